@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.25)
+project(sonde VERSION 0.1.0 LANGUAGES CXX)
+
+option(SONDE_WITH_LLVM "Use LLVM 19 for Rust's v0 symbol names" ON)
+option(SONDE_BUILD_TESTS "Build the tests" OFF)
+option(SONDE_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(SONDE_SANITIZE "Build with ASan and UBSan, and build the fuzz targets (Clang)" OFF)
+option(SONDE_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(cmake/dependencies.cmake)
+include(cmake/layers.cmake)
+add_subdirectory(src)
+
+if(SONDE_BUILD_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()
+if(SONDE_BUILD_BENCHMARKS)
+    add_subdirectory(bench)
+endif()

@@ -1,0 +1,35 @@
+find_package(Boost 1.81 REQUIRED CONFIG)
+find_package(CLI11 REQUIRED)
+find_package(LibLZMA REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
+# Only the headers: src/base/text.cpp compiles fmt once, so nothing needs libfmt at run time.
+find_path(SONDE_FMT_INCLUDE fmt/core.h REQUIRED)
+
+if(SONDE_WITH_LLVM)
+    # LLVM's own CMake package wants every library that LLVM was built with; this part needs none.
+    find_path(SONDE_LLVM_INCLUDE llvm/Demangle/Demangle.h HINTS /usr/lib/llvm-19/include REQUIRED)
+    find_library(SONDE_LLVM_DEMANGLE LLVMDemangle HINTS /usr/lib/llvm-19/lib REQUIRED)
+    add_library(sonde_llvm INTERFACE)
+    target_include_directories(sonde_llvm SYSTEM INTERFACE ${SONDE_LLVM_INCLUDE})
+    target_link_libraries(sonde_llvm INTERFACE ${SONDE_LLVM_DEMANGLE})
+endif()
+
+add_library(sonde_options INTERFACE)
+target_include_directories(sonde_options INTERFACE
+    ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(sonde_options SYSTEM INTERFACE ${SONDE_FMT_INCLUDE})
+target_link_libraries(sonde_options INTERFACE Boost::headers)
+target_compile_options(sonde_options INTERFACE
+    -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
+    -ffunction-sections $<$<BOOL:${SONDE_WERROR}>:-Werror>)
+target_link_options(sonde_options INTERFACE -Wl,--gc-sections)
+target_compile_definitions(sonde_options INTERFACE $<$<BOOL:${SONDE_WITH_LLVM}>:SONDE_WITH_LLVM>)
+if(SONDE_SANITIZE)
+    target_compile_definitions(sonde_options INTERFACE _GLIBCXX_ASSERTIONS)
+    target_compile_options(sonde_options INTERFACE
+        -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
+        -fno-sanitize-coverage=trace-cmp)
+    target_link_options(sonde_options INTERFACE -fsanitize=address,undefined)
+endif()

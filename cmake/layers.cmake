@@ -1,0 +1,44 @@
+# sonde_layer(FOLDER SOURCES file... [USES folder...] [LINKS target...])
+#
+# Makes src/FOLDER a static library named sonde_FOLDER (slashes become underscores). USES may name
+# only folders declared earlier, and the build fails if a file includes from any other folder.
+function(sonde_layer folder)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;LINKS")
+    string(REPLACE "/" "_" target "sonde_${folder}")
+    set(root ${PROJECT_SOURCE_DIR}/src/${folder})
+    list(TRANSFORM arg_SOURCES PREPEND ${root}/)
+    add_library(${target} STATIC ${arg_SOURCES})
+    target_link_libraries(${target} PUBLIC sonde_options PRIVATE ${arg_LINKS})
+
+    set(allowed ${folder})
+    foreach(used IN LISTS arg_USES)
+        string(REPLACE "/" "_" used_target "sonde_${used}")
+        if(NOT TARGET ${used_target})
+            message(FATAL_ERROR "src/${folder} uses src/${used}, which is not declared before it")
+        endif()
+        get_target_property(inherited ${used_target} SONDE_FOLDERS)
+        list(APPEND allowed ${inherited})
+        target_link_libraries(${target} PUBLIC ${used_target})
+    endforeach()
+    list(REMOVE_DUPLICATES allowed)
+    set_target_properties(${target} PROPERTIES SONDE_FOLDERS "${allowed}")
+
+    if(folder STREQUAL "base")
+        target_precompile_headers(${target} PRIVATE
+            <algorithm> <array> <functional> <memory> <optional> <span> <string> <variant> <vector>
+            <boost/unordered/unordered_flat_map.hpp> <boost/unordered/unordered_flat_set.hpp>)
+    elseif("base" IN_LIST allowed)
+        target_precompile_headers(${target} REUSE_FROM sonde_base)
+    endif()
+
+    file(GLOB headers ${root}/*.hpp)
+    list(JOIN allowed "|" pattern)
+    list(JOIN headers "|" header_list)
+    list(JOIN arg_SOURCES "|" source_list)
+    set(stamp ${CMAKE_CURRENT_BINARY_DIR}/${target}.layers)
+    add_custom_command(OUTPUT ${stamp} VERBATIM COMMENT "Checking the includes of src/${folder}"
+        COMMAND ${CMAKE_COMMAND} -DALLOWED=${pattern} -DFILES=${source_list}|${header_list}
+                -DSTAMP=${stamp} -P ${PROJECT_SOURCE_DIR}/cmake/check_includes.cmake
+        DEPENDS ${arg_SOURCES} ${headers})
+    target_sources(${target} PRIVATE ${stamp})
+endfunction()

@@ -1,0 +1,39 @@
+# A folder may use only folders declared above it.
+sonde_layer(base
+    SOURCES checksum.cpp clock_posix.cpp error.cpp file_posix.cpp gzip.cpp replacement_posix.cpp
+            stream.cpp text.cpp
+    LINKS ZLIB::ZLIB)
+sonde_layer(object USES base
+    SOURCES debug_files.cpp elf.cpp identity.cpp identity_linux.cpp source.cpp symbol_table.cpp)
+sonde_layer(unwind USES object
+    SOURCES cfi_entries.cpp cfi_instructions.cpp expression.cpp image.cpp step.cpp table.cpp
+            x86_64/arch.cpp)
+sonde_layer(perf
+    SOURCES diagnosis.cpp event.cpp kernel_linux.cpp record.cpp ring.cpp)
+sonde_layer(trace USES unwind
+    SOURCES address_space.cpp journal.cpp modules.cpp stack_interner.cpp system_linux.cpp tracker.cpp)
+sonde_layer(profile USES trace
+    SOURCES apply_symbols.cpp builder.cpp costs.cpp profile.cpp symbol_set.cpp)
+sonde_layer(engines/perf USES perf trace
+    SOURCES engine.cpp events.cpp merger.cpp translator.cpp)
+sonde_layer(formats/collapsed USES profile
+    SOURCES writer.cpp)
+sonde_layer(formats/firefox USES profile
+    SOURCES json_tree.cpp json_writer.cpp reader.cpp writer.cpp)
+sonde_layer(formats/text USES profile
+    SOURCES page.cpp summary.cpp tables.cpp trees.cpp)
+sonde_layer(formats/catalog USES formats/collapsed formats/firefox formats/text
+    SOURCES catalog.cpp)
+sonde_layer(symbols USES profile
+    SOURCES cache_posix.cpp demangle.cpp dwarf.cpp dwarf_names.cpp isolation_linux.cpp
+            kernel_symbols.cpp library_files.cpp mini_debug_info.cpp resolve.cpp symbolizer.cpp
+    LINKS PkgConfig::LIBDW LibLZMA::LibLZMA $<$<BOOL:${SONDE_WITH_LLVM}>:sonde_llvm>)
+sonde_layer(record USES engines/perf formats/catalog symbols
+    SOURCES command_linux.cpp finish.cpp journal_file.cpp recording.cpp signals_linux.cpp
+            supervisor.cpp)
+sonde_layer(cli USES record
+    SOURCES console_posix.cpp record.cpp report.cpp)
+
+add_executable(sonde cli/main.cpp)
+target_link_libraries(sonde PRIVATE sonde_cli CLI11::CLI11)
+target_compile_definitions(sonde PRIVATE SONDE_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "base/stream.hpp"
+
+namespace sonde {
+
+/// Owns one file descriptor.
+class Handle {
+public:
+    Handle() = default;
+    explicit Handle(int descriptor) : descriptor_(descriptor) {}
+    Handle(Handle&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
+    Handle& operator=(Handle&& other) noexcept {
+        std::swap(descriptor_, other.descriptor_);
+        return *this;
+    }
+    ~Handle();
+
+    int get() const { return descriptor_; }
+    explicit operator bool() const { return descriptor_ >= 0; }
+
+private:
+    int descriptor_ = -1;
+};
+
+/// What the file system knows about one version of a file.
+struct FileStatus {
+    uint64_t device = 0;
+    uint64_t inode = 0;
+    uint64_t size = 0;
+    Nanoseconds modified = 0;
+    /// Moves with every write, rename or unlink, and cannot be set back.
+    Nanoseconds changed = 0;
+    uint32_t owner = 0;
+    uint32_t group = 0;
+    bool deleted = false;
+};
+
+/// An open file. Every error names its path.
+class File final : public Input, public Output {
+public:
+    File() = default;
+    File(Handle handle, std::string path) : handle_(std::move(handle)), path_(std::move(path)) {}
+
+    /// Opens what the user named for reading. It may be a pipe.
+    static Result<File> open(const std::string& path);
+    /// Opens what a target or a profile named: never blocks, and takes only a regular file of at
+    /// most kMaxUntrustedSize.
+    static Result<File> open_untrusted(const std::string& path);
+    static constexpr uint64_t kMaxUntrustedSize = 64 * kGiB;
+
+    enum class Access : uint8_t { kOwnerOnly, kUsual };
+    /// Creates a file that does not exist yet; the error's code is EEXIST if it does.
+    static Result<File> create(const std::string& path, Access access);
+    static Result<File> standard_output();
+
+    Result<size_t> read(std::span<uint8_t> into) override;
+    /// Fills all of `into`. Unlike a mapping, it cannot fault if the file shrinks.
+    Result<> read_at(FileOffset offset, std::span<uint8_t> into) const;
+    Result<> write(Bytes bytes) override;
+    Result<FileStatus> status() const;
+
+    const std::string& path() const { return path_; }
+    int descriptor() const { return handle_.get(); }
+
+private:
+    Handle handle_;
+    std::string path_;
+};
+
+/// The whole of a file that the system provides, such as one in /proc.
+Result<std::string> read_system_file(const std::string& path);
+
+Result<> rename_file(const std::string& from, const std::string& to);
+/// Does nothing if it cannot.
+void remove_file(const std::string& path);
+
+/// A pipe's reading and writing ends. Neither survives exec.
+Result<std::pair<File, File>> make_pipe();
+
+}  // namespace sonde

@@ -1,0 +1,137 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+
+#include "base/file.hpp"
+
+namespace sonde {
+namespace {
+
+Error failed(std::string_view verb, const std::string& path) {
+    int code = errno;
+    return system_error(format("cannot {} {}", verb, path), code);
+}
+
+Result<File> adopt(int descriptor, std::string_view verb, const std::string& path) {
+    if (descriptor < 0) return failed(verb, path);
+    return File(Handle(descriptor), path);
+}
+
+/// Repeats `transfer(done)` until `size` bytes have moved or it reports the end. -1 on an error.
+template <class Transfer>
+ssize_t transfer_all(size_t size, Transfer transfer) {
+    size_t done = 0;
+    while (done < size) {
+        ssize_t moved = transfer(done);
+        if (moved < 0 && errno == EINTR) continue;
+        if (moved < 0) return -1;
+        if (moved == 0) break;
+        done += static_cast<size_t>(moved);
+    }
+    return static_cast<ssize_t>(done);
+}
+
+Nanoseconds nanoseconds(timespec time) {
+    // Unsigned, because a file's times are whatever its owner chose.
+    return static_cast<Nanoseconds>(static_cast<uint64_t>(time.tv_sec) * kSecond + time.tv_nsec);
+}
+
+}  // namespace
+
+Handle::~Handle() {
+    if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+Result<File> File::open(const std::string& path) {
+    return adopt(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY), "open", path);
+}
+
+Result<File> File::open_untrusted(const std::string& path) {
+    auto acceptable = [](const struct stat& status) {
+        return S_ISREG(status.st_mode) &&
+               static_cast<uint64_t>(status.st_size) <= kMaxUntrustedSize;
+    };
+    // Look first, since merely opening some devices acts on them, and again in case of a swap.
+    struct stat status{};
+    if (::stat(path.c_str(), &status) != 0) return failed("open", path);
+    if (acceptable(status)) {
+        int flags = O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+        SONDE_ASSIGN(File file, adopt(::open(path.c_str(), flags), "open", path));
+        if (::fstat(file.descriptor(), &status) == 0 && acceptable(status)) return file;
+    }
+    return fail("{} is not a regular file of at most {} GiB", path, kMaxUntrustedSize / kGiB);
+}
+
+Result<File> File::create(const std::string& path, Access access) {
+    mode_t mode = access == Access::kOwnerOnly ? 0600 : 0666;
+    return adopt(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode), "create",
+                 path);
+}
+
+Result<File> File::standard_output() {
+    return adopt(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3), "write", "standard output");
+}
+
+Result<size_t> File::read(std::span<uint8_t> into) {
+    ssize_t size = transfer_all(into.size(), [&](size_t done) {
+        return ::read(descriptor(), &into[done], into.size() - done);
+    });
+    if (size < 0) return failed("read", path_);
+    return static_cast<size_t>(size);
+}
+
+Result<> File::read_at(FileOffset offset, std::span<uint8_t> into) const {
+    ssize_t size = transfer_all(into.size(), [&](size_t done) {
+        auto position = static_cast<off_t>(raw(offset) + done);
+        return ::pread(descriptor(), &into[done], into.size() - done, position);
+    });
+    if (size < 0) return failed("read", path_);
+    if (static_cast<size_t>(size) < into.size()) return fail("{} ends too early", path_);
+    return {};
+}
+
+Result<> File::write(Bytes bytes) {
+    ssize_t size = transfer_all(bytes.size(), [&](size_t done) {
+        return ::write(descriptor(), &bytes[done], bytes.size() - done);
+    });
+    if (size != std::ssize(bytes)) return failed("write", path_);
+    return {};
+}
+
+Result<FileStatus> File::status() const {
+    struct stat status{};
+    if (::fstat(descriptor(), &status) != 0) return failed("examine", path_);
+    return FileStatus{.device = status.st_dev,
+                      .inode = status.st_ino,
+                      .size = static_cast<uint64_t>(status.st_size),
+                      .modified = nanoseconds(status.st_mtim),
+                      .changed = nanoseconds(status.st_ctim),
+                      .owner = status.st_uid,
+                      .group = status.st_gid,
+                      .deleted = status.st_nlink == 0};
+}
+
+Result<std::string> read_system_file(const std::string& path) {
+    SONDE_ASSIGN(File file, File::open(path));
+    SONDE_ASSIGN(Buffer bytes, read_up_to(file, kGiB));
+    return std::string(as_text(bytes));
+}
+
+Result<> rename_file(const std::string& from, const std::string& to) {
+    if (::rename(from.c_str(), to.c_str()) != 0) return failed("write", to);
+    return {};
+}
+
+void remove_file(const std::string& path) { ::unlink(path.c_str()); }
+
+Result<std::pair<File, File>> make_pipe() {
+    std::array<int, 2> ends{};
+    if (::pipe2(ends.data(), O_CLOEXEC) != 0) return failed("create", "a pipe");
+    return std::pair(File(Handle(ends[0]), "a pipe"), File(Handle(ends[1]), "a pipe"));
+}
+
+}  // namespace sonde

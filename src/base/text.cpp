@@ -1,0 +1,111 @@
+#define FMT_HEADER_ONLY
+#include "base/text.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+namespace sonde {
+
+std::string format_list(fmt::string_view text, fmt::format_args args) {
+    return fmt::vformat(text, args);
+}
+
+std::string to_hex(Bytes bytes) {
+    std::string text;
+    for (uint8_t byte : bytes) text += format("{:02x}", byte);
+    return text;
+}
+
+Buffer from_hex(std::string_view text) {
+    Buffer bytes;
+    for (; text.size() >= 2; text.remove_prefix(2)) {
+        auto byte = parse_number(text.substr(0, 2), 16);
+        if (!byte) return {};
+        bytes.push_back(static_cast<uint8_t>(*byte));
+    }
+    return text.empty() ? bytes : Buffer{};
+}
+
+std::optional<uint64_t> parse_number(std::string_view text, int base) {
+    uint64_t number = 0;
+    const char* end = text.data() + text.size();
+    auto [stop, error] = std::from_chars(text.data(), end, number, base);
+    if (error != std::errc{} || stop != end) return std::nullopt;
+    return number;
+}
+
+std::string_view take_until(std::string_view& text, char separator) {
+    std::string_view head = text.substr(0, text.find(separator));
+    text.remove_prefix(std::min(head.size() + 1, text.size()));
+    return head;
+}
+
+std::string_view take_word(std::string_view& text) {
+    auto is_space = [](char c) { return c == ' ' || c == '\t' || c == '\n'; };
+    std::string_view::iterator start = std::ranges::find_if_not(text, is_space);
+    std::string_view word(start, std::find_if(start, text.end(), is_space));
+    text = {start + word.size(), text.end()};
+    return word;
+}
+
+std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string_view folder_name(std::string_view path) {
+    size_t slash = path.rfind('/');
+    return slash == std::string_view::npos ? "." : path.substr(0, std::max<size_t>(slash, 1));
+}
+
+size_t utf8_length(std::string_view text) {
+    Bytes bytes = as_bytes(text);
+    uint8_t lead = bytes[0];
+    if (lead < 0x80) return 1;
+    if (lead < 0xc2 || lead > 0xf4) return 0;
+    size_t length = 2 + size_t{lead >= 0xe0} + size_t{lead >= 0xf0};
+    if (bytes.size() < length) return 0;
+    uint32_t point = lead & (0x7fU >> length);
+    for (uint8_t byte : bytes.subspan(1, length - 1)) {
+        if ((byte & 0xc0) != 0x80) return 0;
+        point = point << 6 | (byte & 0x3fU);
+    }
+    bool overlong = (length == 3 && point < 0x800) || (length == 4 && point < 0x10000);
+    bool surrogate = point >= 0xd800 && point < 0xe000;
+    return overlong || surrogate || point > 0x10ffff ? 0 : length;
+}
+
+std::string printable(std::string_view text) {
+    std::string safe;
+    safe.reserve(text.size());
+    while (!text.empty()) {
+        Bytes bytes = as_bytes(text);
+        size_t length = utf8_length(text);
+        bool control = bytes[0] < 0x20 || bytes[0] == 0x7f ||
+                       (length == 2 && bytes[0] == 0xc2 && bytes[1] < 0xa0);
+        if (length == 0 || control) {
+            safe += format("\\x{:02x}", bytes[0]);
+            length = 1;
+        } else {
+            safe += text.substr(0, length);
+        }
+        text.remove_prefix(length);
+    }
+    return safe;
+}
+
+std::string with_commas(uint64_t number) {
+    std::string text = std::to_string(number);
+    for (size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, ",");
+    return text;
+}
+
+std::string counted(uint64_t number, std::string_view noun) {
+    std::string_view plural = noun.ends_with('s') ? "es" : "s";
+    return format("{} {}{}", with_commas(number), noun, number == 1 ? "" : plural);
+}
+
+std::string duration_text(Nanoseconds duration) {
+    auto amount = static_cast<double>(duration);
+    return duration >= kSecond ? format("{:.2f} s", amount / kSecond)
+                               : format("{:.1f} ms", amount / kMillisecond);
+}
+
+}  // namespace sonde

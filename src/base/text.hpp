@@ -1,0 +1,51 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/units.hpp"
+
+namespace sonde {
+
+std::string format_list(fmt::string_view text, fmt::format_args args);
+
+/// fmt::format, compiled once for the whole project.
+template <class... Args>
+std::string format(fmt::format_string<Args...> text, Args&&... args) {
+    return format_list(text, fmt::make_format_args(args...));
+}
+
+std::string to_hex(Bytes bytes);
+/// Empty unless `text` is whole pairs of hex digits.
+Buffer from_hex(std::string_view text);
+
+/// The number that is the whole of `text`.
+std::optional<uint64_t> parse_number(std::string_view text, int base = 10);
+
+/// Removes and returns what precedes the first `separator`, and removes the separator too.
+std::string_view take_until(std::string_view& text, char separator);
+/// Removes and returns the next run of characters other than spaces, tabs and line ends.
+std::string_view take_word(std::string_view& text);
+
+/// What follows the last slash.
+std::string_view base_name(std::string_view path);
+/// What precedes the last slash; "." if there is none.
+std::string_view folder_name(std::string_view path);
+
+/// The length of the valid UTF-8 character that starts non-empty `text`, or 0.
+size_t utf8_length(std::string_view text);
+
+/// `text` made safe for one line of a terminal: control characters and invalid UTF-8 read `\xNN`.
+std::string printable(std::string_view text);
+
+/// "1,234,567".
+std::string with_commas(uint64_t number);
+/// "1 sample", "1,200 samples".
+std::string counted(uint64_t number, std::string_view noun);
+/// "1.25 s" or "12.5 ms".
+std::string duration_text(Nanoseconds duration);
+
+}  // namespace sonde

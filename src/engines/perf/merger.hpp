@@ -1,0 +1,55 @@
+#pragma once
+
+#include <vector>
+
+#include "sonde/perf/event.hpp"
+
+namespace sonde::engines {
+
+/// Reads several rings in place as one stream in time order.
+///
+/// A round first notes the newest time in any ring, and then looks at all the rings again. Whatever
+/// caused a record of that time or earlier, such as the mapping that a sample falls in, was
+/// complete before the second look. Later records wait for the next round. No clock or delay is
+/// involved.
+class RingMerger {
+public:
+    class Reader {
+    public:
+        virtual ~Reader() = default;
+        /// `record` is valid during the call.
+        virtual void on_record(size_t ring, const perf::Record& record, uint64_t time) = 0;
+        /// What followed the last record of a guarded ring may have been dropped.
+        virtual void on_gap(size_t ring) = 0;
+    };
+
+    /// `event` must stay in place. The kernel reports a loss only with the next record that fits,
+    /// which can be much later, so for a `guarded` ring being nearly full already counts as a gap.
+    void add(perf::Event& event, bool guarded);
+
+    /// Delivers at least all the records that were complete when it was called. Returns whether
+    /// it left some.
+    bool drain(Reader& reader);
+
+private:
+    struct Source {
+        perf::Event* event = nullptr;
+        bool guarded = false;
+        /// The position after which records may be missing.
+        std::optional<uint64_t> gap;
+    };
+    struct Next {
+        uint64_t time = 0;
+        size_t ring = 0;
+        auto operator<=>(const Next&) const = default;
+    };
+
+    static void refresh(Source& source);
+    uint64_t newest_time();
+    void enqueue(size_t ring, uint64_t horizon, Reader& reader);
+
+    std::vector<Source> sources_;
+    std::vector<Next> heap_;
+};
+
+}  // namespace sonde::engines

@@ -1,0 +1,76 @@
+#include "engines/perf/translator.hpp"
+
+#include "engines/perf/registers.hpp"
+
+namespace sonde::engines {
+
+using unwind::End;
+
+void PerfTranslator::sample(const perf::Sample& sample, const perf::Layout& layout,
+                            Nanoseconds weight, uint32_t cpu) {
+    trace::Moment moment{sample.pid, sample.tid, static_cast<Nanoseconds>(sample.time)};
+    trace::Tracker::Process& process = tracker_.process_for_sample(moment);
+    read_kernel_frames(sample);
+    unwind::Walk walk = moment.time >= process.trusted_from
+                            ? read_user_frames(sample, layout, process)
+                            : unwind::Walk{1, End::kMappingsLost};
+    tracker_.sample(process, moment,
+                    {kernel_frames_, std::span(user_frames_).first(walk.frame_count), walk.end},
+                    weight, cpu);
+}
+
+void PerfTranslator::read_kernel_frames(const perf::Sample& sample) {
+    kernel_frames_.clear();
+    // A counter's interrupt can land in the kernel although the event excludes it. Such a sample
+    // has no call chain, and belongs to the user code that overflowed the counter.
+    for (size_t offset = 0; offset < sample.callchain.size(); offset += sizeof(Address)) {
+        auto address = sample.callchain.load<Address>(offset);
+        if (address == PERF_CONTEXT_KERNEL) continue;
+        if (address >= PERF_CONTEXT_MAX) break;
+        kernel_frames_.push_back(kernel_frames_.empty() ? address : address - 1);
+    }
+}
+
+unwind::Walk PerfTranslator::read_user_frames(const perf::Sample& sample,
+                                              const perf::Layout& layout,
+                                              trace::Tracker::Process& process) {
+    if (sample.user_abi == PERF_SAMPLE_REGS_ABI_NONE) return {};
+    unwind::Registers registers = read_registers(sample, layout.user_registers);
+    // Until exec finishes, the registers are the old program's and the mappings the new one's.
+    process.started = process.started || !sample.in_kernel ||
+                      (sample.user_stack.size() != 0 &&
+                       process.space.mapping_at(registers.instruction) != nullptr);
+    if (!process.started) return {};
+    if (sample.user_abi != PERF_SAMPLE_REGS_ABI_64) {
+        user_frames_[0] = registers.instruction;
+        return {1, End::kUnsupportedCpu};
+    }
+    unwind::StackCopy stack(registers.get(unwind::Amd64::kRoles.stack_pointer).value_or(0),
+                            sample.user_stack.first, sample.user_stack.second);
+    return unwind::walk<unwind::Amd64>(registers, stack, process.space, *cache_, user_frames_);
+}
+
+void PerfTranslator::change(const perf::Decoded& record, Nanoseconds time) {
+    if (const auto* mapping = std::get_if<perf::Mapping>(&record);
+        mapping != nullptr && mapping->executable) {
+        Buffer build_id(mapping->build_id.first.begin(), mapping->build_id.first.end());
+        build_id.insert(build_id.end(), mapping->build_id.second.begin(),
+                        mapping->build_id.second.end());
+        tracker_.map({mapping->pid, mapping->start, mapping->size, FileOffset{mapping->file_offset},
+                      mapping->path.text(), std::move(build_id), mapping->inode},
+                     time);
+    } else if (const auto* name = std::get_if<perf::Name>(&record)) {
+        trace::Moment moment{name->pid, name->tid, time};
+        if (name->by_exec) {
+            tracker_.exec(moment, name->name.text());
+        } else {
+            tracker_.rename(moment, name->name.text());
+        }
+    } else if (const auto* fork = std::get_if<perf::Fork>(&record)) {
+        tracker_.fork({fork->pid, fork->tid, time}, fork->parent_pid, fork->parent_tid);
+    } else if (const auto* exit = std::get_if<perf::Exit>(&record)) {
+        tracker_.exit({exit->pid, exit->tid, time});
+    }
+}
+
+}  // namespace sonde::engines

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "sonde/perf/record.hpp"
+#include "trace/tracker.hpp"
+#include "unwind/walker.hpp"
+
+namespace sonde::engines {
+
+/// Tells a Tracker what perf_event records mean, and unwinds the samples among them in place.
+class PerfTranslator {
+public:
+    explicit PerfTranslator(trace::Tracker& tracker) : tracker_(tracker) {}
+
+    void sample(const perf::Sample& sample, const perf::Layout& layout, Nanoseconds weight,
+                uint32_t cpu);
+    /// Ignores records that are not about mappings, threads or processes.
+    void change(const perf::Decoded& record, Nanoseconds time);
+
+private:
+    void read_kernel_frames(const perf::Sample& sample);
+    unwind::Walk read_user_frames(const perf::Sample& sample, const perf::Layout& layout,
+                                  trace::Tracker::Process& process);
+
+    /// Every frame takes at least a word of the largest copy.
+    static constexpr size_t kMaxFrames = 8192;
+
+    trace::Tracker& tracker_;
+    std::unique_ptr<unwind::RuleCache> cache_ = std::make_unique<unwind::RuleCache>();
+    std::vector<Address> kernel_frames_;
+    std::vector<Address> user_frames_ = std::vector<Address>(kMaxFrames);
+};
+
+}  // namespace sonde::engines

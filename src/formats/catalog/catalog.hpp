@@ -1,0 +1,37 @@
+#pragma once
+
+#include "formats/text/text.hpp"
+#include "profile/builder.hpp"
+
+/// Every format by name, by file ending and by content.
+namespace sonde::formats {
+
+struct Format {
+    std::string_view name;
+    /// Empty for a report that has no kind of file.
+    std::string_view ending;
+
+    Result<> (*write)(const profile::Profile&, const TextOptions&, Output&) = nullptr;
+};
+
+constexpr std::string_view kJournalEnding = ".sonde";
+
+std::span<const Format> all_formats();
+/// Null if there is none.
+const Format* format_named(std::string_view name);
+/// By its ending, which ".gz" may follow. Null if there is none.
+const Format* format_for(std::string_view path);
+/// For messages: ".json, .folded and .txt".
+std::string known_endings();
+
+/// Replaces `path` whole or not at all, compressed if it ends in ".gz".
+Result<> save(const profile::Profile& profile, const Format& format, const TextOptions& options,
+              const std::string& path);
+
+/// A journal's frames still need their names.
+using Loaded = std::variant<profile::Profile, profile::RawProfile>;
+
+/// Reads any supported format, compressed or not, recognised by content.
+Result<Loaded> load(Input& input);
+
+}  // namespace sonde::formats

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/stream.hpp"
+#include "profile/profile.hpp"
+
+namespace sonde::formats {
+
+/// One line for each distinct stack of function names, in order of names: "root;...;leaf COUNT".
+/// COUNT is in sampling intervals. A semicolon within a name becomes a colon.
+Result<> write_collapsed(const profile::Profile& profile, Index metric, Output& output);
+
+}  // namespace sonde::formats

@@ -1,0 +1,44 @@
+#include <algorithm>
+#include <numeric>
+
+#include "formats/collapsed/collapsed.hpp"
+#include "profile/costs.hpp"
+
+namespace sonde::formats {
+
+Result<> write_collapsed(const profile::Profile& profile, Index metric, Output& output) {
+    // Functions of one name in different libraries share a line, as the format cannot tell them
+    // apart.
+    StringTable names;
+    std::vector<Index> name_of;
+    for (Index function = 0; function < profile.functions.size(); function++) {
+        std::string name = printable(profile.function_name(function));
+        std::ranges::replace(name, ';', ':');
+        name_of.push_back(names.intern(name.empty() ? "[unnamed]" : name));
+    }
+    auto tree =
+        profile::CallTree::of(profile, metric, [&](Index function) { return name_of[function]; });
+    profile::Children children(tree.nodes, [&](Index a, Index b) {
+        return names[tree.nodes[a].frame] < names[tree.nodes[b].frame];
+    });
+
+    // Rounding the running sum, not each line, keeps the total right when weights are fractions.
+    int64_t interval = profile.metrics[metric].interval;
+    int64_t carried = interval / 2;
+    TextWriter out(output);
+    std::string path;
+    std::vector<size_t> lengths;
+    children.visit([&](Index node, size_t depth) {
+        lengths.resize(depth);
+        path.resize(depth == 0 ? 0 : lengths.back());
+        path.append(depth == 0 ? "" : ";").append(names[tree.nodes[node].frame]);
+        lengths.push_back(path.size());
+        carried += tree.self[node];
+        if (carried >= interval) out << path << " " << std::to_string(carried / interval) << "\n";
+        carried %= interval;
+        return true;
+    });
+    return out.finish();
+}
+
+}  // namespace sonde::formats

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "base/stream.hpp"
+#include "profile/profile.hpp"
+
+/// The Firefox Profiler's processed format. docs/formats.md lists what Sonde adds to it.
+namespace sonde::formats {
+
+constexpr int kFirefoxVersion = 70;
+constexpr int kOldestFirefoxVersion = 49;
+
+/// In the order of profile::Category.
+struct FirefoxCategory {
+    std::string_view name;
+    std::string_view color;
+};
+constexpr std::array<FirefoxCategory, 4> kFirefoxCategories{
+    {{"Other", "grey"}, {"User", "yellow"}, {"Kernel", "orange"}, {"JIT", "green"}}};
+
+Result<> write_firefox(const profile::Profile& profile, Index metric, Output& output);
+Result<profile::Profile> read_firefox(Input& input);
+
+/// The debug id by which Breakpad's tools and the Firefox Profiler know an ELF file.
+std::string breakpad_id(Bytes build_id);
+
+}  // namespace sonde::formats

@@ -1,0 +1,315 @@
+#include <algorithm>
+#include <cmath>
+
+#include "formats/firefox/firefox.hpp"
+#include "formats/firefox/json_tree.hpp"
+
+namespace sonde::formats {
+namespace {
+
+using namespace profile;
+
+/// Out-of-range values land just outside the limits, which then refuse them.
+int64_t whole(double number) {
+    constexpr auto kBound = static_cast<double>(kMaxAmount) * 1.5;
+    return std::isnan(number) ? 0 : std::llround(std::clamp(number, -kBound, kBound));
+}
+
+Nanoseconds nanoseconds(std::optional<double> milliseconds) {
+    return std::clamp<int64_t>(whole(milliseconds.value_or(0) * kMillisecond), 0, kMaxAmount);
+}
+
+std::optional<Nanoseconds> end_time(const Json& json) {
+    return json.number() ? std::optional(nanoseconds(json.number())) : std::nullopt;
+}
+
+/// An id is a number, or text such as "12" or "12.1".
+uint32_t id_of(const Json& json) {
+    std::string_view text = json.text();
+    auto number = json.number();
+    return static_cast<uint32_t>(number ? whole(*number)
+                                        : parse_number(take_until(text, '.')).value_or(0));
+}
+
+/// A table's rows as indexes of the profile's.
+using Rows = std::vector<Index>;
+
+class Reader {
+public:
+    explicit Reader(const Json& root) : root_(root), meta_(root["meta"]) {}
+
+    Result<Profile> read() {
+        read_meta();
+        read_libraries();
+        // Version 56 moved the strings from each thread to "shared", and version 60 the tables.
+        const Json& shared = root_["shared"];
+        read_strings(shared);
+        if (!shared["stackTable"].is_null()) read_tables(shared);
+        for (size_t i = 0; i < root_["threads"].size() && status_; i++) {
+            const Json& thread = root_["threads"].at(i);
+            if (shared["stringArray"].is_null()) read_strings(thread);
+            if (shared["stackTable"].is_null()) read_tables(thread);
+            read_thread(thread);
+        }
+        read_other_lines();
+        SONDE_TRY(status_);
+        SONDE_TRY(check_limits(profile_));
+        return std::move(profile_);
+    }
+
+private:
+    void damaged(std::string_view what) {
+        if (status_) status_ = fail("the profile is damaged: {}", what);
+    }
+
+    /// The number of rows in `table`, which its column `required` must bear out.
+    size_t length_of(const Json& table, std::string_view name, std::string_view required) {
+        size_t length = table[required].size();
+        if (table["length"].number() != static_cast<double>(length)) {
+            damaged(
+                format("{} is missing, or its column \"{}\" has the wrong length", name, required));
+        }
+        return status_ ? length : 0;
+    }
+
+    /// The row of a table of `size` rows that a cell names; kNone for null or -1.
+    Index reference(const Json& column, size_t row, size_t size, std::string_view what) {
+        double value = column.number_at(row).value_or(-1);
+        if (value >= 0 && value < static_cast<double>(size)) return static_cast<Index>(value);
+        if (value != -1) damaged(format("it refers to {} {}, and has only {}", what, value, size));
+        return kNone;
+    }
+
+    Index lookup(const Json& column, size_t row, const Rows& rows, std::string_view what,
+                 Index none = kNone) {
+        Index index = reference(column, row, rows.size(), what);
+        return index == kNone ? none : rows[index];
+    }
+
+    Index string(const Json& column, size_t row) {
+        return lookup(column, row, strings_, "string", 0);
+    }
+    Index library(const Json& column, size_t row) {
+        return reference(column, row, profile_.libraries.size(), "library");
+    }
+
+    void read_meta() {
+        profile_.metrics = {{"cpu", whole(meta_["interval"].number().value_or(0) * kMillisecond)}};
+        const Json& extension = meta_["sonde"];
+        Recording& recording = profile_.recording;
+        recording = {.command = std::string(meta_["arguments"].text()),
+                     .engine = std::string(extension["engine"].text()),
+                     .wall_start = nanoseconds(meta_["startTime"].number()),
+                     .duration = nanoseconds(meta_["profilingEndTime"].number()),
+                     .samples_kernel = extension["samplesKernel"].number() == 1,
+                     .cpu_time = nanoseconds(extension["cpuTime"].number()),
+                     .kernel_time = nanoseconds(extension["kernelTime"].number())};
+        for (size_t i = 0; i < recording.losses.size(); i++) {
+            recording.losses[i] = static_cast<uint64_t>(
+                whole(std::max(extension["losses"].number_at(i).value_or(0), 0.0)));
+        }
+        for (size_t i = 0; i < extension["warnings"].size(); i++) {
+            recording.warnings.emplace_back(extension["warnings"].at(i).text());
+        }
+        if (meta_["symbolicated"].number() == 0) {
+            recording.warnings.emplace_back(
+                "the profile was saved without symbols, so it shows addresses");
+        }
+        for (size_t i = 0; i < meta_["categories"].size(); i++) {
+            const auto* known =
+                std::ranges::find(kFirefoxCategories, meta_["categories"].at(i)["name"].text(),
+                                  &FirefoxCategory::name);
+            categories_.push_back(known == kFirefoxCategories.end()
+                                      ? 0
+                                      : static_cast<Index>(known - kFirefoxCategories.begin()));
+        }
+    }
+
+    void read_libraries() {
+        for (size_t i = 0; i < root_["libs"].size(); i++) {
+            const Json& json = root_["libs"].at(i);
+            profile_.libraries.push_back({.path = std::string(json["path"].text()),
+                                          .cpu = object::cpu_named(json["arch"].text()),
+                                          .identity = {from_hex(json["codeId"].text())}});
+        }
+    }
+
+    void read_strings(const Json& owner) {
+        const Json& strings = owner["stringArray"];
+        strings_.clear();
+        for (size_t i = 0; i < strings.size(); i++)
+            strings_.push_back(profile_.strings.intern(strings.at(i).text()));
+    }
+
+    void read_tables(const Json& owner) {
+        Rows functions = read_functions(owner);
+        first_frame_ = next_index(profile_.frames);
+        read_frames(owner, functions, read_symbols(owner["nativeSymbols"]));
+        read_stacks(owner["stackTable"]);
+    }
+
+    Rows read_functions(const Json& owner) {
+        const Json& table = owner["funcTable"];
+        // Version 70 moved the library from a function's resource to its frames.
+        Rows libraries(length_of(table, "funcTable", "name"), kNone);
+        const Json& frame_libraries = owner["frameTable"]["lib"];
+        const Json& frame_functions = owner["frameTable"]["func"];
+        for (size_t i = 0; i < frame_libraries.size(); i++) {
+            Index function = reference(frame_functions, i, libraries.size(), "function");
+            if (function != kNone) libraries[function] = library(frame_libraries, i);
+        }
+        const Json& resources = owner["resourceTable"]["lib"];
+        const Json& sources = root_["shared"]["sources"]["filename"];
+        Rows functions;
+        for (size_t i = 0; i < libraries.size(); i++) {
+            Index resource = resources.size() == 0
+                                 ? kNone
+                                 : reference(table["resource"], i, resources.size(), "resource");
+            Index source = reference(table["source"], i, sources.size(), "source");
+            functions.push_back(profile_.functions.intern(
+                {string(table["name"], i),
+                 resource == kNone ? libraries[i] : library(resources, resource),
+                 source == kNone ? string(table["fileName"], i) : string(sources, source)}));
+        }
+        return functions;
+    }
+
+    static uint64_t amount(const Json& column, size_t row, double otherwise = 0) {
+        return static_cast<uint64_t>(whole(column.number_at(row).value_or(otherwise)));
+    }
+
+    Rows read_symbols(const Json& table) {
+        Rows symbols;
+        for (size_t i = 0; i < table["name"].size(); i++) {
+            Index owner = library(table["libIndex"], i);
+            symbols.push_back(owner == kNone ? kNone : next_index(profile_.symbols));
+            if (owner == kNone) continue;
+            profile_.symbols.push_back(
+                {owner,
+                 string(table["name"], i),
+                 {ImageAddress{amount(table["address"], i)}, amount(table["functionSize"], i)}});
+        }
+        return symbols;
+    }
+
+    void read_frames(const Json& owner, const Rows& functions, const Rows& symbols) {
+        const Json& table = owner["frameTable"];
+        for (size_t i = 0, length = length_of(table, "frameTable", "func"); i < length; i++) {
+            Index function = lookup(table["func"], i, functions, "function");
+            if (function == kNone) return damaged("a frame has no function");
+            profile_.frames.push_back(
+                {.function = function,
+                 .symbol = lookup(table["nativeSymbol"], i, symbols, "symbol"),
+                 .address = ImageAddress{amount(table["address"], i, -1)},
+                 .file = profile_.functions[function].file,
+                 .line = static_cast<uint32_t>(amount(table["line"], i)),
+                 .inline_depth = static_cast<uint16_t>(amount(table["inlineDepth"], i)),
+                 .category = static_cast<Category>(
+                     lookup(table["category"], i, categories_, "category", 0))});
+        }
+    }
+
+    void read_stacks(const Json& table) {
+        first_stack_ = next_index(profile_.stacks);
+        const Json& frames = table["frame"];
+        const Json& offsets = table["prefixOffset"];
+        const Json& prefixes = table["prefix"];
+        size_t length = length_of(table, "stackTable", "frame");
+        length_of(table, "stackTable", offsets.is_null() ? "prefix" : "prefixOffset");
+        if (first_stack_ == 0) profile_.stacks.reserve(length);
+        for (Index i = 0; i < length && status_; i++) {
+            Index frame = reference(frames, i, profile_.frames.size() - first_frame_, "frame");
+            if (frame == kNone) return damaged("a stack has no frame");
+            // Either way only earlier stacks can be named, so there are no cycles.
+            Index parent = reference(prefixes, i, i, "earlier stack");
+            Index back = reference(offsets, i, i + 1, "earlier stack");
+            if (back != kNone && back != 0) parent = i - back;
+            profile_.stacks.push_back(
+                {parent == kNone ? kNone : first_stack_ + parent, first_frame_ + frame});
+        }
+    }
+
+    void read_thread(const Json& json) {
+        std::string pid = json["pid"].number() ? std::to_string(id_of(json["pid"]))
+                                               : std::string(json["pid"].text());
+        auto [process, added] = processes_.try_emplace(pid, next_index(profile_.processes));
+        if (added) {
+            profile_.processes.push_back({id_of(json["pid"]),
+                                          std::string(json["processName"].text()),
+                                          nanoseconds(json["processStartupTime"].number()),
+                                          end_time(json["processShutdownTime"])});
+        }
+        profile_.threads.push_back(
+            {process->second, id_of(json["tid"]), std::string(json["name"].text()),
+             nanoseconds(json["registerTime"].number()), end_time(json["unregisterTime"]),
+             read_samples(json["samples"])});
+    }
+
+    Samples read_samples(const Json& table) {
+        size_t length = length_of(table, "a thread's samples", "stack");
+        bool has_deltas = !table["timeDeltas"].is_null();
+        std::string_view time_column = has_deltas ? "timeDeltas" : "time";
+        if (length > 0) length_of(table, "a thread's samples", time_column);
+        std::string_view unit = table["weightType"].text();
+        if (unit == "bytes") status_ = fail("its samples are weighed in bytes, not time");
+        auto unit_time =
+            static_cast<double>(unit == "tracing-ms" ? kMillisecond : profile_.metrics[0].interval);
+
+        const Json& times = table[time_column];
+        const Json& stacks = table["stack"];
+        const Json& weights = table["weight"];
+        if (!weights.is_null()) length_of(table, "a thread's samples", "weight");
+        Samples samples{std::vector<Nanoseconds>(length), Rows(length), {}};
+        std::vector<int64_t>& values = samples.values.emplace_back(length);
+        Nanoseconds time = 0;
+        for (size_t i = 0; i < length; i++) {
+            time = std::clamp(nanoseconds(times.number_at(i)) + (has_deltas ? time : 0), time,
+                              kMaxAmount);
+            Index stack = reference(stacks, i, profile_.stacks.size() - first_stack_, "stack");
+            samples.time[i] = time;
+            samples.stack[i] = stack == kNone ? kNone : first_stack_ + stack;
+            values[i] = whole(weights.number_at(i).value_or(1) * unit_time);
+        }
+        return samples;
+    }
+
+    void read_other_lines() {
+        // The front end renumbers frames when it saves a profile again, and raises the version.
+        if (meta_["preprocessedProfileVersion"].number() != kFirefoxVersion) return;
+        const Json& lines = meta_["sonde"]["linesInOtherFiles"];
+        for (size_t i = 0; i + 2 < lines.size(); i += 3) {
+            Index frame = reference(lines, i, profile_.frames.size(), "frame");
+            if (frame == kNone) continue;
+            profile_.frames[frame].file = string(lines, i + 1);
+            profile_.frames[frame].line = static_cast<uint32_t>(amount(lines, i + 2));
+        }
+    }
+
+    const Json& root_;
+    const Json& meta_;
+    Profile profile_;
+    Result<> status_;
+    Rows strings_;
+    Rows categories_;
+    /// Where the tables that the current thread uses begin in the profile's.
+    Index first_frame_ = 0;
+    Index first_stack_ = 0;
+    HashMap<std::string, Index> processes_;
+};
+
+}  // namespace
+
+Result<Profile> read_firefox(Input& input) {
+    SONDE_ASSIGN(Json root, Json::parse(input));
+    auto version = root["meta"]["preprocessedProfileVersion"].number();
+    if (!version || root["threads"].is_null()) {
+        return fail("it is JSON, but not a profile in the Firefox Profiler's processed format");
+    }
+    if (*version < kOldestFirefoxVersion || *version > kFirefoxVersion) {
+        return fail("it has version {} of the Firefox Profiler's format, and Sonde reads {} to {}",
+                    *version, kOldestFirefoxVersion, kFirefoxVersion);
+    }
+    return Reader(root).read();
+}
+
+}  // namespace sonde::formats

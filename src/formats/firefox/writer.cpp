@@ -1,0 +1,288 @@
+#include <algorithm>
+
+#include "formats/firefox/firefox.hpp"
+#include "formats/firefox/json_writer.hpp"
+#include "profile/costs.hpp"
+
+namespace sonde::formats {
+namespace {
+
+using namespace profile;
+
+std::optional<int64_t> unless(Index value, Index none) {
+    return value == none ? std::nullopt : std::optional<int64_t>(value);
+}
+int64_t or_minus_one(Index index) { return index == kNone ? -1 : int64_t{index}; }
+double milliseconds(Nanoseconds time) { return static_cast<double>(time) / kMillisecond; }
+
+/// The front end keeps addresses in signed 32-bit arrays.
+bool fits(ImageAddress address) { return raw(address) <= INT32_MAX; }
+
+/// "12", then "12.1" for the next user of that id: the front end groups by equal ids.
+std::string distinct_id(HashMap<uint32_t, uint32_t>& uses, uint32_t id) {
+    uint32_t earlier = uses[id]++;
+    return earlier == 0 ? std::to_string(id) : format("{}.{}", id, earlier);
+}
+
+class Writer {
+public:
+    Writer(const Profile& profile, Index metric, Output& output)
+        : profile_(profile), metric_(metric), json_(output) {
+        for (const Function& function : profile.functions) {
+            if (function.file != 0) sources_.intern(function.file);
+        }
+        choose_threads();
+    }
+
+    Result<> write() {
+        json_.object([&] {
+            json_.key("meta").object([&] { write_meta(); });
+            json_.key("libs").array(profile_.libraries.size(), [&](size_t i) {
+                json_.object([&] { write_library(profile_.libraries[i]); });
+            });
+            json_.key("shared").object([&] { write_shared(); });
+            json_.key("threads").array(threads_.size(), [&](size_t i) {
+                json_.object([&] { write_thread(*threads_[i]); });
+            });
+        });
+        return json_.finish();
+    }
+
+private:
+    /// Leaves out what a process was between fork and exec, unless it was sampled then.
+    void choose_threads() {
+        std::vector<bool> sampled(profile_.processes.size());
+        for (const Thread& thread : profile_.threads) {
+            if (!thread.samples.time.empty()) sampled[thread.process] = true;
+        }
+        boost::unordered_flat_set<std::pair<uint32_t, Nanoseconds>> starts;
+        for (const Process& process : profile_.processes)
+            starts.insert({process.pid, process.start});
+        for (const Thread& thread : profile_.threads) {
+            const Process& process = profile_.processes[thread.process];
+            bool replaced = process.end > process.start &&
+                            starts.contains({process.pid, process.end.value_or(0)});
+            if (sampled[thread.process] || !replaced) threads_.push_back(&thread);
+        }
+    }
+
+    void table(std::string_view name, size_t length, const std::function<void()>& write_columns) {
+        length_ = length;
+        json_.key(name).object([&] {
+            json_.key("length").integer(static_cast<int64_t>(length));
+            write_columns();
+        });
+    }
+    void column(std::string_view name, const std::function<std::optional<int64_t>(Index)>& value) {
+        json_.key(name).array(length_,
+                              [&](size_t i) { json_.optional(value(static_cast<Index>(i))); });
+    }
+    void constant_columns(std::initializer_list<std::string_view> names, std::string_view value) {
+        for (std::string_view name : names)
+            json_.key(name).array(length_, [&](size_t) { json_.literal(value); });
+    }
+    void end_time(std::string_view name, std::optional<Nanoseconds> time) {
+        time ? json_.key(name).number(milliseconds(*time)) : json_.key(name).literal("null");
+    }
+
+    void write_meta() {
+        const Recording& recording = profile_.recording;
+        json_.key("preprocessedProfileVersion").integer(kFirefoxVersion);
+        json_.key("version").integer(36);  // Of the Gecko format that goes with it.
+        json_.key("product").text(profile_.processes.empty() ? "Sonde"
+                                                             : profile_.processes[0].name);
+        json_.key("arguments").text(recording.command);
+        json_.key("interval").number(milliseconds(profile_.metrics[metric_].interval));
+        json_.key("startTime").number(milliseconds(recording.wall_start));
+        json_.key("profilingStartTime").integer(0);
+        json_.key("profilingEndTime").number(milliseconds(recording.duration));
+        json_.key("processType").integer(0);
+        json_.key("stackwalk").integer(1);
+        for (std::string_view flag :
+             {"symbolicated", "usesOnlyOneStackType", "sourceCodeIsNotOnSearchfox"}) {
+            json_.key(flag).literal("true");
+        }
+        json_.key("sampleUnits")
+            .literal(R"({"time":"ms","eventDelay":"ms","threadCPUDelta":"ns"})");
+        json_.key("markerSchema").literal("[]");
+        json_.key("categories").array(kFirefoxCategories.size(), [&](size_t i) {
+            json_.literal(format(R"({{"name":"{}","color":"{}","subcategories":["Other"]}})",
+                                 kFirefoxCategories[i].name, kFirefoxCategories[i].color));
+        });
+        auto busiest = std::ranges::max_element(
+            threads_, {}, [](const Thread* thread) { return thread->samples.time.size(); });
+        json_.key("initialSelectedThreads").array(threads_.empty() ? 0 : 1, [&](size_t) {
+            json_.integer(busiest - threads_.begin());
+        });
+        json_.key("sonde").object([&] { write_extension(); });
+    }
+
+    void write_extension() {
+        const Recording& recording = profile_.recording;
+        json_.key("engine").text(recording.engine);
+        json_.key("samplesKernel").literal(recording.samples_kernel ? "true" : "false");
+        json_.key("cpuTime").number(milliseconds(recording.cpu_time));
+        json_.key("kernelTime").number(milliseconds(recording.kernel_time));
+        json_.key("losses").array(recording.losses.size(), [&](size_t i) {
+            json_.number(static_cast<double>(recording.losses[i]));
+        });
+        json_.key("warnings").array(recording.warnings.size(), [&](size_t i) {
+            json_.text(recording.warnings[i]);
+        });
+        std::vector<int64_t> lines;
+        for (Index i = 0; i < profile_.frames.size(); i++) {
+            const Frame& frame = profile_.frames[i];
+            if (!in_own_file(frame)) lines.insert(lines.end(), {i, frame.file, frame.line});
+        }
+        json_.key("linesInOtherFiles").array(lines.size(), [&](size_t i) {
+            json_.integer(lines[i]);
+        });
+    }
+
+    /// The format has a file for each function, not for each line.
+    bool in_own_file(const Frame& frame) const {
+        return frame.file == profile_.functions[frame.function].file;
+    }
+
+    void write_library(const Library& library) {
+        const Buffer& build_id = library.identity.build_id;
+        json_.key("arch").text(object::cpu_name(library.cpu));
+        for (std::string_view key : {"name", "debugName"})
+            json_.key(key).text(base_name(library.path));
+        for (std::string_view key : {"path", "debugPath"}) json_.key(key).text(library.path);
+        json_.key("breakpadId").text(breakpad_id(build_id));
+        build_id.empty() ? json_.key("codeId").literal("null")
+                         : json_.key("codeId").text(to_hex(build_id));
+    }
+
+    void write_shared() {
+        const auto& stacks = profile_.stacks;
+        table("stackTable", stacks.size(), [&] {
+            column("frame", [&](Index i) { return stacks[i].frame; });
+            column("prefixOffset",
+                   [&](Index i) { return stacks[i].parent == kNone ? 0 : i - stacks[i].parent; });
+        });
+        table("frameTable", profile_.frames.size(), [&] { write_frames(); });
+        const auto& functions = profile_.functions;
+        table("funcTable", functions.size(), [&] {
+            column("name", [&](Index i) { return functions[i].name; });
+            column("resource", [&](Index i) { return or_minus_one(functions[i].library); });
+            column("source", [&](Index i) {
+                return unless(functions[i].file == 0 ? kNone : sources_.intern(functions[i].file),
+                              kNone);
+            });
+            constant_columns({"isJS", "relevantForJS"}, "false");
+            constant_columns({"lineNumber", "columnNumber", "originalLocation"}, "null");
+        });
+        // Each library is a resource, whose name follows the profile's own strings.
+        Index strings = profile_.strings.size();
+        table("resourceTable", profile_.libraries.size(), [&] {
+            column("name", [&](Index i) { return strings + i; });
+            constant_columns({"host"}, "null");
+            constant_columns({"type"}, "1");
+        });
+        const auto& symbols = profile_.symbols;
+        table("nativeSymbols", symbols.size(), [&] {
+            column("libIndex", [&](Index i) { return symbols[i].library; });
+            column("name", [&](Index i) { return symbols[i].name; });
+            column("address", [&](Index i) {
+                return fits(symbols[i].range.start) ? raw(symbols[i].range.start) : 0;
+            });
+            column("functionSize",
+                   [&](Index i) { return unless(static_cast<Index>(symbols[i].range.size), 0); });
+        });
+        table("sources", sources_.size(), [&] {
+            column("filename", [&](Index i) { return sources_[i]; });
+            constant_columns({"startLine", "startColumn"}, "1");
+            constant_columns({"id", "sourceMapURL", "content"}, "null");
+        });
+        table("sourceLocationTable", 0,
+              [&] { constant_columns({"source", "line", "column"}, "0"); });
+        json_.key("stringArray").array(strings + profile_.libraries.size(), [&](size_t i) {
+            json_.text(i < strings ? profile_.strings[static_cast<Index>(i)]
+                                   : base_name(profile_.libraries[i - strings].path));
+        });
+    }
+
+    void write_frames() {
+        const auto& frames = profile_.frames;
+        column("func", [&](Index i) { return frames[i].function; });
+        column("lib", [&](Index i) {
+            return or_minus_one(profile_.functions[frames[i].function].library);
+        });
+        column("address", [&](Index i) {
+            return fits(frames[i].address) ? static_cast<int64_t>(frames[i].address) : -1;
+        });
+        column("inlineDepth",
+               [&](Index i) { return std::min<int64_t>(frames[i].inline_depth, UINT8_MAX); });
+        column("nativeSymbol", [&](Index i) { return unless(frames[i].symbol, kNone); });
+        column("line",
+               [&](Index i) { return unless(in_own_file(frames[i]) ? frames[i].line : 0, 0); });
+        column("category", [&](Index i) { return raw(frames[i].category); });
+        constant_columns({"subcategory"}, "0");
+        constant_columns({"innerWindowID", "column", "originalLocation"}, "null");
+    }
+
+    void write_thread(const Thread& thread) {
+        const Process& process = profile_.processes[thread.process];
+        auto [pid, added] = pids_.try_emplace(thread.process);
+        if (added) pid->second = distinct_id(pid_uses_, process.pid);
+        json_.key("name").text(thread.name);
+        json_.key("processName").text(process.name);
+        json_.key("processType").text("default");
+        json_.key("pid").text(pid->second);
+        json_.key("tid").text(distinct_id(tid_uses_, thread.tid));
+        json_.key("isMainThread").literal(thread.tid == process.pid ? "true" : "false");
+        json_.key("processStartupTime").number(milliseconds(process.start));
+        end_time("processShutdownTime", process.end);
+        json_.key("registerTime").number(milliseconds(thread.start));
+        end_time("unregisterTime", thread.end);
+        json_.key("pausedRanges").literal("[]");
+        table("markers", 0, [&] {
+            constant_columns({"data", "name", "startTime", "endTime", "phase", "category"}, "0");
+        });
+        table("samples", thread.samples.time.size(), [&] { write_samples(thread.samples); });
+    }
+
+    void write_samples(const Samples& samples) {
+        const std::vector<int64_t>& values = samples.values[metric_];
+        auto interval = static_cast<double>(profile_.metrics[metric_].interval);
+        auto microseconds = [&](size_t i) { return (samples.time[i] + 500) / 1000; };
+        json_.key("weightType").text("samples");
+        column("stack", [&](Index i) { return unless(samples.stack[i], kNone); });
+        json_.key("timeDeltas").array(length_, [&](size_t i) {
+            json_.number(
+                milliseconds(1000 * (microseconds(i) - (i == 0 ? 0 : microseconds(i - 1)))));
+        });
+        json_.key("weight").array(
+            length_, [&](size_t i) { json_.number(static_cast<double>(values[i]) / interval); });
+        column("threadCPUDelta", [&](Index i) { return values[i]; });
+    }
+
+    const Profile& profile_;
+    Index metric_;
+    JsonWriter json_;
+    /// Of the table being written.
+    size_t length_ = 0;
+    Interned<Index> sources_;
+    std::vector<const Thread*> threads_;
+    HashMap<Index, std::string> pids_;
+    HashMap<uint32_t, uint32_t> pid_uses_;
+    HashMap<uint32_t, uint32_t> tid_uses_;
+};
+
+}  // namespace
+
+std::string breakpad_id(Bytes build_id) {
+    // The first 16 bytes, read as a GUID whose first three fields are little-endian, and age 0.
+    constexpr std::array<size_t, 16> kOrder{3, 2, 1, 0, 5, 4, 7, 6, 8, 9, 10, 11, 12, 13, 14, 15};
+    std::string id;
+    for (size_t i : kOrder) id += format("{:02X}", i < build_id.size() ? build_id[i] : 0);
+    return id + "0";
+}
+
+Result<> write_firefox(const Profile& profile, Index metric, Output& output) {
+    return Writer(profile, metric, output).write();
+}
+
+}  // namespace sonde::formats

@@ -1,0 +1,79 @@
+#include "formats/text/page.hpp"
+
+#include "profile/costs.hpp"
+
+namespace sonde::formats {
+namespace {
+
+constexpr std::string_view kBold = "1";
+constexpr std::string_view kFaint = "2";
+constexpr std::string_view kRed = "31";
+constexpr size_t kFiguresWidth = 29;
+
+std::string shortened(std::string text, size_t width) {
+    if (text.size() <= width) return text;
+    size_t end = width - 3;
+    while (end > 0 && utf8_length(std::string_view(text).substr(end)) == 0) end--;
+    return text.substr(0, end) + "...";
+}
+
+}  // namespace
+
+Page::Page(const profile::Profile& profile, const TextOptions& options, Output& output)
+    : profile_(profile), options_(options), out_(output) {
+    for (const profile::Thread& thread : profile.threads)
+        total_ += thread_weight(thread, options.metric);
+}
+
+std::string Page::styled(std::string_view code, std::string_view text) const {
+    return options_.color ? format("\x1b[{}m{}\x1b[0m", code, text) : std::string(text);
+}
+
+std::string Page::share(int64_t weight) const {
+    return format("{:6.1f}%", 100 * static_cast<double>(weight) /
+                                  static_cast<double>(std::max<int64_t>(total_, 1)));
+}
+
+void Page::heading(std::string_view first, std::string_view second, std::string_view label) {
+    out_ << styled(kBold, format("{:>7} {:>11} {:>7}  {}", first, "Time", second, label)) << "\n";
+}
+
+void Page::row(int64_t first, std::optional<int64_t> second, std::string_view label,
+               std::string_view remark) {
+    constexpr size_t kNarrowest = 24;
+    std::string name = printable(label);
+    std::string tail = printable(remark);
+    if (options_.width != 0) {
+        size_t room = std::max(options_.width, kFiguresWidth + 2 * kNarrowest) - kFiguresWidth - 2;
+        tail = shortened(tail, std::max(room - std::min(room, name.size()), kNarrowest - 4));
+        name = shortened(name, room - tail.size());
+    }
+    bool is_hot = first >= total_ / 10;
+    out_ << (is_hot ? styled(kRed, share(first)) : share(first))
+         << format(" {:>11} {:>7}  ", duration_text(first), second ? share(*second) : "") << name;
+    if (!tail.empty()) out_ << "  " << styled(kFaint, tail);
+    out_ << "\n";
+}
+
+void Page::omitted(size_t rows, std::string_view noun) {
+    if (rows == 0) return;
+    out_ << styled(kFaint,
+                   format("{:{}}and {}", "", kFiguresWidth, counted(rows, format("more {}", noun))))
+         << "\n";
+}
+
+size_t Page::limited(size_t rows) const {
+    return options_.limit == 0 ? rows : std::min(rows, options_.limit);
+}
+
+bool Page::is_significant(int64_t weight) const {
+    return weight > 0 &&
+           100 * static_cast<double>(weight) >= options_.min_percent * static_cast<double>(total_);
+}
+
+std::string_view Page::library_of(Index function) const {
+    Index library = profile_.functions[function].library;
+    return library == kNone ? std::string_view() : base_name(profile_.libraries[library].path);
+}
+
+}  // namespace sonde::formats

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "formats/text/text.hpp"
+
+namespace sonde::formats {
+
+/// The layout that the text reports share: columns of figures, then a label.
+class Page {
+public:
+    Page(const profile::Profile& profile, const TextOptions& options, Output& output);
+
+    /// `first` and `second` title the two shares of each row.
+    void heading(std::string_view first, std::string_view second, std::string_view label);
+    /// Shows `first` as a share and as time, then `second` as a share. Escapes the texts.
+    void row(int64_t first, std::optional<int64_t> second, std::string_view label,
+             std::string_view remark = {});
+    /// Says how many rows the limit left out, if any.
+    void omitted(size_t rows, std::string_view noun);
+    Result<> finish() { return out_.finish(); }
+
+    /// How many of `rows` the limit allows.
+    size_t limited(size_t rows) const;
+    bool is_significant(int64_t weight) const;
+    /// The file name of the function's library, or nothing.
+    std::string_view library_of(Index function) const;
+
+private:
+    std::string share(int64_t weight) const;
+    std::string styled(std::string_view code, std::string_view text) const;
+
+    const profile::Profile& profile_;
+    TextOptions options_;
+    TextWriter out_;
+    int64_t total_ = 0;
+};
+
+}  // namespace sonde::formats

@@ -1,0 +1,125 @@
+#include <map>
+
+#include "formats/text/text.hpp"
+#include "profile/costs.hpp"
+
+namespace sonde::formats {
+namespace {
+
+using namespace profile;
+using trace::LossCause;
+using Lines = std::vector<std::string>;
+
+struct Totals {
+    uint64_t samples = 0;
+    Nanoseconds sampled = 0;
+};
+
+double percent(int64_t part, int64_t whole) {
+    return 100 * static_cast<double>(part) / static_cast<double>(whole);
+}
+
+std::string headline(const Profile& profile, Totals totals) {
+    const Recording& recording = profile.recording;
+    std::string line =
+        format("{} cover {}", counted(totals.samples, "sample"), duration_text(totals.sampled));
+    if (recording.cpu_time > 0) {
+        line += format(" of {} CPU time ({:.1f}%)", duration_text(recording.cpu_time),
+                       percent(totals.sampled, recording.cpu_time));
+    }
+    if (recording.duration > 0) line += format(", in {}", duration_text(recording.duration));
+    if (!recording.engine.empty()) line += format(" [{}]", printable(recording.engine));
+    return line;
+}
+
+void add_losses(const Recording& recording, Lines& lines) {
+    auto add = [&](LossCause cause, std::string_view noun, std::string_view explanation) {
+        uint64_t count = recording.losses[raw(cause)];
+        if (count != 0) lines.push_back(format("lost: {} {}", counted(count, noun), explanation));
+    };
+    add(LossCause::kRingFull, "sample",
+        "because a ring was full. Lower --rate, or raise ulimit -l");
+    add(LossCause::kDropped, "sample", "that the hardware dropped");
+    add(LossCause::kThrottled, "spell", "in which the kernel throttled sampling. Lower --rate");
+    add(LossCause::kMappingRecords, "record",
+        "of mappings and processes because a ring was full. Raise ulimit -l");
+}
+
+void add_missing_time(const Profile& profile, Totals totals, Nanoseconds interval, Lines& lines) {
+    const Recording& recording = profile.recording;
+    // Less than this is the ordinary error of sampling.
+    Nanoseconds noticeable = std::max(recording.cpu_time / 50, 2 * interval);
+    Nanoseconds missing = recording.cpu_time - totals.sampled;
+    auto add = [&](Nanoseconds time, std::string_view cause) {
+        time = std::min(time, missing);
+        missing -= time;
+        if (time < noticeable) return;
+        lines.push_back(format("missing: {} ({:.0f}%) {}", duration_text(time),
+                               percent(time, recording.cpu_time), cause));
+    };
+    auto intervals = [&](double count) {
+        return static_cast<Nanoseconds>(
+            std::min(count * static_cast<double>(interval), static_cast<double>(kMaxAmount)));
+    };
+    if (missing <= 0) return;
+    if (!recording.samples_kernel) {
+        add(recording.kernel_time,
+            "in the kernel, which this user may not sample. Run as root, or set "
+            "kernel.perf_event_paranoid to 1");
+    }
+    add(intervals(static_cast<double>(recording.losses[raw(LossCause::kRingFull)])),
+        "in the lost samples");
+    if (recording.losses[raw(LossCause::kThrottled)] != 0) add(missing, "while throttled");
+    // Each thread starts a whole interval from its first sample on every CPU that it visits.
+    add(intervals(2 * static_cast<double>(profile.threads.size())),
+        format("at the ends of {}: one that runs for less than {} is never sampled. Raise --rate",
+               counted(profile.threads.size(), "thread"), duration_text(interval)));
+    add(missing,
+        "where the kernel gave no samples: while a process exits, in a setuid program, or when "
+        "timers came late");
+}
+
+void add_cuts(const Profile& profile, Lines& lines, Totals totals) {
+    std::vector<uint64_t> counts(profile.stacks.size());
+    for (const Thread& thread : profile.threads) {
+        for (Index stack : thread.samples.stack) {
+            if (stack != kNone) counts[stack]++;
+        }
+    }
+    std::map<std::string_view, uint64_t> causes;
+    for (Index stack = next_index(counts); stack-- > 0;) {
+        if (Index parent = profile.stacks[stack].parent; parent != kNone) {
+            counts[parent] += counts[stack];
+            continue;
+        }
+        std::string_view root = profile.function_name(profile.function_of(stack));
+        if (!root.starts_with(kCutPrefix) || counts[stack] == 0) continue;
+        causes[root.substr(kCutPrefix.size(), root.size() - kCutPrefix.size() - 1)] +=
+            counts[stack];
+    }
+    for (auto [cause, count] : causes) {
+        lines.push_back(
+            format("cut: {} ({:.1f}%): {}", counted(count, "stack"),
+                   percent(static_cast<int64_t>(count), static_cast<int64_t>(totals.samples)),
+                   printable(cause)));
+    }
+}
+
+}  // namespace
+
+std::vector<std::string> summarize(const Profile& profile, Index metric) {
+    Totals totals;
+    for (const Thread& thread : profile.threads) {
+        totals.samples += thread.samples.time.size();
+        totals.sampled += thread_weight(thread, metric);
+    }
+    Lines lines{headline(profile, totals)};
+    add_losses(profile.recording, lines);
+    add_missing_time(profile, totals, profile.metrics[metric].interval, lines);
+    add_cuts(profile, lines, totals);
+    for (const std::string& warning : profile.recording.warnings)
+        lines.push_back("warning: " + printable(warning));
+    return lines;
+}
+
+}  // namespace sonde::formats

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "base/stream.hpp"
+#include "profile/profile.hpp"
+
+/// Reports for people. Whatever a profile names is shown with control characters escaped.
+namespace sonde::formats {
+
+struct TextOptions {
+    Index metric = 0;
+    /// The most rows of `top` and `lines`, and the most functions of `callers`; 0 for all.
+    size_t limit = 30;
+    /// `tree` and `callers` leave out what is below this share of the total.
+    double min_percent = 0.5;
+    /// Cuts lines to this many columns; 0 for never.
+    size_t width = 0;
+    bool color = false;
+};
+
+/// Functions by their own time.
+Result<> write_top(const profile::Profile& profile, const TextOptions& options, Output& output);
+/// Source lines by their own time.
+Result<> write_lines(const profile::Profile& profile, const TextOptions& options, Output& output);
+/// Calls from the roots down.
+Result<> write_tree(const profile::Profile& profile, const TextOptions& options, Output& output);
+/// The hottest functions, each with the calls that lead to it.
+Result<> write_callers(const profile::Profile& profile, const TextOptions& options, Output& output);
+
+/// How far the profile can be trusted: sampled against real CPU time, and all that was lost or cut.
+/// The first line is the totals.
+std::vector<std::string> summarize(const profile::Profile& profile, Index metric);
+
+}  // namespace sonde::formats

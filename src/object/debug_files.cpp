@@ -1,0 +1,104 @@
+#include "object/debug_files.hpp"
+
+#include <algorithm>
+
+#include "base/byte_reader.hpp"
+#include "base/checksum.hpp"
+
+namespace sonde::object {
+namespace {
+
+Buffer section_content(const Elf& elf, std::string_view name) {
+    constexpr uint64_t kMaxLinkSize = 8 * kKiB;
+    const Section* section = elf.section(name);
+    if (section == nullptr || section->range.size > kMaxLinkSize) return {};
+    auto bytes = elf.read(*section);
+    return bytes ? *std::move(bytes) : Buffer{};
+}
+
+bool has_checksum(const Source& source, uint32_t expected) {
+    uint32_t sum = 0;
+    uint64_t size = source.status().size;
+    for (uint64_t offset = 0; offset < size; offset += kMiB) {
+        auto part = source.read(FileOffset{offset}, std::min(kMiB, size - offset));
+        if (!part) return false;
+        sum = checksum(*part, sum);
+    }
+    return sum == expected;
+}
+
+}  // namespace
+
+bool has_dwarf(const Elf& elf) { return elf.section(".debug_info") != nullptr; }
+
+std::vector<std::string> DebugFiles::by_build_id(const Buffer& build_id) const {
+    std::vector<std::string> paths;
+    if (build_id.size() < 2) return paths;
+    std::string hex = to_hex(build_id);
+    for (const std::string& root : roots_) {
+        paths.push_back(format("{}/.build-id/{}/{}.debug", root, hex.substr(0, 2), hex.substr(2)));
+    }
+    return paths;
+}
+
+std::optional<Elf> DebugFiles::find(const std::string& path, const Buffer& build_id,
+                                    const Elf* binary) const {
+    Buffer link = binary != nullptr ? section_content(*binary, ".gnu_debuglink") : Buffer{};
+    ByteReader reader(link);
+    std::string_view linked = base_name(reader.c_string());
+    reader.seek((reader.position() + 3) & ~size_t{3});
+    auto sum = reader.read<uint32_t>();
+
+    std::vector<std::string> candidates = by_build_id(build_id);
+    if (reader.ok()) {
+        std::string_view folder = folder_name(path);
+        candidates.push_back(format("{}/{}", folder, linked));
+        candidates.push_back(format("{}/.debug/{}", folder, linked));
+        for (const std::string& root : roots_) {
+            candidates.push_back(format("{}{}/{}", root, folder, linked));
+            candidates.push_back(format("{}/{}", root, linked));
+        }
+    }
+    for (const std::string& root : roots_) {
+        candidates.push_back(format("{}/{}.debug", root, base_name(path)));
+        candidates.push_back(format("{}/{}", root, base_name(path)));
+    }
+
+    std::optional<Elf> symbols_only;
+    for (const std::string& candidate : candidates) {
+        auto elf = Elf::open(candidate);
+        if (!elf) continue;
+        bool proven = !build_id.empty() ? elf->build_id() == build_id
+                                        : reader.ok() && has_checksum(elf->source(), sum);
+        if (proven && has_dwarf(*elf)) return *std::move(elf);
+        if (proven && !symbols_only && elf->section(".symtab") != nullptr) {
+            symbols_only = *std::move(elf);
+        }
+    }
+    return symbols_only;
+}
+
+Result<std::optional<Elf>> DebugFiles::find_supplement(const Elf& debug,
+                                                       const std::string& path) const {
+    Buffer link = section_content(debug, ".gnu_debugaltlink");
+    if (link.empty()) return std::optional<Elf>();
+    ByteReader reader(link);
+    std::string name(reader.c_string());
+    Bytes id = reader.take(reader.remaining());
+    Buffer build_id(id.begin(), id.end());
+
+    std::vector<std::string> candidates = by_build_id(build_id);
+    candidates.push_back(name.starts_with('/') ? name : format("{}/{}", folder_name(path), name));
+    for (const std::string& root : roots_) {
+        candidates.push_back(format("{}/{}", root, base_name(name)));
+    }
+    for (const std::string& candidate : candidates) {
+        auto elf = Elf::open(candidate);
+        if (elf && !build_id.empty() && elf->build_id() == build_id) {
+            return std::optional(*std::move(elf));
+        }
+    }
+    return fail("its dwz file {} is missing or does not match", name);
+}
+
+}  // namespace sonde::object

@@ -1,0 +1,268 @@
+#include "object/elf.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/byte_reader.hpp"
+#include "base/gzip.hpp"
+
+namespace sonde::object {
+namespace {
+
+constexpr uint64_t kMaxSections = 1 << 20;
+constexpr uint64_t kMaxNotesSize = 64 * kKiB;
+constexpr size_t kMaxNoteAreas = 32;
+constexpr size_t kMaxBuildIdSize = 64;
+constexpr size_t kMaxSectionName = 64;
+
+struct CpuName {
+    Cpu cpu;
+    uint16_t machine;
+    std::string_view name;
+};
+constexpr std::array kCpus{CpuName{Cpu::kAmd64, 62, "x86_64"}, CpuName{Cpu::kArm64, 183, "aarch64"},
+                           CpuName{Cpu::kI386, 3, "x86"}};
+
+uint64_t read_word(ByteReader& reader, bool is_64_bit) {
+    return is_64_bit ? reader.read<uint64_t>() : reader.read<uint32_t>();
+}
+
+/// Returns the offset of the section's name.
+uint32_t parse_section(ByteReader& reader, const Elf& elf, Section& section) {
+    constexpr uint64_t kExecutable = 0x4;
+    constexpr uint64_t kCompressed = 0x800;
+    auto word = [&] { return read_word(reader, elf.is_64_bit()); };
+    auto name = reader.read<uint32_t>();
+    section.type = reader.read<uint32_t>();
+    uint64_t flags = word();
+    section.executable = (flags & kExecutable) != 0;
+    section.compressed = (flags & kCompressed) != 0;
+    section.range.start = elf.from_link_address(word());
+    section.offset = FileOffset{word()};
+    section.range.size = word();
+    section.link = reader.read<uint32_t>();
+    reader.read<uint32_t>();
+    section.alignment = word();
+    section.entry_size = word();
+    return name;
+}
+
+}  // namespace
+
+std::string_view cpu_name(Cpu cpu) {
+    const auto* found = std::ranges::find(kCpus, cpu, &CpuName::cpu);
+    return found == kCpus.end() ? "" : found->name;
+}
+
+Cpu cpu_named(std::string_view name) {
+    const auto* found = std::ranges::find(kCpus, name, &CpuName::name);
+    return found == kCpus.end() ? Cpu::kUnknown : found->cpu;
+}
+
+struct Elf::Tables {
+    FileOffset segments{};
+    FileOffset sections{};
+    uint16_t segment_count = 0;
+    uint16_t section_count = 0;
+    uint16_t names_section = 0;
+};
+
+Result<Elf> Elf::open(const std::string& path) {
+    SONDE_ASSIGN(auto source, Source::open(path));
+    auto elf = parse(std::move(source));
+    if (!elf) return within(path, elf.error());
+    return elf;
+}
+
+Result<Elf> Elf::parse(std::shared_ptr<Source> source) {
+    constexpr uint64_t kHeaderSize = 64;
+    SONDE_ASSIGN(Buffer header, source->read({}, std::min(kHeaderSize, source->status().size)));
+    ByteReader reader(header);
+    if (as_text(reader.take(4)) != "\177ELF") return fail("it is not an ELF file");
+    Elf elf;
+    elf.source_ = std::move(source);
+    elf.is_64_bit_ = reader.read<uint8_t>() == 2;
+    if (reader.read<uint8_t>() == 2) return fail("it is big-endian");
+
+    reader.seek(18);
+    const auto* cpu = std::ranges::find(kCpus, reader.read<uint16_t>(), &CpuName::machine);
+    if (cpu != kCpus.end()) elf.cpu_ = cpu->cpu;
+    reader.read<uint32_t>();  // Version.
+    uint64_t entry = read_word(reader, elf.is_64_bit_);
+    Tables tables;
+    tables.segments = FileOffset{read_word(reader, elf.is_64_bit_)};
+    tables.sections = FileOffset{read_word(reader, elf.is_64_bit_)};
+    reader.take(8);  // Flags, and sizes that the class fixes.
+    tables.segment_count = reader.read<uint16_t>();
+    reader.take(2);
+    tables.section_count = reader.read<uint16_t>();
+    tables.names_section = reader.read<uint16_t>();
+    if (!reader.ok()) return fail("it is truncated: its ELF header is incomplete");
+
+    SONDE_TRY(elf.read_segments(tables, entry));
+    // The loader ignores sections, so a program with a damaged table still runs, and is profiled.
+    if (!elf.read_sections(tables)) elf.sections_.clear();
+    elf.find_build_id();
+    return elf;
+}
+
+Result<> Elf::read_segments(const Tables& tables, uint64_t entry) {
+    uint64_t entry_size = is_64_bit_ ? 56 : 32;
+    SONDE_ASSIGN(Buffer table, source_->read(tables.segments, entry_size * tables.segment_count));
+    std::optional<uint64_t> lowest;
+    for (ByteReader reader(table); !reader.done();) {
+        auto word = [&] { return read_word(reader, is_64_bit_); };
+        Segment& segment = segments_.emplace_back();
+        segment.type = reader.read<uint32_t>();
+        uint32_t flags = is_64_bit_ ? reader.read<uint32_t>() : 0;
+        segment.offset = FileOffset{word()};
+        uint64_t address = word();
+        word();  // Physical address.
+        segment.range = {ImageAddress{address}, word()};
+        word();  // Size in memory.
+        if (!is_64_bit_) flags = reader.read<uint32_t>();
+        segment.alignment = word();
+        segment.executable = (flags & 1) != 0;
+        if (segment.type == Segment::kLoad) lowest = std::min(lowest.value_or(address), address);
+    }
+    image_base_ = lowest.value_or(0);
+    for (Segment& segment : segments_) {
+        segment.range.start = from_link_address(raw(segment.range.start));
+    }
+    if (entry != 0) entry_ = from_link_address(entry);
+    return {};
+}
+
+Result<> Elf::read_sections(const Tables& tables) {
+    if (tables.sections == FileOffset{}) return {};
+    uint64_t entry_size = is_64_bit_ ? 64 : 40;
+    // Counts that do not fit the header's 16 bits are kept in section 0.
+    SONDE_ASSIGN(Buffer table, source_->read(tables.sections, entry_size));
+    ByteReader reader(table);
+    Section first;
+    parse_section(reader, *this, first);
+    uint64_t count = tables.section_count != 0 ? tables.section_count : first.range.size;
+    uint64_t names_section = tables.names_section != 0xffff ? tables.names_section : first.link;
+    if (count > kMaxSections || names_section >= count) return fail("bad section table");
+
+    SONDE_ASSIGN(table, source_->read(tables.sections, entry_size * count));
+    reader = ByteReader(table);
+    sections_.resize(count);
+    std::vector<uint32_t> name_offsets;
+    name_offsets.reserve(count);
+    for (Section& section : sections_)
+        name_offsets.push_back(parse_section(reader, *this, section));
+    SONDE_ASSIGN(Buffer names, read(sections_[names_section]));
+    for (size_t i = 0; i < count; i++) {
+        Bytes name = Bytes(names).subspan(std::min<size_t>(name_offsets[i], names.size()));
+        sections_[i].name = string_at(name.first(std::min(name.size(), kMaxSectionName)), 0);
+    }
+    return {};
+}
+
+void Elf::find_build_id() {
+    size_t areas = 0;
+    auto look = [&](FileOffset offset, uint64_t size, uint64_t alignment) {
+        if (!build_id_.empty() || ++areas > kMaxNoteAreas) return;
+        auto notes = source_->read(offset, std::min(size, kMaxNotesSize));
+        if (notes) build_id_ = build_id_in_notes(*notes, alignment);
+    };
+    // Sections first: a debug file keeps the segment table, but not what it points to.
+    for (const Section& section : sections_) {
+        if (section.type == Section::kNote)
+            look(section.offset, section.range.size, section.alignment);
+    }
+    for (const Segment& segment : segments_) {
+        if (segment.type == Segment::kNote)
+            look(segment.offset, segment.range.size, segment.alignment);
+    }
+}
+
+const Section* Elf::section(std::string_view name) const {
+    for (const Section& section : sections_) {
+        bool old_style = section.name.starts_with(".zdebug") &&
+                         std::string_view(section.name).substr(2) == name.substr(1);
+        if ((section.name == name || old_style) && section.type != Section::kNoBits)
+            return &section;
+    }
+    return nullptr;
+}
+
+const Section* Elf::code_section_at(ImageAddress address) const {
+    auto found = std::ranges::find_if(sections_, [&](const Section& section) {
+        return section.executable && section.range.contains(address);
+    });
+    return found == sections_.end() ? nullptr : &*found;
+}
+
+Result<Buffer> Elf::read(const Section& section) const {
+    if (section.type == Section::kNoBits) return Buffer{};
+    SONDE_ASSIGN(Buffer bytes, source_->read(section.offset, section.range.size));
+    ByteReader reader(bytes);
+    uint64_t size = 0;
+    if (section.compressed) {
+        constexpr uint32_t kZlib = 1;
+        if (reader.read<uint32_t>() != kZlib)
+            return fail("{} is not compressed with zlib", section.name);
+        if (is_64_bit_) reader.read<uint32_t>();
+        size = read_word(reader, is_64_bit_);
+        read_word(reader, is_64_bit_);  // Alignment.
+    } else if (section.name.starts_with(".zdebug")) {
+        reader.take(4);  // "ZLIB", then the size, big-endian.
+        for (uint8_t byte : reader.take(8)) size = size << 8 | byte;
+    } else {
+        return bytes;
+    }
+    if (size > Source::kMaxRead) return fail("{} is too large", section.name);
+    return inflate_exactly(reader.take(reader.remaining()), size);
+}
+
+Result<Buffer> Elf::read(ImageRange range) const {
+    for (const Segment& segment : segments_) {
+        if (segment.type != Segment::kLoad || !segment.range.contains(range.start)) continue;
+        uint64_t skipped = raw(range.start) - raw(segment.range.start);
+        return source_->read(FileOffset{raw(segment.offset) + skipped},
+                             std::min(range.size, segment.range.size - skipped));
+    }
+    return fail("nothing is loaded at {:#x}", raw(range.start));
+}
+
+std::optional<ImageAddress> locate_mapping(std::span<const Segment> segments, FileOffset offset,
+                                           uint64_t size) {
+    // lld and mold pack several segments into one page of the file, each at a different distance
+    // from its address. The mapping is executable, so an executable segment decides.
+    const Segment* best = nullptr;
+    std::pair<bool, uint64_t> best_fit{false, 0};
+    for (const Segment& segment : segments) {
+        uint64_t start = std::max(raw(offset), raw(segment.offset));
+        uint64_t end = std::min(raw(offset) + size, raw(segment.offset) + segment.range.size);
+        if (segment.type != Segment::kLoad || start >= end) continue;
+        if (std::pair fit{segment.executable, end - start}; fit > best_fit) {
+            best = &segment;
+            best_fit = fit;
+        }
+    }
+    if (best == nullptr) return std::nullopt;
+    return ImageAddress{raw(best->range.start) + raw(offset) - raw(best->offset)};
+}
+
+Buffer build_id_in_notes(Bytes notes, uint64_t alignment) {
+    constexpr uint32_t kBuildId = 3;
+    uint64_t mask = alignment == 8 ? 7 : 3;
+    for (ByteReader reader(notes); !reader.done();) {
+        auto name_size = reader.read<uint32_t>();
+        auto size = reader.read<uint32_t>();
+        auto type = reader.read<uint32_t>();
+        Bytes name = reader.take(name_size);
+        reader.seek((reader.position() + mask) & ~mask);
+        Bytes id = reader.take(size);
+        if (reader.ok() && type == kBuildId && string_at(name, 0) == "GNU" &&
+            size <= kMaxBuildIdSize) {
+            return {id.begin(), id.end()};
+        }
+        reader.seek((reader.position() + mask) & ~mask);
+    }
+    return {};
+}
+
+}  // namespace sonde::object

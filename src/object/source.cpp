@@ -1,0 +1,39 @@
+#include "object/source.hpp"
+
+namespace sonde::object {
+
+Result<std::shared_ptr<Source>> Source::open(const std::string& path) {
+    auto source = std::make_shared<Source>();
+    SONDE_ASSIGN(source->file_, File::open_untrusted(path));
+    SONDE_ASSIGN(source->status_, source->file_.status());
+    return source;
+}
+
+std::shared_ptr<Source> Source::in_memory(Buffer bytes) {
+    auto source = std::make_shared<Source>();
+    source->status_.size = bytes.size();
+    source->memory_ = std::move(bytes);
+    return source;
+}
+
+Result<Buffer> Source::read(FileOffset offset, uint64_t size) const {
+    if (raw(offset) > status_.size || size > status_.size - raw(offset)) {
+        return fail("it is truncated: it refers to data past its end");
+    }
+    if (size > kMaxRead) return fail("it has a section of over {} GiB", kMaxRead / kGiB);
+    if (file() == nullptr) {
+        Bytes part = Bytes(memory_).subspan(raw(offset), size);
+        return Buffer(part.begin(), part.end());
+    }
+    Buffer bytes(size);
+    SONDE_TRY(file_.read_at(offset, bytes));
+    return bytes;
+}
+
+bool Source::is_unchanged() const {
+    if (file() == nullptr) return true;
+    auto now = file_.status();
+    return now && now->size == status_.size && now->modified == status_.modified;
+}
+
+}  // namespace sonde::object

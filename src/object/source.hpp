@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+
+#include "base/file.hpp"
+
+namespace sonde::object {
+
+/// The bytes of a binary, in a file or in memory. Reads copy, so a file that shrinks gives an
+/// error and never a SIGBUS.
+class Source {
+public:
+    static Result<std::shared_ptr<Source>> open(const std::string& path);
+    static std::shared_ptr<Source> in_memory(Buffer bytes);
+
+    /// The most that one read, and so one section, may hold.
+    static constexpr uint64_t kMaxRead = 2 * kGiB;
+    Result<Buffer> read(FileOffset offset, uint64_t size) const;
+
+    /// As it was when opened. Only `size` is set for memory.
+    const FileStatus& status() const { return status_; }
+    /// False once the file has been written to since it was opened.
+    bool is_unchanged() const;
+    /// Null for memory.
+    const File* file() const { return file_.descriptor() >= 0 ? &file_ : nullptr; }
+
+private:
+    File file_;
+    Buffer memory_;
+    FileStatus status_;
+};
+
+}  // namespace sonde::object

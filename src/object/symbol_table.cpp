@@ -1,0 +1,180 @@
+#include "object/symbol_table.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/byte_reader.hpp"
+#include "base/hash_map.hpp"
+
+namespace sonde::object {
+namespace {
+
+constexpr size_t kMaxNameSize = 64 * kKiB;
+
+struct RawSymbol {
+    uint32_t name = 0;
+    uint8_t info = 0;
+    uint16_t section = 0;
+    uint64_t value = 0;
+    uint64_t size = 0;
+};
+
+RawSymbol parse_symbol(ByteReader& reader, bool is_64_bit) {
+    RawSymbol symbol;
+    symbol.name = reader.read<uint32_t>();
+    if (!is_64_bit) {
+        symbol.value = reader.read<uint32_t>();
+        symbol.size = reader.read<uint32_t>();
+    }
+    symbol.info = reader.read<uint8_t>();
+    reader.read<uint8_t>();  // Visibility.
+    symbol.section = reader.read<uint16_t>();
+    if (is_64_bit) {
+        symbol.value = reader.read<uint64_t>();
+        symbol.size = reader.read<uint64_t>();
+    }
+    return symbol;
+}
+
+std::string_view name_at(Bytes names, uint32_t offset) {
+    std::string_view name = string_at(
+        names.first(std::min<size_t>(names.size(), uint64_t{offset} + kMaxNameSize)), offset);
+    return name.substr(0, name.find('@'));
+}
+
+struct RawTable {
+    Buffer symbols;
+    Buffer names;
+};
+
+Result<RawTable> read_table(const Elf& elf, const Section& section) {
+    if (section.link >= elf.sections().size()) return fail("no string table");
+    RawTable table;
+    SONDE_ASSIGN(table.symbols, elf.read(section));
+    SONDE_ASSIGN(table.names, elf.read(elf.sections()[section.link]));
+    return table;
+}
+
+/// The first section of each name is the only one that linkers make.
+template <class Visit>
+void for_sections(const Elf& elf, std::initializer_list<std::string_view> names, Visit visit) {
+    for (std::string_view name : names) {
+        if (const Section* section = elf.section(name)) visit(*section);
+    }
+}
+
+/// Maps each slot of the global offset table to the name of the function that it will hold.
+HashMap<uint64_t, std::string_view> slot_names(const Elf& elf, const RawTable& dynamic) {
+    constexpr uint64_t kSymbolSize = 24;
+    HashMap<uint64_t, std::string_view> names;
+    for_sections(elf, {".rela.plt", ".rela.dyn"}, [&](const Section& section) {
+        auto relocations = elf.read(section);
+        if (!relocations) return;
+        for (ByteReader reader(*relocations); !reader.done();) {
+            auto slot = reader.read<uint64_t>();
+            uint64_t index = reader.read<uint64_t>() >> 32;
+            reader.read<uint64_t>();  // Addend.
+            if (index == 0) continue;
+            ByteReader symbol(dynamic.symbols);
+            symbol.seek(index * kSymbolSize);
+            names[raw(elf.from_link_address(slot))] =
+                name_at(dynamic.names, symbol.read<uint32_t>());
+        }
+    });
+    return names;
+}
+
+}  // namespace
+
+void SymbolTable::add(const Elf& elf) {
+    constexpr uint8_t kUntyped = 0;
+    constexpr uint8_t kFunction = 2;
+    constexpr uint8_t kIndirectFunction = 10;
+    for_sections(elf, {".symtab", ".dynsym"}, [&](const Section& section) {
+        auto table = read_table(elf, section);
+        if (!table) return;
+        Bytes names = text_.emplace_back(std::move(table->names));
+        for (ByteReader reader(table->symbols); !reader.done();) {
+            RawSymbol symbol = parse_symbol(reader, elf.is_64_bit());
+            uint8_t type = symbol.info & 0xf;
+            if (type != kUntyped && type != kFunction && type != kIndirectFunction) continue;
+            if (!reader.ok() || symbol.section >= elf.sections().size()) continue;
+            const Section& home = elf.sections()[symbol.section];
+            ImageRange range{elf.from_link_address(symbol.value), symbol.size};
+            std::string_view name = name_at(names, symbol.name);
+            if (!home.executable || !home.range.contains(range.start)) continue;
+            // Names that start with "$" mark code and data on Arm.
+            if (name.empty() || name.starts_with('$')) continue;
+            if (symbol.size == 0) {
+                // Among exported names alone, the next symbol may be many functions away.
+                if (section.type != Section::kSymbols) continue;
+                range.size = raw(home.range.start) + home.range.size - raw(range.start);
+            }
+            entries_.push_back({{name, range, symbol.size != 0}, symbol.info >> 4 == 0});
+        }
+    });
+    sort();
+}
+
+void SymbolTable::add_stubs(const Elf& elf) {
+    const Section* dynamic = elf.section(".dynsym");
+    if (elf.cpu() != Cpu::kAmd64 || !elf.is_64_bit() || dynamic == nullptr) return;
+    auto table = read_table(elf, *dynamic);
+    if (!table) return;
+    auto names = slot_names(elf, *table);
+    for_sections(elf, {".plt", ".plt.sec", ".plt.got"}, [&](const Section& section) {
+        auto code = elf.read(section);
+        if (!code) return;
+        uint64_t stride = section.entry_size == 8 ? 8 : 16;
+        for (uint64_t offset = 0; offset + stride <= code->size(); offset += stride) {
+            // Every linker's stub holds one `jmp *SLOT(%rip)`.
+            Bytes stub = Bytes(*code).subspan(offset, stride);
+            ByteReader jump(stub);
+            jump.seek(as_text(stub).find("\xff\x25"));
+            jump.take(2);
+            auto distance = jump.read<int32_t>();
+            uint64_t start = raw(section.range.start) + offset;
+            auto name = names.find(start + jump.position() + distance);
+            if (!jump.ok() || name == names.end() || name->second.empty()) continue;
+            std::string text = format("{}@plt", name->second);
+            Bytes kept = text_.emplace_back(text.begin(), text.end());
+            entries_.push_back({{as_text(kept), {ImageAddress{start}, stride}, true}, false});
+        }
+    });
+    sort();
+}
+
+void SymbolTable::sort() {
+    auto rank = [](const Entry& entry) {
+        const Symbol& symbol = entry.symbol;
+        return std::tuple(!symbol.sized, entry.local, symbol.name.find_first_not_of('_'),
+                          symbol.name.size(), symbol.name);
+    };
+    auto start = [](const Entry& entry) { return entry.symbol.range.start; };
+    std::ranges::sort(entries_, [&](const Entry& a, const Entry& b) {
+        return start(a) != start(b) ? start(a) < start(b) : rank(a) < rank(b);
+    });
+    entries_.erase(std::ranges::unique(entries_, {}, start).begin(), entries_.end());
+    for (size_t i = 0; i + 1 < entries_.size(); i++) {
+        Symbol& symbol = entries_[i].symbol;
+        uint64_t gap = raw(start(entries_[i + 1])) - raw(symbol.range.start);
+        if (!symbol.sized) symbol.range.size = std::min(symbol.range.size, gap);
+    }
+}
+
+std::optional<Symbol> SymbolTable::find(ImageAddress address) const {
+    // Labels and small symbols can lie inside a function, so look back past a few.
+    constexpr int kMaxNested = 32;
+    auto after = std::ranges::upper_bound(
+        entries_, address, {}, [](const Entry& entry) { return entry.symbol.range.start; });
+    std::optional<Symbol> unsized;
+    for (int i = 0; i < kMaxNested && after != entries_.begin(); i++) {
+        const Symbol& symbol = (--after)->symbol;
+        if (!symbol.range.contains(address)) continue;
+        if (symbol.sized) return symbol;
+        unsized = symbol;
+    }
+    return unsized;
+}
+
+}  // namespace sonde::object

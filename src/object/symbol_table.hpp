@@ -1,0 +1,42 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "object/elf.hpp"
+
+namespace sonde::object {
+
+struct Symbol {
+    /// As in the file, without a version such as "@@GLIBC_2.34".
+    std::string_view name;
+    ImageRange range;
+    /// False where the file gives no size, as for hand-written code. `range` then runs to the next
+    /// symbol, which is only an upper bound.
+    bool sized = true;
+};
+
+/// The functions that a binary's symbol tables name.
+class SymbolTable {
+public:
+    /// Adds .symtab and .dynsym of `elf`, which may be the binary or its debug file.
+    /// A damaged table adds nothing.
+    void add(const Elf& elf);
+    /// Adds "NAME@plt" for the stubs through which the binary calls other libraries.
+    void add_stubs(const Elf& elf);
+
+    /// The symbol that covers `address`. Of several at one place: the public, plainest name.
+    std::optional<Symbol> find(ImageAddress address) const;
+
+private:
+    struct Entry {
+        Symbol symbol;
+        bool local = false;
+    };
+    void sort();
+
+    std::deque<Buffer> text_;
+    std::vector<Entry> entries_;
+};
+
+}  // namespace sonde::object

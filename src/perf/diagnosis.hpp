@@ -1,0 +1,16 @@
+#pragma once
+
+#include "sonde/perf/event.hpp"
+
+namespace sonde::perf {
+
+/// Finds the true cause of a failed perf_event_open, where one error number has several.
+Error explain_open_failure(int code, const perf_event_attr& attributes, Target target,
+                           Kernel& kernel);
+
+Error explain_map_failure(int code, size_t size);
+
+/// "CALL failed: the system's words for `code`".
+Error plain_failure(const std::string& call, int code);
+
+}  // namespace sonde::perf

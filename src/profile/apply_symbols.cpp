@@ -1,0 +1,121 @@
+#include "profile/builder.hpp"
+
+namespace sonde::profile {
+namespace {
+
+using trace::ModuleKind;
+
+Category category_of(ModuleKind kind) {
+    if (kind == ModuleKind::kKernel) return Category::kKernel;
+    return kind == ModuleKind::kAnonymous ? Category::kJit : Category::kUser;
+}
+
+/// Appends the frames for each address to the profile, outermost first.
+class FrameNamer {
+public:
+    explicit FrameNamer(RawProfile& raw_profile)
+        : profile_(raw_profile.profile), uses_(raw_profile.uses) {}
+
+    void add(const trace::FrameEvent& frame) {
+        if (frame.kind == trace::FrameKind::kCode) {
+            add_code(frame.module, frame.value);
+        } else if (frame.kind == trace::FrameKind::kCut) {
+            add_label(format("{}{}]", kCutPrefix, describe(static_cast<unwind::End>(frame.value))));
+        } else {
+            add_label("[unknown]");
+        }
+    }
+
+private:
+    Index function(std::string_view name, Index library, std::string_view file = {}) {
+        return profile_.functions.intern(
+            {profile_.strings.intern(name), library, profile_.strings.intern(file)});
+    }
+
+    void add_label(std::string_view name) { profile_.frames.push_back({function(name, kNone)}); }
+
+    Index symbol(Index library, Index function, ImageRange range) {
+        auto [entry, added] =
+            symbols_.try_emplace({library, range.start}, next_index(profile_.symbols));
+        if (added) profile_.symbols.push_back({library, profile_.functions[function].name, range});
+        return entry->second;
+    }
+
+    void add_code(Index library, uint64_t address) {
+        ModuleKind kind = profile_.libraries[library].kind;
+        const SymbolSet& set = uses_[library].symbols ? *uses_[library].symbols : no_symbols_;
+        auto found = set.entries.find(address);
+        Frame frame{.address = ImageAddress{address - set.base}, .category = category_of(kind)};
+        ImageRange range =
+            found != set.entries.end() ? found->second.range : ImageRange{frame.address, 0};
+        std::string_view module = base_name(profile_.libraries[library].path);
+        auto unnamed = [&] {
+            return function(format("{}+{:#x}", module, raw(range.start)), library);
+        };
+
+        if (found == set.entries.end() || found->second.levels.empty()) {
+            // A raw kernel address would give away the kernel's random placement.
+            if (kind == ModuleKind::kKernel) frame.address = Frame::kNoAddress;
+            frame.function = kind == ModuleKind::kKernel ? function(module, library) : unnamed();
+            if (range.size != 0) frame.symbol = symbol(library, frame.function, range);
+            profile_.frames.push_back(frame);
+            return;
+        }
+        for (const SymbolSet::Level& level : found->second.levels) {
+            frame.function = level.function == 0 ? unnamed()
+                                                 : function(set.strings[level.function], library,
+                                                            set.strings[level.function_file]);
+            frame.file = profile_.strings.intern(set.strings[level.file]);
+            frame.line = level.line;
+            if (frame.inline_depth == 0) frame.symbol = symbol(library, frame.function, range);
+            profile_.frames.push_back(frame);
+            frame.inline_depth++;
+        }
+    }
+
+    Profile& profile_;
+    const std::vector<RawProfile::LibraryUse>& uses_;
+    const SymbolSet no_symbols_;
+    HashMap<std::pair<Index, ImageAddress>, Index> symbols_;
+};
+
+}  // namespace
+
+Profile apply_symbols(RawProfile raw_profile) {
+    Profile& profile = raw_profile.profile;
+    FrameNamer namer(raw_profile);
+    std::vector<Index> first_frame{0};
+    for (const trace::FrameEvent& frame : raw_profile.frames) {
+        namer.add(frame);
+        first_frame.push_back(next_index(profile.frames));
+    }
+    for (const RawProfile::LibraryUse& use : raw_profile.uses) {
+        if (!use.symbols) continue;
+        for (const std::string& warning : use.symbols->warnings)
+            profile.recording.warnings.push_back(warning);
+    }
+
+    // Distinct stacks stay distinct, so the new table needs no interning.
+    std::vector<Stack> old_stacks = std::exchange(profile.stacks, {});
+    size_t total = 0;
+    for (const Stack& stack : old_stacks)
+        total += first_frame[stack.frame + 1] - first_frame[stack.frame];
+    profile.stacks.reserve(total);
+    std::vector<Index> moved_to;
+    moved_to.reserve(old_stacks.size());
+    for (const Stack& stack : old_stacks) {
+        Index parent = stack.parent == kNone ? kNone : moved_to[stack.parent];
+        for (Index frame = first_frame[stack.frame]; frame < first_frame[stack.frame + 1];
+             frame++) {
+            profile.stacks.push_back({parent, frame});
+            parent = next_index(profile.stacks) - 1;
+        }
+        moved_to.push_back(parent);
+    }
+    for (Thread& thread : profile.threads) {
+        for (Index& stack : thread.samples.stack) stack = moved_to[stack];
+    }
+    return std::move(profile);
+}
+
+}  // namespace sonde::profile

@@ -1,0 +1,144 @@
+#include "profile/builder.hpp"
+
+#include <algorithm>
+
+namespace sonde::profile {
+namespace {
+
+/// The row for `id`, which is added on first sight.
+template <class Row>
+Row& row_for(HashMap<uint32_t, Index>& known, uint32_t id, std::vector<Row>& rows) {
+    auto [entry, added] = known.try_emplace(id, next_index(rows));
+    return added ? rows.emplace_back() : rows[entry->second];
+}
+
+Nanoseconds bounded(Nanoseconds amount) { return std::clamp<Nanoseconds>(amount, 0, kMaxAmount); }
+
+}  // namespace
+
+void Builder::write(const trace::Event& event) {
+    if (raw_.profile.metrics.empty() && !std::holds_alternative<trace::RecordingEvent>(event)) {
+        status_ = fail("its events do not begin with a recording's header");
+    }
+    if (status_) std::visit([this](const auto& typed) { add(typed); }, event);
+}
+
+Result<RawProfile> Builder::finish() {
+    SONDE_TRY(status_);
+    if (raw_.profile.metrics.empty())
+        return fail("it is truncated: it ends before its first event");
+    raw_.profile.stacks = stacks_.release();
+    raw_.frames = frames_.release();
+    for (const trace::FrameEvent& frame : raw_.frames) {
+        if (frame.kind == trace::FrameKind::kCode)
+            raw_.uses[frame.module].addresses.push_back(frame.value);
+    }
+    SONDE_TRY(check_limits(raw_.profile));
+    return std::move(raw_);
+}
+
+Index Builder::declared(const HashMap<uint32_t, Index>& known, uint32_t id, std::string_view what) {
+    auto found = known.find(id);
+    return found != known.end() ? found->second : declared(std::vector<Index>{}, id, what);
+}
+
+Index Builder::declared(const std::vector<Index>& known, Index id, std::string_view what) {
+    if (id < known.size()) return known[id];
+    status_ = fail("an event refers to {} {}, which was never declared", what, id);
+    return kNone;
+}
+
+Nanoseconds Builder::since_start(Nanoseconds time) {
+    Nanoseconds elapsed = bounded(bounded(time) - start_);
+    raw_.profile.recording.duration = std::max(raw_.profile.recording.duration, elapsed);
+    return elapsed;
+}
+
+std::optional<Nanoseconds> Builder::end_time(Nanoseconds time) {
+    return time == 0 ? std::nullopt : std::optional(since_start(time));
+}
+
+void Builder::add(const trace::RecordingEvent& event) {
+    segment_frames_.clear();
+    segment_stacks_.clear();
+    if (!raw_.profile.metrics.empty()) return;
+    start_ = bounded(event.start);
+    raw_.profile.metrics = {{"cpu", event.interval}};
+    raw_.profile.recording = {.command = event.command,
+                              .engine = event.engine,
+                              .wall_start = event.wall_start,
+                              .samples_kernel = event.samples_kernel};
+}
+
+void Builder::add(const trace::ProcessEvent& event) {
+    row_for(processes_, event.id, raw_.profile.processes) = {
+        event.pid, event.name, since_start(event.start), end_time(event.end)};
+}
+
+void Builder::add(const trace::ThreadEvent& event) {
+    Thread& thread = row_for(threads_, event.id, raw_.profile.threads);
+    thread.process = declared(processes_, event.process, "process");
+    thread.tid = event.tid;
+    thread.name = event.name;
+    thread.start = since_start(event.start);
+    thread.end = end_time(event.end);
+    thread.samples.values.resize(raw_.profile.metrics.size());
+}
+
+void Builder::add(const trace::ModuleEvent& event) {
+    // The recorder forgets a module that nothing maps, and declares it anew if it comes back.
+    const object::Identity& id = event.identity;
+    Index library =
+        library_keys_.intern(format("{} {} {} {} {} {}", raw(event.kind), to_hex(id.build_id),
+                                    id.inode, id.size, id.modified, event.path)) -
+        1;
+    libraries_[event.id] = library;
+    if (library < raw_.uses.size()) return;
+    raw_.profile.libraries.push_back({event.kind, event.path, event.cpu, id, event.boot_id});
+    raw_.uses.push_back({.module = event.id});
+}
+
+void Builder::add(const trace::FrameEvent& event) {
+    trace::FrameEvent frame = event;
+    if (frame.kind == trace::FrameKind::kCode)
+        frame.module = declared(libraries_, event.module, "module");
+    segment_frames_.push_back(frames_.intern(frame));
+}
+
+void Builder::add(const trace::StackEvent& event) {
+    Index parent = event.parent == kNone ? kNone : declared(segment_stacks_, event.parent, "stack");
+    segment_stacks_.push_back(
+        stacks_.intern({parent, declared(segment_frames_, event.frame, "frame")}));
+}
+
+void Builder::add(const trace::SampleEvent& event) {
+    Index thread = declared(threads_, event.thread, "thread");
+    if (thread == kNone) return;
+    Samples& samples = raw_.profile.threads[thread].samples;
+    samples.time.push_back(
+        std::max(since_start(event.time), samples.time.empty() ? 0 : samples.time.back()));
+    samples.stack.push_back(declared(segment_stacks_, event.stack, "stack"));
+    samples.values[0].push_back(event.weight);
+}
+
+void Builder::add(const trace::LossEvent& event) {
+    if (raw(event.cause) < trace::kLossCauses)
+        raw_.profile.recording.losses[raw(event.cause)] += event.count;
+}
+
+void Builder::add(const trace::UsageEvent& event) {
+    since_start(event.time);
+    raw_.profile.recording.cpu_time = bounded(event.cpu);
+    raw_.profile.recording.kernel_time = bounded(event.kernel);
+}
+
+void Builder::add(const trace::SymbolsEvent& event) {
+    Index library = declared(libraries_, event.module, "module");
+    auto symbols = SymbolSet::decode(event.symbols);
+    if (!symbols) status_ = symbols.error();
+    if (status_) raw_.uses[library].symbols = *std::move(symbols);
+}
+
+void Builder::add(const trace::EndEvent& event) { since_start(event.time); }
+
+}  // namespace sonde::profile

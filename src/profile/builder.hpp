@@ -1,0 +1,70 @@
+#pragma once
+
+#include "profile/profile.hpp"
+#include "profile/symbol_set.hpp"
+
+namespace sonde::profile {
+
+/// A recording whose frames are still addresses.
+struct RawProfile {
+    struct LibraryUse {
+        /// One of the modules that the events declared for it.
+        uint32_t module = 0;
+        /// Distinct.
+        std::vector<uint64_t> addresses;
+        /// Set if the events carried names, or once they have been looked up.
+        std::optional<SymbolSet> symbols;
+    };
+
+    /// Complete but for functions, symbols and frames. Its stacks refer to `frames` below.
+    Profile profile;
+    /// Their `module` is an index into the profile's libraries.
+    std::vector<trace::FrameEvent> frames;
+    /// Beside the profile's libraries.
+    std::vector<LibraryUse> uses;
+};
+
+/// Collects events, which may be hostile, from any number of segments.
+class Builder final : public trace::EventSink {
+public:
+    void write(const trace::Event& event) override;
+    /// Fails if an event referred to something undeclared. Call it once.
+    Result<RawProfile> finish();
+
+private:
+    void add(const trace::RecordingEvent& event);
+    void add(const trace::ProcessEvent& event);
+    void add(const trace::ThreadEvent& event);
+    void add(const trace::ModuleEvent& event);
+    void add(const trace::FrameEvent& event);
+    void add(const trace::StackEvent& event);
+    void add(const trace::SampleEvent& event);
+    void add(const trace::LossEvent& event);
+    void add(const trace::UsageEvent& event);
+    void add(const trace::SymbolsEvent& event);
+    void add(const trace::EndEvent& event);
+
+    /// kNone, and the build fails, if it was never declared.
+    Index declared(const HashMap<uint32_t, Index>& known, uint32_t id, std::string_view what);
+    Index declared(const std::vector<Index>& known, Index id, std::string_view what);
+    Nanoseconds since_start(Nanoseconds time);
+    std::optional<Nanoseconds> end_time(Nanoseconds time);
+
+    RawProfile raw_;
+    Result<> status_;
+    Nanoseconds start_ = 0;
+    Interned<trace::FrameEvent> frames_;
+    Interned<Stack> stacks_;
+    StringTable library_keys_;
+    HashMap<uint32_t, Index> processes_;
+    HashMap<uint32_t, Index> threads_;
+    HashMap<uint32_t, Index> libraries_;
+    std::vector<Index> segment_frames_;
+    std::vector<Index> segment_stacks_;
+};
+
+/// Turns addresses into functions, inlined ones included. An address without a name becomes
+/// "MODULE+0xSTART", where START is its function's start if that is known.
+Profile apply_symbols(RawProfile raw_profile);
+
+}  // namespace sonde::profile

@@ -1,0 +1,135 @@
+#pragma once
+
+#include <array>
+
+#include "base/interned.hpp"
+#include "trace/events.hpp"
+
+/// The model that every reader fills and every report and writer reads. Tables refer to each other
+/// by index, and whoever fills a Profile guarantees that those are in range. Text is an index into
+/// `strings`, where 0 is none. Times count from the start of the recording.
+namespace sonde::profile {
+
+struct Library {
+    trace::ModuleKind kind = trace::ModuleKind::kBinary;
+    std::string path;
+    object::Cpu cpu = object::Cpu::kUnknown;
+    object::Identity identity;
+    std::string boot_id;
+};
+
+struct Function {
+    Index name = 0;
+    Index library = kNone;
+    /// Where it is defined.
+    Index file = 0;
+
+    bool operator==(const Function&) const = default;
+    friend size_t hash_value(const Function& f) { return hash_of(f.name, f.library, f.file); }
+};
+
+/// A function as it lies in a binary, with all that was inlined into it.
+struct NativeSymbol {
+    Index library = 0;
+    Index name = 0;
+    /// The size is 0 if unknown.
+    ImageRange range;
+};
+
+enum class Category : uint8_t { kOther, kUser, kKernel, kJit };
+
+/// One function at one address. An address in inlined code has a frame for each level.
+struct Frame {
+    static constexpr ImageAddress kNoAddress{UINT64_MAX};
+
+    Index function = 0;
+    Index symbol = kNone;
+    ImageAddress address = kNoAddress;
+    Index file = 0;
+    /// 0 if unknown.
+    uint32_t line = 0;
+    /// 0 for the function that was really called.
+    uint16_t inline_depth = 0;
+    Category category = Category::kOther;
+};
+
+/// A frame and the stack that called it, which comes earlier in the table or is kNone.
+using Stack = trace::StackEvent;
+
+struct Process {
+    uint32_t pid = 0;
+    std::string name;
+    Nanoseconds start = 0;
+    std::optional<Nanoseconds> end;
+};
+
+/// What samples measure.
+struct Metric {
+    std::string name;
+    /// The amount that counts as one sample.
+    int64_t interval = 1;
+};
+
+/// Columns of equal length, in time order.
+struct Samples {
+    std::vector<Nanoseconds> time;
+    /// kNone where a sample has no stack.
+    std::vector<Index> stack;
+    /// One column for each of the profile's metrics.
+    std::vector<std::vector<int64_t>> values;
+};
+
+struct Thread {
+    Index process = 0;
+    uint32_t tid = 0;
+    std::string name;
+    Nanoseconds start = 0;
+    std::optional<Nanoseconds> end;
+    Samples samples;
+};
+
+/// How the profile was taken, and what the samples do not show.
+struct Recording {
+    std::string command;
+    std::string engine;
+    /// Since 1970.
+    Nanoseconds wall_start = 0;
+    Nanoseconds duration = 0;
+    bool samples_kernel = false;
+    /// By the system's own count; 0 if unknown.
+    Nanoseconds cpu_time = 0;
+    Nanoseconds kernel_time = 0;
+    /// By trace::LossCause.
+    std::array<uint64_t, trace::kLossCauses> losses{};
+    std::vector<std::string> warnings;
+};
+
+struct Profile {
+    Recording recording;
+    std::vector<Metric> metrics;
+    StringTable strings;
+    std::vector<Library> libraries;
+    Interned<Function> functions;
+    std::vector<NativeSymbol> symbols;
+    std::vector<Frame> frames;
+    std::vector<Stack> stacks;
+    std::vector<Process> processes;
+    std::vector<Thread> threads;
+
+    Index function_of(Index stack) const { return frames[stacks[stack].frame].function; }
+    const std::string& function_name(Index function) const {
+        return strings[functions[function].name];
+    }
+};
+
+/// The root of a stack that is not whole is a function named "[cut: CAUSE]".
+constexpr std::string_view kCutPrefix = "[cut: ";
+
+// Limits on what a file may claim. With them, no sum over a profile overflows.
+constexpr size_t kMaxStackDepth = 65536;
+constexpr int64_t kMaxAmount = int64_t{1} << 61;
+
+/// Checks the limits, which every reader must do last.
+Result<> check_limits(const Profile& profile);
+
+}  // namespace sonde::profile

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+
+#include "base/file.hpp"
+
+namespace sonde::record {
+
+/// Time on a CPU, split as the scheduler accounts it.
+struct CpuTimes {
+    Nanoseconds user = 0;
+    Nanoseconds kernel = 0;
+};
+
+/// The program being recorded: a child that waits just before its exec until it is released.
+/// It keeps our standard streams, terminal, signal dispositions and limits.
+class Command {
+public:
+    /// Leading words of the form VAR=value go into the environment.
+    static Result<Command> prepare(std::span<const std::string> words);
+    Command(Command&&) = default;
+    Command& operator=(Command&&) = delete;
+    /// A child that was never released exits; one that was is left running.
+    ~Command();
+
+    int pid() const { return pid_; }
+    const std::string& program() const { return program_; }
+
+    /// Lets it exec. If that fails, so does this, and `status` is 127 or 126 as in a shell.
+    Result<> release();
+    /// Its exit status once it has exited: 128+N for signal N. Does not wait.
+    std::optional<int> status();
+    /// Of the command and the children that it waited for. Zero until it has exited.
+    CpuTimes times() const { return times_; }
+
+private:
+    Command() = default;
+    void reap(int flags);
+
+    int pid_ = 0;
+    std::string program_;
+    File gate_;
+    File exec_error_;
+    std::optional<int> status_;
+    CpuTimes times_;
+};
+
+/// Whether `word` has the form VAR=value.
+bool is_assignment(std::string_view word);
+
+/// As a shell would need them typed.
+std::string join_words(std::span<const std::string> words);
+
+void send_signal(uint32_t pid, int signal);
+/// Of a live process and the children that it has waited for.
+CpuTimes cpu_times_of(uint32_t pid);
+/// Lets us, but not the command, hold as many files open as the system allows.
+void raise_descriptor_limit();
+
+}  // namespace sonde::record

@@ -1,0 +1,154 @@
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+
+#include "base/byte_reader.hpp"
+#include "base/byte_writer.hpp"
+#include "record/command.hpp"
+
+namespace sonde::record {
+namespace {
+
+constexpr int kNotFound = 127;
+constexpr int kNotExecutable = 126;
+constexpr std::string_view kNameCharacters =
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
+
+[[noreturn]] void run_child(std::vector<std::string> words, File& gate, File& exec_error) {
+    // The gate closes unopened if the recorder fails or dies first.
+    if (auto go = read_up_to(gate, 1); !go || go->empty()) ::_exit(1);
+    std::vector<char*> arguments;
+    for (std::string& word : words) {
+        if (arguments.empty() && is_assignment(word)) {
+            ::putenv(word.data());
+        } else {
+            arguments.push_back(word.data());
+        }
+    }
+    arguments.push_back(nullptr);
+    ::execvp(arguments[0], arguments.data());
+    int code = errno;
+    // execvp says EACCES if any folder in PATH was closed to us, though no such program is in any.
+    if (code == EACCES && std::strchr(arguments[0], '/') == nullptr) {
+        const char* variable = std::getenv("PATH");
+        code = ENOENT;
+        for (std::string_view path = variable != nullptr ? variable : ""; !path.empty();) {
+            if (::access(format("{}/{}", take_until(path, ':'), arguments[0]).c_str(), F_OK) == 0)
+                code = EACCES;
+        }
+    }
+    Buffer report;
+    append_fixed(report, code);
+    std::ignore = exec_error.write(report);
+    ::_exit(code == ENOENT ? kNotFound : kNotExecutable);
+}
+
+Nanoseconds nanoseconds(timeval time) { return time.tv_sec * kSecond + time.tv_usec * 1000; }
+
+}  // namespace
+
+bool is_assignment(std::string_view word) {
+    size_t end = word.find_first_not_of(kNameCharacters);
+    return end != 0 && end < word.size() && word[end] == '=';
+}
+
+std::string join_words(std::span<const std::string> words) {
+    std::string line;
+    for (const std::string& word : words) {
+        if (!line.empty()) line += ' ';
+        auto is_plain = [](char c) {
+            return kNameCharacters.find(c) != std::string_view::npos ||
+                   std::string_view("+,-./:=@%").find(c) != std::string_view::npos;
+        };
+        if (!word.empty() && std::ranges::all_of(word, is_plain)) {
+            line += word;
+            continue;
+        }
+        line += '\'';
+        for (char c : word) line += c == '\'' ? std::string("'\\''") : std::string(1, c);
+        line += '\'';
+    }
+    return line;
+}
+
+Result<Command> Command::prepare(std::span<const std::string> words) {
+    auto program = std::ranges::find_if_not(words, is_assignment);
+    if (program == words.end()) return fail("there is no command to run");
+    SONDE_ASSIGN(auto gate, make_pipe());
+    SONDE_ASSIGN(auto exec_error, make_pipe());
+    pid_t pid = ::fork();
+    if (pid < 0) return system_error("cannot start a process", errno);
+    if (pid == 0) {
+        gate.second = {};
+        run_child({words.begin(), words.end()}, gate.first, exec_error.second);
+    }
+    Command command;
+    command.pid_ = pid;
+    command.program_ = *program;
+    command.gate_ = std::move(gate.second);
+    command.exec_error_ = std::move(exec_error.first);
+    return command;
+}
+
+Command::~Command() {
+    if (gate_.descriptor() < 0) return;
+    gate_ = {};
+    reap(0);
+}
+
+Result<> Command::release() {
+    SONDE_TRY(gate_.write(as_bytes("!")));
+    gate_ = {};
+    SONDE_ASSIGN(Buffer report, read_up_to(exec_error_, sizeof(int)));
+    if (report.empty()) return {};
+    reap(0);
+    auto code = ByteReader(report).read<int>();
+    if (code == ENOENT && program_.find('/') == std::string::npos)
+        return fail("{}: command not found", program_);
+    return system_error("cannot run " + program_, code);
+}
+
+void Command::reap(int flags) {
+    int status = 0;
+    rusage usage{};
+    if (status_ || ::wait4(pid_, &status, flags, &usage) != pid_) return;
+    status_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    times_ = {nanoseconds(usage.ru_utime), nanoseconds(usage.ru_stime)};
+}
+
+std::optional<int> Command::status() {
+    reap(WNOHANG);
+    return status_;
+}
+
+void send_signal(uint32_t pid, int signal) {
+    // 0 would mean our whole process group. The kernel reports it for a pid that we cannot see.
+    if (static_cast<pid_t>(pid) > 0) ::kill(static_cast<pid_t>(pid), signal);
+}
+
+CpuTimes cpu_times_of(uint32_t pid) {
+    auto text = read_system_file(format("/proc/{}/stat", pid));
+    if (!text) return {};
+    // The name may hold anything. After it, utime, stime, cutime and cstime are words 12 to 15.
+    std::string_view rest = std::string_view(*text).substr(text->rfind(')') + 1);
+    for (int i = 0; i < 11; i++) take_word(rest);
+    CpuTimes times;
+    for (Nanoseconds* sum : {&times.user, &times.kernel, &times.user, &times.kernel}) {
+        *sum += static_cast<Nanoseconds>(parse_number(take_word(rest)).value_or(0)) *
+                (kSecond / ::sysconf(_SC_CLK_TCK));
+    }
+    return times;
+}
+
+void raise_descriptor_limit() {
+    rlimit limit{};
+    if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+    limit.rlim_cur = limit.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace sonde::record

@@ -1,0 +1,71 @@
+#include "record/finish.hpp"
+
+#include "formats/catalog/catalog.hpp"
+
+namespace sonde::record {
+namespace {
+
+class ProgressInput final : public Input {
+public:
+    ProgressInput(File& file, uint64_t size, Feedback& feedback)
+        : file_(file), size_(size), feedback_(feedback) {}
+
+    Result<size_t> read(std::span<uint8_t> into) override {
+        feedback_.progress("reading samples", done_, size_);
+        done_ += into.size();
+        return file_.read(into);
+    }
+
+private:
+    File& file_;
+    uint64_t size_;
+    uint64_t done_ = 0;
+    Feedback& feedback_;
+};
+
+Result<formats::Loaded> load_file(const std::string& path, Feedback& feedback) {
+    SONDE_ASSIGN(File file, File::open(path));
+    SONDE_ASSIGN(FileStatus status, file.status());
+    ProgressInput input(file, status.size, feedback);
+    auto loaded = formats::load(input);
+    // An error from the system names the file already.
+    if (!loaded && loaded.error().code == 0) return within("cannot read " + path, loaded.error());
+    return loaded;
+}
+
+}  // namespace
+
+Result<profile::Profile> load_profile(const std::string& path, const symbols::Options& options,
+                                      Feedback& feedback) {
+    SONDE_ASSIGN(formats::Loaded loaded, load_file(path, feedback));
+    auto* raw_profile = std::get_if<profile::RawProfile>(&loaded);
+    if (raw_profile == nullptr) return std::get<profile::Profile>(std::move(loaded));
+    symbols::symbolicate(*raw_profile, options, feedback);
+    return apply_symbols(std::move(*raw_profile));
+}
+
+Result<Saved> finish_recording(JournalFile& journal, const std::string& output,
+                               const symbols::Options& options, Feedback& feedback) {
+    SONDE_ASSIGN(formats::Loaded loaded, load_file(journal.path(), feedback));
+    auto* raw_profile = std::get_if<profile::RawProfile>(&loaded);
+    if (raw_profile == nullptr) return fail("{} was replaced during the recording", journal.path());
+    symbols::symbolicate(*raw_profile, options, feedback);
+
+    const formats::Format* format = formats::format_for(output);
+    if (format == nullptr) {
+        for (const auto& use : raw_profile->uses) {
+            // A library that got no names stays open to a later try, with other symbol folders.
+            if (use.symbols && !use.symbols->entries.empty())
+                journal.writer().write(trace::SymbolsEvent{use.module, use.symbols->encode()});
+        }
+        SONDE_TRY(journal.keep_as_output());
+        return Saved{apply_symbols(std::move(*raw_profile)), journal.path()};
+    }
+    Saved saved{apply_symbols(std::move(*raw_profile)), output};
+    feedback.progress("saving", 0, 0);
+    SONDE_TRY(formats::save(saved.profile, *format, {}, output));
+    journal.remove();
+    return saved;
+}
+
+}  // namespace sonde::record

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "record/journal_file.hpp"
+#include "symbols/symbolizer.hpp"
+
+namespace sonde::record {
+
+/// Reads a file of any supported format; a journal's addresses get their names. Errors name the
+/// file.
+Result<profile::Profile> load_profile(const std::string& path, const symbols::Options& options,
+                                      Feedback& feedback);
+
+struct Saved {
+    profile::Profile profile;
+    std::string path;
+};
+
+/// Turns a journal into `output`, with symbols, and removes the journal once that is in place.
+/// After a failure the journal is kept.
+Result<Saved> finish_recording(JournalFile& journal, const std::string& output,
+                               const symbols::Options& options, Feedback& feedback);
+
+}  // namespace sonde::record

@@ -1,0 +1,54 @@
+#include "record/journal_file.hpp"
+
+#include <cerrno>
+
+#include "formats/catalog/catalog.hpp"
+
+namespace sonde::record {
+namespace {
+
+bool is_finished_journal(const std::string& path) {
+    struct Ignore final : trace::EventSink {
+        void write(const trace::Event& /*event*/) override {}
+    } sink;
+    auto file = File::open_untrusted(path);
+    if (!file) return false;
+    auto end = trace::read_journal(*file, sink);
+    return end && end->finished;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<JournalFile>> JournalFile::create(const std::string& output,
+                                                         Feedback& feedback) {
+    constexpr int kMaxAttempts = 1000;
+    constexpr std::string_view kEnding = formats::kJournalEnding;
+    bool is_output = output.ends_with(kEnding);
+    std::string stem = output.substr(0, output.size() - (is_output ? kEnding.size() : 0));
+    std::string replaces;
+    for (int attempt = 0;; attempt++) {
+        std::string path = attempt == 0 ? format("{}{}", stem, kEnding)
+                                        : format("{}.{}{}", stem, attempt, kEnding);
+        auto file = File::create(path, File::Access::kOwnerOnly);
+        if (file) return std::make_unique<JournalFile>(*std::move(file), replaces);
+        if (file.error().code != EEXIST || attempt == kMaxAttempts) return file.error();
+        if (path == output && is_finished_journal(path)) {
+            replaces = path;
+        } else {
+            feedback.note(
+                format("{0} is from another recording, which did not finish, and is kept. To read "
+                       "it: sonde report {0}",
+                       path));
+        }
+    }
+}
+
+Result<> JournalFile::keep_as_output() {
+    SONDE_TRY(writer_.flush());
+    if (replaces_.empty()) return {};
+    SONDE_TRY(rename_file(path_, replaces_));
+    path_ = std::exchange(replaces_, {});
+    return {};
+}
+
+}  // namespace sonde::record

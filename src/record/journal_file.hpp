@@ -1,0 +1,33 @@
+#pragma once
+
+#include "base/feedback.hpp"
+#include "base/file.hpp"
+#include "trace/journal.hpp"
+
+namespace sonde::record {
+
+/// The journal of one recording on disk.
+class JournalFile {
+public:
+    /// Creates the journal for `output`, readable only by this user. An earlier journal of that
+    /// name is never touched: this one gets a suffix, and the user is told of an unfinished one.
+    static Result<std::unique_ptr<JournalFile>> create(const std::string& output,
+                                                       Feedback& feedback);
+    JournalFile(File file, std::string replaces)
+        : file_(std::move(file)), path_(file_.path()), replaces_(std::move(replaces)) {}
+
+    trace::JournalWriter& writer() { return writer_; }
+    const std::string& path() const { return path_; }
+
+    /// Where the journal is itself the output: takes the place of a finished one of that name.
+    Result<> keep_as_output();
+    void remove() const { remove_file(path_); }
+
+private:
+    File file_;
+    trace::JournalWriter writer_{file_};
+    std::string path_;
+    std::string replaces_;
+};
+
+}  // namespace sonde::record

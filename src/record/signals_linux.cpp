@@ -1,0 +1,46 @@
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+
+#include "record/signals.hpp"
+
+namespace sonde::record {
+
+void survive_file_size_limit() { std::ignore = std::signal(SIGXFSZ, SIG_IGN); }
+
+Result<Signals> Signals::take_over() {
+    sigset_t set{};
+    for (int signal : {SIGINT, SIGTERM, SIGCHLD}) ::sigaddset(&set, signal);
+    // Under nohup a hang-up is no request to stop.
+    struct sigaction hangup{};
+    ::sigaction(SIGHUP, nullptr, &hangup);
+    if (hangup.sa_handler != SIG_IGN) ::sigaddset(&set, SIGHUP);
+    ::sigprocmask(SIG_BLOCK, &set, nullptr);
+    std::ignore = std::signal(SIGCHLD, SIG_DFL);
+    std::ignore = std::signal(SIGPIPE, SIG_IGN);
+    survive_file_size_limit();
+    Handle handle(::signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
+    if (!handle) return system_error("cannot watch for signals", errno);
+    return Signals(std::move(handle));
+}
+
+std::optional<Signals::Request> Signals::next() {
+    signalfd_siginfo info{};
+    while (::read(descriptor(), &info, sizeof info) == sizeof info) {
+        auto signal = static_cast<int>(info.ssi_signo);
+        // A hang-up from the kernel goes to the session's leader alone.
+        if (signal != SIGCHLD)
+            return Request{signal, signal == SIGINT && info.ssi_code == SI_KERNEL};
+    }
+    return std::nullopt;
+}
+
+void Signals::wait(Nanoseconds timeout) const {
+    pollfd ready{descriptor(), POLLIN, 0};
+    ::poll(&ready, 1, static_cast<int>(timeout / kMillisecond));
+}
+
+}  // namespace sonde::record

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/units.hpp"
+
+namespace sonde::symbols {
+
+/// Results kept on disk between runs, in a folder that only this user can enter. The least recently
+/// used go first when it is full. It never fails: what cannot be stored or verified is a miss.
+class Cache {
+public:
+    static constexpr uint64_t kDefaultCapacity = 256 * kMiB;
+
+    /// Creates `folder`. Caches nothing if `folder` is empty, someone else's, or open to others.
+    explicit Cache(std::string folder, uint64_t capacity = kDefaultCapacity);
+    /// $SONDE_CACHE_DIR/symbols, else sonde/symbols in $XDG_CACHE_HOME or ~/.cache.
+    static std::string default_folder();
+
+    std::optional<Buffer> load(std::string_view key) const;
+    void store(std::string_view key, Bytes value) const;
+
+private:
+    std::string path_for(std::string_view key) const;
+    void evict() const;
+
+    std::string folder_;
+    uint64_t capacity_;
+};
+
+}  // namespace sonde::symbols

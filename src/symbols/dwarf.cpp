@@ -1,0 +1,183 @@
+#include "symbols/dwarf.hpp"
+
+#include <dwarf.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "symbols/dwarf_names.hpp"
+
+namespace sonde::symbols {
+namespace {
+
+using profile::SymbolSet;
+using DwarfHandle = std::unique_ptr<Dwarf, decltype(&dwarf_end)>;
+
+constexpr int kMaxNesting = 512;
+
+DwarfHandle open_dwarf(const object::Elf* elf) {
+    const File* file = elf != nullptr ? elf->source().file() : nullptr;
+    return {file != nullptr ? dwarf_begin(file->descriptor(), DWARF_C_READ) : nullptr, dwarf_end};
+}
+
+std::string_view split_file_name(Dwarf_Die& unit) {
+    std::string_view name = text_attribute(unit, DW_AT_dwo_name);
+    return name.empty() ? text_attribute(unit, DW_AT_GNU_dwo_name) : name;
+}
+
+class Resolver {
+public:
+    Resolver(const object::Elf& debug, uint64_t image_base, std::span<const uint64_t> addresses,
+             SymbolSet& set)
+        : image_base_(image_base),
+          addresses_(addresses),
+          set_(set),
+          names_(set.strings),
+          chains_(addresses.size()) {
+        std::error_code ignored;
+        folder_ = std::filesystem::read_symlink(
+                      format("/proc/self/fd/{}", debug.source().file()->descriptor()), ignored)
+                      .parent_path();
+    }
+
+    void resolve_unit(Dwarf_Die& unit) {
+        std::vector<size_t> members;
+        for_addresses_in(unit, [&](size_t i) {
+            if (!set_.entries.contains(addresses_[i])) members.push_back(i);
+        });
+        if (members.empty()) return;
+        std::optional<Dwarf_Die> tree = tree_of(unit);
+        auto unplaced = [&](size_t i) { return chains_[i].empty(); };
+        if (tree) search(*tree, false, 0);
+        // Few functions are defined inside other functions or types, and looking there is slow.
+        if (tree && std::ranges::any_of(members, unplaced)) search(*tree, true, 0);
+        for (size_t i : members) set_.entries[addresses_[i]] = {.levels = levels_at(unit, i)};
+    }
+
+private:
+    template <class Visit>
+    void for_addresses_in(Dwarf_Die& die, Visit visit) {
+        Dwarf_Addr base = 0;
+        Dwarf_Addr low = 0;
+        Dwarf_Addr high = 0;
+        for (ptrdiff_t next = 0; (next = dwarf_ranges(&die, next, &base, &low, &high)) > 0;) {
+            // Code that the linker dropped is left at 0 or 1, where it would cover live code.
+            if (low <= std::max<uint64_t>(image_base_, 1) || high <= low) continue;
+            auto at = std::ranges::lower_bound(addresses_, low - image_base_);
+            for (; at != addresses_.end() && *at < high - image_base_; ++at)
+                visit(static_cast<size_t>(at - addresses_.begin()));
+        }
+    }
+
+    /// The unit itself, or the one in its .dwo file.
+    std::optional<Dwarf_Die> tree_of(Dwarf_Die& unit) {
+        std::string_view name = split_file_name(unit);
+        if (name.empty()) return unit;
+        // libdw would wait for ever on a pipe in one of the places where it looks.
+        bool is_safe = true;
+        for (const auto& path :
+             {folder_ / name, folder_ / text_attribute(unit, DW_AT_comp_dir) / name}) {
+            std::error_code ignored;
+            is_safe = is_safe && !std::filesystem::is_other(path, ignored);
+        }
+        Dwarf_Die split{};
+        if (is_safe &&
+            dwarf_cu_info(unit.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr) ==
+                0 &&
+            split.addr != nullptr) {
+            return split;
+        }
+        if (!std::exchange(warned_, true)) {
+            set_.warnings.push_back(format(
+                "no inlined frames where a .dwo file such as {} is missing or does not match",
+                name));
+        }
+        return std::nullopt;
+    }
+
+    /// Extends the chain of each address by the functions under `parent` that cover it.
+    /// `enclosing` is the function or inlined call that `parent` belongs to.
+    void search(Dwarf_Die& parent, bool thorough, int depth, const void* enclosing = nullptr) {
+        Dwarf_Die die;
+        if (depth == kMaxNesting || dwarf_child(&parent, &die) != 0) return;
+        do {
+            int tag = dwarf_tag(&die);
+            if (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine) {
+                bool covers = claim(die, tag == DW_TAG_subprogram ? nullptr : enclosing);
+                if (covers || (thorough && tag == DW_TAG_subprogram))
+                    search(die, thorough, depth + 1, die.addr);
+            } else if (tag == DW_TAG_namespace || tag == DW_TAG_module ||
+                       tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
+                       tag == DW_TAG_catch_block || thorough) {
+                search(die, thorough, depth + 1, enclosing);
+            }
+        } while (dwarf_siblingof(&die, &die) == 0);
+    }
+
+    /// Adds `function` to the chains that it covers and that end in `caller`.
+    bool claim(Dwarf_Die& function, const void* caller) {
+        bool claimed = false;
+        for_addresses_in(function, [&](size_t i) {
+            std::vector<Dwarf_Die>& chain = chains_[i];
+            if ((chain.empty() ? nullptr : chain.back().addr) != caller) return;
+            chain.push_back(function);
+            claimed = true;
+        });
+        return claimed;
+    }
+
+    std::vector<SymbolSet::Level> levels_at(Dwarf_Die& unit, size_t index) {
+        std::vector<SymbolSet::Level> levels;
+        for (Dwarf_Die& die : chains_[index]) {
+            if (!levels.empty()) {
+                // A caller's line is where it calls the function inlined into it.
+                Dwarf_Attribute attribute;
+                Dwarf_Word line = 0;
+                dwarf_formudata(dwarf_attr(&die, DW_AT_call_line, &attribute), &line);
+                levels.back().file = names_.file(die, DW_AT_call_file);
+                levels.back().line = static_cast<uint32_t>(line);
+            }
+            levels.push_back({names_.function(die), names_.file(die, DW_AT_decl_file)});
+        }
+        if (levels.empty()) levels.emplace_back();
+        int line = 0;
+        if (Dwarf_Line* row = dwarf_getsrc_die(&unit, addresses_[index] + image_base_);
+            dwarf_lineno(row, &line) == 0) {
+            levels.back().file = names_.path(dwarf_linesrc(row, nullptr, nullptr), unit);
+            levels.back().line = static_cast<uint32_t>(line);
+        }
+        return levels;
+    }
+
+    uint64_t image_base_;
+    std::span<const uint64_t> addresses_;
+    SymbolSet& set_;
+    DwarfNames names_;
+    /// For each address, the function that covers it and then the calls inlined there.
+    std::vector<std::vector<Dwarf_Die>> chains_;
+    std::filesystem::path folder_;
+    bool warned_ = false;
+};
+
+}  // namespace
+
+void add_dwarf(const object::Elf& debug, const object::Elf* supplement, uint64_t image_base,
+               std::span<const uint64_t> addresses, SymbolSet& set) {
+    DwarfHandle shared = open_dwarf(supplement);
+    DwarfHandle dwarf = open_dwarf(&debug);
+    if (!dwarf || (supplement != nullptr && !shared)) {
+        set.warnings.push_back(
+            format("no lines, because libdw cannot read its debug info ({})", dwarf_errmsg(-1)));
+        return;
+    }
+    if (shared) dwarf_setalt(dwarf.get(), shared.get());
+    // Not .debug_aranges, which Clang leaves out: a mixed binary would have half a table.
+    Resolver resolver(debug, image_base, addresses, set);
+    Dwarf_Die unit;
+    for (Dwarf_CU* cu = nullptr;
+         dwarf_get_units(dwarf.get(), cu, &cu, nullptr, nullptr, &unit, nullptr) == 0;) {
+        if (unit.addr != nullptr) resolver.resolve_unit(unit);
+    }
+}
+
+}  // namespace sonde::symbols

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "profile/profile.hpp"
+#include "profile/symbol_set.hpp"
+#include "symbols/cache.hpp"
+
+namespace sonde::symbols {
+
+/// The functions in /proc/kallsyms, packed so that a cached copy is searched without parsing.
+class KernelSymbols {
+public:
+    /// `with_modules` keeps modules and BPF programs, which come and go within a boot.
+    static KernelSymbols parse(std::string_view kallsyms, bool with_modules);
+    explicit KernelSymbols(Buffer packed) : packed_(std::move(packed)) {}
+
+    const Buffer& packed() const { return packed_; }
+    /// Empty where addresses are hidden from this user.
+    bool empty() const { return count() == 0; }
+    /// Adds the addresses that lie inside a function. Returns whether all did.
+    bool resolve(std::span<const uint64_t> addresses, profile::SymbolSet& set) const;
+
+private:
+    struct Row;
+    uint64_t count() const;
+    Row row(uint64_t index) const;
+
+    /// The kernel's base, a count, that many Rows sorted by address, then their names.
+    Buffer packed_;
+};
+
+/// Names addresses in the running kernel, if it is still the boot that `library` was recorded in.
+profile::SymbolSet resolve_kernel(const profile::Library& library,
+                                  std::span<const uint64_t> addresses, const Cache& cache);
+
+}  // namespace sonde::symbols

@@ -1,0 +1,62 @@
+#include "symbols/library_files.hpp"
+
+#include <algorithm>
+
+namespace sonde::symbols {
+namespace {
+
+Result<object::Elf> open_binary(const profile::Library& library,
+                                std::span<const trace::HeldFile> held) {
+    auto file = std::ranges::find_if(held, [&](const trace::HeldFile& candidate) {
+        return candidate.path == library.path && library.identity.matches(candidate.elf) &&
+               candidate.elf.source().is_unchanged();
+    });
+    if (file != held.end()) return file->elf;
+    return object::open_identified(library.path, library.identity);
+}
+
+}  // namespace
+
+Result<LibraryFiles> LibraryFiles::find(const profile::Library& library,
+                                        std::span<const trace::HeldFile> held,
+                                        const object::DebugFiles& debug_files) {
+    LibraryFiles files;
+    auto binary = open_binary(library, held);
+    if (binary) files.binary = *binary;
+    if (!binary || !object::has_dwarf(*binary)) {
+        files.debug =
+            debug_files.find(library.path, library.identity.build_id, binary ? &*binary : nullptr);
+    }
+    if (!binary && !files.debug) return binary.error();
+    if (!object::has_dwarf(files.richest())) return files;
+
+    auto supplement = debug_files.find_supplement(
+        files.richest(), files.debug ? files.debug->source().file()->path() : library.path);
+    if (supplement) {
+        files.supplement = *std::move(supplement);
+        files.has_usable_dwarf = true;
+    } else {
+        files.warnings.push_back("no lines, because " + supplement.error().message);
+    }
+    return files;
+}
+
+std::vector<const object::Elf*> LibraryFiles::all() const {
+    std::vector<const object::Elf*> files;
+    for (const auto* file : {&binary, &debug, &supplement}) {
+        if (*file) files.push_back(&**file);
+    }
+    return files;
+}
+
+std::string LibraryFiles::fingerprint() const {
+    std::string text;
+    for (const object::Elf* elf : all()) {
+        const FileStatus& status = elf->source().status();
+        text += format("{} {} {} {} {} {}\n", to_hex(elf->build_id()), status.device, status.inode,
+                       status.size, status.modified, status.changed);
+    }
+    return text;
+}
+
+}  // namespace sonde::symbols

@@ -1,0 +1,54 @@
+#include "trace/address_space.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "unwind/x86_64/arch.hpp"
+
+namespace sonde::trace {
+
+Mapping Mapping::of(const MappedFile& file, std::shared_ptr<Module> module) {
+    uint64_t first =
+        module->description.kind == ModuleKind::kAnonymous ? file.start : raw(file.offset);
+    if (module->elf) {
+        auto located = object::locate_mapping(module->elf->segments(), file.offset, file.size);
+        if (located) first = raw(*located);
+    }
+    return {file.start, file.start + file.size, file.start - first, std::move(module)};
+}
+
+void AddressSpace::map(Mapping mapping) {
+    if (mapping.end <= mapping.start) return;
+    static std::atomic<uint64_t> last_version = 1;
+    version_ = last_version.fetch_add(1, std::memory_order_relaxed) + 1;
+
+    auto first = std::ranges::upper_bound(mappings_, mapping.start, {}, &Mapping::end);
+    auto last = std::ranges::lower_bound(mappings_, mapping.end, {}, &Mapping::start);
+    std::vector<Mapping> pieces;
+    if (first != last && first->start < mapping.start)
+        pieces.emplace_back(*first).end = mapping.start;
+    Address end = pieces.emplace_back(std::move(mapping)).end;
+    if (first != last && (last - 1)->end > end) pieces.emplace_back(*(last - 1)).start = end;
+    mappings_.insert(mappings_.erase(first, last), pieces.begin(), pieces.end());
+}
+
+const Mapping* AddressSpace::mapping_at(Address address) const {
+    auto found = std::ranges::upper_bound(mappings_, address, {}, &Mapping::end);
+    return found != mappings_.end() && found->start <= address ? &*found : nullptr;
+}
+
+unwind::Recipe AddressSpace::find(Address address, bool interrupted) const {
+    const Mapping* mapping = mapping_at(address);
+    if (mapping == nullptr) return {};
+    Module& module = *mapping->module;
+    if (module.description.kind == ModuleKind::kAnonymous) return unwind::Amd64::frame_pointer();
+    if (!module.elf) return {.basis = unwind::Recipe::Basis::kFileMissing};
+    if (!module.image) {
+        static const object::DebugFiles kDebugFiles({std::string(object::kSystemDebugRoot)});
+        module.image =
+            std::make_unique<unwind::Image>(*module.elf, module.description.path, kDebugFiles);
+    }
+    return module.image->find(ImageAddress{address - mapping->bias}, interrupted);
+}
+
+}  // namespace sonde::trace

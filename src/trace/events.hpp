@@ -1,0 +1,169 @@
+#pragma once
+
+#include <string>
+#include <tuple>
+#include <variant>
+
+#include "object/identity.hpp"
+#include "unwind/rule.hpp"
+
+/// The one vocabulary between capture and analysis. docs/journal.md gives each event's encoding.
+///
+/// Journals store an event's place in `Event` and its `fields` in order, so both lists only ever
+/// grow at the end. Times are on the monotonic clock; an `end` of 0 means "still running".
+namespace sonde::trace {
+
+/// Starts a segment: frames and stacks are numbered from 0 again, and each process, thread and
+/// module is declared again before it is used.
+struct RecordingEvent {
+    Nanoseconds start = 0;
+    /// `start` as time since 1970.
+    Nanoseconds wall_start = 0;
+    /// The time between samples.
+    Nanoseconds interval = 0;
+    /// Such as "perf, CPU clock".
+    std::string engine;
+    std::string command;
+    bool samples_kernel = false;
+
+    static auto fields(auto& e) {
+        return std::tie(e.start, e.wall_start, e.interval, e.engine, e.command, e.samples_kernel);
+    }
+};
+
+/// Declares or updates one program image: an exec, or a reused pid, gets a new `id`.
+struct ProcessEvent {
+    uint32_t id = 0;
+    uint32_t pid = 0;
+    std::string name;
+    Nanoseconds start = 0;
+    Nanoseconds end = 0;
+
+    static auto fields(auto& e) { return std::tie(e.id, e.pid, e.name, e.start, e.end); }
+};
+
+struct ThreadEvent {
+    uint32_t id = 0;
+    uint32_t process = 0;
+    uint32_t tid = 0;
+    std::string name;
+    Nanoseconds start = 0;
+    Nanoseconds end = 0;
+
+    static auto fields(auto& e) { return std::tie(e.id, e.process, e.tid, e.name, e.start, e.end); }
+};
+
+/// Decides what the addresses in a module mean.
+enum class ModuleKind : uint8_t {
+    kBinary = 0,        // image addresses
+    kUnidentified = 1,  // offsets in a file that could not be read when it was mapped
+    kAnonymous = 2,     // run-time addresses of code that has no file
+    kKernel = 3,        // run-time addresses during the boot `boot_id`
+};
+
+/// Mapped code, as identified when it was mapped.
+struct ModuleEvent {
+    uint32_t id = 0;
+    ModuleKind kind = ModuleKind::kBinary;
+    std::string path;
+    object::Cpu cpu = object::Cpu::kUnknown;
+    object::Identity identity;
+    std::string boot_id;
+
+    static auto fields(auto& e) {
+        return std::tie(e.id, e.kind, e.path, e.cpu, e.identity.build_id, e.identity.inode,
+                        e.identity.size, e.identity.modified, e.boot_id);
+    }
+};
+
+enum class FrameKind : uint8_t {
+    kCode = 0,     // `value` is an address in `module`
+    kCut = 1,      // `value` is an unwind::End
+    kUnknown = 2,  // code in no known mapping
+};
+
+/// Defines the segment's next frame.
+struct FrameEvent {
+    FrameKind kind = FrameKind::kCode;
+    uint32_t module = 0;
+    uint64_t value = 0;
+
+    static auto fields(auto& e) { return std::tie(e.kind, e.module, e.value); }
+    bool operator==(const FrameEvent&) const = default;
+};
+
+/// Defines the segment's next stack: `frame`, called from the stack `parent` or from kNone.
+struct StackEvent {
+    Index parent = kNone;
+    Index frame = 0;
+
+    static auto fields(auto& e) { return std::tie(e.parent, e.frame); }
+    bool operator==(const StackEvent&) const = default;
+};
+
+struct SampleEvent {
+    uint32_t thread = 0;
+    Nanoseconds time = 0;
+    Index stack = 0;
+    /// The CPU time that this sample stands for.
+    Nanoseconds weight = 0;
+    uint32_t cpu = 0;
+
+    static auto fields(auto& e) { return std::tie(e.thread, e.time, e.stack, e.weight, e.cpu); }
+};
+
+enum class LossCause : uint8_t {
+    kRingFull = 0,        // samples
+    kDropped = 1,         // samples that the hardware or its driver dropped
+    kThrottled = 2,       // times that the kernel paused sampling
+    kMappingRecords = 3,  // records of mappings, threads and processes
+};
+constexpr size_t kLossCauses = 4;
+
+struct LossEvent {
+    LossCause cause = LossCause::kRingFull;
+    uint64_t count = 0;
+
+    static auto fields(auto& e) { return std::tie(e.cause, e.count); }
+};
+
+/// What the system says that the targets have used since the start. Replaces the previous one.
+struct UsageEvent {
+    Nanoseconds time = 0;
+    Nanoseconds cpu = 0;
+    /// The part of `cpu` spent in the kernel; 0 until the recording ends.
+    Nanoseconds kernel = 0;
+
+    static auto fields(auto& e) { return std::tie(e.time, e.cpu, e.kernel); }
+};
+
+/// Names for a module's addresses, as an encoded profile::SymbolSet.
+struct SymbolsEvent {
+    uint32_t module = 0;
+    Buffer symbols;
+
+    static auto fields(auto& e) { return std::tie(e.module, e.symbols); }
+};
+
+/// The recording stopped in good order.
+struct EndEvent {
+    Nanoseconds time = 0;
+
+    static auto fields(auto& e) { return std::tie(e.time); }
+};
+
+using Event = std::variant<RecordingEvent, ProcessEvent, ThreadEvent, ModuleEvent, FrameEvent,
+                           StackEvent, SampleEvent, LossEvent, UsageEvent, SymbolsEvent, EndEvent>;
+
+/// Takes events in order. A sink that can fail keeps its first error for its owner to ask about,
+/// so that the engines have no error path for each event.
+class EventSink {
+public:
+    virtual ~EventSink() = default;
+    virtual void write(const Event& event) = 0;
+};
+
+size_t hash_value(const FrameEvent& frame);
+size_t hash_value(const StackEvent& stack);
+
+}  // namespace sonde::trace

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+
+#include "trace/events.hpp"
+#include "unwind/image.hpp"
+
+namespace sonde::trace {
+
+/// Code that one or more processes map.
+struct Module {
+    ModuleEvent description;
+    /// Open since the module was identified, so that deleting or replacing the file changes
+    /// nothing.
+    std::optional<object::Elf> elf;
+    /// Made when a stack first passes through the module.
+    std::unique_ptr<unwind::Image> image;
+    /// The last segment that declared it; 0 if no sample has touched it.
+    uint64_t declared_in = 0;
+};
+
+/// An executable mapping, as the system reports it.
+struct MappedFile {
+    uint32_t pid = 0;
+    Address start = 0;
+    uint64_t size = 0;
+    FileOffset offset{};
+    std::string path;
+    /// One of these two identifies a file.
+    Buffer build_id;
+    uint64_t inode = 0;
+    /// When it was mapped, as time since 1970.
+    Nanoseconds wall_time = 0;
+};
+
+/// A binary that was held open from the time that it was mapped.
+struct HeldFile {
+    std::string path;
+    object::Elf elf;
+};
+
+}  // namespace sonde::trace

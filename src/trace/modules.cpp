@@ -1,0 +1,101 @@
+#include "trace/modules.hpp"
+
+#include "trace/system.hpp"
+
+namespace sonde::trace {
+namespace {
+
+/// Modules that no process maps are kept, since the next compiler in a build maps the same ones.
+/// These bound the descriptors and tables that this costs.
+constexpr size_t kSweepEvery = 256;
+constexpr size_t kMaxRetired = 256;
+
+bool has_no_file(std::string_view path) {
+    return !path.starts_with('/') || path.starts_with("//") || path.starts_with("/dev/zero");
+}
+
+bool is_the_mapped_file(const object::Elf& elf, const MappedFile& file) {
+    if (!file.build_id.empty()) return elf.build_id() == file.build_id;
+    // Overlay file systems put a number of their own in the upper half.
+    const FileStatus& status = elf.source().status();
+    if (static_cast<uint32_t>(status.inode) != static_cast<uint32_t>(file.inode)) return false;
+    // Deleting a file moves `changed` too, but leaves its content alone.
+    return (status.deleted ? status.modified : status.changed) <= file.wall_time;
+}
+
+std::optional<object::Elf> open_mapped(const MappedFile& file, const std::string& path) {
+    if (path == object::kVdsoPath) {
+        // A 32-bit process has a different one.
+        auto vdso = object::open_vdso();
+        return vdso && file.start > UINT32_MAX ? std::optional(*std::move(vdso)) : std::nullopt;
+    }
+    for (const std::string& route : routes_to(file, path)) {
+        auto elf = object::Elf::open(route);
+        if (elf && is_the_mapped_file(*elf, file)) return *std::move(elf);
+    }
+    return std::nullopt;
+}
+
+}  // namespace
+
+Modules::Modules() : anonymous_(std::make_shared<Module>()), sweep_at_(kSweepEvery) {
+    kernel_.description = {.id = next_id_++,
+                           .kind = ModuleKind::kKernel,
+                           .path = "[kernel]",
+                           .identity = {object::kernel_build_id()},
+                           .boot_id = object::boot_id()};
+    anonymous_->description = {.id = next_id_++, .kind = ModuleKind::kAnonymous, .path = "[anon]"};
+}
+
+std::shared_ptr<Module> Modules::identify(const MappedFile& file) {
+    if (file.path != object::kVdsoPath && has_no_file(file.path)) return anonymous_;
+    if (known_.size() >= sweep_at_) forget_unmapped();
+
+    constexpr std::string_view kDeleted = " (deleted)";
+    std::string path = file.path;
+    if (path.ends_with(kDeleted)) path.resize(path.size() - kDeleted.size());
+    std::shared_ptr<Module>& module = known_[format("{} {} {} {}", to_hex(file.build_id),
+                                                    file.inode, file.start > UINT32_MAX, path)];
+    // While we hold the file open its inode cannot be reused, so only a write can outdate it.
+    if (module && module->elf && module->elf->source().is_unchanged()) return module;
+
+    auto elf = open_mapped(file, path);
+    if (elf || !module || module->elf) module = create(file, std::move(path), std::move(elf));
+    return module;
+}
+
+std::shared_ptr<Module> Modules::create(const MappedFile& file, std::string path,
+                                        std::optional<object::Elf> elf) {
+    auto module = std::make_shared<Module>();
+    module->description = {
+        .id = next_id_++,
+        .kind = elf ? ModuleKind::kBinary : ModuleKind::kUnidentified,
+        .path = std::move(path),
+        .cpu = elf ? elf->cpu() : object::Cpu::kUnknown,
+        .identity = elf ? object::Identity::of(*elf) : object::Identity{file.build_id}};
+    module->elf = std::move(elf);
+    return module;
+}
+
+void Modules::forget_unmapped() {
+    boost::unordered::erase_if(known_, [&](const auto& entry) {
+        Module& module = *entry.second;
+        if (entry.second.use_count() > 1) return false;
+        if (module.declared_in != 0 && module.elf && retired_.size() < kMaxRetired) {
+            retired_.push_back({module.description.path, *module.elf});
+        }
+        return true;
+    });
+    sweep_at_ = known_.size() + kSweepEvery;
+}
+
+std::vector<HeldFile> Modules::held_files() const {
+    std::vector<HeldFile> files = retired_;
+    for (const auto& [key, module] : known_) {
+        if (module->declared_in != 0 && module->elf)
+            files.push_back({module->description.path, *module->elf});
+    }
+    return files;
+}
+
+}  // namespace sonde::trace

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "trace/module.hpp"
+
+namespace sonde::trace {
+
+/// Identifies mapped files, and shares one Module among all the processes that map the same one.
+class Modules {
+public:
+    Modules();
+
+    /// Never fails: a file that cannot be proved to be the mapped one is kUnidentified.
+    std::shared_ptr<Module> identify(const MappedFile& file);
+    Module& kernel() { return kernel_; }
+
+    /// The sampled binaries that are still open, for symbols to be read from.
+    std::vector<HeldFile> held_files() const;
+
+private:
+    std::shared_ptr<Module> create(const MappedFile& file, std::string path,
+                                   std::optional<object::Elf> elf);
+    void forget_unmapped();
+
+    uint32_t next_id_ = 0;
+    Module kernel_;
+    std::shared_ptr<Module> anonymous_;
+    HashMap<std::string, std::shared_ptr<Module>> known_;
+    size_t sweep_at_;
+    std::vector<HeldFile> retired_;
+};
+
+}  // namespace sonde::trace

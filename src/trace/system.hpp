@@ -1,0 +1,20 @@
+#pragma once
+
+#include "trace/module.hpp"
+
+/// What the operating system can tell about a live process.
+namespace sonde::trace {
+
+/// Paths that may lead to a mapped file, most direct first. Some reach deleted files and other
+/// mount namespaces. None is proof: the pid may be someone else's by now.
+std::vector<std::string> routes_to(const MappedFile& file, const std::string& path);
+
+/// The process's executable mappings now. Empty if it is gone.
+std::vector<MappedFile> scan_mappings(uint32_t pid);
+/// The executable lines in the text of /proc/PID/maps.
+std::vector<MappedFile> parse_mappings(std::string_view text);
+
+/// Empty if it is gone.
+std::string thread_name(uint32_t pid, uint32_t tid);
+
+}  // namespace sonde::trace

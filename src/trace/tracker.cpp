@@ -1,0 +1,187 @@
+#include "trace/tracker.hpp"
+
+#include "base/clock.hpp"
+#include "trace/system.hpp"
+
+namespace sonde::trace {
+
+Tracker::Tracker(EventSink& sink, RecordingEvent recording, size_t segment_rows)
+    : sink_(sink), recording_(std::move(recording)), segment_rows_(segment_rows) {
+    begin_segment();
+}
+
+void Tracker::begin_segment() {
+    segment_++;
+    stacks_ = {};
+    sink_.write(recording_);
+    for (const auto& [pid, process] : processes_) {
+        sink_.write(process.event);
+        for (const auto& [tid, thread] : process.threads) sink_.write(thread);
+    }
+}
+
+Tracker::Process& Tracker::begin_process(Moment moment, std::string name) {
+    if (auto old = processes_.find(moment.pid); old != processes_.end())
+        end_process(old->second, moment.time);
+    Process& process = processes_[moment.pid];
+    process.event = {next_process_++, moment.pid, std::move(name), moment.time};
+    process.trusted_from = moment.time < blind_until_ ? kNever : 0;
+    sink_.write(process.event);
+    return process;
+}
+
+void Tracker::end_process(Process& process, Nanoseconds time) {
+    for (auto& [tid, thread] : process.threads) end_thread(thread, time);
+    process.event.end = time;
+    sink_.write(process.event);
+    processes_.erase(uint32_t{process.event.pid});
+}
+
+Tracker::Process& Tracker::process_of(Moment moment) {
+    if (auto found = processes_.find(moment.pid); found != processes_.end()) return found->second;
+    Process& process = begin_process(moment, thread_name(moment.pid, moment.pid));
+    process.trusted_from = kNever;
+    return process;
+}
+
+ThreadEvent& Tracker::begin_thread(Process& process, Moment moment, std::string name) {
+    auto [entry, added] = process.threads.try_emplace(moment.tid);
+    if (!added) end_thread(entry->second, moment.time);
+    entry->second = {next_thread_++, process.event.id, moment.tid, std::move(name), moment.time};
+    sink_.write(entry->second);
+    return entry->second;
+}
+
+ThreadEvent& Tracker::thread_of(Process& process, Moment moment) {
+    if (auto found = process.threads.find(moment.tid); found != process.threads.end())
+        return found->second;
+    return begin_thread(process, moment, thread_name(moment.pid, moment.tid));
+}
+
+void Tracker::end_thread(ThreadEvent& thread, Nanoseconds time) {
+    thread.end = time;
+    sink_.write(thread);
+}
+
+void Tracker::fork(Moment child, uint32_t parent_pid, uint32_t parent_tid) {
+    Moment creator{parent_pid, parent_tid, child.time};
+    Process& parent = process_of(creator);
+    std::string name = thread_of(parent, creator).name;
+    if (child.pid == parent_pid) {
+        begin_thread(parent, child, std::move(name));
+        return;
+    }
+    Process& process = begin_process(child, parent.event.name);
+    process.space = parent.space;
+    if (parent.trusted_from > child.time) process.trusted_from = kNever;
+    begin_thread(process, child, std::move(name));
+}
+
+void Tracker::exec(Moment moment, std::string name) {
+    Process& process = begin_process(moment, name);
+    process.started = false;
+    begin_thread(process, moment, std::move(name));
+}
+
+void Tracker::rename(Moment moment, std::string name) {
+    ThreadEvent& thread = thread_of(process_of(moment), moment);
+    thread.name = std::move(name);
+    sink_.write(thread);
+}
+
+void Tracker::exit(Moment moment) {
+    auto process = processes_.find(moment.pid);
+    if (process == processes_.end()) return;
+    auto& threads = process->second.threads;
+    if (auto thread = threads.extract(moment.tid)) end_thread(thread.mapped(), moment.time);
+    if (threads.empty()) end_process(process->second, moment.time);
+}
+
+void Tracker::map(MappedFile file, Nanoseconds time) {
+    Process& process = process_of({file.pid, file.pid, time});
+    // The kernel keeps 15 bytes of a program's name. Its first mapping has the rest.
+    constexpr size_t kKeptName = 15;
+    std::string& name = process.event.name;
+    if (process.space.empty() && name.size() == kKeptName &&
+        base_name(file.path).starts_with(name)) {
+        name = base_name(file.path);
+        sink_.write(process.event);
+    }
+    file.wall_time = wall_now() - (monotonic_now() - time);
+    add_mapping(process, file);
+}
+
+void Tracker::add_mapping(Process& process, const MappedFile& file) {
+    process.space.map(Mapping::of(file, modules_.identify(file)));
+}
+
+void Tracker::begin_blind_spell() {
+    blind_until_ = kNever;
+    for (auto& [pid, process] : processes_) process.trusted_from = kNever;
+}
+
+void Tracker::end_blind_spell(Nanoseconds time) { blind_until_ = time; }
+
+Tracker::Process& Tracker::process_for_sample(Moment moment) {
+    Process& process = process_of(moment);
+    if (process.trusted_from != kNever || blind_until_ == kNever) return process;
+    std::vector<MappedFile> files = scan_mappings(moment.pid);
+    if (files.empty()) return process;
+    // Reports still on their way are replayed over the scan, which leaves the same state by the
+    // time of the scan. Earlier samples may have seen other mappings.
+    Nanoseconds scanned = monotonic_now();
+    auto maps_program = [&] {
+        // An exec among the lost reports would otherwise leave the new program under the old name.
+        auto main = process.threads.find(moment.pid);
+        return main == process.threads.end() ||
+               main->second.name == thread_name(moment.pid, moment.pid);
+    };
+    Process& current =
+        maps_program() ? process : begin_process(moment, thread_name(moment.pid, moment.pid));
+    current.space = {};
+    for (const MappedFile& file : files) add_mapping(current, file);
+    current.trusted_from = scanned;
+    current.started = true;
+    return current;
+}
+
+FrameEvent Tracker::frame_in(Module& module, uint64_t address) {
+    if (module.declared_in != segment_) {
+        module.declared_in = segment_;
+        sink_.write(module.description);
+    }
+    return {FrameKind::kCode, module.description.id, address};
+}
+
+void Tracker::sample(Process& process, Moment moment, const RawStack& stack, Nanoseconds weight,
+                     uint32_t cpu) {
+    if (stacks_.size() >= segment_rows_) begin_segment();
+    bool trusted = moment.time >= process.trusted_from;
+    unwind::End end = trusted ? stack.end : unwind::End::kMappingsLost;
+    frames_.clear();
+    if (end != unwind::End::kRoot) frames_.push_back({.kind = FrameKind::kCut, .value = raw(end)});
+    const Mapping* mapping = nullptr;
+    for (size_t i = stack.user.size(); i-- > 0;) {
+        Address address = stack.user[i];
+        if (trusted &&
+            (mapping == nullptr || address < mapping->start || address >= mapping->end)) {
+            mapping = process.space.mapping_at(address);
+        }
+        frames_.push_back(mapping != nullptr ? frame_in(*mapping->module, address - mapping->bias)
+                                             : FrameEvent{.kind = FrameKind::kUnknown});
+    }
+    for (size_t i = stack.kernel.size(); i-- > 0;)
+        frames_.push_back(frame_in(modules_.kernel(), stack.kernel[i]));
+    if (frames_.empty()) frames_.push_back({.kind = FrameKind::kUnknown});
+    uint32_t thread = thread_of(process, moment).id;
+    sink_.write(SampleEvent{thread, moment.time, stacks_.intern(frames_, sink_), weight, cpu});
+}
+
+std::vector<uint32_t> Tracker::live_pids() const {
+    std::vector<uint32_t> pids;
+    pids.reserve(processes_.size());
+    for (const auto& [pid, process] : processes_) pids.push_back(pid);
+    return pids;
+}
+
+}  // namespace sonde::trace

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <concepts>
+#include <cstring>
+#include <optional>
+
+#include "unwind/rule.hpp"
+
+namespace sonde::unwind {
+
+/// Gives the word at an address, or false where the stack is not available.
+template <class Stack>
+concept StackReader = requires(const Stack& stack, Address address, uint64_t& word) {
+    { stack.read(address, word) } -> std::same_as<bool>;
+};
+
+/// A copy of the top of a stack. It may be in two pieces, as it is across the end of a ring.
+class StackCopy {
+public:
+    StackCopy(Address start, Bytes first, Bytes second = {}) noexcept
+        : start_(start),
+          first_(first),
+          second_(second),
+          contiguous_(first.size() < 8 ? 0 : first.size() - 7) {}
+
+    bool read(Address address, uint64_t& word) const noexcept {
+        uint64_t offset = address - start_;
+        if (offset < contiguous_) [[likely]] {
+            std::memcpy(&word, first_.data() + offset, sizeof word);
+            return true;
+        }
+        uint64_t size = first_.size() + second_.size();
+        if (size < 8 || offset > size - 8) return false;
+        word = 0;
+        for (uint64_t at = offset + 8; at-- > offset;) {
+            word = word << 8 | (at < first_.size() ? first_[at] : second_[at - first_.size()]);
+        }
+        return true;
+    }
+
+private:
+    Address start_;
+    Bytes first_;
+    Bytes second_;
+    /// The offsets below this start a word that lies wholly in `first_`.
+    uint64_t contiguous_;
+};
+
+/// One frame's registers, by DWARF number. Any of them may be unknown.
+class Registers {
+public:
+    Address instruction = 0;
+
+    void set(size_t number, std::optional<uint64_t> value) noexcept {
+        values_[number] = value.value_or(0);
+        known_ = (known_ & ~(1U << number)) | uint32_t{value.has_value()} << number;
+    }
+    std::optional<uint64_t> get(uint64_t number) const noexcept {
+        if (number >= kMaxRegisters || (known_ >> number & 1) == 0) return std::nullopt;
+        return values_[number];
+    }
+
+private:
+    std::array<uint64_t, kMaxRegisters> values_{};
+    uint32_t known_ = 0;
+};
+
+/// A frame's registers and stack behind one non-template face, for the rare rules that need more
+/// than the fast path gives.
+class Frame {
+public:
+    template <StackReader Stack>
+    Frame(const Registers& registers, const Stack& stack) noexcept
+        : registers_(registers),
+          stack_(&stack),
+          read_([](const void* erased, Address address, uint64_t& word) {
+              return static_cast<const Stack*>(erased)->read(address, word);
+          }) {}
+
+    const Registers& registers() const noexcept { return registers_; }
+
+    std::optional<uint64_t> read(Address address) noexcept {
+        uint64_t word = 0;
+        if (read_(stack_, address, word)) return word;
+        unreadable_ = address;
+        return std::nullopt;
+    }
+    /// The address of the last read that failed.
+    std::optional<Address> unreadable() const noexcept { return unreadable_; }
+
+private:
+    const Registers& registers_;
+    const void* stack_;
+    bool (*read_)(const void*, Address, uint64_t&);
+    std::optional<Address> unreadable_;
+};
+
+/// The DWARF numbers that a CPU gives to the registers that every walk needs.
+struct RegisterRoles {
+    uint8_t stack_pointer = 0;
+    uint8_t frame_pointer = 0;
+    /// kMaxRegisters where expressions cannot name it.
+    uint8_t instruction_pointer = 0;
+};
+
+/// Evaluates the DWARF expression at `offset` in `expressions`, with `cfa` already on its stack if
+/// given. Nothing if it is damaged, runs long or needs an unknown value. Signal-safe.
+std::optional<uint64_t> evaluate(Bytes expressions, int32_t offset, std::optional<uint64_t> cfa,
+                                 Frame& frame) noexcept;
+
+/// Computes every register of the caller. Returns why that is impossible, or nothing on success.
+/// Signal-safe.
+std::optional<End> step_exactly(const Recipe& recipe, RegisterRoles roles, Frame& frame,
+                                Registers& caller) noexcept;
+
+}  // namespace sonde::unwind

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <array>
+
+#include "base/units.hpp"
+
+namespace sonde::unwind {
+
+/// Registers go by their DWARF numbers. Higher ones, such as vector registers, never lead to a
+/// caller.
+constexpr size_t kMaxRegisters = 32;
+
+/// Where the caller's value of one register is. CFA is the caller's stack pointer.
+class Location {
+public:
+    enum class Kind : uint8_t {
+        kSame,          // caller = current
+        kUndefined,     // gone; for the return address, this frame is the root
+        kAtOffset,      // caller = *(CFA + value)
+        kOffset,        // caller = CFA + value
+        kRegister,      // caller = registers[value]
+        kAtExpression,  // caller = *(expression at value)
+        kExpression,    // caller = expression at value
+    };
+    static constexpr int64_t kMaxValue = (1 << 28) - 1;
+
+    constexpr Location() = default;
+    constexpr Location(Kind kind, int32_t value) : bits_(value * 8 | raw(kind)) {}
+    constexpr Kind kind() const { return static_cast<Kind>(bits_ & 7); }
+    constexpr int32_t value() const { return bits_ >> 3; }
+
+    bool operator==(const Location&) const = default;
+    friend size_t hash_value(Location location) { return static_cast<uint32_t>(location.bits_); }
+
+private:
+    int32_t bits_ = 0;
+};
+
+/// How to get from a frame to its caller. Every unwind format compiles to this.
+struct Rule {
+    enum class Cfa : uint8_t {
+        kInvalid,     // the unwind data is damaged here
+        kRegister,    // CFA = registers[cfa_register] + cfa_value
+        kExpression,  // CFA = expression at cfa_value
+    };
+    Cfa cfa = Cfa::kInvalid;
+    uint8_t cfa_register = 0;
+    uint8_t return_register = 0;
+    /// The caller was interrupted, so its address is exact and its stack may be another one.
+    bool signal_frame = false;
+    int32_t cfa_value = 0;
+    std::array<Location, kMaxRegisters> registers{};
+
+    bool is_root() const {
+        return cfa != Cfa::kInvalid &&
+               registers[return_register].kind() == Location::Kind::kUndefined;
+    }
+    bool operator==(const Rule&) const = default;
+};
+
+/// What is known about leaving the code at one address.
+struct Recipe {
+    enum class Basis : uint8_t {
+        kUnmapped,      // no code is mapped there
+        kFileMissing,   // a file is, but it cannot be read
+        kNone,          // the code keeps no frame pointer and has no table
+        kFramePointer,  // no table: `rule` follows the frame pointer
+        kInstructions,  // no table: `rule` comes from the instructions around the address
+        kTable,
+    };
+    Basis basis = Basis::kUnmapped;
+    Rule rule;
+    /// The rule's expressions are offsets into this: each a length, then DWARF operations.
+    Bytes expressions;
+};
+
+/// Why a walk stopped. The values are stored in journals.
+enum class End : uint8_t {
+    kRoot = 0,
+    kStackCopy = 1,
+    kNoUnwindInfo = 2,
+    kBadUnwindInfo = 3,
+    kUnmappedCode = 4,
+    kFileMissing = 5,
+    kTooManyFrames = 6,
+    kMappingsLost = 7,
+    kUnsupportedCpu = 8,
+};
+
+/// The CAUSE in "[cut: CAUSE]".
+constexpr std::string_view describe(End end) {
+    switch (end) {
+        case End::kRoot: return "root";
+        case End::kStackCopy: return "deeper than the stack copy";
+        case End::kNoUnwindInfo: return "no unwind info";
+        case End::kBadUnwindInfo: return "bad unwind info";
+        case End::kUnmappedCode: return "unmapped code";
+        case End::kFileMissing: return "file changed or unreadable";
+        case End::kTooManyFrames: return "too many frames";
+        case End::kMappingsLost: return "mappings lost";
+        case End::kUnsupportedCpu: return "unsupported instruction set";
+    }
+    return "unknown cause";
+}
+
+}  // namespace sonde::unwind

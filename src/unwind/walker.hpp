@@ -1,0 +1,113 @@
+#pragma once
+
+#include "unwind/rule_cache.hpp"
+
+namespace sonde::unwind {
+
+/// The code of one process. `find` is told whether an address starts an instruction, or lies
+/// inside a call. `version` changes whenever an answer of `find` may have.
+template <class Modules>
+concept ModuleSet = requires(Modules& modules, Address address) {
+    { modules.find(address, true) } -> std::same_as<Recipe>;
+    { modules.version() } -> std::same_as<uint64_t>;
+};
+
+struct Walk {
+    size_t frame_count = 0;
+    End end = End::kRoot;
+};
+
+namespace detail {
+
+/// Follows only the stack and frame pointers. Gives up at the first frame that needs more.
+template <class Arch, StackReader Stack, ModuleSet Modules>
+std::optional<Walk> walk_fast(const Registers& registers, const Stack& shared_stack,
+                              Modules& modules, RuleCache& cache, std::span<Address> frames) {
+    auto initial_sp = registers.get(Arch::kRoles.stack_pointer);
+    auto initial_fp = registers.get(Arch::kRoles.frame_pointer);
+    if (!initial_sp || !initial_fp) return std::nullopt;
+    // A local copy stays in registers: the stores to `frames` could alias the caller's.
+    const Stack stack = shared_stack;
+    const uint64_t version = modules.version();
+    Address sp = *initial_sp;
+    Address fp = *initial_fp;
+    Address address = registers.instruction;
+    for (size_t count = 0; count < frames.size();) {
+        RuleCache::Entry& entry = cache.entry(address);
+        if (entry.address != address || entry.version != version) [[unlikely]] {
+            entry = {address, version, Step::from(modules.find(address, count == 0), Arch::kRoles)};
+        }
+        const Step step = entry.step;
+        frames[count++] = address;
+        Address base = sp;
+        if (step.kind != Step::Kind::kFromStackPointer) {
+            if (step.kind == Step::Kind::kRoot) return Walk{count, End::kRoot};
+            if (step.kind == Step::Kind::kNeedsWholeRule) return std::nullopt;
+            base = fp;
+        }
+        Address cfa = base + static_cast<uint64_t>(step.cfa);
+        if (cfa <= sp) [[unlikely]]
+            return std::nullopt;
+        uint64_t return_address = 0;
+        if (!stack.read(base + static_cast<uint64_t>(step.return_slot), return_address))
+            [[unlikely]] {
+            return Walk{count, End::kStackCopy};
+        }
+        if (step.frame_slot != Step::kUnsaved &&
+            !stack.read(base + static_cast<uint64_t>(step.frame_slot), fp)) [[unlikely]] {
+            return std::nullopt;
+        }
+        sp = cfa;
+        address = return_address - 1;
+    }
+    return std::nullopt;
+}
+
+}  // namespace detail
+
+/// As `walk`, with no cache, and recovering every register of every frame.
+template <class Arch, StackReader Stack, ModuleSet Modules>
+Walk walk_exactly(Registers registers, const Stack& stack, Modules& modules,
+                  std::span<Address> frames) {
+    using Basis = Recipe::Basis;
+    bool interrupted = true;
+    Basis callee = Basis::kTable;
+    for (size_t count = 0;;) {
+        // A call that never returns can be a function's last instruction, so look inside the call.
+        Address address = registers.instruction - (interrupted ? 0 : 1);
+        Recipe recipe = modules.find(address, interrupted);
+        if (recipe.basis == Basis::kUnmapped && count > 0) {
+            return {count, callee == Basis::kTable ? End::kUnmappedCode : End::kNoUnwindInfo};
+        }
+        if (count == frames.size()) return {count, End::kTooManyFrames};
+        // A handler returns to the start of the signal trampoline, which no call precedes.
+        frames[count++] = recipe.rule.signal_frame ? registers.instruction : address;
+        // The ABI ends a chain of frame pointers with a null. Elsewhere a null is just a value.
+        if (recipe.basis == Basis::kFramePointer && callee == Basis::kFramePointer &&
+            registers.get(Arch::kRoles.frame_pointer) == 0) {
+            return {count, End::kRoot};
+        }
+
+        if (Arch::kRoles.instruction_pointer < kMaxRegisters) {
+            registers.set(Arch::kRoles.instruction_pointer, registers.instruction);
+        }
+        Frame frame(registers, stack);
+        Registers caller;
+        if (auto end = step_exactly(recipe, Arch::kRoles, frame, caller)) return {count, *end};
+        registers = caller;
+        interrupted = recipe.rule.signal_frame;
+        callee = recipe.basis;
+    }
+}
+
+/// Walks one stack, leaf first, into `frames`. A caller's address lies inside its call instruction.
+/// Stops at the first frame that it cannot prove; `Walk::end` tells a true root from a cut.
+/// Signal-safe if `stack` and `modules` are: it has no lock, allocation or system call of its own.
+template <class Arch, StackReader Stack, ModuleSet Modules>
+Walk walk(const Registers& registers, const Stack& stack, Modules& modules, RuleCache& cache,
+          std::span<Address> frames) {
+    if (auto fast = detail::walk_fast<Arch>(registers, stack, modules, cache, frames)) return *fast;
+    return walk_exactly<Arch>(registers, stack, modules, frames);
+}
+
+}  // namespace sonde::unwind
