@@ -92,9 +92,8 @@ std::string printable(std::string_view text) {
 }
 
 std::string with_commas(uint64_t number) {
-    std::string text = std::to_string(number);
-    for (size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, ",");
-    return text;
+    return number < 1000 ? std::to_string(number)
+                         : format("{},{:03}", with_commas(number / 1000), number % 1000);
 }
 
 std::string counted(uint64_t number, std::string_view noun) {

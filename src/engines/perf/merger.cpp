@@ -28,8 +28,8 @@ uint64_t RingMerger::newest_time() {
         refresh(source);
         const perf::Ring& ring = source.event->ring();
         uint64_t position = ring.tail();
-while (auto record = ring.at(position)) {
-position += record->header.size;
+        while (auto record = ring.at(position)) {
+            position += record->header.size;
             newest = std::max(newest, perf::time_of(*record, source.event->layout()));
         }
     }

@@ -38,7 +38,8 @@ public:
     bool on_string_part(Text part, size_t /*size*/, Code& /*code*/) { return gather(part); }
     bool on_key(Text part, size_t /*size*/, Code& /*code*/) {
         gather(part);
-        std::get<Json::Object>(open_.back()->value_).emplace_back().first = std::exchange(text_, {});
+        std::get<Json::Object>(open_.back()->value_).emplace_back().first =
+            std::exchange(text_, {});
         return true;
     }
     bool on_string(Text part, size_t /*size*/, Code& /*code*/) {

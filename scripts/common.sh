@@ -1,0 +1,70 @@
+# shellcheck shell=bash
+# Installing and building, for the other scripts to source. All output goes to stderr.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+tools=$root/build/tools
+
+product_packages=(
+    g++ cmake ninja-build pkg-config zlib1g-dev liblzma-dev libdw-dev libelf-dev
+    libboost1.81-dev libcli11-dev libfmt-dev llvm-19-dev
+)
+
+say() { echo "$(basename "$0"): $*" >&2; }
+
+# Installs those of the named Debian packages that are missing. Only this uses sudo.
+install_packages() {
+    if ! command -v dpkg-query >/dev/null; then
+        say "this is not Debian, so nothing is installed. The equivalents of these are needed: $*"
+        return
+    fi
+    local present package missing=() as_root=()
+    present=$(dpkg-query -W -f '${db:Status-Abbrev}${Package}\n' "$@" 2>/dev/null) || true
+    for package in "$@"; do
+        [[ $'\n'$present$'\n' == *$'\n'?"i $package"$'\n'* ]] || missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+    if ((EUID == 0)); then
+        say "installing with apt-get: ${missing[*]}"
+    elif command -v sudo >/dev/null; then
+        say "using sudo to install with apt-get: ${missing[*]}"
+        as_root=(sudo)
+    else
+        say "packages are missing, and there is no sudo. As root, run: apt-get install ${missing[*]}"
+        return 1
+    fi
+    "${as_root[@]}" apt-get update -qq >&2 </dev/null
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2 </dev/null
+}
+
+# build PRESET TARGET [CMAKE_OPTION]...
+build() {
+    local preset=$1 target=$2 folder=$root/build/$1
+    shift 2
+    mkdir -p "$folder"
+    (
+        flock 9
+        if (($# > 0)) || [[ ! -f $folder/build.ninja ]]; then
+            cmake -S "$root" --preset "$preset" "$@" >"$folder/configure.log" 2>&1 ||
+                { cat "$folder/configure.log" >&2 && exit 1; }
+        fi
+        if [[ $(ninja -C "$folder" -n "$target" 2>&1) != *"no work to do"* ]]; then
+            say "building build/$preset"
+            ninja -C "$folder" -j "$(nproc)" "$target" >&2
+        fi
+    ) 9>"$folder/.lock" </dev/null
+}
+
+# Puts samply and Node.js 24, which Debian 12 lacks, on PATH if micromamba can provide them.
+use_peers() {
+    if [[ ! -x $tools/peers/bin/samply ]] && command -v micromamba >/dev/null; then
+        say "installing samply and Node.js 24 from conda-forge into build/tools"
+        micromamba create -y -q -p "$tools/peers" -c conda-forge samply=0.13.1 nodejs=24 >&2
+    fi
+    mkdir -p "$tools/bin"
+    local program
+    for program in samply node npm; do
+        [[ ! -x $tools/peers/bin/$program ]] || ln -sf "$tools/peers/bin/$program" "$tools/bin/"
+    done
+    export PATH=$tools/bin:$PATH
+}

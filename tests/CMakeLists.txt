@@ -1,0 +1,47 @@
+find_package(GTest REQUIRED CONFIG)
+find_package(rapidcheck REQUIRED CONFIG)
+# The system's, which is the one that has Debian's pytest.
+find_program(SONDE_PYTHON python3 HINTS /usr/bin REQUIRED)
+
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit_tests ${unit_sources})
+target_link_libraries(unit_tests PRIVATE
+    sonde_record GTest::gmock GTest::gtest_main rapidcheck PkgConfig::LIBDW ${CMAKE_DL_LIBS})
+target_compile_options(unit_tests PRIVATE -O0)
+target_precompile_headers(unit_tests PRIVATE
+    <gmock/gmock.h> <rapidcheck.h> <boost/unordered/unordered_flat_map.hpp>
+    <boost/unordered/unordered_flat_set.hpp>)
+include(GoogleTest)
+gtest_discover_tests(unit_tests PROPERTIES LABELS unit DISCOVERY_MODE PRE_TEST)
+
+file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
+foreach(file IN LISTS system_tests)
+    string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" name ${file})
+    add_test(NAME system.${name} COMMAND ${SONDE_PYTHON} -m pytest -q -ra -p no:cacheprovider ${file})
+    set_tests_properties(system.${name} PROPERTIES LABELS ${name} TIMEOUT 900 ENVIRONMENT
+        "SONDE=$<TARGET_FILE:sonde>;SONDE_SANITIZED=$<BOOL:${SONDE_SANITIZE}>;PYTHONDONTWRITEBYTECODE=1")
+endforeach()
+
+if(SONDE_SANITIZE)
+    # A small real binary for the fuzzers to start from.
+    add_library(fuzz_seed MODULE fuzz/seed.cpp)
+    set_target_properties(fuzz_seed PROPERTIES LIBRARY_OUTPUT_DIRECTORY seeds)
+    target_link_options(fuzz_seed PRIVATE -nostdlib -Wl,-z,noseparate-code -Wl,--build-id)
+
+    file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/fuzz_*.cpp)
+    foreach(file IN LISTS fuzzers)
+        get_filename_component(name ${file} NAME_WE)
+        add_executable(${name} ${file})
+        target_link_libraries(${name} PRIVATE sonde_record)
+        target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+        target_precompile_headers(${name} REUSE_FROM sonde_base)
+        set(corpus ${CMAKE_CURRENT_BINARY_DIR}/corpus/${name})
+        file(MAKE_DIRECTORY ${corpus})
+        set(run ${name} -timeout=20 ${corpus} ${CMAKE_CURRENT_BINARY_DIR}/seeds
+            ${CMAKE_CURRENT_SOURCE_DIR}/samples)
+        add_test(NAME ${name} COMMAND ${run} -seed=1 -runs=20000)
+        add_test(NAME ${name}_long COMMAND ${run} -max_total_time=60)
+        set_tests_properties(${name} PROPERTIES LABELS fuzz)
+        set_tests_properties(${name}_long PROPERTIES LABELS "fuzz;slow")
+    endforeach()
+endif()

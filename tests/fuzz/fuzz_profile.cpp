@@ -1,0 +1,42 @@
+// Journals, Firefox profiles and gzip. What loads must be writable in every format.
+#include <cstdlib>
+
+#include "base/byte_writer.hpp"
+#include "base/checksum.hpp"
+#include "formats/catalog/catalog.hpp"
+#include "trace/journal.hpp"
+
+using namespace sonde;
+
+namespace {
+
+void exercise(Bytes bytes) {
+    MemoryInput input(bytes);
+    auto loaded = formats::load(input);
+    if (!loaded) return;
+    auto* raw_profile = std::get_if<profile::RawProfile>(&*loaded);
+    profile::Profile profile = raw_profile != nullptr
+                                   ? apply_symbols(std::move(*raw_profile))
+                                   : std::get<profile::Profile>(*std::move(loaded));
+    formats::summarize(profile, 0);
+    for (const formats::Format& format : formats::all_formats()) {
+        MemoryOutput output;
+        if (!format.write(profile, {.width = 80}, output)) std::abort();
+    }
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+    Bytes bytes(data, size);
+    exercise(bytes);
+    // Again as one chunk with a true checksum, which the fuzzer would never guess.
+    constexpr size_t kHeaders = 20;
+    if (size <= kHeaders || !as_text(bytes).starts_with(trace::kJournalMagic)) return 0;
+    Buffer journal(data, data + kHeaders - 8);
+    append_fixed(journal, static_cast<uint32_t>(size - kHeaders));
+    append_fixed(journal, checksum(bytes.subspan(kHeaders)));
+    append(journal, bytes.subspan(kHeaders));
+    exercise(journal);
+    return 0;
+}

@@ -1,0 +1,20 @@
+// Burns CPU time in the function that calls it, which stays the leaf of nearly every sample.
+#include <time.h>
+
+#ifdef __clang__
+#define KEEP __attribute__((noinline, disable_tail_calls))
+#else
+#define KEEP __attribute__((noipa, optimize("no-optimize-sibling-calls")))
+#endif
+
+static inline __attribute__((always_inline)) double cpu_now(void) {
+    struct timespec t;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &t);
+    return (double)t.tv_sec + (double)t.tv_nsec * 1e-9;
+}
+
+static inline __attribute__((always_inline)) void spin(double seconds) {
+    for (double end = cpu_now() + seconds; cpu_now() < end;) {
+        for (int i = 0; i < 100000; i++) __asm__ volatile("");
+    }
+}

@@ -1,0 +1,66 @@
+"""Reads the Firefox Profiler's processed format without any of Sonde's code."""
+import collections
+import gzip
+import json
+
+
+class Profile:
+    def __init__(self, path):
+        data = path.read_bytes()
+        self.json = json.loads(gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data)
+        self.shared = self.json.get("shared", {})
+        self.threads = self.json["threads"]
+
+    def frame_stacks(self, thread):
+        """Maps tuples of frame numbers, root first, to their weight."""
+        table = {**self.shared, **thread}["stackTable"]
+        parents = table.get("prefix") or [
+            i - back if back else None for i, back in enumerate(table.get("prefixOffset", []))
+        ]
+        weights = collections.Counter()
+        for index, weight in zip(thread["samples"]["stack"], thread["samples"]["weight"]):
+            weights[index] += weight
+        stacks = collections.Counter()
+        for index, weight in weights.items():
+            frames = []
+            while index is not None:
+                frames.append(table["frame"][index])
+                index = parents[index]
+            stacks[tuple(reversed(frames))] += weight
+        return stacks
+
+    def name(self, frame):
+        function = self.shared["frameTable"]["func"][frame]
+        return self.shared["stringArray"][self.shared["funcTable"]["name"][function]]
+
+    def category(self, frame):
+        return self.json["meta"]["categories"][self.shared["frameTable"]["category"][frame]]["name"]
+
+    def stacks(self, process=None):
+        """Maps tuples of names, root first and without the kernel's, to their weight."""
+        stacks = collections.Counter()
+        for thread in self.threads:
+            if process in (None, thread["processName"]):
+                for frames, weight in self.frame_stacks(thread).items():
+                    stacks[
+                        tuple(self.name(f) for f in frames if self.category(f) != "Kernel")
+                    ] += weight
+        return stacks
+
+    def weight(self, *run, process=None):
+        """Of the stacks that have these functions one directly below the other."""
+        return sum(
+            weight
+            for stack, weight in self.stacks(process).items()
+            if any(stack[i : i + len(run)] == run for i in range(len(stack) + 1))
+        )
+
+    def cut(self, cause=""):
+        return sum(
+            w
+            for stack, w in self.stacks().items()
+            if stack and stack[0].startswith(f"[cut: {cause}")
+        )
+
+    def seconds(self, *run, process=None):
+        return self.weight(*run, process=process) * self.json["meta"]["interval"] / 1000

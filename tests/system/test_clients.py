@@ -1,0 +1,101 @@
+"""Real programs, the real client, and samply beside us."""
+import json
+import shutil
+
+import pytest
+
+from conftest import PROGRAMS, TESTS, needs_root, unsanitized
+from firefox import Profile
+
+REAL_PROGRAMS = {
+    "g++": ["g++", "-O2", "-c", str(PROGRAMS / "big.cpp")],
+    "python3": [
+        "/usr/bin/python3",
+        "-c",
+        "import json, re; [re.findall(r'\\d+', json.dumps(list(range(i)))) for i in range(4000)]",
+    ],
+    "ruby": [
+        "ruby",
+        "-rjson",
+        "-e",
+        "4000.times { |i| JSON.parse((0..i).map(&:to_s).sort.to_json) }",
+    ],
+}
+
+
+@pytest.mark.parametrize("name", REAL_PROGRAMS)
+def test_real_programs_have_whole_or_visibly_deep_stacks(anyone, name):
+    profile = anyone.record(*REAL_PROGRAMS[name])
+    assert profile.weight() > 300
+    assert profile.cut() - profile.cut("deeper than the stack copy") <= 0.01 * profile.weight()
+
+
+def share_that_reaches_the_entry_point(box, profile):
+    """Judges by address, so the same rule serves samply, which does not mark its cuts."""
+    entries = {}
+    whole = total = 0
+    for thread in profile.threads:
+        tables = {**profile.shared, **thread}
+        frames = tables["frameTable"]
+        for stack, weight in profile.frame_stacks(thread).items():
+            total += weight
+            if not stack:
+                continue
+            resource = tables["funcTable"]["resource"][frames["func"][stack[0]]]
+            if resource < 0:
+                continue
+            path = profile.json["libs"][
+                frames["lib"][stack[0]]
+                if "lib" in frames
+                else tables["resourceTable"]["lib"][resource]
+            ]["path"]
+            if path.startswith("/") and path not in entries:
+                words = box.sh(f"readelf -lW {path}").split()
+                entries[path] = int(words[words.index("point") + 1], 16) - int(
+                    words[words.index("LOAD") + 2], 16
+                )
+            whole += weight * (
+                path in entries and 0 <= frames["address"][stack[0]] - entries[path] < 64
+            )
+    return whole / total, total
+
+
+@needs_root
+@unsanitized
+@pytest.mark.skipif(
+    not shutil.which("samply"),
+    reason="samply is not installed; scripts/test gets it with micromamba",
+)
+@pytest.mark.parametrize("name", REAL_PROGRAMS)
+def test_at_least_as_many_stacks_are_whole_as_with_samply(box, name):
+    ours, samples = share_that_reaches_the_entry_point(box, box.record(*REAL_PROGRAMS[name]))
+    box.sonde = TESTS.parent / "bench/samply"
+    box.run("record", "--save-only", "-o", "samply.json", "--", *REAL_PROGRAMS[name])
+    theirs, _ = share_that_reaches_the_entry_point(box, Profile(box / "samply.json"))
+    print(f"whole stacks in {name}: sonde {ours:.2%}, samply {theirs:.2%}")
+    # Two runs differ by chance: four standard deviations of the difference, and the few samples
+    # inside exec, which have no user stack.
+    assert theirs > 0.5
+    assert ours >= theirs - 4 * (2 * theirs * (1 - theirs) / samples) ** 0.5 - 4 / samples
+
+
+@pytest.mark.skipif(
+    not shutil.which("profiler-cli"),
+    reason="profiler-cli is not installed; scripts/test gets it with npm",
+)
+def test_the_firefox_profiler_names_the_same_hottest_function(box):
+    box.cc("split")
+    profile = box.record("sh", "-c", "./split 1; true")
+    hottest = box.run("report", "profile.json.gz").out.splitlines()[1].split()[4]
+    box.env["PROFILER_CLI_SESSION_DIR"] = str(box / "client")
+    try:
+        box.sh("profiler-cli load profile.json.gz")
+        answer = json.loads(box.sh("profiler-cli thread samples --json"))
+    finally:
+        box.sh("profiler-cli stop --all")
+    theirs = answer["topFunctionsBySelf"][0]
+    assert theirs["name"] == hottest == "heavy"
+    assert theirs["selfSamples"] == pytest.approx(profile.weight("heavy"), rel=0.02)
+    assert theirs["nameWithLibrary"] == "split!heavy"
+    build_id = box.sh("readelf -n split | sed -n 's/.*Build ID: //p'").strip()
+    assert build_id in [library["codeId"] for library in profile.json["libs"]]

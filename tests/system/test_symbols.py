@@ -1,0 +1,167 @@
+"""Names, lines and inlined frames, against binutils."""
+import collections
+import os
+import re
+
+import pytest
+
+from conftest import needs_root
+from test_accuracy import SPLIT_STACK
+
+SEPARATE = "objcopy --only-keep-debug app app.debug; strip app"
+BY_BUILD_ID = """id=$(readelf -n app | sed -n 's/.*Build ID: //p')
+    mkdir -p symbols/.build-id/${id:0:2}; mv app.debug symbols/.build-id/${id:0:2}/${id:2}.debug"""
+DWZ = "cp app twin; dwz -m shared.debug -M shared.debug app twin"
+# How `reference` is compiled, and how `app` is made from it.
+VARIANTS = {
+    "dwarf4": ("g++ -gdwarf-4", ""),
+    "dwarf5": ("g++ -gdwarf-5", ""),
+    "non-pie": ("g++ -g -no-pie", ""),
+    "clang4": ("clang++-19 -gdwarf-4", ""),
+    "clang5": ("clang++-19 -gdwarf-4", "clang++-19 -gdwarf-5 -O2 $P/inlined.cpp -o app"),
+    "compressed": ("g++ -g", "objcopy --compress-debug-sections app"),
+    "debuglink": ("g++ -g", f"{SEPARATE}; objcopy --add-gnu-debuglink=app.debug app"),
+    "debuglink-crc": (
+        "g++ -g -Wl,--build-id=none",
+        f"{SEPARATE}; objcopy --add-gnu-debuglink=app.debug app",
+    ),
+    "build-id": ("g++ -g", f"{SEPARATE}; {BY_BUILD_ID}"),
+    "dwz": ("g++ -g", DWZ),
+    "dwo4": ("g++ -g", "g++ -gdwarf-4 -gsplit-dwarf -O2 $P/inlined.cpp -o app"),
+    "dwo5": ("g++ -g", "g++ -gdwarf-5 -gsplit-dwarf -O2 $P/inlined.cpp -o app"),
+}
+
+
+def build(box, variant):
+    compiler, change = VARIANTS[variant]
+    box.sh(f"mkdir symbols; {compiler} -O2 $P/inlined.cpp -o reference; cp reference app; {change}")
+
+
+def our_levels(profile):
+    """Maps each address in `app` to its (function, file, line), outermost first."""
+    frames, strings = profile.shared["frameTable"], profile.shared["stringArray"]
+    extra = profile.json["meta"]["sonde"]["linesInOtherFiles"]
+    elsewhere = {extra[i]: (strings[extra[i + 1]], extra[i + 2]) for i in range(0, len(extra), 3)}
+    levels = collections.defaultdict(list)
+    for i in sorted(range(frames["length"]), key=frames["inlineDepth"].__getitem__):
+        source = profile.shared["funcTable"]["source"][frames["func"][i]]
+        if source is not None and profile.json["libs"][frames["lib"][i]]["name"] == "app":
+            place = (strings[profile.shared["sources"]["filename"][source]], frames["line"][i] or 0)
+            levels[frames["address"][i]].append((profile.name(i), *elsewhere.get(i, place)))
+    return levels
+
+
+def addr2line(box, addresses):
+    output = box.sh(f"addr2line -a -f -i -C -e reference {' '.join(map(hex, addresses))}")
+    for block in re.split(r"^0x[0-9a-f]+\n", output, flags=re.M)[1:]:
+        lines = block.splitlines()
+        places = [re.match(r"(.*):(\d+|\?)", line) for line in lines[1::2]]
+        yield [
+            (name, os.path.normpath(p[1]), int(p[2].replace("?", "0")))
+            for name, p in zip(lines[::2], places)
+        ][::-1]
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_lines_and_inlined_frames_agree_with_addr2line(box, variant):
+    build(box, variant)
+    profile = box.record("--rate", "4000", "--symbol-dir", "symbols", "./app")
+    ours = our_levels(profile)
+    assert len(ours) > 20 and max(map(len, ours.values())) >= 3
+    base = 0x400000 if variant == "non-pie" else 0
+    for levels, theirs in zip(ours.values(), addr2line(box, [base + a for a in ours]), strict=True):
+        assert [line for _, _, line in levels] == [line for _, _, line in theirs]
+        for (name, file, line), (their_name, their_file, _) in zip(levels, theirs):
+            assert file == their_file or line == 0
+            # Where there is no linkage name addr2line gives a bare one, or its outer function's.
+            if len(levels) == 1 or their_name != theirs[0][0]:
+                assert their_name.split(" [clone")[0] in name or their_name.split("<")[0] in name
+    assert profile.weight(
+        "app::count_distinct(std::vector<unsigned int, std::allocator<unsigned int> > const&)"
+    )
+    assert "warning" not in profile.err
+
+
+@pytest.mark.parametrize(
+    "variant, damage, warning",
+    [
+        ("dwz", "rm shared.debug", "dwz file shared.debug is missing"),
+        ("dwo5", "rm *.dwo", ".dwo file"),
+        ("dwo5", "for f in *.dwo; do rm $f; mkfifo $f; done", ".dwo file"),
+    ],
+)
+def test_missing_debug_info_gives_a_warning_and_is_not_cached(box, variant, damage, warning):
+    build(box, variant)
+    box.sh(f"mkdir kept; cp *.dwo shared.debug kept || true; {damage}")
+    killed = ("sh", "-c", "./app; sleep 0.6; kill -9 $PPID")
+    box.run("record", *killed, status=-9)
+    report = box.run("report", "profile.json.gz.sonde", "--format", "collapsed")
+    assert (
+        warning in report.err
+        and "app::count_distinct" in report.out
+        and "operator[]" not in report.out
+    )
+    box.sh("cp --remove-destination kept/* .")
+    assert "operator[]" in box.run("report", "profile.json.gz.sonde", "--format", "collapsed").out
+
+
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_a_debug_file_of_another_build_is_not_used(box, build_id):
+    box.cc("split", f"-g -Wl,--build-id={build_id}", "app")
+    box.sh(f"{SEPARATE}; objcopy --add-gnu-debuglink=app.debug app")
+    box.cc("split", f"-g -Wl,--build-id={build_id} -Dheavy=other", "app.debug")
+    profile = box.record("./app", "0.2")
+    assert profile.weight("other") == profile.weight("work") == 0 < profile.weight()
+
+
+def test_mini_debug_info_names_a_stripped_binary(box):
+    box.cc("split")
+    box.sh(
+        "objcopy --only-keep-debug split mini; xz mini; strip split; objcopy --add-section .gnu_debugdata=mini.xz split"
+    )
+    assert box.record("./split", "0.3").weight(*SPLIT_STACK, "heavy") > 100
+
+
+def test_a_stripped_binary_has_one_entry_for_each_function_and_no_near_names(box):
+    box.cc("split", "-Wl,--export-dynamic-symbol=medium")
+    starts = {
+        words[2]: f"split+{int(words[0], 16):#x}"
+        for words in map(str.split, box.sh("nm --defined-only split").splitlines())
+    }
+    # The same build id and path first, so that a careless cache would serve the names.
+    assert box.record("./split", "0.2").weight("heavy")
+    box.sh("strip split")
+    profile = box.record("./split", "1")
+    for name, share in (starts["heavy"], 0.6), ("medium", 0.3), (starts["light"], 0.1):
+        # 4.5 standard deviations of 1,000 samples.
+        assert profile.weight(starts["work"], name) / profile.weight() == pytest.approx(
+            share, abs=0.07
+        )
+
+
+def test_the_cache_is_private_and_changes_no_answer(box):
+    build(box, "dwarf5")
+    box.run("record", "sh", "-c", "./app; sleep 0.6; kill -9 $PPID", status=-9)
+    reports = [
+        box.run("report", "profile.json.gz.sonde", "--format", "lines", "--limit", "0").out
+        for _ in range(2)
+    ]
+    assert reports[0] == reports[1] and "stl_algo.h:" in reports[0]
+    assert (box / "cache/symbols").stat().st_mode & 0o777 == 0o700
+    assert any(b"count_distinct" in file.read_bytes() for file in (box / "cache/symbols").iterdir())
+
+
+@needs_root
+def test_root_gets_lines_from_another_users_binary(box):
+    build(box, "dwo5")
+    box.sh("chown 65534 app *.dwo")
+    assert max(map(len, our_levels(box.record("./app")).values())) >= 3
+
+
+@pytest.mark.parametrize("output", ["saved.json.gz", "saved.sonde"])
+def test_a_saved_profile_needs_no_binaries(box, output):
+    box.cc("split", "-g")
+    box.run("record", "-o", output, "./split", "0.2")
+    box.sh("rm -r split cache")
+    report = box.run("report", output, "--format", "lines")
+    assert re.search(r"split\.c:\d+  mix", report.out) and "warning" not in report.err

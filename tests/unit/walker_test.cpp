@@ -1,0 +1,129 @@
+#include "unwind/walker.hpp"
+
+#include <map>
+
+#include "support.hpp"
+#include "unwind/x86_64/arch.hpp"
+
+namespace sonde::test {
+namespace {
+
+using namespace unwind;
+using testing::ElementsAre;
+using Kind = Location::Kind;
+
+constexpr uint8_t kRbx = 3;
+constexpr uint8_t kRbp = 6;
+constexpr uint8_t kRsp = 7;
+constexpr Address kStack = 0x7000;
+
+Recipe from(uint8_t base, int32_t offset,
+            std::initializer_list<std::pair<int, int32_t>> saved = {}) {
+    Recipe recipe{Recipe::Basis::kTable, {Rule::Cfa::kRegister, base, 16, false, offset}};
+    recipe.rule.registers[16] = {Kind::kAtOffset, -8};
+    for (auto [number, slot] : saved) recipe.rule.registers[number] = {Kind::kAtOffset, slot};
+    return recipe;
+}
+
+/// Function N covers 0xN00 to 0xNff, and function 9 is the root.
+struct Walker : testing::Test {
+    Recipe find(Address address, bool /*interrupted*/) { return functions[address >> 8]; }
+    uint64_t version() const { return current_version; }
+
+    std::pair<std::vector<Address>, End> run(Address start, std::vector<uint64_t> words,
+                                             uint64_t rbp = 0, size_t room = 16) {
+        Registers registers;
+        registers.instruction = start;
+        registers.set(kRsp, kStack);
+        registers.set(kRbp, rbp);
+        registers.set(kRbx, 0);
+        Bytes bytes(reinterpret_cast<const uint8_t*>(words.data()), words.size() * 8);
+        std::vector<Address> frames(room);
+        // The split falls inside a word, as the end of a ring does for an unaligned stack.
+        StackCopy stack(kStack, bytes.first(3), bytes.subspan(3));
+        Walk result = walk<Amd64>(registers, stack, *this, *cache, frames);
+        frames.resize(result.frame_count);
+        return {frames, result.end};
+    }
+
+    std::map<Address, Recipe> functions{{9, Amd64::root()}};
+    uint64_t current_version = 1;
+    std::unique_ptr<RuleCache> cache = std::make_unique<RuleCache>();
+};
+
+auto gives(End end, auto... frames) { return testing::Pair(ElementsAre(frames...), end); }
+
+TEST_F(Walker, TellsARootFromEachKindOfCut) {
+    functions[9].basis = Recipe::Basis::kTable;
+    functions[1] = from(kRsp, 8);
+    functions[2] = {Recipe::Basis::kTable};
+    functions[3] = {Recipe::Basis::kFileMissing};
+    EXPECT_THAT(run(0x100, {0x910}), gives(End::kRoot, 0x100, 0x90f));
+    EXPECT_THAT(run(0x100, {0x110}), gives(End::kStackCopy, 0x100, 0x10f));
+    EXPECT_THAT(run(0x100, {0x210}), gives(End::kBadUnwindInfo, 0x100, 0x20f));
+    EXPECT_THAT(run(0x100, {0x310}), gives(End::kFileMissing, 0x100, 0x30f));
+    EXPECT_THAT(run(0x100, {0x410}), gives(End::kUnmappedCode, 0x100));
+    EXPECT_THAT(run(0x100, {0x110, 0x110}, 0, 2), gives(End::kTooManyFrames, 0x100, 0x10f));
+}
+
+TEST_F(Walker, ForgetsRulesWhenTheMappingsChange) {
+    functions[9].basis = Recipe::Basis::kTable;
+    functions[1] = from(kRsp, 8);
+    EXPECT_THAT(run(0x100, {0x910, 0x920}), gives(End::kRoot, 0x100, 0x90f));
+    functions[1] = from(kRsp, 16);
+    current_version++;
+    EXPECT_THAT(run(0x100, {0x910, 0x920}), gives(End::kRoot, 0x100, 0x91f));
+}
+
+TEST_F(Walker, RecoversAnyRegisterThatACallersFrameDependsOn) {
+    functions[1] = from(kRsp, 16, {{kRbx, -16}});
+    functions[2] = from(kRbx, 8);
+    EXPECT_THAT(run(0x100, {kStack + 24, 0x210, 0, 0x910}), gives(End::kRoot, 0x100, 0x20f, 0x90f));
+}
+
+TEST_F(Walker, KeepsAFramePointerThatTheEpilogueHasAlreadyPopped) {
+    functions[1] = from(kRsp, 8, {{kRbp, -16}});
+    functions[2] = from(kRbp, 16, {{kRbp, -16}});
+    EXPECT_THAT(run(0x100, {0x210, 0, 0x910}, kStack + 8), gives(End::kRoot, 0x100, 0x20f, 0x90f));
+}
+
+TEST_F(Walker, EvaluatesThePltExpressionOnBothSidesOfThePush) {
+    // rsp + 8 + (((rip & 15) >= 11) << 3), as GNU ld writes it.
+    const Buffer expression{11, 0x77, 8, 0x80, 0, 0x3f, 0x1a, 0x3b, 0x2a, 0x33, 0x24, 0x22};
+    functions[1] = from(kRsp, 0);
+    functions[1].rule.cfa = Rule::Cfa::kExpression;
+    functions[1].expressions = expression;
+    EXPECT_THAT(run(0x106, {0x910, 0x920}), gives(End::kRoot, 0x106, 0x90f));
+    EXPECT_THAT(run(0x10b, {0x910, 0x920}), gives(End::kRoot, 0x10b, 0x91f));
+}
+
+TEST_F(Walker, StopsAnExpressionThatLoops) {
+    const Buffer expression{3, 0x2f, 0xfd, 0xff};
+    functions[1] = {Recipe::Basis::kTable, {Rule::Cfa::kExpression}, expression};
+    EXPECT_THAT(run(0x100, {0x910}), gives(End::kBadUnwindInfo, 0x100));
+}
+
+TEST_F(Walker, TakesANullFramePointerForTheRootOnlyAtTheEndOfAChain) {
+    functions[1] = functions[2] = Amd64::frame_pointer();
+    EXPECT_THAT(run(0x100, {0, 0x210}, kStack), gives(End::kRoot, 0x100, 0x20f));
+    EXPECT_THAT(run(0x100, {0, 0x210}, 0), gives(End::kNoUnwindInfo, 0x100));
+    EXPECT_THAT(run(0x100, {0, 0x555}, kStack), gives(End::kNoUnwindInfo, 0x100));
+}
+
+TEST(BareCode, FollowsTheFramePointerOnlyBetweenPrologueAndReturn) {
+    // push rbp; mov rbp, rsp; nop; pop rbp; ret
+    const Buffer code{0x55, 0x48, 0x89, 0xe5, 0x90, 0x5d, 0xc3};
+    auto cfa = [&](uint64_t offset) {
+        Rule rule = Amd64::infer({BareCode::Kind::kFunction, code, offset, true}).rule;
+        return std::pair<int, int>(rule.cfa_register, rule.cfa_value);
+    };
+    EXPECT_THAT((std::array{cfa(0), cfa(1), cfa(4), cfa(6)}),
+                ElementsAre(std::pair(kRsp, 8), std::pair(kRsp, 16), std::pair(kRbp, 16),
+                            std::pair(kRsp, 8)));
+    const Buffer no_frame{0x53, 0x90, 0x5b, 0xc3};  // push rbx; nop; pop rbx; ret
+    EXPECT_EQ(Amd64::infer({BareCode::Kind::kFunction, no_frame, 1, true}).basis,
+              Recipe::Basis::kNone);
+}
+
+}  // namespace
+}  // namespace sonde::test
