@@ -1,14 +1,35 @@
 #include "object/identity.hpp"
 
+#include "base/checksum.hpp"
+
 namespace sonde::object {
 
+namespace {
+
+uint64_t digest_names(const Elf& elf) {
+    // It is taken while samples queue up, so beyond this only the size counts.
+    constexpr uint64_t kMaxDigested = 2 * kMiB;
+    const Section* names = elf.section(".strtab");
+    if (names == nullptr) return 0;
+    auto bytes = elf.source().read(names->offset, std::min(names->range.size, kMaxDigested));
+    return bytes ? names->range.size << 32 | checksum(*bytes) : 0;
+}
+
+}  // namespace
+
 Identity Identity::of(const Elf& elf) {
-    if (!elf.build_id().empty()) return {elf.build_id()};
+    if (!elf.build_id().empty()) return {.build_id = elf.build_id(), .names = digest_names(elf)};
     const FileStatus& status = elf.source().status();
     return {{}, status.inode, status.size, status.modified};
 }
 
-bool Identity::matches(const Elf& elf) const { return *this == of(elf); }
+bool Identity::matches(const Elf& elf) const {
+    if (build_id != elf.build_id()) return false;
+    Identity other = of(elf);
+    // A stripped copy is still the same program.
+    if (names == 0 || other.names == 0) other.names = names;
+    return *this == other;
+}
 
 Result<Elf> open_identified(const std::string& path, const Identity& identity) {
     SONDE_ASSIGN(Elf elf, path == kVdsoPath ? open_vdso() : Elf::open(path));

@@ -11,6 +11,9 @@ struct Identity {
     uint64_t inode = 0;
     uint64_t size = 0;
     Nanoseconds modified = 0;
+    /// A digest of the names in .symtab; 0 if stripped. GNU ld leaves them out of the build id, so
+    /// renaming a function can give a new file with the old id.
+    uint64_t names = 0;
 
     static Identity of(const Elf& elf);
     bool matches(const Elf& elf) const;

@@ -89,8 +89,8 @@ void Builder::add(const trace::ModuleEvent& event) {
     // The recorder forgets a module that nothing maps, and declares it anew if it comes back.
     const object::Identity& id = event.identity;
     Index library =
-        library_keys_.intern(format("{} {} {} {} {} {}", raw(event.kind), to_hex(id.build_id),
-                                    id.inode, id.size, id.modified, event.path)) -
+        library_keys_.intern(format("{} {} {} {} {} {} {}", raw(event.kind), to_hex(id.build_id),
+                                    id.names, id.inode, id.size, id.modified, event.path)) -
         1;
     libraries_[event.id] = library;
     if (library < raw_.uses.size()) return;

@@ -146,6 +146,10 @@ private:
             levels.back().file = names_.path(dwarf_linesrc(row, nullptr, nullptr), unit);
             levels.back().line = static_cast<uint32_t>(line);
         }
+        for (SymbolSet::Level& level : levels) {
+            // GCC does not say where a lambda is declared.
+            if (level.function_file == 0) level.function_file = level.file;
+        }
         return levels;
     }
 

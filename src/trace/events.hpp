@@ -72,7 +72,7 @@ struct ModuleEvent {
 
     static auto fields(auto& e) {
         return std::tie(e.id, e.kind, e.path, e.cpu, e.identity.build_id, e.identity.inode,
-                        e.identity.size, e.identity.modified, e.boot_id);
+                        e.identity.size, e.identity.modified, e.boot_id, e.identity.names);
     }
 };
 

@@ -1,5 +1,6 @@
 #include "trace/modules.hpp"
 
+#include "base/clock.hpp"
 #include "trace/system.hpp"
 
 namespace sonde::trace {
@@ -15,12 +16,23 @@ bool has_no_file(std::string_view path) {
 }
 
 bool is_the_mapped_file(const object::Elf& elf, const MappedFile& file) {
-    if (!file.build_id.empty()) return elf.build_id() == file.build_id;
-    // Overlay file systems put a number of their own in the upper half.
     const FileStatus& status = elf.source().status();
+    if (!file.build_id.empty()) {
+        // A time in the future is another machine's clock, not a write since the mapping.
+        bool written_since = status.modified > file.wall_time && status.modified <= wall_now();
+        return elf.build_id() == file.build_id && !written_since;
+    }
+    // Overlay file systems put a number of their own in the upper half.
     if (static_cast<uint32_t>(status.inode) != static_cast<uint32_t>(file.inode)) return false;
     // Deleting a file moves `changed` too, but leaves its content alone.
     return (status.deleted ? status.modified : status.changed) <= file.wall_time;
+}
+
+/// Neither written to, nor moved or deleted to make way for another file.
+bool is_untouched(const object::Source& source) {
+    if (source.file() == nullptr) return true;
+    auto now = source.file()->status();
+    return now && now->changed == source.status().changed;
 }
 
 std::optional<object::Elf> open_mapped(const MappedFile& file, const std::string& path) {
@@ -56,10 +68,14 @@ std::shared_ptr<Module> Modules::identify(const MappedFile& file) {
     if (path.ends_with(kDeleted)) path.resize(path.size() - kDeleted.size());
     std::shared_ptr<Module>& module = known_[format("{} {} {} {}", to_hex(file.build_id),
                                                     file.inode, file.start > UINT32_MAX, path)];
-    // While we hold the file open its inode cannot be reused, so only a write can outdate it.
-    if (module && module->elf && module->elf->source().is_unchanged()) return module;
+    if (module && module->elf && is_untouched(module->elf->source())) return module;
 
     auto elf = open_mapped(file, path);
+    if (module && module->elf && module->elf->source().is_unchanged()) {
+        // Renamed or deleted since, but still the file that processes map.
+        if (!elf || module->description.identity == object::Identity::of(*elf)) return module;
+        retire(*module);
+    }
     if (elf || !module || module->elf) module = create(file, std::move(path), std::move(elf));
     return module;
 }
@@ -77,13 +93,16 @@ std::shared_ptr<Module> Modules::create(const MappedFile& file, std::string path
     return module;
 }
 
+void Modules::retire(const Module& module) {
+    if (module.declared_in != 0 && module.elf && retired_.size() < kMaxRetired) {
+        retired_.push_back({module.description.path, *module.elf});
+    }
+}
+
 void Modules::forget_unmapped() {
     boost::unordered::erase_if(known_, [&](const auto& entry) {
-        Module& module = *entry.second;
         if (entry.second.use_count() > 1) return false;
-        if (module.declared_in != 0 && module.elf && retired_.size() < kMaxRetired) {
-            retired_.push_back({module.description.path, *module.elf});
-        }
+        retire(*entry.second);
         return true;
     });
     sweep_at_ = known_.size() + kSweepEvery;

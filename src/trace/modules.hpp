@@ -19,6 +19,7 @@ public:
 private:
     std::shared_ptr<Module> create(const MappedFile& file, std::string path,
                                    std::optional<object::Elf> elf);
+    void retire(const Module& module);
     void forget_unmapped();
 
     uint32_t next_id_ = 0;

@@ -94,8 +94,7 @@ def test_the_firefox_profiler_names_the_same_hottest_function(box):
     finally:
         box.sh("profiler-cli stop --all")
     theirs = answer["topFunctionsBySelf"][0]
-    assert theirs["name"] == hottest == "heavy"
+    assert theirs["name"] == f"split!{hottest}" == "split!heavy"
     assert theirs["selfSamples"] == pytest.approx(profile.weight("heavy"), rel=0.02)
-    assert theirs["nameWithLibrary"] == "split!heavy"
     build_id = box.sh("readelf -n split | sed -n 's/.*Build ID: //p'").strip()
     assert build_id in [library["codeId"] for library in profile.json["libs"]]

@@ -87,6 +87,14 @@ def test_a_journal_read_after_a_rebuild_never_shows_the_new_names(box, build_id)
     assert "has changed since it was recorded" in report.err
 
 
+def test_a_program_rebuilt_with_the_same_build_id_gets_its_new_names(anyone):
+    for name in "old", "new":
+        anyone.cc("split", f"-Dheavy={name} -Wl,--build-id=0x0123456789abcdef", name)
+    script = "cp old app; ./app 0.3; rm app; cp new app; ./app 0.3"
+    profile = anyone.record("sh", "-c", script)
+    assert profile.weight("work", "old") > 100 and profile.weight("work", "new") > 100
+
+
 def test_a_program_that_is_deleted_while_it_runs_keeps_its_names(anyone):
     anyone.cc("split")
     profile = anyone.record("sh", "-c", "cp split copy; (sleep 0.1; rm copy) & ./copy 0.4")

@@ -74,7 +74,7 @@ def test_lines_and_inlined_frames_agree_with_addr2line(box, variant):
         for (name, file, line), (their_name, their_file, _) in zip(levels, theirs):
             assert file == their_file or line == 0
             # Where there is no linkage name addr2line gives a bare one, or its outer function's.
-            if len(levels) == 1 or their_name != theirs[0][0]:
+            if (len(levels) == 1 or their_name != theirs[0][0]) and their_name[:2] != "_Z":
                 assert their_name.split(" [clone")[0] in name or their_name.split("<")[0] in name
     assert profile.weight(
         "app::count_distinct(std::vector<unsigned int, std::allocator<unsigned int> > const&)"

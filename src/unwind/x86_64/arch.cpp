@@ -11,6 +11,9 @@ constexpr size_t kAbsent = std::string_view::npos;
 constexpr std::string_view kEndBranch = "\xf3\x0f\x1e\xfa";
 constexpr std::string_view kPushRbp = "\x55";
 constexpr std::string_view kMoveRspToRbp = "\x48\x89\xe5";
+/// lea rbp, [rsp + N], with one byte of N and with four.
+constexpr std::string_view kPointRbpNear = "\x48\x8d\x6c\x24";
+constexpr std::string_view kPointRbpFar = "\x48\x8d\xac\x24";
 constexpr std::string_view kReturn = "\xc3";
 constexpr std::string_view kJump = "\xe9";
 constexpr std::string_view kPushNumber = "\x68";
@@ -67,7 +70,13 @@ Recipe infer_in_function(std::string_view code, const BareCode& bare) noexcept {
     // The compiler may schedule other instructions before and between the two.
     size_t move = code.substr(0, kPrologueSize).find(kMoveRspToRbp);
     size_t push = move == kAbsent ? kAbsent : code.substr(0, move).find(kPushRbp);
-    if (push == kAbsent) return infer_without_frame(code, bare);
+    if (push == kAbsent) {
+        // Go before 1.21 makes room first, then saves rbp and points it at the slot.
+        size_t point = std::min(code.substr(0, kPrologueSize).find(kPointRbpNear),
+                                code.substr(0, 2 * kPrologueSize).find(kPointRbpFar));
+        if (point == kAbsent) return infer_without_frame(code, bare);
+        return offset > point ? Amd64::frame_pointer() : Recipe{.basis = Basis::kNone};
+    }
     if (offset > move) return Amd64::frame_pointer();
     return after_pushing(offset > push ? 8 : 0);
 }

@@ -1,0 +1,10 @@
+find_package(benchmark REQUIRED)
+find_library(SONDE_LIBUNWIND unwind REQUIRED)
+
+add_executable(bench_unwind unwind.cpp)
+target_link_libraries(bench_unwind PRIVATE sonde_trace benchmark::benchmark_main ${SONDE_LIBUNWIND})
+
+add_executable(make_journal make_journal.cpp)
+target_link_libraries(make_journal PRIVATE sonde_profile)
+
+add_custom_target(benchmarks DEPENDS sonde bench_unwind make_journal)

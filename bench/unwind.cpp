@@ -1,0 +1,80 @@
+// Unwinds its own stack from below 64 distinct functions, with Sonde's walker and with libunwind.
+#define UNW_LOCAL_ONLY
+#include <benchmark/benchmark.h>
+#include <libunwind.h>
+#include <unistd.h>
+
+#include "trace/address_space.hpp"
+#include "trace/modules.hpp"
+#include "trace/system.hpp"
+#include "unwind/walker.hpp"
+#include "unwind/x86_64/arch.hpp"
+
+namespace {
+
+using namespace sonde;
+
+constexpr int kFunctions = 64;
+constexpr size_t kRoom = 256;
+
+/// Reads the live stack, with the same check of bounds that the recorder makes on a copy.
+[[gnu::noinline]] size_t walk_with_sonde(trace::AddressSpace& space, unwind::RuleCache& cache,
+                                         std::span<Address> frames) {
+    unwind::Registers registers;
+    const uint8_t* sp = nullptr;
+    uint64_t fp = 0;
+    asm volatile("lea (%%rip), %0; mov %%rsp, %1; mov %%rbp, %2"
+                 : "=a"(registers.instruction), "=c"(sp), "=d"(fp));
+    auto start = reinterpret_cast<Address>(sp);
+    registers.set(unwind::Amd64::kRoles.stack_pointer, start);
+    registers.set(unwind::Amd64::kRoles.frame_pointer, fp);
+    unwind::StackCopy stack(start, {sp, reinterpret_cast<const uint8_t*>(environ)});
+    unwind::Walk walk = unwind::walk<unwind::Amd64>(registers, stack, space, cache, frames);
+    return walk.end == unwind::End::kRoot ? walk.frame_count : 0;
+}
+
+template <class Walk>
+void measure(benchmark::State& state, Walk walk) {
+    size_t frames = walk();
+    if (frames <= kFunctions) return state.SkipWithError("the stack is not whole");
+    while (state.KeepRunning()) benchmark::DoNotOptimize(walk());
+    state.counters["frames"] = static_cast<double>(frames);
+}
+
+void with_sonde(benchmark::State& state) {
+    trace::Modules modules;
+    trace::AddressSpace space;
+    for (const trace::MappedFile& file : trace::scan_mappings(static_cast<uint32_t>(getpid()))) {
+        space.map(trace::Mapping::of(file, modules.identify(file)));
+    }
+    auto cache = std::make_unique<unwind::RuleCache>();
+    std::array<Address, kRoom> frames{};
+    measure(state, [&] { return walk_with_sonde(space, *cache, frames); });
+}
+
+void with_libunwind(benchmark::State& state) {
+    std::array<void*, kRoom> frames{};
+    measure(state, [&] { return static_cast<size_t>(unw_backtrace(frames.data(), kRoom)); });
+}
+
+/// Each level is a function of its own, with a frame of its own size.
+template <int Level>
+[[gnu::noinline]] void descend(benchmark::State& state, void (*leaf)(benchmark::State&)) {
+    std::array<char, 16 + Level % 7 * 24> pad{};
+    benchmark::DoNotOptimize(pad);
+    if constexpr (Level > 1) {
+        descend<Level - 1>(state, leaf);
+    } else {
+        leaf(state);
+    }
+    benchmark::DoNotOptimize(pad);
+}
+
+void bench(benchmark::State& state, void (*leaf)(benchmark::State&)) {
+    descend<kFunctions>(state, leaf);
+}
+
+BENCHMARK_CAPTURE(bench, sonde, with_sonde);
+BENCHMARK_CAPTURE(bench, libunwind, with_libunwind);
+
+}  // namespace
