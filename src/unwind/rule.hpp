@@ -85,6 +85,7 @@ enum class End : uint8_t {
     kTooManyFrames = 6,
     kMappingsLost = 7,
     kUnsupportedCpu = 8,
+    kRegisterMissing = 9,
 };
 
 /// The CAUSE in "[cut: CAUSE]".
@@ -98,6 +99,7 @@ constexpr std::string_view describe(End end) {
         case End::kFileMissing: return "file changed or unreadable";
         case End::kTooManyFrames: return "too many frames";
         case End::kMappingsLost: return "mappings lost";
+        case End::kRegisterMissing: return "needs an unsampled register";
         case End::kUnsupportedCpu: return "unsupported instruction set";
     }
     return "unknown cause";

@@ -45,11 +45,24 @@ struct Step {
 /// processes: each state of each address space has its own `version`, which is never 0.
 class RuleCache {
 public:
-    struct alignas(32) Entry {
+    struct Entry {
         Address address = 0;
         uint64_t version = 0;
         Step step;
+        /// The entry that the walk went on to last time. Trying it first lets the CPU run ahead to
+        /// the next frame while the return address is still being loaded and compared.
+        Entry* caller = nullptr;
+
+        bool holds(Address wanted, uint64_t wanted_version) const noexcept {
+            return address == wanted && version == wanted_version;
+        }
     };
+
+    RuleCache() noexcept {
+        for (Entry& entry : entries_) entry.caller = &entry;
+    }
+    RuleCache(const RuleCache&) = delete;
+    RuleCache& operator=(const RuleCache&) = delete;
 
     /// The one entry that may hold `address`. Nearby addresses never share one.
     Entry& entry(Address address) noexcept {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "unwind/rule_cache.hpp"
 
 namespace sonde::unwind {
@@ -19,6 +21,14 @@ struct Walk {
 
 namespace detail {
 
+/// Out of line, so that its large temporaries do not crowd the loop's registers.
+template <class Arch, ModuleSet Modules>
+[[gnu::noinline]] void learn(RuleCache::Entry& entry, Modules& modules, Address address, bool interrupted) {
+    entry.step = Step::from(modules.find(address, interrupted), Arch::kRoles);
+    entry.address = address;
+    entry.version = modules.version();
+}
+
 /// Follows only the stack and frame pointers. Gives up at the first frame that needs more.
 template <class Arch, StackReader Stack, ModuleSet Modules>
 std::optional<Walk> walk_fast(const Registers& registers, const Stack& shared_stack,
@@ -32,12 +42,15 @@ std::optional<Walk> walk_fast(const Registers& registers, const Stack& shared_st
     Address sp = *initial_sp;
     Address fp = *initial_fp;
     Address address = registers.instruction;
+    RuleCache::Entry before_leaf{.caller = &cache.entry(address)};
+    RuleCache::Entry* entry = &before_leaf;
     for (size_t count = 0; count < frames.size();) {
-        RuleCache::Entry& entry = cache.entry(address);
-        if (entry.address != address || entry.version != version) [[unlikely]] {
-            entry = {address, version, Step::from(modules.find(address, count == 0), Arch::kRoles)};
+        RuleCache::Entry* callee = std::exchange(entry, entry->caller);
+        if (!entry->holds(address, version)) [[unlikely]] {
+            entry = callee->caller = &cache.entry(address);
+            if (!entry->holds(address, version)) learn<Arch>(*entry, modules, address, count == 0);
         }
-        const Step step = entry.step;
+        const Step& step = entry->step;
         frames[count++] = address;
         Address base = sp;
         if (step.kind != Step::Kind::kFromStackPointer) {

@@ -52,10 +52,10 @@ struct Engine : testing::Test, Feedback {
     }
     void sample(int cpu, uint64_t time, uint32_t pid = kPid, uint64_t period = 0) {
         RecordBytes record(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
-        record.word(0x1010).halves(pid, pid).word(time);
+        record.halves(pid, pid).word(time);
         if (period != 0) record.word(period);
         record.word(PERF_SAMPLE_REGS_ABI_64);
-        for (int i = 0; i < 17; i++) record.word(0x1010);
+        for (int i = 0; i < std::popcount(kernel.find(cpu, false).attributes.sample_regs_user); i++) record.word(0x1010);
         kernel.find(cpu, false).write(record.word(0).done());
     }
 

@@ -62,6 +62,8 @@ TEST_F(Walker, TellsARootFromEachKindOfCut) {
     EXPECT_THAT(run(0x100, {0x110}), gives(End::kStackCopy, 0x100, 0x10f));
     EXPECT_THAT(run(0x100, {0x210}), gives(End::kBadUnwindInfo, 0x100, 0x20f));
     EXPECT_THAT(run(0x100, {0x310}), gives(End::kFileMissing, 0x100, 0x30f));
+    functions[5] = from(12, 8);
+    EXPECT_THAT(run(0x100, {0x510}), gives(End::kRegisterMissing, 0x100, 0x50f));
     EXPECT_THAT(run(0x100, {0x410}), gives(End::kUnmappedCode, 0x100));
     EXPECT_THAT(run(0x100, {0x110, 0x110}, 0, 2), gives(End::kTooManyFrames, 0x100, 0x10f));
 }

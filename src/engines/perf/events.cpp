@@ -54,7 +54,7 @@ perf_event_attr shared_attributes(const Plan& plan) {
 
 perf_event_attr sample_attributes(const Plan& plan) {
     perf_event_attr attributes = shared_attributes(plan);
-    attributes.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     if (plan.cycles) {
         attributes.type = PERF_TYPE_HARDWARE;
         attributes.config = PERF_COUNT_HW_CPU_CYCLES;

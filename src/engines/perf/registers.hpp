@@ -6,9 +6,10 @@
 /// Between perf_event's numbers for x86-64 registers and DWARF's.
 namespace sonde::engines {
 
-/// The general registers and the instruction pointer: bits 0 to 8 and 16 to 23. Hand-written code
-/// and realigned stacks compute their frames from any of them.
-constexpr uint64_t kSampledRegisters = 0xff01ff;
+/// Each register lengthens the target's pause, so these are only the ones that whole functions
+/// compute their frames from: bp, sp and ip; bx in the loader; di in vfork; and ax, r9, r10 and r11
+/// in realigned stacks and in the hand-written code of cryptographic libraries.
+constexpr uint64_t kSampledRegisters = 0xe01e3;
 
 /// `mask` is the event's sample_regs_user.
 inline unwind::Registers read_registers(const perf::Sample& sample, uint64_t mask) {
