@@ -6,7 +6,7 @@
 #include "base/file.hpp"
 #include "profile/symbol_set.hpp"
 #include "trace/journal.hpp"
-#include "trace/stack_interner.hpp"
+#include "trace/tracker.hpp"
 
 namespace {
 
@@ -29,14 +29,17 @@ Buffer make_symbols() {
     return set.encode();
 }
 
-Result<> write_journal(uint64_t samples) {
-    SONDE_ASSIGN(File out, File::standard_output());
-    trace::JournalWriter journal(out);
+void begin_segment(trace::EventSink& journal) {
     journal.write(trace::RecordingEvent{.interval = kMillisecond});
     journal.write(trace::ProcessEvent{0, 1, "app"});
     for (uint32_t id = 0; id < kThreads; id++)
         journal.write(trace::ThreadEvent{id, 0, id + 1, "app"});
     journal.write(trace::ModuleEvent{.path = "/src/app/app"});
+}
+
+Result<> write_journal(uint64_t samples) {
+    SONDE_ASSIGN(File out, File::standard_output());
+    trace::JournalWriter journal(out);
 
     std::mt19937_64 random(1);
     trace::StackInterner interner;
@@ -44,6 +47,11 @@ Result<> write_journal(uint64_t samples) {
     std::vector<Index> stacks;
     for (uint64_t i = 0; i < samples; i++) {
         if (i % 10 == 0) {
+            if (i == 0 || interner.size() >= trace::Tracker::kSegmentRows) {
+                begin_segment(journal);
+                interner = {};
+                stacks.clear();
+            }
             frames.resize(frames.size() - std::min<size_t>(frames.size(), random() % 20 + 1));
             size_t depth = std::clamp<size_t>(frames.size() + random() % 20 + 1, 10, 60);
             while (frames.size() < depth) frames.push_back({.value = random() % kAddresses});

@@ -117,7 +117,9 @@ def high_rate() -> Iterator[Figure]:
         ).output
         lost = sum(int(n.replace(",", "")) for n in re.findall(r"lost: ([\d,]+)", output))
         kept = re.findall(r"([\d,]+) samples cover", output)[0]
-        yield Figure(f"samples lost at 10,000 Hz as {user}", lost, 0, f"{kept} recorded")
+        skipped = "".join(re.findall(r"skipped: ([\d,]+)", output)) or 0
+        basis = f"{kept} recorded, {skipped} skipped by the kernel's timer"
+        yield Figure(f"samples lost at 10,000 Hz as {user}", lost, 0, basis)
 
 
 def recorder_memory() -> Iterator[Figure]:

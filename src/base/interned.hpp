@@ -20,11 +20,17 @@ public:
 
     /// The row equal to `key`, which is added if there is none.
     Index intern(const Key& key) {
-        if (auto found = index_.find(Probe{key}); found != index_.end()) return *found;
+        if (Index found = find(key); found != kNone) return found;
         Index added = next_index(*rows_);
         rows_->emplace_back(key);
         index_.insert(added);
         return added;
+    }
+
+    /// kNone if there is none.
+    Index find(const Key& key) const {
+        auto found = index_.find(Probe{key});
+        return found != index_.end() ? *found : kNone;
     }
 
     const Row& operator[](Index index) const { return (*rows_)[index]; }

@@ -95,7 +95,7 @@ Profile apply_symbols(RawProfile raw_profile) {
             profile.recording.warnings.push_back(warning);
     }
 
-    // Distinct stacks stay distinct, so the new table needs no interning.
+    // Distinct stacks stay distinct, so interning again would find nothing.
     std::vector<Stack> old_stacks = std::exchange(profile.stacks, {});
     size_t total = 0;
     for (const Stack& stack : old_stacks)

@@ -27,7 +27,7 @@ Result<RawProfile> Builder::finish() {
     SONDE_TRY(status_);
     if (raw_.profile.metrics.empty())
         return fail("it is truncated: it ends before its first event");
-    raw_.profile.stacks = stacks_.release();
+
     raw_.frames = frames_.release();
     for (const trace::FrameEvent& frame : raw_.frames) {
         if (frame.kind == trace::FrameKind::kCode)
@@ -107,8 +107,18 @@ void Builder::add(const trace::FrameEvent& event) {
 
 void Builder::add(const trace::StackEvent& event) {
     Index parent = event.parent == kNone ? kNone : declared(segment_stacks_, event.parent, "stack");
-    segment_stacks_.push_back(
-        stacks_.intern({parent, declared(segment_frames_, event.frame, "frame")}));
+    Stack stack{parent, declared(segment_frames_, event.frame, "frame")};
+    // A segment's own stacks are distinct. Merging segments saves much only for the common stacks,
+    // which come early, and a table of all would outgrow the CPU's caches.
+    constexpr Index kMaxEarlyStacks = 1 << 19;
+    std::vector<Stack>& stacks = raw_.profile.stacks;
+    Index index = parent == kNone || parent < kMaxEarlyStacks ? early_stacks_.find(stack) : kNone;
+    if (index == kNone) {
+        index = next_index(stacks);
+        stacks.push_back(stack);
+        if (index < kMaxEarlyStacks) early_stacks_.intern(stack);
+    }
+    segment_stacks_.push_back(index);
 }
 
 void Builder::add(const trace::SampleEvent& event) {

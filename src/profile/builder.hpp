@@ -54,7 +54,8 @@ private:
     Result<> status_;
     Nanoseconds start_ = 0;
     Interned<trace::FrameEvent> frames_;
-    Interned<Stack> stacks_;
+    /// The first of the profile's stacks, which later segments share.
+    Interned<Stack> early_stacks_;
     StringTable library_keys_;
     HashMap<uint32_t, Index> processes_;
     HashMap<uint32_t, Index> threads_;

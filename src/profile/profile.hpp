@@ -54,6 +54,7 @@ struct Frame {
 };
 
 /// A frame and the stack that called it, which comes earlier in the table or is kNone.
+/// Equal stacks may appear more than once.
 using Stack = trace::StackEvent;
 
 struct Process {

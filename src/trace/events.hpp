@@ -117,8 +117,9 @@ enum class LossCause : uint8_t {
     kDropped = 1,         // samples that the hardware or its driver dropped
     kThrottled = 2,       // times that the kernel paused sampling
     kMappingRecords = 3,  // records of mappings, threads and processes
+    kSkipped = 4,         // samples that the kernel counts as lost although their ring had room
 };
-constexpr size_t kLossCauses = 4;
+constexpr size_t kLossCauses = 5;
 
 struct LossEvent {
     LossCause cause = LossCause::kRingFull;

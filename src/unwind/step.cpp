@@ -13,7 +13,8 @@ std::optional<uint64_t> compute_cfa(const Recipe& recipe, Frame& frame) noexcept
         return evaluate(recipe.expressions, rule.cfa_value, std::nullopt, frame);
     }
     if (rule.cfa == Rule::Cfa::kInvalid) return std::nullopt;
-    return frame.registers().get(rule.cfa_register).value_or(0) + static_cast<uint64_t>(rule.cfa_value);
+    return frame.registers().get(rule.cfa_register).value_or(0) +
+           static_cast<uint64_t>(rule.cfa_value);
 }
 
 std::optional<uint64_t> recover(const Recipe& recipe, size_t number, Address cfa, Address sp,
@@ -57,7 +58,8 @@ std::optional<End> step_exactly(const Recipe& recipe, RegisterRoles roles, Frame
     if (rule.is_root()) return End::kRoot;
 
     Address sp = frame.registers().get(roles.stack_pointer).value_or(0);
-    if (rule.cfa == Rule::Cfa::kRegister && !frame.registers().get(rule.cfa_register)) return End::kRegisterMissing;
+    if (rule.cfa == Rule::Cfa::kRegister && !frame.registers().get(rule.cfa_register))
+        return End::kRegisterMissing;
     auto cfa = compute_cfa(recipe, frame);
     // Stacks grow down, except that a signal handler may have a stack of its own.
     if (!cfa || (*cfa < sp && !rule.signal_frame)) return failure(recipe.basis, frame, sp);

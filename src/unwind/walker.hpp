@@ -23,7 +23,8 @@ namespace detail {
 
 /// Out of line, so that its large temporaries do not crowd the loop's registers.
 template <class Arch, ModuleSet Modules>
-[[gnu::noinline]] void learn(RuleCache::Entry& entry, Modules& modules, Address address, bool interrupted) {
+[[gnu::noinline]] void learn(RuleCache::Entry& entry, Modules& modules, Address address,
+                             bool interrupted) {
     entry.step = Step::from(modules.find(address, interrupted), Arch::kRoles);
     entry.address = address;
     entry.version = modules.version();

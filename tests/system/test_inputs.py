@@ -24,7 +24,10 @@ def test_conversion_loses_nothing(box):
     assert after.threads == before.threads and after.json["libs"] == before.json["libs"]
     assert after.stacks() == before.stacks()
     assert after.shared["frameTable"] == before.shared["frameTable"]
-    assert after.json["meta"]["sonde"] == before.json["meta"]["sonde"]
+    assert (
+        box.run("report", "again.json.gz").err
+        == box.run("report", SAMPLES / "firefox-v70.json").err
+    )
 
 
 def test_collapsed_agrees_with_an_independent_reading(box):

@@ -55,7 +55,8 @@ struct Engine : testing::Test, Feedback {
         record.halves(pid, pid).word(time);
         if (period != 0) record.word(period);
         record.word(PERF_SAMPLE_REGS_ABI_64);
-        for (int i = 0; i < std::popcount(kernel.find(cpu, false).attributes.sample_regs_user); i++) record.word(0x1010);
+        for (int i = 0; i < std::popcount(kernel.find(cpu, false).attributes.sample_regs_user); i++)
+            record.word(0x1010);
         kernel.find(cpu, false).write(record.word(0).done());
     }
 
@@ -195,6 +196,14 @@ TEST_F(Engine, NamesStopWhereMappingRecordsWereLostBeforeTheKernelHasSaidSo) {
     EXPECT_THAT(finish(), ElementsAre("first:[unknown]", "first:[unknown]"));
     EXPECT_EQ(losses(trace::LossCause::kMappingRecords), 1U);
     EXPECT_EQ(result.function_name(result.function_of(0)), "[cut: mappings lost]");
+}
+
+TEST_F(Engine, DoesNotBlameARingThatWasNeverFull) {
+    start();
+    kernel.find(0, false).lost = 2;
+    finish();
+    EXPECT_EQ(losses(trace::LossCause::kRingFull), 0U);
+    EXPECT_EQ(losses(trace::LossCause::kSkipped), 2U);
 }
 
 TEST_F(Engine, CountsLostAndThrottledOnceEachAndKeepsMappingsMeanwhile) {

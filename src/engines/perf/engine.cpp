@@ -8,6 +8,10 @@
 namespace sonde::engines {
 namespace {
 
+constexpr uint64_t kLongestPath = 4096;
+/// More than a record's fixed fields and kernel frames, and a record of loss before it.
+constexpr uint64_t kRecordOverhead = 1536;
+
 bool holds_changes(size_t ring) { return ring % 2 == 1; }
 
 }  // namespace
@@ -20,7 +24,9 @@ PerfEngine::PerfEngine(PerfEvents events, trace::Tracker& tracker, perf::Kernel&
       cpus_(events_.cpus.size(), {events_.cycle_time, {}}),
       losses_(2 * events_.cpus.size()) {
     for (size_t ring = 0; ring < losses_.size(); ring++) {
-        merger_.add(event_of(ring), holds_changes(ring));
+        merger_.add(event_of(ring),
+                    kRecordOverhead + (holds_changes(ring) ? kLongestPath : events_.stack_copy),
+                    holds_changes(ring));
         polled_.push_back({event_of(ring).descriptor(), POLLIN, 0});
     }
     polled_.push_back({-1, POLLIN, 0});
@@ -118,8 +124,14 @@ void PerfEngine::stop() {
     // A loss at the very end has no later record to announce it.
     for (size_t ring = 0; ring < losses_.size(); ring++) {
         auto reading = event_of(ring).read();
-        if (reading && reading->lost > losses_[ring])
+        if (!reading || reading->lost <= losses_[ring]) continue;
+        if (merger_.was_ever_full(ring)) {
             count_loss(ring, reading->lost - losses_[ring]);
+        } else {
+            // Some kernels count the periods that a late timer missed in the same number.
+            tracker_.sink().write(
+                trace::LossEvent{trace::LossCause::kSkipped, reading->lost - losses_[ring]});
+        }
     }
 }
 

@@ -16,11 +16,12 @@ namespace {
 /// A sample stops its thread for 10 us or more, so a faster timer would overrun and skip periods.
 constexpr double kMaxRate = 25'000;
 constexpr uint32_t kReducedStackCopy = 32 * kKiB;
-constexpr uint64_t kMaxRingsSize = 512 * kMiB;
+constexpr uint64_t kMaxRingsSize = 128 * kMiB;
 constexpr uint64_t kMinRingSize = 32 * kKiB;
 constexpr uint64_t kMaxChangesRingSize = 512 * kKiB;
 /// How long a sample ring should last while the recorder is kept from running.
-constexpr Nanoseconds kWantedSlack = 50 * kMillisecond;
+constexpr Nanoseconds kWantedSlack = 100 * kMillisecond;
+constexpr Nanoseconds kSlackAtWakeUp = 40 * kMillisecond;
 constexpr Nanoseconds kSlackForFullCopy = 15 * kMillisecond;
 
 struct Plan {
@@ -70,8 +71,11 @@ perf_event_attr sample_attributes(const Plan& plan) {
     attributes.exclude_callchain_user = true;
     attributes.sample_regs_user = kSampledRegisters;
     attributes.sample_stack_user = plan.stack_copy;
-    // Each wake-up interrupts the target once more, so take samples in batches.
-    attributes.wakeup_watermark = static_cast<uint32_t>(plan.ring_size / 4);
+    // Wake-ups are most of the recorder's cost, so take samples in batches as large as are safe.
+    uint64_t reserve = static_cast<uint64_t>(kSlackAtWakeUp / plan.interval + 4) * plan.stack_copy;
+    attributes.wakeup_watermark =
+        static_cast<uint32_t>(std::clamp(plan.ring_size - std::min(reserve, plan.ring_size),
+                                         plan.ring_size / 8, plan.ring_size / 2));
     return attributes;
 }
 
@@ -186,7 +190,7 @@ Result<PerfEvents> open_perf_events(const PerfOptions& options, perf::Kernel& ke
     auto samples_per_ring =
         static_cast<uint64_t>(std::max<Nanoseconds>(kWantedSlack / plan.interval, 16));
     plan.ring_size = std::min({std::bit_ceil(samples_per_ring * kMaxStackCopy), 32 * kMiB,
-                               std::bit_floor(kMaxRingsSize / cpus.size())});
+                               std::max(std::bit_floor(kMaxRingsSize / cpus.size()), kMiB)});
 
     // Locked memory is shared with the user's other processes, so only trying tells what fits.
     for (;; plan.ring_size /= 2) {

@@ -4,22 +4,16 @@
 #include <functional>
 
 namespace sonde::engines {
-namespace {
-
-/// A mapping with the longest path, behind a record of loss.
-constexpr uint64_t kLargestChange = 4096 + 256;
-
-}  // namespace
-
-void RingMerger::add(perf::Event& event, bool guarded) {
-    sources_.push_back({&event, guarded, {}});
+void RingMerger::add(perf::Event& event, uint64_t largest_record, bool guarded) {
+    sources_.push_back({&event, largest_record, guarded});
 }
 
 void RingMerger::refresh(Source& source) {
     perf::Ring& ring = source.event->ring();
     ring.refresh();
-    if (source.guarded && !source.gap && ring.free_space() < kLargestChange)
-        source.gap = ring.head();
+    if (ring.free_space() >= source.largest_record) return;
+    source.was_ever_full = true;
+    if (source.guarded && !source.gap) source.gap = ring.head();
 }
 
 uint64_t RingMerger::newest_time() {
@@ -66,7 +60,7 @@ bool RingMerger::drain(Reader& reader) {
             ring.consume(*record);
         }
         // Look before making room, or a ring that filled meanwhile would pass unnoticed.
-        if (source.guarded) refresh(source);
+        refresh(source);
         ring.release();
         enqueue(next.ring, horizon, reader);
     }

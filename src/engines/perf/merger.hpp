@@ -23,9 +23,11 @@ public:
         virtual void on_gap(size_t ring) = 0;
     };
 
-    /// `event` must stay in place. The kernel reports a loss only with the next record that fits,
-    /// which can be much later, so for a `guarded` ring being nearly full already counts as a gap.
-    void add(perf::Event& event, bool guarded);
+    /// `event` must stay in place. A ring is full when it has no room for `largest_record`.
+    /// The kernel reports a loss only with the next record that fits, which can be much later, so
+    /// for a `guarded` ring being full already counts as a gap.
+    void add(perf::Event& event, uint64_t largest_record, bool guarded);
+    bool was_ever_full(size_t ring) const { return sources_[ring].was_ever_full; }
 
     /// Delivers at least all the records that were complete when it was called. Returns whether
     /// it left some.
@@ -34,7 +36,9 @@ public:
 private:
     struct Source {
         perf::Event* event = nullptr;
+        uint64_t largest_record = 0;
         bool guarded = false;
+        bool was_ever_full = false;
         /// The position after which records may be missing.
         std::optional<uint64_t> gap;
     };

@@ -39,6 +39,11 @@ void add_losses(const Recording& recording, Lines& lines) {
     };
     add(LossCause::kRingFull, "sample",
         "because a ring was full. Lower --rate, or raise ulimit -l");
+    if (uint64_t skipped = recording.losses[raw(LossCause::kSkipped)]; skipped != 0) {
+        lines.push_back(
+            format("skipped: {} that the kernel never took, as when its timer fires late",
+                   counted(skipped, "sample")));
+    }
     add(LossCause::kDropped, "sample", "that the hardware dropped");
     add(LossCause::kThrottled, "spell", "in which the kernel throttled sampling. Lower --rate");
     add(LossCause::kMappingRecords, "record",
