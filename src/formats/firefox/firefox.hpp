@@ -3,7 +3,7 @@
 #include "base/stream.hpp"
 #include "profile/profile.hpp"
 
-/// The Firefox Profiler's processed format. docs/formats.md lists what Sonde adds to it.
+/// The Firefox Profiler's processed format. docs/reports.md lists what Sonde adds to it.
 namespace sonde::formats {
 
 constexpr int kFirefoxVersion = 70;
