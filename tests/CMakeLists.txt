@@ -34,7 +34,6 @@ if(SONDE_SANITIZE)
         add_executable(${name} ${file})
         target_link_libraries(${name} PRIVATE sonde_record)
         target_link_options(${name} PRIVATE -fsanitize=fuzzer)
-        target_precompile_headers(${name} REUSE_FROM sonde_base)
         set(corpus ${CMAKE_CURRENT_BINARY_DIR}/corpus/${name})
         file(MAKE_DIRECTORY ${corpus})
         set(run ${name} -timeout=20 ${corpus} ${CMAKE_CURRENT_BINARY_DIR}/seeds

@@ -55,7 +55,11 @@ Recipe Image::infer(ImageAddress address, bool interrupted) {
     constexpr uint64_t kMaxFunctionSize = 16 * kKiB;
     auto symbol = symbols_ ? symbols_->find(address) : std::nullopt;
     if (symbol && !symbol->sized) symbol.reset();
-    if (symbol ? symbol->range.start == elf_.entry() : is_entry_code(address)) return Amd64::root();
+    // Every goroutine's stack begins with a made-up call from goexit.
+    bool is_root =
+        symbol ? symbol->range.start == elf_.entry() || symbol->name == "runtime.goexit.abi0"
+               : is_entry_code(address);
+    if (is_root) return Amd64::root();
 
     const object::Section* section = elf_.code_section_at(address);
     std::string_view name = section != nullptr ? std::string_view(section->name) : "";
