@@ -103,7 +103,8 @@ def short_program() -> Iterator[Figure]:
 
 
 def high_rate() -> Iterator[Figure]:
-    for user, prefix in ("root", []), ("an ordinary user", NOBODY):
+    users: dict[str, list[str]] = {"root": [], "an ordinary user": NOBODY}
+    for user, prefix in users.items():
         output = run(
             *prefix,
             "./sonde",
@@ -189,10 +190,8 @@ def main() -> int:
                 met = figure.value <= figure.limit
                 missed |= not met
                 verdict = "ok    " if met else "MISSED"
-                print(
-                    f"{verdict} {figure.what}: {figure.value:.4g} (limit {figure.limit:.4g}; {figure.basis})",
-                    flush=True,
-                )
+                limit = f"limit {figure.limit:.4g}; {figure.basis}"
+                print(f"{verdict} {figure.what}: {figure.value:.4g} ({limit})", flush=True)
     return int(missed)
 
 

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <tuple>  // For std::ignore, which discards a Result on purpose.
 #include <utility>
 #include <variant>
 

@@ -127,6 +127,7 @@ profile::SymbolSet resolve_kernel(const profile::Library& library,
     // The kernel takes about 50 ms to list its symbols, longer than many recordings.
     std::string key = "kallsyms 1 " + library.boot_id;
     auto cached = cache.load(key);
+    bool should_store = !cached && !library.boot_id.empty();
     if (cached && KernelSymbols(*std::move(cached)).resolve(addresses, set)) return set;
 
     auto text = read_system_file("/proc/kallsyms");
@@ -138,8 +139,7 @@ profile::SymbolSet resolve_kernel(const profile::Library& library,
         return set;
     }
     symbols.resolve(addresses, set);
-    if (!cached && !library.boot_id.empty())
-        cache.store(key, KernelSymbols::parse(*text, false).packed());
+    if (should_store) cache.store(key, KernelSymbols::parse(*text, false).packed());
     return set;
 }
 

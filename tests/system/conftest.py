@@ -42,7 +42,7 @@ class Sandbox:
         self.prefix = NOBODY if IS_ROOT else []
 
     def sh(self, script):
-        """Runs a shell script, in which $P is the folder of test programs, and returns its output."""
+        """Returns the output of a shell script, in which $P is the folder of test programs."""
         result = subprocess.run(
             ["bash", "-ec", script],
             cwd=self.path,

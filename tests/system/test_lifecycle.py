@@ -72,7 +72,8 @@ def test_ctrl_c_on_a_terminal_reaches_the_command_once_and_the_summary_has_colou
     box.env.update(TERM="xterm", NO_COLOR="")
     box.prefix = ["setsid", "--ctty"]
     script = (
-        "import signal, time; seen = []; signal.signal(2, lambda *_: seen.append(1)); print(flush=True)\n"
+        "import signal, time; seen = []; signal.signal(2, lambda *_: seen.append(1))\n"
+        "print(flush=True)\n"
         "while not seen: pass\ntime.sleep(0.3); exit(40 + len(seen))"
     )
     process = box.start("record", "/usr/bin/python3", "-c", script, stdin=terminal, stderr=terminal)
@@ -157,7 +158,8 @@ def test_an_unwritable_output_is_refused_before_the_command_starts(box, output):
 def test_a_full_disk_is_an_error_that_spares_the_command_and_the_old_profile(box, size, rate):
     box.cc("split")
     out = box.sh(
-        f"""mkdir small; unshare -m sh -c 'mount -t tmpfs -o size={size} none small; echo old > small/p.json
+        f"""mkdir small; unshare -m sh -c 'mount -t tmpfs -o size={size} none small
+        echo old > small/p.json
         ./sonde record -r {rate} -o small/p.json ./split 0.8 2>&1; echo status $?
         cat small/p.json; ls -A small; ./sonde report small/p.json.sonde'"""
     )

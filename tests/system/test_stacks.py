@@ -39,7 +39,8 @@ def test_stacks_are_whole_in_every_layout(box, layout):
 def test_debug_frame_in_a_separate_file_is_used(box):
     box.cc("split", f"-g {NO_TABLES}")
     box.sh(
-        "objcopy --only-keep-debug split split.dbg; strip split; objcopy --add-gnu-debuglink=split.dbg split"
+        "objcopy --only-keep-debug split split.dbg; strip split;"
+        "objcopy --add-gnu-debuglink=split.dbg split"
     )
     assert_nearly_all(box.record("./split", "0.4"), *SPLIT_STACK)
 

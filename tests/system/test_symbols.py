@@ -117,7 +117,8 @@ def test_a_debug_file_of_another_build_is_not_used(box, build_id):
 def test_mini_debug_info_names_a_stripped_binary(box):
     box.cc("split")
     box.sh(
-        "objcopy --only-keep-debug split mini; xz mini; strip split; objcopy --add-section .gnu_debugdata=mini.xz split"
+        "objcopy --only-keep-debug split mini; xz mini; strip split;"
+        "objcopy --add-section .gnu_debugdata=mini.xz split"
     )
     assert box.record("./split", "0.3").weight(*SPLIT_STACK, "heavy") > 100
 

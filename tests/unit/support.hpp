@@ -24,7 +24,7 @@ void check_property(Property property, int cases = 200) {
 
 /// The value of a Result that must have one.
 template <class T>
-T must(Result<T> result) {
+T must(Result<T>&& result) {
     if (!result) throw std::runtime_error(result.error().message);
     if constexpr (!std::is_void_v<T>) return *std::move(result);
 }

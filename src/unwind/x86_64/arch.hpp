@@ -30,7 +30,7 @@ struct Amd64 {
     static Recipe root() noexcept;
     /// Recognizes the places where following the frame pointer would skip the caller: prologues,
     /// returns, stubs, and functions that keep no frame.
-    static Recipe infer(const BareCode& code) noexcept;
+    static Recipe infer(const BareCode& bare) noexcept;
 };
 
 }  // namespace sonde::unwind
