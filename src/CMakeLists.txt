@@ -26,7 +26,8 @@ sonde_layer(formats/catalog USES formats/collapsed formats/firefox formats/text
     SOURCES catalog.cpp)
 sonde_layer(symbols USES profile
     SOURCES cache_posix.cpp demangle.cpp dwarf.cpp dwarf_names.cpp isolation_linux.cpp
-            kernel_symbols.cpp library_files.cpp mini_debug_info.cpp resolve.cpp symbolizer.cpp
+            kernel_symbols.cpp library_files.cpp line_table.cpp mini_debug_info.cpp resolve.cpp
+            symbolizer.cpp
     LINKS PkgConfig::LIBDW LibLZMA::LibLZMA $<$<BOOL:${SONDE_WITH_LLVM}>:sonde_llvm>)
 sonde_layer(record USES engines/perf formats/catalog symbols
     SOURCES command_linux.cpp finish.cpp journal_file.cpp recording.cpp signals_linux.cpp

@@ -53,7 +53,7 @@ public:
     static constexpr uint64_t kMaxUntrustedSize = 64 * kGiB;
 
     enum class Access : uint8_t { kOwnerOnly, kUsual };
-    /// Creates a file that does not exist yet; the error's code is EEXIST if it does.
+    /// Creates a file to append to and read back. The error's code is EEXIST if there is one.
     static Result<File> create(const std::string& path, Access access);
     static Result<File> standard_output();
 
@@ -62,6 +62,8 @@ public:
     Result<> read_at(FileOffset offset, std::span<uint8_t> into) const;
     Result<> write(Bytes bytes) override;
     Result<FileStatus> status() const;
+    /// A second handle, placed at the start. It shares that position with this one.
+    Result<File> rewound() const;
 
     const std::string& path() const { return path_; }
     int descriptor() const { return handle_.get(); }

@@ -68,8 +68,8 @@ Result<File> File::open_untrusted(const std::string& path) {
 
 Result<File> File::create(const std::string& path, Access access) {
     mode_t mode = access == Access::kOwnerOnly ? 0600 : 0666;
-    return adopt(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode), "create",
-                 path);
+    return adopt(::open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, mode),
+                 "create", path);
 }
 
 Result<File> File::standard_output() {
@@ -100,6 +100,11 @@ Result<> File::write(Bytes bytes) {
     });
     if (size != std::ssize(bytes)) return failed("write", path_);
     return {};
+}
+
+Result<File> File::rewound() const {
+    if (::lseek(descriptor(), 0, SEEK_SET) != 0) return failed("read", path_);
+    return adopt(::fcntl(descriptor(), F_DUPFD_CLOEXEC, 3), "read", path_);
 }
 
 Result<FileStatus> File::status() const {

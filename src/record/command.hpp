@@ -51,6 +51,8 @@ bool is_assignment(std::string_view word);
 /// As a shell would need them typed.
 std::string join_words(std::span<const std::string> words);
 
+/// `roots` and all their live descendants, each once.
+std::vector<uint32_t> with_descendants(std::span<const uint32_t> roots);
 void send_signal(uint32_t pid, int signal);
 /// Of a live process and the children that it has waited for.
 CpuTimes cpu_times_of(uint32_t pid);

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <filesystem>
 
 #include "base/byte_reader.hpp"
 #include "base/byte_writer.hpp"
+#include "base/interned.hpp"
 #include "record/command.hpp"
 
 namespace sonde::record {
@@ -123,6 +125,22 @@ void Command::reap(int flags) {
 std::optional<int> Command::status() {
     reap(WNOHANG);
     return status_;
+}
+
+std::vector<uint32_t> with_descendants(std::span<const uint32_t> roots) {
+    Interned<uint32_t> pids;
+    for (uint32_t pid : roots) pids.intern(pid);
+    for (Index next = 0; next < pids.size(); next++) {
+        std::error_code error;
+        std::filesystem::directory_iterator task(format("/proc/{}/task", pids[next]), error);
+        for (; !error && task != std::filesystem::directory_iterator(); task.increment(error)) {
+            auto text = read_system_file(task->path() / "children");
+            std::string_view rest = text ? std::string_view(*text) : "";
+            while (auto child = parse_number(take_word(rest)))
+                pids.intern(static_cast<uint32_t>(*child));
+        }
+    }
+    return pids.release();
 }
 
 void send_signal(uint32_t pid, int signal) {

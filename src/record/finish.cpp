@@ -23,13 +23,14 @@ private:
     Feedback& feedback_;
 };
 
-Result<formats::Loaded> load_file(const std::string& path, Feedback& feedback) {
-    SONDE_ASSIGN(File file, File::open(path));
+Result<formats::Loaded> load_file(Result<File> opened, Feedback& feedback) {
+    SONDE_ASSIGN(File file, std::move(opened));
     SONDE_ASSIGN(FileStatus status, file.status());
     ProgressInput input(file, status.size, feedback);
     auto loaded = formats::load(input);
     // An error from the system names the file already.
-    if (!loaded && loaded.error().code == 0) return within("cannot read " + path, loaded.error());
+    if (!loaded && loaded.error().code == 0)
+        return within("cannot read " + file.path(), loaded.error());
     return loaded;
 }
 
@@ -37,7 +38,7 @@ Result<formats::Loaded> load_file(const std::string& path, Feedback& feedback) {
 
 Result<profile::Profile> load_profile(const std::string& path, const symbols::Options& options,
                                       Feedback& feedback) {
-    SONDE_ASSIGN(formats::Loaded loaded, load_file(path, feedback));
+    SONDE_ASSIGN(formats::Loaded loaded, load_file(File::open(path), feedback));
     auto* raw_profile = std::get_if<profile::RawProfile>(&loaded);
     if (raw_profile == nullptr) return std::get<profile::Profile>(std::move(loaded));
     symbols::symbolicate(*raw_profile, options, feedback);
@@ -46,7 +47,7 @@ Result<profile::Profile> load_profile(const std::string& path, const symbols::Op
 
 Result<Saved> finish_recording(JournalFile& journal, const std::string& output,
                                const symbols::Options& options, Feedback& feedback) {
-    SONDE_ASSIGN(formats::Loaded loaded, load_file(journal.path(), feedback));
+    SONDE_ASSIGN(formats::Loaded loaded, load_file(journal.read_back(), feedback));
     auto* raw_profile = std::get_if<profile::RawProfile>(&loaded);
     if (raw_profile == nullptr) return fail("{} was replaced during the recording", journal.path());
     symbols::symbolicate(*raw_profile, options, feedback);

@@ -43,8 +43,27 @@ Result<std::unique_ptr<JournalFile>> JournalFile::create(const std::string& outp
     }
 }
 
+Result<File> JournalFile::read_back() const { return file_.rewound(); }
+
+Result<> JournalFile::restore() {
+    SONDE_ASSIGN(FileStatus status, file_.status());
+    if (!status.deleted) return {};
+    auto copy = File::create(path_, File::Access::kOwnerOnly);
+    if (!copy) copy = File::create(std::string(base_name(path_)), File::Access::kOwnerOnly);
+    if (!copy) return copy.error();
+    SONDE_ASSIGN(File original, read_back());
+    for (uint64_t copied = 0; copied < status.size; copied += kMiB) {
+        SONDE_ASSIGN(Buffer part, read_up_to(original, kMiB));
+        SONDE_TRY(copy->write(part));
+    }
+    file_ = *std::move(copy);
+    path_ = file_.path();
+    return {};
+}
+
 Result<> JournalFile::keep_as_output() {
     SONDE_TRY(writer_.flush());
+    SONDE_TRY(restore());
     if (replaces_.empty()) return {};
     SONDE_TRY(rename_file(path_, replaces_));
     path_ = std::exchange(replaces_, {});

@@ -19,6 +19,10 @@ public:
     trace::JournalWriter& writer() { return writer_; }
     const std::string& path() const { return path_; }
 
+    /// What has been flushed, even if the command has deleted the file, as `make clean` may.
+    Result<File> read_back() const;
+    /// Puts the file back if it was deleted; into the working folder if its own is gone too.
+    Result<> restore();
     /// Where the journal is itself the output: takes the place of a finished one of that name.
     Result<> keep_as_output();
     void remove() const { remove_file(path_); }

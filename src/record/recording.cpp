@@ -79,7 +79,7 @@ int record_command(const Options& options, Feedback& feedback,
             ? finish_recording(journal, options.output,
                                {options.symbol_folders, std::move(captured->files)}, feedback)
             : captured->written.error();
-    if (!saved && File::open_untrusted(journal.path())) {
+    if (!saved && journal.restore()) {
         saved = fail("{}. What was recorded is kept: sonde report {}", saved.error().message,
                      journal.path());
     }

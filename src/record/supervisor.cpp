@@ -37,15 +37,16 @@ Result<> Supervisor::record(engines::PerfEngine& engine, trace::Tracker& tracker
     }
     engine.stop();
 
-    std::vector<uint32_t> live_pids = tracker.live_pids();
+    // perf_event knows the orphans, but stops following a setuid program. If exits went
+    // unreported, one of its pids could be a stranger's by now.
+    std::vector<uint32_t> roots =
+        tracker.saw_every_change() ? tracker.live_pids() : std::vector<uint32_t>{};
+    if (!command_.status()) roots.insert(roots.begin(), static_cast<uint32_t>(command_.pid()));
+    std::vector<uint32_t> live_pids = with_descendants(roots);
     trace::UsageEvent usage = final_usage(engine.measure_cpu_time(), live_pids);
     if (now >= deadline_ && !was_signalled_) {
         timed_out_ = !command_.status();
-        if (timed_out_) send_signal(static_cast<uint32_t>(command_.pid()), SIGTERM);
-        // If exits went unreported, one of these pids could be a stranger's by now.
-        for (uint32_t pid : tracker.saw_every_change() ? live_pids : std::vector<uint32_t>{}) {
-            if (pid != static_cast<uint32_t>(command_.pid())) send_signal(pid, SIGTERM);
-        }
+        for (uint32_t pid : live_pids) send_signal(pid, SIGTERM);
     } else if (stragglers_idle_ && !live_pids.empty()) {
         feedback_.note(format("left running, idle: {} that outlived the command",
                               counted(live_pids.size(), "process")));

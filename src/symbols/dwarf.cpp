@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "symbols/dwarf_names.hpp"
+#include "symbols/line_table.hpp"
 
 namespace sonde::symbols {
 namespace {
@@ -20,6 +21,17 @@ DwarfHandle open_dwarf(const object::Elf* elf) {
     return {file != nullptr ? dwarf_begin(file->descriptor(), DWARF_C_READ) : nullptr, dwarf_end};
 }
 
+/// libdw's own copy, which it has decompressed already.
+Bytes line_section(const object::Elf& debug, Dwarf* dwarf) {
+    const object::Section* section = debug.section(".debug_line");
+    if (section == nullptr) return {};
+    Elf_Data* data = elf_getdata(
+        elf_getscn(dwarf_getelf(dwarf), static_cast<size_t>(section - debug.sections().data())),
+        nullptr);
+    return data != nullptr ? Bytes(static_cast<const uint8_t*>(data->d_buf), data->d_size)
+                           : Bytes{};
+}
+
 std::string_view split_file_name(Dwarf_Die& unit) {
     std::string_view name = text_attribute(unit, DW_AT_dwo_name);
     return name.empty() ? text_attribute(unit, DW_AT_GNU_dwo_name) : name;
@@ -27,9 +39,10 @@ std::string_view split_file_name(Dwarf_Die& unit) {
 
 class Resolver {
 public:
-    Resolver(const object::Elf& debug, uint64_t image_base, std::span<const uint64_t> addresses,
+    Resolver(const object::Elf& debug, Bytes debug_line, std::span<const uint64_t> addresses,
              SymbolSet& set)
-        : image_base_(image_base),
+        : image_base_(debug.image_base()),
+          debug_line_(debug_line),
           addresses_(addresses),
           set_(set),
           names_(set.strings),
@@ -51,18 +64,25 @@ public:
         if (tree) search(*tree, false, 0);
         // Few functions are defined inside other functions or types, and looking there is slow.
         if (tree && std::ranges::any_of(members, unplaced)) search(*tree, true, 0);
-        for (size_t i : members) set_.entries[addresses_[i]] = {.levels = levels_at(unit, i)};
+        Dwarf_Attribute attribute;
+        Dwarf_Word offset = UINT64_MAX;
+        dwarf_formudata(dwarf_attr(&unit, DW_AT_stmt_list, &attribute), &offset);
+        LineTable lines(debug_line_, offset, dropped_up_to());
+        for (size_t i : members)
+            set_.entries[addresses_[i]] = {.levels = levels_at(unit, lines, i)};
     }
 
 private:
+    /// Code that the linker dropped is left at 0 or 1, where it would cover live code.
+    uint64_t dropped_up_to() const { return std::max<uint64_t>(image_base_, 1); }
+
     template <class Visit>
     void for_addresses_in(Dwarf_Die& die, Visit visit) {
         Dwarf_Addr base = 0;
         Dwarf_Addr low = 0;
         Dwarf_Addr high = 0;
         for (ptrdiff_t next = 0; (next = dwarf_ranges(&die, next, &base, &low, &high)) > 0;) {
-            // Code that the linker dropped is left at 0 or 1, where it would cover live code.
-            if (low <= std::max<uint64_t>(image_base_, 1) || high <= low) continue;
+            if (low <= dropped_up_to() || high <= low) continue;
             auto at = std::ranges::lower_bound(addresses_, low - image_base_);
             for (; at != addresses_.end() && *at < high - image_base_; ++at)
                 visit(static_cast<size_t>(at - addresses_.begin()));
@@ -126,7 +146,7 @@ private:
         return claimed;
     }
 
-    std::vector<SymbolSet::Level> levels_at(Dwarf_Die& unit, size_t index) {
+    std::vector<SymbolSet::Level> levels_at(Dwarf_Die& unit, const LineTable& lines, size_t index) {
         std::vector<SymbolSet::Level> levels;
         for (Dwarf_Die& die : chains_[index]) {
             if (!levels.empty()) {
@@ -140,11 +160,9 @@ private:
             levels.push_back({names_.function(die), names_.file(die, DW_AT_decl_file)});
         }
         if (levels.empty()) levels.emplace_back();
-        int line = 0;
-        if (Dwarf_Line* row = dwarf_getsrc_die(&unit, addresses_[index] + image_base_);
-            dwarf_lineno(row, &line) == 0) {
-            levels.back().file = names_.path(dwarf_linesrc(row, nullptr, nullptr), unit);
-            levels.back().line = static_cast<uint32_t>(line);
+        if (const LineTable::Row* row = lines.find(addresses_[index] + image_base_)) {
+            levels.back().file = names_.numbered_file(unit.cu, row->file);
+            levels.back().line = row->line;
         }
         for (SymbolSet::Level& level : levels) {
             // GCC does not say where a lambda is declared.
@@ -154,6 +172,7 @@ private:
     }
 
     uint64_t image_base_;
+    Bytes debug_line_;
     std::span<const uint64_t> addresses_;
     SymbolSet& set_;
     DwarfNames names_;
@@ -165,7 +184,7 @@ private:
 
 }  // namespace
 
-void add_dwarf(const object::Elf& debug, const object::Elf* supplement, uint64_t image_base,
+void add_dwarf(const object::Elf& debug, const object::Elf* supplement,
                std::span<const uint64_t> addresses, SymbolSet& set) {
     DwarfHandle shared = open_dwarf(supplement);
     DwarfHandle dwarf = open_dwarf(&debug);
@@ -176,7 +195,7 @@ void add_dwarf(const object::Elf& debug, const object::Elf* supplement, uint64_t
     }
     if (shared) dwarf_setalt(dwarf.get(), shared.get());
     // Not .debug_aranges, which Clang leaves out: a mixed binary would have half a table.
-    Resolver resolver(debug, image_base, addresses, set);
+    Resolver resolver(debug, line_section(debug, dwarf.get()), addresses, set);
     Dwarf_Die unit;
     for (Dwarf_CU* cu = nullptr;
          dwarf_get_units(dwarf.get(), cu, &cu, nullptr, nullptr, &unit, nullptr) == 0;) {

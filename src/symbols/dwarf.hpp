@@ -8,7 +8,7 @@ namespace sonde::symbols {
 /// Adds to `set` the functions, inlined functions and lines that DWARF gives for `addresses`, which
 /// are sorted image addresses. It visits each compilation unit once, and only those that it needs.
 /// `supplement` is the dwz file, if `debug` has one. Runs libdw on mapped files: isolate it.
-void add_dwarf(const object::Elf& debug, const object::Elf* supplement, uint64_t image_base,
+void add_dwarf(const object::Elf& debug, const object::Elf* supplement,
                std::span<const uint64_t> addresses, profile::SymbolSet& set);
 
 }  // namespace sonde::symbols

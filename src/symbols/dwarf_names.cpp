@@ -25,14 +25,16 @@ Dwarf_Die declaration_of(Dwarf_Die die) {
     return die;
 }
 
-std::string scope_name(Dwarf_Die& scope) {
+/// `number` counts the scope among its unnamed siblings, which is all that tells lambdas apart.
+std::string scope_name(Dwarf_Die& scope, int number) {
     std::string_view name = text_attribute(scope, DW_AT_name);
     switch (dwarf_tag(&scope)) {
         case DW_TAG_namespace: return format("{}::", name.empty() ? "(anonymous namespace)" : name);
         case DW_TAG_class_type:
         case DW_TAG_structure_type:
         case DW_TAG_union_type:
-        case DW_TAG_subprogram: return format("{}::", name.empty() ? "{unnamed}" : name);
+        case DW_TAG_subprogram:
+            return name.empty() ? format("{{unnamed#{}}}::", number) : format("{}::", name);
         default: return {};
     }
 }
@@ -45,11 +47,16 @@ std::string scopes_of(Dwarf_Die& target) {
     if (dwarf_diecu(&target, &scope, nullptr, nullptr) == nullptr) return scopes;
     Dwarf_Off offset = dwarf_dieoffset(&target);
     for (int i = 0; i < kMaxHops && dwarf_child(&scope, &scope) == 0; i++) {
+        int number = 1;
         for (Dwarf_Die next;
-             dwarf_siblingof(&scope, &next) == 0 && dwarf_dieoffset(&next) <= offset;)
-            scope = next;
+             dwarf_siblingof(&scope, &next) == 0 && dwarf_dieoffset(&next) <= offset;
+             scope = next) {
+            if (dwarf_tag(&scope) == DW_TAG_structure_type &&
+                dwarf_hasattr(&scope, DW_AT_name) == 0)
+                number++;
+        }
         if (dwarf_dieoffset(&scope) >= offset) break;
-        scopes += scope_name(scope);
+        scopes += scope_name(scope, number);
     }
     return scopes;
 }
@@ -80,12 +87,15 @@ Index DwarfNames::file(Dwarf_Die& die, unsigned attribute) {
     Dwarf_Word number = 0;
     if (dwarf_formudata(dwarf_attr_integrate(&die, attribute, &found), &number) != 0) return 0;
     // The number counts in the unit that holds the attribute, which dwz and LTO make another one.
+    return numbered_file(found.cu, number);
+}
+
+Index DwarfNames::numbered_file(Dwarf_CU* cu, uint64_t number) {
     Dwarf_Die unit;
     Dwarf_Half version = 0;
     Dwarf_Files* files = nullptr;
     size_t count = 0;
-    if (dwarf_cu_die(found.cu, &unit, &version, nullptr, nullptr, nullptr, nullptr, nullptr) ==
-            nullptr ||
+    if (dwarf_cu_die(cu, &unit, &version, nullptr, nullptr, nullptr, nullptr, nullptr) == nullptr ||
         dwarf_getsrcfiles(&unit, &files, &count) != 0 || number >= count ||
         (number == 0 && version < 5)) {
         return 0;

@@ -15,10 +15,12 @@ public:
     Index function(Dwarf_Die& die);
     /// The file in an attribute such as DW_AT_call_file, of `die` or of its declaration.
     Index file(Dwarf_Die& die, unsigned attribute);
-    /// A path from the line table of `unit`, made absolute where the unit allows.
-    Index path(const char* name, Dwarf_Die& unit);
+    /// A file in the line table of `cu`.
+    Index numbered_file(Dwarf_CU* cu, uint64_t number);
 
 private:
+    /// Made absolute where the unit allows.
+    Index path(const char* name, Dwarf_Die& unit);
     StringTable& strings_;
     /// By the address of libdw's data, which is stable.
     HashMap<const void*, Index> functions_;

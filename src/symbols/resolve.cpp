@@ -34,8 +34,7 @@ bool reaches(const object::Symbol& symbol, ImageAddress address, unwind::Table& 
 SymbolSet resolve(const LibraryFiles& files, std::span<const uint64_t> addresses, bool use_dwarf) {
     SymbolSet set;
     if (use_dwarf && files.has_usable_dwarf) {
-        add_dwarf(files.richest(), files.supplement ? &*files.supplement : nullptr,
-                  files.richest().image_base(), addresses, set);
+        add_dwarf(files.richest(), files.supplement ? &*files.supplement : nullptr, addresses, set);
     }
     object::SymbolTable symbols = load_symbols(files);
     unwind::Table functions;

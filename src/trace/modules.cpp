@@ -9,7 +9,7 @@ namespace {
 /// Modules that no process maps are kept, since the next compiler in a build maps the same ones.
 /// These bound the descriptors and tables that this costs.
 constexpr size_t kSweepEvery = 256;
-constexpr size_t kMaxRetired = 256;
+constexpr size_t kMaxRetired = 4096;
 
 bool has_no_file(std::string_view path) {
     return !path.starts_with('/') || path.starts_with("//") || path.starts_with("/dev/zero");
@@ -94,7 +94,8 @@ std::shared_ptr<Module> Modules::create(const MappedFile& file, std::string path
 }
 
 void Modules::retire(const Module& module) {
-    if (module.declared_in != 0 && module.elf && retired_.size() < kMaxRetired) {
+    if (module.declared_in != 0 && module.elf &&
+        retired_.size() < std::min(kMaxRetired, descriptor_limit() / 4)) {
         retired_.push_back({module.description.path, *module.elf});
     }
 }

@@ -17,4 +17,7 @@ std::vector<MappedFile> parse_mappings(std::string_view text);
 /// Empty if it is gone.
 std::string thread_name(uint32_t pid, uint32_t tid);
 
+/// How many files we may hold open.
+size_t descriptor_limit();
+
 }  // namespace sonde::trace

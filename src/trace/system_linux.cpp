@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "base/clock.hpp"
 #include "trace/system.hpp"
 
@@ -40,6 +42,8 @@ std::vector<MappedFile> scan_mappings(uint32_t pid) {
     }
     return files;
 }
+
+size_t descriptor_limit() { return static_cast<size_t>(::sysconf(_SC_OPEN_MAX)); }
 
 std::string thread_name(uint32_t pid, uint32_t tid) {
     auto text = read_system_file(format("/proc/{}/task/{}/comm", pid, tid));

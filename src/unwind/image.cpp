@@ -21,6 +21,8 @@ Recipe Image::find(ImageAddress address, bool interrupted) {
         load_fallbacks();
         rule = table_.find(address);
     }
+    if (rule != nullptr && interrupted && Amd64::installs_handlers(*rule))
+        return {.basis = Basis::kThrowing};
     if (rule != nullptr) return {Basis::kTable, *rule, table_.expressions()};
 
     constexpr size_t kMaxInferred = 16384;

@@ -64,6 +64,7 @@ struct Recipe {
         kUnmapped,      // no code is mapped there
         kFileMissing,   // a file is, but it cannot be read
         kNone,          // the code keeps no frame pointer and has no table
+        kThrowing,      // the code may have overwritten its own return address with a handler's
         kFramePointer,  // no table: `rule` follows the frame pointer
         kInstructions,  // no table: `rule` comes from the instructions around the address
         kTable,
@@ -86,6 +87,7 @@ enum class End : uint8_t {
     kMappingsLost = 7,
     kUnsupportedCpu = 8,
     kRegisterMissing = 9,
+    kThrowing = 10,
 };
 
 /// The CAUSE in "[cut: CAUSE]".
@@ -100,6 +102,7 @@ constexpr std::string_view describe(End end) {
         case End::kTooManyFrames: return "too many frames";
         case End::kMappingsLost: return "mappings lost";
         case End::kRegisterMissing: return "needs an unsampled register";
+        case End::kThrowing: return "exception in flight";
         case End::kUnsupportedCpu: return "unsupported instruction set";
     }
     return "unknown cause";

@@ -54,6 +54,7 @@ std::optional<End> step_exactly(const Recipe& recipe, RegisterRoles roles, Frame
     if (recipe.basis == Basis::kUnmapped) return End::kUnmappedCode;
     if (recipe.basis == Basis::kFileMissing) return End::kFileMissing;
     if (recipe.basis == Basis::kNone) return End::kNoUnwindInfo;
+    if (recipe.basis == Basis::kThrowing) return End::kThrowing;
     const Rule& rule = recipe.rule;
     if (rule.is_root()) return End::kRoot;
 

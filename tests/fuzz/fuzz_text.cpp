@@ -1,8 +1,9 @@
-// The parsers of the kernel's text files, of Rust's names and of cached symbols.
+// The parsers of the kernel's text files, Rust's names, line tables and cached symbols.
 #include <cstdlib>
 
 #include "symbols/demangle.hpp"
 #include "symbols/kernel_symbols.hpp"
+#include "symbols/line_table.hpp"
 #include "trace/system.hpp"
 
 using namespace sonde;
@@ -10,6 +11,7 @@ using namespace sonde;
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     std::string_view text = as_text({data, size});
     trace::parse_mappings(text);
+    symbols::LineTable({data, size}, 0, 1).find(size);
     std::ignore = profile::SymbolSet::decode({data, size});
     // Not "_Z" or "_R" by themselves, which would fuzz the libraries' demanglers.
     std::string_view part = symbols::without_clone_suffix(text);

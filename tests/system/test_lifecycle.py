@@ -134,6 +134,41 @@ def test_after_sigkill_the_journal_is_readable_reported_and_kept(box):
     assert "truncated or damaged" in box.run("report", journal.name).err
 
 
+@pytest.mark.parametrize("output", ["out/p.json", "out/p.sonde"])
+def test_a_command_that_cleans_the_output_folder_loses_nothing(box, output):
+    box.cc("split")
+    box.sh("mkdir out")
+    box.run("record", "-o", output, "sh", "-c", "rm -r out; mkdir out; ./split 0.2")
+    assert "heavy" in box.run("report", output).out
+
+
+def test_the_journal_is_rescued_if_its_folder_is_gone(box):
+    box.sh("mkdir out")
+    process = box.run("record", "-o", "out/p.json", "rm", "-r", "out", status=1)
+    assert "is kept: sonde report p.json.sonde" in process.err
+    box.run("report", "p.json.sonde")
+
+
+@needs_root
+def test_a_program_that_the_kernel_hides_is_counted_as_missing_and_ended_on_time(box):
+    box.cc("split")
+    box.sh("chmod 711 split")
+    box.become_ordinary_user()
+    profile = box.record("--duration", "1", "sh", "-c", "./split 600 & wait")
+    assert "in a setuid program" in profile.err
+
+
+@needs_root
+@pytest.mark.skipif(not os.path.exists("/proc/self/timens_offsets"), reason="no time namespaces")
+@pytest.mark.parametrize("offset", ["100000", "-5"])
+def test_a_time_namespace_changes_neither_names_nor_times(box, offset):
+    box.cc("split")
+    box.prefix = ["unshare", "--time", "--fork", f"--monotonic={offset}"]
+    profile = box.record("./split", "0.3")
+    assert profile.weight("heavy") > 100
+    assert 0 < profile.threads[0]["samples"]["timeDeltas"][0] < 4000
+
+
 def test_a_finished_journal_as_output_is_replaced_like_any_output(box):
     box.run("record", "-o", "x.sonde", "true")
     assert "saved x.sonde" in box.run("record", "-o", "x.sonde", "echo", "second").err

@@ -97,6 +97,16 @@ def test_a_stack_deeper_than_the_copy_is_marked_and_counted(box, arguments):
     assert int(counted[1]) == pytest.approx(profile.cut("deeper"), rel=0.1)
 
 
+def test_a_stack_that_an_exception_is_rewriting_is_cut_not_wrong(box):
+    box.sh("g++ -O2 -fno-reorder-blocks-and-partition $P/throwing.cpp -o throwing")
+    profile = box.record("--rate", "4000", "./throwing")
+    for name in "catcher(int)", "thrower(int)":
+        # One may come from the last instructions of the function that does the rewriting.
+        assert profile.weight(name, name) <= 0.002 * profile.weight()
+    assert profile.cut("exception in flight") > 0
+    assert profile.weight("main", "catcher(int)") > 0.8 * profile.weight()
+
+
 @pytest.mark.parametrize("flags", ["", "-ldflags=-w"], ids=["debug-frame", "frame-pointers"])
 def test_go(box, flags):
     box.sh(f"GOCACHE=$PWD/go CGO_ENABLED=0 go build {flags} -o nested $P/nested.go")

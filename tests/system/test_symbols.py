@@ -114,6 +114,22 @@ def test_a_debug_file_of_another_build_is_not_used(box, build_id):
     assert profile.weight("other") == profile.weight("work") == 0 < profile.weight()
 
 
+@pytest.mark.parametrize("flags", ["-gdwarf-4", "-gdwarf-5", "-g -fuse-ld=mold"])
+def test_lines_of_code_that_the_linker_dropped_are_not_given_to_live_code(box, flags):
+    dropped = ["volatile int v;", "void dropped(void) {", *["v += v * 3;"] * 2000, "}"]
+    live = "int main(void) { for (int i = 0; i < 100000000; i++) v += v * 5; }"
+    (box / "gc.c").write_text("\n".join([*dropped, live]))
+    box.sh(f"gcc -O1 {flags} -ffunction-sections -Wl,--gc-sections gc.c -o app")
+    levels = our_levels(box.record("./app"))
+    assert {line for (_, _, line), in levels.values()} == {len(dropped) + 1}
+
+
+def test_two_inlined_lambdas_are_two_functions(box):
+    box.sh("g++ -O2 -g $P/lambdas.cpp -o app")
+    stacks = box.record("./app").stacks()
+    assert len({stack[-1] for stack in stacks if stack and "operator()" in stack[-1]}) == 2
+
+
 def test_mini_debug_info_names_a_stripped_binary(box):
     box.cc("split")
     box.sh(

@@ -67,7 +67,9 @@ void PerfEngine::on_gap(size_t /*ring*/) {
 void PerfEngine::on_record(size_t ring, const perf::Record& record, uint64_t time) {
     const perf::Layout& layout = event_of(ring).layout();
     perf::Decoded decoded = perf::decode(record, layout);
-    if (const auto* sample = std::get_if<perf::Sample>(&decoded)) {
+    time += static_cast<uint64_t>(events_.clock_offset);
+    if (auto* sample = std::get_if<perf::Sample>(&decoded)) {
+        sample->time = time;
         // The kernel varies the cycles between samples, so each sample is weighed by its own.
         double cycle_time = cpus_[ring / 2].cycle_time;
         Nanoseconds weight = cycle_time > 0

@@ -127,6 +127,18 @@ Nanoseconds choose_interval(double rate, perf::Kernel& kernel, Feedback& feedbac
     return interval;
 }
 
+Nanoseconds clock_offset(perf::Kernel& kernel) {
+    std::string line = kernel.setting("/proc/self/timens_offsets").value_or("");
+    std::string_view rest = line;
+    if (take_word(rest) != "monotonic") return 0;
+    std::string_view seconds = take_word(rest);
+    bool is_negative = seconds.starts_with('-');
+    auto whole =
+        static_cast<Nanoseconds>(parse_number(seconds.substr(is_negative ? 1 : 0)).value_or(0));
+    return (is_negative ? -whole : whole) * kSecond +
+           static_cast<Nanoseconds>(parse_number(take_word(rest)).value_or(0));
+}
+
 uint32_t choose_stack_copy(const Plan& plan, uint32_t asked) {
     // A sample takes its full size in the ring, however shallow the stack.
     auto slack = static_cast<Nanoseconds>(plan.ring_size / kMaxStackCopy) * plan.interval;
@@ -205,8 +217,8 @@ Result<PerfEvents> open_perf_events(const PerfOptions& options, perf::Kernel& ke
                        "Raise ulimit -l for deeper stacks",
                        plan.stack_copy / kKiB));
         }
-        return PerfEvents{std::move(opened), plan.interval, plan.cycles ? cycle_time : 0,
-                          plan.kernel, plan.stack_copy};
+        return PerfEvents{std::move(opened), plan.interval,   plan.cycles ? cycle_time : 0,
+                          plan.kernel,       plan.stack_copy, clock_offset(kernel)};
     }
 }
 

@@ -33,6 +33,8 @@ struct PerfEvents {
     double cycle_time = 0;
     bool samples_kernel = false;
     uint32_t stack_copy = 0;
+    /// Our monotonic clock minus that of the records, which ignore time namespaces.
+    Nanoseconds clock_offset = 0;
 };
 
 /// Opens the best events available: cycles before the CPU clock, the kernel included if permitted,

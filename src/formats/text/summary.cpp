@@ -80,8 +80,9 @@ void add_missing_time(const Profile& profile, Totals totals, Nanoseconds interva
         format("at the ends of {}: one that runs for less than {} is never sampled. Raise --rate",
                counted(profile.threads.size(), "thread"), duration_text(interval)));
     add(missing,
-        "where the kernel gave no samples: while a process exits, in a setuid program, or when "
-        "timers came late");
+        format("without samples: {}in a setuid program, while a process exits, or when timers came "
+               "late",
+               recording.samples_kernel ? "" : "in the kernel, which this user may not sample, "));
 }
 
 void add_cuts(const Profile& profile, Lines& lines, Totals totals) {
@@ -122,8 +123,12 @@ std::vector<std::string> summarize(const Profile& profile, Index metric) {
     add_losses(profile.recording, lines);
     add_missing_time(profile, totals, profile.metrics[metric].interval, lines);
     add_cuts(profile, lines, totals);
-    for (const std::string& warning : profile.recording.warnings)
+    constexpr size_t kMaxWarnings = 10;
+    std::span warnings(profile.recording.warnings);
+    for (const std::string& warning : warnings.first(std::min(warnings.size(), kMaxWarnings)))
         lines.push_back("warning: " + printable(warning));
+    if (warnings.size() > kMaxWarnings)
+        lines.push_back("and " + counted(warnings.size() - kMaxWarnings, "more warning"));
     return lines;
 }
 

@@ -11,6 +11,7 @@ constexpr size_t kAbsent = std::string_view::npos;
 constexpr std::string_view kEndBranch = "\xf3\x0f\x1e\xfa";
 constexpr std::string_view kPushRbp = "\x55";
 constexpr std::string_view kMoveRspToRbp = "\x48\x89\xe5";
+constexpr std::string_view kSetUpFrame = "\x55\x48\x89\xe5";
 /// lea rbp, [rsp + N], with one byte of N and with four.
 constexpr std::string_view kPointRbpNear = "\x48\x8d\x6c\x24";
 constexpr std::string_view kPointRbpFar = "\x48\x8d\xac\x24";
@@ -74,14 +75,23 @@ Recipe infer_in_function(std::string_view code, const BareCode& bare) noexcept {
         // Go before 1.21 makes room first, then saves rbp and points it at the slot.
         size_t point = std::min(code.substr(0, kPrologueSize).find(kPointRbpNear),
                                 code.substr(0, 2 * kPrologueSize).find(kPointRbpFar));
-        if (point == kAbsent) return infer_without_frame(code, bare);
-        return offset > point ? Amd64::frame_pointer() : Recipe{.basis = Basis::kNone};
+        if (point != kAbsent)
+            return offset > point ? Amd64::frame_pointer() : Recipe{.basis = Basis::kNone};
+        // A function with a quick way out sets up its frame only after that.
+        return offset > code.find(kSetUpFrame) ? Amd64::frame_pointer()
+                                               : infer_without_frame(code, bare);
     }
     if (offset > move) return Amd64::frame_pointer();
     return after_pushing(offset > push ? 8 : 0);
 }
 
 }  // namespace
+
+bool Amd64::installs_handlers(const Rule& rule) noexcept {
+    // No other function saves rax and rdx, which carry the exception to its handler.
+    return rule.registers[0].kind() == Location::Kind::kAtOffset &&
+           rule.registers[1].kind() == Location::Kind::kAtOffset;
+}
 
 Recipe Amd64::frame_pointer() noexcept {
     Recipe recipe = relative_to(kRoles.frame_pointer, 16, Basis::kFramePointer);
@@ -101,11 +111,10 @@ Recipe Amd64::infer(const BareCode& bare) noexcept {
     if (bare.kind == BareCode::Kind::kStubs) return infer_in_stub(code, offset);
     if (bare.interrupted) {
         if (has_at(code, offset, kReturn) || has_at(code, offset, kEndBranch) ||
-            has_at(code, offset - 2, kAfterClone) ||
-            (has_at(code, offset, kPushRbp) && has_at(code, offset + 1, kMoveRspToRbp))) {
+            has_at(code, offset - 2, kAfterClone) || has_at(code, offset, kSetUpFrame)) {
             return after_pushing(0);
         }
-        if (has_at(code, offset - 1, kPushRbp) && has_at(code, offset, kMoveRspToRbp)) {
+        if (has_at(code, offset - 1, kSetUpFrame)) {
             return after_pushing(8);
         }
     }

@@ -24,6 +24,9 @@ struct Amd64 {
     static constexpr RegisterRoles kRoles{
         .stack_pointer = 7, .frame_pointer = 6, .instruction_pointer = 16};
 
+    /// Whether the rule is that of a function such as _Unwind_Resume, which ends by replacing its
+    /// saved registers with those of the frame that catches.
+    static bool installs_handlers(const Rule& rule) noexcept;
     /// For code of which nothing is known.
     static Recipe frame_pointer() noexcept;
     /// For a program's entry point.

@@ -1,0 +1,22 @@
+// Throws through a destructor and catches, again and again. No function here calls itself.
+struct Guard {
+    ~Guard() { asm volatile(""); }
+};
+
+[[gnu::noipa]] void thrower(int value) {
+    Guard guard;
+    throw value;
+}
+
+[[gnu::noipa]] int catcher(int value) {
+    try {
+        thrower(value);
+    } catch (int caught) {
+        return caught;
+    }
+    return 0;
+}
+
+int main() {
+    for (int i = 0; i < 200000; i++) catcher(i);
+}
