@@ -21,8 +21,10 @@ Recipe Image::find(ImageAddress address, bool interrupted) {
         load_fallbacks();
         rule = table_.find(address);
     }
-    if (rule != nullptr && interrupted && Amd64::installs_handlers(*rule))
+    if (rule != nullptr && Amd64::installs_handlers(*rule) &&
+        (interrupted || is_installing_call(address))) {
         return {.basis = Basis::kThrowing};
+    }
     if (rule != nullptr) return {Basis::kTable, *rule, table_.expressions()};
 
     constexpr size_t kMaxInferred = 16384;
@@ -42,6 +44,20 @@ void Image::load_fallbacks() {
         table_.add(*debug);
         symbols_->add(*debug);
     }
+}
+
+bool Image::is_installing_call(ImageAddress address) const {
+    // libgcc follows that call, and no other, with one to an empty function for debuggers to break
+    // on.
+    constexpr uint64_t kReach = 40;
+    auto code = elf_.read({ImageAddress{raw(address) + 1}, kReach});
+    for (size_t at = 0; code && at < code->size(); at++) {
+        auto distance = Amd64::call_target(Bytes(*code).subspan(at));
+        if (!distance) continue;
+        auto callee = elf_.read({ImageAddress{raw(address) + 1 + at + *distance}, kReach});
+        if (callee && Amd64::is_empty_function(*callee)) return true;
+    }
+    return false;
 }
 
 bool Image::is_entry_code(ImageAddress address) const {

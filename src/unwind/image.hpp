@@ -19,6 +19,8 @@ public:
 private:
     void load_fallbacks();
     Recipe infer(ImageAddress address, bool interrupted);
+    /// Whether the call at `address` is the one that overwrites its caller's saved registers.
+    bool is_installing_call(ImageAddress address) const;
     bool is_entry_code(ImageAddress address) const;
 
     const object::Elf& elf_;

@@ -101,8 +101,7 @@ def test_a_stack_that_an_exception_is_rewriting_is_cut_not_wrong(box):
     box.sh("g++ -O2 -fno-reorder-blocks-and-partition $P/throwing.cpp -o throwing")
     profile = box.record("--rate", "4000", "./throwing")
     for name in "catcher(int)", "thrower(int)":
-        # One may come from the last instructions of the function that does the rewriting.
-        assert profile.weight(name, name) <= 0.002 * profile.weight()
+        assert profile.weight(name, name) == 0
     assert profile.cut("exception in flight") > 0
     assert profile.weight("main", "catcher(int)") > 0.8 * profile.weight()
 

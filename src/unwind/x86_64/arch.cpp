@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/byte_reader.hpp"
+
 namespace sonde::unwind {
 namespace {
 
@@ -91,6 +93,21 @@ bool Amd64::installs_handlers(const Rule& rule) noexcept {
     // No other function saves rax and rdx, which carry the exception to its handler.
     return rule.registers[0].kind() == Location::Kind::kAtOffset &&
            rule.registers[1].kind() == Location::Kind::kAtOffset;
+}
+
+std::optional<int64_t> Amd64::call_target(Bytes code) noexcept {
+    ByteReader reader(code);
+    bool is_call = reader.read<uint8_t>() == 0xe8;
+    int64_t distance = reader.read<int32_t>();
+    return is_call && reader.ok()
+               ? std::optional(static_cast<int64_t>(reader.position()) + distance)
+               : std::nullopt;
+}
+
+bool Amd64::is_empty_function(Bytes code) noexcept {
+    std::string_view rest = as_text(code);
+    if (rest.starts_with(kEndBranch)) rest.remove_prefix(kEndBranch.size());
+    return has_at(rest, rest.find_first_not_of('\x90'), kReturn);
 }
 
 Recipe Amd64::frame_pointer() noexcept {

@@ -27,6 +27,9 @@ struct Amd64 {
     /// Whether the rule is that of a function such as _Unwind_Resume, which ends by replacing its
     /// saved registers with those of the frame that catches.
     static bool installs_handlers(const Rule& rule) noexcept;
+    /// If `code` starts with a direct call, its target counted from there.
+    static std::optional<int64_t> call_target(Bytes code) noexcept;
+    static bool is_empty_function(Bytes code) noexcept;
     /// For code of which nothing is known.
     static Recipe frame_pointer() noexcept;
     /// For a program's entry point.
