@@ -1,7 +1,10 @@
 // Spends its time under one kind of frame that is hard to unwind. Usage: awkward KIND
 #include <signal.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "spin.h"
@@ -21,10 +24,27 @@ KEEP void vdso(void) {
     }
 }
 
+KEEP void leave(int signal) {
+    (void)signal;
+    _exit(0);
+}
+
+// On some CPUs no interrupt lands on a lone jump. So the stub of abs() is made to jump to itself.
 KEEP void plt(void) {
-    for (double end = cpu_now() + kSeconds; cpu_now() < end;) {
-        for (int i = 0; i < 200000; i++) size = abs(size);
-    }
+    const unsigned char* stub = NULL;
+    __asm__("lea abs@PLT(%%rip), %0" : "=r"(stub));
+    const unsigned char* jump = stub;
+    while (jump[0] != 0xff || jump[1] != 0x25) jump++;
+    int32_t distance = 0;
+    memcpy(&distance, jump + 2, sizeof distance);
+    const void** slot = (const void**)(jump + 6 + distance);
+    if (mprotect((char*)slot - (uintptr_t)slot % 4096, 4096, PROT_READ | PROT_WRITE)) _exit(1);
+    *slot = stub;
+
+    signal(SIGVTALRM, leave);
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = (long)(kSeconds * 1e6)},
+              NULL);
+    size = abs(size);
 }
 
 KEEP void handler(int signal) {

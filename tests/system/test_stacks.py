@@ -83,7 +83,8 @@ def test_plt_stubs_are_named_and_unwound(box, linker):
         for stack, weight in profile.stacks().items()
         if stack and re.match(r"abs[@$]plt", stack[-1])
     }
-    assert stubs and all(stack[-3:-1] == ("main", "plt") for stack in stubs)
+    assert sum(stubs.values()) > 0.9 * profile.weight()
+    assert all(stack[-3:-1] == ("main", "plt") for stack in stubs)
     assert profile.cut() <= 4
 
 
