@@ -6,6 +6,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
 # Only the headers: src/base/text.cpp compiles fmt once, so nothing needs libfmt at run time.
 find_path(SONDE_FMT_INCLUDE fmt/core.h REQUIRED)
+find_path(SONDE_PROTOZERO_INCLUDE protozero/pbf_reader.hpp REQUIRED)
 
 if(SONDE_WITH_LLVM)
     # LLVM's own CMake package wants every library that LLVM was built with; this part needs none.
@@ -19,7 +20,8 @@ endif()
 add_library(sonde_options INTERFACE)
 target_include_directories(sonde_options INTERFACE
     ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
-target_include_directories(sonde_options SYSTEM INTERFACE ${SONDE_FMT_INCLUDE})
+target_include_directories(sonde_options SYSTEM INTERFACE
+    ${SONDE_FMT_INCLUDE} ${SONDE_PROTOZERO_INCLUDE})
 target_link_libraries(sonde_options INTERFACE Boost::headers)
 target_compile_options(sonde_options INTERFACE
     -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers

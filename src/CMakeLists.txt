@@ -11,20 +11,25 @@ sonde_layer(unwind USES object
 sonde_layer(perf
     SOURCES diagnosis.cpp event.cpp kernel_linux.cpp record.cpp ring.cpp)
 sonde_layer(trace USES unwind
-    SOURCES address_space.cpp journal.cpp modules.cpp stack_interner.cpp system_linux.cpp tracker.cpp)
+    SOURCES address_space.cpp journal.cpp labels.cpp modules.cpp stack_interner.cpp system_linux.cpp
+            tracker.cpp)
 sonde_layer(profile USES trace
-    SOURCES apply_symbols.cpp builder.cpp costs.cpp profile.cpp symbol_set.cpp)
+    SOURCES apply_symbols.cpp builder.cpp costs.cpp filter.cpp profile.cpp symbol_set.cpp)
+sonde_layer(names USES profile
+    SOURCES demangle.cpp tables.cpp)
 sonde_layer(engines/perf USES perf trace
     SOURCES engine.cpp events.cpp merger.cpp translator.cpp)
 sonde_layer(formats/collapsed USES profile
     SOURCES writer.cpp)
 sonde_layer(formats/firefox USES profile
     SOURCES json_tree.cpp json_writer.cpp reader.cpp writer.cpp)
+sonde_layer(formats/pprof USES profile
+    SOURCES comments.cpp reader.cpp writer.cpp)
 sonde_layer(formats/text USES profile
     SOURCES page.cpp summary.cpp tables.cpp trees.cpp)
-sonde_layer(formats/catalog USES formats/collapsed formats/firefox formats/text
+sonde_layer(formats/catalog USES formats/collapsed formats/firefox formats/pprof formats/text
     SOURCES catalog.cpp)
-sonde_layer(symbols USES profile
+sonde_layer(symbols USES names
     SOURCES cache_posix.cpp demangle.cpp dwarf.cpp dwarf_names.cpp isolation_linux.cpp
             kernel_symbols.cpp library_files.cpp line_table.cpp mini_debug_info.cpp resolve.cpp
             symbolizer.cpp

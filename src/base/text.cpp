@@ -91,6 +91,25 @@ std::string printable(std::string_view text) {
     return safe;
 }
 
+std::string valid_utf8(std::string_view text) {
+    std::string valid;
+    while (!text.empty()) {
+        size_t length = utf8_length(text);
+        valid += length == 0 ? "\xef\xbf\xbd" : text.substr(0, length);
+        text.remove_prefix(std::max<size_t>(length, 1));
+    }
+    return valid;
+}
+
+std::string size_text(uint64_t bytes) {
+    for (auto [unit, name] : {std::pair(kGiB, "GiB"), {kMiB, "MiB"}, {kKiB, "KiB"}}) {
+        if (bytes >= unit)
+            return format("{:.1f} {}", static_cast<double>(bytes) / static_cast<double>(unit),
+                          name);
+    }
+    return format("{} B", bytes);
+}
+
 std::string with_commas(uint64_t number) {
     return number < 1000 ? std::to_string(number)
                          : format("{},{:03}", with_commas(number / 1000), number % 1000);

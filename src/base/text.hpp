@@ -41,11 +41,16 @@ size_t utf8_length(std::string_view text);
 /// `text` made safe for one line of a terminal: control characters and invalid UTF-8 read `\xNN`.
 std::string printable(std::string_view text);
 
+/// `text` with U+FFFD for each byte that is not UTF-8.
+std::string valid_utf8(std::string_view text);
+
 /// "1,234,567".
 std::string with_commas(uint64_t number);
 /// "1 sample", "1,200 samples".
 std::string counted(uint64_t number, std::string_view noun);
 /// "1.25 s" or "12.5 ms".
 std::string duration_text(Nanoseconds duration);
+/// "512 B", "1.5 KiB" or "3.2 GiB".
+std::string size_text(uint64_t bytes);
 
 }  // namespace sonde

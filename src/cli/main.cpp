@@ -37,6 +37,8 @@ CLI::Option* add_option(CLI::App& app, const Option& option) {
             ->allow_extra_args(false)
             ->check(CLI::Validator(CLI::ExistingDirectory).description(""));
     }
+    if (const auto* texts = std::get_if<Texts>(&option.target))
+        return app.add_option(option.names, *texts->values, option.help)->allow_extra_args(false);
     return app.add_option_function<std::string>(
         option.names,
         [option](const std::string& text) {

@@ -2,6 +2,7 @@
 #include "cli/subcommand.hpp"
 #include "formats/catalog/catalog.hpp"
 #include "profile/costs.hpp"
+#include "profile/filter.hpp"
 #include "record/finish.hpp"
 #include "record/signals.hpp"
 
@@ -22,6 +23,8 @@ public:
              {"-f,--format", "NAME", "What to write (top, or what the ending of -o says)",
               Choice{&format_, names}},
              {"--metric", "NAME", "What to count (cpu)", &metric_},
+             {"--label", "KEY=VALUE", "Keep only the samples with this label (repeatable)",
+              Texts{&labels_}},
              {"-o,--output", "FILE", "Write to this file", &output_},
              {"--limit", "N", "Rows of top and lines, functions of callers; 0 for all (30)",
               Number{&limit_, 0, 1e9, true}},
@@ -41,6 +44,13 @@ public:
                                        output_, formats::known_endings()),
                                 kUsageError);
         }
+        for (std::string_view label : labels_) {
+            size_t equals = label.find('=');
+            if (equals == 0 || equals == std::string_view::npos)
+                return console.fail(format("--label takes KEY=VALUE, not \"{}\"", label),
+                                    kUsageError);
+            wanted_.push_back({label.substr(0, equals), label.substr(equals + 1)});
+        }
         Result<> status = write(*chosen, console);
         return status ? 0 : console.fail(status.error().message);
     }
@@ -51,6 +61,7 @@ private:
         if (!output_.empty()) SONDE_TRY(check_replaceable(output_));
         SONDE_ASSIGN(profile::Profile profile, record::load_profile(input_, symbols_, console));
         SONDE_ASSIGN(text_.metric, profile::find_metric(profile, metric_));
+        if (!wanted_.empty()) SONDE_TRY(keep_labelled(profile, wanted_));
         text_.limit = static_cast<size_t>(limit_);
         for (const std::string& line : formats::summarize(profile, text_.metric))
             console.note(line);
@@ -64,6 +75,8 @@ private:
     std::string output_;
     std::string format_;
     std::string metric_;
+    std::vector<std::string> labels_;
+    std::vector<trace::Label> wanted_;
     formats::TextOptions text_;
     double limit_ = static_cast<double>(text_.limit);
     symbols::Options symbols_;

@@ -25,12 +25,17 @@ struct Folders {
     std::vector<std::string>* values = nullptr;
 };
 
+/// May be given several times.
+struct Texts {
+    std::vector<std::string>* values = nullptr;
+};
+
 struct Option {
     /// Such as "-r,--rate". Without a dash, a required positional argument.
     std::string names;
     std::string value_name;
     std::string help;
-    std::variant<bool*, std::string*, Number, Choice, Folders> target;
+    std::variant<bool*, std::string*, Number, Choice, Folders, Texts> target;
 };
 
 class Subcommand {

@@ -38,7 +38,14 @@ std::vector<std::string> DebugFiles::by_build_id(const Buffer& build_id) const {
     for (const std::string& root : roots_) {
         paths.push_back(format("{}/.build-id/{}/{}.debug", root, hex.substr(0, 2), hex.substr(2)));
     }
+    for (const auto& [id, path] : offered_) {
+        if (id == build_id) paths.push_back(path);
+    }
     return paths;
+}
+
+void DebugFiles::offer(const std::string& path) {
+    if (auto elf = Elf::open(path)) offered_.emplace_back(elf->build_id(), path);
 }
 
 std::optional<Elf> DebugFiles::find(const std::string& path, const Buffer& build_id,

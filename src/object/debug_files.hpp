@@ -12,6 +12,9 @@ public:
     /// `roots` are laid out as /usr/lib/debug is, or simply hold the files.
     explicit DebugFiles(std::vector<std::string> roots) : roots_(std::move(roots)) {}
 
+    /// Makes the file at `path` a candidate for its build id, whatever its name.
+    void offer(const std::string& path);
+
     /// The debug file of the binary recorded at `path`. `binary` is null if that is gone.
     std::optional<Elf> find(const std::string& path, const Buffer& build_id,
                             const Elf* binary) const;
@@ -23,6 +26,8 @@ private:
     std::vector<std::string> by_build_id(const Buffer& build_id) const;
 
     std::vector<std::string> roots_;
+    /// Build ids and paths.
+    std::vector<std::pair<Buffer, std::string>> offered_;
 };
 
 /// Whether the file holds DWARF that describes code.

@@ -5,20 +5,15 @@ namespace {
 
 using trace::ModuleKind;
 
-Category category_of(ModuleKind kind) {
-    if (kind == ModuleKind::kKernel) return Category::kKernel;
-    return kind == ModuleKind::kAnonymous ? Category::kJit : Category::kUser;
-}
-
 /// Appends the frames for each address to the profile, outermost first.
 class FrameNamer {
 public:
-    explicit FrameNamer(RawProfile& raw_profile)
-        : profile_(raw_profile.profile), uses_(raw_profile.uses) {}
+    explicit FrameNamer(Profile& profile) : profile_(profile) {}
 
-    void add(const trace::FrameEvent& frame) {
+    /// `set` is that of the frame's library, if it has one.
+    void add(const trace::FrameEvent& frame, const SymbolSet* set) {
         if (frame.kind == trace::FrameKind::kCode) {
-            add_code(frame.module, frame.value);
+            add_code(frame.module, frame.value, set != nullptr ? *set : no_symbols_);
         } else if (frame.kind == trace::FrameKind::kCut) {
             add_label(format("{}{}]", kCutPrefix, describe(static_cast<unwind::End>(frame.value))));
         } else {
@@ -41,9 +36,8 @@ private:
         return entry->second;
     }
 
-    void add_code(Index library, uint64_t address) {
+    void add_code(Index library, uint64_t address, const SymbolSet& set) {
         ModuleKind kind = profile_.libraries[library].kind;
-        const SymbolSet& set = uses_[library].symbols ? *uses_[library].symbols : no_symbols_;
         auto found = set.entries.find(address);
         Frame frame{.address = ImageAddress{address - set.base}, .category = category_of(kind)};
         ImageRange range =
@@ -74,27 +68,13 @@ private:
     }
 
     Profile& profile_;
-    const std::vector<RawProfile::LibraryUse>& uses_;
+
     const SymbolSet no_symbols_;
     HashMap<std::pair<Index, ImageAddress>, Index> symbols_;
 };
 
-}  // namespace
-
-Profile apply_symbols(RawProfile raw_profile) {
-    Profile& profile = raw_profile.profile;
-    FrameNamer namer(raw_profile);
-    std::vector<Index> first_frame{0};
-    for (const trace::FrameEvent& frame : raw_profile.frames) {
-        namer.add(frame);
-        first_frame.push_back(next_index(profile.frames));
-    }
-    for (const RawProfile::LibraryUse& use : raw_profile.uses) {
-        if (!use.symbols) continue;
-        for (const std::string& warning : use.symbols->warnings)
-            profile.recording.warnings.push_back(warning);
-    }
-
+/// The stacks' frame N has become the frames from `first_frame[N]` up to `first_frame[N + 1]`.
+void expand_stacks(Profile& profile, std::span<const Index> first_frame) {
     // Distinct stacks stay distinct, so interning again would find nothing.
     std::vector<Stack> old_stacks = std::exchange(profile.stacks, {});
     size_t total = 0;
@@ -113,9 +93,47 @@ Profile apply_symbols(RawProfile raw_profile) {
         moved_to.push_back(parent);
     }
     for (Thread& thread : profile.threads) {
-        for (Index& stack : thread.samples.stack) stack = moved_to[stack];
+        for (Index& stack : thread.samples.stack) stack = stack == kNone ? kNone : moved_to[stack];
     }
+}
+
+}  // namespace
+
+Profile apply_symbols(RawProfile raw_profile) {
+    Profile& profile = raw_profile.profile;
+    FrameNamer namer(profile);
+    std::vector<Index> first_frame{0};
+    for (const trace::FrameEvent& frame : raw_profile.frames) {
+        bool has_symbols =
+            frame.kind == trace::FrameKind::kCode && raw_profile.uses[frame.module].symbols;
+        namer.add(frame, has_symbols ? &*raw_profile.uses[frame.module].symbols : nullptr);
+        first_frame.push_back(next_index(profile.frames));
+    }
+    for (const RawProfile::LibraryUse& use : raw_profile.uses) {
+        if (!use.symbols) continue;
+        for (const std::string& warning : use.symbols->warnings) profile.recording.warn(warning);
+    }
+    expand_stacks(profile, first_frame);
     return std::move(profile);
+}
+
+void replace_symbols(Profile& profile, std::span<const SymbolSet> symbols) {
+    FrameNamer namer(profile);
+    std::vector<Index> first_frame{0};
+    for (const Frame& frame : std::exchange(profile.frames, {})) {
+        Index library = profile.functions[frame.function].library;
+        auto is_known = [&](const SymbolSet& set) {
+            auto found = set.entries.find(raw(frame.address));
+            return found != set.entries.end() && !found->second.levels.empty();
+        };
+        if (library != kNone && is_known(symbols[library])) {
+            namer.add({.module = library, .value = raw(frame.address)}, &symbols[library]);
+        } else {
+            profile.frames.push_back(frame);
+        }
+        first_frame.push_back(next_index(profile.frames));
+    }
+    expand_stacks(profile, first_frame);
 }
 
 }  // namespace sonde::profile

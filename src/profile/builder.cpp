@@ -61,7 +61,17 @@ std::optional<Nanoseconds> Builder::end_time(Nanoseconds time) {
 void Builder::add(const trace::RecordingEvent& event) {
     segment_frames_.clear();
     segment_stacks_.clear();
-    if (!raw_.profile.metrics.empty()) return;
+    segment_labels_ = {0};
+    if (!raw_.profile.metrics.empty()) {
+        // A library can change its rate or its engine between segments.
+        constexpr size_t kMaxListed = 200;
+        Recording& recording = raw_.profile.recording;
+        if (recording.engine.size() < kMaxListed &&
+            recording.engine.find(event.engine) == std::string::npos)
+            recording.engine += "; " + event.engine;
+        recording.samples_kernel &= event.samples_kernel;
+        return;
+    }
     start_ = bounded(event.start);
     raw_.profile.metrics = {{"cpu", event.interval}};
     raw_.profile.recording = {.command = event.command,
@@ -94,7 +104,8 @@ void Builder::add(const trace::ModuleEvent& event) {
         1;
     libraries_[event.id] = library;
     if (library < raw_.uses.size()) return;
-    raw_.profile.libraries.push_back({event.kind, event.path, event.cpu, id, event.boot_id});
+    raw_.profile.libraries.push_back(
+        {event.kind, event.path, event.cpu, id, event.boot_id, event.code_shift});
     raw_.uses.push_back({.module = event.id});
 }
 
@@ -129,6 +140,8 @@ void Builder::add(const trace::SampleEvent& event) {
         std::max(since_start(event.time), samples.time.empty() ? 0 : samples.time.back()));
     samples.stack.push_back(declared(segment_stacks_, event.stack, "stack"));
     samples.values[0].push_back(event.weight);
+    samples.set_labels(samples.time.size() - 1,
+                       declared(segment_labels_, event.labels, "label set"));
 }
 
 void Builder::add(const trace::LossEvent& event) {
@@ -150,5 +163,20 @@ void Builder::add(const trace::SymbolsEvent& event) {
 }
 
 void Builder::add(const trace::EndEvent& event) { since_start(event.time); }
+
+void Builder::add(const trace::LabelsEvent& event) {
+    segment_labels_.push_back(raw_.profile.label_sets.intern(event.labels));
+}
+
+void Builder::add(const trace::MarkerEvent& event) {
+    Index thread = declared(threads_, event.thread, "thread");
+    if (thread == kNone) return;
+    StringTable& strings = raw_.profile.strings;
+    raw_.profile.threads[thread].markers.push_back(
+        {since_start(event.start), end_time(event.end), strings.intern(event.name),
+         strings.intern(event.text), declared(segment_labels_, event.labels, "label set")});
+}
+
+void Builder::add(const trace::NoteEvent& event) { raw_.profile.recording.warn(event.text); }
 
 }  // namespace sonde::profile

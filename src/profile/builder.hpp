@@ -43,6 +43,9 @@ private:
     void add(const trace::UsageEvent& event);
     void add(const trace::SymbolsEvent& event);
     void add(const trace::EndEvent& event);
+    void add(const trace::LabelsEvent& event);
+    void add(const trace::MarkerEvent& event);
+    void add(const trace::NoteEvent& event);
 
     /// kNone, and the build fails, if it was never declared.
     Index declared(const HashMap<uint32_t, Index>& known, uint32_t id, std::string_view what);
@@ -62,10 +65,15 @@ private:
     HashMap<uint32_t, Index> libraries_;
     std::vector<Index> segment_frames_;
     std::vector<Index> segment_stacks_;
+    std::vector<Index> segment_labels_;
 };
 
 /// Turns addresses into functions, inlined ones included. An address without a name becomes
 /// "MODULE+0xSTART", where START is its function's start if that is known.
 Profile apply_symbols(RawProfile raw_profile);
+
+/// Gives new names, lines and inlined frames to the addresses that `symbols` knows. It goes beside
+/// the libraries; one that has entries must have no inlined frames yet.
+void replace_symbols(Profile& profile, std::span<const SymbolSet> symbols);
 
 }  // namespace sonde::profile

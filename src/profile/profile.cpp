@@ -1,6 +1,37 @@
 #include "profile/profile.hpp"
 
+#include <algorithm>
+
 namespace sonde::profile {
+
+Category category_of(trace::ModuleKind kind) {
+    if (kind == trace::ModuleKind::kKernel) return Category::kKernel;
+    return kind == trace::ModuleKind::kAnonymous ? Category::kJit : Category::kUser;
+}
+
+Metric::Unit Metric::unit_named(std::string_view name) {
+    const auto* found = std::ranges::find(kUnitNames, name);
+    return found == kUnitNames.end() ? Unit::kCount : static_cast<Unit>(found - kUnitNames.begin());
+}
+
+std::string Metric::text(int64_t amount) const {
+    if (unit == Unit::kNanoseconds) return duration_text(amount);
+    auto size = static_cast<uint64_t>(amount);
+    return unit == Unit::kBytes ? size_text(size) : with_commas(size);
+}
+
+void Samples::set_labels(size_t row, Index set) {
+    if (set == labels_at(row)) return;
+    labels.resize(std::max(labels.size(), row + 1));
+    labels[row] = set;
+}
+
+void Recording::warn(std::string_view warning) {
+    // Looking back no further keeps a file with millions of warnings quick to read.
+    constexpr size_t kRecent = 256;
+    auto recent = std::span(warnings).last(std::min(warnings.size(), kRecent));
+    if (std::ranges::find(recent, warning) == recent.end()) warnings.emplace_back(warning);
+}
 
 Result<> check_limits(const Profile& profile) {
     std::vector<uint32_t> depths;

@@ -16,6 +16,7 @@ struct Library {
     object::Cpu cpu = object::Cpu::kUnknown;
     object::Identity identity;
     std::string boot_id;
+    uint64_t code_shift = 0;
 };
 
 struct Function {
@@ -37,6 +38,7 @@ struct NativeSymbol {
 };
 
 enum class Category : uint8_t { kOther, kUser, kKernel, kJit };
+Category category_of(trace::ModuleKind kind);
 
 /// One function at one address. An address in inlined code has a frame for each level.
 struct Frame {
@@ -66,9 +68,19 @@ struct Process {
 
 /// What samples measure.
 struct Metric {
+    enum class Unit : uint8_t { kNanoseconds, kBytes, kCount };
+    /// As pprof spells them.
+    static constexpr std::array<std::string_view, 3> kUnitNames{"nanoseconds", "bytes", "count"};
+
     std::string name;
     /// The amount that counts as one sample.
     int64_t interval = 1;
+    Unit unit = Unit::kNanoseconds;
+
+    /// Any unit that is not known is a count.
+    static Unit unit_named(std::string_view name);
+    /// "1.25 s", "3.2 MiB" or "1,200".
+    std::string text(int64_t amount) const;
 };
 
 /// Columns of equal length, in time order.
@@ -78,6 +90,24 @@ struct Samples {
     std::vector<Index> stack;
     /// One column for each of the profile's metrics.
     std::vector<std::vector<int64_t>> values;
+    /// Rows of the profile's `label_sets`. It ends early where the remaining rows have none.
+    std::vector<Index> labels;
+    /// How many samples each row sums up. Empty where each is one.
+    std::vector<uint32_t> counts;
+
+    Index labels_at(size_t row) const { return row < labels.size() ? labels[row] : 0; }
+    uint64_t count_at(size_t row) const { return counts.empty() ? 1 : counts[row]; }
+    void set_labels(size_t row, Index set);
+};
+
+/// Something that the program says it did.
+struct Marker {
+    Nanoseconds start = 0;
+    /// Nothing for an instant.
+    std::optional<Nanoseconds> end;
+    Index name = 0;
+    Index text = 0;
+    Index labels = 0;
 };
 
 struct Thread {
@@ -87,6 +117,7 @@ struct Thread {
     Nanoseconds start = 0;
     std::optional<Nanoseconds> end;
     Samples samples;
+    std::vector<Marker> markers;
 };
 
 /// How the profile was taken, and what the samples do not show.
@@ -103,12 +134,17 @@ struct Recording {
     /// By trace::LossCause.
     std::array<uint64_t, trace::kLossCauses> losses{};
     std::vector<std::string> warnings;
+
+    /// Adds a warning, unless it is there already.
+    void warn(std::string_view warning);
 };
 
 struct Profile {
     Recording recording;
     std::vector<Metric> metrics;
     StringTable strings;
+    /// As trace/labels.hpp packs them. Row 0 is the empty set.
+    StringTable label_sets;
     std::vector<Library> libraries;
     Interned<Function> functions;
     std::vector<NativeSymbol> symbols;

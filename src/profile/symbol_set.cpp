@@ -14,6 +14,13 @@ void SymbolSet::add(uint64_t address, const Entry& entry, const SymbolSet& from)
     }
 }
 
+bool SymbolSet::has_lines() const {
+    for (const auto& [address, entry] : entries) {
+        if (!entry.levels.empty() && entry.levels.back().line != 0) return true;
+    }
+    return false;
+}
+
 Buffer SymbolSet::encode() const {
     Buffer out;
     auto append_texts = [&](const auto& texts) {

@@ -34,6 +34,8 @@ public:
     /// Copies one entry of another set.
     void add(uint64_t address, const Entry& entry, const SymbolSet& from);
 
+    bool has_lines() const;
+
     Buffer encode() const;
     static Result<SymbolSet> decode(Bytes bytes);
 

@@ -1,5 +1,7 @@
 #include "record/finish.hpp"
 
+#include <algorithm>
+
 #include "formats/catalog/catalog.hpp"
 
 namespace sonde::record {
@@ -40,9 +42,16 @@ Result<profile::Profile> load_profile(const std::string& path, const symbols::Op
                                       Feedback& feedback) {
     SONDE_ASSIGN(formats::Loaded loaded, load_file(File::open(path), feedback));
     auto* raw_profile = std::get_if<profile::RawProfile>(&loaded);
-    if (raw_profile == nullptr) return std::get<profile::Profile>(std::move(loaded));
-    symbols::symbolicate(*raw_profile, options, feedback);
-    return apply_symbols(std::move(*raw_profile));
+    bool was_named = raw_profile == nullptr ||
+                     std::ranges::any_of(raw_profile->uses,
+                                         [](const auto& use) { return use.symbols.has_value(); });
+    if (raw_profile != nullptr) {
+        symbols::symbolicate(*raw_profile, options, feedback);
+        loaded = apply_symbols(std::move(*raw_profile));
+    }
+    auto& named = std::get<profile::Profile>(loaded);
+    if (was_named && !options.symbol_folders.empty()) symbols::add_lines(named, options, feedback);
+    return std::move(named);
 }
 
 Result<Saved> finish_recording(JournalFile& journal, const std::string& output,

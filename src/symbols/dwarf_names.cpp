@@ -10,6 +10,8 @@
 namespace sonde::symbols {
 namespace {
 
+using names::is_mangled;
+
 constexpr int kMaxHops = 64;
 
 /// The entry that stands inside the function's namespace or class.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <filesystem>
 #include <thread>
 
 #include "symbols/isolation.hpp"
@@ -58,7 +59,9 @@ public:
           debug_files_(roots(options)),
           cache_(Cache::default_folder()),
           feedback_(feedback),
-          total_(libraries) {}
+          total_(libraries) {
+        for (const std::string& folder : options.symbol_folders) offer_files_in(folder);
+    }
 
     void add(const profile::Library& library, std::span<const uint64_t> addresses,
              SymbolSet& result) {
@@ -87,6 +90,19 @@ private:
         std::vector<std::string> folders = options.symbol_folders;
         folders.emplace_back(object::kSystemDebugRoot);
         return folders;
+    }
+
+    void offer_files_in(const std::string& folder) {
+        namespace fs = std::filesystem;
+        constexpr size_t kMaxEntries = 20'000;
+        std::error_code error;
+        fs::recursive_directory_iterator entry(
+            folder, fs::directory_options::skip_permission_denied, error);
+        for (size_t seen = 0; !error && entry != fs::end(entry) && seen < kMaxEntries;
+             entry.increment(error), seen++) {
+            if (entry->path().filename() == ".build-id") entry.disable_recursion_pending();
+            if (entry->path().extension() != ".o") debug_files_.offer(entry->path());
+        }
     }
 
     void report_progress() {
@@ -169,6 +185,46 @@ void symbolicate(profile::RawProfile& raw_profile, const Options& options, Feedb
             symbolizer.add(raw_profile.profile.libraries[i], use.addresses, use.symbols.emplace());
     }
     symbolizer.finish();
+}
+
+void add_lines(profile::Profile& profile, const Options& options, Feedback& feedback) {
+    size_t count = profile.libraries.size();
+    std::vector<Interned<uint64_t>> addresses(count);
+    std::vector<bool> has_lines(count);
+    for (const profile::Frame& frame : profile.frames) {
+        Index library = profile.functions[frame.function].library;
+        if (library == kNone || frame.address == profile::Frame::kNoAddress) continue;
+        addresses[library].intern(raw(frame.address));
+        if (frame.line != 0 || frame.inline_depth != 0) has_lines[library] = true;
+    }
+    auto is_wanted = [&](size_t i) {
+        return profile.libraries[i].kind == ModuleKind::kBinary && !has_lines[i] &&
+               profile.libraries[i].path != object::kVdsoPath && addresses[i].size() != 0;
+    };
+    std::vector<SymbolSet> found(count);
+    Symbolizer symbolizer(options, count, feedback);
+    for (size_t i = 0; i < count; i++) {
+        if (is_wanted(i))
+            symbolizer.add(profile.libraries[i], {addresses[i].begin(), addresses[i].end()},
+                           found[i]);
+    }
+    symbolizer.finish();
+
+    for (size_t i = 0; i < count; i++) {
+        const profile::Library& library = profile.libraries[i];
+        if (!is_wanted(i)) continue;
+        if (found[i].has_lines()) {
+            for (const std::string& warning : found[i].warnings) profile.recording.warn(warning);
+        } else if (library.identity.build_id.empty()) {
+            profile.recording.warn(
+                format("no lines for {}: it has no build id to find debug info by", library.path));
+        } else {
+            profile.recording.warn(
+                format("no lines for {}: no usable debug info has its build id, {}", library.path,
+                       to_hex(library.identity.build_id)));
+        }
+    }
+    replace_symbols(profile, found);
 }
 
 }  // namespace sonde::symbols

@@ -17,4 +17,8 @@ struct Options {
 /// each library. It cannot fail; what has no name comes with a warning that says why.
 void symbolicate(profile::RawProfile& raw_profile, const Options& options, Feedback& feedback);
 
+/// Looks again at each binary for which a named profile has no lines, as when libsonde wrote it.
+/// What is not found keeps its name, with a warning.
+void add_lines(profile::Profile& profile, const Options& options, Feedback& feedback);
+
 }  // namespace sonde::symbols

@@ -69,10 +69,13 @@ struct ModuleEvent {
     object::Cpu cpu = object::Cpu::kUnknown;
     object::Identity identity;
     std::string boot_id;
+    /// The image address of its code minus that code's offset in the file.
+    uint64_t code_shift = 0;
 
     static auto fields(auto& e) {
         return std::tie(e.id, e.kind, e.path, e.cpu, e.identity.build_id, e.identity.inode,
-                        e.identity.size, e.identity.modified, e.boot_id, e.identity.names);
+                        e.identity.size, e.identity.modified, e.boot_id, e.identity.names,
+                        e.code_shift);
     }
 };
 
@@ -108,8 +111,12 @@ struct SampleEvent {
     /// The CPU time that this sample stands for.
     Nanoseconds weight = 0;
     uint32_t cpu = 0;
+    /// 0 for none, else N for the segment's Nth LabelsEvent.
+    Index labels = 0;
 
-    static auto fields(auto& e) { return std::tie(e.thread, e.time, e.stack, e.weight, e.cpu); }
+    static auto fields(auto& e) {
+        return std::tie(e.thread, e.time, e.stack, e.weight, e.cpu, e.labels);
+    }
 };
 
 enum class LossCause : uint8_t {
@@ -118,8 +125,12 @@ enum class LossCause : uint8_t {
     kThrottled = 2,       // times that the kernel paused sampling
     kMappingRecords = 3,  // records of mappings, threads and processes
     kSkipped = 4,         // samples that the kernel counts as lost although their ring had room
+    kBacklog = 5,         // samples that a signal handler had no room for
+    kNotWritten = 6,      // samples that the journal could not take
+    kMarkers = 7,         // markers
+    kLabels = 8,          // samples that were kept without their labels
 };
-constexpr size_t kLossCauses = 5;
+constexpr size_t kLossCauses = 9;
 
 struct LossEvent {
     LossCause cause = LossCause::kRingFull;
@@ -153,8 +164,38 @@ struct EndEvent {
     static auto fields(auto& e) { return std::tie(e.time); }
 };
 
+/// Defines the segment's next set of labels.
+struct LabelsEvent {
+    /// As trace/labels.hpp packs them.
+    std::string labels;
+
+    static auto fields(auto& e) { return std::tie(e.labels); }
+};
+
+/// Something that the program says it did. An `end` of 0 makes it an instant.
+struct MarkerEvent {
+    uint32_t thread = 0;
+    Nanoseconds start = 0;
+    Nanoseconds end = 0;
+    std::string name;
+    std::string text;
+    Index labels = 0;
+
+    static auto fields(auto& e) {
+        return std::tie(e.thread, e.start, e.end, e.name, e.text, e.labels);
+    }
+};
+
+/// A warning for whoever reads the profile.
+struct NoteEvent {
+    std::string text;
+
+    static auto fields(auto& e) { return std::tie(e.text); }
+};
+
 using Event = std::variant<RecordingEvent, ProcessEvent, ThreadEvent, ModuleEvent, FrameEvent,
-                           StackEvent, SampleEvent, LossEvent, UsageEvent, SymbolsEvent, EndEvent>;
+                           StackEvent, SampleEvent, LossEvent, UsageEvent, SymbolsEvent, EndEvent,
+                           LabelsEvent, MarkerEvent, NoteEvent>;
 
 /// Takes events in order. A sink that can fail keeps its first error for its owner to ask about,
 /// so that the engines have no error path for each event.

@@ -1,5 +1,7 @@
 #include "trace/modules.hpp"
 
+#include <algorithm>
+
 #include "base/clock.hpp"
 #include "trace/system.hpp"
 
@@ -89,6 +91,13 @@ std::shared_ptr<Module> Modules::create(const MappedFile& file, std::string path
         .path = std::move(path),
         .cpu = elf ? elf->cpu() : object::Cpu::kUnknown,
         .identity = elf ? object::Identity::of(*elf) : object::Identity{file.build_id}};
+    if (elf) {
+        auto code = std::ranges::find_if(elf->segments(), [](const object::Segment& segment) {
+            return segment.type == object::Segment::kLoad && segment.executable;
+        });
+        if (code != elf->segments().end())
+            module->description.code_shift = raw(code->range.start) - raw(code->offset);
+    }
     module->elf = std::move(elf);
     return module;
 }

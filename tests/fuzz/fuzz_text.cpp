@@ -14,7 +14,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     symbols::LineTable({data, size}, 0, 1).find(size);
     std::ignore = profile::SymbolSet::decode({data, size});
     // Not "_Z" or "_R" by themselves, which would fuzz the libraries' demanglers.
-    std::string_view part = symbols::without_clone_suffix(text);
+    std::string_view part = names::without_clone_suffix(text);
     if (!part.empty())
         symbols::demangle(format("_ZN{}x{}17h0123456789abcdefE", part.size() + 1, part));
     profile::SymbolSet set;

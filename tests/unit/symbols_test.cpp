@@ -29,10 +29,10 @@ TEST(Demangle, AgreesWithCxxfiltAndRustc) {
 }
 
 TEST(Demangle, DropsOnlyTheSuffixesOfCompilers) {
-    EXPECT_EQ(without_clone_suffix("parse.constprop.0.isra.0.cold"), "parse");
-    EXPECT_EQ(without_clone_suffix("parse.cold"), "parse");
-    EXPECT_EQ(without_clone_suffix("sort.partition"), "sort.partition");
-    EXPECT_EQ(without_clone_suffix("main.part"), "main.part");
+    EXPECT_EQ(names::without_clone_suffix("parse.constprop.0.isra.0.cold"), "parse");
+    EXPECT_EQ(names::without_clone_suffix("parse.cold"), "parse");
+    EXPECT_EQ(names::without_clone_suffix("sort.partition"), "sort.partition");
+    EXPECT_EQ(names::without_clone_suffix("main.part"), "main.part");
 }
 
 TEST(KernelSymbols, NameOnlyAddressesInsideAFunction) {

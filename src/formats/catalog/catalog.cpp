@@ -6,6 +6,7 @@
 #include "base/replacement.hpp"
 #include "formats/collapsed/collapsed.hpp"
 #include "formats/firefox/firefox.hpp"
+#include "formats/pprof/pprof.hpp"
 #include "trace/journal.hpp"
 
 namespace sonde::formats {
@@ -23,8 +24,10 @@ constexpr std::array kFormats{
     Format{"tree", "", write_tree},
     Format{"callers", "", write_callers},
     Format{"lines", "", write_lines},
+    Format{"labels", "", write_labels},
     Format{"collapsed", ".folded", with_metric<write_collapsed>},
     Format{"firefox", ".json", with_metric<write_firefox>},
+    Format{"pprof", ".pb", with_metric<write_pprof>},
 };
 constexpr std::string_view kCompressed = ".gz";
 constexpr size_t kHeadSize = 4096;
@@ -50,13 +53,18 @@ Result<Loaded> load_plain(PeekedInput& input, std::string_view head) {
     if (head.starts_with(trace::kJournalMagic)) return load_journal(input);
     if (head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff"))
         return fail("it is UTF-16 text. Save it as UTF-8");
+    // Before JSON: a first message of 123 bytes would read as a line end and a brace.
+    if (looks_like_pprof(as_bytes(head))) {
+        SONDE_ASSIGN(Profile profile, read_pprof(input));
+        return Loaded(std::move(profile));
+    }
     if (size_t start = head.find_first_not_of(" \t\r\n\xef\xbb\xbf");
         start < head.size() && head[start] == '{') {
         SONDE_ASSIGN(Profile profile, read_firefox(input));
         return Loaded(std::move(profile));
     }
     return fail(
-        "it is not a profile that Sonde reads: neither a Sonde journal nor the Firefox Profiler's "
+        "it is not a profile that Sonde reads: a Sonde journal, pprof, or the Firefox Profiler's "
         "JSON");
 }
 

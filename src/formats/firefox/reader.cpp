@@ -3,6 +3,7 @@
 
 #include "formats/firefox/firefox.hpp"
 #include "formats/firefox/json_tree.hpp"
+#include "trace/labels.hpp"
 
 namespace sonde::formats {
 namespace {
@@ -96,6 +97,21 @@ private:
     void read_meta() {
         profile_.metrics = {{"cpu", whole(meta_["interval"].number().value_or(0) * kMillisecond)}};
         const Json& extension = meta_["sonde"];
+        if (const Json& metric = extension["metric"]; !metric.is_null()) {
+            Metric::Unit unit = Metric::unit_named(metric["unit"].text());
+            profile_.metrics[0] = {std::string(metric["name"].text()),
+                                   unit == Metric::Unit::kNanoseconds
+                                       ? profile_.metrics[0].interval
+                                       : whole(metric["interval"].number().value_or(1)),
+                                   unit};
+        }
+        for (size_t i = 0; i < extension["labelSets"].size(); i++) {
+            const Json& texts = extension["labelSets"].at(i);
+            std::string set;
+            for (size_t k = 0; k + 1 < texts.size(); k += 2)
+                trace::append_label(set, {texts.at(k).text(), texts.at(k + 1).text()});
+            label_sets_.push_back(profile_.label_sets.intern(set));
+        }
         Recording& recording = profile_.recording;
         recording = {.command = std::string(meta_["arguments"].text()),
                      .engine = std::string(extension["engine"].text()),
@@ -131,6 +147,10 @@ private:
             profile_.libraries.push_back({.path = std::string(json["path"].text()),
                                           .cpu = object::cpu_named(json["arch"].text()),
                                           .identity = {from_hex(json["codeId"].text())}});
+            if (!is_as_written()) continue;
+            const Json& extra = meta_["sonde"]["libraries"].at(i);
+            profile_.libraries.back().kind = static_cast<trace::ModuleKind>(amount(extra, 0));
+            profile_.libraries.back().code_shift = amount(extra, 1);
         }
     }
 
@@ -242,7 +262,25 @@ private:
         profile_.threads.push_back(
             {process->second, id_of(json["tid"]), std::string(json["name"].text()),
              nanoseconds(json["registerTime"].number()), end_time(json["unregisterTime"]),
-             read_samples(json["samples"])});
+             read_samples(json["samples"]), read_markers(json["markers"])});
+    }
+
+    /// Only instants and whole intervals.
+    std::vector<Marker> read_markers(const Json& table) {
+        std::vector<Marker> markers;
+        for (size_t i = 0; i < table["name"].size(); i++) {
+            const Json& data = table["data"].at(i);
+            uint64_t phase = amount(table["phase"], i);
+            if (phase > 1 || data["type"].text() == "SondeLabels") continue;
+            auto set = static_cast<uint64_t>(whole(data["labelSet"].number().value_or(0)));
+            markers.push_back(
+                {nanoseconds(table["startTime"].number_at(i)),
+                 phase == 1 ? std::optional(nanoseconds(table["endTime"].number_at(i)))
+                            : std::nullopt,
+                 string(table["name"], i), profile_.strings.intern(data["text"].text()),
+                 set < label_sets_.size() ? label_sets_[set] : 0});
+        }
+        return markers;
     }
 
     Samples read_samples(const Json& table) {
@@ -251,9 +289,15 @@ private:
         std::string_view time_column = has_deltas ? "timeDeltas" : "time";
         if (length > 0) length_of(table, "a thread's samples", time_column);
         std::string_view unit = table["weightType"].text();
-        if (unit == "bytes") status_ = fail("its samples are weighed in bytes, not time");
-        auto unit_time =
-            static_cast<double>(unit == "tracing-ms" ? kMillisecond : profile_.metrics[0].interval);
+        const Metric& metric = profile_.metrics[0];
+        bool is_time = metric.unit == Metric::Unit::kNanoseconds;
+        if (unit == "bytes" && is_time)
+            status_ = fail("its samples are weighed in bytes, not time");
+        auto unit_time = static_cast<double>(!is_time               ? 1
+                                             : unit == "tracing-ms" ? kMillisecond
+                                                                    : metric.interval);
+        const Json& labels = table["sondeLabels"];
+        const Json& counts = table["sondeCounts"];
 
         const Json& times = table[time_column];
         const Json& stacks = table["stack"];
@@ -269,13 +313,21 @@ private:
             samples.time[i] = time;
             samples.stack[i] = stack == kNone ? kNone : first_stack_ + stack;
             values[i] = whole(weights.number_at(i).value_or(1) * unit_time);
+            if (labels.size() == length)
+                samples.set_labels(i, lookup(labels, i, label_sets_, "label set", 0));
+            if (counts.size() == length)
+                samples.counts.push_back(static_cast<uint32_t>(amount(counts, i)));
         }
         return samples;
     }
 
+    /// The front end renumbers tables when it saves a profile again, and raises the version.
+    bool is_as_written() const {
+        return meta_["preprocessedProfileVersion"].number() == kFirefoxVersion;
+    }
+
     void read_other_lines() {
-        // The front end renumbers frames when it saves a profile again, and raises the version.
-        if (meta_["preprocessedProfileVersion"].number() != kFirefoxVersion) return;
+        if (!is_as_written()) return;
         const Json& lines = meta_["sonde"]["linesInOtherFiles"];
         for (size_t i = 0; i + 2 < lines.size(); i += 3) {
             Index frame = reference(lines, i, profile_.frames.size(), "frame");
@@ -291,6 +343,7 @@ private:
     Result<> status_;
     Rows strings_;
     Rows categories_;
+    Rows label_sets_;
     /// Where the tables that the current thread uses begin in the profile's.
     Index first_frame_ = 0;
     Index first_stack_ = 0;

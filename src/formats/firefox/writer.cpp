@@ -3,11 +3,21 @@
 #include "formats/firefox/firefox.hpp"
 #include "formats/firefox/json_writer.hpp"
 #include "profile/costs.hpp"
+#include "trace/labels.hpp"
 
 namespace sonde::formats {
 namespace {
 
 using namespace profile;
+
+constexpr std::string_view kMarkerSchema =
+    R"([{"name":"Sonde","chartLabel":"{marker.data.text}","tableLabel":"{marker.data.text}",)"
+    R"("display":["marker-chart","marker-table","timeline-overview"],"fields":[)"
+    R"({"key":"text","label":"Text","format":"string"},)"
+    R"({"key":"labels","label":"Labels","format":"string"}]},)"
+    R"({"name":"SondeLabels","chartLabel":"{marker.data.labels}",)"
+    R"("tableLabel":"{marker.data.labels}","display":["marker-chart","marker-table"],)"
+    R"("fields":[{"key":"labels","label":"Labels","format":"string"}]}])";
 
 std::optional<int64_t> unless(Index value, Index none) {
     return value == none ? std::nullopt : std::optional<int64_t>(value);
@@ -22,6 +32,22 @@ bool fits(ImageAddress address) { return raw(address) <= INT32_MAX; }
 std::string distinct_id(HashMap<uint32_t, uint32_t>& uses, uint32_t id) {
     uint32_t earlier = uses[id]++;
     return earlier == 0 ? std::to_string(id) : format("{}.{}", id, earlier);
+}
+
+/// Each run of samples with the same labels, since the front end knows no labels.
+std::vector<Marker> label_spells(const Samples& samples, Index metric) {
+    std::vector<Marker> spells;
+    for (size_t row = 0; row < samples.labels.size(); row++) {
+        if (samples.labels[row] == 0) continue;
+        if (row == 0 || samples.labels[row - 1] != samples.labels[row]) {
+            Nanoseconds earliest = row == 0 ? 0 : samples.time[row - 1];
+            spells.push_back(
+                {.start = std::max(samples.time[row] - samples.values[metric][row], earliest),
+                 .labels = samples.labels[row]});
+        }
+        spells.back().end = samples.time[row];
+    }
+    return spells;
 }
 
 class Writer {
@@ -49,11 +75,14 @@ public:
     }
 
 private:
+    const Metric& metric() const { return profile_.metrics[metric_]; }
+    bool is_time() const { return metric().unit == Metric::Unit::kNanoseconds; }
     /// Leaves out what a process was between fork and exec, unless it was sampled then.
     void choose_threads() {
         std::vector<bool> sampled(profile_.processes.size());
         for (const Thread& thread : profile_.threads) {
-            if (!thread.samples.time.empty()) sampled[thread.process] = true;
+            if (!thread.samples.time.empty() || !thread.markers.empty())
+                sampled[thread.process] = true;
         }
         boost::unordered_flat_set<std::pair<uint32_t, Nanoseconds>> starts;
         for (const Process& process : profile_.processes)
@@ -92,7 +121,7 @@ private:
         json_.key("product").text(profile_.processes.empty() ? "Sonde"
                                                              : profile_.processes[0].name);
         json_.key("arguments").text(recording.command);
-        json_.key("interval").number(milliseconds(profile_.metrics[metric_].interval));
+        json_.key("interval").number(is_time() ? milliseconds(metric().interval) : 1);
         json_.key("startTime").number(milliseconds(recording.wall_start));
         json_.key("profilingStartTime").integer(0);
         json_.key("profilingEndTime").number(milliseconds(recording.duration));
@@ -104,7 +133,7 @@ private:
         }
         json_.key("sampleUnits")
             .literal(R"({"time":"ms","eventDelay":"ms","threadCPUDelta":"ns"})");
-        json_.key("markerSchema").literal("[]");
+        json_.key("markerSchema").literal(kMarkerSchema);
         json_.key("categories").array(kFirefoxCategories.size(), [&](size_t i) {
             json_.literal(format(R"({{"name":"{}","color":"{}","subcategories":["Other"]}})",
                                  kFirefoxCategories[i].name, kFirefoxCategories[i].color));
@@ -128,6 +157,22 @@ private:
         });
         json_.key("warnings").array(recording.warnings.size(), [&](size_t i) {
             json_.text(recording.warnings[i]);
+        });
+        json_.key("metric").object([&] {
+            json_.key("name").text(metric().name);
+            json_.key("unit").text(Metric::kUnitNames[raw(metric().unit)]);
+            json_.key("interval").integer(metric().interval);
+        });
+        json_.key("libraries").array(profile_.libraries.size(), [&](size_t i) {
+            const Library& library = profile_.libraries[i];
+            json_.literal(
+                format("[{},{}]", raw(library.kind), static_cast<int32_t>(library.code_shift)));
+        });
+        json_.key("labelSets").array(profile_.label_sets.size(), [&](size_t set) {
+            auto labels = trace::split_labels(profile_.label_sets[static_cast<Index>(set)]);
+            json_.array(2 * labels.size(), [&](size_t i) {
+                json_.text(i % 2 == 0 ? labels[i / 2].key : labels[i / 2].value);
+            });
         });
         std::vector<int64_t> lines;
         for (Index i = 0; i < profile_.frames.size(); i++) {
@@ -198,11 +243,15 @@ private:
         });
         table("sourceLocationTable", 0,
               [&] { constant_columns({"source", "line", "column"}, "0"); });
-        json_.key("stringArray").array(strings + profile_.libraries.size(), [&](size_t i) {
+        json_.key("stringArray").array(labels_name() + 1, [&](size_t i) {
+            if (i == labels_name()) return json_.text("Labels");
             json_.text(i < strings ? profile_.strings[static_cast<Index>(i)]
                                    : base_name(profile_.libraries[i - strings].path));
         });
     }
+
+    /// The last string.
+    Index labels_name() const { return profile_.strings.size() + next_index(profile_.libraries); }
 
     void write_frames() {
         const auto& frames = profile_.frames;
@@ -238,17 +287,44 @@ private:
         json_.key("registerTime").number(milliseconds(thread.start));
         end_time("unregisterTime", thread.end);
         json_.key("pausedRanges").literal("[]");
-        table("markers", 0, [&] {
-            constant_columns({"data", "name", "startTime", "endTime", "phase", "category"}, "0");
-        });
+        write_markers(thread);
         table("samples", thread.samples.time.size(), [&] { write_samples(thread.samples); });
+    }
+
+    void write_markers(const Thread& thread) {
+        size_t own = thread.markers.size();
+        std::vector<Marker> spells = label_spells(thread.samples, metric_);
+        auto marker = [&](size_t i) -> const Marker& {
+            return i < own ? thread.markers[i] : spells[i - own];
+        };
+        table("markers", own + spells.size(), [&] {
+            json_.key("data").array(length_, [&](size_t i) {
+                json_.object([&] {
+                    json_.key("type").text(i < own ? "Sonde" : "SondeLabels");
+                    json_.key("labels").text(
+                        trace::describe_labels(profile_.label_sets[marker(i).labels]));
+                    if (i >= own) return;
+                    json_.key("text").text(profile_.strings[marker(i).text]);
+                    json_.key("labelSet").integer(marker(i).labels);
+                });
+            });
+            column("name", [&](Index i) { return i < own ? marker(i).name : labels_name(); });
+            json_.key("startTime").array(length_, [&](size_t i) {
+                json_.number(milliseconds(marker(i).start));
+            });
+            json_.key("endTime").array(length_, [&](size_t i) {
+                marker(i).end ? json_.number(milliseconds(*marker(i).end)) : json_.literal("null");
+            });
+            column("phase", [&](Index i) { return marker(i).end ? 1 : 0; });
+            constant_columns({"category"}, "0");
+        });
     }
 
     void write_samples(const Samples& samples) {
         const std::vector<int64_t>& values = samples.values[metric_];
-        auto interval = static_cast<double>(profile_.metrics[metric_].interval);
+        auto interval = static_cast<double>(is_time() ? metric().interval : 1);
         auto microseconds = [&](size_t i) { return (samples.time[i] + 500) / 1000; };
-        json_.key("weightType").text("samples");
+        json_.key("weightType").text(metric().unit == Metric::Unit::kBytes ? "bytes" : "samples");
         column("stack", [&](Index i) { return unless(samples.stack[i], kNone); });
         json_.key("timeDeltas").array(length_, [&](size_t i) {
             json_.number(
@@ -256,7 +332,11 @@ private:
         });
         json_.key("weight").array(
             length_, [&](size_t i) { json_.number(static_cast<double>(values[i]) / interval); });
-        column("threadCPUDelta", [&](Index i) { return values[i]; });
+        if (metric().name == "cpu") column("threadCPUDelta", [&](Index i) { return values[i]; });
+        if (!samples.labels.empty())
+            column("sondeLabels", [&](Index i) { return samples.labels_at(i); });
+        if (!samples.counts.empty())
+            column("sondeCounts", [&](Index i) { return samples.counts[i]; });
     }
 
     const Profile& profile_;

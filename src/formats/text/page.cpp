@@ -9,6 +9,8 @@ constexpr std::string_view kBold = "1";
 constexpr std::string_view kFaint = "2";
 constexpr std::string_view kRed = "31";
 constexpr size_t kFiguresWidth = 29;
+/// By unit.
+constexpr std::array<std::string_view, 3> kAmounts{"Time", "Size", "Count"};
 
 std::string shortened(std::string text, size_t width) {
     if (text.size() <= width) return text;
@@ -35,7 +37,9 @@ std::string Page::share(int64_t weight) const {
 }
 
 void Page::heading(std::string_view first, std::string_view second, std::string_view label) {
-    out_ << styled(kBold, format("{:>7} {:>11} {:>7}  {}", first, "Time", second, label)) << "\n";
+    out_ << styled(kBold, format("{:>7} {:>11} {:>7}  {}", first, kAmounts[raw(metric().unit)],
+                                 second, label))
+         << "\n";
 }
 
 void Page::row(int64_t first, std::optional<int64_t> second, std::string_view label,
@@ -50,7 +54,7 @@ void Page::row(int64_t first, std::optional<int64_t> second, std::string_view la
     }
     bool is_hot = first >= total_ / 10;
     out_ << (is_hot ? styled(kRed, share(first)) : share(first))
-         << format(" {:>11} {:>7}  ", duration_text(first), second ? share(*second) : "") << name;
+         << format(" {:>11} {:>7}  ", metric().text(first), second ? share(*second) : "") << name;
     if (!tail.empty()) out_ << "  " << styled(kFaint, tail);
     out_ << "\n";
 }

@@ -11,7 +11,7 @@ public:
 
     /// `first` and `second` title the two shares of each row.
     void heading(std::string_view first, std::string_view second, std::string_view label);
-    /// Shows `first` as a share and as time, then `second` as a share. Escapes the texts.
+    /// Shows `first` as a share and as an amount, then `second` as a share. Escapes the texts.
     void row(int64_t first, std::optional<int64_t> second, std::string_view label,
              std::string_view remark = {});
     /// Says how many rows the limit left out, if any.
@@ -25,6 +25,7 @@ public:
     std::string_view library_of(Index function) const;
 
 private:
+    const profile::Metric& metric() const { return profile_.metrics[options_.metric]; }
     std::string share(int64_t weight) const;
     std::string styled(std::string_view code, std::string_view text) const;
 

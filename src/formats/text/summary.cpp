@@ -19,10 +19,11 @@ double percent(int64_t part, int64_t whole) {
     return 100 * static_cast<double>(part) / static_cast<double>(whole);
 }
 
-std::string headline(const Profile& profile, Totals totals) {
+std::string headline(const Profile& profile, const Metric& metric, Totals totals) {
     const Recording& recording = profile.recording;
     std::string line =
-        format("{} cover {}", counted(totals.samples, "sample"), duration_text(totals.sampled));
+        format("{} cover {}", counted(totals.samples, "sample"), metric.text(totals.sampled));
+    if (metric.name != "cpu") line += format(" ({})", printable(metric.name));
     if (recording.cpu_time > 0) {
         line += format(" of {} CPU time ({:.1f}%)", duration_text(recording.cpu_time),
                        percent(totals.sampled, recording.cpu_time));
@@ -48,6 +49,12 @@ void add_losses(const Recording& recording, Lines& lines) {
     add(LossCause::kThrottled, "spell", "in which the kernel throttled sampling. Lower --rate");
     add(LossCause::kMappingRecords, "record",
         "of mappings and processes because a ring was full. Raise ulimit -l");
+    add(LossCause::kBacklog, "sample",
+        "that came faster than the library could store them. Lower the rate");
+    add(LossCause::kNotWritten, "sample",
+        "that the journal had no room for. Free the disk, or rotate");
+    add(LossCause::kMarkers, "marker", "that came too fast");
+    add(LossCause::kLabels, "set", "of labels that changed too fast; their samples are kept");
 }
 
 void add_missing_time(const Profile& profile, Totals totals, Nanoseconds interval, Lines& lines) {
@@ -72,8 +79,15 @@ void add_missing_time(const Profile& profile, Totals totals, Nanoseconds interva
             "in the kernel, which this user may not sample. Run as root, or set "
             "kernel.perf_event_paranoid to 1");
     }
-    add(intervals(static_cast<double>(recording.losses[raw(LossCause::kRingFull)])),
-        "in the lost samples");
+    double lost = 0;
+    for (LossCause cause : {LossCause::kRingFull, LossCause::kBacklog, LossCause::kNotWritten})
+        lost += static_cast<double>(recording.losses[raw(cause)]);
+    add(intervals(lost), "in the lost samples");
+    if (recording.engine.find("signal") != std::string::npos) {
+        return add(missing,
+                   "without samples: in threads that block the signal or were not found in time, "
+                   "while processes start and exit, or in programs that cannot be preloaded");
+    }
     if (recording.losses[raw(LossCause::kThrottled)] != 0) add(missing, "while throttled");
     // Each thread starts a whole interval from its first sample on every CPU that it visits.
     add(intervals(2 * static_cast<double>(profile.threads.size())),
@@ -88,8 +102,9 @@ void add_missing_time(const Profile& profile, Totals totals, Nanoseconds interva
 void add_cuts(const Profile& profile, Lines& lines, Totals totals) {
     std::vector<uint64_t> counts(profile.stacks.size());
     for (const Thread& thread : profile.threads) {
-        for (Index stack : thread.samples.stack) {
-            if (stack != kNone) counts[stack]++;
+        for (size_t row = 0; row < thread.samples.stack.size(); row++) {
+            if (Index stack = thread.samples.stack[row]; stack != kNone)
+                counts[stack] += thread.samples.count_at(row);
         }
     }
     std::map<std::string_view, uint64_t> causes;
@@ -116,10 +131,11 @@ void add_cuts(const Profile& profile, Lines& lines, Totals totals) {
 std::vector<std::string> summarize(const Profile& profile, Index metric) {
     Totals totals;
     for (const Thread& thread : profile.threads) {
-        totals.samples += thread.samples.time.size();
+        for (size_t row = 0; row < thread.samples.time.size(); row++)
+            totals.samples += thread.samples.count_at(row);
         totals.sampled += thread_weight(thread, metric);
     }
-    Lines lines{headline(profile, totals)};
+    Lines lines{headline(profile, profile.metrics[metric], totals)};
     add_losses(profile.recording, lines);
     add_missing_time(profile, totals, profile.metrics[metric].interval, lines);
     add_cuts(profile, lines, totals);

@@ -1,5 +1,9 @@
+#include <algorithm>
+#include <map>
+
 #include "formats/text/page.hpp"
 #include "profile/costs.hpp"
+#include "trace/labels.hpp"
 
 namespace sonde::formats {
 
@@ -35,6 +39,34 @@ Result<> write_lines(const Profile& profile, const TextOptions& options, Output&
         page.row(cost.self, cost.total, place, profile.function_name(function));
     }
     page.omitted(costs.size() - shown, "line");
+    return page.finish();
+}
+
+Result<> write_labels(const Profile& profile, const TextOptions& options, Output& output) {
+    std::vector<int64_t> weights(profile.label_sets.size());
+    for (const Thread& thread : profile.threads) {
+        for (size_t row = 0; row < thread.samples.labels.size(); row++)
+            weights[thread.samples.labels[row]] += thread.samples.values[options.metric][row];
+    }
+    std::map<std::string_view, std::map<std::string_view, int64_t>> keys;
+    for (Index set = 0; set < weights.size(); set++) {
+        if (weights[set] == 0) continue;
+        for (trace::Label label : trace::split_labels(profile.label_sets[set])) {
+            // A hostile set may hold one label many times.
+            int64_t& sum = keys[label.key][label.value];
+            sum = std::min(sum + weights[set], kMaxAmount);
+        }
+    }
+    Page page(profile, options, output);
+    page.heading("Total", "", "Label");
+    for (const auto& [key, values] : keys) {
+        std::vector<std::pair<std::string_view, int64_t>> rows(values.begin(), values.end());
+        std::ranges::stable_sort(rows, std::greater{}, [](const auto& row) { return row.second; });
+        size_t shown = page.limited(rows.size());
+        for (auto [value, weight] : std::span(rows).first(shown))
+            page.row(weight, std::nullopt, format("{}={}", key, value));
+        page.omitted(rows.size() - shown, "value");
+    }
     return page.finish();
 }
 

@@ -21,6 +21,8 @@ struct TextOptions {
 Result<> write_top(const profile::Profile& profile, const TextOptions& options, Output& output);
 /// Source lines by their own time.
 Result<> write_lines(const profile::Profile& profile, const TextOptions& options, Output& output);
+/// Each label's values by their time.
+Result<> write_labels(const profile::Profile& profile, const TextOptions& options, Output& output);
 /// Calls from the roots down.
 Result<> write_tree(const profile::Profile& profile, const TextOptions& options, Output& output);
 /// The hottest functions, each with the calls that lead to it.

@@ -1,0 +1,107 @@
+#include "formats/pprof/comments.hpp"
+
+#include <algorithm>
+
+#include "trace/labels.hpp"
+
+namespace sonde::formats::pprof {
+namespace {
+
+using namespace profile;
+
+constexpr std::string_view kPrefix = "#sonde ";
+constexpr std::string_view kWarning = "sonde: warning: ";
+
+uint64_t take_number(std::string_view& text) {
+    return parse_number(take_until(text, ' ')).value_or(0);
+}
+
+Nanoseconds take_time(std::string_view& text) {
+    return static_cast<Nanoseconds>(std::min<uint64_t>(take_number(text), kMaxAmount));
+}
+
+std::string marker_comment(const Profile& profile, const Thread& thread, const Marker& marker) {
+    const Process& process = profile.processes[thread.process];
+    // The end is one more than it is, so that 0 can mean an instant.
+    std::string text = format("{}marker {} {} {} {} ", kPrefix, process.pid, thread.tid,
+                              marker.start, marker.end ? *marker.end + 1 : 0);
+    trace::append_label(text, {process.name, thread.name});
+    trace::append_label(text, {profile.strings[marker.name], profile.strings[marker.text]});
+    return text + profile.label_sets[marker.labels];
+}
+
+void read_marker(std::string_view rest, const CommentContext& context, Profile& profile) {
+    auto pid = static_cast<uint32_t>(take_number(rest));
+    auto tid = static_cast<uint32_t>(take_number(rest));
+    Marker marker{.start = take_time(rest)};
+    if (Nanoseconds end = take_time(rest); end != 0) marker.end = end - 1;
+    std::string_view process = take_until(rest, '\0');
+    Index thread = context.thread(pid, process, tid, take_until(rest, '\0'));
+    marker.name = profile.strings.intern(take_until(rest, '\0'));
+    marker.text = profile.strings.intern(take_until(rest, '\0'));
+    marker.labels = profile.label_sets.intern(rest);
+    profile.threads[thread].markers.push_back(marker);
+}
+
+void read_library(std::string_view rest, Library& library) {
+    library.kind = static_cast<trace::ModuleKind>(take_number(rest));
+    library.cpu = static_cast<object::Cpu>(take_number(rest));
+    library.code_shift = take_number(rest);
+    object::Identity& id = library.identity;
+    for (uint64_t* field : {&id.names, &id.inode, &id.size}) *field = take_number(rest);
+    id.modified = static_cast<Nanoseconds>(take_number(rest));
+}
+
+}  // namespace
+
+std::vector<std::string> write_comments(const Profile& profile,
+                                        std::span<const uint64_t> mapping_ids) {
+    const Recording& recording = profile.recording;
+    std::string losses = format("{}losses", kPrefix);
+    for (uint64_t count : recording.losses) losses += format(" {}", count);
+    std::vector<std::string> comments{format("{}command {}", kPrefix, recording.command),
+                                      format("{}engine {}", kPrefix, recording.engine),
+                                      format("{}usage {} {} {:d}", kPrefix, recording.cpu_time,
+                                             recording.kernel_time, recording.samples_kernel),
+                                      losses};
+    for (const std::string& warning : recording.warnings)
+        comments.push_back(format("{}{}", kWarning, printable(warning)));
+    for (size_t i = 0; i < profile.libraries.size(); i++) {
+        const Library& library = profile.libraries[i];
+        const object::Identity& id = library.identity;
+        comments.push_back(format("{}library {} {} {} {} {} {} {} {}", kPrefix, mapping_ids[i],
+                                  raw(library.kind), raw(library.cpu), library.code_shift, id.names,
+                                  id.inode, id.size, static_cast<uint64_t>(id.modified)));
+    }
+    for (const Thread& thread : profile.threads) {
+        for (const Marker& marker : thread.markers)
+            comments.push_back(marker_comment(profile, thread, marker));
+    }
+    return comments;
+}
+
+void read_comment(std::string_view comment, const CommentContext& context, Profile& profile) {
+    Recording& recording = profile.recording;
+    if (comment.starts_with(kWarning)) recording.warn(comment.substr(kWarning.size()));
+    if (!comment.starts_with(kPrefix)) return;
+    std::string_view rest = comment.substr(kPrefix.size());
+    std::string_view kind = take_until(rest, ' ');
+    if (kind == "command") {
+        recording.command = rest;
+    } else if (kind == "engine") {
+        recording.engine = rest;
+    } else if (kind == "usage") {
+        recording.cpu_time = take_time(rest);
+        recording.kernel_time = take_time(rest);
+        recording.samples_kernel = take_number(rest) != 0;
+    } else if (kind == "losses") {
+        for (uint64_t& count : recording.losses) count = take_number(rest);
+    } else if (kind == "library") {
+        if (Index library = context.library(take_number(rest)); library != kNone)
+            read_library(rest, profile.libraries[library]);
+    } else if (kind == "marker") {
+        read_marker(rest, context, profile);
+    }
+}
+
+}  // namespace sonde::formats::pprof

@@ -1,0 +1,238 @@
+#include <algorithm>
+#include <numeric>
+#include <protozero/pbf_builder.hpp>
+
+#include "formats/pprof/comments.hpp"
+#include "formats/pprof/pprof.hpp"
+#include "formats/pprof/schema.hpp"
+#include "trace/labels.hpp"
+
+namespace sonde::formats {
+namespace {
+
+using namespace profile;
+using namespace pprof;
+using protozero::pbf_builder;
+
+bool is_program(const Library& library) {
+    return library.kind == trace::ModuleKind::kBinary && library.path.starts_with('/') &&
+           base_name(library.path).find(".so") == std::string_view::npos;
+}
+
+class Writer {
+public:
+    Writer(const Profile& profile, Output& output) : profile_(profile), out_(output) {
+        // pprof takes the first mapping for the program.
+        order_.resize(profile.libraries.size());
+        std::iota(order_.begin(), order_.end(), 0);
+        std::ranges::stable_partition(order_,
+                                      [&](Index i) { return is_program(profile.libraries[i]); });
+        mapping_ids_.resize(order_.size());
+        for (size_t i = 0; i < order_.size(); i++) mapping_ids_[order_[i]] = i + 1;
+        find_locations();
+    }
+
+    Result<> write(Index metric) {
+        if (counts_samples())
+            write_type(ProfileField::kSampleType,
+                       {std::string(kSampleCount), 1, Metric::Unit::kCount});
+        for (const Metric& each : profile_.metrics) write_type(ProfileField::kSampleType, each);
+        for (const Thread& thread : profile_.threads) write_samples(thread);
+        write_mappings();
+        write_locations_and_functions();
+        write_type(ProfileField::kPeriodType, profile_.metrics[metric]);
+        emit([&](auto& message) {
+            message.add_int64(ProfileField::kTime, profile_.recording.wall_start);
+            message.add_int64(ProfileField::kDuration, profile_.recording.duration);
+            message.add_int64(ProfileField::kPeriod, profile_.metrics[metric].interval);
+            message.add_uint32(ProfileField::kDefaultSampleType,
+                               type_name(profile_.metrics[metric]));
+            for (const std::string& comment : write_comments(profile_, mapping_ids_))
+                message.add_uint32(ProfileField::kComment, strings_.intern(comment));
+        });
+        for (const std::string& text : strings_)
+            emit([&](auto& message) {
+                message.add_string(ProfileField::kString, valid_utf8(text));
+            });
+        return out_.finish();
+    }
+
+private:
+    /// Writes fields of the outermost message, which has no length and so can be streamed.
+    template <class Fill>
+    void emit(Fill fill) {
+        pending_.clear();
+        pbf_builder<ProfileField> message(pending_);
+        fill(message);
+        out_ << pending_;
+    }
+
+    template <class Field, class Fill>
+    void emit_message(ProfileField field, Fill fill) {
+        emit([&](auto& outer) {
+            pbf_builder<Field> message(outer, field);
+            fill(message);
+        });
+    }
+
+    bool counts_samples() const { return profile_.metrics[0].unit == Metric::Unit::kNanoseconds; }
+
+    Index type_name(const Metric& metric) {
+        const auto* known = std::ranges::find_if(
+            kMetricNames, [&](auto names) { return names.first == metric.name; });
+        return strings_.intern(known != kMetricNames.end() ? known->second : metric.name);
+    }
+
+    void write_type(ProfileField field, const Metric& metric) {
+        emit_message<ValueTypeField>(field, [&](auto& type) {
+            type.add_uint32(ValueTypeField::kType, type_name(metric));
+            type.add_uint32(ValueTypeField::kUnit,
+                            strings_.intern(Metric::kUnitNames[raw(metric.unit)]));
+        });
+    }
+
+    /// A location is a frame together with those that it was inlined into.
+    void find_locations() {
+        for (const Stack& stack : profile_.stacks) {
+            bool inlined = stack.parent != kNone && profile_.frames[stack.frame].inline_depth != 0;
+            location_of_.push_back(
+                locations_.intern({inlined ? location_of_[stack.parent] : kNone, stack.frame}));
+            caller_of_.push_back(inlined ? caller_of_[stack.parent] : stack.parent);
+        }
+        location_used_.resize(locations_.size());
+    }
+
+    void write_samples(const Thread& thread) {
+        const Samples& samples = thread.samples;
+        size_t first = counts_samples() ? 1 : 0;
+        size_t width = first + samples.values.size();
+        Interned<std::pair<Index, Index>> keys;
+        std::vector<int64_t> sums;
+        for (size_t row = 0; row < samples.stack.size(); row++) {
+            size_t at = keys.intern({samples.stack[row], samples.labels_at(row)}) * width;
+            sums.resize(keys.size() * width);
+            if (first != 0) sums[at] += static_cast<int64_t>(samples.count_at(row));
+            for (size_t i = first; i < width; i++) sums[at + i] += samples.values[i - first][row];
+        }
+        std::vector<uint32_t> ids;
+        for (Index key = 0; key < keys.size(); key++) {
+            ids.clear();
+            for (Index stack = keys[key].first; stack != kNone; stack = caller_of_[stack]) {
+                location_used_[location_of_[stack]] = true;
+                ids.push_back(location_of_[stack] + 1);
+            }
+            auto values = std::span(sums).subspan(key * width, width);
+            emit_message<SampleField>(ProfileField::kSample, [&](auto& sample) {
+                sample.add_packed_uint32(SampleField::kLocation, ids.begin(), ids.end());
+                sample.add_packed_int64(SampleField::kValue, values.begin(), values.end());
+                write_labels(sample, thread, keys[key].second);
+            });
+        }
+    }
+
+    void write_labels(pbf_builder<SampleField>& sample, const Thread& thread, Index set) {
+        const Process& process = profile_.processes[thread.process];
+        std::string pid = process.pid == 0 ? "" : std::to_string(process.pid);
+        std::string tid = thread.tid == 0 ? "" : std::to_string(thread.tid);
+        std::vector<trace::Label> labels{{kPidLabel, pid},
+                                         {kProcessLabel, process.name},
+                                         {kTidLabel, tid},
+                                         {kThreadLabel, thread.name}};
+        for (trace::Label label : trace::split_labels(profile_.label_sets[set]))
+            labels.push_back(label);
+        for (trace::Label label : labels) {
+            if (label.value.empty()) continue;
+            pbf_builder<LabelField> message(sample, SampleField::kLabel);
+            message.add_uint32(LabelField::kKey, strings_.intern(label.key));
+            message.add_uint32(LabelField::kText, strings_.intern(label.value));
+        }
+    }
+
+    /// Code without a file keeps its run-time addresses.
+    uint64_t base_of(Index library) const {
+        bool has_file = profile_.libraries[library].kind != trace::ModuleKind::kAnonymous;
+        return has_file ? mapping_ids_[library] * kLibrarySpacing : 0;
+    }
+
+    void write_mappings() {
+        std::vector<bool> has_lines(order_.size());
+        for (const Frame& frame : profile_.frames) {
+            Index library = profile_.functions[frame.function].library;
+            if (library != kNone && frame.line != 0) has_lines[library] = true;
+        }
+        for (Index i : order_) {
+            const Library& library = profile_.libraries[i];
+            emit_message<MappingField>(ProfileField::kMapping, [&](auto& mapping) {
+                // With an offset of 0, an address minus the start is then its place in the file.
+                mapping.add_uint64(MappingField::kId, mapping_ids_[i]);
+                mapping.add_uint64(MappingField::kStart, base_of(i) + library.code_shift);
+                mapping.add_uint64(MappingField::kLimit, base_of(i) == 0
+                                                             ? uint64_t{INT64_MAX}
+                                                             : base_of(i) + kLibrarySpacing - 1);
+                mapping.add_uint32(MappingField::kFile, strings_.intern(library.path));
+                mapping.add_uint32(MappingField::kBuildId,
+                                   strings_.intern(to_hex(library.identity.build_id)));
+                mapping.add_bool(MappingField::kHasFunctions, true);
+                for (auto field : {MappingField::kHasFiles, MappingField::kHasLines,
+                                   MappingField::kHasInlineFrames})
+                    mapping.add_bool(field, has_lines[i]);
+            });
+        }
+    }
+
+    void write_locations_and_functions() {
+        // pprof has a file for each function, not for each line.
+        Interned<std::pair<Index, Index>> functions;
+        for (Index i = 0; i < locations_.size(); i++) {
+            if (!location_used_[i]) continue;
+            emit_message<LocationField>(ProfileField::kLocation, [&](auto& location) {
+                const Frame& leaf = profile_.frames[locations_[i].frame];
+                Index library = profile_.functions[leaf.function].library;
+                location.add_uint32(LocationField::kId, i + 1);
+                if (library != kNone)
+                    location.add_uint64(LocationField::kMapping, mapping_ids_[library]);
+                if (library != kNone && leaf.address != Frame::kNoAddress)
+                    location.add_uint64(LocationField::kAddress,
+                                        base_of(library) + raw(leaf.address));
+                for (Index level = i; level != kNone; level = locations_[level].parent) {
+                    const Frame& frame = profile_.frames[locations_[level].frame];
+                    pbf_builder<LineField> line(location, LocationField::kLine);
+                    line.add_uint32(LineField::kFunction,
+                                    functions.intern({frame.function, frame.file}) + 1);
+                    line.add_uint32(LineField::kLine, frame.line);
+                }
+            });
+        }
+        for (Index i = 0; i < functions.size(); i++) {
+            emit_message<FunctionField>(ProfileField::kFunction, [&](auto& function) {
+                Index name = strings_.intern(profile_.function_name(functions[i].first));
+                function.add_uint32(FunctionField::kId, i + 1);
+                function.add_uint32(FunctionField::kName, name);
+                function.add_uint32(FunctionField::kSystemName, name);
+                function.add_uint32(FunctionField::kFile,
+                                    strings_.intern(profile_.strings[functions[i].second]));
+            });
+        }
+    }
+
+    const Profile& profile_;
+    TextWriter out_;
+    std::string pending_;
+    StringTable strings_;
+    std::vector<Index> order_;
+    std::vector<uint64_t> mapping_ids_;
+    /// Here `parent` is the location that the frame was inlined into.
+    Interned<Stack> locations_;
+    std::vector<bool> location_used_;
+    /// These go beside the stacks.
+    std::vector<Index> location_of_;
+    std::vector<Index> caller_of_;
+};
+
+}  // namespace
+
+Result<> write_pprof(const Profile& profile, Index metric, Output& output) {
+    return Writer(profile, output).write(metric);
+}
+
+}  // namespace sonde::formats

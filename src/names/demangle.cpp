@@ -1,0 +1,97 @@
+#include "names/demangle.hpp"
+
+#include <cxxabi.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+
+#include "base/text.hpp"
+
+namespace sonde::names {
+namespace {
+
+std::optional<char> rust_escape(std::string_view code) {
+    using Escape = std::pair<std::string_view, char>;
+    constexpr std::array<Escape, 8> kEscapes{{{"SP", '@'},
+                                              {"BP", '*'},
+                                              {"RF", '&'},
+                                              {"LT", '<'},
+                                              {"GT", '>'},
+                                              {"LP", '('},
+                                              {"RP", ')'},
+                                              {"C", ','}}};
+    if (const auto* found = std::ranges::find(kEscapes, code, &Escape::first);
+        found != kEscapes.end())
+        return found->second;
+    auto point = code.starts_with('u') ? parse_number(code.substr(1), 16) : std::nullopt;
+    return point && *point < 0x80 ? std::optional(static_cast<char>(*point)) : std::nullopt;
+}
+
+void append_rust_part(std::string& out, std::string_view part) {
+    if (part.starts_with("_$")) part.remove_prefix(1);
+    while (!part.empty()) {
+        size_t close = part.starts_with('$') ? part.find('$', 1) : std::string_view::npos;
+        if (auto escaped =
+                close < part.size() ? rust_escape(part.substr(1, close - 1)) : std::nullopt) {
+            out += *escaped;
+            part.remove_prefix(close + 1);
+        } else if (part.starts_with("..")) {
+            out += "::";
+            part.remove_prefix(2);
+        } else {
+            out += part[0];
+            part.remove_prefix(1);
+        }
+    }
+}
+
+/// Rust's older scheme is a C++ nested name whose last part is "h" and a 16-digit hash.
+std::optional<std::string> demangle_legacy_rust(std::string_view name) {
+    if (!name.starts_with("_ZN")) return std::nullopt;
+    name.remove_prefix(3);
+    std::string out;
+    while (true) {
+        std::string_view digits = name.substr(0, name.find_first_not_of("0123456789"));
+        auto size = parse_number(digits);
+        if (!size || *size >= name.size() - digits.size()) return std::nullopt;
+        std::string_view part = name.substr(digits.size(), *size);
+        name.remove_prefix(digits.size() + *size);
+        if (name == "E" || name.starts_with("E.")) {
+            bool is_hash = part.size() == 17 && part[0] == 'h' && parse_number(part.substr(1), 16);
+            return is_hash && !out.empty() ? std::optional(out) : std::nullopt;
+        }
+        if (!out.empty()) out += "::";
+        append_rust_part(out, part);
+    }
+}
+
+}  // namespace
+
+bool is_mangled(std::string_view name) { return name.starts_with("_Z") || name.starts_with("_R"); }
+
+std::string demangle(std::string_view name) {
+    std::string symbol(name);
+    if (auto rust = demangle_legacy_rust(name)) return *rust;
+
+    // Without the prefix, a C function named "i" would be read as the type int.
+    if (!name.starts_with("_Z")) return symbol;
+    std::unique_ptr<char, decltype(&std::free)> text(
+        abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
+    return text ? std::string(text.get()) : symbol;
+}
+
+std::string_view without_clone_suffix(std::string_view name) {
+    for (std::string_view suffix :
+         {".cold", ".part", ".isra", ".constprop", ".lto_priv", ".llvm", ".localalias"}) {
+        size_t start = name.find(suffix);
+        if (start == std::string_view::npos) continue;
+        std::string_view rest = name.substr(start + suffix.size());
+        bool is_numbered = rest.size() > 1 && rest[0] == '.' && rest[1] >= '0' && rest[1] <= '9';
+        if (is_numbered || (rest.empty() && (suffix == ".cold" || suffix == ".localalias")))
+            name = name.substr(0, start);
+    }
+    return name;
+}
+
+}  // namespace sonde::names

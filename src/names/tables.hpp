@@ -1,0 +1,15 @@
+#pragma once
+
+#include "object/symbol_table.hpp"
+#include "profile/symbol_set.hpp"
+#include "unwind/table.hpp"
+
+namespace sonde::names {
+
+/// Gives each address its function's bounds, and its name if a symbol covers it. Lines and inlined
+/// frames that `set` has already are kept.
+void add_names(const object::SymbolTable& symbols, unwind::Table& functions,
+               std::span<const uint64_t> addresses, std::string (*demangler)(std::string_view),
+               profile::SymbolSet& set);
+
+}  // namespace sonde::names
