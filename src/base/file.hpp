@@ -55,13 +55,21 @@ public:
     enum class Access : uint8_t { kOwnerOnly, kUsual };
     /// Creates a file to append to and read back. The error's code is EEXIST if there is one.
     static Result<File> create(const std::string& path, Access access);
+    /// As `create`, with no name on any disk.
+    static Result<File> in_memory(const std::string& name);
     static Result<File> standard_output();
 
     Result<size_t> read(std::span<uint8_t> into) override;
     /// Fills all of `into`. Unlike a mapping, it cannot fault if the file shrinks.
     Result<> read_at(FileOffset offset, std::span<uint8_t> into) const;
     Result<> write(Bytes bytes) override;
+    Result<> truncate(uint64_t size);
+    Result<> sync();
     Result<FileStatus> status() const;
+    /// Shows other processes that this one lives and has the file open.
+    void lock();
+    /// The pid of whoever else has called `lock`; 0 if it is out of sight.
+    std::optional<uint32_t> lock_holder() const;
     /// A second handle, placed at the start. It shares that position with this one.
     Result<File> rewound() const;
 
@@ -73,9 +81,26 @@ private:
     std::string path_;
 };
 
+/// Reads a stretch of a file without moving its position, so that others may use it meanwhile.
+class FileRange final : public Input {
+public:
+    FileRange(const File& file, uint64_t start, uint64_t end)
+        : file_(file), next_(start), end_(end) {}
+    Result<size_t> read(std::span<uint8_t> into) override;
+
+private:
+    const File& file_;
+    uint64_t next_;
+    uint64_t end_;
+};
+
 /// The whole of a file that the system provides, such as one in /proc.
 Result<std::string> read_system_file(const std::string& path);
 
+/// Nothing if there is no such file. It does not follow links.
+std::optional<uint64_t> file_size(const std::string& path);
+/// The names in a folder, in any order.
+Result<std::vector<std::string>> list_folder(const std::string& path);
 Result<> rename_file(const std::string& from, const std::string& to);
 /// Does nothing if it cannot.
 void remove_file(const std::string& path);

@@ -1,10 +1,13 @@
+#include <dirent.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <cstdio>
+#include <memory>
 
 #include "base/file.hpp"
 
@@ -72,6 +75,12 @@ Result<File> File::create(const std::string& path, Access access) {
                  "create", path);
 }
 
+Result<File> File::in_memory(const std::string& name) {
+    SONDE_ASSIGN(File file, adopt(::memfd_create("sonde", MFD_CLOEXEC), "create", name));
+    ::fcntl(file.descriptor(), F_SETFL, O_APPEND);
+    return file;
+}
+
 Result<File> File::standard_output() {
     return adopt(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3), "write", "standard output");
 }
@@ -102,6 +111,34 @@ Result<> File::write(Bytes bytes) {
     return {};
 }
 
+Result<> File::truncate(uint64_t size) {
+    if (::ftruncate(descriptor(), static_cast<off_t>(size)) != 0) return failed("write", path_);
+    return {};
+}
+
+Result<> File::sync() {
+    if (::fdatasync(descriptor()) != 0) return failed("write", path_);
+    return {};
+}
+
+void File::lock() {
+    struct flock whole{.l_type = F_WRLCK};
+    ::fcntl(descriptor(), F_SETLK, &whole);
+}
+
+std::optional<uint32_t> File::lock_holder() const {
+    struct flock whole{.l_type = F_RDLCK};
+    if (::fcntl(descriptor(), F_GETLK, &whole) != 0 || whole.l_type == F_UNLCK) return std::nullopt;
+    return static_cast<uint32_t>(std::max(whole.l_pid, 0));
+}
+
+Result<size_t> FileRange::read(std::span<uint8_t> into) {
+    into = into.first(std::min<uint64_t>(into.size(), end_ - std::min(next_, end_)));
+    SONDE_TRY(file_.read_at(FileOffset{next_}, into));
+    next_ += into.size();
+    return into.size();
+}
+
 Result<File> File::rewound() const {
     if (::lseek(descriptor(), 0, SEEK_SET) != 0) return failed("read", path_);
     return adopt(::fcntl(descriptor(), F_DUPFD_CLOEXEC, 3), "read", path_);
@@ -124,6 +161,23 @@ Result<std::string> read_system_file(const std::string& path) {
     SONDE_ASSIGN(File file, File::open(path));
     SONDE_ASSIGN(Buffer bytes, read_up_to(file, kGiB));
     return std::string(as_text(bytes));
+}
+
+std::optional<uint64_t> file_size(const std::string& path) {
+    struct stat status{};
+    if (::lstat(path.c_str(), &status) != 0) return std::nullopt;
+    return static_cast<uint64_t>(status.st_size);
+}
+
+Result<std::vector<std::string>> list_folder(const std::string& path) {
+    std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(path.c_str()), ::closedir);
+    if (!folder) return failed("open", path);
+    std::vector<std::string> names;
+    while (const dirent* entry = ::readdir(folder.get())) {
+        std::string_view name = entry->d_name;
+        if (name != "." && name != "..") names.emplace_back(name);
+    }
+    return names;
 }
 
 Result<> rename_file(const std::string& from, const std::string& to) {

@@ -75,9 +75,7 @@ Result<> replace_file(const std::string& path, Durability durability,
     std::string temporary;
     SONDE_ASSIGN(File file, create_beside(destination, path, temporary));
     Result<> status = write(file);
-    if (status && durability == Durability::kSynced && ::fdatasync(file.descriptor()) != 0) {
-        status = cannot_write(path, errno);
-    }
+    if (status && durability == Durability::kSynced) status = file.sync();
     if (status) status = rename_file(temporary, destination.path);
     if (!status) remove_file(temporary);
     return status;

@@ -26,6 +26,12 @@ using Nanoseconds = int64_t;
 constexpr Nanoseconds kMillisecond = 1'000'000;
 constexpr Nanoseconds kSecond = 1000 * kMillisecond;
 
+/// The time between samples at `rate` a second, which is positive.
+constexpr Nanoseconds interval_of(double rate) {
+    return static_cast<Nanoseconds>(2 * kSecond / rate + 1) / 2;
+}
+constexpr double rate_of(Nanoseconds interval) { return kSecond / static_cast<double>(interval); }
+
 /// An address in a running process.
 using Address = uint64_t;
 /// A distance from the lowest address at which a binary is linked: the same in every process.

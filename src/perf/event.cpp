@@ -38,8 +38,12 @@ Event::~Event() {
 Result<> Event::enable() { return control(PERF_EVENT_IOC_ENABLE); }
 Result<> Event::disable() { return control(PERF_EVENT_IOC_DISABLE); }
 
-Result<> Event::control(unsigned long request) {
-    int status = kernel_->control(descriptor_, request, 0);
+Result<> Event::share_ring(const Event& owner) {
+    return control(PERF_EVENT_IOC_SET_OUTPUT, static_cast<unsigned long>(owner.descriptor_));
+}
+
+Result<> Event::control(unsigned long request, unsigned long argument) {
+    int status = kernel_->control(descriptor_, request, argument);
     if (status < 0) return plain_failure("controlling a perf_event", -status);
     return {};
 }

@@ -62,11 +62,15 @@ public:
     size_t page_size() override { return static_cast<size_t>(::sysconf(_SC_PAGESIZE)); }
 };
 
+/// It has no guard that a fork could copy locked, and is still there for threads that run at exit.
+constinit union Forever {
+    constexpr Forever() : kernel() {}
+    ~Forever() {}  // NOLINT(modernize-use-equals-default): that would be deleted.
+    SystemKernel kernel;
+} forever;
+
 }  // namespace
 
-Kernel& Kernel::system() {
-    static SystemKernel kernel;
-    return kernel;
-}
+Kernel& Kernel::system() { return forever.kernel; }
 
 }  // namespace sonde::perf

@@ -35,7 +35,7 @@ trace::RecordingEvent describe(const Options& options, const engines::PerfEvents
         .wall_start = wall_now(),
         .interval = events.interval,
         .engine = format("perf, {} at {:.5g} Hz", events.cycle_time > 0 ? "cycles" : "CPU clock",
-                         static_cast<double>(kSecond) / static_cast<double>(events.interval)),
+                         rate_of(events.interval)),
         .command = join_words(options.command),
         .samples_kernel = events.samples_kernel};
 }

@@ -43,12 +43,7 @@ unwind::Recipe AddressSpace::find(Address address, bool interrupted) const {
     Module& module = *mapping->module;
     if (module.description.kind == ModuleKind::kAnonymous) return unwind::Amd64::frame_pointer();
     if (!module.elf) return {.basis = unwind::Recipe::Basis::kFileMissing};
-    if (!module.image) {
-        static const object::DebugFiles kDebugFiles({std::string(object::kSystemDebugRoot)});
-        module.image =
-            std::make_unique<unwind::Image>(*module.elf, module.description.path, kDebugFiles);
-    }
-    return module.image->find(ImageAddress{address - mapping->bias}, interrupted);
+    return module.load_image().find(ImageAddress{address - mapping->bias}, interrupted);
 }
 
 }  // namespace sonde::trace

@@ -20,6 +20,7 @@ public:
     /// Replaces whatever `mapping` overlaps.
     void map(Mapping mapping);
     const Mapping* mapping_at(Address address) const;
+    std::span<const Mapping> mappings() const { return mappings_; }
     bool empty() const { return mappings_.empty(); }
 
     unwind::Recipe find(Address address, bool interrupted) const;

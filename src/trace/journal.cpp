@@ -44,7 +44,8 @@ void deliver(uint64_t tag, ByteReader& reader, EventSink& sink) {
 }
 
 Result<> read_chunk(Bytes chunk, EventSink& sink, JournalEnd& end) {
-    static const size_t kEndTag = Event(EndEvent{}).index();
+    constexpr size_t kEndTag = 10;
+    static_assert(std::is_same_v<std::variant_alternative_t<kEndTag, Event>, EndEvent>);
     for (ByteReader reader(chunk); !reader.done();) {
         uint64_t tag = reader.uleb();
         ByteReader fields(reader.block());
@@ -59,7 +60,8 @@ Result<> read_chunk(Bytes chunk, EventSink& sink, JournalEnd& end) {
 
 }  // namespace
 
-JournalWriter::JournalWriter(Output& output) : output_(output) {
+JournalWriter::JournalWriter(Output& output, Start start) : output_(output) {
+    if (start == Start::kAfterChunks) return;
     append(chunk_, as_bytes(kJournalMagic));
     append_fixed(chunk_, kJournalVersion);
 }
@@ -105,11 +107,15 @@ Result<JournalEnd> read_journal(Input& input, EventSink& sink) {
             version, kJournalVersion);
     }
 
-    JournalEnd end{.good_bytes = header.size()};
+    return read_more_journal(input, sink, {.good_bytes = header.size()});
+}
+
+Result<JournalEnd> read_more_journal(Input& input, EventSink& sink, JournalEnd end) {
+    end.torn = false;
     while (true) {
-        SONDE_ASSIGN(header, read_up_to(input, kChunkHeaderSize));
+        SONDE_ASSIGN(Buffer header, read_up_to(input, kChunkHeaderSize));
         if (header.empty()) return end;
-        reader = ByteReader(header);
+        ByteReader reader(header);
         auto size = reader.read<uint32_t>();
         auto sum = reader.read<uint32_t>();
         // After a power cut the tail can read as zeros, which would pass for empty chunks.

@@ -7,13 +7,15 @@
 namespace sonde::trace {
 
 constexpr std::string_view kJournalMagic = "SONDEJNL";
+constexpr std::string_view kJournalEnding = ".sonde";
 constexpr uint32_t kJournalVersion = 1;
 constexpr uint64_t kMaxChunkSize = kGiB;
 
 class JournalWriter final : public EventSink {
 public:
+    enum class Start : uint8_t { kNewFile, kAfterChunks };
     /// Nothing reaches `output` before the first flush.
-    explicit JournalWriter(Output& output);
+    explicit JournalWriter(Output& output, Start start = Start::kNewFile);
 
     void write(const Event& event) override;
     /// Writes what is pending as one chunk. After a failure, writes nothing more and repeats it.
@@ -39,5 +41,7 @@ struct JournalEnd {
 /// Gives `sink` every event up to the first damage. Events and fields that a later version added
 /// are skipped. The indexes in events are not checked.
 Result<JournalEnd> read_journal(Input& input, EventSink& sink);
+/// Goes on from an earlier reading of a journal that has grown. `input` starts at its `good_bytes`.
+Result<JournalEnd> read_more_journal(Input& input, EventSink& sink, JournalEnd end);
 
 }  // namespace sonde::trace

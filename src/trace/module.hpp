@@ -17,6 +17,16 @@ struct Module {
     std::unique_ptr<unwind::Image> image;
     /// The last segment that declared it; 0 if no sample has touched it.
     uint64_t declared_in = 0;
+
+    /// Needs `elf`.
+    unwind::Image& load_image() {
+        if (!image) {
+            image = std::make_unique<unwind::Image>(
+                *elf, description.path,
+                object::DebugFiles({std::string(object::kSystemDebugRoot)}));
+        }
+        return *image;
+    }
 };
 
 /// An executable mapping, as the system reports it.

@@ -118,6 +118,11 @@ void Modules::forget_unmapped() {
     sweep_at_ = known_.size() + kSweepEvery;
 }
 
+void Modules::release_unmapped() {
+    forget_unmapped();
+    retired_.clear();
+}
+
 std::vector<HeldFile> Modules::held_files() const {
     std::vector<HeldFile> files = retired_;
     for (const auto& [key, module] : known_) {

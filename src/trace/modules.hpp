@@ -15,6 +15,8 @@ public:
 
     /// The sampled binaries that are still open, for symbols to be read from.
     std::vector<HeldFile> held_files() const;
+    /// Closes those that nothing maps any more.
+    void release_unmapped();
 
 private:
     std::shared_ptr<Module> create(const MappedFile& file, std::string path,

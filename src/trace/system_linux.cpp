@@ -5,10 +5,22 @@
 
 namespace sonde::trace {
 
+namespace {
+
+/// Our own pid may name another process in a /proc of another namespace, and its folder shows no
+/// mappings once the main thread has exited.
+std::string folder_of(uint32_t pid, std::string_view own = "thread-self") {
+    return pid == static_cast<uint32_t>(::getpid()) ? format("/proc/{}", own)
+                                                    : format("/proc/{}", pid);
+}
+
+}  // namespace
+
 std::vector<std::string> routes_to(const MappedFile& file, const std::string& path) {
     // Only root may follow map_files. For others, `exe` still reaches a deleted program.
-    return {format("/proc/{}/map_files/{:x}-{:x}", file.pid, file.start, file.start + file.size),
-            format("/proc/{}/root{}", file.pid, path), path, format("/proc/{}/exe", file.pid)};
+    return {format("{}/map_files/{:x}-{:x}", folder_of(file.pid, "self"), file.start,
+                   file.start + file.size),
+            format("{}/root{}", folder_of(file.pid), path), path, folder_of(file.pid) + "/exe"};
 }
 
 std::vector<MappedFile> parse_mappings(std::string_view text) {
@@ -33,7 +45,7 @@ std::vector<MappedFile> parse_mappings(std::string_view text) {
 }
 
 std::vector<MappedFile> scan_mappings(uint32_t pid) {
-    auto text = read_system_file(format("/proc/{}/maps", pid));
+    auto text = read_system_file(folder_of(pid) + "/maps");
     if (!text) return {};
     std::vector<MappedFile> files = parse_mappings(*text);
     for (MappedFile& file : files) {
@@ -46,7 +58,7 @@ std::vector<MappedFile> scan_mappings(uint32_t pid) {
 size_t descriptor_limit() { return static_cast<size_t>(::sysconf(_SC_OPEN_MAX)); }
 
 std::string thread_name(uint32_t pid, uint32_t tid) {
-    auto text = read_system_file(format("/proc/{}/task/{}/comm", pid, tid));
+    auto text = read_system_file(format("{}/task/{}/comm", folder_of(pid, "self"), tid));
     return text && !text->empty() ? text->substr(0, text->size() - 1) : "";
 }
 

@@ -1,6 +1,9 @@
 #include "trace/tracker.hpp"
 
+#include <algorithm>
+
 #include "base/clock.hpp"
+#include "trace/labels.hpp"
 #include "trace/system.hpp"
 
 namespace sonde::trace {
@@ -10,8 +13,21 @@ Tracker::Tracker(EventSink& sink, RecordingEvent recording, size_t segment_rows)
     begin_segment();
 }
 
+void Tracker::restart(RecordingEvent recording) {
+    recording_ = std::move(recording);
+    begin_segment();
+}
+
+void Tracker::begin_segment_if_full() {
+    constexpr size_t kBytesPerRow = 16;
+    if (stacks_.size() + labels_.size() + label_bytes_ / kBytesPerRow >= segment_rows_)
+        begin_segment();
+}
+
 void Tracker::begin_segment() {
     segment_++;
+    labels_ = {};
+    label_bytes_ = 0;
     stacks_ = {};
     sink_.write(recording_);
     for (const auto& [pid, process] : processes_) {
@@ -83,10 +99,38 @@ void Tracker::exec(Moment moment, std::string name) {
     begin_thread(process, moment, std::move(name));
 }
 
-void Tracker::rename(Moment moment, std::string name) {
-    ThreadEvent& thread = thread_of(process_of(moment), moment);
-    thread.name = std::move(name);
-    sink_.write(thread);
+void Tracker::rename(Moment moment, std::string_view name) {
+    Process& process = process_of(moment);
+    auto thread = process.threads.find(moment.tid);
+    if (thread == process.threads.end()) {
+        begin_thread(process, moment, std::string(name));
+    } else if (thread->second.name != name) {
+        thread->second.name = name;
+        sink_.write(thread->second);
+    }
+}
+
+Tracker::Process& Tracker::attach(Moment moment, std::string name) {
+    Process& process = begin_process(moment, std::move(name));
+    process.attached = true;
+    thread_of(process, moment);
+    return process;
+}
+
+void Tracker::rescan(Process& process, std::span<const MappedFile> files) {
+    // The old mappings keep their modules from being forgotten meanwhile.
+    AddressSpace old = std::exchange(process.space, {});
+    for (const MappedFile& file : files) add_mapping(process, file);
+}
+
+void Tracker::keep_threads(Process& process, std::span<const uint32_t> alive, Nanoseconds time) {
+    std::erase_if(process.threads, [&](auto& entry) {
+        if (entry.second.start >= time || std::ranges::binary_search(alive, entry.first))
+            return false;
+        ThreadEvent ended = entry.second;
+        end_thread(ended, time);
+        return true;
+    });
 }
 
 void Tracker::exit(Moment moment) {
@@ -94,7 +138,7 @@ void Tracker::exit(Moment moment) {
     if (process == processes_.end()) return;
     auto& threads = process->second.threads;
     if (auto thread = threads.extract(moment.tid)) end_thread(thread.mapped(), moment.time);
-    if (threads.empty()) end_process(process->second, moment.time);
+    if (threads.empty() && !process->second.attached) end_process(process->second, moment.time);
 }
 
 void Tracker::map(MappedFile file, Nanoseconds time) {
@@ -133,13 +177,12 @@ Tracker::Process& Tracker::process_for_sample(Moment moment) {
     auto maps_program = [&] {
         // An exec among the lost reports would otherwise leave the new program under the old name.
         auto main = process.threads.find(moment.pid);
-        return main == process.threads.end() ||
+        return process.attached || main == process.threads.end() ||
                main->second.name == thread_name(moment.pid, moment.pid);
     };
     Process& current =
         maps_program() ? process : begin_process(moment, thread_name(moment.pid, moment.pid));
-    current.space = {};
-    for (const MappedFile& file : files) add_mapping(current, file);
+    rescan(current, files);
     current.trusted_from = scanned;
     current.started = true;
     return current;
@@ -153,11 +196,37 @@ FrameEvent Tracker::frame_in(Module& module, uint64_t address) {
     return {FrameKind::kCode, module.description.id, address};
 }
 
+Index Tracker::intern_labels(std::string_view own) {
+    if (own.empty() && common_labels_.empty()) return 0;
+    Index known = labels_.size();
+    Index index = labels_.intern(own);
+    if (index == known) {
+        label_bytes_ += own.size();
+        std::vector<Label> labels = split_labels(own);
+        LabelsEvent event{std::string(own)};
+        for (Label common : split_labels(common_labels_)) {
+            if (std::ranges::count(labels, common.key, &Label::key) == 0)
+                append_label(event.labels, common);
+        }
+        sink_.write(event);
+    }
+    return index + 1;
+}
+
+void Tracker::mark(Moment moment, MarkerEvent marker, std::string_view labels) {
+    begin_segment_if_full();
+    marker.thread = thread_of(process_of(moment), moment).id;
+    marker.labels = intern_labels(labels);
+    sink_.write(std::move(marker));
+}
+
 void Tracker::sample(Process& process, Moment moment, const RawStack& stack, Nanoseconds weight,
-                     uint32_t cpu) {
-    if (stacks_.size() >= segment_rows_) begin_segment();
-    bool trusted = moment.time >= process.trusted_from;
+                     uint32_t cpu, std::string_view labels) {
+    begin_segment_if_full();
+    const AddressSpace& space = stack.space != nullptr ? *stack.space : process.space;
+    bool trusted = stack.space != nullptr || moment.time >= process.trusted_from;
     unwind::End end = trusted ? stack.end : unwind::End::kMappingsLost;
+    cut_count_ += end != unwind::End::kRoot ? 1 : 0;
     frames_.clear();
     if (end != unwind::End::kRoot) frames_.push_back({.kind = FrameKind::kCut, .value = raw(end)});
     const Mapping* mapping = nullptr;
@@ -165,7 +234,7 @@ void Tracker::sample(Process& process, Moment moment, const RawStack& stack, Nan
         Address address = stack.user[i];
         if (trusted &&
             (mapping == nullptr || address < mapping->start || address >= mapping->end)) {
-            mapping = process.space.mapping_at(address);
+            mapping = space.mapping_at(address);
         }
         frames_.push_back(mapping != nullptr ? frame_in(*mapping->module, address - mapping->bias)
                                              : FrameEvent{.kind = FrameKind::kUnknown});
@@ -174,7 +243,8 @@ void Tracker::sample(Process& process, Moment moment, const RawStack& stack, Nan
         frames_.push_back(frame_in(modules_.kernel(), stack.kernel[i]));
     if (frames_.empty()) frames_.push_back({.kind = FrameKind::kUnknown});
     uint32_t thread = thread_of(process, moment).id;
-    sink_.write(SampleEvent{thread, moment.time, stacks_.intern(frames_, sink_), weight, cpu});
+    sink_.write(SampleEvent{thread, moment.time, stacks_.intern(frames_, sink_), weight, cpu,
+                            intern_labels(labels)});
 }
 
 std::vector<uint32_t> Tracker::live_pids() const {

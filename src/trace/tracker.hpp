@@ -20,6 +20,9 @@ struct RawStack {
     std::span<const Address> kernel;
     std::span<const Address> user;
     unwind::End end = unwind::End::kRoot;
+    /// The mappings that `user` was checked against, where those are not the process's present
+    /// ones.
+    const AddressSpace* space = nullptr;
 };
 
 /// Follows processes, threads and their mappings through time, and turns what an engine observes
@@ -35,16 +38,30 @@ public:
         /// False from an exec until the new program is seen to have started.
         bool started = true;
         std::map<uint32_t, ThreadEvent> threads;
+        /// It has threads that were never reported, so it outlives those that were.
+        bool attached = false;
     };
     static constexpr Nanoseconds kNever = INT64_MAX;
     static constexpr size_t kSegmentRows = 1 << 18;
 
     Tracker(EventSink& sink, RecordingEvent recording, size_t segment_rows = kSegmentRows);
 
+    /// Starts a segment that `recording` describes.
+    void restart(RecordingEvent recording);
+    /// For every sample and marker that has no label of the same key. Packed as in labels.hpp.
+    void set_common_labels(std::string labels) { common_labels_ = std::move(labels); }
+
+    /// Follows a process that is running already. It has no mappings until `rescan`.
+    Process& attach(Moment moment, std::string name);
+    /// Replaces the process's mappings with `files`, which were scanned just now.
+    void rescan(Process& process, std::span<const MappedFile> files);
+    /// Ends the threads that began before `time` and are not in `alive`, which is sorted.
+    void keep_threads(Process& process, std::span<const uint32_t> alive, Nanoseconds time);
+
     /// A new process if the pids differ, else a new thread.
     void fork(Moment child, uint32_t parent_pid, uint32_t parent_tid);
     void exec(Moment moment, std::string name);
-    void rename(Moment moment, std::string name);
+    void rename(Moment moment, std::string_view name);
     void exit(Moment moment);
     void map(MappedFile file, Nanoseconds time);
 
@@ -56,13 +73,17 @@ public:
     /// The process to unwind a sample in. Valid until the next call that reports a change.
     Process& process_for_sample(Moment moment);
     void sample(Process& process, Moment moment, const RawStack& stack, Nanoseconds weight,
-                uint32_t cpu);
+                uint32_t cpu, std::string_view labels = {});
+    /// Fills in the marker's thread and labels.
+    void mark(Moment moment, MarkerEvent marker, std::string_view labels);
 
     /// For events that need no tracking.
     EventSink& sink() { return sink_; }
     std::vector<uint32_t> live_pids() const;
     bool saw_every_change() const { return blind_until_ == 0; }
-    const Modules& modules() const { return modules_; }
+    Modules& modules() { return modules_; }
+    /// How many samples had a stack that is not whole.
+    uint64_t cut_count() const { return cut_count_; }
 
 private:
     Process& begin_process(Moment moment, std::string name);
@@ -73,6 +94,8 @@ private:
     void end_thread(ThreadEvent& thread, Nanoseconds time);
     void add_mapping(Process& process, const MappedFile& file);
     void begin_segment();
+    void begin_segment_if_full();
+    Index intern_labels(std::string_view own);
     FrameEvent frame_in(Module& module, uint64_t address);
 
     EventSink& sink_;
@@ -81,6 +104,10 @@ private:
     uint64_t segment_ = 0;
     Modules modules_;
     StackInterner stacks_;
+    std::string common_labels_;
+    Interned<std::string, std::string_view> labels_;
+    size_t label_bytes_ = 0;
+    uint64_t cut_count_ = 0;
     std::map<uint32_t, Process> processes_;
     uint32_t next_process_ = 0;
     uint32_t next_thread_ = 0;

@@ -52,8 +52,9 @@ public:
     virtual ~RowSink() = default;
     /// `rule` holds from `offset` bytes into the function until the next row.
     virtual void add_row(uint64_t offset, const Rule& rule) = 0;
-    /// Keeps an expression, and returns the value by which rules refer to it.
-    virtual int64_t add_expression(Bytes operations) = 0;
+    /// Returns the value by which rules refer to an expression: its length and its operations, as
+    /// they lie in the section.
+    virtual int64_t add_expression(Bytes block) = 0;
 };
 
 /// From the first instruction that is damaged or unknown, the rule is invalid.

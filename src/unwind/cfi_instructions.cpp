@@ -1,3 +1,4 @@
+// Signal-safe: no lock, allocation or system call.
 #include "base/byte_reader.hpp"
 #include "unwind/cfi.hpp"
 
@@ -36,7 +37,8 @@ enum Opcode : uint8_t {
     kGnuArgsSize = 0x2e,
 };
 
-constexpr size_t kMaxRememberedStates = 64;
+/// Compilers use one.
+constexpr size_t kMaxRememberedStates = 8;
 
 class Interpreter {
 public:
@@ -59,6 +61,7 @@ private:
     };
 
     void execute(Bytes instructions) {
+        instructions_ = instructions;
         reader_ = ByteReader(instructions);
         while (!reader_.done() && offset_ < fde_.range.size) {
             auto opcode = reader_.read<uint8_t>();
@@ -80,13 +83,12 @@ private:
             case kAdvanceLoc2: advance(reader_.read<uint16_t>()); break;
             case kAdvanceLoc4: advance(reader_.read<uint32_t>()); break;
             case kRememberState:
-                if (remembered_.size() == kMaxRememberedStates) return reader_.fail();
-                remembered_.push_back(state_);
+                if (depth_ == kMaxRememberedStates) return reader_.fail();
+                remembered_[depth_++] = state_;
                 break;
             case kRestoreState:
-                if (remembered_.empty()) return reader_.fail();
-                state_ = remembered_.back();
-                remembered_.pop_back();
+                if (depth_ == 0) return reader_.fail();
+                state_ = remembered_[--depth_];
                 break;
             case kDefCfaOffset: set_cfa_offset(unsigned_operand()); break;
             case kDefCfaOffsetSigned: set_cfa_offset(factored(true)); break;
@@ -144,7 +146,13 @@ private:
     }
 
     int64_t unsigned_operand() { return static_cast<int64_t>(reader_.uleb()); }
-    int64_t expression() { return sink_.add_expression(reader_.block()); }
+    int64_t expression() {
+        size_t start = reader_.position();
+        reader_.block();
+        return reader_.ok()
+                   ? sink_.add_expression(instructions_.subspan(start, reader_.position() - start))
+                   : 0;
+    }
     int64_t factored(bool is_signed) {
         return int64_t{narrow(is_signed ? reader_.sleb() : unsigned_operand())} *
                narrow(fde_.data_alignment);
@@ -166,11 +174,13 @@ private:
 
     const Fde& fde_;
     RowSink& sink_;
+    Bytes instructions_;
     ByteReader reader_{{}};
     uint64_t offset_ = 0;
     State state_;
     Rule initial_;
-    std::vector<State> remembered_;
+    std::array<State, kMaxRememberedStates> remembered_;
+    size_t depth_ = 0;
 };
 
 }  // namespace

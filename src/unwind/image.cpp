@@ -8,56 +8,89 @@ namespace sonde::unwind {
 
 using Basis = Recipe::Basis;
 
-Image::Image(const object::Elf& elf, std::string path, const object::DebugFiles& debug_files)
-    : elf_(elf), path_(std::move(path)), debug_files_(debug_files) {
+namespace {
+
+/// Whether the call at `address` is the one that overwrites its caller's saved registers. libgcc
+/// follows that call, and no other, with one to an empty function for debuggers to break on.
+bool is_installing_call(ImageAddress address, const CodeReader& reader) {
+    constexpr size_t kReach = 40;
+    std::array<uint8_t, kReach> room{};
+    std::array<uint8_t, kReach> callee{};
+    Bytes code = reader.read(ImageAddress{raw(address) + 1}, room);
+    for (size_t at = 0; at < code.size(); at++) {
+        auto distance = Amd64::call_target(code.subspan(at));
+        if (distance && Amd64::is_empty_function(
+                            reader.read(ImageAddress{raw(address) + 1 + at + *distance}, callee)))
+            return true;
+    }
+    return false;
+}
+
+Recipe unless_throwing(const Recipe& recipe, ImageAddress address, bool interrupted,
+                       const CodeReader& code) {
+    bool is_throwing =
+        Amd64::installs_handlers(recipe.rule) && (interrupted || is_installing_call(address, code));
+    return is_throwing ? Recipe{.basis = Basis::kThrowing} : recipe;
+}
+
+}  // namespace
+
+Image::Image(const object::Elf& elf, std::string path, object::DebugFiles debug_files)
+    : elf_(elf), path_(std::move(path)), debug_files_(std::move(debug_files)) {
     table_.add(elf);
     intact_ = elf.source().is_unchanged();
 }
 
+Recipe Image::peek(ImageAddress address, bool interrupted, const CodeReader& code) const noexcept {
+    if (!intact_) return {.basis = Basis::kFileMissing};
+    auto recipe = table_.interpret(address);
+    if (!recipe && !has_fallbacks_.load(std::memory_order_acquire))
+        return {.basis = Basis::kPending};
+    if (!recipe) recipe = fallbacks_.table.interpret(address);
+    return recipe ? unless_throwing(*recipe, address, interrupted, code)
+                  : infer(address, interrupted, code);
+}
+
 Recipe Image::find(ImageAddress address, bool interrupted) {
     if (!intact_) return {.basis = Basis::kFileMissing};
-    const Rule* rule = table_.find(address);
-    if (rule == nullptr && !symbols_) {
+    for (Table* table : {&table_, &fallbacks_.table}) {
+        if (const Rule* rule = table->find(address))
+            return unless_throwing({Basis::kTable, *rule, table->expressions()}, address,
+                                   interrupted, *this);
         load_fallbacks();
-        rule = table_.find(address);
     }
-    if (rule != nullptr && Amd64::installs_handlers(*rule) &&
-        (interrupted || is_installing_call(address))) {
-        return {.basis = Basis::kThrowing};
-    }
-    if (rule != nullptr) return {Basis::kTable, *rule, table_.expressions()};
 
     constexpr size_t kMaxInferred = 16384;
     if (inferred_.size() == kMaxInferred) inferred_.clear();
     auto [entry, added] = inferred_.try_emplace({address, interrupted});
     if (added) {
-        entry->second = infer(address, interrupted);
+        entry->second = infer(address, interrupted, *this);
         if (!elf_.source().is_unchanged()) entry->second = {.basis = Basis::kFileMissing};
     }
     return entry->second;
 }
 
 void Image::load_fallbacks() {
-    symbols_.emplace().add(elf_);
-    if (object::has_dwarf(elf_)) return;
-    if (auto debug = debug_files_.find(path_, elf_.build_id(), &elf_)) {
-        table_.add(*debug);
-        symbols_->add(*debug);
+    if (has_fallbacks_.load(std::memory_order_relaxed)) return;
+    fallbacks_.symbols.add(elf_);
+    if (!elf_.source().is_unchanged()) fallbacks_.symbols = {};
+    if (auto debug = object::has_dwarf(elf_) ? std::nullopt
+                                             : debug_files_.find(path_, elf_.build_id(), &elf_)) {
+        fallbacks_.table.add(*debug);
+        fallbacks_.symbols.add(*debug);
     }
+    has_fallbacks_.store(true, std::memory_order_release);
 }
 
-bool Image::is_installing_call(ImageAddress address) const {
-    // libgcc follows that call, and no other, with one to an empty function for debuggers to break
-    // on.
-    constexpr uint64_t kReach = 40;
-    auto code = elf_.read({ImageAddress{raw(address) + 1}, kReach});
-    for (size_t at = 0; code && at < code->size(); at++) {
-        auto distance = Amd64::call_target(Bytes(*code).subspan(at));
-        if (!distance) continue;
-        auto callee = elf_.read({ImageAddress{raw(address) + 1 + at + *distance}, kReach});
-        if (callee && Amd64::is_empty_function(*callee)) return true;
-    }
-    return false;
+Bytes Image::read(ImageAddress start, std::span<uint8_t> room) const {
+    auto bytes = elf_.read({start, room.size()});
+    if (!bytes) return {};
+    std::ranges::copy(*bytes, room.begin());
+    return room.first(bytes->size());
+}
+
+bool Image::has_function_in(ImageRange range) const {
+    return table_.has_function_in(range) || fallbacks_.table.has_function_in(range);
 }
 
 bool Image::is_entry_code(ImageAddress address) const {
@@ -65,13 +98,13 @@ bool Image::is_entry_code(ImageAddress address) const {
     constexpr uint64_t kEntrySize = 64;
     auto entry = elf_.entry();
     return entry && ImageRange{*entry, kEntrySize}.contains(address) &&
-           !table_.has_function_in({*entry, raw(address) - raw(*entry)});
+           !has_function_in({*entry, raw(address) - raw(*entry)});
 }
 
-Recipe Image::infer(ImageAddress address, bool interrupted) {
+Recipe Image::infer(ImageAddress address, bool interrupted, const CodeReader& code) const {
     constexpr uint64_t kStubSize = 16;
     constexpr uint64_t kMaxFunctionSize = 16 * kKiB;
-    auto symbol = symbols_ ? symbols_->find(address) : std::nullopt;
+    auto symbol = fallbacks_.symbols.find(address);
     if (symbol && !symbol->sized) symbol.reset();
     // Every goroutine's stack begins with a made-up call from goexit.
     bool is_root =
@@ -81,25 +114,25 @@ Recipe Image::infer(ImageAddress address, bool interrupted) {
 
     const object::Section* section = elf_.code_section_at(address);
     std::string_view name = section != nullptr ? std::string_view(section->name) : "";
-    BareCode code{.interrupted = interrupted};
+    BareCode bare{.interrupted = interrupted};
     ImageRange range{ImageAddress{raw(address) - 2}, 2 * kStubSize};
     if (name.starts_with(".plt") || name == ".iplt") {
-        code.kind = BareCode::Kind::kStubs;
+        bare.kind = BareCode::Kind::kStubs;
         range = {ImageAddress{raw(address) / kStubSize * kStubSize}, kStubSize};
     } else if (name == ".init" || name == ".fini") {
-        code.kind = BareCode::Kind::kFunction;
+        bare.kind = BareCode::Kind::kFunction;
         range = section->range;
-    } else if (symbol && !symbol->name.ends_with(".cold") &&
-               !table_.has_function_in(symbol->range)) {
+    } else if (symbol && !symbol->name.ends_with(".cold") && !has_function_in(symbol->range)) {
         // Not a cold part, nor a function that is partly described: those have no prologue to read.
-        code.kind = BareCode::Kind::kFunction;
+        bare.kind = BareCode::Kind::kFunction;
         range = symbol->range;
     }
-    auto bytes = elf_.read({range.start, std::min(range.size, kMaxFunctionSize)});
-    if (!bytes) return Amd64::frame_pointer();
-    code.bytes = *bytes;
-    code.offset = raw(address) - raw(range.start);
-    return Amd64::infer(code);
+    std::array<uint8_t, kMaxFunctionSize> room;
+    bare.bytes =
+        code.read(range.start, std::span(room).first(std::min(range.size, kMaxFunctionSize)));
+    if (bare.bytes.empty()) return Amd64::frame_pointer();
+    bare.offset = raw(address) - raw(range.start);
+    return Amd64::infer(bare);
 }
 
 }  // namespace sonde::unwind

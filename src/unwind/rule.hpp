@@ -65,6 +65,7 @@ struct Recipe {
         kFileMissing,   // a file is, but it cannot be read
         kNone,          // the code keeps no frame pointer and has no table
         kThrowing,      // the code may have overwritten its own return address with a handler's
+        kPending,       // the tables have not been read yet, and a signal handler cannot read them
         kFramePointer,  // no table: `rule` follows the frame pointer
         kInstructions,  // no table: `rule` comes from the instructions around the address
         kTable,
@@ -88,6 +89,7 @@ enum class End : uint8_t {
     kUnsupportedCpu = 8,
     kRegisterMissing = 9,
     kThrowing = 10,
+    kPending = 11,
 };
 
 /// The CAUSE in "[cut: CAUSE]".
@@ -103,6 +105,7 @@ constexpr std::string_view describe(End end) {
         case End::kMappingsLost: return "mappings lost";
         case End::kRegisterMissing: return "needs an unsampled register";
         case End::kThrowing: return "exception in flight";
+        case End::kPending: return "library not read yet";
         case End::kUnsupportedCpu: return "unsupported instruction set";
     }
     return "unknown cause";

@@ -55,6 +55,7 @@ std::optional<End> step_exactly(const Recipe& recipe, RegisterRoles roles, Frame
     if (recipe.basis == Basis::kFileMissing) return End::kFileMissing;
     if (recipe.basis == Basis::kNone) return End::kNoUnwindInfo;
     if (recipe.basis == Basis::kThrowing) return End::kThrowing;
+    if (recipe.basis == Basis::kPending) return End::kPending;
     const Rule& rule = recipe.rule;
     if (rule.is_root()) return End::kRoot;
 

@@ -19,6 +19,18 @@ std::optional<EhFrameHeader> read_header(const object::Elf& elf) {
         {CfiSection::Flavor::kEhFrame, *std::move(bytes), segment->range.start, elf.image_base()});
 }
 
+/// Leaves expressions where they are in the section.
+struct LastRow final : RowSink {
+    explicit LastRow(Bytes section)
+        : recipe{.basis = Recipe::Basis::kTable, .expressions = section} {}
+    void add_row(uint64_t /*offset*/, const Rule& rule) override { recipe.rule = rule; }
+    int64_t add_expression(Bytes block) override {
+        return block.data() - recipe.expressions.data();
+    }
+
+    Recipe recipe;
+};
+
 }  // namespace
 
 size_t hash_value(const Rule& rule) {
@@ -91,6 +103,22 @@ const Rule* Table::find(ImageAddress address) {
     return &rules_[(after - 1)->rule];
 }
 
+std::optional<Recipe> Table::interpret(ImageAddress address) const noexcept {
+    for (const Part& part : parts_) {
+        auto after = std::ranges::upper_bound(part.functions, raw(address), {}, kStart);
+        if (after == part.functions.begin()) continue;
+        FdeLink link = (after - 1)->link;
+        auto fde = parse_fde(part.section, link.offset);
+        if (!fde || raw(fde->range.start) != link.start || !fde->range.contains(address)) continue;
+        // The last row of a function that ends just after the address is the one that holds there.
+        fde->range.size = raw(address) - link.start + 1;
+        LastRow sink(part.section.bytes);
+        run_instructions(*fde, sink);
+        return sink.recipe;
+    }
+    return std::nullopt;
+}
+
 std::optional<ImageRange> Table::function_at(ImageAddress address) {
     const Function* function = compiled_at(address);
     if (function == nullptr) return std::nullopt;
@@ -108,10 +136,10 @@ void Table::add_row(uint64_t offset, const Rule& rule) {
     rows_.push_back({static_cast<uint32_t>(offset), rules_.intern(rule)});
 }
 
-int64_t Table::add_expression(Bytes operations) {
+int64_t Table::add_expression(Bytes block) {
     auto [entry, added] =
-        expression_offsets_.try_emplace(std::string(as_text(operations)), std::ssize(expressions_));
-    if (added) append_block(expressions_, operations);
+        expression_offsets_.try_emplace(std::string(as_text(block)), std::ssize(expressions_));
+    if (added) append(expressions_, block);
     return entry->second;
 }
 

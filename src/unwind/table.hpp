@@ -21,6 +21,8 @@ public:
     /// The rule at `address`, valid until the next call; null where no function is described.
     const Rule* find(ImageAddress address);
     Bytes expressions() const { return expressions_; }
+    /// The same, worked out afresh each time. Signal-safe, and thread-safe beside all but `add`.
+    std::optional<Recipe> interpret(ImageAddress address) const noexcept;
 
     /// The bounds of the function at `address`, which are known even in a stripped binary.
     std::optional<ImageRange> function_at(ImageAddress address);
@@ -47,7 +49,7 @@ private:
     void add_eh_frame(const object::Elf& elf);
     const Function* compiled_at(ImageAddress address);
     void add_row(uint64_t offset, const Rule& rule) override;
-    int64_t add_expression(Bytes operations) override;
+    int64_t add_expression(Bytes block) override;
 
     std::vector<Part> parts_;
     std::vector<Row> rows_;

@@ -41,6 +41,8 @@ public:
 
     /// Maps a ring of `size` bytes, a power of two and at least a page. Call it at most once.
     Result<> map_ring(size_t size);
+    /// Sends this event's records to the ring of `owner`, which must be on the same CPU and clock.
+    Result<> share_ring(const Event& owner);
     /// Only after `map_ring`.
     Ring& ring() noexcept { return ring_; }
 
@@ -50,7 +52,7 @@ public:
 
 private:
     Event(Kernel& kernel, int descriptor, const Layout& layout) noexcept;
-    Result<> control(unsigned long request);
+    Result<> control(unsigned long request, unsigned long argument = 0);
 
     Kernel* kernel_;
     int descriptor_ = -1;

@@ -9,8 +9,6 @@ namespace sonde::engines {
 namespace {
 
 constexpr uint64_t kLongestPath = 4096;
-/// More than a record's fixed fields and kernel frames, and a record of loss before it.
-constexpr uint64_t kRecordOverhead = 1536;
 
 bool holds_changes(size_t ring) { return ring % 2 == 1; }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cerrno>
-#include <cmath>
+
 #include <ctime>
 
 #include "base/clock.hpp"
@@ -108,37 +108,6 @@ double measure_cycle_time(perf::Kernel& kernel) {
     return static_cast<double>(reading->time_running) / static_cast<double>(reading->count);
 }
 
-Nanoseconds choose_interval(double rate, perf::Kernel& kernel, Feedback& feedback) {
-    auto allowed = perf::kernel_setting("perf_event_max_sample_rate", kernel);
-    // The kernel counts samples per tick, and throttles on reaching its limit, so stay under it.
-    double limit = allowed && *allowed > 0 ? 0.75 * static_cast<double>(*allowed) : kMaxRate;
-    Nanoseconds asked = std::llround(kSecond / rate);
-    Nanoseconds interval =
-        std::max<Nanoseconds>(asked, std::llround(kSecond / std::min(limit, kMaxRate)));
-    // Without high-resolution timers, the clock fires only on a tick.
-    Nanoseconds tick = std::max<Nanoseconds>(timer_resolution(), 1);
-    interval = (interval + tick - 1) / tick * tick;
-    if (interval != asked) {
-        feedback.note(format(
-            "sampling at {:.0f} Hz, the nearest that {} allows",
-            static_cast<double>(kSecond) / static_cast<double>(interval),
-            limit < std::min(rate, kMaxRate) ? "kernel.perf_event_max_sample_rate" : "the timer"));
-    }
-    return interval;
-}
-
-Nanoseconds clock_offset(perf::Kernel& kernel) {
-    std::string line = kernel.setting("/proc/self/timens_offsets").value_or("");
-    std::string_view rest = line;
-    if (take_word(rest) != "monotonic") return 0;
-    std::string_view seconds = take_word(rest);
-    bool is_negative = seconds.starts_with('-');
-    auto whole =
-        static_cast<Nanoseconds>(parse_number(seconds.substr(is_negative ? 1 : 0)).value_or(0));
-    return (is_negative ? -whole : whole) * kSecond +
-           static_cast<Nanoseconds>(parse_number(take_word(rest)).value_or(0));
-}
-
 uint32_t choose_stack_copy(const Plan& plan, uint32_t asked) {
     // A sample takes its full size in the ring, however shallow the stack.
     auto slack = static_cast<Nanoseconds>(plan.ring_size / kMaxStackCopy) * plan.interval;
@@ -192,6 +161,35 @@ Result<> map_rings(const Plan& plan, std::span<CpuEvents> cpus, size_t page_size
 }
 
 }  // namespace
+
+Nanoseconds choose_interval(double rate, perf::Kernel& kernel, Feedback& feedback) {
+    auto allowed = perf::kernel_setting("perf_event_max_sample_rate", kernel);
+    // The kernel counts samples per tick, and throttles on reaching its limit, so stay under it.
+    double limit = allowed && *allowed > 0 ? 0.75 * static_cast<double>(*allowed) : kMaxRate;
+    Nanoseconds asked = interval_of(rate);
+    Nanoseconds interval = std::max<Nanoseconds>(asked, interval_of(std::min(limit, kMaxRate)));
+    // Without high-resolution timers, the clock fires only on a tick.
+    Nanoseconds tick = std::max<Nanoseconds>(timer_resolution(), 1);
+    interval = (interval + tick - 1) / tick * tick;
+    if (interval != asked) {
+        feedback.note(format(
+            "sampling at {:.0f} Hz, the nearest that {} allows", rate_of(interval),
+            limit < std::min(rate, kMaxRate) ? "kernel.perf_event_max_sample_rate" : "the timer"));
+    }
+    return interval;
+}
+
+Nanoseconds clock_offset(perf::Kernel& kernel) {
+    std::string line = kernel.setting("/proc/self/timens_offsets").value_or("");
+    std::string_view rest = line;
+    if (take_word(rest) != "monotonic") return 0;
+    std::string_view seconds = take_word(rest);
+    bool is_negative = seconds.starts_with('-');
+    auto whole =
+        static_cast<Nanoseconds>(parse_number(seconds.substr(is_negative ? 1 : 0)).value_or(0));
+    return (is_negative ? -whole : whole) * kSecond +
+           static_cast<Nanoseconds>(parse_number(take_word(rest)).value_or(0));
+}
 
 Result<PerfEvents> open_perf_events(const PerfOptions& options, perf::Kernel& kernel,
                                     Feedback& feedback) {

@@ -33,7 +33,6 @@ struct PerfEvents {
     double cycle_time = 0;
     bool samples_kernel = false;
     uint32_t stack_copy = 0;
-    /// Our monotonic clock minus that of the records, which ignore time namespaces.
     Nanoseconds clock_offset = 0;
 };
 
@@ -42,5 +41,13 @@ struct PerfEvents {
 /// lowered.
 Result<PerfEvents> open_perf_events(const PerfOptions& options, perf::Kernel& kernel,
                                     Feedback& feedback);
+
+/// The time between samples nearest to `rate` that the kernel can keep up. Says so if it differs.
+Nanoseconds choose_interval(double rate, perf::Kernel& kernel, Feedback& feedback);
+/// Our monotonic clock minus that of the records, which ignore time namespaces.
+Nanoseconds clock_offset(perf::Kernel& kernel);
+
+/// More than a record's fixed fields and kernel frames, and a record of loss before it.
+constexpr uint64_t kRecordOverhead = 1536;
 
 }  // namespace sonde::engines

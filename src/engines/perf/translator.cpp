@@ -7,7 +7,7 @@ namespace sonde::engines {
 using unwind::End;
 
 void PerfTranslator::sample(const perf::Sample& sample, const perf::Layout& layout,
-                            Nanoseconds weight, uint32_t cpu) {
+                            Nanoseconds weight, uint32_t cpu, std::string_view labels) {
     trace::Moment moment{sample.pid, sample.tid, static_cast<Nanoseconds>(sample.time)};
     trace::Tracker::Process& process = tracker_.process_for_sample(moment);
     read_kernel_frames(sample);
@@ -16,7 +16,7 @@ void PerfTranslator::sample(const perf::Sample& sample, const perf::Layout& layo
                             : unwind::Walk{1, End::kMappingsLost};
     tracker_.sample(process, moment,
                     {kernel_frames_, std::span(user_frames_).first(walk.frame_count), walk.end},
-                    weight, cpu);
+                    weight, cpu, labels);
 }
 
 void PerfTranslator::read_kernel_frames(const perf::Sample& sample) {

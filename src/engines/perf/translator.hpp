@@ -12,7 +12,7 @@ public:
     explicit PerfTranslator(trace::Tracker& tracker) : tracker_(tracker) {}
 
     void sample(const perf::Sample& sample, const perf::Layout& layout, Nanoseconds weight,
-                uint32_t cpu);
+                uint32_t cpu, std::string_view labels = {});
     /// Ignores records that are not about mappings, threads or processes.
     void change(const perf::Decoded& record, Nanoseconds time);
 

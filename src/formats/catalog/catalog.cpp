@@ -29,7 +29,7 @@ constexpr std::array kFormats{
     Format{"firefox", ".json", with_metric<write_firefox>},
     Format{"pprof", ".pb", with_metric<write_pprof>},
 };
-constexpr std::string_view kCompressed = ".gz";
+
 constexpr size_t kHeadSize = 4096;
 
 Result<Loaded> load_journal(Input& input) {
@@ -78,7 +78,7 @@ const Format* format_named(std::string_view name) {
 }
 
 const Format* format_for(std::string_view path) {
-    if (path.ends_with(kCompressed)) path.remove_suffix(kCompressed.size());
+    if (path.ends_with(kGzipEnding)) path.remove_suffix(kGzipEnding.size());
     // That ending is another format's, and a file must not change its meaning between releases.
     if (path.ends_with(".speedscope.json")) return nullptr;
     const auto* found = std::ranges::find_if(kFormats, [&](const Format& format) {
@@ -100,7 +100,7 @@ Result<> save(const Profile& profile, const Format& format, const TextOptions& o
               const std::string& path) {
     auto write = [&](Output& output) { return format.write(profile, options, output); };
     return replace_file(path, Durability::kSynced, [&](Output& file) {
-        return path.ends_with(kCompressed) ? write_gzip(file, write) : write(file);
+        return path.ends_with(kGzipEnding) ? write_gzip(file, write) : write(file);
     });
 }
 

@@ -2,6 +2,7 @@
 
 #include "formats/text/text.hpp"
 #include "profile/builder.hpp"
+#include "trace/journal.hpp"
 
 /// Every format by name, by file ending and by content.
 namespace sonde::formats {
@@ -14,7 +15,8 @@ struct Format {
     Result<> (*write)(const profile::Profile&, const TextOptions&, Output&) = nullptr;
 };
 
-constexpr std::string_view kJournalEnding = ".sonde";
+using trace::kJournalEnding;
+constexpr std::string_view kGzipEnding = ".gz";
 
 std::span<const Format> all_formats();
 /// Null if there is none.
