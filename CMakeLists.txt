@@ -14,9 +14,14 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 add_subdirectory(src)
+include(cmake/libraries.cmake)
+include(cmake/install.cmake)
 
 if(SONDE_BUILD_TESTS)
     enable_testing()

@@ -25,7 +25,8 @@ target_include_directories(sonde_options SYSTEM INTERFACE
 target_link_libraries(sonde_options INTERFACE Boost::headers)
 target_compile_options(sonde_options INTERFACE
     -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
-    -ffunction-sections $<$<BOOL:${SONDE_WERROR}>:-Werror>)
+    # A lazily bound call would take the loader's lock inside a signal handler.
+    -fno-plt -ffunction-sections -fdata-sections $<$<BOOL:${SONDE_WERROR}>:-Werror>)
 target_link_options(sonde_options INTERFACE -Wl,--gc-sections)
 target_compile_definitions(sonde_options INTERFACE $<$<BOOL:${SONDE_WITH_LLVM}>:SONDE_WITH_LLVM>)
 if(SONDE_SANITIZE)

@@ -17,8 +17,13 @@ sonde_layer(profile USES trace
     SOURCES apply_symbols.cpp builder.cpp costs.cpp filter.cpp profile.cpp symbol_set.cpp)
 sonde_layer(names USES profile
     SOURCES demangle.cpp tables.cpp)
-sonde_layer(engines/perf USES perf trace
-    SOURCES engine.cpp events.cpp merger.cpp translator.cpp)
+sonde_layer(engines/local USES trace
+    SOURCES label_clock.cpp labels.cpp process_linux.cpp ring.cpp threads.cpp)
+sonde_layer(engines/perf USES engines/local perf
+    SOURCES engine.cpp events.cpp local_engine.cpp local_events.cpp merger.cpp translator.cpp)
+sonde_layer(engines/signal USES engines/local
+    SOURCES code_map_linux.cpp context_x86_64.cpp engine.cpp handler.cpp memory_linux.cpp roster.cpp
+            sampler.cpp timers.cpp)
 sonde_layer(formats/collapsed USES profile
     SOURCES writer.cpp)
 sonde_layer(formats/firefox USES profile
@@ -29,6 +34,11 @@ sonde_layer(formats/text USES profile
     SOURCES page.cpp summary.cpp tables.cpp trees.cpp)
 sonde_layer(formats/catalog USES formats/collapsed formats/firefox formats/pprof formats/text
     SOURCES catalog.cpp)
+sonde_layer(agent USES engines/perf engines/signal formats/catalog names
+    SOURCES api.cpp control.cpp journal.cpp markers.cpp own_thread_linux.cpp period.cpp sampling.cpp
+            session.cpp settings.cpp shelf.cpp thread_api.cpp worker.cpp)
+sonde_layer(preload USES agent
+    SOURCES environment.cpp interposers_linux.cpp)
 sonde_layer(symbols USES names
     SOURCES cache_posix.cpp demangle.cpp dwarf.cpp dwarf_names.cpp isolation_linux.cpp
             kernel_symbols.cpp library_files.cpp line_table.cpp mini_debug_info.cpp resolve.cpp
@@ -42,4 +52,5 @@ sonde_layer(cli USES record
 
 add_executable(sonde cli/main.cpp)
 target_link_libraries(sonde PRIVATE sonde_cli CLI11::CLI11)
-target_compile_definitions(sonde PRIVATE SONDE_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE cli/main.cpp agent/api.cpp APPEND PROPERTY
+    COMPILE_DEFINITIONS SONDE_VERSION="${PROJECT_VERSION}")

@@ -1,4 +1,6 @@
 #define FMT_HEADER_ONLY
+// Otherwise fmt uses std::locale, which brings 700 KB of the C++ library into libsonde.
+#define FMT_STATIC_THOUSANDS_SEPARATOR ','
 #include "base/text.hpp"
 
 #include <algorithm>

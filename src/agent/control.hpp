@@ -1,0 +1,35 @@
+#pragma once
+
+#include "agent/session.hpp"
+
+/// The process's one profiler, through starts, stops, forks and exit. Thread-safe.
+namespace sonde::agent {
+
+Result<> start(Settings settings);
+Result<> stop();
+/// Runs `request` on the worker. Fails if the profiler is not running.
+Result<> with_session(const std::function<Result<>(Session&)>& request);
+/// As the session's functions, and a forked child inherits the result.
+Result<> set_paused(bool paused);
+Result<> set_rate(double rate);
+
+/// Whether a new thread should register. Signal-safe.
+bool wants_threads_registered() noexcept;
+
+/// While one exists, the library has no threads, for a call that they would make fail.
+class Parking {
+public:
+    Parking() noexcept;
+    Parking(const Parking&) = delete;
+    Parking& operator=(const Parking&) = delete;
+    ~Parking();
+
+private:
+    bool is_parked_ = false;
+};
+
+/// Calls `fork` or the like. A child that is to be profiled starts only once all of the host's fork
+/// handlers have run, since starting allocates, and one of those may have the allocator locked.
+int with_late_restart(const std::function<int()>& forks);
+
+}  // namespace sonde::agent

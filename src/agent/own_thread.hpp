@@ -1,0 +1,34 @@
+#pragma once
+
+#include <pthread.h>
+
+#include "base/error.hpp"
+#include "engines/local/process.hpp"
+
+/// The library's threads, and how they keep out of the host's way.
+namespace sonde::agent {
+
+using engines::local::Role;
+
+/// The preloaded library points this past its own interposer.
+extern constinit decltype(&pthread_create) create_thread;
+
+/// Starts the one thread of a role, with every signal blocked. `body` must not throw.
+Result<> start_own_thread(Role role, void (*body)(void*), void* argument);
+/// Returns once the kernel too has seen it go, so that the process counts as single-threaded again.
+/// Does nothing if there is none.
+void join_own_thread(Role role) noexcept;
+void forget_own_threads() noexcept;
+
+/// Of all the library's threads, past and present. Signal-safe.
+Nanoseconds library_cpu_time() noexcept;
+
+/// Gives the calling thread, and those that it starts, descriptors and a root folder of their own.
+/// The host can then close any descriptor or call chroot, and its children inherit nothing of ours.
+/// False if the descriptors must stay shared.
+bool isolate_thread();
+
+/// Whether only the library's threads are left, after the main thread has called pthread_exit.
+bool has_host_exited();
+
+}  // namespace sonde::agent

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "agent/journal.hpp"
+#include "agent/settings.hpp"
+#include "base/replacement.hpp"
+#include "trace/module.hpp"
+
+namespace sonde::agent {
+
+/// A period's samples up to some moment, which another thread can turn into a profile.
+struct Period {
+    std::shared_ptr<Journal> journal;
+    /// The part of the journal that belongs to it, and the events that follow that.
+    uint64_t size = 0;
+    std::vector<trace::Event> tail;
+    /// For names. They serve even if the files have been deleted or are out of reach by now.
+    std::vector<trace::HeldFile> files;
+
+    Result<> write(const Encoding& encoding, Output& output) const;
+    /// Writes the journal's output and removes the journal. If that fails, the journal stays.
+    Result<> store(const Encoding& encoding, Durability durability) const;
+    /// Appends the tail to the journal, which must have no other writer left.
+    Result<> close_journal() const;
+};
+
+}  // namespace sonde::agent

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "agent/settings.hpp"
+#include "engines/local/engine.hpp"
+
+namespace sonde::agent {
+
+/// Chooses an engine, drives it, and changes to the other when that serves the program better.
+class Sampling {
+public:
+    struct Choice {
+        uint32_t engine = SONDE_ENGINE_SIGNAL;
+        bool samples_kernel = true;
+        /// Why it is not perf, as a literal.
+        const char* reason = "";
+    };
+    /// Fails if the engine that the settings name is sure to.
+    static Result<Choice> choose(const Settings& settings);
+
+    /// It begins halted.
+    Sampling(const Settings& settings, Choice choice, trace::EventSink& sink);
+    Sampling(const Sampling&) = delete;
+    Sampling& operator=(const Sampling&) = delete;
+    ~Sampling();
+
+    /// These do nothing if it is so already.
+    Result<> run();
+    void halt();
+    /// After a failure it goes on at the old rate.
+    Result<> set_rate(double rate);
+
+    /// Does what is due, and returns when it wants the next call.
+    Nanoseconds poll();
+    void drain();
+
+    /// Declares everything afresh, for a new journal or after a gap in the present one.
+    void begin_period();
+    void begin_segment() { tracker_.restart(describe()); }
+    /// What the host has used in this period, while it was sampled.
+    trace::UsageEvent usage() const;
+
+    trace::Tracker& tracker() { return tracker_; }
+    const Choice& choice() const { return choice_; }
+    Nanoseconds interval() const { return interval_; }
+
+private:
+    trace::RecordingEvent describe() const;
+    Result<> start_engine();
+    Result<> fall_back(const char* reason);
+
+    const Settings& settings_;
+    Choice choice_;
+    double rate_;
+    Nanoseconds interval_;
+    Nanoseconds start_;
+    Nanoseconds wall_start_;
+    trace::Tracker tracker_;
+    trace::Tracker::Process& process_;
+    std::unique_ptr<engines::local::Engine> engine_;
+    bool is_running_ = false;
+    /// When to open perf_event, if that has been put off.
+    std::optional<Nanoseconds> open_at_;
+    /// The host's use in this period until the last halt, and its total when it last began to run.
+    trace::UsageEvent used_;
+    trace::UsageEvent total_at_run_;
+};
+
+}  // namespace sonde::agent

@@ -1,0 +1,208 @@
+#include "agent/session.hpp"
+
+#include "agent/own_thread.hpp"
+#include "base/clock.hpp"
+
+namespace sonde::agent {
+namespace {
+
+/// Well within the second that a crash may lose, and a multiple of how often the engines are
+/// polled.
+constexpr Nanoseconds kFlushEvery = 2 * engines::local::kPollEvery;
+
+Error out_of_memory() { return {"no memory", SONDE_ERROR_MEMORY}; }
+
+}  // namespace
+
+Session::~Session() { join_own_thread(Role::kWriter); }
+
+Result<> Session::start() {
+    library_time_at_start_ = library_cpu_time();
+    SONDE_ASSIGN(Sampling::Choice choice,
+                 with_status(SONDE_ERROR_SYSTEM, Sampling::choose(settings_)));
+    SONDE_ASSIGN(journal_, with_status(SONDE_ERROR_OUTPUT, shelf_.open_journal()));
+    sampling_.emplace(settings_, choice, static_cast<trace::EventSink&>(*this));
+    Result<> running = is_paused_ ? Result<>() : sampling_->run();
+    if (!running && !settings_.output.empty()) remove_file(journal_->file().path());
+    if (settings_.rotation != 0) next_rotation_ = monotonic_now() + settings_.rotation;
+    return running;
+}
+
+void Session::write(const trace::Event& event) {
+    using trace::LossCause;
+    if (const auto* sample = std::get_if<trace::SampleEvent>(&event)) {
+        counts_.samples++;
+        counts_.sampled_ns += static_cast<uint64_t>(sample->weight);
+    } else if (std::holds_alternative<trace::MarkerEvent>(event)) {
+        counts_.markers++;
+    } else if (const auto* loss = std::get_if<trace::LossEvent>(&event)) {
+        if (loss->cause == LossCause::kMarkers) counts_.lost_markers += loss->count;
+        if (loss->cause == LossCause::kRingFull || loss->cause == LossCause::kBacklog)
+            counts_.lost_samples += loss->count;
+    }
+    if (journal_) journal_->write(event);
+}
+
+Nanoseconds Session::tick() {
+    Nanoseconds next = sampling_->poll();
+    Nanoseconds now = monotonic_now();
+    // A period grows longer, and none is lost, while the last one is still being written.
+    if (now >= next_rotation_ && !is_writing_ && journal_) rotate();
+    if (now >= next_flush_) {
+        next_flush_ = (now / kFlushEvery + 1) * kFlushEvery;
+        trace::UsageEvent usage = sampling_->usage();
+        bool is_idle = usage.cpu - flushed_cpu_time_ < kMillisecond;
+        if (journal_ && (!is_idle || journal_->has_pending())) {
+            flushed_cpu_time_ = usage.cpu;
+            write(usage);
+            flush();
+        }
+        if (journal_ && settings_.serves_command) {
+            auto status = journal_->file().status();
+            is_abandoned_ = status && status->deleted;
+        }
+        if (is_idle && has_host_exited()) is_abandoned_ = true;
+        if (!is_writing_) join_own_thread(Role::kWriter);
+    }
+    return std::min({next, next_flush_, next_rotation_ > now ? next_rotation_ : next_flush_});
+}
+
+void Session::flush() {
+    if (!journal_->flush()) sampling_->begin_segment();
+}
+
+Result<> Session::set_paused(bool paused) {
+    if (journal_ && !paused) SONDE_TRY(sampling_->run());
+    is_paused_ = paused;
+    if (!journal_ || !paused) return {};
+    sampling_->halt();
+    write(sampling_->usage());
+    flush();
+    return {};
+}
+
+sonde_stats Session::stats() {
+    sampling_->drain();
+    sonde_stats stats = counts_;
+    stats.engine = sampling_->choice().engine;
+    stats.engine_reason = sampling_->choice().reason;
+    stats.paused = is_paused_ ? 1 : 0;
+    stats.rate = rate_of(sampling_->interval());
+    stats.cut_stacks = sampling_->tracker().cut_count();
+    stats.lost_samples += journal_ ? journal_->dropped_samples() : 0;
+    stats.lost_markers += journal_ ? journal_->dropped_markers() : 0;
+    stats.library_cpu_ns = static_cast<uint64_t>(
+        std::max<Nanoseconds>(library_cpu_time() - library_time_at_start_, 0));
+    stats.files_written = files_written_;
+    stats.files_failed = files_failed_;
+    return stats;
+}
+
+Period Session::present_period() {
+    sampling_->drain();
+    flush();
+    Period period{journal_, journal_->size(), journal_->untold_losses(),
+                  sampling_->tracker().modules().held_files()};
+    trace::UsageEvent usage = sampling_->usage();
+    period.tail.insert(period.tail.end(), {usage, trace::EndEvent{usage.time}});
+    return period;
+}
+
+Result<Period> Session::turn_period() {
+    SONDE_ASSIGN(std::shared_ptr<Journal> next,
+                 with_status(SONDE_ERROR_OUTPUT, shelf_.open_journal()));
+    Period ended = present_period();
+    counts_.lost_samples += journal_->dropped_samples();
+    counts_.lost_markers += journal_->dropped_markers();
+    journal_ = std::move(next);
+    owes_file_ = false;
+    flushed_cpu_time_ = 0;
+    sampling_->begin_period();
+    flush();
+    return ended;
+}
+
+void Session::rotate() {
+    Nanoseconds late = monotonic_now() - next_rotation_;
+    next_rotation_ += (late / settings_.rotation + 1) * settings_.rotation;
+    auto ended = turn_period();
+    if (ended)
+        return hand_over(
+            [this, period = *std::move(ended)] { store(period, Durability::kSynced); });
+    files_failed_++;
+    note("this period is longer than asked for: " + ended.error().message);
+}
+
+Result<> Session::begin_dump(std::shared_ptr<Dump> dump, bool resets) {
+    if (!journal_) return Error{"the process is exiting, or has no journal", SONDE_ERROR_STATE};
+    SONDE_ASSIGN(Period period, resets ? turn_period() : present_period());
+    hand_over([this, period = std::move(period), dump = std::move(dump), resets] {
+        try {
+            dump->status =
+                with_status(SONDE_ERROR_OUTPUT, period.write(dump->encoding, dump->output));
+        } catch (const std::exception&) {
+            dump->status = out_of_memory();
+        }
+        if (resets) store(period, Durability::kSynced);
+        dump->done.ring();
+    });
+    return {};
+}
+
+void Session::hand_over(std::function<void()> job) {
+    join_own_thread(Role::kWriter);
+    job_ = std::move(job);
+    is_writing_ = true;
+    auto work = [](void* self) {
+        auto& session = *static_cast<Session*>(self);
+        std::exchange(session.job_, nullptr)();
+        session.is_writing_ = false;
+    };
+    if (!start_own_thread(Role::kWriter, work, this)) work(this);
+}
+
+void Session::store(const Period& period, Durability durability) noexcept {
+    if (settings_.output.empty()) return;
+    Result<> stored;
+    try {
+        stored =
+            with_status(SONDE_ERROR_OUTPUT, settings_.serves_command
+                                                ? period.close_journal()
+                                                : period.store(settings_.encoding, durability));
+        shelf_.keep(stored ? period.journal->output() : period.journal->file().path());
+    } catch (const std::exception&) {
+        stored = out_of_memory();
+    }
+    (stored ? files_written_ : files_failed_)++;
+    if (stored_) stored_ = std::move(stored);
+}
+
+Result<> Session::close(Passing passing, Durability durability) {
+    sampling_->halt();
+    join_own_thread(Role::kWriter);
+    if (!journal_) return stored_;
+    Period period = present_period();
+    counts_.lost_samples += journal_->dropped_samples();
+    counts_.lost_markers += journal_->dropped_markers();
+    journal_.reset();
+    if (period.journal->has_content() || settings_.serves_command ||
+        (owes_file_ && passing == Passing::kNo)) {
+        store(period, durability);
+        owes_file_ = false;
+    } else if (!settings_.output.empty()) {
+        remove_file(period.journal->file().path());
+    }
+    return stored_;
+}
+
+void Session::reopen() {
+    if (journal_) return;
+    auto next = shelf_.open_journal();
+    if (!next) return;
+    journal_ = *std::move(next);
+    flushed_cpu_time_ = 0;
+    sampling_->begin_period();
+    if (!is_paused_) std::ignore = sampling_->run();
+}
+
+}  // namespace sonde::agent

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <functional>
+
+#include "agent/period.hpp"
+#include "agent/sampling.hpp"
+#include "agent/shelf.hpp"
+
+namespace sonde::agent {
+
+/// A profile that the writer thread is making for a caller.
+struct Dump {
+    Encoding encoding;
+    MemoryOutput output;
+    Result<> status;
+    /// Not 0 once the rest may be read.
+    engines::local::Bell done;
+};
+
+/// All that happens between a start and a stop. It lives on the worker thread.
+class Session final : private trace::EventSink {
+public:
+    /// A process that only passes through, as between fork and exec, leaves no file without
+    /// samples.
+    enum class Passing : bool { kNo, kYes };
+
+    Session(const Settings& settings, Passing passing)
+        : settings_(settings),
+          shelf_(settings),
+          is_paused_(settings.paused),
+          owes_file_(passing == Passing::kNo) {}
+    Session(const Session&) = delete;
+    Session& operator=(const Session&) = delete;
+    ~Session() override;
+
+    Result<> start();
+    /// Does what is due, and returns when it wants the next call.
+    Nanoseconds tick();
+    /// Whether the host has no thread left, or the command that it served has gone.
+    bool is_abandoned() const { return is_abandoned_; }
+
+    Result<> set_paused(bool paused);
+    Result<> set_rate(double rate) { return sampling_->set_rate(rate); }
+    sonde_stats stats();
+    Result<> begin_dump(std::shared_ptr<Dump> dump, bool resets);
+
+    /// Halts, and writes the period's file. Gives the first failure to write one since the start.
+    Result<> close(Passing passing, Durability durability);
+    /// Goes on after `close`, as when an exec has failed.
+    void reopen();
+    void note(std::string text) { write(trace::NoteEvent{std::move(text)}); }
+
+private:
+    void write(const trace::Event& event) override;
+    void flush();
+    Period present_period();
+    /// Starts a new journal, and returns the period that has ended. Nothing changes if it fails.
+    Result<Period> turn_period();
+    void rotate();
+    void store(const Period& period, Durability durability) noexcept;
+    /// Runs `job` on the writer thread, once the last has finished, or else on this one.
+    void hand_over(std::function<void()> job);
+
+    const Settings& settings_;
+    Shelf shelf_;
+    /// Null while closed.
+    std::shared_ptr<Journal> journal_;
+    std::optional<Sampling> sampling_;
+    bool is_paused_;
+    bool owes_file_;
+    bool is_abandoned_ = false;
+    Nanoseconds next_flush_ = 0;
+    Nanoseconds next_rotation_ = engines::local::kForever;
+    Nanoseconds flushed_cpu_time_ = 0;
+    Nanoseconds library_time_at_start_ = 0;
+    sonde_stats counts_{};
+    /// These belong to the writer thread while there is one.
+    std::function<void()> job_;
+    Result<> stored_;
+    std::atomic<bool> is_writing_ = false;
+    std::atomic<uint64_t> files_written_ = 0;
+    std::atomic<uint64_t> files_failed_ = 0;
+};
+
+}  // namespace sonde::agent

@@ -1,0 +1,121 @@
+#include "agent/settings.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+
+#include "agent/shelf.hpp"
+#include "engines/local/labels.hpp"
+#include "trace/labels.hpp"
+
+namespace sonde::agent {
+namespace {
+
+using engines::local::ThreadLabels;
+
+std::string_view trimmed(std::string_view text) {
+    constexpr std::string_view kSpaces = " \t\r\n";
+    text.remove_prefix(std::min(text.find_first_not_of(kSpaces), text.size()));
+    return text.substr(0, text.find_last_not_of(kSpaces) + 1);
+}
+
+Result<std::string> parse_labels(std::string_view text) {
+    std::string packed;
+    std::vector<std::string_view> keys;
+    while (!text.empty()) {
+        std::string_view item = trimmed(take_until(text, ','));
+        if (item.empty()) continue;
+        std::string_view rest = item;
+        trace::Label label{trimmed(take_until(rest, '=')), trimmed(rest)};
+        if (label.key.empty() || label.value.empty())
+            return fail("the label \"{}\" is not KEY=VALUE", item);
+        if (label.key.size() > ThreadLabels::kMaxKeySize ||
+            label.value.size() > ThreadLabels::kMaxValueSize) {
+            return fail("the label \"{}\" is too long: a key has at most {} bytes, and a value {}",
+                        label.key, ThreadLabels::kMaxKeySize, ThreadLabels::kMaxValueSize);
+        }
+        if (std::ranges::count(keys, label.key) != 0)
+            return fail("the label \"{}\" is given twice", label.key);
+        keys.push_back(label.key);
+        if (keys.size() > ThreadLabels::kMaxKeys)
+            return fail("there are over {} labels", ThreadLabels::kMaxKeys);
+        trace::append_label(packed, label);
+    }
+    return packed;
+}
+
+Result<> set_output(Settings& settings, std::string_view pattern) {
+    SONDE_ASSIGN(settings.encoding, Encoding::of(pattern));
+    pattern.remove_suffix(settings.encoding.ending.size());
+    SONDE_TRY(expand_pattern(pattern, 0));
+    if (!pattern.starts_with('/')) {
+        std::array<char, PATH_MAX> folder{};
+        if (::getcwd(folder.data(), folder.size()) == nullptr)
+            return system_error("cannot find the working folder", errno);
+        for (char c : std::string_view(folder.data())) settings.output.append(c == '%' ? 2 : 1, c);
+        if (!settings.output.ends_with('/')) settings.output += '/';
+    }
+    settings.output += pattern;
+    bool is_numbered = *expand_pattern(pattern, 1, 0) != *expand_pattern(pattern, 2, kSecond);
+    if (settings.rotation != 0 && !is_numbered) settings.output += ".%n";
+    return {};
+}
+
+Result<Settings> check(const sonde_options& options) {
+    constexpr double kLongestPeriod = 366 * 86400;
+    constexpr uint64_t kFewestBytes = 64 * kKiB;
+    Settings settings{.engine = options.engine,
+                      .paused = (options.flags & SONDE_START_PAUSED) != 0,
+                      .follows_forks = (options.flags & SONDE_FOLLOW_FORKS) != 0};
+    if (options.engine > SONDE_ENGINE_SIGNAL) return fail("there is no engine {}", options.engine);
+    if ((options.flags & ~uint32_t{SONDE_START_PAUSED | SONDE_FOLLOW_FORKS}) != 0)
+        return fail("the flags {:#x} include one that this libsonde does not know", options.flags);
+    if (options.rate != 0) settings.rate = options.rate;
+    SONDE_TRY(check_rate(settings.rate));
+    if (options.rotate_seconds != 0 &&
+        !(options.rotate_seconds >= 0.1 && options.rotate_seconds <= kLongestPeriod))
+        return fail("rotation takes from 0.1 seconds to a year, not {}", options.rotate_seconds);
+    settings.rotation = static_cast<Nanoseconds>(options.rotate_seconds * kSecond);
+    if (options.max_bytes != 0) settings.max_bytes = options.max_bytes;
+    if (settings.max_bytes < kFewestBytes)
+        return fail("the limit on bytes is at least {}, not {}", kFewestBytes, settings.max_bytes);
+    if (options.max_files != 0) settings.max_files = options.max_files;
+    SONDE_ASSIGN(settings.labels, parse_labels(options.labels != nullptr ? options.labels : ""));
+    if (options.output != nullptr && *options.output != '\0') {
+        SONDE_TRY(set_output(settings, options.output));
+    } else if (settings.rotation != 0 || settings.follows_forks) {
+        return fail("{} needs an output", settings.follows_forks ? "following forks" : "rotation");
+    }
+    return settings;
+}
+
+}  // namespace
+
+Result<Encoding> Encoding::of(std::string_view path) {
+    if (path.ends_with(formats::kJournalEnding))
+        return Encoding{.ending = std::string(formats::kJournalEnding)};
+    const formats::Format* chosen = formats::format_for(path);
+    if (chosen == nullptr) {
+        return with_status(
+            SONDE_ERROR_ARGUMENT,
+            fail("cannot tell which format \"{}\" should have. Use one of the endings {} or {}",
+                 path, formats::known_endings(), formats::kJournalEnding));
+    }
+    bool compressed = path.ends_with(formats::kGzipEnding);
+    return Encoding{chosen, compressed,
+                    sonde::format("{}{}", chosen->ending, compressed ? formats::kGzipEnding : "")};
+}
+
+Result<> check_rate(double rate) {
+    if (rate >= 0.1 && rate <= 10'000) return {};
+    return with_status(SONDE_ERROR_ARGUMENT,
+                       fail("the rate is from 0.1 to 10000 samples a second, not {}", rate));
+}
+
+Result<Settings> Settings::of(const sonde_options& options) {
+    return with_status(SONDE_ERROR_ARGUMENT, check(options));
+}
+
+}  // namespace sonde::agent

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "agent/status.hpp"
+#include "formats/catalog/catalog.hpp"
+
+namespace sonde::agent {
+
+/// What a file's ending asks for.
+struct Encoding {
+    /// Null for a journal.
+    const formats::Format* format = nullptr;
+    bool compressed = false;
+    /// Such as ".pb.gz".
+    std::string ending;
+
+    static Result<Encoding> of(std::string_view path);
+};
+
+/// sonde_options, checked and with the defaults filled in.
+struct Settings {
+    uint32_t engine = SONDE_ENGINE_AUTO;
+    double rate = 99;
+    bool paused = false;
+    bool follows_forks = false;
+    /// The absolute pattern, without its ending. Empty for none.
+    std::string output;
+    Encoding encoding;
+    /// Packed.
+    std::string labels;
+    Nanoseconds rotation = 0;
+    uint64_t max_bytes = 256 * kMiB;
+    uint32_t max_files = 100;
+    /// Thread creation is interposed.
+    bool threads_register = false;
+    /// `sonde record` reads the journal as it grows, and looks the names up itself.
+    bool serves_command = false;
+
+    static Result<Settings> of(const sonde_options& options);
+};
+
+Result<> check_rate(double rate);
+
+}  // namespace sonde::agent

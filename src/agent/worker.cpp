@@ -1,0 +1,161 @@
+#include "agent/worker.hpp"
+
+#include <csignal>
+
+#include "agent/own_thread.hpp"
+#include "base/clock.hpp"
+
+namespace sonde::agent::worker {
+namespace {
+
+namespace local = engines::local;
+using Passing = Session::Passing;
+
+struct Call {
+    const std::function<Result<>(Session&)>& request;
+    Result<> result;
+};
+
+/// The process whose worker is there to answer; 0 once that has gone.
+constinit std::atomic<uint32_t> serving = 0;
+constinit local::Requests requests;
+constinit std::atomic<Call*> pending = nullptr;
+constinit std::atomic<int> holds = 0;
+constinit std::atomic<Passing> held_for = Passing::kYes;
+/// These pass to and fro with `serving` and `requests`.
+constinit const Settings* settings = nullptr;
+constinit Passing origin = Passing::kNo;
+constinit bool is_done = false;
+constinit Error* failure = nullptr;
+
+void run_session() {
+    bool is_isolated = isolate_thread();
+    // A child that is about to exec need not start at all.
+    while (pending == nullptr) {
+        uint32_t seen = local::doorbell.value();
+        uint32_t ticket = requests.latest();
+        if (holds == 0 || pending != nullptr) break;
+        requests.answer(ticket);
+        local::doorbell.wait(seen, local::kForever);
+    }
+    Session session(*settings, origin);
+    if (Result<> started = session.start(); !started) {
+        failure = new Error(started.error());
+        return;
+    }
+    if (!is_isolated)
+        session.note(
+            "close_range and unshare are forbidden, so the profiler shared the program's "
+            "descriptors");
+    for (bool is_held = false; !session.is_abandoned();) {
+        uint32_t seen = local::doorbell.value();
+        uint32_t ticket = requests.latest();
+        if (Call* call = pending) {
+            call->result = call->request(session);
+            pending = nullptr;
+            if (is_done) return;
+        }
+        if (holds > 0) {
+            // The system writes it out after we have gone, and an exit should not wait for the
+            // disk.
+            std::ignore = session.close(held_for, Durability::kCache);
+            is_held = true;
+        } else if (std::exchange(is_held, false)) {
+            session.reopen();
+        }
+        requests.answer(ticket);
+        Nanoseconds next = session.tick();
+        if (!session.is_abandoned()) local::doorbell.wait(seen, next);
+    }
+    std::ignore = session.close(Passing::kNo, Durability::kCache);
+}
+
+void sign_off() noexcept {
+    serving = 0;
+    requests.answer(requests.latest());
+}
+
+void work(void* /*unused*/) {
+    try {
+        run_session();
+    } catch (const std::exception&) {
+        // Sampling has stopped, and the journal is left as a crash would leave it.
+        failure = new (std::nothrow) Error{"no memory", SONDE_ERROR_MEMORY};
+    }
+    sign_off();
+}
+
+void keep(void* /*unused*/) {
+    try {
+        Result<> started = start_own_thread(Role::kWorker, work, nullptr);
+        if (started) return join_own_thread(Role::kWorker);
+        failure = new Error(with_status(SONDE_ERROR_SYSTEM, started.error()));
+    } catch (const std::exception&) {
+        failure = nullptr;
+    }
+    sign_off();
+}
+
+}  // namespace
+
+Result<> launch(const Settings& wanted, Passing passing) {
+    settings = &wanted;
+    origin = passing;
+    is_done = false;
+    serving = local::own_pid();
+    Result<> started = start_own_thread(Role::kKeeper, keep, nullptr);
+    if (!started) serving = 0;
+    return with_status(SONDE_ERROR_SYSTEM, std::move(started));
+}
+
+Result<> call(const std::function<Result<>(Session&)>& request) {
+    Call mine{request};
+    pending = &mine;
+    uint32_t ticket = requests.ask();
+    if (serving == local::own_pid()) requests.await(ticket, local::kForever);
+    if (pending.exchange(nullptr) == nullptr) return std::move(mine.result);
+    return failure != nullptr ? within("the profiler has stopped", *failure)
+                              : Error{"the profiler has stopped", SONDE_ERROR_STATE};
+}
+
+Result<> join(Passing passing) {
+    Result<> closed = call([&](Session& session) {
+        is_done = true;
+        return session.close(passing, Durability::kSynced);
+    });
+    join_own_thread(Role::kKeeper);
+    if (failure != nullptr) closed = std::move(*failure);
+    delete std::exchange(failure, nullptr);
+    return closed;
+}
+
+bool hold(Passing passing) noexcept {
+    constexpr Nanoseconds kPatience = 2 * kSecond;
+    if (serving != local::own_pid()) return false;
+    held_for = passing;
+    holds++;
+    uint32_t ticket = requests.ask();
+    // Waking now and then with nothing to do takes the worker far less than this.
+    for (Nanoseconds before = -kSecond, now = 0;
+         serving != 0 && (now = library_cpu_time()) - before > 10 * kMillisecond; before = now) {
+        if (requests.await(ticket, monotonic_now() + kPatience)) break;
+    }
+    return true;
+}
+
+void release() noexcept {
+    holds--;
+    // So that what follows a failed exec is sampled.
+    uint32_t ticket = requests.ask();
+    if (serving != 0) requests.await(ticket, monotonic_now() + 100 * kMillisecond);
+}
+
+void forget() noexcept {
+    serving = 0;
+    pending = nullptr;
+    holds = 0;
+    failure = nullptr;
+    forget_own_threads();
+}
+
+}  // namespace sonde::agent::worker

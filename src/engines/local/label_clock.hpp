@@ -1,0 +1,47 @@
+#pragma once
+
+#include <x86gprintrin.h>
+
+#include <atomic>
+
+#include "base/clock.hpp"
+
+namespace sonde::engines::local {
+
+/// Stamps changes of labels, so that they can be matched with samples that the kernel took. It
+/// reads the time stamp counter where the kernel trusts that, which takes half as long as asking
+/// for the time, and no clock at all while no such samples are taken.
+class LabelClock {
+public:
+    /// Starts stamping, until it is destroyed. There is one at a time.
+    LabelClock();
+    LabelClock(const LabelClock&) = delete;
+    LabelClock& operator=(const LabelClock&) = delete;
+    ~LabelClock() { stop(); }
+    static void stop() noexcept { source.store(Source::kNone); }
+
+    /// 0, which precedes all, while no clock exists. Signal-safe.
+    static uint64_t stamp() noexcept {
+        Source now = source.load(std::memory_order_relaxed);
+        if (now == Source::kNone) return 0;
+        return now == Source::kCounter ? __rdtsc() : static_cast<uint64_t>(monotonic_now());
+    }
+
+    /// Call it before converting a batch of recent times.
+    void calibrate();
+    uint64_t stamp_at(Nanoseconds time) const;
+
+private:
+    enum class Source : uint8_t { kNone, kCounter, kMonotonic };
+    struct Reading {
+        Nanoseconds time = 0;
+        uint64_t stamp = 0;
+    };
+    static Reading read_both();
+
+    static constinit inline std::atomic<Source> source = Source::kNone;
+    Reading last_;
+    double stamps_per_nanosecond_ = 1;
+};
+
+}  // namespace sonde::engines::local

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <vector>
+
+#include "base/units.hpp"
+
+/// What the engines that sample their own process share. Its global state needs no constructor and
+/// is never destroyed, since the host's threads may use it at any time.
+namespace sonde::engines::local {
+
+constexpr Nanoseconds kForever = INT64_MAX;
+
+// All signal-safe, down to `Requests`.
+uint32_t own_pid() noexcept;
+uint32_t own_tid() noexcept;
+bool thread_exists(uint32_t tid) noexcept;
+/// Of one of our own process's threads; 0 if it is gone.
+Nanoseconds thread_cpu_time(uint32_t tid) noexcept;
+Nanoseconds process_cpu_time() noexcept;
+/// The system's identifier of that thread's CPU clock.
+int thread_cpu_clock(uint32_t tid) noexcept;
+/// Zeros that take no memory until they are touched; null if there is no room.
+void* map_zeros(size_t size) noexcept;
+/// Makes whole pages from `map_zeros` as they were at first.
+void clear_pages(void* start, size_t size) noexcept;
+/// Well mixed, and different for each call.
+uint64_t random_number() noexcept;
+
+struct ThreadName {
+    std::array<char, 16> text;
+
+    static ThreadName current() noexcept;
+    std::string_view view() const noexcept { return text.data(); }
+};
+
+/// A number that threads can sleep on.
+class Bell {
+public:
+    uint32_t value() const noexcept { return value_.load(); }
+    /// These wake all who wait. `ring` adds one, and returns the new value.
+    uint32_t ring() noexcept;
+    void set(uint32_t value) noexcept;
+    /// Returns once the value is no longer `seen`, at `deadline`, or earlier.
+    void wait(uint32_t seen, Nanoseconds deadline) const noexcept;
+
+private:
+    std::atomic<uint32_t> value_ = 0;
+};
+
+/// Wakes the library's worker thread.
+extern constinit Bell doorbell;
+
+/// Lets any thread wait until the worker has acted on all that was stored before `ask`.
+class Requests {
+public:
+    uint32_t ask() noexcept { return asked_.fetch_add(1) + 1; }
+    /// Rings the doorbell. False if `deadline` came first.
+    bool await(uint32_t ticket, Nanoseconds deadline) const noexcept;
+
+    /// The worker reads this before it looks at what is wanted, and answers with it afterwards.
+    uint32_t latest() const noexcept { return asked_.load(); }
+    bool is_answered(uint32_t ticket) const noexcept {
+        return static_cast<int32_t>(answered_.value() - ticket) >= 0;
+    }
+    void answer(uint32_t ticket) noexcept {
+        if (!is_answered(ticket)) answered_.set(ticket);
+    }
+
+private:
+    std::atomic<uint32_t> asked_ = 0;
+    Bell answered_;
+};
+
+/// The threads that the library starts.
+enum class Role : uint8_t { kKeeper, kWorker, kWriter };
+/// By role; 0 where there is none.
+extern constinit std::array<std::atomic<uint32_t>, 3> library_threads;
+
+/// Whether /proc numbers threads as this process does. It does not if it is absent, or was mounted
+/// for another pid namespace.
+bool can_list_threads();
+/// All threads but the library's, sorted. Only the main one if they cannot be listed.
+std::vector<uint32_t> host_threads();
+
+}  // namespace sonde::engines::local

@@ -1,0 +1,143 @@
+#include "engines/perf/local_engine.hpp"
+
+#include "engines/local/threads.hpp"
+#include "engines/perf/events.hpp"
+#include "trace/system.hpp"
+
+namespace sonde::engines {
+namespace {
+
+/// Each new thread starts a whole period from its first sample. With this many exits in a second,
+/// too much time would go unseen.
+constexpr size_t kManyExits = 10;
+constexpr Nanoseconds kPeriodForShortThreads = kMillisecond / 2;
+
+}  // namespace
+
+LocalPerfEngine::LocalPerfEngine(trace::Tracker& tracker, trace::Tracker::Process& process,
+                                 LocalPerfOptions options, perf::Kernel& kernel)
+    : tracker_(tracker),
+      process_(process),
+      options_(options),
+      kernel_(kernel),
+      translator_(tracker),
+      clock_offset_(clock_offset(kernel)) {}
+
+LocalPerfEngine::~LocalPerfEngine() { local::keep_slots_since(local::kForever); }
+
+Result<> LocalPerfEngine::run(Nanoseconds interval) {
+    interval_ = interval;
+    thinning_ =
+        has_short_threads_
+            ? static_cast<uint64_t>(std::max<Nanoseconds>(interval / kPeriodForShortThreads, 1))
+            : 1;
+    seen_ = 0;
+    options_.period = interval / static_cast<Nanoseconds>(thinning_);
+    Nanoseconds start = monotonic_now();
+    SONDE_ASSIGN(events_, open_local_events(options_, kernel_));
+    local::keep_slots_since(start);
+    merger_ = {};
+    for (perf::Event& ring : events_->rings)
+        merger_.add(ring, kRecordOverhead + events_->stack_copy, true);
+    counted_event_.clear();
+    // What is mapped from here on is reported, and replayed over this scan.
+    tracker_.end_blind_spell(0);
+    tracker_.rescan(process_, trace::scan_mappings(process_.event.pid));
+    process_.trusted_from = 0;
+    tracker_.keep_threads(process_, local::host_threads(), start);
+    next_read_ = monotonic_now() + events_->read_every;
+    return {};
+}
+
+void LocalPerfEngine::halt() {
+    if (!events_) return;
+    events_->sources.clear();
+    drain();
+    events_.reset();
+    local::keep_slots_since(local::kForever);
+}
+
+Nanoseconds LocalPerfEngine::poll() {
+    if (!events_) return local::kForever;
+    Nanoseconds now = monotonic_now();
+    if (now < next_read_) return next_read_;
+    drain();
+    if (has_short_threads_ && !options_.is_choosy && thinning_ == 1 &&
+        interval_ >= 2 * kPeriodForShortThreads) {
+        halt();
+        if (Result<> faster = run(interval_); !faster) {
+            tracker_.sink().write(trace::NoteEvent{"sampling stopped: " + faster.error().message});
+            return local::kForever;
+        }
+    }
+    return next_read_ = (now / events_->read_every + 1) * events_->read_every;
+}
+
+void LocalPerfEngine::drain() {
+    if (!events_) return;
+    Nanoseconds start = monotonic_now();
+    label_clock_.calibrate();
+    merger_.drain(*this);
+    if (std::exchange(saw_gap_, false)) tracker_.end_blind_spell(monotonic_now());
+    local::keep_slots_since(start);
+}
+
+void LocalPerfEngine::on_gap(size_t /*ring*/) {
+    saw_gap_ = true;
+    tracker_.begin_blind_spell();
+}
+
+void LocalPerfEngine::on_record(size_t ring, const perf::Record& record, uint64_t time) {
+    perf::Decoded decoded = perf::decode(record, events_->rings[ring].layout());
+    Nanoseconds when = static_cast<Nanoseconds>(time) + clock_offset_;
+    const auto* fork = std::get_if<perf::Fork>(&decoded);
+    if (auto* sample = std::get_if<perf::Sample>(&decoded)) {
+        sample->time = static_cast<uint64_t>(when);
+        on_sample(*sample, ring);
+    } else if (const auto* lost = std::get_if<perf::Lost>(&decoded)) {
+        tracker_.sink().write(trace::LossEvent{trace::LossCause::kRingFull,
+                                               (lost->count + thinning_ - 1) / thinning_});
+    } else if (const auto* throttle = std::get_if<perf::Throttle>(&decoded)) {
+        if (throttle->stopped)
+            tracker_.sink().write(trace::LossEvent{trace::LossCause::kThrottled, 1});
+    } else if (fork == nullptr || fork->pid == process_.event.pid) {
+        if (const auto* exit = std::get_if<perf::Exit>(&decoded)) on_exit(exit->tid, when);
+        translator_.change(decoded, when);
+    }
+}
+
+void LocalPerfEngine::on_exit(uint32_t tid, Nanoseconds time) {
+    for (size_t ring = 0; ring < events_->rings.size(); ring++) counted_event_.erase({tid, ring});
+    // A pool that shuts down is no sign of anything.
+    auto thread = process_.threads.find(tid);
+    if (thread == process_.threads.end() || time - thread->second.start > kSecond) return;
+    if (time - exits_since_ > kSecond) exits_ = 0, exits_since_ = time;
+    if (++exits_ < kManyExits) return;
+    has_short_threads_ = true;
+    if (options_.is_choosy) shortcoming_ = "threads are too short for perf";
+}
+
+bool LocalPerfEngine::survives_thinning() {
+    // One at random from each run of them, so that no rhythm in the program can hide from it.
+    if (seen_ % thinning_ == 0) kept_ = local::random_number() % thinning_;
+    return seen_++ % thinning_ == kept_;
+}
+
+void LocalPerfEngine::on_sample(const perf::Sample& sample, size_t ring) {
+    if (sample.pid != process_.event.pid) return;
+    if (counted_event_.try_emplace({sample.tid, ring}, sample.id).first->second != sample.id ||
+        !survives_thinning())
+        return;
+    auto time = static_cast<Nanoseconds>(sample.time);
+    std::optional<std::string_view> labels = "";
+    if (const local::ThreadSlot* slot = local::slot_at(sample.tid, time))
+        labels = slot->labels.read(label_clock_.stamp_at(time), labels_);
+    if (!labels) {
+        tracker_.sink().write(trace::LossEvent{trace::LossCause::kLabels, 1});
+        if (options_.is_choosy) shortcoming_ = "labels change too fast for perf";
+    }
+    translator_.sample(sample, events_->rings[ring].layout(), interval_,
+                       static_cast<uint32_t>(events_->cpus[ring]), labels.value_or(""));
+}
+
+}  // namespace sonde::engines

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "engines/local/engine.hpp"
+#include "engines/local/label_clock.hpp"
+#include "engines/local/labels.hpp"
+#include "engines/perf/local_events.hpp"
+#include "engines/perf/merger.hpp"
+#include "engines/perf/translator.hpp"
+
+namespace sonde::engines {
+
+/// Samples its own process with perf_event: the host gets no signal, and runs none of our code.
+class LocalPerfEngine final : public local::Engine, private RingMerger::Reader {
+public:
+    /// The options' period is ignored. A choosy one reports its shortcomings; another works round
+    /// them.
+    LocalPerfEngine(trace::Tracker& tracker, trace::Tracker::Process& process,
+                    LocalPerfOptions options, perf::Kernel& kernel);
+    LocalPerfEngine(const LocalPerfEngine&) = delete;
+    LocalPerfEngine& operator=(const LocalPerfEngine&) = delete;
+    ~LocalPerfEngine() override;
+
+    Result<> run(Nanoseconds interval) override;
+    void halt() override;
+    void drain() override;
+    Nanoseconds poll() override;
+    const char* shortcoming() const override { return shortcoming_; }
+
+private:
+    void on_record(size_t ring, const perf::Record& record, uint64_t time) override;
+    void on_gap(size_t ring) override;
+    void on_sample(const perf::Sample& sample, size_t ring);
+    void on_exit(uint32_t tid, Nanoseconds time);
+    /// Whether to keep the next sample, when there are more than were asked for.
+    bool survives_thinning();
+
+    trace::Tracker& tracker_;
+    trace::Tracker::Process& process_;
+    LocalPerfOptions options_;
+    perf::Kernel& kernel_;
+    PerfTranslator translator_;
+    Nanoseconds clock_offset_;
+    local::LabelClock label_clock_;
+    local::ThreadLabels::Packed labels_{};
+    std::optional<LocalEvents> events_;
+    RingMerger merger_;
+    Nanoseconds interval_ = 0;
+    Nanoseconds next_read_ = 0;
+    bool saw_gap_ = false;
+    /// A thread born while we attached may have two events on a CPU. This is the one that counts.
+    HashMap<std::pair<uint32_t, size_t>, uint64_t> counted_event_;
+    /// Threads that have exited since `exits_since_`.
+    size_t exits_ = 0;
+    Nanoseconds exits_since_ = 0;
+    bool has_short_threads_ = false;
+    /// The kernel takes `thinning_` samples for each that is kept, which is number `kept_` of them.
+    uint64_t thinning_ = 1;
+    uint64_t seen_ = 0;
+    uint64_t kept_ = 0;
+    const char* shortcoming_ = nullptr;
+};
+
+}  // namespace sonde::engines

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <csignal>
+
+/// Sharing the process's signals and its threads' signal stacks with the host.
+namespace sonde::engines::signal {
+
+/// Installs the handler on a signal that the host does not use, and returns that. It takes one that
+/// is ignored by default, so none that comes late or outlives an exec can kill. If the host uses
+/// all of those, the handler goes in front of the host's and passes on what is not ours.
+int install_handler() noexcept;
+/// False once the host has put a handler of its own there.
+bool has_handler(int signal) noexcept;
+/// Puts back what was there, unless a late signal would then reach the host's handler.
+void remove_handler(int signal) noexcept;
+
+/// Lets the calling thread be sampled from this moment on and on any stack: it arms its own timer,
+/// and gets a stack for signal handlers. False if there is no memory.
+bool register_thread() noexcept;
+/// For a new thread, whose creator may have blocked every signal for it.
+void unblock_sampling() noexcept;
+
+/// sigaltstack(2) as the host should see it. A registered thread keeps our stack where the host's
+/// would be too small for our signal on top of its own, and that does not show.
+int host_sigaltstack(const stack_t* wanted, stack_t* previous) noexcept;
+
+}  // namespace sonde::engines::signal

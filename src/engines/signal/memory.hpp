@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <cstring>
+
+#include "base/units.hpp"
+
+/// Reading this process's memory from a signal handler, at addresses that may be junk.
+namespace sonde::engines::signal {
+
+/// Copies up to the first byte that cannot be read, and returns that part. It never faults.
+Bytes read_safely(Address start, std::span<uint8_t> room) noexcept;
+
+/// The last stretch of memory that was copied for a walk.
+class Window {
+public:
+    void clear() noexcept { held_ = {}; }
+    bool read(Address address, uint64_t& word) noexcept;
+
+private:
+    Address start_ = 0;
+    Bytes held_;
+    std::array<uint8_t, 8 * kKiB> room_;
+};
+
+/// The walker's StackReader. It reads the calling thread's own stack in place, and any other, such
+/// as a fiber's, through a system call.
+class LiveStack {
+public:
+    LiveStack(Address stack_pointer, Window& window) noexcept;
+
+    [[gnu::no_sanitize_address]] bool read(Address address, uint64_t& word) const noexcept {
+        if (address - start_ >= size_) [[unlikely]]
+            return window_->read(address, word);
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): the walker works with numbers.
+        __builtin_memcpy(&word, reinterpret_cast<const void*>(address), sizeof word);
+        return true;
+    }
+
+private:
+    /// Words that start within these can be read.
+    Address start_ = 0;
+    uint64_t size_ = 0;
+    Window* window_;
+};
+
+}  // namespace sonde::engines::signal

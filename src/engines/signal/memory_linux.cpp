@@ -1,0 +1,94 @@
+// Signal-safe: no lock or allocation.
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "engines/local/threads.hpp"
+#include "engines/signal/memory.hpp"
+
+extern "C" void* __libc_stack_end;
+
+namespace sonde::engines::signal {
+namespace {
+
+constexpr uint64_t kPage = 4096;
+/// The kernel maps nothing else within 128 MiB of the main stack's top.
+constexpr uint64_t kMaxStackSize = 64 * kMiB;
+
+/// The calling thread's stack is readable from `known_low` up, and `guard` below it is not.
+SONDE_THREAD_LOCAL Address known_low = 0;
+SONDE_THREAD_LOCAL Address guard = 0;
+
+bool is_readable(Address page) noexcept {
+    // The kernel copies the mask in before it rejects the operation.
+    return page != 0 && ::syscall(SYS_rt_sigprocmask, -1, page, nullptr, sizeof(uint64_t)) != 0 &&
+           errno == EINVAL;
+}
+
+/// For where seccomp forbids the better way. Another thread could unmap a page after the look.
+[[gnu::no_sanitize_address]] Bytes read_after_looking(Address start,
+                                                      std::span<uint8_t> room) noexcept {
+    size_t done = 0;
+    for (; done < room.size(); done++) {
+        Address at = start + done;
+        if ((done == 0 || at % kPage == 0) && !is_readable(at / kPage * kPage)) break;
+        room[done] =
+            *reinterpret_cast<const volatile uint8_t*>(at);  // NOLINT(performance-no-int-to-ptr)
+    }
+    return room.first(done);
+}
+
+/// Where the stack that holds `address` ends, if it is the main thread's or this thread's own.
+Address top_of_stack(Address address) noexcept {
+    auto main_top = reinterpret_cast<Address>(__libc_stack_end);
+    if (main_top - address < kMaxStackSize) return main_top;
+    // glibc puts a thread's descriptor at the top of its stack, and a guard page at the bottom.
+    auto top = static_cast<Address>(::pthread_self());
+    if (top - address >= kMaxStackSize || address < guard || local::own_tid() == local::own_pid())
+        return 0;
+    if (known_low == 0) known_low = top / kPage * kPage;
+    for (; address < known_low; known_low -= kPage) {
+        if (is_readable(known_low - kPage)) continue;
+        guard = known_low;
+        return 0;
+    }
+    return top;
+}
+
+}  // namespace
+
+Bytes read_safely(Address start, std::span<uint8_t> room) noexcept {
+    iovec into{room.data(), room.size()};
+    iovec from{reinterpret_cast<void*>(start), room.size()};  // NOLINT(performance-no-int-to-ptr)
+    // By the thread's id: the process's own stops working when the main thread exits.
+    long size = ::syscall(SYS_process_vm_readv, local::own_tid(), &into, 1, &from, 1, 0);
+    if (size >= 0) return room.first(static_cast<size_t>(size));
+    return errno == EFAULT ? Bytes{} : read_after_looking(start, room);
+}
+
+bool Window::read(Address address, uint64_t& word) noexcept {
+    if (held_.size() < sizeof word || address - start_ > held_.size() - sizeof word) {
+        // A frame's saved registers lie below its return address, which is read first.
+        constexpr uint64_t kBehind = 256;
+        start_ = std::max(address - kBehind, address / kPage * kPage);
+        if (start_ > address) start_ = address;
+        held_ = read_safely(start_, room_);
+        if (held_.size() < address - start_ + sizeof word) return false;
+    }
+    std::memcpy(&word, &held_[address - start_], sizeof word);
+    return true;
+}
+
+LiveStack::LiveStack(Address stack_pointer, Window& window) noexcept : window_(&window) {
+    window.clear();
+    Address top = top_of_stack(stack_pointer);
+    if (top < stack_pointer + sizeof(uint64_t)) return;
+    start_ = stack_pointer;
+    size_ = top - stack_pointer - (sizeof(uint64_t) - 1);
+}
+
+}  // namespace sonde::engines::signal

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+
+#include "base/file.hpp"
+
+namespace sonde::engines::signal {
+
+/// Finds the threads that have not armed themselves, and keeps a timer on each.
+///
+/// Nothing tells a library that a thread has started. Looking a few times a second would miss those
+/// that serve one request and exit. So for a while after it has seen a new one, it takes a census
+/// just before every tick, which is the only moment at which a thread can be sampled.
+class Roster {
+public:
+    /// `expects_strangers` is false where new threads arm themselves.
+    explicit Roster(bool expects_strangers);
+    Roster(const Roster&) = delete;
+    Roster& operator=(const Roster&) = delete;
+    ~Roster();
+
+    /// Arms the new threads and forgets those that have gone. Returns all, sorted.
+    std::vector<uint32_t> update();
+    /// Takes the census if one is due. Returns when the next one is.
+    Nanoseconds take_census();
+    /// Why a thread could not be armed, once.
+    std::optional<Error> take_error() { return std::exchange(error_, std::nullopt); }
+
+private:
+    /// Whether a thread or process has started anywhere on the system since the last call.
+    bool has_pid_been_used();
+
+    bool expects_strangers_;
+    bool is_first_update_ = true;
+    std::map<uint32_t, int> timers_;
+    Nanoseconds census_until_ = 0;
+    Nanoseconds next_census_ = 0;
+    File load_average_;
+    std::string last_pid_;
+    std::optional<Error> error_;
+    bool has_failed_ = false;
+};
+
+}  // namespace sonde::engines::signal

@@ -1,0 +1,100 @@
+#include "preload/environment.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <cstdlib>
+#include <numeric>
+
+namespace sonde::preload {
+namespace {
+
+constexpr std::array<std::string_view, 8> kNames{
+    "SONDE_OUTPUT", "SONDE_RATE",      "SONDE_ENGINE",    "SONDE_ROTATE",
+    "SONDE_LABELS", "SONDE_MAX_FILES", "SONDE_MAX_BYTES", "SONDE_RECORDING"};
+
+size_t edit_distance(std::string_view a, std::string_view b) {
+    std::vector<size_t> row(b.size() + 1);
+    std::iota(row.begin(), row.end(), 0);
+    for (char letter : a) {
+        size_t diagonal = row[0]++;
+        for (size_t i = 1; i < row.size(); i++)
+            diagonal = std::exchange(row[i], std::min({row[i] + 1, row[i - 1] + 1,
+                                                       diagonal + (letter == b[i - 1] ? 0 : 1)}));
+    }
+    return row.back();
+}
+
+Result<> check_spelling(std::string_view name) {
+    constexpr size_t kLongest = 32;
+    std::string capitals(name.substr(0, kLongest));
+    for (char& letter : capitals)
+        letter = static_cast<char>(std::toupper(static_cast<uint8_t>(letter)));
+    if (!capitals.starts_with("SONDE") || std::ranges::count(kNames, name) != 0) return {};
+    std::string_view nearest = std::ranges::min(
+        kNames, {}, [&](std::string_view known) { return edit_distance(capitals, known); });
+    if (edit_distance(capitals, nearest) > 2) return {};
+    return fail("there is no variable {}. Did you mean {}?", name, nearest);
+}
+
+/// 0, which is the default, if `text` is empty.
+Result<double> positive_number(std::string_view name, std::string_view text) {
+    if (text.empty()) return 0.0;
+    std::string copy(text);
+    char* end = nullptr;
+    double value = std::strtod(copy.c_str(), &end);
+    if (*end != '\0' || !(value > 0))
+        return fail("{} takes a number above 0, not \"{}\"", name, text);
+    return value;
+}
+
+Result<uint64_t> whole_number(std::string_view name, std::string_view text, uint64_t highest,
+                              std::string_view suffixes = "") {
+    if (text.empty()) return uint64_t{0};
+    size_t suffix = suffixes.find(text.back());
+    uint64_t unit = suffix != std::string_view::npos ? kKiB << 10 * suffix : 1;
+    uint64_t value = parse_number(text.substr(0, text.size() - (unit == 1 ? 0 : 1))).value_or(0);
+    if (value == 0 || value > highest / unit)
+        return fail("{} takes a whole number above 0{}, not \"{}\"", name,
+                    suffixes.empty() ? "" : ", with K, M or G if you like", text);
+    return value * unit;
+}
+
+}  // namespace
+
+Result<std::optional<agent::Settings>> read_environment(
+    std::span<const std::string_view> variables) {
+    HashMap<std::string_view, std::string> values;
+    for (std::string_view variable : variables) {
+        std::string_view name = take_until(variable, '=');
+        SONDE_TRY(check_spelling(name));
+        if (name.starts_with("SONDE_")) values.try_emplace(name, variable);
+    }
+    for (std::string_view name : kNames) values.try_emplace(name);
+    if (values["SONDE_OUTPUT"].empty()) return std::optional<agent::Settings>();
+
+    sonde_options options = sonde_default_options();
+    options.output = values["SONDE_OUTPUT"].c_str();
+    options.labels = values["SONDE_LABELS"].c_str();
+    options.flags = SONDE_FOLLOW_FORKS;
+    // In the order of their numbers.
+    constexpr std::array<std::string_view, 3> kEngines{"auto", "perf", "signal"};
+    if (const std::string& engine = values["SONDE_ENGINE"]; !engine.empty()) {
+        options.engine =
+            static_cast<uint32_t>(std::ranges::find(kEngines, engine) - kEngines.begin());
+        if (options.engine == kEngines.size())
+            return fail("SONDE_ENGINE is auto, perf or signal, not \"{}\"", engine);
+    }
+    SONDE_ASSIGN(options.rate, positive_number("SONDE_RATE", values["SONDE_RATE"]));
+    SONDE_ASSIGN(options.rotate_seconds, positive_number("SONDE_ROTATE", values["SONDE_ROTATE"]));
+    SONDE_ASSIGN(options.max_bytes,
+                 whole_number("SONDE_MAX_BYTES", values["SONDE_MAX_BYTES"], UINT64_MAX, "KMG"));
+    SONDE_ASSIGN(uint64_t files,
+                 whole_number("SONDE_MAX_FILES", values["SONDE_MAX_FILES"], UINT32_MAX));
+    options.max_files = static_cast<uint32_t>(files);
+    SONDE_ASSIGN(agent::Settings settings, agent::Settings::of(options));
+    settings.threads_register = true;
+    settings.serves_command = !values["SONDE_RECORDING"].empty();
+    return std::optional(std::move(settings));
+}
+
+}  // namespace sonde::preload

@@ -1,0 +1,286 @@
+// Starts the library before main, and stands in for the functions of libc that it must know about.
+// exports.map lists them, and docs/library.md says why.
+#include <alloca.h>
+#include <dlfcn.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <sched.h>
+#include <sys/auxv.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdarg>
+#include <cstdlib>
+#include <cstring>
+
+#include "agent/control.hpp"
+#include "agent/own_thread.hpp"
+#include "agent/worker.hpp"
+#include "engines/signal/handler.hpp"
+#include "preload/environment.hpp"
+
+#define SONDE_INTERPOSED(X)                                                                      \
+    X(pthread_create)                                                                            \
+    X(fork)                                                                                      \
+    X(daemon) X(_exit) X(execve) X(execveat) X(execvpe) X(fexecve) X(unshare) X(setns) X(setuid) \
+        X(seteuid) X(setreuid) X(setresuid) X(setgid) X(setegid) X(setregid) X(setresgid)        \
+            X(setgroups) X(initgroups)
+
+// The types come from libc's declarations, whose attributes do not matter here.
+#pragma GCC diagnostic ignored "-Wignored-attributes"
+
+namespace sonde::preload {
+namespace {
+
+namespace local = engines::local;
+using Passing = agent::Session::Passing;
+
+/// libc's own, or the next interposer's.
+struct Next {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is a declarator.
+#define SONDE_DECLARE(name) decltype(&::name) name = nullptr;
+    SONDE_INTERPOSED(SONDE_DECLARE)
+};
+constinit Next found;
+constinit std::atomic<bool> has_found = false;
+
+/// dlsym is not signal-safe, so all are looked up at once: by our constructor, or an earlier one's
+/// call.
+const Next& next() noexcept {
+    if (has_found) return found;
+#define SONDE_FIND(name) \
+    found.name = reinterpret_cast<decltype(found.name)>(::dlsym(RTLD_NEXT, #name));
+    SONDE_INTERPOSED(SONDE_FIND)
+    has_found = true;
+    return found;
+}
+
+constinit int secure_bits_at_start = 0;
+
+Result<> start_from_environment() {
+    std::vector<std::string_view> variables;
+    for (char** variable = environ; variable != nullptr && *variable != nullptr; variable++)
+        variables.emplace_back(*variable);
+    SONDE_ASSIGN(std::optional<agent::Settings> settings, read_environment(variables));
+    if (!settings) return {};
+    bool serves_command = settings->serves_command;
+    if (settings->engine != SONDE_ENGINE_PERF) engines::signal::register_thread();
+    Result<> started = agent::start(*std::move(settings));
+    // A process that outlives the recording starts its children as if there had been none.
+    return serves_command && !started && started.error().code == SONDE_ERROR_OUTPUT ? Result<>()
+                                                                                    : started;
+}
+
+[[gnu::constructor]] void begin() {
+    int saved = errno;
+    agent::create_thread = next().pthread_create;
+    secure_bits_at_start = ::prctl(PR_GET_SECUREBITS, 0, 0, 0, 0);
+    std::ignore = std::at_quick_exit([] { agent::worker::hold(Passing::kNo); });
+    try {
+        // The environment of a setuid program belongs to someone with fewer rights.
+        Result<> started = ::getauxval(AT_SECURE) == 0 ? start_from_environment() : Result<>();
+        if (!started) {
+            std::string line =
+                format("sonde: not profiling {}: {}\n", printable(program_invocation_short_name),
+                       printable(started.error().message));
+            std::ignore = ::write(STDERR_FILENO, line.data(), line.size());
+        }
+    } catch (const std::exception&) {
+        errno = ENOMEM;
+    }
+    errno = saved;
+}
+
+/// On its way to a new thread. Freeing it there would give that thread a heap of its own.
+struct Launch {
+    std::atomic<bool> is_taken = false;
+    void* (*body)(void*) = nullptr;
+    void* argument = nullptr;
+};
+constinit std::array<Launch, 1024> launches;
+
+void* begin_thread(void* taken) {
+    Launch& launch = *static_cast<Launch*>(taken);
+    auto* body = launch.body;
+    void* argument = launch.argument;
+    launch.is_taken = false;
+    engines::signal::register_thread();
+    engines::signal::unblock_sampling();
+    errno = 0;
+    return body(argument);
+}
+
+template <class Exec>
+int replace_process(const char* path, Exec exec) {
+    // Programs search PATH by trying each folder, and every try would end a period.
+    bool is_held = (path == nullptr || ::access(path, F_OK) == 0 || errno != ENOENT) &&
+                   agent::worker::hold(Passing::kYes);
+    int result = exec();
+    int saved = errno;
+    if (is_held) agent::worker::release();
+    errno = saved;
+    return result;
+}
+
+/// Gathers a list of arguments that a null ends, and then calls `exec` with them and the rest.
+template <class Exec>
+int with_arguments(const char* first, va_list rest, Exec exec) {
+    va_list counting;
+    va_copy(counting, rest);
+    size_t count = 0;
+    for (const char* word = first; word != nullptr; word = va_arg(counting, const char*)) count++;
+    va_end(counting);
+    auto** words = static_cast<char**>(alloca((count + 1) * sizeof(char*)));
+    for (size_t i = 0; i <= count; i++)
+        words[i] = i == 0 ? const_cast<char*>(first) : va_arg(rest, char*);
+    return exec(words, rest);
+}
+
+/// glibc repeats a change of ids on every thread, and aborts unless all get the same answer. Ours
+/// may not if the caller has changed its own thread's capabilities first.
+bool has_other_rights_than_worker() {
+    auto capabilities = [](uint32_t tid) {
+        __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, static_cast<int>(tid)};
+        std::array<uint32_t, 6> sets{};
+        ::syscall(SYS_capget, &header, sets.data());
+        return sets;
+    };
+    uint32_t keeper = local::library_threads[raw(agent::Role::kKeeper)];
+    int saved = errno;
+    bool differs = ::prctl(PR_GET_SECUREBITS, 0, 0, 0, 0) != secure_bits_at_start || keeper == 0 ||
+                   capabilities(keeper) != capabilities(0);
+    errno = saved;
+    return differs;
+}
+
+template <class Call>
+int parked_if(bool is_needed, Call call) {
+    std::optional<agent::Parking> parking;
+    if (is_needed) parking.emplace();
+    return call();
+}
+
+}  // namespace
+}  // namespace sonde::preload
+
+using namespace sonde;
+using namespace sonde::preload;
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, readability-identifier-naming)
+#pragma GCC visibility push(default)
+extern "C" {
+
+int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*body)(void*),
+                   void* argument) noexcept {
+    // With none free, the worker finds the thread a little later.
+    for (size_t i = 0; agent::wants_threads_registered() && i < launches.size(); i++) {
+        Launch& launch = launches[i];
+        if (launch.is_taken || launch.is_taken.exchange(true)) continue;
+        launch.body = body;
+        launch.argument = argument;
+        int code = next().pthread_create(thread, attributes, begin_thread, &launch);
+        if (code != 0) launch.is_taken = false;
+        return code;
+    }
+    return next().pthread_create(thread, attributes, body, argument);
+}
+
+int sigaltstack(const stack_t* wanted, stack_t* previous) noexcept {
+    return engines::signal::host_sigaltstack(wanted, previous);
+}
+
+pid_t fork() noexcept {
+    return agent::with_late_restart([] { return next().fork(); });
+}
+
+int daemon(int keeps_folder, int keeps_streams) noexcept {
+    // The parent leaves by a call inside libc.
+    uint32_t parent = local::own_pid();
+    bool is_held = agent::worker::hold(Passing::kYes);
+    int result =
+        agent::with_late_restart([&] { return next().daemon(keeps_folder, keeps_streams); });
+    int saved = errno;
+    if (is_held && local::own_pid() == parent) agent::worker::release();
+    errno = saved;
+    return result;
+}
+
+void _exit(int status) {
+    agent::worker::hold(Passing::kNo);
+    next()._exit(status);
+    __builtin_unreachable();
+}
+
+void _Exit(int status) noexcept { _exit(status); }
+
+int execve(const char* path, char* const* words, char* const* variables) noexcept {
+    return replace_process(path, [&] { return next().execve(path, words, variables); });
+}
+
+int execvpe(const char* file, char* const* words, char* const* variables) noexcept {
+    return replace_process(std::strchr(file, '/') != nullptr ? file : nullptr,
+                           [&] { return next().execvpe(file, words, variables); });
+}
+
+int fexecve(int file, char* const* words, char* const* variables) noexcept {
+    return replace_process(nullptr, [&] { return next().fexecve(file, words, variables); });
+}
+
+int execveat(int folder, const char* path, char* const* words, char* const* variables,
+             int flags) noexcept {
+    return replace_process(nullptr,
+                           [&] { return next().execveat(folder, path, words, variables, flags); });
+}
+
+int execv(const char* path, char* const* words) noexcept { return execve(path, words, environ); }
+int execvp(const char* file, char* const* words) noexcept { return execvpe(file, words, environ); }
+
+#define SONDE_EXEC_LIST(name, call)                                                          \
+    int name(const char* path, const char* first, ...) noexcept {                            \
+        va_list list;                                                                        \
+        va_start(list, first);                                                               \
+        int result = with_arguments(                                                         \
+            first, list, [&](char** words, [[maybe_unused]] va_list rest) { return call; }); \
+        va_end(list);                                                                        \
+        return result;                                                                       \
+    }
+SONDE_EXEC_LIST(execl, execve(path, words, environ))
+SONDE_EXEC_LIST(execlp, execvpe(path, words, environ))
+SONDE_EXEC_LIST(execle, execve(path, words, va_arg(rest, char**)))
+
+int unshare(int flags) noexcept {
+    return parked_if((flags & (CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM)) != 0,
+                     [&] { return next().unshare(flags); });
+}
+
+int setns(int descriptor, int kinds) noexcept {
+    // The others are entered thread by thread, and programs may do that often.
+    return parked_if(kinds == 0 || (kinds & (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWTIME)) != 0,
+                     [&] { return next().setns(descriptor, kinds); });
+}
+
+#define SONDE_CHANGE_IDS(name, parameters, ...)                     \
+    int name parameters {                                           \
+        return parked_if(has_other_rights_than_worker(),            \
+                         [&] { return next().name(__VA_ARGS__); }); \
+    }
+SONDE_CHANGE_IDS(setuid, (uid_t id) noexcept, id)
+SONDE_CHANGE_IDS(seteuid, (uid_t id) noexcept, id)
+SONDE_CHANGE_IDS(setreuid, (uid_t real, uid_t effective) noexcept, real, effective)
+SONDE_CHANGE_IDS(setresuid, (uid_t real, uid_t effective, uid_t saved) noexcept, real, effective,
+                 saved)
+SONDE_CHANGE_IDS(setgid, (gid_t id) noexcept, id)
+SONDE_CHANGE_IDS(setegid, (gid_t id) noexcept, id)
+SONDE_CHANGE_IDS(setregid, (gid_t real, gid_t effective) noexcept, real, effective)
+SONDE_CHANGE_IDS(setresgid, (gid_t real, gid_t effective, gid_t saved) noexcept, real, effective,
+                 saved)
+SONDE_CHANGE_IDS(setgroups, (size_t count, const gid_t* groups) noexcept, count, groups)
+SONDE_CHANGE_IDS(initgroups, (const char* user, gid_t group), user, group)
+
+/// ASan refuses to run unless its library comes first, lest another's malloc win. We have none.
+const char* __asan_default_options() { return "verify_asan_link_order=0"; }
+}
+#pragma GCC visibility pop
+// NOLINTEND(readability-inconsistent-declaration-parameter-name, readability-identifier-naming)
