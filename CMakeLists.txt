@@ -23,6 +23,7 @@ add_subdirectory(src)
 include(cmake/libraries.cmake)
 include(cmake/install.cmake)
 
+
 if(SONDE_BUILD_TESTS)
     enable_testing()
     add_subdirectory(tests)

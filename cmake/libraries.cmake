@@ -15,9 +15,10 @@ function(sonde_library target type name layer)
     endif()
     set(exports ${PROJECT_SOURCE_DIR}/src/${layer}/exports.map)
     set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports})
-    target_link_libraries(${target} PRIVATE ZLIB::ZLIB)
+    # Named one by one, since the compiler's own list would add libm for code that is left out.
+    target_link_libraries(${target} PRIVATE ZLIB::ZLIB -nodefaultlibs -l:libstdc++.a gcc gcc_eh c)
     # It is never unloaded: its signal handler and its threads' destructors may still be called.
-    target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc
+    target_link_options(${target} PRIVATE 
         LINKER:--version-script=${exports},--gc-sections,--as-needed,-z,now,-z,nodelete,-z,defs)
 endfunction()
 

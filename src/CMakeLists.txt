@@ -11,7 +11,7 @@ sonde_layer(unwind USES object
 sonde_layer(perf
     SOURCES diagnosis.cpp event.cpp kernel_linux.cpp record.cpp ring.cpp)
 sonde_layer(trace USES unwind
-    SOURCES address_space.cpp journal.cpp labels.cpp modules.cpp stack_interner.cpp system_linux.cpp
+    SOURCES address_space.cpp journal.cpp labels.cpp merge.cpp modules.cpp stack_interner.cpp system_linux.cpp
             tracker.cpp)
 sonde_layer(profile USES trace
     SOURCES apply_symbols.cpp builder.cpp costs.cpp filter.cpp profile.cpp symbol_set.cpp)
@@ -44,13 +44,16 @@ sonde_layer(symbols USES names
             kernel_symbols.cpp library_files.cpp line_table.cpp mini_debug_info.cpp resolve.cpp
             symbolizer.cpp
     LINKS PkgConfig::LIBDW LibLZMA::LibLZMA $<$<BOOL:${SONDE_WITH_LLVM}>:sonde_llvm>)
-sonde_layer(record USES engines/perf formats/catalog symbols
-    SOURCES command_linux.cpp finish.cpp journal_file.cpp recording.cpp signals_linux.cpp
-            supervisor.cpp)
+sonde_layer(record USES engines/perf engines/signal formats/catalog symbols
+    SOURCES command_linux.cpp finish.cpp journal_file.cpp preloading_linux.cpp recording.cpp
+            signal_capture.cpp signals_linux.cpp supervisor.cpp)
 sonde_layer(cli USES record
     SOURCES console_posix.cpp record.cpp report.cpp)
 
 add_executable(sonde cli/main.cpp)
 target_link_libraries(sonde PRIVATE sonde_cli CLI11::CLI11)
+file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_property(SOURCE record/preloading_linux.cpp APPEND PROPERTY
+    COMPILE_DEFINITIONS SONDE_LIB_FROM_BIN="${lib_from_bin}")
 set_property(SOURCE cli/main.cpp agent/api.cpp APPEND PROPERTY
     COMPILE_DEFINITIONS SONDE_VERSION="${PROJECT_VERSION}")

@@ -6,7 +6,7 @@ find_program(SONDE_PYTHON python3 HINTS /usr/bin REQUIRED)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE
-    sonde_record GTest::gmock GTest::gtest_main rapidcheck PkgConfig::LIBDW ${CMAKE_DL_LIBS})
+    sonde_record sonde_agent GTest::gmock GTest::gtest_main rapidcheck PkgConfig::LIBDW ${CMAKE_DL_LIBS})
 target_compile_options(unit_tests PRIVATE -O0)
 target_precompile_headers(unit_tests PRIVATE
     <gmock/gmock.h> <rapidcheck.h> <boost/unordered/unordered_flat_map.hpp>
@@ -19,10 +19,27 @@ foreach(file IN LISTS system_tests)
     string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" name ${file})
     add_test(NAME system.${name} COMMAND ${SONDE_PYTHON} -m pytest -q -ra -p no:cacheprovider ${file})
     set_tests_properties(system.${name} PROPERTIES LABELS ${name} TIMEOUT 900 ENVIRONMENT
-        "SONDE=$<TARGET_FILE:sonde>;SONDE_SANITIZED=$<BOOL:${SONDE_SANITIZE}>;PYTHONDONTWRITEBYTECODE=1")
+        "SONDE=$<TARGET_FILE:sonde>;SONDE_BUILD=${PROJECT_BINARY_DIR};SONDE_SANITIZED=$<BOOL:${SONDE_SANITIZE}>;PYTHONDONTWRITEBYTECODE=1")
 endforeach()
 
+add_test(NAME soak COMMAND ${SONDE_PYTHON} -m pytest -q -ra -p no:cacheprovider -k all_at_once
+    ${CMAKE_CURRENT_SOURCE_DIR}/system/test_hazards.py)
+get_test_property(system.hazards ENVIRONMENT environment)
+set_tests_properties(soak PROPERTIES LABELS "hazards;slow" TIMEOUT 900
+    ENVIRONMENT "${environment};SONDE_SOAK_SECONDS=120")
+
 if(SONDE_SANITIZE)
+    # From the sources, since ThreadSanitizer cannot be mixed with the other sanitizers.
+    set(lock_free base/clock_posix base/error base/file_posix base/stream base/text
+        engines/local/labels engines/local/process_linux engines/local/ring engines/local/threads)
+    list(TRANSFORM lock_free REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cpp")
+    add_executable(race_tests races/lock_free_test.cpp ${lock_free})
+    target_include_directories(race_tests PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+    target_compile_options(race_tests PRIVATE -fsanitize=thread)
+    target_link_options(race_tests PRIVATE -fsanitize=thread)
+    target_link_libraries(race_tests PRIVATE GTest::gtest_main)
+    add_test(NAME races COMMAND race_tests)
+    set_tests_properties(races PROPERTIES LABELS races)
     # A small real binary for the fuzzers to start from.
     add_library(fuzz_seed MODULE fuzz/seed.cpp)
     set_target_properties(fuzz_seed PROPERTIES LIBRARY_OUTPUT_DIRECTORY seeds)

@@ -41,7 +41,7 @@ public:
              {"-s,--save-only", "",
               "Save the profile and start nothing else, as this version always does", &save_only_},
              {"-n,--no-open", "", "Open no browser, as this version never does", &save_only_},
-             {"--engine", "NAME", "How to sample", Choice{&engine_, {"auto", "perf"}}},
+             {"--engine", "NAME", "How to sample", Choice{&engine_, {"auto", "perf", "signal"}}},
              {"--stack-copy", "BYTES",
               "Stack to copy with each sample (the most that fits, up to 65528)",
               Number{&stack_copy_, 512, 65536, true}},
@@ -62,6 +62,7 @@ public:
                     options_.output, formats::known_endings(), formats::kJournalEnding),
                 kUsageError);
         }
+        if (engine_ == "signal") options_.engine = record::Engine::kSignal;
         options_.duration = std::llround(seconds_ * kSecond);
         options_.stack_copy =
             std::min(static_cast<uint32_t>(stack_copy_) / 8 * 8, engines::kMaxStackCopy);

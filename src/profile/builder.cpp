@@ -97,15 +97,11 @@ void Builder::add(const trace::ThreadEvent& event) {
 
 void Builder::add(const trace::ModuleEvent& event) {
     // The recorder forgets a module that nothing maps, and declares it anew if it comes back.
-    const object::Identity& id = event.identity;
-    Index library =
-        library_keys_.intern(format("{} {} {} {} {} {} {}", raw(event.kind), to_hex(id.build_id),
-                                    id.names, id.inode, id.size, id.modified, event.path)) -
-        1;
+    Index library = library_keys_.intern(module_key(event)) - 1;
     libraries_[event.id] = library;
     if (library < raw_.uses.size()) return;
     raw_.profile.libraries.push_back(
-        {event.kind, event.path, event.cpu, id, event.boot_id, event.code_shift});
+        {event.kind, event.path, event.cpu, event.identity, event.boot_id, event.code_shift});
     raw_.uses.push_back({.module = event.id});
 }
 

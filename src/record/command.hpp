@@ -48,6 +48,9 @@ private:
 /// Whether `word` has the form VAR=value.
 bool is_assignment(std::string_view word);
 
+/// A variable's value in the environment that `words` would run in; empty if it has none.
+std::string_view value_for_command(std::span<const std::string> words, const std::string& name);
+
 /// As a shell would need them typed.
 std::string join_words(std::span<const std::string> words);
 

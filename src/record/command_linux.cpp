@@ -58,6 +58,16 @@ bool is_assignment(std::string_view word) {
     return end != 0 && end < word.size() && word[end] == '=';
 }
 
+std::string_view value_for_command(std::span<const std::string> words, const std::string& name) {
+    const char* inherited = std::getenv(name.c_str());
+    std::string_view value = inherited != nullptr ? inherited : "";
+    for (std::string_view word : words) {
+        if (!is_assignment(word)) break;
+        if (take_until(word, '=') == name) value = word;
+    }
+    return value;
+}
+
 std::string join_words(std::span<const std::string> words) {
     std::string line;
     for (const std::string& word : words) {

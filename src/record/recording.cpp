@@ -2,6 +2,8 @@
 
 #include "base/clock.hpp"
 #include "base/replacement.hpp"
+#include "record/perf_capture.hpp"
+#include "record/signal_capture.hpp"
 #include "record/supervisor.hpp"
 
 namespace sonde::record {
@@ -13,31 +15,30 @@ constexpr int kFailure = 1;
 struct Prepared {
     Command command;
     Signals signals;
-    engines::PerfEvents events;
+    std::unique_ptr<Capture> capture;
     std::unique_ptr<JournalFile> journal;
 };
 
 Result<Prepared> prepare(const Options& options, Feedback& feedback) {
     SONDE_TRY(check_replaceable(options.output));
-    SONDE_ASSIGN(Command command, Command::prepare(options.command));
+    std::vector<std::string> words = options.command;
+    Result<std::unique_ptr<Capture>> capture = std::unique_ptr<Capture>();
+    if (options.engine == Engine::kSignal)
+        capture = SignalCapture::prepare(words, options.rate, feedback);
+    if (!capture) return within("cannot record with the signal engine", capture.error());
+    SONDE_ASSIGN(Command command, Command::prepare(words));
     SONDE_ASSIGN(Signals signals, Signals::take_over());
     raise_descriptor_limit();
-    auto events = engines::open_perf_events({command.pid(), options.rate, options.stack_copy},
-                                            perf::Kernel::system(), feedback);
-    if (!events) return within("cannot record", events.error());
+    if (options.engine == Engine::kPerf) {
+        auto events = engines::open_perf_events({command.pid(), options.rate, options.stack_copy},
+                                                perf::Kernel::system(), feedback);
+        if (!events)
+            return fail("cannot record: {}. Or use --engine signal", events.error().message);
+        *capture = std::make_unique<PerfCapture>(*std::move(events));
+    }
     SONDE_ASSIGN(auto journal, JournalFile::create(options.output, feedback));
-    return Prepared{std::move(command), std::move(signals), *std::move(events), std::move(journal)};
-}
-
-trace::RecordingEvent describe(const Options& options, const engines::PerfEvents& events) {
-    return {
-        .start = monotonic_now(),
-        .wall_start = wall_now(),
-        .interval = events.interval,
-        .engine = format("perf, {} at {:.5g} Hz", events.cycle_time > 0 ? "cycles" : "CPU clock",
-                         rate_of(events.interval)),
-        .command = join_words(options.command),
-        .samples_kernel = events.samples_kernel};
+    return Prepared{std::move(command), std::move(signals), *std::move(capture),
+                    std::move(journal)};
 }
 
 /// Fails if the command never started. `written` tells whether the journal is whole.
@@ -48,12 +49,14 @@ struct Captured {
 
 Result<Captured> capture(Prepared& prepared, Supervisor& supervisor, const Options& options) {
     trace::JournalWriter& journal = prepared.journal->writer();
-    trace::Tracker tracker(journal, describe(options, prepared.events));
-    engines::PerfEngine engine(std::move(prepared.events), tracker, perf::Kernel::system());
+    std::unique_ptr<Capture> engine = std::move(prepared.capture);
+    engine->begin(journal, {.start = monotonic_now(),
+                            .wall_start = wall_now(),
+                            .command = join_words(options.command)});
     SONDE_TRY(journal.flush());
     SONDE_TRY(prepared.command.release());
-    Result<> written = supervisor.record(engine, tracker, journal, options.duration);
-    return Captured{std::move(written), tracker.modules().held_files()};
+    Result<> written = supervisor.record(*engine, journal, options.duration);
+    return Captured{std::move(written), engine->held_files()};
 }
 
 }  // namespace

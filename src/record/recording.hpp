@@ -6,7 +6,10 @@
 
 namespace sonde::record {
 
+enum class Engine : uint8_t { kPerf, kSignal };
+
 struct Options {
+    Engine engine = Engine::kPerf;
     /// VAR=value words, the program, and its arguments.
     std::vector<std::string> command;
     /// Its ending must be a format's or a journal's.

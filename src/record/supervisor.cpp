@@ -19,8 +19,7 @@ constexpr Nanoseconds kBusy = 20 * kMillisecond;
 
 }  // namespace
 
-Result<> Supervisor::record(engines::PerfEngine& engine, trace::Tracker& tracker,
-                            trace::JournalWriter& journal, Nanoseconds duration) {
+Result<> Supervisor::record(Capture& engine, trace::JournalWriter& journal, Nanoseconds duration) {
     Nanoseconds now = monotonic_now();
     if (duration > 0) deadline_ = now + duration;
     Nanoseconds next_flush = now + kFlushEvery;
@@ -37,10 +36,8 @@ Result<> Supervisor::record(engines::PerfEngine& engine, trace::Tracker& tracker
     }
     engine.stop();
 
-    // perf_event knows the orphans, but stops following a setuid program. If exits went
-    // unreported, one of its pids could be a stranger's by now.
-    std::vector<uint32_t> roots =
-        tracker.saw_every_change() ? tracker.live_pids() : std::vector<uint32_t>{};
+    // The engine knows the orphans, but does not follow a setuid program.
+    std::vector<uint32_t> roots = engine.live_pids();
     if (!command_.status()) roots.insert(roots.begin(), static_cast<uint32_t>(command_.pid()));
     std::vector<uint32_t> live_pids = with_descendants(roots);
     trace::UsageEvent usage = final_usage(engine.measure_cpu_time(), live_pids);
@@ -66,7 +63,7 @@ void Supervisor::handle_signals() {
     }
 }
 
-bool Supervisor::is_over(const engines::PerfEngine& engine, Nanoseconds now) {
+bool Supervisor::is_over(Capture& engine, Nanoseconds now) {
     return now >= deadline_ ||
            (command_.status() && (was_signalled_ || stragglers_idle_ || engine.targets_gone()));
 }
@@ -90,7 +87,7 @@ trace::UsageEvent Supervisor::final_usage(Nanoseconds counted,
         CpuTimes more = cpu_times_of(pid);
         times = {times.user + more.user, times.kernel + more.kernel};
     }
-    // perf_event's count misses setuid programs and the end of each exit. The scheduler's misses
+    // The engine's count misses setuid programs and the end of each exit. The scheduler's misses
     // orphans that have ended, but it alone tells the kernel's share.
     Nanoseconds accounted = times.user + times.kernel;
     Nanoseconds total = std::max(counted, accounted);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/feedback.hpp"
-#include "engines/perf/engine.hpp"
+#include "record/capture.hpp"
 #include "record/command.hpp"
 #include "record/signals.hpp"
 #include "trace/journal.hpp"
@@ -16,15 +16,14 @@ public:
 
     /// Records until the command and its busy descendants are done, `duration` has passed (0 for no
     /// limit), a signal asks to stop, or the journal cannot be written, which is the only error.
-    Result<> record(engines::PerfEngine& engine, trace::Tracker& tracker,
-                    trace::JournalWriter& journal, Nanoseconds duration);
+    Result<> record(Capture& engine, trace::JournalWriter& journal, Nanoseconds duration);
 
     /// Sees the command out, and returns the status for Sonde to exit with.
     int conclude();
 
 private:
     void handle_signals();
-    bool is_over(const engines::PerfEngine& engine, Nanoseconds now);
+    bool is_over(Capture& engine, Nanoseconds now);
     void watch_stragglers(Nanoseconds now, Nanoseconds cpu_time);
     trace::UsageEvent final_usage(Nanoseconds counted, std::span<const uint32_t> live_pids);
 

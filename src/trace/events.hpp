@@ -205,6 +205,9 @@ public:
     virtual void write(const Event& event) = 0;
 };
 
+/// Equal for two declarations of the same code, whatever their ids.
+std::string module_key(const ModuleEvent& module);
+
 size_t hash_value(const FrameEvent& frame);
 size_t hash_value(const StackEvent& stack);
 

@@ -52,6 +52,12 @@ std::optional<object::Elf> open_mapped(const MappedFile& file, const std::string
 
 }  // namespace
 
+std::string module_key(const ModuleEvent& module) {
+    const object::Identity& id = module.identity;
+    return format("{} {} {} {} {} {} {}", raw(module.kind), to_hex(id.build_id), id.names, id.inode,
+                  id.size, id.modified, module.path);
+}
+
 Modules::Modules() : anonymous_(std::make_shared<Module>()), sweep_at_(kSweepEvery) {
     kernel_.description = {.id = next_id_++,
                            .kind = ModuleKind::kKernel,

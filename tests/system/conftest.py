@@ -1,6 +1,7 @@
 import os
 import pathlib
 import shutil
+import signal
 import subprocess
 import tempfile
 
@@ -21,6 +22,12 @@ unsanitized = pytest.mark.skipif(
     os.environ.get("SONDE_SANITIZED") == "1",
     reason="depends on the recorder's speed or address space",
 )
+
+
+needs_libraries = pytest.mark.skipif(
+    os.environ.get("SONDE_SANITIZED") == "1", reason="a sanitized build has no shared libraries"
+)
+LIBRARIES = pathlib.Path(os.environ["SONDE_BUILD"]) / "lib"
 
 
 class Sandbox:
@@ -83,6 +90,53 @@ class Sandbox:
         profile.out, profile.err = process.out, process.err
         return profile
 
+    def add_libraries(self):
+        for name in "libsonde.so", "libsonde.so.0", "libsonde-preload.so":
+            shutil.copy(LIBRARIES / name, self / name)
+
+    def link(self, source, flags=""):
+        """Builds a C program with libsonde."""
+        self.sh(
+            f"gcc -O2 -pthread -I{TESTS.parent}/include $P/{source}.c -o {source} "
+            f"-L. -lsonde -Wl,-rpath,{self.path} {flags}"
+        )
+
+    def execute(self, *command, status=0, timeout=60, preload=False, **variables):
+        """Runs a program under a watchdog. `rate=5` sets SONDE_RATE for it, and so on."""
+        words = [f"SONDE_{name.upper()}={value}" for name, value in variables.items()]
+        if preload:
+            words.append(f"LD_PRELOAD={self.path}/libsonde-preload.so")
+        process = subprocess.Popen(
+            [*self.prefix, "env", *words, *map(str, command)],
+            cwd=self.path,
+            env=self.env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        )
+        try:
+            process.out, process.err = process.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            pytest.fail(f"{command} hangs: {process.communicate()}")
+        assert process.returncode == status, process.err
+        return process
+
+    def preload(self, *command, output="profile.json.gz", **options):
+        return self.execute(*command, preload=True, output=output, **options)
+
+    def names(self, pattern):
+        return sorted(path.name for path in self.path.glob(pattern))
+
+    def convert(self, name, *options):
+        """Any file that Sonde reads, with the summary in `err`."""
+        process = self.run("report", name, *options, "-o", "converted.json")
+        profile = self.profile("converted.json")
+        profile.err = process.err
+        return profile
+
     def profile(self, name="profile.json.gz"):
         return Profile(self / name)
 
@@ -91,6 +145,20 @@ class Sandbox:
 def box():
     with tempfile.TemporaryDirectory(prefix="sonde-") as path:
         yield Sandbox(pathlib.Path(path))
+
+
+@pytest.fixture
+def lab(box):
+    """The sandbox, with the libraries in it."""
+    box.add_libraries()
+    return box
+
+
+@pytest.fixture(params=["perf", "signal"])
+def engine(request):
+    if request.param == "perf" and PARANOID > 2 and not IS_ROOT:
+        pytest.skip(DENIED)
+    return request.param
 
 
 @pytest.fixture(params=[pytest.param("root", marks=needs_root), "user"])

@@ -102,12 +102,15 @@ public:
              unsigned long flags) override {
         if (filtered != 0) return -filtered;
         if (flags != PERF_FLAG_FD_CLOEXEC) return -EINVAL;
-        if (is_old && (attributes.build_id || (attributes.read_format & PERF_FORMAT_LOST) != 0))
+        if (is_old && (attributes.build_id || attributes.inherit_thread ||
+                       (attributes.read_format & PERF_FORMAT_LOST) != 0))
             return -EINVAL;
         if (!is_root &&
             std::stoi(settings["perf_event_paranoid"]) > (attributes.exclude_kernel ? 2 : 1))
             return -EACCES;
         if (attributes.type == PERF_TYPE_HARDWARE && std::max(cpu, 0) >= cpus_with_counters)
+            return -ENOENT;
+        if (attributes.type == PERF_TYPE_SOFTWARE && attributes.config >= PERF_COUNT_SW_MAX)
             return -ENOENT;
         Event& event = events.emplace_back(Event{attributes, cpu});
         if (cpu < 0) {

@@ -1,0 +1,14 @@
+# Against an installed Sonde:
+#     cmake -S examples -B examples/build -DCMAKE_PREFIX_PATH=PREFIX && cmake --build examples/build
+cmake_minimum_required(VERSION 3.16)
+project(sonde_examples LANGUAGES C CXX)
+
+find_package(sonde REQUIRED)
+find_package(Threads REQUIRED)
+
+add_executable(primes primes.c)
+target_link_libraries(primes PRIVATE sonde::sonde)
+
+add_executable(server server.cpp)
+target_compile_features(server PRIVATE cxx_std_17)
+target_link_libraries(server PRIVATE sonde::static Threads::Threads)

@@ -1,0 +1,136 @@
+#include "record/signal_capture.hpp"
+
+#include <poll.h>
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+#include "engines/signal/engine.hpp"
+#include "record/command.hpp"
+#include "trace/system.hpp"
+
+namespace sonde::record {
+namespace {
+
+/// A process writes its journal four times a second.
+constexpr Nanoseconds kLastFlush = 300 * kMillisecond;
+/// A process creates its journal, and only then locks it and writes the header.
+constexpr Nanoseconds kTimeToBegin = kSecond;
+
+void wait_for(int descriptor, Nanoseconds timeout) {
+    pollfd ready{descriptor, POLLIN, 0};
+    ::poll(&ready, 1,
+           static_cast<int>((std::max<Nanoseconds>(timeout, 0) + kMillisecond - 1) / kMillisecond));
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Capture>> SignalCapture::prepare(std::vector<std::string>& words,
+                                                        double rate, Feedback& feedback) {
+    if (Result<> possible = check_preloadable(words); !possible)
+        return fail("{}. Use --engine perf", possible.error().message);
+    SONDE_ASSIGN(std::string found, find_preload_library());
+    SONDE_ASSIGN(DropFolder folder, DropFolder::create());
+    SONDE_ASSIGN(std::string libraries, folder.plain_path_to(found));
+    if (std::string_view others = value_for_command(words, "LD_PRELOAD"); !others.empty())
+        libraries += format(":{}", others);
+    Nanoseconds interval = engines::signal::SignalEngine::interval_for(rate);
+    if (interval != interval_of(rate))
+        feedback.note(format("sampling at {:.0f} Hz, the most that this kernel's CPU timers allow",
+                             rate_of(interval)));
+    words.insert(std::ranges::find_if_not(words, is_assignment),
+                 {"LD_PRELOAD=" + libraries, format("SONDE_OUTPUT={}/%p-%n.sonde", folder.path()),
+                  "SONDE_ENGINE=signal", format("SONDE_RATE={}", std::max(rate_of(interval), 0.1)),
+                  "SONDE_ROTATE=", "SONDE_MAX_BYTES=63G", "SONDE_RECORDING=1"});
+    return std::unique_ptr<Capture>(std::make_unique<SignalCapture>(std::move(folder), interval));
+}
+
+void SignalCapture::begin(trace::EventSink& sink, trace::RecordingEvent recording) {
+    recording.interval = interval_;
+    recording.engine = format("signal at {:.5g} Hz", rate_of(interval_));
+    // Time in the kernel goes to the code that made the call.
+    recording.samples_kernel = true;
+    sink.write(recording);
+    sink_ = &sink;
+    merge_.emplace(sink);
+}
+
+void SignalCapture::pump(int wake, Nanoseconds timeout) {
+    wait_for(wake, timeout);
+    collect();
+}
+
+bool SignalCapture::read_on(Feed& feed) {
+    // In this order, so that all that a dead process wrote is read.
+    bool is_alive = feed.file.lock_holder().has_value();
+    auto status = feed.file.status();
+    if (!status) return false;
+    if (status->size == 0) return is_alive || monotonic_now() < feed.found_at + kTimeToBegin;
+    FileRange input(feed.file, feed.read.good_bytes, status->size);
+    auto read = feed.read.good_bytes == 0 ? trace::read_journal(input, feed.source)
+                                          : trace::read_more_journal(input, feed.source, feed.read);
+    if (read) feed.read = *read;
+    return is_alive && read && !feed.read.finished;
+}
+
+void SignalCapture::collect() {
+    auto names = list_folder(folder_.path());
+    for (const std::string& name : names ? *names : std::vector<std::string>()) {
+        if (!feeds_.contains(name)) {
+            auto file = File::open_untrusted(format("{}/{}", folder_.path(), name));
+            if (!file) continue;
+            feeds_.emplace(
+                name, Feed{*std::move(file), trace::Merge::Source(*merge_), {}, monotonic_now()});
+            saw_any_ = true;
+        }
+    }
+    for (auto entry = feeds_.begin(); entry != feeds_.end();) {
+        Feed& feed = entry->second;
+        if (read_on(feed)) {
+            ++entry;
+            continue;
+        }
+        feed.source.end();
+        finished_cpu_time_ += feed.source.cpu_time();
+        remove_file(feed.file.path());
+        entry = feeds_.erase(entry);
+    }
+    for (const trace::ModuleEvent& module : merge_->take_new_modules()) {
+        if (module.kind != trace::ModuleKind::kBinary ||
+            held_.size() >= trace::descriptor_limit() / 4)
+            continue;
+        if (auto elf = object::open_identified(module.path, module.identity))
+            held_.push_back({module.path, *std::move(elf)});
+    }
+}
+
+bool SignalCapture::targets_gone() {
+    collect();
+    return feeds_.empty();
+}
+
+Nanoseconds SignalCapture::measure_cpu_time() {
+    Nanoseconds total = finished_cpu_time_;
+    for (const auto& [name, feed] : feeds_) total += feed.source.cpu_time();
+    return total;
+}
+
+void SignalCapture::stop() {
+    if (!targets_gone()) {
+        wait_for(-1, kLastFlush);
+        collect();
+    }
+    if (!saw_any_)
+        sink_->write(trace::NoteEvent{
+            "no process loaded the library, or none could write to the temporary folder"});
+}
+
+std::vector<uint32_t> SignalCapture::live_pids() {
+    std::vector<uint32_t> pids;
+    for (const auto& [name, feed] : feeds_) {
+        if (uint32_t pid = feed.file.lock_holder().value_or(0); pid != 0) pids.push_back(pid);
+    }
+    return pids;
+}
+
+}  // namespace sonde::record

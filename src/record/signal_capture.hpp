@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+
+#include "base/feedback.hpp"
+#include "record/capture.hpp"
+#include "record/preloading.hpp"
+#include "trace/journal.hpp"
+#include "trace/merge.hpp"
+
+namespace sonde::record {
+
+/// Has each process of the command sample itself, and merges their journals as those grow.
+class SignalCapture final : public Capture {
+public:
+    /// Adds to `words` the variables that make the command do so.
+    static Result<std::unique_ptr<Capture>> prepare(std::vector<std::string>& words, double rate,
+                                                    Feedback& feedback);
+    SignalCapture(DropFolder folder, Nanoseconds interval)
+        : folder_(std::move(folder)), interval_(interval) {}
+
+    void begin(trace::EventSink& sink, trace::RecordingEvent recording) override;
+    void pump(int wake, Nanoseconds timeout) override;
+    bool targets_gone() override;
+    Nanoseconds measure_cpu_time() override;
+    void stop() override;
+    std::vector<uint32_t> live_pids() override;
+    std::vector<trace::HeldFile> held_files() override { return held_; }
+
+private:
+    struct Feed {
+        File file;
+        trace::Merge::Source source;
+        trace::JournalEnd read;
+        Nanoseconds found_at = 0;
+    };
+
+    void collect();
+    /// Returns whether more may come.
+    static bool read_on(Feed& feed);
+
+    DropFolder folder_;
+    Nanoseconds interval_;
+    trace::EventSink* sink_ = nullptr;
+    std::optional<trace::Merge> merge_;
+    /// By the file's name.
+    std::map<std::string, Feed> feeds_;
+    bool saw_any_ = false;
+    Nanoseconds finished_cpu_time_ = 0;
+    std::vector<trace::HeldFile> held_;
+};
+
+}  // namespace sonde::record

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "base/interned.hpp"
+#include "trace/events.hpp"
+
+namespace sonde::trace {
+
+/// Interleaves several recordings into one segment of another, whose header has been written.
+class Merge {
+public:
+    explicit Merge(EventSink& sink) : sink_(sink) {}
+
+    /// Takes one recording's events, which may be hostile, and numbers them anew. What refers to
+    /// something undeclared is dropped, and so are symbols.
+    class Source final : public EventSink {
+    public:
+        explicit Source(Merge& merge) : merge_(merge) {}
+        void write(const Event& event) override;
+        /// Ends its processes and threads, at the time of its last event.
+        void end();
+        Nanoseconds cpu_time() const { return cpu_time_; }
+
+    private:
+        void add(const RecordingEvent& event);
+        void add(ProcessEvent event);
+        void add(ThreadEvent event);
+        void add(ModuleEvent event);
+        void add(FrameEvent event);
+        void add(StackEvent event);
+        void add(SampleEvent event);
+        void add(MarkerEvent event);
+        void add(const LabelsEvent& event);
+        void add(const UsageEvent& event);
+        void add(const LossEvent& event) { merge_.sink_.write(event); }
+        void add(const NoteEvent& event) { merge_.sink_.write(event); }
+        void add(const SymbolsEvent& /*event*/) {}
+        void add(const EndEvent& event) { last_time_ = event.time; }
+
+        Merge& merge_;
+        /// By their old ids, with their new ones.
+        HashMap<uint32_t, ProcessEvent> processes_;
+        HashMap<uint32_t, ThreadEvent> threads_;
+        HashMap<uint32_t, uint32_t> modules_;
+        std::vector<Index> frames_;
+        std::vector<Index> stacks_;
+        std::vector<Index> labels_{0};
+        Nanoseconds cpu_time_ = 0;
+        Nanoseconds last_time_ = 0;
+    };
+
+    /// The distinct modules that were declared since the last call.
+    std::vector<ModuleEvent> take_new_modules() { return std::exchange(new_modules_, {}); }
+
+private:
+    EventSink& sink_;
+    uint32_t process_count_ = 0;
+    uint32_t thread_count_ = 0;
+    Index frame_count_ = 0;
+    Index stack_count_ = 0;
+    Index labels_count_ = 0;
+    StringTable module_keys_;
+    std::vector<ModuleEvent> new_modules_;
+};
+
+}  // namespace sonde::trace

@@ -1,0 +1,197 @@
+// What whole processes do that breaks profilers. Usage: hostile_process CASE
+// Most cases spend 0.3 s in before(), do their worst, and spend 0.3 s in after().
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <grp.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "cases.h"
+
+KEEP void before(void) { spin(0.3); }
+KEEP void after(void) { spin(0.3); }
+KEEP void in_worker(void) { spin(0.1); }
+
+static void set_all_signals(int how) {
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(how, &all, NULL);
+}
+
+KEEP void unblocks(void) {
+    set_all_signals(SIG_UNBLOCK);
+    after();
+}
+
+// The new program has no profiler, and so no handler.
+KEEP void execs(void) {
+    before();
+    CHECK(execlp("no such program", "x", NULL) == -1 && errno == ENOENT);
+    CHECK(execl("/", "x", NULL) == -1 && errno == EACCES);
+    after();
+    set_all_signals(SIG_BLOCK);
+    spin(0.05);
+    char* variables[] = {NULL};
+    execle("/proc/self/exe", "again", "unblocks", NULL, variables);
+    CHECK(0);
+}
+
+KEEP void vforks(void) {
+    before();
+    pid_t child = vfork();
+    if (child == 0) execl("/no such program", "x", NULL), _exit(0);
+    expect_success(child);
+    CHECK(system("exit 0") == 0);
+    after();
+}
+
+// Copying the page tables takes longer than many periods, and a signal makes a fork start again.
+KEEP void forks_large(void) {
+    size_t size = (size_t)4 << 30;
+    char* memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    CHECK(memory != MAP_FAILED);
+    madvise(memory, size, MADV_NOHUGEPAGE);
+    memory[0] = 1;
+    for (size_t at = 0; at < size; at += 4096) CHECK(((volatile char*)memory)[at] < 2);
+    before();
+    for (int i = 0; i < 5; i++) {
+        pid_t child = fork();
+        if (child == 0) _exit(0);
+        expect_success(child);
+    }
+    after();
+}
+
+KEEP void forks_workers(void) {
+    pid_t children[32];
+    before();
+    for (int i = 0; i < 32; i++) {
+        if ((children[i] = fork()) != 0) continue;
+        in_worker();
+        i % 2 ? exit(0) : _exit(0);
+    }
+    for (int i = 0; i < 32; i++) expect_success(children[i]);
+}
+
+KEEP void daemonizes(void) {
+    before();
+    CHECK(daemon(0, 1) == 0);
+    after();
+}
+
+KEEP void closes_all(void) {
+    before();
+    CHECK(close_range(3, ~0U, 0) == 0);
+    for (int i = 3; i < 100; i++)
+        CHECK(memfd_create("mine", 0) == i && write(i, "mine", 4) == 4 &&
+              lseek(i, 1, SEEK_SET) == 1);
+    after();
+    usleep(300000);
+    for (int i = 3; i < 100; i++) CHECK(lseek(i, 0, SEEK_CUR) == 1 && lseek(i, 0, SEEK_END) == 4);
+    CHECK(dup(0) == 100);
+}
+
+KEEP void unshares(void) {
+    before();
+    CHECK(unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0);
+    int mounts = open("/proc/self/ns/mnt", O_RDONLY);
+    CHECK(setns(mounts, 0) == 0 || errno == EPERM);
+    after();
+}
+
+static void* outlives_main(void* unused) {
+    after();
+    printf("flushed at exit\n");
+    return unused;
+}
+
+KEEP void exits_main(void) {
+    pthread_t thread;
+    before();
+    pthread_create(&thread, NULL, outlives_main, NULL);
+    pthread_exit(NULL);
+}
+
+KEEP void drops_privileges(void) {
+    before();
+    CHECK(mkdir("jail", 0755) == 0 && chroot("jail") == 0 && chdir("/") == 0);
+    CHECK(setgroups(0, NULL) == 0 && setgid(65534) == 0 && setuid(65534) == 0);
+    after();
+}
+
+KEEP void outgrows_limit(void) {
+    struct rlimit limit, small;
+    before();
+    usleep(300000);
+    CHECK(getrlimit(RLIMIT_FSIZE, &limit) == 0);
+    small = (struct rlimit){1, limit.rlim_max};
+    CHECK(setrlimit(RLIMIT_FSIZE, &small) == 0);
+    spin(0.6);
+    CHECK(setrlimit(RLIMIT_FSIZE, &limit) == 0);
+    usleep(300000);
+    after();
+}
+
+KEEP void fills_disk(void) {
+    static char block[4096];
+    int file = open("disk/filler", O_WRONLY | O_CREAT, 0600);
+    before();
+    while (write(file, block, sizeof block) > 0) {
+    }
+    spin(2);
+    CHECK(ftruncate(file, 0) == 0);
+    usleep(300000);
+    after();
+}
+
+static void exit_now(int signal) { _exit(signal == SIGALRM ? 0 : 1); }
+
+// Very likely while it holds the allocator's lock.
+KEEP void exits_in_handler(void) {
+    before();
+    usleep(300000);
+    signal(SIGALRM, exit_now);
+    ualarm(20000, 0);
+    for (;;) {
+        void* volatile block = malloc(100000);
+        free(block);
+    }
+}
+
+KEEP void calls_exit(void) { before(), _exit(0); }
+KEEP void exits_quickly(void) { before(), quick_exit(0); }
+KEEP void aborts(void) { before(), spin(1), abort(); }
+KEEP void is_killed(void) { before(), spin(1), raise(SIGKILL); }
+
+KEEP void leaks(void) {
+    before();
+    for (int i = 0; i < 10; i++) CHECK(strdup("lost")[0] == 'l');
+}
+
+int main(int argc, char** argv) {
+    CASE(after);
+    CASE(unblocks);
+    CASE(execs);
+    CASE(vforks);
+    CASE(forks_large);
+    CASE(forks_workers);
+    CASE(daemonizes);
+    CASE(closes_all);
+    CASE(unshares);
+    CASE(exits_main);
+    CASE(drops_privileges);
+    CASE(outgrows_limit);
+    CASE(fills_disk);
+    CASE(exits_in_handler);
+    CASE(calls_exit);
+    CASE(exits_quickly);
+    CASE(aborts);
+    CASE(is_killed);
+    CASE(leaks);
+    return 2;
+}

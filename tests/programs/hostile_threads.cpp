@@ -1,0 +1,236 @@
+// What threads do that breaks profilers. Usage: hostile_threads SECONDS CASE...
+// Each CASE runs on a thread of its own, again and again. It needs alpha.so and omega.so from
+// plugin.c.
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <link.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <ucontext.h>
+
+#include <atomic>
+#include <csignal>
+#include <map>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "cases.h"
+
+extern "C" {
+
+// Only Sonde's handler blocks even glibc's own signals, and it must not allocate.
+static void forbid_in_handler() {
+    unsigned long mask = 0;
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, nullptr, &mask, sizeof mask);
+    if ((mask >> 31 & 3) == 3) abort();
+}
+void* __libc_malloc(size_t);
+void* __libc_calloc(size_t, size_t);
+void* __libc_realloc(void*, size_t);
+void* malloc(size_t size) { return forbid_in_handler(), __libc_malloc(size); }
+void* calloc(size_t count, size_t size) { return forbid_in_handler(), __libc_calloc(count, size); }
+void* realloc(void* old, size_t size) { return forbid_in_handler(), __libc_realloc(old, size); }
+
+KEEP void trips_the_guard() {
+    unsigned long all = ~0UL;
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, nullptr, sizeof all);
+    void* volatile block = malloc(1);
+    free(block);
+}
+
+KEEP void busy(double seconds) { spin(seconds); }
+
+static void use_plugin(const char* path, double seconds) {
+    void* plugin = dlopen(path, RTLD_NOW);
+    CHECK(plugin);
+    reinterpret_cast<void (*)(double, void (*)(double))>(dlsym(plugin, "run"))(seconds, busy);
+    dlclose(plugin);
+}
+KEEP void with_alpha(double seconds) { use_plugin("./alpha.so", seconds); }
+KEEP void with_omega(double seconds) { use_plugin("./omega.so", seconds); }
+
+KEEP void loads() {
+    with_alpha(0.0002);
+    with_omega(0.0002);
+}
+
+KEEP void loads_slowly() {
+    with_alpha(0.02);
+    with_omega(0.02);
+}
+
+KEEP void iterates() {
+    dl_iterate_phdr(
+        [](dl_phdr_info* info, size_t, void*) {
+            std::vector<std::string> copies(
+                20, std::string(info->dlpi_name) + " is loaded at the moment");
+            return copies.empty() ? 1 : 0;
+        },
+        nullptr);
+}
+
+KEEP void traces() {
+    void* frames[32];
+    CHECK(backtrace(frames, 32) > 2);
+}
+
+KEEP void throws() {
+    try {
+        throw std::string("up");
+    } catch (const std::string& text) {
+        CHECK(text == "up");
+    }
+}
+
+KEEP void waits() {
+    static const int kEpoll = epoll_create1(0);
+    epoll_event event;
+    timespec pause{0, 100000};
+    for (int i = 0; i < 1000; i++)
+        CHECK(poll(nullptr, 0, 0) == 0 && epoll_wait(kEpoll, &event, 1, 0) == 0);
+    CHECK(poll(nullptr, 0, 1) == 0);
+    busy(0.001);
+    CHECK(epoll_wait(kEpoll, &event, 1, 1) == 0);
+    CHECK(nanosleep(&pause, nullptr) == 0);
+}
+
+KEEP void blocks() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    spin(0.01);
+}
+
+KEEP void sleeps() { CHECK(usleep(10000) == 0); }
+
+KEEP void in_fiber() {
+    for (int i = 0; i < 1000000; i++) asm volatile("");
+}
+
+// 512 bytes, above a page that faults.
+KEEP void fibers() {
+    auto* memory = static_cast<char*>(
+        mmap(nullptr, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    CHECK(mprotect(memory, 4096, PROT_NONE) == 0);
+    ucontext_t here, fiber;
+    getcontext(&fiber);
+    fiber.uc_stack = {memory + 4096, 0, 512};
+    fiber.uc_link = &here;
+    makecontext(&fiber, in_fiber, 0);
+    swapcontext(&here, &fiber);
+    munmap(memory, 8192);
+}
+
+KEEP void on_own_stack(int) { in_fiber(); }
+
+// Just enough for the kernel's frame and the handler.
+KEEP void alternates() {
+    size_t size = sysconf(_SC_MINSIGSTKSZ) + 512;
+    auto* memory = static_cast<char*>(
+        mmap(nullptr, 4096 + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    CHECK(mprotect(memory, 4096, PROT_NONE) == 0);
+    stack_t mine{memory + 4096, 0, size}, before, seen;
+    CHECK(sigaltstack(&mine, &before) == 0 && before.ss_flags == SS_DISABLE);
+    CHECK(sigaltstack(nullptr, &seen) == 0 && seen.ss_sp == mine.ss_sp && seen.ss_size == size);
+    struct sigaction action{};
+    action.sa_handler = on_own_stack;
+    action.sa_flags = SA_ONSTACK;
+    sigaction(SIGUSR1, &action, nullptr);
+    raise(SIGUSR1);
+    CHECK(sigaltstack(&before, nullptr) == 0);
+    munmap(memory, 4096 + size);
+}
+
+// Its table says that the frame lies wherever the argument points.
+void lies(unsigned long frame);
+asm(".text\n.type lies, @function\nlies:\n.cfi_startproc\n.cfi_def_cfa %rdi, 8\n"
+    "mov $300000, %ecx\n1: dec %ecx\njnz 1b\nret\n.cfi_endproc\n.size lies, .-lies");
+
+KEEP void misleads() {
+    auto here = reinterpret_cast<unsigned long>(__builtin_frame_address(0));
+    for (unsigned long frame :
+         {0UL, 4093UL, here + 3, here + (1 << 23), ~0UL - 12, (1UL << 47) - 4, here | 1UL << 62})
+        lies(frame);
+}
+
+static std::atomic<int> profiling_signals, urgent_signals;
+
+KEEP void profiles_itself() {
+    signal(SIGPROF, [](int) { profiling_signals++; });
+    sigevent event{};
+    event.sigev_notify = SIGEV_THREAD_ID;
+    event.sigev_signo = SIGPROF;
+    event._sigev_un._tid = gettid();
+    timer_t timer;
+    itimerspec every{{0, 10000000}, {0, 10000000}};
+    CHECK(timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) == 0 &&
+          timer_settime(timer, 0, &every, nullptr) == 0);
+    int before = profiling_signals;
+    busy(0.1);
+    timer_delete(timer);
+    CHECK(profiling_signals > before + 2 && profiling_signals <= before + 11);
+}
+
+// Takes both of the signals that the library would use.
+KEEP void takes_signals() {
+    static const bool kTaken = [] {
+        signal(SIGWINCH, [](int) {});
+        signal(SIGURG, [](int) { urgent_signals++; });
+        return usleep(500000) == 0;
+    }();
+    int before = urgent_signals;
+    busy(0.02);
+    raise(SIGURG);
+    CHECK(kTaken && urgent_signals == before + 1);
+}
+
+KEEP void checks_errno() {
+    errno = 12345;
+    for (int i = 0; i < 1000000; i++) CHECK(*static_cast<volatile int*>(&errno) == 12345);
+}
+
+struct Allocates {
+    Allocates() { churn(); }
+    ~Allocates() { churn(); }
+    static void churn() {
+        for (int i = 0; i < 2000; i++) free(*new (alloca(8)) void* volatile(malloc(100 + i)));
+    }
+} before_main;
+
+KEEP void starts_threads() {
+    std::thread([] { thread_local Allocates until_exit; }).join();
+    Allocates here;
+}
+
+KEEP void forks() {
+    pid_t child = fork();
+    if (child == 0) execl("/bin/true", "true", nullptr), _exit(1);
+    expect_success(child);
+    busy(0.02);
+}
+}
+
+int main(int argc, char** argv) {
+#define NAMED(name) {#name, name}
+    const std::map<std::string, void (*)()> cases{
+        NAMED(trips_the_guard), NAMED(loads),         NAMED(loads_slowly),
+        NAMED(iterates),        NAMED(traces),        NAMED(throws),
+        NAMED(waits),           NAMED(blocks),        NAMED(sleeps),
+        NAMED(fibers),          NAMED(alternates),    NAMED(misleads),
+        NAMED(profiles_itself), NAMED(takes_signals), NAMED(checks_errno),
+        NAMED(starts_threads),  NAMED(forks)};
+    double end = wall_now() + atof(argv[1]);
+    std::vector<std::thread> threads;
+    for (int i = 2; i < argc; i++) {
+        threads.emplace_back([&, name = argv[i]] {
+            pthread_setname_np(pthread_self(), name);
+            while (wall_now() < end) cases.at(name)();
+        });
+    }
+    for (std::thread& thread : threads) thread.join();
+}

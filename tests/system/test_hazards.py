@@ -1,0 +1,196 @@
+"""The ways in which profilers harm their hosts. Each program checks itself, under a watchdog."""
+import os
+import signal
+import subprocess
+
+import pytest
+
+from conftest import PROGRAMS, needs_libraries, needs_root
+
+pytestmark = needs_libraries
+needs_user_namespaces = pytest.mark.skipif(
+    subprocess.run(["unshare", "--user", "true"]).returncode != 0,
+    reason="user namespaces are forbidden here",
+)
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("built")
+    for command in [
+        "g++ -O2 -pthread -Wl,-z,now $P/hostile_threads.cpp -o hostile_threads",
+        "gcc -O2 -pthread $P/hostile_process.c -o hostile_process",
+        "gcc -O2 -shared -fPIC -DNAME=alpha $P/plugin.c -o alpha.so",
+        "gcc -O2 -shared -fPIC -DNAME=omega $P/plugin.c -o omega.so",
+    ]:
+        subprocess.run(command.replace("$P", str(PROGRAMS)), shell=True, cwd=folder, check=True)
+    return folder
+
+
+@pytest.fixture
+def host(lab, built, engine):
+    lab.sh(f"cp {built}/* .")
+
+    def run(*command, **options):
+        process = lab.preload(*command, **{"engine": engine, "rate": 1000, **options})
+        assert process.err == ""
+        return process
+
+    lab.host = run
+    return lab
+
+
+def seconds(box, function, pattern="profile*.gz"):
+    return sum(box.profile(name).seconds(function) for name in box.names(pattern))
+
+
+# A periodic timer leaves only the ends of a phase uncertain. The rest is for a busy machine, on
+# which timers come late.
+PHASE = pytest.approx(0.3, abs=0.08)
+
+TOGETHER = ["loads", "iterates", "traces", "throws", "waits", "fibers", "alternates", "misleads"]
+TOGETHER += ["profiles_itself", "checks_errno", "starts_threads", "forks"]
+
+
+def test_the_guard_against_allocation_in_a_handler_works(lab, built):
+    lab.execute(built / "hostile_threads", 1, "trips_the_guard", status=-signal.SIGABRT)
+
+
+@pytest.mark.parametrize("case", [*TOGETHER, "takes_signals"])
+def test_threads_run_unharmed_and_are_sampled(host, case):
+    count = 4 if case in ("loads", "iterates", "traces", "throws") else 1
+    host.host("./hostile_threads", 1, *[case] * count)
+    samples = [t["samples"]["length"] for t in host.profile().threads if t["name"] == case[:15]]
+    assert sum(samples) > 10
+
+
+def test_all_at_once(host):
+    duration = float(os.environ.get("SONDE_SOAK_SECONDS", 6))
+    cases = [*TOGETHER, "loads", "loads_slowly", "throws", "blocks", "sleeps"]
+    host.host("./hostile_threads", duration, *cases, rotate=1, max_files=1000, timeout=duration + 60)
+    assert host.names("*.sonde") == []
+    profiles = [host.profile(name) for name in host.names("profile*.gz")]
+    assert sum(profile.seconds() for profile in profiles) > duration / 2
+    for profile in profiles:
+        assert_plugins_are_told_apart(profile)
+
+
+def assert_plugins_are_told_apart(profile):
+    for stack in profile.stacks():
+        assert not {"with_alpha", "omega"} <= set(stack)
+        assert not {"with_omega", "alpha"} <= set(stack)
+
+
+@pytest.mark.parametrize("flags", ["", "-Wl,--build-id=none"], ids=["build-id", "no-build-id"])
+def test_libraries_that_take_turns_at_one_address_keep_their_own_names(host, flags):
+    for name in "alpha", "omega":
+        host.cc("plugin", f"-shared -fPIC -DNAME={name} {flags}", f"{name}.so")
+    host.host("./hostile_threads", 1.5, "loads_slowly")
+    profile = host.profile()
+    assert_plugins_are_told_apart(profile)
+    for name in "alpha", "omega":
+        assert profile.weight(f"with_{name}") > 0.35 * profile.weight()
+        assert profile.weight("run", name) > 0.9 * profile.weight(f"with_{name}")
+
+
+def test_the_time_of_a_thread_that_blocks_signals_goes_to_no_other(host, engine):
+    host.host("./hostile_threads", 1, "blocks", "sleeps")
+    profile = host.convert("profile.json.gz")
+    assert profile.seconds() - profile.seconds("blocks") < 0.05
+    assert profile.seconds("blocks") > 0.5 if engine == "perf" else "block the signal" in profile.err
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "execs",
+        "vforks",
+        "forks_large",
+        "daemonizes",
+        "closes_all",
+        "exits_main",
+        pytest.param("unshares", marks=needs_user_namespaces),
+    ],
+)
+def test_the_process_goes_on_and_nothing_is_lost(host, case):
+    process = host.host("./hostile_process", case)
+    assert process.out == ("flushed at exit\n" if case == "exits_main" else "")
+    assert seconds(host, "before") == PHASE and seconds(host, "after") == PHASE
+    assert host.names("*.sonde") == []
+
+
+@needs_root
+def test_after_chroot_and_setuid_the_profile_is_still_written(host):
+    host.host("./hostile_process", "drops_privileges")
+    assert seconds(host, "before") == PHASE and seconds(host, "after") == PHASE
+
+
+@needs_root
+def test_a_program_that_changes_its_own_capabilities_before_its_ids(host):
+    ids = ["--reuid=65534", "--regid=65534", "--clear-groups", "--inh-caps=-all"]
+    assert host.host("setpriv", *ids, "id", "-u", engine="auto").out == "65534\n"
+
+
+def test_each_of_32_forked_workers_writes_its_own_file(host):
+    host.host("./hostile_process", "forks_workers", output="p-%p.json.gz")
+    profiles = {name: host.profile(name) for name in host.names("p-*")}
+    assert len(profiles) == 33
+    for name, profile in profiles.items():
+        assert {f"p-{thread['pid']}.json.gz" for thread in profile.threads} == {name}
+        assert (profile.weight("before") > 0) != (profile.weight("in_worker") > 0)
+
+
+@pytest.mark.parametrize("case", ["calls_exit", "exits_quickly"])
+def test_an_exit_without_handlers_writes_the_profile(host, case):
+    host.host("./hostile_process", case)
+    assert seconds(host, "before") == PHASE
+
+
+@pytest.mark.parametrize(
+    "case, status",
+    [("aborts", -signal.SIGABRT), ("is_killed", -signal.SIGKILL), ("exits_in_handler", 0)],
+)
+def test_a_sudden_end_loses_at_most_the_last_second(host, case, status):
+    host.host("./hostile_process", case, status=status)
+    (name,) = host.names("profile*")
+    assert host.convert(name).seconds("before") == PHASE
+
+
+def test_a_file_size_limit_costs_only_the_samples_meanwhile_and_they_are_counted(host):
+    host.host("./hostile_process", "outgrows_limit")
+    profile = host.convert("profile.json.gz")
+    assert profile.seconds("before") == PHASE and profile.seconds("after") == PHASE
+    lost = profile.json["meta"]["sonde"]["losses"][6] * profile.json["meta"]["interval"] / 1000
+    assert lost > 0.2 and lost + profile.seconds() == pytest.approx(1.2, abs=0.2)
+    assert "the journal had no room for" in profile.err
+
+
+@needs_root
+def test_sampling_outlasts_a_full_disk(host, engine):
+    script = 'mkdir disk; mount -t tmpfs -o size=1m none disk; "$@"; cp disk/profile* .'
+    host.prefix = ["unshare", "--mount", "sh", "-ec", script, "sh"]
+    host.host("./hostile_process", "fills_disk", output="disk/profile.json.gz")
+    host.prefix = []
+    profile = host.convert("profile.json.gz")
+    assert profile.seconds("after") == PHASE and "the journal had no room for" in profile.err
+
+
+@pytest.mark.parametrize("sanitizer", ["address", "leak"])
+def test_a_leak_checker_finds_the_programs_leaks_and_no_others(host, engine, sanitizer):
+    host.cc("hostile_process", f"-O0 -fsanitize={sanitizer}")
+    host.prefix = ["setarch", "--addr-no-randomize"]
+    host.host("./hostile_process", "forks_workers", output="workers-%p.pb.gz")
+    status = 1 if sanitizer == "address" else 23
+    report = host.preload("./hostile_process", "leaks", engine=engine, status=status).err
+    assert report.count("leak of") == 1 and "strdup" in report
+
+
+@needs_root
+def test_a_setuid_program_keeps_its_rights_and_ignores_the_environment(host):
+    host.sh("cp /usr/bin/id setuid-id; chmod u+s setuid-id")
+    host.cc("hostile_process", f"-L. -Wl,--no-as-needed,-rpath,{host.path} -lsonde-preload")
+    host.sh("chmod u+s hostile_process")
+    host.become_ordinary_user()
+    assert host.host("sh", "-c", "./setuid-id -u").out == "0\n"
+    host.execute("./hostile_process", "after", output="secret.pb.gz")
+    assert host.names("secret*") == []

@@ -1,0 +1,263 @@
+"""libsonde-preload.so, and `sonde record --engine signal`, which uses it."""
+import json
+import math
+import re
+import shutil
+
+import pytest
+
+from conftest import DENIED, IS_ROOT, PARANOID, PROGRAMS, needs_libraries, needs_root
+from test_accuracy import is_exact, own_clocks
+
+pytestmark = needs_libraries
+
+
+def below_worker(stack):
+    """As if it were the main thread's."""
+    at = stack.index("worker") if "worker" in stack else 0
+    return stack if "main" in stack else ("_start", "__libc_start_main", "", "main", *stack[at:])
+
+
+@pytest.mark.parametrize("where", ["perf", "seccomp"])
+def test_split_has_true_shares_total_and_stacks(lab, where):
+    lab.cc("split")
+    lab.become_ordinary_user()
+    if where == "seccomp":
+        lab.cc("deny_perf")
+        lab.prefix = [*lab.prefix, "./deny_perf"]
+    process = lab.preload("./split", 11.5 if where == "seccomp" else 3, 40, 16, 2, rate=1000)
+    profile, clocks = lab.profile(), own_clocks(process.out)
+    assert profile.json["meta"]["sonde"]["engine"].startswith("perf" if where == "perf" else "signal")
+    samples = sum(thread["samples"]["length"] for thread in profile.threads)
+    # Three points where the kernel ticks at 250 Hz or more, and as sure a bound where it does not.
+    bound = max(0.03, 4.5 * math.sqrt(0.24 / samples))
+    assert samples > 2000
+    for name, seconds in clocks.items():
+        share = profile.weight("work", name) / profile.weight()
+        assert share == pytest.approx(seconds / sum(clocks.values()), abs=bound)
+    assert profile.seconds() == pytest.approx(sum(clocks.values()), rel=0.05)
+    exact = sum(w for stack, w in profile.stacks().items() if is_exact(below_worker(stack)))
+    assert exact >= 0.995 * profile.weight() and profile.cut() <= 0.002 * profile.weight()
+
+
+@pytest.mark.parametrize("depth, bulge", [(2000, 16), (5, 200000), (16000, 16)])
+def test_signal_gives_whole_stacks_at_any_depth(lab, depth, bulge):
+    lab.cc("split")
+    lab.preload("./split", 0.5, depth, bulge, 2, engine="signal", rate=99 if depth < 9000 else 20)
+    profile = lab.profile()
+    assert profile.cut() == 0 and profile.seconds("work") > 0.85
+    for stack in profile.stacks():
+        assert "work" not in stack or (stack.count("descend") == depth and "worker" in stack)
+
+
+def test_a_stack_beyond_the_cap_is_marked(lab):
+    lab.cc("split")
+    lab.preload("./split", 0.3, 17000, engine="signal", rate=20)
+    assert lab.profile().cut("too many frames") == lab.profile().weight("work") > 3
+
+
+@pytest.mark.parametrize(
+    "kind, calls",
+    [
+        ("vdso", ("main", "vdso", "clock_gettime")),
+        ("plt", ("main", "plt", "abs@plt")),
+        ("signal", ("handler", "leaf")),
+        ("noreturn", ("main", "ends_in_call", "never_returns", "leaf")),
+        ("realigned", ("main", "realigned", "leaf")),
+    ],
+)
+@pytest.mark.parametrize("flags", ["", "-fuse-ld=mold -no-pie"])
+def test_signal_unwinds_awkward_frames(lab, kind, calls, flags):
+    lab.cc("awkward", f"-fno-builtin {flags}")
+    lab.preload("./awkward", kind, engine="signal", rate=250)
+    profile = lab.profile()
+    assert profile.weight("main") >= profile.weight() - 2
+    assert profile.weight(*[c for c in calls if c != "abs@plt" or not flags]) > 0.8 * profile.weight()
+
+
+def test_real_programs_have_whole_stacks(lab, engine):
+    script = "import json, re, zlib; [re.findall(r'\\d+', json.dumps(list(range(i)))) for i in range(3000)]"
+    lab.preload("/usr/bin/python3", "-c", script, engine=engine, rate=250)
+    profile = lab.profile()
+    assert profile.weight() > 50 and profile.cut() <= 2
+
+
+def test_threads_shorter_than_a_tick_get_their_share(lab):
+    lab.cc("threads")
+    lab.preload("./threads", "short", engine="signal", rate=250)
+    # 75 ticks fall in 0.3 s, or at least 30.
+    assert lab.profile().seconds("brief") == pytest.approx(0.3, abs=0.12)
+
+
+def test_pprof_and_the_firefox_profiler_read_its_files(lab, engine):
+    lab.cc("split")
+    clocks = own_clocks(lab.preload("./split", 1, output="p.pb.gz", engine=engine, labels="k=v").out)
+    ours = lab.convert("p.pb.gz")
+    assert ours.seconds() == pytest.approx(sum(clocks.values()), rel=0.05)
+    top = lab.sh("HOME=$PWD go tool pprof -top -unit ms -tagfocus k=v p.pb.gz")
+    assert top.startswith("File: split\n")
+    assert float(re.search(r"of ([\d.]+)ms total", top)[1]) == pytest.approx(1000 * ours.seconds(), abs=0.1)
+    heavy = re.search(r"([\d.]+)ms .* heavy\n", top)
+    assert float(heavy[1]) == pytest.approx(1000 * ours.seconds("heavy"), abs=0.1)
+
+    if not shutil.which("profiler-cli"):
+        pytest.skip("profiler-cli is not installed; scripts/test gets it with npm")
+    lab.preload("./split", 1, engine=engine, labels="k=v")
+    lab.env["PROFILER_CLI_SESSION_DIR"] = str(lab / "client")
+    try:
+        lab.sh("profiler-cli load profile.json.gz")
+        theirs = json.loads(lab.sh("profiler-cli thread samples --json"))["topFunctionsBySelf"][0]
+        markers = lab.sh("profiler-cli thread markers")
+    finally:
+        lab.sh("profiler-cli stop --all")
+    assert theirs["name"] == "split!heavy" and "Labels" in markers
+    assert theirs["selfSamples"] == pytest.approx(lab.profile().weight("heavy"), rel=0.02)
+
+
+@pytest.mark.parametrize("ending", ["pb.gz", "json.gz", "sonde"])
+def test_a_stripped_binary_gets_its_names_lines_and_inlined_frames_later(lab, ending):
+    lab.sh(
+        "mkdir -p symbols/v1; g++ -O2 -g $P/inlined.cpp -o symbols/v1/some-name;"
+        "strip symbols/v1/some-name -o app"
+    )
+    lab.preload("./app", output=f"p.{ending}", engine="signal", rate=250)
+    (lab / "app").unlink()
+    bare = lab.convert(f"p.{ending}")
+    assert bare.weight("main") == 0
+    named = lab.convert(f"p.{ending}", "--symbol-dir", "symbols")
+    assert named.weight() == bare.weight() and named.weight("main") > 0.9 * named.weight()
+    assert max(named.shared["frameTable"]["inlineDepth"]) > 1
+    lines = lab.run("report", f"p.{ending}", "--symbol-dir", "symbols", "-f", "lines").out
+    assert re.search(r"stl_algo\.h:\d+", lines)
+    (lab / "empty").mkdir()
+    assert "no lines for" in lab.convert(f"p.{ending}", "--symbol-dir", "empty").err
+
+
+def test_pprof_finds_lines_from_the_addresses_by_itself(lab):
+    lab.cc("split", "-g -fuse-ld=mold")
+    lab.preload("./split", 0.5, output="p.pb.gz", engine="signal")
+    top = lab.sh("HOME=$PWD go tool pprof -symbolize=force -lines -top split p.pb.gz")
+    assert re.search(r"mix .*split\.c:\d+", top)
+
+
+def test_rotation_loses_nothing_at_the_boundaries(lab, engine):
+    lab.cc("split")
+    clocks = own_clocks(lab.preload("./split", 1.5, rotate=0.2, engine=engine, rate=250).out)
+    names = lab.names("profile*")
+    assert len(names) >= 7 and set(names) == {f"profile.{i + 1}.json.gz" for i in range(len(names))}
+    total = sum(lab.profile(name).seconds() for name in names)
+    assert total == pytest.approx(sum(clocks.values()), rel=0.05)
+
+
+def test_rotation_deletes_only_its_own_oldest_files(lab):
+    (lab / "p-1.pb.gz").write_text("someone else's")
+    lab.preload("sleep", 1.05, output="p-%n.pb.gz", rotate=0.1, max_files=3)
+    numbers = sorted(int(name[2:-6]) for name in lab.names("p-*"))
+    assert numbers[0] == 1 and numbers[1] >= 5 and len(numbers) == 4
+    assert (lab / "p-1.pb.gz").read_text() == "someone else's"
+
+
+def test_rotation_bounds_the_bytes(lab):
+    lab.cc("split")
+    lab.preload("./split", 1.5, 1500, output="p.json", engine="signal", rotate=0.1, max_bytes="64K")
+    sizes = [(lab / name).stat().st_size for name in lab.names("p.*")]
+    assert 0 < len(sizes) < 10 and sum(sizes) <= 64 * 1024
+
+
+def test_names_are_expanded_and_nothing_is_overwritten(lab):
+    pids = [lab.preload("true", output="é 100%%.pb.gz").pid for _ in range(2)]
+    assert set(lab.names("é*")) == {"é 100%.pb.gz", f"é 100%.{pids[1]}.pb.gz"}
+    pid = lab.preload("true", output="%p-%t-%n.sonde").pid
+    assert re.fullmatch(rf"{pid}-20\d{{6}}T\d{{6}}Z-1\.sonde", lab.names("*.sonde")[0])
+
+
+@pytest.mark.parametrize(
+    "variables, message",
+    [
+        ({"rate": "fast"}, 'SONDE_RATE takes a number above 0, not "fast"'),
+        ({"rate": "0"}, "SONDE_RATE takes a number"),
+        ({"rate": "nan"}, "SONDE_RATE takes a number"),
+        ({"rate": "1e9"}, "the rate is from 0.1 to 10000"),
+        ({"engine": "sginal\n"}, 'SONDE_ENGINE is auto, perf or signal, not "sginal\\x0a"'),
+        ({"rotate": "1m"}, "SONDE_ROTATE takes a number"),
+        ({"rotate": "0.001"}, "rotation takes from 0.1 seconds"),
+        ({"max_bytes": "1T"}, "SONDE_MAX_BYTES takes a whole number"),
+        ({"max_files": "-1"}, "SONDE_MAX_FILES takes a whole number"),
+        ({"labels": "a=1,b"}, 'the label "b" is not KEY=VALUE'),
+        ({"labels": "a=1,a=2"}, "given twice"),
+        ({"raet": "5"}, "no variable SONDE_RAET. Did you mean SONDE_RATE?"),
+        ({"output": "", "ouput": "x.pb.gz"}, "Did you mean SONDE_OUTPUT?"),
+        ({"output": "x.png"}, "cannot tell which format"),
+        ({"output": "%x.pb.gz"}, 'has "%x"'),
+        ({"output": "absent/x.pb.gz"}, "No such file or directory"),
+    ],
+)
+def test_a_bad_setting_gets_one_line_and_the_program_runs(lab, variables, message):
+    process = lab.preload("echo", "alive", **variables)
+    assert process.out == "alive\n" and process.err.count("\n") == 1
+    assert process.err.startswith("sonde: not profiling echo: ") and message in process.err
+    assert lab.names("*.gz*") == []
+
+
+def test_without_an_output_it_does_nothing(lab):
+    process = lab.execute("ls", "/proc/self/task", preload=True)
+    assert len(process.out.split()) == 1 and process.err == ""
+
+
+@pytest.mark.skipif(PARANOID > 2 and not IS_ROOT, reason=DENIED)
+def test_perf_by_name_says_why_it_cannot_start(lab):
+    lab.cc("deny_perf")
+    lab.prefix = ["./deny_perf"]
+    assert "a seccomp filter forbids perf_event_open" in lab.preload("true", engine="perf").err
+
+
+def test_too_little_locked_memory_for_perf_means_signal(lab):
+    lab.cc("hostile_process")
+    lab.become_ordinary_user()
+    lab.prefix = ["prlimit", "--memlock=0", *lab.prefix]
+    lab.preload("./hostile_process", "forks_workers", output="p-%p.json.gz")
+    profiles = [lab.profile(name) for name in lab.names("p-*")]
+    assert len(profiles) == 33 and all(profile.weight() > 3 for profile in profiles)
+    assert any("would exceed its budget" in p.json["meta"]["sonde"]["engine"] for p in profiles)
+
+
+def test_record_merges_the_process_tree_where_perf_is_denied(anyone):
+    anyone.add_libraries()
+    anyone.cc("split")
+    anyone.cc("deny_perf")
+    anyone.prefix = [*anyone.prefix, "./deny_perf"]
+    (anyone / "temporary").mkdir(0o777)
+    (anyone / "temporary").chmod(0o777)
+    anyone.env["TMPDIR"] = str(anyone / "temporary")
+    script = "./split 0.5 2000 & cp split other; ./other 0.5; wait; (sleep 0.2; ./split 0.5) &"
+    profile = anyone.record("--engine", "signal", "sh", "-c", script)
+    assert profile.seconds("work", process="split") == pytest.approx(1, abs=0.1)
+    assert profile.seconds("work", process="other") == pytest.approx(0.5, abs=0.05)
+    assert profile.cut() <= 2 and "[signal at" in profile.err
+    assert anyone.names("temporary/*") == anyone.names("*.sonde") == []
+
+
+def test_record_ends_on_time_and_keeps_what_a_killed_process_wrote(lab):
+    lab.cc("split")
+    profile = lab.record("--engine", "signal", "--duration", "1", "./split", "30")
+    assert 0.5 < profile.seconds("work") < 1.5
+    lab.run("record", "--engine", "signal", "sh", "-c", "exit 7", status=7)
+    lab.run("record", "--engine", "signal", "no-such-program", status=127)
+
+
+def test_record_on_a_compiler(lab):
+    profile = lab.record("--engine", "signal", "g++", "-O1", "-c", PROGRAMS / "inlined.cpp")
+    assert profile.weight("main", process="cc1plus") > 0.7 * profile.weight() > 30
+
+
+@pytest.mark.parametrize(
+    "kind, reason",
+    [("static", "is linked statically"), pytest.param("setuid", "is setuid", marks=needs_root)],
+)
+def test_record_says_why_a_program_cannot_be_preloaded(lab, kind, reason):
+    lab.cc("split", "-static" if kind == "static" else "")
+    lab.sh("chown 65534 split; chmod u+s split" if kind == "setuid" else "true")
+    lab.sh("echo '#!./split' >script; chmod +x script")
+    for program in "./split", "./script":
+        process = lab.run("record", "--engine", "signal", program, status=1)
+        assert f"./split {reason}" in process.err and process.out == ""
