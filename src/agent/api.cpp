@@ -31,7 +31,7 @@ sonde_status guarded(Body body) noexcept {
 Error bad_argument(std::string message) { return {std::move(message), SONDE_ERROR_ARGUMENT}; }
 
 Result<sonde_options> read_options(const sonde_options* given) {
-    constexpr size_t kFirstSize = 48;
+    constexpr size_t kFirstSize = 56;
     constexpr size_t kLargestSize = 4096;
     sonde_options options = sonde_default_options();
     if (given == nullptr) return options;

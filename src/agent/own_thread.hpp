@@ -10,8 +10,8 @@ namespace sonde::agent {
 
 using engines::local::Role;
 
-/// The preloaded library points this past its own interposer.
-extern constinit decltype(&pthread_create) create_thread;
+/// For the preloaded library, whose own pthread_create is meant for the host's threads.
+void create_threads_with(decltype(&pthread_create) create) noexcept;
 
 /// Starts the one thread of a role, with every signal blocked. `body` must not throw.
 Result<> start_own_thread(Role role, void (*body)(void*), void* argument);

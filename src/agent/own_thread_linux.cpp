@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/close_range.h>
 #include <sched.h>
@@ -32,6 +33,20 @@ constinit std::array<OwnThread, 3> threads{{{"sonde-keeper"}, {"sonde"}, {"sonde
 constinit std::atomic<Nanoseconds> past_cpu_time = 0;
 constinit local::Bell has_begun;
 
+constinit decltype(&pthread_create) create_thread = pthread_create;
+constinit decltype(&pthread_join) join_thread = pthread_join;
+
+/// LeakSanitizer warns in a forked child about each thread of the parent that it knew. Asking for a
+/// version finds libc's own functions.
+[[gnu::constructor(101)]] void bypass_leak_checker() {
+    if (__lsan_disable == nullptr) return;
+    void* create = ::dlvsym(RTLD_DEFAULT, "pthread_create", "GLIBC_2.34");
+    void* join = ::dlvsym(RTLD_DEFAULT, "pthread_join", "GLIBC_2.34");
+    if (create == nullptr || join == nullptr) return;
+    create_thread = reinterpret_cast<decltype(create_thread)>(create);
+    join_thread = reinterpret_cast<decltype(join_thread)>(join);
+}
+
 void* run(void* argument) {
     OwnThread& thread = *static_cast<OwnThread*>(argument);
     local::library_threads[static_cast<size_t>(&thread - threads.data())] = local::own_tid();
@@ -57,7 +72,9 @@ bool drop_shared_descriptors() {
 
 }  // namespace
 
-constinit decltype(&pthread_create) create_thread = pthread_create;
+void create_threads_with(decltype(&pthread_create) create) noexcept {
+    if (create_thread == pthread_create) create_thread = create;
+}
 
 Result<> start_own_thread(Role role, void (*body)(void*), void* argument) {
     OwnThread& thread = threads[raw(role)];
@@ -90,7 +107,7 @@ Result<> start_own_thread(Role role, void (*body)(void*), void* argument) {
 void join_own_thread(Role role) noexcept {
     OwnThread& thread = threads[raw(role)];
     if (!std::exchange(thread.is_joinable, false)) return;
-    ::pthread_join(thread.handle, nullptr);
+    join_thread(thread.handle, nullptr);
     // A debugger can keep a dead thread in the list.
     Nanoseconds deadline = monotonic_now() + 100 * kMillisecond;
     while (local::thread_exists(local::library_threads[raw(role)]) && monotonic_now() < deadline)

@@ -21,12 +21,15 @@
 #include "engines/signal/handler.hpp"
 #include "preload/environment.hpp"
 
-#define SONDE_INTERPOSED(X)                                                                      \
-    X(pthread_create)                                                                            \
-    X(fork)                                                                                      \
-    X(daemon) X(_exit) X(execve) X(execveat) X(execvpe) X(fexecve) X(unshare) X(setns) X(setuid) \
-        X(seteuid) X(setreuid) X(setresuid) X(setgid) X(setegid) X(setregid) X(setresgid)        \
-            X(setgroups) X(initgroups)
+#define SONDE_INTERPOSED(X)                                                                 \
+    X(pthread_create)                                                                       \
+    X(fork)                                                                                 \
+    X(daemon)                                                                               \
+    X(_exit)                                                                                \
+    X(execve)                                                                               \
+    X(execveat)                                                                             \
+    X(execvpe) X(fexecve) X(unshare) X(setns) X(setuid) X(seteuid) X(setreuid) X(setresuid) \
+        X(setgid) X(setegid) X(setregid) X(setresgid) X(setgroups) X(initgroups)
 
 // The types come from libc's declarations, whose attributes do not matter here.
 #pragma GCC diagnostic ignored "-Wignored-attributes"
@@ -75,7 +78,7 @@ Result<> start_from_environment() {
 
 [[gnu::constructor]] void begin() {
     int saved = errno;
-    agent::create_thread = next().pthread_create;
+    agent::create_threads_with(next().pthread_create);
     secure_bits_at_start = ::prctl(PR_GET_SECUREBITS, 0, 0, 0, 0);
     std::ignore = std::at_quick_exit([] { agent::worker::hold(Passing::kNo); });
     try {

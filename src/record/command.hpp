@@ -30,7 +30,13 @@ public:
     Result<> release();
     /// Its exit status once it has exited: 128+N for signal N. Does not wait.
     std::optional<int> status();
-    /// Of the command and the children that it waited for. Zero until it has exited.
+    /// Has processes that outlive their parent become our children, for an engine that cannot see
+    /// them by itself. Call it before `release`.
+    void adopt_orphans();
+    /// Those that are still running, if they are adopted.
+    std::vector<uint32_t> orphans();
+    /// Of the command, the children that it waited for and the adopted orphans, once they have
+    /// exited.
     CpuTimes times() const { return times_; }
 
 private:
@@ -43,6 +49,8 @@ private:
     File exec_error_;
     std::optional<int> status_;
     CpuTimes times_;
+    /// The command, and any children that we inherited. Empty unless orphans are adopted.
+    std::vector<uint32_t> own_children_;
 };
 
 /// Whether `word` has the form VAR=value.

@@ -1,3 +1,4 @@
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -5,7 +6,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
-#include <filesystem>
 
 #include "base/byte_reader.hpp"
 #include "base/byte_writer.hpp"
@@ -49,7 +49,22 @@ constexpr std::string_view kNameCharacters =
     ::_exit(code == ENOENT ? kNotFound : kNotExecutable);
 }
 
-Nanoseconds nanoseconds(timeval time) { return time.tv_sec * kSecond + time.tv_usec * 1000; }
+void add_usage(CpuTimes& times, const rusage& usage) {
+    auto nanoseconds = [](timeval time) { return time.tv_sec * kSecond + time.tv_usec * 1000; };
+    times = {times.user + nanoseconds(usage.ru_utime), times.kernel + nanoseconds(usage.ru_stime)};
+}
+
+std::vector<uint32_t> children_of(uint32_t pid) {
+    std::vector<uint32_t> children;
+    auto tasks = list_folder(format("/proc/{}/task", pid));
+    for (const std::string& task : tasks ? *tasks : std::vector<std::string>()) {
+        auto text = read_system_file(format("/proc/{}/task/{}/children", pid, task));
+        std::string_view rest = text ? std::string_view(*text) : "";
+        while (auto child = parse_number(take_word(rest)))
+            children.push_back(static_cast<uint32_t>(*child));
+    }
+    return children;
+}
 
 }  // namespace
 
@@ -129,7 +144,29 @@ void Command::reap(int flags) {
     rusage usage{};
     if (status_ || ::wait4(pid_, &status, flags, &usage) != pid_) return;
     status_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-    times_ = {nanoseconds(usage.ru_utime), nanoseconds(usage.ru_stime)};
+    add_usage(times_, usage);
+}
+
+void Command::adopt_orphans() {
+    if (::prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
+        own_children_ = children_of(static_cast<uint32_t>(::getpid()));
+}
+
+std::vector<uint32_t> Command::orphans() {
+    if (own_children_.empty()) return {};
+    std::vector<uint32_t> running;
+    for (bool again = true; std::exchange(again, false);) {
+        running.clear();
+        for (uint32_t pid : children_of(static_cast<uint32_t>(::getpid()))) {
+            if (std::ranges::count(own_children_, pid) != 0) continue;
+            rusage usage{};
+            bool has_exited = ::wait4(static_cast<pid_t>(pid), nullptr, WNOHANG, &usage) > 0;
+            has_exited ? add_usage(times_, usage) : running.push_back(pid);
+            // It may have left orphans of its own since the list was read.
+            again |= has_exited;
+        }
+    }
+    return running;
 }
 
 std::optional<int> Command::status() {
@@ -141,14 +178,7 @@ std::vector<uint32_t> with_descendants(std::span<const uint32_t> roots) {
     Interned<uint32_t> pids;
     for (uint32_t pid : roots) pids.intern(pid);
     for (Index next = 0; next < pids.size(); next++) {
-        std::error_code error;
-        std::filesystem::directory_iterator task(format("/proc/{}/task", pids[next]), error);
-        for (; !error && task != std::filesystem::directory_iterator(); task.increment(error)) {
-            auto text = read_system_file(task->path() / "children");
-            std::string_view rest = text ? std::string_view(*text) : "";
-            while (auto child = parse_number(take_word(rest)))
-                pids.intern(static_cast<uint32_t>(*child));
-        }
+        for (uint32_t child : children_of(pids[next])) pids.intern(child);
     }
     return pids.release();
 }

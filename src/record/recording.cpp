@@ -29,6 +29,8 @@ Result<Prepared> prepare(const Options& options, Feedback& feedback) {
     SONDE_ASSIGN(Command command, Command::prepare(words));
     SONDE_ASSIGN(Signals signals, Signals::take_over());
     raise_descriptor_limit();
+    // A process has no journal while it forks or execs, nor at all if it cannot be preloaded.
+    if (options.engine == Engine::kSignal) command.adopt_orphans();
     if (options.engine == Engine::kPerf) {
         auto events = engines::open_perf_events({command.pid(), options.rate, options.stack_copy},
                                                 perf::Kernel::system(), feedback);

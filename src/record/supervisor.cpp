@@ -36,8 +36,9 @@ Result<> Supervisor::record(Capture& engine, trace::JournalWriter& journal, Nano
     }
     engine.stop();
 
-    // The engine knows the orphans, but does not follow a setuid program.
+    // No engine follows a setuid program, so descendants are looked up too.
     std::vector<uint32_t> roots = engine.live_pids();
+    for (uint32_t orphan : command_.orphans()) roots.push_back(orphan);
     if (!command_.status()) roots.insert(roots.begin(), static_cast<uint32_t>(command_.pid()));
     std::vector<uint32_t> live_pids = with_descendants(roots);
     trace::UsageEvent usage = final_usage(engine.measure_cpu_time(), live_pids);
@@ -64,8 +65,10 @@ void Supervisor::handle_signals() {
 }
 
 bool Supervisor::is_over(Capture& engine, Nanoseconds now) {
-    return now >= deadline_ ||
-           (command_.status() && (was_signalled_ || stragglers_idle_ || engine.targets_gone()));
+    bool has_exited = command_.status().has_value();
+    bool has_orphans = !command_.orphans().empty();
+    return now >= deadline_ || (has_exited && (was_signalled_ || stragglers_idle_ ||
+                                               (!has_orphans && engine.targets_gone())));
 }
 
 void Supervisor::watch_stragglers(Nanoseconds now, Nanoseconds cpu_time) {

@@ -1,10 +1,11 @@
-// Journals, Firefox profiles and gzip. What loads must be writable in every format.
+// Journals, Firefox profiles, pprof and gzip. What loads must be writable in every format.
 #include <cstdlib>
 
 #include "base/byte_writer.hpp"
 #include "base/checksum.hpp"
 #include "formats/catalog/catalog.hpp"
-#include "trace/journal.hpp"
+#include "profile/filter.hpp"
+#include "trace/merge.hpp"
 
 using namespace sonde;
 
@@ -23,6 +24,7 @@ void exercise(Bytes bytes) {
         MemoryOutput output;
         if (!format.write(profile, {.width = 80}, output)) std::abort();
     }
+    std::ignore = keep_labelled(profile, std::array{trace::Label{"route", "/cart"}});
 }
 
 }  // namespace
@@ -38,5 +40,16 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     append_fixed(journal, checksum(bytes.subspan(kHeaders)));
     append(journal, bytes.subspan(kHeaders));
     exercise(journal);
+
+    profile::Builder builder;
+    builder.write(trace::RecordingEvent{.interval = 1});
+    trace::Merge merge(builder);
+    trace::Merge::Source source(merge);
+    MemoryInput input(journal);
+    std::ignore = trace::read_journal(input, source);
+    source.end();
+    // Whatever a target writes, the merged journal stays readable.
+    auto merged = builder.finish();
+    if (!merged && merged.error().message.find("never declared") != std::string::npos) std::abort();
     return 0;
 }

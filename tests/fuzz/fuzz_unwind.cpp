@@ -11,6 +11,7 @@ namespace {
 struct Modules {
     Table table;
     Recipe find(Address address, bool /*interrupted*/) {
+        table.interpret(ImageAddress{address});
         const Rule* rule = table.find(ImageAddress{address});
         return rule != nullptr ? Recipe{Recipe::Basis::kTable, *rule, table.expressions()}
                                : Amd64::frame_pointer();

@@ -67,7 +67,9 @@ def test_threads_run_unharmed_and_are_sampled(host, case):
 def test_all_at_once(host):
     duration = float(os.environ.get("SONDE_SOAK_SECONDS", 6))
     cases = [*TOGETHER, "loads", "loads_slowly", "throws", "blocks", "sleeps"]
-    host.host("./hostile_threads", duration, *cases, rotate=1, max_files=1000, timeout=duration + 60)
+    host.host(
+        "./hostile_threads", duration, *cases, rotate=1, max_files=1000, timeout=duration + 60
+    )
     assert host.names("*.sonde") == []
     profiles = [host.profile(name) for name in host.names("profile*.gz")]
     assert sum(profile.seconds() for profile in profiles) > duration / 2
@@ -97,7 +99,9 @@ def test_the_time_of_a_thread_that_blocks_signals_goes_to_no_other(host, engine)
     host.host("./hostile_threads", 1, "blocks", "sleeps")
     profile = host.convert("profile.json.gz")
     assert profile.seconds() - profile.seconds("blocks") < 0.05
-    assert profile.seconds("blocks") > 0.5 if engine == "perf" else "block the signal" in profile.err
+    assert (
+        profile.seconds("blocks") > 0.5 if engine == "perf" else "block the signal" in profile.err
+    )
 
 
 @pytest.mark.parametrize(

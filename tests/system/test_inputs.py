@@ -1,6 +1,7 @@
 """Stored files and bad input."""
 import gzip
 import json
+import re
 
 import pytest
 
@@ -88,6 +89,8 @@ BAD_FILES = {
     "cut-gzip": (lambda: gzip.compress(sample("firefox-v70.json"))[:-4], "truncated"),
     "bad-gzip": (lambda: gzip.compress(sample("firefox-v70.json"))[:-8] + bytes(8), "damaged"),
     "cut-journal": (lambda: sample("journal-v1.sonde")[:30], "truncated"),
+    "cut-pprof": (lambda: gzip.decompress(sample("labelled-v1.pb.gz"))[:-3], "truncated"),
+    "bad-pprof": (lambda: b"\x0a\x04\x08\x01\x10\x02", "refers to string"),
     "nested": (lambda: b'{"a":' + b"[" * 100000, "nested over 64"),
     "long-string": (lambda: b'{"a":"' + b"x" * (17 << 20), "over 16 MiB"),
     "bomb": (lambda: gzip.compress(b"{" + b" " * (64 << 20)), "expands to over 500 times"),
@@ -141,3 +144,42 @@ def test_a_bad_file_gets_an_error_with_its_name_and_the_cause(box, kind):
 def test_bad_arguments(box, arguments, status, message):
     process = box.run(*arguments, status=status)
     assert process.out == "" and message in process.err
+
+
+@pytest.mark.parametrize("name", ["labelled-v1.sonde", "labelled-v1.pb.gz", "labelled-v70.json"])
+@pytest.mark.parametrize("through", ["", "again.pb.gz", "again.json"])
+def test_stored_labels_and_markers_still_open_and_survive_conversion(box, name, through):
+    path = SAMPLES / name
+    if through:
+        box.run("report", path, "-o", through)
+        path = through
+    process = box.run("report", path, "--format", "labels")
+    assert process.out == (SAMPLES / "expected.labels").read_text()
+    assert process.err == box.run("report", SAMPLES / "labelled-v1.sonde").err
+    markers = [data for t in box.convert(path).threads for data in t["markers"]["data"]]
+    assert [m["text"] for m in markers if m["type"] == "Sonde"] == ["", "GET /cart"]
+
+
+def test_pprof_keeps_inlined_frames_and_lines(box):
+    box.run("report", SAMPLES / "journal-v1.sonde", "-o", "p.pb.gz")
+    for report in "collapsed", "lines":
+        expected = (SAMPLES / f"expected.{report}").read_text()
+        assert box.run("report", "p.pb.gz", "--format", report).out == expected
+
+
+def test_profiles_from_go_agree_with_its_own_tool(box):
+    box.sh("GOCACHE=$PWD/go CGO_ENABLED=0 go build -o profiled $P/profiled.go; ./profiled")
+    for name, metric, options, unit in [
+        ("cpu.pb.gz", "cpu", "-unit ns", "ns"),
+        ("heap.pb.gz", "alloc-bytes", "-unit B -sample_index alloc_space", "B"),
+    ]:
+        theirs = box.sh(f"HOME=$PWD go tool pprof -top {options} {name}")
+        total = int(re.search(rf"of (\d+){unit} total", theirs)[1])
+        hottest = theirs.split("cum%\n")[1].split()
+        profile = box.convert(name, "--metric", metric)
+        scale = 1e6 * profile.json["meta"]["interval"] if metric == "cpu" else 1
+        assert profile.weight() * scale == pytest.approx(total)
+        own = sum(w for stack, w in profile.stacks().items() if stack[-1] == hottest[5])
+        assert own * scale == pytest.approx(int(hottest[0][: -len(unit)]))
+    assert " MiB " in box.run("report", "heap.pb.gz", "--metric", "alloc-bytes").out
+    assert "main.work" in box.run("report", "cpu.pb.gz", "--label", "phase=first").out

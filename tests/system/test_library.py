@@ -36,14 +36,23 @@ def test_labels_and_markers_reach_the_profile_and_filter_it(lab, embedded, engin
     for route, function in ("/cart", "cart"), (SEARCH, "search"):
         part = lab.convert(name, "--label", f"route={route}")
         # A label that is late or early by a sample's length would show here.
-        assert [part.weight(f) for f in functions] == [whole.weight(f) * (f == function) for f in functions]
-    a, b, both = (lab.convert(name, *[f"--label=tenant={t}" for t in ts]) for ts in ("a", "b", "ab"))
+        assert [part.weight(f) for f in functions] == [
+            whole.weight(f) * (f == function) for f in functions
+        ]
+    a, b, both = (
+        lab.convert(name, *[f"--label=tenant={t}" for t in ts]) for ts in ("a", "b", "ab")
+    )
     assert a.weight() + b.weight() == both.weight() > 0.95 * whole.weight()
     assert lab.convert(name, "--label", "service=shop").weight() == whole.weight()
 
     strings = whole.shared["stringArray"]
     markers = [
-        (strings[t["markers"]["name"][i]], data, t["markers"]["endTime"][i], t["markers"]["startTime"][i])
+        (
+            strings[t["markers"]["name"][i]],
+            data,
+            t["markers"]["endTime"][i],
+            t["markers"]["startTime"][i],
+        )
         for t in whole.threads
         for i, data in enumerate(t["markers"]["data"])
     ]
@@ -94,7 +103,9 @@ def test_profiles_on_demand_and_reset(lab, embedded, engine):
     assert lab.names("large*") == lab.names(".sonde*") == []
 
 
-@pytest.mark.parametrize("engine", ["signal", *[pytest.param(e, marks=needs_perf) for e in ("auto", "perf")]])
+@pytest.mark.parametrize(
+    "engine", ["signal", *[pytest.param(e, marks=needs_perf) for e in ("auto", "perf")]]
+)
 def test_a_thread_per_request_server_is_visible_at_99_hz(lab, embedded, engine):
     spent = float(embedded("thread_per_request", engine).split()[0])
     # Five standard deviations of some 400 samples. Each thread's last moments go unseen as well.
@@ -106,7 +117,9 @@ def test_thousands_of_starts_and_stops_leave_nothing_behind(embedded, engine):
     assert embedded("restarts", engine) == ""
 
 
-def test_a_child_forked_during_a_dump_has_no_lock_held_and_no_share_in_the_file(lab, embedded, engine):
+def test_a_child_forked_during_a_dump_has_no_lock_held_and_no_share_in_the_file(
+    lab, embedded, engine
+):
     embedded("forks_during_dumps", engine)
     assert lab.names("profile*") == ["profile.json.gz"]
     assert lab.profile().weight("cart") > 0 == lab.profile().weight("search")
@@ -150,7 +163,9 @@ def test_a_static_program(lab, engine):
 
 
 def test_exports_and_dependencies(lab):
-    declared = re.findall(r"SONDE_API [^(]*\b(sonde_\w+)\(", (TESTS.parent / "include/sonde/sonde.h").read_text())
+    declared = re.findall(
+        r"SONDE_API [^(]*\b(sonde_\w+)\(", (TESTS.parent / "include/sonde/sonde.h").read_text()
+    )
     exported = lab.sh("nm -D --defined-only --format=just-symbols libsonde.so").split()
     assert sorted(exported) == sorted(declared)
     documented = (TESTS.parent / "docs/preloading.md").read_text()

@@ -27,7 +27,9 @@ def test_split_has_true_shares_total_and_stacks(lab, where):
         lab.prefix = [*lab.prefix, "./deny_perf"]
     process = lab.preload("./split", 11.5 if where == "seccomp" else 3, 40, 16, 2, rate=1000)
     profile, clocks = lab.profile(), own_clocks(process.out)
-    assert profile.json["meta"]["sonde"]["engine"].startswith("perf" if where == "perf" else "signal")
+    assert profile.json["meta"]["sonde"]["engine"].startswith(
+        "perf" if where == "perf" else "signal"
+    )
     samples = sum(thread["samples"]["length"] for thread in profile.threads)
     # Three points where the kernel ticks at 250 Hz or more, and as sure a bound where it does not.
     bound = max(0.03, 4.5 * math.sqrt(0.24 / samples))
@@ -72,7 +74,9 @@ def test_signal_unwinds_awkward_frames(lab, kind, calls, flags):
     lab.preload("./awkward", kind, engine="signal", rate=250)
     profile = lab.profile()
     assert profile.weight("main") >= profile.weight() - 2
-    assert profile.weight(*[c for c in calls if c != "abs@plt" or not flags]) > 0.8 * profile.weight()
+    assert (
+        profile.weight(*[c for c in calls if c != "abs@plt" or not flags]) > 0.8 * profile.weight()
+    )
 
 
 def test_real_programs_have_whole_stacks(lab, engine):
@@ -91,12 +95,16 @@ def test_threads_shorter_than_a_tick_get_their_share(lab):
 
 def test_pprof_and_the_firefox_profiler_read_its_files(lab, engine):
     lab.cc("split")
-    clocks = own_clocks(lab.preload("./split", 1, output="p.pb.gz", engine=engine, labels="k=v").out)
+    clocks = own_clocks(
+        lab.preload("./split", 1, output="p.pb.gz", engine=engine, labels="k=v").out
+    )
     ours = lab.convert("p.pb.gz")
     assert ours.seconds() == pytest.approx(sum(clocks.values()), rel=0.05)
     top = lab.sh("HOME=$PWD go tool pprof -top -unit ms -tagfocus k=v p.pb.gz")
     assert top.startswith("File: split\n")
-    assert float(re.search(r"of ([\d.]+)ms total", top)[1]) == pytest.approx(1000 * ours.seconds(), abs=0.1)
+    assert float(re.search(r"of ([\d.]+)ms total", top)[1]) == pytest.approx(
+        1000 * ours.seconds(), abs=0.1
+    )
     heavy = re.search(r"([\d.]+)ms .* heavy\n", top)
     assert float(heavy[1]) == pytest.approx(1000 * ours.seconds("heavy"), abs=0.1)
 
@@ -133,11 +141,16 @@ def test_a_stripped_binary_gets_its_names_lines_and_inlined_frames_later(lab, en
     assert "no lines for" in lab.convert(f"p.{ending}", "--symbol-dir", "empty").err
 
 
-def test_pprof_finds_lines_from_the_addresses_by_itself(lab):
-    lab.cc("split", "-g -fuse-ld=mold")
+def test_an_address_in_pprof_leads_to_its_place_in_the_file(lab):
+    lab.cc("split", "-fuse-ld=mold -no-pie")
     lab.preload("./split", 0.5, output="p.pb.gz", engine="signal")
-    top = lab.sh("HOME=$PWD go tool pprof -symbolize=force -lines -top split p.pb.gz")
-    assert re.search(r"mix .*split\.c:\d+", top)
+    raw = lab.sh("HOME=$PWD go tool pprof -raw p.pb.gz")
+    start, offset = (int(n, 16) for n in re.search(r"1: (\w+)/\w+/(\w+) .*/split", raw).groups())
+    listing = lab.sh("objdump -F --disassemble=heavy split")
+    first = int(re.search(r"<heavy> \(File Offset: (\w+)\):", listing)[1], 16)
+    size = int(lab.sh("nm -S split | awk '$4 == \"heavy\" {print $2}'"), 16)
+    places = [int(address, 16) - start + offset for address in re.findall(r"(\w+) M=1 heavy", raw)]
+    assert places and all(first <= place < first + size for place in places)
 
 
 def test_rotation_loses_nothing_at_the_boundaries(lab, engine):

@@ -83,6 +83,9 @@ TEST_P(SystemLibrary, RulesAgreeWithLibdw) {
         const Rule* ours = table.find(ImageAddress{address});
         EXPECT_EQ(ours != nullptr, known);
         if (ours != nullptr && known) expect_same_rule(frame, *ours);
+        auto interpreted = table.interpret(ImageAddress{address});
+        EXPECT_EQ(interpreted.has_value(), known);
+        if (interpreted && known) expect_same_rule(frame, interpreted->rule);
         described += known ? 1 : 0;
         std::free(frame);
     }
