@@ -45,14 +45,11 @@ using namespace sonde::engines::local;
 
 static_assert(SONDE_LABEL_VALUE_SIZE == ThreadLabels::kMaxValueSize + 1);
 
-sonde_status sonde_set_label(const char* key, const char* value) {
-    ThreadSlot* slot = current_slot;
-    if (slot == nullptr) [[unlikely]] {
-        int saved = errno;
-        slot = claim_slot();
-        errno = saved;
-        if (slot == nullptr) return report(SONDE_ERROR_MEMORY, "no memory");
-    }
+[[gnu::noinline]] static sonde_status set_label_slowly(const char* key, const char* value) {
+    int saved = errno;
+    ThreadSlot* slot = claim_slot();
+    errno = saved;
+    if (slot == nullptr) return report(SONDE_ERROR_MEMORY, "no memory");
     switch (slot->labels.set(key, value, LabelClock::stamp())) {
         case ThreadLabels::Outcome::kSet: return SONDE_OK;
         case ThreadLabels::Outcome::kBadKey:
@@ -61,6 +58,13 @@ sonde_status sonde_set_label(const char* key, const char* value) {
             return report(SONDE_ERROR_LIMIT, "a label's value has at most 255 bytes");
         default: return report(SONDE_ERROR_LIMIT, "a thread can use at most 16 keys for labels");
     }
+}
+
+sonde_status sonde_set_label(const char* key, const char* value) {
+    ThreadSlot* slot = current_slot;
+    if (slot != nullptr && slot->labels.set_quickly(key, value, LabelClock::stamp())) [[likely]]
+        return SONDE_OK;
+    return set_label_slowly(key, value);
 }
 
 void sonde_clear_labels() {

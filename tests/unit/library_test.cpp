@@ -161,6 +161,19 @@ TEST(Api, LabelsOfEveryLengthComeBackAndLimitsAreErrors) {
     }).join();
 }
 
+TEST(Api, AKeyIsItsTextNotItsAddress) {
+    std::jthread([] {
+        std::array<char, 32> key{};
+        std::array names{"route", "routes", "rout", "roote", "trace_id_1", "trace_id_2", "route"};
+        for (const char* name : names) {
+            std::memcpy(key.data(), name, std::strlen(name) + 1);
+            for (const char* value : {"first", name})
+                EXPECT_EQ(sonde_set_label(key.data(), value), SONDE_OK);
+        }
+        for (const char* name : names) EXPECT_EQ(label(name), name);
+    }).join();
+}
+
 TEST(Api, MarkersBeyondTheRateAreRefusedAndCounted) {
     Profiler profiler = must(Profiler::start());
     EXPECT_EQ(sonde_mark("", nullptr, 0), SONDE_ERROR_ARGUMENT);
