@@ -1,5 +1,6 @@
-// Usage: embedding label|memory perf|signal
+// Usage: embedding label|cost|memory perf|signal
 //   label    prints the time that setting a label takes
+//   cost     preloaded: prints the share of its time that a busy thread loses to samples
 //   memory   100 threads with labels take a million samples; prints the peak resident size
 #define _GNU_SOURCE
 #include <pthread.h>
@@ -34,6 +35,39 @@ static void label(void) {
         if (each < best) best = each;
     }
     printf("label_ns %.2f\n", best);
+}
+
+// The share of 0.1 s, in percent, that goes to gaps of 1 to 200 us. Longer ones are other programs.
+__attribute__((noinline)) static double stolen(int depth) {
+    volatile char pad[256] = {0};
+    if (depth > 1) return stolen(depth - 1) + pad[0];
+    uint64_t lost = 0;
+    for (uint64_t last = sonde_now(), end = last + 100000000; last < end;) {
+        uint64_t now = sonde_now();
+        if (now - last > 1000 && now - last < 200000) lost += now - last;
+        last = now;
+    }
+    return (double)lost / 1e6;
+}
+
+static int ascending(const void* a, const void* b) {
+    return (*(const double*)a > *(const double*)b) - (*(const double*)a < *(const double*)b);
+}
+
+// The system's own interruptions take far more than the samples, and drift, so spells with and
+// without take turns.
+static void cost(void) {
+    enum { kPairs = 201 };
+    double extra[kPairs];
+    for (int i = 0; i < kPairs; i++) {
+        if (sonde_pause() != SONDE_OK) exit(1);
+        extra[i] = -stolen(60);
+        sonde_resume();
+        stolen(60);  // The first sample after a pause comes late with perf, and finds cold tables.
+        extra[i] += stolen(60);
+    }
+    qsort(extra, kPairs, sizeof *extra, ascending);
+    printf("extra_pct %.4f\n", extra[kPairs / 2]);
 }
 
 // A CPU timer gives one sample a tick, so a million would take most of an hour. Instead each thread
@@ -106,6 +140,8 @@ int main(int argc, char** argv) {
     if (argc < 3) return 2;
     options = sonde_default_options();
     options.engine = strcmp(argv[2], "perf") == 0 ? SONDE_ENGINE_PERF : SONDE_ENGINE_SIGNAL;
-    strcmp(argv[1], "label") == 0 ? label() : memory();
+    if (strcmp(argv[1], "label") == 0) label();
+    if (strcmp(argv[1], "cost") == 0) cost();
+    if (strcmp(argv[1], "memory") == 0) memory();
     return sonde_stop() != SONDE_OK;
 }

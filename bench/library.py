@@ -42,19 +42,14 @@ def library_pause() -> Iterator[Figure]:
 
 
 def library_cpu() -> Iterator[Figure]:
-    seconds = 10
-
-    def cost(result: Run) -> float:
-        other_threads = result.cpu_seconds - result.number_after("own_cpu_s")
-        return result.number_after("stolen_pct") + 100 * other_threads / seconds
-
-    prefixes = [["env"], *map(preloaded, ENGINES)]
-    alone, *costs = medians(5, [[*p, "./pause", str(seconds), "60"] for p in prefixes], cost)
-    for engine, total in zip(ENGINES, costs):
-        basis = f"{total:.3f} less the {alone:.3f} that the system takes without it"
-        yield Figure(
-            f"libsonde's cost at 99 Hz with {engine}, % of a CPU", total - alone, 0.3, basis
-        )
+    seconds = 30
+    for engine in ENGINES:
+        inside = run(*preloaded(engine), "./embedding", "cost", engine).number_after("extra_pct")
+        result = run(*preloaded(engine), "./pause", str(seconds), "60")
+        beside = 100 * (result.cpu_seconds - result.number_after("own_cpu_s")) / seconds
+        basis = f"{inside:.3f} in the busy thread, {beside:.3f} in the library's"
+        what = f"libsonde's cost at 99 Hz with {engine}, % of a CPU"
+        yield Figure(what, inside + beside, 0.3, basis)
 
 
 def library_start() -> Iterator[Figure]:

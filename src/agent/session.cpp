@@ -6,10 +6,6 @@
 namespace sonde::agent {
 namespace {
 
-/// Well within the second that a crash may lose, and a multiple of how often the engines are
-/// polled.
-constexpr Nanoseconds kFlushEvery = 2 * engines::local::kPollEvery;
-
 Error out_of_memory() { return {"no memory", SONDE_ERROR_MEMORY}; }
 
 }  // namespace
@@ -49,7 +45,11 @@ Nanoseconds Session::tick() {
     // A period grows longer, and none is lost, while the last one is still being written.
     if (now >= next_rotation_ && !is_writing_ && journal_) rotate();
     if (now >= next_flush_) {
-        next_flush_ = (now / kFlushEvery + 1) * kFlushEvery;
+        // The command waits for one more flush when it stops early.
+        Nanoseconds every =
+            settings_.serves_command ? engines::local::kPollEvery : engines::local::kFlushEvery;
+        next_flush_ = (now / every + 1) * every;
+        sampling_->drain();
         trace::UsageEvent usage = sampling_->usage();
         bool is_idle = usage.cpu - flushed_cpu_time_ < kMillisecond;
         if (journal_ && (!is_idle || journal_->has_pending())) {

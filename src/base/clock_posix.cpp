@@ -13,7 +13,7 @@ Nanoseconds ask(int (*query)(clockid_t, timespec*), clockid_t clock) {
 
 }  // namespace
 
-Nanoseconds monotonic_now() { return ask(clock_gettime, CLOCK_MONOTONIC); }
+[[gnu::hot]] Nanoseconds monotonic_now() { return ask(clock_gettime, CLOCK_MONOTONIC); }
 Nanoseconds timer_resolution() { return ask(clock_getres, CLOCK_MONOTONIC); }
 Nanoseconds wall_now() { return ask(clock_gettime, CLOCK_REALTIME); }
 

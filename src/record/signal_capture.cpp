@@ -12,8 +12,7 @@
 namespace sonde::record {
 namespace {
 
-/// A process writes its journal four times a second.
-constexpr Nanoseconds kLastFlush = 300 * kMillisecond;
+constexpr Nanoseconds kLastFlush = engines::local::kPollEvery + 50 * kMillisecond;
 /// A process creates its journal, and only then locks it and writes the header.
 constexpr Nanoseconds kTimeToBegin = kSecond;
 

@@ -32,7 +32,7 @@ void AddressSpace::map(Mapping mapping) {
     mappings_.insert(mappings_.erase(first, last), pieces.begin(), pieces.end());
 }
 
-const Mapping* AddressSpace::mapping_at(Address address) const {
+[[gnu::hot]] const Mapping* AddressSpace::mapping_at(Address address) const {
     auto found = std::ranges::upper_bound(mappings_, address, {}, &Mapping::end);
     return found != mappings_.end() && found->start <= address ? &*found : nullptr;
 }

@@ -12,6 +12,9 @@
 
 #include "cases.h"
 
+// Longer than the library keeps samples to itself.
+enum { kFlushWait = 700000 };
+
 KEEP void before(void) { spin(0.3); }
 KEEP void after(void) { spin(0.3); }
 KEEP void in_worker(void) { spin(0.1); }
@@ -91,7 +94,7 @@ KEEP void closes_all(void) {
         CHECK(memfd_create("mine", 0) == i && write(i, "mine", 4) == 4 &&
               lseek(i, 1, SEEK_SET) == 1);
     after();
-    usleep(300000);
+    usleep(kFlushWait);
     for (int i = 3; i < 100; i++) CHECK(lseek(i, 0, SEEK_CUR) == 1 && lseek(i, 0, SEEK_END) == 4);
     CHECK(dup(0) == 100);
 }
@@ -127,13 +130,13 @@ KEEP void drops_privileges(void) {
 KEEP void outgrows_limit(void) {
     struct rlimit limit, small;
     before();
-    usleep(300000);
+    usleep(kFlushWait);
     CHECK(getrlimit(RLIMIT_FSIZE, &limit) == 0);
     small = (struct rlimit){1, limit.rlim_max};
     CHECK(setrlimit(RLIMIT_FSIZE, &small) == 0);
-    spin(0.6);
+    spin(1);
     CHECK(setrlimit(RLIMIT_FSIZE, &limit) == 0);
-    usleep(300000);
+    usleep(kFlushWait);
     after();
 }
 
@@ -145,7 +148,7 @@ KEEP void fills_disk(void) {
     }
     spin(2);
     CHECK(ftruncate(file, 0) == 0);
-    usleep(300000);
+    usleep(kFlushWait);
     after();
 }
 
@@ -154,7 +157,7 @@ static void exit_now(int signal) { _exit(signal == SIGALRM ? 0 : 1); }
 // Very likely while it holds the allocator's lock.
 KEEP void exits_in_handler(void) {
     before();
-    usleep(300000);
+    usleep(kFlushWait);
     signal(SIGALRM, exit_now);
     ualarm(20000, 0);
     for (;;) {

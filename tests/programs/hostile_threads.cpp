@@ -181,7 +181,7 @@ KEEP void takes_signals() {
     static const bool kTaken = [] {
         signal(SIGWINCH, [](int) {});
         signal(SIGURG, [](int) { urgent_signals++; });
-        return usleep(500000) == 0;
+        return usleep(800000) == 0;
     }();
     int before = urgent_signals;
     busy(0.02);

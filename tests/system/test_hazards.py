@@ -59,7 +59,7 @@ def test_the_guard_against_allocation_in_a_handler_works(lab, built):
 @pytest.mark.parametrize("case", [*TOGETHER, "takes_signals"])
 def test_threads_run_unharmed_and_are_sampled(host, case):
     count = 4 if case in ("loads", "iterates", "traces", "throws") else 1
-    host.host("./hostile_threads", 1, *[case] * count)
+    host.host("./hostile_threads", 1.5 if case == "takes_signals" else 1, *[case] * count)
     samples = [t["samples"]["length"] for t in host.profile().threads if t["name"] == case[:15]]
     assert sum(samples) > 10
 
@@ -165,7 +165,7 @@ def test_a_file_size_limit_costs_only_the_samples_meanwhile_and_they_are_counted
     profile = host.convert("profile.json.gz")
     assert profile.seconds("before") == PHASE and profile.seconds("after") == PHASE
     lost = profile.json["meta"]["sonde"]["losses"][6] * profile.json["meta"]["interval"] / 1000
-    assert lost > 0.2 and lost + profile.seconds() == pytest.approx(1.2, abs=0.2)
+    assert lost > 0.2 and lost + profile.seconds() == pytest.approx(1.6, abs=0.25)
     assert "the journal had no room for" in profile.err
 
 

@@ -6,8 +6,11 @@
 
 namespace sonde::engines::local {
 
-/// How often the worker looks in when nothing calls it sooner.
-constexpr Nanoseconds kPollEvery = 125 * kMillisecond;
+/// How often the worker looks in when nothing calls it sooner. Waking up with cold caches is most
+/// of what it costs, so all its regular work falls on multiples of this.
+constexpr Nanoseconds kPollEvery = 200 * kMillisecond;
+/// Well within the second that a crash may lose.
+constexpr Nanoseconds kFlushEvery = 3 * kPollEvery;
 
 /// Samples the process that it is in. Only the library's worker thread may use it, and there is one
 /// at a time. Destroying it stops the sampling.

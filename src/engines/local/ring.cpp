@@ -32,7 +32,7 @@ std::pair<std::span<uint8_t>, std::span<uint8_t>> RecordRing::stretch(uint64_t o
     return {first, all.first(size - first.size())};
 }
 
-bool RecordRing::push(std::initializer_list<Bytes> parts) noexcept {
+[[gnu::hot]] bool RecordRing::push(std::initializer_list<Bytes> parts) noexcept {
     size_t size = 0;
     for (Bytes part : parts) size += part.size();
     uint64_t start = head_.load();

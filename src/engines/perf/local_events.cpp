@@ -24,12 +24,14 @@ struct RingPlan {
     uint32_t stack_copy = 0;
     Nanoseconds read_every = 0;
 
-    /// The rings are read when they may be half full.
+    /// The rings are read before they can be two thirds full.
     static RingPlan of(uint64_t size, Nanoseconds period) {
         auto copy = static_cast<uint32_t>(
             size >= kMiB ? kMaxStackCopy : std::min<uint64_t>(kGoodStackCopy, size / 4));
-        auto samples = static_cast<Nanoseconds>(size / 2 / copy);
-        return {size, copy, std::clamp(samples * period, kMillisecond, local::kPollEvery)};
+        auto lasts = static_cast<Nanoseconds>(size * 2 / 3 / copy) * period;
+        return {
+            size, copy,
+            std::max(local::kPollEvery / ((local::kPollEvery + lasts - 1) / lasts), kMillisecond)};
     }
     bool is_good() const {
         return stack_copy >= kGoodStackCopy && size >= 8 * kGoodStackCopy &&

@@ -1,7 +1,7 @@
 #include "engines/signal/context.hpp"
 
 asm(R"(
-    .pushsection .text
+    .pushsection .text.hot.sonde_call_on_stack, "ax", @progbits
     .globl sonde_call_on_stack
     .hidden sonde_call_on_stack
     .type sonde_call_on_stack, @function
@@ -25,7 +25,7 @@ sonde_call_on_stack:
 
 namespace sonde::engines::signal {
 
-unwind::Registers read_registers(const ucontext_t& context) noexcept {
+[[gnu::hot]] unwind::Registers read_registers(const ucontext_t& context) noexcept {
     // In the order of their DWARF numbers.
     constexpr std::array kPlaces{REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
                                  REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,

@@ -101,7 +101,8 @@ Nanoseconds SignalEngine::poll() {
     serve_handlers();
     Nanoseconds next_census = roster_->take_census();
     if (Nanoseconds now = monotonic_now(); now >= next_round_) {
-        next_round_ = (now / local::kPollEvery + 1) * local::kPollEvery;
+        Nanoseconds every = threads_register_ ? local::kFlushEvery : local::kPollEvery;
+        next_round_ = (now / every + 1) * every;
         look_after_threads();
     } else if (exchange.samples.is_filling()) {
         drain();
@@ -112,9 +113,9 @@ Nanoseconds SignalEngine::poll() {
 void SignalEngine::look_after_threads() {
     if (!has_handler(signal_)) start_timers();
     Nanoseconds now = monotonic_now();
-    std::vector<uint32_t> alive = roster_->update();
+    auto alive = roster_->may_have_changed() ? std::optional(roster_->update()) : std::nullopt;
     drain();
-    tracker_.keep_threads(process_, alive, now);
+    if (alive) tracker_.keep_threads(process_, *alive, now);
     if (auto error = roster_->take_error())
         tracker_.sink().write(trace::NoteEvent{"some threads are not sampled: " + error->message});
 }
@@ -146,7 +147,7 @@ void SignalEngine::pass_on(Bytes record) {
     // Any other version is from an earlier recording, whose handler was stuck.
     if (map == nullptr || map->version != header.version) return;
     trace::Moment moment{process_.event.pid, header.tid, header.time};
-    tracker_.rename(moment, header.name.view());
+    if (!header.name.view().empty()) tracker_.rename(moment, header.name.view());
     tracker_.sample(process_, moment, {.user = frames_, .end = header.end, .space = &map->space},
                     header.weight, header.cpu, as_text(reader.take(reader.remaining())));
 }

@@ -41,7 +41,8 @@ void pass_on(int signal, siginfo_t* info, void* context) {
     passing_on = nullptr;
 }
 
-void on_signal(int signal, siginfo_t* info, void* context) {
+// The functions that every sample runs are marked hot, which puts them on the same few pages.
+[[gnu::hot]] void on_signal(int signal, siginfo_t* info, void* context) {
     int saved = errno;
     auto weight = info != nullptr ? weight_of(*info) : std::nullopt;
     if (weight > 0) take_sample(*static_cast<const ucontext_t*>(context), *weight);

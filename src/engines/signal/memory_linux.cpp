@@ -48,9 +48,12 @@ Address top_of_stack(Address address) noexcept {
     if (main_top - address < kMaxStackSize) return main_top;
     // glibc puts a thread's descriptor at the top of its stack, and a guard page at the bottom.
     auto top = static_cast<Address>(::pthread_self());
-    if (top - address >= kMaxStackSize || address < guard || local::own_tid() == local::own_pid())
-        return 0;
-    if (known_low == 0) known_low = top / kPage * kPage;
+    if (top - address >= kMaxStackSize || address < guard) return 0;
+    if (known_low == 0) {
+        // The main thread's descriptor is elsewhere, among mappings that may go.
+        if (local::own_tid() == local::own_pid()) return 0;
+        known_low = top / kPage * kPage;
+    }
     for (; address < known_low; known_low -= kPage) {
         if (is_readable(known_low - kPage)) continue;
         guard = known_low;
@@ -83,7 +86,8 @@ bool Window::read(Address address, uint64_t& word) noexcept {
     return true;
 }
 
-LiveStack::LiveStack(Address stack_pointer, Window& window) noexcept : window_(&window) {
+[[gnu::hot]] LiveStack::LiveStack(Address stack_pointer, Window& window) noexcept
+    : window_(&window) {
     window.clear();
     Address top = top_of_stack(stack_pointer);
     if (top < stack_pointer + sizeof(uint64_t)) return;

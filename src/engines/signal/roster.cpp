@@ -23,9 +23,9 @@ constexpr int64_t kCensusShare = 25;
 }  // namespace
 
 Roster::Roster(bool expects_strangers) : expects_strangers_(expects_strangers) {
+    if (auto file = File::open("/proc/loadavg")) load_average_ = *std::move(file);
     if (!expects_strangers) return;
     census_until_ = monotonic_now() + kCensusAfterStart;
-    if (auto file = File::open("/proc/loadavg")) load_average_ = *std::move(file);
     ::prctl(PR_SET_TIMERSLACK, 1, 0, 0, 0);
 }
 
@@ -50,7 +50,7 @@ std::vector<uint32_t> Roster::update() {
     for (uint32_t tid : alive) {
         if (timers_.contains(tid) || std::ranges::binary_search(self_armed, tid)) continue;
         int timer = timers_[tid] = arm_other(tid);
-        if (expects_strangers_ && !is_first_update_)
+        if (expects_strangers_ && updated_at_ != 0)
             census_until_ = monotonic_now() + kCensusAfterNewThread;
         // The others mean that the thread has just exited.
         if (timer < 0 && timer != -EINVAL && timer != -ESRCH && !std::exchange(has_failed_, true)) {
@@ -59,16 +59,19 @@ std::vector<uint32_t> Roster::update() {
                          : system_error("timer_create failed", -timer);
         }
     }
-    is_first_update_ = false;
+    updated_at_ = monotonic_now();
     return alive;
 }
 
-bool Roster::has_pid_been_used() {
+bool Roster::may_have_changed() {
+    // Exits use no pid, and a container's view of this file may stand still.
+    constexpr Nanoseconds kRecent = kSecond;
     std::array<char, 128> text{};
     ssize_t size = ::pread(load_average_.descriptor(), text.data(), text.size(), 0);
     std::string_view line(text.data(), static_cast<size_t>(std::max<ssize_t>(size, 0)));
     std::string pid(line.substr(line.rfind(' ') + 1));
-    return pid.empty() || std::exchange(last_pid_, pid) != pid;
+    return pid.empty() || std::exchange(last_pid_, pid) != pid ||
+           monotonic_now() > updated_at_ + kRecent;
 }
 
 Nanoseconds Roster::take_census() {
@@ -76,7 +79,7 @@ Nanoseconds Roster::take_census() {
     if (now >= census_until_) return local::kForever;
     if (now < next_census_) return next_census_;
     Nanoseconds cost = 0;
-    if (has_pid_been_used()) {
+    if (may_have_changed()) {
         Nanoseconds before = local::thread_cpu_time(local::own_tid());
         update();
         cost = local::thread_cpu_time(local::own_tid()) - before;

@@ -21,20 +21,21 @@ public:
 
     /// Arms the new threads and forgets those that have gone. Returns all, sorted.
     std::vector<uint32_t> update();
+    /// False if no thread or process has started anywhere on the system, and an update was recent.
+    /// That is far cheaper to ask than the list.
+    bool may_have_changed();
     /// Takes the census if one is due. Returns when the next one is.
     Nanoseconds take_census();
     /// Why a thread could not be armed, once.
     std::optional<Error> take_error() { return std::exchange(error_, std::nullopt); }
 
 private:
-    /// Whether a thread or process has started anywhere on the system since the last call.
-    bool has_pid_been_used();
-
     bool expects_strangers_;
-    bool is_first_update_ = true;
+
     std::map<uint32_t, int> timers_;
     Nanoseconds census_until_ = 0;
     Nanoseconds next_census_ = 0;
+    Nanoseconds updated_at_ = 0;
     File load_average_;
     std::string last_pid_;
     std::optional<Error> error_;

@@ -39,6 +39,11 @@ constinit Workspace* workspaces = nullptr;
 constinit size_t place_count = 0;
 constinit std::atomic<Nanoseconds> waits_paid_until = 0;
 
+/// At a low rate the caches are cold, and each system call costs as much as a short walk.
+constexpr uint8_t kSamplesPerName = 16;
+SONDE_THREAD_LOCAL uint32_t known_tid = 0;
+SONDE_THREAD_LOCAL uint8_t samples_taken = 0;
+
 class LiveCode final : public unwind::CodeReader {
 public:
     explicit LiveCode(uint64_t bias) noexcept : bias_(bias) {}
@@ -57,7 +62,7 @@ struct MapReader {
 
     uint64_t version() const noexcept { return map.version; }
 
-    Recipe find(Address address, bool interrupted) noexcept {
+    [[gnu::noinline]] Recipe find(Address address, bool interrupted) noexcept {
         const Region* region = map.region_at(address);
         if (region == nullptr) {
             std::array<uint8_t, 1> byte{};
@@ -124,14 +129,15 @@ struct Job {
     Workspace& space;
 };
 
-void sample(void* argument) noexcept {
+[[gnu::hot, gnu::flatten]] void sample(void* argument) noexcept {
     auto& [context, weight, space] = *static_cast<Job*>(argument);
     if (!std::exchange(space.is_ready, true)) new (&space.cache) unwind::RuleCache;
+    if (known_tid == 0) known_tid = local::own_tid();
     SampleHeader header{.time = monotonic_now(),
                         .weight = weight,
-                        .tid = local::own_tid(),
-                        .cpu = static_cast<uint32_t>(::sched_getcpu()),
-                        .name = local::ThreadName::current()};
+                        .tid = known_tid,
+                        .cpu = static_cast<uint32_t>(::sched_getcpu())};
+    if (samples_taken++ % kSamplesPerName == 0) header.name = local::ThreadName::current();
     unwind::Registers registers = read_registers(context);
     LiveStack stack(registers.get(Arch::kRoles.stack_pointer).value_or(0), space.window);
     for (const CodeMap* map = exchange.map; map != nullptr && map->version != header.version;
@@ -180,9 +186,10 @@ void reset_sampler_after_fork() noexcept {
     exchange.leases.reset_after_fork([](size_t place) { workspaces[place].is_ready = false; });
     exchange.samples.reset_after_fork();
     waits_paid_until = 0;
+    known_tid = samples_taken = 0;
 }
 
-void take_sample(const ucontext_t& context, Nanoseconds weight) noexcept {
+[[gnu::hot]] void take_sample(const ucontext_t& context, Nanoseconds weight) noexcept {
     if (exchange.map == nullptr) return;
     auto place = exchange.leases.take(place_count);
     if (!place) return exchange.samples.count_dropped();

@@ -22,6 +22,7 @@ struct SampleHeader {
     uint32_t cpu = 0;
     uint32_t frame_count = 0;
     unwind::End end = unwind::End::kRoot;
+    /// Empty in most samples.
     local::ThreadName name{};
 };
 

@@ -84,7 +84,7 @@ int64_t settle_early(const siginfo_t& info, Nanoseconds interval) noexcept {
 
 }  // namespace
 
-Nanoseconds tick() noexcept {
+[[gnu::hot]] Nanoseconds tick() noexcept {
     if (known_tick.load(std::memory_order_relaxed) == 0) {
         timespec step{};
         ::clock_getres(CLOCK_MONOTONIC_COARSE, &step);
@@ -128,7 +128,7 @@ void delete_timer(int timer) noexcept {
     if (timer >= 0) ::syscall(SYS_timer_delete, timer);
 }
 
-std::optional<Nanoseconds> weight_of(const siginfo_t& info) noexcept {
+[[gnu::hot]] std::optional<Nanoseconds> weight_of(const siginfo_t& info) noexcept {
     auto payload = std::bit_cast<Payload>(info.si_value);
     if (info.si_code != SI_TIMER || payload.magic != Payload::kMagic) return std::nullopt;
     // The worker can find a thread just before that arms itself.
