@@ -1,11 +1,8 @@
-// Starts the library before main, and stands in for the functions of libc that it must know about.
-// exports.map lists them, and docs/library.md says why.
+// Stands in for the functions of libc that the library must know about. exports.map lists them, and
+// docs/preloading.md says why.
 #include <alloca.h>
-#include <dlfcn.h>
-#include <grp.h>
 #include <linux/capability.h>
 #include <sched.h>
-#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -19,20 +16,7 @@
 #include "agent/own_thread.hpp"
 #include "agent/worker.hpp"
 #include "engines/signal/handler.hpp"
-#include "preload/environment.hpp"
-
-#define SONDE_INTERPOSED(X)                                                                 \
-    X(pthread_create)                                                                       \
-    X(fork)                                                                                 \
-    X(daemon)                                                                               \
-    X(_exit)                                                                                \
-    X(execve)                                                                               \
-    X(execveat)                                                                             \
-    X(execvpe) X(fexecve) X(unshare) X(setns) X(setuid) X(seteuid) X(setreuid) X(setresuid) \
-        X(setgid) X(setegid) X(setregid) X(setresgid) X(setgroups) X(initgroups)
-
-// The types come from libc's declarations, whose attributes do not matter here.
-#pragma GCC diagnostic ignored "-Wignored-attributes"
+#include "preload/next.hpp"
 
 namespace sonde::preload {
 namespace {
@@ -40,60 +24,10 @@ namespace {
 namespace local = engines::local;
 using Passing = agent::Session::Passing;
 
-/// libc's own, or the next interposer's.
-struct Next {
-// NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is a declarator.
-#define SONDE_DECLARE(name) decltype(&::name) name = nullptr;
-    SONDE_INTERPOSED(SONDE_DECLARE)
-};
-constinit Next found;
-constinit std::atomic<bool> has_found = false;
-
-/// dlsym is not signal-safe, so all are looked up at once: by our constructor, or an earlier one's
-/// call.
-const Next& next() noexcept {
-    if (has_found) return found;
-#define SONDE_FIND(name) \
-    found.name = reinterpret_cast<decltype(found.name)>(::dlsym(RTLD_NEXT, #name));
-    SONDE_INTERPOSED(SONDE_FIND)
-    has_found = true;
-    return found;
-}
-
 constinit int secure_bits_at_start = 0;
 
-Result<> start_from_environment() {
-    std::vector<std::string_view> variables;
-    for (char** variable = environ; variable != nullptr && *variable != nullptr; variable++)
-        variables.emplace_back(*variable);
-    SONDE_ASSIGN(std::optional<agent::Settings> settings, read_environment(variables));
-    if (!settings) return {};
-    bool serves_command = settings->serves_command;
-    if (settings->engine != SONDE_ENGINE_PERF) engines::signal::register_thread();
-    Result<> started = agent::start(*std::move(settings));
-    // A process that outlives the recording starts its children as if there had been none.
-    return serves_command && !started && started.error().code == SONDE_ERROR_OUTPUT ? Result<>()
-                                                                                    : started;
-}
-
-[[gnu::constructor]] void begin() {
-    int saved = errno;
-    agent::create_threads_with(next().pthread_create);
+[[gnu::constructor]] void note_secure_bits() {
     secure_bits_at_start = ::prctl(PR_GET_SECUREBITS, 0, 0, 0, 0);
-    std::ignore = std::at_quick_exit([] { agent::worker::hold(Passing::kNo); });
-    try {
-        // The environment of a setuid program belongs to someone with fewer rights.
-        Result<> started = ::getauxval(AT_SECURE) == 0 ? start_from_environment() : Result<>();
-        if (!started) {
-            std::string line =
-                format("sonde: not profiling {}: {}\n", printable(program_invocation_short_name),
-                       printable(started.error().message));
-            std::ignore = ::write(STDERR_FILENO, line.data(), line.size());
-        }
-    } catch (const std::exception&) {
-        errno = ENOMEM;
-    }
-    errno = saved;
 }
 
 /// On its way to a new thread. Freeing it there would give that thread a heap of its own.

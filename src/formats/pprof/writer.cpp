@@ -25,8 +25,8 @@ public:
         // pprof takes the first mapping for the program.
         order_.resize(profile.libraries.size());
         std::iota(order_.begin(), order_.end(), 0);
-        std::ranges::stable_partition(order_,
-                                      [&](Index i) { return is_program(profile.libraries[i]); });
+        std::ranges::sort(order_, {},
+                          [&](Index i) { return std::pair(!is_program(profile.libraries[i]), i); });
         mapping_ids_.resize(order_.size());
         for (size_t i = 0; i < order_.size(); i++) mapping_ids_[order_[i]] = i + 1;
         find_locations();

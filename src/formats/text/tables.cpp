@@ -61,7 +61,8 @@ Result<> write_labels(const Profile& profile, const TextOptions& options, Output
     page.heading("Total", "", "Label");
     for (const auto& [key, values] : keys) {
         std::vector<std::pair<std::string_view, int64_t>> rows(values.begin(), values.end());
-        std::ranges::stable_sort(rows, std::greater{}, [](const auto& row) { return row.second; });
+        std::ranges::sort(rows, {},
+                          [](const auto& row) { return std::pair(-row.second, row.first); });
         size_t shown = page.limited(rows.size());
         for (auto [value, weight] : std::span(rows).first(shown))
             page.row(weight, std::nullopt, format("{}={}", key, value));
