@@ -27,6 +27,12 @@ unsanitized = pytest.mark.skipif(
 needs_libraries = pytest.mark.skipif(
     os.environ.get("SONDE_SANITIZED") == "1", reason="a sanitized build has no shared libraries"
 )
+chooses_perf = pytest.mark.skipif(
+    (PARANOID > 2 and not IS_ROOT)
+    or os.cpu_count() > 32
+    or "Seccomp:\t0" not in pathlib.Path("/proc/self/status").read_text(),
+    reason="the library does not choose perf here: it is denied, filtered, or over the budget",
+)
 LIBRARIES = pathlib.Path(os.environ["SONDE_BUILD"]) / "lib"
 
 

@@ -6,7 +6,7 @@ import urllib.request
 
 import pytest
 
-from conftest import DENIED, IS_ROOT, LIBRARIES, PARANOID, TESTS, needs_libraries
+from conftest import DENIED, IS_ROOT, LIBRARIES, PARANOID, TESTS, chooses_perf, needs_libraries
 from test_hazards import needs_user_namespaces
 
 pytestmark = needs_libraries
@@ -75,7 +75,7 @@ def test_report_lists_labels_and_explains_a_filter_that_matches_nothing(lab, emb
         assert message in lab.run("report", "p.pb.gz", "--label", label, status=status).err
 
 
-@needs_perf
+@chooses_perf
 def test_labels_too_fast_for_perf_move_the_automatic_choice_to_signal(lab, embedded):
     assert embedded("fast_labels", "auto") == "2 labels change too fast for perf\n"
     assert lab.convert("profile.json.gz", "--label", "route=/cart").seconds() > 1.6
@@ -140,7 +140,7 @@ def test_a_registered_thread_can_run_on_a_tiny_stack(lab, embedded, engine):
     assert lab.profile().weight("in_fiber") > 5
 
 
-@needs_perf
+@chooses_perf
 def test_perf_is_taken_only_within_the_budget_of_descriptors(lab, embedded):
     lab.prefix = ["prlimit", "--nofile=64"]
     assert embedded("crowd", "auto") == "perf would exceed its budget\n"

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from conftest import DENIED, IS_ROOT, PARANOID, PROGRAMS, needs_libraries, needs_root
+from conftest import DENIED, IS_ROOT, PARANOID, PROGRAMS, chooses_perf, needs_libraries, needs_root
 from test_accuracy import is_exact, own_clocks
 
 pytestmark = needs_libraries
@@ -18,7 +18,7 @@ def below_worker(stack):
     return stack if "main" in stack else ("_start", "__libc_start_main", "", "main", *stack[at:])
 
 
-@pytest.mark.parametrize("where", ["perf", "seccomp"])
+@pytest.mark.parametrize("where", [pytest.param("perf", marks=chooses_perf), "seccomp"])
 def test_split_has_true_shares_total_and_stacks(lab, where):
     lab.cc("split")
     lab.become_ordinary_user()
@@ -224,6 +224,7 @@ def test_perf_by_name_says_why_it_cannot_start(lab):
     assert "a seccomp filter forbids perf_event_open" in lab.preload("true", engine="perf").err
 
 
+@chooses_perf
 def test_too_little_locked_memory_for_perf_means_signal(lab):
     lab.cc("hostile_process")
     lab.become_ordinary_user()
