@@ -13,6 +13,8 @@ function(sonde_library target type name layer)
         target_link_libraries(${target} INTERFACE z stdc++ m)
         return()
     endif()
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:sonde_own_heap>)
+    target_link_options(${target} PRIVATE LINKER:--wrap=malloc,--wrap=realloc,--wrap=free)
     set(exports ${PROJECT_SOURCE_DIR}/src/${layer}/exports.map)
     set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports})
     # Named one by one, since the compiler's own list would add libm for code that is left out.
@@ -21,6 +23,9 @@ function(sonde_library target type name layer)
     target_link_options(${target} PRIVATE 
         LINKER:--version-script=${exports},--gc-sections,--as-needed,-z,now,-z,nodelete,-z,defs)
 endfunction()
+
+add_library(sonde_own_heap OBJECT src/agent/heap_linux.cpp)
+target_link_libraries(sonde_own_heap PRIVATE sonde_options)
 
 sonde_library(libsonde_static STATIC sonde agent)
 set_target_properties(libsonde_static PROPERTIES EXPORT_NAME static)

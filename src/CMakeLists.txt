@@ -1,7 +1,7 @@
 # A folder may use only folders declared above it.
 sonde_layer(base
-    SOURCES checksum.cpp clock_posix.cpp error.cpp file_posix.cpp gzip.cpp replacement_posix.cpp
-            stream.cpp text.cpp
+    SOURCES checksum.cpp clock_posix.cpp error.cpp file_posix.cpp folder_linux.cpp gzip.cpp
+            replacement_posix.cpp stream.cpp text.cpp
     LINKS ZLIB::ZLIB)
 sonde_layer(object USES base
     SOURCES debug_files.cpp elf.cpp identity.cpp identity_linux.cpp source.cpp symbol_table.cpp)
@@ -38,7 +38,7 @@ sonde_layer(agent USES engines/perf engines/signal formats/catalog names
     SOURCES api.cpp control.cpp journal.cpp markers.cpp own_thread_linux.cpp period.cpp sampling.cpp
             session.cpp settings.cpp shelf.cpp thread_api.cpp worker.cpp)
 sonde_layer(preload USES agent
-    SOURCES environment.cpp interposers_linux.cpp next.cpp start_linux.cpp)
+    SOURCES environment.cpp interposers_linux.cpp next.cpp signals_linux.cpp start_linux.cpp)
 sonde_layer(symbols USES names
     SOURCES cache_posix.cpp demangle.cpp dwarf.cpp dwarf_names.cpp isolation_linux.cpp
             kernel_symbols.cpp library_files.cpp line_table.cpp mini_debug_info.cpp resolve.cpp

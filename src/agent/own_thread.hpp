@@ -15,6 +15,8 @@ void create_threads_with(decltype(&pthread_create) create) noexcept;
 
 /// Starts the one thread of a role, with every signal blocked. `body` must not throw.
 Result<> start_own_thread(Role role, void (*body)(void*), void* argument);
+/// Returns once a thread that was started is known as ours, and cannot be taken for the host's.
+void await_own_thread(Role role) noexcept;
 /// Returns once the kernel too has seen it go, so that the process counts as single-threaded again.
 /// Does nothing if there is none.
 void join_own_thread(Role role) noexcept;

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 
 #include "agent/own_thread.hpp"
@@ -80,28 +81,33 @@ Result<> start_own_thread(Role role, void (*body)(void*), void* argument) {
     OwnThread& thread = threads[raw(role)];
     thread.body = body;
     thread.argument = argument;
-    // The default, which has room for the host's thread-local variables, unless that is small.
+    // The host's thread-local variables come out of it too. The keeper may have to run the host's
+    // exit handlers, so it gets no less than the default.
+    constexpr size_t kStackSize = 2 * kMiB;
     pthread_attr_t attributes;
-    size_t size = 0;
+    size_t usual = 0;
     ::pthread_attr_init(&attributes);
-    ::pthread_attr_getstacksize(&attributes, &size);
-    if (size < kMiB) ::pthread_attr_setstacksize(&attributes, size + kMiB);
+    ::pthread_attr_getstacksize(&attributes, &usual);
+    ::pthread_attr_setstacksize(&attributes,
+                                role == Role::kKeeper ? std::max(usual, kStackSize) : kStackSize);
     sigset_t all;
     sigset_t before;
     ::sigfillset(&all);
     ::pthread_sigmask(SIG_SETMASK, &all, &before);
     int code = create_thread(&thread.handle, &attributes, run, &thread);
+    // Too small for those variables.
+    if (code == EINVAL) code = create_thread(&thread.handle, nullptr, run, &thread);
     ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
     ::pthread_attr_destroy(&attributes);
     if (code != 0) return system_error("cannot start a thread", code);
     thread.is_joinable = true;
-    // The worker starts this one, and must not take it for one of the host's.
-    while (role == Role::kWriter) {
-        uint32_t seen = has_begun.value();
-        if (local::library_threads[raw(role)] != 0) break;
-        has_begun.wait(seen, local::kForever);
-    }
     return {};
+}
+
+void await_own_thread(Role role) noexcept {
+    for (uint32_t seen = has_begun.value(); local::library_threads[raw(role)] == 0;
+         seen = has_begun.value())
+        has_begun.wait(seen, local::kForever);
 }
 
 void join_own_thread(Role role) noexcept {

@@ -58,15 +58,17 @@ trace::UsageEvent host_usage() {
 
 }  // namespace
 
-Result<Sampling::Choice> Sampling::choose(const Settings& settings) {
-    if (trace::thread_name(local::own_pid(), local::own_pid()).empty() && !file_size("/proc/self"))
-        return fail("it needs /proc, to find threads and libraries");
+Result<Sampling::Choice> Sampling::choose(const Settings& settings, bool may_be_brief) {
+    if (!file_size("/proc/self")) return fail("it needs /proc, to find threads and libraries");
     if (settings.engine == SONDE_ENGINE_SIGNAL) return Choice{};
     bool is_automatic = settings.engine == SONDE_ENGINE_AUTO;
     auto instead = [&](const char* reason, const Error& error) {
         return is_automatic ? Result<Choice>({.reason = reason}) : error;
     };
     if (is_automatic && is_filtered()) return Choice{.reason = "seccomp may forbid perf"};
+    // A child that serves one request would be gone before perf's first sample.
+    if (is_automatic && may_be_brief)
+        return Choice{.reason = "a child may be too short for perf", .is_provisional = true};
     if (!local::can_list_threads())
         return instead("perf cannot find the threads",
                        fail("/proc belongs to another pid namespace"));
@@ -87,7 +89,8 @@ Sampling::Sampling(const Settings& settings, Choice choice, trace::EventSink& si
       start_(monotonic_now()),
       wall_start_(wall_now()),
       tracker_(sink, describe(), kSegmentRows),
-      process_(tracker_.attach({local::own_pid(), local::own_pid(), start_}, program_name())) {
+      process_(tracker_.attach({local::own_pid(), local::own_pid(), start_}, program_name())),
+      choose_again_at_(start_ + kSecond) {
     tracker_.set_common_labels(settings.labels);
 }
 
@@ -113,13 +116,13 @@ Result<> Sampling::start_engine() {
     }
     Result<> started = engine_->run(interval_);
     if (started || !is_automatic || choice_.engine != SONDE_ENGINE_PERF) return started;
-    return fall_back(started.error().code == EACCES ? "perf is denied" : kOverBudget);
+    return change_to({.reason = started.error().code == EACCES ? "perf is denied" : kOverBudget});
 }
 
-Result<> Sampling::fall_back(const char* reason) {
+Result<> Sampling::change_to(Choice choice) {
     engine_->halt();
     engine_.reset();
-    choice_ = {.reason = reason};
+    choice_ = choice;
     interval_ = interval_for(choice_.engine, rate_);
     begin_segment();
     return start_engine();
@@ -168,9 +171,12 @@ Nanoseconds Sampling::poll() {
     drain_markers(tracker_, process_.event.pid);
     if (open_at_ && monotonic_now() < *open_at_) return *open_at_;
     Result<> status = open_at_ ? start_engine() : Result<>();
+    if (choice_.is_provisional && monotonic_now() >= choose_again_at_) {
+        if (auto lasting = choose(settings_, false)) status = change_to(*lasting);
+    }
     Nanoseconds next = engine_->poll();
     if (const char* reason = engine_->shortcoming()) {
-        status = fall_back(reason);
+        status = change_to({.reason = reason});
         next = engine_->poll();
     }
     if (!status)

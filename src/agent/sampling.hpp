@@ -13,9 +13,11 @@ public:
         bool samples_kernel = true;
         /// Why it is not perf, as a literal.
         const char* reason = "";
+        /// It holds only until the process has shown that it stays.
+        bool is_provisional = false;
     };
     /// Fails if the engine that the settings name is sure to.
-    static Result<Choice> choose(const Settings& settings);
+    static Result<Choice> choose(const Settings& settings, bool may_be_brief);
 
     /// It begins halted.
     Sampling(const Settings& settings, Choice choice, trace::EventSink& sink);
@@ -46,7 +48,7 @@ public:
 private:
     trace::RecordingEvent describe() const;
     Result<> start_engine();
-    Result<> fall_back(const char* reason);
+    Result<> change_to(Choice choice);
 
     const Settings& settings_;
     Choice choice_;
@@ -60,6 +62,7 @@ private:
     bool is_running_ = false;
     /// When to open perf_event, if that has been put off.
     std::optional<Nanoseconds> open_at_;
+    Nanoseconds choose_again_at_;
     /// The host's use in this period until the last halt, and its total when it last began to run.
     trace::UsageEvent used_;
     trace::UsageEvent total_at_run_;

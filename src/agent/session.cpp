@@ -15,7 +15,7 @@ Session::~Session() { join_own_thread(Role::kWriter); }
 Result<> Session::start() {
     library_time_at_start_ = library_cpu_time();
     SONDE_ASSIGN(Sampling::Choice choice,
-                 with_status(SONDE_ERROR_SYSTEM, Sampling::choose(settings_)));
+                 with_status(SONDE_ERROR_SYSTEM, Sampling::choose(settings_, !owes_file_)));
     SONDE_ASSIGN(journal_, with_status(SONDE_ERROR_OUTPUT, shelf_.open_journal()));
     sampling_.emplace(settings_, choice, static_cast<trace::EventSink&>(*this));
     Result<> running = is_paused_ ? Result<>() : sampling_->run();
@@ -79,6 +79,12 @@ Result<> Session::set_paused(bool paused) {
     write(sampling_->usage());
     flush();
     return {};
+}
+
+void Session::set_quiet(bool quiet) {
+    bool was_quiet = std::exchange(is_quiet_, quiet);
+    if (quiet) sampling_->halt();
+    if (was_quiet && !quiet && journal_ && !is_paused_) std::ignore = sampling_->run();
 }
 
 sonde_stats Session::stats() {
@@ -158,7 +164,7 @@ void Session::hand_over(std::function<void()> job) {
         std::exchange(session.job_, nullptr)();
         session.is_writing_ = false;
     };
-    if (!start_own_thread(Role::kWriter, work, this)) work(this);
+    start_own_thread(Role::kWriter, work, this) ? await_own_thread(Role::kWriter) : work(this);
 }
 
 void Session::store(const Period& period, Durability durability) noexcept {

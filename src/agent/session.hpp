@@ -24,9 +24,9 @@ public:
     /// samples.
     enum class Passing : bool { kNo, kYes };
 
-    Session(const Settings& settings, Passing passing)
+    Session(const Settings& settings, Shelf& shelf, Passing passing)
         : settings_(settings),
-          shelf_(settings),
+          shelf_(shelf),
           is_paused_(settings.paused),
           owes_file_(passing == Passing::kNo) {}
     Session(const Session&) = delete;
@@ -40,6 +40,8 @@ public:
     bool is_abandoned() const { return is_abandoned_; }
 
     Result<> set_paused(bool paused);
+    /// A short pause of the library's own.
+    void set_quiet(bool quiet);
     Result<> set_rate(double rate) { return sampling_->set_rate(rate); }
     sonde_stats stats();
     Result<> begin_dump(std::shared_ptr<Dump> dump, bool resets);
@@ -62,11 +64,12 @@ private:
     void hand_over(std::function<void()> job);
 
     const Settings& settings_;
-    Shelf shelf_;
+    Shelf& shelf_;
     /// Null while closed.
     std::shared_ptr<Journal> journal_;
     std::optional<Sampling> sampling_;
     bool is_paused_;
+    bool is_quiet_ = false;
     bool owes_file_;
     bool is_abandoned_ = false;
     Nanoseconds next_flush_ = 0;

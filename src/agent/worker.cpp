@@ -1,7 +1,5 @@
 #include "agent/worker.hpp"
 
-#include <csignal>
-
 #include "agent/own_thread.hpp"
 #include "base/clock.hpp"
 
@@ -21,12 +19,16 @@ constinit std::atomic<uint32_t> serving = 0;
 constinit local::Requests requests;
 constinit std::atomic<Call*> pending = nullptr;
 constinit std::atomic<int> holds = 0;
+constinit std::atomic<int> quiets = 0;
 constinit std::atomic<Passing> held_for = Passing::kYes;
 /// These pass to and fro with `serving` and `requests`.
 constinit const Settings* settings = nullptr;
 constinit Passing origin = Passing::kNo;
 constinit bool is_done = false;
 constinit Error* failure = nullptr;
+/// It outlasts a session that ends only for a moment.
+constinit Shelf* shelf = nullptr;
+constinit local::Bell is_launched;
 
 void run_session() {
     bool is_isolated = isolate_thread();
@@ -38,7 +40,10 @@ void run_session() {
         requests.answer(ticket);
         local::doorbell.wait(seen, local::kForever);
     }
-    Session session(*settings, origin);
+
+    await_own_thread(Role::kKeeper);
+    if (shelf == nullptr) shelf = new Shelf(*settings);
+    Session session(*settings, *shelf, origin);
     if (Result<> started = session.start(); !started) {
         failure = new Error(started.error());
         return;
@@ -55,6 +60,7 @@ void run_session() {
             pending = nullptr;
             if (is_done) return;
         }
+        session.set_quiet(quiets > 0);
         if (holds > 0) {
             // The system writes it out after we have gone, and an exit should not wait for the
             // disk.
@@ -86,26 +92,48 @@ void work(void* /*unused*/) {
 }
 
 void keep(void* /*unused*/) {
-    try {
-        Result<> started = start_own_thread(Role::kWorker, work, nullptr);
-        if (started) return join_own_thread(Role::kWorker);
-        failure = new Error(with_status(SONDE_ERROR_SYSTEM, started.error()));
-    } catch (const std::exception&) {
-        failure = nullptr;
+    while (is_launched.value() == 0) is_launched.wait(0, local::kForever);
+    join_own_thread(Role::kWorker);
+}
+
+/// Returns whether there was a worker to ask. It gives up on one that makes no progress.
+bool ask_and_wait(std::atomic<int>& wishes) noexcept {
+    constexpr Nanoseconds kPatience = 2 * kSecond;
+    if (serving != local::own_pid()) return false;
+    wishes++;
+    uint32_t ticket = requests.ask();
+    // Waking now and then with nothing to do takes the worker far less than this.
+    for (Nanoseconds before = -kSecond, now = 0;
+         serving != 0 && (now = library_cpu_time()) - before > 10 * kMillisecond; before = now) {
+        if (requests.await(ticket, monotonic_now() + kPatience)) break;
     }
-    sign_off();
+    return true;
+}
+
+void withdraw(std::atomic<int>& wishes) noexcept {
+    wishes--;
+    // So that what follows is sampled.
+    uint32_t ticket = requests.ask();
+    if (serving != 0) requests.await(ticket, monotonic_now() + 100 * kMillisecond);
 }
 
 }  // namespace
 
 Result<> launch(const Settings& wanted, Passing passing) {
+    if (passing == Passing::kNo) delete std::exchange(shelf, nullptr);
     settings = &wanted;
     origin = passing;
     is_done = false;
+    is_launched.set(0);
+    // Both from here, since starting a thread allocates from the host's heap.
+    SONDE_TRY(with_status(SONDE_ERROR_SYSTEM, start_own_thread(Role::kKeeper, keep, nullptr)));
     serving = local::own_pid();
-    Result<> started = start_own_thread(Role::kKeeper, keep, nullptr);
-    if (!started) serving = 0;
-    return with_status(SONDE_ERROR_SYSTEM, std::move(started));
+    Result<> started = start_own_thread(Role::kWorker, work, nullptr);
+    is_launched.set(1);
+    if (started) return {};
+    sign_off();
+    join_own_thread(Role::kKeeper);
+    return with_status(SONDE_ERROR_SYSTEM, started.error());
 }
 
 Result<> call(const std::function<Result<>(Session&)>& request) {
@@ -130,27 +158,17 @@ Result<> join(Passing passing) {
 }
 
 bool hold(Passing passing) noexcept {
-    constexpr Nanoseconds kPatience = 2 * kSecond;
-    if (serving != local::own_pid()) return false;
-    held_for = passing;
-    holds++;
-    uint32_t ticket = requests.ask();
-    // Waking now and then with nothing to do takes the worker far less than this.
-    for (Nanoseconds before = -kSecond, now = 0;
-         serving != 0 && (now = library_cpu_time()) - before > 10 * kMillisecond; before = now) {
-        if (requests.await(ticket, monotonic_now() + kPatience)) break;
-    }
-    return true;
+    if (serving == local::own_pid()) held_for = passing;
+    return ask_and_wait(holds);
 }
 
-void release() noexcept {
-    holds--;
-    // So that what follows a failed exec is sampled.
-    uint32_t ticket = requests.ask();
-    if (serving != 0) requests.await(ticket, monotonic_now() + 100 * kMillisecond);
-}
+void release() noexcept { withdraw(holds); }
+bool quieten() noexcept { return ask_and_wait(quiets); }
+void end_quiet() noexcept { withdraw(quiets); }
 
 void forget() noexcept {
+    shelf = nullptr;
+    quiets = 0;
     serving = 0;
     pending = nullptr;
     holds = 0;

@@ -1,4 +1,3 @@
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -7,7 +6,6 @@
 #include <array>
 #include <cerrno>
 #include <cstdio>
-#include <memory>
 
 #include "base/file.hpp"
 
@@ -167,17 +165,6 @@ std::optional<uint64_t> file_size(const std::string& path) {
     struct stat status{};
     if (::lstat(path.c_str(), &status) != 0) return std::nullopt;
     return static_cast<uint64_t>(status.st_size);
-}
-
-Result<std::vector<std::string>> list_folder(const std::string& path) {
-    std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(path.c_str()), ::closedir);
-    if (!folder) return failed("open", path);
-    std::vector<std::string> names;
-    while (const dirent* entry = ::readdir(folder.get())) {
-        std::string_view name = entry->d_name;
-        if (name != "." && name != "..") names.emplace_back(name);
-    }
-    return names;
 }
 
 Result<> rename_file(const std::string& from, const std::string& to) {

@@ -3,6 +3,8 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include <cstdlib>
+
 namespace sonde {
 namespace {
 
@@ -12,6 +14,16 @@ constexpr size_t kBufferSize = 64 * kKiB;
 constexpr int kLevel = 3;
 constexpr int kMemoryLevel = 8;
 constexpr uint64_t kLargestDeflateRatio = 1032;
+
+/// zlib's own call of malloc would go to the heap of libsonde's host.
+z_stream new_stream() {
+    z_stream stream{};
+    stream.zalloc = [](void* /*unused*/, uInt count, uInt size) {
+        return std::malloc(size_t{count} * size);
+    };
+    stream.zfree = [](void* /*unused*/, void* memory) { std::free(memory); };
+    return stream;
+}
 
 class Deflater final : public Output {
 public:
@@ -40,7 +52,7 @@ private:
     }
 
     Output& output_;
-    z_stream stream_{};
+    z_stream stream_ = new_stream();
     Buffer buffer_ = Buffer(kBufferSize);
 };
 
@@ -86,7 +98,7 @@ public:
 
 private:
     Input& input_;
-    z_stream stream_{};
+    z_stream stream_ = new_stream();
     Buffer buffer_ = Buffer(kBufferSize / 8);
     uint64_t consumed_ = 0;
     uint64_t produced_ = 0;
@@ -109,11 +121,19 @@ Result<> read_gzip(Input& input, const std::function<Result<>(Input&)>& read) {
 }
 
 Result<Buffer> inflate_exactly(Bytes compressed, uint64_t size) {
-    if (size / kLargestDeflateRatio <= compressed.size()) {
-        Buffer bytes(size);
-        uLongf produced = size;
-        int status = uncompress(bytes.data(), &produced, compressed.data(), compressed.size());
-        if (status == Z_OK && produced == size) return bytes;
+    if (size / kLargestDeflateRatio <= compressed.size() &&
+        std::max<uint64_t>(size, compressed.size()) < UINT32_MAX) {
+        // One byte more, since zlib takes no empty room.
+        Buffer bytes(size + 1);
+        z_stream stream = new_stream();
+        stream.next_in = compressed.data();
+        stream.avail_in = static_cast<uInt>(compressed.size());
+        stream.next_out = bytes.data();
+        stream.avail_out = static_cast<uInt>(bytes.size());
+        bool is_whole = inflateInit(&stream) == Z_OK && inflate(&stream, Z_FINISH) == Z_STREAM_END;
+        inflateEnd(&stream);
+        bytes.pop_back();
+        if (is_whole && stream.total_out == size) return bytes;
     }
     return fail("its compressed data is damaged");
 }

@@ -48,17 +48,49 @@ Result<Destination> examine(const std::string& path) {
     return Destination{S_ISREG(status.st_mode) ? follow_links(path) : path, status};
 }
 
-/// A new file in the destination's folder. Its errors speak of `shown`, the name the user knows.
+/// Calls `create` with free names in the destination's folder until one was not taken meanwhile.
+template <class Create>
+bool claim_name_beside(const Destination& destination, std::string& name, Create create) {
+    for (int attempt = 0;; attempt++) {
+        name = format("{}/.sonde-{}-{}.tmp", folder_name(destination.path), ::getpid(), attempt);
+        if (create(name.c_str())) return true;
+        if (errno != EEXIST) return false;
+    }
+}
+
+std::string path_of(int descriptor) { return format("/proc/thread-self/fd/{}", descriptor); }
+
+/// A new file in the destination's folder. Where it can be, it is nameless and `created` is empty,
+/// so that a process that is killed leaves nothing. Its errors speak of `shown`, the name the user
+/// knows.
 Result<File> create_beside(const Destination& destination, const std::string& shown,
                            std::string& created) {
-    for (int attempt = 0;; attempt++) {
-        created = format("{}/.sonde-{}-{}.tmp", folder_name(destination.path), ::getpid(), attempt);
-        Handle handle(::open(created.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-        if (!handle && errno == EEXIST) continue;
-        if (!handle) return cannot_write(shown, errno);
-        if (destination.existing) ::fchmod(handle.get(), destination.existing->st_mode & 0777);
-        return File(std::move(handle), shown);
+    Handle handle;
+#ifdef O_TMPFILE
+    handle = Handle(::open(std::string(folder_name(destination.path)).c_str(),
+                           O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666));
+#endif
+    auto create = [&](const char* name) {
+        handle = Handle(::open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+        return static_cast<bool>(handle);
+    };
+    if (!handle || !file_size(path_of(handle.get()))) {
+        handle = {};
+        if (!claim_name_beside(destination, created, create)) return cannot_write(shown, errno);
     }
+    if (destination.existing) ::fchmod(handle.get(), destination.existing->st_mode & 0777);
+    return File(std::move(handle), shown);
+}
+
+Result<> put_in_place(const File& file, const Destination& destination, std::string& name) {
+    auto link = [&](const char* to) {
+        return ::linkat(AT_FDCWD, path_of(file.descriptor()).c_str(), AT_FDCWD, to,
+                        AT_SYMLINK_FOLLOW) == 0;
+    };
+    if (name.empty() && link(destination.path.c_str())) return {};
+    if (name.empty() && !claim_name_beside(destination, name, link))
+        return cannot_write(file.path(), errno);
+    return rename_file(name, destination.path);
 }
 
 }  // namespace
@@ -76,7 +108,7 @@ Result<> replace_file(const std::string& path, Durability durability,
     SONDE_ASSIGN(File file, create_beside(destination, path, temporary));
     Result<> status = write(file);
     if (status && durability == Durability::kSynced) status = file.sync();
-    if (status) status = rename_file(temporary, destination.path);
+    if (status) status = put_in_place(file, destination, temporary);
     if (!status) remove_file(temporary);
     return status;
 }

@@ -32,7 +32,16 @@ Result<> check_spelling(std::string_view name) {
     if (!capitals.starts_with("SONDE") || std::ranges::count(kNames, name) != 0) return {};
     std::string_view nearest = std::ranges::min(
         kNames, {}, [&](std::string_view known) { return edit_distance(capitals, known); });
-    if (edit_distance(capitals, nearest) > 2) return {};
+    // Such as SONDE_ROTATION and SONDE_OUT.
+    constexpr size_t kStem = std::string_view("SONDE_OUT").size();
+    const auto* kin = std::ranges::find_if(kNames, [&](std::string_view known) {
+        return capitals.starts_with(known.substr(0, kStem));
+    });
+    if (capitals.starts_with("SONDE_FREQ") || capitals == "SONDE_HZ") kin = &kNames[1];
+    if (edit_distance(capitals, nearest) > 2) {
+        if (kin == kNames.end()) return {};
+        nearest = *kin;
+    }
     return fail("there is no variable {}. Did you mean {}?", name, nearest);
 }
 

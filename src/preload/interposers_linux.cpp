@@ -1,5 +1,5 @@
-// Stands in for the functions of libc that the library must know about. exports.map lists them, and
-// docs/preloading.md says why.
+// Stands in for the functions of libc that start, change and end threads and processes. exports.map
+// lists them, and docs/preloading.md says why.
 #include <alloca.h>
 #include <linux/capability.h>
 #include <sched.h>
@@ -122,10 +122,6 @@ int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*
         return code;
     }
     return next().pthread_create(thread, attributes, body, argument);
-}
-
-int sigaltstack(const stack_t* wanted, stack_t* previous) noexcept {
-    return engines::signal::host_sigaltstack(wanted, previous);
 }
 
 pid_t fork() noexcept {

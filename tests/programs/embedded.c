@@ -1,7 +1,7 @@
 // Uses libsonde's API. Usage: embedded CASE auto|perf|signal [OUTPUT]
 #define _GNU_SOURCE
 #include <dirent.h>
-#include <malloc.h>
+
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -148,6 +148,23 @@ KEEP void thread_per_request(void) {
     OK(sonde_stop());
 }
 
+KEEP void* rare_request(void* unused) {
+    spin(0.008);
+    usleep(1100000);
+    return unused;
+}
+
+// Seven a second, each of which lives for over a second.
+KEEP void slow_requests(void) {
+    OK(sonde_start(&options));
+    for (int i = 0; i < 40; i++) {
+        pthread_t thread;
+        CHECK(pthread_create(&thread, NULL, rare_request, NULL) == 0 &&
+              pthread_detach(thread) == 0);
+        usleep(140000);
+    }
+}
+
 static long count_entries(const char* path) {
     long count = 0;
     DIR* folder = opendir(path);
@@ -164,6 +181,14 @@ static long count_lines(const char* path) {
     return count;
 }
 
+static long resident_pages(void) {
+    long pages = 0;
+    FILE* file = fopen("/proc/self/statm", "r");
+    CHECK(fscanf(file, "%*d %ld", &pages) == 1);
+    fclose(file);
+    return pages;
+}
+
 static void* keep_busy(void* unused) {
     sonde_register_thread();
     while (!is_done) cart(0.0002), usleep(100);
@@ -176,7 +201,7 @@ KEEP void restarts(void) {
     options.output = NULL;
     options.rate = 1000;
     long before[4] = {0};
-    size_t allocated = 0;
+    long resident = 0;
     for (int i = 0; i < 2000; i++) {
         OK(sonde_start(&options));
         search(0.0005);
@@ -184,10 +209,11 @@ KEEP void restarts(void) {
         if (i != 100 && i != 1999) continue;
         long now[4] = {count_entries("/proc/self/fd"), count_entries("/proc/self/task"),
                        count_lines("/proc/self/timers"), count_lines("/proc/self/maps")};
-        if (i == 100) memcpy(before, now, sizeof now), allocated = mallinfo2().uordblks;
+        if (i == 100) memcpy(before, now, sizeof now), resident = resident_pages();
         CHECK(now[0] == before[0] && now[1] == before[1] && now[2] == 0 && now[3] <= before[3] + 4);
     }
-    CHECK(mallinfo2().uordblks < allocated + 20000);
+    // The ring of samples is still filling for the first time.
+    CHECK(resident_pages() < resident + 100);
     search(0.05);
     is_done = 1;
     pthread_join(busy, NULL);
@@ -275,6 +301,7 @@ int main(int argc, char** argv) {
     CASE(rates);
     CASE(dumps);
     CASE(thread_per_request);
+    CASE(slow_requests);
     CASE(restarts);
     CASE(forks_during_dumps);
     CASE(pauses_for_exec);

@@ -81,6 +81,24 @@ KEEP void forks_workers(void) {
     for (int i = 0; i < 32; i++) expect_success(children[i]);
 }
 
+KEEP void forks_per_request(void) {
+    for (int i = 0; i < 60; i++) {
+        pid_t child = fork();
+        if (child == 0) spin(0.008), _exit(0);
+        expect_success(child);
+    }
+}
+
+KEEP void forks_for_long(void) {
+    pid_t child = fork();
+    if (child == 0) before(), usleep(3 * kFlushWait), after(), _exit(0);
+    expect_success(child);
+}
+
+KEEP void enters_namespaces(void) {
+    for (int i = 0; i < 8; i++) spin(0.15), setns(-1, 0);
+}
+
 KEEP void daemonizes(void) {
     before();
     CHECK(daemon(0, 1) == 0);
@@ -183,6 +201,9 @@ int main(int argc, char** argv) {
     CASE(vforks);
     CASE(forks_large);
     CASE(forks_workers);
+    CASE(forks_per_request);
+    CASE(forks_for_long);
+    CASE(enters_namespaces);
     CASE(daemonizes);
     CASE(closes_all);
     CASE(unshares);

@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <ucontext.h>
@@ -158,10 +159,11 @@ KEEP void misleads() {
         lies(frame);
 }
 
-static std::atomic<int> profiling_signals, urgent_signals;
+static std::atomic<int> profiling_signals, host_signals;
 
 KEEP void profiles_itself() {
     signal(SIGPROF, [](int) { profiling_signals++; });
+    double start = cpu_now();
     sigevent event{};
     event.sigev_notify = SIGEV_THREAD_ID;
     event.sigev_signo = SIGPROF;
@@ -171,22 +173,57 @@ KEEP void profiles_itself() {
     CHECK(timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) == 0 &&
           timer_settime(timer, 0, &every, nullptr) == 0);
     int before = profiling_signals;
-    busy(0.1);
+    // The timer fires only on a tick that finds this thread running, which on a busy machine is
+    // rare.
+    while (profiling_signals < before + 5 && cpu_now() < start + 5) busy(0.01);
     timer_delete(timer);
-    CHECK(profiling_signals > before + 2 && profiling_signals <= before + 11);
+    CHECK(profiling_signals >= before + 5 &&
+          profiling_signals <= before + 100 * (cpu_now() - start));
 }
 
 // Takes both of the signals that the library would use.
 KEEP void takes_signals() {
     static const bool kTaken = [] {
-        signal(SIGWINCH, [](int) {});
-        signal(SIGURG, [](int) { urgent_signals++; });
-        return usleep(800000) == 0;
+        struct sigaction seen;
+        CHECK(sigaction(SIGURG, nullptr, &seen) == 0 && seen.sa_handler == SIG_DFL);
+        CHECK(signal(SIGURG, [](int) { host_signals++; }) == SIG_DFL);
+        struct sigaction interrupting{};
+        interrupting.sa_handler = [](int) { host_signals++; };
+        return sigaction(SIGWINCH, &interrupting, &seen) == 0 && seen.sa_handler == SIG_DFL;
     }();
-    int before = urgent_signals;
     busy(0.02);
     raise(SIGURG);
-    CHECK(kTaken && urgent_signals == before + 1);
+    raise(SIGWINCH);
+    CHECK(kTaken && host_signals.exchange(0) == 2);
+
+    int ends[2];
+    CHECK(pipe(ends) == 0);
+    std::atomic<bool> is_back = false;
+    std::thread interrupter([&, reader = pthread_self()] {
+        while (!is_back) usleep(1000), pthread_kill(reader, SIGWINCH);
+    });
+    CHECK(read(ends[0], ends, 1) == -1 && errno == EINTR);
+    is_back = true;
+    interrupter.join();
+    close(ends[0]), close(ends[1]);
+    host_signals = 0;
+}
+
+KEEP void awaits_signals() {
+    sigset_t all, before;
+    sigfillset(&all);
+    timespec no_time{};
+    int descriptor = signalfd(-1, &all, SFD_NONBLOCK), taken = 0;
+    signalfd_siginfo info;
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    spin(0.02);
+    CHECK(read(descriptor, &info, sizeof info) == -1 && errno == EAGAIN);
+    CHECK(sigtimedwait(&all, nullptr, &no_time) == -1 && errno == EAGAIN);
+    spin(0.02);
+    CHECK(raise(SIGRTMIN) == 0 && sigwait(&all, &taken) == 0 && taken == SIGRTMIN);
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    close(descriptor);
+    busy(0.04);
 }
 
 KEEP void checks_errno() {
@@ -218,11 +255,10 @@ KEEP void forks() {
 int main(int argc, char** argv) {
 #define NAMED(name) {#name, name}
     const std::map<std::string, void (*)()> cases{
-        NAMED(trips_the_guard), NAMED(loads),         NAMED(loads_slowly),
-        NAMED(iterates),        NAMED(traces),        NAMED(throws),
-        NAMED(waits),           NAMED(blocks),        NAMED(sleeps),
-        NAMED(fibers),          NAMED(alternates),    NAMED(misleads),
-        NAMED(profiles_itself), NAMED(takes_signals), NAMED(checks_errno),
+        NAMED(trips_the_guard), NAMED(loads),         NAMED(loads_slowly),   NAMED(iterates),
+        NAMED(traces),          NAMED(throws),        NAMED(waits),          NAMED(blocks),
+        NAMED(sleeps),          NAMED(fibers),        NAMED(alternates),     NAMED(misleads),
+        NAMED(profiles_itself), NAMED(takes_signals), NAMED(awaits_signals), NAMED(checks_errno),
         NAMED(starts_threads),  NAMED(forks)};
     double end = wall_now() + atof(argv[1]);
     std::vector<std::thread> threads;

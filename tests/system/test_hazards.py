@@ -56,10 +56,10 @@ def test_the_guard_against_allocation_in_a_handler_works(lab, built):
     lab.execute(built / "hostile_threads", 1, "trips_the_guard", status=-signal.SIGABRT)
 
 
-@pytest.mark.parametrize("case", [*TOGETHER, "takes_signals"])
+@pytest.mark.parametrize("case", [*TOGETHER, "takes_signals", "awaits_signals"])
 def test_threads_run_unharmed_and_are_sampled(host, case):
     count = 4 if case in ("loads", "iterates", "traces", "throws") else 1
-    host.host("./hostile_threads", 1.5 if case == "takes_signals" else 1, *[case] * count)
+    host.host("./hostile_threads", 1, *[case] * count)
     samples = [t["samples"]["length"] for t in host.profile().threads if t["name"] == case[:15]]
     assert sum(samples) > 10
 
@@ -75,6 +75,26 @@ def test_all_at_once(host):
     assert sum(profile.seconds() for profile in profiles) > duration / 2
     for profile in profiles:
         assert_plugins_are_told_apart(profile)
+
+
+def test_a_filter_that_kills_for_unusual_calls(lab, built):
+    lab.cc("deny_perf")
+    lab.sh(f"cp {built}/* .")
+    lab.prefix = ["./deny_perf"]
+    lab.preload("./hostile_threads", 1.5, "loads", "loads_slowly", "fibers", "misleads", rate=1000)
+    assert lab.profile().weight("in_fiber") > 10 and lab.profile().weight("run", "alpha") > 3
+    assert_plugins_are_told_apart(lab.profile())
+
+
+def test_an_allocator_that_is_not_thread_safe_is_called_by_no_thread_of_ours(host):
+    host.cc("own_allocator")
+    host.host("./own_allocator")
+    assert seconds(host, "main") > 0.6
+
+
+def test_little_address_space_is_taken(host):
+    status = host.host("sh", "-c", "sleep 0.7; grep VmSize /proc/$$/status").out
+    assert int(status.split()[1]) < 64 * 1024
 
 
 def assert_plugins_are_told_apart(profile):

@@ -113,6 +113,12 @@ def test_a_thread_per_request_server_is_visible_at_99_hz(lab, embedded, engine):
     assert 0.75 - chance < lab.profile().seconds("request") / spent < 1.1 + chance
 
 
+def test_so_is_one_with_few_requests_that_mostly_wait(lab, embedded):
+    embedded("slow_requests", "auto")
+    # The first third goes by before any thread has exited. Some 20 samples should follow.
+    assert lab.profile().weight("rare_request") >= 4
+
+
 def test_thousands_of_starts_and_stops_leave_nothing_behind(embedded, engine):
     assert embedded("restarts", engine) == ""
 

@@ -170,6 +170,28 @@ def test_rotation_deletes_only_its_own_oldest_files(lab):
     assert (lab / "p-1.pb.gz").read_text() == "someone else's"
 
 
+def test_rotation_keeps_its_count_while_the_threads_come_and_go(lab):
+    lab.cc("hostile_process")
+    lab.preload("./hostile_process", "enters_namespaces", rotate=0.1, max_files=2, engine="signal")
+    assert len(lab.names("profile*")) == 2
+
+
+def test_children_that_serve_one_request_are_visible_at_99_hz(lab):
+    lab.cc("hostile_process")
+    lab.preload("./hostile_process", "forks_per_request", output="p-%p.json.gz")
+    # About 47 samples in all, with a standard deviation under 4.
+    assert sum(lab.profile(name).weight() for name in lab.names("p-*")) > 20
+
+
+@chooses_perf
+def test_a_child_that_stays_moves_to_perf(lab):
+    lab.cc("hostile_process")
+    lab.preload("./hostile_process", "forks_for_long", output="p-%p.json.gz")
+    child = max(map(lab.profile, lab.names("p-*")), key=lambda profile: profile.weight())
+    assert re.fullmatch("signal .*; perf.*", child.json["meta"]["sonde"]["engine"])
+    assert child.weight("before") > 20 and child.weight("after") > 20
+
+
 def test_rotation_bounds_the_bytes(lab):
     lab.cc("split")
     lab.preload("./split", 1.5, 1500, output="p.json", engine="signal", rotate=0.1, max_bytes="64K")
@@ -200,6 +222,7 @@ def test_names_are_expanded_and_nothing_is_overwritten(lab):
         ({"labels": "a=1,a=2"}, "given twice"),
         ({"raet": "5"}, "no variable SONDE_RAET. Did you mean SONDE_RATE?"),
         ({"output": "", "ouput": "x.pb.gz"}, "Did you mean SONDE_OUTPUT?"),
+        ({"rotation": "5"}, "Did you mean SONDE_ROTATE?"),
         ({"output": "x.png"}, "cannot tell which format"),
         ({"output": "%x.pb.gz"}, 'has "%x"'),
         ({"output": "absent/x.pb.gz"}, "No such file or directory"),
@@ -226,12 +249,13 @@ def test_perf_by_name_says_why_it_cannot_start(lab):
 
 @chooses_perf
 def test_too_little_locked_memory_for_perf_means_signal(lab):
-    lab.cc("hostile_process")
+    lab.cc("split")
     lab.become_ordinary_user()
     lab.prefix = ["prlimit", "--memlock=0", *lab.prefix]
-    lab.preload("./hostile_process", "forks_workers", output="p-%p.json.gz")
-    profiles = [lab.profile(name) for name in lab.names("p-*")]
-    assert len(profiles) == 33 and all(profile.weight() > 3 for profile in profiles)
+    script = "for i in 1 2 3 4 5 6 7 8; do ./split 0.2 & done; wait"
+    lab.preload("sh", "-c", script, output="p-%p.json.gz")
+    profiles = [p for p in map(lab.profile, lab.names("p-*")) if p.weight("work") > 10]
+    assert len(profiles) == 8
     assert any("would exceed its budget" in p.json["meta"]["sonde"]["engine"] for p in profiles)
 
 

@@ -7,9 +7,11 @@
 namespace sonde::engines {
 namespace {
 
-/// Each new thread starts a whole period from its first sample. With this many exits in a second,
-/// too much time would go unseen.
-constexpr size_t kManyExits = 10;
+/// Each new thread starts a whole period from its first sample, so each exit hides about one. Too
+/// much goes unseen once there have been a few, and one for every so many samples.
+constexpr size_t kFewestExits = 3;
+constexpr size_t kSamplesPerExit = 10;
+constexpr Nanoseconds kHalfLife = 10 * kSecond;
 constexpr Nanoseconds kPeriodForShortThreads = kMillisecond / 2;
 
 }  // namespace
@@ -21,7 +23,8 @@ LocalPerfEngine::LocalPerfEngine(trace::Tracker& tracker, trace::Tracker::Proces
       options_(options),
       kernel_(kernel),
       translator_(tracker),
-      clock_offset_(clock_offset(kernel)) {}
+      clock_offset_(clock_offset(kernel)),
+      next_halving_(monotonic_now() + kHalfLife) {}
 
 LocalPerfEngine::~LocalPerfEngine() { local::keep_slots_since(local::kForever); }
 
@@ -62,6 +65,7 @@ Nanoseconds LocalPerfEngine::poll() {
     Nanoseconds now = monotonic_now();
     if (now < next_read_) return next_read_;
     drain();
+    weigh_exits(now);
     if (has_short_threads_ && !options_.is_choosy && thinning_ == 1 &&
         interval_ >= 2 * kPeriodForShortThreads) {
         halt();
@@ -101,18 +105,23 @@ void LocalPerfEngine::on_record(size_t ring, const perf::Record& record, uint64_
         if (throttle->stopped)
             tracker_.sink().write(trace::LossEvent{trace::LossCause::kThrottled, 1});
     } else if (fork == nullptr || fork->pid == process_.event.pid) {
-        if (const auto* exit = std::get_if<perf::Exit>(&decoded)) on_exit(exit->tid, when);
+        if (const auto* exit = std::get_if<perf::Exit>(&decoded)) on_exit(exit->tid);
         translator_.change(decoded, when);
     }
 }
 
-void LocalPerfEngine::on_exit(uint32_t tid, Nanoseconds time) {
+void LocalPerfEngine::on_exit(uint32_t tid) {
     for (size_t ring = 0; ring < events_->rings.size(); ring++) counted_event_.erase({tid, ring});
-    // A pool that shuts down is no sign of anything.
-    auto thread = process_.threads.find(tid);
-    if (thread == process_.threads.end() || time - thread->second.start > kSecond) return;
-    if (time - exits_since_ > kSecond) exits_ = 0, exits_since_ = time;
-    if (++exits_ < kManyExits) return;
+    recent_exits_++;
+}
+
+void LocalPerfEngine::weigh_exits(Nanoseconds now) {
+    if (now >= next_halving_) {
+        next_halving_ = now + kHalfLife;
+        recent_exits_ -= recent_exits_ / 2;
+        recent_samples_ /= 2;
+    }
+    if (recent_exits_ < kFewestExits || recent_exits_ * kSamplesPerExit < recent_samples_) return;
     has_short_threads_ = true;
     if (options_.is_choosy) shortcoming_ = "threads are too short for perf";
 }
@@ -128,6 +137,7 @@ void LocalPerfEngine::on_sample(const perf::Sample& sample, size_t ring) {
     if (counted_event_.try_emplace({sample.tid, ring}, sample.id).first->second != sample.id ||
         !survives_thinning())
         return;
+    recent_samples_++;
     auto time = static_cast<Nanoseconds>(sample.time);
     std::optional<std::string_view> labels = "";
     if (const local::ThreadSlot* slot = local::slot_at(sample.tid, time))

@@ -30,7 +30,8 @@ private:
     void on_record(size_t ring, const perf::Record& record, uint64_t time) override;
     void on_gap(size_t ring) override;
     void on_sample(const perf::Sample& sample, size_t ring);
-    void on_exit(uint32_t tid, Nanoseconds time);
+    void on_exit(uint32_t tid);
+    void weigh_exits(Nanoseconds now);
     /// Whether to keep the next sample, when there are more than were asked for.
     bool survives_thinning();
 
@@ -49,9 +50,9 @@ private:
     bool saw_gap_ = false;
     /// A thread born while we attached may have two events on a CPU. This is the one that counts.
     HashMap<std::pair<uint32_t, size_t>, uint64_t> counted_event_;
-    /// Threads that have exited since `exits_since_`.
-    size_t exits_ = 0;
-    Nanoseconds exits_since_ = 0;
+    size_t recent_exits_ = 0;
+    size_t recent_samples_ = 0;
+    Nanoseconds next_halving_;
     bool has_short_threads_ = false;
     /// The kernel takes `thinning_` samples for each that is kept, which is number `kept_` of them.
     uint64_t thinning_ = 1;

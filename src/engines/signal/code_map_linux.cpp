@@ -44,9 +44,11 @@ void take_fingerprint(Region& region) {
             {segment.range.start, std::min(segment.range.size, has_id ? kKiB : kMaxFingerprint)});
         if (!bytes) continue;
         size_t at = has_id ? as_text(*bytes).find(as_text(elf.build_id())) : 0;
-        if (at == std::string_view::npos) continue;
+        if (at == std::string_view::npos || (raw(segment.range.start) + at) % sizeof(uint32_t) != 0)
+            continue;
         region.fingerprint_at = region.mapping.bias + raw(segment.range.start) + at;
         region.fingerprint = has_id ? elf.build_id() : *bytes;
+        if (has_id) region.fingerprint.resize(std::min(elf.build_id().size(), sizeof(uint64_t)));
     }
 }
 
@@ -74,11 +76,7 @@ bool is_same(const Region& region, const trace::Mapping& mapping, const std::str
 
 bool Region::is_current() const noexcept {
     if (permanent) return true;
-    std::array<uint8_t, kMaxFingerprint> room{};
-    if (!fingerprint.empty() &&
-        !std::ranges::equal(read_safely(fingerprint_at, std::span(room).first(fingerprint.size())),
-                            fingerprint))
-        return false;
+    if (!holds_safely(fingerprint_at, fingerprint)) return false;
     if (link.empty()) return true;
     // GNU ld gives one build id to files that differ only in their names for functions.
     std::array<char, PATH_MAX> text;

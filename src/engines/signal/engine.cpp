@@ -91,7 +91,10 @@ void SignalEngine::serve_handlers() {
     if (auto better = map_->with_wanted()) publish(std::move(better));
     if (exchange.is_stale &&
         (!exchange.requests.is_answered(ticket) || monotonic_now() >= next_unasked_scan_)) {
-        if (auto map = scan(); !map->has_same_code(*map_)) publish(std::move(map));
+        auto map = scan();
+        bool is_same = map->has_same_code(*map_);
+        exchange.futile_scans = is_same ? exchange.futile_scans + 1 : 0;
+        if (!is_same) publish(std::move(map));
     }
     exchange.requests.answer(ticket);
 }

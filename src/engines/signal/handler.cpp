@@ -9,18 +9,26 @@
 #include "engines/signal/sampler.hpp"
 #include "engines/signal/timers.hpp"
 
+/// sigaction itself may be interposed, by us or by a sanitizer that would delay the signal.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int __sigaction(int signal, const struct sigaction* wanted,
+                           struct sigaction* previous) noexcept;
+
 namespace sonde::engines::signal {
 namespace {
 
-constexpr std::array kSignals{SIGURG, SIGWINCH};
+constexpr int kFirstChoice = SIGURG;
+/// A terminal sends it to the whole process, so it never merges with a timer's for one thread, as
+/// Go's SIGURG would.
+constexpr int kSharedSignal = SIGWINCH;
 /// The host's own SA_ONSTACK handlers run on it too. Only what they touch becomes resident.
 constexpr size_t kSignalStackSize = 256 * kKiB;
 constexpr size_t kGuardSize = 4 * kKiB;
 constexpr size_t kSmallestHostStack = 64 * kKiB;
 constexpr size_t kSmallestKernelStack = 2 * kKiB;
 
-/// The host's handler of the first of kSignals, by its form; both null unless ours is in front of
-/// it.
+/// What the shared signal did before. Handlers read the two pointers, of which at most one is set.
+constinit struct sigaction displaced{};
 constinit std::atomic<void (*)(int)> plain_host_handler = nullptr;
 constinit std::atomic<void (*)(int, siginfo_t*, void*)> host_handler = nullptr;
 
@@ -31,7 +39,7 @@ SONDE_THREAD_LOCAL stack_t host_stack{};
 
 void pass_on(int signal, siginfo_t* info, void* context) {
     // The host's handler may pass the same signal on to the one that it found, which is ours.
-    if (signal != kSignals[0] || passing_on == context) return;
+    if (signal != kSharedSignal || passing_on == context) return;
     passing_on = context;
     if (auto* handler = host_handler.load()) {
         handler(signal, info, context);
@@ -52,20 +60,19 @@ void pass_on(int signal, siginfo_t* info, void* context) {
 
 struct sigaction action_of(int signal) noexcept {
     struct sigaction action{};
-    ::sigaction(signal, nullptr, &action);
+    __sigaction(signal, nullptr, &action);
     return action;
 }
 
-void take(int signal) noexcept {
+int take(int signal, bool restarts) noexcept {
     struct sigaction action{};
     action.sa_sigaction = on_signal;
-    action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK | (restarts ? SA_RESTART : 0);
     // Also the two that sigfillset leaves out: a thread must not be cancelled on our stack.
     std::memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
-    ::sigaction(signal, &action, nullptr);
+    __sigaction(signal, &action, nullptr);
+    return signal;
 }
-
-bool is_passing_on() noexcept { return host_handler != nullptr || plain_host_handler != nullptr; }
 
 /// Past the interposer, and past the sanitizers' too.
 int kernel_sigaltstack(const stack_t* wanted, stack_t* previous) noexcept {
@@ -104,29 +111,35 @@ void unregister_thread(local::ThreadSlot& slot) {
 }  // namespace
 
 int install_handler() noexcept {
-    for (int signal : kSignals) {
-        struct sigaction action = action_of(signal);
-        if (action.sa_sigaction == on_signal) return signal;
-        if (action.sa_handler != SIG_DFL) continue;
-        if (signal == kSignals[0]) host_handler = nullptr, plain_host_handler = nullptr;
-        take(signal);
-        return signal;
-    }
-    struct sigaction action = action_of(kSignals[0]);
-    bool wants_info = (action.sa_flags & SA_SIGINFO) != 0;
-    bool is_handler = action.sa_handler != SIG_IGN;
-    host_handler = is_handler && wants_info ? action.sa_sigaction : nullptr;
-    plain_host_handler = is_handler && !wants_info ? action.sa_handler : nullptr;
-    take(kSignals[0]);
-    return kSignals[0];
+    // A forked child finds its parent's still there.
+    remove_handler(kFirstChoice);
+    remove_handler(kSharedSignal);
+    if (action_of(kFirstChoice).sa_handler == SIG_DFL) return take(kFirstChoice, true);
+    displaced = action_of(kSharedSignal);
+    bool is_handler = displaced.sa_handler != SIG_DFL && displaced.sa_handler != SIG_IGN;
+    bool wants_info = (displaced.sa_flags & SA_SIGINFO) != 0;
+    host_handler = is_handler && wants_info ? displaced.sa_sigaction : nullptr;
+    plain_host_handler = is_handler && !wants_info ? displaced.sa_handler : nullptr;
+    // The host may rely on its signal interrupting a call. Ours comes only between calls.
+    return take(kSharedSignal, !is_handler || (displaced.sa_flags & SA_RESTART) != 0);
 }
 
-bool has_handler(int signal) noexcept { return action_of(signal).sa_sigaction == on_signal; }
+bool has_handler(int signal) noexcept {
+    return (signal == kFirstChoice || signal == kSharedSignal) &&
+           action_of(signal).sa_sigaction == on_signal;
+}
+
+void hide_handler(int signal, struct sigaction& action) noexcept {
+    if (action.sa_sigaction != on_signal) return;
+    action = {};
+    if (signal == kSharedSignal) action = displaced;
+}
 
 void remove_handler(int signal) noexcept {
-    if (!has_handler(signal) || (signal == kSignals[0] && is_passing_on())) return;
-    struct sigaction standard{};
-    ::sigaction(signal, &standard, nullptr);
+    struct sigaction action = action_of(signal);
+    if (action.sa_sigaction != on_signal) return;
+    hide_handler(signal, action);
+    __sigaction(signal, &action, nullptr);
 }
 
 bool register_thread() noexcept {
@@ -142,11 +155,9 @@ bool register_thread() noexcept {
 
 void unblock_sampling() noexcept {
     sigset_t set{};
-    ::sigaddset(&set, kSignals[0]);
-    struct sigaction action = action_of(kSignals[0]);
-    // If the host uses that signal, its masks are there for a reason.
-    if (action.sa_sigaction == on_signal && !is_passing_on())
-        ::pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
+    ::sigaddset(&set, kFirstChoice);
+    // Otherwise the host uses the signal, and its masks are there for a reason.
+    if (has_handler(kFirstChoice)) ::pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
 }
 
 int host_sigaltstack(const stack_t* wanted, stack_t* previous) noexcept {

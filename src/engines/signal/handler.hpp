@@ -5,14 +5,16 @@
 /// Sharing the process's signals and its threads' signal stacks with the host.
 namespace sonde::engines::signal {
 
-/// Installs the handler on a signal that the host does not use, and returns that. It takes one that
-/// is ignored by default, so none that comes late or outlives an exec can kill. If the host uses
-/// all of those, the handler goes in front of the host's and passes on what is not ours.
+/// Installs the handler, and returns its signal. That is one that is ignored by default, so none
+/// that comes late or outlives an exec can kill: SIGURG if the host does not use it, else SIGWINCH.
+/// There it goes in front of any handler of the host's, and passes on what is not ours.
 int install_handler() noexcept;
 /// False once the host has put a handler of its own there.
 bool has_handler(int signal) noexcept;
-/// Puts back what was there, unless a late signal would then reach the host's handler.
+/// Puts back what was there.
 void remove_handler(int signal) noexcept;
+/// If `action` is ours, replaces it with what it stands in front of.
+void hide_handler(int signal, struct sigaction& action) noexcept;
 
 /// Lets the calling thread be sampled from this moment on and on any stack: it arms its own timer,
 /// and gets a stack for signal handlers. False if there is no memory.

@@ -11,6 +11,9 @@ namespace sonde::engines::signal {
 /// Copies up to the first byte that cannot be read, and returns that part. It never faults.
 Bytes read_safely(Address start, std::span<uint8_t> room) noexcept;
 
+/// Whether `expected`, which is whole words of 4 bytes, lies at `start`. It never faults.
+bool holds_safely(Address start, Bytes expected) noexcept;
+
 /// The last stretch of memory that was copied for a walk.
 class Window {
 public:
@@ -20,7 +23,7 @@ public:
 private:
     Address start_ = 0;
     Bytes held_;
-    std::array<uint8_t, 8 * kKiB> room_;
+    std::array<uint8_t, 4 * kKiB> room_;
 };
 
 /// The walker's StackReader. It reads the calling thread's own stack in place, and any other, such

@@ -1,5 +1,7 @@
 // Signal-safe: no lock or allocation.
+#include <linux/futex.h>
 #include <pthread.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -29,7 +31,8 @@ bool is_readable(Address page) noexcept {
            errno == EINVAL;
 }
 
-/// For where seccomp forbids the better way. Another thread could unmap a page after the look.
+/// For where seccomp may forbid the better way. Another thread could unmap a page after the look,
+/// but not one that this thread is really using.
 [[gnu::no_sanitize_address]] Bytes read_after_looking(Address start,
                                                       std::span<uint8_t> room) noexcept {
     size_t done = 0;
@@ -64,7 +67,20 @@ Address top_of_stack(Address address) noexcept {
 
 }  // namespace
 
+bool holds_safely(Address start, Bytes expected) noexcept {
+    for (size_t at = 0; at + sizeof(uint32_t) <= expected.size(); at += sizeof(uint32_t)) {
+        uint32_t word = 0;
+        std::memcpy(&word, &expected[at], sizeof word);
+        // It compares the word, and then wakes and moves no waiter.
+        if (::syscall(SYS_futex, start + at, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, &word, word) != 0)
+            return false;
+    }
+    return true;
+}
+
 Bytes read_safely(Address start, std::span<uint8_t> room) noexcept {
+    // A filter may kill the process for so unusual a call.
+    if (::prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0) return read_after_looking(start, room);
     iovec into{room.data(), room.size()};
     iovec from{reinterpret_cast<void*>(start), room.size()};  // NOLINT(performance-no-int-to-ptr)
     // By the thread's id: the process's own stops working when the main thread exits.

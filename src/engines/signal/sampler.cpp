@@ -66,7 +66,10 @@ struct MapReader {
         const Region* region = map.region_at(address);
         if (region == nullptr) {
             std::array<uint8_t, 1> byte{};
-            if (!read_safely(address, byte).empty()) note_stale();
+            if (read_safely(address, byte).empty()) return {};
+            constexpr uint32_t kMostFutileScans = 4;
+            exchange.is_stale = true;
+            needs_worker |= interrupted || exchange.futile_scans < kMostFutileScans;
             return {};
         }
         const trace::Module& module = *region->mapping.module;

@@ -33,6 +33,8 @@ struct Exchange {
     local::RecordRing samples{kMiB};
     /// A handler has met code that the map does not show.
     std::atomic<bool> is_stale = false;
+    /// Scans in a row that found nothing new, as when callers' addresses are junk.
+    std::atomic<uint32_t> futile_scans = 0;
     /// For a better map.
     local::Requests requests;
 };

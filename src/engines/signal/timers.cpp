@@ -128,9 +128,14 @@ void delete_timer(int timer) noexcept {
     if (timer >= 0) ::syscall(SYS_timer_delete, timer);
 }
 
+[[gnu::hot]] bool is_from_timer(const siginfo_t& info) noexcept {
+    return info.si_code == SI_TIMER &&
+           std::bit_cast<Payload>(info.si_value).magic == Payload::kMagic;
+}
+
 [[gnu::hot]] std::optional<Nanoseconds> weight_of(const siginfo_t& info) noexcept {
+    if (!is_from_timer(info)) return std::nullopt;
     auto payload = std::bit_cast<Payload>(info.si_value);
-    if (info.si_code != SI_TIMER || payload.magic != Payload::kMagic) return std::nullopt;
     // The worker can find a thread just before that arms itself.
     if (payload.foreign && local::current_slot != nullptr && local::current_slot->timer != kNoTimer)
         return 0;

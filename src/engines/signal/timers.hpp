@@ -24,6 +24,7 @@ void disarm(local::ThreadSlot& slot) noexcept;
 int arm_other(uint32_t tid) noexcept;
 void delete_timer(int timer) noexcept;
 
+bool is_from_timer(const siginfo_t& info) noexcept;
 /// The CPU time that a signal stands for, which may be none. Nothing if no timer of ours sent it.
 /// Call it once for each signal, in the handler.
 std::optional<Nanoseconds> weight_of(const siginfo_t& info) noexcept;

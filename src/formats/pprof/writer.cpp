@@ -138,8 +138,13 @@ private:
                                          {kProcessLabel, process.name},
                                          {kTidLabel, tid},
                                          {kThreadLabel, thread.name}};
-        for (trace::Label label : trace::split_labels(profile_.label_sets[set]))
-            labels.push_back(label);
+        auto owner = static_cast<ptrdiff_t>(labels.size());
+        for (trace::Label label : trace::split_labels(profile_.label_sets[set])) {
+            // pprof would count a sample once for each value of a key.
+            auto same = std::ranges::find(labels.begin(), labels.begin() + owner, label.key,
+                                          &trace::Label::key);
+            (same != labels.begin() + owner ? *same : labels.emplace_back()) = label;
+        }
         for (trace::Label label : labels) {
             if (label.value.empty()) continue;
             pbf_builder<LabelField> message(sample, SampleField::kLabel);

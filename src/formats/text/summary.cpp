@@ -21,8 +21,8 @@ double percent(int64_t part, int64_t whole) {
 
 std::string headline(const Profile& profile, const Metric& metric, Totals totals) {
     const Recording& recording = profile.recording;
-    std::string line =
-        format("{} cover {}", counted(totals.samples, "sample"), metric.text(totals.sampled));
+    std::string line = format("{} cover{} {}", counted(totals.samples, "sample"),
+                              totals.samples == 1 ? "s" : "", metric.text(totals.sampled));
     if (metric.name != "cpu") line += format(" ({})", printable(metric.name));
     if (recording.cpu_time > 0) {
         line += format(" of {} CPU time ({:.1f}%)", duration_text(recording.cpu_time),
@@ -94,7 +94,8 @@ void add_missing_time(const Profile& profile, Totals totals, Nanoseconds interva
         format("at the ends of {}: one that runs for less than {} is never sampled. Raise --rate",
                counted(profile.threads.size(), "thread"), duration_text(interval)));
     add(missing,
-        format("without samples: {}in a setuid program, while a process exits, or when timers came "
+        format("without samples: {}in short threads, in a setuid program, while a process exits, "
+               "or when timers came "
                "late",
                recording.samples_kernel ? "" : "in the kernel, which this user may not sample, "));
 }
@@ -123,6 +124,9 @@ void add_cuts(const Profile& profile, Lines& lines, Totals totals) {
             format("cut: {} ({:.1f}%): {}", counted(count, "stack"),
                    percent(static_cast<int64_t>(count), static_cast<int64_t>(totals.samples)),
                    printable(cause)));
+        if (cause == describe(unwind::End::kStackCopy))
+            lines.back() +=
+                ". The signal engine gets them whole: --engine signal, or SONDE_ENGINE=signal";
     }
 }
 

@@ -1,0 +1,100 @@
+// The shared libraries' own heap. The linker sends their calls of malloc here.
+//
+// The host's allocator may not be thread-safe, may be locked by the very thread that waits for us,
+// and with glibc reserves 64 MiB for each thread that calls it. The worker allocates little and
+// seldom, so free lists under one lock are enough.
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "engines/local/process.hpp"
+
+namespace {
+
+using sonde::kKiB;
+
+struct alignas(16) Block {
+    /// With this header.
+    size_t size;
+    Block* next_free;
+};
+
+/// Larger ones are mapped one by one, and so go back to the system.
+constexpr size_t kLargestKept = 32 * kKiB;
+constexpr size_t kSlabSize = 8 * kLargestKept;
+
+struct Heap {
+    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    /// By the logarithm of their size.
+    std::array<Block*, std::bit_width(kLargestKept) + 1> free{};
+    char* slab = nullptr;
+    size_t slab_left = 0;
+};
+constinit Heap heap;
+
+Block* take_small(size_t size) {
+    ::pthread_mutex_lock(&heap.mutex);
+    Block*& first = heap.free[std::bit_width(size)];
+    Block* block = first;
+    if (block != nullptr) {
+        first = block->next_free;
+    } else {
+        if (heap.slab_left < size) {
+            heap.slab = static_cast<char*>(sonde::engines::local::map_zeros(kSlabSize));
+            heap.slab_left = heap.slab != nullptr ? kSlabSize : 0;
+        }
+        if (heap.slab != nullptr)
+            block = reinterpret_cast<Block*>(heap.slab + (heap.slab_left -= size));
+    }
+    ::pthread_mutex_unlock(&heap.mutex);
+    return block;
+}
+
+/// Another thread may have been in the middle of the lists. Blocks that are in use stay valid.
+[[gnu::constructor(101)]] void start_afresh_in_children() {
+    ::pthread_atfork(nullptr, nullptr, [] { heap = Heap(); });
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming): the linker asks for these names.
+extern "C" {
+
+void* __wrap_malloc(size_t wanted) {
+    if (wanted > PTRDIFF_MAX) return nullptr;
+    size_t size = wanted + sizeof(Block);
+    if (size <= kLargestKept) size = std::bit_ceil(size);
+    auto* block = size <= kLargestKept
+                      ? take_small(size)
+                      : static_cast<Block*>(sonde::engines::local::map_zeros(size));
+    if (block == nullptr) return nullptr;
+    block->size = size;
+    return block + 1;
+}
+
+void __wrap_free(void* memory) {
+    if (memory == nullptr) return;
+    Block* block = static_cast<Block*>(memory) - 1;
+    if (block->size > kLargestKept) {
+        ::munmap(block, block->size);
+        return;
+    }
+    ::pthread_mutex_lock(&heap.mutex);
+    block->next_free = std::exchange(heap.free[std::bit_width(block->size)], block);
+    ::pthread_mutex_unlock(&heap.mutex);
+}
+
+void* __wrap_realloc(void* memory, size_t wanted) {
+    void* moved = __wrap_malloc(wanted);
+    if (moved == nullptr || memory == nullptr) return moved;
+    std::memcpy(moved, memory,
+                std::min(wanted, (static_cast<Block*>(memory) - 1)->size - sizeof(Block)));
+    __wrap_free(memory);
+    return moved;
+}
+}
+// NOLINTEND(readability-identifier-naming)

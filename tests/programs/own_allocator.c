@@ -1,0 +1,29 @@
+// Has an allocator that only its one thread may use, and aborts if another does.
+#define _GNU_SOURCE
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "spin.h"
+
+static _Alignas(16) char heap[1 << 20];
+static size_t used;
+
+void* malloc(size_t size) {
+    if (gettid() != getpid() || size > sizeof heap - used - 16) abort();
+    used += (size + 15) / 16 * 16;
+    return heap + sizeof heap - used;
+}
+
+void* calloc(size_t count, size_t size) {
+    void* (*volatile allocate)(size_t) = malloc;
+    return allocate(count * size);
+}
+
+void* realloc(void* old, size_t size) { return old ? (abort(), NULL) : malloc(size); }
+
+void free(void* memory) {
+    if (memory && gettid() != getpid()) abort();
+}
+
+int main(void) { spin(0.8); }
