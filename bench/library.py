@@ -32,7 +32,7 @@ def medians(rounds: int, commands: list[list[str]], measure: Callable[[Run], flo
 
 
 def library_pause() -> Iterator[Figure]:
-    # Each engine beside signals from its own kind of timer. A CPU timer fires on every tick at most.
+    # Each engine beside signals from its own kind of timer. A CPU timer fires once a tick at most.
     for engine, clock in ("perf", "wall"), ("signal", "cpu"):
         empty = ["env", "LD_PRELOAD=./empty.so", "EMPTY_RATE=5000", f"EMPTY_CLOCK={clock}"]
         commands = [[*prefix, "./pause", "2", "60"] for prefix in (preloaded(engine, 5000), empty)]

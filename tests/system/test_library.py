@@ -186,10 +186,12 @@ def test_the_examples_build_against_an_installation(box):
     box.sh(
         f"cmake --install {LIBRARIES.parent} --prefix first; mv first moved;"
         f"cp -r {TESTS.parent}/examples .;"
-        "cmake -S examples -B made -G Ninja -DCMAKE_PREFIX_PATH=$PWD/moved -DCMAKE_BUILD_TYPE=Release;"
+        "cmake -S examples -B made -G Ninja -DCMAKE_PREFIX_PATH=$PWD/moved"
+        " -DCMAKE_BUILD_TYPE=Release;"
         "cmake --build made;"
         "export PKG_CONFIG_PATH=$(dirname $(find $PWD/moved -name sonde.pc));"
-        "gcc -std=c99 -pedantic -Wall -Wextra -Werror -O2 examples/primes.c $(pkg-config --cflags --libs sonde) -o shared;"
+        "gcc -std=c99 -pedantic -Wall -Wextra -Werror -O2 examples/primes.c"
+        " $(pkg-config --cflags --libs sonde) -o shared;"
         "gcc -O2 -static examples/primes.c $(pkg-config --static --cflags --libs sonde) -o static;"
         "LD_LIBRARY_PATH=$(pkg-config --variable=libdir sonde) ./shared; ./static; made/primes"
     )

@@ -80,7 +80,10 @@ def test_signal_unwinds_awkward_frames(lab, kind, calls, flags):
 
 
 def test_real_programs_have_whole_stacks(lab, engine):
-    script = "import json, re, zlib; [re.findall(r'\\d+', json.dumps(list(range(i)))) for i in range(3000)]"
+    script = (
+        "import json, re, zlib\n"
+        "[re.findall(r'\\d+', json.dumps(list(range(i)))) for i in range(3000)]"
+    )
     lab.preload("/usr/bin/python3", "-c", script, engine=engine, rate=250)
     profile = lab.profile()
     assert profile.weight() > 50 and profile.cut() <= 2
