@@ -82,7 +82,7 @@ int main(int argc, char** argv) {
         std::perror("cannot listen");
         return 1;
     }
-    std::cout << "listening on port " << ntohs(address.sin_port) << std::endl;
+    std::cout << "listening on port " << ntohs(address.sin_port) << '\n' << std::flush;
 
     std::array<std::thread, 4> workers;
     for (std::thread& worker : workers) worker = std::thread(serve, listener, std::ref(*profiler));

@@ -12,7 +12,7 @@ namespace sonde::agent::worker {
 // One thread at a time may use these.
 
 /// Returns at once. `settings` must stay until `join`.
-Result<> launch(const Settings& settings, Session::Passing passing);
+Result<> launch(const Settings& wanted, Session::Passing passing);
 /// Runs `request` on the worker. Fails with the cause if there is no session.
 Result<> call(const std::function<Result<>(Session&)>& request);
 /// Closes the session if there is one, and returns once both threads have gone.

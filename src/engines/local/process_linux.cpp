@@ -17,7 +17,7 @@ namespace {
 
 Nanoseconds read_clock(clockid_t clock) noexcept {
     timespec time{};
-    ::clock_gettime(clock, &time);
+    std::ignore = ::clock_gettime(clock, &time);
     return time.tv_sec * kSecond + time.tv_nsec;
 }
 

@@ -8,6 +8,8 @@
 #include <bit>
 #include <cerrno>
 #include <ctime>
+#include <tuple>
+#include <utility>
 
 namespace sonde::engines::signal {
 namespace {
@@ -87,7 +89,7 @@ int64_t settle_early(const siginfo_t& info, Nanoseconds interval) noexcept {
 [[gnu::hot]] Nanoseconds tick() noexcept {
     if (known_tick.load(std::memory_order_relaxed) == 0) {
         timespec step{};
-        ::clock_getres(CLOCK_MONOTONIC_COARSE, &step);
+        std::ignore = ::clock_getres(CLOCK_MONOTONIC_COARSE, &step);
         known_tick = std::clamp<Nanoseconds>(step.tv_nsec, kMillisecond, 10 * kMillisecond);
     }
     return known_tick.load(std::memory_order_relaxed);
