@@ -11,7 +11,7 @@ namespace sonde::agent::worker {
 
 // One thread at a time may use these.
 
-/// Returns at once. `settings` must stay until `join`.
+/// Returns at once. `wanted` must stay until `join`.
 Result<> launch(const Settings& wanted, Session::Passing passing);
 /// Runs `request` on the worker. Fails with the cause if there is no session.
 Result<> call(const std::function<Result<>(Session&)>& request);

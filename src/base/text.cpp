@@ -112,6 +112,25 @@ std::string size_text(uint64_t bytes) {
     return format("{} B", bytes);
 }
 
+std::string join_words(std::span<const std::string> words) {
+    std::string line;
+    for (const std::string& word : words) {
+        if (!line.empty()) line += ' ';
+        auto is_plain = [](char c) {
+            return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
+                   std::string_view("_+,-./:=@%").find(c) != std::string_view::npos;
+        };
+        if (!word.empty() && std::ranges::all_of(word, is_plain)) {
+            line += word;
+            continue;
+        }
+        line += '\'';
+        for (char c : word) line += c == '\'' ? std::string("'\\''") : std::string(1, c);
+        line += '\'';
+    }
+    return line;
+}
+
 std::string with_commas(uint64_t number) {
     return number < 1000 ? std::to_string(number)
                          : format("{},{:03}", with_commas(number / 1000), number % 1000);

@@ -44,6 +44,9 @@ std::string printable(std::string_view text);
 /// `text` with U+FFFD for each byte that is not UTF-8.
 std::string valid_utf8(std::string_view text);
 
+/// As a shell would need them typed.
+std::string join_words(std::span<const std::string> words);
+
 /// "1,234,567".
 std::string with_commas(uint64_t number);
 /// "1 sample", "1,200 samples".

@@ -24,6 +24,12 @@ void store_number(const Option& option, const Number& number, const std::string&
 CLI::Option* add_option(CLI::App& app, const Option& option) {
     if (const auto* flag = std::get_if<bool*>(&option.target))
         return app.add_flag(option.names, **flag, option.help);
+    if (const auto* either = std::get_if<FlagOrNumber>(&option.target)) {
+        return app.add_flag(format("{}{{{}}}", option.names, either->usual), option.help)
+            ->each([option](const std::string& text) {
+                store_number(option, std::get<FlagOrNumber>(option.target).number, text);
+            });
+    }
     if (const auto* text = std::get_if<std::string*>(&option.target)) {
         return app.add_option(option.names, **text, option.help)
             ->required(!option.names.starts_with('-'));
@@ -72,15 +78,17 @@ int run(std::vector<std::string> words, Console& console) {
     CLI::App app("Sonde, a sampling profiler", "sonde");
     app.set_version_flag("-V,--version", "sonde " SONDE_VERSION);
     app.require_subcommand(0, 1);
-    std::array subcommands{make_record(), make_report()};
+    std::array subcommands{make_record(), make_report(), make_snapshot(), make_doctor()};
     Subcommand* chosen = nullptr;
     std::string help = "sonde --help";
     for (const auto& subcommand : subcommands) {
         Subcommand::Description description = subcommand->describe();
         CLI::App* parser =
             app.add_subcommand(description.name, description.summary)->footer(description.footer);
-        for (const Option& option : description.options)
-            add_option(*parser, option)->type_name(option.value_name);
+        for (const Option& option : description.options) {
+            CLI::Option* added = add_option(*parser, option)->type_name(option.value_name);
+            if (option.help.empty()) added->group("");
+        }
         if (words.empty() || words[0] != description.name) continue;
         chosen = subcommand.get();
         help = format("sonde {} --help", description.name);

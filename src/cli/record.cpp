@@ -29,31 +29,60 @@ public:
         constexpr double kYear = 365 * 86400;
         return {
             "record",
-            "Run a command and profile it, with its threads and children",
+            "Profile a command, running processes, a cgroup or the whole system",
             "Usage: sonde record [OPTIONS] [--] [VAR=value]... COMMAND [ARGUMENT]...\n"
+            "       sonde record [OPTIONS] -p PID | --cgroup DIR | -a\n"
             "Exits with the command's status. Ctrl-C saves the profile.",
-            {{"-r,--rate", "HZ", "Samples per second of CPU time (1000)",
+            {{"-p,--pid", "PID", "Attach to this process (repeatable)", Texts{&pids_}},
+             {"-a,--all", "", "Record the whole system", &options_.whole_system},
+             {"--cgroup", "DIR", "Record this container or service", Texts{&cgroups_}},
+             {"-r,--rate", "HZ", "Samples per second of CPU time (1000)",
               Number{&options_.rate, 0.1, 1e6}},
-             {"-d,--duration", "SECONDS", "Stop after this long, and send the command SIGTERM",
+             {"-d,--duration", "SECONDS", "Stop after this long. A command gets SIGTERM",
               Number{&seconds_, 0.001, kYear}},
              {"-o,--output", "FILE", "Where to save; the ending picks the format (profile.json.gz)",
               &options_.output},
-             {"-s,--save-only", "",
-              "Save the profile and start nothing else, as this version always does", &save_only_},
-             {"-n,--no-open", "", "Open no browser, as this version never does", &save_only_},
-             {"--engine", "NAME", "How to sample", Choice{&engine_, {"auto", "perf", "signal"}}},
+             {"--off-cpu", "", "Record where threads wait too, as the metric wall",
+              &options_.records_waits},
+             {"--engine", "NAME", "How to sample",
+              Choice{&engine_, {record::kEngineNames.begin(), record::kEngineNames.end()}}},
              {"--stack-copy", "BYTES",
-              "Stack to copy with each sample (the most that fits, up to 65528)",
+              "Stack that perf copies with each sample (the most that fits, up to 65528)",
               Number{&stack_copy_, 512, 65536, true}},
-             symbol_folders_option(options_.symbol_folders)},
+             symbol_folders_option(options_.symbol_folders),
+             {"--iteration-count", "N", "Run the command this often, or until it fails",
+              Number{&iterations_, 1, 1e9, true}},
+             {"-i,--ignore-exit-code", "", "Run it again even after a failure",
+              &options_.ignores_exit_code},
+             {"--reuse-threads", "", "Merge processes and threads of one name that do not overlap",
+              &views_[0].is_wanted},
+             {"--main-thread-only", "", "Keep only each process's main thread",
+              &views_[1].is_wanted},
+             {"--per-cpu-threads", "", "Add a track for each CPU", &views_[2].is_wanted},
+             {"--fold-recursive-prefix", "", "Fold repeated frames at the base of the stack",
+              &views_[3].is_wanted},
+             {"--cswitch-markers", "", "Mark each time that a thread is on a CPU",
+              &options_.marks_switches},
+             {"--jit-markers", "", "Mark each function that a JIT compiler adds",
+              &options_.marks_jit_code},
+             {"--include-args", "", "Add a process's arguments to its name; with =N, the first N",
+              FlagOrNumber{{&arguments_, 0, 1e6, true}, 100}},
+             {"--profile-name", "NAME", "The profile's title", &options_.name},
+             {"--unlink-aux-files", "", "Delete jitdumps and marker files once they are open",
+              &options_.unlinks_side_files},
+             {"-v,--verbose", "", "Say how it samples, and which files it reads",
+              &options_.is_verbose},
+             {"-s,--save-only", "",
+              "Save the profile and start nothing else, as this version always does", &ignored_},
+             {"-n,--no-open", "", "Open no browser, as this version never does", &ignored_},
+             {"--presymbolicate,--unstable-presymbolicate", "",
+              "Save names with the profile, as Sonde always does", &ignored_}},
             &options_.command};
     }
 
     int run(Console& console) override {
-        if (std::ranges::all_of(options_.command, record::is_assignment)) {
-            return console.fail("record needs a command to run, as in: sonde record -- ./program",
-                                kUsageError);
-        }
+        if (Result<> subject = choose_subject(); !subject)
+            return console.fail(subject.error().message, kUsageError);
         if (formats::format_for(options_.output) == nullptr &&
             !options_.output.ends_with(formats::kJournalEnding)) {
             return console.fail(
@@ -62,21 +91,61 @@ public:
                     options_.output, formats::known_endings(), formats::kJournalEnding),
                 kUsageError);
         }
-        if (engine_ == "signal") options_.engine = record::Engine::kSignal;
+        options_.engine = static_cast<record::Engine>(
+            std::ranges::find(record::kEngineNames, engine_) - record::kEngineNames.begin());
+        if (options_.engine == record::Engine::kSignal && options_.records_waits)
+            return console.fail("--off-cpu needs the perf or the suspend engine", kUsageError);
+        for (ViewFlag flag : views_) options_.views |= flag.is_wanted ? raw(flag.view) : 0U;
+        options_.iterations = static_cast<uint32_t>(iterations_);
+        options_.named_arguments = static_cast<size_t>(arguments_);
         options_.duration = std::llround(seconds_ * kSecond);
         options_.stack_copy =
             std::min(static_cast<uint32_t>(stack_copy_) / 8 * 8, engines::kMaxStackCopy);
-        return record::record_command(options_, console, [&](const Result<record::Saved>& saved) {
+        return record::record(options_, console, [&](const Result<record::Saved>& saved) {
             saved ? print_summary(*saved, console) : console.note(saved.error().message);
         });
     }
 
 private:
+    Result<> choose_subject() {
+        SONDE_ASSIGN(options_.pids, parse_pids(pids_));
+        std::array given{!options_.command.empty(), !pids_.empty(), options_.whole_system,
+                         !cgroups_.empty()};
+        if (std::ranges::count(given, true) > 1 || cgroups_.size() > 1) {
+            return fail("record takes only one of a command, -p, -a and --cgroup{}",
+                        given[0] && given[1] && parse_pids(std::span(options_.command).first(1))
+                            ? ". Give several processes as -p 12,34"
+                            : "");
+        }
+        if (given[0] ? std::ranges::all_of(options_.command, record::is_assignment)
+                     : std::ranges::count(given, true) == 0)
+            return fail(
+                "record needs a command to run, as in: sonde record -- ./program. Or give -p PID, "
+                "-a or --cgroup DIR");
+        if (!given[0] && iterations_ > 1) return fail("--iteration-count needs a command");
+        if (given[3] && (options_.cgroup = cgroups_[0]).empty())
+            return fail("--cgroup needs a folder");
+        return {};
+    }
+
+    struct ViewFlag {
+        trace::View view;
+        bool is_wanted = false;
+    };
+
     record::Options options_;
+    std::vector<std::string> pids_;
+    std::vector<std::string> cgroups_;
+    std::array<ViewFlag, 4> views_{{{trace::View::kReuseThreads},
+                                    {trace::View::kMainThreadOnly},
+                                    {trace::View::kPerCpuThreads},
+                                    {trace::View::kFoldRecursivePrefix}}};
+    double iterations_ = 1;
+    double arguments_ = 0;
     double seconds_ = 0;
     double stack_copy_ = 0;
-    std::string engine_;
-    bool save_only_ = false;
+    std::string engine_ = "auto";
+    bool ignored_ = false;
 };
 
 }  // namespace

@@ -16,6 +16,12 @@ struct Number {
     double highest = 0;
     bool whole = false;
 };
+/// A flag that may be given a number, as in --flag=3.
+struct FlagOrNumber {
+    Number number;
+    /// What the flag alone means.
+    int usual = 0;
+};
 struct Choice {
     std::string* value = nullptr;
     std::vector<std::string> allowed;
@@ -34,8 +40,9 @@ struct Option {
     /// Such as "-r,--rate". Without a dash, a required positional argument.
     std::string names;
     std::string value_name;
+    /// Empty to leave it out of the help.
     std::string help;
-    std::variant<bool*, std::string*, Number, Choice, Folders, Texts> target;
+    std::variant<bool*, std::string*, Number, FlagOrNumber, Choice, Folders, Texts> target;
 };
 
 class Subcommand {
@@ -58,6 +65,11 @@ public:
 
 std::unique_ptr<Subcommand> make_record();
 std::unique_ptr<Subcommand> make_report();
+std::unique_ptr<Subcommand> make_snapshot();
+std::unique_ptr<Subcommand> make_doctor();
+
+/// The ids in the values of --pid, each of which may be a list. They come out sorted and distinct.
+Result<std::vector<uint32_t>> parse_pids(std::span<const std::string> values);
 
 inline Option symbol_folders_option(std::vector<std::string>& folders) {
     return {"--symbol-dir", "DIR",

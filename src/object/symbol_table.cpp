@@ -5,6 +5,7 @@
 
 #include "base/byte_reader.hpp"
 #include "base/hash_map.hpp"
+#include "object/go_functions.hpp"
 
 namespace sonde::object {
 namespace {
@@ -113,6 +114,10 @@ void SymbolTable::add(const Elf& elf) {
             entries_.push_back({{name, range, symbol.size != 0}, symbol.info >> 4 == 0});
         }
     });
+    if (elf.section(".symtab") == nullptr) {
+        for (Symbol symbol : read_go_functions(elf, text_.emplace_back()))
+            entries_.push_back({symbol});
+    }
     sort();
 }
 

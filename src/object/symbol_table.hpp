@@ -20,7 +20,7 @@ struct Symbol {
 class SymbolTable {
 public:
     /// Adds .symtab and .dynsym of `elf`, which may be the binary or its debug file.
-    /// A damaged table adds nothing.
+    /// Without the first, it adds the functions that Go lists. A damaged table adds nothing.
     void add(const Elf& elf);
     /// Adds "NAME@plt" for the stubs through which the binary calls other libraries.
     void add_stubs(const Elf& elf);

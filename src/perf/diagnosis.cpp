@@ -23,7 +23,7 @@ std::string explain_refusal(const perf_event_attr& attributes, Target target, Ke
                "system call in the filter. With Docker: docker run --cap-add PERFMON";
     }
     long needed = attributes.exclude_kernel ? 2 : 1;
-    if (target.pid == -1) needed = 0;
+    if (target.pid == -1 || target.is_cgroup) needed = 0;
     if (paranoid && *paranoid > needed) {
         return "perf_event_open is denied because kernel.perf_event_paranoid is " +
                std::to_string(*paranoid) +

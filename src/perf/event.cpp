@@ -11,7 +11,9 @@ namespace sonde::perf {
 
 Result<Event> Event::open(perf_event_attr attributes, Target target, Kernel& kernel) {
     attributes.size = sizeof attributes;
-    int descriptor = kernel.open(attributes, target.pid, target.cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    int descriptor =
+        kernel.open(attributes, target.pid, target.cpu, -1,
+                    PERF_FLAG_FD_CLOEXEC | (target.is_cgroup ? PERF_FLAG_PID_CGROUP : 0));
     if (descriptor < 0) return explain_open_failure(-descriptor, attributes, target, kernel);
     return Event(kernel, descriptor, Layout::of(attributes));
 }

@@ -128,6 +128,10 @@ Decoded decode_body(Fields& fields, const perf_event_header& header,
         case PERF_RECORD_THROTTLE:
         case PERF_RECORD_UNTHROTTLE:
             return Throttle{header.type == PERF_RECORD_THROTTLE, fields.next()};
+        case PERF_RECORD_SWITCH:
+        case PERF_RECORD_SWITCH_CPU_WIDE:
+            return Switch{(header.misc & PERF_RECORD_MISC_SWITCH_OUT) != 0,
+                          (header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0};
         default: return Unknown{};
     }
 }
@@ -147,6 +151,26 @@ Decoded decode(const Record& record, const Layout& layout) noexcept {
     Decoded decoded = decode_body(fields, record.header, layout);
     if (!fields.ok()) return Malformed{};
     return decoded;
+}
+
+Origin origin_of(const Record& record, const Layout& layout) noexcept {
+    bool is_sample = record.header.type == PERF_RECORD_SAMPLE;
+    if (!is_sample && !layout.sample_id_all) return {};
+    auto size_of = [&](uint64_t fields) { return words_for(layout.sample_type & fields) * kWord; };
+    size_t tid_at =
+        is_sample ? sizeof(perf_event_header) + size_of(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP)
+                  : record.bytes.size() - size_of(kTrailer);
+    size_t id_at =
+        tid_at + size_of(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | (is_sample ? PERF_SAMPLE_ADDR : 0));
+    if (size_of(PERF_SAMPLE_IDENTIFIER) != 0)
+        id_at = is_sample ? sizeof(perf_event_header) : record.bytes.size() - kWord;
+    Origin origin;
+    if (size_of(PERF_SAMPLE_TID) != 0)
+        origin = {record.bytes.load<uint32_t>(tid_at),
+                  record.bytes.load<uint32_t>(tid_at + sizeof(uint32_t))};
+    if (size_of(PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER) != 0)
+        origin.id = record.bytes.load<uint64_t>(id_at);
+    return origin;
 }
 
 uint64_t time_of(const Record& record, const Layout& layout) noexcept {

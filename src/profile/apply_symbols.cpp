@@ -1,4 +1,6 @@
 #include "profile/builder.hpp"
+#include "profile/stacks.hpp"
+#include "profile/views.hpp"
 
 namespace sonde::profile {
 namespace {
@@ -92,9 +94,7 @@ void expand_stacks(Profile& profile, std::span<const Index> first_frame) {
         }
         moved_to.push_back(parent);
     }
-    for (Thread& thread : profile.threads) {
-        for (Index& stack : thread.samples.stack) stack = stack == kNone ? kNone : moved_to[stack];
-    }
+    move_samples(profile, moved_to);
 }
 
 }  // namespace
@@ -114,6 +114,7 @@ Profile apply_symbols(RawProfile raw_profile) {
         for (const std::string& warning : use.symbols->warnings) profile.recording.warn(warning);
     }
     expand_stacks(profile, first_frame);
+    apply_views(profile, raw_profile.views);
     return std::move(profile);
 }
 

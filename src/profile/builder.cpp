@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "profile/views.hpp"
+
 namespace sonde::profile {
 namespace {
 
@@ -34,6 +36,12 @@ Result<RawProfile> Builder::finish() {
             raw_.uses[frame.module].addresses.push_back(frame.value);
     }
     SONDE_TRY(check_limits(raw_.profile));
+    if (has(raw_.views, trace::View::kFoldRecursivePrefix)) {
+        fold_recursive_prefix(raw_.profile, [&](Index frame) {
+            return raw_.frames[frame].kind == trace::FrameKind::kCut;
+        });
+    }
+    jit_code_.apply(raw_);
     return std::move(raw_);
 }
 
@@ -73,8 +81,12 @@ void Builder::add(const trace::RecordingEvent& event) {
         return;
     }
     start_ = bounded(event.start);
-    raw_.profile.metrics = {{"cpu", event.interval}};
-    raw_.profile.recording = {.command = event.command,
+    raw_.views = event.views;
+    // The first is the default.
+    if (event.has_waits) raw_.profile.metrics.push_back({"wall", event.interval});
+    raw_.profile.metrics.push_back({"cpu", event.interval});
+    raw_.profile.recording = {.name = event.name,
+                              .command = event.command,
                               .engine = event.engine,
                               .wall_start = event.wall_start,
                               .samples_kernel = event.samples_kernel};
@@ -83,6 +95,8 @@ void Builder::add(const trace::RecordingEvent& event) {
 void Builder::add(const trace::ProcessEvent& event) {
     row_for(processes_, event.id, raw_.profile.processes) = {
         event.pid, event.name, since_start(event.start), end_time(event.end)};
+    if (auto parent = processes_.find(event.forked_from); parent != processes_.end())
+        jit_code_.inherit(processes_[event.id], parent->second);
 }
 
 void Builder::add(const trace::ThreadEvent& event) {
@@ -135,7 +149,10 @@ void Builder::add(const trace::SampleEvent& event) {
     samples.time.push_back(
         std::max(since_start(event.time), samples.time.empty() ? 0 : samples.time.back()));
     samples.stack.push_back(declared(segment_stacks_, event.stack, "stack"));
-    samples.values[0].push_back(event.weight);
+    samples.values.back().push_back(event.weight);
+    if (samples.values.size() > 1)
+        samples.values[0].push_back(bounded(event.weight) + bounded(event.waited));
+    if (has(raw_.views, trace::View::kPerCpuThreads)) samples.cpus.push_back(event.cpu);
     samples.set_labels(samples.time.size() - 1,
                        declared(segment_labels_, event.labels, "label set"));
 }
@@ -170,7 +187,15 @@ void Builder::add(const trace::MarkerEvent& event) {
     StringTable& strings = raw_.profile.strings;
     raw_.profile.threads[thread].markers.push_back(
         {since_start(event.start), end_time(event.end), strings.intern(event.name),
-         strings.intern(event.text), declared(segment_labels_, event.labels, "label set")});
+         strings.intern(event.text), declared(segment_labels_, event.labels, "label set"),
+         event.cpu});
+}
+
+void Builder::add(const trace::CodeEvent& event) {
+    trace::CodeEvent code = event;
+    code.process = declared(processes_, event.process, "process");
+    for (Nanoseconds* time : {&code.earliest, &code.time}) *time = bounded(*time) - start_;
+    if (status_) jit_code_.add(std::move(code));
 }
 
 void Builder::add(const trace::NoteEvent& event) { raw_.profile.recording.warn(event.text); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "profile/jit_code.hpp"
 #include "profile/profile.hpp"
 #include "profile/symbol_set.hpp"
 
@@ -8,7 +9,7 @@ namespace sonde::profile {
 /// A recording whose frames are still addresses.
 struct RawProfile {
     struct LibraryUse {
-        /// One of the modules that the events declared for it.
+        /// One of the modules that the events declared for it; kNone for named JIT code.
         uint32_t module = 0;
         /// Distinct.
         std::vector<uint64_t> addresses;
@@ -22,6 +23,8 @@ struct RawProfile {
     std::vector<trace::FrameEvent> frames;
     /// Beside the profile's libraries.
     std::vector<LibraryUse> uses;
+    /// Bits of trace::View.
+    uint32_t views = 0;
 };
 
 /// Collects events, which may be hostile, from any number of segments.
@@ -46,6 +49,7 @@ private:
     void add(const trace::LabelsEvent& event);
     void add(const trace::MarkerEvent& event);
     void add(const trace::NoteEvent& event);
+    void add(const trace::CodeEvent& event);
 
     /// kNone, and the build fails, if it was never declared.
     Index declared(const HashMap<uint32_t, Index>& known, uint32_t id, std::string_view what);
@@ -54,6 +58,7 @@ private:
     std::optional<Nanoseconds> end_time(Nanoseconds time);
 
     RawProfile raw_;
+    JitCode jit_code_;
     Result<> status_;
     Nanoseconds start_ = 0;
     Interned<trace::FrameEvent> frames_;

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "profile/stacks.hpp"
+#include "profile/views.hpp"
+
 namespace sonde::profile {
 namespace {
 
@@ -49,23 +52,127 @@ Error explain_no_match(const Profile& profile, std::span<const Label> wanted) {
     return fail("no sample has all of those labels");
 }
 
+void mark_as_part(Profile& profile) {
+    // The system knows the time of the whole only, and the rest would pass for missing.
+    profile.recording.cpu_time = profile.recording.kernel_time = 0;
+    profile.cpu_tracks.clear();
+}
+
 /// `moved_to` gives each set's new row, or kNone.
 Samples select(const Samples& samples, std::span<const Index> moved_to) {
     Samples kept;
     kept.values.resize(samples.values.size());
     for (size_t row = 0; row < samples.labels.size(); row++) {
         if (moved_to[samples.labels[row]] == kNone) continue;
-        kept.time.push_back(samples.time[row]);
-        kept.stack.push_back(samples.stack[row]);
-        kept.labels.push_back(moved_to[samples.labels[row]]);
-        if (!samples.counts.empty()) kept.counts.push_back(samples.counts[row]);
-        for (size_t metric = 0; metric < kept.values.size(); metric++)
-            kept.values[metric].push_back(samples.values[metric][row]);
+        kept.append(samples, row);
+        kept.labels.back() = moved_to[samples.labels[row]];
     }
     return kept;
 }
 
 }  // namespace
+
+void keep_threads(Profile& profile, const std::vector<bool>& is_wanted) {
+    std::vector<Thread> all = std::exchange(profile.threads, {});
+    for (size_t i = 0; i < all.size(); i++) {
+        if (is_wanted[i]) profile.threads.push_back(std::move(all[i]));
+    }
+    drop_empty_processes(profile);
+    mark_as_part(profile);
+}
+
+Result<> keep_time_range(Profile& profile, Nanoseconds from, Nanoseconds until) {
+    if (std::ranges::any_of(profile.threads,
+                            [](const Thread& thread) { return !thread.samples.counts.empty(); }))
+        return fail("the profile sums its samples up, as pprof does, so they have no times");
+    if (from >= profile.recording.duration) {
+        return fail("the time range begins after the profile's end, at {}",
+                    duration_text(profile.recording.duration));
+    }
+    Index wall = profile.metric_named("wall");
+    Index cpu = profile.metric_named("cpu");
+    for (Thread& thread : profile.threads) {
+        const Samples all = std::exchange(thread.samples, {});
+        thread.samples.values.resize(all.values.size());
+        for (size_t row = 0; row < all.time.size(); row++) {
+            Nanoseconds end = all.time[row];
+            // A wait is no instant: it lasted until its time.
+            bool is_wait = wall != kNone && cpu != kNone && all.values[cpu][row] == 0;
+            Nanoseconds inside =
+                is_wait ? std::min(end, until) - std::max(end - all.values[wall][row], from) : 0;
+            if (is_wait ? inside <= 0 : end < from || end >= until) continue;
+            thread.samples.append(all, row);
+            if (!is_wait) continue;
+            thread.samples.time.back() = std::min(end, until);
+            thread.samples.values[wall].back() = inside;
+        }
+        std::erase_if(thread.markers, [&](const Marker& marker) {
+            return marker.start >= until || marker.end.value_or(marker.start) < from;
+        });
+    }
+    mark_as_part(profile);
+    return {};
+}
+
+Result<> focus_on(Profile& profile, const std::vector<bool>& functions) {
+    std::vector<bool> is_kept;
+    for (const Stack& stack : profile.stacks) {
+        is_kept.push_back(functions[profile.frames[stack.frame].function] ||
+                          (stack.parent != kNone && is_kept[stack.parent]));
+    }
+    auto is_in_focus = [&](Index stack) { return stack != kNone && is_kept[stack]; };
+    if (std::ranges::none_of(profile.threads, [&](const Thread& thread) {
+            return std::ranges::any_of(thread.samples.stack, is_in_focus);
+        }))
+        return fail("no sample has a function that matches");
+    for (Thread& thread : profile.threads) {
+        const Samples all = std::exchange(thread.samples, {});
+        thread.samples.values.resize(all.values.size());
+        for (size_t row = 0; row < all.time.size(); row++) {
+            if (is_in_focus(all.stack[row])) thread.samples.append(all, row);
+        }
+    }
+    mark_as_part(profile);
+    return {};
+}
+
+void hide(Profile& profile, const std::vector<bool>& functions) {
+    auto is_hidden = [&](Index frame) {
+        Index function = profile.frames[frame].function;
+        return functions[function] && !profile.function_name(function).starts_with(kCutPrefix);
+    };
+    // What was inlined into a hidden function stands in its place.
+    std::vector<Index> as_called(profile.frames.size(), kNone);
+    std::vector<Index> caller_frame;
+    for (const Stack& stack : profile.stacks)
+        caller_frame.push_back(stack.parent != kNone ? profile.stacks[stack.parent].frame : kNone);
+    Index next = 0;
+    rewrite_stacks(profile, [&](const Interned<Stack>& /*made*/, Stack stack) {
+        Index caller = caller_frame[next++];
+        if (is_hidden(stack.frame)) return kNone;
+        if (profile.frames[stack.frame].inline_depth == 0 || caller == kNone || !is_hidden(caller))
+            return stack.frame;
+        Index& copy = as_called[stack.frame];
+        if (copy == kNone) {
+            copy = next_index(profile.frames);
+            profile.frames.push_back(Frame(profile.frames[stack.frame]));
+            profile.frames.back().inline_depth = 0;
+        }
+        return copy;
+    });
+    // So that totals stay whole where a stack has nothing left.
+    Index hidden = kNone;
+    for (Thread& thread : profile.threads) {
+        for (Index& stack : thread.samples.stack) {
+            if (stack != kNone) continue;
+            if (hidden == kNone) {
+                hidden = next_index(profile.stacks);
+                profile.stacks.push_back({kNone, add_label_frame(profile, "[hidden]")});
+            }
+            stack = hidden;
+        }
+    }
+}
 
 Result<> keep_labelled(Profile& profile, std::span<const Label> wanted) {
     StringTable kept;
@@ -84,8 +191,7 @@ Result<> keep_labelled(Profile& profile, std::span<const Label> wanted) {
         std::erase_if(thread.markers, [](const Marker& marker) { return marker.labels == kNone; });
     }
     profile.label_sets = std::move(kept);
-    // The system knows the time of the whole process only, and the rest would pass for missing.
-    profile.recording.cpu_time = profile.recording.kernel_time = 0;
+    mark_as_part(profile);
     return {};
 }
 

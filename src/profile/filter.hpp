@@ -5,6 +5,18 @@
 
 namespace sonde::profile {
 
+void keep_threads(Profile& profile, const std::vector<bool>& is_wanted);
+
+/// A wait that crosses either end keeps the part that is inside.
+Result<> keep_time_range(Profile& profile, Nanoseconds from, Nanoseconds until);
+
+/// Keeps the samples that pass through one of the functions that are marked.
+Result<> focus_on(Profile& profile, const std::vector<bool>& functions);
+
+/// Takes the marked functions out of every stack, so that their time goes to their callers. The
+/// root of a cut stack stays.
+void hide(Profile& profile, const std::vector<bool>& functions);
+
 /// Keeps the samples and markers that have, for each key in `wanted`, one of its values there.
 /// Other labels' values leave the profile too. If no sample would be left, it fails, says which
 /// labels there are, and changes nothing.

@@ -26,6 +26,25 @@ void Samples::set_labels(size_t row, Index set) {
     labels[row] = set;
 }
 
+void Samples::append(const Samples& from, size_t row) {
+    if (!from.counts.empty() || !counts.empty()) {
+        counts.resize(time.size(), 1);
+        counts.push_back(static_cast<uint32_t>(from.count_at(row)));
+    }
+    if (!from.cpus.empty()) cpus.push_back(from.cpus[row]);
+    set_labels(time.size(), from.labels_at(row));
+    time.push_back(from.time[row]);
+    stack.push_back(from.stack[row]);
+    values.resize(from.values.size());
+    for (size_t metric = 0; metric < values.size(); metric++)
+        values[metric].push_back(from.values[metric][row]);
+}
+
+Index Profile::metric_named(std::string_view name) const {
+    auto found = std::ranges::find(metrics, name, &Metric::name);
+    return found != metrics.end() ? static_cast<Index>(found - metrics.begin()) : kNone;
+}
+
 void Recording::warn(std::string_view warning) {
     // Looking back no further keeps a file with millions of warnings quick to read.
     constexpr size_t kRecent = 256;

@@ -37,7 +37,8 @@ struct NativeSymbol {
     ImageRange range;
 };
 
-enum class Category : uint8_t { kOther, kUser, kKernel, kJit };
+/// kWaiting is that of the last frame of a thread that is off the CPU.
+enum class Category : uint8_t { kOther, kUser, kKernel, kJit, kWaiting };
 Category category_of(trace::ModuleKind kind);
 
 /// One function at one address. An address in inlined code has a frame for each level.
@@ -94,10 +95,14 @@ struct Samples {
     std::vector<Index> labels;
     /// How many samples each row sums up. Empty where each is one.
     std::vector<uint32_t> counts;
+    /// Where each was taken. Empty unless CPU tracks are still to be made.
+    std::vector<uint32_t> cpus;
 
     Index labels_at(size_t row) const { return row < labels.size() ? labels[row] : 0; }
     uint64_t count_at(size_t row) const { return counts.empty() ? 1 : counts[row]; }
     void set_labels(size_t row, Index set);
+    /// Adds a row of `from`, which has the same metrics.
+    void append(const Samples& from, size_t row);
 };
 
 /// Something that the program says it did.
@@ -108,6 +113,8 @@ struct Marker {
     Index name = 0;
     Index text = 0;
     Index labels = 0;
+    /// The CPU whose track shows it too.
+    uint32_t cpu = kNone;
 };
 
 struct Thread {
@@ -122,6 +129,8 @@ struct Thread {
 
 /// How the profile was taken, and what the samples do not show.
 struct Recording {
+    /// Empty unless the user gave one.
+    std::string name;
     std::string command;
     std::string engine;
     /// Since 1970.
@@ -152,6 +161,11 @@ struct Profile {
     std::vector<Stack> stacks;
     std::vector<Process> processes;
     std::vector<Thread> threads;
+    /// The same samples again, by CPU. They have no process, and no sum counts them.
+    std::vector<Thread> cpu_tracks;
+
+    /// kNone if there is none of that name.
+    Index metric_named(std::string_view name) const;
 
     Index function_of(Index stack) const { return frames[stacks[stack].frame].function; }
     const std::string& function_name(Index function) const {
@@ -163,7 +177,7 @@ struct Profile {
 constexpr std::string_view kCutPrefix = "[cut: ";
 
 // Limits on what a file may claim. With them, no sum over a profile overflows.
-constexpr size_t kMaxStackDepth = 65536;
+constexpr size_t kMaxStackDepth = 1 << 21;
 constexpr int64_t kMaxAmount = int64_t{1} << 61;
 
 /// Checks the limits, which every reader must do last.

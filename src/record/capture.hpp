@@ -4,13 +4,15 @@
 
 namespace sonde::record {
 
-/// One way of sampling a command and its descendants, as the supervisor drives it.
+/// One way of sampling, as the supervisor drives it.
 class Capture {
 public:
     virtual ~Capture() = default;
 
     /// Writes the first events. `sink` must outlive all later calls.
     virtual void begin(trace::EventSink& sink, trace::RecordingEvent recording) = 0;
+    /// Takes in one more process: the command's next run before its exec, or a cgroup's newcomer.
+    virtual Result<> follow(uint32_t /*pid*/) { return {}; }
     /// Waits until `wake` is readable or `timeout` has passed at the latest, and passes on what has
     /// come.
     virtual void pump(int wake, Nanoseconds timeout) = 0;

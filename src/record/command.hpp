@@ -26,8 +26,12 @@ public:
     int pid() const { return pid_; }
     const std::string& program() const { return program_; }
 
+    /// Once it has exited: has another child wait to run the same words.
+    Result<> prepare_again();
     /// Lets it exec. If that fails, so does this, and `status` is 127 or 126 as in a shell.
     Result<> release();
+    /// Has a child that was never released exit with 1.
+    void cancel();
     /// Its exit status once it has exited: 128+N for signal N. Does not wait.
     std::optional<int> status();
     /// Has processes that outlive their parent become our children, for an engine that cannot see
@@ -44,6 +48,7 @@ private:
     void reap(int flags);
 
     int pid_ = 0;
+    std::vector<std::string> words_;
     std::string program_;
     File gate_;
     File exec_error_;
@@ -59,14 +64,14 @@ bool is_assignment(std::string_view word);
 /// A variable's value in the environment that `words` would run in; empty if it has none.
 std::string_view value_for_command(std::span<const std::string> words, const std::string& name);
 
-/// As a shell would need them typed.
-std::string join_words(std::span<const std::string> words);
-
 /// `roots` and all their live descendants, each once.
 std::vector<uint32_t> with_descendants(std::span<const uint32_t> roots);
 void send_signal(uint32_t pid, int signal);
 /// Of a live process and the children that it has waited for.
 CpuTimes cpu_times_of(uint32_t pid);
+/// Notes our signal mask, dispositions and limits, for commands to start with whatever we do to
+/// them later. Only the first call counts.
+void remember_inheritance();
 /// Lets us, but not the command, hold as many files open as the system allows.
 void raise_descriptor_limit();
 

@@ -11,6 +11,7 @@
 #include "base/byte_writer.hpp"
 #include "base/interned.hpp"
 #include "record/command.hpp"
+#include "trace/tasks.hpp"
 
 namespace sonde::record {
 namespace {
@@ -20,9 +21,40 @@ constexpr int kNotExecutable = 126;
 constexpr std::string_view kNameCharacters =
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
 
+/// What Sonde was started with, and changes for itself.
+class Inheritance {
+public:
+    static const Inheritance& first() {
+        static const Inheritance kFirst;
+        return kFirst;
+    }
+    void restore() const {
+        for (size_t i = 0; i < kSignals.size(); i++)
+            ::sigaction(kSignals[i], &actions_[i], nullptr);
+        ::setrlimit(RLIMIT_NOFILE, &descriptors_);
+        ::prctl(PR_SET_TIMERSLACK, timer_slack_, 0, 0, 0);
+        ::sigprocmask(SIG_SETMASK, &mask_, nullptr);
+    }
+
+private:
+    Inheritance() {
+        for (size_t i = 0; i < kSignals.size(); i++)
+            ::sigaction(kSignals[i], nullptr, &actions_[i]);
+        ::getrlimit(RLIMIT_NOFILE, &descriptors_);
+        ::sigprocmask(SIG_SETMASK, nullptr, &mask_);
+    }
+
+    static constexpr std::array kSignals{SIGCHLD, SIGPIPE, SIGXFSZ};
+    std::array<struct sigaction, kSignals.size()> actions_{};
+    rlimit descriptors_{};
+    long timer_slack_ = ::prctl(PR_GET_TIMERSLACK, 0, 0, 0, 0);
+    sigset_t mask_{};
+};
+
 [[noreturn]] void run_child(std::vector<std::string> words, File& gate, File& exec_error) {
     // The gate closes unopened if the recorder fails or dies first.
     if (auto go = read_up_to(gate, 1); !go || go->empty()) ::_exit(1);
+    Inheritance::first().restore();
     std::vector<char*> arguments;
     for (std::string& word : words) {
         if (arguments.empty() && is_assignment(word)) {
@@ -54,19 +86,24 @@ void add_usage(CpuTimes& times, const rusage& usage) {
     times = {times.user + nanoseconds(usage.ru_utime), times.kernel + nanoseconds(usage.ru_stime)};
 }
 
-std::vector<uint32_t> children_of(uint32_t pid) {
-    std::vector<uint32_t> children;
-    auto tasks = list_folder(format("/proc/{}/task", pid));
-    for (const std::string& task : tasks ? *tasks : std::vector<std::string>()) {
-        auto text = read_system_file(format("/proc/{}/task/{}/children", pid, task));
-        std::string_view rest = text ? std::string_view(*text) : "";
-        while (auto child = parse_number(take_word(rest)))
-            children.push_back(static_cast<uint32_t>(*child));
-    }
-    return children;
+/// The status of a child that has exited. A stop for a sample is not taken from the engine.
+std::optional<int> reap_if_exited(uint32_t pid, int flags, CpuTimes& times) {
+    siginfo_t info{};
+    if (::waitid(P_PID, pid, &info, WEXITED | WNOWAIT | flags) != 0 || info.si_pid == 0 ||
+        info.si_code == CLD_TRAPPED)
+        return std::nullopt;
+    int status = 0;
+    rusage usage{};
+    ::wait4(info.si_pid, &status, 0, &usage);
+    add_usage(times, usage);
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
 }  // namespace
+
+using trace::children_of;
+
+void remember_inheritance() { Inheritance::first(); }
 
 bool is_assignment(std::string_view word) {
     size_t end = word.find_first_not_of(kNameCharacters);
@@ -83,45 +120,37 @@ std::string_view value_for_command(std::span<const std::string> words, const std
     return value;
 }
 
-std::string join_words(std::span<const std::string> words) {
-    std::string line;
-    for (const std::string& word : words) {
-        if (!line.empty()) line += ' ';
-        auto is_plain = [](char c) {
-            return kNameCharacters.find(c) != std::string_view::npos ||
-                   std::string_view("+,-./:=@%").find(c) != std::string_view::npos;
-        };
-        if (!word.empty() && std::ranges::all_of(word, is_plain)) {
-            line += word;
-            continue;
-        }
-        line += '\'';
-        for (char c : word) line += c == '\'' ? std::string("'\\''") : std::string(1, c);
-        line += '\'';
-    }
-    return line;
-}
-
 Result<Command> Command::prepare(std::span<const std::string> words) {
     auto program = std::ranges::find_if_not(words, is_assignment);
     if (program == words.end()) return fail("there is no command to run");
+    remember_inheritance();
+    Command command;
+    command.words_ = {words.begin(), words.end()};
+    command.program_ = *program;
+    SONDE_TRY(command.prepare_again());
+    return command;
+}
+
+Result<> Command::prepare_again() {
     SONDE_ASSIGN(auto gate, make_pipe());
     SONDE_ASSIGN(auto exec_error, make_pipe());
     pid_t pid = ::fork();
     if (pid < 0) return system_error("cannot start a process", errno);
     if (pid == 0) {
         gate.second = {};
-        run_child({words.begin(), words.end()}, gate.first, exec_error.second);
+        run_child(words_, gate.first, exec_error.second);
     }
-    Command command;
-    command.pid_ = pid;
-    command.program_ = *program;
-    command.gate_ = std::move(gate.second);
-    command.exec_error_ = std::move(exec_error.first);
-    return command;
+    std::ranges::replace(own_children_, static_cast<uint32_t>(pid_), static_cast<uint32_t>(pid));
+    pid_ = pid;
+    status_.reset();
+    gate_ = std::move(gate.second);
+    exec_error_ = std::move(exec_error.first);
+    return {};
 }
 
-Command::~Command() {
+Command::~Command() { cancel(); }
+
+void Command::cancel() {
     if (gate_.descriptor() < 0) return;
     gate_ = {};
     reap(0);
@@ -140,11 +169,7 @@ Result<> Command::release() {
 }
 
 void Command::reap(int flags) {
-    int status = 0;
-    rusage usage{};
-    if (status_ || ::wait4(pid_, &status, flags, &usage) != pid_) return;
-    status_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-    add_usage(times_, usage);
+    if (!status_) status_ = reap_if_exited(static_cast<uint32_t>(pid_), flags, times_);
 }
 
 void Command::adopt_orphans() {
@@ -159,9 +184,8 @@ std::vector<uint32_t> Command::orphans() {
         running.clear();
         for (uint32_t pid : children_of(static_cast<uint32_t>(::getpid()))) {
             if (std::ranges::count(own_children_, pid) != 0) continue;
-            rusage usage{};
-            bool has_exited = ::wait4(static_cast<pid_t>(pid), nullptr, WNOHANG, &usage) > 0;
-            has_exited ? add_usage(times_, usage) : running.push_back(pid);
+            bool has_exited = reap_if_exited(pid, WNOHANG, times_).has_value();
+            if (!has_exited) running.push_back(pid);
             // It may have left orphans of its own since the list was read.
             again |= has_exited;
         }
@@ -189,22 +213,18 @@ void send_signal(uint32_t pid, int signal) {
 }
 
 CpuTimes cpu_times_of(uint32_t pid) {
-    auto text = read_system_file(format("/proc/{}/stat", pid));
-    if (!text) return {};
-    // The name may hold anything. After it, utime, stime, cutime and cstime are words 12 to 15.
-    std::string_view rest = std::string_view(*text).substr(text->rfind(')') + 1);
-    for (int i = 0; i < 11; i++) take_word(rest);
-    CpuTimes times;
-    for (Nanoseconds* sum : {&times.user, &times.kernel, &times.user, &times.kernel}) {
-        *sum += static_cast<Nanoseconds>(parse_number(take_word(rest)).value_or(0)) *
-                (kSecond / ::sysconf(_SC_CLK_TCK));
-    }
-    return times;
+    auto status = trace::process_status(pid);
+    return status ? CpuTimes{status->user + status->children_user,
+                             status->kernel + status->children_kernel}
+                  : CpuTimes{};
 }
 
 void raise_descriptor_limit() {
     rlimit limit{};
     if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+    // Root may go up to the system's limit, which is this by default.
+    constexpr rlimit kMost{1 << 20, 1 << 20};
+    if (limit.rlim_max < kMost.rlim_max && ::setrlimit(RLIMIT_NOFILE, &kMost) == 0) return;
     limit.rlim_cur = limit.rlim_max;
     ::setrlimit(RLIMIT_NOFILE, &limit);
 }

@@ -65,7 +65,7 @@ Result<Saved> finish_recording(JournalFile& journal, const std::string& output,
     if (format == nullptr) {
         for (const auto& use : raw_profile->uses) {
             // A library that got no names stays open to a later try, with other symbol folders.
-            if (use.symbols && !use.symbols->entries.empty())
+            if (use.module != kNone && use.symbols && !use.symbols->entries.empty())
                 journal.writer().write(trace::SymbolsEvent{use.module, use.symbols->encode()});
         }
         SONDE_TRY(journal.keep_as_output());

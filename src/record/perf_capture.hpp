@@ -1,24 +1,25 @@
 #pragma once
 
+#include "engines/perf/attach.hpp"
 #include "engines/perf/engine.hpp"
 #include "record/capture.hpp"
+#include "record/options.hpp"
 
 namespace sonde::record {
 
 class PerfCapture final : public Capture {
 public:
-    explicit PerfCapture(engines::PerfEvents events) : events_(std::move(events)) {}
+    /// `command` is the pid of the command, if there is one.
+    static Result<std::unique_ptr<Capture>> prepare(const Options& options, int command,
+                                                    Feedback& feedback);
+    PerfCapture();
+    PerfCapture(const PerfCapture&) = delete;
+    PerfCapture& operator=(const PerfCapture&) = delete;
+    ~PerfCapture() override;
 
-    void begin(trace::EventSink& sink, trace::RecordingEvent recording) override {
-        recording.interval = events_.interval;
-        recording.engine =
-            format("perf, {} at {:.5g} Hz", events_.cycle_time > 0 ? "cycles" : "CPU clock",
-                   rate_of(events_.interval));
-        recording.samples_kernel = events_.samples_kernel;
-        engine_.emplace(std::move(events_), tracker_.emplace(sink, std::move(recording)),
-                        perf::Kernel::system());
-    }
-    void pump(int wake, Nanoseconds timeout) override { engine_->pump(wake, timeout); }
+    void begin(trace::EventSink& sink, trace::RecordingEvent recording) override;
+    Result<> follow(uint32_t pid) override;
+    void pump(int wake, Nanoseconds timeout) override;
     bool targets_gone() override { return engine_->targets_gone(); }
     Nanoseconds measure_cpu_time() override { return engine_->measure_cpu_time(); }
     void stop() override { engine_->stop(); }
@@ -30,8 +31,14 @@ public:
     std::vector<trace::HeldFile> held_files() override { return tracker_->modules().held_files(); }
 
 private:
+    class OutsideReader;
+    Result<> open(const Options& options, int command, Feedback& feedback);
+
     engines::PerfEvents events_;
+    engines::PerfScope scope_ = engines::PerfScope::kCommand;
+    engines::AttachedThreads attached_;
     std::optional<trace::Tracker> tracker_;
+    std::unique_ptr<OutsideReader> outside_reader_;
     std::optional<engines::PerfEngine> engine_;
 };
 

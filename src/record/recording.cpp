@@ -2,81 +2,83 @@
 
 #include "base/clock.hpp"
 #include "base/replacement.hpp"
-#include "record/perf_capture.hpp"
-#include "record/signal_capture.hpp"
-#include "record/supervisor.hpp"
+#include "record/engine_choice.hpp"
+#include "record/launched.hpp"
+#include "record/running.hpp"
 
 namespace sonde::record {
 namespace {
 
 constexpr int kFailure = 1;
 
-/// All that can be refused before the command runs.
+/// All that can be refused before a command runs.
 struct Prepared {
-    Command command;
     Signals signals;
-    std::unique_ptr<Capture> capture;
+    Choice choice;
     std::unique_ptr<JournalFile> journal;
 };
 
 Result<Prepared> prepare(const Options& options, Feedback& feedback) {
     SONDE_TRY(check_replaceable(options.output));
-    std::vector<std::string> words = options.command;
-    Result<std::unique_ptr<Capture>> capture = std::unique_ptr<Capture>();
-    if (options.engine == Engine::kSignal)
-        capture = SignalCapture::prepare(words, options.rate, feedback);
-    if (!capture) return within("cannot record with the signal engine", capture.error());
-    SONDE_ASSIGN(Command command, Command::prepare(words));
+    remember_inheritance();
     SONDE_ASSIGN(Signals signals, Signals::take_over());
     raise_descriptor_limit();
-    // A process has no journal while it forks or execs, nor at all if it cannot be preloaded.
-    if (options.engine == Engine::kSignal) command.adopt_orphans();
-    if (options.engine == Engine::kPerf) {
-        auto events = engines::open_perf_events({command.pid(), options.rate, options.stack_copy},
-                                                perf::Kernel::system(), feedback);
-        if (!events)
-            return fail("cannot record: {}. Or use --engine signal", events.error().message);
-        *capture = std::make_unique<PerfCapture>(*std::move(events));
-    }
+    SONDE_ASSIGN(Choice choice, choose_engine(options, feedback));
     SONDE_ASSIGN(auto journal, JournalFile::create(options.output, feedback));
-    return Prepared{std::move(command), std::move(signals), *std::move(capture),
-                    std::move(journal)};
+    return Prepared{std::move(signals), std::move(choice), std::move(journal)};
 }
 
-/// Fails if the command never started. `written` tells whether the journal is whole.
+/// Fails if a command never started. `written` tells whether the journal is whole.
 struct Captured {
     Result<> written;
     std::vector<trace::HeldFile> files;
 };
 
-Result<Captured> capture(Prepared& prepared, Supervisor& supervisor, const Options& options) {
+Result<Captured> capture(Prepared& prepared, Subject& subject, const Options& options,
+                         Feedback& feedback) {
     trace::JournalWriter& journal = prepared.journal->writer();
-    std::unique_ptr<Capture> engine = std::move(prepared.capture);
-    engine->begin(journal, {.start = monotonic_now(),
-                            .wall_start = wall_now(),
-                            .command = join_words(options.command)});
+    side_files::Watcher watcher(journal,
+                                {options.marks_jit_code, options.unlinks_side_files,
+                                 options.named_arguments, options.is_verbose},
+                                feedback);
+    std::unique_ptr<Capture> engine = std::move(prepared.choice.capture);
+    bool is_wide = options.whole_system || !options.cgroup.empty();
+    engine->begin(watcher,
+                  {.start = monotonic_now(),
+                   .wall_start = wall_now(),
+                   .command = subject.description(),
+                   .name = options.name.empty() && options.command.empty() ? subject.description()
+                                                                           : options.name,
+                   .views = options.views | (is_wide ? raw(trace::View::kSampledOnly) : 0U)});
     SONDE_TRY(journal.flush());
-    SONDE_TRY(prepared.command.release());
-    Result<> written = supervisor.record(*engine, journal, options.duration);
+    SONDE_TRY(subject.start());
+    Result<> written =
+        supervise(subject, *engine, watcher, journal, prepared.signals, options.duration);
     return Captured{std::move(written), engine->held_files()};
 }
 
 }  // namespace
 
-int record_command(const Options& options, Feedback& feedback,
-                   const std::function<void(const Result<Saved>&)>& done) {
+int record(const Options& options, Feedback& feedback,
+           const std::function<void(const Result<Saved>&)>& done) {
     auto prepared = prepare(options, feedback);
     if (!prepared) {
         done(prepared.error());
         return kFailure;
     }
     JournalFile& journal = *prepared->journal;
-    Supervisor supervisor(prepared->command, prepared->signals, feedback);
-    auto captured = capture(*prepared, supervisor, options);
+    std::unique_ptr<Subject> subject;
+    if (prepared->choice.command) {
+        subject = std::make_unique<Launched>(*prepared->choice.command, options, prepared->signals,
+                                             feedback);
+    } else {
+        subject = std::make_unique<Running>(options, feedback);
+    }
+    auto captured = capture(*prepared, *subject, options, feedback);
     if (!captured) {
         journal.remove();
         done(captured.error());
-        return prepared->command.status().value_or(kFailure);
+        return subject->failure_status();
     }
 
     Result<Saved> saved =
@@ -89,7 +91,7 @@ int record_command(const Options& options, Feedback& feedback,
                      journal.path());
     }
     done(saved);
-    int status = supervisor.conclude();
+    int status = subject->conclude();
     return saved ? status : kFailure;
 }
 

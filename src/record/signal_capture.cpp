@@ -26,8 +26,7 @@ void wait_for(int descriptor, Nanoseconds timeout) {
 
 Result<std::unique_ptr<Capture>> SignalCapture::prepare(std::vector<std::string>& words,
                                                         double rate, Feedback& feedback) {
-    if (Result<> possible = check_preloadable(words); !possible)
-        return fail("{}. Use --engine perf", possible.error().message);
+    SONDE_TRY(check_preloadable(words));
     SONDE_ASSIGN(std::string found, find_preload_library());
     SONDE_ASSIGN(DropFolder folder, DropFolder::create());
     SONDE_ASSIGN(std::string libraries, folder.plain_path_to(found));
@@ -57,6 +56,13 @@ void SignalCapture::begin(trace::EventSink& sink, trace::RecordingEvent recordin
 void SignalCapture::pump(int wake, Nanoseconds timeout) {
     wait_for(wake, timeout);
     collect();
+    if (monotonic_now() < next_scan_) return;
+    // Their journals do not tell of JIT compilers' files.
+    next_scan_ = monotonic_now() + engines::local::kPollEvery;
+    for (uint32_t pid : live_pids()) {
+        for (const trace::MappedFile& file : trace::scan_mappings(pid))
+            sink_->notice_mapping(file, pid);
+    }
 }
 
 bool SignalCapture::read_on(Feed& feed) {

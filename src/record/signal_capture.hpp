@@ -46,6 +46,7 @@ private:
     /// By the file's name.
     std::map<std::string, Feed> feeds_;
     bool saw_any_ = false;
+    Nanoseconds next_scan_ = 0;
     Nanoseconds finished_cpu_time_ = 0;
     std::vector<trace::HeldFile> held_;
 };

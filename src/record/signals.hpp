@@ -16,7 +16,7 @@ public:
         bool from_terminal = false;
     };
 
-    /// Call it after forking the command, which must not inherit the change.
+    /// Call `remember_inheritance` first, or a command would inherit the change.
     static Result<Signals> take_over();
 
     /// Readable when there is a request, or a child has exited.

@@ -1,43 +1,41 @@
 #pragma once
 
-#include "base/feedback.hpp"
 #include "record/capture.hpp"
 #include "record/command.hpp"
 #include "record/signals.hpp"
+#include "side_files/watcher.hpp"
 #include "trace/journal.hpp"
 
 namespace sonde::record {
 
-/// Drives an engine while the command runs, and decides when the recording ends.
-class Supervisor {
+/// What is recorded. It decides when that is over.
+class Subject {
 public:
-    Supervisor(Command& command, Signals& signals, Feedback& feedback)
-        : command_(command), signals_(signals), feedback_(feedback) {}
+    virtual ~Subject() = default;
 
-    /// Records until the command and its busy descendants are done, `duration` has passed (0 for no
-    /// limit), a signal asks to stop, or the journal cannot be written, which is the only error.
-    Result<> record(Capture& engine, trace::JournalWriter& journal, Nanoseconds duration);
+    virtual std::string description() const = 0;
+    /// Called once the engine is ready.
+    virtual Result<> start() = 0;
+    /// The status to exit with if that failed.
+    virtual int failure_status() = 0;
 
-    /// Sees the command out, and returns the status for Sonde to exit with.
-    int conclude();
-
-private:
-    void handle_signals();
-    bool is_over(Capture& engine, Nanoseconds now);
-    void watch_stragglers(Nanoseconds now, Nanoseconds cpu_time);
-    trace::UsageEvent final_usage(Nanoseconds counted, std::span<const uint32_t> live_pids);
-
-    Command& command_;
-    Signals& signals_;
-    Feedback& feedback_;
-    /// The time at which `duration` or a signal ends the recording.
-    Nanoseconds deadline_ = INT64_MAX;
-    bool was_signalled_ = false;
-    bool timed_out_ = false;
-    /// The last time and CPU time at which processes that outlive the command were seen working.
-    std::optional<trace::UsageEvent> last_busy_;
-    bool stragglers_idle_ = false;
-    bool mentioned_stragglers_ = false;
+    virtual void on_signal(Signals::Request request) = 0;
+    /// Called after each round of the engine, so it must be cheap.
+    virtual bool is_over(Capture& engine, Nanoseconds now) = 0;
+    /// Called a few times a second.
+    virtual void check(Capture& engine, Nanoseconds now, Nanoseconds cpu_time) = 0;
+    /// Called once the engine has stopped. Returns what was used in all.
+    virtual trace::UsageEvent finish(Capture& engine, bool timed_out) = 0;
+    /// Called once the profile is saved. Returns the status to exit with.
+    virtual int conclude() = 0;
 };
+
+/// Drives an engine until the subject is over, `duration` has passed (0 for no limit), or the
+/// journal cannot be written, which is the only error.
+Result<> supervise(Subject& subject, Capture& engine, side_files::Watcher& watcher,
+                   trace::JournalWriter& journal, Signals& signals, Nanoseconds duration);
+
+/// The larger of an engine's count and the scheduler's, split as the scheduler splits its own.
+trace::UsageEvent usage_of(Nanoseconds counted, CpuTimes scheduled);
 
 }  // namespace sonde::record

@@ -17,9 +17,9 @@ using trace::ModuleKind;
 
 /// Raise the number whenever `resolve` would answer differently.
 #ifdef SONDE_WITH_LLVM
-constexpr std::string_view kCacheKeyPrefix = "addresses 2 llvm\n";
+constexpr std::string_view kCacheKeyPrefix = "addresses 3 llvm\n";
 #else
-constexpr std::string_view kCacheKeyPrefix = "addresses 2\n";
+constexpr std::string_view kCacheKeyPrefix = "addresses 3\n";
 #endif
 
 /// One library's addresses that the cache lacks, while a child looks them up.

@@ -13,6 +13,16 @@
 /// grow at the end. Times are on the monotonic clock; an `end` of 0 means "still running".
 namespace sonde::trace {
 
+/// How the user asked for a recording to be shown. The values are bits, and are stored in journals.
+enum class View : uint8_t {
+    kReuseThreads = 1,
+    kMainThreadOnly = 2,
+    kPerCpuThreads = 4,
+    kFoldRecursivePrefix = 8,
+    kSampledOnly = 16,  // threads without samples or markers are left out
+};
+constexpr bool has(uint32_t views, View view) { return (views & raw(view)) != 0; }
+
 /// Starts a segment: frames and stacks are numbered from 0 again, and each process, thread and
 /// module is declared again before it is used.
 struct RecordingEvent {
@@ -25,9 +35,15 @@ struct RecordingEvent {
     std::string engine;
     std::string command;
     bool samples_kernel = false;
+    /// Whether samples tell the time off the CPU too.
+    bool has_waits = false;
+    /// The profile's title, if the user gave one.
+    std::string name;
+    uint32_t views = 0;
 
     static auto fields(auto& e) {
-        return std::tie(e.start, e.wall_start, e.interval, e.engine, e.command, e.samples_kernel);
+        return std::tie(e.start, e.wall_start, e.interval, e.engine, e.command, e.samples_kernel,
+                        e.has_waits, e.name, e.views);
     }
 };
 
@@ -39,7 +55,12 @@ struct ProcessEvent {
     Nanoseconds start = 0;
     Nanoseconds end = 0;
 
-    static auto fields(auto& e) { return std::tie(e.id, e.pid, e.name, e.start, e.end); }
+    /// The process whose memory it began as a copy of.
+    uint32_t forked_from = kNone;
+
+    static auto fields(auto& e) {
+        return std::tie(e.id, e.pid, e.name, e.start, e.end, e.forked_from);
+    }
 };
 
 struct ThreadEvent {
@@ -113,9 +134,11 @@ struct SampleEvent {
     uint32_t cpu = 0;
     /// 0 for none, else N for the segment's Nth LabelsEvent.
     Index labels = 0;
+    /// The time off the CPU that it stands for. Both end at `time`.
+    Nanoseconds waited = 0;
 
     static auto fields(auto& e) {
-        return std::tie(e.thread, e.time, e.stack, e.weight, e.cpu, e.labels);
+        return std::tie(e.thread, e.time, e.stack, e.weight, e.cpu, e.labels, e.waited);
     }
 };
 
@@ -181,8 +204,11 @@ struct MarkerEvent {
     std::string text;
     Index labels = 0;
 
+    /// The CPU whose track shows it too.
+    uint32_t cpu = kNone;
+
     static auto fields(auto& e) {
-        return std::tie(e.thread, e.start, e.end, e.name, e.text, e.labels);
+        return std::tie(e.thread, e.start, e.end, e.name, e.text, e.labels, e.cpu);
     }
 };
 
@@ -193,9 +219,31 @@ struct NoteEvent {
     static auto fields(auto& e) { return std::tie(e.text); }
 };
 
+/// A JIT compiler's name for code that has no file. It may come long after that code's samples.
+struct CodeEvent {
+    uint32_t process = 0;
+    /// The code appeared after `earliest` and by `time`. They are equal if the compiler said when.
+    Nanoseconds earliest = 0;
+    Nanoseconds time = 0;
+    Address start = 0;
+    uint64_t size = 0;
+    std::string name;
+    /// For each line: its offset in the code, its number, and its file or, if unchanged, nothing.
+    Buffer lines;
+    /// If not 0, it is the code that was there, with that name and those lines.
+    Address moved_from = 0;
+
+    static auto fields(auto& e) {
+        return std::tie(e.process, e.earliest, e.time, e.start, e.size, e.name, e.lines,
+                        e.moved_from);
+    }
+};
+
 using Event = std::variant<RecordingEvent, ProcessEvent, ThreadEvent, ModuleEvent, FrameEvent,
                            StackEvent, SampleEvent, LossEvent, UsageEvent, SymbolsEvent, EndEvent,
-                           LabelsEvent, MarkerEvent, NoteEvent>;
+                           LabelsEvent, MarkerEvent, NoteEvent, CodeEvent>;
+
+struct MappedFile;
 
 /// Takes events in order. A sink that can fail keeps its first error for its owner to ask about,
 /// so that the engines have no error path for each event.
@@ -203,6 +251,9 @@ class EventSink {
 public:
     virtual ~EventSink() = default;
     virtual void write(const Event& event) = 0;
+    /// Code, or a file that describes code, has been mapped. That is no event: only a sink that is
+    /// beside the live process has a use for it.
+    virtual void notice_mapping(const MappedFile& /*file*/, uint32_t /*tid*/) {}
 };
 
 /// Equal for two declarations of the same code, whatever their ids.

@@ -34,6 +34,7 @@ void Merge::Source::add(const RecordingEvent& /*event*/) {
 void Merge::Source::add(ProcessEvent event) {
     auto [entry, added] = processes_.try_emplace(event.id);
     event.id = added ? merge_.process_count_++ : entry->second.id;
+    event.forked_from = kNone;
     merge_.sink_.write(entry->second = std::move(event));
 }
 

@@ -43,6 +43,24 @@ struct MappedFile {
     Nanoseconds wall_time = 0;
 };
 
+/// Files that a program maps only so that a profiler learns their names.
+inline bool is_jitdump(std::string_view path) {
+    return path.ends_with(".dump") && base_name(path).starts_with("jit-");
+}
+inline bool is_marker_file(std::string_view path) {
+    return path.ends_with(".txt") && base_name(path).starts_with("marker-");
+}
+inline bool is_side_file(std::string_view path) { return is_jitdump(path) || is_marker_file(path); }
+
+/// Whether code at a mapping's `path` was made by the process itself.
+inline bool is_anonymous_code(std::string_view path) {
+    if (path.starts_with('['))
+        return path.starts_with("[anon") || path == "[heap]" || path == "[stack]";
+    // .NET maps its code twice, from a file in memory.
+    return !path.starts_with('/') || path.starts_with("//") || path.starts_with("/dev/zero") ||
+           path.starts_with("/memfd:doublemapper");
+}
+
 /// A binary that was held open from the time that it was mapped.
 struct HeldFile {
     std::string path;

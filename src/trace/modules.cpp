@@ -13,9 +13,7 @@ namespace {
 constexpr size_t kSweepEvery = 256;
 constexpr size_t kMaxRetired = 4096;
 
-bool has_no_file(std::string_view path) {
-    return !path.starts_with('/') || path.starts_with("//") || path.starts_with("/dev/zero");
-}
+bool has_no_file(std::string_view path) { return path.starts_with('[') || is_anonymous_code(path); }
 
 bool is_the_mapped_file(const object::Elf& elf, const MappedFile& file) {
     const FileStatus& status = elf.source().status();

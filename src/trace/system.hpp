@@ -9,9 +9,11 @@ namespace sonde::trace {
 /// mount namespaces. None is proof: the pid may be someone else's by now.
 std::vector<std::string> routes_to(const MappedFile& file, const std::string& path);
 
-/// The process's executable mappings now. Empty if it is gone.
+/// The executable mappings and side files that a thread's process has now. Empty if it is gone.
 std::vector<MappedFile> scan_mappings(uint32_t pid);
-/// The executable lines in the text of /proc/PID/maps.
+/// The same, also where the main thread has exited.
+std::vector<MappedFile> scan_process(uint32_t pid);
+/// Those lines in the text of /proc/PID/maps.
 std::vector<MappedFile> parse_mappings(std::string_view text);
 
 /// Empty if it is gone.

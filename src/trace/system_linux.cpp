@@ -2,6 +2,7 @@
 
 #include "base/clock.hpp"
 #include "trace/system.hpp"
+#include "trace/tasks.hpp"
 
 namespace sonde::trace {
 
@@ -33,8 +34,9 @@ std::vector<MappedFile> parse_mappings(std::string_view text) {
         auto offset = parse_number(take_word(line), 16);
         take_word(line);  // Device.
         auto inode = parse_number(take_word(line));
-        if (!executable || !start || !end || !offset || !inode || *end <= *start) continue;
+        if (!start || !end || !offset || !inode || *end <= *start) continue;
         line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
+        if (!executable && !is_side_file(line)) continue;
         files.push_back({.start = *start,
                          .size = *end - *start,
                          .offset = FileOffset{*offset},
@@ -53,6 +55,14 @@ std::vector<MappedFile> scan_mappings(uint32_t pid) {
         file.wall_time = wall_now();
     }
     return files;
+}
+
+std::vector<MappedFile> scan_process(uint32_t pid) {
+    std::vector<MappedFile> files = scan_mappings(pid);
+    if (!files.empty()) return files;
+    std::vector<uint32_t> threads = threads_of(pid);
+    std::erase(threads, pid);
+    return threads.empty() ? files : scan_mappings(threads.front());
 }
 
 size_t descriptor_limit() { return static_cast<size_t>(::sysconf(_SC_OPEN_MAX)); }

@@ -36,11 +36,11 @@ void Tracker::begin_segment() {
     }
 }
 
-Tracker::Process& Tracker::begin_process(Moment moment, std::string name) {
+Tracker::Process& Tracker::begin_process(Moment moment, std::string name, uint32_t forked_from) {
     if (auto old = processes_.find(moment.pid); old != processes_.end())
         end_process(old->second, moment.time);
     Process& process = processes_[moment.pid];
-    process.event = {next_process_++, moment.pid, std::move(name), moment.time};
+    process.event = {next_process_++, moment.pid, std::move(name), moment.time, 0, forked_from};
     process.trusted_from = moment.time < blind_until_ ? kNever : 0;
     sink_.write(process.event);
     return process;
@@ -87,7 +87,7 @@ void Tracker::fork(Moment child, uint32_t parent_pid, uint32_t parent_tid) {
         begin_thread(parent, child, std::move(name));
         return;
     }
-    Process& process = begin_process(child, parent.event.name);
+    Process& process = begin_process(child, parent.event.name, parent.event.id);
     process.space = parent.space;
     if (parent.trusted_from > child.time) process.trusted_from = kNever;
     begin_thread(process, child, std::move(name));
@@ -117,10 +117,16 @@ Tracker::Process& Tracker::attach(Moment moment, std::string name) {
     return process;
 }
 
+void Tracker::adopt(uint32_t pid, std::span<const uint32_t> threads, Nanoseconds time) {
+    Process& process = begin_process({pid, pid, time}, thread_name(pid, pid));
+    for (uint32_t tid : threads) thread_of(process, {pid, tid, time});
+    rescan(process, scan_process(pid));
+}
+
 void Tracker::rescan(Process& process, std::span<const MappedFile> files) {
     // The old mappings keep their modules from being forgotten meanwhile.
     AddressSpace old = std::exchange(process.space, {});
-    for (const MappedFile& file : files) add_mapping(process, file);
+    for (const MappedFile& file : files) add_mapping(process, file, process.event.pid);
 }
 
 void Tracker::keep_threads(Process& process, std::span<const uint32_t> alive, Nanoseconds time) {
@@ -141,22 +147,26 @@ void Tracker::exit(Moment moment) {
     if (threads.empty() && !process->second.attached) end_process(process->second, moment.time);
 }
 
-void Tracker::map(MappedFile file, Nanoseconds time) {
+void Tracker::map(MappedFile file, Nanoseconds time, uint32_t tid) {
     Process& process = process_of({file.pid, file.pid, time});
+    file.wall_time = wall_now() - (monotonic_now() - time);
+    add_mapping(process, std::move(file), tid);
+}
+
+void Tracker::complete_name(Process& process, const MappedFile& file) {
     // The kernel keeps 15 bytes of a program's name. Its first mapping has the rest.
     constexpr size_t kKeptName = 15;
     std::string& name = process.event.name;
-    if (process.space.empty() && name.size() == kKeptName &&
-        base_name(file.path).starts_with(name)) {
-        name = base_name(file.path);
-        sink_.write(process.event);
-    }
-    file.wall_time = wall_now() - (monotonic_now() - time);
-    add_mapping(process, file);
+    if (name.size() != kKeptName || !base_name(file.path).starts_with(name)) return;
+    name = base_name(file.path);
+    sink_.write(process.event);
 }
 
-void Tracker::add_mapping(Process& process, const MappedFile& file) {
-    process.space.map(Mapping::of(file, modules_.identify(file)));
+void Tracker::add_mapping(Process& process, MappedFile file, uint32_t tid) {
+    if (process.space.empty()) complete_name(process, file);
+    if (!is_side_file(file.path)) process.space.map(Mapping::of(file, modules_.identify(file)));
+    file.pid = process.event.pid;
+    sink_.notice_mapping(file, tid);
 }
 
 void Tracker::begin_blind_spell() {
@@ -169,7 +179,7 @@ void Tracker::end_blind_spell(Nanoseconds time) { blind_until_ = time; }
 Tracker::Process& Tracker::process_for_sample(Moment moment) {
     Process& process = process_of(moment);
     if (process.trusted_from != kNever || blind_until_ == kNever) return process;
-    std::vector<MappedFile> files = scan_mappings(moment.pid);
+    std::vector<MappedFile> files = scan_process(moment.pid);
     if (files.empty()) return process;
     // Reports still on their way are replayed over the scan, which leaves the same state by the
     // time of the scan. Earlier samples may have seen other mappings.
@@ -220,11 +230,12 @@ void Tracker::mark(Moment moment, MarkerEvent marker, std::string_view labels) {
     sink_.write(std::move(marker));
 }
 
-void Tracker::sample(Process& process, Moment moment, const RawStack& stack, Nanoseconds weight,
+void Tracker::sample(Process& process, Moment moment, const RawStack& stack, Weight weight,
                      uint32_t cpu, std::string_view labels) {
     begin_segment_if_full();
     const AddressSpace& space = stack.space != nullptr ? *stack.space : process.space;
-    bool trusted = stack.space != nullptr || moment.time >= process.trusted_from;
+    bool trusted =
+        stack.space != nullptr || stack.user.empty() || moment.time >= process.trusted_from;
     unwind::End end = trusted ? stack.end : unwind::End::kMappingsLost;
     cut_count_ += end != unwind::End::kRoot ? 1 : 0;
     frames_.clear();
@@ -243,8 +254,8 @@ void Tracker::sample(Process& process, Moment moment, const RawStack& stack, Nan
         frames_.push_back(frame_in(modules_.kernel(), stack.kernel[i]));
     if (frames_.empty()) frames_.push_back({.kind = FrameKind::kUnknown});
     uint32_t thread = thread_of(process, moment).id;
-    sink_.write(SampleEvent{thread, moment.time, stacks_.intern(frames_, sink_), weight, cpu,
-                            intern_labels(labels)});
+    sink_.write(SampleEvent{thread, moment.time, stacks_.intern(frames_, sink_), weight.cpu, cpu,
+                            intern_labels(labels), weight.waited});
 }
 
 std::vector<uint32_t> Tracker::live_pids() const {

@@ -25,6 +25,27 @@ struct RawStack {
     const AddressSpace* space = nullptr;
 };
 
+/// A RawStack that owns its frames.
+class KeptStack {
+public:
+    explicit KeptStack(const RawStack& stack)
+        : kernel_(stack.kernel.begin(), stack.kernel.end()),
+          user_(stack.user.begin(), stack.user.end()),
+          end_(stack.end) {}
+    RawStack view() const { return {kernel_, user_, end_}; }
+
+private:
+    std::vector<Address> kernel_;
+    std::vector<Address> user_;
+    unwind::End end_;
+};
+
+/// The time that a sample stands for.
+struct Weight {
+    Nanoseconds cpu = 0;
+    Nanoseconds waited = 0;
+};
+
 /// Follows processes, threads and their mappings through time, and turns what an engine observes
 /// into events. Calls must come in time order. It forgets what has exited, and starts a new segment
 /// when its tables fill, so its memory does not grow with the length of a recording.
@@ -53,6 +74,9 @@ public:
 
     /// Follows a process that is running already. It has no mappings until `rescan`.
     Process& attach(Moment moment, std::string name);
+    /// Follows a process that is running already, with the threads and mappings that it has now.
+    /// It ends with its last thread.
+    void adopt(uint32_t pid, std::span<const uint32_t> threads, Nanoseconds time);
     /// Replaces the process's mappings with `files`, which were scanned just now.
     void rescan(Process& process, std::span<const MappedFile> files);
     /// Ends the threads that began before `time` and are not in `alive`, which is sorted.
@@ -63,7 +87,7 @@ public:
     void exec(Moment moment, std::string name);
     void rename(Moment moment, std::string_view name);
     void exit(Moment moment);
-    void map(MappedFile file, Nanoseconds time);
+    void map(MappedFile file, Nanoseconds time, uint32_t tid = 0);
 
     /// From here on, changes of mappings go unreported, so no process's mappings are trusted.
     void begin_blind_spell();
@@ -72,27 +96,29 @@ public:
 
     /// The process to unwind a sample in. Valid until the next call that reports a change.
     Process& process_for_sample(Moment moment);
-    void sample(Process& process, Moment moment, const RawStack& stack, Nanoseconds weight,
-                uint32_t cpu, std::string_view labels = {});
+    void sample(Process& process, Moment moment, const RawStack& stack, Weight weight, uint32_t cpu,
+                std::string_view labels = {});
     /// Fills in the marker's thread and labels.
     void mark(Moment moment, MarkerEvent marker, std::string_view labels);
 
     /// For events that need no tracking.
     EventSink& sink() { return sink_; }
     std::vector<uint32_t> live_pids() const;
+    bool follows(uint32_t pid) const { return processes_.contains(pid); }
     bool saw_every_change() const { return blind_until_ == 0; }
     Modules& modules() { return modules_; }
     /// How many samples had a stack that is not whole.
     uint64_t cut_count() const { return cut_count_; }
 
 private:
-    Process& begin_process(Moment moment, std::string name);
+    Process& begin_process(Moment moment, std::string name, uint32_t forked_from = kNone);
+    void complete_name(Process& process, const MappedFile& file);
     void end_process(Process& process, Nanoseconds time);
     Process& process_of(Moment moment);
     ThreadEvent& begin_thread(Process& process, Moment moment, std::string name);
     ThreadEvent& thread_of(Process& process, Moment moment);
     void end_thread(ThreadEvent& thread, Nanoseconds time);
-    void add_mapping(Process& process, const MappedFile& file);
+    void add_mapping(Process& process, MappedFile file, uint32_t tid);
     void begin_segment();
     void begin_segment_if_full();
     Index intern_labels(std::string_view own);

@@ -107,9 +107,10 @@ Recipe Image::infer(ImageAddress address, bool interrupted, const CodeReader& co
     auto symbol = fallbacks_.symbols.find(address);
     if (symbol && !symbol->sized) symbol.reset();
     // Every goroutine's stack begins with a made-up call from goexit.
-    bool is_root =
-        symbol ? symbol->range.start == elf_.entry() || symbol->name == "runtime.goexit.abi0"
-               : is_entry_code(address);
+    bool is_root = symbol ? symbol->range.start == elf_.entry() ||
+                                symbol->name == "runtime.goexit.abi0" ||
+                                symbol->name == "runtime.goexit"
+                          : is_entry_code(address);
     if (is_root) return Amd64::root();
 
     const object::Section* section = elf_.code_section_at(address);

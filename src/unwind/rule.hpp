@@ -90,6 +90,7 @@ enum class End : uint8_t {
     kRegisterMissing = 9,
     kThrowing = 10,
     kPending = 11,
+    kWaitUnseen = 12,
 };
 
 /// The CAUSE in "[cut: CAUSE]".
@@ -105,6 +106,7 @@ constexpr std::string_view describe(End end) {
         case End::kMappingsLost: return "mappings lost";
         case End::kRegisterMissing: return "needs an unsampled register";
         case End::kThrowing: return "exception in flight";
+        case End::kWaitUnseen: return "wait not seen";
         case End::kPending: return "library not read yet";
         case End::kUnsupportedCpu: return "unsupported instruction set";
     }

@@ -138,7 +138,7 @@ TEST(Firefox, DamageIsRefusedWithItsCause) {
 
 TEST(Firefox, AStackDeeperThanTheLimitIsRefused) {
     Profile profile = profile_of({{std::vector<std::string>(kMaxStackDepth + 1, "f"), 1}});
-    EXPECT_THAT(error_of(read(written(profile, "firefox"))), HasSubstr("over 65,536 frames"));
+    EXPECT_THAT(error_of(read(written(profile, "firefox"))), HasSubstr("over 2,097,152 frames"));
 }
 
 TEST(Replacement, AFailedWriteLeavesTheOldFileAndNothingElse) {

@@ -116,7 +116,7 @@ TEST(Tracker, EachSegmentStandsAloneAndTogetherTheyGiveOneProfile) {
     tracker.map({moment.pid, 0x1000, 0x1000, {}, "/gone/library"}, 1);
     for (Address i = 0; i < 100; i++) {
         std::array<Address, 2> frames{0x1000 + i % 20, 0x1800};
-        tracker.sample(tracker.process_for_sample(moment), moment, {.user = frames}, 1, 0);
+        tracker.sample(tracker.process_for_sample(moment), moment, {.user = frames}, {1}, 0);
     }
     size_t segments = 0;
     for (size_t start = 0; start < log.events.size(); start++) {

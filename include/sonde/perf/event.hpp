@@ -12,6 +12,8 @@ namespace sonde::perf {
 struct Target {
     int pid = 0;
     int cpu = -1;
+    /// `pid` is then a descriptor of a cgroup's folder.
+    bool is_cgroup = false;
 };
 
 /// Fields that `read_format` leaves out are zero.

@@ -97,16 +97,32 @@ struct Throttle {
     uint64_t time = 0;
 };
 
+/// PERF_RECORD_SWITCH or PERF_RECORD_SWITCH_CPU_WIDE. `origin_of` gives the thread.
+struct Switch {
+    bool out = false;
+    /// It left the CPU although it could have run on.
+    bool preempted = false;
+};
+
 /// A type that this library does not decode.
 struct Unknown {};
 /// A record too short for its layout.
 struct Malformed {};
 
 using Decoded = std::variant<Unknown, Malformed, Sample, Mapping, Name, Fork, Exit, Lost,
-                             LostSamples, Throttle>;
+                             LostSamples, Throttle, Switch>;
 
 /// Safe on any bytes. Does not allocate.
 Decoded decode(const Record& record, const Layout& layout) noexcept;
+
+/// The thread that was running, and the event that wrote the record. Zero where the layout has
+/// none.
+struct Origin {
+    uint32_t pid = 0;
+    uint32_t tid = 0;
+    uint64_t id = 0;
+};
+Origin origin_of(const Record& record, const Layout& layout) noexcept;
 
 /// The record's time without decoding the rest; 0 if the layout has none.
 uint64_t time_of(const Record& record, const Layout& layout) noexcept;

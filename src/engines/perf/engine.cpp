@@ -1,5 +1,7 @@
 #include "engines/perf/engine.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -9,47 +11,102 @@ namespace sonde::engines {
 namespace {
 
 constexpr uint64_t kLongestPath = 4096;
+constexpr Nanoseconds kExitTakes = kSecond;
+/// Where context switches bring their stacks, few are left to read.
+constexpr Nanoseconds kSlowLook = 10 * kMillisecond;
 
-bool holds_changes(size_t ring) { return ring % 2 == 1; }
+Nanoseconds busy_time_of_system(perf::Kernel& kernel) {
+    // User, nice, system, idle, waiting for I/O, and two kinds of interrupt.
+    std::string line = kernel.setting("/proc/stat").value_or("");
+    std::string_view rest = line;
+    take_word(rest);
+    uint64_t ticks = 0;
+    for (int is_busy : {1, 1, 1, 0, 0, 1, 1})
+        ticks += parse_number(take_word(rest)).value_or(0) * is_busy;
+    return static_cast<Nanoseconds>(ticks) * (kSecond / ::sysconf(_SC_CLK_TCK));
+}
 
 }  // namespace
 
-PerfEngine::PerfEngine(PerfEvents events, trace::Tracker& tracker, perf::Kernel& kernel)
+PerfEngine::PerfEngine(PerfEvents events, trace::Tracker& tracker, perf::Kernel& kernel,
+                       WaitSource* wait_source)
     : events_(std::move(events)),
       tracker_(tracker),
       kernel_(kernel),
       translator_(tracker),
       cpus_(events_.cpus.size(), {events_.cycle_time, {}}),
-      losses_(2 * events_.cpus.size()) {
-    for (size_t ring = 0; ring < losses_.size(); ring++) {
-        merger_.add(event_of(ring),
-                    kRecordOverhead + (holds_changes(ring) ? kLongestPath : events_.stack_copy),
-                    holds_changes(ring));
-        polled_.push_back({event_of(ring).descriptor(), POLLIN, 0});
+      rings_(events_.ring_count()),
+      polled_(rings_.size() + 1) {
+    for (size_t ring = 0; ring < rings_.size(); ring++) {
+        bool holds_changes = events_.kind_of(ring) == RingKind::kChanges;
+        merger_.add(owner_of(ring),
+                    kRecordOverhead + (holds_changes ? kLongestPath : events_.stack_copy),
+                    holds_changes);
     }
-    polled_.push_back({-1, POLLIN, 0});
+    if (events_.options.records_waits) waits_.emplace(tracker, events_.interval, wait_source);
 }
 
-perf::Event& PerfEngine::event_of(size_t ring) {
-    CpuEvents& cpu = events_.cpus[ring / 2];
-    return holds_changes(ring) ? cpu.changes : cpu.samples;
+bool PerfEngine::is_cpu_wide() const {
+    return events_.options.scope == PerfScope::kSystem ||
+           events_.options.scope == PerfScope::kCgroup;
+}
+
+void PerfEngine::adopt(uint32_t pid, std::span<const uint32_t> threads, Nanoseconds time) {
+    tracker_.adopt(pid, threads, time);
+    // Kernel threads mostly wait for work.
+    if (!waits_ || tracker_.process_for_sample({pid, pid, time}).space.empty()) return;
+    for (uint32_t tid : threads) waits_->add_old({pid, tid, time});
+}
+
+void PerfEngine::start() {
+    for (size_t target = 0; target < events_.targets.size(); target++) {
+        for (RingKind kind : {RingKind::kWaits, RingKind::kSamples}) events_.enable(target, kind);
+    }
+    cpu_time_at_start_ = measure_cpu_time();
+    if (waits_) waits_->on_loss(monotonic_now());
+}
+
+Result<> PerfEngine::add_command(uint32_t pid) {
+    poll(-1, 0);
+    // The first holds the rings.
+    for (; watched_ > 1; watched_--) {
+        for (size_t ring = 0; ring < rings_.size(); ring++) {
+            auto reading = events_.targets[1][ring].read();
+            if (!reading) continue;
+            perf::Reading& closed = rings_[ring].closed;
+            closed = {closed.count + reading->count, 0, closed.time_running + reading->time_running,
+                      0, closed.lost + reading->lost};
+        }
+        events_.targets.erase(events_.targets.begin() + 1);
+    }
+    return events_.add_target(static_cast<int>(pid), kernel_);
+}
+
+void PerfEngine::poll(int wake, Nanoseconds timeout) {
+    auto milliseconds =
+        static_cast<int>((std::max<Nanoseconds>(timeout, 0) + kMillisecond - 1) / kMillisecond);
+    // A ring wakes all events that write to it, so those of any one target will do.
+    for (;; milliseconds = 0, watched_++) {
+        for (size_t ring = 0; ring < rings_.size(); ring++)
+            polled_[ring] = {targets_gone() ? -1 : events_.targets[watched_][ring].descriptor(),
+                             POLLIN, 0};
+        polled_.back() = {wake, POLLIN, 0};
+        kernel_.poll(polled_, milliseconds);
+        auto has_hung_up = [](const pollfd& entry) { return (entry.revents & POLLHUP) != 0; };
+        if (!std::all_of(polled_.begin(), polled_.end() - 1, has_hung_up)) return;
+    }
 }
 
 void PerfEngine::pump(int wake, Nanoseconds timeout) {
-    polled_.back().fd = wake;
-    auto milliseconds =
-        static_cast<int>((std::max<Nanoseconds>(timeout, 0) + kMillisecond - 1) / kMillisecond);
-    if (kernel_.poll(polled_, records_left_ ? 0 : milliseconds) > 0) {
-        for (pollfd& entry : polled_) {
-            if ((entry.revents & POLLHUP) != 0) entry.fd = -1;
-        }
-    }
+    if (waits_) timeout = std::min(timeout, next_look_ - monotonic_now());
+    poll(wake, records_left_ ? 0 : timeout);
+    Nanoseconds now = monotonic_now();
     drain();
-}
-
-bool PerfEngine::targets_gone() const {
-    return std::all_of(polled_.begin(), polled_.end() - 1,
-                       [](const pollfd& entry) { return entry.fd < 0; });
+    end_exits(now - kExitTakes);
+    if (!waits_ || now < next_look_) return;
+    waits_->look(now);
+    next_look_ =
+        now + (events_.samples_kernel ? std::max(events_.interval, kSlowLook) : events_.interval);
 }
 
 void PerfEngine::drain() {
@@ -63,74 +120,171 @@ void PerfEngine::on_gap(size_t /*ring*/) {
 }
 
 void PerfEngine::on_record(size_t ring, const perf::Record& record, uint64_t time) {
-    const perf::Layout& layout = event_of(ring).layout();
+    const perf::Layout& layout = owner_of(ring).layout();
     perf::Decoded decoded = perf::decode(record, layout);
-    time += static_cast<uint64_t>(events_.clock_offset);
-    if (auto* sample = std::get_if<perf::Sample>(&decoded)) {
-        sample->time = time;
-        // The kernel varies the cycles between samples, so each sample is weighed by its own.
-        double cycle_time = cpus_[ring / 2].cycle_time;
-        Nanoseconds weight = cycle_time > 0
-                                 ? std::llround(static_cast<double>(sample->period) * cycle_time)
-                                 : events_.interval;
-        translator_.sample(*sample, layout, weight,
-                           static_cast<uint32_t>(events_.cpus[ring / 2].cpu));
-    } else if (const auto* lost = std::get_if<perf::Lost>(&decoded)) {
-        count_loss(ring, lost->count);
+    perf::Origin origin = perf::origin_of(record, layout);
+    trace::Moment moment{origin.pid, origin.tid,
+                         static_cast<Nanoseconds>(time) + events_.clock_offset};
+    if (const auto* lost = std::get_if<perf::Lost>(&decoded)) {
+        if (waits_ && events_.kind_of(ring) == RingKind::kSamples)
+            waits_->on_loss(static_cast<Nanoseconds>(perf::time_of(record, layout)) +
+                            events_.clock_offset);
+        return count_loss(ring, lost->count);
+    }
+    // The idle task, and those that our pid namespace does not show.
+    if (is_cpu_wide() && (origin.pid == 0 || origin.pid == UINT32_MAX || origin.tid == UINT32_MAX))
+        return;
+    if (origin.id != 0 && !std::holds_alternative<perf::Exit>(decoded) &&
+        counted_event_.try_emplace({origin.tid, ring}, origin.id).first->second != origin.id)
+        return;
+
+    if (const auto* sample = std::get_if<perf::Sample>(&decoded)) {
+        on_sample(ring, *sample, moment);
+    } else if (const auto* change = std::get_if<perf::Switch>(&decoded)) {
+        on_switch(ring, *change, moment);
     } else if (const auto* dropped = std::get_if<perf::LostSamples>(&decoded)) {
         tracker_.sink().write(trace::LossEvent{trace::LossCause::kDropped, dropped->count});
     } else if (const auto* throttle = std::get_if<perf::Throttle>(&decoded)) {
         if (throttle->stopped)
             tracker_.sink().write(trace::LossEvent{trace::LossCause::kThrottled, 1});
     } else {
-        translator_.change(decoded, static_cast<Nanoseconds>(time));
+        on_change(decoded, moment.time);
+    }
+}
+
+void PerfEngine::on_sample(size_t ring, perf::Sample sample, trace::Moment moment) {
+    const perf::Layout& layout = owner_of(ring).layout();
+    sample.time = static_cast<uint64_t>(moment.time);
+    bool may_wait =
+        waits_ && !exiting_.contains(moment.tid) && sample.user_abi != PERF_SAMPLE_REGS_ABI_NONE;
+    if (events_.kind_of(ring) == RingKind::kWaits) {
+        if (may_wait)
+            waits_->on_stack(
+                moment, translator_.unwind(sample, layout, tracker_.process_for_sample(moment)));
+        return;
+    }
+    // The kernel varies the cycles between samples, so each sample is weighed by its own.
+    double cycle_time = cpus_[events_.cpu_of(ring)].cycle_time;
+    trace::Weight weight{cycle_time > 0
+                             ? std::llround(static_cast<double>(sample.period) * cycle_time)
+                             : events_.interval,
+                         may_wait ? waits_->take_delay(moment) : 0};
+    translator_.sample(sample, layout, weight,
+                       static_cast<uint32_t>(events_.cpus[events_.cpu_of(ring)]));
+}
+
+void PerfEngine::on_switch(size_t ring, perf::Switch change, trace::Moment moment) {
+    if (exiting_.contains(moment.tid) || !tracker_.follows(moment.pid)) return;
+    auto cpu = static_cast<uint32_t>(events_.cpus[events_.cpu_of(ring)]);
+    if (waits_ && !tracker_.process_for_sample(moment).space.empty())
+        change.out ? waits_->on_switch_out(moment, change.preempted, cpu)
+                   : waits_->on_switch_in(moment);
+    if (!events_.options.marks_switches) return;
+    Nanoseconds since = std::exchange(on_cpu_since_[moment.tid], change.out ? 0 : moment.time);
+    if (!change.out || since == 0) return;
+    tracker_.mark(
+        moment,
+        {.start = since,
+         .end = moment.time,
+         .name = "Running on CPU",
+         .text = format("CPU {}, then {}", cpu, change.preempted ? "preempted" : "blocked"),
+         .cpu = cpu},
+        {});
+}
+
+void PerfEngine::on_change(const perf::Decoded& record, Nanoseconds time) {
+    if (const auto* exit = std::get_if<perf::Exit>(&record)) {
+        trace::Moment moment{exit->pid, exit->tid, time};
+        if (waits_) waits_->on_exit(moment);
+        on_cpu_since_.erase(exit->tid);
+        for (size_t ring = 0; ring < rings_.size() && !counted_event_.empty(); ring++)
+            counted_event_.erase({exit->tid, ring});
+        if (is_cpu_wide()) {
+            exits_.push_back(moment);
+            exiting_.insert(exit->tid);
+            return;
+        }
+    }
+    const auto* fork = std::get_if<perf::Fork>(&record);
+    const auto* name = std::get_if<perf::Name>(&record);
+    // An id that is used again ends the wait for its last owner.
+    if ((fork != nullptr && exiting_.contains(fork->tid)) ||
+        (name != nullptr && name->by_exec && exiting_.contains(name->tid)))
+        end_exits(time + 1);
+    translator_.change(record, time);
+}
+
+void PerfEngine::end_exits(Nanoseconds before) {
+    for (; !exits_.empty() && exits_.front().time < before; exits_.pop_front()) {
+        exiting_.erase(exits_.front().tid);
+        tracker_.exit(exits_.front());
     }
 }
 
 void PerfEngine::count_loss(size_t ring, uint64_t count) {
-    losses_[ring] += count;
-    auto cause =
-        holds_changes(ring) ? trace::LossCause::kMappingRecords : trace::LossCause::kRingFull;
+    rings_[ring].announced_losses += count;
+    // A wait that has lost its stack gets one as an ordinary user's do.
+    if (events_.kind_of(ring) == RingKind::kWaits) return;
+    auto cause = events_.kind_of(ring) == RingKind::kChanges ? trace::LossCause::kMappingRecords
+                                                             : trace::LossCause::kRingFull;
     tracker_.sink().write(trace::LossEvent{cause, count});
+}
+
+perf::Reading PerfEngine::read_ring(size_t ring) {
+    perf::Reading sum = rings_[ring].closed;
+    for (const std::vector<perf::Event>& target : events_.targets) {
+        auto reading = target[ring].read();
+        if (reading)
+            sum = {sum.count + reading->count, 0, sum.time_running + reading->time_running, 0,
+                   sum.lost + reading->lost};
+    }
+    return sum;
 }
 
 Nanoseconds PerfEngine::measure_cpu_time() {
     Nanoseconds total = 0;
     for (size_t i = 0; i < cpus_.size(); i++) {
-        if (auto reading = events_.cpus[i].changes.read())
-            total += static_cast<Nanoseconds>(reading->time_running);
-        if (events_.cycle_time == 0) continue;
+        size_t first_ring = i * events_.attributes.size();
+        total +=
+            static_cast<Nanoseconds>(read_ring(first_ring + raw(RingKind::kChanges)).time_running);
+        // An idle CPU's time adds no cycles either, and would pass for a slow clock.
+        if (events_.cycle_time == 0 || events_.options.scope == PerfScope::kSystem) continue;
         CpuState& cpu = cpus_[i];
-        auto now = events_.cpus[i].samples.read();
-        if (!now || now->count <= cpu.last_reading.count ||
-            now->time_running < cpu.last_reading.time_running + kMillisecond) {
+        perf::Reading now = read_ring(first_ring + raw(RingKind::kSamples));
+        if (now.count <= cpu.last_reading.count ||
+            now.time_running < cpu.last_reading.time_running + kMillisecond)
             continue;
-        }
-        cpu.cycle_time = static_cast<double>(now->time_running - cpu.last_reading.time_running) /
-                         static_cast<double>(now->count - cpu.last_reading.count);
+        cpu.cycle_time = static_cast<double>(now.time_running - cpu.last_reading.time_running) /
+                         static_cast<double>(now.count - cpu.last_reading.count);
         // Time in the kernel adds no cycles where it is excluded, and would pass for a slow clock.
         constexpr double kMaxSlowdown = 1.5;
         if (!events_.samples_kernel)
             cpu.cycle_time = std::min(cpu.cycle_time, kMaxSlowdown * events_.cycle_time);
-        cpu.last_reading = *now;
+        cpu.last_reading = now;
     }
-    return total;
+    if (events_.options.scope == PerfScope::kSystem) total = busy_time_of_system(kernel_);
+    return total - cpu_time_at_start_;
 }
 
 void PerfEngine::stop() {
-    // It can fail only for an event that has stopped already.
-    for (size_t ring = 0; ring < losses_.size(); ring++) std::ignore = event_of(ring).disable();
+    Nanoseconds now = monotonic_now();
+    for (std::vector<perf::Event>& target : events_.targets) {
+        // It can fail only for an event that has stopped already.
+        for (perf::Event& event : target) std::ignore = event.disable();
+    }
     drain();
+    if (waits_) waits_->finish(now);
+    end_exits(trace::Tracker::kNever);
     // A loss at the very end has no later record to announce it.
-    for (size_t ring = 0; ring < losses_.size(); ring++) {
-        auto reading = event_of(ring).read();
-        if (!reading || reading->lost <= losses_[ring]) continue;
+    for (size_t ring = 0; ring < rings_.size(); ring++) {
+        uint64_t lost = read_ring(ring).lost;
+        uint64_t announced = rings_[ring].announced_losses;
+        if (lost <= announced) continue;
         if (merger_.was_ever_full(ring)) {
-            count_loss(ring, reading->lost - losses_[ring]);
+            count_loss(ring, lost - announced);
         } else {
             // Some kernels count the periods that a late timer missed in the same number.
-            tracker_.sink().write(
-                trace::LossEvent{trace::LossCause::kSkipped, reading->lost - losses_[ring]});
+            tracker_.sink().write(trace::LossEvent{trace::LossCause::kSkipped, lost - announced});
         }
     }
 }

@@ -1,23 +1,35 @@
 #pragma once
 
+#include <deque>
+
 #include "engines/perf/events.hpp"
 #include "engines/perf/merger.hpp"
 #include "engines/perf/translator.hpp"
+#include "engines/perf/waits.hpp"
 
 namespace sonde::engines {
 
-/// Samples a process and all its descendants with perf_event. One thread drives it.
+/// Samples other processes with perf_event. One thread drives it.
 class PerfEngine final : private RingMerger::Reader {
 public:
-    PerfEngine(PerfEvents events, trace::Tracker& tracker, perf::Kernel& kernel);
+    /// `wait_source` serves where the events record waits, and may be null.
+    PerfEngine(PerfEvents events, trace::Tracker& tracker, perf::Kernel& kernel,
+               WaitSource* wait_source = nullptr);
     PerfEngine(const PerfEngine&) = delete;
     PerfEngine& operator=(const PerfEngine&) = delete;
+
+    /// Takes in a process that is running already. Its changes must be being recorded.
+    void adopt(uint32_t pid, std::span<const uint32_t> threads, Nanoseconds time);
+    /// Begins sampling, where no exec does that.
+    void start();
+    /// Takes in another command, from its next exec.
+    Result<> add_command(uint32_t pid);
 
     /// Waits until there are records, `wake` is readable or `timeout` has passed, and then passes
     /// on what the rings hold.
     void pump(int wake, Nanoseconds timeout);
     /// Whether every process that it watched has exited.
-    bool targets_gone() const;
+    bool targets_gone() const { return watched_ == events_.targets.size(); }
     /// The time that the targets have spent on a CPU, by the kernel's count. It interrupts them,
     /// so call it a few times a second. It also keeps the weights of cycle samples true.
     Nanoseconds measure_cpu_time();
@@ -29,22 +41,44 @@ private:
         double cycle_time = 0;
         perf::Reading last_reading;
     };
+    struct Ring {
+        uint64_t announced_losses = 0;
+        /// The sums of events that have been closed.
+        perf::Reading closed;
+    };
 
+    bool is_cpu_wide() const;
+    void poll(int wake, Nanoseconds timeout);
     void drain();
+    perf::Reading read_ring(size_t ring);
     void on_record(size_t ring, const perf::Record& record, uint64_t time) override;
     void on_gap(size_t ring) override;
+    void on_sample(size_t ring, perf::Sample sample, trace::Moment moment);
+    void on_switch(size_t ring, perf::Switch change, trace::Moment moment);
+    void on_change(const perf::Decoded& record, Nanoseconds time);
+    void end_exits(Nanoseconds before);
     void count_loss(size_t ring, uint64_t count);
-    perf::Event& event_of(size_t ring);
+    perf::Event& owner_of(size_t ring) { return events_.targets.front()[ring]; }
 
     PerfEvents events_;
     trace::Tracker& tracker_;
     perf::Kernel& kernel_;
     PerfTranslator translator_;
     RingMerger merger_;
+    std::optional<Waits> waits_;
     std::vector<CpuState> cpus_;
-    /// These go by ring number: samples then changes, for each CPU. `polled_` ends with `wake`.
-    std::vector<uint64_t> losses_;
+    std::vector<Ring> rings_;
+    /// The target whose events are polled. All before it have exited, with all that they started.
+    size_t watched_ = 0;
     std::vector<pollfd> polled_;
+    /// By tid and ring, the event that counts, where a thread can have two.
+    HashMap<std::pair<uint32_t, size_t>, uint64_t> counted_event_;
+    /// A CPU's events see a thread's last moments after the record of its exit, so that is put off.
+    std::deque<trace::Moment> exits_;
+    boost::unordered_flat_set<uint32_t> exiting_;
+    HashMap<uint32_t, Nanoseconds> on_cpu_since_;
+    Nanoseconds cpu_time_at_start_ = 0;
+    Nanoseconds next_look_ = 0;
     bool records_left_ = false;
     bool saw_gap_ = false;
 };

@@ -25,6 +25,7 @@ constexpr Nanoseconds kSlackAtWakeUp = 40 * kMillisecond;
 constexpr Nanoseconds kSlackForFullCopy = 15 * kMillisecond;
 
 struct Plan {
+    PerfOptions options;
     Nanoseconds interval = 0;
     bool cycles = false;
     bool kernel = true;
@@ -34,8 +35,11 @@ struct Plan {
     uint64_t ring_size = 0;
     uint32_t stack_copy = 0;
 
-    uint64_t changes_ring_size() const {
-        return std::clamp(ring_size / 8, kMinRingSize, kMaxChangesRingSize);
+    size_t kinds() const { return options.records_waits && kernel ? 3 : 2; }
+    uint64_t size_of(RingKind kind) const {
+        return kind == RingKind::kChanges
+                   ? std::clamp(ring_size / 8, kMinRingSize, kMaxChangesRingSize)
+                   : ring_size;
     }
 };
 
@@ -45,7 +49,12 @@ perf_event_attr shared_attributes(const Plan& plan) {
     attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
     attributes.read_format =
         PERF_FORMAT_TOTAL_TIME_RUNNING | (plan.lost_counts ? PERF_FORMAT_LOST : 0);
-    attributes.disabled = attributes.enable_on_exec = attributes.inherit = true;
+    PerfScope scope = plan.options.scope;
+    // A thread that is born while we attach can get two sets of events, which the id tells apart.
+    if (scope == PerfScope::kProcesses) attributes.sample_type |= PERF_SAMPLE_ID;
+    attributes.disabled = true;
+    attributes.enable_on_exec = scope == PerfScope::kCommand;
+    attributes.inherit = scope == PerfScope::kCommand || scope == PerfScope::kProcesses;
     attributes.sample_id_all = attributes.watermark = attributes.use_clockid = true;
     attributes.clockid = CLOCK_MONOTONIC;
     attributes.exclude_kernel = !plan.kernel;
@@ -69,6 +78,10 @@ perf_event_attr sample_attributes(const Plan& plan) {
     }
     if (plan.kernel) attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
     attributes.exclude_callchain_user = true;
+    attributes.exclude_idle = !attributes.inherit && !plan.cycles;
+    attributes.context_switch = plan.options.records_waits || plan.options.marks_switches;
+    // Marker files need not be mapped as code. Here, mappings of data wake nobody.
+    attributes.mmap_data = true;
     attributes.sample_regs_user = kSampledRegisters;
     attributes.sample_stack_user = plan.stack_copy;
     // Wake-ups are most of the recorder's cost, so take samples in batches as large as are safe.
@@ -88,6 +101,25 @@ perf_event_attr change_attributes(const Plan& plan) {
     // At once, so that a file is opened before it can be replaced.
     attributes.wakeup_watermark = 1;
     return attributes;
+}
+
+perf_event_attr wait_attributes(const Plan& plan) {
+    // A busy server switches far more often than it is sampled. A deeper stack is read from
+    // outside.
+    constexpr uint32_t kWaitStackCopy = 16 * kKiB;
+    perf_event_attr attributes = shared_attributes(plan);
+    attributes.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+    attributes.sample_period = 1;
+    attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attributes.sample_regs_user = kSampledRegisters;
+    attributes.sample_stack_user = std::min(plan.stack_copy, kWaitStackCopy);
+    attributes.wakeup_watermark = static_cast<uint32_t>(plan.ring_size / 4);
+    return attributes;
+}
+
+perf_event_attr attributes_for(RingKind kind, const Plan& plan) {
+    if (kind == RingKind::kWaits) return wait_attributes(plan);
+    return kind == RingKind::kSamples ? sample_attributes(plan) : change_attributes(plan);
 }
 
 /// Counts cycles over a short spin. 0 if there is no counter, or one that opens and never counts,
@@ -118,49 +150,70 @@ uint32_t choose_stack_copy(const Plan& plan, uint32_t asked) {
 }
 
 /// Gives up the feature that `code` may be refusing. False if none is left to give up.
-bool relax(Plan& plan, int code, bool for_samples) {
+bool relax(Plan& plan, int code) {
     auto drop = [](bool& feature) { return std::exchange(feature, false); };
     if (code == EMFILE || code == ESRCH) return false;
     if (code == EACCES || code == EPERM) return drop(plan.kernel);
-    if (for_samples) return drop(plan.cycles);
     return code == EINVAL && (drop(plan.lost_counts) || drop(plan.build_ids));
 }
 
-Result<perf::Event> open_relaxing(Plan& plan, bool for_samples, perf::Target target,
-                                  perf::Kernel& kernel) {
-    while (true) {
-        auto event = perf::Event::open(
-            for_samples ? sample_attributes(plan) : change_attributes(plan), target, kernel);
-        if (event || !relax(plan, event.error().code, for_samples)) return event;
+/// All CPUs must sample alike, although one kind of core may lack the counter.
+Result<std::vector<perf::Event>> open_all(Plan& plan, std::span<const int> cpus,
+                                          perf::Kernel& kernel) {
+    auto open = [&](RingKind kind, int cpu) {
+        const PerfOptions& options = plan.options;
+        perf::Target target{options.scope == PerfScope::kSystem ? -1 : options.pid, cpu,
+                            options.scope == PerfScope::kCgroup};
+        return perf::Event::open(attributes_for(kind, plan), target, kernel);
+    };
+    for (Result<perf::Event> probe = open(RingKind::kChanges, cpus[0]); !probe;
+         probe = open(RingKind::kChanges, cpus[0])) {
+        if (!relax(plan, probe.error().code)) return probe.error();
     }
-}
-
-Result<std::vector<CpuEvents>> open_all(Plan& plan, int pid, std::span<const int> cpus,
-                                        perf::Kernel& kernel) {
-    std::vector<CpuEvents> opened;
-    for (int cpu : cpus) {
-        bool had_cycles = plan.cycles;
-        SONDE_ASSIGN(perf::Event changes, open_relaxing(plan, false, {pid, cpu}, kernel));
-        SONDE_ASSIGN(perf::Event samples, open_relaxing(plan, true, {pid, cpu}, kernel));
-        opened.push_back({cpu, std::move(samples), std::move(changes)});
-        if (had_cycles != plan.cycles) {
-            // One kind of core may lack the counter, and all must sample alike.
-            opened.clear();
-            return open_all(plan, pid, cpus, kernel);
+    std::vector<perf::Event> opened;
+    while (opened.size() < cpus.size() * plan.kinds()) {
+        auto event = open(static_cast<RingKind>(opened.size() % plan.kinds()),
+                          cpus[opened.size() / plan.kinds()]);
+        if (event) {
+            opened.push_back(*std::move(event));
+            continue;
         }
+        int code = event.error().code;
+        if (code == EMFILE || code == ESRCH || !std::exchange(plan.cycles, false))
+            return event.error();
+        opened.clear();
     }
     return opened;
 }
 
-Result<> map_rings(const Plan& plan, std::span<CpuEvents> cpus, size_t page_size) {
-    for (CpuEvents& events : cpus) {
-        SONDE_TRY(events.samples.map_ring(std::max<uint64_t>(plan.ring_size, page_size)));
-        SONDE_TRY(events.changes.map_ring(std::max<uint64_t>(plan.changes_ring_size(), page_size)));
+Result<> map_rings(const Plan& plan, std::span<perf::Event> events, size_t page_size) {
+    for (size_t ring = 0; ring < events.size(); ring++) {
+        uint64_t size = plan.size_of(static_cast<RingKind>(ring % plan.kinds()));
+        SONDE_TRY(events[ring].map_ring(std::max<uint64_t>(size, page_size)));
     }
     return {};
 }
 
 }  // namespace
+
+Result<> PerfEvents::add_target(int tid, perf::Kernel& kernel) {
+    std::vector<perf::Event> opened;
+    for (size_t ring = 0; ring < ring_count(); ring++) {
+        SONDE_ASSIGN(perf::Event event, perf::Event::open(attributes[raw(kind_of(ring))],
+                                                          {tid, cpus[cpu_of(ring)]}, kernel));
+        SONDE_TRY(event.share_ring(targets.front()[ring]));
+        opened.push_back(std::move(event));
+    }
+    targets.push_back(std::move(opened));
+    return {};
+}
+
+void PerfEvents::enable(size_t target, RingKind kind) {
+    // It can fail only for a thread that has exited.
+    for (size_t ring = raw(kind); ring < ring_count() && raw(kind) < attributes.size();
+         ring += attributes.size())
+        std::ignore = targets[target][ring].enable();
+}
 
 Nanoseconds choose_interval(double rate, perf::Kernel& kernel, Feedback& feedback) {
     auto allowed = perf::kernel_setting("perf_event_max_sample_rate", kernel);
@@ -195,7 +248,8 @@ Result<PerfEvents> open_perf_events(const PerfOptions& options, perf::Kernel& ke
                                     Feedback& feedback) {
     SONDE_ASSIGN(std::vector<int> cpus, perf::online_cpus(kernel));
     double cycle_time = measure_cycle_time(kernel);
-    Plan plan{.interval = choose_interval(options.rate, kernel, feedback),
+    Plan plan{.options = options,
+              .interval = choose_interval(options.rate, kernel, feedback),
               .cycles = cycle_time > 0};
     auto samples_per_ring =
         static_cast<uint64_t>(std::max<Nanoseconds>(kWantedSlack / plan.interval, 16));
@@ -205,7 +259,7 @@ Result<PerfEvents> open_perf_events(const PerfOptions& options, perf::Kernel& ke
     // Locked memory is shared with the user's other processes, so only trying tells what fits.
     for (;; plan.ring_size /= 2) {
         plan.stack_copy = choose_stack_copy(plan, options.stack_copy);
-        SONDE_ASSIGN(std::vector<CpuEvents> opened, open_all(plan, options.pid, cpus, kernel));
+        SONDE_ASSIGN(std::vector<perf::Event> opened, open_all(plan, cpus, kernel));
         Result<> mapped = map_rings(plan, opened, kernel.page_size());
         if (!mapped && plan.ring_size <= kMinRingSize) return mapped.error();
         if (!mapped) continue;
@@ -215,8 +269,19 @@ Result<PerfEvents> open_perf_events(const PerfOptions& options, perf::Kernel& ke
                        "Raise ulimit -l for deeper stacks",
                        plan.stack_copy / kKiB));
         }
-        return PerfEvents{std::move(opened), plan.interval,   plan.cycles ? cycle_time : 0,
-                          plan.kernel,       plan.stack_copy, clock_offset(kernel)};
+        PerfEvents events{options,
+                          cpus,
+                          {},
+                          {},
+                          plan.interval,
+                          plan.cycles ? cycle_time : 0,
+                          plan.kernel,
+                          plan.stack_copy,
+                          clock_offset(kernel)};
+        for (size_t kind = 0; kind < plan.kinds(); kind++)
+            events.attributes.push_back(attributes_for(static_cast<RingKind>(kind), plan));
+        events.targets.push_back(std::move(opened));
+        return events;
     }
 }
 

@@ -6,34 +6,57 @@
 
 namespace sonde::engines {
 
+enum class PerfScope : uint8_t {
+    kCommand,    // from the next exec of `pid`, with all that it starts
+    kProcesses,  // the thread `pid` and those that are added, with all that they start
+    kSystem,
+    kCgroup,  // `pid` is a descriptor of its folder
+};
+
 struct PerfOptions {
-    /// The process whose next exec starts the recording.
     int pid = 0;
     double rate = 1000;
     /// Bytes of stack to copy with each sample; 0 for the most that the rings can carry.
     uint32_t stack_copy = 0;
+    PerfScope scope = PerfScope::kCommand;
+    bool records_waits = false;
+    bool marks_switches = false;
 };
 
 /// A record's size is a 16-bit number, and the kernel trims the copy to fit.
 constexpr uint32_t kMaxStackCopy = 65528;
 
-/// The events of one CPU. Changes of mappings and processes have a ring of their own, so that a
-/// flood of samples cannot push them out.
-struct CpuEvents {
-    int cpu = 0;
-    perf::Event samples;
-    perf::Event changes;
+/// Each CPU has a ring of each kind, so that a flood of one cannot push out another.
+enum class RingKind : uint8_t {
+    kSamples,  // and context switches
+    kChanges,  // of mappings and processes
+    kWaits,    // a stack at each context switch, where the kernel may be sampled
 };
 
 /// The open events, and the settings that this machine and user turned out to allow.
 struct PerfEvents {
-    std::vector<CpuEvents> cpus;
+    PerfOptions options;
+    std::vector<int> cpus;
+    /// By RingKind. There may be none for waits.
+    std::vector<perf_event_attr> attributes;
+    /// For each thread, or for the one scope, an event for each ring. The first ones own the rings.
+    std::vector<std::vector<perf::Event>> targets;
     Nanoseconds interval = 0;
     /// The duration of a cycle when the events were opened; 0 when sampling on the CPU clock.
     double cycle_time = 0;
     bool samples_kernel = false;
     uint32_t stack_copy = 0;
     Nanoseconds clock_offset = 0;
+
+    size_t ring_count() const { return cpus.size() * attributes.size(); }
+    RingKind kind_of(size_t ring) const { return static_cast<RingKind>(ring % attributes.size()); }
+    /// An index into `cpus`.
+    size_t cpu_of(size_t ring) const { return ring / attributes.size(); }
+
+    /// Opens the same events on another thread. The error's code is ESRCH if that is gone.
+    Result<> add_target(int tid, perf::Kernel& kernel);
+    /// They open disabled. A command's are enabled by its exec.
+    void enable(size_t target, RingKind kind);
 };
 
 /// Opens the best events available: cycles before the CPU clock, the kernel included if permitted,

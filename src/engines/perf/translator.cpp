@@ -7,16 +7,17 @@ namespace sonde::engines {
 using unwind::End;
 
 void PerfTranslator::sample(const perf::Sample& sample, const perf::Layout& layout,
-                            Nanoseconds weight, uint32_t cpu, std::string_view labels) {
+                            trace::Weight weight, uint32_t cpu, std::string_view labels) {
     trace::Moment moment{sample.pid, sample.tid, static_cast<Nanoseconds>(sample.time)};
     trace::Tracker::Process& process = tracker_.process_for_sample(moment);
+    tracker_.sample(process, moment, unwind(sample, layout, process), weight, cpu, labels);
+}
+
+trace::RawStack PerfTranslator::unwind(const perf::Sample& sample, const perf::Layout& layout,
+                                       trace::Tracker::Process& process) {
     read_kernel_frames(sample);
-    unwind::Walk walk = moment.time >= process.trusted_from
-                            ? read_user_frames(sample, layout, process)
-                            : unwind::Walk{1, End::kMappingsLost};
-    tracker_.sample(process, moment,
-                    {kernel_frames_, std::span(user_frames_).first(walk.frame_count), walk.end},
-                    weight, cpu, labels);
+    unwind::Walk walk = read_user_frames(sample, layout, process);
+    return {kernel_frames_, std::span(user_frames_).first(walk.frame_count), walk.end};
 }
 
 void PerfTranslator::read_kernel_frames(const perf::Sample& sample) {
@@ -35,6 +36,8 @@ unwind::Walk PerfTranslator::read_user_frames(const perf::Sample& sample,
                                               const perf::Layout& layout,
                                               trace::Tracker::Process& process) {
     if (sample.user_abi == PERF_SAMPLE_REGS_ABI_NONE) return {};
+    if (static_cast<Nanoseconds>(sample.time) < process.trusted_from)
+        return {1, End::kMappingsLost};
     unwind::Registers registers = read_registers(sample, layout.user_registers);
     // Until exec finishes, the registers are the old program's and the mappings the new one's.
     process.started = process.started || !sample.in_kernel ||
@@ -51,14 +54,15 @@ unwind::Walk PerfTranslator::read_user_frames(const perf::Sample& sample,
 }
 
 void PerfTranslator::change(const perf::Decoded& record, Nanoseconds time) {
-    if (const auto* mapping = std::get_if<perf::Mapping>(&record);
-        mapping != nullptr && mapping->executable) {
+    if (const auto* mapping = std::get_if<perf::Mapping>(&record)) {
+        std::string path = mapping->path.text();
+        if (!mapping->executable && !trace::is_side_file(path)) return;
         Buffer build_id(mapping->build_id.first.begin(), mapping->build_id.first.end());
         build_id.insert(build_id.end(), mapping->build_id.second.begin(),
                         mapping->build_id.second.end());
         tracker_.map({mapping->pid, mapping->start, mapping->size, FileOffset{mapping->file_offset},
-                      mapping->path.text(), std::move(build_id), mapping->inode},
-                     time);
+                      std::move(path), std::move(build_id), mapping->inode},
+                     time, mapping->tid);
     } else if (const auto* name = std::get_if<perf::Name>(&record)) {
         trace::Moment moment{name->pid, name->tid, time};
         if (name->by_exec) {

@@ -11,8 +11,11 @@ class PerfTranslator {
 public:
     explicit PerfTranslator(trace::Tracker& tracker) : tracker_(tracker) {}
 
-    void sample(const perf::Sample& sample, const perf::Layout& layout, Nanoseconds weight,
+    void sample(const perf::Sample& sample, const perf::Layout& layout, trace::Weight weight,
                 uint32_t cpu, std::string_view labels = {});
+    /// Valid until the next call.
+    trace::RawStack unwind(const perf::Sample& sample, const perf::Layout& layout,
+                           trace::Tracker::Process& process);
     /// Ignores records that are not about mappings, threads or processes.
     void change(const perf::Decoded& record, Nanoseconds time);
 

@@ -72,6 +72,8 @@ std::unique_ptr<CodeMap> SignalEngine::scan() {
     Nanoseconds start = monotonic_now();
     exchange.is_stale = false;
     std::vector<trace::MappedFile> files = trace::scan_mappings(local::own_pid());
+    std::erase_if(files,
+                  [](const trace::MappedFile& file) { return trace::is_side_file(file.path); });
     if (!files.empty()) tracker_.rescan(process_, files);
     std::unique_ptr<CodeMap> map = CodeMap::of(process_.space, files, map_.get());
     next_unasked_scan_ = start + kScanShare * (monotonic_now() - start);
@@ -152,7 +154,7 @@ void SignalEngine::pass_on(Bytes record) {
     trace::Moment moment{process_.event.pid, header.tid, header.time};
     if (!header.name.view().empty()) tracker_.rename(moment, header.name.view());
     tracker_.sample(process_, moment, {.user = frames_, .end = header.end, .space = &map->space},
-                    header.weight, header.cpu, as_text(reader.take(reader.remaining())));
+                    {header.weight}, header.cpu, as_text(reader.take(reader.remaining())));
 }
 
 }  // namespace sonde::engines::signal

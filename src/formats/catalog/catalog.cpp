@@ -20,11 +20,13 @@ Result<> with_metric(const Profile& profile, const TextOptions& options, Output&
 }
 
 constexpr std::array kFormats{
-    Format{"top", ".txt", write_top},
+    Format{"top", ".txt", write_top, true},
     Format{"tree", "", write_tree},
-    Format{"callers", "", write_callers},
-    Format{"lines", "", write_lines},
-    Format{"labels", "", write_labels},
+    Format{"callers", "", write_callers, true},
+    Format{"lines", "", write_lines, true},
+    Format{"labels", "", write_labels, true},
+    Format{"processes", "", write_processes},
+    Format{"threads", "", write_threads},
     Format{"collapsed", ".folded", with_metric<write_collapsed>},
     Format{"firefox", ".json", with_metric<write_firefox>},
     Format{"pprof", ".pb", with_metric<write_pprof>},
@@ -98,7 +100,10 @@ std::string known_endings() {
 
 Result<> save(const Profile& profile, const Format& format, const TextOptions& options,
               const std::string& path) {
-    auto write = [&](Output& output) { return format.write(profile, options, output); };
+    return save_as(path, [&](Output& output) { return format.write(profile, options, output); });
+}
+
+Result<> save_as(const std::string& path, const std::function<Result<>(Output&)>& write) {
     return replace_file(path, Durability::kSynced, [&](Output& file) {
         return path.ends_with(kGzipEnding) ? write_gzip(file, write) : write(file);
     });

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "formats/text/text.hpp"
 #include "profile/builder.hpp"
 #include "trace/journal.hpp"
@@ -13,6 +15,8 @@ struct Format {
     std::string_view ending;
 
     Result<> (*write)(const profile::Profile&, const TextOptions&, Output&) = nullptr;
+    /// Groups get a table each, where other formats give them a root frame each.
+    bool has_sections = false;
 };
 
 using trace::kJournalEnding;
@@ -29,6 +33,8 @@ std::string known_endings();
 /// Replaces `path` whole or not at all, compressed if it ends in ".gz".
 Result<> save(const profile::Profile& profile, const Format& format, const TextOptions& options,
               const std::string& path);
+
+Result<> save_as(const std::string& path, const std::function<Result<>(Output&)>& write);
 
 /// A journal's frames still need their names.
 using Loaded = std::variant<profile::Profile, profile::RawProfile>;

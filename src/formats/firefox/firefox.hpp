@@ -14,8 +14,11 @@ struct FirefoxCategory {
     std::string_view name;
     std::string_view color;
 };
-constexpr std::array<FirefoxCategory, 4> kFirefoxCategories{
-    {{"Other", "grey"}, {"User", "yellow"}, {"Kernel", "orange"}, {"JIT", "green"}}};
+constexpr std::array<FirefoxCategory, 5> kFirefoxCategories{{{"Other", "grey"},
+                                                             {"User", "yellow"},
+                                                             {"Kernel", "orange"},
+                                                             {"JIT", "green"},
+                                                             {"Waiting", "blue"}}};
 
 Result<> write_firefox(const profile::Profile& profile, Index metric, Output& output);
 Result<profile::Profile> read_firefox(Input& input);

@@ -105,6 +105,9 @@ private:
                                        : whole(metric["interval"].number().value_or(1)),
                                    unit};
         }
+        has_waits_ = profile_.metrics[0].name == "wall" &&
+                     !root_["threads"].at(0)["samples"]["threadCPUDelta"].is_null();
+        if (has_waits_) profile_.metrics.push_back({"cpu", profile_.metrics[0].interval});
         for (size_t i = 0; i < extension["labelSets"].size(); i++) {
             const Json& texts = extension["labelSets"].at(i);
             std::string set;
@@ -113,7 +116,8 @@ private:
             label_sets_.push_back(profile_.label_sets.intern(set));
         }
         Recording& recording = profile_.recording;
-        recording = {.command = std::string(meta_["arguments"].text()),
+        recording = {.name = std::string(extension["name"].text()),
+                     .command = std::string(meta_["arguments"].text()),
                      .engine = std::string(extension["engine"].text()),
                      .wall_start = nanoseconds(meta_["startTime"].number()),
                      .duration = nanoseconds(meta_["profilingEndTime"].number()),
@@ -250,6 +254,15 @@ private:
     }
 
     void read_thread(const Json& json) {
+        Thread thread{kNone,
+                      id_of(json["tid"]),
+                      std::string(json["name"].text()),
+                      nanoseconds(json["registerTime"].number()),
+                      end_time(json["unregisterTime"]),
+                      read_samples(json["samples"]),
+                      read_markers(json["markers"])};
+        if (!json["sondeCpuTrack"].is_null())
+            return profile_.cpu_tracks.push_back(std::move(thread));
         std::string pid = json["pid"].number() ? std::to_string(id_of(json["pid"]))
                                                : std::string(json["pid"].text());
         auto [process, added] = processes_.try_emplace(pid, next_index(profile_.processes));
@@ -259,10 +272,8 @@ private:
                                           nanoseconds(json["processStartupTime"].number()),
                                           end_time(json["processShutdownTime"])});
         }
-        profile_.threads.push_back(
-            {process->second, id_of(json["tid"]), std::string(json["name"].text()),
-             nanoseconds(json["registerTime"].number()), end_time(json["unregisterTime"]),
-             read_samples(json["samples"]), read_markers(json["markers"])});
+        thread.process = process->second;
+        profile_.threads.push_back(std::move(thread));
     }
 
     /// Only instants and whole intervals.
@@ -304,7 +315,10 @@ private:
         const Json& weights = table["weight"];
         if (!weights.is_null()) length_of(table, "a thread's samples", "weight");
         Samples samples{std::vector<Nanoseconds>(length), Rows(length), {}};
-        std::vector<int64_t>& values = samples.values.emplace_back(length);
+        samples.values.resize(profile_.metrics.size());
+        for (std::vector<int64_t>& column : samples.values) column.resize(length);
+        std::vector<int64_t>& values = samples.values[0];
+        const Json& cpu_times = table["threadCPUDelta"];
         Nanoseconds time = 0;
         for (size_t i = 0; i < length; i++) {
             time = std::clamp(nanoseconds(times.number_at(i)) + (has_deltas ? time : 0), time,
@@ -313,6 +327,7 @@ private:
             samples.time[i] = time;
             samples.stack[i] = stack == kNone ? kNone : first_stack_ + stack;
             values[i] = whole(weights.number_at(i).value_or(1) * unit_time);
+            if (has_waits_) samples.values[1][i] = whole(cpu_times.number_at(i).value_or(0));
             if (labels.size() == length)
                 samples.set_labels(i, lookup(labels, i, label_sets_, "label set", 0));
             if (counts.size() == length)
@@ -341,6 +356,8 @@ private:
     const Json& meta_;
     Profile profile_;
     Result<> status_;
+    /// The weights are wall time, and the CPU time is a second metric.
+    bool has_waits_ = false;
     Rows strings_;
     Rows categories_;
     Rows label_sets_;

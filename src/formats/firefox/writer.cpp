@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "base/json_writer.hpp"
 #include "formats/firefox/firefox.hpp"
-#include "formats/firefox/json_writer.hpp"
 #include "profile/costs.hpp"
 #include "trace/labels.hpp"
 
@@ -93,6 +93,7 @@ private:
                             starts.contains({process.pid, process.end.value_or(0)});
             if (sampled[thread.process] || !replaced) threads_.push_back(&thread);
         }
+        for (const Thread& track : profile_.cpu_tracks) threads_.push_back(&track);
     }
 
     void table(std::string_view name, size_t length, const std::function<void()>& write_columns) {
@@ -118,8 +119,9 @@ private:
         const Recording& recording = profile_.recording;
         json_.key("preprocessedProfileVersion").integer(kFirefoxVersion);
         json_.key("version").integer(36);  // Of the Gecko format that goes with it.
-        json_.key("product").text(profile_.processes.empty() ? "Sonde"
-                                                             : profile_.processes[0].name);
+        json_.key("product").text(!recording.name.empty()      ? recording.name
+                                  : profile_.processes.empty() ? "Sonde"
+                                                               : profile_.processes[0].name);
         json_.key("arguments").text(recording.command);
         json_.key("interval").number(is_time() ? milliseconds(metric().interval) : 1);
         json_.key("startTime").number(milliseconds(recording.wall_start));
@@ -148,6 +150,7 @@ private:
 
     void write_extension() {
         const Recording& recording = profile_.recording;
+        json_.key("name").text(recording.name);
         json_.key("engine").text(recording.engine);
         json_.key("samplesKernel").literal(recording.samples_kernel ? "true" : "false");
         json_.key("cpuTime").number(milliseconds(recording.cpu_time));
@@ -273,7 +276,9 @@ private:
     }
 
     void write_thread(const Thread& thread) {
-        const Process& process = profile_.processes[thread.process];
+        bool is_track = thread.process == kNone;
+        const Process& process = is_track ? all_cpus_ : profile_.processes[thread.process];
+        if (is_track) json_.key("sondeCpuTrack").literal("true");
         auto [pid, added] = pids_.try_emplace(thread.process);
         if (added) pid->second = distinct_id(pid_uses_, process.pid);
         json_.key("name").text(thread.name);
@@ -332,7 +337,8 @@ private:
         });
         json_.key("weight").array(
             length_, [&](size_t i) { json_.number(static_cast<double>(values[i]) / interval); });
-        if (metric().name == "cpu") column("threadCPUDelta", [&](Index i) { return values[i]; });
+        if (Index cpu = profile_.metric_named("cpu"); cpu != kNone && is_time())
+            column("threadCPUDelta", [&](Index i) { return samples.values[cpu][i]; });
         if (!samples.labels.empty())
             column("sondeLabels", [&](Index i) { return samples.labels_at(i); });
         if (!samples.counts.empty())
@@ -344,6 +350,7 @@ private:
     JsonWriter json_;
     /// Of the table being written.
     size_t length_ = 0;
+    const Process all_cpus_{.name = "CPU"};
     Interned<Index> sources_;
     std::vector<const Thread*> threads_;
     HashMap<Index, std::string> pids_;

@@ -64,6 +64,7 @@ std::vector<std::string> write_comments(const Profile& profile,
                                       format("{}usage {} {} {:d}", kPrefix, recording.cpu_time,
                                              recording.kernel_time, recording.samples_kernel),
                                       losses};
+    if (!recording.name.empty()) comments.push_back(format("{}name {}", kPrefix, recording.name));
     for (const std::string& warning : recording.warnings)
         comments.push_back(format("{}{}", kWarning, printable(warning)));
     for (size_t i = 0; i < profile.libraries.size(); i++) {
@@ -88,6 +89,8 @@ void read_comment(std::string_view comment, const CommentContext& context, Profi
     std::string_view kind = take_until(rest, ' ');
     if (kind == "command") {
         recording.command = rest;
+    } else if (kind == "name") {
+        recording.name = rest;
     } else if (kind == "engine") {
         recording.engine = rest;
     } else if (kind == "usage") {

@@ -12,7 +12,9 @@ using Lines = std::vector<std::string>;
 
 struct Totals {
     uint64_t samples = 0;
+    /// Of the CPU time, if the profile has that.
     Nanoseconds sampled = 0;
+    Nanoseconds waited = 0;
 };
 
 double percent(int64_t part, int64_t whole) {
@@ -28,6 +30,7 @@ std::string headline(const Profile& profile, const Metric& metric, Totals totals
         line += format(" of {} CPU time ({:.1f}%)", duration_text(recording.cpu_time),
                        percent(totals.sampled, recording.cpu_time));
     }
+    if (totals.waited > 0) line += format(" and {} of waiting", duration_text(totals.waited));
     if (recording.duration > 0) line += format(", in {}", duration_text(recording.duration));
     if (!recording.engine.empty()) line += format(" [{}]", printable(recording.engine));
     return line;
@@ -88,6 +91,12 @@ void add_missing_time(const Profile& profile, Totals totals, Nanoseconds interva
                    "without samples: in threads that block the signal or were not found in time, "
                    "while processes start and exit, or in programs that cannot be preloaded");
     }
+    if (recording.engine.starts_with("suspend")) {
+        return add(
+            missing,
+            "without samples: at the ends of threads, in bursts that fell between two looks, "
+            "or in processes that may not be traced. Raise --rate");
+    }
     if (recording.losses[raw(LossCause::kThrottled)] != 0) add(missing, "while throttled");
     // Each thread starts a whole interval from its first sample on every CPU that it visits.
     add(intervals(2 * static_cast<double>(profile.threads.size())),
@@ -126,7 +135,7 @@ void add_cuts(const Profile& profile, Lines& lines, Totals totals) {
                    printable(cause)));
         if (cause == describe(unwind::End::kStackCopy))
             lines.back() +=
-                ". The signal engine gets them whole: --engine signal, or SONDE_ENGINE=signal";
+                ". To get them whole: --engine suspend, or for the library SONDE_ENGINE=signal";
     }
 }
 
@@ -134,7 +143,12 @@ void add_cuts(const Profile& profile, Lines& lines, Totals totals) {
 
 std::vector<std::string> summarize(const Profile& profile, Index metric) {
     Totals totals;
+    Index wall = profile.metric_named("wall");
+    Index cpu = profile.metric_named("cpu");
+    bool has_waits = wall != kNone && cpu != kNone && (metric == wall || metric == cpu);
+    if (has_waits) metric = cpu;
     for (const Thread& thread : profile.threads) {
+        if (has_waits) totals.waited += thread_weight(thread, wall) - thread_weight(thread, cpu);
         for (size_t row = 0; row < thread.samples.time.size(); row++)
             totals.samples += thread.samples.count_at(row);
         totals.sampled += thread_weight(thread, metric);

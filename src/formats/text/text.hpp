@@ -28,6 +28,19 @@ Result<> write_tree(const profile::Profile& profile, const TextOptions& options,
 /// The hottest functions, each with the calls that lead to it.
 Result<> write_callers(const profile::Profile& profile, const TextOptions& options, Output& output);
 
+/// Processes, and threads, by their time.
+Result<> write_processes(const profile::Profile& profile, const TextOptions& options,
+                         Output& output);
+Result<> write_threads(const profile::Profile& profile, const TextOptions& options, Output& output);
+
+enum class Grouping : uint8_t { kProcess, kThread };
+using Report = Result<> (*)(const profile::Profile&, const TextOptions&, Output&);
+/// One report for each group, the busiest first, with shares of that group's own time.
+Result<> write_sections(profile::Profile& profile, Grouping grouping, const TextOptions& options,
+                        Report report, Output& output);
+/// Gives each stack its group as a new root.
+void put_groups_at_roots(profile::Profile& profile, Grouping grouping);
+
 /// How far the profile can be trusted: sampled against real CPU time, and all that was lost or cut.
 /// The first line is the totals.
 std::vector<std::string> summarize(const profile::Profile& profile, Index metric);

@@ -1,9 +1,9 @@
-#include "formats/firefox/json_writer.hpp"
+#include "base/json_writer.hpp"
 
 #include <array>
 #include <charconv>
 
-namespace sonde::formats {
+namespace sonde {
 namespace {
 
 template <class Number>
@@ -66,4 +66,4 @@ void JsonWriter::array(size_t size, const std::function<void(size_t)>& write_ele
     needs_comma_ = true;
 }
 
-}  // namespace sonde::formats
+}  // namespace sonde

@@ -5,7 +5,7 @@
 
 #include "base/stream.hpp"
 
-namespace sonde::formats {
+namespace sonde {
 
 /// Streams JSON, so that a large profile is never held as text. Commas are its business.
 class JsonWriter {
@@ -34,4 +34,4 @@ private:
     bool needs_comma_ = false;
 };
 
-}  // namespace sonde::formats
+}  // namespace sonde

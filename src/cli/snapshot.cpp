@@ -1,0 +1,48 @@
+#include "record/snapshot.hpp"
+
+#include "cli/subcommand.hpp"
+
+namespace sonde::cli {
+namespace {
+
+class Snapshot final : public Subcommand {
+public:
+    Description describe() override {
+        return {"snapshot",
+                "Print the stack of every thread of a running process",
+                "Each stack has its innermost function first.",
+                {{"-p,--pid", "PID", "The process", Texts{&pids_}},
+                 {"--json", "", "Write JSON", &as_json_},
+                 symbol_folders_option(symbols_.symbol_folders)}};
+    }
+
+    int run(Console& console) override {
+        auto pids = parse_pids(pids_);
+        if (!pids) return console.fail(pids.error().message, kUsageError);
+        if (pids->size() != 1)
+            return console.fail("snapshot needs one process, as in: sonde snapshot -p 1234",
+                                kUsageError);
+        Result<> status = write(pids->front(), console);
+        return status ? 0 : console.fail(status.error().message);
+    }
+
+private:
+    Result<> write(uint32_t pid, Console& console) {
+        SONDE_ASSIGN(formats::Snapshot snapshot, record::take_snapshot(pid, symbols_, console));
+        console.clear();
+        for (const std::string& warning : snapshot.profile.recording.warnings)
+            console.note("warning: " + warning);
+        SONDE_ASSIGN(File out, File::standard_output());
+        return as_json_ ? write_snapshot_json(snapshot, out) : write_snapshot_text(snapshot, out);
+    }
+
+    std::vector<std::string> pids_;
+    bool as_json_ = false;
+    symbols::Options symbols_;
+};
+
+}  // namespace
+
+std::unique_ptr<Subcommand> make_snapshot() { return std::make_unique<Snapshot>(); }
+
+}  // namespace sonde::cli

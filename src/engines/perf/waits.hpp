@@ -1,0 +1,78 @@
+#pragma once
+
+#include "trace/tracker.hpp"
+
+namespace sonde::engines {
+
+/// Reads the stack of a thread that waits, from outside.
+class WaitSource {
+public:
+    virtual ~WaitSource() = default;
+    /// Nothing if it cannot now. Valid until the next call.
+    virtual std::optional<trace::RawStack> read(trace::Moment moment,
+                                                const trace::AddressSpace& space) = 0;
+    virtual void forget(trace::Moment moment) = 0;
+};
+
+/// Turns context switches into samples of waiting. Their times give each wait's length. Its stack
+/// comes with the switch where the kernel may be sampled, and is otherwise read while it lasts.
+/// Calls must come in time order.
+class Waits {
+public:
+    Waits(trace::Tracker& tracker, Nanoseconds interval, WaitSource* source)
+        : tracker_(tracker), interval_(interval), source_(source) {}
+
+    /// A thread that is older than the recording. It counts as waiting until it is seen running.
+    void add_old(trace::Moment moment);
+    /// The kernel's sample of a thread that is about to leave the CPU.
+    void on_stack(trace::Moment moment, const trace::RawStack& stack);
+    void on_switch_out(trace::Moment moment, bool preempted, uint32_t cpu);
+    void on_switch_in(trace::Moment moment);
+    /// For a sample on the CPU: the time that the thread has been kept from one since the last.
+    Nanoseconds take_delay(trace::Moment moment);
+    void on_exit(trace::Moment moment);
+    /// Switches have been lost, so no thread's state is known.
+    void on_loss(Nanoseconds time);
+
+    /// All switches up to `time` must have been reported. Writes the waits that have grown long,
+    /// and reads the stacks that are lacking.
+    void look(Nanoseconds time);
+    void finish(Nanoseconds time);
+
+private:
+    enum class State : uint8_t { kRunning, kWaiting, kReady };
+    struct Thread {
+        uint32_t pid = 0;
+        uint32_t cpu = 0;
+        State state = State::kRunning;
+        Nanoseconds since = 0;
+        std::optional<trace::KeptStack> stack;
+        /// When a stack was read from outside, and how long before that the last look was.
+        Nanoseconds read_at = 0;
+        Nanoseconds look_gap = 0;
+        /// Time that no sample stands for yet: of short waits with stacks, of waits without, and of
+        /// being ready to run.
+        Nanoseconds short_waits = 0;
+        Nanoseconds unseen = 0;
+        Nanoseconds delay = 0;
+    };
+
+    Thread& thread_at(trace::Moment moment);
+    void set_running(uint32_t tid, Thread& thread);
+    void account(uint32_t tid, Thread& thread, Nanoseconds time);
+    void write_unseen(uint32_t tid, Thread& thread, Nanoseconds kept, Nanoseconds time);
+    void write(uint32_t tid, const Thread& thread, const trace::RawStack& stack, Nanoseconds waited,
+               Nanoseconds time);
+    void read_stacks();
+
+    trace::Tracker& tracker_;
+    Nanoseconds interval_;
+    WaitSource* source_;
+    HashMap<uint32_t, Thread> threads_;
+    /// Those that wait without a whole stack.
+    boost::unordered_flat_set<uint32_t> unread_;
+    Nanoseconds last_look_ = 0;
+    Nanoseconds next_writing_ = 0;
+};
+
+}  // namespace sonde::engines

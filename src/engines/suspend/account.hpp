@@ -1,0 +1,69 @@
+#pragma once
+
+#include "engines/suspend/debugger.hpp"
+
+namespace sonde::engines::suspend {
+
+/// The part of one thread's time that no sample stands for yet. Weights come from the thread's own
+/// clocks, so they add up however irregularly it is sampled.
+class Account {
+public:
+    /// What `before` counts is not ours to account for.
+    Account(Activity before, Nanoseconds start)
+        : before_(before), counted_(before), start_(start), sampled_at_(start), sampled_(before) {}
+
+    Nanoseconds cpu_used(Activity now) const {
+        return std::max<Nanoseconds>(now.cpu - before_.cpu, 0);
+    }
+    Nanoseconds uncounted_cpu(Activity now) const { return now.cpu - counted_.cpu; }
+    Nanoseconds take_cpu(Activity now) { return take(counted_.cpu, now.cpu); }
+
+    /// For a thread that is waiting: all that it has spent off the CPU.
+    Nanoseconds take_wait(Activity now, Nanoseconds time) {
+        counted_.delay = now.delay;
+        stopped_ = 0;
+        Nanoseconds due = unaccounted(now, time);
+        waited_ += due;
+        return due;
+    }
+
+    /// For one that is running: what it spent ready to run, or stopped by us.
+    Nanoseconds take_delay(Activity now, Nanoseconds time) {
+        Nanoseconds due = std::min(take(counted_.delay, now.delay) + std::exchange(stopped_, 0),
+                                   unaccounted(now, time));
+        waited_ += due;
+        return due;
+    }
+
+    /// Whether it has waited by its own will since its last stop.
+    bool has_slept(Activity now, Nanoseconds time) const {
+        constexpr Nanoseconds kNoise = kMillisecond / 20;
+        return time - sampled_at_ - (now.cpu - sampled_.cpu) - (now.delay - sampled_.delay) >
+               kNoise;
+    }
+
+    void note_stop(Activity now, Nanoseconds from, Nanoseconds until) {
+        stopped_ += until - from;
+        sampled_at_ = until;
+        sampled_ = now;
+    }
+
+private:
+    /// An exec by another thread can set the main thread's clocks back.
+    static Nanoseconds take(Nanoseconds& counted, Nanoseconds total) {
+        return std::max<Nanoseconds>(total - std::exchange(counted, total), 0);
+    }
+    Nanoseconds unaccounted(Activity now, Nanoseconds time) const {
+        return std::max<Nanoseconds>(time - start_ - cpu_used(now) - waited_, 0);
+    }
+
+    Activity before_;
+    Activity counted_;
+    Nanoseconds start_;
+    Nanoseconds waited_ = 0;
+    Nanoseconds stopped_ = 0;
+    Nanoseconds sampled_at_;
+    Activity sampled_;
+};
+
+}  // namespace sonde::engines::suspend

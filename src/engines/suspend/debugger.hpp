@@ -1,0 +1,115 @@
+#pragma once
+
+#include <memory>
+
+#include "base/error.hpp"
+#include "trace/module.hpp"
+#include "trace/tasks.hpp"
+#include "unwind/frame.hpp"
+
+namespace sonde::engines::suspend {
+
+struct ThreadId {
+    uint32_t pid = 0;
+    uint32_t tid = 0;
+};
+
+struct Birth {
+    ThreadId id;
+    /// The process that started `id.pid`; 0 if that is not followed.
+    uint32_t parent = 0;
+    /// It was running before it was followed.
+    bool is_old = false;
+};
+
+/// A thread's totals. They change whenever it gets a CPU, and are exact while it has none.
+struct Activity {
+    Nanoseconds cpu = 0;
+    /// Spent ready to run, without a CPU.
+    Nanoseconds delay = 0;
+    /// How often it has got one.
+    uint64_t turns = 0;
+
+    bool operator==(const Activity&) const = default;
+};
+
+/// Where a thread is in its own code.
+struct Position {
+    /// What it has asked the kernel for.
+    enum class Call : uint8_t {
+        kNone,
+        kWork,
+        kWait,         // a call that does little else
+        kInterrupted,  // one that was waiting, or about to, and will start again
+        kTransfer,     // one that a stop could end half done
+    };
+    unwind::Registers registers;
+    Call call = Call::kNone;
+    bool is_supported = true;
+};
+
+struct Stop {
+    ThreadId id;
+    /// Nothing if the thread exited or called exec instead.
+    std::optional<Position> position;
+};
+
+/// All that the suspend engine needs from an operating system. One thread uses it. Functions that
+/// return nothing do so for a thread that is gone.
+class Debugger {
+public:
+    static Result<std::unique_ptr<Debugger>> create();
+    /// Lets go of every thread.
+    virtual ~Debugger() = default;
+
+    /// Has `births` report the threads of `pid`, and of the children that it starts from now on.
+    /// A process that is not old is a child of ours that is about to exec.
+    virtual void follow(uint32_t pid, bool is_old) = 0;
+    /// The threads that it has not reported yet, parents first. It is cheap if there are none.
+    virtual std::vector<Birth> births() = 0;
+    virtual void forget(ThreadId id) = 0;
+
+    virtual std::optional<Activity> activity(ThreadId id) = 0;
+    virtual std::optional<trace::TaskStatus> status(ThreadId id) = 0;
+    /// Whether the thread last ran where the caller now does.
+    virtual bool shares_our_cpu(const trace::TaskStatus& status) = 0;
+
+    /// Asks a thread to stop, which it does when it next has a CPU. The error has only a code.
+    virtual Result<> request_stop(ThreadId id) = 0;
+    virtual bool is_stopping(ThreadId id) const = 0;
+    virtual size_t stopping_count() const = 0;
+    /// A thread that has stopped, which must be resumed before the next call. It does not wait.
+    virtual std::optional<Stop> next_stop() = 0;
+    /// The thread goes on as if it had never stopped. It may stop once more by itself.
+    virtual void resume(const Stop& stop) = 0;
+    /// Those registers of a waiting thread that are known without waking it.
+    virtual std::optional<Position> peek(ThreadId id) = 0;
+
+    /// Copies up to the first byte that cannot be read, and returns that part.
+    virtual Bytes read(ThreadId id, Address start, std::span<uint8_t> room) = 0;
+    /// Whether a mapping that `trace::scan_mappings` gave is still there.
+    virtual bool is_mapped(ThreadId id, const trace::MappedFile& file) = 0;
+
+    /// Returns once `wake` is readable or `timeout` has passed. `wake` must become readable when a
+    /// child of ours changes its state; -1 for none. Only here can Ctrl-Z stop us, and only while
+    /// no thread is stopping.
+    virtual void wait(int wake, Nanoseconds timeout) = 0;
+    /// Harm that could not be avoided, since the last call.
+    virtual std::vector<std::string> take_warnings() = 0;
+};
+
+/// Whether we may stop the threads of `pid`. It stops none. The error gives the cause and the
+/// remedy.
+Result<> check_stoppable(uint32_t pid);
+
+/// Whether `pid` is a live process that this user may profile in any way.
+Result<> check_observable(uint32_t pid);
+
+/// "1234 (name)".
+std::string describe_process(uint32_t pid);
+
+/// Has the scheduler run the calling thread promptly when it wakes. Its children inherit only its
+/// precise timers.
+void ask_for_quick_turns();
+
+}  // namespace sonde::engines::suspend

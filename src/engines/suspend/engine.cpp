@@ -1,0 +1,298 @@
+#include "engines/suspend/engine.hpp"
+
+#include <cerrno>
+
+#include "base/clock.hpp"
+#include "unwind/x86_64/arch.hpp"
+
+namespace sonde::engines::suspend {
+namespace {
+
+using Call = Position::Call;
+using State = trace::TaskStatus::State;
+
+/// A thread that is running on another CPU stops well within this, and sleeping for it would
+/// lengthen its pause by our own waking.
+constexpr Nanoseconds kSpin = kMillisecond / 10;
+/// However deep its stack, a thread runs this many times as long as it was stopped.
+constexpr int kRunsPerStop = 4;
+/// The part of the time that may go into looking at threads that were not running.
+constexpr int kIdleShare = 5;
+constexpr size_t kLeastLooks = 32;
+/// A long wait is written in parts, so that a crash loses little and the timeline shows it.
+constexpr Nanoseconds kLongestWait = 100 * kMillisecond;
+
+}  // namespace
+
+SuspendEngine::SuspendEngine(Debugger& debugger, trace::Tracker& tracker, Options options)
+    : debugger_(debugger),
+      tracker_(tracker),
+      options_(options),
+      targets_(debugger, tracker, [this](uint32_t pid) {
+          for (auto& [tid, thread] : threads_) {
+              if (thread.id.pid == pid) end_wait(thread, monotonic_now());
+          }
+      }) {}
+
+void SuspendEngine::add_births() {
+    for (const Birth& birth : debugger_.births()) {
+        if (threads_.contains(birth.id.tid)) remove(birth.id.tid);
+        auto status = debugger_.status(birth.id);
+        auto activity = debugger_.activity(birth.id);
+        if (!status || !activity || status->state == State::kDead) {
+            debugger_.forget(birth.id);
+            continue;
+        }
+        Nanoseconds now = monotonic_now();
+        Activity before = birth.is_old ? *activity : Activity{};
+        Nanoseconds start = now - (activity->cpu - before.cpu) - (activity->delay - before.delay);
+        targets_.add(birth, *status, start);
+        threads_.emplace(birth.id.tid, Thread{.id = birth.id,
+                                              .born = status->born,
+                                              .account = {before, start},
+                                              .seen = *activity,
+                                              .looked_at = start});
+        running_.insert(birth.id.tid);
+    }
+}
+
+void SuspendEngine::remove(uint32_t tid) {
+    Thread& thread = threads_.at(tid);
+    Nanoseconds now = monotonic_now();
+    ThreadId id = thread.id;
+    end_wait(thread, now);
+    ended_cpu_time_ += thread.account.cpu_used(thread.seen);
+    threads_.erase(tid);
+    running_.erase(tid);
+    wait_reader_.forget(id);
+    debugger_.forget(id);
+    targets_.remove(id, now);
+    if (id.tid != id.pid) return;
+    unseen_time_.erase(id.pid);
+    refused_.erase(id.pid);
+}
+
+void SuspendEngine::pump(int wake, Nanoseconds timeout) {
+    collect_stops();
+    debugger_.wait(wake, std::min(timeout, next_round_ - monotonic_now()));
+    round_start_ = monotonic_now();
+    collect_stops();
+    if (round_start_ < next_round_) return;
+    run_round();
+    // At random, so that no rhythm of the target's can keep step with ours.
+    Nanoseconds interval = options_.interval;
+    next_round_ = std::max(next_round_, round_start_ - interval / 4) +
+                  std::uniform_int_distribution(interval / 2, interval * 3 / 2)(random_);
+    for (std::string& warning : debugger_.take_warnings())
+        tracker_.sink().write(trace::NoteEvent{std::move(warning)});
+}
+
+void SuspendEngine::run_round() {
+    add_births();
+    auto visit = [&](uint32_t tid) {
+        Thread& thread = threads_.at(tid);
+        if (!look_at(thread)) return remove(tid);
+        thread.is_running ? static_cast<void>(running_.insert(tid))
+                          : static_cast<void>(running_.erase(tid));
+        if (debugger_.stopping_count() != 0) collect_stops();
+    };
+    for (uint32_t tid : std::vector(running_.begin(), running_.end())) visit(tid);
+    Nanoseconds end = monotonic_now() + options_.interval / kIdleShare;
+    size_t count = threads_.size();
+    size_t looks = 0;
+    for (; looks < count && !threads_.empty() && (looks < kLeastLooks || monotonic_now() < end);
+         looks++) {
+        auto next = threads_.upper_bound(last_idle_);
+        if (next == threads_.end()) next = threads_.begin();
+        last_idle_ = next->first;
+        if (next->second.looked_at < round_start_) visit(last_idle_);
+    }
+    is_crowded_ = looks < count && count > kLeastLooks;
+}
+
+bool SuspendEngine::look_at(Thread& thread) {
+    Nanoseconds now = monotonic_now();
+    thread.look_gap = now - std::exchange(thread.looked_at, now);
+    if (debugger_.is_stopping(thread.id) || now < thread.rests_until) return true;
+    auto activity = debugger_.activity(thread.id);
+    if (!activity) return false;
+    if (*activity == thread.seen && !thread.is_unseen) {
+        if (!thread.is_running) look_at_waiting(thread, now);
+        return true;
+    }
+    auto status = debugger_.status(thread.id);
+    if (!status || status->born != thread.born) return false;
+    thread.seen = *activity;
+    if (status->state == State::kDead) return false;
+    end_wait(thread, now);
+    thread.has_just_woken = !std::exchange(thread.is_running, status->state == State::kRunning);
+    thread.cpu = status->cpu;
+    thread.shares_our_cpu = debugger_.shares_our_cpu(*status);
+    thread.is_unseen = !targets_.update(thread.id, *status, now);
+    if (thread.is_unseen) {
+        note_refusal(thread);
+    } else if (thread.is_running) {
+        ask_to_stop(thread);
+    } else {
+        if (is_crowded_) unseen_time_[thread.id.pid] += thread.account.take_cpu(*activity);
+        look_at_waiting(thread, now);
+    }
+    return true;
+}
+
+void SuspendEngine::look_at_waiting(Thread& thread, Nanoseconds now) {
+    if (!options_.records_waits) return;
+    if (!thread.wait) {
+        auto stack = targets_.prove(thread.id, true, [&](const trace::AddressSpace& space) {
+            return wait_reader_.read(thread.id, space, true);
+        });
+        if (!stack || debugger_.activity(thread.id) != thread.seen) return;
+        thread.wait.emplace(*stack);
+    }
+    thread.waited += thread.account.take_wait(thread.seen, now);
+    if (thread.waited < kLongestWait) return;
+    trace::KeptStack stack = *thread.wait;
+    end_wait(thread, now);
+    thread.wait = std::move(stack);
+}
+
+void SuspendEngine::end_wait(Thread& thread, Nanoseconds time) {
+    if (thread.wait && thread.waited > 0) {
+        tracker_.sample(targets_.process(thread.id), {thread.id.pid, thread.id.tid, time},
+                        thread.wait->view(), {.waited = thread.waited}, thread.cpu);
+    }
+    thread.wait.reset();
+    thread.waited = 0;
+}
+
+void SuspendEngine::ask_to_stop(Thread& thread) {
+    if (Result<> asked = debugger_.request_stop(thread.id); !asked) {
+        thread.is_unseen = true;
+        if (asked.error().code == EPERM) note_refusal(thread);
+        return;
+    }
+    thread.refusals = 0;
+    thread.timer_fired_at = round_start_ - next_round_ < kSpin / 2 ? round_start_ : 0;
+    for (Nanoseconds end = monotonic_now() + (thread.shares_our_cpu ? 0 : kSpin);
+         debugger_.is_stopping(thread.id) && monotonic_now() < end;)
+        collect_stops();
+}
+
+void SuspendEngine::note_refusal(Thread& thread) {
+    // A few are usual while a thread exits or calls exec.
+    constexpr int kManyRefusals = 20;
+    if (++thread.refusals != kManyRefusals || !thread.is_running ||
+        !refused_.insert(thread.id.pid).second)
+        return;
+    if (Result<> possible = check_stoppable(thread.id.pid);
+        !possible && debugger_.status(thread.id))
+        tracker_.sink().write(trace::NoteEvent{possible.error().message});
+}
+
+void SuspendEngine::collect_stops() {
+    while (auto stop = debugger_.next_stop()) {
+        auto thread = threads_.find(stop->id.tid);
+        if (thread != threads_.end() &&
+            !wait_reader_.take(*stop, targets_.process(stop->id).space) && stop->position) {
+            sample(thread->second, *stop);
+        } else {
+            debugger_.resume(*stop);
+        }
+    }
+}
+
+bool SuspendEngine::was_at_work(const Thread& thread, const Position& position, Activity now,
+                                Nanoseconds time) const {
+    // A thread that had no CPU is where it last waited, or where the scheduler likes to switch, and
+    // that is not where its time went. Only making way for our timer comes at a random place.
+    if (now.turns == thread.seen.turns) return true;
+    if (position.call == Call::kInterrupted) return false;
+    Nanoseconds queued_at = time - (now.delay - thread.seen.delay);
+    bool made_way_for_us = thread.shares_our_cpu && thread.timer_fired_at != 0 &&
+                           queued_at > thread.timer_fired_at - kSpin / 2;
+    bool may_have_woken = position.call != Call::kNone && thread.account.has_slept(now, time);
+    if (made_way_for_us) return !may_have_woken || position.call == Call::kWork;
+    // Where we never get a CPU on time, a skewed sample is better than none.
+    return !may_have_woken &&
+           thread.account.uncounted_cpu(now) > std::max(kLongestWait / 2, 4 * options_.interval);
+}
+
+Nanoseconds SuspendEngine::share_of_unseen_time(const Thread& thread, Nanoseconds own) {
+    // A burst that was found stands for the time since the last look, and helps to use up the rest.
+    constexpr int kDrain = 8;
+    auto unseen = unseen_time_.find(thread.id.pid);
+    if (unseen == unseen_time_.end() || !thread.has_just_woken) return 0;
+    Nanoseconds share = std::min(
+        unseen->second, std::max<Nanoseconds>(thread.look_gap - own, 0) + unseen->second / kDrain);
+    unseen->second -= share;
+    return share;
+}
+
+void SuspendEngine::sample(Thread& thread, const Stop& stop) {
+    Nanoseconds start = monotonic_now();
+    const Position& position = *stop.position;
+    Address stack_pointer = position.registers.get(unwind::Amd64::kRoles.stack_pointer).value_or(0);
+    Activity activity = debugger_.activity(thread.id).value_or(thread.seen);
+    bool counts = was_at_work(thread, position, activity, start);
+    auto size = targets_.is_restless(thread.id, start) ? std::nullopt
+                                                       : thread.copy_plan.size_from(stack_pointer);
+    auto decode = [&] {
+        return targets_.prove(thread.id, !size, [&](const trace::AddressSpace& space) {
+            return walker_.walk(space);
+        });
+    };
+    std::optional<trace::RawStack> stack;
+    if (counts && size) walker_.copy(thread.id, position, *size);
+    if (counts && !size) {
+        walker_.read_live(thread.id, position);
+        stack = decode();
+    }
+    debugger_.resume(stop);
+    Nanoseconds end = monotonic_now();
+    thread.seen = activity;
+    thread.account.note_stop(activity, start, end);
+    thread.rests_until = end + std::min(kRunsPerStop * (end - start), kLongestWait);
+    if (counts && size) stack = decode();
+    if (!stack) return;
+
+    thread.copy_plan.learn(walker_, stack_pointer);
+    // Its time goes to the next sample, which will be whole.
+    if (walker_.fell_short()) return;
+    trace::Weight weight{thread.account.take_cpu(activity)};
+    weight.cpu += share_of_unseen_time(thread, weight.cpu);
+    if (options_.records_waits) weight.waited = thread.account.take_delay(activity, start);
+    if (weight.cpu + weight.waited == 0) return;
+    tracker_.sample(targets_.process(thread.id), {thread.id.pid, thread.id.tid, start}, *stack,
+                    weight, thread.cpu);
+}
+
+bool SuspendEngine::targets_gone() {
+    if (threads_.size() > 1) return false;
+    if (!threads_.empty() && !look_at(threads_.begin()->second)) remove(threads_.begin()->first);
+    if (threads_.empty()) add_births();
+    return threads_.empty();
+}
+
+Nanoseconds SuspendEngine::measure_cpu_time() const {
+    Nanoseconds total = ended_cpu_time_;
+    for (const auto& [tid, thread] : threads_) total += thread.account.cpu_used(thread.seen);
+    return total;
+}
+
+void SuspendEngine::stop() {
+    for (Nanoseconds end = monotonic_now() + kLongestWait;
+         debugger_.stopping_count() != 0 && monotonic_now() < end;) {
+        debugger_.wait(-1, kSpin);
+        collect_stops();
+    }
+    Nanoseconds now = monotonic_now();
+    for (auto& [tid, thread] : threads_) {
+        Activity activity = debugger_.activity(thread.id).value_or(thread.seen);
+        if (thread.wait && activity == thread.seen)
+            thread.waited += thread.account.take_wait(activity, now);
+        thread.seen = activity;
+        end_wait(thread, now);
+    }
+}
+
+}  // namespace sonde::engines::suspend

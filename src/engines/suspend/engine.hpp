@@ -1,0 +1,95 @@
+#pragma once
+
+#include <random>
+#include <set>
+
+#include "engines/suspend/account.hpp"
+#include "engines/suspend/copy_plan.hpp"
+#include "engines/suspend/targets.hpp"
+#include "engines/suspend/wait_reader.hpp"
+
+namespace sonde::engines::suspend {
+
+/// Samples processes by stopping their running threads for a moment. One thread drives it.
+class SuspendEngine {
+public:
+    struct Options {
+        Nanoseconds interval = kMillisecond;
+        bool records_waits = false;
+    };
+    /// A stop takes tens of microseconds.
+    static constexpr double kMaxRate = 10'000;
+
+    SuspendEngine(Debugger& debugger, trace::Tracker& tracker, Options options);
+    SuspendEngine(const SuspendEngine&) = delete;
+    SuspendEngine& operator=(const SuspendEngine&) = delete;
+
+    /// Waits until samples are due, `wake` is readable or `timeout` has passed, and takes them.
+    void pump(int wake, Nanoseconds timeout);
+    bool targets_gone();
+    Nanoseconds measure_cpu_time() const;
+    std::vector<uint32_t> live_pids() const { return targets_.pids(); }
+    void stop();
+
+private:
+    struct Thread {
+        ThreadId id;
+        Nanoseconds born = 0;
+        Account account;
+        /// As of the last look or stop.
+        Activity seen;
+        bool is_unseen = true;
+        bool is_running = false;
+        /// It was not running at the look before.
+        bool has_just_woken = true;
+        bool shares_our_cpu = false;
+        uint32_t cpu = 0;
+        Nanoseconds looked_at = 0;
+        Nanoseconds look_gap = 0;
+        /// When we woke for the round that asked it to stop; 0 if that was late.
+        Nanoseconds timer_fired_at = 0;
+        Nanoseconds rests_until = 0;
+        int refusals = 0;
+        CopyPlan copy_plan;
+        /// Where it waits, and for how long no sample has said so.
+        std::optional<trace::KeptStack> wait;
+        Nanoseconds waited = 0;
+    };
+
+    void add_births();
+    void run_round();
+    /// False if the thread is gone.
+    bool look_at(Thread& thread);
+    void look_at_waiting(Thread& thread, Nanoseconds now);
+    void ask_to_stop(Thread& thread);
+    void note_refusal(Thread& thread);
+    void collect_stops();
+    void sample(Thread& thread, const Stop& stop);
+    bool was_at_work(const Thread& thread, const Position& position, Activity now,
+                     Nanoseconds time) const;
+    Nanoseconds share_of_unseen_time(const Thread& thread, Nanoseconds own);
+    void end_wait(Thread& thread, Nanoseconds time);
+    void remove(uint32_t tid);
+
+    Debugger& debugger_;
+    trace::Tracker& tracker_;
+    Options options_;
+    StackWalker walker_{debugger_};
+    WaitReader wait_reader_{debugger_, walker_};
+    Targets targets_;
+    std::map<uint32_t, Thread> threads_;
+    /// Those that were running when last looked at. The others take turns, after `last_idle_`.
+    std::set<uint32_t> running_;
+    uint32_t last_idle_ = 0;
+    /// Whether the last round had no time for them all.
+    bool is_crowded_ = false;
+    /// By pid: CPU time of bursts that nobody saw, for later samples of bursts to stand for.
+    HashMap<uint32_t, Nanoseconds> unseen_time_;
+    std::set<uint32_t> refused_;
+    Nanoseconds ended_cpu_time_ = 0;
+    Nanoseconds round_start_ = 0;
+    Nanoseconds next_round_ = 0;
+    std::minstd_rand random_;
+};
+
+}  // namespace sonde::engines::suspend

@@ -1,0 +1,100 @@
+#include "engines/suspend/mappings.hpp"
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+#include "trace/system.hpp"
+
+namespace sonde::engines::suspend {
+namespace {
+
+constexpr Nanoseconds kRestlessFor = 10 * kSecond;
+/// Scans that nothing calls for take at most a hundredth of the time.
+constexpr int kRestFactor = 100;
+constexpr Nanoseconds kScanEvery = 50 * kMillisecond;
+
+bool is_same(const trace::MappedFile& a, const trace::MappedFile& b) {
+    return std::tie(a.start, a.size, a.offset, a.inode) ==
+           std::tie(b.start, b.size, b.offset, b.inode);
+}
+
+/// It moves when the file is rebuilt under its old name.
+Nanoseconds change_time(const trace::Mapping* mapping) {
+    const File* file = mapping != nullptr && mapping->module->elf
+                           ? mapping->module->elf->source().file()
+                           : nullptr;
+    if (file == nullptr) return 0;
+    auto status = file->status();
+    return status ? status->changed : 0;
+}
+
+}  // namespace
+
+bool Mappings::is_restless(Nanoseconds now) const { return now < restless_until_; }
+
+bool Mappings::is_due(const trace::TaskStatus& status, Nanoseconds now) const {
+    return status.mapped_size != mapped_size_ &&
+           now - scanned_at_ > std::max(kScanEvery, kRestFactor * scan_time_);
+}
+
+Mappings::Change Mappings::scan(ThreadId id, Debugger& debugger, trace::Tracker& tracker,
+                                trace::Tracker::Process& process) {
+    Nanoseconds start = monotonic_now();
+    std::vector<trace::MappedFile> files = trace::scan_mappings(id.tid);
+    auto status = debugger.status(id);
+    if (status && status->image != 0 && status->image != image_) return Change::kExec;
+    if (!status || status->image == 0 || files.empty()) return Change::kGone;
+    scanned_at_ = monotonic_now();
+    scan_time_ = scanned_at_ - start;
+    mapped_size_ = status->mapped_size;
+
+    size_t kept = 0;
+    bool has_lost_file = false;
+    for (const Scanned& old : scanned_) {
+        auto found = std::ranges::lower_bound(files, old.file.start, {}, &trace::MappedFile::start);
+        bool is_kept = found != files.end() && is_same(*found, old.file);
+        kept += is_kept && found->path == old.file.path &&
+                        old.changed == change_time(process.space.mapping_at(old.file.start))
+                    ? 1
+                    : 0;
+        has_lost_file |= !is_kept && old.file.inode != 0;
+    }
+    was_futile_ = kept == files.size() && kept == scanned_.size();
+    if (was_futile_) return Change::kNone;
+    tracker.rescan(process, files);
+    process.trusted_from = 0;
+    scanned_.clear();
+    for (trace::MappedFile& file : files) {
+        Nanoseconds changed = change_time(process.space.mapping_at(file.start));
+        scanned_.push_back({std::move(file), changed});
+    }
+    if (has_lost_file) restless_until_ = scanned_at_ + kRestlessFor;
+    return has_lost_file ? Change::kRemoved : Change::kAdded;
+}
+
+bool Mappings::is_in_doubt(ThreadId id, Debugger& debugger, const trace::RawStack& stack,
+                           const trace::AddressSpace& space) {
+    if (space.mapping_at(stack.user.front()) == nullptr) return true;
+    // A caller's address may be junk, and then every scan is in vain.
+    if (stack.end == unwind::End::kUnmappedCode || stack.end == unwind::End::kNoUnwindInfo) {
+        if (!was_futile_ || monotonic_now() - scanned_at_ > kRestFactor / 5 * scan_time_)
+            return true;
+    }
+    std::vector<const trace::Mapping*> proved;
+    for (Address address : stack.user) {
+        if (!proved.empty() && address >= proved.back()->start && address < proved.back()->end)
+            continue;
+        const trace::Mapping* mapping = space.mapping_at(address);
+        if (mapping == nullptr || std::ranges::count(proved, mapping) != 0) continue;
+        proved.push_back(mapping);
+        auto scanned = std::ranges::lower_bound(
+            scanned_, mapping->start, {}, [](const Scanned& entry) { return entry.file.start; });
+        if (scanned == scanned_.end() || scanned->file.start != mapping->start) return true;
+        if (scanned->file.inode != 0 &&
+            (!debugger.is_mapped(id, scanned->file) || scanned->changed != change_time(mapping)))
+            return true;
+    }
+    return false;
+}
+
+}  // namespace sonde::engines::suspend

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "engines/suspend/stack_walker.hpp"
+
+namespace sonde::engines::suspend {
+
+/// Keeps one process's mappings true where nothing reports their changes: it scans them when a
+/// stack leads outside them, and proves each file that a stack passes through.
+class Mappings {
+public:
+    enum class Change : uint8_t {
+        kNone,
+        kAdded,
+        kRemoved,  // or replaced
+        kExec,     // the process must begin anew; nothing was scanned
+        kGone,
+    };
+
+    /// `image` is that of the process's status.
+    explicit Mappings(uint64_t image) : image_(image) {}
+    uint64_t image() const { return image_; }
+    bool is_scanned() const { return scanned_at_ != 0; }
+    /// Whether it has lately unloaded code, so that only a thread that stands still proves a stack.
+    bool is_restless(Nanoseconds now) const;
+    /// Whether they may have changed unnoticed for long.
+    bool is_due(const trace::TaskStatus& status, Nanoseconds now) const;
+
+    Change scan(ThreadId id, Debugger& debugger, trace::Tracker& tracker,
+                trace::Tracker::Process& process);
+    /// Whether a scan could change `stack`, which was walked in `space`.
+    bool is_in_doubt(ThreadId id, Debugger& debugger, const trace::RawStack& stack,
+                     const trace::AddressSpace& space);
+
+private:
+    struct Scanned {
+        trace::MappedFile file;
+        /// When its file last changed, as of the scan.
+        Nanoseconds changed = 0;
+    };
+
+    uint64_t image_;
+    std::vector<Scanned> scanned_;
+    Nanoseconds scanned_at_ = 0;
+    Nanoseconds scan_time_ = 0;
+    Nanoseconds restless_until_ = 0;
+    uint64_t mapped_size_ = 0;
+    bool was_futile_ = false;
+};
+
+}  // namespace sonde::engines::suspend

@@ -1,0 +1,80 @@
+#include "engines/suspend/stack_walker.hpp"
+
+#include "unwind/walker.hpp"
+#include "unwind/x86_64/arch.hpp"
+
+namespace sonde::engines::suspend {
+namespace {
+
+using unwind::Amd64;
+using unwind::End;
+
+constexpr size_t kFirstFetch = 8 * kKiB;
+constexpr size_t kLargestFetch = kMiB;
+/// A function that calls nothing may keep saved registers this far below the stack pointer.
+constexpr uint64_t kRedZone = 128;
+
+Address stack_pointer(const Position& position) {
+    return position.registers.get(Amd64::kRoles.stack_pointer).value_or(0);
+}
+
+}  // namespace
+
+void StackWalker::fetch(Address start, size_t size) {
+    if (room_.size() < size) room_.resize(size);
+    start_ = start;
+    asked_ = size;
+    held_ = debugger_.read(id_, start, std::span(room_).first(size));
+}
+
+void StackWalker::copy(ThreadId id, const Position& position, size_t size) {
+    read_live(id, position);
+    is_live_ = false;
+    fetch(stack_pointer(position), size);
+}
+
+void StackWalker::read_live(ThreadId id, const Position& position) {
+    id_ = id;
+    position_ = position;
+    is_live_ = true;
+    held_ = {};
+    asked_ = 0;
+}
+
+bool StackWalker::read(Address address, uint64_t& word) {
+    auto is_held = [&] {
+        return held_.size() >= sizeof word && address - start_ <= held_.size() - sizeof word;
+    };
+    if (!is_held()) [[unlikely]] {
+        if (is_live_) fetch(address, std::clamp(2 * asked_, kFirstFetch, kLargestFetch));
+        if (!is_held()) {
+            // Nothing is mapped just past a copy that ended early.
+            bool is_past_end = held_.size() < asked_ && address - start_ < asked_;
+            fell_short_ |= !is_live_ && !is_past_end;
+            return false;
+        }
+    }
+    std::memcpy(&word, &held_[address - start_], sizeof word);
+    // No single frame is as large as this.
+    changed_stacks_ |= address + kRedZone < stack_pointer(position_) || address > top_ + 64 * kMiB;
+    top_ = std::max(top_, address + sizeof word);
+    return true;
+}
+
+trace::RawStack StackWalker::walk(const trace::AddressSpace& space) {
+    fell_short_ = changed_stacks_ = false;
+    top_ = stack_pointer(position_);
+    frames_[0] = position_.registers.instruction;
+    unwind::Walk walk{1, End::kUnsupportedCpu};
+    while (position_.is_supported) {
+        walk = unwind::walk<Amd64>(position_.registers, Reader{this}, space, *cache_, frames_);
+        if (walk.end != End::kTooManyFrames || frames_.size() == kMaxFrames) break;
+        frames_.resize(std::min(frames_.size() * 8, kMaxFrames));
+    }
+    fell_short_ &= walk.end != End::kRoot;
+    // Only memory that is not there can end a live walk so.
+    if (walk.end == End::kStackCopy && !fell_short_) walk.end = End::kBadUnwindInfo;
+    return {.user = std::span(frames_).first(walk.frame_count), .end = walk.end};
+}
+
+}  // namespace sonde::engines::suspend

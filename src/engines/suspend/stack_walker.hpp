@@ -1,0 +1,55 @@
+#pragma once
+
+#include "engines/suspend/debugger.hpp"
+#include "trace/tracker.hpp"
+#include "unwind/rule_cache.hpp"
+
+namespace sonde::engines::suspend {
+
+/// Reads and unwinds the stacks of other processes' threads, one at a time.
+class StackWalker {
+public:
+    /// As many as the usual stack of 8 MiB can hold.
+    static constexpr size_t kMaxFrames = 1 << 19;
+
+    explicit StackWalker(Debugger& debugger) : debugger_(debugger) {}
+
+    /// Copies `size` bytes of a stopped thread's stack, for `walk` to use after it has gone on.
+    void copy(ThreadId id, const Position& position, size_t size);
+    /// Has `walk` read what it needs itself, so the thread must not run until that is done.
+    void read_live(ThreadId id, const Position& position);
+    /// It may be repeated with better mappings. Valid until the next call.
+    trace::RawStack walk(const trace::AddressSpace& space);
+
+    /// Whether the last walk wanted memory that a larger copy could have had.
+    bool fell_short() const { return fell_short_; }
+    /// The end of the highest word that it read.
+    Address top() const { return top_; }
+    /// Whether it crossed to another stack, as from a signal handler's or in Go's runtime.
+    bool changed_stacks() const { return changed_stacks_; }
+
+private:
+    struct Reader {
+        StackWalker* walker;
+        bool read(Address address, uint64_t& word) const { return walker->read(address, word); }
+    };
+    void fetch(Address start, size_t size);
+    bool read(Address address, uint64_t& word);
+
+    Debugger& debugger_;
+    ThreadId id_;
+    Position position_;
+    bool is_live_ = false;
+    /// Of the memory that is held.
+    Address start_ = 0;
+    Bytes held_;
+    size_t asked_ = 0;
+    Buffer room_;
+    bool fell_short_ = false;
+    bool changed_stacks_ = false;
+    Address top_ = 0;
+    std::unique_ptr<unwind::RuleCache> cache_ = std::make_unique<unwind::RuleCache>();
+    std::vector<Address> frames_ = std::vector<Address>(kKiB);
+};
+
+}  // namespace sonde::engines::suspend

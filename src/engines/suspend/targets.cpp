@@ -1,0 +1,81 @@
+#include "engines/suspend/targets.hpp"
+
+#include "base/clock.hpp"
+#include "trace/system.hpp"
+
+namespace sonde::engines::suspend {
+
+using Change = Mappings::Change;
+
+void Targets::add(const Birth& birth, const trace::TaskStatus& status, Nanoseconds time) {
+    trace::Moment moment{birth.id.pid, birth.id.tid, time};
+    auto [entry, is_new] = known_.try_emplace(moment.pid, Known{Mappings(status.image)});
+    auto parent = known_.find(birth.parent);
+    if (is_new && parent != known_.end() && parent->second.mappings.image() == status.image) {
+        tracker_.fork(moment, birth.parent, parent->second.names.begin()->first);
+        entry->second.mappings = parent->second.mappings;
+    } else if (is_new) {
+        tracker_.exec(moment, moment.tid == moment.pid
+                                  ? status.name
+                                  : trace::thread_name(moment.pid, moment.pid));
+    }
+    tracker_.rename(moment, entry->second.names[moment.tid] = status.name);
+}
+
+void Targets::remove(ThreadId id, Nanoseconds time) {
+    auto found = known_.find(id.pid);
+    if (found == known_.end()) return;
+    tracker_.exit({id.pid, id.tid, time});
+    found->second.names.erase(id.tid);
+    if (found->second.names.empty()) known_.erase(found);
+}
+
+void Targets::begin_anew(ThreadId id, const trace::TaskStatus& status, Nanoseconds time) {
+    before_exec_(id.pid);
+    Known& known = known_.at(id.pid);
+    known.mappings = Mappings(status.image);
+    // Threads that the exec has killed are removed when they are next looked at.
+    tracker_.exec({id.pid, id.tid, time}, known.names[id.tid] = status.name);
+}
+
+Change Targets::scan(ThreadId id) {
+    return known_.at(id.pid).mappings.scan(id, debugger_, tracker_, process(id));
+}
+
+bool Targets::update(ThreadId id, const trace::TaskStatus& status, Nanoseconds time) {
+    Known& known = known_.at(id.pid);
+    if (status.image == 0) return false;
+    if (status.image != known.mappings.image()) begin_anew(id, status, time);
+    if (std::string& name = known.names[id.tid]; name != status.name)
+        tracker_.rename({id.pid, id.tid, time}, name = status.name);
+    if (known.mappings.is_scanned() && !known.mappings.is_due(status, time)) return true;
+    Change change = scan(id);
+    return change != Change::kExec && change != Change::kGone;
+}
+
+std::optional<trace::RawStack> Targets::prove(
+    ThreadId id, bool stands_still,
+    const std::function<std::optional<trace::RawStack>(const trace::AddressSpace&)>& walk) {
+    const trace::AddressSpace& space = process(id).space;
+    std::optional<trace::RawStack> stack = walk(space);
+    if (!stack || !known_.at(id.pid).mappings.is_in_doubt(id, debugger_, *stack, space))
+        return stack;
+    Change change = scan(id);
+    if (change == Change::kExec || (change == Change::kRemoved && !stands_still))
+        return std::nullopt;
+    // A process that has just exited had the mappings that it last showed.
+    return change == Change::kNone || change == Change::kGone ? stack : walk(space);
+}
+
+bool Targets::is_restless(ThreadId id, Nanoseconds now) const {
+    return known_.at(id.pid).mappings.is_restless(now);
+}
+
+std::vector<uint32_t> Targets::pids() const {
+    std::vector<uint32_t> pids;
+    pids.reserve(known_.size());
+    for (const auto& [pid, known] : known_) pids.push_back(pid);
+    return pids;
+}
+
+}  // namespace sonde::engines::suspend

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "engines/suspend/mappings.hpp"
+
+namespace sonde::engines::suspend {
+
+/// Tells a Tracker of the processes and threads that a Debugger finds, and walks stacks under
+/// mappings that are proved.
+class Targets {
+public:
+    /// `before_exec` is called while the old program is still the tracker's.
+    Targets(Debugger& debugger, trace::Tracker& tracker,
+            std::function<void(uint32_t pid)> before_exec)
+        : debugger_(debugger), tracker_(tracker), before_exec_(std::move(before_exec)) {}
+
+    void add(const Birth& birth, const trace::TaskStatus& status, Nanoseconds time);
+    void remove(ThreadId id, Nanoseconds time);
+    /// Notices a new name, an exec and, now and then, new mappings. False if the process has no
+    /// mappings that we may see.
+    bool update(ThreadId id, const trace::TaskStatus& status, Nanoseconds time);
+
+    /// Calls `walk` until its stack is proved. Nothing if it gives nothing, or if the mappings have
+    /// changed and the thread has been running since its stack was read.
+    std::optional<trace::RawStack> prove(
+        ThreadId id, bool stands_still,
+        const std::function<std::optional<trace::RawStack>(const trace::AddressSpace&)>& walk);
+    bool is_restless(ThreadId id, Nanoseconds now) const;
+    trace::Tracker::Process& process(ThreadId id) {
+        return tracker_.process_for_sample({id.pid, id.tid, 0});
+    }
+    std::vector<uint32_t> pids() const;
+
+private:
+    struct Known {
+        Mappings mappings;
+        std::map<uint32_t, std::string> names;
+    };
+    Mappings::Change scan(ThreadId id);
+    void begin_anew(ThreadId id, const trace::TaskStatus& status, Nanoseconds time);
+
+    Debugger& debugger_;
+    trace::Tracker& tracker_;
+    std::function<void(uint32_t)> before_exec_;
+    std::map<uint32_t, Known> known_;
+};
+
+}  // namespace sonde::engines::suspend

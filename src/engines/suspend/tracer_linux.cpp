@@ -1,0 +1,180 @@
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+
+#include "base/clock.hpp"
+#include "engines/suspend/tracer.hpp"
+
+namespace sonde::engines::suspend {
+namespace {
+
+constexpr int kCallStop = SIGTRAP | 0x80;
+
+bool trace_thread(__ptrace_request request, uint32_t tid, long data = 0) {
+    return ::ptrace(request, static_cast<pid_t>(tid), nullptr, data) == 0;
+}
+
+/// A stop is only looked at. Its signal then stays with the thread if we are killed.
+int peek_at(idtype_t kind, uint32_t id, int events, siginfo_t& info) {
+    info.si_pid = 0;
+    return ::waitid(kind, id, &info, events | __WALL | WNOHANG | WNOWAIT);
+}
+
+bool is_exit(const siginfo_t& info) {
+    return info.si_pid != 0 &&
+           (info.si_code == CLD_EXITED || info.si_code == CLD_KILLED || info.si_code == CLD_DUMPED);
+}
+
+void consume(uint32_t id, int events) {
+    siginfo_t ignored;
+    ::waitid(P_PID, id, &ignored, events | __WALL | WNOHANG);
+}
+
+constinit std::atomic<const std::vector<uint32_t>*> siblings = nullptr;
+
+void reap_siblings(int /*signal*/) {
+    int saved = errno;
+    for (uint32_t tid : *siblings.load()) {
+        siginfo_t info;
+        if (peek_at(P_PID, tid, WEXITED, info) == 0 && is_exit(info)) consume(tid, WEXITED);
+    }
+    errno = saved;
+}
+
+}  // namespace
+
+void Tracer::let_go() {
+    // A thread in an uninterruptible wait may never stop. The kernel frees it when we exit.
+    constexpr Nanoseconds kPatience = kSecond;
+    for (Nanoseconds end = monotonic_now() + kPatience;
+         !seized_.empty() && monotonic_now() < end;) {
+        auto stop = next_stop();
+        stop ? resume(*stop) : static_cast<void>(::usleep(100));
+    }
+}
+
+int Tracer::seize(ThreadId id) {
+    auto attempt = [&] {
+        return trace_thread(PTRACE_SEIZE, id.tid, PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD)
+                   ? 0
+                   : errno;
+    };
+    std::vector<uint32_t> others;
+    for (const auto& [tid, thread] : seized_) {
+        if (thread.id.pid == id.pid && tid != id.pid) others.push_back(tid);
+    }
+    if (others.empty()) return attempt();
+    // Seizing waits for an exec to finish, and an exec for us to reap the threads that it killed.
+    siblings = &others;
+    struct sigaction action{};
+    struct sigaction before{};
+    action.sa_handler = reap_siblings;
+    sigset_t child{};
+    sigset_t mask{};
+    ::sigaddset(&child, SIGCHLD);
+    ::sigaction(SIGCHLD, &action, &before);
+    ::sigprocmask(SIG_UNBLOCK, &child, &mask);
+    reap_siblings(0);
+    int code = attempt();
+    ::sigprocmask(SIG_SETMASK, &mask, nullptr);
+    ::sigaction(SIGCHLD, &before, nullptr);
+    return code;
+}
+
+Result<> Tracer::request_stop(ThreadId id) {
+    if (int code = seize(id); code != 0) return Error{{}, code};
+    // It fails only for a thread that is exiting, which `next_exit` then sees.
+    trace_thread(PTRACE_INTERRUPT, id.tid);
+    seized_[id.tid] = {id};
+    return {};
+}
+
+std::optional<Stop> Tracer::next_stop() {
+    siginfo_t info;
+    while (!seized_.empty() && peek_at(P_ALL, 0, WSTOPPED, info) == 0 && info.si_pid != 0) {
+        auto tid = static_cast<uint32_t>(info.si_pid);
+        if (info.si_code != CLD_TRAPPED) {
+            consume(tid, WSTOPPED);  // Job control has stopped a child of ours.
+        } else if (auto stop = on_stop(tid, info.si_status)) {
+            return stop;
+        }
+    }
+    return next_exit();
+}
+
+std::optional<Stop> Tracer::next_exit() {
+    constexpr Nanoseconds kCheckEvery = kMillisecond / 10;
+    if (seized_.empty() || monotonic_now() < next_exit_check_) return std::nullopt;
+    for (auto [tid, thread] : seized_) {
+        siginfo_t info;
+        bool is_ours = peek_at(P_PID, tid, WEXITED, info) == 0;
+        if (is_ours && !is_exit(info)) continue;
+        // Reaping passes a process on to its parent. One of our own is left for whoever started it.
+        auto status = is_ours && tid == thread.id.pid ? trace::process_status(tid) : std::nullopt;
+        if (is_ours && (!status || status->parent != static_cast<uint32_t>(::getpid())))
+            consume(tid, WEXITED);
+        seized_.erase(tid);
+        // An exec gives the calling thread the main thread's id, under which it then stops.
+        if (!is_ours && tid != thread.id.pid) {
+            if (trace_thread(PTRACE_INTERRUPT, thread.id.pid))
+                seized_.try_emplace(thread.id.pid, Seized{{thread.id.pid, thread.id.pid}});
+        }
+        return Stop{thread.id};
+    }
+    next_exit_check_ = monotonic_now() + kCheckEvery;
+    return std::nullopt;
+}
+
+std::optional<Stop> Tracer::on_stop(uint32_t tid, int status) {
+    using Phase = Seized::Phase;
+    Seized& thread = seized_.try_emplace(tid, Seized{{tid, tid}}).first->second;
+    int event = status >> 8;
+    if (event == PTRACE_EVENT_EXEC) {
+        thread = {thread.id};
+        if (Result<> done = repeat_privileged_exec(tid); !done)
+            warnings_.push_back(done.error().message);
+        return Stop{thread.id};
+    }
+    if (status == kCallStop && thread.phase == Phase::kEntering) {
+        thread.phase = Phase::kReading;
+        trace_thread(PTRACE_SYSCALL, tid);
+        return std::nullopt;
+    }
+    thread.signal = event == 0 && status != kCallStop ? status : 0;
+    std::optional<Tracee> tracee = Tracee::of(tid);
+    if (!tracee) return Stop{thread.id};
+    if (thread.short_read) {
+        // A signal that came before the second read leaves the first one's count, as it should.
+        thread.short_read->finish_read(thread.phase == Phase::kReading ? &*tracee : nullptr);
+        tracee = std::exchange(thread.short_read, std::nullopt);
+        thread.phase = Phase::kStopping;
+        return Stop{thread.id, tracee->position()};
+    }
+    tracee->restart_interrupted_call();
+    if (status == (PTRACE_EVENT_STOP << 8 | SIGTRAP) && tracee->was_read_cut_short()) {
+        thread.short_read = tracee;
+        thread.phase = Phase::kMustRead;
+    }
+    return Stop{thread.id, tracee->position()};
+}
+
+void Tracer::resume(const Stop& stop) {
+    auto found = seized_.find(stop.id.tid);
+    if (found == seized_.end()) return;
+    Seized& thread = found->second;
+    if (thread.phase == Seized::Phase::kMustRead) {
+        thread.phase = Seized::Phase::kEntering;
+        thread.short_read->read_on();
+        trace_thread(PTRACE_SYSCALL, stop.id.tid);
+    } else if (trace_thread(PTRACE_DETACH, stop.id.tid, thread.signal)) {
+        seized_.erase(found);
+    }
+    // Otherwise it was killed while stopped, and its exit is still to be seen.
+}
+
+}  // namespace sonde::engines::suspend

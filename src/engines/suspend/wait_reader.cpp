@@ -1,0 +1,64 @@
+#include "engines/suspend/wait_reader.hpp"
+
+#include "base/clock.hpp"
+#include "unwind/x86_64/arch.hpp"
+
+namespace sonde::engines::suspend {
+namespace {
+
+constexpr size_t kMostKnown = 128;
+/// Bounds the stops of a thread that never waits twice at one place.
+constexpr Nanoseconds kStopEvery = 2 * kMillisecond;
+
+bool is_same_place(const unwind::Registers& a, const unwind::Registers& b) {
+    constexpr uint8_t kStackPointer = unwind::Amd64::kRoles.stack_pointer;
+    return a.instruction == b.instruction && a.get(kStackPointer) == b.get(kStackPointer);
+}
+
+size_t hash_frames(const trace::RawStack& stack) {
+    return boost::hash_range(stack.user.begin(), stack.user.end());
+}
+
+}  // namespace
+
+std::optional<trace::RawStack> WaitReader::read(ThreadId id, const trace::AddressSpace& space,
+                                                bool may_stop) {
+    std::optional<Position> position =
+        debugger_.is_stopping(id) ? std::nullopt : debugger_.peek(id);
+    if (!position) return std::nullopt;
+    auto walk_from = [&](const Position& start) {
+        walker_.read_live(id, start);
+        return walker_.walk(space);
+    };
+    trace::RawStack stack = walk_from(*position);
+    if (stack.end != unwind::End::kRegisterMissing) return stack;
+
+    Thread& thread = threads_[id.tid];
+    for (const Known& known : thread.known) {
+        if (!is_same_place(known.position.registers, position->registers)) continue;
+        stack = walk_from(known.position);
+        if (hash_frames(stack) == known.frames_hash) return stack;
+    }
+    auto status = may_stop && position->call != Position::Call::kTransfer ? debugger_.status(id)
+                                                                          : std::nullopt;
+    if (status && status->state != trace::TaskStatus::State::kUninterruptible) {
+        if (monotonic_now() < thread.next_stop) return std::nullopt;
+        thread.is_asked = static_cast<bool>(debugger_.request_stop(id));
+        if (thread.is_asked) return std::nullopt;
+    }
+    return walk_from(*position);
+}
+
+bool WaitReader::take(const Stop& stop, const trace::AddressSpace& space) {
+    auto found = threads_.find(stop.id.tid);
+    if (found == threads_.end() || !std::exchange(found->second.is_asked, false)) return false;
+    Thread& thread = found->second;
+    thread.next_stop = monotonic_now() + kStopEvery;
+    if (!stop.position) return true;
+    if (thread.known.size() == kMostKnown) thread.known.erase(thread.known.begin());
+    walker_.read_live(stop.id, *stop.position);
+    thread.known.push_back({*stop.position, hash_frames(walker_.walk(space))});
+    return true;
+}
+
+}  // namespace sonde::engines::suspend

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "engines/suspend/stack_walker.hpp"
+
+namespace sonde::engines::suspend {
+
+/// Gets the stacks of waiting threads without waking them.
+///
+/// The system shows few of their registers. Where a walk needs another, the thread is stopped once.
+/// Those registers then serve whenever it waits at the same place and they lead to the same frames.
+class WaitReader {
+public:
+    WaitReader(Debugger& debugger, StackWalker& walker) : debugger_(debugger), walker_(walker) {}
+
+    /// Nothing if the thread runs, or has been asked to stop. The caller must make sure afterwards
+    /// that it has not run meanwhile. Valid until the walker's next walk.
+    std::optional<trace::RawStack> read(ThreadId id, const trace::AddressSpace& space,
+                                        bool may_stop);
+    /// Learns from a stop that `read` asked for. False for any other.
+    bool take(const Stop& stop, const trace::AddressSpace& space);
+    void forget(ThreadId id) { threads_.erase(id.tid); }
+
+private:
+    struct Known {
+        Position position;
+        size_t frames_hash = 0;
+    };
+    struct Thread {
+        std::vector<Known> known;
+        bool is_asked = false;
+        Nanoseconds next_stop = 0;
+    };
+
+    Debugger& debugger_;
+    StackWalker& walker_;
+    HashMap<uint32_t, Thread> threads_;
+};
+
+}  // namespace sonde::engines::suspend

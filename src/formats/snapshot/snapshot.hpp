@@ -1,0 +1,20 @@
+#pragma once
+
+#include "base/stream.hpp"
+#include "profile/profile.hpp"
+#include "trace/tasks.hpp"
+
+namespace sonde::formats {
+
+/// One process at one time. Each thread has one sample, or none if its stack could not be had.
+struct Snapshot {
+    profile::Profile profile;
+    /// By tid.
+    HashMap<uint32_t, trace::TaskStatus::State> states;
+};
+
+Result<> write_snapshot_text(const Snapshot& snapshot, Output& output);
+/// docs/snapshots.md has the layout.
+Result<> write_snapshot_json(const Snapshot& snapshot, Output& output);
+
+}  // namespace sonde::formats

@@ -1,0 +1,114 @@
+#include "base/json_writer.hpp"
+#include "formats/snapshot/snapshot.hpp"
+
+namespace sonde::formats {
+namespace {
+
+using namespace profile;
+
+/// By trace::TaskStatus::State.
+constexpr std::array<std::string_view, 5> kStates{"running", "waiting", "uninterruptible",
+                                                  "stopped", "dead"};
+
+struct Trace {
+    const Thread* thread = nullptr;
+    std::string_view state;
+    /// The innermost first.
+    std::vector<const Frame*> frames;
+    /// Why they do not reach the root.
+    std::string_view cut;
+};
+
+std::vector<Trace> traces_of(const Snapshot& snapshot) {
+    const Profile& profile = snapshot.profile;
+    std::vector<Trace> traces;
+    for (const Thread& thread : profile.threads) {
+        auto state = snapshot.states.find(thread.tid);
+        if (state == snapshot.states.end()) continue;
+        Trace& trace = traces.emplace_back(Trace{&thread, kStates[raw(state->second)]});
+        if (thread.samples.stack.empty()) trace.cut = "the thread could not be stopped";
+        for (Index stack = trace.cut.empty() ? thread.samples.stack[0] : kNone; stack != kNone;
+             stack = profile.stacks[stack].parent) {
+            std::string_view name = profile.function_name(profile.function_of(stack));
+            if (name.starts_with(kCutPrefix) && profile.stacks[stack].parent == kNone) {
+                trace.cut = name.substr(kCutPrefix.size(), name.size() - kCutPrefix.size() - 1);
+            } else {
+                trace.frames.push_back(&profile.frames[profile.stacks[stack].frame]);
+            }
+        }
+    }
+    return traces;
+}
+
+std::string_view library_of(const Profile& profile, const Frame& frame) {
+    Index library = profile.functions[frame.function].library;
+    return library != kNone ? std::string_view(profile.libraries[library].path) : "";
+}
+
+void write_frame(const Profile& profile, const Frame& frame, JsonWriter& json) {
+    auto text_or_null = [&](std::string_view key, std::string_view text) {
+        text.empty() ? json.key(key).literal("null") : json.key(key).text(text);
+    };
+    json.key("function").text(profile.function_name(frame.function));
+    text_or_null("library", library_of(profile, frame));
+    text_or_null("address",
+                 frame.address != Frame::kNoAddress ? format("{:#x}", raw(frame.address)) : "");
+    text_or_null("file", profile.strings[frame.file]);
+    json.key("line").optional(frame.line != 0 ? std::optional<int64_t>(frame.line) : std::nullopt);
+    json.key("inlined").literal(frame.inline_depth != 0 ? "true" : "false");
+}
+
+}  // namespace
+
+Result<> write_snapshot_text(const Snapshot& snapshot, Output& output) {
+    const Profile& profile = snapshot.profile;
+    std::vector<Trace> traces = traces_of(snapshot);
+    TextWriter out(output);
+    const Process& process = profile.processes.back();
+    out << format("Process {} ({}), {}\n", process.pid, printable(process.name),
+                  counted(traces.size(), "thread"));
+    for (const Trace& trace : traces) {
+        out << format("\nThread {} ({}), {}\n", trace.thread->tid, printable(trace.thread->name),
+                      trace.state);
+        for (const Frame* frame : trace.frames) {
+            std::string line = profile.function_name(frame->function);
+            if (frame->inline_depth != 0) line += " (inlined)";
+            if (frame->line != 0)
+                line += format(" at {}:{}", profile.strings[frame->file], frame->line);
+            if (std::string_view library = library_of(profile, *frame); !library.empty())
+                line += format(" in {}", base_name(library));
+            out << "    " << printable(line) << "\n";
+        }
+        if (!trace.cut.empty()) out << "    " << kCutPrefix << trace.cut << "]\n";
+    }
+    return out.finish();
+}
+
+Result<> write_snapshot_json(const Snapshot& snapshot, Output& output) {
+    const Profile& profile = snapshot.profile;
+    std::vector<Trace> traces = traces_of(snapshot);
+    JsonWriter json(output);
+    json.object([&] {
+        json.key("pid").integer(profile.processes.back().pid);
+        json.key("name").text(profile.processes.back().name);
+        json.key("threads").array(traces.size(), [&](size_t i) {
+            const Trace& trace = traces[i];
+            json.object([&] {
+                json.key("tid").integer(trace.thread->tid);
+                json.key("name").text(trace.thread->name);
+                json.key("state").text(trace.state);
+                trace.cut.empty() ? json.key("cut").literal("null")
+                                  : json.key("cut").text(trace.cut);
+                json.key("frames").array(trace.frames.size(), [&](size_t k) {
+                    json.object([&] { write_frame(profile, *trace.frames[k], json); });
+                });
+            });
+        });
+        const std::vector<std::string>& warnings = profile.recording.warnings;
+        json.key("warnings").array(warnings.size(), [&](size_t i) { json.text(warnings[i]); });
+    });
+    SONDE_TRY(json.finish());
+    return output.write(as_bytes("\n"));
+}
+
+}  // namespace sonde::formats

@@ -1,0 +1,109 @@
+#include <algorithm>
+
+#include "formats/text/page.hpp"
+#include "profile/costs.hpp"
+#include "profile/stacks.hpp"
+#include "profile/views.hpp"
+
+namespace sonde::formats {
+namespace {
+
+using namespace profile;
+
+struct Group {
+    std::string title;
+    /// For a thread, its process.
+    std::string owner;
+    std::vector<Index> threads;
+    int64_t weight = 0;
+
+    std::string full_title() const {
+        return owner.empty() ? title : format("{} in {}", title, owner);
+    }
+};
+
+/// The busiest first, without those that have no weight.
+std::vector<Group> find_groups(const Profile& profile, Grouping grouping, Index metric) {
+    bool by_thread = grouping == Grouping::kThread;
+    std::vector<Group> groups(by_thread ? profile.threads.size() : profile.processes.size());
+    for (Index i = 0; i < profile.threads.size(); i++) {
+        const Thread& thread = profile.threads[i];
+        Group& group = groups[by_thread ? i : thread.process];
+        (by_thread ? group.owner : group.title) = title_of(profile.processes[thread.process]);
+        if (by_thread) group.title = title_of(thread);
+        group.threads.push_back(i);
+        group.weight += thread_weight(thread, metric);
+    }
+    std::erase_if(groups, [](const Group& group) { return group.weight == 0; });
+    std::ranges::sort(
+        groups, {}, [](const Group& group) { return std::pair(-group.weight, group.threads[0]); });
+    return groups;
+}
+
+std::string_view noun_for(Grouping grouping) {
+    return grouping == Grouping::kThread ? "thread" : "process";
+}
+
+Result<> write_groups(const Profile& profile, Grouping grouping, const TextOptions& options,
+                      Output& output) {
+    std::vector<Group> groups = find_groups(profile, grouping, options.metric);
+    Page page(profile, options, output);
+    page.heading("Total", "", grouping == Grouping::kThread ? "Thread" : "Process");
+    size_t shown = page.limited(groups.size());
+    for (const Group& group : std::span(groups).first(shown))
+        page.row(group.weight, std::nullopt, group.title, group.owner);
+    page.omitted(groups.size() - shown, noun_for(grouping));
+    return page.finish();
+}
+
+}  // namespace
+
+Result<> write_processes(const Profile& profile, const TextOptions& options, Output& output) {
+    return write_groups(profile, Grouping::kProcess, options, output);
+}
+
+Result<> write_threads(const Profile& profile, const TextOptions& options, Output& output) {
+    return write_groups(profile, Grouping::kThread, options, output);
+}
+
+Result<> write_sections(Profile& profile, Grouping grouping, const TextOptions& options,
+                        Report report, Output& output) {
+    std::vector<Group> groups = find_groups(profile, grouping, options.metric);
+    int64_t total = 0;
+    for (const Group& group : groups) total += group.weight;
+    Page page(profile, options, output);
+    size_t shown = page.limited(groups.size());
+    std::vector<Thread> all = std::exchange(profile.threads, {});
+    Result<> status;
+    for (size_t i = 0; i < shown && status; i++) {
+        const Group& group = groups[i];
+        for (Index thread : group.threads) profile.threads.push_back(std::move(all[thread]));
+        status = output.write(as_bytes(
+            format("{}{}: {}, {:.1f}%\n", i == 0 ? "" : "\n", printable(group.full_title()),
+                   profile.metrics[options.metric].text(group.weight),
+                   100 * static_cast<double>(group.weight) / static_cast<double>(total))));
+        if (status) status = report(profile, options, output);
+        for (size_t k = 0; k < group.threads.size(); k++)
+            all[group.threads[k]] = std::move(profile.threads[k]);
+        profile.threads.clear();
+    }
+    profile.threads = std::move(all);
+    SONDE_TRY(status);
+    page.omitted(groups.size() - shown, noun_for(grouping));
+    return page.finish();
+}
+
+void put_groups_at_roots(Profile& profile, Grouping grouping) {
+    Rerooter rerooter(profile);
+    std::vector<Index> process_frames;
+    process_frames.reserve(profile.processes.size());
+    for (const Process& process : profile.processes)
+        process_frames.push_back(add_label_frame(profile, title_of(process)));
+    for (Thread& thread : profile.threads) {
+        Index root = grouping == Grouping::kThread ? add_label_frame(profile, title_of(thread))
+                                                   : process_frames[thread.process];
+        for (Index& stack : thread.samples.stack) stack = rerooter.under(root, stack);
+    }
+}
+
+}  // namespace sonde::formats

@@ -1,0 +1,135 @@
+#include "record/launched.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/clock.hpp"
+
+namespace sonde::record {
+namespace {
+
+/// How long a command has to exit after a signal before we go on without it.
+constexpr Nanoseconds kGrace = kSecond;
+/// Processes that outlive the command are recorded until they use less than kBusy in kIdleSpell.
+/// A background job is then seen to its end, and a daemon does not hold Sonde for ever.
+constexpr Nanoseconds kIdleSpell = kSecond;
+constexpr Nanoseconds kBusy = 20 * kMillisecond;
+
+}  // namespace
+
+Result<> Launched::start() {
+    runs_++;
+    return command_.release();
+}
+
+trace::UsageEvent Launched::finish(Capture& engine, bool timed_out) {
+    // No engine follows a setuid program, so descendants are looked up too.
+    std::vector<uint32_t> roots = engine.live_pids();
+    for (uint32_t orphan : command_.orphans()) roots.push_back(orphan);
+    if (!command_.status()) roots.insert(roots.begin(), static_cast<uint32_t>(command_.pid()));
+    std::vector<uint32_t> live_pids = with_descendants(roots);
+    trace::UsageEvent usage = final_usage(engine.measure_cpu_time(), live_pids);
+    if (timed_out && !was_signalled_) {
+        timed_out_ = !command_.status();
+        deadline_ = monotonic_now();
+        for (uint32_t pid : live_pids) send_signal(pid, SIGTERM);
+    } else if (stragglers_idle_ && !live_pids.empty()) {
+        feedback_.note(format("left running, idle: {} that outlived the command",
+                              counted(live_pids.size(), "process")));
+    }
+    return usage;
+}
+
+void Launched::on_signal(Signals::Request request) {
+    bool is_running = !command_.status();
+    if (is_running && !request.from_terminal)
+        send_signal(static_cast<uint32_t>(command_.pid()), request.signal);
+    deadline_ = std::min(deadline_, monotonic_now() + (is_running ? kGrace : 0));
+    was_signalled_ = true;
+}
+
+bool Launched::run_again(Capture& engine, int status) {
+    if (runs_ >= options_.iterations || was_signalled_) return false;
+    if (status != 0 && !options_.ignores_exit_code) {
+        feedback_.note(format("run {} of {} ended with status {}, so the rest are skipped", runs_,
+                              options_.iterations, status));
+        runs_ = options_.iterations;
+        return false;
+    }
+    Result<> started = command_.prepare_again();
+    if (started) started = engine.follow(static_cast<uint32_t>(command_.pid()));
+    if (started) started = start();
+    if (started) return true;
+    feedback_.note(started.error().message);
+    runs_ = options_.iterations;
+    command_.cancel();
+    return false;
+}
+
+bool Launched::is_over(Capture& engine, Nanoseconds now) {
+    if (now >= deadline_) return true;
+    std::optional<int> status = command_.status();
+    if (!status || run_again(engine, *status)) return false;
+    return was_signalled_ || stragglers_idle_ ||
+           (command_.orphans().empty() && engine.targets_gone());
+}
+
+void Launched::check(Capture& /*engine*/, Nanoseconds now, Nanoseconds cpu_time) {
+    // Those that have exited are ours to reap.
+    command_.orphans();
+    if (!command_.status()) return;
+    bool is_busy = last_busy_ && cpu_time - last_busy_->cpu >= kBusy;
+    if (is_busy && !std::exchange(mentioned_stragglers_, true)) {
+        feedback_.note(
+            "the command has exited, but processes that it started are still busy. Ctrl-C stops "
+            "the recording");
+    }
+    if (is_busy || !last_busy_) last_busy_ = {now, cpu_time};
+    stragglers_idle_ = now - last_busy_->time >= kIdleSpell;
+}
+
+trace::UsageEvent Launched::final_usage(Nanoseconds counted, std::span<const uint32_t> live_pids) {
+    CpuTimes times = command_.times();
+    for (uint32_t pid : live_pids) {
+        CpuTimes more = cpu_times_of(pid);
+        times = {times.user + more.user, times.kernel + more.kernel};
+    }
+    // The engine's count misses setuid programs and the end of each exit. The scheduler's misses
+    // orphans that have ended, but it alone tells the kernel's share.
+    return usage_of(counted, times);
+}
+
+int Launched::failure_status() { return command_.status().value_or(1); }
+
+int Launched::conclude() {
+    if (timed_out_) {
+        for (Nanoseconds now = monotonic_now(); !command_.status() && now < deadline_ + kGrace;
+             now = monotonic_now()) {
+            signals_.wait(deadline_ + kGrace - now);
+            signals_.next();
+        }
+        if (!command_.status()) {
+            feedback_.note(format("{} (pid {}) has not exited on SIGTERM, and is left running",
+                                  command_.program(), command_.pid()));
+        }
+        return 0;
+    }
+    // It may have the terminal, so wait for it as a shell would.
+    while (auto request = signals_.next()) on_signal(*request);
+    if (!command_.status()) {
+        feedback_.note(
+            format("waiting for {} (pid {}), which is no longer recorded. Ctrl-C leaves it running",
+                   command_.program(), command_.pid()));
+    }
+    while (true) {
+        if (auto status = command_.status()) return *status;
+        signals_.wait(kSecond);
+        if (auto request = signals_.next()) {
+            if (!request->from_terminal)
+                send_signal(static_cast<uint32_t>(command_.pid()), request->signal);
+            return 128 + request->signal;
+        }
+    }
+}
+
+}  // namespace sonde::record

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "record/options.hpp"
+#include "record/supervisor.hpp"
+
+namespace sonde::record {
+
+/// A command that Sonde runs, once or several times. It is over when its busy descendants are too.
+class Launched final : public Subject {
+public:
+    Launched(Command& command, const Options& options, Signals& signals, Feedback& feedback)
+        : command_(command), options_(options), signals_(signals), feedback_(feedback) {}
+
+    std::string description() const override { return join_words(options_.command); }
+    Result<> start() override;
+    int failure_status() override;
+    void on_signal(Signals::Request request) override;
+    bool is_over(Capture& engine, Nanoseconds now) override;
+    void check(Capture& engine, Nanoseconds now, Nanoseconds cpu_time) override;
+    trace::UsageEvent finish(Capture& engine, bool timed_out) override;
+    int conclude() override;
+
+private:
+    bool run_again(Capture& engine, int status);
+    trace::UsageEvent final_usage(Nanoseconds counted, std::span<const uint32_t> live_pids);
+
+    Command& command_;
+    const Options& options_;
+    Signals& signals_;
+    Feedback& feedback_;
+    uint32_t runs_ = 0;
+    /// The time at which a signal ends the recording, or at which the duration has.
+    Nanoseconds deadline_ = INT64_MAX;
+    bool was_signalled_ = false;
+    bool timed_out_ = false;
+    /// The last time and CPU time at which processes that outlive the command were seen working.
+    std::optional<trace::UsageEvent> last_busy_;
+    bool stragglers_idle_ = false;
+    bool mentioned_stragglers_ = false;
+};
+
+}  // namespace sonde::record

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "base/units.hpp"
+
+namespace sonde::record {
+
+/// In the order in which kAuto tries the others.
+enum class Engine : uint8_t { kAuto, kPerf, kSuspend, kSignal };
+constexpr std::array<std::string_view, 4> kEngineNames{"auto", "perf", "suspend", "signal"};
+
+struct Options {
+    // Exactly one of these four says what to record.
+    /// VAR=value words, the program, and its arguments.
+    std::vector<std::string> command;
+    std::vector<uint32_t> pids;
+    bool whole_system = false;
+    std::string cgroup;
+
+    Engine engine = Engine::kAuto;
+    /// Its ending must be a format's or a journal's.
+    std::string output = "profile.json.gz";
+    double rate = 1000;
+    /// 0 for no limit.
+    Nanoseconds duration = 0;
+    /// 0 to fit the rings.
+    uint32_t stack_copy = 0;
+    std::vector<std::string> symbol_folders;
+    bool records_waits = false;
+    uint32_t iterations = 1;
+    bool ignores_exit_code = false;
+    /// Bits of trace::View.
+    uint32_t views = 0;
+    bool marks_switches = false;
+    bool marks_jit_code = false;
+    bool unlinks_side_files = false;
+    /// How many of a process's arguments go into its name.
+    size_t named_arguments = 0;
+    std::string name;
+    bool is_verbose = false;
+};
+
+}  // namespace sonde::record

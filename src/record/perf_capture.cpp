@@ -1,0 +1,142 @@
+#include "record/perf_capture.hpp"
+
+#include <cerrno>
+
+#include "base/filter.hpp"
+#include "engines/suspend/wait_reader.hpp"
+#include "record/cgroup.hpp"
+
+namespace sonde::record {
+
+namespace suspend = engines::suspend;
+using engines::PerfScope;
+
+/// Lends the perf engine the suspend engine's way of reading a waiting thread.
+class PerfCapture::OutsideReader final : public engines::WaitSource {
+public:
+    OutsideReader(std::unique_ptr<suspend::Debugger> debugger, bool may_stop)
+        : debugger_(std::move(debugger)), may_stop_(may_stop) {}
+
+    std::optional<trace::RawStack> read(trace::Moment moment,
+                                        const trace::AddressSpace& space) override {
+        return reader_.read({moment.pid, moment.tid}, space, may_stop_);
+    }
+    void forget(trace::Moment moment) override {
+        reader_.forget({moment.pid, moment.tid});
+        debugger_->forget({moment.pid, moment.tid});
+    }
+
+    void collect_stops(trace::Tracker& tracker) {
+        while (auto stop = debugger_->next_stop()) {
+            if (tracker.follows(stop->id.pid))
+                reader_.take(*stop, tracker.process_for_sample({stop->id.pid}).space);
+            debugger_->resume(*stop);
+        }
+        for (std::string& warning : debugger_->take_warnings())
+            tracker.sink().write(trace::NoteEvent{std::move(warning)});
+    }
+    void allow_job_control() { debugger_->wait(-1, 0); }
+
+private:
+    std::unique_ptr<suspend::Debugger> debugger_;
+    bool may_stop_;
+    suspend::StackWalker walker_{*debugger_};
+    suspend::WaitReader reader_{*debugger_, walker_};
+};
+
+PerfCapture::PerfCapture() = default;
+PerfCapture::~PerfCapture() = default;
+
+Result<std::unique_ptr<Capture>> PerfCapture::prepare(const Options& options, int command,
+                                                      Feedback& feedback) {
+    if (!survives_filter([] { return perf::Kernel::system().open({}, 0, -1, -1, ~0UL) < 0; }))
+        return fail(
+            "a seccomp filter kills whoever calls perf_event_open. Allow that system call in the "
+            "filter");
+    auto capture = std::make_unique<PerfCapture>();
+    SONDE_TRY(capture->open(options, command, feedback));
+    const engines::PerfEvents& events = capture->events_;
+    if (options.is_verbose) {
+        feedback.note(format("perf_event: {} on {}, {} of stack for each sample, {}",
+                             counted(events.targets.size() * events.ring_count(), "event"),
+                             counted(events.cpus.size(), "CPU"), size_text(events.stack_copy),
+                             events.samples_kernel ? "with the kernel" : "without the kernel"));
+    }
+    if (!options.records_waits) return std::unique_ptr<Capture>(std::move(capture));
+
+    // Nobody has asked for the threads of a whole system to be stopped.
+    uint32_t first = command != 0           ? static_cast<uint32_t>(command)
+                     : options.pids.empty() ? 0
+                                            : options.pids[0];
+    Result<> stoppable = first != 0 ? suspend::check_stoppable(first) : Error{};
+    auto debugger = suspend::Debugger::create();
+    if (debugger)
+        capture->outside_reader_ =
+            std::make_unique<OutsideReader>(*std::move(debugger), static_cast<bool>(stoppable));
+    if (first != 0 && !stoppable && !events.samples_kernel)
+        feedback.note("waits may lack their stacks: " + stoppable.error().message);
+    return std::unique_ptr<Capture>(std::move(capture));
+}
+
+Result<> PerfCapture::open(const Options& options, int command, Feedback& feedback) {
+    perf::Kernel& kernel = perf::Kernel::system();
+    engines::PerfOptions wanted{command, options.rate,          options.stack_copy,
+                                scope_,  options.records_waits, options.marks_switches};
+    if (!options.pids.empty()) {
+        scope_ = PerfScope::kProcesses;
+        SONDE_ASSIGN(events_,
+                     attach_perf_events(wanted, options.pids, attached_, kernel, feedback));
+        return {};
+    }
+    Handle cgroup;
+    if (!options.cgroup.empty()) {
+        SONDE_ASSIGN(cgroup, open_cgroup(options.cgroup));
+        wanted.pid = cgroup.get();
+    }
+    if (command == 0) wanted.scope = scope_ = cgroup ? PerfScope::kCgroup : PerfScope::kSystem;
+    auto opened = engines::open_perf_events(wanted, kernel, feedback);
+    if (!opened && cgroup && (opened.error().code == EBADF || opened.error().code == ENOENT))
+        return fail("{} is not in the hierarchy that has the perf_event controller",
+                    options.cgroup);
+    SONDE_ASSIGN(events_, std::move(opened));
+    if (command != 0) return {};
+    // First, so that what starts after the list is made is announced.
+    events_.enable(0, engines::RingKind::kChanges);
+    SONDE_ASSIGN(auto pids,
+                 cgroup ? processes_in_cgroup(options.cgroup) : Result(trace::all_processes()));
+    for (uint32_t pid : pids) attached_[pid] = trace::threads_of(pid);
+    return {};
+}
+
+void PerfCapture::begin(trace::EventSink& sink, trace::RecordingEvent recording) {
+    Nanoseconds start = recording.start;
+    recording.interval = events_.interval;
+    recording.engine =
+        format("perf, {} at {:.5g} Hz", events_.cycle_time > 0 ? "cycles" : "CPU clock",
+               rate_of(events_.interval));
+    recording.samples_kernel = events_.samples_kernel;
+    recording.has_waits = events_.options.records_waits;
+    if (recording.has_waits) suspend::ask_for_quick_turns();
+    engine_.emplace(std::move(events_), tracker_.emplace(sink, std::move(recording)),
+                    perf::Kernel::system(), outside_reader_.get());
+    if (scope_ == PerfScope::kCommand) return;
+    for (const auto& [pid, threads] : std::exchange(attached_, {})) {
+        if (!threads.empty()) engine_->adopt(pid, threads, start);
+    }
+    engine_->start();
+}
+
+Result<> PerfCapture::follow(uint32_t pid) {
+    return scope_ == PerfScope::kCommand ? engine_->add_command(pid) : Result<>();
+}
+
+void PerfCapture::pump(int wake, Nanoseconds timeout) {
+    if (outside_reader_) {
+        outside_reader_->collect_stops(*tracker_);
+        outside_reader_->allow_job_control();
+    }
+    engine_->pump(wake, timeout);
+    if (outside_reader_) outside_reader_->collect_stops(*tracker_);
+}
+
+}  // namespace sonde::record

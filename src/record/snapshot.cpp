@@ -1,0 +1,35 @@
+#include "record/snapshot.hpp"
+
+#include "base/clock.hpp"
+#include "engines/suspend/snapshot.hpp"
+#include "record/command.hpp"
+#include "side_files/watcher.hpp"
+
+namespace sonde::record {
+
+Result<formats::Snapshot> take_snapshot(uint32_t pid, symbols::Options options,
+                                        Feedback& feedback) {
+    namespace suspend = engines::suspend;
+    SONDE_TRY(suspend::check_observable(pid));
+    SONDE_TRY(suspend::check_stoppable(pid));
+    raise_descriptor_limit();
+    profile::Builder builder;
+    formats::Snapshot snapshot;
+    {
+        SONDE_ASSIGN(auto debugger, suspend::Debugger::create());
+        side_files::Watcher watcher(builder, {}, feedback);
+        trace::Tracker tracker(watcher, {.start = monotonic_now(), .interval = 1});
+        // So that the names which a perf map has now are older than the stacks.
+        snapshot.states =
+            suspend::take_snapshot(pid, *debugger, tracker, [&] { watcher.finish(); });
+        watcher.finish();
+        options.held_files = tracker.modules().held_files();
+    }
+    if (snapshot.states.empty()) return fail("process {} has exited", pid);
+    SONDE_ASSIGN(profile::RawProfile raw_profile, builder.finish());
+    symbols::symbolicate(raw_profile, options, feedback);
+    snapshot.profile = apply_symbols(std::move(raw_profile));
+    return snapshot;
+}
+
+}  // namespace sonde::record

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "formats/snapshot/snapshot.hpp"
+#include "symbols/symbolizer.hpp"
+
+namespace sonde::record {
+
+/// Every thread's stack now, with names.
+Result<formats::Snapshot> take_snapshot(uint32_t pid, symbols::Options options, Feedback& feedback);
+
+}  // namespace sonde::record

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "engines/suspend/engine.hpp"
+#include "record/capture.hpp"
+
+namespace sonde::record {
+
+class SuspendCapture final : public Capture {
+public:
+    using Engine = engines::suspend::SuspendEngine;
+
+    SuspendCapture(std::unique_ptr<engines::suspend::Debugger> debugger, Engine::Options options,
+                   bool attaches)
+        : debugger_(std::move(debugger)), options_(options), attaches_(attaches) {}
+
+    void begin(trace::EventSink& sink, trace::RecordingEvent recording) override {
+        recording.interval = options_.interval;
+        recording.engine = format("suspend at {:.5g} Hz", rate_of(options_.interval));
+        // Time in the kernel goes to the code that made the call.
+        recording.samples_kernel = true;
+        recording.has_waits = options_.records_waits;
+        engines::suspend::ask_for_quick_turns();
+        engine_.emplace(*debugger_, tracker_.emplace(sink, std::move(recording)), options_);
+    }
+    Result<> follow(uint32_t pid) override {
+        debugger_->follow(pid, attaches_);
+        return {};
+    }
+    void pump(int wake, Nanoseconds timeout) override { engine_->pump(wake, timeout); }
+    bool targets_gone() override { return engine_->targets_gone(); }
+    Nanoseconds measure_cpu_time() override { return engine_->measure_cpu_time(); }
+    void stop() override { engine_->stop(); }
+
+    std::vector<uint32_t> live_pids() override { return engine_->live_pids(); }
+    std::vector<trace::HeldFile> held_files() override { return tracker_->modules().held_files(); }
+
+private:
+    std::unique_ptr<engines::suspend::Debugger> debugger_;
+    Engine::Options options_;
+    bool attaches_;
+    std::optional<trace::Tracker> tracker_;
+    std::optional<Engine> engine_;
+};
+
+}  // namespace sonde::record

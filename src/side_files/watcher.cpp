@@ -1,0 +1,210 @@
+#include "side_files/watcher.hpp"
+
+#include <cerrno>
+
+#include "base/clock.hpp"
+#include "trace/tasks.hpp"
+
+namespace sonde::side_files {
+namespace {
+
+/// A perf map has no times, so this is how well the time of replaced code is known.
+constexpr Nanoseconds kPollEvery = 10 * kMillisecond;
+constexpr int kRestFactor = 50;
+/// Between two rounds of the engine.
+constexpr uint64_t kMostAtOnce = kMiB;
+
+}  // namespace
+
+void Watcher::write(const trace::Event& event) {
+    if (const auto* process = std::get_if<trace::ProcessEvent>(&event)) return add(*process);
+    sink_.write(event);
+    const auto* thread = std::get_if<trace::ThreadEvent>(&event);
+    auto owner = thread != nullptr ? processes_.find(thread->process) : processes_.end();
+    if (owner == processes_.end()) return;
+    Process& process = owner->second;
+    auto is_its = [&](const Feed& feed) { return feed.tid == thread->tid; };
+    if (thread->end == 0) {
+        process.threads[thread->tid] = thread->id;
+    } else if (thread->tid != process.event.pid && process.threads.size() > 1 &&
+               std::ranges::none_of(process.feeds, is_its)) {
+        process.threads.erase(thread->tid);
+    }
+}
+
+void Watcher::add(const trace::ProcessEvent& event) {
+    auto [entry, is_new] = processes_.try_emplace(event.id);
+    Process& process = entry->second;
+    process.event = event;
+    if (is_new) ids_[event.pid] = event.id;
+    if (is_new && options_.arguments != 0) {
+        auto parent = processes_.find(event.forked_from);
+        if (parent != processes_.end()) process.arguments = parent->second.arguments;
+        if (!process.arguments) polled_.insert(event.id);
+        read_arguments(process);
+    }
+    write_process(process);
+    if (event.end == 0) return;
+    read_files(process, true);
+    if (ids_[event.pid] == event.id) ids_.erase(event.pid);
+    polled_.erase(event.id);
+    processes_.erase(entry);
+}
+
+void Watcher::write_process(const Process& process) {
+    trace::ProcessEvent event = process.event;
+    event.name += process.arguments.value_or("");
+    sink_.write(event);
+}
+
+void Watcher::read_arguments(Process& process) {
+    if (options_.arguments == 0 || process.arguments) return;
+    // They are not in place yet when an exec is first reported, and another may have followed.
+    std::vector<std::string> words = trace::arguments_of(process.event.pid);
+    auto status = trace::process_status(process.event.pid);
+    if (status && words.empty() && !status->is_kernel_thread) return;
+    process.arguments = "";
+    if (words.size() < 2 || !status || !process.event.name.starts_with(status->name)) return;
+    auto shown = std::span(words).subspan(1, std::min(options_.arguments, words.size() - 1));
+    process.arguments = " " + join_words(shown).substr(0, kMaxName);
+    write_process(process);
+}
+
+void Watcher::notice_mapping(const trace::MappedFile& file, uint32_t tid) {
+    auto id = ids_.find(file.pid);
+    if (id == ids_.end()) return;
+    Process& process = processes_.at(id->second);
+    read_arguments(process);
+    bool is_code = trace::is_anonymous_code(file.path);
+    if ((!is_code && !trace::is_side_file(file.path)) ||
+        process.noticed.size() >= kMaxFilesOfProcess ||
+        !process.noticed.insert(is_code ? "" : file.path).second)
+        return;
+    polled_.insert(process.event.id);
+    if (!is_code) return open_side_file(process, file.path, tid);
+    if (auto home = Home::open(file.pid, "/tmp")) process.temporary = *std::move(home);
+}
+
+void Watcher::open_side_file(Process& process, const std::string& path, uint32_t tid) {
+    std::string name(base_name(path));
+    auto home = Home::open(process.event.pid, folder_name(path));
+    auto file = home ? home->open_file(name) : home.error();
+    if (!file) return warn(process, file.error());
+    if (options_.unlinks) home->remove(name, *file);
+    // A marker file may be named marker-PID-TID.txt.
+    std::string_view last = std::string_view(name).substr(name.rfind('-') + 1);
+    auto named = static_cast<uint32_t>(parse_number(take_until(last, '.')).value_or(0));
+    if (named != process.event.pid && process.threads.contains(named)) tid = named;
+    add_feed(process, {trace::is_jitdump(path) ? Feed::Kind::kJitdump : Feed::Kind::kMarkers,
+                       *std::move(file), tid});
+}
+
+void Watcher::add_feed(Process& process, Feed feed) {
+    if (options_.is_verbose)
+        feedback_.note(format("reading {} of process {}", feed.file.path(), process.event.pid));
+    process.feeds.push_back(std::move(feed));
+}
+
+void Watcher::warn(const Process& process, const Error& error) {
+    sink_.write(trace::NoteEvent{format("a file of {} ({}) is ignored: {}", process.event.name,
+                                        process.event.pid, error.message)});
+}
+
+Nanoseconds Watcher::poll(Nanoseconds now) {
+    if (now >= next_poll_) {
+        std::erase_if(polled_, [&](uint32_t id) {
+            Process& process = processes_.at(id);
+            read_arguments(process);
+            read_files(process, false);
+            return !process.temporary && process.feeds.empty() &&
+                   (options_.arguments == 0 || process.arguments);
+        });
+        constexpr Nanoseconds kLongestRest = 10 * kPollEvery;
+        next_poll_ =
+            now + std::clamp(kRestFactor * (monotonic_now() - now), kPollEvery, kLongestRest);
+    }
+    return polled_.empty() ? INT64_MAX : next_poll_;
+}
+
+void Watcher::finish() {
+    for (uint32_t id : polled_) read_files(processes_.at(id), true);
+}
+
+void Watcher::read_files(Process& process, bool to_the_end) {
+    if (process.temporary) {
+        auto file =
+            process.temporary->open_file(format("perf-{}.map", process.temporary->inner_pid()));
+        if (file || file.error().code != ENOENT) {
+            process.temporary.reset();
+            file ? add_feed(process, {Feed::Kind::kPerfMap, *std::move(file)})
+                 : warn(process, file.error());
+        }
+    }
+    std::erase_if(process.feeds, [&](Feed& feed) {
+        Result<> status = read_on(process, feed, to_the_end);
+        if (!status) warn(process, within("the rest of " + feed.file.path(), status.error()));
+        return !status;
+    });
+}
+
+Result<> Watcher::read_on(Process& process, Feed& feed, bool to_the_end) {
+    Nanoseconds before = monotonic_now();
+    SONDE_ASSIGN(FileStatus status, feed.file.status());
+    Nanoseconds now = monotonic_now();
+    // The JVM writes its map anew each time that it is asked.
+    if (status.size < feed.offset)
+        feed = {feed.kind, std::move(feed.file), feed.tid, 0, {}, feed.read_at, feed.entries};
+    auto mark = [&](trace::MarkerEvent marker) {
+        auto thread = process.threads.find(feed.tid);
+        if (thread == process.threads.end()) thread = process.threads.begin();
+        if (thread == process.threads.end() ||
+            std::max(marker.start, marker.end) < process.event.start || marker.end > now)
+            return;
+        marker.thread = thread->second;
+        sink_.write(std::move(marker));
+    };
+    auto take_code = [&](trace::CodeEvent code) {
+        feed.entries++;
+        bool has_time = code.time > 0 && code.time <= now;
+        code.process = process.event.id;
+        code.earliest = has_time ? code.time : feed.read_at;
+        if (!has_time) code.time = now;
+        if (options_.marks_code && code.moved_from == 0)
+            mark({.start = code.time, .name = "JitFunctionAdd", .text = code.name});
+        if (code.size != 0) sink_.write(std::move(code));
+    };
+    auto parse = [&](Bytes bytes) -> Result<size_t> {
+        if (feed.kind == Feed::Kind::kJitdump) return feed.jitdump.parse(bytes, take_code);
+        if (feed.kind == Feed::Kind::kPerfMap) return parse_perf_map(as_text(bytes), take_code);
+        return parse_markers(as_text(bytes), [&](trace::MarkerEvent marker) {
+            feed.entries++;
+            mark(std::move(marker));
+        });
+    };
+
+    for (bool is_first = true; feed.offset < status.size && (is_first || to_the_end);
+         is_first = false) {
+        if (feed.offset >= kMaxFileSize || feed.entries >= kMaxEntries)
+            return fail("it has over {} or {} entries", size_text(kMaxFileSize),
+                        with_commas(kMaxEntries));
+        if (feed.unparsed.size() > kMaxRecord)
+            return fail("it has a line of over {}", size_text(kMaxRecord));
+        size_t held = feed.unparsed.size();
+        feed.unparsed.resize(held + std::min(status.size - feed.offset, kMostAtOnce));
+        auto room = std::span(feed.unparsed).subspan(held);
+        if (!feed.file.read_at(FileOffset{feed.offset}, room)) {
+            feed.unparsed.resize(held);  // It has shrunk, as the next look will find.
+            return {};
+        }
+        feed.offset += room.size();
+        for (size_t used = 1; used != 0;) {
+            SONDE_ASSIGN(used, parse(feed.unparsed));
+            feed.unparsed.erase(feed.unparsed.begin(),
+                                feed.unparsed.begin() + static_cast<ptrdiff_t>(used));
+        }
+    }
+    if (feed.offset == status.size) feed.read_at = before;
+    return {};
+}
+
+}  // namespace sonde::side_files

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "base/feedback.hpp"
+#include "side_files/home.hpp"
+#include "side_files/parsers.hpp"
+#include "trace/module.hpp"
+
+namespace sonde::side_files {
+
+/// Passes an engine's events on, and adds those that come from the files of the processes that they
+/// tell of: perf maps, jitdumps, marker files and command lines.
+class Watcher final : public trace::EventSink {
+public:
+    struct Options {
+        bool marks_code = false;
+        bool unlinks = false;
+        /// How many of a process's arguments go into its name.
+        size_t arguments = 0;
+        bool is_verbose = false;
+    };
+    static constexpr uint64_t kMaxFileSize = 4 * kGiB;
+    static constexpr uint64_t kMaxEntries = 4'000'000;
+    static constexpr size_t kMaxFilesOfProcess = 256;
+
+    Watcher(trace::EventSink& sink, Options options, Feedback& feedback)
+        : sink_(sink), options_(options), feedback_(feedback) {}
+
+    void write(const trace::Event& event) override;
+    void notice_mapping(const trace::MappedFile& file, uint32_t tid) override;
+
+    /// Reads what has been added to the files, if that is due. Returns when it is next due.
+    Nanoseconds poll(Nanoseconds now);
+    /// Reads them to their ends.
+    void finish();
+
+private:
+    struct Feed {
+        enum class Kind : uint8_t { kPerfMap, kJitdump, kMarkers };
+        Kind kind = Kind::kPerfMap;
+        File file;
+        uint32_t tid = 0;
+        uint64_t offset = 0;
+        Buffer unparsed;
+        /// What is added from now on is newer than this.
+        Nanoseconds read_at = 0;
+        uint64_t entries = 0;
+        Jitdump jitdump;
+    };
+    struct Process {
+        trace::ProcessEvent event;
+        /// The ids of its threads, by their tids.
+        std::map<uint32_t, uint32_t> threads;
+        std::optional<std::string> arguments;
+        std::set<std::string> noticed;
+        /// Where its perf map is still to appear.
+        std::optional<Home> temporary;
+        std::vector<Feed> feeds;
+    };
+
+    void add(const trace::ProcessEvent& event);
+    void write_process(const Process& process);
+    void read_arguments(Process& process);
+    void open_side_file(Process& process, const std::string& path, uint32_t tid);
+    void add_feed(Process& process, Feed feed);
+    void read_files(Process& process, bool to_the_end);
+    Result<> read_on(Process& process, Feed& feed, bool to_the_end);
+    void warn(const Process& process, const Error& error);
+
+    trace::EventSink& sink_;
+    Options options_;
+    Feedback& feedback_;
+    /// By id.
+    std::map<uint32_t, Process> processes_;
+    HashMap<uint32_t, uint32_t> ids_;
+    /// The ids of those that have something to be read.
+    std::set<uint32_t> polled_;
+    Nanoseconds next_poll_ = 0;
+};
+
+}  // namespace sonde::side_files
