@@ -42,6 +42,7 @@ class Sandbox:
     def __init__(self, path):
         self.path = path
         self.prefix = []
+        self.options = []
         path.chmod(0o1777)
         self.sonde = shutil.copy(os.environ["SONDE"], path / "sonde")
         self.env = {**os.environ, "SONDE_CACHE_DIR": str(path / "cache")}
@@ -72,8 +73,10 @@ class Sandbox:
         )
 
     def start(self, *arguments, **options):
-        if arguments[:1] == ("record",) and PARANOID > 2 and not IS_ROOT:
-            pytest.skip(DENIED)
+        if arguments[:1] == ("record",):
+            arguments = ("record", *self.options, *arguments[1:])
+            if PARANOID > 2 and not IS_ROOT and "suspend" not in arguments:
+                pytest.skip(DENIED)
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(
             [*self.prefix, self.sonde, *arguments],
@@ -85,7 +88,10 @@ class Sandbox:
 
     def run(self, *arguments, status=0, **options):
         process = self.start(*arguments, **options)
-        process.out, process.err = process.communicate(timeout=120)
+        try:
+            process.out, process.err = process.communicate(timeout=120)
+        finally:
+            process.kill()
         assert process.returncode == status, process.err
         return process
 
@@ -164,6 +170,13 @@ def lab(box):
 def engine(request):
     if request.param == "perf" and PARANOID > 2 and not IS_ROOT:
         pytest.skip(DENIED)
+    return request.param
+
+
+@pytest.fixture(params=["perf", "suspend"])
+def sampler(request, box):
+    """Has the sandbox record with each engine that can attach."""
+    box.options = ["--engine", request.param]
     return request.param
 
 

@@ -55,6 +55,21 @@ class Profile:
             if any(stack[i : i + len(run)] == run for i in range(len(stack) + 1))
         )
 
+    def count(self, function=None):
+        """Of the samples that have the function, whatever their weights."""
+        table = self.shared["stackTable"]
+        has_it = []
+        for row, (frame, back) in enumerate(zip(table["frame"], table["prefixOffset"])):
+            has_it.append(function in (None, self.name(frame)) or (back and has_it[row - back]))
+        return sum(bool(has_it[s]) for thread in self.threads for s in thread["samples"]["stack"])
+
+    def markers(self):
+        return [
+            (self.shared["stringArray"][name], data["text"])
+            for thread in self.threads
+            for name, data in zip(thread["markers"]["name"], thread["markers"]["data"])
+        ]
+
     def cut(self, cause=""):
         return sum(
             w

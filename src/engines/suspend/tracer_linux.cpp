@@ -135,6 +135,8 @@ std::optional<Stop> Tracer::on_stop(uint32_t tid, int status) {
     Seized& thread = seized_.try_emplace(tid, Seized{{tid, tid}}).first->second;
     int event = status >> 8;
     if (event == PTRACE_EVENT_EXEC) {
+        // The kernel refuses all requests until we have taken note that the id may have changed.
+        consume(tid, WSTOPPED);
         thread = {thread.id};
         if (Result<> done = repeat_privileged_exec(tid); !done)
             warnings_.push_back(done.error().message);

@@ -1,0 +1,169 @@
+"""The flags that record shares with samply, and the filters of report."""
+import re
+
+import pytest
+
+from conftest import needs_libraries
+from test_accuracy import SPLIT_STACK
+
+
+@pytest.mark.parametrize(
+    "engine", ["perf", "suspend", pytest.param("signal", marks=needs_libraries)]
+)
+def test_iterations_start_alike_and_are_all_sampled(box, engine):
+    box.cc("split")
+    if engine == "signal":
+        box.add_libraries()
+    script = "echo $A $(ulimit -n) $(cat /proc/self/timerslack_ns) $(grep ^Sig[BI] /proc/self/status); exec ./split 0.2"
+    box.prefix = ["prlimit", "--nofile=500:"]
+    profile = box.record("--engine", engine, "--iteration-count", "3", "A=b", "sh", "-c", script)
+    plain = box.execute("A=b", "sh", "-c", script).out.splitlines()[0]
+    assert profile.out.splitlines()[::2] == [plain] * 3
+    assert profile.seconds(*SPLIT_STACK) == pytest.approx(0.6, abs=0.06)
+    assert "missing" not in profile.err or engine != "perf"
+
+
+def test_iterations_stop_at_the_first_failure(box):
+    arguments = ["--iteration-count", "5", "sh", "-c", "echo >>n; [ $(wc -l <n) != 2 ] || exit 7"]
+    assert "run 2 of 5 ended with status 7" in box.run("record", *arguments, status=7).err
+    assert box.sh("wc -l <n; rm n") == "2\n"
+    box.run("record", "--ignore-exit-code", *arguments)
+    assert box.sh("wc -l <n") == "5\n"
+
+
+def test_reused_threads_never_overlap(box):
+    box.cc("split")
+    profile = box.record(
+        "--reuse-threads", "--iteration-count", "3", "./split", "0.1", "4", "16", "3"
+    )
+    assert [t["isMainThread"] for t in profile.threads] == [True, False, False]
+    for thread in profile.threads:
+        assert sum(thread["samples"]["weight"]) == pytest.approx(300, rel=0.1)
+
+
+def test_main_thread_only(box):
+    box.cc("split")
+    profile = box.record("--main-thread-only", "./split", "0.3", "4", "16", "3")
+    assert len(profile.threads) == 1 and profile.seconds() == pytest.approx(0.3, rel=0.1)
+    assert "missing" not in profile.err
+
+
+def test_tracks_for_cpus_and_markers_of_switches(box):
+    box.cc("locks")
+    profile = box.record("--per-cpu-threads", "--cswitch-markers", "./locks", "1")
+    tracks = [t for t in profile.threads if t["processName"] == "CPU"]
+    threads = [t for t in profile.threads if t not in tracks]
+    assert all(re.fullmatch(r"CPU \d+", t["name"]) for t in tracks)
+    for key in "samples", "markers":
+        assert sum(t[key]["length"] for t in tracks) == pytest.approx(
+            sum(t[key]["length"] for t in threads), rel=0.05
+        )
+    assert all(
+        re.fullmatch(r"locks \(\d+\)", profile.name(s[0])) for s in profile.frame_stacks(tracks[0])
+    )
+    on_cpu = sum(
+        e - s for t in threads for s, e in zip(t["markers"]["startTime"], t["markers"]["endTime"])
+    )
+    assert on_cpu == pytest.approx(profile.json["meta"]["sonde"]["cpuTime"], rel=0.2)
+    assert ("Running on CPU", "CPU 0, then blocked") in profile.markers() or len(tracks) == 1
+    # Reading it back counts each sample once, and keeps the tracks.
+    again = box.convert("profile.json.gz")
+    assert len(again.threads) == len(profile.threads)
+    assert f"{sum(t['samples']['length'] for t in threads):,} samples" in again.err
+
+
+def test_a_recursive_prefix_is_folded(box):
+    box.cc("split")
+    profile = box.record("--fold-recursive-prefix", "./split", "0.3", "2000")
+    cut = "[cut: deeper than the stack copy]"
+    assert profile.weight(cut, "descend", "descend", "work") == profile.weight("work") > 200
+
+
+def test_names(box, sampler):
+    box.cc("split")
+    arguments = ["--presymbolicate", "--unstable-presymbolicate", "-v", "./split", "0.1", "a b"]
+    profile = box.record("--include-args", "--profile-name", "<b>mine", *arguments)
+    assert profile.json["meta"]["product"] == "<b>mine"
+    assert [t["processName"] for t in profile.threads] == ["split 0.1 'a b'"]
+    assert box.record("--include-args=1", *arguments).threads[0]["processName"] == "split 0.1"
+    assert "--include-args takes" in box.run("record", "--include-args=x", "true", status=2).err
+
+
+def test_doctor_tries_each_engine(box):
+    lines = box.run("doctor").out
+    assert re.search(r"^suspend +works +\d+ samples \[suspend at 1000 Hz\]$", lines, re.M)
+    assert re.search(r"^signal +fails +libsonde-preload.so is neither in", lines, re.M)
+
+
+@pytest.fixture
+def report(box):
+    """Over a profile of split, and then of a copy named other that has three threads."""
+    box.cc("split")
+    box.record("sh", "-c", "./split 0.3 2; cp split other; exec ./other 0.2 2 16 3")
+
+    def run(*arguments, status=0):
+        return box.run("report", "profile.json.gz", *arguments, status=status)
+
+    def stacks(*arguments):
+        lines = run("-f", "collapsed", *arguments).out.splitlines()
+        return {tuple(line.rsplit(" ", 1)[0].split(";")): int(line.split()[-1]) for line in lines}
+
+    run.stacks = stacks
+    run.total = lambda *arguments: sum(stacks(*arguments).values())
+    return run
+
+
+def test_filters(box, report):
+    profile = box.profile()
+    worker = [t for t in profile.threads if t["processName"] == "other"][-1]
+    other = profile.weight(process="other")
+    assert report.total("--process", "^oth") == round(other)
+    # The shell had that pid first.
+    assert 0 <= report.total("--pid", worker["pid"].split(".")[0]) - round(other) <= 10
+    assert report.total("--process", "other", "--process", "split") == round(
+        other + profile.weight(process="split")
+    )
+    assert report.total("--thread", worker["tid"]) == round(sum(worker["samples"]["weight"]))
+    assert (
+        report.total("--time-range", "-150ms") + report.total("--time-range", "0.15-")
+        == report.total()
+    )
+    assert 0 < report.total("--time-range", "100ms+50ms") <= 52
+    assert report.total("--focus", "^(heavy|light)$") == round(
+        profile.weight("heavy") + profile.weight("light")
+    )
+
+    hidden = report.stacks("--hide", "descend|heavy")
+    assert sum(hidden.values()) == report.total()
+    assert sum(w for s, w in hidden.items() if s[-2:] == ("bulge", "work")) >= profile.weight(
+        "heavy"
+    )
+    assert report.stacks("--hide", ".").keys() <= {("[hidden]",), ("[cut: no unwind info]",)}
+
+    for arguments, status, message in [
+        (["--process", "nobody"], 1, "no process matches"),
+        (["--thread", "1"], 1, "no thread matches"),
+        (["--focus", "nothing"], 1, "no sample has a function that matches"),
+        (["--time-range", "99-"], 1, "begins after the profile's end"),
+        (["--time-range", "2-1"], 2, "ends before it begins"),
+        (["--time-range", "1 day"], 2, "takes FROM-UNTIL"),
+        (["--hide", "("], 2, "is no regular expression"),
+    ]:
+        assert message in report(*arguments, status=status).err
+    report("-o", "summed.pb.gz")
+    assert "no times" in box.run("report", "summed.pb.gz", "--time-range", "0-1", status=1).err
+
+
+def test_groups(box, report):
+    roots = {}
+    for stack, weight in report.stacks("--group-by", "process").items():
+        roots[stack[0].split()[0]] = roots.get(stack[0].split()[0], 0) + weight
+    assert roots["other"] == round(box.profile().weight(process="other"))
+    sections = report("--group-by", "thread", "--process", "other").out.split("\n\n")
+    assert len(sections) == 3
+    for section in sections:
+        assert re.match(r"other \(\d+\) in other \(\d+\): .*%\n.*Function\n.*heavy", section)
+    assert re.match(
+        r".*Process\n.* other \(\d+\)\n.* split \(\d+\)\n", report("-f", "processes").out
+    )
+    assert len(re.findall(r"other \(\d+\) +other \(\d+\)", report("-f", "threads").out)) == 3

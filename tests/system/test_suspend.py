@@ -1,0 +1,166 @@
+"""The suspend engine: whole stacks, true shares, and a target that notices nothing."""
+import math
+import os
+import re
+import signal
+import time
+
+import pytest
+
+from conftest import NOBODY, IS_ROOT, needs_libraries, needs_root, unsanitized
+from test_accuracy import SPLIT_STACK, is_exact, own_clocks
+from test_hazards import TOGETHER, assert_plugins_are_told_apart, built  # noqa: F401
+from test_identity import assert_each_under_its_own_name, plugins  # noqa: F401
+from test_identity import replace_between_runs
+from test_stacks import LAYOUTS, assert_nearly_all
+
+
+@pytest.fixture(autouse=True)
+def suspending(box):
+    box.options = ["--engine", "suspend"]
+
+
+def assert_true_shares(profile):
+    clocks = own_clocks(profile.out)
+    # Three points are then 4.5 standard deviations of any share, with intervals that vary by half.
+    assert 4.5 * math.sqrt(0.26 / profile.count()) < 0.03
+    for name, seconds in clocks.items():
+        share = profile.weight("work", name) / profile.weight()
+        assert share == pytest.approx(seconds / sum(clocks.values()), abs=0.03)
+    assert profile.seconds() == pytest.approx(sum(clocks.values()), rel=0.05)
+
+
+@unsanitized
+def test_plain_record_is_accurate_where_seccomp_denies_perf(box):
+    box.cc("split")
+    box.cc("deny_perf")
+    box.options, box.prefix = [], [*(NOBODY if IS_ROOT else []), "./deny_perf"]
+    profile = box.record("./split", "7")
+    assert re.match(
+        r"sonde: using the suspend engine. Not perf: a seccomp filter .*\n\n", profile.err
+    )
+    assert_true_shares(profile)
+    exact = sum(w for stack, w in profile.stacks().items() if is_exact(stack))
+    assert exact >= 0.995 * profile.weight()
+
+
+@unsanitized
+def test_more_threads_than_cpus_keep_their_shares(box):
+    box.cc("split")
+    box.prefix = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
+    profile = box.record("./split", "1.5", "40", "16", "6")
+    # The scheduler likes to switch where the program reads its clock.
+    assert profile.weight("work", "heavy") / profile.weight() == pytest.approx(0.6, abs=0.06)
+    assert profile.seconds() == pytest.approx(9, rel=0.05)
+
+
+@pytest.mark.parametrize("depth, bulge", [(2000, 16), (40, 200000), (20000, 16)])
+def test_stacks_are_exact_at_any_depth(anyone, depth, bulge):
+    anyone.cc("split")
+    profile = anyone.record("./split", "1", str(depth), str(bulge))
+    expected = ("main", "worker", "bulge", *["descend"] * depth, "work")
+    exact = sum(
+        weight
+        for stack, weight in profile.stacks().items()
+        if stack[0] == "_start" and stack[3 : 3 + len(expected)] == expected
+    )
+    assert exact >= 0.99 * profile.weight() > 900
+
+
+@pytest.mark.parametrize("layout", ["static", "static-pie", "frame-pointers"])
+def test_layouts(box, layout):
+    box.cc("split", LAYOUTS[layout])
+    assert_nearly_all(box.record("./split", "0.4"), *SPLIT_STACK)
+
+
+def test_a_handler_on_its_own_stack_leads_back_to_the_thread(box, built):  # noqa: F811
+    box.sh(f"cp {built}/* .")
+    profile = box.record("./hostile_threads", "0.6", "alternates")
+    assert profile.weight() > 300 and profile.cut() <= 0.02 * profile.weight()
+
+
+def test_libraries_that_take_turns_at_one_address(plugins):  # noqa: F811
+    profile = plugins.record("./host", *"load ./aaa.so first unload load ./bbb.so second".split())
+    assert len(set(profile.out.split())) == 1
+    assert_each_under_its_own_name(profile)
+
+
+def test_a_library_deleted_and_rebuilt_keeps_its_true_names(plugins):  # noqa: F811
+    assert_each_under_its_own_name(
+        replace_between_runs(plugins, "rm plugin.so; cp bbb.so plugin.so")
+    )
+
+
+def test_hostile_threads_run_unharmed(box, built):  # noqa: F811
+    box.sh(f"cp {built}/* .")
+    duration = float(os.environ.get("SONDE_SOAK_SECONDS", 3))
+    cases = [*TOGETHER, "loads", "loads_slowly", "blocks", "sleeps"]
+    profile = box.record("./hostile_threads", str(duration), *cases)
+    assert profile.seconds() > duration / 2
+    assert_plugins_are_told_apart(profile)
+
+
+@pytest.mark.parametrize("case", ["waits", "reads", "signals", "job_control", "execs_from_threads"])
+def test_the_target_notices_nothing(anyone, case):
+    anyone.cc("stopped")
+    assert anyone.record("--rate", "5000", "./stopped", case).count() > 100
+
+
+@needs_root
+def test_a_setuid_program_keeps_its_privileges(box):
+    box.cc("stopped")
+    box.sh("cp stopped setuid; chmod 4755 setuid")
+    if os.statvfs(box.path).f_flag & os.ST_NOSUID:
+        pytest.skip("the temporary folder is mounted nosuid")
+    box.prefix = NOBODY
+    assert box.record("--rate", "5000", "./stopped", "runs_setuid").count() > 100
+
+
+def test_a_leak_sanitizer_gives_its_usual_verdict(box):
+    box.cc("stopped", "-fsanitize=address")
+    script = "for i in $(seq 40); do ./stopped nothing; echo $?; ./stopped leaks; done; true"
+    profile = box.record("--rate", "5000", "sh", "-c", script)
+    assert profile.out.split() == ["0"] * 40
+    assert profile.err.count("LeakSanitizer: detected memory leaks") == 40
+    assert "fatal error" not in profile.err
+
+
+def test_the_target_runs_on_when_sonde_is_killed(box):
+    box.cc("split")
+    for attempt in range(8):
+        process = box.start("record", "-o", f"{attempt}.sonde", "-r", "10000", "./split", "0.4")
+        time.sleep(0.2)
+        process.send_signal(signal.SIGKILL)
+        assert "heavy" in process.communicate(timeout=30)[0]
+
+
+def test_a_process_that_cannot_be_traced_is_reported(box):
+    box.prefix = NOBODY if IS_ROOT else []
+    script = (
+        "import ctypes, time\nctypes.CDLL(None).prctl(4, 0)\nwhile time.process_time() < 0.4: 0"
+    )
+    profile = box.record("/usr/bin/python3", "-c", script)
+    assert re.search(r"warning: cannot attach to \d+ \(python3\): .*undumpable", profile.err)
+    assert re.search(r"missing: .* may not be traced", profile.err)
+
+
+@needs_libraries
+def test_auto_falls_to_signal_where_ptrace_is_forbidden_too(lab):
+    lab.cc("split")
+    lab.cc("deny_perf", "-DAND_PTRACE")
+    lab.options, lab.prefix = [], ["./deny_perf"]
+    profile = lab.record("./split", "0.4")
+    line = r"sonde: using the signal engine. Not perf: .*seccomp.* Not suspend: .*forbids ptrace"
+    assert re.search(line, profile.err)
+    assert profile.seconds(*SPLIT_STACK) > 0.3
+
+    doctor = lab.run("doctor").out
+    assert re.search(r"^perf +fails +a seccomp filter forbids perf_event_open.*Allow", doctor, re.M)
+    assert re.search(r"^suspend +fails +a seccomp filter forbids ptrace.*Allow", doctor, re.M)
+    assert re.search(r"^signal +works +\d+ samples", doctor, re.M)
+    assert "will use the signal engine" in doctor
+
+    lab.cc("split", "-static")
+    refusal = lab.run("record", "./split", status=1)
+    assert "no engine can record this" in refusal.err and "linked statically" in refusal.err
+    assert refusal.out == ""
