@@ -7,13 +7,15 @@ import shutil
 import sys
 import tempfile
 
+import attaching
 import command
 import library
 from harness import BIN, HERE, run
 
 
 def main() -> int:
-    benchmarks = {f.__name__: f for f in [*command.BENCHMARKS, *library.BENCHMARKS]}
+    groups = command.BENCHMARKS, attaching.BENCHMARKS, library.BENCHMARKS
+    benchmarks = {f.__name__: f for group in groups for f in group}
     chosen = sys.argv[2:] or list(benchmarks)
     if not set(chosen) <= set(benchmarks):
         sys.exit(f"the benchmarks are: {' '.join(benchmarks)}")

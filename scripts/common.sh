@@ -69,3 +69,19 @@ use_peers() {
     done
     export PATH=$tools/bin:$PATH
 }
+
+# Unpacks Debian's kernel into build/tools/guest, for QEMU to boot. It is not installed.
+get_guest_kernel() {
+    install_packages qemu-system-x86 busybox-static
+    [[ ! -e $tools/guest/vmlinuz ]] && command -v apt-get >/dev/null || return 0
+    local package
+    package=$(apt-cache depends linux-image-cloud-amd64 | sed -n 's/ *Depends: //p')
+    say "unpacking $package into build/tools"
+    mkdir -p "$tools/guest"
+    (
+        cd "$tools/guest" || exit
+        apt-get download -qq "$package" >&2
+        dpkg-deb --fsys-tarfile ./*.deb | tar -xO --wildcards './boot/vmlinuz-*' >part
+        mv part vmlinuz && rm ./*.deb
+    )
+}

@@ -22,6 +22,8 @@ foreach(file IN LISTS system_tests)
         "SONDE=$<TARGET_FILE:sonde>;SONDE_BUILD=${PROJECT_BINARY_DIR};SONDE_SANITIZED=$<BOOL:${SONDE_SANITIZE}>;PYTHONDONTWRITEBYTECODE=1")
 endforeach()
 
+set_tests_properties(system.guest PROPERTIES LABELS "guest;slow")
+
 add_test(NAME soak COMMAND ${SONDE_PYTHON} -m pytest -q -ra -p no:cacheprovider -k all_at_once
     ${CMAKE_CURRENT_SOURCE_DIR}/system/test_hazards.py)
 get_test_property(system.hazards ENVIRONMENT environment)

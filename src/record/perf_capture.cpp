@@ -96,8 +96,10 @@ Result<> PerfCapture::open(const Options& options, int command, Feedback& feedba
     if (command == 0) wanted.scope = scope_ = cgroup ? PerfScope::kCgroup : PerfScope::kSystem;
     auto opened = engines::open_perf_events(wanted, kernel, feedback);
     if (!opened && cgroup && (opened.error().code == EBADF || opened.error().code == ENOENT))
-        return fail("{} is not in the hierarchy that has the perf_event controller",
-                    options.cgroup);
+        return fail(
+            "{} lacks the perf_event controller. With cgroup v1, give its folder under "
+            "/sys/fs/cgroup/perf_event",
+            options.cgroup);
     SONDE_ASSIGN(events_, std::move(opened));
     if (command != 0) return {};
     // First, so that what starts after the list is made is announced.

@@ -79,10 +79,13 @@ def test_at_least_as_many_stacks_are_whole_as_with_samply(box, name):
     assert ours >= theirs - 4 * (2 * theirs * (1 - theirs) / samples) ** 0.5 - 4 / samples
 
 
-@pytest.mark.skipif(
+needs_profiler_cli = pytest.mark.skipif(
     not shutil.which("profiler-cli"),
     reason="profiler-cli is not installed; scripts/test gets it with npm",
 )
+
+
+@needs_profiler_cli
 def test_the_firefox_profiler_names_the_same_hottest_function(box):
     box.cc("split")
     profile = box.record("sh", "-c", "./split 1; true")
@@ -98,3 +101,29 @@ def test_the_firefox_profiler_names_the_same_hottest_function(box):
     assert theirs["selfSamples"] == pytest.approx(profile.weight("heavy"), rel=0.02)
     build_id = box.sh("readelf -n split | sed -n 's/.*Build ID: //p'").strip()
     assert build_id in [library["codeId"] for library in profile.json["libs"]]
+
+
+@needs_profiler_cli
+def test_the_firefox_profiler_shows_waits_jit_code_and_tracks_for_cpus(box):
+    box.cc("jit")
+    flags = ["--off-cpu", "--per-cpu-threads", "--cswitch-markers", "--jit-markers"]
+    profile = box.record(*flags, "./jit", "dump")
+    box.env["PROFILER_CLI_SESSION_DIR"] = str(box / "sessions")
+    try:
+        box.sh("profiler-cli load profile.json.gz")
+        assert re.search(r"CPU \d+", box.sh("profiler-cli profile info"))
+        box.sh("profiler-cli thread select t-0")
+        samples = box.sh("profiler-cli thread samples")
+        markers = box.sh("profiler-cli thread markers")
+    finally:
+        box.sh("profiler-cli stop --all")
+    assert profile.weight("wait4") > 200
+    assert re.search(r"\btwo\b", samples) and "wait4" in samples
+    assert "JitFunctionAdd" in markers and "Running on CPU" in markers
+
+
+def test_pprof_shows_both_metrics(box):
+    for metric in "wall", "cpu":
+        profile = TESTS / "samples/waits-v1.pb.gz"
+        top = box.sh(f"HOME=$PWD go tool pprof -top -sample_index={metric} {profile}")
+        assert " two\n" in top and ("wait4" in top) == (metric == "wall")

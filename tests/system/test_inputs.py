@@ -183,3 +183,10 @@ def test_profiles_from_go_agree_with_its_own_tool(box):
         assert own * scale == pytest.approx(int(hottest[0][: -len(unit)]))
     assert " MiB " in box.run("report", "heap.pb.gz", "--metric", "alloc-bytes").out
     assert "main.work" in box.run("report", "cpu.pb.gz", "--label", "phase=first").out
+
+
+@pytest.mark.parametrize("name", ["waits-v1.sonde", "waits-v70.json.gz", "waits-v1.pb.gz"])
+def test_stored_waits_and_jit_code_still_open(box, name):
+    for metric in "wall", "cpu":
+        report = box.run("report", SAMPLES / name, "-f", "collapsed", "--metric", metric).out
+        assert report == (SAMPLES / f"expected.{metric}").read_text()

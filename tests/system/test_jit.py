@@ -51,7 +51,7 @@ def test_a_kept_journal_has_the_names(box):
 @needs_root
 def test_a_perf_map_is_found_in_the_targets_own_namespaces(box):
     box.cc("jit")
-    script = "exec 3<jit; mount -t tmpfs none /tmp; cp /dev/fd/3 /tmp/jit; chmod +x /tmp/jit; /tmp/jit map"
+    script = "exec 3<jit; mount -t tmpfs none /tmp; install /dev/fd/3 /tmp/jit; /tmp/jit map"
     profile = box.record("unshare", "-mpf", "sh", "-ec", script)
     assert not os.path.exists(profile.out.strip())
     assert_named_by_time(profile)

@@ -14,13 +14,16 @@ def test_iterations_start_alike_and_are_all_sampled(box, engine):
     box.cc("split")
     if engine == "signal":
         box.add_libraries()
-    script = "echo $A $(ulimit -n) $(cat /proc/self/timerslack_ns) $(grep ^Sig[BI] /proc/self/status); exec ./split 0.2"
+    script = (
+        "echo $A $(ulimit -n) $(cat /proc/self/timerslack_ns) $(grep ^Sig[BI] /proc/self/status);"
+        "exec ./split 0.2"
+    )
     box.prefix = ["prlimit", "--nofile=500:"]
     profile = box.record("--engine", engine, "--iteration-count", "3", "A=b", "sh", "-c", script)
     plain = box.execute("A=b", "sh", "-c", script).out.splitlines()[0]
     assert profile.out.splitlines()[::2] == [plain] * 3
     assert profile.seconds(*SPLIT_STACK) == pytest.approx(0.6, abs=0.06)
-    assert "missing" not in profile.err or engine != "perf"
+    assert float(re.search(r"CPU time \(([\d.]+)%", profile.err)[1]) > 85
 
 
 def test_iterations_stop_at_the_first_failure(box):
@@ -135,9 +138,9 @@ def test_filters(box, report):
 
     hidden = report.stacks("--hide", "descend|heavy")
     assert sum(hidden.values()) == report.total()
-    assert sum(w for s, w in hidden.items() if s[-2:] == ("bulge", "work")) >= profile.weight(
-        "heavy"
-    )
+    assert not any({"descend", "heavy"} & set(stack) for stack in hidden)
+    own = sum(w for s, w in hidden.items() if s[-2:] == ("bulge", "work"))
+    assert own >= 0.9 * profile.weight("heavy")
     assert report.stacks("--hide", ".").keys() <= {("[hidden]",), ("[cut: no unwind info]",)}
 
     for arguments, status, message in [

@@ -147,7 +147,9 @@ void PerfEngine::on_record(size_t ring, const perf::Record& record, uint64_t tim
     } else if (const auto* throttle = std::get_if<perf::Throttle>(&decoded)) {
         if (throttle->stopped)
             tracker_.sink().write(trace::LossEvent{trace::LossCause::kThrottled, 1});
-    } else {
+    } else if (events_.kind_of(ring) == RingKind::kChanges ||
+               std::holds_alternative<perf::Mapping>(decoded)) {
+        // An event that asks for mappings of data gets a second copy of each fork and exit.
         on_change(decoded, moment.time);
     }
 }

@@ -78,6 +78,9 @@ void SuspendEngine::pump(int wake, Nanoseconds timeout) {
     round_start_ = monotonic_now();
     collect_stops();
     if (round_start_ < next_round_) return;
+    Nanoseconds step = (usual_lateness_ + kSpin / 4) / 16;
+    usual_lateness_ += round_start_ - next_round_ > usual_lateness_ ? step : -3 * step;
+    usual_lateness_ = std::clamp<Nanoseconds>(usual_lateness_, 0, options_.interval / 16);
     run_round();
     // At random, so that no rhythm of the target's can keep step with ours.
     Nanoseconds interval = options_.interval;
@@ -86,6 +89,8 @@ void SuspendEngine::pump(int wake, Nanoseconds timeout) {
     for (std::string& warning : debugger_.take_warnings())
         tracker_.sink().write(trace::NoteEvent{std::move(warning)});
 }
+
+Nanoseconds SuspendEngine::timer_window() const { return std::max(kSpin / 2, 2 * usual_lateness_); }
 
 void SuspendEngine::run_round() {
     add_births();
@@ -172,7 +177,7 @@ void SuspendEngine::ask_to_stop(Thread& thread) {
         return;
     }
     thread.refusals = 0;
-    thread.timer_fired_at = round_start_ - next_round_ < kSpin / 2 ? round_start_ : 0;
+    thread.timer_fired_at = round_start_ - next_round_ < timer_window() ? round_start_ : 0;
     for (Nanoseconds end = monotonic_now() + (thread.shares_our_cpu ? 0 : kSpin);
          debugger_.is_stopping(thread.id) && monotonic_now() < end;)
         collect_stops();
@@ -209,7 +214,7 @@ bool SuspendEngine::was_at_work(const Thread& thread, const Position& position, 
     if (position.call == Call::kInterrupted) return false;
     Nanoseconds queued_at = time - (now.delay - thread.seen.delay);
     bool made_way_for_us = thread.shares_our_cpu && thread.timer_fired_at != 0 &&
-                           queued_at > thread.timer_fired_at - kSpin / 2;
+                           queued_at > thread.timer_fired_at - timer_window();
     bool may_have_woken = position.call != Call::kNone && thread.account.has_slept(now, time);
     if (made_way_for_us) return !may_have_woken || position.call == Call::kWork;
     // Where we never get a CPU on time, a skewed sample is better than none.

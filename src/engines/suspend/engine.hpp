@@ -58,6 +58,8 @@ private:
 
     void add_births();
     void run_round();
+    /// Within this of our timer's time, what happened on our CPU was its doing.
+    Nanoseconds timer_window() const;
     /// False if the thread is gone.
     bool look_at(Thread& thread);
     void look_at_waiting(Thread& thread, Nanoseconds now);
@@ -89,6 +91,8 @@ private:
     Nanoseconds ended_cpu_time_ = 0;
     Nanoseconds round_start_ = 0;
     Nanoseconds next_round_ = 0;
+    /// How long our timer usually takes to wake us: an estimate of the lower quartile.
+    Nanoseconds usual_lateness_ = 0;
     std::minstd_rand random_;
 };
 

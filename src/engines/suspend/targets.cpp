@@ -18,6 +18,9 @@ void Targets::add(const Birth& birth, const trace::TaskStatus& status, Nanosecon
         tracker_.exec(moment, moment.tid == moment.pid
                                   ? status.name
                                   : trace::thread_name(moment.pid, moment.pid));
+    } else if (status.image != 0 && status.image != entry->second.mappings.image()) {
+        // It is a thread of a program whose exec has not been noticed yet.
+        begin_anew(birth.id, status, time);
     }
     tracker_.rename(moment, entry->second.names[moment.tid] = status.name);
 }
@@ -35,7 +38,8 @@ void Targets::begin_anew(ThreadId id, const trace::TaskStatus& status, Nanosecon
     Known& known = known_.at(id.pid);
     known.mappings = Mappings(status.image);
     // Threads that the exec has killed are removed when they are next looked at.
-    tracker_.exec({id.pid, id.tid, time}, known.names[id.tid] = status.name);
+    known.names[id.pid] = id.tid == id.pid ? status.name : trace::thread_name(id.pid, id.pid);
+    tracker_.exec({id.pid, id.pid, time}, known.names[id.pid]);
 }
 
 Change Targets::scan(ThreadId id) {

@@ -48,7 +48,8 @@ Result<> write_groups(const Profile& profile, Grouping grouping, const TextOptio
                       Output& output) {
     std::vector<Group> groups = find_groups(profile, grouping, options.metric);
     Page page(profile, options, output);
-    page.heading("Total", "", grouping == Grouping::kThread ? "Thread" : "Process");
+    page.heading("Total", "",
+                 grouping == Grouping::kThread ? "Thread, and its process" : "Process");
     size_t shown = page.limited(groups.size());
     for (const Group& group : std::span(groups).first(shown))
         page.row(group.weight, std::nullopt, group.title, group.owner);

@@ -1,0 +1,84 @@
+#!/bin/busybox sh
+# shellcheck shell=dash
+# The first process of the guest in test_guest.py. Its output goes to the second serial port.
+/bin/busybox --install -s /bin
+mount -t proc none /proc
+mount -t sysfs none /sys
+mount -t cgroup2 none /sys/fs/cgroup
+mount -t devtmpfs none /dev
+chmod 1777 /tmp
+mkdir /etc
+echo 'user:x:1000:1000::/tmp:/bin/sh' >/etc/passwd
+cd /tmp || exit
+exec >/dev/ttyS1 2>&1
+
+as_user() { su user -c "exec $*"; }
+record='sonde record -r 100 -o p.json'
+report() {
+    echo "status $?"
+    sonde report p.json -f collapsed --group-by process
+    rm -f p.json
+}
+await_journal() { until [ -s p.json.sonde ]; do sleep 0.1; done; }
+
+echo '=== idle'
+(await_journal && sleep 5 && killall -INT sonde) &
+$record -a
+sonde report p.json -f collapsed 2>/dev/null | awk '{ n += $NF } END { print "total", n + 0 }'
+rm p.json
+
+sleep 1000 | as_user service varied >ready &
+until [ -s ready ]; do sleep 0.1; done
+service=$(pidof service)
+
+echo '=== system'
+$record -a &
+await_journal
+as_user split 2
+timeout 1 dd if=/dev/zero of=/dev/null bs=1M
+killall sonde
+wait $!
+report
+
+echo '=== system waits'
+$record -a -d 2 --off-cpu
+report
+
+echo '=== cgroup'
+# Until some controller is enabled, as any init system does, no cgroup has perf_event either.
+echo +pids >/sys/fs/cgroup/cgroup.subtree_control
+mkdir /sys/fs/cgroup/box
+sh -c 'echo $$ >/sys/fs/cgroup/box/cgroup.procs; exec split 100' &
+$record --cgroup /sys/fs/cgroup/box -d 2
+report
+kill $!
+
+echo '=== user system'
+as_user "$record -a -d 1"
+echo "status $?"
+
+echo '=== user command'
+as_user "$record split 2"
+report
+
+echo '=== user attach'
+echo 0 >/proc/sys/kernel/yama/ptrace_scope
+as_user "$record -p $service -d 2"
+report
+
+echo '=== yama'
+echo 1 >/proc/sys/kernel/yama/ptrace_scope
+as_user "$record -p $service -d 1"
+as_user "sonde snapshot -p $service"
+
+echo '=== yama command'
+as_user "$record split 2"
+report
+
+echo '=== doctor'
+as_user sonde doctor
+
+echo '=== end'
+# Setting the port waits until all has been sent.
+stty -F /dev/ttyS1 sane
+poweroff -f
