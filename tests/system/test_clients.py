@@ -1,5 +1,6 @@
 """Real programs, the real client, and samply beside us."""
 import json
+import re
 import shutil
 
 import pytest
