@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(sonde VERSION 0.1.0 LANGUAGES CXX)
 
-option(SONDE_WITH_LLVM "Use LLVM 19 for Rust's v0 symbol names" ON)
+option(SONDE_WITH_LLVM "Use LLVM 19 for PDB, dSYM, .dwp, MSVC's and Rust's v0 names, and disassembly" ON)
 option(SONDE_BUILD_TESTS "Build the tests" OFF)
 option(SONDE_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(SONDE_SANITIZE "Build with ASan and UBSan, and build the fuzz targets (Clang)" OFF)

@@ -1,5 +1,7 @@
 find_package(Boost 1.81 REQUIRED CONFIG)
 find_package(CLI11 REQUIRED)
+# Only the headers: libcurl is loaded when a symbol server is first asked.
+find_package(CURL 7.85 REQUIRED)
 find_package(LibLZMA REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -9,12 +11,17 @@ find_path(SONDE_FMT_INCLUDE fmt/core.h REQUIRED)
 find_path(SONDE_PROTOZERO_INCLUDE protozero/pbf_reader.hpp REQUIRED)
 
 if(SONDE_WITH_LLVM)
-    # LLVM's own CMake package wants every library that LLVM was built with; this part needs none.
-    find_path(SONDE_LLVM_INCLUDE llvm/Demangle/Demangle.h HINTS /usr/lib/llvm-19/include REQUIRED)
-    find_library(SONDE_LLVM_DEMANGLE LLVMDemangle HINTS /usr/lib/llvm-19/lib REQUIRED)
+    # LLVM's own CMake package wants every library that LLVM was built with; these parts need two.
+    find_program(SONDE_LLVM_CONFIG NAMES llvm-config-19 llvm-config REQUIRED)
+    execute_process(COMMAND ${SONDE_LLVM_CONFIG} --link-static --includedir --libfiles debuginfodwarf
+            debuginfopdb demangle x86desc x86disassembler aarch64desc aarch64disassembler
+        OUTPUT_VARIABLE llvm_paths COMMAND_ERROR_IS_FATAL ANY)
+    separate_arguments(llvm_paths UNIX_COMMAND "${llvm_paths}")
+    list(POP_FRONT llvm_paths llvm_include)
+    find_library(SONDE_ZSTD zstd REQUIRED)
     add_library(sonde_llvm INTERFACE)
-    target_include_directories(sonde_llvm SYSTEM INTERFACE ${SONDE_LLVM_INCLUDE})
-    target_link_libraries(sonde_llvm INTERFACE ${SONDE_LLVM_DEMANGLE})
+    target_include_directories(sonde_llvm SYSTEM INTERFACE ${llvm_include})
+    target_link_libraries(sonde_llvm INTERFACE ${llvm_paths} ZLIB::ZLIB ${SONDE_ZSTD})
 endif()
 
 add_library(sonde_options INTERFACE)

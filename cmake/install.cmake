@@ -5,6 +5,20 @@ install(TARGETS ${sonde_libraries} EXPORT sonde)
 install(FILES include/sonde/sonde.h include/sonde/sonde.hpp include/sonde/result.hpp
     DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sonde)
 
+# The man page and the completions are what the command prints.
+function(sonde_install_output file folder)
+    set(made ${PROJECT_BINARY_DIR}/share/${file})
+    add_custom_command(OUTPUT ${made} COMMAND sonde ${ARGN} > ${made} DEPENDS sonde)
+    add_custom_target(print_${file} ALL DEPENDS ${made})
+    install(FILES ${made} DESTINATION ${CMAKE_INSTALL_DATADIR}/${folder})
+endfunction()
+if(NOT CMAKE_CROSSCOMPILING)
+    sonde_install_output(sonde.1 man/man1 manual)
+    sonde_install_output(sonde.bash bash-completion/completions completions bash)
+    sonde_install_output(_sonde zsh/site-functions completions zsh)
+    sonde_install_output(sonde.fish fish/vendor_completions.d completions fish)
+endif()
+
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/sonde)
 install(EXPORT sonde NAMESPACE sonde:: FILE sonde-config.cmake DESTINATION ${package_folder})
 # Every later release serves programs that were written for an earlier one.

@@ -7,7 +7,8 @@ tools=$root/build/tools
 # shellcheck disable=SC2034  # The other scripts use it.
 product_packages=(
     g++ cmake ninja-build pkg-config zlib1g-dev liblzma-dev libdw-dev libelf-dev
-    libboost1.81-dev libcli11-dev libfmt-dev libprotozero-dev llvm-19-dev
+    libboost1.81-dev libcli11-dev libfmt-dev libprotozero-dev llvm-19-dev libzstd-dev
+    libcurl4-openssl-dev
 )
 
 say() { echo "$(basename "$0"): $*" >&2; }

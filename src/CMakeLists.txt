@@ -1,12 +1,12 @@
 # A folder may use only folders declared above it.
 sonde_layer(base
     SOURCES checksum.cpp clock_posix.cpp error.cpp file_posix.cpp filter_linux.cpp folder_linux.cpp
-            gzip.cpp json_writer.cpp
+            gzip.cpp json_writer.cpp lines.cpp
             replacement_posix.cpp stream.cpp text.cpp
     LINKS ZLIB::ZLIB)
 sonde_layer(object USES base
-    SOURCES debug_files.cpp elf.cpp go_functions.cpp identity.cpp identity_linux.cpp source.cpp
-            symbol_table.cpp)
+    SOURCES debug_files.cpp elf.cpp foreign.cpp go_functions.cpp identity.cpp identity_linux.cpp
+            mach_o.cpp pdb.cpp pe.cpp source.cpp symbol_table.cpp)
 sonde_layer(unwind USES object
     SOURCES cfi_entries.cpp cfi_instructions.cpp expression.cpp image.cpp step.cpp table.cpp
             x86_64/arch.cpp)
@@ -18,8 +18,8 @@ sonde_layer(trace USES unwind
 sonde_layer(side_files USES trace
     SOURCES home_linux.cpp parsers.cpp watcher.cpp)
 sonde_layer(profile USES trace
-    SOURCES apply_symbols.cpp builder.cpp costs.cpp filter.cpp jit_code.cpp profile.cpp stacks.cpp
-            symbol_set.cpp views.cpp)
+    SOURCES apply_symbols.cpp builder.cpp costs.cpp filter.cpp jit_code.cpp merge.cpp profile.cpp
+            stacks.cpp symbol_set.cpp views.cpp)
 sonde_layer(names USES profile
     SOURCES demangle.cpp tables.cpp)
 sonde_layer(engines/local USES trace
@@ -33,35 +33,62 @@ sonde_layer(engines/suspend USES trace
 sonde_layer(engines/signal USES engines/local
     SOURCES code_map_linux.cpp context_x86_64.cpp engine.cpp handler.cpp memory_linux.cpp roster.cpp
             sampler.cpp timers.cpp)
+sonde_layer(formats/callgrind USES profile
+    SOURCES writer.cpp)
 sonde_layer(formats/collapsed USES profile
+    SOURCES reader.cpp writer.cpp)
+sonde_layer(formats/speedscope USES profile
     SOURCES writer.cpp)
 sonde_layer(formats/firefox USES profile
     SOURCES json_tree.cpp reader.cpp writer.cpp)
 sonde_layer(formats/pprof USES profile
     SOURCES comments.cpp reader.cpp writer.cpp)
 sonde_layer(formats/text USES profile
-    SOURCES groups.cpp page.cpp summary.cpp tables.cpp trees.cpp)
+    SOURCES groups.cpp json.cpp page.cpp summary.cpp tables.cpp trees.cpp)
+sonde_layer(formats/svg USES formats/text
+    SOURCES writer.cpp)
+sonde_layer(formats/html USES formats/text
+    SOURCES writer.cpp)
+file(GLOB viewer_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/viewer/*)
+add_custom_command(OUTPUT viewer.inc VERBATIM COMMENT "Embedding the viewer"
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/viewer -DOUTPUT=viewer.inc
+            -P ${PROJECT_SOURCE_DIR}/cmake/embed_viewer.cmake
+    DEPENDS ${viewer_files} ${PROJECT_SOURCE_DIR}/cmake/embed_viewer.cmake)
+target_sources(sonde_formats_html PRIVATE viewer.inc)
+target_include_directories(sonde_formats_html PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 sonde_layer(formats/snapshot USES profile
     SOURCES writer.cpp)
-sonde_layer(formats/catalog USES formats/collapsed formats/firefox formats/pprof formats/text
+sonde_layer(formats/catalog USES formats/callgrind formats/collapsed formats/firefox formats/html
+                                 formats/pprof formats/speedscope formats/svg
     SOURCES catalog.cpp)
 sonde_layer(agent USES engines/perf engines/signal formats/catalog names
     SOURCES api.cpp control.cpp journal.cpp markers.cpp own_thread_linux.cpp period.cpp sampling.cpp
             session.cpp settings.cpp shelf.cpp thread_api.cpp worker.cpp)
 sonde_layer(preload USES agent
     SOURCES environment.cpp interposers_linux.cpp next.cpp signals_linux.cpp start_linux.cpp)
+set(llvm_sources llvm_absent.cpp)
+if(SONDE_WITH_LLVM)
+    set(llvm_sources llvm_debug_info.cpp llvm_disassembler.cpp)
+endif()
 sonde_layer(symbols USES names
-    SOURCES cache_posix.cpp demangle.cpp dwarf.cpp dwarf_names.cpp isolation_linux.cpp
-            kernel_symbols.cpp library_files.cpp line_table.cpp mini_debug_info.cpp resolve.cpp
-            symbolizer.cpp
-    LINKS PkgConfig::LIBDW LibLZMA::LibLZMA $<$<BOOL:${SONDE_WITH_LLVM}>:sonde_llvm>)
+    SOURCES add_lines.cpp breakpad.cpp cache_posix.cpp demangle.cpp downloads.cpp dwarf.cpp
+            dwarf_names.cpp finder.cpp http_posix.cpp isolation_linux.cpp kernel_symbols.cpp
+            library_files.cpp line_table.cpp mini_debug_info.cpp resolve.cpp source_roots_linux.cpp
+            symbolizer.cpp ${llvm_sources}
+    LINKS PkgConfig::LIBDW LibLZMA::LibLZMA ${CMAKE_DL_LIBS} $<$<BOOL:${SONDE_WITH_LLVM}>:sonde_llvm>)
+target_include_directories(sonde_symbols SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
 sonde_layer(record USES side_files engines/perf engines/signal engines/suspend formats/catalog
                         formats/snapshot symbols
     SOURCES cgroup_linux.cpp command_linux.cpp doctor_linux.cpp engine_choice.cpp finish.cpp
             journal_file.cpp launched.cpp perf_capture.cpp preloading_linux.cpp recording.cpp
             running.cpp signal_capture.cpp signals_linux.cpp snapshot.cpp supervisor.cpp)
-sonde_layer(cli USES record
-    SOURCES console_posix.cpp doctor.cpp pattern.cpp record.cpp report.cpp selection.cpp snapshot.cpp)
+sonde_layer(diff USES formats/svg
+    SOURCES comparison.cpp noise.cpp reports.cpp)
+sonde_layer(serve USES record
+    SOURCES desktop_linux.cpp http.cpp listener_linux.cpp server.cpp symbol_api.cpp)
+sonde_layer(cli USES diff serve
+    SOURCES completions.cpp console_posix.cpp diff.cpp doctor.cpp load.cpp manual.cpp pattern.cpp
+            record.cpp report.cpp selection.cpp shared_options.cpp snapshot.cpp subcommand.cpp)
 
 add_executable(sonde cli/main.cpp)
 target_link_libraries(sonde PRIVATE sonde_cli CLI11::CLI11)

@@ -96,12 +96,13 @@ Result<Settings> check(const sonde_options& options) {
 Result<Encoding> Encoding::of(std::string_view path) {
     if (path.ends_with(formats::kJournalEnding))
         return Encoding{.ending = std::string(formats::kJournalEnding)};
-    const formats::Format* chosen = formats::format_for(path);
+    const formats::Format* chosen = formats::format_for(path, formats::library_formats());
     if (chosen == nullptr) {
         return with_status(
             SONDE_ERROR_ARGUMENT,
             fail("cannot tell which format \"{}\" should have. Use one of the endings {} or {}",
-                 path, formats::known_endings(), formats::kJournalEnding));
+                 path, formats::known_endings(formats::library_formats()),
+                 formats::kJournalEnding));
     }
     bool compressed = path.ends_with(formats::kGzipEnding);
     return Encoding{chosen, compressed,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 
 #include "base/units.hpp"
@@ -83,6 +84,12 @@ inline std::string_view string_at(Bytes table, uint64_t offset) noexcept {
     ByteReader reader(table);
     reader.seek(offset);
     return reader.c_string();
+}
+
+/// As `string_at`, and empty too if it is longer than `longest`, which bounds the search.
+inline std::string_view name_at(Bytes table, uint64_t offset, size_t longest) noexcept {
+    if (offset > table.size()) return {};
+    return string_at(table.subspan(offset, std::min<size_t>(table.size() - offset, longest)), 0);
 }
 
 }  // namespace sonde

@@ -16,6 +16,8 @@ public:
     JsonWriter& key(std::string_view name);
     /// Bytes that are not UTF-8 become U+FFFD.
     void text(std::string_view value);
+    /// Null if it is empty.
+    void text_or_null(std::string_view value) { value.empty() ? literal("null") : text(value); }
     void integer(int64_t value);
     /// Null for nothing.
     void optional(std::optional<int64_t> value);

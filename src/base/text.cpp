@@ -18,6 +18,25 @@ std::string to_hex(Bytes bytes) {
     return text;
 }
 
+std::string to_upper(std::string_view text) {
+    std::string upper(text);
+    for (char& letter : upper) {
+        if (letter >= 'a' && letter <= 'z') letter = static_cast<char>(letter - 'a' + 'A');
+    }
+    return upper;
+}
+
+std::string url_encoded(std::string_view text) {
+    std::string encoded;
+    for (char c : text) {
+        bool is_plain = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
+                        (c >= '0' && c <= '9') ||
+                        std::string_view("-._~").find(c) != std::string_view::npos;
+        encoded += is_plain ? std::string(1, c) : format("%{:02X}", static_cast<uint8_t>(c));
+    }
+    return encoded;
+}
+
 Buffer from_hex(std::string_view text) {
     Buffer bytes;
     for (; text.size() >= 2; text.remove_prefix(2)) {

@@ -19,6 +19,8 @@ std::string format(fmt::format_string<Args...> text, Args&&... args) {
 }
 
 std::string to_hex(Bytes bytes);
+/// Changes only ASCII letters.
+std::string to_upper(std::string_view text);
 /// Empty unless `text` is whole pairs of hex digits.
 Buffer from_hex(std::string_view text);
 
@@ -43,6 +45,9 @@ std::string printable(std::string_view text);
 
 /// `text` with U+FFFD for each byte that is not UTF-8.
 std::string valid_utf8(std::string_view text);
+
+/// With %XX for all but letters, digits and "-._~".
+std::string url_encoded(std::string_view text);
 
 /// As a shell would need them typed.
 std::string join_words(std::span<const std::string> words);

@@ -10,6 +10,7 @@ constexpr int kUsageError = 2;
 
 enum class Stream : uint8_t { kOut = 1, kError = 2 };
 
+bool is_terminal(Stream stream);
 /// Colour and a width if `stream` is a terminal that wants them.
 void fit_to(Stream stream, formats::TextOptions& options);
 

@@ -15,7 +15,7 @@ std::string_view variable(const char* name) {
     return value != nullptr ? value : "";
 }
 
-bool is_terminal(Stream stream) { return ::isatty(raw(stream)) != 0 && variable("TERM") != "dumb"; }
+bool takes_escapes(Stream stream) { return is_terminal(stream) && variable("TERM") != "dumb"; }
 
 /// There is nowhere left to report a failure to.
 void print(std::string_view text) {
@@ -24,8 +24,10 @@ void print(std::string_view text) {
 
 }  // namespace
 
+bool is_terminal(Stream stream) { return ::isatty(raw(stream)) != 0; }
+
 void fit_to(Stream stream, formats::TextOptions& options) {
-    if (!is_terminal(stream)) return;
+    if (!takes_escapes(stream)) return;
     options.color = variable("NO_COLOR").empty();
     winsize size{};
     if (::ioctl(raw(stream), TIOCGWINSZ, &size) == 0) options.width = size.ws_col;
@@ -57,7 +59,7 @@ void Console::progress(std::string_view task, uint64_t done, uint64_t total) {
     bool is_new = task != task_;
     if (now - busy_since_ < kSecond / 2 || (!is_new && now - last_shown_ < kSecond / 10)) return;
     last_shown_ = now;
-    if (is_terminal(Stream::kError)) {
+    if (takes_escapes(Stream::kError)) {
         std::string share = total == 0 ? "" : format(" {}%", std::min(done, total) * 100 / total);
         print(format("\r\x1b[Ksonde: {}...{}", task, share));
         line_open_ = true;

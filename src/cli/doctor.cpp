@@ -37,8 +37,7 @@ public:
         text += chosen != findings.end()
                     ? format("\nsonde record will use the {} engine.\n", chosen->subject)
                     : "\nNo engine works here.\n";
-        auto out = File::standard_output();
-        if (Result<> written = out ? out->write(as_bytes(text)) : out.error(); !written)
+        if (Result<> written = print_out(text); !written)
             return console.fail(written.error().message);
         return chosen != findings.end() ? 0 : kFailure;
     }

@@ -30,12 +30,14 @@ CLI::Option* add_option(CLI::App& app, const Option& option) {
                 store_number(option, std::get<FlagOrNumber>(option.target).number, text);
             });
     }
-    if (const auto* text = std::get_if<std::string*>(&option.target)) {
-        return app.add_option(option.names, **text, option.help)
-            ->required(!option.names.starts_with('-'));
-    }
+    if (const auto* text = std::get_if<std::string*>(&option.target))
+        return app.add_option(option.names, **text, option.help);
+    if (const auto* files = std::get_if<Files>(&option.target))
+        return app.add_option(option.names, *files->values, option.help)
+            ->required(files->is_required);
     if (const auto* choice = std::get_if<Choice>(&option.target)) {
         return app.add_option(option.names, *choice->value, option.help)
+            ->required(option.is_positional())
             ->check(CLI::IsMember(choice->allowed));
     }
     if (const auto* folders = std::get_if<Folders>(&option.target)) {
@@ -78,7 +80,7 @@ int run(std::vector<std::string> words, Console& console) {
     CLI::App app("Sonde, a sampling profiler", "sonde");
     app.set_version_flag("-V,--version", "sonde " SONDE_VERSION);
     app.require_subcommand(0, 1);
-    std::array subcommands{make_record(), make_report(), make_snapshot(), make_doctor()};
+    auto subcommands = make_subcommands();
     Subcommand* chosen = nullptr;
     std::string help = "sonde --help";
     for (const auto& subcommand : subcommands) {
@@ -87,7 +89,7 @@ int run(std::vector<std::string> words, Console& console) {
             app.add_subcommand(description.name, description.summary)->footer(description.footer);
         for (const Option& option : description.options) {
             CLI::Option* added = add_option(*parser, option)->type_name(option.value_name);
-            if (option.help.empty()) added->group("");
+            if (option.help.empty() || !option.group.empty()) added->group(option.group);
         }
         if (words.empty() || words[0] != description.name) continue;
         chosen = subcommand.get();

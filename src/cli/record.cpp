@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cli/subcommand.hpp"
+#include "cli/shared_options.hpp"
 #include "engines/perf/events.hpp"
 #include "formats/catalog/catalog.hpp"
 #include "record/command.hpp"
@@ -27,7 +27,7 @@ class Record final : public Subcommand {
 public:
     Description describe() override {
         constexpr double kYear = 365 * 86400;
-        return {
+        Description description{
             "record",
             "Profile a command, running processes, a cgroup or the whole system",
             "Usage: sonde record [OPTIONS] [--] [VAR=value]... COMMAND [ARGUMENT]...\n"
@@ -49,7 +49,7 @@ public:
              {"--stack-copy", "BYTES",
               "Stack that perf copies with each sample (the most that fits, up to 65528)",
               Number{&stack_copy_, 512, 65536, true}},
-             symbol_folders_option(options_.symbol_folders),
+             embed_source_option(options_.embeds_source),
              {"--iteration-count", "N", "Run the command this often, or until it fails",
               Number{&iterations_, 1, 1e9, true}},
              {"-i,--ignore-exit-code", "", "Run it again even after a failure",
@@ -72,19 +72,29 @@ public:
               &options_.unlinks_side_files},
              {"-v,--verbose", "", "Say how it samples, and which files it reads",
               &options_.is_verbose},
-             {"-s,--save-only", "",
-              "Save the profile and start nothing else, as this version always does", &ignored_},
-             {"-n,--no-open", "", "Open no browser, as this version never does", &ignored_},
+             {"-s,--save-only", "", "Save the profile, and start no server on a terminal",
+              &saves_only_},
              {"--presymbolicate,--unstable-presymbolicate", "",
               "Save names with the profile, as Sonde always does", &ignored_}},
             &options_.command};
+        server_.add_to(description.options);
+        symbol_flags_.add_to(description.options);
+        return description;
     }
 
     int run(Console& console) override {
         if (Result<> subject = choose_subject(); !subject)
             return console.fail(subject.error().message, kUsageError);
-        if (formats::format_for(options_.output) == nullptr &&
-            !options_.output.ends_with(formats::kJournalEnding)) {
+        auto symbols = symbol_flags_.settle();
+        auto server = symbols ? server_.settle(*symbols) : symbols.error();
+        if (!server) return console.fail(server.error().message, kUsageError);
+        options_.symbols = *symbols;
+        options_.source_folders = server->source_folders;
+        const formats::Format* chosen = formats::format_for(options_.output);
+        if (options_.embeds_source && (chosen == nullptr || chosen->name != "html"))
+            return console.fail("--embed-source needs an HTML file, as in -o profile.html",
+                                kUsageError);
+        if (chosen == nullptr && !options_.output.ends_with(formats::kJournalEnding)) {
             return console.fail(
                 format(
                     "cannot tell which format \"{}\" should have. Use one of the endings {} or {}",
@@ -101,12 +111,25 @@ public:
         options_.duration = std::llround(seconds_ * kSecond);
         options_.stack_copy =
             std::min(static_cast<uint32_t>(stack_copy_) / 8 * 8, engines::kMaxStackCopy);
-        return record::record(options_, console, [&](const Result<record::Saved>& saved) {
-            saved ? print_summary(*saved, console) : console.note(saved.error().message);
-        });
+        return record_and_show(*server, console);
     }
 
 private:
+    int record_and_show(const serve::Options& server, Console& console) const {
+        std::optional<profile::Profile> recorded;
+        int status = record::record(options_, console, [&](Result<record::Saved> saved) {
+            if (!saved) return console.note(saved.error().message);
+            print_summary(*saved, console);
+            recorded = std::move(saved->profile);
+        });
+        if (!recorded || recorded->stacks.empty() || saves_only_ || !is_terminal(Stream::kError) ||
+            record::was_told_to_quit())
+            return status;
+        // The profile is saved, so the status stays the command's.
+        if (Result<> served = serve::serve(*recorded, server, console); !served)
+            console.note(served.error().message);
+        return status;
+    }
     Result<> choose_subject() {
         SONDE_ASSIGN(options_.pids, parse_pids(pids_));
         std::array given{!options_.command.empty(), !pids_.empty(), options_.whole_system,
@@ -145,7 +168,10 @@ private:
     double seconds_ = 0;
     double stack_copy_ = 0;
     std::string engine_ = "auto";
+    bool saves_only_ = false;
     bool ignored_ = false;
+    ServerFlags server_;
+    SymbolFlags symbol_flags_;
 };
 
 }  // namespace

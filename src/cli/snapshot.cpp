@@ -1,6 +1,6 @@
 #include "record/snapshot.hpp"
 
-#include "cli/subcommand.hpp"
+#include "cli/shared_options.hpp"
 
 namespace sonde::cli {
 namespace {
@@ -8,12 +8,13 @@ namespace {
 class Snapshot final : public Subcommand {
 public:
     Description describe() override {
-        return {"snapshot",
-                "Print the stack of every thread of a running process",
-                "Each stack has its innermost function first.",
-                {{"-p,--pid", "PID", "The process", Texts{&pids_}},
-                 {"--json", "", "Write JSON", &as_json_},
-                 symbol_folders_option(symbols_.symbol_folders)}};
+        Description description{"snapshot",
+                                "Print the stack of every thread of a running process",
+                                "Each stack has its innermost function first.",
+                                {{"-p,--pid", "PID", "The process", Texts{&pids_}},
+                                 {"--json", "", "Write JSON", &as_json_}}};
+        symbol_flags_.add_to(description.options);
+        return description;
     }
 
     int run(Console& console) override {
@@ -22,13 +23,15 @@ public:
         if (pids->size() != 1)
             return console.fail("snapshot needs one process, as in: sonde snapshot -p 1234",
                                 kUsageError);
-        Result<> status = write(pids->front(), console);
+        auto symbols = symbol_flags_.settle();
+        if (!symbols) return console.fail(symbols.error().message, kUsageError);
+        Result<> status = write(pids->front(), *symbols, console);
         return status ? 0 : console.fail(status.error().message);
     }
 
 private:
-    Result<> write(uint32_t pid, Console& console) {
-        SONDE_ASSIGN(formats::Snapshot snapshot, record::take_snapshot(pid, symbols_, console));
+    Result<> write(uint32_t pid, const symbols::Options& symbols, Console& console) const {
+        SONDE_ASSIGN(formats::Snapshot snapshot, record::take_snapshot(pid, symbols, console));
         console.clear();
         for (const std::string& warning : snapshot.profile.recording.warnings)
             console.note("warning: " + warning);
@@ -38,7 +41,7 @@ private:
 
     std::vector<std::string> pids_;
     bool as_json_ = false;
-    symbols::Options symbols_;
+    SymbolFlags symbol_flags_;
 };
 
 }  // namespace

@@ -36,13 +36,26 @@ struct Texts {
     std::vector<std::string>* values = nullptr;
 };
 
+/// Takes all the words that follow.
+struct Files {
+    std::vector<std::string>* values = nullptr;
+    bool is_required = true;
+};
+
 struct Option {
-    /// Such as "-r,--rate". Without a dash, a required positional argument.
+    /// Such as "-r,--rate". Without a dash, a positional argument.
     std::string names;
+    /// Shells complete a "FILE" and a "DIR".
     std::string value_name;
     /// Empty to leave it out of the help.
     std::string help;
-    std::variant<bool*, std::string*, Number, FlagOrNumber, Choice, Folders, Texts> target;
+    std::variant<bool*, std::string*, Number, FlagOrNumber, Choice, Folders, Texts, Files> target;
+    /// The heading that it stands under in the help, if it has one of its own.
+    std::string group;
+
+    bool is_positional() const { return !names.starts_with('-'); }
+    /// None for a positional argument.
+    std::vector<std::string> spellings() const;
 };
 
 class Subcommand {
@@ -57,6 +70,8 @@ public:
         std::vector<Option> options;
         /// If set, it receives the first word that is no option and all that follow.
         std::vector<std::string>* command = nullptr;
+
+        std::vector<Option> shown_options() const;
     };
     virtual Description describe() = 0;
     /// Runs after the options have been stored. Returns the exit status.
@@ -67,14 +82,18 @@ std::unique_ptr<Subcommand> make_record();
 std::unique_ptr<Subcommand> make_report();
 std::unique_ptr<Subcommand> make_snapshot();
 std::unique_ptr<Subcommand> make_doctor();
+std::unique_ptr<Subcommand> make_load();
+std::unique_ptr<Subcommand> make_diff();
+std::unique_ptr<Subcommand> make_completions();
+std::unique_ptr<Subcommand> make_manual();
+/// All of them, in the order of the help.
+std::vector<std::unique_ptr<Subcommand>> make_subcommands();
+
+/// Replaces the file at `path`, or writes to standard output if that is empty.
+Result<> write_out(const std::string& path, const std::function<Result<>(Output&)>& write);
+Result<> print_out(std::string_view text);
 
 /// The ids in the values of --pid, each of which may be a list. They come out sorted and distinct.
 Result<std::vector<uint32_t>> parse_pids(std::span<const std::string> values);
-
-inline Option symbol_folders_option(std::vector<std::string>& folders) {
-    return {"--symbol-dir", "DIR",
-            "Also look here for debug files and unstripped binaries (repeatable)",
-            Folders{&folders}};
-}
 
 }  // namespace sonde::cli

@@ -44,8 +44,30 @@ std::vector<std::string> DebugFiles::by_build_id(const Buffer& build_id) const {
     return paths;
 }
 
-void DebugFiles::offer(const std::string& path) {
-    if (auto elf = Elf::open(path)) offered_.emplace_back(elf->build_id(), path);
+bool DebugFiles::offer(const std::string& path) {
+    auto elf = Elf::open(path);
+    if (elf) offered_.emplace_back(elf->build_id(), path);
+    return static_cast<bool>(elf);
+}
+
+std::optional<Elf> DebugFiles::find_package(const std::string& path) const {
+    std::vector<std::string> candidates{path + ".dwp"};
+    for (const std::string& root : roots_)
+        candidates.push_back(format("{}/{}.dwp", root, base_name(path)));
+    for (const std::string& candidate : candidates) {
+        if (auto elf = Elf::open(candidate); elf && elf->section(".debug_cu_index") != nullptr)
+            return *std::move(elf);
+    }
+    return std::nullopt;
+}
+
+std::optional<Elf> DebugFiles::find_copy(const Buffer& build_id) const {
+    for (const std::string& candidate : by_build_id(build_id)) {
+        auto elf = Elf::open(candidate);
+        if (elf && elf->build_id() == build_id && elf->section(".text") != nullptr)
+            return *std::move(elf);
+    }
+    return std::nullopt;
 }
 
 std::optional<Elf> DebugFiles::find(const std::string& path, const Buffer& build_id,
@@ -82,7 +104,8 @@ std::optional<Elf> DebugFiles::find(const std::string& path, const Buffer& build
             symbols_only = *std::move(elf);
         }
     }
-    return symbols_only;
+    auto fetched = fetch_ && !build_id.empty() ? fetch_(build_id) : std::nullopt;
+    return fetched ? fetched : symbols_only;
 }
 
 Result<std::optional<Elf>> DebugFiles::find_supplement(const Elf& debug,
@@ -105,6 +128,8 @@ Result<std::optional<Elf>> DebugFiles::find_supplement(const Elf& debug,
             return std::optional(*std::move(elf));
         }
     }
+    if (auto fetched = fetch_ && !build_id.empty() ? fetch_(build_id) : std::nullopt)
+        return fetched;
     return fail("its dwz file {} is missing or does not match", name);
 }
 

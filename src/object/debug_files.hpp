@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "object/identity.hpp"
 
 namespace sonde::object {
@@ -9,11 +11,16 @@ constexpr std::string_view kSystemDebugRoot = "/usr/lib/debug";
 /// Finds separate debug files, and accepts one only if its build id or checksum proves the match.
 class DebugFiles {
 public:
-    /// `roots` are laid out as /usr/lib/debug is, or simply hold the files.
-    explicit DebugFiles(std::vector<std::string> roots) : roots_(std::move(roots)) {}
+    /// Gets a debug file that has this build id from elsewhere.
+    using Fetch = std::function<std::optional<Elf>(const Buffer& build_id)>;
 
-    /// Makes the file at `path` a candidate for its build id, whatever its name.
-    void offer(const std::string& path);
+    /// `roots` are laid out as /usr/lib/debug is, or simply hold the files.
+    explicit DebugFiles(std::vector<std::string> roots, Fetch fetch = nullptr)
+        : roots_(std::move(roots)), fetch_(std::move(fetch)) {}
+
+    /// Makes the file at `path` a candidate for its build id, whatever its name. False if it is
+    /// not ELF.
+    bool offer(const std::string& path);
 
     /// The debug file of the binary recorded at `path`. `binary` is null if that is gone.
     std::optional<Elf> find(const std::string& path, const Buffer& build_id,
@@ -22,10 +29,18 @@ public:
     /// The file that dwz moved the shared parts of `debug` to; nothing if it names none.
     Result<std::optional<Elf>> find_supplement(const Elf& debug, const std::string& path) const;
 
+    /// The .dwp file named after the binary at `path`. Each unit in it has an id of its own, which
+    /// its reader checks.
+    std::optional<Elf> find_package(const std::string& path) const;
+
+    /// A file that has the binary's code too.
+    std::optional<Elf> find_copy(const Buffer& build_id) const;
+
 private:
     std::vector<std::string> by_build_id(const Buffer& build_id) const;
 
     std::vector<std::string> roots_;
+    Fetch fetch_;
     /// Build ids and paths.
     std::vector<std::pair<Buffer, std::string>> offered_;
 };

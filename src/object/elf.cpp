@@ -217,12 +217,15 @@ Result<Buffer> Elf::read(const Section& section) const {
     return inflate_exactly(reader.take(reader.remaining()), size);
 }
 
-Result<Buffer> Elf::read(ImageRange range) const {
-    for (const Segment& segment : segments_) {
+Result<Buffer> Elf::read(ImageRange range) const { return read_image(*source_, segments_, range); }
+
+Result<Buffer> read_image(const Source& source, std::span<const Segment> segments,
+                          ImageRange range) {
+    for (const Segment& segment : segments) {
         if (segment.type != Segment::kLoad || !segment.range.contains(range.start)) continue;
         uint64_t skipped = raw(range.start) - raw(segment.range.start);
-        return source_->read(FileOffset{raw(segment.offset) + skipped},
-                             std::min(range.size, segment.range.size - skipped));
+        return source.read(FileOffset{raw(segment.offset) + skipped},
+                           std::min(range.size, segment.range.size - skipped));
     }
     return fail("nothing is loaded at {:#x}", raw(range.start));
 }

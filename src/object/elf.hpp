@@ -54,6 +54,7 @@ public:
     static Result<Elf> open(const std::string& path);
 
     const Source& source() const { return *source_; }
+    std::shared_ptr<const Source> shared_source() const { return source_; }
     Cpu cpu() const { return cpu_; }
     bool is_64_bit() const { return is_64_bit_; }
     /// Empty if it has none.
@@ -91,6 +92,10 @@ private:
     std::vector<Segment> segments_;
     std::vector<Section> sections_;
 };
+
+/// What `segments` load from `source` at `range`; shorter if the segment ends first.
+Result<Buffer> read_image(const Source& source, std::span<const Segment> segments,
+                          ImageRange range);
 
 /// Where the first byte of an executable mapping of `size` bytes from `offset` lies in the image.
 std::optional<ImageAddress> locate_mapping(std::span<const Segment> segments, FileOffset offset,

@@ -53,14 +53,12 @@ std::vector<Symbol> parse(const Elf& elf, Bytes table, uint64_t link_address) {
         function.seek(word(list));
         uint64_t end = word(list);
         bool is_sound = word(function) == start && end >= start;
-        uint64_t name_at = names + function.read<uint32_t>();
+        uint64_t name = names + function.read<uint32_t>();
         ImageRange range{elf.from_link_address(*text + start), end - start};
         if (!list.ok() || !function.ok() || !is_sound ||
             elf.code_section_at(range.start) == nullptr)
             return {};
-        symbols.push_back(
-            {string_at(table.first(std::min(table.size(), name_at + kMaxNameSize)), name_at),
-             range});
+        symbols.push_back({name_at(table, name, kMaxNameSize), range});
         start = end;
     }
     std::erase_if(symbols, [](const Symbol& symbol) {

@@ -17,6 +17,18 @@ uint64_t digest_names(const Elf& elf) {
 
 }  // namespace
 
+std::string debug_id_of(Bytes guid, uint32_t age) {
+    // Its first three fields are little-endian.
+    constexpr std::array<size_t, 16> kOrder{3, 2, 1, 0, 5, 4, 7, 6, 8, 9, 10, 11, 12, 13, 14, 15};
+    std::string id;
+    for (size_t i : kOrder) id += format("{:02X}", i < guid.size() ? guid[i] : 0);
+    return id + format("{:X}", age);
+}
+
+std::string_view file_name(std::string_view path) {
+    return path.starts_with('/') ? base_name(path) : path.substr(path.find_last_of("/\\") + 1);
+}
+
 Identity Identity::of(const Elf& elf) {
     if (!elf.build_id().empty()) return {.build_id = elf.build_id(), .names = digest_names(elf)};
     const FileStatus& status = elf.source().status();

@@ -20,6 +20,13 @@ struct Identity {
     bool operator==(const Identity&) const = default;
 };
 
+/// The id by which Breakpad, symbol servers and the Firefox Profiler know debug info: 16 bytes read
+/// as a GUID, then the age. An ELF file's has the start of its build id, and the age 0.
+std::string debug_id_of(Bytes guid, uint32_t age);
+
+/// What follows the last slash or, in a path from Windows, the last backslash.
+std::string_view file_name(std::string_view path);
+
 /// The name under which the kernel maps its own code into processes.
 constexpr std::string_view kVdsoPath = "[vdso]";
 

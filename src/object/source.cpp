@@ -3,8 +3,13 @@
 namespace sonde::object {
 
 Result<std::shared_ptr<Source>> Source::open(const std::string& path) {
+    SONDE_ASSIGN(File file, File::open_untrusted(path));
+    return of(std::move(file));
+}
+
+Result<std::shared_ptr<Source>> Source::of(File file) {
     auto source = std::make_shared<Source>();
-    SONDE_ASSIGN(source->file_, File::open_untrusted(path));
+    source->file_ = std::move(file);
     SONDE_ASSIGN(source->status_, source->file_.status());
     return source;
 }

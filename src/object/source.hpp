@@ -11,6 +11,7 @@ namespace sonde::object {
 class Source {
 public:
     static Result<std::shared_ptr<Source>> open(const std::string& path);
+    static Result<std::shared_ptr<Source>> of(File file);
     static std::shared_ptr<Source> in_memory(Buffer bytes);
 
     /// The most that one read, and so one section, may hold.

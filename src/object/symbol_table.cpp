@@ -38,8 +38,7 @@ RawSymbol parse_symbol(ByteReader& reader, bool is_64_bit) {
 }
 
 std::string_view name_at(Bytes names, uint32_t offset) {
-    std::string_view name = string_at(
-        names.first(std::min<size_t>(names.size(), uint64_t{offset} + kMaxNameSize)), offset);
+    std::string_view name = sonde::name_at(names, offset, kMaxNameSize);
     return name.substr(0, name.find('@'));
 }
 

@@ -44,7 +44,7 @@ private:
         Frame frame{.address = ImageAddress{address - set.base}, .category = category_of(kind)};
         ImageRange range =
             found != set.entries.end() ? found->second.range : ImageRange{frame.address, 0};
-        std::string_view module = base_name(profile_.libraries[library].path);
+        std::string_view module = object::file_name(profile_.libraries[library].path);
         auto unnamed = [&] {
             return function(format("{}+{:#x}", module, raw(range.start)), library);
         };
@@ -118,6 +118,12 @@ Profile apply_symbols(RawProfile raw_profile) {
     return std::move(profile);
 }
 
+bool is_address(std::string_view name) {
+    size_t at = name.rfind("0x");
+    return at != std::string_view::npos && (at == 0 || name[at - 1] == '+') &&
+           parse_number(name.substr(at + 2), 16);
+}
+
 void replace_symbols(Profile& profile, std::span<const SymbolSet> symbols) {
     FrameNamer namer(profile);
     std::vector<Index> first_frame{0};
@@ -127,8 +133,12 @@ void replace_symbols(Profile& profile, std::span<const SymbolSet> symbols) {
             auto found = set.entries.find(raw(frame.address));
             return found != set.entries.end() && !found->second.levels.empty();
         };
-        if (library != kNone && is_known(symbols[library])) {
+        bool is_unnamed = profile.lacks_symbols && frame.address != Frame::kNoAddress &&
+                          is_address(profile.function_name(frame.function));
+        if (library != kNone && (is_unnamed || is_known(symbols[library]))) {
             namer.add({.module = library, .value = raw(frame.address)}, &symbols[library]);
+            for (Frame& added : std::span(profile.frames).subspan(first_frame.back()))
+                added.category = frame.category;
         } else {
             profile.frames.push_back(frame);
         }

@@ -77,6 +77,9 @@ private:
 /// "MODULE+0xSTART", where START is its function's start if that is known.
 Profile apply_symbols(RawProfile raw_profile);
 
+/// Whether a function's name is "0x1f0" or "MODULE+0x1f0".
+bool is_address(std::string_view name);
+
 /// Gives new names, lines and inlined frames to the addresses that `symbols` knows. It goes beside
 /// the libraries; one that has entries must have no inlined frames yet.
 void replace_symbols(Profile& profile, std::span<const SymbolSet> symbols);

@@ -68,6 +68,19 @@ std::vector<Cost> function_costs(const Profile& profile, Index metric) {
                     [&](Index frame) { return profile.frames[frame].function; });
 }
 
+std::vector<LineCost> line_costs(const Profile& profile, Index metric) {
+    Interned<std::array<Index, 3>> places;
+    std::vector<LineCost> lines;
+    for (const Cost& cost : costs_by(profile, metric, profile.frames.size(), [&](Index index) {
+             const Frame& frame = profile.frames[index];
+             return places.intern({frame.function, frame.line == 0 ? 0 : frame.file, frame.line});
+         })) {
+        auto [function, file, line] = places[cost.key];
+        if (cost.self != 0) lines.push_back({function, file, line, cost});
+    }
+    return lines;
+}
+
 Children::Children(std::span<const Stack> nodes, const std::function<bool(Index, Index)>& before)
     : nodes_(nodes), first_child_(nodes.size(), kNone), next_sibling_(nodes.size()) {
     auto head_of = [&](Index parent) -> Index& {

@@ -28,6 +28,16 @@ std::vector<Cost> costs_by(const Profile& profile, Index metric, size_t key_coun
                            const std::function<Index(Index frame)>& key_of);
 std::vector<Cost> function_costs(const Profile& profile, Index metric);
 
+struct LineCost {
+    Index function = 0;
+    /// Both are 0 for all of a function that has no line.
+    Index file = 0;
+    uint32_t line = 0;
+    Cost cost;
+};
+/// Those that have a cost of their own, the highest first.
+std::vector<LineCost> line_costs(const Profile& profile, Index metric);
+
 /// Stacks that pass through the same functions, merged. Parents come before their children.
 struct CallTree {
     /// Here `frame` is a function's key.

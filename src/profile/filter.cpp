@@ -82,8 +82,7 @@ void keep_threads(Profile& profile, const std::vector<bool>& is_wanted) {
 }
 
 Result<> keep_time_range(Profile& profile, Nanoseconds from, Nanoseconds until) {
-    if (std::ranges::any_of(profile.threads,
-                            [](const Thread& thread) { return !thread.samples.counts.empty(); }))
+    if (!has_times(profile))
         return fail("the profile sums its samples up, as pprof does, so they have no times");
     if (from >= profile.recording.duration) {
         return fail("the time range begins after the profile's end, at {}",

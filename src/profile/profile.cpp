@@ -9,6 +9,24 @@ Category category_of(trace::ModuleKind kind) {
     return kind == trace::ModuleKind::kAnonymous ? Category::kJit : Category::kUser;
 }
 
+std::string_view Library::debug_name() const {
+    return object::file_name(debug_path.empty() ? path : debug_path);
+}
+
+std::string Library::breakpad_id() const {
+    return debug_id.empty() ? object::debug_id_of(identity.build_id, 0) : debug_id;
+}
+
+std::string_view Profile::library_name(Index function) const {
+    Index library = functions[function].library;
+    return library == kNone ? std::string_view() : object::file_name(libraries[library].path);
+}
+
+bool has_times(const Profile& profile) {
+    return std::ranges::all_of(profile.threads,
+                               [](const Thread& thread) { return thread.samples.counts.empty(); });
+}
+
 Metric::Unit Metric::unit_named(std::string_view name) {
     const auto* found = std::ranges::find(kUnitNames, name);
     return found == kUnitNames.end() ? Unit::kCount : static_cast<Unit>(found - kUnitNames.begin());

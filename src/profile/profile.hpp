@@ -17,6 +17,14 @@ struct Library {
     object::Identity identity;
     std::string boot_id;
     uint64_t code_shift = 0;
+    /// Where these do not follow from the path and an ELF build id: the name of its PDB, and its
+    /// ids as Breakpad and symbol servers spell them.
+    std::string debug_path;
+    std::string debug_id;
+    std::string code_id;
+
+    std::string_view debug_name() const;
+    std::string breakpad_id() const;
 };
 
 struct Function {
@@ -38,7 +46,7 @@ struct NativeSymbol {
 };
 
 /// kWaiting is that of the last frame of a thread that is off the CPU.
-enum class Category : uint8_t { kOther, kUser, kKernel, kJit, kWaiting };
+enum class Category : uint8_t { kOther, kUser, kKernel, kJit, kWaiting, kRuby };
 Category category_of(trace::ModuleKind kind);
 
 /// One function at one address. An address in inlined code has a frame for each level.
@@ -163,6 +171,10 @@ struct Profile {
     std::vector<Thread> threads;
     /// The same samples again, by CPU. They have no process, and no sum counts them.
     std::vector<Thread> cpu_tracks;
+    /// The text of source files, by their names. No reader fills it.
+    HashMap<Index, std::string> sources;
+    /// Another tool has left its functions named after their addresses.
+    bool lacks_symbols = false;
 
     /// kNone if there is none of that name.
     Index metric_named(std::string_view name) const;
@@ -171,7 +183,12 @@ struct Profile {
     const std::string& function_name(Index function) const {
         return strings[functions[function].name];
     }
+    /// The file name of the function's library, or nothing.
+    std::string_view library_name(Index function) const;
 };
+
+/// False where samples are summed up, as in pprof's files.
+bool has_times(const Profile& profile);
 
 /// The root of a stack that is not whole is a function named "[cut: CAUSE]".
 constexpr std::string_view kCutPrefix = "[cut: ";

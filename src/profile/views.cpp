@@ -12,6 +12,11 @@ namespace {
 
 using trace::View;
 
+/// Some formats know neither threads nor processes.
+std::string title(std::string_view name, uint32_t id) {
+    return name.empty() && id == 0 ? "all" : format("{} ({})", name, id);
+}
+
 bool is_main(const Profile& profile, const Thread& thread) {
     return thread.tid == profile.processes[thread.process].pid;
 }
@@ -145,10 +150,16 @@ void add_cpu_tracks(Profile& profile) {
 
 }  // namespace
 
-std::string title_of(const Process& process) {
-    return format("{} ({})", process.name, process.pid);
+std::string title_of(const Profile& profile) {
+    const Recording& recording = profile.recording;
+    if (!recording.name.empty()) return recording.name;
+    if (!recording.command.empty()) return recording.command;
+    bool has_name = !profile.processes.empty() && !profile.processes[0].name.empty();
+    return has_name ? profile.processes[0].name : "profile";
 }
-std::string title_of(const Thread& thread) { return format("{} ({})", thread.name, thread.tid); }
+
+std::string title_of(const Process& process) { return title(process.name, process.pid); }
+std::string title_of(const Thread& thread) { return title(thread.name, thread.tid); }
 
 void fold_recursive_prefix(Profile& profile, const std::function<bool(Index)>& is_cut) {
     rewrite_stacks(profile, [&](const Interned<Stack>& made, Stack stack) {

@@ -15,6 +15,8 @@ void apply_views(Profile& profile, uint32_t views);
 
 void drop_empty_processes(Profile& profile);
 
+/// Its name, its command, or that of its first process.
+std::string title_of(const Profile& profile);
 /// "NAME (ID)".
 std::string title_of(const Process& process);
 std::string title_of(const Thread& thread);

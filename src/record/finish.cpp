@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "formats/catalog/catalog.hpp"
+#include "symbols/source_roots.hpp"
+#include "symbols/symbolizer.hpp"
 
 namespace sonde::record {
 namespace {
@@ -50,16 +52,20 @@ Result<profile::Profile> load_profile(const std::string& path, const symbols::Op
         loaded = apply_symbols(std::move(*raw_profile));
     }
     auto& named = std::get<profile::Profile>(loaded);
-    if (was_named && !options.symbol_folders.empty()) symbols::add_lines(named, options, feedback);
+    if (named.lacks_symbols || (was_named && options.names_places()))
+        symbols::add_lines(named, options, feedback);
     return std::move(named);
 }
 
-Result<Saved> finish_recording(JournalFile& journal, const std::string& output,
-                               const symbols::Options& options, Feedback& feedback) {
+Result<Saved> finish_recording(JournalFile& journal, const Options& options,
+                               std::vector<trace::HeldFile> held_files, Feedback& feedback) {
+    const std::string& output = options.output;
     SONDE_ASSIGN(formats::Loaded loaded, load_file(journal.read_back(), feedback));
     auto* raw_profile = std::get_if<profile::RawProfile>(&loaded);
     if (raw_profile == nullptr) return fail("{} was replaced during the recording", journal.path());
-    symbols::symbolicate(*raw_profile, options, feedback);
+    symbols::Options places = options.symbols;
+    places.held_files = std::move(held_files);
+    symbols::symbolicate(*raw_profile, places, feedback);
 
     const formats::Format* format = formats::format_for(output);
     if (format == nullptr) {
@@ -72,6 +78,7 @@ Result<Saved> finish_recording(JournalFile& journal, const std::string& output,
         return Saved{apply_symbols(std::move(*raw_profile)), journal.path()};
     }
     Saved saved{apply_symbols(std::move(*raw_profile)), output};
+    if (options.embeds_source) symbols::SourceRoots(options.source_folders).embed(saved.profile, 0);
     feedback.progress("saving", 0, 0);
     SONDE_TRY(formats::save(saved.profile, *format, {}, output));
     journal.remove();

@@ -1,7 +1,8 @@
 #pragma once
 
+#include "profile/profile.hpp"
 #include "record/journal_file.hpp"
-#include "symbols/symbolizer.hpp"
+#include "record/options.hpp"
 
 namespace sonde::record {
 
@@ -15,9 +16,9 @@ struct Saved {
     std::string path;
 };
 
-/// Turns a journal into `output`, with symbols, and removes the journal once that is in place.
+/// Turns a journal into the output, with symbols, and removes the journal once that is in place.
 /// After a failure the journal is kept.
-Result<Saved> finish_recording(JournalFile& journal, const std::string& output,
-                               const symbols::Options& options, Feedback& feedback);
+Result<Saved> finish_recording(JournalFile& journal, const Options& options,
+                               std::vector<trace::HeldFile> held_files, Feedback& feedback);
 
 }  // namespace sonde::record

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/units.hpp"
+#include "symbols/options.hpp"
 
 namespace sonde::record {
 
@@ -28,7 +29,9 @@ struct Options {
     Nanoseconds duration = 0;
     /// 0 to fit the rings.
     uint32_t stack_copy = 0;
-    std::vector<std::string> symbol_folders;
+    symbols::Options symbols;
+    bool embeds_source = false;
+    std::vector<std::string> source_folders;
     bool records_waits = false;
     uint32_t iterations = 1;
     bool ignores_exit_code = false;

@@ -60,7 +60,7 @@ Result<Captured> capture(Prepared& prepared, Subject& subject, const Options& op
 }  // namespace
 
 int record(const Options& options, Feedback& feedback,
-           const std::function<void(const Result<Saved>&)>& done) {
+           const std::function<void(Result<Saved>)>& done) {
     auto prepared = prepare(options, feedback);
     if (!prepared) {
         done(prepared.error());
@@ -82,17 +82,16 @@ int record(const Options& options, Feedback& feedback,
     }
 
     Result<Saved> saved =
-        captured->written
-            ? finish_recording(journal, options.output,
-                               {options.symbol_folders, std::move(captured->files)}, feedback)
-            : captured->written.error();
+        captured->written ? finish_recording(journal, options, std::move(captured->files), feedback)
+                          : captured->written.error();
     if (!saved && journal.restore()) {
         saved = fail("{}. What was recorded is kept: sonde report {}", saved.error().message,
                      journal.path());
     }
-    done(saved);
+    bool is_saved = static_cast<bool>(saved);
+    done(std::move(saved));
     int status = subject->conclude();
-    return saved ? status : kFailure;
+    return is_saved ? status : kFailure;
 }
 
 }  // namespace sonde::record

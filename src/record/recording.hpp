@@ -11,6 +11,6 @@ namespace sonde::record {
 /// is none; a command may still be running then. Returns the status to exit with. Call it once in a
 /// process: it takes over signals.
 int record(const Options& options, Feedback& feedback,
-           const std::function<void(const Result<Saved>&)>& done);
+           const std::function<void(Result<Saved>)>& done);
 
 }  // namespace sonde::record

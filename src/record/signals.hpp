@@ -31,6 +31,9 @@ private:
     Handle handle_;
 };
 
+/// Whether `Signals::next` has given any request but a Ctrl-C, which ends only the recording.
+bool was_told_to_quit();
+
 /// Makes a write past the file size limit an error like any other, not a fatal signal.
 void survive_file_size_limit();
 

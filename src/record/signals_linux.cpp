@@ -9,6 +9,12 @@
 
 namespace sonde::record {
 
+namespace {
+bool told_to_quit = false;
+}
+
+bool was_told_to_quit() { return told_to_quit; }
+
 void survive_file_size_limit() { std::ignore = std::signal(SIGXFSZ, SIG_IGN); }
 
 Result<Signals> Signals::take_over() {
@@ -31,6 +37,7 @@ std::optional<Signals::Request> Signals::next() {
     signalfd_siginfo info{};
     while (::read(descriptor(), &info, sizeof info) == sizeof info) {
         auto signal = static_cast<int>(info.ssi_signo);
+        told_to_quit = told_to_quit || signal == SIGTERM || signal == SIGHUP;
         // A hang-up from the kernel goes to the session's leader alone.
         if (signal != SIGCHLD)
             return Request{signal, signal == SIGINT && info.ssi_code == SI_KERNEL};

@@ -7,6 +7,14 @@
 
 namespace sonde::symbols {
 
+/// The folder `name` in $SONDE_CACHE_DIR, else in sonde under $XDG_CACHE_HOME or ~/.cache. Empty if
+/// nothing is to be cached.
+std::string cache_folder(std::string_view name);
+/// Creates `folder`, and returns it unless it is someone else's or open to others.
+std::string private_folder(std::string folder);
+/// Removes the oldest files below `folder` until the rest fit `capacity`.
+void prune(const std::string& folder, uint64_t capacity);
+
 /// Results kept on disk between runs, in a folder that only this user can enter. The least recently
 /// used go first when it is full. It never fails: what cannot be stored or verified is a miss.
 class Cache {
@@ -15,15 +23,12 @@ public:
 
     /// Creates `folder`. Caches nothing if `folder` is empty, someone else's, or open to others.
     explicit Cache(std::string folder, uint64_t capacity = kDefaultCapacity);
-    /// $SONDE_CACHE_DIR/symbols, else sonde/symbols in $XDG_CACHE_HOME or ~/.cache.
-    static std::string default_folder();
 
     std::optional<Buffer> load(std::string_view key) const;
     void store(std::string_view key, Bytes value) const;
 
 private:
     std::string path_for(std::string_view key) const;
-    void evict() const;
 
     std::string folder_;
     uint64_t capacity_;

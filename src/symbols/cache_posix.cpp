@@ -34,19 +34,21 @@ bool is_private(const std::string& path) {
 
 }  // namespace
 
-Cache::Cache(std::string folder, uint64_t capacity)
-    : folder_(std::move(folder)), capacity_(capacity) {
-    if (folder_.empty() || !make_folders(folder_) || !is_private(folder_)) folder_.clear();
+std::string private_folder(std::string folder) {
+    return !folder.empty() && make_folders(folder) && is_private(folder) ? std::move(folder) : "";
 }
 
-std::string Cache::default_folder() {
+std::string cache_folder(std::string_view name) {
     if (const char* chosen = ::secure_getenv("SONDE_CACHE_DIR"))
-        return *chosen != 0 ? format("{}/symbols", chosen) : "";
+        return *chosen != 0 ? format("{}/{}", chosen, name) : "";
     if (const char* caches = ::secure_getenv("XDG_CACHE_HOME"); caches != nullptr && *caches == '/')
-        return format("{}/sonde/symbols", caches);
+        return format("{}/sonde/{}", caches, name);
     const char* home = ::secure_getenv("HOME");
-    return home != nullptr && *home == '/' ? format("{}/.cache/sonde/symbols", home) : "";
+    return home != nullptr && *home == '/' ? format("{}/.cache/sonde/{}", home, name) : "";
 }
+
+Cache::Cache(std::string folder, uint64_t capacity)
+    : folder_(private_folder(std::move(folder))), capacity_(capacity) {}
 
 std::string Cache::path_for(std::string_view key) const {
     return format("{}/{:016x}", folder_, hash_of(key));
@@ -78,14 +80,14 @@ void Cache::store(std::string_view key, Bytes value) const {
         SONDE_TRY(file.write(header));
         return file.write(value);
     });
-    evict();
+    prune(folder_, capacity_);
 }
 
-void Cache::evict() const {
+void prune(const std::string& folder, uint64_t capacity) {
     namespace fs = std::filesystem;
     std::vector<std::tuple<fs::file_time_type, uint64_t, std::string>> files;
     std::error_code error;
-    for (const fs::directory_entry& entry : fs::directory_iterator(folder_, error)) {
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder, error)) {
         uint64_t size = entry.file_size(error);
         // Counting a block at least bounds the number of files too.
         if (!error)
@@ -96,7 +98,7 @@ void Cache::evict() const {
     uint64_t kept = 0;
     for (const auto& [time, size, path] : files) {
         kept += size;
-        if (kept > capacity_) remove_file(path);
+        if (kept > capacity) remove_file(path);
     }
 }
 

@@ -4,7 +4,8 @@
 
 namespace sonde::symbols {
 
-/// As names::demangle, and with LLVM also Rust's v0 names and those that GCC's demangler refuses.
+/// As names::demangle, and with LLVM also MSVC's names, Rust's v0 names and those that GCC's
+/// demangler refuses.
 std::string demangle(std::string_view name);
 
 }  // namespace sonde::symbols

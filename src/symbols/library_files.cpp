@@ -34,6 +34,7 @@ Result<LibraryFiles> LibraryFiles::find(const profile::Library& library,
         files.richest(), files.debug ? files.debug->source().file()->path() : library.path);
     if (supplement) {
         files.supplement = *std::move(supplement);
+        files.package = debug_files.find_package(library.path);
         files.has_usable_dwarf = true;
     } else {
         files.warnings.push_back("no lines, because " + supplement.error().message);
@@ -43,20 +44,10 @@ Result<LibraryFiles> LibraryFiles::find(const profile::Library& library,
 
 std::vector<const object::Elf*> LibraryFiles::all() const {
     std::vector<const object::Elf*> files;
-    for (const auto* file : {&binary, &debug, &supplement}) {
+    for (const auto* file : {&binary, &debug, &supplement, &package}) {
         if (*file) files.push_back(&**file);
     }
     return files;
-}
-
-std::string LibraryFiles::fingerprint() const {
-    std::string text;
-    for (const object::Elf* elf : all()) {
-        const FileStatus& status = elf->source().status();
-        text += format("{} {} {} {} {} {}\n", to_hex(elf->build_id()), status.device, status.inode,
-                       status.size, status.modified, status.changed);
-    }
-    return text;
 }
 
 }  // namespace sonde::symbols

@@ -12,6 +12,8 @@ struct LibraryFiles {
     std::optional<object::Elf> debug;
     /// The dwz file of whichever of those has the DWARF.
     std::optional<object::Elf> supplement;
+    /// The .dwp file, where the DWARF is split.
+    std::optional<object::Elf> package;
     /// False if there is none, or if it names a dwz file that is missing.
     bool has_usable_dwarf = false;
     std::vector<std::string> warnings;
@@ -24,8 +26,6 @@ struct LibraryFiles {
     /// The debug file if there is one, else the binary.
     const object::Elf& richest() const { return debug ? *debug : *binary; }
     std::vector<const object::Elf*> all() const;
-    /// Differs between any two sets of files, even if their build ids are the same.
-    std::string fingerprint() const;
 };
 
 }  // namespace sonde::symbols

@@ -1,14 +1,18 @@
 #include "symbols/resolve.hpp"
 
 #include "names/tables.hpp"
+#include "symbols/breakpad.hpp"
 #include "symbols/demangle.hpp"
 #include "symbols/dwarf.hpp"
+#include "symbols/llvm.hpp"
 #include "symbols/mini_debug_info.hpp"
 
 namespace sonde::symbols {
 namespace {
 
+using object::ForeignFile;
 using profile::SymbolSet;
+using Addresses = std::span<const uint64_t>;
 
 object::SymbolTable load_symbols(const LibraryFiles& files) {
     object::SymbolTable table;
@@ -20,19 +24,83 @@ object::SymbolTable load_symbols(const LibraryFiles& files) {
     return table;
 }
 
-}  // namespace
-
-SymbolSet resolve(const LibraryFiles& files, std::span<const uint64_t> addresses, bool use_dwarf) {
+SymbolSet resolve_elf(const LibraryFiles& files, Addresses addresses, bool use_dwarf) {
     SymbolSet set;
-    if (use_dwarf && files.has_usable_dwarf) {
-        add_dwarf(files.richest(), files.supplement ? &*files.supplement : nullptr, addresses, set);
+    const object::Elf& richest = files.richest();
+    if (use_dwarf && files.has_usable_dwarf && files.package) {
+        add_dwarf_by_llvm({richest.source(),
+                           {},
+                           richest.source().status().size,
+                           richest.image_base(),
+                           &files.package->source()},
+                          addresses, set);
     }
+    if (use_dwarf && files.has_usable_dwarf && set.entries.empty())
+        add_dwarf(richest, files.supplement ? &*files.supplement : nullptr, addresses, set);
 
     unwind::Table functions;
     for (const object::Elf* elf : files.all()) functions.add(*elf);
-
     names::add_names(load_symbols(files), functions, addresses, demangle, set);
     return set;
+}
+
+SymbolSet resolve_foreign(const ForeignFile* binary, const ForeignFile* debug, Addresses addresses,
+                          bool use_debug_info) {
+    SymbolSet set;
+    bool is_pdb = debug != nullptr && debug->kind == ForeignFile::Kind::kPdb;
+    // A dSYM keeps the symbols that stripping took from the binary.
+    const ForeignFile* with_tables = debug != nullptr && !is_pdb ? debug : binary;
+    ForeignFile::Functions functions;
+    if (with_tables != nullptr) functions = with_tables->read_functions();
+    if (use_debug_info && is_pdb) {
+        add_pdb(*debug->source, functions, addresses, set);
+    } else if (use_debug_info && debug != nullptr) {
+        add_dwarf_by_llvm({*debug->source, debug->start, debug->size, debug->image_base}, addresses,
+                          set);
+    }
+    for (uint64_t address : addresses) {
+        SymbolSet::Entry& entry = set.entries[address];
+        if (entry.range.start != ImageAddress{}) continue;
+        auto function = function_at(functions, ImageAddress{address});
+        entry.range = {ImageAddress{address}, 0};
+        if (function == functions.end()) continue;
+        entry.range = {function->first, function->second.size};
+        if (function->second.name.empty()) continue;
+        if (entry.levels.empty()) entry.levels.emplace_back();
+        entry.levels.front().function = set.strings.intern(demangle(function->second.name));
+    }
+    return set;
+}
+
+}  // namespace
+
+SymbolSource source_of(LibraryFiles files) {
+    SymbolSource source{{}, files.warnings, files.has_usable_dwarf};
+    for (const object::Elf* elf : files.all()) source.files.push_back(elf->shared_source());
+    source.resolve = [files = std::move(files)](Addresses addresses, bool use_dwarf) {
+        return resolve_elf(files, addresses, use_dwarf);
+    };
+    return source;
+}
+
+SymbolSource source_of(std::optional<ForeignFile> binary, std::optional<ForeignFile> debug) {
+    SymbolSource source{.has_debug_info = debug.has_value()};
+    for (const auto* file : {&binary, &debug}) {
+        if (*file) source.files.push_back((*file)->source);
+    }
+    source.resolve = [binary = std::move(binary), debug = std::move(debug)](Addresses addresses,
+                                                                            bool use_debug_info) {
+        return resolve_foreign(binary ? &*binary : nullptr, debug ? &*debug : nullptr, addresses,
+                               use_debug_info);
+    };
+    return source;
+}
+
+SymbolSource source_of_breakpad(const std::shared_ptr<object::Source>& file) {
+    return {.files = {file}, .resolve = [file](Addresses addresses, bool /*use_debug_info*/) {
+                FileRange text(*file->file(), 0, file->status().size);
+                return read_breakpad(text, addresses);
+            }};
 }
 
 }  // namespace sonde::symbols

@@ -1,13 +1,28 @@
 #pragma once
 
+#include <functional>
+
+#include "object/foreign.hpp"
 #include "profile/symbol_set.hpp"
 #include "symbols/library_files.hpp"
 
 namespace sonde::symbols {
 
-/// Looks up sorted image addresses in one library's files. It hands hostile input to libdw and to
-/// demanglers, so run it in isolation.
-profile::SymbolSet resolve(const LibraryFiles& files, std::span<const uint64_t> addresses,
-                           bool use_dwarf);
+/// Where one library's names come from, whatever the kinds of its files.
+struct SymbolSource {
+    std::vector<std::shared_ptr<const object::Source>> files;
+    std::vector<std::string> warnings;
+    bool has_debug_info = false;
+    /// Looks up sorted image addresses. It hands hostile input to other libraries, so run it in
+    /// isolation.
+    std::function<profile::SymbolSet(std::span<const uint64_t> addresses, bool use_debug_info)>
+        resolve;
+};
+
+SymbolSource source_of(LibraryFiles files);
+/// At least one must be given.
+SymbolSource source_of(std::optional<object::ForeignFile> binary,
+                       std::optional<object::ForeignFile> debug);
+SymbolSource source_of_breakpad(const std::shared_ptr<object::Source>& file);
 
 }  // namespace sonde::symbols

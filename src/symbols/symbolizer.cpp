@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <deque>
-#include <filesystem>
+
 #include <thread>
 
 #include "symbols/isolation.hpp"
@@ -25,24 +25,25 @@ constexpr std::string_view kCacheKeyPrefix = "addresses 3\n";
 /// One library's addresses that the cache lacks, while a child looks them up.
 struct Batch {
     std::string_view path;
-    LibraryFiles files;
+    SymbolSource source;
     SymbolSet& result;
     SymbolSet cached;
     std::vector<uint64_t> missing;
     std::optional<Result<IsolatedJob>> job;
+    /// Differs between any two sets of files, even if their ids are the same.
+    std::string cache_key;
 
-    std::string cache_key() const { return format("{}{}", kCacheKeyPrefix, files.fingerprint()); }
     void warn(std::string_view warning) const {
         result.warnings.push_back(format("{}: {}", path, warning));
     }
 
-    void start(bool use_dwarf) {
+    void start(bool use_debug_info) {
         std::vector<const File*> open;
-        for (const object::Elf* elf : files.all()) {
-            if (const File* file = elf->source().file()) open.push_back(file);
+        for (const auto& file : source.files) {
+            if (file->file() != nullptr) open.push_back(file->file());
         }
-        job.emplace(
-            IsolatedJob::start(open, [&] { return resolve(files, missing, use_dwarf).encode(); }));
+        job.emplace(IsolatedJob::start(
+            open, [&] { return source.resolve(missing, use_debug_info).encode(); }));
     }
 
     Result<SymbolSet> collect(const std::function<void()>& waiting) {
@@ -54,14 +55,11 @@ struct Batch {
 
 class Symbolizer {
 public:
-    Symbolizer(const Options& options, size_t libraries, Feedback& feedback)
-        : options_(options),
-          debug_files_(roots(options)),
-          cache_(Cache::default_folder()),
+    Symbolizer(Finder& finder, size_t libraries, Feedback& feedback)
+        : finder_(finder),
+          cache_(cache_folder("symbols")),
           feedback_(feedback),
-          total_(libraries) {
-        for (const std::string& folder : options.symbol_folders) offer_files_in(folder);
-    }
+          total_(libraries) {}
 
     void add(const profile::Library& library, std::span<const uint64_t> addresses,
              SymbolSet& result) {
@@ -86,40 +84,28 @@ public:
     }
 
 private:
-    static std::vector<std::string> roots(const Options& options) {
-        std::vector<std::string> folders = options.symbol_folders;
-        folders.emplace_back(object::kSystemDebugRoot);
-        return folders;
-    }
-
-    void offer_files_in(const std::string& folder) {
-        namespace fs = std::filesystem;
-        constexpr size_t kMaxEntries = 20'000;
-        std::error_code error;
-        fs::recursive_directory_iterator entry(
-            folder, fs::directory_options::skip_permission_denied, error);
-        for (size_t seen = 0; !error && entry != fs::end(entry) && seen < kMaxEntries;
-             entry.increment(error), seen++) {
-            if (entry->path().filename() == ".build-id") entry.disable_recursion_pending();
-            if (entry->path().extension() != ".o") debug_files_.offer(entry->path());
-        }
-    }
-
     void report_progress() {
         feedback_.progress("reading symbols", begun_ - running_.size(), total_);
     }
 
     void add_binary(const profile::Library& library, std::span<const uint64_t> addresses,
                     SymbolSet& result) {
-        auto files = LibraryFiles::find(library, options_.held_files, debug_files_);
-        if (!files) {
-            result.warnings.push_back(
-                format("no names for {}: {}", base_name(library.path), files.error().message));
+        auto source = finder_.find_symbols(library);
+        if (!source) {
+            result.warnings.push_back(format("no names for {}: {}", object::file_name(library.path),
+                                             source.error().message));
             return;
         }
-        Batch batch{library.path, *std::move(files), result};
-        for (const std::string& warning : batch.files.warnings) batch.warn(warning);
-        if (auto bytes = cache_.load(batch.cache_key())) {
+        Batch batch{library.path, *std::move(source), result};
+        for (const std::string& warning : batch.source.warnings) batch.warn(warning);
+        batch.cache_key = format("{}{} {}\n", kCacheKeyPrefix, to_hex(library.identity.build_id),
+                                 library.debug_id);
+        for (const auto& file : batch.source.files) {
+            const FileStatus& status = file->status();
+            batch.cache_key += format("{} {} {} {} {}\n", status.device, status.inode, status.size,
+                                      status.modified, status.changed);
+        }
+        if (auto bytes = cache_.load(batch.cache_key)) {
             if (auto decoded = SymbolSet::decode(*bytes)) batch.cached = *std::move(decoded);
         }
         for (uint64_t address : addresses) {
@@ -144,15 +130,13 @@ private:
         auto waiting = [&] { report_progress(); };
         Result<SymbolSet> found = batch.collect(waiting);
         bool is_complete = found && found->warnings.empty();
-        if (!found && batch.files.has_usable_dwarf) {
+        if (!found && batch.source.has_debug_info) {
             batch.warn("no lines, because " + found.error().message);
             batch.start(false);
             found = batch.collect(waiting);
         }
         if (!found) return batch.warn("no names, because " + found.error().message);
-        if (!std::ranges::all_of(batch.files.all(), [](const object::Elf* elf) {
-                return elf->source().is_unchanged();
-            })) {
+        if (!std::ranges::all_of(batch.source.files, &object::Source::is_unchanged)) {
             return batch.warn("no names, because it changed while it was being read");
         }
 
@@ -163,11 +147,10 @@ private:
             if (is_complete && !entry.levels.empty()) batch.cached.add(address, entry, *found);
         }
         if (batch.cached.entries.size() > known)
-            cache_.store(batch.cache_key(), batch.cached.encode());
+            cache_.store(batch.cache_key, batch.cached.encode());
     }
 
-    const Options& options_;
-    object::DebugFiles debug_files_;
+    Finder& finder_;
     Cache cache_;
     Feedback& feedback_;
     size_t total_;
@@ -177,54 +160,24 @@ private:
 
 }  // namespace
 
-void symbolicate(profile::RawProfile& raw_profile, const Options& options, Feedback& feedback) {
-    Symbolizer symbolizer(options, raw_profile.uses.size(), feedback);
-    for (size_t i = 0; i < raw_profile.uses.size(); i++) {
-        auto& use = raw_profile.uses[i];
-        if (!use.symbols)
-            symbolizer.add(raw_profile.profile.libraries[i], use.addresses, use.symbols.emplace());
-    }
+void look_up(std::span<const Query> queries, Finder& finder, Feedback& feedback) {
+    Symbolizer symbolizer(finder, queries.size(), feedback);
+    for (const Query& query : queries) symbolizer.add(query.library, query.addresses, query.result);
     symbolizer.finish();
 }
 
-void add_lines(profile::Profile& profile, const Options& options, Feedback& feedback) {
-    size_t count = profile.libraries.size();
-    std::vector<Interned<uint64_t>> addresses(count);
-    std::vector<bool> has_lines(count);
-    for (const profile::Frame& frame : profile.frames) {
-        Index library = profile.functions[frame.function].library;
-        if (library == kNone || frame.address == profile::Frame::kNoAddress) continue;
-        addresses[library].intern(raw(frame.address));
-        if (frame.line != 0 || frame.inline_depth != 0) has_lines[library] = true;
+void symbolicate(profile::RawProfile& raw_profile, const Options& options, Feedback& feedback) {
+    std::vector<Query> queries;
+    for (size_t i = 0; i < raw_profile.uses.size(); i++) {
+        auto& use = raw_profile.uses[i];
+        if (!use.symbols)
+            queries.push_back(
+                {raw_profile.profile.libraries[i], use.addresses, use.symbols.emplace()});
     }
-    auto is_wanted = [&](size_t i) {
-        return profile.libraries[i].kind == ModuleKind::kBinary && !has_lines[i] &&
-               profile.libraries[i].path != object::kVdsoPath && addresses[i].size() != 0;
-    };
-    std::vector<SymbolSet> found(count);
-    Symbolizer symbolizer(options, count, feedback);
-    for (size_t i = 0; i < count; i++) {
-        if (is_wanted(i))
-            symbolizer.add(profile.libraries[i], {addresses[i].begin(), addresses[i].end()},
-                           found[i]);
-    }
-    symbolizer.finish();
-
-    for (size_t i = 0; i < count; i++) {
-        const profile::Library& library = profile.libraries[i];
-        if (!is_wanted(i)) continue;
-        if (found[i].has_lines()) {
-            for (const std::string& warning : found[i].warnings) profile.recording.warn(warning);
-        } else if (library.identity.build_id.empty()) {
-            profile.recording.warn(
-                format("no lines for {}: it has no build id to find debug info by", library.path));
-        } else {
-            profile.recording.warn(
-                format("no lines for {}: no usable debug info has its build id, {}", library.path,
-                       to_hex(library.identity.build_id)));
-        }
-    }
-    replace_symbols(profile, found);
+    Finder finder(options, feedback);
+    look_up(queries, finder, feedback);
+    for (const std::string& warning : finder.take_warnings())
+        raw_profile.profile.recording.warn(warning);
 }
 
 }  // namespace sonde::symbols

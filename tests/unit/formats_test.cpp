@@ -118,7 +118,7 @@ TEST(Firefox, KeepsALineThatLiesInAnotherFileThanItsFunction) {
 }
 
 TEST(Firefox, DebugIdIsSamplys) {
-    EXPECT_EQ(formats::breakpad_id(from_hex("c325398f0946c81d755152baa8602d875251d5bd")),
+    EXPECT_EQ(object::debug_id_of(from_hex("c325398f0946c81d755152baa8602d875251d5bd"), 0),
               "8F3925C346091DC8755152BAA8602D870");
 }
 

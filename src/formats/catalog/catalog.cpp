@@ -4,9 +4,13 @@
 
 #include "base/gzip.hpp"
 #include "base/replacement.hpp"
+#include "formats/callgrind/callgrind.hpp"
 #include "formats/collapsed/collapsed.hpp"
 #include "formats/firefox/firefox.hpp"
+#include "formats/html/html.hpp"
 #include "formats/pprof/pprof.hpp"
+#include "formats/speedscope/speedscope.hpp"
+#include "formats/svg/svg.hpp"
 #include "trace/journal.hpp"
 
 namespace sonde::formats {
@@ -19,20 +23,32 @@ Result<> with_metric(const Profile& profile, const TextOptions& options, Output&
     return Write(profile, options.metric, output);
 }
 
+constexpr Format kTop{"top", ".txt", write_top, true};
+constexpr Format kCollapsed{"collapsed", ".folded", with_metric<write_collapsed>};
+constexpr Format kFirefox{"firefox", ".json", with_metric<write_firefox>};
+constexpr Format kPprof{"pprof", ".pb", with_metric<write_pprof>};
+constexpr std::string_view kSpeedscopeEnding = ".speedscope.json";
+
+constexpr std::array kLibraryFormats{kTop, kCollapsed, kFirefox, kPprof};
 constexpr std::array kFormats{
-    Format{"top", ".txt", write_top, true},
+    kTop,
     Format{"tree", "", write_tree},
     Format{"callers", "", write_callers, true},
     Format{"lines", "", write_lines, true},
     Format{"labels", "", write_labels, true},
     Format{"processes", "", write_processes},
     Format{"threads", "", write_threads},
-    Format{"collapsed", ".folded", with_metric<write_collapsed>},
-    Format{"firefox", ".json", with_metric<write_firefox>},
-    Format{"pprof", ".pb", with_metric<write_pprof>},
+    Format{"json", "", write_json_report},
+    Format{"html", ".html", with_metric<write_html>},
+    Format{"svg", ".svg", with_metric<write_svg>},
+    Format{"callgrind", ".callgrind", with_metric<write_callgrind>},
+    Format{"speedscope", kSpeedscopeEnding, with_metric<write_speedscope>},
+    kCollapsed,
+    kFirefox,
+    kPprof,
 };
 
-constexpr size_t kHeadSize = 4096;
+constexpr size_t kHeadSize = 64 * kKiB;
 
 Result<Loaded> load_journal(Input& input) {
     profile::Builder builder;
@@ -55,19 +71,23 @@ Result<Loaded> load_plain(PeekedInput& input, std::string_view head) {
     if (head.starts_with(trace::kJournalMagic)) return load_journal(input);
     if (head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff"))
         return fail("it is UTF-16 text. Save it as UTF-8");
-    // Before JSON: a first message of 123 bytes would read as a line end and a brace.
-    if (looks_like_pprof(as_bytes(head))) {
-        SONDE_ASSIGN(Profile profile, read_pprof(input));
-        return Loaded(std::move(profile));
+    size_t start = head.find_first_not_of(" \t\r\n\xef\xbb\xbf");
+    size_t next = head.find_first_not_of(" \t\r\n", start + 1);
+    bool opens_brace = start < head.size() && head[start] == '{';
+    // A stack can start with a brace, as PHP's {main} does.
+    bool is_json = opens_brace && (next >= head.size() || head[next] == '"');
+    // pprof comes before JSON: a first message of 123 bytes would read as a line end and a brace.
+    auto read = looks_like_pprof(as_bytes(head))                                  ? read_pprof
+                : !is_json && looks_like_collapsed(head, head.size() < kHeadSize) ? read_collapsed
+                : opens_brace                                                     ? read_firefox
+                                                                                  : nullptr;
+    if (read == nullptr) {
+        return fail(
+            "it is not a profile that Sonde reads: a Sonde journal, pprof, collapsed stacks, or "
+            "the Firefox Profiler's JSON");
     }
-    if (size_t start = head.find_first_not_of(" \t\r\n\xef\xbb\xbf");
-        start < head.size() && head[start] == '{') {
-        SONDE_ASSIGN(Profile profile, read_firefox(input));
-        return Loaded(std::move(profile));
-    }
-    return fail(
-        "it is not a profile that Sonde reads: a Sonde journal, pprof, or the Firefox Profiler's "
-        "JSON");
+    SONDE_ASSIGN(Profile profile, read(input));
+    return Loaded(std::move(profile));
 }
 
 }  // namespace
@@ -79,23 +99,24 @@ const Format* format_named(std::string_view name) {
     return found == kFormats.end() ? nullptr : found;
 }
 
-const Format* format_for(std::string_view path) {
+std::span<const Format> library_formats() { return kLibraryFormats; }
+
+const Format* format_for(std::string_view path, std::span<const Format> formats) {
     if (path.ends_with(kGzipEnding)) path.remove_suffix(kGzipEnding.size());
-    // That ending is another format's, and a file must not change its meaning between releases.
-    if (path.ends_with(".speedscope.json")) return nullptr;
-    const auto* found = std::ranges::find_if(kFormats, [&](const Format& format) {
-        return !format.ending.empty() && path.ends_with(format.ending);
+    auto found = std::ranges::find_if(formats, [&](const Format& format) {
+        return !format.ending.empty() && path.ends_with(format.ending) &&
+               path.ends_with(kSpeedscopeEnding) == (format.ending == kSpeedscopeEnding);
     });
-    return found == kFormats.end() ? nullptr : found;
+    return found == formats.end() ? nullptr : &*found;
 }
 
-std::string known_endings() {
+std::string known_endings(std::span<const Format> formats) {
     std::string endings;
-    for (const Format& format : kFormats) {
+    for (const Format& format : formats) {
         if (!format.ending.empty())
-            endings += sonde::format("{}{}[.gz]", endings.empty() ? "" : ", ", format.ending);
+            endings += sonde::format("{}{}", endings.empty() ? "" : ", ", format.ending);
     }
-    return endings;
+    return endings + " (each also with .gz)";
 }
 
 Result<> save(const Profile& profile, const Format& format, const TextOptions& options,

@@ -25,10 +25,12 @@ constexpr std::string_view kGzipEnding = ".gz";
 std::span<const Format> all_formats();
 /// Null if there is none.
 const Format* format_named(std::string_view name);
+/// Those that libsonde writes. It links no other writer, to stay small.
+std::span<const Format> library_formats();
 /// By its ending, which ".gz" may follow. Null if there is none.
-const Format* format_for(std::string_view path);
-/// For messages: ".json, .folded and .txt".
-std::string known_endings();
+const Format* format_for(std::string_view path, std::span<const Format> formats = all_formats());
+/// For messages.
+std::string known_endings(std::span<const Format> formats = all_formats());
 
 /// Replaces `path` whole or not at all, compressed if it ends in ".gz".
 Result<> save(const profile::Profile& profile, const Format& format, const TextOptions& options,

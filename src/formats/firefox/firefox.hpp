@@ -14,16 +14,14 @@ struct FirefoxCategory {
     std::string_view name;
     std::string_view color;
 };
-constexpr std::array<FirefoxCategory, 5> kFirefoxCategories{{{"Other", "grey"},
+constexpr std::array<FirefoxCategory, 6> kFirefoxCategories{{{"Other", "grey"},
                                                              {"User", "yellow"},
                                                              {"Kernel", "orange"},
                                                              {"JIT", "green"},
-                                                             {"Waiting", "blue"}}};
+                                                             {"Waiting", "blue"},
+                                                             {"Ruby", "red"}}};
 
 Result<> write_firefox(const profile::Profile& profile, Index metric, Output& output);
 Result<profile::Profile> read_firefox(Input& input);
-
-/// The debug id by which Breakpad's tools and the Firefox Profiler know an ELF file.
-std::string breakpad_id(Bytes build_id);
 
 }  // namespace sonde::formats

@@ -131,10 +131,7 @@ private:
         for (size_t i = 0; i < extension["warnings"].size(); i++) {
             recording.warnings.emplace_back(extension["warnings"].at(i).text());
         }
-        if (meta_["symbolicated"].number() == 0) {
-            recording.warnings.emplace_back(
-                "the profile was saved without symbols, so it shows addresses");
-        }
+        profile_.lacks_symbols = meta_["symbolicated"].number() == 0;
         for (size_t i = 0; i < meta_["categories"].size(); i++) {
             const auto* known =
                 std::ranges::find(kFirefoxCategories, meta_["categories"].at(i)["name"].text(),
@@ -151,11 +148,23 @@ private:
             profile_.libraries.push_back({.path = std::string(json["path"].text()),
                                           .cpu = object::cpu_named(json["arch"].text()),
                                           .identity = {from_hex(json["codeId"].text())}});
+            read_foreign_ids(json, profile_.libraries.back());
             if (!is_as_written()) continue;
             const Json& extra = meta_["sonde"]["libraries"].at(i);
             profile_.libraries.back().kind = static_cast<trace::ModuleKind>(amount(extra, 0));
             profile_.libraries.back().code_shift = amount(extra, 1);
         }
+    }
+
+    static void read_foreign_ids(const Json& json, Library& library) {
+        std::string id = to_upper(json["breakpadId"].text());
+        if (id.empty() || id == library.breakpad_id()) return;
+        library.identity = {};
+        library.debug_id = std::move(id);
+        library.code_id = json["codeId"].text();
+        library.debug_path = json["debugPath"].text();
+        if (library.debug_name() != json["debugName"].text())
+            library.debug_path = json["debugName"].text();
     }
 
     void read_strings(const Json& owner) {
@@ -375,11 +384,16 @@ Result<Profile> read_firefox(Input& input) {
     if (!version || root["threads"].is_null()) {
         return fail("it is JSON, but not a profile in the Firefox Profiler's processed format");
     }
-    if (*version < kOldestFirefoxVersion || *version > kFirefoxVersion) {
-        return fail("it has version {} of the Firefox Profiler's format, and Sonde reads {} to {}",
-                    *version, kOldestFirefoxVersion, kFirefoxVersion);
-    }
-    return Reader(root).read();
+    std::string versions =
+        format("it has version {} of the Firefox Profiler's format, and Sonde knows {} to {}",
+               *version, kOldestFirefoxVersion, kFirefoxVersion);
+    if (*version < kOldestFirefoxVersion) return Error{versions};
+    Result<Profile> profile = Reader(root).read();
+    if (*version <= kFirefoxVersion) return profile;
+    // Most new versions change only parts that are not read here.
+    if (!profile) return within(versions, profile.error());
+    profile->recording.warn(versions + ", so parts may be missing");
+    return profile;
 }
 
 }  // namespace sonde::formats

@@ -193,14 +193,14 @@ private:
     }
 
     void write_library(const Library& library) {
-        const Buffer& build_id = library.identity.build_id;
         json_.key("arch").text(object::cpu_name(library.cpu));
-        for (std::string_view key : {"name", "debugName"})
-            json_.key(key).text(base_name(library.path));
-        for (std::string_view key : {"path", "debugPath"}) json_.key(key).text(library.path);
-        json_.key("breakpadId").text(breakpad_id(build_id));
-        build_id.empty() ? json_.key("codeId").literal("null")
-                         : json_.key("codeId").text(to_hex(build_id));
+        json_.key("name").text(object::file_name(library.path));
+        json_.key("debugName").text(library.debug_name());
+        json_.key("path").text(library.path);
+        json_.key("debugPath").text(library.debug_path.empty() ? library.path : library.debug_path);
+        json_.key("breakpadId").text(library.breakpad_id());
+        json_.key("codeId").text_or_null(library.code_id.empty() ? to_hex(library.identity.build_id)
+                                                                 : library.code_id);
     }
 
     void write_shared() {
@@ -359,14 +359,6 @@ private:
 };
 
 }  // namespace
-
-std::string breakpad_id(Bytes build_id) {
-    // The first 16 bytes, read as a GUID whose first three fields are little-endian, and age 0.
-    constexpr std::array<size_t, 16> kOrder{3, 2, 1, 0, 5, 4, 7, 6, 8, 9, 10, 11, 12, 13, 14, 15};
-    std::string id;
-    for (size_t i : kOrder) id += format("{:02X}", i < build_id.size() ? build_id[i] : 0);
-    return id + "0";
-}
 
 Result<> write_firefox(const Profile& profile, Index metric, Output& output) {
     return Writer(profile, metric, output).write();

@@ -195,6 +195,7 @@ private:
             return damaged(format("a location has over {} inlined frames", SymbolSet::kMaxLevels));
         Index first = next_index(profile_.frames);
         if (lines.empty()) add({}, {});
+        if (lines.empty() && mapping.library != kNone) profile_.lacks_symbols = true;
         for (auto line = lines.rbegin(); line != lines.rend() && status_;
              ++line, frame.inline_depth++) {
             auto function = functions_.find(number(*line, LineField::kFunction));

@@ -46,14 +46,11 @@ std::string_view library_of(const Profile& profile, const Frame& frame) {
 }
 
 void write_frame(const Profile& profile, const Frame& frame, JsonWriter& json) {
-    auto text_or_null = [&](std::string_view key, std::string_view text) {
-        text.empty() ? json.key(key).literal("null") : json.key(key).text(text);
-    };
     json.key("function").text(profile.function_name(frame.function));
-    text_or_null("library", library_of(profile, frame));
-    text_or_null("address",
-                 frame.address != Frame::kNoAddress ? format("{:#x}", raw(frame.address)) : "");
-    text_or_null("file", profile.strings[frame.file]);
+    json.key("library").text_or_null(library_of(profile, frame));
+    json.key("address").text_or_null(
+        frame.address != Frame::kNoAddress ? format("{:#x}", raw(frame.address)) : "");
+    json.key("file").text_or_null(profile.strings[frame.file]);
     json.key("line").optional(frame.line != 0 ? std::optional<int64_t>(frame.line) : std::nullopt);
     json.key("inlined").literal(frame.inline_depth != 0 ? "true" : "false");
 }
@@ -97,8 +94,7 @@ Result<> write_snapshot_json(const Snapshot& snapshot, Output& output) {
                 json.key("tid").integer(trace.thread->tid);
                 json.key("name").text(trace.thread->name);
                 json.key("state").text(trace.state);
-                trace.cut.empty() ? json.key("cut").literal("null")
-                                  : json.key("cut").text(trace.cut);
+                json.key("cut").text_or_null(trace.cut);
                 json.key("frames").array(trace.frames.size(), [&](size_t k) {
                     json.object([&] { write_frame(profile, *trace.frames[k], json); });
                 });

@@ -3,14 +3,7 @@
 #include "profile/costs.hpp"
 
 namespace sonde::formats {
-namespace {
-
-constexpr std::string_view kBold = "1";
-constexpr std::string_view kFaint = "2";
-constexpr std::string_view kRed = "31";
 constexpr size_t kFiguresWidth = 29;
-/// By unit.
-constexpr std::array<std::string_view, 3> kAmounts{"Time", "Size", "Count"};
 
 std::string shortened(std::string text, size_t width) {
     if (text.size() <= width) return text;
@@ -19,16 +12,14 @@ std::string shortened(std::string text, size_t width) {
     return text.substr(0, end) + "...";
 }
 
-}  // namespace
-
 Page::Page(const profile::Profile& profile, const TextOptions& options, Output& output)
     : profile_(profile), options_(options), out_(output) {
     for (const profile::Thread& thread : profile.threads)
         total_ += thread_weight(thread, options.metric);
 }
 
-std::string Page::styled(std::string_view code, std::string_view text) const {
-    return options_.color ? format("\x1b[{}m{}\x1b[0m", code, text) : std::string(text);
+std::string styled(const TextOptions& options, std::string_view code, std::string_view text) {
+    return options.color ? format("\x1b[{}m{}\x1b[0m", code, text) : std::string(text);
 }
 
 std::string Page::share(int64_t weight) const {
@@ -37,8 +28,9 @@ std::string Page::share(int64_t weight) const {
 }
 
 void Page::heading(std::string_view first, std::string_view second, std::string_view label) {
-    out_ << styled(kBold, format("{:>7} {:>11} {:>7}  {}", first, kAmounts[raw(metric().unit)],
-                                 second, label))
+    out_ << styled(options_, kBold,
+                   format("{:>7} {:>11} {:>7}  {}", first, kAmounts[raw(metric().unit)], second,
+                          label))
          << "\n";
 }
 
@@ -53,15 +45,15 @@ void Page::row(int64_t first, std::optional<int64_t> second, std::string_view la
         name = shortened(name, room - tail.size());
     }
     bool is_hot = first >= total_ / 10;
-    out_ << (is_hot ? styled(kRed, share(first)) : share(first))
+    out_ << (is_hot ? styled(options_, kRed, share(first)) : share(first))
          << format(" {:>11} {:>7}  ", metric().text(first), second ? share(*second) : "") << name;
-    if (!tail.empty()) out_ << "  " << styled(kFaint, tail);
+    if (!tail.empty()) out_ << "  " << styled(options_, kFaint, tail);
     out_ << "\n";
 }
 
 void Page::omitted(size_t rows, std::string_view noun) {
     if (rows == 0) return;
-    out_ << styled(kFaint,
+    out_ << styled(options_, kFaint,
                    format("{:{}}and {}", "", kFiguresWidth, counted(rows, format("more {}", noun))))
          << "\n";
 }
@@ -73,11 +65,6 @@ size_t Page::limited(size_t rows) const {
 bool Page::is_significant(int64_t weight) const {
     return weight > 0 &&
            100 * static_cast<double>(weight) >= options_.min_percent * static_cast<double>(total_);
-}
-
-std::string_view Page::library_of(Index function) const {
-    Index library = profile_.functions[function].library;
-    return library == kNone ? std::string_view() : base_name(profile_.libraries[library].path);
 }
 
 }  // namespace sonde::formats

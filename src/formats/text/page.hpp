@@ -4,6 +4,17 @@
 
 namespace sonde::formats {
 
+constexpr std::string_view kBold = "1";
+constexpr std::string_view kFaint = "2";
+constexpr std::string_view kRed = "31";
+constexpr std::string_view kGreen = "32";
+/// In one of those styles, if the options allow colour.
+std::string styled(const TextOptions& options, std::string_view code, std::string_view text);
+/// With "..." for what is beyond `width`.
+std::string shortened(std::string text, size_t width);
+/// The headings of amounts, by unit.
+constexpr std::array<std::string_view, 3> kAmounts{"Time", "Size", "Count"};
+
 /// The layout that the text reports share: columns of figures, then a label.
 class Page {
 public:
@@ -21,13 +32,10 @@ public:
     /// How many of `rows` the limit allows.
     size_t limited(size_t rows) const;
     bool is_significant(int64_t weight) const;
-    /// The file name of the function's library, or nothing.
-    std::string_view library_of(Index function) const;
 
 private:
     const profile::Metric& metric() const { return profile_.metrics[options_.metric]; }
     std::string share(int64_t weight) const;
-    std::string styled(std::string_view code, std::string_view text) const;
 
     const profile::Profile& profile_;
     TextOptions options_;

@@ -26,6 +26,7 @@ std::string headline(const Profile& profile, const Metric& metric, Totals totals
     std::string line = format("{} cover{} {}", counted(totals.samples, "sample"),
                               totals.samples == 1 ? "s" : "", metric.text(totals.sampled));
     if (metric.name != "cpu") line += format(" ({})", printable(metric.name));
+    if (metric.name == "samples") line = counted(static_cast<uint64_t>(totals.sampled), "sample");
     if (recording.cpu_time > 0) {
         line += format(" of {} CPU time ({:.1f}%)", duration_text(recording.cpu_time),
                        percent(totals.sampled, recording.cpu_time));
@@ -109,7 +110,7 @@ void add_missing_time(const Profile& profile, Totals totals, Nanoseconds interva
                recording.samples_kernel ? "" : "in the kernel, which this user may not sample, "));
 }
 
-void add_cuts(const Profile& profile, Lines& lines, Totals totals) {
+std::map<std::string_view, uint64_t> count_cuts(const Profile& profile) {
     std::vector<uint64_t> counts(profile.stacks.size());
     for (const Thread& thread : profile.threads) {
         for (size_t row = 0; row < thread.samples.stack.size(); row++) {
@@ -128,7 +129,11 @@ void add_cuts(const Profile& profile, Lines& lines, Totals totals) {
         causes[root.substr(kCutPrefix.size(), root.size() - kCutPrefix.size() - 1)] +=
             counts[stack];
     }
-    for (auto [cause, count] : causes) {
+    return causes;
+}
+
+void add_cuts(const Profile& profile, Lines& lines, Totals totals) {
+    for (auto [cause, count] : count_cuts(profile)) {
         lines.push_back(
             format("cut: {} ({:.1f}%): {}", counted(count, "stack"),
                    percent(static_cast<int64_t>(count), static_cast<int64_t>(totals.samples)),
@@ -140,6 +145,19 @@ void add_cuts(const Profile& profile, Lines& lines, Totals totals) {
 }
 
 }  // namespace
+
+SampleCounts count_samples(const Profile& profile) {
+    SampleCounts counts;
+    for (const Thread& thread : profile.threads) {
+        for (size_t row = 0; row < thread.samples.time.size(); row++)
+            counts.all += thread.samples.count_at(row);
+    }
+    for (auto [cause, count] : count_cuts(profile)) counts.cut += count;
+    for (LossCause cause :
+         {LossCause::kRingFull, LossCause::kDropped, LossCause::kBacklog, LossCause::kNotWritten})
+        counts.lost += static_cast<double>(profile.recording.losses[raw(cause)]);
+    return counts;
+}
 
 std::vector<std::string> summarize(const Profile& profile, Index metric) {
     Totals totals;

@@ -33,6 +33,10 @@ Result<> write_processes(const profile::Profile& profile, const TextOptions& opt
                          Output& output);
 Result<> write_threads(const profile::Profile& profile, const TextOptions& options, Output& output);
 
+/// The totals, functions, lines and threads, for scripts. docs/reports.md lists its keys.
+Result<> write_json_report(const profile::Profile& profile, const TextOptions& options,
+                           Output& output);
+
 enum class Grouping : uint8_t { kProcess, kThread };
 using Report = Result<> (*)(const profile::Profile&, const TextOptions&, Output&);
 /// One report for each group, the busiest first, with shares of that group's own time.
@@ -40,6 +44,14 @@ Result<> write_sections(profile::Profile& profile, Grouping grouping, const Text
                         Report report, Output& output);
 /// Gives each stack its group as a new root.
 void put_groups_at_roots(profile::Profile& profile, Grouping grouping);
+
+struct SampleCounts {
+    uint64_t all = 0;
+    uint64_t cut = 0;
+    /// A file can claim more than a whole number holds.
+    double lost = 0;
+};
+SampleCounts count_samples(const profile::Profile& profile);
 
 /// How far the profile can be trusted: sampled against real CPU time, and all that was lost or cut.
 /// The first line is the totals.

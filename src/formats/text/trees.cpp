@@ -66,7 +66,8 @@ Result<> write_tree(const Profile& profile, const TextOptions& options, Output& 
         if (!page.is_significant(totals[node])) return false;
         Index function = tree.nodes[node].frame;
         page.row(totals[node], tree.self[node],
-                 indentation(depth) + profile.function_name(function), page.library_of(function));
+                 indentation(depth) + profile.function_name(function),
+                 profile.library_name(function));
         return true;
     });
     return page.finish();
@@ -93,7 +94,7 @@ Result<> write_callers(const Profile& profile, const TextOptions& options, Outpu
         shown += branch.depth == 0 ? 1 : 0;
         page.row(branch.weight, std::nullopt,
                  indentation(branch.depth) + profile.function_name(branch.function),
-                 page.library_of(branch.function));
+                 profile.library_name(branch.function));
         for (auto& [stack, weight] : branch.stacks) stack = caller_of(profile, stack);
         std::vector<Branch> callers = group(profile, branch.stacks, branch.depth + 1);
         std::move(callers.rbegin(), callers.rend(), std::back_inserter(pending));

@@ -1,0 +1,17 @@
+# Makes one page of the viewer in FOLDER, and writes its bytes to OUTPUT as a list for C++.
+# The modules are joined into one, so their top-level names must differ. main.js comes last.
+file(GLOB modules ${FOLDER}/*.js)
+list(REMOVE_ITEM modules ${FOLDER}/main.js)
+foreach(module IN LISTS modules ITEMS ${FOLDER}/main.js)
+    file(READ ${module} text)
+    string(APPEND script "\n${text}")
+endforeach()
+string(REGEX REPLACE "\nimport {[^}]*} from \"[^\"]*\";" "" script "${script}")
+string(REPLACE "\nexport " "\n" script "${script}")
+file(READ ${FOLDER}/style.css style)
+file(READ ${FOLDER}/index.html page)
+string(REPLACE "<!-- STYLE -->" "<style>\n${style}</style>" page "${page}")
+string(REPLACE "<!-- SCRIPT -->" "<script type=\"module\">${script}</script>" page "${page}")
+string(HEX "${page}" bytes)
+string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
+file(WRITE ${OUTPUT} "${bytes}\n")

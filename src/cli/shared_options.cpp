@@ -1,0 +1,129 @@
+#include "cli/shared_options.hpp"
+
+#include "profile/costs.hpp"
+#include "profile/merge.hpp"
+#include "record/finish.hpp"
+
+namespace sonde::cli {
+namespace {
+
+void add_group(std::vector<Option>& options, std::string_view title, std::vector<Option> group) {
+    for (Option& option : group) options.emplace_back(std::move(option)).group = title;
+}
+
+}  // namespace
+
+Option source_folders_option(std::vector<std::string>& folders) {
+    return {"--source-dir", "DIR",
+            "Read source text only under here (repeatable; the working folder and /usr/include)",
+            Folders{&folders}};
+}
+
+Option embed_source_option(bool& embeds) {
+    return {"--embed-source", "", "Put source text into an HTML file", &embeds};
+}
+
+void SymbolFlags::add_to(std::vector<Option>& options) {
+    add_group(
+        options, "Symbols",
+        {{"--symbol-dir", "DIR",
+          "Also look here for debug files and unstripped binaries (repeatable)",
+          Folders{&given_.symbol_folders}},
+         {"--debuginfod-server", "URL",
+          "Ask this server, and those in DEBUGINFOD_URLS (repeatable)",
+          Texts{&given_.debuginfod.urls}},
+         {"--debuginfod-cache", "DIR", "Keep their files here", &given_.debuginfod.cache},
+         {"--windows-symbol-server", "URL",
+          "Ask this server for PDB, DLL and EXE files (repeatable)", Texts{&given_.windows.urls}},
+         {"--windows-symbol-cache", "DIR", "Keep its files here", &given_.windows.cache},
+         {"--breakpad-symbol-server", "URL", "Ask this server for .sym files (repeatable)",
+          Texts{&given_.breakpad.urls}},
+         {"--breakpad-symbol-dir", "DIR", "Look here for .sym files (repeatable)",
+          Folders{&given_.breakpad_folders}},
+         {"--breakpad-symbol-cache", "DIR", "Keep downloaded .sym files here",
+          &given_.breakpad.cache},
+         {"--symbol-timeout", "SECONDS", "Give up on a server that is silent this long (30)",
+          Number{&given_.timeout_seconds, 1, 86400}}});
+}
+
+Result<symbols::Options> SymbolFlags::settle() const {
+    symbols::Options options = given_;
+    for (const auto* servers : {&given_.debuginfod, &given_.windows, &given_.breakpad}) {
+        for (const std::string& url : servers->urls) {
+            if (!url.starts_with("https://") && !url.starts_with("http://") &&
+                !url.starts_with("file://"))
+                return fail(
+                    "a symbol server's address starts with https://, http:// or file://, unlike "
+                    "\"{}\"",
+                    url);
+        }
+    }
+    const char* urls = std::getenv("DEBUGINFOD_URLS");
+    std::string_view rest = urls != nullptr ? urls : "";
+    for (std::string_view url; !(url = take_word(rest)).empty();) {
+        // Those are elfutils' rules for signatures.
+        if (!url.starts_with("ima:")) options.debuginfod.urls.emplace_back(url);
+    }
+    const char* timeout = std::getenv("DEBUGINFOD_TIMEOUT");
+    if (options.timeout_seconds == 0)
+        options.timeout_seconds = static_cast<double>(
+            std::min<uint64_t>(parse_number(timeout != nullptr ? timeout : "").value_or(0), 86400));
+    if (options.timeout_seconds == 0) options.timeout_seconds = symbols::Options().timeout_seconds;
+    return options;
+}
+
+void InputFlags::add_to(std::vector<Option>& options) {
+    options.push_back({"--metric", "NAME",
+                       "What to count: cpu, or wall (the default if it was recorded)", &metric_});
+    add_group(
+        options, "Filters",
+        {{"--process,--pid", "PID|REGEX", "Keep only these processes (repeatable)",
+          Texts{&texts_.processes}},
+         {"--thread,--tid", "TID|REGEX", "Keep only these threads (repeatable)",
+          Texts{&texts_.threads}},
+         {"--time-range", "FROM-UNTIL", "Keep only this time, as in 1.5-3, 2s-, -500ms or 2s+100ms",
+          &texts_.time_range},
+         {"--label", "KEY=VALUE", "Keep only the samples with this label (repeatable)",
+          Texts{&texts_.labels}},
+         {"--focus", "REGEX", "Keep only the stacks with a function that matches (repeatable)",
+          Texts{&texts_.focus}},
+         {"--hide", "REGEX", "Give the time of matching functions to their callers (repeatable)",
+          Texts{&texts_.hide}}});
+    symbol_flags_.add_to(options);
+}
+
+Result<> InputFlags::settle() {
+    SONDE_ASSIGN(selection_, Selection::parse(texts_));
+    SONDE_ASSIGN(symbols_, symbol_flags_.settle());
+    return {};
+}
+
+Result<InputFlags::Loaded> InputFlags::load(std::span<const std::string> paths,
+                                            Feedback& feedback) const {
+    Loaded loaded;
+    SONDE_ASSIGN(loaded.profile, record::load_profile(paths[0], symbols_, feedback));
+    for (const std::string& path : paths.subspan(1)) {
+        SONDE_ASSIGN(profile::Profile other, record::load_profile(path, symbols_, feedback));
+        if (Result<> merged = merge(loaded.profile, std::move(other)); !merged)
+            return within("cannot add " + path, merged.error());
+    }
+    SONDE_ASSIGN(loaded.metric, find_metric(loaded.profile, metric_));
+    SONDE_TRY(selection_.apply(loaded.profile));
+    return loaded;
+}
+
+void ServerFlags::add_to(std::vector<Option>& options) {
+    add_group(options, "Server",
+              {{"-n,--no-open", "", "Open no browser", &opens_nothing_},
+               {"-P,--port", "N[+]",
+                "Listen on this port; with +, the first that is free from there (3000+)", &port_},
+               {"--address", "IP", "Listen at this address (127.0.0.1)", &address_},
+               source_folders_option(source_folders_)});
+}
+
+Result<serve::Options> ServerFlags::settle(const symbols::Options& symbols) const {
+    SONDE_ASSIGN(serve::Endpoint endpoint, serve::Endpoint::parse(address_, port_));
+    return serve::Options{std::move(endpoint), !opens_nothing_, source_folders_, symbols};
+}
+
+}  // namespace sonde::cli

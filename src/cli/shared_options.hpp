@@ -1,0 +1,59 @@
+#pragma once
+
+#include "cli/selection.hpp"
+#include "cli/subcommand.hpp"
+#include "serve/server.hpp"
+
+/// Groups of options that several subcommands have. Each must outlive the options that it adds.
+namespace sonde::cli {
+
+/// Where symbols come from.
+class SymbolFlags {
+public:
+    void add_to(std::vector<Option>& options);
+    /// With what the environment adds.
+    Result<symbols::Options> settle() const;
+
+private:
+    symbols::Options given_{.timeout_seconds = 0};
+};
+
+/// How profiles are read, and which part of them counts.
+class InputFlags {
+public:
+    void add_to(std::vector<Option>& options);
+    /// Any error is one of usage.
+    Result<> settle();
+
+    struct Loaded {
+        profile::Profile profile;
+        Index metric = 0;
+    };
+    /// Several files become one profile.
+    Result<Loaded> load(std::span<const std::string> paths, Feedback& feedback) const;
+    const symbols::Options& symbols() const { return symbols_; }
+
+private:
+    std::string metric_;
+    Selection::Texts texts_;
+    Selection selection_;
+    SymbolFlags symbol_flags_;
+    symbols::Options symbols_;
+};
+
+class ServerFlags {
+public:
+    void add_to(std::vector<Option>& options);
+    Result<serve::Options> settle(const symbols::Options& symbols) const;
+
+private:
+    std::string address_ = "127.0.0.1";
+    std::string port_ = "3000+";
+    bool opens_nothing_ = false;
+    std::vector<std::string> source_folders_;
+};
+
+Option source_folders_option(std::vector<std::string>& folders);
+Option embed_source_option(bool& embeds);
+
+}  // namespace sonde::cli

@@ -1,0 +1,39 @@
+#include "cli/subcommand.hpp"
+
+#include "base/file.hpp"
+#include "formats/catalog/catalog.hpp"
+
+namespace sonde::cli {
+
+std::vector<std::string> Option::spellings() const {
+    std::vector<std::string> all;
+    for (std::string_view rest = names; !is_positional() && !rest.empty();)
+        all.emplace_back(take_until(rest, ','));
+    return all;
+}
+
+std::vector<Option> Subcommand::Description::shown_options() const {
+    std::vector<Option> shown = options;
+    std::erase_if(shown, [](const Option& option) { return option.help.empty(); });
+    return shown;
+}
+
+std::vector<std::unique_ptr<Subcommand>> make_subcommands() {
+    std::vector<std::unique_ptr<Subcommand>> all;
+    for (auto make : {make_record, make_load, make_report, make_diff, make_snapshot, make_doctor,
+                      make_completions, make_manual})
+        all.push_back(make());
+    return all;
+}
+
+Result<> write_out(const std::string& path, const std::function<Result<>(Output&)>& write) {
+    if (!path.empty()) return formats::save_as(path, write);
+    SONDE_ASSIGN(File out, File::standard_output());
+    return write(out);
+}
+
+Result<> print_out(std::string_view text) {
+    return write_out("", [&](Output& out) { return out.write(as_bytes(text)); });
+}
+
+}  // namespace sonde::cli

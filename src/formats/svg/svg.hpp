@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+
+#include "base/stream.hpp"
+#include "profile/costs.hpp"
+
+namespace sonde::formats {
+
+/// One flame graph, with its roots at the bottom.
+struct FlameGraph {
+    struct Box {
+        std::string_view name;
+        /// Follows the name in the tooltip.
+        std::string remark;
+        uint32_t color = 0;
+    };
+    std::string title;
+    std::string subtitle;
+    /// Its own weights give the widths.
+    const profile::CallTree* tree = nullptr;
+    /// Gets a node and the weight of its subtree.
+    std::function<Box(Index node, int64_t weight)> describe;
+};
+
+/// A picture without scripts, one graph below the other. Boxes under 0.1 pixels wide, or more than
+/// kMaxFlameDepth from their root, are left out.
+Result<> write_flame_graphs(std::span<const FlameGraph> graphs, Output& output);
+constexpr size_t kMaxFlameDepth = 2048;
+
+Result<> write_svg(const profile::Profile& profile, Index metric, Output& output);
+
+}  // namespace sonde::formats

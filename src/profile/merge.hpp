@@ -1,0 +1,11 @@
+#pragma once
+
+#include "profile/profile.hpp"
+
+namespace sonde::profile {
+
+/// Adds `other` to `profile`, which keeps only the metrics that both have. Recordings that ran at
+/// the same time keep their distance, and any other follows at the end. Fails if no metric is left.
+Result<> merge(Profile& profile, Profile other);
+
+}  // namespace sonde::profile

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "base/error.hpp"
+
+/// The person at the keyboard, and their browser.
+namespace sonde::serve {
+
+/// Under sudo, becomes for good the user who ran it. Otherwise it does nothing.
+Result<> become_invoking_user();
+
+/// 192 random bits, in hexadecimal.
+Result<std::string> make_secret();
+
+/// Shows an address in $BROWSER, or else the desktop's browser. Every user can read a command line,
+/// so the browser gets a private file that leads on to the address, which lasts as long as this.
+class Browser {
+public:
+    Browser() = default;
+    Browser(const Browser&) = delete;
+    Browser& operator=(const Browser&) = delete;
+    ~Browser();
+
+    /// False if there is neither $BROWSER nor a display.
+    static bool is_at_hand();
+    /// `url` must need no escaping in HTML.
+    Result<> open(const std::string& url);
+
+private:
+    std::string page_;
+};
+
+}  // namespace sonde::serve

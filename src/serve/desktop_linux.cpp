@@ -1,0 +1,116 @@
+#include <fcntl.h>
+#include <grp.h>
+#include <pwd.h>
+#include <spawn.h>
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+
+#include "base/file.hpp"
+#include "serve/desktop.hpp"
+
+namespace sonde::serve {
+namespace {
+
+std::string variable(const char* name) {
+    const char* value = std::getenv(name);
+    return value != nullptr ? value : "";
+}
+
+/// No shell reads `command`. Its "%s", or else a further word, is the address.
+Result<> start(std::string_view command, const std::string& url) {
+    std::vector<std::string> words;
+    bool has_url = false;
+    if (::access(std::string(command).c_str(), X_OK) == 0)
+        words.emplace_back(std::exchange(command, {}));
+    for (std::string word; !(word = take_word(command)).empty(); words.push_back(word)) {
+        size_t at = word.find("%s");
+        if (at != std::string::npos) word.replace(at, 2, url);
+        has_url = has_url || at != std::string::npos;
+    }
+    if (words.empty()) return fail("BROWSER names no program");
+    if (!has_url) words.push_back(url);
+    std::vector<char*> arguments(words.size() + 1);
+    for (size_t i = 0; i < words.size(); i++) arguments[i] = words[i].data();
+
+    // In a session of its own, so that the Ctrl-C that stops the server spares it.
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_t actions;
+    sigset_t signals{};
+    ::posix_spawnattr_init(&attributes);
+    ::posix_spawnattr_setsigmask(&attributes, &signals);
+    ::sigfillset(&signals);
+    ::posix_spawnattr_setsigdefault(&attributes, &signals);
+    ::posix_spawnattr_setflags(&attributes,
+                               POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    ::posix_spawn_file_actions_init(&actions);
+    ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    int code =
+        ::posix_spawnp(nullptr, arguments[0], &actions, &attributes, arguments.data(), environ);
+    ::posix_spawn_file_actions_destroy(&actions);
+    ::posix_spawnattr_destroy(&attributes);
+    return code == 0 ? Result<>() : system_error("cannot start " + words[0], code);
+}
+
+}  // namespace
+
+Result<> become_invoking_user() {
+    auto user = static_cast<uid_t>(parse_number(variable("SUDO_UID")).value_or(0));
+    if (::geteuid() != 0 || user == 0) return {};
+    auto group = static_cast<gid_t>(parse_number(variable("SUDO_GID")).value_or(user));
+    const passwd* account = ::getpwuid(user);
+    if ((account != nullptr ? ::initgroups(account->pw_name, group) : ::setgroups(0, nullptr)) !=
+            0 ||
+        ::setgid(group) != 0 || ::setuid(user) != 0)
+        return system_error("cannot become the user who ran sudo", errno);
+    if (account != nullptr) {
+        ::setenv("HOME", account->pw_dir, 1);
+        for (const char* name : {"USER", "LOGNAME"}) ::setenv(name, account->pw_name, 1);
+    }
+    if (std::string folder = format("/run/user/{}", user); ::access(folder.c_str(), W_OK) == 0)
+        ::setenv("XDG_RUNTIME_DIR", folder.c_str(), 1);
+    return {};
+}
+
+Result<std::string> make_secret() {
+    std::array<uint8_t, 24> bytes{};
+    if (::getentropy(bytes.data(), bytes.size()) != 0)
+        return system_error("cannot get random bytes", errno);
+    return to_hex(bytes);
+}
+
+Browser::~Browser() { remove_file(page_); }
+
+bool Browser::is_at_hand() {
+    return !(variable("BROWSER") + variable("DISPLAY") + variable("WAYLAND_DISPLAY")).empty();
+}
+
+Result<> Browser::open(const std::string& url) {
+    // A browser that is a snap or a flatpak has a /tmp of its own, and may not read hidden folders.
+    std::string folder = variable("TMPDIR");
+    std::string home = variable("HOME");
+    if (folder.empty() && ::access((home + "/snap").c_str(), W_OK) == 0) folder = home;
+    if (!folder.starts_with('/')) folder = "/tmp";
+    SONDE_ASSIGN(std::string name, make_secret());
+    SONDE_ASSIGN(File page, File::create(format("{}/sonde-{}.html", folder, name.substr(0, 12)),
+                                         File::Access::kOwnerOnly));
+    page_ = page.path();
+    SONDE_TRY(
+        page.write(as_bytes(format("<!doctype html><meta http-equiv=\"refresh\" "
+                                   "content=\"0;url={0}\"><a href=\"{0}\">Sonde</a>\n",
+                                   url))));
+    std::string address = "file://";
+    for (std::string_view rest = std::string_view(page_).substr(1); !rest.empty();)
+        address += "/" + url_encoded(take_until(rest, '/'));
+
+    std::string choices = variable("BROWSER").empty() ? "xdg-open" : variable("BROWSER");
+    Result<> started;
+    for (std::string_view rest = choices; !rest.empty();) {
+        if ((started = start(take_until(rest, ':'), address))) break;
+    }
+    return started;
+}
+
+}  // namespace sonde::serve

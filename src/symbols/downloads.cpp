@@ -1,0 +1,104 @@
+#include "symbols/downloads.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <random>
+
+#include "symbols/cache.hpp"
+#include "symbols/http.hpp"
+
+namespace sonde::symbols {
+namespace {
+
+using SourcePointer = std::shared_ptr<object::Source>;
+
+/// Profiles keep their warnings, and are passed around.
+std::string without_credentials(std::string url) {
+    size_t scheme = url.find("://");
+    size_t start = scheme == std::string::npos ? 0 : scheme + 3;
+    size_t at = url.substr(0, url.find('/', start)).rfind('@');
+    return at == std::string::npos ? url : url.erase(start, at + 1 - start);
+}
+
+/// Has no name once it goes, unless it was moved.
+struct Partial {
+    File file;
+    std::string path;
+    ~Partial() { remove_file(path); }
+};
+
+}  // namespace
+
+bool is_plain_name(std::string_view name) {
+    return !name.empty() && name.size() < 240 && name != "." && name != ".." &&
+           std::ranges::none_of(name, [](uint8_t c) { return c < ' ' || c == '/' || c == '\\'; });
+}
+
+SourcePointer Downloads::get(const Wanted& wanted) {
+    const Options::Servers& servers = wanted.servers;
+    if ((servers.urls.empty() && servers.cache.empty()) ||
+        !std::ranges::all_of(wanted.path, is_plain_name))
+        return nullptr;
+    std::string folder =
+        servers.cache.empty() ? private_folder(cache_folder(wanted.kind)) : servers.cache;
+    std::string cached = folder;
+    std::string tail;
+    for (const std::string& part : wanted.path) {
+        if (!folder.empty()) cached += "/" + part;
+        tail += "/" + url_encoded(part);
+    }
+    if (auto source = object::Source::open(cached); source && wanted.is_right(*source))
+        return *source;
+
+    for (const std::string& server : servers.urls) {
+        if (is_interrupted_ || failed_.contains(server)) continue;
+        auto source =
+            download(wanted, server.substr(0, server.find_last_not_of('/') + 1) + tail, cached);
+        if (source && *source && servers.cache.empty() && !folder.empty()) prune(folder, kCapacity);
+        if (source && *source) return *source;
+        if (source) continue;
+        failed_.insert(server);
+        is_interrupted_ = source.error().code == EINTR;
+        warnings_.push_back(format("no more symbols from {}: {}", without_credentials(server),
+                                   source.error().message));
+    }
+    return nullptr;
+}
+
+Result<SourcePointer> Downloads::download(const Wanted& wanted, const std::string& url,
+                                          const std::string& cached) {
+    namespace fs = std::filesystem;
+    Partial partial;
+    std::error_code ignored;
+    // In the cache's own folder, so that a file that the server lacks leaves no folders behind.
+    fs::path root = cached;
+    for (size_t i = 0; i < wanted.path.size(); i++) root = root.parent_path();
+    if (cached.empty()) {
+        SONDE_ASSIGN(partial.file, File::in_memory("download"));
+    } else {
+        fs::create_directories(root, ignored);
+        std::string path = format("{}/{:08x}.partial", root.string(), std::random_device()());
+        SONDE_ASSIGN(partial.file, File::create(path, File::Access::kUsual));
+        partial.path = path;
+    }
+    std::string task = format("downloading symbols for {}", printable(wanted.title));
+    SONDE_ASSIGN(
+        bool is_there,
+        http_get({url, timeout_seconds_, kMaxFileSize,
+                  [&](uint64_t done, uint64_t total) { feedback_.progress(task, done, total); }},
+                 partial.file));
+    if (!is_there) return SourcePointer();
+    SONDE_ASSIGN(SourcePointer source, object::Source::of(std::move(partial.file)));
+    if (!wanted.is_right(source)) {
+        warnings_.push_back(
+            format("{} is not the file that was asked for", without_credentials(url)));
+        return SourcePointer();
+    }
+    if (cached.empty()) return source;
+    fs::create_directories(folder_name(cached), ignored);
+    SONDE_TRY(rename_file(partial.path, cached));
+    return object::Source::open(cached);
+}
+
+}  // namespace sonde::symbols

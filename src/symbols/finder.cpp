@@ -1,0 +1,175 @@
+#include "symbols/finder.hpp"
+
+#include <filesystem>
+
+#include "symbols/breakpad.hpp"
+
+namespace sonde::symbols {
+namespace {
+
+using object::Elf;
+using object::ForeignFile;
+using profile::Library;
+using SourcePointer = std::shared_ptr<object::Source>;
+
+std::vector<std::string> debug_roots(const Options& options) {
+    std::vector<std::string> folders = options.symbol_folders;
+    folders.emplace_back(object::kSystemDebugRoot);
+    return folders;
+}
+
+/// A profile may know an ELF file only by its debug id.
+Library with_build_id(Library library) {
+    auto elf = library.debug_id.empty() ? Error{} : Elf::open(library.path);
+    if (!elf || elf->build_id().empty() ||
+        object::debug_id_of(elf->build_id(), 0) != library.debug_id)
+        return library;
+    library.identity = {elf->build_id()};
+    library.debug_id.clear();
+    return library;
+}
+
+Error not_found(const Library& library) {
+    return fail("no file has its id, {}. Give a --symbol-dir or a symbol server",
+                library.breakpad_id());
+}
+
+}  // namespace
+
+Finder::Finder(const Options& options, Feedback& feedback)
+    : options_(options),
+      downloads_(options.timeout_seconds, feedback),
+      debug_files_(debug_roots(options),
+                   [this](const Buffer& id) { return download_elf(id, "debuginfo"); }) {
+    for (const std::string& folder : options.symbol_folders) offer_files_in(folder);
+}
+
+void Finder::offer_files_in(const std::string& folder) {
+    namespace fs = std::filesystem;
+    constexpr size_t kMaxEntries = 20'000;
+    std::error_code error;
+    fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied,
+                                           error);
+    for (size_t seen = 0; !error && entry != fs::end(entry) && seen < kMaxEntries;
+         entry.increment(error), seen++) {
+        if (entry->path().filename() == ".build-id") entry.disable_recursion_pending();
+        if (entry->path().extension() == ".o" || debug_files_.offer(entry->path())) continue;
+        auto source = object::Source::open(entry->path());
+        if (!source) continue;
+        if (std::string id = breakpad_id_of(**source); !id.empty())
+            offered_.emplace(id, entry->path());
+        for (const ForeignFile& file : ForeignFile::parse(*source))
+            offered_.emplace(file.debug_id, entry->path());
+    }
+}
+
+std::optional<Elf> Finder::download_elf(const Buffer& build_id, std::string_view part) {
+    auto parse = [&](const SourcePointer& source) -> std::optional<Elf> {
+        auto elf = source ? Elf::parse(source) : Error{};
+        return elf && elf->build_id() == build_id ? std::optional(*std::move(elf)) : std::nullopt;
+    };
+    return parse(
+        downloads_.get({"debuginfod",
+                        options_.debuginfod,
+                        {"buildid", to_hex(build_id), std::string(part)},
+                        title_,
+                        [&](const SourcePointer& source) { return parse(source).has_value(); }}));
+}
+
+std::optional<ForeignFile> Finder::find_foreign(const Library& library, Role role) {
+    auto pick = [&](const SourcePointer& source) -> std::optional<ForeignFile> {
+        for (ForeignFile& file : source ? ForeignFile::parse(source) : std::vector<ForeignFile>()) {
+            bool is_pdb = file.kind == ForeignFile::Kind::kPdb;
+            // A dSYM has sections of code, but not their content.
+            bool has_code = std::ranges::any_of(file.segments, [](const object::Segment& segment) {
+                return segment.executable && segment.type == object::Segment::kLoad;
+            });
+            bool is_same =
+                !file.debug_id.empty()
+                    ? file.debug_id == library.debug_id
+                    : !file.code_id.empty() && to_upper(file.code_id) == to_upper(library.code_id);
+            if (is_same && (role == Role::kBinary ? has_code : is_pdb || file.has_dwarf))
+                return std::move(file);
+        }
+        return std::nullopt;
+    };
+    std::string name(role == Role::kBinary ? object::file_name(library.path)
+                                           : library.debug_name());
+    const std::string& id = role == Role::kBinary ? library.code_id : library.debug_id;
+    std::string in_bundle = format(".dSYM/Contents/Resources/DWARF/{}", name);
+    std::vector<std::string> paths{library.path, library.debug_path, library.path + in_bundle,
+                                   format("{}/{}", folder_name(library.path), name)};
+    for (const std::string& folder : options_.symbol_folders) {
+        for (const std::string& path : {name, name + in_bundle, format("{0}/{1}/{0}", name, id)})
+            paths.push_back(format("{}/{}", folder, path));
+    }
+    for (auto [at, end] = offered_.equal_range(library.debug_id); at != end; ++at)
+        paths.push_back(at->second);
+    for (const std::string& path : paths) {
+        auto source = object::Source::open(path);
+        if (auto file = source ? pick(*source) : std::nullopt) return file;
+    }
+    if (!to_upper(library.debug_name()).ends_with(".PDB")) return std::nullopt;
+    return pick(downloads_.get(
+        {"windows", options_.windows, {name, id, name}, title_, [&](const SourcePointer& source) {
+             return pick(source).has_value();
+         }}));
+}
+
+SourcePointer Finder::find_breakpad(const Library& library) {
+    if (library.debug_id.empty() && library.identity.build_id.empty()) return nullptr;
+    std::string id = library.breakpad_id();
+    std::string name(library.debug_name());
+    std::string file =
+        name.substr(0, name.size() - (to_upper(name).ends_with(".PDB") ? 4 : 0)) + ".sym";
+    auto is_right = [&](const SourcePointer& source) { return breakpad_id_of(*source) == id; };
+    std::vector<std::string> paths;
+    for (const std::string& folder : options_.breakpad_folders) {
+        paths.push_back(format("{}/{}/{}/{}", folder, name, id, file));
+        paths.push_back(format("{}/{}", folder, file));
+    }
+    for (auto [at, end] = offered_.equal_range(id); at != end; ++at) paths.push_back(at->second);
+    for (const std::string& path : paths) {
+        if (auto source = object::Source::open(path); source && is_right(*source)) return *source;
+    }
+    return downloads_.get({"breakpad", options_.breakpad, {name, id, file}, title_, is_right});
+}
+
+Result<SymbolSource> Finder::find_native_symbols(const Library& library) {
+    if (library.debug_id.empty()) {
+        SONDE_ASSIGN(LibraryFiles files,
+                     LibraryFiles::find(library, options_.held_files, debug_files_));
+        return source_of(std::move(files));
+    }
+    auto debug = find_foreign(library, Role::kDebugInfo);
+    auto binary = find_foreign(library, Role::kBinary);
+    if (!debug && !binary) return not_found(library);
+    return source_of(std::move(binary), std::move(debug));
+}
+
+Result<SymbolSource> Finder::find_symbols(const Library& library) {
+    title_ = object::file_name(library.path);
+    Result<SymbolSource> native = find_native_symbols(with_build_id(library));
+    if (native && native->has_debug_info) return native;
+    SourcePointer breakpad = find_breakpad(library);
+    return breakpad ? source_of_breakpad(breakpad) : native;
+}
+
+Result<Code> Finder::find_code(const Library& given) {
+    title_ = object::file_name(given.path);
+    Library library = with_build_id(given);
+    if (!library.debug_id.empty()) {
+        auto file = find_foreign(library, Role::kBinary);
+        if (!file) return not_found(library);
+        return Code{file->source, file->segments, file->cpu};
+    }
+    auto elf = object::open_identified(library.path, library.identity);
+    const Buffer& id = library.identity.build_id;
+    auto copy = elf || id.empty() ? std::nullopt : debug_files_.find_copy(id);
+    if (!elf && !copy && !id.empty()) copy = download_elf(id, "executable");
+    if (!elf && !copy) return elf.error();
+    const Elf& found = elf ? *elf : *copy;
+    return Code{found.shared_source(), found.segments(), found.cpu()};
+}
+
+}  // namespace sonde::symbols

@@ -1,0 +1,27 @@
+#include "symbols/llvm.hpp"
+
+namespace sonde::symbols {
+namespace {
+
+Error needs_llvm(std::string_view what) {
+    return fail("{} needs a build of Sonde with -DSONDE_WITH_LLVM=ON", what);
+}
+
+}  // namespace
+
+void add_dwarf_by_llvm(const DwarfImage& /*image*/, std::span<const uint64_t> /*addresses*/,
+                       profile::SymbolSet& set) {
+    set.warnings.push_back(needs_llvm("reading its debug info").message);
+}
+
+void add_pdb(const object::Source& /*pdb*/, const object::ForeignFile::Functions& /*functions*/,
+             std::span<const uint64_t> /*addresses*/, profile::SymbolSet& set) {
+    set.warnings.push_back(needs_llvm("reading its PDB").message);
+}
+
+Result<std::vector<Instruction>> disassemble(object::Cpu /*cpu*/, Bytes /*code*/,
+                                             ImageAddress /*start*/) {
+    return needs_llvm("disassembling");
+}
+
+}  // namespace sonde::symbols

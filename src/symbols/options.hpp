@@ -1,0 +1,34 @@
+#pragma once
+
+#include "trace/module.hpp"
+
+namespace sonde::symbols {
+
+struct Options {
+    /// One kind of symbol server.
+    struct Servers {
+        std::vector<std::string> urls;
+        /// Empty for a folder in Sonde's own cache.
+        std::string cache;
+    };
+
+    /// Searched for debug files before the system's folder.
+    std::vector<std::string> symbol_folders;
+    /// Binaries that the recorder kept open, which serve even if they have since been deleted.
+    std::vector<trace::HeldFile> held_files;
+    std::vector<std::string> breakpad_folders;
+    Servers debuginfod;
+    Servers windows;
+    Servers breakpad;
+    /// How long a server may stay silent.
+    double timeout_seconds = 30;
+
+    /// Whether it names any place but the usual ones.
+    bool names_places() const {
+        return !symbol_folders.empty() || !breakpad_folders.empty() || !debuginfod.urls.empty() ||
+               !windows.urls.empty() || !breakpad.urls.empty() || !debuginfod.cache.empty() ||
+               !windows.cache.empty() || !breakpad.cache.empty();
+    }
+};
+
+}  // namespace sonde::symbols

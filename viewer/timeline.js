@@ -1,0 +1,237 @@
+import { cpuTimesBeside, isChosen, labelFilter } from "./costs.js";
+import { byId, showTooltip } from "./dom.js";
+import { Surface } from "./surface.js";
+import { durationText, momentText } from "./text.js";
+/** @import {Thread} from "./data.js" */
+/** @import {View} from "./view.js" */
+
+const AXIS_HEIGHT = 18;
+const TRACK_HEIGHT = 26;
+const BAR_HEIGHT = 18;
+const TITLE_WIDTH = 190;
+const BAR_WIDTH = 2;
+
+/** One track for each thread, the busiest first. Dragging chooses a range of time. */
+export class Timeline {
+  /** @type {[number, number] | undefined} Where a drag began, and where it is. */
+  #drag;
+
+  /** @param {View} view */
+  constructor(view) {
+    this.view = view;
+    const scroller = byId("timeline");
+    scroller.hidden = view.data.duration === 0;
+    this.surface = new Surface(scroller, () => this.render());
+    const { canvas } = this.surface;
+    canvas.onpointerdown = (event) => {
+      const { x, y } = this.surface.pointOf(event);
+      if (event.button !== 0) return;
+      if (x < TITLE_WIDTH) return this.#toggle(this.#trackAt(y));
+      canvas.setPointerCapture(event.pointerId);
+      this.#drag = [x, x];
+    };
+    canvas.onpointermove = (event) => {
+      if (this.#drag) this.#drag[1] = this.surface.pointOf(event).x;
+      if (this.#drag) this.render();
+      showTooltip(event, this.#describe(event));
+    };
+    canvas.onpointercancel = () => (this.#drag = undefined);
+    canvas.onpointerup = () => {
+      const range = this.#dragged;
+      if (!this.#drag) return;
+      this.#drag = undefined;
+      view.update({ range });
+    };
+    scroller.onkeydown = (event) => this.#press(event);
+  }
+
+  /** Indexes of threads, with their weights. */
+  get #tracks() {
+    const { data, state } = this.view;
+    return this.view.memo("tracks", [state.metric], () =>
+      data.threads
+        .map(({ values }, index) => ({
+          index,
+          weight: values[state.metric].reduce((sum, value) => sum + value, 0),
+        }))
+        .sort((a, b) => b.weight - a.weight),
+    );
+  }
+
+  /** Pixels for each microsecond. */
+  get #scale() {
+    return Math.max(this.surface.width - TITLE_WIDTH, 1) / this.view.data.duration;
+  }
+
+  /** @param {number} x */
+  #timeAt(x) {
+    return Math.round(
+      Math.min(Math.max((x - TITLE_WIDTH) / this.#scale, 0), this.view.data.duration),
+    );
+  }
+
+  /** @returns {[number, number] | undefined} */
+  get #dragged() {
+    if (!this.#drag || Math.abs(this.#drag[0] - this.#drag[1]) < 3) return undefined;
+    const [from, until] = this.#drag.map((x) => this.#timeAt(x)).sort((a, b) => a - b);
+    return from < until ? [from, until] : undefined;
+  }
+
+  /**
+   * @param {number} y
+   * @returns {{index: number, weight: number} | undefined}
+   */
+  #trackAt(y) {
+    return this.#tracks[Math.floor((y - AXIS_HEIGHT) / TRACK_HEIGHT)];
+  }
+
+  /** @param {{index: number} | undefined} track */
+  #toggle(track) {
+    const choice = track ? `t${track.index}` : "";
+    this.view.update({ thread: choice === this.view.state.thread ? "" : choice });
+  }
+
+  /**
+   * For each bar, the height of each category. A thread that is busy all the time fills its bars.
+   * @param {Thread} thread
+   */
+  #measure(thread) {
+    const { data, state, stacks } = this.view;
+    const kinds = data.categories.length;
+    const scale = this.#scale / BAR_WIDTH;
+    const bars = new Float64Array(Math.ceil(data.duration * scale + 1) * kinds);
+    const hasLabel = labelFilter(data, state.label);
+    const isTime = data.metrics[state.metric].unit === "nanoseconds";
+    const cpu = cpuTimesBeside(data, thread, state.metric);
+    const waiting = data.categories.indexOf("waiting");
+    thread.values[state.metric].forEach((value, row) => {
+      if (!hasLabel[thread.labels[row] ?? 0]) return;
+      const kind = cpu?.[row] === 0 ? waiting : (stacks.category[thread.stack[row]] ?? 0);
+      const end = Math.min(thread.time[row], data.duration) * scale;
+      if (!isTime) bars[Math.floor(end) * kinds + kind] += value;
+      const start = isTime ? Math.max(end - (value / 1000) * scale, 0) : end;
+      for (let bar = Math.floor(start); bar < end && isTime; bar++) {
+        bars[bar * kinds + kind] += Math.min(bar + 1, end) - Math.max(bar, start);
+      }
+    });
+    const full = isTime ? 1 : bars.reduce((most, value) => Math.max(most, value), 1);
+    return bars.map((value) => (BAR_HEIGHT * value) / full);
+  }
+
+  /**
+   * @param {number} index of a thread
+   * @param {number} y
+   */
+  #paintTrack(index, y) {
+    const { surface, view } = this;
+    const { context } = surface;
+    const thread = view.data.threads[index];
+    const inputs = [view.state.metric, view.state.label, surface.width];
+    const bars = view.memo(`bars ${index}`, inputs, () => this.#measure(thread));
+    const colors = view.data.categories.map((name) => surface.color(name));
+    context.globalAlpha = isChosen(thread, index, view.state.thread) ? 1 : 0.35;
+    context.fillStyle = surface.color("text");
+    surface.write(thread.title, 12, y + TRACK_HEIGHT / 2, TITLE_WIDTH - 20);
+    for (let bar = 0; bar * colors.length < bars.length; bar++) {
+      let room = BAR_HEIGHT;
+      colors.forEach((color, kind) => {
+        const height = Math.min(bars[bar * colors.length + kind], room);
+        if (height <= 0) return;
+        room -= height;
+        context.fillStyle = color;
+        context.fillRect(TITLE_WIDTH + bar * BAR_WIDTH, y + 2 + room, BAR_WIDTH, height);
+      });
+    }
+    context.fillStyle = surface.color("accent");
+    const scale = this.#scale;
+    let painted = [0, 0];
+    for (const [start, end] of thread.markers) {
+      const left = TITLE_WIDTH + start * scale;
+      const right = Math.max(TITLE_WIDTH + (end ?? start) * scale - 1, left + 2);
+      if (left >= painted[0] && right < painted[1] + 1) continue;
+      context.fillRect(left, y + BAR_HEIGHT + 3, right - left, 3);
+      painted = [left, right];
+    }
+    context.globalAlpha = 1;
+    context.fillStyle = surface.color("rule");
+    context.fillRect(0, y + TRACK_HEIGHT - 1, surface.width, 0.5);
+  }
+
+  #paintAxis() {
+    const { context, top, width } = this.surface;
+    context.fillStyle = this.surface.color("page");
+    context.fillRect(0, top, width, AXIS_HEIGHT);
+    context.fillStyle = this.surface.color("faint");
+    const least = Math.max(90 / this.#scale, 1);
+    const power = 10 ** Math.floor(Math.log10(least));
+    const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+    for (let time = 0; time < this.view.data.duration; time += step) {
+      const x = TITLE_WIDTH + time * this.#scale;
+      context.fillRect(x, top + 4, 1, AXIS_HEIGHT - 6);
+      context.fillText(momentText(time), x + 4, top + AXIS_HEIGHT / 2 + 1);
+    }
+  }
+
+  render() {
+    const { surface } = this;
+    if (surface.scroller.hidden) return;
+    surface.resize(AXIS_HEIGHT + this.#tracks.length * TRACK_HEIGHT);
+    const context = surface.begin();
+    const first = Math.floor(surface.top / TRACK_HEIGHT);
+    this.#tracks.slice(first, surface.bottom / TRACK_HEIGHT + 1).forEach(({ index }, row) => {
+      this.#paintTrack(index, AXIS_HEIGHT + (first + row) * TRACK_HEIGHT);
+    });
+    this.#paintAxis();
+    const range = this.#dragged ?? this.view.state.range;
+    if (!range) return;
+    const [left, right] = range.map((time) => TITLE_WIDTH + time * this.#scale);
+    context.globalAlpha = 0.65;
+    context.fillStyle = surface.color("page");
+    context.fillRect(TITLE_WIDTH, 0, left - TITLE_WIDTH, surface.bottom);
+    context.fillRect(right, 0, surface.width, surface.bottom);
+    context.globalAlpha = 1;
+    context.strokeStyle = surface.color("accent");
+    context.strokeRect(left, -1, right - left, surface.bottom + 2);
+  }
+
+  /** @param {MouseEvent} event */
+  #describe(event) {
+    const range = this.#dragged;
+    if (range) return [durationText(1000 * (range[1] - range[0]))];
+    const { x, y } = this.surface.pointOf(event);
+    const track = this.#trackAt(y);
+    if (!track) return [];
+    const { data } = this.view;
+    const { title, process, markers } = data.threads[track.index];
+    if (x < TITLE_WIDTH) {
+      return [title, `in ${data.processes[process]}`, this.view.amount(track.weight)];
+    }
+    const [from, until] = [this.#timeAt(x - 2), this.#timeAt(x + 2)];
+    const near = markers.filter(([start, end]) => start <= until && (end ?? start) >= from);
+    const texts = near.slice(0, 6).map(([, , name, text]) => (text ? `${name}: ${text}` : name));
+    return [momentText(this.#timeAt(x)), ...texts];
+  }
+
+  /** @param {KeyboardEvent} event */
+  #press(event) {
+    const { data, state } = this.view;
+    const [from, until] = state.range ?? [0, data.duration];
+    const step = Math.ceil((until - from) / 4);
+    const back = Math.min(step, from);
+    const ahead = Math.min(step, data.duration - until);
+    /** @type {Record<string, [number, number]>} */
+    const ranges = {
+      ArrowLeft: [from - back, until - back],
+      ArrowRight: [from + ahead, until + ahead],
+      "+": until - from > 4 ? [from + step, until - step] : [from, until],
+      "-": [Math.max(from - 2 * step, 0), Math.min(until + 2 * step, data.duration)],
+    };
+    const move = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+    if (event.altKey || event.ctrlKey || event.metaKey || !(move || event.key in ranges)) return;
+    event.preventDefault();
+    if (!move) return this.view.update({ range: ranges[event.key] });
+    const row = this.#tracks.findIndex(({ index }) => state.thread === `t${index}`) + move;
+    this.surface.scroller.scrollTop = (row - 1) * TRACK_HEIGHT;
+    this.#toggle(this.#tracks[row]);
+  }
+}
