@@ -6,7 +6,7 @@ find_program(SONDE_PYTHON python3 HINTS /usr/bin REQUIRED)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE
-    sonde_record sonde_agent GTest::gmock GTest::gtest_main rapidcheck PkgConfig::LIBDW ${CMAKE_DL_LIBS})
+    sonde_record sonde_agent sonde_diff GTest::gmock GTest::gtest_main rapidcheck PkgConfig::LIBDW ${CMAKE_DL_LIBS})
 target_compile_options(unit_tests PRIVATE -O0)
 target_precompile_headers(unit_tests PRIVATE
     <gmock/gmock.h> <rapidcheck.h> <boost/unordered/unordered_flat_map.hpp>
@@ -22,6 +22,8 @@ foreach(file IN LISTS system_tests)
         "SONDE=$<TARGET_FILE:sonde>;SONDE_BUILD=${PROJECT_BINARY_DIR};SONDE_SANITIZED=$<BOOL:${SONDE_SANITIZE}>;PYTHONDONTWRITEBYTECODE=1")
 endforeach()
 
+add_test(NAME viewer COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/viewer/viewer.test.js)
+set_tests_properties(viewer PROPERTIES LABELS viewer TIMEOUT 300 ENVIRONMENT "SONDE=$<TARGET_FILE:sonde>")
 set_tests_properties(system.guest PROPERTIES LABELS "guest;slow")
 
 add_test(NAME soak COMMAND ${SONDE_PYTHON} -m pytest -q -ra -p no:cacheprovider -k all_at_once

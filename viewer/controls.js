@@ -99,7 +99,7 @@ export class Controls {
       return;
     }
     if (event.target instanceof HTMLSelectElement) return;
-    /** @type {Record<string, () => void>} */
+    /** @type {Partial<Record<string, () => void>>} */
     const actions = {
       "/": () => this.#search.select(),
       "?": () => byId("show-keys").click(),

@@ -79,7 +79,7 @@ export class Flames {
     for (const { node, x, width } of rows.slice(first, surface.bottom / BOX_HEIGHT + 1).flat()) {
       const y = node.depth * BOX_HEIGHT;
       // Each function has a shade of its own, so that neighbours differ.
-      const shade = 1 - ((Math.imul(node.func, 0x9e3779b1) >>> 29) / 7) * 0.28;
+      const shade = 1 - ((Math.imul(node.func, 0x9e3779b1) >>> 29) / 7) * 0.22;
       context.globalAlpha = node.depth < zoomed.depth ? 0.55 : shade;
       context.fillStyle = matches?.[node.func]
         ? match

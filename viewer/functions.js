@@ -69,6 +69,7 @@ export class FunctionTable {
     const body = element("tbody", "");
     fillRows(body, shown, (func) => functionRow(view, func, [self[func], total[func]]));
     offerFocus(body);
+    byId("no-functions").hidden = shown.length > 0;
     table.tBodies[0].replaceWith(body);
     table.parentElement?.scrollTo(0, 0);
   }

@@ -71,9 +71,10 @@ function sourceTable(view, costs, texts) {
  */
 export function sourcePanel(view, func) {
   const { files, sources, link } = view.data;
-  const advice = link
-    ? "Its text is not under the working folder or a --source-dir."
-    : "To see its text, write this page with --embed-source, or use sonde load.";
+  const advice =
+    link || Object.keys(sources).length > 0
+      ? "Its text is not under the working folder or a --source-dir."
+      : "To see its text, write this page with --embed-source, or use sonde load.";
   return [...lineCosts(view, func)].flatMap(([file, costs]) => {
     const texts = sources[file]?.split(/\r?\n/);
     const note =

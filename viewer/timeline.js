@@ -167,6 +167,7 @@ export class Timeline {
     const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
     for (let time = 0; time < this.view.data.duration; time += step) {
       const x = TITLE_WIDTH + time * this.#scale;
+      if (x > width - 40) break;
       context.fillRect(x, top + 4, 1, AXIS_HEIGHT - 6);
       context.fillText(momentText(time), x + 4, top + AXIS_HEIGHT / 2 + 1);
     }

@@ -8,6 +8,7 @@ export class CallNode {
   /** @type {CallNode[] | undefined} */
   #children;
   #heaviest = 0;
+  depth = 0;
 
   /**
    * @param {Costs} costs
@@ -20,8 +21,7 @@ export class CallNode {
     this.isInverted = isInverted;
     this.parent = parent;
     this.func = func;
-    /** @type {number} */
-    this.depth = parent ? parent.depth + 1 : 0;
+    if (parent) this.depth = parent.depth + 1;
     this.weight = parent ? 0 : costs.sum;
     /** The stack that gives it its colour and its line. */
     this.typical = -1;

@@ -132,9 +132,13 @@ private:
     }
     Result<> choose_subject() {
         SONDE_ASSIGN(options_.pids, parse_pids(pids_));
+        auto program = std::ranges::find_if_not(options_.command, record::is_assignment);
+        if (program != options_.command.end() && *program == "--") options_.command.erase(program);
+        if (cgroups_.size() > 1)
+            return fail("--cgroup takes one folder, which includes those below it");
         std::array given{!options_.command.empty(), !pids_.empty(), options_.whole_system,
                          !cgroups_.empty()};
-        if (std::ranges::count(given, true) > 1 || cgroups_.size() > 1) {
+        if (std::ranges::count(given, true) > 1) {
             return fail("record takes only one of a command, -p, -a and --cgroup{}",
                         given[0] && given[1] && parse_pids(std::span(options_.command).first(1))
                             ? ". Give several processes as -p 12,34"

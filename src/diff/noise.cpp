@@ -37,7 +37,9 @@ double chance_of_difference(std::span<const double> before, std::span<const doub
     double freedom =
         few > 1 ? variance * variance / (first * first / (many - 1) + second * second / (few - 1))
                 : many - 1;
-    return boost::math::ibeta(freedom / 2, 0.5, freedom / (freedom + gap * gap / variance));
+    using InDoubles = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+    return boost::math::ibeta(freedom / 2, 0.5, freedom / (freedom + gap * gap / variance),
+                              InDoubles());
 }
 
 }  // namespace sonde::diff

@@ -94,6 +94,7 @@ void SymbolTable::add(const Elf& elf) {
         auto table = read_table(elf, section);
         if (!table) return;
         Bytes names = text_.emplace_back(std::move(table->names));
+        entries_.reserve(entries_.size() + table->symbols.size() / (elf.is_64_bit() ? 24 : 16));
         for (ByteReader reader(table->symbols); !reader.done();) {
             RawSymbol symbol = parse_symbol(reader, elf.is_64_bit());
             uint8_t type = symbol.info & 0xf;
@@ -155,10 +156,15 @@ void SymbolTable::sort() {
                           symbol.name.size(), symbol.name);
     };
     auto start = [](const Entry& entry) { return entry.symbol.range.start; };
-    std::ranges::sort(entries_, [&](const Entry& a, const Entry& b) {
-        return start(a) != start(b) ? start(a) < start(b) : rank(a) < rank(b);
-    });
-    entries_.erase(std::ranges::unique(entries_, {}, start).begin(), entries_.end());
+    // The recorder waits for this, so names are compared only once for each alias.
+    std::ranges::sort(entries_, {}, start);
+    auto kept = entries_.begin();
+    for (auto first = entries_.begin(), end = first; first != entries_.end(); first = end) {
+        end = std::find_if(first, entries_.end(),
+                           [&](const Entry& entry) { return start(entry) != start(*first); });
+        *kept++ = *std::ranges::min_element(first, end, {}, rank);
+    }
+    entries_.erase(kept, entries_.end());
     for (size_t i = 0; i + 1 < entries_.size(); i++) {
         Symbol& symbol = entries_[i].symbol;
         uint64_t gap = raw(start(entries_[i + 1])) - raw(symbol.range.start);

@@ -256,7 +256,8 @@ private:
             profile_.recording.warn(
                 tally.has_codes
                     ? format("some JIT code in {} has no names: its compiler left it out, or had "
-                             "not written it yet",
+                             "not written it yet. A jitdump is often buffered until a normal exit, "
+                             "unlike a perf map",
                              name)
                     : format("JIT code in {} has no names. {}", name,
                              runtime != kNone ? kRuntimes[runtime].advice

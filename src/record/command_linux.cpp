@@ -44,7 +44,7 @@ private:
         ::sigprocmask(SIG_SETMASK, nullptr, &mask_);
     }
 
-    static constexpr std::array kSignals{SIGCHLD, SIGPIPE, SIGXFSZ};
+    static constexpr std::array kSignals{SIGCHLD, SIGPIPE, SIGXFSZ, SIGQUIT};
     std::array<struct sigaction, kSignals.size()> actions_{};
     rlimit descriptors_{};
     long timer_slack_ = ::prctl(PR_GET_TIMERSLACK, 0, 0, 0, 0);
@@ -124,6 +124,8 @@ Result<Command> Command::prepare(std::span<const std::string> words) {
     auto program = std::ranges::find_if_not(words, is_assignment);
     if (program == words.end()) return fail("there is no command to run");
     remember_inheritance();
+    // Ctrl-\ is for the command: a JVM prints its threads and goes on.
+    std::ignore = std::signal(SIGQUIT, SIG_IGN);
     Command command;
     command.words_ = {words.begin(), words.end()};
     command.program_ = *program;

@@ -101,13 +101,17 @@ trace::UsageEvent Launched::final_usage(Nanoseconds counted, std::span<const uin
 
 int Launched::failure_status() { return command_.status().value_or(1); }
 
+void Launched::await_exit() {
+    for (Nanoseconds now = monotonic_now();
+         timed_out_ && !command_.status() && now < deadline_ + kGrace; now = monotonic_now()) {
+        signals_.wait(deadline_ + kGrace - now);
+        signals_.next();
+    }
+}
+
 int Launched::conclude() {
     if (timed_out_) {
-        for (Nanoseconds now = monotonic_now(); !command_.status() && now < deadline_ + kGrace;
-             now = monotonic_now()) {
-            signals_.wait(deadline_ + kGrace - now);
-            signals_.next();
-        }
+        await_exit();
         if (!command_.status()) {
             feedback_.note(format("{} (pid {}) has not exited on SIGTERM, and is left running",
                                   command_.program(), command_.pid()));

@@ -18,6 +18,7 @@ public:
     bool is_over(Capture& engine, Nanoseconds now) override;
     void check(Capture& engine, Nanoseconds now, Nanoseconds cpu_time) override;
     trace::UsageEvent finish(Capture& engine, bool timed_out) override;
+    void await_exit() override;
     int conclude() override;
 
 private:

@@ -27,6 +27,8 @@ Result<> supervise(Subject& subject, Capture& engine, side_files::Watcher& watch
     }
     engine.stop();
     trace::UsageEvent usage = subject.finish(engine, now >= deadline);
+    // A JVM writes its perf map as it exits.
+    if (watcher.expects_more()) subject.await_exit();
     watcher.finish();
     journal.write(usage);
     journal.write(trace::EndEvent{usage.time});

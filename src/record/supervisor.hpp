@@ -26,6 +26,8 @@ public:
     virtual void check(Capture& engine, Nanoseconds now, Nanoseconds cpu_time) = 0;
     /// Called once the engine has stopped. Returns what was used in all.
     virtual trace::UsageEvent finish(Capture& engine, bool timed_out) = 0;
+    /// Gives what `finish` has asked to exit a moment to do so.
+    virtual void await_exit() {}
     /// Called once the profile is saved. Returns the status to exit with.
     virtual int conclude() = 0;
 };

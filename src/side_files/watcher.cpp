@@ -142,6 +142,10 @@ void Watcher::read_files(Process& process, bool to_the_end) {
     }
     std::erase_if(process.feeds, [&](Feed& feed) {
         Result<> status = read_on(process, feed, to_the_end);
+        if (status && to_the_end && feed.kind == Feed::Kind::kPerfMap && feed.offset != 0 &&
+            feed.entries == 0)
+            warn(process,
+                 fail("{} has no whole line of the form START SIZE NAME", feed.file.path()));
         if (!status) warn(process, within("the rest of " + feed.file.path(), status.error()));
         return !status;
     });

@@ -33,6 +33,7 @@ public:
 
     /// Reads what has been added to the files, if that is due. Returns when it is next due.
     Nanoseconds poll(Nanoseconds now);
+    bool expects_more() const { return !polled_.empty(); }
     /// Reads them to their ends.
     void finish();
 

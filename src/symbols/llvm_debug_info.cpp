@@ -6,6 +6,7 @@
 #include <llvm/Support/MemoryBuffer.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "symbols/demangle.hpp"
 #include "symbols/llvm.hpp"
@@ -27,6 +28,11 @@ std::unique_ptr<llvm::MemoryBuffer> map_part(const object::Source& source, FileO
 
 Index known_text(const std::string& text, SymbolSet& set) {
     return text == llvm::DILineInfo::BadString ? 0 : set.strings.intern(text);
+}
+
+/// As the paths from libdw, so that a file has one name.
+Index known_path(const std::string& path, SymbolSet& set) {
+    return known_text(std::filesystem::path(path).lexically_normal().string(), set);
 }
 
 class PdbReader {
@@ -100,8 +106,8 @@ void add_dwarf_by_llvm(const DwarfImage& image, std::span<const uint64_t> addres
         for (uint32_t i = info.getNumberOfFrames();
              i-- > 0 && levels.size() < SymbolSet::kMaxLevels;) {
             const llvm::DILineInfo& frame = info.getFrame(i);
-            Index file = known_text(frame.FileName, set);
-            Index home = known_text(frame.StartFileName, set);
+            Index file = known_path(frame.FileName, set);
+            Index home = known_path(frame.StartFileName, set);
             levels.push_back({known_text(demangle(frame.FunctionName), set),
                               home != 0 ? home : file, file, frame.Line});
         }

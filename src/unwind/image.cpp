@@ -26,6 +26,16 @@ bool is_installing_call(ImageAddress address, const CodeReader& reader) {
     return false;
 }
 
+/// A goroutine's stack begins with a made-up call from goexit. The others start a thread's own
+/// stack, or switch to its top.
+bool is_go_root(std::string_view name) {
+    constexpr std::array<std::string_view, 5> kRoots{
+        "runtime.goexit", "runtime.mstart", "runtime.rt0_go", "runtime.mcall", "runtime.morestack"};
+    constexpr std::string_view kAssembly = ".abi0";
+    if (name.ends_with(kAssembly)) name.remove_suffix(kAssembly.size());
+    return std::ranges::count(kRoots, name) != 0;
+}
+
 Recipe unless_throwing(const Recipe& recipe, ImageAddress address, bool interrupted,
                        const CodeReader& code) {
     bool is_throwing =
@@ -106,10 +116,7 @@ Recipe Image::infer(ImageAddress address, bool interrupted, const CodeReader& co
     constexpr uint64_t kMaxFunctionSize = 16 * kKiB;
     auto symbol = fallbacks_.symbols.find(address);
     if (symbol && !symbol->sized) symbol.reset();
-    // Every goroutine's stack begins with a made-up call from goexit.
-    bool is_root = symbol ? symbol->range.start == elf_.entry() ||
-                                symbol->name == "runtime.goexit.abi0" ||
-                                symbol->name == "runtime.goexit"
+    bool is_root = symbol ? symbol->range.start == elf_.entry() || is_go_root(symbol->name)
                           : is_entry_code(address);
     if (is_root) return Amd64::root();
 

@@ -1,10 +1,12 @@
-// Journals, Firefox profiles, pprof and gzip. What loads must be writable in every format.
+// Journals, Firefox profiles, pprof, collapsed stacks and gzip. What loads must be writable in
+// every format.
 #include <cstdlib>
 
 #include "base/byte_writer.hpp"
 #include "base/checksum.hpp"
 #include "formats/catalog/catalog.hpp"
 #include "profile/filter.hpp"
+#include "profile/merge.hpp"
 #include "trace/merge.hpp"
 
 using namespace sonde;
@@ -24,7 +26,12 @@ void exercise(Bytes bytes) {
         MemoryOutput output;
         if (!format.write(profile, {.width = 80}, output)) std::abort();
     }
+
     std::ignore = keep_labelled(profile, std::array{trace::Label{"route", "/cart"}});
+    MemoryInput again(bytes);
+    auto second = formats::load(again);
+    auto* copy = std::get_if<profile::Profile>(&*second);
+    if (copy != nullptr && merge(profile, std::move(*copy))) formats::summarize(profile, 0);
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
+import contextlib
 import os
 import pathlib
+import re
 import shutil
 import signal
 import subprocess
@@ -33,6 +35,14 @@ chooses_perf = pytest.mark.skipif(
     or "Seccomp:\t0" not in pathlib.Path("/proc/self/status").read_text(),
     reason="the library does not choose perf here: it is denied, filtered, or over the budget",
 )
+needs_profiler_cli = pytest.mark.skipif(
+    not shutil.which("profiler-cli"),
+    reason="profiler-cli is not installed; scripts/test gets it with npm",
+)
+needs_samply = pytest.mark.skipif(
+    not shutil.which("samply"),
+    reason="samply is not installed; scripts/test gets it with micromamba",
+)
 LIBRARIES = pathlib.Path(os.environ["SONDE_BUILD"]) / "lib"
 
 
@@ -45,7 +55,12 @@ class Sandbox:
         self.options = []
         path.chmod(0o1777)
         self.sonde = shutil.copy(os.environ["SONDE"], path / "sonde")
-        self.env = {**os.environ, "SONDE_CACHE_DIR": str(path / "cache")}
+        # No test may reach a real symbol server, proxy or browser.
+        outside = re.compile("DEBUGINFOD_.*|BROWSER|.*DISPLAY|SUDO_.*|.*_PROXY", re.IGNORECASE)
+        self.env = {
+            name: value for name, value in os.environ.items() if not outside.fullmatch(name)
+        }
+        self.env["SONDE_CACHE_DIR"] = str(path / "cache")
 
     def __truediv__(self, name):
         return self.path / name
@@ -138,6 +153,19 @@ class Sandbox:
 
     def preload(self, *command, output="profile.json.gz", **options):
         return self.execute(*command, preload=True, output=output, **options)
+
+    @contextlib.contextmanager
+    def firefox_profiler(self, arguments="profile.json.gz"):
+        """Has a profile loaded for `profiler-cli`, whose daemon gets only half a second to start."""
+        self.env["PROFILER_CLI_SESSION_DIR"] = str(self / "client")
+        try:
+            self.sh(
+                f"for try in 1 2 3 4 5; do profiler-cli load {arguments} && exit;"
+                "sleep 2; profiler-cli stop --all || true; done; false"
+            )
+            yield
+        finally:
+            self.sh("profiler-cli stop --all")
 
     def names(self, pattern):
         return sorted(path.name for path in self.path.glob(pattern))

@@ -226,6 +226,7 @@ def test_a_thousand_bursty_threads_under_a_small_descriptor_limit(box, sampler):
     assert sum(t["processName"] == "service" for t in profile.threads) == 1001
     assert_bursts_have_their_shares(profile)
     assert float(re.search(r"CPU time \(([\d.]+)%", profile.err)[1]) > 50
+    assert ("coarse:" in profile.err) == (profile.weight() >= 8 * profile.count())
 
 
 @unsanitized

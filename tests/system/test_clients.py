@@ -1,11 +1,11 @@
 """Real programs, the real client, and samply beside us."""
 import json
 import re
-import shutil
+
 
 import pytest
 
-from conftest import PROGRAMS, TESTS, needs_root, unsanitized
+from conftest import PROGRAMS, TESTS, needs_profiler_cli, needs_root, needs_samply, unsanitized
 from firefox import Profile
 
 REAL_PROGRAMS = {
@@ -63,10 +63,7 @@ def share_that_reaches_the_entry_point(box, profile):
 
 @needs_root
 @unsanitized
-@pytest.mark.skipif(
-    not shutil.which("samply"),
-    reason="samply is not installed; scripts/test gets it with micromamba",
-)
+@needs_samply
 @pytest.mark.parametrize("name", REAL_PROGRAMS)
 def test_at_least_as_many_stacks_are_whole_as_with_samply(box, name):
     ours, samples = share_that_reaches_the_entry_point(box, box.record(*REAL_PROGRAMS[name]))
@@ -80,23 +77,13 @@ def test_at_least_as_many_stacks_are_whole_as_with_samply(box, name):
     assert ours >= theirs - 4 * (2 * theirs * (1 - theirs) / samples) ** 0.5 - 4 / samples
 
 
-needs_profiler_cli = pytest.mark.skipif(
-    not shutil.which("profiler-cli"),
-    reason="profiler-cli is not installed; scripts/test gets it with npm",
-)
-
-
 @needs_profiler_cli
 def test_the_firefox_profiler_names_the_same_hottest_function(box):
     box.cc("split")
     profile = box.record("sh", "-c", "./split 1; true")
     hottest = box.run("report", "profile.json.gz").out.splitlines()[1].split()[4]
-    box.env["PROFILER_CLI_SESSION_DIR"] = str(box / "client")
-    try:
-        box.sh("profiler-cli load profile.json.gz")
+    with box.firefox_profiler():
         answer = json.loads(box.sh("profiler-cli thread samples --json"))
-    finally:
-        box.sh("profiler-cli stop --all")
     theirs = answer["topFunctionsBySelf"][0]
     assert theirs["name"] == f"split!{hottest}" == "split!heavy"
     assert theirs["selfSamples"] == pytest.approx(profile.weight("heavy"), rel=0.02)
@@ -109,15 +96,11 @@ def test_the_firefox_profiler_shows_waits_jit_code_and_tracks_for_cpus(box):
     box.cc("jit")
     flags = ["--off-cpu", "--per-cpu-threads", "--cswitch-markers", "--jit-markers"]
     profile = box.record(*flags, "./jit", "dump")
-    box.env["PROFILER_CLI_SESSION_DIR"] = str(box / "sessions")
-    try:
-        box.sh("profiler-cli load profile.json.gz")
+    with box.firefox_profiler():
         assert re.search(r"CPU \d+", box.sh("profiler-cli profile info"))
         box.sh("profiler-cli thread select t-0")
         samples = box.sh("profiler-cli thread samples")
         markers = box.sh("profiler-cli thread markers")
-    finally:
-        box.sh("profiler-cli stop --all")
     assert profile.weight("wait4") > 200
     assert re.search(r"\btwo\b", samples) and "wait4" in samples
     assert "JitFunctionAdd" in markers and "Running on CPU" in markers

@@ -62,10 +62,11 @@ def test_a_perf_map_is_found_in_the_targets_own_namespaces(box):
     [
         ("ln -s $PWD/names $M", "is not a regular file"),
         ("mkfifo $M", "is not a regular file"),
+        ("echo nonsense >$M", "has no whole line of the form"),
         ("cp names $M; touch -d '1 hour ago' $M", ""),
         pytest.param("cp names $M; chown 65534 $M", "belongs to another user", marks=needs_root),
     ],
-    ids=["link", "pipe", "stale", "foreign"],
+    ids=["link", "pipe", "nonsense", "stale", "foreign"],
 )
 def test_a_perf_map_that_is_not_the_processs_own_is_not_read(box, prepare, warning):
     box.cc("jit")
@@ -129,6 +130,13 @@ def test_java(box, sampler, java):
     assert profile.cut() < 0.03 * profile.weight()
 
 
+def test_java_that_the_duration_ends_still_writes_its_map(box, java):
+    flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"]
+    script = 'echo /tmp/perf-$$.map; exec "$@"'
+    profile = record_and_clean(box, "-d", "0.9", "sh", "-c", script, "sh", *java, *flags, "Hot")
+    assert share_with(profile, "Hot.outer", "Hot.leaf") > 0.1
+
+
 def test_java_without_a_map_gets_advice(box, java):
     assert "-XX:+DumpPerfMapAtExit" in box.record(*java, "Hot").err
 
@@ -145,3 +153,5 @@ def test_stripped_go(box, sampler, go_cache, flags):
     profile = box.record("./nested")
     run = ("runtime.goexit", "runtime.main", "main.main", "main.outer", "main.inner")
     assert profile.stacks()[run] >= 0.97 * profile.weight("main.inner") > 100
+    waits = box.record("--off-cpu", "./nested")
+    assert waits.cut("no unwind info") < 0.1 * waits.weight("runtime.mstart")

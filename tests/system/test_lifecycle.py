@@ -76,7 +76,8 @@ def test_ctrl_c_on_a_terminal_reaches_the_command_once_and_the_summary_has_colou
         "print(flush=True)\n"
         "while not seen: pass\ntime.sleep(0.3); exit(40 + len(seen))"
     )
-    process = box.start("record", "/usr/bin/python3", "-c", script, stdin=terminal, stderr=terminal)
+    arguments = ["record", "-s", "/usr/bin/python3", "-c", script]
+    process = box.start(*arguments, stdin=terminal, stderr=terminal)
     process.stdout.readline()
     os.write(master, b"\x03")
     assert process.wait(timeout=30) == 41

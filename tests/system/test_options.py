@@ -34,6 +34,19 @@ def test_iterations_stop_at_the_first_failure(box):
     assert box.sh("wc -l <n") == "5\n"
 
 
+def test_runs_one_after_another_become_one_process(box, sampler):
+    box.cc("split")
+    profile = box.record(
+        "--reuse-threads", "--iteration-count", "5", "A=1", "--", "./split", "0.05"
+    )
+    assert sum(t["processName"] == "split" for t in profile.threads) == 1
+
+
+def test_a_quit_signal_is_left_to_the_command(box):
+    script = "trap 'echo dump' QUIT; kill -QUIT 0; exit 5"
+    assert box.run("record", "sh", "-c", script, status=5, start_new_session=True).out == "dump\n"
+
+
 def test_reused_threads_never_overlap(box):
     box.cc("split")
     profile = box.record(

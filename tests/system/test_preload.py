@@ -114,13 +114,9 @@ def test_pprof_and_the_firefox_profiler_read_its_files(lab, engine):
     if not shutil.which("profiler-cli"):
         pytest.skip("profiler-cli is not installed; scripts/test gets it with npm")
     lab.preload("./split", 1, engine=engine, labels="k=v")
-    lab.env["PROFILER_CLI_SESSION_DIR"] = str(lab / "client")
-    try:
-        lab.sh("profiler-cli load profile.json.gz")
+    with lab.firefox_profiler():
         theirs = json.loads(lab.sh("profiler-cli thread samples --json"))["topFunctionsBySelf"][0]
         markers = lab.sh("profiler-cli thread markers")
-    finally:
-        lab.sh("profiler-cli stop --all")
     assert theirs["name"] == "split!heavy" and "Labels" in markers
     assert theirs["selfSamples"] == pytest.approx(lab.profile().weight("heavy"), rel=0.02)
 

@@ -12,6 +12,7 @@ SEPARATE = "objcopy --only-keep-debug app app.debug; strip app"
 BY_BUILD_ID = """id=$(readelf -n app | sed -n 's/.*Build ID: //p')
     mkdir -p symbols/.build-id/${id:0:2}; mv app.debug symbols/.build-id/${id:0:2}/${id:2}.debug"""
 DWZ = "cp app twin; dwz -m shared.debug -M shared.debug app twin"
+PACKAGED = "-gsplit-dwarf -O2 $P/inlined.cpp -o app; trap 'rm *.dwo' EXIT; llvm-dwp-19 -e app -o"
 # How `reference` is compiled, and how `app` is made from it.
 VARIANTS = {
     "dwarf4": ("g++ -gdwarf-4", ""),
@@ -28,6 +29,8 @@ VARIANTS = {
     "build-id": ("g++ -g", f"{SEPARATE}; {BY_BUILD_ID}"),
     "dwz": ("g++ -g", DWZ),
     "dwo4": ("g++ -g", "g++ -gdwarf-4 -gsplit-dwarf -O2 $P/inlined.cpp -o app"),
+    "dwp4": ("g++ -g", f"g++ -gdwarf-4 {PACKAGED} app.dwp"),
+    "dwp5": ("clang++-19 -gdwarf-4", f"clang++-19 -gdwarf-5 {PACKAGED} symbols/app.dwp"),
     "dwo5": ("g++ -g", "g++ -gdwarf-5 -gsplit-dwarf -O2 $P/inlined.cpp -o app"),
 }
 

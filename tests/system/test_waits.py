@@ -1,5 +1,8 @@
 """--off-cpu, against a program's own clocks."""
+import os
 import re
+import signal
+import time
 
 import pytest
 
@@ -68,3 +71,14 @@ def test_threads_that_were_waiting_before_the_attachment(anyone, sampler, serve)
     for run in ("main", "varied", "read_line"), ("sleeper",), ("locked_out",), ("early",):
         assert profile.seconds(*run) == pytest.approx(0.5, abs=0.1)
     assert target.poll() is None
+
+
+def test_time_that_passes_while_the_recorder_is_stopped_is_marked_unseen(box):
+    box.cc("split")
+    arguments = ["record", "--engine", "suspend", "--off-cpu", "./split", "1"]
+    recorder = box.start(*arguments, start_new_session=True)
+    for action in signal.SIGSTOP, signal.SIGCONT:
+        time.sleep(0.6)
+        os.killpg(recorder.pid, action)
+    recorder.communicate(timeout=60)
+    assert box.profile().weight("[cut: wait not seen]") > 450

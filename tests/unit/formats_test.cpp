@@ -133,7 +133,7 @@ TEST(Firefox, DamageIsRefusedWithItsCause) {
     EXPECT_THAT(with("\"weight\":[6,", "\"weight\":["),
                 HasSubstr("\"weight\" has the wrong length"));
     EXPECT_THAT(with("\"interval\":1", "\"interval\":0"), HasSubstr("interval"));
-    EXPECT_THAT(with("Version\":70", "Version\":99"), HasSubstr("version 99"));
+    EXPECT_THAT(with("Version\":70", "Version\":48"), HasSubstr("version 48"));
 }
 
 TEST(Firefox, AStackDeeperThanTheLimitIsRefused) {

@@ -19,8 +19,10 @@ constexpr uint32_t kReducedStackCopy = 32 * kKiB;
 constexpr uint64_t kMaxRingsSize = 128 * kMiB;
 constexpr uint64_t kMinRingSize = 32 * kKiB;
 constexpr uint64_t kMaxChangesRingSize = 512 * kKiB;
-/// How long a sample ring should last while the recorder is kept from running.
-constexpr Nanoseconds kWantedSlack = 100 * kMillisecond;
+/// How long a sample ring should last while the recorder is kept from running, or reads the symbols
+/// of a program as large as Node.js.
+constexpr Nanoseconds kWantedSlack = 250 * kMillisecond;
+constexpr Nanoseconds kLongestBatch = 60 * kMillisecond;
 constexpr Nanoseconds kSlackAtWakeUp = 40 * kMillisecond;
 constexpr Nanoseconds kSlackForFullCopy = 15 * kMillisecond;
 
@@ -86,9 +88,10 @@ perf_event_attr sample_attributes(const Plan& plan) {
     attributes.sample_stack_user = plan.stack_copy;
     // Wake-ups are most of the recorder's cost, so take samples in batches as large as are safe.
     uint64_t reserve = static_cast<uint64_t>(kSlackAtWakeUp / plan.interval + 4) * plan.stack_copy;
-    attributes.wakeup_watermark =
-        static_cast<uint32_t>(std::clamp(plan.ring_size - std::min(reserve, plan.ring_size),
-                                         plan.ring_size / 8, plan.ring_size / 2));
+    uint64_t batch = static_cast<uint64_t>(kLongestBatch / plan.interval + 4) * plan.stack_copy;
+    attributes.wakeup_watermark = static_cast<uint32_t>(
+        std::clamp(std::min(batch, plan.ring_size - std::min(reserve, plan.ring_size)),
+                   plan.ring_size / 8, plan.ring_size / 2));
     return attributes;
 }
 

@@ -51,14 +51,15 @@ void SuspendEngine::add_births() {
                                               .born = status->born,
                                               .account = {before, start},
                                               .seen = *activity,
-                                              .looked_at = start});
+                                              .looked_at = start,
+                                              .alive_at = now});
         running_.insert(birth.id.tid);
     }
 }
 
 void SuspendEngine::remove(uint32_t tid) {
     Thread& thread = threads_.at(tid);
-    Nanoseconds now = monotonic_now();
+    Nanoseconds now = thread.alive_at;
     ThreadId id = thread.id;
     end_wait(thread, now);
     ended_cpu_time_ += thread.account.cpu_used(thread.seen);
@@ -78,6 +79,7 @@ void SuspendEngine::pump(int wake, Nanoseconds timeout) {
     round_start_ = monotonic_now();
     collect_stops();
     if (round_start_ < next_round_) return;
+    was_absent_ = next_round_ != 0 && round_start_ - next_round_ > kLongestWait;
     Nanoseconds step = (usual_lateness_ + kSpin / 4) / 16;
     usual_lateness_ += round_start_ - next_round_ > usual_lateness_ ? step : -3 * step;
     usual_lateness_ = std::clamp<Nanoseconds>(usual_lateness_, 0, options_.interval / 16);
@@ -122,6 +124,7 @@ bool SuspendEngine::look_at(Thread& thread) {
     auto activity = debugger_.activity(thread.id);
     if (!activity) return false;
     if (*activity == thread.seen && !thread.is_unseen) {
+        thread.alive_at = now;
         if (!thread.is_running) look_at_waiting(thread, now);
         return true;
     }
@@ -129,7 +132,13 @@ bool SuspendEngine::look_at(Thread& thread) {
     if (!status || status->born != thread.born) return false;
     thread.seen = *activity;
     if (status->state == State::kDead) return false;
+    thread.alive_at = now;
     end_wait(thread, now);
+    if (options_.records_waits && was_absent_) {
+        thread.wait.emplace(trace::RawStack{.end = unwind::End::kWaitUnseen});
+        thread.waited = thread.account.take_wait(*activity, now);
+        end_wait(thread, now);
+    }
     thread.has_just_woken = !std::exchange(thread.is_running, status->state == State::kRunning);
     thread.cpu = status->cpu;
     thread.shares_our_cpu = debugger_.shares_our_cpu(*status);
@@ -255,6 +264,7 @@ void SuspendEngine::sample(Thread& thread, const Stop& stop) {
     debugger_.resume(stop);
     Nanoseconds end = monotonic_now();
     thread.seen = activity;
+    thread.alive_at = start;
     thread.account.note_stop(activity, start, end);
     thread.rests_until = end + std::min(kRunsPerStop * (end - start), kLongestWait);
     if (counts && size) stack = decode();

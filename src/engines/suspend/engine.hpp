@@ -46,6 +46,8 @@ private:
         uint32_t cpu = 0;
         Nanoseconds looked_at = 0;
         Nanoseconds look_gap = 0;
+        /// Its end is taken to be when it was last known to live, so it overlaps no successor.
+        Nanoseconds alive_at = 0;
         /// When we woke for the round that asked it to stop; 0 if that was late.
         Nanoseconds timer_fired_at = 0;
         Nanoseconds rests_until = 0;
@@ -85,6 +87,9 @@ private:
     uint32_t last_idle_ = 0;
     /// Whether the last round had no time for them all.
     bool is_crowded_ = false;
+    /// We were stopped or starved before this round, so where threads waited meanwhile is not
+    /// known.
+    bool was_absent_ = false;
     /// By pid: CPU time of bursts that nobody saw, for later samples of bursts to stand for.
     HashMap<uint32_t, Nanoseconds> unseen_time_;
     std::set<uint32_t> refused_;

@@ -43,7 +43,7 @@ void add_losses(const Recording& recording, Lines& lines) {
         if (count != 0) lines.push_back(format("lost: {} {}", counted(count, noun), explanation));
     };
     add(LossCause::kRingFull, "sample",
-        "because a ring was full. Lower --rate, or raise ulimit -l");
+        "because a ring was full. Lower --rate or --stack-copy, or raise ulimit -l");
     if (uint64_t skipped = recording.losses[raw(LossCause::kSkipped)]; skipped != 0) {
         lines.push_back(
             format("skipped: {} that the kernel never took, as when its timer fires late",
@@ -110,6 +110,23 @@ void add_missing_time(const Profile& profile, Totals totals, Nanoseconds interva
                recording.samples_kernel ? "" : "in the kernel, which this user may not sample, "));
 }
 
+void add_coarseness(const Profile& profile, Index metric, Totals totals, Lines& lines) {
+    constexpr int64_t kCoarse = 8;
+    int64_t count = 0;
+    for (const Thread& thread : profile.threads) {
+        for (size_t row = 0; row < thread.samples.time.size(); row++)
+            count += thread.samples.values[metric][row] != 0
+                         ? static_cast<int64_t>(thread.samples.count_at(row))
+                         : 0;
+    }
+    if (!profile.recording.engine.starts_with("suspend") || count == 0 ||
+        totals.sampled / count / kCoarse < profile.metrics[metric].interval)
+        return;
+    lines.push_back(format(
+        "coarse: the CPU time rests on {} of {} each, so its shares are rough. Record for longer",
+        counted(static_cast<uint64_t>(count), "sample"), duration_text(totals.sampled / count)));
+}
+
 std::map<std::string_view, uint64_t> count_cuts(const Profile& profile) {
     std::vector<uint64_t> counts(profile.stacks.size());
     for (const Thread& thread : profile.threads) {
@@ -174,6 +191,7 @@ std::vector<std::string> summarize(const Profile& profile, Index metric) {
     Lines lines{headline(profile, profile.metrics[metric], totals)};
     add_losses(profile.recording, lines);
     add_missing_time(profile, totals, profile.metrics[metric].interval, lines);
+    add_coarseness(profile, metric, totals, lines);
     add_cuts(profile, lines, totals);
     constexpr size_t kMaxWarnings = 10;
     std::span warnings(profile.recording.warnings);

@@ -1,0 +1,24 @@
+// PE, PDB and Mach-O headers, and Breakpad's text.
+#include "object/foreign.hpp"
+#include "symbols/breakpad.hpp"
+
+using namespace sonde;
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+    using namespace std::string_literals;
+    // The magic numbers, which the fuzzer would never guess.
+    for (const std::string& head :
+         {""s, "MZ" + std::string(58, 0) + "\x40\0\0\0PE\0\0"s, "\xcf\xfa\xed\xfe"s,
+          "\xca\xfe\xba\xbe\0\0\0"s, "Microsoft C/C++ MSF 7.00\r\n\032DS\0\0\0\0\2\0\0"s}) {
+        Buffer bytes(head.begin(), head.end());
+        bytes.insert(bytes.end(), data, data + size);
+        for (const auto& file : object::ForeignFile::parse(object::Source::in_memory(bytes)))
+            function_at(file.read_functions(), ImageAddress{size});
+    }
+    std::string text = "FUNC 0 20 0 f\nINLINE ";
+    text += as_text({data, size});
+    MemoryInput input(as_bytes(text));
+    if (text.find_first_of("_?") == std::string::npos)  // Not the libraries' demanglers.
+        symbols::read_breakpad(input, std::array<uint64_t, 3>{0, 17, UINT64_MAX});
+    return 0;
+}

@@ -1,0 +1,97 @@
+"""sonde diff. tests/unit/diff_test.cpp measures its false alarms."""
+import json
+import re
+import xml.etree.ElementTree
+
+import pytest
+
+
+def write(box, name, **counts):
+    (box / name).parent.mkdir(exist_ok=True)
+    (box / name).write_text("".join(f"main;{function} {n}\n" for function, n in counts.items()))
+
+
+def compare(box, *arguments):
+    result = json.loads(box.run("diff", "--json", *arguments).out)
+    return {"[total]": result["total"], **{f["function"]: f for f in result["functions"]}}
+
+
+def test_a_real_regression_is_found_and_fails_the_check(box):
+    box.cc("split")
+    box.sh(
+        "sed 's/mix(x, unit)/mix(x, 30 * unit)/' $P/split.c >slow.c; gcc -O2 -pthread slow.c -o slow"
+    )
+    for run in range(3):
+        box.run("record", "-o", f"old{run}.json.gz", "./split", "0.3")
+        box.run("record", "-o", f"new{run}.pb.gz", "./slow", "0.9")
+    sides = ["--old", *box.names("old*"), "--new", *box.names("new*")]
+    result = box.run("diff", *sides, "--fail-above", "50", status=3)
+    assert re.fullmatch(
+        r".* \+\S+ m?s +\S+ \* .*% +\+\d+\.\d \*  light", result.out.splitlines()[3]
+    )
+    assert "beyond the noise" in result.err and "above --fail-above 50" in result.err
+    box.run("diff", *sides, "--fail-above", "500")
+    box.run("diff", "new0.pb.gz", "new0.pb.gz", "--fail-above", "0")
+
+
+def test_amount_and_share_are_judged_apart(box):
+    write(box, "old", steady=10000, grows=10000, goes=500)
+    write(box, "new", steady=10000, grows=30000, comes=500)
+    found = compare(box, "old", "new")
+    assert found["steady"]["amount"] == {"old": 10000, "new": 10000, "p": 1, "significant": False}
+    assert (
+        found["steady"]["share"]["significant"] and found["steady"]["share"]["new"] == 10000 / 40500
+    )
+    assert all(found[name]["amount"]["significant"] for name in ("grows", "goes", "comes"))
+    assert (
+        "main" not in found
+        and compare(box, "old", "new", "--inclusive")["main"]["amount"]["new"] == 40500
+    )
+
+    write(box, "slower", steady=20000, grows=20000, goes=1000)
+    found = compare(box, "old", "slower")
+    assert found["grows"]["amount"]["significant"] and not found["grows"]["share"]["significant"]
+    assert compare(box, "old", "new", "--focus", "steady")["[total]"]["new"] == 10000
+
+
+def test_runs_that_vary_widely_prove_nothing(box):
+    for run, count in enumerate([10000, 20000, 30000]):
+        write(box, f"old/{run}", work=count)
+        write(box, f"new/{run}", work=count + 5000)
+    assert compare(box, "old/0", "new/0")["[total]"]["significant"]
+    assert compare(box, "old", "new")["[total]"]["old"] == 20000
+    assert "within the noise" in box.run("diff", "old", "new", "--fail-above", "1").err
+
+
+def test_the_flame_graphs_show_what_has_come_and_gone(box):
+    write(box, "old", steady=100, goes=100)
+    write(box, "new", steady=100, comes=300)
+    box.run("diff", "old", "new", "-o", "d.svg")
+    groups = xml.etree.ElementTree.parse(box / "d.svg").iterfind("{*}g")
+    colors = {g[0].text: bytes.fromhex(g[1].attrib["fill"][1:]) for g in groups}
+    leaning = {
+        title: (color[0] > color[2]) - (color[0] < color[2]) for title, color in colors.items()
+    }
+    assert leaning["comes (0 to 300, new)"] == 1 and leaning["goes (100 to 0, -100.0%)"] == -1
+    assert leaning["steady (100 to 100, +0.0%)"] == 0
+    assert leaning["steady (50.00% to 25.00%, -25.00 points)"] == -1
+
+
+@pytest.mark.parametrize(
+    "arguments, status, message",
+    [
+        ("a", 2, "needs OLD NEW"),
+        ("a a a", 2, "needs OLD NEW"),
+        ("--old a", 2, "needs OLD NEW"),
+        ("a a -o x.png", 2, "cannot tell which format"),
+        ("a a --fail-above x", 2, "takes a number"),
+        ("a gone", 1, "gone"),
+        ("a zero", 1, "zero: it has no samples"),
+        ("a empty", 1, "the folder empty is empty"),
+    ],
+)
+def test_refusals(box, arguments, status, message):
+    write(box, "a", work=1)
+    write(box, "zero", work=0)
+    (box / "empty").mkdir()
+    assert message in box.run("diff", *arguments.split(), status=status).err

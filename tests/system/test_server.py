@@ -1,0 +1,294 @@
+"""sonde load, and the server that record starts on a terminal."""
+import http.client
+import json
+import os
+import pathlib
+import pty
+import re
+import signal
+import socket
+import time
+import urllib.parse
+
+import pytest
+
+from conftest import needs_profiler_cli, needs_root
+
+
+class Server:
+    def __init__(self, box, *arguments):
+        self.process = box.start("load", "-P", "0", *arguments)
+        self.url = self.process.stdout.readline().strip()
+        assert self.url, self.process.stderr.read()
+        self.parts = urllib.parse.urlsplit(self.url)
+
+    def request(self, path, method="GET", body=None, **headers):
+        connection = http.client.HTTPConnection(self.parts.netloc, timeout=60)
+        connection.request(method, urllib.parse.urljoin(self.parts.path, path), body, headers)
+        response = connection.getresponse()
+        response.body = response.read()
+        return response
+
+    def call(self, path, /, **request):
+        return json.loads(self.request(path, "POST", json.dumps(request)).body)
+
+    def stop(self):
+        self.process.send_signal(signal.SIGINT)
+        err = self.process.communicate(timeout=30)[1]
+        assert self.process.returncode == 0, err
+        return err
+
+
+@pytest.fixture
+def load(box):
+    servers = []
+    yield lambda *arguments: servers.append(Server(box, *arguments)) or servers[-1]
+    for server in servers:
+        server.process.kill()
+
+
+@pytest.fixture
+def recorded(box):
+    """The library of a profile whose source is in the working folder."""
+    box.sh("cp $P/split.c .; gcc -O2 -g -pthread split.c -o split")
+    library = next(
+        lib for lib in box.record("./split", "0.3").json["libs"] if lib["name"] == "split"
+    )
+    return {**library, "debugId": library["breakpadId"]}
+
+
+def address_of(box, function):
+    return int(box.sh(f"nm split | grep ' {function}$'").split()[0], 16)
+
+
+def test_everything_is_under_the_secret_and_only_for_this_host(box, recorded, load):
+    server = load("profile.json.gz")
+    assert re.fullmatch(r"http://127\.0\.0\.1:\d+/[0-9a-f]{48}/", server.url)
+    assert server.parts.path != load("profile.json.gz").parts.path
+    page = server.request("")
+    assert page.status == 200 and b"KEEP uint64_t heavy" in page.body
+    assert json.loads(server.request("profile.json").body)["threads"] == box.profile().threads
+    for method in "GET", "OPTIONS":
+        assert (
+            server.request("profile.json", method).getheader("Access-Control-Allow-Origin") == "*"
+        )
+        for path in (
+            "/",
+            "/profile.json",
+            server.parts.path[:-2] + "/",
+            server.parts.path[:-1] + "0/",
+        ):
+            refusal = server.request(path, method)
+            assert (refusal.status, refusal.getheader("Access-Control-Allow-Origin")) == (404, None)
+    for host, status in {
+        "localhost:1": 200,
+        "[::1]:2": 200,
+        "example.com": 403,
+        "localhost.example.com": 403,
+        "": 403,
+    }.items():
+        assert server.request("", Host=host).status == status
+    assert server.request("split.c").status == 404 and server.request("asm/v1").status == 405
+
+    err = server.stop()
+    base = urllib.parse.quote(server.url[:-1], safe="")
+    assert (
+        f"https://profiler.firefox.com/from-url/{base}%2Fprofile.json/?symbolServer={base}\n" in err
+    )
+
+
+def test_requests_are_bounded_and_a_stalled_one_holds_up_no_other(box, recorded, load):
+    server = load("profile.json.gz")
+
+    def send(text):
+        connection = socket.create_connection(("127.0.0.1", server.parts.port), timeout=30)
+        connection.sendall(text.encode())
+        return connection
+
+    stalled = send("GET /")
+    head = f"POST {server.parts.path}asm/v1 HTTP/1.1\r\nHost: localhost\r\n"
+    for text, status in [
+        (head + "Content-Length: 99999999999\r\n\r\n", b"413"),
+        (head + "X: " + "y" * 20000, b"431"),
+        (head + "Transfer-Encoding: chunked\r\n\r\nffffffff\r\n", b"413"),
+        (head + "Transfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\n\r\n", b"200"),
+        (head + "Content-Length: 1000\r\n\r\n" + "[" * 1000, b"400"),
+        ("nonsense\r\n\r\n", b"400"),
+    ]:
+        assert send(text).recv(100).split()[1] == status
+    assert "4,096 modules" in server.call("symbolicate/v5", jobs=[{}] * 5000)["error"]
+    assert (
+        "at most"
+        in server.call("asm/v1", **recorded, startAddress="0x0", size="0xffffffff")["error"]
+    )
+    assert stalled.recv(1) == b""
+
+
+def test_symbolicate_agrees_with_addr2line(box, recorded, load):
+    addresses = [address_of(box, "heavy") + 0x28, address_of(box, "worker"), 1 << 40]
+    modules = [["split", recorded["debugId"].lower()], ["split", "0" * 33]]
+    job = {"memoryMap": modules, "stacks": [[[0, a] for a in addresses], [[1, 5], [-1, 5]]]}
+    (result,) = load("profile.json.gz").call("symbolicate/v5", jobs=[job])["results"]
+    assert list(result["found_modules"].values()) == [True, False]
+    for address, frame in zip(addresses[:2], result["stacks"][0]):
+        levels = [*frame.get("inlines", []), frame]
+        ours = [
+            word
+            for level in levels
+            for word in (level["function"], f"{level['file']}:{level['line']}")
+        ]
+        assert ours == [
+            line.split()[0] for line in box.sh(f"addr2line -fie split {address:x}").splitlines()
+        ]
+    assert (
+        result["stacks"][0][0]["function_offset"] == "0x28" and "inlines" in result["stacks"][0][0]
+    )
+    assert not any("function" in frame for frame in [result["stacks"][0][2], *result["stacks"][1]])
+
+
+def test_assembly_agrees_with_objdump(box, recorded, load):
+    server = load("profile.json.gz")
+    start = address_of(box, "heavy")
+    request = {
+        **recorded,
+        "startAddress": hex(start),
+        "size": "0x1",
+        "continueUntilFunctionEnd": True,
+    }
+    answer = server.call("asm/v1", **request)
+    theirs = re.findall(
+        r"^ +(\w+):\t(\w+)",
+        box.sh("objdump -M intel --no-show-raw-insn --disassemble=heavy split"),
+        re.M,
+    )
+    assert [start + offset for offset, _ in answer["instructions"]] == [
+        int(a, 16) for a, _ in theirs
+    ]
+    assert (
+        [text.split()[0] for _, text in answer["instructions"]].count("imul")
+        == [name for _, name in theirs].count("imul")
+        > 0
+    )
+    box.cc("split", "-O1")
+    assert "has changed" in server.call("asm/v1", **request)["error"]
+
+
+def test_a_strangers_profile_reads_only_source_under_the_roots(box, recorded, load):
+    box.sh(
+        """mkdir -p work/.ssh work/src private; echo secret | tee private/key work/.ssh/key work-notes work/unnamed.c
+        ln -s ../private/key work/link.c; ln -s ../private work/linked; mkfifo work/pipe.c
+        printf 'secret\\0' >work/binary.c; echo public >work/src/fine.c"""
+    )
+    names = ["private/key", "work/../private/key", "work/.ssh/key", "work-notes", "work/link.c"]
+    names += ["work/linked/key", "work/pipe.c", "work/binary.c", "work"]
+    paths = [f"{box.path}/{name}" for name in names] + [
+        "/etc/passwd",
+        "/built/elsewhere/src/fine.c",
+    ]
+    profile = box.profile().json
+    shared = profile["shared"]
+    for frame, path in enumerate(paths):
+        profile["meta"]["sonde"]["linesInOtherFiles"] += [frame, len(shared["stringArray"]), 1]
+        shared["stringArray"].append(path)
+    (box / "stranger.json").write_text(json.dumps(profile))
+
+    def source(server, path):
+        return server.call("source/v1", **recorded, moduleOffset="0x0", file=path).get("source")
+
+    server = load("stranger.json", "--source-dir", "work")
+    assert [source(server, path) for path in paths] == [None] * (len(paths) - 1) + ["public\n"]
+    assert source(server, str(box / "work/unnamed.c")) is None
+    page = server.request("").body
+    assert b"public\\u000a" in page and b"secret" not in page and b"root:" not in page
+
+    box.prefix = ["env", "-C", "work"]
+    assert not any(source(load("../stranger.json"), path) for path in paths)
+    box.prefix = ["env", "-C", "/"]
+    assert source(load(str(box / "stranger.json")), "/etc/passwd") is None
+
+
+def test_an_html_file_has_source_only_when_asked(box, recorded):
+    for flags in [], ["--embed-source"]:
+        box.run("report", "profile.json.gz", "-o", "a.html", *flags)
+        box.run("record", "-o", "b.html", *flags, "./split", "0.1")
+        assert all(
+            ("KEEP" in (box / name).read_text()) == bool(flags) for name in ("a.html", "b.html")
+        )
+
+
+@needs_profiler_cli
+def test_the_firefox_profiler_annotates_source_and_assembly(box, recorded, load):
+    box.env["PROFILER_URL"] = "http://localhost:1/"
+    server = load("profile.json.gz")
+    with box.firefox_profiler(f"{server.url}profile.json --symbol-server {server.url[:-1]}"):
+        handle = re.search(r"(f-\d+).*split!mix", box.sh("profiler-cli thread functions"))[1]
+        source = box.sh(f"profiler-cli function annotate {handle} --mode src")
+        assembly = box.sh(f"profiler-cli function annotate {handle} --mode asm")
+    assert re.search(r"\d+ +\d+ .*for \(long i = 0; i < rounds", source), source
+    assert "imul" in assembly, assembly
+    assert "is at http://localhost:1/from-url/" in server.stop()
+
+
+def await_file(path):
+    for _ in range(600):
+        if path.exists():
+            return path.read_text()
+        time.sleep(0.05)
+    pytest.fail(f"{path} never came")
+
+
+@pytest.fixture
+def browser(box):
+    """Writes its user and its arguments to `opened`."""
+    box.sh(
+        """printf '#!/bin/sh\\necho $(id -u) "$@" >part; mv part opened' >browser; chmod 755 browser"""
+    )
+    box.env["BROWSER"] = "missing:./browser --new-tab"
+
+
+def test_the_browser_gets_the_secret_through_a_private_file(box, recorded, load, browser):
+    load("profile.json.gz", "--no-open").stop()
+    server = load("profile.json.gz")
+    _, flag, address = await_file(box / "opened").split()
+    page = pathlib.Path(urllib.parse.unquote(address.removeprefix("file://")))
+    assert flag == "--new-tab" and server.parts.path.strip("/") not in address
+    assert server.url in page.read_text() and page.stat().st_mode & 0o777 == 0o600
+    server.stop()
+    assert not page.exists()
+
+
+@needs_root
+def test_under_sudo_the_server_and_the_browser_are_the_users(box, recorded, load, browser):
+    box.env.update(SUDO_UID="65534", SUDO_GID="65534")
+    box.sh("chmod 600 split.c")
+    server = load("profile.json.gz")
+    assert await_file(box / "opened").startswith("65534 ")
+    assert "Uid:" + "\t65534" * 4 in pathlib.Path(f"/proc/{server.process.pid}/status").read_text()
+    assert b"KEEP" not in server.request("").body
+    assert server.call(
+        "asm/v1", **recorded, startAddress=hex(address_of(box, "heavy")), size="0x10"
+    )["instructions"]
+
+
+def test_a_taken_port(box, recorded, load):
+    port = load("profile.json.gz").parts.port
+    assert "already in use" in box.run("load", "profile.json.gz", "-P", str(port), status=1).err
+    process = box.start("load", "profile.json.gz", "-P", f"{port}+")
+    assert urllib.parse.urlsplit(process.stdout.readline()).port > port
+    process.kill()
+    for flags in ["-P", "65536"], ["-P", ""], ["--address", "example.com"]:
+        box.run("load", "profile.json.gz", *flags, status=2)
+
+
+@pytest.mark.parametrize("flags", [[], ["--save-only"]])
+def test_record_on_a_terminal_serves_until_ctrl_c_and_keeps_the_status(box, browser, flags):
+    box.cc("split")
+    master, terminal = pty.openpty()
+    box.prefix = ["setsid", "--ctty"]
+    arguments = ["record", "-P", "0", *flags, "sh", "-c", "./split 0.1; exit 7"]
+    process = box.start(*arguments, stdin=terminal, stderr=terminal)
+    if not flags:
+        await_file(box / "opened")
+        os.write(master, b"\x03")
+    assert process.wait(timeout=30) == 7
+    assert (b"the viewer is at" in os.read(master, 65536)) == (not flags)
