@@ -10,11 +10,12 @@ import tempfile
 import attaching
 import command
 import library
+import viewing
 from harness import BIN, HERE, run
 
 
 def main() -> int:
-    groups = command.BENCHMARKS, attaching.BENCHMARKS, library.BENCHMARKS
+    groups = command.BENCHMARKS, attaching.BENCHMARKS, viewing.BENCHMARKS, library.BENCHMARKS
     benchmarks = {f.__name__: f for group in groups for f in group}
     chosen = sys.argv[2:] or list(benchmarks)
     if not set(chosen) <= set(benchmarks):

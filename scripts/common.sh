@@ -11,6 +11,9 @@ product_packages=(
     libcurl4-openssl-dev
 )
 
+# shellcheck disable=SC2034
+browser_packages=(chromium fonts-dejavu-core)
+
 say() { echo "$(basename "$0"): $*" >&2; }
 
 # Installs those of the named Debian packages that are missing. Only this uses sudo.
@@ -69,6 +72,18 @@ use_peers() {
         [[ ! -x $tools/peers/bin/$program ]] || ln -sf "$tools/peers/bin/$program" "$tools/bin/"
     done
     export PATH=$tools/bin:$PATH
+}
+
+# Installs the clients and the checkers in package.json, and puts them on PATH.
+use_node_modules() {
+    use_peers
+    command -v npm >/dev/null || install_packages nodejs npm
+    if ! cmp -s "$root/package.json" "$root/node_modules/.installed"; then
+        say "installing what package.json lists with npm into node_modules"
+        npm install --silent --no-package-lock --ignore-scripts --prefix "$root" >&2
+        cp "$root/package.json" "$root/node_modules/.installed"
+    fi
+    export PATH=$root/node_modules/.bin:$PATH
 }
 
 # Unpacks Debian's kernel into build/tools/guest, for QEMU to boot. It is not installed.

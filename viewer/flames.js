@@ -91,9 +91,11 @@ export class Flames {
         context.strokeRect(x + 0.5, y + 0.5, Math.max(width - 2, 1), BOX_HEIGHT - 2);
       }
       if (width < 28) continue;
-      const name = view.nameOf(node.func);
+      let name = view.nameOf(node.func);
+      if (name.length * 6.5 > width) name = shortName(name);
+      if (name.length * 6.5 > width) name = name.replace(/^.*(::|\/)(?=.)/, "");
       context.fillStyle = ink;
-      surface.write(name.length * 6.5 > width ? shortName(name) : name, x + 4, y + 9.5, width - 8);
+      surface.write(name, x + 4, y + 9.5, width - 8);
     }
     byId("status").textContent =
       zoomed.weight > 0

@@ -10,4 +10,4 @@ function middle(n) {
 function outer() {
   return [200000, 200001].map(middle).length;
 }
-for (const end = Date.now() + 1000; Date.now() < end; ) outer();
+for (const end = Date.now() + 1000; Date.now() < end;) outer();

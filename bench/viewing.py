@@ -1,0 +1,66 @@
+"""The benchmarks of the viewer and of symbols."""
+import json
+import os
+import pathlib
+import random
+import shutil
+import statistics
+import subprocess
+from collections.abc import Iterator
+
+from harness import BIN, BUILD, HERE, Figure, run
+
+
+def viewer() -> Iterator[Figure]:
+    with open("million.sonde", "wb") as journal:
+        subprocess.run([BIN / "make_journal", "1000000"], stdout=journal, check=True)
+    run("./sonde", "report", "million.sonde", "-o", "million.html")
+    result = run("node", str(HERE / "viewer.js"), os.path.abspath("million.html"))
+    yield Figure("first paint of 1M samples, ms", result.number_after("paint_ms"), 2000)
+    zooms = f"the slowest of {result.number_after('zooms'):.0f}, upright and inverted"
+    yield Figure("zoom, ms", result.number_after("zoom_ms"), 100, zooms)
+
+
+def build_large_binary() -> pathlib.Path:
+    """Sonde itself, optimized and with debug info for all its code."""
+    folder = BUILD.parent / "large"
+    flags = ["-DSONDE_WITH_LLVM=OFF", "-DCMAKE_CXX_FLAGS=-g"]
+    run("cmake", "-S", str(HERE.parent), "--preset", "release", "-B", str(folder), *flags)
+    run("ninja", "-C", str(folder), "-j", str(os.cpu_count()), "sonde")
+    return folder / "bin/sonde"
+
+
+def symbolicate() -> Iterator[Figure]:
+    binary = build_large_binary()
+    sections = run("llvm-readelf-19", "-SWn", str(binary)).output
+    start, _, size = (int(word, 16) for word in sections.split(" .text ")[1].split()[1:4])
+    addresses = random.Random(1).sample(range(start, start + size), 10_000)
+    rows = list(range(len(addresses)))
+    thread = {
+        "stringArray": [hex(address) for address in addresses],
+        "resourceTable": {"lib": [0]},
+        "funcTable": {"length": len(rows), "name": rows, "resource": [0] * len(rows)},
+        "frameTable": {"length": len(rows), "func": rows, "address": addresses},
+        "stackTable": {"length": len(rows), "frame": rows, "prefix": [None] * len(rows)},
+        "samples": {"length": len(rows), "stack": rows, "time": rows},
+    }
+    profile = {
+        "meta": {"preprocessedProfileVersion": 49, "interval": 1, "symbolicated": False},
+        "libs": [{"path": str(binary), "codeId": sections.split("Build ID: ")[1].split()[0]}],
+        "threads": [thread],
+    }
+    pathlib.Path("addresses.json").write_text(json.dumps(profile))
+    ours = ["./sonde", "report", "addresses.json", "-f", "lines", "--limit", "0"]
+    theirs = ["llvm-symbolizer-19", f"--obj={binary}", *map(hex, addresses)]
+
+    rounds = []
+    for _ in range(7):
+        shutil.rmtree(os.environ["SONDE_CACHE_DIR"], ignore_errors=True)
+        rounds.append([1000 * run(*command).seconds for command in (ours, ours, theirs)])
+    cold, warm, peer = (statistics.median(column) for column in zip(*rounds))
+    basis = f"llvm-symbolizer's {peer:.4g}, in {binary.stat().st_size / 1e6:.0f} MB"
+    yield Figure("symbols for 10,000 addresses, cold, ms", cold, peer, basis)
+    yield Figure("symbols for 10,000 addresses, warm, ms", warm, peer / 5, f"0.2 x {basis}")
+
+
+BENCHMARKS = [viewer, symbolicate]
