@@ -43,6 +43,7 @@ std::vector<Index> find_predecessors(std::vector<Row>& rows, KeyOf key_of) {
 void reuse_threads(Profile& profile) {
     std::vector<Thread>& threads = profile.threads;
     std::vector<bool> was_main;
+    was_main.reserve(threads.size());
     for (const Thread& thread : threads) was_main.push_back(is_main(profile, thread));
     auto first_process =
         find_predecessors(profile.processes, [&](Index i) { return profile.processes[i].name; });
