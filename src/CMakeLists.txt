@@ -44,7 +44,7 @@ sonde_layer(formats/firefox USES profile
 sonde_layer(formats/pprof USES profile
     SOURCES comments.cpp reader.cpp writer.cpp)
 sonde_layer(formats/text USES profile
-    SOURCES groups.cpp json.cpp page.cpp summary.cpp tables.cpp trees.cpp)
+    SOURCES brief_name.cpp groups.cpp json.cpp page.cpp summary.cpp tables.cpp trees.cpp)
 sonde_layer(formats/svg USES formats/text
     SOURCES writer.cpp)
 sonde_layer(formats/html USES formats/text

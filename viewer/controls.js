@@ -1,6 +1,6 @@
 import { byId, element } from "./dom.js";
 import { TABS } from "./state.js";
-import { countText, durationText, momentText, shortName } from "./text.js";
+import { countText, durationText, momentText } from "./text.js";
 /** @import {View} from "./view.js" */
 
 /** Beyond this, a chooser would be of no use. The timeline and the URL reach the rest. */
@@ -128,8 +128,9 @@ export class Controls {
     byId("matched").textContent =
       matched === undefined ? "" : `${view.amount(matched)}, ${view.share(matched)}`;
     byId("range").hidden = !state.range;
-    byId("range").textContent = state.range?.map(momentText).join(" to ") ?? "";
+    const [from, until] = state.range ?? [0, 0];
+    byId("range").textContent = `${durationText(1000 * (until - from))} from ${momentText(from)}`;
     byId("zoom").hidden = !zoomed.parent;
-    byId("zoom").textContent = shortName(view.nameOf(zoomed.func));
+    byId("zoom").textContent = view.nameWithin(zoomed.func, 40);
   }
 }

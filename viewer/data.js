@@ -25,7 +25,7 @@
  * @property {string[]} categories
  * @property {string[]} files the first is none
  * @property {Record<number, string>} sources by file
- * @property {{name: string[], library: string[]}} functions
+ * @property {Record<"name" | "brief" | "library", string[]>} functions a brief name has no parameters
  * @property {Record<"func" | "file" | "line" | "category" | "inlined", number[]>} frames
  * @property {{depth: number[], frame: number[]}} stacks depth first, parents before children
  * @property {[key: string, value: string][][]} labelSets

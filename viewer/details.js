@@ -1,6 +1,6 @@
 import { isChosen } from "./costs.js";
 import { byId, element, fillRows, makeChoosable, offerFocus } from "./dom.js";
-import { functionRow } from "./functions.js";
+import { functionHeading, functionRow } from "./functions.js";
 import { sourcePanel } from "./source.js";
 import { durationText, momentText } from "./text.js";
 /** @import {View} from "./view.js" */
@@ -36,7 +36,7 @@ function callsPanel(view, chosen) {
     return listOf(name, shown, (key) => functionRow(view, key, [total[key]]));
   };
   return [
-    element("div", "heading", element("h2", "", view.nameOf(chosen))),
+    functionHeading(view, chosen),
     ...list("Callers", (stack) => (func[stack] === chosen ? func[parent[stack]] : -1)),
     ...list("Callees", (stack) => (func[parent[stack]] === chosen ? func[stack] : -1)),
   ];

@@ -1,6 +1,6 @@
 import { byId, showTooltip } from "./dom.js";
 import { Surface } from "./surface.js";
-import { shortName } from "./text.js";
+
 /** @import {CallNode} from "./tree.js" */
 /** @import {View} from "./view.js" */
 
@@ -25,6 +25,13 @@ export class Flames {
     };
     scroller.onclick = (event) => this.#zoom(this.#nodeAt(event));
     scroller.onkeydown = (event) => this.#press(event);
+    const divider = byId("status");
+    divider.onpointerdown = (event) => divider.setPointerCapture(event.pointerId);
+    divider.onpointermove = ({ pointerId, clientY }) => {
+      if (!divider.hasPointerCapture(pointerId)) return;
+      const height = Math.min(clientY, innerHeight - 50) - scroller.offsetTop - 12;
+      scroller.style.flex = `0 1 ${Math.max(height, 0)}px`;
+    };
   }
 
   render() {
@@ -91,8 +98,7 @@ export class Flames {
         context.strokeRect(x + 0.5, y + 0.5, Math.max(width - 2, 1), BOX_HEIGHT - 2);
       }
       if (width < 28) continue;
-      let name = view.nameOf(node.func);
-      if (name.length * 6.5 > width) name = shortName(name);
+      let name = view.nameWithin(node.func, width / 6.5);
       if (name.length * 6.5 > width) name = name.replace(/^.*(::|\/)(?=.)/, "");
       context.fillStyle = ink;
       surface.write(name, x + 4, y + 9.5, width - 8);

@@ -19,12 +19,23 @@ export function costCells(view, weight) {
  * @param {number[]} weights
  */
 export function functionRow(view, func, weights) {
-  const name = element("td", "wide", view.nameOf(func));
+  const name = element("td", "wide", view.nameWithin(func, 40));
   name.title = view.nameOf(func);
   const library = element("td", "library faint", view.data.functions.library[func]);
   const row = element("tr", "", ...weights.flatMap((w) => costCells(view, w)), name, library);
   row.dataset.func = String(func);
-  return makeChoosable(row, () => view.update({ func }));
+  return makeChoosable(row, () => view.update({ func }, true));
+}
+
+/**
+ * The head of a panel about one function.
+ * @param {View} view
+ * @param {number} func
+ */
+export function functionHeading(view, func) {
+  const name = element("h2", "", view.nameWithin(func, 80));
+  name.title = view.nameOf(func);
+  return element("div", "heading", name);
 }
 
 /** The table of all functions, or of those that the search finds. */
@@ -55,7 +66,11 @@ export class FunctionTable {
     const { self, total } = view.functionCosts;
     const column = state.sort.replace("-", "");
     const isText = column === "name" || column === "library";
-    const values = isText ? view.data.functions[column] : column === "self" ? self : total;
+    const values = isText
+      ? view.data.functions[column === "name" ? "brief" : column]
+      : column === "self"
+        ? self
+        : total;
     const sign = isText === (column === state.sort) ? 1 : -1;
     const shown = [...total.keys()].filter((func) => total[func] > 0 && (matches?.[func] ?? true));
     shown.sort((a, b) => {

@@ -1,4 +1,5 @@
 import { element } from "./dom.js";
+import { functionHeading } from "./functions.js";
 /** @import {View} from "./view.js" */
 
 /** Lines that are shown before the first that has a cost, and after each. */
@@ -79,9 +80,9 @@ export function sourcePanel(view, func) {
     const texts = sources[file]?.split(/\r?\n/);
     const note =
       file === 0
-        ? "No line is known for this part. Lines need debug info, as -g gives."
+        ? "The profile has no line for this. Sonde records lines where there is debug info (-g)."
         : `${files[file]}: self and total by line. ${texts ? "" : advice}`;
-    const heading = element("div", "heading", element("h2", "", view.nameOf(func)));
+    const heading = functionHeading(view, func);
     heading.append(element("p", "faint", note));
     return [heading, sourceTable(view, costs, texts)];
   });

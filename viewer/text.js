@@ -33,19 +33,3 @@ export function amountText(amount, unit) {
 export function percentText(part, whole) {
   return `${(whole > 0 ? (100 * part) / whole : 0).toFixed(1)}%`;
 }
-
-/**
- * For a narrow box: a C++ or Rust name without its parameters and template arguments.
- * @param {string} name
- */
-export function shortName(name) {
-  if (name.includes("operator") || /^[[<(]/.test(name)) return name;
-  let depth = 0;
-  let kept = "";
-  for (const character of name.replaceAll("(anonymous namespace)::", "")) {
-    if (character === "<" || character === "(") depth++;
-    if (depth === 0) kept += character;
-    if (character === ">" || character === ")") depth = Math.max(depth - 1, 0);
-  }
-  return name.includes("::") ? kept.replace(/ const$/, "").replace(/^.* /, "") || name : name;
-}

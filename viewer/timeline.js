@@ -58,16 +58,24 @@ export class Timeline {
     );
   }
 
+  /** The time that is in sight: all of it, or the surroundings of a range that is short. */
+  get #span() {
+    const { duration } = this.view.data;
+    const [from, until] = this.view.state.range ?? [0, duration];
+    const margin = 20 * (until - from) < duration ? 2 * (until - from) : duration;
+    return [Math.max(from - margin, 0), Math.min(until + margin, duration)];
+  }
+
   /** Pixels for each microsecond. */
   get #scale() {
-    return Math.max(this.surface.width - TITLE_WIDTH, 1) / this.view.data.duration;
+    const [first, last] = this.#span;
+    return Math.max(this.surface.width - TITLE_WIDTH, 1) / (last - first);
   }
 
   /** @param {number} x */
   #timeAt(x) {
-    return Math.round(
-      Math.min(Math.max((x - TITLE_WIDTH) / this.#scale, 0), this.view.data.duration),
-    );
+    const [first, last] = this.#span;
+    return Math.round(Math.min(first + Math.max((x - TITLE_WIDTH) / this.#scale, 0), last));
   }
 
   /** @returns {[number, number] | undefined} */
@@ -99,7 +107,9 @@ export class Timeline {
     const { data, state, stacks } = this.view;
     const kinds = data.categories.length;
     const scale = this.#scale / BAR_WIDTH;
-    const bars = new Float64Array(Math.ceil(data.duration * scale + 1) * kinds);
+    const [first, last] = this.#span;
+    const count = Math.ceil((last - first) * scale + 1);
+    const bars = new Float64Array(count * kinds);
     const hasLabel = labelFilter(data, state.label);
     const isTime = data.metrics[state.metric].unit === "nanoseconds";
     const cpu = cpuTimesBeside(data, thread, state.metric);
@@ -107,10 +117,10 @@ export class Timeline {
     thread.values[state.metric].forEach((value, row) => {
       if (!hasLabel[thread.labels[row] ?? 0]) return;
       const kind = cpu?.[row] === 0 ? waiting : (stacks.category[thread.stack[row]] ?? 0);
-      const end = Math.min(thread.time[row], data.duration) * scale;
+      const end = (thread.time[row] - first) * scale;
       if (!isTime) bars[Math.floor(end) * kinds + kind] += value;
       const start = isTime ? Math.max(end - (value / 1000) * scale, 0) : end;
-      for (let bar = Math.floor(start); bar < end && isTime; bar++) {
+      for (let bar = Math.floor(start); bar < Math.min(end, count) && isTime; bar++) {
         bars[bar * kinds + kind] += Math.min(bar + 1, end) - Math.max(bar, start);
       }
     });
@@ -126,7 +136,7 @@ export class Timeline {
     const { surface, view } = this;
     const { context } = surface;
     const thread = view.data.threads[index];
-    const inputs = [view.state.metric, view.state.label, surface.width];
+    const inputs = [view.state.metric, view.state.label, surface.width, ...this.#span];
     const bars = view.memo(`bars ${index}`, inputs, () => this.#measure(thread));
     const colors = view.data.categories.map((name) => surface.color(name));
     context.globalAlpha = isChosen(thread, index, view.state.thread) ? 1 : 0.35;
@@ -144,10 +154,12 @@ export class Timeline {
     }
     context.fillStyle = surface.color("accent");
     const scale = this.#scale;
+    const [first, last] = this.#span;
     let painted = [0, 0];
     for (const [start, end] of thread.markers) {
-      const left = TITLE_WIDTH + start * scale;
-      const right = Math.max(TITLE_WIDTH + (end ?? start) * scale - 1, left + 2);
+      if (start > last || (end ?? start) < first) continue;
+      const left = TITLE_WIDTH + Math.max(start - first, 0) * scale;
+      const right = Math.max(TITLE_WIDTH + ((end ?? start) - first) * scale - 1, left + 2);
       if (left >= painted[0] && right < painted[1] + 1) continue;
       context.fillRect(left, y + BAR_HEIGHT + 3, right - left, 3);
       painted = [left, right];
@@ -165,8 +177,9 @@ export class Timeline {
     const least = Math.max(90 / this.#scale, 1);
     const power = 10 ** Math.floor(Math.log10(least));
     const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
-    for (let time = 0; time < this.view.data.duration; time += step) {
-      const x = TITLE_WIDTH + time * this.#scale;
+    const [first, last] = this.#span;
+    for (let time = Math.ceil(first / step) * step; time < last; time += step) {
+      const x = TITLE_WIDTH + (time - first) * this.#scale;
       if (x > width - 40) break;
       context.fillRect(x, top + 4, 1, AXIS_HEIGHT - 6);
       context.fillText(momentText(time), x + 4, top + AXIS_HEIGHT / 2 + 1);
@@ -185,7 +198,7 @@ export class Timeline {
     this.#paintAxis();
     const range = this.#dragged ?? this.view.state.range;
     if (!range) return;
-    const [left, right] = range.map((time) => TITLE_WIDTH + time * this.#scale);
+    const [left, right] = range.map((time) => TITLE_WIDTH + (time - this.#span[0]) * this.#scale);
     context.globalAlpha = 0.65;
     context.fillStyle = surface.color("page");
     context.fillRect(TITLE_WIDTH, 0, left - TITLE_WIDTH, surface.bottom);

@@ -31,10 +31,13 @@ export class View {
   /**
    * Zooming and filtering are steps that the browser's Back undoes.
    * @param {Partial<State>} change
+   * @param {boolean} [isStep]
    */
-  update(change) {
+  update(change, isStep) {
     this.state = { ...this.state, ...change };
-    const isStep = ["zoom", "range", "thread", "label", "metric"].some((key) => key in change);
+    // A filter can take away the stack that was zoomed into.
+    if (this.zoomed.depth < this.state.zoom.length) this.state.zoom = this.zoomed.path;
+    isStep ??= ["zoom", "range", "thread", "label", "metric"].some((key) => key in change);
     const fragment = formatState(this.state, this.data);
     this.notify();
     if (fragment === (location.hash || "#")) return;
@@ -88,13 +91,15 @@ export class View {
     const { search } = this.state;
     return this.memo("matches", [search], () => {
       if (search === "") return undefined;
-      const { name } = this.data.functions;
+      const { name, brief } = this.data.functions;
+      let pattern = /(?!)/;
       try {
-        const pattern = new RegExp(search, search === search.toLowerCase() ? "i" : "");
-        return name.map((text) => pattern.test(text) || text.includes(search));
+        pattern = new RegExp(search, search === search.toLowerCase() ? "i" : "");
       } catch {
-        return name.map((text) => text.includes(search));
+        // It is only text, then.
       }
+      const finds = (/** @type {string} */ text) => pattern.test(text) || text.includes(search);
+      return name.map((text, func) => finds(text) || finds(brief[func]));
     });
   }
 
@@ -127,5 +132,14 @@ export class View {
   /** @param {number} func */
   nameOf(func) {
     return func < 0 ? "all" : this.data.functions.name[func];
+  }
+
+  /**
+   * @param {number} func
+   * @param {number} room in characters
+   */
+  nameWithin(func, room) {
+    const name = this.nameOf(func);
+    return func < 0 || name.length <= room ? name : this.data.functions.brief[func];
   }
 }

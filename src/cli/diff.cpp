@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "base/replacement.hpp"
 #include "cli/shared_options.hpp"
 #include "diff/reports.hpp"
 
@@ -33,8 +32,7 @@ public:
             {"FILE", "", "OLD and NEW: two profiles, or two folders of runs", Files{&both_, false}},
             {"--old", "FILE", "The runs before the change", Files{&sides_[0], false}},
             {"--new", "FILE", "The runs after it", Files{&sides_[1], false}},
-            {"--inclusive", "", "Compare each function's time with that of its callees",
-             &is_inclusive_},
+            {"--inclusive", "", "Count each function's callees in its time", &is_inclusive_},
             {"--fail-above", "PERCENT",
              "Exit with 3 if the total or a function grew beyond the noise, and by this much of "
              "the old total",
@@ -101,10 +99,11 @@ private:
 
     Result<diff::Differences> compare(Console& console) const {
         record::survive_file_size_limit();
-        if (!output_.empty()) SONDE_TRY(check_replaceable(output_));
+
         diff::Comparison comparison(is_inclusive_);
         for (diff::Side side : {diff::Side::kOld, diff::Side::kNew}) {
             SONDE_ASSIGN(std::vector<std::string> runs, list_runs(sides_[raw(side)]));
+            SONDE_TRY(check_output(output_, runs));
             for (const std::string& path : runs)
                 SONDE_TRY(add_run(comparison, side, path, console));
         }

@@ -1,4 +1,4 @@
-#include "base/replacement.hpp"
+
 #include "cli/shared_options.hpp"
 #include "formats/catalog/catalog.hpp"
 #include "symbols/source_roots.hpp"
@@ -63,6 +63,8 @@ private:
         }
         if (embeds_source_ && chosen->name != "html")
             return fail("--embed-source needs an HTML file, as in -o profile.html");
+        if (!embeds_source_ && !source_folders_.empty())
+            return fail("--source-dir needs --embed-source");
         if (limit_ >= 0 || chosen->name == "json")
             text_.limit = static_cast<size_t>(std::max(limit_, 0.0));
         return chosen;
@@ -70,7 +72,8 @@ private:
 
     Result<> write(const formats::Format& chosen, Console& console) {
         record::survive_file_size_limit();
-        if (!output_.empty()) SONDE_TRY(check_replaceable(output_));
+        bool is_profile = chosen.name == "firefox" || chosen.name == "pprof";
+        SONDE_TRY(check_output(output_, std::span(paths_).first(is_profile ? 0 : paths_.size())));
         SONDE_ASSIGN(InputFlags::Loaded loaded, input_.load(paths_, console));
         profile::Profile& profile = loaded.profile;
         text_.metric = loaded.metric;

@@ -122,8 +122,9 @@ Result<> Selection::select_threads(profile::Profile& profile) const {
                             (by_thread || threads_.is_empty()));
     }
     if (std::ranges::count(is_wanted, true) == 0) {
-        return threads_.is_empty() ? fail("no process matches. --format processes lists them")
-                                   : fail("no thread matches. --format threads lists them");
+        return threads_.is_empty()
+                   ? fail("no process matches. sonde report --format processes lists them")
+                   : fail("no thread matches. sonde report --format threads lists them");
     }
     keep_threads(profile, is_wanted);
     return {};

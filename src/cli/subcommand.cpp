@@ -1,6 +1,8 @@
 #include "cli/subcommand.hpp"
 
-#include "base/file.hpp"
+#include <filesystem>
+
+#include "base/replacement.hpp"
 #include "formats/catalog/catalog.hpp"
 
 namespace sonde::cli {
@@ -24,6 +26,15 @@ std::vector<std::unique_ptr<Subcommand>> make_subcommands() {
                       make_completions, make_manual})
         all.push_back(make());
     return all;
+}
+
+Result<> check_output(const std::string& output, std::span<const std::string> inputs) {
+    for (const std::string& input : inputs) {
+        std::error_code error;
+        if (std::filesystem::equivalent(input, output, error))
+            return fail("{} is an input, and would be lost. Write to another file", output);
+    }
+    return output.empty() ? Result<>() : check_replaceable(output);
 }
 
 Result<> write_out(const std::string& path, const std::function<Result<>(Output&)>& write) {

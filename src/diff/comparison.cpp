@@ -21,7 +21,10 @@ Result<> Comparison::add(Side side, const Profile& profile, Index metric) {
     const Metric& measured = profile.metrics[metric];
     if (runs_.empty()) metric_ = measured;
     if (measured.name != metric_.name || measured.unit != metric_.unit)
-        return fail("it measures {}, and the runs before it {}", measured.name, metric_.name);
+        return fail(
+            "it measures {}, and the runs before it {}. If they have a metric in common, give it "
+            "as --metric",
+            measured.name, metric_.name);
     Run run{side};
     for (const Thread& thread : profile.threads) {
         for (size_t row = 0; row < thread.samples.stack.size(); row++) {

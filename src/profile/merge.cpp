@@ -38,20 +38,16 @@ Result<> agree_on_metrics(Profile& profile, Profile& other) {
     return {};
 }
 
-Nanoseconds sum(Nanoseconds a, Nanoseconds b) { return std::min(a + b, kMaxAmount); }
-
-void delay(Profile& profile, Nanoseconds by) {
-    auto move_span = [&](auto& row) {
-        row.start = sum(row.start, by);
-        if (row.end) row.end = sum(*row.end, by);
-    };
-    std::ranges::for_each(profile.processes, move_span);
-    for_all_tracks(profile, [&](Thread& thread) {
-        move_span(thread);
-        std::ranges::for_each(thread.markers, move_span);
-        for (Nanoseconds& time : thread.samples.time) time = sum(time, by);
-    });
-    profile.recording.duration = sum(profile.recording.duration, by);
+Nanoseconds sum(Nanoseconds a, Nanoseconds b) {
+    return std::clamp<Nanoseconds>(a + b, 0, kMaxAmount);
+};
+std::ranges::for_each(profile.processes, move_span);
+for_all_tracks(profile, [&](Thread& thread) {
+    move_span(thread);
+    std::ranges::for_each(thread.markers, move_span);
+    for (Nanoseconds& time : thread.samples.time) time = sum(time, by);
+});
+profile.recording.duration = sum(profile.recording.duration, by);
 }
 
 void merge_recordings(Profile& profile, Profile& other) {
@@ -87,6 +83,20 @@ std::vector<Index> add_all(const Rows& rows, Add add) {
 Index shifted(Index index, Index by) { return index == kNone ? kNone : index + by; }
 
 }  // namespace
+
+void delay(Profile& profile, Nanoseconds by) {
+    auto move_span = [&](auto& row) {
+        row.start = sum(row.start, by);
+        if (row.end) row.end = sum(*row.end, by);
+    };
+    std::ranges::for_each(profile.processes, move_span);
+    for_all_tracks(profile, [&](Thread& thread) {
+        move_span(thread);
+        std::ranges::for_each(thread.markers, move_span);
+        for (Nanoseconds& time : thread.samples.time) time = sum(time, by);
+    });
+    profile.recording.duration = sum(profile.recording.duration, by);
+}
 
 Result<> merge(Profile& profile, Profile other) {
     SONDE_TRY(agree_on_metrics(profile, other));

@@ -8,4 +8,7 @@ namespace sonde::profile {
 /// the same time keep their distance, and any other follows at the end. Fails if no metric is left.
 Result<> merge(Profile& profile, Profile other);
 
+/// Moves every time in it, and its end. None goes below 0.
+void delay(Profile& profile, Nanoseconds by);
+
 }  // namespace sonde::profile

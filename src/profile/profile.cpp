@@ -23,8 +23,12 @@ std::string_view Profile::library_name(Index function) const {
 }
 
 bool has_times(const Profile& profile) {
-    return std::ranges::all_of(profile.threads,
-                               [](const Thread& thread) { return thread.samples.counts.empty(); });
+    bool has_any = false;
+    for (const Thread& thread : profile.threads) {
+        if (!thread.samples.counts.empty()) return false;
+        has_any = has_any || (!thread.samples.time.empty() && thread.samples.time.back() != 0);
+    }
+    return has_any;
 }
 
 Metric::Unit Metric::unit_named(std::string_view name) {

@@ -155,8 +155,11 @@ std::string title_of(const Profile& profile) {
     const Recording& recording = profile.recording;
     if (!recording.name.empty()) return recording.name;
     if (!recording.command.empty()) return recording.command;
-    bool has_name = !profile.processes.empty() && !profile.processes[0].name.empty();
-    return has_name ? profile.processes[0].name : "profile";
+    auto busiest = std::ranges::max_element(
+        profile.threads, {}, [](const Thread& thread) { return thread.samples.time.size(); });
+    std::string name =
+        busiest != profile.threads.end() ? profile.processes[busiest->process].name : "";
+    return name.empty() ? "profile" : name;
 }
 
 std::string title_of(const Process& process) { return title(process.name, process.pid); }

@@ -15,7 +15,7 @@ void apply_views(Profile& profile, uint32_t views);
 
 void drop_empty_processes(Profile& profile);
 
-/// Its name, its command, or that of its first process.
+/// Its name, its command, or the name of the process with the most samples in one thread.
 std::string title_of(const Profile& profile);
 /// "NAME (ID)".
 std::string title_of(const Process& process);

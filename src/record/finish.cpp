@@ -42,7 +42,8 @@ Result<formats::Loaded> load_file(Result<File> opened, Feedback& feedback) {
 
 Result<profile::Profile> load_profile(const std::string& path, const symbols::Options& options,
                                       Feedback& feedback) {
-    SONDE_ASSIGN(formats::Loaded loaded, load_file(File::open(path), feedback));
+    SONDE_ASSIGN(formats::Loaded loaded,
+                 load_file(File::open(path == "-" ? "/dev/stdin" : path), feedback));
     auto* raw_profile = std::get_if<profile::RawProfile>(&loaded);
     bool was_named = raw_profile == nullptr ||
                      std::ranges::any_of(raw_profile->uses,

@@ -77,7 +77,8 @@ void Jitdump::read_lines(Bytes body) {
         auto [line, column] = reader.read<std::array<uint32_t, 2>>();
         std::string_view file = reader.c_string().substr(0, kMaxName);
         // Node.js 24 writes freed memory in place of the name, and that can hold a NUL.
-        if (!reader.ok() || offset > kMaxRecord || (file != "\xff" && printable(file) != file)) return lines_.clear();
+        if (!reader.ok() || offset > kMaxRecord || (file != "\xff" && printable(file) != file))
+            return lines_.clear();
         append_uleb(lines_, offset - std::min(offset, line_shift_));
         append_uleb(lines_, line);
         // LLVM writes this one byte for "the same as before".

@@ -2,7 +2,7 @@
 import gzip
 import json
 import re
-import time
+
 import xml.etree.ElementTree
 
 import pytest
@@ -126,7 +126,7 @@ def test_the_flame_graphs_boxes_have_their_shares(box):
     boxes = {g[0].text: g[1].attrib for g in picture.iterfind("{*}g")}
     whole, part = boxes["main (100, 100.00%)"], boxes["parse a file (40, 40.00%)"]
     assert float(part["width"]) / float(whole["width"]) == pytest.approx(0.4, abs=0.001)
-    assert float(part["x"]) > float(whole["x"]) and float(part["y"]) < float(whole["y"])
+    assert float(part["x"]) > float(whole["x"]) and float(part["y"]) > float(whole["y"])
 
 
 @pytest.mark.parametrize(
@@ -147,6 +147,18 @@ def test_collapsed_files_as_people_save_them_read_the_same(box, saved):
     for name in "plain", "packed":
         lines = box.run("report", name, "-f", "collapsed").out.splitlines()
         assert sorted(lines) == sorted(STACKS.splitlines())
+
+
+def test_fractions_keep_their_shares(box):
+    (box / "in").write_text("m;a 0.2\nm;b 0.4\n")
+    assert costs(box, "in") == {"a": (200, 200), "b": (400, 400), "m": (0, 600)}
+
+
+def test_an_input_is_not_replaced_by_a_report(box):
+    (box / "in.txt").write_text(STACKS)
+    for command in ["report"], ["diff", "in.txt"]:
+        assert "would be lost" in box.run(*command, "in.txt", "-o", "./in.txt", status=1).err
+    assert box.sh("./sonde report - -f collapsed <in.txt | wc -l") == "3\n"
 
 
 def test_a_collapsed_stack_may_look_like_another_format(box):
@@ -237,7 +249,8 @@ def test_samplys_unsymbolicated_profile_gets_names_until_the_binary_changes(box)
     assert box.profile("samply.json.gz").json["meta"]["symbolicated"] is False
     profile = box.convert("samply.json.gz")
     assert profile.weight(*SPLIT_STACK, "heavy", "mix") > 0.4 * profile.weight() > 100
-    time.sleep(0.01)
+    assert 0.4e9 < report(box, "samply.json.gz")["duration"] < 10e9
+    assert report(box, "samply.json.gz", "--time-range", "0-0.2")["samples"] > 0
     box.cc("split", "-O1")
     profile = box.convert("samply.json.gz")
     assert profile.weight("heavy") == 0 and "no names for split" in profile.err

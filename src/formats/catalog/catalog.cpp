@@ -71,6 +71,8 @@ Result<Loaded> load_plain(PeekedInput& input, std::string_view head) {
     if (head.starts_with(trace::kJournalMagic)) return load_journal(input);
     if (head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff"))
         return fail("it is UTF-16 text. Save it as UTF-8");
+    if (head.starts_with("# callgrind format"))
+        return fail("Sonde writes callgrind's format, but does not read it");
     size_t start = head.find_first_not_of(" \t\r\n\xef\xbb\xbf");
     size_t next = head.find_first_not_of(" \t\r\n", start + 1);
     bool opens_brace = start < head.size() && head[start] == '{';

@@ -9,9 +9,6 @@ namespace sonde::formats {
 /// COUNT is in sampling intervals. A semicolon within a name becomes a colon.
 Result<> write_collapsed(const profile::Profile& profile, Index metric, Output& output);
 
-/// The format does not say what it counts.
-constexpr std::string_view kCollapsedMetric = "samples";
-
 /// `is_whole` if the file has nothing after `head`.
 bool looks_like_collapsed(std::string_view head, bool is_whole);
 Result<profile::Profile> read_collapsed(Input& input);

@@ -64,22 +64,22 @@ public:
     }
 
     Result<Profile> finish() {
-        profile_.metrics = {{std::string(kCollapsedMetric), 1, Metric::Unit::kCount}};
+        bool is_whole =
+            std::ranges::all_of(counts_, [](double count) { return count == std::round(count); });
+        int scale = is_whole ? 1 : 1000;
+        profile_.metrics = {{is_whole ? "samples" : "thousandths", scale, Metric::Unit::kCount}};
         profile_.stacks = stacks_.release();
         profile_.processes.emplace_back();
         Samples& samples = profile_.threads.emplace_back().samples;
         samples.values.resize(1);
-        // Carrying the fractions keeps the total right.
-        double carried = 0;
         for (Index stack = 0; stack < counts_.size(); stack++) {
-            if (counts_[stack] == 0) continue;
-            double count = std::round(counts_[stack] + carried);
-            carried += counts_[stack] - count;
+            double count = counts_[stack];
+            if (count == 0) continue;
             samples.time.push_back(0);
             samples.stack.push_back(stack);
-            samples.values[0].push_back(std::llround(std::clamp(count, 0.0, 2.0 * kMaxAmount)));
+            samples.values[0].push_back(std::llround(std::min(count * scale, 2.0 * kMaxAmount)));
             samples.counts.push_back(
-                static_cast<uint32_t>(std::clamp<double>(count, 0, UINT32_MAX)));
+                static_cast<uint32_t>(std::clamp<double>(count, 1, UINT32_MAX)));
         }
         SONDE_TRY(check_limits(profile_));
         return std::move(profile_);

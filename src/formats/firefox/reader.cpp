@@ -3,6 +3,7 @@
 
 #include "formats/firefox/firefox.hpp"
 #include "formats/firefox/json_tree.hpp"
+#include "profile/merge.hpp"
 #include "trace/labels.hpp"
 
 namespace sonde::formats {
@@ -55,6 +56,7 @@ public:
         read_other_lines();
         SONDE_TRY(status_);
         SONDE_TRY(check_limits(profile_));
+        if (meta_["sonde"].is_null()) fit_time_to_samples();
         return std::move(profile_);
     }
 
@@ -343,6 +345,19 @@ private:
                 samples.counts.push_back(static_cast<uint32_t>(amount(counts, i)));
         }
         return samples;
+    }
+
+    /// samply counts time from the boot, and does not say when it began or ended.
+    void fit_time_to_samples() {
+        Nanoseconds first = kMaxAmount;
+        Nanoseconds& end = profile_.recording.duration;
+        for (const Thread& thread : profile_.threads) {
+            if (thread.samples.time.empty()) continue;
+            first = std::min(first, thread.samples.time.front());
+            end = std::max(end, thread.samples.time.back());
+        }
+        if (auto stated = meta_["profilingStartTime"].number()) first = nanoseconds(stated);
+        if (first <= end) delay(profile_, -first);
     }
 
     /// The front end renumbers tables when it saves a profile again, and raises the version.

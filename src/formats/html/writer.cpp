@@ -128,6 +128,9 @@ private:
         json_.key("name").array(functions.size(), [&](size_t i) {
             json_.text(printable(profile_.function_name(functions[i])));
         });
+        json_.key("brief").array(functions.size(), [&](size_t i) {
+            json_.text(printable(brief_name(profile_.function_name(functions[i]))));
+        });
         json_.key("library").array(functions.size(), [&](size_t i) {
             json_.text(printable(profile_.library_name(functions[i])));
         });

@@ -7,7 +7,7 @@
 
 namespace sonde::formats {
 
-/// One flame graph, with its roots at the bottom.
+/// One flame graph, with its roots at the top.
 struct FlameGraph {
     struct Box {
         std::string_view name;
@@ -23,7 +23,7 @@ struct FlameGraph {
     std::function<Box(Index node, int64_t weight)> describe;
 };
 
-/// A picture without scripts, one graph below the other. Boxes under 0.1 pixels wide, or more than
+/// A picture without scripts, one graph below the other. Very narrow boxes, and those more than
 /// kMaxFlameDepth from their root, are left out.
 Result<> write_flame_graphs(std::span<const FlameGraph> graphs, Output& output);
 constexpr size_t kMaxFlameDepth = 2048;

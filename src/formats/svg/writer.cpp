@@ -13,6 +13,9 @@ using namespace profile;
 constexpr double kWidth = 1200;
 constexpr double kMargin = 10;
 constexpr double kNarrowest = 0.1;
+/// One sample's tall tower would otherwise make the picture many screens high.
+constexpr size_t kShallow = 40;
+constexpr double kNarrowestDeep = 6;
 constexpr double kCharacterWidth = 7.3;
 constexpr size_t kRowHeight = 17;
 constexpr size_t kHeadHeight = 54;
@@ -67,7 +70,8 @@ Layout lay_out(const CallTree& tree) {
         return std::pair(-weights[a], a) < std::pair(-weights[b], b);
     }).visit([&](Index node, size_t depth) {
         double width = scale * static_cast<double>(weights[node]);
-        if (width < kNarrowest || depth == kMaxFlameDepth) return false;
+        if (width < (depth < kShallow ? kNarrowest : kNarrowestDeep) || depth == kMaxFlameDepth)
+            return false;
         layout.places.push_back({node, depth, next[depth], width});
         layout.rows = std::max(layout.rows, depth + 1);
         next.resize(depth + 2);
@@ -85,11 +89,16 @@ void draw(const FlameGraph& graph, const Layout& layout, size_t top, TextWriter&
         << "\n";
     for (auto [node, depth, x, width] : layout.places) {
         FlameGraph::Box box = graph.describe(node, layout.weights[node]);
-        size_t y = top + kHeadHeight + (layout.rows - 1 - depth) * kRowHeight;
+        size_t y = top + kHeadHeight + depth * kRowHeight;
         out << format(R"(<g><title>{} ({})</title>)", escaped(box.name), escaped(box.remark))
             << format(R"(<rect x="{:.2f}" y="{}" width="{:.2f}" height="{}" fill="#{:06x}"/>)", x,
                       y, width > 2 ? width - 0.5 : width, kRowHeight - 1, box.color);
-        if (std::string label = fitted(box.name, width); !label.empty())
+        if (std::string label =
+                fitted(static_cast<double>(box.name.size()) * kCharacterWidth > width
+                           ? brief_name(box.name)
+                           : std::string(box.name),
+                       width);
+            !label.empty())
             out << format(R"(<text x="{:.2f}" y="{}">{}</text>)", x + 3, y + 12, escaped(label));
         out << "</g>\n";
     }

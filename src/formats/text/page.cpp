@@ -6,6 +6,11 @@ namespace sonde::formats {
 constexpr size_t kFiguresWidth = 29;
 
 std::string shortened(std::string text, size_t width) {
+    if (text.size() > width) {
+        // A row of a tree is indented.
+        size_t indent = std::min(text.find_first_not_of(' '), text.size());
+        text = text.substr(0, indent) + brief_name(std::string_view(text).substr(indent));
+    }
     if (text.size() <= width) return text;
     size_t end = width - 3;
     while (end > 0 && utf8_length(std::string_view(text).substr(end)) == 0) end--;

@@ -45,6 +45,10 @@ Result<> write_sections(profile::Profile& profile, Grouping grouping, const Text
 /// Gives each stack its group as a new root.
 void put_groups_at_roots(profile::Profile& profile, Grouping grouping);
 
+/// For where room is short: a function's name without its result, parameters and template
+/// arguments.
+std::string brief_name(std::string_view name);
+
 struct SampleCounts {
     uint64_t all = 0;
     uint64_t cut = 0;
