@@ -40,14 +40,6 @@ Result<> agree_on_metrics(Profile& profile, Profile& other) {
 
 Nanoseconds sum(Nanoseconds a, Nanoseconds b) {
     return std::clamp<Nanoseconds>(a + b, 0, kMaxAmount);
-};
-std::ranges::for_each(profile.processes, move_span);
-for_all_tracks(profile, [&](Thread& thread) {
-    move_span(thread);
-    std::ranges::for_each(thread.markers, move_span);
-    for (Nanoseconds& time : thread.samples.time) time = sum(time, by);
-});
-profile.recording.duration = sum(profile.recording.duration, by);
 }
 
 void merge_recordings(Profile& profile, Profile& other) {

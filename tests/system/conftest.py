@@ -156,7 +156,7 @@ class Sandbox:
 
     @contextlib.contextmanager
     def firefox_profiler(self, arguments="profile.json.gz"):
-        """Has a profile loaded for `profiler-cli`, whose daemon gets only half a second to start."""
+        """Loads a profile for `profiler-cli`, whose daemon gets only half a second to start."""
         self.env["PROFILER_CLI_SESSION_DIR"] = str(self / "client")
         try:
             self.sh(

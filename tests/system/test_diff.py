@@ -18,9 +18,8 @@ def compare(box, *arguments):
 
 def test_a_real_regression_is_found_and_fails_the_check(box):
     box.cc("split")
-    box.sh(
-        "sed 's/mix(x, unit)/mix(x, 30 * unit)/' $P/split.c >slow.c; gcc -O2 -pthread slow.c -o slow"
-    )
+    box.sh("sed 's/mix(x, unit)/mix(x, 30 * unit)/' $P/split.c >slow.c")
+    box.sh("gcc -O2 -pthread slow.c -o slow")
     for run in range(3):
         box.run("record", "-o", f"old{run}.json.gz", "./split", "0.3")
         box.run("record", "-o", f"new{run}.pb.gz", "./slow", "0.9")

@@ -149,7 +149,8 @@ def test_pe_with_pdb(box, load, cpu):  # noqa: F811
 def test_pe_with_dwarf(box):
     box.sh(
         """clang++-19 --target=x86_64-w64-mingw32 -O2 -g -c $P/portable.cpp
-        lld-link-19 /lldmingw /dll /noentry /debug:dwarf /build-id:no /timestamp:1 /base:0x10000000 /out:s.dll portable.o"""
+        lld-link-19 /lldmingw /dll /noentry /debug:dwarf /build-id:no \\
+            /timestamp:1 /base:0x10000000 /out:s.dll portable.o"""
     )
     size = int(re.search(r"SizeOfImage: (\d+)", box.sh("llvm-readobj-19 --file-headers s.dll"))[1])
     addresses = instructions_of(box, "s.dll", 0x10000000)
@@ -171,9 +172,8 @@ def test_a_windows_symbol_server_and_its_cache(box, site):
     addresses = instructions_of(box, "built/shapes.dll", 0x10000000)
     write_profile(box, library, addresses)
     pdb, dll = f"shapes.pdb/{library['breakpadId']}", f"shapes.dll/{library['codeId']}"
-    box.sh(
-        f"mkdir -p site/{pdb} site/{dll}; cp built/shapes.pdb site/{pdb}; cp built/shapes.dll site/{dll}"
-    )
+    box.sh(f"mkdir -p site/{pdb} site/{dll}; cp built/shapes.pdb site/{pdb}")
+    box.sh(f"cp built/shapes.dll site/{dll}")
     flags = ["--windows-symbol-server", site.url, "--windows-symbol-cache", "kept"]
     for _ in range(2):
         assert_agrees_with_llvm(box, levels(box, *flags), "built/shapes.dll", addresses, 0x10000000)
@@ -186,11 +186,13 @@ def test_mach_o_with_dsym(box, cpu):
     box.sh(
         """for cpu in x86_64 arm64; do
             clang++-19 --target=$cpu-apple-macos11 -O2 -g -c $P/portable.cpp -o $cpu.o
-            ld64.lld-19 -arch $cpu -platform_version macos 11 11 -e __ZN6shapes4areaEii $cpu.o -o $cpu
+            ld64.lld-19 -arch $cpu -platform_version macos 11 11 \\
+                -e __ZN6shapes4areaEii $cpu.o -o $cpu
             dsymutil-19 $cpu
         done
         mkdir -p app app.dSYM/Contents/Resources/DWARF
-        llvm-lipo-19 -create *.dSYM/Contents/Resources/DWARF/* -output app.dSYM/Contents/Resources/DWARF/app
+        llvm-lipo-19 -create *.dSYM/Contents/Resources/DWARF/* \\
+            -output app.dSYM/Contents/Resources/DWARF/app
         llvm-lipo-19 -create x86_64 arm64 -output app/app; llvm-strip-19 -x app/app"""
     )
     uuid = box.sh(f"llvm-dwarfdump-19 --uuid {cpu}").split()[1].replace("-", "")

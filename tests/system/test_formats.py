@@ -90,7 +90,8 @@ def test_callgrind_annotate_gives_the_same_costs(box):
         ours = costs(box, source)
         for column, inclusive in enumerate(["no", "yes"]):
             text = box.sh(
-                f"callgrind_annotate --auto=no --threshold=100 --show-percs=no --inclusive={inclusive} x.callgrind"
+                f"callgrind_annotate --auto=no --threshold=100 --show-percs=no"
+                f" --inclusive={inclusive} x.callgrind"
             )
             rows = re.findall(
                 r"^ *([\d,]+) +\S+?:(.*?)(?: \[\S*\])?$", text.split("file:function")[1], re.M

@@ -37,7 +37,8 @@ def test_fish_completes(box):
 def test_zsh_completes(box):
     (box / "try.zsh").write_text(
         """zmodload zsh/zpty; zpty shell zsh -f
-        zpty -w shell 'fpath=($PWD $fpath); autoload compinit; compinit -u -D; sonde() { echo "<$*>" }'
+        zpty -w shell 'fpath=($PWD $fpath); autoload compinit; compinit -u -D'
+        zpty -w shell 'sonde() { echo "<$*>" }'
         zpty -w shell $'sonde rep\\t--group\\tth\\t'
         zpty -w shell exit
         zpty -r shell"""

@@ -175,7 +175,8 @@ def test_assembly_agrees_with_objdump(box, recorded, load):
 
 def test_a_strangers_profile_reads_only_source_under_the_roots(box, recorded, load):
     box.sh(
-        """mkdir -p work/.ssh work/src private; echo secret | tee private/key work/.ssh/key work-notes work/unnamed.c
+        """mkdir -p work/.ssh work/src private
+        echo secret | tee private/key work/.ssh/key work-notes work/unnamed.c
         ln -s ../private/key work/link.c; ln -s ../private work/linked; mkfifo work/pipe.c
         printf 'secret\\0' >work/binary.c; echo public >work/src/fine.c"""
     )
@@ -241,7 +242,8 @@ def await_file(path):
 def browser(box):
     """Writes its user and its arguments to `opened`."""
     box.sh(
-        """printf '#!/bin/sh\\necho $(id -u) "$@" >part; mv part opened' >browser; chmod 755 browser"""
+        """printf '#!/bin/sh\\necho $(id -u) "$@" >part; mv part opened' >browser
+        chmod 755 browser"""
     )
     box.env["BROWSER"] = "missing:./browser --new-tab"
 
