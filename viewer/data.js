@@ -7,10 +7,10 @@
  * @typedef {object} Thread
  * @property {string} title
  * @property {number} process
- * @property {number[]} time
- * @property {number[]} stack -1 for none
- * @property {number[][]} values one column for each metric
- * @property {number[]} labels rows of `labelSets`; it may end early
+ * @property {Float64Array} time
+ * @property {Int32Array} stack -1 for none
+ * @property {Float64Array[]} values one column for each metric
+ * @property {Int32Array} labels rows of `labelSets`; it may end early
  * @property {Marker[]} markers
  *
  * @typedef {object} Data
@@ -26,8 +26,8 @@
  * @property {string[]} files the first is none
  * @property {Record<number, string>} sources by file
  * @property {Record<"name" | "brief" | "library", string[]>} functions a brief name has no parameters
- * @property {Record<"func" | "file" | "line" | "category" | "inlined", number[]>} frames
- * @property {{depth: number[], frame: number[]}} stacks depth first, parents before children
+ * @property {Record<"func" | "file" | "line" | "category" | "inlined", Int32Array>} frames
+ * @property {Record<"depth" | "frame", Int32Array>} stacks depth first, parents before children
  * @property {[key: string, value: string][][]} labelSets
  * @property {string[]} processes
  * @property {Thread[]} threads
@@ -57,15 +57,40 @@ export class Stacks {
 }
 
 /**
+ * A step of N from the last number is 2N, and one of -N is 2N - 1. Its
+ * digits are letters, the lowest first, and only the last is small.
+ * @param {[number, string]} column its length and its text
+ * @param {Int32ArrayConstructor | Float64ArrayConstructor} Kind
+ */
+function unpack([length, text], Kind) {
+  const numbers = new Kind(length);
+  for (let row = 0, at = 0, last = 0; row < length; row++) {
+    let code = text.charCodeAt(at++);
+    // The base is even, so the lowest digit has the sign.
+    const lowest = (code & 31) - 1;
+    let size = lowest >> 1;
+    for (let unit = 13; code < 97; unit *= 26) {
+      code = text.charCodeAt(at++);
+      size += unit * ((code & 31) - 1);
+    }
+    numbers[row] = last += lowest & 1 ? -size - 1 : size;
+  }
+  return numbers;
+}
+
+/**
  * @param {string} json
  * @returns {Data}
  */
 export function parseData(json) {
-  /** @type {Data} */
   const data = JSON.parse(json);
-  for (const { time } of data.threads) {
-    // They are stored as differences.
-    for (let row = 1; row < time.length; row++) time[row] += time[row - 1];
+  for (const table of [data.stacks, data.frames]) {
+    for (const key in table) table[key] = unpack(table[key], Int32Array);
+  }
+  for (const thread of data.threads) {
+    for (const key of ["stack", "labels"]) thread[key] = unpack(thread[key], Int32Array);
+    thread.time = unpack(thread.time, Float64Array);
+    for (const key in thread.values) thread.values[key] = unpack(thread.values[key], Float64Array);
   }
   return data;
 }

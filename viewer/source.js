@@ -14,12 +14,13 @@ function lineCosts(view, func) {
   const { frames } = view.data;
   /** @type {Map<string, number>} */
   const keys = new Map();
-  const keyOfFrame = frames.func.map((owner, frame) => {
-    if (owner !== func) return -1;
+  const keyOfFrame = new Int32Array(frames.func.length).fill(-1);
+  for (let frame = -1; (frame = frames.func.indexOf(func, frame + 1)) >= 0;) {
     const place = frames.line[frame] ? `${frames.file[frame]} ${frames.line[frame]}` : "0 0";
-    if (!keys.has(place)) keys.set(place, keys.size);
-    return keys.get(place) ?? -1;
-  });
+    keyOfFrame[frame] = keys.get(place) ?? keys.size;
+    keys.set(place, keyOfFrame[frame]);
+  }
+  if (keys.size === 0) return [];
   const { frame } = view.stacks;
   const { self, total } = view.costs.by(keys.size, (stack) => keyOfFrame[frame[stack]]);
   /** @type {Map<number, Map<number, {self: number, total: number}>>} */

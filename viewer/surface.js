@@ -2,6 +2,7 @@ import { showTooltip } from "./dom.js";
 
 /** A canvas that covers only the visible part of a tall, scrolling picture. */
 export class Surface {
+  #paintedSize = "";
   /**
    * @param {HTMLElement} scroller
    * @param {() => void} paint
@@ -13,7 +14,13 @@ export class Surface {
     this.style = getComputedStyle(scroller);
     scroller.addEventListener("scroll", paint);
     scroller.addEventListener("pointerleave", (event) => showTooltip(event, []));
-    new ResizeObserver(() => requestAnimationFrame(paint)).observe(scroller);
+    new ResizeObserver(() => {
+      if (this.#paintedSize !== this.#size) requestAnimationFrame(paint);
+    }).observe(scroller);
+  }
+
+  get #size() {
+    return `${this.width} ${this.scroller.clientHeight}`;
   }
 
   get width() {
@@ -37,6 +44,7 @@ export class Surface {
   /** Clears the canvas, and returns a context that has the picture's coordinates. */
   begin() {
     const { canvas, context, width } = this;
+    this.#paintedSize = this.#size;
     const height = Math.min(this.scroller.clientHeight, this.height ?? 0);
     Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
     Object.assign(canvas.style, { width: `${width}px`, height: `${height}px` });

@@ -21,7 +21,7 @@ export class Timeline {
     this.view = view;
     const scroller = byId("timeline");
     scroller.hidden = view.data.duration === 0;
-    this.surface = new Surface(scroller, () => this.render());
+    this.surface = new Surface(scroller, () => this.#paint());
     const { canvas } = this.surface;
     canvas.onpointerdown = (event) => {
       const { x, y } = this.surface.pointOf(event);
@@ -32,7 +32,7 @@ export class Timeline {
     };
     canvas.onpointermove = (event) => {
       if (this.#drag) this.#drag[1] = this.surface.pointOf(event).x;
-      if (this.#drag) this.render();
+      if (this.#drag) this.#paint();
       showTooltip(event, this.#describe(event));
     };
     canvas.onpointercancel = () => (this.#drag = undefined);
@@ -41,6 +41,7 @@ export class Timeline {
       if (!this.#drag) return;
       this.#drag = undefined;
       view.update({ range });
+      this.#paint();
     };
     scroller.onkeydown = (event) => this.#press(event);
   }
@@ -187,6 +188,12 @@ export class Timeline {
   }
 
   render() {
+    const { metric, thread, label, range } = this.view.state;
+    const inputs = [metric, thread, label, String(range), this.view.theme];
+    this.view.memo("timeline", inputs, () => this.#paint());
+  }
+
+  #paint() {
     const { surface } = this;
     if (surface.scroller.hidden) return;
     surface.resize(AXIS_HEIGHT + this.#tracks.length * TRACK_HEIGHT);

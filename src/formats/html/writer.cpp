@@ -64,9 +64,29 @@ public:
     }
 
 private:
+    /// As `unpack` in viewer/data.js reads it. Most of the time to open a page goes into its size.
+    template <class ValueAt>
+    void pack(size_t size, ValueAt value_at) {
+        constexpr int64_t kBase = 26;
+        // What JavaScript can still add up exactly.
+        constexpr int64_t kLargest = int64_t{1} << 52;
+        std::string text = format("[{},\"", size);
+        int64_t last = 0;
+        for (size_t i = 0; i < size; i++) {
+            int64_t value = std::min<int64_t>(value_at(i), kLargest - 1);
+            int64_t step = value - last;
+            last = value;
+            int64_t rest = step < 0 ? -2 * step - 1 : 2 * step;
+            for (; rest >= kBase; rest /= kBase) text += static_cast<char>('A' + rest % kBase);
+            text += static_cast<char>('a' + rest);
+        }
+        json_.literal(text + "\"]");
+    }
+
     template <class ValueAt>
     void column(std::string_view key, size_t size, ValueAt value_at) {
-        json_.key(key).array(size, [&](size_t i) { json_.integer(value_at(i)); });
+        json_.key(key);
+        pack(size, value_at);
     }
 
     /// Only what samples use is written, so nothing that a filter dropped stays in the page.
@@ -182,16 +202,14 @@ private:
 
     void write_samples(const Samples& samples, Interned<Index>& label_sets) {
         size_t size = samples.time.size();
-        column("time", size, [&](size_t i) {
-            return microseconds(samples.time[i]) - (i == 0 ? 0 : microseconds(samples.time[i - 1]));
-        });
+        column("time", size, [&](size_t i) { return microseconds(samples.time[i]); });
         column("stack", size, [&](size_t i) {
             return samples.stack[i] == kNone ? int64_t{-1} : places_[samples.stack[i]];
         });
         column("labels", samples.labels.size(),
                [&](size_t i) { return label_sets.intern(samples.labels[i]); });
         json_.key("values").array(samples.values.size(), [&](size_t metric) {
-            json_.array(size, [&](size_t i) { json_.integer(samples.values[metric][i]); });
+            pack(size, [&](size_t i) { return samples.values[metric][i]; });
         });
     }
 
