@@ -70,13 +70,15 @@ export class Costs {
    * Sums by key. A sample counts once in a key's total, however often the key recurs in it.
    * @param {number} keyCount
    * @param {(stack: number) => number} keyOf -1 for none
+   * @param {number} [only] a function whose stacks alone have keys, which is much quicker
    */
-  by(keyCount, keyOf) {
+  by(keyCount, keyOf, only) {
     const self = new Float64Array(keyCount);
     const total = new Float64Array(keyCount);
     const countedUntil = new Int32Array(keyCount);
-    const { count, end } = this.stacks;
+    const { count, end, func } = this.stacks;
     for (let stack = 0; stack < count; stack++) {
+      if (only !== undefined && (stack = func.indexOf(only, stack)) < 0) break;
       if (this.total[stack] === 0) {
         stack = end[stack] - 1;
         continue;

@@ -83,24 +83,28 @@ export class Flames {
       surface.color(name),
     );
     const first = Math.floor(surface.top / BOX_HEIGHT);
-    for (const { node, x, width } of rows.slice(first, surface.bottom / BOX_HEIGHT + 1).flat()) {
-      const y = node.depth * BOX_HEIGHT;
+    const boxes = rows.slice(first, surface.bottom / BOX_HEIGHT + 1).flat();
+    let lastColor = "";
+    for (const { node, x, width } of boxes) {
+      const color = matches?.[node.func] ? match : (colors[stacks.category[node.typical]] ?? other);
+      if (color !== lastColor) context.fillStyle = lastColor = color;
       // Each function has a shade of its own, so that neighbours differ.
       const shade = 1 - ((Math.imul(node.func, 0x9e3779b1) >>> 29) / 7) * 0.22;
       context.globalAlpha = node.depth < zoomed.depth ? 0.55 : shade;
-      context.fillStyle = matches?.[node.func]
-        ? match
-        : (colors[stacks.category[node.typical]] ?? other);
-      context.fillRect(x, y, width > 3 ? width - 1 : width, BOX_HEIGHT - 1);
-      context.globalAlpha = 1;
+      // Whole pixels are sharper, and much quicker to fill.
+      const left = Math.round(x);
+      const filled = Math.round(x + width) - left - (width > 3 ? 1 : 0);
+      if (filled > 0) context.fillRect(left, node.depth * BOX_HEIGHT, filled, BOX_HEIGHT - 1);
+    }
+    Object.assign(context, { globalAlpha: 1, fillStyle: ink, strokeStyle: text });
+    for (const { node, x, width } of boxes) {
+      const y = node.depth * BOX_HEIGHT;
       if (node === this.#cursor && node.parent) {
-        context.strokeStyle = text;
-        context.strokeRect(x + 0.5, y + 0.5, Math.max(width - 2, 1), BOX_HEIGHT - 2);
+        context.strokeRect(Math.round(x) + 0.5, y + 0.5, Math.max(width - 2, 1), BOX_HEIGHT - 2);
       }
       if (width < 28) continue;
       let name = view.nameWithin(node.func, width / 6.5);
       if (name.length * 6.5 > width) name = name.replace(/^.*(::|\/)(?=.)/, "");
-      context.fillStyle = ink;
       surface.write(name, x + 4, y + 9.5, width - 8);
     }
     byId("status").textContent =

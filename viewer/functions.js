@@ -56,7 +56,8 @@ export class FunctionTable {
     const { functionCosts, matches, state, func } = this.view;
     this.view.memo("table", [functionCosts, matches, state.sort], () => this.#fill());
     for (const row of this.table.tBodies[0].rows) {
-      row.ariaCurrent = String(row.dataset.func === String(func));
+      const mark = row.dataset.func === String(func) ? "true" : null;
+      if (row.ariaCurrent !== mark) row.ariaCurrent = mark;
     }
   }
 

@@ -22,7 +22,7 @@ function lineCosts(view, func) {
   }
   if (keys.size === 0) return [];
   const { frame } = view.stacks;
-  const { self, total } = view.costs.by(keys.size, (stack) => keyOfFrame[frame[stack]]);
+  const { self, total } = view.costs.by(keys.size, (stack) => keyOfFrame[frame[stack]], func);
   /** @type {Map<number, Map<number, {self: number, total: number}>>} */
   const files = new Map();
   for (const [place, key] of [...keys].sort(([, a], [, b]) => total[b] - total[a])) {

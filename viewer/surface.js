@@ -46,8 +46,15 @@ export class Surface {
     const { canvas, context, width } = this;
     this.#paintedSize = this.#size;
     const height = Math.min(this.scroller.clientHeight, this.height ?? 0);
-    Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
-    Object.assign(canvas.style, { width: `${width}px`, height: `${height}px` });
+    const pixels = {
+      width: Math.round(width * devicePixelRatio),
+      height: Math.round(height * devicePixelRatio),
+    };
+    if (canvas.width !== pixels.width || canvas.height !== pixels.height) {
+      Object.assign(canvas, pixels);
+      Object.assign(canvas.style, { width: `${width}px`, height: `${height}px` });
+    }
+    context.reset();
     context.scale(devicePixelRatio, devicePixelRatio);
     context.translate(0, -this.top);
     context.font = "12px system-ui, sans-serif";
