@@ -12,7 +12,12 @@ target_precompile_headers(unit_tests PRIVATE
     <gmock/gmock.h> <rapidcheck.h> <boost/unordered/unordered_flat_map.hpp>
     <boost/unordered/unordered_flat_set.hpp>)
 include(GoogleTest)
-gtest_discover_tests(unit_tests PROPERTIES LABELS unit DISCOVERY_MODE PRE_TEST)
+# Those would take minutes under the sanitizers.
+set(filter *)
+if(SONDE_SANITIZE)
+    set(filter -Diff.*:Firefox.AStackDeeperThanTheLimitIsRefused)
+endif()
+gtest_discover_tests(unit_tests TEST_FILTER ${filter} PROPERTIES LABELS unit DISCOVERY_MODE PRE_TEST)
 
 file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
 foreach(file IN LISTS system_tests)

@@ -18,6 +18,9 @@ IS_ROOT = os.geteuid() == 0
 PARANOID = int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 DENIED = f"perf_event_paranoid is {PARANOID}, which denies perf to an ordinary user"
 
+slow = pytest.mark.skipif(
+    os.environ.get("SONDE_SLOW_TESTS") != "1", reason="it is slow; scripts/test --full runs it"
+)
 needs_root = pytest.mark.skipif(not IS_ROOT, reason="needs root")
 # A sanitized recorder is several times slower, and loses samples that a real one does not.
 unsanitized = pytest.mark.skipif(

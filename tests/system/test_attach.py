@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from conftest import NOBODY, needs_root, unsanitized
+from conftest import NOBODY, needs_root, slow, unsanitized
 from test_accuracy import SPLIT_STACK
 
 
@@ -91,7 +91,8 @@ def test_no_thread_is_missed_or_counted_twice_while_threads_come_and_go(box, sam
         assert sum(weight > 8 for _, weight in times) <= 1, times
 
 
-def test_a_server_keeps_answering_through_200_attachments(box, sampler, serve):
+@pytest.mark.parametrize("rounds", [20, pytest.param(200, marks=[slow, unsanitized])])
+def test_a_server_keeps_answering_through_many_attachments(box, sampler, serve, rounds):
     target = serve("./service", "echo")
     kept = ("TracerPid", "SigBlk", "SigIgn", "SigCgt", "SigPnd", "ShdPnd", "FDSize", "VmSize")
     before = status_of(target.pid, *kept)
@@ -103,7 +104,6 @@ def test_a_server_keeps_answering_through_200_attachments(box, sampler, serve):
 
     client = threading.Thread(target=ask)
     client.start()
-    rounds = 20 if os.environ.get("SONDE_SANITIZED") == "1" else 200
     try:
         for turn in range(rounds):
             waits = ["--off-cpu"] * (turn % 2)
@@ -230,6 +230,7 @@ def test_a_thousand_bursty_threads_under_a_small_descriptor_limit(box, sampler):
 
 
 @unsanitized
+@slow
 def test_attaching_raises_the_descriptor_limit_and_then_falls_back(box, serve):
     box.become_ordinary_user()
     target = serve("./service", "bursty", "1000")

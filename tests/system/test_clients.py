@@ -5,7 +5,15 @@ import re
 
 import pytest
 
-from conftest import PROGRAMS, TESTS, needs_profiler_cli, needs_root, needs_samply, unsanitized
+from conftest import (
+    PROGRAMS,
+    TESTS,
+    needs_profiler_cli,
+    needs_root,
+    needs_samply,
+    slow,
+    unsanitized,
+)
 from firefox import Profile
 
 REAL_PROGRAMS = {
@@ -64,6 +72,7 @@ def share_that_reaches_the_entry_point(box, profile):
 @needs_root
 @unsanitized
 @needs_samply
+@slow
 @pytest.mark.parametrize("name", REAL_PROGRAMS)
 def test_at_least_as_many_stacks_are_whole_as_with_samply(box, name):
     ours, samples = share_that_reaches_the_entry_point(box, box.record(*REAL_PROGRAMS[name]))

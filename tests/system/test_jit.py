@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from conftest import NOBODY, PROGRAMS, needs_libraries, needs_root
+from conftest import NOBODY, PROGRAMS, needs_libraries, needs_root, slow
 
 
 def record_and_clean(box, *arguments):
@@ -146,7 +146,7 @@ def go_cache(tmp_path_factory):
     return tmp_path_factory.mktemp("go")
 
 
-@pytest.mark.parametrize("flags", ["", "-buildmode=pie"])
+@pytest.mark.parametrize("flags", ["", pytest.param("-buildmode=pie", marks=slow)])
 def test_stripped_go(box, sampler, go_cache, flags):
     box.sh(f"GOCACHE={go_cache} CGO_ENABLED=0 go build {flags} -ldflags='-s -w' $P/nested.go")
     assert ".symtab" not in box.sh("readelf -S nested")

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from conftest import needs_root
+from conftest import needs_root, slow
 from test_accuracy import SPLIT_STACK
 
 SEPARATE = "objcopy --only-keep-debug app app.debug; strip app"
@@ -65,7 +65,9 @@ def addr2line(box, addresses):
         ][::-1]
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize(
+    "variant", [pytest.param(v, marks=[slow] * v.endswith("4")) for v in VARIANTS]
+)
 def test_lines_and_inlined_frames_agree_with_addr2line(box, variant):
     build(box, variant)
     profile = box.record("--rate", "4000", "--symbol-dir", "symbols", "./app")
