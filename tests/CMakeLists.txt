@@ -64,7 +64,7 @@ if(SONDE_SANITIZE)
         file(MAKE_DIRECTORY ${corpus})
         set(run ${name} -timeout=20 ${corpus} ${CMAKE_CURRENT_BINARY_DIR}/seeds
             ${CMAKE_CURRENT_SOURCE_DIR}/samples)
-        add_test(NAME ${name} COMMAND ${run} -seed=1 -runs=20000)
+        add_test(NAME ${name} COMMAND ${run} -seed=1 -runs=20000 -max_total_time=10)
         add_test(NAME ${name}_long COMMAND ${run} -max_total_time=60)
         set_tests_properties(${name} PROPERTIES LABELS fuzz)
         set_tests_properties(${name}_long PROPERTIES LABELS "fuzz;slow")

@@ -78,7 +78,8 @@ export class Costs {
     const countedUntil = new Int32Array(keyCount);
     const { count, end, func } = this.stacks;
     for (let stack = 0; stack < count; stack++) {
-      if (only !== undefined && (stack = func.indexOf(only, stack)) < 0) break;
+      if (only !== undefined) stack = func.indexOf(only, stack);
+      if (stack < 0) break;
       if (this.total[stack] === 0) {
         stack = end[stack] - 1;
         continue;

@@ -150,8 +150,8 @@ private:
                 "record needs a command to run, as in: sonde record -- ./program. Or give -p PID, "
                 "-a or --cgroup DIR");
         if (!given[0] && iterations_ > 1) return fail("--iteration-count needs a command");
-        if (given[3] && (options_.cgroup = cgroups_[0]).empty())
-            return fail("--cgroup needs a folder");
+        if (given[3]) options_.cgroup = cgroups_[0];
+        if (given[3] && options_.cgroup.empty()) return fail("--cgroup needs a folder");
         return {};
     }
 

@@ -115,6 +115,7 @@ Result<> keep_time_range(Profile& profile, Nanoseconds from, Nanoseconds until) 
 
 Result<> focus_on(Profile& profile, const std::vector<bool>& functions) {
     std::vector<bool> is_kept;
+    is_kept.reserve(profile.stacks.size());
     for (const Stack& stack : profile.stacks) {
         is_kept.push_back(functions[profile.frames[stack.frame].function] ||
                           (stack.parent != kNone && is_kept[stack.parent]));
@@ -143,6 +144,7 @@ void hide(Profile& profile, const std::vector<bool>& functions) {
     // What was inlined into a hidden function stands in its place.
     std::vector<Index> as_called(profile.frames.size(), kNone);
     std::vector<Index> caller_frame;
+    caller_frame.reserve(profile.stacks.size());
     for (const Stack& stack : profile.stacks)
         caller_frame.push_back(stack.parent != kNone ? profile.stacks[stack.parent].frame : kNone);
     Index next = 0;

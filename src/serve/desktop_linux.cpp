@@ -108,7 +108,8 @@ Result<> Browser::open(const std::string& url) {
     std::string choices = variable("BROWSER").empty() ? "xdg-open" : variable("BROWSER");
     Result<> started;
     for (std::string_view rest = choices; !rest.empty();) {
-        if ((started = start(take_until(rest, ':'), address))) break;
+        started = start(take_until(rest, ':'), address);
+        if (started) break;
     }
     return started;
 }

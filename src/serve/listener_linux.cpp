@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include <csignal>
+#include <memory>
 #include <set>
 
 #include "serve/listener.hpp"
@@ -22,7 +23,8 @@ AddressList parse_address(std::string address, unsigned port) {
         address = address.substr(1, address.size() - 2);
     addrinfo hints{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
     addrinfo* found = nullptr;
-    ::getaddrinfo(address.c_str(), std::to_string(port).c_str(), &hints, &found);
+    if (::getaddrinfo(address.c_str(), std::to_string(port).c_str(), &hints, &found) != 0)
+        found = nullptr;
     return {found, ::freeaddrinfo};
 }
 

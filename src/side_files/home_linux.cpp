@@ -28,7 +28,7 @@ Handle descend(Handle folder, std::string_view path) {
 
 Nanoseconds since_boot() {
     timespec time{};
-    ::clock_gettime(CLOCK_BOOTTIME, &time);
+    std::ignore = ::clock_gettime(CLOCK_BOOTTIME, &time);
     return time.tv_sec * kSecond + time.tv_nsec;
 }
 

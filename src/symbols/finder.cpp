@@ -155,9 +155,9 @@ Result<SymbolSource> Finder::find_symbols(const Library& library) {
     return breakpad ? source_of_breakpad(breakpad) : native;
 }
 
-Result<Code> Finder::find_code(const Library& given) {
-    title_ = object::file_name(given.path);
-    Library library = with_build_id(given);
+Result<Code> Finder::find_code(Library library) {
+    title_ = object::file_name(library.path);
+    library = with_build_id(std::move(library));
     if (!library.debug_id.empty()) {
         auto file = find_foreign(library, Role::kBinary);
         if (!file) return not_found(library);

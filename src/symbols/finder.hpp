@@ -22,7 +22,7 @@ public:
 
     /// Debug info if there is any, else a Breakpad file, else the binary's own tables.
     Result<SymbolSource> find_symbols(const profile::Library& library);
-    Result<Code> find_code(const profile::Library& library);
+    Result<Code> find_code(profile::Library library);
     /// About servers.
     std::vector<std::string> take_warnings() { return downloads_.take_warnings(); }
 

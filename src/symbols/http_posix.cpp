@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cmath>
 #include <csignal>
+#include <memory>
 
 #include "symbols/http.hpp"
 

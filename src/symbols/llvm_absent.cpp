@@ -14,7 +14,7 @@ void add_dwarf_by_llvm(const DwarfImage& /*image*/, std::span<const uint64_t> /*
     set.warnings.push_back(needs_llvm("reading its debug info").message);
 }
 
-void add_pdb(const object::Source& /*pdb*/, const object::ForeignFile::Functions& /*functions*/,
+void add_pdb(const object::Source& /*file*/, const object::ForeignFile::Functions& /*functions*/,
              std::span<const uint64_t> /*addresses*/, profile::SymbolSet& set) {
     set.warnings.push_back(needs_llvm("reading its PDB").message);
 }

@@ -89,7 +89,8 @@ Result<> check_stoppable(uint32_t pid) {
         if (auto owner = trace::owner_of(tid); owner && owner->tracer != 0)
             return refusal(pid,
                            format("it is already traced by {}", describe_process(owner->tracer)));
-        if ((code = try_seizing(tid)) == 0) return {};
+        code = try_seizing(tid);
+        if (code == 0) return {};
     }
     SONDE_TRY(check_observable(pid));
     if (auto status = trace::process_status(pid); status && status->is_kernel_thread)

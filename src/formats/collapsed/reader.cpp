@@ -45,7 +45,8 @@ Category category_by_suffix(std::string_view name) {
 class Reader {
 public:
     Result<> add(std::string_view text) {
-        if ((text = trimmed(text)).empty()) return {};
+        text = trimmed(text);
+        if (text.empty()) return {};
         auto line = parse_line(text);
         if (!line && text.starts_with('#')) return {};
         if (!line) return fail("it does not end in a space and a count");
@@ -77,7 +78,8 @@ public:
             if (count == 0) continue;
             samples.time.push_back(0);
             samples.stack.push_back(stack);
-            samples.values[0].push_back(std::llround(std::min(count * scale, 2.0 * kMaxAmount)));
+            samples.values[0].push_back(
+                std::llround(std::min(count * scale, 2 * static_cast<double>(kMaxAmount))));
             samples.counts.push_back(
                 static_cast<uint32_t>(std::clamp<double>(count, 1, UINT32_MAX)));
         }

@@ -89,7 +89,7 @@ Result<> write_sections(Profile& profile, Grouping grouping, const TextOptions& 
         profile.threads.clear();
     }
     profile.threads = std::move(all);
-    SONDE_TRY(status);
+    if (!status) return status;
     page.omitted(groups.size() - shown, noun_for(grouping));
     return page.finish();
 }
