@@ -13,7 +13,7 @@ cd /tmp || exit
 exec >/dev/ttyS1 2>&1
 
 as_user() { su user -c "exec $*"; }
-record='sonde record -r 100 -o p.json'
+record='sonde record --save-only -r 100 -o p.json'
 report() {
     echo "status $?"
     sonde report p.json -f collapsed --group-by process
