@@ -2,20 +2,17 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <cstdlib>
 
 #include "base/clock.hpp"
+#include "base/environment.hpp"
 #include "cli/console.hpp"
 
 namespace sonde::cli {
 namespace {
 
-std::string_view variable(const char* name) {
-    const char* value = std::getenv(name);
-    return value != nullptr ? value : "";
+bool takes_escapes(Stream stream) {
+    return is_terminal(stream) && environment_variable("TERM") != "dumb";
 }
-
-bool takes_escapes(Stream stream) { return is_terminal(stream) && variable("TERM") != "dumb"; }
 
 /// There is nowhere left to report a failure to.
 void print(std::string_view text) {
@@ -28,7 +25,7 @@ bool is_terminal(Stream stream) { return ::isatty(raw(stream)) != 0; }
 
 void fit_to(Stream stream, formats::TextOptions& options) {
     if (!takes_escapes(stream)) return;
-    options.color = variable("NO_COLOR").empty();
+    options.color = environment_variable("NO_COLOR").empty();
     winsize size{};
     if (::ioctl(raw(stream), TIOCGWINSZ, &size) == 0) options.width = size.ws_col;
 }

@@ -1,5 +1,6 @@
 #include "cli/shared_options.hpp"
 
+#include "base/environment.hpp"
 #include "profile/costs.hpp"
 #include "profile/merge.hpp"
 #include "record/finish.hpp"
@@ -58,16 +59,16 @@ Result<symbols::Options> SymbolFlags::settle() const {
                     url);
         }
     }
-    const char* urls = std::getenv("DEBUGINFOD_URLS");
-    std::string_view rest = urls != nullptr ? urls : "";
+    std::string urls = environment_variable("DEBUGINFOD_URLS");
+    std::string_view rest = urls;
     for (std::string_view url; !(url = take_word(rest)).empty();) {
         // Those are elfutils' rules for signatures.
         if (!url.starts_with("ima:")) options.debuginfod.urls.emplace_back(url);
     }
-    const char* timeout = std::getenv("DEBUGINFOD_TIMEOUT");
+    std::string timeout = environment_variable("DEBUGINFOD_TIMEOUT");
     if (options.timeout_seconds == 0)
-        options.timeout_seconds = static_cast<double>(
-            std::min<uint64_t>(parse_number(timeout != nullptr ? timeout : "").value_or(0), 86400));
+        options.timeout_seconds =
+            static_cast<double>(std::min<uint64_t>(parse_number(timeout).value_or(0), 86400));
     if (options.timeout_seconds == 0) options.timeout_seconds = symbols::Options().timeout_seconds;
     return options;
 }

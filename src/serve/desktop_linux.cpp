@@ -8,16 +8,12 @@
 #include <cerrno>
 #include <csignal>
 
+#include "base/environment.hpp"
 #include "base/file.hpp"
 #include "serve/desktop.hpp"
 
 namespace sonde::serve {
 namespace {
-
-std::string variable(const char* name) {
-    const char* value = std::getenv(name);
-    return value != nullptr ? value : "";
-}
 
 /// No shell reads `command`. Its "%s", or else a further word, is the address.
 Result<> start(std::string_view command, const std::string& url) {
@@ -57,9 +53,9 @@ Result<> start(std::string_view command, const std::string& url) {
 }  // namespace
 
 Result<> become_invoking_user() {
-    auto user = static_cast<uid_t>(parse_number(variable("SUDO_UID")).value_or(0));
+    auto user = static_cast<uid_t>(parse_number(environment_variable("SUDO_UID")).value_or(0));
     if (::geteuid() != 0 || user == 0) return {};
-    auto group = static_cast<gid_t>(parse_number(variable("SUDO_GID")).value_or(user));
+    auto group = static_cast<gid_t>(parse_number(environment_variable("SUDO_GID")).value_or(user));
     const passwd* account = ::getpwuid(user);
     if ((account != nullptr ? ::initgroups(account->pw_name, group) : ::setgroups(0, nullptr)) !=
             0 ||
@@ -84,13 +80,15 @@ Result<std::string> make_secret() {
 Browser::~Browser() { remove_file(page_); }
 
 bool Browser::is_at_hand() {
-    return !(variable("BROWSER") + variable("DISPLAY") + variable("WAYLAND_DISPLAY")).empty();
+    return !(environment_variable("BROWSER") + environment_variable("DISPLAY") +
+             environment_variable("WAYLAND_DISPLAY"))
+                .empty();
 }
 
 Result<> Browser::open(const std::string& url) {
     // A browser that is a snap or a flatpak has a /tmp of its own, and may not read hidden folders.
-    std::string folder = variable("TMPDIR");
-    std::string home = variable("HOME");
+    std::string folder = environment_variable("TMPDIR");
+    std::string home = environment_variable("HOME");
     if (folder.empty() && ::access((home + "/snap").c_str(), W_OK) == 0) folder = home;
     if (!folder.starts_with('/')) folder = "/tmp";
     SONDE_ASSIGN(std::string name, make_secret());
@@ -105,7 +103,8 @@ Result<> Browser::open(const std::string& url) {
     for (std::string_view rest = std::string_view(page_).substr(1); !rest.empty();)
         address += "/" + url_encoded(take_until(rest, '/'));
 
-    std::string choices = variable("BROWSER").empty() ? "xdg-open" : variable("BROWSER");
+    std::string choices =
+        environment_variable("BROWSER").empty() ? "xdg-open" : environment_variable("BROWSER");
     Result<> started;
     for (std::string_view rest = choices; !rest.empty();) {
         started = start(take_until(rest, ':'), address);

@@ -1,5 +1,6 @@
 #include "serve/server.hpp"
 
+#include "base/environment.hpp"
 #include "formats/firefox/firefox.hpp"
 #include "formats/html/html.hpp"
 #include "serve/desktop.hpp"
@@ -19,9 +20,8 @@ constexpr std::array kApi{Route{"symbolicate/v5", &SymbolApi::symbolicate},
                           Route{"asm/v1", &SymbolApi::assembly}};
 
 Result<std::string> link_to_firefox_profiler(const std::string& base) {
-    const char* chosen = std::getenv("PROFILER_URL");
-    std::string origin =
-        chosen != nullptr && *chosen != 0 ? chosen : "https://profiler.firefox.com";
+    std::string origin = environment_variable("PROFILER_URL");
+    if (origin.empty()) origin = "https://profiler.firefox.com";
     if (!origin.starts_with("https://") && !origin.starts_with("http://"))
         return fail("PROFILER_URL must start with https:// or http://, and is \"{}\"", origin);
     origin.erase(origin.find_last_not_of('/') + 1);

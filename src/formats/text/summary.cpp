@@ -112,6 +112,7 @@ void add_missing_time(const Profile& profile, Totals totals, Nanoseconds interva
 
 void add_coarseness(const Profile& profile, Index metric, Totals totals, Lines& lines) {
     constexpr int64_t kCoarse = 8;
+    if (!profile.recording.engine.starts_with("suspend")) return;
     int64_t count = 0;
     for (const Thread& thread : profile.threads) {
         for (size_t row = 0; row < thread.samples.time.size(); row++)
@@ -119,9 +120,7 @@ void add_coarseness(const Profile& profile, Index metric, Totals totals, Lines& 
                          ? static_cast<int64_t>(thread.samples.count_at(row))
                          : 0;
     }
-    if (!profile.recording.engine.starts_with("suspend") || count == 0 ||
-        totals.sampled / count / kCoarse < profile.metrics[metric].interval)
-        return;
+    if (count == 0 || totals.sampled / count / kCoarse < profile.metrics[metric].interval) return;
     lines.push_back(format(
         "coarse: the CPU time rests on {} of {} each, so its shares are rough. Record for longer",
         counted(static_cast<uint64_t>(count), "sample"), duration_text(totals.sampled / count)));
