@@ -29,6 +29,8 @@ struct TaskStatus {
     /// Changes with an exec. 0 during one, and where we may not look.
     uint64_t image = 0;
     uint32_t cpu = 0;
+    /// Signal 1 is the lowest bit.
+    uint32_t blocked_signals = 0;
 };
 
 /// From the text of /proc/PID/stat.

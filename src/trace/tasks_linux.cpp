@@ -63,7 +63,8 @@ std::optional<TaskStatus> parse_task_status(std::string_view text) {
                       .born = time(22),
                       .mapped_size = field[23],
                       .image = has_image ? hash_of(field[26], field[27], field[28]) | 1 : 0,
-                      .cpu = field[39] < UINT32_MAX ? static_cast<uint32_t>(field[39]) : 0};
+                      .cpu = field[39] < UINT32_MAX ? static_cast<uint32_t>(field[39]) : 0,
+                      .blocked_signals = static_cast<uint32_t>(field[32])};
 }
 
 std::optional<TaskStatus> process_status(uint32_t pid) {

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <thread>
 
+#include "base/clock.hpp"
 #include "base/filter.hpp"
 #include "engines/suspend/debugger.hpp"
 
@@ -29,8 +30,15 @@ bool is_ptrace_filtered() {
         [] { return ::ptrace(PTRACE_SEIZE, INT32_MAX, 0, 0) != 0 && errno == ESRCH; });
 }
 
-/// Only a tracer's exit lets go of a thread without stopping it.
+bool is_in_state(uint32_t tid, trace::TaskStatus::State state) {
+    auto status = trace::process_status(tid);
+    return (status ? status->state : trace::TaskStatus::State::kDead) == state;
+}
+
+/// Only a tracer's exit lets go of a thread without stopping it. ESRCH for one that has exited.
 int try_seizing(uint32_t tid) {
+    using enum trace::TaskStatus::State;
+    bool was_stopped = is_in_state(tid, kStopped);
     int code = 0;
     pid_t tracer = 0;
     std::thread([&] {
@@ -40,7 +48,11 @@ int try_seizing(uint32_t tid) {
     for (std::optional<trace::TaskOwner> owner;
          (owner = trace::owner_of(tid)) && owner->tracer == static_cast<uint32_t>(tracer);)
         std::this_thread::yield();
-    return code;
+    // A thread that job control had stopped wakes up, only to stop again.
+    for (Nanoseconds end = monotonic_now() + kSecond;
+         was_stopped && is_in_state(tid, kRunning) && monotonic_now() < end;)
+        ::usleep(100);
+    return code != 0 && is_in_state(tid, kDead) ? ESRCH : code;
 }
 
 }  // namespace
@@ -82,17 +94,20 @@ Result<> check_stoppable(uint32_t pid) {
     }
     SONDE_TRY(check_observable(pid));
     int code = ESRCH;
-    // The main thread may have exited, and others may just be doing so.
-    constexpr size_t kTries = 4;
-    std::vector<uint32_t> threads = trace::threads_of(pid);
-    for (uint32_t tid : std::span(threads).first(std::min(threads.size(), kTries))) {
-        if (auto owner = trace::owner_of(tid); owner && owner->tracer != 0)
-            return refusal(pid,
-                           format("it is already traced by {}", describe_process(owner->tracer)));
-        code = try_seizing(tid);
-        if (code == 0) return {};
+    // The main thread may have exited, and all the others that were listed too by now.
+    constexpr int kMostListings = 20;
+    for (int listing = 0; listing < kMostListings && code == ESRCH; listing++) {
+        for (uint32_t tid : trace::threads_of(pid)) {
+            if (auto owner = trace::owner_of(tid); owner && owner->tracer != 0)
+                return refusal(
+                    pid, format("it is already traced by {}", describe_process(owner->tracer)));
+            code = try_seizing(tid);
+            if (code != ESRCH) break;
+        }
     }
+    if (code == 0) return {};
     SONDE_TRY(check_observable(pid));
+    if (code == ESRCH) return refusal(pid, "it is exiting");
     if (auto status = trace::process_status(pid); status && status->is_kernel_thread)
         return refusal(pid, "it is a kernel thread, which only perf can sample");
     if (uint64_t scope = yama_scope(); scope != 0 && code == EPERM) {

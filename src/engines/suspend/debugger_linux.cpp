@@ -25,6 +25,8 @@ ssize_t copy_from(uint32_t tid, Address start, std::span<uint8_t> room) {
     return ::process_vm_readv(static_cast<pid_t>(tid), &into, 1, &from, 1, 0);
 }
 
+constexpr uint32_t bit(int signal) { return 1U << (signal - 1); }
+
 class LinuxDebugger final : public Debugger {
 public:
     LinuxDebugger() {
@@ -44,6 +46,7 @@ public:
 
     void forget(ThreadId id) override {
         for (Entry entry : {kSchedstat, kStat}) held_.erase({id.tid, entry});
+        sanitized_.erase(id.tid);
         family_.forget(id);
     }
 
@@ -62,7 +65,10 @@ public:
     }
 
     std::optional<trace::TaskStatus> status(ThreadId id) override {
-        return trace::parse_task_status(read_entry(id, kStat));
+        auto status = trace::parse_task_status(read_entry(id, kStat));
+        // The sanitizers reserve terabytes.
+        if (status && status->mapped_size >= kKiB * kGiB) sanitized_.insert(id.tid);
+        return status;
     }
 
     bool shares_our_cpu(const trace::TaskStatus& status) override {
@@ -70,7 +76,7 @@ public:
     }
 
     Result<> request_stop(ThreadId id) override {
-        if (family_.expects_tracer(id.pid)) return Error{{}, EAGAIN};
+        if (family_.expects_tracer(id.pid) || begins_leak_check(id)) return Error{{}, EAGAIN};
         return tracer_.request_stop(id);
     }
     bool is_stopping(ThreadId id) const override { return tracer_.is_stopping(id); }
@@ -112,6 +118,16 @@ public:
 private:
     enum Entry : uint8_t { kSchedstat, kStat, kSyscall };
 
+    /// A leak checker's helper fails if we hold the thread, and can be at work microseconds after
+    /// it is born. The thread blocks a telling set of signals from well before the birth until just
+    /// after it, so the two looks must come last, and in this order.
+    bool begins_leak_check(ThreadId id) {
+        constexpr uint32_t kTelling = bit(SIGSEGV) | bit(SIGXCPU) | bit(SIGXFSZ) | bit(SIGTERM);
+        auto now = sanitized_.contains(id.tid) ? status(id) : std::nullopt;
+        return now && !now->is_helper &&
+               ((now->blocked_signals & kTelling) == bit(SIGTERM) || family_.may_have_grown());
+    }
+
     /// Valid until the next call. Opening costs several times what reading does, so files stay
     /// open as far as descriptors allow.
     std::string_view read_entry(ThreadId id, Entry entry) {
@@ -144,6 +160,7 @@ private:
     Family family_;
     Tracer tracer_;
     HashMap<std::pair<uint32_t, Entry>, Handle> held_;
+    boost::unordered_flat_set<uint32_t> sanitized_;
     /// The rest is for binaries.
     size_t most_held_ = trace::descriptor_limit() / 4;
     std::array<char, PATH_MAX> room_{};

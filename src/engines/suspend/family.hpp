@@ -21,6 +21,8 @@ public:
     void forget(ThreadId id);
     /// Whether a helper of its own may be about to trace `pid`, as a leak checker's does.
     bool expects_tracer(uint32_t pid);
+    /// Whether the system's newest task is one that has not been seen.
+    bool may_have_grown() const;
 
 private:
     struct Member {

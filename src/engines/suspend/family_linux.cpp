@@ -122,6 +122,11 @@ void Family::forget(ThreadId id) {
     if (threads.size() <= 1) members_.erase(member);
 }
 
+bool Family::may_have_grown() const {
+    return next_listing_ == 0 || (!unseen_.empty() && unseen_.back().first == known_id_) ||
+           last_id().value_or(known_id_) != known_id_;
+}
+
 bool Family::expects_tracer(uint32_t pid) {
     look_at_new_ids();
     auto member = members_.find(pid);

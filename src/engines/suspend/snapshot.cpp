@@ -1,5 +1,7 @@
 #include "engines/suspend/snapshot.hpp"
 
+#include <cerrno>
+
 #include "base/clock.hpp"
 #include "engines/suspend/targets.hpp"
 #include "engines/suspend/wait_reader.hpp"
@@ -36,8 +38,9 @@ public:
                     return wait_reader_.read(id, space, true);
                 });
                 if (stack && debugger_.activity(id) == activity) keep(id, *stack);
-            } else if (!debugger_.is_stopping(id) && !debugger_.request_stop(id)) {
-                break;
+            } else if (!debugger_.is_stopping(id)) {
+                Result<> asked = debugger_.request_stop(id);
+                if (!asked && asked.error().code != EAGAIN) break;
             }
             collect_stops();
         }
