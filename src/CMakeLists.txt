@@ -24,15 +24,16 @@ sonde_layer(names USES profile
     SOURCES demangle.cpp tables.cpp)
 sonde_layer(engines/local USES trace
     SOURCES label_clock.cpp labels.cpp process_linux.cpp ring.cpp threads.cpp)
-sonde_layer(engines/perf USES engines/local perf
+sonde_layer(engines/live USES engines/local
+    SOURCES code_map_linux.cpp context_x86_64.cpp exchange.cpp map_keeper.cpp memory_linux.cpp)
+sonde_layer(engines/perf USES engines/live perf
     SOURCES attach.cpp engine.cpp events.cpp local_engine.cpp local_events.cpp merger.cpp
             translator.cpp waits.cpp)
 sonde_layer(engines/suspend USES trace
     SOURCES access_linux.cpp debugger_linux.cpp engine.cpp family_linux.cpp mappings.cpp snapshot.cpp
             stack_walker.cpp targets.cpp tracee_linux_x86_64.cpp tracer_linux.cpp wait_reader.cpp)
-sonde_layer(engines/signal USES engines/local
-    SOURCES code_map_linux.cpp context_x86_64.cpp engine.cpp handler.cpp memory_linux.cpp roster.cpp
-            sampler.cpp timers.cpp)
+sonde_layer(engines/signal USES engines/live
+    SOURCES engine.cpp handler.cpp roster.cpp sampler.cpp timers.cpp)
 sonde_layer(formats/callgrind USES profile
     SOURCES writer.cpp)
 sonde_layer(formats/collapsed USES profile

@@ -61,6 +61,8 @@ public:
         std::map<uint32_t, ThreadEvent> threads;
         /// It has threads that were never reported, so it outlives those that were.
         bool attached = false;
+        /// The part of `space` that is known never to change, and so is always right.
+        AddressSpace lasting;
     };
     static constexpr Nanoseconds kNever = INT64_MAX;
     static constexpr size_t kSegmentRows = 1 << 18;

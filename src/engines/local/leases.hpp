@@ -49,7 +49,8 @@ public:
 
     /// Ends the leases of the threads that a fork left behind, and calls `abandoned` with each
     /// place.
-    void reset_after_fork(void (*abandoned)(size_t)) noexcept {
+    template <class Abandoned>
+    void reset_after_fork(Abandoned abandoned) noexcept {
         for (size_t place = 0; place < kMaxPlaces; place++) {
             if (counts_[place].value % 2 == 0) continue;
             abandoned(place);

@@ -1,5 +1,6 @@
 #include "engines/perf/local_engine.hpp"
 
+#include "engines/live/code_map.hpp"
 #include "engines/local/threads.hpp"
 #include "engines/perf/events.hpp"
 #include "trace/system.hpp"
@@ -47,6 +48,9 @@ Result<> LocalPerfEngine::run(Nanoseconds interval) {
     tracker_.end_blind_spell(0);
     tracker_.rescan(process_, trace::scan_mappings(process_.event.pid));
     process_.trusted_from = 0;
+    for (const trace::Mapping& mapping : process_.space.mappings()) {
+        if (live::is_lasting(mapping)) process_.lasting.map(mapping);
+    }
     tracker_.keep_threads(process_, local::host_threads(), start);
     next_read_ = monotonic_now() + events_->read_every;
     return {};

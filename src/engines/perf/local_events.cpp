@@ -24,11 +24,13 @@ struct RingPlan {
     uint32_t stack_copy = 0;
     Nanoseconds read_every = 0;
 
-    /// The rings are read before they can be two thirds full.
+    /// The rings are read before they can be two thirds full. At high rates that leaves a worker
+    /// that is late too little time, so there it is one third.
     static RingPlan of(uint64_t size, Nanoseconds period) {
         auto copy = static_cast<uint32_t>(
             size >= kMiB ? kMaxStackCopy : std::min<uint64_t>(kGoodStackCopy, size / 4));
         auto lasts = static_cast<Nanoseconds>(size * 2 / 3 / copy) * period;
+        if (lasts >= 2 * kGoodReadEvery && lasts < 4 * kGoodReadEvery) lasts = lasts / 2;
         return {
             size, copy,
             std::max(local::kPollEvery / ((local::kPollEvery + lasts - 1) / lasts), kMillisecond)};

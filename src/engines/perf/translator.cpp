@@ -16,8 +16,11 @@ void PerfTranslator::sample(const perf::Sample& sample, const perf::Layout& layo
 trace::RawStack PerfTranslator::unwind(const perf::Sample& sample, const perf::Layout& layout,
                                        trace::Tracker::Process& process) {
     read_kernel_frames(sample);
-    unwind::Walk walk = read_user_frames(sample, layout, process);
-    return {kernel_frames_, std::span(user_frames_).first(walk.frame_count), walk.end};
+    bool is_trusted = static_cast<Nanoseconds>(sample.time) >= process.trusted_from;
+    unwind::Walk walk = read_user_frames(sample, layout, process, is_trusted);
+    if (!is_trusted && walk.end != End::kRoot) walk.end = End::kMappingsLost;
+    return {kernel_frames_, std::span(user_frames_).first(walk.frame_count), walk.end,
+            is_trusted || process.lasting.empty() ? nullptr : &process.lasting};
 }
 
 void PerfTranslator::read_kernel_frames(const perf::Sample& sample) {
@@ -34,10 +37,9 @@ void PerfTranslator::read_kernel_frames(const perf::Sample& sample) {
 
 unwind::Walk PerfTranslator::read_user_frames(const perf::Sample& sample,
                                               const perf::Layout& layout,
-                                              trace::Tracker::Process& process) {
+                                              trace::Tracker::Process& process, bool is_trusted) {
     if (sample.user_abi == PERF_SAMPLE_REGS_ABI_NONE) return {};
-    if (static_cast<Nanoseconds>(sample.time) < process.trusted_from)
-        return {1, End::kMappingsLost};
+    if (!is_trusted && process.lasting.empty()) return {1, End::kMappingsLost};
     unwind::Registers registers = read_registers(sample, layout.user_registers);
     // Until exec finishes, the registers are the old program's and the mappings the new one's.
     process.started = process.started || !sample.in_kernel ||
@@ -50,7 +52,8 @@ unwind::Walk PerfTranslator::read_user_frames(const perf::Sample& sample,
     }
     unwind::StackCopy stack(registers.get(unwind::Amd64::kRoles.stack_pointer).value_or(0),
                             sample.user_stack.first, sample.user_stack.second);
-    return unwind::walk<unwind::Amd64>(registers, stack, process.space, *cache_, user_frames_);
+    return unwind::walk<unwind::Amd64>(
+        registers, stack, is_trusted ? process.space : process.lasting, *cache_, user_frames_);
 }
 
 void PerfTranslator::change(const perf::Decoded& record, Nanoseconds time) {

@@ -22,7 +22,7 @@ public:
 private:
     void read_kernel_frames(const perf::Sample& sample);
     unwind::Walk read_user_frames(const perf::Sample& sample, const perf::Layout& layout,
-                                  trace::Tracker::Process& process);
+                                  trace::Tracker::Process& process, bool is_trusted);
 
     /// Every frame takes at least a word of the largest copy.
     static constexpr size_t kMaxFrames = 8192;

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <list>
-
+#include "engines/live/map_keeper.hpp"
 #include "engines/local/engine.hpp"
 #include "engines/signal/roster.hpp"
 #include "engines/signal/sampler.hpp"
@@ -14,10 +13,13 @@ class SignalEngine final : public local::Engine {
 public:
     /// `threads_register` promises that new threads call `register_thread`.
     SignalEngine(trace::Tracker& tracker, trace::Tracker::Process& process, bool threads_register)
-        : tracker_(tracker), process_(process), threads_register_(threads_register) {}
+        : tracker_(tracker),
+          process_(process),
+          threads_register_(threads_register),
+          keeper_(exchange, tracker.modules()) {}
     SignalEngine(const SignalEngine&) = delete;
     SignalEngine& operator=(const SignalEngine&) = delete;
-    ~SignalEngine() override;
+    ~SignalEngine() override { stop_timers(); }
 
     /// The time between samples nearest to `rate` that timers can give.
     static Nanoseconds interval_for(double rate);
@@ -30,21 +32,8 @@ public:
     Nanoseconds poll() override;
 
 private:
-    /// A map that handlers may still be using, or whose samples may still be in the ring.
-    struct Retired {
-        std::unique_ptr<CodeMap> map;
-        std::optional<local::LeasePool::Mark> users;
-        /// Where the ring ended once its users were done.
-        std::optional<uint64_t> last_sample;
-    };
-
-    std::unique_ptr<CodeMap> scan();
-    void publish(std::unique_ptr<CodeMap> map);
-    void serve_handlers();
     void start_timers();
-    /// Returns once no handler is at work, or false if one seems to be stuck.
-    bool silence() noexcept;
-
+    void stop_timers() noexcept;
     void pass_on(Bytes record);
     void look_after_threads();
 
@@ -54,10 +43,8 @@ private:
     Nanoseconds interval_ = 0;
     int signal_ = 0;
     std::optional<Roster> roster_;
-    std::unique_ptr<CodeMap> map_;
-    std::list<Retired> retired_;
+    live::MapKeeper keeper_;
     Nanoseconds next_round_ = 0;
-    Nanoseconds next_unasked_scan_ = 0;
     Buffer record_;
     std::vector<Address> frames_;
 };

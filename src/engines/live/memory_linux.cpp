@@ -9,12 +9,12 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "engines/live/memory.hpp"
 #include "engines/local/threads.hpp"
-#include "engines/signal/memory.hpp"
 
 extern "C" void* __libc_stack_end;
 
-namespace sonde::engines::signal {
+namespace sonde::engines::live {
 namespace {
 
 constexpr uint64_t kPage = 4096;
@@ -111,4 +111,4 @@ bool Window::read(Address address, uint64_t& word) noexcept {
     size_ = top - stack_pointer - (sizeof(uint64_t) - 1);
 }
 
-}  // namespace sonde::engines::signal
+}  // namespace sonde::engines::live

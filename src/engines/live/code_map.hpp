@@ -5,7 +5,10 @@
 
 #include "trace/address_space.hpp"
 
-namespace sonde::engines::signal {
+namespace sonde::engines::live {
+
+/// Whether this process will never unload it.
+bool is_lasting(const trace::Mapping& mapping);
 
 /// One executable mapping, with all that a signal handler needs to unwind through it.
 struct Region {
@@ -55,4 +58,4 @@ struct CodeMap {
     }
 };
 
-}  // namespace sonde::engines::signal
+}  // namespace sonde::engines::live

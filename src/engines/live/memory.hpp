@@ -6,7 +6,7 @@
 #include "base/units.hpp"
 
 /// Reading this process's memory from a signal handler, at addresses that may be junk.
-namespace sonde::engines::signal {
+namespace sonde::engines::live {
 
 /// Copies up to the first byte that cannot be read, and returns that part. It never faults.
 Bytes read_safely(Address start, std::span<uint8_t> room) noexcept;
@@ -47,4 +47,4 @@ private:
     Window* window_;
 };
 
-}  // namespace sonde::engines::signal
+}  // namespace sonde::engines::live

@@ -1,4 +1,4 @@
-#include "engines/signal/context.hpp"
+#include "engines/live/context.hpp"
 
 asm(R"(
     .pushsection .text.hot.sonde_call_on_stack, "ax", @progbits
@@ -20,10 +20,29 @@ sonde_call_on_stack:
     ret
     .cfi_endproc
     .size sonde_call_on_stack, . - sonde_call_on_stack
+
+    .globl sonde_save_registers
+    .hidden sonde_save_registers
+    .type sonde_save_registers, @function
+sonde_save_registers:
+    .cfi_startproc
+    mov %rbx, (%rdi)
+    mov %rbp, 8(%rdi)
+    lea 8(%rsp), %rax
+    mov %rax, 16(%rdi)
+    mov %r12, 24(%rdi)
+    mov %r13, 32(%rdi)
+    mov %r14, 40(%rdi)
+    mov %r15, 48(%rdi)
+    mov (%rsp), %rax
+    mov %rax, 56(%rdi)
+    ret
+    .cfi_endproc
+    .size sonde_save_registers, . - sonde_save_registers
     .popsection
 )");
 
-namespace sonde::engines::signal {
+namespace sonde::engines::live {
 
 [[gnu::hot]] unwind::Registers read_registers(const ucontext_t& context) noexcept {
     // In the order of their DWARF numbers.
@@ -37,4 +56,12 @@ namespace sonde::engines::signal {
     return registers;
 }
 
-}  // namespace sonde::engines::signal
+unwind::Registers read_registers(const SavedRegisters& saved) noexcept {
+    constexpr std::array<size_t, 8> kNumbers{3, 6, 7, 12, 13, 14, 15, 16};
+    unwind::Registers registers;
+    for (size_t i = 0; i < kNumbers.size(); i++) registers.set(kNumbers[i], saved[i]);
+    registers.instruction = saved.back();
+    return registers;
+}
+
+}  // namespace sonde::engines::live

@@ -6,11 +6,11 @@
 #include <cerrno>
 #include <climits>
 
+#include "engines/live/code_map.hpp"
+#include "engines/live/memory.hpp"
 #include "engines/local/process.hpp"
-#include "engines/signal/code_map.hpp"
-#include "engines/signal/memory.hpp"
 
-namespace sonde::engines::signal {
+namespace sonde::engines::live {
 namespace {
 
 constexpr size_t kMaxFingerprint = 64;
@@ -20,18 +20,6 @@ uint64_t next_version() {
     // Handlers' caches outlive a recording, so no version is ever used twice.
     static constinit uint64_t last = 0;
     return ++last;
-}
-
-/// Whether it came before the loader itself in the loader's list. Those entries belong to the
-/// program as it started, and are never changed or freed, so reading them needs no lock.
-bool was_loaded_at_start(const trace::Mapping& mapping) {
-    uint64_t loader = ::getauxval(AT_BASE);
-    uint64_t offset = mapping.bias - mapping.module->elf->image_base();
-    for (const link_map* entry = _r_debug.r_map; entry != nullptr; entry = entry->l_next) {
-        if (entry->l_addr == offset) return true;
-        if (loader == 0 || entry->l_addr == loader) break;
-    }
-    return false;
 }
 
 void take_fingerprint(Region& region) {
@@ -55,8 +43,8 @@ void take_fingerprint(Region& region) {
 Region describe(const trace::Mapping& mapping, const std::string& path) {
     Region region{.mapping = mapping, .path = path};
     const trace::Module& module = *mapping.module;
-    region.permanent = module.description.kind == trace::ModuleKind::kAnonymous ||
-                       path == object::kVdsoPath || (module.elf && was_loaded_at_start(mapping));
+    region.permanent =
+        module.description.kind == trace::ModuleKind::kAnonymous || is_lasting(mapping);
     if (region.permanent) return region;
     // Under the worker's id, which goes on working when the main thread has exited.
     if (local::can_list_threads())
@@ -73,6 +61,20 @@ bool is_same(const Region& region, const trace::Mapping& mapping, const std::str
 }
 
 }  // namespace
+
+bool is_lasting(const trace::Mapping& mapping) {
+    if (mapping.module->description.path == object::kVdsoPath) return true;
+    if (!mapping.module->elf) return false;
+    // The entries before the loader's own belong to the program as it started. They are never
+    // changed or freed, so reading them needs no lock.
+    uint64_t loader = ::getauxval(AT_BASE);
+    uint64_t offset = mapping.bias - mapping.module->elf->image_base();
+    for (const link_map* entry = _r_debug.r_map; entry != nullptr; entry = entry->l_next) {
+        if (entry->l_addr == offset) return true;
+        if (loader == 0 || entry->l_addr == loader) break;
+    }
+    return false;
+}
 
 bool Region::is_current() const noexcept {
     if (permanent) return true;
@@ -143,4 +145,4 @@ bool CodeMap::has_same_code(const CodeMap& other) const {
     });
 }
 
-}  // namespace sonde::engines::signal
+}  // namespace sonde::engines::live
