@@ -27,5 +27,7 @@ install(FILES ${PROJECT_BINARY_DIR}/sonde-config-version.cmake DESTINATION ${pac
 
 # Relative to the file itself, so that it holds for any --prefix.
 file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(cmake/sonde.pc.in sonde.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/sonde.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+foreach(name sonde sonde-heap)
+    configure_file(cmake/${name}.pc.in ${name}.pc @ONLY)
+    install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()

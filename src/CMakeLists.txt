@@ -13,13 +13,13 @@ sonde_layer(unwind USES object
 sonde_layer(perf
     SOURCES diagnosis.cpp event.cpp kernel_linux.cpp record.cpp ring.cpp)
 sonde_layer(trace USES unwind
-    SOURCES address_space.cpp journal.cpp labels.cpp merge.cpp modules.cpp stack_interner.cpp system_linux.cpp
-            tasks_linux.cpp tracker.cpp)
+    SOURCES address_space.cpp journal.cpp labels.cpp merge.cpp modules.cpp poisson.cpp stack_interner.cpp
+            system_linux.cpp tasks_linux.cpp tracker.cpp)
 sonde_layer(side_files USES trace
     SOURCES home_linux.cpp parsers.cpp watcher.cpp)
 sonde_layer(profile USES trace
-    SOURCES apply_symbols.cpp builder.cpp costs.cpp filter.cpp jit_code.cpp merge.cpp profile.cpp
-            stacks.cpp symbol_set.cpp views.cpp)
+    SOURCES apply_symbols.cpp builder.cpp costs.cpp filter.cpp heap.cpp heap_builder.cpp
+            jit_code.cpp merge.cpp profile.cpp stacks.cpp symbol_set.cpp views.cpp)
 sonde_layer(names USES profile
     SOURCES demangle.cpp tables.cpp)
 sonde_layer(engines/local USES trace
@@ -34,6 +34,8 @@ sonde_layer(engines/suspend USES trace
             stack_walker.cpp targets.cpp tracee_linux_x86_64.cpp tracer_linux.cpp wait_reader.cpp)
 sonde_layer(engines/signal USES engines/live
     SOURCES engine.cpp handler.cpp roster.cpp sampler.cpp timers.cpp)
+sonde_layer(engines/heap USES engines/live
+    SOURCES block_set.cpp engine.cpp ledger.cpp registry.cpp sampler_linux.cpp)
 sonde_layer(formats/callgrind USES profile
     SOURCES writer.cpp)
 sonde_layer(formats/collapsed USES profile
@@ -41,7 +43,9 @@ sonde_layer(formats/collapsed USES profile
 sonde_layer(formats/speedscope USES profile
     SOURCES writer.cpp)
 sonde_layer(formats/firefox USES profile
-    SOURCES json_tree.cpp reader.cpp writer.cpp)
+    SOURCES heap.cpp json_tree.cpp reader.cpp writer.cpp)
+sonde_layer(formats/jemalloc USES profile
+    SOURCES reader.cpp writer.cpp)
 sonde_layer(formats/pprof USES profile
     SOURCES comments.cpp reader.cpp writer.cpp)
 sonde_layer(formats/text USES profile
@@ -60,19 +64,22 @@ target_include_directories(sonde_formats_html PRIVATE ${CMAKE_CURRENT_BINARY_DIR
 sonde_layer(formats/snapshot USES profile
     SOURCES writer.cpp)
 sonde_layer(formats/catalog USES formats/callgrind formats/collapsed formats/firefox formats/html
-                                 formats/pprof formats/speedscope formats/svg
+                                 formats/jemalloc formats/pprof formats/speedscope formats/svg
     SOURCES catalog.cpp)
-sonde_layer(agent USES engines/perf engines/signal formats/catalog names
-    SOURCES api.cpp control.cpp journal.cpp markers.cpp own_thread_linux.cpp period.cpp sampling.cpp
-            session.cpp settings.cpp shelf.cpp thread_api.cpp worker.cpp)
+sonde_layer(agent USES engines/heap engines/perf engines/signal formats/catalog names
+    SOURCES api.cpp control.cpp dump_signal_posix.cpp environment.cpp heap.cpp heap_api.cpp
+            journal.cpp markers.cpp own_thread_linux.cpp period.cpp sampling.cpp session.cpp
+            settings.cpp shelf.cpp startup_linux.cpp thread_api.cpp worker.cpp)
 sonde_layer(preload USES agent
-    SOURCES environment.cpp interposers_linux.cpp next.cpp signals_linux.cpp start_linux.cpp)
+    SOURCES interposers_linux.cpp next.cpp signals_linux.cpp start_linux.cpp)
+sonde_layer(allocation USES agent
+    SOURCES dynamic_linux.cpp static_linux.cpp)
 set(llvm_sources llvm_absent.cpp)
 if(SONDE_WITH_LLVM)
     set(llvm_sources llvm_debug_info.cpp llvm_disassembler.cpp)
 endif()
 sonde_layer(symbols USES names
-    SOURCES add_lines.cpp breakpad.cpp cache_posix.cpp demangle.cpp downloads.cpp dwarf.cpp
+    SOURCES add_lines.cpp breakpad.cpp by_path.cpp cache_posix.cpp demangle.cpp downloads.cpp dwarf.cpp
             dwarf_names.cpp finder.cpp http_posix.cpp isolation_linux.cpp kernel_symbols.cpp
             library_files.cpp line_table.cpp mini_debug_info.cpp resolve.cpp source_roots_linux.cpp
             symbolizer.cpp ${llvm_sources}

@@ -40,7 +40,7 @@ set_tests_properties(soak PROPERTIES LABELS "hazards;slow" TIMEOUT 900
 if(SONDE_SANITIZE)
     # From the sources, since ThreadSanitizer cannot be mixed with the other sanitizers.
     set(lock_free base/clock_posix base/error base/file_posix base/folder_linux base/stream base/text
-        engines/local/labels engines/local/process_linux engines/local/ring engines/local/threads)
+        engines/heap/block_set engines/local/labels engines/local/process_linux engines/local/ring engines/local/threads)
     list(TRANSFORM lock_free REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cpp")
     add_executable(race_tests races/lock_free_test.cpp ${lock_free})
     target_include_directories(race_tests PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)

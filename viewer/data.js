@@ -30,6 +30,7 @@
  * @property {Record<"depth" | "frame", Int32Array>} stacks depth first, parents before children
  * @property {[key: string, value: string][][]} labelSets
  * @property {string[]} processes
+ * @property {Record<"time" | "bytes", Float64Array>[]} heaps the live bytes of each process
  * @property {Thread[]} threads
  */
 
@@ -91,6 +92,9 @@ export function parseData(json) {
     for (const key of ["stack", "labels"]) thread[key] = unpack(thread[key], Int32Array);
     thread.time = unpack(thread.time, Float64Array);
     for (const key in thread.values) thread.values[key] = unpack(thread.values[key], Float64Array);
+  }
+  for (const heap of data.heaps) {
+    for (const key in heap) heap[key] = unpack(heap[key], Float64Array);
   }
   return data;
 }

@@ -1,17 +1,19 @@
 import { cpuTimesBeside, isChosen, labelFilter } from "./costs.js";
 import { byId, showTooltip } from "./dom.js";
+import { liveBytes } from "./memory.js";
 import { Surface } from "./surface.js";
-import { durationText, momentText } from "./text.js";
+import { amountText, durationText, momentText } from "./text.js";
 /** @import {Thread} from "./data.js" */
 /** @import {View} from "./view.js" */
 
 const AXIS_HEIGHT = 18;
+const MEMORY_HEIGHT = 44;
 const TRACK_HEIGHT = 26;
 const BAR_HEIGHT = 18;
 const TITLE_WIDTH = 190;
 const BAR_WIDTH = 2;
 
-/** One track for each thread, the busiest first. Dragging chooses a range of time. */
+/** Live memory, then a track for each thread, the busiest first. Dragging chooses a range. */
 export class Timeline {
   /** @type {[number, number] | undefined} Where a drag began, and where it is. */
   #drag;
@@ -21,6 +23,9 @@ export class Timeline {
     this.view = view;
     const scroller = byId("timeline");
     scroller.hidden = view.data.duration === 0;
+    const hasMemory = view.data.heaps.some(({ time }) => time.length > 0);
+    /** Where the threads' tracks begin. */
+    this.tracksTop = AXIS_HEIGHT + (hasMemory ? MEMORY_HEIGHT : 0);
     this.surface = new Surface(scroller, () => this.#paint());
     const { canvas } = this.surface;
     canvas.onpointerdown = (event) => {
@@ -91,7 +96,7 @@ export class Timeline {
    * @returns {{index: number, weight: number} | undefined}
    */
   #trackAt(y) {
-    return this.#tracks[Math.floor((y - AXIS_HEIGHT) / TRACK_HEIGHT)];
+    return this.#tracks[Math.floor((y - this.tracksTop) / TRACK_HEIGHT)];
   }
 
   /** @param {{index: number} | undefined} track */
@@ -170,6 +175,35 @@ export class Timeline {
     context.fillRect(0, y + TRACK_HEIGHT - 1, surface.width, 0.5);
   }
 
+  /** The live bytes at each pixel. */
+  get #memory() {
+    const { data, state } = this.view;
+    const [first, last] = this.#span;
+    const count = Math.ceil((last - first) * this.#scale);
+    return this.view.memo("memory", [state.thread, count, first, last], () =>
+      liveBytes(data, state.thread, first, 1 / this.#scale, count),
+    );
+  }
+
+  #paintMemory() {
+    const { surface } = this;
+    const { context } = surface;
+    const most = Math.max(...this.#memory);
+    const bottom = this.tracksTop - 2;
+    context.fillStyle = surface.color("text");
+    surface.write("Live memory", 12, AXIS_HEIGHT + 14, TITLE_WIDTH - 20);
+    context.fillStyle = surface.color("faint");
+    surface.write(`up to ${amountText(most, "bytes")}`, 12, AXIS_HEIGHT + 30, TITLE_WIDTH - 20);
+    context.fillStyle = surface.color("accent");
+    context.globalAlpha = 0.5;
+    this.#memory.forEach((bytes, x) => {
+      context.fillRect(TITLE_WIDTH + x, bottom, 1, ((6 - MEMORY_HEIGHT) * bytes) / (most || 1));
+    });
+    context.globalAlpha = 1;
+    context.fillStyle = surface.color("rule");
+    context.fillRect(0, bottom + 1, surface.width, 0.5);
+  }
+
   #paintAxis() {
     const { context, top, width } = this.surface;
     context.fillStyle = this.surface.color("page");
@@ -196,12 +230,13 @@ export class Timeline {
   #paint() {
     const { surface } = this;
     if (surface.scroller.hidden) return;
-    surface.resize(AXIS_HEIGHT + this.#tracks.length * TRACK_HEIGHT);
+    surface.resize(this.tracksTop + this.#tracks.length * TRACK_HEIGHT);
     const context = surface.begin();
-    const first = Math.floor(surface.top / TRACK_HEIGHT);
+    const first = Math.max(Math.floor((surface.top - this.tracksTop) / TRACK_HEIGHT), 0);
     this.#tracks.slice(first, surface.bottom / TRACK_HEIGHT + 1).forEach(({ index }, row) => {
-      this.#paintTrack(index, AXIS_HEIGHT + (first + row) * TRACK_HEIGHT);
+      this.#paintTrack(index, this.tracksTop + (first + row) * TRACK_HEIGHT);
     });
+    if (this.tracksTop > AXIS_HEIGHT) this.#paintMemory();
     this.#paintAxis();
     const range = this.#dragged ?? this.view.state.range;
     if (!range) return;
@@ -220,6 +255,10 @@ export class Timeline {
     const range = this.#dragged;
     if (range) return [durationText(1000 * (range[1] - range[0]))];
     const { x, y } = this.surface.pointOf(event);
+    const live =
+      y >= AXIS_HEIGHT && y < this.tracksTop && this.#memory[Math.floor(x - TITLE_WIDTH)];
+    if (typeof live === "number")
+      return [momentText(this.#timeAt(x)), `${amountText(live, "bytes")} live`];
     const track = this.#trackAt(y);
     if (!track) return [];
     const { data } = this.view;
@@ -252,7 +291,7 @@ export class Timeline {
     event.preventDefault();
     if (!move) return this.view.update({ range: ranges[event.key] });
     const row = this.#tracks.findIndex(({ index }) => state.thread === `t${index}`) + move;
-    this.surface.scroller.scrollTop = (row - 1) * TRACK_HEIGHT;
+    this.surface.scroller.scrollTop = this.tracksTop - AXIS_HEIGHT + (row - 1) * TRACK_HEIGHT;
     this.#toggle(this.#tracks[row]);
   }
 }

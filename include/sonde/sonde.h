@@ -38,7 +38,11 @@ enum {
     /* Take no samples until sonde_resume(). */
     SONDE_START_PAUSED = 1,
     /* A forked child goes on profiling, into files of its own. It needs `output`. */
-    SONDE_FOLLOW_FORKS = 2
+    SONDE_FOLLOW_FORKS = 2,
+    /* Count the program's own anonymous mappings as heap too. */
+    SONDE_HEAP_MMAP = 4,
+    /* Sample only the heap. */
+    SONDE_NO_CPU = 8
 };
 
 /* Fields are only ever added at the end, and 0 is always the default, so begin with
@@ -52,7 +56,7 @@ typedef struct sonde_options {
     /* Samples for each second of CPU time, from 0.1 to 10,000. The default is 99. */
     double rate;
     /* Where the profile goes at sonde_stop(), at exit and on rotation. The ending picks the format:
-     * .pb.gz, .json.gz, .sonde or .folded. %p stands for the pid, %t for the time, %n for a
+     * .pb.gz, .json.gz, .sonde, .folded or .heap. %p stands for the pid, %t for the time, %n for a
      * sequence number and %% for a percent sign. No file is ever overwritten. Without it, samples
      * stay in memory for sonde_write_file() and sonde_write_callback(). */
     const char* output;
@@ -64,8 +68,17 @@ typedef struct sonde_options {
      * files. One period's samples may not exceed `max_bytes` either. */
     uint64_t max_bytes;
     uint32_t max_files;
-    /* SONDE_START_PAUSED and SONDE_FOLLOW_FORKS. */
+    /* Any of the four flags above. */
     uint32_t flags;
+    /* The mean number of bytes between heap samples, up to 2^40; 1 records every block. The default
+     * is 512 KiB in libsonde-heap. libsonde samples no heap unless this is set, and then only the
+     * blocks of sonde_heap_allocated(). */
+    uint64_t heap_interval;
+    /* This signal ends the period and writes its file, as rotation does. It needs `output`, and the
+     * program must have no handler for it. The library's stays, and does nothing after a stop. */
+    int32_t dump_signal;
+    /* Must be 0. */
+    uint32_t reserved;
 } sonde_options;
 
 static inline sonde_options sonde_default_options(void) {
@@ -85,8 +98,8 @@ SONDE_API sonde_status sonde_start(const sonde_options* options);
  * could not be written since the start; the profiler has stopped even then. Thread-safe. */
 SONDE_API sonde_status sonde_stop(void);
 
-/* Once sonde_pause() returns, no timer or event is left, and all samples are in the journal. Pauses
- * do not nest. Thread-safe. */
+/* Once sonde_pause() returns, no timer or event is left, and all samples are in the journal. Blocks
+ * that were sampled before are still followed. Pauses do not nest. Thread-safe. */
 SONDE_API sonde_status sonde_pause(void);
 SONDE_API sonde_status sonde_resume(void);
 
@@ -132,6 +145,10 @@ typedef struct sonde_stats {
     /* Of `output`. */
     uint64_t files_written;
     uint64_t files_failed;
+    /* Blocks that were sampled and that could not be, and the estimate of what is live. */
+    uint64_t heap_samples;
+    uint64_t lost_heap_samples;
+    uint64_t heap_live_bytes;
 } sonde_stats;
 
 /* `size` is sizeof *stats. Thread-safe. */
@@ -162,6 +179,20 @@ SONDE_API sonde_status sonde_mark(const char* name, const char* text, uint64_t s
  * that runs code on stacks with less than 16 KiB to spare, such as fibers. It is undone when the
  * thread exits. Thread-safe. */
 SONDE_API sonde_status sonde_register_thread(void);
+
+/* A custom allocator or pool reports its blocks with these, which cost about a nanosecond unless
+ * the block is sampled. Report a block after taking it, and its end before another thread can have
+ * it. Such blocks have the label allocator=pool. Thread-safe. */
+SONDE_API void sonde_heap_allocated(const void* block, size_t size);
+SONDE_API void sonde_heap_freed(const void* block);
+/* Ends all reported blocks in a range, as when an arena is reset. Its time grows with the number of
+ * sampled blocks of all pools. Thread-safe. */
+SONDE_API void sonde_heap_freed_range(const void* start, size_t size);
+
+/* Between these, which nest, the calling thread's allocations are not counted. A pool that reports
+ * its blocks puts them around its own call of malloc or mmap. Thread-safe and signal-safe. */
+SONDE_API void sonde_heap_begin_ignoring(void);
+SONDE_API void sonde_heap_end_ignoring(void);
 
 /* The cause of the calling thread's last failure, valid until its next one. Thread-safe and
  * signal-safe. */

@@ -102,4 +102,13 @@ private:
     uint64_t start_ = sonde_now();
 };
 
+/// Keeps the calling thread's allocations out of the heap profile for a scope.
+class ScopedHeapIgnoring {
+public:
+    ScopedHeapIgnoring() noexcept { sonde_heap_begin_ignoring(); }
+    ScopedHeapIgnoring(const ScopedHeapIgnoring&) = delete;
+    ScopedHeapIgnoring& operator=(const ScopedHeapIgnoring&) = delete;
+    ~ScopedHeapIgnoring() { sonde_heap_end_ignoring(); }
+};
+
 }  // namespace sonde

@@ -15,6 +15,7 @@ namespace {
 template <class Body>
 sonde_status guarded(Body body) noexcept {
     int saved = errno;
+    engines::heap::Ignoring own;
     int cancel_state = 0;
     ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     sonde_status status = SONDE_OK;

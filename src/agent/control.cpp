@@ -1,9 +1,12 @@
 #include "agent/control.hpp"
 
+#include <cxxabi.h>
 #include <pthread.h>
 
 #include <cerrno>
 
+#include "agent/dump_signal.hpp"
+#include "agent/heap.hpp"
 #include "agent/markers.hpp"
 #include "agent/worker.hpp"
 #include "engines/local/label_clock.hpp"
@@ -56,13 +59,17 @@ Result<> check_running() {
 }
 
 void relaunch() noexcept {
+    engines::heap::Ignoring own;
+    const Settings* settings = running;
+    if (settings == nullptr) return;
+    sample_heap(settings);
     try {
         // There is nobody to tell of a failure. The next call of the API will.
-        if (const Settings* settings = running)
-            std::ignore = worker::launch(*settings, Passing::kYes);
+        if (worker::launch(*settings, Passing::kYes)) return;
     } catch (const std::exception&) {
-        return;
+        errno = ENOMEM;
     }
+    sample_heap(nullptr);
 }
 
 void reset_in_child() noexcept {
@@ -73,6 +80,10 @@ void reset_in_child() noexcept {
     local::LabelClock::stop();
     engines::signal::SignalEngine::reset_after_fork();
     reset_markers_after_fork();
+    take_dump_request();
+    reset_heap_after_fork();
+    // Until there is a worker, a sample would wait for one in vain.
+    sample_heap(nullptr);
     owner = local::own_pid();
     // Kept where a leak checker can see it.
     static constinit std::atomic<Settings*> parents = nullptr;
@@ -90,7 +101,16 @@ void restart_in_child() noexcept {
 [[gnu::constructor(101)]] void watch_forks() { ::pthread_atfork(nullptr, nullptr, reset_in_child); }
 
 /// After the host's own destructors and exit handlers, so that those are sampled too.
-[[gnu::destructor(101)]] void finish_at_exit() { worker::hold(Passing::kNo); }
+[[gnu::destructor(101)]] void finish_at_exit() {
+    auto finish = [](void* /*unused*/) {
+        sample_heap(nullptr);
+        worker::hold(Passing::kNo);
+    };
+    // What other libraries' destructors free is no leak. A handler that is added now runs after
+    // them. Only a library that is never unloaded may leave one behind.
+    if (!has_allocation_functions() || abi::__cxa_atexit(finish, nullptr, nullptr) != 0)
+        finish(nullptr);
+}
 
 }  // namespace
 
@@ -100,12 +120,17 @@ Result<> start(Settings settings) {
     auto kept = std::make_unique<Settings>(std::move(settings));
     // Only now that something has been allocated: the allocator's own handlers must run before it.
     if (!std::exchange(watches_forks, true)) ::pthread_atfork(nullptr, nullptr, restart_in_child);
+    SONDE_TRY(prepare_heap(*kept));
+    if (kept->dump_signal != 0)
+        SONDE_TRY(with_status(SONDE_ERROR_SYSTEM, listen_for_dumps(kept->dump_signal)));
     SONDE_TRY(worker::launch(*kept, Passing::kNo));
     if (!worker::call([](Session& /*session*/) { return Result<>(); }))
         return worker::join(Passing::kYes);
-    registers_threads = kept->threads_register && kept->engine != SONDE_ENGINE_PERF;
+    registers_threads =
+        kept->threads_register && kept->samples_cpu && kept->engine != SONDE_ENGINE_PERF;
     owner = local::own_pid();
     running = kept.release();
+    sample_heap(running);
     return {};
 }
 
@@ -114,7 +139,10 @@ Result<> stop() {
     SONDE_TRY(check_running());
     std::unique_ptr<Settings> settings(running.exchange(nullptr));
     registers_threads = false;
-    return worker::join(Passing::kNo);
+    sample_heap(nullptr);
+    Result<> joined = worker::join(Passing::kNo);
+    discard_heap();
+    return joined;
 }
 
 Result<> with_session(const std::function<Result<>(Session&)>& request) {
@@ -124,11 +152,17 @@ Result<> with_session(const std::function<Result<>(Session&)>& request) {
 }
 
 Result<> set_paused(bool paused) {
-    return with_session([&](Session& session) -> Result<> {
+    Lock lock;
+    SONDE_TRY(check_running());
+    Settings* settings = running;
+    if (paused) sample_heap(nullptr);
+    Result<> changed = worker::call([&](Session& session) -> Result<> {
         SONDE_TRY(session.set_paused(paused));
-        running.load()->paused = paused;
+        settings->paused = paused;
         return {};
     });
+    if (changed) sample_heap(settings);
+    return changed;
 }
 
 Result<> set_rate(double rate) {

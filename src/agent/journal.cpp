@@ -12,7 +12,8 @@ void Journal::write(const trace::Event& event) {
     bool begins_segment = std::holds_alternative<trace::RecordingEvent>(event);
     bool recovers = begins_segment && !flush();
     if (recovers) failure_.reset();
-    bool is_sample = std::holds_alternative<trace::SampleEvent>(event);
+    bool is_sample = std::holds_alternative<trace::SampleEvent>(event) ||
+                     std::holds_alternative<trace::AllocationEvent>(event);
     bool is_marker = std::holds_alternative<trace::MarkerEvent>(event);
     pending_.samples += is_sample ? 1 : 0;
     pending_.markers += is_marker ? 1 : 0;

@@ -79,7 +79,7 @@ void drain_markers(trace::Tracker& tracker, uint32_t pid) {
 
 void reset_markers_after_fork() noexcept {
     is_wanted = false;
-    ring.reset_after_fork();
+    ring.reset();
 }
 
 }  // namespace sonde::agent

@@ -12,6 +12,7 @@
 #include "agent/own_thread.hpp"
 #include "base/clock.hpp"
 #include "base/file.hpp"
+#include "engines/heap/sampler.hpp"
 
 /// A forked child abandons what the worker had allocated, which is no leak of the host's.
 extern "C" [[gnu::weak]] void __lsan_disable();  // NOLINT(readability-identifier-naming)
@@ -49,6 +50,7 @@ constinit decltype(&pthread_join) join_thread = pthread_join;
 }
 
 void* run(void* argument) {
+    engines::heap::Ignoring own;
     OwnThread& thread = *static_cast<OwnThread*>(argument);
     local::library_threads[static_cast<size_t>(&thread - threads.data())] = local::own_tid();
     has_begun.ring();
@@ -79,6 +81,7 @@ void create_threads_with(decltype(&pthread_create) create) noexcept {
 
 Result<> start_own_thread(Role role, void (*body)(void*), void* argument) {
     OwnThread& thread = threads[raw(role)];
+    engines::heap::Ignoring own;
     thread.body = body;
     thread.argument = argument;
     // The host's thread-local variables come out of it too. The keeper may have to run the host's

@@ -19,17 +19,22 @@ profile::SymbolSet look_up(const profile::Library& library, std::span<const uint
         return file.path == library.path && file.elf.source().is_unchanged() &&
                library.identity.matches(file.elf);
     });
-    if (library.kind != trace::ModuleKind::kBinary || held == files.end()) {
+    // A block can outlive the library that allocated it by many periods.
+    Result<object::Elf> elf = held != files.end() ? held->elf
+                              : library.kind == trace::ModuleKind::kBinary
+                                  ? object::open_identified(library.path, library.identity)
+                                  : Error{};
+    if (library.kind != trace::ModuleKind::kBinary || !elf) {
         set.warnings.push_back(
             format("no names for {}: it was replaced, deleted or unreadable", library.path));
         return set;
     }
     object::SymbolTable symbols;
-    symbols.add(held->elf);
-    symbols.add_stubs(held->elf);
+    symbols.add(*elf);
+    symbols.add_stubs(*elf);
     unwind::Table functions;
-    functions.add(held->elf);
-    if (held->elf.source().is_unchanged())
+    functions.add(*elf);
+    if (elf->source().is_unchanged())
         names::add_names(symbols, functions, addresses, names::demangle, set);
     return set;
 }

@@ -60,7 +60,7 @@ trace::UsageEvent host_usage() {
 
 Result<Sampling::Choice> Sampling::choose(const Settings& settings, bool may_be_brief) {
     if (!file_size("/proc/self")) return fail("it needs /proc, to find threads and libraries");
-    if (settings.engine == SONDE_ENGINE_SIGNAL) return Choice{};
+    if (settings.engine == SONDE_ENGINE_SIGNAL || !settings.samples_cpu) return Choice{};
     bool is_automatic = settings.engine == SONDE_ENGINE_AUTO;
     auto instead = [&](const char* reason, const Error& error) {
         return is_automatic ? Result<Choice>({.reason = reason}) : error;
@@ -101,11 +101,18 @@ trace::RecordingEvent Sampling::describe() const {
                                 choice_.engine == SONDE_ENGINE_PERF ? "perf, CPU clock" : "signal",
                                 rate_of(interval_));
     if (*choice_.reason != '\0') engine += format(", as {}", choice_.reason);
-    return {start_, wall_start_, interval_, engine, program_name(), choice_.samples_kernel};
+    return {.start = start_,
+            .wall_start = wall_start_,
+            .interval = settings_.samples_cpu ? interval_ : 0,
+            .engine = settings_.samples_cpu ? engine : "",
+            .command = program_name(),
+            .samples_kernel = choice_.samples_kernel,
+            .heap_interval = settings_.heap_interval};
 }
 
 Result<> Sampling::start_engine() {
     open_at_.reset();
+    if (!settings_.samples_cpu) return {};
     bool is_automatic = settings_.engine == SONDE_ENGINE_AUTO;
     if (!engine_ && choice_.engine == SONDE_ENGINE_PERF) {
         engine_ = std::make_unique<engines::LocalPerfEngine>(
@@ -169,6 +176,7 @@ Result<> Sampling::set_rate(double rate) {
 Nanoseconds Sampling::poll() {
     if (!is_running_) return local::kForever;
     drain_markers(tracker_, process_.event.pid);
+    if (!settings_.samples_cpu) return local::kForever;
     if (open_at_ && monotonic_now() < *open_at_) return *open_at_;
     Result<> status = open_at_ ? start_engine() : Result<>();
     if (choice_.is_provisional && monotonic_now() >= choose_again_at_) {

@@ -42,6 +42,7 @@ public:
     trace::UsageEvent usage() const;
 
     trace::Tracker& tracker() { return tracker_; }
+    trace::Tracker::Process& process() { return process_; }
     const Choice& choice() const { return choice_; }
     Nanoseconds interval() const { return interval_; }
 

@@ -1,5 +1,7 @@
 #include "agent/session.hpp"
 
+#include "agent/dump_signal.hpp"
+#include "agent/heap.hpp"
 #include "agent/own_thread.hpp"
 #include "base/clock.hpp"
 
@@ -18,6 +20,10 @@ Result<> Session::start() {
                  with_status(SONDE_ERROR_SYSTEM, Sampling::choose(settings_, !owes_file_)));
     SONDE_ASSIGN(journal_, with_status(SONDE_ERROR_OUTPUT, shelf_.open_journal()));
     sampling_.emplace(settings_, choice, static_cast<trace::EventSink&>(*this));
+    if (settings_.heap_interval != 0) {
+        heap_.emplace(heap_accounts(settings_), sampling_->tracker(), sampling_->process());
+        begin_heap_period();
+    }
     Result<> running = is_paused_ ? Result<>() : sampling_->run();
     if (!running && !settings_.output.empty()) remove_file(journal_->file().path());
     if (settings_.rotation != 0) next_rotation_ = monotonic_now() + settings_.rotation;
@@ -33,6 +39,7 @@ void Session::write(const trace::Event& event) {
         counts_.markers++;
     } else if (const auto* loss = std::get_if<trace::LossEvent>(&event)) {
         if (loss->cause == LossCause::kMarkers) counts_.lost_markers += loss->count;
+        if (loss->cause == LossCause::kAllocations) counts_.lost_heap_samples += loss->count;
         if (loss->cause == LossCause::kRingFull || loss->cause == LossCause::kBacklog)
             counts_.lost_samples += loss->count;
     }
@@ -40,16 +47,17 @@ void Session::write(const trace::Event& event) {
 }
 
 Nanoseconds Session::tick() {
+    if (heap_) heap_->poll();
     Nanoseconds next = sampling_->poll();
     Nanoseconds now = monotonic_now();
     // A period grows longer, and none is lost, while the last one is still being written.
-    if (now >= next_rotation_ && !is_writing_ && journal_) rotate();
+    if (!is_writing_ && journal_ && (take_dump_request() || now >= next_rotation_)) rotate();
     if (now >= next_flush_) {
         // The command waits for one more flush when it stops early.
         Nanoseconds every =
             settings_.serves_command ? engines::local::kPollEvery : engines::local::kFlushEvery;
         next_flush_ = (now / every + 1) * every;
-        sampling_->drain();
+        drain();
         trace::UsageEvent usage = sampling_->usage();
         bool is_idle = usage.cpu - flushed_cpu_time_ < kMillisecond;
         if (journal_ && (!is_idle || journal_->has_pending())) {
@@ -68,7 +76,29 @@ Nanoseconds Session::tick() {
 }
 
 void Session::flush() {
-    if (!journal_->flush()) sampling_->begin_segment();
+    if (journal_->flush()) return;
+    sampling_->begin_segment();
+    // A free that was not written would pass for a leak.
+    if (heap_) heap_->restate();
+}
+
+void Session::drain() {
+    if (heap_) heap_->settle();
+    sampling_->drain();
+}
+
+void Session::begin_period() {
+    flushed_cpu_time_ = 0;
+    sampling_->begin_period();
+    if (heap_) begin_heap_period();
+}
+
+void Session::begin_heap_period() {
+    // The command makes one profile of all periods.
+    if (!settings_.serves_command) heap_accounts(settings_).ledger.reset_peak();
+    heap_->restate();
+    if (!settings_.warning.empty())
+        note(format("{}: {}", sampling_->process().event.name, settings_.warning));
 }
 
 Result<> Session::set_paused(bool paused) {
@@ -76,6 +106,7 @@ Result<> Session::set_paused(bool paused) {
     is_paused_ = paused;
     if (!journal_ || !paused) return {};
     sampling_->halt();
+    drain();
     write(sampling_->usage());
     flush();
     return {};
@@ -88,12 +119,17 @@ void Session::set_quiet(bool quiet) {
 }
 
 sonde_stats Session::stats() {
-    sampling_->drain();
+    drain();
     sonde_stats stats = counts_;
+    if (heap_) {
+        const engines::heap::Ledger& ledger = heap_accounts(settings_).ledger;
+        stats.heap_samples = ledger.sample_count();
+        stats.heap_live_bytes = static_cast<uint64_t>(ledger.live_bytes());
+    }
     stats.engine = sampling_->choice().engine;
     stats.engine_reason = sampling_->choice().reason;
     stats.paused = is_paused_ ? 1 : 0;
-    stats.rate = rate_of(sampling_->interval());
+    stats.rate = settings_.samples_cpu ? rate_of(sampling_->interval()) : 0;
     stats.cut_stacks = sampling_->tracker().cut_count();
     stats.lost_samples += journal_ ? journal_->dropped_samples() : 0;
     stats.lost_markers += journal_ ? journal_->dropped_markers() : 0;
@@ -105,10 +141,15 @@ sonde_stats Session::stats() {
 }
 
 Period Session::present_period() {
-    sampling_->drain();
+    drain();
     flush();
     Period period{journal_, journal_->size(), journal_->untold_losses(),
                   sampling_->tracker().modules().held_files()};
+    if (std::string unseen =
+            heap_ && settings_.warning.empty() ? unseen_memory_warning(settings_) : "";
+        !unseen.empty())
+        period.tail.emplace_back(
+            trace::NoteEvent{format("{} {}", sampling_->process().event.name, unseen)});
     trace::UsageEvent usage = sampling_->usage();
     period.tail.insert(period.tail.end(), {usage, trace::EndEvent{usage.time}});
     return period;
@@ -122,15 +163,14 @@ Result<Period> Session::turn_period() {
     counts_.lost_markers += journal_->dropped_markers();
     journal_ = std::move(next);
     owes_file_ = false;
-    flushed_cpu_time_ = 0;
-    sampling_->begin_period();
+    begin_period();
     flush();
     return ended;
 }
 
 void Session::rotate() {
-    Nanoseconds late = monotonic_now() - next_rotation_;
-    next_rotation_ += (late / settings_.rotation + 1) * settings_.rotation;
+    if (Nanoseconds late = monotonic_now() - next_rotation_; late >= 0)
+        next_rotation_ += (late / settings_.rotation + 1) * settings_.rotation;
     auto ended = turn_period();
     if (ended)
         return hand_over(
@@ -163,6 +203,8 @@ void Session::hand_over(std::function<void()> job) {
         auto& session = *static_cast<Session*>(self);
         std::exchange(session.job_, nullptr)();
         session.is_writing_ = false;
+        // A signal for another file may be waiting.
+        if (session.settings_.dump_signal != 0) engines::local::doorbell.ring();
     };
     start_own_thread(Role::kWriter, work, this) ? await_own_thread(Role::kWriter) : work(this);
 }
@@ -206,8 +248,7 @@ void Session::reopen() {
     auto next = shelf_.open_journal();
     if (!next) return;
     journal_ = *std::move(next);
-    flushed_cpu_time_ = 0;
-    sampling_->begin_period();
+    begin_period();
     if (!is_paused_) std::ignore = sampling_->run();
 }
 

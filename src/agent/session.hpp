@@ -5,6 +5,7 @@
 #include "agent/period.hpp"
 #include "agent/sampling.hpp"
 #include "agent/shelf.hpp"
+#include "engines/heap/engine.hpp"
 
 namespace sonde::agent {
 
@@ -54,7 +55,10 @@ public:
 
 private:
     void write(const trace::Event& event) override;
+    void drain();
     void flush();
+    void begin_period();
+    void begin_heap_period();
     Period present_period();
     /// Starts a new journal, and returns the period that has ended. Nothing changes if it fails.
     Result<Period> turn_period();
@@ -68,6 +72,7 @@ private:
     /// Null while closed.
     std::shared_ptr<Journal> journal_;
     std::optional<Sampling> sampling_;
+    std::optional<engines::heap::HeapEngine> heap_;
     bool is_paused_;
     bool is_quiet_ = false;
     bool owes_file_;

@@ -6,6 +6,8 @@
 #include <cerrno>
 #include <climits>
 
+#include "agent/dump_signal.hpp"
+#include "agent/heap.hpp"
 #include "agent/shelf.hpp"
 #include "engines/local/labels.hpp"
 #include "trace/labels.hpp"
@@ -14,12 +16,6 @@ namespace sonde::agent {
 namespace {
 
 using engines::local::ThreadLabels;
-
-std::string_view trimmed(std::string_view text) {
-    constexpr std::string_view kSpaces = " \t\r\n";
-    text.remove_prefix(std::min(text.find_first_not_of(kSpaces), text.size()));
-    return text.substr(0, text.find_last_not_of(kSpaces) + 1);
-}
 
 Result<std::string> parse_labels(std::string_view text) {
     std::string packed;
@@ -59,7 +55,25 @@ Result<> set_output(Settings& settings, std::string_view pattern) {
     }
     settings.output += pattern;
     bool is_numbered = *expand_pattern(pattern, 1, 0) != *expand_pattern(pattern, 2, kSecond);
-    if (settings.rotation != 0 && !is_numbered) settings.output += ".%n";
+    if (settings.has_series() && !is_numbered) settings.output += ".%n";
+    return {};
+}
+
+Result<> set_heap(Settings& settings, const sonde_options& options) {
+    settings.heap_interval = options.heap_interval;
+    if (settings.heap_interval == 0 && has_allocation_functions())
+        settings.heap_interval = trace::kDefaultHeapInterval;
+    if (settings.heap_interval > trace::kMaxHeapInterval)
+        return fail("the heap interval is at most {}", size_text(trace::kMaxHeapInterval));
+    settings.counts_mappings = (options.flags & SONDE_HEAP_MMAP) != 0;
+    settings.samples_cpu = (options.flags & SONDE_NO_CPU) == 0;
+    if (settings.counts_mappings && !has_allocation_functions())
+        return fail("only libsonde-heap can count mappings");
+    if (!settings.samples_cpu && settings.heap_interval == 0)
+        return fail("without the CPU, there is nothing to sample. The heap needs libsonde-heap");
+    if (settings.encoding.is_heap() && settings.heap_interval == 0)
+        return fail("a .heap file needs libsonde-heap");
+    settings.warning = heap_warning(settings);
     return {};
 }
 
@@ -70,8 +84,12 @@ Result<Settings> check(const sonde_options& options) {
                       .paused = (options.flags & SONDE_START_PAUSED) != 0,
                       .follows_forks = (options.flags & SONDE_FOLLOW_FORKS) != 0};
     if (options.engine > SONDE_ENGINE_SIGNAL) return fail("there is no engine {}", options.engine);
-    if ((options.flags & ~uint32_t{SONDE_START_PAUSED | SONDE_FOLLOW_FORKS}) != 0)
+    if ((options.flags &
+         ~uint32_t{SONDE_START_PAUSED | SONDE_FOLLOW_FORKS | SONDE_HEAP_MMAP | SONDE_NO_CPU}) != 0)
         return fail("the flags {:#x} include one that this libsonde does not know", options.flags);
+    if (options.reserved != 0) return fail("an option is set that only a later libsonde knows");
+    settings.dump_signal = options.dump_signal;
+    if (settings.dump_signal != 0) SONDE_TRY(check_dump_signal(settings.dump_signal));
     if (options.rate != 0) settings.rate = options.rate;
     SONDE_TRY(check_rate(settings.rate));
     if (options.rotate_seconds != 0 &&
@@ -85,9 +103,12 @@ Result<Settings> check(const sonde_options& options) {
     SONDE_ASSIGN(settings.labels, parse_labels(options.labels != nullptr ? options.labels : ""));
     if (options.output != nullptr && *options.output != '\0') {
         SONDE_TRY(set_output(settings, options.output));
-    } else if (settings.rotation != 0 || settings.follows_forks) {
-        return fail("{} needs an output", settings.follows_forks ? "following forks" : "rotation");
+    } else if (settings.has_series() || settings.follows_forks) {
+        return fail("{} needs an output", settings.follows_forks   ? "following forks"
+                                          : settings.rotation != 0 ? "rotation"
+                                                                   : "a signal for dumps");
     }
+    SONDE_TRY(set_heap(settings, options));
     return settings;
 }
 

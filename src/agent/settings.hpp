@@ -13,6 +13,7 @@ struct Encoding {
     /// Such as ".pb.gz".
     std::string ending;
 
+    bool is_heap() const { return format != nullptr && format->name == "heap"; }
     static Result<Encoding> of(std::string_view path);
 };
 
@@ -30,11 +31,22 @@ struct Settings {
     Nanoseconds rotation = 0;
     uint64_t max_bytes = 256 * kMiB;
     uint32_t max_files = 100;
+    /// 0 for no heap samples.
+    uint64_t heap_interval = 0;
+    bool counts_mappings = false;
+    bool samples_cpu = true;
+    /// 0 for none.
+    int dump_signal = 0;
+    /// For every file, unless it is empty.
+    std::string warning;
+    bool starts_with_program = false;
     /// Thread creation is interposed.
     bool threads_register = false;
     /// `sonde record` reads the journal as it grows, and looks the names up itself.
     bool serves_command = false;
 
+    /// Whether one process writes file after file.
+    bool has_series() const { return rotation != 0 || dump_signal != 0; }
     static Result<Settings> of(const sonde_options& options);
 };
 

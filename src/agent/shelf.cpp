@@ -80,7 +80,7 @@ Result<std::shared_ptr<Journal>> Shelf::open_journal() {
 }
 
 void Shelf::keep(const std::string& path) {
-    if (settings_.rotation == 0) return;
+    if (!settings_.has_series()) return;
     kept_bytes_ += kept_.emplace_back(path, file_size(path).value_or(0)).second;
     for (; kept_.size() > 1 &&
            (kept_.size() > settings_.max_files || kept_bytes_ > settings_.max_bytes);

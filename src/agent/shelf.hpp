@@ -20,7 +20,7 @@ public:
     /// output it is in memory.
     Result<std::shared_ptr<Journal>> open_journal();
 
-    /// Takes note of a finished file. With rotation, it deletes the oldest others beyond the
+    /// Takes note of a finished file. In a series, it deletes the oldest others beyond the
     /// limits. One thread may call this while another opens a journal.
     void keep(const std::string& path);
 

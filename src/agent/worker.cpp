@@ -1,5 +1,6 @@
 #include "agent/worker.hpp"
 
+#include "agent/heap.hpp"
 #include "agent/own_thread.hpp"
 #include "base/clock.hpp"
 
@@ -88,6 +89,8 @@ void work(void* /*unused*/) {
         // Sampling has stopped, and the journal is left as a crash would leave it.
         failure = new (std::nothrow) Error{"no memory", SONDE_ERROR_MEMORY};
     }
+    // No other worker will follow.
+    if (!is_done) sample_heap(nullptr);
     sign_off();
 }
 

@@ -18,6 +18,9 @@ Error system_error(std::string_view what, int code);
 /// "CONTEXT: the cause's message".
 Error within(std::string_view context, const Error& cause);
 
+/// Bytes, above 0, such as "4096", "512K" or "2MiB". `name` is what the message calls it.
+Result<uint64_t> parse_size(std::string_view name, std::string_view text);
+
 }  // namespace sonde
 
 /// Returns the error of a failed Result from the enclosing function.

@@ -31,6 +31,8 @@ std::optional<uint64_t> parse_number(std::string_view text, int base = 10);
 std::string_view take_until(std::string_view& text, char separator);
 /// Removes and returns the next run of characters other than spaces, tabs and line ends.
 std::string_view take_word(std::string_view& text);
+/// Without those at either end.
+std::string_view trimmed(std::string_view text);
 
 /// What follows the last slash.
 std::string_view base_name(std::string_view path);

@@ -6,6 +6,7 @@
 #include "formats/catalog/catalog.hpp"
 #include "record/command.hpp"
 #include "record/recording.hpp"
+#include "trace/poisson.hpp"
 
 namespace sonde::cli {
 namespace {
@@ -36,14 +37,21 @@ public:
             {{"-p,--pid", "PID", "Attach to this process (repeatable)", Texts{&pids_}},
              {"-a,--all", "", "Record the whole system", &options_.whole_system},
              {"--cgroup", "DIR", "Record this container or service", Texts{&cgroups_}},
-             {"-r,--rate", "HZ", "Samples per second of CPU time (1000)",
-              Number{&options_.rate, 0.1, 1e6}},
+             {"-r,--rate", "HZ",
+              "Samples per second of CPU time (1000; with --heap 99, or 0 for none)",
+              Number{&rate_, 0, 1e6}},
              {"-d,--duration", "SECONDS", "Stop after this long. A command gets SIGTERM",
               Number{&seconds_, 0.001, kYear}},
              {"-o,--output", "FILE", "Where to save; the ending picks the format (profile.json.gz)",
               &options_.output},
              {"--off-cpu", "", "Record where threads wait too, as the metric wall",
               &options_.records_waits},
+             {"--heap", "", "Profile the heap too, with whichever allocator the command has",
+              &has_heap_},
+             {"--heap-interval", "BYTES",
+              "Bytes between heap samples; 1 records every block (512K)", &heap_interval_},
+             {"--heap-mmap", "", "Count the command's own anonymous mappings as heap",
+              &options_.counts_mappings},
              {"--engine", "NAME", "How to sample",
               Choice{&engine_, {record::kEngineNames.begin(), record::kEngineNames.end()}}},
              {"--stack-copy", "BYTES",
@@ -103,6 +111,8 @@ public:
         }
         options_.engine = static_cast<record::Engine>(
             std::ranges::find(record::kEngineNames, engine_) - record::kEngineNames.begin());
+        if (Result<> chosen_rates = choose_rates(chosen); !chosen_rates)
+            return console.fail(chosen_rates.error().message, kUsageError);
         if (options_.engine == record::Engine::kSignal && options_.records_waits)
             return console.fail("--off-cpu needs the perf or the suspend engine", kUsageError);
         for (ViewFlag flag : views_) options_.views |= flag.is_wanted ? raw(flag.view) : 0U;
@@ -130,6 +140,32 @@ private:
             console.note(served.error().message);
         return status;
     }
+
+    Result<> choose_rates(const formats::Format* chosen) {
+        constexpr double kRateBesideHeap = 99;
+        constexpr double kLowestRate = 0.1;
+        has_heap_ = has_heap_ || heap_interval_ != kUnset || options_.counts_mappings;
+        if (rate_ >= 0 || has_heap_) options_.rate = rate_ >= 0 ? rate_ : kRateBesideHeap;
+        if (options_.rate < kLowestRate && (options_.rate != 0 || !has_heap_))
+            return fail("--rate takes a number from {} up, or 0 with --heap", kLowestRate);
+        if (!has_heap_)
+            return chosen != nullptr && chosen->name == "heap" ? fail("a .heap file needs --heap")
+                                                               : Result<>();
+        if (options_.command.empty())
+            return fail(
+                "--heap needs a command to start, since it must be loaded before the first "
+                "allocation");
+        if (options_.records_waits) return fail("--heap and --off-cpu need a recording each");
+        if (options_.engine != record::Engine::kAuto && options_.engine != record::Engine::kSignal)
+            return fail("--heap samples the CPU with the signal engine, not with {}", engine_);
+        SONDE_ASSIGN(options_.heap_interval, heap_interval_ != kUnset
+                                                 ? parse_size("--heap-interval", heap_interval_)
+                                                 : trace::kDefaultHeapInterval);
+        if (options_.heap_interval > trace::kMaxHeapInterval)
+            return fail("--heap-interval is at most {}", size_text(trace::kMaxHeapInterval));
+        return {};
+    }
+
     Result<> choose_subject() {
         SONDE_ASSIGN(options_.pids, parse_pids(pids_));
         auto program = std::ranges::find_if_not(options_.command, record::is_assignment);
@@ -167,6 +203,12 @@ private:
                                     {trace::View::kMainThreadOnly},
                                     {trace::View::kPerCpuThreads},
                                     {trace::View::kFoldRecursivePrefix}}};
+    /// No argument can hold a NUL.
+    static constexpr std::string_view kUnset{"\0", 1};
+    std::string heap_interval_{kUnset};
+    bool has_heap_ = false;
+    /// Negative unless it is given.
+    double rate_ = -1;
     double iterations_ = 1;
     double arguments_ = 0;
     double seconds_ = 0;

@@ -75,7 +75,9 @@ Result<symbols::Options> SymbolFlags::settle() const {
 
 void InputFlags::add_to(std::vector<Option>& options) {
     options.push_back({"--metric", "NAME",
-                       "What to count: cpu, or wall (the default if it was recorded)", &metric_});
+                       "What to count: cpu, wall, live-bytes, live-objects, peak-bytes, "
+                       "alloc-bytes or alloc-objects",
+                       &metric_});
     add_group(
         options, "Filters",
         {{"--process,--pid", "PID|REGEX", "Keep only these processes (repeatable)",
@@ -91,11 +93,16 @@ void InputFlags::add_to(std::vector<Option>& options) {
          {"--hide", "REGEX", "Give the time of matching functions to their callers (repeatable)",
           Texts{&texts_.hide}}});
     symbol_flags_.add_to(options);
+    add_group(options, "Symbols",
+              {{"--program", "FILE", "The program of a jemalloc dump that lists no mappings",
+                &program_}});
 }
 
 Result<> InputFlags::settle() {
     SONDE_ASSIGN(selection_, Selection::parse(texts_));
     SONDE_ASSIGN(symbols_, symbol_flags_.settle());
+    if (!program_.empty()) SONDE_TRY(File::open_untrusted(program_));
+    symbols_.program = program_;
     return {};
 }
 

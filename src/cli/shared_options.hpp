@@ -35,6 +35,7 @@ public:
 
 private:
     std::string metric_;
+    std::string program_;
     Selection::Texts texts_;
     Selection selection_;
     SymbolFlags symbol_flags_;

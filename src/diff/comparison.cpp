@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "diff/noise.hpp"
+#include "profile/heap.hpp"
 
 namespace sonde::diff {
 
@@ -14,7 +15,7 @@ double Differences::worst_growth() const {
     for (const FunctionChange& function : functions) {
         if (function.amount.exceeds_noise) worst = std::max(worst, function.amount.growth());
     }
-    return std::max(worst, 0.0) / total.before;
+    return std::max(worst, 0.0) / std::max(total.before, 1.0);
 }
 
 Result<> Comparison::add(Side side, const Profile& profile, Index metric) {
@@ -29,13 +30,18 @@ Result<> Comparison::add(Side side, const Profile& profile, Index metric) {
     for (const Thread& thread : profile.threads) {
         for (size_t row = 0; row < thread.samples.stack.size(); row++) {
             auto weight = static_cast<double>(thread.samples.values[metric][row]);
+            if (weight == 0) continue;
             run.total += weight;
-            run.grain += weight * weight /
-                         static_cast<double>(std::max<uint64_t>(thread.samples.count_at(row), 1));
+            run.grain += weight * weight / samples_behind(profile, thread.samples, row, metric);
         }
     }
-    if (run.total == 0) return fail("it has no samples");
-    run.grain /= run.total;
+    // A heap may well be empty before it grows.
+    if (run.total == 0 && !is_heap_metric(measured)) return fail("it has no samples");
+    run.grain /= std::max(run.total, 1.0);
+    // Sampling by bytes never varies by more than this, and recording every block not at all.
+    if (auto interval = profile.recording.heap_interval;
+        interval != 0 && is_heap_metric(measured) && measured.unit == Metric::Unit::kBytes)
+        run.grain = std::min(run.grain, static_cast<double>(interval));
 
     std::vector<Index> keys;
     for (Index function = 0; function < profile.functions.size(); function++) {
@@ -76,7 +82,7 @@ Change Comparison::compare(ValueOf value_of, bool is_share) const {
     double sum = 0;
     double step = 0;
     for (const Run& run : runs_) {
-        double scale = is_share ? run.total : 1;
+        double scale = is_share ? std::max(run.total, 1.0) : 1;
         sum += values[raw(run.side)].emplace_back(value_of(run) / scale);
         step = std::max(step, run.grain / scale);
     }

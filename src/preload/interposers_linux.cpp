@@ -212,7 +212,7 @@ SONDE_CHANGE_IDS(setresgid, (gid_t real, gid_t effective, gid_t saved) noexcept,
 SONDE_CHANGE_IDS(setgroups, (size_t count, const gid_t* groups) noexcept, count, groups)
 SONDE_CHANGE_IDS(initgroups, (const char* user, gid_t group), user, group)
 
-/// ASan refuses to run unless its library comes first, lest another's malloc win. We have none.
+/// ASan refuses to run unless its library comes first, lest another's malloc win. Ours call its.
 const char* __asan_default_options() { return "verify_asan_link_order=0"; }
 }
 #pragma GCC visibility pop

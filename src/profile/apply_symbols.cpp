@@ -114,6 +114,7 @@ Profile apply_symbols(RawProfile raw_profile) {
         for (const std::string& warning : use.symbols->warnings) profile.recording.warn(warning);
     }
     expand_stacks(profile, first_frame);
+    trim_allocator_frames(profile);
     apply_views(profile, raw_profile.views);
     return std::move(profile);
 }
@@ -145,6 +146,7 @@ void replace_symbols(Profile& profile, std::span<const SymbolSet> symbols) {
         first_frame.push_back(next_index(profile.frames));
     }
     expand_stacks(profile, first_frame);
+    trim_allocator_frames(profile);
 }
 
 }  // namespace sonde::profile

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "profile/merge.hpp"
 #include "profile/views.hpp"
 
 namespace sonde::profile {
@@ -35,6 +36,7 @@ Result<RawProfile> Builder::finish() {
         if (frame.kind == trace::FrameKind::kCode)
             raw_.uses[frame.module].addresses.push_back(frame.value);
     }
+    if (raw_.profile.recording.heap_interval != 0) finish_heap();
     SONDE_TRY(check_limits(raw_.profile));
     if (has(raw_.views, trace::View::kFoldRecursivePrefix)) {
         fold_recursive_prefix(raw_.profile, [&](Index frame) {
@@ -43,6 +45,15 @@ Result<RawProfile> Builder::finish() {
     }
     jit_code_.apply(raw_);
     return std::move(raw_);
+}
+
+void Builder::finish_heap() {
+    Profile& profile = raw_.profile;
+    if (profile.metrics.back().interval == 0) {
+        drop_samples(profile);
+        raw_.views &= ~uint32_t{raw(trace::View::kPerCpuThreads)};
+    }
+    add_heap_rows(profile, heap_.finish());
 }
 
 Index Builder::declared(const HashMap<uint32_t, Index>& known, uint32_t id, std::string_view what) {
@@ -89,12 +100,14 @@ void Builder::add(const trace::RecordingEvent& event) {
                               .command = event.command,
                               .engine = event.engine,
                               .wall_start = event.wall_start,
-                              .samples_kernel = event.samples_kernel};
+                              .samples_kernel = event.samples_kernel,
+                              .heap_interval = event.heap_interval};
 }
 
 void Builder::add(const trace::ProcessEvent& event) {
-    row_for(processes_, event.id, raw_.profile.processes) = {
-        event.pid, event.name, since_start(event.start), end_time(event.end)};
+    Process& process = row_for(processes_, event.id, raw_.profile.processes);
+    process = {event.pid, event.name, since_start(event.start), end_time(event.end),
+               std::move(process.heap_sizes)};
     if (auto parent = processes_.find(event.forked_from); parent != processes_.end())
         jit_code_.inherit(processes_[event.id], parent->second);
 }
@@ -196,6 +209,38 @@ void Builder::add(const trace::CodeEvent& event) {
     code.process = declared(processes_, event.process, "process");
     for (Nanoseconds* time : {&code.earliest, &code.time}) *time = bounded(*time) - start_;
     if (status_) jit_code_.add(std::move(code));
+}
+
+void Builder::add(trace::HeapEvent event) {
+    event.process = declared(processes_, event.process, "process");
+    heap_.add(event);
+}
+
+void Builder::add(trace::AllocationEvent event) {
+    event.thread = declared(threads_, event.thread, "thread");
+    event.time = since_start(event.time);
+    event.stack = declared(segment_stacks_, event.stack, "stack");
+    event.labels = declared(segment_labels_, event.labels, "label set");
+    if (status_) heap_.add(event, raw_.profile.threads[event.thread].process);
+}
+
+void Builder::add(trace::FreeEvent event) {
+    event.process = declared(processes_, event.process, "process");
+    event.time = since_start(event.time);
+    heap_.add(event);
+}
+
+void Builder::add(trace::PeakEvent event) {
+    event.process = declared(processes_, event.process, "process");
+    heap_.add(event);
+}
+
+void Builder::add(const trace::HeapSizeEvent& event) {
+    Index process = declared(processes_, event.process, "process");
+    if (process == kNone) return;
+    std::vector<HeapSize>& sizes = raw_.profile.processes[process].heap_sizes;
+    sizes.push_back({std::max(since_start(event.time), sizes.empty() ? 0 : sizes.back().time),
+                     bounded(event.bytes)});
 }
 
 void Builder::add(const trace::NoteEvent& event) { raw_.profile.recording.warn(event.text); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "profile/heap_builder.hpp"
 #include "profile/jit_code.hpp"
 #include "profile/profile.hpp"
 #include "profile/symbol_set.hpp"
@@ -50,6 +51,12 @@ private:
     void add(const trace::MarkerEvent& event);
     void add(const trace::NoteEvent& event);
     void add(const trace::CodeEvent& event);
+    void add(trace::HeapEvent event);
+    void add(trace::AllocationEvent event);
+    void add(trace::FreeEvent event);
+    void add(trace::PeakEvent event);
+    void add(const trace::HeapSizeEvent& event);
+    void finish_heap();
 
     /// kNone, and the build fails, if it was never declared.
     Index declared(const HashMap<uint32_t, Index>& known, uint32_t id, std::string_view what);
@@ -59,6 +66,7 @@ private:
 
     RawProfile raw_;
     JitCode jit_code_;
+    HeapBuilder heap_;
     Result<> status_;
     Nanoseconds start_ = 0;
     Interned<trace::FrameEvent> frames_;

@@ -11,15 +11,6 @@ void for_all_tracks(Profile& profile, Visit visit) {
     std::ranges::for_each(profile.cpu_tracks, visit);
 }
 
-void keep_metrics(Profile& profile, const std::vector<Metric>& metrics) {
-    for_all_tracks(profile, [&](Thread& thread) {
-        auto all = std::exchange(thread.samples.values, {});
-        for (const Metric& metric : metrics)
-            thread.samples.values.push_back(std::move(all[profile.metric_named(metric.name)]));
-    });
-    profile.metrics = metrics;
-}
-
 Result<> agree_on_metrics(Profile& profile, Profile& other) {
     std::vector<Metric> common;
     for (Metric metric : profile.metrics) {
@@ -57,6 +48,7 @@ void merge_recordings(Profile& profile, Profile& other) {
     ours.samples_kernel = ours.samples_kernel && theirs.samples_kernel;
     ours.cpu_time =
         ours.cpu_time != 0 && theirs.cpu_time != 0 ? sum(ours.cpu_time, theirs.cpu_time) : 0;
+    ours.heap_interval = std::max(ours.heap_interval, theirs.heap_interval);
     ours.kernel_time = sum(ours.kernel_time, theirs.kernel_time);
     for (size_t cause = 0; cause < ours.losses.size(); cause++)
         ours.losses[cause] += theirs.losses[cause];
@@ -76,16 +68,34 @@ Index shifted(Index index, Index by) { return index == kNone ? kNone : index + b
 
 }  // namespace
 
+void keep_metrics(Profile& profile, const std::vector<Metric>& metrics) {
+    for_all_tracks(profile, [&](Thread& thread) {
+        auto all = std::exchange(thread.samples.values, {});
+        for (const Metric& metric : metrics)
+            thread.samples.values.push_back(std::move(all[profile.metric_named(metric.name)]));
+    });
+    profile.metrics = metrics;
+}
+
+void drop_samples(Profile& profile) {
+    profile.metrics.clear();
+    for_all_tracks(profile, [](Thread& thread) { thread.samples = {}; });
+}
+
 void delay(Profile& profile, Nanoseconds by) {
     auto move_span = [&](auto& row) {
         row.start = sum(row.start, by);
         if (row.end) row.end = sum(*row.end, by);
     };
-    std::ranges::for_each(profile.processes, move_span);
+    for (Process& process : profile.processes) {
+        move_span(process);
+        for (HeapSize& size : process.heap_sizes) size.time = sum(size.time, by);
+    }
     for_all_tracks(profile, [&](Thread& thread) {
         move_span(thread);
         std::ranges::for_each(thread.markers, move_span);
         for (Nanoseconds& time : thread.samples.time) time = sum(time, by);
+        for (Nanoseconds& time : thread.samples.freed_at) time = sum(time, by);
     });
     profile.recording.duration = sum(profile.recording.duration, by);
 }

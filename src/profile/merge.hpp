@@ -11,4 +11,9 @@ Result<> merge(Profile& profile, Profile other);
 /// Moves every time in it, and its end. None goes below 0.
 void delay(Profile& profile, Nanoseconds by);
 
+/// Keeps these of its metrics, in this order. Their names must differ.
+void keep_metrics(Profile& profile, const std::vector<Metric>& metrics);
+/// Leaves it with no metric and no row.
+void drop_samples(Profile& profile);
+
 }  // namespace sonde::profile

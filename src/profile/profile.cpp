@@ -25,7 +25,7 @@ std::string_view Profile::library_name(Index function) const {
 bool has_times(const Profile& profile) {
     bool has_any = false;
     for (const Thread& thread : profile.threads) {
-        if (!thread.samples.counts.empty()) return false;
+        if (!thread.samples.counts.empty() && thread.samples.freed_at.empty()) return false;
         has_any = has_any || (!thread.samples.time.empty() && thread.samples.time.back() != 0);
     }
     return has_any;
@@ -54,6 +54,10 @@ void Samples::append(const Samples& from, size_t row) {
         counts.push_back(static_cast<uint32_t>(from.count_at(row)));
     }
     if (!from.cpus.empty()) cpus.push_back(from.cpus[row]);
+    if (!from.freed_at.empty() || !freed_at.empty()) {
+        freed_at.resize(time.size());
+        freed_at.push_back(from.freed_at.empty() ? 0 : from.freed_at[row]);
+    }
     set_labels(time.size(), from.labels_at(row));
     time.push_back(from.time[row]);
     stack.push_back(from.stack[row]);

@@ -22,6 +22,9 @@ struct Library {
     std::string debug_path;
     std::string debug_id;
     std::string code_id;
+    /// Its dump has no id for it, so only its path and, if not 0, the identity's inode tell which
+    /// file it is.
+    bool is_known_by_path = false;
 
     std::string_view debug_name() const;
     std::string breakpad_id() const;
@@ -68,11 +71,18 @@ struct Frame {
 /// Equal stacks may appear more than once.
 using Stack = trace::StackEvent;
 
+struct HeapSize {
+    Nanoseconds time = 0;
+    int64_t bytes = 0;
+};
+
 struct Process {
     uint32_t pid = 0;
     std::string name;
     Nanoseconds start = 0;
     std::optional<Nanoseconds> end;
+    /// Its live bytes, in time order.
+    std::vector<HeapSize> heap_sizes;
 };
 
 /// What samples measure.
@@ -101,10 +111,12 @@ struct Samples {
     std::vector<std::vector<int64_t>> values;
     /// Rows of the profile's `label_sets`. It ends early where the remaining rows have none.
     std::vector<Index> labels;
-    /// How many samples each row sums up. Empty where each is one.
+    /// How many samples each row sums up. Empty where each is one. 0 for a group of heap blocks.
     std::vector<uint32_t> counts;
     /// Where each was taken. Empty unless CPU tracks are still to be made.
     std::vector<uint32_t> cpus;
+    /// When the last of a group's freed blocks went. Empty unless there are groups with times.
+    std::vector<Nanoseconds> freed_at;
 
     Index labels_at(size_t row) const { return row < labels.size() ? labels[row] : 0; }
     uint64_t count_at(size_t row) const { return counts.empty() ? 1 : counts[row]; }
@@ -148,6 +160,8 @@ struct Recording {
     /// By the system's own count; 0 if unknown.
     Nanoseconds cpu_time = 0;
     Nanoseconds kernel_time = 0;
+    /// The mean number of bytes between heap samples; 0 if there are none, or it is unknown.
+    uint64_t heap_interval = 0;
     /// By trace::LossCause.
     std::array<uint64_t, trace::kLossCauses> losses{};
     std::vector<std::string> warnings;

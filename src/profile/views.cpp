@@ -47,6 +47,14 @@ void reuse_threads(Profile& profile) {
     for (const Thread& thread : threads) was_main.push_back(is_main(profile, thread));
     auto first_process =
         find_predecessors(profile.processes, [&](Index i) { return profile.processes[i].name; });
+    std::vector<Process>& processes = profile.processes;
+    for (Index i = 0; i < processes.size(); i++) {
+        if (first_process[i] != i)
+            std::ranges::copy(processes[i].heap_sizes,
+                              std::back_inserter(processes[first_process[i]].heap_sizes));
+    }
+    for (Process& process : processes)
+        std::ranges::stable_sort(process.heap_sizes, {}, &HeapSize::time);
     for (Thread& thread : threads) thread.process = first_process[thread.process];
     auto first = find_predecessors(threads, [&](Index i) {
         return std::tuple(threads[i].process, bool{was_main[i]},
@@ -75,8 +83,8 @@ void keep_main_threads(Profile& profile) {
     std::erase_if(profile.threads, [&](const Thread& thread) {
         if (is_main(profile, thread)) return false;
         // It would pass for missing.
-        recording.cpu_time -=
-            std::min(recording.cpu_time, thread_weight(thread, profile.metric_named("cpu")));
+        if (Index cpu = profile.metric_named("cpu"); cpu != kNone)
+            recording.cpu_time -= std::min(recording.cpu_time, thread_weight(thread, cpu));
         return true;
     });
 }
@@ -112,6 +120,7 @@ void add_cpu_tracks(Profile& profile) {
         size_t row;
     };
     Index cpu_metric = profile.metric_named("cpu");
+    Index wall = profile.metric_named("wall");
     std::map<uint32_t, std::vector<Place>> places;
     std::map<uint32_t, std::vector<Marker>> markers;
     std::vector<Index> roots;
@@ -141,7 +150,8 @@ void add_cpu_tracks(Profile& profile) {
             track.samples.stack.back() =
                 rerooter.under(roots[place.thread], track.samples.stack.back());
             // A CPU does not wait with its thread.
-            track.samples.values[0].back() = track.samples.values[cpu_metric].back();
+            if (wall != kNone)
+                track.samples.values[wall].back() = track.samples.values[cpu_metric].back();
         }
         track.samples.cpus.clear();
         profile.cpu_tracks.push_back(std::move(track));

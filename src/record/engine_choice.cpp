@@ -41,7 +41,7 @@ Result<Choice> prepare(Engine engine, const Options& options, Feedback& feedback
     std::vector<std::string> words = options.command;
     if (engine == Engine::kSignal) {
         if (words.empty()) return fail("it can only record a command that Sonde starts");
-        SONDE_ASSIGN(choice.capture, SignalCapture::prepare(words, options.rate, feedback));
+        SONDE_ASSIGN(choice.capture, SignalCapture::prepare(words, options, feedback));
     }
     if (!words.empty()) {
         SONDE_ASSIGN(Command command, Command::prepare(words));
@@ -70,6 +70,14 @@ Result<Choice> prepare(Engine engine, const Options& options, Feedback& feedback
 Result<Choice> choose_engine(const Options& options, Feedback& feedback) {
     for (uint32_t pid : options.pids) SONDE_TRY(suspend::check_observable(pid));
     if (!options.cgroup.empty()) SONDE_TRY(open_cgroup(options.cgroup));
+    if (options.heap_interval != 0) {
+        auto choice = prepare(Engine::kSignal, options, feedback);
+        if (choice) return choice;
+        return fail("cannot profile the heap: {}{}", choice.error().message,
+                    choice.error().message.find("statically") != std::string::npos
+                        ? ". Link libsonde-heap.a into it"
+                        : "");
+    }
     if (options.engine != Engine::kAuto) {
         auto choice = prepare(options.engine, options, feedback);
         if (choice) return choice;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/catalog/catalog.hpp"
+#include "symbols/by_path.hpp"
 #include "symbols/source_roots.hpp"
 #include "symbols/symbolizer.hpp"
 
@@ -42,8 +43,9 @@ Result<formats::Loaded> load_file(Result<File> opened, Feedback& feedback) {
 
 Result<profile::Profile> load_profile(const std::string& path, const symbols::Options& options,
                                       Feedback& feedback) {
-    SONDE_ASSIGN(formats::Loaded loaded,
-                 load_file(File::open(path == "-" ? "/dev/stdin" : path), feedback));
+    SONDE_ASSIGN(File file, File::open(path == "-" ? "/dev/stdin" : path));
+    SONDE_ASSIGN(FileStatus status, file.status());
+    SONDE_ASSIGN(formats::Loaded loaded, load_file(std::move(file), feedback));
     auto* raw_profile = std::get_if<profile::RawProfile>(&loaded);
     bool was_named = raw_profile == nullptr ||
                      std::ranges::any_of(raw_profile->uses,
@@ -53,6 +55,7 @@ Result<profile::Profile> load_profile(const std::string& path, const symbols::Op
         loaded = apply_symbols(std::move(*raw_profile));
     }
     auto& named = std::get<profile::Profile>(loaded);
+    if (named.lacks_symbols) symbols::identify_by_path(named, options, status.modified);
     if (named.lacks_symbols || (was_named && options.names_places()))
         symbols::add_lines(named, options, feedback);
     return std::move(named);

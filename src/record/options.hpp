@@ -24,7 +24,11 @@ struct Options {
     Engine engine = Engine::kAuto;
     /// Its ending must be a format's or a journal's.
     std::string output = "profile.json.gz";
+    /// 0, with the heap, for no CPU samples.
     double rate = 1000;
+    /// 0 to leave the heap alone.
+    uint64_t heap_interval = 0;
+    bool counts_mappings = false;
     /// 0 for no limit.
     Nanoseconds duration = 0;
     /// 0 to fit the rings.

@@ -2,11 +2,11 @@
 
 #include "base/file.hpp"
 
-/// What it takes to have a command load libsonde-preload.so.
+/// What it takes to have a command load one of the libraries.
 namespace sonde::record {
 
-/// The library that was built or installed with this program.
-Result<std::string> find_preload_library();
+/// The file of that name that was built or installed with this program.
+Result<std::string> find_library(std::string_view name);
 
 /// Fails, with the reason, if the loader would not preload anything into the program that `words`
 /// run. A program that is missing passes, since running it says so better.

@@ -16,8 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kLibrary = "libsonde-preload.so";
-
 std::string find_program(std::span<const std::string> words) {
     auto program = std::ranges::find_if_not(words, is_assignment);
     if (program == words.end()) return {};
@@ -71,15 +69,15 @@ Result<> check_program(const std::string& path, int depth) {
 
 }  // namespace
 
-Result<std::string> find_preload_library() {
+Result<std::string> find_library(std::string_view name) {
     std::error_code error;
     fs::path folder = fs::read_symlink("/proc/self/exe", error).parent_path();
     std::array places{folder, folder.parent_path() / "lib",
                       (folder / SONDE_LIB_FROM_BIN).lexically_normal()};
     for (const fs::path& place : places) {
-        if (fs::exists(place / kLibrary, error)) return (place / kLibrary).string();
+        if (fs::exists(place / name, error)) return (place / name).string();
     }
-    return fail("{} is neither in {} nor in {}", kLibrary, places.front().string(),
+    return fail("{} is neither in {} nor in {}", name, places.front().string(),
                 places.back().string());
 }
 
@@ -118,7 +116,7 @@ DropFolder::~DropFolder() {
 
 Result<std::string> DropFolder::plain_path_to(const std::string& library) const {
     if (library.find_first_of(" :") == std::string::npos) return library;
-    std::string link = format("{}/{}", root_, kLibrary);
+    std::string link = format("{}/{}", root_, base_name(library));
     if (::symlink(library.c_str(), link.c_str()) != 0)
         return system_error("cannot create " + link, errno);
     return link;

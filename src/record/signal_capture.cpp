@@ -25,27 +25,36 @@ void wait_for(int descriptor, Nanoseconds timeout) {
 }  // namespace
 
 Result<std::unique_ptr<Capture>> SignalCapture::prepare(std::vector<std::string>& words,
-                                                        double rate, Feedback& feedback) {
+                                                        const Options& options,
+                                                        Feedback& feedback) {
     SONDE_TRY(check_preloadable(words));
-    SONDE_ASSIGN(std::string found, find_preload_library());
+    bool has_heap = options.heap_interval != 0;
+    SONDE_ASSIGN(std::string found,
+                 find_library(has_heap ? "libsonde-heap.so.0" : "libsonde-preload.so"));
     SONDE_ASSIGN(DropFolder folder, DropFolder::create());
     SONDE_ASSIGN(std::string libraries, folder.plain_path_to(found));
     if (std::string_view others = value_for_command(words, "LD_PRELOAD"); !others.empty())
         libraries += format(":{}", others);
-    Nanoseconds interval = engines::signal::SignalEngine::interval_for(rate);
-    if (interval != interval_of(rate))
+    Nanoseconds interval =
+        options.rate != 0 ? engines::signal::SignalEngine::interval_for(options.rate) : 0;
+    if (interval != 0 && interval != interval_of(options.rate))
         feedback.note(format("sampling at {:.0f} Hz, the most that this kernel's CPU timers allow",
                              rate_of(interval)));
     words.insert(std::ranges::find_if_not(words, is_assignment),
                  {"LD_PRELOAD=" + libraries, format("SONDE_OUTPUT={}/%p-%n.sonde", folder.path()),
-                  "SONDE_ENGINE=signal", format("SONDE_RATE={}", std::max(rate_of(interval), 0.1)),
-                  "SONDE_ROTATE=", "SONDE_MAX_BYTES=63G", "SONDE_RECORDING=1"});
-    return std::unique_ptr<Capture>(std::make_unique<SignalCapture>(std::move(folder), interval));
+                  "SONDE_ENGINE=signal",
+                  format("SONDE_RATE={}", interval != 0 ? std::max(rate_of(interval), 0.1) : 0),
+                  "SONDE_ROTATE=", "SONDE_MAX_BYTES=63G", "SONDE_RECORDING=1", "SONDE_DUMP_SIGNAL=",
+                  "SONDE_HEAP_INTERVAL=" + (has_heap ? std::to_string(options.heap_interval) : ""),
+                  format("SONDE_HEAP_MMAP={:d}", options.counts_mappings)});
+    return std::unique_ptr<Capture>(
+        std::make_unique<SignalCapture>(std::move(folder), interval, options.heap_interval));
 }
 
 void SignalCapture::begin(trace::EventSink& sink, trace::RecordingEvent recording) {
     recording.interval = interval_;
-    recording.engine = format("signal at {:.5g} Hz", rate_of(interval_));
+    recording.heap_interval = heap_interval_;
+    if (interval_ != 0) recording.engine = format("signal at {:.5g} Hz", rate_of(interval_));
     // Time in the kernel goes to the code that made the call.
     recording.samples_kernel = true;
     sink.write(recording);

@@ -4,6 +4,7 @@
 
 #include "base/feedback.hpp"
 #include "record/capture.hpp"
+#include "record/options.hpp"
 #include "record/preloading.hpp"
 #include "trace/journal.hpp"
 #include "trace/merge.hpp"
@@ -14,10 +15,10 @@ namespace sonde::record {
 class SignalCapture final : public Capture {
 public:
     /// Adds to `words` the variables that make the command do so.
-    static Result<std::unique_ptr<Capture>> prepare(std::vector<std::string>& words, double rate,
-                                                    Feedback& feedback);
-    SignalCapture(DropFolder folder, Nanoseconds interval)
-        : folder_(std::move(folder)), interval_(interval) {}
+    static Result<std::unique_ptr<Capture>> prepare(std::vector<std::string>& words,
+                                                    const Options& options, Feedback& feedback);
+    SignalCapture(DropFolder folder, Nanoseconds interval, uint64_t heap_interval)
+        : folder_(std::move(folder)), interval_(interval), heap_interval_(heap_interval) {}
 
     void begin(trace::EventSink& sink, trace::RecordingEvent recording) override;
     void pump(int wake, Nanoseconds timeout) override;
@@ -40,7 +41,9 @@ private:
     static bool read_on(Feed& feed);
 
     DropFolder folder_;
+    /// Each is 0 for no samples of that kind.
     Nanoseconds interval_;
+    uint64_t heap_interval_;
     trace::EventSink* sink_ = nullptr;
     std::optional<trace::Merge> merge_;
     /// By the file's name.

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "symbols/by_path.hpp"
 #include "symbols/symbolizer.hpp"
 
 namespace sonde::symbols {
@@ -46,11 +47,7 @@ void identify_binaries(Profile& profile, Finder& finder) {
         library.kind = ModuleKind::kBinary;
         library.code_shift = shifts[i] = raw(*address) - offset;
     }
-    for (Frame& frame : profile.frames) {
-        Index library = profile.functions[frame.function].library;
-        if (library != kNone && frame.address != Frame::kNoAddress)
-            frame.address = ImageAddress{raw(frame.address) + shifts[library]};
-    }
+    shift_addresses(profile, shifts);
 }
 
 }  // namespace

@@ -14,6 +14,8 @@ struct Options {
 
     /// Searched for debug files before the system's folder.
     std::vector<std::string> symbol_folders;
+    /// The program of a heap dump that does not identify it.
+    std::string program;
     /// Binaries that the recorder kept open, which serve even if they have since been deleted.
     std::vector<trace::HeldFile> held_files;
     std::vector<std::string> breakpad_folders;

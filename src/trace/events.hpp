@@ -29,7 +29,7 @@ struct RecordingEvent {
     Nanoseconds start = 0;
     /// `start` as time since 1970.
     Nanoseconds wall_start = 0;
-    /// The time between samples.
+    /// The time between samples; 0 if only the heap is sampled.
     Nanoseconds interval = 0;
     /// Such as "perf, CPU clock".
     std::string engine;
@@ -40,10 +40,12 @@ struct RecordingEvent {
     /// The profile's title, if the user gave one.
     std::string name;
     uint32_t views = 0;
+    /// The mean number of bytes between heap samples; 0 if the heap is not sampled.
+    uint64_t heap_interval = 0;
 
     static auto fields(auto& e) {
         return std::tie(e.start, e.wall_start, e.interval, e.engine, e.command, e.samples_kernel,
-                        e.has_waits, e.name, e.views);
+                        e.has_waits, e.name, e.views, e.heap_interval);
     }
 };
 
@@ -152,8 +154,9 @@ enum class LossCause : uint8_t {
     kNotWritten = 6,      // samples that the journal could not take
     kMarkers = 7,         // markers
     kLabels = 8,          // samples that were kept without their labels
+    kAllocations = 9,     // heap samples, whose blocks then count for nothing
 };
-constexpr size_t kLossCauses = 9;
+constexpr size_t kLossCauses = 10;
 
 struct LossEvent {
     LossCause cause = LossCause::kRingFull;
@@ -239,9 +242,75 @@ struct CodeEvent {
     }
 };
 
+/// Says which heap a process has, and that all of it that is live is about to be declared again.
+struct HeapEvent {
+    uint32_t process = 0;
+    /// Random, and the same in every journal that one run of one program writes.
+    uint64_t heap = 0;
+
+    static auto fields(auto& e) { return std::tie(e.process, e.heap); }
+};
+
+/// What a group of blocks holds now, and what it held at the process's last PeakEvent.
+struct Holding {
+    int64_t bytes = 0;
+    int64_t objects = 0;
+    int64_t peak_bytes = 0;
+};
+
+/// Declares a group: the blocks that one stack of one thread allocated within a short time. All
+/// amounts are estimates of the whole, not counts of samples.
+struct AllocationEvent {
+    uint32_t thread = 0;
+    /// It holds for the whole life of the heap.
+    uint64_t group = 0;
+    Nanoseconds time = 0;
+    Index stack = 0;
+    Index labels = 0;
+    /// Both are 0 when the group is declared again.
+    int64_t bytes = 0;
+    int64_t objects = 0;
+    Holding live;
+
+    static auto fields(auto& e) {
+        return std::tie(e.thread, e.group, e.time, e.stack, e.labels, e.bytes, e.objects,
+                        e.live.bytes, e.live.objects, e.live.peak_bytes);
+    }
+};
+
+/// Blocks of a group have been freed, the last of them at `time`.
+struct FreeEvent {
+    uint32_t process = 0;
+    uint64_t group = 0;
+    Nanoseconds time = 0;
+    Holding live;
+
+    static auto fields(auto& e) {
+        return std::tie(e.process, e.group, e.time, e.live.bytes, e.live.objects,
+                        e.live.peak_bytes);
+    }
+};
+
+/// The heap has had a new peak. What each group holds now is its part, until its next event.
+struct PeakEvent {
+    uint32_t process = 0;
+
+    static auto fields(auto& e) { return std::tie(e.process); }
+};
+
+/// A point on the curve of a process's live bytes.
+struct HeapSizeEvent {
+    uint32_t process = 0;
+    Nanoseconds time = 0;
+    int64_t bytes = 0;
+
+    static auto fields(auto& e) { return std::tie(e.process, e.time, e.bytes); }
+};
+
 using Event = std::variant<RecordingEvent, ProcessEvent, ThreadEvent, ModuleEvent, FrameEvent,
                            StackEvent, SampleEvent, LossEvent, UsageEvent, SymbolsEvent, EndEvent,
-                           LabelsEvent, MarkerEvent, NoteEvent, CodeEvent>;
+                           LabelsEvent, MarkerEvent, NoteEvent, CodeEvent, HeapEvent,
+                           AllocationEvent, FreeEvent, PeakEvent, HeapSizeEvent>;
 
 struct MappedFile;
 

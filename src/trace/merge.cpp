@@ -71,7 +71,17 @@ void Merge::Source::add(StackEvent event) {
     if (is_whole) merge_.sink_.write(stack);
 }
 
-void Merge::Source::add(SampleEvent event) {
+template <class OfProcess>
+    requires requires(OfProcess event) { event.process; }
+void Merge::Source::add(OfProcess event) {
+    auto process = processes_.find(event.process);
+    if (process == processes_.end()) return;
+    event.process = process->second.id;
+    merge_.sink_.write(event);
+}
+
+template <class WithStack>
+void Merge::Source::add_with_stack(WithStack event) {
     auto thread = threads_.find(event.thread);
     event.stack = renumbered(stacks_, event.stack);
     event.labels = renumbered(labels_, event.labels);

@@ -27,8 +27,13 @@ public:
         void add(ModuleEvent event);
         void add(FrameEvent event);
         void add(StackEvent event);
-        void add(SampleEvent event);
+        void add(const SampleEvent& event) { add_with_stack(event); }
         void add(MarkerEvent event);
+        void add(const AllocationEvent& event) { add_with_stack(event); }
+        /// The other events of heaps.
+        template <class OfProcess>
+            requires requires(OfProcess event) { event.process; }
+        void add(OfProcess event);
         void add(const LabelsEvent& event);
         void add(const UsageEvent& event);
         void add(const LossEvent& event) { merge_.sink_.write(event); }
@@ -36,6 +41,8 @@ public:
         void add(const SymbolsEvent& /*event*/) {}
         void add(const CodeEvent& /*event*/) {}
         void add(const EndEvent& event) { last_time_ = event.time; }
+        template <class WithStack>
+        void add_with_stack(WithStack event);
 
         Merge& merge_;
         /// By their old ids, with their new ones.

@@ -230,6 +230,21 @@ void Tracker::mark(Moment moment, MarkerEvent marker, std::string_view labels) {
     sink_.write(std::move(marker));
 }
 
+void Tracker::allocate(Moment moment, std::string_view thread_name, AllocationEvent allocation,
+                       const std::function<void(std::vector<FrameEvent>&)>& name_frames,
+                       std::string_view labels) {
+    begin_segment_if_full();
+    Process& process = process_of(moment);
+    if (!process.threads.contains(moment.tid))
+        begin_thread(process, moment, std::string(thread_name));
+    frames_.clear();
+    name_frames(frames_);
+    allocation.thread = process.threads.at(moment.tid).id;
+    allocation.stack = stacks_.intern(frames_, sink_);
+    allocation.labels = intern_labels(labels);
+    sink_.write(allocation);
+}
+
 void Tracker::sample(Process& process, Moment moment, const RawStack& stack, Weight weight,
                      uint32_t cpu, std::string_view labels) {
     begin_segment_if_full();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "trace/address_space.hpp"
@@ -103,6 +104,14 @@ public:
     /// Fills in the marker's thread and labels.
     void mark(Moment moment, MarkerEvent marker, std::string_view labels);
 
+    /// The frame at `address` in `module`, which it declares if this segment has not.
+    FrameEvent frame_in(Module& module, uint64_t address);
+    /// Fills in the allocation's thread, stack and labels. `thread_name` is for a thread that is
+    /// not known. `name_frames` appends the frames from the root on, which `frame_in` has made.
+    void allocate(Moment moment, std::string_view thread_name, AllocationEvent allocation,
+                  const std::function<void(std::vector<FrameEvent>&)>& name_frames,
+                  std::string_view labels);
+
     /// For events that need no tracking.
     EventSink& sink() { return sink_; }
     std::vector<uint32_t> live_pids() const;
@@ -124,7 +133,6 @@ private:
     void begin_segment();
     void begin_segment_if_full();
     Index intern_labels(std::string_view own);
-    FrameEvent frame_in(Module& module, uint64_t address);
 
     EventSink& sink_;
     RecordingEvent recording_;

@@ -25,17 +25,19 @@
 extern "C" {
 
 // Only Sonde's handler blocks even glibc's own signals, and it must not allocate.
-static void forbid_in_handler() {
+[[maybe_unused]] static void forbid_in_handler() {
     unsigned long mask = 0;
     syscall(SYS_rt_sigprocmask, SIG_BLOCK, nullptr, &mask, sizeof mask);
     if ((mask >> 31 & 3) == 3) abort();
 }
+#ifndef WITHOUT_GUARD
 void* __libc_malloc(size_t);
 void* __libc_calloc(size_t, size_t);
 void* __libc_realloc(void*, size_t);
 void* malloc(size_t size) { return forbid_in_handler(), __libc_malloc(size); }
 void* calloc(size_t count, size_t size) { return forbid_in_handler(), __libc_calloc(count, size); }
 void* realloc(void* old, size_t size) { return forbid_in_handler(), __libc_realloc(old, size); }
+#endif
 
 KEEP void trips_the_guard() {
     unsigned long all = ~0UL;

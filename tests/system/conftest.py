@@ -56,6 +56,7 @@ class Sandbox:
         self.path = path
         self.prefix = []
         self.options = []
+        self.preloaded = f"{path}/libsonde-preload.so"
         path.chmod(0o1777)
         self.sonde = shutil.copy(os.environ["SONDE"], path / "sonde")
         # No test may reach a real symbol server, proxy or browser.
@@ -121,8 +122,8 @@ class Sandbox:
         return profile
 
     def add_libraries(self):
-        for name in "libsonde.so", "libsonde.so.0", "libsonde-preload.so":
-            shutil.copy(LIBRARIES / name, self / name)
+        for name in ".so", ".so.0", "-preload.so", "-heap.so", "-heap.so.0":
+            shutil.copy(LIBRARIES / f"libsonde{name}", self.path)
 
     def link(self, source, flags=""):
         """Builds a C program with libsonde."""
@@ -135,7 +136,7 @@ class Sandbox:
         """Runs a program under a watchdog. `rate=5` sets SONDE_RATE for it, and so on."""
         words = [f"SONDE_{name.upper()}={value}" for name, value in variables.items()]
         if preload:
-            words.append(f"LD_PRELOAD={self.path}/libsonde-preload.so")
+            words.append(f"LD_PRELOAD={self.preloaded}")
         process = subprocess.Popen(
             [*self.prefix, "env", *words, *map(str, command)],
             cwd=self.path,
@@ -184,6 +185,14 @@ class Sandbox:
         return Profile(self / name)
 
 
+def build(tmp_path_factory, *commands):
+    """Runs them in a new folder, and returns it. $P is the folder of test programs."""
+    folder = tmp_path_factory.mktemp("built")
+    for command in commands:
+        subprocess.run(command.replace("$P", str(PROGRAMS)), shell=True, cwd=folder, check=True)
+    return folder
+
+
 @pytest.fixture
 def box():
     with tempfile.TemporaryDirectory(prefix="sonde-") as path:
@@ -217,3 +226,22 @@ def anyone(request, box):
     if request.param == "user":
         box.become_ordinary_user()
     return box
+
+
+@pytest.fixture(scope="session")
+def allocating_programs(tmp_path_factory):
+    return build(
+        tmp_path_factory,
+        "g++ -O2 -g -pthread -Wl,-z,now $P/allocations.cpp -o allocations",
+        "gcc -O2 -g $P/churn.c -o churn",
+        "gcc -O2 -shared -fPIC -DNAME=alpha $P/leaky_plugin.c -o alpha.so",
+        "gcc -O2 -shared -fPIC -DNAME=omega $P/leaky_plugin.c -o omega.so",
+    )
+
+
+@pytest.fixture
+def heap(lab, allocating_programs):
+    """The sandbox with those programs, in which `preload` means libsonde-heap."""
+    lab.sh(f"cp {allocating_programs}/* .")
+    lab.preloaded = f"{lab.path}/libsonde-heap.so"
+    return lab

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from conftest import PROGRAMS, needs_libraries, needs_root
+from conftest import build, needs_libraries, needs_root
 
 pytestmark = needs_libraries
 needs_user_namespaces = pytest.mark.skipif(
@@ -14,17 +14,19 @@ needs_user_namespaces = pytest.mark.skipif(
 )
 
 
-@pytest.fixture(scope="module")
-def built(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("built")
-    for command in [
-        "g++ -O2 -pthread -Wl,-z,now $P/hostile_threads.cpp -o hostile_threads",
+def build_hosts(tmp_path_factory, flags=""):
+    return build(
+        tmp_path_factory,
+        f"g++ -O2 -pthread {flags} -Wl,-z,now $P/hostile_threads.cpp -o hostile_threads",
         "gcc -O2 -pthread $P/hostile_process.c -o hostile_process",
         "gcc -O2 -shared -fPIC -DNAME=alpha $P/plugin.c -o alpha.so",
         "gcc -O2 -shared -fPIC -DNAME=omega $P/plugin.c -o omega.so",
-    ]:
-        subprocess.run(command.replace("$P", str(PROGRAMS)), shell=True, cwd=folder, check=True)
-    return folder
+    )
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    return build_hosts(tmp_path_factory)
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ bool Exchange::prepare() noexcept {
 void Exchange::reset_after_fork() noexcept {
     map = nullptr;
     leases.reset_after_fork([&](size_t place) { workspaces[place].is_ready = false; });
-    samples.reset_after_fork();
+    samples.reset();
     waits_paid_until = 0;
 }
 

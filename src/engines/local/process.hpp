@@ -23,6 +23,7 @@ Nanoseconds process_cpu_time() noexcept;
 int thread_cpu_clock(uint32_t tid) noexcept;
 /// Zeros that take no memory until they are touched; null if there is no room.
 void* map_zeros(size_t size) noexcept;
+void unmap(void* start, size_t size) noexcept;
 /// Makes whole pages from `map_zeros` as they were at first.
 void clear_pages(void* start, size_t size) noexcept;
 /// Well mixed, and different for each call.

@@ -11,6 +11,7 @@
 #include "base/clock.hpp"
 #include "base/file.hpp"
 #include "engines/local/process.hpp"
+#include "trace/poisson.hpp"
 
 namespace sonde::engines::local {
 namespace {
@@ -45,13 +46,18 @@ Nanoseconds thread_cpu_time(uint32_t tid) noexcept {
 Nanoseconds process_cpu_time() noexcept { return read_clock(CLOCK_PROCESS_CPUTIME_ID); }
 
 void* map_zeros(size_t size) noexcept {
-    // MAP_STACK also keeps huge pages away, which would make the untouched parts resident.
-    void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    // Not libc's function, which may be interposed. MAP_STACK also keeps huge pages away, which
+    // would make the untouched parts resident.
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    auto* start = reinterpret_cast<void*>(
+        ::syscall(SYS_mmap, nullptr, size, PROT_READ | PROT_WRITE,
+                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0L));
     if (start == MAP_FAILED) return nullptr;
     if (size >= kMiB / 2) ::madvise(start, size, MADV_NOHUGEPAGE);
     return start;
 }
+
+void unmap(void* start, size_t size) noexcept { ::syscall(SYS_munmap, start, size); }
 
 void clear_pages(void* start, size_t size) noexcept {
     // Locked memory cannot be given back.
@@ -60,12 +66,9 @@ void clear_pages(void* start, size_t size) noexcept {
 
 uint64_t random_number() noexcept {
     static constinit std::atomic<uint64_t> calls = 0;
-    // The finalizer of SplitMix64.
-    uint64_t x = static_cast<uint64_t>(monotonic_now()) +
-                 calls.fetch_add(0x9e3779b97f4a7c15, std::memory_order_relaxed);
-    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
-    x = (x ^ x >> 27) * 0x94d049bb133111eb;
-    return x ^ x >> 31;
+    return trace::Random(static_cast<uint64_t>(monotonic_now()) +
+                         calls.fetch_add(0x9e3779b97f4a7c15, std::memory_order_relaxed))
+        .next();
 }
 
 ThreadName ThreadName::current() noexcept {

@@ -19,7 +19,7 @@ bool RecordRing::prepare() noexcept {
     return words_ != nullptr;
 }
 
-void RecordRing::reset_after_fork() noexcept {
+void RecordRing::reset() noexcept {
     if (words_ != nullptr && head_ != tail_) clear_pages(words_, capacity_ * kWord);
     head_ = tail_ = dropped_ = 0;
 }
@@ -30,6 +30,10 @@ std::pair<std::span<uint8_t>, std::span<uint8_t>> RecordRing::stretch(uint64_t o
     auto rest = all.subspan(offset & (all.size() - 1));
     auto first = rest.first(std::min(size, rest.size()));
     return {first, all.first(size - first.size())};
+}
+
+bool RecordRing::has_room(size_t size) const noexcept {
+    return head_.load() + words_for(size) <= tail_.load() + capacity_;
 }
 
 [[gnu::hot]] bool RecordRing::push(std::initializer_list<Bytes> parts) noexcept {

@@ -18,11 +18,13 @@ public:
 
     /// Maps the memory, which is then kept for good. Call it before any `push`.
     bool prepare() noexcept;
-    /// Forgets all, when no other thread is left to finish a record.
-    void reset_after_fork() noexcept;
+    /// Forgets all, when no other thread is in it, as after a fork.
+    void reset() noexcept;
 
     /// Adds the parts as one record, or counts it as dropped. Signal-safe.
     bool push(std::initializer_list<Bytes> parts) noexcept;
+    /// Whether a record of `size` bytes would fit now. Signal-safe.
+    bool has_room(size_t size) const noexcept;
     /// Whether the reader should come early. Signal-safe.
     bool is_filling() const noexcept {
         return head_.load(std::memory_order_relaxed) - tail_.load(std::memory_order_relaxed) >

@@ -8,6 +8,7 @@
 #include "formats/collapsed/collapsed.hpp"
 #include "formats/firefox/firefox.hpp"
 #include "formats/html/html.hpp"
+#include "formats/jemalloc/jemalloc.hpp"
 #include "formats/pprof/pprof.hpp"
 #include "formats/speedscope/speedscope.hpp"
 #include "formats/svg/svg.hpp"
@@ -27,9 +28,10 @@ constexpr Format kTop{"top", ".txt", write_top, true};
 constexpr Format kCollapsed{"collapsed", ".folded", with_metric<write_collapsed>};
 constexpr Format kFirefox{"firefox", ".json", with_metric<write_firefox>};
 constexpr Format kPprof{"pprof", ".pb", with_metric<write_pprof>};
+constexpr Format kJemalloc{"heap", ".heap", with_metric<write_jemalloc>};
 constexpr std::string_view kSpeedscopeEnding = ".speedscope.json";
 
-constexpr std::array kLibraryFormats{kTop, kCollapsed, kFirefox, kPprof};
+constexpr std::array kLibraryFormats{kTop, kCollapsed, kFirefox, kPprof, kJemalloc};
 constexpr std::array kFormats{
     kTop,
     Format{"tree", "", write_tree},
@@ -46,6 +48,7 @@ constexpr std::array kFormats{
     kCollapsed,
     kFirefox,
     kPprof,
+    kJemalloc,
 };
 
 constexpr size_t kHeadSize = 64 * kKiB;
@@ -79,13 +82,16 @@ Result<Loaded> load_plain(PeekedInput& input, std::string_view head) {
     // A stack can start with a brace, as PHP's {main} does.
     bool is_json = opens_brace && (next >= head.size() || head[next] == '"');
     // pprof comes before JSON: a first message of 123 bytes would read as a line end and a brace.
-    auto read = looks_like_pprof(as_bytes(head))                                  ? read_pprof
+    bool is_heap = start < head.size() && head.substr(start).starts_with(kHeapMagic);
+    auto read = is_heap                                                           ? read_jemalloc
+                : looks_like_pprof(as_bytes(head))                                ? read_pprof
                 : !is_json && looks_like_collapsed(head, head.size() < kHeadSize) ? read_collapsed
                 : opens_brace                                                     ? read_firefox
                                                                                   : nullptr;
     if (read == nullptr) {
         return fail(
-            "it is not a profile that Sonde reads: a Sonde journal, pprof, collapsed stacks, or "
+            "it is not a profile that Sonde reads: a Sonde journal, pprof, collapsed stacks, "
+            "jemalloc's heap_v2, or "
             "the Firefox Profiler's JSON");
     }
     SONDE_ASSIGN(Profile profile, read(input));

@@ -3,6 +3,7 @@
 
 #include "formats/firefox/firefox.hpp"
 #include "formats/firefox/json_tree.hpp"
+#include "profile/heap_builder.hpp"
 #include "profile/merge.hpp"
 #include "trace/labels.hpp"
 
@@ -55,6 +56,7 @@ public:
         }
         read_other_lines();
         SONDE_TRY(status_);
+        if (has_heap()) finish_heap();
         SONDE_TRY(check_limits(profile_));
         if (meta_["sonde"].is_null()) fit_time_to_samples();
         return std::move(profile_);
@@ -284,7 +286,57 @@ private:
                                           end_time(json["processShutdownTime"])});
         }
         thread.process = process->second;
+        if (has_heap() && !json["sondeHeap"].is_null()) read_heap_rows(json["sondeHeap"]);
         profile_.threads.push_back(std::move(thread));
+    }
+
+    bool has_heap() const { return is_as_written() && !meta_["sonde"]["heapMetrics"].is_null(); }
+
+    /// For the thread that is about to be added.
+    void read_heap_rows(const Json& table) {
+        for (size_t i = 0, length = length_of(table, "sondeHeap", "stack"); i < length; i++) {
+            HeapRow row{next_index(profile_.threads), nanoseconds(table["time"].number_at(i)),
+                        reference(table["stack"], i, profile_.stacks.size(), "stack"),
+                        lookup(table["labels"], i, label_sets_, "label set", 0)};
+            for (size_t k = 0; k < row.values.size(); k++)
+                row.values[k] = static_cast<int64_t>(amount(table[kHeapMetricNames[k]], i));
+            row.freed_at = nanoseconds(table["freedAt"].number_at(i));
+            heap_rows_.push_back(row);
+        }
+    }
+
+    void finish_heap() {
+        const Json& extension = meta_["sonde"];
+        profile_.recording.heap_interval = static_cast<uint64_t>(
+            std::max<int64_t>(whole(extension["heapInterval"].number().value_or(0)), 0));
+        // The samples then only repeat one metric of the rows.
+        if (is_heap_metric(profile_.metrics[0])) drop_samples(profile_);
+        add_heap_rows(profile_, std::move(heap_rows_));
+        std::vector<Metric> present;
+        for (size_t i = 0; i < profile_.metrics.size(); i++) {
+            if (extension["heapMetrics"].number_at(i) != 0) present.push_back(profile_.metrics[i]);
+        }
+        if (!present.empty() && profile_.metrics.size() > present.size())
+            keep_metrics(profile_, present);
+        for (size_t i = 0; i < root_["counters"].size(); i++) {
+            const Json& counter = root_["counters"].at(i);
+            if (auto process = processes_.find(std::string(counter["pid"].text()));
+                process != processes_.end())
+                profile_.processes[process->second].heap_sizes =
+                    read_heap_sizes(counter["samples"]);
+        }
+    }
+
+    static std::vector<HeapSize> read_heap_sizes(const Json& table) {
+        std::vector<HeapSize> sizes;
+        HeapSize size;
+        for (size_t i = 1; i < table["count"].size(); i++) {
+            size = {std::max(size.time, nanoseconds(table["time"].number_at(i))),
+                    std::clamp<int64_t>(size.bytes + whole(table["count"].number_at(i).value_or(0)),
+                                        0, kMaxAmount)};
+            sizes.push_back(size);
+        }
+        return sizes;
     }
 
     /// Only instants and whole intervals.
@@ -389,6 +441,7 @@ private:
     Index first_frame_ = 0;
     Index first_stack_ = 0;
     HashMap<std::string, Index> processes_;
+    std::vector<HeapRow> heap_rows_;
 };
 
 }  // namespace

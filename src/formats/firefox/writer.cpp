@@ -2,6 +2,7 @@
 
 #include "base/json_writer.hpp"
 #include "formats/firefox/firefox.hpp"
+#include "formats/firefox/heap.hpp"
 #include "profile/costs.hpp"
 #include "trace/labels.hpp"
 
@@ -54,6 +55,9 @@ class Writer {
 public:
     Writer(const Profile& profile, Index metric, Output& output)
         : profile_(profile), metric_(metric), json_(output) {
+        // The heap has views of its own.
+        if (Index cpu = profile.metric_named("cpu"); cpu != kNone && is_heap_metric(this->metric()))
+            metric_ = cpu;
         for (const Function& function : profile.functions) {
             if (function.file != 0) sources_.intern(function.file);
         }
@@ -70,6 +74,7 @@ public:
             json_.key("threads").array(threads_.size(), [&](size_t i) {
                 json_.object([&] { write_thread(*threads_[i]); });
             });
+            if (heap_.any()) write_counters();
         });
         return json_.finish();
     }
@@ -113,6 +118,24 @@ private:
     }
     void end_time(std::string_view name, std::optional<Nanoseconds> time) {
         time ? json_.key(name).number(milliseconds(*time)) : json_.key(name).literal("null");
+    }
+
+    void write_counters() {
+        // Each belongs to its process's first thread.
+        std::vector<size_t> owners;
+        boost::unordered_flat_set<Index> seen{kNone};
+        for (size_t i = 0; i < threads_.size(); i++) {
+            Index process = threads_[i]->process;
+            if (seen.insert(process).second && !profile_.processes[process].heap_sizes.empty())
+                owners.push_back(i);
+        }
+        json_.key("counters").array(owners.size(), [&](size_t i) {
+            Index process = threads_[owners[i]]->process;
+            json_.object([&] {
+                firefox::write_memory_track(profile_.processes[process], pids_[process], owners[i],
+                                            json_);
+            });
+        });
     }
 
     void write_meta() {
@@ -166,6 +189,12 @@ private:
             json_.key("unit").text(Metric::kUnitNames[raw(metric().unit)]);
             json_.key("interval").integer(metric().interval);
         });
+        if (heap_.any()) {
+            json_.key("heapInterval").integer(static_cast<int64_t>(recording.heap_interval));
+            json_.key("heapMetrics").array(kHeapMetricNames.size(), [&](size_t i) {
+                json_.integer(heap_.has(static_cast<HeapMetric>(i)) ? 1 : 0);
+            });
+        }
         json_.key("libraries").array(profile_.libraries.size(), [&](size_t i) {
             const Library& library = profile_.libraries[i];
             json_.literal(
@@ -292,13 +321,21 @@ private:
         json_.key("registerTime").number(milliseconds(thread.start));
         end_time("unregisterTime", thread.end);
         json_.key("pausedRanges").literal("[]");
-        write_markers(thread);
-        table("samples", thread.samples.time.size(), [&] { write_samples(thread.samples); });
+        // Rows of the heap and of the CPU are mixed, and the samples show only one kind.
+        Samples chosen{.values = std::vector<std::vector<int64_t>>(profile_.metrics.size())};
+        for (size_t row = 0; row < thread.samples.time.size() && heap_.any(); row++) {
+            if (thread.samples.values[metric_][row] != 0) chosen.append(thread.samples, row);
+        }
+        if (!thread.samples.freed_at.empty()) chosen.counts.clear();
+        const Samples& samples = heap_.any() ? chosen : thread.samples;
+        write_markers(thread, is_heap_metric(metric()) ? std::vector<Marker>()
+                                                       : label_spells(samples, metric_));
+        table("samples", samples.time.size(), [&] { write_samples(samples); });
+        firefox::write_allocations(profile_, thread, json_);
     }
 
-    void write_markers(const Thread& thread) {
+    void write_markers(const Thread& thread, const std::vector<Marker>& spells) {
         size_t own = thread.markers.size();
-        std::vector<Marker> spells = label_spells(thread.samples, metric_);
         auto marker = [&](size_t i) -> const Marker& {
             return i < own ? thread.markers[i] : spells[i - own];
         };
@@ -348,6 +385,7 @@ private:
     const Profile& profile_;
     Index metric_;
     JsonWriter json_;
+    HeapColumns heap_{profile_};
     /// Of the table being written.
     size_t length_ = 0;
     const Process all_cpus_{.name = "CPU"};

@@ -189,6 +189,16 @@ private:
         json_.key("processes").array(processes.size(), [&](size_t i) {
             json_.text(printable(title_of(profile_.processes[processes[static_cast<Index>(i)]])));
         });
+        json_.key("heaps").array(processes.size(), [&](size_t i) {
+            const Process& process = profile_.processes[processes[static_cast<Index>(i)]];
+            std::vector<HeapSize> sizes = process.heap_sizes;
+            if (process.end && !sizes.empty())
+                sizes.push_back({std::max(*process.end, sizes.back().time), 0});
+            json_.object([&] {
+                column("time", sizes.size(), [&](size_t k) { return microseconds(sizes[k].time); });
+                column("bytes", sizes.size(), [&](size_t k) { return sizes[k].bytes; });
+            });
+        });
         json_.key("labelSets").array(label_sets.size(), [&](size_t i) {
             auto labels =
                 trace::split_labels(profile_.label_sets[label_sets[static_cast<Index>(i)]]);

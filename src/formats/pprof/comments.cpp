@@ -64,6 +64,10 @@ std::vector<std::string> write_comments(const Profile& profile,
                                       format("{}usage {} {} {:d}", kPrefix, recording.cpu_time,
                                              recording.kernel_time, recording.samples_kernel),
                                       losses};
+    // The period tells of only one of the two.
+    if (Index cpu = profile.metric_named("cpu"); cpu != kNone && recording.heap_interval != 0)
+        comments.push_back(format("{}intervals {} {}", kPrefix, recording.heap_interval,
+                                  profile.metrics[cpu].interval));
     if (!recording.name.empty()) comments.push_back(format("{}name {}", kPrefix, recording.name));
     for (const std::string& warning : recording.warnings)
         comments.push_back(format("{}{}", kWarning, printable(warning)));
@@ -97,6 +101,10 @@ void read_comment(std::string_view comment, const CommentContext& context, Profi
         recording.cpu_time = take_time(rest);
         recording.kernel_time = take_time(rest);
         recording.samples_kernel = take_number(rest) != 0;
+    } else if (kind == "intervals") {
+        recording.heap_interval = static_cast<uint64_t>(take_time(rest));
+        if (Index cpu = profile.metric_named("cpu"); cpu != kNone)
+            profile.metrics[cpu].interval = take_time(rest);
     } else if (kind == "losses") {
         for (uint64_t& count : recording.losses) count = take_number(rest);
     } else if (kind == "library") {

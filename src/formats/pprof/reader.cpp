@@ -124,10 +124,12 @@ private:
         size_t preferred = SIZE_MAX;
         std::string_view default_name = text(number(file_, ProfileField::kDefaultSampleType));
         std::string_view period_unit;
+        int64_t period = amount(number(file_, ProfileField::kPeriod));
         each(ProfileField::kPeriodType, [&](std::string_view type) {
+            if (text(number(type, ValueTypeField::kType)) == kHeapPeriod)
+                profile_.recording.heap_interval = static_cast<uint64_t>(period);
             period_unit = text(number(type, ValueTypeField::kUnit));
         });
-        int64_t period = amount(number(file_, ProfileField::kPeriod));
         each(ProfileField::kSampleType, [&](std::string_view type) {
             std::string_view name = text(number(type, ValueTypeField::kType));
             std::string_view unit = text(number(type, ValueTypeField::kUnit));

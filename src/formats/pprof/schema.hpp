@@ -52,12 +52,15 @@ constexpr std::string_view kThreadLabel = "thread.name";
 /// The sample type that counts samples, and is no metric unless it is the only one.
 constexpr std::string_view kSampleCount = "samples";
 
-/// Sonde's name for a metric, and Go's.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kMetricNames{
-    {{"live-bytes", "inuse_space"},
-     {"live-objects", "inuse_objects"},
+/// Sonde's name for a metric, and pprof's. The first four are Go's, in its order.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 5> kMetricNames{
+    {{"alloc-objects", "alloc_objects"},
      {"alloc-bytes", "alloc_space"},
-     {"alloc-objects", "alloc_objects"}}};
+     {"live-objects", "inuse_objects"},
+     {"live-bytes", "inuse_space"},
+     {"peak-bytes", "peak_space"}}};
+/// The type of a heap profile's period.
+constexpr std::string_view kHeapPeriod = "space";
 
 /// Sonde lays its libraries out this far apart, so that the low bits are an image address.
 constexpr uint64_t kLibrarySpacing = uint64_t{1} << 32;

@@ -5,6 +5,7 @@
 #include "formats/pprof/comments.hpp"
 #include "formats/pprof/pprof.hpp"
 #include "formats/pprof/schema.hpp"
+#include "profile/heap.hpp"
 #include "trace/labels.hpp"
 
 namespace sonde::formats {
@@ -30,21 +31,27 @@ public:
         mapping_ids_.resize(order_.size());
         for (size_t i = 0; i < order_.size(); i++) mapping_ids_[order_[i]] = i + 1;
         find_locations();
+        choose_columns();
     }
 
     Result<> write(Index metric) {
-        if (counts_samples())
+        for (Index column : columns_)
             write_type(ProfileField::kSampleType,
-                       {std::string(kSampleCount), 1, Metric::Unit::kCount});
-        for (const Metric& each : profile_.metrics) write_type(ProfileField::kSampleType, each);
+                       column != kNone
+                           ? profile_.metrics[column]
+                           : Metric{std::string(kSampleCount), 1, Metric::Unit::kCount});
         for (const Thread& thread : profile_.threads) write_samples(thread);
         write_mappings();
         write_locations_and_functions();
-        write_type(ProfileField::kPeriodType, profile_.metrics[metric]);
+        Metric period = profile_.metrics[metric];
+        if (is_heap_metric(period))
+            period = {std::string(kHeapPeriod),
+                      static_cast<int64_t>(profile_.recording.heap_interval), Metric::Unit::kBytes};
+        write_type(ProfileField::kPeriodType, period);
         emit([&](auto& message) {
             message.add_int64(ProfileField::kTime, profile_.recording.wall_start);
             message.add_int64(ProfileField::kDuration, profile_.recording.duration);
-            message.add_int64(ProfileField::kPeriod, profile_.metrics[metric].interval);
+            message.add_int64(ProfileField::kPeriod, period.interval);
             message.add_uint32(ProfileField::kDefaultSampleType,
                                type_name(profile_.metrics[metric]));
             for (const std::string& comment : write_comments(profile_, mapping_ids_))
@@ -75,7 +82,17 @@ private:
         });
     }
 
-    bool counts_samples() const { return profile_.metrics[0].unit == Metric::Unit::kNanoseconds; }
+    void choose_columns() {
+        for (auto [name, theirs] : kMetricNames) {
+            if (Index metric = profile_.metric_named(name); metric != kNone)
+                columns_.push_back(metric);
+        }
+        if (std::ranges::count(profile_.metrics, Metric::Unit::kNanoseconds, &Metric::unit) != 0)
+            columns_.push_back(kNone);
+        for (Index metric = 0; metric < profile_.metrics.size(); metric++) {
+            if (!is_heap_metric(profile_.metrics[metric])) columns_.push_back(metric);
+        }
+    }
 
     Index type_name(const Metric& metric) {
         const auto* known = std::ranges::find_if(
@@ -104,15 +121,15 @@ private:
 
     void write_samples(const Thread& thread) {
         const Samples& samples = thread.samples;
-        size_t first = counts_samples() ? 1 : 0;
-        size_t width = first + samples.values.size();
+        size_t width = columns_.size();
         Interned<std::pair<Index, Index>> keys;
         std::vector<int64_t> sums;
         for (size_t row = 0; row < samples.stack.size(); row++) {
             size_t at = keys.intern({samples.stack[row], samples.labels_at(row)}) * width;
             sums.resize(keys.size() * width);
-            if (first != 0) sums[at] += static_cast<int64_t>(samples.count_at(row));
-            for (size_t i = first; i < width; i++) sums[at + i] += samples.values[i - first][row];
+            for (Index column : columns_)
+                sums[at++] += column != kNone ? samples.values[column][row]
+                                              : static_cast<int64_t>(samples.count_at(row));
         }
         std::vector<uint32_t> ids;
         for (Index key = 0; key < keys.size(); key++) {
@@ -224,6 +241,8 @@ private:
     TextWriter out_;
     std::string pending_;
     StringTable strings_;
+    /// The metrics in the order of the sample types; kNone for the count of samples.
+    std::vector<Index> columns_;
     std::vector<Index> order_;
     std::vector<uint64_t> mapping_ids_;
     /// Here `parent` is the location that the frame was inlined into.

@@ -1,7 +1,9 @@
+#include <cmath>
 #include <map>
 
 #include "formats/text/text.hpp"
 #include "profile/costs.hpp"
+#include "profile/heap.hpp"
 
 namespace sonde::formats {
 namespace {
@@ -57,6 +59,8 @@ void add_losses(const Recording& recording, Lines& lines) {
         "that came faster than the library could store them. Lower the rate");
     add(LossCause::kNotWritten, "sample",
         "that the journal had no room for. Free the disk, or rotate");
+    add(LossCause::kAllocations, "heap sample",
+        "while the library's thread was stuck or out of memory; their blocks count for nothing");
     add(LossCause::kMarkers, "marker", "that came too fast");
     add(LossCause::kLabels, "set", "of labels that changed too fast; their samples are kept");
 }
@@ -126,12 +130,14 @@ void add_coarseness(const Profile& profile, Index metric, Totals totals, Lines& 
         counted(static_cast<uint64_t>(count), "sample"), duration_text(totals.sampled / count)));
 }
 
-std::map<std::string_view, uint64_t> count_cuts(const Profile& profile) {
+/// By cause, the sum of `amount_of` over the rows whose stacks are cut.
+template <class AmountOf>
+std::map<std::string_view, uint64_t> count_cuts(const Profile& profile, AmountOf amount_of) {
     std::vector<uint64_t> counts(profile.stacks.size());
     for (const Thread& thread : profile.threads) {
         for (size_t row = 0; row < thread.samples.stack.size(); row++) {
             if (Index stack = thread.samples.stack[row]; stack != kNone)
-                counts[stack] += thread.samples.count_at(row);
+                counts[stack] += amount_of(thread.samples, row);
         }
     }
     std::map<std::string_view, uint64_t> causes;
@@ -149,7 +155,7 @@ std::map<std::string_view, uint64_t> count_cuts(const Profile& profile) {
 }
 
 void add_cuts(const Profile& profile, Lines& lines, Totals totals) {
-    for (auto [cause, count] : count_cuts(profile)) {
+    for (auto [cause, count] : count_cuts(profile, std::mem_fn(&Samples::count_at))) {
         lines.push_back(
             format("cut: {} ({:.1f}%): {}", counted(count, "stack"),
                    percent(static_cast<int64_t>(count), static_cast<int64_t>(totals.samples)),
@@ -160,22 +166,68 @@ void add_cuts(const Profile& profile, Lines& lines, Totals totals) {
     }
 }
 
-}  // namespace
-
-SampleCounts count_samples(const Profile& profile) {
-    SampleCounts counts;
-    for (const Thread& thread : profile.threads) {
-        for (size_t row = 0; row < thread.samples.time.size(); row++)
-            counts.all += thread.samples.count_at(row);
-    }
-    for (auto [cause, count] : count_cuts(profile)) counts.cut += count;
-    for (LossCause cause :
-         {LossCause::kRingFull, LossCause::kDropped, LossCause::kBacklog, LossCause::kNotWritten})
-        counts.lost += static_cast<double>(profile.recording.losses[raw(cause)]);
-    return counts;
+int64_t total_of(const Profile& profile, Index metric) {
+    int64_t total = 0;
+    for (const Thread& thread : profile.threads) total += thread_weight(thread, metric);
+    return total;
 }
 
-std::vector<std::string> summarize(const Profile& profile, Index metric) {
+std::string heap_headline(const Profile& profile) {
+    using enum HeapMetric;
+    std::string line;
+    auto add = [&](HeapMetric which, std::string_view before, std::string_view after) {
+        Index metric = profile.metric_named(kHeapMetricNames[raw(which)]);
+        if (metric == kNone) return;
+        auto total = static_cast<uint64_t>(total_of(profile, metric));
+        bool is_bytes = profile.metrics[metric].unit == Metric::Unit::kBytes;
+        line += format("{}{}{}", line.empty() ? "" : before,
+                       is_bytes ? size_text(total) : counted(total, "object"), after);
+    };
+    add(kLiveBytes, "", " live");
+    add(kLiveObjects, " in ", "");
+    add(kPeakBytes, ", ", " at the peak");
+    add(kAllocBytes, ", ", " allocated");
+    add(kAllocObjects, " in ", "");
+    const Recording& recording = profile.recording;
+    if (recording.duration > 0) line += format(", in {}", duration_text(recording.duration));
+    if (recording.heap_interval == 1) line += " [every block]";
+    if (recording.heap_interval > 1)
+        line += format(" [a sample every {}]", size_text(recording.heap_interval));
+    return line;
+}
+
+Lines summarize_heap(const Profile& profile, Index metric) {
+    const Recording& recording = profile.recording;
+    Lines lines{heap_headline(profile)};
+    add_losses(recording, lines);
+    if (recording.losses[raw(LossCause::kNotWritten)] != 0)
+        lines.emplace_back("stale: what is live may be as of when the journal last had room");
+    auto value_of = [&](const Samples& samples, size_t row) { return samples.values[metric][row]; };
+    int64_t total = total_of(profile, metric);
+    for (auto [cause, amount] : count_cuts(profile, value_of)) {
+        auto part = static_cast<int64_t>(amount);
+        lines.push_back(format("cut: the stacks of {} ({:.1f}%): {}",
+                               profile.metrics[metric].text(part), percent(part, total),
+                               printable(cause)));
+    }
+    Index allocated = profile.metric_named("alloc-bytes");
+    if (total == 0 && allocated != kNone && total_of(profile, allocated) != 0) {
+        lines.emplace_back(
+            "no sampled block is live. --metric alloc-bytes shows what was allocated");
+    } else if (total == 0 && recording.heap_interval != 0) {
+        lines.emplace_back(
+            recording.heap_interval == 1
+                ? "no block was seen. The program may have an allocator of its own"
+                : "no block was sampled. Try a shorter heap interval; if that shows none, the "
+                  "program has an allocator of its own");
+    }
+    if (Index cpu = profile.metric_named("cpu"); cpu != kNone && total_of(profile, cpu) != 0)
+        lines.push_back(format("{} of CPU time was sampled too: --metric cpu",
+                               duration_text(total_of(profile, cpu))));
+    return lines;
+}
+
+Lines summarize_time(const Profile& profile, Index metric) {
     Totals totals;
     Index wall = profile.metric_named("wall");
     Index cpu = profile.metric_named("cpu");
@@ -192,6 +244,34 @@ std::vector<std::string> summarize(const Profile& profile, Index metric) {
     add_missing_time(profile, totals, profile.metrics[metric].interval, lines);
     add_coarseness(profile, metric, totals, lines);
     add_cuts(profile, lines, totals);
+    return lines;
+}
+
+}  // namespace
+
+SampleCounts count_samples(const Profile& profile) {
+    HeapColumns heap(profile);
+    Index objects = profile.metric_named(heap.has(HeapMetric::kAllocObjects) ? "alloc-objects"
+                                                                             : "live-objects");
+    auto count_of = [&](const Samples& samples, size_t row) -> uint64_t {
+        if (objects == kNone || heap.at(samples, row) == HeapValues{}) return samples.count_at(row);
+        return std::llround(samples_behind(profile, samples, row, objects));
+    };
+    SampleCounts counts;
+    for (const Thread& thread : profile.threads) {
+        for (size_t row = 0; row < thread.samples.time.size(); row++)
+            counts.all += count_of(thread.samples, row);
+    }
+    for (auto [cause, count] : count_cuts(profile, count_of)) counts.cut += count;
+    for (LossCause cause : {LossCause::kRingFull, LossCause::kDropped, LossCause::kBacklog,
+                            LossCause::kNotWritten, LossCause::kAllocations})
+        counts.lost += static_cast<double>(profile.recording.losses[raw(cause)]);
+    return counts;
+}
+
+std::vector<std::string> summarize(const Profile& profile, Index metric) {
+    Lines lines = is_heap_metric(profile.metrics[metric]) ? summarize_heap(profile, metric)
+                                                          : summarize_time(profile, metric);
     constexpr size_t kMaxWarnings = 10;
     std::span warnings(profile.recording.warnings);
     for (const std::string& warning : warnings.first(std::min(warnings.size(), kMaxWarnings)))

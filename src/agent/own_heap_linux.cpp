@@ -1,14 +1,14 @@
-// The shared libraries' own heap. The linker sends their calls of malloc here.
+// The shared libraries' own heap. The linker sends their calls of malloc and new here.
 //
 // The host's allocator may not be thread-safe, may be locked by the very thread that waits for us,
 // and with glibc reserves 64 MiB for each thread that calls it. The worker allocates little and
 // seldom, so free lists under one lock are enough.
 #include <pthread.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <new>
 #include <utility>
 
 #include "engines/local/process.hpp"
@@ -80,7 +80,7 @@ void __wrap_free(void* memory) {
     if (memory == nullptr) return;
     Block* block = static_cast<Block*>(memory) - 1;
     if (block->size > kLargestKept) {
-        ::munmap(block, block->size);
+        sonde::engines::local::unmap(block, block->size);
         return;
     }
     ::pthread_mutex_lock(&heap.mutex);
@@ -95,6 +95,29 @@ void* __wrap_realloc(void* memory, size_t wanted) {
                 std::min(wanted, (static_cast<Block*>(memory) - 1)->size - sizeof(Block)));
     __wrap_free(memory);
     return moved;
+}
+
+void* __wrap__Znwm(size_t size) {
+    void* memory = __wrap_malloc(size);
+    if (memory == nullptr) throw std::bad_alloc();
+    return memory;
+}
+void* __wrap__Znam(size_t size) { return __wrap__Znwm(size); }
+void* __wrap__ZnwmRKSt9nothrow_t(size_t size, const std::nothrow_t& /*tag*/) {
+    return __wrap_malloc(size);
+}
+void __wrap__ZdlPv(void* memory) { __wrap_free(memory); }
+void __wrap__ZdaPv(void* memory) { __wrap_free(memory); }
+void __wrap__ZdlPvm(void* memory, size_t /*size*/) { __wrap_free(memory); }
+void __wrap__ZdaPvm(void* memory, size_t /*size*/) { __wrap_free(memory); }
+void __wrap__ZdlPvRKSt9nothrow_t(void* memory, const std::nothrow_t& /*tag*/) {
+    __wrap_free(memory);
+}
+// libstdc++'s memory resources bring these into the link, but nothing of ours uses them.
+void* __wrap__ZnwmSt11align_val_t(size_t /*size*/, std::align_val_t /*alignment*/) {
+    throw std::bad_alloc();
+}
+void __wrap__ZdlPvmSt11align_val_t(void* /*memory*/, size_t /*size*/, std::align_val_t /*unused*/) {
 }
 }
 // NOLINTEND(readability-identifier-naming)

@@ -1,16 +1,20 @@
-#include "preload/environment.hpp"
+#include "agent/environment.hpp"
 
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
 #include <numeric>
 
-namespace sonde::preload {
+#include "agent/dump_signal.hpp"
+#include "agent/heap.hpp"
+
+namespace sonde::agent {
 namespace {
 
-constexpr std::array<std::string_view, 8> kNames{
-    "SONDE_OUTPUT", "SONDE_RATE",      "SONDE_ENGINE",    "SONDE_ROTATE",
-    "SONDE_LABELS", "SONDE_MAX_FILES", "SONDE_MAX_BYTES", "SONDE_RECORDING"};
+constexpr std::array<std::string_view, 11> kNames{
+    "SONDE_OUTPUT",        "SONDE_RATE",      "SONDE_ENGINE",     "SONDE_ROTATE",
+    "SONDE_LABELS",        "SONDE_MAX_FILES", "SONDE_MAX_BYTES",  "SONDE_RECORDING",
+    "SONDE_HEAP_INTERVAL", "SONDE_HEAP_MMAP", "SONDE_DUMP_SIGNAL"};
 
 size_t edit_distance(std::string_view a, std::string_view b) {
     std::vector<size_t> row(b.size() + 1);
@@ -56,22 +60,34 @@ Result<double> positive_number(std::string_view name, std::string_view text) {
     return value;
 }
 
-Result<uint64_t> whole_number(std::string_view name, std::string_view text, uint64_t highest,
-                              std::string_view suffixes = "") {
+Result<uint64_t> whole_number(std::string_view name, std::string_view text, uint64_t highest) {
     if (text.empty()) return uint64_t{0};
-    size_t suffix = suffixes.find(text.back());
-    uint64_t unit = suffix != std::string_view::npos ? kKiB << 10 * suffix : 1;
-    uint64_t value = parse_number(text.substr(0, text.size() - (unit == 1 ? 0 : 1))).value_or(0);
-    if (value == 0 || value > highest / unit)
-        return fail("{} takes a whole number above 0{}, not \"{}\"", name,
-                    suffixes.empty() ? "" : ", with K, M or G if you like", text);
-    return value * unit;
+    uint64_t value = parse_number(text).value_or(0);
+    if (value != 0 && value <= highest) return value;
+    return fail("{} takes a whole number above 0, not \"{}\"", name, text);
+}
+
+Result<uint64_t> size_or_default(std::string_view name, std::string_view text) {
+    return text.empty() ? uint64_t{0} : parse_size(name, text);
+}
+
+Result<> read_heap(HashMap<std::string_view, std::string>& values, sonde_options& options) {
+    SONDE_ASSIGN(options.heap_interval,
+                 size_or_default("SONDE_HEAP_INTERVAL", values["SONDE_HEAP_INTERVAL"]));
+    const std::string& mappings = values["SONDE_HEAP_MMAP"];
+    if (!mappings.empty() && mappings != "0" && mappings != "1")
+        return fail("SONDE_HEAP_MMAP is 0 or 1, not \"{}\"", mappings);
+    if (mappings == "1") options.flags |= SONDE_HEAP_MMAP;
+    if (values["SONDE_RATE"] == "0" && has_allocation_functions()) {
+        options.flags |= SONDE_NO_CPU;
+        values["SONDE_RATE"].clear();
+    }
+    return {};
 }
 
 }  // namespace
 
-Result<std::optional<agent::Settings>> read_environment(
-    std::span<const std::string_view> variables) {
+Result<std::optional<Settings>> read_environment(std::span<const std::string_view> variables) {
     HashMap<std::string_view, std::string> values;
     for (std::string_view variable : variables) {
         std::string_view name = take_until(variable, '=');
@@ -79,7 +95,7 @@ Result<std::optional<agent::Settings>> read_environment(
         if (name.starts_with("SONDE_")) values.try_emplace(name, variable);
     }
     for (std::string_view name : kNames) values.try_emplace(name);
-    if (values["SONDE_OUTPUT"].empty()) return std::optional<agent::Settings>();
+    if (values["SONDE_OUTPUT"].empty()) return std::optional<Settings>();
 
     sonde_options options = sonde_default_options();
     options.output = values["SONDE_OUTPUT"].c_str();
@@ -93,17 +109,22 @@ Result<std::optional<agent::Settings>> read_environment(
         if (options.engine == kEngines.size())
             return fail("SONDE_ENGINE is auto, perf or signal, not \"{}\"", engine);
     }
+    SONDE_TRY(read_heap(values, options));
+    if (const std::string& name = values["SONDE_DUMP_SIGNAL"]; !name.empty()) {
+        auto signal = parse_signal(name);
+        if (!signal) return within("SONDE_DUMP_SIGNAL", signal.error());
+        options.dump_signal = *signal;
+    }
     SONDE_ASSIGN(options.rate, positive_number("SONDE_RATE", values["SONDE_RATE"]));
     SONDE_ASSIGN(options.rotate_seconds, positive_number("SONDE_ROTATE", values["SONDE_ROTATE"]));
-    SONDE_ASSIGN(options.max_bytes,
-                 whole_number("SONDE_MAX_BYTES", values["SONDE_MAX_BYTES"], UINT64_MAX, "KMG"));
+    SONDE_ASSIGN(options.max_bytes, size_or_default("SONDE_MAX_BYTES", values["SONDE_MAX_BYTES"]));
     SONDE_ASSIGN(uint64_t files,
                  whole_number("SONDE_MAX_FILES", values["SONDE_MAX_FILES"], UINT32_MAX));
     options.max_files = static_cast<uint32_t>(files);
-    SONDE_ASSIGN(agent::Settings settings, agent::Settings::of(options));
-    settings.threads_register = true;
+    SONDE_ASSIGN(Settings settings, Settings::of(options));
+    settings.starts_with_program = true;
     settings.serves_command = !values["SONDE_RECORDING"].empty();
     return std::optional(std::move(settings));
 }
 
-}  // namespace sonde::preload
+}  // namespace sonde::agent

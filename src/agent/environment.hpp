@@ -1,0 +1,15 @@
+#pragma once
+
+#include "agent/settings.hpp"
+
+/// The library, started from the environment.
+namespace sonde::agent {
+
+/// The settings in the SONDE_ variables among `variables`, which are NAME=VALUE. Nothing without
+/// SONDE_OUTPUT. A name that is nearly one of ours is an error.
+Result<std::optional<Settings>> read_environment(std::span<const std::string_view> variables);
+
+/// For a constructor. It prints one line if it cannot start, or cannot see the heap.
+void start_from_environment(bool threads_register) noexcept;
+
+}  // namespace sonde::agent

@@ -1,0 +1,166 @@
+// libsonde-heap.so: each function stands in front of the next that the loader knows.
+#include <dlfcn.h>
+#include <link.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "agent/heap.hpp"
+#include "allocation/functions.hpp"
+
+// NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming)
+namespace sonde::allocation {
+namespace {
+
+void find_next() noexcept;
+
+/// Stands in until the functions have been found. Allocating while that goes on is a failure.
+template <class Function>
+struct Finder;
+template <class Result, class... Parameters>
+struct Finder<Result(Parameters...)> {
+    template <Result (*&Next)(Parameters...)>
+    static Result call(Parameters... arguments) {
+        find_next();
+        return Next != call<Next> ? Next(arguments...) : Result();
+    }
+};
+template <class Result, class... Parameters>
+struct Finder<Result(Parameters..., ...)> {
+    template <Result (*&Next)(Parameters..., ...)>
+    static Result call(Parameters... /*arguments*/, ...) {
+        std::abort();  // Only mremap has this form, and no loader calls it.
+    }
+};
+
+#define SONDE_DEFINE_NEXT(name, ...) \
+    constinit std::add_pointer_t<__VA_ARGS__> next_##name = Finder<__VA_ARGS__>::call<next_##name>;
+SONDE_ALLOCATION_FUNCTIONS(SONDE_DEFINE_NEXT)
+
+constinit Address allocator_start = 0;
+constinit uint64_t allocator_size = 0;
+
+bool is_allocator_code(const void* address) noexcept {
+    return reinterpret_cast<Address>(address) - allocator_start < allocator_size;
+}
+
+}  // namespace
+}  // namespace sonde::allocation
+
+#define SONDE_PREFIX ""
+#define SONDE_NEXT(name) next_##name
+#include "allocation/interposers.hpp"
+
+namespace sonde::allocation {
+namespace {
+
+/// The definition of `symbol` in any loaded library but ours, also one that is not global.
+void* find_anywhere(const char* symbol) {
+    Dl_info own{};
+    ::dladdr(reinterpret_cast<void*>(find_next), &own);
+    for (size_t index = 1;; index++) {
+        // The loader is locked during the listing, so each name is tried after it.
+        struct Search {
+            size_t left;
+            std::array<char, 1024> path{};
+        } search{index};
+        auto visit = [](dl_phdr_info* library, size_t /*size*/, void* data) {
+            auto& [left, path] = *static_cast<Search*>(data);
+            if (left-- != 0) return 0;
+            std::string_view(library->dlpi_name).copy(path.data(), path.size() - 1);
+            return 1;
+        };
+        if (::dl_iterate_phdr(visit, &search) == 0) return nullptr;
+        void* library = ::dlopen(search.path.data(), RTLD_LAZY | RTLD_NOLOAD);
+        if (library == nullptr) continue;
+        void* found = ::dlsym(library, symbol);
+        ::dlclose(library);
+        if (Dl_info owner{}; ::dladdr(found, &owner) != 0 && owner.dli_fbase != own.dli_fbase)
+            return found;
+    }
+}
+
+void* try_to_allocate(size_t size, auto... /*tag*/) {
+    return entry_malloc(std::max<size_t>(size, 1));
+}
+void* try_to_allocate(size_t size, Alignment alignment, auto... /*tag*/) {
+    void* block = nullptr;
+    entry_posix_memalign(&block, std::max(raw(alignment), sizeof block), std::max<size_t>(size, 1));
+    return block;
+}
+
+/// For a C program, whose plugins may bring C++ along later. Theirs is needed only to fail.
+template <const char* Symbol, class... Rest>
+void* plain_new(size_t size, Rest... rest) {
+    if (void* block = try_to_allocate(size, rest...)) return block;
+    auto* theirs = reinterpret_cast<void* (*)(size_t, Rest...)>(find_anywhere(Symbol));
+    if (theirs == nullptr && !(std::is_same_v<Rest, NoThrow> || ...)) std::abort();
+    return theirs != nullptr ? theirs(size, rest...) : nullptr;
+}
+
+template <class... Rest>
+void plain_delete(void* block, Rest... /*rest*/) {
+    entry_free(block);
+}
+
+template <class Function>
+bool find(Function*& next, const char* symbol) noexcept {
+    void* found = ::dlsym(RTLD_NEXT, symbol);
+    if (found != nullptr) next = reinterpret_cast<Function*>(found);
+    return found != nullptr;
+}
+
+/// It runs before there is a second thread, since starting one allocates.
+void find_next() noexcept {
+    static constinit bool has_begun = false;
+    if (std::exchange(has_begun, true)) return;
+    int saved = errno;
+#define SONDE_FIND_C(name, ...) find(next_##name, #name);
+#define SONDE_FIND_NEW(name, ...)                 \
+    static constexpr char symbol##name[] = #name; \
+    if (!find(next_##name, #name)) next_##name = plain_new<symbol##name>;
+#define SONDE_FIND_DELETE(name, ...) \
+    if (!find(next_##name, #name)) next_##name = plain_delete;
+    SONDE_C_FUNCTIONS(SONDE_FIND_C)
+    SONDE_NEW_FUNCTIONS(SONDE_FIND_NEW)
+    SONDE_DELETE_FUNCTIONS(SONDE_FIND_DELETE)
+    // The host must not find our failures there.
+    while (::dlerror() != nullptr) {
+    }
+    errno = saved;
+}
+
+int note_allocator(dl_phdr_info* library, size_t /*size*/, void* /*unused*/) {
+    for (const auto& segment : std::span(library->dlpi_phdr, library->dlpi_phnum)) {
+        allocator_start = library->dlpi_addr + segment.p_vaddr;
+        allocator_size = segment.p_type == PT_LOAD ? segment.p_memsz : 0;
+        if (is_allocator_code(reinterpret_cast<void*>(next_malloc))) return 1;
+    }
+    allocator_size = 0;
+    return 0;
+}
+
+/// The library is initialized first, so that it sees what other libraries' constructors allocate.
+/// That is before libc has set these two, which the allocator and we need.
+[[gnu::constructor(101)]] void prepare(int count, char** arguments, char** variables) {
+    if (environ == nullptr) environ = variables;
+    if (count > 0 && *program_invocation_short_name == '\0')
+        program_invocation_short_name = const_cast<char*>(base_name(arguments[0]).data());
+    find_next();
+    ::dl_iterate_phdr(note_allocator, nullptr);
+}
+
+}  // namespace
+}  // namespace sonde::allocation
+// NOLINTEND(bugprone-macro-parentheses, readability-identifier-naming)
+
+const char* sonde::agent::check_allocator() noexcept {
+    // Only trying tells, since a malloc that comes before ours may call it.
+    auto* allocate = reinterpret_cast<void* (*)(size_t)>(::dlsym(RTLD_DEFAULT, "malloc"));
+    auto* release = reinterpret_cast<void (*)(void*)>(::dlsym(RTLD_DEFAULT, "free"));
+    engines::heap::Meter before = engines::heap::meter;
+    release(allocate(1));
+    if (engines::heap::meter != before) return nullptr;
+    return "the program has its own, or another library's comes first. Preload libsonde-heap "
+           "before any other, or use libsonde-heap.a or sonde_heap_allocated()";
+}

@@ -1,0 +1,40 @@
+// libsonde-heap.a: the linker's --wrap sends the program's calls here.
+#include <sys/auxv.h>
+
+#include <cerrno>
+
+#include "agent/environment.hpp"
+#include "agent/heap.hpp"
+#include "allocation/functions.hpp"
+
+namespace sonde::allocation {
+
+// NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming)
+#define SONDE_DECLARE_NEXT(name, ...) \
+    std::type_identity_t<__VA_ARGS__> next_##name asm("__real_" #name);
+SONDE_ALLOCATION_FUNCTIONS(SONDE_DECLARE_NEXT)
+// NOLINTEND(bugprone-macro-parentheses, readability-identifier-naming)
+
+namespace {
+
+/// Nothing tells the allocator's code from the rest here. glibc's does not call mmap by that name.
+bool is_allocator_code(const void* /*address*/) noexcept { return false; }
+
+[[gnu::constructor(102)]] void begin() {
+    int saved = errno;
+    agent::start_from_environment(false);
+    errno = saved;
+}
+
+}  // namespace
+}  // namespace sonde::allocation
+
+#define SONDE_PREFIX "__wrap_"
+#define SONDE_NEXT(name) next_##name
+#include "allocation/interposers.hpp"
+
+const char* sonde::agent::check_allocator() noexcept {
+    if (::getauxval(AT_BASE) == 0) return nullptr;
+    return "libsonde-heap.a misses what shared libraries allocate and free. Link with -static, or "
+           "with libsonde-heap.so";
+}

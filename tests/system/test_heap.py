@@ -1,0 +1,271 @@
+"""The heap's figures, against programs that allocate known amounts."""
+import math
+import signal
+import statistics
+import subprocess
+import time
+
+import pytest
+
+from conftest import LIBRARIES, TESTS, needs_libraries
+from heaps import ALLOCATORS, MIB, Amounts, about, deviation
+
+pytestmark = needs_libraries
+
+
+def exact(box, *command, **options):
+    """Records every block into all.pb.gz, and returns the live bytes."""
+    process = box.preload(*command, output="all.pb.gz", heap_interval=1, rate=0, **options)
+    assert process.err == ""
+    return Amounts(box, "all.pb.gz")
+
+
+@pytest.fixture(params=ALLOCATORS)
+def allocator(request, heap):
+    heap.preloaded += " " + ALLOCATORS[request.param]
+    return request.param
+
+
+def test_churn_holds_nothing_and_the_others_their_sizes(heap, allocator):
+    process = heap.run("record", "--heap", f"LD_PRELOAD={ALLOCATORS[allocator]}", "./churn", "5")
+    assert "live in" in process.err and "hold_large" in process.err
+    live = Amounts(heap, "profile.json.gz")
+    assert live.at("main", "hold_large") == about(96 * MIB, MIB)
+    assert live.at("main", "hold_small") == about(32 * MIB, 64)
+    assert live.under("churn") == 0
+    objects = Amounts(heap, "profile.json.gz", "live-objects")
+    assert 64 * objects.at("hold_small") == about(32 * MIB, 64)
+    allocated = Amounts(heap, "profile.json.gz", "alloc-bytes")
+    assert allocated.at("churn") == about(5e6 * 143.5, 143.5)
+
+
+def test_many_runs_have_no_bias_and_the_spread_that_chance_gives(heap):
+    runs = 100
+    heap.preload("sh", "-c", f"for i in $(seq {runs}); do ./churn 0.01; done", output="%p.folded")
+    texts = [(heap / name).read_text().splitlines() for name in heap.names("*.folded")]
+    for function, total, size in ("hold_large", 96 * MIB, MIB), ("hold_small", 32 * MIB, 64):
+        amounts = [int(line.split()[-1]) for t in texts for line in t if f";{function} " in line]
+        assert len(amounts) == runs and statistics.mean(amounts) == about(total, size, runs)
+        spread = statistics.stdev(amounts) / deviation(total, size)
+        assert spread == pytest.approx(1, abs=5.5 / math.sqrt(2 * runs))
+
+
+def test_one_site_with_tiny_and_huge_blocks(heap):
+    heap.preload("./allocations", "mixes_sizes")
+    size = Amounts(heap, "profile.json.gz", "alloc-bytes").at("one_site")
+    count = Amounts(heap, "profile.json.gz", "alloc-objects").at("one_site")
+    assert size - 200 * MIB == about(200 * MIB, 32) and 32 * (count - 50) == about(200 * MIB, 32)
+
+
+def test_at_the_interval_1_churn_is_exact(heap):
+    live = exact(heap, "./churn", 0.05)
+    assert [live.at(f) for f in ("hold_large", "hold_small", "churn")] == [96 * MIB, 32 * MIB, 0]
+    assert Amounts(heap, "all.pb.gz", "alloc-objects").at("churn") == 50_000
+    # Sonde's own memory is not there. The rest is the buffer of stdout.
+    assert all("main" in stack for stack in live)
+
+
+def assert_each_form_counts_once(box):
+    for metric, each in ("live-bytes", 2048), ("live-objects", 2), ("alloc-bytes", 3072):
+        amounts = Amounts(box, "all.pb.gz", metric)
+        forms = {stack[-1]: amount for stack, amount in amounts.items() if "forms" in stack}
+        assert forms == dict.fromkeys(forms, each) and len(forms) == 22
+
+
+def test_each_form_counts_once(heap, allocator):
+    exact(heap, "./allocations", "forms")
+    assert_each_form_counts_once(heap)
+
+
+@pytest.mark.parametrize("kind", ["shared", "static"])
+def test_linked_into_a_program(heap, kind):
+    flags = {"shared": "", "static": "--static"}[kind]
+    heap.sh(
+        f"cmake --install {LIBRARIES.parent} --prefix usr;"
+        "export PKG_CONFIG_PATH=$(dirname $(find $PWD/usr -name sonde-heap.pc));"
+        f"g++ -O2 {flags} $P/allocations.cpp -o linked -Wl,-rpath,$PWD"
+        f" $(pkg-config {flags} --libs sonde-heap)"
+    )
+    assert heap.execute("./linked", "forms", output="all.pb.gz", heap_interval=1).err == ""
+    assert_each_form_counts_once(heap)
+    heap.execute("./linked", "reallocates")
+
+
+def test_realloc_that_moves_shrinks_or_fails(heap):
+    live = exact(heap, "./allocations", "reallocates")
+    amounts = [live.under(f) for f in ("first_size", "moves", "shrinks", "fails", "throws")]
+    assert amounts == [1000, MIB, 500, 0, 0]
+
+
+def test_frees_from_other_threads(heap, allocator):
+    assert exact(heap, "./allocations", "frees_elsewhere").at("trades") == 6400
+    assert Amounts(heap, "all.pb.gz", "alloc-objects").at("trades") == 80_000
+
+
+def test_an_allocation_on_a_small_fiber(heap):
+    assert exact(heap, "./allocations", "uses_fiber").at("in_fiber") == 5000
+
+
+def test_a_stack_of_2000_frames_is_whole(heap):
+    live = exact(heap, "./allocations", "goes_deep")
+    assert live.at("main", "goes_deep", *["descend"] * 2000) == 7000
+
+
+def test_errno_is_kept(heap):
+    exact(heap, "./allocations", "keeps_errno")
+
+
+def test_a_forked_child_has_its_own_leaks(heap):
+    heap.run("record", "--heap-interval", "1", "./allocations", "forks")
+    pids = sorted({int(thread["pid"]) for thread in heap.profile().threads})
+    both = [Amounts(heap, "profile.json.gz", "live-bytes", "--pid", str(pid)) for pid in pids]
+    leaks = {(live.at("forks", "in_parent"), live.at("forks", "in_child")) for live in both}
+    assert leaks == {(1111, 0), (0, 2222)}
+
+
+@pytest.mark.parametrize("ending", ["json.gz", "pb.gz", "heap", "sonde"])
+def test_the_leaks_of_unloaded_plugins_keep_their_names(heap, ending):
+    heap.preload("./allocations", "unloads", output=f"out.{ending}", heap_interval=1)
+    live = Amounts(heap, f"out.{ending}")
+    assert live.at("unloads", "leak", "alpha") == live.at("unloads", "leak", "omega") == 3333
+    assert live.at("set_up") == 0
+    assert Amounts(heap, f"out.{ending}", "alloc-bytes").at("set_up") == 8888
+
+
+def test_what_a_library_frees_at_exit_is_no_leak(heap):
+    heap.run("record", "--heap-interval", "1", "LD_PRELOAD=./alpha.so", "true")
+    assert Amounts(heap, "profile.json.gz", "alloc-bytes").at("set_up") == 4444
+    assert Amounts(heap, "profile.json.gz").at("set_up") == 0
+
+
+def test_the_peak(heap):
+    exact(heap, "./allocations", "peaks")
+    for metric, expected in ("peak-bytes", [10, 30, 0]), ("live-bytes", [10, 0, 20]):
+        amounts = Amounts(heap, "all.pb.gz", metric)
+        assert [amounts.at(f) / MIB for f in ("early", "briefly", "late")] == expected
+
+
+def test_the_programs_own_mappings_are_an_option(heap, allocator):
+    assert exact(heap, "./allocations", "maps").under("maps") == 30 * MIB
+    (heap / "all.pb.gz").unlink()
+    live = exact(heap, "./allocations", "maps", heap_mmap=1)
+    functions = "unmaps_all", "unmaps_middle", "remaps", "reserves", "briefly"
+    assert [live.under(f) / MIB for f in functions] == [0, 6, 3, 0, 30]
+    mapped = Amounts(heap, "all.pb.gz", "live-bytes", "--label", "allocator=mmap")
+    assert mapped.total() == 9 * MIB
+
+
+def test_one_run_gives_cpu_and_heap(heap):
+    process = heap.run("record", "--heap-interval", "1", "./allocations", "computes")
+    assert "--metric cpu" in process.err
+    assert Amounts(heap, "profile.json.gz").at("grows") == 10 * MIB
+    assert heap.profile().seconds("computes") == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize("library", ["sonde", "sonde-heap"])
+def test_a_pool_reports_its_blocks(heap, library):
+    heap.sh(f"gcc -O2 -I{TESTS.parent}/include $P/pool.c -o pool -L. -l{library} -Wl,-rpath,$PWD")
+    heap.execute("./pool", "pools")
+    live = Amounts(heap, "pool.pb.gz", "live-bytes", "--label", "allocator=pool")
+    assert (live.at("keeps", "take"), live.at("resets", "take")) == (200, 500)
+
+
+def test_dumps_by_call_with_labels_pauses_and_restarts(heap):
+    heap.sh(f"gcc -O2 -I{TESTS.parent}/include $P/pool.c -o pool -L. -lsonde-heap -Wl,-rpath,$PWD")
+    heap.execute("./pool", "dumps")
+
+    def leaves(name, *options):
+        return {s[-1]: size for s, size in Amounts(heap, name, "live-bytes", *options).items()}
+
+    assert leaves("first.pb.gz") == {"first": 2000}
+    assert leaves("second.pb.gz") == leaves("second.heap") == {"first": 1000, "second": 2000}
+    assert leaves("second.pb.gz", "--label", "tenant=a") == {"first": 1000}
+    assert leaves("last.pb.gz") == {"second": 2000}
+
+
+def serve(box, **variables):
+    words = [f"SONDE_{name.upper()}={value}" for name, value in variables.items()]
+    words += ["SONDE_OUTPUT=dump-%n.pb.gz", "SONDE_HEAP_INTERVAL=1", f"LD_PRELOAD={box.preloaded}"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    return subprocess.Popen(["env", *words, "./allocations", "serves"], cwd=box.path, **pipes)
+
+
+def grow(server, times):
+    for _ in range(times):
+        server.stdin.write(b"\n")
+        assert server.stdout.read(1) == b"\n"
+
+
+def await_dumps(box, count):
+    deadline = time.monotonic() + 30
+    while len(box.names("dump-*.pb.gz")) < count:
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_dumps_on_a_signal_and_their_difference(heap):
+    with serve(heap, dump_signal="USR2") as server:
+        for count, times in enumerate([2, 5], 1):
+            grow(server, times)
+            server.send_signal(signal.SIGUSR2)
+            await_dumps(heap, count)
+    assert server.returncode == 0
+    names = heap.names("dump-*")
+    assert [Amounts(heap, name).at("grows") / MIB for name in names] == [2, 7, 7]
+    assert [Amounts(heap, name, "alloc-bytes").at("grows") / MIB for name in names] == [2, 5, 0]
+    first = heap.run("diff", *names[:2]).out.splitlines()[1]
+    assert "grows" in first and "+5.0 MiB" in first
+
+
+def test_each_rotation_has_all_that_is_live(heap):
+    with serve(heap, rotate=1) as server:
+        grow(server, 4)
+        await_dumps(heap, len(heap.names("dump-*.pb.gz")) + 2)
+    for name in heap.names("dump-*")[-2:]:
+        live = Amounts(heap, name)
+        assert (live.at("serves", "steady"), live.at("serves", "grows")) == (3 * MIB, 4 * MIB)
+
+
+def test_a_killed_program_leaves_its_heap_in_the_journal(heap):
+    with serve(heap) as server:
+        grow(server, 4)
+        time.sleep(2)
+        server.kill()
+    (name,) = heap.names("dump-*")
+    assert Amounts(heap, name).at("serves", "grows") == 4 * MIB
+
+
+def test_an_allocator_that_cannot_be_intercepted_is_reported(heap):
+    heap.cc("own_allocator")
+    assert "malloc cannot be intercepted" in heap.run("record", "--heap", "./own_allocator").err
+    assert "malloc cannot be intercepted" in heap.preload("./own_allocator", output="x.heap").err
+    assert "malloc cannot be intercepted" in heap.run("report", "x.heap").err
+    assert "--heap-mmap" in heap.run("record", "--heap", "./allocations", "maps_much").err
+    heap.cc("churn", "-static")
+    assert "libsonde-heap.a" in heap.run("record", "--heap", "./churn", status=1).err
+
+
+@pytest.mark.parametrize(
+    "words, message",
+    [
+        ("--heap-interval 0 true", "--heap-interval"),
+        ("--heap-interval 5x true", "--heap-interval"),
+        ("--heap-interval 2048G true", "at most"),
+        ("--heap -p 1", "needs a command"),
+        ("--heap --off-cpu true", "a recording each"),
+        ("--heap --engine perf true", "signal engine"),
+        ("--rate 0 true", "0 with --heap"),
+        ("-o x.heap true", "needs --heap"),
+    ],
+)
+def test_options_that_cannot_work(box, words, message):
+    assert message in box.run("record", *words.split(), status=2).err
+
+
+@pytest.mark.parametrize(
+    "name, value",
+    [("heap_interval", "-1"), ("heap_mmap", "yes"), ("dump_signal", "KILL"), ("dump_signal", "x")],
+)
+def test_a_bad_variable_costs_only_the_profile(heap, name, value):
+    process = heap.preload("echo", "ran", **{name: value})
+    assert process.out == "ran\n" and f"SONDE_{name.upper()}" in process.err
