@@ -76,7 +76,7 @@ def library_label() -> Iterator[Figure]:
 
 
 def library_size() -> Iterator[Figure]:
-    for name in "libsonde.so", "libsonde-preload.so":
+    for name in "libsonde.so", "libsonde-preload.so", "libsonde-heap.so":
         run("strip", str(LIB / name), "-o", "stripped.so")
         yield Figure(f"{name} stripped, MB", os.path.getsize("stripped.so") / 1e6, 1.5)
 

@@ -9,14 +9,15 @@ import tempfile
 
 import attaching
 import command
+import heap
 import library
 import viewing
 from harness import BIN, HERE, run
 
 
 def main() -> int:
-    groups = command.BENCHMARKS, attaching.BENCHMARKS, viewing.BENCHMARKS, library.BENCHMARKS
-    benchmarks = {f.__name__: f for group in groups for f in group}
+    groups = command, attaching, viewing, library, heap
+    benchmarks = {f.__name__: f for group in groups for f in group.BENCHMARKS}
     chosen = sys.argv[2:] or list(benchmarks)
     if not set(chosen) <= set(benchmarks):
         sys.exit(f"the benchmarks are: {' '.join(benchmarks)}")
@@ -29,6 +30,7 @@ def main() -> int:
         run("gcc", "-O2", "-pthread", str(HERE.parent / "tests/programs/split.c"), "-o", "split")
         run("gcc", "-O2", str(HERE / "pause.c"), "-o", "pause")
         library.prepare()
+        heap.prepare()
         for name in chosen:
             for figure in benchmarks[name]():
                 met = figure.value <= figure.limit

@@ -1,5 +1,6 @@
 #include "agent/heap.hpp"
 
+#include "agent/leak_checker.hpp"
 #include "base/file.hpp"
 
 namespace sonde::agent {
@@ -18,6 +19,8 @@ std::string heap_warning(const Settings& settings) {
     const char* cause = has_allocation_functions()
                             ? check_allocator()
                             : "only libsonde-heap stands in front of it. Use that library";
+    if (has_allocation_functions() && has_leak_checker())
+        cause = "a sanitizer has taken it over. Use a build without one";
     return cause == nullptr ? "" : format("malloc cannot be intercepted: {}", cause);
 }
 

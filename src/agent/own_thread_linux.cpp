@@ -9,14 +9,11 @@
 #include <cerrno>
 #include <csignal>
 
+#include "agent/leak_checker.hpp"
 #include "agent/own_thread.hpp"
 #include "base/clock.hpp"
 #include "base/file.hpp"
 #include "engines/heap/sampler.hpp"
-
-/// A forked child abandons what the worker had allocated, which is no leak of the host's.
-extern "C" [[gnu::weak]] void __lsan_disable();  // NOLINT(readability-identifier-naming)
-extern "C" [[gnu::weak]] void __lsan_enable();   // NOLINT(readability-identifier-naming)
 
 namespace sonde::agent {
 namespace {
@@ -41,7 +38,7 @@ constinit decltype(&pthread_join) join_thread = pthread_join;
 /// LeakSanitizer warns in a forked child about each thread of the parent that it knew. Asking for a
 /// version finds libc's own functions.
 [[gnu::constructor(101)]] void bypass_leak_checker() {
-    if (__lsan_disable == nullptr) return;
+    if (!has_leak_checker()) return;
     void* create = ::dlvsym(RTLD_DEFAULT, "pthread_create", "GLIBC_2.34");
     void* join = ::dlvsym(RTLD_DEFAULT, "pthread_join", "GLIBC_2.34");
     if (create == nullptr || join == nullptr) return;
@@ -55,9 +52,10 @@ void* run(void* argument) {
     local::library_threads[static_cast<size_t>(&thread - threads.data())] = local::own_tid();
     has_begun.ring();
     ::prctl(PR_SET_NAME, thread.name, 0, 0, 0);
-    if (__lsan_disable != nullptr) __lsan_disable();
+    // A forked child abandons what the worker had allocated, which is no leak of the host's.
+    if (has_leak_checker()) __lsan_disable();
     thread.body(thread.argument);
-    if (__lsan_enable != nullptr) __lsan_enable();
+    if (has_leak_checker()) __lsan_enable();
     past_cpu_time += local::thread_cpu_time(local::own_tid());
     return nullptr;
 }

@@ -124,9 +124,8 @@ void find_next() noexcept {
     SONDE_C_FUNCTIONS(SONDE_FIND_C)
     SONDE_NEW_FUNCTIONS(SONDE_FIND_NEW)
     SONDE_DELETE_FUNCTIONS(SONDE_FIND_DELETE)
-    // The host must not find our failures there.
-    while (::dlerror() != nullptr) {
-    }
+    // A success clears our failures, which the host must not find in dlerror().
+    find(next_malloc, "malloc");
     errno = saved;
 }
 

@@ -14,6 +14,7 @@
 #include <cstdarg>
 #include <cstring>
 
+#include "agent/leak_checker.hpp"
 #include "allocation/functions.hpp"
 #include "engines/heap/sampler.hpp"
 
@@ -31,6 +32,11 @@ SONDE_ALLOCATION_FUNCTIONS(SONDE_DECLARE_ENTRY)
 
 #define SONDE_CALLER __builtin_return_address(0)
 
+/// A leak checker judges a block by who called the allocator, so no frame of ours may be between.
+#define SONDE_STAND_ASIDE(name, ...)            \
+    if (agent::has_leak_checker()) [[unlikely]] \
+    return SONDE_NEXT(name)(__VA_ARGS__)
+
 /// Counts what `allocate` returns, unless that has come through another of these functions, as when
 /// new calls malloc.
 template <class Allocate>
@@ -42,6 +48,7 @@ template <class Allocate>
 }
 
 [[gnu::noinline, gnu::cold]] static void* allocate_slowly(size_t size, const void* caller) {
+    SONDE_STAND_ASIDE(malloc, size);
     return counted(size, caller, [&] { return SONDE_NEXT(malloc)(size); });
 }
 
@@ -80,9 +87,13 @@ template <class... Rest>
     });
 }
 
-void* entry_realloc(void* old, size_t size) { return reallocate(old, size, SONDE_CALLER); }
+void* entry_realloc(void* old, size_t size) {
+    SONDE_STAND_ASIDE(realloc, old, size);
+    return reallocate(old, size, SONDE_CALLER);
+}
 
 void* entry_reallocarray(void* old, size_t count, size_t each) {
+    SONDE_STAND_ASIDE(reallocarray, old, count, each);
     size_t size = 0;
     if (!__builtin_mul_overflow(count, each, &size)) return reallocate(old, size, SONDE_CALLER);
     errno = ENOMEM;
@@ -90,6 +101,7 @@ void* entry_reallocarray(void* old, size_t count, size_t each) {
 }
 
 int entry_posix_memalign(void** result, size_t alignment, size_t size) {
+    SONDE_STAND_ASIDE(posix_memalign, result, alignment, size);
     int code = 0;
     counted(size, SONDE_CALLER, [&] {
         code = SONDE_NEXT(posix_memalign)(result, alignment, size);
@@ -100,6 +112,7 @@ int entry_posix_memalign(void** result, size_t alignment, size_t size) {
 
 #define SONDE_COUNTED(name, parameters, bytes, ...)                                         \
     auto entry_##name parameters->decltype(SONDE_NEXT(name)(__VA_ARGS__)) {                 \
+        SONDE_STAND_ASIDE(name, __VA_ARGS__);                                               \
         return counted(bytes, SONDE_CALLER, [&] { return SONDE_NEXT(name)(__VA_ARGS__); }); \
     }
 SONDE_COUNTED(calloc, (size_t count, size_t each), count* each, count, each)

@@ -21,7 +21,7 @@ static void* volatile escape;
 #define FORMS(X)                                                                                \
     X(by_malloc, malloc(1024), free(p))                                                         \
     X(by_calloc, calloc(4, 256), free(p))                                                       \
-    X(by_realloc, realloc(null, 1024), escape = realloc(p, zero))                               \
+    X(by_realloc, realloc(null, 1024), free(realloc(p, zero)))                                  \
     X(by_reallocarray, reallocarray(null, 4, 256), free(p))                                     \
     X(by_memalign, memalign(256, 1024), free(p))                                                \
     X(by_aligned_alloc, aligned_alloc(256, 1024), free(p))                                      \
@@ -178,7 +178,10 @@ KEEP void grows() { escape = malloc(kMiB); }
 // Leaks a MiB for each line of input, and answers it.
 KEEP void serves() {
     steady();
-    for (char byte; read(0, &byte, 1) == 1;) grows(), CHECK(write(1, "\n", 1) == 1);
+    for (char byte; read(0, &byte, 1) == 1;) {
+        grows();
+        CHECK(write(1, "\n", 1) == 1);
+    }
 }
 
 KEEP void computes() {

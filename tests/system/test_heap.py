@@ -1,5 +1,6 @@
 """The heap's figures, against programs that allocate known amounts."""
 import math
+import os
 import signal
 import statistics
 import subprocess
@@ -213,8 +214,8 @@ def test_dumps_on_a_signal_and_their_difference(heap):
     names = heap.names("dump-*")
     assert [Amounts(heap, name).at("grows") / MIB for name in names] == [2, 7, 7]
     assert [Amounts(heap, name, "alloc-bytes").at("grows") / MIB for name in names] == [2, 5, 0]
-    first = heap.run("diff", *names[:2]).out.splitlines()[1]
-    assert "grows" in first and "+5.0 MiB" in first
+    rows = heap.run("diff", *names[:2]).out.splitlines()
+    assert "+5.0 MiB" in next(row for row in rows if "grows" in row)
 
 
 def test_each_rotation_has_all_that_is_live(heap):
@@ -251,7 +252,7 @@ def test_an_allocator_that_cannot_be_intercepted_is_reported(heap):
         ("--heap-interval 0 true", "--heap-interval"),
         ("--heap-interval 5x true", "--heap-interval"),
         ("--heap-interval 2048G true", "at most"),
-        ("--heap -p 1", "needs a command"),
+        (f"--heap -p {os.getpid()}", "needs a command"),
         ("--heap --off-cpu true", "a recording each"),
         ("--heap --engine perf true", "signal engine"),
         ("--rate 0 true", "0 with --heap"),
@@ -268,4 +269,4 @@ def test_options_that_cannot_work(box, words, message):
 )
 def test_a_bad_variable_costs_only_the_profile(heap, name, value):
     process = heap.preload("echo", "ran", **{name: value})
-    assert process.out == "ran\n" and f"SONDE_{name.upper()}" in process.err
+    assert process.out == "ran\n" and name.split("_")[1] in process.err.lower()

@@ -67,11 +67,16 @@ def test_go_tool_pprof_agrees(heap):
 def test_the_firefox_profiler_shows_memory_and_allocations(heap):
     heap.run("record", "--heap-interval", "1", "./allocations", "peaks")
     with heap.firefox_profiler():
-        print(heap.sh("profiler-cli counter list --json; profiler-cli thread select t-0"))
-        print(
-            heap.sh("profiler-cli thread functions --json --strategy native-retained-allocations")
-        )
-        assert json.loads("0")
+        (counter,) = json.loads(heap.sh("profiler-cli counter list --json"))["counters"]
+        assert counter["category"] == "Memory" and max(counter["graph"]) // MIB == 40
+        heap.sh("profiler-cli thread select t-0")
+        for strategy, expected in ("retained-allocations", [10, 0, 20]), (
+            "allocations",
+            [10, 30, 20],
+        ):
+            out = heap.sh(f"profiler-cli thread functions --json --strategy native-{strategy}")
+            sizes = {row["name"]: row["selfSamples"] for row in json.loads(out)["functions"]}
+            assert [sizes.get(name, 0) / MIB for name in ("early", "briefly", "late")] == expected
 
 
 def dump_with_jemalloc(box):
@@ -127,7 +132,7 @@ def test_the_windows_form_and_a_dump_without_mappings(heap):
         ("heap_v2/1\n@ 0x1 zz\n", '"zz" is not an address'),
         ("heap_v2/1\n@ 0x1\n", "truncated"),
         ("heap_v2/1\n@ 0x1\n t*: 1: -5 [0: 0]\n", "line 3"),
-        (f"heap_v2/1\n@ 0x1\n t*: 1: {2**64 - 1} [0: 0]\n", "add up to"),
+        (f"heap_v2/1\n@ 0x1\n t*: 1: {2**64 - 1} [0: 0]\n", "too large"),
     ],
 )
 def test_a_damaged_dump(box, text, message):

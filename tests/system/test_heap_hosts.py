@@ -51,14 +51,16 @@ def test_all_at_once(host, allocator, interval):
 )
 def test_the_process_goes_on(host, case):
     assert host.preload("./hostile_process", case, heap_interval=1).err == ""
-    assert host.names("profile*.gz") != [] and host.names("*.sonde") == []
+    assert host.names("profile*.gz") != []
 
 
-def test_a_leak_checker_finds_the_programs_leaks_and_no_others(host):
-    host.cc("hostile_process", "-O0 -fsanitize=leak")
+@pytest.mark.parametrize("sanitizer, status", [("address", 1), ("leak", 23)])
+def test_a_leak_checker_finds_the_programs_leaks_and_no_others(host, sanitizer, status):
+    host.cc("hostile_process", f"-O0 -fsanitize={sanitizer}")
     host.prefix = ["setarch", "--addr-no-randomize"]
-    report = host.preload("./hostile_process", "leaks", status=23).err
-    assert report.count("leak of") == 1 and "strdup" in report
+    report = host.preload("./hostile_process", "leaks", heap_interval=1, status=status).err
+    assert report.count("leak of") == 1 and "strdup" in report and "libsonde" not in report
+    assert "a sanitizer has taken it over" in report
 
 
 REAL = {

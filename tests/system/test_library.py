@@ -177,7 +177,10 @@ def test_exports_and_dependencies(lab):
     documented = (TESTS.parent / "docs/preloading.md").read_text()
     for name in lab.sh("nm -D --defined-only --format=just-symbols libsonde-preload.so").split():
         assert name in declared or f"`{name}`" in documented
-    for library in "libsonde.so", "libsonde-preload.so":
+    documented += (TESTS.parent / "docs/heap.md").read_text()
+    for name in lab.sh("nm -DC --defined-only --format=just-symbols libsonde-heap.so").splitlines():
+        assert name in declared or f"`{name.split('(')[0]}`" in documented
+    for library in "libsonde.so", "libsonde-preload.so", "libsonde-heap.so":
         needed = re.findall(r"NEEDED.*\[(.*)\]", lab.sh(f"readelf -d {library}"))
         assert {name for name in needed if not name.startswith("ld-")} == {"libc.so.6", "libz.so.1"}
 
