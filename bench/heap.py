@@ -18,6 +18,7 @@ def prepare() -> None:
         ]
         run("gcc", "-O2", *names, "-c", source, "-o", f"{copy}.o")
     run("gcc", "-O2", str(HERE / "two_threads.c"), "first.o", "second.o", "-o", "two_churns")
+    run("gcc", "-O2", "-shared", "-fPIC", str(HERE / "idle_thread.c"), "-o", "idle.so")
 
 
 def with_sonde(allocator: str = "") -> list[str]:
@@ -51,7 +52,7 @@ def heap_pair() -> Iterator[Figure]:
 
 
 REAL = {
-    "g++": ["g++", "-O1", "-S", "-o", "/dev/null", str(PROGRAMS / "lambdas.cpp")],
+    "g++": ["g++", "-S", "-o", "/dev/null", str(PROGRAMS / "big.cpp")],
     "ruby": [
         *["ruby", "-rjson", "-e"],
         "rows = (1..20000).map { |i| {id: i, text: 'word ' * (i % 40), tags: [i] * 9} }; "
@@ -79,8 +80,11 @@ def heap_real() -> Iterator[Figure]:
     for name, command in REAL.items():
         ours = slowdown(41, ["env"], with_sonde(), command)
         its_own = slowdown(21, with_jemalloc(), PROFILING_JEMALLOC, command)
-        tracked = slowdown(1, [], HEAPTRACK, command) if command[0] == "ruby" else None
-        basis = f"jemalloc's prof {its_own:.3g}" + (f", heaptrack {tracked:.3g}" if tracked else "")
+        idle = slowdown(21, ["env"], ["env", "LD_PRELOAD=./idle.so"], command)
+        basis = f"an idle thread adds {idle:.3g}, jemalloc's prof {its_own:.3g}"
+        # It follows neither an exec nor a child.
+        if name == "ruby":
+            basis += f", heaptrack {slowdown(3, [], HEAPTRACK, command):.3g}"
         yield Figure(f"CPU time added to {name}, %", ours, 2, basis)
 
 
@@ -97,7 +101,7 @@ def heap_memory() -> Iterator[Figure]:
     few = (added_memory(479, "0.1") - short) * 1e6 / 65536
     many = (added_memory(1, "0.1") - short) * 1e6 / 524288
     what = "own memory for each of 524,288 live samples, bytes"
-    yield Figure(what, many, 1.1 * few, "1.1 x that for each of 65,536")
+    yield Figure(what, many, 2 * few, "since tables double, 2 x that for each of 65,536")
 
 
 BENCHMARKS = [heap_pair, heap_real, heap_memory]

@@ -32,9 +32,9 @@ set_tests_properties(viewer PROPERTIES LABELS viewer TIMEOUT 300 ENVIRONMENT "SO
 set_tests_properties(system.guest PROPERTIES LABELS "guest;slow")
 
 add_test(NAME soak COMMAND ${SONDE_PYTHON} -m pytest -q -ra -p no:cacheprovider -k all_at_once
-    ${CMAKE_CURRENT_SOURCE_DIR}/system/test_hazards.py)
+    ${CMAKE_CURRENT_SOURCE_DIR}/system/test_hazards.py ${CMAKE_CURRENT_SOURCE_DIR}/system/test_heap_hosts.py)
 get_test_property(system.hazards ENVIRONMENT environment)
-set_tests_properties(soak PROPERTIES LABELS "hazards;slow" TIMEOUT 900
+set_tests_properties(soak PROPERTIES LABELS "hazards;slow" TIMEOUT 1500
     ENVIRONMENT "${environment};SONDE_SOAK_SECONDS=120")
 
 if(SONDE_SANITIZE)

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "base/clock.hpp"
+#include "engines/heap/block_set.hpp"
 #include "engines/local/leases.hpp"
 #include "engines/local/ring.hpp"
 #include "engines/local/threads.hpp"
@@ -146,6 +147,22 @@ TEST(Requests, AnAnswerCoversAllThatWasStoredBeforeAsking) {
         requests.answer(ticket);
         doorbell.wait(seen, kForever);
     }
+}
+
+TEST(BlockSet, AReaderFindsItsBlockWhileOthersComeAndGo) {
+    static heap::BlockSet set;
+    auto own_block = [](int reader) { return static_cast<Address>(reader + 1) << 32; };
+    for (int reader = 0; reader < 2; reader++) ASSERT_TRUE(set.insert({own_block(reader)}));
+    std::atomic<bool> is_done = false;
+    auto readers = start_threads(2, [&](int reader) {
+        while (!is_done)
+            ASSERT_TRUE(set.may_hold(own_block(reader)) && set.seems_to_hold(own_block(reader)));
+    });
+    for (int round = 0; round < 20; round++) {
+        for (Address start = 16; start < 20'000; start += 16) EXPECT_TRUE(set.insert({start}));
+        for (Address start = 16; start < 20'000; start += 16) set.erase(start);
+    }
+    is_done = true;
 }
 
 }  // namespace

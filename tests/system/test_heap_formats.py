@@ -148,7 +148,12 @@ def test_stored_profiles_open_and_convert(box, name, ending):
     if ending:
         box.run("report", path, "-o", f"copy.{ending}")
         path = f"copy.{ending}"
+    for_exceptions = 72704
     expected = [30 * MIB, 2, 40 * MIB, 60 * MIB, 3]
+    has_names = "heap" not in (ending, name[-4:])
     for metric, amount in zip(METRICS, expected):
-        if metric != "peak-bytes" or "heap" not in (ending, name[-4:]):
+        if has_names:
             assert Amounts(box, path, metric).under("peaks") == amount
+        elif metric != "peak-bytes":
+            extra = for_exceptions if "bytes" in metric else 1
+            assert Amounts(box, path, metric).total() == amount + extra

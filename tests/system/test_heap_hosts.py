@@ -67,7 +67,7 @@ REAL = {
     "python3": "python3 -c 'import decimal, json, sqlite3; "
     "print(len(json.dumps([str(decimal.Decimal(i) / 7) for i in range(30000)])))'",
     "ruby": "ruby -rjson -e 'puts JSON.generate((1..30000).map { |i| i.to_s * 9 }).sum'",
-    "g++": f"g++ -O1 -S -o - {PROGRAMS}/lambdas.cpp | cksum",
+    "g++": f"g++ -O1 -S -o - {PROGRAMS}/allocations.cpp | cksum",
 }
 
 

@@ -161,6 +161,21 @@ test("a range and a metric give what the command gives", async () => {
   assert.equal((last / first).toFixed(2), "5.00");
 });
 
+test("a heap shows its live memory over time, and its metrics", async () => {
+  const profile = `${TESTS}samples/heap-v1.sonde`;
+  await show(profile);
+  const box = await page.locator("#timeline canvas").boundingBox();
+  const seen = [];
+  for (const quarter of [0.5, 1.5, 2.5, 3.5]) {
+    await page.mouse.move(box.x + 190 + (quarter * (box.width - 190)) / 4, box.y + 40);
+    seen.push(/(\d+)\.\d MiB live/.exec(await textOf("#tooltip"))[1]);
+  }
+  assert.deepEqual(seen, ["10", "40", "10", "30"]);
+  await assertTableIs(report(profile));
+  await page.locator("#metric").selectOption("peak-bytes");
+  await assertTableIs(report(profile, "--metric", "peak-bytes"));
+});
+
 test("labels, threads and markers", async () => {
   const profile = `${TESTS}samples/labelled-v1.sonde`;
   await show(profile, [], "#tab=markers");

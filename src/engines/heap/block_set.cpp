@@ -41,9 +41,12 @@ std::optional<Block> BlockSet::find(Address start) const noexcept {
 }
 
 void BlockSet::count_in_filter(Address start, int change) noexcept {
-    std::atomic<uint8_t>& count = filter_[filter_place(start)];
-    if (uint8_t now = count.load(kRelaxed); now != UINT8_MAX)
-        count.store(static_cast<uint8_t>(now + change), kRelaxed);
+    size_t place = filter_place(start);
+    uint8_t& count = counts_[place];
+    if (count != UINT8_MAX) count = static_cast<uint8_t>(count + change);
+    std::atomic<uint64_t>& word = filter_[place / 64];
+    uint64_t bit = uint64_t{1} << place % 64;
+    word.store((word.load(kRelaxed) & ~bit) | (count != 0 ? bit : 0), kRelaxed);
 }
 
 bool BlockSet::resize(unsigned bits) noexcept {
@@ -111,9 +114,10 @@ void BlockSet::clear() noexcept {
             local::clear_pages(tables_[bits], slots_for(bits) * sizeof(Slot));
     }
     // Pages that were never written stay out of memory.
-    for (std::atomic<uint8_t>& count : filter_) {
-        if (count.load(kRelaxed) != 0) count.store(0, kRelaxed);
+    for (uint8_t& count : counts_) {
+        if (count != 0) count = 0;
     }
+    for (std::atomic<uint64_t>& word : filter_) word.store(0, kRelaxed);
 }
 
 }  // namespace sonde::engines::heap

@@ -19,9 +19,10 @@ struct Block {
 /// any number ask about blocks that they own. It maps its own memory, in proportion to its size.
 class BlockSet {
 public:
-    /// False for nearly all other blocks. One load, of a byte that hardly ever changes.
+    /// False for nearly all other blocks. One load, of a word that hardly ever changes.
     bool may_hold(Address start) const noexcept {
-        return filter_[filter_place(start)].load(std::memory_order_relaxed) != 0;
+        size_t place = filter_place(start);
+        return (filter_[place / 64].load(std::memory_order_relaxed) >> place % 64 & 1) != 0;
     }
     /// Exact, but true if it meets a change. It takes no lock and writes nothing.
     bool seems_to_hold(Address start) const noexcept;
@@ -61,8 +62,10 @@ private:
     void count_in_filter(Address start, int change) noexcept;
     bool resize(unsigned bits) noexcept;
 
+    /// A bit for each place that a block has. Small, so that it stays in the cache.
+    std::array<std::atomic<uint64_t>, (1 << 16) / 64> filter_{};
     /// How many blocks have each place. A count that has reached its limit stays there.
-    std::array<std::atomic<uint8_t>, 1 << 16> filter_{};
+    std::array<uint8_t, 1 << 16> counts_{};
     /// Odd while blocks move. Releasing every store of the slots does the work of a sequence
     /// lock's fences.
     std::atomic<uint32_t> version_ = 0;
