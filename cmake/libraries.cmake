@@ -63,7 +63,7 @@ if(NOT SONDE_SANITIZE)
     sonde_library(libsonde_heap SHARED sonde-heap preload
         EXPORTS ${PROJECT_BINARY_DIR}/heap.map ALLOCATION dynamic)
     set_target_properties(libsonde_heap PROPERTIES EXPORT_NAME heap VERSION ${PROJECT_VERSION} SOVERSION 0)
-    target_link_options(libsonde_heap PRIVATE LINKER:-z,initfirst)
+    target_link_options(libsonde_heap PRIVATE LINKER:-z,initfirst,-z,separate-code)
     sonde_library(libsonde_heap_static STATIC sonde-heap agent ALLOCATION static)
     set_target_properties(libsonde_heap_static PROPERTIES EXPORT_NAME heap_static)
     # Without the first, a program that allocates only through libc would leave the object out.

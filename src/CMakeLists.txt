@@ -73,7 +73,7 @@ sonde_layer(agent USES engines/heap engines/perf engines/signal formats/catalog 
 sonde_layer(preload USES agent
     SOURCES interposers_linux.cpp next.cpp signals_linux.cpp start_linux.cpp)
 sonde_layer(allocation USES agent
-    SOURCES dynamic_linux.cpp static_linux.cpp)
+    SOURCES dynamic_linux.cpp dynamic_withdrawal_linux.cpp static_linux.cpp)
 set(llvm_sources llvm_absent.cpp)
 if(SONDE_WITH_LLVM)
     set(llvm_sources llvm_debug_info.cpp llvm_disassembler.cpp)

@@ -63,6 +63,12 @@ Nanoseconds Session::tick() {
         if (journal_ && (!is_idle || journal_->has_pending())) {
             flushed_cpu_time_ = usage.cpu;
             write(usage);
+            // Go programs, which are the usual cause, exit without a last period.
+            if (std::string unseen = settings_.serves_command ? unseen_memory() : "";
+                !unseen.empty()) {
+                note(unseen);
+                has_told_of_unseen_memory_ = true;
+            }
             flush();
         }
         if (journal_ && settings_.serves_command) {
@@ -140,16 +146,20 @@ sonde_stats Session::stats() {
     return stats;
 }
 
+std::string Session::unseen_memory() {
+    std::string text = heap_ && settings_.warning.empty() && !has_told_of_unseen_memory_
+                           ? unseen_memory_warning(settings_)
+                           : "";
+    return text.empty() ? text : format("{} {}", sampling_->process().event.name, text);
+}
+
 Period Session::present_period() {
     drain();
     flush();
     Period period{journal_, journal_->size(), journal_->untold_losses(),
                   sampling_->tracker().modules().held_files()};
-    if (std::string unseen =
-            heap_ && settings_.warning.empty() ? unseen_memory_warning(settings_) : "";
-        !unseen.empty())
-        period.tail.emplace_back(
-            trace::NoteEvent{format("{} {}", sampling_->process().event.name, unseen)});
+    if (std::string unseen = unseen_memory(); !unseen.empty())
+        period.tail.emplace_back(trace::NoteEvent{unseen});
     trace::UsageEvent usage = sampling_->usage();
     period.tail.insert(period.tail.end(), {usage, trace::EndEvent{usage.time}});
     return period;

@@ -59,6 +59,8 @@ private:
     void flush();
     void begin_period();
     void begin_heap_period();
+    /// A warning, or nothing.
+    std::string unseen_memory();
     Period present_period();
     /// Starts a new journal, and returns the period that has ended. Nothing changes if it fails.
     Result<Period> turn_period();
@@ -75,6 +77,7 @@ private:
     std::optional<engines::heap::HeapEngine> heap_;
     bool is_paused_;
     bool is_quiet_ = false;
+    bool has_told_of_unseen_memory_ = false;
     bool owes_file_;
     bool is_abandoned_ = false;
     Nanoseconds next_flush_ = 0;

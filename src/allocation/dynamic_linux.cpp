@@ -7,6 +7,7 @@
 
 #include "agent/heap.hpp"
 #include "allocation/functions.hpp"
+#include "allocation/withdrawal.hpp"
 
 // NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming)
 namespace sonde::allocation {
@@ -37,6 +38,7 @@ struct Finder<Result(Parameters..., ...)> {
     constinit std::add_pointer_t<__VA_ARGS__> next_##name = Finder<__VA_ARGS__>::call<next_##name>;
 SONDE_ALLOCATION_FUNCTIONS(SONDE_DEFINE_NEXT)
 
+constinit bool has_operators = false;
 constinit Address allocator_start = 0;
 constinit uint64_t allocator_size = 0;
 
@@ -89,7 +91,7 @@ void* try_to_allocate(size_t size, Alignment alignment, auto... /*tag*/) {
     return block;
 }
 
-/// For a C program, whose plugins may bring C++ along later. Theirs is needed only to fail.
+/// For a program whose link found no operator but ours. A plugin's is needed only to fail.
 template <const char* Symbol, class... Rest>
 void* plain_new(size_t size, Rest... rest) {
     if (void* block = try_to_allocate(size, rest...)) return block;
@@ -124,6 +126,7 @@ void find_next() noexcept {
     SONDE_C_FUNCTIONS(SONDE_FIND_C)
     SONDE_NEW_FUNCTIONS(SONDE_FIND_NEW)
     SONDE_DELETE_FUNCTIONS(SONDE_FIND_DELETE)
+    has_operators = find(next__Znwm, "_Znwm");
     // A success clears our failures, which the host must not find in dlerror().
     find(next_malloc, "malloc");
     errno = saved;
@@ -147,6 +150,10 @@ int note_allocator(dl_phdr_info* library, size_t /*size*/, void* /*unused*/) {
         program_invocation_short_name = const_cast<char*>(base_name(arguments[0]).data());
     find_next();
     ::dl_iterate_phdr(note_allocator, nullptr);
+#define SONDE_ADDRESS(name, ...) reinterpret_cast<void*>(entry_##name),
+    if (!has_operators)
+        withdraw_operators(
+            std::array{SONDE_NEW_FUNCTIONS(SONDE_ADDRESS) SONDE_DELETE_FUNCTIONS(SONDE_ADDRESS)});
 }
 
 }  // namespace

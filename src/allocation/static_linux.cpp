@@ -14,6 +14,8 @@ namespace sonde::allocation {
     std::type_identity_t<__VA_ARGS__> next_##name asm("__real_" #name);
 SONDE_ALLOCATION_FUNCTIONS(SONDE_DECLARE_NEXT)
 // NOLINTEND(bugprone-macro-parentheses, readability-identifier-naming)
+// Some allocators lack these, and asking for one would bring glibc's malloc into the link too.
+asm(".weak __real_pvalloc, __real_valloc, __real_memalign");
 
 namespace {
 

@@ -66,6 +66,17 @@ std::vector<Index> add_all(const Rows& rows, Add add) {
 
 Index shifted(Index index, Index by) { return index == kNone ? kNone : index + by; }
 
+/// Only a warning, since containers on many machines have the same pid.
+void warn_of_repeated_heaps(Profile& profile, const Profile& other) {
+    if (profile.metric_named("live-bytes") == kNone) return;
+    boost::unordered_flat_set<uint32_t> pids;
+    for (const Process& process : other.processes) pids.insert(process.pid);
+    if (std::ranges::any_of(profile.processes, [&](const auto& p) { return pids.contains(p.pid); }))
+        profile.recording.warn(
+            "if these files are dumps of one process, what is live counts once for each of them. "
+            "Report only the last, or compare two with sonde diff");
+}
+
 }  // namespace
 
 void keep_metrics(Profile& profile, const std::vector<Metric>& metrics) {
@@ -103,6 +114,7 @@ void delay(Profile& profile, Nanoseconds by) {
 Result<> merge(Profile& profile, Profile other) {
     SONDE_TRY(agree_on_metrics(profile, other));
     merge_recordings(profile, other);
+    warn_of_repeated_heaps(profile, other);
     auto strings =
         add_all(other.strings, [&](const auto& text) { return profile.strings.intern(text); });
     auto labels =

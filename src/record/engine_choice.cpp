@@ -75,7 +75,7 @@ Result<Choice> choose_engine(const Options& options, Feedback& feedback) {
         if (choice) return choice;
         return fail("cannot profile the heap: {}{}", choice.error().message,
                     choice.error().message.find("statically") != std::string::npos
-                        ? ". Link libsonde-heap.a into it"
+                        ? ". Link libsonde-heap.a into it, and run it with SONDE_OUTPUT set"
                         : "");
     }
     if (options.engine != Engine::kAuto) {

@@ -19,6 +19,8 @@ public:
         /// Ends its processes and threads, at the time of its last event.
         void end();
         Nanoseconds cpu_time() const { return cpu_time_; }
+        /// Whether its recording stopped in good order.
+        bool is_complete() const { return is_complete_; }
 
     private:
         void add(const RecordingEvent& event);
@@ -40,7 +42,10 @@ public:
         void add(const NoteEvent& event) { merge_.sink_.write(event); }
         void add(const SymbolsEvent& /*event*/) {}
         void add(const CodeEvent& /*event*/) {}
-        void add(const EndEvent& event) { last_time_ = event.time; }
+        void add(const EndEvent& event) {
+            last_time_ = event.time;
+            is_complete_ = true;
+        }
         template <class WithStack>
         void add_with_stack(WithStack event);
 
@@ -54,6 +59,7 @@ public:
         std::vector<Index> labels_{0};
         Nanoseconds cpu_time_ = 0;
         Nanoseconds last_time_ = 0;
+        bool is_complete_ = false;
     };
 
     /// The distinct modules that were declared since the last call.

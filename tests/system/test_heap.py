@@ -78,14 +78,16 @@ def test_each_form_counts_once(heap, allocator):
     assert_each_form_counts_once(heap)
 
 
-@pytest.mark.parametrize("kind", ["shared", "static"])
-def test_linked_into_a_program(heap, kind):
-    flags = {"shared": "", "static": "--static"}[kind]
+@pytest.mark.parametrize(
+    "flags, others",
+    [("", ""), ("", "-static-libstdc++"), ("--static", ""), ("--static", "-ljemalloc -lm")],
+)
+def test_linked_into_a_program(heap, flags, others):
     heap.sh(
         f"cmake --install {LIBRARIES.parent} --prefix usr;"
         "export PKG_CONFIG_PATH=$(dirname $(find $PWD/usr -name sonde-heap.pc));"
         f"g++ -O2 {flags} $P/allocations.cpp -o linked -Wl,-rpath,$PWD"
-        f" $(pkg-config {flags} --libs sonde-heap)"
+        f" $(pkg-config {flags} --libs sonde-heap) {others}"
     )
     assert heap.execute("./linked", "forms", output="all.pb.gz", heap_interval=1).err == ""
     assert_each_form_counts_once(heap)
@@ -214,6 +216,7 @@ def test_dumps_on_a_signal_and_their_difference(heap):
     names = heap.names("dump-*")
     assert [Amounts(heap, name).at("grows") / MIB for name in names] == [2, 7, 7]
     assert [Amounts(heap, name, "alloc-bytes").at("grows") / MIB for name in names] == [2, 5, 0]
+    assert "once for each of them" in heap.run("report", *names).err
     rows = heap.run("diff", *names[:2]).out.splitlines()
     assert "+5.0 MiB" in next(row for row in rows if "grows" in row)
 
@@ -234,6 +237,12 @@ def test_a_killed_program_leaves_its_heap_in_the_journal(heap):
         server.kill()
     (name,) = heap.names("dump-*")
     assert Amounts(heap, name).at("serves", "grows") == 4 * MIB
+
+
+def test_the_summary_tells_of_a_killed_process_and_of_summed_peaks(heap):
+    process = heap.run("record", "--heap", "sh", "-c", "./churn 1; ./churn 1")
+    assert "summed over each process's peak" in process.err and "killed" not in process.err
+    assert "was killed" in heap.run("record", "--heap", "sh", "-c", "kill $$", status=143).err
 
 
 def test_an_allocator_that_cannot_be_intercepted_is_reported(heap):

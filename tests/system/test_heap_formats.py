@@ -157,3 +157,9 @@ def test_stored_profiles_open_and_convert(box, name, ending):
         elif metric != "peak-bytes":
             extra = for_exceptions if "bytes" in metric else 1
             assert Amounts(box, path, metric).total() == amount + extra
+
+
+def test_a_dump_that_ends_after_a_whole_stack(box):
+    lines = (TESTS / "samples/v2.heap").read_text().splitlines(keepends=True)
+    (box / "short.heap").write_text("".join(lines[:6]))
+    assert "seems truncated" in box.run("report", "short.heap").err

@@ -79,3 +79,13 @@ def test_real_programs_give_the_same_output(lab, program, interval):
     assert "lost" not in process.err and "cut:" not in process.err
     allocated = Amounts(lab, "profile.json.gz", "alloc-bytes")
     assert allocated.under("_start") > (1e6 if interval == "1" else 0)
+
+
+def test_a_plugin_of_a_c_program_keeps_its_own_operators(lab):
+    lab.sh(
+        "g++ -O2 -fPIC -DCALLER -c $P/own_operators.cpp -o caller.o;"
+        "g++ -O2 -fPIC -fno-semantic-interposition -shared $P/own_operators.cpp caller.o -o own.so"
+    )
+    script = "import ctypes; ctypes.CDLL('./own.so').run()"
+    lab.run("record", "--heap-interval", "1", "/usr/bin/python3", "-c", script)
+    assert Amounts(lab, "profile.json.gz", "alloc-bytes").at("run") == 20

@@ -41,8 +41,15 @@ public:
             return fail("the heap dump is truncated: its last stack has no counts");
         profile_.stacks = stacks_.release();
         for (Address address : addresses_) add_frame(address);
-        bool has_totals = std::ranges::any_of(
-            rows_, [](const auto& row) { return row.second[raw(kAllocObjects)] != 0; });
+        int64_t listed = 0;
+        for (const auto& row : rows_)
+            listed = std::min(listed + row.second[raw(kLiveBytes)], kMaxAmount);
+        // jemalloc rounds each line by itself.
+        if (!is_in_mappings_ && listed < total_ - total_ / 20)
+            profile_.recording.warn("the dump seems truncated: its stacks fall short of its total");
+        bool has_totals = is_ours_ || std::ranges::any_of(rows_, [](const auto& row) {
+                              return row.second[raw(kAllocObjects)] != 0;
+                          });
         Samples samples{std::vector<Nanoseconds>(rows_.size())};
         for (const auto& row : rows_) samples.stack.push_back(row.first);
         for (HeapMetric which : {kLiveBytes, kLiveObjects, kAllocBytes, kAllocObjects}) {
@@ -109,6 +116,7 @@ private:
                 return fail("it is neither a stack nor counts such as \"t*: 1: 64 [0: 0]\"");
             counts[i] = *count;
         }
+        if (thread == "t*" && addresses_.size() == 0) total_ = unbias(counts[0], counts[1]).second;
         if (thread != "t*" || stack_ == kNone) return {};
         HeapValues values{};
         std::tie(values[raw(kLiveObjects)], values[raw(kLiveBytes)]) = unbias(counts[0], counts[1]);
@@ -168,6 +176,7 @@ private:
         std::string_view kind = take_word(line);
         auto next = [&] { return parse_hex(take_word(line)).value_or(0); };
         if (kind == "interval") {
+            is_ours_ = true;
             profile_.recording.heap_interval = parse_number(take_word(line)).value_or(0);
         } else if (kind == "warning") {
             profile_.recording.warn(trimmed(line));
@@ -219,6 +228,9 @@ private:
     Profile profile_;
     std::optional<uint64_t> interval_;
     bool is_in_mappings_ = false;
+    bool is_ours_ = false;
+    /// The live bytes, by the header.
+    int64_t total_ = 0;
     /// Their rows are those of the profile's frames.
     Interned<Address> addresses_;
     Interned<Stack> stacks_;

@@ -185,7 +185,11 @@ std::string heap_headline(const Profile& profile) {
     };
     add(kLiveBytes, "", " live");
     add(kLiveObjects, " in ", "");
-    add(kPeakBytes, ", ", " at the peak");
+    Interned<Index> heaps;
+    for (const Thread& thread : profile.threads) {
+        if (!thread.samples.stack.empty()) heaps.intern(thread.process);
+    }
+    add(kPeakBytes, ", ", heaps.size() > 1 ? " summed over each process's peak" : " at the peak");
     add(kAllocBytes, ", ", " allocated");
     add(kAllocObjects, " in ", "");
     const Recording& recording = profile.recording;
@@ -214,7 +218,7 @@ Lines summarize_heap(const Profile& profile, Index metric) {
     if (total == 0 && allocated != kNone && total_of(profile, allocated) != 0) {
         lines.emplace_back(
             "no sampled block is live. --metric alloc-bytes shows what was allocated");
-    } else if (total == 0 && recording.heap_interval != 0) {
+    } else if (total == 0 && recording.heap_interval != 0 && recording.warnings.empty()) {
         lines.emplace_back(
             recording.heap_interval == 1
                 ? "no block was seen. The program may have an allocator of its own"
