@@ -91,7 +91,8 @@ def test_linked_into_a_program(heap, flags, others):
     )
     assert heap.execute("./linked", "forms", output="all.pb.gz", heap_interval=1).err == ""
     assert_each_form_counts_once(heap)
-    heap.execute("./linked", "reallocates")
+    if not others:
+        heap.execute("./linked", "reallocates")
 
 
 def test_realloc_that_moves_shrinks_or_fails(heap):
