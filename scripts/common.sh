@@ -101,3 +101,14 @@ get_guest_kernel() {
         mv part vmlinuz && rm ./*.deb
     )
 }
+
+# Installs each NAME=VERSION from conda-forge into build/tools/NAME-VERSION, if micromamba is there.
+get_from_conda() {
+    local package folder
+    for package in "$@"; do
+        folder=$tools/${package/=/-}
+        [[ ! -x $folder/bin/${package%=*} ]] && command -v micromamba >/dev/null || continue
+        say "installing $package from conda-forge into build/tools"
+        micromamba create -y -q -p "$folder" -c conda-forge "$package" >&2
+    done
+}

@@ -22,6 +22,9 @@ sonde_layer(profile USES trace
             jit_code.cpp merge.cpp profile.cpp stacks.cpp symbol_set.cpp views.cpp)
 sonde_layer(names USES profile
     SOURCES demangle.cpp tables.cpp)
+sonde_layer(ruby USES trace
+    SOURCES binary.cpp binary_x86_64.cpp code.cpp interleave.cpp layout.cpp objects.cpp threads.cpp
+            vm_capture.cpp vm_decode.cpp)
 sonde_layer(engines/local USES trace
     SOURCES label_clock.cpp labels.cpp process_linux.cpp ring.cpp threads.cpp)
 sonde_layer(engines/live USES engines/local
@@ -29,9 +32,9 @@ sonde_layer(engines/live USES engines/local
 sonde_layer(engines/perf USES engines/live perf
     SOURCES attach.cpp engine.cpp events.cpp local_engine.cpp local_events.cpp merger.cpp
             translator.cpp waits.cpp)
-sonde_layer(engines/suspend USES trace
-    SOURCES access_linux.cpp debugger_linux.cpp engine.cpp family_linux.cpp mappings.cpp snapshot.cpp
-            stack_walker.cpp targets.cpp tracee_linux_x86_64.cpp tracer_linux.cpp wait_reader.cpp)
+sonde_layer(engines/suspend USES ruby
+    SOURCES access_linux.cpp debugger_linux.cpp engine.cpp family_linux.cpp mappings.cpp rubies.cpp
+            snapshot.cpp stack_walker.cpp targets.cpp tracee_linux_x86_64.cpp tracer_linux.cpp wait_reader.cpp)
 sonde_layer(engines/signal USES engines/live
     SOURCES engine.cpp handler.cpp roster.cpp sampler.cpp timers.cpp)
 sonde_layer(engines/heap USES engines/live
@@ -87,7 +90,7 @@ sonde_layer(symbols USES names
 target_include_directories(sonde_symbols SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
 sonde_layer(record USES side_files engines/perf engines/signal engines/suspend formats/catalog
                         formats/snapshot symbols
-    SOURCES cgroup_linux.cpp command_linux.cpp doctor_linux.cpp engine_choice.cpp finish.cpp
+    SOURCES cgroup_linux.cpp command_linux.cpp doctor_linux.cpp engine_choice.cpp finish.cpp handover.cpp
             journal_file.cpp launched.cpp perf_capture.cpp preloading_linux.cpp recording.cpp
             running.cpp signal_capture.cpp signals_linux.cpp snapshot.cpp supervisor.cpp)
 sonde_layer(diff USES formats/svg

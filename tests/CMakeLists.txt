@@ -8,6 +8,7 @@ add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE
     sonde_record sonde_agent sonde_diff GTest::gmock GTest::gtest_main rapidcheck PkgConfig::LIBDW ${CMAKE_DL_LIBS})
 target_compile_options(unit_tests PRIVATE -O0)
+target_compile_definitions(unit_tests PRIVATE SONDE_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
 target_precompile_headers(unit_tests PRIVATE
     <gmock/gmock.h> <rapidcheck.h> <boost/unordered/unordered_flat_map.hpp>
     <boost/unordered/unordered_flat_set.hpp>)
@@ -18,6 +19,9 @@ if(SONDE_SANITIZE)
     set(filter -Diff.*:Firefox.AStackDeeperThanTheLimitIsRefused)
 endif()
 gtest_discover_tests(unit_tests TEST_FILTER ${filter} PROPERTIES LABELS unit DISCOVERY_MODE PRE_TEST)
+
+add_executable(record_ruby tools/record_ruby.cpp)
+target_link_libraries(record_ruby PRIVATE sonde_engines_suspend)
 
 file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
 foreach(file IN LISTS system_tests)

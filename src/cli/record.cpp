@@ -7,6 +7,7 @@
 #include "record/command.hpp"
 #include "record/recording.hpp"
 #include "trace/poisson.hpp"
+#include "trace/tasks.hpp"
 
 namespace sonde::cli {
 namespace {
@@ -35,6 +36,8 @@ public:
             "       sonde record [OPTIONS] -p PID | --cgroup DIR | -a\n"
             "Exits with the command's status. Ctrl-C saves the profile.",
             {{"-p,--pid", "PID", "Attach to this process (repeatable)", Texts{&pids_}},
+             {"--subprocesses", "", "With -p, record the children that it has already too",
+              &has_subprocesses_},
              {"-a,--all", "", "Record the whole system", &options_.whole_system},
              {"--cgroup", "DIR", "Record this container or service", Texts{&cgroups_}},
              {"-r,--rate", "HZ",
@@ -46,6 +49,7 @@ public:
               &options_.output},
              {"--off-cpu", "", "Record where threads wait too, as the metric wall",
               &options_.records_waits},
+             {"--on-cpu", "", "Record only time on a CPU, which is the default", &is_on_cpu_},
              {"--heap", "", "Profile the heap too, with whichever allocator the command has",
               &has_heap_},
              {"--heap-interval", "BYTES",
@@ -86,6 +90,7 @@ public:
               "Save names with the profile, as Sonde always does", &ignored_}},
             &options_.command};
         server_.add_to(description.options);
+        ruby_flags_.add_to(description.options);
         symbol_flags_.add_to(description.options);
         return description;
     }
@@ -113,6 +118,10 @@ public:
             std::ranges::find(record::kEngineNames, engine_) - record::kEngineNames.begin());
         if (Result<> chosen_rates = choose_rates(chosen); !chosen_rates)
             return console.fail(chosen_rates.error().message, kUsageError);
+        if (Result<> ruby = choose_ruby(); !ruby)
+            return console.fail(ruby.error().message, kUsageError);
+        if (is_on_cpu_ && options_.records_waits)
+            return console.fail("give --on-cpu or --off-cpu, not both", kUsageError);
         if (options_.engine == record::Engine::kSignal && options_.records_waits)
             return console.fail("--off-cpu needs the perf or the suspend engine", kUsageError);
         for (ViewFlag flag : views_) options_.views |= flag.is_wanted ? raw(flag.view) : 0U;
@@ -166,8 +175,22 @@ private:
         return {};
     }
 
+    Result<> choose_ruby() {
+        SONDE_ASSIGN(options_.ruby, ruby_flags_.settle());
+        bool cannot_stop = has_heap_ || options_.engine == record::Engine::kPerf ||
+                           options_.engine == record::Engine::kSignal;
+        if (cannot_stop && ruby_flags_.is_asked_for())
+            return fail("Ruby's frames need the suspend engine, so leave out {}",
+                        has_heap_ ? "--heap" : "--engine");
+        // Nobody has asked for the threads of a whole system to be stopped.
+        if (cannot_stop || (options_.whole_system && !ruby_flags_.is_asked_for()))
+            options_.ruby.mode = ruby::Mode::kOff;
+        return {};
+    }
+
     Result<> choose_subject() {
         SONDE_ASSIGN(options_.pids, parse_pids(pids_));
+        if (has_subprocesses_) options_.pids = trace::with_descendants(std::move(options_.pids));
         auto program = std::ranges::find_if_not(options_.command, record::is_assignment);
         if (program != options_.command.end() && *program == "--") options_.command.erase(program);
         if (cgroups_.size() > 1)
@@ -217,6 +240,9 @@ private:
     bool saves_only_ = false;
     bool ignored_ = false;
     ServerFlags server_;
+    bool has_subprocesses_ = false;
+    bool is_on_cpu_ = false;
+    RubyFlags ruby_flags_;
     SymbolFlags symbol_flags_;
 };
 

@@ -73,6 +73,26 @@ Result<symbols::Options> SymbolFlags::settle() const {
     return options;
 }
 
+void RubyFlags::add_to(std::vector<Option>& options) {
+    add_group(options, "Ruby",
+              {{"--ruby", "MODE", "Which frames of a Ruby process to show (mixed)",
+                Choice{&mode_, {ruby::kModeNames.begin(), ruby::kModeNames.end()}}},
+               {"--force-version", "VERSION", "Read every Ruby as if it were this one, such as 3.4",
+                &version_}});
+}
+
+Result<ruby::Options> RubyFlags::settle() const {
+    ruby::Options options;
+    if (!mode_.empty())
+        options.mode = static_cast<ruby::Mode>(std::ranges::find(ruby::kModeNames, mode_) -
+                                               ruby::kModeNames.begin());
+    if (version_.empty()) return options;
+    auto layout = ruby::layout_for(version_);
+    if (!layout) return within("--force-version", layout.error());
+    options.forced = *layout;
+    return options;
+}
+
 void InputFlags::add_to(std::vector<Option>& options) {
     options.push_back({"--metric", "NAME",
                        "What to count: cpu, wall, live-bytes, live-objects, peak-bytes, "

@@ -2,6 +2,7 @@
 
 #include "cli/selection.hpp"
 #include "cli/subcommand.hpp"
+#include "ruby/options.hpp"
 #include "serve/server.hpp"
 
 /// Groups of options that several subcommands have. Each must outlive the options that it adds.
@@ -16,6 +17,19 @@ public:
 
 private:
     symbols::Options given_{.timeout_seconds = 0};
+};
+
+/// How Ruby's frames are shown.
+class RubyFlags {
+public:
+    void add_to(std::vector<Option>& options);
+    Result<ruby::Options> settle() const;
+    /// Whether either flag asks for Ruby's frames.
+    bool is_asked_for() const { return mode_.empty() ? !version_.empty() : mode_ != "off"; }
+
+private:
+    std::string mode_;
+    std::string version_;
 };
 
 /// How profiles are read, and which part of them counts.

@@ -86,6 +86,22 @@ HashMap<uint64_t, std::string_view> slot_names(const Elf& elf, const RawTable& d
 
 }  // namespace
 
+std::vector<std::optional<ImageRange>> find_exported(const Elf& elf,
+                                                     std::span<const std::string_view> names) {
+    std::vector<std::optional<ImageRange>> found(names.size());
+    for_sections(elf, {".dynsym"}, [&](const Section& section) {
+        auto table = read_table(elf, section);
+        if (!table || as_text(table->names).find(names[0]) == std::string_view::npos) return;
+        for (ByteReader reader(table->symbols); !reader.done();) {
+            RawSymbol symbol = parse_symbol(reader, elf.is_64_bit());
+            auto name = std::ranges::find(names, name_at(table->names, symbol.name));
+            if (reader.ok() && symbol.section != 0 && name != names.end())
+                found[name - names.begin()] = {elf.from_link_address(symbol.value), symbol.size};
+        }
+    });
+    return found;
+}
+
 void SymbolTable::add(const Elf& elf) {
     constexpr uint8_t kUntyped = 0;
     constexpr uint8_t kFunction = 2;

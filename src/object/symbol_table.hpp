@@ -16,6 +16,11 @@ struct Symbol {
     bool sized = true;
 };
 
+/// Where the binary defines each of `names` among its dynamic symbols, code or data. It is quick if
+/// it lacks the first.
+std::vector<std::optional<ImageRange>> find_exported(const Elf& elf,
+                                                     std::span<const std::string_view> names);
+
 /// The functions that a binary's symbol tables name.
 class SymbolTable {
 public:

@@ -16,6 +16,13 @@ public:
     void add(const trace::FrameEvent& frame, const SymbolSet* set) {
         if (frame.kind == trace::FrameKind::kCode) {
             add_code(frame.module, frame.value, set != nullptr ? *set : no_symbols_);
+        } else if (is_script(frame.kind)) {
+            profile_.frames.push_back({.function = frame.module,
+                                       .file = profile_.functions[frame.module].file,
+                                       .line = static_cast<uint32_t>(frame.value),
+                                       .category = frame.kind == trace::FrameKind::kScript
+                                                       ? Category::kRuby
+                                                       : Category::kJit});
         } else if (frame.kind == trace::FrameKind::kCut) {
             add_label(format("{}{}]", kCutPrefix, describe(static_cast<unwind::End>(frame.value))));
         } else {

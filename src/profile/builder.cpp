@@ -136,7 +136,14 @@ void Builder::add(const trace::FrameEvent& event) {
     trace::FrameEvent frame = event;
     if (frame.kind == trace::FrameKind::kCode)
         frame.module = declared(libraries_, event.module, "module");
+    if (is_script(frame.kind)) frame.module = declared(scripts_, event.module, "script");
     segment_frames_.push_back(frames_.intern(frame));
+}
+
+void Builder::add(const trace::ScriptEvent& event) {
+    Profile& profile = raw_.profile;
+    scripts_[event.id] = profile.functions.intern(
+        {profile.strings.intern(event.name), kNone, profile.strings.intern(event.file)});
 }
 
 void Builder::add(const trace::StackEvent& event) {

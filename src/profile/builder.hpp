@@ -18,9 +18,9 @@ struct RawProfile {
         std::optional<SymbolSet> symbols;
     };
 
-    /// Complete but for functions, symbols and frames. Its stacks refer to `frames` below.
+    /// Complete but for native functions, symbols and frames. Its stacks refer to `frames` below.
     Profile profile;
-    /// Their `module` is an index into the profile's libraries.
+    /// Their `module` is an index into the profile's libraries or, for a script, its functions.
     std::vector<trace::FrameEvent> frames;
     /// Beside the profile's libraries.
     std::vector<LibraryUse> uses;
@@ -51,6 +51,7 @@ private:
     void add(const trace::MarkerEvent& event);
     void add(const trace::NoteEvent& event);
     void add(const trace::CodeEvent& event);
+    void add(const trace::ScriptEvent& event);
     void add(trace::HeapEvent event);
     void add(trace::AllocationEvent event);
     void add(trace::FreeEvent event);
@@ -76,6 +77,7 @@ private:
     HashMap<uint32_t, Index> processes_;
     HashMap<uint32_t, Index> threads_;
     HashMap<uint32_t, Index> libraries_;
+    HashMap<uint32_t, Index> scripts_;
     std::vector<Index> segment_frames_;
     std::vector<Index> segment_stacks_;
     std::vector<Index> segment_labels_;

@@ -69,14 +69,15 @@ std::vector<Cost> function_costs(const Profile& profile, Index metric) {
 }
 
 std::vector<LineCost> line_costs(const Profile& profile, Index metric) {
-    Interned<std::array<Index, 3>> places;
+    Interned<std::array<Index, 4>> places;
     std::vector<LineCost> lines;
     for (const Cost& cost : costs_by(profile, metric, profile.frames.size(), [&](Index index) {
              const Frame& frame = profile.frames[index];
-             return places.intern({frame.function, frame.line == 0 ? 0 : frame.file, frame.line});
+             return places.intern({frame.function, frame.line == 0 ? 0 : frame.file, frame.line,
+                                   frame.has_approximate_line() ? 1U : 0U});
          })) {
-        auto [function, file, line] = places[cost.key];
-        if (cost.self != 0) lines.push_back({function, file, line, cost});
+        auto [function, file, line, is_approximate] = places[cost.key];
+        if (cost.self != 0) lines.push_back({function, file, line, cost, is_approximate != 0});
     }
     return lines;
 }

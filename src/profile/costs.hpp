@@ -34,6 +34,7 @@ struct LineCost {
     Index file = 0;
     uint32_t line = 0;
     Cost cost;
+    bool is_approximate = false;
 };
 /// Those that have a cost of their own, the highest first.
 std::vector<LineCost> line_costs(const Profile& profile, Index metric);

@@ -65,6 +65,11 @@ struct Frame {
     /// 0 for the function that was really called.
     uint16_t inline_depth = 0;
     Category category = Category::kOther;
+
+    /// A JIT runs this frame of a script, and has not kept its line up to date.
+    bool has_approximate_line() const {
+        return category == Category::kJit && address == kNoAddress && line != 0;
+    }
 };
 
 /// A frame and the stack that called it, which comes earlier in the table or is kNone.

@@ -30,7 +30,7 @@ Result<std::unique_ptr<Capture>> prepare_suspend(const Options& options, const C
         feedback.note(format("sampling at {:.0f} Hz, the most that the suspend engine does", rate));
     auto capture = std::make_unique<SuspendCapture>(
         std::move(debugger),
-        suspend::SuspendEngine::Options{interval_of(rate), options.records_waits},
+        suspend::SuspendEngine::Options{interval_of(rate), options.records_waits, options.ruby},
         command == nullptr);
     for (uint32_t pid : pids) SONDE_TRY(capture->follow(pid));
     return std::unique_ptr<Capture>(std::move(capture));

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/units.hpp"
+#include "ruby/options.hpp"
 #include "symbols/options.hpp"
 
 namespace sonde::record {
@@ -29,6 +30,7 @@ struct Options {
     /// 0 to leave the heap alone.
     uint64_t heap_interval = 0;
     bool counts_mappings = false;
+    ruby::Options ruby;
     /// 0 for no limit.
     Nanoseconds duration = 0;
     /// 0 to fit the rings.

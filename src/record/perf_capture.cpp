@@ -5,6 +5,7 @@
 #include "base/filter.hpp"
 #include "engines/suspend/wait_reader.hpp"
 #include "record/cgroup.hpp"
+#include "record/handover.hpp"
 
 namespace sonde::record {
 
@@ -14,8 +15,8 @@ using engines::PerfScope;
 /// Lends the perf engine the suspend engine's way of reading a waiting thread.
 class PerfCapture::OutsideReader final : public engines::WaitSource {
 public:
-    OutsideReader(std::unique_ptr<suspend::Debugger> debugger, bool may_stop)
-        : debugger_(std::move(debugger)), may_stop_(may_stop) {}
+    OutsideReader(suspend::Debugger& debugger, bool may_stop)
+        : debugger_(debugger), may_stop_(may_stop) {}
 
     std::optional<trace::RawStack> read(trace::Moment moment,
                                         const trace::AddressSpace& space) override {
@@ -23,25 +24,19 @@ public:
     }
     void forget(trace::Moment moment) override {
         reader_.forget({moment.pid, moment.tid});
-        debugger_->forget({moment.pid, moment.tid});
+        debugger_.forget({moment.pid, moment.tid});
     }
 
-    void collect_stops(trace::Tracker& tracker) {
-        while (auto stop = debugger_->next_stop()) {
-            if (tracker.follows(stop->id.pid))
-                reader_.take(*stop, tracker.process_for_sample({stop->id.pid}).space);
-            debugger_->resume(*stop);
-        }
-        for (std::string& warning : debugger_->take_warnings())
-            tracker.sink().write(trace::NoteEvent{std::move(warning)});
+    void take(const suspend::Stop& stop, trace::Tracker& tracker) {
+        if (tracker.follows(stop.id.pid))
+            reader_.take(stop, tracker.process_for_sample({stop.id.pid}).space);
     }
-    void allow_job_control() { debugger_->wait(-1, 0); }
 
 private:
-    std::unique_ptr<suspend::Debugger> debugger_;
+    suspend::Debugger& debugger_;
     bool may_stop_;
-    suspend::StackWalker walker_{*debugger_};
-    suspend::WaitReader reader_{*debugger_, walker_};
+    suspend::StackWalker walker_{debugger_};
+    suspend::WaitReader reader_{debugger_, walker_};
 };
 
 PerfCapture::PerfCapture() = default;
@@ -62,6 +57,10 @@ Result<std::unique_ptr<Capture>> PerfCapture::prepare(const Options& options, in
                              counted(events.cpus.size(), "CPU"), size_text(events.stack_copy),
                              events.samples_kernel ? "with the kernel" : "without the kernel"));
     }
+    capture->ruby_ = options.ruby;
+    if (options.records_waits || options.ruby.mode != ruby::Mode::kOff) {
+        if (auto debugger = suspend::Debugger::create()) capture->debugger_ = *std::move(debugger);
+    }
     if (!options.records_waits) return std::unique_ptr<Capture>(std::move(capture));
 
     // Nobody has asked for the threads of a whole system to be stopped.
@@ -69,10 +68,9 @@ Result<std::unique_ptr<Capture>> PerfCapture::prepare(const Options& options, in
                      : options.pids.empty() ? 0
                                             : options.pids[0];
     Result<> stoppable = first != 0 ? suspend::check_stoppable(first) : Error{};
-    auto debugger = suspend::Debugger::create();
-    if (debugger)
+    if (capture->debugger_)
         capture->outside_reader_ =
-            std::make_unique<OutsideReader>(*std::move(debugger), static_cast<bool>(stoppable));
+            std::make_unique<OutsideReader>(*capture->debugger_, static_cast<bool>(stoppable));
     if (first != 0 && !stoppable && !events.samples_kernel)
         feedback.note("waits may lack their stacks: " + stoppable.error().message);
     return std::unique_ptr<Capture>(std::move(capture));
@@ -119,8 +117,17 @@ void PerfCapture::begin(trace::EventSink& sink, trace::RecordingEvent recording)
     recording.samples_kernel = events_.samples_kernel;
     recording.has_waits = events_.options.records_waits;
     if (recording.has_waits) suspend::ask_for_quick_turns();
+    Handover::Engine::Options guest{
+        std::max(events_.interval, interval_of(Handover::Engine::kMaxRate)), recording.has_waits,
+        ruby_, true, [this](const suspend::Stop& stop) {
+            if (outside_reader_) outside_reader_->take(stop, *tracker_);
+        }};
     engine_.emplace(std::move(events_), tracker_.emplace(sink, std::move(recording)),
                     perf::Kernel::system(), outside_reader_.get());
+    if (debugger_)
+        handover_ =
+            std::make_unique<Handover>(*debugger_, *tracker_, std::move(guest),
+                                       [this](trace::Moment moment) { engine_->let_go(moment); });
     if (scope_ == PerfScope::kCommand) return;
     for (const auto& [pid, threads] : std::exchange(attached_, {})) {
         if (!threads.empty()) engine_->adopt(pid, threads, start);
@@ -132,13 +139,32 @@ Result<> PerfCapture::follow(uint32_t pid) {
     return scope_ == PerfScope::kCommand ? engine_->add_command(pid) : Result<>();
 }
 
+void PerfCapture::collect_stops() {
+    handover_->engine().collect_stops();
+    for (std::string& warning : debugger_->take_warnings())
+        tracker_->sink().write(trace::NoteEvent{std::move(warning)});
+}
+
 void PerfCapture::pump(int wake, Nanoseconds timeout) {
-    if (outside_reader_) {
-        outside_reader_->collect_stops(*tracker_);
-        outside_reader_->allow_job_control();
+    if (!handover_) return engine_->pump(wake, timeout);
+    handover_->update();
+    if (handover_->engine().is_idle()) {
+        collect_stops();
+        // Only there can Ctrl-Z stop us.
+        debugger_->wait(-1, 0);
+        engine_->pump(wake, timeout);
+    } else {
+        // The rings cannot wake us then.
+        constexpr Nanoseconds kLongestSleep = 4 * kMillisecond;
+        handover_->engine().pump(wake, std::min(timeout, kLongestSleep));
+        engine_->pump(-1, 0);
     }
-    engine_->pump(wake, timeout);
-    if (outside_reader_) outside_reader_->collect_stops(*tracker_);
+    collect_stops();
+}
+
+void PerfCapture::stop() {
+    if (handover_) handover_->engine().stop();
+    engine_->stop();
 }
 
 }  // namespace sonde::record

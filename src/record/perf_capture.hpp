@@ -2,10 +2,13 @@
 
 #include "engines/perf/attach.hpp"
 #include "engines/perf/engine.hpp"
+#include "engines/suspend/debugger.hpp"
 #include "record/capture.hpp"
 #include "record/options.hpp"
 
 namespace sonde::record {
+
+class Handover;
 
 class PerfCapture final : public Capture {
 public:
@@ -22,7 +25,7 @@ public:
     void pump(int wake, Nanoseconds timeout) override;
     bool targets_gone() override { return engine_->targets_gone(); }
     Nanoseconds measure_cpu_time() override { return engine_->measure_cpu_time(); }
-    void stop() override { engine_->stop(); }
+    void stop() override;
 
     std::vector<uint32_t> live_pids() override {
         // If exits went unreported, one of the pids could be a stranger's by now.
@@ -33,12 +36,17 @@ public:
 private:
     class OutsideReader;
     Result<> open(const Options& options, int command, Feedback& feedback);
+    void collect_stops();
 
     engines::PerfEvents events_;
     engines::PerfScope scope_ = engines::PerfScope::kCommand;
     engines::AttachedThreads attached_;
     std::optional<trace::Tracker> tracker_;
+    ruby::Options ruby_;
+    /// The next two share it, since each would take the other's stops. Null if neither is needed.
+    std::unique_ptr<engines::suspend::Debugger> debugger_;
     std::unique_ptr<OutsideReader> outside_reader_;
+    std::unique_ptr<Handover> handover_;
     std::optional<engines::PerfEngine> engine_;
 };
 

@@ -7,7 +7,7 @@
 
 namespace sonde::record {
 
-Result<formats::Snapshot> take_snapshot(uint32_t pid, symbols::Options options,
+Result<formats::Snapshot> take_snapshot(uint32_t pid, symbols::Options options, ruby::Options ruby,
                                         Feedback& feedback) {
     namespace suspend = engines::suspend;
     SONDE_TRY(suspend::check_observable(pid));
@@ -21,7 +21,7 @@ Result<formats::Snapshot> take_snapshot(uint32_t pid, symbols::Options options,
         trace::Tracker tracker(watcher, {.start = monotonic_now(), .interval = 1});
         // So that the names which a perf map has now are older than the stacks.
         snapshot.states =
-            suspend::take_snapshot(pid, *debugger, tracker, [&] { watcher.finish(); });
+            suspend::take_snapshot(pid, *debugger, tracker, ruby, [&] { watcher.finish(); });
         watcher.finish();
         options.held_files = tracker.modules().held_files();
     }

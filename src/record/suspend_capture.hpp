@@ -11,7 +11,7 @@ public:
 
     SuspendCapture(std::unique_ptr<engines::suspend::Debugger> debugger, Engine::Options options,
                    bool attaches)
-        : debugger_(std::move(debugger)), options_(options), attaches_(attaches) {}
+        : debugger_(std::move(debugger)), options_(std::move(options)), attaches_(attaches) {}
 
     void begin(trace::EventSink& sink, trace::RecordingEvent recording) override {
         recording.interval = options_.interval;

@@ -103,10 +103,16 @@ struct ModuleEvent {
 };
 
 enum class FrameKind : uint8_t {
-    kCode = 0,     // `value` is an address in `module`
-    kCut = 1,      // `value` is an unwind::End
-    kUnknown = 2,  // code in no known mapping
+    kCode = 0,       // `value` is an address in `module`
+    kCut = 1,        // `value` is an unwind::End
+    kUnknown = 2,    // code in no known mapping
+    kScript = 3,     // `module` is a ScriptEvent's id, and `value` a line
+    kJitScript = 4,  // the same, with a line that is approximate
 };
+
+constexpr bool is_script(FrameKind kind) {
+    return kind == FrameKind::kScript || kind == FrameKind::kJitScript;
+}
 
 /// Defines the segment's next frame.
 struct FrameEvent {
@@ -307,10 +313,19 @@ struct HeapSizeEvent {
     static auto fields(auto& e) { return std::tie(e.process, e.time, e.bytes); }
 };
 
+/// Declares a function of an interpreted language.
+struct ScriptEvent {
+    uint32_t id = 0;
+    std::string name;
+    std::string file;
+
+    static auto fields(auto& e) { return std::tie(e.id, e.name, e.file); }
+};
+
 using Event = std::variant<RecordingEvent, ProcessEvent, ThreadEvent, ModuleEvent, FrameEvent,
                            StackEvent, SampleEvent, LossEvent, UsageEvent, SymbolsEvent, EndEvent,
                            LabelsEvent, MarkerEvent, NoteEvent, CodeEvent, HeapEvent,
-                           AllocationEvent, FreeEvent, PeakEvent, HeapSizeEvent>;
+                           AllocationEvent, FreeEvent, PeakEvent, HeapSizeEvent, ScriptEvent>;
 
 struct MappedFile;
 

@@ -60,6 +60,7 @@ void Merge::Source::add(FrameEvent event) {
         event = module != modules_.end() ? FrameEvent{event.kind, module->second, event.value}
                                          : FrameEvent{FrameKind::kUnknown};
     }
+    if (is_script(event.kind)) event = {FrameKind::kUnknown};
     frames_.push_back(merge_.frame_count_++);
     merge_.sink_.write(event);
 }

@@ -42,6 +42,7 @@ public:
         void add(const NoteEvent& event) { merge_.sink_.write(event); }
         void add(const SymbolsEvent& /*event*/) {}
         void add(const CodeEvent& /*event*/) {}
+        void add(const ScriptEvent& /*event*/) {}
         void add(const EndEvent& event) {
             last_time_ = event.time;
             is_complete_ = true;

@@ -55,6 +55,8 @@ std::optional<TaskOwner> owner_of(uint32_t tid);
 std::vector<uint32_t> all_processes();
 std::vector<uint32_t> threads_of(uint32_t pid);
 std::vector<uint32_t> children_of(uint32_t pid);
+/// Adds those that live now, but for the calling process.
+std::vector<uint32_t> with_descendants(std::vector<uint32_t> pids);
 
 /// Its arguments, the program's name first.
 std::vector<std::string> arguments_of(uint32_t pid);

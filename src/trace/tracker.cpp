@@ -47,6 +47,9 @@ Tracker::Process& Tracker::begin_process(Moment moment, std::string name, uint32
 }
 
 void Tracker::end_process(Process& process, Nanoseconds time) {
+    if (process.handed_over_at != kNever) {
+        for (const auto& [tid, thread] : std::map(process.threads)) before_thread_ends_(tid);
+    }
     for (auto& [tid, thread] : process.threads) end_thread(thread, time);
     process.event.end = time;
     sink_.write(process.event);
@@ -142,6 +145,7 @@ void Tracker::keep_threads(Process& process, std::span<const uint32_t> alive, Na
 void Tracker::exit(Moment moment) {
     auto process = processes_.find(moment.pid);
     if (process == processes_.end()) return;
+    if (process->second.handed_over_at != kNever) before_thread_ends_(moment.tid);
     auto& threads = process->second.threads;
     if (auto thread = threads.extract(moment.tid)) end_thread(thread.mapped(), moment.time);
     if (threads.empty() && !process->second.attached) end_process(process->second, moment.time);
@@ -163,6 +167,7 @@ void Tracker::complete_name(Process& process, const MappedFile& file) {
 }
 
 void Tracker::add_mapping(Process& process, MappedFile file, uint32_t tid) {
+    mapping_count_++;
     if (process.space.empty()) complete_name(process, file);
     if (!is_side_file(file.path)) process.space.map(Mapping::of(file, modules_.identify(file)));
     file.pid = process.event.pid;
@@ -204,6 +209,14 @@ FrameEvent Tracker::frame_in(Module& module, uint64_t address) {
         sink_.write(module.description);
     }
     return {FrameKind::kCode, module.description.id, address};
+}
+
+FrameEvent Tracker::script_frame(const MixedFrame& frame) {
+    Script& script = *frame.script;
+    if (script.declared_in == 0) script.description.id = next_script_++;
+    if (std::exchange(script.declared_in, segment_) != segment_) sink_.write(script.description);
+    return {frame.is_approximate ? FrameKind::kJitScript : FrameKind::kScript,
+            script.description.id, frame.line};
 }
 
 Index Tracker::intern_labels(std::string_view own) {
@@ -256,21 +269,29 @@ void Tracker::sample(Process& process, Moment moment, const RawStack& stack, Wei
     frames_.clear();
     if (end != unwind::End::kRoot) frames_.push_back({.kind = FrameKind::kCut, .value = raw(end)});
     const Mapping* mapping = nullptr;
-    for (size_t i = stack.user.size(); i-- > 0;) {
-        Address address = stack.user[i];
+    auto native_frame = [&](Address address) {
         if (trusted &&
             (mapping == nullptr || address < mapping->start || address >= mapping->end)) {
             mapping = space.mapping_at(address);
         }
-        frames_.push_back(mapping != nullptr ? frame_in(*mapping->module, address - mapping->bias)
-                                             : FrameEvent{.kind = FrameKind::kUnknown});
-    }
+        return mapping != nullptr ? frame_in(*mapping->module, address - mapping->bias)
+                                  : FrameEvent{.kind = FrameKind::kUnknown};
+    };
+    for (size_t i = stack.mixed.empty() ? stack.user.size() : 0; i-- > 0;)
+        frames_.push_back(native_frame(stack.user[i]));
+    for (const MixedFrame& frame : stack.mixed)
+        frames_.push_back(frame.script ? script_frame(frame) : native_frame(frame.address));
     for (size_t i = stack.kernel.size(); i-- > 0;)
         frames_.push_back(frame_in(modules_.kernel(), stack.kernel[i]));
     if (frames_.empty()) frames_.push_back({.kind = FrameKind::kUnknown});
     uint32_t thread = thread_of(process, moment).id;
     sink_.write(SampleEvent{thread, moment.time, stacks_.intern(frames_, sink_), weight.cpu, cpu,
                             intern_labels(labels), weight.waited});
+}
+
+Tracker::Process* Tracker::find(uint32_t pid) {
+    auto found = processes_.find(pid);
+    return found != processes_.end() ? &found->second : nullptr;
 }
 
 std::vector<uint32_t> Tracker::live_pids() const {

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "trace/address_space.hpp"
+#include "trace/mixed_frame.hpp"
 #include "trace/modules.hpp"
 #include "trace/stack_interner.hpp"
 
@@ -24,6 +25,8 @@ struct RawStack {
     /// The mappings that `user` was checked against, where those are not the process's present
     /// ones.
     const AddressSpace* space = nullptr;
+    /// If not empty, these are shown in place of `user`. Root first.
+    std::span<const MixedFrame> mixed;
 };
 
 /// A RawStack that owns its frames.
@@ -32,12 +35,14 @@ public:
     explicit KeptStack(const RawStack& stack)
         : kernel_(stack.kernel.begin(), stack.kernel.end()),
           user_(stack.user.begin(), stack.user.end()),
+          mixed_(stack.mixed.begin(), stack.mixed.end()),
           end_(stack.end) {}
-    RawStack view() const { return {kernel_, user_, end_}; }
+    RawStack view() const { return {kernel_, user_, end_, nullptr, mixed_}; }
 
 private:
     std::vector<Address> kernel_;
     std::vector<Address> user_;
+    std::vector<MixedFrame> mixed_;
     unwind::End end_;
 };
 
@@ -64,6 +69,8 @@ public:
         bool attached = false;
         /// The part of `space` that is known never to change, and so is always right.
         AddressSpace lasting;
+        /// From this time on, a second engine samples it.
+        Nanoseconds handed_over_at = INT64_MAX;
     };
     static constexpr Nanoseconds kNever = INT64_MAX;
     static constexpr size_t kSegmentRows = 1 << 18;
@@ -112,6 +119,16 @@ public:
                   const std::function<void(std::vector<FrameEvent>&)>& name_frames,
                   std::string_view labels);
 
+    /// `listener` is told just before a thread of a process that was handed over ends.
+    void before_thread_ends(std::function<void(uint32_t tid)> listener) {
+        before_thread_ends_ = std::move(listener);
+    }
+    /// It grows whenever a thread begins or a mapping is added.
+    uint64_t change_count() const { return next_thread_ + mapping_count_; }
+    /// Null if it is not followed.
+    Process* find(uint32_t pid);
+    const RecordingEvent& recording() const { return recording_; }
+
     /// For events that need no tracking.
     EventSink& sink() { return sink_; }
     std::vector<uint32_t> live_pids() const;
@@ -133,6 +150,7 @@ private:
     void begin_segment();
     void begin_segment_if_full();
     Index intern_labels(std::string_view own);
+    FrameEvent script_frame(const MixedFrame& frame);
 
     EventSink& sink_;
     RecordingEvent recording_;
@@ -147,6 +165,9 @@ private:
     std::map<uint32_t, Process> processes_;
     uint32_t next_process_ = 0;
     uint32_t next_thread_ = 0;
+    uint32_t next_script_ = 0;
+    uint64_t mapping_count_ = 0;
+    std::function<void(uint32_t)> before_thread_ends_;
     Nanoseconds blind_until_ = 0;
     std::vector<FrameEvent> frames_;
 };

@@ -26,6 +26,10 @@ public:
     /// Valid until the next call.
     Recipe find(ImageAddress address, bool interrupted);
 
+    std::optional<ImageRange> function_at(ImageAddress address) {
+        return table_.function_at(address);
+    }
+
     /// As `find`, but signal-safe if `code` is, and thread-safe beside all other calls. Where it
     /// needs `load_fallbacks` first, the recipe is kPending. It takes 20 KiB of stack.
     Recipe peek(ImageAddress address, bool interrupted, const CodeReader& code) const noexcept;

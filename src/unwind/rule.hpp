@@ -91,6 +91,7 @@ enum class End : uint8_t {
     kThrowing = 10,
     kPending = 11,
     kWaitUnseen = 12,
+    kOutOfStep = 13,
 };
 
 /// The CAUSE in "[cut: CAUSE]".
@@ -107,6 +108,7 @@ constexpr std::string_view describe(End end) {
         case End::kRegisterMissing: return "needs an unsampled register";
         case End::kThrowing: return "exception in flight";
         case End::kWaitUnseen: return "wait not seen";
+        case End::kOutOfStep: return "native frames do not fit Ruby's";
         case End::kPending: return "library not read yet";
         case End::kUnsupportedCpu: return "unsupported instruction set";
     }

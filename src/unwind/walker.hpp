@@ -79,7 +79,8 @@ std::optional<Walk> walk_fast(const Registers& registers, const Stack& shared_st
 
 }  // namespace detail
 
-/// As `walk`, with no cache, and recovering every register of every frame.
+/// As `walk`, with no cache, and recovering every register of every frame. If `modules` has
+/// `before_step`, that sees each frame and may change how it is left.
 template <class Arch, StackReader Stack, ModuleSet Modules>
 Walk walk_exactly(Registers registers, const Stack& stack, Modules& modules,
                   std::span<Address> frames) {
@@ -106,6 +107,8 @@ Walk walk_exactly(Registers registers, const Stack& stack, Modules& modules,
             registers.set(Arch::kRoles.instruction_pointer, registers.instruction);
         }
         Frame frame(registers, stack);
+        if constexpr (requires { modules.before_step(address, frame, recipe); })
+            modules.before_step(frames[count - 1], frame, recipe);
         Registers caller;
         if (auto end = step_exactly(recipe, Arch::kRoles, frame, caller)) return {count, *end};
         registers = caller;

@@ -11,6 +11,7 @@ namespace sonde::engines {
 namespace {
 
 constexpr uint64_t kLongestPath = 4096;
+constexpr Nanoseconds kEver = trace::Tracker::kNever - 1;
 constexpr Nanoseconds kExitTakes = kSecond;
 /// Where context switches bring their stacks, few are left to read.
 constexpr Nanoseconds kSlowLook = 10 * kMillisecond;
@@ -56,6 +57,15 @@ void PerfEngine::adopt(uint32_t pid, std::span<const uint32_t> threads, Nanoseco
     // Kernel threads mostly wait for work.
     if (!waits_ || tracker_.process_for_sample({pid, pid, time}).space.empty()) return;
     for (uint32_t tid : threads) waits_->add_old({pid, tid, time});
+}
+
+bool PerfEngine::is_handed_over(trace::Moment moment) {
+    const trace::Tracker::Process* process = tracker_.find(moment.pid);
+    return process != nullptr && moment.time >= process->handed_over_at;
+}
+
+void PerfEngine::let_go(trace::Moment moment) {
+    if (waits_) waits_->on_exit(moment);
 }
 
 void PerfEngine::start() {
@@ -139,7 +149,7 @@ void PerfEngine::on_record(size_t ring, const perf::Record& record, uint64_t tim
         return;
 
     if (const auto* sample = std::get_if<perf::Sample>(&decoded)) {
-        on_sample(ring, *sample, moment);
+        if (!is_handed_over(moment)) on_sample(ring, *sample, moment);
     } else if (const auto* change = std::get_if<perf::Switch>(&decoded)) {
         on_switch(ring, *change, moment);
     } else if (const auto* dropped = std::get_if<perf::LostSamples>(&decoded)) {
@@ -157,8 +167,8 @@ void PerfEngine::on_record(size_t ring, const perf::Record& record, uint64_t tim
 void PerfEngine::on_sample(size_t ring, perf::Sample sample, trace::Moment moment) {
     const perf::Layout& layout = owner_of(ring).layout();
     sample.time = static_cast<uint64_t>(moment.time);
-    bool may_wait =
-        waits_ && !exiting_.contains(moment.tid) && sample.user_abi != PERF_SAMPLE_REGS_ABI_NONE;
+    bool may_wait = waits_ && !is_handed_over({moment.pid, moment.tid, kEver}) &&
+                    !exiting_.contains(moment.tid) && sample.user_abi != PERF_SAMPLE_REGS_ABI_NONE;
     if (events_.kind_of(ring) == RingKind::kWaits) {
         if (may_wait)
             waits_->on_stack(
@@ -178,7 +188,8 @@ void PerfEngine::on_sample(size_t ring, perf::Sample sample, trace::Moment momen
 void PerfEngine::on_switch(size_t ring, perf::Switch change, trace::Moment moment) {
     if (exiting_.contains(moment.tid) || !tracker_.follows(moment.pid)) return;
     auto cpu = static_cast<uint32_t>(events_.cpus[events_.cpu_of(ring)]);
-    if (waits_ && !tracker_.process_for_sample(moment).space.empty())
+    if (waits_ && !is_handed_over({moment.pid, moment.tid, kEver}) &&
+        !tracker_.process_for_sample(moment).space.empty())
         change.out ? waits_->on_switch_out(moment, change.preempted, cpu)
                    : waits_->on_switch_in(moment);
     if (!events_.options.marks_switches) return;

@@ -20,6 +20,8 @@ public:
 
     /// Takes in a process that is running already. Its changes must be being recorded.
     void adopt(uint32_t pid, std::span<const uint32_t> threads, Nanoseconds time);
+    /// Ends the waits of a thread whose process has been handed over to another engine.
+    void let_go(trace::Moment moment);
     /// Begins sampling, where no exec does that.
     void start();
     /// Takes in another command, from its next exec.
@@ -48,6 +50,7 @@ private:
     };
 
     bool is_cpu_wide() const;
+    bool is_handed_over(trace::Moment moment);
     void poll(int wake, Nanoseconds timeout);
     void drain();
     perf::Reading read_ring(size_t ring);

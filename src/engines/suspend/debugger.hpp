@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "base/error.hpp"
+#include "ruby/memory.hpp"
 #include "trace/module.hpp"
 #include "trace/tasks.hpp"
 #include "unwind/frame.hpp"
@@ -87,6 +88,8 @@ public:
 
     /// Copies up to the first byte that cannot be read, and returns that part.
     virtual Bytes read(ThreadId id, Address start, std::span<uint8_t> room) = 0;
+    /// False unless all could be read.
+    virtual bool gather(ThreadId id, std::span<const ruby::Piece> pieces) = 0;
     /// Whether a mapping that `trace::scan_mappings` gave is still there.
     virtual bool is_mapped(ThreadId id, const trace::MappedFile& file) = 0;
 

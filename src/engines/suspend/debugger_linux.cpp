@@ -101,6 +101,30 @@ public:
         return room.first(static_cast<size_t>(std::max<ssize_t>(size, 0)));
     }
 
+    bool gather(ThreadId id, std::span<const ruby::Piece> pieces) override {
+        if (!may_copy_)
+            return std::ranges::all_of(pieces, [&](const ruby::Piece& piece) {
+                return read(id, piece.start, piece.room).size() == piece.room.size();
+            });
+        while (!pieces.empty()) {
+            size_t count = std::min<size_t>(pieces.size(), IOV_MAX);
+            size_t size = 0;
+            vectors_.resize(2 * count);
+            for (size_t i = 0; i < count; i++) {
+                auto [start, room] = pieces[i];
+                vectors_[i] = {room.data(), room.size()};
+                // NOLINTNEXTLINE(performance-no-int-to-ptr)
+                vectors_[count + i] = {reinterpret_cast<void*>(start), room.size()};
+                size += room.size();
+            }
+            if (::process_vm_readv(static_cast<pid_t>(id.tid), vectors_.data(), count,
+                                   &vectors_[count], count, 0) != static_cast<ssize_t>(size))
+                return false;
+            pieces = pieces.subspan(count);
+        }
+        return true;
+    }
+
     bool is_mapped(ThreadId id, const trace::MappedFile& file) override {
         std::string link =
             format("/proc/{}/map_files/{:x}-{:x}", id.tid, file.start, file.start + file.size);
@@ -164,6 +188,7 @@ private:
     /// The rest is for binaries.
     size_t most_held_ = trace::descriptor_limit() / 4;
     std::array<char, PATH_MAX> room_{};
+    std::vector<iovec> vectors_;
     bool has_schedstat_ = find_schedstat();
     uint64_t made_up_turns_ = 0;
     bool may_copy_ = survives_filter([] {

@@ -27,34 +27,37 @@ constexpr Nanoseconds kLongestWait = 100 * kMillisecond;
 SuspendEngine::SuspendEngine(Debugger& debugger, trace::Tracker& tracker, Options options)
     : debugger_(debugger),
       tracker_(tracker),
-      options_(options),
-      targets_(debugger, tracker, [this](uint32_t pid) {
-          for (auto& [tid, thread] : threads_) {
-              if (thread.id.pid == pid) end_wait(thread, monotonic_now());
-          }
-      }) {}
+      options_(std::move(options)),
+      targets_(
+          debugger, tracker, rubies_,
+          [this](uint32_t pid) {
+              for (auto& [tid, thread] : threads_) {
+                  if (thread.id.pid == pid) end_wait(thread, monotonic_now());
+              }
+          },
+          options_.is_guest) {}
 
 void SuspendEngine::add_births() {
-    for (const Birth& birth : debugger_.births()) {
-        if (threads_.contains(birth.id.tid)) remove(birth.id.tid);
-        auto status = debugger_.status(birth.id);
-        auto activity = debugger_.activity(birth.id);
-        if (!status || !activity || status->state == State::kDead) {
-            debugger_.forget(birth.id);
-            continue;
-        }
-        Nanoseconds now = monotonic_now();
-        Activity before = birth.is_old ? *activity : Activity{};
-        Nanoseconds start = now - (activity->cpu - before.cpu) - (activity->delay - before.delay);
-        targets_.add(birth, *status, start);
-        threads_.emplace(birth.id.tid, Thread{.id = birth.id,
-                                              .born = status->born,
-                                              .account = {before, start},
-                                              .seen = *activity,
-                                              .looked_at = start,
-                                              .alive_at = now});
-        running_.insert(birth.id.tid);
-    }
+    for (const Birth& birth : debugger_.births()) add(birth);
+}
+
+void SuspendEngine::add(const Birth& birth) {
+    if (threads_.contains(birth.id.tid)) remove(birth.id.tid);
+    auto status = debugger_.status(birth.id);
+    auto activity = debugger_.activity(birth.id);
+    if (!status || !activity || status->state == State::kDead) return debugger_.forget(birth.id);
+    Nanoseconds now = monotonic_now();
+    Activity before = birth.is_old ? *activity : Activity{};
+    Nanoseconds start = now - (activity->cpu - before.cpu) - (activity->delay - before.delay);
+    targets_.add(birth, *status, start);
+    threads_.emplace(birth.id.tid, Thread{.id = birth.id,
+                                          .born = status->born,
+                                          .account = {before, start},
+                                          .seen = *activity,
+                                          .looked_at = start,
+                                          .alive_at = now,
+                                          .waiting_tid = birth.id.tid});
+    running_.insert(birth.id.tid);
 }
 
 void SuspendEngine::remove(uint32_t tid) {
@@ -156,12 +159,17 @@ bool SuspendEngine::look_at(Thread& thread) {
 
 void SuspendEngine::look_at_waiting(Thread& thread, Nanoseconds now) {
     if (!options_.records_waits) return;
+    if (thread.wait && has_wait_changed(thread)) end_wait(thread, now);
     if (!thread.wait) {
         auto stack = targets_.prove(thread.id, true, [&](const trace::AddressSpace& space) {
             return wait_reader_.read(thread.id, space, true);
         });
         if (!stack || debugger_.activity(thread.id) != thread.seen) return;
         thread.wait.emplace(*stack);
+        thread.waiting_tid = tid_for(thread, now);
+        const ruby::Vm::Stack* ruby = walker_.ruby_stack();
+        thread.ruby_thread = ruby != nullptr ? ruby->thread : 0;
+        thread.waits_for_lock = ruby != nullptr && ruby->waits_for_lock;
     }
     thread.waited += thread.account.take_wait(thread.seen, now);
     if (thread.waited < kLongestWait) return;
@@ -170,9 +178,23 @@ void SuspendEngine::look_at_waiting(Thread& thread, Nanoseconds now) {
     thread.wait = std::move(stack);
 }
 
+bool SuspendEngine::has_wait_changed(const Thread& thread) {
+    // Another thread can put it in line for the lock without waking it.
+    RubyProcess* ruby = thread.ruby_thread != 0 ? rubies_.of(thread.id.pid) : nullptr;
+    ThreadMemory memory(debugger_, thread.id);
+    return ruby != nullptr && !thread.waits_for_lock &&
+           ruby->vm->threads().waits_for_lock(memory, thread.ruby_thread);
+}
+
+uint32_t SuspendEngine::tid_for(const Thread& thread, Nanoseconds time) {
+    const ruby::Vm::Stack* stack = walker_.ruby_stack();
+    return stack != nullptr ? rubies_.thread_for({thread.id.pid, thread.id.tid, time}, *stack)
+                            : thread.id.tid;
+}
+
 void SuspendEngine::end_wait(Thread& thread, Nanoseconds time) {
     if (thread.wait && thread.waited > 0) {
-        tracker_.sample(targets_.process(thread.id), {thread.id.pid, thread.id.tid, time},
+        tracker_.sample(targets_.process(thread.id), {thread.id.pid, thread.waiting_tid, time},
                         thread.wait->view(), {.waited = thread.waited}, thread.cpu);
     }
     thread.wait.reset();
@@ -210,6 +232,7 @@ void SuspendEngine::collect_stops() {
             !wait_reader_.take(*stop, targets_.process(stop->id).space) && stop->position) {
             sample(thread->second, *stop);
         } else {
+            if (thread == threads_.end() && options_.on_other_stop) options_.on_other_stop(*stop);
             debugger_.resume(*stop);
         }
     }
@@ -277,8 +300,8 @@ void SuspendEngine::sample(Thread& thread, const Stop& stop) {
     weight.cpu += share_of_unseen_time(thread, weight.cpu);
     if (options_.records_waits) weight.waited = thread.account.take_delay(activity, start);
     if (weight.cpu + weight.waited == 0) return;
-    tracker_.sample(targets_.process(thread.id), {thread.id.pid, thread.id.tid, start}, *stack,
-                    weight, thread.cpu);
+    tracker_.sample(targets_.process(thread.id), {thread.id.pid, tid_for(thread, start), start},
+                    *stack, weight, thread.cpu);
 }
 
 bool SuspendEngine::targets_gone() {

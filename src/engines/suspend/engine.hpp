@@ -16,6 +16,11 @@ public:
     struct Options {
         Nanoseconds interval = kMillisecond;
         bool records_waits = false;
+        ruby::Options ruby;
+        /// Another engine follows the processes, and hands some of their threads over.
+        bool is_guest = false;
+        /// For the stops that others have asked the debugger for.
+        std::function<void(const Stop&)> on_other_stop;
     };
     /// A stop takes tens of microseconds.
     static constexpr double kMaxRate = 10'000;
@@ -30,6 +35,14 @@ public:
     Nanoseconds measure_cpu_time() const;
     std::vector<uint32_t> live_pids() const { return targets_.pids(); }
     void stop();
+
+    // For a guest.
+    void add(const Birth& birth);
+    void remove(uint32_t tid);
+    bool has(uint32_t tid) const { return threads_.contains(tid); }
+    bool is_idle() const { return threads_.empty(); }
+    void collect_stops();
+    Rubies& rubies() { return rubies_; }
 
 private:
     struct Thread {
@@ -56,6 +69,10 @@ private:
         /// Where it waits, and for how long no sample has said so.
         std::optional<trace::KeptStack> wait;
         Nanoseconds waited = 0;
+        uint32_t waiting_tid = 0;
+        /// The Ruby thread that waits, and whether for its lock.
+        Address ruby_thread = 0;
+        bool waits_for_lock = false;
     };
 
     void add_births();
@@ -67,18 +84,20 @@ private:
     void look_at_waiting(Thread& thread, Nanoseconds now);
     void ask_to_stop(Thread& thread);
     void note_refusal(Thread& thread);
-    void collect_stops();
     void sample(Thread& thread, const Stop& stop);
     bool was_at_work(const Thread& thread, const Position& position, Activity now,
                      Nanoseconds time) const;
     Nanoseconds share_of_unseen_time(const Thread& thread, Nanoseconds own);
     void end_wait(Thread& thread, Nanoseconds time);
-    void remove(uint32_t tid);
+    /// The thread that the walker's last stack belongs to.
+    uint32_t tid_for(const Thread& thread, Nanoseconds time);
+    bool has_wait_changed(const Thread& thread);
 
     Debugger& debugger_;
     trace::Tracker& tracker_;
     Options options_;
-    StackWalker walker_{debugger_};
+    Rubies rubies_{debugger_, tracker_, options_.ruby};
+    StackWalker walker_{debugger_, &rubies_};
     WaitReader wait_reader_{debugger_, walker_};
     Targets targets_;
     std::map<uint32_t, Thread> threads_;

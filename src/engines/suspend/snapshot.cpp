@@ -17,8 +17,11 @@ constexpr Nanoseconds kPause = kMillisecond / 50;
 
 class Snapshot {
 public:
-    Snapshot(Debugger& debugger, trace::Tracker& tracker)
-        : debugger_(debugger), tracker_(tracker), targets_(debugger, tracker, [](uint32_t) {}) {}
+    Snapshot(Debugger& debugger, trace::Tracker& tracker, ruby::Options ruby)
+        : debugger_(debugger),
+          tracker_(tracker),
+          rubies_(debugger, tracker, ruby),
+          targets_(debugger, tracker, rubies_, [](uint32_t) {}) {}
 
     /// Nothing if the thread is gone.
     std::optional<State> add(const Birth& birth, const std::function<void()>& when_scanned) {
@@ -32,7 +35,10 @@ public:
             if (!first) targets_.add(birth, *status, monotonic_now());
             first = first.value_or(status->state);
             if (!targets_.update(id, *status, monotonic_now())) break;
-            if (!std::exchange(is_scanned_, true)) when_scanned();
+            if (!std::exchange(is_scanned_, true)) {
+                when_scanned();
+                rubies_.update(id, true);
+            }
             if (status->state != State::kRunning) {
                 auto stack = targets_.prove(id, true, [&](const trace::AddressSpace& space) {
                     return wait_reader_.read(id, space, true);
@@ -47,10 +53,34 @@ public:
         return first;
     }
 
+    /// Adds those of Ruby's threads that have no native one now, and returns their ids.
+    std::vector<uint32_t> add_parked(ThreadId id) {
+        RubyProcess* ruby = rubies_.of(id.pid);
+        if (ruby == nullptr) return {};
+        std::vector<uint32_t> tids;
+        ThreadMemory memory(debugger_, id);
+        for (ruby::ThreadState& state : ruby->vm->threads().list(memory)) {
+            if (ruby_threads_.contains(state.address) ||
+                !ruby->vm->capture(memory, std::move(state)))
+                continue;
+            ruby::Vm::Stack stack = ruby->vm->merge(memory, {}, {}, ruby->mode, true);
+            if (!stack.is_lightweight) continue;
+            trace::Moment moment{id.pid, id.tid, monotonic_now()};
+            moment.tid = tids.emplace_back(rubies_.thread_for(moment, stack));
+            tracker_.sample(targets_.process(id), moment, {.mixed = stack.frames}, {1}, 0);
+        }
+        return tids;
+    }
+
 private:
     void keep(ThreadId id, const trace::RawStack& stack) {
-        if (done_.insert(id.tid).second)
-            tracker_.sample(targets_.process(id), {id.pid, id.tid, monotonic_now()}, stack, {1}, 0);
+        if (!done_.insert(id.tid).second) return;
+        trace::Moment moment{id.pid, id.tid, monotonic_now()};
+        if (const ruby::Vm::Stack* ruby = walker_.ruby_stack()) {
+            ruby_threads_.insert(ruby->thread);
+            if (!ruby->thread_name.empty()) tracker_.rename(moment, ruby->thread_name);
+        }
+        tracker_.sample(targets_.process(id), moment, stack, {1}, 0);
     }
 
     void collect_stops() {
@@ -58,7 +88,8 @@ private:
         while (auto stop = debugger_.next_stop()) {
             std::optional<trace::RawStack> stack;
             if (stop->position) {
-                walker_.read_live(stop->id, *stop->position);
+                walker_.read_live(stop->id, *stop->position,
+                                  stop->position->call == Position::Call::kInterrupted);
                 stack = targets_.prove(stop->id, true, [&](const trace::AddressSpace& space) {
                     return walker_.walk(space);
                 });
@@ -70,24 +101,28 @@ private:
 
     Debugger& debugger_;
     trace::Tracker& tracker_;
-    StackWalker walker_{debugger_};
+    Rubies rubies_;
+    StackWalker walker_{debugger_, &rubies_};
     WaitReader wait_reader_{debugger_, walker_};
     Targets targets_;
     bool is_scanned_ = false;
     boost::unordered_flat_set<uint32_t> done_;
+    boost::unordered_flat_set<Address> ruby_threads_;
 };
 
 }  // namespace
 
 HashMap<uint32_t, State> take_snapshot(uint32_t pid, Debugger& debugger, trace::Tracker& tracker,
+                                       ruby::Options ruby,
                                        const std::function<void()>& when_scanned) {
     debugger.follow(pid, true);
-    Snapshot snapshot(debugger, tracker);
+    Snapshot snapshot(debugger, tracker, ruby);
     HashMap<uint32_t, State> states;
     for (const Birth& birth : debugger.births()) {
         if (birth.id.pid != pid) continue;
         if (auto state = snapshot.add(birth, when_scanned)) states[birth.id.tid] = *state;
     }
+    for (uint32_t tid : snapshot.add_parked({pid, pid})) states[tid] = State::kWaiting;
     return states;
 }
 

@@ -31,9 +31,14 @@ void StackWalker::copy(ThreadId id, const Position& position, size_t size) {
     read_live(id, position);
     is_live_ = false;
     fetch(stack_pointer(position), size);
+    ThreadMemory memory(debugger_, id);
+    has_ruby_copy_ =
+        ruby_ != nullptr && ruby_->vm->capture(memory, id.tid, stack_pointer(position), false);
 }
 
-void StackWalker::read_live(ThreadId id, const Position& position) {
+void StackWalker::read_live(ThreadId id, const Position& position, bool is_waiting) {
+    ruby_ = rubies_ != nullptr && position.is_supported ? rubies_->of(id.pid) : nullptr;
+    is_waiting_ = is_waiting;
     id_ = id;
     position_ = position;
     is_live_ = true;
@@ -61,20 +66,48 @@ bool StackWalker::read(Address address, uint64_t& word) {
     return true;
 }
 
+unwind::Walk StackWalker::walk_natively(const trace::AddressSpace& space) {
+    if (ruby_ == nullptr)
+        return unwind::walk<Amd64>(position_.registers, Reader{this}, space, *cache_, frames_);
+    ruby::NativeTrail trail(space, *ruby_->binary);
+    unwind::Walk walk =
+        unwind::walk_exactly<Amd64>(position_.registers, Reader{this}, trail, frames_);
+    natives_ = trail.finish();
+    return walk;
+}
+
+void StackWalker::add_ruby_frames(trace::RawStack& stack) {
+    ThreadMemory memory(debugger_, id_);
+    ruby::Vm& vm = *ruby_->vm;
+    if (is_live_)
+        has_ruby_copy_ =
+            vm.capture(memory, id_.tid, stack_pointer(position_), vm.runs_ruby(natives_));
+    if (!has_ruby_copy_) {
+        fell_short_ = !is_live_ && vm.runs_ruby(natives_);
+        return;
+    }
+    ruby_stack_ = vm.merge(memory, natives_, stack.end, ruby_->mode, is_waiting_);
+    stack.mixed = ruby_stack_->frames;
+    stack.end = ruby_stack_->end;
+}
+
 trace::RawStack StackWalker::walk(const trace::AddressSpace& space) {
     fell_short_ = changed_stacks_ = false;
     top_ = stack_pointer(position_);
     frames_[0] = position_.registers.instruction;
     unwind::Walk walk{1, End::kUnsupportedCpu};
     while (position_.is_supported) {
-        walk = unwind::walk<Amd64>(position_.registers, Reader{this}, space, *cache_, frames_);
+        walk = walk_natively(space);
         if (walk.end != End::kTooManyFrames || frames_.size() == kMaxFrames) break;
         frames_.resize(std::min(frames_.size() * 8, kMaxFrames));
     }
     fell_short_ &= walk.end != End::kRoot;
     // Only memory that is not there can end a live walk so.
     if (walk.end == End::kStackCopy && !fell_short_) walk.end = End::kBadUnwindInfo;
-    return {.user = std::span(frames_).first(walk.frame_count), .end = walk.end};
+    trace::RawStack stack{.user = std::span(frames_).first(walk.frame_count), .end = walk.end};
+    ruby_stack_.reset();
+    if (ruby_ != nullptr && !fell_short_) add_ruby_frames(stack);
+    return stack;
 }
 
 }  // namespace sonde::engines::suspend

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "engines/suspend/debugger.hpp"
-#include "trace/tracker.hpp"
+#include "engines/suspend/rubies.hpp"
 #include "unwind/rule_cache.hpp"
 
 namespace sonde::engines::suspend {
@@ -12,16 +11,20 @@ public:
     /// As many as the usual stack of 8 MiB can hold.
     static constexpr size_t kMaxFrames = 1 << 19;
 
-    explicit StackWalker(Debugger& debugger) : debugger_(debugger) {}
+    /// With `rubies`, the stacks of the processes that it knows get their Ruby frames.
+    explicit StackWalker(Debugger& debugger, Rubies* rubies = nullptr)
+        : debugger_(debugger), rubies_(rubies) {}
 
     /// Copies `size` bytes of a stopped thread's stack, for `walk` to use after it has gone on.
     void copy(ThreadId id, const Position& position, size_t size);
     /// Has `walk` read what it needs itself, so the thread must not run until that is done.
-    void read_live(ThreadId id, const Position& position);
+    void read_live(ThreadId id, const Position& position, bool is_waiting = false);
     /// It may be repeated with better mappings. Valid until the next call.
     trace::RawStack walk(const trace::AddressSpace& space);
 
-    /// Whether the last walk wanted memory that a larger copy could have had.
+    /// Of the last walk; null if that was of no Ruby thread.
+    const ruby::Vm::Stack* ruby_stack() const { return ruby_stack_ ? &*ruby_stack_ : nullptr; }
+    /// Whether the last walk wanted memory that a copy could have had, or a live walk.
     bool fell_short() const { return fell_short_; }
     /// The end of the highest word that it read.
     Address top() const { return top_; }
@@ -35,8 +38,16 @@ private:
     };
     void fetch(Address start, size_t size);
     bool read(Address address, uint64_t& word);
+    unwind::Walk walk_natively(const trace::AddressSpace& space);
+    void add_ruby_frames(trace::RawStack& stack);
 
     Debugger& debugger_;
+    Rubies* rubies_;
+    RubyProcess* ruby_ = nullptr;
+    bool has_ruby_copy_ = false;
+    bool is_waiting_ = false;
+    std::vector<ruby::NativeFrame> natives_;
+    std::optional<ruby::Vm::Stack> ruby_stack_;
     ThreadId id_;
     Position position_;
     bool is_live_ = false;

@@ -10,6 +10,10 @@ using Change = Mappings::Change;
 void Targets::add(const Birth& birth, const trace::TaskStatus& status, Nanoseconds time) {
     trace::Moment moment{birth.id.pid, birth.id.tid, time};
     auto [entry, is_new] = known_.try_emplace(moment.pid, Known{Mappings(status.image)});
+    if (is_guest_) {
+        entry->second.names[moment.tid] = status.name;
+        return;
+    }
     auto parent = known_.find(birth.parent);
     if (is_new && parent != known_.end() && parent->second.mappings.image() == status.image) {
         tracker_.fork(moment, birth.parent, parent->second.names.begin()->first);
@@ -28,13 +32,18 @@ void Targets::add(const Birth& birth, const trace::TaskStatus& status, Nanosecon
 void Targets::remove(ThreadId id, Nanoseconds time) {
     auto found = known_.find(id.pid);
     if (found == known_.end()) return;
-    tracker_.exit({id.pid, id.tid, time});
     found->second.names.erase(id.tid);
-    if (found->second.names.empty()) known_.erase(found);
+    rubies_.forget(id);
+    if (found->second.names.empty()) {
+        known_.erase(found);
+        rubies_.forget_process(id.pid, time);
+    }
+    if (!is_guest_) tracker_.exit({id.pid, id.tid, time});
 }
 
 void Targets::begin_anew(ThreadId id, const trace::TaskStatus& status, Nanoseconds time) {
     before_exec_(id.pid);
+    rubies_.forget_process(id.pid, time);
     Known& known = known_.at(id.pid);
     known.mappings = Mappings(status.image);
     // Threads that the exec has killed are removed when they are next looked at.
@@ -48,13 +57,16 @@ Change Targets::scan(ThreadId id) {
 
 bool Targets::update(ThreadId id, const trace::TaskStatus& status, Nanoseconds time) {
     Known& known = known_.at(id.pid);
-    if (status.image == 0) return false;
+    if (status.image == 0 || (is_guest_ && status.image != known.mappings.image())) return false;
     if (status.image != known.mappings.image()) begin_anew(id, status, time);
-    if (std::string& name = known.names[id.tid]; name != status.name)
+    if (std::string& name = known.names[id.tid]; name != status.name && !is_guest_)
         tracker_.rename({id.pid, id.tid, time}, name = status.name);
-    if (known.mappings.is_scanned() && !known.mappings.is_due(status, time)) return true;
-    Change change = scan(id);
-    return change != Change::kExec && change != Change::kGone;
+    Change change = known.mappings.is_scanned() && !known.mappings.is_due(status, time)
+                        ? Change::kNone
+                        : scan(id);
+    if (change == Change::kExec || change == Change::kGone) return false;
+    rubies_.update(id);
+    return true;
 }
 
 std::optional<trace::RawStack> Targets::prove(

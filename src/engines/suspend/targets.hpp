@@ -11,10 +11,15 @@ namespace sonde::engines::suspend {
 /// mappings that are proved.
 class Targets {
 public:
-    /// `before_exec` is called while the old program is still the tracker's.
-    Targets(Debugger& debugger, trace::Tracker& tracker,
-            std::function<void(uint32_t pid)> before_exec)
-        : debugger_(debugger), tracker_(tracker), before_exec_(std::move(before_exec)) {}
+    /// `before_exec` is called while the old program is still the tracker's. A guest leaves it to
+    /// another engine to tell the tracker of threads and programs.
+    Targets(Debugger& debugger, trace::Tracker& tracker, Rubies& rubies,
+            std::function<void(uint32_t pid)> before_exec, bool is_guest = false)
+        : debugger_(debugger),
+          tracker_(tracker),
+          rubies_(rubies),
+          before_exec_(std::move(before_exec)),
+          is_guest_(is_guest) {}
 
     void add(const Birth& birth, const trace::TaskStatus& status, Nanoseconds time);
     void remove(ThreadId id, Nanoseconds time);
@@ -43,7 +48,9 @@ private:
 
     Debugger& debugger_;
     trace::Tracker& tracker_;
+    Rubies& rubies_;
     std::function<void(uint32_t)> before_exec_;
+    bool is_guest_;
     std::map<uint32_t, Known> known_;
 };
 

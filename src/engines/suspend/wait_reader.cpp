@@ -27,7 +27,7 @@ std::optional<trace::RawStack> WaitReader::read(ThreadId id, const trace::Addres
         debugger_.is_stopping(id) ? std::nullopt : debugger_.peek(id);
     if (!position) return std::nullopt;
     auto walk_from = [&](const Position& start) {
-        walker_.read_live(id, start);
+        walker_.read_live(id, start, true);
         return walker_.walk(space);
     };
     trace::RawStack stack = walk_from(*position);

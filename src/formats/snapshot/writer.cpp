@@ -52,6 +52,7 @@ void write_frame(const Profile& profile, const Frame& frame, JsonWriter& json) {
         frame.address != Frame::kNoAddress ? format("{:#x}", raw(frame.address)) : "");
     json.key("file").text_or_null(profile.strings[frame.file]);
     json.key("line").optional(frame.line != 0 ? std::optional<int64_t>(frame.line) : std::nullopt);
+    json.key("approximate").literal(frame.has_approximate_line() ? "true" : "false");
     json.key("inlined").literal(frame.inline_depth != 0 ? "true" : "false");
 }
 
@@ -71,7 +72,8 @@ Result<> write_snapshot_text(const Snapshot& snapshot, Output& output) {
             std::string line = profile.function_name(frame->function);
             if (frame->inline_depth != 0) line += " (inlined)";
             if (frame->line != 0)
-                line += format(" at {}:{}", profile.strings[frame->file], frame->line);
+                line += format(" at {}:{}{}", profile.strings[frame->file],
+                               frame->has_approximate_line() ? "~" : "", frame->line);
             if (std::string_view library = library_of(profile, *frame); !library.empty())
                 line += format(" in {}", base_name(library));
             out << "    " << printable(line) << "\n";

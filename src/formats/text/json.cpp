@@ -48,6 +48,7 @@ Result<> write_json_report(const Profile& profile, const TextOptions& options, O
             write_cost(line.function, line.file, line.cost);
             json.key("line").optional(line.line != 0 ? std::optional<int64_t>(line.line)
                                                      : std::nullopt);
+            json.key("approximate").literal(line.is_approximate ? "true" : "false");
         });
         table("threads", threads, [&](const auto& row) {
             const Process& process = profile.processes[row.second->process];

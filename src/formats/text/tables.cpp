@@ -27,9 +27,10 @@ Result<> write_lines(const Profile& profile, const TextOptions& options, Output&
     Page page(profile, options, output);
     page.heading("Self", "Total", "Line");
     size_t shown = page.limited(costs.size());
-    for (const auto& [function, file, line, cost] : std::span(costs).first(shown)) {
-        std::string place = line != 0 ? format("{}:{}", profile.strings[file], line)
-                                      : format("(no line in {})", profile.library_name(function));
+    for (const auto& [function, file, line, cost, is_approximate] : std::span(costs).first(shown)) {
+        std::string place =
+            line != 0 ? format("{}:{}{}", profile.strings[file], is_approximate ? "~" : "", line)
+                      : format("(no line in {})", profile.library_name(function));
         page.row(cost.self, cost.total, place, profile.function_name(function));
     }
     page.omitted(costs.size() - shown, "line");

@@ -1,0 +1,83 @@
+#pragma once
+
+#include "engines/suspend/debugger.hpp"
+#include "ruby/binary.hpp"
+#include "trace/tracker.hpp"
+
+namespace sonde::engines::suspend {
+
+/// A process's memory, through one of its threads.
+class ThreadMemory final : public ruby::Memory {
+public:
+    ThreadMemory(Debugger& debugger, ThreadId id) : debugger_(debugger), id_(id) {}
+    bool read(std::span<const ruby::Piece> pieces) override {
+        return debugger_.gather(id_, pieces);
+    }
+
+private:
+    Debugger& debugger_;
+    ThreadId id_;
+};
+
+/// A process whose Ruby can be read.
+struct RubyProcess {
+    std::shared_ptr<ruby::Binary> binary;
+    std::unique_ptr<ruby::Vm> vm;
+    ruby::Mode mode = ruby::Mode::kMixed;
+};
+
+/// Finds the processes that run Ruby, and tells a Tracker of Ruby's threads.
+class Rubies {
+public:
+    /// Ruby's lightweight threads get ids from here on, which is beyond any system's.
+    static constexpr uint32_t kFirstMadeUpId = 1'000'000'001;
+
+    Rubies(Debugger& debugger, trace::Tracker& tracker, ruby::Options options)
+        : debugger_(debugger), tracker_(tracker), options_(options) {}
+
+    /// The mapping of a Ruby that has a layout, or null. It warns of any other.
+    const trace::Mapping* find_in(const trace::Tracker::Process& process);
+    /// Attaches to the Ruby of `id.pid`, if it has one by now. That is slow, so no thread should be
+    /// stopped. It warns once it has failed for long, or if this `is_last_try`.
+    void update(ThreadId id, bool is_last_try = false);
+    /// Null unless it is attached.
+    RubyProcess* of(uint32_t pid);
+    /// The thread to give `stack` to, which gets Ruby's name for it.
+    uint32_t thread_for(trace::Moment moment, const ruby::Vm::Stack& stack);
+    void forget(ThreadId id);
+    /// Before the process ends in the tracker.
+    void forget_process(uint32_t pid, Nanoseconds time);
+
+private:
+    struct Lightweight {
+        uint32_t tid = 0;
+        std::string name;
+    };
+    struct Occupant {
+        Address thread = 0;
+        std::string name;
+    };
+    struct Known {
+        RubyProcess ruby;
+        uint64_t space_version = 0;
+        Address bias = 0;
+        int failures = 0;
+        Nanoseconds next_try = 0;
+        /// The Ruby thread that each native one last ran.
+        HashMap<uint32_t, Occupant> last_on;
+        HashMap<Address, Lightweight> lightweights;
+    };
+
+    void warn(const trace::Tracker::Process& process, std::string_view cause);
+
+    Debugger& debugger_;
+    trace::Tracker& tracker_;
+    ruby::Options options_;
+    /// By the module's id. Null for all that are no Ruby.
+    HashMap<uint32_t, std::shared_ptr<ruby::Binary>> binaries_;
+    std::map<uint32_t, Known> known_;
+    boost::unordered_flat_set<std::string> warnings_;
+    uint32_t next_made_up_id_ = kFirstMadeUpId;
+};
+
+}  // namespace sonde::engines::suspend

@@ -1,0 +1,351 @@
+"""Ruby and native frames in one stack, on real Rubies."""
+import collections
+import concurrent.futures
+import json
+import math
+import os
+import pathlib
+import re
+import shutil
+import subprocess
+import time
+import urllib.request
+
+import pytest
+
+from conftest import LIBRARIES, PROGRAMS, TESTS, needs_root
+
+TOOLS = LIBRARIES.parent.parent / "tools"
+CASES = PROGRAMS / "ruby/cases.rb"
+VERSIONS = ["3.1", "3.2", "3.3", "3.4", "4.0"]
+WITH_JITS = [*VERSIONS, "3.1 --yjit", "3.3 --yjit", "3.4 --yjit", "4.0 --yjit", "4.0 --zjit"]
+ONE_EACH = ["3.1", "3.2", "3.3 --yjit", "3.4 --yjit", "4.0 --zjit"]
+NESTING = (
+    *("Shop::Cart.outer", "Nest.yielding", "nest_yielding", "block in Shop::Cart.outer"),
+    *("Nest.calling", "nest_calling", "Shop::Cart#called", "Nest.protecting", "nest_protecting"),
+    *("protected_body", "block in Shop::Cart#called", "Nest.tail"),
+    *("block (2 levels) in Shop::Cart#called", "Shop::Cart#inner", "Nest.count", "nest_count"),
+)
+
+
+def program_of(version):
+    path = (
+        pathlib.Path("/usr/bin/ruby3.1") if version == "3.1" else TOOLS / f"ruby-{version}/bin/ruby"
+    )
+    if not path.exists():
+        pytest.skip(f"Ruby {version} is not installed; scripts/test gets it with micromamba")
+    return path
+
+
+def include_flags(program):
+    script = 'puts RbConfig::CONFIG.values_at("rubyhdrdir", "rubyarchhdrdir").map { "-I#{_1}" }'
+    return subprocess.check_output([program, "-e", script], text=True).split()
+
+
+@pytest.fixture(scope="module")
+def ruby(tmp_path_factory):
+    """Gives the command that runs cases.rb with a Ruby such as "3.4 --yjit"."""
+    folders = {}
+
+    def command(name):
+        version, *flags = name.split()
+        program = program_of(version)
+        if version not in folders:
+            folders[version] = folder = tmp_path_factory.mktemp("nest")
+            source = [PROGRAMS / "ruby/nest.c", *include_flags(program)]
+            subprocess.run(["gcc", "-O2", "-shared", "-fPIC", *source, "-o", folder / "nest.so"])
+        # A copy of libruby would not find the second by itself.
+        paths = [folders[version], *program.parent.parent.glob("lib/ruby/[34]*/x86_64-linux")]
+        return [str(program), *flags, "--disable-gems", *(f"-I{p}" for p in paths), str(CASES)]
+
+    return command
+
+
+def counts(profile):
+    """Samples by stack, whatever their weights."""
+    for thread in profile.threads:
+        thread["samples"]["weight"] = [1] * thread["samples"]["length"]
+    return profile.stacks()
+
+
+def at_most(share, count):
+    """A number of faults that a rate of `share` exceeds less than once in a million."""
+    return share * count + 5 * math.sqrt(share * count) + 3
+
+
+def assert_true_order(profile):
+    good = bad = 0
+    for stack, count in counts(profile).items():
+        if "Object#nests" not in stack:
+            continue
+        below = stack[stack.index("Object#nests") + 1 :]
+        known = tuple(name for name in below if name in NESTING or re.search("#|^Nest", name))
+        is_whole = known == NESTING[: len(known)] or known[0] == "Object#cpu_now"
+        if is_whole and not stack[0].startswith("[cut") and "[unknown Ruby frame]" not in stack:
+            good += count
+        else:
+            print(stack)
+            bad += count
+    print(f"{bad} of {good + bad} stacks are wrong")
+    assert good > 300 and bad <= at_most(0.001, good)
+    assert profile.weight(*NESTING) > 0.2 * good
+
+
+@pytest.mark.parametrize("name", WITH_JITS)
+def test_calls_through_an_extension_are_in_true_order(box, ruby, name):
+    seconds = os.environ.get("SONDE_SOAK_SECONDS", "1")
+    assert_true_order(box.record("-r", "3000", *ruby(name), "nests", seconds))
+
+
+@pytest.mark.parametrize("name", ["3.4 --yjit", "4.0 --zjit"])
+def test_a_stripped_ruby(box, ruby, name):
+    program = program_of(name[:3])
+    box.sh(f"strip {program.parent.parent}/lib/libruby.so -o libruby.so.{name[:3]}")
+    preload = f"LD_PRELOAD=./libruby.so.{name[:3]}"
+    profile = box.record("-r", "3000", preload, *ruby(name), "nests")
+    assert f"{box.path}/libruby" in str(profile.json["libs"])
+    assert_true_order(profile)
+
+
+@pytest.mark.skipif(
+    "SONDE_STATIC_RUBY" not in os.environ,
+    reason="no package has a Ruby without libruby; SONDE_STATIC_RUBY names one",
+)
+def test_a_ruby_that_is_linked_into_the_program(box, ruby):
+    assert_true_order(box.record("-r", "3000", *ruby("static"), "nests"))
+
+
+@pytest.mark.parametrize("name", WITH_JITS)
+def test_a_known_split(box, ruby, name):
+    profile = box.record("-r", "2000", *ruby(name), "splits", "1")
+    real = [float(word) for word in profile.out.split()]
+    runs = ["Object#add_up"], ["Nest.count", "nest_count"], ["Zlib::Deflate.deflate"]
+    seen = [
+        profile.seconds(f"Object#in_{part}", *run)
+        for part, run in zip(["ruby", "extension", "zlib"], runs)
+    ]
+    assert [part / sum(seen) for part in seen] == pytest.approx(
+        [r / sum(real) for r in real], abs=0.03
+    )
+    assert profile.seconds("deflate") > 0.8 * seen[2]
+
+
+def start(command):
+    """The process, and what it printed before it began to wait for its input to end."""
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    lines = list(iter(lambda: process.stdout.readline() or "ready\n", "ready\n"))
+    while not pathlib.Path(f"/proc/{process.pid}/stat").read_text().rsplit(") ")[1].startswith("S"):
+        time.sleep(0.01)
+    return process, lines
+
+
+def snapshot(box, process, *flags):
+    return json.loads(box.run("snapshot", "-p", str(process.pid), "--json", *flags).out)
+
+
+@pytest.mark.parametrize("name", WITH_JITS)
+def test_a_snapshot_agrees_with_caller_locations(box, ruby, name):
+    process, lines = start([*ruby(name), "waits"])
+    with process:
+        thread = snapshot(box, process)["threads"][0]
+    # It gives C methods the place of their caller.
+    theirs = [line.split("\t") for line in lines]
+    theirs = [(label, path, int(line)) for label, path, line in theirs if path == str(CASES)]
+    in_c = "each", "tail", "protecting", "calling", "yielding"
+    expected = [
+        (re.sub("^<class:Cart>", "defined_by_block", label), line)
+        for label, _, line in theirs
+        if label not in in_c
+    ]
+    expected[0] = expected[0][0], expected[0][1] + 1
+    ours = [frame for frame in thread["frames"] if frame["file"] == str(CASES)]
+    assert [(re.split("[#.]", f["function"])[-1], f["line"]) for f in ours] == expected
+    assert thread["cut"] is None and not any(frame["approximate"] for frame in ours)
+
+
+def test_the_modes(box, ruby):
+    process, _ = start([*ruby("3.4"), "waits"])
+    with process:
+        names = {
+            mode: [
+                f["function"]
+                for f in snapshot(box, process, "--ruby", mode)["threads"][0]["frames"]
+            ]
+            for mode in ("mixed", "only", "full", "off")
+        }
+    for mode, expected in ("mixed", "110"), ("only", "100"), ("full", "111"), ("off", "011"):
+        telling = "Nest.calling", "nest_calling", "vm_exec_core"
+        assert [name in names[mode] for name in telling] == [digit == "1" for digit in expected]
+    assert [name for name in names["full"] if name not in names["only"]] == names["off"]
+
+
+@pytest.mark.parametrize("name", ["3.4", "3.4 --yjit"])
+def test_lines_that_a_jit_leaves_stale_are_marked(box, ruby, name):
+    box.record(*ruby(name), "burns", "0.4")
+    hottest = json.loads(box.run("report", "profile.json.gz", "--json").out)["lines"][0]
+    assert (hottest["function"], hottest["approximate"]) == ("Object#add_up", "yjit" in name)
+    text = box.run("report", "profile.json.gz", "-f", "lines").out
+    assert re.search(
+        r"cases.rb:~\d+" if "yjit" in name else r"cases.rb:1[234]\b", text.splitlines()[1]
+    )
+
+
+@pytest.mark.parametrize("name", ONE_EACH)
+def test_threads_fibers_and_ractors(box, ruby, name):
+    profile = box.record(*ruby(name), "spreads", "1")
+    for function in "in_thread", "in_fiber", "in_ractor":
+        assert profile.seconds(f"Object#{function}", "Object#burn") == pytest.approx(0.25, abs=0.06)
+    assert profile.cut() < 0.02 * profile.weight()
+    for thread, function in ("more than fifteen bytes", "in_thread"), ("lightweight", "in_ractor"):
+        part = box.convert("profile.json.gz", "--thread", thread)
+        assert part.weight(f"Object#{function}") > 0.9 * part.weight()
+
+
+def test_a_snapshot_has_threads_that_have_no_native_one(box, ruby):
+    process, _ = start(["env", "RUBY_MN_THREADS=1", *ruby("3.4"), "parks"])
+    with process:
+        threads = snapshot(box, process)["threads"]
+    stacks = {thread["name"]: [f["function"] for f in thread["frames"]] for thread in threads}
+    assert stacks["first"] == stacks["second"] and "Thread::Queue#pop" in stacks["first"]
+
+
+@pytest.mark.parametrize("name", ONE_EACH)
+def test_the_collector_is_a_frame_of_the_thread_that_runs_it(box, ruby, name):
+    profile = box.record(*ruby(name), "collects", "0.8")
+    assert profile.seconds("[GC]") == pytest.approx(float(profile.out), rel=0.25)
+    assert profile.seconds("burn_unlocked") > 0.1
+    assert not any({"burn_unlocked", "[GC]"} <= set(stack) for stack in profile.stacks())
+
+
+@pytest.mark.parametrize("name", ONE_EACH)
+def test_waiting_for_the_gvl_is_told_from_io_and_sleep(box, ruby, name):
+    profile = box.record("--off-cpu", *ruby(name), "contends", "1")
+    seconds = collections.Counter()
+    for stack, weight in profile.stacks().items():
+        for function in "Kernel#sleep", "IO#read", "Object#competes":
+            if function in stack:
+                seconds[function, stack[-1] == "[waiting for the GVL]"] += weight / 1000
+    assert seconds["Object#competes", True] > 0.6
+    assert seconds["Kernel#sleep", False] == pytest.approx(1, abs=0.2)
+    assert seconds["IO#read", False] > 0.8 and seconds["IO#read", True] < 0.3
+
+
+@pytest.mark.parametrize("name", ["3.1", "3.4", "4.0 --yjit"])
+def test_names_survive_compaction_and_reused_addresses(box, ruby, name):
+    profile = box.record("-r", "3000", *ruby(name), "churns", "1.5")
+    methods = set()
+    for stack in profile.stacks():
+        if found := re.search(r";K(\d+)#m(\d+);Object#step_(\d)", ";".join(stack)):
+            assert found[1] == found[2] and found[1][-1] == found[3]
+            methods.add(found[1])
+    assert len(methods) > 100
+    for function in json.loads(box.run("report", "profile.json.gz", "--json").out)["functions"]:
+        if found := re.fullmatch(r"K\d+#m(\d+)", function["function"]):
+            assert function["file"] == f"f{found[1]}.rb"
+
+
+def test_a_thousand_frames_and_exceptions(box, ruby):
+    profile = box.record(*ruby("3.4 --yjit"), "goes_deep", "0.5")
+    level = "Object#descend", "Nest.yielding", "nest_yielding", "block in Object#descend"
+    whole = profile.seconds("Object#goes_deep", *level * 499, "Object#descend", "Object#burn")
+    assert whole == pytest.approx(0.5, abs=0.1)
+    profile = box.record(*ruby("4.0"), "raises", "0.5")
+    assert (
+        profile.seconds("<main>", "Object#raises") > 0.4 and profile.cut() < 0.02 * profile.weight()
+    )
+
+
+@pytest.mark.parametrize("engine", ["auto", "suspend"])
+def test_a_tree_of_ruby_and_other_programs_counts_each_moment_once(box, ruby, engine):
+    box.cc("split")
+    script = f"./split 0.3 >/dev/null & {' '.join(ruby('3.4'))} forks 1.2 ./split 0.3; wait"
+    profile = box.record("--engine", engine, "sh", "-c", script)
+    for function in "Object#in_parent", "Object#in_child":
+        assert profile.seconds(function, "Object#burn") == pytest.approx(0.3, abs=0.07)
+    assert profile.seconds("worker", process="split") == pytest.approx(0.6, abs=0.1)
+    real = profile.json["meta"]["sonde"]["cpuTime"] / 1000
+    assert 0.85 * real < profile.seconds() < 1.02 * real
+    assert engine != "auto" or re.search(r"\[perf, .*; suspend for Ruby\]", profile.err)
+
+
+@needs_root
+def test_a_ruby_in_other_namespaces(box, ruby):
+    unshare = ["unshare", "--pid", "--fork", "--mount-proc"]
+    assert box.record(*unshare, *ruby("3.3"), "burns", "0.3").seconds("Object#burns") > 0.2
+
+
+def test_an_ordinary_user(box):
+    box.become_ordinary_user()
+    script = "def spin = 30_000_000.times {}; spin"
+    profile = box.record(str(program_of("3.1")), "-e", script)
+    assert profile.weight("<main>", "Object#spin", "Integer#times") > 0.6 * profile.weight()
+
+
+def test_starting_exiting_and_exec_do_no_harm(box, ruby):
+    one = f"{program_of('4.0')} --disable-gems -e"
+    script = f"""for i in $(seq 25); do {one} 'print 1'; {one} 'exec "printf", "2"'; done"""
+    profile = box.record("-r", "5000", "sh", "-c", script)
+    assert profile.out == "12" * 25 and "warning" not in profile.err
+
+
+def test_an_unknown_version_gives_native_stacks_until_one_is_forced(box, ruby):
+    library = (program_of("3.4").parent.parent / "lib/libruby.so").read_bytes()
+    (box / "libruby.so.3.4").write_bytes(re.sub(rb"\x003\.4\.[1-9]\x00", b"\x005.0.0\x00", library))
+    command = ["LD_PRELOAD=./libruby.so.3.4", *ruby("3.4"), "burns", "0.6"]
+    for flags, cause in ([], 'and not "5.0.0"'), (["--force-version", "3.1"], "as in Ruby 3.1"):
+        profile = box.record(*flags, *command)
+        assert cause in profile.err and profile.seconds("vm_exec_core") > 0.4
+        assert profile.weight("<main>") == 0
+    assert box.record("--force-version", "3.4.0", *command).seconds("Object#burns") > 0.5
+
+
+@pytest.mark.skipif(not shutil.which("puma"), reason="puma is not installed")
+def test_a_forking_web_server_under_load(box):
+    (box / "config.ru").write_text(
+        "def render(n) = (1..20_000).sum { |i| i % 7 } + n\n"
+        "run ->(env) { [200, {}, [render(env['PATH_INFO'][1..].to_i).to_s]] }\n"
+    )
+    command = ["puma", "-w", "2", "-t", "2:2", "-b", "tcp://127.0.0.1:0"]
+    with subprocess.Popen(command, cwd=box.path, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            banner = ""
+            while banner.count("booted") < 2:
+                banner += server.stdout.readline() or pytest.fail(banner)
+            address = re.search(r"http://127.0.0.1:\d+", banner)[0]
+            opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            recorder = box.start("record", "-p", str(server.pid), "--subprocesses", "--off-cpu")
+            with concurrent.futures.ThreadPoolExecutor(4) as pool:
+                answers = pool.map(
+                    lambda n: opener.open(f"{address}/{n}", timeout=60).read(), range(800)
+                )
+                assert [int(answer) for answer in answers] == [59998 + n for n in range(800)]
+        finally:
+            server.terminate()
+    assert recorder.wait(60) == 0
+    pids = {
+        t["pid"]
+        for t in box.convert("profile.json.gz", "--focus", "render").threads
+        if t["samples"]["length"]
+    }
+    assert len(pids) == 2 and str(server.pid) not in pids
+    profile = box.convert("profile.json.gz", "--metric", "cpu", "--thread", "puma srv tp")
+    assert profile.weight("Puma::Request#handle_request") > 0.7 * profile.weight()
+
+
+def test_the_generator_gives_the_committed_layout(box):
+    folder = "/usr/include/x86_64-linux-gnu/ruby-3.1.0"
+    made = box.sh(f"{TESTS.parent}/scripts/ruby-layout {program_of('3.1')} {folder}")
+    assert made == (TESTS.parent / "src/ruby/layouts/3.1.inc").read_text()
+
+
+@pytest.mark.parametrize(
+    "words, message",
+    [
+        ("--ruby all true", "mixed"),
+        ("--force-version 2.7 true", "knows Ruby 3.1 to 4.0"),
+        ("--ruby only --engine perf true", "need the suspend engine"),
+        ("--on-cpu --off-cpu true", "not both"),
+    ],
+)
+def test_options_that_cannot_work(box, words, message):
+    assert message in box.run("record", *words.split(), status=2).err

@@ -1,0 +1,170 @@
+// Replays what tools/record_ruby.cpp has recorded of real Rubies.
+#include <fstream>
+#include <map>
+
+#include "ruby/vm.hpp"
+#include "support.hpp"
+#include "trace/poisson.hpp"
+
+namespace sonde::ruby {
+namespace {
+
+using testing::ElementsAreArray;
+using testing::HasSubstr;
+
+class Replay : public testing::TestWithParam<const char*>, public Memory {
+public:
+    void SetUp() override {
+        std::ifstream file(format("{}/ruby/{}.txt", SONDE_SAMPLES, GetParam()));
+        for (std::string line; std::getline(file, line);) {
+            std::string_view rest = line;
+            std::string_view kind = take_word(rest);
+            auto next = [&] { return parse_number(take_word(rest), 16).value_or(0); };
+            if (kind == "ruby") {
+                layout = *test::must(layout_for(take_word(rest)));
+                image.data = {{ImageAddress{next()}, kWord}, {ImageAddress{next()}, kWord}};
+            } else if (kind == "native") {
+                natives.push_back(
+                    {next(), next(), next(), next(), static_cast<NativeFrame::Origin>(next())});
+                names[natives.back().address] = take_word(rest);
+            } else {
+                Address address = next();
+                for (uint8_t byte : from_hex(take_word(rest))) bytes[address++] = byte;
+            }
+        }
+        ASSERT_FALSE(natives.empty());
+    }
+
+    /// What was never read is 0, unless that is all of it.
+    bool read(std::span<const Piece> pieces) override {
+        for (auto [address, room] : pieces) {
+            if (!room.empty() && !bytes.contains(address)) return false;
+            for (uint8_t& byte : room) {
+                auto found = bytes.find(address++);
+                byte = found != bytes.end() ? found->second : 0;
+            }
+        }
+        return true;
+    }
+
+    std::vector<std::string> stack(Vm& vm, Mode mode, unwind::End end = {}) {
+        std::vector<std::string> texts;
+        if (!vm.capture(*this, 1, natives.back().stack_pointer, true)) return texts;
+        for (const trace::MixedFrame& frame : vm.merge(*this, natives, end, mode, false).frames) {
+            std::string text = frame.script ? frame.script->description.name : names[frame.address];
+            // Whether it is written in Ruby depends on the version and the JIT.
+            if (text != "-" && text != "Array#each") texts.push_back(text);
+        }
+        return texts;
+    }
+
+    Layout layout{};
+    Image image{&layout};
+    std::vector<NativeFrame> natives;
+    HashMap<Address, std::string> names;
+    HashMap<Address, uint8_t> bytes;
+};
+
+std::vector<std::string> true_stack() {
+    return {"<main>",
+            "Object#waits",
+            "Shop::Cart#wait_deep_down",
+            "Shop::Cart.outer",
+            "Nest.yielding",
+            "nest_yielding",
+            "block in Shop::Cart.outer",
+            "Nest.calling",
+            "nest_calling",
+            "Shop::Cart#called",
+            "Nest.protecting",
+            "nest_protecting",
+            "protected_body",
+            "block in Shop::Cart#called",
+            "Nest.tail",
+            "block (2 levels) in Shop::Cart#called",
+            "Shop::Cart#inner",
+            "Shop::Cart#report",
+            "block in Shop::Cart#report",
+            "block (2 levels) in Shop::Cart#report",
+            "Shop::Cart#defined_by_block",
+            "IO#read"};
+}
+
+std::vector<std::string> without_natives(std::vector<std::string> stack,
+                                         size_t from_the_root = 99) {
+    std::erase_if(stack, [&](const std::string& name) {
+        return (name.starts_with("nest_") || name == "protected_body") && from_the_root != 0 &&
+               from_the_root--;
+    });
+    return stack;
+}
+
+TEST_P(Replay, GivesTheTrueOrderInEachMode) {
+    auto vm = test::must(Vm::attach(*this, image));
+    EXPECT_THAT(stack(*vm, Mode::kMixed), ElementsAreArray(true_stack()));
+    EXPECT_THAT(stack(*vm, Mode::kFull), ElementsAreArray(true_stack()));
+    EXPECT_THAT(stack(*vm, Mode::kOnly), ElementsAreArray(without_natives(true_stack())));
+}
+
+TEST_P(Replay, ACutNativeStackKeepsAllRubyFrames) {
+    auto vm = test::must(Vm::attach(*this, image));
+    natives.erase(natives.begin(), std::ranges::find_if(natives, [&](const NativeFrame& frame) {
+                      return names[frame.address] == "nest_calling";
+                  }));
+    EXPECT_THAT(stack(*vm, Mode::kMixed, unwind::End::kNoUnwindInfo),
+                ElementsAreArray(without_natives(true_stack(), 1)));
+}
+
+TEST_P(Replay, FieldsThatAPatchReleaseHasMovedAreFound) {
+    for (uint32_t* field :
+         {&layout.context_machine_stack, &layout.thread_coroutine, &layout.thread_blocking_region,
+          &layout.thread_interrupts, &layout.thread_name, &layout.class_path,
+          &layout.class_attached, &layout.vm_shapes})
+        *field -= *field != 0 ? 2 * kWord : 0;
+    auto vm = test::must(Vm::attach(*this, image));
+    EXPECT_THAT(stack(*vm, Mode::kMixed), ElementsAreArray(true_stack()));
+}
+
+TEST_P(Replay, ALayoutThatDoesNotFitIsRefused) {
+    layout = *test::must(layout_for(layout.major == 3 && layout.minor < 3 ? "3.4" : "3.2"));
+    EXPECT_THAT(test::error_of(Vm::attach(*this, image)), HasSubstr("not laid out as in Ruby 3."));
+}
+
+TEST_P(Replay, ANameThatChangesInPlaceIsReadAgain) {
+    auto vm = test::must(Vm::attach(*this, image));
+    stack(*vm, Mode::kOnly);
+    for (auto& [address, byte] : bytes) {
+        if (as_text(fields(address, 10).bytes) == "Shop::Cart") byte = 'C';
+    }
+    EXPECT_THAT(stack(*vm, Mode::kOnly), testing::Contains("Chop::Cart#called"));
+}
+
+TEST_P(Replay, DamageGivesABoundedStackOrNone) {
+    std::vector<Address> addresses;
+    addresses.reserve(bytes.size());
+    for (auto [address, byte] : bytes) addresses.push_back(address);
+    std::ranges::sort(addresses);
+    trace::Random random(1);
+    for (int round = 0; round < 40; round++) {
+        std::map<Address, uint8_t> saved;
+        for (int i = 0; i < 40; i++) {
+            Address address = addresses[random.next() % addresses.size()];
+            saved.emplace(address, std::exchange(bytes[address], random.next()));
+        }
+        auto vm = Vm::attach(*this, image);
+        EXPECT_LT(vm ? stack(**vm, Mode::kFull).size() : 0, 100U);
+        for (auto [address, byte] : saved) bytes[address] = byte;
+    }
+}
+
+INSTANTIATE_TEST_SUITE_P(Ruby, Replay,
+                         testing::Values("3.1", "3.2", "3.3-yjit", "3.4-yjit", "4.0-zjit"));
+
+TEST(RubyLayout, AnyPatchReleaseHasOneAndOtherTextsDoNot) {
+    EXPECT_EQ(test::must(layout_for("3.4.99"))->minor, 4U);
+    for (const char* version : {"3.0.7", "4.1", "3", "", "3.4.x", "3.40"})
+        EXPECT_THAT(test::error_of(layout_for(version)), HasSubstr("knows Ruby 3.1 to 4.0"));
+}
+
+}  // namespace
+}  // namespace sonde::ruby
