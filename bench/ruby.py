@@ -24,7 +24,22 @@ def ruby_pause() -> Iterator[Figure]:
         sys.exit("ruby_pause needs Ruby 3.4 and rbspy, which scripts/bench gets with micromamba")
     for rate, limit in (100, 1), (1000, 5):
         record = ["./sonde", "record", "-r", str(rate), "-o", "ruby.json"]
-        peer = [RBSPY, "record", "--silent", "-r", str(rate), "-f", "peer.svg", "--raw-file", "raw"]
+        # It can fail as its target exits.
+        peer = [
+            "sh",
+            "-c",
+            '"$@" || true',
+            "sh",
+            RBSPY,
+            "record",
+            "--silent",
+            "-r",
+            str(rate),
+            "-f",
+            "peer.svg",
+            "--raw-file",
+            "raw",
+        ]
         prefixes = {
             "suspend": [*record, "--engine", "suspend"],
             "rbspy": [*peer, "--"],

@@ -47,10 +47,10 @@ std::optional<CollectorFields> Binary::read_collector(Bytes during_gc, Bytes gc_
     auto bit = take_operand<uint8_t>(code, kShift);
     if (!owner || !flags || !bit || *bit > 7) return std::nullopt;
     code = as_text(gc_count);
-    bool has_same_owner = take_operand<uint32_t>(code, kLoadWord) == owner;
-    return CollectorFields{
-        *owner, *flags, *bit,
-        has_same_owner ? take_operand<uint32_t>(code, kLoadWord).value_or(0) : 0};
+    // It loads the owner too, or calls a function for that.
+    auto count = take_operand<uint32_t>(code, kLoadWord);
+    if (count == owner) count = take_operand<uint32_t>(code, kLoadWord);
+    return CollectorFields{*owner, *flags, *bit, count.value_or(0)};
 }
 
 bool Binary::is_return_from_jit(const trace::AddressSpace& space, Address address) {

@@ -51,7 +51,7 @@ private:
     Memory& memory_;
 };
 
-void Code::check(Memory& memory, std::span<Entry* const> entries) const {
+void Code::check(Memory& memory, std::span<Entry* const> entries) {
     size_t size = 0;
     for (const Entry* entry : entries) {
         for (const Witness& witness : entry->witnesses) size += witness.bytes.size();
@@ -64,6 +64,7 @@ void Code::check(Memory& memory, std::span<Entry* const> entries) const {
             rest = rest.subspan(witness.bytes.size());
         }
     }
+    has_read_ |= !pieces.empty();
     if (pieces.empty() || !memory.read(pieces)) return;
     for (auto piece = pieces.begin(); Entry * entry : entries) {
         bool is_same = true;
@@ -80,6 +81,7 @@ void Code::prepare(Memory& memory, std::span<const Address> addresses,
         size_ = 0;
     }
     is_collecting_ = is_collecting;
+    has_read_ = false;
     if (!epoch || epoch != epoch_ || is_collecting) round_++;
     epoch_ = is_collecting ? std::nullopt : epoch;
     std::vector<Entry*> doubted;
@@ -99,6 +101,7 @@ Code::Entry* Code::find(Memory& memory, Address address, Type type) {
     if (old != nullptr && old->checked != round_) check(memory, {&old, 1});
     if (old != nullptr && old->checked == round_) return old;
 
+    has_read_ = true;
     Watched watched(memory);
     Entry entry{.checked = round_};
     if (auto iseq = type == Type::kIseq ? read_iseq(memory, watched, address) : std::nullopt) {

@@ -45,6 +45,9 @@ public:
     const Iseq* iseq(Memory& memory, Address address);
     /// It looks through the special variables that can stand in a method's place.
     const Method* method(Memory& memory, Address address);
+    /// Whether an answer since `prepare` rests on memory as it is now, and not as it was in
+    /// `epoch`.
+    bool has_read() const { return has_read_; }
 
 private:
     struct Witness {
@@ -58,7 +61,7 @@ private:
     };
     class Watched;
 
-    void check(Memory& memory, std::span<Entry* const> entries) const;
+    void check(Memory& memory, std::span<Entry* const> entries);
     Entry* find(Memory& memory, Address address, Type type);
     std::optional<Iseq> read_iseq(Memory& memory, Memory& watched, Address address) const;
     std::optional<Method> read_method(Memory& memory, Memory& watched, Address address);
@@ -71,6 +74,7 @@ private:
     std::optional<uint64_t> epoch_;
     uint64_t round_ = 0;
     bool is_collecting_ = false;
+    bool has_read_ = false;
 };
 
 }  // namespace sonde::ruby

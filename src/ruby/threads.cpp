@@ -11,17 +11,25 @@ constexpr uint64_t kLargestRactor = 2 * kKiB;
 
 }  // namespace
 
-std::optional<ThreadState> Threads::read(Memory& memory, Address address) const {
-    ThreadState state{address, memory.fields(address, layout_.thread_name + kWord)};
+std::optional<ThreadState> Threads::read(Memory& memory, Address address, Address context) const {
+    size_t thread_size = layout_.thread_name + kWord;
+    size_t context_size = layout_.context_machine_stack + 3 * kWord;
+    ThreadState state{address};
+    if (context == 0 || !memory.read(std::array{state.thread.from(address, thread_size),
+                                                state.context.from(context, context_size)})) {
+        state.thread = memory.fields(address, thread_size);
+        context = 0;
+    }
     if (state.thread.at(layout_.thread_vm) != vm_) return std::nullopt;
-    state.context = memory.fields(state.thread.at(layout_.thread_context),
-                                  layout_.context_machine_stack + 3 * kWord);
+    if (Address present = state.thread.at(layout_.thread_context); present != context)
+        state.context = memory.fields(present, context_size);
     return state.context.at(layout_.context_thread) == address ? std::optional(std::move(state))
                                                                : std::nullopt;
 }
 
 Threads::Known Threads::stack_of(const ThreadState& state) const {
-    return {state.address, state.context.at(layout_.context_machine_stack),
+    return {state.address, state.thread.at(layout_.thread_context),
+            state.context.at(layout_.context_machine_stack),
             state.context.at(layout_.context_machine_stack + 2 * kWord)};
 }
 
@@ -38,7 +46,8 @@ bool Threads::begin(Memory& memory, Address vm) {
     // The place of an exception handler is on the machine stack.
     Address tag = memory.word(context + layout_.context_tag);
     auto stack = probe(layout_.context_machine_stack, [&](uint32_t at) {
-        Known known{main, memory.word(context + at), memory.word(context + at + 2 * kWord)};
+        Known known{main, context, memory.word(context + at),
+                    memory.word(context + at + 2 * kWord)};
         return tag != 0 && known.holds(tag) && known.stack_size < known.stack_end / 2;
     });
     auto interrupts = probe(layout_.thread_interrupts, [&](uint32_t at) {
@@ -83,16 +92,15 @@ std::vector<ThreadState> Threads::list(Memory& memory) {
 std::optional<ThreadState> Threads::find(Memory& memory, uint32_t tid, Address stack_pointer,
                                          bool must_find) {
     auto [last, is_new] = last_on_.try_emplace(tid);
-    auto try_thread = [&, &found = last->second](Address thread) {
-        auto state = thread != 0 ? read(memory, thread) : std::nullopt;
+    auto try_thread = [&, &found = last->second](Known known) {
+        auto state = known.thread != 0 ? read(memory, known.thread, known.context) : std::nullopt;
         if (!state || !stack_of(*state).holds(stack_pointer)) return std::optional<ThreadState>();
-        found = thread;
+        found = stack_of(*state);
         return state;
     };
     auto try_known = [&]() -> std::optional<ThreadState> {
         for (const Known& known : known_) {
-            if (auto state = try_thread(known.holds(stack_pointer) ? known.thread : 0))
-                return state;
+            if (auto state = try_thread(known.holds(stack_pointer) ? known : Known())) return state;
         }
         return std::nullopt;
     };

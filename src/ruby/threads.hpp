@@ -35,13 +35,15 @@ public:
 private:
     struct Known {
         Address thread = 0;
+        Address context = 0;
         Address stack_end = 0;
         uint64_t stack_size = 0;
 
         bool holds(Address address) const { return stack_end - address < stack_size; }
     };
 
-    std::optional<ThreadState> read(Memory& memory, Address address) const;
+    /// A right guess of its `context` saves a read.
+    std::optional<ThreadState> read(Memory& memory, Address address, Address context = 0) const;
     Known stack_of(const ThreadState& state) const;
 
     Layout& layout_;
@@ -50,7 +52,7 @@ private:
     uint64_t ractor_node_ = 0;
     uint64_t ractor_threads_ = 0;
     std::vector<Known> known_;
-    HashMap<uint32_t, Address> last_on_;
+    HashMap<uint32_t, Known> last_on_;
 };
 
 }  // namespace sonde::ruby

@@ -58,6 +58,8 @@ public:
     Stack merge(Memory& memory, std::span<const NativeFrame> natives, unwind::End end, Mode mode,
                 bool is_waiting);
 
+    /// Whether the collector may have freed what the last `merge` read, since the capture.
+    bool was_overtaken(Memory& memory) const;
     bool runs_ruby(std::span<const NativeFrame> natives) const {
         return interleaver_.runs_ruby(natives);
     }
@@ -77,6 +79,7 @@ private:
     const Method* method_of(Memory& memory, Environment environment);
     std::vector<ControlFrame> decode(Memory& memory);
     trace::MixedFrame frame_named(std::string name, std::string_view file = {}, uint32_t line = 0);
+    bool is_collecting() const;
     bool is_collector() const;
 
     Layout layout_;
@@ -98,6 +101,7 @@ private:
     Fields frames_;
     /// The part of the VM's stack that holds environments, and those that have left it.
     Address values_start_ = 0;
+    uint64_t values_used_ = 0;
     Fields values_;
     HashMap<Address, Environment> escaped_;
     std::vector<Address> tags_;

@@ -74,34 +74,29 @@ bool Vm::capture(Memory& memory, ThreadState state) {
     if (size > kLargestStack || leaf - stack >= size ||
         (stack + size - leaf) % layout_.frame_size != 0)
         return false;
+    // The last capture's length is a good guess of how many values are needed.
+    values_start_ = stack;
     std::vector<Piece> pieces{frames_.from(leaf, stack + size - leaf),
+                              values_.from(stack, std::min(values_used_ + kKiB, size)),
                               vm_fields_.from(address_, layout_.vm_lock_owner + kWord)};
     if (collector_) {
         pieces.push_back(collector_flags_.from(collector_address_ + collector_->flags, 1));
         pieces.push_back(collection_count_.from(collector_address_ + collector_->count, kWord));
     }
     if (!memory.read(pieces)) return false;
-
-    values_start_ = stack;
-    uint64_t used = 0;
+    values_used_ = 0;
     escaped_.clear();
     for (size_t at = 0; at < frames_.bytes.size(); at += layout_.frame_size) {
         Address pointer = frames_.at(at + layout_.frame_ep);
         if (pointer - stack < size) {
-            used = std::max(used, pointer - stack + kWord);
+            values_used_ = std::max(values_used_, pointer - stack + kWord);
         } else {
             escaped_[pointer];
         }
     }
-    pieces = {values_.from(stack, used)};
-    for (auto& [pointer, environment] : escaped_)
-        pieces.push_back({pointer + kWord - sizeof environment,
-                          {reinterpret_cast<uint8_t*>(&environment), sizeof environment}});
-    if (!memory.read(pieces)) {
-        // A frame that is half made can point anywhere.
-        escaped_.clear();
-        if (!memory.read(std::span(pieces).first(1))) return false;
-    }
+    if (values_used_ > values_.bytes.size() &&
+        !memory.read(std::array{values_.from(stack, values_used_)}))
+        return false;
     tags_.clear();
     if (interleaver_.wants_tags()) read_tags(memory);
     return true;

@@ -77,6 +77,13 @@ trace::MixedFrame Vm::frame_named(std::string name, std::string_view file, uint3
 }
 
 std::vector<ControlFrame> Vm::decode(Memory& memory) {
+    // Those on the heap outlast their frames, until the next collection.
+    std::vector<Piece> pieces;
+    pieces.reserve(escaped_.size());
+    for (auto& [pointer, environment] : escaped_)
+        pieces.push_back({pointer + kWord - sizeof environment,
+                          {reinterpret_cast<uint8_t*>(&environment), sizeof environment}});
+    if (!memory.read(pieces)) escaped_.clear();
     std::vector<Environment> environments;
     std::vector<Address> addresses;
     for (size_t at = 0; at < frames_.bytes.size(); at += layout_.frame_size) {
@@ -89,7 +96,7 @@ std::vector<ControlFrame> Vm::decode(Memory& memory) {
                   collector_ && collector_->count != 0
                       ? std::optional(collection_count_.at(0) << 2 | (flags & 3))
                       : std::nullopt,
-                  collector_ && (flags >> collector_->running_bit & 1) != 0);
+                  is_collecting());
 
     std::vector<ControlFrame> frames;
     for (size_t i = environments.size(); i-- > 0;) {
@@ -126,10 +133,22 @@ std::vector<ControlFrame> Vm::decode(Memory& memory) {
     return frames;
 }
 
+bool Vm::is_collecting() const {
+    return collector_ && (collector_flags_.at<uint8_t>(0) >> collector_->running_bit & 1) != 0;
+}
+
+bool Vm::was_overtaken(Memory& memory) const {
+    if (!collector_ || collector_->count == 0 || !code_.has_read()) return false;
+    // Marking in steps can miss what has left the stack before its end.
+    constexpr uint8_t kMarking = 1;
+    return memory.word(collector_address_ + collector_->count) != collection_count_.at(0) ||
+           (!is_collecting() && (collector_flags_.at<uint8_t>(0) & 3) == kMarking &&
+            (memory.word(collector_address_ + collector_->flags) & 3) != kMarking);
+}
+
 bool Vm::is_collector() const {
     // Others may be running without the lock meanwhile, or in other ractors.
-    return collector_ && (collector_flags_.at<uint8_t>(0) >> collector_->running_bit & 1) != 0 &&
-           state_.thread.at(layout_.thread_blocking_region) == 0 &&
+    return is_collecting() && state_.thread.at(layout_.thread_blocking_region) == 0 &&
            (vm_fields_.at<uint32_t>(layout_.vm_ractor_count) < 2 ||
             vm_fields_.at(layout_.vm_lock_owner) == state_.thread.at(layout_.thread_ractor));
 }

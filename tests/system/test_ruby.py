@@ -29,9 +29,8 @@ NESTING = (
 
 
 def program_of(version):
-    path = (
-        pathlib.Path("/usr/bin/ruby3.1") if version == "3.1" else TOOLS / f"ruby-{version}/bin/ruby"
-    )
+    others = {"3.1": "/usr/bin/ruby3.1", "static": os.environ.get("SONDE_STATIC_RUBY")}
+    path = pathlib.Path(others.get(version) or TOOLS / f"ruby-{version}/bin/ruby")
     if not path.exists():
         pytest.skip(f"Ruby {version} is not installed; scripts/test gets it with micromamba")
     return path

@@ -87,6 +87,7 @@ void StackWalker::add_ruby_frames(trace::RawStack& stack) {
         return;
     }
     ruby_stack_ = vm.merge(memory, natives_, stack.end, ruby_->mode, is_waiting_);
+    fell_short_ = !is_live_ && vm.was_overtaken(memory);
     stack.mixed = ruby_stack_->frames;
     stack.end = ruby_stack_->end;
 }
