@@ -348,3 +348,15 @@ def test_the_generator_gives_the_committed_layout(box):
 )
 def test_options_that_cannot_work(box, words, message):
     assert message in box.run("record", *words.split(), status=2).err
+
+
+@pytest.mark.parametrize("ending", ["sonde", "json", "pb.gz"])
+def test_a_stored_journal_opens_and_converts(box, ending):
+    """It is of `cases.rb burns` under YJIT."""
+    path = TESTS / "samples/ruby-v1.sonde"
+    if ending != "sonde":
+        box.run("report", path, "-o", f"copy.{ending}")
+        path = f"copy.{ending}"
+    line = json.loads(box.run("report", path, "--json").out)["lines"][0]
+    assert (line["function"], line["file"], line["line"]) == ("Object#add_up", "cases.rb", 11)
+    assert line["approximate"] == (ending != "pb.gz")
