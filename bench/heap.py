@@ -39,10 +39,16 @@ def pair_time(*command: str) -> float:
 
 
 def heap_pair() -> Iterator[Figure]:
-    prefixes = [[], with_sonde(), with_jemalloc(), with_sonde(JEMALLOC), PROFILING_JEMALLOC]
+    prefixes: list[list[str]] = [
+        [],
+        with_sonde(),
+        with_jemalloc(),
+        with_sonde(JEMALLOC),
+        PROFILING_JEMALLOC,
+    ]
     for program, threads in ("./churn", "one thread"), ("./two_churns", "two threads"):
         rows = [[pair_time(*prefix, program, "20") for prefix in prefixes] for _ in range(15)]
-        glibc, ours, jemalloc, both, its_own = map(min, zip(*rows))
+        glibc, ours, jemalloc, both, its_own = (min(column) for column in zip(*rows))
         tracked = min(pair_time(*HEAPTRACK, program, "1") for _ in range(3))
         what = f"added to malloc and free on {threads}"
         basis = f"{glibc:.3g} alone; heaptrack adds {tracked - glibc:.3g}"

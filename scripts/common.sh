@@ -107,7 +107,7 @@ get_from_conda() {
     local package folder
     for package in "$@"; do
         folder=$tools/${package/=/-}
-        [[ ! -x $folder/bin/${package%=*} ]] && command -v micromamba >/dev/null || continue
+        if [[ -x $folder/bin/${package%=*} ]] || ! command -v micromamba >/dev/null; then continue; fi
         say "installing $package from conda-forge into build/tools"
         micromamba create -y -q -p "$folder" -c conda-forge "$package" >&2
     done

@@ -35,7 +35,18 @@ bool Handover::take(Tracker::Process& process) {
     return true;
 }
 
+void Handover::give_back(uint32_t pid) {
+    Tracker::Process* process = tracker_.find(pid);
+    if (process == nullptr || process->handed_over_at == Tracker::kNever) return;
+    for (const auto& [tid, thread] : std::map(process->threads)) {
+        if (engine_.has(tid)) engine_.remove(tid);
+    }
+    process->handed_over_at = Tracker::kNever;
+    change_count_ = 0;
+}
+
 void Handover::update() {
+    for (uint32_t pid : std::set(engine_.refused())) give_back(pid);
     if (change_count_ == tracker_.change_count()) return;
     change_count_ = tracker_.change_count();
     HashMap<uint32_t, uint64_t> searched;

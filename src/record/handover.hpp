@@ -20,6 +20,7 @@ public:
 
 private:
     bool take(trace::Tracker::Process& process);
+    void give_back(uint32_t pid);
 
     trace::Tracker& tracker_;
     Engine engine_;

@@ -17,7 +17,9 @@ struct Layout {
     uint32_t context_stack, context_stack_words, context_frame, context_tag, context_thread,
         context_machine_stack;
     uint32_t vm_ractors, vm_ractor_count, vm_main_thread, vm_lock_owner;
-    uint32_t thread_ractor, thread_vm, thread_context, thread_queue_node;
+    uint32_t thread_ractor, thread_vm, thread_context;
+    /// In 3.1, the thread itself has the handle.
+    uint32_t thread_native, native_handle, thread_queue_node;
     /// These move together.
     uint32_t thread_coroutine, thread_blocking_region, thread_interrupts, thread_name;
     uint32_t iseq_body, body_words, body_code, body_path, body_base_label, body_label, body_lines,

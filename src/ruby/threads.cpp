@@ -23,11 +23,18 @@ std::optional<ThreadState> Threads::read(Memory& memory, Address address, Addres
     if (state.thread.at(layout_.thread_vm) != vm_) return std::nullopt;
     if (Address present = state.thread.at(layout_.thread_context); present != context)
         state.context = memory.fields(present, context_size);
+    if (state.context.at(layout_.context_machine_stack) == 0)
+        state.handle = memory.word(
+            layout_.native_handle +
+            (layout_.thread_native != 0 ? state.thread.at(layout_.thread_native) : address));
     return state.context.at(layout_.context_thread) == address ? std::optional(std::move(state))
                                                                : std::nullopt;
 }
 
 Threads::Known Threads::stack_of(const ThreadState& state) const {
+    // The handle points to the top of the thread's stack, of which little is in use by then.
+    constexpr uint64_t kUsedAtTheStart = 64 * kKiB;
+    if (state.handle != 0) return {state.address, 0, state.handle, kUsedAtTheStart};
     return {state.address, state.thread.at(layout_.thread_context),
             state.context.at(layout_.context_machine_stack),
             state.context.at(layout_.context_machine_stack + 2 * kWord)};

@@ -11,6 +11,8 @@ struct ThreadState {
     Address address = 0;
     Fields thread;
     Fields context;
+    /// Of the native thread, if it has not yet begun to run Ruby.
+    Address handle = 0;
 };
 
 /// Finds the Ruby thread that a native one runs, by the stack that it is on. Thread ids would be

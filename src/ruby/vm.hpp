@@ -63,6 +63,8 @@ public:
     bool runs_ruby(std::span<const NativeFrame> natives) const {
         return interleaver_.runs_ruby(natives);
     }
+    /// The stack of a thread that has no Ruby frame, where only those are shown.
+    std::span<const trace::MixedFrame> no_frames() const { return {&no_frame_, 1}; }
     Threads& threads() { return threads_; }
 
 private:
@@ -91,6 +93,7 @@ private:
     std::optional<CollectorFields> collector_;
     Address collector_address_ = 0;
     HashMap<std::string, std::shared_ptr<trace::Script>> scripts_;
+    trace::MixedFrame no_frame_ = frame_named("[no Ruby frame]");
 
     // The last capture.
     ThreadState state_;

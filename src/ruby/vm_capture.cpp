@@ -71,7 +71,9 @@ bool Vm::capture(Memory& memory, ThreadState state) {
     Address stack = state_.context.at(layout_.context_stack);
     Address leaf = state_.context.at(layout_.context_frame);
     uint64_t size = state_.context.at(layout_.context_stack_words) * kWord;
-    if (size > kLargestStack || leaf - stack >= size ||
+    // A thread gets its stack with its first turn.
+    if (stack == 0) size = leaf = 0;
+    if (size > kLargestStack || leaf - stack > size ||
         (stack + size - leaf) % layout_.frame_size != 0)
         return false;
     // The last capture's length is a good guess of how many values are needed.

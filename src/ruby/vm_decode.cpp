@@ -173,7 +173,7 @@ Vm::Stack Vm::merge(Memory& memory, std::span<const NativeFrame> natives, unwind
     if (stack.waits_for_lock) input.state = frame_named("[waiting for the GVL]");
     if (!is_waiting && is_collector()) input.state = frame_named("[GC]");
     if (!interleaver_.merge(input, mode, stack.frames)) stack.end = unwind::End::kOutOfStep;
-    if (stack.frames.empty()) stack.frames.push_back(frame_named("[no Ruby frame]"));
+    if (stack.frames.empty()) stack.frames.push_back(no_frame_);
     return stack;
 }
 

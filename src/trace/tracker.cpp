@@ -92,6 +92,7 @@ void Tracker::fork(Moment child, uint32_t parent_pid, uint32_t parent_tid) {
     }
     Process& process = begin_process(child, parent.event.name, parent.event.id);
     process.space = parent.space;
+    if (parent.handed_over_at < child.time) process.handed_over_at = child.time - 1;
     if (parent.trusted_from > child.time) process.trusted_from = kNever;
     begin_thread(process, child, std::move(name));
 }

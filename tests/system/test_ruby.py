@@ -280,6 +280,28 @@ def test_an_ordinary_user(box):
     assert profile.weight("<main>", "Object#spin", "Integer#times") > 0.6 * profile.weight()
 
 
+def test_a_ruby_that_can_no_longer_be_stopped_goes_back_to_perf(box, ruby):
+    *command, folder, cases = ruby("3.1")
+    box.sh(f"cp {folder[2:]}/nest.so {cases} .")
+    box.become_ordinary_user()
+    profile = box.record(*command, "-I.", "cases.rb", "hides", "0.6")
+    assert profile.seconds() > 0.4 and "privileges that we lack" in profile.err
+
+
+def test_the_start_of_a_short_burst_gets_its_share(box, ruby):
+    profile = box.record(*ruby("3.4"), "bursts", "1.2")
+    early, late = map(float, profile.out.split())
+    seen = profile.seconds("Object#early"), profile.seconds("Object#late")
+    bound = 0.03 + 2.5 / math.sqrt(profile.count("Object#add_up"))
+    assert seen[0] / sum(seen) == pytest.approx(early / (early + late), abs=bound)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_new_thread_waits_for_the_gvl(box, ruby, version):
+    profile = box.record("--off-cpu", "--ruby", "only", *ruby(version), "queues_up")
+    assert profile.stacks()["[waiting for the GVL]",] > 150
+
+
 def test_starting_exiting_and_exec_do_no_harm(box, ruby):
     one = f"{program_of('4.0')} --disable-gems -e"
     script = f"""for i in $(seq 25); do {one} 'print 1'; {one} 'exec "printf", "2"'; done"""

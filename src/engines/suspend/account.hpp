@@ -18,6 +18,20 @@ public:
     Nanoseconds uncounted_cpu(Activity now) const { return now.cpu - counted_.cpu; }
     Nanoseconds take_cpu(Activity now) { return take(counted_.cpu, now.cpu); }
 
+    /// A sample's share of `cpu`, which is new. Where a thread works in bursts, more has gathered
+    /// by a late sample of a burst than by an early one, so each gets about an interval instead.
+    /// The sum stays within two intervals of the truth.
+    Nanoseconds even_out(Nanoseconds cpu, Nanoseconds interval) {
+        owed_ += cpu;
+        Nanoseconds share = samples_since_sleep_ >= kSettling
+                                ? owed_
+                                : std::clamp(interval + (owed_ - interval) / kSettling,
+                                             owed_ - 2 * interval, owed_ + interval);
+        share = cpu == 0 ? 0 : std::max(share, std::min(cpu, interval / kSettling));
+        owed_ -= share;
+        return share;
+    }
+
     /// For a thread that is waiting: all that it has spent off the CPU.
     Nanoseconds take_wait(Activity now, Nanoseconds time) {
         counted_.delay = now.delay;
@@ -43,12 +57,16 @@ public:
     }
 
     void note_stop(Activity now, Nanoseconds from, Nanoseconds until) {
+        samples_since_sleep_ =
+            has_slept(now, from) ? 0 : std::min(samples_since_sleep_ + 1, kSettling);
         stopped_ += until - from;
         sampled_at_ = until;
         sampled_ = now;
     }
 
 private:
+    static constexpr int kSettling = 8;
+
     /// An exec by another thread can set the main thread's clocks back.
     static Nanoseconds take(Nanoseconds& counted, Nanoseconds total) {
         return std::max<Nanoseconds>(total - std::exchange(counted, total), 0);
@@ -62,6 +80,8 @@ private:
     Nanoseconds start_;
     Nanoseconds waited_ = 0;
     Nanoseconds stopped_ = 0;
+    Nanoseconds owed_ = 0;
+    int samples_since_sleep_ = kSettling;
     Nanoseconds sampled_at_;
     Activity sampled_;
 };

@@ -296,7 +296,8 @@ void SuspendEngine::sample(Thread& thread, const Stop& stop) {
     thread.copy_plan.learn(walker_, stack_pointer);
     // Its time goes to the next sample, which will be whole.
     if (walker_.fell_short()) return;
-    trace::Weight weight{thread.account.take_cpu(activity)};
+    trace::Weight weight{
+        thread.account.even_out(thread.account.take_cpu(activity), options_.interval)};
     weight.cpu += share_of_unseen_time(thread, weight.cpu);
     if (options_.records_waits) weight.waited = thread.account.take_delay(activity, start);
     if (weight.cpu + weight.waited == 0) return;
@@ -330,6 +331,11 @@ void SuspendEngine::stop() {
             thread.waited += thread.account.take_wait(activity, now);
         thread.seen = activity;
         end_wait(thread, now);
+    }
+    // One that only waits has had a single try.
+    for (uint32_t pid : targets_.pids()) {
+        if (auto status = debugger_.status({pid, pid}); status && status->image != 0)
+            rubies_.update({pid, pid}, true);
     }
 }
 

@@ -41,6 +41,8 @@ public:
     void remove(uint32_t tid);
     bool has(uint32_t tid) const { return threads_.contains(tid); }
     bool is_idle() const { return threads_.empty(); }
+    /// The processes that can no longer be stopped.
+    const std::set<uint32_t>& refused() const { return refused_; }
     void collect_stops();
     Rubies& rubies() { return rubies_; }
 

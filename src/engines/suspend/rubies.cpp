@@ -50,7 +50,7 @@ void Rubies::update(ThreadId id, bool is_last_try) {
     if (vm) known.ruby.vm = *std::move(vm);
     if (vm) return;
     // A VM starts within a few milliseconds of CPU time, and only that leads here.
-    constexpr int kPatience = 60;
+    constexpr int kPatience = 20;
     bool is_late = ++known.failures >= kPatience;
     known.next_try = monotonic_now() + (is_late ? kSecond : 5 * kMillisecond);
     if (is_late || is_last_try) warn(*process, vm.error().message);

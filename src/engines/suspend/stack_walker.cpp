@@ -84,6 +84,7 @@ void StackWalker::add_ruby_frames(trace::RawStack& stack) {
             vm.capture(memory, id_.tid, stack_pointer(position_), vm.runs_ruby(natives_));
     if (!has_ruby_copy_) {
         fell_short_ = !is_live_ && vm.runs_ruby(natives_);
+        if (ruby_->mode == ruby::Mode::kOnly) stack.mixed = vm.no_frames();
         return;
     }
     ruby_stack_ = vm.merge(memory, natives_, stack.end, ruby_->mode, is_waiting_);

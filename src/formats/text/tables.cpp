@@ -28,9 +28,10 @@ Result<> write_lines(const Profile& profile, const TextOptions& options, Output&
     page.heading("Self", "Total", "Line");
     size_t shown = page.limited(costs.size());
     for (const auto& [function, file, line, cost, is_approximate] : std::span(costs).first(shown)) {
-        std::string place =
-            line != 0 ? format("{}:{}{}", profile.strings[file], is_approximate ? "~" : "", line)
-                      : format("(no line in {})", profile.library_name(function));
+        std::string library(profile.library_name(function));
+        std::string place = library.empty() ? "(no line)" : format("(no line in {})", library);
+        if (line != 0)
+            place = format("{}:{}{}", profile.strings[file], is_approximate ? "~" : "", line);
         page.row(cost.self, cost.total, place, profile.function_name(function));
     }
     page.omitted(costs.size() - shown, "line");

@@ -18,6 +18,7 @@
 .thread_ractor = 24,
 .thread_vm = 32,
 .thread_context = 40,
+.native_handle = 80,
 .thread_queue_node = 104,
 .thread_blocking_region = 168,
 .thread_interrupts = 192,

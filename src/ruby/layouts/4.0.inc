@@ -18,6 +18,8 @@
 .thread_ractor = 24,
 .thread_vm = 32,
 .thread_context = 48,
+.thread_native = 40,
+.native_handle = 16,
 .thread_queue_node = 72,
 .thread_coroutine = 208,
 .thread_blocking_region = 264,

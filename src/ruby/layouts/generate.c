@@ -38,8 +38,11 @@ static void print_threads(void) {
     OFFSET(thread_vm, rb_thread_t, vm);
     OFFSET(thread_context, rb_thread_t, ec);
 #if VERSION < 302
+    OFFSET(native_handle, rb_thread_t, thread_id);
     OFFSET(thread_queue_node, rb_thread_t, native_thread_data.node.gvl);
 #else
+    OFFSET(thread_native, rb_thread_t, nt);
+    OFFSET(native_handle, struct rb_native_thread, thread_id);
     OFFSET(thread_queue_node, rb_thread_t, sched.node.readyq);
 #endif
 #if VERSION >= 303

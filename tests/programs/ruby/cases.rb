@@ -166,6 +166,30 @@ def forks
   exec(*ARGV.drop(2))
 end
 
+def early = add_up(15_000)
+def late = add_up(15_000)
+
+# Prints the seconds that each of the two took.
+def bursts
+  spent = [0, 0]
+  while spent.sum < SECONDS
+    sleep(rand * 0.002)
+    times = [cpu_now, early && cpu_now, late && cpu_now]
+    2.times { |i| spent[i] += times[i + 1] - times[i] }
+  end
+  puts spent.join(" ")
+end
+
+def queues_up = Array.new(3) { Thread.new { burn(0.08) } }.each(&:join)
+
+def hides
+  require "fiddle"
+  prctl = Fiddle::Function.new(Fiddle::Handle::DEFAULT["prctl"], [Fiddle::TYPE_INT] * 2, Fiddle::TYPE_INT)
+  set_dumpable = 4
+  prctl.call(set_dumpable, 0)
+  burns
+end
+
 def burns = burn(SECONDS)
 
 send(ARGV[0])
