@@ -41,8 +41,9 @@ void add_heap_rows(Profile& profile, std::vector<HeapRow> rows) {
                           std::vector<int64_t>(thread.samples.time.size()));
         }
     }
-    std::ranges::stable_sort(rows, {},
-                             [](const HeapRow& row) { return std::pair(row.thread, row.time); });
+    std::ranges::sort(rows, {}, [](const HeapRow& row) {
+        return std::tie(row.thread, row.time, row.stack, row.labels);
+    });
     for (auto first = rows.begin(); first != rows.end();) {
         auto last =
             std::ranges::upper_bound(first, rows.end(), first->thread, {}, &HeapRow::thread);

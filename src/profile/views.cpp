@@ -53,8 +53,7 @@ void reuse_threads(Profile& profile) {
             std::ranges::copy(processes[i].heap_sizes,
                               std::back_inserter(processes[first_process[i]].heap_sizes));
     }
-    for (Process& process : processes)
-        std::ranges::stable_sort(process.heap_sizes, {}, &HeapSize::time);
+    for (Process& process : processes) std::ranges::sort(process.heap_sizes, {}, &HeapSize::time);
     for (Thread& thread : threads) thread.process = first_process[thread.process];
     auto first = find_predecessors(threads, [&](Index i) {
         return std::tuple(threads[i].process, bool{was_main[i]},

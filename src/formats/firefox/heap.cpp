@@ -38,7 +38,9 @@ std::vector<Change> changes_of(const HeapColumns& heap, const Samples& samples,
         changes.push_back({std::max(time, samples.freed_at.empty() ? 0 : samples.freed_at[row]),
                            -freed, row, address + 1});
     }
-    std::ranges::stable_sort(changes, {}, &Change::time);
+    std::ranges::sort(changes, {}, [](const Change& change) {
+        return std::tuple(change.time, change.address, -change.bytes);
+    });
     return changes;
 }
 
