@@ -12,6 +12,8 @@
 namespace sonde::cli {
 namespace {
 
+constexpr int kHighestRate = 1'000'000;
+
 void print_summary(const record::Saved& saved, Console& console) {
     formats::TextOptions text{.limit = 10, .width = 160};
     fit_to(Stream::kError, text);
@@ -42,7 +44,7 @@ public:
              {"--cgroup", "DIR", "Record this container or service", Texts{&cgroups_}},
              {"-r,--rate", "HZ",
               "Samples per second of CPU time (1000; with --heap 99, or 0 for none)",
-              Number{&rate_, 0, 1e6}},
+              Number{&rate_, 0, kHighestRate}},
              {"-d,--duration", "SECONDS", "Stop after this long. A command gets SIGTERM",
               Number{&seconds_, 0.001, kYear}},
              {"-o,--output", "FILE", "Where to save; the ending picks the format (profile.json.gz)",
@@ -156,7 +158,8 @@ private:
         has_heap_ = has_heap_ || heap_interval_ != kUnset || options_.counts_mappings;
         if (rate_ >= 0 || has_heap_) options_.rate = rate_ >= 0 ? rate_ : kRateBesideHeap;
         if (options_.rate < kLowestRate && (options_.rate != 0 || !has_heap_))
-            return fail("--rate takes a number from {} up, or 0 with --heap", kLowestRate);
+            return fail("--rate takes a number from {} to {}, not \"{}\". With --heap it may be 0",
+                        kLowestRate, kHighestRate, options_.rate);
         if (!has_heap_)
             return chosen != nullptr && chosen->name == "heap" ? fail("a .heap file needs --heap")
                                                                : Result<>();

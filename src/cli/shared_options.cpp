@@ -98,6 +98,8 @@ void InputFlags::add_to(std::vector<Option>& options) {
                        "What to count: cpu, wall, live-bytes, live-objects, peak-bytes, "
                        "alloc-bytes or alloc-objects",
                        &metric_});
+    options.push_back(
+        {"--program", "FILE", "The program of a jemalloc dump that lists no mappings", &program_});
     add_group(
         options, "Filters",
         {{"--process,--pid", "PID|REGEX", "Keep only these processes (repeatable)",
@@ -113,9 +115,6 @@ void InputFlags::add_to(std::vector<Option>& options) {
          {"--hide", "REGEX", "Give the time of matching functions to their callers (repeatable)",
           Texts{&texts_.hide}}});
     symbol_flags_.add_to(options);
-    add_group(options, "Symbols",
-              {{"--program", "FILE", "The program of a jemalloc dump that lists no mappings",
-                &program_}});
 }
 
 Result<> InputFlags::settle() {

@@ -104,6 +104,7 @@ def share_with(profile, *parts):
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_node(box, sampler, flag):
     options = ["--no-turbo-inlining", "--interpreted-frames-native-stack", flag]
+    options += ["--no-maglev-inlining"] * ("--maglev-inlining" in box.sh("node --v8-options"))
     script = 'echo /tmp/perf-$$.map; exec node "$@"'
     profile = record_and_clean(box, "sh", "-c", script, "sh", *options, str(PROGRAMS / "hot.js"))
     assert share_with(profile, "node::Start", "outer", "leaf") > 0.6
