@@ -35,13 +35,19 @@ KEEP void* early(void* unused) {
     return unused;
 }
 
+// A new thread blocks every signal until it first runs.
+static pthread_barrier_t have_started;
+
 KEEP void* naps(void* unused) {
+    pthread_barrier_wait(&have_started);
     for (;;) spin(0.0002), usleep(200);
     return unused;
 }
 
 KEEP void echo(void) {
+    pthread_barrier_init(&have_started, NULL, 3);
     start(naps, NULL), start(naps, NULL);
+    pthread_barrier_wait(&have_started);
     int poller = epoll_create1(0);
     struct epoll_event event = {.events = EPOLLIN};
     CHECK(epoll_ctl(poller, EPOLL_CTL_ADD, 0, &event) == 0);

@@ -126,7 +126,10 @@ def test_a_known_split(box, ruby, name):
     assert [part / sum(seen) for part in seen] == pytest.approx(
         [r / sum(real) for r in real], abs=0.03
     )
-    assert profile.seconds("deflate") > 0.8 * seen[2]
+    # The method also copies, allocates and collects, for up to a quarter of its time.
+    below = [s for s in profile.stacks() if "deflate" in s and not s[0].startswith("[cut")]
+    assert all("Zlib::Deflate.deflate" in s[: s.index("deflate")] for s in below)
+    assert profile.seconds("deflate") > 0.6 * seen[2]
 
 
 def start(command):
