@@ -116,7 +116,7 @@ def test_a_ruby_that_is_linked_into_the_program(box, ruby):
 
 @pytest.mark.parametrize("name", WITH_JITS)
 def test_a_known_split(box, ruby, name):
-    profile = box.record("-r", "2000", *ruby(name), "splits", "1")
+    profile = box.record("-r", "2000", *ruby(name), "splits", "3")
     real = [float(word) for word in profile.out.split()]
     runs = ["Object#add_up"], ["Nest.count", "nest_count"], ["Zlib::Deflate.deflate"]
     seen = [
