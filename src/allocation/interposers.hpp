@@ -18,8 +18,7 @@
 #include "allocation/functions.hpp"
 #include "engines/heap/sampler.hpp"
 
-// NOLINTBEGIN(bugprone-macro-parentheses, misc-definitions-in-headers,
-// readability-identifier-naming)
+// NOLINTBEGIN(*-macro-parentheses, *-definitions-in-headers, *-identifier-naming)
 namespace sonde::allocation {
 
 namespace heap = engines::heap;
@@ -191,4 +190,4 @@ void* entry_mremap(void* old, size_t old_size, size_t size, int flags, ...) {
 }
 
 }  // namespace sonde::allocation
-// NOLINTEND(bugprone-macro-parentheses, misc-definitions-in-headers, readability-identifier-naming)
+// NOLINTEND(*-macro-parentheses, *-definitions-in-headers, *-identifier-naming)

@@ -69,10 +69,10 @@ double samples_behind(const Profile& profile, const Samples& samples, size_t row
 void trim_allocator_frames(Profile& profile) {
     HeapColumns heap(profile);
     if (!heap.any()) return;
-    std::vector<bool> allocates;
+    std::vector<bool> allocates(profile.functions.size());
     for (Index function = 0; function < profile.functions.size(); function++)
-        allocates.push_back(
-            is_allocator(profile.function_name(function), profile.library_name(function)));
+        allocates[function] =
+            is_allocator(profile.function_name(function), profile.library_name(function));
     // The outermost counts, so whatever the allocator calls goes with it. A root always stays.
     std::vector<Index> trimmed;
     for (const Stack& stack : profile.stacks) {

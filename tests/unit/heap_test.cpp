@@ -102,7 +102,7 @@ struct Reader final : trace::EventSink {
 
     profile::HeapBuilder builder;
     Ledger::Books books{*this, 0, [this](trace::AllocationEvent event, std::string_view site) {
-                            event.stack = static_cast<Index>(site[0]);
+                            event.stack = static_cast<unsigned char>(site[0]);
                             builder.add(event, 0);
                         }};
 };
@@ -132,7 +132,8 @@ TEST(Ledger, LiveAndPeakBytesAreExactWheneverItSettlesOrRestates) {
                 auto [freed, site, size] = blocks.back();
                 blocks.pop_back();
                 ledger.release(freed, size, time);
-                if ((live[site] -= size) == 0) live.erase(site);
+                live[site] -= size;
+                if (live[site] == 0) live.erase(site);
                 total -= size;
             }
             if (total > peak) std::tie(peak, at_peak) = std::pair(total, live);

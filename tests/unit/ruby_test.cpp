@@ -93,8 +93,9 @@ std::vector<std::string> true_stack() {
 std::vector<std::string> without_natives(std::vector<std::string> stack,
                                          size_t from_the_root = 99) {
     std::erase_if(stack, [&](const std::string& name) {
-        return (name.starts_with("nest_") || name == "protected_body") && from_the_root != 0 &&
-               from_the_root--;
+        bool goes = (name.starts_with("nest_") || name == "protected_body") && from_the_root != 0;
+        if (goes) from_the_root--;
+        return goes;
     });
     return stack;
 }

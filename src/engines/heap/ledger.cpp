@@ -78,6 +78,7 @@ void Ledger::release(uint64_t id, uint64_t size, Nanoseconds time) {
     trace::Estimate freed = sample.weight;
     if (size < sample.size) {
         double part = static_cast<double>(size) / static_cast<double>(sample.size);
+        // NOLINTNEXTLINE(bugprone-incorrect-roundings): never negative, and llround needs libm
         freed = {static_cast<int64_t>(part * static_cast<double>(freed.bytes) + 0.5), 0};
         sample.size -= size;
         sample.weight.bytes -= freed.bytes;

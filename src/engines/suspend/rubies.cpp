@@ -47,8 +47,10 @@ void Rubies::update(ThreadId id, bool is_last_try) {
     ruby::Image& image = known.ruby.binary->image();
     image.bias = known.bias;
     auto vm = ruby::Vm::attach(memory, image);
-    if (vm) known.ruby.vm = *std::move(vm);
-    if (vm) return;
+    if (vm) {
+        known.ruby.vm = *std::move(vm);
+        return;
+    }
     // A VM starts within a few milliseconds of CPU time, and only that leads here.
     constexpr int kPatience = 20;
     bool is_late = ++known.failures >= kPatience;

@@ -136,7 +136,8 @@ private:
                                      static_cast<double>(*interval_));
         auto scaled = [&](uint64_t count) {
             // Just beyond the limit, which then refuses it.
-            return std::llround(std::min(static_cast<double>(count) / chance, 1.5 * kMaxAmount));
+            return std::llround(std::min(static_cast<double>(count) / chance,
+                                         1.5 * static_cast<double>(kMaxAmount)));
         };
         return {scaled(objects), scaled(bytes)};
     }

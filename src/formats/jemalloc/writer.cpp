@@ -21,6 +21,7 @@ std::string pair_text(int64_t objects, int64_t bytes) {
     if (objects == 0 || bytes == 0) return "0: 0";
     double chance = trace::chance_within(static_cast<double>(bytes) / static_cast<double>(objects));
     auto seen = [&](int64_t amount) {
+        // NOLINTNEXTLINE(bugprone-incorrect-roundings): never negative, and llround needs libm
         auto missed = static_cast<int64_t>(static_cast<double>(amount) * (1 - chance) + 0.5);
         return std::max<int64_t>(amount - missed, 1);
     };
