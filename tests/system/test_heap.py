@@ -265,7 +265,7 @@ def test_an_allocator_that_cannot_be_intercepted_is_reported(heap):
         (f"--heap -p {os.getpid()}", "needs a command"),
         ("--heap --off-cpu true", "a recording each"),
         ("--heap --engine perf true", "signal engine"),
-        ("--rate 0 true", "0 with --heap"),
+        ("--rate 0 true", "With --heap it may be 0"),
         ("-o x.heap true", "needs --heap"),
     ],
 )

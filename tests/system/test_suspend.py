@@ -59,12 +59,13 @@ def test_stacks_are_exact_at_any_depth(anyone, depth, bulge):
     anyone.cc("split")
     profile = anyone.record("./split", "1", str(depth), str(bulge))
     expected = ("main", "worker", "bulge", *["descend"] * depth, "work")
-    exact = sum(
-        weight
-        for stack, weight in profile.stacks().items()
-        if stack[0] == "_start" and stack[3 : 3 + len(expected)] == expected
+    whole = [(s[3:], weight) for s, weight in profile.stacks().items() if s[0] == "_start"]
+    exact = sum(weight for s, weight in whole if s[: len(expected)] == expected)
+    # The way down touches megabytes of new stack, which can take 10 ms.
+    on_the_way = sum(
+        weight for s, weight in whole if s[-1:] == ("descend",) and s == expected[: len(s)]
     )
-    assert exact >= 0.99 * profile.weight() > 900
+    assert exact > 900 and exact + on_the_way >= 0.99 * profile.weight()
 
 
 @pytest.mark.parametrize("layout", ["static", "static-pie", "frame-pointers"])
