@@ -2,8 +2,7 @@ include(CMakePackageConfigHelpers)
 
 install(TARGETS sonde)
 install(TARGETS ${sonde_libraries} EXPORT sonde)
-install(FILES include/sonde/sonde.h include/sonde/sonde.hpp include/sonde/result.hpp
-    DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/sonde)
+install(DIRECTORY include/sonde TYPE INCLUDE)
 
 # The man page and the completions are what the command prints.
 function(sonde_install_output file folder)
@@ -27,7 +26,7 @@ install(FILES ${PROJECT_BINARY_DIR}/sonde-config-version.cmake DESTINATION ${pac
 
 # Relative to the file itself, so that it holds for any --prefix.
 file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-foreach(name sonde sonde-heap)
+foreach(name sonde sonde-heap sonde-perf)
     configure_file(cmake/${name}.pc.in ${name}.pc @ONLY)
     install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endforeach()

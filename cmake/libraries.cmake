@@ -29,7 +29,9 @@ function(sonde_library target type name layer)
     target_include_directories(${target} INTERFACE
         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
     if(type STREQUAL "STATIC")
-        target_link_libraries(${target} INTERFACE z stdc++ m)
+        if("base" IN_LIST folders)
+            target_link_libraries(${target} INTERFACE z stdc++ m)
+        endif()
         return()
     endif()
     # Its own calls go to its own heap. The link fails if it makes one that is not provided there.
@@ -51,7 +53,11 @@ target_link_libraries(sonde_own_heap PRIVATE sonde_options)
 
 sonde_library(libsonde_static STATIC sonde agent)
 set_target_properties(libsonde_static PROPERTIES EXPORT_NAME static)
-set(sonde_libraries libsonde_static)
+sonde_library(libsonde_perf STATIC sonde-perf perf)
+set_target_properties(libsonde_perf PROPERTIES EXPORT_NAME perf)
+target_compile_features(libsonde_perf INTERFACE cxx_std_20)
+add_library(sonde::perf ALIAS libsonde_perf)
+set(sonde_libraries libsonde_static libsonde_perf)
 # A sanitized library could be loaded only by a sanitized program.
 if(NOT SONDE_SANITIZE)
     sonde_library(libsonde SHARED sonde agent EXPORTS ${PROJECT_SOURCE_DIR}/src/agent/exports.map)

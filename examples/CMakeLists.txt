@@ -12,3 +12,11 @@ target_link_libraries(primes PRIVATE sonde::sonde)
 add_executable(server server.cpp)
 target_compile_features(server PRIVATE cxx_std_17)
 target_link_libraries(server PRIVATE sonde::static Threads::Threads)
+
+add_executable(collatz collatz.cpp)
+set_target_properties(collatz PROPERTIES ENABLE_EXPORTS ON)
+target_compile_options(collatz PRIVATE -O1 -fno-omit-frame-pointer)
+target_link_libraries(collatz PRIVATE sonde::perf Threads::Threads ${CMAKE_DL_LIBS})
+
+add_executable(count count.cpp)
+target_link_libraries(count PRIVATE sonde::perf)

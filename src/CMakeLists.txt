@@ -11,7 +11,9 @@ sonde_layer(unwind USES object
     SOURCES cfi_entries.cpp cfi_instructions.cpp expression.cpp image.cpp step.cpp table.cpp
             x86_64/arch.cpp)
 sonde_layer(perf
-    SOURCES diagnosis.cpp event.cpp kernel_linux.cpp record.cpp ring.cpp)
+    SOURCES builder.cpp counter.cpp diagnosis.cpp event.cpp fake_event.cpp fake_kernel.cpp
+            fake_record.cpp instructions_x86_64.cpp kernel_linux.cpp names.cpp pmu.cpp reading.cpp
+            record.cpp ring.cpp sampler.cpp spread.cpp thread_counter.cpp words.cpp)
 sonde_layer(trace USES unwind
     SOURCES address_space.cpp journal.cpp labels.cpp merge.cpp modules.cpp poisson.cpp stack_interner.cpp
             system_linux.cpp tasks_linux.cpp tracker.cpp)
@@ -64,6 +66,10 @@ add_custom_command(OUTPUT viewer.inc VERBATIM COMMENT "Embedding the viewer"
     DEPENDS ${viewer_files} ${PROJECT_SOURCE_DIR}/cmake/embed_viewer.cmake)
 target_sources(sonde_formats_html PRIVATE viewer.inc)
 target_include_directories(sonde_formats_html PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+sonde_layer(formats/perf_data USES engines/perf profile side_files
+    SOURCES backlog.cpp binaries_linux.cpp header.cpp jit_files.cpp reader.cpp replay.cpp splitter.cpp
+            stacks.cpp weights.cpp
+    LINKS ${SONDE_ZSTD})
 sonde_layer(formats/snapshot USES profile
     SOURCES writer.cpp)
 sonde_layer(formats/catalog USES formats/callgrind formats/collapsed formats/firefox formats/html
@@ -89,17 +95,20 @@ sonde_layer(symbols USES names
     LINKS PkgConfig::LIBDW LibLZMA::LibLZMA ${CMAKE_DL_LIBS} $<$<BOOL:${SONDE_WITH_LLVM}>:sonde_llvm>)
 target_include_directories(sonde_symbols SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
 sonde_layer(record USES side_files engines/perf engines/signal engines/suspend formats/catalog
-                        formats/snapshot symbols
+                        formats/perf_data formats/snapshot symbols
     SOURCES cgroup_linux.cpp command_linux.cpp doctor_linux.cpp engine_choice.cpp finish.cpp handover.cpp
-            journal_file.cpp launched.cpp perf_capture.cpp preloading_linux.cpp recording.cpp
-            running.cpp signal_capture.cpp signals_linux.cpp snapshot.cpp supervisor.cpp)
+            journal_file.cpp launched.cpp loading.cpp perf_access.cpp perf_capture.cpp preloading_linux.cpp
+            recording.cpp running.cpp signal_capture.cpp signals_linux.cpp snapshot.cpp supervisor.cpp)
 sonde_layer(diff USES formats/svg
     SOURCES comparison.cpp noise.cpp reports.cpp)
 sonde_layer(serve USES record
     SOURCES desktop_linux.cpp http.cpp listener_linux.cpp server.cpp symbol_api.cpp)
-sonde_layer(cli USES diff serve
-    SOURCES completions.cpp console_posix.cpp diff.cpp doctor.cpp load.cpp manual.cpp pattern.cpp
-            record.cpp report.cpp selection.cpp shared_options.cpp snapshot.cpp subcommand.cpp)
+sonde_layer(stat USES record
+    SOURCES counters.cpp events.cpp reports.cpp runs.cpp)
+sonde_layer(cli USES diff serve stat
+    SOURCES completions.cpp console_posix.cpp diff.cpp doctor.cpp import.cpp load.cpp manual.cpp
+            pattern.cpp record.cpp report.cpp selection.cpp shared_options.cpp snapshot.cpp stat.cpp
+            subcommand.cpp)
 
 add_executable(sonde cli/main.cpp)
 target_link_libraries(sonde PRIVATE sonde_cli CLI11::CLI11)

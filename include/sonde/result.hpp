@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <tuple>  // For std::ignore, which discards a Result on purpose.
@@ -8,12 +9,29 @@
 
 namespace sonde {
 
+/// What a program can act on, where one error number has several causes. Later versions may add
+/// more.
+enum class Cause : uint8_t {
+    kOther,
+    kInvalid,       // a name or a setting that makes no sense
+    kUnsupported,   // the hardware or the kernel lacks it
+    kParanoid,      // kernel.perf_event_paranoid
+    kSeccomp,       // a filter of system calls
+    kPermission,    // any other refusal
+    kLockedMemory,  // RLIMIT_MEMLOCK and kernel.perf_event_mlock_kb
+    kDescriptors,   // RLIMIT_NOFILE, or the system's limit
+    kNoTarget,      // no such thread, process, CPU or cgroup
+    kBusy,          // the hardware is taken
+    kNeverRan,      // a counter has had no time on the hardware
+};
+
 /// A failure that a user can cause. The message gives the cause and, where there is one, the
 /// remedy.
 struct Error {
     std::string message;
     /// The operating system's error number, or 0 where the system reported none.
     int code = 0;
+    Cause cause = Cause::kOther;
 };
 
 /// A value or the Error that prevented it. Test it before taking either.

@@ -9,7 +9,7 @@ Error system_error(std::string_view what, int code) {
 }
 
 Error within(std::string_view context, const Error& cause) {
-    return {format("{}: {}", context, cause.message), cause.code};
+    return {format("{}: {}", context, cause.message), cause.code, cause.cause};
 }
 
 Result<uint64_t> parse_size(std::string_view name, std::string_view text) {

@@ -57,6 +57,8 @@ public:
     static Result<File> create(const std::string& path, Access access);
     /// As `create`, with no name on any disk.
     static Result<File> in_memory(const std::string& name);
+    /// As `create`, in the folder for large temporary files. It is gone once it is closed.
+    static Result<File> temporary();
     static Result<File> standard_output();
 
     Result<size_t> read(std::span<uint8_t> into) override;

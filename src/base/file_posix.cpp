@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "base/environment.hpp"
 #include "base/file.hpp"
 
 namespace sonde {
@@ -76,6 +77,17 @@ Result<File> File::create(const std::string& path, Access access) {
 Result<File> File::in_memory(const std::string& name) {
     SONDE_ASSIGN(File file, adopt(::memfd_create("sonde", MFD_CLOEXEC), "create", name));
     ::fcntl(file.descriptor(), F_SETFL, O_APPEND);
+    return file;
+}
+
+Result<File> File::temporary() {
+    // /tmp is often memory.
+    std::string folder = environment_variable("TMPDIR");
+    if (folder.empty()) folder = ::access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+    std::string path = folder + "/sonde-XXXXXX";
+    Result<File> file = adopt(::mkostemp(path.data(), O_APPEND | O_CLOEXEC), "create",
+                              "a temporary file in " + folder);
+    if (file) remove_file(path);
     return file;
 }
 

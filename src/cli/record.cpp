@@ -5,6 +5,7 @@
 #include "engines/perf/events.hpp"
 #include "formats/catalog/catalog.hpp"
 #include "record/command.hpp"
+#include "record/perf_access.hpp"
 #include "record/recording.hpp"
 #include "trace/poisson.hpp"
 #include "trace/tasks.hpp"
@@ -14,23 +15,9 @@ namespace {
 
 constexpr int kHighestRate = 1'000'000;
 
-void print_summary(const record::Saved& saved, Console& console) {
-    formats::TextOptions text{.limit = 10, .width = 160};
-    fit_to(Stream::kError, text);
-    if (!saved.profile.stacks.empty()) {
-        std::ignore = console.write(as_bytes("\n"));
-        std::ignore = formats::write_top(saved.profile, text, console);
-        std::ignore = console.write(as_bytes("\n"));
-    }
-    for (const std::string& line : formats::summarize(saved.profile, text.metric))
-        console.note(line);
-    console.note("saved " + saved.path);
-}
-
 class Record final : public Subcommand {
 public:
     Description describe() override {
-        constexpr double kYear = 365 * 86400;
         Description description{
             "record",
             "Profile a command, running processes, a cgroup or the whole system",
@@ -45,8 +32,12 @@ public:
              {"-r,--rate", "HZ",
               "Samples per second of CPU time (1000; with --heap 99, or 0 for none)",
               Number{&rate_, 0, kHighestRate}},
+             {"-e,--event", "NAME", "Sample on this event, by perf's name, such as page-faults",
+              Texts{&events_}},
+             {"-c,--count", "N", "With -e, take a sample every N events, not at a rate",
+              Number{&period_, 1, 1e15, true}},
              {"-d,--duration", "SECONDS", "Stop after this long. A command gets SIGTERM",
-              Number{&seconds_, 0.001, kYear}},
+              Number{&seconds_, 0.001, kLongestDuration}},
              {"-o,--output", "FILE", "Where to save; the ending picks the format (profile.json.gz)",
               &options_.output},
              {"--off-cpu", "", "Record where threads wait too, as the metric wall",
@@ -68,20 +59,10 @@ public:
               Number{&iterations_, 1, 1e9, true}},
              {"-i,--ignore-exit-code", "", "Run it again even after a failure",
               &options_.ignores_exit_code},
-             {"--reuse-threads", "", "Merge processes and threads of one name that do not overlap",
-              &views_[0].is_wanted},
-             {"--main-thread-only", "", "Keep only each process's main thread",
-              &views_[1].is_wanted},
-             {"--per-cpu-threads", "", "Add a track for each CPU", &views_[2].is_wanted},
-             {"--fold-recursive-prefix", "", "Fold repeated frames at the base of the stack",
-              &views_[3].is_wanted},
-             {"--cswitch-markers", "", "Mark each time that a thread is on a CPU",
-              &options_.marks_switches},
              {"--jit-markers", "", "Mark each function that a JIT compiler adds",
               &options_.marks_jit_code},
              {"--include-args", "", "Add a process's arguments to its name; with =N, the first N",
               FlagOrNumber{{&arguments_, 0, 1e6, true}, 100}},
-             {"--profile-name", "NAME", "The profile's title", &options_.name},
              {"--unlink-aux-files", "", "Delete jitdumps and marker files once they are open",
               &options_.unlinks_side_files},
              {"-v,--verbose", "", "Say how it samples, and which files it reads",
@@ -91,6 +72,7 @@ public:
              {"--presymbolicate,--unstable-presymbolicate", "",
               "Save names with the profile, as Sonde always does", &ignored_}},
             &options_.command};
+        view_flags_.add_to(description.options);
         server_.add_to(description.options);
         ruby_flags_.add_to(description.options);
         symbol_flags_.add_to(description.options);
@@ -120,13 +102,18 @@ public:
             std::ranges::find(record::kEngineNames, engine_) - record::kEngineNames.begin());
         if (Result<> chosen_rates = choose_rates(chosen); !chosen_rates)
             return console.fail(chosen_rates.error().message, kUsageError);
+        if (Result<> event = choose_event(); !event)
+            return console.fail(event.error().message,
+                                event.error().cause == Cause::kInvalid ? kUsageError : kFailure);
         if (Result<> ruby = choose_ruby(); !ruby)
             return console.fail(ruby.error().message, kUsageError);
         if (is_on_cpu_ && options_.records_waits)
             return console.fail("give --on-cpu or --off-cpu, not both", kUsageError);
         if (options_.engine == record::Engine::kSignal && options_.records_waits)
             return console.fail("--off-cpu needs the perf or the suspend engine", kUsageError);
-        for (ViewFlag flag : views_) options_.views |= flag.is_wanted ? raw(flag.view) : 0U;
+        options_.views = view_flags_.views();
+        options_.marks_switches = view_flags_.marks_switches();
+        options_.name = view_flags_.name();
         options_.iterations = static_cast<uint32_t>(iterations_);
         options_.named_arguments = static_cast<size_t>(arguments_);
         options_.duration = std::llround(seconds_ * kSecond);
@@ -140,7 +127,7 @@ private:
         std::optional<profile::Profile> recorded;
         int status = record::record(options_, console, [&](Result<record::Saved> saved) {
             if (!saved) return console.note(saved.error().message);
-            print_summary(*saved, console);
+            print_summary(saved->profile, 0, saved->path, console);
             recorded = std::move(saved->profile);
         });
         if (!recorded || recorded->stacks.empty() || saves_only_ || !is_terminal(Stream::kError) ||
@@ -178,6 +165,29 @@ private:
         return {};
     }
 
+    Result<> choose_event() {
+        auto misuse = [](std::string message) {
+            return Error{std::move(message), 0, Cause::kInvalid};
+        };
+        if (events_.empty())
+            return period_ != 0 ? misuse("--count needs an event, as in -e page-faults")
+                                : Result<>();
+        if (events_.size() > 1) return misuse("record samples on one event at a time");
+        if (period_ != 0 && rate_ >= 0) return misuse("give --count or --rate, not both");
+        if (has_heap_ || options_.records_waits)
+            return misuse("-e, --heap and --off-cpu need a recording each");
+        if (options_.engine != record::Engine::kAuto && options_.engine != record::Engine::kPerf)
+            return misuse("only the perf engine samples on events");
+        if (ruby_flags_.is_asked_for())
+            return misuse("Ruby's frames need the suspend engine, so leave out -e");
+        options_.engine = record::Engine::kPerf;
+        options_.event = events_[0];
+        options_.period = static_cast<uint64_t>(period_);
+        options_.has_rate = rate_ >= 0;
+        SONDE_TRY(record::choose_event(options_));
+        return {};
+    }
+
     Result<> choose_ruby() {
         SONDE_ASSIGN(options_.ruby, ruby_flags_.settle());
         bool cannot_stop = has_heap_ || options_.engine == record::Engine::kPerf ||
@@ -194,8 +204,7 @@ private:
     Result<> choose_subject() {
         SONDE_ASSIGN(options_.pids, parse_pids(pids_));
         if (has_subprocesses_) options_.pids = trace::with_descendants(std::move(options_.pids));
-        auto program = std::ranges::find_if_not(options_.command, record::is_assignment);
-        if (program != options_.command.end() && *program == "--") options_.command.erase(program);
+        bool has_program = record::settle_command(options_.command);
         if (cgroups_.size() > 1)
             return fail("--cgroup takes one folder, which includes those below it");
         std::array given{!options_.command.empty(), !pids_.empty(), options_.whole_system,
@@ -206,8 +215,7 @@ private:
                             ? ". Give several processes as -p 12,34"
                             : "");
         }
-        if (given[0] ? std::ranges::all_of(options_.command, record::is_assignment)
-                     : std::ranges::count(given, true) == 0)
+        if (given[0] ? !has_program : std::ranges::count(given, true) == 0)
             return fail(
                 "record needs a command to run, as in: sonde record -- ./program. Or give -p PID, "
                 "-a or --cgroup DIR");
@@ -217,24 +225,18 @@ private:
         return {};
     }
 
-    struct ViewFlag {
-        trace::View view;
-        bool is_wanted = false;
-    };
-
     record::Options options_;
     std::vector<std::string> pids_;
     std::vector<std::string> cgroups_;
-    std::array<ViewFlag, 4> views_{{{trace::View::kReuseThreads},
-                                    {trace::View::kMainThreadOnly},
-                                    {trace::View::kPerCpuThreads},
-                                    {trace::View::kFoldRecursivePrefix}}};
+    ViewFlags view_flags_;
     /// No argument can hold a NUL.
     static constexpr std::string_view kUnset{"\0", 1};
     std::string heap_interval_{kUnset};
     bool has_heap_ = false;
     /// Negative unless it is given.
     double rate_ = -1;
+    std::vector<std::string> events_;
+    double period_ = 0;
     double iterations_ = 1;
     double arguments_ = 0;
     double seconds_ = 0;

@@ -3,7 +3,6 @@
 #include "base/environment.hpp"
 #include "profile/costs.hpp"
 #include "profile/merge.hpp"
-#include "record/finish.hpp"
 
 namespace sonde::cli {
 namespace {
@@ -13,6 +12,20 @@ void add_group(std::vector<Option>& options, std::string_view title, std::vector
 }
 
 }  // namespace
+
+void print_summary(const profile::Profile& profile, Index metric, const std::string& path,
+                   Console& console) {
+    formats::TextOptions text{.limit = 10, .width = 160};
+    text.metric = metric;
+    fit_to(Stream::kError, text);
+    if (!profile.stacks.empty()) {
+        std::ignore = console.write(as_bytes("\n"));
+        std::ignore = formats::write_top(profile, text, console);
+        std::ignore = console.write(as_bytes("\n"));
+    }
+    for (const std::string& line : formats::summarize(profile, metric)) console.note(line);
+    console.note("saved " + path);
+}
 
 Option source_folders_option(std::vector<std::string>& folders) {
     return {"--source-dir", "DIR",
@@ -93,10 +106,32 @@ Result<ruby::Options> RubyFlags::settle() const {
     return options;
 }
 
+void ViewFlags::add_to(std::vector<Option>& options) {
+    add_group(
+        options, "Presentation",
+        {{"--reuse-threads", "", "Merge processes and threads of one name that do not overlap",
+          wanted_.data()},
+         {"--main-thread-only", "", "Keep only each process's main thread", &wanted_[1]},
+         {"--per-cpu-threads", "", "Add a track for each CPU", &wanted_[2]},
+         {"--fold-recursive-prefix", "", "Fold repeated frames at the base of the stack",
+          &wanted_[3]},
+         {"--cswitch-markers", "", "Mark each time that a thread is on a CPU", &marks_switches_},
+         {"--profile-name", "NAME", "The profile's title", &name_}});
+}
+
+uint32_t ViewFlags::views() const {
+    using enum trace::View;
+    constexpr std::array kViews{kReuseThreads, kMainThreadOnly, kPerCpuThreads,
+                                kFoldRecursivePrefix};
+    uint32_t bits = 0;
+    for (size_t i = 0; i < kViews.size(); i++) bits |= wanted_[i] ? raw(kViews[i]) : 0U;
+    return bits;
+}
+
 void InputFlags::add_to(std::vector<Option>& options) {
     options.push_back({"--metric", "NAME",
                        "What to count: cpu, wall, live-bytes, live-objects, peak-bytes, "
-                       "alloc-bytes or alloc-objects",
+                       "alloc-bytes, alloc-objects, or a sampled event",
                        &metric_});
     options.push_back(
         {"--program", "FILE", "The program of a jemalloc dump that lists no mappings", &program_});
@@ -125,12 +160,13 @@ Result<> InputFlags::settle() {
     return {};
 }
 
-Result<InputFlags::Loaded> InputFlags::load(std::span<const std::string> paths,
-                                            Feedback& feedback) const {
+Result<InputFlags::Loaded> InputFlags::load(std::span<const std::string> paths, Feedback& feedback,
+                                            const record::ImportOptions& import) const {
     Loaded loaded;
-    SONDE_ASSIGN(loaded.profile, record::load_profile(paths[0], symbols_, feedback));
+    SONDE_ASSIGN(loaded.profile, record::load_profile(paths[0], symbols_, import, feedback));
     for (const std::string& path : paths.subspan(1)) {
-        SONDE_ASSIGN(profile::Profile other, record::load_profile(path, symbols_, feedback));
+        SONDE_ASSIGN(profile::Profile other,
+                     record::load_profile(path, symbols_, import, feedback));
         if (Result<> merged = merge(loaded.profile, std::move(other)); !merged)
             return within("cannot add " + path, merged.error());
     }

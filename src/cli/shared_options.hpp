@@ -2,6 +2,7 @@
 
 #include "cli/selection.hpp"
 #include "cli/subcommand.hpp"
+#include "record/loading.hpp"
 #include "ruby/options.hpp"
 #include "serve/server.hpp"
 
@@ -32,6 +33,21 @@ private:
     std::string version_;
 };
 
+/// How threads and stacks are arranged.
+class ViewFlags {
+public:
+    void add_to(std::vector<Option>& options);
+    /// Bits of trace::View.
+    uint32_t views() const;
+    bool marks_switches() const { return marks_switches_; }
+    const std::string& name() const { return name_; }
+
+private:
+    std::array<bool, 4> wanted_{};
+    bool marks_switches_ = false;
+    std::string name_;
+};
+
 /// How profiles are read, and which part of them counts.
 class InputFlags {
 public:
@@ -44,7 +60,8 @@ public:
         Index metric = 0;
     };
     /// Several files become one profile.
-    Result<Loaded> load(std::span<const std::string> paths, Feedback& feedback) const;
+    Result<Loaded> load(std::span<const std::string> paths, Feedback& feedback,
+                        const record::ImportOptions& import = {}) const;
     const symbols::Options& symbols() const { return symbols_; }
 
 private:
@@ -67,6 +84,10 @@ private:
     bool opens_nothing_ = false;
     std::vector<std::string> source_folders_;
 };
+
+/// What `record` and `import` show once they have saved a profile.
+void print_summary(const profile::Profile& profile, Index metric, const std::string& path,
+                   Console& console);
 
 Option source_folders_option(std::vector<std::string>& folders);
 Option embed_source_option(bool& embeds);

@@ -10,6 +10,9 @@
 /// Subcommands describe their options as data, so that only main.cpp includes the parser.
 namespace sonde::cli {
 
+/// In seconds: a year.
+constexpr double kLongestDuration = 365 * 86400;
+
 struct Number {
     double* value = nullptr;
     double lowest = 0;
@@ -83,6 +86,8 @@ std::unique_ptr<Subcommand> make_report();
 std::unique_ptr<Subcommand> make_snapshot();
 std::unique_ptr<Subcommand> make_doctor();
 std::unique_ptr<Subcommand> make_load();
+std::unique_ptr<Subcommand> make_import();
+std::unique_ptr<Subcommand> make_stat();
 std::unique_ptr<Subcommand> make_diff();
 std::unique_ptr<Subcommand> make_completions();
 std::unique_ptr<Subcommand> make_manual();

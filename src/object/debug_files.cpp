@@ -31,13 +31,27 @@ bool has_checksum(const Source& source, uint32_t expected) {
 
 bool has_dwarf(const Elf& elf) { return elf.section(".debug_info") != nullptr; }
 
-std::vector<std::string> DebugFiles::by_build_id(const Buffer& build_id) const {
+std::vector<std::string> DebugFiles::in_roots(
+    const Buffer& build_id, std::initializer_list<std::string_view> endings) const {
     std::vector<std::string> paths;
     if (build_id.size() < 2) return paths;
     std::string hex = to_hex(build_id);
     for (const std::string& root : roots_) {
-        paths.push_back(format("{}/.build-id/{}/{}.debug", root, hex.substr(0, 2), hex.substr(2)));
+        for (std::string_view ending : endings)
+            paths.push_back(
+                format("{}/.build-id/{}/{}{}", root, hex.substr(0, 2), hex.substr(2), ending));
     }
+    return paths;
+}
+
+std::vector<std::string> DebugFiles::kallsyms_paths(const Buffer& build_id) const {
+    return in_roots(build_id, {"/kallsyms"});
+}
+
+std::vector<std::string> DebugFiles::by_build_id(const Buffer& build_id) const {
+    if (build_id.size() < 2) return {};
+    // All but the first are where perf's cache keeps them.
+    std::vector<std::string> paths = in_roots(build_id, {".debug", "/debug", "/elf", "/vdso"});
     for (const auto& [id, path] : offered_) {
         if (id == build_id) paths.push_back(path);
     }

@@ -14,7 +14,8 @@ public:
     /// Gets a debug file that has this build id from elsewhere.
     using Fetch = std::function<std::optional<Elf>(const Buffer& build_id)>;
 
-    /// `roots` are laid out as /usr/lib/debug is, or simply hold the files.
+    /// `roots` are laid out as /usr/lib/debug or perf's build-id cache is, or simply hold the
+    /// files.
     explicit DebugFiles(std::vector<std::string> roots, Fetch fetch = nullptr)
         : roots_(std::move(roots)), fetch_(std::move(fetch)) {}
 
@@ -35,9 +36,13 @@ public:
 
     /// A file that has the binary's code too.
     std::optional<Elf> find_copy(const Buffer& build_id) const;
+    /// Where perf's cache would have its copy of a kernel's /proc/kallsyms.
+    std::vector<std::string> kallsyms_paths(const Buffer& build_id) const;
 
 private:
     std::vector<std::string> by_build_id(const Buffer& build_id) const;
+    std::vector<std::string> in_roots(const Buffer& build_id,
+                                      std::initializer_list<std::string_view> endings) const;
 
     std::vector<std::string> roots_;
     Fetch fetch_;

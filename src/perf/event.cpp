@@ -2,30 +2,37 @@
 
 #include <sys/ioctl.h>
 
+#include <array>
+#include <cerrno>
 #include <charconv>
 #include <utility>
 
+#include "perf/abi.hpp"
 #include "perf/diagnosis.hpp"
+#include "perf/words.hpp"
 
 namespace sonde::perf {
 
-Result<Event> Event::open(perf_event_attr attributes, Target target, Kernel& kernel) {
+Result<Event> Event::open(perf_event_attr attributes, Target target, Kernel& kernel,
+                          const Event* leader) {
     attributes.size = sizeof attributes;
-    int descriptor =
-        kernel.open(attributes, target.pid, target.cpu, -1,
-                    PERF_FLAG_FD_CLOEXEC | (target.is_cgroup ? PERF_FLAG_PID_CGROUP : 0));
-    if (descriptor < 0) return explain_open_failure(-descriptor, attributes, target, kernel);
-    return Event(kernel, descriptor, Layout::of(attributes));
+    int descriptor = kernel.open(
+        attributes, target.pid, target.cpu, leader != nullptr ? leader->descriptor_ : -1,
+        PERF_FLAG_FD_CLOEXEC | (target.is_cgroup ? PERF_FLAG_PID_CGROUP : 0));
+    if (descriptor < 0)
+        return explain_open_failure(-descriptor, attributes, target, leader != nullptr, kernel);
+    return Event(kernel, descriptor, target, Layout::of(attributes));
 }
 
-Event::Event(Kernel& kernel, int descriptor, const Layout& layout) noexcept
-    : kernel_(&kernel), descriptor_(descriptor), layout_(layout) {}
+Event::Event(Kernel& kernel, int descriptor, Target target, const Layout& layout) noexcept
+    : kernel_(&kernel), descriptor_(descriptor), target_(target), layout_(layout) {}
 
 Event::Event(Event&& other) noexcept : kernel_(other.kernel_) { *this = std::move(other); }
 
 Event& Event::operator=(Event&& other) noexcept {
     std::swap(kernel_, other.kernel_);
     std::swap(descriptor_, other.descriptor_);
+    std::swap(target_, other.target_);
     std::swap(layout_, other.layout_);
     std::swap(mapping_, other.mapping_);
     std::swap(ring_, other.ring_);
@@ -52,19 +59,33 @@ Result<> Event::control(unsigned long request, unsigned long argument) {
 
 Result<Reading> Event::read() const {
     std::array<uint64_t, 5> values{};
-    long status = kernel_->read(descriptor_, values);
-    if (status < 0) return plain_failure("reading a perf_event", static_cast<int>(-status));
+    long size = kernel_->read(descriptor_, values);
+    if (size <= 0) [[unlikely]]
+        return explain_read_failure(static_cast<int>(-size));
     size_t next = 1;
     auto field = [&](uint64_t flag) {
         return (layout_.read_format & flag) != 0 ? values[next++] : 0;
     };
     return Reading{values[0], field(PERF_FORMAT_TOTAL_TIME_ENABLED),
                    field(PERF_FORMAT_TOTAL_TIME_RUNNING), field(PERF_FORMAT_ID),
-                   field(PERF_FORMAT_LOST)};
+                   field(kFormatLost)};
+}
+
+Result<Readings> Event::read(std::span<uint64_t> room) const {
+    long size = kernel_->read(descriptor_, room);
+    if (size <= 0) return explain_read_failure(static_cast<int>(-size));
+    std::span bytes(reinterpret_cast<const uint8_t*>(room.data()), static_cast<size_t>(size));
+    return Readings{{bytes, {}}, layout_.read_format};
 }
 
 Result<> Event::map_ring(size_t size) {
+    if (!mapping_.empty()) return Error{"the event has a ring already", EINVAL, Cause::kInvalid};
     size_t page = kernel_->page_size();
+    if (size != 0 && (size < page || !std::has_single_bit(size))) {
+        return Error{
+            "a ring's size is a power of two and at least a page, unlike " + std::to_string(size),
+            EINVAL, Cause::kInvalid};
+    }
     void* address = nullptr;
     int status = kernel_->map(descriptor_, page + size, &address);
     if (status < 0) return explain_map_failure(-status, size);
@@ -75,16 +96,7 @@ Result<> Event::map_ring(size_t size) {
 
 Result<std::vector<int>> online_cpus(Kernel& kernel) {
     constexpr const char* kPath = "/sys/devices/system/cpu/online";
-    std::string text = kernel.setting(kPath).value_or("");  // Such as "0-3,8".
-    std::vector<int> cpus;
-    const char* end = text.data() + text.size();
-    for (const char* at = text.data(); at < end; at++) {
-        int first = 0;
-        at = std::from_chars(at, end, first).ptr;
-        int last = first;
-        if (at < end && *at == '-') at = std::from_chars(at + 1, end, last).ptr;
-        for (int cpu = first; cpu <= last; cpu++) cpus.push_back(cpu);
-    }
+    std::vector<int> cpus = parse_ranges(kernel.setting(kPath).value_or(""));
     if (cpus.empty()) return Error{std::string("cannot read ") + kPath + ". Is /sys mounted?"};
     return cpus;
 }

@@ -1,4 +1,7 @@
+#include <dirent.h>
 #include <fcntl.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -6,7 +9,9 @@
 
 #include <array>
 #include <cerrno>
+#include <utility>
 
+#include "perf/instructions.hpp"
 #include "sonde/perf/kernel.hpp"
 
 namespace sonde::perf {
@@ -60,6 +65,40 @@ public:
     }
 
     size_t page_size() override { return static_cast<size_t>(::sysconf(_SC_PAGESIZE)); }
+
+    int list(const char* folder, std::vector<std::string>& names) override {
+        DIR* stream = ::opendir(folder);
+        if (stream == nullptr) return -errno;
+        while (const dirent* entry = ::readdir(stream)) {
+            if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
+        }
+        return ::closedir(stream);
+    }
+
+    int open_folder(const char* folder) override {
+        return or_errno(::open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    }
+
+    int open_waker() override { return or_errno(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)); }
+
+    void wake(int waker) override { ::eventfd_write(waker, 1); }
+
+    int open_set(std::span<const pollfd> members) override {
+        int set = or_errno(::epoll_create1(EPOLL_CLOEXEC));
+        for (size_t i = 0; i < members.size() && set >= 0; i++) {
+            epoll_event wanted{.events = EPOLLIN};
+            int status = or_errno(::epoll_ctl(set, EPOLL_CTL_ADD, members[i].fd, &wanted));
+            if (status < 0) ::close(std::exchange(set, status));
+        }
+        return set;
+    }
+
+    void remove_from_set(int set, int member) override {
+        ::epoll_ctl(set, EPOLL_CTL_DEL, member, nullptr);
+    }
+
+    uint64_t read_hardware_counter(uint32_t number) override { return counter_now(number); }
+    uint64_t read_hardware_clock() override { return clock_now(); }
 };
 
 /// It has no guard that a fork could copy locked, and is still there for threads that run at exit.

@@ -1,175 +1,259 @@
 #include "sonde/perf/record.hpp"
 
-#include <bit>
+#include "perf/abi.hpp"
 
 namespace sonde::perf {
 namespace {
 
-constexpr size_t kWord = sizeof(uint64_t);
 /// In the order in which they end every record but a sample.
 constexpr uint64_t kTrailerFromTime = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
                                       PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
 constexpr uint64_t kTrailer = PERF_SAMPLE_TID | kTrailerFromTime;
-
-size_t words_for(uint64_t fields) noexcept { return static_cast<size_t>(std::popcount(fields)); }
+/// Those that start a sample, and have fixed sizes.
+constexpr uint64_t kLeading = kTrailer | PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD;
 
 /// Reads a record's fields in order. Past the end it gives zeros, and `ok()` turns false.
 class Fields {
 public:
-    explicit Fields(SplitBytes bytes) noexcept : bytes_(bytes) {}
+    explicit Fields(const SplitBytes& bytes, size_t start = sizeof(perf_event_header)) noexcept
+        : bytes_(bytes), position_(start) {}
 
     bool ok() const noexcept { return position_ <= bytes_.size(); }
 
     template <class T = uint64_t>
-    T next() noexcept {
+    T peek() const noexcept {
+        return bytes_.load<T>(position_);
+    }
+    template <class T = uint64_t>
+    [[gnu::always_inline]] T next() noexcept {
         position_ += sizeof(T);
         return bytes_.load<T>(position_ - sizeof(T));
     }
+    uint32_t half() noexcept { return next<uint32_t>(); }
 
     SplitBytes take(uint64_t count, size_t unit = 1) noexcept {
-        // No record exceeds 64 KiB, so a larger count may be clipped without becoming valid.
-        size_t size = std::min<uint64_t>(count, UINT16_MAX + 1) * unit;
+        size_t size = clipped(count) * unit;
         position_ += size;
         return bytes_.slice(position_ - size, size);
     }
+    template <class T = uint64_t>
+    SplitArray<T> array(uint64_t count) noexcept {
+        return {take(count, sizeof(T))};
+    }
 
-    SplitBytes rest() const noexcept { return bytes_.slice(position_); }
+    SplitBytes text() const noexcept {
+        size_t size = 0;
+        while (bytes_.load<char>(position_ + size) != 0) size++;
+        return bytes_.slice(position_, size);
+    }
+    Readings readings(uint64_t format) noexcept {
+        size_t count = (format & PERF_FORMAT_GROUP) != 0 ? clipped(peek()) : 1;
+        return {take(Readings::size_for(format, count)), format};
+    }
+    Registers registers(uint64_t mask) noexcept {
+        uint64_t abi = next();
+        if (abi == PERF_SAMPLE_REGS_ABI_NONE) return {};
+        return {abi, mask, {take(size_of_fields(mask))}};
+    }
 
 private:
-    SplitBytes bytes_;
-    size_t position_ = sizeof(perf_event_header);
+    /// No record exceeds 64 KiB, so a larger count may be clipped without becoming valid.
+    static size_t clipped(uint64_t count) noexcept {
+        return std::min<uint64_t>(count, UINT16_MAX + 1);
+    }
+
+    const SplitBytes& bytes_;
+    size_t position_;
 };
 
-void skip_counters(Fields& fields, uint64_t format) noexcept {
-    size_t times =
-        words_for(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
-    size_t per_counter = 1 + words_for(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST));
-    uint64_t counters = (format & PERF_FORMAT_GROUP) != 0 ? fields.next() : 1;
-    fields.take(times, kWord);
-    fields.take(counters, per_counter * kWord);
-}
-
-Sample decode_sample(Fields& fields, uint16_t misc, const Layout& layout) noexcept {
+/// In the order in which the kernel writes them. Its header's comment has AUX too early.
+[[gnu::noinline]] void read_later_fields(Fields& fields, const Layout& layout,
+                                         Sample& sample) noexcept {
     auto has = [&](uint64_t field) { return (layout.sample_type & field) != 0; };
-    Sample sample;
-    sample.in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
-    if (has(PERF_SAMPLE_IDENTIFIER)) sample.id = fields.next();
-    if (has(PERF_SAMPLE_IP)) sample.ip = fields.next();
-    if (has(PERF_SAMPLE_TID)) {
-        sample.pid = fields.next<uint32_t>();
-        sample.tid = fields.next<uint32_t>();
-    }
-    if (has(PERF_SAMPLE_TIME)) sample.time = fields.next();
-    if (has(PERF_SAMPLE_ADDR)) sample.address = fields.next();
-    if (has(PERF_SAMPLE_ID)) sample.id = fields.next();
-    if (has(PERF_SAMPLE_STREAM_ID)) sample.stream_id = fields.next();
-    if (has(PERF_SAMPLE_CPU)) {
-        sample.cpu = fields.next<uint32_t>();
-        fields.next<uint32_t>();
-    }
-    if (has(PERF_SAMPLE_PERIOD)) sample.period = fields.next();
-    if (has(PERF_SAMPLE_READ)) skip_counters(fields, layout.read_format);
-    if (has(PERF_SAMPLE_CALLCHAIN)) sample.callchain = fields.take(fields.next(), kWord);
-    if (has(PERF_SAMPLE_RAW)) fields.take(fields.next<uint32_t>());
+    if (has(PERF_SAMPLE_READ)) sample.readings = fields.readings(layout.read_format);
+    if (has(PERF_SAMPLE_CALLCHAIN)) sample.callchain = fields.array(fields.next());
+    if (has(PERF_SAMPLE_RAW)) sample.raw = fields.take(fields.half());
     if (has(PERF_SAMPLE_BRANCH_STACK)) {
-        uint64_t branches = fields.next();
-        if ((layout.branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX) != 0) fields.next();
-        fields.take(branches, sizeof(perf_branch_entry));
+        uint64_t count = fields.next();
+        if ((layout.branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX) != 0)
+            sample.branch_index = fields.next();
+        sample.branches = fields.array<perf_branch_entry>(count);
+        if ((layout.branch_sample_type & kBranchCounters) != 0)
+            sample.branch_counters = fields.array(count);
     }
-    if (has(PERF_SAMPLE_REGS_USER)) sample.user_abi = fields.next();
-    if (sample.user_abi != PERF_SAMPLE_REGS_ABI_NONE) {
-        sample.user_registers = fields.take(words_for(layout.user_registers), kWord);
-    }
+    if (has(PERF_SAMPLE_REGS_USER)) sample.user_registers = fields.registers(layout.user_registers);
     if (uint64_t reserved = has(PERF_SAMPLE_STACK_USER) ? fields.next() : 0; reserved != 0) {
         SplitBytes copy = fields.take(reserved);
         sample.user_stack = copy.slice(0, fields.next());
     }
-    return sample;
+    if (has(PERF_SAMPLE_WEIGHT_TYPE)) sample.weight.full = fields.next();
+    if (has(PERF_SAMPLE_DATA_SRC)) sample.data_source.val = fields.next();
+    if (has(PERF_SAMPLE_TRANSACTION)) sample.transaction = fields.next();
+    if (has(PERF_SAMPLE_REGS_INTR))
+        sample.interrupt_registers = fields.registers(layout.interrupt_registers);
+    if (has(PERF_SAMPLE_PHYS_ADDR)) sample.physical_address = fields.next();
+    if (has(PERF_SAMPLE_CGROUP)) sample.cgroup = fields.next();
+    if (has(PERF_SAMPLE_DATA_PAGE_SIZE)) sample.data_page_size = fields.next();
+    if (has(PERF_SAMPLE_CODE_PAGE_SIZE)) sample.code_page_size = fields.next();
+    if (has(PERF_SAMPLE_AUX)) sample.aux = fields.take(fields.next());
+}
+
+/// A sample's start is laid out as a trailer is, but for the identifier, the ip and the address.
+template <class Into>
+[[gnu::always_inline]] inline void read_identity(Fields& fields, uint64_t type, Into& into,
+                                                 uint64_t& ip, uint64_t& address) noexcept {
+    auto has = [&](uint64_t field) { return (type & field) != 0; };
+    if (has(PERF_SAMPLE_IDENTIFIER)) into.id = fields.next();
+    if (has(PERF_SAMPLE_IP)) ip = fields.next();
+    if (has(PERF_SAMPLE_TID)) {
+        into.pid = fields.half();
+        into.tid = fields.half();
+    }
+    if (has(PERF_SAMPLE_TIME)) into.time = fields.next();
+    if (has(PERF_SAMPLE_ADDR)) address = fields.next();
+    if (has(PERF_SAMPLE_ID)) into.id = fields.next();
+    if (has(PERF_SAMPLE_STREAM_ID)) into.stream_id = fields.next();
+    if (has(PERF_SAMPLE_CPU)) {
+        into.cpu = fields.half();
+        fields.half();
+    }
+}
+
+Decoded decode_sample(const Record& record, const Layout& layout) noexcept {
+    Decoded decoded(std::in_place_type<Sample>);
+    Sample& sample = *std::get_if<Sample>(&decoded);
+    uint16_t misc = record.header.misc;
+    sample.in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    sample.is_exact = (misc & PERF_RECORD_MISC_EXACT_IP) != 0;
+    Fields fields(record.bytes);
+    read_identity(fields, layout.sample_type, sample, sample.ip, sample.address);
+    if ((layout.sample_type & PERF_SAMPLE_PERIOD) != 0) sample.period = fields.next();
+    if ((layout.sample_type & ~kLeading) != 0) read_later_fields(fields, layout, sample);
+    if (!fields.ok()) decoded = Malformed{};
+    return decoded;
 }
 
 Mapping decode_mapping(Fields& fields, const perf_event_header& header) noexcept {
-    Mapping mapping{.pid = fields.next<uint32_t>(),
-                    .tid = fields.next<uint32_t>(),
+    Mapping mapping{.pid = fields.half(),
+                    .tid = fields.half(),
                     .start = fields.next(),
                     .size = fields.next(),
                     .file_offset = fields.next(),
                     .executable = (header.misc & PERF_RECORD_MISC_MMAP_DATA) == 0};
     if (header.type == PERF_RECORD_MMAP2) {
-        SplitBytes identity = fields.take(3, kWord);
         if ((header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) != 0) {
+            SplitBytes identity = fields.take(3, kWord);
             mapping.build_id = identity.slice(4, identity.load<uint8_t>(0));
         } else {
-            mapping.inode = identity.load<uint64_t>(kWord);
+            mapping.major = fields.half();
+            mapping.minor = fields.half();
+            mapping.inode = fields.next();
+            mapping.inode_generation = fields.next();
         }
-        fields.next();  // Protection and flags.
+        mapping.protection = fields.half();
+        mapping.flags = fields.half();
     }
-    mapping.path = fields.rest();
+    mapping.path = fields.text();
     return mapping;
 }
 
 Task decode_task(Fields& fields) noexcept {
-    return {fields.next<uint32_t>(), fields.next<uint32_t>(), fields.next<uint32_t>(),
-            fields.next<uint32_t>(), fields.next()};
+    return {fields.half(), fields.half(), fields.half(), fields.half(), fields.next()};
 }
 
-Decoded decode_body(Fields& fields, const perf_event_header& header,
-                    const Layout& layout) noexcept {
+TextPoke decode_poke(Fields& fields) noexcept {
+    uint64_t address = fields.next();
+    auto old_size = fields.next<uint16_t>();
+    auto new_size = fields.next<uint16_t>();
+    return {address, fields.take(old_size), fields.take(new_size)};
+}
+
+Decoded decode_other(Fields& fields, const perf_event_header& header,
+                     const Layout& layout) noexcept {
+    auto is_set = [&](uint16_t flag) { return (header.misc & flag) != 0; };
     switch (header.type) {
-        case PERF_RECORD_SAMPLE: return decode_sample(fields, header.misc, layout);
         case PERF_RECORD_MMAP:
         case PERF_RECORD_MMAP2: return decode_mapping(fields, header);
         case PERF_RECORD_COMM:
-            return Name{fields.next<uint32_t>(), fields.next<uint32_t>(),
-                        (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0, fields.rest()};
+            return Name{fields.half(), fields.half(), is_set(PERF_RECORD_MISC_COMM_EXEC),
+                        fields.text()};
         case PERF_RECORD_FORK: return Fork{decode_task(fields)};
         case PERF_RECORD_EXIT: return Exit{decode_task(fields)};
-        case PERF_RECORD_LOST: fields.next(); return Lost{fields.next()};
+        case PERF_RECORD_LOST: return Lost{fields.next(), fields.next()};
         case PERF_RECORD_LOST_SAMPLES: return LostSamples{fields.next()};
         case PERF_RECORD_THROTTLE:
         case PERF_RECORD_UNTHROTTLE:
-            return Throttle{header.type == PERF_RECORD_THROTTLE, fields.next()};
+            return Throttle{header.type == PERF_RECORD_THROTTLE, fields.next(), fields.next(),
+                            fields.next()};
         case PERF_RECORD_SWITCH:
-        case PERF_RECORD_SWITCH_CPU_WIDE:
-            return Switch{(header.misc & PERF_RECORD_MISC_SWITCH_OUT) != 0,
-                          (header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0};
+        case PERF_RECORD_SWITCH_CPU_WIDE: {
+            bool is_wide = header.type == PERF_RECORD_SWITCH_CPU_WIDE;
+            return Switch{is_set(PERF_RECORD_MISC_SWITCH_OUT),
+                          is_set(PERF_RECORD_MISC_SWITCH_OUT_PREEMPT), is_wide ? fields.half() : 0,
+                          is_wide ? fields.half() : 0};
+        }
+        case PERF_RECORD_READ:
+            return Read{fields.half(), fields.half(), fields.readings(layout.read_format)};
+        case PERF_RECORD_AUX: return Aux{fields.next(), fields.next(), fields.next()};
+        case PERF_RECORD_AUX_OUTPUT_HW_ID: return AuxHardwareId{fields.next()};
+        case PERF_RECORD_ITRACE_START: return TraceStart{fields.half(), fields.half()};
+        case PERF_RECORD_NAMESPACES:
+            return Namespaces{fields.half(), fields.half(),
+                              fields.array<perf_ns_link_info>(fields.next())};
+        case PERF_RECORD_CGROUP: return Cgroup{fields.next(), fields.text()};
+        case PERF_RECORD_KSYMBOL:
+            return KernelSymbol{fields.next(), fields.half(), fields.next<uint16_t>(),
+                                fields.next<uint16_t>(), fields.text()};
+        case PERF_RECORD_BPF_EVENT:
+            return BpfProgram{fields.next<uint16_t>(), fields.next<uint16_t>(), fields.half(),
+                              fields.take(kWord)};
+        case PERF_RECORD_TEXT_POKE: return decode_poke(fields);
+        case kRecordDeferredCallchain:
+            return DeferredCallchain{fields.next(), fields.array(fields.next())};
         default: return Unknown{};
     }
+}
+
+size_t size_before(const Record& record, uint64_t trailing_fields) noexcept {
+    return record.bytes.size() - std::min(size_of_fields(trailing_fields), record.bytes.size());
 }
 
 }  // namespace
 
 Layout Layout::of(const perf_event_attr& attributes) noexcept {
-    return {attributes.sample_type, attributes.read_format, attributes.branch_sample_type,
-            attributes.sample_regs_user, attributes.sample_id_all != 0};
+    return {attributes.sample_type,        attributes.read_format,
+            attributes.branch_sample_type, attributes.sample_regs_user,
+            attributes.sample_id_all != 0, attributes.sample_regs_intr};
+}
+
+std::optional<uint64_t> Registers::get(unsigned number) const noexcept {
+    if (number >= 64 || (mask >> number & 1) == 0) return std::nullopt;
+    return values[static_cast<size_t>(std::popcount(mask & ((uint64_t{1} << number) - 1)))];
 }
 
 Decoded decode(const Record& record, const Layout& layout) noexcept {
-    bool has_trailer = layout.sample_id_all && record.header.type != PERF_RECORD_SAMPLE;
-    size_t trailer = has_trailer ? words_for(layout.sample_type & kTrailer) * kWord : 0;
-    Fields fields(
-        record.bytes.slice(0, record.bytes.size() - std::min(trailer, record.bytes.size())));
-    Decoded decoded = decode_body(fields, record.header, layout);
-    if (!fields.ok()) return Malformed{};
+    if (record.header.type == PERF_RECORD_SAMPLE) return decode_sample(record, layout);
+    SplitBytes body = record.bytes.slice(
+        0, size_before(record, layout.sample_id_all ? layout.sample_type & kTrailer : 0));
+    Fields fields(body);
+    Decoded decoded = decode_other(fields, record.header, layout);
+    if (!fields.ok() && !std::holds_alternative<Unknown>(decoded)) return Malformed{};
     return decoded;
 }
 
 Origin origin_of(const Record& record, const Layout& layout) noexcept {
-    bool is_sample = record.header.type == PERF_RECORD_SAMPLE;
-    if (!is_sample && !layout.sample_id_all) return {};
-    auto size_of = [&](uint64_t fields) { return words_for(layout.sample_type & fields) * kWord; };
-    size_t tid_at =
-        is_sample ? sizeof(perf_event_header) + size_of(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP)
-                  : record.bytes.size() - size_of(kTrailer);
-    size_t id_at =
-        tid_at + size_of(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | (is_sample ? PERF_SAMPLE_ADDR : 0));
-    if (size_of(PERF_SAMPLE_IDENTIFIER) != 0)
-        id_at = is_sample ? sizeof(perf_event_header) : record.bytes.size() - kWord;
     Origin origin;
-    if (size_of(PERF_SAMPLE_TID) != 0)
-        origin = {record.bytes.load<uint32_t>(tid_at),
-                  record.bytes.load<uint32_t>(tid_at + sizeof(uint32_t))};
-    if (size_of(PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER) != 0)
-        origin.id = record.bytes.load<uint64_t>(id_at);
+    bool is_sample = record.header.type == PERF_RECORD_SAMPLE;
+    if (!is_sample && !layout.sample_id_all) return origin;
+    uint64_t type = layout.sample_type & (is_sample ? kLeading : kTrailer);
+    uint64_t last = is_sample ? 0 : type & PERF_SAMPLE_IDENTIFIER;
+    Fields fields(record.bytes, is_sample ? sizeof(perf_event_header) : size_before(record, type));
+    uint64_t unused = 0;
+    read_identity(fields, type & ~last, origin, unused, unused);
+    if (last != 0) origin.id = fields.next();
+    // That one is in its place whichever event wrote the record.
+    if ((type & PERF_SAMPLE_IDENTIFIER & ~last) != 0)
+        origin.id = record.bytes.load<uint64_t>(sizeof(perf_event_header));
     return origin;
 }
 
@@ -178,11 +262,10 @@ uint64_t time_of(const Record& record, const Layout& layout) noexcept {
     if (record.header.type == PERF_RECORD_SAMPLE) {
         uint64_t before =
             layout.sample_type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID);
-        return record.bytes.load<uint64_t>(sizeof(perf_event_header) + words_for(before) * kWord);
+        return record.bytes.load<uint64_t>(sizeof(perf_event_header) + size_of_fields(before));
     }
     if (!layout.sample_id_all) return 0;
-    size_t from_end = words_for(layout.sample_type & kTrailerFromTime) * kWord;
-    return record.bytes.load<uint64_t>(record.bytes.size() - from_end);
+    return record.bytes.load<uint64_t>(size_before(record, layout.sample_type & kTrailerFromTime));
 }
 
 }  // namespace sonde::perf

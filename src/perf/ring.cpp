@@ -8,6 +8,7 @@ Ring::Ring(perf_event_mmap_page* control, std::span<const uint8_t> data) noexcep
     : control_(control), data_(data), head_(control->data_tail), tail_(head_), released_(head_) {}
 
 void Ring::refresh() noexcept {
+    if (control_ == nullptr) return;
     // Acquire pairs with the kernel's barrier between writing a record and moving the head.
     head_ = std::atomic_ref(control_->data_head).load(std::memory_order_acquire);
 }
@@ -23,6 +24,7 @@ std::optional<Record> Ring::at(uint64_t position) const noexcept {
 }
 
 void Ring::release() noexcept {
+    if (released_ == tail_) return;
     released_ = tail_;
     // Release keeps our reads of the records before the kernel's next writes over them.
     std::atomic_ref(control_->data_tail).store(tail_, std::memory_order_release);

@@ -37,6 +37,8 @@ Result<RawProfile> Builder::finish() {
             raw_.uses[frame.module].addresses.push_back(frame.value);
     }
     if (raw_.profile.recording.heap_interval != 0) finish_heap();
+    if (const auto& metrics = raw_.profile.metrics; !counters_.empty() && metrics[0].interval == 0)
+        keep_metrics(raw_.profile, {metrics.end() - std::ssize(counters_), metrics.end()});
     SONDE_TRY(check_limits(raw_.profile));
     if (has(raw_.views, trace::View::kFoldRecursivePrefix)) {
         fold_recursive_prefix(raw_.profile, [&](Index frame) {
@@ -129,6 +131,7 @@ void Builder::add(const trace::ModuleEvent& event) {
     if (library < raw_.uses.size()) return;
     raw_.profile.libraries.push_back(
         {event.kind, event.path, event.cpu, event.identity, event.boot_id, event.code_shift});
+    raw_.profile.libraries.back().kernel_base = event.kernel_base;
     raw_.uses.push_back({.module = event.id});
 }
 
@@ -169,12 +172,32 @@ void Builder::add(const trace::SampleEvent& event) {
     samples.time.push_back(
         std::max(since_start(event.time), samples.time.empty() ? 0 : samples.time.back()));
     samples.stack.push_back(declared(segment_stacks_, event.stack, "stack"));
-    samples.values.back().push_back(event.weight);
-    if (samples.values.size() > 1)
-        samples.values[0].push_back(bounded(event.weight) + bounded(event.waited));
+    for (std::vector<int64_t>& column : samples.values) column.push_back(0);
+    size_t cpu_column = samples.values.size() - counters_.size() - 1;
+    samples.values[cpu_column].back() = event.weight;
+    if (cpu_column != 0) samples.values[0].back() = bounded(event.weight) + bounded(event.waited);
+    if (Index column = event.counter != 0 ? declared(counters_, event.counter, "counter") : kNone;
+        column != kNone)
+        samples.values[column].back() = event.count;
     if (has(raw_.views, trace::View::kPerCpuThreads)) samples.cpus.push_back(event.cpu);
     samples.set_labels(samples.time.size() - 1,
                        declared(segment_labels_, event.labels, "label set"));
+}
+
+void Builder::add(const trace::CounterEvent& event) {
+    Profile& profile = raw_.profile;
+    if (counters_.contains(event.id)) return;
+    if (counters_.size() == trace::kMaxCounters || profile.recording.heap_interval != 0) {
+        status_ = fail("it has over {} counters, or counters beside the heap", trace::kMaxCounters);
+        return;
+    }
+    std::string name = event.name;
+    for (int number = 2; is_reserved_metric(name) || profile.metric_named(name) != kNone; number++)
+        name = format("{}#{}", event.name, number);
+    counters_[event.id] = next_index(profile.metrics);
+    profile.metrics.push_back({std::move(name), 1, Metric::Unit::kCount});
+    for (Thread& thread : profile.threads)
+        thread.samples.values.emplace_back(thread.samples.time.size());
 }
 
 void Builder::add(const trace::LossEvent& event) {

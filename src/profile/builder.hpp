@@ -52,6 +52,7 @@ private:
     void add(const trace::NoteEvent& event);
     void add(const trace::CodeEvent& event);
     void add(const trace::ScriptEvent& event);
+    void add(const trace::CounterEvent& event);
     void add(trace::HeapEvent event);
     void add(trace::AllocationEvent event);
     void add(trace::FreeEvent event);
@@ -78,6 +79,8 @@ private:
     HashMap<uint32_t, Index> threads_;
     HashMap<uint32_t, Index> libraries_;
     HashMap<uint32_t, Index> scripts_;
+    /// Their metrics, which follow those of time.
+    HashMap<uint32_t, Index> counters_;
     std::vector<Index> segment_frames_;
     std::vector<Index> segment_stacks_;
     std::vector<Index> segment_labels_;

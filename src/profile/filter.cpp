@@ -96,7 +96,8 @@ Result<> keep_time_range(Profile& profile, Nanoseconds from, Nanoseconds until) 
         for (size_t row = 0; row < all.time.size(); row++) {
             Nanoseconds end = all.time[row];
             // A wait is no instant: it lasted until its time.
-            bool is_wait = wall != kNone && cpu != kNone && all.values[cpu][row] == 0;
+            bool is_wait = wall != kNone && cpu != kNone && all.values[cpu][row] == 0 &&
+                           all.values[wall][row] != 0;
             Nanoseconds inside =
                 is_wait ? std::min(end, until) - std::max(end - all.values[wall][row], from) : 0;
             if (is_wait ? inside <= 0 : end < from || end >= until) continue;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "profile/heap.hpp"
+
 namespace sonde::profile {
 
 Category category_of(trace::ModuleKind kind) {
@@ -29,6 +31,18 @@ bool has_times(const Profile& profile) {
         has_any = has_any || (!thread.samples.time.empty() && thread.samples.time.back() != 0);
     }
     return has_any;
+}
+
+bool is_reserved_metric(std::string_view name) {
+    return name.empty() || name == "cpu" || name == "wall" || name == "samples" ||
+           std::ranges::count(kHeapMetricNames, name) != 0;
+}
+
+bool has_several_events(const Profile& profile) {
+    return profile.metrics.size() > 1 &&
+           std::ranges::any_of(profile.metrics, [](const Metric& metric) {
+               return metric.unit == Metric::Unit::kCount && !is_reserved_metric(metric.name);
+           });
 }
 
 Metric::Unit Metric::unit_named(std::string_view name) {

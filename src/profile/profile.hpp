@@ -25,6 +25,7 @@ struct Library {
     /// Its dump has no id for it, so only its path and, if not 0, the identity's inode tell which
     /// file it is.
     bool is_known_by_path = false;
+    Address kernel_base = 0;
 
     std::string_view debug_name() const;
     std::string breakpad_id() const;
@@ -205,6 +206,11 @@ struct Profile {
     /// The file name of the function's library, or nothing.
     std::string_view library_name(Index function) const;
 };
+
+/// Whether each sample belongs to only some of its metrics, as when they count different events.
+bool has_several_events(const Profile& profile);
+/// Whether `name` is that of a metric with a meaning of its own, which no counter may take.
+bool is_reserved_metric(std::string_view name);
 
 /// False where samples are summed up, as in pprof's files.
 bool has_times(const Profile& profile);

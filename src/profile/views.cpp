@@ -90,12 +90,15 @@ void keep_main_threads(Profile& profile) {
 
 void mark_waits(Profile& profile) {
     Index cpu = profile.metric_named("cpu");
+    Index wall = profile.metric_named("wall");
     HashMap<Index, Index> frames;
     HashMap<Index, Index> stacks;
     for (Thread& thread : profile.threads) {
         for (size_t row = 0; row < thread.samples.stack.size(); row++) {
             Index& stack = thread.samples.stack[row];
-            if (thread.samples.values[cpu][row] != 0 || stack == kNone) continue;
+            if (thread.samples.values[cpu][row] != 0 || thread.samples.values[wall][row] == 0 ||
+                stack == kNone)
+                continue;
             auto [copy, is_new] = stacks.try_emplace(stack, next_index(profile.stacks));
             if (is_new) {
                 Stack leaf = profile.stacks[stack];
@@ -128,7 +131,8 @@ void add_cpu_tracks(Profile& profile) {
         std::string title = title_of(thread);
         roots.push_back(add_label_frame(profile, title));
         for (size_t row = 0; row < thread.samples.cpus.size(); row++) {
-            if (thread.samples.values[cpu_metric][row] != 0)
+            if (wall == kNone || thread.samples.values[cpu_metric][row] != 0 ||
+                thread.samples.values[wall][row] == 0)
                 places[thread.samples.cpus[row]].push_back({thread.samples.time[row], i, row});
         }
         for (const Marker& marker : thread.markers) {

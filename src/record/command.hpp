@@ -61,6 +61,9 @@ private:
 /// Whether `word` has the form VAR=value.
 bool is_assignment(std::string_view word);
 
+/// Removes a "--" after the assignments. False if the words name no program.
+bool settle_command(std::vector<std::string>& words);
+
 /// A variable's value in the environment that `words` would run in; empty if it has none.
 std::string_view value_for_command(std::span<const std::string> words, const std::string& name);
 

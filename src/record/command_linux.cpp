@@ -110,6 +110,12 @@ bool is_assignment(std::string_view word) {
     return end != 0 && end < word.size() && word[end] == '=';
 }
 
+bool settle_command(std::vector<std::string>& words) {
+    auto program = std::ranges::find_if_not(words, is_assignment);
+    if (program != words.end() && *program == "--") words.erase(program);
+    return !std::ranges::all_of(words, is_assignment);
+}
+
 std::string_view value_for_command(std::span<const std::string> words, const std::string& name) {
     const char* inherited = std::getenv(name.c_str());
     std::string_view value = inherited != nullptr ? inherited : "";

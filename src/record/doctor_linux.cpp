@@ -6,10 +6,10 @@
 #include <cstring>
 #include <filesystem>
 
-#include "base/filter.hpp"
 #include "engines/suspend/debugger.hpp"
 #include "profile/costs.hpp"
 #include "record/doctor.hpp"
+#include "record/perf_access.hpp"
 #include "record/preloading.hpp"
 #include "record/recording.hpp"
 #include "sonde/perf/event.hpp"
@@ -70,8 +70,7 @@ Result<std::string> try_engine(Engine engine, const std::vector<std::string>& wo
 
 /// The event is never enabled.
 Result<std::string> try_event(perf::Target target, bool with_kernel, std::string_view meaning) {
-    if (!survives_filter([] { return perf::Kernel::system().open({}, 0, -1, -1, ~0UL) < 0; }))
-        return fail("it needs perf");
+    if (!check_perf_survivable()) return fail("it needs perf");
     perf_event_attr attributes{};
     attributes.type = PERF_TYPE_SOFTWARE;
     attributes.config = PERF_COUNT_SW_DUMMY;

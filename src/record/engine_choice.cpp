@@ -78,6 +78,11 @@ Result<Choice> choose_engine(const Options& options, Feedback& feedback) {
                         ? ". Link libsonde-heap.a into it, and run it with SONDE_OUTPUT set"
                         : "");
     }
+    if (!options.event.empty()) {
+        auto choice = prepare(Engine::kPerf, options, feedback);
+        if (choice) return choice;
+        return within("cannot sample on " + options.event, choice.error());
+    }
     if (options.engine != Engine::kAuto) {
         auto choice = prepare(options.engine, options, feedback);
         if (choice) return choice;

@@ -6,11 +6,6 @@
 
 namespace sonde::record {
 
-/// Reads a file of any supported format; a journal's addresses get their names. Errors name the
-/// file.
-Result<profile::Profile> load_profile(const std::string& path, const symbols::Options& options,
-                                      Feedback& feedback);
-
 struct Saved {
     profile::Profile profile;
     std::string path;

@@ -27,6 +27,11 @@ struct Options {
     std::string output = "profile.json.gz";
     /// 0, with the heap, for no CPU samples.
     double rate = 1000;
+    /// perf's name for what to sample on, if it is not CPU time.
+    std::string event;
+    /// Events between samples; 0 for the event's usual way, or for `rate` if that was given.
+    uint64_t period = 0;
+    bool has_rate = false;
     /// 0 to leave the heap alone.
     uint64_t heap_interval = 0;
     bool counts_mappings = false;

@@ -2,15 +2,35 @@
 
 #include <cerrno>
 
-#include "base/filter.hpp"
 #include "engines/suspend/wait_reader.hpp"
 #include "record/cgroup.hpp"
 #include "record/handover.hpp"
+#include "record/perf_access.hpp"
 
 namespace sonde::record {
 
 namespace suspend = engines::suspend;
 using engines::PerfScope;
+
+namespace {
+
+std::string describe(const engines::PerfEvents& events) {
+    const auto& event = events.options.event;
+    if (!events.options.counts_events()) {
+        return format("{} at {:.5g} Hz",
+                      event                   ? event->name
+                      : events.cycle_time > 0 ? "cycles"
+                                              : "CPU clock",
+                      rate_of(events.interval));
+    }
+    std::string amount = with_commas(event->attributes.sample_period);
+    return format(
+        "{}{}{}", event->name,
+        event->attributes.freq ? format(" at {} Hz", amount) : format(", period {}", amount),
+        events.samples_kernel || event->attributes.exclude_kernel ? "" : ", without the kernel");
+}
+
+}  // namespace
 
 /// Lends the perf engine the suspend engine's way of reading a waiting thread.
 class PerfCapture::OutsideReader final : public engines::WaitSource {
@@ -44,10 +64,7 @@ PerfCapture::~PerfCapture() = default;
 
 Result<std::unique_ptr<Capture>> PerfCapture::prepare(const Options& options, int command,
                                                       Feedback& feedback) {
-    if (!survives_filter([] { return perf::Kernel::system().open({}, 0, -1, -1, ~0UL) < 0; }))
-        return fail(
-            "a seccomp filter kills whoever calls perf_event_open. Allow that system call in the "
-            "filter");
+    SONDE_TRY(check_perf_survivable());
     auto capture = std::make_unique<PerfCapture>();
     SONDE_TRY(capture->open(options, command, feedback));
     const engines::PerfEvents& events = capture->events_;
@@ -80,6 +97,13 @@ Result<> PerfCapture::open(const Options& options, int command, Feedback& feedba
     perf::Kernel& kernel = perf::Kernel::system();
     engines::PerfOptions wanted{command, options.rate,          options.stack_copy,
                                 scope_,  options.records_waits, options.marks_switches};
+    if (!options.event.empty()) {
+        SONDE_ASSIGN(wanted.event, choose_event(options));
+        const perf_event_attr& chosen = wanted.event->attributes;
+        auto amount = static_cast<double>(chosen.sample_period);
+        if (chosen.freq && amount >= 1) wanted.rate = amount;
+        if (!chosen.freq && wanted.event->is_clock) wanted.rate = kSecond / amount;
+    }
     if (!options.pids.empty()) {
         scope_ = PerfScope::kProcesses;
         SONDE_ASSIGN(events_,
@@ -93,7 +117,8 @@ Result<> PerfCapture::open(const Options& options, int command, Feedback& feedba
     }
     if (command == 0) wanted.scope = scope_ = cgroup ? PerfScope::kCgroup : PerfScope::kSystem;
     auto opened = engines::open_perf_events(wanted, kernel, feedback);
-    if (!opened && cgroup && (opened.error().code == EBADF || opened.error().code == ENOENT))
+    if (!opened && cgroup &&
+        (opened.error().code == EBADF || (opened.error().code == ENOENT && !wanted.event)))
         return fail(
             "{} lacks the perf_event controller. With cgroup v1, give its folder under "
             "/sys/fs/cgroup/perf_event",
@@ -110,10 +135,8 @@ Result<> PerfCapture::open(const Options& options, int command, Feedback& feedba
 
 void PerfCapture::begin(trace::EventSink& sink, trace::RecordingEvent recording) {
     Nanoseconds start = recording.start;
-    recording.interval = events_.interval;
-    recording.engine =
-        format("perf, {} at {:.5g} Hz", events_.cycle_time > 0 ? "cycles" : "CPU clock",
-               rate_of(events_.interval));
+    recording.interval = events_.options.counts_events() ? 0 : events_.interval;
+    recording.engine = "perf, " + describe(events_);
     recording.samples_kernel = events_.samples_kernel;
     recording.has_waits = events_.options.records_waits;
     if (recording.has_waits) suspend::ask_for_quick_turns();

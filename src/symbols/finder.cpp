@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "base/environment.hpp"
 #include "symbols/breakpad.hpp"
 
 namespace sonde::symbols {
@@ -15,6 +16,10 @@ using SourcePointer = std::shared_ptr<object::Source>;
 std::vector<std::string> debug_roots(const Options& options) {
     std::vector<std::string> folders = options.symbol_folders;
     folders.emplace_back(object::kSystemDebugRoot);
+    std::string perf_cache = environment_variable("PERF_BUILDID_DIR");
+    std::string home = environment_variable("HOME");
+    if (!perf_cache.empty() || !home.empty())
+        folders.push_back(perf_cache.empty() ? home + "/.debug" : perf_cache);
     return folders;
 }
 
@@ -163,13 +168,17 @@ Result<Code> Finder::find_code(Library library) {
         if (!file) return not_found(library);
         return Code{file->source, file->segments, file->cpu};
     }
-    auto elf = object::open_identified(library.path, library.identity);
-    const Buffer& id = library.identity.build_id;
-    auto copy = elf || id.empty() ? std::nullopt : debug_files_.find_copy(id);
-    if (!elf && !copy && !id.empty()) copy = download_elf(id, "executable");
-    if (!elf && !copy) return elf.error();
-    const Elf& found = elf ? *elf : *copy;
-    return Code{found.shared_source(), found.segments(), found.cpu()};
+    SONDE_ASSIGN(Elf elf, find_elf(library.path, library.identity));
+    return Code{elf.shared_source(), elf.segments(), elf.cpu()};
+}
+
+Result<Elf> Finder::find_elf(const std::string& path, const object::Identity& identity) {
+    title_ = object::file_name(path);
+    auto elf = object::open_identified(path, identity);
+    if (elf || identity.build_id.empty()) return elf;
+    auto copy = debug_files_.find_copy(identity.build_id);
+    if (!copy) copy = download_elf(identity.build_id, "executable");
+    return copy ? Result(*std::move(copy)) : elf;
 }
 
 }  // namespace sonde::symbols

@@ -23,6 +23,9 @@ public:
     /// Debug info if there is any, else a Breakpad file, else the binary's own tables.
     Result<SymbolSource> find_symbols(const profile::Library& library);
     Result<Code> find_code(profile::Library library);
+    /// The binary at `path`, or a copy of it.
+    Result<object::Elf> find_elf(const std::string& path, const object::Identity& identity);
+    const object::DebugFiles& debug_files() const { return debug_files_; }
     /// About servers.
     std::vector<std::string> take_warnings() { return downloads_.take_warnings(); }
 

@@ -94,10 +94,14 @@ KernelSymbols::Row KernelSymbols::row(uint64_t index) const {
     return {reader.read<Address>(), reader.read<uint32_t>(), reader.read<uint32_t>()};
 }
 
-bool KernelSymbols::resolve(std::span<const uint64_t> addresses, profile::SymbolSet& set) const {
-    set.base = ByteReader(packed_).read<Address>();
+Address KernelSymbols::base() const { return ByteReader(packed_).read<Address>(); }
+
+bool KernelSymbols::resolve(std::span<const uint64_t> addresses, profile::SymbolSet& set,
+                            uint64_t slide) const {
+    set.base = base() + slide;
     bool all = true;
-    for (Address address : addresses) {
+    for (Address recorded : addresses) {
+        Address address = recorded - slide;
         uint64_t low = 0;
         for (uint64_t high = count(); high - low > 1;) {
             uint64_t middle = low + (high - low) / 2;
@@ -110,37 +114,83 @@ bool KernelSymbols::resolve(std::span<const uint64_t> addresses, profile::Symbol
         }
         std::string_view name =
             string_at(packed_, kHeaderSize + count() * sizeof(Row) + found.name);
-        set.entries[address] = {{ImageAddress{found.start - set.base}, found.size},
-                                {{set.strings.intern(demangle(name))}}};
+        set.entries[recorded] = {{ImageAddress{found.start - base()}, found.size},
+                                 {{set.strings.intern(demangle(name))}}};
     }
     return all;
 }
 
-profile::SymbolSet resolve_kernel(const profile::Library& library,
-                                  std::span<const uint64_t> addresses, const Cache& cache) {
+namespace {
+
+/// Nothing if the running kernel lies elsewhere than the recorded one did.
+std::optional<profile::SymbolSet> resolve_in_this_boot(const profile::Library& library,
+                                                       std::span<const uint64_t> addresses,
+                                                       const Cache& cache) {
     profile::SymbolSet set;
-    if (library.boot_id != object::boot_id()) {
-        set.warnings.emplace_back(
-            "no names for the kernel: it was recorded on another machine or before a restart");
-        return set;
-    }
+    auto has_moved = [&](const KernelSymbols& symbols) {
+        return library.kernel_base != 0 && library.kernel_base != symbols.base();
+    };
     // The kernel takes about 50 ms to list its symbols, longer than many recordings.
     std::string key = "kallsyms 1 " + library.boot_id;
     auto cached = cache.load(key);
     bool should_store = !cached && !library.boot_id.empty();
-    if (cached && KernelSymbols(*std::move(cached)).resolve(addresses, set)) return set;
-
+    if (cached) {
+        KernelSymbols symbols(*std::move(cached));
+        if (has_moved(symbols)) return std::nullopt;
+        if (symbols.resolve(addresses, set)) return set;
+    }
     auto text = read_system_file("/proc/kallsyms");
     KernelSymbols symbols = KernelSymbols::parse(text ? *text : "", true);
-    if (symbols.empty()) {
+    if (symbols.empty() && library.kernel_base == 0) {
         set.warnings.emplace_back(
             "no names for the kernel: /proc/kallsyms hides its addresses. Run as root, or set "
             "kernel.kptr_restrict to 0");
         return set;
     }
+    if (has_moved(symbols)) return std::nullopt;
     symbols.resolve(addresses, set);
     if (should_store) cache.store(key, KernelSymbols::parse(*text, false).packed());
     return set;
+}
+
+std::optional<profile::SymbolSet> resolve_in_other_boot(const profile::Library& library,
+                                                        std::span<const uint64_t> addresses,
+                                                        const object::DebugFiles& debug_files) {
+    constexpr uint64_t kLargestList = 256 * kMiB;
+    const Buffer& build_id = library.identity.build_id;
+    if (library.kernel_base == 0 || build_id.empty()) return std::nullopt;
+    std::vector<std::string> paths = debug_files.kallsyms_paths(build_id);
+    if (build_id == object::kernel_build_id()) paths.emplace_back("/proc/kallsyms");
+    for (const std::string& path : paths) {
+        auto file = File::open_untrusted(path);
+        auto text = file ? read_up_to(*file, kLargestList) : file.error();
+        KernelSymbols symbols = KernelSymbols::parse(text ? as_text(*text) : "", false);
+        if (symbols.empty()) continue;
+        profile::SymbolSet set;
+        symbols.resolve(addresses, set, library.kernel_base - symbols.base());
+        return set;
+    }
+    return std::nullopt;
+}
+
+}  // namespace
+
+profile::SymbolSet resolve_kernel(const profile::Library& library,
+                                  std::span<const uint64_t> addresses, const Cache& cache,
+                                  const object::DebugFiles& debug_files) {
+    auto set = library.boot_id == object::boot_id()
+                   ? resolve_in_this_boot(library, addresses, cache)
+                   : std::nullopt;
+    if (!set) set = resolve_in_other_boot(library, addresses, debug_files);
+    if (set) return *std::move(set);
+    profile::SymbolSet none;
+    none.warnings.emplace_back(
+        library.kernel_base == 0
+            ? "no names for the kernel: it was recorded on another machine or before a restart"
+            : "no names for the kernel: neither /proc/kallsyms nor perf's build-id cache has this "
+              "one's. Run as root "
+              "where it was recorded, or give that machine's ~/.debug as --symbol-dir");
+    return none;
 }
 
 }  // namespace sonde::symbols

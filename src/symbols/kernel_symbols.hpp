@@ -1,5 +1,6 @@
 #pragma once
 
+#include "object/debug_files.hpp"
 #include "profile/profile.hpp"
 #include "profile/symbol_set.hpp"
 #include "symbols/cache.hpp"
@@ -16,8 +17,12 @@ public:
     const Buffer& packed() const { return packed_; }
     /// Empty where addresses are hidden from this user.
     bool empty() const { return count() == 0; }
-    /// Adds the addresses that lie inside a function. Returns whether all did.
-    bool resolve(std::span<const uint64_t> addresses, profile::SymbolSet& set) const;
+    /// The address of the kernel's first code.
+    Address base() const;
+    /// Adds the addresses that lie inside a function. Returns whether all did. They come from a
+    /// boot in which the kernel lay `slide` higher.
+    bool resolve(std::span<const uint64_t> addresses, profile::SymbolSet& set,
+                 uint64_t slide = 0) const;
 
 private:
     struct Row;
@@ -29,7 +34,9 @@ private:
 };
 
 /// Names addresses in the running kernel, if it is still the boot that `library` was recorded in.
+/// One that has its base is named from any list of the same kernel, but for its modules.
 profile::SymbolSet resolve_kernel(const profile::Library& library,
-                                  std::span<const uint64_t> addresses, const Cache& cache);
+                                  std::span<const uint64_t> addresses, const Cache& cache,
+                                  const object::DebugFiles& debug_files);
 
 }  // namespace sonde::symbols

@@ -66,7 +66,7 @@ public:
         report_progress();
         begun_++;
         if (library.kind == ModuleKind::kKernel) {
-            result = resolve_kernel(library, addresses, cache_);
+            result = resolve_kernel(library, addresses, cache_, finder_.debug_files());
         } else if (library.kind == ModuleKind::kUnidentified) {
             result.warnings.push_back(
                 format("no names for {}: it was replaced, deleted or unreadable when it was mapped",

@@ -29,7 +29,7 @@ struct RecordingEvent {
     Nanoseconds start = 0;
     /// `start` as time since 1970.
     Nanoseconds wall_start = 0;
-    /// The time between samples; 0 if only the heap is sampled.
+    /// The time between samples; 0 if only the heap or counters are sampled.
     Nanoseconds interval = 0;
     /// Such as "perf, CPU clock".
     std::string engine;
@@ -94,11 +94,13 @@ struct ModuleEvent {
     std::string boot_id;
     /// The image address of its code minus that code's offset in the file.
     uint64_t code_shift = 0;
+    /// Where another tool has recorded it: the run-time address of the kernel's first code.
+    Address kernel_base = 0;
 
     static auto fields(auto& e) {
         return std::tie(e.id, e.kind, e.path, e.cpu, e.identity.build_id, e.identity.inode,
                         e.identity.size, e.identity.modified, e.boot_id, e.identity.names,
-                        e.code_shift);
+                        e.code_shift, e.kernel_base);
     }
 };
 
@@ -144,9 +146,13 @@ struct SampleEvent {
     Index labels = 0;
     /// The time off the CPU that it stands for. Both end at `time`.
     Nanoseconds waited = 0;
+    /// It stands for `count` events of the CounterEvent with this id, if that is not 0.
+    uint32_t counter = 0;
+    int64_t count = 0;
 
     static auto fields(auto& e) {
-        return std::tie(e.thread, e.time, e.stack, e.weight, e.cpu, e.labels, e.waited);
+        return std::tie(e.thread, e.time, e.stack, e.weight, e.cpu, e.labels, e.waited, e.counter,
+                        e.count);
     }
 };
 
@@ -322,10 +328,20 @@ struct ScriptEvent {
     static auto fields(auto& e) { return std::tie(e.id, e.name, e.file); }
 };
 
-using Event = std::variant<RecordingEvent, ProcessEvent, ThreadEvent, ModuleEvent, FrameEvent,
-                           StackEvent, SampleEvent, LossEvent, UsageEvent, SymbolsEvent, EndEvent,
-                           LabelsEvent, MarkerEvent, NoteEvent, CodeEvent, HeapEvent,
-                           AllocationEvent, FreeEvent, PeakEvent, HeapSizeEvent, ScriptEvent>;
+/// Declares something other than time that samples count, such as page faults.
+struct CounterEvent {
+    uint32_t id = 0;
+    std::string name;
+
+    static auto fields(auto& e) { return std::tie(e.id, e.name); }
+};
+constexpr size_t kMaxCounters = 60;
+
+using Event =
+    std::variant<RecordingEvent, ProcessEvent, ThreadEvent, ModuleEvent, FrameEvent, StackEvent,
+                 SampleEvent, LossEvent, UsageEvent, SymbolsEvent, EndEvent, LabelsEvent,
+                 MarkerEvent, NoteEvent, CodeEvent, HeapEvent, AllocationEvent, FreeEvent,
+                 PeakEvent, HeapSizeEvent, ScriptEvent, CounterEvent>;
 
 struct MappedFile;
 

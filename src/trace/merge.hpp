@@ -43,6 +43,7 @@ public:
         void add(const SymbolsEvent& /*event*/) {}
         void add(const CodeEvent& /*event*/) {}
         void add(const ScriptEvent& /*event*/) {}
+        void add(const CounterEvent& /*event*/) {}
         void add(const EndEvent& event) {
             last_time_ = event.time;
             is_complete_ = true;

@@ -41,6 +41,10 @@ struct MappedFile {
     uint64_t inode = 0;
     /// When it was mapped, as time since 1970.
     Nanoseconds wall_time = 0;
+    /// 0 unless perf_event gave them with the inode.
+    uint32_t device_major = 0;
+    uint32_t device_minor = 0;
+    uint64_t inode_generation = 0;
 };
 
 /// Files that a program maps only so that a profiler learns their names.

@@ -56,12 +56,13 @@ std::string module_key(const ModuleEvent& module) {
                   id.size, id.modified, module.path);
 }
 
-Modules::Modules() : anonymous_(std::make_shared<Module>()), sweep_at_(kSweepEvery) {
+Modules::Modules(Archive* archive)
+    : archive_(archive), anonymous_(std::make_shared<Module>()), sweep_at_(kSweepEvery) {
     kernel_.description = {.id = next_id_++,
                            .kind = ModuleKind::kKernel,
                            .path = "[kernel]",
-                           .identity = {object::kernel_build_id()},
-                           .boot_id = object::boot_id()};
+                           .identity = {is_live() ? object::kernel_build_id() : Buffer()},
+                           .boot_id = is_live() ? object::boot_id() : ""};
     anonymous_->description = {.id = next_id_++, .kind = ModuleKind::kAnonymous, .path = "[anon]"};
 }
 
@@ -72,11 +73,12 @@ std::shared_ptr<Module> Modules::identify(const MappedFile& file) {
     constexpr std::string_view kDeleted = " (deleted)";
     std::string path = file.path;
     if (path.ends_with(kDeleted)) path.resize(path.size() - kDeleted.size());
-    std::shared_ptr<Module>& module = known_[format("{} {} {} {}", to_hex(file.build_id),
-                                                    file.inode, file.start > UINT32_MAX, path)];
+    std::shared_ptr<Module>& module =
+        known_[format("{} {} {} {} {}", to_hex(file.build_id), file.inode,
+                      is_live() ? 0 : file.inode_generation, file.start > UINT32_MAX, path)];
     if (module && module->elf && is_untouched(module->elf->source())) return module;
 
-    auto elf = open_mapped(file, path);
+    auto elf = is_live() ? open_mapped(file, path) : archive_->find(file, path);
     if (module && module->elf && module->elf->source().is_unchanged()) {
         // Renamed or deleted since, but still the file that processes map.
         if (!elf || module->description.identity == object::Identity::of(*elf)) return module;

@@ -4,10 +4,20 @@
 
 namespace sonde::trace {
 
+/// Where the files of a recording are found once its processes are gone.
+class Archive {
+public:
+    virtual ~Archive() = default;
+    /// Only a file that is proved to be the mapped one. `path` lacks the mark of deletion.
+    virtual std::optional<object::Elf> find(const MappedFile& file, const std::string& path) = 0;
+};
+
 /// Identifies mapped files, and shares one Module among all the processes that map the same one.
 class Modules {
 public:
-    Modules();
+    /// Without an archive, files are reached through the live processes.
+    explicit Modules(Archive* archive = nullptr);
+    bool is_live() const { return archive_ == nullptr; }
 
     /// Never fails: a file that cannot be proved to be the mapped one is kUnidentified.
     std::shared_ptr<Module> identify(const MappedFile& file);
@@ -24,6 +34,7 @@ private:
     void retire(const Module& module);
     void forget_unmapped();
 
+    Archive* archive_;
     uint32_t next_id_ = 0;
     Module kernel_;
     std::shared_ptr<Module> anonymous_;

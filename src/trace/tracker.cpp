@@ -13,6 +13,20 @@ Tracker::Tracker(EventSink& sink, RecordingEvent recording, size_t segment_rows)
     begin_segment();
 }
 
+Tracker::Tracker(EventSink& sink, RecordingEvent recording, Archive& archive)
+    : sink_(sink),
+      recording_(std::move(recording)),
+      segment_rows_(kSegmentRows),
+      modules_(&archive) {
+    begin_segment();
+}
+
+uint32_t Tracker::add_counter(std::string name) {
+    counters_.push_back({next_index(counters_) + 1, std::move(name)});
+    sink_.write(counters_.back());
+    return counters_.back().id;
+}
+
 void Tracker::restart(RecordingEvent recording) {
     recording_ = std::move(recording);
     begin_segment();
@@ -30,6 +44,7 @@ void Tracker::begin_segment() {
     label_bytes_ = 0;
     stacks_ = {};
     sink_.write(recording_);
+    for (const CounterEvent& counter : counters_) sink_.write(counter);
     for (const auto& [pid, process] : processes_) {
         sink_.write(process.event);
         for (const auto& [tid, thread] : process.threads) sink_.write(thread);
@@ -56,10 +71,14 @@ void Tracker::end_process(Process& process, Nanoseconds time) {
     processes_.erase(uint32_t{process.event.pid});
 }
 
+std::string Tracker::name_of(uint32_t pid, uint32_t tid) const {
+    return modules_.is_live() ? thread_name(pid, tid) : "";
+}
+
 Tracker::Process& Tracker::process_of(Moment moment) {
     if (auto found = processes_.find(moment.pid); found != processes_.end()) return found->second;
-    Process& process = begin_process(moment, thread_name(moment.pid, moment.pid));
-    process.trusted_from = kNever;
+    Process& process = begin_process(moment, name_of(moment.pid, moment.pid));
+    if (modules_.is_live()) process.trusted_from = kNever;
     return process;
 }
 
@@ -74,7 +93,7 @@ ThreadEvent& Tracker::begin_thread(Process& process, Moment moment, std::string 
 ThreadEvent& Tracker::thread_of(Process& process, Moment moment) {
     if (auto found = process.threads.find(moment.tid); found != process.threads.end())
         return found->second;
-    return begin_thread(process, moment, thread_name(moment.pid, moment.tid));
+    return begin_thread(process, moment, name_of(moment.pid, moment.tid));
 }
 
 void Tracker::end_thread(ThreadEvent& thread, Nanoseconds time) {
@@ -105,6 +124,10 @@ void Tracker::exec(Moment moment, std::string name) {
 
 void Tracker::rename(Moment moment, std::string_view name) {
     Process& process = process_of(moment);
+    if (process.event.name.empty() && moment.tid == moment.pid) {
+        process.event.name = name;
+        sink_.write(process.event);
+    }
     auto thread = process.threads.find(moment.tid);
     if (thread == process.threads.end()) {
         begin_thread(process, moment, std::string(name));
@@ -287,7 +310,7 @@ void Tracker::sample(Process& process, Moment moment, const RawStack& stack, Wei
     if (frames_.empty()) frames_.push_back({.kind = FrameKind::kUnknown});
     uint32_t thread = thread_of(process, moment).id;
     sink_.write(SampleEvent{thread, moment.time, stacks_.intern(frames_, sink_), weight.cpu, cpu,
-                            intern_labels(labels), weight.waited});
+                            intern_labels(labels), weight.waited, weight.counter, weight.count});
 }
 
 Tracker::Process* Tracker::find(uint32_t pid) {

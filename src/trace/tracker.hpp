@@ -46,10 +46,13 @@ private:
     unwind::End end_;
 };
 
-/// The time that a sample stands for.
+/// What a sample stands for.
 struct Weight {
     Nanoseconds cpu = 0;
     Nanoseconds waited = 0;
+    /// As `Tracker::add_counter` gave it, or 0.
+    uint32_t counter = 0;
+    int64_t count = 0;
 };
 
 /// Follows processes, threads and their mappings through time, and turns what an engine observes
@@ -76,6 +79,11 @@ public:
     static constexpr size_t kSegmentRows = 1 << 18;
 
     Tracker(EventSink& sink, RecordingEvent recording, size_t segment_rows = kSegmentRows);
+    /// For a recording that is over. It never looks at a live process.
+    Tracker(EventSink& sink, RecordingEvent recording, Archive& archive);
+
+    /// Returns its id.
+    uint32_t add_counter(std::string name);
 
     /// Starts a segment that `recording` describes.
     void restart(RecordingEvent recording);
@@ -142,6 +150,7 @@ private:
     Process& begin_process(Moment moment, std::string name, uint32_t forked_from = kNone);
     void complete_name(Process& process, const MappedFile& file);
     void end_process(Process& process, Nanoseconds time);
+    std::string name_of(uint32_t pid, uint32_t tid) const;
     Process& process_of(Moment moment);
     ThreadEvent& begin_thread(Process& process, Moment moment, std::string name);
     ThreadEvent& thread_of(Process& process, Moment moment);
@@ -158,6 +167,7 @@ private:
     uint64_t segment_ = 0;
     Modules modules_;
     StackInterner stacks_;
+    std::vector<CounterEvent> counters_;
     std::string common_labels_;
     Interned<std::string, std::string_view> labels_;
     size_t label_bytes_ = 0;

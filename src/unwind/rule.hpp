@@ -92,6 +92,8 @@ enum class End : uint8_t {
     kPending = 11,
     kWaitUnseen = 12,
     kOutOfStep = 13,
+    kNoFramePointer = 14,
+    kNoCallGraph = 15,
 };
 
 /// The CAUSE in "[cut: CAUSE]".
@@ -109,6 +111,8 @@ constexpr std::string_view describe(End end) {
         case End::kThrowing: return "exception in flight";
         case End::kWaitUnseen: return "wait not seen";
         case End::kOutOfStep: return "native frames do not fit Ruby's";
+        case End::kNoFramePointer: return "no frame pointer";
+        case End::kNoCallGraph: return "no call graph";
         case End::kPending: return "library not read yet";
         case End::kUnsupportedCpu: return "unsupported instruction set";
     }

@@ -8,8 +8,9 @@ using namespace sonde;
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     ByteReader reader({data, size});
-    perf::Layout layout{reader.read<uint32_t>(), reader.read<uint8_t>(), reader.read<uint32_t>(),
-                        reader.read<uint32_t>(), reader.read<uint8_t>() % 2 == 0};
+    perf::Layout layout{reader.read<uint32_t>(),         reader.read<uint8_t>(),
+                        reader.read<uint32_t>(),         reader.read<uint32_t>(),
+                        reader.read<uint8_t>() % 2 == 0, reader.read<uint8_t>()};
     perf_event_mmap_page control{};
     control.data_tail = reader.read<uint16_t>();
     Buffer memory(512);
@@ -20,9 +21,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     ring.refresh();
     while (auto record = ring.peek()) {
         perf::time_of(*record, layout);
+        perf::origin_of(*record, layout);
         perf::Decoded decoded = perf::decode(*record, layout);
         if (const auto* sample = std::get_if<perf::Sample>(&decoded))
-            engines::read_registers(*sample, layout.user_registers);
+            engines::read_registers(sample->user_registers);
         const auto* mapping = std::get_if<perf::Mapping>(&decoded);
         if (mapping != nullptr && mapping->path.text().size() > record->header.size) std::abort();
         ring.consume(*record);

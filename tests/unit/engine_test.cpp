@@ -1,8 +1,9 @@
 #include "engines/perf/engine.hpp"
 
 #include "base/clock.hpp"
-#include "fake_kernel.hpp"
+#include "machine.hpp"
 #include "profile/builder.hpp"
+#include "sonde/perf/builder.hpp"
 #include "support.hpp"
 
 namespace sonde::test {
@@ -77,7 +78,7 @@ struct Engine : testing::Test, Feedback {
     }
     uint64_t losses(trace::LossCause cause) const { return result.recording.losses[raw(cause)]; }
 
-    FakeKernel kernel;
+    Machine kernel;
     std::string notes;
     EventLog log;
     trace::Tracker tracker{log, {.interval = kMillisecond}};
@@ -116,13 +117,30 @@ TEST_F(Engine, WeighsCycleSamplesByTheClockSpeedOfTheirCpu) {
     start();
     sample(0, 10, kPid, 2'000'000);
     engine->pump(-1, 0);
-    kernel.find(0, false).count = 40'000'000;
-    kernel.find(0, false).time_running = 10 * kMillisecond;
+    kernel.find(0, false).reading.raw_count = 40'000'000;
+    kernel.find(0, false).reading.time_running = 10 * kMillisecond;
     engine->measure_cpu_time();
     sample(0, 20, kPid, 2'000'000);
     sample(1, 30, kPid, 1000);
     finish();
     EXPECT_THAT(result.threads[0].samples.values[0], ElementsAre(1'000'000, 500'000, 500));
+}
+
+TEST_F(Engine, WeighsAChosenEventByItsPeriodAndSaysWhatTheSamplesMiss) {
+    engines::PerfOptions options{1};
+    options.event = {"page-faults",
+                     perf::Builder::software(PERF_COUNT_SW_PAGE_FAULTS).frequency(1).attributes()};
+    engine.emplace(must(engines::open_perf_events(options, kernel, *this)), tracker, kernel);
+    EXPECT_EQ(kernel.find(0, false).attributes.sample_freq, 1000U);
+    exec(0, 1, "first");
+    sample(0, 10, kPid, 30);
+    sample(1, 20, kPid, 12);
+    kernel.find(0, false).reading.raw_count = 100;
+    finish();
+    EXPECT_THAT(result.threads[0].samples.values[result.metric_named("page-faults")],
+                ElementsAre(30, 12));
+    EXPECT_THAT(result.recording.warnings,
+                testing::Contains(HasSubstr("42 events, and the kernel counted 100")));
 }
 
 TEST_F(Engine, RunsOnAKernelWithoutBuildIdsOrLostCounts) {
@@ -132,7 +150,7 @@ TEST_F(Engine, RunsOnAKernelWithoutBuildIdsOrLostCounts) {
 }
 
 TEST_F(Engine, FitsSixtyFourCpusIntoTheDefaultAllowanceWithoutShrinkingTheCopyBelow32K) {
-    kernel.settings["online"] = "0-63";
+    kernel.files[Machine::kOnlineCpus] = "0-63";
     kernel.lockable = size_t{64} * 516 * kKiB;
     EXPECT_GE(must(open()).stack_copy, 32 * kKiB);
     kernel.lockable = size_t{64} * 110 * kKiB;
@@ -143,7 +161,7 @@ TEST_F(Engine, FitsSixtyFourCpusIntoTheDefaultAllowanceWithoutShrinkingTheCopyBe
 }
 
 TEST_F(Engine, WeightsFollowTheRateThatTheKernelAllows) {
-    kernel.settings["perf_event_max_sample_rate"] = "2000";
+    kernel.files["/proc/sys/kernel/perf_event_max_sample_rate"] = "2000";
     start(10'000);
     sample(0, 10);
     finish();
@@ -163,7 +181,7 @@ TEST_F(Engine, SamplesGoToTheLibraryOfTheirTimeWhicheverRingTheyCameIn) {
 }
 
 TEST_F(Engine, MergesAnyInterleavingInTimeOrder) {
-    kernel.settings["online"] = "0-3";
+    kernel.files[Machine::kOnlineCpus] = "0-3";
     start();
     uint64_t time = 10;
     check_property([&] {
@@ -191,7 +209,7 @@ TEST_F(Engine, AReusedPidGetsNeitherTheOldNameNorTheOldMappings) {
 TEST_F(Engine, NamesStopWhereMappingRecordsWereLostBeforeTheKernelHasSaidSo) {
     start();
     sample(0, 5000);
-    while (kernel.find(0, true).lost == 0) map(0, 10, "/gone/a.so");
+    while (kernel.find(0, true).reading.lost == 0) map(0, 10, "/gone/a.so");
     sample(0, 6000);
     EXPECT_THAT(finish(), ElementsAre("first:[unknown]", "first:[unknown]"));
     EXPECT_EQ(losses(trace::LossCause::kMappingRecords), 1U);
@@ -200,7 +218,7 @@ TEST_F(Engine, NamesStopWhereMappingRecordsWereLostBeforeTheKernelHasSaidSo) {
 
 TEST_F(Engine, DoesNotBlameARingThatWasNeverFull) {
     start();
-    kernel.find(0, false).lost = 2;
+    kernel.find(0, false).reading.lost = 2;
     finish();
     EXPECT_EQ(losses(trace::LossCause::kRingFull), 0U);
     EXPECT_EQ(losses(trace::LossCause::kSkipped), 2U);
@@ -208,14 +226,14 @@ TEST_F(Engine, DoesNotBlameARingThatWasNeverFull) {
 
 TEST_F(Engine, CountsLostAndThrottledOnceEachAndKeepsMappingsMeanwhile) {
     start();
-    FakeKernel::Event& samples = kernel.find(0, false);
+    Machine::Event& samples = kernel.find(0, false);
     samples.write(RecordBytes(PERF_RECORD_THROTTLE).word(2).word(0).word(0).word(0).word(2).done());
     samples.write(
         RecordBytes(PERF_RECORD_UNTHROTTLE).word(3).word(0).word(0).word(0).word(3).done());
-    while (samples.lost < 3) sample(0, 5);
+    while (samples.reading.lost < 3) sample(0, 5);
     map(0, 10, "/gone/a.so");
     engine->pump(-1, 0);
-    while (samples.lost < 5) sample(0, 20);
+    while (samples.reading.lost < 5) sample(0, 20);
     EXPECT_EQ(finish().back(), "first:a.so+0x10");
     EXPECT_EQ(losses(trace::LossCause::kRingFull), 5U);
     EXPECT_EQ(losses(trace::LossCause::kThrottled), 1U);

@@ -3,8 +3,8 @@
 
 #include "base/clock.hpp"
 #include "engines/perf/local_engine.hpp"
-#include "fake_kernel.hpp"
 #include "formats/catalog/catalog.hpp"
+#include "machine.hpp"
 #include "profile/costs.hpp"
 #include "sonde/sonde.hpp"
 #include "support.hpp"
@@ -18,16 +18,15 @@ using testing::HasSubstr;
 constexpr LocalPerfOptions kAutomatic{interval_of(99), false, true};
 constexpr LocalPerfOptions kByName{interval_of(99), false, false};
 
-uint64_t locked_by(const FakeKernel& kernel) {
+uint64_t locked_by(const Machine& kernel) {
     uint64_t total = 0;
-    for (const FakeKernel::Event& event : kernel.events)
-        total += event.open && !event.memory.empty() ? event.ring_size() : 0;
+    for (const Machine::Event& event : kernel.events) total += event.ring_size();
     return total;
 }
 
 TEST(LocalPerf, SixtyFourCpusStayWithinTheBudgetAndAreNotChosenAutomatically) {
-    FakeKernel kernel;
-    kernel.settings["online"] = "0-63";
+    Machine kernel;
+    kernel.files[Machine::kOnlineCpus] = "0-63";
     EXPECT_THAT(error_of(open_local_events(kAutomatic, kernel)), HasSubstr("locked memory"));
     EXPECT_TRUE(kernel.events.empty());
     engines::LocalEvents events = must(open_local_events(kByName, kernel));
@@ -44,7 +43,7 @@ TEST(LocalPerf, SixtyFourCpusStayWithinTheBudgetAndAreNotChosenAutomatically) {
 }
 
 TEST(LocalPerf, RingsShrinkToTheLockedMemoryLeftButOnlySoFar) {
-    FakeKernel kernel;
+    Machine kernel;
     kernel.lockable = 600 * kKiB;
     EXPECT_EQ(must(open_local_events(kAutomatic, kernel)).stack_copy, 32 * kKiB);
     kernel.lockable = 300 * kKiB;
@@ -53,7 +52,7 @@ TEST(LocalPerf, RingsShrinkToTheLockedMemoryLeftButOnlySoFar) {
 }
 
 TEST(LocalPerf, TheProbeOpensNothingAndTellsTheCause) {
-    FakeKernel kernel;
+    Machine kernel;
     EXPECT_FALSE(must(engines::probe_local_perf(kernel)));
     kernel.is_root = true;
     EXPECT_TRUE(must(engines::probe_local_perf(kernel)));
@@ -63,7 +62,7 @@ TEST(LocalPerf, TheProbeOpensNothingAndTellsTheCause) {
 }
 
 TEST(LocalPerf, AThreadWithTwoEventsOnOneCpuCountsOnce) {
-    FakeKernel kernel;
+    Machine kernel;
     EventLog log;
     trace::Tracker tracker(log, {});
     uint32_t pid = engines::local::own_pid();

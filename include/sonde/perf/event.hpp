@@ -16,48 +16,50 @@ struct Target {
     bool is_cgroup = false;
 };
 
-/// Fields that `read_format` leaves out are zero.
-struct Reading {
-    uint64_t count = 0;
-    uint64_t time_enabled = 0;
-    uint64_t time_running = 0;
-    uint64_t id = 0;
-    uint64_t lost = 0;
-};
-
-/// One open event, and its ring once mapped. An error's `code` is the system call's, and its
-/// message gives the cause and the remedy.
+/// One descriptor of perf_event_open(2), and its ring once mapped: what Counter, Group and Sampler
+/// are made of. An error's `code` is the system call's. The child of a fork has no copy of the
+/// ring, so it must neither use nor destroy a mapped event.
 class Event {
 public:
-    /// The descriptor does not survive exec. `kernel` must outlive the event.
+    /// The descriptor does not survive exec. `kernel` must outlive the event. With a `leader`, it
+    /// joins that one's group.
     static Result<Event> open(perf_event_attr attributes, Target target,
-                              Kernel& kernel = Kernel::system());
+                              Kernel& kernel = Kernel::system(), const Event* leader = nullptr);
     Event(Event&& other) noexcept;
     Event& operator=(Event&& other) noexcept;
     ~Event();
 
     Result<> enable();
     Result<> disable();
+    /// Any PERF_EVENT_IOC_* request.
+    Result<> control(unsigned long request, unsigned long argument = 0);
     /// Includes the threads and processes that inherited the event. Not for PERF_FORMAT_GROUP.
     Result<Reading> read() const;
+    /// For any format. The result points into `room`.
+    Result<Readings> read(std::span<uint64_t> room) const;
 
-    /// Maps a ring of `size` bytes, a power of two and at least a page. Call it at most once.
+    /// Maps the control page and a ring of `size` bytes: 0, or a power of two and at least a page.
     Result<> map_ring(size_t size);
     /// Sends this event's records to the ring of `owner`, which must be on the same CPU and clock.
     Result<> share_ring(const Event& owner);
-    /// Only after `map_ring`.
+    /// Empty until `map_ring`.
     Ring& ring() noexcept { return ring_; }
+    /// Null until `map_ring`.
+    const perf_event_mmap_page* page() const noexcept {
+        return reinterpret_cast<const perf_event_mmap_page*>(mapping_.data());
+    }
 
     const Layout& layout() const noexcept { return layout_; }
+    Target target() const noexcept { return target_; }
     /// Readable when the ring passes its wake-up mark; hung up when all that it watches has exited.
     int descriptor() const noexcept { return descriptor_; }
 
 private:
-    Event(Kernel& kernel, int descriptor, const Layout& layout) noexcept;
-    Result<> control(unsigned long request, unsigned long argument = 0);
+    Event(Kernel& kernel, int descriptor, Target target, const Layout& layout) noexcept;
 
     Kernel* kernel_;
     int descriptor_ = -1;
+    Target target_;
     Layout layout_;
     std::span<uint8_t> mapping_;
     Ring ring_;

@@ -2,14 +2,13 @@
 
 #include <linux/perf_event.h>
 
-#include <array>
 #include <optional>
 #include <variant>
 
-#include "sonde/perf/split_bytes.hpp"
+#include "sonde/perf/reading.hpp"
 
 /// Typed views of the records in perf_event_open(2). They point into the ring, copy nothing, and
-/// are valid until the record is consumed.
+/// are valid as long as their Record is. Text ends before its NUL.
 namespace sonde::perf {
 
 /// The attributes that decide how an event's records are laid out.
@@ -19,6 +18,7 @@ struct Layout {
     uint64_t branch_sample_type = 0;
     uint64_t user_registers = 0;
     bool sample_id_all = false;
+    uint64_t interrupt_registers = 0;
 
     static Layout of(const perf_event_attr& attributes) noexcept;
 };
@@ -29,26 +29,53 @@ struct Record {
     SplitBytes bytes;
 };
 
-/// Fields that the layout leaves out are zero or empty.
+/// The machine's registers. asm/perf_regs.h has their numbers.
+struct Registers {
+    /// A PERF_SAMPLE_REGS_ABI_* value. With NONE, as for a kernel thread, there are no values.
+    uint64_t abi = PERF_SAMPLE_REGS_ABI_NONE;
+    uint64_t mask = 0;
+    /// One for each bit of the mask, lowest first.
+    SplitArray<uint64_t> values;
+
+    /// Nothing if that register was not sampled.
+    std::optional<uint64_t> get(unsigned number) const noexcept;
+};
+
+/// PERF_RECORD_SAMPLE. Fields that the layout leaves out are zero or empty.
 struct Sample {
     uint64_t ip = 0;
     uint32_t pid = 0;
     uint32_t tid = 0;
     uint64_t time = 0;
     uint64_t address = 0;
+    /// From PERF_SAMPLE_ID or PERF_SAMPLE_IDENTIFIER.
     uint64_t id = 0;
     uint64_t stream_id = 0;
     uint32_t cpu = 0;
-    uint64_t period = 0;
     bool in_kernel = false;
-    /// 64-bit words, leaf first, with PERF_CONTEXT_* markers among them.
-    SplitBytes callchain;
-    /// A PERF_SAMPLE_REGS_ABI_* value.
-    uint64_t user_abi = 0;
-    /// One 64-bit word for each bit of Layout::user_registers, lowest first.
-    SplitBytes user_registers;
+    /// `ip` is the very instruction that caused the event.
+    bool is_exact = false;
+    uint64_t period = 0;
+    Readings readings;
+    /// Leaf first, with markers among the addresses: those are PERF_CONTEXT_MAX or above.
+    SplitArray<uint64_t> callchain;
+    SplitBytes raw;
+    uint64_t branch_index = 0;
+    SplitArray<perf_branch_entry> branches;
+    SplitArray<uint64_t> branch_counters;
+    Registers user_registers;
     /// The part of the copy that the kernel could fill.
     SplitBytes user_stack;
+    /// From PERF_SAMPLE_WEIGHT or PERF_SAMPLE_WEIGHT_STRUCT.
+    perf_sample_weight weight{};
+    perf_mem_data_src data_source{};
+    uint64_t transaction = 0;
+    Registers interrupt_registers;
+    uint64_t physical_address = 0;
+    uint64_t cgroup = 0;
+    uint64_t data_page_size = 0;
+    uint64_t code_page_size = 0;
+    SplitBytes aux;
 };
 
 /// PERF_RECORD_MMAP or PERF_RECORD_MMAP2.
@@ -59,9 +86,15 @@ struct Mapping {
     uint64_t size = 0;
     uint64_t file_offset = 0;
     bool executable = false;
-    /// The kernel gives a build id or an inode, never both.
+    /// Only MMAP2 has these. It gives a build id or a device and an inode, never both.
     SplitBytes build_id;
+    uint32_t major = 0;
+    uint32_t minor = 0;
     uint64_t inode = 0;
+    uint64_t inode_generation = 0;
+    uint32_t protection = 0;
+    uint32_t flags = 0;
+
     SplitBytes path;
 };
 
@@ -80,11 +113,14 @@ struct Task {
     uint32_t parent_tid = 0;
     uint64_t time = 0;
 };
+/// PERF_RECORD_FORK.
 struct Fork : Task {};
+/// PERF_RECORD_EXIT.
 struct Exit : Task {};
 
 /// PERF_RECORD_LOST: the ring was full.
 struct Lost {
+    uint64_t id = 0;
     uint64_t count = 0;
 };
 /// PERF_RECORD_LOST_SAMPLES: the hardware or the driver dropped them.
@@ -95,6 +131,15 @@ struct LostSamples {
 struct Throttle {
     bool stopped = false;
     uint64_t time = 0;
+    uint64_t id = 0;
+    uint64_t stream_id = 0;
+};
+
+/// PERF_RECORD_READ.
+struct Read {
+    uint32_t pid = 0;
+    uint32_t tid = 0;
+    Readings readings;
 };
 
 /// PERF_RECORD_SWITCH or PERF_RECORD_SWITCH_CPU_WIDE. `origin_of` gives the thread.
@@ -102,25 +147,91 @@ struct Switch {
     bool out = false;
     /// It left the CPU although it could have run on.
     bool preempted = false;
+    /// Only CPU_WIDE has these: the thread that comes next or, if not `out`, that came before.
+    uint32_t other_pid = 0;
+    uint32_t other_tid = 0;
 };
 
-/// A type that this library does not decode.
+/// PERF_RECORD_AUX.
+struct Aux {
+    uint64_t offset = 0;
+    uint64_t size = 0;
+    uint64_t flags = 0;
+};
+/// PERF_RECORD_AUX_OUTPUT_HW_ID.
+struct AuxHardwareId {
+    uint64_t id = 0;
+};
+/// PERF_RECORD_ITRACE_START.
+struct TraceStart {
+    uint32_t pid = 0;
+    uint32_t tid = 0;
+};
+
+/// PERF_RECORD_NAMESPACES.
+struct Namespaces {
+    uint32_t pid = 0;
+    uint32_t tid = 0;
+    /// By NET_NS_INDEX and its like.
+    SplitArray<perf_ns_link_info> links;
+};
+/// PERF_RECORD_CGROUP.
+struct Cgroup {
+    uint64_t id = 0;
+    SplitBytes path;
+};
+
+/// PERF_RECORD_KSYMBOL.
+struct KernelSymbol {
+    uint64_t address = 0;
+    uint32_t size = 0;
+    uint16_t type = 0;
+    uint16_t flags = 0;
+    SplitBytes name;
+};
+/// PERF_RECORD_BPF_EVENT.
+struct BpfProgram {
+    uint16_t type = 0;
+    uint16_t flags = 0;
+    uint32_t id = 0;
+    SplitBytes tag;
+};
+/// PERF_RECORD_TEXT_POKE.
+struct TextPoke {
+    uint64_t address = 0;
+    SplitBytes old_bytes;
+    SplitBytes new_bytes;
+};
+
+/// PERF_RECORD_CALLCHAIN_DEFERRED: the user's part of the call chains that end in `cookie`.
+struct DeferredCallchain {
+    uint64_t cookie = 0;
+    SplitArray<uint64_t> callchain;
+};
+
+/// A type that this library does not decode. The Record still has its bytes.
 struct Unknown {};
 /// A record too short for its layout.
 struct Malformed {};
 
-using Decoded = std::variant<Unknown, Malformed, Sample, Mapping, Name, Fork, Exit, Lost,
-                             LostSamples, Throttle, Switch>;
+/// Later versions may add types at the end, so give a visitor a case for all others.
+using Decoded =
+    std::variant<Unknown, Malformed, Sample, Mapping, Name, Fork, Exit, Lost, LostSamples, Throttle,
+                 Switch, Read, Aux, AuxHardwareId, TraceStart, Namespaces, Cgroup, KernelSymbol,
+                 BpfProgram, TextPoke, DeferredCallchain>;
 
-/// Safe on any bytes. Does not allocate.
+/// Safe on any bytes. Signal-safe.
 Decoded decode(const Record& record, const Layout& layout) noexcept;
 
-/// The thread that was running, and the event that wrote the record. Zero where the layout has
-/// none.
+/// A record's `sample_id`: the thread that was running, and the event that wrote the record. Zero
+/// where the layout has none.
 struct Origin {
     uint32_t pid = 0;
     uint32_t tid = 0;
+    uint64_t time = 0;
     uint64_t id = 0;
+    uint64_t stream_id = 0;
+    uint32_t cpu = 0;
 };
 Origin origin_of(const Record& record, const Layout& layout) noexcept;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <iterator>
 #include <span>
 #include <string>
 
@@ -38,13 +39,53 @@ struct SplitBytes {
         return value;
     }
 
-    /// A copy of the text before the first NUL.
+    /// A copy.
     std::string text() const {
         std::string all(first.begin(), first.end());
         all.append(second.begin(), second.end());
-        all.resize(std::min(all.find('\0'), all.size()));
         return all;
     }
+};
+
+/// A view of values in a ring. They are loaded one by one, since any may cross its end.
+template <class T>
+struct SplitArray {
+    class Iterator {
+    public:
+        using iterator_category = std::input_iterator_tag;
+        using iterator_concept = std::forward_iterator_tag;
+        using value_type = T;
+        using difference_type = std::ptrdiff_t;
+        using reference = T;
+        using pointer = void;
+
+        Iterator() = default;
+        Iterator(SplitBytes all, size_t offset) noexcept : bytes_(all), offset_(offset) {}
+        T operator*() const noexcept { return bytes_.load<T>(offset_); }
+        Iterator& operator++() noexcept {
+            offset_ += sizeof(T);
+            return *this;
+        }
+        Iterator operator++(int) noexcept {
+            Iterator before = *this;
+            ++*this;
+            return before;
+        }
+        bool operator==(const Iterator& other) const noexcept { return offset_ == other.offset_; }
+
+    private:
+        SplitBytes bytes_;
+        size_t offset_ = 0;
+    };
+
+    SplitBytes bytes;
+
+    size_t size() const noexcept { return bytes.size() / sizeof(T); }
+    bool empty() const noexcept { return size() == 0; }
+    /// Zero past the end.
+    T operator[](size_t index) const noexcept { return bytes.load<T>(index * sizeof(T)); }
+    Iterator begin() const noexcept { return {bytes, 0}; }
+    Iterator end() const noexcept { return {bytes, size() * sizeof(T)}; }
 };
 
 }  // namespace sonde::perf

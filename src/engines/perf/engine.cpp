@@ -12,7 +12,6 @@ namespace {
 
 constexpr uint64_t kLongestPath = 4096;
 constexpr Nanoseconds kEver = trace::Tracker::kNever - 1;
-constexpr Nanoseconds kExitTakes = kSecond;
 /// Where context switches bring their stacks, few are left to read.
 constexpr Nanoseconds kSlowLook = 10 * kMillisecond;
 
@@ -45,6 +44,8 @@ PerfEngine::PerfEngine(PerfEvents events, trace::Tracker& tracker, perf::Kernel&
                     holds_changes);
     }
     if (events_.options.records_waits) waits_.emplace(tracker, events_.interval, wait_source);
+    if (events_.options.counts_events())
+        counter_ = tracker.add_counter(events_.options.event->name);
 }
 
 bool PerfEngine::is_cpu_wide() const {
@@ -81,11 +82,7 @@ Result<> PerfEngine::add_command(uint32_t pid) {
     // The first holds the rings.
     for (; watched_ > 1; watched_--) {
         for (size_t ring = 0; ring < rings_.size(); ring++) {
-            auto reading = events_.targets[1][ring].read();
-            if (!reading) continue;
-            perf::Reading& closed = rings_[ring].closed;
-            closed = {closed.count + reading->count, 0, closed.time_running + reading->time_running,
-                      0, closed.lost + reading->lost};
+            if (auto reading = events_.targets[1][ring].read()) rings_[ring].closed += *reading;
         }
         events_.targets.erase(events_.targets.begin() + 1);
     }
@@ -112,7 +109,7 @@ void PerfEngine::pump(int wake, Nanoseconds timeout) {
     poll(wake, records_left_ ? 0 : timeout);
     Nanoseconds now = monotonic_now();
     drain();
-    end_exits(now - kExitTakes);
+    exits_.advance(now);
     if (!waits_ || now < next_look_) return;
     waits_->look(now);
     next_look_ =
@@ -165,73 +162,71 @@ void PerfEngine::on_record(size_t ring, const perf::Record& record, uint64_t tim
 }
 
 void PerfEngine::on_sample(size_t ring, perf::Sample sample, trace::Moment moment) {
-    const perf::Layout& layout = owner_of(ring).layout();
     sample.time = static_cast<uint64_t>(moment.time);
     bool may_wait = waits_ && !is_handed_over({moment.pid, moment.tid, kEver}) &&
-                    !exiting_.contains(moment.tid) && sample.user_abi != PERF_SAMPLE_REGS_ABI_NONE;
+                    !exits_.contains(moment.tid) &&
+                    sample.user_registers.abi != PERF_SAMPLE_REGS_ABI_NONE;
     if (events_.kind_of(ring) == RingKind::kWaits) {
         if (may_wait)
-            waits_->on_stack(
-                moment, translator_.unwind(sample, layout, tracker_.process_for_sample(moment)));
+            waits_->on_stack(moment,
+                             translator_.unwind(sample, tracker_.process_for_sample(moment)));
         return;
+    }
+    trace::Weight weight = weigh(ring, sample);
+    if (may_wait) weight.waited = waits_->take_delay(moment);
+    translator_.sample(sample, weight, static_cast<uint32_t>(events_.cpus[events_.cpu_of(ring)]));
+}
+
+trace::Weight PerfEngine::weigh(size_t ring, const perf::Sample& sample) {
+    if (counter_ != 0) {
+        uint64_t count = (owner_of(ring).layout().sample_type & PERF_SAMPLE_PERIOD) != 0
+                             ? sample.period
+                             : events_.options.event->attributes.sample_period;
+        sampled_count_ += count;
+        return {.counter = counter_, .count = static_cast<int64_t>(count)};
     }
     // The kernel varies the cycles between samples, so each sample is weighed by its own.
     double cycle_time = cpus_[events_.cpu_of(ring)].cycle_time;
-    trace::Weight weight{cycle_time > 0
-                             ? std::llround(static_cast<double>(sample.period) * cycle_time)
-                             : events_.interval,
-                         may_wait ? waits_->take_delay(moment) : 0};
-    translator_.sample(sample, layout, weight,
-                       static_cast<uint32_t>(events_.cpus[events_.cpu_of(ring)]));
+    return {cycle_time > 0 ? std::llround(static_cast<double>(sample.period) * cycle_time)
+                           : events_.interval};
+}
+
+void PerfEngine::compare_with_count() {
+    uint64_t count = 0;
+    for (size_t ring = 0; ring < rings_.size(); ring++)
+        count += events_.kind_of(ring) == RingKind::kSamples ? read_ring(ring).raw_count : 0;
+    // Less than this is the ordinary error of sampling.
+    uint64_t noticeable = count / 50;
+    if (std::max(count, sampled_count_) - std::min(count, sampled_count_) <= noticeable) return;
+    tracker_.sink().write(
+        trace::NoteEvent{format("the samples stand for {} events, and the kernel counted {}.{}",
+                                with_commas(sampled_count_), with_commas(count),
+                                events_.options.event->attributes.freq
+                                    ? " A fixed --count follows bursts better than a rate does"
+                                    : "")});
 }
 
 void PerfEngine::on_switch(size_t ring, perf::Switch change, trace::Moment moment) {
-    if (exiting_.contains(moment.tid) || !tracker_.follows(moment.pid)) return;
+    if (exits_.contains(moment.tid) || !tracker_.follows(moment.pid)) return;
     auto cpu = static_cast<uint32_t>(events_.cpus[events_.cpu_of(ring)]);
     if (waits_ && !is_handed_over({moment.pid, moment.tid, kEver}) &&
         !tracker_.process_for_sample(moment).space.empty())
         change.out ? waits_->on_switch_out(moment, change.preempted, cpu)
                    : waits_->on_switch_in(moment);
-    if (!events_.options.marks_switches) return;
-    Nanoseconds since = std::exchange(on_cpu_since_[moment.tid], change.out ? 0 : moment.time);
-    if (!change.out || since == 0) return;
-    tracker_.mark(
-        moment,
-        {.start = since,
-         .end = moment.time,
-         .name = "Running on CPU",
-         .text = format("CPU {}, then {}", cpu, change.preempted ? "preempted" : "blocked"),
-         .cpu = cpu},
-        {});
+    if (events_.options.marks_switches) markers_.on_switch(moment, change, cpu);
 }
 
 void PerfEngine::on_change(const perf::Decoded& record, Nanoseconds time) {
     if (const auto* exit = std::get_if<perf::Exit>(&record)) {
         trace::Moment moment{exit->pid, exit->tid, time};
         if (waits_) waits_->on_exit(moment);
-        on_cpu_since_.erase(exit->tid);
+        markers_.on_exit(exit->tid);
         for (size_t ring = 0; ring < rings_.size() && !counted_event_.empty(); ring++)
             counted_event_.erase({exit->tid, ring});
-        if (is_cpu_wide()) {
-            exits_.push_back(moment);
-            exiting_.insert(exit->tid);
-            return;
-        }
+        if (is_cpu_wide()) return exits_.add(moment);
     }
-    const auto* fork = std::get_if<perf::Fork>(&record);
-    const auto* name = std::get_if<perf::Name>(&record);
-    // An id that is used again ends the wait for its last owner.
-    if ((fork != nullptr && exiting_.contains(fork->tid)) ||
-        (name != nullptr && name->by_exec && exiting_.contains(name->tid)))
-        end_exits(time + 1);
+    exits_.before_change(record);
     translator_.change(record, time);
-}
-
-void PerfEngine::end_exits(Nanoseconds before) {
-    for (; !exits_.empty() && exits_.front().time < before; exits_.pop_front()) {
-        exiting_.erase(exits_.front().tid);
-        tracker_.exit(exits_.front());
-    }
 }
 
 void PerfEngine::count_loss(size_t ring, uint64_t count) {
@@ -246,10 +241,7 @@ void PerfEngine::count_loss(size_t ring, uint64_t count) {
 perf::Reading PerfEngine::read_ring(size_t ring) {
     perf::Reading sum = rings_[ring].closed;
     for (const std::vector<perf::Event>& target : events_.targets) {
-        auto reading = target[ring].read();
-        if (reading)
-            sum = {sum.count + reading->count, 0, sum.time_running + reading->time_running, 0,
-                   sum.lost + reading->lost};
+        if (auto reading = target[ring].read()) sum += *reading;
     }
     return sum;
 }
@@ -264,11 +256,11 @@ Nanoseconds PerfEngine::measure_cpu_time() {
         if (events_.cycle_time == 0 || events_.options.scope == PerfScope::kSystem) continue;
         CpuState& cpu = cpus_[i];
         perf::Reading now = read_ring(first_ring + raw(RingKind::kSamples));
-        if (now.count <= cpu.last_reading.count ||
+        if (now.raw_count <= cpu.last_reading.raw_count ||
             now.time_running < cpu.last_reading.time_running + kMillisecond)
             continue;
         cpu.cycle_time = static_cast<double>(now.time_running - cpu.last_reading.time_running) /
-                         static_cast<double>(now.count - cpu.last_reading.count);
+                         static_cast<double>(now.raw_count - cpu.last_reading.raw_count);
         // Time in the kernel adds no cycles where it is excluded, and would pass for a slow clock.
         constexpr double kMaxSlowdown = 1.5;
         if (!events_.samples_kernel)
@@ -287,7 +279,8 @@ void PerfEngine::stop() {
     }
     drain();
     if (waits_) waits_->finish(now);
-    end_exits(trace::Tracker::kNever);
+    exits_.finish();
+    if (counter_ != 0) compare_with_count();
     // A loss at the very end has no later record to announce it.
     for (size_t ring = 0; ring < rings_.size(); ring++) {
         uint64_t lost = read_ring(ring).lost;

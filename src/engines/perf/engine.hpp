@@ -1,9 +1,9 @@
 #pragma once
 
-#include <deque>
-
 #include "engines/perf/events.hpp"
+#include "engines/perf/late_exits.hpp"
 #include "engines/perf/merger.hpp"
+#include "engines/perf/switch_markers.hpp"
 #include "engines/perf/translator.hpp"
 #include "engines/perf/waits.hpp"
 
@@ -59,7 +59,8 @@ private:
     void on_sample(size_t ring, perf::Sample sample, trace::Moment moment);
     void on_switch(size_t ring, perf::Switch change, trace::Moment moment);
     void on_change(const perf::Decoded& record, Nanoseconds time);
-    void end_exits(Nanoseconds before);
+    trace::Weight weigh(size_t ring, const perf::Sample& sample);
+    void compare_with_count();
     void count_loss(size_t ring, uint64_t count);
     perf::Event& owner_of(size_t ring) { return events_.targets.front()[ring]; }
 
@@ -76,10 +77,11 @@ private:
     std::vector<pollfd> polled_;
     /// By tid and ring, the event that counts, where a thread can have two.
     HashMap<std::pair<uint32_t, size_t>, uint64_t> counted_event_;
-    /// A CPU's events see a thread's last moments after the record of its exit, so that is put off.
-    std::deque<trace::Moment> exits_;
-    boost::unordered_flat_set<uint32_t> exiting_;
-    HashMap<uint32_t, Nanoseconds> on_cpu_since_;
+    LateExits exits_{tracker_};
+    SwitchMarkers markers_{tracker_};
+    /// Where it samples an event other than time: its id, and how many the samples stand for.
+    uint32_t counter_ = 0;
+    uint64_t sampled_count_ = 0;
     Nanoseconds cpu_time_at_start_ = 0;
     Nanoseconds next_look_ = 0;
     bool records_left_ = false;

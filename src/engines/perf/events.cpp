@@ -45,9 +45,8 @@ struct Plan {
     }
 };
 
-perf_event_attr shared_attributes(const Plan& plan) {
-    perf_event_attr attributes{};
-    attributes.type = PERF_TYPE_SOFTWARE;
+perf_event_attr shared_attributes(const Plan& plan,
+                                  perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE}) {
     attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
     attributes.read_format =
         PERF_FORMAT_TOTAL_TIME_RUNNING | (plan.lost_counts ? PERF_FORMAT_LOST : 0);
@@ -64,10 +63,26 @@ perf_event_attr shared_attributes(const Plan& plan) {
     return attributes;
 }
 
+perf_event_attr chosen_attributes(const Plan& plan, const ChosenEvent& event) {
+    perf_event_attr attributes = shared_attributes(plan, event.attributes);
+    // Then the refusal is the error.
+    if (event.needs_kernel) attributes.exclude_kernel = false;
+    // Units that cannot tell the levels apart refuse any exclusion.
+    attributes.exclude_hv = attributes.exclude_kernel || event.attributes.exclude_hv;
+    if (event.is_clock) attributes.freq = false;
+    if (event.is_clock) attributes.sample_period = static_cast<uint64_t>(plan.interval);
+    // A software event that has this field and a fixed period is sampled every time. A tracepoint
+    // can add more than 1 at a time.
+    if (attributes.freq || attributes.sample_period == 1)
+        attributes.sample_type |= PERF_SAMPLE_PERIOD;
+    return attributes;
+}
+
 perf_event_attr sample_attributes(const Plan& plan) {
     perf_event_attr attributes = shared_attributes(plan);
-    attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    if (plan.cycles) {
+    if (plan.options.event) {
+        attributes = chosen_attributes(plan, *plan.options.event);
+    } else if (plan.cycles) {
         attributes.type = PERF_TYPE_HARDWARE;
         attributes.config = PERF_COUNT_HW_CPU_CYCLES;
         attributes.freq = true;
@@ -78,9 +93,11 @@ perf_event_attr sample_attributes(const Plan& plan) {
         attributes.config = PERF_COUNT_SW_CPU_CLOCK;
         attributes.sample_period = static_cast<uint64_t>(plan.interval);
     }
+    attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     if (plan.kernel) attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
     attributes.exclude_callchain_user = true;
-    attributes.exclude_idle = !attributes.inherit && !plan.cycles;
+    if (!attributes.inherit && attributes.type == PERF_TYPE_SOFTWARE)
+        attributes.exclude_idle = true;
     attributes.context_switch = plan.options.records_waits || plan.options.marks_switches;
     // Marker files need not be mapped as code. Here, mappings of data wake nobody.
     attributes.mmap_data = true;
@@ -139,8 +156,8 @@ double measure_cycle_time(perf::Kernel& kernel) {
     for (Nanoseconds end = monotonic_now() + kSpin; monotonic_now() < end;) {
     }
     auto reading = counter->read();
-    if (!reading || reading->count == 0) return 0;
-    return static_cast<double>(reading->time_running) / static_cast<double>(reading->count);
+    if (!reading || reading->raw_count == 0) return 0;
+    return static_cast<double>(reading->time_running) / static_cast<double>(reading->raw_count);
 }
 
 uint32_t choose_stack_copy(const Plan& plan, uint32_t asked) {
@@ -250,10 +267,20 @@ Nanoseconds clock_offset(perf::Kernel& kernel) {
 Result<PerfEvents> open_perf_events(const PerfOptions& options, perf::Kernel& kernel,
                                     Feedback& feedback) {
     SONDE_ASSIGN(std::vector<int> cpus, perf::online_cpus(kernel));
-    double cycle_time = measure_cycle_time(kernel);
+    double cycle_time = options.event ? 0 : measure_cycle_time(kernel);
     Plan plan{.options = options,
               .interval = choose_interval(options.rate, kernel, feedback),
-              .cycles = cycle_time > 0};
+              .cycles = cycle_time > 0,
+              .kernel = !options.event || !options.event->attributes.exclude_kernel};
+    if (options.counts_events()) {
+        // The rings must take the bursts of an event whose rate nobody knows.
+        constexpr Nanoseconds kBurstInterval = kMillisecond / 10;
+        perf_event_attr& chosen = plan.options.event->attributes;
+        if (chosen.freq)
+            chosen.sample_freq =
+                static_cast<uint64_t>(std::max<Nanoseconds>(kSecond / plan.interval, 1));
+        plan.interval = std::min(plan.interval, kBurstInterval);
+    }
     auto samples_per_ring =
         static_cast<uint64_t>(std::max<Nanoseconds>(kWantedSlack / plan.interval, 16));
     plan.ring_size = std::min({std::bit_ceil(samples_per_ring * kMaxStackCopy), 32 * kMiB,
@@ -272,7 +299,7 @@ Result<PerfEvents> open_perf_events(const PerfOptions& options, perf::Kernel& ke
                        "Raise ulimit -l for deeper stacks",
                        plan.stack_copy / kKiB));
         }
-        PerfEvents events{options,
+        PerfEvents events{plan.options,
                           cpus,
                           {},
                           {},

@@ -13,6 +13,16 @@ enum class PerfScope : uint8_t {
     kCgroup,  // `pid` is a descriptor of its folder
 };
 
+/// What the user has asked to sample on.
+struct ChosenEvent {
+    std::string name;
+    /// With its period or its frequency. A clock takes its period from the rate.
+    perf_event_attr attributes{};
+    bool is_clock = false;
+    /// Leaving out the kernel would leave no samples.
+    bool needs_kernel = false;
+};
+
 struct PerfOptions {
     int pid = 0;
     double rate = 1000;
@@ -21,6 +31,9 @@ struct PerfOptions {
     PerfScope scope = PerfScope::kCommand;
     bool records_waits = false;
     bool marks_switches = false;
+    std::optional<ChosenEvent> event;
+
+    bool counts_events() const { return event && !event->is_clock; }
 };
 
 /// A record's size is a 16-bit number, and the kernel trims the copy to fit.

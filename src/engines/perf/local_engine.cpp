@@ -150,8 +150,8 @@ void LocalPerfEngine::on_sample(const perf::Sample& sample, size_t ring) {
         tracker_.sink().write(trace::LossEvent{trace::LossCause::kLabels, 1});
         if (options_.is_choosy) shortcoming_ = "labels change too fast for perf";
     }
-    translator_.sample(sample, events_->rings[ring].layout(), {interval_},
-                       static_cast<uint32_t>(events_->cpus[ring]), labels.value_or(""));
+    translator_.sample(sample, {interval_}, static_cast<uint32_t>(events_->cpus[ring]),
+                       labels.value_or(""));
 }
 
 }  // namespace sonde::engines

@@ -11,20 +11,18 @@ namespace sonde::engines {
 /// in realigned stacks and in the hand-written code of cryptographic libraries.
 constexpr uint64_t kSampledRegisters = 0xe01e3;
 
-/// `mask` is the event's sample_regs_user.
-inline unwind::Registers read_registers(const perf::Sample& sample, uint64_t mask) {
+inline unwind::Registers read_registers(const perf::Registers& sampled) {
     constexpr uint8_t kNo = unwind::kMaxRegisters;
     // ax, bx, cx, dx, si, di, bp, sp, ip; flags and six segment registers; r8 to r15.
     constexpr std::array<uint8_t, 24> kDwarfNumbers{0,  3,   2,   1,   4,   5,   6,   7,
                                                     16, kNo, kNo, kNo, kNo, kNo, kNo, kNo,
                                                     8,  9,   10,  11,  12,  13,  14,  15};
     unwind::Registers registers;
-    size_t offset = 0;
+    size_t index = 0;
     for (size_t bit = 0; bit < kDwarfNumbers.size(); bit++) {
-        if ((mask >> bit & 1) == 0) continue;
-        if (kDwarfNumbers[bit] != kNo)
-            registers.set(kDwarfNumbers[bit], sample.user_registers.load<uint64_t>(offset));
-        offset += sizeof(uint64_t);
+        if ((sampled.mask >> bit & 1) == 0) continue;
+        if (kDwarfNumbers[bit] != kNo) registers.set(kDwarfNumbers[bit], sampled.values[index]);
+        index++;
     }
     registers.instruction = registers.get(unwind::Amd64::kRoles.instruction_pointer).value_or(0);
     return registers;

@@ -6,18 +6,18 @@ namespace sonde::engines {
 
 using unwind::End;
 
-void PerfTranslator::sample(const perf::Sample& sample, const perf::Layout& layout,
-                            trace::Weight weight, uint32_t cpu, std::string_view labels) {
+void PerfTranslator::sample(const perf::Sample& sample, trace::Weight weight, uint32_t cpu,
+                            std::string_view labels) {
     trace::Moment moment{sample.pid, sample.tid, static_cast<Nanoseconds>(sample.time)};
     trace::Tracker::Process& process = tracker_.process_for_sample(moment);
-    tracker_.sample(process, moment, unwind(sample, layout, process), weight, cpu, labels);
+    tracker_.sample(process, moment, unwind(sample, process), weight, cpu, labels);
 }
 
-trace::RawStack PerfTranslator::unwind(const perf::Sample& sample, const perf::Layout& layout,
+trace::RawStack PerfTranslator::unwind(const perf::Sample& sample,
                                        trace::Tracker::Process& process) {
     read_kernel_frames(sample);
     bool is_trusted = static_cast<Nanoseconds>(sample.time) >= process.trusted_from;
-    unwind::Walk walk = read_user_frames(sample, layout, process, is_trusted);
+    unwind::Walk walk = read_user_frames(sample, process, is_trusted);
     if (!is_trusted && walk.end != End::kRoot) walk.end = End::kMappingsLost;
     return {kernel_frames_, std::span(user_frames_).first(walk.frame_count), walk.end,
             is_trusted || process.lasting.empty() ? nullptr : &process.lasting};
@@ -27,8 +27,7 @@ void PerfTranslator::read_kernel_frames(const perf::Sample& sample) {
     kernel_frames_.clear();
     // A counter's interrupt can land in the kernel although the event excludes it. Such a sample
     // has no call chain, and belongs to the user code that overflowed the counter.
-    for (size_t offset = 0; offset < sample.callchain.size(); offset += sizeof(Address)) {
-        auto address = sample.callchain.load<Address>(offset);
+    for (Address address : sample.callchain) {
         if (address == PERF_CONTEXT_KERNEL) continue;
         if (address >= PERF_CONTEXT_MAX) break;
         kernel_frames_.push_back(kernel_frames_.empty() ? address : address - 1);
@@ -36,17 +35,16 @@ void PerfTranslator::read_kernel_frames(const perf::Sample& sample) {
 }
 
 unwind::Walk PerfTranslator::read_user_frames(const perf::Sample& sample,
-                                              const perf::Layout& layout,
                                               trace::Tracker::Process& process, bool is_trusted) {
-    if (sample.user_abi == PERF_SAMPLE_REGS_ABI_NONE) return {};
+    if (sample.user_registers.abi == PERF_SAMPLE_REGS_ABI_NONE) return {};
     if (!is_trusted && process.lasting.empty()) return {1, End::kMappingsLost};
-    unwind::Registers registers = read_registers(sample, layout.user_registers);
+    unwind::Registers registers = read_registers(sample.user_registers);
     // Until exec finishes, the registers are the old program's and the mappings the new one's.
     process.started = process.started || !sample.in_kernel ||
                       (sample.user_stack.size() != 0 &&
                        process.space.mapping_at(registers.instruction) != nullptr);
     if (!process.started) return {};
-    if (sample.user_abi != PERF_SAMPLE_REGS_ABI_64) {
+    if (sample.user_registers.abi != PERF_SAMPLE_REGS_ABI_64) {
         user_frames_[0] = registers.instruction;
         return {1, End::kUnsupportedCpu};
     }
@@ -64,7 +62,8 @@ void PerfTranslator::change(const perf::Decoded& record, Nanoseconds time) {
         build_id.insert(build_id.end(), mapping->build_id.second.begin(),
                         mapping->build_id.second.end());
         tracker_.map({mapping->pid, mapping->start, mapping->size, FileOffset{mapping->file_offset},
-                      std::move(path), std::move(build_id), mapping->inode},
+                      std::move(path), std::move(build_id), mapping->inode, 0, mapping->major,
+                      mapping->minor, mapping->inode_generation},
                      time, mapping->tid);
     } else if (const auto* name = std::get_if<perf::Name>(&record)) {
         trace::Moment moment{name->pid, name->tid, time};

@@ -11,18 +11,17 @@ class PerfTranslator {
 public:
     explicit PerfTranslator(trace::Tracker& tracker) : tracker_(tracker) {}
 
-    void sample(const perf::Sample& sample, const perf::Layout& layout, trace::Weight weight,
-                uint32_t cpu, std::string_view labels = {});
+    void sample(const perf::Sample& sample, trace::Weight weight, uint32_t cpu,
+                std::string_view labels = {});
     /// Valid until the next call.
-    trace::RawStack unwind(const perf::Sample& sample, const perf::Layout& layout,
-                           trace::Tracker::Process& process);
+    trace::RawStack unwind(const perf::Sample& sample, trace::Tracker::Process& process);
     /// Ignores records that are not about mappings, threads or processes.
     void change(const perf::Decoded& record, Nanoseconds time);
 
 private:
     void read_kernel_frames(const perf::Sample& sample);
-    unwind::Walk read_user_frames(const perf::Sample& sample, const perf::Layout& layout,
-                                  trace::Tracker::Process& process, bool is_trusted);
+    unwind::Walk read_user_frames(const perf::Sample& sample, trace::Tracker::Process& process,
+                                  bool is_trusted);
 
     /// Every frame takes at least a word of the largest copy.
     static constexpr size_t kMaxFrames = 8192;

@@ -103,6 +103,10 @@ void Waits::write_unseen(uint32_t tid, Thread& thread, Nanoseconds kept, Nanosec
     if (amount > 0) write(tid, thread, {.end = unwind::End::kWaitUnseen}, amount, time);
 }
 
+void Waits::write_unseen(trace::Moment moment) {
+    write_unseen(moment.tid, thread_at(moment), interval_, moment.time);
+}
+
 void Waits::on_exit(trace::Moment moment) {
     auto found = threads_.find(moment.tid);
     if (found == threads_.end()) return;

@@ -28,6 +28,8 @@ public:
     void on_stack(trace::Moment moment, const trace::RawStack& stack);
     void on_switch_out(trace::Moment moment, bool preempted, uint32_t cpu);
     void on_switch_in(trace::Moment moment);
+    /// Where nobody calls `look`: writes a thread's time without a stack once it runs again.
+    void write_unseen(trace::Moment moment);
     /// For a sample on the CPU: the time that the thread has been kept from one since the last.
     Nanoseconds take_delay(trace::Moment moment);
     void on_exit(trace::Moment moment);

@@ -69,8 +69,14 @@ Result<Loaded> load_journal(Input& input) {
     return Loaded(std::move(raw_profile));
 }
 
-Result<Loaded> load_plain(PeekedInput& input, std::string_view head) {
+Result<Loaded> load_plain(PeekedInput& input, std::string_view head,
+                          std::span<const TraceReader> traces) {
     if (head.empty()) return fail("the file is empty");
+    for (const TraceReader& trace : traces) {
+        if (!trace.recognizes(head)) continue;
+        SONDE_ASSIGN(profile::RawProfile raw_profile, trace.read(input));
+        return Loaded(std::move(raw_profile));
+    }
     if (head.starts_with(trace::kJournalMagic)) return load_journal(input);
     if (head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff"))
         return fail("it is UTF-16 text. Save it as UTF-8");
@@ -91,8 +97,7 @@ Result<Loaded> load_plain(PeekedInput& input, std::string_view head) {
     if (read == nullptr) {
         return fail(
             "it is not a profile that Sonde reads: a Sonde journal, pprof, collapsed stacks, "
-            "jemalloc's heap_v2, or "
-            "the Firefox Profiler's JSON");
+            "jemalloc's heap_v2, perf.data, or the Firefox Profiler's JSON");
     }
     SONDE_ASSIGN(Profile profile, read(input));
     return Loaded(std::move(profile));
@@ -138,15 +143,15 @@ Result<> save_as(const std::string& path, const std::function<Result<>(Output&)>
     });
 }
 
-Result<Loaded> load(Input& input) {
+Result<Loaded> load(Input& input, std::span<const TraceReader> traces) {
     PeekedInput outer(input);
     SONDE_ASSIGN(Bytes head, outer.peek(kHeadSize));
-    if (!is_gzip(head)) return load_plain(outer, as_text(head));
+    if (!is_gzip(head)) return load_plain(outer, as_text(head), traces);
     Loaded loaded;
     SONDE_TRY(read_gzip(outer, [&](Input& content) -> Result<> {
         PeekedInput inner(content);
         SONDE_ASSIGN(Bytes inner_head, inner.peek(kHeadSize));
-        SONDE_ASSIGN(loaded, load_plain(inner, as_text(inner_head)));
+        SONDE_ASSIGN(loaded, load_plain(inner, as_text(inner_head), traces));
         return {};
     }));
     return loaded;

@@ -41,7 +41,14 @@ Result<> save_as(const std::string& path, const std::function<Result<>(Output&)>
 /// A journal's frames still need their names.
 using Loaded = std::variant<profile::Profile, profile::RawProfile>;
 
+/// Reads another tool's raw trace. That takes the binaries, and libsonde is to hold none of it, so
+/// the caller brings these.
+struct TraceReader {
+    bool (*recognizes)(std::string_view head) = nullptr;
+    std::function<Result<profile::RawProfile>(Input&)> read;
+};
+
 /// Reads any supported format, compressed or not, recognised by content.
-Result<Loaded> load(Input& input);
+Result<Loaded> load(Input& input, std::span<const TraceReader> traces = {});
 
 }  // namespace sonde::formats

@@ -112,6 +112,14 @@ private:
         has_waits_ = profile_.metrics[0].name == "wall" &&
                      !root_["threads"].at(0)["samples"]["threadCPUDelta"].is_null();
         if (has_waits_) profile_.metrics.push_back({"cpu", profile_.metrics[0].interval});
+        const Json& others = extension["otherMetrics"];
+        other_metrics_ = std::min(others.size(), trace::kMaxCounters + 2);
+        for (size_t i = 0; i < other_metrics_; i++) {
+            const Json& other = others.at(i);
+            profile_.metrics.push_back({std::string(other["name"].text()),
+                                        whole(other["interval"].number().value_or(1)),
+                                        Metric::unit_named(other["unit"].text())});
+        }
         for (size_t i = 0; i < extension["labelSets"].size(); i++) {
             const Json& texts = extension["labelSets"].at(i);
             std::string set;
@@ -396,6 +404,12 @@ private:
             if (counts.size() == length)
                 samples.counts.push_back(static_cast<uint32_t>(amount(counts, i)));
         }
+        for (size_t other = 0; other < other_metrics_; other++) {
+            const Json& column = table[format("sondeMetric{}", other)];
+            std::vector<int64_t>& into =
+                samples.values[samples.values.size() - other_metrics_ + other];
+            for (size_t i = 0; i < length; i++) into[i] = whole(column.number_at(i).value_or(0));
+        }
         return samples;
     }
 
@@ -434,6 +448,8 @@ private:
     Result<> status_;
     /// The weights are wall time, and the CPU time is a second metric.
     bool has_waits_ = false;
+    /// They are the last of the profile's.
+    size_t other_metrics_ = 0;
     Rows strings_;
     Rows categories_;
     Rows label_sets_;

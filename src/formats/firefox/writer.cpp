@@ -61,6 +61,12 @@ public:
         for (const Function& function : profile.functions) {
             if (function.file != 0) sources_.intern(function.file);
         }
+        for (Index other = 0; other < profile.metrics.size() && has_several_events(profile);
+             other++) {
+            bool is_cpu_delta =
+                this->metric().name == "wall" && profile.metrics[other].name == "cpu";
+            if (other != metric_ && !is_cpu_delta) other_metrics_.push_back(other);
+        }
         choose_threads();
     }
 
@@ -184,11 +190,19 @@ private:
         json_.key("warnings").array(recording.warnings.size(), [&](size_t i) {
             json_.text(recording.warnings[i]);
         });
-        json_.key("metric").object([&] {
-            json_.key("name").text(metric().name);
-            json_.key("unit").text(Metric::kUnitNames[raw(metric().unit)]);
-            json_.key("interval").integer(metric().interval);
-        });
+        auto describe = [&](const Metric& described) {
+            json_.object([&] {
+                json_.key("name").text(described.name);
+                json_.key("unit").text(Metric::kUnitNames[raw(described.unit)]);
+                json_.key("interval").integer(described.interval);
+            });
+        };
+        json_.key("metric");
+        describe(metric());
+        if (!other_metrics_.empty())
+            json_.key("otherMetrics").array(other_metrics_.size(), [&](size_t i) {
+                describe(profile_.metrics[other_metrics_[i]]);
+            });
         if (heap_.any()) {
             json_.key("heapInterval").integer(static_cast<int64_t>(recording.heap_interval));
             json_.key("heapMetrics").array(kHeapMetricNames.size(), [&](size_t i) {
@@ -380,10 +394,15 @@ private:
             column("sondeLabels", [&](Index i) { return samples.labels_at(i); });
         if (!samples.counts.empty())
             column("sondeCounts", [&](Index i) { return samples.counts[i]; });
+        for (size_t other = 0; other < other_metrics_.size(); other++)
+            column(format("sondeMetric{}", other),
+                   [&](Index i) { return samples.values[other_metrics_[other]][i]; });
     }
 
     const Profile& profile_;
     Index metric_;
+    /// The format has one weight, so these go into columns of our own.
+    std::vector<Index> other_metrics_;
     JsonWriter json_;
     HeapColumns heap_{profile_};
     /// Of the table being written.

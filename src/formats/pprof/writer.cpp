@@ -87,7 +87,9 @@ private:
             if (Index metric = profile_.metric_named(name); metric != kNone)
                 columns_.push_back(metric);
         }
-        if (std::ranges::count(profile_.metrics, Metric::Unit::kNanoseconds, &Metric::unit) != 0)
+        if (std::ranges::any_of(profile_.metrics, [](const Metric& metric) {
+                return !is_heap_metric(metric) && metric.name != kSampleCount;
+            }))
             columns_.push_back(kNone);
         for (Index metric = 0; metric < profile_.metrics.size(); metric++) {
             if (!is_heap_metric(profile_.metrics[metric])) columns_.push_back(metric);
@@ -122,10 +124,15 @@ private:
     void write_samples(const Thread& thread) {
         const Samples& samples = thread.samples;
         size_t width = columns_.size();
-        Interned<std::pair<Index, Index>> keys;
+        // Samples of different events stay apart, so that each event keeps its number of them.
+        bool keeps_apart = has_several_events(profile_);
+        Interned<std::tuple<Index, Index, uint64_t>> keys;
         std::vector<int64_t> sums;
         for (size_t row = 0; row < samples.stack.size(); row++) {
-            size_t at = keys.intern({samples.stack[row], samples.labels_at(row)}) * width;
+            uint64_t events = 0;
+            for (size_t metric = 0; keeps_apart && metric < samples.values.size(); metric++)
+                events = events << 1 | (samples.values[metric][row] != 0 ? 1 : 0);
+            size_t at = keys.intern({samples.stack[row], samples.labels_at(row), events}) * width;
             sums.resize(keys.size() * width);
             for (Index column : columns_)
                 sums[at++] += column != kNone ? samples.values[column][row]
@@ -134,7 +141,7 @@ private:
         std::vector<uint32_t> ids;
         for (Index key = 0; key < keys.size(); key++) {
             ids.clear();
-            for (Index stack = keys[key].first; stack != kNone; stack = caller_of_[stack]) {
+            for (Index stack = std::get<0>(keys[key]); stack != kNone; stack = caller_of_[stack]) {
                 location_used_[location_of_[stack]] = true;
                 ids.push_back(location_of_[stack] + 1);
             }
@@ -142,7 +149,7 @@ private:
             emit_message<SampleField>(ProfileField::kSample, [&](auto& sample) {
                 sample.add_packed_uint32(SampleField::kLocation, ids.begin(), ids.end());
                 sample.add_packed_int64(SampleField::kValue, values.begin(), values.end());
-                write_labels(sample, thread, keys[key].second);
+                write_labels(sample, thread, std::get<1>(keys[key]));
             });
         }
     }

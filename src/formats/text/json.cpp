@@ -30,7 +30,7 @@ Result<> write_json_report(const Profile& profile, const TextOptions& options, O
 
     json.object([&] {
         const Metric& metric = profile.metrics[options.metric];
-        SampleCounts counts = count_samples(profile);
+        SampleCounts counts = count_samples(profile, options.metric);
         json.key("title").text(title_of(profile));
         json.key("metric").text(metric.name);
         json.key("unit").text(Metric::kUnitNames[raw(metric.unit)]);

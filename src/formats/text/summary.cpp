@@ -23,13 +23,15 @@ double percent(int64_t part, int64_t whole) {
     return 100 * static_cast<double>(part) / static_cast<double>(whole);
 }
 
+bool is_imported(const Recording& recording) { return recording.engine.starts_with("perf.data"); }
+
 std::string headline(const Profile& profile, const Metric& metric, Totals totals) {
     const Recording& recording = profile.recording;
     std::string line = format("{} cover{} {}", counted(totals.samples, "sample"),
                               totals.samples == 1 ? "s" : "", metric.text(totals.sampled));
     if (metric.name != "cpu") line += format(" ({})", printable(metric.name));
     if (metric.name == "samples") line = counted(static_cast<uint64_t>(totals.sampled), "sample");
-    if (recording.cpu_time > 0) {
+    if (recording.cpu_time > 0 && metric.unit == Metric::Unit::kNanoseconds) {
         line += format(" of {} CPU time ({:.1f}%)", duration_text(recording.cpu_time),
                        percent(totals.sampled, recording.cpu_time));
     }
@@ -45,7 +47,9 @@ void add_losses(const Recording& recording, Lines& lines) {
         if (count != 0) lines.push_back(format("lost: {} {}", counted(count, noun), explanation));
     };
     add(LossCause::kRingFull, "sample",
-        "because a ring was full. Lower --rate or --stack-copy, or raise ulimit -l");
+        is_imported(recording)
+            ? "because a ring was full. Give perf record a larger -m"
+            : "because a ring was full. Lower --rate or --stack-copy, or raise ulimit -l");
     if (uint64_t skipped = recording.losses[raw(LossCause::kSkipped)]; skipped != 0) {
         lines.push_back(
             format("skipped: {} that the kernel never took, as when its timer fires late",
@@ -154,15 +158,27 @@ std::map<std::string_view, uint64_t> count_cuts(const Profile& profile, AmountOf
     return causes;
 }
 
-void add_cuts(const Profile& profile, Lines& lines, Totals totals) {
-    for (auto [cause, count] : count_cuts(profile, std::mem_fn(&Samples::count_at))) {
+std::string_view remedy_for(std::string_view cause, const Recording& recording) {
+    using unwind::End;
+    if (cause == describe(End::kStackCopy))
+        return is_imported(recording) ? "perf record --call-graph dwarf,65528"
+                                      : "--engine suspend, or for the library SONDE_ENGINE=signal";
+    if (cause == describe(End::kNoFramePointer) || cause == describe(End::kNoCallGraph))
+        return "perf record --call-graph dwarf";
+    if (cause == describe(End::kWaitUnseen) && is_imported(recording))
+        return "add -e context-switches/period=1/ to perf record";
+    return {};
+}
+
+template <class CountOf>
+void add_cuts(const Profile& profile, Lines& lines, Totals totals, CountOf count_of) {
+    for (auto [cause, count] : count_cuts(profile, count_of)) {
         lines.push_back(
             format("cut: {} ({:.1f}%): {}", counted(count, "stack"),
                    percent(static_cast<int64_t>(count), static_cast<int64_t>(totals.samples)),
                    printable(cause)));
-        if (cause == describe(unwind::End::kStackCopy))
-            lines.back() +=
-                ". To get them whole: --engine suspend, or for the library SONDE_ENGINE=signal";
+        if (std::string_view remedy = remedy_for(cause, profile.recording); !remedy.empty())
+            lines.back() += format(". To get them whole: {}", remedy);
     }
 }
 
@@ -236,28 +252,41 @@ Lines summarize_time(const Profile& profile, Index metric) {
     Index wall = profile.metric_named("wall");
     Index cpu = profile.metric_named("cpu");
     bool has_waits = wall != kNone && cpu != kNone && (metric == wall || metric == cpu);
+    bool has_several = has_several_events(profile);
+    auto count_of = [&, chosen = metric](const Samples& samples, size_t row) {
+        return has_several && samples.values[chosen][row] == 0 ? 0 : samples.count_at(row);
+    };
+    std::string others;
+    for (const Metric& other : profile.metrics) {
+        if (has_several && &other != &profile.metrics[metric])
+            others += (others.empty() ? "" : ", ") + printable(other.name);
+    }
     if (has_waits) metric = cpu;
     for (const Thread& thread : profile.threads) {
         if (has_waits) totals.waited += thread_weight(thread, wall) - thread_weight(thread, cpu);
         for (size_t row = 0; row < thread.samples.time.size(); row++)
-            totals.samples += thread.samples.count_at(row);
+            totals.samples += count_of(thread.samples, row);
         totals.sampled += thread_weight(thread, metric);
     }
     Lines lines{headline(profile, profile.metrics[metric], totals)};
     add_losses(profile.recording, lines);
-    add_missing_time(profile, totals, profile.metrics[metric].interval, lines);
+    if (profile.metrics[metric].unit == Metric::Unit::kNanoseconds)
+        add_missing_time(profile, totals, profile.metrics[metric].interval, lines);
     add_coarseness(profile, metric, totals, lines);
-    add_cuts(profile, lines, totals);
+    add_cuts(profile, lines, totals, count_of);
+    if (has_several) lines.push_back("for --metric, it also has " + others);
     return lines;
 }
 
 }  // namespace
 
-SampleCounts count_samples(const Profile& profile) {
+SampleCounts count_samples(const Profile& profile, Index metric) {
+    bool has_several = metric != kNone && has_several_events(profile);
     HeapColumns heap(profile);
     Index objects = profile.metric_named(heap.has(HeapMetric::kAllocObjects) ? "alloc-objects"
                                                                              : "live-objects");
     auto count_of = [&](const Samples& samples, size_t row) -> uint64_t {
+        if (has_several && samples.values[metric][row] == 0) return 0;
         if (objects == kNone || heap.at(samples, row) == HeapValues{}) return samples.count_at(row);
         return std::llround(samples_behind(profile, samples, row, objects));
     };

@@ -55,7 +55,8 @@ struct SampleCounts {
     /// A file can claim more than a whole number holds.
     double lost = 0;
 };
-SampleCounts count_samples(const profile::Profile& profile);
+/// Of several events, only those of `metric` count if it is given.
+SampleCounts count_samples(const profile::Profile& profile, Index metric = kNone);
 
 /// How far the profile can be trusted: sampled against real CPU time, and all that was lost or cut.
 /// The first line is the totals.

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+
+#include "base/file.hpp"
+
+namespace sonde::formats::perf_data {
+
+/// Puts records in time order. perf copies one CPU's ring after another, and marks each round: all
+/// that is as old as one round's newest record has been written by the end of the next.
+///
+/// Records beyond a limit wait on disk, since rings can be large and some files mark no rounds.
+class Backlog {
+public:
+    using Take = std::function<void(Bytes record, Index event, Nanoseconds time)>;
+
+    /// `source` may be null.
+    Backlog(const File* source, uint64_t memory_limit) : source_(source), room_(memory_limit) {}
+
+    /// `home` is where the source has these bytes, if it has. The time 0 comes before all others.
+    Result<> add(Bytes record, Index event, Nanoseconds time, std::optional<FileOffset> home);
+    Result<> finish_round(const Take& take);
+    Result<> finish(const Take& take) { return release(INT64_MAX, take); }
+    /// Of all that was ever added, but for 0.
+    Nanoseconds earliest() const { return newest_ != 0 ? earliest_ : 0; }
+
+private:
+    enum class Place : uint8_t { kMemory, kSource, kSpill };
+    struct Entry {
+        Nanoseconds time = 0;
+        Index event = 0;
+        uint16_t size = 0;
+        Place place = Place::kMemory;
+        FileOffset offset{};
+        std::unique_ptr<uint8_t[]> bytes;
+    };
+    Result<> release(Nanoseconds until, const Take& take);
+
+    const File* source_;
+    uint64_t room_;
+    std::vector<Entry> entries_;
+    std::optional<File> spill_;
+    uint64_t spill_size_ = 0;
+    size_t spilled_ = 0;
+    Buffer scratch_;
+    Nanoseconds earliest_ = INT64_MAX;
+    Nanoseconds newest_ = 0;
+    Nanoseconds newest_of_last_round_ = 0;
+};
+
+}  // namespace sonde::formats::perf_data

@@ -1,0 +1,54 @@
+#include "formats/perf_data/jit_files.hpp"
+
+#include "formats/perf_data/binaries.hpp"
+#include "side_files/parsers.hpp"
+
+namespace sonde::formats::perf_data {
+namespace {
+
+constexpr uint64_t kLargestFile = kGiB;
+
+}  // namespace
+
+void JitFiles::notice(const trace::MappedFile& file, const trace::ProcessEvent& process) {
+    bool is_dump = trace::is_jitdump(file.path);
+    if (!is_dump && !trace::is_anonymous_code(file.path)) return;
+    Process& noted = processes_.try_emplace(process.id, Process{process}).first->second;
+    if (is_dump) noted.jitdump = file;
+    noted.has_own_code = noted.has_own_code || !is_dump;
+}
+
+void JitFiles::read(bool with_maps, bool with_times, Nanoseconds end,
+                    trace::EventSink& sink) const {
+    // The map is that of the last program that had the pid.
+    std::map<uint32_t, uint32_t> last_owner;
+    for (const auto& [id, process] : processes_) last_owner[process.event.pid] = id;
+    for (const auto& entry : processes_) {
+        const Process& process = entry.second;
+        auto take = [&](trace::CodeEvent code) {
+            bool has_time = with_times && code.time > 0;
+            code.process = process.event.id;
+            code.earliest = has_time ? code.time : process.event.start;
+            if (!has_time) code.time = end;
+            if (code.size != 0) sink.write(std::move(code));
+        };
+        auto dump = process.jitdump ? File::open_untrusted(process.jitdump->path) : Error{};
+        bool has_dump = dump && Binaries::has_inode_of(*dump, *process.jitdump);
+        if (!has_dump &&
+            (!with_maps || !process.has_own_code || last_owner[process.event.pid] != entry.first))
+            continue;
+        auto file = has_dump ? std::move(dump)
+                             : File::open_untrusted(format("/tmp/perf-{}.map", process.event.pid));
+        auto bytes = file ? read_up_to(*file, kLargestFile) : file.error();
+        if (!bytes) continue;
+        if (!has_dump) side_files::parse_perf_map(as_text(*bytes), take);
+        side_files::Jitdump jitdump;
+        for (Bytes rest = has_dump ? Bytes(*bytes) : Bytes(); !rest.empty();) {
+            Result<size_t> used = jitdump.parse(rest, take);
+            if (!used) sink.write(trace::NoteEvent{within(file->path(), used.error()).message});
+            rest = used && *used != 0 ? rest.subspan(*used) : Bytes();
+        }
+    }
+}
+
+}  // namespace sonde::formats::perf_data

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "engines/perf/late_exits.hpp"
+#include "engines/perf/switch_markers.hpp"
+#include "engines/perf/waits.hpp"
+#include "formats/perf_data/binaries.hpp"
+#include "formats/perf_data/jit_files.hpp"
+#include "formats/perf_data/stacks.hpp"
+#include "formats/perf_data/weights.hpp"
+
+namespace sonde::formats::perf_data {
+
+/// Turns the kernel's records into a profile, through the events that a live recording has.
+class Replay final : private trace::EventSink {
+public:
+    /// The header must have all its events. `start` is the time of the first record that has one.
+    Replay(const Header& header, const Options& options, Nanoseconds start, Nanoseconds written_at);
+    Replay(const Replay&) = delete;
+    Replay& operator=(const Replay&) = delete;
+
+    /// In time order. `event` is an index into the header's.
+    void take(const perf::Record& record, Index event, Nanoseconds time);
+    Result<Imported> finish();
+
+private:
+    void write(const trace::Event& event) override { builder_.write(event); }
+    void notice_mapping(const trace::MappedFile& file, uint32_t tid) override;
+
+    void on_sample(perf::Sample& sample, Index event);
+    void add_sample(Index event, uint64_t period, const trace::RawStack& stack,
+                    trace::Moment moment, uint32_t cpu);
+    void on_switch(perf::Switch change, const perf::Origin& origin, Index event);
+    void on_change(const perf::Decoded& record, uint16_t misc);
+    void describe_libraries(profile::RawProfile& raw_profile) const;
+    void add_warnings();
+
+    const Header& header_;
+    const Options& options_;
+    Nanoseconds start_;
+    Nanoseconds written_at_;
+    Nanoseconds now_;
+    profile::Builder builder_;
+    Binaries binaries_;
+    Weights weights_;
+    trace::Tracker tracker_;
+    engines::PerfTranslator translator_{tracker_};
+    Stacks stacks_{translator_, header_};
+    engines::LateExits exits_{tracker_};
+    engines::SwitchMarkers markers_{tracker_};
+    std::optional<engines::Waits> waits_;
+    JitFiles jit_files_;
+    /// By an event's id and a thread: the count that the last sample read.
+    HashMap<std::pair<uint64_t, uint32_t>, uint64_t> last_counts_;
+    Address kernel_base_ = 0;
+    Buffer kernel_build_id_;
+    uint64_t lost_ = 0;
+    uint64_t dropped_ = 0;
+    uint64_t malformed_ = 0;
+    uint64_t left_out_ = 0;
+};
+
+}  // namespace sonde::formats::perf_data

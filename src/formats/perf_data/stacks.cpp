@@ -1,0 +1,74 @@
+#include "formats/perf_data/stacks.hpp"
+
+#include "unwind/x86_64/arch.hpp"
+
+namespace sonde::formats::perf_data {
+
+using unwind::End;
+using Kind = unwind::Step::Kind;
+
+trace::RawStack Stacks::read(perf::Sample& sample, const Header::Event& event,
+                             trace::Tracker::Process& process) {
+    bool has_copy = (event.layout.sample_type & PERF_SAMPLE_STACK_USER) != 0;
+    if (!has_copy || !can_unwind_) sample.user_registers = {};
+    trace::RawStack stack = translator_.unwind(sample, process);
+    leaf_ = sample.ip;
+    if (sample.in_kernel && stack.kernel.empty()) stack.kernel = {&leaf_, 1};
+    if (!stack.user.empty()) return stack;
+
+    End end = read_chain(sample, event, process.space);
+    if (user_frames_.empty()) {
+        end = has_copy && !can_unwind_ ? End::kUnsupportedCpu : End::kNoCallGraph;
+        if (!sample.in_kernel) user_frames_.push_back(sample.ip);
+    }
+    // Until exec finishes, the chain is the old program's and the mappings are the new one's.
+    process.started =
+        process.started || !sample.in_kernel ||
+        (!user_frames_.empty() && process.space.mapping_at(user_frames_[0]) != nullptr);
+    bool is_all_kernel = sample.in_kernel && !sample.callchain.empty() &&
+                         (!process.started || process.space.empty() || (has_copy && can_unwind_));
+    if (is_all_kernel) return stack;
+    stack.user = user_frames_;
+    stack.end = end;
+    return stack;
+}
+
+Kind Stacks::step_at(Address address, bool is_leaf, const trace::AddressSpace& space) {
+    if (!can_unwind_) return Kind::kNeedsWholeRule;
+    unwind::RuleCache::Entry& entry = cache_->entry(address);
+    if (!entry.holds(address, space.version()))
+        unwind::detail::learn<unwind::Amd64>(entry, space, address, is_leaf);
+    return entry.step.kind;
+}
+
+End Stacks::read_chain(const perf::Sample& sample, const Header::Event& event,
+                       const trace::AddressSpace& space) {
+    user_frames_.clear();
+    bool in_user_part = false;
+    bool skips_caller = false;
+    size_t depth = 0;
+    for (Address address : sample.callchain) {
+        if (address >= PERF_CONTEXT_MAX) {
+            in_user_part = address == PERF_CONTEXT_USER;
+            continue;
+        }
+        depth++;
+        if (!in_user_part) continue;
+        bool is_leaf = user_frames_.empty();
+        if (!is_leaf) address--;
+        // The kernel follows whatever the register holds.
+        if (!is_leaf && space.mapping_at(address) == nullptr) return End::kNoFramePointer;
+        // A function that has set up no frame still has an outer one's in the register, so at least
+        // its caller is missing. The address 0 reads "[unknown]".
+        if (skips_caller) user_frames_.push_back(0);
+        user_frames_.push_back(address);
+        Kind step = step_at(address, is_leaf, space);
+        if (step == Kind::kRoot) return End::kRoot;
+        skips_caller = step == Kind::kFromStackPointer;
+    }
+    uint16_t limit = event.attributes.sample_max_stack;
+    return depth >= (limit != 0 ? limit : PERF_MAX_STACK_DEPTH) ? End::kTooManyFrames
+                                                                : End::kNoFramePointer;
+}
+
+}  // namespace sonde::formats::perf_data

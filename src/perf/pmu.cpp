@@ -1,0 +1,116 @@
+#include "perf/pmu.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "perf/words.hpp"
+
+namespace sonde::perf {
+namespace {
+
+constexpr const char* kDevices = "/sys/bus/event_source/devices";
+
+Error invalid(std::string message) { return {std::move(message), 0, Cause::kInvalid}; }
+
+__u64* field_named(std::string_view name, perf_event_attr& attributes) {
+    return name == "config"    ? &attributes.config
+           : name == "config1" ? &attributes.config1
+           : name == "config2" ? &attributes.config2
+                               : nullptr;
+}
+
+}  // namespace
+
+PmuEvent::PmuEvent(std::string_view pmu, Kernel& kernel) : pmu_(pmu), kernel_(kernel) {}
+
+std::optional<std::string> PmuEvent::file(const std::string& name) const {
+    return kernel_.setting((kDevices + ("/" + pmu_) + "/" + name).c_str());
+}
+
+Result<Builder> PmuEvent::parse(std::string_view pmu, std::string_view terms, Kernel& kernel) {
+    if (!is_plain_word(pmu)) return invalid("a PMU's name must come before the first slash");
+    PmuEvent event(pmu, kernel);
+    auto type = number_in(event.file("type").value_or(""));
+    if (!type)
+        return Error{"this machine has no PMU " + event.pmu_ + " in " + kDevices, 0,
+                     Cause::kUnsupported};
+    event.builder_.attributes_.type = static_cast<uint32_t>(*type);
+    event.builder_.cpus_ = parse_ranges(event.file("cpumask").value_or(""));
+    if (Result<> added = event.add_terms(terms, false); !added) return added.error();
+    for (const std::string& term : event.open_terms_) {
+        if (std::ranges::count(event.given_terms_, term) == 0)
+            return invalid("it needs a value for " + term);
+    }
+    return event.builder_;
+}
+
+std::string PmuEvent::owner_of(std::string_view alias, Kernel& kernel) {
+    std::vector<std::string> pmus;
+    kernel.list(kDevices, pmus);
+    std::ranges::sort(pmus);
+    auto found = std::ranges::find_if(pmus, [&](const std::string& pmu) {
+        return is_plain_word(alias) && PmuEvent(pmu, kernel).file("events/" + std::string(alias));
+    });
+    return found != pmus.end() ? *found : "";
+}
+
+Result<> PmuEvent::add_terms(std::string_view terms, bool within_alias) {
+    while (!terms.empty()) {
+        std::string_view text = cut_at(terms, ',');
+        bool has_value = text.find('=') != std::string_view::npos;
+        std::string term(cut_at(text, '='));
+        if (!is_plain_word(term)) return invalid("\"" + term + "\" is no term");
+        auto alias = has_value || within_alias ? std::nullopt : file("events/" + term);
+        auto value = has_value ? number_in(text) : 1;
+        Result<> added;
+        if (alias) {
+            added = add_alias(term, *alias);
+        } else if (term == "name") {
+            builder_.name_ = text;
+        } else if (within_alias && text == "?") {
+            open_terms_.push_back(term);
+        } else if (value) {
+            added = set(term, *value);
+        } else {
+            added = invalid(term + " takes a number, not \"" + std::string(text) + "\"");
+        }
+        if (!added) return added;
+    }
+    return {};
+}
+
+Result<> PmuEvent::add_alias(const std::string& alias, const std::string& terms) {
+    builder_.unit_ = file("events/" + alias + ".unit").value_or("");
+    std::string scale = file("events/" + alias + ".scale").value_or("");
+    std::from_chars(scale.data(), scale.data() + scale.size(), builder_.scale_);
+    return add_terms(terms, true);
+}
+
+Result<> PmuEvent::set(const std::string& term, uint64_t value) {
+    given_terms_.push_back(term);
+    if (term == "period" || term == "freq") {
+        term == "period" ? builder_.period(value) : builder_.frequency(value);
+        return {};
+    }
+    // Such as "config:0-7,32-35": the value's bits go to those places, lowest first.
+    auto format = field_named(term, builder_.attributes_) != nullptr ? term + ":0-63"
+                                                                     : file("format/" + term);
+    if (!format) {
+        return invalid("the PMU " + pmu_ + " has no term or event " + term + ". See " + kDevices +
+                       "/" + pmu_);
+    }
+    std::string_view rest = *format;
+    __u64* field = field_named(cut_at(rest, ':'), builder_.attributes_);
+    std::vector<int> bits = parse_ranges(rest);
+    if (field == nullptr || bits.empty() || std::ranges::max(bits) >= 64)
+        return Error{term + " has the format " + *format + ", which Sonde does not know", 0,
+                     Cause::kUnsupported};
+    for (int bit : bits) {
+        *field = (*field & ~(uint64_t{1} << bit)) | (value & 1) << bit;
+        value >>= 1;
+    }
+    if (value != 0) return invalid(term + " has only " + std::to_string(bits.size()) + " bits");
+    return {};
+}
+
+}  // namespace sonde::perf

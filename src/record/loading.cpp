@@ -1,0 +1,96 @@
+#include "record/loading.hpp"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "formats/perf_data/perf_data.hpp"
+#include "record/command.hpp"
+#include "symbols/by_path.hpp"
+#include "symbols/symbolizer.hpp"
+
+namespace sonde::record {
+namespace {
+
+class ProgressInput final : public Input {
+public:
+    ProgressInput(File& file, uint64_t size, Feedback& feedback)
+        : file_(file), size_(size), feedback_(feedback) {}
+
+    Result<size_t> read(std::span<uint8_t> into) override {
+        feedback_.progress("reading samples", done_, size_);
+        done_ += into.size();
+        return file_.read(into);
+    }
+
+private:
+    File& file_;
+    uint64_t size_;
+    uint64_t done_ = 0;
+    Feedback& feedback_;
+};
+
+/// The binaries that it finds go into `places`.
+Result<profile::RawProfile> read_perf_data(Input& input, const File& file, symbols::Options& places,
+                                           const ImportOptions& import, Feedback& feedback) {
+    raise_descriptor_limit();
+    symbols::Finder finder(places, feedback);
+    formats::perf_data::Options options{import.views, import.marks_switches,
+                                        [&](const std::string& path, const Buffer& build_id) {
+                                            return finder.find_elf(path, {build_id});
+                                        },
+                                        places.symbol_folders};
+    SONDE_ASSIGN(auto imported, formats::perf_data::read(input, &file, options, feedback));
+    for (const std::string& warning : finder.take_warnings())
+        imported.raw_profile.profile.recording.warn(warning);
+    places.held_files = std::move(imported.held_files);
+    return std::move(imported.raw_profile);
+}
+
+}  // namespace
+
+Result<formats::Loaded> load_file(File& file, Feedback& feedback,
+                                  std::span<const formats::TraceReader> traces) {
+    SONDE_ASSIGN(FileStatus status, file.status());
+    ProgressInput input(file, status.size, feedback);
+    auto loaded = formats::load(input, traces);
+    if (!loaded && loaded.error().code == EISDIR && file_size(file.path() + "/data"))
+        return fail(
+            "{0} is a folder, as perf record --threads writes. Make one file of it: perf inject -i "
+            "{0} -o FILE",
+            file.path());
+    // An error from the system names the file already.
+    if (!loaded && loaded.error().code == 0)
+        return within("cannot read " + file.path(), loaded.error());
+    return loaded;
+}
+
+Result<profile::Profile> load_profile(const std::string& path, symbols::Options options,
+                                      const ImportOptions& import, Feedback& feedback) {
+    SONDE_ASSIGN(File file, File::open(path == "-" ? "/dev/stdin" : path));
+    SONDE_ASSIGN(FileStatus status, file.status());
+    bool is_trace = false;
+    formats::TraceReader perf_data{formats::perf_data::recognizes, [&](Input& input) {
+                                       is_trace = true;
+                                       return read_perf_data(input, file, options, import,
+                                                             feedback);
+                                   }};
+    SONDE_ASSIGN(formats::Loaded loaded, load_file(file, feedback, {&perf_data, 1}));
+    auto* raw_profile = std::get_if<profile::RawProfile>(&loaded);
+    auto has_names = [](const auto& use) { return use.symbols.has_value(); };
+    bool was_named =
+        raw_profile == nullptr || (!is_trace && std::ranges::any_of(raw_profile->uses, has_names));
+    if (raw_profile != nullptr) {
+        symbols::symbolicate(*raw_profile, options, feedback);
+        loaded = apply_symbols(std::move(*raw_profile));
+    }
+    auto& named = std::get<profile::Profile>(loaded);
+    if (named.lacks_symbols) symbols::identify_by_path(named, options, status.modified);
+    if (named.lacks_symbols || (was_named && options.names_places()))
+        symbols::add_lines(named, options, feedback);
+    if (!is_trace && (import.views != 0 || import.marks_switches))
+        feedback.note(
+            format("{} is no raw trace, so the options for threads and markers do nothing", path));
+    return std::move(named);
+}
+
+}  // namespace sonde::record

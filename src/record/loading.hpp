@@ -1,0 +1,24 @@
+#pragma once
+
+#include "base/feedback.hpp"
+#include "formats/catalog/catalog.hpp"
+#include "symbols/options.hpp"
+
+namespace sonde::record {
+
+/// What `record` would have been told, for another tool's raw trace.
+struct ImportOptions {
+    /// Bits of trace::View.
+    uint32_t views = 0;
+    bool marks_switches = false;
+};
+
+/// Reads a file of any supported format, and names its addresses. Errors name the file.
+Result<profile::Profile> load_profile(const std::string& path, symbols::Options options,
+                                      const ImportOptions& import, Feedback& feedback);
+
+/// The first half of that, with progress.
+Result<formats::Loaded> load_file(File& file, Feedback& feedback,
+                                  std::span<const formats::TraceReader> traces = {});
+
+}  // namespace sonde::record

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "engines/perf/events.hpp"
+#include "record/options.hpp"
+
+namespace sonde::record {
+
+/// Fails where a seccomp filter would kill us for calling perf_event_open.
+Result<> check_perf_survivable();
+
+/// The event that `options` names, with its period or its frequency.
+Result<engines::ChosenEvent> choose_event(const Options& options);
+
+}  // namespace sonde::record

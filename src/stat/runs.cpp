@@ -1,0 +1,180 @@
+#include <algorithm>
+#include <csignal>
+
+#include "base/clock.hpp"
+#include "engines/suspend/debugger.hpp"
+#include "record/command.hpp"
+#include "record/perf_access.hpp"
+#include "record/signals.hpp"
+#include "stat/counters.hpp"
+#include "trace/tasks.hpp"
+
+namespace sonde::stat {
+namespace {
+
+/// How long a command has to exit after a signal before we go on without it.
+constexpr Nanoseconds kGrace = kSecond;
+
+class Runs {
+public:
+    Runs(std::vector<EventGroup> groups, const Options& options, record::Signals signals,
+         Feedback& feedback)
+        : groups_(std::move(groups)),
+          options_(options),
+          signals_(std::move(signals)),
+          feedback_(feedback) {}
+
+    Result<> count_command(int& status) {
+        results_.subject = join_words(options_.command);
+        for (EventGroup& group : groups_) {
+            if (!group.members.empty()) group.members[0].inherit().enable_on_exec();
+        }
+        SONDE_ASSIGN(record::Command command, record::Command::prepare(options_.command));
+        for (uint32_t run = 1;; run++) {
+            perf::Scope scope = perf::Scope::thread(command.pid());
+            SONDE_ASSIGN(Counters counters,
+                         Counters::open(groups_, {&scope, 1}, perf::Kernel::system()));
+            record::CpuTimes before = command.times();
+            Nanoseconds start = monotonic_now();
+            if (Result<> released = command.release(); !released) {
+                status = command.status().value_or(1);
+                return released;
+            }
+            bool timed_out =
+                !wait(start, command.pid(), [&] { return command.status().has_value(); });
+            if (add_run(counters, start)) add_times(command, before);
+            status = timed_out ? end(command) : command.status().value_or(128 + signal_);
+            if (run == options_.repeats || signal_ != 0 || !command.status()) return {};
+            if (status != 0 && !options_.ignores_exit_code) {
+                feedback_.note(format("run {} of {} ended with status {}, so the rest are skipped",
+                                      run, options_.repeats, status));
+                return {};
+            }
+            SONDE_TRY(command.prepare_again());
+        }
+    }
+
+    Result<> count_running() {
+        std::vector<std::pair<uint32_t, Nanoseconds>> births;
+        for (uint32_t pid : options_.pids) {
+            SONDE_TRY(engines::suspend::check_observable(pid));
+            births.emplace_back(pid, trace::process_status(pid).value_or(trace::TaskStatus{}).born);
+            results_.subject +=
+                (births.size() > 1 ? ", " : "") + engines::suspend::describe_process(pid);
+        }
+        auto have_exited = [&] {
+            std::erase_if(births, [](const auto& birth) {
+                auto status = trace::process_status(birth.first);
+                return !status || status->born != birth.second ||
+                       (status->state == trace::TaskStatus::State::kDead &&
+                        trace::threads_of(birth.first).size() < 2);
+            });
+            return births.empty();
+        };
+        for (uint32_t run = 0;
+             run < options_.repeats && signal_ == 0 && (run == 0 || !have_exited()); run++) {
+            std::vector<perf::Scope> scopes;
+            scopes.reserve(births.size());
+            for (auto [pid, born] : births)
+                scopes.push_back(perf::Scope::process(static_cast<int>(pid)));
+            auto counters = Counters::open(groups_, scopes, perf::Kernel::system());
+            if (!counters)
+                return run != 0 && counters.error().cause == Cause::kNoTarget ? Result<>()
+                                                                              : counters.error();
+            Nanoseconds start = monotonic_now();
+            SONDE_TRY(counters->enable());
+            if (run == 0) feedback_.note(format("counting {}. Ctrl-C stops", results_.subject));
+            wait(start, 0, have_exited);
+            add_run(*counters, start);
+        }
+        return {};
+    }
+
+    Results finish() {
+        for (EventGroup& group : groups_)
+            std::ranges::move(group.rows, std::back_inserter(results_.rows));
+        return std::move(results_);
+    }
+
+private:
+    /// Until `is_over`, a signal, or the end of the duration, for which it returns false. A
+    /// `command` gets the signal too, and time to exit.
+    bool wait(Nanoseconds start, int command, const std::function<bool()>& is_over) {
+        // A child's exit ends the sleep, and nothing announces a stranger's.
+        Nanoseconds look_every = command != 0 ? kSecond : 20 * kMillisecond;
+        Nanoseconds deadline = options_.duration != 0 ? start + options_.duration : INT64_MAX;
+        for (Nanoseconds now = start;; now = monotonic_now()) {
+            while (auto request = signals_.next()) {
+                if (command != 0 && !request->from_terminal && !is_over())
+                    record::send_signal(static_cast<uint32_t>(command), request->signal);
+                deadline = std::min(deadline, now + (command != 0 ? kGrace : 0));
+                signal_ = request->signal;
+            }
+            if (is_over()) return true;
+            if (now >= deadline) return signal_ != 0;
+            signals_.wait(std::min(deadline - now, look_every));
+        }
+    }
+
+    /// A run that was interrupted would distort the spread of whole ones, and is then left out.
+    bool add_run(Counters& counters, Nanoseconds start) {
+        if (signal_ != 0 && !results_.elapsed.empty()) return false;
+        results_.elapsed.push_back(static_cast<double>(monotonic_now() - start));
+        counters.collect();
+        return true;
+    }
+
+    void add_times(record::Command& command, record::CpuTimes before) {
+        record::CpuTimes live = command.status()
+                                    ? record::CpuTimes{}
+                                    : record::cpu_times_of(static_cast<uint32_t>(command.pid()));
+        results_.user.push_back(
+            static_cast<double>(command.times().user + live.user - before.user));
+        results_.kernel.push_back(
+            static_cast<double>(command.times().kernel + live.kernel - before.kernel));
+    }
+
+    /// Ends a command whose time is up. Returns the status for that.
+    int end(record::Command& command) {
+        auto pid = static_cast<uint32_t>(command.pid());
+        for (uint32_t member : record::with_descendants({&pid, 1}))
+            record::send_signal(member, SIGTERM);
+        for (Nanoseconds last = monotonic_now() + kGrace;
+             !command.status() && monotonic_now() < last;) {
+            signals_.wait(kGrace / 10);
+            if (auto request = signals_.next()) signal_ = request->signal;
+        }
+        if (!command.status())
+            feedback_.note(format("{} (pid {}) has not exited on SIGTERM, and is left running",
+                                  command.program(), pid));
+        return 0;
+    }
+
+    std::vector<EventGroup> groups_;
+    const Options& options_;
+    record::Signals signals_;
+    Feedback& feedback_;
+    Results results_;
+    /// The one that has asked us to stop.
+    int signal_ = 0;
+};
+
+}  // namespace
+
+Result<Results> count(std::vector<EventGroup> groups, const Options& options, Feedback& feedback,
+                      int& status) {
+    status = 1;
+    SONDE_TRY(record::check_perf_survivable());
+    record::remember_inheritance();
+    SONDE_ASSIGN(record::Signals signals, record::Signals::take_over());
+    record::raise_descriptor_limit();
+    Runs runs(std::move(groups), options, std::move(signals), feedback);
+    int last_status = 0;
+    Result<> counted =
+        options.command.empty() ? runs.count_running() : runs.count_command(last_status);
+    if (counted || last_status != 0) status = last_status;
+    SONDE_TRY(counted);
+    return runs.finish();
+}
+
+}  // namespace sonde::stat
