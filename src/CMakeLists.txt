@@ -13,7 +13,7 @@ sonde_layer(unwind USES object
 sonde_layer(perf
     SOURCES builder.cpp counter.cpp diagnosis.cpp event.cpp fake_event.cpp fake_kernel.cpp
             fake_record.cpp instructions_x86_64.cpp kernel_linux.cpp names.cpp pmu.cpp reading.cpp
-            record.cpp ring.cpp sampler.cpp spread.cpp thread_counter.cpp words.cpp)
+            record.cpp ring.cpp sampler.cpp split_bytes.cpp spread.cpp thread_counter.cpp words.cpp)
 sonde_layer(trace USES unwind
     SOURCES address_space.cpp journal.cpp labels.cpp merge.cpp modules.cpp poisson.cpp stack_interner.cpp
             system_linux.cpp tasks_linux.cpp tracker.cpp)

@@ -6,7 +6,8 @@ find_program(SONDE_PYTHON python3 HINTS /usr/bin REQUIRED)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE
-    sonde_record sonde_agent sonde_diff GTest::gmock GTest::gtest_main rapidcheck PkgConfig::LIBDW ${CMAKE_DL_LIBS})
+    sonde_record sonde_agent sonde_diff GTest::gmock GTest::gtest_main rapidcheck PkgConfig::LIBDW
+    ${SONDE_ZSTD} ${CMAKE_DL_LIBS})
 target_compile_options(unit_tests PRIVATE -O0)
 target_compile_definitions(unit_tests PRIVATE SONDE_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
 target_precompile_headers(unit_tests PRIVATE
@@ -19,6 +20,21 @@ if(SONDE_SANITIZE)
     set(filter -Diff.*:Firefox.AStackDeeperThanTheLimitIsRefused)
 endif()
 gtest_discover_tests(unit_tests TEST_FILTER ${filter} PROPERTIES LABELS unit DISCOVERY_MODE PRE_TEST)
+
+if(NOT SONDE_SANITIZE)
+    # The library's own tests again, on nothing but its sources.
+    file(GLOB covered CONFIGURE_DEPENDS unit/perf_*_test.cpp ${PROJECT_SOURCE_DIR}/src/perf/*.cpp)
+    add_executable(perf_coverage EXCLUDE_FROM_ALL ${covered})
+    target_link_libraries(perf_coverage PRIVATE sonde_options GTest::gmock GTest::gtest_main rapidcheck)
+    target_compile_options(perf_coverage PRIVATE -O0 --coverage -fprofile-update=atomic)
+    target_link_options(perf_coverage PRIVATE --coverage)
+    set(objects ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/perf_coverage.dir)
+    add_test(NAME coverage WORKING_DIRECTORY ${PROJECT_BINARY_DIR} COMMAND sh -ec "
+        cmake --build . --target perf_coverage; find '${objects}' -name '*.gcda' -delete
+        bin/perf_coverage --gtest_brief=1
+        gcovr --root '${PROJECT_SOURCE_DIR}' --filter '${PROJECT_SOURCE_DIR}/src/perf/' --fail-under-line 95 '${objects}'")
+    set_tests_properties(coverage PROPERTIES LABELS "coverage;slow")
+endif()
 
 add_executable(record_ruby tools/record_ruby.cpp)
 target_link_libraries(record_ruby PRIVATE sonde_engines_suspend)
@@ -57,6 +73,11 @@ if(SONDE_SANITIZE)
     add_library(fuzz_seed MODULE fuzz/seed.cpp)
     set_target_properties(fuzz_seed PROPERTIES LIBRARY_OUTPUT_DIRECTORY seeds)
     target_link_options(fuzz_seed PRIVATE -nostdlib -Wl,-z,noseparate-code -Wl,--build-id)
+
+    add_executable(seed_perf_data fuzz/seed_perf_data.cpp)
+    target_link_libraries(seed_perf_data PRIVATE sonde_base sonde_perf ${SONDE_ZSTD})
+    add_custom_command(TARGET seed_perf_data POST_BUILD COMMAND ${CMAKE_COMMAND} -E make_directory seeds
+        COMMAND seed_perf_data seeds)
 
     file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/fuzz_*.cpp)
     foreach(file IN LISTS fuzzers)

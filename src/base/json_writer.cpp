@@ -4,16 +4,6 @@
 #include <charconv>
 
 namespace sonde {
-namespace {
-
-template <class Number>
-void write_number(JsonWriter& json, Number value) {
-    std::array<char, 32> digits{};
-    json.literal(
-        {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr});
-}
-
-}  // namespace
 
 void JsonWriter::literal(std::string_view json) {
     if (std::exchange(needs_comma_, true)) out_ << ",";
@@ -44,8 +34,19 @@ void JsonWriter::text(std::string_view value) {
     out_ << "\"";
 }
 
-void JsonWriter::integer(int64_t value) { write_number(*this, value); }
-void JsonWriter::number(double value) { write_number(*this, value); }
+void JsonWriter::integer(int64_t value) {
+    std::array<char, 20> digits{};
+    literal(
+        {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr});
+}
+
+void JsonWriter::number(double value) {
+    if (value >= 0 && value < 1e15 && value == static_cast<double>(static_cast<int64_t>(value)))
+        return integer(static_cast<int64_t>(value));
+    // std::to_chars would bring 120 KB of tables into libsonde.
+    literal(format("{}", value));
+}
+
 void JsonWriter::optional(std::optional<int64_t> value) {
     value ? integer(*value) : literal("null");
 }

@@ -27,8 +27,7 @@ Result<> Counter::enable() { return control_all(events_, PERF_EVENT_IOC_ENABLE);
 Result<> Counter::disable() { return control_all(events_, PERF_EVENT_IOC_DISABLE); }
 Result<> Counter::reset() { return control_all(events_, PERF_EVENT_IOC_RESET); }
 
-Result<Reading> Counter::read() const {
-    if (events_.size() == 1 && events_[0].target().cpu == -1) return events_[0].read();
+Result<Reading> Counter::read_all() const {
     Reading sum;
     for (const Event& event : events_) {
         Result<Reading> reading = event.read();

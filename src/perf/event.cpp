@@ -57,9 +57,7 @@ Result<> Event::control(unsigned long request, unsigned long argument) {
     return {};
 }
 
-Result<Reading> Event::read() const {
-    std::array<uint64_t, 5> values{};
-    long size = kernel_->read(descriptor_, values);
+Result<Reading> Event::reading_from(const std::array<uint64_t, 5>& values, long size) const {
     if (size <= 0) [[unlikely]]
         return explain_read_failure(static_cast<int>(-size));
     size_t next = 1;

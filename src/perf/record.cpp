@@ -1,5 +1,7 @@
 #include "sonde/perf/record.hpp"
 
+#include <array>
+
 #include "perf/abi.hpp"
 
 namespace sonde::perf {
@@ -25,7 +27,7 @@ public:
         return bytes_.load<T>(position_);
     }
     template <class T = uint64_t>
-    [[gnu::always_inline]] T next() noexcept {
+    T next() noexcept {
         position_ += sizeof(T);
         return bytes_.load<T>(position_ - sizeof(T));
     }
@@ -67,7 +69,8 @@ private:
 };
 
 /// In the order in which the kernel writes them. Its header's comment has AUX too early.
-[[gnu::noinline]] void read_later_fields(Fields& fields, const Layout& layout,
+/// False if the record is too short.
+[[gnu::noinline]] bool read_later_fields(Fields fields, const Layout& layout,
                                          Sample& sample) noexcept {
     auto has = [&](uint64_t field) { return (layout.sample_type & field) != 0; };
     if (has(PERF_SAMPLE_READ)) sample.readings = fields.readings(layout.read_format);
@@ -96,6 +99,7 @@ private:
     if (has(PERF_SAMPLE_DATA_PAGE_SIZE)) sample.data_page_size = fields.next();
     if (has(PERF_SAMPLE_CODE_PAGE_SIZE)) sample.code_page_size = fields.next();
     if (has(PERF_SAMPLE_AUX)) sample.aux = fields.take(fields.next());
+    return fields.ok();
 }
 
 /// A sample's start is laid out as a trailer is, but for the identifier, the ip and the address.
@@ -122,14 +126,23 @@ template <class Into>
 Decoded decode_sample(const Record& record, const Layout& layout) noexcept {
     Decoded decoded(std::in_place_type<Sample>);
     Sample& sample = *std::get_if<Sample>(&decoded);
+    // The same zeros again, in stores twice as wide, which replace the constructor's. That saves a
+    // quarter of the time.
+    constexpr size_t kWide = 16;
+#pragma GCC unroll 64
+    for (size_t at = 0; at + kWide <= sizeof sample; at += kWide)
+        std::memcpy(reinterpret_cast<uint8_t*>(&sample) + at, std::array<uint8_t, kWide>{}.data(),
+                    kWide);
     uint16_t misc = record.header.misc;
     sample.in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
     sample.is_exact = (misc & PERF_RECORD_MISC_EXACT_IP) != 0;
     Fields fields(record.bytes);
     read_identity(fields, layout.sample_type, sample, sample.ip, sample.address);
     if ((layout.sample_type & PERF_SAMPLE_PERIOD) != 0) sample.period = fields.next();
-    if ((layout.sample_type & ~kLeading) != 0) read_later_fields(fields, layout, sample);
-    if (!fields.ok()) decoded = Malformed{};
+    bool is_whole = (layout.sample_type & ~kLeading) != 0
+                        ? read_later_fields(fields, layout, sample)
+                        : fields.ok();
+    if (!is_whole) decoded = Malformed{};
     return decoded;
 }
 
@@ -168,8 +181,8 @@ TextPoke decode_poke(Fields& fields) noexcept {
     return {address, fields.take(old_size), fields.take(new_size)};
 }
 
-Decoded decode_other(Fields& fields, const perf_event_header& header,
-                     const Layout& layout) noexcept {
+Decoded decode_body(Fields& fields, const perf_event_header& header,
+                    const Layout& layout) noexcept {
     auto is_set = [&](uint16_t flag) { return (header.misc & flag) != 0; };
     switch (header.type) {
         case PERF_RECORD_MMAP:
@@ -218,6 +231,15 @@ size_t size_before(const Record& record, uint64_t trailing_fields) noexcept {
     return record.bytes.size() - std::min(size_of_fields(trailing_fields), record.bytes.size());
 }
 
+[[gnu::noinline]] Decoded decode_other(const Record& record, const Layout& layout) noexcept {
+    SplitBytes body = record.bytes.slice(
+        0, size_before(record, layout.sample_id_all ? layout.sample_type & kTrailer : 0));
+    Fields fields(body);
+    Decoded decoded = decode_body(fields, record.header, layout);
+    if (!fields.ok() && !std::holds_alternative<Unknown>(decoded)) return Malformed{};
+    return decoded;
+}
+
 }  // namespace
 
 Layout Layout::of(const perf_event_attr& attributes) noexcept {
@@ -232,13 +254,8 @@ std::optional<uint64_t> Registers::get(unsigned number) const noexcept {
 }
 
 Decoded decode(const Record& record, const Layout& layout) noexcept {
-    if (record.header.type == PERF_RECORD_SAMPLE) return decode_sample(record, layout);
-    SplitBytes body = record.bytes.slice(
-        0, size_before(record, layout.sample_id_all ? layout.sample_type & kTrailer : 0));
-    Fields fields(body);
-    Decoded decoded = decode_other(fields, record.header, layout);
-    if (!fields.ok() && !std::holds_alternative<Unknown>(decoded)) return Malformed{};
-    return decoded;
+    return record.header.type == PERF_RECORD_SAMPLE ? decode_sample(record, layout)
+                                                    : decode_other(record, layout);
 }
 
 Origin origin_of(const Record& record, const Layout& layout) noexcept {

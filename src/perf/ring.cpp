@@ -20,7 +20,8 @@ std::optional<Record> Ring::at(uint64_t position) const noexcept {
     SplitBytes rest{data_.subspan(offset), data_.first(offset)};
     auto header = rest.load<perf_event_header>(0);
     if (header.size < sizeof header || header.size > visible) return std::nullopt;
-    return Record{header, rest.slice(0, header.size)};
+    size_t before_end = std::min<size_t>(header.size, rest.first.size());
+    return Record{header, {rest.first.first(before_end), data_.first(header.size - before_end)}};
 }
 
 void Ring::release() noexcept {

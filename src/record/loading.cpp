@@ -1,7 +1,6 @@
 #include "record/loading.hpp"
 
 #include <algorithm>
-#include <cerrno>
 
 #include "formats/perf_data/perf_data.hpp"
 #include "record/command.hpp"
@@ -53,11 +52,6 @@ Result<formats::Loaded> load_file(File& file, Feedback& feedback,
     SONDE_ASSIGN(FileStatus status, file.status());
     ProgressInput input(file, status.size, feedback);
     auto loaded = formats::load(input, traces);
-    if (!loaded && loaded.error().code == EISDIR && file_size(file.path() + "/data"))
-        return fail(
-            "{0} is a folder, as perf record --threads writes. Make one file of it: perf inject -i "
-            "{0} -o FILE",
-            file.path());
     // An error from the system names the file already.
     if (!loaded && loaded.error().code == 0)
         return within("cannot read " + file.path(), loaded.error());
@@ -66,7 +60,11 @@ Result<formats::Loaded> load_file(File& file, Feedback& feedback,
 
 Result<profile::Profile> load_profile(const std::string& path, symbols::Options options,
                                       const ImportOptions& import, Feedback& feedback) {
-    SONDE_ASSIGN(File file, File::open(path == "-" ? "/dev/stdin" : path));
+    // perf record --threads writes a folder.
+    std::string inner = path + "/data";
+    SONDE_ASSIGN(File file, File::open(path == "-"                         ? "/dev/stdin"
+                                       : !path.empty() && file_size(inner) ? inner
+                                                                           : path));
     SONDE_ASSIGN(FileStatus status, file.status());
     bool is_trace = false;
     formats::TraceReader perf_data{formats::perf_data::recognizes, [&](Input& input) {

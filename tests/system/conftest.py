@@ -46,6 +46,10 @@ needs_samply = pytest.mark.skipif(
     not shutil.which("samply"),
     reason="samply is not installed; scripts/test gets it with micromamba",
 )
+needs_perf = pytest.mark.skipif(
+    not shutil.which("perf") or (PARANOID > 2 and not IS_ROOT),
+    reason="perf is not installed, or is denied to this user",
+)
 LIBRARIES = pathlib.Path(os.environ["SONDE_BUILD"]) / "lib"
 
 
@@ -65,6 +69,7 @@ class Sandbox:
             name: value for name, value in os.environ.items() if not outside.fullmatch(name)
         }
         self.env["SONDE_CACHE_DIR"] = str(path / "cache")
+        self.env["PERF_BUILDID_DIR"] = str(path / "perf-cache")
 
     def __truediv__(self, name):
         return self.path / name
@@ -73,6 +78,14 @@ class Sandbox:
         if PARANOID > 2:
             pytest.skip(DENIED)
         self.prefix = NOBODY if IS_ROOT else []
+
+    def see_tracepoints(self):
+        """Has commands run where tracefs is mounted, which leaves the machine's mounts alone."""
+        mount = 'mount -t tracefs nodev /sys/kernel/tracing; exec "$@"'
+        self.prefix = ["unshare", "--mount", "sh", "-c", mount, "sh"]
+        probe = subprocess.run([*self.prefix, "test", "-d", "/sys/kernel/tracing/events/syscalls"])
+        if probe.returncode != 0:
+            pytest.skip("needs root, and a kernel with tracepoints for system calls")
 
     def sh(self, script):
         """Returns the output of a shell script, in which $P is the folder of test programs."""

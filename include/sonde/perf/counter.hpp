@@ -20,13 +20,18 @@ public:
     /// The kernel resets the count but not the times. To scale one stretch, subtract two readings.
     Result<> reset();
     /// Any thread may call it.
-    Result<Reading> read() const;
+    Result<Reading> read() const {
+        return events_.size() == 1 && events_[0].target().cpu == -1 ? events_[0].read()
+                                                                    : read_all();
+    }
 
     /// One for each thread or CPU.
     std::span<Event> events() noexcept { return events_; }
 
 private:
     Counter() = default;
+    Result<Reading> read_all() const;
+
     std::vector<Event> events_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "sonde/perf/kernel.hpp"
@@ -34,7 +35,12 @@ public:
     /// Any PERF_EVENT_IOC_* request.
     Result<> control(unsigned long request, unsigned long argument = 0);
     /// Includes the threads and processes that inherited the event. Not for PERF_FORMAT_GROUP.
-    Result<Reading> read() const;
+    Result<Reading> read() const {
+        // It is inline because each return that follows a system call is mispredicted.
+        std::array<uint64_t, 5> values{};
+        long size = kernel_->read(descriptor_, values);
+        return reading_from(values, size);
+    }
     /// For any format. The result points into `room`.
     Result<Readings> read(std::span<uint64_t> room) const;
 
@@ -56,6 +62,7 @@ public:
 
 private:
     Event(Kernel& kernel, int descriptor, Target target, const Layout& layout) noexcept;
+    Result<Reading> reading_from(const std::array<uint64_t, 5>& values, long size) const;
 
     Kernel* kernel_;
     int descriptor_ = -1;

@@ -43,6 +43,9 @@ struct Registers {
 
 /// PERF_RECORD_SAMPLE. Fields that the layout leaves out are zero or empty.
 struct Sample {
+    // Without it GCC clears the whole with a string instruction, which takes longer than decoding.
+    Sample() noexcept {}  // NOLINT(modernize-use-equals-default)
+
     uint64_t ip = 0;
     uint32_t pid = 0;
     uint32_t tid = 0;

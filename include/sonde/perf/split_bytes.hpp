@@ -17,13 +17,10 @@ struct SplitBytes {
     size_t size() const noexcept { return first.size() + second.size(); }
 
     /// Up to `count` bytes from `offset`.
-    SplitBytes slice(size_t offset, size_t count = SIZE_MAX) const noexcept {
-        auto head = first.subspan(std::min(offset, first.size()));
-        auto tail = second.subspan(std::min(offset - (first.size() - head.size()), second.size()));
-        head = head.first(std::min(count, head.size()));
-        tail = tail.first(std::min(count - head.size(), tail.size()));
-        return head.empty() ? SplitBytes{tail, {}} : SplitBytes{head, tail};
-    }
+    SplitBytes slice(size_t offset, size_t count = SIZE_MAX) const noexcept;
+
+    /// Copies as many bytes from `offset` as there are and `into` takes. Returns their number.
+    size_t copy_to(std::span<uint8_t> into, size_t offset = 0) const noexcept;
 
     /// The value at `offset`. Bytes past the end read as zero.
     template <class T>
@@ -32,9 +29,9 @@ struct SplitBytes {
         if (offset < first.size() && sizeof value <= first.size() - offset) [[likely]] {
             std::memcpy(&value, first.data() + offset, sizeof value);
         } else {
-            SplitBytes part = slice(offset, sizeof value);
-            auto* out = reinterpret_cast<uint8_t*>(&value);
-            std::ranges::copy(part.second, std::ranges::copy(part.first, out).out);
+            T part{};
+            copy_to({reinterpret_cast<uint8_t*>(&part), sizeof part}, offset);
+            value = part;
         }
         return value;
     }

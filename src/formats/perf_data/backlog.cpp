@@ -4,24 +4,21 @@
 
 namespace sonde::formats::perf_data {
 
-Result<> Backlog::add(Bytes record, Index event, Nanoseconds time, std::optional<FileOffset> home) {
+Result<> Backlog::add(Bytes record, Index event, Nanoseconds time, Home home) {
     if (time != 0) earliest_ = std::min(earliest_, time);
     newest_ = std::max(newest_, time);
-    Entry entry{time, event, static_cast<uint16_t>(record.size())};
+    Entry entry{time, event, static_cast<uint16_t>(record.size()), home};
     if (record.size() <= room_) {
         room_ -= record.size();
         entry.bytes = std::make_unique_for_overwrite<uint8_t[]>(record.size());
         std::ranges::copy(record, entry.bytes.get());
-    } else if (home && source_ != nullptr) {
-        entry.place = Place::kSource;
-        entry.offset = *home;
-    } else {
+    } else if (home.file == nullptr) {
         if (!spill_) {
             SONDE_ASSIGN(spill_, File::temporary());
         }
         SONDE_TRY(spill_->write(record));
-        entry.place = Place::kSpill;
-        entry.offset = FileOffset{std::exchange(spill_size_, spill_size_ + record.size())};
+        entry.home = {&*spill_,
+                      FileOffset{std::exchange(spill_size_, spill_size_ + record.size())}};
         spilled_++;
     }
     entries_.push_back(std::move(entry));
@@ -38,16 +35,15 @@ Result<> Backlog::release(Nanoseconds until, const Take& take) {
         std::ranges::stable_sort(entries_, {}, &Entry::time);
     auto end = std::ranges::upper_bound(entries_, until, {}, &Entry::time);
     for (const Entry& entry : std::span(entries_.begin(), end)) {
-        if (entry.place == Place::kMemory) {
+        if (entry.bytes) {
             take({entry.bytes.get(), entry.size}, entry.event, entry.time);
             room_ += entry.size;
             continue;
         }
         scratch_.resize(entry.size);
-        SONDE_TRY(
-            (entry.place == Place::kSource ? *source_ : *spill_).read_at(entry.offset, scratch_));
+        SONDE_TRY(entry.home.file->read_at(entry.home.offset, scratch_));
         take(scratch_, entry.event, entry.time);
-        spilled_ -= entry.place == Place::kSpill ? 1 : 0;
+        spilled_ -= spill_ && entry.home.file == &*spill_ ? 1 : 0;
     }
     entries_.erase(entries_.begin(), end);
     return spilled_ == 0 && std::exchange(spill_size_, 0) != 0 ? spill_->truncate(0) : Result<>();

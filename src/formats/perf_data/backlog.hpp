@@ -14,29 +14,31 @@ class Backlog {
 public:
     using Take = std::function<void(Bytes record, Index event, Nanoseconds time)>;
 
-    /// `source` may be null.
-    Backlog(const File* source, uint64_t memory_limit) : source_(source), room_(memory_limit) {}
+    /// Where a record can be read again. The file may be null.
+    struct Home {
+        const File* file = nullptr;
+        FileOffset offset{};
+    };
 
-    /// `home` is where the source has these bytes, if it has. The time 0 comes before all others.
-    Result<> add(Bytes record, Index event, Nanoseconds time, std::optional<FileOffset> home);
+    explicit Backlog(uint64_t memory_limit) : room_(memory_limit) {}
+
+    /// The time 0 comes before all others.
+    Result<> add(Bytes record, Index event, Nanoseconds time, Home home);
     Result<> finish_round(const Take& take);
     Result<> finish(const Take& take) { return release(INT64_MAX, take); }
     /// Of all that was ever added, but for 0.
     Nanoseconds earliest() const { return newest_ != 0 ? earliest_ : 0; }
 
 private:
-    enum class Place : uint8_t { kMemory, kSource, kSpill };
     struct Entry {
         Nanoseconds time = 0;
         Index event = 0;
         uint16_t size = 0;
-        Place place = Place::kMemory;
-        FileOffset offset{};
+        Home home;
         std::unique_ptr<uint8_t[]> bytes;
     };
     Result<> release(Nanoseconds until, const Take& take);
 
-    const File* source_;
     uint64_t room_;
     std::vector<Entry> entries_;
     std::optional<File> spill_;

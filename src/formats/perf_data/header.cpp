@@ -78,10 +78,7 @@ Result<Header::Data> Header::read_file(const File& file, uint64_t file_size) {
     if (header.size < sizeof header || header.entry_size < PERF_ATTR_SIZE_VER0 + sizeof(Section))
         return fail("its header is damaged");
     uint64_t features = header.features[0];
-    if ((features >> kFolderLayout & 1) != 0)
-        return fail(
-            "it is one part of a folder that perf record --threads wrote. Make one file of it: "
-            "perf inject -i FOLDER -o FILE");
+    is_folder = (features >> kFolderLayout & 1) != 0;
     SONDE_ASSIGN(Buffer table, sections.read(header.attributes));
     for (ByteReader entries(table); entries.remaining() >= header.entry_size;) {
         Bytes attributes = entries.take(header.entry_size - sizeof(Section));

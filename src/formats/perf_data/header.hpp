@@ -55,6 +55,8 @@ public:
     Buffer build_id_of(const std::string& path) const;
 
     std::vector<Event> events;
+    /// Its records go on in data.0, data.1 and so on beside it, one for each CPU.
+    bool is_folder = false;
     std::string host;
     std::string release;
     std::string machine;

@@ -1,3 +1,6 @@
+#include <cerrno>
+#include <deque>
+
 #include "base/byte_reader.hpp"
 #include "base/clock.hpp"
 #include "formats/perf_data/backlog.hpp"
@@ -13,39 +16,58 @@ constexpr std::string_view kFirstMagic = "PERFFILE";
 /// Takes a recording's records in the order of the file.
 class Reader {
 public:
-    /// `source`, if there is one, has the records from `start` on.
-    Reader(Header& header, const Options& options, const File* source, uint64_t start,
-           Nanoseconds written_at)
+    Reader(Header& header, const Options& options, Nanoseconds written_at, Feedback& feedback)
         : header_(header),
           options_(options),
-          start_(start),
           written_at_(written_at),
-          backlog_(source, options.backlog_size) {}
+          feedback_(feedback),
+          backlog_(options.backlog_size) {}
 
-    Result<Imported> read(Input& records, bool is_cut,
-                          const std::function<void(uint64_t)>& progress) {
+    /// `records` has `size` bytes, or 0 if that is not known. `home` must stay open.
+    Result<> read(Input& records, Backlog::Home home, uint64_t size) {
         Splitter splitter;
+        unpacker_.reset();
         Splitter::Take take_plain = [&](const perf::Record& record, uint64_t position) {
-            return take(record, FileOffset{start_ + position});
+            return take(record, {home.file, FileOffset{raw(home.offset) + position}}, false);
         };
         auto is_damaged = [&] {
             return splitter.is_damaged() || (unpacker_ && unpacker_->is_damaged());
         };
-        for (size_t size = 1; size != 0 && !is_damaged();) {
-            progress(splitter.position());
-            SONDE_ASSIGN(size, records.read(splitter.room()));
-            SONDE_TRY(splitter.filled(size, take_plain));
+        for (size_t count = 1; count != 0 && !is_damaged();) {
+            if (size != 0) feedback_.progress("reading samples", splitter.position(), size);
+            SONDE_ASSIGN(count, records.read(splitter.room()));
+            SONDE_TRY(splitter.filled(count, take_plain));
         }
+        if (is_damaged()) {
+            damage_ = format("perf.data is damaged {} byte {}; the rest is dropped",
+                             splitter.is_damaged() ? "at" : "before",
+                             with_commas(raw(home.offset) + splitter.position()));
+        }
+        is_cut_ = is_cut_ || !splitter.is_between_records();
+        return {};
+    }
+
+    /// The files of `perf record --threads`, whose rounds say nothing of each other.
+    Result<> read_parts(std::string_view folder) {
+        for (size_t number = 0;; number++) {
+            auto part = File::open_untrusted(format("{}/data.{}", folder, number));
+            if (!part && part.error().code == ENOENT) return {};
+            if (!part) return part.error();
+            SONDE_ASSIGN(FileStatus status, part->status());
+            File& file = parts_.emplace_back(*std::move(part));
+            SONDE_TRY(read(file, {&file}, status.size));
+        }
+    }
+
+    Result<Imported> finish(bool is_cut) {
         if (header_.events.empty())
             return fail("it is truncated or damaged: it describes no event");
         SONDE_TRY(backlog_.finish(deliver_));
         SONDE_ASSIGN(Imported imported, replay().finish());
         profile::Recording& recording = imported.raw_profile.profile.recording;
-        if (is_damaged()) {
-            recording.warn(format("perf.data is damaged {} byte {}; the rest is dropped",
-                                  splitter.is_damaged() ? "at" : "before",
-                                  with_commas(start_ + splitter.position())));
-        } else if (is_cut || !splitter.is_between_records()) {
+        if (!damage_.empty()) {
+            recording.warn(damage_);
+        } else if (is_cut || is_cut_) {
             recording.warn(
                 "perf.data is cut short, as when perf is killed or still running, so its last "
                 "moments and its build ids may be missing");
@@ -65,9 +87,8 @@ private:
         return *replay_;
     }
 
-    /// A record that was compressed has no `home`.
-    Result<uint64_t> take(const perf::Record& record, std::optional<FileOffset> home) {
-        if (record.header.type >= raw(OwnRecord::kFirst)) return take_own(record, !home);
+    Result<uint64_t> take(const perf::Record& record, Backlog::Home home, bool was_compressed) {
+        if (record.header.type >= raw(OwnRecord::kFirst)) return take_own(record, was_compressed);
         Index event = header_.event_of(record);
         if (event == kNone) {
             strays_++;
@@ -87,7 +108,9 @@ private:
         Bytes body = record.bytes.first.subspan(sizeof record.header);
         ByteReader reader(body);
         switch (static_cast<OwnRecord>(record.header.type)) {
-            case OwnRecord::kFinishedRound: SONDE_TRY(backlog_.finish_round(deliver_)); break;
+            case OwnRecord::kFinishedRound:
+                if (!header_.is_folder) SONDE_TRY(backlog_.finish_round(deliver_));
+                break;
             case OwnRecord::kTracingData: return (uint64_t{reader.read<uint32_t>()} + 7) / 8 * 8;
             case OwnRecord::kAuxTrace: has_trace_ = true; return reader.read<uint64_t>();
             case OwnRecord::kCompressedAndPadded:
@@ -97,7 +120,7 @@ private:
                 if (was_compressed) return fail("it has compressed records within compressed ones");
                 if (!unpacker_) unpacker_.emplace();
                 SONDE_TRY(unpacker_->feed(body, [&](const perf::Record& inner, uint64_t) {
-                    return take(inner, std::nullopt);
+                    return take(inner, {}, true);
                 }));
                 break;
             default: SONDE_TRY(header_.take(record.header, body));
@@ -107,8 +130,9 @@ private:
 
     Header& header_;
     const Options& options_;
-    uint64_t start_;
     Nanoseconds written_at_;
+    Feedback& feedback_;
+    std::deque<File> parts_;
     Backlog backlog_;
     Backlog::Take deliver_ = [this](Bytes bytes, Index event, Nanoseconds time) {
         replay().take(view_record(bytes), event, time);
@@ -117,6 +141,8 @@ private:
     std::optional<Replay> replay_;
     Nanoseconds last_time_ = 0;
     uint64_t strays_ = 0;
+    std::string damage_;
+    bool is_cut_ = false;
     bool has_trace_ = false;
 };
 
@@ -149,14 +175,14 @@ bool recognizes(std::string_view head) {
 Result<Imported> read(Input& input, const File* origin, const Options& options,
                       Feedback& feedback) {
     SONDE_ASSIGN(Buffer head, read_up_to(input, kPipeHeaderSize));
-    ByteReader reader(head);
-    std::string_view magic = as_text(reader.take(kMagic.size()));
-    bool is_pipe = reader.read<uint64_t>() == kPipeHeaderSize;
+    ByteReader start(head);
+    std::string_view magic = as_text(start.take(kMagic.size()));
+    bool is_pipe = start.read<uint64_t>() == kPipeHeaderSize;
     if (magic == kSwappedMagic)
         return fail("it is a perf.data of a big-endian machine, which Sonde does not read");
     if (magic != kMagic)
         return fail("it is a perf.data from before Linux 3.4, which Sonde does not read");
-    if (!reader.ok()) return fail("it is truncated within its header");
+    if (!start.ok()) return fail("it is truncated within its header");
     auto status = origin != nullptr ? origin->status() : Error{};
     // A pipe has no size, and its time says nothing.
     Nanoseconds written_at = status && status->size != 0
@@ -164,9 +190,11 @@ Result<Imported> read(Input& input, const File* origin, const Options& options,
                                  : wall_now();
     const File* source = status && starts_with(*origin, head) ? origin : nullptr;
     Header header;
-    if (is_pipe)
-        return Reader(header, options, source, kPipeHeaderSize, written_at)
-            .read(input, false, [](uint64_t) {});
+    Reader reader(header, options, written_at, feedback);
+    if (is_pipe) {
+        SONDE_TRY(reader.read(input, {source, FileOffset{kPipeHeaderSize}}, 0));
+        return reader.finish(false);
+    }
 
     File copy;
     if (source == nullptr) {
@@ -176,10 +204,11 @@ Result<Imported> read(Input& input, const File* origin, const Options& options,
     SONDE_ASSIGN(FileStatus whole, source->status());
     SONDE_ASSIGN(Header::Data data, header.read_file(*source, whole.size));
     FileRange records(*source, data.start, data.end);
-    return Reader(header, options, source, data.start, written_at)
-        .read(records, data.is_cut, [&](uint64_t done) {
-            feedback.progress("reading samples", done, data.end - data.start);
-        });
+    if (header.is_folder && (source != origin || base_name(source->path()) != "data"))
+        return fail("it is one part of what perf record --threads wrote. Give the folder");
+    SONDE_TRY(reader.read(records, {source, FileOffset{data.start}}, data.end - data.start));
+    if (header.is_folder) SONDE_TRY(reader.read_parts(folder_name(source->path())));
+    return reader.finish(data.is_cut);
 }
 
 }  // namespace sonde::formats::perf_data

@@ -1,0 +1,274 @@
+"""Files that a real perf has written, against perf's own reading of them."""
+import collections
+import json
+import re
+import shlex
+import signal
+import subprocess
+import time
+
+import pytest
+
+from conftest import IS_ROOT, build, needs_perf, needs_profiler_cli, needs_root
+
+pytestmark = needs_perf
+CLOCK = "-e cpu-clock -c 500000"
+DWARF = f"{CLOCK} --call-graph dwarf"
+STACK = "main", "worker", "bulge", "descend", "descend", "work"
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    return build(
+        tmp_path_factory,
+        "gcc -O2 -pthread $P/split.c -o split",
+        "gcc -O0 -pthread $P/split.c -o framed",
+        "gcc -O2 -pthread -fno-omit-frame-pointer -momit-leaf-frame-pointer $P/split.c -o bare_leaves",
+        "gcc -O1 -pthread -Dheavy=other $P/split.c -o other",
+        "gcc -O2 $P/faults.c -o faults",
+    )
+
+
+@pytest.fixture(autouse=True)
+def with_programs(box, programs):
+    box.sh(f"cp {programs}/* .")
+
+
+def perf(box, words):
+    """perf's cache is the sandbox's own."""
+    return box.sh(f"{shlex.join(box.prefix)} perf --buildid-dir $PERF_BUILDID_DIR {words}")
+
+
+def record(box, options, command="./split 0.2 2", is_pipe=False):
+    output = "-o - >perf.data" if is_pipe else "-o perf.data"
+    # The command's own output must stay out of the pipe.
+    perf(box, f"record -m 128 {options} {output} -- sh -c 'exec {command} >/dev/null'")
+
+
+def perf_script(box):
+    """By event: the number of samples, and the sum of periods by leaf function."""
+    counts, leaves = collections.Counter(), collections.defaultdict(collections.Counter)
+    for line in perf(box, "script -G -F period,event,ip,sym -i perf.data").splitlines():
+        period, event, _, name = line.split(maxsplit=3)
+        event = re.sub(r"(/.*|:[ukpS]*)?:$", "", event)
+        counts[event] += 1
+        leaves[event][name] += int(period)
+    return counts, leaves
+
+
+def report(box, name="perf.data", metric="cpu"):
+    return json.loads(box.run("report", name, "--json", "--metric", metric).out)
+
+
+def check_against_perf_script(box, name="perf.data"):
+    counts, leaves = perf_script(box)
+    for event, count in counts.items():
+        ours = report(box, name, event.replace("cpu-clock", "cpu"))
+        assert (ours["samples"], ours["total"]) == (count, sum(leaves[event].values()))
+        own = {row["function"]: row["self"] for row in ours["functions"]}
+        # In libc and the kernel, one address often has several names.
+        for function in "heavy", "medium", "light", "many", "few":
+            assert own.get(function, 0) == leaves[event][function]
+    assert sum(counts.values()) > 100
+
+
+@pytest.mark.parametrize("is_pipe", [False, True], ids=["file", "pipe"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-e cpu-clock",
+        f"{CLOCK} -g",
+        DWARF,
+        f"{DWARF} -z",
+        f"{DWARF} --buildid-mmap --sample-cpu -k mono",
+        "-e page-faults/period=3/ -e cpu-clock -g -z",
+        "-e '{cpu-clock,page-faults}:S' -c 500000 --no-inherit",
+    ],
+)
+def test_samples_and_leaves_match_perf_script(box, options, is_pipe):
+    command = (
+        "./split 0.1 2 16 2"
+        if "--no-inherit" in options
+        else 'sh -c "./faults; ./split 0.1 2 16 2"'
+    )
+    record(box, options, command, is_pipe)
+    check_against_perf_script(box)
+
+
+def test_an_ordinary_users_recording(box):
+    box.become_ordinary_user()
+    record(box, "-e cpu-clock:u")
+    check_against_perf_script(box)
+
+
+@pytest.mark.parametrize("is_pipe", [False, True], ids=["file", "pipe"])
+def test_stack_copies_are_unwound_to_the_root_however_the_file_arrives(box, is_pipe):
+    record(box, DWARF, is_pipe=is_pipe)
+    result = box.run("import")
+    assert "saved profile.json.gz" in result.err and "warning" not in result.err
+    profile = box.profile()
+    assert profile.weight(*STACK, "heavy") == profile.weight("heavy") > 100
+    assert profile.weight("_start") >= profile.weight("work")
+    assert "split" in [thread["processName"] for thread in profile.threads]
+    expected = box.run("report", "perf.data", "-f", "collapsed").out
+    for source in "cat perf.data", "gzip -1 <perf.data":
+        assert box.sh(f"{source} | ./sonde report - -f collapsed") == expected
+
+
+def test_frame_pointers_give_callers_and_show_where_one_is_skipped(box):
+    record(box, f"{CLOCK} -g", "./framed 0.2 2")
+    profile = box.convert("perf.data")
+    assert profile.weight(*STACK, "heavy") > 0.95 * profile.weight("heavy") > 100
+    record(box, f"{CLOCK} -g", "./bare_leaves 0.2 2")
+    profile = box.convert("perf.data")
+    assert profile.weight("descend", "[unknown]", "heavy") == profile.weight("heavy") > 100
+
+
+def test_a_short_copy_is_visibly_cut(box):
+    record(box, f"{DWARF},1024", "./split 0.1 40")
+    profile = box.convert("perf.data")
+    assert profile.cut("deeper than the stack copy") >= profile.weight("heavy") > 0
+    assert "dwarf,65528" in profile.err
+
+
+@needs_profiler_cli
+def test_every_event_survives_saving(box):
+    record(box, "-e page-faults/period=1/ -e cpu-clock -g", 'sh -c "./faults 100; ./split 0.1"')
+    assert "it also has cpu" in box.run("import", "--profile-name", "Mine", "--per-cpu-threads").err
+    box.run("import", "-o", "saved.pb.gz", "--metric", "cpu")
+    for name in "profile.json.gz", "saved.pb.gz":
+        check_against_perf_script(box, name)
+    with box.firefox_profiler():
+        assert "Mine" in box.sh("profiler-cli profile info")
+
+
+def test_a_replaced_binary_is_found_by_its_build_id_and_never_mistaken(box):
+    record(box, DWARF)
+    box.sh("mv split kept; cp other split")
+    assert box.convert("perf.data").weight(*STACK, "heavy") > 100
+    box.sh("mv perf-cache elsewhere")
+    profile = box.convert("perf.data")
+    assert profile.weight("other") == profile.weight("heavy") == 0
+    assert re.search("no names for .*/split: no file has its build id", profile.err)
+    box.sh("mkdir symbols; mv kept symbols")
+    for folder in "elsewhere", "symbols":
+        assert box.convert("perf.data", "--symbol-dir", folder).weight(*STACK, "heavy") > 100
+
+
+@pytest.mark.parametrize("replace", ["cp other split", "rm split; cp other split"])
+def test_without_a_build_id_only_the_very_same_file_serves(box, replace):
+    record(box, DWARF, is_pipe=True)
+    box.sh(f"mkdir symbols; cp split symbols; sleep 0.02; {replace}")
+    profile = box.convert("perf.data")
+    assert profile.weight("other") == 0 and "has no build id in perf.data" in profile.err
+    assert box.convert("perf.data", "--symbol-dir", "symbols").weight(*STACK, "heavy") > 100
+
+
+def test_a_binary_that_is_rebuilt_during_the_recording_lends_no_names_to_its_forerunner(box):
+    record(
+        box,
+        f"{DWARF} --buildid-all",
+        'sh -c "./split 0.1; cp other new; mv new split; ./split 0.1"',
+    )
+    profile = box.convert("perf.data")
+    assert profile.seconds("other") < 0.09 and "replaced during the recording" in profile.err
+
+
+@needs_root
+def test_the_kernel_is_named_from_perfs_cache_after_it_has_moved(box):
+    record(box, f"{CLOCK} -g", "./faults 30000")
+    expected = report(box)["functions"][:5]
+    assert any(row["library"] == "[kernel]" and "+0x" not in row["function"] for row in expected)
+    # As if it were from an earlier boot of another kernel, whose list is from a third boot.
+    build_id = perf(box, "buildid-list -k").strip()
+    data = (
+        (box / "perf.data")
+        .read_bytes()
+        .replace(bytes.fromhex(build_id), b"\x11" * (len(build_id) // 2))
+    )
+    (box / "perf.data").write_bytes(data)
+    assert "no names for the kernel" in box.run("report", "perf.data").err
+    folder = box / "perf-cache/.build-id/11" / ("1" * (len(build_id) - 2))
+    folder.mkdir(parents=True)
+    with open("/proc/kallsyms") as lines:
+        moved = [f"{int(line[:16], 16) - 0x200000:x}{line[16:]}" for line in lines]
+    (folder / "kallsyms").write_text("".join(moved))
+    assert report(box)["functions"][:5] == expected
+
+
+def test_context_switches_give_waiting_time(box):
+    record(box, f"{DWARF} --switch-events", "./faults 1 0.03")
+    waited = report(box, metric="wall")["total"] - report(box)["total"]
+    assert 0.29 < waited / 1e9 < report(box)["duration"] / 1e9
+    box.run("import", "--cswitch-markers")
+    assert sum(text.endswith("blocked") for _, text in box.profile().markers()) >= 9
+    if IS_ROOT:
+        record(box, f"{DWARF} -e context-switches/period=1/ --switch-events", "./faults 1 0.03")
+        assert box.convert("perf.data").seconds("main", "nap") > 0.29
+
+
+def test_a_tracepoint_in_a_pipe(box):
+    box.see_tracepoints()
+    record(box, "-e syscalls:sys_enter_getppid --call-graph dwarf,512", "./faults", is_pipe=True)
+    profile = box.convert("perf.data", "--metric", "syscalls:sys_enter_getppid")
+    assert profile.weight("main", "getppid") == 500
+
+
+def test_a_process_that_was_running_already(box):
+    with subprocess.Popen(["./split", "60", "2", "16", "2"], cwd=box.path) as target:
+        try:
+            time.sleep(0.1)
+            perf(box, f"record {DWARF} -p {target.pid} -o perf.data -- sleep 0.3")
+        finally:
+            target.kill()
+    check_against_perf_script(box)
+    profile = box.convert("perf.data")
+    assert [(thread["processName"], thread["name"]) for thread in profile.threads] == [
+        ("split", "split")
+    ] * 2
+    assert profile.weight(*STACK[1:], "heavy") == profile.weight("heavy")
+
+
+def test_jit_code_gets_the_names_in_its_perf_map(box):
+    script = "function spin(n) { let x = 0; while (n--) x ^= n * n; return x; } for (let i = 0; i < 300; i++) spin(1e6); console.error(process.pid)"
+    (box / "spin.js").write_text(script)
+    perf(box, f"record {CLOCK} -g -o perf.data -- node --perf-basic-prof spin.js 2>log")
+    pid = re.search(r"^\d+$", (box / "log").read_text(), re.M)[0]
+    try:
+        assert re.search("spin", " ".join(row["function"] for row in report(box)["functions"][:3]))
+    finally:
+        box.sh(f"rm /tmp/perf-{pid}.map")
+
+
+@pytest.mark.parametrize("options", ["", "-z"])
+def test_a_killed_perf_leaves_what_it_had_written(box, options):
+    with subprocess.Popen(["./split", "60", "2"], cwd=box.path) as target:
+        words = f"perf record -N -m 32 {DWARF} {options} -p {target.pid} -o perf.data".split()
+        with subprocess.Popen(words, cwd=box.path) as recorder:
+            data = box / "perf.data"
+            least = 40_000 if options else 3_000_000
+            while (not data.exists() or data.stat().st_size < least) and recorder.poll() is None:
+                time.sleep(0.05)
+            recorder.send_signal(signal.SIGKILL)
+        target.kill()
+    profile = box.convert("perf.data")
+    assert "perf.data is cut short" in profile.err
+    assert profile.weight(*STACK, "heavy") == profile.weight("heavy") > 50
+
+
+@pytest.mark.parametrize("options", ["", "-z"])
+def test_a_folder_with_a_file_for_each_cpu(box, options):
+    record(box, f"{DWARF} --threads {options}", "./split 0.1 2 16 3")
+    check_against_perf_script(box)
+    box.sh("cp perf.data/data alone")
+    assert "Give the folder" in box.run("report", "alone", status=1).err
+
+
+def test_refusals(box):
+    assert "cannot open perf.data" in box.run("import", status=1).err
+    assert "cannot tell which format" in box.run("import", "-o", "x.y", status=2).err
+    record(box, CLOCK)
+    box.sh("cp perf.data input.json; head -c 50 perf.data >short")
+    assert "would be lost" in box.run("import", "input.json", "-o", "input.json", status=1).err
+    assert "truncated" in box.run("import", "short", status=1).err
+    assert not (box / "profile.json.gz").exists()
