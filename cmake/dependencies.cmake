@@ -32,6 +32,8 @@ target_include_directories(sonde_options SYSTEM INTERFACE
 target_link_libraries(sonde_options INTERFACE Boost::headers)
 target_compile_options(sonde_options INTERFACE
     -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
+    # Clang blames std::stable_sort for what libstdc++ 12 does within it.
+    $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>
     # A lazily bound call would take the loader's lock inside a signal handler.
     -fno-plt -ffunction-sections -fdata-sections $<$<BOOL:${SONDE_WERROR}>:-Werror>)
 target_link_options(sonde_options INTERFACE -Wl,--gc-sections)

@@ -63,6 +63,8 @@ public:
     Inflater& operator=(const Inflater&) = delete;
     ~Inflater() override { inflateEnd(&stream_); }
 
+    bool is_cut() const { return is_cut_; }
+
     Result<size_t> read(std::span<uint8_t> into) override {
         stream_.next_out = into.data();
         stream_.avail_out = static_cast<uInt>(into.size());
@@ -79,7 +81,8 @@ public:
             if (between_members_) {
                 inflateReset(&stream_);
             } else if (status == Z_BUF_ERROR) {
-                return fail("the file is truncated: its gzip data ends early");
+                is_cut_ = true;
+                break;
             } else if (status != Z_OK) {
                 return fail("its gzip data is damaged ({})",
                             stream_.msg ? stream_.msg : "no memory");
@@ -102,6 +105,7 @@ private:
     Buffer buffer_ = Buffer(kBufferSize / 8);
     uint64_t consumed_ = 0;
     uint64_t produced_ = 0;
+    bool is_cut_ = false;
     bool between_members_ = false;
 };
 
@@ -117,7 +121,8 @@ Result<> write_gzip(Output& output, const std::function<Result<>(Output&)>& writ
 
 Result<> read_gzip(Input& input, const std::function<Result<>(Input&)>& read) {
     Inflater inflater(input);
-    return read(inflater);
+    Result<> status = read(inflater);
+    return inflater.is_cut() ? fail("the file is truncated: its gzip data ends early") : status;
 }
 
 Result<Buffer> inflate_exactly(Bytes compressed, uint64_t size) {

@@ -25,7 +25,13 @@ Result<Counter> Counter::open(Builder event, const Scope& scope, Kernel& kernel)
 
 Result<> Counter::enable() { return control_all(events_, PERF_EVENT_IOC_ENABLE); }
 Result<> Counter::disable() { return control_all(events_, PERF_EVENT_IOC_DISABLE); }
-Result<> Counter::reset() { return control_all(events_, PERF_EVENT_IOC_RESET); }
+
+Result<> Counter::reset() {
+    Result<Reading> reading = read();
+    if (!reading) return reading.error();
+    baseline_ += *reading;
+    return {};
+}
 
 Result<Reading> Counter::read_all() const {
     Reading sum;
@@ -47,7 +53,7 @@ Result<Group> Group::open(std::vector<Builder> members, const Scope& scope, Kern
         std::move(target.events.begin() + 1, target.events.end(),
                   std::back_inserter(group.members_));
     }
-    group.readings_.resize(members.size());
+    group.baseline_.resize(members.size());
     group.room_.resize(Readings::size_for(members[0].attributes().read_format, members.size()) /
                        sizeof(uint64_t));
     return group;
@@ -55,21 +61,34 @@ Result<Group> Group::open(std::vector<Builder> members, const Scope& scope, Kern
 
 Result<> Group::enable() { return control_all(leaders_, PERF_EVENT_IOC_ENABLE); }
 Result<> Group::disable() { return control_all(leaders_, PERF_EVENT_IOC_DISABLE); }
-Result<> Group::reset() { return control_all(leaders_, PERF_EVENT_IOC_RESET, PERF_IOC_FLAG_GROUP); }
 
-Result<std::span<const Reading>> Group::read() {
+Result<> Group::reset() {
+    Result<std::vector<Reading>> readings = read();
+    if (!readings) return readings.error();
+    for (size_t i = 0; i < baseline_.size(); i++) baseline_[i] += (*readings)[i];
+    return {};
+}
+
+Result<std::vector<Reading>> Group::read() {
+    std::vector<Reading> readings(baseline_.size());
+    if (Result<> status = read(readings); !status) return status.error();
+    return readings;
+}
+
+Result<> Group::read(std::span<Reading> into) {
+    if (into.size() != baseline_.size())
+        return Error{"the group has " + std::to_string(baseline_.size()) + " members", 0,
+                     Cause::kInvalid};
     for (const Event& leader : leaders_) {
         Result<Readings> part = leader.read(room_);
         if (!part) return part.error();
-        for (size_t i = 0; i < readings_.size(); i++) {
-            if (&leader == leaders_.data()) {
-                readings_[i] = settled((*part)[i], leader);
-            } else {
-                readings_[i] += settled((*part)[i], leader);
-            }
+        for (size_t i = 0; i < into.size(); i++) {
+            Reading reading = settled((*part)[i], leader);
+            into[i] = &leader == leaders_.data() ? reading : into[i] += reading;
         }
     }
-    return std::span<const Reading>(readings_);
+    for (size_t i = 0; i < into.size(); i++) into[i] = into[i] - baseline_[i];
+    return {};
 }
 
 }  // namespace sonde::perf

@@ -58,6 +58,8 @@ Result<> Event::control(unsigned long request, unsigned long argument) {
 }
 
 Result<Reading> Event::reading_from(const std::array<uint64_t, 5>& values, long size) const {
+    if ((layout_.read_format & PERF_FORMAT_GROUP) != 0) [[unlikely]]
+        return Error{"a group's leader has a reading for each member", EINVAL, Cause::kInvalid};
     if (size <= 0) [[unlikely]]
         return explain_read_failure(static_cast<int>(-size));
     size_t next = 1;

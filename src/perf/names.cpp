@@ -72,7 +72,8 @@ Result<Builder> parse_breakpoint(std::string_view& text) {
     auto size = has_size ? number_in(place) : 4;
     if (!address || !size) return invalid("a breakpoint reads mem:ADDRESS[/SIZE][:r, w, rw or x]");
     constexpr std::array<std::string_view, 4> kAccesses{"r", "w", "rw", "x"};
-    const auto* access = std::ranges::find(kAccesses, text.substr(0, text.find(':')));
+    std::string_view letters = text.substr(0, text.find(':'));
+    const auto* access = std::ranges::find(kAccesses, letters == "wr" ? "rw" : letters);
     if (access == kAccesses.end()) return Builder::breakpoint(Access::kReadWrite, *address, *size);
     cut_at(text, ':');
     return Builder::breakpoint(static_cast<Access>(access - kAccesses.begin() + 1), *address,
@@ -113,7 +114,8 @@ void find_highest_precision(perf_event_attr& attributes, Kernel& kernel) {
     attributes.precise_ip = probe.attributes().precise_ip;
 }
 
-constexpr std::string_view kModifiers = "ukhIGHpPSDe";
+/// A group's may follow a member's own.
+constexpr std::string_view kModifiers = "ukhIGHpPSDe:";
 
 bool are_modifiers(std::string_view text) {
     return !text.empty() && text.find_first_not_of(kModifiers) == std::string_view::npos;
@@ -150,7 +152,11 @@ Result<Builder> parse_event(std::string_view& text, Kernel& kernel) {
         std::string_view pmu = cut_at(text, '/');
         std::string_view terms = cut_at(text, '/');
         if (text.starts_with(':')) text.remove_prefix(1);
-        return PmuEvent::parse(pmu, terms, kernel);
+        if (!parse_generic(pmu) && pmu.find(':') == std::string_view::npos)
+            return PmuEvent::parse(pmu, terms, kernel);
+        Result<Builder> event = parse_event(pmu, kernel);
+        if (event && !pmu.empty()) return invalid("modifiers follow the last slash");
+        return event ? PmuEvent::add_to(*std::move(event), terms, kernel) : event;
     }
     std::string_view first = cut_at(text, ':');
     if (auto generic = parse_generic(first)) return *generic;

@@ -24,6 +24,7 @@ __u64* field_named(std::string_view name, perf_event_attr& attributes) {
 PmuEvent::PmuEvent(std::string_view pmu, Kernel& kernel) : pmu_(pmu), kernel_(kernel) {}
 
 std::optional<std::string> PmuEvent::file(const std::string& name) const {
+    if (pmu_.empty()) return std::nullopt;
     return kernel_.setting((kDevices + ("/" + pmu_) + "/" + name).c_str());
 }
 
@@ -42,6 +43,13 @@ Result<Builder> PmuEvent::parse(std::string_view pmu, std::string_view terms, Ke
             return invalid("it needs a value for " + term);
     }
     return event.builder_;
+}
+
+Result<Builder> PmuEvent::add_to(Builder event, std::string_view terms, Kernel& kernel) {
+    PmuEvent general("", kernel);
+    general.builder_ = std::move(event);
+    if (Result<> added = general.add_terms(terms, false); !added) return added.error();
+    return general.builder_;
 }
 
 std::string PmuEvent::owner_of(std::string_view alias, Kernel& kernel) {
@@ -95,6 +103,7 @@ Result<> PmuEvent::set(const std::string& term, uint64_t value) {
     // Such as "config:0-7,32-35": the value's bits go to those places, lowest first.
     auto format = field_named(term, builder_.attributes_) != nullptr ? term + ":0-63"
                                                                      : file("format/" + term);
+    if (!format && pmu_.empty()) return invalid("it takes period, freq and name, but not " + term);
     if (!format) {
         return invalid("the PMU " + pmu_ + " has no term or event " + term + ". See " + kDevices +
                        "/" + pmu_);

@@ -9,6 +9,8 @@ class PmuEvent {
 public:
     /// `terms` is what stands between the slashes of "pmu/term=value,alias/".
     static Result<Builder> parse(std::string_view pmu, std::string_view terms, Kernel& kernel);
+    /// For "page-faults/period=10/".
+    static Result<Builder> add_to(Builder event, std::string_view terms, Kernel& kernel);
     /// The first unit that lists the event `alias`; empty if none does.
     static std::string owner_of(std::string_view alias, Kernel& kernel);
 

@@ -8,6 +8,7 @@
 #include <climits>
 #include <map>
 
+#include "perf/abi.hpp"
 #include "perf/diagnosis.hpp"
 #include "perf/spread.hpp"
 
@@ -96,7 +97,10 @@ Result<Sampler> Sampler::start(std::vector<Builder> members, const Scope& scope,
         return Error{"a sampler needs a period or a frequency", EINVAL, Cause::kInvalid};
     if (attributes.sample_stack_user >= ring_size)
         return Error{"the ring is too small for one sample's stack", EINVAL, Cause::kInvalid};
-    attributes.read_format |= PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    if (attributes.write_backward)
+        return Error{"a sampler reads no backward ring", EINVAL, Cause::kInvalid};
+    attributes.read_format |=
+        PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | kFormatLost;
     // The kernel's default is to wake nobody until the ring is half full.
     if (attributes.wakeup_events == 0) {
         attributes.watermark = true;
@@ -107,6 +111,11 @@ Result<Sampler> Sampler::start(std::vector<Builder> members, const Scope& scope,
         if (attributes.use_clockid) member.clock(attributes.clockid);
     }
     auto opened = open_across(scope, members, true, kernel);
+    if (!opened && opened.error().code == EINVAL) {
+        // Linux 6.0 added it.
+        attributes.read_format &= ~kFormatLost;
+        opened = open_across(scope, members, true, kernel);
+    }
     if (!opened) return opened.error();
     auto state = std::make_unique<State>(kernel);
     if (Result<> mapped = state->map_rings(*std::move(opened), ring_size); !mapped)

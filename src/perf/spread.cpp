@@ -24,6 +24,7 @@ struct Request {
                 perf_event_attr attributes = member.attributes();
                 // Members run whenever their leader does, so that one call starts all at once.
                 attributes.disabled = leader == nullptr;
+                if (leader != nullptr) attributes.pinned = attributes.exclusive = false;
                 attributes.inherit =
                     members[0].attributes().inherit || scope.kind == Scope::Kind::kProcess;
                 auto event = Event::open(attributes, {id, cpu, scope.kind == Scope::Kind::kCgroup},
@@ -111,10 +112,10 @@ Result<std::vector<Opened>> open_across(const Scope& scope, std::span<const Buil
     return all;
 }
 
-Result<> control_all(std::span<Event> leaders, unsigned long request, unsigned long argument) {
+Result<> control_all(std::span<Event> leaders, unsigned long request) {
     Result<> first;
     for (Event& leader : leaders) {
-        if (Result<> status = leader.control(request, argument); !status && first) first = status;
+        if (Result<> status = leader.control(request); !status && first) first = status;
     }
     return first;
 }

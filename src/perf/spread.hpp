@@ -27,6 +27,6 @@ inline Reading settled(Reading reading, const Event& event) noexcept {
 }
 
 /// Makes one request of each leader. All are asked, and the first failure is returned.
-Result<> control_all(std::span<Event> leaders, unsigned long request, unsigned long argument = 0);
+Result<> control_all(std::span<Event> leaders, unsigned long request);
 
 }  // namespace sonde::perf

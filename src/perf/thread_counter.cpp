@@ -55,7 +55,7 @@ std::optional<Reading> ThreadCounter::read_in_user_space() const noexcept {
         reading += {sign_extended(kernel_->read_hardware_counter(index - 1), page.pmc_width),
                     passed, passed};
         std::atomic_signal_fence(std::memory_order_seq_cst);
-        if (page.lock == sequence && sequence % 2 == 0) return reading;
+        if (page.lock == sequence && sequence % 2 == 0) return reading - counter_.baseline_;
     }
     return std::nullopt;
 }

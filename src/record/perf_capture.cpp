@@ -17,11 +17,15 @@ namespace {
 std::string describe(const engines::PerfEvents& events) {
     const auto& event = events.options.event;
     if (!events.options.counts_events()) {
-        return format("{} at {:.5g} Hz",
+        return format("{} at {:.5g} Hz{}",
                       event                   ? event->name
                       : events.cycle_time > 0 ? "cycles"
                                               : "CPU clock",
-                      rate_of(events.interval));
+                      rate_of(events.interval),
+                      !event                             ? ""
+                      : event->attributes.exclude_user   ? ", kernel only"
+                      : event->attributes.exclude_kernel ? ", user only"
+                                                         : "");
     }
     std::string amount = with_commas(event->attributes.sample_period);
     return format(

@@ -41,8 +41,11 @@ Result<Counters> Counters::open(std::span<EventGroup> groups, std::span<const pe
     for (EventGroup& group : groups) {
         if (group.members.empty()) continue;
         auto parts = open_parts(group, scopes, kernel);
-        if (!parts && parts.error().cause == Cause::kParanoid && leave_out_kernel(group))
-            parts = open_parts(group, scopes, kernel);
+        if (!parts && parts.error().cause == Cause::kParanoid && leave_out_kernel(group)) {
+            // Some units cannot leave the kernel out.
+            auto second = open_parts(group, scopes, kernel);
+            if (second || second.error().cause != Cause::kInvalid) parts = std::move(second);
+        }
         if (parts) {
             counters.opened_.push_back({&group, *std::move(parts)});
             continue;

@@ -51,7 +51,28 @@ mkdir /sys/fs/cgroup/box
 sh -c 'echo $$ >/sys/fs/cgroup/box/cgroup.procs; exec split 100' &
 $record --cgroup /sys/fs/cgroup/box -d 2
 report
+
+echo '=== scopes'
+scopes /sys/fs/cgroup/box
 kill $!
+
+echo '=== system event'
+$record -a -e page-faults -c 10 --stack-copy 512 &
+await_journal
+sleep 1
+faults 1000
+killall sonde
+wait $!
+report
+
+echo '=== system import'
+perf record -a -g -e cpu-clock -F 100 --switch-events -o perf.data -- sh -c 'split 2; sleep 1'
+echo "perf has $(perf script -G -F comm -i perf.data | wc -l) samples"
+sonde report perf.data --metric cpu -f collapsed --group-by process
+
+echo '=== user stat'
+as_user sonde stat true
+echo "status $?"
 
 echo '=== user system'
 as_user "$record -a -d 1"

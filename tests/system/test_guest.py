@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from conftest import PROGRAMS, Sandbox, unsanitized
+from conftest import LIBRARIES, PROGRAMS, TESTS, Sandbox, unsanitized
 from test_accuracy import SPLIT_STACK
 
 pytestmark = unsanitized
@@ -22,11 +22,14 @@ def guest(tmp_path_factory):
     box = Sandbox(tmp_path_factory.mktemp("guest"))
     box.cc("split")
     box.cc("service")
+    box.cc("faults")
     box.sh(
         f"""
         mkdir -p root/bin root/proc root/sys root/dev root/tmp
-        cp sonde split service /bin/busybox root/bin
-        cp --parents $(ldd sonde split | grep -o '/[^ ]*' | sort -u) root
+        g++ -std=c++20 -I{TESTS.parent}/include $P/scopes.cpp {LIBRARIES}/libsonde-perf.a -o scopes
+        cp $(command -v perf) .
+        cp sonde split service faults scopes perf /bin/busybox root/bin
+        cp --parents $(ldd sonde split perf | grep -o '/[^ ]*' | sort -u) root
         install {PROGRAMS}/guest_init.sh root/init
         cd root; chmod -R a+rX .; find . | busybox cpio -o -H newc >../initrd
         """
@@ -78,7 +81,26 @@ def test_a_cgroup(guest):
     assert weight(guest["cgroup"], "service") == 0 and "[perf" in guest["cgroup"]
 
 
+def test_the_library_on_cpus_and_in_a_cgroup(guest):
+    both, one, cgroup = ([float(n) for n in line.split()] for line in guest["scopes"].splitlines())
+    assert [both[0], one[0], cgroup[0]] == pytest.approx([2, 1, 1], rel=0.3)
+    assert both[1] > 60 and 60 < cgroup[1] < 140
+
+
+def test_an_event_in_the_whole_system(guest):
+    assert weight(guest["system event"], "faults", "main", "many") == pytest.approx(3000, abs=30)
+
+
+def test_perfs_recording_of_the_whole_system(guest):
+    stacks = guest["system import"]
+    count = int(re.search(r"perf has (\d+) samples", stacks)[1])
+    assert weight(stacks, ".*") == count
+    assert weight(stacks, "split", "heavy") > 50 and weight(stacks, "swapper", "do_idle") > 0
+    assert weight(stacks, "service") > 50
+
+
 def test_an_ordinary_user_is_refused_the_system(guest):
+    assert re.search(r"perf_event_paranoid is 3.*\nstatus 1", guest["user stat"])
     assert re.search(r"perf_event_paranoid is 3.*\nstatus 1", guest["user system"])
 
 

@@ -155,6 +155,25 @@ def test_a_replaced_binary_is_found_by_its_build_id_and_never_mistaken(box):
         assert box.convert("perf.data", "--symbol-dir", folder).weight(*STACK, "heavy") > 100
 
 
+def test_a_later_run_of_perf_does_not_pass_for_a_change_of_the_binary(box):
+    record(box, DWARF, is_pipe=True)
+    box.sh("mv perf.data first.data; sleep 0.02")
+    record(box, CLOCK)
+    assert box.convert("first.data").weight(*STACK, "heavy") > 100
+
+
+def test_odd_recordings_are_read_with_a_warning(box):
+    record(box, f"{CLOCK} --no-timestamp")
+    profile = box.convert("perf.data")
+    assert "have no times" in profile.err and profile.weight("heavy") > 100
+    record(box, DWARF)
+    box.sh("gzip -1 <perf.data >whole.gz; head -c $(($(wc -c <whole.gz) / 2)) whole.gz >cut.gz")
+    profile = box.convert("cut.gz", "--symbol-dir", ".")
+    assert "gzip data ends early" in profile.err and profile.weight(*STACK, "heavy") > 20
+    perf(box, "stat record -o perf.data true")
+    assert "recorded no samples" in box.run("report", "perf.data").err
+
+
 @pytest.mark.parametrize("replace", ["cp other split", "rm split; cp other split"])
 def test_without_a_build_id_only_the_very_same_file_serves(box, replace):
     record(box, DWARF, is_pipe=True)

@@ -168,12 +168,20 @@ TEST_F(Import, EventsBeyondTheLimitAreCountedAndNamesStayDistinct) {
                 ElementsAre("2 samples of events beyond the first 60 are left out"));
 }
 
+TEST_F(Import, AClockFiresNoMoreOftenThanTheKernelAllows) {
+    writer = {};
+    writer.add_event(Builder::software(PERF_COUNT_SW_CPU_CLOCK).period(1000));
+    writer.sample(0, 1, {.period = 1000});
+    must(read(writer.as_pipe()));
+    EXPECT_EQ(total("cpu"), 10'000);
+}
+
 TEST_F(Import, ALossThatPerfRepeatsAtTheEndCountsOnce) {
     writer.add(1, RecordBytes(PERF_RECORD_LOST).word(1).word(7));
     writer.add(2, RecordBytes(PERF_RECORD_LOST_SAMPLES).word(9));
     must(read(writer.as_pipe()));
     EXPECT_EQ(result.recording.losses[raw(trace::LossCause::kRingFull)], 7U);
-    EXPECT_EQ(result.recording.losses[raw(trace::LossCause::kDropped)], 2U);
+    EXPECT_EQ(result.recording.losses[raw(trace::LossCause::kSkipped)], 2U);
 }
 
 }  // namespace

@@ -71,6 +71,8 @@ TEST_F(PerfNames, GiveTheKernelsNumbers) {
     EXPECT_EQ(parse("mem-loads").config1, 3U);
     EXPECT_EQ(parse("cpu/event=1,period=1000/").sample_period, 1000U);
     EXPECT_TRUE(parse("cpu/event=1,freq=99/").freq);
+    EXPECT_EQ(parse("page-faults/period=10/u").sample_period, 10U);
+    EXPECT_EQ(parse("sched:sched_switch/period=10/").config, 316U);
     EXPECT_EQ(must(Builder::named("cpu/event=1,name=mine/", kernel)).name(), "mine");
 }
 
@@ -131,6 +133,7 @@ TEST_F(PerfNames, BadOnesAreRefusedWithTheCause) {
              {"cpu/umask=256/", "only 8 bits"},
              {"cpu/open/", "needs a value for umask"},
              {"mem:here", "mem:ADDRESS"},
+             {"cs/edge/", "but not edge"},
              {"sched:sched_*", "without wildcards"},
              {std::string("cs\0x", 4), "no such event"}}) {
         EXPECT_THAT(refusal(name).message, HasSubstr(text));

@@ -34,22 +34,24 @@ TEST_F(PerfCounter, CountsOnlyWhileEnabledWithOneCallForEachStep) {
     event.advance(1, 1);
     EXPECT_EQ(must(must(counter.read()).value()), 7U);
     EXPECT_EQ(kernel.calls,
-              (std::map<Call, size_t>{{Call::kOpen, 1}, {Call::kControl, 3}, {Call::kRead, 2}}));
+              (std::map<Call, size_t>{{Call::kOpen, 1}, {Call::kControl, 2}, {Call::kRead, 3}}));
 }
 
 TEST_F(PerfCounter, AGroupTakesOneCallForEachStepAndIsScaledAsAWhole) {
     Group group = must(Group::open({cycles(), faults(), cycles()}, {}, kernel));
     must(group.enable());
-    for (FakeKernel::Event& event : kernel.events) event.advance(5, 0);
+    for (FakeKernel::Event& event : kernel.events) event.advance(5, 5000);
     must(group.reset());
     for (FakeKernel::Event& event : kernel.events) event.advance(100 * event.reading.id, 1000, 250);
     must(group.disable());
     for (FakeKernel::Event& event : kernel.events) event.advance(5, 5);
-    std::span<const Reading> readings = must(group.read());
+    std::vector<Reading> readings = must(group.read());
     ASSERT_EQ(readings.size(), 3U);
     for (size_t i = 0; i < 3; i++) EXPECT_EQ(must(readings[i].value()), 400 * (i + 1));
     EXPECT_EQ(kernel.calls,
-              (std::map<Call, size_t>{{Call::kOpen, 3}, {Call::kControl, 3}, {Call::kRead, 1}}));
+              (std::map<Call, size_t>{{Call::kOpen, 3}, {Call::kControl, 2}, {Call::kRead, 2}}));
+    EXPECT_THAT(error_of(group.read(std::span(readings).first(2))), HasSubstr("has 3 members"));
+    EXPECT_EQ(group.leaders()[0].read().error().cause, Cause::kInvalid);
 }
 
 TEST_F(PerfCounter, AGroupThatNeverRanSaysSo) {
@@ -215,6 +217,8 @@ TEST_F(PerfUserSpace, AddsTheHardwaresSignedValueWithoutASystemCall) {
     page.pmc_width = 64;
     EXPECT_EQ(count(), 1000 + 0xffff'ffff'fff6U);
     EXPECT_EQ(kernel.calls[Call::kRead], 0U);
+    must(counter.reset());
+    EXPECT_EQ(count(), 1000 + 0xffff'ffff'fff6U - 5);
 }
 
 TEST_F(PerfUserSpace, BringsTheTimesUpToDateAndScales) {

@@ -82,8 +82,9 @@ TEST_F(PerfBreakpoint, AGroupCountsWritesAndCallsExactly) {
     Builder calls =
         Builder::breakpoint(Access::kExecute, reinterpret_cast<uint64_t>(&write_watched))
             .user_only();
-    Group group = must(
-        Group::open({Builder::software(PERF_COUNT_SW_TASK_CLOCK).user_only(), writes(), calls}));
+    Group group =
+        must(Group::open({Builder::software(PERF_COUNT_SW_TASK_CLOCK).user_only().pinned(),
+                          writes().pinned(), calls}));
     repeat_write(5);
     EXPECT_EQ(must(group.read())[1].value().error().cause, Cause::kNeverRan);
     for (int round = 0; round < 2; round++) {
@@ -93,7 +94,7 @@ TEST_F(PerfBreakpoint, AGroupCountsWritesAndCallsExactly) {
         watched = 2;
         must(group.disable());
         repeat_write(5);
-        std::span<const Reading> readings = must(group.read());
+        std::vector<Reading> readings = must(group.read());
         EXPECT_GT(must(readings[0].value()), 0U);
         EXPECT_EQ(must(readings[1].value()), 124U);
         EXPECT_EQ(must(readings[2].value()), 123U);
@@ -117,6 +118,8 @@ TEST_F(PerfBreakpoint, AProcessHasItsOldAndItsNewThreads) {
     repeat_write(1);
     EXPECT_EQ(must(must(counter.read()).value()), 321U);
     EXPECT_EQ(must(must(sampler.count()).value()), 321U);
+    must(counter.reset());
+    EXPECT_EQ(must(counter.read()).raw_count, 0U);
     std::map<uint32_t, int> by_thread;
     while (auto record = sampler.try_read())
         by_thread[std::get<Sample>(sampler.decode(*record)).tid]++;

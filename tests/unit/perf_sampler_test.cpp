@@ -78,6 +78,7 @@ TEST_F(PerfSampler, AFullRingDropsNewRecordsButNeverTheOneThatIsLent) {
     EXPECT_FALSE(kernel.events[0].sample({}));
     EXPECT_EQ(std::get<Sample>(sampler.decode(first)).ip, 0U);
     EXPECT_EQ(drain(sampler).size(), written - 1);
+    EXPECT_EQ(must(sampler.count()).lost, 2U);
     kernel.events[0].sample({77});
     EXPECT_EQ(std::get<Lost>(sampler.decode(*sampler.try_read())).count, 2U);
     EXPECT_THAT(drain(sampler), ElementsAre(77));

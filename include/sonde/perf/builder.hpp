@@ -40,7 +40,8 @@ public:
     Builder& pinned();
 
     // The rest is for a Sampler.
-    /// A sample for every so many events.
+    /// A sample for every so many events. Leave out PERF_SAMPLE_PERIOD: with it, the kernel samples
+    /// every software event and tracepoint, whatever the period.
     Builder& period(uint64_t events);
     /// The kernel varies the period to give so many samples a second. It adds PERF_SAMPLE_PERIOD.
     Builder& frequency(uint64_t hertz);
@@ -60,7 +61,7 @@ public:
     /// For every other setting.
     perf_event_attr& attributes() noexcept { return attributes_; }
     const perf_event_attr& attributes() const noexcept { return attributes_; }
-    /// As it was given, or else as perf would spell it.
+    /// As it was given, whatever has been set since; or else as perf would spell the event.
     std::string name() const;
     /// A count times `scale` is in `unit`, which is empty for a plain count.
     double scale() const noexcept { return scale_; }

@@ -17,22 +17,27 @@ public:
 
     Result<> enable();
     Result<> disable();
-    /// The kernel resets the count but not the times. To scale one stretch, subtract two readings.
+    /// Later readings count from here. It reads a baseline, since the kernel's own reset would keep
+    /// the times, and the counts of threads that have exited.
     Result<> reset();
-    /// Any thread may call it.
+    /// Any thread may call it, but not during a `reset`.
     Result<Reading> read() const {
-        return events_.size() == 1 && events_[0].target().cpu == -1 ? events_[0].read()
-                                                                    : read_all();
+        Result<Reading> reading =
+            events_.size() == 1 && events_[0].target().cpu == -1 ? events_[0].read() : read_all();
+        if (reading) *reading = *reading - baseline_;
+        return reading;
     }
 
     /// One for each thread or CPU.
     std::span<Event> events() noexcept { return events_; }
 
 private:
+    friend class ThreadCounter;
     Counter() = default;
     Result<Reading> read_all() const;
 
     std::vector<Event> events_;
+    Reading baseline_;
 };
 
 /// Events that are on the hardware all together or not at all, so that their counts compare.
@@ -46,8 +51,10 @@ public:
     Result<> enable();
     Result<> disable();
     Result<> reset();
-    /// In the order of the members, and valid until the next call. It does not allocate.
-    Result<std::span<const Reading>> read();
+    /// In the order of the members.
+    Result<std::vector<Reading>> read();
+    /// The same without allocating. `into` has the size of the group.
+    Result<> read(std::span<Reading> into);
 
     std::span<Event> leaders() noexcept { return leaders_; }
 
@@ -56,7 +63,7 @@ private:
     std::vector<Event> leaders_;
     std::vector<Event> members_;
     std::vector<uint64_t> room_;
-    std::vector<Reading> readings_;
+    std::vector<Reading> baseline_;
 };
 
 /// A counter of the calling thread, which that thread reads without a system call where the kernel

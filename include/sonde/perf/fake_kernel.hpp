@@ -59,8 +59,9 @@ public:
         bool is_hung_up_ = false;
     };
 
-    /// By path. A folder exists if a file is in it.
-    std::map<std::string, std::string> files{{kOnlineCpus, "0-1"}, {kParanoid, "2"}};
+    /// By path. A folder exists if a file is in it, and so does a thread in /proc/PID/task.
+    std::map<std::string, std::string> files{
+        {kOnlineCpus, "0-1"}, {kParanoid, "2"}, {"/proc/self/task/1/comm", "fake"}};
     bool is_root = false;
     /// Without them, only software events, tracepoints, breakpoints and the PMUs in `files` open.
     bool has_counters = false;

@@ -28,10 +28,13 @@ struct Reading {
         lost += other.lost;
         return *this;
     }
-    /// What happened since an earlier reading.
+    /// What happened since an earlier reading. No field goes below zero.
     Reading operator-(const Reading& earlier) const noexcept {
-        return {raw_count - earlier.raw_count, time_enabled - earlier.time_enabled,
-                time_running - earlier.time_running, id, lost - earlier.lost};
+        auto since = [&](uint64_t Reading::* field) {
+            return this->*field - std::min(this->*field, earlier.*field);
+        };
+        return {since(&Reading::raw_count), since(&Reading::time_enabled),
+                since(&Reading::time_running), id, since(&Reading::lost)};
     }
 };
 

@@ -43,7 +43,8 @@ public:
     Result<> enable();
     /// What the rings hold can still be read.
     Result<> disable();
-    /// The sampled event's own count.
+    /// The sampled event's own count, which is not scaled for a process or an inherited event.
+    /// From Linux 6.0 on, its `lost` has the records too that no Lost record has told of yet.
     Result<Reading> count() const;
 
     /// The next record, without a system call. It is valid until the next read of either kind,
@@ -54,8 +55,8 @@ public:
     Result<Next> read(std::chrono::nanoseconds timeout = kForever);
     /// Makes the `read` that is waiting, or else the next, return kWoken. Signal-safe.
     void wake() noexcept;
-    /// For event loops: once it is readable, call `read` with no time-out, `read({})`, until the
-    /// status is not kRecord.
+    /// For event loops: once it is readable, call `read({})`, which does not wait, until the status
+    /// is kTimedOut or kEnded.
     int descriptor() const noexcept;
 
     const Layout& layout() const noexcept;

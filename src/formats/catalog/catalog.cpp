@@ -148,12 +148,16 @@ Result<Loaded> load(Input& input, std::span<const TraceReader> traces) {
     SONDE_ASSIGN(Bytes head, outer.peek(kHeadSize));
     if (!is_gzip(head)) return load_plain(outer, as_text(head), traces);
     Loaded loaded;
-    SONDE_TRY(read_gzip(outer, [&](Input& content) -> Result<> {
+    Result<> status = read_gzip(outer, [&](Input& content) -> Result<> {
         PeekedInput inner(content);
         SONDE_ASSIGN(Bytes inner_head, inner.peek(kHeadSize));
         SONDE_ASSIGN(loaded, load_plain(inner, as_text(inner_head), traces));
         return {};
-    }));
+    });
+    // Raw traces give what they hold. Having been read, they can lack only their end.
+    auto* raw_profile = std::get_if<profile::RawProfile>(&loaded);
+    if (!status && raw_profile == nullptr) return status.error();
+    if (!status) raw_profile->profile.recording.warn(status.error().message);
     return loaded;
 }
 

@@ -1,5 +1,6 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/utsname.h>
 
@@ -11,6 +12,20 @@
 namespace sonde::formats::perf_data {
 
 using object::Elf;
+
+namespace {
+
+/// The time of the last change of any kind cannot be set back, but it also moves when perf links a
+/// binary into its cache.
+bool is_older(const Elf& elf, Nanoseconds time) {
+    const FileStatus& status = elf.source().status();
+    struct stat now{};
+    return status.changed <= time ||
+           (status.modified <= time && ::fstat(elf.source().file()->descriptor(), &now) == 0 &&
+            now.st_nlink > 1);
+}
+
+}  // namespace
 
 bool Binaries::has_inode_of(const File& file, const trace::MappedFile& mapped) {
     // Overlay file systems put a number of their own in the upper half.
@@ -52,7 +67,7 @@ Result<Elf> Binaries::find_by_id(const trace::MappedFile& file, const std::strin
     const File* found = elf->source().file();
     const FileStatus& status = elf->source().status();
     if (file.build_id.empty() && found != nullptr && found->path() == path &&
-        status.changed <= written_at_ &&
+        is_older(*elf, written_at_) &&
         status.device == makedev(file.device_major, file.device_minor) && is_from_this_boot() &&
         !has_inode_of(*found, file))
         return fail(
@@ -72,8 +87,7 @@ Result<Elf> Binaries::identify(const trace::MappedFile& file, const std::string&
                    ? object::open_vdso()
                    : fail("it is another kernel's, and has no build id in perf.data");
     auto elf = Elf::open(path);
-    if (elf && has_inode_of(*elf->source().file(), file) &&
-        elf->source().status().changed <= written_at_) {
+    if (elf && has_inode_of(*elf->source().file(), file) && is_older(*elf, written_at_)) {
         has_found_inode_ = true;
         return elf;
     }

@@ -100,7 +100,12 @@ private:
         // perf gives impossibly late times to what it sums up at the end.
         uint64_t time = perf::time_of(record, layout);
         if (has_time && time <= profile::kMaxAmount) last_time_ = static_cast<Nanoseconds>(time);
-        SONDE_TRY(backlog_.add(record.bytes.first, event, last_time_, home));
+        // Without any times, a sample is likelier to follow its mappings than its place in the file
+        // says.
+        bool is_untimed_sample =
+            last_time_ == 0 && !has_time && record.header.type == PERF_RECORD_SAMPLE;
+        SONDE_TRY(
+            backlog_.add(record.bytes.first, event, is_untimed_sample ? 1 : last_time_, home));
         return 0;
     }
 

@@ -60,6 +60,7 @@ void Replay::on_sample(perf::Sample& sample, Index event) {
     const perf::Layout& layout = described.layout;
     trace::Moment moment{sample.pid, sample.tid, now_};
     sample.time = static_cast<uint64_t>(now_);
+    has_samples_ = true;
     // No record names the idle task.
     if (moment.pid == 0 && !tracker_.follows(0) && (layout.sample_type & PERF_SAMPLE_TID) != 0)
         tracker_.rename(moment, "swapper");
@@ -140,9 +141,17 @@ void Replay::notice_mapping(const trace::MappedFile& file, uint32_t /*tid*/) {
 
 void Replay::add_warnings() {
     auto warn = [&](std::string text) { write(trace::NoteEvent{std::move(text)}); };
+    const perf_event_attr& first = header_.events[0].attributes;
+    if (!has_samples_) warn("perf has recorded no samples");
+    if ((first.sample_type & PERF_SAMPLE_TIME) == 0)
+        warn(
+            "its records have no times, so there is no waiting time, and code may be unknown. Give "
+            "perf record -T");
     write(trace::LossEvent{trace::LossCause::kRingFull, lost_});
     // At the end, perf repeats the rings' losses in the kind of record that drivers use.
-    write(trace::LossEvent{trace::LossCause::kDropped, dropped_ - std::min(lost_, dropped_)});
+    write(trace::LossEvent{
+        first.type == PERF_TYPE_SOFTWARE ? trace::LossCause::kSkipped : trace::LossCause::kDropped,
+        dropped_ - std::min(lost_, dropped_)});
     if (malformed_ != 0)
         warn(format("skipped {} too short for its event's fields", counted(malformed_, "record")));
     if (left_out_ != 0)

@@ -53,6 +53,7 @@ private:
     HashMap<std::pair<uint64_t, uint32_t>, uint64_t> last_counts_;
     Address kernel_base_ = 0;
     Buffer kernel_build_id_;
+    bool has_samples_ = false;
     uint64_t lost_ = 0;
     uint64_t dropped_ = 0;
     uint64_t malformed_ = 0;

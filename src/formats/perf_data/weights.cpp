@@ -6,6 +6,9 @@
 namespace sonde::formats::perf_data {
 namespace {
 
+/// The kernel's timer fires no more often, whatever period the samples claim.
+constexpr Nanoseconds kShortestPeriod = 10'000;
+
 bool is_event(const perf_event_attr& attributes, uint32_t type, uint64_t config) {
     // The upper half can name one kind of core.
     return attributes.type == type && (attributes.config & UINT32_MAX) == config;
@@ -35,7 +38,8 @@ Weights::Weights(const Header& header) : header_(header) {
     Index cycles = kNone;
     for (Index i = next_index(header.events); i-- > 0;) {
         const perf_event_attr& attributes = header.events[i].attributes;
-        has_switches_ = has_switches_ || attributes.context_switch;
+        has_switches_ = has_switches_ || (attributes.context_switch &&
+                                          (attributes.sample_type & PERF_SAMPLE_TIME) != 0);
         if (!is_event(attributes, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY)) first_ = i;
         if (perf::Builder(attributes).is_clock()) timer_ = i;
         if (is_event(attributes, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES)) cycles = i;
@@ -50,7 +54,8 @@ Weights::Weights(const Header& header) : header_(header) {
     auto amount =
         static_cast<Nanoseconds>(std::min<uint64_t>(attributes.sample_period, 3600 * kSecond));
     if (amount != 0 && attributes.freq) interval_ = std::max<Nanoseconds>(kSecond / amount, 1);
-    if (amount != 0 && !attributes.freq && timer_is_clock_) interval_ = amount;
+    if (amount != 0 && !attributes.freq && timer_is_clock_)
+        interval_ = std::max(amount, kShortestPeriod);
 }
 
 void Weights::describe(trace::RecordingEvent& recording) const {
@@ -94,7 +99,10 @@ uint32_t Weights::counter_of(Index event, trace::Tracker& tracker) {
 std::optional<trace::Weight> Weights::weigh(Index event, uint64_t period, trace::Moment moment,
                                             trace::Tracker& tracker) {
     auto amount = static_cast<int64_t>(std::min<uint64_t>(period, profile::kMaxAmount));
-    if (event == timer_ && timer_is_clock_) return trace::Weight{amount};
+    if (event == timer_ && timer_is_clock_)
+        return trace::Weight{period == header_.events[event].attributes.sample_period
+                                 ? std::max(amount, kShortestPeriod)
+                                 : amount};
     trace::Weight weight{.counter = counter_of(event, tracker), .count = amount};
     if (weight.counter == 0) return std::nullopt;
     if (event == timer_) {

@@ -25,6 +25,10 @@ double percent(int64_t part, int64_t whole) {
 
 bool is_imported(const Recording& recording) { return recording.engine.starts_with("perf.data"); }
 
+bool has_period(const Recording& recording) {
+    return recording.engine.find(", period ") != std::string::npos;
+}
+
 std::string headline(const Profile& profile, const Metric& metric, Totals totals) {
     const Recording& recording = profile.recording;
     std::string line = format("{} cover{} {}", counted(totals.samples, "sample"),
@@ -47,8 +51,9 @@ void add_losses(const Recording& recording, Lines& lines) {
         if (count != 0) lines.push_back(format("lost: {} {}", counted(count, noun), explanation));
     };
     add(LossCause::kRingFull, "sample",
-        is_imported(recording)
-            ? "because a ring was full. Give perf record a larger -m"
+        is_imported(recording) ? "because a ring was full. Give perf record a larger -m"
+        : has_period(recording)
+            ? "because a ring was full. Raise --count or ulimit -l, or lower --stack-copy"
             : "because a ring was full. Lower --rate or --stack-copy, or raise ulimit -l");
     if (uint64_t skipped = recording.losses[raw(LossCause::kSkipped)]; skipped != 0) {
         lines.push_back(
@@ -56,7 +61,10 @@ void add_losses(const Recording& recording, Lines& lines) {
                    counted(skipped, "sample")));
     }
     add(LossCause::kDropped, "sample", "that the hardware dropped");
-    add(LossCause::kThrottled, "spell", "in which the kernel throttled sampling. Lower --rate");
+    add(LossCause::kThrottled, "spell",
+        is_imported(recording) || has_period(recording)
+            ? "in which the kernel throttled sampling. Sample less often"
+            : "in which the kernel throttled sampling. Lower --rate");
     add(LossCause::kMappingRecords, "record",
         "of mappings and processes because a ring was full. Raise ulimit -l");
     add(LossCause::kBacklog, "sample",
@@ -86,6 +94,8 @@ void add_missing_time(const Profile& profile, Totals totals, Nanoseconds interva
             std::min(count * static_cast<double>(interval), static_cast<double>(kMaxAmount)));
     };
     if (missing <= 0) return;
+    if (recording.engine.ends_with(" only"))
+        return add(missing, "that the event's modifiers leave out, or without samples");
     if (!recording.samples_kernel) {
         add(recording.kernel_time,
             "in the kernel, which this user may not sample. Run as root, or set "
@@ -158,9 +168,10 @@ std::map<std::string_view, uint64_t> count_cuts(const Profile& profile, AmountOf
     return causes;
 }
 
-std::string_view remedy_for(std::string_view cause, const Recording& recording) {
+std::string_view remedy_for(std::string_view cause, const Recording& recording, bool is_time) {
     using unwind::End;
-    if (cause == describe(End::kStackCopy))
+    // Only perf samples on events.
+    if (cause == describe(End::kStackCopy) && (is_imported(recording) || is_time))
         return is_imported(recording) ? "perf record --call-graph dwarf,65528"
                                       : "--engine suspend, or for the library SONDE_ENGINE=signal";
     if (cause == describe(End::kNoFramePointer) || cause == describe(End::kNoCallGraph))
@@ -177,7 +188,9 @@ void add_cuts(const Profile& profile, Lines& lines, Totals totals, CountOf count
             format("cut: {} ({:.1f}%): {}", counted(count, "stack"),
                    percent(static_cast<int64_t>(count), static_cast<int64_t>(totals.samples)),
                    printable(cause)));
-        if (std::string_view remedy = remedy_for(cause, profile.recording); !remedy.empty())
+        if (std::string_view remedy = remedy_for(
+                cause, profile.recording, profile.metrics[0].unit == Metric::Unit::kNanoseconds);
+            !remedy.empty())
             lines.back() += format(". To get them whole: {}", remedy);
     }
 }
