@@ -1,4 +1,5 @@
-"""The benchmarks of the perf_event library and of importing perf.data."""
+"""The benchmarks of the perf_event library and of importing other tools' recordings."""
+import gzip
 import json
 import os
 import pathlib
@@ -69,4 +70,22 @@ def perf_import() -> Iterator[Figure]:
     yield Figure("peak importing 1000 MB, MB", peaks[1], 1.1 * peaks[0], basis)
 
 
-BENCHMARKS = [decode, counter_read, perf_import]
+def etl_import() -> Iterator[Figure]:
+    packed = pathlib.Path(os.environ.get("SONDE_TEST_DATA", "")) / "etl/net.4.5.x86.etl.gz"
+    if not packed.exists():
+        print("skipped etl_import: SONDE_TEST_DATA does not name PerfView's traces")
+        return
+    log = gzip.decompress(packed.read_bytes())
+    # Its buffers again and again, each time with all their events.
+    first = int.from_bytes(log[:4], "little")
+    times = []
+    for copies in 1, 8:
+        pathlib.Path("a.etl").write_bytes(log + log[first:] * (copies - 1))
+        times.append(
+            statistics.median(run("./sonde", "import", "a.etl", "-s").seconds for _ in range(7))
+        )
+    yield Figure("importing a log of 26 MB, s", times[0], 0.5)
+    yield Figure("importing 8 times as much, s", times[1], 9.6 * times[0], f"9.6 x {times[0]:.4g}")
+
+
+BENCHMARKS = [decode, counter_read, perf_import, etl_import]

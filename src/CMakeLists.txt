@@ -2,14 +2,14 @@
 sonde_layer(base
     SOURCES checksum.cpp clock_posix.cpp error.cpp file_posix.cpp filter_linux.cpp folder_linux.cpp
             gzip.cpp json_writer.cpp lines.cpp
-            replacement_posix.cpp stream.cpp text.cpp
+            replacement_posix.cpp stream.cpp text.cpp utf16.cpp
     LINKS ZLIB::ZLIB)
 sonde_layer(object USES base
     SOURCES debug_files.cpp elf.cpp foreign.cpp go_functions.cpp identity.cpp identity_linux.cpp
             mach_o.cpp pdb.cpp pe.cpp source.cpp symbol_table.cpp)
 sonde_layer(unwind USES object
     SOURCES cfi_entries.cpp cfi_instructions.cpp expression.cpp image.cpp step.cpp table.cpp
-            x86_64/arch.cpp)
+            x86_64/arch.cpp x86_64/pe_image.cpp)
 sonde_layer(perf
     SOURCES builder.cpp counter.cpp diagnosis.cpp event.cpp fake_event.cpp fake_kernel.cpp
             fake_record.cpp instructions_x86_64.cpp kernel_linux.cpp names.cpp pmu.cpp reading.cpp
@@ -70,6 +70,8 @@ sonde_layer(formats/perf_data USES engines/perf profile side_files
     SOURCES backlog.cpp binaries_linux.cpp header.cpp jit_files.cpp reader.cpp replay.cpp splitter.cpp
             stacks.cpp weights.cpp
     LINKS ${SONDE_ZSTD})
+sonde_layer(formats/etl USES profile
+    SOURCES images.cpp log.cpp providers.cpp reader.cpp records.cpp settle.cpp xpress.cpp)
 sonde_layer(formats/snapshot USES profile
     SOURCES writer.cpp)
 sonde_layer(formats/catalog USES formats/callgrind formats/collapsed formats/firefox formats/html
@@ -90,12 +92,12 @@ endif()
 sonde_layer(symbols USES names
     SOURCES add_lines.cpp breakpad.cpp by_path.cpp cache_posix.cpp demangle.cpp downloads.cpp dwarf.cpp
             dwarf_names.cpp finder.cpp http_posix.cpp isolation_linux.cpp kernel_symbols.cpp
-            library_files.cpp line_table.cpp mini_debug_info.cpp resolve.cpp source_roots_linux.cpp
-            symbolizer.cpp ${llvm_sources}
+            library_files.cpp line_table.cpp mini_debug_info.cpp nt_symbol_path.cpp resolve.cpp
+            source_roots_linux.cpp symbolizer.cpp ${llvm_sources}
     LINKS PkgConfig::LIBDW LibLZMA::LibLZMA ${CMAKE_DL_LIBS} $<$<BOOL:${SONDE_WITH_LLVM}>:sonde_llvm>)
 target_include_directories(sonde_symbols SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
 sonde_layer(record USES side_files engines/perf engines/signal engines/suspend formats/catalog
-                        formats/perf_data formats/snapshot symbols
+                        formats/etl formats/perf_data formats/snapshot symbols
     SOURCES cgroup_linux.cpp command_linux.cpp doctor_linux.cpp engine_choice.cpp finish.cpp handover.cpp
             journal_file.cpp launched.cpp loading.cpp perf_access.cpp perf_capture.cpp preloading_linux.cpp
             recording.cpp running.cpp signal_capture.cpp signals_linux.cpp snapshot.cpp supervisor.cpp)

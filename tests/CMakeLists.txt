@@ -39,6 +39,9 @@ endif()
 add_executable(record_ruby tools/record_ruby.cpp)
 target_link_libraries(record_ruby PRIVATE sonde_engines_suspend)
 
+add_executable(step_pe tools/step_pe.cpp)
+target_link_libraries(step_pe PRIVATE sonde_unwind)
+
 file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
 foreach(file IN LISTS system_tests)
     string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" name ${file})
@@ -74,10 +77,10 @@ if(SONDE_SANITIZE)
     set_target_properties(fuzz_seed PROPERTIES LIBRARY_OUTPUT_DIRECTORY seeds)
     target_link_options(fuzz_seed PRIVATE -nostdlib -Wl,-z,noseparate-code -Wl,--build-id)
 
-    add_executable(seed_perf_data fuzz/seed_perf_data.cpp)
-    target_link_libraries(seed_perf_data PRIVATE sonde_base sonde_perf ${SONDE_ZSTD})
-    add_custom_command(TARGET seed_perf_data POST_BUILD COMMAND ${CMAKE_COMMAND} -E make_directory seeds
-        COMMAND seed_perf_data seeds)
+    add_executable(seed_traces fuzz/seed_traces.cpp)
+    target_link_libraries(seed_traces PRIVATE sonde_base sonde_perf ${SONDE_ZSTD})
+    add_custom_command(TARGET seed_traces POST_BUILD COMMAND ${CMAKE_COMMAND} -E make_directory seeds
+        COMMAND seed_traces seeds)
 
     file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/fuzz_*.cpp)
     foreach(file IN LISTS fuzzers)

@@ -13,8 +13,10 @@ std::string format_list(fmt::string_view text, fmt::format_args args) {
 }
 
 std::string to_hex(Bytes bytes) {
+    constexpr std::string_view kDigits = "0123456789abcdef";
     std::string text;
-    for (uint8_t byte : bytes) text += format("{:02x}", byte);
+    text.reserve(2 * bytes.size());
+    for (uint8_t byte : bytes) (text += kDigits[byte >> 4]) += kDigits[byte & 15];
     return text;
 }
 

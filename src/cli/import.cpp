@@ -8,12 +8,15 @@ class Import final : public Subcommand {
 public:
     Description describe() override {
         std::vector<Option> options{
-            {"FILE", "", "What perf record has written, or - for standard input (perf.data)",
+            {"FILE", "", "A perf.data or an ETW log, or - for standard input (perf.data)",
              Files{&paths_, false}},
             {"-o,--output", "FILE", "Where to save; the ending picks the format (profile.json.gz)",
              &output_},
             {"-s,--save-only", "", "Save the profile, and start no server on a terminal",
-             &saves_only_}};
+             &saves_only_},
+            {"--user-etl", "FILE", "Add this log of ETW's user-mode providers", &user_log_},
+            {"--override-arch", "NAME", "The CPU that an ETW log's binaries are for",
+             Choice{&cpu_, {"x86_64", "x86", "arm64", "aarch64"}}}};
         input_.add_to(options);
         view_flags_.add_to(options);
         server_.add_to(options);
@@ -30,6 +33,8 @@ public:
                 ? input_.settle()
                 : fail("cannot tell which format \"{}\" should have. Use one of the endings {}",
                        output_, formats::known_endings());
+        if (usage && !user_log_.empty() && paths_.size() > 1)
+            usage = fail("--user-etl goes with one log");
         auto server = usage ? server_.settle(input_.symbols()) : usage.error();
         if (!server) return console.fail(server.error().message, kUsageError);
         Result<> status = convert(*chosen, *std::move(server), console);
@@ -40,9 +45,12 @@ private:
     Result<> convert(const formats::Format& chosen, serve::Options server, Console& console) const {
         record::survive_file_size_limit();
         SONDE_TRY(check_output(output_, paths_));
+        SONDE_TRY(check_output(output_, {&user_log_, 1}));
         SONDE_ASSIGN(
             InputFlags::Loaded loaded,
-            input_.load(paths_, console, {view_flags_.views(), view_flags_.marks_switches()}));
+            input_.load(paths_, console,
+                        {view_flags_.views(), view_flags_.marks_switches(),
+                         object::cpu_named(cpu_ == "arm64" ? "aarch64" : cpu_), user_log_}));
         profile::Profile& profile = loaded.profile;
         if (!view_flags_.name().empty()) profile.recording.name = view_flags_.name();
         formats::TextOptions text;
@@ -56,6 +64,8 @@ private:
 
     std::vector<std::string> paths_;
     std::string output_ = "profile.json.gz";
+    std::string user_log_;
+    std::string cpu_;
     bool saves_only_ = false;
     InputFlags input_;
     ViewFlags view_flags_;

@@ -3,6 +3,7 @@
 #include "base/environment.hpp"
 #include "profile/costs.hpp"
 #include "profile/merge.hpp"
+#include "symbols/nt_symbol_path.hpp"
 
 namespace sonde::cli {
 namespace {
@@ -78,6 +79,7 @@ Result<symbols::Options> SymbolFlags::settle() const {
         // Those are elfutils' rules for signatures.
         if (!url.starts_with("ima:")) options.debuginfod.urls.emplace_back(url);
     }
+    add_nt_symbol_path(environment_variable("_NT_SYMBOL_PATH"), options);
     std::string timeout = environment_variable("DEBUGINFOD_TIMEOUT");
     if (options.timeout_seconds == 0)
         options.timeout_seconds =
@@ -137,7 +139,7 @@ void InputFlags::add_to(std::vector<Option>& options) {
         {"--program", "FILE", "The program of a jemalloc dump that lists no mappings", &program_});
     add_group(
         options, "Filters",
-        {{"--process,--pid", "PID|REGEX", "Keep only these processes (repeatable)",
+        {{"--process,--pid,--name", "PID|REGEX", "Keep only these processes (repeatable)",
           Texts{&texts_.processes}},
          {"--thread,--tid", "TID|REGEX", "Keep only these threads (repeatable)",
           Texts{&texts_.threads}},

@@ -33,6 +33,8 @@ struct ForeignFile {
     uint64_t image_base = 0;
     /// Equal in a binary and its debug file; empty if it has none.
     std::string debug_id;
+    /// Of the PDB that a PE file names.
+    std::string debug_path;
     /// What symbol servers know a PE file by.
     std::string code_id;
     /// Their offsets count from the start of the source.

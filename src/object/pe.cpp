@@ -22,21 +22,23 @@ Cpu cpu_of(uint16_t machine) {
     }
 }
 
-std::string read_debug_id(const ForeignFile& file, ForeignFile::Table directory) {
+void read_debug_id(ForeignFile& file, ForeignFile::Table directory) {
     constexpr uint32_t kCodeView = 2;
     Buffer entries = read_loaded(file, directory.start, std::min(directory.size, 4 * kKiB));
     for (ByteReader reader(entries); !reader.done();) {
         auto [flags, time, version, type, size, address, offset] =
             reader.read<std::array<uint32_t, 7>>();
         if (type != kCodeView) continue;
-        Buffer record = read_some(*file.source, offset, 24);
+        Buffer record = read_some(*file.source, offset, std::clamp<uint64_t>(size, 24, kMaxName));
         ByteReader fields(record);
         if (as_text(fields.take(4)) != "RSDS") continue;
         Bytes guid = fields.take(16);
         auto age = fields.read<uint32_t>();
-        if (fields.ok()) return debug_id_of(guid, age);
+        if (!fields.ok()) continue;
+        file.debug_id = debug_id_of(guid, age);
+        file.debug_path = fields.c_string();
+        return;
     }
-    return "";
 }
 
 void read_sections(ForeignFile& file, ByteReader& reader, size_t count) {
@@ -155,7 +157,7 @@ std::optional<ForeignFile> parse_pe(const std::shared_ptr<Source>& source) {
     if (!reader.ok() || !optional.ok()) return std::nullopt;
     file.exports = directory(0);
     if (file.cpu == Cpu::kAmd64 || file.cpu == Cpu::kArm64) file.bounds = directory(3);
-    file.debug_id = read_debug_id(file, directory(6));
+    read_debug_id(file, directory(6));
     return file;
 }
 

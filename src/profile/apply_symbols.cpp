@@ -48,7 +48,8 @@ private:
     void add_code(Index library, uint64_t address, const SymbolSet& set) {
         ModuleKind kind = profile_.libraries[library].kind;
         auto found = set.entries.find(address);
-        Frame frame{.address = ImageAddress{address - set.base}, .category = category_of(kind)};
+        Frame frame{.address = ImageAddress{address - set.base},
+                    .category = category_of(profile_.libraries[library])};
         ImageRange range =
             found != set.entries.end() ? found->second.range : ImageRange{frame.address, 0};
         std::string_view module = object::file_name(profile_.libraries[library].path);

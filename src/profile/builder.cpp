@@ -108,8 +108,12 @@ void Builder::add(const trace::RecordingEvent& event) {
 
 void Builder::add(const trace::ProcessEvent& event) {
     Process& process = row_for(processes_, event.id, raw_.profile.processes);
-    process = {event.pid, event.name, since_start(event.start), end_time(event.end),
-               std::move(process.heap_sizes)};
+    process = {event.pid,
+               event.name,
+               since_start(event.start),
+               end_time(event.end),
+               std::move(process.heap_sizes),
+               event.main_tid};
     if (auto parent = processes_.find(event.forked_from); parent != processes_.end())
         jit_code_.inherit(processes_[event.id], parent->second);
 }
@@ -129,9 +133,10 @@ void Builder::add(const trace::ModuleEvent& event) {
     Index library = library_keys_.intern(module_key(event)) - 1;
     libraries_[event.id] = library;
     if (library < raw_.uses.size()) return;
-    raw_.profile.libraries.push_back(
-        {event.kind, event.path, event.cpu, event.identity, event.boot_id, event.code_shift});
-    raw_.profile.libraries.back().kernel_base = event.kernel_base;
+    raw_.profile.libraries.push_back({event.kind, event.path, event.cpu, event.identity,
+                                      event.boot_id, event.code_shift, event.debug_path,
+                                      event.debug_id, event.code_id, false, event.kernel_base,
+                                      event.in_kernel});
     raw_.uses.push_back({.module = event.id});
 }
 

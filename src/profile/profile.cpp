@@ -6,9 +6,9 @@
 
 namespace sonde::profile {
 
-Category category_of(trace::ModuleKind kind) {
-    if (kind == trace::ModuleKind::kKernel) return Category::kKernel;
-    return kind == trace::ModuleKind::kAnonymous ? Category::kJit : Category::kUser;
+Category category_of(const Library& library) {
+    if (library.kind == trace::ModuleKind::kKernel || library.in_kernel) return Category::kKernel;
+    return library.kind == trace::ModuleKind::kAnonymous ? Category::kJit : Category::kUser;
 }
 
 std::string_view Library::debug_name() const {

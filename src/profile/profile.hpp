@@ -26,6 +26,7 @@ struct Library {
     /// file it is.
     bool is_known_by_path = false;
     Address kernel_base = 0;
+    bool in_kernel = false;
 
     std::string_view debug_name() const;
     std::string breakpad_id() const;
@@ -51,7 +52,7 @@ struct NativeSymbol {
 
 /// kWaiting is that of the last frame of a thread that is off the CPU.
 enum class Category : uint8_t { kOther, kUser, kKernel, kJit, kWaiting, kRuby };
-Category category_of(trace::ModuleKind kind);
+Category category_of(const Library& library);
 
 /// One function at one address. An address in inlined code has a frame for each level.
 struct Frame {
@@ -89,6 +90,10 @@ struct Process {
     std::optional<Nanoseconds> end;
     /// Its live bytes, in time order.
     std::vector<HeapSize> heap_sizes;
+    /// 0 where that is the thread whose id is the pid.
+    uint32_t main_tid = 0;
+
+    bool has_main_thread(uint32_t tid) const { return tid == (main_tid != 0 ? main_tid : pid); }
 };
 
 /// What samples measure.

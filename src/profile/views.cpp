@@ -18,7 +18,7 @@ std::string title(std::string_view name, uint32_t id) {
 }
 
 bool is_main(const Profile& profile, const Thread& thread) {
-    return thread.tid == profile.processes[thread.process].pid;
+    return profile.processes[thread.process].has_main_thread(thread.tid);
 }
 
 /// For each row, the first of the run of rows with its key that follow one another in time.

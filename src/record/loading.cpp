@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/gzip.hpp"
+#include "formats/etl/etl.hpp"
 #include "formats/perf_data/perf_data.hpp"
 #include "record/command.hpp"
 #include "symbols/by_path.hpp"
@@ -45,6 +47,19 @@ Result<profile::RawProfile> read_perf_data(Input& input, const File& file, symbo
     return std::move(imported.raw_profile);
 }
 
+Result<profile::RawProfile> read_etl(Input& input, const ImportOptions& import) {
+    formats::etl::Options options{import.views, import.marks_switches, import.cpu};
+    if (import.user_log.empty()) return formats::etl::read(input, options);
+    SONDE_ASSIGN(File file, File::open(import.user_log));
+    PeekedInput second(file);
+    SONDE_ASSIGN(Bytes head, second.peek(kKiB));
+    if (!formats::etl::recognizes(as_text(head)))
+        return fail("its --user-etl, {}, is {}", import.user_log,
+                    is_gzip(head) ? "gzipped. Unpack it" : "no log of ETW");
+    options.user_log = &second;
+    return formats::etl::read(input, options);
+}
+
 }  // namespace
 
 Result<formats::Loaded> load_file(File& file, Feedback& feedback,
@@ -67,12 +82,20 @@ Result<profile::Profile> load_profile(const std::string& path, symbols::Options 
                                                                            : path));
     SONDE_ASSIGN(FileStatus status, file.status());
     bool is_trace = false;
-    formats::TraceReader perf_data{formats::perf_data::recognizes, [&](Input& input) {
-                                       is_trace = true;
-                                       return read_perf_data(input, file, options, import,
-                                                             feedback);
-                                   }};
-    SONDE_ASSIGN(formats::Loaded loaded, load_file(file, feedback, {&perf_data, 1}));
+    bool is_etl = false;
+    std::array<formats::TraceReader, 2> traces{{{formats::perf_data::recognizes,
+                                                 [&](Input& input) {
+                                                     is_trace = true;
+                                                     return read_perf_data(input, file, options,
+                                                                           import, feedback);
+                                                 }},
+                                                {formats::etl::recognizes, [&](Input& input) {
+                                                     is_trace = is_etl = true;
+                                                     return read_etl(input, import);
+                                                 }}}};
+    SONDE_ASSIGN(formats::Loaded loaded, load_file(file, feedback, traces));
+    if (!is_etl && (import.cpu != object::Cpu::kUnknown || !import.user_log.empty()))
+        return fail("--user-etl and --override-arch are for ETW's logs, and {} is none", path);
     auto* raw_profile = std::get_if<profile::RawProfile>(&loaded);
     auto has_names = [](const auto& use) { return use.symbols.has_value(); };
     bool was_named =
@@ -82,6 +105,7 @@ Result<profile::Profile> load_profile(const std::string& path, symbols::Options 
         loaded = apply_symbols(std::move(*raw_profile));
     }
     auto& named = std::get<profile::Profile>(loaded);
+    if (is_etl) named.recording.name = object::file_name(path);  // It has no one command.
     if (named.lacks_symbols) symbols::identify_by_path(named, options, status.modified);
     if (named.lacks_symbols || (was_named && options.names_places()))
         symbols::add_lines(named, options, feedback);

@@ -11,6 +11,9 @@ struct ImportOptions {
     /// Bits of trace::View.
     uint32_t views = 0;
     bool marks_switches = false;
+    /// These are for ETW's logs.
+    object::Cpu cpu = object::Cpu::kUnknown;
+    std::string user_log;
 };
 
 /// Reads a file of any supported format, and names its addresses. Errors name the file.

@@ -34,9 +34,15 @@ Library with_build_id(Library library) {
     return library;
 }
 
+/// A Windows binary, from a log that has not been merged.
+bool is_known_by_code_id(const Library& library) {
+    return library.debug_id.empty() && library.identity.build_id.empty() &&
+           !library.code_id.empty();
+}
+
 Error not_found(const Library& library) {
     return fail("no file has its id, {}. Give a --symbol-dir or a symbol server",
-                library.breakpad_id());
+                is_known_by_code_id(library) ? library.code_id : library.breakpad_id());
 }
 
 }  // namespace
@@ -63,8 +69,11 @@ void Finder::offer_files_in(const std::string& folder) {
         if (!source) continue;
         if (std::string id = breakpad_id_of(**source); !id.empty())
             offered_.emplace(id, entry->path());
-        for (const ForeignFile& file : ForeignFile::parse(*source))
-            offered_.emplace(file.debug_id, entry->path());
+        for (const ForeignFile& file : ForeignFile::parse(*source)) {
+            for (const std::string& id : {file.debug_id, to_upper(file.code_id)}) {
+                if (!id.empty()) offered_.emplace(id, entry->path());
+            }
+        }
     }
 }
 
@@ -90,7 +99,7 @@ std::optional<ForeignFile> Finder::find_foreign(const Library& library, Role rol
                 return segment.executable && segment.type == object::Segment::kLoad;
             });
             bool is_same =
-                !file.debug_id.empty()
+                !file.debug_id.empty() && !library.debug_id.empty()
                     ? file.debug_id == library.debug_id
                     : !file.code_id.empty() && to_upper(file.code_id) == to_upper(library.code_id);
             if (is_same && (role == Role::kBinary ? has_code : is_pdb || file.has_dwarf))
@@ -104,17 +113,22 @@ std::optional<ForeignFile> Finder::find_foreign(const Library& library, Role rol
     std::string in_bundle = format(".dSYM/Contents/Resources/DWARF/{}", name);
     std::vector<std::string> paths{library.path, library.debug_path, library.path + in_bundle,
                                    format("{}/{}", folder_name(library.path), name)};
-    for (const std::string& folder : options_.symbol_folders) {
+    std::vector<std::string> folders = options_.symbol_folders;
+    folders.insert(folders.end(), options_.windows_stores.begin(), options_.windows_stores.end());
+    for (const std::string& folder : folders) {
         for (const std::string& path : {name, name + in_bundle, format("{0}/{1}/{0}", name, id)})
             paths.push_back(format("{}/{}", folder, path));
     }
-    for (auto [at, end] = offered_.equal_range(library.debug_id); at != end; ++at)
+    for (auto [at, end] =
+             offered_.equal_range(library.debug_id.empty() ? to_upper(id) : library.debug_id);
+         at != end; ++at)
         paths.push_back(at->second);
     for (const std::string& path : paths) {
         auto source = object::Source::open(path);
         if (auto file = source ? pick(*source) : std::nullopt) return file;
     }
-    if (!to_upper(library.debug_name()).ends_with(".PDB")) return std::nullopt;
+    if (!library.debug_id.empty() && !to_upper(library.debug_name()).ends_with(".PDB"))
+        return std::nullopt;
     return pick(downloads_.get(
         {"windows", options_.windows, {name, id, name}, title_, [&](const SourcePointer& source) {
              return pick(source).has_value();
@@ -141,6 +155,17 @@ SourcePointer Finder::find_breakpad(const Library& library) {
 }
 
 Result<SymbolSource> Finder::find_native_symbols(const Library& library) {
+    if (is_known_by_code_id(library)) {
+        auto binary = find_foreign(library, Role::kBinary);
+        if (!binary) return not_found(library);
+        Library whole = library;
+        whole.debug_id = binary->debug_id;
+        whole.debug_path = binary->debug_path;
+        auto debug = binary->has_dwarf        ? binary
+                     : whole.debug_id.empty() ? std::nullopt
+                                              : find_foreign(whole, Role::kDebugInfo);
+        return source_of(std::move(binary), std::move(debug));
+    }
     if (library.debug_id.empty()) {
         SONDE_ASSIGN(LibraryFiles files,
                      LibraryFiles::find(library, options_.held_files, debug_files_));
@@ -163,7 +188,7 @@ Result<SymbolSource> Finder::find_symbols(const Library& library) {
 Result<Code> Finder::find_code(Library library) {
     title_ = object::file_name(library.path);
     library = with_build_id(std::move(library));
-    if (!library.debug_id.empty()) {
+    if (!library.debug_id.empty() || is_known_by_code_id(library)) {
         auto file = find_foreign(library, Role::kBinary);
         if (!file) return not_found(library);
         return Code{file->source, file->segments, file->cpu};

@@ -19,6 +19,8 @@ struct Options {
     /// Binaries that the recorder kept open, which serve even if they have since been deleted.
     std::vector<trace::HeldFile> held_files;
     std::vector<std::string> breakpad_folders;
+    /// Searched only for Windows' files, and only by name, since they can be huge.
+    std::vector<std::string> windows_stores;
     Servers debuginfod;
     Servers windows;
     Servers breakpad;
@@ -27,9 +29,9 @@ struct Options {
 
     /// Whether it names any place but the usual ones.
     bool names_places() const {
-        return !symbol_folders.empty() || !breakpad_folders.empty() || !debuginfod.urls.empty() ||
-               !windows.urls.empty() || !breakpad.urls.empty() || !debuginfod.cache.empty() ||
-               !windows.cache.empty() || !breakpad.cache.empty();
+        return !symbol_folders.empty() || !breakpad_folders.empty() || !windows_stores.empty() ||
+               !debuginfod.urls.empty() || !windows.urls.empty() || !breakpad.urls.empty() ||
+               !debuginfod.cache.empty() || !windows.cache.empty() || !breakpad.cache.empty();
     }
 };
 

@@ -27,7 +27,8 @@ void AddressSpace::map(Mapping mapping) {
     std::vector<Mapping> pieces;
     if (first != last && first->start < mapping.start)
         pieces.emplace_back(*first).end = mapping.start;
-    Address end = pieces.emplace_back(std::move(mapping)).end;
+    Address end = mapping.end;
+    if (mapping.module) pieces.push_back(std::move(mapping));
     if (first != last && (last - 1)->end > end) pieces.emplace_back(*(last - 1)).start = end;
     mappings_.insert(mappings_.erase(first, last), pieces.begin(), pieces.end());
 }

@@ -17,8 +17,9 @@ struct Mapping {
 /// The code of one process at one time. It is the walker's ModuleSet. A copy serves a forked child.
 class AddressSpace {
 public:
-    /// Replaces whatever `mapping` overlaps.
+    /// Replaces whatever `mapping` overlaps; with nothing if it has no module.
     void map(Mapping mapping);
+    void unmap(Address start, Address end) { map({start, end}); }
     const Mapping* mapping_at(Address address) const;
     std::span<const Mapping> mappings() const { return mappings_; }
     bool empty() const { return mappings_.empty(); }

@@ -59,9 +59,11 @@ struct ProcessEvent {
 
     /// The process whose memory it began as a copy of.
     uint32_t forked_from = kNone;
+    /// 0 where that is the thread whose id is the pid.
+    uint32_t main_tid = 0;
 
     static auto fields(auto& e) {
-        return std::tie(e.id, e.pid, e.name, e.start, e.end, e.forked_from);
+        return std::tie(e.id, e.pid, e.name, e.start, e.end, e.forked_from, e.main_tid);
     }
 };
 
@@ -96,11 +98,18 @@ struct ModuleEvent {
     uint64_t code_shift = 0;
     /// Where another tool has recorded it: the run-time address of the kernel's first code.
     Address kernel_base = 0;
+    /// As in profile::Library, for binaries other than ELF.
+    std::string debug_path;
+    std::string debug_id;
+    std::string code_id;
+    /// It is a binary that runs in the kernel, as Windows' drivers do.
+    bool in_kernel = false;
 
     static auto fields(auto& e) {
         return std::tie(e.id, e.kind, e.path, e.cpu, e.identity.build_id, e.identity.inode,
                         e.identity.size, e.identity.modified, e.boot_id, e.identity.names,
-                        e.code_shift, e.kernel_base);
+                        e.code_shift, e.kernel_base, e.debug_path, e.debug_id, e.code_id,
+                        e.in_kernel);
     }
 };
 
@@ -167,8 +176,9 @@ enum class LossCause : uint8_t {
     kMarkers = 7,         // markers
     kLabels = 8,          // samples that were kept without their labels
     kAllocations = 9,     // heap samples, whose blocks then count for nothing
+    kTraceEvents = 10,    // ETW's events of any kind
 };
-constexpr size_t kLossCauses = 10;
+constexpr size_t kLossCauses = 11;
 
 struct LossEvent {
     LossCause cause = LossCause::kRingFull;

@@ -52,8 +52,8 @@ std::optional<object::Elf> open_mapped(const MappedFile& file, const std::string
 
 std::string module_key(const ModuleEvent& module) {
     const object::Identity& id = module.identity;
-    return format("{} {} {} {} {} {} {}", raw(module.kind), to_hex(id.build_id), id.names, id.inode,
-                  id.size, id.modified, module.path);
+    return format("{} {} {} {} {} {} {} {} {}", module.debug_id, module.code_id, raw(module.kind),
+                  to_hex(id.build_id), id.names, id.inode, id.size, id.modified, module.path);
 }
 
 Modules::Modules(Archive* archive)
@@ -85,6 +85,13 @@ std::shared_ptr<Module> Modules::identify(const MappedFile& file) {
         retire(*module);
     }
     if (elf || !module || module->elf) module = create(file, std::move(path), std::move(elf));
+    return module;
+}
+
+std::shared_ptr<Module> Modules::add(ModuleEvent description) {
+    auto module = std::make_shared<Module>();
+    module->description = std::move(description);
+    module->description.id = next_id_++;
     return module;
 }
 

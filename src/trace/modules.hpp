@@ -21,6 +21,9 @@ public:
 
     /// Never fails: a file that cannot be proved to be the mapped one is kUnidentified.
     std::shared_ptr<Module> identify(const MappedFile& file);
+    /// For a binary that the caller has identified. It fills in the id.
+    std::shared_ptr<Module> add(ModuleEvent description);
+    const std::shared_ptr<Module>& anonymous() const { return anonymous_; }
     Module& kernel() { return kernel_; }
 
     /// The sampled binaries that are still open, for symbols to be read from.

@@ -101,6 +101,25 @@ void Tracker::end_thread(ThreadEvent& thread, Nanoseconds time) {
     sink_.write(thread);
 }
 
+Tracker::Process& Tracker::begin_process(uint32_t pid, Nanoseconds time, std::string name) {
+    Process& process = begin_process({pid, pid, time}, std::move(name));
+    process.attached = true;
+    return process;
+}
+
+void Tracker::begin_thread(Moment moment, std::string name) {
+    Process& process = process_of(moment);
+    if (process.event.main_tid == 0 && moment.tid != 0) {
+        process.event.main_tid = moment.tid;
+        sink_.write(process.event);
+    }
+    begin_thread(process, moment, name.empty() ? process.event.name : std::move(name));
+}
+
+void Tracker::end_process(uint32_t pid, Nanoseconds time) {
+    if (Process* process = find(pid)) end_process(*process, time);
+}
+
 void Tracker::fork(Moment child, uint32_t parent_pid, uint32_t parent_tid) {
     Moment creator{parent_pid, parent_tid, child.time};
     Process& parent = process_of(creator);
@@ -305,8 +324,14 @@ void Tracker::sample(Process& process, Moment moment, const RawStack& stack, Wei
         frames_.push_back(native_frame(stack.user[i]));
     for (const MixedFrame& frame : stack.mixed)
         frames_.push_back(frame.script ? script_frame(frame) : native_frame(frame.address));
-    for (size_t i = stack.kernel.size(); i-- > 0;)
-        frames_.push_back(frame_in(modules_.kernel(), stack.kernel[i]));
+    for (size_t i = stack.kernel.size(); i-- > 0;) {
+        Address address = stack.kernel[i];
+        const Mapping* driver =
+            stack.kernel_space != nullptr ? stack.kernel_space->mapping_at(address) : nullptr;
+        frames_.push_back(driver != nullptr ? frame_in(*driver->module, address - driver->bias)
+                          : stack.kernel_space != nullptr ? FrameEvent{.kind = FrameKind::kUnknown}
+                                                          : frame_in(modules_.kernel(), address));
+    }
     if (frames_.empty()) frames_.push_back({.kind = FrameKind::kUnknown});
     uint32_t thread = thread_of(process, moment).id;
     sink_.write(SampleEvent{thread, moment.time, stacks_.intern(frames_, sink_), weight.cpu, cpu,

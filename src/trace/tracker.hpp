@@ -27,6 +27,8 @@ struct RawStack {
     const AddressSpace* space = nullptr;
     /// If not empty, these are shown in place of `user`. Root first.
     std::span<const MixedFrame> mixed;
+    /// Where the kernel is made of binaries, their mappings.
+    const AddressSpace* kernel_space = nullptr;
 };
 
 /// A RawStack that owns its frames.
@@ -99,6 +101,12 @@ public:
     void rescan(Process& process, std::span<const MappedFile> files);
     /// Ends the threads that began before `time` and are not in `alive`, which is sorted.
     void keep_threads(Process& process, std::span<const uint32_t> alive, Nanoseconds time);
+
+    // For a system that reports processes apart from their threads. The first thread is the main
+    // one.
+    Process& begin_process(uint32_t pid, Nanoseconds time, std::string name);
+    void begin_thread(Moment moment, std::string name);
+    void end_process(uint32_t pid, Nanoseconds time);
 
     /// A new process if the pids differ, else a new thread.
     void fork(Moment child, uint32_t parent_pid, uint32_t parent_tid);

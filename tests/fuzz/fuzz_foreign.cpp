@@ -1,6 +1,7 @@
 // PE, PDB and Mach-O headers, and Breakpad's text.
 #include "object/foreign.hpp"
 #include "symbols/breakpad.hpp"
+#include "unwind/x86_64/pe_image.hpp"
 
 using namespace sonde;
 
@@ -12,8 +13,12 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
           "\xca\xfe\xba\xbe\0\0\0"s, "Microsoft C/C++ MSF 7.00\r\n\032DS\0\0\0\0\2\0\0"s}) {
         Buffer bytes(head.begin(), head.end());
         bytes.insert(bytes.end(), data, data + size);
-        for (const auto& file : object::ForeignFile::parse(object::Source::in_memory(bytes)))
+        for (const auto& file : object::ForeignFile::parse(object::Source::in_memory(bytes))) {
             function_at(file.read_functions(), ImageAddress{size});
+            unwind::PeImage image(file);
+            for (uint64_t address = 0; address < size; address += 61)
+                image.find(ImageAddress{address}, address % 2 == 0);
+        }
     }
     std::string text = "FUNC 0 20 0 f\nINLINE ";
     text += as_text({data, size});

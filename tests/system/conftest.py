@@ -64,7 +64,9 @@ class Sandbox:
         path.chmod(0o1777)
         self.sonde = shutil.copy(os.environ["SONDE"], path / "sonde")
         # No test may reach a real symbol server, proxy or browser.
-        outside = re.compile("DEBUGINFOD_.*|BROWSER|.*DISPLAY|SUDO_.*|.*_PROXY", re.IGNORECASE)
+        outside = re.compile(
+            "DEBUGINFOD_.*|_NT_.*|BROWSER|.*DISPLAY|SUDO_.*|.*_PROXY", re.IGNORECASE
+        )
         self.env = {
             name: value for name, value in os.environ.items() if not outside.fullmatch(name)
         }

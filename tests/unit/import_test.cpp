@@ -1,6 +1,7 @@
 #include "formats/perf_data/perf_data.hpp"
 #include "perf_data_writer.hpp"
 #include "profile/costs.hpp"
+#include "stacks.hpp"
 #include "support.hpp"
 
 namespace sonde::test {
@@ -30,20 +31,7 @@ struct Import : testing::Test {
         result = apply_symbols(std::move(imported.raw_profile));
         return {};
     }
-    /// Root first.
-    std::vector<std::string> stacks() const {
-        std::vector<std::string> all;
-        for (const profile::Thread& thread : result.threads) {
-            for (Index stack : thread.samples.stack) {
-                std::string text;
-                for (; stack != kNone; stack = result.stacks[stack].parent)
-                    text.insert(0, result.function_name(result.function_of(stack)) +
-                                       (text.empty() ? "" : ";"));
-                all.push_back(text);
-            }
-        }
-        return all;
-    }
+    std::vector<std::string> stacks() const { return stacks_of(result); }
     int64_t total(std::string_view metric) const {
         return thread_weight(result.threads.at(0), must(find_metric(result, metric)));
     }

@@ -213,7 +213,8 @@ void PerfEngine::on_switch(size_t ring, perf::Switch change, trace::Moment momen
         !tracker_.process_for_sample(moment).space.empty())
         change.out ? waits_->on_switch_out(moment, change.preempted, cpu)
                    : waits_->on_switch_in(moment);
-    if (events_.options.marks_switches) markers_.on_switch(moment, change, cpu);
+    if (events_.options.marks_switches)
+        markers_.on_switch(moment, change.out, change.preempted, cpu);
 }
 
 void PerfEngine::on_change(const perf::Decoded& record, Nanoseconds time) {

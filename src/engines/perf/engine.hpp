@@ -3,9 +3,9 @@
 #include "engines/perf/events.hpp"
 #include "engines/perf/late_exits.hpp"
 #include "engines/perf/merger.hpp"
-#include "engines/perf/switch_markers.hpp"
 #include "engines/perf/translator.hpp"
 #include "engines/perf/waits.hpp"
+#include "trace/switch_markers.hpp"
 
 namespace sonde::engines {
 
@@ -78,7 +78,7 @@ private:
     /// By tid and ring, the event that counts, where a thread can have two.
     HashMap<std::pair<uint32_t, size_t>, uint64_t> counted_event_;
     LateExits exits_{tracker_};
-    SwitchMarkers markers_{tracker_};
+    trace::SwitchMarkers markers_{tracker_};
     /// Where it samples an event other than time: its id, and how many the samples stand for.
     uint32_t counter_ = 0;
     uint64_t sampled_count_ = 0;

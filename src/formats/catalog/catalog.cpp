@@ -97,7 +97,7 @@ Result<Loaded> load_plain(PeekedInput& input, std::string_view head,
     if (read == nullptr) {
         return fail(
             "it is not a profile that Sonde reads: a Sonde journal, pprof, collapsed stacks, "
-            "jemalloc's heap_v2, perf.data, or the Firefox Profiler's JSON");
+            "jemalloc's heap_v2, perf.data, an ETW log, or the Firefox Profiler's JSON");
     }
     SONDE_ASSIGN(Profile profile, read(input));
     return Loaded(std::move(profile));

@@ -172,7 +172,8 @@ private:
         std::string id = to_upper(json["breakpadId"].text());
         if (id.empty() || id == library.breakpad_id()) return;
         library.identity = {};
-        library.debug_id = std::move(id);
+        // Zeros stand for no id.
+        if (id != library.breakpad_id()) library.debug_id = std::move(id);
         library.code_id = json["codeId"].text();
         library.debug_path = json["debugPath"].text();
         if (library.debug_name() != json["debugName"].text())
@@ -294,6 +295,8 @@ private:
                                           end_time(json["processShutdownTime"])});
         }
         thread.process = process->second;
+        if (json["isMainThread"].number() == 1)
+            profile_.processes[thread.process].main_tid = thread.tid;
         if (has_heap() && !json["sondeHeap"].is_null()) read_heap_rows(json["sondeHeap"]);
         profile_.threads.push_back(std::move(thread));
     }

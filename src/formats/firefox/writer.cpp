@@ -329,7 +329,7 @@ private:
         json_.key("processType").text("default");
         json_.key("pid").text(pid->second);
         json_.key("tid").text(distinct_id(tid_uses_, thread.tid));
-        json_.key("isMainThread").literal(thread.tid == process.pid ? "true" : "false");
+        json_.key("isMainThread").literal(process.has_main_thread(thread.tid) ? "true" : "false");
         json_.key("processStartupTime").number(milliseconds(process.start));
         end_time("processShutdownTime", process.end);
         json_.key("registerTime").number(milliseconds(thread.start));

@@ -223,7 +223,7 @@ private:
             profile_.strings.intern(format("{}{}{:#x}", module, module.empty() ? "" : "+", offset));
         profile_.frames.push_back({.function = profile_.functions.intern({name, mapping->index}),
                                    .address = ImageAddress{offset},
-                                   .category = category_of(library.kind)});
+                                   .category = category_of(library)});
     }
 
     Profile profile_;

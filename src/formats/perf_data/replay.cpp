@@ -103,7 +103,8 @@ void Replay::on_switch(perf::Switch change, const perf::Origin& origin, Index ev
     const trace::Tracker::Process* process = tracker_.find(moment.pid);
     if (process == nullptr || moment.pid == 0 || exits_.contains(moment.tid)) return;
     bool has_cpu = (header_.events[event].layout.sample_type & PERF_SAMPLE_CPU) != 0;
-    if (options_.marks_switches) markers_.on_switch(moment, change, has_cpu ? origin.cpu : kNone);
+    if (options_.marks_switches)
+        markers_.on_switch(moment, change.out, change.preempted, has_cpu ? origin.cpu : kNone);
     // Kernel threads mostly wait for work.
     if (!waits_ || process->space.empty()) return;
     if (change.out) return waits_->on_switch_out(moment, change.preempted, origin.cpu);

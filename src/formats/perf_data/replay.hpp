@@ -1,12 +1,12 @@
 #pragma once
 
 #include "engines/perf/late_exits.hpp"
-#include "engines/perf/switch_markers.hpp"
 #include "engines/perf/waits.hpp"
 #include "formats/perf_data/binaries.hpp"
 #include "formats/perf_data/jit_files.hpp"
 #include "formats/perf_data/stacks.hpp"
 #include "formats/perf_data/weights.hpp"
+#include "trace/switch_markers.hpp"
 
 namespace sonde::formats::perf_data {
 
@@ -46,7 +46,7 @@ private:
     engines::PerfTranslator translator_{tracker_};
     Stacks stacks_{translator_, header_};
     engines::LateExits exits_{tracker_};
-    engines::SwitchMarkers markers_{tracker_};
+    trace::SwitchMarkers markers_{tracker_};
     std::optional<engines::Waits> waits_;
     JitFiles jit_files_;
     /// By an event's id and a thread: the count that the last sample read.

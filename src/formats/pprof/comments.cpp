@@ -52,6 +52,14 @@ void read_library(std::string_view rest, Library& library) {
     id.modified = static_cast<Nanoseconds>(take_number(rest));
 }
 
+void read_ids(std::string_view rest, Library& library) {
+    library.in_kernel = take_number(rest) != 0;
+    rest = trimmed(rest);
+    library.debug_id = take_until(rest, '/');
+    library.code_id = take_until(rest, '/');
+    library.debug_path = rest;
+}
+
 }  // namespace
 
 std::vector<std::string> write_comments(const Profile& profile,
@@ -77,6 +85,10 @@ std::vector<std::string> write_comments(const Profile& profile,
         comments.push_back(format("{}library {} {} {} {} {} {} {} {}", kPrefix, mapping_ids[i],
                                   raw(library.kind), raw(library.cpu), library.code_shift, id.names,
                                   id.inode, id.size, static_cast<uint64_t>(id.modified)));
+        if (!library.debug_id.empty() || !library.code_id.empty())
+            comments.push_back(format("{}ids {} {:d} {}/{}/{}", kPrefix, mapping_ids[i],
+                                      library.in_kernel, library.debug_id, library.code_id,
+                                      library.debug_path));
     }
     for (const Thread& thread : profile.threads) {
         for (const Marker& marker : thread.markers)
@@ -107,6 +119,9 @@ void read_comment(std::string_view comment, const CommentContext& context, Profi
             profile.metrics[cpu].interval = take_time(rest);
     } else if (kind == "losses") {
         for (uint64_t& count : recording.losses) count = take_number(rest);
+    } else if (kind == "ids") {
+        if (Index library = context.library(take_number(rest)); library != kNone)
+            read_ids(rest, profile.libraries[library]);
     } else if (kind == "library") {
         if (Index library = context.library(take_number(rest)); library != kNone)
             read_library(rest, profile.libraries[library]);

@@ -176,7 +176,7 @@ private:
             const Library& library = profile_.libraries[mapping.library];
             if (address != 0)
                 frame.address = ImageAddress{address - mapping.bias + library.code_shift};
-            frame.category = category_of(library.kind);
+            frame.category = category_of(library);
             module = base_name(library.path);
         }
         auto add = [&](std::string_view name, std::string_view file) {

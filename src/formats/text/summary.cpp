@@ -73,6 +73,8 @@ void add_losses(const Recording& recording, Lines& lines) {
         "that the journal had no room for. Free the disk, or rotate");
     add(LossCause::kAllocations, "heap sample",
         "while the library's thread was stuck or out of memory; their blocks count for nothing");
+    add(LossCause::kTraceEvents, "event",
+        "that ETW had no room for. Give it more or larger buffers");
     add(LossCause::kMarkers, "marker", "that came too fast");
     add(LossCause::kLabels, "set", "of labels that changed too fast; their samples are kept");
 }
@@ -174,7 +176,8 @@ std::string_view remedy_for(std::string_view cause, const Recording& recording, 
     if (cause == describe(End::kStackCopy) && (is_imported(recording) || is_time))
         return is_imported(recording) ? "perf record --call-graph dwarf,65528"
                                       : "--engine suspend, or for the library SONDE_ENGINE=signal";
-    if (cause == describe(End::kNoFramePointer) || cause == describe(End::kNoCallGraph))
+    if (is_imported(recording) &&
+        (cause == describe(End::kNoFramePointer) || cause == describe(End::kNoCallGraph)))
         return "perf record --call-graph dwarf";
     if (cause == describe(End::kWaitUnseen) && is_imported(recording))
         return "add -e context-switches/period=1/ to perf record";

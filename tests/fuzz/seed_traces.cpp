@@ -1,11 +1,37 @@
-// Writes small recordings into a folder, for the fuzzer of perf.data to start from.
+// Writes small recordings into a folder, for the fuzzers of perf.data and ETW logs to start from.
 #include <fstream>
 
+#include "../unit/etl_writer.hpp"
 #include "../unit/perf_data_writer.hpp"
 
 using namespace sonde;
 using perf::Builder;
 using perf::RecordBytes;
+
+namespace {
+
+Buffer make_etl(size_t pointer_size) {
+    test::EtlWriter log(pointer_size);
+    log.process(1, 3, 8, "a.exe");
+    log.thread(1, 1, 8, 12, "main");
+    log.image(1, 3, 8, 0x10000, "ntdll.dll");
+    log.image(1, 3, 0, log.kernel(0), "ntoskrnl.exe");
+    log.event(1, 0xf49, log.fields().words({0, 5000, 10000}));
+    log.sample(2, 12, log.kernel(1));
+    log.stack(2, 8, 12, {7}, 0x1825);
+    log.stack(2, 8, 12, {0x10010, 0x10020});
+    log.event(3, 0x1823, log.fields().pointers({7, log.kernel(1)}));
+    log.mark(3, 8, 12, "Order", 1);
+    log.change_cpu(4, 12, 0);
+    log.change_cpu(5, 0, 12);
+    log.mark(6, 8, 12, "Order", 2);
+    log.thread(7, 2, 8, 12);
+    log.process(7, 2, 8, "a.exe");
+    log.process(8, 1, 8, "b.exe");
+    return log.done();
+}
+
+}  // namespace
 
 int main(int argc, char** argv) {
     if (argc != 2) return 2;
@@ -44,6 +70,7 @@ int main(int argc, char** argv) {
         return !!(std::ofstream(std::string(argv[1]) + name, std::ios::binary) << as_text(bytes));
     };
     bool saved = save("/file.data", writer.as_file()) && save("/pipe.data", writer.as_pipe());
+    saved = saved && save("/narrow.etl", make_etl(4)) && save("/wide.etl", make_etl(8));
     writer.compress();
     return saved && save("/packed.data", writer.as_pipe()) ? 0 : 1;
 }

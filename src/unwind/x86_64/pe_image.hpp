@@ -1,0 +1,34 @@
+#pragma once
+
+#include "object/foreign.hpp"
+#include "unwind/rule.hpp"
+
+namespace sonde::unwind {
+
+/// How to leave the code of an x86-64 PE file, from its .pdata and .xdata. Microsoft's "x64
+/// exception handling" describes them. It reads the file on demand.
+class PeImage {
+public:
+    explicit PeImage(object::ForeignFile file);
+
+    Recipe find(ImageAddress address, bool interrupted) const;
+
+private:
+    /// A RUNTIME_FUNCTION.
+    struct Entry {
+        uint32_t start;
+        uint32_t end;
+        uint32_t info;
+    };
+    const Entry* entry_at(uint64_t address) const;
+    Buffer read(uint64_t address, uint64_t size) const;
+    std::optional<Rule> undo_prologue(Entry entry, uint64_t address) const;
+    std::optional<Rule> finish_epilogue(uint64_t address) const;
+    bool starts_function(uint64_t address) const;
+
+    object::ForeignFile file_;
+    /// Sorted.
+    std::vector<Entry> entries_;
+};
+
+}  // namespace sonde::unwind

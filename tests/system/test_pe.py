@@ -1,0 +1,21 @@
+"""The unwinder on Windows' tables, at every instruction that real code executes."""
+import pytest
+
+from conftest import LIBRARIES, unsanitized
+
+pytestmark = unsanitized
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -fno-omit-frame-pointer", "-Os"])
+@pytest.mark.parametrize(
+    "compiler", ["clang-19 --target=x86_64-pc-windows-msvc", "x86_64-w64-mingw32-gcc-posix"]
+)
+def test_every_step_has_its_true_stack(box, compiler, flags):
+    box.sh(
+        f"""{compiler} {flags} -c $P/frames.c -o frames.o
+        clang-19 --target=x86_64-pc-windows-msvc -c $P/frames.s -o by_hand.o
+        lld-link-19 /lldmingw /dll /entry:start /base:0x10000000 /out:frames.dll frames.o by_hand.o"""
+    )
+    steps, deepest, *wrong = box.sh(f"{LIBRARIES.parent}/bin/step_pe frames.dll").split()
+    assert wrong == []
+    assert int(steps) > 400 and int(deepest) >= 10
