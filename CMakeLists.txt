@@ -24,7 +24,11 @@ include(cmake/libraries.cmake)
 include(cmake/install.cmake)
 
 
-if(SONDE_BUILD_TESTS)
+if(SONDE_BUILD_TESTS AND WIN32)
+    # The tests themselves are those of the host's build, which run these under Wine.
+    add_executable(sonde-fake-etw src/cli/start_windows.cpp tests/tools/fake_etw_windows.cpp)
+    target_link_libraries(sonde-fake-etw PRIVATE sonde_cli)
+elseif(SONDE_BUILD_TESTS)
     enable_testing()
     add_subdirectory(tests)
 endif()

@@ -1,15 +1,43 @@
-find_package(Boost 1.81 REQUIRED CONFIG)
-find_package(CLI11 REQUIRED)
-# Only the headers: libcurl is loaded when a symbol server is first asked.
-find_package(CURL 7.85 REQUIRED)
-find_package(LibLZMA REQUIRED)
+add_library(sonde_options INTERFACE)
+add_library(sonde_cli11 INTERFACE)
+if(SONDE_HOST_HEADERS)
+    # Links to only these, since the rest of the host's headers would hide the target's.
+    set(borrowed ${PROJECT_BINARY_DIR}/borrowed)
+    file(MAKE_DIRECTORY ${borrowed})
+    foreach(name boost CLI fmt protozero)
+        file(CREATE_LINK ${SONDE_HOST_HEADERS}/${name} ${borrowed}/${name} SYMBOLIC)
+    endforeach()
+    target_include_directories(sonde_options SYSTEM INTERFACE ${borrowed})
+else()
+    find_package(Boost 1.81 REQUIRED CONFIG)
+    find_package(CLI11 REQUIRED)
+    # Only the headers: src/base/text.cpp compiles fmt once, so nothing needs libfmt at run time.
+    find_path(SONDE_FMT_INCLUDE fmt/core.h REQUIRED)
+    find_path(SONDE_PROTOZERO_INCLUDE protozero/pbf_reader.hpp REQUIRED)
+    target_include_directories(sonde_options SYSTEM INTERFACE
+        ${SONDE_FMT_INCLUDE} ${SONDE_PROTOZERO_INCLUDE})
+    target_link_libraries(sonde_options INTERFACE Boost::headers)
+    target_link_libraries(sonde_cli11 INTERFACE CLI11::CLI11)
+endif()
+
+if(WIN32)
+    # The programs and the DLLs need only what Windows has.
+    set(ZLIB_USE_STATIC_LIBS ON)
+    set(SONDE_WITH_LLVM OFF)
+    set(sonde_windows_libraries advapi32 synchronization)
+    target_link_libraries(sonde_options INTERFACE ${sonde_windows_libraries})
+    target_compile_definitions(sonde_options INTERFACE
+        _WIN32_WINNT=0x0A00 WIN32_LEAN_AND_MEAN NOMINMAX NOGDI _CRT_SECURE_NO_WARNINGS)
+else()
+    # Only the headers: libcurl is loaded when a symbol server is first asked.
+    find_package(CURL 7.85 REQUIRED)
+    find_package(LibLZMA REQUIRED)
+    find_library(SONDE_ZSTD zstd REQUIRED)
+    find_package(PkgConfig REQUIRED)
+    pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
+    set(sonde_debug_libraries PkgConfig::LIBDW LibLZMA::LibLZMA ${CMAKE_DL_LIBS})
+endif()
 find_package(ZLIB REQUIRED)
-find_library(SONDE_ZSTD zstd REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
-# Only the headers: src/base/text.cpp compiles fmt once, so nothing needs libfmt at run time.
-find_path(SONDE_FMT_INCLUDE fmt/core.h REQUIRED)
-find_path(SONDE_PROTOZERO_INCLUDE protozero/pbf_reader.hpp REQUIRED)
 
 if(SONDE_WITH_LLVM)
     # LLVM's own CMake package wants every library that LLVM was built with; these parts need two.
@@ -24,19 +52,26 @@ if(SONDE_WITH_LLVM)
     target_link_libraries(sonde_llvm INTERFACE ${llvm_paths} ZLIB::ZLIB ${SONDE_ZSTD})
 endif()
 
-add_library(sonde_options INTERFACE)
 target_include_directories(sonde_options INTERFACE
     ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
-target_include_directories(sonde_options SYSTEM INTERFACE
-    ${SONDE_FMT_INCLUDE} ${SONDE_PROTOZERO_INCLUDE})
-target_link_libraries(sonde_options INTERFACE Boost::headers)
-target_compile_options(sonde_options INTERFACE
-    -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
-    # Clang blames std::stable_sort for what libstdc++ 12 does within it.
-    $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>
+if(MSVC)
+    # The last is about the attributes of other compilers.
+    target_compile_options(sonde_options INTERFACE /permissive- /utf-8 /bigobj /Zc:preprocessor /wd5030)
+else()
+    target_compile_options(sonde_options INTERFACE
+        -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
+        # Clang blames std::stable_sort for what libstdc++ 12 does within it.
+        $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations> $<$<BOOL:${SONDE_WERROR}>:-Werror>)
+endif()
+if(MINGW)
+    # GNU's extensions would keep MSVC out.
+    target_compile_options(sonde_options INTERFACE -Wpedantic)
+    target_link_options(sonde_options INTERFACE -static -Wl,--build-id)
+elseif(NOT WIN32)
     # A lazily bound call would take the loader's lock inside a signal handler.
-    -fno-plt -ffunction-sections -fdata-sections $<$<BOOL:${SONDE_WERROR}>:-Werror>)
-target_link_options(sonde_options INTERFACE -Wl,--gc-sections)
+    target_compile_options(sonde_options INTERFACE -fno-plt -ffunction-sections -fdata-sections)
+    target_link_options(sonde_options INTERFACE -Wl,--gc-sections)
+endif()
 target_compile_definitions(sonde_options INTERFACE $<$<BOOL:${SONDE_WITH_LLVM}>:SONDE_WITH_LLVM>)
 if(SONDE_SANITIZE)
     target_compile_definitions(sonde_options INTERFACE _GLIBCXX_ASSERTIONS)

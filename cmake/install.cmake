@@ -26,6 +26,9 @@ install(FILES ${PROJECT_BINARY_DIR}/sonde-config-version.cmake DESTINATION ${pac
 
 # Relative to the file itself, so that it holds for any --prefix.
 file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+if(WIN32)
+    return()
+endif()
 foreach(name sonde sonde-heap sonde-perf)
     configure_file(cmake/${name}.pc.in ${name}.pc @ONLY)
     install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

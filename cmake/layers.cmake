@@ -1,9 +1,25 @@
-# sonde_layer(FOLDER SOURCES file... [USES folder...] [LINKS target...])
+# sonde_layer(FOLDER SOURCES file... [USES folder...] [LINKS target...]
+#             [LINUX file...] [WINDOWS file...])
 #
 # Makes src/FOLDER a static library named sonde_FOLDER (slashes become underscores). USES may name
 # only folders declared earlier, and the build fails if a file includes from any other folder.
+# A file whose name has _linux, _posix or _windows is built only there, as are those in the last two
+# lists. A folder that a system lacks is left out of USES.
 function(sonde_layer folder)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;LINKS")
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;LINKS;LINUX;WINDOWS")
+    if(WIN32)
+        list(FILTER arg_SOURCES EXCLUDE REGEX "_(linux|posix)")
+        list(APPEND arg_SOURCES ${arg_WINDOWS})
+    else()
+        list(FILTER arg_SOURCES EXCLUDE REGEX "_windows")
+        list(APPEND arg_SOURCES ${arg_LINUX})
+    endif()
+    if(NOT arg_SOURCES)
+        set(sonde_absent ${sonde_absent} ${folder} PARENT_SCOPE)
+        return()
+    endif()
+    set(named ${arg_USES})
+    list(REMOVE_ITEM arg_USES "" ${sonde_absent})
     string(REPLACE "/" "_" target "sonde_${folder}")
     set(root ${PROJECT_SOURCE_DIR}/src/${folder})
     list(TRANSFORM arg_SOURCES PREPEND ${root}/)
@@ -31,6 +47,8 @@ function(sonde_layer folder)
         target_precompile_headers(${target} REUSE_FROM sonde_base)
     endif()
 
+    # The headers of all systems are checked.
+    list(APPEND allowed ${named})
     file(GLOB headers ${root}/*.hpp)
     list(JOIN allowed "|" pattern)
     list(JOIN headers "|" header_list)

@@ -1,79 +1,26 @@
 # The libraries. Each holds the objects of all the layers that it uses, so that none of those is
 # installed.
 
-# What libsonde-heap stands in front of.
-set(function_list ${PROJECT_SOURCE_DIR}/src/allocation/functions.hpp)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${function_list} src/preload/exports.map)
-file(READ ${function_list} text)
-string(REGEX MATCHALL " X\\([A-Za-z0-9_]+" allocation_functions "${text}")
-list(TRANSFORM allocation_functions REPLACE " X\\(" "")
-list(TRANSFORM allocation_functions PREPEND --wrap= OUTPUT_VARIABLE wraps)
-list(JOIN wraps , sonde_wraps)
-
-file(READ src/preload/exports.map exports)
-string(REPLACE "local:" "    ${allocation_functions};\n    local:" exports "${exports}")
-file(CONFIGURE OUTPUT heap.map CONTENT "${exports}" @ONLY)
-
-# sonde_library(TARGET SHARED|STATIC FILE_NAME LAYER [EXPORTS map] [ALLOCATION dynamic|static])
+# sonde_library(TARGET SHARED|STATIC FILE_NAME LAYER [EXPORTS map] [ALLOCATION regex])
 function(sonde_library target type name layer)
     cmake_parse_arguments(PARSE_ARGV 4 arg "" "EXPORTS;ALLOCATION" "")
     get_target_property(folders sonde_${layer} SONDE_FOLDERS)
     list(TRANSFORM folders REPLACE "/" "_")
     list(TRANSFORM folders REPLACE ".+" "$<TARGET_OBJECTS:sonde_\\0>" OUTPUT_VARIABLE objects)
     if(arg_ALLOCATION)
-        list(APPEND objects "$<FILTER:$<TARGET_OBJECTS:sonde_allocation>,INCLUDE,allocation/${arg_ALLOCATION}_>")
+        list(APPEND objects "$<FILTER:$<TARGET_OBJECTS:sonde_allocation>,INCLUDE,allocation/(${arg_ALLOCATION})_>")
     endif()
     add_library(${target} ${type} ${objects})
     set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} LINKER_LANGUAGE CXX
         ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
     target_include_directories(${target} INTERFACE
         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-    if(type STREQUAL "STATIC")
-        if("base" IN_LIST folders)
-            target_link_libraries(${target} INTERFACE z stdc++ m)
-        endif()
-        return()
-    endif()
-    # Its own calls go to its own heap. The link fails if it makes one that is not provided there.
-    target_sources(${target} PRIVATE $<TARGET_OBJECTS:sonde_own_heap>)
-    set(own_wraps ${wraps})
-    list(FILTER own_wraps EXCLUDE REGEX "map")
-    list(JOIN own_wraps , own_wraps)
-    target_link_options(${target} PRIVATE LINKER:${own_wraps})
-    set_target_properties(${target} PROPERTIES LINK_DEPENDS ${arg_EXPORTS})
-    # Named one by one, since the compiler's own list would add libm for code that is left out.
-    target_link_libraries(${target} PRIVATE ZLIB::ZLIB -nodefaultlibs -l:libstdc++.a gcc gcc_eh c)
-    # It is never unloaded: its signal handler and its threads' destructors may still be called.
-    target_link_options(${target} PRIVATE
-        LINKER:--version-script=${arg_EXPORTS},--gc-sections,--as-needed,-z,now,-z,nodelete,-z,defs)
+    sonde_link_library(${target} ${type} "${folders}" "${arg_EXPORTS}")
 endfunction()
 
-add_library(sonde_own_heap OBJECT src/agent/own_heap_linux.cpp)
-target_link_libraries(sonde_own_heap PRIVATE sonde_options)
-
-sonde_library(libsonde_static STATIC sonde agent)
-set_target_properties(libsonde_static PROPERTIES EXPORT_NAME static)
-sonde_library(libsonde_perf STATIC sonde-perf perf)
-set_target_properties(libsonde_perf PROPERTIES EXPORT_NAME perf)
-target_compile_features(libsonde_perf INTERFACE cxx_std_20)
-add_library(sonde::perf ALIAS libsonde_perf)
-set(sonde_libraries libsonde_static libsonde_perf)
-# A sanitized library could be loaded only by a sanitized program.
-if(NOT SONDE_SANITIZE)
-    sonde_library(libsonde SHARED sonde agent EXPORTS ${PROJECT_SOURCE_DIR}/src/agent/exports.map)
-    set_target_properties(libsonde PROPERTIES EXPORT_NAME sonde VERSION ${PROJECT_VERSION} SOVERSION 0)
-    sonde_library(libsonde_preload SHARED sonde-preload preload
-        EXPORTS ${PROJECT_SOURCE_DIR}/src/preload/exports.map)
-    set_target_properties(libsonde_preload PROPERTIES EXPORT_NAME preload)
-
-    sonde_library(libsonde_heap SHARED sonde-heap preload
-        EXPORTS ${PROJECT_BINARY_DIR}/heap.map ALLOCATION dynamic)
-    set_target_properties(libsonde_heap PROPERTIES EXPORT_NAME heap VERSION ${PROJECT_VERSION} SOVERSION 0)
-    target_link_options(libsonde_heap PRIVATE LINKER:-z,initfirst,-z,separate-code)
-    sonde_library(libsonde_heap_static STATIC sonde-heap agent ALLOCATION static)
-    set_target_properties(libsonde_heap_static PROPERTIES EXPORT_NAME heap_static)
-    # Without the first, a program that allocates only through libc would leave the object out.
-    target_link_options(libsonde_heap_static INTERFACE LINKER:--undefined=__wrap_malloc,${sonde_wraps})
-    list(APPEND sonde_libraries libsonde libsonde_preload libsonde_heap libsonde_heap_static)
+if(WIN32)
+    include(cmake/libraries_windows.cmake)
+else()
+    include(cmake/libraries_linux.cmake)
 endif()
 add_dependencies(sonde ${sonde_libraries})

@@ -1,24 +1,27 @@
 # A folder may use only folders declared above it.
 sonde_layer(base
-    SOURCES checksum.cpp clock_posix.cpp error.cpp file_posix.cpp filter_linux.cpp folder_linux.cpp
-            gzip.cpp json_writer.cpp lines.cpp
-            replacement_posix.cpp stream.cpp text.cpp utf16.cpp
+    SOURCES checksum.cpp clock_posix.cpp clock_windows.cpp cpu_clock_windows.cpp error.cpp file.cpp
+            file_posix.cpp file_windows.cpp filter_linux.cpp folder_linux.cpp gzip.cpp
+            json_writer.cpp lines.cpp paths.cpp paths_posix.cpp paths_windows.cpp
+            process_windows.cpp replacement_posix.cpp replacement_windows.cpp security_windows.cpp
+            stream.cpp system_posix.cpp system_windows.cpp text.cpp utf16.cpp
     LINKS ZLIB::ZLIB)
 sonde_layer(object USES base
     SOURCES debug_files.cpp elf.cpp foreign.cpp go_functions.cpp identity.cpp identity_linux.cpp
-            mach_o.cpp pdb.cpp pe.cpp source.cpp symbol_table.cpp)
+            identity_windows.cpp mach_o.cpp pdb.cpp pe.cpp source.cpp symbol_table.cpp)
 sonde_layer(unwind USES object
     SOURCES cfi_entries.cpp cfi_instructions.cpp expression.cpp image.cpp step.cpp table.cpp
             x86_64/arch.cpp x86_64/pe_image.cpp)
 sonde_layer(perf
-    SOURCES builder.cpp counter.cpp diagnosis.cpp event.cpp fake_event.cpp fake_kernel.cpp
-            fake_record.cpp instructions_x86_64.cpp kernel_linux.cpp names.cpp pmu.cpp reading.cpp
-            record.cpp ring.cpp sampler.cpp split_bytes.cpp spread.cpp thread_counter.cpp words.cpp)
+    LINUX builder.cpp counter.cpp diagnosis.cpp event.cpp fake_event.cpp fake_kernel.cpp
+          fake_record.cpp instructions_x86_64.cpp kernel_linux.cpp names.cpp pmu.cpp reading.cpp
+          record.cpp ring.cpp sampler.cpp split_bytes.cpp spread.cpp thread_counter.cpp words.cpp)
 sonde_layer(trace USES unwind
-    SOURCES address_space.cpp journal.cpp labels.cpp merge.cpp modules.cpp poisson.cpp stack_interner.cpp
-            system_linux.cpp tasks_linux.cpp tracker.cpp)
+    SOURCES address_space.cpp journal.cpp labels.cpp merge.cpp modules.cpp poisson.cpp
+            stack_interner.cpp system_linux.cpp system_windows.cpp tasks.cpp tasks_linux.cpp
+            tasks_windows.cpp tracker.cpp)
 sonde_layer(side_files USES trace
-    SOURCES home_linux.cpp parsers.cpp watcher.cpp)
+    SOURCES home_linux.cpp home_windows.cpp parsers.cpp watcher.cpp)
 sonde_layer(profile USES trace
     SOURCES apply_symbols.cpp builder.cpp costs.cpp filter.cpp heap.cpp heap_builder.cpp
             jit_code.cpp merge.cpp profile.cpp stacks.cpp symbol_set.cpp views.cpp)
@@ -28,19 +31,28 @@ sonde_layer(ruby USES trace
     SOURCES binary.cpp binary_x86_64.cpp code.cpp interleave.cpp layout.cpp objects.cpp threads.cpp
             vm_capture.cpp vm_decode.cpp)
 sonde_layer(engines/local USES trace
-    SOURCES label_clock.cpp labels.cpp process_linux.cpp ring.cpp threads.cpp)
+    SOURCES imports_windows.cpp label_clock.cpp labels.cpp loader_log_windows.cpp process.cpp
+            process_linux.cpp process_windows.cpp ring.cpp threads.cpp threads_posix.cpp
+            threads_windows.cpp)
 sonde_layer(engines/live USES engines/local
-    SOURCES code_map_linux.cpp context_x86_64.cpp exchange.cpp map_keeper.cpp memory_linux.cpp)
+    SOURCES code_map_linux.cpp exchange.cpp memory_linux.cpp
+    LINUX context_x86_64.cpp map_keeper.cpp)
 sonde_layer(engines/perf USES engines/live perf
-    SOURCES attach.cpp engine.cpp events.cpp local_engine.cpp local_events.cpp merger.cpp
-            translator.cpp waits.cpp)
-sonde_layer(engines/suspend USES ruby
-    SOURCES access_linux.cpp debugger_linux.cpp engine.cpp family_linux.cpp mappings.cpp rubies.cpp
-            snapshot.cpp stack_walker.cpp targets.cpp tracee_linux_x86_64.cpp tracer_linux.cpp wait_reader.cpp)
+    LINUX attach.cpp engine.cpp events.cpp local_engine.cpp local_events.cpp merger.cpp
+          translator.cpp waits.cpp)
+sonde_layer(engines/suspend USES engines/local ruby
+    SOURCES access_linux.cpp debugger_linux.cpp debugger_windows.cpp engine.cpp family_linux.cpp
+            mappings.cpp rubies.cpp snapshot.cpp stack_walker.cpp targets.cpp thread_windows.cpp
+            tracee_linux_x86_64.cpp tracer_linux.cpp wait_reader.cpp
+    WINDOWS local_engine.cpp)
 sonde_layer(engines/signal USES engines/live
-    SOURCES engine.cpp handler.cpp roster.cpp sampler.cpp timers.cpp)
+    LINUX engine.cpp handler.cpp roster.cpp sampler.cpp timers.cpp)
 sonde_layer(engines/heap USES engines/live
-    SOURCES block_set.cpp engine.cpp ledger.cpp registry.cpp sampler_linux.cpp)
+    SOURCES block_set.cpp engine.cpp ledger.cpp registry.cpp sampler.cpp stack_taking_linux.cpp
+            stack_taking_windows.cpp)
+sonde_layer(engines/etw USES base
+    SOURCES api_windows.cpp client_windows.cpp helper_windows.cpp kernel_trace_windows.cpp
+            providers_windows.cpp)
 sonde_layer(formats/callgrind USES profile
     SOURCES writer.cpp)
 sonde_layer(formats/collapsed USES profile
@@ -67,53 +79,74 @@ add_custom_command(OUTPUT viewer.inc VERBATIM COMMENT "Embedding the viewer"
 target_sources(sonde_formats_html PRIVATE viewer.inc)
 target_include_directories(sonde_formats_html PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 sonde_layer(formats/perf_data USES engines/perf profile side_files
-    SOURCES backlog.cpp binaries_linux.cpp header.cpp jit_files.cpp reader.cpp replay.cpp splitter.cpp
-            stacks.cpp weights.cpp
+    LINUX backlog.cpp binaries_linux.cpp header.cpp jit_files.cpp reader.cpp replay.cpp splitter.cpp
+          stacks.cpp weights.cpp
     LINKS ${SONDE_ZSTD})
 sonde_layer(formats/etl USES profile
-    SOURCES images.cpp log.cpp providers.cpp reader.cpp records.cpp settle.cpp xpress.cpp)
+    SOURCES images.cpp log.cpp narrow.cpp providers.cpp reader.cpp records.cpp settle.cpp xpress.cpp)
 sonde_layer(formats/snapshot USES profile
     SOURCES writer.cpp)
 sonde_layer(formats/catalog USES formats/callgrind formats/collapsed formats/firefox formats/html
                                  formats/jemalloc formats/pprof formats/speedscope formats/svg
     SOURCES catalog.cpp)
+if(WIN32)
+    set(in_process_suspend engines/suspend)
+endif()
 sonde_layer(agent USES engines/heap engines/perf engines/signal formats/catalog names
-    SOURCES api.cpp control.cpp dump_signal_posix.cpp environment.cpp heap.cpp heap_api.cpp
-            journal.cpp markers.cpp own_thread_linux.cpp period.cpp sampling.cpp session.cpp
-            settings.cpp shelf.cpp startup_linux.cpp thread_api.cpp worker.cpp)
+                       ${in_process_suspend}
+    SOURCES api.cpp control.cpp dump_signal_posix.cpp engines_linux.cpp engines_windows.cpp
+            environment.cpp heap.cpp heap_api.cpp host_linux.cpp host_windows.cpp journal.cpp
+            markers.cpp own_thread_linux.cpp own_thread_windows.cpp period.cpp sampling.cpp
+            session.cpp settings.cpp shelf.cpp startup.cpp thread_api.cpp worker.cpp)
 sonde_layer(preload USES agent
-    SOURCES interposers_linux.cpp next.cpp signals_linux.cpp start_linux.cpp)
+    LINUX interposers_linux.cpp next.cpp signals_linux.cpp start_linux.cpp)
 sonde_layer(allocation USES agent
-    SOURCES dynamic_linux.cpp dynamic_withdrawal_linux.cpp static_linux.cpp)
+    SOURCES dynamic_linux.cpp dynamic_windows.cpp dynamic_withdrawal_linux.cpp hooks_windows.cpp
+            none_windows.cpp static_linux.cpp static_windows.cpp)
 set(llvm_sources llvm_absent.cpp)
+if(NOT WIN32)
+    list(APPEND llvm_sources pdb_absent.cpp)
+endif()
 if(SONDE_WITH_LLVM)
     set(llvm_sources llvm_debug_info.cpp llvm_disassembler.cpp)
 endif()
 sonde_layer(symbols USES names
-    SOURCES add_lines.cpp breakpad.cpp by_path.cpp cache_posix.cpp demangle.cpp downloads.cpp dwarf.cpp
-            dwarf_names.cpp finder.cpp http_posix.cpp isolation_linux.cpp kernel_symbols.cpp
-            library_files.cpp line_table.cpp mini_debug_info.cpp nt_symbol_path.cpp resolve.cpp
-            source_roots_linux.cpp symbolizer.cpp ${llvm_sources}
-    LINKS PkgConfig::LIBDW LibLZMA::LibLZMA ${CMAKE_DL_LIBS} $<$<BOOL:${SONDE_WITH_LLVM}>:sonde_llvm>)
+    SOURCES ${llvm_sources} add_lines.cpp breakpad.cpp by_path.cpp cache.cpp cache_posix.cpp
+            cache_windows.cpp demangle.cpp downloads.cpp finder.cpp http_posix.cpp http_windows.cpp
+            isolation_linux.cpp isolation_windows.cpp kernel_symbols.cpp library_files.cpp
+            line_table.cpp nt_symbol_path.cpp pdb_windows.cpp resolve.cpp source_roots.cpp
+            symbolizer.cpp
+    LINUX dwarf.cpp dwarf_names.cpp mini_debug_info.cpp
+    WINDOWS elf_absent.cpp
+    LINKS ${sonde_debug_libraries} $<$<BOOL:${SONDE_WITH_LLVM}>:sonde_llvm>)
 target_include_directories(sonde_symbols SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
-sonde_layer(record USES side_files engines/perf engines/signal engines/suspend formats/catalog
-                        formats/etl formats/perf_data formats/snapshot symbols
-    SOURCES cgroup_linux.cpp command_linux.cpp doctor_linux.cpp engine_choice.cpp finish.cpp handover.cpp
-            journal_file.cpp launched.cpp loading.cpp perf_access.cpp perf_capture.cpp preloading_linux.cpp
-            recording.cpp running.cpp signal_capture.cpp signals_linux.cpp snapshot.cpp supervisor.cpp)
+sonde_layer(record USES side_files engines/etw engines/perf engines/signal engines/suspend
+                        formats/catalog formats/etl formats/perf_data formats/snapshot symbols
+    SOURCES cgroup_linux.cpp cgroup_windows.cpp command.cpp command_linux.cpp command_windows.cpp doctor.cpp
+            doctor_linux.cpp doctor_windows.cpp engine_choice.cpp engine_choice_linux.cpp
+            engine_choice_windows.cpp etw_capture_windows.cpp finish.cpp journal_file.cpp
+            launch_line_windows.cpp launched.cpp loading.cpp perf_data_import_linux.cpp
+            perf_data_import_windows.cpp preload_capture.cpp preloading_linux.cpp
+            preloading_windows.cpp recording.cpp running.cpp signals_linux.cpp signals_windows.cpp
+            snapshot.cpp supervisor.cpp
+    LINUX handover.cpp perf_access.cpp perf_capture.cpp)
 sonde_layer(diff USES formats/svg
     SOURCES comparison.cpp noise.cpp reports.cpp)
 sonde_layer(serve USES record
-    SOURCES desktop_linux.cpp http.cpp listener_linux.cpp server.cpp symbol_api.cpp)
+    SOURCES desktop_linux.cpp desktop_windows.cpp http.cpp listener.cpp listener_linux.cpp
+            listener_windows.cpp server.cpp symbol_api.cpp
+    LINKS $<$<BOOL:${WIN32}>:ws2_32>)
 sonde_layer(stat USES record
-    SOURCES counters.cpp events.cpp reports.cpp runs.cpp)
+    LINUX counters.cpp events.cpp reports.cpp runs.cpp)
 sonde_layer(cli USES diff serve stat
-    SOURCES completions.cpp console_posix.cpp diff.cpp doctor.cpp import.cpp load.cpp manual.cpp
-            pattern.cpp record.cpp report.cpp selection.cpp shared_options.cpp snapshot.cpp stat.cpp
-            subcommand.cpp)
+    SOURCES completions.cpp console.cpp diff.cpp doctor.cpp import.cpp load.cpp main.cpp manual.cpp
+            pattern.cpp record.cpp report.cpp selection.cpp shared_options.cpp snapshot.cpp
+            stat_linux.cpp stat_windows.cpp subcommand.cpp terminal_posix.cpp terminal_windows.cpp
+    LINKS sonde_cli11)
 
-add_executable(sonde cli/main.cpp)
-target_link_libraries(sonde PRIVATE sonde_cli CLI11::CLI11)
+add_executable(sonde cli/start_$<IF:$<BOOL:${WIN32}>,windows,posix>.cpp)
+target_link_libraries(sonde PRIVATE sonde_cli)
+target_link_options(sonde_cli INTERFACE $<$<BOOL:${MINGW}>:-municode>)
 file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_property(SOURCE record/preloading_linux.cpp APPEND PROPERTY
     COMPILE_DEFINITIONS SONDE_LIB_FROM_BIN="${lib_from_bin}")

@@ -3,7 +3,8 @@
  * No function prints, throws or exits, and none changes errno. Each says what it is safe for:
  *   Thread-safe   any number of threads may call it at once.
  *   Signal-safe   a signal handler may call it too.
- * There is one profiler in a process. */
+ * There is one profiler in a process. On Windows, texts and paths are UTF-8, GetLastError() is kept
+ * too, and DllMain may not start, stop or write the profile. */
 #ifndef SONDE_SONDE_H
 #define SONDE_SONDE_H
 
@@ -11,7 +12,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if defined(__GNUC__)
+#if defined(__GNUC__) && !defined(_WIN32)
 #define SONDE_API __attribute__((visibility("default")))
 #else
 #define SONDE_API
@@ -32,7 +33,13 @@ typedef enum sonde_status {
     SONDE_ERROR_LIMIT = 6 /* A limit on labels or markers is reached. */
 } sonde_status;
 
-enum { SONDE_ENGINE_AUTO = 0, SONDE_ENGINE_PERF = 1, SONDE_ENGINE_SIGNAL = 2 };
+/* Linux has perf and signal, and Windows has suspend. */
+enum {
+    SONDE_ENGINE_AUTO = 0,
+    SONDE_ENGINE_PERF = 1,
+    SONDE_ENGINE_SIGNAL = 2,
+    SONDE_ENGINE_SUSPEND = 3
+};
 
 enum {
     /* Take no samples until sonde_resume(). */

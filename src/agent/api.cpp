@@ -1,12 +1,9 @@
 // The calls of sonde.h that speak to the worker.
-#include <pthread.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <csignal>
 #include <cstring>
 
 #include "agent/control.hpp"
+#include "agent/host.hpp"
 
 namespace sonde::agent {
 namespace {
@@ -14,18 +11,14 @@ namespace {
 /// Keeps exceptions, cancellation and changes of errno from the host.
 template <class Body>
 sonde_status guarded(Body body) noexcept {
-    int saved = errno;
+    host::Uninterrupted uninterrupted;
     engines::heap::Ignoring own;
-    int cancel_state = 0;
-    ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     sonde_status status = SONDE_OK;
     try {
         if (Result<> result = body(); !result) status = report(result.error());
     } catch (const std::exception&) {
         status = report(SONDE_ERROR_MEMORY, "no memory");
     }
-    ::pthread_setcancelstate(cancel_state, nullptr);
-    errno = saved;
     return status;
 }
 
@@ -45,30 +38,6 @@ Result<sonde_options> read_options(const sonde_options* given) {
         return bad_argument("an option is set that only a later libsonde knows");
     return options;
 }
-
-/// A write past the file size limit or into a closed pipe is then an error, not the host's end.
-class WithoutWriteSignals {
-public:
-    WithoutWriteSignals() noexcept {
-        sigset_t pending;
-        ::sigpending(&pending);
-        for (int signal : {SIGXFSZ, SIGPIPE}) {
-            if (::sigismember(&pending, signal) == 0) ::sigaddset(&ours_, signal);
-        }
-        ::pthread_sigmask(SIG_BLOCK, &ours_, &before_);
-    }
-    WithoutWriteSignals(const WithoutWriteSignals&) = delete;
-    WithoutWriteSignals& operator=(const WithoutWriteSignals&) = delete;
-    ~WithoutWriteSignals() {
-        for (timespec no_wait{}; ::sigtimedwait(&ours_, nullptr, &no_wait) > 0;) {
-        }
-        ::pthread_sigmask(SIG_SETMASK, &before_, nullptr);
-    }
-
-private:
-    sigset_t ours_{};
-    sigset_t before_{};
-};
 
 Result<Buffer> make_profile(const Encoding& encoding, uint32_t flags) {
     if ((flags & ~uint32_t{SONDE_WRITE_RESET}) != 0)
@@ -115,11 +84,13 @@ sonde_status sonde_write_file(const char* path, uint32_t flags) {
         if (path == nullptr) return bad_argument("the path is NULL");
         SONDE_ASSIGN(Encoding encoding, Encoding::of(path));
         // The file is opened first, so that a bad path is refused before a reset gives samples up.
-        WithoutWriteSignals quiet;
         Result<Buffer> bytes = Buffer();
-        Result<> written = replace_file(path, Durability::kSynced, [&](Output& file) -> Result<> {
-            bytes = make_profile(encoding, flags);
-            return bytes ? file.write(*bytes) : bytes.error();
+        Result<> written;
+        host::without_write_signals([&] {
+            written = replace_file(path, Durability::kSynced, [&](Output& file) -> Result<> {
+                bytes = make_profile(encoding, flags);
+                return bytes ? file.write(*bytes) : bytes.error();
+            });
         });
         return bytes ? with_status(SONDE_ERROR_OUTPUT, std::move(written)) : bytes.error();
     });

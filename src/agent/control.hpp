@@ -1,5 +1,6 @@
 #pragma once
 
+#include "agent/host.hpp"
 #include "agent/session.hpp"
 
 /// The process's one profiler, through starts, stops, forks and exit. Thread-safe.
@@ -25,11 +26,17 @@ public:
     ~Parking();
 
 private:
-    bool is_parked_ = false;
+    /// Set while it is parked.
+    std::optional<host::Uninterrupted> uninterrupted_;
 };
 
 /// Calls `fork` or the like. A child that is to be profiled starts only once all of the host's fork
 /// handlers have run, since starting allocates, and one of those may have the allocator locked.
 int with_late_restart(const std::function<int()>& forks);
+
+// For the host's exit, and for the start and the end of its fork handlers in a child.
+void finish_at_exit() noexcept;
+void reset_in_child() noexcept;
+void restart_in_child() noexcept;
 
 }  // namespace sonde::agent

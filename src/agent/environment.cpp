@@ -101,13 +101,11 @@ Result<std::optional<Settings>> read_environment(std::span<const std::string_vie
     options.output = values["SONDE_OUTPUT"].c_str();
     options.labels = values["SONDE_LABELS"].c_str();
     options.flags = SONDE_FOLLOW_FORKS;
-    // In the order of their numbers.
-    constexpr std::array<std::string_view, 3> kEngines{"auto", "perf", "signal"};
     if (const std::string& engine = values["SONDE_ENGINE"]; !engine.empty()) {
         options.engine =
-            static_cast<uint32_t>(std::ranges::find(kEngines, engine) - kEngines.begin());
-        if (options.engine == kEngines.size())
-            return fail("SONDE_ENGINE is auto, perf or signal, not \"{}\"", engine);
+            static_cast<uint32_t>(std::ranges::find(kEngineNames, engine) - kEngineNames.begin());
+        if (options.engine == kEngineNames.size())
+            return fail("SONDE_ENGINE is auto, perf, signal or suspend, not \"{}\"", engine);
     }
     SONDE_TRY(read_heap(values, options));
     if (const std::string& name = values["SONDE_DUMP_SIGNAL"]; !name.empty()) {

@@ -1,7 +1,6 @@
 #include "agent/heap.hpp"
 
-#include "agent/leak_checker.hpp"
-#include "base/file.hpp"
+#include "agent/host.hpp"
 
 namespace sonde::agent {
 namespace {
@@ -16,11 +15,7 @@ constinit bool has_inherited = false;
 
 std::string heap_warning(const Settings& settings) {
     if (settings.heap_interval == 0) return {};
-    const char* cause = has_allocation_functions()
-                            ? check_allocator()
-                            : "only libsonde-heap stands in front of it. Use that library";
-    if (has_allocation_functions() && has_leak_checker())
-        cause = "a sanitizer has taken it over. Use a build without one";
+    const char* cause = intercept_allocations();
     return cause == nullptr ? "" : format("malloc cannot be intercepted: {}", cause);
 }
 
@@ -59,12 +54,8 @@ std::string unseen_memory_warning(const Settings& settings) {
     constexpr uint64_t kOtherMemory = 32 * kMiB;
     constexpr uint64_t kOwnPerSample = 512;
     constexpr uint64_t kIntervalsOfChance = 20;
-    constexpr std::string_view kKey = "\nRssAnon:";
-    auto status = read_system_file("/proc/thread-self/status");
-    size_t at = status ? status->find(kKey) : std::string::npos;
-    if (has_inherited || accounts == nullptr || at == std::string::npos) return {};
-    std::string_view rest = std::string_view(*status).substr(at + kKey.size());
-    uint64_t resident = parse_number(take_word(rest)).value_or(0) * kKiB;
+    if (has_inherited || accounts == nullptr) return {};
+    uint64_t resident = host::private_memory();
     auto seen = static_cast<uint64_t>(accounts->ledger.highest_bytes());
     uint64_t interval = settings.heap_interval;
     if (resident < kWasteFactor * seen + kOtherMemory + kIntervalsOfChance * interval +

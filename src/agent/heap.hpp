@@ -6,11 +6,10 @@
 /// Heap profiling through starts, stops and forks.
 namespace sonde::agent {
 
-/// Why the program's allocations do not reach us, as a literal; null if they do. Only libsonde-heap
-/// defines it.
-[[gnu::weak]] const char* check_allocator() noexcept;
-
-inline bool has_allocation_functions() noexcept { return check_allocator != nullptr; }
+/// Whether this is libsonde-heap.
+bool has_allocation_functions() noexcept;
+/// Sees to it that the program's allocations reach us, or returns why they do not, as a literal.
+const char* intercept_allocations();
 /// Empty unless the heap is to be sampled, and allocations will be missed.
 std::string heap_warning(const Settings& settings);
 

@@ -5,7 +5,7 @@
 using namespace sonde::engines::heap;
 
 void sonde_heap_allocated(const void* block, size_t size) {
-    count(Kind::kPool, block, size, __builtin_return_address(0));
+    count(Kind::kPool, block, size, SONDE_CALLER);
 }
 
 void sonde_heap_freed(const void* block) {
@@ -16,5 +16,5 @@ void sonde_heap_freed_range(const void* start, size_t size) {
     release_range(Kind::kPool, start, size);
 }
 
-void sonde_heap_begin_ignoring() { begin_ignoring(); }
-void sonde_heap_end_ignoring() { end_ignoring(); }
+void sonde_heap_begin_ignoring() { Ignoring::begin(); }
+void sonde_heap_end_ignoring() { Ignoring::end(); }

@@ -50,7 +50,7 @@ bool post_marker(std::string_view name, std::string_view text, Nanoseconds start
                         local::ThreadName::current()};
     local::ThreadLabels::Packed room;
     std::string_view labels;
-    if (const local::ThreadSlot* slot = local::current_slot)
+    if (const local::ThreadSlot* slot = local::mine(local::current_slot))
         labels = slot->labels.read(local::ThreadLabels::kPresent, room).value_or("");
     bool is_kept = ring.push(
         {local::bytes_of(std::span(&header, 1)), as_bytes(name), as_bytes(text), as_bytes(labels)});
@@ -70,7 +70,7 @@ void drain_markers(trace::Tracker& tracker, uint32_t pid) {
                                   .name = std::string(as_text(reader.take(header.name_size))),
                                   .text = std::string(as_text(reader.take(header.text_size)))};
         trace::Moment moment{pid, header.tid, header.start};
-        tracker.rename(moment, header.thread.view());
+        if (!header.thread.view().empty()) tracker.rename(moment, header.thread.view());
         tracker.mark(moment, std::move(marker), as_text(reader.take(reader.remaining())));
     }
     if (uint64_t dropped = ring.take_dropped(); dropped != 0)

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <pthread.h>
-
 #include "base/error.hpp"
 #include "engines/local/process.hpp"
 
@@ -9,9 +7,6 @@
 namespace sonde::agent {
 
 using engines::local::Role;
-
-/// For the preloaded library, whose own pthread_create is meant for the host's threads.
-void create_threads_with(decltype(&pthread_create) create) noexcept;
 
 /// Starts the one thread of a role, with every signal blocked. `body` must not throw.
 Result<> start_own_thread(Role role, void (*body)(void*), void* argument);

@@ -11,6 +11,7 @@
 
 #include "agent/leak_checker.hpp"
 #include "agent/own_thread.hpp"
+#include "agent/thread_creation.hpp"
 #include "base/clock.hpp"
 #include "base/file.hpp"
 #include "engines/heap/sampler.hpp"

@@ -11,10 +11,28 @@ namespace {
 
 using profile::RawProfile;
 
+std::string unreadable(const profile::Library& library) {
+    return format("no names for {}: it was replaced, deleted or unreadable", library.path);
+}
+
+profile::SymbolSet look_up_in_pe(const profile::Library& library,
+                                 std::span<const uint64_t> addresses) {
+    profile::SymbolSet set;
+    auto source = object::Source::open(library.path);
+    auto file = source ? object::parse_pe(*source) : std::nullopt;
+    if (file && library.is_in(*file)) {
+        names::add_names(file->read_functions(), addresses, names::demangle, set);
+    } else {
+        set.warnings.push_back(unreadable(library));
+    }
+    return set;
+}
+
 profile::SymbolSet look_up(const profile::Library& library, std::span<const uint64_t> addresses,
                            std::span<const trace::HeldFile> files) {
     profile::SymbolSet set;
     if (library.kind == trace::ModuleKind::kAnonymous) return set;
+    if (library.is_pe()) return look_up_in_pe(library, addresses);
     auto held = std::ranges::find_if(files, [&](const trace::HeldFile& file) {
         return file.path == library.path && file.elf.source().is_unchanged() &&
                library.identity.matches(file.elf);
@@ -25,8 +43,7 @@ profile::SymbolSet look_up(const profile::Library& library, std::span<const uint
                                   ? object::open_identified(library.path, library.identity)
                                   : Error{};
     if (library.kind != trace::ModuleKind::kBinary || !elf) {
-        set.warnings.push_back(
-            format("no names for {}: it was replaced, deleted or unreadable", library.path));
+        set.warnings.push_back(unreadable(library));
         return set;
     }
     object::SymbolTable symbols;

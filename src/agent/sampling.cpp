@@ -1,85 +1,30 @@
 #include "agent/sampling.hpp"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <cerrno>
 
+#include "agent/host.hpp"
 #include "agent/markers.hpp"
 #include "agent/own_thread.hpp"
 #include "base/clock.hpp"
-#include "engines/perf/events.hpp"
-#include "engines/perf/local_engine.hpp"
-#include "engines/signal/engine.hpp"
-#include "trace/system.hpp"
 
 namespace sonde::agent {
 namespace {
 
 namespace local = engines::local;
-using engines::signal::SignalEngine;
 
 /// About 1.5 MB of tables.
 constexpr size_t kSegmentRows = 1 << 15;
 /// The first event on an idle machine takes some 12 ms to open, and an exit would have to wait for
 /// that. A program that is done sooner than this never pays.
 constexpr Nanoseconds kOpenAfter = 5 * kMillisecond;
-constexpr const char* kOverBudget = "perf would exceed its budget";
-
-/// A filter may kill the process for a call that it does not expect.
-bool is_filtered() {
-    auto status = read_system_file("/proc/thread-self/status");
-    return !status || (status->find("\nSeccomp:") != std::string::npos &&
-                       status->find("\nSeccomp:\t0") == std::string::npos);
-}
-
-Nanoseconds interval_for(uint32_t engine, double rate) {
-    Feedback silent;
-    return engine == SONDE_ENGINE_PERF
-               ? engines::choose_interval(rate, perf::Kernel::system(), silent)
-               : SignalEngine::interval_for(rate);
-}
-
-/// Not the arguments, which may hold secrets that a profile would carry off the machine.
-std::string program_name() {
-    constexpr size_t kKeptByKernel = 15;
-    std::string name = trace::thread_name(local::own_pid(), local::own_pid());
-    std::string_view full = program_invocation_short_name;
-    return name.size() == kKeptByKernel && full.starts_with(name) ? std::string(full) : name;
-}
 
 trace::UsageEvent host_usage() {
-    rusage usage{};
-    ::getrusage(RUSAGE_SELF, &usage);
     Nanoseconds library = library_cpu_time();
-    return {monotonic_now(), local::process_cpu_time() - library,
-            usage.ru_stime.tv_sec * kSecond + usage.ru_stime.tv_usec * 1000};
+    return {monotonic_now(), local::process_cpu_time() - library, host::kernel_time()};
 }
 
 }  // namespace
-
-Result<Sampling::Choice> Sampling::choose(const Settings& settings, bool may_be_brief) {
-    if (!file_size("/proc/self")) return fail("it needs /proc, to find threads and libraries");
-    if (settings.engine == SONDE_ENGINE_SIGNAL || !settings.samples_cpu) return Choice{};
-    bool is_automatic = settings.engine == SONDE_ENGINE_AUTO;
-    auto instead = [&](const char* reason, const Error& error) {
-        return is_automatic ? Result<Choice>({.reason = reason}) : error;
-    };
-    if (is_automatic && is_filtered()) return Choice{.reason = "seccomp may forbid perf"};
-    // A child that serves one request would be gone before perf's first sample.
-    if (is_automatic && may_be_brief)
-        return Choice{.reason = "a child may be too short for perf", .is_provisional = true};
-    if (!local::can_list_threads())
-        return instead("perf cannot find the threads",
-                       fail("/proc belongs to another pid namespace"));
-    perf::Kernel& kernel = perf::Kernel::system();
-    auto samples_kernel = engines::probe_local_perf(kernel);
-    if (!samples_kernel) return instead("perf is denied", samples_kernel.error());
-    Result<> fits = engines::check_local_budget(
-        {interval_of(settings.rate), *samples_kernel, is_automatic}, kernel);
-    if (!fits) return instead(kOverBudget, fits.error());
-    return Choice{SONDE_ENGINE_PERF, *samples_kernel};
-}
 
 Sampling::Sampling(const Settings& settings, Choice choice, trace::EventSink& sink)
     : settings_(settings),
@@ -89,7 +34,7 @@ Sampling::Sampling(const Settings& settings, Choice choice, trace::EventSink& si
       start_(monotonic_now()),
       wall_start_(wall_now()),
       tracker_(sink, describe(), kSegmentRows),
-      process_(tracker_.attach({local::own_pid(), local::own_pid(), start_}, program_name())),
+      process_(tracker_.attach({local::own_pid(), local::main_tid(), start_}, host::name())),
       choose_again_at_(start_ + kSecond) {
     tracker_.set_common_labels(settings.labels);
 }
@@ -97,15 +42,16 @@ Sampling::Sampling(const Settings& settings, Choice choice, trace::EventSink& si
 Sampling::~Sampling() { want_markers(false); }
 
 trace::RecordingEvent Sampling::describe() const {
-    std::string engine = format("{} at {:.5g} Hz",
-                                choice_.engine == SONDE_ENGINE_PERF ? "perf, CPU clock" : "signal",
-                                rate_of(interval_));
+    std::string engine = format(
+        "{} at {:.5g} Hz",
+        choice_.engine == SONDE_ENGINE_PERF ? "perf, CPU clock" : kEngineNames[choice_.engine],
+        rate_of(interval_));
     if (*choice_.reason != '\0') engine += format(", as {}", choice_.reason);
     return {.start = start_,
             .wall_start = wall_start_,
             .interval = settings_.samples_cpu ? interval_ : 0,
             .engine = settings_.samples_cpu ? engine : "",
-            .command = program_name(),
+            .command = host::name(),
             .samples_kernel = choice_.samples_kernel,
             .heap_interval = settings_.heap_interval};
 }
@@ -114,13 +60,7 @@ Result<> Sampling::start_engine() {
     open_at_.reset();
     if (!settings_.samples_cpu) return {};
     bool is_automatic = settings_.engine == SONDE_ENGINE_AUTO;
-    if (!engine_ && choice_.engine == SONDE_ENGINE_PERF) {
-        engine_ = std::make_unique<engines::LocalPerfEngine>(
-            tracker_, process_, engines::LocalPerfOptions{0, choice_.samples_kernel, is_automatic},
-            perf::Kernel::system());
-    } else if (!engine_) {
-        engine_ = std::make_unique<SignalEngine>(tracker_, process_, settings_.threads_register);
-    }
+    if (!engine_) engine_ = make_engine(choice_, settings_, tracker_, process_);
     Result<> started = engine_->run(interval_);
     if (started || !is_automatic || choice_.engine != SONDE_ENGINE_PERF) return started;
     return change_to({.reason = started.error().code == EACCES ? "perf is denied" : kOverBudget});
@@ -180,7 +120,7 @@ Nanoseconds Sampling::poll() {
     if (open_at_ && monotonic_now() < *open_at_) return *open_at_;
     Result<> status = open_at_ ? start_engine() : Result<>();
     if (choice_.is_provisional && monotonic_now() >= choose_again_at_) {
-        if (auto lasting = choose(settings_, false)) status = change_to(*lasting);
+        if (auto lasting = choose_engine(settings_, false)) status = change_to(*lasting);
     }
     Nanoseconds next = engine_->poll();
     if (const char* reason = engine_->shortcoming()) {

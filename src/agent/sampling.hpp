@@ -1,24 +1,12 @@
 #pragma once
 
-#include "agent/settings.hpp"
-#include "engines/local/engine.hpp"
+#include "agent/engines.hpp"
 
 namespace sonde::agent {
 
 /// Chooses an engine, drives it, and changes to the other when that serves the program better.
 class Sampling {
 public:
-    struct Choice {
-        uint32_t engine = SONDE_ENGINE_SIGNAL;
-        bool samples_kernel = true;
-        /// Why it is not perf, as a literal.
-        const char* reason = "";
-        /// It holds only until the process has shown that it stays.
-        bool is_provisional = false;
-    };
-    /// Fails if the engine that the settings name is sure to.
-    static Result<Choice> choose(const Settings& settings, bool may_be_brief);
-
     /// It begins halted.
     Sampling(const Settings& settings, Choice choice, trace::EventSink& sink);
     Sampling(const Sampling&) = delete;

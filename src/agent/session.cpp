@@ -16,8 +16,8 @@ Session::~Session() { join_own_thread(Role::kWriter); }
 
 Result<> Session::start() {
     library_time_at_start_ = library_cpu_time();
-    SONDE_ASSIGN(Sampling::Choice choice,
-                 with_status(SONDE_ERROR_SYSTEM, Sampling::choose(settings_, !owes_file_)));
+    SONDE_ASSIGN(Choice choice,
+                 with_status(SONDE_ERROR_SYSTEM, choose_engine(settings_, !owes_file_)));
     SONDE_ASSIGN(journal_, with_status(SONDE_ERROR_OUTPUT, shelf_.open_journal()));
     sampling_.emplace(settings_, choice, static_cast<trace::EventSink&>(*this));
     if (settings_.heap_interval != 0) {

@@ -1,14 +1,11 @@
 #include "agent/settings.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <climits>
 
 #include "agent/dump_signal.hpp"
 #include "agent/heap.hpp"
 #include "agent/shelf.hpp"
+#include "base/paths.hpp"
 #include "engines/local/labels.hpp"
 #include "trace/labels.hpp"
 
@@ -46,12 +43,9 @@ Result<> set_output(Settings& settings, std::string_view pattern) {
     SONDE_ASSIGN(settings.encoding, Encoding::of(pattern));
     pattern.remove_suffix(settings.encoding.ending.size());
     SONDE_TRY(expand_pattern(pattern, 0));
-    if (!pattern.starts_with('/')) {
-        std::array<char, PATH_MAX> folder{};
-        if (::getcwd(folder.data(), folder.size()) == nullptr)
-            return system_error("cannot find the working folder", errno);
-        for (char c : std::string_view(folder.data())) settings.output.append(c == '%' ? 2 : 1, c);
-        if (!settings.output.ends_with('/')) settings.output += '/';
+    if (!is_absolute(pattern)) {
+        SONDE_ASSIGN(std::string folder, working_folder());
+        for (char c : join_path(folder, "")) settings.output.append(c == '%' ? 2 : 1, c);
     }
     settings.output += pattern;
     bool is_numbered = *expand_pattern(pattern, 1, 0) != *expand_pattern(pattern, 2, kSecond);
@@ -83,7 +77,7 @@ Result<Settings> check(const sonde_options& options) {
     Settings settings{.engine = options.engine,
                       .paused = (options.flags & SONDE_START_PAUSED) != 0,
                       .follows_forks = (options.flags & SONDE_FOLLOW_FORKS) != 0};
-    if (options.engine > SONDE_ENGINE_SIGNAL) return fail("there is no engine {}", options.engine);
+    if (options.engine >= kEngineNames.size()) return fail("there is no engine {}", options.engine);
     if ((options.flags &
          ~uint32_t{SONDE_START_PAUSED | SONDE_FOLLOW_FORKS | SONDE_HEAP_MMAP | SONDE_NO_CPU}) != 0)
         return fail("the flags {:#x} include one that this libsonde does not know", options.flags);

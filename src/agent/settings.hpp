@@ -5,6 +5,9 @@
 
 namespace sonde::agent {
 
+/// By their numbers.
+constexpr std::array<std::string_view, 4> kEngineNames{"auto", "perf", "signal", "suspend"};
+
 /// What a file's ending asks for.
 struct Encoding {
     /// Null for a journal.

@@ -2,14 +2,17 @@
 #include <cerrno>
 #include <cstring>
 
+#include "agent/engines.hpp"
+#include "agent/host.hpp"
 #include "agent/markers.hpp"
 #include "agent/status.hpp"
 #include "engines/local/label_clock.hpp"
 #include "engines/local/threads.hpp"
-#include "engines/signal/handler.hpp"
 
 namespace sonde::agent {
 namespace {
+
+using engines::local::mine;
 
 SONDE_THREAD_LOCAL const char* last_error = "";
 /// Small, since a library that is loaded late has little room for thread-local variables.
@@ -18,7 +21,7 @@ SONDE_THREAD_LOCAL std::array<char, 320> last_message{};
 }  // namespace
 
 sonde_status report(sonde_status status, const char* literal) noexcept {
-    last_error = literal;
+    mine(last_error) = literal;
     return status;
 }
 
@@ -27,14 +30,14 @@ sonde_status report(const Error& error) noexcept {
     constexpr std::string_view kGap = "...";
     constexpr size_t kHalf = (last_message.size() - kGap.size() - 1) / 2;
     std::string_view message = error.message;
-    char* end = last_message.data();
+    char* end = mine(last_message).data();
     if (message.size() >= last_message.size()) {
         end += message.copy(end, kHalf);
         end += kGap.copy(end, kGap.size());
         message.remove_prefix(message.size() - kHalf);
     }
     end[message.copy(end, message.size())] = '\0';
-    return report(static_cast<sonde_status>(error.code), last_message.data());
+    return report(static_cast<sonde_status>(error.code), mine(last_message).data());
 }
 
 }  // namespace sonde::agent
@@ -46,9 +49,11 @@ using namespace sonde::engines::local;
 static_assert(SONDE_LABEL_VALUE_SIZE == ThreadLabels::kMaxValueSize + 1);
 
 [[gnu::noinline]] static sonde_status set_label_slowly(const char* key, const char* value) {
-    int saved = errno;
-    ThreadSlot* slot = claim_slot();
-    errno = saved;
+    ThreadSlot* slot = mine(current_slot);
+    if (slot == nullptr) {
+        host::Uninterrupted uninterrupted;
+        slot = claim_slot();
+    }
     if (slot == nullptr) return report(SONDE_ERROR_MEMORY, "no memory");
     switch (slot->labels.set(key, value, LabelClock::stamp())) {
         case ThreadLabels::Outcome::kSet: return SONDE_OK;
@@ -61,18 +66,18 @@ static_assert(SONDE_LABEL_VALUE_SIZE == ThreadLabels::kMaxValueSize + 1);
 }
 
 sonde_status sonde_set_label(const char* key, const char* value) {
-    ThreadSlot* slot = current_slot;
+    ThreadSlot* slot = mine(current_slot);
     if (slot != nullptr && slot->labels.set_quickly(key, value, LabelClock::stamp())) [[likely]]
         return SONDE_OK;
     return set_label_slowly(key, value);
 }
 
 void sonde_clear_labels() {
-    if (ThreadSlot* slot = current_slot) slot->labels.clear(LabelClock::stamp());
+    if (ThreadSlot* slot = mine(current_slot)) slot->labels.clear(LabelClock::stamp());
 }
 
 void sonde_get_label(const char* key, char value[SONDE_LABEL_VALUE_SIZE]) {
-    const ThreadSlot* slot = current_slot;
+    const ThreadSlot* slot = mine(current_slot);
     if (value != nullptr)
         value[slot != nullptr && key != nullptr ? slot->labels.get(key, value) : 0] = '\0';
 }
@@ -82,9 +87,9 @@ uint64_t sonde_now() { return static_cast<uint64_t>(monotonic_now()); }
 sonde_status sonde_mark(const char* name, const char* text, uint64_t start) {
     if (name == nullptr || *name == '\0')
         return report(SONDE_ERROR_ARGUMENT, "a marker needs a name");
-    std::string_view title(name, ::strnlen(name, kMaxMarkerName + 1));
+    std::string_view title(name, strnlen(name, kMaxMarkerName + 1));
     std::string_view detail =
-        text != nullptr ? std::string_view(text, ::strnlen(text, kMaxMarkerText + 1)) : "";
+        text != nullptr ? std::string_view(text, strnlen(text, kMaxMarkerText + 1)) : "";
     if (title.size() > kMaxMarkerName || detail.size() > kMaxMarkerText)
         return report(SONDE_ERROR_LIMIT,
                       "a marker's name has at most 255 bytes, and its text 1,023");
@@ -103,11 +108,11 @@ sonde_status sonde_mark(const char* name, const char* text, uint64_t start) {
 
 sonde_status sonde_register_thread() {
     int saved = errno;
-    bool is_registered = engines::signal::register_thread();
+    bool is_registered = register_thread();
     errno = saved;
     return is_registered
                ? SONDE_OK
                : report(SONDE_ERROR_MEMORY, "cannot give the thread a stack for signal handlers");
 }
 
-const char* sonde_last_error() { return last_error; }
+const char* sonde_last_error() { return mine(last_error); }

@@ -51,6 +51,7 @@ bool is_allocator_code(const void* address) noexcept {
 
 #define SONDE_PREFIX ""
 #define SONDE_NEXT(name) next_##name
+#include "agent/allocator_check.hpp"
 #include "allocation/interposers.hpp"
 
 namespace sonde::allocation {

@@ -29,8 +29,6 @@ using heap::Kind;
         SONDE_PREFIX #name);
 SONDE_ALLOCATION_FUNCTIONS(SONDE_DECLARE_ENTRY)
 
-#define SONDE_CALLER __builtin_return_address(0)
-
 /// A leak checker judges a block by who called the allocator, so no frame of ours may be between.
 #define SONDE_STAND_ASIDE(name, ...)            \
     if (agent::has_leak_checker()) [[unlikely]] \

@@ -33,6 +33,7 @@ bool is_allocator_code(const void* /*address*/) noexcept { return false; }
 
 #define SONDE_PREFIX "__wrap_"
 #define SONDE_NEXT(name) next_##name
+#include "agent/allocator_check.hpp"
 #include "allocation/interposers.hpp"
 
 const char* sonde::agent::check_allocator() noexcept {

@@ -1,14 +1,19 @@
 #pragma once
 
-#include <cstdlib>
+#include <cstdint>
 #include <string>
+#include <vector>
 
 namespace sonde {
 
 /// Empty if it is not set.
-inline std::string environment_variable(const char* name) {
-    const char* value = std::getenv(name);
-    return value != nullptr ? value : "";
-}
+std::string environment_variable(const char* name);
+/// Each is NAME=VALUE.
+std::vector<std::string> environment_variables();
+
+/// Signal-safe.
+uint32_t own_process_id() noexcept;
+/// The path of the program that this process runs.
+std::string own_program();
 
 }  // namespace sonde

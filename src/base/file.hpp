@@ -7,7 +7,7 @@
 
 namespace sonde {
 
-/// Owns one file descriptor.
+/// Owns one file descriptor, or one of Windows' handles.
 class Handle {
 public:
     Handle() = default;
@@ -59,7 +59,9 @@ public:
     static Result<File> in_memory(const std::string& name);
     /// As `create`, in the folder for large temporary files. It is gone once it is closed.
     static Result<File> temporary();
+    static Result<File> standard_input();
     static Result<File> standard_output();
+    static Result<File> standard_error();
 
     Result<size_t> read(std::span<uint8_t> into) override;
     /// Fills all of `into`. Unlike a mapping, it cannot fault if the file shrinks.
@@ -81,7 +83,17 @@ public:
 private:
     Handle handle_;
     std::string path_;
+    /// On Windows, where every read and write moves a file's own position: where `read` goes on.
+    std::optional<uint64_t> position_;
 };
+
+/// Windows sends a user's credentials to any server that a path names. So `open_untrusted` goes
+/// only to shares that hold a path which was given to this. Elsewhere all places are trusted.
+void trust_place(const std::string& path);
+bool is_trusted_place(const std::string& path);
+
+/// Returns once `descriptor` is readable or signalled, or `timeout` has passed. It may be -1.
+void wait_until_ready(int descriptor, Nanoseconds timeout);
 
 /// Reads a stretch of a file without moving its position, so that others may use it meanwhile.
 class FileRange final : public Input {
@@ -107,7 +119,7 @@ Result<> rename_file(const std::string& from, const std::string& to);
 /// Does nothing if it cannot.
 void remove_file(const std::string& path);
 
-/// A pipe's reading and writing ends. Neither survives exec.
+/// A pipe's reading and writing ends. Neither survives exec. Not on Windows.
 Result<std::pair<File, File>> make_pipe();
 
 }  // namespace sonde

@@ -44,6 +44,9 @@ Nanoseconds nanoseconds(timespec time) {
 
 }  // namespace
 
+void trust_place(const std::string& /*path*/) {}
+bool is_trusted_place(const std::string& /*path*/) { return true; }
+
 Handle::~Handle() {
     if (descriptor_ >= 0) ::close(descriptor_);
 }
@@ -89,6 +92,12 @@ Result<File> File::temporary() {
                               "a temporary file in " + folder);
     if (file) remove_file(path);
     return file;
+}
+
+Result<File> File::standard_input() { return open("/dev/stdin"); }
+
+Result<File> File::standard_error() {
+    return adopt(::fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3), "write", "standard error");
 }
 
 Result<File> File::standard_output() {
@@ -142,13 +151,6 @@ std::optional<uint32_t> File::lock_holder() const {
     return static_cast<uint32_t>(std::max(whole.l_pid, 0));
 }
 
-Result<size_t> FileRange::read(std::span<uint8_t> into) {
-    into = into.first(std::min<uint64_t>(into.size(), end_ - std::min(next_, end_)));
-    SONDE_TRY(file_.read_at(FileOffset{next_}, into));
-    next_ += into.size();
-    return into.size();
-}
-
 Result<File> File::rewound() const {
     if (::lseek(descriptor(), 0, SEEK_SET) != 0) return failed("read", path_);
     return adopt(::fcntl(descriptor(), F_DUPFD_CLOEXEC, 3), "read", path_);
@@ -165,12 +167,6 @@ Result<FileStatus> File::status() const {
                       .owner = status.st_uid,
                       .group = status.st_gid,
                       .deleted = status.st_nlink == 0};
-}
-
-Result<std::string> read_system_file(const std::string& path) {
-    SONDE_ASSIGN(File file, File::open(path));
-    SONDE_ASSIGN(Buffer bytes, read_up_to(file, kGiB));
-    return std::string(as_text(bytes));
 }
 
 std::optional<uint64_t> file_size(const std::string& path) {

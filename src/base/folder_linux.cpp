@@ -6,9 +6,17 @@
 #include <cstddef>
 
 #include "base/byte_reader.hpp"
+#include "base/environment.hpp"
 #include "base/file.hpp"
+#include "base/paths.hpp"
 
 namespace sonde {
+
+std::string resolved_path(const File& file) {
+    return resolved_path(format("/proc/self/fd/{}", file.descriptor()));
+}
+
+std::string own_program() { return resolved_path("/proc/self/exe"); }
 
 // Not opendir, which would allocate from the heap of libsonde's host.
 Result<std::vector<std::string>> list_folder(const std::string& path) {

@@ -77,10 +77,17 @@ std::string_view trimmed(std::string_view text) {
     return text.substr(0, text.find_last_not_of(kSpaces) + 1);
 }
 
-std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+std::string_view base_name(std::string_view path) {
+    return path.substr(path.find_last_of(kSeparators) + 1);
+}
+
+std::string join_path(std::string_view folder, std::string_view name) {
+    return format("{}{}{}", folder, base_name(folder).empty() ? "" : kSeparators.substr(0, 1),
+                  name);
+}
 
 std::string_view folder_name(std::string_view path) {
-    size_t slash = path.rfind('/');
+    size_t slash = path.find_last_of(kSeparators);
     return slash == std::string_view::npos ? "." : path.substr(0, std::max<size_t>(slash, 1));
 }
 

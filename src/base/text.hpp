@@ -34,9 +34,16 @@ std::string_view take_word(std::string_view& text);
 /// Without those at either end.
 std::string_view trimmed(std::string_view text);
 
-/// What follows the last slash.
+/// What parts this system's paths, the usual one first.
+#if defined(_WIN32)
+constexpr std::string_view kSeparators = "\\/";
+#else
+constexpr std::string_view kSeparators = "/";
+#endif
+std::string join_path(std::string_view folder, std::string_view name);
+/// What follows the last separator.
 std::string_view base_name(std::string_view path);
-/// What precedes the last slash; "." if there is none.
+/// What precedes the last separator; "." if there is none.
 std::string_view folder_name(std::string_view path);
 
 /// The length of the valid UTF-8 character that starts non-empty `text`, or 0.

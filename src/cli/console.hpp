@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/feedback.hpp"
+#include "cli/terminal.hpp"
 #include "formats/text/text.hpp"
 
 namespace sonde::cli {
@@ -8,9 +9,6 @@ namespace sonde::cli {
 constexpr int kFailure = 1;
 constexpr int kUsageError = 2;
 
-enum class Stream : uint8_t { kOut = 1, kError = 2 };
-
-bool is_terminal(Stream stream);
 /// Colour and a width if `stream` is a terminal that wants them.
 void fit_to(Stream stream, formats::TextOptions& options);
 

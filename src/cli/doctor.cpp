@@ -2,6 +2,7 @@
 #include <atomic>
 #include <ctime>
 
+#include "base/environment.hpp"
 #include "cli/subcommand.hpp"
 #include "record/doctor.hpp"
 #include "record/signals.hpp"
@@ -26,7 +27,7 @@ public:
             return 0;
         }
         std::vector<record::Finding> findings =
-            record::examine_machine({record::own_program(), "doctor", "--be-the-workload"});
+            record::examine_machine({own_program(), "doctor", "--be-the-workload"});
         std::string text;
         for (const record::Finding& finding : findings)
             text += format("{:<8} {:<6} {}\n", finding.subject, finding.works ? "works" : "fails",

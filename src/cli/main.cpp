@@ -2,6 +2,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/paths.hpp"
+#include "cli/main.hpp"
 #include "cli/subcommand.hpp"
 
 namespace sonde::cli {
@@ -43,7 +45,9 @@ CLI::Option* add_option(CLI::App& app, const Option& option) {
     if (const auto* folders = std::get_if<Folders>(&option.target)) {
         return app.add_option(option.names, *folders->values, option.help)
             ->allow_extra_args(false)
-            ->check(CLI::Validator(CLI::ExistingDirectory).description(""));
+            ->check([](const std::string& path) {
+                return is_folder(path) ? "" : format("{} is no folder", path);
+            });
     }
     if (const auto* texts = std::get_if<Texts>(&option.target))
         return app.add_option(option.names, *texts->values, option.help)->allow_extra_args(false);
@@ -112,15 +116,16 @@ int run(std::vector<std::string> words, Console& console) {
 }
 
 }  // namespace
-}  // namespace sonde::cli
 
-int main(int argc, char** argv) {
-    sonde::cli::Console console;
+int run_command(std::vector<std::string> words) {
+    Console console;
     try {
-        return sonde::cli::run({argv + 1, argv + argc}, console);
+        return run(std::move(words), console);
     } catch (const std::bad_alloc&) {
         return console.fail("out of memory");
     } catch (const std::exception& error) {
         return console.fail(error.what());
     }
 }
+
+}  // namespace sonde::cli

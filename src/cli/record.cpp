@@ -2,10 +2,9 @@
 #include <cmath>
 
 #include "cli/shared_options.hpp"
-#include "engines/perf/events.hpp"
 #include "formats/catalog/catalog.hpp"
 #include "record/command.hpp"
-#include "record/perf_access.hpp"
+#include "record/engine_choice.hpp"
 #include "record/recording.hpp"
 #include "trace/poisson.hpp"
 #include "trace/tasks.hpp"
@@ -36,7 +35,8 @@ public:
               Texts{&events_}},
              {"-c,--count", "N", "With -e, take a sample every N events, not at a rate",
               Number{&period_, 1, 1e15, true}},
-             {"-d,--duration", "SECONDS", "Stop after this long. A command gets SIGTERM",
+             {"-d,--duration", "SECONDS",
+              "Stop after this long. A command gets SIGTERM, or is ended on Windows",
               Number{&seconds_, 0.001, kLongestDuration}},
              {"-o,--output", "FILE", "Where to save; the ending picks the format (profile.json.gz)",
               &options_.output},
@@ -51,6 +51,11 @@ public:
               &options_.counts_mappings},
              {"--engine", "NAME", "How to sample",
               Choice{&engine_, {record::kEngineNames.begin(), record::kEngineNames.end()}}},
+             {"--provider", "NAME",
+              "With ETW, mark this provider's events: NAME or GUID[:KEYWORDS[:LEVEL]] (repeatable)",
+              Texts{&options_.providers}},
+             {"--keep-etl", "", "With ETW, keep the kernel's log as OUTPUT.etl",
+              &options_.keeps_etl},
              {"--stack-copy", "BYTES",
               "Stack that perf copies with each sample (the most that fits, up to 65528)",
               Number{&stack_copy_, 512, 65536, true}},
@@ -100,11 +105,13 @@ public:
         }
         options_.engine = static_cast<record::Engine>(
             std::ranges::find(record::kEngineNames, engine_) - record::kEngineNames.begin());
+        if (options_.engine != record::Engine::kAuto &&
+            std::ranges::count(record::system_engines(), options_.engine) == 0)
+            return console.fail(format("this system has no {} engine", engine_), kUsageError);
         if (Result<> chosen_rates = choose_rates(chosen); !chosen_rates)
             return console.fail(chosen_rates.error().message, kUsageError);
         if (Result<> event = choose_event(); !event)
-            return console.fail(event.error().message,
-                                event.error().cause == Cause::kInvalid ? kUsageError : kFailure);
+            return console.fail(event.error().message, kUsageError);
         if (Result<> ruby = choose_ruby(); !ruby)
             return console.fail(ruby.error().message, kUsageError);
         if (is_on_cpu_ && options_.records_waits)
@@ -117,8 +124,10 @@ public:
         options_.iterations = static_cast<uint32_t>(iterations_);
         options_.named_arguments = static_cast<size_t>(arguments_);
         options_.duration = std::llround(seconds_ * kSecond);
-        options_.stack_copy =
-            std::min(static_cast<uint32_t>(stack_copy_) / 8 * 8, engines::kMaxStackCopy);
+        options_.stack_copy = static_cast<uint32_t>(stack_copy_) / 8 * 8;
+        if (Result<> fits = record::check_options(options_); !fits)
+            return console.fail(fits.error().message,
+                                fits.error().cause == Cause::kInvalid ? kUsageError : kFailure);
         return record_and_show(*server, console);
     }
 
@@ -155,8 +164,9 @@ private:
                 "--heap needs a command to start, since it must be loaded before the first "
                 "allocation");
         if (options_.records_waits) return fail("--heap and --off-cpu need a recording each");
-        if (options_.engine != record::Engine::kAuto && options_.engine != record::Engine::kSignal)
-            return fail("--heap samples the CPU with the signal engine, not with {}", engine_);
+        if (options_.engine != record::Engine::kAuto && options_.engine != record::heap_engine())
+            return fail("--heap samples the CPU with the {} engine, not with {}",
+                        record::kEngineNames[raw(record::heap_engine())], engine_);
         SONDE_ASSIGN(options_.heap_interval, heap_interval_ != kUnset
                                                  ? parse_size("--heap-interval", heap_interval_)
                                                  : trace::kDefaultHeapInterval);
@@ -166,25 +176,20 @@ private:
     }
 
     Result<> choose_event() {
-        auto misuse = [](std::string message) {
-            return Error{std::move(message), 0, Cause::kInvalid};
-        };
         if (events_.empty())
-            return period_ != 0 ? misuse("--count needs an event, as in -e page-faults")
-                                : Result<>();
-        if (events_.size() > 1) return misuse("record samples on one event at a time");
-        if (period_ != 0 && rate_ >= 0) return misuse("give --count or --rate, not both");
+            return period_ != 0 ? fail("--count needs an event, as in -e page-faults") : Result<>();
+        if (events_.size() > 1) return fail("record samples on one event at a time");
+        if (period_ != 0 && rate_ >= 0) return fail("give --count or --rate, not both");
         if (has_heap_ || options_.records_waits)
-            return misuse("-e, --heap and --off-cpu need a recording each");
+            return fail("-e, --heap and --off-cpu need a recording each");
         if (options_.engine != record::Engine::kAuto && options_.engine != record::Engine::kPerf)
-            return misuse("only the perf engine samples on events");
+            return fail("only the perf engine samples on events");
         if (ruby_flags_.is_asked_for())
-            return misuse("Ruby's frames need the suspend engine, so leave out -e");
+            return fail("Ruby's frames need the suspend engine, so leave out -e");
         options_.engine = record::Engine::kPerf;
         options_.event = events_[0];
         options_.period = static_cast<uint64_t>(period_);
         options_.has_rate = rate_ >= 0;
-        SONDE_TRY(record::choose_event(options_));
         return {};
     }
 

@@ -1,7 +1,6 @@
 #include "cli/subcommand.hpp"
 
-#include <filesystem>
-
+#include "base/paths.hpp"
 #include "base/replacement.hpp"
 #include "formats/catalog/catalog.hpp"
 
@@ -30,8 +29,7 @@ std::vector<std::unique_ptr<Subcommand>> make_subcommands() {
 
 Result<> check_output(const std::string& output, std::span<const std::string> inputs) {
     for (const std::string& input : inputs) {
-        std::error_code error;
-        if (std::filesystem::equivalent(input, output, error))
+        if (is_same_file(input, output))
             return fail("{} is an input, and would be lost. Write to another file", output);
     }
     return output.empty() ? Result<>() : check_replaceable(output);

@@ -1,6 +1,8 @@
 #include "names/demangle.hpp"
 
+#if __has_include(<cxxabi.h>)
 #include <cxxabi.h>
+#endif
 
 #include <algorithm>
 #include <array>
@@ -74,11 +76,14 @@ std::string demangle(std::string_view name) {
     std::string symbol(name);
     if (auto rust = demangle_legacy_rust(name)) return *rust;
 
+#if __has_include(<cxxabi.h>)
     // Without the prefix, a C function named "i" would be read as the type int.
     if (!name.starts_with("_Z")) return symbol;
     std::unique_ptr<char, decltype(&std::free)> text(
         abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
-    return text ? std::string(text.get()) : symbol;
+    if (text) return text.get();
+#endif
+    return symbol;
 }
 
 std::string_view without_clone_suffix(std::string_view name) {

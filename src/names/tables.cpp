@@ -39,4 +39,19 @@ void add_names(const object::SymbolTable& symbols, unwind::Table& functions,
     }
 }
 
+void add_names(const object::ForeignFile::Functions& functions, std::span<const uint64_t> addresses,
+               std::string (*demangler)(std::string_view), profile::SymbolSet& set) {
+    for (uint64_t address : addresses) {
+        profile::SymbolSet::Entry& entry = set.entries[address];
+        if (entry.range.start != ImageAddress{}) continue;
+        auto function = function_at(functions, ImageAddress{address});
+        entry.range = {ImageAddress{address}, 0};
+        if (function == functions.end()) continue;
+        entry.range = {function->first, function->second.size};
+        if (function->second.name.empty()) continue;
+        if (entry.levels.empty()) entry.levels.emplace_back();
+        entry.levels.front().function = set.strings.intern(demangler(function->second.name));
+    }
+}
+
 }  // namespace sonde::names

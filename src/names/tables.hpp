@@ -1,5 +1,6 @@
 #pragma once
 
+#include "object/foreign.hpp"
 #include "object/symbol_table.hpp"
 #include "profile/symbol_set.hpp"
 #include "unwind/table.hpp"
@@ -11,5 +12,9 @@ namespace sonde::names {
 void add_names(const object::SymbolTable& symbols, unwind::Table& functions,
                std::span<const uint64_t> addresses, std::string (*demangler)(std::string_view),
                profile::SymbolSet& set);
+
+/// The same for the addresses that debug info has not given a function.
+void add_names(const object::ForeignFile::Functions& functions, std::span<const uint64_t> addresses,
+               std::string (*demangler)(std::string_view), profile::SymbolSet& set);
 
 }  // namespace sonde::names

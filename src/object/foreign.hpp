@@ -37,6 +37,8 @@ struct ForeignFile {
     std::string debug_path;
     /// What symbol servers know a PE file by.
     std::string code_id;
+    /// As in PeStamp.
+    uint64_t stamp = 0;
     /// Their offsets count from the start of the source.
     std::vector<Segment> segments;
     bool has_dwarf = false;
@@ -52,6 +54,15 @@ struct ForeignFile {
 /// The function that covers `address`, or the end.
 ForeignFile::Functions::const_iterator function_at(const ForeignFile::Functions& functions,
                                                    ImageAddress address);
+
+/// What tells builds of a PE file apart, and reads the same in the file as in memory.
+struct PeStamp {
+    /// Once it is loaded.
+    uint64_t size = 0;
+    /// Of its link time, checksum and sections. Never 0.
+    uint64_t digest = 0;
+};
+std::optional<PeStamp> stamp_of_pe(Bytes first_page);
 
 // One pair for each format. What cannot be read is left out.
 std::optional<ForeignFile> parse_pe(const std::shared_ptr<Source>& source);

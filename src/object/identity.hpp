@@ -12,7 +12,8 @@ struct Identity {
     uint64_t size = 0;
     Nanoseconds modified = 0;
     /// A digest of the names in .symtab; 0 if stripped. GNU ld leaves them out of the build id, so
-    /// renaming a function can give a new file with the old id.
+    /// renaming a function can give a new file with the old id. For a PE file without a debug id,
+    /// it is its stamp.
     uint64_t names = 0;
 
     static Identity of(const Elf& elf);

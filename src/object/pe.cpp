@@ -1,5 +1,6 @@
 // Microsoft's "PE Format" names the fields.
 #include "base/byte_reader.hpp"
+#include "base/checksum.hpp"
 #include "object/foreign.hpp"
 
 namespace sonde::object {
@@ -123,6 +124,24 @@ void add_symbols(const ForeignFile& file, ForeignFile::Functions& functions) {
 
 }  // namespace
 
+std::optional<PeStamp> stamp_of_pe(Bytes first_page) {
+    constexpr uint64_t kSectionSize = 40;
+    ByteReader reader(first_page);
+    reader.seek(60);
+    reader.seek(reader.read<uint32_t>());
+    Bytes header = reader.take(24);
+    ByteReader fields(header);
+    auto [magic, counts, time, symbols, symbol_count, sizes] =
+        fields.read<std::array<uint32_t, 6>>();
+    ByteReader optional(reader.take(sizes & UINT16_MAX));
+    optional.seek(56);
+    auto [size, header_size, sum] = optional.read<std::array<uint32_t, 3>>();
+    if (!as_text(header).starts_with("PE") || !optional.ok()) return std::nullopt;
+    Bytes sections =
+        reader.take(std::min<uint64_t>((counts >> 16) * kSectionSize, reader.remaining()));
+    return PeStamp{size, (uint64_t{time ^ sum} << 32 | checksum(sections)) | 1};
+}
+
 std::optional<ForeignFile> parse_pe(const std::shared_ptr<Source>& source) {
     constexpr uint16_t kWideMagic = 0x20b;
     Buffer stub = read_some(*source, 0, 64);
@@ -155,6 +174,7 @@ std::optional<ForeignFile> parse_pe(const std::shared_ptr<Source>& source) {
     };
     read_sections(file, reader, section_count);
     if (!reader.ok() || !optional.ok()) return std::nullopt;
+    file.stamp = stamp_of_pe(read_some(*source, 0, 4 * kKiB)).value_or(PeStamp{}).digest;
     file.exports = directory(0);
     if (file.cpu == Cpu::kAmd64 || file.cpu == Cpu::kArm64) file.bounds = directory(3);
     read_debug_id(file, directory(6));

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "agent/environment.hpp"
-#include "agent/own_thread.hpp"
+#include "agent/thread_creation.hpp"
 #include "agent/worker.hpp"
 #include "preload/next.hpp"
 

@@ -235,7 +235,8 @@ private:
         for (; stack != kNone && tally.example == kNone; stack = profile_.stacks[stack].parent) {
             const FrameEvent& frame = raw_.frames[profile_.stacks[stack].frame];
             if (frame.kind == trace::FrameKind::kCode)
-                tally.example = runtime_named(base_name(profile_.libraries[frame.module].path));
+                tally.example =
+                    runtime_named(object::file_name(profile_.libraries[frame.module].path));
         }
     }
 

@@ -19,6 +19,12 @@ std::string Library::breakpad_id() const {
     return debug_id.empty() ? object::debug_id_of(identity.build_id, 0) : debug_id;
 }
 
+bool Library::is_in(const object::ForeignFile& file) const {
+    if (!file.debug_id.empty() && !debug_id.empty()) return file.debug_id == debug_id;
+    return !file.code_id.empty() && to_upper(file.code_id) == to_upper(code_id) &&
+           (identity.names == 0 || identity.names == file.stamp);
+}
+
 std::string_view Profile::library_name(Index function) const {
     Index library = functions[function].library;
     return library == kNone ? std::string_view() : object::file_name(libraries[library].path);

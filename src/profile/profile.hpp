@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/interned.hpp"
+#include "object/foreign.hpp"
 #include "trace/events.hpp"
 
 /// The model that every reader fills and every report and writer reads. Tables refer to each other
@@ -30,6 +31,9 @@ struct Library {
 
     std::string_view debug_name() const;
     std::string breakpad_id() const;
+    bool is_pe() const { return identity.build_id.empty() && !code_id.empty(); }
+    /// Whether `file` is this binary or its debug file, by their ids.
+    bool is_in(const object::ForeignFile& file) const;
 };
 
 struct Function {

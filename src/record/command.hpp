@@ -1,10 +1,15 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "base/file.hpp"
 
 namespace sonde::record {
+
+// A shell's statuses.
+constexpr int kNotExecutable = 126;
+constexpr int kNotFound = 127;
 
 /// Time on a CPU, split as the scheduler accounts it.
 struct CpuTimes {
@@ -16,13 +21,18 @@ struct CpuTimes {
 /// It keeps our standard streams, terminal, signal dispositions and limits.
 class Command {
 public:
-    /// Leading words of the form VAR=value go into the environment.
-    static Result<Command> prepare(std::span<const std::string> words);
+    /// Leading words of the form VAR=value go into the environment. On Windows it is made to load
+    /// `library`.
+    static Result<Command> prepare(std::span<const std::string> words,
+                                   const std::string& library = {});
     Command(Command&&) = default;
     Command& operator=(Command&&) = delete;
     /// A child that was never released exits; one that was is left running.
-    ~Command();
+    ~Command() {
+        if (child_) cancel();
+    }
 
+    /// On Windows, 0 if `release` is going to fail.
     int pid() const { return pid_; }
     const std::string& program() const { return program_; }
 
@@ -44,18 +54,17 @@ public:
     CpuTimes times() const { return times_; }
 
 private:
+    /// What the system needs.
+    struct Child;
+
     Command() = default;
-    void reap(int flags);
 
     int pid_ = 0;
     std::vector<std::string> words_;
     std::string program_;
-    File gate_;
-    File exec_error_;
+    std::shared_ptr<Child> child_;
     std::optional<int> status_;
     CpuTimes times_;
-    /// The command, and any children that we inherited. Empty unless orphans are adopted.
-    std::vector<uint32_t> own_children_;
 };
 
 /// Whether `word` has the form VAR=value.
@@ -65,11 +74,14 @@ bool is_assignment(std::string_view word);
 bool settle_command(std::vector<std::string>& words);
 
 /// A variable's value in the environment that `words` would run in; empty if it has none.
-std::string_view value_for_command(std::span<const std::string> words, const std::string& name);
+std::string value_for_command(std::span<const std::string> words, const std::string& name);
 
 /// `roots` and all their live descendants, each once.
 std::vector<uint32_t> with_descendants(std::span<const uint32_t> roots);
+/// On Windows, that ends the process.
 void send_signal(uint32_t pid, int signal);
+/// The exit status of a process that a signal has ended.
+int status_after(int signal);
 /// Of a live process and the children that it has waited for.
 CpuTimes cpu_times_of(uint32_t pid);
 /// Notes our signal mask, dispositions and limits, for commands to start with whatever we do to

@@ -9,17 +9,11 @@
 
 #include "base/byte_reader.hpp"
 #include "base/byte_writer.hpp"
-#include "base/interned.hpp"
 #include "record/command.hpp"
 #include "trace/tasks.hpp"
 
 namespace sonde::record {
 namespace {
-
-constexpr int kNotFound = 127;
-constexpr int kNotExecutable = 126;
-constexpr std::string_view kNameCharacters =
-    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
 
 /// What Sonde was started with, and changes for itself.
 class Inheritance {
@@ -96,37 +90,24 @@ std::optional<int> reap_if_exited(uint32_t pid, int flags, CpuTimes& times) {
     rusage usage{};
     ::wait4(info.si_pid, &status, 0, &usage);
     add_usage(times, usage);
-    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    return WIFSIGNALED(status) ? status_after(WTERMSIG(status)) : WEXITSTATUS(status);
 }
 
 }  // namespace
 
 using trace::children_of;
 
+struct Command::Child {
+    File gate;
+    File exec_error;
+    /// The command, and any children that we inherited. Empty unless orphans are adopted.
+    std::vector<uint32_t> own_children;
+};
+
 void remember_inheritance() { Inheritance::first(); }
 
-bool is_assignment(std::string_view word) {
-    size_t end = word.find_first_not_of(kNameCharacters);
-    return end != 0 && end < word.size() && word[end] == '=';
-}
-
-bool settle_command(std::vector<std::string>& words) {
-    auto program = std::ranges::find_if_not(words, is_assignment);
-    if (program != words.end() && *program == "--") words.erase(program);
-    return !std::ranges::all_of(words, is_assignment);
-}
-
-std::string_view value_for_command(std::span<const std::string> words, const std::string& name) {
-    const char* inherited = std::getenv(name.c_str());
-    std::string_view value = inherited != nullptr ? inherited : "";
-    for (std::string_view word : words) {
-        if (!is_assignment(word)) break;
-        if (take_until(word, '=') == name) value = word;
-    }
-    return value;
-}
-
-Result<Command> Command::prepare(std::span<const std::string> words) {
+Result<Command> Command::prepare(std::span<const std::string> words,
+                                 const std::string& /*library*/) {
     auto program = std::ranges::find_if_not(words, is_assignment);
     if (program == words.end()) return fail("there is no command to run");
     remember_inheritance();
@@ -135,6 +116,7 @@ Result<Command> Command::prepare(std::span<const std::string> words) {
     Command command;
     command.words_ = {words.begin(), words.end()};
     command.program_ = *program;
+    command.child_ = std::make_shared<Child>();
     SONDE_TRY(command.prepare_again());
     return command;
 }
@@ -148,50 +130,45 @@ Result<> Command::prepare_again() {
         gate.second = {};
         run_child(words_, gate.first, exec_error.second);
     }
-    std::ranges::replace(own_children_, static_cast<uint32_t>(pid_), static_cast<uint32_t>(pid));
+    std::ranges::replace(child_->own_children, static_cast<uint32_t>(pid_),
+                         static_cast<uint32_t>(pid));
     pid_ = pid;
     status_.reset();
-    gate_ = std::move(gate.second);
-    exec_error_ = std::move(exec_error.first);
+    child_->gate = std::move(gate.second);
+    child_->exec_error = std::move(exec_error.first);
     return {};
 }
 
-Command::~Command() { cancel(); }
-
 void Command::cancel() {
-    if (gate_.descriptor() < 0) return;
-    gate_ = {};
-    reap(0);
+    if (child_->gate.descriptor() < 0) return;
+    child_->gate = {};
+    if (!status_) status_ = reap_if_exited(static_cast<uint32_t>(pid_), 0, times_);
 }
 
 Result<> Command::release() {
-    SONDE_TRY(gate_.write(as_bytes("!")));
-    gate_ = {};
-    SONDE_ASSIGN(Buffer report, read_up_to(exec_error_, sizeof(int)));
+    SONDE_TRY(child_->gate.write(as_bytes("!")));
+    child_->gate = {};
+    SONDE_ASSIGN(Buffer report, read_up_to(child_->exec_error, sizeof(int)));
     if (report.empty()) return {};
-    reap(0);
+    if (!status_) status_ = reap_if_exited(static_cast<uint32_t>(pid_), 0, times_);
     auto code = ByteReader(report).read<int>();
     if (code == ENOENT && program_.find('/') == std::string::npos)
         return fail("{}: command not found", program_);
     return system_error("cannot run " + program_, code);
 }
 
-void Command::reap(int flags) {
-    if (!status_) status_ = reap_if_exited(static_cast<uint32_t>(pid_), flags, times_);
-}
-
 void Command::adopt_orphans() {
     if (::prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
-        own_children_ = children_of(static_cast<uint32_t>(::getpid()));
+        child_->own_children = children_of(static_cast<uint32_t>(::getpid()));
 }
 
 std::vector<uint32_t> Command::orphans() {
-    if (own_children_.empty()) return {};
+    if (child_->own_children.empty()) return {};
     std::vector<uint32_t> running;
     for (bool again = true; std::exchange(again, false);) {
         running.clear();
         for (uint32_t pid : children_of(static_cast<uint32_t>(::getpid()))) {
-            if (std::ranges::count(own_children_, pid) != 0) continue;
+            if (std::ranges::count(child_->own_children, pid) != 0) continue;
             bool has_exited = reap_if_exited(pid, WNOHANG, times_).has_value();
             if (!has_exited) running.push_back(pid);
             // It may have left orphans of its own since the list was read.
@@ -202,17 +179,8 @@ std::vector<uint32_t> Command::orphans() {
 }
 
 std::optional<int> Command::status() {
-    reap(WNOHANG);
+    if (!status_) status_ = reap_if_exited(static_cast<uint32_t>(pid_), WNOHANG, times_);
     return status_;
-}
-
-std::vector<uint32_t> with_descendants(std::span<const uint32_t> roots) {
-    Interned<uint32_t> pids;
-    for (uint32_t pid : roots) pids.intern(pid);
-    for (Index next = 0; next < pids.size(); next++) {
-        for (uint32_t child : children_of(pids[next])) pids.intern(child);
-    }
-    return pids.release();
 }
 
 void send_signal(uint32_t pid, int signal) {
@@ -220,12 +188,7 @@ void send_signal(uint32_t pid, int signal) {
     if (static_cast<pid_t>(pid) > 0) ::kill(static_cast<pid_t>(pid), signal);
 }
 
-CpuTimes cpu_times_of(uint32_t pid) {
-    auto status = trace::process_status(pid);
-    return status ? CpuTimes{status->user + status->children_user,
-                             status->kernel + status->children_kernel}
-                  : CpuTimes{};
-}
+int status_after(int signal) { return 128 + signal; }
 
 void raise_descriptor_limit() {
     rlimit limit{};

@@ -13,8 +13,18 @@ struct Choice {
     std::unique_ptr<Capture> capture;
 };
 
-/// Sets up the engine that was asked for, or the first that works, and says why if that is not
-/// perf.
+/// Sets up the engine that was asked for, or the first that works, and says why if that is not the
+/// first choice.
 Result<Choice> choose_engine(const Options& options, Feedback& feedback);
+
+// These depend on the system.
+/// In the order in which kAuto tries them.
+std::span<const Engine> system_engines();
+/// The one that samples the CPU beside the heap.
+Engine heap_engine();
+/// Refuses what this system lacks, and settles what follows from the rest. The error's cause is
+/// kInvalid for a misuse.
+Result<> check_options(Options& options);
+Result<Choice> prepare_engine(Engine engine, const Options& options, Feedback& feedback);
 
 }  // namespace sonde::record

@@ -19,28 +19,36 @@ bool is_finished_journal(const std::string& path) {
 
 }  // namespace
 
+Result<File> create_numbered(std::string_view stem, std::string_view ending,
+                             const std::function<void(const std::string&)>& when_taken) {
+    constexpr int kMaxAttempts = 1000;
+    for (int attempt = 0;; attempt++) {
+        std::string path =
+            attempt == 0 ? format("{}{}", stem, ending) : format("{}.{}{}", stem, attempt, ending);
+        auto file = File::create(path, File::Access::kOwnerOnly);
+        if (file || file.error().code != EEXIST || attempt == kMaxAttempts) return file;
+        when_taken(path);
+    }
+}
+
 Result<std::unique_ptr<JournalFile>> JournalFile::create(const std::string& output,
                                                          Feedback& feedback) {
-    constexpr int kMaxAttempts = 1000;
     constexpr std::string_view kEnding = formats::kJournalEnding;
     bool is_output = output.ends_with(kEnding);
     std::string stem = output.substr(0, output.size() - (is_output ? kEnding.size() : 0));
     std::string replaces;
-    for (int attempt = 0;; attempt++) {
-        std::string path = attempt == 0 ? format("{}{}", stem, kEnding)
-                                        : format("{}.{}{}", stem, attempt, kEnding);
-        auto file = File::create(path, File::Access::kOwnerOnly);
-        if (file) return std::make_unique<JournalFile>(*std::move(file), replaces);
-        if (file.error().code != EEXIST || attempt == kMaxAttempts) return file.error();
-        if (path == output && is_finished_journal(path)) {
-            replaces = path;
-        } else {
-            feedback.note(
-                format("{0} is from another recording, which did not finish, and is kept. To read "
-                       "it: sonde report {0}",
-                       path));
-        }
-    }
+    SONDE_ASSIGN(
+        File file, create_numbered(stem, kEnding, [&](const std::string& path) {
+            if (path == output && is_finished_journal(path)) {
+                replaces = path;
+            } else {
+                feedback.note(format(
+                    "{0} is from another recording, which did not finish, and is kept. To read "
+                    "it: sonde report {0}",
+                    path));
+            }
+        }));
+    return std::make_unique<JournalFile>(std::move(file), replaces);
 }
 
 Result<File> JournalFile::read_back() const { return file_.rewound(); }

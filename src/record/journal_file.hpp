@@ -1,10 +1,15 @@
 #pragma once
 
+#include <functional>
 #include "base/feedback.hpp"
 #include "base/file.hpp"
 #include "trace/journal.hpp"
 
 namespace sonde::record {
+
+/// Creates STEM ENDING, or else the first of STEM.1 ENDING and so on that is free.
+Result<File> create_numbered(std::string_view stem, std::string_view ending,
+                             const std::function<void(const std::string&)>& when_taken);
 
 /// The journal of one recording on disk.
 class JournalFile {

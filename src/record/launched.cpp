@@ -131,7 +131,7 @@ int Launched::conclude() {
         if (auto request = signals_.next()) {
             if (!request->from_terminal)
                 send_signal(static_cast<uint32_t>(command_.pid()), request->signal);
-            return 128 + request->signal;
+            return status_after(request->signal);
         }
     }
 }

@@ -4,8 +4,7 @@
 
 #include "base/gzip.hpp"
 #include "formats/etl/etl.hpp"
-#include "formats/perf_data/perf_data.hpp"
-#include "record/command.hpp"
+#include "record/perf_data_import.hpp"
 #include "symbols/by_path.hpp"
 #include "symbols/symbolizer.hpp"
 
@@ -29,23 +28,6 @@ private:
     uint64_t done_ = 0;
     Feedback& feedback_;
 };
-
-/// The binaries that it finds go into `places`.
-Result<profile::RawProfile> read_perf_data(Input& input, const File& file, symbols::Options& places,
-                                           const ImportOptions& import, Feedback& feedback) {
-    raise_descriptor_limit();
-    symbols::Finder finder(places, feedback);
-    formats::perf_data::Options options{import.views, import.marks_switches,
-                                        [&](const std::string& path, const Buffer& build_id) {
-                                            return finder.find_elf(path, {build_id});
-                                        },
-                                        places.symbol_folders};
-    SONDE_ASSIGN(auto imported, formats::perf_data::read(input, &file, options, feedback));
-    for (const std::string& warning : finder.take_warnings())
-        imported.raw_profile.profile.recording.warn(warning);
-    places.held_files = std::move(imported.held_files);
-    return std::move(imported.raw_profile);
-}
 
 Result<profile::RawProfile> read_etl(Input& input, const ImportOptions& import) {
     formats::etl::Options options{import.views, import.marks_switches, import.cpu};
@@ -77,13 +59,13 @@ Result<profile::Profile> load_profile(const std::string& path, symbols::Options 
                                       const ImportOptions& import, Feedback& feedback) {
     // perf record --threads writes a folder.
     std::string inner = path + "/data";
-    SONDE_ASSIGN(File file, File::open(path == "-"                         ? "/dev/stdin"
-                                       : !path.empty() && file_size(inner) ? inner
-                                                                           : path));
+    SONDE_ASSIGN(File file, path == "-"
+                                ? File::standard_input()
+                                : File::open(!path.empty() && file_size(inner) ? inner : path));
     SONDE_ASSIGN(FileStatus status, file.status());
     bool is_trace = false;
     bool is_etl = false;
-    std::array<formats::TraceReader, 2> traces{{{formats::perf_data::recognizes,
+    std::array<formats::TraceReader, 2> traces{{{is_perf_data,
                                                  [&](Input& input) {
                                                      is_trace = true;
                                                      return read_perf_data(input, file, options,

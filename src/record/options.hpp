@@ -10,9 +10,8 @@
 
 namespace sonde::record {
 
-/// In the order in which kAuto tries the others.
-enum class Engine : uint8_t { kAuto, kPerf, kSuspend, kSignal };
-constexpr std::array<std::string_view, 4> kEngineNames{"auto", "perf", "suspend", "signal"};
+enum class Engine : uint8_t { kAuto, kPerf, kSuspend, kSignal, kEtw };
+constexpr std::array<std::string_view, 5> kEngineNames{"auto", "perf", "suspend", "signal", "etw"};
 
 struct Options {
     // Exactly one of these four says what to record.
@@ -32,6 +31,9 @@ struct Options {
     /// Events between samples; 0 for the event's usual way, or for `rate` if that was given.
     uint64_t period = 0;
     bool has_rate = false;
+    /// ETW's user-mode providers, as the user has spelt them.
+    std::vector<std::string> providers;
+    bool keeps_etl = false;
     /// 0 to leave the heap alone.
     uint64_t heap_interval = 0;
     bool counts_mappings = false;

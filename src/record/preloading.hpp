@@ -8,10 +8,6 @@ namespace sonde::record {
 /// The file of that name that was built or installed with this program.
 Result<std::string> find_library(std::string_view name);
 
-/// Fails, with the reason, if the loader would not preload anything into the program that `words`
-/// run. A program that is missing passes, since running it says so better.
-Result<> check_preloadable(std::span<const std::string> words);
-
 /// A folder that the command's processes can write their journals to, even after they change their
 /// user, and that nobody else can find. It is removed with all in it when this is destroyed.
 class DropFolder {
@@ -31,5 +27,17 @@ private:
     std::string root_;
     std::string path_;
 };
+
+struct Preloading {
+    /// For the command's environment.
+    std::vector<std::string> variables;
+    /// The library's engine, and the nearest to the rate that it can do; 0 for the rate 0.
+    std::string_view engine;
+    Nanoseconds interval = 0;
+};
+/// Fails, with the reason, if the program that `words` run would not load the library. One that is
+/// missing passes, since running it says so better.
+Result<Preloading> plan_preloading(std::span<const std::string> words, bool has_heap, double rate,
+                                   const DropFolder& folder);
 
 }  // namespace sonde::record

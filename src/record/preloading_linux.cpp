@@ -1,4 +1,3 @@
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -7,6 +6,8 @@
 #include <cerrno>
 #include <filesystem>
 
+#include "base/random.hpp"
+#include "engines/signal/engine.hpp"
 #include "object/elf.hpp"
 #include "record/command.hpp"
 #include "record/preloading.hpp"
@@ -20,7 +21,8 @@ std::string find_program(std::span<const std::string> words) {
     auto program = std::ranges::find_if_not(words, is_assignment);
     if (program == words.end()) return {};
     if (program->find('/') != std::string::npos) return *program;
-    for (std::string_view folders = value_for_command(words, "PATH"); !folders.empty();) {
+    std::string search = value_for_command(words, "PATH");
+    for (std::string_view folders = search; !folders.empty();) {
         std::string path = fs::path(take_until(folders, ':')) / *program;
         std::error_code ignored;
         if (fs::is_regular_file(path, ignored) && ::access(path.c_str(), X_OK) == 0) return path;
@@ -81,9 +83,18 @@ Result<std::string> find_library(std::string_view name) {
                 places.back().string());
 }
 
-Result<> check_preloadable(std::span<const std::string> words) {
-    std::string program = find_program(words);
-    return program.empty() ? Result<>() : check_program(program, 0);
+Result<Preloading> plan_preloading(std::span<const std::string> words, bool has_heap, double rate,
+                                   const DropFolder& folder) {
+    if (std::string program = find_program(words); !program.empty())
+        SONDE_TRY(check_program(program, 0));
+    SONDE_ASSIGN(std::string found,
+                 find_library(has_heap ? "libsonde-heap.so.0" : "libsonde-preload.so"));
+    SONDE_ASSIGN(std::string libraries, folder.plain_path_to(found));
+    if (std::string others = value_for_command(words, "LD_PRELOAD"); !others.empty())
+        libraries += ":" + others;
+    return Preloading{{"LD_PRELOAD=" + libraries},
+                      "signal",
+                      rate != 0 ? engines::signal::SignalEngine::interval_for(rate) : 0};
 }
 
 Result<DropFolder> DropFolder::create() {
@@ -96,10 +107,8 @@ Result<DropFolder> DropFolder::create() {
     if (::mkdtemp(root.data()) == nullptr) return system_error("cannot create " + root, errno);
     DropFolder folder;
     folder.root_ = root;
-    std::array<uint8_t, 16> secret{};
-    if (::getrandom(secret.data(), secret.size(), 0) != std::ssize(secret))
-        return system_error("cannot get random bytes", errno);
-    folder.path_ = format("{}/{}", root, to_hex(secret));
+    SONDE_ASSIGN(std::string secret, random_name(16));
+    folder.path_ = join_path(root, secret);
     // Others may pass through the root but not list it, so the name is the key. Only root's command
     // can become another user.
     bool opened = ::mkdir(folder.path_.c_str(), 0700) == 0 &&

@@ -1,4 +1,3 @@
-#include <poll.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -45,9 +44,6 @@ std::optional<Signals::Request> Signals::next() {
     return std::nullopt;
 }
 
-void Signals::wait(Nanoseconds timeout) const {
-    pollfd ready{descriptor(), POLLIN, 0};
-    ::poll(&ready, 1, static_cast<int>(timeout / kMillisecond));
-}
+void Signals::wait(Nanoseconds timeout) const { wait_until_ready(descriptor(), timeout); }
 
 }  // namespace sonde::record

@@ -1,13 +1,31 @@
 #pragma once
 
+#include "base/feedback.hpp"
 #include "engines/suspend/engine.hpp"
 #include "record/capture.hpp"
+#include "record/options.hpp"
 
 namespace sonde::record {
 
 class SuspendCapture final : public Capture {
 public:
     using Engine = engines::suspend::SuspendEngine;
+
+    static Result<std::unique_ptr<Capture>> prepare(const Options& options,
+                                                    std::span<const uint32_t> pids,
+                                                    Feedback& feedback) {
+        SONDE_ASSIGN(auto debugger, engines::suspend::Debugger::create());
+        double rate = std::min(options.rate, Engine::kMaxRate);
+        if (rate < options.rate)
+            feedback.note(
+                format("sampling at {:.0f} Hz, the most that the suspend engine does", rate));
+        auto capture = std::make_unique<SuspendCapture>(
+            std::move(debugger),
+            Engine::Options{interval_of(rate), options.records_waits, options.ruby},
+            options.command.empty());
+        for (uint32_t pid : pids) SONDE_TRY(capture->follow(pid));
+        return std::unique_ptr<Capture>(std::move(capture));
+    }
 
     SuspendCapture(std::unique_ptr<engines::suspend::Debugger> debugger, Engine::Options options,
                    bool attaches)

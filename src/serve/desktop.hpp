@@ -8,9 +8,6 @@ namespace sonde::serve {
 /// Under sudo, becomes for good the user who ran it. Otherwise it does nothing.
 Result<> become_invoking_user();
 
-/// 192 random bits, in hexadecimal.
-Result<std::string> make_secret();
-
 /// Shows an address in $BROWSER, or else the desktop's browser. Every user can read a command line,
 /// so the browser gets a private file that leads on to the address, which lasts as long as this.
 class Browser {

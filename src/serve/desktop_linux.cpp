@@ -10,6 +10,7 @@
 
 #include "base/environment.hpp"
 #include "base/file.hpp"
+#include "base/random.hpp"
 #include "serve/desktop.hpp"
 
 namespace sonde::serve {
@@ -70,13 +71,6 @@ Result<> become_invoking_user() {
     return {};
 }
 
-Result<std::string> make_secret() {
-    std::array<uint8_t, 24> bytes{};
-    if (::getentropy(bytes.data(), bytes.size()) != 0)
-        return system_error("cannot get random bytes", errno);
-    return to_hex(bytes);
-}
-
 Browser::~Browser() { remove_file(page_); }
 
 bool Browser::is_at_hand() {
@@ -91,9 +85,9 @@ Result<> Browser::open(const std::string& url) {
     std::string home = environment_variable("HOME");
     if (folder.empty() && ::access((home + "/snap").c_str(), W_OK) == 0) folder = home;
     if (!folder.starts_with('/')) folder = "/tmp";
-    SONDE_ASSIGN(std::string name, make_secret());
-    SONDE_ASSIGN(File page, File::create(format("{}/sonde-{}.html", folder, name.substr(0, 12)),
-                                         File::Access::kOwnerOnly));
+    SONDE_ASSIGN(std::string name, random_name(6));
+    SONDE_ASSIGN(File page,
+                 File::create(format("{}/sonde-{}.html", folder, name), File::Access::kOwnerOnly));
     page_ = page.path();
     SONDE_TRY(
         page.write(as_bytes(format("<!doctype html><meta http-equiv=\"refresh\" "

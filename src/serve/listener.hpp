@@ -31,7 +31,7 @@ public:
     bool is_loopback() const { return is_loopback_; }
 
     /// Serves until a signal asks it to stop. Each connection has a process of its own, so that no
-    /// request can hold up another or bring the server down.
+    /// request can hold up another or bring the server down. On Windows it has only a thread.
     void run(Handler& handler, record::Signals& signals);
 
 private:

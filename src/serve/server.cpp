@@ -1,6 +1,7 @@
 #include "serve/server.hpp"
 
 #include "base/environment.hpp"
+#include "base/random.hpp"
 #include "formats/firefox/firefox.hpp"
 #include "formats/html/html.hpp"
 #include "serve/desktop.hpp"
@@ -112,7 +113,7 @@ Result<> serve(profile::Profile& profile, const Options& options, Feedback& feed
     SONDE_TRY(become_invoking_user());
     SONDE_ASSIGN(record::Signals signals, record::Signals::take_over());
     SONDE_ASSIGN(Listener listener, Listener::open(options.endpoint));
-    SONDE_ASSIGN(std::string secret, make_secret());
+    SONDE_ASSIGN(std::string secret, random_name(24));
     std::string base = format("{}/{}", listener.origin(), secret);
     SONDE_ASSIGN(std::string link, link_to_firefox_profiler(base));
     Site site(profile, options, format("/{}/", secret), link);

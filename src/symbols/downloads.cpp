@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <filesystem>
 #include <random>
 
+#include "base/paths.hpp"
 #include "symbols/cache.hpp"
 #include "symbols/http.hpp"
 
@@ -32,7 +32,8 @@ struct Partial {
 
 bool is_plain_name(std::string_view name) {
     return !name.empty() && name.size() < 240 && name != "." && name != ".." &&
-           std::ranges::none_of(name, [](uint8_t c) { return c < ' ' || c == '/' || c == '\\'; });
+           std::ranges::none_of(
+               name, [](uint8_t c) { return c < ' ' || c == '/' || c == '\\' || c == ':'; });
 }
 
 SourcePointer Downloads::get(const Wanted& wanted) {
@@ -68,17 +69,15 @@ SourcePointer Downloads::get(const Wanted& wanted) {
 
 Result<SourcePointer> Downloads::download(const Wanted& wanted, const std::string& url,
                                           const std::string& cached) {
-    namespace fs = std::filesystem;
     Partial partial;
-    std::error_code ignored;
     // In the cache's own folder, so that a file that the server lacks leaves no folders behind.
-    fs::path root = cached;
-    for (size_t i = 0; i < wanted.path.size(); i++) root = root.parent_path();
+    std::string root = cached;
+    for (size_t i = 0; i < wanted.path.size(); i++) root = std::string(folder_name(root));
     if (cached.empty()) {
         SONDE_ASSIGN(partial.file, File::in_memory("download"));
     } else {
-        fs::create_directories(root, ignored);
-        std::string path = format("{}/{:08x}.partial", root.string(), std::random_device()());
+        make_folders(root);
+        std::string path = format("{}/{:08x}.partial", root, std::random_device()());
         SONDE_ASSIGN(partial.file, File::create(path, File::Access::kUsual));
         partial.path = path;
     }
@@ -96,7 +95,7 @@ Result<SourcePointer> Downloads::download(const Wanted& wanted, const std::strin
         return SourcePointer();
     }
     if (cached.empty()) return source;
-    fs::create_directories(folder_name(cached), ignored);
+    make_folders(std::string(folder_name(cached)));
     SONDE_TRY(rename_file(partial.path, cached));
     return object::Source::open(cached);
 }

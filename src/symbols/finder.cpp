@@ -1,8 +1,7 @@
 #include "symbols/finder.hpp"
 
-#include <filesystem>
-
 #include "base/environment.hpp"
+#include "base/paths.hpp"
 #include "symbols/breakpad.hpp"
 
 namespace sonde::symbols {
@@ -36,8 +35,7 @@ Library with_build_id(Library library) {
 
 /// A Windows binary, from a log that has not been merged.
 bool is_known_by_code_id(const Library& library) {
-    return library.debug_id.empty() && library.identity.build_id.empty() &&
-           !library.code_id.empty();
+    return library.is_pe() && library.debug_id.empty();
 }
 
 Error not_found(const Library& library) {
@@ -52,29 +50,29 @@ Finder::Finder(const Options& options, Feedback& feedback)
       downloads_(options.timeout_seconds, feedback),
       debug_files_(debug_roots(options),
                    [this](const Buffer& id) { return download_elf(id, "debuginfo"); }) {
+    for (const auto* folders :
+         {&options.symbol_folders, &options.windows_stores, &options.breakpad_folders})
+        std::ranges::for_each(*folders, trust_place);
+    for (const auto* servers : {&options.debuginfod, &options.windows, &options.breakpad})
+        trust_place(servers->cache);
     for (const std::string& folder : options.symbol_folders) offer_files_in(folder);
 }
 
 void Finder::offer_files_in(const std::string& folder) {
-    namespace fs = std::filesystem;
     constexpr size_t kMaxEntries = 20'000;
-    std::error_code error;
-    fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied,
-                                           error);
-    for (size_t seen = 0; !error && entry != fs::end(entry) && seen < kMaxEntries;
-         entry.increment(error), seen++) {
-        if (entry->path().filename() == ".build-id") entry.disable_recursion_pending();
-        if (entry->path().extension() == ".o" || debug_files_.offer(entry->path())) continue;
-        auto source = object::Source::open(entry->path());
-        if (!source) continue;
-        if (std::string id = breakpad_id_of(**source); !id.empty())
-            offered_.emplace(id, entry->path());
+    walk_folder(folder, kMaxEntries, [&](const std::string& path) {
+        if (base_name(path) == ".build-id") return false;
+        if (path.ends_with(".o") || debug_files_.offer(path)) return true;
+        auto source = object::Source::open(path);
+        if (!source) return true;
+        if (std::string id = breakpad_id_of(**source); !id.empty()) offered_.emplace(id, path);
         for (const ForeignFile& file : ForeignFile::parse(*source)) {
             for (const std::string& id : {file.debug_id, to_upper(file.code_id)}) {
-                if (!id.empty()) offered_.emplace(id, entry->path());
+                if (!id.empty()) offered_.emplace(id, path);
             }
         }
-    }
+        return true;
+    });
 }
 
 std::optional<Elf> Finder::download_elf(const Buffer& build_id, std::string_view part) {
@@ -98,11 +96,8 @@ std::optional<ForeignFile> Finder::find_foreign(const Library& library, Role rol
             bool has_code = std::ranges::any_of(file.segments, [](const object::Segment& segment) {
                 return segment.executable && segment.type == object::Segment::kLoad;
             });
-            bool is_same =
-                !file.debug_id.empty() && !library.debug_id.empty()
-                    ? file.debug_id == library.debug_id
-                    : !file.code_id.empty() && to_upper(file.code_id) == to_upper(library.code_id);
-            if (is_same && (role == Role::kBinary ? has_code : is_pdb || file.has_dwarf))
+            if (library.is_in(file) &&
+                (role == Role::kBinary ? has_code : is_pdb || file.has_dwarf))
                 return std::move(file);
         }
         return std::nullopt;

@@ -86,9 +86,7 @@ Result<bool> http_get(const HttpRequest& request, Output& body) {
     long status = 0;
     kCurl.get(handle.get(), CURLINFO_RESPONSE_CODE, &status);
     SONDE_TRY(transfer.status);
-    // A bucket that may not be listed says 403 for what it lacks.
-    if (status == 403 || status == 404 || status == 410 || result == CURLE_FILE_COULDNT_READ_FILE)
-        return false;
+    if (means_missing(status) || result == CURLE_FILE_COULDNT_READ_FILE) return false;
     if (result != CURLE_OK) return Error{reason.data()};
     return true;
 }

@@ -7,7 +7,8 @@
 namespace sonde::symbols {
 
 /// Work on untrusted files, in a child process. A crash, a hang, a file that shrinks under a
-/// mapping or a runaway allocation then costs one library's lines, not the profile.
+/// mapping or a runaway allocation then costs one library's lines, not the profile. On Windows
+/// it runs in this process, and has no such protection.
 class IsolatedJob {
 public:
     static constexpr unsigned kTimeLimitSeconds = 300;

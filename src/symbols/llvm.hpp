@@ -21,10 +21,6 @@ struct DwarfImage {
 void add_dwarf_by_llvm(const DwarfImage& image, std::span<const uint64_t> addresses,
                        profile::SymbolSet& set);
 
-/// `functions` are the binary's, if that was found. They keep a public symbol within its function.
-void add_pdb(const object::Source& file, const object::ForeignFile::Functions& functions,
-             std::span<const uint64_t> addresses, profile::SymbolSet& set);
-
 struct Instruction {
     size_t offset = 0;
     std::string text;

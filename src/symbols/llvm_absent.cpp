@@ -4,7 +4,7 @@ namespace sonde::symbols {
 namespace {
 
 Error needs_llvm(std::string_view what) {
-    return fail("{} needs a build of Sonde with -DSONDE_WITH_LLVM=ON", what);
+    return fail("{} needs Sonde for Linux, built with -DSONDE_WITH_LLVM=ON", what);
 }
 
 }  // namespace
@@ -12,11 +12,6 @@ Error needs_llvm(std::string_view what) {
 void add_dwarf_by_llvm(const DwarfImage& /*image*/, std::span<const uint64_t> /*addresses*/,
                        profile::SymbolSet& set) {
     set.warnings.push_back(needs_llvm("reading its debug info").message);
-}
-
-void add_pdb(const object::Source& /*file*/, const object::ForeignFile::Functions& /*functions*/,
-             std::span<const uint64_t> /*addresses*/, profile::SymbolSet& set) {
-    set.warnings.push_back(needs_llvm("reading its PDB").message);
 }
 
 Result<std::vector<Instruction>> disassemble(object::Cpu /*cpu*/, Bytes /*code*/,

@@ -10,6 +10,7 @@
 
 #include "symbols/demangle.hpp"
 #include "symbols/llvm.hpp"
+#include "symbols/pdb.hpp"
 
 namespace sonde::symbols {
 namespace {
@@ -115,9 +116,10 @@ void add_dwarf_by_llvm(const DwarfImage& image, std::span<const uint64_t> addres
     }
 }
 
-void add_pdb(const object::Source& file, const object::ForeignFile::Functions& functions,
-             std::span<const uint64_t> addresses, SymbolSet& set) {
-    auto buffer = map_part(file, {}, file.status().size);
+void add_pdb(const object::ForeignFile& file, const object::ForeignFile* /*binary*/,
+             const object::ForeignFile::Functions& functions, std::span<const uint64_t> addresses,
+             SymbolSet& set) {
+    auto buffer = map_part(*file.source, {}, file.size);
     std::unique_ptr<pdb::IPDBSession> session;
     if (!buffer) return set.warnings.emplace_back("its PDB cannot be read"), void();
     if (llvm::Error error = pdb::NativeSession::createFromPdb(std::move(buffer), session))

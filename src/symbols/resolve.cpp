@@ -6,6 +6,7 @@
 #include "symbols/dwarf.hpp"
 #include "symbols/llvm.hpp"
 #include "symbols/mini_debug_info.hpp"
+#include "symbols/pdb.hpp"
 
 namespace sonde::symbols {
 namespace {
@@ -53,22 +54,12 @@ SymbolSet resolve_foreign(const ForeignFile* binary, const ForeignFile* debug, A
     ForeignFile::Functions functions;
     if (with_tables != nullptr) functions = with_tables->read_functions();
     if (use_debug_info && is_pdb) {
-        add_pdb(*debug->source, functions, addresses, set);
+        add_pdb(*debug, binary, functions, addresses, set);
     } else if (use_debug_info && debug != nullptr) {
         add_dwarf_by_llvm({*debug->source, debug->start, debug->size, debug->image_base}, addresses,
                           set);
     }
-    for (uint64_t address : addresses) {
-        SymbolSet::Entry& entry = set.entries[address];
-        if (entry.range.start != ImageAddress{}) continue;
-        auto function = function_at(functions, ImageAddress{address});
-        entry.range = {ImageAddress{address}, 0};
-        if (function == functions.end()) continue;
-        entry.range = {function->first, function->second.size};
-        if (function->second.name.empty()) continue;
-        if (entry.levels.empty()) entry.levels.emplace_back();
-        entry.levels.front().function = set.strings.intern(demangle(function->second.name));
-    }
+    names::add_names(functions, addresses, demangle, set);
     return set;
 }
 

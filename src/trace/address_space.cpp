@@ -43,6 +43,12 @@ unwind::Recipe AddressSpace::find(Address address, bool interrupted) const {
     if (mapping == nullptr) return {};
     Module& module = *mapping->module;
     if (module.description.kind == ModuleKind::kAnonymous) return unwind::Amd64::frame_pointer();
+    if (module.pe) {
+        if (!module.pe_image)
+            module.pe_image =
+                std::make_unique<unwind::PeImage>(*module.pe, is_ntdll(module.description.path));
+        return module.pe_image->find(ImageAddress{address - mapping->bias}, interrupted);
+    }
     if (!module.elf) return {.basis = unwind::Recipe::Basis::kFileMissing};
     return module.load_image().find(ImageAddress{address - mapping->bias}, interrupted);
 }

@@ -4,6 +4,7 @@
 
 #include "trace/events.hpp"
 #include "unwind/image.hpp"
+#include "unwind/x86_64/pe_image.hpp"
 
 namespace sonde::trace {
 
@@ -17,6 +18,9 @@ struct Module {
     std::unique_ptr<unwind::Image> image;
     /// The last segment that declared it; 0 if no sample has touched it.
     uint64_t declared_in = 0;
+    /// In place of `elf` and `image`.
+    std::optional<object::ForeignFile> pe;
+    std::unique_ptr<unwind::PeImage> pe_image;
 
     /// Needs `elf`.
     unwind::Image& load_image() {
@@ -45,6 +49,8 @@ struct MappedFile {
     uint32_t device_major = 0;
     uint32_t device_minor = 0;
     uint64_t inode_generation = 0;
+    /// It is a whole PE image, and `inode` is the digest of its stamp.
+    bool is_pe = false;
 };
 
 /// Files that a program maps only so that a profiler learns their names.
@@ -56,7 +62,11 @@ inline bool is_marker_file(std::string_view path) {
 }
 inline bool is_side_file(std::string_view path) { return is_jitdump(path) || is_marker_file(path); }
 
-/// Whether code at a mapping's `path` was made by the process itself.
+inline bool is_ntdll(std::string_view path) {
+    return to_upper(object::file_name(path)) == "NTDLL.DLL";
+}
+
+/// Whether code at a Linux mapping's `path` was made by the process itself.
 inline bool is_anonymous_code(std::string_view path) {
     if (path.starts_with('['))
         return path.starts_with("[anon") || path == "[heap]" || path == "[stack]";

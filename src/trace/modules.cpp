@@ -67,8 +67,9 @@ Modules::Modules(Archive* archive)
 }
 
 std::shared_ptr<Module> Modules::identify(const MappedFile& file) {
-    if (file.path != object::kVdsoPath && has_no_file(file.path)) return anonymous_;
+    if (!file.is_pe && file.path != object::kVdsoPath && has_no_file(file.path)) return anonymous_;
     if (known_.size() >= sweep_at_) forget_unmapped();
+    if (file.is_pe) return identify_pe(file);
 
     constexpr std::string_view kDeleted = " (deleted)";
     std::string path = file.path;
@@ -85,6 +86,26 @@ std::shared_ptr<Module> Modules::identify(const MappedFile& file) {
         retire(*module);
     }
     if (elf || !module || module->elf) module = create(file, std::move(path), std::move(elf));
+    return module;
+}
+
+std::shared_ptr<Module> Modules::identify_pe(const MappedFile& file) {
+    std::shared_ptr<Module>& module = known_[format("{} {}", file.inode, file.path)];
+    if (module && module->pe && module->pe->source->is_unchanged()) return module;
+    for (const std::string& route : routes_to(file, file.path)) {
+        auto source = object::Source::open(route);
+        auto pe = source ? object::parse_pe(*source) : std::nullopt;
+        if (!pe || pe->stamp != file.inode) continue;
+        module = add({.path = file.path,
+                      .cpu = pe->cpu,
+                      .identity = {.names = pe->debug_id.empty() ? pe->stamp : 0},
+                      .debug_path = pe->debug_path,
+                      .debug_id = pe->debug_id,
+                      .code_id = pe->code_id});
+        module->pe = std::move(pe);
+        return module;
+    }
+    if (!module || module->pe) module = add({.kind = ModuleKind::kUnidentified, .path = file.path});
     return module;
 }
 

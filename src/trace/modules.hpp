@@ -34,6 +34,7 @@ public:
 private:
     std::shared_ptr<Module> create(const MappedFile& file, std::string path,
                                    std::optional<object::Elf> elf);
+    std::shared_ptr<Module> identify_pe(const MappedFile& file);
     void retire(const Module& module);
     void forget_unmapped();
 

@@ -115,16 +115,4 @@ std::vector<std::string> arguments_of(uint32_t pid) {
     return words;
 }
 
-std::vector<uint32_t> with_descendants(std::vector<uint32_t> pids) {
-    for (size_t i = 0; i < pids.size(); i++) {
-        for (uint32_t child : children_of(pids[i])) {
-            auto status = process_status(child);
-            if (status && status->state != TaskStatus::State::kDead &&
-                child != static_cast<uint32_t>(::getpid()) && std::ranges::count(pids, child) == 0)
-                pids.push_back(child);
-        }
-    }
-    return pids;
-}
-
 }  // namespace sonde::trace

@@ -109,10 +109,7 @@ Tracker::Process& Tracker::begin_process(uint32_t pid, Nanoseconds time, std::st
 
 void Tracker::begin_thread(Moment moment, std::string name) {
     Process& process = process_of(moment);
-    if (process.event.main_tid == 0 && moment.tid != 0) {
-        process.event.main_tid = moment.tid;
-        sink_.write(process.event);
-    }
+    if (process.event.main_tid == 0 && moment.tid != 0) set_main_thread(moment);
     begin_thread(process, moment, name.empty() ? process.event.name : std::move(name));
 }
 
@@ -159,8 +156,16 @@ void Tracker::rename(Moment moment, std::string_view name) {
 Tracker::Process& Tracker::attach(Moment moment, std::string name) {
     Process& process = begin_process(moment, std::move(name));
     process.attached = true;
+    set_main_thread(moment);
     thread_of(process, moment);
     return process;
+}
+
+void Tracker::set_main_thread(Moment moment) {
+    if (moment.tid == moment.pid) return;
+    ProcessEvent& event = process_of(moment).event;
+    event.main_tid = moment.tid;
+    sink_.write(event);
 }
 
 void Tracker::adopt(uint32_t pid, std::span<const uint32_t> threads, Nanoseconds time) {
@@ -292,7 +297,9 @@ void Tracker::allocate(Moment moment, std::string_view thread_name, AllocationEv
     begin_segment_if_full();
     Process& process = process_of(moment);
     if (!process.threads.contains(moment.tid))
-        begin_thread(process, moment, std::string(thread_name));
+        begin_thread(
+            process, moment,
+            thread_name.empty() ? name_of(moment.pid, moment.tid) : std::string(thread_name));
     frames_.clear();
     name_frames(frames_);
     allocation.thread = process.threads.at(moment.tid).id;

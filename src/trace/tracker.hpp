@@ -108,6 +108,9 @@ public:
     void begin_thread(Moment moment, std::string name);
     void end_process(uint32_t pid, Nanoseconds time);
 
+    /// For a system where its id is not the pid.
+    void set_main_thread(Moment moment);
+
     /// A new process if the pids differ, else a new thread.
     void fork(Moment child, uint32_t parent_pid, uint32_t parent_tid);
     void exec(Moment moment, std::string name);

@@ -76,9 +76,14 @@ public:
             payload);
     }
     /// `step` is 1 to start, 2 to end, and 3 or 4 for the lists at the log's start and end.
-    void process(uint64_t time, uint8_t step, uint32_t pid, std::string_view name) {
-        Fields payload =
-            fields().pointers({0}).words({pid, 0, 0, 0}).pointers({0}).words({0}).pointers({1, 0});
+    void process(uint64_t time, uint8_t step, uint32_t pid, std::string_view name,
+                 uint32_t parent = 0) {
+        Fields payload = fields()
+                             .pointers({0})
+                             .words({pid, parent, 0, 0})
+                             .pointers({0})
+                             .words({0})
+                             .pointers({1, 0});
         event(time, 0x300 + step, payload.words({0x101, 0, 18}).text(name).wide(""));
     }
     void thread(uint64_t time, uint8_t step, uint32_t pid, uint32_t tid,
@@ -86,12 +91,12 @@ public:
         event(time, 0x500 + step,
               fields().words({pid, tid}).zeros(7 * pointer_size_ + 8).wide(name));
     }
-    /// Of 64 KiB.
-    void image(uint64_t time, uint8_t step, uint32_t pid, uint64_t base, std::string_view path) {
+    void image(uint64_t time, uint8_t step, uint32_t pid, uint64_t base, std::string_view path,
+               uint64_t size = 0x10000, uint32_t link_time = 0x5e0be100) {
         event(time, step == 1 ? 0x30a : 0x1400 + step,
               fields()
-                  .pointers({base, 0x10000})
-                  .words({pid, 0, 0x5e0be100, 0})
+                  .pointers({base, size})
+                  .words({pid, 0, link_time, 0})
                   .pointers({0})
                   .zeros(16)
                   .wide(path));
@@ -125,24 +130,26 @@ public:
 
     /// A buffer for each CPU.
     Buffer done() const {
-        Buffer file;
-        for (size_t cpu : {0, 1}) {
-            auto size = static_cast<uint32_t>(72 + events_[cpu].size());
-            append(file, fields()
-                             .words({size + 16})
-                             .zeros(36)
-                             .put16(cpu)
-                             .zeros(6)
-                             .words({size})
-                             .zeros(20)
-                             .bytes);
-            append(file, events_[cpu]);
-            append(file, Buffer(16, 0xff));
-        }
+        Buffer file = buffer_of(0);
+        append(file, buffer_of(1));
         return file;
+    }
+    /// The first CPU's events since the last call.
+    Buffer take_buffer() {
+        Buffer buffer = buffer_of(0);
+        events_[0].clear();
+        return buffer;
     }
 
 private:
+    Buffer buffer_of(size_t cpu) const {
+        auto size = static_cast<uint32_t>(72 + events_[cpu].size());
+        Buffer buffer =
+            fields().words({size + 16}).zeros(36).put16(cpu).zeros(6).words({size}).zeros(20).bytes;
+        append(buffer, events_[cpu]);
+        append(buffer, Buffer(16, 0xff));
+        return buffer;
+    }
     uint64_t ticks(uint64_t time) const { return per_second_ + time * per_second_ / 1000; }
     void add(uint16_t cpu, const Fields& header, const Fields& payload) {
         append(events_[cpu], header.bytes);

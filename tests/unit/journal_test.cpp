@@ -138,8 +138,10 @@ TEST(AddressSpace, AgreesWithAMapOfEveryAddress) {
         std::map<Address, uint64_t> expected;
         uint64_t bias = 0;
         for (auto [start, size] : *rc::gen::arbitrary<std::vector<std::pair<uint8_t, uint8_t>>>()) {
-            space.map({start, Address{start} + size, ++bias, nullptr});
-            for (Address i = 0; i < size; i++) expected[start + i] = bias;
+            bool unmaps = ++bias % 3 == 0;
+            space.map({start, Address{start} + size, bias,
+                       unmaps ? nullptr : std::make_shared<Module>()});
+            for (Address i = 0; i < size; i++) expected[start + i] = unmaps ? 0 : bias;
         }
         for (Address address = 0; address < 520; address++) {
             const Mapping* found = space.mapping_at(address);

@@ -216,6 +216,8 @@ TEST_F(PerfLive, AnEventLoopSeesRecordsWakesAndTheEnd) {
 TEST_F(PerfLive, TheLimitOnDescriptorsAndAFolderThatIsNoCgroup) {
     rlimit before{};
     getrlimit(RLIMIT_NOFILE, &before);
+    // UBSan needs a pipe when it first sees the type that words an error.
+    EXPECT_FALSE(Counter::open(faults(), Scope::cgroup("/")));
     rlimit none{0, before.rlim_max};
     setrlimit(RLIMIT_NOFILE, &none);
     Result<Counter> counter = Counter::open(faults());
@@ -223,7 +225,6 @@ TEST_F(PerfLive, TheLimitOnDescriptorsAndAFolderThatIsNoCgroup) {
     setrlimit(RLIMIT_NOFILE, &before);
     EXPECT_EQ(counter.error().cause, Cause::kDescriptors);
     EXPECT_EQ(of_process.error().cause, Cause::kDescriptors);
-    EXPECT_FALSE(Counter::open(faults(), Scope::cgroup("/")));
 }
 
 TEST_F(PerfLive, RdpmcAgreesWithTheSystemCall) {

@@ -3,6 +3,7 @@
 #include "base/byte_reader.hpp"
 #include "base/byte_writer.hpp"
 #include "base/clock.hpp"
+#include "engines/heap/stack_taking.hpp"
 #include "trace/labels.hpp"
 
 namespace sonde::engines::heap {
@@ -32,16 +33,16 @@ HeapEngine::HeapEngine(Accounts& accounts, trace::Tracker& tracker,
     : accounts_(accounts),
       tracker_(tracker),
       process_(process),
-      keeper_(exchange, tracker.modules()),
+      code_(make_code_history(tracker.modules())),
       books_{tracker.sink(), process.event.id,
              [this](const auto& event, std::string_view site) { declare(event, site); }} {
     for (trace::Module& module : accounts.modules) module.declared_in = 0;
-    keeper_.begin();
+    code_->begin();
 }
 
 void HeapEngine::poll() {
     Ledger& ledger = accounts_.ledger;
-    keeper_.drain([&] {
+    code_->drain([&] {
         std::vector<Release> releases;
         uint64_t end = registry.take_releases(releases);
         auto next = releases.begin();
@@ -58,7 +59,7 @@ void HeapEngine::poll() {
         release_before(UINT64_MAX);
     });
     // Only now, since some of those who ask are waiting for room in the ring.
-    keeper_.serve();
+    code_->serve();
     if (uint64_t dropped = exchange.samples.take_dropped(); dropped != 0)
         tracker_.sink().write(trace::LossEvent{trace::LossCause::kAllocations, dropped});
 }
@@ -84,7 +85,7 @@ void HeapEngine::add_sample(Bytes record) {
     SampleHeader header;
     std::memcpy(&header, record.data(), sizeof header);
     ByteReader reader(record.subspan(sizeof header));
-    const trace::AddressSpace* space = keeper_.space_of(header.stack.version);
+    const trace::AddressSpace* space = code_->space_of(header.stack.version);
     SiteHeader site{header.tid, space != nullptr ? header.stack.frame_count : 0,
                     raw(space != nullptr ? header.stack.end : unwind::End::kPending), header.name};
     ByteReader frames(reader.take(header.stack.frame_count * sizeof(Address)));

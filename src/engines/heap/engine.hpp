@@ -4,7 +4,7 @@
 
 #include "engines/heap/ledger.hpp"
 #include "engines/heap/sampler.hpp"
-#include "engines/live/map_keeper.hpp"
+#include "engines/local/code_history.hpp"
 #include "trace/tracker.hpp"
 
 namespace sonde::engines::heap {
@@ -42,7 +42,7 @@ private:
     Accounts& accounts_;
     trace::Tracker& tracker_;
     trace::Tracker::Process& process_;
-    live::MapKeeper keeper_;
+    std::unique_ptr<local::CodeHistory> code_;
     Ledger::Books books_;
     /// From the tracker's ids to rows of the accounts' modules.
     HashMap<uint32_t, Index> module_rows_;

@@ -1,5 +1,7 @@
 #include "engines/heap/registry.hpp"
 
+#include <mutex>
+
 #include "base/clock.hpp"
 
 namespace sonde::engines::heap {
@@ -14,19 +16,6 @@ constexpr size_t kManyReleases = 4096;
 constinit live::Exchange exchange{{.longest = 2 * kSecond, .share = 10, .allowance = 4 * kSecond}};
 constinit std::array<BlockSet, 3> live_blocks;
 constinit Registry registry;
-
-class Registry::Lock {
-public:
-    explicit Lock(Registry& owner) noexcept : mutex_(owner.mutex_) {
-        ::pthread_mutex_lock(&mutex_);
-    }
-    Lock(const Lock&) = delete;
-    Lock& operator=(const Lock&) = delete;
-    ~Lock() { ::pthread_mutex_unlock(&mutex_); }
-
-private:
-    pthread_mutex_t& mutex_;
-};
 
 bool Registry::make_room() noexcept {
     size_t needed = released_ + 1;
@@ -49,7 +38,7 @@ void Registry::remove(BlockSet& set, Block block) noexcept {
 
 Registry::Outcome Registry::add(Address start, SampleHeader header, Bytes frames,
                                 std::string_view labels) noexcept {
-    Lock lock(*this);
+    std::scoped_lock lock(mutex_);
     if (!exchange.samples.has_room(sizeof header + frames.size() + labels.size()))
         return Outcome::kRingFull;
     BlockSet& set = live_blocks[raw(header.kind)];
@@ -64,7 +53,7 @@ Registry::Outcome Registry::add(Address start, SampleHeader header, Bytes frames
 }
 
 void Registry::release(Kind kind, Address start, uint64_t newest) noexcept {
-    Lock lock(*this);
+    std::scoped_lock lock(mutex_);
     BlockSet& set = live_blocks[raw(kind)];
     if (auto block = set.find(start); block && block->id <= newest) remove(set, *block);
 }
@@ -81,7 +70,7 @@ void Registry::cut(BlockSet& set, Block block, Block range) noexcept {
 }
 
 bool Registry::release_range(Kind kind, Block range, uint64_t newest) noexcept {
-    Lock lock(*this);
+    std::scoped_lock lock(mutex_);
     BlockSet& set = live_blocks[raw(kind)];
     size_t released_before = released_;
     range.size = std::min(range.size, UINT64_MAX - range.start);
@@ -104,7 +93,7 @@ uint64_t Registry::take_releases(std::vector<Release>& into) {
         // Not under the lock, which freeing may need.
         into = std::vector<Release>();
         into.reserve(wanted);
-        Lock lock(*this);
+        std::scoped_lock lock(mutex_);
         wanted = 2 * released_;
         if (released_ > into.capacity()) continue;
         into.insert(into.end(), room_.data(), room_.data() + released_);
@@ -115,7 +104,7 @@ uint64_t Registry::take_releases(std::vector<Release>& into) {
 }
 
 void Registry::clear() noexcept {
-    Lock lock(*this);
+    std::scoped_lock lock(mutex_);
     for (BlockSet& set : live_blocks) set.clear();
     released_ = 0;
     exchange.samples.reset();
@@ -123,8 +112,8 @@ void Registry::clear() noexcept {
 
 void Registry::reset_after_fork() noexcept {
     // Another thread may have been replacing the room.
-    if (::pthread_mutex_trylock(&mutex_) != 0) room_ = {};
-    mutex_ = PTHREAD_MUTEX_INITIALIZER;
+    if (!mutex_.try_lock()) room_ = {};
+    mutex_ = {};
     clear();
     exchange.reset_after_fork();
 }

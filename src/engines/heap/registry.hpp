@@ -1,9 +1,7 @@
 #pragma once
 
-#include <pthread.h>
-
 #include "engines/heap/block_set.hpp"
-#include "engines/live/walk.hpp"
+#include "engines/live/exchange.hpp"
 
 /// The heap profiler. The host's threads sample their own allocations and report the frees of
 /// sampled blocks; the worker keeps the accounts.
@@ -57,13 +55,12 @@ public:
     void reset_after_fork() noexcept;
 
 private:
-    class Lock;
     /// For one more block than there are.
     bool make_room() noexcept;
     void remove(BlockSet& set, Block block) noexcept;
     void cut(BlockSet& set, Block block, Block range) noexcept;
 
-    pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
+    local::Mutex mutex_;
     std::atomic<uint64_t> newest_ = 0;
     /// Only the pages that are in use are resident.
     std::span<Release> room_;

@@ -2,6 +2,13 @@
 
 #include "engines/heap/registry.hpp"
 
+#if defined(_MSC_VER)
+#include <intrin.h>
+#define SONDE_CALLER _ReturnAddress()
+#else
+#define SONDE_CALLER __builtin_return_address(0)
+#endif
+
 /// What the host's threads run when they allocate and free. None of it changes errno, allocates or
 /// throws. For all but sampled blocks, it takes no lock and writes nothing shared.
 namespace sonde::engines::heap {
@@ -19,9 +26,10 @@ extern SONDE_THREAD_LOCAL Meter meter;
 
 /// Counts a block, unless it may be due for a sample.
 [[gnu::always_inline]] inline bool count_quickly(size_t size) noexcept {
-    if (size >= meter.countdown) [[unlikely]]
+    uint64_t& countdown = local::mine(meter).countdown;
+    if (size >= countdown) [[unlikely]]
         return false;
-    meter.countdown -= size;
+    countdown -= size;
     return true;
 }
 
@@ -49,18 +57,7 @@ void release(Kind kind, const void* block, uint64_t newest = UINT64_MAX) noexcep
 bool release_range(Kind kind, const void* start, size_t size,
                    uint64_t newest = UINT64_MAX) noexcept;
 
-/// Between these, which nest, the calling thread's allocations are not counted. Frees are.
-void begin_ignoring() noexcept;
-void end_ignoring() noexcept;
-
-/// For the library's own allocations.
-class Ignoring {
-public:
-    Ignoring() noexcept { begin_ignoring(); }
-    Ignoring(const Ignoring&) = delete;
-    Ignoring& operator=(const Ignoring&) = delete;
-    ~Ignoring() { end_ignoring(); }
-};
+using local::Ignoring;
 
 struct Plan {
     /// 0 to take no samples.

@@ -1,8 +1,6 @@
 // Signal-safe: no lock or allocation.
 #include "engines/live/exchange.hpp"
 
-#include <unistd.h>
-
 #include "base/clock.hpp"
 
 namespace sonde::engines::live {
@@ -10,8 +8,7 @@ namespace sonde::engines::live {
 bool Exchange::prepare() noexcept {
     if (workspaces == nullptr) {
         // More than there are CPUs, since a thread can be preempted.
-        place_count = std::clamp<size_t>(2 * static_cast<size_t>(::sysconf(_SC_NPROCESSORS_ONLN)),
-                                         16, local::LeasePool::kMaxPlaces);
+        place_count = std::clamp<size_t>(2 * local::cpu_count(), 16, local::LeasePool::kMaxPlaces);
         workspaces = static_cast<Workspace*>(local::map_zeros(place_count * sizeof(Workspace)));
     }
     return workspaces != nullptr && samples.prepare();

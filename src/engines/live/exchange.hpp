@@ -6,6 +6,7 @@
 #include "engines/local/leases.hpp"
 #include "engines/local/process.hpp"
 #include "engines/local/ring.hpp"
+#include "engines/local/threads.hpp"
 #include "unwind/rule_cache.hpp"
 
 /// Threads that walk their own stacks, in a signal handler or in malloc.
@@ -22,6 +23,21 @@ struct Workspace {
     unwind::RuleCache cache;
     std::array<Address, kMaxFrames> frames;
 };
+
+/// A stack whose frames are in a workspace.
+struct Walked {
+    /// Of the code that the frames were checked against; 0 if there was none.
+    uint64_t version = 0;
+    uint32_t frame_count = 0;
+    unwind::End end = unwind::End::kPending;
+};
+
+/// The calling thread's labels, packed.
+inline std::string_view own_labels(Workspace& space) noexcept {
+    const local::ThreadSlot* slot = local::mine(local::current_slot);
+    if (slot == nullptr) return {};
+    return slot->labels.read(local::ThreadLabels::kPresent, space.labels).value_or("");
+}
 
 /// How long threads wait for the worker to read a new library.
 struct Patience {

@@ -82,7 +82,7 @@ void MapKeeper::drain(const std::function<void()>& read_samples) {
     });
 }
 
-const trace::AddressSpace* MapKeeper::space_of(uint64_t version) const {
+const trace::AddressSpace* MapKeeper::space_of(uint64_t version) {
     if (map_ && map_->version == version) return &map_->space;
     for (const Retired& retired : retired_) {
         if (retired.map && retired.map->version == version) return &retired.map->space;

@@ -4,31 +4,28 @@
 #include <list>
 
 #include "engines/live/exchange.hpp"
+#include "engines/local/code_history.hpp"
 #include "trace/modules.hpp"
 
 namespace sonde::engines::live {
 
 /// The worker's side of an Exchange: it keeps the map of the code up to date, and each earlier map
 /// until no thread or queued sample can use it.
-class MapKeeper {
+class MapKeeper final : public local::CodeHistory {
 public:
     MapKeeper(Exchange& exchange, trace::Modules& modules)
         : exchange_(exchange), modules_(modules) {}
     MapKeeper(const MapKeeper&) = delete;
     MapKeeper& operator=(const MapKeeper&) = delete;
-    ~MapKeeper();
+    ~MapKeeper() override;
 
     /// Publishes the first map, or one after `withdraw`.
-    void begin();
+    void begin() override;
     /// Returns once no thread is at work, or false if one seems to be stuck.
     bool withdraw() noexcept;
-    /// Gives threads what they have found missing.
-    void serve();
-
-    /// Calls `read_samples`, which empties the ring, and frees the maps that are done with.
-    void drain(const std::function<void()>& read_samples);
-    /// Null for a version from an earlier recording, whose thread was stuck.
-    const trace::AddressSpace* space_of(uint64_t version) const;
+    void serve() override;
+    void drain(const std::function<void()>& read_samples) override;
+    const trace::AddressSpace* space_of(uint64_t version) override;
 
 private:
     struct Retired {

@@ -36,7 +36,7 @@ public:
         if (address - start_ >= size_) [[unlikely]]
             return window_->read(address, word);
         // NOLINTNEXTLINE(performance-no-int-to-ptr): the walker works with numbers.
-        __builtin_memcpy(&word, reinterpret_cast<const void*>(address), sizeof word);
+        std::memcpy(&word, reinterpret_cast<const void*>(address), sizeof word);
         return true;
     }
 

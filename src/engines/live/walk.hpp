@@ -5,7 +5,6 @@
 
 #include "engines/live/context.hpp"
 #include "engines/live/exchange.hpp"
-#include "engines/local/threads.hpp"
 #include "unwind/walker.hpp"
 
 namespace sonde::engines::live {
@@ -87,14 +86,6 @@ struct MapReader {
 
 }  // namespace detail
 
-/// A stack whose frames are in a workspace.
-struct Walked {
-    /// Of the CodeMap that the frames were checked against; 0 if there was none.
-    uint64_t version = 0;
-    uint32_t frame_count = 0;
-    unwind::End end = unwind::End::kPending;
-};
-
 /// Walks the calling thread's stack from `registers`. The caller holds the lease of `space`.
 inline Walked walk(Exchange& exchange, Workspace& space, const unwind::Registers& registers,
                    Nanoseconds now) noexcept {
@@ -118,13 +109,6 @@ inline Walked walk(Exchange& exchange, Workspace& space, const unwind::Registers
         break;
     }
     return walked;
-}
-
-/// The calling thread's labels, packed.
-inline std::string_view own_labels(Workspace& space) noexcept {
-    const local::ThreadSlot* slot = local::current_slot;
-    if (slot == nullptr) return {};
-    return slot->labels.read(local::ThreadLabels::kPresent, space.labels).value_or("");
 }
 
 }  // namespace sonde::engines::live

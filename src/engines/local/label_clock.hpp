@@ -1,6 +1,10 @@
 #pragma once
 
+#if defined(_MSC_VER)
+#include <intrin.h>
+#else
 #include <x86gprintrin.h>
+#endif
 
 #include <atomic>
 

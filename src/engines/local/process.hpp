@@ -4,6 +4,7 @@
 #include <atomic>
 #include <vector>
 
+#include "base/environment.hpp"
 #include "base/units.hpp"
 
 /// What the engines that sample their own process share. Its global state needs no constructor and
@@ -13,7 +14,7 @@ namespace sonde::engines::local {
 constexpr Nanoseconds kForever = INT64_MAX;
 
 // All signal-safe, down to `Requests`.
-uint32_t own_pid() noexcept;
+inline uint32_t own_pid() noexcept { return own_process_id(); }
 uint32_t own_tid() noexcept;
 bool thread_exists(uint32_t tid) noexcept;
 /// Of one of our own process's threads; 0 if it is gone.
@@ -21,6 +22,7 @@ Nanoseconds thread_cpu_time(uint32_t tid) noexcept;
 Nanoseconds process_cpu_time() noexcept;
 /// The system's identifier of that thread's CPU clock.
 int thread_cpu_clock(uint32_t tid) noexcept;
+size_t cpu_count() noexcept;
 /// Zeros that take no memory until they are touched; null if there is no room.
 void* map_zeros(size_t size) noexcept;
 void unmap(void* start, size_t size) noexcept;
@@ -36,6 +38,33 @@ struct ThreadName {
     std::string_view view() const noexcept { return text.data(); }
 };
 
+/// For the library's work on a thread of the host's. It keeps the thread's last error, and the
+/// host's signal handlers off our stack and out of our locks.
+class Undisturbed {
+public:
+    Undisturbed() noexcept;
+    Undisturbed(const Undisturbed&) = delete;
+    Undisturbed& operator=(const Undisturbed&) = delete;
+    ~Undisturbed();
+
+private:
+    uint64_t state_ = 0;
+    int error_ = 0;
+};
+
+/// Unlike std::mutex, it never allocates on any system. Assigning a new one frees it in a forked
+/// child.
+class Mutex {
+public:
+    void lock() noexcept;
+    bool try_lock() noexcept;
+    void unlock() noexcept;
+
+private:
+    /// The system's own, which starts as zeros.
+    std::array<uint64_t, 6> state_{};
+};
+
 /// A number that threads can sleep on.
 class Bell {
 public:
@@ -47,6 +76,8 @@ public:
     void wait(uint32_t seen, Nanoseconds deadline) const noexcept;
 
 private:
+    void wake_all() noexcept;
+
     std::atomic<uint32_t> value_ = 0;
 };
 
@@ -78,6 +109,9 @@ private:
 enum class Role : uint8_t { kKeeper, kWorker, kWriter };
 /// By role; 0 where there is none.
 extern constinit std::array<std::atomic<uint32_t>, 3> library_threads;
+
+bool is_library_thread(uint32_t tid) noexcept;
+uint32_t main_tid();
 
 /// Whether /proc numbers threads as this process does. It does not if it is absent, or was mounted
 /// for another pid namespace.

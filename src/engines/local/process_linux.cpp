@@ -1,17 +1,19 @@
 #include <linux/futex.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <climits>
+#include <csignal>
 #include <ctime>
 
 #include "base/clock.hpp"
 #include "base/file.hpp"
 #include "engines/local/process.hpp"
-#include "trace/poisson.hpp"
 
 namespace sonde::engines::local {
 namespace {
@@ -22,17 +24,16 @@ Nanoseconds read_clock(clockid_t clock) noexcept {
     return time.tv_sec * kSecond + time.tv_nsec;
 }
 
-void wake_all(const void* word) noexcept {
-    ::syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
+/// Not libc's function, which leaves the signal for cancellation out.
+void set_mask(uint64_t mask, uint64_t* previous) noexcept {
+    ::syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, previous, sizeof mask);
 }
 
 }  // namespace
 
-constinit Bell doorbell;
-constinit std::array<std::atomic<uint32_t>, 3> library_threads{};
-
-uint32_t own_pid() noexcept { return static_cast<uint32_t>(::getpid()); }
 uint32_t own_tid() noexcept { return static_cast<uint32_t>(::syscall(SYS_gettid)); }
+uint32_t main_tid() { return own_pid(); }
+size_t cpu_count() noexcept { return static_cast<size_t>(::sysconf(_SC_NPROCESSORS_ONLN)); }
 bool thread_exists(uint32_t tid) noexcept { return ::syscall(SYS_tgkill, ::getpid(), tid, 0) == 0; }
 
 int thread_cpu_clock(uint32_t tid) noexcept {
@@ -64,44 +65,34 @@ void clear_pages(void* start, size_t size) noexcept {
     if (::madvise(start, size, MADV_DONTNEED) != 0) std::fill_n(static_cast<char*>(start), size, 0);
 }
 
-uint64_t random_number() noexcept {
-    static constinit std::atomic<uint64_t> calls = 0;
-    return trace::Random(static_cast<uint64_t>(monotonic_now()) +
-                         calls.fetch_add(0x9e3779b97f4a7c15, std::memory_order_relaxed))
-        .next();
-}
-
 ThreadName ThreadName::current() noexcept {
     ThreadName name{};
     ::prctl(PR_GET_NAME, name.text.data(), 0, 0, 0);
     return name;
 }
 
-uint32_t Bell::ring() noexcept {
-    uint32_t value = value_.fetch_add(1) + 1;
-    wake_all(&value_);
-    return value;
+Undisturbed::Undisturbed() noexcept : error_(errno) { set_mask(UINT64_MAX, &state_); }
+
+Undisturbed::~Undisturbed() {
+    set_mask(state_, nullptr);
+    errno = error_;
 }
 
-void Bell::set(uint32_t value) noexcept {
-    value_.store(value);
-    wake_all(&value_);
+void Mutex::lock() noexcept { ::pthread_mutex_lock(reinterpret_cast<pthread_mutex_t*>(&state_)); }
+void Mutex::unlock() noexcept {
+    ::pthread_mutex_unlock(reinterpret_cast<pthread_mutex_t*>(&state_));
 }
+bool Mutex::try_lock() noexcept {
+    return ::pthread_mutex_trylock(reinterpret_cast<pthread_mutex_t*>(&state_)) == 0;
+}
+static_assert(sizeof(pthread_mutex_t) <= sizeof(Mutex));
+
+void Bell::wake_all() noexcept { ::syscall(SYS_futex, &value_, FUTEX_WAKE_PRIVATE, INT_MAX); }
 
 void Bell::wait(uint32_t seen, Nanoseconds deadline) const noexcept {
     timespec until{deadline / kSecond, deadline % kSecond};
     ::syscall(SYS_futex, &value_, FUTEX_WAIT_BITSET_PRIVATE, seen,
               deadline == kForever ? nullptr : &until, nullptr, FUTEX_BITSET_MATCH_ANY);
-}
-
-bool Requests::await(uint32_t ticket, Nanoseconds deadline) const noexcept {
-    doorbell.ring();
-    while (true) {
-        uint32_t seen = answered_.value();
-        if (is_answered(ticket)) return true;
-        if (monotonic_now() >= deadline) return false;
-        answered_.wait(seen, deadline);
-    }
 }
 
 bool can_list_threads() {
@@ -119,8 +110,7 @@ std::vector<uint32_t> host_threads() {
     for (const std::string& name : *names) {
         auto tid = static_cast<uint32_t>(parse_number(name).value_or(0));
         sees_caller |= tid == caller;
-        if (std::ranges::none_of(library_threads, [&](const auto& own) { return own == tid; }))
-            tids.push_back(tid);
+        if (!is_library_thread(tid)) tids.push_back(tid);
     }
     if (!sees_caller) return {own_pid()};
     std::ranges::sort(tids);

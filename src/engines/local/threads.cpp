@@ -1,7 +1,5 @@
 #include "engines/local/threads.hpp"
 
-#include <pthread.h>
-
 #include <utility>
 
 #include "base/clock.hpp"
@@ -11,17 +9,6 @@ namespace {
 
 constinit std::atomic<ThreadSlot*> head = nullptr;
 constinit std::atomic<Nanoseconds> kept_since = kForever;
-// glibc's pthread_once starts afresh in a child that was forked in the middle of it.
-constinit pthread_once_t key_once = PTHREAD_ONCE_INIT;
-constinit pthread_key_t exit_key{};
-constinit bool has_key = false;
-
-void release(void* value) {
-    ThreadSlot& slot = *static_cast<ThreadSlot*>(value);
-    if (auto* on_exit = std::exchange(slot.on_exit, nullptr)) on_exit(slot);
-    current_slot = nullptr;
-    slot.end = monotonic_now();
-}
 
 ThreadSlot* reuse_slot() noexcept {
     Nanoseconds limit = kept_since;
@@ -52,23 +39,28 @@ ThreadSlot* add_slot() noexcept {
 }  // namespace
 
 SONDE_THREAD_LOCAL ThreadSlot* current_slot = nullptr;
+SONDE_THREAD_LOCAL uint32_t ignoring = 0;
+
+void release_slot(ThreadSlot& slot) noexcept {
+    if (auto* on_exit = std::exchange(slot.on_exit, nullptr)) on_exit(slot);
+    mine(current_slot) = nullptr;
+    slot.end = monotonic_now();
+}
 
 ThreadSlot* claim_slot() noexcept {
-    if (current_slot != nullptr) return current_slot;
-    ::pthread_once(&key_once, [] { has_key = ::pthread_key_create(&exit_key, release) == 0; });
-    if (!has_key) return nullptr;
+    if (ThreadSlot* slot = mine(current_slot)) return slot;
     ThreadSlot* slot = reuse_slot();
     if (slot == nullptr) slot = add_slot();
     if (slot == nullptr) return nullptr;
     slot->labels.reset();
     slot->start = monotonic_now();
     slot->tid = own_tid();
-    if (::pthread_setspecific(exit_key, slot) != 0) {
-        release(slot);
+    if (!release_at_exit(*slot)) {
+        release_slot(*slot);
         return nullptr;
     }
     std::atomic_signal_fence(std::memory_order_release);
-    return current_slot = slot;
+    return mine(current_slot) = slot;
 }
 
 ThreadSlot* first_slot() noexcept { return head; }
@@ -88,7 +80,7 @@ void reset_slots_after_fork() noexcept {
         // A child inherits no timers.
         slot->timer = kNoTimer;
         slot->tid = own_tid();
-        if (slot == current_slot) continue;
+        if (slot == mine(current_slot)) continue;
         slot->on_exit = nullptr;
         slot->end = 0;
     }

@@ -2,9 +2,7 @@
 
 #include "engines/local/labels.hpp"
 #include "engines/local/process.hpp"
-
-/// The dynamic model may allocate on a thread's first access, which a signal handler must not.
-#define SONDE_THREAD_LOCAL constinit thread_local __attribute__((tls_model("initial-exec")))
+#include "engines/local/thread_local.hpp"
 
 namespace sonde::engines::local {
 
@@ -32,6 +30,9 @@ extern SONDE_THREAD_LOCAL ThreadSlot* current_slot;
 
 /// The calling thread's slot; null if there is no memory.
 ThreadSlot* claim_slot() noexcept;
+/// Has `release_slot` called when the calling thread exits. False if that cannot be done.
+bool release_at_exit(ThreadSlot& slot) noexcept;
+void release_slot(ThreadSlot& slot) noexcept;
 /// The head of a list that only ever grows at the front.
 ThreadSlot* first_slot() noexcept;
 /// The slot that thread `tid` had at `time`, or null.
@@ -42,5 +43,20 @@ const ThreadSlot* slot_at(uint32_t tid, Nanoseconds time) noexcept;
 void keep_slots_since(Nanoseconds time) noexcept;
 /// Frees the slots of the threads that a fork left behind.
 void reset_slots_after_fork() noexcept;
+
+/// While it is not 0, the thread's allocations are not counted. Its frees are.
+extern SONDE_THREAD_LOCAL uint32_t ignoring;
+
+/// For the library's own allocations.
+class Ignoring {
+public:
+    Ignoring() noexcept { begin(); }
+    Ignoring(const Ignoring&) = delete;
+    Ignoring& operator=(const Ignoring&) = delete;
+    ~Ignoring() { end(); }
+
+    static void begin() noexcept { mine(ignoring)++; }
+    static void end() noexcept { mine(ignoring) -= mine(ignoring) != 0 ? 1 : 0; }
+};
 
 }  // namespace sonde::engines::local

@@ -57,11 +57,6 @@ int try_seizing(uint32_t tid) {
 
 }  // namespace
 
-std::string describe_process(uint32_t pid) {
-    auto status = trace::process_status(pid);
-    return status ? format("{} ({})", pid, status->name) : std::to_string(pid);
-}
-
 Result<> check_observable(uint32_t pid) {
     auto owner = trace::owner_of(pid);
     auto status = trace::process_status(pid);

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "ruby/memory.hpp"
 #include "trace/module.hpp"
+#include "trace/system.hpp"
 #include "trace/tasks.hpp"
 #include "unwind/frame.hpp"
 
@@ -21,6 +22,8 @@ struct Birth {
     uint32_t parent = 0;
     /// It was running before it was followed.
     bool is_old = false;
+    /// It is the process's first, and yet its id is not the pid.
+    bool is_main = false;
 };
 
 /// A thread's totals. They change whenever it gets a CPU, and are exact while it has none.
@@ -90,7 +93,10 @@ public:
     virtual Bytes read(ThreadId id, Address start, std::span<uint8_t> room) = 0;
     /// False unless all could be read.
     virtual bool gather(ThreadId id, std::span<const ruby::Piece> pieces) = 0;
-    /// Whether a mapping that `trace::scan_mappings` gave is still there.
+    virtual std::vector<trace::MappedFile> scan_mappings(ThreadId id) {
+        return trace::scan_mappings(id.tid);
+    }
+    /// Whether a mapping that `scan_mappings` gave is still there.
     virtual bool is_mapped(ThreadId id, const trace::MappedFile& file) = 0;
 
     /// Returns once `wake` is readable or `timeout` has passed. `wake` must become readable when a
@@ -109,7 +115,10 @@ Result<> check_stoppable(uint32_t pid);
 Result<> check_observable(uint32_t pid);
 
 /// "1234 (name)".
-std::string describe_process(uint32_t pid);
+inline std::string describe_process(uint32_t pid) {
+    auto status = trace::process_status(pid);
+    return status ? format("{} ({})", pid, status->name) : std::to_string(pid);
+}
 
 /// Has the scheduler run the calling thread promptly when it wakes. Its children inherit only its
 /// precise timers.

@@ -71,7 +71,7 @@ void SuspendEngine::remove(uint32_t tid) {
     wait_reader_.forget(id);
     debugger_.forget(id);
     targets_.remove(id, now);
-    if (id.tid != id.pid) return;
+    if (targets_.has(id.pid)) return;
     unseen_time_.erase(id.pid);
     refused_.erase(id.pid);
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/clock.hpp"
-#include "trace/system.hpp"
 
 namespace sonde::engines::suspend {
 namespace {
@@ -40,7 +39,7 @@ bool Mappings::is_due(const trace::TaskStatus& status, Nanoseconds now) const {
 Mappings::Change Mappings::scan(ThreadId id, Debugger& debugger, trace::Tracker& tracker,
                                 trace::Tracker::Process& process) {
     Nanoseconds start = monotonic_now();
-    std::vector<trace::MappedFile> files = trace::scan_mappings(id.tid);
+    std::vector<trace::MappedFile> files = debugger.scan_mappings(id);
     auto status = debugger.status(id);
     if (status && status->image != 0 && status->image != image_) return Change::kExec;
     if (!status || status->image == 0 || files.empty()) return Change::kGone;

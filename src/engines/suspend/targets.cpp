@@ -26,6 +26,7 @@ void Targets::add(const Birth& birth, const trace::TaskStatus& status, Nanosecon
         // It is a thread of a program whose exec has not been noticed yet.
         begin_anew(birth.id, status, time);
     }
+    if (birth.is_main) tracker_.set_main_thread(moment);
     tracker_.rename(moment, entry->second.names[moment.tid] = status.name);
 }
 

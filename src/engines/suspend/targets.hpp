@@ -36,6 +36,7 @@ public:
     trace::Tracker::Process& process(ThreadId id) {
         return tracker_.process_for_sample({id.pid, id.tid, 0});
     }
+    bool has(uint32_t pid) const { return known_.contains(pid); }
     std::vector<uint32_t> pids() const;
 
 private:

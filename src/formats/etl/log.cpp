@@ -114,6 +114,8 @@ private:
             log_.wall_start = wall;
             log_.first_ticks = first_ticks_;
             log_.clock = {boot, frequency, clock};
+            if (log_.keeps_clock && frequency_ != 0) log_.start = length_of(first_ticks_);
+            log_.end = log_.start;
         } else if (log_.clock == std::tuple(boot, frequency, clock)) {
             // The time of day is far coarser.
             first_ticks_ = log_.first_ticks;
@@ -122,13 +124,16 @@ private:
         }
     }
 
-    Nanoseconds time_of(uint64_t ticks) const {
+    Nanoseconds length_of(uint64_t ticks) const {
         constexpr uint64_t kMostSeconds = Log::kStart / 4 / kSecond;
-        uint64_t distance = std::max(ticks, first_ticks_) - std::min(ticks, first_ticks_);
-        auto length =
-            static_cast<Nanoseconds>(std::min(distance / frequency_, kMostSeconds) * kSecond +
-                                     distance % frequency_ * kSecond / frequency_);
-        return Log::kStart + offset_ + (ticks >= first_ticks_ ? length : -length);
+        return static_cast<Nanoseconds>(std::min(ticks / frequency_, kMostSeconds) * kSecond +
+                                        ticks % frequency_ * kSecond / frequency_);
+    }
+
+    Nanoseconds time_of(uint64_t ticks) const {
+        return log_.start + offset_ +
+               (ticks >= first_ticks_ ? length_of(ticks - first_ticks_)
+                                      : -length_of(first_ticks_ - ticks));
     }
 
     void take_kernels(uint16_t event, const Record& record, Payload& payload) {
@@ -169,8 +174,7 @@ private:
 
     void add_process(Step step, uint8_t version, Payload& payload) {
         payload.pointer();
-        uint32_t pid = payload.word();
-        payload.take(12);  // Its parent, its logon and its status.
+        auto [pid, parent, logon, status] = payload.read<std::array<uint32_t, 4>>();
         if (version >= 3) payload.pointer();
         if (version >= 4) payload.word();
         // The user is a word of zero, or two pointers and a SID.
@@ -180,7 +184,11 @@ private:
             payload.skip_pointers(2);
             payload.take(4 * payload.read<std::array<uint8_t, 8>>()[1]);
         }
-        add({.step = step, .pid = pid, .name = log_.texts.intern(payload.c_string())}, payload);
+        add({.step = step,
+             .pid = pid,
+             .name = log_.texts.intern(payload.c_string()),
+             .parent = parent},
+            payload);
     }
 
     void add_thread(Step step, Payload& payload) {

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/interned.hpp"
+#include "formats/etl/etl.hpp"
 #include "formats/etl/providers.hpp"
 
 namespace sonde::formats::etl {
@@ -29,6 +30,8 @@ struct Log {
         uint32_t link_time = 0;
         /// When the event was logged, which `time` may not stay.
         Nanoseconds logged_at = 0;
+        /// Of a process.
+        uint32_t parent = 0;
     };
     /// What merging a log has added to an image's event.
     struct Identity {
@@ -85,15 +88,19 @@ struct Log {
     Result<> read(Input& input, std::string_view title);
     bool is_kernel(Address address) const { return address >> (8 * pointer_size - 1) != 0; }
 
+    /// Has `start` be what the log's own clock read then.
+    bool keeps_clock = false;
+    Nanoseconds start = kStart;
+
     // From the first log's header.
     size_t pointer_size = 0;
     std::string system;
     Nanoseconds wall_start = 0;
-    /// Its clock at `kStart`, and the boot that this belongs to.
+    /// Its clock at `start`, and the boot that this belongs to.
     uint64_t first_ticks = 0;
     std::tuple<uint64_t, uint64_t, uint32_t> clock;
 
-    Nanoseconds end = kStart;
+    Nanoseconds end = 0;
     uint64_t lost_events = 0;
     std::vector<std::string> warnings;
 
@@ -120,5 +127,8 @@ struct Log {
 void join_stacks(Log& log);
 /// Leaves in time order one beginning for all that exists, and at most one end after it.
 void settle_changes(Log& log);
+
+/// After that: leaves only those processes and their descendants, and what follows `live`'s start.
+void narrow(Log& log, const Live& live);
 
 }  // namespace sonde::formats::etl

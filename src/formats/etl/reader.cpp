@@ -55,7 +55,7 @@ public:
         trace::EventSink& sink = tracker_.sink();
         sink.write(trace::LossEvent{trace::LossCause::kTraceEvents, log_.lost_events});
         for (const std::string& warning : log_.warnings) sink.write(trace::NoteEvent{warning});
-        if (options_.marks_switches && !tracker_.recording().has_waits)
+        if (options_.marks_switches && std::ranges::none_of(log_.hits, &Log::Hit::is_switch))
             sink.write(trace::NoteEvent{"the log has no context switches to mark"});
         sink.write(trace::EndEvent{log_.end});
     }
@@ -82,9 +82,10 @@ private:
     }
 
     trace::RecordingEvent describe() const {
+        if (options_.live != nullptr) return options_.live->recording;
         Nanoseconds interval =
             interval_at(log_.hits.empty() ? 0 : log_.hits[log_.hits.size() / 2].time);
-        return {.start = Log::kStart,
+        return {.start = log_.start,
                 .wall_start = log_.wall_start,
                 .interval = interval,
                 .engine = format("ETW at {:.5g} Hz, {}", rate_of(interval), log_.system),
@@ -121,7 +122,7 @@ private:
     }
 
     void apply(const Log::Change& change) {
-        Nanoseconds time = std::max(change.time, Log::kStart);
+        Nanoseconds time = std::max(change.time, log_.start);
         if (change.subject == Subject::kImage) {
             trace::AddressSpace& space =
                 log_.is_kernel(change.key) ? drivers_ : process_at(change.pid, time).space;
@@ -186,16 +187,13 @@ private:
         if (frames_.size() >= kDeepest && (stack.user.size() >= kDeepest || hit.user_stack == 0)) {
             stack.end = End::kTooManyFrames;
         } else if (!stack.user.empty()) {
-            stack.end =
-                root != nullptr && is_ntdll(*root->module) ? End::kRoot : End::kNoUnwindInfo;
+            stack.end = root != nullptr && trace::is_ntdll(root->module->description.path)
+                            ? End::kRoot
+                            : End::kNoUnwindInfo;
         } else if (pid == kIdleProcess || pid == kSystemProcess) {
             stack.end = End::kRoot;
         }
         return stack;
-    }
-
-    static bool is_ntdll(const trace::Module& module) {
-        return to_upper(object::file_name(module.description.path)) == "NTDLL.DLL";
     }
 
     void on_sample(const Log::Hit& hit) {
@@ -239,7 +237,7 @@ private:
         Nanoseconds waited = std::exchange(thread.delay, 0) +
                              (since != 0 ? std::max<Nanoseconds>(moment.time - since, 0) : 0);
         // The kernel's own threads mostly wait for work.
-        if (waited > 0 && thread.pid != kSystemProcess)
+        if (waited > 0 && thread.pid != kSystemProcess && tracker_.recording().has_waits)
             tracker_.sample(process_at(thread.pid, moment.time), moment, stack, {.waited = waited},
                             cpu);
     }
@@ -292,8 +290,8 @@ private:
 
 }  // namespace
 
-Result<profile::RawProfile> read(Input& input, const Options& options) {
-    Log log;
+Result<> replay(Input& input, const Options& options, trace::EventSink& sink) {
+    Log log{.keeps_clock = options.live != nullptr};
     SONDE_TRY(log.read(input, "the log"));
     if (options.user_log != nullptr) SONDE_TRY(log.read(*options.user_log, "the second log"));
     object::Cpu usual = log.pointer_size == 8 ? object::Cpu::kAmd64 : object::Cpu::kI386;
@@ -302,8 +300,14 @@ Result<profile::RawProfile> read(Input& input, const Options& options) {
     settle_changes(log);
     std::ranges::stable_sort(log.markers, {}, &Log::Marker::time);
     std::ranges::stable_sort(log.methods, {}, &Log::Method::time);
+    if (options.live != nullptr) narrow(log, *options.live);
+    Replay(log, images, options, sink).run();
+    return {};
+}
+
+Result<profile::RawProfile> read(Input& input, const Options& options) {
     profile::Builder builder;
-    Replay(log, images, options, builder).run();
+    SONDE_TRY(replay(input, options, builder));
     return builder.finish();
 }
 

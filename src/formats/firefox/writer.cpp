@@ -292,7 +292,7 @@ private:
         json_.key("stringArray").array(labels_name() + 1, [&](size_t i) {
             if (i == labels_name()) return json_.text("Labels");
             json_.text(i < strings ? profile_.strings[static_cast<Index>(i)]
-                                   : base_name(profile_.libraries[i - strings].path));
+                                   : object::file_name(profile_.libraries[i - strings].path));
         });
     }
 

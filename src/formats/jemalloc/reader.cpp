@@ -184,6 +184,13 @@ private:
         } else if (kind == "frame") {
             Address start = next();
             mappings_[start] = {.end = start + 1, .label = std::string(trimmed(line))};
+        } else if (kind == "ids" && last_ != nullptr) {
+            Library& library = last_->library;
+            library.is_known_by_path = false;
+            library.identity.names = next();
+            library.debug_id = trimmed(take_until(line, '/'));
+            library.code_id = take_until(line, '/');
+            library.debug_path = line;
         } else if (kind == "identity" && last_ != nullptr) {
             Library& library = last_->library;
             library.kind = trace::ModuleKind::kBinary;

@@ -101,6 +101,14 @@ private:
             }
             const Library& library = profile_.libraries[index];
             const object::Identity& id = library.identity;
+            if (library.is_pe()) {
+                out_ << format("{:016x}-{:016x}: {}\n", start, start + kSpacing - 1,
+                               printable(library.path));
+                out_ << format("{} ids {:x} {}/{}/{}\n", kHeapExtension, id.names,
+                               printable(library.debug_id), printable(library.code_id),
+                               printable(library.debug_path));
+                continue;
+            }
             out_ << format("{:x}-{:x} r-xp 00000000 00:00 {} {}\n", start, start + kSpacing - 1,
                            id.inode, printable(library.path));
             if (library.kind == trace::ModuleKind::kBinary && library.debug_id.empty())

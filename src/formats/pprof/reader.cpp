@@ -177,7 +177,7 @@ private:
             if (address != 0)
                 frame.address = ImageAddress{address - mapping.bias + library.code_shift};
             frame.category = category_of(library);
-            module = base_name(library.path);
+            module = object::file_name(library.path);
         }
         auto add = [&](std::string_view name, std::string_view file) {
             spend(sizeof frame + module.size());

@@ -16,6 +16,7 @@ using namespace pprof;
 using protozero::pbf_builder;
 
 bool is_program(const Library& library) {
+    if (library.is_pe()) return to_upper(library.path).ends_with(".EXE");
     return library.kind == trace::ModuleKind::kBinary && library.path.starts_with('/') &&
            base_name(library.path).find(".so") == std::string_view::npos;
 }

@@ -75,7 +75,7 @@ Result<> write_snapshot_text(const Snapshot& snapshot, Output& output) {
                 line += format(" at {}:{}{}", profile.strings[frame->file],
                                frame->has_approximate_line() ? "~" : "", frame->line);
             if (std::string_view library = library_of(profile, *frame); !library.empty())
-                line += format(" in {}", base_name(library));
+                line += format(" in {}", object::file_name(library));
             out << "    " << printable(line) << "\n";
         }
         if (!trace.cut.empty()) out << "    " << kCutPrefix << trace.cut << "]\n";

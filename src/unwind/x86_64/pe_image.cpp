@@ -111,7 +111,12 @@ private:
 
 }  // namespace
 
-PeImage::PeImage(object::ForeignFile file) : file_(std::move(file)) {
+PeImage::PeImage(object::ForeignFile file, bool has_roots) : file_(std::move(file)) {
+    for (const auto& [start, function] :
+         has_roots ? file_.read_functions() : object::ForeignFile::Functions()) {
+        if (function.name == "RtlUserThreadStart" || function.name == "LdrInitializeThunk")
+            roots_.push_back({start, function.size});
+    }
     Buffer table =
         file_.cpu == object::Cpu::kAmd64 ? read(file_.bounds.start, file_.bounds.size) : Buffer();
     for (ByteReader reader(table); reader.remaining() >= sizeof(Entry);)
@@ -194,6 +199,8 @@ std::optional<Rule> PeImage::finish_epilogue(uint64_t address) const {
 }
 
 Recipe PeImage::find(ImageAddress address, bool interrupted) const {
+    if (std::ranges::any_of(roots_, [&](ImageRange root) { return root.contains(address); }))
+        return Amd64::root();
     const Entry* entry = entry_at(raw(address));
     if (entry == nullptr) {
         // Only a function that calls nothing and leaves the stack alone may go without an entry.

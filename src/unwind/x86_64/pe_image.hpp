@@ -9,7 +9,8 @@ namespace sonde::unwind {
 /// exception handling" describes them. It reads the file on demand.
 class PeImage {
 public:
-    explicit PeImage(object::ForeignFile file);
+    /// Only ntdll.dll `has_roots`.
+    explicit PeImage(object::ForeignFile file, bool has_roots = false);
 
     Recipe find(ImageAddress address, bool interrupted) const;
 
@@ -29,6 +30,8 @@ private:
     object::ForeignFile file_;
     /// Sorted.
     std::vector<Entry> entries_;
+    /// The functions that threads start in.
+    std::vector<ImageRange> roots_;
 };
 
 }  // namespace sonde::unwind

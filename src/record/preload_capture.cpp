@@ -1,11 +1,9 @@
-#include "record/signal_capture.hpp"
-
-#include <poll.h>
+#include "record/preload_capture.hpp"
 
 #include <algorithm>
 
 #include "base/clock.hpp"
-#include "engines/signal/engine.hpp"
+#include "engines/local/engine.hpp"
 #include "record/command.hpp"
 #include "trace/system.hpp"
 
@@ -16,45 +14,37 @@ constexpr Nanoseconds kLastFlush = engines::local::kPollEvery + 50 * kMillisecon
 /// A process creates its journal, and only then locks it and writes the header.
 constexpr Nanoseconds kTimeToBegin = kSecond;
 
-void wait_for(int descriptor, Nanoseconds timeout) {
-    pollfd ready{descriptor, POLLIN, 0};
-    ::poll(&ready, 1,
-           static_cast<int>((std::max<Nanoseconds>(timeout, 0) + kMillisecond - 1) / kMillisecond));
-}
-
 }  // namespace
 
-Result<std::unique_ptr<Capture>> SignalCapture::prepare(std::vector<std::string>& words,
-                                                        const Options& options,
-                                                        Feedback& feedback) {
-    SONDE_TRY(check_preloadable(words));
+Result<std::unique_ptr<Capture>> PreloadCapture::prepare(std::vector<std::string>& words,
+                                                         const Options& options,
+                                                         Feedback& feedback) {
     bool has_heap = options.heap_interval != 0;
-    SONDE_ASSIGN(std::string found,
-                 find_library(has_heap ? "libsonde-heap.so.0" : "libsonde-preload.so"));
     SONDE_ASSIGN(DropFolder folder, DropFolder::create());
-    SONDE_ASSIGN(std::string libraries, folder.plain_path_to(found));
-    if (std::string_view others = value_for_command(words, "LD_PRELOAD"); !others.empty())
-        libraries += format(":{}", others);
-    Nanoseconds interval =
-        options.rate != 0 ? engines::signal::SignalEngine::interval_for(options.rate) : 0;
+    SONDE_ASSIGN(Preloading plan, plan_preloading(words, has_heap, options.rate, folder));
+    Nanoseconds interval = plan.interval;
     if (interval != 0 && interval != interval_of(options.rate))
-        feedback.note(format("sampling at {:.0f} Hz, the most that this kernel's CPU timers allow",
+        feedback.note(format("sampling at {:.0f} Hz, the most that this system's timers allow",
                              rate_of(interval)));
+    std::string pattern;
+    for (char c : folder.path()) pattern.append(c == '%' ? 2 : 1, c);
+    words.insert(std::ranges::find_if_not(words, is_assignment), plan.variables.begin(),
+                 plan.variables.end());
     words.insert(std::ranges::find_if_not(words, is_assignment),
-                 {"LD_PRELOAD=" + libraries, format("SONDE_OUTPUT={}/%p-%n.sonde", folder.path()),
-                  "SONDE_ENGINE=signal",
+                 {"SONDE_OUTPUT=" + join_path(pattern, "%p-%n.sonde"),
+                  format("SONDE_ENGINE={}", plan.engine),
                   format("SONDE_RATE={}", interval != 0 ? std::max(rate_of(interval), 0.1) : 0),
                   "SONDE_ROTATE=", "SONDE_MAX_BYTES=63G", "SONDE_RECORDING=1", "SONDE_DUMP_SIGNAL=",
                   "SONDE_HEAP_INTERVAL=" + (has_heap ? std::to_string(options.heap_interval) : ""),
                   format("SONDE_HEAP_MMAP={:d}", options.counts_mappings)});
-    return std::unique_ptr<Capture>(
-        std::make_unique<SignalCapture>(std::move(folder), interval, options.heap_interval));
+    return std::unique_ptr<Capture>(std::make_unique<PreloadCapture>(
+        std::move(folder), plan.engine, interval, options.heap_interval));
 }
 
-void SignalCapture::begin(trace::EventSink& sink, trace::RecordingEvent recording) {
+void PreloadCapture::begin(trace::EventSink& sink, trace::RecordingEvent recording) {
     recording.interval = interval_;
     recording.heap_interval = heap_interval_;
-    if (interval_ != 0) recording.engine = format("signal at {:.5g} Hz", rate_of(interval_));
+    if (interval_ != 0) recording.engine = format("{} at {:.5g} Hz", engine_, rate_of(interval_));
     // Time in the kernel goes to the code that made the call.
     recording.samples_kernel = true;
     sink.write(recording);
@@ -62,8 +52,8 @@ void SignalCapture::begin(trace::EventSink& sink, trace::RecordingEvent recordin
     merge_.emplace(sink);
 }
 
-void SignalCapture::pump(int wake, Nanoseconds timeout) {
-    wait_for(wake, timeout);
+void PreloadCapture::pump(int wake, Nanoseconds timeout) {
+    wait_until_ready(wake, timeout);
     collect();
     if (monotonic_now() < next_scan_) return;
     // Their journals do not tell of JIT compilers' files.
@@ -74,7 +64,7 @@ void SignalCapture::pump(int wake, Nanoseconds timeout) {
     }
 }
 
-bool SignalCapture::read_on(Feed& feed) {
+bool PreloadCapture::read_on(Feed& feed) {
     // In this order, so that all that a dead process wrote is read.
     bool is_alive = feed.file.lock_holder().has_value();
     auto status = feed.file.status();
@@ -87,7 +77,7 @@ bool SignalCapture::read_on(Feed& feed) {
     return is_alive && read && !feed.read.finished;
 }
 
-void SignalCapture::collect() {
+void PreloadCapture::collect() {
     auto names = list_folder(folder_.path());
     for (const std::string& name : names ? *names : std::vector<std::string>()) {
         if (!feeds_.contains(name)) {
@@ -122,20 +112,20 @@ void SignalCapture::collect() {
     }
 }
 
-bool SignalCapture::targets_gone() {
+bool PreloadCapture::targets_gone() {
     collect();
     return feeds_.empty();
 }
 
-Nanoseconds SignalCapture::measure_cpu_time() {
+Nanoseconds PreloadCapture::measure_cpu_time() {
     Nanoseconds total = finished_cpu_time_;
     for (const auto& [name, feed] : feeds_) total += feed.source.cpu_time();
     return total;
 }
 
-void SignalCapture::stop() {
+void PreloadCapture::stop() {
     if (!targets_gone()) {
-        wait_for(-1, kLastFlush);
+        wait_until_ready(-1, kLastFlush);
         collect();
     }
     if (!saw_any_)
@@ -143,7 +133,7 @@ void SignalCapture::stop() {
             "no process loaded the library, or none could write to the temporary folder"});
 }
 
-std::vector<uint32_t> SignalCapture::live_pids() {
+std::vector<uint32_t> PreloadCapture::live_pids() {
     std::vector<uint32_t> pids;
     for (const auto& [name, feed] : feeds_) {
         if (uint32_t pid = feed.file.lock_holder().value_or(0); pid != 0) pids.push_back(pid);

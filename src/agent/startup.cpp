@@ -1,11 +1,7 @@
-#include <sys/auxv.h>
-#include <unistd.h>
-
-#include <cerrno>
-
 #include "agent/control.hpp"
 #include "agent/environment.hpp"
-#include "engines/signal/handler.hpp"
+#include "agent/host.hpp"
+#include "base/environment.hpp"
 
 namespace sonde::agent {
 namespace {
@@ -13,17 +9,14 @@ namespace {
 /// Returns what the user should be told, if anything.
 std::string try_to_start(bool threads_register) {
     auto refusal = [](const Error& error) {
-        return format("not profiling {}: {}", program_invocation_short_name, error.message);
+        return format("not profiling {}: {}", host::name(), error.message);
     };
-    std::vector<std::string_view> variables;
-    for (char** variable = environ; variable != nullptr && *variable != nullptr; variable++)
-        variables.emplace_back(*variable);
-    auto read = read_environment(variables);
+    std::vector<std::string> variables = environment_variables();
+    auto read = read_environment(std::vector<std::string_view>(variables.begin(), variables.end()));
     if (!read || !*read) return read ? "" : refusal(read.error());
     Settings settings = **std::move(read);
     settings.threads_register = threads_register;
-    if (settings.samples_cpu && settings.engine != SONDE_ENGINE_PERF)
-        engines::signal::register_thread();
+    if (settings.samples_cpu && settings.engine != SONDE_ENGINE_PERF) register_thread();
     if (Result<> started = start(settings); !started) {
         // A process that outlives the recording starts its children as if there had been none.
         bool is_late = settings.serves_command && started.error().code == SONDE_ERROR_OUTPUT;
@@ -31,19 +24,18 @@ std::string try_to_start(bool threads_register) {
     }
     // The command's summary has it.
     if (settings.serves_command || settings.warning.empty()) return {};
-    return format("{}: {}", program_invocation_short_name, settings.warning);
+    return format("{}: {}", host::name(), settings.warning);
 }
 
 }  // namespace
 
 void start_from_environment(bool threads_register) noexcept {
-    // The environment of a setuid program belongs to someone with fewer rights.
-    if (::getauxval(AT_SECURE) != 0) return;
+    if (host::distrusts_environment()) return;
     engines::heap::Ignoring own;
     try {
         if (std::string news = try_to_start(threads_register); !news.empty()) {
-            std::string line = format("sonde: {}\n", printable(news));
-            std::ignore = ::write(STDERR_FILENO, line.data(), line.size());
+            if (auto stream = File::standard_error())
+                std::ignore = stream->write(as_bytes(format("sonde: {}\n", printable(news))));
         }
     } catch (const std::exception&) {
         return;

@@ -1,20 +1,19 @@
-#include <algorithm>
-#include <filesystem>
-
-#include "base/file.hpp"
-#include "profile/costs.hpp"
 #include "symbols/source_roots.hpp"
 
-namespace sonde::symbols {
+#include <algorithm>
 
-namespace fs = std::filesystem;
+#include "base/paths.hpp"
+#include "profile/costs.hpp"
+
+namespace sonde::symbols {
 
 SourceRoots::SourceRoots(std::span<const std::string> folders) : are_given_(!folders.empty()) {
     const std::vector<std::string> usual{".", "/usr/include", "/usr/local/include"};
     for (const std::string& folder : are_given_ ? folders : usual) {
-        std::error_code error;
-        fs::path root = fs::canonical(folder, error);
-        if (!error && (are_given_ || root != "/")) roots_.push_back(root / "");
+        trust_place(folder);
+        std::string root = resolved_path(folder);
+        if (!root.empty() && (are_given_ || !base_name(root).empty()))
+            roots_.push_back(join_path(root, ""));
     }
 }
 
@@ -22,20 +21,18 @@ bool SourceRoots::covers(std::string_view resolved) const {
     // The working folder may be the home folder, whose hidden files hold keys and tokens.
     return std::ranges::any_of(roots_, [&](const std::string& root) {
         return resolved.starts_with(root) &&
-               resolved.find("/.", root.size() - 1) == std::string::npos;
+               resolved.find(format("{}.", kSeparators[0]), root.size() - 1) == std::string::npos;
     });
 }
 
 Result<std::string> SourceRoots::read_exactly(const std::string& path) const {
     Error refusal = fail("it is no source file under {}",
                          are_given_ ? "a --source-dir" : "the working folder. Give --source-dir");
-    std::error_code error;
-    std::string resolved = fs::canonical(path, error);
-    if (error || !covers(resolved)) return refusal;
+    std::string resolved = is_trusted_place(path) ? resolved_path(path) : "";
+    if (!covers(resolved)) return refusal;
     SONDE_ASSIGN(File file, File::open_untrusted(resolved));
     // A folder on the way may have been swapped for a link meanwhile.
-    if (fs::read_symlink(format("/proc/self/fd/{}", file.descriptor()), error) != resolved)
-        return refusal;
+    if (resolved_path(file) != resolved) return refusal;
     SONDE_ASSIGN(Buffer bytes, read_up_to(file, kMaxFileSize + 1));
     if (bytes.size() > kMaxFileSize) return fail("it is over {}", size_text(kMaxFileSize));
     if (std::ranges::count(bytes, 0) != 0) return fail("it is not text");

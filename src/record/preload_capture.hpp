@@ -12,13 +12,17 @@
 namespace sonde::record {
 
 /// Has each process of the command sample itself, and merges their journals as those grow.
-class SignalCapture final : public Capture {
+class PreloadCapture final : public Capture {
 public:
     /// Adds to `words` the variables that make the command do so.
     static Result<std::unique_ptr<Capture>> prepare(std::vector<std::string>& words,
                                                     const Options& options, Feedback& feedback);
-    SignalCapture(DropFolder folder, Nanoseconds interval, uint64_t heap_interval)
-        : folder_(std::move(folder)), interval_(interval), heap_interval_(heap_interval) {}
+    PreloadCapture(DropFolder folder, std::string_view engine, Nanoseconds interval,
+                   uint64_t heap_interval)
+        : folder_(std::move(folder)),
+          engine_(engine),
+          interval_(interval),
+          heap_interval_(heap_interval) {}
 
     void begin(trace::EventSink& sink, trace::RecordingEvent recording) override;
     void pump(int wake, Nanoseconds timeout) override;
@@ -41,6 +45,7 @@ private:
     static bool read_on(Feed& feed);
 
     DropFolder folder_;
+    std::string_view engine_;
     /// Each is 0 for no samples of that kind.
     Nanoseconds interval_;
     uint64_t heap_interval_;

@@ -1,15 +1,14 @@
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <csignal>
+#include "engines/heap/sampler.hpp"
 
 #include "base/clock.hpp"
-#include "engines/heap/sampler.hpp"
+#include "engines/heap/stack_taking.hpp"
 #include "trace/poisson.hpp"
 
 namespace sonde::engines::heap {
 namespace {
+
+using local::mine;
+using local::Undisturbed;
 
 constexpr uint64_t kIdleCountdown = 4 * kKiB;
 
@@ -22,29 +21,7 @@ constinit std::atomic<uint32_t> owner = 0;
 
 /// The plan that `meter.countdown` was drawn for.
 SONDE_THREAD_LOCAL uint32_t known_generation = 0;
-SONDE_THREAD_LOCAL uint32_t ignoring = 0;
 SONDE_THREAD_LOCAL trace::Random random;
-
-/// Keeps errno, and the host's signal handlers off our stack and out of our lock.
-class Undisturbed {
-public:
-    // Not libc's function, which leaves the signal for cancellation out.
-    Undisturbed() noexcept { set_mask(UINT64_MAX, &mask_); }
-    Undisturbed(const Undisturbed&) = delete;
-    Undisturbed& operator=(const Undisturbed&) = delete;
-    ~Undisturbed() {
-        set_mask(mask_, nullptr);
-        errno = saved_;
-    }
-
-private:
-    static void set_mask(uint64_t mask, uint64_t* previous) noexcept {
-        ::syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, previous, sizeof mask);
-    }
-
-    int saved_ = errno;
-    uint64_t mask_ = 0;
-};
 
 /// A worker that is stuck is waited for once, and not again until it has answered.
 constinit std::atomic<uint32_t> unanswered_ticket = 0;
@@ -70,50 +47,24 @@ bool with_help(Done is_done) noexcept {
     return true;
 }
 
-struct Job {
-    Address start;
-    Address caller;
-    SampleHeader header;
-    live::SavedRegisters registers;
-    live::Workspace* space;
-};
-
-void sample(void* argument) noexcept {
-    Job& job = *static_cast<Job*>(argument);
-    live::Walked& stack = job.header.stack;
-    stack = live::walk(exchange, *job.space, live::read_registers(job.registers), monotonic_now());
-    std::span<Address> frames = std::span(job.space->frames).first(stack.frame_count);
-    frames = {std::ranges::find(frames, job.caller - 1), frames.end()};
-    stack.frame_count = static_cast<uint32_t>(frames.size());
-    std::string_view labels = live::own_labels(*job.space);
-    auto outcome = Registry::Outcome::kRingFull;
-    with_help([&] {
-        outcome = registry.add(job.start, job.header, local::bytes_of(frames), labels);
-        return outcome != Registry::Outcome::kRingFull;
-    });
-    if (outcome != Registry::Outcome::kAdded) exchange.samples.count_dropped();
-}
-
 [[gnu::noinline]] void take_sample(Kind kind, const void* block, size_t size,
                                    const void* caller) noexcept {
     if (owner != local::own_pid()) return;
     Undisturbed undisturbed;
-    Job job{.start = reinterpret_cast<Address>(block),
-            .caller = reinterpret_cast<Address>(caller),
-            .header = {.size = size,
-                       .tid = local::own_tid(),
-                       .kind = kind,
-                       .name = local::ThreadName::current()}};
+    Sample sample{.start = reinterpret_cast<Address>(block),
+                  .caller = reinterpret_cast<Address>(caller),
+                  .header = {.size = size,
+                             .tid = local::own_tid(),
+                             .kind = kind,
+                             .name = local::ThreadName::current()}};
     // A forked child does not wait for its worker to start. Without a map the sample still counts.
-    with_help([] { return exchange.map != nullptr; });
+    with_help(can_take_stacks);
     std::optional<size_t> place;
     if (!with_help(
             [&] { return (place = exchange.leases.take(exchange.place_count)).has_value(); }))
         return exchange.samples.count_dropped();
-    job.space = &exchange.workspaces[*place];
     bool was_filling = exchange.samples.is_filling();
-    live::save_registers(job.registers);
-    live::call_on_stack(job.space->stack.data() + job.space->stack.size(), sample, &job);
+    take_stack(sample, exchange.workspaces[*place]);
     exchange.leases.give_back(*place);
     if (!was_filling && exchange.samples.is_filling()) local::doorbell.ring();
 }
@@ -122,23 +73,37 @@ void sample(void* argument) noexcept {
 
 SONDE_THREAD_LOCAL Meter meter;
 
+void post_sample(Sample& sample, live::Workspace& space) noexcept {
+    live::Walked& stack = sample.header.stack;
+    std::span<Address> frames = std::span(space.frames).first(stack.frame_count);
+    frames = {std::ranges::find(frames, sample.caller - 1), frames.end()};
+    stack.frame_count = static_cast<uint32_t>(frames.size());
+    std::string_view labels = live::own_labels(space);
+    auto outcome = Registry::Outcome::kRingFull;
+    with_help([&] {
+        outcome = registry.add(sample.start, sample.header, local::bytes_of(frames), labels);
+        return outcome != Registry::Outcome::kRingFull;
+    });
+    if (outcome != Registry::Outcome::kAdded) exchange.samples.count_dropped();
+}
+
 void count_slowly(Kind kind, const void* block, size_t size, const void* caller) noexcept {
-    meter.slow_calls++;
+    mine(meter).slow_calls++;
     uint32_t present = generation;
     uint64_t mean = interval;
     if (mean == 0) {
-        meter.countdown = kIdleCountdown;
-        known_generation = 0;
+        mine(meter).countdown = kIdleCountdown;
+        mine(known_generation) = 0;
         return;
     }
-    if (std::exchange(known_generation, present) != present) {
-        random = trace::Random(local::random_number());
-        meter.countdown = trace::draw_gap(mean, random);
+    if (std::exchange(mine(known_generation), present) != present) {
+        mine(random) = trace::Random(local::random_number());
+        mine(meter).countdown = trace::draw_gap(mean, mine(random));
         if (count_quickly(size)) return;
     }
     // Gaps are memoryless, so the next may start where this block ends.
-    meter.countdown = trace::draw_gap(mean, random);
-    if (ignoring == 0) take_sample(kind, block, size, caller);
+    mine(meter).countdown = trace::draw_gap(mean, mine(random));
+    if (mine(local::ignoring) == 0) take_sample(kind, block, size, caller);
 }
 
 void release(Kind kind, const void* block, uint64_t newest) noexcept {
@@ -155,18 +120,16 @@ bool release_range(Kind kind, const void* start, size_t size, uint64_t newest) n
 }
 
 void record_mapping(const void* start, size_t size, const void* caller) noexcept {
-    if (interval != 0 && ignoring == 0) take_sample(Kind::kMapping, start, size, caller);
+    if (interval != 0 && mine(local::ignoring) == 0)
+        take_sample(Kind::kMapping, start, size, caller);
 }
-
-void begin_ignoring() noexcept { ignoring++; }
-void end_ignoring() noexcept { ignoring -= ignoring != 0 ? 1 : 0; }
 
 void set_plan(Plan plan) noexcept {
     owner = local::own_pid();
     mappings_count = plan.counts_mappings;
     interval = plan.interval;
     generation++;
-    meter.countdown = 0;
+    mine(meter).countdown = 0;
 }
 
 bool counts_mappings() noexcept { return mappings_count.load(std::memory_order_relaxed); }

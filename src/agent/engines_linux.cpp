@@ -1,0 +1,69 @@
+#include "agent/engines.hpp"
+#include "engines/perf/events.hpp"
+#include "engines/perf/local_engine.hpp"
+#include "engines/signal/engine.hpp"
+#include "engines/signal/handler.hpp"
+
+namespace sonde::agent {
+namespace {
+
+namespace local = engines::local;
+using engines::signal::SignalEngine;
+
+/// A filter may kill the process for a call that it does not expect.
+bool is_filtered() {
+    auto status = read_system_file("/proc/thread-self/status");
+    return !status || (status->find("\nSeccomp:") != std::string::npos &&
+                       status->find("\nSeccomp:\t0") == std::string::npos);
+}
+
+}  // namespace
+
+Result<Choice> choose_engine(const Settings& settings, bool may_be_brief) {
+    if (settings.engine == SONDE_ENGINE_SUSPEND)
+        return fail("the library has the suspend engine only on Windows");
+    if (!file_size("/proc/self")) return fail("it needs /proc, to find threads and libraries");
+    if (settings.engine == SONDE_ENGINE_SIGNAL || !settings.samples_cpu) return Choice{};
+    bool is_automatic = settings.engine == SONDE_ENGINE_AUTO;
+    auto instead = [&](const char* reason, const Error& error) {
+        return is_automatic ? Result<Choice>({.reason = reason}) : error;
+    };
+    if (is_automatic && is_filtered()) return Choice{.reason = "seccomp may forbid perf"};
+    // A child that serves one request would be gone before perf's first sample.
+    if (is_automatic && may_be_brief)
+        return Choice{.reason = "a child may be too short for perf", .is_provisional = true};
+    if (!local::can_list_threads())
+        return instead("perf cannot find the threads",
+                       fail("/proc belongs to another pid namespace"));
+    perf::Kernel& kernel = perf::Kernel::system();
+    auto samples_kernel = engines::probe_local_perf(kernel);
+    if (!samples_kernel) return instead("perf is denied", samples_kernel.error());
+    Result<> fits = engines::check_local_budget(
+        {interval_of(settings.rate), *samples_kernel, is_automatic}, kernel);
+    if (!fits) return instead(kOverBudget, fits.error());
+    return Choice{SONDE_ENGINE_PERF, *samples_kernel};
+}
+
+Nanoseconds interval_for(uint32_t engine, double rate) {
+    Feedback silent;
+    return engine == SONDE_ENGINE_PERF
+               ? engines::choose_interval(rate, perf::Kernel::system(), silent)
+               : SignalEngine::interval_for(rate);
+}
+
+std::unique_ptr<local::Engine> make_engine(const Choice& choice, const Settings& settings,
+                                           trace::Tracker& tracker,
+                                           trace::Tracker::Process& process) {
+    if (choice.engine != SONDE_ENGINE_PERF)
+        return std::make_unique<SignalEngine>(tracker, process, settings.threads_register);
+    return std::make_unique<engines::LocalPerfEngine>(
+        tracker, process,
+        engines::LocalPerfOptions{0, choice.samples_kernel, settings.engine == SONDE_ENGINE_AUTO},
+        perf::Kernel::system());
+}
+
+void reset_engines_after_fork() noexcept { SignalEngine::reset_after_fork(); }
+
+bool register_thread() noexcept { return engines::signal::register_thread(); }
+
+}  // namespace sonde::agent

@@ -1,0 +1,26 @@
+#include "agent/engines.hpp"
+#include "engines/suspend/local_engine.hpp"
+
+namespace sonde::agent {
+
+Result<Choice> choose_engine(const Settings& settings, bool /*may_be_brief*/) {
+    if (settings.engine != SONDE_ENGINE_AUTO && settings.engine != SONDE_ENGINE_SUSPEND)
+        return fail("on Windows the library has only the suspend engine");
+    return Choice{SONDE_ENGINE_SUSPEND};
+}
+
+Nanoseconds interval_for(uint32_t /*engine*/, double rate) { return interval_of(rate); }
+
+std::unique_ptr<engines::local::Engine> make_engine(const Choice& /*choice*/,
+                                                    const Settings& /*settings*/,
+                                                    trace::Tracker& tracker,
+                                                    trace::Tracker::Process& process) {
+    return std::make_unique<engines::suspend::LocalSuspendEngine>(tracker, process);
+}
+
+void reset_engines_after_fork() noexcept {}
+
+// The engine finds threads by itself, and runs nothing on them.
+bool register_thread() noexcept { return true; }
+
+}  // namespace sonde::agent

@@ -1,0 +1,83 @@
+#include <cerrno>
+
+#include "agent/control.hpp"
+#include "agent/dump_signal.hpp"
+#include "agent/host.hpp"
+#include "base/environment.hpp"
+#include "engines/local/imports_windows.hpp"
+#include "engines/local/loader_log.hpp"
+
+// It needs windows.h first.
+#include <psapi.h>
+
+namespace sonde::agent {
+namespace host {
+namespace {
+
+namespace local = engines::local;
+
+using Exit = void NTAPI(LONG);
+constinit Exit* exit_process = nullptr;
+
+void NTAPI finish_and_exit(LONG status) {
+    finish_at_exit();
+    exit_process(status);
+}
+
+void replace_exit(HMODULE module) {
+    local::Replacement exit{reinterpret_cast<const void*>(exit_process),
+                            reinterpret_cast<const void*>(finish_and_exit)};
+    local::replace_imports(module, {&exit, 1});
+}
+
+}  // namespace
+
+std::string name() { return std::string(base_name(own_program())); }
+
+bool distrusts_environment() noexcept { return false; }
+
+Nanoseconds kernel_time() {
+    std::array<FILETIME, 4> times{};
+    ::GetProcessTimes(::GetCurrentProcess(), times.data(), &times[1], &times[2], &times[3]);
+    return windows::duration_of(times[2]);
+}
+
+uint64_t private_memory() {
+    PROCESS_MEMORY_COUNTERS counters{};
+    ::GetProcessMemoryInfo(::GetCurrentProcess(), &counters, sizeof counters);
+    return std::min(counters.WorkingSetSize, counters.PagefileUsage);
+}
+
+void watch() {
+    if (exit_process != nullptr) return;
+    local::LoaderLog::listen();
+    // An exit kills the other threads before it tells any DLL, and by then the worker could not
+    // write the profile. ExitProcess leads here, perhaps through another copy of this library.
+    constexpr const char* kName = "RtlExitUserProcess";
+    void* present = local::import_named(::GetModuleHandleW(L"kernel32.dll"), kName);
+    exit_process = reinterpret_cast<Exit*>(
+        present != nullptr ? present : windows::find_in_system(L"ntdll.dll", kName));
+    local::for_each_module(replace_exit);
+}
+
+Uninterrupted::Uninterrupted() noexcept : state_(static_cast<int>(::GetLastError())) {
+    error_ = errno;
+}
+
+Uninterrupted::~Uninterrupted() {
+    errno = error_;
+    ::SetLastError(static_cast<DWORD>(state_));
+}
+
+void without_write_signals(const std::function<void()>& write) { write(); }
+
+}  // namespace host
+
+Result<> check_dump_signal(int /*signal*/) {
+    return fail("Windows has no signals. Use rotation, or sonde_write_file()");
+}
+Result<int> parse_signal(std::string_view /*name*/) { return check_dump_signal(0).error(); }
+Result<> listen_for_dumps(int signal) { return check_dump_signal(signal); }
+bool take_dump_request() noexcept { return false; }
+
+}  // namespace sonde::agent

@@ -1,0 +1,70 @@
+#include "agent/own_thread.hpp"
+#include "base/cpu_clock_windows.hpp"
+#include "engines/heap/sampler.hpp"
+
+namespace sonde::agent {
+namespace {
+
+namespace local = engines::local;
+
+struct OwnThread {
+    const wchar_t* name;
+    void (*body)(void*) = nullptr;
+    void* argument = nullptr;
+    HANDLE handle = nullptr;
+};
+constinit std::array<OwnThread, 3> threads{{{L"sonde-keeper"}, {L"sonde"}, {L"sonde-writer"}}};
+constinit std::atomic<Nanoseconds> past_cpu_time = 0;
+
+DWORD WINAPI run(void* argument) {
+    engines::heap::Ignoring own;
+    OwnThread& thread = *static_cast<OwnThread*>(argument);
+    if (auto* describe = windows::system_function<HRESULT WINAPI(HANDLE, const wchar_t*)>(
+            L"kernelbase.dll", "SetThreadDescription"))
+        describe(::GetCurrentThread(), thread.name);
+    thread.body(thread.argument);
+    return 0;
+}
+
+}  // namespace
+
+Result<> start_own_thread(Role role, void (*body)(void*), void* argument) {
+    constexpr size_t kStackSize = 2 * kMiB;
+    OwnThread& thread = threads[raw(role)];
+    thread.body = body;
+    thread.argument = argument;
+    DWORD tid = 0;
+    thread.handle = ::CreateThread(nullptr, kStackSize, run, &thread,
+                                   CREATE_SUSPENDED | STACK_SIZE_PARAM_IS_A_RESERVATION, &tid);
+    if (thread.handle == nullptr) return windows::failed("start", "a thread");
+    local::library_threads[raw(role)] = tid;
+    ::ResumeThread(thread.handle);
+    return {};
+}
+
+// It is known before it runs.
+void await_own_thread(Role /*role*/) noexcept {}
+
+void join_own_thread(Role role) noexcept {
+    Handle thread = windows::own(std::exchange(threads[raw(role)].handle, nullptr));
+    if (!thread) return;
+    ::WaitForSingleObject(windows::native(thread), INFINITE);
+    local::library_threads[raw(role)] = 0;
+    past_cpu_time += windows::cpu_time_of_thread(windows::native(thread));
+}
+
+// There are no forks.
+void forget_own_threads() noexcept {}
+
+Nanoseconds library_cpu_time() noexcept {
+    Nanoseconds total = past_cpu_time;
+    for (const auto& tid : local::library_threads) total += local::thread_cpu_time(tid);
+    return total;
+}
+
+// No program closes handles that it has not opened, and children inherit none of ours.
+bool isolate_thread() { return true; }
+
+bool has_host_exited() { return local::host_threads().empty(); }
+
+}  // namespace sonde::agent

@@ -1,0 +1,18 @@
+#include "agent/environment.hpp"
+#include "agent/heap.hpp"
+#include "base/environment.hpp"
+#include "base/windows.hpp"
+
+bool sonde::agent::has_allocation_functions() noexcept { return true; }
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" BOOL WINAPI DllMain(HINSTANCE /*module*/, DWORD reason, void* with_program) {
+    // No thread can start under the loader's lock. A call that is queued now runs just before the
+    // program's entry point, if this DLL is linked to it or `sonde record` is loading it.
+    if (reason == DLL_PROCESS_ATTACH &&
+        (with_program != nullptr || !sonde::environment_variable("SONDE_RECORDING").empty())) {
+        ::QueueUserAPC([](ULONG_PTR /*unused*/) { sonde::agent::start_from_environment(false); },
+                       ::GetCurrentThread(), 0);
+    }
+    return TRUE;
+}

@@ -1,0 +1,40 @@
+#include <poll.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "base/environment.hpp"
+#include "base/file.hpp"
+#include "base/random.hpp"
+
+namespace sonde {
+
+void wait_until_ready(int descriptor, Nanoseconds timeout) {
+    pollfd ready{descriptor, POLLIN, 0};
+    ::poll(&ready, 1,
+           static_cast<int>((std::max<Nanoseconds>(timeout, 0) + kMillisecond - 1) / kMillisecond));
+}
+
+uint32_t own_process_id() noexcept { return static_cast<uint32_t>(::getpid()); }
+
+std::string environment_variable(const char* name) {
+    const char* value = std::getenv(name);
+    return value != nullptr ? value : "";
+}
+
+std::vector<std::string> environment_variables() {
+    std::vector<std::string> variables;
+    for (char** variable = environ; variable != nullptr && *variable != nullptr; variable++)
+        variables.emplace_back(*variable);
+    return variables;
+}
+
+Result<std::string> random_name(size_t bytes) {
+    Buffer room(bytes);
+    if (::getentropy(room.data(), room.size()) != 0)
+        return system_error("cannot get random bytes", errno);
+    return to_hex(room);
+}
+
+}  // namespace sonde

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/error.hpp"
+#include "engines/etw/protocol.hpp"
+
+namespace sonde::engines::etw {
+
+/// "PROVIDER[:KEYWORDS[:LEVEL]]". PROVIDER is a GUID, the name of one that is installed, or else
+/// the name that an EventSource or a TraceLogging provider makes its GUID from, which "*" forces.
+Result<Provider> parse_provider(std::string_view text);
+
+}  // namespace sonde::engines::etw

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "engines/local/code_history.hpp"
+#include "trace/modules.hpp"
+
+namespace sonde::engines::local {
+
+/// Follows this process's code where the loader reports each library as it comes and goes. A
+/// version is a number of reports. A library on a thread's stack cannot go, so a stack is right
+/// under any version that was current while its thread stood still or was in the profiler.
+class LoaderLog final : public CodeHistory {
+public:
+    explicit LoaderLog(trace::Modules& modules) : modules_(modules) {}
+    LoaderLog(const LoaderLog&) = delete;
+    LoaderLog& operator=(const LoaderLog&) = delete;
+    ~LoaderLog() override;
+
+    /// Has the loader report from now on. It takes the loader's lock, so the worker must not.
+    static void listen();
+    /// Never 0. It takes no lock.
+    static uint64_t version() noexcept;
+
+    void begin() override;
+    void drain(const std::function<void()>& read_samples) override;
+    /// It never goes back to an earlier version.
+    const trace::AddressSpace* space_of(uint64_t version) override;
+    /// Adds the code that has no file, of which the loader knows nothing. Called often, it does
+    /// nothing.
+    void look_for_generated_code();
+
+private:
+    trace::Modules& modules_;
+    trace::AddressSpace space_;
+    /// 0 before `begin`.
+    uint64_t version_ = 0;
+    Nanoseconds next_look_ = 0;
+};
+
+}  // namespace sonde::engines::local

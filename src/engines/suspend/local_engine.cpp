@@ -1,0 +1,143 @@
+#include "engines/suspend/local_engine.hpp"
+
+#include "base/clock.hpp"
+#include "engines/local/threads.hpp"
+#include "unwind/walker.hpp"
+#include "unwind/x86_64/arch.hpp"
+
+namespace sonde::engines::suspend {
+namespace {
+
+using State = trace::TaskStatus::State;
+using unwind::Amd64;
+using unwind::End;
+
+/// However many threads there are and however deep their stacks, the worker rests this many times
+/// as long as it has worked, and a thread runs this many times as long as it was stopped.
+constexpr int kWorkerRest = 1;
+constexpr int kRunsPerStop = 4;
+
+Address stack_pointer(const Position& position) {
+    return position.registers.get(Amd64::kRoles.stack_pointer).value_or(0);
+}
+
+}  // namespace
+
+LocalSuspendEngine::~LocalSuspendEngine() {
+    if (stack_room_ != nullptr) local::unmap(stack_room_, kMaxStack);
+}
+
+Result<> LocalSuspendEngine::run(Nanoseconds interval) {
+    if (stack_room_ == nullptr) stack_room_ = static_cast<uint8_t*>(local::map_zeros(kMaxStack));
+    if (stack_room_ == nullptr) return fail("there is no memory for copies of stacks");
+    SONDE_ASSIGN(debugger_, Debugger::create());
+    ask_for_quick_turns();
+    code_.emplace(tracker_.modules()).begin();
+    tracker_.keep_threads(process_, local::host_threads(), monotonic_now());
+    debugger_->follow(process_.event.pid, true);
+    add_births();
+    interval_ = interval;
+    next_round_ = monotonic_now() + interval / 2;
+    return {};
+}
+
+void LocalSuspendEngine::halt() {
+    threads_.clear();
+    code_.reset();
+    debugger_.reset();
+}
+
+void LocalSuspendEngine::add_births() {
+    for (const Birth& birth : debugger_->births()) {
+        auto activity = debugger_->activity(birth.id);
+        if (!activity || local::is_library_thread(birth.id.tid)) {
+            debugger_->forget(birth.id);
+            continue;
+        }
+        Account account(birth.is_old ? *activity : Activity{}, monotonic_now());
+        threads_.insert_or_assign(birth.id.tid, Thread{account});
+    }
+}
+
+Nanoseconds LocalSuspendEngine::poll() {
+    Nanoseconds start = monotonic_now();
+    if (!debugger_) return local::kForever;
+    if (start < next_round_) return next_round_;
+    add_births();
+    for (auto entry = threads_.begin(); entry != threads_.end();) {
+        ThreadId id{process_.event.pid, entry->first};
+        if (visit(id, entry->second)) {
+            ++entry;
+            continue;
+        }
+        tracker_.exit({id.pid, id.tid, monotonic_now()});
+        debugger_->forget(id);
+        entry = threads_.erase(entry);
+    }
+    code_->space_of(local::LoaderLog::version());
+    // At random, so that no rhythm of the host's can keep step with ours.
+    Nanoseconds end = monotonic_now();
+    next_round_ =
+        std::max(std::max(next_round_, start - interval_ / 4) +
+                     std::uniform_int_distribution(interval_ / 2, interval_ * 3 / 2)(random_),
+                 end + kWorkerRest * std::min(end - start, local::kPollEvery));
+    return next_round_;
+}
+
+bool LocalSuspendEngine::visit(ThreadId id, Thread& thread) {
+    if (monotonic_now() < thread.rests_until) return true;
+    auto activity = debugger_->activity(id);
+    if (activity && *activity == thread.seen) return true;
+    auto status = debugger_->status(id);
+    if (!activity || !status || status->state == State::kDead) return false;
+    thread.seen = *activity;
+    if (status->state != State::kRunning) return true;
+    std::optional<Copy> taken = copy(id);
+    if (!taken) return true;
+    Nanoseconds end = monotonic_now();
+    thread.seen = taken->activity;
+    thread.account.note_stop(thread.seen, taken->time, end);
+    thread.rests_until = end + std::min(kRunsPerStop * (end - taken->time), local::kPollEvery);
+    // Its time went elsewhere, and the next sample will stand for it.
+    if (taken->position.call == Position::Call::kInterrupted) return true;
+    Nanoseconds weight = thread.account.even_out(thread.account.take_cpu(thread.seen), interval_);
+    if (weight == 0) return true;
+    tracker_.rename({id.pid, id.tid, taken->time}, status->name);
+    write_sample(id, *taken, weight);
+    return true;
+}
+
+std::optional<LocalSuspendEngine::Copy> LocalSuspendEngine::copy(ThreadId id) {
+    if (!debugger_->request_stop(id)) return std::nullopt;
+    Stop stop = *debugger_->next_stop();
+    Copy taken{monotonic_now(), *stop.position, debugger_->activity(id).value_or(Activity{}),
+               local::LoaderLog::version()};
+    if (taken.position.call != Position::Call::kInterrupted) {
+        taken.stack = debugger_->read(id, stack_pointer(taken.position), {stack_room_, kMaxStack});
+        const local::ThreadSlot* slot = local::slot_at(id.tid, taken.time);
+        taken.labels = slot != nullptr
+                           ? slot->labels.read(local::ThreadLabels::kPresent, label_room_)
+                           : std::string_view();
+    }
+    debugger_->resume(stop);
+    return taken;
+}
+
+void LocalSuspendEngine::write_sample(ThreadId id, const Copy& copy, Nanoseconds weight) {
+    const trace::AddressSpace& space = *code_->space_of(copy.version);
+    if (space.mapping_at(copy.position.registers.instruction) == nullptr)
+        code_->look_for_generated_code();
+    unwind::Walk walk = unwind::walk<Amd64>(
+        copy.position.registers, unwind::StackCopy(stack_pointer(copy.position), copy.stack), space,
+        cache_, frames_);
+    // A copy that is not full has all of the stack.
+    if (walk.end == End::kStackCopy && copy.stack.size() < kMaxStack)
+        walk.end = End::kBadUnwindInfo;
+    if (!copy.labels) tracker_.sink().write(trace::LossEvent{trace::LossCause::kLabels, 1});
+    tracker_.sample(
+        process_, {id.pid, id.tid, copy.time},
+        {.user = std::span(frames_).first(walk.frame_count), .end = walk.end, .space = &space},
+        {weight}, 0, copy.labels.value_or(""));
+}
+
+}  // namespace sonde::engines::suspend

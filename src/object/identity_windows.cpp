@@ -1,0 +1,9 @@
+#include "object/identity.hpp"
+
+namespace sonde::object {
+
+Result<Elf> open_vdso() { return fail("this system has no vDSO"); }
+Buffer kernel_build_id() { return {}; }
+std::string boot_id() { return {}; }
+
+}  // namespace sonde::object

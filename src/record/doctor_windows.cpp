@@ -1,0 +1,10 @@
+#include "record/doctor.hpp"
+
+namespace sonde::record {
+
+// Nothing that a recording does to its process here stands in the way of the next.
+Result<std::string> run_trial(const std::function<Result<std::string>()>& trial) { return trial(); }
+
+std::vector<Finding> examine_system() { return {}; }
+
+}  // namespace sonde::record

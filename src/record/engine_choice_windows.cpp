@@ -1,0 +1,66 @@
+#include "engines/etw/providers.hpp"
+#include "record/engine_choice.hpp"
+#include "record/etw_capture.hpp"
+#include "record/preload_capture.hpp"
+#include "record/suspend_capture.hpp"
+
+namespace sonde::record {
+
+std::span<const Engine> system_engines() {
+    static constexpr std::array kEngines{Engine::kEtw, Engine::kSuspend};
+    return kEngines;
+}
+
+Engine heap_engine() { return Engine::kSuspend; }
+
+Result<> check_options(Options& options) {
+    auto misuse = [](const Error& error) { return Error{error.message, 0, Cause::kInvalid}; };
+    if (!options.event.empty() || !options.cgroup.empty() || options.counts_mappings)
+        return misuse(fail("{} works only on Linux", !options.event.empty()    ? "-e"
+                                                     : options.counts_mappings ? "--heap-mmap"
+                                                                               : "--cgroup"));
+    options.ruby.mode = ruby::Mode::kOff;
+    if (options.providers.size() > engines::etw::kMaxProviders)
+        return misuse(fail("--provider takes at most {}", engines::etw::kMaxProviders));
+    for (const std::string& text : options.providers) {
+        if (auto provider = engines::etw::parse_provider(text); !provider)
+            return misuse(provider.error());
+    }
+    if (options.providers.empty() && !options.keeps_etl) return {};
+    if (options.engine == Engine::kSuspend || options.heap_interval != 0)
+        return misuse(fail("--provider and --keep-etl need the etw engine"));
+    options.engine = Engine::kEtw;
+    return {};
+}
+
+Result<Choice> prepare_engine(Engine engine, const Options& options, Feedback& feedback) {
+    Choice choice;
+    std::vector<std::string> words = options.command;
+    std::string library;
+    if (options.heap_interval != 0) {
+        SONDE_ASSIGN(library, find_library("sonde-heap.dll"));
+        SONDE_ASSIGN(choice.capture, PreloadCapture::prepare(words, options, feedback));
+    }
+    if (!words.empty()) {
+        SONDE_ASSIGN(Command command, Command::prepare(words, library));
+        choice.command = std::make_unique<Command>(std::move(command));
+    }
+    if (choice.capture) return choice;
+    // Nobody is asked to elevate for a command that cannot start. Releasing it tells why.
+    if (choice.command && choice.command->pid() == 0) {
+        SONDE_ASSIGN(choice.capture, SuspendCapture::prepare(options, {}, feedback));
+    } else if (engine == Engine::kEtw) {
+        SONDE_ASSIGN(choice.capture, EtwCapture::prepare(options, choice.command.get(), feedback));
+    } else {
+        if (options.whole_system) return fail("only etw can record the whole system");
+        std::vector<uint32_t> pids = options.pids;
+        if (choice.command) pids = {static_cast<uint32_t>(choice.command->pid())};
+        for (uint32_t pid : pids) SONDE_TRY(engines::suspend::check_stoppable(pid));
+        SONDE_ASSIGN(choice.capture, SuspendCapture::prepare(options, pids, feedback));
+        if (options.marks_switches)
+            feedback.note("there will be no markers of context switches, which only etw sees");
+    }
+    return choice;
+}
+
+}  // namespace sonde::record

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "base/feedback.hpp"
+#include "engines/etw/client.hpp"
+#include "formats/etl/etl.hpp"
+#include "record/capture.hpp"
+#include "record/command.hpp"
+#include "record/options.hpp"
+
+namespace sonde::record {
+
+/// Copies the kernel's log beside the output as it grows, and turns it into events at the end.
+class EtwCapture final : public Capture {
+public:
+    /// The trace runs from here on. `command` may be null, and must outlive the capture.
+    static Result<std::unique_ptr<Capture>> prepare(const Options& options, Command* command,
+                                                    Feedback& feedback);
+    EtwCapture(const Options& options, Command* command, Feedback& feedback)
+        : options_(options), command_(command), feedback_(feedback) {}
+    EtwCapture(const EtwCapture&) = delete;
+    EtwCapture& operator=(const EtwCapture&) = delete;
+    ~EtwCapture() override;
+
+    void begin(trace::EventSink& sink, trace::RecordingEvent recording) override;
+    Result<> follow(uint32_t pid) override;
+    void pump(int wake, Nanoseconds timeout) override;
+    bool targets_gone() override;
+    Nanoseconds measure_cpu_time() override;
+    void stop() override;
+    std::vector<uint32_t> live_pids() override { return {}; }
+    std::vector<trace::HeldFile> held_files() override { return {}; }
+
+private:
+    Result<> start();
+    /// From `copied_` to the end of what has been written.
+    Result<> copy_log();
+    Result<> finish();
+
+    const Options& options_;
+    Command* command_;
+    Feedback& feedback_;
+    std::unique_ptr<engines::etw::Client> client_;
+    Nanoseconds interval_ = 0;
+    File log_;
+    uint64_t copied_ = 0;
+    Nanoseconds next_copy_ = 0;
+    bool keeps_log_ = false;
+    trace::EventSink* sink_ = nullptr;
+    formats::etl::Live live_;
+};
+
+}  // namespace sonde::record

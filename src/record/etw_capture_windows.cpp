@@ -1,0 +1,160 @@
+#include <algorithm>
+
+#include "base/clock.hpp"
+#include "base/windows.hpp"
+#include "engines/etw/providers.hpp"
+#include "object/foreign.hpp"
+#include "record/etw_capture.hpp"
+#include "record/journal_file.hpp"
+#include "trace/tasks.hpp"
+
+namespace sonde::record {
+namespace {
+
+namespace etw = engines::etw;
+using Kind = etw::Request::Kind;
+
+constexpr Nanoseconds kCopyEvery = kSecond / 2;
+/// Nothing wakes us when a process exits.
+constexpr Nanoseconds kLookEvery = 20 * kMillisecond;
+
+/// A log that has not been merged has the kernel's paths, and no debug ids.
+class Identifier final : public trace::EventSink {
+public:
+    /// A file that has not changed since `started_at` is the one that was loaded.
+    Identifier(trace::EventSink& sink, Nanoseconds started_at)
+        : sink_(sink), started_at_(started_at) {}
+
+    void write(const trace::Event& event) override {
+        // The supervisor ends the recording.
+        if (std::holds_alternative<trace::EndEvent>(event)) return;
+        const auto* given = std::get_if<trace::ModuleEvent>(&event);
+        if (given == nullptr || given->kind != trace::ModuleKind::kBinary)
+            return sink_.write(event);
+        trace::ModuleEvent module = *given;
+        module.path = windows::plain_path(module.path);
+        auto source = object::Source::open(module.path);
+        auto file = source ? object::parse_pe(*source) : std::nullopt;
+        // The kernel often logs the link time as 0.
+        constexpr size_t kTimeDigits = 8;
+        size_t skipped =
+            module.code_id.starts_with(std::string(kTimeDigits, '0')) ? kTimeDigits : 0;
+        if (file && file->code_id.substr(skipped) == module.code_id.substr(skipped) &&
+            (skipped == 0 || (*source)->status().changed < started_at_)) {
+            module.cpu = file->cpu;
+            module.code_id = file->code_id;
+            module.debug_id = file->debug_id;
+            module.debug_path = file->debug_path;
+        }
+        sink_.write(module);
+    }
+
+private:
+    trace::EventSink& sink_;
+    Nanoseconds started_at_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Capture>> EtwCapture::prepare(const Options& options, Command* command,
+                                                     Feedback& feedback) {
+    auto capture = std::make_unique<EtwCapture>(options, command, feedback);
+    for (uint32_t pid : options.pids) SONDE_TRY(capture->follow(pid));
+    if (command != nullptr) SONDE_TRY(capture->follow(static_cast<uint32_t>(command->pid())));
+    SONDE_TRY(capture->start());
+    return std::unique_ptr<Capture>(std::move(capture));
+}
+
+Result<> EtwCapture::start() {
+    interval_ = std::clamp(interval_of(options_.rate), etw::kShortestInterval, kSecond) /
+                etw::kIntervalUnit * etw::kIntervalUnit;
+    etw::Request request{Kind::kStart, options_.records_waits || options_.marks_switches ? 1U : 0U,
+                         interval_};
+    for (const std::string& text : options_.providers) {
+        SONDE_ASSIGN(request.providers.at(request.provider_count++), etw::parse_provider(text));
+    }
+    SONDE_ASSIGN(client_, etw::Client::connect());
+    SONDE_TRY(client_->ask(request));
+    SONDE_ASSIGN(log_, create_numbered(options_.output, ".etl", [](const std::string&) {}));
+    if (std::abs(interval_ - interval_of(options_.rate)) >= etw::kIntervalUnit)
+        feedback_.note(
+            format("sampling at {:.0f} Hz, the nearest that ETW does", rate_of(interval_)));
+    return {};
+}
+
+EtwCapture::~EtwCapture() {
+    if (!keeps_log_ && !log_.path().empty()) remove_file(log_.path());
+}
+
+void EtwCapture::begin(trace::EventSink& sink, trace::RecordingEvent recording) {
+    recording.interval = interval_;
+    recording.engine = format("ETW at {:.5g} Hz", rate_of(interval_));
+    recording.samples_kernel = true;
+    recording.has_waits = options_.records_waits;
+    recording.views |= raw(trace::View::kSampledOnly);
+    sink.write(recording);
+    sink_ = &sink;
+    live_.recording = std::move(recording);
+}
+
+Result<> EtwCapture::follow(uint32_t pid) {
+    live_.roots.push_back({pid, monotonic_now()});
+    return {};
+}
+
+Result<> EtwCapture::copy_log() {
+    while (true) {
+        SONDE_ASSIGN(Buffer part, client_->ask({.kind = Kind::kRead, .offset = copied_}));
+        if (part.empty()) return {};
+        SONDE_TRY(log_.write(part));
+        copied_ += part.size();
+    }
+}
+
+void EtwCapture::pump(int wake, Nanoseconds timeout) {
+    wait_until_ready(wake, std::min(timeout, kLookEvery));
+    if (monotonic_now() < next_copy_) return;
+    // It is only in case we are killed, so a failure can wait for the last copy.
+    next_copy_ = copy_log() ? monotonic_now() + kCopyEvery : INT64_MAX;
+}
+
+bool EtwCapture::targets_gone() {
+    return std::ranges::all_of(options_.pids, [](uint32_t pid) {
+        auto status = trace::process_status(pid);
+        return !status || status->state == trace::TaskStatus::State::kDead;
+    });
+}
+
+Nanoseconds EtwCapture::measure_cpu_time() {
+    if (command_ == nullptr) return 0;
+    CpuTimes times = command_->times();
+    Nanoseconds total = times.user + times.kernel;
+    std::vector<uint32_t> pids = command_->orphans();
+    if (!command_->status()) pids.push_back(static_cast<uint32_t>(command_->pid()));
+    for (uint32_t pid : pids) total += cpu_times_of(pid).user + cpu_times_of(pid).kernel;
+    return total;
+}
+
+Result<> EtwCapture::finish() {
+    // Stopping rewrites the header, so all is copied again.
+    SONDE_TRY(client_->ask({Kind::kStop}));
+    SONDE_TRY(client_->ask({Kind::kRead}));
+    SONDE_TRY(log_.truncate(copied_ = 0));
+    return copy_log();
+}
+
+void EtwCapture::stop() {
+    feedback_.progress("reading the kernel's log", 0, 0);
+    if (Result<> whole = finish(); !whole)
+        sink_->write(trace::NoteEvent{"the log may lack its end: " + whole.error().message});
+    client_.reset();
+    Identifier identifier(*sink_, live_.recording.wall_start);
+    FileRange input(log_, 0, copied_);
+    Result<> read = formats::etl::replay(
+        input, {.marks_switches = options_.marks_switches, .live = &live_}, identifier);
+    if (!read) sink_->write(trace::NoteEvent{"ETW gave no samples: " + read.error().message});
+    keeps_log_ = options_.keeps_etl || (!read && copied_ != 0);
+    if (keeps_log_) feedback_.note("kept " + log_.path());
+}
+
+}  // namespace sonde::record

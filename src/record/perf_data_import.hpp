@@ -1,0 +1,13 @@
+#pragma once
+
+#include "profile/builder.hpp"
+#include "record/loading.hpp"
+
+namespace sonde::record {
+
+/// The binaries that it finds go into `places`.
+Result<profile::RawProfile> read_perf_data(Input& input, const File& file, symbols::Options& places,
+                                           const ImportOptions& import, Feedback& feedback);
+bool is_perf_data(std::string_view head);
+
+}  // namespace sonde::record

@@ -1,0 +1,23 @@
+#include "symbols/isolation.hpp"
+
+namespace sonde::symbols {
+
+// Without fork, the work is done here and now.
+Result<IsolatedJob> IsolatedJob::start(std::span<const File* const> /*files*/,
+                                       const std::function<Buffer()>& work) {
+    SONDE_ASSIGN(File result, File::in_memory("the names"));
+    try {
+        SONDE_TRY(result.write(work()));
+    } catch (const std::bad_alloc&) {
+        return fail("reading it took too much memory");
+    }
+    return IsolatedJob(0, std::move(result));
+}
+
+IsolatedJob::~IsolatedJob() = default;
+
+Result<Buffer> IsolatedJob::finish(const std::function<void()>& /*waiting*/) {
+    return read_up_to(result_, kMemoryLimit);
+}
+
+}  // namespace sonde::symbols

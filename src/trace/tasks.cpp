@@ -1,0 +1,21 @@
+#include "trace/tasks.hpp"
+
+#include <algorithm>
+
+#include "base/environment.hpp"
+
+namespace sonde::trace {
+
+std::vector<uint32_t> with_descendants(std::vector<uint32_t> pids) {
+    for (size_t i = 0; i < pids.size(); i++) {
+        for (uint32_t child : children_of(pids[i])) {
+            auto status = process_status(child);
+            if (status && status->state != TaskStatus::State::kDead && child != own_process_id() &&
+                std::ranges::count(pids, child) == 0)
+                pids.push_back(child);
+        }
+    }
+    return pids;
+}
+
+}  // namespace sonde::trace

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "base/windows.hpp"
+#include "trace/module.hpp"
+
+/// As system.hpp and tasks.hpp, for callers that hold Windows' handles.
+namespace sonde::trace {
+
+/// Copies all of `room`, or fails. It allocates nothing.
+bool read_memory(HANDLE process, Address start, std::span<uint8_t> room) noexcept;
+/// The image that is loaded at `base`, without its path.
+std::optional<MappedFile> image_at(HANDLE process, Address base);
+
+/// Such as "notepad.exe".
+std::string name_of_process(HANDLE process);
+/// Empty unless the program has given it one.
+std::string name_of_thread(HANDLE thread);
+
+/// The thread that was created next after `previous`, which may be null. Empty at the end.
+Handle next_thread(HANDLE process, HANDLE previous, DWORD access);
+
+/// Each process, and the id of the one that started it, which may be another's by now.
+struct ListedProcess {
+    uint32_t pid = 0;
+    uint32_t parent = 0;
+    std::string name;
+};
+std::vector<ListedProcess> list_processes();
+
+}  // namespace sonde::trace

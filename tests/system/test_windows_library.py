@@ -1,0 +1,84 @@
+"""sonde.dll and sonde-heap.dll under Wine."""
+import json
+
+import pytest
+
+from heaps import Amounts, about
+from wine import assert_plugins_apart, assert_split, link, needs_wine
+from wine import win, windows_programs  # noqa: F401
+
+pytestmark = needs_wine
+SITES = {"leak_by_malloc": 4096, "leak_by_heap": 1024, "leak_by_growing": 8192}
+
+
+def test_shares_and_stacks(win):
+    link(win, "split", "sonde", "-DEMBEDDED")
+    win.program("split.exe", "9")
+    assert_split(win.profile())
+    assert [thread["isMainThread"] for thread in win.profile().threads] == [True]
+    assert win.names("profile*") == ["profile.json.gz"]
+
+
+@pytest.mark.parametrize("library", ["sonde", "sonde-static"])
+def test_labels_markers_pauses_and_files(win, library):
+    link(win, "host", library, "-municode")
+    win.program("host.exe", "api")
+    profile = win.profile()
+    assert sorted(profile.markers()) == [("order", "/cart"), ("order", "/pay")]
+    assert profile.weight("while_paused") == 0
+    for route in "/cart", "/pay":
+        out = win.linux.run("report", "zwölf.pb.gz", "--label", f"route={route}", "--json").out
+        report = json.loads(out)
+        assert [thread["name"] for thread in report["threads"]] == ["Kasse ü"]
+        assert report["functions"][0]["function"] == "as_shop"
+
+
+@pytest.mark.parametrize("library", ["sonde", "sonde-heap"])
+def test_churn_of_libraries_and_threads_beside_held_locks(win, library):
+    link(win, "host", library, "-municode")
+    win.program("host.exe", "churn", "300")
+    assert_plugins_apart(win.profile())
+    assert win.profile().weight("hog") > 0
+
+
+def test_exit_process_writes_the_file_and_a_kill_leaves_the_journal(win):
+    link(win, "host", "sonde", "-municode")
+    win.program("host.exe", "exit", status=7)
+    assert win.profile().weight("as_shop") > 0
+    (win / "profile.json.gz").unlink()
+    win.program("host.exe", "killed", status=7)
+    assert win.names("profile*") == ["profile.json.gz.sonde"]
+    assert win.convert("profile.json.gz.sonde").seconds("as_shop") > 0.3
+
+
+def test_the_heap_within_sampling_error_and_named_on_linux(win):
+    count = 40_000
+    win.run("record", "--heap", "-o", "a.heap", "target", "heap", str(count))
+    assert "no names for target.exe" in win.linux.run("report", "a.heap").err
+    live = Amounts(win.linux, "a.heap", "live-bytes", "--symbol-dir", ".")
+    for site, size in SITES.items():
+        assert live.at("wmain", "allocate", site) == about(count * size, size)
+    assert live.under("pass_through") == live.under("fill_private") == 0
+    total = Amounts(win.linux, "a.heap", "alloc-bytes", "--symbol-dir", ".")
+    assert total.at("pass_through") == about(count * 16384, 16384)
+    assert total.at("fill_private") == about(count * 2048, 2048)
+
+
+def test_every_block_of_a_child_and_of_libraries_that_come_and_go(win):
+    exactly = ("record", "--heap-interval", "1", "-o", "a.pb.gz", "target")
+    win.run(*exactly, "heap-child")
+    live = Amounts(win, "a.pb.gz")
+    assert {site: live.at("allocate", site) for site in SITES} == {
+        site: 10 * size for site, size in SITES.items()
+    }
+    win.run(*exactly, "churn", "50")
+    live = Amounts(win, "a.pb.gz")
+    assert live.at("churn", "run", "alpha") == live.at("churn", "run", "omega") == 25 * 1111
+    assert {stack[0] for stack in live if "churn" in stack} == {"RtlUserThreadStart"}
+
+
+@pytest.mark.parametrize("library", ["sonde-heap", "sonde-heap-static"])
+def test_a_program_that_links_the_heap_library_starts_from_the_environment(win, library):
+    link(win, "target", library, "-municode -Wl,-u,sonde_start")
+    win.program("target.exe", "heap", "10", output="a.pb.gz", heap_interval=1)
+    assert Amounts(win, "a.pb.gz").at("leak_by_malloc") == 40960

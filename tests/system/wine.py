@@ -1,0 +1,123 @@
+"""Runs the build for Windows under Wine."""
+import os
+import pathlib
+import shutil
+import subprocess
+
+import pytest
+
+from conftest import PROGRAMS, TESTS, Sandbox, build
+
+BUILD = pathlib.Path(os.environ["SONDE_BUILD"]).parent / "windows"
+GCC = "x86_64-w64-mingw32-gcc-posix -O2"
+ENVIRONMENT = {
+    "WINEPREFIX": str(BUILD / "wine"),
+    "WINEDEBUG": "-all",
+    # No prompts, no desktop integration, and no debugger that waits after a crash.
+    "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=d",
+    "LC_ALL": "C.UTF-8",
+}
+
+needs_wine = pytest.mark.skipif(
+    os.environ.get("SONDE_SANITIZED") == "1"
+    or not shutil.which("wine")
+    or not (BUILD / "bin/sonde.exe").exists(),
+    reason="needs Wine and build/windows, which scripts/test makes for the plain build",
+)
+
+
+class WineBox(Sandbox):
+    """A sandbox whose `sonde` is sonde.exe. `linux` works in the same folder."""
+
+    def __init__(self, linux, programs):
+        self.__dict__.update(linux.__dict__, linux=linux, sonde="sonde.exe", prefix=["wine"])
+        self.env = {**linux.env, **ENVIRONMENT, "SONDE_CACHE_DIR": "cache-of-wine"}
+        self.started = []
+        for file in [*programs.iterdir(), *(BUILD / "bin").iterdir()]:
+            shutil.copy(file, self.path)
+
+    def start(self, *arguments, **options):
+        self.started.append(self.launch(self.sonde, *arguments, **options))
+        return self.started[-1]
+
+    def launch(self, *command, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        options = {"text": True, **pipes, **options}
+        return subprocess.Popen(["wine", *command], cwd=self.path, env=self.env, **options)
+
+    def background(self, *command):
+        """Returns the Windows pid that the program prints once it is ready."""
+        self.started.append(self.launch(*command))
+        return self.started[-1].stdout.readline().strip()
+
+    def program(self, *command, status=0, **variables):
+        self.env.update({f"SONDE_{name.upper()}": str(value) for name, value in variables.items()})
+        sonde, self.sonde = self.sonde, command[0]
+        try:
+            return self.run(*command[1:], status=status)
+        finally:
+            self.sonde = sonde
+
+
+@pytest.fixture(scope="session")
+def windows_programs(tmp_path_factory):
+    """Also keeps Wine's server running, since starting it takes seconds."""
+    source = PROGRAMS / "windows"
+    folder = build(
+        tmp_path_factory,
+        f"{GCC} {source}/split.c -o split.exe",
+        f"{GCC} -municode {source}/target.c -o target.exe",
+        f"{GCC} -shared -Wl,--image-base=0x30000000 -DNAME=alpha {source}/plugin.c -o alpha.dll",
+        f"{GCC} -shared -Wl,--image-base=0x30000000 -DNAME=omega {source}/plugin.c -o omega.dll",
+    )
+    environment = {**os.environ, **ENVIRONMENT}
+    for name in "DISPLAY", "WAYLAND_DISPLAY":
+        environment.pop(name, None)
+    quiet = {"env": environment, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    (BUILD / "wine").mkdir(exist_ok=True)
+    subprocess.run(["wineserver", "-p60"], **quiet)
+    subprocess.run(["wine", "wineboot"], check=True, **quiet)
+    yield folder
+    # This is the server of our own prefix.
+    subprocess.run(["wineserver", "-k"], **quiet)
+
+
+@pytest.fixture
+def win(box, windows_programs):
+    sandbox = WineBox(box, windows_programs)
+    yield sandbox
+    for process in sandbox.started:
+        process.kill()
+
+
+def link(box, source, library, flags=""):
+    """Builds a program of tests/programs/windows with one of the libraries."""
+    rest = "-static -lz -lstdc++ -lpthread -lsynchronization" if "static" in library else ""
+    box.sh(
+        f"{GCC} {flags} -I{TESTS.parent}/include $P/windows/{source}.c -o {source}.exe "
+        f"-L{BUILD}/lib -l{library} {rest}"
+    )
+
+
+def assert_split(profile, depth=40):
+    """Five points are over 4.4 standard deviations for 1,900 samples."""
+    leaves = {"heavy": 0.6, "medium": 0.3, "light": 0.1}
+    assert profile.count("work") >= 1900
+    chain = ("worker", "bulge", *["descend"] * depth, "work")
+    exact = {
+        leaf: sum(
+            weight
+            for stack, weight in profile.stacks().items()
+            if stack[0] == "RtlUserThreadStart" and stack[-len(chain) - 1 :] == (*chain, leaf)
+        )
+        for leaf in leaves
+    }
+    total = sum(weight for stack, weight in profile.stacks().items() if stack[-1] in leaves)
+    assert sum(exact.values()) >= 0.99 * total >= 0.9 * profile.weight()
+    assert {leaf: exact[leaf] / total for leaf in leaves} == pytest.approx(leaves, abs=0.05)
+
+
+def assert_plugins_apart(profile):
+    for name, other in ("alpha", "omega"), ("omega", "alpha"):
+        assert profile.weight("run", name, f"from_{name}") > 0
+        assert profile.weight(other, f"from_{name}") == 0
