@@ -12,6 +12,9 @@ product_packages=(
 )
 
 # shellcheck disable=SC2034
+windows_packages=(g++-mingw-w64-x86-64-posix libz-mingw-w64-dev)
+
+# shellcheck disable=SC2034
 browser_packages=(chromium fonts-dejavu-core)
 
 say() { echo "$(basename "$0"): $*" >&2; }

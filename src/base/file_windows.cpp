@@ -221,10 +221,9 @@ Result<File> File::rewound() const {
 }
 
 Result<FileStatus> File::status() const {
-    if (handle_ && !is_on_disk(native(handle_))) return FileStatus{};
     BY_HANDLE_FILE_INFORMATION facts{};
-    if (!handle_ || ::GetFileInformationByHandle(native(handle_), &facts) == 0)
-        return failed("examine", path_);
+    if (!is_on_disk(native(handle_)) || ::GetFileInformationByHandle(native(handle_), &facts) == 0)
+        return handle_ && !position_ ? Result(FileStatus{}) : failed("examine", path_);
     FILE_BASIC_INFO times{};
     FILE_STANDARD_INFO state{};
     ::GetFileInformationByHandleEx(native(handle_), FileBasicInfo, &times, sizeof times);

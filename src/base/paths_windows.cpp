@@ -103,7 +103,7 @@ bool is_link(const std::string& path) {
 bool is_same_file(const std::string& first, const std::string& second) {
     auto a = look_at(first).status();
     auto b = look_at(second).status();
-    return a && b && a->device == b->device && a->inode == b->inode;
+    return a && b && a->inode != 0 && a->device == b->device && a->inode == b->inode;
 }
 
 void make_folder(const std::string& path) { ::CreateDirectoryW(long_path(path).c_str(), nullptr); }

@@ -11,6 +11,8 @@ import pytest
 
 from firefox import Profile
 
+pytest.register_assert_rewrite("wine")
+
 TESTS = pathlib.Path(__file__).resolve().parent.parent
 PROGRAMS = TESTS / "programs"
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]

@@ -68,6 +68,7 @@ class Profile:
             (self.shared["stringArray"][name], data["text"])
             for thread in self.threads
             for name, data in zip(thread["markers"]["name"], thread["markers"]["data"])
+            if "text" in data
         ]
 
     def cut(self, cause=""):

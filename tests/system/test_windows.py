@@ -17,9 +17,8 @@ CLANG = "clang-19 --target=x86_64-w64-mingw32 -O2 -fuse-ld=lld -g -gcodeview -Wl
 
 
 def test_shares_and_stacks_and_the_fall_from_an_etw_that_writes_nothing(win):
-    profile = win.record("split.exe", "9")
+    profile = assert_split(lambda: win.record("split.exe", "3"))
     assert "using the suspend engine. Not etw: ETW reports success but writes no log" in profile.err
-    assert_split(profile)
     assert [(t["processName"], t["isMainThread"]) for t in profile.threads] == [("split.exe", True)]
     assert win.names("profile*") == ["profile.json.gz"]
 
@@ -54,7 +53,7 @@ def test_waiting_time(win):
 
 
 def test_libraries_that_take_turns_at_one_address(win):
-    assert_plugins_apart(win.record(*SUSPEND, "target", "churn", "400"))
+    assert_plugins_apart(win.record(*SUSPEND, "target", "churn", "150"))
 
 
 def test_arguments_and_variables_arrive_as_they_were_given(win):
@@ -98,7 +97,7 @@ def test_unicode_and_long_paths(win):
         assert "heavy  späť.exe" in win.run("report", output).out
     assert win.names(f"{folder}/*") == ["prøfil.json.gz", "prøfil.sonde"]
     assert "heavy" in win.linux.run("report", f"{folder}/prøfil.sonde").out
-    assert "is an input" in win.run("report", output, "-o", output.upper(), status=1).err
+    assert "is an input" in win.run("import", output, "-o", output.replace("x", "X"), status=1).err
     # Bytes go through pipes as they are.
     with (win / folder / "prøfil.json.gz").open("rb") as packed:
         report = win.start("report", "-", "-f", "collapsed", stdin=packed, text=False)

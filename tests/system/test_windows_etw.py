@@ -78,7 +78,15 @@ def test_a_command_and_its_children_and_no_other_process(win, system):
 
 
 def test_iterations_providers_waits_and_a_kept_log(win, system):
-    providers = ["MyCompany.MyComponent", "{e13c0d23-ccbc-4e12-931b-d9cc2eee27e4}:0x10:4"]
+    key = r"HKLM\SOFTWARE\Microsoft\Windows\CurrentVersion\WINEVT\Publishers"
+    win.program(
+        "reg", "add", key + r"\{00112233-4455-6677-8899-aabbccddeeff}", "/d", "Shop-Till", "/f"
+    )
+    providers = [
+        "MyCompany.MyComponent",
+        "{e13c0d23-ccbc-4e12-931b-d9cc2eee27e4}:0x10:4",
+        "shop-till:3",
+    ]
     profile = win.record(
         *(word for provider in providers for word in ("--provider", provider)),
         *"--iteration-count 2 --keep-etl --off-cpu -r 500 split 0.4".split(),
@@ -91,6 +99,7 @@ def test_iterations_providers_waits_and_a_kept_log(win, system):
         "stacks 3D6FA8D1FE0511D09DDA00C04FD7BA7C 36",
         "enable CE5FA4EAAB0054028B769F76AC858FB5 0xffffffffffffffff 5",
         "enable E13C0D23CCBC4E12931BD9CC2EEE27E4 0x10 4",
+        "enable 00112233445566778899AABBCCDDEEFF 0x3 5",
         "stop",
     ]
     kept = win.linux.convert("profile.json.gz.etl", "--symbol-dir", ".", "--metric", "cpu")

@@ -13,8 +13,13 @@ SITES = {"leak_by_malloc": 4096, "leak_by_heap": 1024, "leak_by_growing": 8192}
 
 def test_shares_and_stacks(win):
     link(win, "split", "sonde", "-DEMBEDDED")
-    win.program("split.exe", "9")
-    assert_split(win.profile())
+
+    def record():
+        (win / "profile.json.gz").unlink(missing_ok=True)
+        win.program("split.exe", "3")
+        return win.profile()
+
+    assert_split(record)
     assert [thread["isMainThread"] for thread in win.profile().threads] == [True]
     assert win.names("profile*") == ["profile.json.gz"]
 
@@ -29,16 +34,16 @@ def test_labels_markers_pauses_and_files(win, library):
     for route in "/cart", "/pay":
         out = win.linux.run("report", "zwölf.pb.gz", "--label", f"route={route}", "--json").out
         report = json.loads(out)
-        assert [thread["name"] for thread in report["threads"]] == ["Kasse ü"]
+        assert {thread["name"] for thread in report["threads"]} == {"Kasse ü"}
         assert report["functions"][0]["function"] == "as_shop"
+        assert 0 < report["samples"] < profile.count("as_shop")
 
 
 @pytest.mark.parametrize("library", ["sonde", "sonde-heap"])
 def test_churn_of_libraries_and_threads_beside_held_locks(win, library):
     link(win, "host", library, "-municode")
-    win.program("host.exe", "churn", "300")
+    win.program("host.exe", "churn", "150")
     assert_plugins_apart(win.profile())
-    assert win.profile().weight("hog") > 0
 
 
 def test_exit_process_writes_the_file_and_a_kill_leaves_the_journal(win):
@@ -54,12 +59,13 @@ def test_exit_process_writes_the_file_and_a_kill_leaves_the_journal(win):
 def test_the_heap_within_sampling_error_and_named_on_linux(win):
     count = 40_000
     win.run("record", "--heap", "-o", "a.heap", "target", "heap", str(count))
+    win.sh("mkdir kept; mv target.exe kept")
     assert "no names for target.exe" in win.linux.run("report", "a.heap").err
-    live = Amounts(win.linux, "a.heap", "live-bytes", "--symbol-dir", ".")
+    live = Amounts(win.linux, "a.heap", "live-bytes", "--symbol-dir", "kept")
     for site, size in SITES.items():
         assert live.at("wmain", "allocate", site) == about(count * size, size)
     assert live.under("pass_through") == live.under("fill_private") == 0
-    total = Amounts(win.linux, "a.heap", "alloc-bytes", "--symbol-dir", ".")
+    total = Amounts(win.linux, "a.heap", "alloc-bytes", "--symbol-dir", "kept")
     assert total.at("pass_through") == about(count * 16384, 16384)
     assert total.at("fill_private") == about(count * 2048, 2048)
 

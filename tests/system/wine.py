@@ -1,4 +1,5 @@
 """Runs the build for Windows under Wine."""
+import collections
 import os
 import pathlib
 import shutil
@@ -99,22 +100,30 @@ def link(box, source, library, flags=""):
     )
 
 
-def assert_split(profile, depth=40):
-    """Five points are over 4.4 standard deviations for 1,900 samples."""
+def assert_split(record):
+    """Records until five points are 4.4 standard deviations. Under Wine the rate varies tenfold."""
+    stacks, count = collections.Counter(), 0
+    for _ in range(20):
+        profile = record()
+        stacks.update(profile.stacks())
+        if (count := count + profile.count("work")) >= 1900:
+            break
+    assert count >= 1900
     leaves = {"heavy": 0.6, "medium": 0.3, "light": 0.1}
-    assert profile.count("work") >= 1900
-    chain = ("worker", "bulge", *["descend"] * depth, "work")
-    exact = {
-        leaf: sum(
-            weight
-            for stack, weight in profile.stacks().items()
-            if stack[0] == "RtlUserThreadStart" and stack[-len(chain) - 1 :] == (*chain, leaf)
-        )
-        for leaf in leaves
-    }
-    total = sum(weight for stack, weight in profile.stacks().items() if stack[-1] in leaves)
-    assert sum(exact.values()) >= 0.99 * total >= 0.9 * profile.weight()
-    assert {leaf: exact[leaf] / total for leaf in leaves} == pytest.approx(leaves, abs=0.05)
+    root = (
+        "RtlUserThreadStart",
+        "BaseThreadInitThunk",
+        "mainCRTStartup",
+        "__tmainCRTStartup",
+        "main",
+    )
+    chain = (*root, "worker", "bulge", *["descend"] * 40, "work")
+    total = sum(weight for stack, weight in stacks.items() if stack[-1] in leaves)
+    assert total >= 0.9 * stacks.total()
+    exact = {leaf: stacks[(*chain, leaf)] / total for leaf in leaves}
+    print(f"{count} samples: {exact}")
+    assert sum(exact.values()) >= 0.99 and exact == pytest.approx(leaves, abs=0.05)
+    return profile
 
 
 def assert_plugins_apart(profile):

@@ -40,7 +40,7 @@ struct Run {
     size_t deepest = 0;
     std::set<Address> wrong;
 
-    unwind::Recipe find(Address address, bool interrupted) const {
+    unwind::Recipe find(Address address, bool interrupted) {
         return address - base < kImageSize ? image.find(ImageAddress{address - base}, interrupted)
                                            : unwind::Amd64::root();
     }

@@ -149,6 +149,7 @@ Result<> KernelTrace::start(const Request& request) {
         api().set == nullptr)
         return fail("this system has no ETW");
     SONDE_ASSIGN(Permission permission, Permission::create(Permission::For::kAdministrators));
+    ::SetLastError(ERROR_SUCCESS);
     claim_ = own(::CreateMutexW(nullptr, FALSE, LR"(Global\SondeKernelTrace)"));
     if (::GetLastError() == ERROR_ALREADY_EXISTS || !claim_)
         return fail("another Sonde is tracing the kernel");

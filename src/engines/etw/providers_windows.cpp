@@ -1,13 +1,11 @@
 #include <algorithm>
-#include <bit>
 
 #include "base/byte_writer.hpp"
 #include "base/windows.hpp"
 #include "engines/etw/providers.hpp"
 
-// They need windows.h first.
+// It needs windows.h first.
 #include <bcrypt.h>
-#include <tdh.h>
 
 namespace sonde::engines::etw {
 namespace {
@@ -30,22 +28,23 @@ std::optional<Id> parse_guid(std::string_view text) {
     return text.empty() ? std::optional(id) : std::nullopt;
 }
 
+/// Each has a key that is named by its GUID.
 std::optional<Id> find_installed(std::string_view name) {
-    auto* list = SONDE_SYSTEM_FUNCTION(L"tdh.dll", TdhEnumerateProviders);
-    std::vector<ULONG> room;
-    ULONG code = list != nullptr ? ERROR_INSUFFICIENT_BUFFER : ERROR_NOT_SUPPORTED;
-    for (ULONG size = 0; code == ERROR_INSUFFICIENT_BUFFER;) {
-        room.resize(size / sizeof(ULONG) + 1);
-        code = list(reinterpret_cast<PROVIDER_ENUMERATION_INFO*>(room.data()), &size);
-    }
-    if (code != ERROR_SUCCESS) return std::nullopt;
-    auto* all = reinterpret_cast<PROVIDER_ENUMERATION_INFO*>(room.data());
-    for (const TRACE_PROVIDER_INFO& provider :
-         std::span(&all->TraceProviderInfoArray[0], all->NumberOfProviders)) {
-        const auto* known =
-            static_cast<wchar_t*>(pointer_to(address_of(all) + provider.ProviderNameOffset));
-        if (to_upper(narrow(known)) == to_upper(name))
-            return std::bit_cast<Id>(provider.ProviderGuid);
+    HKEY opened = nullptr;
+    if (::RegOpenKeyExW(HKEY_LOCAL_MACHINE,
+                        LR"(SOFTWARE\Microsoft\Windows\CurrentVersion\WINEVT\Publishers)", 0,
+                        KEY_READ, &opened) != ERROR_SUCCESS)
+        return std::nullopt;
+    std::unique_ptr<std::remove_pointer_t<HKEY>, decltype(&::RegCloseKey)> all(opened,
+                                                                               ::RegCloseKey);
+    std::array<wchar_t, MAX_PATH> key{};
+    for (DWORD i = 0; ::RegEnumKeyW(all.get(), i, key.data(), MAX_PATH) == ERROR_SUCCESS; i++) {
+        std::array<wchar_t, MAX_PATH> known{};
+        DWORD size = sizeof known;
+        if (::RegGetValueW(all.get(), key.data(), nullptr, RRF_RT_REG_SZ, nullptr, known.data(),
+                           &size) == ERROR_SUCCESS &&
+            to_upper(narrow(known.data())) == to_upper(name))
+            return parse_guid(narrow(key.data()));
     }
     return std::nullopt;
 }

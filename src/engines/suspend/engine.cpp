@@ -284,12 +284,14 @@ void SuspendEngine::sample(Thread& thread, const Stop& stop) {
         walker_.read_live(thread.id, position);
         stack = decode();
     }
+    // Not afterwards, when the thread may have taken our CPU.
+    Nanoseconds held = monotonic_now() - start;
     debugger_.resume(stop);
     Nanoseconds end = monotonic_now();
     thread.seen = activity;
     thread.alive_at = start;
     thread.account.note_stop(activity, start, end);
-    thread.rests_until = end + std::min(kRunsPerStop * (end - start), kLongestWait);
+    thread.rests_until = end + std::min(kRunsPerStop * held, kLongestWait);
     if (counts && size) stack = decode();
     if (!stack) return;
 

@@ -12,9 +12,9 @@ using State = trace::TaskStatus::State;
 using unwind::Amd64;
 using unwind::End;
 
-/// However many threads there are and however deep their stacks, the worker rests this many times
-/// as long as it has worked, and a thread runs this many times as long as it was stopped.
-constexpr int kWorkerRest = 1;
+/// However many threads there are and however deep their stacks, rounds take at most one part in
+/// this of the time, and a thread runs this many times as long as it was stopped.
+constexpr int kWorkerShare = 2;
 constexpr int kRunsPerStop = 4;
 
 Address stack_pointer(const Position& position) {
@@ -66,21 +66,23 @@ Nanoseconds LocalSuspendEngine::poll() {
     add_births();
     for (auto entry = threads_.begin(); entry != threads_.end();) {
         ThreadId id{process_.event.pid, entry->first};
-        if (visit(id, entry->second)) {
+        Thread& thread = entry->second;
+        // A round later, so that its last markers have been read.
+        if (thread.ended_at == 0) {
+            if (!visit(id, thread)) thread.ended_at = monotonic_now();
             ++entry;
             continue;
         }
-        tracker_.exit({id.pid, id.tid, monotonic_now()});
+        tracker_.exit({id.pid, id.tid, thread.ended_at});
         debugger_->forget(id);
         entry = threads_.erase(entry);
     }
     code_->space_of(local::LoaderLog::version());
     // At random, so that no rhythm of the host's can keep step with ours.
-    Nanoseconds end = monotonic_now();
-    next_round_ =
-        std::max(std::max(next_round_, start - interval_ / 4) +
-                     std::uniform_int_distribution(interval_ / 2, interval_ * 3 / 2)(random_),
-                 end + kWorkerRest * std::min(end - start, local::kPollEvery));
+    Nanoseconds gap =
+        std::max(interval_, kWorkerShare * std::min(monotonic_now() - start, local::kPollEvery));
+    next_round_ = std::max(next_round_, start - gap / 4) +
+                  std::uniform_int_distribution(gap / 2, gap * 3 / 2)(random_);
     return next_round_;
 }
 
@@ -97,7 +99,7 @@ bool LocalSuspendEngine::visit(ThreadId id, Thread& thread) {
     Nanoseconds end = monotonic_now();
     thread.seen = taken->activity;
     thread.account.note_stop(thread.seen, taken->time, end);
-    thread.rests_until = end + std::min(kRunsPerStop * (end - taken->time), local::kPollEvery);
+    thread.rests_until = end + std::min(kRunsPerStop * taken->held, local::kPollEvery);
     // Its time went elsewhere, and the next sample will stand for it.
     if (taken->position.call == Position::Call::kInterrupted) return true;
     Nanoseconds weight = thread.account.even_out(thread.account.take_cpu(thread.seen), interval_);
@@ -119,6 +121,7 @@ std::optional<LocalSuspendEngine::Copy> LocalSuspendEngine::copy(ThreadId id) {
                            ? slot->labels.read(local::ThreadLabels::kPresent, label_room_)
                            : std::string_view();
     }
+    taken.held = monotonic_now() - taken.time;
     debugger_->resume(stop);
     return taken;
 }

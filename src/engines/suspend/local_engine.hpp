@@ -35,6 +35,7 @@ private:
         Account account;
         Activity seen;
         Nanoseconds rests_until = 0;
+        Nanoseconds ended_at = 0;
     };
     /// What is taken from a thread while it is stopped.
     struct Copy {
@@ -44,6 +45,7 @@ private:
         uint64_t version = 0;
         Bytes stack;
         std::optional<std::string_view> labels;
+        Nanoseconds held = 0;
     };
 
     void add_births();

@@ -73,8 +73,6 @@ WindowsThread::WindowsThread(Handle handle, HANDLE process)
       clock_(cpu_time_of_thread(native(handle_))) {
     // Now, since it allocates.
     Ntdll::get();
-    BOOL is_narrow = FALSE;
-    is_narrow_ = ::IsWow64Process(process, &is_narrow) != 0 && is_narrow != 0;
     told_.cpu = clock_;
 }
 
@@ -133,6 +131,9 @@ std::optional<Position> WindowsThread::suspend() noexcept {
         release();
         return std::nullopt;
     }
+    // Wine says so of any process that is still starting.
+    if (BOOL is_narrow = FALSE; is_narrow_)
+        is_narrow_ = ::IsWow64Process(process_, &is_narrow) != 0 && is_narrow != 0;
     Position position{registers_of(context), ntdll.call_at(context.Rip), !is_narrow_};
     constexpr DWORD kInService = CONTEXT_EXCEPTION_REPORTING | CONTEXT_SERVICE_ACTIVE;
     bool is_in_call =

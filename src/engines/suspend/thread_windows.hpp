@@ -36,7 +36,8 @@ private:
     Handle handle_;
     HANDLE process_;
     bool is_ours_;
-    bool is_narrow_ = false;
+    /// It may be of a 32-bit program.
+    bool is_narrow_ = true;
     bool was_ever_stopped_ = false;
     Nanoseconds added_at_;
 

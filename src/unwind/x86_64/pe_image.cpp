@@ -198,7 +198,15 @@ std::optional<Rule> PeImage::finish_epilogue(uint64_t address) const {
     }
 }
 
-Recipe PeImage::find(ImageAddress address, bool interrupted) const {
+Recipe PeImage::find(ImageAddress address, bool interrupted) {
+    constexpr size_t kMostKnown = 1 << 14;
+    if (known_.size() == kMostKnown) known_.clear();
+    auto [entry, is_new] = known_.try_emplace({address, interrupted});
+    if (is_new) entry->second = work_out(address, interrupted);
+    return entry->second;
+}
+
+Recipe PeImage::work_out(ImageAddress address, bool interrupted) const {
     if (std::ranges::any_of(roots_, [&](ImageRange root) { return root.contains(address); }))
         return Amd64::root();
     const Entry* entry = entry_at(raw(address));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/hash_map.hpp"
 #include "object/foreign.hpp"
 #include "unwind/rule.hpp"
 
@@ -12,7 +13,7 @@ public:
     /// Only ntdll.dll `has_roots`.
     explicit PeImage(object::ForeignFile file, bool has_roots = false);
 
-    Recipe find(ImageAddress address, bool interrupted) const;
+    Recipe find(ImageAddress address, bool interrupted);
 
 private:
     /// A RUNTIME_FUNCTION.
@@ -21,6 +22,7 @@ private:
         uint32_t end;
         uint32_t info;
     };
+    Recipe work_out(ImageAddress address, bool interrupted) const;
     const Entry* entry_at(uint64_t address) const;
     Buffer read(uint64_t address, uint64_t size) const;
     std::optional<Rule> undo_prologue(Entry entry, uint64_t address) const;
@@ -32,6 +34,7 @@ private:
     std::vector<Entry> entries_;
     /// The functions that threads start in.
     std::vector<ImageRange> roots_;
+    HashMap<std::pair<ImageAddress, bool>, Recipe> known_;
 };
 
 }  // namespace sonde::unwind

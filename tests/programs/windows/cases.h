@@ -40,8 +40,8 @@ static inline void say_ready(void) {
     fflush(stdout);
 }
 
-KEEP void from_alpha(void) { spin(1); }
-KEEP void from_omega(void) { spin(1); }
+KEEP void from_alpha(void) { spin(10); }
+KEEP void from_omega(void) { spin(10); }
 
 // Loads the two plugins in turn, which take the same address.
 KEEP DWORD WINAPI churn(void* rounds) {

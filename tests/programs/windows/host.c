@@ -25,6 +25,7 @@ KEEP DWORD WINAPI hog(void* unused) {
         HeapLock(GetProcessHeap());
         for (int i = 0; i < 200; i++) free(malloc(1000 + 100 * i));
         HeapUnlock(GetProcessHeap());
+        Sleep(1);
         GetEnvironmentVariableA("PATH", NULL, 0);
     }
     return 0;
