@@ -38,10 +38,10 @@ Result<> check_spelling(std::string_view name) {
         kNames, {}, [&](std::string_view known) { return edit_distance(capitals, known); });
     // Such as SONDE_ROTATION and SONDE_OUT.
     constexpr size_t kStem = std::string_view("SONDE_OUT").size();
-    const auto* kin = std::ranges::find_if(kNames, [&](std::string_view known) {
+    auto kin = std::ranges::find_if(kNames, [&](std::string_view known) {
         return capitals.starts_with(known.substr(0, kStem));
     });
-    if (capitals.starts_with("SONDE_FREQ") || capitals == "SONDE_HZ") kin = &kNames[1];
+    if (capitals.starts_with("SONDE_FREQ") || capitals == "SONDE_HZ") kin = kNames.begin() + 1;
     if (edit_distance(capitals, nearest) > 2) {
         if (kin == kNames.end()) return {};
         nearest = *kin;

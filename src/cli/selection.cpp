@@ -19,7 +19,7 @@ std::optional<Nanoseconds> parse_time(std::string_view text, Nanoseconds if_empt
     const char* end = text.data() + text.size();
     std::string_view suffix(std::from_chars(text.data(), end, number, std::chars_format::fixed).ptr,
                             end);
-    const auto* unit = std::ranges::find(kUnits, suffix, &decltype(kUnits)::value_type::first);
+    auto unit = std::ranges::find(kUnits, suffix, &decltype(kUnits)::value_type::first);
     if (unit == kUnits.end() ||
         !(number >= 0 && number * unit->second < static_cast<double>(profile::kMaxAmount)))
         return std::nullopt;

@@ -23,8 +23,7 @@ std::optional<char> rust_escape(std::string_view code) {
                                               {"LP", '('},
                                               {"RP", ')'},
                                               {"C", ','}}};
-    if (const auto* found = std::ranges::find(kEscapes, code, &Escape::first);
-        found != kEscapes.end())
+    if (auto found = std::ranges::find(kEscapes, code, &Escape::first); found != kEscapes.end())
         return found->second;
     auto point = code.starts_with('u') ? parse_number(code.substr(1), 16) : std::nullopt;
     return point && *point < 0x80 ? std::optional(static_cast<char>(*point)) : std::nullopt;

@@ -50,12 +50,12 @@ uint32_t parse_section(ByteReader& reader, const Elf& elf, Section& section) {
 }  // namespace
 
 std::string_view cpu_name(Cpu cpu) {
-    const auto* found = std::ranges::find(kCpus, cpu, &CpuName::cpu);
+    auto found = std::ranges::find(kCpus, cpu, &CpuName::cpu);
     return found == kCpus.end() ? "" : found->name;
 }
 
 Cpu cpu_named(std::string_view name) {
-    const auto* found = std::ranges::find(kCpus, name, &CpuName::name);
+    auto found = std::ranges::find(kCpus, name, &CpuName::name);
     return found == kCpus.end() ? Cpu::kUnknown : found->cpu;
 }
 
@@ -85,7 +85,7 @@ Result<Elf> Elf::parse(std::shared_ptr<Source> source) {
     if (reader.read<uint8_t>() == 2) return fail("it is big-endian");
 
     reader.seek(18);
-    const auto* cpu = std::ranges::find(kCpus, reader.read<uint16_t>(), &CpuName::machine);
+    auto cpu = std::ranges::find(kCpus, reader.read<uint16_t>(), &CpuName::machine);
     if (cpu != kCpus.end()) elf.cpu_ = cpu->cpu;
     reader.read<uint32_t>();  // Version.
     uint64_t entry = read_word(reader, elf.is_64_bit_);

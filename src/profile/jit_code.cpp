@@ -241,7 +241,7 @@ private:
     }
 
     static Index runtime_named(std::string_view name) {
-        const auto* found = std::ranges::find_if(
+        auto found = std::ranges::find_if(
             kRuntimes, [&](Runtime runtime) { return name.starts_with(runtime.file); });
         return found != kRuntimes.end() ? static_cast<Index>(found - kRuntimes.begin()) : kNone;
     }

@@ -52,7 +52,7 @@ bool has_several_events(const Profile& profile) {
 }
 
 Metric::Unit Metric::unit_named(std::string_view name) {
-    const auto* found = std::ranges::find(kUnitNames, name);
+    auto found = std::ranges::find(kUnitNames, name);
     return found == kUnitNames.end() ? Unit::kCount : static_cast<Unit>(found - kUnitNames.begin());
 }
 

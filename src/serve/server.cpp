@@ -66,7 +66,7 @@ public:
 
 private:
     Response route(std::string_view path, const Request& request) {
-        const auto* api = std::ranges::find(kApi, path, &Route::path);
+        auto api = std::ranges::find(kApi, path, &Route::path);
         if (api != kApi.end())
             return request.method == "POST" ? call(*api, request.body)
                                             : Response::refusal(405, "it takes POST");

@@ -49,6 +49,37 @@ struct Etl : testing::TestWithParam<size_t> {
 };
 INSTANTIATE_TEST_SUITE_P(Width, Etl, testing::Values(4, 8));
 
+TEST_P(Etl, ALiveRecordingKeepsItsRootsAndTheirChildrenFromItsStartOn) {
+    // The writer's clock reads a second at its time 0.
+    auto at = [](Nanoseconds time) { return kSecond + time * kMillisecond; };
+    auto run = [&](uint64_t time, uint32_t pid, std::string_view name, uint32_t parent) {
+        log.process(time, 1, pid, name, parent);
+        log.thread(time, 1, pid, pid + 4);
+        log.sample(time + 1, pid + 4, kApp);
+        log.process(time + 2, 2, pid, name, parent);
+    };
+    log.process(20, 3, 500, "older child", kPid);
+    log.thread(20, 3, 500, 504);
+    for (uint64_t time : {25, 35}) log.sample(time, kTid, kApp);
+    log.sample(35, 504, kApp);
+    run(40, 200, "child", kPid);
+    run(50, 200, "stranger with its id", 4);
+    run(60, 300, "stranger's child", 200);
+    run(70, 400, "second run", 4);
+    etl::Live live{{.start = at(30), .interval = kMillisecond}, {{kPid, at(0)}, {400, at(71)}}};
+    options.live = &live;
+    must(read(log.done()));
+    std::vector<std::pair<std::string, Nanoseconds>> sampled;
+    for (const profile::Thread& thread : result.threads) {
+        for (Nanoseconds time : thread.samples.time)
+            sampled.emplace_back(result.processes[thread.process].name, time / kMillisecond);
+    }
+    using testing::Pair;
+    EXPECT_THAT(sampled,
+                ElementsAre(Pair("app.exe", 5), Pair("child", 11), Pair("second run", 41)));
+    EXPECT_EQ(result.processes.size(), 3);
+}
+
 TEST_P(Etl, KernelAndUserPartsAreJoinedAndIdleSamplesAreLeftOut) {
     log.sample(5, kTid, log.kernel(0x10), 0, 1);
     log.stack(5, kPid, kTid, {log.kernel(0x10), log.kernel(0x21)});

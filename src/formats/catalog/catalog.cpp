@@ -108,7 +108,7 @@ Result<Loaded> load_plain(PeekedInput& input, std::string_view head,
 std::span<const Format> all_formats() { return kFormats; }
 
 const Format* format_named(std::string_view name) {
-    const auto* found = std::ranges::find(kFormats, name, &Format::name);
+    auto found = std::ranges::find(kFormats, name, &Format::name);
     return found == kFormats.end() ? nullptr : found;
 }
 

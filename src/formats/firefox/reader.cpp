@@ -145,7 +145,7 @@ private:
         }
         profile_.lacks_symbols = meta_["symbolicated"].number() == 0;
         for (size_t i = 0; i < meta_["categories"].size(); i++) {
-            const auto* known =
+            auto known =
                 std::ranges::find(kFirefoxCategories, meta_["categories"].at(i)["name"].text(),
                                   &FirefoxCategory::name);
             categories_.push_back(known == kFirefoxCategories.end()

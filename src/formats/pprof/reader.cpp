@@ -135,8 +135,8 @@ private:
             std::string_view unit = text(number(type, ValueTypeField::kUnit));
             if (name == default_name) preferred = types.size();
             if (name == kSampleCount) count_column_ = types.size();
-            const auto* known = std::ranges::find_if(
-                kMetricNames, [&](auto names) { return names.second == name; });
+            auto known = std::ranges::find_if(kMetricNames,
+                                              [&](auto names) { return names.second == name; });
             Metric& metric = types.emplace_back(
                 Metric{std::string(known != kMetricNames.end() ? known->first : name), 1,
                        Metric::unit_named(unit)});

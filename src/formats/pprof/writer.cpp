@@ -98,8 +98,8 @@ private:
     }
 
     Index type_name(const Metric& metric) {
-        const auto* known = std::ranges::find_if(
-            kMetricNames, [&](auto names) { return names.first == metric.name; });
+        auto known = std::ranges::find_if(kMetricNames,
+                                          [&](auto names) { return names.first == metric.name; });
         return strings_.intern(known != kMetricNames.end() ? known->second : metric.name);
     }
 
