@@ -3,7 +3,9 @@
 #include "agent/control.hpp"
 #include "agent/dump_signal.hpp"
 #include "agent/host.hpp"
+#include "agent/thread_status_windows.hpp"
 #include "base/environment.hpp"
+#include "base/random.hpp"
 #include "engines/local/imports_windows.hpp"
 #include "engines/local/loader_log.hpp"
 
@@ -18,16 +20,32 @@ namespace local = engines::local;
 
 using Exit = void NTAPI(LONG);
 constinit Exit* exit_process = nullptr;
+constinit Exit* exit_thread = nullptr;
 
 void NTAPI finish_and_exit(LONG status) {
     finish_at_exit();
     exit_process(status);
 }
 
-void replace_exit(HMODULE module) {
-    local::Replacement exit{reinterpret_cast<const void*>(exit_process),
-                            reinterpret_cast<const void*>(finish_and_exit)};
-    local::replace_imports(module, {&exit, 1});
+void NTAPI note_and_exit(LONG status) {
+    last_thread_status = static_cast<uint32_t>(status);
+    exit_thread(status);
+}
+
+void replace_exits(HMODULE module) {
+    auto pair = [](Exit* original, Exit* ours) {
+        return local::Replacement{reinterpret_cast<const void*>(original),
+                                  reinterpret_cast<const void*>(ours)};
+    };
+    local::replace_imports(
+        module, std::array{pair(exit_process, finish_and_exit), pair(exit_thread, note_and_exit)});
+}
+
+/// What kernel32.dll calls, which may belong to another copy of this library.
+Exit* present_exit(const char* name) {
+    void* present = local::import_named(::GetModuleHandleW(L"kernel32.dll"), name);
+    return reinterpret_cast<Exit*>(
+        present != nullptr ? present : windows::find_in_system(L"ntdll.dll", name));
 }
 
 }  // namespace
@@ -51,13 +69,13 @@ uint64_t private_memory() {
 void watch() {
     if (exit_process != nullptr) return;
     local::LoaderLog::listen();
+    // It loads a DLL, which the worker could not do for an exit from a DllMain.
+    std::ignore = random_name(1);
     // An exit kills the other threads before it tells any DLL, and by then the worker could not
-    // write the profile. ExitProcess leads here, perhaps through another copy of this library.
-    constexpr const char* kName = "RtlExitUserProcess";
-    void* present = local::import_named(::GetModuleHandleW(L"kernel32.dll"), kName);
-    exit_process = reinterpret_cast<Exit*>(
-        present != nullptr ? present : windows::find_in_system(L"ntdll.dll", kName));
-    local::for_each_module(replace_exit);
+    // write the profile.
+    exit_process = present_exit("RtlExitUserProcess");
+    exit_thread = present_exit("RtlExitUserThread");
+    local::for_each_module(replace_exits);
 }
 
 Uninterrupted::Uninterrupted() noexcept : state_(static_cast<int>(::GetLastError())) {

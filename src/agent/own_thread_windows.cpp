@@ -1,4 +1,5 @@
 #include "agent/own_thread.hpp"
+#include "agent/thread_status_windows.hpp"
 #include "base/cpu_clock_windows.hpp"
 #include "engines/heap/sampler.hpp"
 
@@ -23,7 +24,7 @@ DWORD WINAPI run(void* argument) {
             L"kernelbase.dll", "SetThreadDescription"))
         describe(::GetCurrentThread(), thread.name);
     thread.body(thread.argument);
-    return 0;
+    return last_thread_status;
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
-#include "agent/environment.hpp"
 #include "agent/heap.hpp"
+#include "allocation/start_windows.hpp"
 #include "base/environment.hpp"
 #include "base/windows.hpp"
 
@@ -11,7 +11,7 @@ extern "C" BOOL WINAPI DllMain(HINSTANCE /*module*/, DWORD reason, void* with_pr
     // program's entry point, if this DLL is linked to it or `sonde record` is loading it.
     if (reason == DLL_PROCESS_ATTACH &&
         (with_program != nullptr || !sonde::environment_variable("SONDE_RECORDING").empty())) {
-        ::QueueUserAPC([](ULONG_PTR /*unused*/) { sonde::agent::start_from_environment(false); },
+        ::QueueUserAPC([](ULONG_PTR /*unused*/) { sonde::agent::start_once(); },
                        ::GetCurrentThread(), 0);
     }
     return TRUE;

@@ -1,6 +1,8 @@
 // Every C runtime allocates from one of Windows' heaps, so these stand in for ntdll.dll's functions
 // in the imports of all other modules, and see each block once.
+#include "agent/environment.hpp"
 #include "agent/heap.hpp"
+#include "allocation/start_windows.hpp"
 #include "base/environment.hpp"
 #include "base/process_windows.hpp"
 #include "engines/heap/runtimes_windows.hpp"
@@ -119,6 +121,16 @@ bool install() {
 }
 
 }  // namespace
+
+void start_once() noexcept {
+    // The handle is never closed.
+    std::array<wchar_t, 40> name{};
+    std::ignore =
+        std::swprintf(name.data(), name.size(), L"sonde-started-%lu", ::GetCurrentProcessId());
+    ::SetLastError(ERROR_SUCCESS);
+    ::CreateEventW(nullptr, TRUE, FALSE, name.data());
+    if (::GetLastError() != ERROR_ALREADY_EXISTS) start_from_environment(false);
+}
 
 const char* intercept_allocations() {
     static const bool kIsInstalled = install();

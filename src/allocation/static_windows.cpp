@@ -1,11 +1,16 @@
-#include "agent/environment.hpp"
 #include "agent/heap.hpp"
+#include "allocation/start_windows.hpp"
+#include "base/windows.hpp"
 
 namespace sonde::agent {
 namespace {
 
 const struct Starter {
-    Starter() noexcept { start_from_environment(false); }
+    Starter() noexcept {
+        // A DLL's constructors run under the loader's lock, where no thread can start.
+        if (windows::Extent::of(::GetModuleHandleW(nullptr)).contains(windows::address_of(this)))
+            start_once();
+    }
 } kStarter;
 
 }  // namespace

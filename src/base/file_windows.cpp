@@ -1,4 +1,5 @@
 #include <bit>
+#include <cerrno>
 #include <mutex>
 #include <set>
 
@@ -244,9 +245,16 @@ std::optional<uint64_t> file_size(const std::string& path) {
 }
 
 Result<> rename_file(const std::string& from, const std::string& to) {
-    if (::MoveFileExW(long_path(from).c_str(), long_path(to).c_str(), MOVEFILE_REPLACE_EXISTING) ==
-        0)
-        return failed("write", to);
+    // A scanner or an indexer may have either open for a moment.
+    constexpr int kTries = 20;
+    constexpr DWORD kPauseMilliseconds = 50;
+    for (int tries = 1; ::MoveFileExW(long_path(from).c_str(), long_path(to).c_str(),
+                                      MOVEFILE_REPLACE_EXISTING) == 0;
+         tries++) {
+        if (Error failure = failed("write", to); failure.code != EACCES || tries == kTries)
+            return failure;
+        ::Sleep(kPauseMilliseconds);
+    }
     return {};
 }
 

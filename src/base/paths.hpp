@@ -17,6 +17,10 @@ bool is_folder(const std::string& path);
 bool is_link(const std::string& path);
 bool is_same_file(const std::string& first, const std::string& second);
 
+/// Where shells leave that to programs: the files that * and ? in the last part of `pattern` stand
+/// for, sorted. Otherwise, or if there is none, `pattern` itself.
+std::vector<std::string> expand_wildcards(const std::string& pattern);
+
 // These do nothing if they cannot.
 void make_folder(const std::string& path);
 /// With those above it.

@@ -41,6 +41,8 @@ bool is_same_file(const std::string& first, const std::string& second) {
            S_ISREG(a.st_mode) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
+std::vector<std::string> expand_wildcards(const std::string& pattern) { return {pattern}; }
+
 void make_folder(const std::string& path) { ::mkdir(path.c_str(), 0777); }
 
 }  // namespace sonde

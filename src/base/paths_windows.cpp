@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/paths.hpp"
 #include "base/windows.hpp"
 
@@ -65,6 +67,20 @@ using namespace windows;
 
 namespace {
 
+Result<std::vector<std::string>> find_names(const std::string& folder, std::string_view pattern) {
+    WIN32_FIND_DATAW entry{};
+    HANDLE search =
+        ::FindFirstFileW(wide(join_path(narrow(long_path(folder)), pattern)).c_str(), &entry);
+    if (search == INVALID_HANDLE_VALUE) return failed("list", folder);
+    std::unique_ptr<void, decltype(&::FindClose)> closer(search, ::FindClose);
+    std::vector<std::string> names;
+    do {
+        if (std::string name = narrow(entry.cFileName); name != "." && name != "..")
+            names.push_back(std::move(name));
+    } while (::FindNextFileW(search, &entry) != 0);
+    return names;
+}
+
 /// It may be a folder, and cannot be read.
 File look_at(const std::string& path) {
     return {own(::CreateFileW(long_path(path).c_str(), 0, kShareAll, nullptr, OPEN_EXISTING,
@@ -109,18 +125,18 @@ bool is_same_file(const std::string& first, const std::string& second) {
 void make_folder(const std::string& path) { ::CreateDirectoryW(long_path(path).c_str(), nullptr); }
 
 Result<std::vector<std::string>> list_folder(const std::string& path) {
-    std::wstring pattern = long_path(path);
-    pattern += pattern.ends_with(L'\\') ? L"*" : L"\\*";
-    WIN32_FIND_DATAW entry{};
-    HANDLE search = ::FindFirstFileW(pattern.c_str(), &entry);
-    if (search == INVALID_HANDLE_VALUE) return failed("list", path);
-    std::unique_ptr<void, decltype(&::FindClose)> closer(search, ::FindClose);
-    std::vector<std::string> names;
-    do {
-        if (std::string name = narrow(entry.cFileName); name != "." && name != "..")
-            names.push_back(std::move(name));
-    } while (::FindNextFileW(search, &entry) != 0);
-    return names;
+    return find_names(path, "*");
+}
+
+std::vector<std::string> expand_wildcards(const std::string& pattern) {
+    std::string_view last = base_name(pattern);
+    if (last.find_first_of("*?") == std::string_view::npos) return {pattern};
+    std::string folder = pattern.substr(0, pattern.size() - last.size());
+    auto names = find_names(folder.empty() ? "." : folder, last);
+    if (!names || names->empty()) return {pattern};
+    for (std::string& name : *names) name.insert(0, folder);
+    std::ranges::sort(*names);
+    return *names;
 }
 
 }  // namespace sonde

@@ -28,11 +28,14 @@ std::string command_line(std::span<const std::string> words) {
 Result<Child> start_apart(const std::string& program, const std::string& line) {
     STARTUPINFOW startup{sizeof startup};
     PROCESS_INFORMATION made{};
-    if (::CreateProcessW(wide(program).c_str(), wide(line).data(), nullptr, nullptr, FALSE,
-                         DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP, nullptr, nullptr, &startup,
-                         &made) == 0)
-        return failed("start", program);
-    return Child{made.dwProcessId, own(made.hProcess), own(made.hThread)};
+    // A job may kill all of its processes at once, and need not let any leave.
+    for (DWORD leaving : {CREATE_BREAKAWAY_FROM_JOB, 0}) {
+        if (::CreateProcessW(wide(program).c_str(), wide(line).data(), nullptr, nullptr, FALSE,
+                             DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP | leaving, nullptr,
+                             nullptr, &startup, &made) != 0)
+            return Child{made.dwProcessId, own(made.hProcess), own(made.hThread)};
+    }
+    return failed("start", program);
 }
 
 Result<> load_into(HANDLE process, HANDLE thread, const std::string& library) {

@@ -52,8 +52,8 @@ Result<Permission> Permission::create(For whom) {
                                      : whom == For::kLogon ? own_logon()
                                                            : std::string("BA"));
     // Nothing is inherited from above, and a folder's files inherit this.
-    std::string rules = format("D:P(A;OICI;FA;;;{}){}", holder,
-                               whom == For::kAdministrators ? "(A;OICI;FA;;;SY)" : "");
+    std::string rules =
+        format("D:P(A;OICI;GA;;;{}){}", holder, whom != For::kLogon ? "(A;OICI;GA;;;SY)" : "");
     Permission permission;
     void*& descriptor = permission.attributes_.lpSecurityDescriptor;
     if (::ConvertStringSecurityDescriptorToSecurityDescriptorA(rules.c_str(), SDDL_REVISION_1,
@@ -69,6 +69,41 @@ bool enable_privilege(const wchar_t* name) {
     return ::LookupPrivilegeValueW(nullptr, name, &wanted.Privileges[0].Luid) != 0 &&
            ::AdjustTokenPrivileges(native(token), FALSE, &wanted, 0, nullptr, nullptr) != 0 &&
            ::GetLastError() != ERROR_NOT_ALL_ASSIGNED;
+}
+
+Result<Handle> unelevated_token() {
+    if (auto kind = token_facts(TokenElevationType);
+        kind.empty() || kind[0] != TokenElevationTypeFull)
+        return Handle();
+    auto well_known = [](WELL_KNOWN_SID_TYPE kind,
+                         std::array<uint64_t, SECURITY_MAX_SID_SIZE / 8 + 1>& room) {
+        DWORD size = sizeof room;
+        ::CreateWellKnownSid(kind, nullptr, room.data(), &size);
+        return static_cast<PSID>(room.data());
+    };
+    std::array<std::array<uint64_t, SECURITY_MAX_SID_SIZE / 8 + 1>, 2> sids{};
+    SID_AND_ATTRIBUTES administrators{well_known(WinBuiltinAdministratorsSid, sids[0]), 0};
+    TOKEN_MANDATORY_LABEL medium{{well_known(WinMediumLabelSid, sids[1]), SE_GROUP_INTEGRITY}};
+    // What an elevated process creates belongs to the administrators, so that this one could not
+    // even open itself.
+    SONDE_ASSIGN(Permission permission, Permission::create(Permission::For::kUser));
+    auto user = token_facts(TokenUser);
+    TOKEN_OWNER owner{reinterpret_cast<TOKEN_USER*>(user.data())->User.Sid};
+    TOKEN_DEFAULT_DACL access{};
+    BOOL unused = FALSE;
+    ::GetSecurityDescriptorDacl(permission.attributes()->lpSecurityDescriptor, &unused,
+                                &access.DefaultDacl, &unused);
+    HANDLE made = nullptr;
+    ::CreateRestrictedToken(native(own_token(TOKEN_DUPLICATE | TOKEN_QUERY | TOKEN_ASSIGN_PRIMARY |
+                                             TOKEN_ADJUST_DEFAULT)),
+                            LUA_TOKEN, 1, &administrators, 0, nullptr, 0, nullptr, &made);
+    Handle token = own(made);
+    if (!token || ::SetTokenInformation(made, TokenDefaultDacl, &access, sizeof access) == 0 ||
+        ::SetTokenInformation(made, TokenIntegrityLevel, &medium,
+                              sizeof medium + ::GetLengthSid(medium.Label.Sid)) == 0)
+        return failed("give up", "elevation for the command");
+    ::SetTokenInformation(made, TokenOwner, &owner, sizeof owner);
+    return token;
 }
 
 bool is_elevated() {

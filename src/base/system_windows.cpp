@@ -138,7 +138,7 @@ std::vector<std::string> environment_variables() {
 }
 
 Result<std::string> random_name(size_t bytes) {
-    auto* generate = SONDE_SYSTEM_FUNCTION(L"bcrypt.dll", BCryptGenRandom);
+    static auto* generate = SONDE_SYSTEM_FUNCTION(L"bcrypt.dll", BCryptGenRandom);
     Buffer room(bytes);
     if (generate == nullptr || generate(nullptr, room.data(), static_cast<ULONG>(bytes),
                                         BCRYPT_USE_SYSTEM_PREFERRED_RNG) < 0)

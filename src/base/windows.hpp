@@ -105,5 +105,7 @@ private:
 /// False if this process's token lacks it.
 bool enable_privilege(const wchar_t* name);
 bool is_elevated();
+/// This process's token without what elevation has added. Empty if that has added nothing.
+Result<Handle> unelevated_token();
 
 }  // namespace sonde::windows

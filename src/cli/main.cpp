@@ -34,9 +34,14 @@ CLI::Option* add_option(CLI::App& app, const Option& option) {
     }
     if (const auto* text = std::get_if<std::string*>(&option.target))
         return app.add_option(option.names, **text, option.help);
-    if (const auto* files = std::get_if<Files>(&option.target))
-        return app.add_option(option.names, *files->values, option.help)
+    if (const auto* files = std::get_if<Files>(&option.target)) {
+        auto store = [values = files->values](const std::vector<std::string>& patterns) {
+            for (const std::string& pattern : patterns)
+                std::ranges::move(expand_wildcards(pattern), std::back_inserter(*values));
+        };
+        return app.add_option_function<std::vector<std::string>>(option.names, store, option.help)
             ->required(files->is_required);
+    }
     if (const auto* choice = std::get_if<Choice>(&option.target)) {
         return app.add_option(option.names, *choice->value, option.help)
             ->required(option.is_positional())
@@ -84,6 +89,7 @@ int run(std::vector<std::string> words, Console& console) {
     CLI::App app("Sonde, a sampling profiler", "sonde");
     app.set_version_flag("-V,--version", "sonde " SONDE_VERSION);
     app.require_subcommand(0, 1);
+    app.allow_windows_style_options(false);
     auto subcommands = make_subcommands();
     Subcommand* chosen = nullptr;
     std::string help = "sonde --help";

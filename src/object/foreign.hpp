@@ -18,6 +18,8 @@ struct ForeignFile {
         uint64_t size = 0;
         /// As a C compiler would spell it. Empty if only the bounds are known.
         std::string name;
+        /// If it is a part that lies apart, such as a cold one: where its function starts.
+        std::optional<ImageAddress> part_of;
     };
     using Functions = std::map<ImageAddress, Function>;
     /// From the symbol table, the exports, and the lists of where functions start.

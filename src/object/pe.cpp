@@ -61,21 +61,68 @@ void read_sections(ForeignFile& file, ByteReader& reader, size_t count) {
     }
 }
 
+/// Where the function starts that each x86-64 entry belongs to. One that is chained to another
+/// describes only a further part of that one's function.
+class Chains {
+public:
+    Chains(const ForeignFile& file, Bytes table) {
+        constexpr uint64_t kLargestInfo = 4 + 256 * 2 + 12;
+        uint64_t last = 0;
+        for (ByteReader reader(table); !reader.done();) {
+            uint64_t info = reader.read<std::array<uint32_t, 3>>()[2];
+            if (info == 0 || (info & 1) != 0) continue;
+            first_ = std::min(first_, info);
+            last = std::max(last, info);
+        }
+        if (last != 0) infos_ = read_loaded(file, first_, last - first_ + kLargestInfo);
+    }
+
+    uint32_t home_of(std::array<uint32_t, 3> entry) const {
+        constexpr int kLongestChain = 32;
+        constexpr uint8_t kChained = 4 << 3;
+        for (int link = 0; link < kLongestChain && (entry[2] & 1) == 0; link++) {
+            ByteReader reader(infos_);
+            reader.seek(entry[2] - first_);
+            auto [flags, prologue_size, count, frame] = reader.read<std::array<uint8_t, 4>>();
+            reader.take((count + 1) / 2 * 4);
+            auto next = reader.read<std::array<uint32_t, 3>>();
+            if ((flags & kChained) == 0 || !reader.ok()) break;
+            entry = next;
+        }
+        return entry[0];
+    }
+
+private:
+    uint64_t first_ = UINT64_MAX;
+    Buffer infos_;
+};
+
+void add_amd64_bounds(const ForeignFile& file, Bytes table, ForeignFile::Functions& functions) {
+    Chains chains(file, table);
+    for (ByteReader reader(table); !reader.done();) {
+        auto entry = reader.read<std::array<uint32_t, 3>>();
+        auto [start, end, info] = entry;
+        if (end <= start) continue;
+        ImageAddress home{chains.home_of(entry)};
+        auto whole = raw(home) < start ? functions.find(home) : functions.end();
+        if (whole != functions.end() && start <= raw(home) + whole->second.size) {
+            whole->second.size = std::max(whole->second.size, end - raw(home));
+        } else {
+            functions[ImageAddress{start}] = {
+                end - start, {}, raw(home) != start ? std::optional(home) : std::nullopt};
+        }
+    }
+}
+
 void add_bounds(const ForeignFile& file, ForeignFile::Functions& functions) {
     Buffer table = read_loaded(file, file.bounds.start, file.bounds.size);
+    if (file.cpu == Cpu::kAmd64) return add_amd64_bounds(file, table, functions);
     for (ByteReader reader(table); !reader.done();) {
         auto [start, second] = reader.read<std::array<uint32_t, 2>>();
-        uint64_t size = 0;
-        if (file.cpu == Cpu::kAmd64) {
-            size = second - std::min(start, second);
-            reader.take(4);
-        } else if ((second & 3) != 0) {
-            size = uint64_t{second >> 2 & 0x7ff} * 4;
-        } else {
-            size =
-                uint64_t{ByteReader(read_loaded(file, second, 4)).read<uint32_t>() & 0x3ffff} * 4;
-        }
-        if (size != 0) functions[ImageAddress{start}].size = size;
+        uint64_t words = (second & 3) != 0
+                             ? second >> 2 & 0x7ff
+                             : ByteReader(read_loaded(file, second, 4)).read<uint32_t>() & 0x3ffff;
+        if (words != 0) functions[ImageAddress{start}].size = words * 4;
     }
 }
 
@@ -186,6 +233,10 @@ ForeignFile::Functions read_pe_functions(const ForeignFile& file) {
     add_bounds(file, functions);
     add_symbols(file, functions);
     add_exports(file, functions);
+    for (auto& [start, function] : functions) {
+        auto whole = function.part_of ? functions.find(*function.part_of) : functions.end();
+        if (whole != functions.end() && function.name.empty()) function.name = whole->second.name;
+    }
     close_gaps(functions, file.segments);
     return functions;
 }

@@ -20,6 +20,8 @@ struct Command::Child {
 
 namespace {
 
+constexpr DWORD kElevationRequired = 740;
+
 Result<windows::Child> start_suspended(std::span<const std::string> words) {
     SONDE_ASSIGN(LaunchLine launch, LaunchLine::of(words));
     STARTUPINFOW startup{.cb = sizeof startup,
@@ -28,9 +30,16 @@ Result<windows::Child> start_suspended(std::span<const std::string> words) {
                          .hStdOutput = ::GetStdHandle(STD_OUTPUT_HANDLE),
                          .hStdError = ::GetStdHandle(STD_ERROR_HANDLE)};
     PROCESS_INFORMATION made{};
-    if (::CreateProcessW(launch.program.c_str(), launch.line.data(), nullptr, nullptr, TRUE,
-                         CREATE_SUSPENDED | CREATE_UNICODE_ENVIRONMENT, launch.variables.data(),
-                         nullptr, &startup, &made) == 0) {
+    SONDE_ASSIGN(Handle token, unelevated_token());
+    auto create = [&](auto function, auto... first) {
+        return function(first..., launch.program.c_str(), launch.line.data(), nullptr, nullptr,
+                        TRUE, CREATE_SUSPENDED | CREATE_UNICODE_ENVIRONMENT,
+                        launch.variables.data(), nullptr, &startup, &made);
+    };
+    if ((token ? create(::CreateProcessAsUserW, native(token)) : create(::CreateProcessW)) == 0) {
+        if (::GetLastError() == kElevationRequired)
+            return fail("{} wants to be elevated. Start it yourself, and record it with -p",
+                        narrow(launch.program));
         if (::GetLastError() == ERROR_BAD_EXE_FORMAT)
             return fail("cannot run {}: it is no program for Windows", narrow(launch.program));
         return failed("run", narrow(launch.program));

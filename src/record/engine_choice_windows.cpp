@@ -22,8 +22,9 @@ Result<> check_options(Options& options) {
     options.ruby.mode = ruby::Mode::kOff;
     if (options.providers.size() > engines::etw::kMaxProviders)
         return misuse(fail("--provider takes at most {}", engines::etw::kMaxProviders));
+    Feedback silent;
     for (const std::string& text : options.providers) {
-        if (auto provider = engines::etw::parse_provider(text); !provider)
+        if (auto provider = engines::etw::parse_provider(text, silent); !provider)
             return misuse(provider.error());
     }
     if (options.providers.empty() && !options.keeps_etl) return {};

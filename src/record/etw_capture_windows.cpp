@@ -71,9 +71,10 @@ Result<> EtwCapture::start() {
     etw::Request request{Kind::kStart, options_.records_waits || options_.marks_switches ? 1U : 0U,
                          interval_};
     for (const std::string& text : options_.providers) {
-        SONDE_ASSIGN(request.providers.at(request.provider_count++), etw::parse_provider(text));
+        SONDE_ASSIGN(request.providers.at(request.provider_count++),
+                     etw::parse_provider(text, feedback_));
     }
-    SONDE_ASSIGN(client_, etw::Client::connect());
+    SONDE_ASSIGN(client_, etw::Client::connect(feedback_));
     SONDE_TRY(client_->ask(request));
     SONDE_ASSIGN(log_, create_numbered(options_.output, ".etl", [](const std::string&) {}));
     if (std::abs(interval_ - interval_of(options_.rate)) >= etw::kIntervalUnit)
@@ -136,11 +137,16 @@ Nanoseconds EtwCapture::measure_cpu_time() {
 }
 
 Result<> EtwCapture::finish() {
-    // Stopping rewrites the header, so all is copied again.
-    SONDE_TRY(client_->ask({Kind::kStop}));
-    SONDE_TRY(client_->ask({Kind::kRead}));
-    SONDE_TRY(log_.truncate(copied_ = 0));
-    return copy_log();
+    auto stopped = client_->ask({Kind::kStop});
+    SONDE_TRY(copy_log());
+    // Stopping has rewritten the header.
+    SONDE_ASSIGN(Buffer head, client_->ask({Kind::kRead}));
+    OVERLAPPED start{};
+    DWORD written = 0;
+    if (::WriteFile(windows::native(log_.descriptor()), head.data(),
+                    static_cast<DWORD>(head.size()), &written, &start) == 0)
+        return windows::failed("write", log_.path());
+    return stopped ? Result<>() : stopped.error();
 }
 
 void EtwCapture::stop() {

@@ -43,6 +43,16 @@ std::string find_program(const std::string& name, const Variables& variables) {
     return {};
 }
 
+/// cmd.exe knows no escapes, and takes the outer quotes off the command that it is given.
+std::string shell_line(std::span<const std::string> words) {
+    std::string line;
+    for (const std::string& word : words) {
+        bool is_plain = !word.empty() && word.find_first_of(" \t") == std::string::npos;
+        line += format("{0}{1}{2}{1}", line.empty() ? "" : " ", is_plain ? "" : "\"", word);
+    }
+    return line;
+}
+
 /// cmd.exe reads it, by rules of its own.
 Result<std::string> batch_line(std::span<const std::string> words) {
     std::string line;
@@ -72,6 +82,7 @@ Result<LaunchLine> LaunchLine::of(std::span<const std::string> words) {
     std::string program = find_program(arguments[0], variables);
     if (program.empty()) return Error{arguments[0] + ": command not found", ENOENT};
     std::string line = command_line(arguments);
+    if (to_upper(base_name(program)) == "CMD.EXE") line = shell_line(arguments);
     if (std::string upper = to_upper(program); upper.ends_with(".BAT") || upper.ends_with(".CMD")) {
         arguments[0] = program;
         SONDE_ASSIGN(line, batch_line(arguments));

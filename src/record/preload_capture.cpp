@@ -95,9 +95,10 @@ void PreloadCapture::collect() {
             continue;
         }
         if (heap_interval_ != 0 && !feed.source.is_complete())
-            sink_->write(trace::NoteEvent{
-                "a process was killed, or exited without libc. Its last 0.2 s are missing, so what "
-                "it freed in them seems live"});
+            sink_->write(
+                trace::NoteEvent{"a process was killed, or left with no exit handlers. Its last "
+                                 "0.2 s are missing, so what "
+                                 "it freed in them seems live"});
         feed.source.end();
         finished_cpu_time_ += feed.source.cpu_time();
         remove_file(feed.file.path());

@@ -74,8 +74,13 @@ Internet open_session(bool is_secure) {
     std::string proxy = environment_variable(is_secure ? "HTTPS_PROXY" : "HTTP_PROXY");
     if (size_t scheme = proxy.find("://"); scheme != std::string::npos) proxy.erase(0, scheme + 3);
     proxy = proxy.substr(0, proxy.find('/'));
-    std::string exempt = environment_variable("NO_PROXY");
-    std::ranges::replace(exempt, ',', ';');
+    proxy.erase(0, proxy.rfind('@') + 1);
+    std::string hosts = environment_variable("NO_PROXY");
+    std::string exempt;
+    for (std::string_view rest = hosts; !rest.empty();) {
+        std::string_view host = trimmed(take_until(rest, ','));
+        exempt += format("{0};*.{0};", host.substr(host.starts_with('.') ? 1 : 0));
+    }
     if (proxy.empty())
         return Internet(SONDE_WINHTTP(Open)(L"Sonde", WINHTTP_ACCESS_TYPE_AUTOMATIC_PROXY, nullptr,
                                             nullptr, 0));

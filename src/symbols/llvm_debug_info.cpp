@@ -42,7 +42,12 @@ public:
 
     void add(uint32_t address, const object::ForeignFile::Functions& functions) {
         auto function = session_.findSymbolByRVA(address, pdb::PDB_SymType::Function);
-        auto symbol = session_.findSymbolByRVA(address, pdb::PDB_SymType::PublicSymbol);
+        auto bounds = function ? functions.end() : function_at(functions, ImageAddress{address});
+        ImageAddress home = bounds != functions.end()
+                                ? bounds->second.part_of.value_or(bounds->first)
+                                : ImageAddress{address};
+        auto symbol =
+            session_.findSymbolByRVA(static_cast<uint32_t>(home), pdb::PDB_SymType::PublicSymbol);
         if (!function && !symbol) return;
         const pdb::IPDBRawSymbol& found = (function ? function : symbol)->getRawSymbol();
         ImageRange range{ImageAddress{found.getRelativeVirtualAddress()}, found.getLength()};
@@ -51,10 +56,9 @@ public:
         if (symbol && symbol->getRawSymbol().getRelativeVirtualAddress() == raw(range.start) &&
             symbol->getRawSymbol().getName().starts_with('?'))
             name = demangle(symbol->getRawSymbol().getName());
-        if (auto bounds = function_at(functions, ImageAddress{address});
-            !function && bounds != functions.end()) {
-            if (bounds->first != range.start) return;
-            range.size = bounds->second.size;
+        if (bounds != functions.end()) {
+            if (home != range.start) return;
+            range = {bounds->first, bounds->second.size};
         }
         SymbolSet::Entry& entry = set_.entries[address] = {range, {}};
         auto inlined = function ? function->findInlineFramesByVA(address) : nullptr;

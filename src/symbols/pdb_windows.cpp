@@ -75,8 +75,9 @@ public:
         has_begun_ = api_.begin(this, wide(folder_name(path)).c_str(), FALSE) != 0;
         if (!has_begun_) return failed("start", "DbgHelp");
         // Wine's takes only a binary.
-        bool has_its_name = binary != nullptr && to_upper(object::file_name(binary->debug_path)) ==
-                                                     to_upper(base_name(path));
+        bool has_its_name =
+            binary != nullptr && path.find(';') == std::string::npos &&
+            to_upper(object::file_name(binary->debug_path)) == to_upper(base_name(path));
         if (has_its_name) path = resolved_path(*binary->source->file());
         IMAGEHLP_MODULEW64 module{sizeof module};
         if (api_.load(this, nullptr, wide(path).c_str(), nullptr, kBase,
@@ -92,15 +93,20 @@ public:
         DWORD64 at = kBase + address;
         Symbol symbol;
         DWORD64 distance = 0;
-        if (api_.symbol_at(this, at, &distance, &symbol) == 0) return;
+        bool is_found = api_.symbol_at(this, at, &distance, &symbol) != 0;
         ImageRange range{ImageAddress{symbol.Address - kBase}, symbol.Size};
+        bool is_function = is_found && symbol.Tag == kFunctionTag;
         // It gives the nearest symbol, however far that is.
-        if (auto bounds = function_at(functions, ImageAddress{address});
-            symbol.Tag != kFunctionTag && bounds != functions.end()) {
-            if (bounds->first != range.start) return;
-            range.size = bounds->second.size;
-        } else if (symbol.Tag == kFunctionTag && !range.contains(ImageAddress{address})) {
-            return;
+        if (!is_function || !range.contains(ImageAddress{address})) {
+            auto bounds = function_at(functions, ImageAddress{address});
+            if (bounds != functions.end()) {
+                DWORD64 home = kBase + raw(bounds->second.part_of.value_or(bounds->first));
+                if (api_.symbol_at(this, home, &distance, &symbol) == 0 || symbol.Address != home)
+                    return;
+                range = {bounds->first, bounds->second.size};
+            } else if (!is_found || is_function) {
+                return;
+            }
         }
         SymbolSet::Entry& entry = set_.entries[address] = {range, {}};
         DWORD count = api_.count_inlined(this, at);

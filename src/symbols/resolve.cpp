@@ -76,6 +76,14 @@ SymbolSource source_of(LibraryFiles files) {
 
 SymbolSource source_of(std::optional<ForeignFile> binary, std::optional<ForeignFile> debug) {
     SymbolSource source{.has_debug_info = debug.has_value()};
+#ifndef SONDE_WITH_LLVM
+    if (debug && debug->kind != ForeignFile::Kind::kPdb) {
+        source = {
+            .shortcoming =
+                "no lines for libraries with DWARF, which needs Sonde for Linux, built with LLVM"};
+        binary = std::exchange(debug, std::nullopt);
+    }
+#endif
     for (const auto* file : {&binary, &debug}) {
         if (*file) source.files.push_back((*file)->source);
     }

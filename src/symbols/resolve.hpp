@@ -13,6 +13,8 @@ struct SymbolSource {
     std::vector<std::shared_ptr<const object::Source>> files;
     std::vector<std::string> warnings;
     bool has_debug_info = false;
+    /// About this build of Sonde, and so the same for all libraries.
+    std::string shortcoming;
     /// Looks up sorted image addresses. It hands hostile input to other libraries, so run it in
     /// isolation.
     std::function<profile::SymbolSet(std::span<const uint64_t> addresses, bool use_debug_info)>

@@ -98,6 +98,7 @@ private:
         }
         Batch batch{library.path, *std::move(source), result};
         for (const std::string& warning : batch.source.warnings) batch.warn(warning);
+        if (!batch.source.shortcoming.empty()) result.warnings.push_back(batch.source.shortcoming);
         batch.cache_key = format("{}{} {}\n", kCacheKeyPrefix, to_hex(library.identity.build_id),
                                  library.debug_id);
         for (const auto& file : batch.source.files) {

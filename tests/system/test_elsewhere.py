@@ -107,19 +107,28 @@ def build_dll(box, cpu="x86_64", flags=""):
         clang++-19 --target={cpu}-pc-windows-msvc -O2 -g -gcodeview {flags} -c $P/portable.cpp
         lld-link-19 /dll /noentry /debug /base:0x10000000 /out:built/shapes.dll portable.o"""
     )
-    text = box.sh("llvm-readobj-19 --file-headers --coff-debug-directory built/shapes.dll")
-    guid = re.search(r"PDBGUID: \{(.*)\}", text)[1].replace("-", "")
+    return {
+        **library_of(box, "built/shapes.dll"),
+        "path": "C:\\Program Files\\shapes.dll",
+        "debugPath": "D:\\build\\shapes.pdb",
+        "debugName": "shapes.pdb",
+    }
+
+
+def library_of(box, binary):
+    text = box.sh(f"llvm-readobj-19 --file-headers --coff-debug-directory {binary}")
     stamp, size = (
         re.search(r"TimeDateStamp.*0x(\w+)", text)[1],
         re.search(r"SizeOfImage: (\d+)", text)[1],
     )
-    return {
-        "path": "C:\\Program Files\\shapes.dll",
-        "debugPath": "D:\\build\\shapes.pdb",
-        "debugName": "shapes.pdb",
-        "breakpadId": guid + re.search(r"PDBAge: (\d+)", text)[1],
+    library = {
+        "path": binary,
+        "breakpadId": "0" * 33,
         "codeId": f"{int(stamp, 16):08X}{int(size):x}",
     }
+    if ids := re.search(r"PDBGUID: \{(.*)\}\s+PDBAge: (\d+)", text):
+        library["breakpadId"] = ids[1].replace("-", "") + ids[2]
+    return library
 
 
 @pytest.mark.parametrize("cpu", ["x86_64", "aarch64"])

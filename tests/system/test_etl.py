@@ -69,6 +69,8 @@ def test_an_event_that_describes_itself_and_a_second_log(box):
     assert box.profile().markers() == [("MySource/TestEvent", "b=Hello, c=World!")] * 2
     (box / "other").write_bytes(gzip.compress(single.read_bytes()))
     assert "gzipped" in box.run("import", single, "--user-etl", "other", status=1).err
+    other = DATA / "net.4.5.2.x64.etl"
+    assert "another time" in box.run("import", single, "--user-etl", other, status=1).err
     (box / "stacks").write_text("a 1\n")
     assert "for ETW's logs" in box.run("import", "stacks", "--user-etl", single, status=1).err
 

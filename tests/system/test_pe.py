@@ -2,6 +2,7 @@
 import pytest
 
 from conftest import LIBRARIES, unsanitized
+from test_elsewhere import instructions_of, levels, library_of, write_profile
 
 pytestmark = unsanitized
 
@@ -19,3 +20,17 @@ def test_every_step_has_its_true_stack(box, compiler, flags):
     steps, deepest, *wrong = box.sh(f"{LIBRARIES.parent}/bin/step_pe frames.dll").split()
     assert wrong == []
     assert int(steps) > 400 and int(deepest) >= 10
+
+
+@pytest.mark.parametrize("names", ["/export:whole", "/debug"])
+def test_chained_parts_have_their_functions_name(box, names):
+    box.sh(
+        f"""clang-19 --target=x86_64-pc-windows-msvc -c $P/chained.s
+        lld-link-19 /dll /noentry /base:0x10000000 /out:chained.dll {names} chained.o"""
+    )
+    library = library_of(box, "chained.dll")
+    addresses = instructions_of(box, "chained.dll", 0x10000000)
+    write_profile(box, library, addresses)
+    found = levels(box, "--symbol-dir", ".")
+    unnamed = "other" if names == "/debug" else "chained.dll+0x1008"
+    assert [found[address][0][0] for address in addresses] == ["whole"] * 4 + [unnamed, "whole"]

@@ -212,7 +212,10 @@ def test_names_are_expanded_and_nothing_is_overwritten(lab):
         ({"rate": "0"}, "SONDE_RATE takes a number"),
         ({"rate": "nan"}, "SONDE_RATE takes a number"),
         ({"rate": "1e9"}, "the rate is from 0.1 to 10000"),
-        ({"engine": "sginal\n"}, 'SONDE_ENGINE is auto, perf or signal, not "sginal\\x0a"'),
+        (
+            {"engine": "sginal\n"},
+            'SONDE_ENGINE is auto, perf, signal or suspend, not "sginal\\x0a"',
+        ),
         ({"rotate": "1m"}, "SONDE_ROTATE takes a number"),
         ({"rotate": "0.001"}, "rotation takes from 0.1 seconds"),
         ({"max_bytes": "1T"}, "SONDE_MAX_BYTES takes a whole number"),

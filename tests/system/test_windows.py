@@ -62,7 +62,19 @@ def test_arguments_and_variables_arrive_as_they_were_given(win):
     assert out == "".join(f"[{word}]" for word in [*words, "grüß dich"])
     (win / "my script.cmd").write_text("@target.exe echo %1 %2\r\n")
     assert win.record(*SUSPEND, "my script", "a&b", "c d").out == "[a&b][c d]"
+    assert win.record(*SUSPEND, "cmd", "/c", 'echo "a b" c').out.strip() == '"a b" c'
     assert "batch file" in win.run("record", "my script", "%PATH%", status=126).err
+
+
+def test_the_command_is_not_elevated_although_sonde_is(win):
+    assert win.program("target.exe", "is-administrator").out == "1"
+    assert win.record(*SUSPEND, "target", "is-administrator").out == "0"
+
+
+def test_wildcards_and_paths_that_start_with_a_slash(win):
+    win.sh("mkdir runs; echo 'a 1' > runs/1.folded; echo 'b 2' > runs/2.folded")
+    for pattern in "runs\\*.folded", f"{win.path}/runs/?.folded":
+        assert win.run("report", pattern, "-f", "collapsed").out == "a 1\nb 2\n"
 
 
 def test_exit_codes(win):

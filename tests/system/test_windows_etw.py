@@ -41,6 +41,7 @@ class System:
 
     def record_all(self):
         recorder = self.box.start("record", "-a")
+        assert "asking for elevation" in recorder.stderr.readline()
         assert "Ctrl-C stops" in recorder.stderr.readline()
         assert self["session"].startswith(OURS) and self["interval"] == "10000"
         return recorder
@@ -92,6 +93,7 @@ def test_iterations_providers_waits_and_a_kept_log(win, system):
         *"--iteration-count 2 --keep-etl --off-cpu -r 500 split 0.4".split(),
     )
     assert len({(t["pid"], t["registerTime"]) for t in profile.threads if t["isMainThread"]}) == 2
+    assert re.findall("no provider (.*) is installed", profile.err) == providers[:1]
     # Microsoft's guide to TraceLogging gives the first GUID.
     assert system.calls() == [
         "start Sonde 0x1000017",
@@ -153,6 +155,14 @@ def test_another_tools_interval_is_left_alone(win, system):
     system["interval"] = "1221"
     recorder.send_signal(signal.SIGINT)
     assert recorder.wait(timeout=30) == 0 and system["interval"] == "1221"
+
+
+def test_a_trace_that_ends_by_itself_gives_what_it_has(win, system):
+    recorder = system.record_all()
+    (system.folder / "session").unlink()
+    recorder.send_signal(signal.SIGINT)
+    assert "has reached its limit" in recorder.communicate(timeout=30)[1]
+    assert recorder.returncode == 0 and system["interval"] == "20000"
 
 
 def test_refused_elevation(win, system):

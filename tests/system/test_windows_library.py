@@ -4,7 +4,7 @@ import json
 import pytest
 
 from heaps import Amounts, about
-from wine import assert_plugins_apart, assert_split, link, needs_wine
+from wine import GCC, assert_plugins_apart, assert_split, link, needs_wine
 from wine import win, windows_programs  # noqa: F401
 
 pytestmark = needs_wine
@@ -88,3 +88,29 @@ def test_a_program_that_links_the_heap_library_starts_from_the_environment(win, 
     link(win, "target", library, "-municode -Wl,-u,sonde_start")
     win.program("target.exe", "heap", "10", output="a.pb.gz", heap_interval=1)
     assert Amounts(win, "a.pb.gz").at("leak_by_malloc") == 40960
+
+
+def test_a_second_copy_of_the_library_stands_back(win):
+    link(win, "target", "sonde-heap", "-municode -Wl,-u,sonde_start")
+    win.sh("mkdir own; cp target.exe sonde-heap.dll own")
+    win.run("record", "--heap-interval", "1", "-o", "a.pb.gz", "own/target", "heap", "10")
+    assert Amounts(win, "a.pb.gz").at("leak_by_malloc") == 40960
+    assert (
+        len({thread["processName"] + thread["pid"] for thread in win.convert("a.pb.gz").threads})
+        == 1
+    )
+
+
+def test_exit_codes_of_a_last_thread_and_from_a_dll(win):
+    win.run("record", "--heap", "target", "exit-thread", "7", status=7)
+    (win / "quits.c").write_text("void ExitProcess(int); int DllMain() { ExitProcess(5); }")
+    win.sh(f"{GCC} -shared -w quits.c -o quits.dll")
+    link(win, "target", "sonde-heap", "-municode -Wl,-u,sonde_start")
+    win.program("target.exe", "load", "quits.dll", status=5, output="a.pb.gz")
+    assert win.names("a.pb*") == ["a.pb.gz"]
+
+
+def test_a_dll_with_the_static_library_loads(win):
+    link(win, "plugin", "sonde-heap-static", "-shared -DNAME=alpha -Wl,-u,sonde_start")
+    win.program("target.exe", "load", "./plugin.exe", output="a.pb.gz")
+    assert win.names("a.pb*") == []

@@ -72,8 +72,12 @@ public:
 
 private:
     void add_process(uint64_t time, uint8_t step, const trace::ListedProcess& process) {
-        if (processes_.insert(process.pid).second)
-            writer_.process(time, step, process.pid, process.name, process.parent);
+        if (auto status = trace::process_status(process.pid);
+            status && processes_.insert(process.pid).second) {
+            // The kernel logs it as it is created.
+            uint64_t age = step == 1 ? (wall_now() - status->born) / kMillisecond + 1 : 0;
+            writer_.process(time - age, step, process.pid, process.name, process.parent);
+        }
         if (code_.contains(process.pid) || !process.name.starts_with("split")) return;
         for (const trace::MappedFile& file : trace::scan_mappings(process.pid)) {
             auto source = object::Source::open(file.path);
@@ -92,6 +96,8 @@ private:
         // The writer's clock reads a second at its time 0.
         uint64_t time = (monotonic_now() - kSecond) / kMillisecond;
         for (const trace::ListedProcess& process : trace::list_processes()) {
+            // Wine lists one that is still starting.
+            if (process.name.empty()) continue;
             add_process(time, step, process);
             for (uint32_t tid : trace::threads_of(process.pid)) {
                 if (threads_.insert({process.pid, tid}).second)
@@ -121,7 +127,8 @@ ULONG WINAPI start(TRACEHANDLE* handle, const wchar_t* name, EVENT_TRACE_PROPERT
     if (properties->Wnode.Flags != WNODE_FLAG_TRACED_GUID || properties->Wnode.ClientContext != 1 ||
         text_of(properties->Wnode.Guid) == "9E814AAD320411D29A82006008A86939" ||
         (properties->LogFileMode & EVENT_TRACE_SYSTEM_LOGGER_MODE) == 0 ||
-        properties->BufferSize > 1024 || properties->MaximumBuffers < properties->MinimumBuffers)
+        properties->MaximumFileSize == 0 || properties->BufferSize > 1024 ||
+        properties->MaximumBuffers < properties->MinimumBuffers)
         return ERROR_INVALID_PARAMETER;
     if (!load("session").empty()) return ERROR_ALREADY_EXISTS;
     std::string path = narrow(text_at(properties, properties->LogFileNameOffset));

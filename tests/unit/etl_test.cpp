@@ -175,6 +175,7 @@ TEST_P(Etl, ContextSwitchesGiveWaitingTimeAtTheStackOfTheWait) {
 }
 
 TEST_P(Etl, ASecondLogsEventsBecomeMarkersByEitherClock) {
+    log.sample(120, kTid, kApp);
     for (auto [per_second, start] :
          {std::pair<uint64_t, uint64_t>{10'000'000, 0}, {3'000'000'000, 100}}) {
         EtlWriter user(8, 12, per_second, start);

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "base/feedback.hpp"
 #include "base/file.hpp"
 #include "engines/etw/protocol.hpp"
 
@@ -11,7 +12,7 @@ namespace sonde::engines::etw {
 class Client {
 public:
     /// Starts the helper, for which Windows may ask the user.
-    static Result<std::unique_ptr<Client>> connect();
+    static Result<std::unique_ptr<Client>> connect(Feedback& feedback);
     Client() = default;
     Client(const Client&) = delete;
     Client& operator=(const Client&) = delete;

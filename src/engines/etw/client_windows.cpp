@@ -11,18 +11,20 @@ using namespace windows;
 constexpr Nanoseconds kPatience = 60 * kSecond;
 
 /// Always a process of its own, so that it outlives a recorder that is killed.
-Result<Handle> start_helper(const std::string& secret) {
+Result<Handle> start_helper(const std::string& secret, Feedback& feedback) {
     std::string program = own_program();
     std::array<std::string, 3> words{program, std::string(kHelperWord), secret};
     if (api().is_elevated()) {
         SONDE_ASSIGN(Child child, start_apart(program, command_line(words)));
         return std::move(child.process);
     }
+    feedback.note("asking for elevation, to trace the kernel. --engine suspend needs none");
     std::wstring file = wide(program);
     std::wstring parameters = wide(command_line(std::span(words).subspan(1)));
     SHELLEXECUTEINFOW request{
         .cbSize = sizeof request,
         .fMask = SEE_MASK_NOCLOSEPROCESS | SEE_MASK_NOASYNC | SEE_MASK_FLAG_NO_UI,
+        .hwnd = ::GetConsoleWindow(),
         .lpVerb = L"runas",
         .lpFile = file.c_str(),
         .lpParameters = parameters.c_str(),
@@ -53,7 +55,7 @@ Result<size_t> Client::complete(Begin begin) {
     return fail("the elevated helper {}", is_silent ? "does not answer" : "has gone");
 }
 
-Result<std::unique_ptr<Client>> Client::connect() {
+Result<std::unique_ptr<Client>> Client::connect(Feedback& feedback) {
     SONDE_ASSIGN(std::string secret, random_name(kSecretBytes));
     SONDE_ASSIGN(Permission permission, Permission::create(Permission::For::kLogon));
     auto client = std::make_unique<Client>();
@@ -64,7 +66,7 @@ Result<std::unique_ptr<Client>> Client::connect() {
         PIPE_TYPE_BYTE | PIPE_REJECT_REMOTE_CLIENTS, 1, kMaxReply, kMaxReply, 0,
         permission.attributes()));
     if (!client->pipe_) return failed("create", "a pipe");
-    SONDE_ASSIGN(client->helper_, start_helper(secret));
+    SONDE_ASSIGN(client->helper_, start_helper(secret, feedback));
     HANDLE pipe = native(client->pipe_);
     SONDE_TRY(client->complete([&](OVERLAPPED* call) { return ::ConnectNamedPipe(pipe, call); }));
     if (ULONG pid = 0; ::GetNamedPipeClientProcessId(pipe, &pid) == 0 ||

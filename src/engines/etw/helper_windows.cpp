@@ -34,7 +34,7 @@ int run_helper(std::string_view secret) {
         Buffer reply;
         append_fixed(reply, Reply{result ? 0U : 1U, static_cast<uint32_t>(payload.size())});
         append(reply, payload);
-        if (!pipe.write(reply) || (!result && request.kind != Request::Kind::kRead)) return 1;
+        if (!pipe.write(reply) || (!result && request.kind == Request::Kind::kStart)) return 1;
     }
 }
 

@@ -62,21 +62,21 @@ void restore_interval(uint64_t earlier, uint64_t ours) {
         set_system_interval(static_cast<ULONG>(earlier));
 }
 
-Result<> stop_session(TRACEHANDLE session) {
+/// False if it was not running.
+Result<bool> stop_session() {
     Properties properties;
     properties.Wnode.Guid = kSession;
-    ULONG code = api().control(session, session == 0 ? kName : nullptr, &properties,
-                               EVENT_TRACE_CONTROL_STOP);
-    // With the last, someone else has stopped it, or the disk is full.
-    if (code == ERROR_SUCCESS || code == ERROR_MORE_DATA || code == ERROR_WMI_INSTANCE_NOT_FOUND)
-        return {};
+    ULONG code = api().control(0, kName, &properties, EVENT_TRACE_CONTROL_STOP);
+    if (code == ERROR_WMI_INSTANCE_NOT_FOUND) return false;
+    if (code == ERROR_SUCCESS || code == ERROR_MORE_DATA) return true;
     return error("cannot stop the kernel's trace", code);
 }
 
 }  // namespace
 
 KernelTrace::~KernelTrace() {
-    if (stop() && !path_.empty()) remove_log(path_);
+    std::ignore = stop();
+    if (session_ == 0 && !path_.empty()) remove_log(path_);
 }
 
 Result<> KernelTrace::remove_stale() {
@@ -87,7 +87,7 @@ Result<> KernelTrace::remove_stale() {
     std::string path = plain_path(narrow(found.path.data()));
     if (found.Wnode.Guid != kSession)
         return fail("another tool has a trace named Sonde, which is left alone");
-    SONDE_TRY(stop_session(0));
+    SONDE_TRY(stop_session());
     std::string prefix = folder_prefix();
     if (!to_upper(path).starts_with(to_upper(prefix)) || path.find("..") != std::string::npos ||
         path.find_first_of(kSeparators, prefix.size()) != path.find_last_of(kSeparators))
@@ -101,15 +101,21 @@ Result<> KernelTrace::remove_stale() {
 
 Result<> KernelTrace::begin_session(bool has_switches) {
     constexpr ULONG kPerformanceCounter = 1;
-    constexpr ULONG kBufferKiB = 256;
+    // Each CPU writes a whole one every second.
+    constexpr ULONG kBufferKiB = 64;
     Properties properties;
     properties.Wnode.Guid = kSession;
     properties.Wnode.ClientContext = kPerformanceCounter;
     properties.BufferSize = kBufferKiB;
     properties.MinimumBuffers =
-        std::max<ULONG>(64, 4 * ::GetActiveProcessorCount(ALL_PROCESSOR_GROUPS));
+        std::max<ULONG>(256, 16 * ::GetActiveProcessorCount(ALL_PROCESSOR_GROUPS));
     properties.MaximumBuffers = 4 * properties.MinimumBuffers;
     properties.LogFileMode = EVENT_TRACE_SYSTEM_LOGGER_MODE | EVENT_TRACE_FILE_MODE_SEQUENTIAL;
+    // Nothing else would end a trace whose helper was killed.
+    ULARGE_INTEGER room{};
+    ::GetDiskFreeSpaceExW(wide(folder_name(path_)).c_str(), &room, nullptr, nullptr);
+    properties.MaximumFileSize =
+        static_cast<ULONG>(std::clamp<uint64_t>(room.QuadPart / 4, kMiB, kMaxLog) / kMiB);
     properties.FlushTimer = 1;
     properties.EnableFlags = EVENT_TRACE_FLAG_PROCESS | EVENT_TRACE_FLAG_THREAD |
                              EVENT_TRACE_FLAG_IMAGE_LOAD | EVENT_TRACE_FLAG_PROFILE |
@@ -170,10 +176,14 @@ Result<> KernelTrace::start(const Request& request) {
 
 Result<> KernelTrace::stop() {
     if (session_ == 0) return {};
-    Result<> stopped = stop_session(session_);
+    // By its name, since Windows gives the handle of one that has ended to another.
+    Result<bool> was_running = stop_session();
     restore_interval(earlier_interval_, interval_);
-    if (stopped) session_ = 0;
-    return stopped;
+    if (!was_running) return was_running.error();
+    session_ = 0;
+    return *was_running
+               ? Result<>()
+               : fail("the trace has reached its limit of size, or another tool has stopped it");
 }
 
 Result<Buffer> KernelTrace::read(uint64_t offset) const {

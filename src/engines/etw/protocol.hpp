@@ -19,6 +19,8 @@ constexpr Nanoseconds kIntervalUnit = 100;
 constexpr Nanoseconds kShortestInterval = 1221 * kIntervalUnit;
 constexpr size_t kMaxProviders = 32;
 constexpr size_t kMaxReply = kMiB;
+/// Or a quarter of what is free on the disk, if that is less.
+constexpr uint64_t kMaxLog = 16 * kGiB;
 
 struct Provider {
     /// A GUID, as it lies in memory.

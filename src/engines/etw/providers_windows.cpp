@@ -74,7 +74,7 @@ Result<Id> hash_name(std::string_view name) {
 
 }  // namespace
 
-Result<Provider> parse_provider(std::string_view text) {
+Result<Provider> parse_provider(std::string_view text, Feedback& feedback) {
     constexpr uint64_t kVerbose = 5;
     std::string_view rest = text;
     std::string_view name = take_until(rest, ':');
@@ -97,6 +97,11 @@ Result<Provider> parse_provider(std::string_view text) {
             text);
     if (!id && !is_hashed) id = find_installed(name);
     if (!id) {
+        if (!is_hashed)
+            feedback.note(
+                format("no provider {} is installed, so it is taken to be an EventSource or to use "
+                       "TraceLogging",
+                       name));
         SONDE_ASSIGN(id, hash_name(name));
     }
     return Provider{*id, *keywords, *level};

@@ -48,12 +48,13 @@ enum KernelEvent : uint16_t {
 
 class Collector {
 public:
-    explicit Collector(Log& log) : log_(log) {}
+    explicit Collector(Log& log) : log_(log), earlier_end_(log.end) {}
 
     void take(const Record& record) {
         auto event = static_cast<uint16_t>(record.group << 8 | record.descriptor.opcode);
         if (frequency_ == 0) {
             if (record.kind == Record::Kind::kKernel && event == kHeader) read_header(record);
+            if (frequency_ != 0) began_ = last_ = time_of(record.ticks);
             return;
         }
         Payload payload(record);
@@ -62,12 +63,15 @@ public:
         if (record.kind == Record::Kind::kClassic) take_merged(record, payload);
         if (record.kind == Record::Kind::kModern) take_providers(record, payload);
         // Merging adds its events later.
-        if (record.kind != Record::Kind::kClassic) log_.end = std::max(log_.end, now_);
+        if (record.kind != Record::Kind::kClassic) last_ = std::max(last_, now_);
+        log_.end = std::max(log_.end, last_);
         short_events_ += payload.ok() ? 0 : 1;
     }
 
     Result<> finish(const Ending& ending, std::string_view title) const {
         if (frequency_ == 0) return fail("{} is truncated or damaged within its header", title);
+        if (earlier_end_ != 0 && (began_ > earlier_end_ || last_ < log_.start))
+            return fail("{} is from another time than the first", title);
         auto warn = [&](const std::string& text) {
             log_.warnings.push_back(format("{} {}", title, text));
         };
@@ -329,6 +333,10 @@ private:
     static constexpr uint32_t kCircular = 2;
 
     Log& log_;
+    /// 0 for the first log.
+    Nanoseconds earlier_end_;
+    Nanoseconds began_ = 0;
+    Nanoseconds last_ = 0;
     /// Ticks in a second; 0 until the header has come.
     uint64_t frequency_ = 0;
     uint64_t first_ticks_ = 0;

@@ -118,6 +118,8 @@ void add_missing_time(const Profile& profile, Totals totals, Nanoseconds interva
             "without samples: at the ends of threads, in bursts that fell between two looks, "
             "or in processes that may not be traced. Raise --rate");
     }
+    if (recording.engine.starts_with("ETW"))
+        return add(missing, "without samples: in short threads, or while interrupts were off");
     if (recording.losses[raw(LossCause::kThrottled)] != 0) add(missing, "while throttled");
     // Each thread starts a whole interval from its first sample on every CPU that it visits.
     add(intervals(2 * static_cast<double>(profile.threads.size())),

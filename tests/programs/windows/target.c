@@ -45,6 +45,17 @@ int wmain(int count, wchar_t** words) {
         if (_wgetenv(L"GREETING")) print(_wgetenv(L"GREETING"));
     } else if (!wcscmp(words[1], L"exit")) {
         ExitProcess(wcstoul(words[2], NULL, 0));
+    } else if (!wcscmp(words[1], L"exit-thread")) {
+        ExitThread(number);
+    } else if (!wcscmp(words[1], L"load")) {
+        CHECK(LoadLibraryW(words[2]));
+    } else if (!wcscmp(words[1], L"is-administrator")) {
+        char group[SECURITY_MAX_SID_SIZE];
+        DWORD size = sizeof group;
+        BOOL is_member = FALSE;
+        CHECK(CreateWellKnownSid(WinBuiltinAdministratorsSid, NULL, group, &size));
+        CHECK(CheckTokenMembership(NULL, group, &is_member));
+        printf("%d", is_member);
     } else if (!wcscmp(words[1], L"status")) {
         // Linux would see only the lowest byte.
         char line[4096];
