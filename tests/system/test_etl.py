@@ -110,9 +110,7 @@ def write_log(box, library, address, is_merged):
 
 
 @pytest.mark.parametrize("is_merged", [True, False], ids=["merged", "unmerged"])
-def test_names_come_from_a_folder_or_the_server_in_the_symbol_path(
-    box, site, is_merged
-):  # noqa: F811
+def test_names_come_from_a_folder_or_the_symbol_path(box, site, is_merged):  # noqa: F811
     library = build_dll(box)
     write_log(box, library, instructions_of(box, "built/shapes.dll", 0x10000000)[0], is_merged)
     assert "no names for shapes.dll" in box.run("report", "a.etl").err

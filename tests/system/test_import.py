@@ -23,7 +23,8 @@ def programs(tmp_path_factory):
         tmp_path_factory,
         "gcc -O2 -pthread $P/split.c -o split",
         "gcc -O0 -pthread $P/split.c -o framed",
-        "gcc -O2 -pthread -fno-omit-frame-pointer -momit-leaf-frame-pointer $P/split.c -o bare_leaves",
+        "gcc -O2 -pthread -fno-omit-frame-pointer -momit-leaf-frame-pointer "
+        "$P/split.c -o bare_leaves",
         "gcc -O1 -pthread -Dheavy=other $P/split.c -o other",
         "gcc -O2 $P/faults.c -o faults",
     )
@@ -249,7 +250,10 @@ def test_a_process_that_was_running_already(box):
 
 
 def test_jit_code_gets_the_names_in_its_perf_map(box):
-    script = "function spin(n) { let x = 0; while (n--) x ^= n * n; return x; } for (let i = 0; i < 300; i++) spin(1e6); console.error(process.pid)"
+    script = (
+        "function spin(n) { let x = 0; while (n--) x ^= n * n; return x; } "
+        "for (let i = 0; i < 300; i++) spin(1e6); console.error(process.pid)"
+    )
     (box / "spin.js").write_text(script)
     perf(box, f"record {CLOCK} -g -o perf.data -- node --perf-basic-prof spin.js 2>log")
     pid = re.search(r"^\d+$", (box / "log").read_text(), re.M)[0]

@@ -15,7 +15,7 @@ def test_every_step_has_its_true_stack(box, compiler, flags):
     box.sh(
         f"""{compiler} {flags} -c $P/frames.c -o frames.o
         clang-19 --target=x86_64-pc-windows-msvc -c $P/frames.s -o by_hand.o
-        lld-link-19 /lldmingw /dll /entry:start /base:0x10000000 /out:frames.dll frames.o by_hand.o"""
+        lld-link-19 /lldmingw /dll /entry:start /base:0x10000000 /out:frames.dll *.o"""
     )
     steps, deepest, *wrong = box.sh(f"{LIBRARIES.parent}/bin/step_pe frames.dll").split()
     assert wrong == []

@@ -9,8 +9,8 @@ from conftest import needs_profiler_cli
 from test_elsewhere import build_dll, instructions_of, site, write_profile  # noqa: F401
 from test_server import Server
 from wine import assert_plugins_apart, assert_split, needs_wine
-from wine import win, windows_programs  # noqa: F401
 
+pytest_plugins = ["wine"]
 pytestmark = needs_wine
 SUSPEND = ("--engine", "suspend")
 CLANG = "clang-19 --target=x86_64-w64-mingw32 -O2 -fuse-ld=lld -g -gcodeview -Wl,--strip-debug"

@@ -6,8 +6,8 @@ import time
 import pytest
 
 from wine import needs_wine
-from wine import win, windows_programs  # noqa: F401
 
+pytest_plugins = ["wine"]
 pytestmark = needs_wine
 OURS = "7B0F3C5291DE4A6B8C255EA13D64F097"
 SAMPLES = "stacks CE1DBFB4137E4DA687B03F59AA102CBC 46"

@@ -5,8 +5,8 @@ import pytest
 
 from heaps import Amounts, about
 from wine import GCC, assert_plugins_apart, assert_split, link, needs_wine
-from wine import win, windows_programs  # noqa: F401
 
+pytest_plugins = ["wine"]
 pytestmark = needs_wine
 SITES = {"leak_by_malloc": 4096, "leak_by_heap": 1024, "leak_by_growing": 8192}
 
