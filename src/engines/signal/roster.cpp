@@ -14,10 +14,8 @@ namespace {
 
 constexpr Nanoseconds kCensusAfterStart = kSecond;
 constexpr Nanoseconds kCensusAfterNewThread = 5 * kSecond;
-/// Enough to wake up and arm a thread. One that starts later than this before a tick is missed by
-/// it.
-constexpr Nanoseconds kLead = 150'000;
-/// Listing very many threads is slow, so then a census is taken less often.
+/// Listing many threads is slow, so then a census is taken less often.
+constexpr size_t kFewThreads = 32;
 constexpr int64_t kCensusShare = 25;
 
 }  // namespace
@@ -78,14 +76,22 @@ Nanoseconds Roster::take_census() {
     Nanoseconds now = monotonic_now();
     if (now >= census_until_) return local::kForever;
     if (now < next_census_) return next_census_;
-    Nanoseconds cost = 0;
+    Nanoseconds rest = 0;
     if (may_have_changed()) {
         Nanoseconds before = local::thread_cpu_time(local::own_tid());
-        update();
-        cost = local::thread_cpu_time(local::own_tid()) - before;
+        if (update().size() > kFewThreads)
+            rest = kCensusShare * (local::thread_cpu_time(local::own_tid()) - before);
+        adjust_lead(monotonic_now() > next_census_ + lead_);
     }
     // Ticks fall on multiples of their period.
-    return next_census_ = ((now + kCensusShare * cost + kLead) / tick() + 1) * tick() - kLead;
+    return next_census_ = ((now + rest + lead_ + tick() / 4) / tick() + 1) * tick() - lead_;
+}
+
+// A census that ends after the tick misses its threads, and an early one misses those that start in
+// between. The lead settles where one census in twenty is late.
+void Roster::adjust_lead(bool was_late) {
+    constexpr Nanoseconds kStep = 1000;
+    lead_ = std::clamp(lead_ + (was_late ? 19 * kStep : -kStep), 20 * kStep, tick() / 8);
 }
 
 }  // namespace sonde::engines::signal

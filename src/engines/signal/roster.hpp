@@ -30,8 +30,11 @@ public:
     std::optional<Error> take_error() { return std::exchange(error_, std::nullopt); }
 
 private:
-    bool expects_strangers_;
+    void adjust_lead(bool was_late);
 
+    bool expects_strangers_;
+    /// How long before a tick the census starts.
+    Nanoseconds lead_ = 150'000;
     std::map<uint32_t, int> timers_;
     Nanoseconds census_until_ = 0;
     Nanoseconds next_census_ = 0;
