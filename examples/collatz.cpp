@@ -31,6 +31,7 @@ namespace {
 
 std::string name_at(uint64_t address) {
     Dl_info info{};
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a sample holds addresses as numbers.
     if (dladdr(reinterpret_cast<void*>(address), &info) == 0 || info.dli_sname == nullptr)
         return "?";
     std::unique_ptr<char, void (*)(void*)> plain(

@@ -37,6 +37,7 @@ int fail(const sonde::Error& error) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-exception-escape): each result is checked before it is used.
 int main() {
     perf::Builder event = perf::Builder::hardware(PERF_COUNT_HW_INSTRUCTIONS).user_only();
     auto counter = perf::ThreadCounter::open(event);

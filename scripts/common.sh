@@ -105,6 +105,33 @@ get_guest_kernel() {
     )
 }
 
+# Unpacks Debian's packages for arm64, with all that they need, into build/tools/arm64: libraries to
+# build against, and a kernel and programs for the guest. Nothing is installed.
+get_arm64_root() {
+    install_packages g++-aarch64-linux-gnu qemu-system-arm qemu-user
+    local folder=$tools/arm64 state=$tools/arm64-apt package
+    local wanted=(
+        zlib1g-dev liblzma-dev libdw-dev libzstd-dev libcurl4-openssl-dev libstdc++6
+        linux-image-arm64 busybox-static dash coreutils grep util-linux linux-perf ruby
+    )
+    [[ $(cat "$folder/.packages" 2>/dev/null) != "${wanted[*]}" ]] || return 0
+    say "unpacking packages for arm64 into build/tools"
+    rm -rf "$folder" "$state"
+    mkdir -p "$folder" "$state"/{lists,archives}/partial
+    local apt=(
+        apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::State="$state"
+        -o Dir::State::status=/dev/null -o Dir::Cache="$state" -o Debug::NoLocking=1
+        -o APT::Sandbox::User=root -o APT::Update::Post-Invoke::=true
+    )
+    "${apt[@]}" update >&2
+    "${apt[@]}" install -y --download-only --no-install-recommends "${wanted[@]}" >&2
+    for package in "$state"/archives/*.deb; do dpkg-deb -x "$package" "$folder"; done
+    # An absolute link would lead to the host's files.
+    find "$folder" -type l -lname '/*' -exec sh -c 'ln -sfr "$0$(readlink "$1")" "$1"' "$folder" {} \;
+    rm -rf "$state"
+    echo "${wanted[*]}" >"$folder/.packages"
+}
+
 # Installs each NAME=VERSION from conda-forge into build/tools/NAME-VERSION, if micromamba is there.
 get_from_conda() {
     local package folder

@@ -6,6 +6,8 @@ sonde_layer(base
             process_windows.cpp replacement_posix.cpp replacement_windows.cpp security_windows.cpp
             stream.cpp system_posix.cpp system_windows.cpp text.cpp utf16.cpp
     LINKS ZLIB::ZLIB)
+# It compiles fmt, and so must be the first to include it.
+set_source_files_properties(base/text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 sonde_layer(object USES base
     SOURCES debug_files.cpp elf.cpp foreign.cpp go_functions.cpp identity.cpp identity_linux.cpp
             identity_windows.cpp mach_o.cpp pdb.cpp pe.cpp source.cpp symbol_table.cpp)
@@ -103,6 +105,8 @@ sonde_layer(preload USES agent
 sonde_layer(allocation USES agent
     SOURCES dynamic_linux.cpp dynamic_windows.cpp dynamic_withdrawal_linux.cpp hooks_windows.cpp
             none_windows.cpp static_linux.cpp static_windows.cpp)
+# Each library takes only some of these files.
+set_target_properties(sonde_allocation PROPERTIES UNITY_BUILD OFF)
 set(llvm_sources llvm_absent.cpp)
 if(NOT WIN32)
     list(APPEND llvm_sources pdb_absent.cpp)

@@ -8,6 +8,11 @@ add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE
     sonde_record sonde_agent sonde_diff GTest::gmock GTest::gtest_main rapidcheck PkgConfig::LIBDW
     ${SONDE_ZSTD} ${CMAKE_DL_LIBS})
+# The names of sonde::perf would clash with the others.
+file(GLOB perf_sources unit/perf_*_test.cpp)
+set_source_files_properties(${unit_sources} PROPERTIES UNITY_GROUP core)
+set_source_files_properties(${perf_sources} PROPERTIES UNITY_GROUP perf)
+set_target_properties(unit_tests PROPERTIES UNITY_BUILD_MODE GROUP)
 target_compile_options(unit_tests PRIVATE -O0)
 target_compile_definitions(unit_tests PRIVATE SONDE_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
 target_precompile_headers(unit_tests PRIVATE
@@ -26,6 +31,7 @@ if(NOT SONDE_SANITIZE)
     file(GLOB covered CONFIGURE_DEPENDS unit/perf_*_test.cpp ${PROJECT_SOURCE_DIR}/src/perf/*.cpp)
     add_executable(perf_coverage EXCLUDE_FROM_ALL ${covered})
     target_link_libraries(perf_coverage PRIVATE sonde_options GTest::gmock GTest::gtest_main rapidcheck)
+    set_target_properties(perf_coverage PROPERTIES UNITY_BUILD OFF)
     target_compile_options(perf_coverage PRIVATE -O0 --coverage -fprofile-update=atomic)
     target_link_options(perf_coverage PRIVATE --coverage)
     set(objects ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/perf_coverage.dir)

@@ -24,10 +24,10 @@ Result<> Session::start() {
         heap_.emplace(heap_accounts(settings_), sampling_->tracker(), sampling_->process());
         begin_heap_period();
     }
-    Result<> running = is_paused_ ? Result<>() : sampling_->run();
-    if (!running && !settings_.output.empty()) remove_file(journal_->file().path());
+    Result<> started = is_paused_ ? Result<>() : sampling_->run();
+    if (!started && !settings_.output.empty()) remove_file(journal_->file().path());
     if (settings_.rotation != 0) next_rotation_ = monotonic_now() + settings_.rotation;
-    return running;
+    return started;
 }
 
 void Session::write(const trace::Event& event) {

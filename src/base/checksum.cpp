@@ -1,5 +1,6 @@
 #include "base/checksum.hpp"
 
+#define ZLIB_CONST
 #include <zlib.h>
 
 namespace sonde {

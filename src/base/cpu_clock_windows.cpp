@@ -1,7 +1,5 @@
 #include "base/cpu_clock_windows.hpp"
 
-#include <intrin.h>
-
 #include <atomic>
 
 #include "base/clock.hpp"
@@ -18,9 +16,9 @@ double measure_cycle() noexcept {
         std::pair<Nanoseconds, uint64_t> best;
         uint64_t best_gap = UINT64_MAX;
         for (int i = 0; i < 4; i++) {
-            uint64_t before = __rdtsc();
+            uint64_t before = ReadTimeStampCounter();
             Nanoseconds time = monotonic_now();
-            if (uint64_t gap = __rdtsc() - before; gap < best_gap)
+            if (uint64_t gap = ReadTimeStampCounter() - before; gap < best_gap)
                 std::tie(best, best_gap) = std::pair(std::pair(time, before), gap);
         }
         return best;

@@ -10,7 +10,6 @@ constexpr uint32_t kGo118 = 0xfffffff0;
 constexpr uint32_t kGo120 = 0xfffffff1;
 /// The end of the magic number, two zeros, and on x86-64 the sizes of an instruction and a pointer.
 constexpr std::string_view kSignature{"\xff\xff\xff\0\0\x01\x08", 7};
-constexpr size_t kMaxNameSize = 64 * kKiB;
 
 /// Go 1.18 and later count from the start of Go's own code, which C code can precede.
 std::optional<uint64_t> find_text_start(const Elf& elf, uint64_t stated, uint64_t stated_at) {

@@ -17,12 +17,12 @@ uint64_t read_big_endian(ByteReader& reader, size_t size) {
 /// Each of its sections becomes one of our segments.
 void read_segment(ForeignFile& file, ByteReader reader) {
     constexpr uint32_t kHasInstructions = 0x80000400;
-    constexpr size_t kMaxSections = 255;
+    constexpr size_t kMostSections = 255;
     std::string_view name = string_at(reader.take(16), 0);
     auto [address, size, offset, stored] = reader.read<std::array<uint64_t, 4>>();
     reader.take(16);
     if (name == "__TEXT") file.image_base = address;
-    while (!reader.done() && file.segments.size() < kMaxSections) {
+    while (!reader.done() && file.segments.size() < kMostSections) {
         if (string_at(reader.take(32), 0) == "__debug_info") file.has_dwarf = true;
         auto [start, length] = reader.read<std::array<uint64_t, 2>>();
         auto fields = reader.read<std::array<uint32_t, 8>>();
@@ -109,7 +109,7 @@ ForeignFile::Functions read_mach_o_functions(const ForeignFile& file) {
     Buffer symbols = read_some(*file.source, file.symbols.start, file.symbols.size);
     Buffer names = read_some(*file.source, file.names.start, file.names.size);
     for (ByteReader reader(symbols); !reader.done();) {
-        std::string_view name = name_at(names, reader.read<uint32_t>(), 64 * kKiB);
+        std::string_view name = name_at(names, reader.read<uint32_t>(), kMaxNameSize);
         uint8_t type = reader.read<std::array<uint8_t, 4>>()[0];
         ImageAddress address{reader.read<uint64_t>() - file.image_base};
         if ((type & kKindBits) != kInSection || name.starts_with("ltmp")) continue;

@@ -6,8 +6,7 @@
 namespace sonde::object {
 namespace {
 
-constexpr uint64_t kSymbolSize = 18;
-constexpr size_t kMaxName = 64 * kKiB;
+constexpr uint64_t kCoffSymbolSize = 18;
 
 Buffer read_loaded(const ForeignFile& file, uint64_t start, uint64_t size) {
     auto bytes = read_image(*file.source, file.segments, {ImageAddress{start}, size});
@@ -30,7 +29,8 @@ void read_debug_id(ForeignFile& file, ForeignFile::Table directory) {
         auto [flags, time, version, type, size, address, offset] =
             reader.read<std::array<uint32_t, 7>>();
         if (type != kCodeView) continue;
-        Buffer record = read_some(*file.source, offset, std::clamp<uint64_t>(size, 24, kMaxName));
+        Buffer record =
+            read_some(*file.source, offset, std::clamp<uint64_t>(size, 24, kMaxNameSize));
         ByteReader fields(record);
         if (as_text(fields.take(4)) != "RSDS") continue;
         Bytes guid = fields.take(16);
@@ -142,7 +142,7 @@ void add_exports(const ForeignFile& file, ForeignFile::Functions& functions) {
         auto function = functions.find(ImageAddress{word_at(addresses + 4 * ordinal, uint32_t{})});
         uint64_t name = word_at(names + 4 * i, uint32_t{}) - file.exports.start;
         if (function != functions.end() && function->second.name.empty())
-            function->second.name = name_at(table, name, kMaxName);
+            function->second.name = name_at(table, name, kMaxNameSize);
     }
 }
 
@@ -156,11 +156,11 @@ void add_symbols(const ForeignFile& file, ForeignFile::Functions& functions) {
         auto value = reader.read<uint32_t>();
         auto [section, type] = reader.read<std::array<uint16_t, 2>>();
         auto [storage, extras] = reader.read<std::array<uint8_t, 2>>();
-        reader.take(extras * kSymbolSize);
+        reader.take(extras * kCoffSymbolSize);
         if (!reader.ok() || type != kFunction || section == 0 || section > file.segments.size())
             continue;
         auto [zeros, place] = ByteReader(name).read<std::array<uint32_t, 2>>();
-        std::string_view text = zeros == 0 ? name_at(names, place, kMaxName)
+        std::string_view text = zeros == 0 ? name_at(names, place, kMaxNameSize)
                                            : as_text(name).substr(0, as_text(name).find('\0'));
         if (file.cpu == Cpu::kI386 && text.starts_with('_')) text.remove_prefix(1);
         std::string& known =
@@ -202,7 +202,7 @@ std::optional<ForeignFile> parse_pe(const std::shared_ptr<Source>& source) {
     auto [optional_size, flags] = reader.read<std::array<uint16_t, 2>>();
     ForeignFile file{.source = source, .size = source->status().size, .cpu = cpu_of(machine)};
     if (symbols != 0) {
-        file.symbols = {symbols, symbol_count * kSymbolSize};
+        file.symbols = {symbols, symbol_count * kCoffSymbolSize};
         file.names.start = symbols + file.symbols.size;
         file.names.size = ByteReader(read_some(*source, file.names.start, 4)).read<uint32_t>();
     }

@@ -6,6 +6,9 @@
 
 namespace sonde::object {
 
+/// Of a symbol, in any format.
+constexpr size_t kMaxNameSize = 64 * kKiB;
+
 /// The bytes of a binary, in a file or in memory. Reads copy, so a file that shrinks gives an
 /// error and never a SIGBUS.
 class Source {

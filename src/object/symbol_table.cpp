@@ -10,8 +10,6 @@
 namespace sonde::object {
 namespace {
 
-constexpr size_t kMaxNameSize = 64 * kKiB;
-
 struct RawSymbol {
     uint32_t name = 0;
     uint8_t info = 0;

@@ -8,6 +8,7 @@ namespace sonde::perf {
 
 // What older kernel headers lack.
 constexpr uint64_t kFormatLost = 1U << 4;
+constexpr uint64_t kTimes = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 constexpr uint64_t kBranchCounters = 1U << 19;
 constexpr uint32_t kRecordDeferredCallchain = 22;
 

@@ -4,14 +4,10 @@
 
 #include <algorithm>
 
+#include "perf/abi.hpp"
 #include "perf/spread.hpp"
 
 namespace sonde::perf {
-namespace {
-
-constexpr uint64_t kTimes = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-
-}  // namespace
 
 Result<Counter> Counter::open(Builder event, const Scope& scope, Kernel& kernel) {
     __u64& format = event.attributes().read_format;

@@ -12,6 +12,8 @@ Error explain_map_failure(int code, size_t size);
 /// `code` is 0 for a read that gave nothing.
 Error explain_read_failure(int code);
 
+inline Error invalid(std::string message) { return {std::move(message), 0, Cause::kInvalid}; }
+
 /// "CALL failed: the system's words for `code`".
 Error plain_failure(const std::string& call, int code);
 

@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <charconv>
 
+#include "perf/diagnosis.hpp"
 #include "perf/pmu.hpp"
 #include "perf/words.hpp"
 #include "sonde/perf/event.hpp"
@@ -30,8 +31,6 @@ constexpr auto kOperations =
                                      "prefetch prefetches speculative-read speculative-load"});
 constexpr auto kResults =
     std::to_array<std::string_view>({"refs Reference ops access", "misses miss"});
-
-Error invalid(std::string message) { return {std::move(message), 0, Cause::kInvalid}; }
 
 /// The number of the name that `text` starts with, which is removed with the dash after it.
 std::optional<uint64_t> take_name(std::string_view& text, Names table) {

@@ -3,14 +3,13 @@
 #include <algorithm>
 #include <charconv>
 
+#include "perf/diagnosis.hpp"
 #include "perf/words.hpp"
 
 namespace sonde::perf {
 namespace {
 
 constexpr const char* kDevices = "/sys/bus/event_source/devices";
-
-Error invalid(std::string message) { return {std::move(message), 0, Cause::kInvalid}; }
 
 __u64* field_named(std::string_view name, perf_event_attr& attributes) {
     return name == "config"    ? &attributes.config

@@ -7,8 +7,6 @@
 namespace sonde::perf {
 namespace {
 
-constexpr uint64_t kTimes = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-
 size_t size_of_member(uint64_t format) noexcept {
     return kWord + size_of_fields(format & (PERF_FORMAT_ID | kFormatLost));
 }

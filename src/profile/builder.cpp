@@ -15,8 +15,6 @@ Row& row_for(HashMap<uint32_t, Index>& known, uint32_t id, std::vector<Row>& row
     return added ? rows.emplace_back() : rows[entry->second];
 }
 
-Nanoseconds bounded(Nanoseconds amount) { return std::clamp<Nanoseconds>(amount, 0, kMaxAmount); }
-
 }  // namespace
 
 void Builder::write(const trace::Event& event) {

@@ -7,8 +7,6 @@ namespace {
 
 using enum HeapMetric;
 
-int64_t bounded(int64_t amount) { return std::clamp<int64_t>(amount, 0, kMaxAmount); }
-
 /// `rows` are in time order.
 void merge_into(Samples& samples, std::span<const HeapRow> rows) {
     Samples timed = std::exchange(samples, {});

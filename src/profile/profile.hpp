@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include "base/interned.hpp"
@@ -230,6 +231,7 @@ constexpr std::string_view kCutPrefix = "[cut: ";
 // Limits on what a file may claim. With them, no sum over a profile overflows.
 constexpr size_t kMaxStackDepth = 1 << 21;
 constexpr int64_t kMaxAmount = int64_t{1} << 61;
+constexpr int64_t bounded(int64_t amount) { return std::clamp<int64_t>(amount, 0, kMaxAmount); }
 
 /// Checks the limits, which every reader must do last.
 Result<> check_limits(const Profile& profile);

@@ -1,5 +1,6 @@
 #include <atomic>
 #include <cerrno>
+#include <functional>
 #include <list>
 #include <mutex>
 #include <thread>

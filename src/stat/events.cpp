@@ -22,8 +22,11 @@ Result<EventGroup> parse_group(const std::string& text, perf::Kernel& kernel) {
         auto event = perf::Builder::named(name, kernel);
         if (!event && event.error().cause == Cause::kInvalid) return event.error();
         group.rows.push_back({event ? event->name() : name, event ? event->unit() : ""});
-        if (event) group.members.push_back(*std::move(event));
-        if (!event) lack = event.error();
+        if (event) {
+            group.members.push_back(*std::move(event));
+        } else {
+            lack = event.error();
+        }
     }
     if (lack) set_aside(group, *lack);
     return group;

@@ -173,7 +173,7 @@ Result<Results> count(std::vector<EventGroup> groups, const Options& options, Fe
     Result<> counted =
         options.command.empty() ? runs.count_running() : runs.count_command(last_status);
     if (counted || last_status != 0) status = last_status;
-    SONDE_TRY(counted);
+    if (!counted) return counted.error();
     return runs.finish();
 }
 

@@ -50,7 +50,7 @@ enum Operation : uint8_t {
     kBreg0 = 0x70,
     kBreg31 = 0x8f,
     kBregx = 0x92,
-    kNop = 0x96,
+    kNoOperation = 0x96,
 };
 
 constexpr size_t kMaxDepth = 16;
@@ -96,7 +96,7 @@ private:
         if (operation >= kLit0 && operation <= kLit31) return push(operation - kLit0);
         if (operation >= kBreg0 && operation <= kBreg31) return push_register(operation - kBreg0);
         switch (operation) {
-            case kNop: break;
+            case kNoOperation: break;
             case kBregx: push_register(code_.uleb()); break;
             case kDeref: push(frame_.read(pop())); break;
             case kConst1u: push(code_.read<uint8_t>()); break;

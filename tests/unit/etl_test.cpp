@@ -17,7 +17,7 @@ using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-constexpr uint32_t kPid = 100;
+constexpr uint32_t kProcessId = 100;
 constexpr uint32_t kTid = 104;
 constexpr uint64_t kApp = 0x400000;
 constexpr uint64_t kNtdll = 0x70000000;
@@ -26,10 +26,10 @@ constexpr uint64_t kNtdll = 0x70000000;
 struct Etl : testing::TestWithParam<size_t> {
     Etl() {
         // The lists come a while after the start.
-        log.process(20, 3, kPid, "app.exe");
-        log.thread(20, 3, kPid, kTid);
-        log.image(20, 3, kPid, kApp, R"(\Device\HarddiskVolume2\app.exe)");
-        log.image(20, 3, kPid, kNtdll, R"(\??\C:\Windows\ntdll.dll)");
+        log.process(20, 3, kProcessId, "app.exe");
+        log.thread(20, 3, kProcessId, kTid);
+        log.image(20, 3, kProcessId, kApp, R"(\Device\HarddiskVolume2\app.exe)");
+        log.image(20, 3, kProcessId, kNtdll, R"(\??\C:\Windows\ntdll.dll)");
         log.image(20, 3, 0, log.kernel(0), R"(\SystemRoot\ntoskrnl.exe)");
     }
     Result<> read(Bytes bytes) {
@@ -58,15 +58,16 @@ TEST_P(Etl, ALiveRecordingKeepsItsRootsAndTheirChildrenFromItsStartOn) {
         log.sample(time + 1, pid + 4, kApp);
         log.process(time + 2, 2, pid, name, parent);
     };
-    log.process(20, 3, 500, "older child", kPid);
+    log.process(20, 3, 500, "older child", kProcessId);
     log.thread(20, 3, 500, 504);
     for (uint64_t time : {25, 35}) log.sample(time, kTid, kApp);
     log.sample(35, 504, kApp);
-    run(40, 200, "child", kPid);
+    run(40, 200, "child", kProcessId);
     run(50, 200, "stranger with its id", 4);
     run(60, 300, "stranger's child", 200);
     run(70, 400, "second run", 4);
-    etl::Live live{{.start = at(30), .interval = kMillisecond}, {{kPid, at(0)}, {400, at(71)}}};
+    etl::Live live{{.start = at(30), .interval = kMillisecond},
+                   {{kProcessId, at(0)}, {400, at(71)}}};
     options.live = &live;
     must(read(log.done()));
     std::vector<std::pair<std::string, Nanoseconds>> sampled;
@@ -82,11 +83,11 @@ TEST_P(Etl, ALiveRecordingKeepsItsRootsAndTheirChildrenFromItsStartOn) {
 
 TEST_P(Etl, KernelAndUserPartsAreJoinedAndIdleSamplesAreLeftOut) {
     log.sample(5, kTid, log.kernel(0x10), 0, 1);
-    log.stack(5, kPid, kTid, {log.kernel(0x10), log.kernel(0x21)});
-    log.stack(5, kPid, kTid, {kApp + 0x30, kNtdll + 0x41});
+    log.stack(5, kProcessId, kTid, {log.kernel(0x10), log.kernel(0x21)});
+    log.stack(5, kProcessId, kTid, {kApp + 0x30, kNtdll + 0x41});
     log.sample(6, kTid, kApp + 0x50);
     log.sample(7, kTid, kApp + 0x60);
-    log.stack(7, kPid, kTid, {kApp + 0x60, 0x5001});
+    log.stack(7, kProcessId, kTid, {kApp + 0x60, 0x5001});
     log.sample(8, 0, log.kernel(0x70));
     log.sample(9, 0, log.kernel(0x80), 2);
     EXPECT_THAT(stacks(),
@@ -110,7 +111,7 @@ TEST_P(Etl, KernelAndUserPartsAreJoinedAndIdleSamplesAreLeftOut) {
 TEST_P(Etl, AKeyMeansTheStackThatIsNextDefinedForIt) {
     for (uint64_t time : {1, 2, 4}) {
         log.sample(time, kTid, kApp);
-        log.stack(time, kPid, kTid, {77}, 0x1826);
+        log.stack(time, kProcessId, kTid, {77}, 0x1826);
     }
     log.event(3, 0x1823, log.fields().pointers({77, kApp + 1, kNtdll + 1}), 1);
     log.event(9, 0x1824, log.fields().pointers({77, kApp + 2, kNtdll + 1}));
@@ -121,25 +122,25 @@ TEST_P(Etl, AKeyMeansTheStackThatIsNextDefinedForIt) {
 TEST_P(Etl, AUserStackThatComesLateServesAllOfOneVisitToTheKernel) {
     for (uint64_t time : {1, 3, 4}) {
         log.sample(time, kTid, log.kernel(time));
-        log.stack(time, kPid, kTid, {log.kernel(time)});
+        log.stack(time, kProcessId, kTid, {log.kernel(time)});
     }
     log.sample(2, kTid, kNtdll + 2);
-    log.stack(2, kPid, kTid, {kNtdll + 2});
-    log.stack(4, kPid, kTid, {kNtdll + 4});
+    log.stack(2, kProcessId, kTid, {kNtdll + 2});
+    log.stack(4, kProcessId, kTid, {kNtdll + 4});
     EXPECT_THAT(stacks(),
                 ElementsAre("[cut: no call graph];ntoskrnl.exe+0x1", "ntdll.dll+0x2",
                             "ntdll.dll+0x4;ntoskrnl.exe+0x3", "ntdll.dll+0x4;ntoskrnl.exe+0x4"));
 }
 
 TEST_P(Etl, ImagesAndIdsAreThoseOfTheSamplesTime) {
-    log.image(30, 1, kPid, 0x900000, "a.dll");
-    log.image(32, 2, kPid, 0x900000, "a.dll");
-    log.image(34, 1, kPid, 0x900000, "b.dll");
-    log.thread(36, 2, kPid, kTid);
-    log.process(36, 2, kPid, "app.exe");
-    log.process(38, 1, kPid, "next.exe");
-    log.thread(38, 1, kPid, kTid, "Zoë");
-    log.image(50, 4, kPid, 0x900000, "c.dll");
+    log.image(30, 1, kProcessId, 0x900000, "a.dll");
+    log.image(32, 2, kProcessId, 0x900000, "a.dll");
+    log.image(34, 1, kProcessId, 0x900000, "b.dll");
+    log.thread(36, 2, kProcessId, kTid);
+    log.process(36, 2, kProcessId, "app.exe");
+    log.process(38, 1, kProcessId, "next.exe");
+    log.thread(38, 1, kProcessId, kTid, "Zoë");
+    log.image(50, 4, kProcessId, 0x900000, "c.dll");
     for (uint64_t time : {29, 31, 33, 35, 37, 39}) log.sample(time, kTid, 0x900010);
     std::vector<std::string> leaves = stacks();
     for (std::string& leaf : leaves) leaf.erase(0, leaf.find(';') + 1);
@@ -158,12 +159,12 @@ TEST_P(Etl, ContextSwitchesGiveWaitingTimeAtTheStackOfTheWait) {
     log.change_cpu(0, 0, kTid);
     log.change_cpu(10, kTid, 0);
     log.change_cpu(40, 0, kTid);
-    log.stack(40, kPid, kTid, {log.kernel(5), kNtdll + 6});
+    log.stack(40, kProcessId, kTid, {log.kernel(5), kNtdll + 6});
     log.change_cpu(41, kTid, 0, true);
     log.change_cpu(44, 0, kTid);
     log.sample(45, kTid, kApp);
     log.change_cpu(46, kTid, 0);
-    log.thread(53, 4, kPid, kTid);
+    log.thread(53, 4, kProcessId, kTid);
     EXPECT_THAT(stacks(), ElementsAre("ntdll.dll+0x6;ntoskrnl.exe+0x5",
                                       "[cut: no call graph];app.exe+0x0", "[cut: wait not seen]"));
     const profile::Thread& thread = result.threads[0];
@@ -179,9 +180,9 @@ TEST_P(Etl, ASecondLogsEventsBecomeMarkersByEitherClock) {
     for (auto [per_second, start] :
          {std::pair<uint64_t, uint64_t>{10'000'000, 0}, {3'000'000'000, 100}}) {
         EtlWriter user(8, 12, per_second, start);
-        user.mark(130 - start, kPid, kTid, "Order", 1);
-        user.mark(140 - start, kPid, kTid, "Paid", 0);
-        user.mark(150 - start, kPid, kTid, "Order", 2);
+        user.mark(130 - start, kProcessId, kTid, "Order", 1);
+        user.mark(140 - start, kProcessId, kTid, "Paid", 0);
+        user.mark(150 - start, kProcessId, kTid, "Order", 2);
         Buffer bytes = user.done();
         MemoryInput input(bytes);
         options.user_log = &input;

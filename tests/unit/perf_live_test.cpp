@@ -17,7 +17,7 @@ using namespace perf;
 using namespace std::chrono_literals;
 using Status = Sampler::Status;
 
-Builder faults() { return Builder::software(PERF_COUNT_SW_PAGE_FAULTS).user_only(); }
+Builder page_faults() { return Builder::software(PERF_COUNT_SW_PAGE_FAULTS).user_only(); }
 
 /// Pages that have never been touched.
 class Pages {
@@ -54,7 +54,8 @@ void repeat_write(int times) {
 /// The machine's own kernel.
 struct PerfLive : testing::Test {
     void SetUp() override {
-        if (auto probe = Counter::open(faults()); !probe) GTEST_SKIP() << probe.error().message;
+        if (auto probe = Counter::open(page_faults()); !probe)
+            GTEST_SKIP() << probe.error().message;
     }
 };
 struct PerfBreakpoint : testing::Test {
@@ -64,7 +65,7 @@ struct PerfBreakpoint : testing::Test {
 };
 
 TEST_F(PerfLive, CountsKnownPageFaultsExactly) {
-    ThreadCounter counter = must(ThreadCounter::open(faults()));
+    ThreadCounter counter = must(ThreadCounter::open(page_faults()));
     // The first rounds fault in this code too. One in which the kernel moves a page has more.
     uint64_t fewest = UINT64_MAX;
     for (int round = 0; round < 5; round++) {
@@ -137,7 +138,7 @@ TEST_F(PerfBreakpoint, RunningOutOfThemIsTold) {
 }
 
 TEST_F(PerfLive, ASamplesFieldsAreWhereTheKernelPutsThem) {
-    Builder event = faults()
+    Builder event = page_faults()
                         .period(1)
                         .clock(CLOCK_MONOTONIC)
                         .sample_user_stack(64)
@@ -149,7 +150,7 @@ TEST_F(PerfLive, ASamplesFieldsAreWhereTheKernelPutsThem) {
                  PERF_SAMPLE_CODE_PAGE_SIZE | PERF_SAMPLE_DATA_PAGE_SIZE);
     event.attributes().sample_regs_intr = 1 << PERF_REG_X86_IP;
     event.attributes().read_format = PERF_FORMAT_ID;
-    Sampler sampler = must(Sampler::open_group({event, faults()}));
+    Sampler sampler = must(Sampler::open_group({event, page_faults()}));
     Pages pages;
     auto now = [] {
         return static_cast<uint64_t>(std::chrono::steady_clock::now().time_since_epoch().count());
@@ -217,11 +218,11 @@ TEST_F(PerfLive, TheLimitOnDescriptorsAndAFolderThatIsNoCgroup) {
     rlimit before{};
     getrlimit(RLIMIT_NOFILE, &before);
     // UBSan needs a pipe when it first sees the type that words an error.
-    EXPECT_FALSE(Counter::open(faults(), Scope::cgroup("/")));
+    EXPECT_FALSE(Counter::open(page_faults(), Scope::cgroup("/")));
     rlimit none{0, before.rlim_max};
     setrlimit(RLIMIT_NOFILE, &none);
-    Result<Counter> counter = Counter::open(faults());
-    Result<Counter> of_process = Counter::open(faults(), Scope::this_process());
+    Result<Counter> counter = Counter::open(page_faults());
+    Result<Counter> of_process = Counter::open(page_faults(), Scope::this_process());
     setrlimit(RLIMIT_NOFILE, &before);
     EXPECT_EQ(counter.error().cause, Cause::kDescriptors);
     EXPECT_EQ(of_process.error().cause, Cause::kDescriptors);

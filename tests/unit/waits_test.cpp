@@ -7,11 +7,11 @@ namespace sonde::test {
 namespace {
 
 /// Above the kernel's limit, so that no real process is ever scanned in its place.
-constexpr uint32_t kPid = 5'000'000;
+constexpr uint32_t kWaiter = 5'000'000;
 
 struct Waits : testing::Test {
     Waits() { tracker.exec(at(0), "program"); }
-    static trace::Moment at(Nanoseconds time) { return {kPid, kPid, time}; }
+    static trace::Moment at(Nanoseconds time) { return {kWaiter, kWaiter, time}; }
 
     void block(Nanoseconds from, Nanoseconds until) {
         waits.on_stack(at(from), {});

@@ -12,7 +12,7 @@ namespace {
 using State = trace::TaskStatus::State;
 
 /// For a thread that cannot get a CPU.
-constexpr Nanoseconds kPatience = 2 * kSecond;
+constexpr Nanoseconds kLongestSnapshot = 2 * kSecond;
 constexpr Nanoseconds kPause = kMillisecond / 50;
 
 class Snapshot {
@@ -27,7 +27,7 @@ public:
     std::optional<State> add(const Birth& birth, const std::function<void()>& when_scanned) {
         ThreadId id = birth.id;
         std::optional<State> first;
-        for (Nanoseconds end = monotonic_now() + kPatience;
+        for (Nanoseconds end = monotonic_now() + kLongestSnapshot;
              monotonic_now() < end && !done_.contains(id.tid);) {
             auto activity = debugger_.activity(id);
             auto status = debugger_.status(id);

@@ -126,6 +126,7 @@ std::optional<Position> WindowsThread::suspend() noexcept {
     }
     // Only this waits until the thread has stopped.
     CONTEXT context{};
+    // NOLINTNEXTLINE(misc-redundant-expression): each flag includes the CPU's bit.
     context.ContextFlags = CONTEXT_CONTROL | CONTEXT_INTEGER | CONTEXT_EXCEPTION_REQUEST;
     if (::GetThreadContext(native(handle_), &context) == 0) {
         release();

@@ -13,7 +13,9 @@ public:
     void set(uint32_t id, Nanoseconds time, bool is_wanted) { spells_[{id, time}] = is_wanted; }
     bool wants(uint32_t id, Nanoseconds time) const {
         auto later = spells_.upper_bound({id, time});
-        return later != spells_.begin() && (--later)->first.first == id && later->second;
+        if (later == spells_.begin()) return false;
+        auto [start, is_wanted] = *std::prev(later);
+        return start.first == id && is_wanted;
     }
 
 private:

@@ -57,17 +57,17 @@ void join_stacks(Log& log) {
 }
 
 void settle_changes(Log& log) {
-    using Change = Log::Change;
-    using enum Change::Step;
-    std::ranges::stable_sort(log.changes, {}, &Change::time);
+    using enum Log::Change::Step;
+    std::ranges::stable_sort(log.changes, {}, &Log::Change::time);
     // By pid, when its present process began. All else goes by that too, since ids come back.
     HashMap<uint32_t, Nanoseconds> births;
-    HashMap<std::tuple<Change::Subject, uint32_t, Nanoseconds, uint64_t>, bool> is_alive;
-    std::vector<Change> settled;
-    for (Change change : log.changes) {
-        if (change.subject == Change::Subject::kProcess && change.step == kBegins)
+    HashMap<std::tuple<Log::Change::Subject, uint32_t, Nanoseconds, uint64_t>, bool> is_alive;
+    std::vector<Log::Change> settled;
+    for (Log::Change change : log.changes) {
+        if (change.subject == Log::Change::Subject::kProcess && change.step == kBegins)
             births[change.pid] = change.time;
-        bool is_driver = change.subject == Change::Subject::kImage && log.is_kernel(change.key);
+        bool is_driver =
+            change.subject == Log::Change::Subject::kImage && log.is_kernel(change.key);
         uint32_t owner = is_driver ? 0 : change.pid;
         Nanoseconds birth = births.try_emplace(owner, 0).first->second;
         auto [life, is_new] =
@@ -75,19 +75,20 @@ void settle_changes(Log& log) {
         // What is first heard of later has been there all along: lists take a while to write, and a
         // circular log loses its beginning.
         if (is_new && change.step != kBegins) {
-            Change& beginning = settled.emplace_back(change);
+            Log::Change& beginning = settled.emplace_back(change);
             beginning.step = kBegins;
             beginning.time = birth;
         }
         if (change.step == kListedAtStart || change.step == kListedAtEnd) {
-            if (change.subject != Change::Subject::kThread || change.name == 0) continue;
+            if (change.subject != Log::Change::Subject::kThread || change.name == 0) continue;
             change.step = kRenamed;
         }
         if (change.step == kBegins || life->second) settled.push_back(change);
         if (change.step != kRenamed) life->second = change.step == kBegins;
     }
-    std::ranges::stable_sort(
-        settled, {}, [](const Change& change) { return std::pair(change.time, change.subject); });
+    std::ranges::stable_sort(settled, {}, [](const Log::Change& change) {
+        return std::pair(change.time, change.subject);
+    });
     log.changes = std::move(settled);
 }
 

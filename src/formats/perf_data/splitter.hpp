@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "base/stream.hpp"
 #include "sonde/perf/record.hpp"

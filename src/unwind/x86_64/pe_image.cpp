@@ -14,7 +14,7 @@ constexpr uint8_t kChained = 4 << 3;
 constexpr std::array<uint8_t, 16> kDwarfNumbers{0, 2, 1,  3,  7,  6,  4,  5,
                                                 8, 9, 10, 11, 12, 13, 14, 15};
 
-enum Operation : uint8_t {
+enum UnwindCode : uint8_t {
     kPush = 0,
     kAllocateLarge = 1,
     kAllocateSmall = 2,
