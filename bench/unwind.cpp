@@ -7,8 +7,8 @@
 #include "trace/address_space.hpp"
 #include "trace/modules.hpp"
 #include "trace/system.hpp"
+#include "unwind/arch.hpp"
 #include "unwind/walker.hpp"
-#include "unwind/x86_64/arch.hpp"
 
 namespace {
 
@@ -26,10 +26,10 @@ constexpr size_t kRoom = 256;
     asm volatile("lea (%%rip), %0; mov %%rsp, %1; mov %%rbp, %2"
                  : "=a"(registers.instruction), "=c"(sp), "=d"(fp));
     auto start = reinterpret_cast<Address>(sp);
-    registers.set(unwind::Amd64::kRoles.stack_pointer, start);
-    registers.set(unwind::Amd64::kRoles.frame_pointer, fp);
+    registers.set(unwind::NativeArch::kRoles.stack_pointer, start);
+    registers.set(unwind::NativeArch::kRoles.frame_pointer, fp);
     unwind::StackCopy stack(start, {sp, reinterpret_cast<const uint8_t*>(environ)});
-    unwind::Walk walk = unwind::walk<unwind::Amd64>(registers, stack, space, cache, frames);
+    unwind::Walk walk = unwind::walk<unwind::NativeArch>(registers, stack, space, cache, frames);
     return walk.end == unwind::End::kRoot ? walk.frame_count : 0;
 }
 

@@ -3,8 +3,8 @@
 #
 # Makes src/FOLDER a static library named sonde_FOLDER (slashes become underscores). USES may name
 # only folders declared earlier, and the build fails if a file includes from any other folder.
-# A file whose name has _linux, _posix or _windows is built only there, as are those in the last two
-# lists. A folder that a system lacks is left out of USES.
+# A file whose name has _linux, _posix, _windows, _x86_64 or _aarch64 is built only there, as are
+# those in the last two lists. A folder that a system lacks is left out of USES.
 function(sonde_layer folder)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;LINKS;LINUX;WINDOWS")
     if(WIN32)
@@ -13,6 +13,11 @@ function(sonde_layer folder)
     else()
         list(FILTER arg_SOURCES EXCLUDE REGEX "_windows")
         list(APPEND arg_SOURCES ${arg_LINUX})
+    endif()
+    if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+        list(FILTER arg_SOURCES EXCLUDE REGEX "_x86_64")
+    else()
+        list(FILTER arg_SOURCES EXCLUDE REGEX "_aarch64")
     endif()
     if(NOT arg_SOURCES)
         set(sonde_absent ${sonde_absent} ${folder} PARENT_SCOPE)

@@ -112,7 +112,7 @@ get_arm64_root() {
     local folder=$tools/arm64 state=$tools/arm64-apt package
     local wanted=(
         zlib1g-dev liblzma-dev libdw-dev libzstd-dev libcurl4-openssl-dev libstdc++6
-        linux-image-arm64 busybox-static dash coreutils grep util-linux linux-perf ruby
+        linux-image-arm64 busybox-static dash coreutils grep util-linux linux-perf ruby ruby-dev
     )
     [[ $(cat "$folder/.packages" 2>/dev/null) != "${wanted[*]}" ]] || return 0
     say "unpacking packages for arm64 into build/tools"

@@ -10,13 +10,14 @@ sonde_layer(base
 set_source_files_properties(base/text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 sonde_layer(object USES base
     SOURCES debug_files.cpp elf.cpp foreign.cpp go_functions.cpp identity.cpp identity_linux.cpp
-            identity_windows.cpp mach_o.cpp pdb.cpp pe.cpp source.cpp symbol_table.cpp)
+            identity_windows.cpp mach_o.cpp pdb.cpp pe.cpp source.cpp stubs.cpp symbol_table.cpp)
 sonde_layer(unwind USES object
     SOURCES cfi_entries.cpp cfi_instructions.cpp expression.cpp image.cpp step.cpp table.cpp
-            x86_64/arch.cpp x86_64/pe_image.cpp)
+            aarch64/arch.cpp aarch64/flow.cpp x86_64/arch.cpp x86_64/pe_image.cpp)
 sonde_layer(perf
     LINUX builder.cpp counter.cpp diagnosis.cpp event.cpp fake_event.cpp fake_kernel.cpp
-          fake_record.cpp instructions_x86_64.cpp kernel_linux.cpp names.cpp pmu.cpp reading.cpp
+          fake_record.cpp instructions_aarch64.cpp instructions_x86_64.cpp
+          kernel_linux.cpp names.cpp pmu.cpp reading.cpp
           record.cpp ring.cpp sampler.cpp split_bytes.cpp spread.cpp thread_counter.cpp words.cpp)
 sonde_layer(trace USES unwind
     SOURCES address_space.cpp journal.cpp labels.cpp merge.cpp modules.cpp poisson.cpp
@@ -30,7 +31,8 @@ sonde_layer(profile USES trace
 sonde_layer(names USES profile
     SOURCES demangle.cpp tables.cpp)
 sonde_layer(ruby USES trace
-    SOURCES binary.cpp binary_x86_64.cpp code.cpp interleave.cpp layout.cpp objects.cpp threads.cpp
+    SOURCES binary.cpp binary_aarch64.cpp binary_x86_64.cpp code.cpp
+            interleave.cpp layout.cpp objects.cpp threads.cpp
             vm_capture.cpp vm_decode.cpp)
 sonde_layer(engines/local USES trace
     SOURCES imports_windows.cpp label_clock.cpp labels.cpp loader_log_windows.cpp process.cpp
@@ -38,14 +40,15 @@ sonde_layer(engines/local USES trace
             threads_windows.cpp)
 sonde_layer(engines/live USES engines/local
     SOURCES code_map_linux.cpp exchange.cpp memory_linux.cpp
-    LINUX context_x86_64.cpp map_keeper.cpp)
+    LINUX context_aarch64.cpp context_x86_64.cpp map_keeper.cpp)
 sonde_layer(engines/perf USES engines/live perf
     LINUX attach.cpp engine.cpp events.cpp local_engine.cpp local_events.cpp merger.cpp
           translator.cpp waits.cpp)
 sonde_layer(engines/suspend USES engines/local ruby
     SOURCES access_linux.cpp debugger_linux.cpp debugger_windows.cpp engine.cpp family_linux.cpp
             mappings.cpp rubies.cpp snapshot.cpp stack_walker.cpp targets.cpp thread_windows.cpp
-            tracee_linux_x86_64.cpp tracer_linux.cpp wait_reader.cpp
+            tracee_linux.cpp tracee_linux_aarch64.cpp tracee_linux_x86_64.cpp
+            tracer_linux.cpp wait_reader.cpp
     WINDOWS local_engine.cpp)
 sonde_layer(engines/signal USES engines/live
     LINUX engine.cpp handler.cpp roster.cpp sampler.cpp timers.cpp)

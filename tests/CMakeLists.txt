@@ -48,6 +48,9 @@ target_link_libraries(record_ruby PRIVATE sonde_engines_suspend)
 add_executable(step_pe tools/step_pe.cpp)
 target_link_libraries(step_pe PRIVATE sonde_unwind)
 
+add_executable(print_rules tools/print_rules.cpp)
+target_link_libraries(print_rules PRIVATE sonde_unwind)
+
 file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
 foreach(file IN LISTS system_tests)
     string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" name ${file})
@@ -59,6 +62,7 @@ endforeach()
 add_test(NAME viewer COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/viewer/viewer.test.js)
 set_tests_properties(viewer PROPERTIES LABELS viewer TIMEOUT 300 ENVIRONMENT "SONDE=$<TARGET_FILE:sonde>")
 set_tests_properties(system.guest PROPERTIES LABELS "guest;slow")
+set_tests_properties(system.arm64 PROPERTIES LABELS "arm64;slow" TIMEOUT 3600)
 
 add_test(NAME soak COMMAND ${SONDE_PYTHON} -m pytest -q -ra -p no:cacheprovider -k all_at_once
     ${CMAKE_CURRENT_SOURCE_DIR}/system/test_hazards.py ${CMAKE_CURRENT_SOURCE_DIR}/system/test_heap_hosts.py)

@@ -8,8 +8,8 @@ namespace {
 constexpr uint32_t kGo116 = 0xfffffffa;
 constexpr uint32_t kGo118 = 0xfffffff0;
 constexpr uint32_t kGo120 = 0xfffffff1;
-/// The end of the magic number, two zeros, and on x86-64 the sizes of an instruction and a pointer.
-constexpr std::string_view kSignature{"\xff\xff\xff\0\0\x01\x08", 7};
+/// The end of the magic number, and two zeros.
+constexpr std::string_view kSignature{"\xff\xff\xff\0\0", 5};
 
 /// Go 1.18 and later count from the start of Go's own code, which C code can precede.
 std::optional<uint64_t> find_text_start(const Elf& elf, uint64_t stated, uint64_t stated_at) {
@@ -81,9 +81,12 @@ std::vector<Symbol> read_go_functions(const Elf& elf, Buffer& storage) {
     uint64_t link_address = raw(section->range.start) + elf.image_base();
     if (!is_merged) return parse(elf, storage, link_address);
     constexpr int kMaxCandidates = 8;
+    // Then the sizes of an instruction and of a pointer.
+    std::string signature =
+        std::string(kSignature) + (elf.cpu() == Cpu::kArm64 ? "\4\10" : "\1\10");
     size_t at = 0;
     for (int i = 0; i < kMaxCandidates &&
-                    (at = as_text(storage).find(kSignature, at + 1)) != std::string_view::npos;
+                    (at = as_text(storage).find(signature, at + 1)) != std::string_view::npos;
          i++) {
         std::vector<Symbol> symbols =
             parse(elf, Bytes(storage).subspan(at - 1), link_address + at - 1);

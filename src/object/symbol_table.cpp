@@ -6,6 +6,7 @@
 #include "base/byte_reader.hpp"
 #include "base/hash_map.hpp"
 #include "object/go_functions.hpp"
+#include "object/stubs.hpp"
 
 namespace sonde::object {
 namespace {
@@ -137,27 +138,20 @@ void SymbolTable::add(const Elf& elf) {
 
 void SymbolTable::add_stubs(const Elf& elf) {
     const Section* dynamic = elf.section(".dynsym");
-    if (elf.cpu() != Cpu::kAmd64 || !elf.is_64_bit() || dynamic == nullptr) return;
+    bool is_arm = elf.cpu() == Cpu::kArm64;
+    if ((elf.cpu() != Cpu::kAmd64 && !is_arm) || !elf.is_64_bit() || dynamic == nullptr) return;
     auto table = read_table(elf, *dynamic);
     if (!table) return;
     auto names = slot_names(elf, *table);
     for_sections(elf, {".plt", ".plt.sec", ".plt.got"}, [&](const Section& section) {
         auto code = elf.read(section);
         if (!code) return;
-        uint64_t stride = section.entry_size == 8 ? 8 : 16;
-        for (uint64_t offset = 0; offset + stride <= code->size(); offset += stride) {
-            // Every linker's stub holds one `jmp *SLOT(%rip)`.
-            Bytes stub = Bytes(*code).subspan(offset, stride);
-            ByteReader jump(stub);
-            jump.seek(as_text(stub).find("\xff\x25"));
-            jump.take(2);
-            auto distance = jump.read<int32_t>();
-            uint64_t start = raw(section.range.start) + offset;
-            auto name = names.find(start + jump.position() + distance);
-            if (!jump.ok() || name == names.end() || name->second.empty()) continue;
+        for (const Stub& stub : find_stubs(elf.cpu(), section, *code)) {
+            auto name = names.find(stub.slot);
+            if (name == names.end() || name->second.empty()) continue;
             std::string text = format("{}@plt", name->second);
             Bytes kept = text_.emplace_back(text.begin(), text.end());
-            entries_.push_back({{as_text(kept), {ImageAddress{start}, stride}, true}, false});
+            entries_.push_back({{as_text(kept), stub.range, true}, false});
         }
     });
     sort();

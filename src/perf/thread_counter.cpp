@@ -1,6 +1,7 @@
 #include <atomic>
 #include <cerrno>
 
+#include "perf/instructions.hpp"
 #include "sonde/perf/counter.hpp"
 
 namespace sonde::perf {
@@ -28,6 +29,7 @@ uint64_t sign_extended(uint64_t value, unsigned width) noexcept {
 Result<ThreadCounter> ThreadCounter::open(Builder event, Kernel& kernel) {
     if (event.attributes().inherit)
         return Error{"a ThreadCounter cannot be inherited. Use a Counter", EINVAL, Cause::kInvalid};
+    ask_for_user_access(event.attributes());
     auto counter = Counter::open(std::move(event), Scope::this_thread(), kernel);
     if (!counter) return counter.error();
     ThreadCounter opened(*std::move(counter), kernel);

@@ -11,6 +11,7 @@
 #include "object/elf.hpp"
 #include "record/command.hpp"
 #include "record/preloading.hpp"
+#include "unwind/arch.hpp"
 
 namespace sonde::record {
 namespace {
@@ -54,8 +55,8 @@ Result<> check_program(const std::string& path, int depth) {
             path);
     auto elf = object::Elf::open(path);
     if (!elf) return {};
-    if (elf->cpu() != object::Cpu::kAmd64 || !elf->is_64_bit())
-        return fail("{} is not an x86-64 program", path);
+    if (elf->cpu() != unwind::kNativeCpu || !elf->is_64_bit())
+        return fail("{} is not a 64-bit program for this CPU", path);
     auto interpreter = std::ranges::find(elf->segments(), kInterpreter, &object::Segment::type);
     if (interpreter == elf->segments().end()) {
         // The loader itself has none either.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/byte_reader.hpp"
-#include "unwind/x86_64/arch.hpp"
+#include "unwind/arch.hpp"
 
 namespace sonde::ruby {
 
@@ -12,7 +12,7 @@ std::shared_ptr<Binary> Binary::of(const std::shared_ptr<trace::Module>& module)
     std::string_view name = base_name(module->description.path);
     bool is_other_library =
         name.find(".so") != std::string_view::npos && name.find("ruby") == std::string_view::npos;
-    if (!module->elf || module->elf->cpu() != object::Cpu::kAmd64 || is_other_library)
+    if (!module->elf || module->elf->cpu() != unwind::kNativeCpu || is_other_library)
         return nullptr;
     const object::Elf& elf = *module->elf;
     constexpr std::array<std::string_view, 3> kNames{"ruby_version", "rb_during_gc", "rb_gc_count"};
@@ -28,6 +28,7 @@ std::shared_ptr<Binary> Binary::of(const std::shared_ptr<trace::Module>& module)
     binary->module_ = module;
     binary->version_ = string_at(content(0), 0);
     binary->image_.collector = read_collector(content(1), content(2));
+    binary->image_.has_long_mutexes = elf.cpu() == object::Cpu::kArm64;
     for (const object::Section& section : elf.sections()) {
         if (section.name == ".bss" || section.name == ".data")
             binary->image_.data.insert(binary->image_.data.begin(), section.range);
@@ -38,7 +39,7 @@ std::shared_ptr<Binary> Binary::of(const std::shared_ptr<trace::Module>& module)
 void NativeTrail::before_step(Address address, const unwind::Frame& frame, unwind::Recipe& recipe) {
     using Origin = NativeFrame::Origin;
     NativeFrame& native = frames_.emplace_back(NativeFrame{
-        address, frame.registers().get(unwind::Amd64::kRoles.stack_pointer).value_or(0)});
+        address, frame.registers().get(unwind::NativeArch::kRoles.stack_pointer).value_or(0)});
     const trace::Mapping* mapping = space_.mapping_at(address);
     if (mapping == nullptr) return;
     trace::Module& module = *mapping->module;

@@ -1,7 +1,7 @@
 // What is read from Ruby's machine code, and known of its JITs'.
 #include "base/byte_reader.hpp"
 #include "ruby/binary.hpp"
-#include "unwind/x86_64/arch.hpp"
+#include "unwind/arch.hpp"
 
 namespace sonde::ruby {
 namespace {

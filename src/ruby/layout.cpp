@@ -35,6 +35,13 @@ Result<const Layout*> layout_for(std::string_view version) {
                 kLayouts.front().minor, kLayouts.back().major, kLayouts.back().minor, version);
 }
 
+Layout with_long_mutexes(Layout layout) {
+    layout.vm_lock_owner += sizeof(uint64_t);
+    layout.thread_name += sizeof(uint64_t);
+    if (layout.vm_shapes != 0) layout.vm_shapes += 2 * sizeof(uint64_t);
+    return layout;
+}
+
 std::optional<uint32_t> probe(uint32_t usual, const std::function<bool(uint32_t)>& fits) {
     constexpr uint32_t kFarthest = 64;
     for (uint32_t distance = 0; distance <= kFarthest; distance += sizeof(uint64_t)) {

@@ -37,6 +37,9 @@ struct Layout {
 /// `version` is such as "3.4" or "3.4.8".
 Result<const Layout*> layout_for(std::string_view version);
 
+/// The tables are for x86-64. On arm64, a pthread_mutex_t is a word longer.
+Layout with_long_mutexes(Layout layout);
+
 /// The offset nearest to `usual`, in words, that `fits`. Patch releases move some fields so.
 std::optional<uint32_t> probe(uint32_t usual, const std::function<bool(uint32_t)>& fits);
 

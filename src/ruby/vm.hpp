@@ -24,6 +24,7 @@ struct Image {
     /// Its variables.
     std::vector<ImageRange> data;
     std::optional<CollectorFields> collector;
+    bool has_long_mutexes = false;
     /// Where the VM and the table of symbols were found, perhaps in another process.
     std::array<ImageAddress, 2> roots{};
 };

@@ -35,7 +35,8 @@ bool Vm::find_roots(Memory& memory, Image& image) {
 }
 
 Result<std::unique_ptr<Vm>> Vm::attach(Memory& memory, Image& image) {
-    auto vm = std::make_unique<Vm>(*image.layout);
+    auto vm = std::make_unique<Vm>(image.has_long_mutexes ? with_long_mutexes(*image.layout)
+                                                          : *image.layout);
     auto misfit = [&](std::string_view what) {
         return fail("its {} not laid out as in Ruby {}.{}", what, image.layout->major,
                     image.layout->minor);

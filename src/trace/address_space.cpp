@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "unwind/x86_64/arch.hpp"
+#include "unwind/arch.hpp"
 
 namespace sonde::trace {
 
@@ -42,7 +42,8 @@ unwind::Recipe AddressSpace::find(Address address, bool interrupted) const {
     const Mapping* mapping = mapping_at(address);
     if (mapping == nullptr) return {};
     Module& module = *mapping->module;
-    if (module.description.kind == ModuleKind::kAnonymous) return unwind::Amd64::frame_pointer();
+    if (module.description.kind == ModuleKind::kAnonymous)
+        return unwind::with_arch(module.code_cpu, [](auto arch) { return arch.frame_pointer(); });
     if (module.pe) {
         if (!module.pe_image)
             module.pe_image =

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "trace/events.hpp"
+#include "unwind/arch.hpp"
 #include "unwind/image.hpp"
 #include "unwind/x86_64/pe_image.hpp"
 
@@ -21,6 +22,8 @@ struct Module {
     /// In place of `elf` and `image`.
     std::optional<object::ForeignFile> pe;
     std::unique_ptr<unwind::PeImage> pe_image;
+    /// Of code that has no file to tell it.
+    object::Cpu code_cpu = unwind::kNativeCpu;
 
     /// Needs `elf`.
     unwind::Image& load_image() {

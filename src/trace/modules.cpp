@@ -64,6 +64,7 @@ Modules::Modules(Archive* archive)
                            .identity = {is_live() ? object::kernel_build_id() : Buffer()},
                            .boot_id = is_live() ? object::boot_id() : ""};
     anonymous_->description = {.id = next_id_++, .kind = ModuleKind::kAnonymous, .path = "[anon]"};
+    if (!is_live()) anonymous_->code_cpu = archive->cpu();
 }
 
 std::shared_ptr<Module> Modules::identify(const MappedFile& file) {

@@ -10,6 +10,8 @@ public:
     virtual ~Archive() = default;
     /// Only a file that is proved to be the mapped one. `path` lacks the mark of deletion.
     virtual std::optional<object::Elf> find(const MappedFile& file, const std::string& path) = 0;
+    /// Of the machine that was recorded.
+    virtual object::Cpu cpu() const { return unwind::kNativeCpu; }
 };
 
 /// Identifies mapped files, and shares one Module among all the processes that map the same one.

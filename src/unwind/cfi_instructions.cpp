@@ -34,6 +34,8 @@ enum Opcode : uint8_t {
     kValOffset = 0x14,
     kValOffsetSigned = 0x15,
     kValExpression = 0x16,
+    kNegateReturnSigningWithPc = 0x2c,
+    kNegateReturnSigning = 0x2d,
     kGnuArgsSize = 0x2e,
 };
 
@@ -77,6 +79,9 @@ private:
 
     void execute_plain(uint8_t opcode) {
         switch (opcode) {
+            // Signatures are removed from every return address.
+            case kNegateReturnSigning:
+            case kNegateReturnSigningWithPc:
             case kNop: break;
             case kGnuArgsSize: reader_.uleb(); break;
             case kAdvanceLoc1: advance(reader_.read<uint8_t>()); break;

@@ -53,7 +53,7 @@ public:
 
     void set(size_t number, std::optional<uint64_t> value) noexcept {
         values_[number] = value.value_or(0);
-        known_ = (known_ & ~(1U << number)) | uint32_t{value.has_value()} << number;
+        known_ = (known_ & ~(uint64_t{1} << number)) | uint64_t{value.has_value()} << number;
     }
     std::optional<uint64_t> get(uint64_t number) const noexcept {
         if (number >= kMaxRegisters || (known_ >> number & 1) == 0) return std::nullopt;
@@ -62,7 +62,7 @@ public:
 
 private:
     std::array<uint64_t, kMaxRegisters> values_{};
-    uint32_t known_ = 0;
+    uint64_t known_ = 0;
 };
 
 /// A frame's registers and stack behind one non-template face, for the rare rules that need more
@@ -99,8 +99,11 @@ private:
 struct RegisterRoles {
     uint8_t stack_pointer = 0;
     uint8_t frame_pointer = 0;
-    /// kMaxRegisters where expressions cannot name it.
     uint8_t instruction_pointer = 0;
+    /// Where a call leaves its return address; kMaxRegisters if on the stack.
+    uint8_t link_register = kMaxRegisters;
+    /// The bits of a return address that are not its signature.
+    uint64_t address_mask = UINT64_MAX;
 };
 
 /// Evaluates the DWARF expression at `offset` in `expressions`, with `cfa` already on its stack if

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "unwind/x86_64/arch.hpp"
+#include "unwind/arch.hpp"
 
 namespace sonde::unwind {
 
@@ -12,14 +12,15 @@ namespace {
 
 /// Whether the call at `address` is the one that overwrites its caller's saved registers. libgcc
 /// follows that call, and no other, with one to an empty function for debuggers to break on.
+template <class Arch>
 bool is_installing_call(ImageAddress address, const CodeReader& reader) {
     constexpr size_t kReach = 40;
     std::array<uint8_t, kReach> room{};
     std::array<uint8_t, kReach> callee{};
     Bytes code = reader.read(ImageAddress{raw(address) + 1}, room);
-    for (size_t at = 0; at < code.size(); at++) {
-        auto distance = Amd64::call_target(code.subspan(at));
-        if (distance && Amd64::is_empty_function(
+    for (size_t at = 0; at < code.size(); at += Arch::kInstructionAlignment) {
+        auto distance = Arch::call_target(code.subspan(at));
+        if (distance && Arch::is_empty_function(
                             reader.read(ImageAddress{raw(address) + 1 + at + *distance}, callee)))
             return true;
     }
@@ -36,11 +37,14 @@ bool is_go_root(std::string_view name) {
     return std::ranges::count(kRoots, name) != 0;
 }
 
-Recipe unless_throwing(const Recipe& recipe, ImageAddress address, bool interrupted,
-                       const CodeReader& code) {
-    bool is_throwing =
-        Amd64::installs_handlers(recipe.rule) && (interrupted || is_installing_call(address, code));
-    return is_throwing ? Recipe{.basis = Basis::kThrowing} : recipe;
+/// The vDSO and musl have it. A handler returns to its first instruction.
+bool is_in_signal_return(ImageAddress address, bool interrupted, const CodeReader& code) {
+    std::array<uint8_t, 8> room{};
+    auto starts_at = [&](uint64_t start) {
+        return Arm64::is_signal_return(code.read(ImageAddress{start}, room));
+    };
+    return interrupted ? starts_at(raw(address)) || starts_at(raw(address) - 4)
+                       : starts_at(raw(address) + 1);
 }
 
 }  // namespace
@@ -51,22 +55,33 @@ Image::Image(const object::Elf& elf, std::string path, object::DebugFiles debug_
     intact_ = elf.source().is_unchanged();
 }
 
+Recipe Image::amend(const Recipe& recipe, ImageAddress address, bool interrupted,
+                    const CodeReader& code) const {
+    // Before Linux 5.8 it had a table, which skipped the interrupted function.
+    if (elf_.cpu() == object::Cpu::kArm64 && recipe.rule.signal_frame &&
+        is_in_signal_return(address, interrupted, code))
+        return Arm64::signal_return();
+    bool is_throwing = with_arch(elf_.cpu(), [&]<class Arch>(Arch) {
+        return Arch::installs_handlers(recipe.rule) &&
+               (interrupted || is_installing_call<Arch>(address, code));
+    });
+    return is_throwing ? Recipe{.basis = Basis::kThrowing} : recipe;
+}
+
 Recipe Image::peek(ImageAddress address, bool interrupted, const CodeReader& code) const noexcept {
     if (!intact_) return {.basis = Basis::kFileMissing};
     auto recipe = table_.interpret(address);
     if (!recipe && !has_fallbacks_.load(std::memory_order_acquire))
         return {.basis = Basis::kPending};
     if (!recipe) recipe = fallbacks_.table.interpret(address);
-    return recipe ? unless_throwing(*recipe, address, interrupted, code)
-                  : infer(address, interrupted, code);
+    return recipe ? amend(*recipe, address, interrupted, code) : infer(address, interrupted, code);
 }
 
 Recipe Image::find(ImageAddress address, bool interrupted) {
     if (!intact_) return {.basis = Basis::kFileMissing};
     for (Table* table : {&table_, &fallbacks_.table}) {
         if (const Rule* rule = table->find(address))
-            return unless_throwing({Basis::kTable, *rule, table->expressions()}, address,
-                                   interrupted, *this);
+            return amend({Basis::kTable, *rule, table->expressions()}, address, interrupted, *this);
         load_fallbacks();
     }
 
@@ -114,17 +129,22 @@ bool Image::is_entry_code(ImageAddress address) const {
 Recipe Image::infer(ImageAddress address, bool interrupted, const CodeReader& code) const {
     constexpr uint64_t kStubSize = 16;
     constexpr uint64_t kMaxFunctionSize = 16 * kKiB;
+    bool is_arm = elf_.cpu() == object::Cpu::kArm64;
+    if (is_arm && is_in_signal_return(address, interrupted, code)) return Arm64::signal_return();
     auto symbol = fallbacks_.symbols.find(address);
     if (symbol && !symbol->sized) symbol.reset();
     bool is_root = symbol ? symbol->range.start == elf_.entry() || is_go_root(symbol->name)
                           : is_entry_code(address);
-    if (is_root) return Amd64::root();
+    if (is_root) return is_arm ? Arm64::root() : Amd64::root();
 
     const object::Section* section = elf_.code_section_at(address);
     std::string_view name = section != nullptr ? std::string_view(section->name) : "";
     BareCode bare{.interrupted = interrupted};
-    ImageRange range{ImageAddress{raw(address) - 2}, 2 * kStubSize};
+    ImageRange range{ImageAddress{raw(address) - (is_arm ? 4 : 2)}, 2 * kStubSize};
     if (name.starts_with(".plt") || name == ".iplt") {
+        if (is_arm && name == ".plt" &&
+            ImageRange{section->range.start, Arm64::kStubHeaderSize}.contains(address))
+            return {.basis = Basis::kNone};
         bare.kind = BareCode::Kind::kStubs;
         range = {ImageAddress{raw(address) / kStubSize * kStubSize}, kStubSize};
     } else if (name == ".init" || name == ".fini") {
@@ -138,9 +158,10 @@ Recipe Image::infer(ImageAddress address, bool interrupted, const CodeReader& co
     std::array<uint8_t, kMaxFunctionSize> room;
     bare.bytes =
         code.read(range.start, std::span(room).first(std::min(range.size, kMaxFunctionSize)));
-    if (bare.bytes.empty()) return Amd64::frame_pointer();
     bare.offset = raw(address) - raw(range.start);
-    return Amd64::infer(bare);
+    return with_arch(elf_.cpu(), [&]<class Arch>(Arch) {
+        return bare.bytes.empty() ? Arch::frame_pointer() : Arch::infer(bare);
+    });
 }
 
 }  // namespace sonde::unwind

@@ -31,7 +31,7 @@ public:
     }
 
     /// As `find`, but signal-safe if `code` is, and thread-safe beside all other calls. Where it
-    /// needs `load_fallbacks` first, the recipe is kPending. It takes 20 KiB of stack.
+    /// needs `load_fallbacks` first, the recipe is kPending. It takes 24 KiB of stack.
     Recipe peek(ImageAddress address, bool interrupted, const CodeReader& code) const noexcept;
     /// Reads the symbols and the debug file, which are needed only where the table has a gap.
     void load_fallbacks();
@@ -43,6 +43,9 @@ private:
     };
 
     Bytes read(ImageAddress start, std::span<uint8_t> room) const override;
+    /// Corrects what a table says, where tables are known to mislead.
+    Recipe amend(const Recipe& recipe, ImageAddress address, bool interrupted,
+                 const CodeReader& code) const;
     Recipe infer(ImageAddress address, bool interrupted, const CodeReader& code) const;
     bool has_function_in(ImageRange range) const;
     bool is_entry_code(ImageAddress address) const;

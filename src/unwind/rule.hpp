@@ -8,7 +8,7 @@ namespace sonde::unwind {
 
 /// Registers go by their DWARF numbers. Higher ones, such as vector registers, never lead to a
 /// caller.
-constexpr size_t kMaxRegisters = 32;
+constexpr size_t kMaxRegisters = 33;
 
 /// Where the caller's value of one register is. CFA is the caller's stack pointer.
 class Location {

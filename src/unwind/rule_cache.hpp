@@ -9,7 +9,14 @@ namespace sonde::unwind {
 ///     frame pointer  = *(BASE + frame_slot), unless that is kUnsaved
 ///     stack pointer  = BASE + cfa
 struct Step {
-    enum class Kind : uint8_t { kFromStackPointer, kFromFramePointer, kRoot, kNeedsWholeRule };
+    /// With kFromLinkRegister, BASE is the stack pointer and the return address is in no slot.
+    enum class Kind : uint8_t {
+        kFromStackPointer,
+        kFromFramePointer,
+        kRoot,
+        kNeedsWholeRule,
+        kFromLinkRegister
+    };
     static constexpr int32_t kUnsaved = INT32_MIN;
 
     int32_t return_slot = 0;
@@ -25,9 +32,11 @@ struct Step {
         Location return_address = rule.registers[rule.return_register];
         Location frame_pointer = rule.registers[roles.frame_pointer];
         bool from_sp = rule.cfa_register == roles.stack_pointer;
+        bool is_in_register = from_sp && rule.return_register == roles.link_register &&
+                              return_address.kind() == kSame;
         if (rule.cfa != Rule::Cfa::kRegister || rule.signal_frame ||
             (!from_sp && rule.cfa_register != roles.frame_pointer) ||
-            return_address.kind() != kAtOffset ||
+            (return_address.kind() != kAtOffset && !is_in_register) ||
             rule.registers[roles.stack_pointer].kind() != kSame ||
             (frame_pointer.kind() != kSame && frame_pointer.kind() != kAtOffset)) {
             return {};
@@ -37,7 +46,9 @@ struct Step {
         return {.return_slot = rule.cfa_value + return_address.value(),
                 .frame_slot = frame_pointer.kind() == kSame || is_popped ? kUnsaved : frame_slot,
                 .cfa = rule.cfa_value,
-                .kind = from_sp ? Kind::kFromStackPointer : Kind::kFromFramePointer};
+                .kind = is_in_register ? Kind::kFromLinkRegister
+                        : from_sp      ? Kind::kFromStackPointer
+                                       : Kind::kFromFramePointer};
     }
 };
 

@@ -68,7 +68,11 @@ std::optional<End> step_exactly(const Recipe& recipe, RegisterRoles roles, Frame
     bool follows_frame_pointer = recipe.basis == Basis::kFramePointer;
     if (follows_frame_pointer && (*cfa % 8 != 0 || *cfa - sp < 16)) return End::kNoUnwindInfo;
     auto return_address = recover(recipe, rule.return_register, *cfa, sp, frame);
+    if (!return_address && rule.registers[rule.return_register].kind() == Kind::kSame &&
+        rule.return_register == roles.link_register)
+        return End::kRegisterMissing;
     if (!return_address) return failure(recipe.basis, frame, sp);
+    *return_address &= roles.address_mask;
 
     caller = {};
     for (size_t number = 0; number < kMaxRegisters; number++) {
@@ -78,6 +82,9 @@ std::optional<End> step_exactly(const Recipe& recipe, RegisterRoles roles, Frame
     }
     if (rule.registers[roles.stack_pointer].kind() == Kind::kSame)
         caller.set(roles.stack_pointer, cfa);
+    // The call has overwritten it.
+    if (roles.link_register < kMaxRegisters && !rule.signal_frame)
+        caller.set(roles.link_register, std::nullopt);
     caller.instruction = *return_address;
     if (*cfa == sp && *return_address == frame.registers().instruction) return End::kBadUnwindInfo;
     // Some thread and fiber entry points end the chain with a null return address.

@@ -57,6 +57,16 @@ std::optional<Walk> walk_fast(const Registers& registers, const Stack& shared_st
         if (step.kind != Step::Kind::kFromStackPointer) {
             if (step.kind == Step::Kind::kRoot) return Walk{count, End::kRoot};
             if (step.kind == Step::Kind::kNeedsWholeRule) return std::nullopt;
+            if constexpr (Arch::kRoles.link_register < kMaxRegisters) {
+                if (step.kind == Step::Kind::kFromLinkRegister) {
+                    auto link = registers.get(Arch::kRoles.link_register);
+                    if (count != 1 || !link || step.frame_slot != Step::kUnsaved || step.cfa < 0)
+                        return std::nullopt;
+                    sp += static_cast<uint64_t>(step.cfa);
+                    address = (*link & Arch::kRoles.address_mask) - 1;
+                    continue;
+                }
+            }
             base = fp;
         }
         Address cfa = base + static_cast<uint64_t>(step.cfa);
@@ -72,9 +82,22 @@ std::optional<Walk> walk_fast(const Registers& registers, const Stack& shared_st
             return std::nullopt;
         }
         sp = cfa;
-        address = return_address - 1;
+        address = (return_address & Arch::kRoles.address_mask) - 1;
     }
     return std::nullopt;
+}
+
+/// For a return address that is in no code, since part of its signature may still be on it.
+template <class Arch, ModuleSet Modules>
+void try_narrower_addresses(Address& address, Modules& modules, Recipe& recipe) {
+    for (int bits : Arch::kNarrowerAddresses) {
+        Address narrow = address & ((uint64_t{1} << bits) - 1);
+        if (narrow == address) continue;
+        recipe = modules.find(narrow, false);
+        if (recipe.basis == Recipe::Basis::kUnmapped) continue;
+        address = narrow;
+        return;
+    }
 }
 
 }  // namespace detail
@@ -91,6 +114,13 @@ Walk walk_exactly(Registers registers, const Stack& stack, Modules& modules,
         // A call that never returns can be a function's last instruction, so look inside the call.
         Address address = registers.instruction - (interrupted ? 0 : 1);
         Recipe recipe = modules.find(address, interrupted);
+        if constexpr (Arch::kRoles.link_register < kMaxRegisters) {
+            if (recipe.basis == Basis::kUnmapped && !interrupted) {
+                detail::try_narrower_addresses<Arch>(address, modules, recipe);
+                registers.instruction = address + 1;
+            }
+            if (callee == Basis::kFramePointer) Arch::start_from_frame_pointer(recipe);
+        }
         if (recipe.basis == Basis::kUnmapped && count > 0) {
             return {count, callee == Basis::kTable ? End::kUnmappedCode : End::kNoUnwindInfo};
         }
@@ -103,9 +133,7 @@ Walk walk_exactly(Registers registers, const Stack& stack, Modules& modules,
             return {count, End::kRoot};
         }
 
-        if (Arch::kRoles.instruction_pointer < kMaxRegisters) {
-            registers.set(Arch::kRoles.instruction_pointer, registers.instruction);
-        }
+        registers.set(Arch::kRoles.instruction_pointer, registers.instruction);
         Frame frame(registers, stack);
         if constexpr (requires { modules.before_step(address, frame, recipe); })
             modules.before_step(frames[count - 1], frame, recipe);

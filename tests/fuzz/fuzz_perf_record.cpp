@@ -23,8 +23,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
         perf::time_of(*record, layout);
         perf::origin_of(*record, layout);
         perf::Decoded decoded = perf::decode(*record, layout);
-        if (const auto* sample = std::get_if<perf::Sample>(&decoded))
-            engines::read_registers(sample->user_registers);
+        if (const auto* sample = std::get_if<perf::Sample>(&decoded)) {
+            engines::read_registers(unwind::Amd64{}, sample->user_registers);
+            engines::read_registers(unwind::Arm64{}, sample->user_registers);
+        }
         const auto* mapping = std::get_if<perf::Mapping>(&decoded);
         if (mapping != nullptr && mapping->path.text().size() > record->header.size) std::abort();
         ring.consume(*record);

@@ -1,7 +1,7 @@
 // The input is at once a section of unwind info, its header, an expression, code and a stack.
+#include "unwind/arch.hpp"
 #include "unwind/table.hpp"
 #include "unwind/walker.hpp"
-#include "unwind/x86_64/arch.hpp"
 
 using namespace sonde;
 using namespace sonde::unwind;
@@ -35,6 +35,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     for (auto kind :
          {BareCode::Kind::kFunction, BareCode::Kind::kStubs, BareCode::Kind::kUnknown}) {
         Amd64::infer({kind, bytes, size % 19, size % 2 == 0});
+        Arm64::infer({kind, bytes, size * 3 / 4, size % 2 == 0});
     }
     for (auto flavor : {CfiSection::Flavor::kEhFrame, CfiSection::Flavor::kDebugFrame}) {
         CfiSection section{flavor, Buffer(data, data + size), ImageAddress{0x1000}};
@@ -45,6 +46,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
             std::array<Address, 32> frames{};
             registers.instruction = link.start + size % 8;
             walk<Amd64>(registers, stack, modules, cache, frames);
+            walk<Arm64>(registers, stack, modules, cache, frames);
         }
     }
     return 0;

@@ -151,8 +151,13 @@ KEEP void alternates() {
 
 // Its table says that the frame lies wherever the argument points.
 void lies(unsigned long frame);
+#ifdef __aarch64__
+asm(".text\n.type lies, @function\nlies:\n.cfi_startproc\n.cfi_def_cfa x0, 8\n.cfi_offset x30, -8\n"
+    "mov x1, 0x40000\n1: subs x1, x1, 1\nb.ne 1b\nret\n.cfi_endproc\n.size lies, .-lies");
+#else
 asm(".text\n.type lies, @function\nlies:\n.cfi_startproc\n.cfi_def_cfa %rdi, 8\n"
     "mov $300000, %ecx\n1: dec %ecx\njnz 1b\nret\n.cfi_endproc\n.size lies, .-lies");
+#endif
 
 KEEP void misleads() {
     auto here = reinterpret_cast<unsigned long>(__builtin_frame_address(0));

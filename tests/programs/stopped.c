@@ -34,6 +34,27 @@ KEEP void waits(void) {
     }
 }
 
+// The part of `waits` that arm64 can undo wherever a stop falls.
+KEEP void polls(void) {
+    int poller = epoll_create1(0);
+    struct epoll_event event;
+    while (cpu_now() < 1) {
+        burst();
+        CHECK(epoll_wait(poller, &event, 1, 1) == 0);
+    }
+}
+
+// One long wait, for a stop that finds it there.
+KEEP void awaits(void) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    puts("ready");
+    fflush(stdout);
+    CHECK(sigtimedwait(&set, NULL, &(struct timespec){100, 0}) == SIGUSR1);
+}
+
 KEEP void reads(void) {
     enum { kSize = 8 << 20 };
     char* bytes = malloc(kSize);
@@ -137,6 +158,8 @@ KEEP void leaks(void) {
 
 int main(int argc, char** argv) {
     CASE(waits);
+    CASE(polls);
+    CASE(awaits);
     CASE(reads);
     CASE(signals);
     CASE(job_control);

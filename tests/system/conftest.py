@@ -58,13 +58,17 @@ LIBRARIES = pathlib.Path(os.environ["SONDE_BUILD"]) / "lib"
 class Sandbox:
     """A folder that any user can work in, with its own copy of sonde and its own symbol cache."""
 
+    build = LIBRARIES.parent
+    # What all commands are run through.
+    runner = []
+
     def __init__(self, path):
         self.path = path
         self.prefix = []
         self.options = []
         self.preloaded = f"{path}/libsonde-preload.so"
         path.chmod(0o1777)
-        self.sonde = shutil.copy(os.environ["SONDE"], path / "sonde")
+        self.sonde = shutil.copy(self.build / "bin/sonde", path / "sonde")
         # No test may reach a real symbol server, proxy or browser.
         outside = re.compile(
             "DEBUGINFOD_.*|_NT_.*|BROWSER|.*DISPLAY|SUDO_.*|.*_PROXY", re.IGNORECASE
@@ -115,7 +119,7 @@ class Sandbox:
                 pytest.skip(DENIED)
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(
-            [*self.prefix, self.sonde, *arguments],
+            [*self.runner, *self.prefix, self.sonde, *arguments],
             cwd=self.path,
             env=self.env,
             text=True,
@@ -140,7 +144,7 @@ class Sandbox:
 
     def add_libraries(self):
         for name in ".so", ".so.0", "-preload.so", "-heap.so", "-heap.so.0":
-            shutil.copy(LIBRARIES / f"libsonde{name}", self.path)
+            shutil.copy(self.build / f"lib/libsonde{name}", self.path)
 
     def link(self, source, flags=""):
         """Builds a C program with libsonde."""
@@ -155,7 +159,7 @@ class Sandbox:
         if preload:
             words.append(f"LD_PRELOAD={self.preloaded}")
         process = subprocess.Popen(
-            [*self.prefix, "env", *words, *map(str, command)],
+            [*self.runner, *self.prefix, "env", *words, *map(str, command)],
             cwd=self.path,
             env=self.env,
             stdin=subprocess.DEVNULL,

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "engines/suspend/rubies.hpp"
-#include "unwind/x86_64/arch.hpp"
+#include "unwind/arch.hpp"
 
 using namespace sonde;
 using namespace sonde::engines::suspend;
@@ -65,7 +65,8 @@ int main(int count, char** words) {
     const trace::AddressSpace& space = tracker.find(pid)->space;
     ruby::NativeTrail trail(space, *process->binary);
     std::vector<Address> addresses(kKiB);
-    unwind::walk_exactly<unwind::Amd64>(position->registers, StackWords{&real}, trail, addresses);
+    unwind::walk_exactly<unwind::NativeArch>(position->registers, StackWords{&real}, trail,
+                                             addresses);
     std::vector<ruby::NativeFrame> natives = trail.finish();
 
     LoggedMemory memory(real);

@@ -2,17 +2,17 @@
 
 #include <ucontext.h>
 
-#include "unwind/x86_64/arch.hpp"
+#include "unwind/arch.hpp"
 
 /// What a thread needs to walk its own stack that depends on the CPU. All of it is signal-safe.
 namespace sonde::engines::live {
 
-using Arch = unwind::Amd64;
+using Arch = unwind::NativeArch;
 
 unwind::Registers read_registers(const ucontext_t& context) noexcept;
 
 /// The registers that a call preserves, and its return address.
-using SavedRegisters = std::array<uint64_t, 8>;
+using SavedRegisters = std::array<uint64_t, std::same_as<Arch, unwind::Arm64> ? 13 : 8>;
 /// They describe the caller's frame for as long as that function has not returned.
 void save_registers(SavedRegisters& into) noexcept asm("sonde_save_registers");
 unwind::Registers read_registers(const SavedRegisters& saved) noexcept;

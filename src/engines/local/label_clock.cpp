@@ -7,7 +7,8 @@ namespace sonde::engines::local {
 LabelClock::LabelClock() {
     auto name =
         read_system_file("/sys/devices/system/clocksource/clocksource0/current_clocksource");
-    source = name && *name == "tsc\n" ? Source::kCounter : Source::kMonotonic;
+    bool is_trusted = name && (*name == "tsc\n" || *name == "arch_sys_counter\n");
+    source = is_trusted ? Source::kCounter : Source::kMonotonic;
     last_ = read_both();
 }
 

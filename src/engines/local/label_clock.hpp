@@ -2,7 +2,7 @@
 
 #if defined(_MSC_VER)
 #include <intrin.h>
-#else
+#elif defined(__x86_64__)
 #include <x86gprintrin.h>
 #endif
 
@@ -28,7 +28,7 @@ public:
     static uint64_t stamp() noexcept {
         Source now = source.load(std::memory_order_relaxed);
         if (now == Source::kNone) return 0;
-        return now == Source::kCounter ? __rdtsc() : static_cast<uint64_t>(monotonic_now());
+        return now == Source::kCounter ? read_counter() : static_cast<uint64_t>(monotonic_now());
     }
 
     /// Call it before converting a batch of recent times.
@@ -42,6 +42,15 @@ private:
         uint64_t stamp = 0;
     };
     static Reading read_both();
+    static uint64_t read_counter() noexcept {
+#if defined(__aarch64__)
+        uint64_t ticks = 0;
+        asm volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+        return ticks;
+#else
+        return __rdtsc();
+#endif
+    }
 
     static constinit inline std::atomic<Source> source = Source::kNone;
     Reading last_;

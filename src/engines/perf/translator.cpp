@@ -17,7 +17,8 @@ trace::RawStack PerfTranslator::unwind(const perf::Sample& sample,
                                        trace::Tracker::Process& process) {
     read_kernel_frames(sample);
     bool is_trusted = static_cast<Nanoseconds>(sample.time) >= process.trusted_from;
-    unwind::Walk walk = read_user_frames(sample, process, is_trusted);
+    unwind::Walk walk = unwind::with_arch(
+        cpu_, [&](auto arch) { return read_user_frames(arch, sample, process, is_trusted); });
     if (!is_trusted && walk.end != End::kRoot) walk.end = End::kMappingsLost;
     return {kernel_frames_, std::span(user_frames_).first(walk.frame_count), walk.end,
             is_trusted || process.lasting.empty() ? nullptr : &process.lasting};
@@ -34,11 +35,12 @@ void PerfTranslator::read_kernel_frames(const perf::Sample& sample) {
     }
 }
 
-unwind::Walk PerfTranslator::read_user_frames(const perf::Sample& sample,
+template <class Arch>
+unwind::Walk PerfTranslator::read_user_frames(Arch arch, const perf::Sample& sample,
                                               trace::Tracker::Process& process, bool is_trusted) {
     if (sample.user_registers.abi == PERF_SAMPLE_REGS_ABI_NONE) return {};
     if (!is_trusted && process.lasting.empty()) return {1, End::kMappingsLost};
-    unwind::Registers registers = read_registers(sample.user_registers);
+    unwind::Registers registers = read_registers(arch, sample.user_registers);
     // Until exec finishes, the registers are the old program's and the mappings the new one's.
     process.started = process.started || !sample.in_kernel ||
                       (sample.user_stack.size() != 0 &&
@@ -48,10 +50,10 @@ unwind::Walk PerfTranslator::read_user_frames(const perf::Sample& sample,
         user_frames_[0] = registers.instruction;
         return {1, End::kUnsupportedCpu};
     }
-    unwind::StackCopy stack(registers.get(unwind::Amd64::kRoles.stack_pointer).value_or(0),
+    unwind::StackCopy stack(registers.get(Arch::kRoles.stack_pointer).value_or(0),
                             sample.user_stack.first, sample.user_stack.second);
-    return unwind::walk<unwind::Amd64>(
-        registers, stack, is_trusted ? process.space : process.lasting, *cache_, user_frames_);
+    return unwind::walk<Arch>(registers, stack, is_trusted ? process.space : process.lasting,
+                              *cache_, user_frames_);
 }
 
 void PerfTranslator::change(const perf::Decoded& record, Nanoseconds time) {

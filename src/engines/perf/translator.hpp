@@ -9,7 +9,8 @@ namespace sonde::engines {
 /// Tells a Tracker what perf_event records mean, and unwinds the samples among them in place.
 class PerfTranslator {
 public:
-    explicit PerfTranslator(trace::Tracker& tracker) : tracker_(tracker) {}
+    explicit PerfTranslator(trace::Tracker& tracker, object::Cpu cpu = unwind::kNativeCpu)
+        : tracker_(tracker), cpu_(cpu) {}
 
     void sample(const perf::Sample& sample, trace::Weight weight, uint32_t cpu,
                 std::string_view labels = {});
@@ -20,13 +21,15 @@ public:
 
 private:
     void read_kernel_frames(const perf::Sample& sample);
-    unwind::Walk read_user_frames(const perf::Sample& sample, trace::Tracker::Process& process,
-                                  bool is_trusted);
+    template <class Arch>
+    unwind::Walk read_user_frames(Arch arch, const perf::Sample& sample,
+                                  trace::Tracker::Process& process, bool is_trusted);
 
     /// Every frame takes at least a word of the largest copy.
     static constexpr size_t kMaxFrames = 8192;
 
     trace::Tracker& tracker_;
+    object::Cpu cpu_;
     std::unique_ptr<unwind::RuleCache> cache_ = std::make_unique<unwind::RuleCache>();
     std::vector<Address> kernel_frames_;
     std::vector<Address> user_frames_ = std::vector<Address>(kMaxFrames);

@@ -8,6 +8,7 @@
 
 #include "engines/signal/sampler.hpp"
 #include "engines/signal/timers.hpp"
+#include "unwind/arch.hpp"
 
 /// sigaction itself may be interposed, by us or by a sanitizer that would delay the signal.
 // NOLINTNEXTLINE(readability-identifier-naming)
@@ -23,9 +24,11 @@ constexpr int kFirstChoice = SIGURG;
 constexpr int kSharedSignal = SIGWINCH;
 /// The host's own SA_ONSTACK handlers run on it too. Only what they touch becomes resident.
 constexpr size_t kSignalStackSize = 256 * kKiB;
-constexpr size_t kGuardSize = 4 * kKiB;
+/// The largest page.
+constexpr size_t kGuardSize = 64 * kKiB;
 constexpr size_t kSmallestHostStack = 64 * kKiB;
-constexpr size_t kSmallestKernelStack = 2 * kKiB;
+constexpr size_t kSmallestKernelStack =
+    unwind::kNativeCpu == object::Cpu::kArm64 ? 5 * kKiB : 2 * kKiB;
 
 /// What the shared signal did before. Handlers read the two pointers, of which at most one is set.
 constinit struct sigaction displaced{};

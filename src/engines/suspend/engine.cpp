@@ -3,7 +3,7 @@
 #include <cerrno>
 
 #include "base/clock.hpp"
-#include "unwind/x86_64/arch.hpp"
+#include "unwind/arch.hpp"
 
 namespace sonde::engines::suspend {
 namespace {
@@ -268,7 +268,8 @@ Nanoseconds SuspendEngine::share_of_unseen_time(const Thread& thread, Nanosecond
 void SuspendEngine::sample(Thread& thread, const Stop& stop) {
     Nanoseconds start = monotonic_now();
     const Position& position = *stop.position;
-    Address stack_pointer = position.registers.get(unwind::Amd64::kRoles.stack_pointer).value_or(0);
+    Address stack_pointer =
+        position.registers.get(unwind::NativeArch::kRoles.stack_pointer).value_or(0);
     Activity activity = debugger_.activity(thread.id).value_or(thread.seen);
     bool counts = was_at_work(thread, position, activity, start);
     auto size = targets_.is_restless(thread.id, start) ? std::nullopt

@@ -2,15 +2,15 @@
 
 #include "base/clock.hpp"
 #include "engines/local/threads.hpp"
+#include "unwind/arch.hpp"
 #include "unwind/walker.hpp"
-#include "unwind/x86_64/arch.hpp"
 
 namespace sonde::engines::suspend {
 namespace {
 
 using State = trace::TaskStatus::State;
-using unwind::Amd64;
 using unwind::End;
+using unwind::NativeArch;
 
 /// However many threads there are and however deep their stacks, rounds take at most one part in
 /// this of the time, and a thread runs this many times as long as it was stopped.
@@ -18,7 +18,7 @@ constexpr int kWorkerShare = 2;
 constexpr int kRunsPerStop = 4;
 
 Address stack_pointer(const Position& position) {
-    return position.registers.get(Amd64::kRoles.stack_pointer).value_or(0);
+    return position.registers.get(NativeArch::kRoles.stack_pointer).value_or(0);
 }
 
 }  // namespace
@@ -130,7 +130,7 @@ void LocalSuspendEngine::write_sample(ThreadId id, const Copy& copy, Nanoseconds
     const trace::AddressSpace& space = *code_->space_of(copy.version);
     if (space.mapping_at(copy.position.registers.instruction) == nullptr)
         code_->look_for_generated_code();
-    unwind::Walk walk = unwind::walk<Amd64>(
+    unwind::Walk walk = unwind::walk<NativeArch>(
         copy.position.registers, unwind::StackCopy(stack_pointer(copy.position), copy.stack), space,
         cache_, frames_);
     // A copy that is not full has all of the stack.

@@ -1,13 +1,13 @@
 #include "engines/suspend/stack_walker.hpp"
 
+#include "unwind/arch.hpp"
 #include "unwind/walker.hpp"
-#include "unwind/x86_64/arch.hpp"
 
 namespace sonde::engines::suspend {
 namespace {
 
-using unwind::Amd64;
 using unwind::End;
+using unwind::NativeArch;
 
 constexpr size_t kFirstFetch = 8 * kKiB;
 constexpr size_t kLargestFetch = kMiB;
@@ -15,7 +15,7 @@ constexpr size_t kLargestFetch = kMiB;
 constexpr uint64_t kRedZone = 128;
 
 Address stack_pointer(const Position& position) {
-    return position.registers.get(Amd64::kRoles.stack_pointer).value_or(0);
+    return position.registers.get(NativeArch::kRoles.stack_pointer).value_or(0);
 }
 
 }  // namespace
@@ -68,10 +68,10 @@ bool StackWalker::read(Address address, uint64_t& word) {
 
 unwind::Walk StackWalker::walk_natively(const trace::AddressSpace& space) {
     if (ruby_ == nullptr)
-        return unwind::walk<Amd64>(position_.registers, Reader{this}, space, *cache_, frames_);
+        return unwind::walk<NativeArch>(position_.registers, Reader{this}, space, *cache_, frames_);
     ruby::NativeTrail trail(space, *ruby_->binary);
     unwind::Walk walk =
-        unwind::walk_exactly<Amd64>(position_.registers, Reader{this}, trail, frames_);
+        unwind::walk_exactly<NativeArch>(position_.registers, Reader{this}, trail, frames_);
     natives_ = trail.finish();
     return walk;
 }

@@ -14,9 +14,16 @@ public:
     Position position() const;
 
     /// Most calls start again after a stop by themselves. This makes the others, such as
-    /// epoll_wait, do so too, unless a signal handler runs.
-    void restart_interrupted_call();
+    /// epoll_wait, do so too, unless a signal handler runs. False if the call has to fail. `signal`
+    /// is the one that the thread stopped with, or 0.
+    bool restart_interrupted_call(int signal, const std::optional<Position>& before);
+    /// What that needs and the stop will destroy.
+    static std::optional<Position> look_before_stop(ThreadId id);
+    /// At the end of an exec, sets the thread up to exec `path`, which ends with its NUL.
+    bool exec_again(std::string_view path);
 
+    /// Whether the next three exist. They need the call's first argument.
+    static constexpr bool kFinishesReads = unwind::kNativeCpu == object::Cpu::kAmd64;
     /// Whether the stop ended a read of /dev/zero or of random bytes, which programs take to be
     /// whole.
     bool was_read_cut_short() const;
@@ -26,12 +33,18 @@ public:
     void finish_read(const Tracee* after);
 
 private:
-    bool is_64_bit() const;
+    /// Writes `code` and `path` into the process, and returns the arguments of execve.
+    std::optional<std::array<uint64_t, 3>> prepare_exec(Address instruction, Address stack,
+                                                        std::string_view path,
+                                                        std::span<const std::byte> code) const;
     void store() const;
 
     uint32_t tid_ = 0;
+    bool is_64_bit_ = true;
     user_regs_struct registers_{};
 };
+
+Position::Call kind_of_call(int64_t number);
 
 /// From the text of /proc/PID/syscall. Nothing if the thread is running.
 std::optional<Position> parse_waiting_position(std::string_view text);

@@ -23,6 +23,7 @@ public:
 private:
     struct Seized {
         ThreadId id;
+        std::optional<Position> before;
         /// To deliver when it goes on.
         int signal = 0;
         /// Its registers after a read that our stop cut short, until the rest has been read.
@@ -40,6 +41,7 @@ private:
     /// Exits are rare, so they are looked for only now and then while stops are awaited.
     Nanoseconds next_exit_check_ = 0;
     std::vector<std::string> warnings_;
+    bool has_failed_a_call_ = false;
 };
 
 }  // namespace sonde::engines::suspend

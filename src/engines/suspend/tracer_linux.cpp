@@ -88,9 +88,10 @@ int Tracer::seize(ThreadId id) {
 
 Result<> Tracer::request_stop(ThreadId id) {
     if (int code = seize(id); code != 0) return Error{{}, code};
+    std::optional<Position> before = Tracee::look_before_stop(id);
     // It fails only for a thread that is exiting, which `next_exit` then sees.
     trace_thread(PTRACE_INTERRUPT, id.tid);
-    seized_[id.tid] = {id};
+    seized_[id.tid] = {id, before};
     return {};
 }
 
@@ -150,18 +151,26 @@ std::optional<Stop> Tracer::on_stop(uint32_t tid, int status) {
     thread.signal = event == 0 && status != kCallStop ? status : 0;
     std::optional<Tracee> tracee = Tracee::of(tid);
     if (!tracee) return Stop{thread.id};
-    if (thread.short_read) {
-        // A signal that came before the second read leaves the first one's count, as it should.
-        thread.short_read->finish_read(thread.phase == Phase::kReading ? &*tracee : nullptr);
-        tracee = std::exchange(thread.short_read, std::nullopt);
-        thread.phase = Phase::kStopping;
-        return Stop{thread.id, tracee->position()};
+    bool is_ours = status == (PTRACE_EVENT_STOP << 8 | SIGTRAP);
+    if constexpr (Tracee::kFinishesReads) {
+        if (thread.short_read) {
+            // A signal that came before the second read leaves the first one's count, as it should.
+            thread.short_read->finish_read(thread.phase == Phase::kReading ? &*tracee : nullptr);
+            tracee = std::exchange(thread.short_read, std::nullopt);
+            thread.phase = Phase::kStopping;
+            return Stop{thread.id, tracee->position()};
+        }
+        if (is_ours && tracee->was_read_cut_short()) {
+            thread.short_read = tracee;
+            thread.phase = Phase::kMustRead;
+        }
     }
-    tracee->restart_interrupted_call();
-    if (status == (PTRACE_EVENT_STOP << 8 | SIGTRAP) && tracee->was_read_cut_short()) {
-        thread.short_read = tracee;
-        thread.phase = Phase::kMustRead;
-    }
+    if (!tracee->restart_interrupted_call(thread.signal, thread.before) && is_ours &&
+        !std::exchange(has_failed_a_call_, true))
+        warnings_.push_back(
+            format("a stop made a system call of {} fail with EINTR, which cannot always be undone "
+                   "on this CPU. The perf engine stops no thread",
+                   describe_process(thread.id.pid)));
     return Stop{thread.id, tracee->position()};
 }
 
@@ -171,7 +180,7 @@ void Tracer::resume(const Stop& stop) {
     Seized& thread = found->second;
     if (thread.phase == Seized::Phase::kMustRead) {
         thread.phase = Seized::Phase::kEntering;
-        thread.short_read->read_on();
+        if constexpr (Tracee::kFinishesReads) thread.short_read->read_on();
         trace_thread(PTRACE_SYSCALL, stop.id.tid);
     } else if (trace_thread(PTRACE_DETACH, stop.id.tid, thread.signal)) {
         seized_.erase(found);

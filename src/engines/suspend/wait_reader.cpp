@@ -1,7 +1,7 @@
 #include "engines/suspend/wait_reader.hpp"
 
 #include "base/clock.hpp"
-#include "unwind/x86_64/arch.hpp"
+#include "unwind/arch.hpp"
 
 namespace sonde::engines::suspend {
 namespace {
@@ -11,7 +11,7 @@ constexpr size_t kMostKnown = 128;
 constexpr Nanoseconds kStopEvery = 2 * kMillisecond;
 
 bool is_same_place(const unwind::Registers& a, const unwind::Registers& b) {
-    constexpr uint8_t kStackPointer = unwind::Amd64::kRoles.stack_pointer;
+    constexpr uint8_t kStackPointer = unwind::NativeArch::kRoles.stack_pointer;
     return a.instruction == b.instruction && a.get(kStackPointer) == b.get(kStackPointer);
 }
 
@@ -34,10 +34,15 @@ std::optional<trace::RawStack> WaitReader::read(ThreadId id, const trace::Addres
     if (stack.end != unwind::End::kRegisterMissing) return stack;
 
     Thread& thread = threads_[id.tid];
-    for (const Known& known : thread.known) {
+    for (Known& known : thread.known) {
         if (!is_same_place(known.position.registers, position->registers)) continue;
         stack = walk_from(known.position);
-        if (hash_frames(stack) == known.frames_hash) return stack;
+        if (hash_frames(stack) != known.frames_hash) continue;
+        // Nothing on the stack would show that the next wait here has another caller.
+        if constexpr (constexpr uint8_t kLink = unwind::NativeArch::kRoles.link_register;
+                      kLink < unwind::kMaxRegisters)
+            known.position.registers.set(kLink, std::nullopt);
+        return stack;
     }
     auto status = may_stop && position->call != Position::Call::kTransfer ? debugger_.status(id)
                                                                           : std::nullopt;

@@ -15,6 +15,7 @@ public:
 
     std::optional<object::Elf> find(const trace::MappedFile& file,
                                     const std::string& path) override;
+    object::Cpu cpu() const override { return cpu_of(header_); }
     /// Why `find` gave nothing for a path.
     std::string reason_for(const std::string& path) const;
     /// Whether `file` has the mapping's inode, and that has not been given to another file since.

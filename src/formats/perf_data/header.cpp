@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/byte_reader.hpp"
+#include "unwind/arch.hpp"
 
 namespace sonde::formats::perf_data {
 namespace {
@@ -215,6 +216,13 @@ Index Header::event_of(const perf::Record& record) const {
 Buffer Header::build_id_of(const std::string& path) const {
     auto found = build_ids_.find(path);
     return found != build_ids_.end() ? found->second : Buffer();
+}
+
+object::Cpu cpu_of(const Header& header) {
+    if (header.machine.empty()) return unwind::kNativeCpu;
+    return header.machine == "x86_64"    ? object::Cpu::kAmd64
+           : header.machine == "aarch64" ? object::Cpu::kArm64
+                                         : object::Cpu::kUnknown;
 }
 
 }  // namespace sonde::formats::perf_data

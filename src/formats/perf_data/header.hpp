@@ -2,6 +2,7 @@
 
 #include "base/file.hpp"
 #include "base/hash_map.hpp"
+#include "object/elf.hpp"
 #include "sonde/perf/record.hpp"
 
 namespace sonde::formats::perf_data {
@@ -75,5 +76,8 @@ private:
     HashMap<uint64_t, Index> by_id_;
     HashMap<std::string, Buffer> build_ids_;
 };
+
+/// Unknown for one that cannot be unwound.
+object::Cpu cpu_of(const Header& header);
 
 }  // namespace sonde::formats::perf_data

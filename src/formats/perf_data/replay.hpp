@@ -43,7 +43,7 @@ private:
     Binaries binaries_;
     Weights weights_;
     trace::Tracker tracker_;
-    engines::PerfTranslator translator_{tracker_};
+    engines::PerfTranslator translator_{tracker_, cpu_of(header_)};
     Stacks stacks_{translator_, header_};
     engines::LateExits exits_{tracker_};
     trace::SwitchMarkers markers_{tracker_};

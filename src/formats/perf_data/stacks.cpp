@@ -1,17 +1,32 @@
 #include "formats/perf_data/stacks.hpp"
 
-#include "unwind/x86_64/arch.hpp"
+#include "engines/perf/registers.hpp"
+#include "unwind/arch.hpp"
 
 namespace sonde::formats::perf_data {
 
 using unwind::End;
 using Kind = unwind::Step::Kind;
 
+namespace {
+
+std::optional<Address> link_register(const perf::Sample& sample) {
+    constexpr unwind::RegisterRoles kRoles = unwind::Arm64::kRoles;
+    if (sample.user_registers.abi != PERF_SAMPLE_REGS_ABI_64) return std::nullopt;
+    auto link =
+        engines::read_registers(unwind::Arm64{}, sample.user_registers).get(kRoles.link_register);
+    return link ? std::optional(*link & kRoles.address_mask) : std::nullopt;
+}
+
+}  // namespace
+
 trace::RawStack Stacks::read(perf::Sample& sample, const Header::Event& event,
                              trace::Tracker::Process& process) {
     bool has_copy = (event.layout.sample_type & PERF_SAMPLE_STACK_USER) != 0;
+    perf::Registers registers = sample.user_registers;
     if (!has_copy || !can_unwind_) sample.user_registers = {};
     trace::RawStack stack = translator_.unwind(sample, process);
+    sample.user_registers = registers;
     leaf_ = sample.ip;
     if (sample.in_kernel && stack.kernel.empty()) stack.kernel = {&leaf_, 1};
     if (!stack.user.empty()) return stack;
@@ -37,7 +52,9 @@ Kind Stacks::step_at(Address address, bool is_leaf, const trace::AddressSpace& s
     if (!can_unwind_) return Kind::kNeedsWholeRule;
     unwind::RuleCache::Entry& entry = cache_->entry(address);
     if (!entry.holds(address, space.version()))
-        unwind::detail::learn<unwind::Amd64>(entry, space, address, is_leaf);
+        unwind::with_arch(cpu_, [&]<class Arch>(Arch) {
+            unwind::detail::learn<Arch>(entry, space, address, is_leaf);
+        });
     return entry.step.kind;
 }
 
@@ -64,7 +81,14 @@ End Stacks::read_chain(const perf::Sample& sample, const Header::Event& event,
         user_frames_.push_back(address);
         Kind step = step_at(address, is_leaf, space);
         if (step == Kind::kRoot) return End::kRoot;
-        skips_caller = step == Kind::kFromStackPointer;
+        // On arm64, a rule that starts from the stack pointer does not mean that there is no frame.
+        bool is_arm = cpu_ == object::Cpu::kArm64;
+        skips_caller = step == (is_arm ? Kind::kFromLinkRegister : Kind::kFromStackPointer);
+        // perf samples the link register for this.
+        if (auto link = is_arm && is_leaf && skips_caller ? link_register(sample) : std::nullopt) {
+            user_frames_.push_back(*link - 1);
+            skips_caller = false;
+        }
     }
     uint16_t limit = event.attributes.sample_max_stack;
     return depth >= (limit != 0 ? limit : PERF_MAX_STACK_DEPTH) ? End::kTooManyFrames

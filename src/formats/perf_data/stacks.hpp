@@ -11,7 +11,8 @@ class Stacks {
 public:
     Stacks(engines::PerfTranslator& translator, const Header& header)
         : translator_(translator),
-          can_unwind_(header.machine.empty() || header.machine == "x86_64") {}
+          cpu_(cpu_of(header)),
+          can_unwind_(cpu_ != object::Cpu::kUnknown) {}
 
     /// Valid until the next call. It may change `sample`.
     trace::RawStack read(perf::Sample& sample, const Header::Event& event,
@@ -23,6 +24,7 @@ private:
     unwind::Step::Kind step_at(Address address, bool is_leaf, const trace::AddressSpace& space);
 
     engines::PerfTranslator& translator_;
+    object::Cpu cpu_;
     bool can_unwind_;
     std::unique_ptr<unwind::RuleCache> cache_ = std::make_unique<unwind::RuleCache>();
     std::vector<Address> user_frames_;

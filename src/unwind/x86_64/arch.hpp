@@ -1,28 +1,15 @@
 #pragma once
 
+#include "unwind/bare_code.hpp"
 #include "unwind/frame.hpp"
 
 namespace sonde::unwind {
-
-/// Code that no table describes, around one address.
-struct BareCode {
-    enum class Kind : uint8_t {
-        kFunction,  // `bytes` start where the function does
-        kStubs,     // `bytes` start where a 16-byte entry of the PLT does
-        kUnknown,   // `bytes` start anywhere before the address
-    };
-    Kind kind = Kind::kUnknown;
-    Bytes bytes;
-    /// Of the address in `bytes`. It may lie past their end in a long function.
-    uint64_t offset = 0;
-    /// Whether the address starts an instruction, as the leaf's does.
-    bool interrupted = false;
-};
 
 /// x86-64 with the System V ABI.
 struct Amd64 {
     static constexpr RegisterRoles kRoles{
         .stack_pointer = 7, .frame_pointer = 6, .instruction_pointer = 16};
+    static constexpr size_t kInstructionAlignment = 1;
 
     /// Whether the rule is that of a function such as _Unwind_Resume, which ends by replacing its
     /// saved registers with those of the frame that catches.

@@ -1,0 +1,231 @@
+"""The build for arm64, in a QEMU guest. Most of these are the other files' tests, run there."""
+import os
+import pathlib
+import re
+import subprocess
+import sys
+import tempfile
+
+import pytest
+
+import arm64
+import test_accuracy
+import test_hazards
+import test_heap
+import test_ruby
+import test_stacks
+import test_suspend
+import test_waits
+from conftest import IS_ROOT, LIBRARIES, PROGRAMS, TESTS, Sandbox, unsanitized
+from test_accuracy import SPLIT_STACK, is_exact, own_clocks
+from test_hazards import built, host  # noqa: F401
+
+BUILDS = LIBRARIES.parent.parent
+DEBIAN = BUILDS / "tools/arm64"
+pytestmark = [
+    unsanitized,
+    pytest.mark.skipif(
+        not (BUILDS / "arm64/bin/sonde").exists() or not IS_ROOT,
+        reason="needs root, and the build that scripts/test arm64 makes",
+    ),
+]
+
+
+class GuestSandbox(Sandbox):
+    build = BUILDS / "arm64"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cross_tools(tmp_path_factory):
+    """Every program that the tests build signs its return addresses."""
+    folder = tmp_path_factory.mktemp("tools")
+    for name in "gcc", "g++", "objcopy", "strip", "readelf":
+        flags = "-mbranch-protection=standard" if name.startswith("g") else ""
+        (folder / name).write_text(f'#!/bin/sh\nexec aarch64-linux-gnu-{name} {flags} "$@"\n')
+        (folder / name).chmod(0o755)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+        patch.setenv("GOARCH", "arm64")
+        yield
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    with arm64.boot(tmp_path_factory.mktemp("guest"), DEBIAN, PROGRAMS / "arm64_init.sh") as folder:
+        yield folder
+
+
+@pytest.fixture
+def box(shared):
+    with tempfile.TemporaryDirectory(dir=shared) as path:
+        box = GuestSandbox(pathlib.Path(path))
+        box.runner = [sys.executable, arm64.__file__, shared]
+        yield box
+
+
+def borrow(module, *names):
+    for name in names:
+        globals()[f"test_{name}"] = getattr(module, f"test_{name}")
+
+
+borrow(
+    test_accuracy,
+    "serial_and_parallel_phases_get_equal_shares",
+    "kernel_frames_continue_the_user_stack",
+)
+borrow(
+    test_stacks,
+    "debug_frame_in_a_separate_file_is_used",
+    "a_stack_deeper_than_the_copy_is_marked_and_counted",
+    "a_stack_that_an_exception_is_rewriting_is_cut_not_wrong",
+)
+borrow(
+    test_hazards,
+    "threads_run_unharmed_and_are_sampled",
+    "all_at_once",
+    "an_allocator_that_is_not_thread_safe_is_called_by_no_thread_of_ours",
+    "the_process_goes_on_and_nothing_is_lost",
+    "a_sudden_end_loses_at_most_the_last_second",
+)
+borrow(
+    test_suspend,
+    "a_handler_on_its_own_stack_leads_back_to_the_thread",
+    "hostile_threads_run_unharmed",
+    "a_setuid_program_keeps_its_privileges",
+)
+borrow(test_waits, "wall_shares_of_a_lock_bound_program")
+borrow(
+    test_heap,
+    "at_the_interval_1_churn_is_exact",
+    "an_allocation_on_a_small_fiber",
+    "a_stack_of_2000_frames_is_whole",
+    "the_leaks_of_unloaded_plugins_keep_their_names",
+)
+
+WAYS = {
+    "cpu-clock": ["--engine", "perf", "-e", "cpu-clock"],
+    "cycles": ["--engine", "perf", "-e", "cycles"],
+    "suspend": ["--engine", "suspend"],
+    "signal": ["--engine", "signal"],
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_split_has_true_shares_and_stacks(lab, way):
+    lab.cc("split")
+    profile = lab.record(*WAYS[way], "--rate", "250", "./split", "12")
+    clocks = own_clocks(profile.out)
+    total = profile.weight()
+    # Five points are then at least 4.5 standard deviations of any share.
+    assert profile.count() > 1950
+    for name, seconds in clocks.items():
+        assert profile.weight("work", name) / total == pytest.approx(
+            seconds / sum(clocks.values()), abs=0.05
+        )
+    assert sum(w for stack, w in profile.stacks().items() if is_exact(stack)) >= 0.99 * total
+
+
+def assert_whole(profile, *run):
+    """An emulated program takes long to start."""
+    assert profile.weight(*run) > 0.8 * profile.weight() > 0, profile.stacks().most_common(5)
+    assert profile.weight(*run) >= profile.weight(run[-1]) - 1
+    assert profile.cut() <= 0.02 * profile.weight(), profile.err
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        *(test_stacks.LAYOUTS[name] for name in ("non-pie", "static", "debug-frame")),
+        test_stacks.NO_TABLES,
+        f"-fno-omit-frame-pointer {test_stacks.NO_TABLES}",
+        "-mbranch-protection=pac-ret+leaf+b-key",
+    ],
+)
+def test_layouts(box, sampler, flags):
+    box.cc("split", flags)
+    assert_whole(box.record("./split", "1"), *SPLIT_STACK)
+
+
+@pytest.mark.parametrize(
+    "kind, stack",
+    [
+        ("vdso", ("main", "vdso")),
+        ("signal", ("main", "signalled", "interrupted", "__kernel_rt_sigreturn", "handler")),
+        ("noreturn", ("main", "ends_in_call", "never_returns", "leaf")),
+        ("realigned", ("main", "realigned", "leaf")),
+        ("plt", ("main", "plt", "abs@plt")),
+    ],
+)
+def test_awkward_frames(box, sampler, kind, stack):
+    box.cc("awkward", "-fno-builtin")
+    assert_whole(box.record("./awkward", kind), *stack)
+
+
+def test_go(box):
+    test_stacks.test_go(box, "")
+
+
+@pytest.mark.parametrize("case", ["polls", "signals", "job_control", "execs_from_threads"])
+def test_the_target_of_suspend_notices_nothing(box, case):
+    box.cc("stopped")
+    assert box.record("--engine", "suspend", "./stopped", case).count() > 100
+
+
+def test_a_snapshot_ends_no_wait(box):
+    box.cc("stopped")
+    script = """./stopped awaits >ready & until [ -s ready ]; do sleep 0.1; done; sleep 0.5
+        for i in 1 2 3; do ./sonde snapshot -p $!; done; kill -USR1 $!; wait $!"""
+    assert len(re.findall(r"sigtimedwait.*\n.*awaits", box.execute("sh", "-ec", script).out)) == 3
+
+
+def test_a_call_that_cannot_be_restarted_is_reported(box):
+    box.cc("stopped")
+    process = box.run("record", "--engine", "suspend", "./stopped", "waits", status=1)
+    assert "fail with EINTR, which cannot always be undone" in process.err
+
+
+def test_a_counter_is_read_in_user_space_where_the_kernel_allows_it(box):
+    box.sh(
+        f"g++ -O2 -std=c++20 -I{TESTS.parent}/include $P/user_counter.cpp"
+        f" {box.build}/lib/libsonde-perf.a -o user_counter"
+    )
+    script = "for on in 1 0; do echo $on >/proc/sys/kernel/perf_user_access; ./user_counter; done"
+    assert box.execute("sh", "-ec", script).out.split() == ["in-order", "refused"]
+
+
+@pytest.mark.parametrize("graph", ["dwarf,16384", "fp"])
+def test_perfs_recording_imports_on_this_cpu(box, graph):
+    box.cc("split", "-fno-omit-frame-pointer")
+    record = f"perf record -e cpu-clock:u -F 200 --call-graph {graph} ./split 2 >/dev/null"
+    leaves = box.execute("sh", "-ec", f"{record}; perf script -G -F ip,sym").out.split()[1::2]
+    box.runner, box.sonde = [], os.environ["SONDE"]
+    profile = box.convert("perf.data", "--symbol-dir", DEBIAN / "lib/aarch64-linux-gnu")
+    assert profile.count() == len(leaves)
+    assert profile.weight(*SPLIT_STACK, "heavy") == pytest.approx(leaves.count("heavy"), abs=1)
+    assert leaves.count("heavy") > 100
+
+
+def test_pages_of_64_kib(lab):
+    """Only QEMU's emulation of one program has them."""
+    lab.cc("split")
+    variables = f"LD_PRELOAD={lab.preloaded},SONDE_OUTPUT=profile.json.gz,SONDE_ENGINE=signal"
+    subprocess.run(
+        ["qemu-aarch64", "-p", "65536", "-L", DEBIAN, "-E", variables, "./split", "2"],
+        cwd=lab.path,
+        check=True,
+    )
+    assert_whole(lab.profile(), *SPLIT_STACK)
+
+
+@pytest.fixture
+def ruby(box):
+    """As in test_ruby.py. Debian's Ruby for this CPU is 3.1, which has no JIT here."""
+    headers = [f"-I{DEBIAN}/usr/include/{part}ruby-3.1.0" for part in ("", "aarch64-linux-gnu/")]
+    box.sh(f"gcc -O2 -shared -fPIC {' '.join(headers)} $P/ruby/nest.c -o nest.so; cp $P/ruby/* .")
+    return lambda name: ["ruby3.1", "--disable-gems", "-I.", "cases.rb"]
+
+
+def test_ruby(box, ruby):
+    test_ruby.assert_true_order(box.record(*ruby("3.1"), "nests", "4"))
+    test_ruby.test_the_collector_is_a_frame_of_the_thread_that_runs_it(box, ruby, "3.1")
+    test_ruby.test_waiting_for_the_gvl_is_told_from_io_and_sleep(box, ruby, "3.1")
