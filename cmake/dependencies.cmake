@@ -28,6 +28,16 @@ if(WIN32)
     target_link_libraries(sonde_options INTERFACE ${sonde_windows_libraries})
     target_compile_definitions(sonde_options INTERFACE
         _WIN32_WINNT=0x0A00 WIN32_LEAN_AND_MEAN NOMINMAX NOGDI _CRT_SECURE_NO_WARNINGS)
+elseif(APPLE)
+    # The SDK has libcurl's headers.
+    if(SONDE_HOST_HEADERS)
+        file(GLOB curl_headers ${SONDE_HOST_HEADERS}/*/curl)
+        list(GET curl_headers 0 curl_headers)
+        file(CREATE_LINK ${curl_headers} ${borrowed}/curl SYMBOLIC)
+    endif()
+    if(SONDE_WITH_LLVM)
+        find_library(SONDE_ZSTD zstd REQUIRED)
+    endif()
 else()
     # Only the headers: libcurl is loaded when a symbol server is first asked.
     find_package(CURL 7.85 REQUIRED)
@@ -67,6 +77,8 @@ if(MINGW)
     # GNU's extensions would keep MSVC out.
     target_compile_options(sonde_options INTERFACE -Wpedantic)
     target_link_options(sonde_options INTERFACE -static -Wl,--build-id)
+elseif(APPLE)
+    target_link_options(sonde_options INTERFACE -Wl,-dead_strip)
 elseif(NOT WIN32)
     # A lazily bound call would take the loader's lock inside a signal handler.
     target_compile_options(sonde_options INTERFACE -fno-plt -ffunction-sections -fdata-sections)

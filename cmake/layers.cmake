@@ -1,18 +1,21 @@
 # sonde_layer(FOLDER SOURCES file... [USES folder...] [LINKS target...]
-#             [LINUX file...] [WINDOWS file...])
+#             [LINUX file...] [NOT_LINUX file...] [NOT_MACOS file...])
 #
 # Makes src/FOLDER a static library named sonde_FOLDER (slashes become underscores). USES may name
 # only folders declared earlier, and the build fails if a file includes from any other folder.
-# A file whose name has _linux, _posix, _windows, _x86_64 or _aarch64 is built only there, as are
-# those in the last two lists. A folder that a system lacks is left out of USES.
+# A file whose name has _linux, _macos, _posix, _windows, _x86_64 or _aarch64 is built only there.
+# A folder that a system lacks is left out of USES.
 function(sonde_layer folder)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;LINKS;LINUX;WINDOWS")
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;LINKS;LINUX;NOT_LINUX;NOT_MACOS")
     if(WIN32)
-        list(FILTER arg_SOURCES EXCLUDE REGEX "_(linux|posix)")
-        list(APPEND arg_SOURCES ${arg_WINDOWS})
+        list(FILTER arg_SOURCES EXCLUDE REGEX "_(linux|macos|posix)")
+        list(APPEND arg_SOURCES ${arg_NOT_LINUX} ${arg_NOT_MACOS})
+    elseif(APPLE)
+        list(FILTER arg_SOURCES EXCLUDE REGEX "_(linux|windows)")
+        list(APPEND arg_SOURCES ${arg_NOT_LINUX})
     else()
-        list(FILTER arg_SOURCES EXCLUDE REGEX "_windows")
-        list(APPEND arg_SOURCES ${arg_LINUX})
+        list(FILTER arg_SOURCES EXCLUDE REGEX "_(macos|windows)")
+        list(APPEND arg_SOURCES ${arg_LINUX} ${arg_NOT_MACOS})
     endif()
     if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
         list(FILTER arg_SOURCES EXCLUDE REGEX "_x86_64")

@@ -20,6 +20,8 @@ endfunction()
 
 if(WIN32)
     include(cmake/libraries_windows.cmake)
+elseif(APPLE)
+    include(cmake/libraries_macos.cmake)
 else()
     include(cmake/libraries_linux.cmake)
 endif()

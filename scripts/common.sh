@@ -4,14 +4,15 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 tools=$root/build/tools
 
-# shellcheck disable=SC2034  # The other scripts use it.
 product_packages=(
     g++ cmake ninja-build pkg-config zlib1g-dev liblzma-dev libdw-dev libelf-dev
     libboost1.81-dev libcli11-dev libfmt-dev libprotozero-dev llvm-19-dev libzstd-dev
     libcurl4-openssl-dev
 )
 
-# shellcheck disable=SC2034
+brew_packages=(cmake ninja boost cli11 fmt protozero zstd llvm@19)
+
+# shellcheck disable=SC2034  # The other scripts use these.
 windows_packages=(g++-mingw-w64-x86-64-posix libz-mingw-w64-dev)
 
 # shellcheck disable=SC2034
@@ -45,20 +46,44 @@ install_packages() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2 </dev/null
 }
 
+# Installs what building Sonde needs: from Homebrew on macOS, and otherwise from Debian.
+install_product_packages() {
+    if [[ $(uname) != Darwin ]]; then
+        install_packages "${product_packages[@]}"
+        return
+    fi
+    if ! command -v brew >/dev/null; then
+        say "there is no Homebrew, so nothing is installed. These are needed: ${brew_packages[*]}"
+        return
+    fi
+    local present package missing=()
+    present=$(brew list --formula -1)
+    for package in "${brew_packages[@]}"; do
+        grep -qxF "$package" <<<"$present" || missing+=("$package")
+    done
+    if ((${#missing[@]} > 0)); then
+        say "installing with brew: ${missing[*]}"
+        brew install "${missing[@]}" >&2 </dev/null
+    fi
+    # Last, for its llvm-config and not its compiler.
+    PATH=$PATH:$(brew --prefix llvm@19)/bin
+}
+
 # build PRESET TARGET [CMAKE_OPTION]...
 build() {
     local preset=$1 target=$2 folder=$root/build/$1
     shift 2
     mkdir -p "$folder"
     (
-        flock 9
+        # macOS has none.
+        if command -v flock >/dev/null; then flock 9; fi
         if (($# > 0)) || [[ ! -f $folder/build.ninja ]]; then
             cmake -S "$root" --preset "$preset" "$@" >"$folder/configure.log" 2>&1 ||
                 { cat "$folder/configure.log" >&2 && exit 1; }
         fi
         if [[ $(ninja -C "$folder" -n "$target" 2>&1) != *"no work to do"* ]]; then
             say "building build/$preset"
-            ninja -C "$folder" -j "$(nproc)" "$target" >&2
+            ninja -C "$folder" -j "$(nproc 2>/dev/null || sysctl -n hw.ncpu)" "$target" >&2
         fi
     ) 9>"$folder/.lock" </dev/null
 }
@@ -105,31 +130,40 @@ get_guest_kernel() {
     )
 }
 
-# Unpacks Debian's packages for arm64, with all that they need, into build/tools/arm64: libraries to
-# build against, and a kernel and programs for the guest. Nothing is installed.
-get_arm64_root() {
-    install_packages g++-aarch64-linux-gnu qemu-system-arm qemu-user
-    local folder=$tools/arm64 state=$tools/arm64-apt package
-    local wanted=(
-        zlib1g-dev liblzma-dev libdw-dev libzstd-dev libcurl4-openssl-dev libstdc++6
-        linux-image-arm64 busybox-static dash coreutils grep util-linux linux-perf ruby ruby-dev
-    )
-    [[ $(cat "$folder/.packages" 2>/dev/null) != "${wanted[*]}" ]] || return 0
-    say "unpacking packages for arm64 into build/tools"
+# unpack_arm64 FOLDER RELEASE PACKAGE...: unpacks Debian's packages for arm64, with all that they
+# need, into build/tools/FOLDER. Nothing is installed.
+unpack_arm64() {
+    local folder=$tools/$1 state=$tools/$1-apt release=$2 package mirror
+    shift 2
+    [[ $(cat "$folder/.packages" 2>/dev/null) != "$*" ]] || return 0
+    say "unpacking $release's packages for arm64 into build/tools"
     rm -rf "$folder" "$state"
     mkdir -p "$folder" "$state"/{lists,archives}/partial
+    # shellcheck disable=SC2016  # apt fills it in.
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -1)
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $release main" >"$state/sources.list"
     local apt=(
         apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::State="$state"
         -o Dir::State::status=/dev/null -o Dir::Cache="$state" -o Debug::NoLocking=1
-        -o APT::Sandbox::User=root -o APT::Update::Post-Invoke::=true
+        -o Dir::Etc::SourceList="$state/sources.list" -o Dir::Etc::SourceParts=-
+        -o APT::Sandbox::User=root
     )
     "${apt[@]}" update >&2
-    "${apt[@]}" install -y --download-only --no-install-recommends "${wanted[@]}" >&2
+    "${apt[@]}" install -y --download-only --no-install-recommends "$@" >&2
     for package in "$state"/archives/*.deb; do dpkg-deb -x "$package" "$folder"; done
     # An absolute link would lead to the host's files.
     find "$folder" -type l -lname '/*' -exec sh -c 'ln -sfr "$0$(readlink "$1")" "$1"' "$folder" {} \;
     rm -rf "$state"
-    echo "${wanted[*]}" >"$folder/.packages"
+    echo "$*" >"$folder/.packages"
+}
+
+# Libraries to build against, and kernels and programs for the guests.
+get_arm64_tools() {
+    install_packages g++-aarch64-linux-gnu qemu-system-arm qemu-user
+    unpack_arm64 arm64 bookworm zlib1g-dev liblzma-dev libdw-dev libzstd-dev libcurl4-openssl-dev \
+        libstdc++6 libc6-dbg linux-image-arm64 busybox-static dash coreutils grep util-linux \
+        linux-perf ruby ruby-dev
+    unpack_arm64 arm64-16k trixie linux-image-arm64-16k
 }
 
 # Installs each NAME=VERSION from conda-forge into build/tools/NAME-VERSION, if micromamba is there.
@@ -140,5 +174,16 @@ get_from_conda() {
         if [[ -x $folder/bin/${package%=*} ]] || ! command -v micromamba >/dev/null; then continue; fi
         say "installing $package from conda-forge into build/tools"
         micromamba create -y -q -p "$folder" -c conda-forge "$package" >&2
+    done
+}
+
+# Installs zig, and zlib for both of macOS's CPUs, into build/tools.
+get_macos_tools() {
+    get_from_conda zig=0.15.2
+    local pair folder
+    for pair in aarch64=osx-arm64 x86_64=osx-64; do
+        folder=$tools/zlib-macos-${pair%=*}
+        [[ -f $folder/lib/libz.a ]] ||
+            micromamba create -y -q --platform "${pair#*=}" -p "$folder" -c conda-forge zlib >&2
     done
 }

@@ -1,30 +1,37 @@
 # A folder may use only folders declared above it.
 sonde_layer(base
     SOURCES checksum.cpp clock_posix.cpp clock_windows.cpp cpu_clock_windows.cpp error.cpp file.cpp
-            file_posix.cpp file_windows.cpp filter_linux.cpp folder_linux.cpp gzip.cpp
-            json_writer.cpp lines.cpp paths.cpp paths_posix.cpp paths_windows.cpp
-            process_windows.cpp replacement_posix.cpp replacement_windows.cpp security_windows.cpp
-            stream.cpp system_posix.cpp system_windows.cpp text.cpp utf16.cpp
+            file_posix.cpp file_windows.cpp filter_linux.cpp folder_linux.cpp folder_macos.cpp
+            gzip.cpp json_writer.cpp lines.cpp paths.cpp paths_posix.cpp paths_windows.cpp
+            posix_linux.cpp posix_macos.cpp process_windows.cpp replacement_posix.cpp
+            replacement_windows.cpp security_windows.cpp stream.cpp system_posix.cpp
+            system_windows.cpp text.cpp utf16.cpp
     LINKS ZLIB::ZLIB)
 # It compiles fmt, and so must be the first to include it.
 set_source_files_properties(base/text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 sonde_layer(object USES base
     SOURCES debug_files.cpp elf.cpp foreign.cpp go_functions.cpp identity.cpp identity_linux.cpp
-            identity_windows.cpp mach_o.cpp pdb.cpp pe.cpp source.cpp stubs.cpp symbol_table.cpp)
+            mach_o.cpp mach_o_protection.cpp pdb.cpp pe.cpp shared_cache.cpp source.cpp stubs.cpp
+            symbol_table.cpp system_library_macos.cpp
+    NOT_LINUX identity_absent.cpp
+    NOT_MACOS system_library_absent.cpp)
 sonde_layer(unwind USES object
-    SOURCES cfi_entries.cpp cfi_instructions.cpp expression.cpp image.cpp step.cpp table.cpp
-            aarch64/arch.cpp aarch64/flow.cpp x86_64/arch.cpp x86_64/pe_image.cpp)
+    SOURCES aarch64/arch.cpp aarch64/flow.cpp cfi_entries.cpp cfi_instructions.cpp compact.cpp
+            expression.cpp image.cpp mach_o_image.cpp step.cpp table.cpp x86_64/arch.cpp
+            x86_64/compact.cpp x86_64/pe_image.cpp)
 sonde_layer(perf
     LINUX builder.cpp counter.cpp diagnosis.cpp event.cpp fake_event.cpp fake_kernel.cpp
           fake_record.cpp instructions_aarch64.cpp instructions_x86_64.cpp
           kernel_linux.cpp names.cpp pmu.cpp reading.cpp
           record.cpp ring.cpp sampler.cpp split_bytes.cpp spread.cpp thread_counter.cpp words.cpp)
 sonde_layer(trace USES unwind
-    SOURCES address_space.cpp journal.cpp labels.cpp merge.cpp modules.cpp poisson.cpp
-            stack_interner.cpp system_linux.cpp system_windows.cpp tasks.cpp tasks_linux.cpp
-            tasks_windows.cpp tracker.cpp)
+    SOURCES address_space.cpp journal.cpp labels.cpp mach_images.cpp mach_macos.cpp merge.cpp
+            modules.cpp poisson.cpp stack_interner.cpp system_linux.cpp system_macos.cpp
+            system_windows.cpp tasks.cpp tasks_linux.cpp tasks_macos.cpp tasks_windows.cpp
+            tracker.cpp)
 sonde_layer(side_files USES trace
-    SOURCES home_linux.cpp home_windows.cpp parsers.cpp watcher.cpp)
+    SOURCES home_linux.cpp parsers.cpp watcher.cpp
+    NOT_LINUX home_absent.cpp)
 sonde_layer(profile USES trace
     SOURCES apply_symbols.cpp builder.cpp costs.cpp filter.cpp heap.cpp heap_builder.cpp
             jit_code.cpp merge.cpp profile.cpp stacks.cpp symbol_set.cpp views.cpp)
@@ -35,9 +42,11 @@ sonde_layer(ruby USES trace
             interleave.cpp layout.cpp objects.cpp threads.cpp
             vm_capture.cpp vm_decode.cpp)
 sonde_layer(engines/local USES trace
-    SOURCES imports_windows.cpp label_clock.cpp labels.cpp loader_log_windows.cpp process.cpp
-            process_linux.cpp process_windows.cpp ring.cpp threads.cpp threads_posix.cpp
-            threads_windows.cpp)
+    SOURCES imports_windows.cpp label_clock.cpp labels.cpp loader_log_macos.cpp
+            loader_log_windows.cpp process.cpp process_linux.cpp process_macos.cpp
+            process_windows.cpp ring.cpp thread_local_macos.cpp threads.cpp threads_posix.cpp
+            threads_windows.cpp
+    NOT_LINUX loader_log.cpp)
 sonde_layer(engines/live USES engines/local
     SOURCES code_map_linux.cpp exchange.cpp memory_linux.cpp
     LINUX context_aarch64.cpp context_x86_64.cpp map_keeper.cpp)
@@ -45,16 +54,16 @@ sonde_layer(engines/perf USES engines/live perf
     LINUX attach.cpp engine.cpp events.cpp local_engine.cpp local_events.cpp merger.cpp
           translator.cpp waits.cpp)
 sonde_layer(engines/suspend USES engines/local ruby
-    SOURCES access_linux.cpp debugger_linux.cpp debugger_windows.cpp engine.cpp family_linux.cpp
-            mappings.cpp rubies.cpp snapshot.cpp stack_walker.cpp targets.cpp thread_windows.cpp
-            tracee_linux.cpp tracee_linux_aarch64.cpp tracee_linux_x86_64.cpp
-            tracer_linux.cpp wait_reader.cpp
-    WINDOWS local_engine.cpp)
+    SOURCES access_linux.cpp debugger_linux.cpp debugger_macos.cpp debugger_windows.cpp engine.cpp
+            family_linux.cpp mach_debugger.cpp mappings.cpp rubies.cpp snapshot.cpp
+            stack_walker.cpp targets.cpp thread_windows.cpp tracee_linux.cpp
+            tracee_linux_aarch64.cpp tracee_linux_x86_64.cpp tracer_linux.cpp wait_reader.cpp
+    NOT_LINUX access_plain.cpp local_engine.cpp)
 sonde_layer(engines/signal USES engines/live
     LINUX engine.cpp handler.cpp roster.cpp sampler.cpp timers.cpp)
 sonde_layer(engines/heap USES engines/live
     SOURCES block_set.cpp engine.cpp ledger.cpp registry.cpp sampler.cpp stack_taking_linux.cpp
-            stack_taking_windows.cpp)
+            stack_taking_macos.cpp stack_taking_windows.cpp)
 sonde_layer(engines/etw USES base
     SOURCES api_windows.cpp client_windows.cpp helper_windows.cpp kernel_trace_windows.cpp
             providers_windows.cpp)
@@ -94,20 +103,24 @@ sonde_layer(formats/snapshot USES profile
 sonde_layer(formats/catalog USES formats/callgrind formats/collapsed formats/firefox formats/html
                                  formats/jemalloc formats/pprof formats/speedscope formats/svg
     SOURCES catalog.cpp)
-if(WIN32)
+if(WIN32 OR APPLE)
     set(in_process_suspend engines/suspend)
 endif()
 sonde_layer(agent USES engines/heap engines/perf engines/signal formats/catalog names
                        ${in_process_suspend}
-    SOURCES api.cpp control.cpp dump_signal_posix.cpp engines_linux.cpp engines_windows.cpp
-            environment.cpp heap.cpp heap_api.cpp host_linux.cpp host_windows.cpp journal.cpp
-            markers.cpp own_thread_linux.cpp own_thread_windows.cpp period.cpp sampling.cpp
-            session.cpp settings.cpp shelf.cpp startup.cpp thread_api.cpp worker.cpp)
+    SOURCES api.cpp control.cpp dump_signal_posix.cpp engines_linux.cpp environment.cpp heap.cpp
+            heap_api.cpp host_linux.cpp host_macos.cpp host_posix.cpp host_windows.cpp journal.cpp
+            markers.cpp own_thread_linux.cpp own_thread_macos.cpp own_thread_posix.cpp
+            own_thread_windows.cpp period.cpp sampling.cpp session.cpp settings.cpp shelf.cpp
+            startup.cpp thread_api.cpp worker.cpp
+    NOT_LINUX engines_suspend.cpp)
 sonde_layer(preload USES agent
+    SOURCES start_macos.cpp
     LINUX interposers_linux.cpp next.cpp signals_linux.cpp start_linux.cpp)
 sonde_layer(allocation USES agent
-    SOURCES dynamic_linux.cpp dynamic_windows.cpp dynamic_withdrawal_linux.cpp hooks_windows.cpp
-            none_windows.cpp static_linux.cpp static_windows.cpp)
+    SOURCES dynamic_linux.cpp dynamic_macos.cpp dynamic_windows.cpp dynamic_withdrawal_linux.cpp
+            hooks_windows.cpp static_linux.cpp static_windows.cpp
+    NOT_LINUX none_elsewhere.cpp)
 # Each library takes only some of these files.
 set_target_properties(sonde_allocation PROPERTIES UNITY_BUILD OFF)
 set(llvm_sources llvm_absent.cpp)
@@ -120,27 +133,27 @@ endif()
 sonde_layer(symbols USES names
     SOURCES ${llvm_sources} add_lines.cpp breakpad.cpp by_path.cpp cache.cpp cache_posix.cpp
             cache_windows.cpp demangle.cpp downloads.cpp finder.cpp http_posix.cpp http_windows.cpp
-            isolation_linux.cpp isolation_windows.cpp kernel_symbols.cpp library_files.cpp
-            line_table.cpp nt_symbol_path.cpp pdb_windows.cpp resolve.cpp source_roots.cpp
-            symbolizer.cpp
+            isolation_linux.cpp kernel_symbols.cpp library_files.cpp line_table.cpp
+            nt_symbol_path.cpp pdb_windows.cpp resolve.cpp source_roots.cpp symbolizer.cpp
     LINUX dwarf.cpp dwarf_names.cpp mini_debug_info.cpp
-    WINDOWS elf_absent.cpp
+    NOT_LINUX elf_absent.cpp isolation_absent.cpp
     LINKS ${sonde_debug_libraries} $<$<BOOL:${SONDE_WITH_LLVM}>:sonde_llvm>)
 target_include_directories(sonde_symbols SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
 sonde_layer(record USES side_files engines/etw engines/perf engines/signal engines/suspend
                         formats/catalog formats/etl formats/perf_data formats/snapshot symbols
-    SOURCES cgroup_linux.cpp cgroup_windows.cpp command.cpp command_linux.cpp command_windows.cpp doctor.cpp
-            doctor_linux.cpp doctor_windows.cpp engine_choice.cpp engine_choice_linux.cpp
+    SOURCES cgroup_linux.cpp command.cpp command_posix.cpp command_windows.cpp doctor.cpp
+            doctor_linux.cpp engine_choice.cpp engine_choice_linux.cpp engine_choice_macos.cpp
             engine_choice_windows.cpp etw_capture_windows.cpp finish.cpp journal_file.cpp
             launch_line_windows.cpp launched.cpp loading.cpp perf_data_import_linux.cpp
-            perf_data_import_windows.cpp preload_capture.cpp preloading_linux.cpp
-            preloading_windows.cpp recording.cpp running.cpp signals_linux.cpp signals_windows.cpp
-            snapshot.cpp supervisor.cpp
-    LINUX handover.cpp perf_access.cpp perf_capture.cpp)
+            preload_capture.cpp preloading_linux.cpp preloading_macos.cpp preloading_posix.cpp
+            preloading_windows.cpp recording.cpp running.cpp signals_linux.cpp signals_macos.cpp
+            signals_posix.cpp signals_windows.cpp snapshot.cpp supervisor.cpp
+    LINUX handover.cpp perf_access.cpp perf_capture.cpp
+    NOT_LINUX cgroup_absent.cpp doctor_plain.cpp perf_data_import_absent.cpp)
 sonde_layer(diff USES formats/svg
     SOURCES comparison.cpp noise.cpp reports.cpp)
 sonde_layer(serve USES record
-    SOURCES desktop_linux.cpp desktop_windows.cpp http.cpp listener.cpp listener_linux.cpp
+    SOURCES desktop_posix.cpp desktop_windows.cpp http.cpp listener.cpp listener_posix.cpp
             listener_windows.cpp server.cpp symbol_api.cpp
     LINKS $<$<BOOL:${WIN32}>:ws2_32>)
 sonde_layer(stat USES record
@@ -148,14 +161,15 @@ sonde_layer(stat USES record
 sonde_layer(cli USES diff serve stat
     SOURCES completions.cpp console.cpp diff.cpp doctor.cpp import.cpp load.cpp main.cpp manual.cpp
             pattern.cpp record.cpp report.cpp selection.cpp shared_options.cpp snapshot.cpp
-            stat_linux.cpp stat_windows.cpp subcommand.cpp terminal_posix.cpp terminal_windows.cpp
+            stat_linux.cpp subcommand.cpp terminal_posix.cpp terminal_windows.cpp
+    NOT_LINUX stat_absent.cpp
     LINKS sonde_cli11)
 
 add_executable(sonde cli/start_$<IF:$<BOOL:${WIN32}>,windows,posix>.cpp)
 target_link_libraries(sonde PRIVATE sonde_cli)
 target_link_options(sonde_cli INTERFACE $<$<BOOL:${MINGW}>:-municode>)
 file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_property(SOURCE record/preloading_linux.cpp APPEND PROPERTY
+set_property(SOURCE record/preloading_posix.cpp APPEND PROPERTY
     COMPILE_DEFINITIONS SONDE_LIB_FROM_BIN="${lib_from_bin}")
 set_property(SOURCE cli/main.cpp agent/api.cpp APPEND PROPERTY
     COMPILE_DEFINITIONS SONDE_VERSION="${PROJECT_VERSION}")

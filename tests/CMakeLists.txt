@@ -62,6 +62,7 @@ endforeach()
 add_test(NAME viewer COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/viewer/viewer.test.js)
 set_tests_properties(viewer PROPERTIES LABELS viewer TIMEOUT 300 ENVIRONMENT "SONDE=$<TARGET_FILE:sonde>")
 set_tests_properties(system.guest PROPERTIES LABELS "guest;slow")
+set_tests_properties(system.macos PROPERTIES LABELS "macos;slow")
 set_tests_properties(system.arm64 PROPERTIES LABELS "arm64;slow" TIMEOUT 3600)
 
 add_test(NAME soak COMMAND ${SONDE_PYTHON} -m pytest -q -ra -p no:cacheprovider -k all_at_once
@@ -72,7 +73,7 @@ set_tests_properties(soak PROPERTIES LABELS "hazards;slow" TIMEOUT 1500
 
 if(SONDE_SANITIZE)
     # From the sources, since ThreadSanitizer cannot be mixed with the other sanitizers.
-    set(lock_free base/clock_posix base/error base/file_posix base/folder_linux base/stream base/text
+    set(lock_free base/clock_posix base/error base/file_posix base/folder_linux base/posix_linux base/stream base/text
         engines/heap/block_set engines/local/labels engines/local/process_linux engines/local/ring engines/local/threads)
     list(TRANSFORM lock_free REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cpp")
     add_executable(race_tests races/lock_free_test.cpp ${lock_free})

@@ -33,7 +33,7 @@ typedef enum sonde_status {
     SONDE_ERROR_LIMIT = 6 /* A limit on labels or markers is reached. */
 } sonde_status;
 
-/* Linux has perf and signal, and Windows has suspend. */
+/* Linux has perf and signal, and Windows and macOS have suspend. */
 enum {
     SONDE_ENGINE_AUTO = 0,
     SONDE_ENGINE_PERF = 1,

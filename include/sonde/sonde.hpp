@@ -37,14 +37,14 @@ public:
         return check(sonde_write_file(path.c_str(), flags));
     }
 
-    /// The bytes of a profile, with `format` an ending such as "pb.gz".
-    Result<std::string> serialize(const char* format, uint32_t flags = 0) {
+    /// The bytes of a profile, with `format_name` an ending such as "pb.gz".
+    Result<std::string> serialize(const char* format_name, uint32_t flags = 0) {
         std::string bytes;
         auto keep = [](void* into, const void* data, size_t size) {
             static_cast<std::string*>(into)->assign(static_cast<const char*>(data), size);
             return 0;
         };
-        if (Result<> written = check(sonde_write_callback(format, flags, keep, &bytes)); !written)
+        if (Result<> written = check(sonde_write_callback(format_name, flags, keep, &bytes)); !written)
             return written.error();
         return bytes;
     }

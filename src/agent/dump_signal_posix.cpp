@@ -18,17 +18,26 @@ void on_signal(int /*signal*/) {
     errno = saved;
 }
 
+/// Empty for one that libc keeps to itself.
+std::string name_of(int signal) {
+#if defined(__APPLE__)
+    return to_upper(sys_signame[signal]);
+#else
+    if (signal >= SIGRTMIN) return format("RTMIN+{}", signal - SIGRTMIN);
+    const char* name = ::sigabbrev_np(signal);
+    return name != nullptr ? name : "";
+#endif
+}
+
 }  // namespace
 
 Result<int> parse_signal(std::string_view name) {
     std::string capitals = to_upper(name);
     std::string_view word = capitals;
     if (word.starts_with("SIG")) word.remove_prefix(3);
-    for (int signal = 1; signal <= SIGRTMAX; signal++) {
-        const char* known = ::sigabbrev_np(signal);
-        if (word == std::to_string(signal) || (known != nullptr && word == known) ||
-            (signal == SIGRTMIN && word == "RTMIN") ||
-            (signal >= SIGRTMIN && word == format("RTMIN+{}", signal - SIGRTMIN)))
+    if (word == "RTMIN") word = "RTMIN+0";
+    for (int signal = 1; signal < NSIG; signal++) {
+        if (word == std::to_string(signal) || (!word.empty() && word == name_of(signal)))
             return signal;
     }
     return fail("there is no signal \"{}\". Give one such as USR2", name);
@@ -37,7 +46,7 @@ Result<int> parse_signal(std::string_view name) {
 Result<> check_dump_signal(int signal) {
     constexpr std::array kUnfit{SIGKILL, SIGSTOP, SIGSEGV, SIGBUS, SIGILL,  SIGFPE,
                                 SIGTRAP, SIGABRT, SIGSYS,  SIGURG, SIGWINCH};
-    bool exists = (signal > 0 && signal <= SIGSYS) || (signal >= SIGRTMIN && signal <= SIGRTMAX);
+    bool exists = signal > 0 && signal < NSIG && !name_of(signal).empty();
     if (exists && std::ranges::count(kUnfit, signal) == 0) return {};
     return fail("signal {} cannot ask for a dump. Use one such as USR2", signal);
 }

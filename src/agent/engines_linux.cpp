@@ -21,7 +21,7 @@ bool is_filtered() {
 
 Result<Choice> choose_engine(const Settings& settings, bool may_be_brief) {
     if (settings.engine == SONDE_ENGINE_SUSPEND)
-        return fail("the library has the suspend engine only on Windows");
+        return fail("the library has the suspend engine only on Windows and macOS");
     if (!file_size("/proc/self")) return fail("it needs /proc, to find threads and libraries");
     if (settings.engine == SONDE_ENGINE_SIGNAL || !settings.samples_cpu) return Choice{};
     bool is_automatic = settings.engine == SONDE_ENGINE_AUTO;

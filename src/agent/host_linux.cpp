@@ -1,10 +1,8 @@
 #include <cxxabi.h>
 #include <pthread.h>
 #include <sys/auxv.h>
-#include <sys/resource.h>
 
 #include <cerrno>
-#include <csignal>
 
 #include "agent/allocator_check.hpp"
 #include "agent/control.hpp"
@@ -29,29 +27,6 @@ namespace {
 
 namespace local = engines::local;
 
-class WithoutWriteSignals {
-public:
-    WithoutWriteSignals() noexcept {
-        sigset_t pending;
-        ::sigpending(&pending);
-        for (int signal : {SIGXFSZ, SIGPIPE}) {
-            if (::sigismember(&pending, signal) == 0) ::sigaddset(&ours_, signal);
-        }
-        ::pthread_sigmask(SIG_BLOCK, &ours_, &before_);
-    }
-    WithoutWriteSignals(const WithoutWriteSignals&) = delete;
-    WithoutWriteSignals& operator=(const WithoutWriteSignals&) = delete;
-    ~WithoutWriteSignals() {
-        for (timespec no_wait{}; ::sigtimedwait(&ours_, nullptr, &no_wait) > 0;) {
-        }
-        ::pthread_sigmask(SIG_SETMASK, &before_, nullptr);
-    }
-
-private:
-    sigset_t ours_{};
-    sigset_t before_{};
-};
-
 [[gnu::constructor(101)]] void watch_forks() { ::pthread_atfork(nullptr, nullptr, reset_in_child); }
 
 /// After the host's own destructors and exit handlers, so that those are sampled too.
@@ -74,12 +49,6 @@ std::string name() {
 
 bool distrusts_environment() noexcept { return ::getauxval(AT_SECURE) != 0; }
 
-Nanoseconds kernel_time() {
-    rusage usage{};
-    ::getrusage(RUSAGE_SELF, &usage);
-    return usage.ru_stime.tv_sec * kSecond + usage.ru_stime.tv_usec * 1000;
-}
-
 uint64_t private_memory() {
     constexpr std::string_view kKey = "\nRssAnon:";
     auto status = read_system_file("/proc/thread-self/status");
@@ -93,20 +62,6 @@ void watch() {
     // Only now that something has been allocated: the allocator's own handlers must run before it.
     static constinit bool is_watching = false;
     if (!std::exchange(is_watching, true)) ::pthread_atfork(nullptr, nullptr, restart_in_child);
-}
-
-Uninterrupted::Uninterrupted() noexcept : error_(errno) {
-    ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state_);
-}
-
-Uninterrupted::~Uninterrupted() {
-    ::pthread_setcancelstate(state_, nullptr);
-    errno = error_;
-}
-
-void without_write_signals(const std::function<void()>& write) {
-    WithoutWriteSignals quiet;
-    write();
 }
 
 }  // namespace host

@@ -5,6 +5,7 @@
 #include "base/gzip.hpp"
 #include "names/demangle.hpp"
 #include "names/tables.hpp"
+#include "object/mach_o.hpp"
 
 namespace sonde::agent {
 namespace {
@@ -15,11 +16,12 @@ std::string unreadable(const profile::Library& library) {
     return format("no names for {}: it was replaced, deleted or unreadable", library.path);
 }
 
-profile::SymbolSet look_up_in_pe(const profile::Library& library,
-                                 std::span<const uint64_t> addresses) {
+profile::SymbolSet look_up_in_foreign(const profile::Library& library,
+                                      std::span<const uint64_t> addresses) {
     profile::SymbolSet set;
     auto source = object::Source::open(library.path);
     auto file = source ? object::parse_pe(*source) : std::nullopt;
+    if (!file) file = object::open_mach_o(library.path, library.debug_id);
     if (file && library.is_in(*file)) {
         names::add_names(file->read_functions(), addresses, names::demangle, set);
     } else {
@@ -32,7 +34,7 @@ profile::SymbolSet look_up(const profile::Library& library, std::span<const uint
                            std::span<const trace::HeldFile> files) {
     profile::SymbolSet set;
     if (library.kind == trace::ModuleKind::kAnonymous) return set;
-    if (library.is_pe()) return look_up_in_pe(library, addresses);
+    if (library.is_foreign()) return look_up_in_foreign(library, addresses);
     auto held = std::ranges::find_if(files, [&](const trace::HeldFile& file) {
         return file.path == library.path && file.elf.source().is_unchanged() &&
                library.identity.matches(file.elf);

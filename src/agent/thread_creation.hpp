@@ -7,4 +7,10 @@ namespace sonde::agent {
 /// For the preloaded library, whose own pthread_create is meant for the host's threads.
 void create_threads_with(decltype(&pthread_create) create) noexcept;
 
+/// What the library's threads are started and joined with.
+extern constinit decltype(&pthread_create) create_thread;
+extern constinit decltype(&pthread_join) join_thread;
+
+void name_own_thread(const char* name) noexcept;
+
 }  // namespace sonde::agent

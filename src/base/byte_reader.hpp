@@ -23,6 +23,13 @@ public:
         position_ = bytes_.size();
     }
 
+    /// A number of `size` bytes, the highest first.
+    uint64_t big_endian(size_t size) noexcept {
+        uint64_t value = 0;
+        for (uint8_t byte : take(size)) value = value << 8 | byte;
+        return value;
+    }
+
     void seek(uint64_t position) noexcept {
         if (!ok_ || position > bytes_.size()) return fail();
         position_ = position;

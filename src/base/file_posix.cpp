@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,6 +8,7 @@
 
 #include "base/environment.hpp"
 #include "base/file.hpp"
+#include "base/posix.hpp"
 
 namespace sonde {
 namespace {
@@ -73,12 +73,13 @@ Result<File> File::open_untrusted(const std::string& path) {
 
 Result<File> File::create(const std::string& path, Access access) {
     mode_t mode = access == Access::kOwnerOnly ? 0600 : 0666;
-    return adopt(::open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, mode),
+    return adopt(posix::keep_from_host(
+                     ::open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, mode)),
                  "create", path);
 }
 
 Result<File> File::in_memory(const std::string& name) {
-    SONDE_ASSIGN(File file, adopt(::memfd_create("sonde", MFD_CLOEXEC), "create", name));
+    SONDE_ASSIGN(File file, adopt(posix::make_nameless_file(), "create", name));
     ::fcntl(file.descriptor(), F_SETFL, O_APPEND);
     return file;
 }
@@ -136,7 +137,7 @@ Result<> File::truncate(uint64_t size) {
 }
 
 Result<> File::sync() {
-    if (::fdatasync(descriptor()) != 0) return failed("write", path_);
+    if (posix::sync_data(descriptor()) != 0) return failed("write", path_);
     return {};
 }
 
@@ -159,11 +160,11 @@ Result<File> File::rewound() const {
 Result<FileStatus> File::status() const {
     struct stat status{};
     if (::fstat(descriptor(), &status) != 0) return failed("examine", path_);
-    return FileStatus{.device = status.st_dev,
+    return FileStatus{.device = static_cast<uint64_t>(status.st_dev),
                       .inode = status.st_ino,
                       .size = static_cast<uint64_t>(status.st_size),
-                      .modified = nanoseconds(status.st_mtim),
-                      .changed = nanoseconds(status.st_ctim),
+                      .modified = nanoseconds(posix::modified_at(status)),
+                      .changed = nanoseconds(posix::changed_at(status)),
                       .owner = status.st_uid,
                       .group = status.st_gid,
                       .deleted = status.st_nlink == 0};
@@ -184,7 +185,7 @@ void remove_file(const std::string& path) { ::unlink(path.c_str()); }
 
 Result<std::pair<File, File>> make_pipe() {
     std::array<int, 2> ends{};
-    if (::pipe2(ends.data(), O_CLOEXEC) != 0) return failed("create", "a pipe");
+    if (posix::make_pipe(ends) != 0) return failed("create", "a pipe");
     return std::pair(File(Handle(ends[0]), "a pipe"), File(Handle(ends[1]), "a pipe"));
 }
 

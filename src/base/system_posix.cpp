@@ -1,4 +1,5 @@
 #include <poll.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -6,6 +7,7 @@
 
 #include "base/environment.hpp"
 #include "base/file.hpp"
+#include "base/posix.hpp"
 #include "base/random.hpp"
 
 namespace sonde {
@@ -25,7 +27,8 @@ std::string environment_variable(const char* name) {
 
 std::vector<std::string> environment_variables() {
     std::vector<std::string> variables;
-    for (char** variable = environ; variable != nullptr && *variable != nullptr; variable++)
+    for (char** variable = posix::environment(); variable != nullptr && *variable != nullptr;
+         variable++)
         variables.emplace_back(*variable);
     return variables;
 }

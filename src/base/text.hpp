@@ -12,11 +12,14 @@ namespace sonde {
 
 std::string format_list(fmt::string_view text, fmt::format_args args);
 
-/// fmt::format, compiled once for the whole project.
-template <class... Args>
-std::string format(fmt::format_string<Args...> text, Args&&... args) {
-    return format_list(text, fmt::make_format_args(args...));
-}
+/// fmt::format, compiled once for the whole project. It is an object, so that an argument from std
+/// never brings std::format into the choice.
+inline constexpr struct {
+    template <class... Args>
+    std::string operator()(fmt::format_string<Args...> text, Args&&... args) const {
+        return format_list(text, fmt::make_format_args(args...));
+    }
+} format;  // NOLINT(readability-identifier-naming)
 
 std::string to_hex(Bytes bytes);
 /// Changes only ASCII letters.

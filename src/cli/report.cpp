@@ -1,4 +1,3 @@
-
 #include "cli/shared_options.hpp"
 #include "formats/catalog/catalog.hpp"
 #include "symbols/source_roots.hpp"
@@ -10,8 +9,7 @@ class Report final : public Subcommand {
 public:
     Description describe() override {
         std::vector<std::string> names;
-        for (const formats::Format& format : formats::all_formats())
-            names.emplace_back(format.name);
+        for (const formats::Format& kind : formats::all_formats()) names.emplace_back(kind.name);
         std::vector<Option> options{
             {"FILE", "", "Profiles or journals, recognised by their content; several are merged",
              Files{&paths_}},

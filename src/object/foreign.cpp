@@ -22,6 +22,16 @@ ForeignFile::Functions ForeignFile::read_functions() const {
     return kind == Kind::kPe ? read_pe_functions(*this) : read_mach_o_functions(*this);
 }
 
+Buffer ForeignFile::read(ImageRange range) const {
+    for (const Segment& segment : segments) {
+        if (segment.type != Segment::kLoad || !segment.range.contains(range.start)) continue;
+        uint64_t within = raw(range.start) - raw(segment.range.start);
+        return read_some(*source, raw(segment.offset) + within,
+                         std::min(range.size, segment.range.size - within));
+    }
+    return {};
+}
+
 void close_gaps(ForeignFile::Functions& functions, std::span<const Segment> segments) {
     for (auto at = functions.begin(); at != functions.end();) {
         auto home = std::ranges::find_if(segments, [&](const Segment& segment) {

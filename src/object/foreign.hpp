@@ -37,7 +37,7 @@ struct ForeignFile {
     std::string debug_id;
     /// Of the PDB that a PE file names.
     std::string debug_path;
-    /// What symbol servers know a PE file by.
+    /// What symbol servers know a PE file by, or a Mach-O file's UUID.
     std::string code_id;
     /// As in PeStamp.
     uint64_t stamp = 0;
@@ -51,6 +51,14 @@ struct ForeignFile {
         uint64_t size = 0;
     };
     Table symbols, names, bounds, exports;
+
+    // Only Mach-O has these.
+    Table signature;
+    ImageRange compact_unwind, eh_frame, stubs;
+    bool is_restricted = false;
+
+    /// As much of it as one segment holds.
+    Buffer read(ImageRange range) const;
 };
 
 /// The function that covers `address`, or the end.

@@ -21,11 +21,23 @@ std::shared_ptr<Source> Source::in_memory(Buffer bytes) {
     return source;
 }
 
+std::shared_ptr<Source> Source::of_process(Copy copy) {
+    auto source = std::make_shared<Source>();
+    source->status_.size = UINT64_MAX;
+    source->copy_ = std::move(copy);
+    return source;
+}
+
 Result<Buffer> Source::read(FileOffset offset, uint64_t size) const {
     if (raw(offset) > status_.size || size > status_.size - raw(offset)) {
         return fail("it is truncated: it refers to data past its end");
     }
     if (size > kMaxRead) return fail("it has a section of over {} GiB", kMaxRead / kGiB);
+    if (copy_) {
+        Buffer bytes(size);
+        if (size != 0 && !copy_(raw(offset), bytes)) return fail("its memory cannot be read");
+        return bytes;
+    }
     if (file() == nullptr) {
         Bytes part = Bytes(memory_).subspan(raw(offset), size);
         return Buffer(part.begin(), part.end());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "base/file.hpp"
@@ -16,6 +17,9 @@ public:
     static Result<std::shared_ptr<Source>> open(const std::string& path);
     static Result<std::shared_ptr<Source>> of(File file);
     static std::shared_ptr<Source> in_memory(Buffer bytes);
+    /// Its offsets are addresses, and it has no end. `copy` fills all of the room, or fails.
+    using Copy = std::function<bool(Address start, std::span<uint8_t> room)>;
+    static std::shared_ptr<Source> of_process(Copy copy);
 
     /// The most that one read, and so one section, may hold.
     static constexpr uint64_t kMaxRead = 2 * kGiB;
@@ -31,6 +35,7 @@ public:
 private:
     File file_;
     Buffer memory_;
+    Copy copy_;
     FileStatus status_;
 };
 

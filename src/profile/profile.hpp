@@ -32,7 +32,8 @@ struct Library {
 
     std::string_view debug_name() const;
     std::string breakpad_id() const;
-    bool is_pe() const { return identity.build_id.empty() && !code_id.empty(); }
+    /// A PE or a Mach-O file.
+    bool is_foreign() const { return identity.build_id.empty() && !code_id.empty(); }
     /// Whether `file` is this binary or its debug file, by their ids.
     bool is_in(const object::ForeignFile& file) const;
 };

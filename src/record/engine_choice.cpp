@@ -4,6 +4,21 @@
 
 namespace sonde::record {
 
+Result<> refuse_linux_options(Options& options) {
+    options.ruby.mode = ruby::Mode::kOff;
+    std::string given = !options.event.empty()    ? "-e"
+                        : options.counts_mappings ? "--heap-mmap"
+                        : !options.cgroup.empty() ? "--cgroup"
+                                                  : "";
+    if (given.empty()) return {};
+    return Error{given + " works only on Linux", 0, Cause::kInvalid};
+}
+
+Result<> refuse_windows_options(const Options& options) {
+    if (options.providers.empty() && !options.keeps_etl) return {};
+    return Error{"--provider and --keep-etl work only on Windows", 0, Cause::kInvalid};
+}
+
 Result<Choice> choose_engine(const Options& options, Feedback& feedback) {
     for (uint32_t pid : options.pids) SONDE_TRY(engines::suspend::check_observable(pid));
     if (options.heap_interval != 0) {
@@ -27,7 +42,8 @@ Result<Choice> choose_engine(const Options& options, Feedback& feedback) {
     }
     std::span<const Engine> engines = system_engines();
     // Only the first can record a whole system, and only the first two can attach.
-    if (options.command.empty()) engines = engines.first(options.whole_system ? 1 : 2);
+    if (options.command.empty())
+        engines = engines.first(options.whole_system ? 1 : std::min<size_t>(2, engines.size()));
     std::string reasons;
     for (Engine engine : engines) {
         auto choice = prepare_engine(engine, options, feedback);

@@ -17,6 +17,10 @@ struct Choice {
 /// first choice.
 Result<Choice> choose_engine(const Options& options, Feedback& feedback);
 
+/// For `check_options` on the other systems. The first also turns Ruby's frames off.
+Result<> refuse_linux_options(Options& options);
+Result<> refuse_windows_options(const Options& options);
+
 // These depend on the system.
 /// In the order in which kAuto tries them.
 std::span<const Engine> system_engines();

@@ -37,8 +37,7 @@ std::span<const Engine> system_engines() {
 Engine heap_engine() { return Engine::kSignal; }
 
 Result<> check_options(Options& options) {
-    if (!options.providers.empty() || options.keeps_etl)
-        return Error{"--provider and --keep-etl work only on Windows", 0, Cause::kInvalid};
+    SONDE_TRY(refuse_windows_options(options));
     options.stack_copy = std::min(options.stack_copy, engines::kMaxStackCopy);
     if (!options.event.empty()) SONDE_TRY(choose_event(options));
     if (!options.cgroup.empty()) SONDE_TRY(open_cgroup(options.cgroup));

@@ -15,11 +15,7 @@ Engine heap_engine() { return Engine::kSuspend; }
 
 Result<> check_options(Options& options) {
     auto misuse = [](const Error& error) { return Error{error.message, 0, Cause::kInvalid}; };
-    if (!options.event.empty() || !options.cgroup.empty() || options.counts_mappings)
-        return misuse(fail("{} works only on Linux", !options.event.empty()    ? "-e"
-                                                     : options.counts_mappings ? "--heap-mmap"
-                                                                               : "--cgroup"));
-    options.ruby.mode = ruby::Mode::kOff;
+    SONDE_TRY(refuse_linux_options(options));
     if (options.providers.size() > engines::etw::kMaxProviders)
         return misuse(fail("--provider takes at most {}", engines::etw::kMaxProviders));
     Feedback silent;

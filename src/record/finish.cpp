@@ -18,8 +18,8 @@ Result<Saved> finish_recording(JournalFile& journal, const Options& options,
     places.held_files = std::move(held_files);
     symbols::symbolicate(*raw_profile, places, feedback);
 
-    const formats::Format* format = formats::format_for(output);
-    if (format == nullptr) {
+    const formats::Format* kind = formats::format_for(output);
+    if (kind == nullptr) {
         for (const auto& use : raw_profile->uses) {
             // A library that got no names stays open to a later try, with other symbol folders.
             if (use.module != kNone && use.symbols && !use.symbols->entries.empty())
@@ -31,7 +31,7 @@ Result<Saved> finish_recording(JournalFile& journal, const Options& options,
     Saved saved{apply_symbols(std::move(*raw_profile)), output};
     if (options.embeds_source) symbols::SourceRoots(options.source_folders).embed(saved.profile, 0);
     feedback.progress("saving", 0, 0);
-    SONDE_TRY(formats::save(saved.profile, *format, {}, output));
+    SONDE_TRY(formats::save(saved.profile, *kind, {}, output));
     journal.remove();
     return saved;
 }

@@ -4,6 +4,7 @@
 
 #include <cerrno>
 
+#include "base/posix.hpp"
 #include "symbols/cache.hpp"
 
 namespace sonde::symbols {
@@ -34,11 +35,12 @@ std::string private_folder(std::string folder) {
 }
 
 std::string cache_folder(std::string_view name) {
-    if (const char* chosen = ::secure_getenv("SONDE_CACHE_DIR"))
+    if (const char* chosen = posix::trusted_variable("SONDE_CACHE_DIR"))
         return *chosen != 0 ? format("{}/{}", chosen, name) : "";
-    if (const char* caches = ::secure_getenv("XDG_CACHE_HOME"); caches != nullptr && *caches == '/')
+    if (const char* caches = posix::trusted_variable("XDG_CACHE_HOME");
+        caches != nullptr && *caches == '/')
         return format("{}/sonde/{}", caches, name);
-    const char* home = ::secure_getenv("HOME");
+    const char* home = posix::trusted_variable("HOME");
     return home != nullptr && *home == '/' ? format("{}/.cache/sonde/{}", home, name) : "";
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/environment.hpp"
 #include "base/paths.hpp"
+#include "object/mach_o.hpp"
 #include "symbols/breakpad.hpp"
 
 namespace sonde::symbols {
@@ -35,7 +36,7 @@ Library with_build_id(Library library) {
 
 /// A Windows binary, from a log that has not been merged.
 bool is_known_by_code_id(const Library& library) {
-    return library.is_pe() && library.debug_id.empty();
+    return library.is_foreign() && library.debug_id.empty();
 }
 
 Error not_found(const Library& library) {
@@ -123,7 +124,7 @@ std::optional<ForeignFile> Finder::find_foreign(const Library& library, Role rol
         if (auto file = source ? pick(*source) : std::nullopt) return file;
     }
     if (!library.debug_id.empty() && !to_upper(library.debug_name()).ends_with(".PDB"))
-        return std::nullopt;
+        return role == Role::kBinary ? object::open_system_library(library.debug_id) : std::nullopt;
     return pick(downloads_.get(
         {"windows", options_.windows, {name, id, name}, title_, [&](const SourcePointer& source) {
              return pick(source).has_value();

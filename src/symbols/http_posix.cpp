@@ -11,6 +11,12 @@
 namespace sonde::symbols {
 namespace {
 
+#if defined(__APPLE__)
+constexpr const char* kCurlLibrary = "libcurl.4.dylib";
+#else
+constexpr const char* kCurlLibrary = "libcurl.so.4";
+#endif
+
 /// Loaded on first use: with the thirty libraries that it needs, it would slow every start.
 struct Curl {
     template <class Function>
@@ -18,7 +24,7 @@ struct Curl {
         return library != nullptr ? reinterpret_cast<Function*>(::dlsym(library, name)) : nullptr;
     }
 
-    void* library = ::dlopen("libcurl.so.4", RTLD_NOW);
+    void* library = ::dlopen(kCurlLibrary, RTLD_NOW);
     decltype(curl_easy_init)* init = find<decltype(curl_easy_init)>("curl_easy_init");
     decltype(curl_easy_setopt)* set = find<decltype(curl_easy_setopt)>("curl_easy_setopt");
     decltype(curl_easy_perform)* perform = find<decltype(curl_easy_perform)>("curl_easy_perform");
@@ -48,7 +54,7 @@ int note_progress(void* context, curl_off_t total, curl_off_t done, curl_off_t /
     // The recorder blocks these, so that it can still save the profile.
     sigset_t pending{};
     ::sigpending(&pending);
-    if (::sigismember(&pending, SIGINT) == 1 || ::sigismember(&pending, SIGTERM) == 1)
+    if (sigismember(&pending, SIGINT) == 1 || sigismember(&pending, SIGTERM) == 1)
         transfer.status = Error{"the download was interrupted", EINTR};
     return transfer.status ? 0 : 1;
 }
@@ -59,7 +65,7 @@ Result<bool> http_get(const HttpRequest& request, Output& body) {
     static const Curl kCurl;
     std::unique_ptr<CURL, decltype(kCurl.cleanup)> handle(
         kCurl.init != nullptr ? kCurl.init() : nullptr, kCurl.cleanup);
-    if (!handle) return fail("libcurl.so.4 is not installed");
+    if (!handle) return fail("{} is not installed", kCurlLibrary);
     auto set = [&](CURLoption option, auto value) { kCurl.set(handle.get(), option, value); };
     Transfer transfer{request, body};
     std::array<char, CURL_ERROR_SIZE> reason{};

@@ -80,7 +80,7 @@ SymbolSource source_of(std::optional<ForeignFile> binary, std::optional<ForeignF
     if (debug && debug->kind != ForeignFile::Kind::kPdb) {
         source = {
             .shortcoming =
-                "no lines for libraries with DWARF, which needs Sonde for Linux, built with LLVM"};
+                "no lines for libraries with DWARF, which needs a Sonde that is built with LLVM"};
         binary = std::exchange(debug, std::nullopt);
     }
 #endif

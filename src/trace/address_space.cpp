@@ -44,10 +44,16 @@ unwind::Recipe AddressSpace::find(Address address, bool interrupted) const {
     Module& module = *mapping->module;
     if (module.description.kind == ModuleKind::kAnonymous)
         return unwind::with_arch(module.code_cpu, [](auto arch) { return arch.frame_pointer(); });
-    if (module.pe) {
+    if (module.foreign && module.foreign->kind == object::ForeignFile::Kind::kMachO) {
+        if (!module.mach_o_image)
+            module.mach_o_image =
+                std::make_unique<unwind::MachOImage>(*module.foreign, module.description.path);
+        return module.mach_o_image->find(ImageAddress{address - mapping->bias}, interrupted);
+    }
+    if (module.foreign) {
         if (!module.pe_image)
-            module.pe_image =
-                std::make_unique<unwind::PeImage>(*module.pe, is_ntdll(module.description.path));
+            module.pe_image = std::make_unique<unwind::PeImage>(*module.foreign,
+                                                                is_ntdll(module.description.path));
         return module.pe_image->find(ImageAddress{address - mapping->bias}, interrupted);
     }
     if (!module.elf) return {.basis = unwind::Recipe::Basis::kFileMissing};

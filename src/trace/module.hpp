@@ -5,6 +5,7 @@
 #include "trace/events.hpp"
 #include "unwind/arch.hpp"
 #include "unwind/image.hpp"
+#include "unwind/mach_o_image.hpp"
 #include "unwind/x86_64/pe_image.hpp"
 
 namespace sonde::trace {
@@ -20,8 +21,9 @@ struct Module {
     /// The last segment that declared it; 0 if no sample has touched it.
     uint64_t declared_in = 0;
     /// In place of `elf` and `image`.
-    std::optional<object::ForeignFile> pe;
+    std::optional<object::ForeignFile> foreign;
     std::unique_ptr<unwind::PeImage> pe_image;
+    std::unique_ptr<unwind::MachOImage> mach_o_image;
     /// Of code that has no file to tell it.
     object::Cpu code_cpu = unwind::kNativeCpu;
 
@@ -54,6 +56,10 @@ struct MappedFile {
     uint64_t inode_generation = 0;
     /// It is a whole PE image, and `inode` is the digest of its stamp.
     bool is_pe = false;
+    /// It is the code of a Mach-O image from its header on, and `build_id` is its UUID.
+    bool is_mach_o = false;
+
+    bool is_image() const { return is_pe || is_mach_o; }
 };
 
 /// Files that a program maps only so that a profiler learns their names.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/clock.hpp"
+#include "object/mach_o.hpp"
 #include "trace/system.hpp"
 
 namespace sonde::trace {
@@ -68,9 +69,11 @@ Modules::Modules(Archive* archive)
 }
 
 std::shared_ptr<Module> Modules::identify(const MappedFile& file) {
-    if (!file.is_pe && file.path != object::kVdsoPath && has_no_file(file.path)) return anonymous_;
+    if (!file.is_image() && file.path != object::kVdsoPath && has_no_file(file.path))
+        return anonymous_;
     if (known_.size() >= sweep_at_) forget_unmapped();
     if (file.is_pe) return identify_pe(file);
+    if (file.is_mach_o) return identify_mach_o(file);
 
     constexpr std::string_view kDeleted = " (deleted)";
     std::string path = file.path;
@@ -92,7 +95,7 @@ std::shared_ptr<Module> Modules::identify(const MappedFile& file) {
 
 std::shared_ptr<Module> Modules::identify_pe(const MappedFile& file) {
     std::shared_ptr<Module>& module = known_[format("{} {}", file.inode, file.path)];
-    if (module && module->pe && module->pe->source->is_unchanged()) return module;
+    if (module && module->foreign && module->foreign->source->is_unchanged()) return module;
     for (const std::string& route : routes_to(file, file.path)) {
         auto source = object::Source::open(route);
         auto pe = source ? object::parse_pe(*source) : std::nullopt;
@@ -103,10 +106,26 @@ std::shared_ptr<Module> Modules::identify_pe(const MappedFile& file) {
                       .debug_path = pe->debug_path,
                       .debug_id = pe->debug_id,
                       .code_id = pe->code_id});
-        module->pe = std::move(pe);
+        module->foreign = std::move(pe);
         return module;
     }
-    if (!module || module->pe) module = add({.kind = ModuleKind::kUnidentified, .path = file.path});
+    if (!module || module->foreign)
+        module = add({.kind = ModuleKind::kUnidentified, .path = file.path});
+    return module;
+}
+
+std::shared_ptr<Module> Modules::identify_mach_o(const MappedFile& file) {
+    std::string uuid = to_upper(to_hex(file.build_id));
+    std::shared_ptr<Module>& module = known_[format("{} {}", uuid, file.path)];
+    if (module && (!module->foreign || module->foreign->source->is_unchanged())) return module;
+    if (uuid.empty()) return module = add({.kind = ModuleKind::kUnidentified, .path = file.path});
+    // Even where the file is gone, its id can still find a dSYM.
+    auto binary = object::open_mach_o(file.path, uuid + "0");
+    module = add({.path = file.path,
+                  .cpu = binary ? binary->cpu : object::Cpu::kUnknown,
+                  .debug_id = uuid + "0",
+                  .code_id = uuid});
+    module->foreign = std::move(binary);
     return module;
 }
 

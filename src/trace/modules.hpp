@@ -37,6 +37,7 @@ private:
     std::shared_ptr<Module> create(const MappedFile& file, std::string path,
                                    std::optional<object::Elf> elf);
     std::shared_ptr<Module> identify_pe(const MappedFile& file);
+    std::shared_ptr<Module> identify_mach_o(const MappedFile& file);
     void retire(const Module& module);
     void forget_unmapped();
 

@@ -11,17 +11,19 @@ using Basis = Recipe::Basis;
 namespace {
 
 /// Whether the call at `address` is the one that overwrites its caller's saved registers. libgcc
-/// follows that call, and no other, with one to an empty function for debuggers to break on.
+/// follows that call, and no other, with one to an empty function for debuggers to break on, which
+/// counts too.
 template <class Arch>
 bool is_installing_call(ImageAddress address, const CodeReader& reader) {
     constexpr size_t kReach = 40;
-    std::array<uint8_t, kReach> room{};
+    std::array<uint8_t, Arch::kCallSize + kReach> room{};
     std::array<uint8_t, kReach> callee{};
-    Bytes code = reader.read(ImageAddress{raw(address) + 1}, room);
+    uint64_t start = raw(address) + 1 - Arch::kCallSize;
+    Bytes code = reader.read(ImageAddress{start}, room);
     for (size_t at = 0; at < code.size(); at += Arch::kInstructionAlignment) {
         auto distance = Arch::call_target(code.subspan(at));
-        if (distance && Arch::is_empty_function(
-                            reader.read(ImageAddress{raw(address) + 1 + at + *distance}, callee)))
+        if (distance &&
+            Arch::is_empty_function(reader.read(ImageAddress{start + at + *distance}, callee)))
             return true;
     }
     return false;
@@ -61,6 +63,11 @@ Recipe Image::amend(const Recipe& recipe, ImageAddress address, bool interrupted
     if (elf_.cpu() == object::Cpu::kArm64 && recipe.rule.signal_frame &&
         is_in_signal_return(address, interrupted, code))
         return Arm64::signal_return();
+    std::array<uint8_t, 32> room{};
+    if (elf_.cpu() == object::Cpu::kArm64 && interrupted &&
+        recipe.rule.registers[Arm64::kRoles.link_register].kind() == Location::Kind::kSame &&
+        Arm64::enters_handler(code.read(ImageAddress{raw(address) - 8}, room)))
+        return {.basis = Basis::kThrowing};
     bool is_throwing = with_arch(elf_.cpu(), [&]<class Arch>(Arch) {
         return Arch::installs_handlers(recipe.rule) &&
                (interrupted || is_installing_call<Arch>(address, code));

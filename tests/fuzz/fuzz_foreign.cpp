@@ -1,6 +1,9 @@
 // PE, PDB and Mach-O headers, and Breakpad's text.
-#include "object/foreign.hpp"
+#include "base/byte_reader.hpp"
+#include "object/mach_o.hpp"
 #include "symbols/breakpad.hpp"
+#include "unwind/mach_o_image.hpp"
+#include "unwind/x86_64/compact.hpp"
 #include "unwind/x86_64/pe_image.hpp"
 
 using namespace sonde;
@@ -16,9 +19,19 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
         for (const auto& file : object::ForeignFile::parse(object::Source::in_memory(bytes))) {
             function_at(file.read_functions(), ImageAddress{size});
             unwind::PeImage image(file);
-            for (uint64_t address = 0; address < size; address += 61)
+            unwind::MachOImage mach_o(file, "dyld");
+            for (uint64_t address = 0; address < size; address += 61) {
                 image.find(ImageAddress{address}, address % 2 == 0);
+                mach_o.find(ImageAddress{address}, address % 2 == 0);
+            }
+            object::Protection::of(file);
         }
+    }
+    unwind::parse_compact_unwind({data, size});
+    for (size_t at = 0; at + 4 <= std::min<size_t>(size, 64); at += 4) {
+        unwind::CompactEntry entry{0, ByteReader({data + at, 4}).read<uint32_t>()};
+        unwind::x86_64::expand(
+            entry, {unwind::BareCode::Kind::kFunction, {data, size}, at * 3, at % 8 == 0});
     }
     std::string text = "FUNC 0 20 0 f\nINLINE ";
     text += as_text({data, size});

@@ -22,9 +22,9 @@ void exercise(Bytes bytes) {
                                    ? apply_symbols(std::move(*raw_profile))
                                    : std::get<profile::Profile>(*std::move(loaded));
     formats::summarize(profile, 0);
-    for (const formats::Format& format : formats::all_formats()) {
+    for (const formats::Format& kind : formats::all_formats()) {
         MemoryOutput output;
-        if (!format.write(profile, {.width = 80}, output) && format.name != "heap") std::abort();
+        if (!kind.write(profile, {.width = 80}, output) && kind.name != "heap") std::abort();
     }
 
     std::ignore = keep_labelled(profile, std::array{trace::Label{"route", "/cart"}});

@@ -13,6 +13,9 @@
 
 #include "cases.h"
 
+// The largest.
+constexpr size_t kPage = 65536;
+
 constexpr size_t kMiB = 1 << 20;
 constexpr std::align_val_t kAligned{256};
 static void* volatile escape;
@@ -117,11 +120,11 @@ KEEP void in_fiber() { escape = malloc(5000); }
 // 4 KiB, above a page that faults.
 KEEP void uses_fiber() {
     auto* memory = static_cast<char*>(
-        mmap(nullptr, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    CHECK(mprotect(memory, 4096, PROT_NONE) == 0);
+        mmap(nullptr, kPage + 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    CHECK(mprotect(memory, kPage, PROT_NONE) == 0);
     static ucontext_t here, fiber;
     getcontext(&fiber);
-    fiber.uc_stack = {memory + 4096, 0, 4096};
+    fiber.uc_stack = {memory + kPage, 0, 4096};
     fiber.uc_link = &here;
     makecontext(&fiber, in_fiber, 0);
     swapcontext(&here, &fiber);

@@ -50,7 +50,8 @@ KEEP void plt(void) {
     memcpy(&distance, jump + 2, sizeof distance);
     const void** slot = (const void**)(jump + 6 + distance);
 #endif
-    if (mprotect((char*)slot - (uintptr_t)slot % 4096, 4096, PROT_READ | PROT_WRITE)) _exit(1);
+    if (mprotect((char*)slot - (uintptr_t)slot % getpagesize(), 1, PROT_READ | PROT_WRITE))
+        _exit(1);
     *slot = stub;
 
     signal(SIGVTALRM, leave);

@@ -1,4 +1,4 @@
-// Has each kind of frame that a compiler for Windows makes, and needs no library. It starts at
+// Has each kind of frame that a compiler makes, and needs no library. It starts at
 // start().
 #define KEEP __attribute__((noinline))
 

@@ -22,6 +22,9 @@
 
 #include "cases.h"
 
+// The largest.
+constexpr size_t kPage = 65536;
+
 extern "C" {
 
 // Only Sonde's handler blocks even glibc's own signals, and it must not allocate.
@@ -118,15 +121,15 @@ KEEP void in_fiber() {
 // 512 bytes, above a page that faults.
 KEEP void fibers() {
     auto* memory = static_cast<char*>(
-        mmap(nullptr, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    CHECK(mprotect(memory, 4096, PROT_NONE) == 0);
+        mmap(nullptr, kPage + 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    CHECK(mprotect(memory, kPage, PROT_NONE) == 0);
     ucontext_t here, fiber;
     getcontext(&fiber);
-    fiber.uc_stack = {memory + 4096, 0, 512};
+    fiber.uc_stack = {memory + kPage, 0, 512};
     fiber.uc_link = &here;
     makecontext(&fiber, in_fiber, 0);
     swapcontext(&here, &fiber);
-    munmap(memory, 8192);
+    munmap(memory, kPage + 4096);
 }
 
 KEEP void on_own_stack(int) { in_fiber(); }
@@ -135,9 +138,9 @@ KEEP void on_own_stack(int) { in_fiber(); }
 KEEP void alternates() {
     size_t size = sysconf(_SC_MINSIGSTKSZ) + 512;
     auto* memory = static_cast<char*>(
-        mmap(nullptr, 4096 + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    CHECK(mprotect(memory, 4096, PROT_NONE) == 0);
-    stack_t mine{memory + 4096, 0, size}, before, seen;
+        mmap(nullptr, kPage + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    CHECK(mprotect(memory, kPage, PROT_NONE) == 0);
+    stack_t mine{memory + kPage, 0, size}, before, seen;
     CHECK(sigaltstack(&mine, &before) == 0 && before.ss_flags == SS_DISABLE);
     CHECK(sigaltstack(nullptr, &seen) == 0 && seen.ss_sp == mine.ss_sp && seen.ss_size == size);
     struct sigaction action{};
@@ -146,7 +149,7 @@ KEEP void alternates() {
     sigaction(SIGUSR1, &action, nullptr);
     raise(SIGUSR1);
     CHECK(sigaltstack(&before, nullptr) == 0);
-    munmap(memory, 4096 + size);
+    munmap(memory, kPage + size);
 }
 
 // Its table says that the frame lies wherever the argument points.

@@ -2,6 +2,7 @@
 
 As a program, `arm64.py SHARED COMMAND...` runs one there, on a copy of the working folder."""
 import contextlib
+import lzma
 import os
 import pathlib
 import shlex
@@ -11,9 +12,10 @@ import sys
 import time
 
 MODULES = "virtio_mmio netfs fscache 9pnet 9pnet_virtio 9p".split()
-# This CPU signs return addresses, checks branch targets and has SVE's large signal frames.
+# It signs return addresses and has SVE's large signal frames.
+CPU = "max,pauth-impdef=on"
 MACHINE = (
-    "qemu-system-aarch64 -M virt -cpu max,pauth-impdef=on -smp 2 -m 2G -nodefaults -display none"
+    "qemu-system-aarch64 -M virt -smp 2 -m 2G -nodefaults -display none"
     " -no-reboot -initrd initrd -serial file:console"
 )
 
@@ -27,8 +29,8 @@ def await_file(path, seconds):
 
 
 @contextlib.contextmanager
-def boot(folder, debian, init):
-    """Gives the folder that is shared with the guest."""
+def boot(folder, debian, kernel, features, init):
+    """Gives the folder that is shared with the guest. Its programs are those in `debian`."""
     root, shared = folder / "root", folder / "shared"
     (root / "modules").mkdir(parents=True)
     shared.mkdir()
@@ -36,10 +38,18 @@ def boot(folder, debian, init):
     shutil.copy(init, root / "init")
     (root / "init").chmod(0o755)
     for number, name in enumerate(MODULES):
-        shutil.copy(next(debian.glob(f"lib/modules/**/{name}.ko")), root / f"modules/{number}.ko")
+        for module in kernel.glob(f"**/modules/**/{name}.ko*"):
+            unpack = lzma.decompress if module.suffix == ".xz" else bytes
+            (root / f"modules/{number}.ko").write_bytes(unpack(module.read_bytes()))
     pack = "find . | qemu-aarch64 ./busybox cpio -o -H newc >../initrd"
     subprocess.run(pack, shell=True, cwd=root, check=True)
-    command = [*MACHINE.split(), "-kernel", next(debian.glob("boot/vmlinuz-*"))]
+    command = [
+        *MACHINE.split(),
+        "-cpu",
+        f"{CPU},{features}",
+        "-kernel",
+        next(kernel.glob("boot/vmlinuz-*")),
+    ]
     command += ["-append", "console=ttyAMA0 quiet panic=-1"]
     for tag, path, access in ("debian", debian, ",readonly=on"), ("shared", shared, ""):
         command += ["-fsdev", f"local,id={tag},path={path},security_model=none{access}"]
@@ -56,12 +66,14 @@ def run(shared, command):
     here = pathlib.Path.cwd()
     there = f"/shared/{here.relative_to(shared)}"
     variables = [f"{name}={os.environ[name]}" for name in ("SONDE_CACHE_DIR", "PERF_BUILDID_DIR")]
-    line = shlex.join(["/usr/bin/env", *variables, "/usr/bin/timeout", "-sKILL", "100", *command])
+    line = shlex.join(
+        ["exec", "/usr/bin/env", *variables, "/usr/bin/timeout", "-sKILL", "100", *command]
+    )
     # The pipes stay open until all that it started has ended.
     (shared / "next").write_text(
         f"""
         mkdir -p {here.parent}; /bin/cp -a {there} {here}; cd {here}
-        {{ {{ {line} 2>&4 >&3 3>&- 4>&-; echo $? >/shared/status; }} 4>&1 </dev/null |
+        {{ {{ ({line} 2>&4 >&3 3>&- 4>&-); echo $? >/shared/status; }} 4>&1 </dev/null |
             cat >/shared/err; }} 3>&1 | cat >/shared/out
         for name in $(ls -A {there}); do [ -e $name ] || rm -r {there}/$name; done
         /bin/cp -au . {there}; cd /; rm -r {here}
@@ -73,7 +85,7 @@ def run(shared, command):
     sys.stdout.write((shared / "out").read_text())
     sys.stderr.write((shared / "err").read_text())
     status = int((shared / "status").read_text())
-    if status > 128:
+    if 128 < status < 160:
         sys.stdout.flush()
         os.kill(os.getpid(), status - 128)
     return status

@@ -17,6 +17,10 @@ public:
 
     /// Has the loader report from now on. It takes the loader's lock, so the worker must not.
     static void listen();
+    /// For the loader's callback. `describe` is called only if anyone is reading.
+    static void report(const std::function<trace::MappedFile()>& describe) noexcept;
+    /// Abandons the parent's readers.
+    static void reset_after_fork();
     /// Never 0. It takes no lock.
     static uint64_t version() noexcept;
 
@@ -29,6 +33,8 @@ public:
     void look_for_generated_code();
 
 private:
+    static void ask_for_reports();
+
     trace::Modules& modules_;
     trace::AddressSpace space_;
     /// 0 before `begin`.

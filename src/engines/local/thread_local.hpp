@@ -28,6 +28,28 @@ inline T& mine(T& pattern) noexcept {
 
 }  // namespace sonde::engines::local
 
+#elif defined(__APPLE__)
+
+#define SONDE_THREAD_LOCAL constinit __attribute__((section("__DATA,__sonde_tls")))
+
+extern char patterns_start asm("section$start$__DATA$__sonde_tls");
+
+namespace sonde::engines::local {
+
+/// The calling thread's copy of that section.
+char* own_variables() noexcept;
+
+template <class T>
+inline T& mine(T& pattern) noexcept {
+    auto offset =
+        reinterpret_cast<uintptr_t>(&pattern) - reinterpret_cast<uintptr_t>(&patterns_start);
+    // The compiler must not take the result for a pointer to the pattern.
+    asm("" : "+r"(offset));
+    return *reinterpret_cast<T*>(own_variables() + offset);
+}
+
+}  // namespace sonde::engines::local
+
 #else
 
 #if defined(__GNUC__)

@@ -185,13 +185,6 @@ Result<std::unique_ptr<Debugger>> Debugger::create() {
     return std::unique_ptr<Debugger>(std::make_unique<WindowsDebugger>());
 }
 
-Result<> check_observable(uint32_t pid) {
-    auto status = trace::process_status(pid);
-    if (!status) return fail("there is no process {}", pid);
-    if (status->state == trace::TaskStatus::State::kDead) return fail("process {} has exited", pid);
-    return pid != own_process_id() ? Result<>() : fail("process {} is Sonde itself", pid);
-}
-
 Result<> check_stoppable(uint32_t pid) {
     SONDE_TRY(check_observable(pid));
     // An administrator needs it for the processes of other users.

@@ -116,25 +116,25 @@ std::span<const Format> library_formats() { return kLibraryFormats; }
 
 const Format* format_for(std::string_view path, std::span<const Format> formats) {
     if (path.ends_with(kGzipEnding)) path.remove_suffix(kGzipEnding.size());
-    auto found = std::ranges::find_if(formats, [&](const Format& format) {
-        return !format.ending.empty() && path.ends_with(format.ending) &&
-               path.ends_with(kSpeedscopeEnding) == (format.ending == kSpeedscopeEnding);
+    auto found = std::ranges::find_if(formats, [&](const Format& kind) {
+        return !kind.ending.empty() && path.ends_with(kind.ending) &&
+               path.ends_with(kSpeedscopeEnding) == (kind.ending == kSpeedscopeEnding);
     });
     return found == formats.end() ? nullptr : &*found;
 }
 
 std::string known_endings(std::span<const Format> formats) {
     std::string endings;
-    for (const Format& format : formats) {
-        if (!format.ending.empty())
-            endings += sonde::format("{}{}", endings.empty() ? "" : ", ", format.ending);
+    for (const Format& kind : formats) {
+        if (!kind.ending.empty())
+            endings += format("{}{}", endings.empty() ? "" : ", ", kind.ending);
     }
     return endings + " (each also with .gz)";
 }
 
-Result<> save(const Profile& profile, const Format& format, const TextOptions& options,
+Result<> save(const Profile& profile, const Format& kind, const TextOptions& options,
               const std::string& path) {
-    return save_as(path, [&](Output& output) { return format.write(profile, options, output); });
+    return save_as(path, [&](Output& output) { return kind.write(profile, options, output); });
 }
 
 Result<> save_as(const std::string& path, const std::function<Result<>(Output&)>& write) {

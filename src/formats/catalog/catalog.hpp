@@ -33,7 +33,7 @@ const Format* format_for(std::string_view path, std::span<const Format> formats 
 std::string known_endings(std::span<const Format> formats = all_formats());
 
 /// Replaces `path` whole or not at all, compressed if it ends in ".gz".
-Result<> save(const profile::Profile& profile, const Format& format, const TextOptions& options,
+Result<> save(const profile::Profile& profile, const Format& kind, const TextOptions& options,
               const std::string& path);
 
 Result<> save_as(const std::string& path, const std::function<Result<>(Output&)>& write);

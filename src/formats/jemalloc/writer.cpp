@@ -101,7 +101,7 @@ private:
             }
             const Library& library = profile_.libraries[index];
             const object::Identity& id = library.identity;
-            if (library.is_pe()) {
+            if (library.is_foreign()) {
                 out_ << format("{:016x}-{:016x}: {}\n", start, start + kSpacing - 1,
                                printable(library.path));
                 out_ << format("{} ids {:x} {}/{}/{}\n", kHeapExtension, id.names,

@@ -16,7 +16,13 @@ using namespace pprof;
 using protozero::pbf_builder;
 
 bool is_program(const Library& library) {
-    if (library.is_pe()) return to_upper(library.path).ends_with(".EXE");
+    if (library.is_foreign()) {
+        // On macOS, only frameworks and programs have no ending.
+        std::string_view name = object::file_name(library.path);
+        return to_upper(name).ends_with(".EXE") ||
+               (name.find('.') == std::string_view::npos && name != "dyld" &&
+                library.path.find(".framework/") == std::string::npos);
+    }
     return library.kind == trace::ModuleKind::kBinary && library.path.starts_with('/') &&
            base_name(library.path).find(".so") == std::string_view::npos;
 }

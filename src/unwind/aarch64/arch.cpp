@@ -25,6 +25,17 @@ bool Arm64::is_empty_function(Bytes code) noexcept {
     }
 }
 
+bool Arm64::enters_handler(Bytes code) noexcept {
+    for (size_t at = 0; at < code.size(); at += Instruction::kSize) {
+        Instruction next = Instruction::at(code, at);
+        // add sp, sp, x4, or x5 since GCC 14.
+        if (next.is(0xfffeffff, 0x8b2463ff))
+            return at != 0 || !Instruction::at(code, 4).is_return();
+        if (next.is_return() && at >= 2 * Instruction::kSize) break;
+    }
+    return false;
+}
+
 Recipe Arm64::leaf() noexcept {
     return {.basis = Recipe::Basis::kInstructions,
             .rule = {.cfa = Rule::Cfa::kRegister,

@@ -14,6 +14,7 @@ struct Arm64 {
                                           .link_register = 30,
                                           .address_mask = (uint64_t{1} << 48) - 1};
     static constexpr size_t kInstructionAlignment = 4;
+    static constexpr size_t kCallSize = 4;
     /// A return address may be signed in the bits that addresses do not use. Where those are fewer
     /// than the 48 of `kRoles`, they are one of these.
     static constexpr std::array kNarrowerAddresses{47, 42, 39};
@@ -27,6 +28,9 @@ struct Arm64 {
     static Recipe root() noexcept;
     static Recipe infer(const BareCode& bare) noexcept;
 
+    /// Whether `code`, which starts two instructions before the one in question, is the very end of
+    /// a function that installs handlers. Its table has forgotten the saved registers by then.
+    static bool enters_handler(Bytes code) noexcept;
     /// For a function that has not touched the stack.
     static Recipe leaf() noexcept;
     /// Whether `code` starts with Linux's return from a signal handler, which no table describes.

@@ -10,6 +10,8 @@ struct Amd64 {
     static constexpr RegisterRoles kRoles{
         .stack_pointer = 7, .frame_pointer = 6, .instruction_pointer = 16};
     static constexpr size_t kInstructionAlignment = 1;
+    /// Of a direct call.
+    static constexpr size_t kCallSize = 5;
 
     /// Whether the rule is that of a function such as _Unwind_Resume, which ends by replacing its
     /// saved registers with those of the frame that catches.

@@ -5,7 +5,7 @@ namespace sonde::agent {
 
 Result<Choice> choose_engine(const Settings& settings, bool /*may_be_brief*/) {
     if (settings.engine != SONDE_ENGINE_AUTO && settings.engine != SONDE_ENGINE_SUSPEND)
-        return fail("on Windows the library has only the suspend engine");
+        return fail("on this system the library has only the suspend engine");
     return Choice{SONDE_ENGINE_SUSPEND};
 }
 

@@ -2,7 +2,7 @@
 
 namespace sonde::symbols {
 
-// Without fork, the work is done here and now.
+// The work is done here and now.
 Result<IsolatedJob> IsolatedJob::start(std::span<const File* const> /*files*/,
                                        const std::function<Buffer()>& work) {
     SONDE_ASSIGN(File result, File::in_memory("the names"));

@@ -1,5 +1,8 @@
+#include <fcntl.h>
 #include <poll.h>
+#if defined(__linux__)
 #include <sys/prctl.h>
+#endif
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -38,11 +41,22 @@ private:
     File file_;
 };
 
+/// macOS has no flags for this, and passes the listener's mode on to its connections.
+Handle adopt_socket(int descriptor, int mode) {
+    if (descriptor >= 0) {
+        ::fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+        ::fcntl(descriptor, F_SETFL, mode);
+    }
+    return Handle(descriptor);
+}
+
 [[noreturn]] void serve_one(Handle handle, Handler& handler) {
     sigset_t none{};
     ::sigprocmask(SIG_SETMASK, &none, nullptr);
     std::ignore = std::signal(SIGALRM, SIG_DFL);
+#if defined(__linux__)
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+#endif
     ::alarm(Listener::kRequestSeconds);
     try {
         Socket socket(std::move(handle));
@@ -58,7 +72,7 @@ private:
 void prepare_sockets() {}
 
 Result<Handle> listen_at(const addrinfo& address) {
-    Handle socket(::socket(address.ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    Handle socket = adopt_socket(::socket(address.ai_family, SOCK_STREAM, 0), O_NONBLOCK);
     int yes = 1;
     if (socket && ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) == 0 &&
         ::bind(socket.get(), address.ai_addr, address.ai_addrlen) == 0 &&
@@ -76,8 +90,8 @@ void Listener::run(Handler& handler, record::Signals& signals) {
             {{signals.descriptor(), POLLIN, 0},
              {children.size() < kMaxConnections ? socket_.get() : -1, POLLIN, 0}}};
         ::poll(ready.data(), ready.size(), -1);
-        Handle accepted(
-            ready[1].revents != 0 ? ::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC) : -1);
+        Handle accepted =
+            adopt_socket(ready[1].revents != 0 ? ::accept(socket_.get(), nullptr, nullptr) : -1, 0);
         if (!accepted) continue;
         pid_t child = ::fork();
         if (child > 0) children.insert(child);

@@ -4,7 +4,7 @@ namespace sonde::agent {
 
 bool has_allocation_functions() noexcept { return false; }
 const char* intercept_allocations() {
-    return "only sonde-heap.dll stands in front of it. Use that library";
+    return "only the library sonde-heap stands in front of it. Use that one";
 }
 
 }  // namespace sonde::agent

@@ -1,10 +1,10 @@
 #include "side_files/home.hpp"
 
-// No runtime writes perf maps or jitdumps on Windows, so no Home is ever opened.
+// Perf maps and jitdumps are read only on Linux, so no Home is ever opened.
 namespace sonde::side_files {
 
 Result<Home> Home::open(uint32_t /*pid*/, std::string_view folder) {
-    return fail("{} is not searched on Windows", folder);
+    return fail("{} is searched only on Linux", folder);
 }
 
 Result<File> Home::open_file(const std::string& name) const {

@@ -10,11 +10,18 @@
 
 #include "base/environment.hpp"
 #include "base/file.hpp"
+#include "base/posix.hpp"
 #include "base/random.hpp"
 #include "serve/desktop.hpp"
 
 namespace sonde::serve {
 namespace {
+
+#if defined(__APPLE__)
+constexpr std::string_view kOpener = "open";
+#else
+constexpr std::string_view kOpener = "xdg-open";
+#endif
 
 /// No shell reads `command`. Its "%s", or else a further word, is the address.
 Result<> start(std::string_view command, const std::string& url) {
@@ -38,14 +45,14 @@ Result<> start(std::string_view command, const std::string& url) {
     sigset_t signals{};
     ::posix_spawnattr_init(&attributes);
     ::posix_spawnattr_setsigmask(&attributes, &signals);
-    ::sigfillset(&signals);
+    sigfillset(&signals);
     ::posix_spawnattr_setsigdefault(&attributes, &signals);
     ::posix_spawnattr_setflags(&attributes,
                                POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
     ::posix_spawn_file_actions_init(&actions);
     ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    int code =
-        ::posix_spawnp(nullptr, arguments[0], &actions, &attributes, arguments.data(), environ);
+    int code = ::posix_spawnp(nullptr, arguments[0], &actions, &attributes, arguments.data(),
+                              posix::environment());
     ::posix_spawn_file_actions_destroy(&actions);
     ::posix_spawnattr_destroy(&attributes);
     return code == 0 ? Result<>() : system_error("cannot start " + words[0], code);
@@ -74,7 +81,8 @@ Result<> become_invoking_user() {
 Browser::~Browser() { remove_file(page_); }
 
 bool Browser::is_at_hand() {
-    return !(environment_variable("BROWSER") + environment_variable("DISPLAY") +
+    return kOpener == "open" ||
+           !(environment_variable("BROWSER") + environment_variable("DISPLAY") +
              environment_variable("WAYLAND_DISPLAY"))
                 .empty();
 }
@@ -97,8 +105,8 @@ Result<> Browser::open(const std::string& url) {
     for (std::string_view rest = std::string_view(page_).substr(1); !rest.empty();)
         address += "/" + url_encoded(take_until(rest, '/'));
 
-    std::string choices =
-        environment_variable("BROWSER").empty() ? "xdg-open" : environment_variable("BROWSER");
+    std::string choices = environment_variable("BROWSER").empty() ? std::string(kOpener)
+                                                                  : environment_variable("BROWSER");
     Result<> started;
     for (std::string_view rest = choices; !rest.empty();) {
         started = start(take_until(rest, ':'), address);

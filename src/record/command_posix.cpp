@@ -1,4 +1,6 @@
+#if defined(__linux__)
 #include <sys/prctl.h>
+#endif
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -26,7 +28,9 @@ public:
         for (size_t i = 0; i < kSignals.size(); i++)
             ::sigaction(kSignals[i], &actions_[i], nullptr);
         ::setrlimit(RLIMIT_NOFILE, &descriptors_);
+#if defined(__linux__)
         ::prctl(PR_SET_TIMERSLACK, timer_slack_, 0, 0, 0);
+#endif
         ::sigprocmask(SIG_SETMASK, &mask_, nullptr);
     }
 
@@ -41,7 +45,9 @@ private:
     static constexpr std::array kSignals{SIGCHLD, SIGPIPE, SIGXFSZ, SIGQUIT};
     std::array<struct sigaction, kSignals.size()> actions_{};
     rlimit descriptors_{};
+#if defined(__linux__)
     long timer_slack_ = ::prctl(PR_GET_TIMERSLACK, 0, 0, 0, 0);
+#endif
     sigset_t mask_{};
 };
 
@@ -76,7 +82,9 @@ private:
 }
 
 void add_usage(CpuTimes& times, const rusage& usage) {
-    auto nanoseconds = [](timeval time) { return time.tv_sec * kSecond + time.tv_usec * 1000; };
+    auto nanoseconds = [](timeval time) {
+        return time.tv_sec * kSecond + Nanoseconds{time.tv_usec} * 1000;
+    };
     times = {times.user + nanoseconds(usage.ru_utime), times.kernel + nanoseconds(usage.ru_stime)};
 }
 
@@ -158,8 +166,10 @@ Result<> Command::release() {
 }
 
 void Command::adopt_orphans() {
+#if defined(__linux__)
     if (::prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
         child_->own_children = children_of(static_cast<uint32_t>(::getpid()));
+#endif
 }
 
 std::vector<uint32_t> Command::orphans() {
@@ -197,6 +207,9 @@ void raise_descriptor_limit() {
     constexpr rlimit kMost{1 << 20, 1 << 20};
     if (limit.rlim_max < kMost.rlim_max && ::setrlimit(RLIMIT_NOFILE, &kMost) == 0) return;
     limit.rlim_cur = limit.rlim_max;
+    if (::setrlimit(RLIMIT_NOFILE, &limit) == 0) return;
+    // macOS claims to have no limit, and refuses more than this.
+    limit.rlim_cur = 10240;
     ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 

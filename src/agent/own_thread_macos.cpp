@@ -1,0 +1,13 @@
+#include "agent/own_thread.hpp"
+#include "agent/thread_creation.hpp"
+
+namespace sonde::agent {
+
+void name_own_thread(const char* name) noexcept { ::pthread_setname_np(name); }
+
+// The system has no way to. See posix::keep_from_host.
+bool isolate_thread() { return true; }
+
+bool has_host_exited() { return engines::local::host_threads().empty(); }
+
+}  // namespace sonde::agent

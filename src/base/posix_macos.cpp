@@ -1,0 +1,55 @@
+#include <crt_externs.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <string>
+
+#include "base/posix.hpp"
+
+namespace sonde::posix {
+
+int make_pipe(std::array<int, 2>& ends) {
+    if (::pipe(ends.data()) != 0) return -1;
+    for (int end : ends) ::fcntl(end, F_SETFD, FD_CLOEXEC);
+    return 0;
+}
+
+int make_nameless_file() {
+    const char* folder = trusted_variable("TMPDIR");
+    std::string path = std::string(folder != nullptr ? folder : "/tmp") + "/sonde-XXXXXX";
+    int descriptor = ::mkostemp(path.data(), O_CLOEXEC);
+    if (descriptor >= 0) ::unlink(path.c_str());
+    return keep_from_host(descriptor);
+}
+
+int sync_data(int descriptor) { return ::fsync(descriptor); }
+
+int keep_from_host(int descriptor) {
+    // A host that closes all descriptors would soon open a file of its own under a low number, and
+    // we would write into that. The usual limit is 256.
+    constexpr int kHigh = 200;
+    int moved = descriptor >= 0 ? ::fcntl(descriptor, F_DUPFD_CLOEXEC, kHigh) : -1;
+    if (moved < 0) return descriptor;
+    ::close(descriptor);
+    return moved;
+}
+
+timespec modified_at(const struct stat& status) { return status.st_mtimespec; }
+timespec changed_at(const struct stat& status) { return status.st_ctimespec; }
+
+char** environment() { return *::_NSGetEnviron(); }
+
+const char* trusted_variable(const char* name) {
+    return ::issetugid() == 0 ? std::getenv(name) : nullptr;
+}
+
+void discard_pending(int signal) {
+    sigset_t set = 0;
+    if (::sigpending(&set) != 0 || sigismember(&set, signal) == 0) return;
+    set = 0;
+    sigaddset(&set, signal);
+    ::sigwait(&set, &signal);
+}
+
+}  // namespace sonde::posix

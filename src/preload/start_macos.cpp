@@ -1,0 +1,42 @@
+// Starts the library before main, and saves the profile before the process goes without exit.
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "agent/environment.hpp"
+#include "agent/worker.hpp"
+#include "preload/interposing_macos.hpp"
+
+namespace sonde::preload {
+namespace {
+
+using Passing = agent::Session::Passing;
+
+[[gnu::constructor]] void begin() {
+    int saved = errno;
+    agent::start_from_environment(false);
+    errno = saved;
+}
+
+/// The other forms of exec call it.
+int replace_process(const char* path, char* const* arguments, char* const* variables) {
+    // Programs search PATH by trying each folder, and every try would end a period.
+    bool is_held = ::access(path, F_OK) == 0 && agent::worker::hold(Passing::kYes);
+    int result = ::execve(path, arguments, variables);
+    int saved = errno;
+    if (is_held) agent::worker::release();
+    errno = saved;
+    return result;
+}
+SONDE_INTERPOSE(replace_process, execve);
+
+__attribute__((noreturn)) void leave(int status) {
+    agent::worker::hold(Passing::kNo);
+    ::_exit(status);
+}
+SONDE_INTERPOSE(leave, _exit);
+SONDE_INTERPOSE(leave, _Exit);
+
+}  // namespace
+}  // namespace sonde::preload

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "record/preloading.hpp"
+
+namespace sonde::record {
+
+/// The program that `words` name or, for a script, its interpreter. Empty if there is none.
+std::string binary_run_by(std::span<const std::string> words);
+/// Whether it is setuid or setgid to someone else.
+bool changes_identity(const std::string& path);
+/// "VARIABLE=...", with our library before those that the command would have there.
+Result<std::string> put_library_first(const std::string& variable,
+                                      std::span<const std::string> words, std::string_view library,
+                                      const DropFolder& folder);
+
+}  // namespace sonde::record

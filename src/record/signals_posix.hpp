@@ -1,0 +1,14 @@
+#pragma once
+
+#include <csignal>
+
+#include "record/signals.hpp"
+
+namespace sonde::record {
+
+/// Blocks the signals that `Signals` reads, and returns them.
+sigset_t block_requests();
+/// Each request passes through this, for `was_told_to_quit`.
+Signals::Request note_request(Signals::Request request);
+
+}  // namespace sonde::record
