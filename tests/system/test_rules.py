@@ -28,7 +28,7 @@ def disassemble(box, file, base=0):
     for line in box.sh(f"llvm-objdump-19 -d --no-show-raw-insn {file}").splitlines():
         if title := re.fullmatch(r"[0-9a-f]+ <(.*)>:", line):
             code = functions[title[1]] = []
-        elif found := re.match(r" *([0-9a-f]+):\s+(\S+)\s*(.*)", line):
+        elif found := re.match(r" *([0-9a-f]+): \s*(\S+)\s*(.*)", line):
             code.append((int(found[1], 16) - base, found[2], found[3]))
     return functions
 
@@ -37,7 +37,7 @@ def disassemble(box, file, base=0):
 def test_arm64_code_without_tables_gets_the_rules_that_its_tables_had(box, flags):
     box.sh(
         f"clang-19 --target=aarch64-linux {flags} -mbranch-protection=standard -fno-jump-tables"
-        f" -fasynchronous-unwind-tables -mno-outline -nostdlib -static -fuse-ld=lld -e start {SOURCES} -o a"
+        f" -fasynchronous-unwind-tables -mno-outline -nostdlib -static-pie -fuse-ld=lld -e start {SOURCES} -o a"
     )
     code = [row for function in disassemble(box, "a").values() for row in function]
     addresses = [row[0] for row in code]
