@@ -7,7 +7,7 @@
 #include "trace/module.hpp"
 #include "trace/system.hpp"
 #include "trace/tasks.hpp"
-#include "unwind/frame.hpp"
+#include "unwind/arch.hpp"
 
 namespace sonde::engines::suspend {
 
@@ -51,6 +51,13 @@ struct Position {
     Call call = Call::kNone;
     bool is_supported = true;
 };
+
+inline Address stack_pointer(const Position& position) {
+    return position.registers.get(unwind::NativeArch::kRoles.stack_pointer).value_or(0);
+}
+
+/// However deep its stack, a thread runs this many times as long as it was stopped.
+constexpr int kRunsPerStop = 4;
 
 struct Stop {
     ThreadId id;

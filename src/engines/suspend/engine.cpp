@@ -3,7 +3,6 @@
 #include <cerrno>
 
 #include "base/clock.hpp"
-#include "unwind/arch.hpp"
 
 namespace sonde::engines::suspend {
 namespace {
@@ -14,8 +13,6 @@ using State = trace::TaskStatus::State;
 /// A thread that is running on another CPU stops well within this, and sleeping for it would
 /// lengthen its pause by our own waking.
 constexpr Nanoseconds kSpin = kMillisecond / 10;
-/// However deep its stack, a thread runs this many times as long as it was stopped.
-constexpr int kRunsPerStop = 4;
 /// The part of the time that may go into looking at threads that were not running.
 constexpr int kIdleShare = 5;
 constexpr size_t kLeastLooks = 32;
@@ -268,12 +265,11 @@ Nanoseconds SuspendEngine::share_of_unseen_time(const Thread& thread, Nanosecond
 void SuspendEngine::sample(Thread& thread, const Stop& stop) {
     Nanoseconds start = monotonic_now();
     const Position& position = *stop.position;
-    Address stack_pointer =
-        position.registers.get(unwind::NativeArch::kRoles.stack_pointer).value_or(0);
+    Address leaf = stack_pointer(position);
     Activity activity = debugger_.activity(thread.id).value_or(thread.seen);
     bool counts = was_at_work(thread, position, activity, start);
-    auto size = targets_.is_restless(thread.id, start) ? std::nullopt
-                                                       : thread.copy_plan.size_from(stack_pointer);
+    auto size =
+        targets_.is_restless(thread.id, start) ? std::nullopt : thread.copy_plan.size_from(leaf);
     auto decode = [&] {
         return targets_.prove(thread.id, !size, [&](const trace::AddressSpace& space) {
             return walker_.walk(space);
@@ -296,7 +292,7 @@ void SuspendEngine::sample(Thread& thread, const Stop& stop) {
     if (counts && size) stack = decode();
     if (!stack) return;
 
-    thread.copy_plan.learn(walker_, stack_pointer);
+    thread.copy_plan.learn(walker_, leaf);
     // Its time goes to the next sample, which will be whole.
     if (walker_.fell_short()) return;
     trace::Weight weight{

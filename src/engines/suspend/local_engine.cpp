@@ -13,13 +13,8 @@ using unwind::End;
 using unwind::NativeArch;
 
 /// However many threads there are and however deep their stacks, rounds take at most one part in
-/// this of the time, and a thread runs this many times as long as it was stopped.
+/// this of the time.
 constexpr int kWorkerShare = 2;
-constexpr int kRunsPerStop = 4;
-
-Address stack_pointer(const Position& position) {
-    return position.registers.get(NativeArch::kRoles.stack_pointer).value_or(0);
-}
 
 }  // namespace
 

@@ -14,10 +14,6 @@ constexpr size_t kLargestFetch = kMiB;
 /// A function that calls nothing may keep saved registers this far below the stack pointer.
 constexpr uint64_t kRedZone = 128;
 
-Address stack_pointer(const Position& position) {
-    return position.registers.get(NativeArch::kRoles.stack_pointer).value_or(0);
-}
-
 }  // namespace
 
 void StackWalker::fetch(Address start, size_t size) {
