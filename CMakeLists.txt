@@ -1,6 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
 project(sonde VERSION 0.1.0 LANGUAGES CXX)
 
+# A project that fetches Sonde gets only the libraries, unless it asks for more.
+option(SONDE_BUILD_COMMAND "Build the command" ${PROJECT_IS_TOP_LEVEL})
+option(SONDE_BUILD_PUSH "Build libsonde-push, which needs libcurl's headers" ${SONDE_BUILD_COMMAND})
+option(SONDE_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 option(SONDE_WITH_LLVM "Use LLVM 19 for PDB, dSYM, .dwp, MSVC's and Rust's v0 names, and disassembly" ON)
 option(SONDE_BUILD_TESTS "Build the tests" OFF)
 option(SONDE_BUILD_BENCHMARKS "Build the benchmarks" OFF)
@@ -13,18 +17,31 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # Compiling a folder as one file takes less than half the time.
-option(CMAKE_UNITY_BUILD "Compile each folder as one file" ON)
+option(SONDE_UNITY_BUILD "Compile each folder as one file" ON)
+set(CMAKE_UNITY_BUILD ${SONDE_UNITY_BUILD})
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+if(NOT PROJECT_IS_TOP_LEVEL AND NOT SONDE_INSTALL)
+    # Only what that project uses is built.
+    set_property(DIRECTORY PROPERTY EXCLUDE_FROM_ALL ON)
+endif()
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND NOT MSVC)
+    add_compile_options(-O2)
+endif()
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 add_subdirectory(src)
 include(cmake/libraries.cmake)
-include(cmake/install.cmake)
+if(SONDE_INSTALL)
+    include(cmake/install.cmake)
+endif()
+if(SONDE_INSTALL AND SONDE_BUILD_COMMAND AND PROJECT_IS_TOP_LEVEL)
+    include(cmake/packages.cmake)
+endif()
 
 if(SONDE_BUILD_TESTS)
     enable_testing()

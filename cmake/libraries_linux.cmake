@@ -19,6 +19,13 @@ function(sonde_link_library target type folders exports)
         endif()
         return()
     endif()
+    if("pusher" IN_LIST folders)
+        # Its exit and fork handlers keep it loaded.
+        target_link_libraries(${target} PRIVATE ZLIB::ZLIB -static-libstdc++ -static-libgcc)
+        target_link_options(${target} PRIVATE
+            LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/agent/exports.map,--gc-sections,--as-needed,-z,nodelete,-z,defs)
+        return()
+    endif()
     # Its own calls go to its own heap. The link fails if it makes one that is not provided there.
     target_sources(${target} PRIVATE $<TARGET_OBJECTS:sonde_own_heap>)
     set(own_wraps ${wraps})
@@ -41,7 +48,6 @@ set_target_properties(libsonde_static PROPERTIES EXPORT_NAME static)
 sonde_library(libsonde_perf STATIC sonde-perf perf)
 set_target_properties(libsonde_perf PROPERTIES EXPORT_NAME perf)
 target_compile_features(libsonde_perf INTERFACE cxx_std_20)
-add_library(sonde::perf ALIAS libsonde_perf)
 set(sonde_libraries libsonde_static libsonde_perf)
 # A sanitized library could be loaded only by a sanitized program.
 if(NOT SONDE_SANITIZE)

@@ -4,8 +4,8 @@ sonde_layer(base
             file_posix.cpp file_windows.cpp filter_linux.cpp folder_linux.cpp folder_macos.cpp
             gzip.cpp json_writer.cpp lines.cpp paths.cpp paths_posix.cpp paths_windows.cpp
             posix_linux.cpp posix_macos.cpp process_windows.cpp replacement_posix.cpp
-            replacement_windows.cpp security_windows.cpp stream.cpp system_posix.cpp
-            system_windows.cpp text.cpp utf16.cpp
+            replacement_windows.cpp security_windows.cpp series.cpp stream.cpp system_posix.cpp
+            system_windows.cpp text.cpp user_folders_posix.cpp user_folders_windows.cpp utf16.cpp
     LINKS ZLIB::ZLIB)
 # It compiles fmt, and so must be the first to include it.
 set_source_files_properties(base/text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -25,10 +25,10 @@ sonde_layer(perf
           kernel_linux.cpp names.cpp pmu.cpp reading.cpp
           record.cpp ring.cpp sampler.cpp split_bytes.cpp spread.cpp thread_counter.cpp words.cpp)
 sonde_layer(trace USES unwind
-    SOURCES address_space.cpp journal.cpp labels.cpp mach_images.cpp mach_macos.cpp merge.cpp
-            modules.cpp poisson.cpp stack_interner.cpp system_linux.cpp system_macos.cpp
-            system_windows.cpp tasks.cpp tasks_linux.cpp tasks_macos.cpp tasks_windows.cpp
-            tracker.cpp)
+    SOURCES address_space.cpp budget.cpp container.cpp journal.cpp labels.cpp lasting_code.cpp
+            mach_images.cpp mach_macos.cpp merge.cpp modules.cpp poisson.cpp stack_interner.cpp
+            system_linux.cpp system_macos.cpp system_windows.cpp tasks.cpp tasks_linux.cpp
+            tasks_macos.cpp tasks_windows.cpp tracker.cpp)
 sonde_layer(side_files USES trace
     SOURCES home_linux.cpp parsers.cpp watcher.cpp
     NOT_LINUX home_absent.cpp)
@@ -38,9 +38,8 @@ sonde_layer(profile USES trace
 sonde_layer(names USES profile
     SOURCES demangle.cpp tables.cpp)
 sonde_layer(ruby USES trace
-    SOURCES binary.cpp binary_aarch64.cpp binary_x86_64.cpp code.cpp
-            interleave.cpp layout.cpp objects.cpp threads.cpp
-            vm_capture.cpp vm_decode.cpp)
+    SOURCES binary.cpp binary_aarch64.cpp binary_x86_64.cpp code.cpp interleave.cpp layout.cpp
+            objects.cpp threads.cpp vm_capture.cpp vm_decode.cpp)
 sonde_layer(engines/local USES trace
     SOURCES imports_windows.cpp label_clock.cpp labels.cpp loader_log_macos.cpp
             loader_log_windows.cpp process.cpp process_linux.cpp process_macos.cpp
@@ -55,9 +54,9 @@ sonde_layer(engines/perf USES engines/live perf
           translator.cpp waits.cpp)
 sonde_layer(engines/suspend USES engines/local ruby
     SOURCES access_linux.cpp debugger_linux.cpp debugger_macos.cpp debugger_windows.cpp engine.cpp
-            family_linux.cpp mach_debugger.cpp mappings.cpp rubies.cpp snapshot.cpp
-            stack_walker.cpp targets.cpp thread_windows.cpp tracee_linux.cpp
-            tracee_linux_aarch64.cpp tracee_linux_x86_64.cpp tracer_linux.cpp wait_reader.cpp
+            family_linux.cpp mach_debugger.cpp mappings.cpp rubies.cpp snapshot.cpp stack_walker.cpp
+            targets.cpp thread_windows.cpp tracee_linux.cpp tracee_linux_aarch64.cpp
+            tracee_linux_x86_64.cpp tracer_linux.cpp wait_reader.cpp
     NOT_LINUX access_plain.cpp local_engine.cpp)
 sonde_layer(engines/signal USES engines/live
     LINUX engine.cpp handler.cpp roster.cpp sampler.cpp timers.cpp)
@@ -114,6 +113,8 @@ sonde_layer(agent USES engines/heap engines/perf engines/signal formats/catalog 
             own_thread_windows.cpp period.cpp sampling.cpp session.cpp settings.cpp shelf.cpp
             startup.cpp thread_api.cpp worker.cpp
     NOT_LINUX engines_suspend.cpp)
+set_property(SOURCE agent/api.cpp APPEND PROPERTY
+    COMPILE_DEFINITIONS SONDE_VERSION="${PROJECT_VERSION}")
 sonde_layer(preload USES agent
     SOURCES start_macos.cpp
     LINUX interposers_linux.cpp next.cpp signals_linux.cpp start_linux.cpp)
@@ -123,6 +124,23 @@ sonde_layer(allocation USES agent
     NOT_LINUX none_elsewhere.cpp)
 # Each library takes only some of these files.
 set_target_properties(sonde_allocation PROPERTIES UNITY_BUILD OFF)
+if(NOT SONDE_BUILD_PUSH AND NOT SONDE_BUILD_COMMAND)
+    return()
+endif()
+
+sonde_layer(http USES base
+    SOURCES client_posix.cpp client_windows.cpp
+    LINKS ${CMAKE_DL_LIBS})
+target_include_directories(sonde_http SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
+sonde_layer(push USES formats/pprof http
+    SOURCES credentials.cpp delivery.cpp options.cpp part.cpp sender.cpp server.cpp split.cpp
+            spool.cpp watch.cpp)
+sonde_layer(pusher USES push
+    SOURCES api.cpp process_posix.cpp process_windows.cpp pusher.cpp)
+if(NOT SONDE_BUILD_COMMAND)
+    return()
+endif()
+
 set(llvm_sources llvm_absent.cpp)
 if(NOT WIN32)
     list(APPEND llvm_sources pdb_absent.cpp)
@@ -130,26 +148,26 @@ endif()
 if(SONDE_WITH_LLVM)
     set(llvm_sources llvm_debug_info.cpp llvm_disassembler.cpp)
 endif()
-sonde_layer(symbols USES names
-    SOURCES ${llvm_sources} add_lines.cpp breakpad.cpp by_path.cpp cache.cpp cache_posix.cpp
-            cache_windows.cpp demangle.cpp downloads.cpp finder.cpp http_posix.cpp http_windows.cpp
-            isolation_linux.cpp kernel_symbols.cpp library_files.cpp line_table.cpp
-            nt_symbol_path.cpp pdb_windows.cpp resolve.cpp source_roots.cpp symbolizer.cpp
+sonde_layer(symbols USES http names
+    SOURCES ${llvm_sources} add_lines.cpp breakpad.cpp by_path.cpp cache.cpp demangle.cpp
+            downloads.cpp finder.cpp isolation_linux.cpp kernel_symbols.cpp library_files.cpp
+            line_table.cpp nt_symbol_path.cpp pdb_windows.cpp resolve.cpp source_roots.cpp
+            symbolizer.cpp
     LINUX dwarf.cpp dwarf_names.cpp mini_debug_info.cpp
     NOT_LINUX elf_absent.cpp isolation_absent.cpp
     LINKS ${sonde_debug_libraries} $<$<BOOL:${SONDE_WITH_LLVM}>:sonde_llvm>)
-target_include_directories(sonde_symbols SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
 sonde_layer(record USES side_files engines/etw engines/perf engines/signal engines/suspend
-                        formats/catalog formats/etl formats/perf_data formats/snapshot symbols
-    SOURCES cgroup_linux.cpp command.cpp command_posix.cpp command_windows.cpp doctor.cpp
-            doctor_linux.cpp engine_choice.cpp engine_choice_linux.cpp engine_choice_macos.cpp
-            engine_choice_windows.cpp etw_capture_windows.cpp finish.cpp journal_file.cpp
-            launch_line_windows.cpp launched.cpp loading.cpp perf_data_import_linux.cpp
-            preload_capture.cpp preloading_linux.cpp preloading_macos.cpp preloading_posix.cpp
-            preloading_windows.cpp recording.cpp running.cpp signals_linux.cpp signals_macos.cpp
+                        formats/catalog formats/etl formats/perf_data formats/snapshot push symbols
+    SOURCES background_linux.cpp cgroup_linux.cpp command.cpp command_posix.cpp command_windows.cpp
+            doctor.cpp doctor_linux.cpp engine_choice.cpp engine_choice_linux.cpp
+            engine_choice_macos.cpp engine_choice_windows.cpp etw_capture_windows.cpp finish.cpp
+            finisher.cpp journal_file.cpp launch_line_windows.cpp launched.cpp loading.cpp
+            perf_data_import_linux.cpp period_files.cpp preload_capture.cpp preloading_linux.cpp
+            preloading_macos.cpp preloading_posix.cpp preloading_windows.cpp pushing.cpp
+            recording.cpp rotation.cpp running.cpp signals_linux.cpp signals_macos.cpp
             signals_posix.cpp signals_windows.cpp snapshot.cpp supervisor.cpp
     LINUX handover.cpp perf_access.cpp perf_capture.cpp
-    NOT_LINUX cgroup_absent.cpp doctor_plain.cpp perf_data_import_absent.cpp)
+    NOT_LINUX background_thread.cpp cgroup_absent.cpp doctor_plain.cpp perf_data_import_absent.cpp)
 sonde_layer(diff USES formats/svg
     SOURCES comparison.cpp noise.cpp reports.cpp)
 sonde_layer(serve USES record
@@ -159,9 +177,10 @@ sonde_layer(serve USES record
 sonde_layer(stat USES record
     LINUX counters.cpp events.cpp reports.cpp runs.cpp)
 sonde_layer(cli USES diff serve stat
-    SOURCES completions.cpp console.cpp diff.cpp doctor.cpp import.cpp load.cpp main.cpp manual.cpp
-            pattern.cpp record.cpp report.cpp selection.cpp shared_options.cpp snapshot.cpp
-            stat_linux.cpp subcommand.cpp terminal_posix.cpp terminal_windows.cpp
+    SOURCES completions.cpp console.cpp continuous_flags.cpp diff.cpp doctor.cpp import.cpp load.cpp
+            main.cpp manual.cpp pattern.cpp push.cpp record.cpp report.cpp selection.cpp
+            shared_options.cpp snapshot.cpp stat_linux.cpp subcommand.cpp terminal_posix.cpp
+            terminal_windows.cpp
     NOT_LINUX stat_absent.cpp
     LINKS sonde_cli11)
 
@@ -171,5 +190,5 @@ target_link_options(sonde_cli INTERFACE $<$<BOOL:${MINGW}>:-municode>)
 file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_property(SOURCE record/preloading_posix.cpp APPEND PROPERTY
     COMPILE_DEFINITIONS SONDE_LIB_FROM_BIN="${lib_from_bin}")
-set_property(SOURCE cli/main.cpp agent/api.cpp APPEND PROPERTY
+set_property(SOURCE cli/main.cpp APPEND PROPERTY
     COMPILE_DEFINITIONS SONDE_VERSION="${PROJECT_VERSION}")

@@ -86,6 +86,10 @@ typedef struct sonde_options {
     int32_t dump_signal;
     /* Must be 0. */
     uint32_t reserved;
+    /* The CPU time that the library may use, in percent of all CPUs. Beyond it the rate is lowered,
+     * and each sample weighs more. The default is 1, but no limit if `rate` is set and there is no
+     * rotation. A negative value means no limit. */
+    double cpu_budget;
 } sonde_options;
 
 static inline sonde_options sonde_default_options(void) {

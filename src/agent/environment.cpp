@@ -11,10 +11,10 @@
 namespace sonde::agent {
 namespace {
 
-constexpr std::array<std::string_view, 11> kNames{
-    "SONDE_OUTPUT",        "SONDE_RATE",      "SONDE_ENGINE",     "SONDE_ROTATE",
-    "SONDE_LABELS",        "SONDE_MAX_FILES", "SONDE_MAX_BYTES",  "SONDE_RECORDING",
-    "SONDE_HEAP_INTERVAL", "SONDE_HEAP_MMAP", "SONDE_DUMP_SIGNAL"};
+constexpr std::array<std::string_view, 12> kNames{
+    "SONDE_OUTPUT",        "SONDE_RATE",      "SONDE_ENGINE",      "SONDE_ROTATE",
+    "SONDE_LABELS",        "SONDE_MAX_FILES", "SONDE_MAX_BYTES",   "SONDE_RECORDING",
+    "SONDE_HEAP_INTERVAL", "SONDE_HEAP_MMAP", "SONDE_DUMP_SIGNAL", "SONDE_CPU_BUDGET"};
 
 size_t edit_distance(std::string_view a, std::string_view b) {
     std::vector<size_t> row(b.size() + 1);
@@ -115,6 +115,9 @@ Result<std::optional<Settings>> read_environment(std::span<const std::string_vie
     }
     SONDE_ASSIGN(options.rate, positive_number("SONDE_RATE", values["SONDE_RATE"]));
     SONDE_ASSIGN(options.rotate_seconds, positive_number("SONDE_ROTATE", values["SONDE_ROTATE"]));
+    const std::string& budget = values["SONDE_CPU_BUDGET"];
+    SONDE_ASSIGN(options.cpu_budget,
+                 budget == "0" ? Result(-1.0) : positive_number("SONDE_CPU_BUDGET", budget));
     SONDE_ASSIGN(options.max_bytes, size_or_default("SONDE_MAX_BYTES", values["SONDE_MAX_BYTES"]));
     SONDE_ASSIGN(uint64_t files,
                  whole_number("SONDE_MAX_FILES", values["SONDE_MAX_FILES"], UINT32_MAX));
@@ -122,6 +125,9 @@ Result<std::optional<Settings>> read_environment(std::span<const std::string_vie
     SONDE_ASSIGN(Settings settings, Settings::of(options));
     settings.starts_with_program = true;
     settings.serves_command = !values["SONDE_RECORDING"].empty();
+    // The periods of all the command's processes end together.
+    settings.rotation_origin = static_cast<Nanoseconds>(
+        std::min<uint64_t>(parse_number(values["SONDE_RECORDING"]).value_or(0), INT64_MAX / 2));
     return std::optional(std::move(settings));
 }
 

@@ -30,7 +30,8 @@ Sampling::Sampling(const Settings& settings, Choice choice, trace::EventSink& si
     : settings_(settings),
       choice_(choice),
       rate_(settings.rate),
-      interval_(interval_for(choice.engine, rate_)),
+      budget_(settings.cpu_budget, settings.rotation, monotonic_now(), library_cpu_time()),
+      interval_(choose_interval()),
       start_(monotonic_now()),
       wall_start_(wall_now()),
       tracker_(sink, describe(), kSegmentRows),
@@ -56,6 +57,12 @@ trace::RecordingEvent Sampling::describe() const {
             .heap_interval = settings_.heap_interval};
 }
 
+Nanoseconds Sampling::choose_interval() const {
+    Nanoseconds full = interval_for(choice_.engine, rate_);
+    return budget_.divisor() == 1 ? full
+                                  : interval_for(choice_.engine, rate_of(full) / budget_.divisor());
+}
+
 Result<> Sampling::start_engine() {
     open_at_.reset();
     if (!settings_.samples_cpu) return {};
@@ -70,7 +77,7 @@ Result<> Sampling::change_to(Choice choice) {
     engine_->halt();
     engine_.reset();
     choice_ = choice;
-    interval_ = interval_for(choice_.engine, rate_);
+    interval_ = choose_interval();
     begin_segment();
     return start_engine();
 }
@@ -102,7 +109,7 @@ Result<> Sampling::set_rate(double rate) {
     bool was_running = is_running_;
     auto restart_at = [&](double wanted) {
         rate_ = wanted;
-        interval_ = interval_for(choice_.engine, rate_);
+        interval_ = choose_interval();
         begin_segment();
         return was_running ? run() : Result<>();
     };
@@ -111,6 +118,20 @@ Result<> Sampling::set_rate(double rate) {
     Result<> changed = restart_at(rate);
     if (!changed) std::ignore = restart_at(earlier);
     return changed;
+}
+
+bool Sampling::keep_to_budget() {
+    if (!is_running_ || !engine_) return false;
+    borrowed_time_ += engine_->take_borrowed_time();
+    if (!budget_.update(monotonic_now(), library_cpu_time() + borrowed_time_, rate_of(interval_)))
+        return false;
+    std::ignore = set_rate(rate_);
+    tell_of_budget();
+    return true;
+}
+
+void Sampling::tell_of_budget() {
+    if (budget_.divisor() > 1) tracker_.sink().write(trace::NoteEvent{budget_.warning()});
 }
 
 Nanoseconds Sampling::poll() {
@@ -144,6 +165,7 @@ void Sampling::begin_period() {
     total_at_run_ = host_usage();
     tracker_.modules().release_unmapped();
     begin_segment();
+    tell_of_budget();
 }
 
 trace::UsageEvent Sampling::usage() const {

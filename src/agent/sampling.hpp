@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/engines.hpp"
+#include "trace/budget.hpp"
 
 namespace sonde::agent {
 
@@ -19,6 +20,9 @@ public:
     /// After a failure it goes on at the old rate.
     Result<> set_rate(double rate);
 
+    /// Lowers or restores the rate, by what the library has used. Returns whether it did.
+    bool keep_to_budget();
+
     /// Does what is due, and returns when it wants the next call.
     Nanoseconds poll();
     void drain();
@@ -36,12 +40,17 @@ public:
 
 private:
     trace::RecordingEvent describe() const;
+    Nanoseconds choose_interval() const;
+    void tell_of_budget();
     Result<> start_engine();
     Result<> change_to(Choice choice);
 
     const Settings& settings_;
     Choice choice_;
     double rate_;
+    trace::Budget budget_;
+    /// What the engines have used on the host's threads.
+    Nanoseconds borrowed_time_ = 0;
     Nanoseconds interval_;
     Nanoseconds start_;
     Nanoseconds wall_start_;

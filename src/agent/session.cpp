@@ -26,7 +26,10 @@ Result<> Session::start() {
     }
     Result<> started = is_paused_ ? Result<>() : sampling_->run();
     if (!started && !settings_.output.empty()) remove_file(journal_->file().path());
-    if (settings_.rotation != 0) next_rotation_ = monotonic_now() + settings_.rotation;
+    if (Nanoseconds now = monotonic_now(); settings_.rotation != 0)
+        next_rotation_ =
+            next_multiple(settings_.rotation_origin != 0 ? settings_.rotation_origin : now,
+                          settings_.rotation, now);
     return started;
 }
 
@@ -58,6 +61,7 @@ Nanoseconds Session::tick() {
             settings_.serves_command ? engines::local::kPollEvery : engines::local::kFlushEvery;
         next_flush_ = (now / every + 1) * every;
         drain();
+        if (sampling_->keep_to_budget()) next = now;
         trace::UsageEvent usage = sampling_->usage();
         bool is_idle = usage.cpu - flushed_cpu_time_ < kMillisecond;
         if (journal_ && (!is_idle || journal_->has_pending())) {
@@ -100,8 +104,9 @@ void Session::begin_period() {
 }
 
 void Session::begin_heap_period() {
-    // The command makes one profile of all periods.
-    if (!settings_.serves_command) heap_accounts(settings_).ledger.reset_peak();
+    // Unless it rotates, the command makes one profile of all periods.
+    if (!settings_.serves_command || settings_.rotation != 0)
+        heap_accounts(settings_).ledger.reset_peak();
     heap_->restate();
     if (!settings_.warning.empty())
         note(format("{}: {}", sampling_->process().event.name, settings_.warning));
@@ -179,8 +184,8 @@ Result<Period> Session::turn_period() {
 }
 
 void Session::rotate() {
-    if (Nanoseconds late = monotonic_now() - next_rotation_; late >= 0)
-        next_rotation_ += (late / settings_.rotation + 1) * settings_.rotation;
+    if (Nanoseconds now = monotonic_now(); now >= next_rotation_)
+        next_rotation_ = next_multiple(next_rotation_, settings_.rotation, now);
     auto ended = turn_period();
     if (ended)
         return hand_over(

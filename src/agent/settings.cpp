@@ -4,9 +4,9 @@
 
 #include "agent/dump_signal.hpp"
 #include "agent/heap.hpp"
-#include "agent/shelf.hpp"
 #include "base/paths.hpp"
 #include "engines/local/labels.hpp"
+#include "trace/budget.hpp"
 #include "trace/labels.hpp"
 
 namespace sonde::agent {
@@ -42,14 +42,12 @@ Result<std::string> parse_labels(std::string_view text) {
 Result<> set_output(Settings& settings, std::string_view pattern) {
     SONDE_ASSIGN(settings.encoding, Encoding::of(pattern));
     pattern.remove_suffix(settings.encoding.ending.size());
-    SONDE_TRY(expand_pattern(pattern, 0));
+    SONDE_ASSIGN(std::string numbered, series_pattern(pattern));
     if (!is_absolute(pattern)) {
         SONDE_ASSIGN(std::string folder, working_folder());
-        for (char c : join_path(folder, "")) settings.output.append(c == '%' ? 2 : 1, c);
+        settings.output = literal_pattern(join_path(folder, ""));
     }
-    settings.output += pattern;
-    bool is_numbered = *expand_pattern(pattern, 1, 0) != *expand_pattern(pattern, 2, kSecond);
-    if (settings.has_series() && !is_numbered) settings.output += ".%n";
+    settings.output += settings.has_series() ? numbered : pattern;
     return {};
 }
 
@@ -89,11 +87,16 @@ Result<Settings> check(const sonde_options& options) {
     if (options.rotate_seconds != 0 &&
         !(options.rotate_seconds >= 0.1 && options.rotate_seconds <= kLongestPeriod))
         return fail("rotation takes from 0.1 seconds to a year, not {}", options.rotate_seconds);
-    settings.rotation = static_cast<Nanoseconds>(options.rotate_seconds * kSecond);
-    if (options.max_bytes != 0) settings.max_bytes = options.max_bytes;
-    if (settings.max_bytes < kFewestBytes)
-        return fail("the limit on bytes is at least {}, not {}", kFewestBytes, settings.max_bytes);
-    if (options.max_files != 0) settings.max_files = options.max_files;
+    settings.rotation = static_cast<Nanoseconds>(2 * options.rotate_seconds * kSecond + 1) / 2;
+    if (!(options.cpu_budget <= 100))
+        return fail("the budget is at most 100 percent, not {}", options.cpu_budget);
+    settings.cpu_budget = std::max(options.cpu_budget, 0.0);
+    if (options.cpu_budget == 0 && (options.rate == 0 || settings.rotation != 0))
+        settings.cpu_budget = trace::Budget::kUsualPercent;
+    if (options.max_bytes != 0) settings.room.bytes = options.max_bytes;
+    if (settings.room.bytes < kFewestBytes)
+        return fail("the limit on bytes is at least {}, not {}", kFewestBytes, settings.room.bytes);
+    if (options.max_files != 0) settings.room.files = options.max_files;
     SONDE_ASSIGN(settings.labels, parse_labels(options.labels != nullptr ? options.labels : ""));
     if (options.output != nullptr && *options.output != '\0') {
         SONDE_TRY(set_output(settings, options.output));

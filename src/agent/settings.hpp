@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/status.hpp"
+#include "base/series.hpp"
 #include "formats/catalog/catalog.hpp"
 
 namespace sonde::agent {
@@ -32,8 +33,11 @@ struct Settings {
     /// Packed.
     std::string labels;
     Nanoseconds rotation = 0;
-    uint64_t max_bytes = 256 * kMiB;
-    uint32_t max_files = 100;
+    /// The moment from which periods count; 0 for the start.
+    Nanoseconds rotation_origin = 0;
+    Room room;
+    /// In percent of the machine; 0 for no limit.
+    double cpu_budget = 0;
     /// 0 for no heap samples.
     uint64_t heap_interval = 0;
     bool counts_mappings = false;

@@ -1,7 +1,6 @@
 #include "agent/shelf.hpp"
 
 #include <cerrno>
-#include <chrono>
 
 #include "base/clock.hpp"
 #include "engines/local/process.hpp"
@@ -11,45 +10,13 @@ namespace {
 
 constexpr uint64_t kMaxBytesInMemory = 64 * kMiB;
 
-/// Not gmtime, which takes a lock that a fork may have copied while it was held.
-std::string time_text(Nanoseconds wall_time) {
-    using namespace std::chrono;
-    sys_seconds now{seconds(wall_time / kSecond)};
-    year_month_day date(floor<days>(now));
-    hh_mm_ss time(now - floor<days>(now));
-    return format("{}{:02}{:02}T{:02}{:02}{:02}Z", static_cast<int>(date.year()),
-                  static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()),
-                  time.hours().count(), time.minutes().count(), time.seconds().count());
-}
-
 }  // namespace
-
-Result<std::string> expand_pattern(std::string_view pattern, uint64_t sequence,
-                                   Nanoseconds wall_time) {
-    std::string path;
-    for (size_t i = 0; i < pattern.size(); i++) {
-        if (pattern[i] != '%') {
-            path += pattern[i];
-            continue;
-        }
-        switch (++i < pattern.size() ? pattern[i] : '\0') {
-            case 'p': path += std::to_string(engines::local::own_pid()); break;
-            case 't': path += time_text(wall_time); break;
-            case 'n': path += std::to_string(sequence); break;
-            case '%': path += '%'; break;
-            default:
-                return fail("the output has \"%{}\", which is none of %p, %t, %n and %%",
-                            pattern.substr(i, 1));
-        }
-    }
-    return path;
-}
 
 Result<std::shared_ptr<Journal>> Shelf::open_journal() {
     if (settings_.output.empty()) {
         SONDE_ASSIGN(File file, File::in_memory("the journal in memory"));
         return Journal::begin(std::move(file), "",
-                              std::min(settings_.max_bytes, kMaxBytesInMemory));
+                              std::min(settings_.room.bytes, kMaxBytesInMemory));
     }
     constexpr int kMaxAttempts = 10'000;
     SONDE_ASSIGN(std::string stem, expand_pattern(settings_.output, sequence_ + 1, wall_now()));
@@ -70,7 +37,7 @@ Result<std::shared_ptr<Journal>> Shelf::open_journal() {
         }
         if (settings_.serves_command) file->lock();
         std::string path = file->path();
-        auto journal = Journal::begin(*std::move(file), output, settings_.max_bytes);
+        auto journal = Journal::begin(*std::move(file), output, settings_.room.bytes);
         if (!journal) remove_file(path);
         if (journal) sequence_++;
         return journal;
@@ -80,14 +47,7 @@ Result<std::shared_ptr<Journal>> Shelf::open_journal() {
 }
 
 void Shelf::keep(const std::string& path) {
-    if (!settings_.has_series()) return;
-    kept_bytes_ += kept_.emplace_back(path, file_size(path).value_or(0)).second;
-    for (; kept_.size() > 1 &&
-           (kept_.size() > settings_.max_files || kept_bytes_ > settings_.max_bytes);
-         kept_.pop_front()) {
-        remove_file(kept_.front().first);
-        kept_bytes_ -= kept_.front().second;
-    }
+    if (settings_.has_series()) kept_.add(path);
 }
 
 }  // namespace sonde::agent

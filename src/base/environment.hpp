@@ -16,4 +16,8 @@ uint32_t own_process_id() noexcept;
 /// The path of the program that this process runs.
 std::string own_program();
 
+std::string host_name();
+/// Those that are online.
+uint32_t cpu_count();
+
 }  // namespace sonde

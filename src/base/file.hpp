@@ -55,6 +55,9 @@ public:
     enum class Access : uint8_t { kOwnerOnly, kUsual };
     /// Creates a file to append to and read back. The error's code is EEXIST if there is one.
     static Result<File> create(const std::string& path, Access access);
+    /// Opens or creates a file that only one process can hold at a time, until it closes the file
+    /// or ends. The error's code is EAGAIN while another does.
+    static Result<File> claim(const std::string& path);
     /// As `create`, with no name on any disk.
     static Result<File> in_memory(const std::string& name);
     /// As `create`, in the folder for large temporary files. It is gone once it is closed.

@@ -78,6 +78,16 @@ Result<File> File::create(const std::string& path, Access access) {
                  "create", path);
 }
 
+Result<File> File::claim(const std::string& path) {
+    SONDE_ASSIGN(File file,
+                 adopt(::open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600),
+                       "create", path));
+    // Not flock, whose lock a forked child would keep.
+    struct flock whole{.l_type = F_WRLCK};
+    if (::fcntl(file.descriptor(), F_SETLK, &whole) == 0) return file;
+    return system_error("cannot lock " + path, errno == EACCES ? EAGAIN : errno);
+}
+
 Result<File> File::in_memory(const std::string& name) {
     SONDE_ASSIGN(File file, adopt(posix::make_nameless_file(), "create", name));
     ::fcntl(file.descriptor(), F_SETFL, O_APPEND);

@@ -141,6 +141,14 @@ Result<File> File::create(const std::string& path, Access access) {
     return file;
 }
 
+Result<File> File::claim(const std::string& path) {
+    Handle handle = own(::CreateFileW(long_path(path).c_str(), GENERIC_WRITE, 0, nullptr,
+                                      OPEN_ALWAYS, FILE_ATTRIBUTE_NORMAL, nullptr));
+    if (handle) return File(std::move(handle), path);
+    if (::GetLastError() != ERROR_SHARING_VIOLATION) return failed("create", path);
+    return Error{format("another process holds {}", path), EAGAIN};
+}
+
 Result<File> File::in_memory(const std::string& name) {
     // Windows writes such a file out only when it runs short of memory.
     SONDE_ASSIGN(std::string random, random_name(8));

@@ -40,4 +40,14 @@ Result<std::string> random_name(size_t bytes) {
     return to_hex(room);
 }
 
+std::string host_name() {
+    std::array<char, 256> name{};
+    ::gethostname(name.data(), name.size() - 1);
+    return name.data();
+}
+
+uint32_t cpu_count() {
+    return static_cast<uint32_t>(std::max(::sysconf(_SC_NPROCESSORS_ONLN), 1L));
+}
+
 }  // namespace sonde

@@ -146,4 +146,13 @@ Result<std::string> random_name(size_t bytes) {
     return to_hex(room);
 }
 
+std::string host_name() {
+    std::array<wchar_t, 256> name{};
+    auto size = static_cast<DWORD>(name.size());
+    ::GetComputerNameExW(ComputerNameDnsHostname, name.data(), &size);
+    return windows::narrow(name.data());
+}
+
+uint32_t cpu_count() { return std::max<DWORD>(::GetActiveProcessorCount(ALL_PROCESSOR_GROUPS), 1); }
+
 }  // namespace sonde

@@ -12,7 +12,7 @@ void fit_to(Stream stream, formats::TextOptions& options) {
 }
 
 void Console::clear() {
-    if (std::exchange(line_open_, false)) print_error("\r\x1b[K");
+    if (line_open_.exchange(false)) print_error("\r\x1b[K");
 }
 
 Result<> Console::write(Bytes bytes) {

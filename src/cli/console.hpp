@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "base/feedback.hpp"
 #include "cli/terminal.hpp"
 #include "formats/text/text.hpp"
@@ -29,7 +31,8 @@ private:
     Nanoseconds busy_since_ = 0;
     Nanoseconds last_shown_ = 0;
     std::string task_;
-    bool line_open_ = false;
+    /// `note` may be called from any thread.
+    std::atomic<bool> line_open_ = false;
 };
 
 }  // namespace sonde::cli

@@ -54,6 +54,14 @@ CLI::Option* add_option(CLI::App& app, const Option& option) {
                 return is_folder(path) ? "" : format("{} is no folder", path);
             });
     }
+    if (const auto* size = std::get_if<Size>(&option.target)) {
+        auto store = [names = option.names, value = size->value](const std::string& text) {
+            auto bytes = parse_size(names, text);
+            if (!bytes) throw CLI::ValidationError(bytes.error().message);
+            *value = *bytes;
+        };
+        return app.add_option_function<std::string>(option.names, store, option.help);
+    }
     if (const auto* texts = std::get_if<Texts>(&option.target))
         return app.add_option(option.names, *texts->values, option.help)->allow_extra_args(false);
     return app.add_option_function<std::string>(

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cli/continuous_flags.hpp"
 #include "cli/shared_options.hpp"
 #include "formats/catalog/catalog.hpp"
 #include "record/command.hpp"
@@ -29,7 +30,7 @@ public:
              {"-a,--all", "", "Record the whole system", &options_.whole_system},
              {"--cgroup", "DIR", "Record this container or service", Texts{&cgroups_}},
              {"-r,--rate", "HZ",
-              "Samples per second of CPU time (1000; with --heap 99, or 0 for none)",
+              "Samples per second of CPU time (1000; 99 with --rotate or --heap, which allows 0)",
               Number{&rate_, 0, kHighestRate}},
              {"-e,--event", "NAME", "Sample on this event, by perf's name, such as page-faults",
               Texts{&events_}},
@@ -46,7 +47,8 @@ public:
              {"--heap", "", "Profile the heap too, with whichever allocator the command has",
               &has_heap_},
              {"--heap-interval", "BYTES",
-              "Bytes between heap samples; 1 records every block (512K)", &heap_interval_},
+              "Bytes between heap samples; 1 records every block (512K)",
+              Size{&options_.heap_interval}},
              {"--heap-mmap", "", "Count the command's own anonymous mappings as heap",
               &options_.counts_mappings},
              {"--engine", "NAME", "How to sample",
@@ -77,6 +79,7 @@ public:
              {"--presymbolicate,--unstable-presymbolicate", "",
               "Save names with the profile, as Sonde always does", &ignored_}},
             &options_.command};
+        rotation_flags_.add_to(description.options);
         view_flags_.add_to(description.options);
         server_.add_to(description.options);
         ruby_flags_.add_to(description.options);
@@ -87,6 +90,9 @@ public:
     int run(Console& console) override {
         if (Result<> subject = choose_subject(); !subject)
             return console.fail(subject.error().message, kUsageError);
+        bool names_output = options_.output != kUnset;
+        if (Result<> settled = rotation_flags_.settle(options_); !settled)
+            return console.fail(settled.error().message, kUsageError);
         auto symbols = symbol_flags_.settle();
         auto server = symbols ? server_.settle(*symbols) : symbols.error();
         if (!server) return console.fail(server.error().message, kUsageError);
@@ -96,7 +102,8 @@ public:
         if (options_.embeds_source && (chosen == nullptr || chosen->name != "html"))
             return console.fail("--embed-source needs an HTML file, as in -o profile.html",
                                 kUsageError);
-        if (chosen == nullptr && !options_.output.ends_with(formats::kJournalEnding)) {
+        if (names_output && chosen == nullptr &&
+            !options_.output.ends_with(formats::kJournalEnding)) {
             return console.fail(
                 format(
                     "cannot tell which format \"{}\" should have. Use one of the endings {} or {}",
@@ -149,10 +156,11 @@ private:
     }
 
     Result<> choose_rates(const formats::Format* chosen) {
-        constexpr double kRateBesideHeap = 99;
+        constexpr double kLowRate = 99;
         constexpr double kLowestRate = 0.1;
-        has_heap_ = has_heap_ || heap_interval_ != kUnset || options_.counts_mappings;
-        if (rate_ >= 0 || has_heap_) options_.rate = rate_ >= 0 ? rate_ : kRateBesideHeap;
+        has_heap_ = has_heap_ || options_.heap_interval != 0 || options_.counts_mappings;
+        if (rate_ >= 0 || has_heap_ || rotation_flags_.rotates())
+            options_.rate = rate_ >= 0 ? rate_ : kLowRate;
         if (options_.rate < kLowestRate && (options_.rate != 0 || !has_heap_))
             return fail("--rate takes a number from {} to {}, not \"{}\". With --heap it may be 0",
                         kLowestRate, kHighestRate, options_.rate);
@@ -167,9 +175,7 @@ private:
         if (options_.engine != record::Engine::kAuto && options_.engine != record::heap_engine())
             return fail("--heap samples the CPU with the {} engine, not with {}",
                         record::kEngineNames[raw(record::heap_engine())], engine_);
-        SONDE_ASSIGN(options_.heap_interval, heap_interval_ != kUnset
-                                                 ? parse_size("--heap-interval", heap_interval_)
-                                                 : trace::kDefaultHeapInterval);
+        if (options_.heap_interval == 0) options_.heap_interval = trace::kDefaultHeapInterval;
         if (options_.heap_interval > trace::kMaxHeapInterval)
             return fail("--heap-interval is at most {}", size_text(trace::kMaxHeapInterval));
         return {};
@@ -230,13 +236,11 @@ private:
         return {};
     }
 
-    record::Options options_;
+    record::Options options_{.output = std::string(kUnset)};
     std::vector<std::string> pids_;
     std::vector<std::string> cgroups_;
     ViewFlags view_flags_;
-    /// No argument can hold a NUL.
-    static constexpr std::string_view kUnset{"\0", 1};
-    std::string heap_interval_{kUnset};
+    RotationFlags rotation_flags_;
     bool has_heap_ = false;
     /// Negative unless it is given.
     double rate_ = -1;

@@ -13,11 +13,18 @@ namespace sonde::cli {
 /// In seconds: a year.
 constexpr double kLongestDuration = 365 * 86400;
 
+/// For a text that has not been given. No argument can hold a NUL.
+constexpr std::string_view kUnset{"\0", 1};
+
 struct Number {
     double* value = nullptr;
     double lowest = 0;
     double highest = 0;
     bool whole = false;
+};
+/// Bytes, such as 512K.
+struct Size {
+    uint64_t* value = nullptr;
 };
 /// A flag that may be given a number, as in --flag=3.
 struct FlagOrNumber {
@@ -52,7 +59,8 @@ struct Option {
     std::string value_name;
     /// Empty to leave it out of the help.
     std::string help;
-    std::variant<bool*, std::string*, Number, FlagOrNumber, Choice, Folders, Texts, Files> target;
+    std::variant<bool*, std::string*, Number, Size, FlagOrNumber, Choice, Folders, Texts, Files>
+        target;
     /// The heading that it stands under in the help, if it has one of its own.
     std::string group;
 
@@ -89,6 +97,7 @@ std::unique_ptr<Subcommand> make_load();
 std::unique_ptr<Subcommand> make_import();
 std::unique_ptr<Subcommand> make_stat();
 std::unique_ptr<Subcommand> make_diff();
+std::unique_ptr<Subcommand> make_push();
 std::unique_ptr<Subcommand> make_completions();
 std::unique_ptr<Subcommand> make_manual();
 /// All of them, in the order of the help.

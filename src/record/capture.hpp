@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/clock.hpp"
 #include "trace/module.hpp"
 
 namespace sonde::record {
@@ -22,6 +23,19 @@ public:
     virtual Nanoseconds measure_cpu_time() = 0;
     /// Stops sampling, and passes on the last events.
     virtual void stop() = 0;
+
+    /// From now on, one sample is to stand for `divisor`.
+    virtual void slow_down(uint32_t /*divisor*/) {}
+    /// Whether that does anything.
+    virtual bool can_slow_down() const { return false; }
+
+    /// The present period is to end at `time`.
+    virtual void plan_period_end(Nanoseconds /*time*/) {}
+    /// Called after each round from then on. Once it has passed on all of the period, it gives the
+    /// moment at which that has ended, and must pass on nothing until `begin_period`.
+    virtual std::optional<Nanoseconds> end_period() { return monotonic_now(); }
+    /// Writes the first events again, for a sink that has forgotten all.
+    virtual void begin_period(Nanoseconds start, Nanoseconds wall_start) = 0;
 
     /// Those that it is sure are still the targets'.
     virtual std::vector<uint32_t> live_pids() = 0;

@@ -26,6 +26,8 @@ Result<> check_options(Options& options) {
     if (options.providers.empty() && !options.keeps_etl) return {};
     if (options.engine == Engine::kSuspend || options.heap_interval != 0)
         return misuse(fail("--provider and --keep-etl need the etw engine"));
+    if (options.keeps_etl && options.rotation != 0)
+        return misuse(fail("give --keep-etl or --rotate, not both"));
     options.engine = Engine::kEtw;
     return {};
 }

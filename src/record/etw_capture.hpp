@@ -9,7 +9,8 @@
 
 namespace sonde::record {
 
-/// Copies the kernel's log beside the output as it grows, and turns it into events at the end.
+/// Copies the kernel's log beside the output as it grows, and turns it into events at the end of
+/// the recording or of a period.
 class EtwCapture final : public Capture {
 public:
     /// The trace runs from here on. `command` may be null, and must outlive the capture.
@@ -27,14 +28,18 @@ public:
     bool targets_gone() override;
     Nanoseconds measure_cpu_time() override;
     void stop() override;
+    std::optional<Nanoseconds> end_period() override;
+    void begin_period(Nanoseconds start, Nanoseconds wall_start) override;
     std::vector<uint32_t> live_pids() override { return {}; }
     std::vector<trace::HeldFile> held_files() override { return {}; }
 
 private:
     Result<> start();
     /// From `copied_` to the end of what has been written.
-    Result<> copy_log();
-    Result<> finish();
+    Result<> copy_log(engines::etw::Request::Kind reading);
+    Result<> open_log();
+    /// Takes the rest of a log that has ended, and passes on its events.
+    void replay_log(Result<> status, engines::etw::Request::Kind reading);
 
     const Options& options_;
     Command* command_;
@@ -45,6 +50,8 @@ private:
     uint64_t copied_ = 0;
     Nanoseconds next_copy_ = 0;
     bool keeps_log_ = false;
+    /// How long the trace was stopped between the last two periods.
+    Nanoseconds gap_ = 0;
     trace::EventSink* sink_ = nullptr;
     formats::etl::Live live_;
 };

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "base/clock.hpp"
 #include "base/windows.hpp"
@@ -28,6 +29,9 @@ public:
     void write(const trace::Event& event) override {
         // The supervisor ends the recording.
         if (std::holds_alternative<trace::EndEvent>(event)) return;
+        if (const auto* process = std::get_if<trace::ProcessEvent>(&event))
+            process->end == 0 ? static_cast<void>(live_pids.insert(process->pid))
+                              : static_cast<void>(live_pids.erase(process->pid));
         const auto* given = std::get_if<trace::ModuleEvent>(&event);
         if (given == nullptr || given->kind != trace::ModuleKind::kBinary)
             return sink_.write(event);
@@ -48,6 +52,8 @@ public:
         }
         sink_.write(module);
     }
+
+    std::set<uint32_t> live_pids;
 
 private:
     trace::EventSink& sink_;
@@ -76,15 +82,24 @@ Result<> EtwCapture::start() {
     }
     SONDE_ASSIGN(client_, etw::Client::connect(feedback_));
     SONDE_TRY(client_->ask(request));
-    SONDE_ASSIGN(log_, create_numbered(options_.output, ".etl", [](const std::string&) {}));
+    SONDE_TRY(open_log());
     if (std::abs(interval_ - interval_of(options_.rate)) >= etw::kIntervalUnit)
         feedback_.note(
             format("sampling at {:.0f} Hz, the nearest that ETW does", rate_of(interval_)));
     return {};
 }
 
+Result<> EtwCapture::open_log() {
+    copied_ = 0;
+    next_copy_ = 0;
+    SONDE_ASSIGN(log_, options_.rotation != 0
+                           ? File::temporary()
+                           : create_numbered(options_.output, ".etl", [](const std::string&) {}));
+    return {};
+}
+
 EtwCapture::~EtwCapture() {
-    if (!keeps_log_ && !log_.path().empty()) remove_file(log_.path());
+    if (!keeps_log_ && options_.rotation == 0 && !log_.path().empty()) remove_file(log_.path());
 }
 
 void EtwCapture::begin(trace::EventSink& sink, trace::RecordingEvent recording) {
@@ -103,9 +118,9 @@ Result<> EtwCapture::follow(uint32_t pid) {
     return {};
 }
 
-Result<> EtwCapture::copy_log() {
+Result<> EtwCapture::copy_log(Kind reading) {
     while (true) {
-        SONDE_ASSIGN(Buffer part, client_->ask({.kind = Kind::kRead, .offset = copied_}));
+        SONDE_ASSIGN(Buffer part, client_->ask({.kind = reading, .offset = copied_}));
         if (part.empty()) return {};
         SONDE_TRY(log_.write(part));
         copied_ += part.size();
@@ -116,7 +131,7 @@ void EtwCapture::pump(int wake, Nanoseconds timeout) {
     wait_until_ready(wake, std::min(timeout, kLookEvery));
     if (monotonic_now() < next_copy_) return;
     // It is only in case we are killed, so a failure can wait for the last copy.
-    next_copy_ = copy_log() ? monotonic_now() + kCopyEvery : INT64_MAX;
+    next_copy_ = copy_log(Kind::kRead) ? monotonic_now() + kCopyEvery : INT64_MAX;
 }
 
 bool EtwCapture::targets_gone() {
@@ -136,30 +151,58 @@ Nanoseconds EtwCapture::measure_cpu_time() {
     return total;
 }
 
-Result<> EtwCapture::finish() {
-    auto stopped = client_->ask({Kind::kStop});
-    SONDE_TRY(copy_log());
-    // Stopping has rewritten the header.
-    SONDE_ASSIGN(Buffer head, client_->ask({Kind::kRead}));
-    OVERLAPPED start{};
-    DWORD written = 0;
-    if (::WriteFile(windows::native(log_.descriptor()), head.data(),
-                    static_cast<DWORD>(head.size()), &written, &start) == 0)
-        return windows::failed("write", log_.path());
-    return stopped ? Result<>() : stopped.error();
-}
-
-void EtwCapture::stop() {
-    feedback_.progress("reading the kernel's log", 0, 0);
-    if (Result<> whole = finish(); !whole)
-        sink_->write(trace::NoteEvent{"the log may lack its end: " + whole.error().message});
-    client_.reset();
+void EtwCapture::replay_log(Result<> status, Kind reading) {
+    auto copy_rest = [&]() -> Result<> {
+        SONDE_TRY(copy_log(reading));
+        // Stopping has rewritten the header.
+        SONDE_ASSIGN(Buffer head, client_->ask({reading}));
+        OVERLAPPED start{};
+        DWORD written = 0;
+        if (::WriteFile(windows::native(log_.descriptor()), head.data(),
+                        static_cast<DWORD>(head.size()), &written, &start) == 0)
+            return windows::failed("write", log_.path());
+        return {};
+    };
+    if (Result<> copied = copy_rest(); !copied) status = copied;
+    if (!status)
+        sink_->write(trace::NoteEvent{"the log may lack its end: " + status.error().message});
+    // The helper is elevated, and so goes as soon as it can.
+    if (reading == Kind::kRead) client_.reset();
     Identifier identifier(*sink_, live_.recording.wall_start);
     FileRange input(log_, 0, copied_);
     Result<> read = formats::etl::replay(
         input, {.marks_switches = options_.marks_switches, .live = &live_}, identifier);
     if (!read) sink_->write(trace::NoteEvent{"ETW gave no samples: " + read.error().message});
-    keeps_log_ = options_.keeps_etl || (!read && copied_ != 0);
+    keeps_log_ = options_.rotation == 0 && (options_.keeps_etl || (!read && copied_ != 0));
+    if (live_.roots.empty() || !read) return;
+    // The next log will not tell whose children they are. With no root at all, it would keep all.
+    live_.roots = {{kNone}};
+    for (uint32_t pid : identifier.live_pids) live_.roots.push_back({pid});
+}
+
+std::optional<Nanoseconds> EtwCapture::end_period() {
+    Nanoseconds end = monotonic_now();
+    auto turned = client_->ask({Kind::kTurn});
+    gap_ = monotonic_now() - end;
+    replay_log(turned ? Result<>() : turned.error(), Kind::kReadEnded);
+    return end;
+}
+
+void EtwCapture::begin_period(Nanoseconds start, Nanoseconds wall_start) {
+    live_.recording.start = start;
+    live_.recording.wall_start = wall_start;
+    sink_->write(live_.recording);
+    sink_->write(trace::NoteEvent{format(
+        "ETW's trace was started again for this period, so up to {} at its start have no samples",
+        duration_text(gap_))});
+    if (Result<> opened = open_log(); !opened)
+        sink_->write(trace::NoteEvent{opened.error().message});
+}
+
+void EtwCapture::stop() {
+    feedback_.progress("reading the kernel's log", 0, 0);
+    auto stopped = client_->ask({Kind::kStop});
+    replay_log(stopped ? Result<>() : stopped.error(), Kind::kRead);
     if (keeps_log_) feedback_.note("kept " + log_.path());
 }
 

@@ -3,6 +3,7 @@
 #include "profile/profile.hpp"
 #include "record/journal_file.hpp"
 #include "record/options.hpp"
+#include "record/pushing.hpp"
 
 namespace sonde::record {
 
@@ -12,8 +13,9 @@ struct Saved {
 };
 
 /// Turns a journal into the output, with symbols, and removes the journal once that is in place.
-/// After a failure the journal is kept.
+/// After a failure the journal is kept. `pushing` may be null; if not, the output may be empty.
 Result<Saved> finish_recording(JournalFile& journal, const Options& options,
-                               std::vector<trace::HeldFile> held_files, Feedback& feedback);
+                               std::vector<trace::HeldFile> held_files, const Pushing* pushing,
+                               Feedback& feedback);
 
 }  // namespace sonde::record

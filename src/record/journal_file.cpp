@@ -19,6 +19,16 @@ bool is_finished_journal(const std::string& path) {
 
 }  // namespace
 
+bool is_finished_profile(const std::string& path) {
+    constexpr std::string_view kEnding = formats::kJournalEnding;
+    if (path.ends_with(kEnding))
+        return formats::format_for(path.substr(0, path.size() - kEnding.size())) == nullptr &&
+               is_finished_journal(path);
+    constexpr std::array<std::string_view, 4> kReadable{"firefox", "pprof", "collapsed", "heap"};
+    const formats::Format* kind = formats::format_for(path);
+    return kind != nullptr && std::ranges::count(kReadable, kind->name) != 0;
+}
+
 Result<File> create_numbered(std::string_view stem, std::string_view ending,
                              const std::function<void(const std::string&)>& when_taken) {
     constexpr int kMaxAttempts = 1000;

@@ -11,6 +11,10 @@ namespace sonde::record {
 Result<File> create_numbered(std::string_view stem, std::string_view ending,
                              const std::function<void(const std::string&)>& when_taken);
 
+/// Whether a file has the ending of a format that can be read, and is no journal that is still
+/// being written or turned into a profile.
+bool is_finished_profile(const std::string& path);
+
 /// The journal of one recording on disk.
 class JournalFile {
 public:

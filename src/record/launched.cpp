@@ -22,13 +22,17 @@ Result<> Launched::start() {
     return command_.release();
 }
 
-trace::UsageEvent Launched::finish(Capture& engine, bool timed_out) {
+std::vector<uint32_t> Launched::live_processes(Capture& engine) {
     // No engine follows a setuid program, so descendants are looked up too.
     std::vector<uint32_t> roots = engine.live_pids();
     for (uint32_t orphan : command_.orphans()) roots.push_back(orphan);
     if (!command_.status()) roots.insert(roots.begin(), static_cast<uint32_t>(command_.pid()));
-    std::vector<uint32_t> live_pids = with_descendants(roots);
-    trace::UsageEvent usage = final_usage(engine.measure_cpu_time(), live_pids);
+    return with_descendants(roots);
+}
+
+trace::UsageEvent Launched::finish(Capture& engine, bool timed_out) {
+    std::vector<uint32_t> live_pids = live_processes(engine);
+    trace::UsageEvent used = usage(engine);
     if (timed_out && !was_signalled_) {
         timed_out_ = !command_.status();
         deadline_ = monotonic_now();
@@ -37,7 +41,7 @@ trace::UsageEvent Launched::finish(Capture& engine, bool timed_out) {
         feedback_.note(format("left running, idle: {} that outlived the command",
                               counted(live_pids.size(), "process")));
     }
-    return usage;
+    return used;
 }
 
 void Launched::on_signal(Signals::Request request) {
@@ -88,9 +92,10 @@ void Launched::check(Capture& /*engine*/, Nanoseconds now, Nanoseconds cpu_time)
     stragglers_idle_ = now - last_busy_->time >= kIdleSpell;
 }
 
-trace::UsageEvent Launched::final_usage(Nanoseconds counted, std::span<const uint32_t> live_pids) {
+trace::UsageEvent Launched::usage(Capture& engine) {
+    Nanoseconds counted = engine.measure_cpu_time();
     CpuTimes times = command_.times();
-    for (uint32_t pid : live_pids) {
+    for (uint32_t pid : live_processes(engine)) {
         CpuTimes more = cpu_times_of(pid);
         times = {times.user + more.user, times.kernel + more.kernel};
     }

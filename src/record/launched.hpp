@@ -17,13 +17,14 @@ public:
     void on_signal(Signals::Request request) override;
     bool is_over(Capture& engine, Nanoseconds now) override;
     void check(Capture& engine, Nanoseconds now, Nanoseconds cpu_time) override;
+    trace::UsageEvent usage(Capture& engine) override;
     trace::UsageEvent finish(Capture& engine, bool timed_out) override;
     void await_exit() override;
     int conclude() override;
 
 private:
     bool run_again(Capture& engine, int status);
-    trace::UsageEvent final_usage(Nanoseconds counted, std::span<const uint32_t> live_pids);
+    std::vector<uint32_t> live_processes(Capture& engine);
 
     Command& command_;
     const Options& options_;

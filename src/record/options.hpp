@@ -4,7 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "base/series.hpp"
 #include "base/units.hpp"
+#include "push/options.hpp"
 #include "ruby/options.hpp"
 #include "symbols/options.hpp"
 
@@ -22,8 +24,17 @@ struct Options {
     std::string cgroup;
 
     Engine engine = Engine::kAuto;
-    /// Its ending must be a format's or a journal's.
+    /// Its ending must be a format's or a journal's. With rotation it is a pattern, or empty if the
+    /// profiles are only pushed.
     std::string output = "profile.json.gz";
+    /// The length of a period; 0 for one profile.
+    Nanoseconds rotation = 0;
+    /// Periods end at whole numbers of them from this moment.
+    Nanoseconds rotation_origin = 0;
+    Room room;
+    /// For Sonde's own CPU time, in percent of the machine; 0 for no limit.
+    double cpu_budget = 0;
+    std::optional<push::Options> push;
     /// 0, with the heap, for no CPU samples.
     double rate = 1000;
     /// perf's name for what to sample on, if it is not CPU time.
@@ -57,6 +68,9 @@ struct Options {
     size_t named_arguments = 0;
     std::string name;
     bool is_verbose = false;
+
+    /// A command is in Sonde's own container, and one profile is mostly read where it was taken.
+    bool labels_containers() const { return command.empty() && (rotation != 0 || push); }
 };
 
 }  // namespace sonde::record

@@ -79,6 +79,7 @@ Result<std::unique_ptr<Capture>> PerfCapture::prepare(const Options& options, in
                              events.samples_kernel ? "with the kernel" : "without the kernel"));
     }
     capture->ruby_ = options.ruby;
+    capture->labels_containers_ = options.labels_containers();
     if (options.records_waits || options.ruby.mode != ruby::Mode::kOff) {
         if (auto debugger = suspend::Debugger::create()) capture->debugger_ = *std::move(debugger);
     }
@@ -144,13 +145,14 @@ void PerfCapture::begin(trace::EventSink& sink, trace::RecordingEvent recording)
     recording.samples_kernel = events_.samples_kernel;
     recording.has_waits = events_.options.records_waits;
     if (recording.has_waits) suspend::ask_for_quick_turns();
-    Handover::Engine::Options guest{
-        std::max(events_.interval, interval_of(Handover::Engine::kMaxRate)), recording.has_waits,
-        ruby_, true, [this](const suspend::Stop& stop) {
-            if (outside_reader_) outside_reader_->take(stop, *tracker_);
-        }};
+    ruby_interval_ = std::max(events_.interval, interval_of(Handover::Engine::kMaxRate));
+    Handover::Engine::Options guest{ruby_interval_, recording.has_waits, ruby_, true,
+                                    [this](const suspend::Stop& stop) {
+                                        if (outside_reader_) outside_reader_->take(stop, *tracker_);
+                                    }};
     engine_.emplace(std::move(events_), tracker_.emplace(sink, std::move(recording)),
                     perf::Kernel::system(), outside_reader_.get());
+    if (labels_containers_) tracker_->label_containers();
     if (debugger_)
         handover_ =
             std::make_unique<Handover>(*debugger_, *tracker_, std::move(guest),
@@ -187,6 +189,11 @@ void PerfCapture::pump(int wake, Nanoseconds timeout) {
         engine_->pump(-1, 0);
     }
     collect_stops();
+}
+
+void PerfCapture::slow_down(uint32_t divisor) {
+    engine_->slow_down(divisor);
+    if (handover_) handover_->engine().set_interval(ruby_interval_ * divisor);
 }
 
 void PerfCapture::stop() {

@@ -26,6 +26,11 @@ public:
     bool targets_gone() override { return engine_->targets_gone(); }
     Nanoseconds measure_cpu_time() override { return engine_->measure_cpu_time(); }
     void stop() override;
+    void slow_down(uint32_t divisor) override;
+    bool can_slow_down() const override { return true; }
+    void begin_period(Nanoseconds start, Nanoseconds wall_start) override {
+        tracker_->begin_period(start, wall_start);
+    }
 
     std::vector<uint32_t> live_pids() override {
         // If exits went unreported, one of the pids could be a stranger's by now.
@@ -43,6 +48,8 @@ private:
     engines::AttachedThreads attached_;
     std::optional<trace::Tracker> tracker_;
     ruby::Options ruby_;
+    Nanoseconds ruby_interval_ = 0;
+    bool labels_containers_ = false;
     /// The next two share it, since each would take the other's stops. Null if neither is needed.
     std::unique_ptr<engines::suspend::Debugger> debugger_;
     std::unique_ptr<OutsideReader> outside_reader_;

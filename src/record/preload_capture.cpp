@@ -13,6 +13,7 @@ namespace {
 constexpr Nanoseconds kLastFlush = engines::local::kPollEvery + 50 * kMillisecond;
 /// A process creates its journal, and only then locks it and writes the header.
 constexpr Nanoseconds kTimeToBegin = kSecond;
+constexpr Nanoseconds kTimeToTurn = kSecond / 2;
 
 }  // namespace
 
@@ -26,17 +27,21 @@ Result<std::unique_ptr<Capture>> PreloadCapture::prepare(std::vector<std::string
     if (interval != 0 && interval != interval_of(options.rate))
         feedback.note(format("sampling at {:.0f} Hz, the most that this system's timers allow",
                              rate_of(interval)));
-    std::string pattern;
-    for (char c : folder.path()) pattern.append(c == '%' ? 2 : 1, c);
     words.insert(std::ranges::find_if_not(words, is_assignment), plan.variables.begin(),
                  plan.variables.end());
-    words.insert(std::ranges::find_if_not(words, is_assignment),
-                 {"SONDE_OUTPUT=" + join_path(pattern, "%p-%n.sonde"),
-                  format("SONDE_ENGINE={}", plan.engine),
-                  format("SONDE_RATE={}", interval != 0 ? std::max(rate_of(interval), 0.1) : 0),
-                  "SONDE_ROTATE=", "SONDE_MAX_BYTES=63G", "SONDE_RECORDING=1", "SONDE_DUMP_SIGNAL=",
-                  "SONDE_HEAP_INTERVAL=" + (has_heap ? std::to_string(options.heap_interval) : ""),
-                  format("SONDE_HEAP_MMAP={:d}", options.counts_mappings)});
+    words.insert(
+        std::ranges::find_if_not(words, is_assignment),
+        {"SONDE_OUTPUT=" + join_path(literal_pattern(folder.path()), "%p-%n.sonde"),
+         format("SONDE_ENGINE={}", plan.engine),
+         format("SONDE_RATE={}", interval != 0 ? std::max(rate_of(interval), 0.1) : 0),
+         "SONDE_ROTATE=" + (options.rotation != 0 ? format("{}.{:09}", options.rotation / kSecond,
+                                                           options.rotation % kSecond)
+                                                  : ""),
+         format("SONDE_RECORDING={}", std::max<Nanoseconds>(options.rotation_origin, 1)),
+         format("SONDE_CPU_BUDGET={}", options.cpu_budget), "SONDE_MAX_BYTES=63G",
+         "SONDE_MAX_FILES=", "SONDE_DUMP_SIGNAL=",
+         "SONDE_HEAP_INTERVAL=" + (has_heap ? std::to_string(options.heap_interval) : ""),
+         format("SONDE_HEAP_MMAP={:d}", options.counts_mappings)});
     return std::unique_ptr<Capture>(std::make_unique<PreloadCapture>(
         std::move(folder), plan.engine, interval, options.heap_interval));
 }
@@ -47,9 +52,34 @@ void PreloadCapture::begin(trace::EventSink& sink, trace::RecordingEvent recordi
     if (interval_ != 0) recording.engine = format("{} at {:.5g} Hz", engine_, rate_of(interval_));
     // Time in the kernel goes to the code that made the call.
     recording.samples_kernel = true;
-    sink.write(recording);
+    recording_ = std::move(recording);
+    sink.write(recording_);
     sink_ = &sink;
     merge_.emplace(sink);
+}
+
+std::optional<Nanoseconds> PreloadCapture::end_period() {
+    collect();
+    if (!feeds_.empty() && monotonic_now() < period_end_ + kTimeToTurn) return std::nullopt;
+    for (auto& [name, feed] : feeds_) feed.source->end();
+    return std::exchange(period_end_, INT64_MAX);
+}
+
+void PreloadCapture::begin_period(Nanoseconds start, Nanoseconds wall_start) {
+    recording_.start = start;
+    recording_.wall_start = wall_start;
+    sink_->write(recording_);
+    merge_.emplace(*sink_, start);
+    held_before_ = std::exchange(held_, {});
+    // These are of processes that could not begin a journal in time, such as stopped ones.
+    for (auto& [name, feed] : feeds_) {
+        feed.source = std::make_unique<trace::Merge::Source>(*merge_);
+        feed.source->set_catching_up(true);
+        FileRange input(feed.file, 0, feed.read.good_bytes);
+        std::ignore = trace::read_journal(input, *feed.source);
+        feed.source->set_catching_up(false);
+    }
+    collect();
 }
 
 void PreloadCapture::pump(int wake, Nanoseconds timeout) {
@@ -71,60 +101,81 @@ bool PreloadCapture::read_on(Feed& feed) {
     if (!status) return false;
     if (status->size == 0) return is_alive || monotonic_now() < feed.found_at + kTimeToBegin;
     FileRange input(feed.file, feed.read.good_bytes, status->size);
-    auto read = feed.read.good_bytes == 0 ? trace::read_journal(input, feed.source)
-                                          : trace::read_more_journal(input, feed.source, feed.read);
+    auto read = feed.read.good_bytes == 0
+                    ? trace::read_journal(input, *feed.source)
+                    : trace::read_more_journal(input, *feed.source, feed.read);
     if (read) feed.read = *read;
     return is_alive && read && !feed.read.finished;
 }
 
-void PreloadCapture::collect() {
+void PreloadCapture::find_feeds() {
     auto names = list_folder(folder_.path());
+    // Only now, so that no journal of the next period can be in the list unnoticed.
+    bool is_over = monotonic_now() >= period_end_;
+    has_later_feeds_ = false;
     for (const std::string& name : names ? *names : std::vector<std::string>()) {
-        if (!feeds_.contains(name)) {
-            auto file = File::open_untrusted(format("{}/{}", folder_.path(), name));
-            if (!file) continue;
-            feeds_.emplace(
-                name, Feed{*std::move(file), trace::Merge::Source(*merge_), {}, monotonic_now()});
-            saw_any_ = true;
-        }
+        if (feeds_.contains(name)) continue;
+        has_later_feeds_ = is_over;
+        auto file = is_over ? Error{} : File::open_untrusted(join_path(folder_.path(), name));
+        if (!file) continue;
+        feeds_.emplace(name, Feed{*std::move(file),
+                                  std::make_unique<trace::Merge::Source>(*merge_),
+                                  {},
+                                  monotonic_now()});
+        saw_any_ = true;
     }
+}
+
+void PreloadCapture::collect() {
+    find_feeds();
     for (auto entry = feeds_.begin(); entry != feeds_.end();) {
         Feed& feed = entry->second;
         if (read_on(feed)) {
             ++entry;
             continue;
         }
-        if (heap_interval_ != 0 && !feed.source.is_complete())
+        if (heap_interval_ != 0 && !feed.source->is_complete())
             sink_->write(
                 trace::NoteEvent{"a process was killed, or left with no exit handlers. Its last "
                                  "0.2 s are missing, so what "
                                  "it freed in them seems live"});
-        feed.source.end();
-        finished_cpu_time_ += feed.source.cpu_time();
+        feed.source->end();
+        finished_cpu_time_ += feed.source->cpu_time();
         remove_file(feed.file.path());
         entry = feeds_.erase(entry);
     }
+    hold_new_modules();
+}
+
+void PreloadCapture::hold_new_modules() {
     for (const trace::ModuleEvent& module : merge_->take_new_modules()) {
         if (module.kind != trace::ModuleKind::kBinary ||
             held_.size() >= trace::descriptor_limit() / 4)
             continue;
-        if (auto elf = object::open_identified(module.path, module.identity))
+        auto before = std::ranges::find_if(held_before_, [&](const trace::HeldFile& file) {
+            return file.path == module.path && module.identity.matches(file.elf);
+        });
+        if (before != held_before_.end()) {
+            held_.push_back(*before);
+        } else if (auto elf = object::open_identified(module.path, module.identity)) {
             held_.push_back({module.path, *std::move(elf)});
+        }
     }
 }
 
 bool PreloadCapture::targets_gone() {
     collect();
-    return feeds_.empty();
+    return feeds_.empty() && !has_later_feeds_;
 }
 
 Nanoseconds PreloadCapture::measure_cpu_time() {
     Nanoseconds total = finished_cpu_time_;
-    for (const auto& [name, feed] : feeds_) total += feed.source.cpu_time();
+    for (const auto& [name, feed] : feeds_) total += feed.source->cpu_time();
     return total;
 }
 
 void PreloadCapture::stop() {
+    period_end_ = INT64_MAX;
     if (!targets_gone()) {
         wait_until_ready(-1, kLastFlush);
         collect();

@@ -12,6 +12,7 @@
 namespace sonde::record {
 
 /// Has each process of the command sample itself, and merges their journals as those grow.
+/// With rotation they all begin new journals as a period ends, and those wait for the next period.
 class PreloadCapture final : public Capture {
 public:
     /// Adds to `words` the variables that make the command do so.
@@ -29,18 +30,24 @@ public:
     bool targets_gone() override;
     Nanoseconds measure_cpu_time() override;
     void stop() override;
+    void plan_period_end(Nanoseconds time) override { period_end_ = time; }
+    std::optional<Nanoseconds> end_period() override;
+    void begin_period(Nanoseconds start, Nanoseconds wall_start) override;
     std::vector<uint32_t> live_pids() override;
     std::vector<trace::HeldFile> held_files() override { return held_; }
 
 private:
     struct Feed {
         File file;
-        trace::Merge::Source source;
+        /// Never null.
+        std::unique_ptr<trace::Merge::Source> source;
         trace::JournalEnd read;
         Nanoseconds found_at = 0;
     };
 
     void collect();
+    void find_feeds();
+    void hold_new_modules();
     /// Returns whether more may come.
     static bool read_on(Feed& feed);
 
@@ -54,9 +61,14 @@ private:
     /// By the file's name.
     std::map<std::string, Feed> feeds_;
     bool saw_any_ = false;
+    trace::RecordingEvent recording_;
+    Nanoseconds period_end_ = INT64_MAX;
+    bool has_later_feeds_ = false;
     Nanoseconds next_scan_ = 0;
     Nanoseconds finished_cpu_time_ = 0;
     std::vector<trace::HeldFile> held_;
+    /// The last period's, for those that have been deleted.
+    std::vector<trace::HeldFile> held_before_;
 };
 
 }  // namespace sonde::record

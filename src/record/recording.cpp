@@ -4,6 +4,7 @@
 #include "base/replacement.hpp"
 #include "record/engine_choice.hpp"
 #include "record/launched.hpp"
+#include "record/rotation.hpp"
 #include "record/running.hpp"
 
 namespace sonde::record {
@@ -11,62 +12,129 @@ namespace {
 
 constexpr int kFailure = 1;
 
-/// All that can be refused before a command runs.
+class OneJournal final : public Journaling {
+public:
+    explicit OneJournal(trace::JournalWriter& writer) : writer_(writer) {}
+
+    void write(const trace::Event& event) override { writer_.write(event); }
+    Result<> flush(trace::UsageEvent so_far) override {
+        write(so_far);
+        return writer_.flush();
+    }
+    Result<> close(Capture& engine, trace::UsageEvent total) override {
+        write(total);
+        write(trace::EndEvent{total.time});
+        held_files = engine.held_files();
+        return writer_.flush();
+    }
+
+    std::vector<trace::HeldFile> held_files;
+
+private:
+    trace::JournalWriter& writer_;
+};
+
+/// All that can be refused before a command runs. It has a journal or a rotation.
 struct Prepared {
     Signals signals;
+    std::unique_ptr<Pushing> pushing;
     Choice choice;
     std::unique_ptr<JournalFile> journal;
+    std::unique_ptr<Rotation> rotation;
 };
 
 Result<Prepared> prepare(const Options& options, Feedback& feedback) {
-    SONDE_TRY(check_replaceable(options.output));
+    if (options.rotation == 0) SONDE_TRY(check_replaceable(options.output));
     remember_inheritance();
     SONDE_ASSIGN(Signals signals, Signals::take_over());
+    Prepared prepared{std::move(signals)};
     raise_descriptor_limit();
-    SONDE_ASSIGN(Choice choice, choose_engine(options, feedback));
-    SONDE_ASSIGN(auto journal, JournalFile::create(options.output, feedback));
-    return Prepared{std::move(signals), std::move(choice), std::move(journal)};
+    // First, so that the sender's process inherits none of the rest.
+    if (options.push) {
+        SONDE_ASSIGN(prepared.pushing, Pushing::start(*options.push, feedback));
+    }
+    SONDE_ASSIGN(prepared.choice, choose_engine(options, feedback));
+    if (options.rotation != 0) {
+        SONDE_ASSIGN(prepared.rotation, Rotation::open(options, prepared.pushing.get(), feedback));
+    } else {
+        SONDE_ASSIGN(prepared.journal, JournalFile::create(options.output, feedback));
+    }
+    return prepared;
 }
 
-/// Fails if a command never started. `written` tells whether the journal is whole.
-struct Captured {
-    Result<> written;
-    std::vector<trace::HeldFile> files;
-};
-
-Result<Captured> capture(Prepared& prepared, Subject& subject, const Options& options,
-                         Feedback& feedback) {
-    trace::JournalWriter& journal = prepared.journal->writer();
+/// Fails if a command never started. The inner result tells whether the journal is whole.
+Result<Result<>> capture(Prepared& prepared, Journaling& journal, Subject& subject,
+                         const Options& options, Feedback& feedback) {
     side_files::Watcher watcher(journal,
                                 {options.marks_jit_code, options.unlinks_side_files,
                                  options.named_arguments, options.is_verbose},
                                 feedback);
     std::unique_ptr<Capture> engine = std::move(prepared.choice.capture);
     bool is_wide = options.whole_system || !options.cgroup.empty();
+    Nanoseconds start = monotonic_now();
     engine->begin(watcher,
-                  {.start = monotonic_now(),
+                  {.start = start,
                    .wall_start = wall_now(),
                    .command = subject.description(),
                    .name = options.name.empty() && options.command.empty() ? subject.description()
                                                                            : options.name,
                    .views = options.views | (is_wide ? raw(trace::View::kSampledOnly) : 0U)});
-    SONDE_TRY(journal.flush());
+    if (prepared.journal) SONDE_TRY(prepared.journal->writer().flush());
     SONDE_TRY(subject.start());
-    Result<> written =
-        supervise(subject, *engine, watcher, journal, prepared.signals, options.duration);
-    return Captured{std::move(written), engine->held_files()};
+    return Result<Result<>>(
+        supervise(subject, *engine, watcher, journal, prepared.signals, options));
+}
+
+using Done = std::function<void(Result<Saved>)>;
+
+int record_periods(Prepared& prepared, Subject& subject, const Options& options, Feedback& feedback,
+                   const Done& done) {
+    Rotation& rotation = *prepared.rotation;
+    if (auto captured = capture(prepared, rotation, subject, options, feedback); !captured) {
+        rotation.discard();
+        done(captured.error());
+        return subject.failure_status();
+    }
+    // It has told of each period as that ended.
+    bool is_saved = static_cast<bool>(rotation.finish());
+    if (prepared.pushing) prepared.pushing->finish();
+    int status = subject.conclude();
+    return is_saved ? status : kFailure;
+}
+
+int record_once(Prepared& prepared, Subject& subject, const Options& options, Feedback& feedback,
+                const Done& done) {
+    JournalFile& journal = *prepared.journal;
+    OneJournal sink(journal.writer());
+    auto captured = capture(prepared, sink, subject, options, feedback);
+    if (!captured) {
+        journal.remove();
+        done(captured.error());
+        return subject.failure_status();
+    }
+
+    Result<Saved> saved = *captured ? finish_recording(journal, options, std::move(sink.held_files),
+                                                       prepared.pushing.get(), feedback)
+                                    : captured->error();
+    if (!saved && journal.restore()) {
+        saved = fail("{}. What was recorded is kept: sonde report {}", saved.error().message,
+                     journal.path());
+    }
+    bool is_saved = static_cast<bool>(saved);
+    done(std::move(saved));
+    if (prepared.pushing) prepared.pushing->finish();
+    int status = subject.conclude();
+    return is_saved ? status : kFailure;
 }
 
 }  // namespace
 
-int record(const Options& options, Feedback& feedback,
-           const std::function<void(Result<Saved>)>& done) {
+int record(const Options& options, Feedback& feedback, const Done& done) {
     auto prepared = prepare(options, feedback);
     if (!prepared) {
         done(prepared.error());
         return kFailure;
     }
-    JournalFile& journal = *prepared->journal;
     std::unique_ptr<Subject> subject;
     if (prepared->choice.command) {
         subject = std::make_unique<Launched>(*prepared->choice.command, options, prepared->signals,
@@ -74,24 +142,8 @@ int record(const Options& options, Feedback& feedback,
     } else {
         subject = std::make_unique<Running>(options, feedback);
     }
-    auto captured = capture(*prepared, *subject, options, feedback);
-    if (!captured) {
-        journal.remove();
-        done(captured.error());
-        return subject->failure_status();
-    }
-
-    Result<Saved> saved =
-        captured->written ? finish_recording(journal, options, std::move(captured->files), feedback)
-                          : captured->written.error();
-    if (!saved && journal.restore()) {
-        saved = fail("{}. What was recorded is kept: sonde report {}", saved.error().message,
-                     journal.path());
-    }
-    bool is_saved = static_cast<bool>(saved);
-    done(std::move(saved));
-    int status = subject->conclude();
-    return is_saved ? status : kFailure;
+    return (prepared->rotation ? record_periods : record_once)(*prepared, *subject, options,
+                                                               feedback, done);
 }
 
 }  // namespace sonde::record

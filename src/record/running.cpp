@@ -62,7 +62,7 @@ void Running::check(Capture& engine, Nanoseconds /*now*/, Nanoseconds /*cpu_time
     for (uint32_t pid : *members) std::ignore = engine.follow(pid);
 }
 
-trace::UsageEvent Running::finish(Capture& engine, bool /*timed_out*/) {
+trace::UsageEvent Running::usage(Capture& engine) {
     look_at_targets();
     CpuTimes used;
     for (const Target& target : targets_) {

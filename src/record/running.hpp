@@ -16,7 +16,8 @@ public:
     void on_signal(Signals::Request /*request*/) override { is_over_ = true; }
     bool is_over(Capture& engine, Nanoseconds now) override;
     void check(Capture& engine, Nanoseconds now, Nanoseconds cpu_time) override;
-    trace::UsageEvent finish(Capture& engine, bool timed_out) override;
+    trace::UsageEvent usage(Capture& engine) override;
+    trace::UsageEvent finish(Capture& engine, bool /*timed_out*/) override { return usage(engine); }
     int conclude() override { return 0; }
 
 private:

@@ -3,36 +3,42 @@
 #include <algorithm>
 
 #include "base/clock.hpp"
+#include "record/background.hpp"
+#include "trace/budget.hpp"
 
 namespace sonde::record {
 
 Result<> supervise(Subject& subject, Capture& engine, side_files::Watcher& watcher,
-                   trace::JournalWriter& journal, Signals& signals, Nanoseconds duration) {
+                   Journaling& journal, Signals& signals, const Options& options) {
     // Well within the second that a crash may lose.
     constexpr Nanoseconds kFlushEvery = 250 * kMillisecond;
     Nanoseconds now = monotonic_now();
-    Nanoseconds deadline = duration > 0 ? now + duration : INT64_MAX;
+    Nanoseconds deadline = options.duration > 0 ? now + options.duration : INT64_MAX;
     Nanoseconds next_flush = now + kFlushEvery;
+    trace::Budget budget(engine.can_slow_down() ? options.cpu_budget : 0, options.rotation, now,
+                         Background::total_cpu_time());
     for (bool writable = true; writable && now < deadline && !subject.is_over(engine, now);) {
+        Nanoseconds due = journal.attend(subject, engine, now);
         engine.pump(signals.descriptor(),
-                    std::min({next_flush, deadline, watcher.poll(now)}) - now);
+                    std::min({next_flush, deadline, due, watcher.poll(now)}) - now);
         while (auto request = signals.next()) subject.on_signal(*request);
         now = monotonic_now();
         if (now < next_flush) continue;
         next_flush = now + kFlushEvery;
         Nanoseconds cpu_time = engine.measure_cpu_time();
         subject.check(engine, now, cpu_time);
-        journal.write(trace::UsageEvent{now, cpu_time});
-        writable = static_cast<bool>(journal.flush());
+        if (options.cpu_budget > 0 &&
+            budget.update(now, Background::total_cpu_time(), options.rate / budget.divisor()))
+            engine.slow_down(budget.divisor());
+        if (budget.divisor() > 1) journal.write(trace::NoteEvent{budget.warning()});
+        writable = static_cast<bool>(journal.flush({now, cpu_time}));
     }
     engine.stop();
     trace::UsageEvent usage = subject.finish(engine, now >= deadline);
     // A JVM writes its perf map as it exits.
     if (watcher.expects_more()) subject.await_exit();
     watcher.finish();
-    journal.write(usage);
-    journal.write(trace::EndEvent{usage.time});
-    return journal.flush();
+    return journal.close(engine, usage);
 }
 
 trace::UsageEvent usage_of(Nanoseconds counted, CpuTimes scheduled) {

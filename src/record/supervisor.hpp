@@ -2,9 +2,9 @@
 
 #include "record/capture.hpp"
 #include "record/command.hpp"
+#include "record/options.hpp"
 #include "record/signals.hpp"
 #include "side_files/watcher.hpp"
-#include "trace/journal.hpp"
 
 namespace sonde::record {
 
@@ -24,6 +24,8 @@ public:
     virtual bool is_over(Capture& engine, Nanoseconds now) = 0;
     /// Called a few times a second.
     virtual void check(Capture& engine, Nanoseconds now, Nanoseconds cpu_time) = 0;
+    /// What has been used so far. It is slow.
+    virtual trace::UsageEvent usage(Capture& engine) = 0;
     /// Called once the engine has stopped. Returns what was used in all.
     virtual trace::UsageEvent finish(Capture& engine, bool timed_out) = 0;
     /// Gives what `finish` has asked to exit a moment to do so.
@@ -32,10 +34,23 @@ public:
     virtual int conclude() = 0;
 };
 
-/// Drives an engine until the subject is over, `duration` has passed (0 for no limit), or the
+/// Where a recording's events go.
+class Journaling : public trace::EventSink {
+public:
+    /// Called after each round of the engine. Returns when it wants the next call at the latest.
+    virtual Nanoseconds attend(Subject& /*subject*/, Capture& /*engine*/, Nanoseconds /*now*/) {
+        return INT64_MAX;
+    }
+    /// Called a few times a second, with the engine's count. A failure ends the recording.
+    virtual Result<> flush(trace::UsageEvent so_far) = 0;
+    /// Called last, with what was used in all.
+    virtual Result<> close(Capture& engine, trace::UsageEvent total) = 0;
+};
+
+/// Drives an engine, within the budget, until the subject is over, the duration has passed, or the
 /// journal cannot be written, which is the only error.
 Result<> supervise(Subject& subject, Capture& engine, side_files::Watcher& watcher,
-                   trace::JournalWriter& journal, Signals& signals, Nanoseconds duration);
+                   Journaling& journal, Signals& signals, const Options& options);
 
 /// The larger of an engine's count and the scheduler's, split as the scheduler splits its own.
 trace::UsageEvent usage_of(Nanoseconds counted, CpuTimes scheduled);

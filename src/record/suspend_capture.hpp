@@ -23,6 +23,7 @@ public:
             std::move(debugger),
             Engine::Options{interval_of(rate), options.records_waits, options.ruby},
             options.command.empty());
+        capture->labels_containers_ = options.labels_containers();
         for (uint32_t pid : pids) SONDE_TRY(capture->follow(pid));
         return std::unique_ptr<Capture>(std::move(capture));
     }
@@ -39,6 +40,7 @@ public:
         recording.has_waits = options_.records_waits;
         engines::suspend::ask_for_quick_turns();
         engine_.emplace(*debugger_, tracker_.emplace(sink, std::move(recording)), options_);
+        if (labels_containers_) tracker_->label_containers();
     }
     Result<> follow(uint32_t pid) override {
         debugger_->follow(pid, attaches_);
@@ -48,6 +50,13 @@ public:
     bool targets_gone() override { return engine_->targets_gone(); }
     Nanoseconds measure_cpu_time() override { return engine_->measure_cpu_time(); }
     void stop() override { engine_->stop(); }
+    void slow_down(uint32_t divisor) override {
+        engine_->set_interval(options_.interval * divisor);
+    }
+    bool can_slow_down() const override { return true; }
+    void begin_period(Nanoseconds start, Nanoseconds wall_start) override {
+        tracker_->begin_period(start, wall_start);
+    }
 
     std::vector<uint32_t> live_pids() override { return engine_->live_pids(); }
     std::vector<trace::HeldFile> held_files() override { return tracker_->modules().held_files(); }
@@ -56,6 +65,7 @@ private:
     std::unique_ptr<engines::suspend::Debugger> debugger_;
     Engine::Options options_;
     bool attaches_;
+    bool labels_containers_ = false;
     std::optional<trace::Tracker> tracker_;
     std::optional<Engine> engine_;
 };

@@ -3,17 +3,10 @@
 #include <optional>
 #include <string>
 
-#include "base/file.hpp"
+#include "base/user_folders.hpp"
 
 namespace sonde::symbols {
 
-/// The folder `name` in $SONDE_CACHE_DIR, else in sonde under $XDG_CACHE_HOME, ~/.cache or
-/// %LOCALAPPDATA%. Empty if nothing is to be cached.
-std::string cache_folder(std::string_view name);
-/// Creates `folder`, and returns it unless it is someone else's or open to others.
-std::string private_folder(std::string folder);
-/// Notes that a file in such a folder is used now. False if it is not this user's.
-bool claim_entry(const File& file);
 /// Removes the oldest files below `folder` until the rest fit `capacity`.
 void prune(const std::string& folder, uint64_t capacity);
 

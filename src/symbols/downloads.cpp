@@ -5,8 +5,8 @@
 #include <random>
 
 #include "base/paths.hpp"
+#include "http/client.hpp"
 #include "symbols/cache.hpp"
-#include "symbols/http.hpp"
 
 namespace sonde::symbols {
 namespace {
@@ -84,9 +84,9 @@ Result<SourcePointer> Downloads::download(const Wanted& wanted, const std::strin
     std::string task = format("downloading symbols for {}", printable(wanted.title));
     SONDE_ASSIGN(
         bool is_there,
-        http_get({url, timeout_seconds_, kMaxFileSize,
-                  [&](uint64_t done, uint64_t total) { feedback_.progress(task, done, total); }},
-                 partial.file));
+        http::get({url, timeout_seconds_, kMaxFileSize,
+                   [&](uint64_t done, uint64_t total) { feedback_.progress(task, done, total); }},
+                  partial.file));
     if (!is_there) return SourcePointer();
     SONDE_ASSIGN(SourcePointer source, object::Source::of(std::move(partial.file)));
     if (!wanted.is_right(source)) {

@@ -7,9 +7,16 @@ Index renumbered(const std::vector<Index>& rows, Index row) {
     return row < rows.size() ? rows[row] : kNone;
 }
 
+template <class... Kinds>
+bool is_any_of(const Event& event) {
+    return (std::holds_alternative<Kinds>(event) || ...);
+}
+
 }  // namespace
 
 void Merge::Source::write(const Event& event) {
+    if (is_catching_up_ && is_any_of<SampleEvent, MarkerEvent, LossEvent, HeapSizeEvent>(event))
+        return;
     std::visit([this](const auto& typed) { add(typed); }, event);
 }
 
@@ -35,6 +42,7 @@ void Merge::Source::add(ProcessEvent event) {
     auto [entry, added] = processes_.try_emplace(event.id);
     event.id = added ? merge_.process_count_++ : entry->second.id;
     event.forked_from = kNone;
+    event.start = std::max(event.start, merge_.start_);
     merge_.sink_.write(entry->second = std::move(event));
 }
 
@@ -90,6 +98,11 @@ void Merge::Source::add_with_stack(WithStack event) {
     event.thread = thread->second.id;
     last_time_ = std::max(last_time_, event.time);
     merge_.sink_.write(event);
+}
+
+void Merge::Source::add(AllocationEvent event) {
+    if (is_catching_up_) event.bytes = event.objects = 0;
+    add_with_stack(event);
 }
 
 void Merge::Source::add(MarkerEvent event) {

@@ -8,7 +8,8 @@ namespace sonde::trace {
 /// Interleaves several recordings into one segment of another, whose header has been written.
 class Merge {
 public:
-    explicit Merge(EventSink& sink) : sink_(sink) {}
+    /// Processes that are older than `start` begin then.
+    explicit Merge(EventSink& sink, Nanoseconds start = 0) : sink_(sink), start_(start) {}
 
     /// Takes one recording's events, which may be hostile, and numbers them anew. What refers to
     /// something undeclared is dropped, and so are symbols.
@@ -16,6 +17,9 @@ public:
     public:
         explicit Source(Merge& merge) : merge_(merge) {}
         void write(const Event& event) override;
+        /// While this is set, the events are ones that an earlier merge has had. Only what they
+        /// declare, and the blocks that they leave live, are passed on.
+        void set_catching_up(bool is_on) { is_catching_up_ = is_on; }
         /// Ends its processes and threads, at the time of its last event.
         void end();
         Nanoseconds cpu_time() const { return cpu_time_; }
@@ -31,7 +35,7 @@ public:
         void add(StackEvent event);
         void add(const SampleEvent& event) { add_with_stack(event); }
         void add(MarkerEvent event);
-        void add(const AllocationEvent& event) { add_with_stack(event); }
+        void add(AllocationEvent event);
         /// The other events of heaps.
         template <class OfProcess>
             requires requires(OfProcess event) { event.process; }
@@ -62,6 +66,7 @@ public:
         Nanoseconds cpu_time_ = 0;
         Nanoseconds last_time_ = 0;
         bool is_complete_ = false;
+        bool is_catching_up_ = false;
     };
 
     /// The distinct modules that were declared since the last call.
@@ -69,6 +74,7 @@ public:
 
 private:
     EventSink& sink_;
+    Nanoseconds start_;
     uint32_t process_count_ = 0;
     uint32_t thread_count_ = 0;
     Index frame_count_ = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/clock.hpp"
+#include "trace/container.hpp"
 #include "trace/labels.hpp"
 #include "trace/system.hpp"
 
@@ -32,6 +33,13 @@ void Tracker::restart(RecordingEvent recording) {
     begin_segment();
 }
 
+void Tracker::begin_period(Nanoseconds start, Nanoseconds wall_start) {
+    recording_.start = start;
+    recording_.wall_start = wall_start;
+    modules_.release_unmapped();
+    begin_segment();
+}
+
 void Tracker::begin_segment_if_full() {
     constexpr size_t kBytesPerRow = 16;
     if (stacks_.size() + labels_.size() + label_bytes_ / kBytesPerRow >= segment_rows_)
@@ -52,9 +60,19 @@ void Tracker::begin_segment() {
 }
 
 Tracker::Process& Tracker::begin_process(Moment moment, std::string name, uint32_t forked_from) {
-    if (auto old = processes_.find(moment.pid); old != processes_.end())
+    std::string labels;
+    if (auto old = processes_.find(moment.pid); old != processes_.end()) {
+        labels = old->second.labels;
         end_process(old->second, moment.time);
+    }
+    // A runtime moves a process into its container between the fork and the exec.
+    if (auto id =
+            labels_containers_ && forked_from == kNone ? container_of(moment.pid) : std::nullopt) {
+        labels.clear();
+        if (!id->empty()) append_label(labels, {kContainerLabel, *id});
+    }
     Process& process = processes_[moment.pid];
+    process.labels = std::move(labels);
     process.event = {next_process_++, moment.pid, std::move(name), moment.time, 0, forked_from};
     process.trusted_from = moment.time < blind_until_ ? kNever : 0;
     sink_.write(process.event);
@@ -127,6 +145,7 @@ void Tracker::fork(Moment child, uint32_t parent_pid, uint32_t parent_tid) {
     }
     Process& process = begin_process(child, parent.event.name, parent.event.id);
     process.space = parent.space;
+    process.labels = parent.labels;
     if (parent.handed_over_at < child.time) process.handed_over_at = child.time - 1;
     if (parent.trusted_from > child.time) process.trusted_from = kNever;
     begin_thread(process, child, std::move(name));
@@ -342,7 +361,8 @@ void Tracker::sample(Process& process, Moment moment, const RawStack& stack, Wei
     if (frames_.empty()) frames_.push_back({.kind = FrameKind::kUnknown});
     uint32_t thread = thread_of(process, moment).id;
     sink_.write(SampleEvent{thread, moment.time, stacks_.intern(frames_, sink_), weight.cpu, cpu,
-                            intern_labels(labels), weight.waited, weight.counter, weight.count});
+                            intern_labels(labels.empty() ? process.labels : labels), weight.waited,
+                            weight.counter, weight.count});
 }
 
 Tracker::Process* Tracker::find(uint32_t pid) {

@@ -76,6 +76,8 @@ public:
         AddressSpace lasting;
         /// From this time on, a second engine samples it.
         Nanoseconds handed_over_at = INT64_MAX;
+        /// For its samples that have none of their own.
+        std::string labels;
     };
     static constexpr Nanoseconds kNever = INT64_MAX;
     static constexpr size_t kSegmentRows = 1 << 18;
@@ -89,6 +91,10 @@ public:
 
     /// Starts a segment that `recording` describes.
     void restart(RecordingEvent recording);
+    /// Starts a segment for a new file, and forgets the binaries that nothing maps any more.
+    void begin_period(Nanoseconds start, Nanoseconds wall_start);
+    /// Has the samples of each process that begins from now on name its container.
+    void label_containers() { labels_containers_ = true; }
     /// For every sample and marker that has no label of the same key. Packed as in labels.hpp.
     void set_common_labels(std::string labels) { common_labels_ = std::move(labels); }
 
@@ -180,6 +186,7 @@ private:
     StackInterner stacks_;
     std::vector<CounterEvent> counters_;
     std::string common_labels_;
+    bool labels_containers_ = false;
     Interned<std::string, std::string_view> labels_;
     size_t label_bytes_ = 0;
     uint64_t cut_count_ = 0;

@@ -7,7 +7,9 @@ namespace {
 
 Result<Buffer> answer(const Request& request, KernelTrace& trace) {
     switch (request.kind) {
-        case Request::Kind::kRead: return trace.read(request.offset);
+        case Request::Kind::kRead: return trace.read(request.offset, false);
+        case Request::Kind::kReadEnded: return trace.read(request.offset, true);
+        case Request::Kind::kTurn: SONDE_TRY(trace.turn()); return Buffer();
         case Request::Kind::kStart: SONDE_TRY(trace.start(request)); return Buffer();
         case Request::Kind::kStop: SONDE_TRY(trace.stop()); return Buffer();
     }

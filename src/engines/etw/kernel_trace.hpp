@@ -18,8 +18,10 @@ public:
     Result<> start(const Request& request);
     /// Gives the system its sampling interval back too.
     Result<> stop();
-    /// Up to kMaxReply bytes of what has been written so far.
-    Result<Buffer> read(uint64_t offset) const;
+    /// Stops it and starts it again at once, with a new log. The last ended log is deleted.
+    Result<> turn();
+    /// Up to kMaxReply bytes of what has been written so far, or of the log that has ended.
+    Result<Buffer> read(uint64_t offset, bool has_ended) const;
 
 private:
     Result<> remove_stale();
@@ -28,6 +30,7 @@ private:
 
     /// Held from the start on. It tells a live trace of ours from a stale one.
     Handle claim_;
+    Request request_;
     std::string path_;
     TRACEHANDLE session_ = 0;
     /// The system's, and ours if we have changed that.

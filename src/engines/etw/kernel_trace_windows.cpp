@@ -37,7 +37,10 @@ std::string folder_prefix() {
     return narrow(text_from(::GetSystemWindowsDirectoryW)) + R"(\Temp\sonde-)";
 }
 
+std::string ended_log(const std::string& path) { return path + ".ended"; }
+
 void remove_log(const std::string& path) {
+    remove_file(ended_log(path));
     remove_file(path);
     ::RemoveDirectoryW(wide(folder_name(path)).c_str());
 }
@@ -171,8 +174,19 @@ Result<> KernelTrace::start(const Request& request) {
     earlier_interval_ = system_interval();
     interval_ = static_cast<ULONG>(request.interval / kIntervalUnit);
     path_ = join_path(folder, format("{}-{}.etl", earlier_interval_, interval_));
+    request_ = request;
     SONDE_TRY(begin_session(request.has_switches != 0));
     return configure(request);
+}
+
+Result<> KernelTrace::turn() {
+    if (path_.empty()) return fail("the request is invalid");
+    remove_file(ended_log(path_));
+    // One that has stopped by itself is started again too.
+    if (Result<> stopped = stop(); !stopped && session_ != 0) return stopped;
+    if (file_size(path_)) SONDE_TRY(rename_file(path_, ended_log(path_)));
+    SONDE_TRY(begin_session(request_.has_switches != 0));
+    return configure(request_);
 }
 
 Result<> KernelTrace::stop() {
@@ -187,8 +201,8 @@ Result<> KernelTrace::stop() {
                : fail("the trace has reached its limit of size, or another tool has stopped it");
 }
 
-Result<Buffer> KernelTrace::read(uint64_t offset) const {
-    SONDE_ASSIGN(File log, File::open(path_));
+Result<Buffer> KernelTrace::read(uint64_t offset, bool has_ended) const {
+    SONDE_ASSIGN(File log, File::open(has_ended ? ended_log(path_) : path_));
     SONDE_ASSIGN(FileStatus status, log.status());
     FileRange rest(log, offset, status.size);
     return read_up_to(rest, kMaxReply);

@@ -30,14 +30,15 @@ struct Provider {
 };
 
 struct Request {
-    enum class Kind : uint32_t { kStart = 1, kRead, kStop };
+    /// kTurn ends the log and begins another. kReadEnded reads the one that it has ended.
+    enum class Kind : uint32_t { kStart = 1, kRead, kStop, kTurn, kReadEnded };
     Kind kind{};
     // For kStart.
     uint32_t has_switches = 0;
     Nanoseconds interval = 0;
     uint64_t provider_count = 0;
     std::array<Provider, kMaxProviders> providers{};
-    /// For kRead: where in the log.
+    /// For reading: where in the log.
     uint64_t offset = 0;
 };
 

@@ -28,6 +28,8 @@ public:
     /// Does what is due. Returns when it wants the next call, unless the doorbell
     /// rings.
     virtual Nanoseconds poll() = 0;
+    /// What its own code has used on the host's threads since the last call.
+    virtual Nanoseconds take_borrowed_time() { return 0; }
     /// Why another engine would serve this program better, as a literal; null if none would.
     virtual const char* shortcoming() const { return nullptr; }
 };

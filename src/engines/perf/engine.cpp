@@ -172,6 +172,7 @@ void PerfEngine::on_sample(size_t ring, perf::Sample sample, trace::Moment momen
                              translator_.unwind(sample, tracker_.process_for_sample(moment)));
         return;
     }
+    if (!thinning_.keeps_next()) return;
     trace::Weight weight = weigh(ring, sample);
     if (may_wait) weight.waited = waits_->take_delay(moment);
     translator_.sample(sample, weight, static_cast<uint32_t>(events_.cpus[events_.cpu_of(ring)]));
@@ -182,13 +183,35 @@ trace::Weight PerfEngine::weigh(size_t ring, const perf::Sample& sample) {
         uint64_t count = (owner_of(ring).layout().sample_type & PERF_SAMPLE_PERIOD) != 0
                              ? sample.period
                              : events_.options.event->attributes.sample_period;
+        count *= thinning_.run();
         sampled_count_ += count;
         return {.counter = counter_, .count = static_cast<int64_t>(count)};
     }
     // The kernel varies the cycles between samples, so each sample is weighed by its own.
     double cycle_time = cpus_[events_.cpu_of(ring)].cycle_time;
-    return {cycle_time > 0 ? std::llround(static_cast<double>(sample.period) * cycle_time)
-                           : events_.interval};
+    Nanoseconds time = cycle_time > 0
+                           ? std::llround(static_cast<double>(sample.period) * cycle_time)
+                           : events_.interval * stretch_;
+    return {time * static_cast<Nanoseconds>(thinning_.run())};
+}
+
+void PerfEngine::slow_down(uint32_t divisor) {
+    drain();
+    // A new period would not reach the copies of an event that threads have inherited.
+    if (!is_cpu_wide() || counter_ != 0) {
+        thinning_ = Thinning(divisor);
+        return;
+    }
+    const perf_event_attr& opened = events_.attributes[raw(RingKind::kSamples)];
+    uint64_t amount = opened.freq ? std::max<uint64_t>(opened.sample_freq / divisor, 1)
+                                  : opened.sample_period * divisor;
+    for (size_t ring = 0; ring < rings_.size(); ring++) {
+        // It can fail only for a CPU that has gone offline.
+        if (events_.kind_of(ring) == RingKind::kSamples)
+            std::ignore =
+                owner_of(ring).control(PERF_EVENT_IOC_PERIOD, reinterpret_cast<uintptr_t>(&amount));
+    }
+    stretch_ = divisor;
 }
 
 void PerfEngine::compare_with_count() {

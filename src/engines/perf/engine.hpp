@@ -3,6 +3,7 @@
 #include "engines/perf/events.hpp"
 #include "engines/perf/late_exits.hpp"
 #include "engines/perf/merger.hpp"
+#include "engines/perf/thinning.hpp"
 #include "engines/perf/translator.hpp"
 #include "engines/perf/waits.hpp"
 #include "trace/switch_markers.hpp"
@@ -35,6 +36,8 @@ public:
     /// The time that the targets have spent on a CPU, by the kernel's count. It interrupts them,
     /// so call it a few times a second. It also keeps the weights of cycle samples true.
     Nanoseconds measure_cpu_time();
+    /// From now on, one sample stands for `divisor` of those that the events were opened for.
+    void slow_down(uint32_t divisor);
     /// Stops sampling, and passes on the last records.
     void stop();
 
@@ -82,6 +85,9 @@ private:
     /// Where it samples an event other than time: its id, and how many the samples stand for.
     uint32_t counter_ = 0;
     uint64_t sampled_count_ = 0;
+    /// The events' periods have been multiplied by this.
+    uint32_t stretch_ = 1;
+    Thinning thinning_;
     Nanoseconds cpu_time_at_start_ = 0;
     Nanoseconds next_look_ = 0;
     bool records_left_ = false;

@@ -31,12 +31,10 @@ LocalPerfEngine::~LocalPerfEngine() { local::keep_slots_since(local::kForever); 
 
 Result<> LocalPerfEngine::run(Nanoseconds interval) {
     interval_ = interval;
-    thinning_ =
-        has_short_threads_
-            ? static_cast<uint64_t>(std::max<Nanoseconds>(interval / kPeriodForShortThreads, 1))
-            : 1;
-    seen_ = 0;
-    options_.period = interval / static_cast<Nanoseconds>(thinning_);
+    thinning_ = Thinning(has_short_threads_ ? static_cast<uint64_t>(std::max<Nanoseconds>(
+                                                  interval / kPeriodForShortThreads, 1))
+                                            : 1);
+    options_.period = interval / static_cast<Nanoseconds>(thinning_.run());
     Nanoseconds start = monotonic_now();
     SONDE_ASSIGN(events_, open_local_events(options_, kernel_));
     local::keep_slots_since(start);
@@ -70,7 +68,7 @@ Nanoseconds LocalPerfEngine::poll() {
     if (now < next_read_) return next_read_;
     drain();
     weigh_exits(now);
-    if (has_short_threads_ && !options_.is_choosy && thinning_ == 1 &&
+    if (has_short_threads_ && !options_.is_choosy && thinning_.run() == 1 &&
         interval_ >= 2 * kPeriodForShortThreads) {
         halt();
         if (Result<> faster = run(interval_); !faster) {
@@ -103,8 +101,8 @@ void LocalPerfEngine::on_record(size_t ring, const perf::Record& record, uint64_
         sample->time = static_cast<uint64_t>(when);
         on_sample(*sample, ring);
     } else if (const auto* lost = std::get_if<perf::Lost>(&decoded)) {
-        tracker_.sink().write(trace::LossEvent{trace::LossCause::kRingFull,
-                                               (lost->count + thinning_ - 1) / thinning_});
+        tracker_.sink().write(trace::LossEvent{
+            trace::LossCause::kRingFull, (lost->count + thinning_.run() - 1) / thinning_.run()});
     } else if (const auto* throttle = std::get_if<perf::Throttle>(&decoded)) {
         if (throttle->stopped)
             tracker_.sink().write(trace::LossEvent{trace::LossCause::kThrottled, 1});
@@ -130,16 +128,10 @@ void LocalPerfEngine::weigh_exits(Nanoseconds now) {
     if (options_.is_choosy) shortcoming_ = "threads are too short for perf";
 }
 
-bool LocalPerfEngine::survives_thinning() {
-    // One at random from each run of them, so that no rhythm in the program can hide from it.
-    if (seen_ % thinning_ == 0) kept_ = local::random_number() % thinning_;
-    return seen_++ % thinning_ == kept_;
-}
-
 void LocalPerfEngine::on_sample(const perf::Sample& sample, size_t ring) {
     if (sample.pid != process_.event.pid) return;
     if (counted_event_.try_emplace({sample.tid, ring}, sample.id).first->second != sample.id ||
-        !survives_thinning())
+        !thinning_.keeps_next())
         return;
     recent_samples_++;
     auto time = static_cast<Nanoseconds>(sample.time);

@@ -5,6 +5,7 @@
 #include "engines/local/labels.hpp"
 #include "engines/perf/local_events.hpp"
 #include "engines/perf/merger.hpp"
+#include "engines/perf/thinning.hpp"
 #include "engines/perf/translator.hpp"
 
 namespace sonde::engines {
@@ -32,8 +33,6 @@ private:
     void on_sample(const perf::Sample& sample, size_t ring);
     void on_exit(uint32_t tid);
     void weigh_exits(Nanoseconds now);
-    /// Whether to keep the next sample, when there are more than were asked for.
-    bool survives_thinning();
 
     trace::Tracker& tracker_;
     trace::Tracker::Process& process_;
@@ -54,10 +53,7 @@ private:
     size_t recent_samples_ = 0;
     Nanoseconds next_halving_;
     bool has_short_threads_ = false;
-    /// The kernel takes `thinning_` samples for each that is kept, which is number `kept_` of them.
-    uint64_t thinning_ = 1;
-    uint64_t seen_ = 0;
-    uint64_t kept_ = 0;
+    Thinning thinning_;
     const char* shortcoming_ = nullptr;
 };
 

@@ -81,6 +81,7 @@ void SignalEngine::pass_on(Bytes record) {
     ByteReader reader(record);
     SampleHeader header;
     std::memcpy(&header, reader.take(sizeof header).data(), sizeof header);
+    handler_time_ += header.cost;
     frames_.resize(header.stack.frame_count);
     for (Address& frame : frames_) frame = reader.read<Address>();
     const trace::AddressSpace* space = keeper_.space_of(header.stack.version);

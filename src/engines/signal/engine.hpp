@@ -30,6 +30,7 @@ public:
     void halt() override;
     void drain() override;
     Nanoseconds poll() override;
+    Nanoseconds take_borrowed_time() override { return std::exchange(handler_time_, 0); }
 
 private:
     void start_timers();
@@ -45,6 +46,7 @@ private:
     std::optional<Roster> roster_;
     live::MapKeeper keeper_;
     Nanoseconds next_round_ = 0;
+    Nanoseconds handler_time_ = 0;
     Buffer record_;
     std::vector<Address> frames_;
 };

@@ -29,6 +29,7 @@ struct Job {
     if (samples_taken++ % kSamplesPerName == 0) header.name = local::ThreadName::current();
     header.stack = live::walk(exchange, space, live::read_registers(context), header.time);
     if (header.stack.version == 0) return;
+    header.cost = monotonic_now() - header.time;
     exchange.samples.push({local::bytes_of(std::span(&header, 1)),
                            local::bytes_of(std::span(space.frames).first(header.stack.frame_count)),
                            as_bytes(live::own_labels(space))});

@@ -9,6 +9,8 @@ namespace sonde::engines::signal {
 struct SampleHeader {
     Nanoseconds time = 0;
     Nanoseconds weight = 0;
+    /// How long the walk took.
+    Nanoseconds cost = 0;
     live::Walked stack;
     uint32_t tid = 0;
     uint32_t cpu = 0;

@@ -34,6 +34,8 @@ public:
     bool targets_gone();
     Nanoseconds measure_cpu_time() const;
     std::vector<uint32_t> live_pids() const { return targets_.pids(); }
+    /// Weights come from the threads' clocks, so they stay true.
+    void set_interval(Nanoseconds interval) { options_.interval = interval; }
     void stop();
 
     // For a guest.

@@ -3,12 +3,12 @@
 #include "base/clock.hpp"
 #include "base/environment.hpp"
 #include "base/windows.hpp"
-#include "symbols/http.hpp"
+#include "http/client.hpp"
 
 // It needs windows.h first.
 #include <winhttp.h>
 
-namespace sonde::symbols {
+namespace sonde::http {
 namespace {
 
 using namespace windows;
@@ -42,7 +42,7 @@ std::string url_decoded(std::string_view text) {
 }
 
 /// Copies from `read`, which gives 0 at the end.
-Result<bool> copy(const HttpRequest& request, uint64_t total, Output& body,
+Result<bool> copy(const Download& request, uint64_t total, Output& body,
                   const std::function<Result<size_t>(std::span<uint8_t>)>& read) {
     constexpr uint64_t kLeastPerSecond = kKiB;
     Buffer room(64 * kKiB);
@@ -60,7 +60,7 @@ Result<bool> copy(const HttpRequest& request, uint64_t total, Output& body,
     }
 }
 
-Result<bool> get_file(std::string_view path, const HttpRequest& request, Output& body) {
+Result<bool> get_file(std::string_view path, const Download& request, Output& body) {
     // "/C:/folder", or "server/share".
     bool has_drive = path.find(':') == 2;
     auto file = File::open(
@@ -96,14 +96,17 @@ uint64_t number_in(HINTERNET response, DWORD header) {
     return parse_number(narrow(text.data())).value_or(0);
 }
 
-}  // namespace
+/// A request that is ready to be sent.
+struct Call {
+    Internet server;
+    Internet request;
+};
 
-Result<bool> http_get(const HttpRequest& request, Output& body) {
-    constexpr std::string_view kFile = "file://";
-    if (request.url.starts_with(kFile))
-        return get_file(std::string_view(request.url).substr(kFile.size()), request, body);
+/// Opens `session` too, if that is null.
+Result<Call> prepare_call(std::shared_ptr<void>& session, const wchar_t* verb,
+                          const std::string& address, int patience_ms) {
     if (SONDE_WINHTTP(Open) == nullptr) return fail("winhttp.dll is missing");
-    std::wstring url = wide(request.url);
+    std::wstring url = wide(address);
     URL_COMPONENTS parts{.dwStructSize = sizeof parts,
                          .dwHostNameLength = MAXDWORD,
                          .dwUserNameLength = MAXDWORD,
@@ -112,40 +115,81 @@ Result<bool> http_get(const HttpRequest& request, Output& body) {
     if (SONDE_WINHTTP(CrackUrl)(url.c_str(), 0, 0, &parts) == 0)
         return fail("its address is invalid");
     bool is_secure = parts.nScheme == INTERNET_SCHEME_HTTPS;
-    Internet session = open_session(is_secure);
+    if (!session) session = open_session(is_secure);
     if (!session) return last_error();
-    auto patience = static_cast<int>(request.timeout_seconds * 1000);
-    SONDE_WINHTTP(SetTimeouts)(session.get(), patience, std::min(patience, 10'000), patience,
-                               patience);
-    Internet server(SONDE_WINHTTP(Connect)(
+    SONDE_WINHTTP(SetTimeouts)(session.get(), patience_ms, std::min(patience_ms, 10'000),
+                               patience_ms, patience_ms);
+    Call call{Internet(SONDE_WINHTTP(Connect)(
         session.get(), std::wstring(parts.lpszHostName, parts.dwHostNameLength).c_str(),
-        parts.nPort, 0));
-    Internet call(server ? SONDE_WINHTTP(OpenRequest)(server.get(), L"GET", parts.lpszUrlPath,
-                                                      nullptr, nullptr, nullptr,
-                                                      is_secure ? WINHTTP_FLAG_SECURE : 0)
-                         : nullptr);
+        parts.nPort, 0))};
+    if (!call.server) return last_error();
+    call.request.reset(SONDE_WINHTTP(OpenRequest)(call.server.get(), verb, parts.lpszUrlPath,
+                                                  nullptr, nullptr, nullptr,
+                                                  is_secure ? WINHTTP_FLAG_SECURE : 0));
+    if (!call.request) return last_error();
     auto credential = [](const wchar_t* text, DWORD size) {
         return wide(url_decoded(narrow({text, size})));
     };
-    if (call && parts.dwUserNameLength != 0)
+    if (parts.dwUserNameLength != 0)
         SONDE_WINHTTP(SetCredentials)(
-            call.get(), WINHTTP_AUTH_TARGET_SERVER, WINHTTP_AUTH_SCHEME_BASIC,
+            call.request.get(), WINHTTP_AUTH_TARGET_SERVER, WINHTTP_AUTH_SCHEME_BASIC,
             credential(parts.lpszUserName, parts.dwUserNameLength).c_str(),
             credential(parts.lpszPassword, parts.dwPasswordLength).c_str(), nullptr);
-    if (!call || SONDE_WINHTTP(SendRequest)(call.get(), nullptr, 0, nullptr, 0, 0, 0) == 0 ||
-        SONDE_WINHTTP(ReceiveResponse)(call.get(), nullptr) == 0)
-        return last_error();
-    uint64_t status = number_in(call.get(), WINHTTP_QUERY_STATUS_CODE);
-    if (means_missing(status)) return false;
-    if (status != HTTP_STATUS_OK) return fail("it answered with the status {}", status);
-    auto* read = SONDE_WINHTTP(ReadData);
-    return copy(request, number_in(call.get(), WINHTTP_QUERY_CONTENT_LENGTH), body,
-                [&](std::span<uint8_t> into) -> Result<size_t> {
-                    DWORD size = 0;
-                    if (read(call.get(), into.data(), static_cast<DWORD>(into.size()), &size) == 0)
-                        return last_error();
-                    return size_t{size};
-                });
+    return call;
 }
 
-}  // namespace sonde::symbols
+/// Returns the status.
+Result<uint64_t> send_call(const Call& call, const std::wstring& headers, Bytes body) {
+    auto size = static_cast<DWORD>(body.size());
+    if (SONDE_WINHTTP(SendRequest)(call.request.get(), headers.empty() ? nullptr : headers.c_str(),
+                                   static_cast<DWORD>(headers.size()),
+                                   const_cast<uint8_t*>(body.data()), size, size, 0) == 0 ||
+        SONDE_WINHTTP(ReceiveResponse)(call.request.get(), nullptr) == 0)
+        return last_error();
+    return number_in(call.request.get(), WINHTTP_QUERY_STATUS_CODE);
+}
+
+Result<size_t> read_body(const Call& call, std::span<uint8_t> into) {
+    DWORD size = 0;
+    if (SONDE_WINHTTP(ReadData)(call.request.get(), into.data(), static_cast<DWORD>(into.size()),
+                                &size) == 0)
+        return last_error();
+    return size_t{size};
+}
+
+}  // namespace
+
+Result<bool> get(const Download& request, Output& body) {
+    constexpr std::string_view kFile = "file://";
+    if (request.url.starts_with(kFile))
+        return get_file(std::string_view(request.url).substr(kFile.size()), request, body);
+    std::shared_ptr<void> session;
+    SONDE_ASSIGN(Call call, prepare_call(session, L"GET", request.url,
+                                         static_cast<int>(request.timeout_seconds * 1000)));
+    SONDE_ASSIGN(uint64_t status, send_call(call, {}, {}));
+    if (means_missing(status)) return false;
+    if (status != HTTP_STATUS_OK) return fail("it answered with the status {}", status);
+    return copy(request, number_in(call.request.get(), WINHTTP_QUERY_CONTENT_LENGTH), body,
+                [&](std::span<uint8_t> into) { return read_body(call, into); });
+}
+
+Result<Poster> Poster::create() { return Poster(); }
+
+Result<Reply> Poster::post(const Upload& upload) {
+    SONDE_ASSIGN(Call call, prepare_call(session_, L"POST", upload.url,
+                                         static_cast<int>(upload.timeout / kMillisecond + 1)));
+    DWORD features = WINHTTP_DISABLE_REDIRECTS;
+    if (SONDE_WINHTTP(SetOption)(call.request.get(), WINHTTP_OPTION_DISABLE_FEATURE, &features,
+                                 sizeof features) == 0)
+        return last_error();
+    std::string headers;
+    for (const std::string& header : upload.headers) headers += header + "\r\n";
+    Reply reply;
+    SONDE_ASSIGN(reply.status, send_call(call, wide(headers), upload.body));
+    reply.retry_after_seconds = number_in(call.request.get(), WINHTTP_QUERY_RETRY_AFTER);
+    Buffer room(Reply::kMostKept);
+    if (auto size = read_body(call, room)) reply.body = as_text(Bytes(room).first(*size));
+    return reply;
+}
+
+}  // namespace sonde::http

@@ -1,9 +1,9 @@
 #include "base/environment.hpp"
 #include "base/paths.hpp"
+#include "base/user_folders.hpp"
 #include "base/windows.hpp"
-#include "symbols/cache.hpp"
 
-namespace sonde::symbols {
+namespace sonde {
 
 using namespace windows;
 
@@ -31,4 +31,4 @@ bool claim_entry(const File& file) {
     return ::SetFileTime(native(writable), nullptr, nullptr, &now) != 0;
 }
 
-}  // namespace sonde::symbols
+}  // namespace sonde

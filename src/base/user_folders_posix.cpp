@@ -5,9 +5,9 @@
 #include <cerrno>
 
 #include "base/posix.hpp"
-#include "symbols/cache.hpp"
+#include "base/user_folders.hpp"
 
-namespace sonde::symbols {
+namespace sonde {
 namespace {
 
 /// Creates the missing folders of `path`, but none inside a folder of another user's: under sudo,
@@ -51,4 +51,4 @@ bool claim_entry(const File& file) {
     return true;
 }
 
-}  // namespace sonde::symbols
+}  // namespace sonde

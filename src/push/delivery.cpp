@@ -1,0 +1,61 @@
+#include "push/delivery.hpp"
+
+#include <cerrno>
+
+#include "base/clock.hpp"
+#include "push/split.hpp"
+
+namespace sonde::push {
+
+bool Delivery::push_files(std::span<const std::string> paths, const Watch::Load& load,
+                          Nanoseconds patience) {
+    std::vector<std::pair<std::string, std::vector<std::string>>> spooled;
+    bool is_stuck = false;
+    auto send_all = [&] {
+        is_stuck = is_stuck || !sender_.finish(monotonic_now() + patience, keeps_going_);
+    };
+    for (size_t i = 0; i < paths.size() && keeps_going_(); i++) {
+        auto profile = load(paths[i]);
+        auto parts = profile ? split(*profile, options_) : profile.error();
+        auto names = parts ? spool_.add(*parts) : parts.error();
+        if (!names && parts && names.error().code == ENOSPC) {
+            send_all();
+            names = spool_.add(*parts);
+        }
+        if (names) {
+            spooled.emplace_back(paths[i], *std::move(names));
+            send_all();
+        } else {
+            feedback_.note(profile ? format("{} is not pushed: {}", paths[i], names.error().message)
+                                   : names.error().message);
+        }
+    }
+    if (paths.empty()) send_all();
+    size_t accepted = 0;
+    for (const auto& [path, names] : spooled) {
+        if (!std::ranges::all_of(names,
+                                 [&](const auto& name) { return spool_.was_accepted(name); }))
+            continue;
+        accepted++;
+        feedback_.note(names.empty() ? format("{} has no samples", path)
+                                     : format("pushed {}", path));
+    }
+    sender_.report_rest();
+    return paths.empty() ? !is_stuck && sender_.refused_count() == 0 : accepted == paths.size();
+}
+
+void Delivery::watch(Watch::Source source) {
+    feedback_.note(format("pushing the profiles in {}. Ctrl-C stops", source.folder));
+    Watch watch(std::move(source), options_, spool_, feedback_);
+    for (Nanoseconds next_look = 0; keeps_going_();) {
+        if (monotonic_now() >= next_look) {
+            watch.look(monotonic_now() + kSecond);
+            next_look = monotonic_now() + kSecond;
+        }
+        Nanoseconds next = std::min(sender_.send(INT64_MAX, keeps_going_), next_look);
+        wait_(std::max<Nanoseconds>(next - monotonic_now(), 0));
+    }
+    sender_.report_rest();
+}
+
+}  // namespace sonde::push

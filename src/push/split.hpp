@@ -1,0 +1,14 @@
+#pragma once
+
+#include "push/part.hpp"
+
+namespace sonde::push {
+
+/// Divides a profile by kind, by service and container, and by size. Threads are summed, since the
+/// server would make a series of each. There is no part if there is no sample.
+Result<std::vector<Part>> split(const profile::Profile& profile, const Options& options);
+
+/// Divides a part that a server has found too large.
+Result<std::vector<Part>> split_again(const OpenedPart& part);
+
+}  // namespace sonde::push

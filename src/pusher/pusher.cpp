@@ -1,0 +1,152 @@
+#include "pusher/pusher.hpp"
+
+#include "base/clock.hpp"
+#include "formats/pprof/pprof.hpp"
+#include "push/split.hpp"
+#include "trace/container.hpp"
+
+namespace sonde::pusher {
+namespace {
+
+constexpr double kUsualPeriod = 15;
+/// A server takes no profile that began over an hour ago.
+constexpr double kLongestPeriod = 3000;
+
+std::string text_or_empty(const char* text) { return text != nullptr ? text : ""; }
+
+Result<push::Options> options_of(const sonde_push_options& given) {
+    if (given.period_seconds != 0 &&
+        !(given.period_seconds >= 0.1 && given.period_seconds <= kLongestPeriod))
+        return fail("the period is from 0.1 to {} seconds, not {}", kLongestPeriod,
+                    given.period_seconds);
+    push::Options options{.url = text_or_empty(given.url),
+                          .tenant = text_or_empty(given.tenant),
+                          .credentials_file = text_or_empty(given.credentials_file),
+                          .spool = text_or_empty(given.spool)};
+    if (given.spool_bytes != 0) options.spool_size = given.spool_bytes;
+    if (given.service != nullptr)
+        SONDE_TRY(push::add_label(options, format("{}={}", push::kServiceLabel, given.service)));
+    for (std::string_view rest = given.labels != nullptr ? given.labels : ""; !rest.empty();) {
+        if (std::string_view label = trimmed(take_until(rest, ',')); !label.empty())
+            SONDE_TRY(push::add_label(options, label));
+    }
+    if (std::string id = trace::own_container(); !id.empty())
+        options.labels.try_emplace(std::string(trace::kContainerLabel), id);
+    SONDE_TRY(push::settle(options));
+    return options;
+}
+
+}  // namespace
+
+Pusher::Pusher(const sonde_push_options& given, push::Options options, push::Spool spool)
+    : given_(given), options_(std::move(options)), spool_(std::move(spool)) {}
+
+Result<std::unique_ptr<Pusher>> Pusher::start(const sonde_push_options& given) {
+    auto options = options_of(given);
+    if (!options) return Error{options.error().message, SONDE_ERROR_ARGUMENT};
+    auto spool = push::Spool::open(*options);
+    if (!spool) return Error{spool.error().message, SONDE_ERROR_OUTPUT};
+    auto pusher = std::make_unique<Pusher>(given, *std::move(options), *std::move(spool));
+    Pusher& self = *pusher;
+    auto sender = push::Sender::create(self.options_, self.spool_, self);
+    if (!sender) return Error{sender.error().message, SONDE_ERROR_SYSTEM};
+    self.sender_.emplace(*std::move(sender));
+
+    // Each round is `work`, which returns the time of the next.
+    auto repeat = [&self](Nanoseconds first, auto work) {
+        self.threads_.emplace_back([&self, first, work] {
+            for (Nanoseconds next = first; self.sleep_until(next);) {
+                try {
+                    next = work();
+                } catch (const std::exception&) {
+                    next = monotonic_now() + kSecond;
+                }
+            }
+        });
+    };
+    Nanoseconds origin = monotonic_now();
+    auto period = static_cast<Nanoseconds>(
+        (given.period_seconds != 0 ? given.period_seconds : kUsualPeriod) * kSecond);
+    without_signals([&] {
+        repeat(origin + period, [&self, origin, period] {
+            self.collect();
+            return next_multiple(origin, period, monotonic_now());
+        });
+        repeat(origin, [&self] {
+            return self.sender_->send(INT64_MAX, [&] { return !self.is_stopping_; });
+        });
+    });
+    return pusher;
+}
+
+void Pusher::note(std::string_view message) {
+    std::scoped_lock held(log_lock_);
+    if (given_.log != nullptr) given_.log(given_.log_context, std::string(message).c_str());
+}
+
+bool Pusher::sleep_until(Nanoseconds time) {
+    std::unique_lock held(lock_);
+    return !wake_.wait_for(held, std::chrono::nanoseconds(time - monotonic_now()),
+                           [&] { return is_stopping_.load(); });
+}
+
+Result<> Pusher::spool_profile() {
+    Buffer bytes;
+    auto keep = [](void* context, const void* data, size_t size) {
+        try {
+            const auto* first = static_cast<const uint8_t*>(data);
+            static_cast<Buffer*>(context)->assign(first, first + size);
+            return 0;
+        } catch (const std::exception&) {
+            return 1;
+        }
+    };
+    sonde_status status = given_.write_profile("pb", SONDE_WRITE_RESET, keep, &bytes);
+    if (status == SONDE_ERROR_STATE) return fail("the profiler is not running");
+    if (status != SONDE_OK) return fail("libsonde failed with the status {}", raw(status));
+    MemoryInput input(bytes);
+    SONDE_ASSIGN(profile::Profile profile, formats::read_pprof(input));
+    SONDE_ASSIGN(std::vector<push::Part> parts, push::split(profile, options_));
+    SONDE_TRY(spool_.add(parts));
+    return {};
+}
+
+void Pusher::collect() {
+    Result<> status = spool_profile();
+    std::string trouble = status ? "" : status.error().message;
+    if (std::exchange(last_trouble_, trouble) != trouble && !status)
+        note("no new profiles are pushed while " + trouble);
+}
+
+void Pusher::join() {
+    {
+        std::scoped_lock held(lock_);
+        is_stopping_ = true;
+    }
+    wake_.notify_all();
+    for (std::thread& thread : std::exchange(threads_, {})) thread.join();
+}
+
+Result<> Pusher::stop(Nanoseconds patience) {
+    Nanoseconds deadline = monotonic_now() + patience;
+    join();
+    bool is_empty = false;
+    // On a thread of its own, with which a SIGPIPE from a closed connection ends unseen.
+    without_signals([&] {
+        threads_.emplace_back([&] {
+            try {
+                collect();
+                is_empty = sender_->finish(deadline, [] { return true; });
+            } catch (const std::exception&) {
+                is_empty = false;
+            }
+        });
+    });
+    join();
+    if (is_empty) return {};
+    return Error{
+        format("left in {}: {}", spool_.folder(), counted(spool_.waiting().size(), "part")),
+        SONDE_ERROR_OUTPUT};
+}
+
+}  // namespace sonde::pusher

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <thread>
+
+#include "push/sender.hpp"
+#include "sonde/push.h"
+
+/// libsonde-push.
+namespace sonde::pusher {
+
+/// One thread takes the profiles and one sends them, so that periods stay even during an outage.
+class Pusher final : private Feedback {
+public:
+    /// The error's code is a sonde_status.
+    static Result<std::unique_ptr<Pusher>> start(const sonde_push_options& given);
+    Pusher(const sonde_push_options& given, push::Options options, push::Spool spool);
+    Pusher(const Pusher&) = delete;
+    Pusher& operator=(const Pusher&) = delete;
+    ~Pusher() override { join(); }
+
+    /// Fails if parts are left in the spool.
+    Result<> stop(Nanoseconds patience);
+
+private:
+    void note(std::string_view message) override;
+    /// False once it is to stop.
+    bool sleep_until(Nanoseconds time);
+    void collect();
+    Result<> spool_profile();
+    void join();
+
+    sonde_push_options given_;
+    push::Options options_;
+    push::Spool spool_;
+    std::optional<push::Sender> sender_;
+    std::string last_trouble_;
+    std::mutex log_lock_;
+    std::mutex lock_;
+    std::condition_variable wake_;
+    std::atomic<bool> is_stopping_ = false;
+    std::vector<std::thread> threads_;
+};
+
+/// Runs `body` with every signal blocked, so that the threads that it starts get none.
+void without_signals(const std::function<void()>& body);
+/// Has `handler` called at exit(), where threads still run then, and `in_child` after a fork.
+void watch_process(void (*handler)(), void (*in_child)());
+
+}  // namespace sonde::pusher

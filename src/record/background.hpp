@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "base/error.hpp"
+
+namespace sonde::record {
+
+/// Work that must not hold the sampling up. On Linux it runs in a child process, where it may fork
+/// and whose memory goes back whole, and elsewhere in a thread. So it can share nothing that it
+/// changes, and must own what it uses or be outlived by it.
+class Background {
+public:
+    /// Its argument is false once the work has been asked to stop.
+    using Work = std::function<void(const std::function<bool()>& keeps_going)>;
+
+    static Result<Background> start(Work work);
+    Background(Background&&) noexcept = default;
+    Background& operator=(Background&&) = delete;
+    ~Background() {
+        if (state_) std::ignore = finish();
+    }
+
+    /// Does not wait.
+    bool is_done();
+    /// Asks it to stop, and waits for it. Fails if it has crashed.
+    Result<> finish();
+
+    /// Whether that process is a piece of work of ours.
+    static bool owns(uint32_t pid);
+    /// Of this process, and of all work that it has started.
+    static Nanoseconds total_cpu_time();
+
+private:
+    struct State;
+    Background() = default;
+
+    std::shared_ptr<State> state_;
+};
+
+}  // namespace sonde::record

@@ -1,0 +1,121 @@
+#include "record/rotation.hpp"
+
+#include "base/checksum.hpp"
+#include "base/paths.hpp"
+
+namespace sonde::record {
+
+Result<std::unique_ptr<Rotation>> Rotation::open(const Options& options, Pushing* pushing,
+                                                 Feedback& feedback) {
+    std::string pattern = options.output;
+    if (pattern.empty()) {
+        std::string folder = pushing->spool().path_of("journals");
+        make_folder(folder);
+        // The next recorder may push with other labels, and must then leave these alone.
+        std::string labels;
+        for (const auto& [key, value] : options.push->labels)
+            labels += format("{}={}\n", key, value);
+        pattern =
+            join_path(literal_pattern(folder), format("{:08x}-%t.pb", checksum(as_bytes(labels))));
+    }
+    SONDE_ASSIGN(PeriodFiles files, PeriodFiles::open(pattern, options.room));
+    auto rotation = std::make_unique<Rotation>(options, std::move(files), pushing, feedback);
+    SONDE_ASSIGN(rotation->present_.entry, rotation->files_.create(wall_now()));
+    return rotation;
+}
+
+Rotation::Rotation(const Options& options, PeriodFiles files, Pushing* pushing, Feedback& feedback)
+    : options_(options),
+      pushing_(pushing),
+      feedback_(feedback),
+      files_(std::move(files)),
+      finisher_(options, files_, pushing, feedback) {
+    for (PeriodFiles::Entry& entry : files_.take_unfinished()) {
+        feedback.note(
+            format("finishing {}, which an earlier recording has left", entry.journal_path()));
+        finisher_.add(std::move(entry), {});
+    }
+}
+
+void Rotation::Present::write(const trace::Event& event) {
+    if (std::holds_alternative<trace::SampleEvent>(event)) unwritten++;
+    if (entry.journal) entry.journal->writer().write(event);
+}
+
+void Rotation::note_status(const Result<>& status) {
+    if (status) present_.unwritten = 0;
+    if (std::exchange(is_failing_, !status) == is_failing_) return;
+    feedback_.note(
+        status ? "samples are being written again"
+               : format("{}. Samples are lost, and counted, until a later period can be written",
+                        status.error().message));
+}
+
+void Rotation::plan(Capture& engine, Nanoseconds now) {
+    period_end_ = next_multiple(options_.rotation_origin, options_.rotation, now);
+    // The duration counts from a little later than the periods, and the rest is worth no file.
+    constexpr int kLeastPart = 4;
+    will_turn_ = !finisher_.is_behind() &&
+                 recording_end_ - period_end_ > std::min(options_.rotation / kLeastPart, kSecond);
+    engine.plan_period_end(will_turn_ ? period_end_ : INT64_MAX);
+}
+
+Nanoseconds Rotation::attend(Subject& subject, Capture& engine, Nanoseconds now) {
+    if (period_end_ == 0 && options_.duration > 0) recording_end_ = now + options_.duration;
+    if (now < period_end_) return period_end_;
+    if (will_turn_) {
+        std::optional<Nanoseconds> end = engine.end_period();
+        if (!end) return now + 5 * kMillisecond;
+        trace::UsageEvent total = subject.usage(engine);
+        total.time = *end;
+        end_period(engine, total);
+        begin_period(engine, *end);
+        finisher_.attend();
+        if (pushing_ != nullptr) pushing_->attend();
+    }
+    plan(engine, monotonic_now());
+    return period_end_;
+}
+
+void Rotation::end_period(Capture& engine, trace::UsageEvent total) {
+    // The scheduler forgets an orphan that has ended, so its sums can fall.
+    Nanoseconds cpu = std::max<Nanoseconds>(total.cpu - used_before_.cpu, 0);
+    write(trace::UsageEvent{total.time, cpu,
+                            std::clamp<Nanoseconds>(total.kernel - used_before_.kernel, 0, cpu)});
+    write(trace::EndEvent{total.time});
+    used_before_ = total;
+    if (!present_.entry.journal) return;
+    note_status(present_.entry.journal->writer().flush());
+    finisher_.add(std::move(present_.entry), engine.held_files());
+}
+
+void Rotation::begin_period(Capture& engine, Nanoseconds start) {
+    Nanoseconds wall_start = wall_now() - (monotonic_now() - start);
+    auto entry = files_.create(wall_start);
+    if (!entry) note_status(entry.error());
+    present_.entry = entry ? *std::move(entry) : PeriodFiles::Entry{};
+    counted_before_ = engine.measure_cpu_time();
+    uint64_t lost = present_.unwritten;
+    code_.begin_period();
+    engine.begin_period(start, wall_start);
+    if (lost != 0) write(trace::LossEvent{trace::LossCause::kNotWritten, lost});
+}
+
+Result<> Rotation::flush(trace::UsageEvent so_far) {
+    write(trace::UsageEvent{so_far.time, so_far.cpu - counted_before_});
+    if (present_.entry.journal) note_status(present_.entry.journal->writer().flush());
+    finisher_.attend();
+    return {};
+}
+
+Result<> Rotation::close(Capture& engine, trace::UsageEvent total) {
+    end_period(engine, total);
+    return {};
+}
+
+Result<> Rotation::finish() {
+    SONDE_TRY(finisher_.finish());
+    return is_failing_ ? fail("the last period is not whole") : Result<>();
+}
+
+}  // namespace sonde::record

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "record/finisher.hpp"
+#include "record/supervisor.hpp"
+#include "trace/lasting_code.hpp"
+
+namespace sonde::record {
+
+/// Gives each period a journal of its own. The engine never stops for that, so each sample is in
+/// exactly one. A journal that cannot be written costs the rest of its period, and no more.
+class Rotation final : public Journaling {
+public:
+    /// Its arguments must outlive it. `pushing` may be null.
+    static Result<std::unique_ptr<Rotation>> open(const Options& options, Pushing* pushing,
+                                                  Feedback& feedback);
+    Rotation(const Options& options, PeriodFiles files, Pushing* pushing, Feedback& feedback);
+
+    void write(const trace::Event& event) override { code_.write(event); }
+    Nanoseconds attend(Subject& subject, Capture& engine, Nanoseconds now) override;
+    Result<> flush(trace::UsageEvent so_far) override;
+    Result<> close(Capture& engine, trace::UsageEvent total) override;
+
+    /// Waits for all profiles. Fails if the last period has none.
+    Result<> finish();
+    /// For a recording that never began.
+    void discard() const { present_.entry.journal->remove(); }
+
+private:
+    struct Present final : trace::EventSink {
+        void write(const trace::Event& event) override;
+
+        /// Its journal is null if it could not be created.
+        PeriodFiles::Entry entry;
+        /// The samples that are not known to be on the disk, of this period and earlier ones.
+        uint64_t unwritten = 0;
+    };
+
+    void plan(Capture& engine, Nanoseconds now);
+    void end_period(Capture& engine, trace::UsageEvent total);
+    void begin_period(Capture& engine, Nanoseconds start);
+    void note_status(const Result<>& status);
+
+    const Options& options_;
+    Pushing* pushing_;
+    Feedback& feedback_;
+    PeriodFiles files_;
+    Finisher finisher_;
+    Present present_;
+    trace::LastingCode code_{present_};
+    /// 0 until the first call of `attend`.
+    Nanoseconds period_end_ = 0;
+    Nanoseconds recording_end_ = INT64_MAX;
+    bool will_turn_ = false;
+    bool is_failing_ = false;
+    /// When the period began: the engine's count, and the subject's.
+    Nanoseconds counted_before_ = 0;
+    trace::UsageEvent used_before_;
+};
+
+}  // namespace sonde::record
