@@ -12,13 +12,14 @@ import command
 import heap
 import library
 import perf_events
+import rotation
 import ruby
 import viewing
 from harness import BIN, HERE, run
 
 
 def main() -> int:
-    groups = command, attaching, viewing, library, heap, ruby, perf_events
+    groups = command, attaching, viewing, library, heap, ruby, perf_events, rotation
     benchmarks = {f.__name__: f for group in groups for f in group.BENCHMARKS}
     chosen = sys.argv[2:] or list(benchmarks)
     if not set(chosen) <= set(benchmarks):

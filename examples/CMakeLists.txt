@@ -20,3 +20,8 @@ target_link_libraries(collatz PRIVATE sonde::perf Threads::Threads ${CMAKE_DL_LI
 
 add_executable(count count.cpp)
 target_link_libraries(count PRIVATE sonde::perf)
+
+if(TARGET sonde::push)
+    add_executable(pushing pushing.c)
+    target_link_libraries(pushing PRIVATE sonde::sonde sonde::push)
+endif()

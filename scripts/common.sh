@@ -16,6 +16,9 @@ brew_packages=(cmake ninja boost cli11 fmt protozero zstd llvm@19)
 windows_packages=(g++-mingw-w64-x86-64-posix libz-mingw-w64-dev)
 
 # shellcheck disable=SC2034
+packaging_packages=(dpkg-dev file)
+
+# shellcheck disable=SC2034
 browser_packages=(chromium fonts-dejavu-core)
 
 say() { echo "$(basename "$0"): $*" >&2; }

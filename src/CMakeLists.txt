@@ -66,6 +66,8 @@ sonde_layer(engines/heap USES engines/live
 sonde_layer(engines/etw USES base
     SOURCES api_windows.cpp client_windows.cpp helper_windows.cpp kernel_trace_windows.cpp
             providers_windows.cpp)
+# The tests link a fake in its place.
+set_source_files_properties(engines/etw/api_windows.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 sonde_layer(formats/callgrind USES profile
     SOURCES writer.cpp)
 sonde_layer(formats/collapsed USES profile

@@ -62,6 +62,7 @@ endforeach()
 add_test(NAME viewer COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/viewer/viewer.test.js)
 set_tests_properties(viewer PROPERTIES LABELS viewer TIMEOUT 300 ENVIRONMENT "SONDE=$<TARGET_FILE:sonde>")
 set_tests_properties(system.guest PROPERTIES LABELS "guest;slow")
+set_tests_properties(system.deploy PROPERTIES LABELS "deploy;slow")
 set_tests_properties(system.macos PROPERTIES LABELS "macos;slow")
 set_tests_properties(system.arm64 PROPERTIES LABELS "arm64;slow" TIMEOUT 3600)
 

@@ -11,10 +11,6 @@
 namespace sonde::cli {
 namespace {
 
-void add_group(std::vector<Option>& options, const std::string& group, std::vector<Option> added) {
-    for (Option& option : added) options.emplace_back(std::move(option)).group = group;
-}
-
 /// A command is one service, in our own container.
 push::Labels labels_for(std::span<const std::string> command) {
     auto program = std::ranges::find_if_not(command, record::is_assignment);

@@ -6,14 +6,6 @@
 #include "symbols/nt_symbol_path.hpp"
 
 namespace sonde::cli {
-namespace {
-
-void add_group(std::vector<Option>& options, std::string_view title, std::vector<Option> group) {
-    for (Option& option : group) options.emplace_back(std::move(option)).group = title;
-}
-
-}  // namespace
-
 void print_summary(const profile::Profile& profile, Index metric, const std::string& path,
                    Console& console) {
     formats::TextOptions text{.limit = 10, .width = 160};

@@ -27,6 +27,10 @@ std::vector<std::unique_ptr<Subcommand>> make_subcommands() {
     return all;
 }
 
+void add_group(std::vector<Option>& options, std::string_view title, std::vector<Option> group) {
+    for (Option& option : group) options.emplace_back(std::move(option)).group = title;
+}
+
 Result<> check_output(const std::string& output, std::span<const std::string> inputs) {
     for (const std::string& input : inputs) {
         if (is_same_file(input, output))

@@ -69,6 +69,9 @@ struct Option {
     std::vector<std::string> spellings() const;
 };
 
+/// Appends `group` under the heading `title`.
+void add_group(std::vector<Option>& options, std::string_view title, std::vector<Option> group);
+
 class Subcommand {
 public:
     virtual ~Subcommand() = default;

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <thread>
+#include <mutex>
 
 #include "push/sender.hpp"
 #include "sonde/push.h"

@@ -1,7 +1,9 @@
 #include <grp.h>
+#include <linux/capability.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -9,6 +11,7 @@
 #include <csignal>
 #include <cstring>
 #include <filesystem>
+#include <array>
 
 #include "symbols/isolation.hpp"
 
@@ -29,16 +32,26 @@ void close_all_but(std::span<const File* const> files, int result) {
     }
 }
 
+bool drop_capabilities() {
+    __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+    std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+    if (::syscall(SYS_capget, &header, sets.data()) != 0 ||
+        (sets[0].permitted | sets[1].permitted) == 0)
+        return true;
+    sets = {};
+    return ::syscall(SYS_capset, &header, sets.data()) == 0;
+}
+
 bool drop_privileges(std::span<const File* const> files) {
     constexpr gid_t kNoGroup = 65534;
-    if (::geteuid() != 0) return true;
+    if (::geteuid() != 0) return drop_capabilities();
     for (const File* file : files) {
         auto status = file->status();
         if (!status) return false;
         if (status->owner == 0) continue;
-        // As the owner it can still reach the .dwo files. Root of a user namespace may be unable to
-        // change users, but has no more power outside than the user who made it.
-        if (::setgroups(0, nullptr) != 0 && errno == EPERM) return true;
+        // As the owner it can still reach the .dwo files. Root of a container may be unable to
+        // change users.
+        if (::setgroups(0, nullptr) != 0 && errno == EPERM) return drop_capabilities();
         return ::setgid(status->group != 0 ? status->group : kNoGroup) == 0 &&
                ::setuid(status->owner) == 0;
     }

@@ -6,12 +6,13 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 
 import pytest
 
 from firefox import Profile
 
-pytest.register_assert_rewrite("wine")
+pytest.register_assert_rewrite("pyroscope", "wine")
 
 TESTS = pathlib.Path(__file__).resolve().parent.parent
 PROGRAMS = TESTS / "programs"
@@ -71,7 +72,7 @@ class Sandbox:
         self.sonde = shutil.copy(self.build / "bin/sonde", path / "sonde")
         # No test may reach a real symbol server, proxy or browser.
         outside = re.compile(
-            "DEBUGINFOD_.*|_NT_.*|BROWSER|.*DISPLAY|SUDO_.*|.*_PROXY", re.IGNORECASE
+            "DEBUGINFOD_.*|_NT_.*|BROWSER|.*DISPLAY|SUDO_.*|SONDE_PUSH_.*|.*_PROXY", re.IGNORECASE
         )
         self.env = {
             name: value for name, value in os.environ.items() if not outside.fullmatch(name)
@@ -206,6 +207,13 @@ class Sandbox:
         return Profile(self / name)
 
 
+def wait_for(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it did not happen"
+        time.sleep(0.05)
+
+
 def build(tmp_path_factory, *commands):
     """Runs them in a new folder, and returns it. $P is the folder of test programs."""
     folder = tmp_path_factory.mktemp("built")
@@ -266,3 +274,24 @@ def heap(lab, allocating_programs):
     lab.sh(f"cp {allocating_programs}/* .")
     lab.preloaded = f"{lab.path}/libsonde-heap.so"
     return lab
+
+
+@pytest.fixture
+def serve(box):
+    """Starts service.c, or any command, as the sandbox's user, and kills it afterwards."""
+    box.cc("service")
+    started = []
+
+    def start(*command, prefix=None, waits=True):
+        words = [*(box.prefix if prefix is None else prefix), *command]
+        process = subprocess.Popen(
+            words, cwd=box.path, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+        )
+        started.append(process)
+        assert not waits or process.stdout.readline() == b"ready\n"
+        return process
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()

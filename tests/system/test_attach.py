@@ -14,27 +14,6 @@ from conftest import NOBODY, needs_root, slow, unsanitized
 from test_accuracy import SPLIT_STACK
 
 
-@pytest.fixture
-def serve(box):
-    """Starts service.c, or any command, as the sandbox's user, and kills it afterwards."""
-    box.cc("service")
-    started = []
-
-    def start(*command, prefix=None, waits=True):
-        words = [*(box.prefix if prefix is None else prefix), *command]
-        process = subprocess.Popen(
-            words, cwd=box.path, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
-        )
-        started.append(process)
-        assert not waits or process.stdout.readline() == b"ready\n"
-        return process
-
-    yield start
-    for process in started:
-        process.kill()
-        process.wait()
-
-
 def attach(box, *arguments):
     """Returns once samples are being taken."""
     process = box.start("record", *map(str, arguments))

@@ -1,53 +1,27 @@
 """The whole system, Debian's own kernel and its default restrictions, inside a QEMU guest."""
 import collections
-import os
-import pathlib
 import re
-import subprocess
+import shutil
 
 import pytest
 
-from conftest import LIBRARIES, PROGRAMS, TESTS, Sandbox, unsanitized
+from conftest import LIBRARIES, TESTS, Sandbox, unsanitized
+from guests import boot, needs_kernel
 from test_accuracy import SPLIT_STACK
 
-pytestmark = unsanitized
-KERNEL = pathlib.Path(os.environ["SONDE_BUILD"]).parent / "tools/guest/vmlinuz"
+pytestmark = [unsanitized, needs_kernel]
 
 
 @pytest.fixture(scope="module")
 def guest(tmp_path_factory):
     """What each step of guest_init.sh printed."""
-    if not KERNEL.exists():
-        pytest.skip("there is no kernel for the guest; scripts/test guest gets one")
     box = Sandbox(tmp_path_factory.mktemp("guest"))
     box.cc("split")
     box.cc("service")
     box.cc("faults")
-    box.sh(
-        f"""
-        mkdir -p root/bin root/proc root/sys root/dev root/tmp
-        g++ -std=c++20 -I{TESTS.parent}/include $P/scopes.cpp {LIBRARIES}/libsonde-perf.a -o scopes
-        cp $(command -v perf) .
-        cp sonde split service faults scopes perf /bin/busybox root/bin
-        cp --parents $(ldd sonde split perf | grep -o '/[^ ]*' | sort -u) root
-        install {PROGRAMS}/guest_init.sh root/init
-        cd root; chmod -R a+rX .; find . | busybox cpio -o -H newc >../initrd
-        """
-    )
-    command = (
-        "qemu-system-x86_64 -accel tcg -smp 2 -m 1G -nodefaults -display none -no-reboot"
-        " -initrd initrd -serial file:console -serial file:results"
-    )
-    subprocess.run(
-        [*command.split(), "-kernel", KERNEL, "-append", "console=ttyS0 quiet panic=-1"],
-        cwd=box.path,
-        check=True,
-        timeout=600,
-    )
-    _, *parts = re.split(r"^=== (.*)\n", (box / "results").read_text(), flags=re.M)
-    steps = dict(zip(parts[::2], parts[1::2]))
-    assert "end" in steps, (box / "console").read_text()
-    return steps
+    library = f"-I{TESTS.parent}/include $P/scopes.cpp {LIBRARIES}/libsonde-perf.a"
+    box.sh(f"g++ -std=c++20 {library} -o scopes")
+    return boot(box, "guest_init.sh", f"sonde split service faults scopes {shutil.which('perf')}")
 
 
 def weight(folded, process, *run):

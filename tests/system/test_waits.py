@@ -8,7 +8,6 @@ import pytest
 
 from conftest import unsanitized
 from test_accuracy import own_clocks
-from test_attach import serve  # noqa: F401
 
 
 def assert_true_shares(profile):
@@ -64,7 +63,7 @@ def test_waits_show_in_the_firefox_timeline(box, sampler):
     assert part("wait_in_epoll") == pytest.approx(250, abs=15)
 
 
-def test_threads_that_were_waiting_before_the_attachment(anyone, sampler, serve):  # noqa: F811
+def test_threads_that_were_waiting_before_the_attachment(anyone, sampler, serve):
     anyone.cc("service", "-fno-omit-frame-pointer")
     target = serve("./service", "varied")
     profile = anyone.record("--off-cpu", "-p", str(target.pid), "-d", "0.5")

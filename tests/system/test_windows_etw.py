@@ -1,10 +1,10 @@
 """The etw engine and its helper, against a fake of ETW and of elevation."""
 import re
 import signal
-import time
 
 import pytest
 
+from conftest import wait_for
 from wine import needs_wine
 
 pytest_plugins = ["wine"]
@@ -45,13 +45,6 @@ class System:
         assert "Ctrl-C stops" in recorder.stderr.readline()
         assert self["session"].startswith(OURS) and self["interval"] == "10000"
         return recorder
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @pytest.fixture

@@ -1,0 +1,43 @@
+// Pushes its own profiles. Usage: pushing URL outage | exit
+#include <sonde/push.h>
+
+#include "cases.h"
+
+KEEP void before_the_server(void) { spin(0.7); }
+KEEP void until_exit(void) { spin(0.7); }
+KEEP void in_child(void) { spin(0.1); }
+
+static void print(void* context, const char* message) { fprintf(context, "%s\n", message); }
+
+int main(int argc, char** argv) {
+    CHECK(argc == 3);
+    sonde_options profiler = sonde_default_options();
+    profiler.rate = 250;
+    CHECK(sonde_start(&profiler) == SONDE_OK);
+    sonde_push_options options = sonde_push_default_options();
+    options.url = "nowhere";
+    CHECK(sonde_push_start(&options) == SONDE_ERROR_ARGUMENT);
+    CHECK(strstr(sonde_push_last_error(), "http://"));
+    CHECK(sonde_push_stop(0) == SONDE_ERROR_STATE);
+
+    options.url = argv[1];
+    options.service = "shop";
+    options.labels = "zone=eu";
+    options.spool = "spool";
+    options.period_seconds = 0.2;
+    options.log = print;
+    options.log_context = stdout;
+    CHECK(sonde_push_start(&options) == SONDE_OK);
+    CHECK(sonde_push_start(&options) == SONDE_ERROR_STATE);
+    sonde_set_label("route", "/cart");
+    if (!strcmp(argv[2], "outage")) {
+        before_the_server();
+        CHECK(sonde_push_stop(0.1) == SONDE_ERROR_OUTPUT);
+        return 0;
+    }
+    pid_t child = fork();
+    if (child == 0) in_child(), exit(0);
+    expect_success(child);
+    until_exit();
+    return 0;
+}

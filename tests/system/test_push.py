@@ -1,0 +1,256 @@
+"""Pushing, to a server that holds Sonde to Pyroscope's limits."""
+import base64
+import shutil
+import signal
+import socket
+import time
+
+import pytest
+
+from conftest import LIBRARIES, TESTS, needs_libraries, needs_root, unsanitized, wait_for
+from pyroscope import MIB, ROUTE
+from test_accuracy import own_clocks
+
+pytest_plugins = ["pyroscope"]
+
+
+def write(box, name="a.folded", count=7):
+    """Its samples count as `samples`, and it has no date of its own."""
+    (box / name).write_text(f"main;{name.replace('/', '.').split('.')[-2]} {count}\n")
+    return name
+
+
+def push(box, server, *arguments, **options):
+    return box.run("push", "--url", server.url, "--spool", "spool", *arguments, **options)
+
+
+def spooled(box, folder="spool"):
+    return box.names(f"{folder}/*.part.pb.gz")
+
+
+def stop(process):
+    process.send_signal(signal.SIGINT)
+    err = process.communicate(timeout=30)[1]
+    assert process.returncode == 0, err
+    return err
+
+
+@pytest.fixture
+def watch(box):
+    (box / "in").mkdir()
+    started = []
+
+    def start(server, *arguments):
+        words = "push", "--url", server.url, "--spool", "spool", "--watch", "in", *arguments
+        started.append(box.start(*words))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+
+
+@pytest.mark.parametrize("route", ["", "/ingest"])
+def test_cpu_and_wall_time_arrive_whole_with_labels(box, server, route):
+    box.cc("split")
+    profile = box.record("--off-cpu", "sh", "-c", "./split 0.3; sleep 0.3")
+    server.url += route
+    push(box, server, "profile.json.gz", "--service", "shop", "--tag", "zone=eu 1", "--tenant", "t")
+    cpu = box.convert("profile.json.gz", "--metric", "cpu")
+    assert server.total("cpu", "heavy") / 1e9 == pytest.approx(cpu.seconds("heavy"), abs=0.002)
+    assert server.total("wall") / 1e9 == pytest.approx(profile.seconds(), abs=0.01)
+    assert server.total("wall") > server.total("cpu") + 0.25e9 and not spooled(box)
+    for upload in server.uploads:
+        expected = {"service_name": "shop", "zone": "eu 1", "host": socket.gethostname()}
+        assert expected.items() <= upload.labels.items() and upload.headers["X-Scope-OrgID"] == "t"
+        assert upload.time == pytest.approx(profile.json["meta"]["startTime"] / 1000, abs=0.1)
+
+
+def test_a_stored_heap_profile_arrives_as_memory(box, server):
+    sample = TESTS / "samples/heap-v1.pb.gz"
+    push(box, server, sample, "--now")
+    for ours, theirs in ("live-bytes", "inuse_space"), ("alloc-objects", "alloc_objects"):
+        lines = box.run("report", sample, "--metric", ours, "-f", "collapsed").out.splitlines()
+        assert server.total(theirs) == sum(int(line.split()[-1]) for line in lines) > 0
+    assert "memory" in {upload.labels["__name__"] for upload in server.uploads}
+
+
+@unsanitized
+@pytest.mark.parametrize("size, count", [(4 * MIB, 16000), (300_000, 16000), (4 * MIB, 2500)])
+def test_a_large_profile_is_split_to_fit(box, server, size, count):
+    server.max_size, server.max_samples = size, count
+    stacks = 24000 if (size, count) == (4 * MIB, 16000) else 6000
+    lines = [f"main;{'long' * 40}_{i} {i + 1}\n" for i in range(stacks)]
+    deep = ";".join(f"f{i}" for i in range(1500))
+    (box / "big.folded").write_text("".join(lines) + f"{deep} 5\n")
+    push(box, server, "big.folded")
+    assert server.total("samples") == stacks * (stacks + 1) // 2 + 5 and len(server.uploads) > 2
+    assert server.total("samples", "f1499") == server.total("samples", "[cut: too many frames]") == 5
+    # With the default limits, nothing is sent in vain.
+    assert bool(server.refusals) == (stacks == 6000)
+
+
+def test_passing_failures_are_retried_and_reported_once(box, server):
+    server.replies = [(503, {}, "busy"), (429, {"Retry-After": 2}, ""), 0.5]
+    err = push(box, server, write(box)).err
+    times = [when for when, _ in server.requests]
+    assert len(times) == 3 and times[1] - times[0] >= 0.25 and times[2] - times[1] >= 2
+    assert server.total("samples") == 7 and err.count("cannot push") == 1 and "503: busy" in err
+
+
+def test_what_an_outage_holds_up_goes_with_the_next_push(box, absent):
+    err = push(box, absent, write(box), "--timeout", "0.3", status=1).err
+    assert "cannot push" in err and "1 part" in err and len(spooled(box)) == 1
+    absent.come_up()
+    push(box, absent)
+    assert absent.total("samples", "a") == 7 and not spooled(box)
+
+
+def test_a_reply_that_comes_too_late_costs_nothing_and_doubles_nothing(box, server):
+    server.replies = [1]
+    push(box, server, write(box), "--timeout", "0.3", status=1)
+    push(box, server)
+    wait_for(lambda: len(server.uploads) == 2)
+    assert server.total("samples") == 7
+
+
+def test_a_refusal_is_reported_once_and_set_aside(box, server):
+    old = [TESTS / "samples/labelled-v1.pb.gz", TESTS / "samples/waits-v1.pb.gz"]
+    err = push(box, server, *old, write(box), status=1).err
+    assert err.count("outside of ingestion window") == 1 and "pushed a.folded" in err
+    assert len(spooled(box, "spool/refused")) == len(server.refusals) > 1 and not spooled(box)
+    assert server.total("samples", "a") == 7
+
+
+def test_a_stored_spool_is_still_sent(box, server, monkeypatch):
+    name = "1798354000001-1-1.part.pb.gz"
+    (box / "spool").mkdir()
+    shutil.copy(TESTS / "samples/part-v1.pb.gz", box / "spool" / name)
+    monkeypatch.setattr(server, "admit", server.uploads.append)
+    push(box, server)
+    labels = {"__name__": "samples", "service_name": "shop", "host": "web1", "zone": "eu"}
+    assert labels.items() <= server.uploads[0].labels.items() and server.total("samples", "a") == 7
+
+
+@pytest.mark.parametrize(
+    "variables, text, header",
+    [
+        ({"TOKEN": "s3cret"}, None, "Bearer s3cret"),
+        ({"USER": "ann", "PASSWORD": "s3cret"}, None, "Basic YW5uOnMzY3JldA=="),
+        ({"CREDENTIALS": "file"}, "\ufeffann:s3cret\r\n", "Basic YW5uOnMzY3JldA=="),
+    ],
+)
+def test_credentials_are_sent_and_never_shown_or_stored(box, server, variables, text, header):
+    box.env.update({f"SONDE_PUSH_{name}": value for name, value in variables.items()})
+    (box / "file").write_text(text or "")
+    server.replies = [(401, {}, f"no use for {header} or s3cret")]
+    err = push(box, server, write(box), status=1).err
+    assert "401" in err and "Check the credentials" in err and len(spooled(box)) == 1
+    shown = err + box.sh("zcat -f spool/* | strings")
+    assert "s3cret" not in shown and base64.b64encode(b"ann:s3cret").decode() not in shown
+    push(box, server)
+    assert server.uploads[0].headers["Authorization"] == header
+
+
+def test_a_redirect_is_not_followed(box, server):
+    server.replies = [(307, {"Location": f"{server.url}/elsewhere"}, "")]
+    assert "Redirects are not followed" in push(box, server, write(box), status=1).err
+    assert [path for _, path in server.requests] == [ROUTE] and len(spooled(box)) == 1
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        ([], "no server to push to"),
+        (["--url", "ftp://127.0.0.1"], "must begin with http"),
+        (["--url", "http://ann:s3cret@127.0.0.1:1"], "may hold no credentials"),
+        (["--url", "http://127.0.0.1:1", "--tag", "a-b=c"], "letters, digits and _"),
+        (["--url", "http://127.0.0.1:1", "--tag", "a=b\nc"], "control characters"),
+        (["--url", "http://127.0.0.1:1", "--tenant", "a\r\nX: y"], "a tenant is"),
+        (["--url", "http://127.0.0.1:1", "--credentials", "missing"], "missing"),
+        (["--url", "http://127.0.0.1:1", "--delete"], "needs --watch"),
+    ],
+)
+def test_bad_usage(box, arguments, message):
+    err = box.run("push", *arguments, write(box), status=2).err
+    assert message in err and "s3cret" not in err
+
+
+def test_a_watch_sends_each_file_once_across_a_kill_and_an_outage(box, absent, watch):
+    write(box, "in/a.folded", 1)
+    first = watch(absent)
+    wait_for(lambda: box.names("spool/receipts-*/[0-9a-f]*"))
+    first.kill()
+    write(box, "in/b.folded", 10)
+    (box / "in/junk.pb.gz").write_bytes(b"\0\1")
+    absent.come_up()
+    second = watch(absent)
+    wait_for(lambda: absent.total("samples") == 11)
+    assert stop(second).count("junk.pb.gz is skipped") == 1
+    assert len(absent.uploads) == 2 and len(box.names("in/*")) == 3
+
+
+def test_a_full_spool_loses_nothing_and_only_what_is_accepted_is_deleted(box, absent, watch):
+    for i in range(3):
+        write(box, f"in/f{i}.folded", 10**i)
+    watcher = watch(absent, "--delete", "--spool-size", "8K")
+    while "is full" not in (line := watcher.stderr.readline()):
+        assert line
+    assert len(spooled(box)) == 2 and len(box.names("in/*")) == 3
+    absent.come_up()
+    wait_for(lambda: not box.names("in/*"))
+    stop(watcher)
+    assert absent.total("samples") == 111
+
+
+@needs_root
+def test_a_full_disk_is_an_error_that_leaves_no_piece_behind(box, server):
+    command = f"./sonde push --url {server.url} --spool small/spool {write(box)} 2>&1"
+    out = box.sh(
+        f"""mkdir small; unshare -m sh -c 'mount -t tmpfs -o size=16k none small
+        cat /dev/zero >small/filler; {command}; echo status $?; ls -A small/spool
+        rm small/filler; {command}'"""
+    )
+    assert "No space left on device\nstatus 1\nlock\nsonde: pushed a.folded" in out
+    assert len(server.uploads) == 1
+
+
+@unsanitized
+def test_a_recording_never_waits_for_the_server(box, server):
+    box.cc("split")
+    server.replies = [3]
+    options = "--rotate", "0.4", "--push", server.url, "--spool", "spool", "--cpu-budget", "0"
+    recorder = box.start("record", *options, "-r", "500", "-o", "p.pb.gz", "./split", "2")
+    wait_for(lambda: len(box.names("p.*.pb.gz")) >= 3)
+    assert not server.uploads
+    out, err = recorder.communicate(timeout=60)
+    assert recorder.returncode == 0 and not spooled(box), err
+    assert server.total("cpu") / 1e9 == pytest.approx(sum(own_clocks(out).values()), rel=0.05)
+    assert {upload.labels["service_name"] for upload in server.uploads} == {"split"}
+
+
+def test_a_recording_that_only_pushes_leaves_no_files(box, server):
+    box.cc("split")
+    box.run("record", "--rotate", "0.3", "--push", server.url, "--spool", "spool", "./split", "0.8")
+    assert server.total("cpu", "heavy") > 0.2e9
+    assert not box.names("profile*") and not box.names("spool/journals/*") and not spooled(box)
+
+
+@needs_libraries
+def test_a_program_pushes_by_itself(lab, absent):
+    for name in ".so", ".so.0":
+        shutil.copy(LIBRARIES / f"libsonde-push{name}", lab.path)
+    lab.link("pushing", "-lsonde-push")
+    assert "cannot push" in lab.execute("./pushing", absent.url, "outage").out
+    absent.come_up()
+    started = time.time()
+    lab.execute("./pushing", absent.url, "exit")
+    for function in "before_the_server", "until_exit":
+        assert absent.total("cpu", function) == pytest.approx(0.7e9, rel=0.15)
+    assert absent.total("cpu", "in_child") == 0 and not spooled(lab)
+    assert sum(upload.time > started for upload in absent.uploads) > 2
+    for upload in absent.uploads:
+        assert (upload.labels["service_name"], upload.labels["zone"]) == ("shop", "eu")
+    assert any(s.labels.get("route") == "/cart" for u in absent.uploads for s in u.samples)
+    exported = lab.sh("nm -D --defined-only --format=just-symbols libsonde-push.so").split()
+    assert exported == ["sonde_push_last_error", "sonde_push_start", "sonde_push_stop"]
