@@ -58,7 +58,9 @@ def rotation() -> Iterator[Figure]:
     third = len(megabytes) // 3
     for what, values in ("memory, MB", megabytes), ("descriptors", descriptors):
         early, late = statistics.mean(values[third // 2 : third]), statistics.mean(values[-third:])
-        yield Figure(f"recorder's {what}, late", late, 1.05 * early, f"1.05 x its early {early:.4g}")
+        yield Figure(
+            f"recorder's {what}, late", late, 1.05 * early, f"1.05 x its early {early:.4g}"
+        )
     own = usage.ru_utime + usage.ru_stime
     basis = f"{own:.1f} s for {busy:.0f} s, symbols and files included"
     yield Figure("recorder's CPU time, % of a core per busy core", 100 * own / busy, 0.5, basis)

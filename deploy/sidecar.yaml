@@ -12,7 +12,7 @@ spec:
   initContainers:
     - name: copy-library
       image: sonde:0.1.0
-      command: [sh, -c, "cp /usr/lib/*/libsonde-preload.so /sonde && mkdir -p /sonde/profiles"]
+      command: [sh, -c, "cp /usr/lib/libsonde-preload.so /sonde && mkdir -p /sonde/profiles"]
       securityContext: &confined
         allowPrivilegeEscalation: false
         readOnlyRootFilesystem: true

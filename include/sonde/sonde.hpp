@@ -44,7 +44,8 @@ public:
             static_cast<std::string*>(into)->assign(static_cast<const char*>(data), size);
             return 0;
         };
-        if (Result<> written = check(sonde_write_callback(format_name, flags, keep, &bytes)); !written)
+        if (Result<> written = check(sonde_write_callback(format_name, flags, keep, &bytes));
+            !written)
             return written.error();
         return bytes;
     }

@@ -6,14 +6,11 @@ namespace sonde {
 
 Result<> read_lines(Input& input, size_t longest,
                     const std::function<Result<>(std::string_view)>& take) {
-    constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
     Buffer block(256 * kKiB);
     std::string line;
     uint64_t number = 1;
     auto end_line = [&]() -> Result<> {
-        size_t skipped =
-            number == 1 && line.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
-        if (Result<> taken = take(std::string_view(line).substr(skipped)); !taken)
+        if (Result<> taken = take(number == 1 ? without_byte_order_mark(line) : line); !taken)
             return within(format("line {}", with_commas(number)), taken.error());
         line.clear();
         number++;

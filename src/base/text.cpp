@@ -77,6 +77,11 @@ std::string_view trimmed(std::string_view text) {
     return text.substr(0, text.find_last_not_of(kSpaces) + 1);
 }
 
+std::string_view without_byte_order_mark(std::string_view text) {
+    constexpr std::string_view kMark = "\xef\xbb\xbf";
+    return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
+}
+
 std::string_view base_name(std::string_view path) {
     return path.substr(path.find_last_of(kSeparators) + 1);
 }

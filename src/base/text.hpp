@@ -36,6 +36,7 @@ std::string_view take_until(std::string_view& text, char separator);
 std::string_view take_word(std::string_view& text);
 /// Without those at either end.
 std::string_view trimmed(std::string_view text);
+std::string_view without_byte_order_mark(std::string_view text);
 
 /// What parts this system's paths, the usual one first.
 #if defined(_WIN32)

@@ -41,8 +41,9 @@ Error explain_refusal(int code, const perf_event_attr& attributes, Target target
         return {"perf_event_open is denied because kernel.perf_event_paranoid is " +
                     std::to_string(*paranoid) +
                     (user_would_do ? ". Leave out the kernel (:u), run" : ". Run") +
-                    " as root, or try: sudo sysctl kernel.perf_event_paranoid=" +
-                    std::to_string(needed),
+                    // Above 2, which only some distributions have, CAP_PERFMON does not do.
+                    (*paranoid > 2 ? " as root or with CAP_SYS_ADMIN" : " as root") +
+                    ", or try: sudo sysctl kernel.perf_event_paranoid=" + std::to_string(needed),
                 code, Cause::kParanoid};
     }
     return {

@@ -42,7 +42,7 @@ Result<Credentials> Credentials::read(const std::string& file) {
         // It is read again for each request, so it cannot be a pipe.
         SONDE_ASSIGN(File opened, File::open_untrusted(file));
         SONDE_ASSIGN(Buffer bytes, read_up_to(opened, 2 * kLongestSecret));
-        std::string text(trimmed(as_text(bytes)));
+        std::string text(trimmed(without_byte_order_mark(as_text(bytes))));
         if (text.empty()) return fail("{} holds no credentials", file);
         size_t colon = text.find(':');
         return colon == std::string::npos ? of("", text)

@@ -2,8 +2,8 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <thread>
 #include <mutex>
+#include <thread>
 
 #include "push/sender.hpp"
 #include "sonde/push.h"

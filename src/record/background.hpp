@@ -27,8 +27,6 @@ public:
     /// Asks it to stop, and waits for it. Fails if it has crashed.
     Result<> finish();
 
-    /// Whether that process is a piece of work of ours.
-    static bool owns(uint32_t pid);
     /// Of this process, and of all work that it has started.
     static Nanoseconds total_cpu_time();
 

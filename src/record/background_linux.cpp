@@ -9,18 +9,17 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
-#include <set>
 
 #include "base/file.hpp"
 #include "engines/local/process.hpp"
 #include "record/background.hpp"
+#include "trace/tasks.hpp"
 
 namespace sonde::record {
 namespace {
 
 using StopFlag = std::atomic<bool>;
 
-std::set<pid_t> running_work;
 Nanoseconds ended_work_time = 0;
 
 }  // namespace
@@ -53,7 +52,7 @@ Result<Background> Background::start(Work work) {
         }
         ::_exit(status);
     }
-    running_work.insert(pid);
+    trace::own_workers().insert(static_cast<uint32_t>(pid));
     Background background;
     background.state_ = std::make_shared<State>(State{pid, std::move(pipe.first), std::move(flag)});
     return background;
@@ -71,7 +70,7 @@ Result<> Background::finish() {
     rusage usage{};
     while (::wait4(state->pid, &status, 0, &usage) < 0 && errno == EINTR) {
     }
-    running_work.erase(state->pid);
+    trace::own_workers().erase(static_cast<uint32_t>(state->pid));
     for (timeval time : {usage.ru_utime, usage.ru_stime})
         ended_work_time += time.tv_sec * kSecond + Nanoseconds{time.tv_usec} * 1000;
     if (WIFSIGNALED(status))
@@ -79,14 +78,13 @@ Result<> Background::finish() {
     return status == 0 ? Result<>() : fail("out of memory");
 }
 
-bool Background::owns(uint32_t pid) { return running_work.contains(static_cast<pid_t>(pid)); }
-
 Nanoseconds Background::total_cpu_time() {
     Nanoseconds total = engines::local::process_cpu_time() + ended_work_time;
-    for (pid_t pid : running_work) {
+    for (uint32_t pid : trace::own_workers()) {
         clockid_t clock = 0;
         timespec time{};
-        if (::clock_getcpuclockid(pid, &clock) == 0 && ::clock_gettime(clock, &time) == 0)
+        if (::clock_getcpuclockid(static_cast<pid_t>(pid), &clock) == 0 &&
+            ::clock_gettime(clock, &time) == 0)
             total += time.tv_sec * kSecond + time.tv_nsec;
     }
     return total;

@@ -41,8 +41,6 @@ Result<> Background::finish() {
     return state->has_failed ? fail("out of memory") : Result<>();
 }
 
-bool Background::owns(uint32_t /*pid*/) { return false; }
-
 Nanoseconds Background::total_cpu_time() { return engines::local::process_cpu_time(); }
 
 }  // namespace sonde::record

@@ -11,7 +11,6 @@
 
 #include "base/byte_reader.hpp"
 #include "base/byte_writer.hpp"
-#include "record/background.hpp"
 #include "record/command.hpp"
 #include "trace/tasks.hpp"
 
@@ -179,7 +178,8 @@ std::vector<uint32_t> Command::orphans() {
     for (bool again = true; std::exchange(again, false);) {
         running.clear();
         for (uint32_t pid : children_of(static_cast<uint32_t>(::getpid()))) {
-            if (std::ranges::count(child_->own_children, pid) != 0 || Background::owns(pid))
+            if (std::ranges::count(child_->own_children, pid) != 0 ||
+                trace::own_workers().contains(pid))
                 continue;
             bool has_exited = reap_if_exited(pid, WNOHANG, times_).has_value();
             if (!has_exited) running.push_back(pid);

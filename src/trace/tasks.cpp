@@ -6,6 +6,11 @@
 
 namespace sonde::trace {
 
+std::set<uint32_t>& own_workers() {
+    static std::set<uint32_t> pids;
+    return pids;
+}
+
 std::vector<uint32_t> with_descendants(std::vector<uint32_t> pids) {
     for (size_t i = 0; i < pids.size(); i++) {
         for (uint32_t child : children_of(pids[i])) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "base/units.hpp"
 
 /// What the operating system tells anyone about its processes and threads.
@@ -57,6 +58,9 @@ std::vector<uint32_t> threads_of(uint32_t pid);
 std::vector<uint32_t> children_of(uint32_t pid);
 /// Adds those that live now, but for the calling process.
 std::vector<uint32_t> with_descendants(std::vector<uint32_t> pids);
+
+/// Children that do Sonde's own work, and must not pass for a command's orphans. Not thread-safe.
+std::set<uint32_t>& own_workers();
 
 /// Its arguments, the program's name first.
 std::vector<std::string> arguments_of(uint32_t pid);

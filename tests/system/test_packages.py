@@ -20,7 +20,10 @@ def packages(tmp_path_factory):
 @needs_root
 @pytest.mark.parametrize(
     "unpack, program",
-    [("dpkg-deb -x $F/*.deb root", "usr/bin/sonde"), ("tar -C root -xf $F/*.tar.gz", "*/bin/sonde")],
+    [
+        ("dpkg-deb -x $F/*.deb root", "usr/bin/sonde"),
+        ("tar -C root -xf $F/*.tar.gz", "*/bin/sonde"),
+    ],
 )
 def test_it_works_with_the_checkout_and_the_build_gone(box, packages, unpack, program):
     box.cc("split")
@@ -37,7 +40,7 @@ def test_it_works_with_the_checkout_and_the_build_gone(box, packages, unpack, pr
 def test_the_deb_depends_on_what_its_files_load_and_no_more(box, packages):
     box.sh(f"dpkg-deb -R {packages}/*.deb root")
     depends = re.search(r"^Depends: (.*)", (box / "root/DEBIAN/control").read_text(), re.M)[1]
-    needed = box.sh("readelf -d root/usr/bin/sonde root/usr/lib/*/*.so")
+    needed = box.sh("readelf -d root/usr/bin/sonde root/usr/lib/*.so")
     names = {*re.findall(r"NEEDED.*\[(.*)\]", needed), "libcurl.so.4"}
     owners = {box.sh(f"dpkg -S '*/x86_64-linux-gnu/{name}'").split(":")[0] for name in names}
     assert {entry.split()[0] for entry in depends.split(",")} == owners

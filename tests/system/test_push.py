@@ -85,7 +85,9 @@ def test_a_large_profile_is_split_to_fit(box, server, size, count):
     (box / "big.folded").write_text("".join(lines) + f"{deep} 5\n")
     push(box, server, "big.folded")
     assert server.total("samples") == stacks * (stacks + 1) // 2 + 5 and len(server.uploads) > 2
-    assert server.total("samples", "f1499") == server.total("samples", "[cut: too many frames]") == 5
+    assert (
+        server.total("samples", "f1499") == server.total("samples", "[cut: too many frames]") == 5
+    )
     # With the default limits, nothing is sent in vain.
     assert bool(server.refusals) == (stacks == 6000)
 

@@ -31,6 +31,7 @@ def test_each_period_stands_alone_and_nothing_is_lost_between_them(lab, engine):
     assert numbered(lab) == [f"profile.{i + 1}.json.gz" for i in range(len(profiles))]
     assert len(profiles) >= 4 and not lab.names("*.sonde")
     assert all(profile.weight(*SPLIT_STACK) > 0.9 * profile.weight() for profile in profiles[1:-1])
+    assert not any("sonde" in thread["processName"] for p in profiles[1:] for thread in p.threads)
     total = sum(own_clocks(process.out).values())
     assert sum(profile.seconds() for profile in profiles) == pytest.approx(total, rel=0.04)
 

@@ -10,7 +10,7 @@ from test_elsewhere import build_dll, instructions_of, site, write_profile  # no
 from test_server import Server
 from wine import assert_plugins_apart, assert_split, needs_wine
 
-pytest_plugins = ["wine"]
+pytest_plugins = ["pyroscope", "wine"]
 pytestmark = needs_wine
 SUSPEND = ("--engine", "suspend")
 CLANG = "clang-19 --target=x86_64-w64-mingw32 -O2 -fuse-ld=lld -g -gcodeview -Wl,--strip-debug"
@@ -179,3 +179,12 @@ def test_only_known_dlls_are_linked(win):
     linked = re.findall(r"dll name: (.*)\.dll", win.sh("llvm-objdump-19 -p sonde.exe").lower())
     known = {"kernel32", "advapi32", "msvcrt", "ws2_32", "api-ms-win-core-synch-l1-2-0"}
     assert "kernel32" in linked and set(linked) <= known
+
+
+def test_periods_are_saved_and_pushed(win, server):
+    options = "--rotate", "0.5", "--push", server.url, "--spool", "spool", "-o", "p.%n.json.gz"
+    win.run("record", *SUSPEND, *options, "split.exe", "1.5")
+    profiles = [win.profile(name) for name in win.names("p.*")]
+    assert len(profiles) >= 3 and not win.names("spool/*.part.pb.gz")
+    saved = sum(profile.seconds("heavy") for profile in profiles)
+    assert server.total("cpu", "heavy") / 1e9 == pytest.approx(saved, abs=0.02) and saved > 0.3

@@ -181,3 +181,13 @@ def test_the_helper_takes_only_a_secret(win, system):
     win.run("etw-helper", "..\\..\\C:\\file", status=2)
     win.run("etw-helper", "0" * 32, status=1)
     assert system.calls() == []
+
+
+def test_rotation_restarts_the_trace_and_says_so(win, system):
+    err = win.run("record", "-v", "--rotate", "0.7", "-r", "1000", "split", "2").err
+    names = win.names("profile.*")
+    assert len(names) >= 2 and all(name.endswith(".json.gz") for name in names), err
+    assert (
+        all(win.profile(name).count("heavy") > 0 for name in names[:2]) and "started again" in err
+    )
+    assert system.calls().count("stop") == len(names) and system.is_clean()

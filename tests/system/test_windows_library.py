@@ -3,10 +3,11 @@ import json
 
 import pytest
 
+from conftest import TESTS
 from heaps import Amounts, about
-from wine import GCC, assert_plugins_apart, assert_split, link, needs_wine
+from wine import BUILD, GCC, assert_plugins_apart, assert_split, link, needs_wine
 
-pytest_plugins = ["wine"]
+pytest_plugins = ["pyroscope", "wine"]
 pytestmark = needs_wine
 SITES = {"leak_by_malloc": 4096, "leak_by_heap": 1024, "leak_by_growing": 8192}
 
@@ -114,3 +115,13 @@ def test_a_dll_with_the_static_library_loads(win):
     link(win, "plugin", "sonde-heap-static", "-shared -DNAME=alpha -Wl,-u,sonde_start")
     win.program("target.exe", "load", "./plugin.exe", output="a.pb.gz")
     assert win.names("a.pb*") == []
+
+
+def test_a_program_pushes_by_itself(win, server):
+    win.sh(
+        f"{GCC} -I{TESTS.parent}/include {TESTS.parent}/examples/pushing.c -o pushing.exe "
+        f"-L{BUILD}/lib -lsonde -lsonde-push"
+    )
+    assert win.program("pushing.exe", "1", push_url=server.url, push_spool="spool").err == ""
+    assert server.total("cpu", "serve_one_request") > 0.5e9
+    assert {upload.labels["service_name"] for upload in server.uploads} == {"example"}

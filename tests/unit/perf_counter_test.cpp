@@ -183,7 +183,8 @@ TEST_F(PerfCounter, RefusalsOfOneNumberAreToldApart) {
     kernel.files[FakeKernel::kParanoid] = "3";
     EXPECT_EQ(refusal(faults()).cause, Cause::kParanoid);
     EXPECT_THAT(refusal(faults()).message,
-                HasSubstr("is 3. Run as root, or try: sudo sysctl kernel.perf_event_paranoid=2"));
+                HasSubstr("is 3. Run as root or with CAP_SYS_ADMIN, or try: sudo sysctl "
+                          "kernel.perf_event_paranoid=2"));
     EXPECT_THAT(refusal(Builder::tracepoint(1).sample(PERF_SAMPLE_RAW)).message,
                 HasSubstr("paranoid=-1"));
     for (int code : {EPERM, EACCES, ENOSYS}) {

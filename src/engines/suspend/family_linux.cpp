@@ -51,7 +51,8 @@ void Family::add_threads(uint32_t pid, bool are_old) {
 }
 
 void Family::add_child(uint32_t pid, uint32_t parent) {
-    if (members_.contains(pid) || strangers_.contains(pid)) return;
+    if (members_.contains(pid) || strangers_.contains(pid) || trace::own_workers().contains(pid))
+        return;
     auto status = trace::process_status(pid);
     if (!status) return;
     if (status->state == trace::TaskStatus::State::kDead && trace::threads_of(pid).size() < 2)

@@ -106,7 +106,7 @@ private:
 
 bool looks_like_collapsed(std::string_view head, bool is_whole) {
     if (head.find('\0') != std::string_view::npos) return false;
-    if (head.starts_with("\xef\xbb\xbf")) head.remove_prefix(3);
+    head = without_byte_order_mark(head);
     while (!head.empty()) {
         size_t end = std::min(head.find_first_of("\r\n"), head.size());
         std::string_view line = trimmed(head.substr(0, end));

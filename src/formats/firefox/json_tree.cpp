@@ -137,7 +137,7 @@ Result<Json> Json::parse(Input& input) {
     for (uint64_t position = 0;;) {
         SONDE_ASSIGN(size_t size, input.read(buffer));
         std::string_view text = as_text(Bytes(buffer).first(size));
-        if (position == 0 && text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+        if (position == 0) text = without_byte_order_mark(text);
         JsonBuilder::Code code;
         size_t used =
             parser.done() ? 0 : parser.write_some(size != 0, text.data(), text.size(), code);

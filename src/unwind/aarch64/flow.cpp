@@ -102,7 +102,9 @@ struct State {
         made.cfa_register = has_record ? kFp : kSp;
         made.cfa_value = has_record ? -fp : -sp;
         // A register that was never changed need not be loaded again before its slot is given up.
-        auto is_live = [&](int32_t slot) { return slot != kUnknown && (sp == kUnknown || slot >= sp); };
+        auto is_live = [&](int32_t slot) {
+            return slot != kUnknown && (sp == kUnknown || slot >= sp);
+        };
         if (is_live(fp_slot)) made.registers[kFp] = {Location::Kind::kAtOffset, fp_slot};
         if (is_live(lr_slot)) made.registers[kLr] = {Location::Kind::kAtOffset, lr_slot};
         return made;

@@ -66,9 +66,11 @@ bool is_on_quick_way_out(std::string_view code, uint64_t prologue, uint64_t offs
         if (!is_near && (opcode & 0xf0) != 0x70) continue;
         int64_t distance = is_near ? reader.read<int32_t>() : reader.read<int8_t>();
         uint64_t target = at + reader.position() + distance;
-        if (target <= prologue + 4 || target >= code.size() || offset - target >= kLongest) continue;
+        if (target <= prologue + 4 || target >= code.size() || offset - target >= kLongest)
+            continue;
         // Nothing falls through into it.
-        bool starts_block = code[target - 1] == '\xc3' || code[target - 2] == '\xeb' || code[target - 5] == '\xe9';
+        bool starts_block =
+            code[target - 1] == '\xc3' || code[target - 2] == '\xeb' || code[target - 5] == '\xe9';
         if (starts_block && code.find('\xc3', target) >= offset) return true;
     }
     return false;
@@ -101,7 +103,8 @@ std::optional<uint64_t> find_prologue(Bytes code, int64_t size) {
 /// The entry lists the saved registers too, but the prologue has to be read anyway.
 Rule without_frame(const BareCode& function, int64_t size) {
     uint64_t start = find_prologue(function.bytes, size).value_or(0);
-    if (function.interrupted && is_on_quick_way_out(as_text(function.bytes), start, function.offset))
+    if (function.interrupted &&
+        is_on_quick_way_out(as_text(function.bytes), start, function.offset))
         return above_stack_pointer(8);
     Run pushes = Run::at(function.bytes, start, function.offset, kPush);
     bool is_early = function.interrupted && function.offset <= pushes.end;
