@@ -94,12 +94,25 @@ Result<std::vector<bool>> Selection::Matcher::mark_functions(
     return marks;
 }
 
+Result<std::vector<bool>> Selection::Matcher::mark_by_path(const profile::Profile& profile) const {
+    std::vector<bool> marks;
+    for (const profile::Function& function : profile.functions) {
+        SONDE_ASSIGN(bool is_marked, matches(profile.strings[function.file]));
+        if (!is_marked && function.library != kNone) {
+            SONDE_ASSIGN(is_marked, matches(profile.libraries[function.library].path));
+        }
+        marks.push_back(is_marked);
+    }
+    return marks;
+}
+
 Result<Selection> Selection::parse(const Texts& texts) {
     Selection selection;
     SONDE_ASSIGN(selection.processes_, Matcher::parse("--process", texts.processes, true));
     SONDE_ASSIGN(selection.threads_, Matcher::parse("--thread", texts.threads, true));
     SONDE_ASSIGN(selection.focus_, Matcher::parse("--focus", texts.focus, false));
     SONDE_ASSIGN(selection.hide_, Matcher::parse("--hide", texts.hide, false));
+    SONDE_ASSIGN(selection.hide_paths_, Matcher::parse("--hide-path", texts.hide_paths, false));
     if (!texts.time_range.empty()) {
         SONDE_ASSIGN(selection.time_range_, parse_time_range(texts.time_range));
     }
@@ -140,6 +153,10 @@ Result<> Selection::apply(profile::Profile& profile) const {
     }
     if (!hide_.is_empty()) {
         SONDE_ASSIGN(std::vector<bool> functions, hide_.mark_functions(profile));
+        hide(profile, functions);
+    }
+    if (!hide_paths_.is_empty()) {
+        SONDE_ASSIGN(std::vector<bool> functions, hide_paths_.mark_by_path(profile));
         hide(profile, functions);
     }
     return {};

@@ -16,6 +16,7 @@ public:
         std::vector<std::string> labels;
         std::vector<std::string> focus;
         std::vector<std::string> hide;
+        std::vector<std::string> hide_paths;
     };
     /// `texts` must outlive it.
     static Result<Selection> parse(const Texts& texts);
@@ -34,6 +35,8 @@ private:
         bool is_empty() const { return ids.empty() && patterns.empty(); }
         Result<bool> matches(std::string_view name, uint32_t id = 0) const;
         Result<std::vector<bool>> mark_functions(const profile::Profile& profile) const;
+        /// By their source files and libraries.
+        Result<std::vector<bool>> mark_by_path(const profile::Profile& profile) const;
     };
     Result<> select_threads(profile::Profile& profile) const;
 
@@ -43,6 +46,7 @@ private:
     std::vector<trace::Label> labels_;
     Matcher focus_;
     Matcher hide_;
+    Matcher hide_paths_;
 };
 
 }  // namespace sonde::cli

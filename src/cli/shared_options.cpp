@@ -142,7 +142,10 @@ void InputFlags::add_to(std::vector<Option>& options) {
          {"--focus", "REGEX", "Keep only the stacks with a function that matches (repeatable)",
           Texts{&texts_.focus}},
          {"--hide", "REGEX", "Give the time of matching functions to their callers (repeatable)",
-          Texts{&texts_.hide}}});
+          Texts{&texts_.hide}},
+         {"--hide-path", "REGEX",
+          "The same by a function's source file or library, as with ^/usr/ (repeatable)",
+          Texts{&texts_.hide_paths}}});
     symbol_flags_.add_to(options);
 }
 

@@ -29,10 +29,8 @@ struct Segment {
 
 struct Section {
     static constexpr uint32_t kSymbols = 2;
-    static constexpr uint32_t kRelocations = 4;
     static constexpr uint32_t kNote = 7;
     static constexpr uint32_t kNoBits = 8;
-    static constexpr uint32_t kDynamicSymbols = 11;
 
     std::string name;
     uint32_t type = 0;

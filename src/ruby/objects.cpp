@@ -19,7 +19,7 @@ std::optional<std::string> Objects::string(Memory& memory, Address address) cons
     // In 3.1, the bytes take the place of the length.
     uint64_t length = !is_outside && layout_.string_embedded == kLength ? object.flags() >> 14 & 31
                                                                         : object.at(kLength);
-    length = std::min(length, kLongestText);
+    length = std::min<uint64_t>(length, kLongestText);
     if (!is_outside && layout_.string_embedded + length <= object.bytes.size())
         return std::string(as_text(Bytes(object.bytes).subspan(layout_.string_embedded, length)));
     Fields text = memory.fields(
@@ -90,7 +90,7 @@ Address Objects::find_variable(Memory& memory, Address klass, std::string_view n
             7 * kWord);
         Address start = table.at(6 * kWord);
         Fields entries =
-            memory.fields(start, std::min(table.at(5 * kWord), kMostVariables) * kEntry);
+            memory.fields(start, std::min<uint64_t>(table.at(5 * kWord), kMostVariables) * kEntry);
         for (size_t at = 0; at < entries.bytes.size(); at += kEntry) {
             if (entries.at(at) != UINT64_MAX && symbol(memory, entries.at(at + kWord)) == name)
                 return start + at + kEntry - kWord;

@@ -1,9 +1,10 @@
 """The flags that record shares with samply, and the filters of report."""
+import json
 import re
 
 import pytest
 
-from conftest import needs_libraries
+from conftest import TESTS, needs_libraries
 from test_accuracy import SPLIT_STACK
 
 
@@ -168,6 +169,19 @@ def test_filters(box, report):
         assert message in report(*arguments, status=status).err
     report("-o", "summed.pb.gz")
     assert "no times" in box.run("report", "summed.pb.gz", "--time-range", "0-1", status=1).err
+
+
+def test_hiding_the_systems_paths_leaves_the_programs_own_lines(box):
+    box.sh(
+        f"g++ -O2 -g {TESTS.parent}/examples/guides/hits.cpp -o hits; yes GET /a | head -9000 >log"
+    )
+    with open(box / "log") as log:
+        box.run("record", "./hits", stdin=log)
+    shown = box.run("report", "profile.json.gz", "--hide-path", "^(/usr)?/(lib|include)", "--json")
+    report = json.loads(shown.out)
+    line = report["lines"][0]
+    assert line["file"].endswith("hits.cpp") and line["line"] == 8
+    assert line["self"] > 0.8 * report["total"]
 
 
 def test_groups(box, report):

@@ -14,8 +14,6 @@ enum class ProfileField : uint32_t {
     kLocation = 4,
     kFunction = 5,
     kString = 6,
-    kDropFrames = 7,
-    kKeepFrames = 8,
     kTime = 9,
     kDuration = 10,
     kPeriodType = 11,
