@@ -74,13 +74,16 @@ set_tests_properties(soak PROPERTIES LABELS "hazards;slow" TIMEOUT 1500
 
 if(SONDE_SANITIZE)
     # From the sources, since ThreadSanitizer cannot be mixed with the other sanitizers.
-    set(lock_free base/clock_posix base/error base/file_posix base/folder_linux base/posix_linux base/stream base/text
-        engines/heap/block_set engines/local/labels engines/local/process_linux engines/local/ring engines/local/threads)
+    set(lock_free base/clock_posix base/error base/text engines/heap/block_set engines/local/labels
+        engines/local/process engines/local/process_linux engines/local/ring engines/local/threads
+        engines/local/threads_posix)
     list(TRANSFORM lock_free REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cpp")
+    set_source_files_properties(${PROJECT_SOURCE_DIR}/src/base/text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
     add_executable(race_tests races/lock_free_test.cpp ${lock_free})
     target_include_directories(race_tests PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
-    target_compile_options(race_tests PRIVATE -fsanitize=thread)
-    target_link_options(race_tests PRIVATE -fsanitize=thread)
+    target_compile_options(race_tests PRIVATE -fsanitize=thread -ffunction-sections)
+    # What the tests never call may need other files.
+    target_link_options(race_tests PRIVATE -fsanitize=thread -Wl,--gc-sections)
     target_link_libraries(race_tests PRIVATE GTest::gtest_main)
     add_test(NAME races COMMAND race_tests)
     set_tests_properties(races PROPERTIES LABELS races)

@@ -130,9 +130,9 @@ SONDE_API sonde_status sonde_write_file(const char* path, uint32_t flags);
 /* Gets a whole profile, which is valid during the call. Returns 0 for success. */
 typedef int (*sonde_write_fn)(void* context, const void* data, size_t size);
 
-/* As sonde_write_file(), with `format` an ending such as "pb.gz". `write` is called once, on the
+/* As sonde_write_file(), with an `ending` such as "pb.gz". `write` is called once, on the
  * calling thread, and may use this library. Thread-safe. */
-SONDE_API sonde_status sonde_write_callback(const char* format, uint32_t flags,
+SONDE_API sonde_status sonde_write_callback(const char* ending, uint32_t flags,
                                             sonde_write_fn write, void* context);
 
 /* Counts are since sonde_start(). Fields are only ever added at the end. */

@@ -96,14 +96,14 @@ sonde_status sonde_write_file(const char* path, uint32_t flags) {
     });
 }
 
-sonde_status sonde_write_callback(const char* format, uint32_t flags, sonde_write_fn write,
+sonde_status sonde_write_callback(const char* ending, uint32_t flags, sonde_write_fn write,
                                   void* context) {
     Buffer bytes;
     sonde_status status = guarded([&]() -> Result<> {
-        if (format == nullptr || write == nullptr)
+        if (ending == nullptr || write == nullptr)
             return bad_argument("the format or the callback is NULL");
         SONDE_ASSIGN(Encoding encoding,
-                     Encoding::of(*format == '.' ? format : std::string(".") + format));
+                     Encoding::of(*ending == '.' ? ending : std::string(".") + ending));
         SONDE_ASSIGN(bytes, make_profile(encoding, flags));
         return {};
     });

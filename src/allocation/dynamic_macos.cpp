@@ -6,7 +6,7 @@
 
 #include "agent/heap.hpp"
 #include "engines/heap/sampler.hpp"
-#include "preload/interposing_macos.hpp"
+#include "agent/interposing_macos.hpp"
 
 // Compilers call these since macOS 14. Naming one that is absent gives null, which dyld skips.
 #pragma clang diagnostic ignored "-Wunguarded-availability-new"

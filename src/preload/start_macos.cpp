@@ -6,7 +6,7 @@
 
 #include "agent/environment.hpp"
 #include "agent/worker.hpp"
-#include "preload/interposing_macos.hpp"
+#include "agent/interposing_macos.hpp"
 
 namespace sonde::preload {
 namespace {
