@@ -5,8 +5,8 @@
 #include <cstring>
 
 #include "agent/heap.hpp"
-#include "engines/heap/sampler.hpp"
 #include "agent/interposing_macos.hpp"
+#include "engines/heap/sampler.hpp"
 
 // Compilers call these since macOS 14. Naming one that is absent gives null, which dyld skips.
 #pragma clang diagnostic ignored "-Wunguarded-availability-new"

@@ -72,6 +72,8 @@ std::optional<std::string> demangle_legacy_rust(std::string_view name) {
 bool is_mangled(std::string_view name) { return name.starts_with("_Z") || name.starts_with("_R"); }
 
 std::string demangle(std::string_view name) {
+    if (size_t at = name.find('@'); is_mangled(name) && at != std::string_view::npos)
+        return demangle(name.substr(0, at)) += name.substr(at);
     std::string symbol(name);
     if (auto rust = demangle_legacy_rust(name)) return *rust;
 

@@ -5,8 +5,8 @@
 #include <cstdlib>
 
 #include "agent/environment.hpp"
-#include "agent/worker.hpp"
 #include "agent/interposing_macos.hpp"
+#include "agent/worker.hpp"
 
 namespace sonde::preload {
 namespace {

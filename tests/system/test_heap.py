@@ -142,6 +142,12 @@ def test_what_a_library_frees_at_exit_is_no_leak(heap):
     assert Amounts(heap, "profile.json.gz").at("set_up") == 0
 
 
+def test_an_empty_table_has_no_heading(heap):
+    heap.run("record", "--heap-interval", "1", "./allocations", "peaks")
+    assert "Function" in heap.run("report", "profile.json.gz", "--focus", "early").stdout
+    assert heap.run("report", "profile.json.gz", "--focus", "briefly").stdout == ""
+
+
 def test_the_peak(heap):
     exact(heap, "./allocations", "peaks")
     for metric, expected in ("peak-bytes", [10, 30, 0]), ("live-bytes", [10, 0, 20]):

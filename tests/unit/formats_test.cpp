@@ -126,6 +126,7 @@ TEST(BriefName, KeepsOnlyWhatNamesTheFunction) {
     for (auto [name, brief] : std::initializer_list<std::pair<const char*, const char*>>{
              {"std::pair<int, int>* std::f<a<b>, c>(int (*)(), d) const", "std::f"},
              {"bool std::operator< <char>(a const&, a const&)", "std::operator<"},
+             {"a::f(int) const@plt", "a::f@plt"},
              {"a::operator>>(int)", "a::operator>>"},
              {"operator new(unsigned long)", "operator new"},
              {"(anonymous namespace)::f[abi:cxx11](int) [clone .cold]", "f"},

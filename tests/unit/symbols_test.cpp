@@ -21,6 +21,7 @@ TEST(Demangle, AgreesWithCxxfiltAndRustc) {
     EXPECT_EQ(
         demangle("_ZN40_$LT$str$u20$as$u20$core..fmt..Debug$GT$3fmt17h0123456789abcdefE.llvm.77"),
         "<str as core::fmt::Debug>::fmt");
+    EXPECT_EQ(demangle("_Znwm@plt"), "operator new(unsigned long)@plt");
     EXPECT_EQ(demangle("i"), "i");
     EXPECT_EQ(demangle("_Znonsense"), "_Znonsense");
 #ifdef SONDE_WITH_LLVM

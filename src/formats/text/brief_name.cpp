@@ -35,7 +35,7 @@ std::string brief_name(std::string_view name) {
         } else if (rest[0] == '>' || rest[0] == ')' || rest[0] == ']') {
             depth -= depth > 0 ? 1 : 0;
         } else if (depth == 0 && rest[0] == ' ' && has_parameters) {
-            length = std::min(rest.find_first_of(":[", 1), rest.size());  // As " const".
+            length = std::min(rest.find_first_of(":[@", 1), rest.size());  // As " const".
         } else if (depth == 0 && rest[0] == ' ') {
             // What came before was the type of the result.
             if (!rest.starts_with(" <") && (kept != "decltype" || !rest.starts_with(" (")))

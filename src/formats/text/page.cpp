@@ -33,6 +33,7 @@ std::string Page::share(int64_t weight) const {
 }
 
 void Page::heading(std::string_view first, std::string_view second, std::string_view label) {
+    if (total_ == 0) return;
     out_ << styled(options_, kBold,
                    format("{:>7} {:>11} {:>7}  {}", first, kAmounts[raw(metric().unit)], second,
                           label))

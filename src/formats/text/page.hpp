@@ -20,7 +20,7 @@ class Page {
 public:
     Page(const profile::Profile& profile, const TextOptions& options, Output& output);
 
-    /// `first` and `second` title the two shares of each row.
+    /// `first` and `second` title the two shares of each row. An empty profile gets none.
     void heading(std::string_view first, std::string_view second, std::string_view label);
     /// Shows `first` as a share and as an amount, then `second` as a share. Escapes the texts.
     void row(int64_t first, std::optional<int64_t> second, std::string_view label,
