@@ -144,8 +144,8 @@ def test_what_a_library_frees_at_exit_is_no_leak(heap):
 
 def test_an_empty_table_has_no_heading(heap):
     heap.run("record", "--heap-interval", "1", "./allocations", "peaks")
-    assert "Function" in heap.run("report", "profile.json.gz", "--focus", "early").stdout
-    assert heap.run("report", "profile.json.gz", "--focus", "briefly").stdout == ""
+    assert "Function" in heap.run("report", "profile.json.gz", "--focus", "early").out
+    assert heap.run("report", "profile.json.gz", "--focus", "briefly").out == ""
 
 
 def test_the_peak(heap):

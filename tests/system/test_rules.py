@@ -37,7 +37,8 @@ def disassemble(box, file, base=0):
 def test_arm64_code_without_tables_gets_the_rules_that_its_tables_had(box, flags):
     box.sh(
         f"clang-19 --target=aarch64-linux {flags} -mbranch-protection=standard -fno-jump-tables"
-        f" -fasynchronous-unwind-tables -mno-outline -nostdlib -static-pie -fuse-ld=lld -e start {SOURCES} -o a"
+        f" -fasynchronous-unwind-tables -mno-outline -nostdlib -static-pie -fuse-ld=lld"
+        f" -e start {SOURCES} -o a"
     )
     code = [row for function in disassemble(box, "a").values() for row in function]
     addresses = [row[0] for row in code]
