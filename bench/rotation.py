@@ -41,7 +41,7 @@ def rotation() -> Iterator[Figure]:
         recorder = subprocess.Popen(words, stderr=log)
     try:
         megabytes: list[float] = []
-        descriptors: list[int] = []
+        descriptors: list[float] = []
         for _ in range(int(MINUTES * 60)):
             time.sleep(1)
             pages = int(pathlib.Path(f"/proc/{recorder.pid}/statm").read_text().split()[1])
@@ -56,7 +56,7 @@ def rotation() -> Iterator[Figure]:
             os.killpg(load.pid, signal.SIGKILL)
 
     third = len(megabytes) // 3
-    for what, values in ("memory, MB", megabytes), ("descriptors", descriptors):
+    for what, values in {"memory, MB": megabytes, "descriptors": descriptors}.items():
         early, late = statistics.mean(values[third // 2 : third]), statistics.mean(values[-third:])
         yield Figure(
             f"recorder's {what}, late", late, 1.05 * early, f"1.05 x its early {early:.4g}"

@@ -31,8 +31,8 @@ typedef struct sonde_push_options {
     const char* tenant;
     /* It holds a token, or USER:PASSWORD. The default is SONDE_PUSH_CREDENTIALS. */
     const char* credentials_file;
-    /* The folder in which profiles wait, and its limit. The defaults are SONDE_PUSH_SPOOL or a
-     * folder in the user's cache, and 256 MiB. */
+    /* Where profiles wait, in a folder for each URL and tenant, and that folder's limit. The
+     * defaults are SONDE_PUSH_SPOOL or the user's cache, and 256 MiB. */
     const char* spool;
     uint64_t spool_bytes;
     /* From 0.1 to 3,000. The default is 15. */

@@ -15,4 +15,14 @@ public:
     virtual void progress(std::string_view /*task*/, uint64_t /*done*/, uint64_t /*total*/) {}
 };
 
+/// For work that nobody waits for.
+class WithoutProgress final : public Feedback {
+public:
+    explicit WithoutProgress(Feedback& feedback) : feedback_(feedback) {}
+    void note(std::string_view message) override { feedback_.note(message); }
+
+private:
+    Feedback& feedback_;
+};
+
 }  // namespace sonde

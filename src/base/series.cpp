@@ -69,8 +69,9 @@ std::string literal_pattern(std::string_view path) {
 std::optional<uint64_t> match_pattern(std::string_view pattern, std::string_view name) {
     uint64_t sequence = 0;
     for (size_t i = 0; i < pattern.size(); i++) {
-        bool is_field = pattern[i] == '%' && pattern[++i] != '%';
-        if (!is_field) {
+        bool is_escaped = pattern[i] == '%' && i + 1 < pattern.size();
+        if (is_escaped) i++;
+        if (!is_escaped || pattern[i] == '%') {
             if (!take_letter(name, pattern[i])) return std::nullopt;
         } else if (pattern[i] == 't') {
             if (take_digits(name).size() != 8 || !take_letter(name, 'T') ||
@@ -85,6 +86,13 @@ std::optional<uint64_t> match_pattern(std::string_view pattern, std::string_view
         }
     }
     return name.empty() ? std::optional(sequence) : std::nullopt;
+}
+
+void KeptFiles::forget(const std::string& path) {
+    auto found = std::ranges::find(files_, path, &decltype(files_)::value_type::first);
+    if (found == files_.end()) return;
+    bytes_ -= found->second;
+    files_.erase(found);
 }
 
 void KeptFiles::add(const std::string& path) {

@@ -27,6 +27,8 @@ class KeptFiles {
 public:
     explicit KeptFiles(Room room) : room_(room) {}
     void add(const std::string& path);
+    /// Stops counting it, if it does.
+    void forget(const std::string& path);
 
 private:
     Room room_;

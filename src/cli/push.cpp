@@ -59,8 +59,10 @@ private:
             return !is_stopped;
         };
         push::Delivery delivery(options, spool, sender, wait, console);
+        WithoutProgress quiet(console);
+        Feedback& feedback = folders_.empty() ? static_cast<Feedback&>(console) : quiet;
         auto load = [&](const std::string& path) {
-            return record::load_profile(path, symbols, {}, console);
+            return record::load_profile(path, symbols, {}, feedback);
         };
         if (folders_.empty())
             return delivery.push_files(paths_, load, std::llround(seconds_ * kSecond));

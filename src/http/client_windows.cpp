@@ -49,7 +49,8 @@ Result<bool> copy(const Download& request, uint64_t total, Output& body,
     Nanoseconds start = monotonic_now();
     for (uint64_t done = 0;;) {
         SONDE_ASSIGN(size_t size, read(room));
-        if (std::max(total, done += size) > request.max_size)
+        done += size;
+        if (std::max(total, done) > request.max_size)
             return fail("it sent over {}", size_text(request.max_size));
         if (size == 0) return done >= total ? Result(true) : fail("it broke off");
         if (static_cast<double>(monotonic_now() - start) / kSecond >

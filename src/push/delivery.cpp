@@ -3,11 +3,11 @@
 #include <cerrno>
 
 #include "base/clock.hpp"
-#include "push/split.hpp"
+#include "base/paths.hpp"
 
 namespace sonde::push {
 
-bool Delivery::push_files(std::span<const std::string> paths, const Watch::Load& load,
+bool Delivery::push_files(std::span<const std::string> paths, const Load& load,
                           Nanoseconds patience) {
     std::vector<std::pair<std::string, std::vector<std::string>>> spooled;
     bool is_stuck = false;
@@ -15,8 +15,7 @@ bool Delivery::push_files(std::span<const std::string> paths, const Watch::Load&
         is_stuck = is_stuck || !sender_.finish(monotonic_now() + patience, keeps_going_);
     };
     for (size_t i = 0; i < paths.size() && keeps_going_(); i++) {
-        auto profile = load(paths[i]);
-        auto parts = profile ? split(*profile, options_) : profile.error();
+        auto parts = split_file(paths[i], load, options_);
         auto names = parts ? spool_.add(*parts) : parts.error();
         if (!names && parts && names.error().code == ENOSPC) {
             send_all();
@@ -26,17 +25,22 @@ bool Delivery::push_files(std::span<const std::string> paths, const Watch::Load&
             spooled.emplace_back(paths[i], *std::move(names));
             send_all();
         } else {
-            feedback_.note(profile ? format("{} is not pushed: {}", paths[i], names.error().message)
-                                   : names.error().message);
+            feedback_.note(format("{} is not pushed: {}", paths[i], names.error().message));
         }
     }
-    if (paths.empty()) send_all();
+    if (paths.empty()) {
+        send_all();
+        feedback_.note(format("pushed {} from {}", counted(sender_.accepted_count(), "part"),
+                              spool_.folder()));
+    }
     size_t accepted = 0;
     for (const auto& [path, names] : spooled) {
         if (!std::ranges::all_of(names,
                                  [&](const auto& name) { return spool_.was_accepted(name); }))
             continue;
         accepted++;
+        if (is_same_file(path, join_path(spool_.refused_folder(), base_name(path))))
+            remove_file(path);
         feedback_.note(names.empty() ? format("{} has no samples", path)
                                      : format("pushed {}", path));
     }
@@ -55,6 +59,11 @@ void Delivery::watch(Watch::Source source) {
         Nanoseconds next = std::min(sender_.send(INT64_MAX, keeps_going_), next_look);
         wait_(std::max<Nanoseconds>(next - monotonic_now(), 0));
     }
+    // A sidecar is stopped just after its program has written the last file.
+    Nanoseconds deadline = monotonic_now() + Sender::kLastChance;
+    watch.look(deadline);
+    watch.look(deadline);
+    if (sender_.finish(deadline, [] { return true; })) watch.look(0);
     sender_.report_rest();
 }
 

@@ -21,8 +21,8 @@ public:
 
     /// Returns whether the server has accepted them all. After it has had `patience` in vain, the
     /// rest only go into the spool. Without paths, it sends what the spool holds.
-    bool push_files(std::span<const std::string> paths, const Watch::Load& load,
-                    Nanoseconds patience);
+    bool push_files(std::span<const std::string> paths, const Load& load, Nanoseconds patience);
+    /// Once it is time to stop, it gives the last files a few seconds.
     void watch(Watch::Source source);
 
 private:

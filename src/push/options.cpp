@@ -35,11 +35,11 @@ Result<> check_url(std::string& url) {
 
 Result<> choose_spool(Options& options) {
     if (options.spool.empty()) options.spool = environment_variable("SONDE_PUSH_SPOOL");
-    if (options.spool.empty()) {
-        // What waits for one server must never go to another.
-        options.spool = private_folder(cache_folder(
-            format("spool-{:08x}", checksum(as_bytes(options.url + " " + options.tenant)))));
-    }
+    // What waits for one server must never go to another.
+    std::string name =
+        format("spool-{:08x}", checksum(as_bytes(options.url + " " + options.tenant)));
+    options.spool =
+        options.spool.empty() ? private_folder(cache_folder(name)) : join_path(options.spool, name);
     if (options.spool.empty())
         return fail("this user has no private cache folder to spool in. Set SONDE_PUSH_SPOOL");
     if (is_absolute(options.spool)) return {};
@@ -93,7 +93,7 @@ Result<> settle(Options& options) {
         return fail("a part's size is from {} to {}", size_text(kSmallestPart),
                     size_text(kLargestPart));
     SONDE_TRY(Credentials::read(options.credentials_file));
-    options.labels.try_emplace("host", printable(host_name()));
+    options.host = printable(host_name());
     return choose_spool(options);
 }
 

@@ -15,9 +15,12 @@ struct Options {
     std::string url;
     /// For every profile. Without kServiceLabel, each process is a service.
     Labels labels;
+    /// The label `host`, unless `labels` has one.
+    std::string host;
     std::string tenant;
     /// It holds a token, or USER:PASSWORD.
     std::string credentials_file;
+    /// `settle` makes it the folder within this one that is for this server and tenant.
     std::string spool;
     uint64_t spool_size = 256 * kMiB;
     /// Before compression. It is half of the burst that a server allows by default.
@@ -31,7 +34,7 @@ constexpr size_t kMaxLabels = 14;
 constexpr size_t kMaxLabelSize = 1024;
 constexpr uint64_t kSmallestPart = 16 * kKiB;
 
-/// Takes KEY=VALUE. An empty value keeps `settle` from adding a label with that key.
+/// Takes KEY=VALUE. An empty value keeps Sonde from adding a label with that key.
 Result<> add_label(Options& options, std::string_view text);
 /// Checks them, and fills in what the environment and the defaults give. No message shows a secret.
 Result<> settle(Options& options);

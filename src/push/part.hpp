@@ -18,6 +18,8 @@ struct Series {
     Nanoseconds stride = kMillisecond;
 };
 
+constexpr std::string_view kPartEnding = ".part.pb.gz";
+
 /// A gzipped pprof file that one request can carry.
 struct Part {
     Nanoseconds time = 0;

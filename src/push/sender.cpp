@@ -53,7 +53,10 @@ Verdict Sender::send_part(const std::string& name, Nanoseconds timeout,
     Nanoseconds start = monotonic_now();
     Verdict verdict = server_.send(*bytes, part->series, timeout, keeps_going);
     next_attempt_ = start + std::ssize(part->plain) * kTimePerByte;
-    if (verdict.outcome == Verdict::Outcome::kAccepted) spool_.remove(name);
+    if (verdict.outcome == Verdict::Outcome::kAccepted) {
+        spool_.remove(name);
+        accepted_count_++;
+    }
     if (verdict.outcome == Verdict::Outcome::kRefused) return refuse(name, verdict.reason);
     if (verdict.outcome != Verdict::Outcome::kTooLarge) return verdict;
     auto smaller = part->plain.size() > kSmallestPart ? split_again(*part) : Error{};

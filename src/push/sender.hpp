@@ -13,6 +13,9 @@ namespace sonde::push {
 /// and each reason for refusals, is reported once. Its arguments must outlive it.
 class Sender {
 public:
+    /// How long sending goes on once its process has been told to end.
+    static constexpr Nanoseconds kLastChance = 5 * kSecond;
+
     static Result<Sender> create(const Options& options, const Spool& spool, Feedback& feedback);
 
     /// Sends what waits, as far as it may now, and never past `deadline`. Returns when to call
@@ -24,6 +27,7 @@ public:
     /// Says what is left in the spool, if anything is.
     void report_rest() const;
 
+    uint64_t accepted_count() const { return accepted_count_; }
     uint64_t refused_count() const { return refused_count_; }
 
 private:
@@ -46,6 +50,7 @@ private:
     bool is_blocked_ = false;
     /// The next round begins after this part, in case it is the cause of the failure.
     std::string failed_last_;
+    uint64_t accepted_count_ = 0;
     uint64_t refused_count_ = 0;
     std::set<std::string> told_reasons_;
     std::minstd_rand random_;

@@ -59,7 +59,9 @@ std::string ingest_query(const Series& series) {
 
 Outcome outcome_of(uint64_t status, std::string_view body) {
     auto says = [&](std::string_view words) { return body.find(words) != std::string_view::npos; };
-    if (status / 100 == 2) return Outcome::kAccepted;
+    // A page comes from something else, such as a proxy that wants a login.
+    if (status / 100 == 2)
+        return trimmed(body).starts_with('<') ? Outcome::kBlocked : Outcome::kAccepted;
     // Pyroscope has no status of its own for these.
     if (status == 413 || says("payload size exceeds limit") || says("max_profile_size_byte") ||
         says("max_profile_stacktrace_samples"))
@@ -74,6 +76,7 @@ Outcome outcome_of(uint64_t status, std::string_view body) {
 std::string_view advice_for(uint64_t status) {
     if (status == 401 || status == 403) return ". Check the credentials and the tenant";
     if (status == 404 || status == 405) return ". Check the URL";
+    if (status / 100 == 2) return ", with a web page. Check the URL";
     return status / 100 == 3 ? ". Redirects are not followed, so give the final URL" : "";
 }
 

@@ -1,6 +1,7 @@
 #include "push/split.hpp"
 
 #include "base/clock.hpp"
+#include "base/file.hpp"
 #include "formats/pprof/pprof.hpp"
 #include "formats/pprof/schema.hpp"
 #include "profile/heap.hpp"
@@ -135,22 +136,45 @@ Result<std::vector<Part>> split_as(const Profile& profile, const Series& whole, 
     return parts;
 }
 
+Result<std::vector<Part>> split_part(const OpenedPart& part, uint64_t size) {
+    MemoryInput input(part.plain);
+    SONDE_ASSIGN(Profile profile, formats::read_pprof(input));
+    // The reader makes a name up, which must not become a label.
+    for (profile::Process& process : profile.processes) process.name.clear();
+    return split_as(profile, part.series, size);
+}
+
+Result<OpenedPart> open_part_file(const std::string& path) {
+    SONDE_ASSIGN(File file, File::open_untrusted(path));
+    SONDE_ASSIGN(Buffer bytes, read_up_to(file, kGiB));
+    return open_part(bytes);
+}
+
 }  // namespace
 
 Result<std::vector<Part>> split(const Profile& profile, const Options& options) {
     const profile::Recording& recording = profile.recording;
     Nanoseconds time =
         options.dates_now || recording.wall_start <= 0 ? wall_now() : recording.wall_start;
-    return split_as(profile, {options.labels, profile::bounded(time), recording.duration},
-                    options.part_size);
+    Series series{options.labels, profile::bounded(time), recording.duration};
+    series.labels.try_emplace("host", options.host);
+    return split_as(profile, series, options.part_size);
 }
 
 Result<std::vector<Part>> split_again(const OpenedPart& part) {
-    MemoryInput input(part.plain);
-    SONDE_ASSIGN(Profile profile, formats::read_pprof(input));
-    // The reader makes a name up, which must not become a label.
-    for (profile::Process& process : profile.processes) process.name.clear();
-    return split_as(profile, part.series, part.plain.size() / 2);
+    return split_part(part, part.plain.size() / 2);
+}
+
+Result<std::vector<Part>> split_file(const std::string& path, const Load& load,
+                                     const Options& options) {
+    if (!path.ends_with(kPartEnding)) {
+        SONDE_ASSIGN(Profile profile, load(path));
+        return split(profile, options);
+    }
+    SONDE_ASSIGN(OpenedPart part, open_part_file(path));
+    for (const auto& [key, value] : options.labels) part.series.labels[key] = value;
+    if (options.dates_now) part.series.time = wall_now();
+    return split_part(part, options.part_size);
 }
 
 }  // namespace sonde::push

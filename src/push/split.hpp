@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "push/part.hpp"
 
 namespace sonde::push {
@@ -10,5 +12,10 @@ Result<std::vector<Part>> split(const profile::Profile& profile, const Options& 
 
 /// Divides a part that a server has found too large.
 Result<std::vector<Part>> split_again(const OpenedPart& part);
+
+using Load = std::function<Result<profile::Profile>(const std::string& path)>;
+/// As `split`. A file that is a part itself keeps those of its labels that `options` do not give.
+Result<std::vector<Part>> split_file(const std::string& path, const Load& load,
+                                     const Options& options);
 
 }  // namespace sonde::push

@@ -19,16 +19,17 @@ std::string_view stem_of(std::string_view name) { return name.substr(0, name.rfi
 /// TIME-CHECKSUM-PIECE.part.pb.gz, in numbers above 0. The first two stay when a part is replaced.
 std::string name_of(const Part& part, std::string_view replaced = {}) {
     uint64_t sum = uint64_t{checksum(part.bytes)} + 1;
-    if (replaced.empty()) return format("{}-{}-1.part.pb.gz", part.time / kMillisecond + 1, sum);
-    return format("{}{}.part.pb.gz", stem_of(replaced), sum + 1);
+    if (replaced.empty())
+        return format("{}-{}-1{}", part.time / kMillisecond + 1, sum, kPartEnding);
+    return format("{}{}{}", stem_of(replaced), sum + 1, kPartEnding);
 }
 
 /// Other files that the folder may hold are left alone.
 std::vector<std::string> parts_in(const std::string& folder) {
     auto listed = list_folder(folder);
     std::vector<std::string> names = listed ? *std::move(listed) : std::vector<std::string>();
-    std::erase_if(
-        names, [](const std::string& name) { return !match_pattern("%n-%n-%n.part.pb.gz", name); });
+    std::string pattern = format("%n-%n-%n{}", kPartEnding);
+    std::erase_if(names, [&](const std::string& name) { return !match_pattern(pattern, name); });
     std::ranges::sort(names);
     return names;
 }

@@ -6,7 +6,6 @@
 #include "base/clock.hpp"
 #include "base/paths.hpp"
 #include "base/replacement.hpp"
-#include "push/split.hpp"
 
 namespace sonde::push {
 namespace {
@@ -38,8 +37,7 @@ void Watch::tell_once(const Result<>& status) {
 }
 
 Result<> Watch::take(const std::string& path, const std::string& receipt) {
-    auto profile = source_.load(path);
-    auto parts = profile ? split(*profile, options_) : profile.error();
+    auto parts = split_file(path, source_.load, options_);
     auto names = parts ? spool_.add(*parts) : parts.error();
     if (!names && names.error().code == ENOSPC) return names.error();
     std::string text(names ? "" : kUnreadable);

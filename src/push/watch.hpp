@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/feedback.hpp"
+#include "push/split.hpp"
 #include "push/spool.hpp"
 
 namespace sonde::push {
@@ -9,7 +10,6 @@ namespace sonde::push {
 /// the spool, so a restart neither repeats nor skips any. Its arguments must outlive it.
 class Watch {
 public:
-    using Load = std::function<Result<profile::Profile>(const std::string& path)>;
     struct Source {
         std::string folder;
         /// Whether a path is that of a finished profile.

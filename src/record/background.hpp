@@ -15,7 +15,7 @@ public:
     /// Its argument is false once the work has been asked to stop.
     using Work = std::function<void(const std::function<bool()>& keeps_going)>;
 
-    static Result<Background> start(Work work);
+    static Result<Background> start(const Work& work);
     Background(Background&&) noexcept = default;
     Background& operator=(Background&&) = delete;
     ~Background() {

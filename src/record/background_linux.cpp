@@ -31,7 +31,7 @@ struct Background::State {
     std::shared_ptr<StopFlag> is_asked_to_stop;
 };
 
-Result<Background> Background::start(Work work) {
+Result<Background> Background::start(const Work& work) {
     void* page = ::mmap(nullptr, sizeof(StopFlag), PROT_READ | PROT_WRITE,
                         MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED) return system_error("cannot start a process", errno);

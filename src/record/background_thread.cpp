@@ -13,10 +13,10 @@ struct Background::State {
     bool has_failed = false;
 };
 
-Result<Background> Background::start(Work work) {
+Result<Background> Background::start(const Work& work) {
     auto state = std::make_shared<State>();
     try {
-        state->thread = std::thread([&shared = *state, work = std::move(work)] {
+        state->thread = std::thread([&shared = *state, work] {
             try {
                 work([&] { return !shared.is_asked_to_stop; });
             } catch (const std::exception&) {

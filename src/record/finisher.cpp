@@ -4,21 +4,10 @@
 #include "record/finish.hpp"
 
 namespace sonde::record {
-namespace {
-
-/// Nobody waits for work in the background.
-class WithoutProgress final : public Feedback {
-public:
-    explicit WithoutProgress(Feedback& feedback) : feedback_(feedback) {}
-    void note(std::string_view message) override { feedback_.note(message); }
-
-private:
-    Feedback& feedback_;
-};
-
-}  // namespace
 
 void Finisher::add(PeriodFiles::Entry entry, std::vector<trace::HeldFile> held_files) {
+    // The disk was full from its start, which Rotation has said and counted.
+    if (file_size(entry.journal_path()) == 0) return files_.keep(entry);
     jobs_.push_back({std::move(entry), std::move(held_files)});
 }
 
@@ -49,12 +38,26 @@ Result<> Finisher::run(Job& job) const {
     return {};
 }
 
+void Finisher::complain(const Job& job, const Result<>& status) const {
+    if (!status && !is_failing_ && job.attempts == 0)
+        feedback_.note(format("{} is not finished: {}. It and any more like it will be tried again",
+                              job.entry.journal_path(), status.error().message));
+}
+
 void Finisher::conclude(const Result<>& status) {
-    if (!status)
-        feedback_.note(format("{} is not finished: {}", jobs_.front().entry.journal_path(),
-                              status.error().message));
-    files_.keep(jobs_.front().entry);
+    Job job = std::move(jobs_.front());
     jobs_.pop_front();
+    complain(job, status);
+    files_.keep(job.entry);
+    bool is_left = job.entry.is_unfinished();
+    // An older journal that fails again is no news about the disk.
+    if (job.attempts++ == 0) is_failing_ = is_left;
+    if (is_left) stalled_.push_back({{job.entry.output}, {}, job.attempts});
+    std::erase_if(stalled_, [](const Job& other) { return !other.entry.is_unfinished(); });
+    auto next = std::ranges::min_element(stalled_, {}, &Job::attempts);
+    if (is_left || next == stalled_.end()) return;
+    jobs_.push_back(std::move(*next));
+    stalled_.erase(next);
 }
 
 void Finisher::attend() {
@@ -62,11 +65,8 @@ void Finisher::attend() {
     if (work_) conclude(work_->finish());
     work_.reset();
     if (jobs_.empty()) return;
-    auto started = Background::start([this, &job = jobs_.front()](const auto& /*keeps_going*/) {
-        if (Result<> status = run(job); !status)
-            feedback_.note(
-                format("{} is not finished: {}", job.entry.journal_path(), status.error().message));
-    });
+    auto started = Background::start(
+        [this, &job = jobs_.front()](const auto& /*keeps_going*/) { complain(job, run(job)); });
     started ? static_cast<void>(work_.emplace(*std::move(started))) : conclude(started.error());
 }
 
@@ -74,7 +74,15 @@ Result<> Finisher::finish() {
     if (work_) conclude(work_->finish());
     work_.reset();
     Result<> status;
-    while (!jobs_.empty()) conclude(status = run(jobs_.front()));
+    while (!jobs_.empty()) {
+        Result<> outcome = run(jobs_.front());
+        if (jobs_.front().attempts == 0) status = outcome;
+        conclude(outcome);
+    }
+    if (!stalled_.empty())
+        feedback_.note(
+            format("left for the next recording with these options to finish: {}, such as {}",
+                   counted(stalled_.size(), "journal"), stalled_[0].entry.journal_path()));
     return status;
 }
 

@@ -9,6 +9,7 @@
 namespace sonde::record {
 
 /// Turns the journals of periods that have ended into profiles, one at a time, in the background.
+/// One that fails, as on a full disk, is tried again after another has succeeded.
 /// Its arguments must outlive it. `pushing` may be null.
 class Finisher {
 public:
@@ -27,9 +28,12 @@ private:
     struct Job {
         PeriodFiles::Entry entry;
         std::vector<trace::HeldFile> held_files;
+        uint64_t attempts = 0;
     };
 
     Result<> run(Job& job) const;
+    /// Once for each spell of failures.
+    void complain(const Job& job, const Result<>& status) const;
     void conclude(const Result<>& status);
 
     const Options& options_;
@@ -38,6 +42,8 @@ private:
     Feedback& feedback_;
     /// The first is being worked on, if any is.
     std::deque<Job> jobs_;
+    std::vector<Job> stalled_;
+    bool is_failing_ = false;
     std::optional<Background> work_;
 };
 

@@ -27,6 +27,10 @@ std::string PeriodFiles::Entry::journal_path() const {
     return format("{}{}", output, output.ends_with(kJournalEnding) ? "" : kJournalEnding);
 }
 
+bool PeriodFiles::Entry::is_unfinished() const {
+    return journal_path() != output && file_size(journal_path());
+}
+
 Result<> PeriodFiles::check(const std::string& pattern) {
     SONDE_TRY(expand_pattern(pattern, 1));
     std::string_view prefix = prefix_of(pattern);
@@ -98,8 +102,9 @@ Result<PeriodFiles::Entry> PeriodFiles::create(Nanoseconds wall_time) {
 void PeriodFiles::keep(const Entry& entry) {
     std::string journal = entry.journal_path();
     if (file_size(journal) == 0) remove_file(journal);
+    kept_.forget(journal);
     if (file_size(entry.output)) kept_.add(entry.output);
-    if (journal != entry.output && file_size(journal)) kept_.add(journal);
+    if (entry.is_unfinished()) kept_.add(journal);
 }
 
 }  // namespace sonde::record

@@ -15,6 +15,8 @@ public:
         std::unique_ptr<JournalFile> journal;
 
         std::string journal_path() const;
+        /// Whether its journal is there, and is not the output.
+        bool is_unfinished() const;
     };
 
     /// Fails unless `pattern` is valid, and has its fields only in the file's name.

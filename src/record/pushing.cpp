@@ -17,13 +17,13 @@ Result<std::unique_ptr<Pushing>> Pushing::start(const push::Options& options, Fe
 Result<> Pushing::start_sender() {
     auto work = [this](const std::function<bool()>& keeps_going) {
         constexpr Nanoseconds kLongestSleep = kSecond / 4;
-        constexpr Nanoseconds kLastChance = 5 * kSecond;
         auto sender = push::Sender::create(options_, spool_, feedback_);
         if (!sender) return feedback_.note(sender.error().message);
         // A request that is under way goes on, or the server might get it twice.
         Nanoseconds deadline = INT64_MAX;
         auto has_time = [&] {
-            if (deadline == INT64_MAX && !keeps_going()) deadline = monotonic_now() + kLastChance;
+            if (deadline == INT64_MAX && !keeps_going())
+                deadline = monotonic_now() + push::Sender::kLastChance;
             return monotonic_now() < deadline;
         };
         for (Nanoseconds next = 0; has_time() && deadline == INT64_MAX;) {

@@ -39,7 +39,7 @@ try_unit() {
     systemctl stop sonde
     systemctl show -p Result -p ExecMainStatus sonde
     cat /run/log.txt
-    show_parts /var/lib/sonde
+    show_parts /var/lib/sonde/spool-*
 }
 
 echo '=== unit on Debian'

@@ -4,6 +4,7 @@ import shutil
 import signal
 import socket
 import time
+import zlib
 
 import pytest
 
@@ -24,8 +25,8 @@ def push(box, server, *arguments, **options):
     return box.run("push", "--url", server.url, "--spool", "spool", *arguments, **options)
 
 
-def spooled(box, folder="spool"):
-    return box.names(f"{folder}/*.part.pb.gz")
+def spooled(box, within="."):
+    return sorted(box.path.glob(f"spool/*/{within}/*.part.pb.gz"))
 
 
 def stop(process):
@@ -104,7 +105,8 @@ def test_what_an_outage_holds_up_goes_with_the_next_push(box, absent):
     err = push(box, absent, write(box), "--timeout", "0.3", status=1).err
     assert "cannot push" in err and "1 part" in err and len(spooled(box)) == 1
     absent.come_up()
-    push(box, absent)
+    assert "pushed 0 parts" in push(box, absent, "--tenant", "another").err
+    assert "pushed 1 part " in push(box, absent).err
     assert absent.total("samples", "a") == 7 and not spooled(box)
 
 
@@ -120,14 +122,31 @@ def test_a_refusal_is_reported_once_and_set_aside(box, server):
     old = [TESTS / "samples/labelled-v1.pb.gz", TESTS / "samples/waits-v1.pb.gz"]
     err = push(box, server, *old, write(box), status=1).err
     assert err.count("outside of ingestion window") == 1 and "pushed a.folded" in err
-    assert len(spooled(box, "spool/refused")) == len(server.refusals) > 1 and not spooled(box)
+    assert len(spooled(box, "refused")) == len(server.refusals) > 1 and not spooled(box)
     assert server.total("samples", "a") == 7
+
+
+def test_a_refused_part_keeps_its_labels_when_it_is_pushed_again(box, server):
+    server.replies = [(422, {}, "no")]
+    tags = "--service", "shop", "--tag", "host=web7", "--tag", "zone=eu"
+    push(box, server, write(box), *tags, status=1)
+    push(box, server, *spooled(box, "refused"), "--tag", "zone=us")
+    labels = {"service_name": "shop", "host": "web7", "zone": "us"}
+    assert labels.items() <= server.uploads[0].labels.items() and server.total("samples", "a") == 7
+    assert not spooled(box, "refused")
+
+
+def test_a_login_page_is_not_acceptance(box, server):
+    server.replies = [(200, {}, "\n<html>Log in</html>")]
+    assert "with a web page" in push(box, server, write(box), status=1).err
+    assert len(spooled(box)) == 1
 
 
 def test_a_stored_spool_is_still_sent(box, server, monkeypatch):
     name = "1798354000001-1-1.part.pb.gz"
-    (box / "spool").mkdir()
-    shutil.copy(TESTS / "samples/part-v1.pb.gz", box / "spool" / name)
+    folder = box / f"spool/spool-{zlib.crc32(f'{server.url} '.encode()):08x}"
+    folder.mkdir(parents=True)
+    shutil.copy(TESTS / "samples/part-v1.pb.gz", folder / name)
     monkeypatch.setattr(server, "admit", server.uploads.append)
     push(box, server)
     labels = {"__name__": "samples", "service_name": "shop", "host": "web1", "zone": "eu"}
@@ -181,7 +200,7 @@ def test_bad_usage(box, arguments, message):
 def test_a_watch_sends_each_file_once_across_a_kill_and_an_outage(box, absent, watch):
     write(box, "in/a.folded", 1)
     first = watch(absent)
-    wait_for(lambda: box.names("spool/receipts-*/[0-9a-f]*"))
+    wait_for(lambda: box.names("spool/*/receipts-*/[0-9a-f]*"))
     first.kill()
     write(box, "in/b.folded", 10)
     (box / "in/junk.pb.gz").write_bytes(b"\0\1")
@@ -190,6 +209,14 @@ def test_a_watch_sends_each_file_once_across_a_kill_and_an_outage(box, absent, w
     wait_for(lambda: absent.total("samples") == 11)
     assert stop(second).count("junk.pb.gz is skipped") == 1
     assert len(absent.uploads) == 2 and len(box.names("in/*")) == 3
+
+
+def test_a_watch_that_is_stopped_sends_the_last_file(box, server, watch):
+    watcher = watch(server, "--delete")
+    assert "pushing the profiles" in watcher.stderr.readline()
+    write(box, "in/last.folded")
+    stop(watcher)
+    assert server.total("samples", "last") == 7 and not box.names("in/*")
 
 
 def test_a_full_spool_loses_nothing_and_only_what_is_accepted_is_deleted(box, absent, watch):
@@ -210,7 +237,7 @@ def test_a_full_disk_is_an_error_that_leaves_no_piece_behind(box, server):
     command = f"./sonde push --url {server.url} --spool small/spool {write(box)} 2>&1"
     out = box.sh(
         f"""mkdir small; unshare -m sh -c 'mount -t tmpfs -o size=16k none small
-        cat /dev/zero >small/filler; {command}; echo status $?; ls -A small/spool
+        cat /dev/zero >small/filler; {command}; echo status $?; ls -A small/spool/*
         rm small/filler; {command}'"""
     )
     assert "No space left on device\nstatus 1\nlock\nsonde: pushed a.folded" in out
@@ -235,7 +262,22 @@ def test_a_recording_that_only_pushes_leaves_no_files(box, server):
     box.cc("split")
     box.run("record", "--rotate", "0.3", "--push", server.url, "--spool", "spool", "./split", "0.8")
     assert server.total("cpu", "heavy") > 0.2e9
-    assert not box.names("profile*") and not box.names("spool/journals/*") and not spooled(box)
+    assert not box.names("profile*") and not box.names("spool/*/journals/*") and not spooled(box)
+
+
+def test_periods_that_a_full_spool_holds_up_go_once_there_is_room(box, absent):
+    box.cc("split")
+    (box / "work").write_text("./split 1.5; while [ ! -e done ]; do sleep 0.1; done")
+    options = "--rotate", "0.3", "--push", absent.url, "--spool", "spool", "--spool-size", "16K"
+    recorder = box.start("record", *options, "--cpu-budget", "0", "-r", "500", "sh", "work")
+    while "is not finished" not in (line := recorder.stderr.readline()):
+        assert line
+    wait_for(lambda: len(box.names("spool/*/journals/*")) > 3)
+    absent.come_up()
+    wait_for(lambda: len(absent.uploads) > 4 and len(box.names("spool/*/journals/*")) == 1)
+    (box / "done").touch()
+    out = recorder.communicate(timeout=60)[0]
+    assert absent.total("cpu", "main") / 1e9 > 0.95 * sum(own_clocks(out).values())
 
 
 @needs_libraries

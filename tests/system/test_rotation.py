@@ -127,6 +127,12 @@ def test_it_goes_on_after_a_full_disk_and_counts_what_that_cost(box):
     assert re.search(r"lost: \d+ samples", out)
 
 
+def test_the_log_of_a_rotation_says_once_that_the_rate_was_lowered(box):
+    box.cc("split")
+    options = "--rotate", "0.3", "-r", "2000", "--cpu-budget", "0.01"
+    assert box.run("record", *options, "./split", "2").err.count("the rate was lowered") == 1
+
+
 @pytest.mark.parametrize("engine", ["perf", "suspend"])
 def test_over_its_budget_the_rate_falls_and_the_weights_stay_true(box, engine):
     box.cc("split")

@@ -185,6 +185,6 @@ def test_periods_are_saved_and_pushed(win, server):
     options = "--rotate", "0.5", "--push", server.url, "--spool", "spool", "-o", "p.%n.json.gz"
     win.run("record", *SUSPEND, *options, "split.exe", "1.5")
     profiles = [win.profile(name) for name in win.names("p.*")]
-    assert len(profiles) >= 3 and not win.names("spool/*.part.pb.gz")
+    assert len(profiles) >= 3 and not win.names("spool/*/*.part.pb.gz")
     saved = sum(profile.seconds("heavy") for profile in profiles)
     assert server.total("cpu", "heavy") / 1e9 == pytest.approx(saved, abs=0.02) and saved > 0.3

@@ -92,9 +92,10 @@ int main(int argc, char** argv) {
     auto file = source ? object::parse_pe(*source) : std::nullopt;
     if (!file) return 2;
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    auto* memory = static_cast<uint8_t*>(mmap(
-        reinterpret_cast<void*>(file->image_base), kImageSize, PROT_READ | PROT_WRITE | PROT_EXEC,
-        MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0));
+    auto* base = reinterpret_cast<void*>(file->image_base);
+    auto* memory =
+        static_cast<uint8_t*>(mmap(base, kImageSize, PROT_READ | PROT_WRITE | PROT_EXEC,
+                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0));
     if (memory == MAP_FAILED) return 2;
     for (const object::Segment& segment : file->segments)
         std::ranges::copy(read_some(**source, raw(segment.offset), segment.range.size),

@@ -60,9 +60,9 @@ TEST(Series, APatternMatchesWhatItMakesAndNoMore) {
 
 TEST(Container, TheInnermostIdOfAnyRuntime) {
     std::string id = "0123456789ab" + std::string(52, 'c');
-    std::string outer(64, 'd');
+    std::string outer = "5:cpu:/docker/" + std::string(64, 'd') + "/docker/";
     for (const std::string& groups :
-         {"0::/system.slice/docker-" + id + ".scope\n", "5:cpu:/docker/" + outer + "/docker/" + id,
+         {"0::/system.slice/docker-" + id + ".scope\n", outer + id,
           "0::/kubepods.slice/kubepods-pod1f_2a.slice/cri-containerd-" + id + ".scope\n"})
         EXPECT_EQ(trace::find_container_id(groups), "0123456789ab") << groups;
     EXPECT_EQ(trace::find_container_id("0::/user.slice/session-3.scope\n0::/" + id + "0"), "");

@@ -11,7 +11,7 @@ using testing::HasSubstr;
 
 struct PerfNames : testing::Test {
     PerfNames() {
-        for (auto [name, content] : std::map<std::string, std::string>{
+        for (const auto& [name, content] : std::map<std::string, std::string>{
                  {"cpu/type", "4"},
                  {"cpu/format/event", "config:0-7,32-35"},
                  {"cpu/format/umask", "config:8-15"},
@@ -41,7 +41,8 @@ struct PerfNames : testing::Test {
 
 /// The numbers are those that `perf stat -vv` prints.
 TEST_F(PerfNames, GiveTheKernelsNumbers) {
-    for (auto [name, type, config] : std::vector<std::tuple<std::string, uint32_t, uint64_t>>{
+    for (const auto& [name, type, config] :
+         std::vector<std::tuple<std::string, uint32_t, uint64_t>>{
              {"cycles", 0, 0},
              {"cpu-cycles", 0, 0},
              {"cache-misses:u", 0, 3},
@@ -117,7 +118,7 @@ TEST_F(PerfNames, AUnitOfASocketHasItsScaleAndCountsOnItsOwnCpus) {
 }
 
 TEST_F(PerfNames, BadOnesAreRefusedWithTheCause) {
-    for (auto [name, text] : std::vector<std::pair<std::string, std::string>>{
+    for (const auto& [name, text] : std::vector<std::pair<std::string, std::string>>{
              {"", "from 1 to 4096"},
              {std::string(5000, 'a'), "from 1 to 4096"},
              {"cyclez", "\"cyclez\": there is no such event"},

@@ -114,6 +114,7 @@ TEST_F(PerfCounter, CpusAndCgroups) {
     for (const Scope& scope : {Scope::cpu(1), Scope::all_cpus(),
                                Scope::cgroup("/sys/fs/cgroup/web"), Scope::thread(5).on_cpu(0)})
         must(Counter::open(faults(), scope, kernel));
+    targets.reserve(kernel.events.size());
     for (const auto& event : kernel.events)
         targets.emplace_back(event.target.pid == -1, event.target.cpu, event.target.is_cgroup);
     EXPECT_EQ(targets, (decltype(targets){{true, 1, false},
@@ -140,7 +141,7 @@ TEST_F(PerfCounter, AThreadsTimeOnOtherCpusIsNotScaledFor) {
 
 TEST_F(PerfCounter, EachErrorNumberHasItsCause) {
     using enum Cause;
-    for (auto [code, cause, text] : std::vector<std::tuple<int, Cause, std::string>>{
+    for (const auto& [code, cause, text] : std::vector<std::tuple<int, Cause, std::string>>{
              {E2BIG, kUnsupported, "too old"},
              {EACCES, kPermission, "another user's"},
              {EBADF, kOther, "Bad file"},

@@ -27,7 +27,7 @@ std::vector<T> all_of(SplitArray<T> values) {
 
 /// Decodes it with the wrap at every offset, and compares what `describe` makes of it.
 template <class Kind, class Describe, class... Values>
-void expect(RecordBytes record, Describe describe, Values... values) {
+void expect(RecordBytes record, Describe describe, const Values&... values) {
     Buffer bytes = record.trailer(kOrigin, kLayout).done();
     for (size_t split = 0; split <= bytes.size(); split++) {
         ASSERT_EQ(describe(std::get<Kind>(decode(view(bytes, split), kLayout))),

@@ -2,6 +2,7 @@
 #include "unwind/aarch64/flow.hpp"
 
 #include <bitset>
+#include <utility>
 
 #include "unwind/aarch64/arch.hpp"
 #include "unwind/aarch64/instruction.hpp"
