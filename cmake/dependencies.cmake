@@ -87,6 +87,8 @@ if(MINGW)
     target_compile_options(sonde_options INTERFACE -Wpedantic)
     target_link_options(sonde_options INTERFACE -static -Wl,--build-id)
 elseif(APPLE)
+    # Some classes have members that only their code for Linux uses.
+    target_compile_options(sonde_options INTERFACE -Wno-unused-private-field)
     target_link_options(sonde_options INTERFACE -Wl,-dead_strip)
 elseif(NOT WIN32)
     # A lazily bound call would take the loader's lock inside a signal handler.

@@ -84,7 +84,8 @@ Result<PeriodFiles> PeriodFiles::open(const std::string& pattern, Room room) {
 Result<PeriodFiles::Entry> PeriodFiles::create(Nanoseconds wall_time) {
     constexpr int kMaxAttempts = 1000;
     std::string stem = prefix_ + *expand_pattern(stem_, sequence_ + 1, wall_time);
-    for (int attempt = 0; attempt < kMaxAttempts; attempt++) {
+    if (std::exchange(last_stem_, stem) != stem) next_attempt_ = 0;
+    for (int attempt = next_attempt_; attempt < kMaxAttempts; attempt++) {
         Entry entry{stem + (attempt == 0 ? "" : format(".{}", attempt)) + ending_};
         if (file_size(entry.output)) continue;
         auto file = File::create(entry.journal_path(), File::Access::kOwnerOnly);
@@ -93,6 +94,7 @@ Result<PeriodFiles::Entry> PeriodFiles::create(Nanoseconds wall_time) {
         file->lock();
         entry.journal = std::make_unique<JournalFile>(*std::move(file), "");
         sequence_++;
+        next_attempt_ = attempt + 1;
         return entry;
     }
     return fail("cannot write {}{}: that name and {} like it are taken", stem, ending_,

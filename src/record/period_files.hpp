@@ -39,6 +39,9 @@ private:
     std::string stem_;
     std::string ending_;
     uint64_t sequence_ = 0;
+    /// Periods within one second share a stem. A name is not used again once its files have gone.
+    std::string last_stem_;
+    int next_attempt_ = 0;
     KeptFiles kept_;
     std::vector<Entry> unfinished_;
 };
