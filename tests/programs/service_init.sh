@@ -35,7 +35,7 @@ show_parts() {
 try_unit() {
     systemctl daemon-reload
     systemctl start sonde
-    until ! systemctl -q is-active sonde || ls /var/lib/sonde/*.part.pb.gz 2>/dev/null; do sleep 1; done
+    until ! systemctl -q is-active sonde || ls /var/lib/sonde/*/*.part.pb.gz 2>/dev/null; do sleep 1; done
     systemctl stop sonde
     systemctl show -p Result -p ExecMainStatus sonde
     cat /run/log.txt

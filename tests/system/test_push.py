@@ -267,13 +267,15 @@ def test_a_recording_that_only_pushes_leaves_no_files(box, server):
 
 def test_periods_that_a_full_spool_holds_up_go_once_there_is_room(box, absent):
     box.cc("split")
-    (box / "work").write_text("./split 2.4; touch over; while [ ! -e done ]; do sleep 0.1; done")
+    (box / "work").write_text("./split 2.4; touch over; exec sleep 100")
     options = "--rotate", "0.3", "--push", absent.url, "--spool", "spool", "--spool-size", "16K"
     recorder = box.start("record", *options, "--cpu-budget", "0", "-r", "500", "sh", "work")
-    wait_for(lambda: box.names("over") and len(box.names("spool/*/journals/*")) > 3)
-    absent.come_up()
-    wait_for(lambda: len(absent.uploads) > 4 and len(box.names("spool/*/journals/*")) == 1)
-    (box / "done").touch()
+    try:
+        wait_for(lambda: box.names("over") and len(box.names("spool/*/journals/*")) > 3)
+        absent.come_up()
+        wait_for(lambda: len(absent.uploads) > 4 and len(box.names("spool/*/journals/*")) == 1)
+    finally:
+        recorder.terminate()
     out, err = recorder.communicate(timeout=60)
     assert "is full" in err and "left" not in err
     assert absent.total("cpu", "main") / 1e9 > 0.95 * sum(own_clocks(out).values())
