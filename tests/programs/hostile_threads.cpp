@@ -252,6 +252,11 @@ struct Allocates {
 KEEP void starts_threads() {
     std::thread([] { thread_local Allocates until_exit; }).join();
     Allocates here;
+    // Starting a thread takes too little CPU time to be sure of samples.
+    thread_local double next_work = 0;
+    if (wall_now() < next_work) return;
+    busy(0.01);
+    next_work = wall_now() + 0.02;
 }
 
 KEEP void forks() {

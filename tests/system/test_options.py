@@ -155,7 +155,8 @@ def test_filters(box, report):
     assert not any({"descend", "heavy"} & set(stack) for stack in hidden)
     own = sum(w for s, w in hidden.items() if s[-2:] == ("bulge", "work"))
     assert own >= 0.9 * profile.weight("heavy")
-    assert report.stacks("--hide", ".").keys() <= {("[hidden]",), ("[cut: no unwind info]",)}
+    whole = [stack for stack in report.stacks("--hide", ".") if not stack[-1].startswith("[cut: ")]
+    assert whole == [("[hidden]",)]
 
     for arguments, status, message in [
         (["--process", "nobody"], 1, "no process matches"),

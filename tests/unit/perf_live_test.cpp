@@ -217,7 +217,6 @@ TEST_F(PerfLive, AnEventLoopSeesRecordsWakesAndTheEnd) {
 TEST_F(PerfLive, TheLimitOnDescriptorsAndAFolderThatIsNoCgroup) {
     rlimit before{};
     getrlimit(RLIMIT_NOFILE, &before);
-    // UBSan needs a pipe when it first sees the type that words an error.
     EXPECT_FALSE(Counter::open(page_faults(), Scope::cgroup("/")));
     rlimit none{0, before.rlim_max};
     setrlimit(RLIMIT_NOFILE, &none);

@@ -139,6 +139,8 @@ private:
         Handle handle = own(::OpenProcess(kProcessAccess, FALSE, pid));
         if (!handle) return;
         std::string name = trace::name_of_process(native(handle));
+        // It is still being made. The next listing has it again.
+        if (name.empty() && !processes_.empty()) return;
         processes_.emplace(pid, Process{std::move(handle), std::move(name), is_old});
     }
 
