@@ -22,9 +22,11 @@ bool is_installing_call(ImageAddress address, const CodeReader& reader) {
     Bytes code = reader.read(ImageAddress{start}, room);
     for (size_t at = 0; at < code.size(); at += Arch::kInstructionAlignment) {
         auto distance = Arch::call_target(code.subspan(at));
-        if (distance &&
-            Arch::is_empty_function(reader.read(ImageAddress{start + at + *distance}, callee)))
+        if (!distance) continue;
+        if (Arch::is_empty_function(reader.read(ImageAddress{start + at + *distance}, callee)))
             return true;
+        // Another call comes between, unless these bytes may only look like one.
+        if (at != 0 && Arch::kInstructionAlignment == Arch::kCallSize) break;
     }
     return false;
 }
@@ -57,17 +59,19 @@ Image::Image(const object::Elf& elf, std::string path, object::DebugFiles debug_
     intact_ = elf.source().is_unchanged();
 }
 
-Recipe Image::amend(const Recipe& recipe, ImageAddress address, bool interrupted,
+Recipe Image::amend(Recipe recipe, ImageAddress address, bool interrupted,
                     const CodeReader& code) const {
-    // Before Linux 5.8 it had a table, which skipped the interrupted function.
-    if (elf_.cpu() == object::Cpu::kArm64 && recipe.rule.signal_frame &&
-        is_in_signal_return(address, interrupted, code))
-        return Arm64::signal_return();
-    std::array<uint8_t, 32> room{};
-    if (elf_.cpu() == object::Cpu::kArm64 && interrupted &&
-        recipe.rule.registers[Arm64::kRoles.link_register].kind() == Location::Kind::kSame &&
-        Arm64::enters_handler(code.read(ImageAddress{raw(address) - 8}, room)))
-        return {.basis = Basis::kThrowing};
+    if (elf_.cpu() == object::Cpu::kArm64) {
+        // Before Linux 5.8 it had a table, which skipped the interrupted function.
+        if (recipe.rule.signal_frame && is_in_signal_return(address, interrupted, code))
+            return Arm64::signal_return();
+        std::array<uint8_t, 32> room{};
+        Location link = recipe.rule.registers[Arm64::kRoles.link_register];
+        bool is_bare = interrupted && link.kind() == Location::Kind::kSame;
+        if (is_bare && Arm64::enters_handler(code.read(ImageAddress{raw(address) - 8}, room)))
+            return {.basis = Basis::kThrowing};
+        Arm64::mend_lazy_binding(recipe.rule, is_bare ? code.read(address, room) : Bytes());
+    }
     bool is_throwing = with_arch(elf_.cpu(), [&]<class Arch>(Arch) {
         return Arch::installs_handlers(recipe.rule) &&
                (interrupted || is_installing_call<Arch>(address, code));

@@ -44,7 +44,7 @@ private:
 
     Bytes read(ImageAddress start, std::span<uint8_t> room) const override;
     /// Corrects what a table says, where tables are known to mislead.
-    Recipe amend(const Recipe& recipe, ImageAddress address, bool interrupted,
+    Recipe amend(Recipe recipe, ImageAddress address, bool interrupted,
                  const CodeReader& code) const;
     Recipe infer(ImageAddress address, bool interrupted, const CodeReader& code) const;
     bool has_function_in(ImageRange range) const;

@@ -62,6 +62,7 @@ class Sandbox:
     build = LIBRARIES.parent
     # What all commands are run through.
     runner = []
+    host_rate = 1000
 
     def __init__(self, path):
         self.path = path

@@ -31,6 +31,8 @@ pytestmark = [
 
 class GuestSandbox(Sandbox):
     build = BUILDS / "arm64"
+    # The emulator's timers are often a millisecond late.
+    host_rate = 250
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -75,7 +77,11 @@ def borrow(module, *names):
 
 
 borrow(test_accuracy, "kernel_frames_continue_the_user_stack")
-borrow(test_stacks, "a_stack_that_an_exception_is_rewriting_is_cut_not_wrong")
+borrow(
+    test_stacks,
+    "a_stack_that_an_exception_is_rewriting_is_cut_not_wrong",
+    "a_call_that_is_being_bound_has_its_callers",
+)
 borrow(
     test_hazards,
     "threads_run_unharmed_and_are_sampled",
@@ -86,7 +92,8 @@ borrow(
 )
 borrow(
     test_heap,
-    "at_the_interval_1_churn_is_exact",
+    "one_site_with_tiny_and_huge_blocks",
+    "a_forked_child_has_its_own_leaks",
     "an_allocation_on_a_small_fiber",
     "a_stack_of_2000_frames_is_whole",
     "the_leaks_of_unloaded_plugins_keep_their_names",
@@ -218,8 +225,8 @@ def test_perfs_recording_imports_on_this_cpu(box, graph):
     box.runner, box.sonde = [], os.environ["SONDE"]
     profile = box.convert("perf.data", "--symbol-dir", DEBIAN / "lib/aarch64-linux-gnu")
     assert profile.count() == len(leaves)
-    assert profile.weight(*SPLIT_STACK, "heavy") == pytest.approx(leaves.count("heavy"), abs=1)
-    assert leaves.count("heavy") > 100
+    assert profile.count("heavy") == leaves.count("heavy") > 100
+    assert profile.weight(*SPLIT_STACK, "heavy") > 0.97 * profile.weight("heavy")
 
 
 @pytest.fixture

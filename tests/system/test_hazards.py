@@ -34,7 +34,7 @@ def host(lab, built, engine):
     lab.sh(f"cp {built}/* .")
 
     def run(*command, **options):
-        process = lab.preload(*command, **{"engine": engine, "rate": 1000, **options})
+        process = lab.preload(*command, **{"engine": engine, "rate": lab.host_rate, **options})
         assert process.err == ""
         return process
 

@@ -107,6 +107,13 @@ def test_a_stack_that_an_exception_is_rewriting_is_cut_not_wrong(box):
     assert profile.weight("main", "catcher(int)") > 0.8 * profile.weight()
 
 
+def test_a_call_that_is_being_bound_has_its_callers(box):
+    box.cc("binds", "-fno-builtin -Wl,-z,lazy")
+    profile = box.record("env", "LD_BIND_NOT=1", "./binds")
+    assert profile.weight("calls") > 0.7 * profile.weight("_dl_lookup_symbol_x") > 50
+    assert profile.weight("__libc_start_call_main", "main", "calls") == profile.weight("calls")
+
+
 @pytest.mark.parametrize("flags", ["", "-ldflags=-w"], ids=["debug-frame", "frame-pointers"])
 def test_go(box, flags):
     box.sh(f"GOCACHE=$PWD/go CGO_ENABLED=0 go build {flags} -o nested $P/nested.go")

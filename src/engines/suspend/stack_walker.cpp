@@ -13,6 +13,7 @@ constexpr size_t kFirstFetch = 8 * kKiB;
 constexpr size_t kLargestFetch = kMiB;
 /// A function that calls nothing may keep saved registers this far below the stack pointer.
 constexpr uint64_t kRedZone = 128;
+constexpr size_t kLeastGap = 4 * kKiB;
 
 }  // namespace
 
@@ -49,15 +50,15 @@ bool StackWalker::read(Address address, uint64_t& word) {
     if (!is_held()) [[unlikely]] {
         if (is_live_) fetch(address, std::clamp(2 * asked_, kFirstFetch, kLargestFetch));
         if (!is_held()) {
-            // Nothing is mapped just past a copy that ended early.
-            bool is_past_end = held_.size() < asked_ && address - start_ < asked_;
+            // Nothing is mapped just past a copy that ended early. Another stack may follow that.
+            bool is_past_end = held_.size() < asked_ && address - start_ < held_.size() + kLeastGap;
             fell_short_ |= !is_live_ && !is_past_end;
             return false;
         }
     }
     std::memcpy(&word, &held_[address - start_], sizeof word);
-    // No single frame is as large as this.
-    changed_stacks_ |= address + kRedZone < stack_pointer(position_) || address > top_ + 64 * kMiB;
+    // Hardly any frame is as large as this.
+    changed_stacks_ |= address + kRedZone < stack_pointer(position_) || address > top_ + kMiB;
     top_ = std::max(top_, address + sizeof word);
     return true;
 }

@@ -36,6 +36,24 @@ bool Arm64::enters_handler(Bytes code) noexcept {
     return false;
 }
 
+void Arm64::mend_lazy_binding(Rule& rule, Bytes code) noexcept {
+    constexpr int32_t kPushed = 16;
+    constexpr uint32_t kSaveArguments = 0xa9b327e8;  // stp x8, x9, [sp, #-208]!
+    Location& link = rule.registers[kRoles.link_register];
+    bool is_at_entry = link.kind() == Location::Kind::kSame &&
+                       Instruction::at(code, Instruction::kSize).word == kSaveArguments;
+    if (rule.cfa != Rule::Cfa::kRegister || rule.signal_frame ||
+        (is_at_entry ? rule.cfa_value != 0 : link != Location(Location::Kind::kAtOffset, 8)))
+        return;
+    rule.cfa_value += kPushed;
+    for (Location& saved : rule.registers) {
+        if (saved.kind() == Location::Kind::kAtOffset)
+            saved = {saved.kind(), saved.value() - kPushed};
+    }
+    // It has popped them, and is about to jump.
+    if (rule.cfa_value == 0) link = {};
+}
+
 Recipe Arm64::leaf() noexcept {
     return {.basis = Recipe::Basis::kInstructions,
             .rule = {.cfa = Rule::Cfa::kRegister,

@@ -31,6 +31,9 @@ struct Arm64 {
     /// Whether `code`, which starts two instructions before the one in question, is the very end of
     /// a function that installs handlers. Its table has forgotten the saved registers by then.
     static bool enters_handler(Bytes code) noexcept;
+    /// glibc's table for lazy binding leaves out the two words that the PLT has pushed. This puts
+    /// them in. `code` is the current instruction and the next, if the frame was interrupted.
+    static void mend_lazy_binding(Rule& rule, Bytes code) noexcept;
     /// For a function that has not touched the stack.
     static Recipe leaf() noexcept;
     /// Whether `code` starts with Linux's return from a signal handler, which no table describes.
