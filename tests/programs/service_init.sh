@@ -14,8 +14,9 @@ exec >/dev/ttyS1 2>&1
 
 # Another user's program, which no one else can read, and whose file is gone, in a container.
 mkdir -m 700 /home/user
-install -m 700 -o 1000 /bin/split /home/user/hidden
-chown 1000 /home/user
+cp /bin/split /home/user/hidden
+chmod 700 /home/user/hidden
+chown -R 1000 /home/user
 container=/sys/fs/cgroup/docker-$(printf '0123456789ab%052d' 0).scope
 mkdir "$container"
 su user -c 'exec /home/user/hidden 1000' &
@@ -26,7 +27,7 @@ dd if=/dev/zero of=/dev/null bs=1M &
 
 show_parts() {
     for part in "$1"/*.part.pb.gz; do
-        zcat "$part" | strings | grep -E '^(service_name|container)=' | xargs
+        zcat "$part" | strings | grep -E '^(service_name|container)=' | tr '\n' ' '
         sonde report "$part" -f collapsed 2>/dev/null
     done
     rm -rf "${1:?}"/*
@@ -60,7 +61,7 @@ sh /etc/daemonset.sh
 show_parts /var/cache/pod/spool-*
 
 echo '=== budget'
-sonde record -a -r 400 -d 6 --cpu-budget 0.01 -o /run/p.json
+sonde record -a --save-only -r 400 -d 6 --cpu-budget 0.01 -o /run/p.json 2>&1 </dev/null | cat
 
 echo '=== end'
 stty -F /dev/ttyS1 sane

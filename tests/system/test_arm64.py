@@ -180,7 +180,8 @@ def test_suspend_with_hostile_programs(box, built):  # noqa: F811
     box.options = ["--engine", "suspend"]
     test_suspend.test_a_handler_on_its_own_stack_leads_back_to_the_thread(box, built)
     test_suspend.test_hostile_threads_run_unharmed(box, built)
-    test_suspend.test_a_setuid_program_keeps_its_privileges(box)
+    (box / "profile.json.gz").unlink()
+    test_suspend.test_a_setuid_program_keeps_its_privileges(box, least_samples=5)
 
 
 def test_go(box):

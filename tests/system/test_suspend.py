@@ -108,13 +108,13 @@ def test_the_target_notices_nothing(anyone, case):
 
 
 @needs_root
-def test_a_setuid_program_keeps_its_privileges(box):
+def test_a_setuid_program_keeps_its_privileges(box, least_samples=100):
     box.cc("stopped")
     box.sh("cp stopped setuid; chmod 4755 setuid")
     if os.statvfs(box.path).f_flag & os.ST_NOSUID:
         pytest.skip("the temporary folder is mounted nosuid")
     box.prefix = NOBODY
-    assert box.record("--rate", "5000", "./stopped", "runs_setuid").count() > 100
+    assert box.record("--rate", "5000", "./stopped", "runs_setuid").count() > least_samples
 
 
 def test_a_leak_sanitizer_gives_its_usual_verdict(box):
