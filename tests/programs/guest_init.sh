@@ -57,7 +57,7 @@ scopes /sys/fs/cgroup/box
 kill $!
 
 echo '=== system event'
-$record -a -e page-faults -c 10 --stack-copy 512 &
+sonde record --save-only -o p.json -a -e page-faults -c 10 --stack-copy 512 &
 await_journal
 sleep 1
 faults 1000
