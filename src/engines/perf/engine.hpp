@@ -55,6 +55,8 @@ private:
     bool is_cpu_wide() const;
     bool is_handed_over(trace::Moment moment);
     void poll(int wake, Nanoseconds timeout);
+    /// Returns what is left of `timeout`.
+    Nanoseconds rest(int wake, Nanoseconds timeout);
     void drain();
     perf::Reading read_ring(size_t ring);
     void on_record(size_t ring, const perf::Record& record, uint64_t time) override;
@@ -90,6 +92,7 @@ private:
     Thinning thinning_;
     Nanoseconds cpu_time_at_start_ = 0;
     Nanoseconds next_look_ = 0;
+    Nanoseconds drained_at_ = 0;
     bool records_left_ = false;
     bool saw_gap_ = false;
 };
