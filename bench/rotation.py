@@ -37,6 +37,8 @@ def rotation() -> Iterator[Figure]:
     ]
     pids = ",".join(str(load.pid) for load in loads)
     words = f"./sonde record -p {pids} --subprocesses --rotate 15 -o period-%n.pb.gz".split()
+    # The budget would lower the rate.
+    words += ["--cpu-budget", "0"]
     with open("rotation.log", "w") as log:
         recorder = subprocess.Popen(words, stderr=log)
     try:
@@ -64,8 +66,6 @@ def rotation() -> Iterator[Figure]:
     own = usage.ru_utime + usage.ru_stime
     basis = f"{own:.1f} s for {busy:.0f} s, symbols and files included"
     yield Figure("recorder's CPU time, % of a core per busy core", 100 * own / busy, 0.5, basis)
-    engines = subprocess.getoutput("./sonde report period-*.pb.gz 2>&1")
-    yield Figure("warnings of a lowered rate", engines.count("rate was lowered"), 0)
 
 
 BENCHMARKS = [rotation]

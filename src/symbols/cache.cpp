@@ -1,15 +1,20 @@
 #include "symbols/cache.hpp"
 
 #include <algorithm>
+#include <random>
 
 #include "base/byte_reader.hpp"
 #include "base/byte_writer.hpp"
 #include "base/checksum.hpp"
+#include "base/clock.hpp"
 #include "base/hash_map.hpp"
 #include "base/paths.hpp"
 #include "base/replacement.hpp"
 
 namespace sonde::symbols {
+
+/// Counting this much for each file bounds their number too.
+constexpr uint64_t kLeastSize = 16 * kKiB;
 
 Cache::Cache(std::string folder, uint64_t capacity)
     : folder_(private_folder(std::move(folder))), capacity_(capacity) {}
@@ -43,16 +48,18 @@ void Cache::store(std::string_view key, Bytes value) const {
         SONDE_TRY(file.write(header));
         return file.write(value);
     });
-    prune(folder_, capacity_);
+    // That opens every file, so it is done at random: once for each 32nd of the capacity written.
+    std::uniform_int_distribution<uint64_t> draw(0, capacity_ / 32);
+    std::minstd_rand random(static_cast<uint32_t>(hash_of(key) + monotonic_now()));
+    if (draw(random) <= std::max<uint64_t>(value.size(), kLeastSize)) prune(folder_, capacity_);
 }
 
 void prune(const std::string& folder, uint64_t capacity) {
     std::vector<std::tuple<Nanoseconds, uint64_t, std::string>> files;
     walk_folder(folder, SIZE_MAX, [&](const std::string& path) {
         auto file = File::open_untrusted(path);
-        // Counting a block at least bounds the number of files too.
         if (auto status = file ? file->status() : file.error())
-            files.emplace_back(status->modified, std::max(status->size, 16 * kKiB), path);
+            files.emplace_back(status->modified, std::max(status->size, kLeastSize), path);
         return true;
     });
     std::ranges::sort(files, std::greater{});
