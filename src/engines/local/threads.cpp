@@ -9,17 +9,19 @@ namespace {
 
 constinit std::atomic<ThreadSlot*> head = nullptr;
 constinit std::atomic<Nanoseconds> kept_since = kForever;
+/// The end of a slot that is changing hands. No time lies before it, so readers skip the slot.
+constexpr Nanoseconds kTaken = INT64_MIN;
 
 ThreadSlot* reuse_slot() noexcept {
     Nanoseconds limit = kept_since;
     for (ThreadSlot* slot = head; slot != nullptr; slot = slot->next) {
         Nanoseconds end = slot->end;
-        if (end >= limit) continue;
-        // Readers skip it from here on, and would otherwise take it for the old thread's.
-        uint32_t tid = slot->tid;
-        if (tid == 0 || !slot->tid.compare_exchange_strong(tid, 0)) continue;
-        if (slot->end.compare_exchange_strong(end, kForever)) return slot;
-        slot->tid = tid;
+        if (end == kTaken || end >= limit || !slot->end.compare_exchange_strong(end, kTaken))
+            continue;
+        // Readers would otherwise take it for the old thread's.
+        slot->tid = 0;
+        slot->end = kForever;
+        return slot;
     }
     return nullptr;
 }
