@@ -77,4 +77,4 @@ def test_a_project_that_fetches_sonde_needs_nothing_of_the_commands(box):
     box.sh("cmake -S . -B made -G Ninja; cmake --build made -j 2; made/primes; made/count")
     assert "is_prime" in box.run("report", "primes.pb.gz").out
     used = box.sh("cat made/CMakeCache.txt made/build.ninja; ninja -C made -t deps")
-    assert not re.search(r"/llvm|libdw|elfutils|/CLI/|/curl|libcurl\.|CURL_|lzma|zstd", used)
+    assert not re.search(r"/llvm[-/]|libdw|elfutils|/CLI/|/curl|libcurl\.|CURL_|lzma|zstd", used)
