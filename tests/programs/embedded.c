@@ -103,6 +103,8 @@ KEEP void rates(void) {
     }
     pthread_join(early, NULL);
     pthread_join(late, NULL);
+    // So that no sample comes between the count and the stop.
+    OK(sonde_pause());
     sonde_stats end = stats();
     printf("%g %llu %llu\n", end.rate, (unsigned long long)end.samples,
            (unsigned long long)end.sampled_ns);

@@ -56,6 +56,11 @@ needs_perf = pytest.mark.skipif(
 LIBRARIES = pathlib.Path(os.environ["SONDE_BUILD"]) / "lib"
 
 
+def stolen_seconds():
+    """How long a hypervisor has kept this machine's CPUs from it."""
+    return int(pathlib.Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
 class Sandbox:
     """A folder that any user can work in, with its own copy of sonde and its own symbol cache."""
 
@@ -68,6 +73,7 @@ class Sandbox:
         self.path = path
         self.prefix = []
         self.options = []
+        self.stolen_before = stolen_seconds()
         self.preloaded = f"{path}/libsonde-preload.so"
         path.chmod(0o1777)
         self.sonde = shutil.copy(self.build / "bin/sonde", path / "sonde")
@@ -83,6 +89,15 @@ class Sandbox:
 
     def __truediv__(self, name):
         return self.path / name
+
+    def stolen(self):
+        """Seconds since the test began, which perf's clock may count and a thread's does not."""
+        return stolen_seconds() - self.stolen_before
+
+    def cpu_time(self, expected, rel=0, abs=0, per_second=1):
+        """Like `pytest.approx`, with the upper bound alone raised by stolen time."""
+        half = self.stolen() * per_second / 2
+        return pytest.approx(expected + half, abs=max(rel * expected, abs) + half)
 
     def become_ordinary_user(self):
         if PARANOID > 2:

@@ -36,7 +36,7 @@ def test_split_has_true_shares_total_and_stacks(anyone):
         assert profile.weight("work", name) / samples == pytest.approx(
             seconds / sum(clocks.values()), abs=0.03
         )
-    assert profile.seconds() == pytest.approx(sum(clocks.values()), rel=0.05)
+    assert profile.seconds() == anyone.cpu_time(sum(clocks.values()), rel=0.05)
     assert sum(w for stack, w in profile.stacks().items() if is_exact(stack)) >= 0.995 * samples
     assert re.search(r"samples cover [\d.]+ s of [\d.]+ s CPU time", profile.err)
 
@@ -55,7 +55,7 @@ def test_weights_add_up_when_the_rate_is_more_than_the_timer_gives(box):
     box.cc("split")
     profile = box.record("--rate", "500000", "--stack-copy", "2048", "./split", "1", "2")
     assert "the nearest that" in profile.err
-    assert profile.seconds() == pytest.approx(sum(own_clocks(profile.out).values()), rel=0.1)
+    assert profile.seconds() == box.cpu_time(sum(own_clocks(profile.out).values()), rel=0.1)
 
 
 def test_serial_and_parallel_phases_get_equal_shares(box):

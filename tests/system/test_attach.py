@@ -44,8 +44,8 @@ def test_present_and_later_threads_and_children(anyone, sampler, serve):
     target.stdin.write(b"\n")
     assert target.stdout.readline() == b"ready\n"
     profile = interrupt(anyone, recorder)
-    assert profile.seconds("late_thread") == pytest.approx(0.3, abs=0.03)
-    assert profile.seconds("main", "grows", "late_child") == pytest.approx(0.3, abs=0.03)
+    assert profile.seconds("late_thread") == anyone.cpu_time(0.3, abs=0.03)
+    assert profile.seconds("main", "grows", "late_child") == anyone.cpu_time(0.3, abs=0.03)
     runners = [t for t in profile.threads if t["name"] == "runner" and t["samples"]["length"] > 50]
     assert sorted(int(t["pid"]) for t in runners) == sorted([target.pid, other.pid])
     assert profile.cut() <= 2

@@ -203,7 +203,7 @@ def test_a_tracepoint(box):
 def test_a_clock_gives_cpu_time(box):
     profile = box.record("-e", "task-clock", "-c", "500000", "./split", "0.3")
     assert "task-clock at 2000 Hz" in profile.err
-    assert profile.seconds("work") == pytest.approx(0.3, rel=0.15)
+    assert profile.seconds("work") == box.cpu_time(0.3, rel=0.15)
     err = box.record("-e", "cpu-clock:u", "./faults", "50000").err
     assert "that the event's modifiers leave out" in err and "Run as root" not in err
 

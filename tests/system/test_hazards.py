@@ -187,7 +187,7 @@ def test_a_file_size_limit_costs_only_the_samples_meanwhile_and_they_are_counted
     profile = host.convert("profile.json.gz")
     assert profile.seconds("before") == PHASE and profile.seconds("after") == PHASE
     lost = profile.json["meta"]["sonde"]["losses"][6] * profile.json["meta"]["interval"] / 1000
-    assert lost > 0.2 and lost + profile.seconds() == pytest.approx(1.6, abs=0.25)
+    assert lost > 0.2 and lost + profile.seconds() == host.cpu_time(1.6, abs=0.25)
     assert "the journal had no room for" in profile.err
 
 

@@ -169,7 +169,7 @@ def test_one_run_gives_cpu_and_heap(heap):
     process = heap.run("record", "--heap-interval", "1", "./allocations", "computes")
     assert "--metric cpu" in process.err
     assert Amounts(heap, "profile.json.gz").at("grows") == 10 * MIB
-    assert heap.profile().seconds("computes") == pytest.approx(0.5, abs=0.1)
+    assert heap.profile().seconds("computes") == heap.cpu_time(0.5, abs=0.1)
 
 
 @pytest.mark.parametrize("library", ["sonde", "sonde-heap"])

@@ -103,9 +103,12 @@ def test_a_program_that_is_deleted_while_it_runs_keeps_its_names(anyone):
 
 def test_mappings_survive_a_ring_full_of_samples(plugins):
     script = "stop load ./aaa.so first first first unload load ./bbb.so continue second"
-    profile = plugins.record("./host", *script.split())
+    # Pinned, so that one ring fills instead of two sharing the samples.
+    profile = plugins.record("taskset", "-c", "0", "./host", *script.split())
     lost = int(re.search(r"lost: (\d+) samples because a ring was full", profile.err)[1])
-    assert lost > 500 and lost + profile.weight() == pytest.approx(1200, rel=0.15)
+    assert lost > 500 and lost + profile.weight() == plugins.cpu_time(
+        1200, rel=0.15, per_second=1000
+    )
     assert profile.weight("second", "run", "bbb") > 200
     assert "mappings" not in profile.err
 
@@ -130,7 +133,7 @@ def test_each_process_has_its_own_name_and_mappings(anyone):
     )
     for index, (name, seconds) in enumerate(zip(names, [0.3, 0.9, 0.3])):
         assert profile.weight(f"heavy{index}", process=name) == profile.weight(f"heavy{index}") > 0
-        assert profile.seconds(process=name) == pytest.approx(seconds, rel=0.15)
+        assert profile.seconds(process=name) == anyone.cpu_time(seconds, rel=0.15)
 
 
 def test_a_fork_without_exec_keeps_its_parents_mappings(box):

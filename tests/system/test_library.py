@@ -90,16 +90,18 @@ def test_rate_and_pause_reach_threads_older_and_younger_than_the_start(lab, embe
     for name in "early", "late":
         (thread,) = [thread for thread in profile.threads if thread["name"] == name]
         weights = thread["samples"]["threadCPUDelta"]
-        assert weights.count(20_000_000) == pytest.approx(0.6 * 50, abs=5)
-        assert sum(w for w in weights if w < 20_000_000) == pytest.approx(0.6e9, rel=0.15)
+        assert weights.count(20_000_000) == lab.cpu_time(0.6 * 50, abs=5, per_second=50)
+        assert sum(w for w in weights if w < 20_000_000) == lab.cpu_time(
+            0.6e9, rel=0.15, per_second=1e9
+        )
 
 
 def test_profiles_on_demand_and_reset(lab, embedded, engine):
     embedded("dumps", engine)
     for name in "first.json.gz", "first.sonde", "first.pb.gz":
-        assert lab.convert(name).seconds("dumps", "cart") == pytest.approx(0.4, abs=0.06)
+        assert lab.convert(name).seconds("dumps", "cart") == lab.cpu_time(0.4, abs=0.06)
     second = lab.profile("second.json.gz")
-    assert second.weight("cart") == 0 and second.seconds("search") == pytest.approx(0.4, abs=0.06)
+    assert second.weight("cart") == 0 and second.seconds("search") == lab.cpu_time(0.4, abs=0.06)
     assert lab.names("large*") == lab.names(".sonde*") == []
 
 
@@ -133,7 +135,7 @@ def test_a_child_forked_during_a_dump_has_no_lock_held_and_no_share_in_the_file(
 
 def test_a_pause_before_exec_leaves_every_sample_in_the_journal(lab, embedded, engine):
     embedded("pauses_for_exec", engine)
-    assert lab.convert("profile.json.gz.sonde").seconds("cart") == pytest.approx(0.3, abs=0.05)
+    assert lab.convert("profile.json.gz.sonde").seconds("cart") == lab.cpu_time(0.3, abs=0.05)
 
 
 @needs_user_namespaces
@@ -156,7 +158,7 @@ def test_perf_is_taken_only_within_the_budget_of_descriptors(lab, embedded):
 def test_loaded_late_and_unloaded_while_running(lab, engine):
     lab.cc("late", f"-I{TESTS.parent}/include")
     lab.execute("./late", ["auto", "perf", "signal"].index(engine))
-    assert lab.profile().seconds("allocate") == pytest.approx(1.6, rel=0.15)
+    assert lab.profile().seconds("allocate") == lab.cpu_time(1.6, rel=0.15)
 
 
 def test_a_static_program(lab, engine):

@@ -23,7 +23,7 @@ def test_iterations_start_alike_and_are_all_sampled(box, engine):
     profile = box.record("--engine", engine, "--iteration-count", "3", "A=b", "sh", "-c", script)
     plain = box.execute("A=b", "sh", "-c", script).out.splitlines()[0]
     assert profile.out.splitlines()[::2] == [plain] * 3
-    assert profile.seconds(*SPLIT_STACK) == pytest.approx(0.6, abs=0.06)
+    assert profile.seconds(*SPLIT_STACK) == box.cpu_time(0.6, abs=0.06)
     assert float(re.search(r"CPU time \(([\d.]+)%", profile.err)[1]) > 85
 
 
@@ -55,13 +55,13 @@ def test_reused_threads_never_overlap(box):
     )
     assert [t["isMainThread"] for t in profile.threads] == [True, False, False]
     for thread in profile.threads:
-        assert sum(thread["samples"]["weight"]) == pytest.approx(300, rel=0.1)
+        assert sum(thread["samples"]["weight"]) == box.cpu_time(300, rel=0.1, per_second=1000)
 
 
 def test_main_thread_only(box):
     box.cc("split")
     profile = box.record("--main-thread-only", "./split", "0.3", "4", "16", "3")
-    assert len(profile.threads) == 1 and profile.seconds() == pytest.approx(0.3, rel=0.1)
+    assert len(profile.threads) == 1 and profile.seconds() == box.cpu_time(0.3, rel=0.1)
     assert "missing" not in profile.err
 
 

@@ -37,7 +37,7 @@ def test_split_has_true_shares_total_and_stacks(lab, where):
     for name, seconds in clocks.items():
         share = profile.weight("work", name) / profile.weight()
         assert share == pytest.approx(seconds / sum(clocks.values()), abs=bound)
-    assert profile.seconds() == pytest.approx(sum(clocks.values()), rel=0.05)
+    assert profile.seconds() == lab.cpu_time(sum(clocks.values()), rel=0.05)
     exact = sum(w for stack, w in profile.stacks().items() if is_exact(below_worker(stack)))
     assert exact >= 0.995 * profile.weight() and profile.cut() <= 0.002 * profile.weight()
 
@@ -102,7 +102,7 @@ def test_pprof_and_the_firefox_profiler_read_its_files(lab, engine):
         lab.preload("./split", 1, output="p.pb.gz", engine=engine, labels="k=v").out
     )
     ours = lab.convert("p.pb.gz")
-    assert ours.seconds() == pytest.approx(sum(clocks.values()), rel=0.05)
+    assert ours.seconds() == lab.cpu_time(sum(clocks.values()), rel=0.05)
     top = lab.sh("HOME=$PWD go tool pprof -top -unit ms -tagfocus k=v p.pb.gz")
     assert top.startswith("File: split\n")
     assert float(re.search(r"of ([\d.]+)ms total", top)[1]) == pytest.approx(
@@ -158,7 +158,7 @@ def test_rotation_loses_nothing_at_the_boundaries(lab, engine):
     names = lab.names("profile*")
     assert len(names) >= 7 and set(names) == {f"profile.{i + 1}.json.gz" for i in range(len(names))}
     total = sum(lab.profile(name).seconds() for name in names)
-    assert total == pytest.approx(sum(clocks.values()), rel=0.05)
+    assert total == lab.cpu_time(sum(clocks.values()), rel=0.05)
 
 
 def test_rotation_deletes_only_its_own_oldest_files(lab):

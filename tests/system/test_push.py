@@ -254,7 +254,7 @@ def test_a_recording_never_waits_for_the_server(box, server):
     assert not server.uploads
     out, err = recorder.communicate(timeout=60)
     assert recorder.returncode == 0 and not spooled(box), err
-    assert server.total("cpu") / 1e9 == pytest.approx(sum(own_clocks(out).values()), rel=0.05)
+    assert server.total("cpu") / 1e9 == box.cpu_time(sum(own_clocks(out).values()), rel=0.05)
     assert {upload.labels["service_name"] for upload in server.uploads} == {"split"}
 
 
@@ -291,7 +291,7 @@ def test_a_program_pushes_by_itself(lab, absent):
     started = time.time()
     lab.execute("./pushing", absent.url, "exit")
     for function in "before_the_server", "until_exit":
-        assert absent.total("cpu", function) == pytest.approx(0.7e9, rel=0.15)
+        assert absent.total("cpu", function) == lab.cpu_time(0.7e9, rel=0.15, per_second=1e9)
     assert absent.total("cpu", "in_child") == 0 and not spooled(lab)
     assert sum(upload.time > started for upload in absent.uploads) > 2
     for upload in absent.uploads:

@@ -33,7 +33,7 @@ def test_each_period_stands_alone_and_nothing_is_lost_between_them(lab, engine):
     assert all(profile.weight(*SPLIT_STACK) > 0.9 * profile.weight() for profile in profiles[1:-1])
     assert not any("sonde" in thread["processName"] for p in profiles[1:] for thread in p.threads)
     total = sum(own_clocks(process.out).values())
-    assert sum(profile.seconds() for profile in profiles) == pytest.approx(total, rel=0.04)
+    assert sum(profile.seconds() for profile in profiles) == lab.cpu_time(total, rel=0.04)
 
 
 def test_not_one_event_is_lost_or_doubled_at_a_boundary(box):
@@ -139,7 +139,7 @@ def test_over_its_budget_the_rate_falls_and_the_weights_stay_true(box, engine):
     options = "--engine", engine, "-r", "2000", "--cpu-budget", "0.01"
     profile = box.record(*options, "./split", "3")
     assert "the rate was lowered" in profile.err and profile.count() < 0.6 * profile.weight()
-    assert profile.seconds() == pytest.approx(sum(own_clocks(profile.out).values()), rel=0.06)
+    assert profile.seconds() == box.cpu_time(sum(own_clocks(profile.out).values()), rel=0.06)
 
 
 @needs_libraries
@@ -148,7 +148,7 @@ def test_the_library_has_the_same_guard(lab, engine):
     out = lab.preload("./split", 3, engine=engine, rate=250, cpu_budget=0.001).out
     profile = lab.convert("profile.json.gz")
     assert "the rate was lowered" in profile.err and profile.count() < 0.7 * profile.weight()
-    assert profile.seconds() == pytest.approx(sum(own_clocks(out).values()), rel=0.08)
+    assert profile.seconds() == lab.cpu_time(sum(own_clocks(out).values()), rel=0.08)
 
 
 @pytest.mark.parametrize(

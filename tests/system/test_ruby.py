@@ -264,9 +264,9 @@ def test_a_tree_of_ruby_and_other_programs_counts_each_moment_once(box, ruby, en
     profile = box.record("--engine", engine, "sh", "-c", script)
     for function in "Object#in_parent", "Object#in_child":
         assert profile.seconds(function, "Object#burn") == pytest.approx(0.3, abs=0.07)
-    assert profile.seconds("worker", process="split") == pytest.approx(0.6, abs=0.1)
+    assert profile.seconds("worker", process="split") == box.cpu_time(0.6, abs=0.1)
     real = profile.json["meta"]["sonde"]["cpuTime"] / 1000
-    assert 0.85 * real < profile.seconds() < 1.02 * real
+    assert 0.85 * real < profile.seconds() < 1.02 * real + box.stolen()
     assert engine != "auto" or re.search(r"\[perf, .*; suspend for Ruby\]", profile.err)
 
 
