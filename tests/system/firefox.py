@@ -55,13 +55,23 @@ class Profile:
             if any(stack[i : i + len(run)] == run for i in range(len(stack) + 1))
         )
 
-    def count(self, function=None):
-        """Of the samples that have the function, whatever their weights."""
+    def rows_with(self, function):
+        """For each row of the stack table, whether that stack has the function."""
         table = self.shared["stackTable"]
         has_it = []
         for row, (frame, back) in enumerate(zip(table["frame"], table["prefixOffset"])):
             has_it.append(function in (None, self.name(frame)) or (back and has_it[row - back]))
+        return has_it
+
+    def count(self, function=None):
+        """Of the samples that have the function, whatever their weights."""
+        has_it = self.rows_with(function)
         return sum(bool(has_it[s]) for thread in self.threads for s in thread["samples"]["stack"])
+
+    def cpu_times(self, thread, function):
+        """The nanoseconds that each of the thread's samples in the function stands for."""
+        has_it, samples = self.rows_with(function), thread["samples"]
+        return [ns for s, ns in zip(samples["stack"], samples["threadCPUDelta"]) if has_it[s]]
 
     def markers(self):
         return [

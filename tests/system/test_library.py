@@ -89,11 +89,11 @@ def test_rate_and_pause_reach_threads_older_and_younger_than_the_start(lab, embe
     assert profile.seconds() == pytest.approx(sampled / 1e9)
     for name in "early", "late":
         (thread,) = [thread for thread in profile.threads if thread["name"] == name]
-        weights = thread["samples"]["threadCPUDelta"]
-        assert weights.count(20_000_000) == lab.cpu_time(0.6 * 50, abs=5, per_second=50)
-        assert sum(w for w in weights if w < 20_000_000) == lab.cpu_time(
-            0.6e9, rel=0.15, per_second=1e9
-        )
+        for phase, phase_rate in ("slow", 50), ("fast", rate):
+            times = profile.cpu_times(thread, phase)
+            # A sample that comes late stands for several intervals.
+            assert min(times) == 1e9 / phase_rate
+            assert sum(times) / 1e9 == lab.cpu_time(0.6, rel=0.15)
 
 
 def test_profiles_on_demand_and_reset(lab, embedded, engine):
