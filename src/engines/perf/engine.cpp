@@ -69,10 +69,19 @@ void PerfEngine::let_go(trace::Moment moment) {
     if (waits_) waits_->on_exit(moment);
 }
 
-void PerfEngine::start() {
+// A thread that is being born can inherit events that are still disabled, escape the enabling, and
+// pass them on to all that it starts. So an attachment enables again, after ever longer delays.
+void PerfEngine::enable() {
     for (size_t target = 0; target < events_.targets.size(); target++) {
         for (RingKind kind : {RingKind::kWaits, RingKind::kSamples}) events_.enable(target, kind);
     }
+    enable_delay_ *= 10;
+    bool repeats = events_.options.scope == PerfScope::kProcesses && enable_delay_ <= kSecond;
+    next_enabling_ = repeats ? std::optional(monotonic_now() + enable_delay_) : std::nullopt;
+}
+
+void PerfEngine::start() {
+    enable();
     cpu_time_at_start_ = measure_cpu_time();
     if (waits_) waits_->on_loss(monotonic_now());
 }
@@ -119,6 +128,8 @@ Nanoseconds PerfEngine::rest(int wake, Nanoseconds timeout) {
 }
 
 void PerfEngine::pump(int wake, Nanoseconds timeout) {
+    if (next_enabling_ && monotonic_now() >= *next_enabling_) enable();
+    if (next_enabling_) timeout = std::min(timeout, *next_enabling_ - monotonic_now());
     if (waits_) timeout = std::min(timeout, next_look_ - monotonic_now());
     poll(wake, records_left_ ? 0 : rest(wake, timeout));
     Nanoseconds now = drained_at_ = monotonic_now();
@@ -310,6 +321,7 @@ Nanoseconds PerfEngine::measure_cpu_time() {
 }
 
 void PerfEngine::stop() {
+    next_enabling_.reset();
     Nanoseconds now = monotonic_now();
     for (std::vector<perf::Event>& target : events_.targets) {
         // It can fail only for an event that has stopped already.

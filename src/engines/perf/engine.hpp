@@ -54,6 +54,7 @@ private:
 
     bool is_cpu_wide() const;
     bool is_handed_over(trace::Moment moment);
+    void enable();
     void poll(int wake, Nanoseconds timeout);
     /// Returns what is left of `timeout`.
     Nanoseconds rest(int wake, Nanoseconds timeout);
@@ -91,6 +92,8 @@ private:
     uint32_t stretch_ = 1;
     Thinning thinning_;
     Nanoseconds cpu_time_at_start_ = 0;
+    Nanoseconds enable_delay_ = kMillisecond;
+    std::optional<Nanoseconds> next_enabling_;
     Nanoseconds next_look_ = 0;
     Nanoseconds drained_at_ = 0;
     bool records_left_ = false;
