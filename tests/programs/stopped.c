@@ -5,6 +5,8 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/sem.h>
 #include <sys/socket.h>
@@ -88,25 +90,26 @@ KEEP void signals(void) {
     CHECK(received == kCount && !out_of_order);
 }
 
+// The child counts its progress. Its CPU clock can still move after a stop has been reported.
 KEEP void job_control(void) {
+    volatile long* progress =
+        mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    CHECK(progress != MAP_FAILED);
     pid_t child = fork();
-    while (child == 0) burst();
-    clockid_t clock;
-    CHECK(clock_getcpuclockid(child, &clock) == 0);
+    if (child == 0) prctl(PR_SET_PDEATHSIG, SIGKILL);
+    while (child == 0) ++*progress;
     for (int i = 0; i < 150; i++) {
         int status;
-        struct timespec before, after;
         usleep(2000);
         CHECK(kill(child, SIGSTOP) == 0 && waitpid(child, &status, WUNTRACED) == child);
         CHECK(WIFSTOPPED(status) && WSTOPSIG(status) == SIGSTOP);
-        clock_gettime(clock, &before);
+        long before = *progress;
         usleep(3000);
-        clock_gettime(clock, &after);
-        CHECK((after.tv_sec - before.tv_sec) * 1000000000L + after.tv_nsec - before.tv_nsec <
-              1000000);
+        CHECK(*progress == before);
         CHECK(kill(child, SIGCONT) == 0 && waitpid(child, &status, WCONTINUED) == child);
         CHECK(WIFCONTINUED(status));
     }
+    CHECK(*progress > 0);
     int status;
     CHECK(kill(child, SIGTERM) == 0 && waitpid(child, &status, 0) == child &&
           WTERMSIG(status) == SIGTERM);
