@@ -87,6 +87,15 @@ def test_libraries_that_take_turns_at_one_address(plugins):  # noqa: F811
     assert_each_under_its_own_name(profile)
 
 
+def test_libraries_that_take_turns_are_told_apart_from_the_first_sample(box, built):  # noqa: F811
+    box.sh(f"cp {built}/* .")
+    # On our CPU, the thread swaps them between its stop and the proof of its stack.
+    box.prefix = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    profile = box.record("--iteration-count", "40", "./hostile_threads", "0.03", "loads")
+    assert profile.count("alpha") > 20 and profile.count("omega") > 20
+    assert_plugins_are_told_apart(profile)
+
+
 def test_a_library_deleted_and_rebuilt_keeps_its_true_names(plugins):  # noqa: F811
     assert_each_under_its_own_name(
         replace_between_runs(plugins, "rm plugin.so; cp bbb.so plugin.so")

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "engines/suspend/stack_walker.hpp"
 
@@ -9,11 +10,19 @@ namespace sonde::engines::suspend {
 /// Learns from one thread's walks how much of its stack to copy, since that is most of its pause.
 class CopyPlan {
 public:
-    /// Nothing if a copy has lately not been enough, and the thread must stand still for the walk.
+    /// Nothing if the thread must stand still for the walk, since a copy may not be enough.
     std::optional<size_t> size_from(Address stack_pointer) const {
         if (live_walks_ > 0) return std::nullopt;
         bool is_on_known_stack = top_ > stack_pointer && top_ - stack_pointer <= reach_;
         return is_on_known_stack ? top_ - stack_pointer + kMargin : reach_;
+    }
+
+    /// A new library may be one of several that take turns at its address, and be back in place by
+    /// the time a copy is proved. Walks of the standing thread find that out.
+    void note_load(Nanoseconds time) {
+        constexpr int kLiveAfterLoad = 32;
+        if (time > std::exchange(last_load_, time))
+            live_walks_ = std::max(live_walks_, kLiveAfterLoad);
     }
 
     void learn(const StackWalker& walker, Address stack_pointer) {
@@ -34,6 +43,7 @@ private:
     Address top_ = 0;
     size_t reach_ = 2 * kLeastReach;
     int live_walks_ = 0;
+    Nanoseconds last_load_ = 0;
 };
 
 }  // namespace sonde::engines::suspend

@@ -268,8 +268,9 @@ void SuspendEngine::sample(Thread& thread, const Stop& stop) {
     Address leaf = stack_pointer(position);
     Activity activity = debugger_.activity(thread.id).value_or(thread.seen);
     bool counts = was_at_work(thread, position, activity, start);
-    auto size =
-        targets_.is_restless(thread.id, start) ? std::nullopt : thread.copy_plan.size_from(leaf);
+    const Mappings& mappings = targets_.mappings(thread.id);
+    thread.copy_plan.note_load(mappings.last_load(start));
+    auto size = mappings.is_restless(start) ? std::nullopt : thread.copy_plan.size_from(leaf);
     auto decode = [&] {
         return targets_.prove(thread.id, !size, [&](const trace::AddressSpace& space) {
             return walker_.walk(space);

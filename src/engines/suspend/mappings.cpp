@@ -31,6 +31,10 @@ Nanoseconds change_time(const trace::Mapping* mapping) {
 
 bool Mappings::is_restless(Nanoseconds now) const { return now < restless_until_; }
 
+Nanoseconds Mappings::last_load(Nanoseconds now) const {
+    return now < loaded_at_ + kRestlessFor ? loaded_at_ : 0;
+}
+
 bool Mappings::is_due(const trace::TaskStatus& status, Nanoseconds now) const {
     return status.mapped_size != mapped_size_ &&
            now - scanned_at_ > std::max(kScanEvery, kRestFactor * scan_time_);
@@ -48,14 +52,16 @@ Mappings::Change Mappings::scan(ThreadId id, Debugger& debugger, trace::Tracker&
     mapped_size_ = status->mapped_size;
 
     size_t kept = 0;
+    auto new_files = std::ranges::count_if(files, [](const auto& file) { return file.inode != 0; });
     bool has_lost_file = false;
     for (const Scanned& old : scanned_) {
         auto found = std::ranges::lower_bound(files, old.file.start, {}, &trace::MappedFile::start);
         bool is_kept = found != files.end() && is_same(*found, old.file);
-        kept += is_kept && found->path == old.file.path &&
-                        old.changed == change_time(process.space.mapping_at(old.file.start))
-                    ? 1
-                    : 0;
+        if (is_kept && found->path == old.file.path &&
+            old.changed == change_time(process.space.mapping_at(old.file.start))) {
+            kept++;
+            new_files -= old.file.inode != 0 ? 1 : 0;
+        }
         has_lost_file |= !is_kept && old.file.inode != 0;
     }
     was_futile_ = kept == files.size() && kept == scanned_.size();
@@ -68,7 +74,9 @@ Mappings::Change Mappings::scan(ThreadId id, Debugger& debugger, trace::Tracker&
         scanned_.push_back({std::move(file), changed});
     }
     if (has_lost_file) restless_until_ = scanned_at_ + kRestlessFor;
-    return has_lost_file ? Change::kRemoved : Change::kAdded;
+    if (new_files != 0) loaded_at_ = scanned_at_;
+    if (has_lost_file) return Change::kRemoved;
+    return new_files != 0 ? Change::kLoaded : Change::kAdded;
 }
 
 bool Mappings::is_in_doubt(ThreadId id, Debugger& debugger, const trace::RawStack& stack,

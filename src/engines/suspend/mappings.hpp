@@ -10,7 +10,8 @@ class Mappings {
 public:
     enum class Change : uint8_t {
         kNone,
-        kAdded,
+        kAdded,    // only code that has no file
+        kLoaded,   // a file
         kRemoved,  // or replaced
         kExec,     // the process must begin anew; nothing was scanned
         kGone,
@@ -22,6 +23,8 @@ public:
     bool is_scanned() const { return scanned_at_ != 0; }
     /// Whether it has lately unloaded code, so that only a thread that stands still proves a stack.
     bool is_restless(Nanoseconds now) const;
+    /// When a scan last found a new file, or 0 if none has for long.
+    Nanoseconds last_load(Nanoseconds now) const;
     /// Whether they may have changed unnoticed for long.
     bool is_due(const trace::TaskStatus& status, Nanoseconds now) const;
 
@@ -43,6 +46,7 @@ private:
     Nanoseconds scanned_at_ = 0;
     Nanoseconds scan_time_ = 0;
     Nanoseconds restless_until_ = 0;
+    Nanoseconds loaded_at_ = 0;
     uint64_t mapped_size_ = 0;
     bool was_futile_ = false;
 };

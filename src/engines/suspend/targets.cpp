@@ -78,14 +78,11 @@ std::optional<trace::RawStack> Targets::prove(
     if (!stack || !known_.at(id.pid).mappings.is_in_doubt(id, debugger_, *stack, space))
         return stack;
     Change change = scan(id);
-    if (change == Change::kExec || (change == Change::kRemoved && !stands_still))
-        return std::nullopt;
+    // A file that is there now may have come since the thread ran on.
+    bool has_other_files = change == Change::kRemoved || change == Change::kLoaded;
+    if (change == Change::kExec || (has_other_files && !stands_still)) return std::nullopt;
     // A process that has just exited had the mappings that it last showed.
     return change == Change::kNone || change == Change::kGone ? stack : walk(space);
-}
-
-bool Targets::is_restless(ThreadId id, Nanoseconds now) const {
-    return known_.at(id.pid).mappings.is_restless(now);
 }
 
 std::vector<uint32_t> Targets::pids() const {

@@ -32,7 +32,7 @@ public:
     std::optional<trace::RawStack> prove(
         ThreadId id, bool stands_still,
         const std::function<std::optional<trace::RawStack>(const trace::AddressSpace&)>& walk);
-    bool is_restless(ThreadId id, Nanoseconds now) const;
+    const Mappings& mappings(ThreadId id) const { return known_.at(id.pid).mappings; }
     trace::Tracker::Process& process(ThreadId id) {
         return tracker_.process_for_sample({id.pid, id.tid, 0});
     }
