@@ -2,6 +2,15 @@
 import collections
 import gzip
 import json
+import math
+
+
+def share_error(*profiles):
+    """4.5 standard deviations of any share. A recorder that is held up takes heavy samples."""
+    weights = [w for p in profiles for thread in p.threads for w in thread["samples"]["weight"]]
+    error = 4.5 * 0.5 * math.hypot(*weights) / sum(weights)
+    assert error < 0.2, "a few samples have most of the weight"
+    return error
 
 
 class Profile:

@@ -14,6 +14,7 @@ import urllib.request
 import pytest
 
 from conftest import LIBRARIES, PROGRAMS, TESTS, needs_root
+from firefox import share_error
 
 TOOLS = LIBRARIES.parent.parent / "tools"
 CASES = PROGRAMS / "ruby/cases.rb"
@@ -124,7 +125,7 @@ def test_a_known_split(box, ruby, name):
         for part, run in zip(["ruby", "extension", "zlib"], runs)
     ]
     assert [part / sum(seen) for part in seen] == pytest.approx(
-        [r / sum(real) for r in real], abs=0.03
+        [r / sum(real) for r in real], abs=max(0.03, share_error(profile))
     )
     # The method also copies, allocates and collects, for up to a quarter of its time.
     below = [s for s in profile.stacks() if "deflate" in s and not s[0].startswith("[cut")]
@@ -295,7 +296,7 @@ def test_the_start_of_a_short_burst_gets_its_share(box, ruby):
     profile = box.record(*ruby("3.4"), "bursts", "1.2")
     early, late = map(float, profile.out.split())
     seen = profile.seconds("Object#early"), profile.seconds("Object#late")
-    bound = 0.03 + 2.5 / math.sqrt(profile.count("Object#add_up"))
+    bound = 0.03 + max(2.5 / math.sqrt(profile.count("Object#add_up")), share_error(profile))
     assert seen[0] / sum(seen) == pytest.approx(early / (early + late), abs=bound)
 
 

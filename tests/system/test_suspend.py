@@ -8,6 +8,7 @@ import time
 import pytest
 
 from conftest import NOBODY, IS_ROOT, needs_libraries, needs_root, unsanitized
+from firefox import share_error
 from test_accuracy import SPLIT_STACK, is_exact, own_clocks
 from test_hazards import TOGETHER, assert_plugins_are_told_apart, built  # noqa: F401
 from test_identity import assert_each_under_its_own_name, plugins  # noqa: F401
@@ -24,9 +25,10 @@ def assert_true_shares(profile):
     clocks = own_clocks(profile.out)
     # Three points are then 4.5 standard deviations of any share, with intervals that vary by half.
     assert 4.5 * math.sqrt(0.26 / profile.count()) < 0.03
+    bound = max(0.03, share_error(profile))
     for name, seconds in clocks.items():
         share = profile.weight("work", name) / profile.weight()
-        assert share == pytest.approx(seconds / sum(clocks.values()), abs=0.03)
+        assert share == pytest.approx(seconds / sum(clocks.values()), abs=bound)
     assert profile.seconds() == pytest.approx(sum(clocks.values()), rel=0.05)
 
 

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from conftest import PROGRAMS, TESTS, Sandbox, build
+from firefox import share_error
 
 BUILD = pathlib.Path(os.environ["SONDE_BUILD"]).parent / "windows"
 GCC = "x86_64-w64-mingw32-gcc-posix -O2"
@@ -102,9 +103,9 @@ def link(box, source, library, flags=""):
 
 def assert_split(record):
     """Records until five points are 4.4 standard deviations. Under Wine the rate varies tenfold."""
-    stacks, count = collections.Counter(), 0
+    stacks, count, profiles = collections.Counter(), 0, []
     for _ in range(20):
-        profile = record()
+        profiles.append(profile := record())
         stacks.update(profile.stacks())
         if (count := count + profile.count("work")) >= 1900:
             break
@@ -122,7 +123,8 @@ def assert_split(record):
     assert total >= 0.9 * stacks.total()
     exact = {leaf: stacks[(*chain, leaf)] / total for leaf in leaves}
     print(f"{count} samples: {exact}")
-    assert sum(exact.values()) >= 0.99 and exact == pytest.approx(leaves, abs=0.05)
+    assert sum(exact.values()) >= 0.99
+    assert exact == pytest.approx(leaves, abs=max(0.05, share_error(*profiles)))
     return profile
 
 
