@@ -23,6 +23,8 @@ std::optional<ThreadState> Threads::read(Memory& memory, Address address, Addres
     if (state.thread.at(layout_.thread_vm) != vm_) return std::nullopt;
     if (Address present = state.thread.at(layout_.thread_context); present != context)
         state.context = memory.fields(present, context_size);
+    state.is_lightweight =
+        layout_.thread_coroutine != 0 && state.thread.at(layout_.thread_coroutine) != 0;
     if (state.context.at(layout_.context_machine_stack) == 0)
         state.handle = memory.word(
             layout_.native_handle +
@@ -99,10 +101,14 @@ std::vector<ThreadState> Threads::list(Memory& memory) {
 std::optional<ThreadState> Threads::find(Memory& memory, uint32_t tid, Address stack_pointer,
                                          bool must_find) {
     auto [last, is_new] = last_on_.try_emplace(tid);
+    bool is_fresh = false;
     auto try_thread = [&, &found = last->second](Known known) {
         auto state = known.thread != 0 ? read(memory, known.thread, known.context) : std::nullopt;
-        if (!state || !stack_of(*state).holds(stack_pointer)) return std::optional<ThreadState>();
-        found = stack_of(*state);
+        // An ended thread keeps its handle, while its stack goes to another. Only Ruby's list tells
+        // it from one that has not begun.
+        if (!state || (state->handle != 0 && !is_fresh) || !stack_of(*state).holds(stack_pointer))
+            return std::optional<ThreadState>();
+        found = {stack_of(*state), !state->is_lightweight};
         return state;
     };
     auto try_known = [&]() -> std::optional<ThreadState> {
@@ -111,10 +117,16 @@ std::optional<ThreadState> Threads::find(Memory& memory, uint32_t tid, Address s
         }
         return std::nullopt;
     };
-    if (auto state = try_thread(last->second)) return state;
+    if (auto state = try_thread(last->second.known)) return state;
     if (auto state = try_known(); state || (!is_new && !must_find)) return state;
     list(memory);
+    is_fresh = true;
     return try_known();
+}
+
+bool Threads::is_dedicated(uint32_t tid) const {
+    auto last = last_on_.find(tid);
+    return last != last_on_.end() && last->second.is_dedicated;
 }
 
 bool Threads::waits_for_lock(Memory& memory, Address thread) const {

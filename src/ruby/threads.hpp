@@ -11,8 +11,10 @@ struct ThreadState {
     Address address = 0;
     Fields thread;
     Fields context;
-    /// Of the native thread, if it has not yet begun to run Ruby.
+    /// Of the native thread, if it has not yet begun to run Ruby, or has ended.
     Address handle = 0;
+    /// It has no native thread of its own.
+    bool is_lightweight = false;
 };
 
 /// Finds the Ruby thread that a native one runs, by the stack that it is on. Thread ids would be
@@ -29,6 +31,9 @@ public:
     /// Listing all threads is slow, so it is done only for a new `tid`, or if it `must_find`.
     std::optional<ThreadState> find(Memory& memory, uint32_t tid, Address stack_pointer,
                                     bool must_find);
+    /// Whether the Ruby thread last found on it had it to itself. Some versions keep such a native
+    /// thread for the next Ruby thread.
+    bool is_dedicated(uint32_t tid) const;
     void forget(uint32_t tid) { last_on_.erase(tid); }
     /// Of all ractors.
     std::vector<ThreadState> list(Memory& memory);
@@ -43,6 +48,10 @@ private:
 
         bool holds(Address address) const { return stack_end - address < stack_size; }
     };
+    struct Last {
+        Known known;
+        bool is_dedicated = false;
+    };
 
     /// A right guess of its `context` saves a read.
     std::optional<ThreadState> read(Memory& memory, Address address, Address context = 0) const;
@@ -54,7 +63,7 @@ private:
     uint64_t ractor_node_ = 0;
     uint64_t ractor_threads_ = 0;
     std::vector<Known> known_;
-    HashMap<uint32_t, Known> last_on_;
+    HashMap<uint32_t, Last> last_on_;
 };
 
 }  // namespace sonde::ruby

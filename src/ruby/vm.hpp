@@ -53,6 +53,8 @@ public:
         /// It has no native thread of its own.
         bool is_lightweight = false;
         bool waits_for_lock = false;
+        /// It has Ruby frames, and so Ruby has named its native thread.
+        bool has_begun = false;
     };
     /// For the last capture. The thread may have gone on, so this must follow soon. `natives` are
     /// root first, and empty for a thread that has no native one now.

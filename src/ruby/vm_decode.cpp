@@ -164,10 +164,11 @@ Vm::Stack Vm::merge(Memory& memory, std::span<const NativeFrame> natives, unwind
         .end = end,
         .thread = state_.address,
         .thread_name = objects_.string(memory, state_.thread.at(layout_.thread_name)).value_or(""),
-        .is_lightweight =
-            layout_.thread_coroutine != 0 && state_.thread.at(layout_.thread_coroutine) != 0,
+        .is_lightweight = state_.is_lightweight,
         .waits_for_lock = is_waiting && threads_.waits_for_lock(memory, state_.address)};
     std::vector<ControlFrame> frames = decode(memory);
+    // The first is a dummy.
+    stack.has_begun = frames.size() > 1;
     Interleaver::Input input{natives, frames, tags_, natives.empty() || end != unwind::End::kRoot};
     input.state_is_leaf = stack.waits_for_lock;
     if (stack.waits_for_lock) input.state = frame_named("[waiting for the GVL]");

@@ -204,6 +204,22 @@ def test_threads_fibers_and_ractors(box, ruby, name):
         assert part.weight(f"Object#{function}") > 0.9 * part.weight()
 
 
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_thread_on_the_stack_of_an_ended_one_has_its_own_frames(box, ruby, version):
+    profile = box.record("--off-cpu", *ruby(version), "follows_on", "0.2")
+    for function in "in_thread", "in_other_thread", "in_ractor":
+        assert profile.seconds(f"Object#{function}", "Object#burn") > 0.14
+    names = collections.defaultdict(list)
+    for thread in profile.threads:
+        seen = {profile.name(frame) for stack in profile.frame_stacks(thread) for frame in stack}
+        for function in seen & {"Object#in_thread", "Object#in_other_thread"}:
+            names[function].append(thread["name"])
+    # Ruby names a native thread after the line of its block.
+    line = CASES.read_text().split("Thread.new { in_thread }")[0].count("\n") + 1
+    assert set(names["Object#in_thread"]) == {f"cases.rb:{line}"}
+    assert set(names["Object#in_other_thread"]) == {f"cases.rb:{line + 1}"}
+
+
 def test_a_snapshot_has_threads_that_have_no_native_one(box, ruby):
     process, _ = start(["env", "RUBY_MN_THREADS=1", *ruby("3.4"), "parks"])
     with process:
@@ -302,8 +318,9 @@ def test_the_start_of_a_short_burst_gets_its_share(box, ruby):
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_new_thread_waits_for_the_gvl(box, ruby, version):
-    profile = box.record("--off-cpu", "--ruby", "only", *ruby(version), "queues_up")
-    assert profile.stacks()["[waiting for the GVL]",] > 150
+    profile = box.record("--off-cpu", "--ruby", "only", *ruby(version), "queues_up", "0.6")
+    # The program also counts a thread's start, and its wait for a CPU once it has the lock.
+    assert 0.6 < profile.stacks()["[waiting for the GVL]",] / 1000 / float(profile.out) < 1.2
 
 
 def test_starting_exiting_and_exec_do_no_harm(box, ruby):

@@ -83,7 +83,10 @@ uint32_t Rubies::thread_for(trace::Moment moment, const ruby::Vm::Stack& stack) 
             tracker_.rename(moment, occupant.name);
             tracker_.fork(moment, moment.pid, moment.tid);
         }
-        occupant = {stack.thread, trace::thread_name(moment.pid, moment.tid)};
+        occupant = {.thread = stack.thread};
+    }
+    if (!occupant.has_begun) {
+        occupant = {stack.thread, trace::thread_name(moment.pid, moment.tid), stack.has_begun};
         if (!occupant.name.empty()) tracker_.rename(moment, occupant.name);
     }
     if (!stack.thread_name.empty()) tracker_.rename(moment, occupant.name = stack.thread_name);

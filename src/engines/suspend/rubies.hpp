@@ -56,6 +56,7 @@ private:
     struct Occupant {
         Address thread = 0;
         std::string name;
+        bool has_begun = false;
     };
     struct Known {
         RubyProcess ruby;

@@ -76,9 +76,12 @@ unwind::Walk StackWalker::walk_natively(const trace::AddressSpace& space) {
 void StackWalker::add_ruby_frames(trace::RawStack& stack) {
     ThreadMemory memory(debugger_, id_);
     ruby::Vm& vm = *ruby_->vm;
-    if (is_live_)
-        has_ruby_copy_ =
-            vm.capture(memory, id_.tid, stack_pointer(position_), vm.runs_ruby(natives_));
+    if (is_live_) {
+        // One that waits for its first turn runs no Ruby yet.
+        bool must_find =
+            vm.runs_ruby(natives_) || (is_waiting_ && vm.threads().is_dedicated(id_.tid));
+        has_ruby_copy_ = vm.capture(memory, id_.tid, stack_pointer(position_), must_find);
+    }
     if (!has_ruby_copy_) {
         fell_short_ = !is_live_ && vm.runs_ruby(natives_);
         if (ruby_->mode == ruby::Mode::kOnly) stack.mixed = vm.no_frames();

@@ -6,6 +6,7 @@ Warning[:experimental] = false
 SECONDS = Float(ARGV[1] || 1)
 
 def cpu_now = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID)
+def wall_now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
 
 def add_up(rounds)
   sum = i = 0
@@ -83,8 +84,10 @@ def splits
 end
 
 def in_thread = burn(SECONDS / 4)
+def in_other_thread = burn(SECONDS / 4)
 def in_fiber = burn(SECONDS / 40)
 def in_ractor(seconds) = burn(seconds)
+def await(ractor) = ractor.respond_to?(:value) ? ractor.value : ractor.take
 
 def spreads
   Thread.new do
@@ -97,7 +100,7 @@ def spreads
     Thread.current.name = "lightweight"
     in_ractor(seconds)
   end
-  ractor.respond_to?(:value) ? ractor.value : ractor.take
+  await(ractor)
 end
 
 def parks
@@ -180,7 +183,25 @@ def bursts
   puts spent.join(" ")
 end
 
-def queues_up = Array.new(3) { Thread.new { burn(0.08) } }.each(&:join)
+# Prints the seconds that threads waited for their first turn.
+def queues_up
+  GC.disable
+  waits = Array.new(10) do
+    born = wall_now
+    Nest.keep_waiting(SECONDS / 10) { (wall_now - born).tap { burn(0.01) } }.value
+  end
+  puts waits.sum
+end
+
+# Each gets the stack of one that has ended, and that Ruby has not yet collected.
+def follows_on
+  GC.disable
+  4.times do
+    Thread.new { in_thread }.tap { burn(0.01) }.join
+    Thread.new { in_other_thread }.tap { burn(0.01) }.join
+  end
+  4.times { await(Ractor.new(SECONDS / 4) { in_ractor(_1) }) }
+end
 
 def hides
   require "fiddle"

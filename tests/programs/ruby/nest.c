@@ -33,6 +33,15 @@ KEEP static VALUE nest_burn_unlocked(VALUE self, VALUE time) {
     return self;
 }
 
+static VALUE call_block(void* block) { return rb_proc_call((VALUE)block, rb_ary_new()); }
+// Runs the block in a new thread, which it first keeps from the lock. Ruby code could lose the lock
+// at any moment.
+static VALUE nest_keep_waiting(VALUE self, VALUE time) {
+    VALUE thread = rb_thread_create(call_block, (void*)rb_block_proc());
+    spin(NUM2DBL(time));
+    return thread;
+}
+
 void Init_nest(void) {
     VALUE nest = rb_define_module("Nest");
     rb_define_singleton_method(nest, "yielding", nest_yielding, 0);
@@ -41,4 +50,5 @@ void Init_nest(void) {
     rb_define_singleton_method(nest, "tail", nest_tail, 0);
     rb_define_singleton_method(nest, "count", nest_count, 1);
     rb_define_singleton_method(nest, "burn_unlocked", nest_burn_unlocked, 1);
+    rb_define_singleton_method(nest, "keep_waiting", nest_keep_waiting, 1);
 }
