@@ -64,6 +64,15 @@ class Profile:
             if any(stack[i : i + len(run)] == run for i in range(len(stack) + 1))
         )
 
+    def own_weight(self, function):
+        """Of the stacks that end in the function, and not in the kernel below it."""
+        return sum(
+            weight
+            for thread in self.threads
+            for frames, weight in self.frame_stacks(thread).items()
+            if frames and self.name(frames[-1]) == function
+        )
+
     def rows_with(self, function):
         """For each row of the stack table, whether that stack has the function."""
         table = self.shared["stackTable"]

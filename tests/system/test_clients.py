@@ -95,7 +95,7 @@ def test_the_firefox_profiler_names_the_same_hottest_function(box):
         answer = json.loads(box.sh("profiler-cli thread samples --json"))
     theirs = answer["topFunctionsBySelf"][0]
     assert theirs["name"] == f"split!{hottest}" == "split!heavy"
-    assert theirs["selfSamples"] == pytest.approx(profile.weight("heavy"), rel=0.02)
+    assert theirs["selfSamples"] == pytest.approx(profile.own_weight("heavy"), abs=1)
     build_id = box.sh("readelf -n split | sed -n 's/.*Build ID: //p'").strip()
     assert build_id in [library["codeId"] for library in profile.json["libs"]]
 

@@ -118,7 +118,7 @@ def test_pprof_and_the_firefox_profiler_read_its_files(lab, engine):
         theirs = json.loads(lab.sh("profiler-cli thread samples --json"))["topFunctionsBySelf"][0]
         markers = lab.sh("profiler-cli thread markers")
     assert theirs["name"] == "split!heavy" and "Labels" in markers
-    assert theirs["selfSamples"] == pytest.approx(lab.profile().weight("heavy"), rel=0.02)
+    assert theirs["selfSamples"] == pytest.approx(lab.profile().own_weight("heavy"), abs=1)
 
 
 @pytest.mark.parametrize("ending", ["pb.gz", "json.gz", "sonde"])
@@ -286,7 +286,7 @@ def test_record_ends_on_time_and_keeps_what_a_killed_process_wrote(lab):
 
 
 def test_record_on_a_compiler(lab):
-    profile = lab.record("--engine", "signal", "g++", "-O1", "-c", PROGRAMS / "inlined.cpp")
+    profile = lab.record("--engine", "signal", "g++", "-O1", "-c", *[PROGRAMS / "inlined.cpp"] * 3)
     assert profile.weight("main", process="cc1plus") > 0.7 * profile.weight() > 30
 
 

@@ -56,7 +56,8 @@ def test_an_attached_process_and_its_waits_until_sigterm(box, serve, sampler):
     # It has been in one wait since before the first period.
     second = periods(box)[1]
     duration = second.json["meta"]["profilingEndTime"] - second.json["meta"]["profilingStartTime"]
-    assert second.seconds("sleeper") == pytest.approx(duration / 1000, abs=0.06)
+    # A long wait is written in parts of up to 0.15 s, and a boundary does not divide one.
+    assert second.seconds("sleeper") == pytest.approx(duration / 1000, abs=0.17)
 
 
 def test_processes_that_have_ended_are_in_no_later_period(box):

@@ -110,7 +110,9 @@ def test_a_stack_that_an_exception_is_rewriting_is_cut_not_wrong(box):
 def test_a_call_that_is_being_bound_has_its_callers(box):
     box.cc("binds", "-fno-builtin -Wl,-z,lazy")
     profile = box.record("env", "LD_BIND_NOT=1", "./binds")
-    assert profile.weight("calls") > 0.7 * profile.weight("_dl_lookup_symbol_x") > 50
+    # How the binder's time divides among its functions depends on the CPU.
+    binding = {s: w for s, w in profile.stacks().items() if "_dl_runtime_resolve" in ";".join(s)}
+    assert sum(w for s, w in binding.items() if "calls" in s) > 0.95 * sum(binding.values()) > 300
     assert profile.weight("__libc_start_call_main", "main", "calls") == profile.weight("calls")
 
 

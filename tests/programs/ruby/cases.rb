@@ -115,11 +115,17 @@ def litters = Array.new(1000) { |i| i.to_s }
 # Prints the seconds that the collector took.
 def collects
   kept = Array.new(300_000) { |i| i.to_s }
+  # Ruby's own figure would count the other thread too.
+  spent = GC.stat[:time] / 1000.0
   unlocked = Thread.new { Nest.burn_unlocked(SECONDS / 4) }
   finish = cpu_now + SECONDS
-  (litters; GC.start) while cpu_now < finish
+  while cpu_now < finish
+    start = litters && cpu_now
+    GC.start
+    spent += cpu_now - start
+  end
   unlocked.join
-  puts GC.stat[:time] / 1000.0 if kept
+  puts spent if kept
 end
 
 def sleeps = sleep(SECONDS)
@@ -129,6 +135,7 @@ def competes = burn(SECONDS / 2)
 def contends
   reader, writer = IO.pipe
   threads = [Thread.new { sleeps }, Thread.new { reads(reader) }]
+  Thread.pass until threads.all?(&:stop?)
   Array.new(2) { Thread.new { competes } }.each(&:join)
   writer.write("x")
   threads.each(&:join)
