@@ -148,7 +148,8 @@ def test_the_library_has_the_same_guard(lab, engine):
     lab.cc("split")
     out = lab.preload("./split", 3, engine=engine, rate=250, cpu_budget=0.001).out
     profile = lab.convert("profile.json.gz")
-    assert "the rate was lowered" in profile.err and profile.count() < 0.7 * profile.weight()
+    # The rate falls to a quarter within two seconds, which leaves at most 0.75 of the samples.
+    assert "the rate was lowered" in profile.err and profile.count() < 0.8 * profile.weight()
     assert profile.seconds() == lab.cpu_time(sum(own_clocks(out).values()), rel=0.08)
 
 
