@@ -323,6 +323,14 @@ def test_a_new_thread_waits_for_the_gvl(box, ruby, version):
     assert 0.6 < profile.stacks()["[waiting for the GVL]",] / 1000 / float(profile.out) < 1.2
 
 
+@pytest.mark.parametrize("engine", ["auto", "suspend"])
+def test_a_ruby_that_starts_slowly_and_then_only_waits(box, engine):
+    box.cc("slow_start", "-shared -fPIC", "slow_start.so")
+    command = ["LD_PRELOAD=./slow_start.so", str(program_of("3.4")), "--disable-gems", "-e"]
+    profile = box.record("--engine", engine, "--off-cpu", *command, "sleep 1")
+    assert profile.seconds("<main>", "Kernel#sleep") > 0.6 and "no Ruby frames" not in profile.err
+
+
 def test_starting_exiting_and_exec_do_no_harm(box, ruby):
     one = f"{program_of('4.0')} --disable-gems -e"
     script = f"""for i in $(seq 25); do {one} 'print 1'; {one} 'exec "printf", "2"'; done"""

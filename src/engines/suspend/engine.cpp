@@ -156,6 +156,8 @@ bool SuspendEngine::look_at(Thread& thread) {
 
 void SuspendEngine::look_at_waiting(Thread& thread, Nanoseconds now) {
     if (!options_.records_waits) return;
+    // A Ruby may finish starting, and begin to wait, between two tries.
+    if (thread.id.tid == thread.id.pid) rubies_.update(thread.id);
     if (thread.wait && has_wait_changed(thread)) end_wait(thread, now);
     if (!thread.wait) {
         auto stack = targets_.prove(thread.id, true, [&](const trace::AddressSpace& space) {
@@ -165,6 +167,7 @@ void SuspendEngine::look_at_waiting(Thread& thread, Nanoseconds now) {
         thread.wait.emplace(*stack);
         thread.waiting_tid = tid_for(thread, now);
         const ruby::Vm::Stack* ruby = walker_.ruby_stack();
+        thread.predates_ruby = rubies_.of(thread.id.pid) == nullptr;
         thread.ruby_thread = ruby != nullptr ? ruby->thread : 0;
         thread.waits_for_lock = ruby != nullptr && ruby->waits_for_lock;
     }
@@ -176,6 +179,7 @@ void SuspendEngine::look_at_waiting(Thread& thread, Nanoseconds now) {
 }
 
 bool SuspendEngine::has_wait_changed(const Thread& thread) {
+    if (thread.predates_ruby) return rubies_.of(thread.id.pid) != nullptr;
     // Another thread can put it in line for the lock without waking it.
     RubyProcess* ruby = thread.ruby_thread != 0 ? rubies_.of(thread.id.pid) : nullptr;
     ThreadMemory memory(debugger_, thread.id);

@@ -77,6 +77,8 @@ private:
         /// The Ruby thread that waits, and whether for its lock.
         Address ruby_thread = 0;
         bool waits_for_lock = false;
+        /// No Ruby was attached when the wait was read.
+        bool predates_ruby = false;
     };
 
     void add_births();

@@ -4,10 +4,20 @@
 #include "trace/system.hpp"
 
 namespace sonde::engines::suspend {
+namespace {
 
-void Rubies::warn(const trace::Tracker::Process& process, std::string_view cause) {
-    std::string text = format("no Ruby frames for {}: {}", process.event.name, cause);
-    if (warnings_.insert(text).second) tracker_.sink().write(trace::NoteEvent{std::move(text)});
+constexpr Nanoseconds kLongestStart = 3 * kSecond;
+/// A process that ends after fewer tries may just have been starting.
+constexpr int kTellingFailures = 20;
+
+std::string warning_for(const trace::Tracker::Process& process, std::string_view cause) {
+    return format("no Ruby frames for {}: {}", process.event.name, cause);
+}
+
+}  // namespace
+
+void Rubies::warn(const std::string& text) {
+    if (warnings_.insert(text).second) tracker_.sink().write(trace::NoteEvent{text});
 }
 
 const trace::Mapping* Rubies::find_in(const trace::Tracker::Process& process) {
@@ -21,7 +31,8 @@ const trace::Mapping* Rubies::find_in(const trace::Tracker::Process& process) {
         auto layout = options_.forced != nullptr ? options_.forced
                                                  : ruby::layout_for(entry->second->version());
         if (!layout) {
-            warn(process, layout.error().message + ". --force-version tries another's layout");
+            warn(warning_for(process,
+                             layout.error().message + ". --force-version tries another's layout"));
             return nullptr;
         }
         entry->second->image().layout = *layout;
@@ -51,11 +62,14 @@ void Rubies::update(ThreadId id, bool is_last_try) {
         known.ruby.vm = *std::move(vm);
         return;
     }
-    // A VM starts within a few milliseconds of CPU time, and only that leads here.
-    constexpr int kPatience = 20;
-    bool is_late = ++known.failures >= kPatience;
-    known.next_try = monotonic_now() + (is_late ? kSecond : 5 * kMillisecond);
-    if (is_late || is_last_try) warn(*process, vm.error().message);
+    // A VM starts within a few milliseconds, or far later from a cold disk. So the part of a
+    // process's life that goes without Ruby frames is bounded, as is the cost of trying.
+    Nanoseconds now = monotonic_now();
+    if (known.failures++ == 0) known.first_try = now;
+    Nanoseconds tried_for = now - known.first_try;
+    known.next_try = now + std::clamp(tried_for / 8, 5 * kMillisecond, kSecond);
+    known.warning = warning_for(*process, vm.error().message);
+    if (tried_for > kLongestStart || is_last_try) warn(known.warning);
 }
 
 RubyProcess* Rubies::of(uint32_t pid) {
@@ -103,6 +117,8 @@ void Rubies::forget(ThreadId id) {
 void Rubies::forget_process(uint32_t pid, Nanoseconds time) {
     auto known = known_.extract(pid);
     if (!known) return;
+    if (!known.mapped().ruby.vm && known.mapped().failures >= kTellingFailures)
+        warn(known.mapped().warning);
     for (const auto& [address, thread] : known.mapped().lightweights)
         tracker_.exit({pid, thread.tid, time});
 }

@@ -45,7 +45,7 @@ public:
     /// The thread to give `stack` to, which gets Ruby's name for it.
     uint32_t thread_for(trace::Moment moment, const ruby::Vm::Stack& stack);
     void forget(ThreadId id);
-    /// Before the process ends in the tracker.
+    /// Before the process ends in the tracker. It warns of a Ruby that never fitted.
     void forget_process(uint32_t pid, Nanoseconds time);
 
 private:
@@ -63,13 +63,16 @@ private:
         uint64_t space_version = 0;
         Address bias = 0;
         int failures = 0;
+        Nanoseconds first_try = 0;
         Nanoseconds next_try = 0;
+        /// Why the last try failed.
+        std::string warning;
         /// The Ruby thread that each native one last ran.
         HashMap<uint32_t, Occupant> last_on;
         HashMap<Address, Lightweight> lightweights;
     };
 
-    void warn(const trace::Tracker::Process& process, std::string_view cause);
+    void warn(const std::string& text);
 
     Debugger& debugger_;
     trace::Tracker& tracker_;
