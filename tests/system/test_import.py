@@ -231,7 +231,9 @@ def test_a_tracepoint_in_a_pipe(box):
     box.see_tracepoints()
     record(box, "-e syscalls:sys_enter_getppid --call-graph dwarf,512", "./faults", is_pipe=True)
     profile = box.convert("perf.data", "--metric", "syscalls:sys_enter_getppid")
-    assert profile.weight("main", "getppid") == 500
+    # Of the program's 500 calls, perf now and then writes one twice.
+    written = perf(box, "script -G -F comm -i - <perf.data").split().count("faults")
+    assert profile.weight("main", "getppid") == written >= 500
 
 
 def test_a_process_that_was_running_already(box):
