@@ -1,37 +1,41 @@
-# sonde_layer(FOLDER SOURCES file... [USES folder...] [LINKS target...]
+# sonde_layer(FOLDER [USES folder...] [LINKS target...] [ONLY_LINUX] [WITHOUT file...]
 #             [LINUX file...] [NOT_LINUX file...] [NOT_MACOS file...])
 #
-# Makes src/FOLDER a static library named sonde_FOLDER (slashes become underscores). USES may name
-# only folders declared earlier, and the build fails if a file includes from any other folder.
-# A file whose name has _linux, _macos, _posix, _windows, _x86_64 or _aarch64 is built only there.
-# A folder that a system lacks is left out of USES.
+# Makes the sources in src/FOLDER a static library named sonde_FOLDER (slashes become underscores).
+# USES may name only folders declared earlier, and the build fails if a file includes from any other
+# folder. A file whose name has _linux, _macos, _posix, _windows, _x86_64 or _aarch64 is built only
+# there, and the options list the other exceptions. A folder that a system lacks is left out of USES.
 function(sonde_layer folder)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;LINKS;LINUX;NOT_LINUX;NOT_MACOS")
+    cmake_parse_arguments(PARSE_ARGV 1 arg "ONLY_LINUX" "" "USES;LINKS;WITHOUT;LINUX;NOT_LINUX;NOT_MACOS")
+    set(root ${PROJECT_SOURCE_DIR}/src/${folder})
+    if(LINUX OR NOT arg_ONLY_LINUX)
+        file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${root} ${root}/*.cpp)
+    endif()
+    list(REMOVE_ITEM sources "" ${arg_WITHOUT})
     if(WIN32)
-        list(FILTER arg_SOURCES EXCLUDE REGEX "_(linux|macos|posix)")
-        list(APPEND arg_SOURCES ${arg_NOT_LINUX} ${arg_NOT_MACOS})
+        list(FILTER sources EXCLUDE REGEX "_(linux|macos|posix)")
+        list(REMOVE_ITEM sources "" ${arg_LINUX})
     elseif(APPLE)
-        list(FILTER arg_SOURCES EXCLUDE REGEX "_(linux|windows)")
-        list(APPEND arg_SOURCES ${arg_NOT_LINUX})
+        list(FILTER sources EXCLUDE REGEX "_(linux|windows)")
+        list(REMOVE_ITEM sources "" ${arg_LINUX} ${arg_NOT_MACOS})
     else()
-        list(FILTER arg_SOURCES EXCLUDE REGEX "_(macos|windows)")
-        list(APPEND arg_SOURCES ${arg_LINUX} ${arg_NOT_MACOS})
+        list(FILTER sources EXCLUDE REGEX "_(macos|windows)")
+        list(REMOVE_ITEM sources "" ${arg_NOT_LINUX})
     endif()
     if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-        list(FILTER arg_SOURCES EXCLUDE REGEX "_x86_64")
+        list(FILTER sources EXCLUDE REGEX "_x86_64")
     else()
-        list(FILTER arg_SOURCES EXCLUDE REGEX "_aarch64")
+        list(FILTER sources EXCLUDE REGEX "_aarch64")
     endif()
-    if(NOT arg_SOURCES)
+    if(NOT sources)
         set(sonde_absent ${sonde_absent} ${folder} PARENT_SCOPE)
         return()
     endif()
     set(named ${arg_USES})
     list(REMOVE_ITEM arg_USES "" ${sonde_absent})
     string(REPLACE "/" "_" target "sonde_${folder}")
-    set(root ${PROJECT_SOURCE_DIR}/src/${folder})
-    list(TRANSFORM arg_SOURCES PREPEND ${root}/)
-    add_library(${target} STATIC ${arg_SOURCES})
+    list(TRANSFORM sources PREPEND ${root}/)
+    add_library(${target} STATIC ${sources})
     target_link_libraries(${target} PUBLIC sonde_options PRIVATE ${arg_LINKS})
 
     set(allowed ${folder})
@@ -60,11 +64,11 @@ function(sonde_layer folder)
     file(GLOB headers ${root}/*.hpp)
     list(JOIN allowed "|" pattern)
     list(JOIN headers "|" header_list)
-    list(JOIN arg_SOURCES "|" source_list)
+    list(JOIN sources "|" source_list)
     set(stamp ${CMAKE_CURRENT_BINARY_DIR}/${target}.layers)
     add_custom_command(OUTPUT ${stamp} VERBATIM COMMENT "Checking the includes of src/${folder}"
         COMMAND ${CMAKE_COMMAND} -DALLOWED=${pattern} -DFILES=${source_list}|${header_list}
                 -DSTAMP=${stamp} -P ${PROJECT_SOURCE_DIR}/cmake/check_includes.cmake
-        DEPENDS ${arg_SOURCES} ${headers})
+        DEPENDS ${sources} ${headers})
     target_sources(${target} PRIVATE ${stamp})
 endfunction()
