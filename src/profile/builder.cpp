@@ -154,27 +154,42 @@ void Builder::add(const trace::ScriptEvent& event) {
 
 void Builder::add(const trace::StackEvent& event) {
     Index parent = event.parent == kNone ? kNone : declared(segment_stacks_, event.parent, "stack");
-    Stack stack{parent, declared(segment_frames_, event.frame, "frame")};
+    segment_stacks_.push_back(add_stack({parent, declared(segment_frames_, event.frame, "frame")}));
+}
+
+Index Builder::add_stack(Stack stack) {
     // A segment's own stacks are distinct. Merging segments saves much only for the common stacks,
     // which come early, and a table of all would outgrow the CPU's caches.
     constexpr Index kMaxEarlyStacks = 1 << 19;
     std::vector<Stack>& stacks = raw_.profile.stacks;
-    Index index = parent == kNone || parent < kMaxEarlyStacks ? early_stacks_.find(stack) : kNone;
+    bool may_be_early = stack.parent == kNone || stack.parent < kMaxEarlyStacks;
+    Index index = may_be_early ? early_stacks_.find(stack) : kNone;
     if (index == kNone) {
         index = next_index(stacks);
         stacks.push_back(stack);
         if (index < kMaxEarlyStacks) early_stacks_.intern(stack);
     }
-    segment_stacks_.push_back(index);
+    return index;
 }
 
 void Builder::add(const trace::SampleEvent& event) {
+    add_sample(event, declared(segment_stacks_, event.stack, "stack"));
+}
+
+void Builder::add(const trace::ThreadUsageEvent& event) {
+    Index frame = frames_.intern({.kind = trace::FrameKind::kCut, .value = raw(event.cause)});
+    add_sample(
+        {.thread = event.thread, .time = event.time, .weight = event.cpu, .labels = event.labels},
+        add_stack({kNone, frame}));
+}
+
+void Builder::add_sample(const trace::SampleEvent& event, Index stack) {
     Index thread = declared(threads_, event.thread, "thread");
     if (thread == kNone) return;
     Samples& samples = raw_.profile.threads[thread].samples;
     samples.time.push_back(
         std::max(since_start(event.time), samples.time.empty() ? 0 : samples.time.back()));
-    samples.stack.push_back(declared(segment_stacks_, event.stack, "stack"));
+    samples.stack.push_back(stack);
     for (std::vector<int64_t>& column : samples.values) column.push_back(0);
     size_t cpu_column = samples.values.size() - counters_.size() - 1;
     samples.values[cpu_column].back() = event.weight;

@@ -43,6 +43,10 @@ private:
     void add(const trace::FrameEvent& event);
     void add(const trace::StackEvent& event);
     void add(const trace::SampleEvent& event);
+    void add(const trace::ThreadUsageEvent& event);
+    /// `stack` is one of the profile's, and stands in for the event's.
+    void add_sample(const trace::SampleEvent& event, Index stack);
+    Index add_stack(Stack stack);
     void add(const trace::LossEvent& event);
     void add(const trace::UsageEvent& event);
     void add(const trace::SymbolsEvent& event);

@@ -345,13 +345,26 @@ struct CounterEvent {
 
     static auto fields(auto& e) { return std::tie(e.id, e.name); }
 };
+/// CPU time that one thread has used, and that no sample stands for. With its samples, these add up
+/// to the thread's usage. A reader gives the time the stack "[cut: CAUSE]".
+struct ThreadUsageEvent {
+    uint32_t thread = 0;
+    /// The end of the stretch in which it was used.
+    Nanoseconds time = 0;
+    Nanoseconds cpu = 0;
+    unwind::End cause = unwind::End::kBetweenSamples;
+    Index labels = 0;
+
+    static auto fields(auto& e) { return std::tie(e.thread, e.time, e.cpu, e.cause, e.labels); }
+};
+
 constexpr size_t kMaxCounters = 60;
 
 using Event =
     std::variant<RecordingEvent, ProcessEvent, ThreadEvent, ModuleEvent, FrameEvent, StackEvent,
                  SampleEvent, LossEvent, UsageEvent, SymbolsEvent, EndEvent, LabelsEvent,
                  MarkerEvent, NoteEvent, CodeEvent, HeapEvent, AllocationEvent, FreeEvent,
-                 PeakEvent, HeapSizeEvent, ScriptEvent, CounterEvent>;
+                 PeakEvent, HeapSizeEvent, ScriptEvent, CounterEvent, ThreadUsageEvent>;
 
 struct MappedFile;
 

@@ -15,7 +15,8 @@ bool is_any_of(const Event& event) {
 }  // namespace
 
 void Merge::Source::write(const Event& event) {
-    if (is_catching_up_ && is_any_of<SampleEvent, MarkerEvent, LossEvent, HeapSizeEvent>(event))
+    if (is_catching_up_ &&
+        is_any_of<SampleEvent, ThreadUsageEvent, MarkerEvent, LossEvent, HeapSizeEvent>(event))
         return;
     std::visit([this](const auto& typed) { add(typed); }, event);
 }
@@ -105,7 +106,8 @@ void Merge::Source::add(AllocationEvent event) {
     add_with_stack(event);
 }
 
-void Merge::Source::add(MarkerEvent event) {
+template <class OfThread>
+void Merge::Source::add_to_thread(OfThread event) {
     auto thread = threads_.find(event.thread);
     event.labels = renumbered(labels_, event.labels);
     if (thread == threads_.end() || event.labels == kNone) return;

@@ -34,7 +34,10 @@ public:
         void add(FrameEvent event);
         void add(StackEvent event);
         void add(const SampleEvent& event) { add_with_stack(event); }
-        void add(MarkerEvent event);
+        void add(const MarkerEvent& event) { add_to_thread(event); }
+        void add(const ThreadUsageEvent& event) { add_to_thread(event); }
+        template <class OfThread>
+        void add_to_thread(OfThread event);
         void add(AllocationEvent event);
         /// The other events of heaps.
         template <class OfProcess>

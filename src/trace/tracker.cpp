@@ -303,6 +303,14 @@ Index Tracker::intern_labels(std::string_view own) {
     return index + 1;
 }
 
+void Tracker::add_unsampled(Moment moment, Nanoseconds cpu, unwind::End cause) {
+    if (cpu <= 0) return;
+    begin_segment_if_full();
+    Process& process = process_of(moment);
+    uint32_t thread = thread_of(process, moment).id;
+    sink_.write(ThreadUsageEvent{thread, moment.time, cpu, cause, intern_labels(process.labels)});
+}
+
 void Tracker::mark(Moment moment, MarkerEvent marker, std::string_view labels) {
     begin_segment_if_full();
     marker.thread = thread_of(process_of(moment), moment).id;

@@ -133,6 +133,8 @@ public:
     Process& process_for_sample(Moment moment);
     void sample(Process& process, Moment moment, const RawStack& stack, Weight weight, uint32_t cpu,
                 std::string_view labels = {});
+    /// Keeps `cpu`, which the thread has used and no sample stands for, in the totals.
+    void add_unsampled(Moment moment, Nanoseconds cpu, unwind::End cause);
     /// Fills in the marker's thread and labels.
     void mark(Moment moment, MarkerEvent marker, std::string_view labels);
 

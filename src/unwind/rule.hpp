@@ -94,7 +94,17 @@ enum class End : uint8_t {
     kOutOfStep = 13,
     kNoFramePointer = 14,
     kNoCallGraph = 15,
+    // The rest say why there was no sample at all.
+    kBetweenSamples = 16,  // the thread ended, or the recording did, before the next one
+    kNoHarmlessStop = 17,
+    kSandboxed = 18,
+    kNotPermitted = 19,
+    kNoRoom = 20,
+    kSignalBlocked = 21,
 };
+
+/// Whether the stack stands for time that was measured, and not sampled.
+constexpr bool is_unsampled(End end) { return end >= End::kBetweenSamples; }
 
 /// The CAUSE in "[cut: CAUSE]".
 constexpr std::string_view describe(End end) {
@@ -113,6 +123,12 @@ constexpr std::string_view describe(End end) {
         case End::kOutOfStep: return "native frames do not fit Ruby's";
         case End::kNoFramePointer: return "no frame pointer";
         case End::kNoCallGraph: return "no call graph";
+        case End::kBetweenSamples: return "ended before its next sample";
+        case End::kNoHarmlessStop: return "a stop could do harm";
+        case End::kSandboxed: return "its sandbox may forbid sampling";
+        case End::kNotPermitted: return "no permission to sample";
+        case End::kNoRoom: return "no room for the sample";
+        case End::kSignalBlocked: return "the sampling signal is blocked";
         case End::kPending: return "library not read yet";
         case End::kUnsupportedCpu: return "unsupported instruction set";
     }
