@@ -2,6 +2,7 @@
 sonde_layer(base LINKS ZLIB::ZLIB)
 # It compiles fmt, and so must be the first to include it.
 set_source_files_properties(base/text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+sonde_layer(in_process USES base ONLY_LINUX)
 sonde_layer(object USES base
     NOT_LINUX identity_absent.cpp
     NOT_MACOS system_library_absent.cpp)
@@ -13,7 +14,7 @@ sonde_layer(side_files USES trace
 sonde_layer(profile USES trace)
 sonde_layer(names USES profile)
 sonde_layer(ruby USES trace)
-sonde_layer(engines/local USES trace
+sonde_layer(engines/local USES in_process trace
     NOT_LINUX loader_log.cpp)
 sonde_layer(engines/live USES engines/local
     LINUX context_aarch64.cpp context_x86_64.cpp map_keeper.cpp)
