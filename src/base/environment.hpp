@@ -6,8 +6,10 @@
 
 namespace sonde {
 
-/// Empty if it is not set.
+/// Empty if it is not set, and in a program that is setuid or has capabilities from its file.
 std::string environment_variable(const char* name);
+/// Lifts that exception, for the command: whoever runs it chooses its options too. Not on Windows.
+void trust_environment();
 /// Each is NAME=VALUE.
 std::vector<std::string> environment_variables();
 

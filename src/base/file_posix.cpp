@@ -8,6 +8,7 @@
 
 #include "base/environment.hpp"
 #include "base/file.hpp"
+#include "base/place_posix.hpp"
 #include "base/posix.hpp"
 
 namespace sonde {
@@ -37,9 +38,12 @@ ssize_t transfer_all(size_t size, Transfer transfer) {
     return static_cast<ssize_t>(done);
 }
 
-Nanoseconds nanoseconds(timespec time) {
-    // Unsigned, because a file's times are whatever its owner chose.
-    return static_cast<Nanoseconds>(static_cast<uint64_t>(time.tv_sec) * kSecond + time.tv_nsec);
+/// Opens `path`, which may not be a link, by a way that no other user has laid.
+Result<File> create_at(const std::string& path, int flags, mode_t mode) {
+    SONDE_ASSIGN(posix::Place place, posix::locate(path, "create"));
+    return adopt(posix::keep_from_host(::openat(place.folder.get(), place.name.c_str(),
+                                                flags | O_CREAT | O_NOFOLLOW | O_CLOEXEC, mode)),
+                 "create", path);
 }
 
 }  // namespace
@@ -72,16 +76,11 @@ Result<File> File::open_untrusted(const std::string& path) {
 }
 
 Result<File> File::create(const std::string& path, Access access) {
-    mode_t mode = access == Access::kOwnerOnly ? 0600 : 0666;
-    return adopt(posix::keep_from_host(
-                     ::open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, mode)),
-                 "create", path);
+    return create_at(path, O_RDWR | O_APPEND | O_EXCL, access == Access::kOwnerOnly ? 0600 : 0666);
 }
 
 Result<File> File::claim(const std::string& path) {
-    SONDE_ASSIGN(File file,
-                 adopt(::open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600),
-                       "create", path));
+    SONDE_ASSIGN(File file, create_at(path, O_RDWR, 0600));
     // Not flock, whose lock a forked child would keep.
     struct flock whole{.l_type = F_WRLCK};
     if (::fcntl(file.descriptor(), F_SETLK, &whole) == 0) return file;
@@ -101,7 +100,7 @@ Result<File> File::temporary() {
     std::string path = folder + "/sonde-XXXXXX";
     Result<File> file = adopt(::mkostemp(path.data(), O_APPEND | O_CLOEXEC), "create",
                               "a temporary file in " + folder);
-    if (file) remove_file(path);
+    if (file) ::unlink(path.c_str());
     return file;
 }
 
@@ -157,7 +156,7 @@ void File::lock() {
 }
 
 std::optional<uint32_t> File::lock_holder() const {
-    struct flock whole{.l_type = F_RDLCK};
+    struct flock whole{.l_type = F_WRLCK};
     if (::fcntl(descriptor(), F_GETLK, &whole) != 0 || whole.l_type == F_UNLCK) return std::nullopt;
     return static_cast<uint32_t>(std::max(whole.l_pid, 0));
 }
@@ -173,8 +172,8 @@ Result<FileStatus> File::status() const {
     return FileStatus{.device = static_cast<uint64_t>(status.st_dev),
                       .inode = status.st_ino,
                       .size = static_cast<uint64_t>(status.st_size),
-                      .modified = nanoseconds(posix::modified_at(status)),
-                      .changed = nanoseconds(posix::changed_at(status)),
+                      .modified = posix::nanoseconds(posix::modified_at(status)),
+                      .changed = posix::nanoseconds(posix::changed_at(status)),
                       .owner = status.st_uid,
                       .group = status.st_gid,
                       .deleted = status.st_nlink == 0};
@@ -187,11 +186,18 @@ std::optional<uint64_t> file_size(const std::string& path) {
 }
 
 Result<> rename_file(const std::string& from, const std::string& to) {
-    if (::rename(from.c_str(), to.c_str()) != 0) return failed("write", to);
+    SONDE_ASSIGN(posix::Place source, posix::locate(from, "rename"));
+    SONDE_ASSIGN(posix::Place target, posix::locate(to, "write"));
+    if (::renameat(source.folder.get(), source.name.c_str(), target.folder.get(),
+                   target.name.c_str()) != 0)
+        return failed("write", to);
     return {};
 }
 
-void remove_file(const std::string& path) { ::unlink(path.c_str()); }
+void remove_file(const std::string& path) {
+    if (auto place = posix::locate(path, "delete"))
+        ::unlinkat(place->folder.get(), place->name.c_str(), 0);
+}
 
 Result<std::pair<File, File>> make_pipe() {
     std::array<int, 2> ends{};

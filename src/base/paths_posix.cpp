@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "base/paths.hpp"
+#include "base/place_posix.hpp"
 
 namespace sonde {
 
@@ -43,6 +44,9 @@ bool is_same_file(const std::string& first, const std::string& second) {
 
 std::vector<std::string> expand_wildcards(const std::string& pattern) { return {pattern}; }
 
-void make_folder(const std::string& path) { ::mkdir(path.c_str(), 0777); }
+void make_folder(const std::string& path) {
+    if (auto place = posix::locate(path, "create"))
+        ::mkdirat(place->folder.get(), place->name.c_str(), 0777);
+}
 
 }  // namespace sonde

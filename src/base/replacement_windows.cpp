@@ -1,3 +1,5 @@
+#include <cerrno>
+
 #include "base/paths.hpp"
 #include "base/random.hpp"
 #include "base/replacement.hpp"
@@ -34,7 +36,15 @@ Result<File> create_beside(const std::string& target, const std::string& shown, 
 
 }  // namespace
 
-Result<> replace_file(const std::string& path, Durability durability,
+FileVersion version_of(const std::string& path) {
+    auto file = is_device(path) ? Error{} : File::open(path);
+    auto status = file ? file->status() : file.error();
+    return status ? FileVersion{status->inode, status->size, status->modified} : FileVersion{};
+}
+
+std::optional<Redirection> redirection_of(const std::string& /*path*/) { return std::nullopt; }
+
+Result<> replace_file(const std::string& path, const ReplaceOptions& options,
                       const std::function<Result<>(Output&)>& write) {
     if (is_device(path)) {
         File file(own(::CreateFileW(long_path(path).c_str(), GENERIC_WRITE, kShareAll, nullptr,
@@ -46,8 +56,11 @@ Result<> replace_file(const std::string& path, Durability durability,
     std::string temporary;
     SONDE_ASSIGN(File file, create_beside(target, path, temporary));
     Result<> status = write(file);
-    if (status && durability == Durability::kSynced) status = file.sync();
+    if (status && options.durability == Durability::kSynced) status = file.sync();
     file = {};
+    if (status && options.replaces_only && file_size(target) &&
+        version_of(target) != options.replaces_only)
+        status = system_error("cannot write " + path, EEXIST);
     if (status) status = rename_file(temporary, target);
     if (!status) remove_file(temporary);
     return status;

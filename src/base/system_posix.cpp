@@ -11,6 +11,11 @@
 #include "base/random.hpp"
 
 namespace sonde {
+namespace {
+
+bool is_environment_trusted = false;
+
+}  // namespace
 
 void wait_until_ready(int descriptor, Nanoseconds timeout) {
     pollfd ready{descriptor, POLLIN, 0};
@@ -20,8 +25,10 @@ void wait_until_ready(int descriptor, Nanoseconds timeout) {
 
 uint32_t own_process_id() noexcept { return static_cast<uint32_t>(::getpid()); }
 
+void trust_environment() { is_environment_trusted = true; }
+
 std::string environment_variable(const char* name) {
-    const char* value = std::getenv(name);
+    const char* value = is_environment_trusted ? std::getenv(name) : posix::trusted_variable(name);
     return value != nullptr ? value : "";
 }
 

@@ -4,6 +4,7 @@
 
 #include <cerrno>
 
+#include "base/place_posix.hpp"
 #include "base/posix.hpp"
 #include "base/user_folders.hpp"
 
@@ -17,14 +18,17 @@ bool make_own_folders(const std::string& path) {
     if (::stat(path.c_str(), &status) == 0)
         return status.st_uid == ::geteuid() || (status.st_mode & S_ISVTX) != 0;
     std::string parent(folder_name(path));
-    return parent != path && make_own_folders(parent) &&
-           (::mkdir(path.c_str(), 0700) == 0 || errno == EEXIST);
+    if (parent == path || !make_own_folders(parent)) return false;
+    auto place = posix::locate(path, "create");
+    return place &&
+           (::mkdirat(place->folder.get(), place->name.c_str(), 0700) == 0 || errno == EEXIST);
 }
 
 bool is_private(const std::string& path) {
-    struct stat status{};
-    return ::lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
-           status.st_uid == ::geteuid() && (status.st_mode & 0077) == 0;
+    auto place = posix::locate(path, "open");
+    auto status = place ? place->status() : std::nullopt;
+    return status && S_ISDIR(status->st_mode) && status->st_uid == ::geteuid() &&
+           (status->st_mode & 0077) == 0;
 }
 
 }  // namespace
