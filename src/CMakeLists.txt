@@ -21,8 +21,10 @@ sonde_layer(engines/live USES engines/local
 sonde_layer(engines/perf USES engines/live perf ONLY_LINUX)
 sonde_layer(engines/suspend USES engines/local ruby
     NOT_LINUX access_plain.cpp local_engine.cpp)
+sonde_layer(engines/timer USES engines/suspend perf ONLY_LINUX)
 sonde_layer(engines/signal USES engines/live ONLY_LINUX)
 sonde_layer(engines/heap USES engines/live)
+sonde_layer(engines/stub USES engines/heap ONLY_LINUX)
 sonde_layer(engines/etw USES base)
 # The tests link a fake in its place.
 set_source_files_properties(engines/etw/api_windows.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -91,6 +93,7 @@ sonde_layer(symbols USES http names
 # LLVM and libdw declare the same names for DWARF's constants.
 set_source_files_properties(symbols/llvm_debug_info.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 sonde_layer(record USES side_files engines/etw engines/perf engines/signal engines/suspend
+                        engines/stub engines/timer
                         formats/catalog formats/etl formats/perf_data formats/snapshot push symbols
     LINUX handover.cpp perf_access.cpp perf_capture.cpp
     NOT_LINUX background_thread.cpp cgroup_absent.cpp doctor_plain.cpp perf_data_import_absent.cpp)
