@@ -5,6 +5,7 @@
 #include "base/paths.hpp"
 #include "cli/main.hpp"
 #include "cli/subcommand.hpp"
+#include "record/command.hpp"
 
 namespace sonde::cli {
 namespace {
@@ -132,9 +133,12 @@ int run(std::vector<std::string> words, Console& console) {
 }  // namespace
 
 int run_command(std::vector<std::string> words) {
+    record::reserve_standard_streams();
     Console console;
     try {
-        return run(std::move(words), console);
+        int status = run(std::move(words), console);
+        record::die_like_command(status);
+        return status;
     } catch (const std::bad_alloc&) {
         return console.fail("out of memory");
     } catch (const std::exception& error) {

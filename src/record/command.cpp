@@ -8,13 +8,6 @@
 
 namespace sonde::record {
 
-bool is_assignment(std::string_view word) {
-    constexpr std::string_view kNameCharacters =
-        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
-    size_t end = word.find_first_not_of(kNameCharacters);
-    return end != 0 && end < word.size() && word[end] == '=';
-}
-
 bool settle_command(std::vector<std::string>& words) {
     auto program = std::ranges::find_if_not(words, is_assignment);
     if (program != words.end() && *program == "--") words.erase(program);

@@ -3,7 +3,9 @@
 #include <memory>
 #include <optional>
 
+#include "base/arguments.hpp"
 #include "base/file.hpp"
+#include "record/inheritance.hpp"
 
 namespace sonde::record {
 
@@ -35,6 +37,7 @@ public:
     /// On Windows, 0 if `release` is going to fail.
     int pid() const { return pid_; }
     const std::string& program() const { return program_; }
+    std::span<const std::string> words() const { return words_; }
 
     /// Once it has exited: has another child wait to run the same words.
     Result<> prepare_again();
@@ -45,7 +48,7 @@ public:
     /// Its exit status once it has exited: 128+N for signal N. Does not wait.
     std::optional<int> status();
     /// Has processes that outlive their parent become our children, for an engine that cannot see
-    /// them by itself. Call it before `release`.
+    /// them by itself. That changes what their `getppid` returns. Call it before `release`.
     void adopt_orphans();
     /// Those that are still running, if they are adopted.
     std::vector<uint32_t> orphans();
@@ -67,8 +70,7 @@ private:
     CpuTimes times_;
 };
 
-/// Whether `word` has the form VAR=value.
-bool is_assignment(std::string_view word);
+using sonde::is_assignment;
 
 /// Removes a "--" after the assignments. False if the words name no program.
 bool settle_command(std::vector<std::string>& words);
@@ -84,10 +86,9 @@ void send_signal(uint32_t pid, int signal);
 int status_after(int signal);
 /// Of a live process and the children that it has waited for.
 CpuTimes cpu_times_of(uint32_t pid);
-/// Notes our signal mask, dispositions and limits, for commands to start with whatever we do to
-/// them later. Only the first call counts.
-void remember_inheritance();
-/// Lets us, but not the command, hold as many files open as the system allows.
-void raise_descriptor_limit();
+/// Call it last, with the status that Sonde is about to exit with. If that stands for the signal
+/// that ended a command, or a Ctrl-C has come too late for the command, Sonde dies of that signal,
+/// and leaves no core file. A shell then acts as it does without Sonde.
+void die_like_command(int status);
 
 }  // namespace sonde::record

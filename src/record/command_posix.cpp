@@ -1,6 +1,7 @@
 #if defined(__linux__)
 #include <sys/prctl.h>
 #endif
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,50 +12,32 @@
 
 #include "base/byte_reader.hpp"
 #include "base/byte_writer.hpp"
+#include "base/environment.hpp"
+#include "base/paths.hpp"
 #include "record/command.hpp"
+#include "record/inheritance_posix.hpp"
 #include "trace/tasks.hpp"
 
 namespace sonde::record {
 namespace {
 
-/// What Sonde was started with, and changes for itself.
-class Inheritance {
-public:
-    static const Inheritance& first() {
-        static const Inheritance kFirst;
-        return kFirst;
-    }
-    void restore() const {
-        for (size_t i = 0; i < kSignals.size(); i++)
-            ::sigaction(kSignals[i], &actions_[i], nullptr);
-        ::setrlimit(RLIMIT_NOFILE, &descriptors_);
-#if defined(__linux__)
-        ::prctl(PR_SET_TIMERSLACK, timer_slack_, 0, 0, 0);
-#endif
-        ::sigprocmask(SIG_SETMASK, &mask_, nullptr);
-    }
+/// The signal that has ended the command's last run, or 0. Nothing before a command has exited.
+std::optional<int> last_fatal_signal;
 
-private:
-    Inheritance() {
-        for (size_t i = 0; i < kSignals.size(); i++)
-            ::sigaction(kSignals[i], nullptr, &actions_[i]);
-        ::getrlimit(RLIMIT_NOFILE, &descriptors_);
-        ::sigprocmask(SIG_SETMASK, nullptr, &mask_);
+/// The first file of that name in a folder of PATH that `access` allows, or empty.
+std::string find_in_path(const char* name, int mode) {
+    std::string folders = environment_variable("PATH");
+    for (std::string_view rest = folders; !rest.empty();) {
+        std::string path = format("{}/{}", take_until(rest, ':'), name);
+        if (::access(path.c_str(), mode) == 0 && !is_folder(path)) return path;
     }
-
-    static constexpr std::array kSignals{SIGCHLD, SIGPIPE, SIGXFSZ, SIGQUIT};
-    std::array<struct sigaction, kSignals.size()> actions_{};
-    rlimit descriptors_{};
-#if defined(__linux__)
-    long timer_slack_ = ::prctl(PR_GET_TIMERSLACK, 0, 0, 0, 0);
-#endif
-    sigset_t mask_{};
-};
+    return "";
+}
 
 [[noreturn]] void run_child(std::vector<std::string> words, File& gate, File& exec_error) {
     // The gate closes unopened if the recorder fails or dies first.
     if (auto go = read_up_to(gate, 1); !go || go->empty()) ::_exit(1);
-    Inheritance::first().restore();
+    restore_inheritance();
     std::vector<char*> arguments;
     for (std::string& word : words) {
         if (arguments.empty() && is_assignment(word)) {
@@ -64,17 +47,14 @@ private:
         }
     }
     arguments.push_back(nullptr);
+    bool is_bare_name = std::strchr(arguments[0], '/') == nullptr;
+    // A shell sets this to the program that it starts.
+    if (is_same_file(environment_variable("_"), own_program()))
+        ::setenv("_", is_bare_name ? find_in_path(arguments[0], X_OK).c_str() : arguments[0], 1);
     ::execvp(arguments[0], arguments.data());
     int code = errno;
     // execvp says EACCES if any folder in PATH was closed to us, though no such program is in any.
-    if (code == EACCES && std::strchr(arguments[0], '/') == nullptr) {
-        const char* variable = std::getenv("PATH");
-        code = ENOENT;
-        for (std::string_view path = variable != nullptr ? variable : ""; !path.empty();) {
-            if (::access(format("{}/{}", take_until(path, ':'), arguments[0]).c_str(), F_OK) == 0)
-                code = EACCES;
-        }
-    }
+    if (code == EACCES && is_bare_name && find_in_path(arguments[0], F_OK).empty()) code = ENOENT;
     Buffer report;
     append_fixed(report, code);
     std::ignore = exec_error.write(report);
@@ -88,7 +68,7 @@ void add_usage(CpuTimes& times, const rusage& usage) {
     times = {times.user + nanoseconds(usage.ru_utime), times.kernel + nanoseconds(usage.ru_stime)};
 }
 
-/// The status of a child that has exited. A stop for a sample is not taken from the engine.
+/// The wait status of a child that has exited. A stop for a sample is not taken from the engine.
 std::optional<int> reap_if_exited(uint32_t pid, int flags, CpuTimes& times) {
     siginfo_t info{};
     if (::waitid(P_PID, pid, &info, WEXITED | WNOWAIT | flags) != 0 || info.si_pid == 0 ||
@@ -98,7 +78,28 @@ std::optional<int> reap_if_exited(uint32_t pid, int flags, CpuTimes& times) {
     rusage usage{};
     ::wait4(info.si_pid, &status, 0, &usage);
     add_usage(times, usage);
-    return WIFSIGNALED(status) ? status_after(WTERMSIG(status)) : WEXITSTATUS(status);
+    return status;
+}
+
+/// Waits until `report` is readable. False if the child stops first, as for a Ctrl-Z just before
+/// its exec, since whoever is to continue it may need us for that.
+bool await_report(const File& report, int pid) {
+    constexpr int kLookEveryMilliseconds = 50;
+    for (pollfd ready{report.descriptor(), POLLIN, 0};
+         ::poll(&ready, 1, kLookEveryMilliseconds) <= 0;) {
+        siginfo_t info{};
+        ::waitid(P_PID, static_cast<id_t>(pid), &info, WSTOPPED | WNOHANG | WNOWAIT);
+        if (info.si_pid != 0) return false;
+    }
+    return true;
+}
+
+/// The exit status of the command, if it has exited.
+std::optional<int> reap_command(int pid, int flags, CpuTimes& times) {
+    std::optional<int> status = reap_if_exited(static_cast<uint32_t>(pid), flags, times);
+    if (!status) return std::nullopt;
+    last_fatal_signal = WIFSIGNALED(*status) ? WTERMSIG(*status) : 0;
+    return WIFSIGNALED(*status) ? status_after(WTERMSIG(*status)) : WEXITSTATUS(*status);
 }
 
 }  // namespace
@@ -111,8 +112,6 @@ struct Command::Child {
     /// The command, and any children that we inherited. Empty unless orphans are adopted.
     std::vector<uint32_t> own_children;
 };
-
-void remember_inheritance() { Inheritance::first(); }
 
 Result<Command> Command::prepare(std::span<const std::string> words,
                                  const std::string& /*library*/) {
@@ -132,7 +131,7 @@ Result<Command> Command::prepare(std::span<const std::string> words,
 Result<> Command::prepare_again() {
     SONDE_ASSIGN(auto gate, make_pipe());
     SONDE_ASSIGN(auto exec_error, make_pipe());
-    pid_t pid = ::fork();
+    pid_t pid = fork_command();
     if (pid < 0) return system_error("cannot start a process", errno);
     if (pid == 0) {
         gate.second = {};
@@ -150,15 +149,16 @@ Result<> Command::prepare_again() {
 void Command::cancel() {
     if (child_->gate.descriptor() < 0) return;
     child_->gate = {};
-    if (!status_) status_ = reap_if_exited(static_cast<uint32_t>(pid_), 0, times_);
+    if (!status_) status_ = reap_command(pid_, 0, times_);
 }
 
 Result<> Command::release() {
     SONDE_TRY(child_->gate.write(as_bytes("!")));
     child_->gate = {};
+    if (!await_report(child_->exec_error, pid_)) return {};
     SONDE_ASSIGN(Buffer report, read_up_to(child_->exec_error, sizeof(int)));
     if (report.empty()) return {};
-    if (!status_) status_ = reap_if_exited(static_cast<uint32_t>(pid_), 0, times_);
+    if (!status_) status_ = reap_command(pid_, 0, times_);
     auto code = ByteReader(report).read<int>();
     if (code == ENOENT && program_.find('/') == std::string::npos)
         return fail("{}: command not found", program_);
@@ -191,7 +191,7 @@ std::vector<uint32_t> Command::orphans() {
 }
 
 std::optional<int> Command::status() {
-    if (!status_) status_ = reap_if_exited(static_cast<uint32_t>(pid_), WNOHANG, times_);
+    if (!status_) status_ = reap_command(pid_, WNOHANG, times_);
     return status_;
 }
 
@@ -202,17 +202,22 @@ void send_signal(uint32_t pid, int signal) {
 
 int status_after(int signal) { return 128 + signal; }
 
-void raise_descriptor_limit() {
-    rlimit limit{};
-    if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-    // Root may go up to the system's limit, which is this by default.
-    constexpr rlimit kMost{1 << 20, 1 << 20};
-    if (limit.rlim_max < kMost.rlim_max && ::setrlimit(RLIMIT_NOFILE, &kMost) == 0) return;
-    limit.rlim_cur = limit.rlim_max;
-    if (::setrlimit(RLIMIT_NOFILE, &limit) == 0) return;
-    // macOS claims to have no limit, and refuses more than this.
-    limit.rlim_cur = 10240;
-    ::setrlimit(RLIMIT_NOFILE, &limit);
+void die_like_command(int status) {
+    if (!last_fatal_signal) return;
+    sigset_t fatal{};
+    sigaddset(&fatal, SIGINT);
+    if (int signal = *last_fatal_signal; signal != 0 && status == status_after(signal)) {
+        constexpr rlimit kNoCore{};
+        ::setrlimit(RLIMIT_CORE, &kNoCore);
+#if defined(__linux__)
+        // The limit does not hold where core files go to a program.
+        ::prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+#endif
+        std::ignore = std::signal(signal, SIG_DFL);
+        sigaddset(&fatal, signal);
+        ::kill(::getpid(), signal);
+    }
+    ::sigprocmask(SIG_UNBLOCK, &fatal, nullptr);
 }
 
 }  // namespace sonde::record

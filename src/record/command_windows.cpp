@@ -128,8 +128,7 @@ void send_signal(uint32_t pid, int signal) {
 
 int status_after(int /*signal*/) { return static_cast<int>(STATUS_CONTROL_C_EXIT); }
 
-// A child inherits nothing that we change, and handles have no limit to speak of.
-void remember_inheritance() {}
-void raise_descriptor_limit() {}
+// An exit status is all that there is.
+void die_like_command(int /*status*/) {}
 
 }  // namespace sonde::record

@@ -8,8 +8,6 @@
 namespace sonde::record {
 namespace {
 
-/// How long a command has to exit after a signal before we go on without it.
-constexpr Nanoseconds kGrace = kSecond;
 /// Processes that outlive the command are recorded until they use less than kBusy in kIdleSpell.
 /// A background job is then seen to its end, and a daemon does not hold Sonde for ever.
 constexpr Nanoseconds kIdleSpell = kSecond;
@@ -18,7 +16,7 @@ constexpr Nanoseconds kBusy = 20 * kMillisecond;
 }  // namespace
 
 Result<> Launched::start() {
-    runs_++;
+    if (++runs_ >= options_.iterations) close_lent_descriptors();
     return command_.release();
 }
 
@@ -33,9 +31,10 @@ std::vector<uint32_t> Launched::live_processes(Capture& engine) {
 trace::UsageEvent Launched::finish(Capture& engine, bool timed_out) {
     std::vector<uint32_t> live_pids = live_processes(engine);
     trace::UsageEvent used = usage(engine);
-    if (timed_out && !was_signalled_) {
-        timed_out_ = !command_.status();
-        deadline_ = monotonic_now();
+    close_lent_descriptors();
+    // After SIGTERM from elsewhere, ours would be a second one.
+    if (timed_out && relay_->deadline() == INT64_MAX) {
+        if (!command_.status()) timed_out_at_ = monotonic_now();
         for (uint32_t pid : live_pids) send_signal(pid, SIGTERM);
     } else if (stragglers_idle_ && !live_pids.empty()) {
         feedback_.note(format("left running, idle: {} that outlived the command",
@@ -44,16 +43,8 @@ trace::UsageEvent Launched::finish(Capture& engine, bool timed_out) {
     return used;
 }
 
-void Launched::on_signal(Signals::Request request) {
-    bool is_running = !command_.status();
-    if (is_running && !request.from_terminal)
-        send_signal(static_cast<uint32_t>(command_.pid()), request.signal);
-    deadline_ = std::min(deadline_, monotonic_now() + (is_running ? kGrace : 0));
-    was_signalled_ = true;
-}
-
 bool Launched::run_again(Capture& engine, int status) {
-    if (runs_ >= options_.iterations || was_signalled_) return false;
+    if (runs_ >= options_.iterations || relay_->was_interrupted()) return false;
     if (status != 0 && !options_.ignores_exit_code) {
         feedback_.note(format("run {} of {} ended with status {}, so the rest are skipped", runs_,
                               options_.iterations, status));
@@ -71,10 +62,10 @@ bool Launched::run_again(Capture& engine, int status) {
 }
 
 bool Launched::is_over(Capture& engine, Nanoseconds now) {
-    if (now >= deadline_) return true;
-    std::optional<int> status = command_.status();
+    std::optional<int> status = relay_->attend();
+    if (now >= relay_->deadline()) return true;
     if (!status || run_again(engine, *status)) return false;
-    return was_signalled_ || stragglers_idle_ ||
+    return relay_->was_interrupted() || stragglers_idle_ ||
            (command_.orphans().empty() && engine.targets_gone());
 }
 
@@ -87,6 +78,7 @@ void Launched::check(Capture& /*engine*/, Nanoseconds now, Nanoseconds cpu_time)
         feedback_.note(
             "the command has exited, but processes that it started are still busy. Ctrl-C stops "
             "the recording");
+        if (may_keep_terminal()) relay_->expect_interrupt();
     }
     if (is_busy || !last_busy_) last_busy_ = {now, cpu_time};
     stragglers_idle_ = now - last_busy_->time >= kIdleSpell;
@@ -107,15 +99,11 @@ trace::UsageEvent Launched::usage(Capture& engine) {
 int Launched::failure_status() { return command_.status().value_or(1); }
 
 void Launched::await_exit() {
-    for (Nanoseconds now = monotonic_now();
-         timed_out_ && !command_.status() && now < deadline_ + kGrace; now = monotonic_now()) {
-        signals_.wait(deadline_ + kGrace - now);
-        signals_.next();
-    }
+    if (timed_out_at_) relay_->await_exit(*timed_out_at_ + Relay::kGrace);
 }
 
 int Launched::conclude() {
-    if (timed_out_) {
+    if (timed_out_at_) {
         await_exit();
         if (!command_.status()) {
             feedback_.note(format("{} (pid {}) has not exited on SIGTERM, and is left running",
@@ -124,21 +112,11 @@ int Launched::conclude() {
         return 0;
     }
     // It may have the terminal, so wait for it as a shell would.
-    while (auto request = signals_.next()) on_signal(*request);
-    if (!command_.status()) {
-        feedback_.note(
-            format("waiting for {} (pid {}), which is no longer recorded. Ctrl-C leaves it running",
-                   command_.program(), command_.pid()));
+    if (!relay_->attend()) {
+        feedback_.note(format("waiting for {} (pid {}), which is no longer recorded",
+                              command_.program(), command_.pid()));
     }
-    while (true) {
-        if (auto status = command_.status()) return *status;
-        signals_.wait(kSecond);
-        if (auto request = signals_.next()) {
-            if (!request->from_terminal)
-                send_signal(static_cast<uint32_t>(command_.pid()), request->signal);
-            return status_after(request->signal);
-        }
-    }
+    return relay_->await_exit().value_or(1);
 }
 
 }  // namespace sonde::record

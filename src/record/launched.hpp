@@ -1,6 +1,8 @@
 #pragma once
 
+#include "base/arguments.hpp"
 #include "record/options.hpp"
+#include "record/relay.hpp"
 #include "record/supervisor.hpp"
 
 namespace sonde::record {
@@ -9,12 +11,17 @@ namespace sonde::record {
 class Launched final : public Subject {
 public:
     Launched(Command& command, const Options& options, Signals& signals, Feedback& feedback)
-        : command_(command), options_(options), signals_(signals), feedback_(feedback) {}
+        : command_(command),
+          options_(options),
+          relay_(Relay::create(command, signals)),
+          feedback_(feedback) {}
 
-    std::string description() const override { return join_words(options_.command); }
+    std::string description() const override {
+        return shown_command(options_.command, options_.named_arguments);
+    }
     Result<> start() override;
     int failure_status() override;
-    void on_signal(Signals::Request request) override;
+    void on_signal(Signals::Request request) override { relay_->take(request); }
     bool is_over(Capture& engine, Nanoseconds now) override;
     void check(Capture& engine, Nanoseconds now, Nanoseconds cpu_time) override;
     trace::UsageEvent usage(Capture& engine) override;
@@ -28,13 +35,11 @@ private:
 
     Command& command_;
     const Options& options_;
-    Signals& signals_;
+    std::unique_ptr<Relay> relay_;
     Feedback& feedback_;
     uint32_t runs_ = 0;
-    /// The time at which a signal ends the recording, or at which the duration has.
-    Nanoseconds deadline_ = INT64_MAX;
-    bool was_signalled_ = false;
-    bool timed_out_ = false;
+    /// When the duration ended the command, if it has.
+    std::optional<Nanoseconds> timed_out_at_;
     /// The last time and CPU time at which processes that outlive the command were seen working.
     std::optional<trace::UsageEvent> last_busy_;
     bool stragglers_idle_ = false;

@@ -12,6 +12,11 @@ namespace {
 
 constexpr int kFailure = 1;
 
+/// A failing command's status wins over Sonde's own failure.
+int exit_status(int subject_status, bool is_saved) {
+    return subject_status != 0 || is_saved ? subject_status : kFailure;
+}
+
 class OneJournal final : public Journaling {
 public:
     explicit OneJournal(trace::JournalWriter& writer) : writer_(writer) {}
@@ -43,10 +48,22 @@ struct Prepared {
     std::unique_ptr<Rotation> rotation;
 };
 
+void set_aside_for_command(const Options& options) {
+    lend_descriptors({options.output, options.push ? options.push->credentials_file : ""});
+    // If Sonde does not push, they are for the command, which may push by itself.
+    if (!options.push) return;
+    for (const char* name :
+         {"SONDE_PUSH_TOKEN", "SONDE_PUSH_USER", "SONDE_PUSH_PASSWORD", "SONDE_PUSH_CREDENTIALS"})
+        withhold_variable(name);
+}
+
 Result<Prepared> prepare(const Options& options, Feedback& feedback) {
     if (options.rotation == 0) SONDE_TRY(check_replaceable(options.output));
     remember_inheritance();
-    SONDE_ASSIGN(Signals signals, Signals::take_over());
+    bool has_command = !options.command.empty();
+    if (has_command) set_aside_for_command(options);
+    SONDE_ASSIGN(Signals signals, Signals::take_over(has_command ? Signals::Scope::kForCommand
+                                                                 : Signals::Scope::kToEnd));
     Prepared prepared{std::move(signals)};
     raise_descriptor_limit();
     // First, so that the sender's process inherits none of the rest.
@@ -98,8 +115,7 @@ int record_periods(Prepared& prepared, Subject& subject, const Options& options,
     // It has told of each period as that ended.
     bool is_saved = static_cast<bool>(rotation.finish());
     if (prepared.pushing) prepared.pushing->finish();
-    int status = subject.conclude();
-    return is_saved ? status : kFailure;
+    return exit_status(subject.conclude(), is_saved);
 }
 
 int record_once(Prepared& prepared, Subject& subject, const Options& options, Feedback& feedback,
@@ -123,8 +139,7 @@ int record_once(Prepared& prepared, Subject& subject, const Options& options, Fe
     bool is_saved = static_cast<bool>(saved);
     done(std::move(saved));
     if (prepared.pushing) prepared.pushing->finish();
-    int status = subject.conclude();
-    return is_saved ? status : kFailure;
+    return exit_status(subject.conclude(), is_saved);
 }
 
 }  // namespace

@@ -14,14 +14,22 @@ public:
         int signal = 0;
         /// The terminal has sent it to the whole foreground job, so the command has it too.
         bool from_terminal = false;
+        /// 0 for the kernel, and where it is not known.
+        uint32_t sender = 0;
+        /// What sigqueue has sent with it.
+        std::optional<void*> value;
+    };
+    enum class Scope : uint8_t {
+        kToEnd,       // SIGINT, SIGTERM and SIGHUP
+        kForCommand,  // on Linux, every signal that a command could catch, but for SIGCHLD
     };
 
     /// Call `remember_inheritance` first, or a command would inherit the change.
-    static Result<Signals> take_over();
+    static Result<Signals> take_over(Scope scope = Scope::kToEnd);
 
     /// Readable when there is a request, or a child has exited.
     int descriptor() const { return handle_.get(); }
-    /// The next request to stop, without waiting.
+    /// The next request, without waiting.
     std::optional<Request> next();
     /// Waits until the descriptor is readable, but not longer than `timeout`.
     void wait(Nanoseconds timeout) const;
@@ -30,6 +38,13 @@ private:
     explicit Signals(Handle handle) : handle_(std::move(handle)) {}
     Handle handle_;
 };
+
+/// Whether it is one of the signals with which people and supervisors end a program.
+bool asks_to_end(int signal);
+
+/// Whether Sonde may go on until the next Ctrl-C without holding anything up: it is a job of its
+/// own in the foreground, in no script or pipeline, and nothing has asked it to quit.
+bool may_keep_terminal();
 
 /// Whether `Signals::next` has given any request but a Ctrl-C, which ends only the recording.
 bool was_told_to_quit();

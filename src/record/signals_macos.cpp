@@ -19,7 +19,7 @@ bool has_terminal() {
 
 }  // namespace
 
-Result<Signals> Signals::take_over() {
+Result<Signals> Signals::take_over(Scope /*scope*/) {
     sigset_t set = block_requests();
     Handle queue(::kqueue());
     for (int signal : {SIGINT, SIGTERM, SIGCHLD, SIGHUP}) {

@@ -1,9 +1,37 @@
 #include "record/signals_posix.hpp"
 
+#include <unistd.h>
+
+#include "record/inheritance_posix.hpp"
+#include "trace/tasks.hpp"
+
 namespace sonde::record {
 
 namespace {
+
 bool told_to_quit = false;
+
+/// An interactive shell makes a process group for each job. A script's commands are in its own.
+bool leads_job() {
+    if (::getpgrp() == ::getpid()) return true;
+    auto leader = trace::process_status(static_cast<uint32_t>(::getpgrp()));
+    return ::getpgrp() == ::getppid() && leader &&
+           (leader->name == "sudo" || leader->name == "time");
+}
+
+}  // namespace
+
+bool asks_to_end(int signal) {
+    return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
+}
+
+bool may_keep_terminal() {
+    sigset_t pending{};
+    ::sigpending(&pending);
+    // No shell has put the leader of a session into a pipeline.
+    bool is_in_pipeline = was_started_in_pipeline() && ::getsid(0) != ::getpid();
+    return !told_to_quit && sigismember(&pending, SIGINT) == 0 && !is_in_pipeline && leads_job() &&
+           ::tcgetpgrp(STDERR_FILENO) == ::getpgrp();
 }
 
 bool was_told_to_quit() { return told_to_quit; }
@@ -25,7 +53,7 @@ sigset_t block_requests() {
 }
 
 Signals::Request note_request(Signals::Request request) {
-    told_to_quit = told_to_quit || request.signal != SIGINT;
+    told_to_quit = told_to_quit || request.signal == SIGTERM || request.signal == SIGHUP;
     return request;
 }
 

@@ -28,10 +28,14 @@ BOOL WINAPI on_console_event(DWORD kind) {
 
 bool was_told_to_quit() { return told_to_quit; }
 
+bool asks_to_end(int /*signal*/) { return true; }
+
+bool may_keep_terminal() { return !told_to_quit; }
+
 // There is no such limit.
 void survive_file_size_limit() {}
 
-Result<Signals> Signals::take_over() {
+Result<Signals> Signals::take_over(Scope /*scope*/) {
     if (event == nullptr) {
         event = ::CreateEventW(nullptr, TRUE, FALSE, nullptr);
         ::SetConsoleCtrlHandler(on_console_event, TRUE);

@@ -48,7 +48,7 @@ def test_the_command_inherits_nothing_of_ours(box):
 
 
 def test_a_command_that_crashes_or_cannot_run(box):
-    box.run("record", "sh", "-c", "kill -SEGV $$", status=128 + signal.SIGSEGV)
+    box.run("record", "sh", "-c", "kill -SEGV $$", status=-signal.SIGSEGV)
     (box / "profile.json.gz").unlink()
     assert (
         "no-such-program: command not found" in box.run("record", "no-such-program", status=127).err
@@ -62,7 +62,7 @@ def test_a_signal_saves_the_profile_and_reaches_the_command(box, number):
     process = started(box)
     process.send_signal(number)
     process.communicate(timeout=30)
-    assert process.returncode == 128 + number
+    assert process.returncode == -number
     assert box.profile().weight("heavy") > 100
     assert not is_running(process.command_pid)
 
@@ -172,9 +172,9 @@ def test_a_time_namespace_changes_neither_names_nor_times(box, offset):
 
 def test_a_finished_journal_as_output_is_replaced_like_any_output(box):
     box.run("record", "-o", "x.sonde", "true")
-    assert "saved x.sonde" in box.run("record", "-o", "x.sonde", "echo", "second").err
+    assert "saved x.sonde" in box.run("record", "-o", "x.sonde", "echo").err
     assert [path.name for path in box.path.glob("x*")] == ["x.sonde"]
-    assert b"echo second" in (box / "x.sonde").read_bytes()
+    assert b"echo" in (box / "x.sonde").read_bytes()
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "record/inheritance.hpp"
+
+namespace sonde::record {
+
+/// As fork, for a child that keeps the lent descriptors.
+pid_t fork_command();
+/// Undoes, in that child, what Sonde has changed for itself.
+void restore_inheritance();
+/// Whether standard input or output was a pipe or a socket when Sonde started.
+bool was_started_in_pipeline();
+
+}  // namespace sonde::record
