@@ -24,6 +24,22 @@ void Builder::write(const trace::Event& event) {
     if (status_) std::visit([this](const auto& typed) { add(typed); }, event);
 }
 
+void RawProfile::LibraryUse::use_interim_names() {
+    if (interim.entries.empty()) return;
+    if (!symbols) symbols.emplace();
+    bool lacked_all = symbols->entries.empty();
+    for (const auto& [address, entry] : interim.entries) {
+        auto found = symbols->entries.find(address);
+        if (found == symbols->entries.end() ||
+            (found->second.levels.empty() && !entry.levels.empty()))
+            symbols->add(address, entry, interim);
+    }
+    // The warnings say that the binary has gone, which then costs no name.
+    auto is_known = [&](uint64_t address) { return symbols->entries.contains(address); };
+    if (lacked_all && std::ranges::all_of(addresses, is_known)) symbols->warnings.clear();
+    interim = {};
+}
+
 Result<RawProfile> Builder::finish() {
     SONDE_TRY(status_);
     if (raw_.profile.metrics.empty())
@@ -233,7 +249,13 @@ void Builder::add(const trace::SymbolsEvent& event) {
     Index library = declared(libraries_, event.module, "module");
     auto symbols = SymbolSet::decode(event.symbols);
     if (!symbols) status_ = symbols.error();
-    if (status_) raw_.uses[library].symbols = *std::move(symbols);
+    if (!status_) return;
+    RawProfile::LibraryUse& use = raw_.uses[library];
+    if (!event.is_interim) {
+        use.symbols = *std::move(symbols);
+        return;
+    }
+    for (const auto& [address, entry] : symbols->entries) use.interim.add(address, entry, *symbols);
 }
 
 void Builder::add(const trace::EndEvent& event) { since_start(event.time); }

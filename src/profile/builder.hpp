@@ -16,6 +16,11 @@ struct RawProfile {
         std::vector<uint64_t> addresses;
         /// Set if the events carried names, or once they have been looked up.
         std::optional<SymbolSet> symbols;
+        /// For the addresses that `symbols` does not name.
+        SymbolSet interim;
+
+        /// Moves those into `symbols`.
+        void use_interim_names();
     };
 
     /// Complete but for native functions, symbols and frames. Its stacks refer to `frames` below.

@@ -201,8 +201,11 @@ struct UsageEvent {
 struct SymbolsEvent {
     uint32_t module = 0;
     Buffer symbols;
+    /// The library wrote them while it recorded, in case it is killed or the binary goes. They add
+    /// to the module's earlier ones, and serve only where a reader finds no name.
+    bool is_interim = false;
 
-    static auto fields(auto& e) { return std::tie(e.module, e.symbols); }
+    static auto fields(auto& e) { return std::tie(e.module, e.symbols, e.is_interim); }
 };
 
 /// The recording stopped in good order.
