@@ -1,14 +1,17 @@
 #include "in_process/cpu_timer.hpp"
 
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
 #include <atomic>
 #include <bit>
 #include <cerrno>
+#include <charconv>
 #include <ctime>
 #include <utility>
 
+#include "in_process/cpu.hpp"
 #include "in_process/signal.hpp"
 #include "in_process/system_call.hpp"
 
@@ -59,6 +62,16 @@ int64_t settle_early(const siginfo_t& info, Nanoseconds interval) noexcept {
 }
 
 }  // namespace
+
+bool kernel_defers_timers() noexcept {
+    utsname system{};
+    system_call(SYS_uname, &system);
+    std::array<long, 2> version{};
+    const char* end = std::end(system.release);
+    const char* dot = std::from_chars(std::begin(system.release), end, version[0]).ptr;
+    std::from_chars(dot + 1, end, version[1]);
+    return version >= kCpu.defers_timers_since;
+}
 
 [[gnu::hot]] Nanoseconds tick() noexcept {
     if (known_tick.load(std::memory_order_relaxed) == 0) {

@@ -10,6 +10,8 @@ namespace sonde::in_process {
 
 /// The kernel looks at CPU timers only on the scheduler's tick.
 Nanoseconds tick() noexcept;
+/// Whether a timer that falls due in a system call sends its signal only when that call is over.
+bool kernel_defers_timers() noexcept;
 
 /// It fits in a signal, so that a late one needs no state that may be gone.
 struct TimerKind {

@@ -2,12 +2,10 @@
 
 #include <pthread.h>
 #include <sys/syscall.h>
-#include <sys/utsname.h>
 
 #include <atomic>
 #include <bit>
 #include <cerrno>
-#include <charconv>
 
 #include "in_process/interrupted_call.hpp"
 #include "in_process/signal.hpp"
@@ -118,16 +116,6 @@ void change_plan(Change change) noexcept {
         if (planned.compare_exchange_weak(seen, std::bit_cast<uint64_t>(plan))) break;
     }
     for_each_thread(follow_plan);
-}
-
-bool kernel_defers_timers() noexcept {
-    utsname system{};
-    system_call(SYS_uname, &system);
-    std::array<long, 2> version{};
-    const char* end = std::end(system.release);
-    const char* dot = std::from_chars(std::begin(system.release), end, version[0]).ptr;
-    std::from_chars(dot + 1, end, version[1]);
-    return version >= kCpu.defers_timers_since;
 }
 
 void unregister_thread(void* entry) noexcept {
