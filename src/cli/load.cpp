@@ -26,6 +26,7 @@ public:
         for (const std::string& line : formats::summarize(loaded->profile, loaded->metric))
             console.note(line);
         options->metric = loaded->metric;
+        options->is_loaded = true;
         options->on_ready = [](const std::string& address) {
             // A person has seen it already.
             if (!is_terminal(Stream::kOut)) std::ignore = print_out(address + "\n");

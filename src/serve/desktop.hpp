@@ -5,7 +5,8 @@
 /// The person at the keyboard, and their browser.
 namespace sonde::serve {
 
-/// Under sudo, becomes for good the user who ran it. Otherwise it does nothing.
+/// If a user has become root, by sudo, su, doas, pkexec or the like, becomes that user for good.
+/// Otherwise it does nothing.
 Result<> become_invoking_user();
 
 /// Shows an address in $BROWSER, or else the desktop's browser. Every user can read a command line,

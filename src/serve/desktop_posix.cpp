@@ -13,6 +13,7 @@
 #include "base/posix.hpp"
 #include "base/random.hpp"
 #include "serve/desktop.hpp"
+#include "trace/tasks.hpp"
 
 namespace sonde::serve {
 namespace {
@@ -58,17 +59,47 @@ Result<> start(std::string_view command, const std::string& url) {
     return code == 0 ? Result<>() : system_error("cannot start " + words[0], code);
 }
 
+uid_t number_in_variable(const char* name, uid_t otherwise) {
+    return static_cast<uid_t>(parse_number(environment_variable(name)).value_or(otherwise));
+}
+
+/// The user who has become root to run us, or 0.
+uid_t invoking_user() {
+    for (const char* name : {"SUDO_UID", "PKEXEC_UID"}) {
+        if (uid_t user = number_in_variable(name, 0); user != 0) return user;
+    }
+    const passwd* account = ::getpwnam(environment_variable("DOAS_USER").c_str());
+    if (account != nullptr && account->pw_uid != 0) return account->pw_uid;
+#if defined(__linux__)
+    // su leaves no variable, but the shell that ran it is among our ancestors.
+    for (auto ancestor = trace::owner_of(own_process_id()); ancestor;
+         ancestor = ancestor->parent != 0 ? trace::owner_of(ancestor->parent) : std::nullopt) {
+        if (ancestor->real_user != 0) return ancestor->real_user;
+    }
+#endif
+    return 0;
+}
+
+/// Whether we are root in the login session of another user, as in a tmux that was started after
+/// su.
+bool is_root_in_users_session() {
+    auto text = read_system_file("/proc/self/loginuid");
+    uint64_t user = text ? parse_number(trimmed(*text)).value_or(0) : 0;
+    return ::geteuid() == 0 && user != 0 && user != static_cast<uid_t>(-1);
+}
+
 }  // namespace
 
 Result<> become_invoking_user() {
-    auto user = static_cast<uid_t>(parse_number(environment_variable("SUDO_UID")).value_or(0));
-    if (::geteuid() != 0 || user == 0) return {};
-    auto group = static_cast<gid_t>(parse_number(environment_variable("SUDO_GID")).value_or(user));
+    uid_t user = ::geteuid() == 0 ? invoking_user() : 0;
+    if (user == 0) return {};
     const passwd* account = ::getpwuid(user);
+    gid_t group = account != nullptr ? account->pw_gid : user;
+    if (user == number_in_variable("SUDO_UID", 0)) group = number_in_variable("SUDO_GID", group);
     if ((account != nullptr ? ::initgroups(account->pw_name, group) : ::setgroups(0, nullptr)) !=
             0 ||
         ::setgid(group) != 0 || ::setuid(user) != 0)
-        return system_error("cannot become the user who ran sudo", errno);
+        return system_error(format("cannot give up root for user {}", user), errno);
     if (account != nullptr) {
         ::setenv("HOME", account->pw_dir, 1);
         for (const char* name : {"USER", "LOGNAME"}) ::setenv(name, account->pw_name, 1);
@@ -88,6 +119,8 @@ bool Browser::is_at_hand() {
 }
 
 Result<> Browser::open(const std::string& url) {
+    if (is_root_in_users_session())
+        return fail("the browser would run as root, so open the address yourself");
     // A browser that is a snap or a flatpak has a /tmp of its own, and may not read hidden folders.
     std::string folder = environment_variable("TMPDIR");
     std::string home = environment_variable("HOME");

@@ -14,7 +14,7 @@ Request summarize(const http::request<http::string_body>& message) {
     size_t colon = host.rfind(':');
     if (colon != std::string_view::npos && !host.ends_with(']')) host = host.substr(0, colon);
     return {std::string(message.method_string()), std::string(take_until(target, '?')),
-            std::string(host)};
+            std::string(host), std::string(message[http::field::origin])};
 }
 
 Result<> send(const Response& response, bool with_body, Output& output) {
@@ -25,10 +25,11 @@ Result<> send(const Response& response, bool with_body, Output& output) {
         response.status,
         std::string_view(http::obsolete_reason(http::int_to_status(response.status))),
         response.type, response.body.size());
-    if (response.is_shared) {
-        head +=
-            "Access-Control-Allow-Origin: *\r\nAccess-Control-Allow-Methods: GET, POST\r\n"
-            "Access-Control-Allow-Headers: *\r\nAccess-Control-Allow-Private-Network: true\r\n";
+    if (!response.shared_with.empty()) {
+        head += format(
+            "Access-Control-Allow-Origin: {}\r\nAccess-Control-Allow-Methods: GET, POST\r\n"
+            "Access-Control-Allow-Headers: *\r\nAccess-Control-Allow-Private-Network: true\r\n",
+            response.shared_with);
     }
     SONDE_TRY(output.write(as_bytes(head + "\r\n")));
     return with_body ? output.write(response.body) : Result<>();

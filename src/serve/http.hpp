@@ -14,6 +14,8 @@ struct Request {
     std::string path;
     /// Without its port.
     std::string host;
+    /// Of the page that has made it; empty if the browser does not say, or there is none.
+    std::string origin;
     std::string body;
 };
 
@@ -21,8 +23,8 @@ struct Response {
     unsigned status = 200;
     std::string_view type = "application/json";
     Buffer body;
-    /// Pages of other origins may read it.
-    bool is_shared = false;
+    /// The one other origin whose pages may read it, if any.
+    std::string shared_with;
 
     static Response refusal(unsigned status, std::string_view reason);
 };
@@ -30,6 +32,8 @@ struct Response {
 class Handler {
 public:
     virtual ~Handler() = default;
+    /// Whether the path has a secret in it. Other requests give way to those that do.
+    virtual bool is_invited(std::string_view path) = 0;
     /// Sees a request before its body is read.
     virtual std::optional<Response> refuse(const Request& request) = 0;
     virtual Response answer(const Request& request) = 0;

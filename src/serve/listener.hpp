@@ -19,6 +19,7 @@ struct Endpoint {
 
 class Listener {
 public:
+    /// Of those that are served at a time. Except on Windows, only those with a secret count.
     static constexpr size_t kMaxConnections = 64;
     /// For a whole request to arrive, and for it to be answered.
     static constexpr unsigned kRequestSeconds = 10;

@@ -7,11 +7,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
-#include <set>
+#include <deque>
 #include <system_error>
 
+#include "base/clock.hpp"
 #include "serve/listener.hpp"
 #include "serve/sockets.hpp"
 
@@ -67,6 +69,85 @@ Handle adopt_socket(int descriptor, int mode) {
     ::_exit(0);
 }
 
+/// The connections of one server. Any local user can connect, so those that have shown no secret
+/// have limits of their own, at which the oldest gives way. They cannot keep anyone else out.
+class Clients {
+public:
+    Clients(Handle& listener, Handler& handler) : listener_(listener), handler_(handler) {}
+
+    /// Waits for something to do, or until `wake` is readable, and does it.
+    void attend(int wake) {
+        constexpr int kExpireEveryMilliseconds = 1000;
+        for (pid_t ended = 0; (ended = ::waitpid(-1, nullptr, WNOHANG)) > 0;) {
+            std::erase(invited_, ended);
+            std::erase(strangers_, ended);
+        }
+        std::vector<pollfd> ready{{wake, POLLIN, 0}};
+        if (has_room()) {
+            for (const Silent& client : silent_) ready.push_back({client.socket.get(), POLLIN, 0});
+            ready.push_back({listener_.get(), POLLIN, 0});
+        }
+        ::poll(ready.data(), ready.size(), silent_.empty() ? -1 : kExpireEveryMilliseconds);
+        if (!has_room()) return;
+        for (size_t i = 0; i < silent_.size() && has_room(); i++) {
+            if (ready[i + 1].revents != 0) serve(std::move(silent_[i].socket));
+        }
+        Nanoseconds too_old = monotonic_now() - Listener::kRequestSeconds * kSecond;
+        std::erase_if(silent_, [&](const Silent& client) {
+            return !client.socket || client.since < too_old;
+        });
+        if (ready.back().revents != 0) accept();
+    }
+
+private:
+    static constexpr size_t kMostSilent = 200;
+    static constexpr size_t kMostStrangers = 16;
+
+    /// A connection that has sent nothing yet, and has no process.
+    struct Silent {
+        Handle socket;
+        Nanoseconds since = 0;
+    };
+
+    bool has_room() const { return invited_.size() < Listener::kMaxConnections; }
+
+    void accept() {
+        Handle socket = adopt_socket(::accept(listener_.get(), nullptr, nullptr), 0);
+        if (socket) silent_.push_back({std::move(socket), monotonic_now()});
+        if (silent_.size() > kMostSilent) silent_.pop_front();
+    }
+
+    /// Judges by the first packet, and leaves that to be read.
+    bool is_invited(const Handle& socket) {
+        std::array<char, 128> start{};
+        ssize_t size = ::recv(socket.get(), start.data(), start.size(), MSG_PEEK | MSG_DONTWAIT);
+        std::string_view line(start.data(), std::max<ssize_t>(size, 0));
+        take_word(line);
+        return handler_.is_invited(take_word(line));
+    }
+
+    void serve(Handle socket) {
+        std::deque<pid_t>& peers = is_invited(socket) ? invited_ : strangers_;
+        pid_t child = ::fork();
+        if (child == 0) {
+            listener_ = {};
+            silent_.clear();
+            serve_one(std::move(socket), handler_);
+        }
+        if (child > 0) peers.push_back(child);
+        if (strangers_.size() <= kMostStrangers) return;
+        ::kill(strangers_.front(), SIGKILL);
+        strangers_.pop_front();
+    }
+
+    Handle& listener_;
+    Handler& handler_;
+    // Each has the oldest first.
+    std::deque<Silent> silent_;
+    std::deque<pid_t> invited_;
+    std::deque<pid_t> strangers_;
+};
+
 }  // namespace
 
 void prepare_sockets() {}
@@ -83,22 +164,8 @@ Result<Handle> listen_at(const addrinfo& address) {
 }
 
 void Listener::run(Handler& handler, record::Signals& signals) {
-    std::set<pid_t> children;
-    while (!signals.next()) {
-        for (pid_t ended = 0; (ended = ::waitpid(-1, nullptr, WNOHANG)) > 0;) children.erase(ended);
-        std::array<pollfd, 2> ready{
-            {{signals.descriptor(), POLLIN, 0},
-             {children.size() < kMaxConnections ? socket_.get() : -1, POLLIN, 0}}};
-        ::poll(ready.data(), ready.size(), -1);
-        Handle accepted =
-            adopt_socket(ready[1].revents != 0 ? ::accept(socket_.get(), nullptr, nullptr) : -1, 0);
-        if (!accepted) continue;
-        pid_t child = ::fork();
-        if (child > 0) children.insert(child);
-        if (child != 0) continue;
-        socket_ = {};
-        serve_one(std::move(accepted), handler);
-    }
+    Clients clients(socket_, handler);
+    while (!signals.next()) clients.attend(signals.descriptor());
 }
 
 }  // namespace sonde::serve

@@ -26,6 +26,7 @@ Error socket_error() {
 class OneAtATime final : public Handler {
 public:
     explicit OneAtATime(Handler& handler) : handler_(handler) {}
+    bool is_invited(std::string_view path) override { return handler_.is_invited(path); }
     std::optional<Response> refuse(const Request& request) override {
         return handler_.refuse(request);
     }

@@ -20,18 +20,43 @@ constexpr std::array kApi{Route{"symbolicate/v5", &SymbolApi::symbolicate},
                           Route{"source/v1", &SymbolApi::source},
                           Route{"asm/v1", &SymbolApi::assembly}};
 
-Result<std::string> link_to_firefox_profiler(const std::string& base) {
-    std::string origin = environment_variable("PROFILER_URL");
-    if (origin.empty()) origin = "https://profiler.firefox.com";
-    if (!origin.starts_with("https://") && !origin.starts_with("http://"))
-        return fail("PROFILER_URL must start with https:// or http://, and is \"{}\"", origin);
-    origin.erase(origin.find_last_not_of('/') + 1);
-    return format("{}/from-url/{}/?symbolServer={}", origin,
-                  url_encoded(format("{}/{}", base, kProfilePath)), url_encoded(base));
-}
+/// Where the Firefox Profiler is.
+class ProfilerSite {
+public:
+    static Result<ProfilerSite> find() {
+        ProfilerSite site;
+        std::string& url = site.url_ = environment_variable("PROFILER_URL");
+        if (url.empty()) url = "https://profiler.firefox.com";
+        if (!url.starts_with("https://") && !url.starts_with("http://"))
+            return fail("PROFILER_URL must start with https:// or http://, and is \"{}\"", url);
+        url.erase(url.find_last_not_of('/') + 1);
+        return site;
+    }
+
+    bool has_origin(std::string_view origin) const {
+        return !origin.empty() &&
+               to_upper(origin) == to_upper(url_.substr(0, url_.find('/', url_.find("//") + 2)));
+    }
+    std::string link_to(const std::string& base) const {
+        return format("{}/from-url/{}/?symbolServer={}", url_,
+                      url_encoded(format("{}/{}", base, kProfilePath)), url_encoded(base));
+    }
+
+private:
+    std::string url_;
+};
+
+/// The Firefox Profiler takes an address only in its own path and query, which its host sees. So it
+/// gets a secret of its own, which does not open the viewer.
+struct Secrets {
+    std::string viewer;
+    std::string profiler;
+};
 
 /// In a time that does not tell how much of it was right.
-bool starts_with_secret(std::string_view path, std::string_view secret) {
+bool is_under_secret(std::string_view target, const std::string& name) {
+    std::string path = format("{}/", target);
+    std::string secret = format("/{}/", name);
     int difference = path.size() < secret.size() ? 1 : 0;
     for (size_t i = 0; i < std::min(path.size(), secret.size()); i++)
         difference |= path[i] ^ secret[i];
@@ -40,31 +65,52 @@ bool starts_with_secret(std::string_view path, std::string_view secret) {
 
 class Site final : public Handler {
 public:
-    Site(profile::Profile& profile, const Options& options, std::string prefix, std::string link)
+    Site(profile::Profile& profile, const Options& options, Secrets secrets, ProfilerSite profiler,
+         std::string link)
         : profile_(profile),
           options_(options),
           roots_(options.source_folders),
-          prefix_(std::move(prefix)),
-          link_(std::move(link)) {}
+          secrets_(std::move(secrets)),
+          profiler_(std::move(profiler)),
+          link_(std::move(link)) {
+        if (options.is_loaded) roots_.distrust(profile, options.symbols);
+    }
+
+    bool is_invited(std::string_view path) override {
+        return is_under_secret(path, secrets_.viewer) || is_under_secret(path, secrets_.profiler);
+    }
 
     std::optional<Response> refuse(const Request& request) override {
         if (!is_own_host(request.host))
             return Response::refusal(
                 403, "the Host must be an IP address, localhost or this machine's name");
-        if (!starts_with_secret(request.path + "/", prefix_))
+        if (!is_invited(request.path) ||
+            (route_of(request).empty() && !is_under_secret(request.path, secrets_.viewer)))
             return Response::refusal(404, "open the whole address that Sonde printed");
+        if (!request.origin.empty() &&
+            (!profiler_.has_origin(request.origin) || route_of(request).empty()))
+            return Response::refusal(403,
+                                     "of other pages, only the Firefox Profiler may ask. "
+                                     "PROFILER_URL says where that is");
         return std::nullopt;
     }
 
     Response answer(const Request& request) override {
-        std::string_view path =
-            std::string_view(request.path).substr(std::min(prefix_.size(), request.path.size()));
-        Response response = request.method == "OPTIONS" ? Response() : route(path, request);
-        response.is_shared = true;
+        Response response =
+            request.method == "OPTIONS" ? Response() : route(route_of(request), request);
+        response.shared_with = request.origin;
         return response;
     }
 
 private:
+    /// What follows "/SECRET/".
+    static std::string_view route_of(const Request& request) {
+        std::string_view rest = request.path;
+        take_until(rest, '/');
+        take_until(rest, '/');
+        return rest;
+    }
+
     Response route(std::string_view path, const Request& request) {
         auto api = std::ranges::find(kApi, path, &Route::path);
         if (api != kApi.end())
@@ -102,8 +148,8 @@ private:
     profile::Profile& profile_;
     const Options& options_;
     symbols::SourceRoots roots_;
-    /// "/SECRET/".
-    std::string prefix_;
+    Secrets secrets_;
+    ProfilerSite profiler_;
     std::string link_;
 };
 
@@ -113,10 +159,14 @@ Result<> serve(profile::Profile& profile, const Options& options, Feedback& feed
     SONDE_TRY(become_invoking_user());
     SONDE_ASSIGN(record::Signals signals, record::Signals::take_over());
     SONDE_ASSIGN(Listener listener, Listener::open(options.endpoint));
-    SONDE_ASSIGN(std::string secret, random_name(24));
-    std::string base = format("{}/{}", listener.origin(), secret);
-    SONDE_ASSIGN(std::string link, link_to_firefox_profiler(base));
-    Site site(profile, options, format("/{}/", secret), link);
+    Secrets secrets;
+    for (std::string* secret : {&secrets.viewer, &secrets.profiler}) {
+        SONDE_ASSIGN(*secret, random_name(24));
+    }
+    std::string base = format("{}/{}", listener.origin(), secrets.viewer);
+    SONDE_ASSIGN(ProfilerSite profiler, ProfilerSite::find());
+    std::string link = profiler.link_to(format("{}/{}", listener.origin(), secrets.profiler));
+    Site site(profile, options, std::move(secrets), std::move(profiler), link);
 
     if (!listener.is_loopback())
         feedback.note("other machines can reach this server, and its traffic is not encrypted");

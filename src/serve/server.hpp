@@ -13,12 +13,14 @@ struct Options {
     std::vector<std::string> source_folders;
     symbols::Options symbols;
     Index metric = 0;
+    /// The profile comes from a file, which anyone may have written.
+    bool is_loaded = false;
     /// Gets the viewer's address, once that works.
     std::function<void(const std::string&)> on_ready;
 };
 
-/// Serves the viewer, and the profile and its symbols for the Firefox Profiler, until Ctrl-C. Under
-/// sudo, the process stays the user's who ran that.
+/// Serves the viewer, and the profile and its symbols for the Firefox Profiler, until Ctrl-C. A
+/// user who has become root, as with sudo, gets the process back for good.
 Result<> serve(profile::Profile& profile, const Options& options, Feedback& feedback);
 
 }  // namespace sonde::serve

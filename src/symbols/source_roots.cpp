@@ -1,14 +1,40 @@
 #include "symbols/source_roots.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "base/paths.hpp"
 #include "profile/costs.hpp"
+#include "symbols/symbolizer.hpp"
 
 namespace sonde::symbols {
+namespace {
+
+constexpr std::array kIncludeFolders{"/usr/include", "/usr/local/include"};
+/// Of the languages whose frames Sonde records without debug info.
+constexpr std::string_view kScriptEndings = "rb rake ru erb js mjs cjs ts java";
+constexpr std::string_view kCompiledEndings =
+    "c h cc hh cpp hpp cxx hxx c++ h++ cppm ixx inc inl ipp tcc tpp def cu cuh m mm s asm l y rs "
+    "go zig d swift nim cr v odin kt cs f for f77 f90 f95 f03 f08 adb ads pas pp ml hs pyx";
+
+bool has_ending_among(std::string_view path, std::string_view endings) {
+    std::string name = to_upper(base_name(path));
+    while (!endings.empty()) {
+        if (name.ends_with("." + to_upper(take_word(endings)))) return true;
+    }
+    return false;
+}
+
+bool is_system_header(std::string_view resolved) {
+    return std::ranges::any_of(kIncludeFolders, [&](const char* folder) {
+        return resolved.starts_with(join_path(folder, ""));
+    });
+}
+
+}  // namespace
 
 SourceRoots::SourceRoots(std::span<const std::string> folders) : are_given_(!folders.empty()) {
-    const std::vector<std::string> usual{".", "/usr/include", "/usr/local/include"};
+    const std::vector<std::string> usual{".", kIncludeFolders[0], kIncludeFolders[1]};
     for (const std::string& folder : are_given_ ? folders : usual) {
         trust_place(folder);
         std::string root = resolved_path(folder);
@@ -25,11 +51,58 @@ bool SourceRoots::covers(std::string_view resolved) const {
     });
 }
 
+void SourceRoots::distrust(const profile::Profile& profile, const Options& options) {
+    if (are_given_) return;
+    // For each library, one address in each of its files.
+    std::map<Index, std::map<Index, uint64_t>> claims;
+    for (const profile::Frame& frame : profile.frames) {
+        const profile::Function& function = profile.functions[frame.function];
+        for (Index file : {frame.file, function.file})
+            claims[function.library].try_emplace(file, raw(frame.address));
+    }
+    unconfirmed_.emplace();
+    std::set<std::string> confirmed;
+    Feedback quiet;
+    Finder finder(options, quiet);
+    for (const auto& [library, files] : claims) {
+        Interned<uint64_t> addresses;
+        for (auto [file, address] : files) {
+            std::string path(profile.strings[file]);
+            unconfirmed_->insert(path);
+            std::string resolved = is_trusted_place(path) ? resolved_path(path) : "";
+            if (covers(resolved) && !is_system_header(resolved)) addresses.intern(address);
+        }
+        if (addresses.size() == 0 || library == kNone ||
+            profile.libraries[library].kind != trace::ModuleKind::kBinary)
+            continue;
+        profile::SymbolSet found;
+        look_up(std::array{Query{
+                    profile.libraries[library], {addresses.begin(), addresses.end()}, found}},
+                finder, quiet);
+        for (auto [file, address] : files) {
+            if (found.strings.find(profile.strings[file]) != kNone)
+                confirmed.emplace(profile.strings[file]);
+        }
+    }
+    for (const std::string& path : confirmed) unconfirmed_->erase(path);
+}
+
+bool SourceRoots::is_credible(const std::string& path, std::string_view resolved) const {
+    // The library may have come with the profile, so its word counts only for source code.
+    return !unconfirmed_ || is_system_header(resolved) ||
+           has_ending_among(resolved, kScriptEndings) ||
+           (!unconfirmed_->contains(path) && has_ending_among(resolved, kCompiledEndings));
+}
+
 Result<std::string> SourceRoots::read_exactly(const std::string& path) const {
     Error refusal = fail("it is no source file under {}",
                          are_given_ ? "a --source-dir" : "the working folder. Give --source-dir");
     std::string resolved = is_trusted_place(path) ? resolved_path(path) : "";
     if (!covers(resolved)) return refusal;
+    if (!is_credible(path, resolved))
+        return fail(
+            "no debug info on this machine shows that it is source code of this program. Give "
+            "--source-dir");
     SONDE_ASSIGN(File file, File::open_untrusted(resolved));
     // A folder on the way may have been swapped for a link meanwhile.
     if (resolved_path(file) != resolved) return refusal;

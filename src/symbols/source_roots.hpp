@@ -1,6 +1,10 @@
 #pragma once
 
+#include <optional>
+#include <set>
+
 #include "profile/profile.hpp"
+#include "symbols/options.hpp"
 
 namespace sonde::symbols {
 
@@ -13,6 +17,11 @@ public:
     /// With no `folders`: the working folder, unless that is "/", and the system's include folders.
     explicit SourceRoots(std::span<const std::string> folders);
 
+    /// Call it for a profile from a file, in which anyone may have named any path. Unless the user
+    /// gave the folders, the working folder then yields only scripts, and source files that the
+    /// debug info of a library on this machine names too.
+    void distrust(const profile::Profile& profile, const Options& options);
+
     /// The text of a regular file that lies under a root once links are resolved, and has no hidden
     /// name below that root. In folders that the user gave, a path's tail is tried too.
     Result<std::string> read(std::string_view path) const;
@@ -22,11 +31,14 @@ public:
 
 private:
     bool covers(std::string_view resolved) const;
+    bool is_credible(const std::string& path, std::string_view resolved) const;
     Result<std::string> read_exactly(const std::string& path) const;
 
     /// Each ends in a slash.
     std::vector<std::string> roots_;
     bool are_given_ = false;
+    /// After `distrust`, the paths for which there is only the profile's word.
+    std::optional<std::set<std::string>> unconfirmed_;
 };
 
 }  // namespace sonde::symbols

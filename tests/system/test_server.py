@@ -14,6 +14,8 @@ import pytest
 
 from conftest import needs_profiler_cli, needs_root
 
+PROFILER = "https://profiler.firefox.com"
+
 
 class Server:
     def __init__(self, box, *arguments):
@@ -69,16 +71,13 @@ def test_everything_is_under_the_secret_and_only_for_this_host(box, recorded, lo
     assert page.status == 200 and b"KEEP uint64_t heavy" in page.body
     assert json.loads(server.request("profile.json").body)["threads"] == box.profile().threads
     for method in "GET", "OPTIONS":
-        assert (
-            server.request("profile.json", method).getheader("Access-Control-Allow-Origin") == "*"
-        )
         for path in (
             "/",
             "/profile.json",
             server.parts.path[:-2] + "/",
             server.parts.path[:-1] + "0/",
         ):
-            refusal = server.request(path, method)
+            refusal = server.request(path, method, Origin=PROFILER)
             assert (refusal.status, refusal.getheader("Access-Control-Allow-Origin")) == (404, None)
     for host, status in {
         "localhost:1": 200,
@@ -90,11 +89,48 @@ def test_everything_is_under_the_secret_and_only_for_this_host(box, recorded, lo
         assert server.request("", Host=host).status == status
     assert server.request("split.c").status == 404 and server.request("asm/v1").status == 405
 
-    err = server.stop()
-    base = urllib.parse.quote(server.url[:-1], safe="")
-    assert (
-        f"https://profiler.firefox.com/from-url/{base}%2Fprofile.json/?symbolServer={base}\n" in err
-    )
+
+def test_the_firefox_profiler_has_its_own_secret_and_is_the_only_other_origin(box, recorded, load):
+    server = load("profile.json.gz")
+    link = next(line for line in server.process.stderr if "Firefox Profiler is at" in line).split()[
+        -1
+    ]
+    base = urllib.parse.unquote(link.partition("?symbolServer=")[2])
+    quoted = urllib.parse.quote(base, safe="")
+    assert link == f"{PROFILER}/from-url/{quoted}%2Fprofile.json/?symbolServer={quoted}"
+    assert re.fullmatch(rf"http://{server.parts.netloc}/[0-9a-f]{{48}}", base)
+    assert server.parts.path.strip("/") not in link
+
+    def ask(path, method, origin):
+        answer = server.request(path, method, Origin=origin)
+        return answer.status, answer.getheader("Access-Control-Allow-Origin")
+
+    folder = urllib.parse.urlsplit(base).path
+    for method in "GET", "OPTIONS":
+        assert ask(f"{folder}/profile.json", method, PROFILER) == (200, PROFILER)
+        for origin in "https://example.com", f"{PROFILER}.example.com", "null":
+            assert ask(f"{folder}/profile.json", method, origin) == (403, None)
+        assert ask("", method, PROFILER) == (403, None)
+    assert server.request(folder).status == server.request(f"{folder}/").status == 404
+
+
+@pytest.mark.parametrize("start", [b"", b"GET /"], ids=["silent", "stalled"])
+def test_connections_without_the_secret_keep_nobody_out(box, recorded, load, start):
+    server = load("profile.json.gz")
+
+    def connect(text):
+        connection = socket.create_connection(("127.0.0.1", server.parts.port), timeout=60)
+        connection.sendall(text)
+        return connection
+
+    invited = connect(f"GET {server.parts.path}profile.json HTTP/1.1\r\n".encode())
+    strangers = [connect(start) for _ in range(300)]
+    assert server.request("profile.json").status == 200
+    # This one is older than all of them, so none has had to time out.
+    invited.sendall(b"Host: localhost\r\n\r\n")
+    assert invited.recv(100).split()[1] == b"200"
+    for stranger in strangers:
+        stranger.close()
 
 
 def test_requests_are_bounded_and_a_stalled_one_holds_up_no_other(box, recorded, load):
@@ -173,6 +209,20 @@ def test_assembly_agrees_with_objdump(box, recorded, load):
     assert "has changed" in server.call("asm/v1", **request)["error"]
 
 
+def write_strangers_profile(box, paths):
+    """The recorded one, in which some frames claim to be in these files."""
+    profile = box.profile().json
+    shared = profile["shared"]
+    for frame, path in enumerate(paths):
+        profile["meta"]["sonde"]["linesInOtherFiles"] += [frame, len(shared["stringArray"]), 1]
+        shared["stringArray"].append(path)
+    (box / "stranger.json").write_text(json.dumps(profile))
+
+
+def source(server, library, path):
+    return server.call("source/v1", **library, moduleOffset="0x0", file=path).get("source")
+
+
 def test_a_strangers_profile_reads_only_source_under_the_roots(box, recorded, load):
     box.sh(
         """mkdir -p work/.ssh work/src private
@@ -186,26 +236,34 @@ def test_a_strangers_profile_reads_only_source_under_the_roots(box, recorded, lo
         "/etc/passwd",
         "/built/elsewhere/src/fine.c",
     ]
-    profile = box.profile().json
-    shared = profile["shared"]
-    for frame, path in enumerate(paths):
-        profile["meta"]["sonde"]["linesInOtherFiles"] += [frame, len(shared["stringArray"]), 1]
-        shared["stringArray"].append(path)
-    (box / "stranger.json").write_text(json.dumps(profile))
-
-    def source(server, path):
-        return server.call("source/v1", **recorded, moduleOffset="0x0", file=path).get("source")
-
+    write_strangers_profile(box, paths)
     server = load("stranger.json", "--source-dir", "work")
-    assert [source(server, path) for path in paths] == [None] * (len(paths) - 1) + ["public\n"]
-    assert source(server, str(box / "work/unnamed.c")) is None
+    assert [source(server, recorded, path) for path in paths] == [None] * (len(paths) - 1) + [
+        "public\n"
+    ]
+    assert source(server, recorded, str(box / "work/unnamed.c")) is None
     page = server.request("").body
     assert b"public\\u000a" in page and b"secret" not in page and b"root:" not in page
 
     box.prefix = ["env", "-C", "work"]
-    assert not any(source(load("../stranger.json"), path) for path in paths)
+    assert not any(source(load("../stranger.json"), recorded, path) for path in paths)
     box.prefix = ["env", "-C", "/"]
-    assert source(load(str(box / "stranger.json")), "/etc/passwd") is None
+    assert source(load(str(box / "stranger.json")), recorded, "/etc/passwd") is None
+
+
+def test_a_strangers_profile_gets_no_other_file_from_the_working_folder(box, recorded, load):
+    box.sh(
+        "echo hush | tee passwords settings.py other.c; ln -s passwords link.rb; echo fine >a.rb"
+    )
+    paths = [str(box / name) for name in ("passwords", "settings.py", "other.c", "link.rb", "a.rb")]
+    write_strangers_profile(box, paths)
+    server = load("stranger.json")
+    assert [source(server, recorded, path) for path in paths] == [None] * 4 + ["fine\n"]
+    assert "KEEP" in source(server, recorded, str(box / "split.c"))
+    assert b"hush" not in server.request("").body
+    box.run("report", "stranger.json", "-o", "a.html", "--embed-source")
+    assert "hush" not in (box / "a.html").read_text()
+    assert source(load("stranger.json", "--source-dir", "."), recorded, paths[2]) == "hush\n"
 
 
 def test_an_html_file_has_source_only_when_asked(box, recorded):
@@ -270,6 +328,20 @@ def test_under_sudo_the_server_and_the_browser_are_the_users(box, recorded, load
     assert server.call(
         "asm/v1", **recorded, startAddress=hex(address_of(box, "heavy")), size="0x10"
     )["instructions"]
+
+
+@needs_root
+@pytest.mark.parametrize("way", ["PKEXEC_UID=65534", "DOAS_USER=nobody", "su"])
+def test_no_other_way_to_become_root_starts_the_browser_as_root(box, recorded, load, browser, way):
+    # As su does, the parent stays the user's and its child is root.
+    su = "import os, subprocess, sys; os.setresuid(65534, 0, 0)\n"
+    su += "subprocess.run(['setpriv', '--reuid=0', *sys.argv[1:]])"
+    box.prefix = ["/usr/bin/python3", "-c", su] if way == "su" else ["env", way]
+    server = load("profile.json.gz")
+    assert await_file(box / "opened").startswith("65534 ")
+    if way == "su":
+        children = f"/proc/{server.process.pid}/task/{server.process.pid}/children"
+        os.kill(int(pathlib.Path(children).read_text()), signal.SIGTERM)
 
 
 def test_a_taken_port(box, recorded, load):
