@@ -21,7 +21,7 @@ sonde_layer(engines/live USES engines/local
 sonde_layer(engines/perf USES engines/live perf ONLY_LINUX)
 sonde_layer(engines/suspend USES engines/local ruby
     NOT_LINUX access_plain.cpp local_engine.cpp)
-sonde_layer(engines/timer USES engines/suspend perf ONLY_LINUX)
+sonde_layer(engines/timer USES engines/suspend in_process perf ONLY_LINUX)
 sonde_layer(engines/signal USES engines/live ONLY_LINUX)
 sonde_layer(engines/heap USES engines/live)
 sonde_layer(engines/stub USES engines/heap ONLY_LINUX)
