@@ -57,10 +57,12 @@ struct KeptSeries::Receipt {
     bool is_growing() const { return modified == 0; }
 
     bool fits(const FileStatus& status) const {
+        // An empty start would prove nothing about what follows it.
         return status.inode == inode &&
-               (is_growing()
+               (is_growing() && size != 0
                     ? status.size >= size
-                    : status.size == size && static_cast<uint64_t>(status.modified) == modified);
+                    : status.size == size &&
+                          (is_growing() || static_cast<uint64_t>(status.modified) == modified));
     }
 
     /// An inode is used again once its file is gone, and times can be set.
@@ -197,26 +199,27 @@ std::vector<std::string> KeptSeries::abandoned() const {
     return paths;
 }
 
-std::vector<std::string> KeptSeries::prune(std::string_view spared) const {
+bool KeptSeries::has_finished(const std::string& path) const {
+    return file_size(path) && std::ranges::any_of(list(), [&](const Kept& kept) {
+               return !kept.receipt.is_growing() && kept.receipt.name == base_name(path);
+           });
+}
+
+void KeptSeries::prune(std::string_view spared) const {
     std::vector<Kept> files = list();
     size_t count = files.size();
     uint64_t bytes = 0;
     for (const Kept& kept : files) bytes += kept.status.size;
-    std::vector<std::string> journals;
     for (size_t i = 0; i + 1 < files.size() && (count > room_.files || bytes > room_.bytes); i++) {
         const Receipt& receipt = files[i].receipt;
         if (receipt.name == spared) continue;
         auto file = open_regular(prefix_ + receipt.name);
         auto status = file ? file->status() : file.error();
-        if (status && receipt.fits(*status) && receipt.fits_content(*file)) {
-            remove_own_file(*file);
-            if (receipt.is_growing()) journals.push_back(file->path());
-        }
+        if (status && receipt.fits(*status) && receipt.fits_content(*file)) remove_own_file(*file);
         remove_file(files[i].receipt_path);
         count--;
         bytes -= files[i].status.size;
     }
-    return journals;
 }
 
 }  // namespace sonde

@@ -28,10 +28,11 @@ public:
     Result<> add_growing(const File& journal) const;
     /// The paths of such journals that are no longer in use, oldest first.
     std::vector<std::string> abandoned() const;
+    /// Whether `add` has vouched for the file that is there.
+    bool has_finished(const std::string& path) const;
 
     /// Deletes the oldest files that do not fit, but neither the newest nor the one named `spared`.
-    /// Returns the paths of the journals among them.
-    std::vector<std::string> prune(std::string_view spared = {}) const;
+    void prune(std::string_view spared = {}) const;
 
 private:
     struct Receipt;

@@ -11,12 +11,12 @@
 namespace sonde {
 namespace {
 
-/// Creates the missing folders of `path`, but none inside a folder of another user's: under sudo,
-/// HOME may still be theirs.
+/// Creates the missing folders of `path`, but none inside a folder that is another user's alone:
+/// under sudo, HOME may still be theirs.
 bool make_own_folders(const std::string& path) {
     struct stat status{};
     if (::stat(path.c_str(), &status) == 0)
-        return status.st_uid == ::geteuid() || (status.st_mode & S_ISVTX) != 0;
+        return status.st_uid == ::geteuid() || (status.st_mode & (S_ISVTX | S_IWOTH)) != 0;
     std::string parent(folder_name(path));
     if (parent == path || !make_own_folders(parent)) return false;
     auto place = posix::locate(path, "create");

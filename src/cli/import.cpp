@@ -56,7 +56,8 @@ private:
         formats::TextOptions text;
         server.metric = text.metric = loaded.metric;
         console.progress("saving", 0, 0);
-        SONDE_TRY(formats::save(profile, chosen, text, output_));
+        SONDE_TRY(
+            write_out(output_, [&](Output& file) { return chosen.write(profile, text, file); }));
         print_summary(profile, loaded.metric, output_, console);
         if (saves_only_ || profile.stacks.empty() || !is_terminal(Stream::kError)) return {};
         return serve::serve(profile, server, console);

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/replacement.hpp"
 #include "cli/continuous_flags.hpp"
+#include "cli/program_files.hpp"
 #include "cli/shared_options.hpp"
 #include "formats/catalog/catalog.hpp"
 #include "record/command.hpp"
@@ -135,10 +137,25 @@ public:
         if (Result<> fits = record::check_options(options_); !fits)
             return console.fail(fits.error().message,
                                 fits.error().cause == Cause::kInvalid ? kUsageError : kFailure);
+        if (Result<> spared = check_replaced_file(); !spared)
+            return console.fail(spared.error().message);
         return record_and_show(*server, console);
     }
 
 private:
+    Result<> check_replaced_file() const {
+        const std::string& output = options_.output;
+        if (options_.rotation != 0) return {};
+        // A profile amid the command's output would spoil both.
+        if (auto stream = redirection_of(output))
+            return fail(
+                "{} is redirected to descriptor {}, and what it holds would be lost. Write to "
+                "another file",
+                output, stream->descriptor);
+        SONDE_TRY(check_spares_program(output, options_.command, options_.pids));
+        return check_output(output, {});
+    }
+
     int record_and_show(const serve::Options& server, Console& console) const {
         std::optional<profile::Profile> recorded;
         int status = record::record(options_, console, [&](Result<record::Saved> saved) {

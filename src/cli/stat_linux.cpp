@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "cli/program_files.hpp"
 #include "cli/subcommand.hpp"
 #include "record/command.hpp"
 
@@ -28,6 +29,8 @@ public:
               Number{&seconds_, 0.001, kLongestDuration}},
              {"-i,--ignore-exit-code", "", "Run it again even after a failure",
               &options_.ignores_exit_code},
+             {"--include-args", "", "Show the command's arguments; with =N, the first N",
+              FlagOrNumber{{&arguments_, 0, 1e6, true}, 100}},
              {"--json", "", "Write JSON", &as_json_},
              {"-o,--output", "FILE", "Write to this file", &output_}},
             &options_.command};
@@ -38,8 +41,9 @@ public:
         if (!groups) return console.fail(groups.error().message, kUsageError);
         bool to_console = output_.empty() && !as_json_;
         if (output_ == "-") output_.clear();
-        if (Result<> writable = check_output(output_, {}); !writable)
-            return console.fail(writable.error().message);
+        Result<> writable = check_output(output_, {});
+        if (writable) writable = check_spares_program(output_, options_.command, options_.pids);
+        if (!writable) return console.fail(writable.error().message);
         int status = 0;
         auto results = stat::count(*std::move(groups), options_, console, status);
         if (!results) return console.fail(results.error().message, status);
@@ -61,6 +65,7 @@ private:
         if (!pids_.empty() && repeats_ > 1 && seconds_ == 0)
             return fail("with -p, --repeat needs a --duration for each run");
         options_.repeats = static_cast<uint32_t>(repeats_);
+        options_.named_arguments = static_cast<size_t>(arguments_);
         options_.duration = std::llround(seconds_ * kSecond);
         if (events_.empty()) events_.emplace_back(stat::kUsualEvents);
         return stat::parse_events(events_, perf::Kernel::system());
@@ -70,6 +75,7 @@ private:
     std::vector<std::string> events_;
     std::vector<std::string> pids_;
     double repeats_ = 1;
+    double arguments_ = 0;
     double seconds_ = 0;
     bool as_json_ = false;
     std::string output_;

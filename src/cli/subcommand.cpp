@@ -1,5 +1,6 @@
 #include "cli/subcommand.hpp"
 
+#include "base/environment.hpp"
 #include "base/paths.hpp"
 #include "base/replacement.hpp"
 #include "formats/catalog/catalog.hpp"
@@ -36,11 +37,21 @@ Result<> check_output(const std::string& output, std::span<const std::string> in
         if (is_same_file(input, output))
             return fail("{} is an input, and would be lost. Write to another file", output);
     }
-    return output.empty() ? Result<>() : check_replaceable(output);
+    if (output.empty()) return {};
+    if (auto stream = redirection_of(output); stream && !stream->is_writable)
+        return fail("{} is standard input, and would be lost. Write to another file", output);
+    if (is_same_file(own_program(), output))
+        return fail("{} is Sonde itself, and would be lost. Write to another file", output);
+    return check_replaceable(output);
 }
 
 Result<> write_out(const std::string& path, const std::function<Result<>(Output&)>& write) {
-    if (!path.empty()) return formats::save_as(path, write);
+    if (!path.empty()) {
+        // Replacing the file would cut off whoever else writes to that stream.
+        auto stream = redirection_of(path);
+        return replace_file(stream ? stream->path : path, {.is_output = true},
+                            [&](Output& file) { return formats::write_as(path, file, write); });
+    }
     SONDE_ASSIGN(File out, File::standard_output());
     return write(out);
 }

@@ -108,7 +108,8 @@ std::vector<std::unique_ptr<Subcommand>> make_subcommands();
 
 /// Fails if `output` cannot be written, or is one of the `inputs`. Empty is standard output.
 Result<> check_output(const std::string& output, std::span<const std::string> inputs);
-/// Replaces the file at `path`, or writes to standard output if that is empty.
+/// Replaces the file at `path`, or writes to standard output if that is empty. A file that a stream
+/// is redirected to is written through that stream.
 Result<> write_out(const std::string& path, const std::function<Result<>(Output&)>& write);
 Result<> print_out(std::string_view text);
 

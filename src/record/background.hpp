@@ -15,7 +15,16 @@ public:
     /// Its argument is false once the work has been asked to stop.
     using Work = std::function<void(const std::function<bool()>& keeps_going)>;
 
-    static Result<Background> start(const Work& work);
+    using Computation = std::function<std::string(const std::function<bool()>& keeps_going)>;
+
+    static Result<Background> start(const Work& work) {
+        return compute([work](const auto& keeps_going) {
+            work(keeps_going);
+            return std::string();
+        });
+    }
+    /// For work whose result `finish` returns.
+    static Result<Background> compute(const Computation& work);
     Background(Background&&) noexcept = default;
     Background& operator=(Background&&) = delete;
     ~Background() {
@@ -25,7 +34,7 @@ public:
     /// Does not wait.
     bool is_done();
     /// Asks it to stop, and waits for it. Fails if it has crashed.
-    Result<> finish();
+    Result<std::string> finish();
 
     /// Of this process, and of all work that it has started.
     static Nanoseconds total_cpu_time();

@@ -26,12 +26,12 @@ Nanoseconds ended_work_time = 0;
 
 struct Background::State {
     pid_t pid = 0;
-    /// The child holds its other end.
+    /// The child holds its other end, and writes its result there.
     File lifeline;
     std::shared_ptr<StopFlag> is_asked_to_stop;
 };
 
-Result<Background> Background::start(const Work& work) {
+Result<Background> Background::compute(const Computation& work) {
     void* page = ::mmap(nullptr, sizeof(StopFlag), PROT_READ | PROT_WRITE,
                         MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED) return system_error("cannot start a process", errno);
@@ -46,7 +46,8 @@ Result<Background> Background::start(const Work& work) {
         ::prctl(PR_SET_PDEATHSIG, SIGKILL);
         int status = 0;
         try {
-            if (::getppid() == parent) work([&] { return !*flag; });
+            if (::getppid() == parent)
+                std::ignore = pipe.second.write(as_bytes(work([&] { return !*flag; })));
         } catch (const std::exception&) {
             status = 1;
         }
@@ -63,9 +64,10 @@ bool Background::is_done() {
     return ::poll(&ended, 1, 0) > 0;
 }
 
-Result<> Background::finish() {
+Result<std::string> Background::finish() {
     std::shared_ptr<State> state = std::move(state_);
     *state->is_asked_to_stop = true;
+    Result<Buffer> result = read_up_to(state->lifeline, kGiB);
     int status = 0;
     rusage usage{};
     while (::wait4(state->pid, &status, 0, &usage) < 0 && errno == EINTR) {
@@ -75,7 +77,9 @@ Result<> Background::finish() {
         ended_work_time += time.tv_sec * kSecond + Nanoseconds{time.tv_usec} * 1000;
     if (WIFSIGNALED(status))
         return fail("its process was ended ({})", ::strsignal(WTERMSIG(status)));
-    return status == 0 ? Result<>() : fail("out of memory");
+    if (status != 0) return fail("out of memory");
+    if (!result) return result.error();
+    return std::string(as_text(*result));
 }
 
 Nanoseconds Background::total_cpu_time() {

@@ -10,15 +10,16 @@ struct Background::State {
     std::thread thread;
     std::atomic<bool> is_asked_to_stop = false;
     std::atomic<bool> is_done = false;
+    std::string result;
     bool has_failed = false;
 };
 
-Result<Background> Background::start(const Work& work) {
+Result<Background> Background::compute(const Computation& work) {
     auto state = std::make_shared<State>();
     try {
         state->thread = std::thread([&shared = *state, work] {
             try {
-                work([&] { return !shared.is_asked_to_stop; });
+                shared.result = work([&] { return !shared.is_asked_to_stop; });
             } catch (const std::exception&) {
                 shared.has_failed = true;
             }
@@ -34,11 +35,12 @@ Result<Background> Background::start(const Work& work) {
 
 bool Background::is_done() { return state_->is_done; }
 
-Result<> Background::finish() {
+Result<std::string> Background::finish() {
     std::shared_ptr<State> state = std::move(state_);
     state->is_asked_to_stop = true;
     state->thread.join();
-    return state->has_failed ? fail("out of memory") : Result<>();
+    return state->has_failed ? fail("out of memory")
+                             : Result<std::string>(std::move(state->result));
 }
 
 Nanoseconds Background::total_cpu_time() { return engines::local::process_cpu_time(); }

@@ -1,35 +1,84 @@
 #include "record/finish.hpp"
 
+#include <cerrno>
+
 #include "formats/catalog/catalog.hpp"
 #include "record/loading.hpp"
 #include "symbols/source_roots.hpp"
 #include "symbols/symbolizer.hpp"
 
 namespace sonde::record {
+namespace {
+
+bool is_out_of_room(const Error& error) {
+#ifdef EDQUOT
+    if (error.code == EDQUOT) return true;
+#endif
+    return error.code == ENOSPC;
+}
+
+/// Returns the path, which has a number if another file has taken the output's name meanwhile.
+Result<std::string> save_profile(const profile::Profile& profile, const formats::Format& kind,
+                                 JournalFile& journal, const Options& options) {
+    // Every user's processes, and the kernel's addresses, are not for every user to read.
+    bool is_private = options.whole_system || !options.cgroup.empty();
+    ReplaceOptions how{.access = is_private ? File::Access::kOwnerOnly : File::Access::kUsual,
+                       .is_output = true};
+    std::string_view output = options.output;
+    std::string_view ending = ending_of(output);
+    std::string path;
+    auto save = [&](const std::function<Result<>(Output&)>& write) {
+        for (int number = 0;; number++) {
+            path = numbered_path(output.substr(0, output.size() - ending.size()), number, ending);
+            how.replaces_only = number == 0 ? journal.replaces() : FileVersion{};
+            Result<> saved = replace_file(path, how, write);
+            if (saved || saved.error().code != EEXIST || number == kHighestNumber) return saved;
+        }
+    };
+    auto encode = [&](Output& file) {
+        return formats::write_as(output, file,
+                                 [&](Output& plain) { return kind.write(profile, {}, plain); });
+    };
+    Result<> saved = save(encode);
+    if (saved) return path;
+    // The journal itself may have filled the disk.
+    MemoryOutput encoded;
+    if (!is_out_of_room(saved.error()) || !encode(encoded) ||
+        encoded.bytes.size() > journal.size_on_disk() || !journal.make_room_for([&] {
+            return save([&](Output& file) { return file.write(encoded.bytes); });
+        }))
+        return saved.error();
+    return path;
+}
+
+}  // namespace
 
 Result<Saved> finish_recording(JournalFile& journal, const Options& options,
                                std::vector<trace::HeldFile> held_files, const Pushing* pushing,
                                Feedback& feedback) {
     const std::string& output = options.output;
-    SONDE_ASSIGN(File file, journal.read_back());
-    SONDE_ASSIGN(formats::Loaded loaded, load_file(file, feedback));
+    SONDE_ASSIGN(formats::Loaded loaded,
+                 load_file(*journal.read_back(), journal.path(), journal.size(), feedback));
     auto* raw_profile = std::get_if<profile::RawProfile>(&loaded);
     if (raw_profile == nullptr) return fail("{} was replaced during the recording", journal.path());
+    if (journal.is_cut())
+        raw_profile->profile.recording.warn("the disk was full, so the end was not recorded");
     symbols::Options places = options.symbols;
     places.held_files = std::move(held_files);
     symbols::symbolicate(*raw_profile, places, feedback);
 
     const formats::Format* kind = formats::format_for(output);
     bool keeps_journal = kind == nullptr && !output.empty();
+    std::string path;
     if (keeps_journal) {
         for (const auto& use : raw_profile->uses) {
             // A library that got no names stays open to a later try, with other symbol folders.
             if (use.module != kNone && use.symbols && !use.symbols->entries.empty())
                 journal.writer().write(trace::SymbolsEvent{use.module, use.symbols->encode()});
         }
-        SONDE_TRY(journal.keep_as_output());
+        SONDE_ASSIGN(path, journal.keep_as(output));
     }
-    Saved saved{apply_symbols(std::move(*raw_profile)), keeps_journal ? journal.path() : output};
+    Saved saved{apply_symbols(std::move(*raw_profile)), path};
     // First, since the spool may be on a disk that has room.
     Result<> spooled = pushing != nullptr ? pushing->add(saved.profile) : Result<>();
     if (!spooled && output.empty()) return spooled.error();
@@ -37,11 +86,16 @@ Result<Saved> finish_recording(JournalFile& journal, const Options& options,
         if (options.embeds_source)
             symbols::SourceRoots(options.source_folders).embed(saved.profile, 0);
         feedback.progress("saving", 0, 0);
-        SONDE_TRY(formats::save(saved.profile, *kind, {}, output));
+        SONDE_ASSIGN(saved.path, save_profile(saved.profile, *kind, journal, options));
     }
+    if (saved.path != output)
+        feedback.note(
+            format("{} is another's by now, and is kept. This profile is {}", output, saved.path));
     if (!spooled)
         feedback.note(format("{} is not pushed: {}", saved.path, spooled.error().message));
-    if (!keeps_journal) journal.remove();
+    // A rotation comes back to a journal that is left.
+    bool is_pushed_later = !spooled && is_out_of_room(spooled.error()) && options.rotation != 0;
+    if (!keeps_journal && !is_pushed_later) journal.remove();
     return saved;
 }
 

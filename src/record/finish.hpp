@@ -13,7 +13,7 @@ struct Saved {
 };
 
 /// Turns a journal into the output, with symbols, and removes the journal once that is in place.
-/// After a failure the journal is kept. `pushing` may be null; if not, the output may be empty.
+/// After a failure the journal is kept. `pushing` may be null, and the output empty.
 Result<Saved> finish_recording(JournalFile& journal, const Options& options,
                                std::vector<trace::HeldFile> held_files, const Pushing* pushing,
                                Feedback& feedback);

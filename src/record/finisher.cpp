@@ -4,56 +4,112 @@
 #include "record/finish.hpp"
 
 namespace sonde::record {
+namespace {
 
-void Finisher::add(PeriodFiles::Entry entry, std::vector<trace::HeldFile> held_files) {
+/// The lines of what a job has to say. Each begins with its kind, and ends with a NUL.
+class JobReport final : public Feedback {
+public:
+    enum class Kind : char { kNews = '+', kRecurring = '~', kFailure = '!' };
+
+    void add(Kind kind, std::string_view line) {
+        text += format("{}{}{}", raw(kind), printable(line), '\0');
+    }
+    void note(std::string_view message) override { add(Kind::kRecurring, message); }
+
+    std::string text;
+};
+
+}  // namespace
+
+void Finisher::add(PeriodFiles::Entry entry, std::vector<trace::HeldFile> held_files,
+                   uint64_t unwritten) {
+    Job job{std::move(entry), std::move(held_files), unwritten};
     // The disk was full from its start, which Rotation has said and counted.
-    if (file_size(entry.journal_path()) == 0) return files_.keep(entry);
-    jobs_.push_back({std::move(entry), std::move(held_files)});
+    if (job.entry.journal->size() == 0) return set_aside(job);
+    if (is_behind() && !job.entry.is_inherited) set_aside(job);
+    jobs_.push_back(std::move(job));
+    jobs_.remove_if([&](const Job& other) {
+        bool is_gone = !other.entry.journal && !file_size(other.entry.journal_path());
+        if (is_gone) note_deleted(other);
+        return is_gone;
+    });
 }
 
 bool Finisher::is_behind() const {
-    // Each holds its binaries open.
-    constexpr ptrdiff_t kMostWaiting = 4;
-    return std::ranges::count_if(
-               jobs_, [](const Job& job) { return job.entry.journal != nullptr; }) >= kMostWaiting;
+    constexpr size_t kMostWaiting = 4;
+    return jobs_.size() >= kMostWaiting;
 }
 
-Result<> Finisher::run(Job& job) const {
-    std::unique_ptr<JournalFile> reopened;
-    if (!job.entry.journal) {
-        SONDE_ASSIGN(File file, File::open_untrusted(job.entry.journal_path()));
-        reopened = std::make_unique<JournalFile>(std::move(file), "");
+void Finisher::set_aside(Job& job) {
+    lost_ += std::exchange(job.unwritten, 0);
+    files_.close(job.entry);
+}
+
+void Finisher::note_deleted(const Job& job) {
+    notes_.note(format("lost: the period in {}, which was deleted while it waited to be finished",
+                       job.entry.journal_path()));
+}
+
+bool Finisher::prepare_next() {
+    for (; !jobs_.empty(); jobs_.pop_front()) {
+        if (jobs_.front().entry.journal || files_.reopen(jobs_.front().entry)) return true;
+        note_deleted(jobs_.front());
     }
+    return false;
+}
+
+std::string Finisher::run(Job& job) const {
+    using enum JobReport::Kind;
     Options options = options_;
-    if (!options.output.empty()) options.output = job.entry.output;
-    WithoutProgress quiet(feedback_);
-    SONDE_ASSIGN(Saved saved, finish_recording(reopened ? *reopened : *job.entry.journal, options,
-                                               std::move(job.held_files), pushing_, quiet));
-    std::vector<std::string> lines = formats::summarize(saved.profile, 0);
-    if (!options.is_verbose) lines.resize(1);
-    if (!saved.path.empty()) lines[0] = format("saved {}: {}", saved.path, lines[0]);
-    if (!saved.path.empty() || options.is_verbose) {
-        for (const std::string& line : lines) feedback_.note(line);
+    // It may have been saved, and only not pushed.
+    bool needs_saving = !options.output.empty() && !files_.kept().has_finished(job.entry.output);
+    options.output = needs_saving ? job.entry.output : "";
+    JobReport report;
+    auto saved =
+        finish_recording(*job.entry.journal, options, std::move(job.held_files), pushing_, report);
+    if (!saved) {
+        report.add(kFailure, saved.error().message);
+        return report.text;
+    }
+    if (Result<> kept = needs_saving ? files_.kept().add(saved->path) : Result<>(); !kept)
+        report.note(format("warning: the limits on files will not cover {}: {}", saved->path,
+                           kept.error().message));
+    std::vector<std::string> lines = formats::summarize(saved->profile, 0);
+    if (needs_saving) report.add(kNews, format("saved {}: {}", saved->path, lines[0]));
+    if (!needs_saving && options.is_verbose) report.add(kNews, lines[0]);
+    for (const std::string& line : std::span(lines).subspan(1))
+        report.add(options.is_verbose ? kNews : kRecurring, line);
+    return report.text;
+}
+
+Result<> Finisher::tell(std::string_view report) {
+    while (!report.empty()) {
+        std::string_view line = take_until(report, '\0');
+        auto kind = static_cast<JobReport::Kind>(line[0]);
+        if (kind == JobReport::Kind::kFailure) return Error{std::string(line.substr(1))};
+        (kind == JobReport::Kind::kNews ? feedback_ : notes_).note(line.substr(1));
     }
     return {};
-}
-
-void Finisher::complain(const Job& job, const Result<>& status) const {
-    if (!status && !is_failing_ && job.attempts == 0)
-        feedback_.note(format("{} is not finished: {}. It and any more like it will be tried again",
-                              job.entry.journal_path(), status.error().message));
 }
 
 void Finisher::conclude(const Result<>& status) {
     Job job = std::move(jobs_.front());
     jobs_.pop_front();
-    complain(job, status);
-    files_.keep(job.entry);
+    // Once for each spell of failures.
+    if (!status && !is_failing_ && job.attempts == 0)
+        feedback_.note(format("{} is not finished: {}. It and any more like it will be tried again",
+                              job.entry.journal_path(), status.error().message));
+    if (status) job.unwritten = 0;
+    set_aside(job);
     bool is_left = job.entry.is_unfinished();
     // An older journal that fails again is no news about the disk.
-    if (job.attempts++ == 0) is_failing_ = is_left;
-    if (is_left) stalled_.push_back({{job.entry.output}, {}, job.attempts});
-    std::erase_if(stalled_, [](const Job& other) { return !other.entry.is_unfinished(); });
+    if (job.attempts++ == 0) is_failing_ = !status;
+    std::erase_if(stalled_, [&](const Job& other) {
+        bool is_gone = !other.entry.is_unfinished();
+        if (is_gone && !files_.kept().has_finished(other.entry.output)) note_deleted(other);
+        return is_gone;
+    });
+    if (is_left) stalled_.push_back({.entry = {job.entry.output}, .attempts = job.attempts});
     auto next = std::ranges::min_element(stalled_, {}, &Job::attempts);
     if (is_left || next == stalled_.end()) return;
     jobs_.push_back(std::move(*next));
@@ -62,20 +118,25 @@ void Finisher::conclude(const Result<>& status) {
 
 void Finisher::attend() {
     if (work_ && !work_->is_done()) return;
-    if (work_) conclude(work_->finish());
-    work_.reset();
-    if (jobs_.empty()) return;
-    auto started = Background::start(
-        [this, &job = jobs_.front()](const auto& /*keeps_going*/) { complain(job, run(job)); });
+    await_work();
+    if (!prepare_next()) return;
+    auto started = Background::compute(
+        [this, &job = jobs_.front()](const auto& /*keeps_going*/) { return run(job); });
     started ? static_cast<void>(work_.emplace(*std::move(started))) : conclude(started.error());
 }
 
-Result<> Finisher::finish() {
-    if (work_) conclude(work_->finish());
+void Finisher::await_work() {
+    if (!work_) return;
+    Result<std::string> report = work_->finish();
     work_.reset();
+    conclude(report ? tell(*report) : report.error());
+}
+
+Result<> Finisher::finish() {
+    await_work();
     Result<> status;
-    while (!jobs_.empty()) {
-        Result<> outcome = run(jobs_.front());
+    while (prepare_next()) {
+        Result<> outcome = tell(run(jobs_.front()));
         if (jobs_.front().attempts == 0) status = outcome;
         conclude(outcome);
     }

@@ -1,13 +1,21 @@
 #pragma once
 
+#include <deque>
 #include <functional>
+
 #include "base/feedback.hpp"
-#include "base/file.hpp"
+#include "base/replacement.hpp"
 #include "trace/journal.hpp"
 
 namespace sonde::record {
 
-/// Creates STEM ENDING, or else the first of STEM.1 ENDING and so on that is free.
+constexpr int kHighestNumber = 1000;
+/// STEM ENDING for the number 0, and STEM.NUMBER ENDING for any other.
+std::string numbered_path(std::string_view stem, int number, std::string_view ending);
+/// What tells the format of an output, with its ".gz".
+std::string_view ending_of(std::string_view path);
+
+/// Creates the first of the numbered paths that is free.
 Result<File> create_numbered(std::string_view stem, std::string_view ending,
                              const std::function<void(const std::string&)>& when_taken);
 
@@ -15,32 +23,65 @@ Result<File> create_numbered(std::string_view stem, std::string_view ending,
 /// being written or turned into a profile.
 bool is_finished_profile(const std::string& path);
 
-/// The journal of one recording on disk.
-class JournalFile {
+/// The journal of one recording on disk, marked as in use. What the disk has no room for waits in
+/// memory, in the backlog, until there is room or the profile is made.
+class JournalFile final : private Output {
 public:
+    static constexpr uint64_t kMaxBacklog = 64 * kMiB;
+
     /// Creates the journal for `output`, readable only by this user. An earlier journal of that
     /// name is never touched: this one gets a suffix, and the user is told of an unfinished one.
+    /// `feedback` hears of a full disk, and must outlive it.
     static Result<std::unique_ptr<JournalFile>> create(const std::string& output,
                                                        Feedback& feedback);
-    JournalFile(File file, std::string replaces)
-        : file_(std::move(file)), path_(file_.path()), replaces_(std::move(replaces)) {}
+    explicit JournalFile(File file);
 
     trace::JournalWriter& writer() { return writer_; }
-    const std::string& path() const { return path_; }
+    const File& file() const { return file_; }
+    const std::string& path() const { return file_.path(); }
+    /// The output as it was at the start. A file that has come since is not to be replaced.
+    FileVersion replaces() const { return replaces_; }
+
+    /// Fails while some of what was flushed is not on the disk.
+    const Result<>& disk_status() const { return disk_status_; }
+    uint64_t size_on_disk() const { return size_on_disk_; }
+    uint64_t size() const { return size_on_disk_ + backlog_size_; }
+    /// Whether it has given up, and drops all that comes.
+    bool is_cut() const { return is_cut_; }
+    /// Gives up on all that is not on the disk.
+    void drop_backlog();
 
     /// What has been flushed, even if the command has deleted the file, as `make clean` may.
-    Result<File> read_back() const;
+    std::unique_ptr<Input> read_back() const;
+    /// Frees the journal's room on the disk for `save`, and writes the journal again if that fails.
+    Result<> make_room_for(const std::function<Result<>()>& save);
     /// Puts the file back if it was deleted; into the working folder if its own is gone too.
     Result<> restore();
     /// Where the journal is itself the output: takes the place of a finished one of that name.
-    Result<> keep_as_output();
-    void remove() const { remove_file(path_); }
+    /// Returns its path.
+    Result<std::string> keep_as(const std::string& output);
+    void remove() const;
 
 private:
+    class Reader;
+
+    /// Takes one chunk.
+    Result<> write(Bytes chunk) override;
+    void write_backlog();
+
     File file_;
-    trace::JournalWriter writer_{file_};
-    std::string path_;
-    std::string replaces_;
+    trace::JournalWriter writer_{*this};
+    FileVersion replaces_;
+    /// Null if its owner does the telling.
+    Feedback* feedback_ = nullptr;
+    uint64_t size_on_disk_ = 0;
+    std::deque<Buffer> backlog_;
+    uint64_t backlog_size_ = 0;
+    Result<> disk_status_;
+    bool has_told_ = false;
+    bool is_cut_ = false;
+    /// The file ends in part of a chunk, so nothing can be added to it.
+    bool is_torn_ = false;
 };
 
 }  // namespace sonde::record

@@ -13,17 +13,17 @@ namespace {
 
 class ProgressInput final : public Input {
 public:
-    ProgressInput(File& file, uint64_t size, Feedback& feedback)
-        : file_(file), size_(size), feedback_(feedback) {}
+    ProgressInput(Input& input, uint64_t size, Feedback& feedback)
+        : input_(input), size_(size), feedback_(feedback) {}
 
     Result<size_t> read(std::span<uint8_t> into) override {
         feedback_.progress("reading samples", done_, size_);
         done_ += into.size();
-        return file_.read(into);
+        return input_.read(into);
     }
 
 private:
-    File& file_;
+    Input& input_;
     uint64_t size_;
     uint64_t done_ = 0;
     Feedback& feedback_;
@@ -44,14 +44,13 @@ Result<profile::RawProfile> read_etl(Input& input, const ImportOptions& import) 
 
 }  // namespace
 
-Result<formats::Loaded> load_file(File& file, Feedback& feedback,
+Result<formats::Loaded> load_file(Input& file, const std::string& path, uint64_t size,
+                                  Feedback& feedback,
                                   std::span<const formats::TraceReader> traces) {
-    SONDE_ASSIGN(FileStatus status, file.status());
-    ProgressInput input(file, status.size, feedback);
+    ProgressInput input(file, size, feedback);
     auto loaded = formats::load(input, traces);
     // An error from the system names the file already.
-    if (!loaded && loaded.error().code == 0)
-        return within("cannot read " + file.path(), loaded.error());
+    if (!loaded && loaded.error().code == 0) return within("cannot read " + path, loaded.error());
     return loaded;
 }
 
@@ -75,7 +74,8 @@ Result<profile::Profile> load_profile(const std::string& path, symbols::Options 
                                                      is_trace = is_etl = true;
                                                      return read_etl(input, import);
                                                  }}}};
-    SONDE_ASSIGN(formats::Loaded loaded, load_file(file, feedback, traces));
+    SONDE_ASSIGN(formats::Loaded loaded,
+                 load_file(file, file.path(), status.size, feedback, traces));
     if (!is_etl && (import.cpu != object::Cpu::kUnknown || !import.user_log.empty()))
         return fail("--user-etl and --override-arch are for ETW's logs, and {} is none", path);
     auto* raw_profile = std::get_if<profile::RawProfile>(&loaded);

@@ -21,7 +21,8 @@ Result<profile::Profile> load_profile(const std::string& path, symbols::Options 
                                       const ImportOptions& import, Feedback& feedback);
 
 /// The first half of that, with progress.
-Result<formats::Loaded> load_file(File& file, Feedback& feedback,
+Result<formats::Loaded> load_file(Input& file, const std::string& path, uint64_t size,
+                                  Feedback& feedback,
                                   std::span<const formats::TraceReader> traces = {});
 
 }  // namespace sonde::record

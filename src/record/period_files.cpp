@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "base/own_files.hpp"
 #include "base/paths.hpp"
 #include "formats/catalog/catalog.hpp"
 
@@ -14,13 +15,6 @@ std::string_view prefix_of(std::string_view path) {
     return path.substr(0, path.size() - base_name(path).size());
 }
 
-size_t ending_size(std::string_view path) {
-    const formats::Format* kind = formats::format_for(path);
-    if (kind == nullptr) return kJournalEnding.size();
-    return kind->ending.size() +
-           (path.ends_with(formats::kGzipEnding) ? formats::kGzipEnding.size() : 0);
-}
-
 }  // namespace
 
 std::string PeriodFiles::Entry::journal_path() const {
@@ -28,7 +22,7 @@ std::string PeriodFiles::Entry::journal_path() const {
 }
 
 bool PeriodFiles::Entry::is_unfinished() const {
-    return journal_path() != output && file_size(journal_path());
+    return has_separate_journal() && file_size(journal_path());
 }
 
 Result<> PeriodFiles::check(const std::string& pattern) {
@@ -38,13 +32,11 @@ Result<> PeriodFiles::check(const std::string& pattern) {
     return fail("only the file's name may have %n, %t or %p, and not its folder");
 }
 
-PeriodFiles::PeriodFiles(const std::string& pattern, Room room)
-    : prefix_(*expand_pattern(prefix_of(pattern), 1)),
-      ending_(pattern.substr(pattern.size() - ending_size(pattern))),
-      kept_(room) {
-    std::string_view name = base_name(pattern);
-    stem_ = *series_pattern(name.substr(0, name.size() - ending_.size()));
-}
+PeriodFiles::PeriodFiles(std::string prefix, std::string stem, std::string ending, Room room)
+    : prefix_(std::move(prefix)),
+      stem_(std::move(stem)),
+      ending_(std::move(ending)),
+      kept_(literal_pattern(prefix_) + stem_ + ending_, room) {}
 
 std::optional<uint64_t> PeriodFiles::sequence_of(std::string_view name) const {
     // As `create` numbers a name that is taken.
@@ -52,61 +44,81 @@ std::optional<uint64_t> PeriodFiles::sequence_of(std::string_view name) const {
     return sequence ? sequence : match_pattern(stem_ + ".%p" + ending_, name);
 }
 
-Result<PeriodFiles> PeriodFiles::open(const std::string& pattern, Room room) {
-    PeriodFiles files(pattern, room);
+Result<PeriodFiles> PeriodFiles::open(const std::string& pattern, Room room, bool is_private,
+                                      Feedback& feedback) {
+    std::string_view name = base_name(pattern);
+    std::string_view ending = ending_of(name);
+    PeriodFiles files(*expand_pattern(prefix_of(pattern), 1),
+                      *series_pattern(name.substr(0, name.size() - ending.size())),
+                      std::string(ending), room);
+    SONDE_TRY(check_links(files.prefix_ + "."));
     SONDE_ASSIGN(auto names, list_folder(files.prefix_.empty() ? "." : files.prefix_));
-    // By age, and whether it is a journal that is still to be finished.
-    std::vector<std::tuple<Nanoseconds, uint64_t, std::string, bool>> found;
-    for (const std::string& name : names) {
-        bool is_unfinished = files.ending_ != kJournalEnding && name.ends_with(kJournalEnding);
-        std::string output =
-            name.substr(0, name.size() - (is_unfinished ? kJournalEnding.size() : 0));
-        auto sequence = files.sequence_of(output);
-        if (!sequence) continue;
-        files.sequence_ = std::max(files.sequence_, *sequence);
-        auto file = File::open_untrusted(files.prefix_ + name);
-        auto status = file ? file->status() : file.error();
-        if (status && !file->lock_holder() && !is_link(file->path()))
-            found.emplace_back(status->modified, *sequence, files.prefix_ + output, is_unfinished);
+    if (files.kept_.reserve() && !is_private)
+        feedback.note(
+            format("another recording is saving {} too. Each keeps its own files, within "
+                   "limits of its own",
+                   pattern));
+    std::vector<std::string> unused_journals;
+    for (std::string_view found : names) {
+        bool is_unfinished = ending != kJournalEnding && found.ends_with(kJournalEnding);
+        auto sequence = files.sequence_of(
+            found.substr(0, found.size() - (is_unfinished ? kJournalEnding.size() : 0)));
+        files.sequence_ = std::max(files.sequence_, sequence.value_or(0));
+        if (!sequence || !is_unfinished) continue;
+        auto file = open_regular(files.prefix_ + std::string(found));
+        if (!file || file->lock_holder()) continue;
+        if (is_private) std::ignore = files.kept_.add_growing(*file);
+        unused_journals.push_back(file->path());
     }
-    std::ranges::sort(found);
-    for (auto& [time, sequence, output, is_unfinished] : found) {
-        Entry entry{std::move(output)};
-        if (is_unfinished && !file_size(entry.output)) {
-            files.unfinished_.push_back(std::move(entry));
-        } else {
-            files.kept_.add(is_unfinished ? entry.journal_path() : entry.output);
-        }
+    for (const std::string& path : files.kept_.abandoned()) {
+        auto file = std::erase(unused_journals, path) != 0 ? open_regular(path) : Error{};
+        if (!file) continue;
+        files.unfinished_.push_back({path.substr(0, path.size() - kJournalEnding.size()),
+                                     std::make_unique<JournalFile>(*std::move(file)), true});
     }
+    if (!unused_journals.empty())
+        feedback.note(
+            format("left alone, with no receipt to show that Sonde wrote them here: {}, such as {}",
+                   counted(unused_journals.size(), "journal"), unused_journals[0]));
+    files.kept_.prune();
     return files;
 }
 
 Result<PeriodFiles::Entry> PeriodFiles::create(Nanoseconds wall_time) {
-    constexpr int kMaxAttempts = 1000;
     std::string stem = prefix_ + *expand_pattern(stem_, sequence_ + 1, wall_time);
     if (std::exchange(last_stem_, stem) != stem) next_attempt_ = 0;
-    for (int attempt = next_attempt_; attempt < kMaxAttempts; attempt++) {
-        Entry entry{stem + (attempt == 0 ? "" : format(".{}", attempt)) + ending_};
+    for (int attempt = next_attempt_; attempt < kHighestNumber; attempt++) {
+        Entry entry{numbered_path(stem, attempt, ending_)};
         if (file_size(entry.output)) continue;
         auto file = File::create(entry.journal_path(), File::Access::kOwnerOnly);
         if (!file && file.error().code == EEXIST) continue;
         if (!file) return file.error();
-        file->lock();
-        entry.journal = std::make_unique<JournalFile>(*std::move(file), "");
+        give_to_sudo_user(*file);
+        entry.journal = std::make_unique<JournalFile>(*std::move(file));
+        // Rotation vouches for it again once it holds something.
+        std::ignore = kept_.add_growing(entry.journal->file());
         sequence_++;
         next_attempt_ = attempt + 1;
         return entry;
     }
     return fail("cannot write {}{}: that name and {} like it are taken", stem, ending_,
-                with_commas(kMaxAttempts));
+                with_commas(kHighestNumber));
 }
 
-void PeriodFiles::keep(const Entry& entry) {
-    std::string journal = entry.journal_path();
-    if (file_size(journal) == 0) remove_file(journal);
-    kept_.forget(journal);
-    if (file_size(entry.output)) kept_.add(entry.output);
-    if (entry.is_unfinished()) kept_.add(journal);
+bool PeriodFiles::reopen(Entry& entry) const {
+    auto file = open_regular(entry.journal_path());
+    if (!file || std::ranges::count(kept_.abandoned(), file->path()) == 0) return false;
+    entry.journal = std::make_unique<JournalFile>(*std::move(file));
+    return true;
+}
+
+void PeriodFiles::close(Entry& entry) const {
+    std::unique_ptr<JournalFile> journal = std::move(entry.journal);
+    if (!journal || !has_its_name(journal->file())) return;
+    if (file_size(journal->path()) == 0) return journal->remove();
+    if (entry.is_unfinished()) std::ignore = kept_.add_growing(journal->file());
+    journal.reset();
+    kept_.prune();
 }
 
 }  // namespace sonde::record

@@ -1,37 +1,46 @@
 #pragma once
 
-#include "base/series.hpp"
+#include "base/kept_series.hpp"
 #include "record/journal_file.hpp"
 
 namespace sonde::record {
 
-/// The files of a recording that rotates. Those that earlier recordings have left under the same
-/// pattern count as its own, so that restarts neither overwrite them nor fill the disk.
+/// The files of a recording that rotates. Those that earlier recordings have provably written under
+/// the same pattern count as its own, so that restarts do not fill the disk. No other file is
+/// overwritten or deleted.
 class PeriodFiles {
 public:
     struct Entry {
         std::string output;
-        /// Null if it is still to be opened.
+        /// Null if it is still to be opened. Until then, the limits may cost it.
         std::unique_ptr<JournalFile> journal;
+        /// An earlier recording has left it.
+        bool is_inherited = false;
 
         std::string journal_path() const;
+        bool has_separate_journal() const { return journal_path() != output; }
         /// Whether its journal is there, and is not the output.
         bool is_unfinished() const;
     };
 
     /// Fails unless `pattern` is valid, and has its fields only in the file's name.
     static Result<> check(const std::string& pattern);
-    static Result<PeriodFiles> open(const std::string& pattern, Room room);
+    /// In a folder that `is_private` to Sonde, every journal is its own.
+    static Result<PeriodFiles> open(const std::string& pattern, Room room, bool is_private,
+                                    Feedback& feedback);
 
     /// The periods whose recorders were killed.
     std::vector<Entry> take_unfinished() { return std::move(unfinished_); }
     Result<Entry> create(Nanoseconds wall_time);
-    /// Counts what is left of a period that has been dealt with, and deletes the oldest files
-    /// beyond the room.
-    void keep(const Entry& entry);
+    /// Opens the journal again. False if it is gone, or is another file by now.
+    bool reopen(Entry& entry) const;
+    /// Closes the journal of a period, and deletes the oldest files beyond the room.
+    void close(Entry& entry) const;
+
+    const KeptSeries& kept() const { return kept_; }
 
 private:
-    PeriodFiles(const std::string& pattern, Room room);
+    PeriodFiles(std::string prefix, std::string stem, std::string ending, Room room);
     std::optional<uint64_t> sequence_of(std::string_view name) const;
 
     /// The folder, as it goes in front of a name. The pattern of a name is the other two.
@@ -42,7 +51,7 @@ private:
     /// Periods within one second share a stem. A name is not used again once its files have gone.
     std::string last_stem_;
     int next_attempt_ = 0;
-    KeptFiles kept_;
+    KeptSeries kept_;
     std::vector<Entry> unfinished_;
 };
 

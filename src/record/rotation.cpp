@@ -18,7 +18,8 @@ Result<std::unique_ptr<Rotation>> Rotation::open(const Options& options, Pushing
         pattern =
             join_path(literal_pattern(folder), format("{:08x}-%t.pb", checksum(as_bytes(labels))));
     }
-    SONDE_ASSIGN(PeriodFiles files, PeriodFiles::open(pattern, options.room));
+    SONDE_ASSIGN(PeriodFiles files,
+                 PeriodFiles::open(pattern, options.room, options.output.empty(), feedback));
     auto rotation = std::make_unique<Rotation>(options, std::move(files), pushing, feedback);
     SONDE_ASSIGN(rotation->present_.entry, rotation->files_.create(wall_now()));
     return rotation;
@@ -43,19 +44,24 @@ void Rotation::Present::write(const trace::Event& event) {
 }
 
 void Rotation::note_status(const Result<>& status) {
-    if (status) present_.unwritten = 0;
     if (std::exchange(is_failing_, !status) == is_failing_) return;
     feedback_.note(
-        status ? "samples are being written again"
-               : format("{}. Samples are lost, and counted, until a later period can be written",
-                        status.error().message));
+        status
+            ? "samples are being written again"
+            : format(
+                  "{}. Samples that find no room by the end of their period are lost, and counted",
+                  status.error().message));
 }
 
 void Rotation::plan(Capture& engine, Nanoseconds now) {
     period_end_ = next_multiple(options_.rotation_origin, options_.rotation, now);
     // The duration counts from a little later than the periods, and the rest is worth no file.
     constexpr int kLeastPart = 4;
-    will_turn_ = !finisher_.is_behind() &&
+    // Fewer periods let the finisher catch up, but the memory that one takes must stay bounded.
+    constexpr int kLongestStretch = 4;
+    bool stretches = finisher_.is_behind() && stretched_to_ < kLongestStretch;
+    stretched_to_ = stretches ? stretched_to_ + 1 : 1;
+    will_turn_ = !stretches &&
                  recording_end_ - period_end_ > std::min(options_.rotation / kLeastPart, kSecond);
     engine.plan_period_end(will_turn_ ? period_end_ : INT64_MAX);
 }
@@ -84,9 +90,17 @@ void Rotation::end_period(Capture& engine, trace::UsageEvent total) {
                             std::clamp<Nanoseconds>(total.kernel - used_before_.kernel, 0, cpu)});
     write(trace::EndEvent{total.time});
     used_before_ = total;
-    if (!present_.entry.journal) return;
-    note_status(present_.entry.journal->writer().flush());
-    finisher_.add(std::move(present_.entry), engine.held_files());
+    flush_present();
+    JournalFile* journal = present_.entry.journal.get();
+    // A backlog is of use only to a profile that is made from it.
+    if (journal == nullptr || journal->is_cut() || !present_.entry.has_separate_journal()) {
+        if (journal != nullptr && !journal->disk_status()) journal->drop_backlog();
+        lost_ += std::exchange(present_.unwritten, 0);
+    }
+    has_last_period_ = journal != nullptr && journal->size() != 0;
+    if (journal == nullptr) return;
+    finisher_.add(std::move(present_.entry), engine.held_files(),
+                  std::exchange(present_.unwritten, 0));
 }
 
 void Rotation::begin_period(Capture& engine, Nanoseconds start) {
@@ -95,15 +109,31 @@ void Rotation::begin_period(Capture& engine, Nanoseconds start) {
     if (!entry) note_status(entry.error());
     present_.entry = entry ? *std::move(entry) : PeriodFiles::Entry{};
     counted_before_ = engine.measure_cpu_time();
-    uint64_t lost = present_.unwritten;
+    present_.has_receipt = false;
     code_.begin_period();
     engine.begin_period(start, wall_start);
-    if (lost != 0) write(trace::LossEvent{trace::LossCause::kNotWritten, lost});
+}
+
+void Rotation::flush_present() {
+    JournalFile* journal = present_.entry.journal.get();
+    if (journal == nullptr) return;
+    Result<> flushed = journal->writer().flush();
+    note_status(flushed ? journal->disk_status() : flushed);
+    if (!present_.has_receipt && journal->size_on_disk() != 0)
+        present_.has_receipt = static_cast<bool>(files_.kept().add_growing(journal->file()));
+    if (is_failing_) return;
+    present_.unwritten = 0;
+    lost_ += finisher_.take_lost();
+    if (lost_ == 0) return;
+    write(trace::LossEvent{trace::LossCause::kNotWritten, lost_});
+    // If that event is lost in its turn, a later period tells of these samples again.
+    present_.unwritten = std::exchange(lost_, 0);
+    flush_present();
 }
 
 Result<> Rotation::flush(trace::UsageEvent so_far) {
     write(trace::UsageEvent{so_far.time, so_far.cpu - counted_before_});
-    if (present_.entry.journal) note_status(present_.entry.journal->writer().flush());
+    flush_present();
     finisher_.attend();
     return {};
 }
@@ -114,8 +144,13 @@ Result<> Rotation::close(Capture& engine, trace::UsageEvent total) {
 }
 
 Result<> Rotation::finish() {
-    SONDE_TRY(finisher_.finish());
-    return is_failing_ ? fail("the last period is not whole") : Result<>();
+    Result<> finished = finisher_.finish();
+    uint64_t lost = lost_ + finisher_.take_lost();
+    if (lost != 0)
+        feedback_.note(format("lost: {} that the disk had no room for", counted(lost, "sample")));
+    SONDE_TRY(finished);
+    return is_failing_ && (lost != 0 || !has_last_period_) ? fail("the last period is not whole")
+                                                           : Result<>();
 }
 
 }  // namespace sonde::record

@@ -7,7 +7,7 @@
 namespace sonde::record {
 
 /// Gives each period a journal of its own. The engine never stops for that, so each sample is in
-/// exactly one. A journal that cannot be written costs the rest of its period, and no more.
+/// exactly one. A journal that cannot be written costs at most the rest of its period.
 class Rotation final : public Journaling {
 public:
     /// Its arguments must outlive it. `pushing` may be null.
@@ -31,13 +31,15 @@ private:
 
         /// Its journal is null if it could not be created.
         PeriodFiles::Entry entry;
-        /// The samples that are not known to be on the disk, of this period and earlier ones.
+        /// The samples that are not known to be on the disk.
         uint64_t unwritten = 0;
+        bool has_receipt = false;
     };
 
     void plan(Capture& engine, Nanoseconds now);
     void end_period(Capture& engine, trace::UsageEvent total);
     void begin_period(Capture& engine, Nanoseconds start);
+    void flush_present();
     void note_status(const Result<>& status);
 
     const Options& options_;
@@ -51,7 +53,12 @@ private:
     Nanoseconds period_end_ = 0;
     Nanoseconds recording_end_ = INT64_MAX;
     bool will_turn_ = false;
+    /// The length of the present period, in periods.
+    int stretched_to_ = 1;
     bool is_failing_ = false;
+    bool has_last_period_ = false;
+    /// The samples of earlier periods that were lost, and that no journal tells of yet.
+    uint64_t lost_ = 0;
     /// When the period began: the engine's count, and the subject's.
     Nanoseconds counted_before_ = 0;
     trace::UsageEvent used_before_;

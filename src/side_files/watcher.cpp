@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "base/arguments.hpp"
 #include "base/clock.hpp"
 #include "trace/tasks.hpp"
 
@@ -65,8 +66,7 @@ void Watcher::read_arguments(Process& process) {
     if (status && words.empty() && !status->is_kernel_thread) return;
     process.arguments = "";
     if (words.size() < 2 || !status || !process.event.name.starts_with(status->name)) return;
-    auto shown = std::span(words).subspan(1, std::min(options_.arguments, words.size() - 1));
-    process.arguments = " " + join_words(shown).substr(0, kMaxName);
+    process.arguments = shown_arguments(std::span(words).subspan(1), options_.arguments);
     write_process(process);
 }
 

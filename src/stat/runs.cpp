@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/arguments.hpp"
 #include "base/clock.hpp"
 #include "engines/suspend/debugger.hpp"
 #include "record/command.hpp"
@@ -25,7 +26,7 @@ public:
           feedback_(feedback) {}
 
     Result<> count_command(int& status) {
-        results_.subject = join_words(options_.command);
+        results_.subject = shown_command(options_.command, options_.named_arguments);
         for (EventGroup& group : groups_) {
             if (!group.members.empty()) group.members[0].inherit().enable_on_exec();
         }

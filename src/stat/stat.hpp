@@ -46,6 +46,8 @@ struct Options {
     std::vector<std::string> command;
     std::vector<uint32_t> pids;
     uint32_t repeats = 1;
+    /// How many of the command's arguments the results show.
+    size_t named_arguments = 0;
     bool ignores_exit_code = false;
     /// Of each run; 0 for no limit.
     Nanoseconds duration = 0;

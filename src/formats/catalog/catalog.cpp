@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/gzip.hpp"
-#include "base/replacement.hpp"
 #include "formats/callgrind/callgrind.hpp"
 #include "formats/collapsed/collapsed.hpp"
 #include "formats/firefox/firefox.hpp"
@@ -132,15 +131,9 @@ std::string known_endings(std::span<const Format> formats) {
     return endings + " (each also with .gz)";
 }
 
-Result<> save(const Profile& profile, const Format& kind, const TextOptions& options,
-              const std::string& path) {
-    return save_as(path, [&](Output& output) { return kind.write(profile, options, output); });
-}
-
-Result<> save_as(const std::string& path, const std::function<Result<>(Output&)>& write) {
-    return replace_file(path, Durability::kSynced, [&](Output& file) {
-        return path.ends_with(kGzipEnding) ? write_gzip(file, write) : write(file);
-    });
+Result<> write_as(std::string_view path, Output& output,
+                  const std::function<Result<>(Output&)>& write) {
+    return path.ends_with(kGzipEnding) ? write_gzip(output, write) : write(output);
 }
 
 Result<Loaded> load(Input& input, std::span<const TraceReader> traces) {

@@ -32,11 +32,9 @@ const Format* format_for(std::string_view path, std::span<const Format> formats 
 /// For messages.
 std::string known_endings(std::span<const Format> formats = all_formats());
 
-/// Replaces `path` whole or not at all, compressed if it ends in ".gz".
-Result<> save(const profile::Profile& profile, const Format& kind, const TextOptions& options,
-              const std::string& path);
-
-Result<> save_as(const std::string& path, const std::function<Result<>(Output&)>& write);
+/// Gives `output` what `write` produces, compressed if `path` ends in ".gz".
+Result<> write_as(std::string_view path, Output& output,
+                  const std::function<Result<>(Output&)>& write);
 
 /// A journal's frames still need their names.
 using Loaded = std::variant<profile::Profile, profile::RawProfile>;

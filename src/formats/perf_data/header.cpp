@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/arguments.hpp"
 #include "base/byte_reader.hpp"
 #include "unwind/arch.hpp"
 
@@ -195,9 +196,9 @@ void Header::add_command(Bytes content) {
     std::vector<std::string> words(std::min<size_t>(reader.read<uint32_t>(), kMostWords));
     for (std::string& word : words) word = read_text(reader);
     if (!reader.ok() || words.empty()) return;
-    words[0] = base_name(words[0]);
+    // Without "--", only perf's own parser knows which word is the program and which an argument.
     auto dashes = std::ranges::find(words, "--");
-    command = join_words({dashes != words.end() ? dashes + 1 : words.begin(), words.end()});
+    if (dashes != words.end()) command = shown_command({dashes + 1, words.end()});
 }
 
 Index Header::event_with(uint64_t id) const {
