@@ -8,7 +8,9 @@
 #include <array>
 #include <memory>
 
+#include "base/checksum.hpp"
 #include "base/text.hpp"
+#include "names/expansion.hpp"
 
 namespace sonde::names {
 namespace {
@@ -67,24 +69,49 @@ std::optional<std::string> demangle_legacy_rust(std::string_view name) {
     }
 }
 
+/// The start of `text`, and a hash of `whole` that keeps it apart from others with that start.
+std::string abridged(std::string_view text, std::string_view whole) {
+    std::string hash = format("... [{:08x}{:08x}]", checksum(as_bytes(whole)),
+                              checksum(as_bytes(whole.substr(whole.size() / 2))));
+    size_t size = std::min(text.size(), kMaxNameSize - hash.size());
+    constexpr uint8_t kFollowerMask = 0xc0;
+    constexpr uint8_t kFollower = 0x80;  // Of a character's first byte in UTF-8.
+    while (size != 0 && size < text.size() &&
+           (static_cast<uint8_t>(text[size]) & kFollowerMask) == kFollower)
+        size--;
+    return std::string(text.substr(0, size)) + hash;
+}
+
 }  // namespace
 
 bool is_mangled(std::string_view name) { return name.starts_with("_Z") || name.starts_with("_R"); }
 
+std::string shortened(std::string name) {
+    if (name.size() <= kMaxNameSize) return name;
+    return abridged(name, name);
+}
+
+std::optional<std::string> demangle_itanium(std::string_view name, ItaniumDemangler demangler) {
+    // Without the prefix, a C function named "i" would be read as the type int.
+    auto bounded = name.starts_with("_Z") ? bounded_itanium_name(name) : std::nullopt;
+    std::unique_ptr<char, decltype(&std::free)> text(bounded ? demangler(*bounded) : nullptr,
+                                                     std::free);
+    if (!text) return std::nullopt;
+    return *bounded == name ? shortened(text.get()) : abridged(text.get(), name);
+}
+
 std::string demangle(std::string_view name) {
     if (size_t at = name.find('@'); is_mangled(name) && at != std::string_view::npos)
-        return demangle(name.substr(0, at)) += name.substr(at);
-    std::string symbol(name);
-    if (auto rust = demangle_legacy_rust(name)) return *rust;
+        return shortened(demangle(name.substr(0, at)) += name.substr(at));
+    if (auto rust = demangle_legacy_rust(name)) return shortened(*std::move(rust));
 
 #if __has_include(<cxxabi.h>)
-    // Without the prefix, a C function named "i" would be read as the type int.
-    if (!name.starts_with("_Z")) return symbol;
-    std::unique_ptr<char, decltype(&std::free)> text(
-        abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
-    if (text) return text.get();
+    auto text = demangle_itanium(name, [](const std::string& symbol) {
+        return abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr);
+    });
+    if (text) return *std::move(text);
 #endif
-    return symbol;
+    return shortened(std::string(name));
 }
 
 std::string_view without_clone_suffix(std::string_view name) {

@@ -4,6 +4,8 @@
 #include <llvm/Demangle/Demangle.h>
 
 #include <memory>
+
+#include "names/expansion.hpp"
 #endif
 
 namespace sonde::symbols {
@@ -11,22 +13,22 @@ namespace sonde::symbols {
 std::string demangle(std::string_view name) {
     std::string plain = names::demangle(name);
 #ifdef SONDE_WITH_LLVM
-    // MSVC hashes any name that is longer.
-    constexpr size_t kMaxWindowsName = 4096;
-    if (name.starts_with('?') && name.size() <= kMaxWindowsName) {
+    using Text = std::unique_ptr<char, decltype(&std::free)>;
+    if (name.starts_with('?') && names::is_bounded_microsoft_name(name)) {
         constexpr auto kBrief = static_cast<llvm::MSDemangleFlags>(
             llvm::MSDF_NoAccessSpecifier | llvm::MSDF_NoCallingConvention |
             llvm::MSDF_NoReturnType | llvm::MSDF_NoMemberType);
-        std::unique_ptr<char, decltype(&std::free)> text(
-            llvm::microsoftDemangle(name, nullptr, nullptr, kBrief), std::free);
-        return text ? text.get() : plain;
+        Text text(llvm::microsoftDemangle(name, nullptr, nullptr, kBrief), std::free);
+        return text ? names::shortened(text.get()) : plain;
     }
-    if (plain != name || !names::is_mangled(name)) return plain;
-    std::unique_ptr<char, decltype(&std::free)> text(
-        name.starts_with("_R") ? llvm::rustDemangle(name.substr(0, name.find(".llvm.")))
-                               : llvm::itaniumDemangle(name),
-        std::free);
-    if (text) return text.get();
+    if (plain != names::shortened(std::string(name))) return plain;
+    if (names::is_bounded_rust_name(name)) {
+        Text text(llvm::rustDemangle(name.substr(0, name.find(".llvm."))), std::free);
+        return text ? names::shortened(text.get()) : plain;
+    }
+    auto text = names::demangle_itanium(
+        name, [](const std::string& symbol) { return llvm::itaniumDemangle(symbol); });
+    if (text) return *std::move(text);
 #endif
     return plain;
 }
