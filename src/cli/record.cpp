@@ -164,7 +164,7 @@ private:
             recorded = std::move(saved->profile);
         });
         if (!recorded || recorded->stacks.empty() || saves_only_ || !is_terminal(Stream::kError) ||
-            record::was_told_to_quit())
+            !record::may_keep_terminal())
             return status;
         // The profile is saved, so the status stays the command's.
         if (Result<> served = serve::serve(*recorded, server, console); !served)

@@ -44,6 +44,7 @@ public:
         Result<> writable = check_output(output_, {});
         if (writable) writable = check_spares_program(output_, options_.command, options_.pids);
         if (!writable) return console.fail(writable.error().message);
+        options_.output = output_.empty() && !to_console ? "/dev/stdout" : output_;
         int status = 0;
         auto results = stat::count(*std::move(groups), options_, console, status);
         if (!results) return console.fail(results.error().message, status);
@@ -51,7 +52,8 @@ public:
             return as_json_ ? write_json(*results, output) : write_table(*results, output);
         };
         Result<> written = to_console ? write(console) : write_out(output_, write);
-        return written ? status : console.fail(written.error().message);
+        return written ? status
+                       : console.fail(written.error().message, status != 0 ? status : kFailure);
     }
 
 private:

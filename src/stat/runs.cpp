@@ -6,15 +6,12 @@
 #include "engines/suspend/debugger.hpp"
 #include "record/command.hpp"
 #include "record/perf_access.hpp"
-#include "record/signals.hpp"
+#include "record/relay.hpp"
 #include "stat/counters.hpp"
 #include "trace/tasks.hpp"
 
 namespace sonde::stat {
 namespace {
-
-/// How long a command has to exit after a signal before we go on without it.
-constexpr Nanoseconds kGrace = kSecond;
 
 class Runs {
 public:
@@ -31,7 +28,9 @@ public:
             if (!group.members.empty()) group.members[0].inherit().enable_on_exec();
         }
         SONDE_ASSIGN(record::Command command, record::Command::prepare(options_.command));
+        std::unique_ptr<record::Relay> relay = record::Relay::create(command, signals_);
         for (uint32_t run = 1;; run++) {
+            if (run == options_.repeats) record::close_lent_descriptors();
             perf::Scope scope = perf::Scope::thread(command.pid());
             SONDE_ASSIGN(Counters counters,
                          Counters::open(groups_, {&scope, 1}, perf::Kernel::system()));
@@ -41,11 +40,11 @@ public:
                 status = command.status().value_or(1);
                 return released;
             }
-            bool timed_out =
-                !wait(start, command.pid(), [&] { return command.status().has_value(); });
+            bool timed_out = !relay->await_exit(end_of_run(start));
+            is_interrupted_ = relay->was_interrupted();
             if (add_run(counters, start)) add_times(command, before);
-            status = timed_out ? end(command) : command.status().value_or(128 + signal_);
-            if (run == options_.repeats || signal_ != 0 || !command.status()) return {};
+            status = timed_out ? end(command, *relay) : relay->await_exit().value_or(1);
+            if (run == options_.repeats || relay->was_interrupted() || !command.status()) return {};
             if (status != 0 && !options_.ignores_exit_code) {
                 feedback_.note(format("run {} of {} ended with status {}, so the rest are skipped",
                                       run, options_.repeats, status));
@@ -73,7 +72,7 @@ public:
             return births.empty();
         };
         for (uint32_t run = 0;
-             run < options_.repeats && signal_ == 0 && (run == 0 || !have_exited()); run++) {
+             run < options_.repeats && !is_interrupted_ && (run == 0 || !have_exited()); run++) {
             std::vector<perf::Scope> scopes;
             scopes.reserve(births.size());
             for (auto [pid, born] : births)
@@ -85,7 +84,7 @@ public:
             Nanoseconds start = monotonic_now();
             SONDE_TRY(counters->enable());
             if (run == 0) feedback_.note(format("counting {}. Ctrl-C stops", results_.subject));
-            wait(start, 0, have_exited);
+            await_running(start, have_exited);
             add_run(*counters, start);
         }
         return {};
@@ -98,28 +97,24 @@ public:
     }
 
 private:
-    /// Until `is_over`, a signal, or the end of the duration, for which it returns false. A
-    /// `command` gets the signal too, and time to exit.
-    bool wait(Nanoseconds start, int command, const std::function<bool()>& is_over) {
-        // A child's exit ends the sleep, and nothing announces a stranger's.
-        Nanoseconds look_every = command != 0 ? kSecond : 20 * kMillisecond;
-        Nanoseconds deadline = options_.duration != 0 ? start + options_.duration : INT64_MAX;
+    Nanoseconds end_of_run(Nanoseconds start) const {
+        return options_.duration != 0 ? start + options_.duration : INT64_MAX;
+    }
+
+    /// Until they have exited, a signal comes, or the duration has passed.
+    void await_running(Nanoseconds start, const std::function<bool()>& have_exited) {
+        // Nothing announces the exit of a process that is not our child.
+        constexpr Nanoseconds kLookEvery = 20 * kMillisecond;
         for (Nanoseconds now = start;; now = monotonic_now()) {
-            while (auto request = signals_.next()) {
-                if (command != 0 && !request->from_terminal && !is_over())
-                    record::send_signal(static_cast<uint32_t>(command), request->signal);
-                deadline = std::min(deadline, now + (command != 0 ? kGrace : 0));
-                signal_ = request->signal;
-            }
-            if (is_over()) return true;
-            if (now >= deadline) return signal_ != 0;
-            signals_.wait(std::min(deadline - now, look_every));
+            is_interrupted_ = signals_.next().has_value();
+            if (is_interrupted_ || have_exited() || now >= end_of_run(start)) return;
+            signals_.wait(std::min(end_of_run(start) - now, kLookEvery));
         }
     }
 
     /// A run that was interrupted would distort the spread of whole ones, and is then left out.
     bool add_run(Counters& counters, Nanoseconds start) {
-        if (signal_ != 0 && !results_.elapsed.empty()) return false;
+        if (is_interrupted_ && !results_.elapsed.empty()) return false;
         results_.elapsed.push_back(static_cast<double>(monotonic_now() - start));
         counters.collect();
         return true;
@@ -136,16 +131,11 @@ private:
     }
 
     /// Ends a command whose time is up. Returns the status for that.
-    int end(record::Command& command) {
+    int end(record::Command& command, record::Relay& relay) {
         auto pid = static_cast<uint32_t>(command.pid());
         for (uint32_t member : record::with_descendants({&pid, 1}))
             record::send_signal(member, SIGTERM);
-        for (Nanoseconds last = monotonic_now() + kGrace;
-             !command.status() && monotonic_now() < last;) {
-            signals_.wait(kGrace / 10);
-            if (auto request = signals_.next()) signal_ = request->signal;
-        }
-        if (!command.status())
+        if (!relay.await_exit(monotonic_now() + record::Relay::kGrace))
             feedback_.note(format("{} (pid {}) has not exited on SIGTERM, and is left running",
                                   command.program(), pid));
         return 0;
@@ -156,8 +146,8 @@ private:
     record::Signals signals_;
     Feedback& feedback_;
     Results results_;
-    /// The one that has asked us to stop.
-    int signal_ = 0;
+    /// A signal has asked us to stop.
+    bool is_interrupted_ = false;
 };
 
 }  // namespace
@@ -167,7 +157,10 @@ Result<Results> count(std::vector<EventGroup> groups, const Options& options, Fe
     status = 1;
     SONDE_TRY(record::check_perf_survivable());
     record::remember_inheritance();
-    SONDE_ASSIGN(record::Signals signals, record::Signals::take_over());
+    using enum record::Signals::Scope;
+    if (!options.command.empty()) record::lend_descriptors({options.output});
+    SONDE_ASSIGN(record::Signals signals,
+                 record::Signals::take_over(options.command.empty() ? kToEnd : kForCommand));
     record::raise_descriptor_limit();
     Runs runs(std::move(groups), options, std::move(signals), feedback);
     int last_status = 0;

@@ -51,6 +51,8 @@ struct Options {
     bool ignores_exit_code = false;
     /// Of each run; 0 for no limit.
     Nanoseconds duration = 0;
+    /// Where the results will go, which must stay open if it is an inherited descriptor.
+    std::string output;
 };
 
 struct Results {

@@ -112,7 +112,7 @@ def test_a_signal_ends_the_command_and_keeps_the_whole_runs(box):
         time.sleep(0.01)
     process.send_signal(signal.SIGTERM)
     assert json.loads(process.communicate(timeout=30)[0])["runs"] == 1
-    assert process.returncode == 128 + signal.SIGTERM
+    assert process.returncode == -signal.SIGTERM
 
 
 def test_a_running_process_is_counted_with_what_it_starts_until_it_exits(box):
