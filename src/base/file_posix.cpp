@@ -21,7 +21,7 @@ Error failed(std::string_view verb, const std::string& path) {
 
 Result<File> adopt(int descriptor, std::string_view verb, const std::string& path) {
     if (descriptor < 0) return failed(verb, path);
-    return File(Handle(descriptor), path);
+    return File(Handle(posix::keep_from_host(descriptor)), path);
 }
 
 /// Repeats `transfer(done)` until `size` bytes have moved or it reports the end. -1 on an error.
@@ -41,8 +41,8 @@ ssize_t transfer_all(size_t size, Transfer transfer) {
 /// Opens `path`, which may not be a link, by a way that no other user has laid.
 Result<File> create_at(const std::string& path, int flags, mode_t mode) {
     SONDE_ASSIGN(posix::Place place, posix::locate(path, "create"));
-    return adopt(posix::keep_from_host(::openat(place.folder.get(), place.name.c_str(),
-                                                flags | O_CREAT | O_NOFOLLOW | O_CLOEXEC, mode)),
+    return adopt(::openat(place.folder.get(), place.name.c_str(),
+                          flags | O_CREAT | O_NOFOLLOW | O_CLOEXEC, mode),
                  "create", path);
 }
 

@@ -11,8 +11,6 @@ namespace sonde::posix {
 int make_pipe(std::array<int, 2>& ends) { return ::pipe2(ends.data(), O_CLOEXEC); }
 int make_nameless_file() { return ::memfd_create("sonde", MFD_CLOEXEC); }
 int sync_data(int descriptor) { return ::fdatasync(descriptor); }
-// The library's threads have descriptors of their own.
-int keep_from_host(int descriptor) { return descriptor; }
 
 timespec modified_at(const struct stat& status) { return status.st_mtim; }
 timespec changed_at(const struct stat& status) { return status.st_ctim; }

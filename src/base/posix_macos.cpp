@@ -20,20 +20,10 @@ int make_nameless_file() {
     std::string path = std::string(folder != nullptr ? folder : "/tmp") + "/sonde-XXXXXX";
     int descriptor = ::mkostemp(path.data(), O_CLOEXEC);
     if (descriptor >= 0) ::unlink(path.c_str());
-    return keep_from_host(descriptor);
+    return descriptor;
 }
 
 int sync_data(int descriptor) { return ::fsync(descriptor); }
-
-int keep_from_host(int descriptor) {
-    // A host that closes all descriptors would soon open a file of its own under a low number, and
-    // we would write into that. The usual limit is 256.
-    constexpr int kHigh = 200;
-    int moved = descriptor >= 0 ? ::fcntl(descriptor, F_DUPFD_CLOEXEC, kHigh) : -1;
-    if (moved < 0) return descriptor;
-    ::close(descriptor);
-    return moved;
-}
 
 timespec modified_at(const struct stat& status) { return status.st_mtimespec; }
 timespec changed_at(const struct stat& status) { return status.st_ctimespec; }

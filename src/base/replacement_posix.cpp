@@ -107,7 +107,8 @@ public:
 
     Result<> create(mode_t mode) {
         auto open = [&](const char* name, int flags) {
-            file_ = File(Handle(::openat(to_.folder(), name, O_WRONLY | O_CLOEXEC | flags, mode)),
+            file_ = File(Handle(posix::keep_from_host(
+                             ::openat(to_.folder(), name, O_WRONLY | O_CLOEXEC | flags, mode))),
                          to_.path);
             return file_.descriptor() >= 0;
         };

@@ -28,7 +28,7 @@ public:
     std::string shortened() const {
         std::string name(text_);
         for (auto gap = gaps_.rbegin(); gap != gaps_.rend(); ++gap)
-            name.replace(gap->first, gap->second, "z");
+            name.replace(gap->first, gap->second, 1, 'z');
         return name;
     }
 
@@ -430,8 +430,9 @@ private:
 
 /// For a name whose grammar is not known: each reference ends in "_", and at most doubles it.
 double worst_expanded_size(std::string_view name) {
-    return static_cast<double>(name.size()) *
-           std::pow(2, static_cast<double>(std::ranges::count(name, '_') - 1));
+    auto size = static_cast<double>(name.size());
+    for (char letter : name.substr(1)) size *= letter == '_' ? 2 : 1;
+    return size;
 }
 
 }  // namespace

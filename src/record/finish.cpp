@@ -51,6 +51,35 @@ Result<std::string> save_profile(const profile::Profile& profile, const formats:
     return path;
 }
 
+/// Far below the readers' limits, which docs/limits.md lists, there is no need to try them.
+bool is_huge(const profile::Profile& profile) {
+    constexpr uint64_t kManyRows = 8'000'000;
+    constexpr uint64_t kManyFrames = 100'000'000;
+    constexpr uint64_t kMuchText = 512 * kMiB;
+    std::vector<uint32_t> depths;
+    depths.reserve(profile.stacks.size());
+    for (const profile::Stack& stack : profile.stacks)
+        depths.push_back(stack.parent == kNone ? 1 : depths[stack.parent] + 1);
+    uint64_t rows = profile.stacks.size();
+    uint64_t frames = 0;
+    for (const profile::Thread& thread : profile.threads) {
+        rows += thread.samples.stack.size() + thread.markers.size();
+        for (Index stack : thread.samples.stack) frames += stack != kNone ? depths[stack] : 0;
+    }
+    uint64_t text = 0;
+    for (const profile::Frame& frame : profile.frames)
+        text += profile.function_name(frame.function).size();
+    return rows > kManyRows || frames > kManyFrames || text > kMuchText;
+}
+
+Result<> check_readable(const Saved& saved, Feedback& feedback) {
+    if (!is_finished_profile(saved.path) || !is_huge(saved.profile)) return {};
+    auto file = File::open_untrusted(saved.path);
+    if (!file) return {};  // It may be a pipe.
+    SONDE_TRY(load_file(*file, saved.path, file_size(saved.path).value_or(0), feedback));
+    return {};
+}
+
 }  // namespace
 
 Result<Saved> finish_recording(JournalFile& journal, const Options& options,
@@ -87,6 +116,11 @@ Result<Saved> finish_recording(JournalFile& journal, const Options& options,
             symbols::SourceRoots(options.source_folders).embed(saved.profile, 0);
         feedback.progress("saving", 0, 0);
         SONDE_ASSIGN(saved.path, save_profile(saved.profile, *kind, journal, options));
+        if (Result<> readable = check_readable(saved, feedback); !readable) {
+            keeps_journal = static_cast<bool>(journal.restore());
+            feedback.note(format("{}. It is too large, so its journal is kept: sonde report {}",
+                                 readable.error().message, journal.path()));
+        }
     }
     if (saved.path != output)
         feedback.note(

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/gzip.hpp"
+#include "formats/collapsed/collapsed.hpp"
 #include "formats/etl/etl.hpp"
 #include "record/perf_data_import.hpp"
 #include "symbols/by_path.hpp"
@@ -42,6 +43,20 @@ Result<profile::RawProfile> read_etl(Input& input, const ImportOptions& import) 
     return formats::etl::read(input, options);
 }
 
+/// Whether it is a regular file with no content, compressed or not.
+bool is_empty(const std::string& path) {
+    auto file = File::open_untrusted(path);
+    auto start = file ? read_up_to(*file, kKiB) : file.error();
+    if (!start || !is_gzip(*start)) return start && start->empty();
+    MemoryInput compressed(*start);
+    return read_gzip(compressed,
+                     [&](Input& content) -> Result<> {
+                         SONDE_ASSIGN(*start, read_up_to(content, 1));
+                         return {};
+                     }) &&
+           start->empty();
+}
+
 }  // namespace
 
 Result<formats::Loaded> load_file(Input& file, const std::string& path, uint64_t size,
@@ -62,6 +77,12 @@ Result<profile::Profile> load_profile(const std::string& path, symbols::Options 
                                 ? File::standard_input()
                                 : File::open(!path.empty() && file_size(inner) ? inner : path));
     SONDE_ASSIGN(FileStatus status, file.status());
+    // Collapsed stacks have no header, so that is what a profile without samples looks like.
+    const formats::Format* named_format = formats::format_for(path);
+    if (named_format != nullptr && named_format->name == "collapsed" && is_empty(path)) {
+        MemoryInput nothing({});
+        return formats::read_collapsed(nothing);
+    }
     bool is_trace = false;
     bool is_etl = false;
     std::array<formats::TraceReader, 2> traces{{{is_perf_data,

@@ -86,7 +86,7 @@ void Home::remove(const std::string& name, const File& file) const {
     struct stat there{};
     auto ours = file.status();
     if (ours && ::fstatat(folder_.get(), name.c_str(), &there, AT_SYMLINK_NOFOLLOW) == 0 &&
-        there.st_ino == ours->inode)
+        there.st_dev == ours->device && there.st_ino == ours->inode)
         ::unlinkat(folder_.get(), name.c_str(), 0);
 }
 

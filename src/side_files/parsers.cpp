@@ -13,7 +13,7 @@ template <class Take>
 size_t parse_lines(std::string_view text, int base, Take take) {
     size_t used = text.rfind('\n') + 1;
     for (std::string_view rest = text.substr(0, used); !rest.empty();) {
-        std::string_view line = take_until(rest, '\n');
+        std::string_view line = without_byte_order_mark(take_until(rest, '\n'));
         auto number = [&] {
             std::string_view word = take_word(line);
             return parse_number(word.substr(base == 16 && word.starts_with("0x") ? 2 : 0), base);
@@ -33,6 +33,12 @@ constexpr size_t kFileHeaderSize = 40;
 constexpr size_t kRecordHeaderSize = 16;
 
 }  // namespace
+
+uint64_t count_entries(std::string_view text) {
+    uint64_t count = 0;
+    while (!text.empty()) count += trimmed(take_until(text, '\n')).empty() ? 0 : 1;
+    return count;
+}
 
 size_t parse_perf_map(std::string_view text, const TakeCode& take) {
     return parse_lines(text, 16, [&](uint64_t start, uint64_t size, std::string name) {
@@ -111,7 +117,7 @@ Result<size_t> Jitdump::parse(Bytes bytes, const TakeCode& take) {
         fields.read<uint64_t>();  // Its index.
         if (type == kLoad) code.name = fields.c_string().substr(0, kMaxName);
         if (type == kLoad && code.start == lines_of_) code.lines = std::exchange(lines_, {});
-        if (fields.ok()) take(std::move(code));
+        fields.ok() ? take(std::move(code)) : static_cast<void>(malformed_++);
     }
 }
 

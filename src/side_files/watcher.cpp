@@ -15,6 +15,13 @@ constexpr int kRestFactor = 50;
 /// Between two rounds of the engine.
 constexpr uint64_t kMostAtOnce = kMiB;
 
+/// An engine may stop before it has told of the end.
+bool has_ended(const trace::ProcessEvent& process) {
+    if (process.end != 0) return true;
+    auto status = trace::process_status(process.pid);
+    return !status || status->state == trace::TaskStatus::State::kDead;
+}
+
 }  // namespace
 
 void Watcher::write(const trace::Event& event) {
@@ -77,9 +84,11 @@ void Watcher::notice_mapping(const trace::MappedFile& file, uint32_t tid) {
     read_arguments(process);
     bool is_code = trace::is_anonymous_code(file.path);
     if ((!is_code && !trace::is_side_file(file.path)) ||
-        process.noticed.size() >= kMaxFilesOfProcess ||
-        !process.noticed.insert(is_code ? "" : file.path).second)
+        process.noticed.contains(is_code ? "" : file.path))
         return;
+    if (!is_code && process.noticed.size() >= kMaxFilesOfProcess)
+        return warn(process, fail("it has over {} jitdumps and marker files", kMaxFilesOfProcess));
+    process.noticed.insert(is_code ? "" : file.path);
     polled_.insert(process.event.id);
     if (!is_code) return open_side_file(process, file.path, tid);
     if (auto home = Home::open(file.pid, "/tmp")) process.temporary = *std::move(home);
@@ -102,6 +111,7 @@ void Watcher::open_side_file(Process& process, const std::string& path, uint32_t
 void Watcher::add_feed(Process& process, Feed feed) {
     if (options_.is_verbose)
         feedback_.note(format("reading {} of process {}", feed.file.path(), process.event.pid));
+    feed.opened_at = monotonic_now();
     process.feeds.push_back(std::move(feed));
 }
 
@@ -141,32 +151,61 @@ void Watcher::read_files(Process& process, bool to_the_end) {
         }
     }
     std::erase_if(process.feeds, [&](Feed& feed) {
+        auto ignored_before = feed.ignored;
         Result<> status = read_on(process, feed, to_the_end);
-        if (status && to_the_end && feed.kind == Feed::Kind::kPerfMap && feed.offset != 0 &&
-            feed.entries == 0)
-            warn(process,
-                 fail("{} has no whole line of the form START SIZE NAME", feed.file.path()));
+        if (status && to_the_end) status = end_feed(process, feed);
         if (!status) warn(process, within("the rest of " + feed.file.path(), status.error()));
+        bool is_final = to_the_end || !status;
+        if (is_final || feed.ignored != ignored_before) tell_ignored(process, feed, is_final);
         return !status;
     });
 }
 
-Result<> Watcher::read_on(Process& process, Feed& feed, bool to_the_end) {
-    Nanoseconds before = monotonic_now();
-    SONDE_ASSIGN(FileStatus status, feed.file.status());
-    Nanoseconds now = monotonic_now();
-    // The JVM writes its map anew each time that it is asked.
-    if (status.size < feed.offset)
-        feed = {feed.kind, std::move(feed.file), feed.tid, 0, {}, feed.read_at, feed.entries};
-    auto mark = [&](trace::MarkerEvent marker) {
-        auto thread = process.threads.find(feed.tid);
-        if (thread == process.threads.end()) thread = process.threads.begin();
-        if (thread == process.threads.end() ||
-            std::max(marker.start, marker.end) < process.event.start || marker.end > now)
-            return;
+Result<> Watcher::end_feed(Process& process, Feed& feed) {
+    if (feed.kind == Feed::Kind::kPerfMap && feed.offset != 0 && feed.entries == 0) {
+        warn(process, fail("{} has no whole line of the form START SIZE NAME", feed.file.path()));
+        feed.ignored.clear();
+        return {};
+    }
+    if (trimmed(as_text(feed.unparsed)).empty() || !has_ended(process.event)) return {};
+    // Part of a function's name could pass for another function.
+    if (feed.kind != Feed::Kind::kMarkers) {
+        feed.ignored["cut short"]++;
+        return {};
+    }
+    feed.unparsed.push_back('\n');
+    return parse_pending(process, feed, monotonic_now());
+}
+
+void Watcher::tell_ignored(const Process& process, const Feed& feed, bool is_final) {
+    // The count comes at the end, but a recording that rotates may never get there.
+    if (!is_final && monotonic_now() - feed.opened_at < kSecond) return;
+    std::string_view noun = feed.kind == Feed::Kind::kJitdump ? "record" : "line";
+    for (auto [reason, count] : feed.ignored) {
+        sink_.write(trace::NoteEvent{
+            format("ignored {} of {}, a file of {} ({}): {}",
+                   is_final ? counted(count, noun) : format("some {}s", noun), feed.file.path(),
+                   process.event.name, process.event.pid, reason)});
+    }
+}
+
+void Watcher::add_marker(const Process& process, Feed& feed, trace::MarkerEvent marker,
+                         Nanoseconds now) {
+    auto thread = process.threads.find(feed.tid);
+    if (thread == process.threads.end()) thread = process.threads.begin();
+    bool is_early = std::max(marker.start, marker.end) < process.event.start;
+    if (thread != process.threads.end() && !is_early && marker.end <= now) {
         marker.thread = thread->second;
-        sink_.write(std::move(marker));
-    };
+        return sink_.write(std::move(marker));
+    }
+    // Code that was compiled before the recording keeps its name, and only has no marker.
+    if (feed.kind != Feed::Kind::kMarkers) return;
+    feed.ignored[thread == process.threads.end()
+                     ? "of no thread that was recorded"
+                     : "outside the recording. Times are nanoseconds of CLOCK_MONOTONIC"]++;
+}
+
+Result<> Watcher::parse_pending(Process& process, Feed& feed, Nanoseconds now) {
     auto take_code = [&](trace::CodeEvent code) {
         feed.entries++;
         bool has_time = code.time > 0 && code.time <= now;
@@ -174,18 +213,47 @@ Result<> Watcher::read_on(Process& process, Feed& feed, bool to_the_end) {
         code.earliest = has_time ? code.time : feed.read_at;
         if (!has_time) code.time = now;
         if (options_.marks_code && code.moved_from == 0)
-            mark({.start = code.time, .name = "JitFunctionAdd", .text = code.name});
+            add_marker(process, feed,
+                       {.start = code.time, .name = "JitFunctionAdd", .text = code.name}, now);
         if (code.size != 0) sink_.write(std::move(code));
     };
-    auto parse = [&](Bytes bytes) -> Result<size_t> {
-        if (feed.kind == Feed::Kind::kJitdump) return feed.jitdump.parse(bytes, take_code);
-        if (feed.kind == Feed::Kind::kPerfMap) return parse_perf_map(as_text(bytes), take_code);
-        return parse_markers(as_text(bytes), [&](trace::MarkerEvent marker) {
-            feed.entries++;
-            mark(std::move(marker));
-        });
+    auto take_marker = [&](trace::MarkerEvent marker) {
+        feed.entries++;
+        add_marker(process, feed, std::move(marker), now);
     };
+    auto ignore = [&](uint64_t count, std::string_view reason) {
+        if (count != 0) feed.ignored[reason] += count;
+    };
+    for (size_t used = 1; used != 0;) {
+        if (feed.kind == Feed::Kind::kJitdump) {
+            SONDE_ASSIGN(used, feed.jitdump.parse(feed.unparsed, take_code));
+            ignore(feed.jitdump.take_malformed(), "malformed");
+        } else {
+            std::string_view text = as_text(feed.unparsed);
+            bool is_map = feed.kind == Feed::Kind::kPerfMap;
+            uint64_t before = feed.entries;
+            used = is_map ? parse_perf_map(text, take_code) : parse_markers(text, take_marker);
+            ignore(count_entries(text.substr(0, used)) - (feed.entries - before),
+                   is_map
+                       ? kNotCodeLine
+                       : "not of the form START END NAME, in whole nanoseconds with START first");
+        }
+        feed.unparsed.erase(feed.unparsed.begin(),
+                            feed.unparsed.begin() + static_cast<ptrdiff_t>(used));
+    }
+    return {};
+}
 
+Result<> Watcher::read_on(Process& process, Feed& feed, bool to_the_end) {
+    Nanoseconds before = monotonic_now();
+    SONDE_ASSIGN(FileStatus status, feed.file.status());
+    Nanoseconds now = monotonic_now();
+    // The JVM writes its map anew each time that it is asked.
+    if (status.size < feed.offset) {
+        feed.offset = 0;
+        feed.unparsed.clear();
+        feed.jitdump = {};
+    }
     for (bool is_first = true; feed.offset < status.size && (is_first || to_the_end);
          is_first = false) {
         if (feed.offset >= kMaxFileSize || feed.entries >= kMaxEntries)
@@ -201,11 +269,7 @@ Result<> Watcher::read_on(Process& process, Feed& feed, bool to_the_end) {
             return {};
         }
         feed.offset += room.size();
-        for (size_t used = 1; used != 0;) {
-            SONDE_ASSIGN(used, parse(feed.unparsed));
-            feed.unparsed.erase(feed.unparsed.begin(),
-                                feed.unparsed.begin() + static_cast<ptrdiff_t>(used));
-        }
+        SONDE_TRY(parse_pending(process, feed, now));
     }
     if (feed.offset == status.size) feed.read_at = before;
     return {};

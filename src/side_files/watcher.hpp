@@ -49,6 +49,9 @@ private:
         Nanoseconds read_at = 0;
         uint64_t entries = 0;
         Jitdump jitdump;
+        Nanoseconds opened_at = 0;
+        /// How many entries were of no use, by the reason.
+        std::map<std::string_view, uint64_t> ignored;
     };
     struct Process {
         trace::ProcessEvent event;
@@ -68,6 +71,10 @@ private:
     void add_feed(Process& process, Feed feed);
     void read_files(Process& process, bool to_the_end);
     Result<> read_on(Process& process, Feed& feed, bool to_the_end);
+    Result<> parse_pending(Process& process, Feed& feed, Nanoseconds now);
+    void add_marker(const Process& process, Feed& feed, trace::MarkerEvent marker, Nanoseconds now);
+    Result<> end_feed(Process& process, Feed& feed);
+    void tell_ignored(const Process& process, const Feed& feed, bool is_final);
     void warn(const Process& process, const Error& error);
 
     trace::EventSink& sink_;

@@ -5,8 +5,11 @@
 
 namespace sonde::formats {
 
+constexpr size_t kMaxCollapsedLine = 64 * kMiB;
+
 /// One line for each distinct stack of function names, in order of names: "root;...;leaf COUNT".
-/// COUNT is in sampling intervals. A semicolon within a name becomes a colon.
+/// COUNT is in sampling intervals. A semicolon within a name becomes a colon. A stack that is too
+/// long for a line is cut at its root.
 Result<> write_collapsed(const profile::Profile& profile, Index metric, Output& output);
 
 /// `is_whole` if the file has nothing after `head`.

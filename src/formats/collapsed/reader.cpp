@@ -10,7 +10,6 @@ namespace {
 
 using namespace profile;
 
-constexpr size_t kMaxLine = 64 * kMiB;
 constexpr size_t kMaxNodes = 32'000'000;
 constexpr std::string_view kSpace = " \t";
 
@@ -120,7 +119,8 @@ bool looks_like_collapsed(std::string_view head, bool is_whole) {
 
 Result<Profile> read_collapsed(Input& input) {
     Reader reader;
-    SONDE_TRY(read_lines(input, kMaxLine, [&](std::string_view line) { return reader.add(line); }));
+    SONDE_TRY(read_lines(input, kMaxCollapsedLine,
+                         [&](std::string_view line) { return reader.add(line); }));
     return reader.finish();
 }
 

@@ -5,6 +5,19 @@
 #include "profile/costs.hpp"
 
 namespace sonde::formats {
+namespace {
+
+void write_line(std::string_view stack, int64_t count, TextWriter& out) {
+    // The rest is for the count and for the mark of a cut.
+    constexpr size_t kLongest = kMaxCollapsedLine - kKiB;
+    if (stack.size() > kLongest) {
+        stack.remove_prefix(std::min(stack.find(';', stack.size() - kLongest), stack.size()));
+        out << profile::kCutPrefix << "too many frames]";
+    }
+    out << stack << " " << std::to_string(count) << "\n";
+}
+
+}  // namespace
 
 Result<> write_collapsed(const profile::Profile& profile, Index metric, Output& output) {
     // Functions of one name in different libraries share a line, as the format cannot tell them
@@ -34,7 +47,7 @@ Result<> write_collapsed(const profile::Profile& profile, Index metric, Output& 
         path.append(depth == 0 ? "" : ";").append(names[tree.nodes[node].frame]);
         lengths.push_back(path.size());
         carried += tree.self[node];
-        if (carried >= interval) out << path << " " << std::to_string(carried / interval) << "\n";
+        if (carried >= interval) write_line(path, carried / interval, out);
         carried %= interval;
         return true;
     });

@@ -73,7 +73,11 @@ std::string read_fields(const Providers::Schema& schema, const Record& record) {
         auto value = read_value(field.type, payload);
         if (!text.empty()) text += ", ";
         if (!value || !payload.ok() || text.size() > Providers::kLongestText) return text + "...";
-        text += format("{}={}", field.name, *value);
+        // Such as those of Microsoft-Windows-Kernel-Process, which may hold passwords.
+        std::string name = to_upper(field.name);
+        bool is_private = name.ends_with("COMMANDLINE") || name.ends_with("CMDLINE") ||
+                          name == "ARGUMENTS" || name == "ENVIRONMENT";
+        text += format("{}={}", field.name, is_private ? "..." : *value);
     }
     return text;
 }

@@ -3,6 +3,7 @@
 #include "base/json_writer.hpp"
 #include "formats/firefox/firefox.hpp"
 #include "formats/firefox/heap.hpp"
+#include "formats/firefox/json_tree.hpp"
 #include "profile/costs.hpp"
 #include "trace/labels.hpp"
 
@@ -291,8 +292,12 @@ private:
               [&] { constant_columns({"source", "line", "column"}, "0"); });
         json_.key("stringArray").array(labels_name() + 1, [&](size_t i) {
             if (i == labels_name()) return json_.text("Labels");
-            json_.text(i < strings ? profile_.strings[static_cast<Index>(i)]
-                                   : object::file_name(profile_.libraries[i - strings].path));
+            // The reader's limit, even if each byte has to become a replacement character.
+            constexpr size_t kLongest = Json::kMaxTextSize / 3;
+            json_.text(
+                i < strings
+                    ? std::string_view(profile_.strings[static_cast<Index>(i)]).substr(0, kLongest)
+                    : object::file_name(profile_.libraries[i - strings].path));
         });
     }
 

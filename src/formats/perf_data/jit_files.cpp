@@ -25,7 +25,9 @@ void JitFiles::read(bool with_maps, bool with_times, Nanoseconds end,
     for (const auto& [id, process] : processes_) last_owner[process.event.pid] = id;
     for (const auto& entry : processes_) {
         const Process& process = entry.second;
+        uint64_t taken = 0;
         auto take = [&](trace::CodeEvent code) {
+            taken++;
             bool has_time = with_times && code.time > 0;
             code.process = process.event.id;
             code.earliest = has_time ? code.time : process.event.start;
@@ -48,6 +50,15 @@ void JitFiles::read(bool with_maps, bool with_times, Nanoseconds end,
             if (!used) sink.write(trace::NoteEvent{within(file->path(), used.error()).message});
             rest = used && *used != 0 ? rest.subspan(*used) : Bytes();
         }
+        uint64_t ignored = has_dump ? jitdump.take_malformed()
+                                    : side_files::count_entries(as_text(*bytes)) - taken;
+        if (ignored != 0)
+            sink.write(trace::NoteEvent{
+                format("ignored {} of {}: {}", counted(ignored, has_dump ? "record" : "line"),
+                       file->path(), has_dump ? "malformed" : side_files::kNotCodeLine)});
+        if (bytes->size() == kLargestFile)
+            sink.write(trace::NoteEvent{format("ignored all but the first {} of {}",
+                                               size_text(kLargestFile), file->path())});
     }
 }
 
