@@ -342,7 +342,8 @@ private:
             ItaniumMeasure trial = *this;
             while (trial.sees_digit()) trial.simple_name();
             steps_ = trial.steps_ + substitutions_.size() / 8;
-            if (trial.take("E") && (trial.sees_digit() || (trial.sees("od") && trial.sees("n", 1)))) {
+            if (trial.take("E") &&
+                (trial.sees_digit() || (trial.sees("od") && trial.sees("n", 1)))) {
                 *this = std::move(trial);
                 return simple_name();
             }

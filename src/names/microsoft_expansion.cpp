@@ -1,6 +1,3 @@
-#include <algorithm>
-#include <cmath>
-
 #include "names/expansion.hpp"
 
 namespace sonde::names {
@@ -11,7 +8,7 @@ bool is_bounded_microsoft_name(std::string_view name) {
     if (name.size() > kLongest) return false;
     // A type is repeated by a digit, after U, V or T or in a list of parameters. Repeats multiply
     // only from one level of templates or function types to the next, and most if spread evenly.
-    double levels = 1;
+    int levels = 1;
     double repeats = 0;
     auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
     for (size_t i = 1; i < name.size(); i++) {
@@ -26,8 +23,9 @@ bool is_bounded_microsoft_name(std::string_view name) {
     }
     // Real names stay far below this worst case, so it gets more room than a true measure.
     constexpr double kMaxWorstCase = 256 * kMaxExpandedSize;
-    return 
-           static_cast<double>(name.size()) * std::pow(1 + repeats / levels, levels) <= kMaxWorstCase;
+    auto size = static_cast<double>(name.size());
+    for (int level = 0; level < levels; level++) size *= 1 + repeats / levels;
+    return size <= kMaxWorstCase;
 }
 
 }  // namespace sonde::names

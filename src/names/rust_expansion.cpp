@@ -41,7 +41,8 @@ private:
             "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
         if (take("_")) return 0;
         uint64_t number = 0;
-        for (; is_ok_ && !take("_"); skip(1)) number = number * kDigits.size() + kDigits.find(peek());
+        for (; is_ok_ && !take("_"); skip(1))
+            number = number * kDigits.size() + kDigits.find(peek());
         return number + 1;
     }
 

@@ -276,7 +276,7 @@ SECRETS = "TOKEN=secret1", "env", "KEY=secret2", "sh", "-c", "true; X='a secret3
 )
 def test_no_format_holds_an_argument_or_a_variable(box, ending):
     box.run("record", "-o", f"p.{ending}", *SECRETS)
-    assert b"secret" not in content(box / f"p.{ending}").replace(b"secret of", b"")
+    assert b"secret" not in content(box / f"p.{ending}")
 
 
 def test_arguments_can_be_asked_for_but_variables_cannot(box):
@@ -290,7 +290,7 @@ def test_counts_and_imports_hold_no_argument(box):
     asked = box.run("stat", "--json", "--include-args", *SECRETS).out
     assert re.findall(r"secret\d", asked) == ["secret4"]
     for dashes in "", "--":
-        box.sh(f"perf record -q -e cpu-clock {dashes} env KEY=secret1 true secret2")
+        box.sh(f"perf record -o perf.data -q -e cpu-clock {dashes} env KEY=secret1 true secret2")
         box.run("import")
         assert b"secret" not in content(box / "profile.json.gz")
 
@@ -319,9 +319,9 @@ def test_long_names_are_cut_and_stay_distinct(lab, levels):
 
 
 @pytest.mark.parametrize("ending", ["json", "pb.gz", "folded", "folded.gz"])
-def test_a_profile_without_samples_is_read_back(folded, ending):
-    folded.run("report", "in.folded", "--focus", "none", "-o", f"empty.{ending}")
-    assert folded.run("report", f"empty.{ending}", "-f", "collapsed").out == ""
+def test_a_profile_without_samples_is_read_back(box, ending):
+    box.run("record", "-r", "0.1", "-o", f"empty.{ending}", "true")
+    assert box.run("report", f"empty.{ending}", "-f", "collapsed").out == ""
 
 
 def test_a_name_that_one_reader_takes_and_another_would_not_is_cut(box):
