@@ -125,8 +125,6 @@ public:
             return console.fail(ruby.error().message, kUsageError);
         if (is_on_cpu_ && options_.records_waits)
             return console.fail("give --on-cpu or --off-cpu, not both", kUsageError);
-        if (options_.engine == record::Engine::kSignal && options_.records_waits)
-            return console.fail("--off-cpu needs the perf or the suspend engine", kUsageError);
         options_.views = view_flags_.views();
         options_.marks_switches = view_flags_.marks_switches();
         options_.name = view_flags_.name();
@@ -208,7 +206,7 @@ private:
         if (options_.engine != record::Engine::kAuto && options_.engine != record::Engine::kPerf)
             return fail("only the perf engine samples on events");
         if (ruby_flags_.is_asked_for())
-            return fail("Ruby's frames need the suspend engine, so leave out -e");
+            return fail("-e cannot show Ruby's frames, so leave one of them out");
         options_.engine = record::Engine::kPerf;
         options_.event = events_[0];
         options_.period = static_cast<uint64_t>(period_);
@@ -218,11 +216,10 @@ private:
 
     Result<> choose_ruby() {
         SONDE_ASSIGN(options_.ruby, ruby_flags_.settle());
-        bool cannot_stop = has_heap_ || options_.engine == record::Engine::kPerf ||
-                           options_.engine == record::Engine::kSignal;
+        bool cannot_stop = has_heap_ || options_.engine == record::Engine::kPerf;
         if (cannot_stop && ruby_flags_.is_asked_for())
-            return fail("Ruby's frames need the suspend engine, so leave out {}",
-                        has_heap_ ? "--heap" : "--engine");
+            return fail("{} cannot show Ruby's frames, so leave one of them out",
+                        has_heap_ ? "--heap" : "--engine perf");
         // Nobody has asked for the threads of a whole system to be stopped.
         if (cannot_stop || (options_.whole_system && !ruby_flags_.is_asked_for()))
             options_.ruby.mode = ruby::Mode::kOff;

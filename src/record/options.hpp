@@ -12,8 +12,9 @@
 
 namespace sonde::record {
 
-enum class Engine : uint8_t { kAuto, kPerf, kSuspend, kSignal, kEtw };
-constexpr std::array<std::string_view, 5> kEngineNames{"auto", "perf", "suspend", "signal", "etw"};
+enum class Engine : uint8_t { kAuto, kPerf, kSuspend, kSignal, kEtw, kTimer };
+constexpr std::array<std::string_view, 6> kEngineNames{"auto",   "perf", "suspend",
+                                                       "signal", "etw",  "timer"};
 
 struct Options {
     // Exactly one of these four says what to record.
