@@ -78,7 +78,9 @@ private:
         for (const std::string& line : formats::summarize(profile, text_.metric))
             console.note(line);
         if (embeds_source_) {
-            symbols::SourceRoots(source_folders_).embed(profile, text_.metric);
+            symbols::SourceRoots roots(source_folders_);
+            roots.distrust(profile, input_.symbols());
+            roots.embed(profile, text_.metric);
             console.note(format("the page has the text of {}",
                                 counted(profile.sources.size(), "source file")));
         }
