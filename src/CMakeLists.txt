@@ -65,6 +65,11 @@ sonde_layer(allocation USES agent
     NOT_LINUX none_elsewhere.cpp)
 # Each library takes only some of these files.
 set_target_properties(sonde_allocation PROPERTIES UNITY_BUILD OFF)
+if(SONDE_BUILD_COMMAND AND LINUX AND NOT SONDE_SANITIZE)
+    # The stub takes only headers from these. cmake/stub.cmake links it.
+    sonde_layer(stub USES agent engines/stub)
+    set_target_properties(sonde_stub PROPERTIES UNITY_BUILD OFF)
+endif()
 if(NOT SONDE_BUILD_PUSH AND NOT SONDE_BUILD_COMMAND)
     return()
 endif()
@@ -95,8 +100,9 @@ set_source_files_properties(symbols/llvm_debug_info.cpp PROPERTIES SKIP_UNITY_BU
 sonde_layer(record USES side_files engines/etw engines/perf engines/signal engines/suspend
                         engines/stub engines/timer
                         formats/catalog formats/etl formats/perf_data formats/snapshot push symbols
-    LINUX handover.cpp perf_access.cpp perf_capture.cpp
-    NOT_LINUX background_thread.cpp cgroup_absent.cpp doctor_plain.cpp perf_data_import_absent.cpp)
+    LINUX handover.cpp perf_access.cpp perf_capture.cpp stub_capture.cpp
+    NOT_LINUX background_thread.cpp cgroup_absent.cpp doctor_plain.cpp perf_data_import_absent.cpp
+              preload_capture.cpp)
 sonde_layer(diff USES formats/svg)
 sonde_layer(serve USES record
     LINKS $<$<BOOL:${WIN32}>:ws2_32>)

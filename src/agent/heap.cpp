@@ -27,7 +27,7 @@ Result<> prepare_heap(const Settings& settings) {
 }
 
 void discard_heap() noexcept {
-    heap::registry.clear();
+    heap::forget_samples();
     delete std::exchange(accounts, nullptr);
 }
 
@@ -35,6 +35,7 @@ void reset_heap_after_fork() noexcept {
     accounts = nullptr;
     has_inherited = true;
     heap::reset_sampler_after_fork();
+    heap::reset_outlet_after_fork();
 }
 
 void sample_heap(const Settings* settings) noexcept {
@@ -44,28 +45,14 @@ void sample_heap(const Settings* settings) noexcept {
 }
 
 heap::Accounts& heap_accounts(const Settings& settings) {
-    if (accounts == nullptr) accounts = new heap::Accounts(settings.heap_interval);
+    if (accounts == nullptr) accounts = new heap::Accounts(settings.heap_interval, monotonic_now());
     return *accounts;
 }
 
 std::string unseen_memory_warning(const Settings& settings) {
-    // Allocators waste less than this, and so do stacks and variables, as a rule.
-    constexpr uint64_t kWasteFactor = 2;
-    constexpr uint64_t kOtherMemory = 32 * kMiB;
-    constexpr uint64_t kOwnPerSample = 512;
-    constexpr uint64_t kIntervalsOfChance = 20;
     if (has_inherited || accounts == nullptr) return {};
-    uint64_t resident = host::private_memory();
-    auto seen = static_cast<uint64_t>(accounts->ledger.highest_bytes());
-    uint64_t interval = settings.heap_interval;
-    if (resident < kWasteFactor * seen + kOtherMemory + kIntervalsOfChance * interval +
-                       seen / std::max<uint64_t>(interval, 16) * kOwnPerSample)
-        return {};
-    return format(
-        "has {} of private memory, and at most {} of it was seen. It may have an allocator of its "
-        "own{}",
-        size_text(resident), size_text(seen),
-        settings.counts_mappings ? "" : ": try --heap-mmap, or SONDE_HEAP_MMAP=1");
+    return heap::unseen_memory_warning(accounts->ledger, host::private_memory(),
+                                       settings.counts_mappings);
 }
 
 }  // namespace sonde::agent

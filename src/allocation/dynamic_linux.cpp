@@ -1,13 +1,18 @@
-// libsonde-heap.so: each function stands in front of the next that the loader knows.
+// libsonde-heap.so and libsonde-stub-heap.so: each function stands in front of the next that the
+// loader knows.
 #include <dlfcn.h>
 #include <link.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdlib>
+#include <string_view>
+#include <utility>
 
-#include "agent/heap.hpp"
 #include "allocation/functions.hpp"
 #include "allocation/withdrawal.hpp"
+#include "base/units.hpp"
 
 // NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming)
 namespace sonde::allocation {
@@ -148,7 +153,8 @@ int note_allocator(dl_phdr_info* library, size_t /*size*/, void* /*unused*/) {
 [[gnu::constructor(101)]] void prepare(int count, char** arguments, char** variables) {
     if (environ == nullptr) environ = variables;
     if (count > 0 && *program_invocation_short_name == '\0')
-        program_invocation_short_name = const_cast<char*>(base_name(arguments[0]).data());
+        program_invocation_short_name =
+            arguments[0] + (std::string_view(arguments[0]).rfind('/') + 1);
     find_next();
     ::dl_iterate_phdr(note_allocator, nullptr);
 #define SONDE_ADDRESS(name, ...) reinterpret_cast<void*>(entry_##name),

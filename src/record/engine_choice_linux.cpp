@@ -2,7 +2,7 @@
 #include "record/engine_choice.hpp"
 #include "record/perf_access.hpp"
 #include "record/perf_capture.hpp"
-#include "record/preload_capture.hpp"
+#include "record/stub_capture.hpp"
 #include "record/suspend_capture.hpp"
 
 namespace sonde::record {
@@ -49,7 +49,7 @@ Result<Choice> prepare_engine(Engine engine, const Options& options, Feedback& f
     std::vector<std::string> words = options.command;
     if (engine == Engine::kSignal) {
         if (words.empty()) return fail("it can only record a command that Sonde starts");
-        SONDE_ASSIGN(choice.capture, PreloadCapture::prepare(words, options, feedback));
+        SONDE_ASSIGN(choice.capture, StubCapture::prepare(words, options, feedback));
     }
     if (!words.empty()) {
         SONDE_ASSIGN(Command command, Command::prepare(words));

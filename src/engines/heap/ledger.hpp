@@ -39,6 +39,7 @@ public:
     /// From here on, the peak is that of a new period.
     void reset_peak();
 
+    uint64_t interval() const { return interval_; }
     int64_t live_bytes() const { return live_bytes_; }
     /// Of all periods.
     int64_t highest_bytes() const { return highest_bytes_; }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engines/heap/registry.hpp"
+#include "engines/local/threads.hpp"
 
 #if defined(_MSC_VER)
 #include <intrin.h>
@@ -67,6 +68,7 @@ struct Plan {
 /// The calling thread follows it at once, and others from their next slow call. While there is
 /// none, that is at most 4 KiB away.
 void set_plan(Plan plan) noexcept;
+bool is_sampling() noexcept;
 bool counts_mappings() noexcept;
 /// Keeps the plan, and forgets the parent's blocks.
 void reset_sampler_after_fork() noexcept;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engines/heap/registry.hpp"
+#include "engines/heap/worker_outlet.hpp"
 #include "engines/local/code_history.hpp"
 #include "trace/modules.hpp"
 

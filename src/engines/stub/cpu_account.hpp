@@ -1,0 +1,46 @@
+#pragma once
+
+#include "base/hash_map.hpp"
+#include "trace/tracker.hpp"
+
+namespace sonde::engines::stub {
+
+/// Compares one process's samples with its CPU clocks, and keeps the difference in the profile.
+///
+/// A timer starts at a random phase, so a short thread gets either no sample or one that stands for
+/// more than it ran. What such samples claim too much is a credit, which pays for the unsampled
+/// time of later threads and processes of the same name. So shares stay fair, and totals add up.
+class CpuAccount {
+public:
+    CpuAccount(trace::Tracker& tracker, uint32_t pid, std::shared_ptr<Nanoseconds> credit)
+        : tracker_(tracker), pid_(pid), credit_(std::move(credit)) {}
+
+    /// After an exec the clocks go on. `carried` is the earlier program's `total`.
+    void begin(Nanoseconds time, Nanoseconds carried, Nanoseconds process_clock,
+               Nanoseconds thread_clock);
+    /// For time that is in the profile, or is left out on purpose.
+    void count(uint32_t tid, Nanoseconds cpu);
+    void add_unsampled(trace::Moment moment, Nanoseconds cpu, unwind::End cause);
+    /// These account for all up to that reading of a clock. 0 is no reading.
+    void settle_thread(trace::Moment moment, Nanoseconds clock);
+    void settle_process(trace::Moment moment, Nanoseconds clock);
+    void forget_thread(uint32_t tid) { threads_.erase(tid); }
+
+    /// The reason for all unsampled time from now on.
+    void set_cause(unwind::End cause) { cause_ = cause; }
+    bool has_cause() const { return cause_.has_value(); }
+    Nanoseconds total() const { return total_; }
+
+private:
+    void settle(trace::Moment moment, Nanoseconds difference);
+
+    trace::Tracker& tracker_;
+    uint32_t pid_;
+    std::shared_ptr<Nanoseconds> credit_;
+    std::optional<unwind::End> cause_;
+    /// The readings of the clocks up to which all is accounted for.
+    Nanoseconds total_ = 0;
+    HashMap<uint32_t, Nanoseconds> threads_;
+};
+
+}  // namespace sonde::engines::stub

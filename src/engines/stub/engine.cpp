@@ -1,0 +1,293 @@
+#include "engines/stub/engine.hpp"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include "base/clock.hpp"
+#include "trace/system.hpp"
+
+namespace sonde::engines::stub {
+namespace {
+
+constexpr Nanoseconds kLookAtAllEvery = 200 * kMillisecond;
+constexpr Nanoseconds kWatchEvery = 10 * kMillisecond;
+
+template <class Record>
+std::optional<Record> record_in(const RecordHeader& header, Bytes body) {
+    Record record;
+    if (header.kind != Record::kKind || body.size() < sizeof record) return std::nullopt;
+    std::memcpy(&record, body.data(), sizeof record);
+    return record;
+}
+
+}  // namespace
+
+StubEngine::StubEngine(Segments segments, trace::Tracker& tracker)
+    : segments_(std::move(segments)),
+      tracker_(tracker),
+      context_{tracker, segments_.settings()},
+      start_(tracker.recording().start) {}
+
+void StubEngine::wait(Nanoseconds timeout) {
+    if (timeout > 0) Segment::wait(segments_.all(), timeout);
+}
+
+void StubEngine::pump(int wake, Nanoseconds timeout) {
+    // One call cannot wait for both a futex and a descriptor. Just after a process has announced
+    // its exit, the descriptor is the one that will tell more.
+    constexpr Nanoseconds kTimeToExit = 2 * kMillisecond;
+    pollfd ready{wake, POLLIN};
+    if (monotonic_now() < last_exit_ + kTimeToExit) {
+        wait_until_ready(wake, std::min(timeout, kMillisecond));
+    } else if (::poll(&ready, 1, 0) == 0) {
+        wait(std::min(timeout, was_idle_ ? 4 * kWatchEvery : kWatchEvery));
+    }
+    drain();
+}
+
+void StubEngine::drain() { drain(monotonic_now() >= next_look_, false); }
+
+void StubEngine::drain(bool looks_at_all, bool is_last) {
+    // First, so that all that an ended process wrote is read before it is forgotten.
+    std::vector<uint64_t> looked_at;
+    if (Nanoseconds now = monotonic_now(); looks_at_all || now >= next_watch_) {
+        next_watch_ = now + kWatchEvery;
+        for (auto& [id, program] : programs_) {
+            if (!looks_at_all && !program->needs_watching()) continue;
+            program->look(is_last);
+            looked_at.push_back(id);
+        }
+    }
+    // A process moves on only to later segments, so what it wrote in an earlier one is read first.
+    std::vector<uint64_t> ends(segments_.all().size());
+    for (size_t i = ends.size(); i-- > 0;) ends[i] = segments_.all()[i]->shared().sequence;
+    now_ = monotonic_now();
+    size_t count = 0;
+    for (size_t i = 0; i < ends.size(); i++) {
+        Segment& segment = *segments_.all()[i];
+        count += segment.drain(
+            ends[i], [&](const RecordHeader& header, Bytes body) { take(segment, header, body); });
+    }
+    was_idle_ = count == 0;
+    for (uint64_t id : looked_at) {
+        Program* program = find(id);
+        if (program == nullptr) continue;
+        program->settle(is_last);
+        if (!program->has_ended()) continue;
+        uint32_t pid = program->pid();
+        bool is_tracked = program->process() != nullptr;
+        Nanoseconds time = program->left_at().value_or(now_);
+        end(id, time);
+        if (is_tracked) tracker_.end_process(pid, time);
+    }
+    if (looks_at_all) tidy(now_);
+}
+
+void StubEngine::tidy(Nanoseconds now) {
+    constexpr Nanoseconds kLongestFork = 5 * kSecond;
+    constexpr size_t kMostCredits = 4096;
+    next_look_ = now + kLookAtAllEvery;
+    std::erase_if(parents_,
+                  [&](const auto& entry) { return entry.second.moment.time + kLongestFork < now; });
+    if (credits_.size() > kMostCredits) credits_.clear();
+    for (const auto& segment : segments_.all())
+        segment->reclaim_lanes([&](uint64_t id) { return programs_.contains(id); });
+}
+
+Program* StubEngine::find(uint64_t id) const {
+    auto found = programs_.find(id);
+    return found != programs_.end() ? found->second.get() : nullptr;
+}
+
+Program* StubEngine::find_by_pid(uint32_t pid) const {
+    auto found = ids_.find(pid);
+    return found != ids_.end() ? find(found->second) : nullptr;
+}
+
+void StubEngine::take(Segment& segment, RecordHeader header, Bytes body) {
+    // A sandbox has only a coarse clock, and a time namespace has another.
+    header.time = std::clamp(header.time, start_, now_);
+    if (auto start = record_in<StartRecord>(header, body)) return on_start(segment, header, *start);
+    if (auto fork = record_in<WillForkRecord>(header, body)) return on_will_fork(header, *fork);
+    if (auto request = record_in<WantsSegmentRecord>(header, body))
+        return on_wants_segment(header, *request);
+    Program* program = find(header.program);
+    if (program == nullptr) return;
+    program->take(header, body);
+    if (program->is_leaving_by(LeaveRecord::kExit) && header.kind == RecordKind::kLeave)
+        last_exit_ = now_;
+}
+
+void StubEngine::on_will_fork(const RecordHeader& header, const WillForkRecord& record) {
+    constexpr size_t kMostForks = 4096;
+    Program* program = find(header.program);
+    const trace::Tracker::Process* process = program != nullptr ? program->process() : nullptr;
+    if (process == nullptr) return;
+    if (parents_.size() >= kMostForks) parents_.erase(parents_.begin());
+    uint32_t tid = process->threads.contains(header.tid) ? header.tid : program->pid();
+    parents_[record.fork] = {header.program,      {program->pid(), tid, header.time},
+                             process->event.name, process->space,
+                             program->code(),     process->handed_over_at};
+}
+
+void StubEngine::on_wants_segment(const RecordHeader& header, const WantsSegmentRecord& request) {
+    // Only root's processes become other users. In a user namespace the ids are the namespace's.
+    const Program* program = find(header.program);
+    auto owner = program != nullptr ? trace::owner_of(program->pid()) : std::nullopt;
+    uint32_t user = ::geteuid() != 0 ? ::geteuid()
+                    : owner && owner->real_user != 0 && owner->real_user != request.present_user
+                        ? owner->real_user
+                        : request.user;
+    if (Result<> added = segments_.add_guest(request.user, user); !added) {
+        tracker_.sink().write(trace::NoteEvent{
+            format("programs that user {} ran are not recorded: {}", user, added.error().message)});
+    }
+}
+
+std::optional<uint32_t> StubEngine::find_nested(uint32_t inner_pid) const {
+    std::optional<uint32_t> found;
+    for (uint32_t pid :
+         trace::with_descendants(trace::children_of(static_cast<uint32_t>(::getpid())))) {
+        auto owner = trace::owner_of(pid);
+        if (!owner || owner->inner_pid != inner_pid || pid == inner_pid) continue;
+        const Program* known = find_by_pid(pid);
+        if (known != nullptr && known->is_leaving_by(LeaveRecord::kExecWithStub)) return pid;
+        if (known == nullptr) found = pid;
+    }
+    return found;
+}
+
+void StubEngine::begin_forked(trace::Moment moment, const Parent& parent) {
+    const Program* program = find(parent.program);
+    const trace::Tracker::Process* live = program != nullptr ? program->process() : nullptr;
+    if (live != nullptr && moment.pid != parent.moment.pid) {
+        uint32_t tid = parent.moment.tid;
+        tracker_.fork(moment, parent.moment.pid,
+                      live->threads.contains(tid) ? tid : parent.moment.pid);
+    } else {
+        tracker_.exec(moment, parent.name);
+        if (parent.handed_over_at < moment.time)
+            tracker_.find(moment.pid)->handed_over_at = moment.time - 1;
+    }
+    tracker_.find(moment.pid)->space = parent.space;
+}
+
+void StubEngine::on_start(Segment& segment, const RecordHeader& header, const StartRecord& start) {
+    if (programs_.contains(header.program) || start.pid == 0 || start.pid >= Shared::kMaxPid)
+        return;
+    has_seen_any_ = true;
+    auto pid = (start.flags & StartRecord::kNested) != 0 ? find_nested(start.pid) : start.pid;
+    Program::Origin origin{pid ? *pid : made_up_pid_++, pid.has_value(), start, header.time};
+    trace::Moment moment{origin.pid, origin.pid, header.time};
+    if (Program* earlier = find_by_pid(origin.pid)) {
+        bool is_exec = start.fork == 0 && earlier->is_leaving_by(LeaveRecord::kExecWithStub);
+        if (is_exec) origin.carried_cpu = earlier->accounted_cpu();
+        end(ids_.at(origin.pid), header.time);
+    }
+    if (auto parent = parents_.extract(start.fork)) {
+        begin_forked(moment, parent.mapped());
+        origin.code = std::move(parent.mapped().code);
+    } else {
+        tracker_.exec(moment, start.fork == 0 ? std::string(text_of(start.name))
+                                              : trace::thread_name(origin.pid, origin.pid));
+    }
+    trace::Tracker::Process& process = *tracker_.find(origin.pid);
+    process.started = true;
+    std::shared_ptr<Nanoseconds>& credit = credits_[process.event.name];
+    origin.credit = credit = credit ? credit : std::make_shared<Nanoseconds>();
+    // The recorder may have turned it on for the program before, which was gone by then.
+    if (start.fork == 0 && pid == start.pid) segment.shared().set_parking(start.pid, false);
+    ids_[origin.pid] = header.program;
+    programs_[header.program] =
+        std::make_unique<Program>(context_, segment.shared(), std::move(origin));
+}
+
+void StubEngine::end(uint64_t id, Nanoseconds time) {
+    Program& program = *programs_.at(id);
+    program.end(time);
+    ended_cpu_time_ += program.cpu_time();
+    ids_.erase(program.pid());
+    programs_.erase(id);
+}
+
+bool StubEngine::targets_gone() {
+    if (monotonic_now() >= next_watch_ || programs_.size() <= 1) drain(true, false);
+    return programs_.empty();
+}
+
+Nanoseconds StubEngine::measure_cpu_time() const {
+    Nanoseconds total = ended_cpu_time_;
+    for (const auto& [id, program] : programs_) total += program->cpu_time();
+    return total;
+}
+
+void StubEngine::settle() {
+    drain();
+    for (auto& [id, program] : programs_) program->settle_heap();
+}
+
+void StubEngine::begin_period(Nanoseconds start) {
+    for (auto& [id, program] : programs_) program->begin_period(start);
+}
+
+void StubEngine::stop() {
+    drain();
+    drain(true, true);
+    for (const auto& segment : segments_.all()) segment->shared().is_over = 1;
+    while (auto parked = next_parked()) release(*parked);
+    for (auto& [id, program] : programs_) program->end(now_);
+}
+
+std::vector<uint32_t> StubEngine::live_pids() const {
+    std::vector<uint32_t> pids;
+    for (const auto& [id, program] : programs_) {
+        if (program->is_proved_alive()) pids.push_back(program->pid());
+    }
+    return pids;
+}
+
+bool StubEngine::has_stub(uint32_t pid) const {
+    const Program* program = find_by_pid(pid);
+    return program != nullptr && !program->left_at();
+}
+
+bool StubEngine::awaits_stub(uint32_t pid) const {
+    const Program* program = find_by_pid(pid);
+    return program != nullptr && program->is_leaving_by(LeaveRecord::kExecWithStub);
+}
+
+void StubEngine::set_parking(uint32_t pid, bool is_on) {
+    for (const auto& segment : segments_.all()) segment->shared().set_parking(pid, is_on);
+}
+
+std::optional<Parked> StubEngine::next_parked() {
+    for (size_t i = 0; i < segments_.all().size(); i++) {
+        Shared& shared = segments_.all()[i]->shared();
+        shared.heartbeat++;
+        size_t used = std::min<size_t>(shared.berths_used, kBerthCount);
+        for (Berth& berth : std::span(shared.berths).first(used)) {
+            uint32_t state = berth.state;
+            if (state % Berth::kPhases != Berth::kParked ||
+                !berth.state.compare_exchange_strong(state, state + 1))
+                continue;
+            Parked parked{berth.pid, berth.tid, berth.registers, berth.weight, &berth, state + 1};
+            berth.registers = {};
+            if (segments_.all()[i]->has_records()) drain(false, false);
+            // A process can speak only for those that share its segment.
+            const Program* program = find_by_pid(parked.pid);
+            if (program != nullptr && program->reports_to(shared)) return parked;
+            release(parked);
+        }
+    }
+    return std::nullopt;
+}
+
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): it belongs with next_parked.
+bool StubEngine::release(const Parked& parked) {
+    uint32_t state = parked.state;
+    if (!parked.berth->state.compare_exchange_strong(state, Berth::vacated(state))) return false;
+    wake_all(parked.berth->state);
+    return true;
+}
+
+}  // namespace sonde::engines::stub

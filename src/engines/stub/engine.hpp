@@ -1,0 +1,109 @@
+#pragma once
+
+#include <map>
+
+#include "engines/stub/program.hpp"
+#include "engines/stub/segments.hpp"
+
+namespace sonde::engines::stub {
+
+/// A thread that waits inside its signal handler, so that its memory can be read.
+struct Parked {
+    uint32_t pid = 0;
+    uint32_t tid = 0;
+    /// All of them, as they were when the timer's signal came.
+    unwind::Registers registers;
+    /// The CPU time that its timer has counted since its last signal.
+    Nanoseconds weight = 0;
+
+    Berth* berth = nullptr;
+    uint32_t state = 0;
+};
+
+/// Records the processes that have the stub, from what they write to shared memory. It tells the
+/// tracker of their forks, execs, exits, names, mappings, samples and heaps. It leaves out the CPU
+/// samples and unsampled time of a process from its `handed_over_at` on. One thread drives it.
+class StubEngine {
+public:
+    StubEngine(Segments segments, trace::Tracker& tracker);
+    StubEngine(const StubEngine&) = delete;
+    StubEngine& operator=(const StubEngine&) = delete;
+
+    /// Waits until a stub needs attention, `wake` is readable or `timeout` has passed, and drains.
+    /// It notices `wake` up to 40 ms late.
+    void pump(int wake, Nanoseconds timeout);
+    /// Waits for `timeout` at most. A thread that parks ends it at once.
+    void wait(Nanoseconds timeout);
+    /// Passes on all that has come. It never blocks.
+    void drain();
+    /// Whether every process that has announced itself has ended.
+    bool targets_gone();
+    bool has_seen_any() const { return has_seen_any_; }
+    Nanoseconds measure_cpu_time() const;
+    /// Each process follows from its next sample on.
+    void set_interval(Nanoseconds interval) { segments_.set_interval(interval); }
+    /// Writes all that is held back, before the end of a period.
+    void settle();
+    /// After the tracker's.
+    void begin_period(Nanoseconds start);
+    /// Passes on the last records. The stubs that live on stop by themselves.
+    void stop();
+    /// Only those that are proved to be the command's.
+    std::vector<uint32_t> live_pids() const;
+
+    /// From its announcement to its exec or exit, as of the last `drain`.
+    bool has_stub(uint32_t pid) const;
+    /// Whether it is in an exec that passes the stub on, and will announce itself again.
+    bool awaits_stub(uint32_t pid) const;
+    /// With it on, the process's threads park at each timer signal, and copy no stack. A forked
+    /// child inherits it, and an exec ends it. Processes in inner pid namespaces never park.
+    void set_parking(uint32_t pid, bool is_on);
+    /// Never blocks. The tracker knows all that the thread's process has reported before.
+    std::optional<Parked> next_parked();
+    /// False if the thread has given up waiting meanwhile. What was read is then worthless.
+    bool release(const Parked& parked);
+
+private:
+    /// A parent as it was when it forked.
+    struct Parent {
+        uint64_t program = 0;
+        trace::Moment moment;
+        std::string name;
+        trace::AddressSpace space;
+        LoadedCode code;
+        Nanoseconds handed_over_at = 0;
+    };
+
+    void drain(bool looks_at_all, bool is_last);
+    void take(Segment& segment, RecordHeader header, Bytes body);
+    void on_start(Segment& segment, const RecordHeader& header, const StartRecord& start);
+    void on_will_fork(const RecordHeader& header, const WillForkRecord& record);
+    void on_wants_segment(const RecordHeader& header, const WantsSegmentRecord& request);
+    void begin_forked(trace::Moment moment, const Parent& parent);
+    std::optional<uint32_t> find_nested(uint32_t inner_pid) const;
+    Program* find(uint64_t id) const;
+    Program* find_by_pid(uint32_t pid) const;
+    void end(uint64_t id, Nanoseconds time);
+    void tidy(Nanoseconds now);
+
+    Segments segments_;
+    trace::Tracker& tracker_;
+    Program::Context context_;
+    HashMap<uint64_t, std::unique_ptr<Program>> programs_;
+    HashMap<uint32_t, uint64_t> ids_;
+    /// By the ids of their forks.
+    std::map<uint64_t, Parent> parents_;
+    /// By the names of processes, as CpuAccount explains.
+    std::map<std::string, std::shared_ptr<Nanoseconds>> credits_;
+    Nanoseconds start_;
+    Nanoseconds now_ = 0;
+    Nanoseconds ended_cpu_time_ = 0;
+    Nanoseconds next_look_ = 0;
+    Nanoseconds next_watch_ = 0;
+    Nanoseconds last_exit_ = 0;
+    uint32_t made_up_pid_ = Shared::kMaxPid;
+    bool has_seen_any_ = false;
+    bool was_idle_ = false;
+};
+
+}  // namespace sonde::engines::stub

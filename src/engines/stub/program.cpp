@@ -1,0 +1,224 @@
+// What a program's records mean. program_watching.cpp has what the recorder finds out by itself.
+#include "engines/stub/program.hpp"
+
+#include "base/byte_reader.hpp"
+#include "engines/local/labels.hpp"
+
+namespace sonde::engines::stub {
+namespace {
+
+using unwind::End;
+
+std::string_view labels_in(Bytes bytes) {
+    return as_text(bytes).substr(0, sizeof(local::ThreadLabels::Packed));
+}
+
+Nanoseconds bounded_weight(Nanoseconds weight) {
+    return std::clamp<Nanoseconds>(weight, 0, 3600 * kSecond);
+}
+
+}  // namespace
+
+Program::Program(Context& context, Shared& shared, Origin origin)
+    : context_(context),
+      tracker_(context.tracker),
+      shared_(shared),
+      pid_(origin.pid),
+      process_id_(tracker_.find(pid_)->event.id),
+      is_visible_(origin.is_visible),
+      start_(origin.start),
+      code_(std::move(origin.code)),
+      cpu_(tracker_, pid_, std::move(origin.credit)),
+      carried_cpu_(origin.carried_cpu),
+      moment_{pid_, pid_, origin.time} {
+    threads_[pid_];
+    cpu_.begin(origin.time, origin.carried_cpu, start_.process_cpu, start_.thread_cpu);
+    if ((start_.flags & StartRecord::kTraced) != 0) cpu_.set_cause(End::kNoHarmlessStop);
+    if (context.settings.heap_interval == 0) return;
+    bookkeeper_.emplace(accounts_.emplace(context.settings.heap_interval, origin.time), tracker_,
+                        process()->event);
+    bookkeeper_->restate(origin.time);
+}
+
+trace::Tracker::Process* Program::process() const {
+    trace::Tracker::Process* process = tracker_.find(pid_);
+    return process != nullptr && process->event.id == process_id_ ? process : nullptr;
+}
+
+template <class... Records>
+void Program::dispatch(RecordKind kind, Bytes body) {
+    auto try_as = [&]<class Record>(Record record) {
+        if (kind != Record::kKind || body.size() < sizeof record) return false;
+        std::memcpy(&record, body.data(), sizeof record);
+        on(record, body.subspan(sizeof record));
+        return true;
+    };
+    (try_as(Records{}) || ...);
+}
+
+void Program::take(const RecordHeader& header, Bytes body) {
+    if (process() == nullptr) return;
+    moment_ = {pid_, outer_tid(header.tid), header.time};
+    sequence_ = header.sequence;
+    dispatch<StackPartRecord, HeapChangesRecord, SampleRecord, AllocationRecord, CodeRecord,
+             CodeEndRecord, UnsampledRecord, MarkerRecord, ThreadStartRecord, ThreadEndRecord,
+             LeaveRecord, ExecFailedRecord>(header.kind, body);
+}
+
+void Program::rename(const Name& name) {
+    if (name[0] == '\0' || std::exchange(threads_[moment_.tid].name, name) == name) return;
+    tracker_.rename(moment_, text_of(name));
+}
+
+void Program::on(const StackPartRecord& part, Bytes bytes) {
+    threads_[moment_.tid].parts[part.is_for_heap != 0 ? 1 : 0].add(part, bytes);
+}
+
+trace::RawStack Program::unwind(const StackHead& head, bool is_for_heap) {
+    rename(head.name);
+    StackParts& parts = threads_[moment_.tid].parts[is_for_heap ? 1 : 0];
+    const trace::AddressSpace& space = process()->space;
+    auto outcome = context_.unwinder.unwind(head, parts, space);
+    bool meets_unknown_code = outcome.stack.end == End::kUnmappedCode ||
+                              (outcome.stack.end == End::kNoUnwindInfo && !is_for_heap) ||
+                              space.mapping_at(head.registers.instruction) == nullptr;
+    if (meets_unknown_code && moment_.time >= scanned_at_ && scan())
+        outcome = context_.unwinder.unwind(head, parts, space);
+    if (uint32_t size = shared_.blind_copy; outcome.needs_longer_copy && size < kMaxStackCopy / 4)
+        shared_.blind_copy = 4 * size;
+    parts.clear();
+    return outcome.stack;
+}
+
+void Program::on(const SampleRecord& sample, Bytes labels) {
+    Nanoseconds weight = bounded_weight(sample.weight);
+    cpu_.count(moment_.tid, weight);
+    if (moment_.time >= process()->handed_over_at) return;
+    trace::RawStack stack = unwind(sample.stack, false);
+    constexpr uint64_t kMostCpus = 1 << 13;
+    tracker_.sample(*process(), moment_, stack, {weight},
+                    static_cast<uint32_t>(sample.cpu % kMostCpus), labels_in(labels));
+}
+
+void Program::on(const UnsampledRecord& unsampled, Bytes /*rest*/) {
+    Nanoseconds cpu = bounded_weight(unsampled.cpu);
+    if (unsampled.cause == UnsampledRecord::kSandboxed) cpu_.set_cause(End::kSandboxed);
+    if (unsampled.cause == UnsampledRecord::kPaused) cpu_.count(moment_.tid, cpu);
+    if (unsampled.cause == UnsampledRecord::kNoRoom) cpu_.add_unsampled(moment_, cpu, End::kNoRoom);
+}
+
+void Program::on(const AllocationRecord& allocation, Bytes labels) {
+    if (!bookkeeper_ || allocation.kind > raw(heap::Kind::kMapping)) return;
+    trace::RawStack stack = unwind(allocation.stack, true);
+    // The frames before the caller's are the stub's own.
+    stack.user = {std::ranges::find(stack.user, allocation.caller - 1), stack.user.end()};
+    Address caller = allocation.caller - 1;
+    if (stack.user.empty() && stack.space != nullptr) stack.user = {&caller, 1};
+    local::ThreadName name{};
+    text_of(threads_[moment_.tid].name).copy(name.text.data(), name.text.size() - 1);
+    bookkeeper_->add({allocation.id, allocation.size, moment_.time, moment_.tid,
+                      static_cast<heap::Kind>(allocation.kind), name},
+                     stack, labels_in(labels));
+}
+
+void Program::on(const HeapChangesRecord& record, Bytes changes) {
+    if (!bookkeeper_) return;
+    if (record.dropped != 0)
+        tracker_.sink().write(trace::LossEvent{trace::LossCause::kAllocations, record.dropped});
+    for (heap::Change change; changes.size() >= sizeof change;
+         changes = changes.subspan(sizeof change)) {
+        std::memcpy(&change, changes.data(), sizeof change);
+        change.tid = outer_tid(change.tid);
+        change.time = std::clamp(change.time, std::min(tracker_.recording().start, moment_.time),
+                                 moment_.time);
+        bookkeeper_->add(change);
+    }
+}
+
+void Program::on(const MarkerRecord& marker, Bytes texts) {
+    ByteReader reader(texts);
+    trace::MarkerEvent event{.start = marker.start,
+                             .end = marker.end,
+                             .name = std::string(as_text(reader.take(marker.name_size))),
+                             .text = std::string(as_text(reader.take(marker.text_size)))};
+    if (reader.ok() && event.start >= 0 && event.end >= 0)
+        tracker_.mark(moment_, std::move(event), labels_in(reader.take(reader.remaining())));
+}
+
+void Program::on(const ThreadStartRecord& start, Bytes /*rest*/) {
+    threads_[moment_.tid] = {};
+    cpu_.forget_thread(moment_.tid);
+    // The engine that it was handed over to may have found the thread already.
+    const auto& known = process()->threads;
+    if (known.contains(moment_.tid)) return;
+    uint32_t creator = outer_tid(start.creator);
+    tracker_.fork(moment_, pid_, known.contains(creator) ? creator : pid_);
+}
+
+void Program::on(const ThreadEndRecord& end, Bytes /*rest*/) {
+    if (moment_.tid == pid_) return;
+    if (process()->threads.contains(moment_.tid)) {
+        rename(end.name);
+        cpu_.settle_thread(moment_, end.thread_cpu);
+        // Its last allocations must be declared while it is known.
+        settle_heap();
+        if (process()->threads.size() > 1) tracker_.exit(moment_);
+    }
+    cpu_.forget_thread(moment_.tid);
+    threads_.erase(moment_.tid);
+}
+
+void Program::on(const CodeEndRecord& end, Bytes /*rest*/) { code_.finish(end, moment_, tracker_); }
+
+void Program::on(const LeaveRecord& leave, Bytes /*rest*/) {
+    leaving_ = leave.way;
+    left_at_ = moment_.time;
+    rename(leave.name);
+    cpu_.settle_process(moment_, leave.process_cpu);
+    warn_of_heap(leave.private_memory);
+}
+
+void Program::on(const ExecFailedRecord& /*failure*/, Bytes /*rest*/) { leaving_.reset(); }
+
+void Program::warn_of_heap(uint64_t private_memory) {
+    if (!accounts_ || has_warned_) return;
+    const heap::Ledger& ledger = accounts_->ledger;
+    std::string text;
+    if ((start_.flags & StartRecord::kSanitizedAllocator) != 0) {
+        text =
+            ": malloc cannot be intercepted: a sanitizer has taken it over. Use a build without "
+            "one";
+    } else if ((start_.flags & StartRecord::kForeignAllocator) != 0 && ledger.sample_count() == 0) {
+        text =
+            ": malloc cannot be intercepted: the program has its own. Link libsonde-heap.a into "
+            "it, "
+            "or use sonde_heap_allocated()";
+    } else if (start_.fork == 0) {
+        // A forked child has memory from before its samples began.
+        text = heap::unseen_memory_warning(ledger, private_memory,
+                                           context_.settings.counts_mappings != 0);
+        if (!text.empty()) text.insert(0, " ");
+    }
+    has_warned_ = !text.empty();
+    if (has_warned_) tracker_.sink().write(trace::NoteEvent{process()->event.name + text});
+}
+
+void Program::settle_heap() {
+    if (bookkeeper_ && process() != nullptr) bookkeeper_->settle();
+}
+
+void Program::begin_period(Nanoseconds start) {
+    has_warned_ = false;
+    if (!bookkeeper_ || process() == nullptr) return;
+    accounts_->ledger.reset_peak();
+    bookkeeper_->restate(start);
+}
+
+void Program::end(Nanoseconds time) {
+    if (process() == nullptr) return;
+    if (process_clock_ > cpu_.total()) cpu_.settle_process({pid_, pid_, time}, process_clock_);
+    warn_of_heap(0);
+    settle_heap();
+}
+
+}  // namespace sonde::engines::stub

@@ -1,0 +1,142 @@
+#pragma once
+
+#include "engines/heap/bookkeeper.hpp"
+#include "engines/stub/code.hpp"
+#include "engines/stub/cpu_account.hpp"
+#include "engines/stub/stack_reader.hpp"
+#include "trace/tasks.hpp"
+
+namespace sonde::engines::stub {
+
+/// One run of one program that has the stub, from its start or fork to its exec or exit.
+class Program {
+public:
+    /// What all programs of a recording share.
+    struct Context {
+        trace::Tracker& tracker;
+        Settings settings;
+        StackUnwinder unwinder;
+    };
+    struct Origin {
+        /// As the recorder sees it. It is made up where a nested process could not be found.
+        uint32_t pid = 0;
+        bool is_visible = true;
+        StartRecord start;
+        Nanoseconds time = 0;
+        /// The CPU time of the process's earlier programs that is accounted for.
+        Nanoseconds carried_cpu = 0;
+        std::shared_ptr<Nanoseconds> credit;
+        LoadedCode code;
+    };
+    /// The tracker must have begun its process.
+    Program(Context& context, Shared& shared, Origin origin);
+    Program(const Program&) = delete;
+    Program& operator=(const Program&) = delete;
+
+    void take(const RecordHeader& header, Bytes body);
+
+    /// Reads its clocks and its state. Records up to now must be taken before `settle`, which
+    /// accounts for the threads that have no timer, or for all if the recording is at an end.
+    void look(bool is_last);
+    void settle(bool is_last);
+    /// Whether it was gone, or had become another program, at the last look.
+    bool has_ended() const { return has_ended_; }
+    /// Whether it should be looked at in every round.
+    bool needs_watching() const { return leaving_.has_value() || cpu_.has_cause(); }
+    /// Writes its last events, but leaves its process in the tracker.
+    void end(Nanoseconds time);
+    /// When it announced its end, if it has.
+    std::optional<Nanoseconds> left_at() const {
+        return leaving_ ? std::optional(left_at_) : std::nullopt;
+    }
+    bool is_leaving_by(LeaveRecord::Way way) const { return leaving_ == way; }
+
+    void settle_heap();
+    void begin_period(Nanoseconds start);
+
+    uint32_t pid() const { return pid_; }
+    bool is_nested() const { return (start_.flags & StartRecord::kNested) != 0; }
+    /// Null once another engine has replaced the tracker's process.
+    trace::Tracker::Process* process() const;
+    bool is_proved_alive() const { return is_ours_ == true && !has_ended_ && !leaving_; }
+    bool reports_to(const Shared& shared) const { return &shared == &shared_; }
+    const LoadedCode& code() const { return code_; }
+    Nanoseconds cpu_time() const { return std::max(cpu_.total(), process_clock_) - carried_cpu_; }
+    Nanoseconds accounted_cpu() const { return cpu_.total(); }
+
+private:
+    struct Thread {
+        /// For CPU samples and for the heap, since the one can interrupt the other.
+        std::array<StackParts, 2> parts;
+        Name name{};
+    };
+
+    void on(const SampleRecord& sample, Bytes labels);
+    void on(const AllocationRecord& allocation, Bytes labels);
+    void on(const HeapChangesRecord& record, Bytes changes);
+    void on(const UnsampledRecord& unsampled, Bytes rest);
+    void on(const StackPartRecord& part, Bytes bytes);
+    void on(const MarkerRecord& marker, Bytes texts);
+    void on(const ThreadStartRecord& start, Bytes rest);
+    void on(const ThreadEndRecord& end, Bytes rest);
+    void on(const LeaveRecord& leave, Bytes rest);
+    void on(const ExecFailedRecord& failure, Bytes rest);
+    void on(const CodeRecord& code, Bytes rest) { code_.add(code, rest); }
+    void on(const CodeEndRecord& end, Bytes rest);
+    template <class... Records>
+    void dispatch(RecordKind kind, Bytes body);
+
+    uint32_t outer_tid(uint32_t tid) const { return tid == start_.pid ? pid_ : tid; }
+    void rename(const Name& name);
+    trace::RawStack unwind(const StackHead& head, bool is_for_heap);
+    bool scan();
+    bool is_ours();
+    void warn_of_heap(uint64_t private_memory);
+
+    Context& context_;
+    trace::Tracker& tracker_;
+    Shared& shared_;
+    uint32_t pid_;
+    uint32_t process_id_;
+    bool is_visible_;
+    StartRecord start_;
+    LoadedCode code_;
+    CpuAccount cpu_;
+    Nanoseconds carried_cpu_;
+    /// Those that have a timer or have reported.
+    HashMap<uint32_t, Thread> threads_;
+    std::optional<heap::Accounts> accounts_;
+    std::optional<heap::Bookkeeper> bookkeeper_;
+    bool has_warned_ = false;
+
+    /// Of the record that is being taken.
+    trace::Moment moment_;
+    uint64_t sequence_ = 0;
+    std::optional<LeaveRecord::Way> leaving_;
+    Nanoseconds left_at_ = 0;
+
+    /// All records below this number had been begun at the last look.
+    uint64_t looked_at_sequence_ = 0;
+    /// From the first look.
+    std::optional<trace::TaskStatus> status_;
+    std::optional<bool> is_ours_;
+    bool has_ended_ = false;
+    bool seems_replaced_ = false;
+    Nanoseconds process_clock_ = 0;
+    std::vector<std::pair<uint32_t, Nanoseconds>> thread_clocks_;
+    Nanoseconds scanned_clock_ = 0;
+    Nanoseconds scanned_at_ = 0;
+    Nanoseconds next_scan_ = 0;
+    Nanoseconds next_thread_look_ = 0;
+    Nanoseconds next_routine_ = 0;
+};
+
+inline std::string_view text_of(const Name& name) {
+    return {name.data(), ::strnlen(name.data(), name.size() - 1)};
+}
+
+/// Whether the calling process has started `pid`, or one of its ancestors. Any process that has the
+/// shared memory can claim any pid.
+bool is_descendant(uint32_t pid);
+
+}  // namespace sonde::engines::stub

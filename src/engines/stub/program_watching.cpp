@@ -1,0 +1,128 @@
+// What the recorder finds out about a program from outside: its end, its time and its JIT code.
+#include <unistd.h>
+
+#include <ctime>
+
+#include "base/clock.hpp"
+#include "engines/stub/program.hpp"
+
+namespace sonde::engines::stub {
+namespace {
+
+/// Any user may read it, until the process has been waited for.
+Nanoseconds read_process_clock(uint32_t pid) {
+    constexpr uint32_t kSchedulerTime = 2;
+    timespec time{};
+    ::clock_gettime(static_cast<clockid_t>(~pid << 3 | kSchedulerTime), &time);
+    return time.tv_sec * kSecond + time.tv_nsec;
+}
+
+Nanoseconds read_thread_clock(uint32_t pid, uint32_t tid) {
+    auto text = read_system_file(format("/proc/{}/task/{}/schedstat", pid, tid));
+    std::string_view rest = text ? std::string_view(*text) : "";
+    return static_cast<Nanoseconds>(parse_number(take_word(rest)).value_or(0));
+}
+
+uint64_t read_private_memory(uint32_t pid) {
+    auto text = read_system_file(format("/proc/{}/statm", pid));
+    std::string_view rest = text ? std::string_view(*text) : "";
+    take_word(rest);
+    uint64_t resident = parse_number(take_word(rest)).value_or(0);
+    uint64_t shared = parse_number(take_word(rest)).value_or(0);
+    return (resident - std::min(shared, resident)) * static_cast<uint64_t>(::getpagesize());
+}
+
+}  // namespace
+
+bool is_descendant(uint32_t pid) {
+    constexpr int kDeepest = 4096;
+    for (int depth = 0; depth < kDeepest && pid > 1; depth++) {
+        auto status = trace::process_status(pid);
+        pid = status ? status->parent : 0;
+        if (pid == static_cast<uint32_t>(::getpid())) return true;
+    }
+    return false;
+}
+
+bool Program::is_ours() {
+    if (!is_ours_) is_ours_ = is_visible_ && is_descendant(pid_);
+    return *is_ours_;
+}
+
+bool Program::scan() {
+    constexpr int kRestFactor = 20;
+    Nanoseconds start = monotonic_now();
+    if (start < next_scan_ || leaving_ || !is_ours()) return false;
+    // What is mapped now must have been there at the present record, or not yet.
+    bool is_current = false;
+    bool has_new_code = LoadedCode::scan(moment_, tracker_, [&] {
+        auto status = trace::process_status(pid_);
+        is_current = shared_.last_change_of(start_.pid) <= sequence_ && status &&
+                     (!status_ || status->image == status_->image);
+        return is_current;
+    });
+    if (is_current) scanned_at_ = start;
+    if (!has_new_code) next_scan_ = start + kRestFactor * (monotonic_now() - start);
+    return has_new_code;
+}
+
+void Program::look(bool is_last) {
+    // By then a failed exec has been reported, and the next program's stub has started.
+    constexpr Nanoseconds kLongestExec = 2 * kSecond;
+    thread_clocks_.clear();
+    looked_at_sequence_ = shared_.sequence;
+    Nanoseconds now = monotonic_now();
+    if (!is_visible_) {
+        has_ended_ = now > moment_.time + kLongestExec;
+        return;
+    }
+    Nanoseconds clock = read_process_clock(pid_);
+    auto status = clock != 0 ? trace::process_status(pid_) : std::nullopt;
+    if (!status_) status_ = status;
+    // The main thread may end before the others.
+    has_ended_ =
+        !status || status->born != status_->born ||
+        (status->state == trace::TaskStatus::State::kDead && trace::threads_of(pid_).size() <= 1);
+    bool is_in_exec = leaving_ && leaving_ != LeaveRecord::kExit;
+    if (!status || status->born != status_->born) return;
+    bool is_replaced = status->image != status_->image && status->image != 0 && status_->image != 0;
+    if (is_in_exec) {
+        has_ended_ |= now > left_at_ + kLongestExec ||
+                      (leaving_ == LeaveRecord::kExecWithoutStub &&
+                       (is_replaced || status->name != text_of(threads_[pid_].name)));
+        return;
+    }
+    // That was an exec past libc, unless its report is still on the way.
+    has_ended_ |= is_replaced && std::exchange(seems_replaced_, true);
+    if (is_replaced || !is_ours()) return;
+    process_clock_ = clock;
+    Nanoseconds slack = 2 * tracker_.recording().interval;
+    if (has_ended_ || is_nested() || slack == 0 || (!is_last && clock - cpu_.total() < slack) ||
+        (!is_last && now < next_thread_look_))
+        return;
+    for (uint32_t tid : trace::threads_of(pid_)) {
+        if (is_last || cpu_.has_cause() || !threads_.contains(tid))
+            thread_clocks_.emplace_back(tid, read_thread_clock(pid_, tid));
+    }
+    next_thread_look_ = now + 200 * kMillisecond;
+}
+
+void Program::settle(bool is_last) {
+    if (process() == nullptr || leaving_) return;
+    Nanoseconds now = monotonic_now();
+    for (auto [tid, clock] : std::exchange(thread_clocks_, {})) {
+        // One that has reported its end meanwhile is settled.
+        if (threads_.contains(tid) || read_thread_clock(pid_, tid) != 0)
+            cpu_.settle_thread({pid_, tid, now}, clock);
+    }
+    if (has_ended_ || (!is_last && now < next_routine_)) return;
+    next_routine_ = now + 200 * kMillisecond;
+    settle_heap();
+    if (is_last && is_ours()) warn_of_heap(read_private_memory(pid_));
+    // Files for profilers are mapped, but no sample need ever touch them.
+    if (std::exchange(scanned_clock_, process_clock_) == process_clock_) return;
+    sequence_ = std::max(sequence_, looked_at_sequence_);
+    scan();
+}
+
+}  // namespace sonde::engines::stub

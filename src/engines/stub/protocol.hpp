@@ -1,0 +1,306 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+
+#include "in_process/system_call.hpp"
+#include "unwind/frame.hpp"
+
+/// The shared memory through which the stubs in a command's processes report to the recorder.
+/// Either side may be killed at any moment, and the recorder trusts nothing that it reads here.
+namespace sonde::engines::stub {
+
+/// What a stub needs to find the shared memory. It comes in hexadecimal, in kInvitationVariable.
+struct Invitation {
+    /// Tells this segment from any other file that `path` may lead to once the recorder is gone.
+    uint64_t token = 0;
+    /// The calls that the process's seccomp filters forbid, and how many filters that covers.
+    in_process::CallSet forbidden{};
+    uint32_t filter_count = 0;
+    /// The process is in a pid namespace below the recorder's.
+    uint32_t is_nested = 0;
+    std::array<char, 64> path{};
+};
+constexpr std::string_view kInvitationVariable = "SONDE_STUB=";
+constexpr std::string_view kPreloadVariable = "LD_PRELOAD=";
+/// The program's own LD_PRELOAD, if it has one, is passed with this in front of its name. So the
+/// environment always grows by two variables, which the stub takes out again.
+constexpr std::string_view kSavedPrefix = "SONDE_STUB_";
+
+/// Fixed before the first stub starts.
+struct Settings {
+    uint64_t token = 0;
+    uint32_t recorder_pid = 0;
+    uint32_t counts_mappings = 0;
+    /// 0 to leave the heap alone.
+    uint64_t heap_interval = 0;
+    /// The dynamic loader that the stub is known to work with.
+    uint64_t loader_device = 0;
+    uint64_t loader_inode = 0;
+    /// With a user's id behind it, the path of the segment that the recorder makes on request for
+    /// processes that cannot reach the first one.
+    std::array<char, 48> guest_prefix{};
+};
+
+/// Records are appended to a lane by whichever thread holds it. A writer that is stopped or killed
+/// halfway blocks only that lane. The recorder empties a lane once it has read all of it, so a
+/// quiet command uses the same few pages over and over.
+struct alignas(64) Lane {
+    static constexpr uint32_t kSize = 256 * kKiB;
+    static constexpr uint64_t kRecorder = 1;
+
+    /// The program that holds it, or kRecorder, or 0.
+    std::atomic<uint64_t> holder;
+    /// The end of the whole records. Storing it releases them.
+    std::atomic<uint32_t> used;
+};
+constexpr size_t kLaneCount = 64;
+/// Stacks may fill only these, which leaves room for the records that give them their meaning.
+constexpr size_t kStackLanes = 56;
+
+/// Where a thread waits inside its signal handler, while the recorder reads its memory.
+struct alignas(64) Berth {
+    enum Phase : uint32_t { kFree, kFilling, kParked, kTaken };
+    static constexpr uint32_t kPhases = 4;
+    /// The state in which the next thread finds it.
+    static constexpr uint32_t vacated(uint32_t state) { return state - state % kPhases + kPhases; }
+
+    /// A futex: the phase, plus kPhases for each earlier use.
+    std::atomic<uint32_t> state;
+    uint32_t pid;
+    uint32_t tid;
+    Nanoseconds weight;
+    unwind::Registers registers;
+};
+constexpr size_t kBerthCount = 256;
+
+struct Shared {
+    enum Bell : uint32_t { kAwake, kAsleep, kRung };
+    /// The kernel's limit.
+    static constexpr uint32_t kMaxPid = 1 << 22;
+
+    Settings settings;
+    /// The CPU time between samples; 0 for none.
+    std::atomic<Nanoseconds> interval;
+    /// How much to copy of a stack whose end is not known, such as a fiber's.
+    std::atomic<uint32_t> blind_copy;
+    std::atomic<uint32_t> is_over;
+
+    /// Numbers the records of all lanes.
+    alignas(64) std::atomic<uint64_t> sequence;
+    /// A futex that the recorder sleeps on.
+    alignas(64) std::atomic<uint32_t> bell;
+    /// Grows for as long as the recorder runs.
+    std::atomic<uint32_t> heartbeat;
+    /// A futex that changes when lanes have been emptied, and whether anybody sleeps on it.
+    std::atomic<uint32_t> rounds;
+    std::atomic<uint32_t> has_waiters;
+    /// No berth at or above this has ever been used.
+    std::atomic<uint32_t> berths_used;
+
+    std::array<Lane, kLaneCount> lanes;
+    std::array<Berth, kBerthCount> berths;
+    std::array<std::atomic<uint64_t>, 512> last_changes;
+    /// A bit for each pid.
+    std::array<std::atomic<uint64_t>, kMaxPid / 64> parking;
+    alignas(4096) std::array<std::array<uint8_t, Lane::kSize>, kLaneCount> records;
+
+    /// What `sequence` was, or later, when the process last changed its libraries or began an exec.
+    std::atomic<uint64_t>& last_change_of(uint32_t pid) noexcept {
+        return last_changes[pid % last_changes.size()];
+    }
+    bool parks(uint32_t pid) const noexcept {
+        return pid < kMaxPid && (parking[pid / 64].load() >> pid % 64 & 1) != 0;
+    }
+    void set_parking(uint32_t pid, bool is_on) noexcept {
+        if (pid >= kMaxPid || parks(pid) == is_on) return;
+        uint64_t bit = uint64_t{1} << pid % 64;
+        is_on ? parking[pid / 64].fetch_or(bit) : parking[pid / 64].fetch_and(~bit);
+    }
+};
+
+enum class RecordKind : uint32_t {
+    kStart,
+    kWillFork,
+    kLeave,
+    kExecFailed,
+    kThreadStart,
+    kThreadEnd,
+    kCode,
+    kCodeEnd,
+    kStackPart,
+    kSample,
+    kUnsampled,
+    kAllocation,
+    kHeapChanges,
+    kMarker,
+    kWantsSegment,
+};
+
+/// A record is this, the body that its kind names, and any bytes that the body speaks of. The next
+/// one starts at a multiple of 8 bytes.
+struct RecordHeader {
+    uint32_t size = 0;
+    RecordKind kind{};
+    /// If one record was whole before another was begun, it has the lower number.
+    uint64_t sequence = 0;
+    /// Tells one run of one program from all others: a fork or an exec begins a new one.
+    uint64_t program = 0;
+    Nanoseconds time = 0;
+    uint32_t tid = 0;
+    uint32_t unused = 0;
+};
+
+/// Empty where it is not known.
+using Name = std::array<char, 16>;
+
+struct StartRecord {
+    static constexpr RecordKind kKind = RecordKind::kStart;
+    enum Flag : uint32_t {
+        kNested = 1,
+        kTraced = 2,
+        kForeignAllocator = 4,
+        kSanitizedAllocator = 8,
+    };
+    uint32_t pid = 0;
+    uint32_t flags = 0;
+    /// That of a WillForkRecord, or 0 after an exec.
+    uint64_t fork = 0;
+    /// The CPU clocks, which run on through an exec. 0 where they cannot be read.
+    Nanoseconds process_cpu = 0;
+    Nanoseconds thread_cpu = 0;
+    Name name{};
+};
+
+/// By the time that the child reports, its parent may have changed or gone.
+struct WillForkRecord {
+    static constexpr RecordKind kKind = RecordKind::kWillFork;
+    uint64_t fork = 0;
+};
+
+/// The program is about to end. Other threads and destructors may still report.
+struct LeaveRecord {
+    static constexpr RecordKind kKind = RecordKind::kLeave;
+    enum Way : uint64_t { kExit, kExecWithStub, kExecWithoutStub };
+    Way way = kExit;
+    Nanoseconds process_cpu = 0;
+    /// Resident bytes that belong to no file, where the heap is sampled.
+    uint64_t private_memory = 0;
+    Name name{};
+};
+
+struct ExecFailedRecord {
+    static constexpr RecordKind kKind = RecordKind::kExecFailed;
+};
+
+struct ThreadStartRecord {
+    static constexpr RecordKind kKind = RecordKind::kThreadStart;
+    uint32_t creator = 0;
+};
+
+struct ThreadEndRecord {
+    static constexpr RecordKind kKind = RecordKind::kThreadEnd;
+    Nanoseconds thread_cpu = 0;
+    Name name{};
+};
+
+/// An executable segment of a loaded file. Its build id and its path follow.
+struct CodeRecord {
+    static constexpr RecordKind kKind = RecordKind::kCode;
+    Address start = 0;
+    uint64_t size = 0;
+    uint64_t offset = 0;
+    /// Only for a file without a build id.
+    uint64_t inode = 0;
+    uint64_t build_id_size = 0;
+};
+
+struct CodeEndRecord {
+    static constexpr RecordKind kKind = RecordKind::kCodeEnd;
+    /// The CodeRecords since the last of these list all that is loaded, not only what is new.
+    uint64_t is_all = 0;
+};
+
+/// Bytes of a stack, for the thread's next SampleRecord or AllocationRecord.
+struct StackPartRecord {
+    static constexpr RecordKind kKind = RecordKind::kStackPart;
+    static constexpr size_t kMaxSize = 64 * kKiB;
+    Address start = 0;
+    /// The number of parts before it.
+    uint32_t index = 0;
+    uint32_t is_for_heap = 0;
+};
+constexpr uint64_t kMaxStackCopy = 8 * kMiB;
+
+/// What goes with the parts of a stack. The thread's packed labels follow the record.
+struct StackHead {
+    enum Flag : uint32_t {
+        /// There was no room to report a change of the loaded libraries.
+        kCodeUnreported = 1,
+        /// The copy ends at `Shared::blind_copy`.
+        kCopyLimited = 2,
+    };
+    unwind::Registers registers;
+    uint32_t part_count = 0;
+    uint32_t flags = 0;
+    Name name{};
+};
+
+struct SampleRecord {
+    static constexpr RecordKind kKind = RecordKind::kSample;
+    StackHead stack;
+    Nanoseconds weight = 0;
+    uint64_t cpu = 0;
+};
+
+struct UnsampledRecord {
+    static constexpr RecordKind kKind = RecordKind::kUnsampled;
+    enum Cause : uint64_t {
+        kNoRoom,
+        /// The program has asked for this time to be left out.
+        kPaused,
+        /// From now on, the program has no timers.
+        kSandboxed,
+    };
+    Cause cause = kNoRoom;
+    Nanoseconds cpu = 0;
+};
+
+struct AllocationRecord {
+    static constexpr RecordKind kKind = RecordKind::kAllocation;
+    /// With no parts if there was no room for them.
+    StackHead stack;
+    uint64_t id = 0;
+    uint64_t size = 0;
+    /// The return address that its stack begins at.
+    Address caller = 0;
+    /// A heap::Kind.
+    uint64_t kind = 0;
+};
+
+/// heap::Change structures follow.
+struct HeapChangesRecord {
+    static constexpr RecordKind kKind = RecordKind::kHeapChanges;
+    /// Samples that were lost since the last of these.
+    uint64_t dropped = 0;
+};
+
+/// Its name, its text and its packed labels follow.
+struct MarkerRecord {
+    static constexpr RecordKind kKind = RecordKind::kMarker;
+    Nanoseconds start = 0;
+    Nanoseconds end = 0;
+    uint32_t name_size = 0;
+    uint32_t text_size = 0;
+};
+
+/// A process is about to run a program that could not open the segment.
+struct WantsSegmentRecord {
+    static constexpr RecordKind kKind = RecordKind::kWantsSegment;
+    /// As the process's own user namespace has it.
+    uint32_t user = 0;
+    /// The same, unless the process is about to become that user.
+    uint32_t present_user = 0;
+};
+
+}  // namespace sonde::engines::stub

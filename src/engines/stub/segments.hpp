@@ -1,0 +1,47 @@
+#pragma once
+
+#include <set>
+
+#include "engines/stub/segment.hpp"
+
+namespace sonde::engines::stub {
+
+/// The shared memory of a recording. The first segment has no name: stubs open it through the
+/// recorder's folder in /proc, so nothing is left of it whatever becomes of the recorder.
+///
+/// A process that has changed its user or its namespaces cannot go that way. It gets a segment in
+/// /dev/shm that only its user can open, which also keeps that user away from the others' stacks.
+class Segments {
+public:
+    static Result<Segments> create(Settings settings, Nanoseconds interval);
+    Segments(Segments&&) = default;
+    Segments& operator=(Segments&&) = delete;
+    ~Segments();
+
+    /// In the order in which they were made.
+    std::span<const std::unique_ptr<Segment>> all() const { return segments_; }
+    const Settings& settings() const { return settings_; }
+    /// For the command.
+    Invitation invitation() const;
+    void set_interval(Nanoseconds interval);
+    /// `name` is the user's id in the namespace of those who will open it.
+    Result<> add_guest(uint32_t name, uint32_t user);
+
+private:
+    Segments() = default;
+    Result<> start_janitor();
+
+    Settings settings_;
+    Nanoseconds interval_ = 0;
+    std::vector<std::unique_ptr<Segment>> segments_;
+    std::set<uint32_t> guests_;
+    /// A child that removes the guests' files once this pipe closes, even if the recorder is
+    /// killed.
+    int janitor_ = 0;
+    File to_janitor_;
+};
+
+/// "/proc/PID/fd/N", by which the recorder's children can open its `descriptor`.
+std::string path_to_own(int descriptor);
+
+}  // namespace sonde::engines::stub

@@ -1,0 +1,57 @@
+#include "engines/stub/stack_reader.hpp"
+
+namespace sonde::engines::stub {
+namespace {
+
+/// The walker's StackReader.
+struct TwoStretches {
+    unwind::StackCopy first;
+    unwind::StackCopy second;
+    Address* missed;
+
+    bool read(Address address, uint64_t& word) const noexcept {
+        if (first.read(address, word) || second.read(address, word)) [[likely]]
+            return true;
+        *missed = address;
+        return false;
+    }
+};
+
+}  // namespace
+
+void StackParts::clear() {
+    for (Stretch& stretch : stretches_) {
+        // One deep stack must not keep its memory for each of many threads.
+        if (stretch.bytes.capacity() > 2 * StackPartRecord::kMaxSize) stretch.bytes = Buffer();
+        stretch.bytes.clear();
+    }
+    last_ = count_ = 0;
+}
+
+void StackParts::add(const StackPartRecord& part, Bytes bytes) {
+    if (part.index == 0) clear();
+    if (part.index != count_) return;
+    if (count_++ != 0 && part.start != end()) last_ = 1;
+    Stretch& stretch = stretches_[last_];
+    if (stretch.bytes.empty()) stretch.start = part.start;
+    if (part.start == end() && stretch.bytes.size() < kMaxStackCopy)
+        stretch.bytes.insert(stretch.bytes.end(), bytes.begin(), bytes.end());
+}
+
+StackUnwinder::Outcome StackUnwinder::unwind(const StackHead& head, const StackParts& parts,
+                                             const trace::AddressSpace& space) {
+    using unwind::End;
+    if ((head.flags & StackHead::kCodeUnreported) != 0) return {{.end = End::kMappingsLost}};
+    Address missed = 0;
+    unwind::StackCopy nothing(0, {});
+    bool is_whole = parts.has_all_of(head);
+    TwoStretches stack{is_whole ? parts.stretch(0) : nothing, is_whole ? parts.stretch(1) : nothing,
+                       &missed};
+    unwind::Walk walk =
+        unwind::walk<unwind::NativeArch>(head.registers, stack, space, *cache_, frames_);
+    return {{{}, std::span(frames_).first(walk.frame_count), walk.end, &space},
+            walk.end == End::kStackCopy && (head.flags & StackHead::kCopyLimited) != 0 &&
+                missed + sizeof missed - parts.end() < kMaxStackCopy / 8};
+}
+
+}  // namespace sonde::engines::stub

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/units.hpp"
+
+namespace sonde::in_process {
+
+/// How a libsonde that the program links passes the program's calls on to the stub that
+/// `sonde record` has put beside it. Both may be of different releases, so it only ever grows.
+struct StubLink {
+    /// `reader` is signal-safe. It writes the calling thread's packed labels to `room`, which has
+    /// the size of ThreadLabels::Packed, and returns their size.
+    void (*read_labels_with)(size_t (*reader)(char* room) noexcept);
+    void (*mark)(std::string_view name, std::string_view text, Nanoseconds start, Nanoseconds end);
+    void (*set_paused)(bool is_paused);
+
+    /// The calls of sonde.h for pools. Each is null unless the stub samples the heap.
+    struct Pools {
+        void (*allocated)(const void* block, size_t size, const void* caller);
+        void (*freed)(const void* block);
+        void (*freed_range)(const void* start, size_t size);
+        void (*begin_ignoring)();
+        void (*end_ignoring)();
+    };
+    const Pools* pools;
+};
+
+}  // namespace sonde::in_process
+
+#if defined(__linux__)
+extern "C"
+    [[gnu::weak, gnu::visibility("default")]] const sonde::in_process::StubLink sonde_stub_link;
+#endif
+
+namespace sonde::in_process {
+
+/// Null where there is no stub.
+inline const StubLink* stub_link() noexcept {
+#if defined(__linux__)
+    return &sonde_stub_link;
+#else
+    return nullptr;
+#endif
+}
+
+}  // namespace sonde::in_process
