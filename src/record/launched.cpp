@@ -17,7 +17,7 @@ constexpr Nanoseconds kBusy = 20 * kMillisecond;
 
 Result<> Launched::start() {
     if (++runs_ >= options_.iterations) close_lent_descriptors();
-    return command_.release();
+    return relay_->release();
 }
 
 std::vector<uint32_t> Launched::live_processes(Capture& engine) {

@@ -24,6 +24,16 @@ void Relay::take(Signals::Request request) {
         deadline_ = std::min(deadline_, now + (is_late ? 0 : kGrace));
 }
 
+Result<> Relay::release() {
+    while (auto request = signals_.next()) {
+        take(*request);
+        // It has all signals blocked so far, so one that it has got already does not come twice.
+        if (request->from_terminal && is_exact())
+            send_signal(static_cast<uint32_t>(command_.pid()), request->signal);
+    }
+    return command_.release();
+}
+
 std::optional<int> Relay::attend() {
     // In this order, a signal to the whole group that has ended the command is not taken for late.
     std::optional<int> status = command_.status();

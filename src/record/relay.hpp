@@ -12,11 +12,13 @@ public:
     /// How long a command has to exit after a signal before the measurement ends without it.
     static constexpr Nanoseconds kGrace = kSecond;
 
-    /// Call it before the command is released. `signals` must have the scope kForCommand.
+    /// `signals` must have the scope kForCommand.
     static std::unique_ptr<Relay> create(Command& command, Signals& signals);
     Relay(Command& command, Signals& signals) : command_(command), signals_(signals) {}
     virtual ~Relay() = default;
 
+    /// Releases the command, with the keys that were pressed while it was being prepared.
+    Result<> release();
     /// Call it with each request that is read from the signals elsewhere.
     void take(Signals::Request request);
     /// Call it whenever the signals' descriptor has been readable, and a few times a second. It is
