@@ -46,9 +46,6 @@ bool asks_to_end(int signal);
 /// own in the foreground, in no script or pipeline, and nothing has asked it to quit.
 bool may_keep_terminal();
 
-/// Whether `Signals::next` has given any request but a Ctrl-C, which ends only the recording.
-bool was_told_to_quit();
-
 /// Makes a write past the file size limit an error like any other, not a fatal signal.
 void survive_file_size_limit();
 

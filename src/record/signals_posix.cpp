@@ -34,8 +34,6 @@ bool may_keep_terminal() {
            ::tcgetpgrp(STDERR_FILENO) == ::getpgrp();
 }
 
-bool was_told_to_quit() { return told_to_quit; }
-
 void survive_file_size_limit() { std::ignore = std::signal(SIGXFSZ, SIG_IGN); }
 
 sigset_t block_requests() {

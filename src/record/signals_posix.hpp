@@ -8,7 +8,7 @@ namespace sonde::record {
 
 /// Blocks the signals that `Signals` reads, and returns them.
 sigset_t block_requests();
-/// Each request passes through this, for `was_told_to_quit`.
+/// Each request passes through this, for `may_keep_terminal`.
 Signals::Request note_request(Signals::Request request);
 
 }  // namespace sonde::record

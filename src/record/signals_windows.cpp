@@ -26,8 +26,6 @@ BOOL WINAPI on_console_event(DWORD kind) {
 
 }  // namespace
 
-bool was_told_to_quit() { return told_to_quit; }
-
 bool asks_to_end(int /*signal*/) { return true; }
 
 bool may_keep_terminal() { return !told_to_quit; }
