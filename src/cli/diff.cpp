@@ -99,7 +99,7 @@ private:
 
     Result<diff::Differences> compare(Console& console) const {
         record::survive_file_size_limit();
-
+        SONDE_TRY(check_output(output_, {&input_.symbols().program, 1}));
         diff::Comparison comparison(is_inclusive_);
         for (diff::Side side : {diff::Side::kOld, diff::Side::kNew}) {
             SONDE_ASSIGN(std::vector<std::string> runs, list_runs(sides_[raw(side)]));

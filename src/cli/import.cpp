@@ -45,7 +45,7 @@ private:
     Result<> convert(const formats::Format& chosen, serve::Options server, Console& console) const {
         record::survive_file_size_limit();
         SONDE_TRY(check_output(output_, paths_));
-        SONDE_TRY(check_output(output_, {&user_log_, 1}));
+        SONDE_TRY(check_output(output_, std::array{user_log_, input_.symbols().program}));
         SONDE_ASSIGN(
             InputFlags::Loaded loaded,
             input_.load(paths_, console,

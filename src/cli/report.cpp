@@ -72,6 +72,7 @@ private:
         record::survive_file_size_limit();
         bool is_profile = chosen.name == "firefox" || chosen.name == "pprof";
         SONDE_TRY(check_output(output_, std::span(paths_).first(is_profile ? 0 : paths_.size())));
+        SONDE_TRY(check_output(output_, {&input_.symbols().program, 1}));
         SONDE_ASSIGN(InputFlags::Loaded loaded, input_.load(paths_, console));
         profile::Profile& profile = loaded.profile;
         text_.metric = loaded.metric;

@@ -58,8 +58,10 @@ bool is_huge(const profile::Profile& profile) {
     constexpr uint64_t kMuchText = 512 * kMiB;
     std::vector<uint32_t> depths;
     depths.reserve(profile.stacks.size());
-    for (const profile::Stack& stack : profile.stacks)
+    for (const profile::Stack& stack : profile.stacks) {
         depths.push_back(stack.parent == kNone ? 1 : depths[stack.parent] + 1);
+        if (depths.back() > profile::kMaxStackDepth) return true;
+    }
     uint64_t rows = profile.stacks.size();
     uint64_t frames = 0;
     for (const profile::Thread& thread : profile.threads) {

@@ -45,7 +45,7 @@ void Rotation::Present::write(const trace::Event& event) {
 
 void Rotation::note_status(const Result<>& status) {
     if (std::exchange(is_failing_, !status) == is_failing_) return;
-    feedback_.note(
+    notes_.note(
         status
             ? "samples are being written again"
             : format(

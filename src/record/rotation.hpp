@@ -45,6 +45,7 @@ private:
     const Options& options_;
     Pushing* pushing_;
     Feedback& feedback_;
+    SparseNotes notes_{feedback_};
     PeriodFiles files_;
     Finisher finisher_;
     Present present_;

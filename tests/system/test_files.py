@@ -127,6 +127,7 @@ def test_a_redirected_stream_is_written_to_and_not_replaced(
         "stat -o kept.txt /usr/bin/python3 -u kept.txt",
         "report - -o kept.txt <kept.txt",
         "report kept.txt -o link.txt",
+        "report in.folded --program kept.txt -o kept.txt",
         "diff in.folded kept.txt -o kept.txt",
     ],
 )
