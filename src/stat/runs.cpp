@@ -36,7 +36,7 @@ public:
                          Counters::open(groups_, {&scope, 1}, perf::Kernel::system()));
             record::CpuTimes before = command.times();
             Nanoseconds start = monotonic_now();
-            if (Result<> released = command.release(); !released) {
+            if (Result<> released = relay->release(); !released) {
                 status = command.status().value_or(1);
                 return released;
             }
