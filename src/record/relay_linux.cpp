@@ -30,7 +30,7 @@ public:
     LinuxRelay(const LinuxRelay&) = delete;
     LinuxRelay& operator=(const LinuxRelay&) = delete;
     ~LinuxRelay() override {
-        if (timer_) ::timer_delete(*timer_);
+        if (timer_) std::ignore = ::timer_delete(*timer_);
         // A shell ends a loop only if its child dies of the Ctrl-C. It stays pending until we exit.
         if (has_late_interrupt_) std::ignore = std::raise(SIGINT);
     }
@@ -88,7 +88,7 @@ private:
         }
         if (timer_ && (!held_.empty() || job_.suspects_stop())) {
             itimerspec soon{.it_value = {.tv_nsec = kShortestHold / 2}};
-            ::timer_settime(*timer_, 0, &soon, nullptr);
+            std::ignore = ::timer_settime(*timer_, 0, &soon, nullptr);
         }
     }
 
