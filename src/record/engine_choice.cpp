@@ -40,12 +40,8 @@ Result<Choice> choose_engine(const Options& options, Feedback& feedback) {
         return within(format("cannot record with the {} engine", kEngineNames[raw(options.engine)]),
                       choice.error());
     }
-    std::span<const Engine> engines = system_engines();
-    // Only the first can record a whole system, and only the first two can attach.
-    if (options.command.empty())
-        engines = engines.first(options.whole_system ? 1 : std::min<size_t>(2, engines.size()));
     std::string reasons;
-    for (Engine engine : engines) {
+    for (Engine engine : automatic_engines(options)) {
         auto choice = prepare_engine(engine, options, feedback);
         if (choice && (!reasons.empty() || options.is_verbose)) {
             feedback.note(

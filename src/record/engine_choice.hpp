@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/feedback.hpp"
+#include "engines/suspend/debugger.hpp"
 #include "record/capture.hpp"
 #include "record/command.hpp"
 #include "record/options.hpp"
@@ -22,13 +23,16 @@ Result<> refuse_linux_options(Options& options);
 Result<> refuse_windows_options(const Options& options);
 
 // These depend on the system.
-/// In the order in which kAuto tries them.
 std::span<const Engine> system_engines();
+/// Those that kAuto tries for this recording, in order.
+std::vector<Engine> automatic_engines(const Options& options);
 /// The one that samples the CPU beside the heap.
 Engine heap_engine();
 /// Refuses what this system lacks, and settles what follows from the rest. The error's cause is
 /// kInvalid for a misuse.
 Result<> check_options(Options& options);
+/// The way of stopping threads that does the least harm here.
+Result<std::unique_ptr<engines::suspend::Debugger>> create_gentle_debugger();
 Result<Choice> prepare_engine(Engine engine, const Options& options, Feedback& feedback);
 
 }  // namespace sonde::record

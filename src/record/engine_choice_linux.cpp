@@ -1,3 +1,5 @@
+#include "engines/timer/debugger.hpp"
+#include "in_process/cpu_timer.hpp"
 #include "record/cgroup.hpp"
 #include "record/engine_choice.hpp"
 #include "record/perf_access.hpp"
@@ -10,8 +12,8 @@ namespace {
 
 namespace suspend = engines::suspend;
 
-Result<std::unique_ptr<Capture>> prepare_suspend(const Options& options, const Command* command,
-                                                 Feedback& feedback) {
+Result<std::unique_ptr<Capture>> prepare_tracing(Engine engine, const Options& options,
+                                                 const Command* command, Feedback& feedback) {
     if (options.whole_system) return fail("only perf can record the whole system");
     std::vector<uint32_t> pids = options.pids;
     if (command != nullptr) pids = {static_cast<uint32_t>(command->pid())};
@@ -24,14 +26,27 @@ Result<std::unique_ptr<Capture>> prepare_suspend(const Options& options, const C
         if (!pids.empty() && std::ranges::none_of(pids, is_stoppable))
             SONDE_TRY(suspend::check_stoppable(pids[0]));
     }
-    return SuspendCapture::prepare(options, pids, feedback);
+    if (engine == Engine::kSuspend) return SuspendCapture::prepare(options, pids, feedback);
+    bool has_perf = can_open_perf_events();
+    SONDE_ASSIGN(auto debugger, engines::timer::TimerDebugger::create(has_perf));
+    double highest_rate = has_perf ? suspend::SuspendEngine::kMaxRate : rate_of(in_process::tick());
+    return SuspendCapture::prepare({"timer", std::move(debugger), highest_rate}, options, pids,
+                                   feedback);
 }
 
 }  // namespace
 
 std::span<const Engine> system_engines() {
-    static constexpr std::array kEngines{Engine::kPerf, Engine::kSuspend, Engine::kSignal};
+    static constexpr std::array kEngines{Engine::kPerf, Engine::kSignal, Engine::kTimer,
+                                         Engine::kSuspend};
     return kEngines;
+}
+
+std::vector<Engine> automatic_engines(const Options& options) {
+    // Never suspend, whose stops can end a system call early.
+    if (options.whole_system) return {Engine::kPerf};
+    if (options.command.empty()) return {Engine::kPerf, Engine::kTimer};
+    return {Engine::kPerf, Engine::kSignal, Engine::kTimer};
 }
 
 Engine heap_engine() { return Engine::kSignal; }
@@ -42,6 +57,11 @@ Result<> check_options(Options& options) {
     if (!options.event.empty()) SONDE_TRY(choose_event(options));
     if (!options.cgroup.empty()) SONDE_TRY(open_cgroup(options.cgroup));
     return {};
+}
+
+Result<std::unique_ptr<suspend::Debugger>> create_gentle_debugger() {
+    SONDE_ASSIGN(auto debugger, engines::timer::TimerDebugger::create(can_open_perf_events()));
+    return std::unique_ptr<suspend::Debugger>(std::move(debugger));
 }
 
 Result<Choice> prepare_engine(Engine engine, const Options& options, Feedback& feedback) {
@@ -61,15 +81,16 @@ Result<Choice> prepare_engine(Engine engine, const Options& options, Feedback& f
             PerfCapture::prepare(options, choice.command ? choice.command->pid() : 0, feedback));
         return choice;
     }
-    if (engine == Engine::kSuspend) {
-        SONDE_ASSIGN(choice.capture, prepare_suspend(options, choice.command.get(), feedback));
+    if (engine == Engine::kSignal) {
+        SONDE_TRY(choice.capture->follow(static_cast<uint32_t>(choice.command->pid())));
+    } else {
+        SONDE_ASSIGN(choice.capture,
+                     prepare_tracing(engine, options, choice.command.get(), feedback));
     }
-    // Only perf follows a process whose parent has exited by itself.
-    if (choice.command) choice.command->adopt_orphans();
+    // That changes what getppid returns, so only an engine that was asked for by name may do it.
+    if (choice.command && engine == Engine::kSuspend) choice.command->adopt_orphans();
     if (options.marks_switches)
         feedback.note("there will be no markers of context switches, which only perf sees");
-    if (options.records_waits && engine == Engine::kSignal)
-        feedback.note("waiting time will not be recorded, since the signal engine cannot see it");
     return choice;
 }
 

@@ -9,11 +9,17 @@ std::span<const Engine> system_engines() {
     return kEngines;
 }
 
+std::vector<Engine> automatic_engines(const Options& /*options*/) { return {Engine::kSuspend}; }
+
 Engine heap_engine() { return Engine::kSuspend; }
 
 Result<> check_options(Options& options) {
     SONDE_TRY(refuse_linux_options(options));
     return refuse_windows_options(options);
+}
+
+Result<std::unique_ptr<engines::suspend::Debugger>> create_gentle_debugger() {
+    return engines::suspend::Debugger::create();
 }
 
 Result<Choice> prepare_engine(Engine engine, const Options& options, Feedback& feedback) {

@@ -11,6 +11,11 @@ std::span<const Engine> system_engines() {
     return kEngines;
 }
 
+std::vector<Engine> automatic_engines(const Options& options) {
+    if (options.whole_system) return {Engine::kEtw};
+    return {Engine::kEtw, Engine::kSuspend};
+}
+
 Engine heap_engine() { return Engine::kSuspend; }
 
 Result<> check_options(Options& options) {
@@ -30,6 +35,10 @@ Result<> check_options(Options& options) {
         return misuse(fail("give --keep-etl or --rotate, not both"));
     options.engine = Engine::kEtw;
     return {};
+}
+
+Result<std::unique_ptr<engines::suspend::Debugger>> create_gentle_debugger() {
+    return engines::suspend::Debugger::create();
 }
 
 Result<Choice> prepare_engine(Engine engine, const Options& options, Feedback& feedback) {

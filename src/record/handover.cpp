@@ -8,30 +8,27 @@ namespace suspend = engines::suspend;
 using trace::Tracker;
 
 Handover::Handover(suspend::Debugger& debugger, Tracker& tracker, Engine::Options options,
-                   std::function<void(trace::Moment)> on_handover)
-    : tracker_(tracker),
-      engine_(debugger, tracker, std::move(options)),
-      on_handover_(std::move(on_handover)) {
+                   Host& host)
+    : tracker_(tracker), engine_(debugger, tracker, std::move(options)), host_(host) {
     tracker.before_thread_ends([this](uint32_t tid) {
         if (engine_.has(tid)) engine_.remove(tid);
     });
 }
 
 bool Handover::take(Tracker::Process& process) {
-    if (engine_.rubies().find_in(process) == nullptr) return false;
-    if (Result<> possible = suspend::check_stoppable(process.event.pid); !possible) {
-        if (suspend::check_observable(process.event.pid) && !std::exchange(has_warned_, true))
-            tracker_.sink().write(trace::NoteEvent{"no Ruby frames: " + possible.error().message});
+    uint32_t pid = process.event.pid;
+    if (engine_.follows(pid)) return false;
+    bool has_ruby = engine_.rubies().find_in(process) != nullptr;
+    if (!has_ruby && !host_.hands_over_all()) return false;
+    Nanoseconds now = monotonic_now();
+    if (Result<> possible = host_.let_go(process, now); !possible) {
+        if (!possible.error().message.empty() && suspend::check_observable(pid) &&
+            !std::exchange(has_warned_, true))
+            tracker_.sink().write(trace::NoteEvent{
+                format("no {}: {}", has_ruby ? "Ruby frames" : "waits", possible.error().message)});
         return false;
     }
-    if (!std::exchange(has_begun_, true)) {
-        suspend::ask_for_quick_turns();
-        trace::RecordingEvent recording = tracker_.recording();
-        recording.engine = "suspend for Ruby";
-        tracker_.restart(std::move(recording));
-    }
-    Nanoseconds now = process.handed_over_at = monotonic_now();
-    for (const auto& [tid, thread] : process.threads) on_handover_({process.event.pid, tid, now});
+    process.handed_over_at = now;
     return true;
 }
 
@@ -42,6 +39,7 @@ void Handover::give_back(uint32_t pid) {
         if (engine_.has(tid)) engine_.remove(tid);
     }
     process->handed_over_at = Tracker::kNever;
+    host_.take_back(pid);
     change_count_ = 0;
 }
 
@@ -59,7 +57,7 @@ void Handover::update() {
         }
         for (const auto& [tid, thread] : process.threads) {
             if (tid < suspend::Rubies::kFirstMadeUpId && !engine_.has(tid))
-                engine_.add({{pid, tid}, 0, thread.start <= process.handed_over_at});
+                engine_.add({{pid, tid}, 0, thread.start <= process.handed_over_at}, true);
         }
     }
     searched_ = std::move(searched);

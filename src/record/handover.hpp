@@ -4,15 +4,27 @@
 
 namespace sonde::record {
 
-/// Has the suspend engine sample those of another engine's processes that turn out to run Ruby.
-/// The other goes on telling the tracker of their threads, mappings and ends.
+/// Has the timer engine sample those of another engine's processes that must be read from outside,
+/// as one that runs Ruby must. The other goes on telling the tracker of their threads, mappings and
+/// ends.
 class Handover {
 public:
     using Engine = engines::suspend::SuspendEngine;
 
-    /// `on_handover` is called for each thread that the other engine has had until then.
+    /// The other engine's part.
+    class Host {
+    public:
+        virtual ~Host() = default;
+        /// Whether it wants every process handed over, and not only those that run Ruby.
+        virtual bool hands_over_all() const { return false; }
+        /// Gives up sampling a process at `time`, or tells why its threads could not be read. An
+        /// error without a message is not worth a warning.
+        virtual Result<> let_go(const trace::Tracker::Process& process, Nanoseconds time) = 0;
+        virtual void take_back(uint32_t /*pid*/) {}
+    };
+
     Handover(engines::suspend::Debugger& debugger, trace::Tracker& tracker, Engine::Options options,
-             std::function<void(trace::Moment)> on_handover);
+             Host& host);
 
     /// Acts on what the tracker has been told since the last call.
     void update();
@@ -24,11 +36,10 @@ private:
 
     trace::Tracker& tracker_;
     Engine engine_;
-    std::function<void(trace::Moment)> on_handover_;
+    Host& host_;
     uint64_t change_count_ = 0;
-    /// By pid, the version of the mappings in which no Ruby that can be stopped was found.
+    /// By pid, the version of the mappings with which it was not to be taken.
     HashMap<uint32_t, uint64_t> searched_;
-    bool has_begun_ = false;
     bool has_warned_ = false;
 };
 

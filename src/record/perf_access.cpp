@@ -1,7 +1,10 @@
 #include "record/perf_access.hpp"
 
+#include <unistd.h>
+
 #include "base/error.hpp"
 #include "base/filter.hpp"
+#include "engines/timer/overflow_signal.hpp"
 #include "sonde/perf/builder.hpp"
 
 namespace sonde::record {
@@ -12,6 +15,11 @@ Result<> check_perf_survivable() {
     return fail(
         "a seccomp filter kills whoever calls perf_event_open. Allow that system call in the "
         "filter");
+}
+
+bool can_open_perf_events() {
+    return check_perf_survivable() &&
+           engines::timer::OverflowSignal::open(static_cast<uint32_t>(::getpid()));
 }
 
 Result<engines::ChosenEvent> choose_event(const Options& options) {

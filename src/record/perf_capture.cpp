@@ -1,10 +1,10 @@
 #include "record/perf_capture.hpp"
+#include "engines/timer/debugger.hpp"
 
 #include <cerrno>
 
 #include "engines/suspend/wait_reader.hpp"
 #include "record/cgroup.hpp"
-#include "record/handover.hpp"
 #include "record/perf_access.hpp"
 
 namespace sonde::record {
@@ -81,7 +81,8 @@ Result<std::unique_ptr<Capture>> PerfCapture::prepare(const Options& options, in
     capture->ruby_ = options.ruby;
     capture->labels_containers_ = options.labels_containers();
     if (options.records_waits || options.ruby.mode != ruby::Mode::kOff) {
-        if (auto debugger = suspend::Debugger::create()) capture->debugger_ = *std::move(debugger);
+        if (auto debugger = engines::timer::TimerDebugger::create(true))
+            capture->debugger_ = *std::move(debugger);
     }
     if (!options.records_waits) return std::unique_ptr<Capture>(std::move(capture));
 
@@ -155,9 +156,8 @@ void PerfCapture::begin(trace::EventSink& sink, trace::RecordingEvent recording)
                     perf::Kernel::system(), outside_reader_.get());
     if (labels_containers_) tracker_->label_containers();
     if (debugger_)
-        handover_ =
-            std::make_unique<Handover>(*debugger_, *tracker_, std::move(guest),
-                                       [this](trace::Moment moment) { engine_->let_go(moment); });
+        handover_ = std::make_unique<Handover>(*debugger_, *tracker_, std::move(guest),
+                                               static_cast<Handover::Host&>(*this));
     if (scope_ == PerfScope::kCommand) return;
     for (const auto& [pid, threads] : std::exchange(attached_, {})) {
         if (!threads.empty()) engine_->adopt(pid, threads, start);
@@ -165,21 +165,27 @@ void PerfCapture::begin(trace::EventSink& sink, trace::RecordingEvent recording)
     engine_->start();
 }
 
-Result<> PerfCapture::follow(uint32_t pid) {
-    return scope_ == PerfScope::kCommand ? engine_->add_command(pid) : Result<>();
+Result<> PerfCapture::let_go(const trace::Tracker::Process& process, Nanoseconds time) {
+    SONDE_TRY(suspend::check_stoppable(process.event.pid));
+    if (!std::exchange(has_handed_over_, true)) {
+        suspend::ask_for_quick_turns();
+        trace::RecordingEvent recording = tracker_->recording();
+        recording.engine = "timer for Ruby";
+        tracker_->restart(std::move(recording));
+    }
+    for (const auto& [tid, thread] : process.threads)
+        engine_->let_go({process.event.pid, tid, time});
+    return {};
 }
 
-void PerfCapture::collect_stops() {
-    handover_->engine().collect_stops();
-    for (std::string& warning : debugger_->take_warnings())
-        tracker_->sink().write(trace::NoteEvent{std::move(warning)});
+Result<> PerfCapture::follow(uint32_t pid) {
+    return scope_ == PerfScope::kCommand ? engine_->add_command(pid) : Result<>();
 }
 
 void PerfCapture::pump(int wake, Nanoseconds timeout) {
     if (!handover_) return engine_->pump(wake, timeout);
     handover_->update();
     if (handover_->engine().is_idle()) {
-        collect_stops();
         // Only there can Ctrl-Z stop us.
         debugger_->wait(-1, 0);
         engine_->pump(wake, timeout);
@@ -189,7 +195,7 @@ void PerfCapture::pump(int wake, Nanoseconds timeout) {
         handover_->engine().pump(wake, std::min(timeout, kLongestSleep));
         engine_->pump(-1, 0);
     }
-    collect_stops();
+    if (debugger_->stopping_count() != 0) handover_->engine().serve_stops();
 }
 
 void PerfCapture::slow_down(uint32_t divisor) {

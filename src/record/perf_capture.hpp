@@ -4,13 +4,12 @@
 #include "engines/perf/engine.hpp"
 #include "engines/suspend/debugger.hpp"
 #include "record/capture.hpp"
+#include "record/handover.hpp"
 #include "record/options.hpp"
 
 namespace sonde::record {
 
-class Handover;
-
-class PerfCapture final : public Capture {
+class PerfCapture final : public Capture, private Handover::Host {
 public:
     /// `command` is the pid of the command, if there is one.
     static Result<std::unique_ptr<Capture>> prepare(const Options& options, int command,
@@ -41,7 +40,7 @@ public:
 private:
     class OutsideReader;
     Result<> open(const Options& options, int command, Feedback& feedback);
-    void collect_stops();
+    Result<> let_go(const trace::Tracker::Process& process, Nanoseconds time) override;
 
     engines::PerfEvents events_;
     engines::PerfScope scope_ = engines::PerfScope::kCommand;
@@ -50,6 +49,7 @@ private:
     ruby::Options ruby_;
     Nanoseconds ruby_interval_ = 0;
     bool labels_containers_ = false;
+    bool has_handed_over_ = false;
     /// The next two share it, since each would take the other's stops. Null if neither is needed.
     std::unique_ptr<engines::suspend::Debugger> debugger_;
     std::unique_ptr<OutsideReader> outside_reader_;

@@ -3,6 +3,7 @@
 #include "base/clock.hpp"
 #include "engines/suspend/snapshot.hpp"
 #include "record/command.hpp"
+#include "record/engine_choice.hpp"
 #include "side_files/watcher.hpp"
 
 namespace sonde::record {
@@ -16,7 +17,7 @@ Result<formats::Snapshot> take_snapshot(uint32_t pid, symbols::Options options, 
     profile::Builder builder;
     formats::Snapshot snapshot;
     {
-        SONDE_ASSIGN(auto debugger, suspend::Debugger::create());
+        SONDE_ASSIGN(auto debugger, create_gentle_debugger());
         side_files::Watcher watcher(builder, {}, feedback);
         trace::Tracker tracker(watcher, {.start = monotonic_now(), .interval = 1});
         // So that the names which a perf map has now are older than the stacks.

@@ -10,7 +10,7 @@ namespace sonde::record {
 
 Result<> supervise(Subject& subject, Capture& engine, side_files::Watcher& watcher,
                    Journaling& journal, Signals& signals, const Options& options,
-                   Feedback& feedback) {
+                   Feedback& /*feedback*/) {
     // Well within the second that a crash may lose.
     constexpr Nanoseconds kFlushEvery = 250 * kMillisecond;
     Nanoseconds now = monotonic_now();
@@ -18,8 +18,6 @@ Result<> supervise(Subject& subject, Capture& engine, side_files::Watcher& watch
     Nanoseconds next_flush = now + kFlushEvery;
     trace::Budget budget(engine.can_slow_down() ? options.cpu_budget : 0, options.rotation, now,
                          Background::total_cpu_time());
-    // Without rotation, the summary says it.
-    bool has_warned = options.rotation == 0;
     for (bool writable = true; writable && now < deadline && !subject.is_over(engine, now);) {
         Nanoseconds due = journal.attend(subject, engine, now);
         engine.pump(signals.descriptor(),
@@ -34,8 +32,6 @@ Result<> supervise(Subject& subject, Capture& engine, side_files::Watcher& watch
             budget.update(now, Background::total_cpu_time(), options.rate / budget.divisor()))
             engine.slow_down(budget.divisor());
         if (budget.divisor() > 1) journal.write(trace::NoteEvent{budget.warning()});
-        if (budget.divisor() > 1 && !std::exchange(has_warned, true))
-            feedback.note(budget.warning());
         writable = static_cast<bool>(journal.flush({now, cpu_time}));
     }
     engine.stop();

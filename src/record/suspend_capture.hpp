@@ -11,30 +11,41 @@ class SuspendCapture final : public Capture {
 public:
     using Engine = engines::suspend::SuspendEngine;
 
+    /// How threads are stopped.
+    struct Stopping {
+        std::string_view engine;
+        std::unique_ptr<engines::suspend::Debugger> debugger;
+        double highest_rate = Engine::kMaxRate;
+    };
+
     static Result<std::unique_ptr<Capture>> prepare(const Options& options,
                                                     std::span<const uint32_t> pids,
                                                     Feedback& feedback) {
         SONDE_ASSIGN(auto debugger, engines::suspend::Debugger::create());
-        double rate = std::min(options.rate, Engine::kMaxRate);
-        if (rate < options.rate)
-            feedback.note(
-                format("sampling at {:.0f} Hz, the most that the suspend engine does", rate));
-        auto capture = std::make_unique<SuspendCapture>(
-            std::move(debugger),
-            Engine::Options{interval_of(rate), options.records_waits, options.ruby},
-            options.command.empty());
-        capture->labels_containers_ = options.labels_containers();
+        return prepare({"suspend", std::move(debugger)}, options, pids, feedback);
+    }
+    static Result<std::unique_ptr<Capture>> prepare(Stopping stopping, const Options& options,
+                                                    std::span<const uint32_t> pids,
+                                                    Feedback& feedback) {
+        if (stopping.highest_rate < options.rate)
+            feedback.note(format("sampling at {:.0f} Hz, the most that the {} engine does here",
+                                 stopping.highest_rate, stopping.engine));
+        auto capture = std::make_unique<SuspendCapture>(std::move(stopping), options);
         for (uint32_t pid : pids) SONDE_TRY(capture->follow(pid));
         return std::unique_ptr<Capture>(std::move(capture));
     }
-
-    SuspendCapture(std::unique_ptr<engines::suspend::Debugger> debugger, Engine::Options options,
-                   bool attaches)
-        : debugger_(std::move(debugger)), options_(std::move(options)), attaches_(attaches) {}
+    SuspendCapture(Stopping stopping, const Options& options)
+        : name_(stopping.engine),
+          debugger_(std::move(stopping.debugger)),
+          sample_interval_(interval_of(std::min(options.rate, stopping.highest_rate))),
+          options_{interval_of(std::min(options.rate, Engine::kMaxRate)), options.records_waits,
+                   options.ruby},
+          attaches_(options.command.empty()),
+          labels_containers_(options.labels_containers()) {}
 
     void begin(trace::EventSink& sink, trace::RecordingEvent recording) override {
-        recording.interval = options_.interval;
-        recording.engine = format("suspend at {:.5g} Hz", rate_of(options_.interval));
+        recording.interval = sample_interval_;
+        recording.engine = format("{} at {:.5g} Hz", name_, rate_of(sample_interval_));
         // Time in the kernel goes to the code that made the call.
         recording.samples_kernel = true;
         recording.has_waits = options_.records_waits;
@@ -62,10 +73,13 @@ public:
     std::vector<trace::HeldFile> held_files() override { return tracker_->modules().held_files(); }
 
 private:
+    std::string_view name_;
     std::unique_ptr<engines::suspend::Debugger> debugger_;
+    /// Threads may be looked at more often.
+    Nanoseconds sample_interval_;
     Engine::Options options_;
     bool attaches_;
-    bool labels_containers_ = false;
+    bool labels_containers_;
     std::optional<trace::Tracker> tracker_;
     std::optional<Engine> engine_;
 };

@@ -101,7 +101,10 @@ enum class End : uint8_t {
     kNotPermitted = 19,
     kNoRoom = 20,
     kSignalBlocked = 21,
+    kInKernel = 22,
 };
+
+constexpr End kLastEnd = End::kInKernel;
 
 /// Whether the stack stands for time that was measured, and not sampled.
 constexpr bool is_unsampled(End end) { return end >= End::kBetweenSamples; }
@@ -129,6 +132,7 @@ constexpr std::string_view describe(End end) {
         case End::kNotPermitted: return "no permission to sample";
         case End::kNoRoom: return "no room for the sample";
         case End::kSignalBlocked: return "the sampling signal is blocked";
+        case End::kInKernel: return "in the kernel, where a stop could do harm";
         case End::kPending: return "library not read yet";
         case End::kUnsupportedCpu: return "unsupported instruction set";
     }

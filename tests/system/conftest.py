@@ -77,6 +77,8 @@ class Sandbox:
         self.preloaded = f"{path}/libsonde-preload.so"
         path.chmod(0o1777)
         self.sonde = shutil.copy(self.build / "bin/sonde", path / "sonde")
+        for stub in self.build.glob("lib/libsonde-stub*.so"):
+            shutil.copy(stub, path)
         # No test may reach a real symbol server, proxy or browser.
         outside = re.compile(
             "DEBUGINFOD_.*|_NT_.*|BROWSER|.*DISPLAY|SUDO_.*|SONDE_PUSH_.*|.*_PROXY", re.IGNORECASE

@@ -9,7 +9,7 @@
 
 #include "base/clock.hpp"
 #include "base/filter.hpp"
-#include "engines/suspend/debugger.hpp"
+#include "engines/suspend/proc_debugger.hpp"
 
 namespace sonde::engines::suspend {
 namespace {
@@ -22,12 +22,6 @@ uint64_t yama_scope() {
     auto text = read_system_file("/proc/sys/kernel/yama/ptrace_scope");
     std::string_view rest = text ? std::string_view(*text) : "";
     return parse_number(take_word(rest)).value_or(0);
-}
-
-bool is_ptrace_filtered() {
-    // No process has this id, so only a filter answers anything else.
-    return !survives_filter(
-        [] { return ::ptrace(PTRACE_SEIZE, INT32_MAX, 0, 0) != 0 && errno == ESRCH; });
 }
 
 bool is_in_state(uint32_t tid, trace::TaskStatus::State state) {
@@ -56,6 +50,12 @@ int try_seizing(uint32_t tid) {
 }
 
 }  // namespace
+
+bool is_ptrace_filtered() {
+    // No process has this id, so only a filter answers anything else.
+    return !survives_filter(
+        [] { return ::ptrace(PTRACE_SEIZE, INT32_MAX, 0, 0) != 0 && errno == ESRCH; });
+}
 
 Result<> check_observable(uint32_t pid) {
     auto owner = trace::owner_of(pid);

@@ -18,6 +18,26 @@ public:
     Nanoseconds uncounted_cpu(Activity now) const { return now.cpu - counted_.cpu; }
     Nanoseconds take_cpu(Activity now) { return take(counted_.cpu, now.cpu); }
 
+    /// All that is left, for a thread that gets no sample.
+    Nanoseconds take_rest(Activity now) {
+        owed_ += take_cpu(now);
+        return owed_ > 0 ? std::exchange(owed_, 0) : 0;
+    }
+    /// `total` is the thread's time in the kernel, which the system tells in coarse steps.
+    void note_kernel_time(Nanoseconds total) {
+        kernel_due_ += std::max<Nanoseconds>(total - kernel_.value_or(total), 0);
+        kernel_ = total;
+    }
+    /// The part of `cpu`, which is new, to put down to the kernel. The steps are spread over
+    /// several samples, so that none of them is left with nothing.
+    Nanoseconds take_kernel_part(Nanoseconds cpu) {
+        constexpr double kSpread = 5 * kMillisecond;
+        auto due = static_cast<double>(kernel_due_);
+        auto part = std::min(kernel_due_, static_cast<Nanoseconds>(static_cast<double>(cpu) * due /
+                                                                   (due + kSpread)));
+        kernel_due_ -= part;
+        return part;
+    }
     /// A sample's share of `cpu`, which is new. Where a thread works in bursts, more has gathered
     /// by a late sample of a burst than by an early one, so each gets about an interval instead.
     /// The sum stays within two intervals of the truth.
@@ -81,6 +101,8 @@ private:
     Nanoseconds waited_ = 0;
     Nanoseconds stopped_ = 0;
     Nanoseconds owed_ = 0;
+    std::optional<Nanoseconds> kernel_;
+    Nanoseconds kernel_due_ = 0;
     int samples_since_sleep_ = kSettling;
     Nanoseconds sampled_at_;
     Activity sampled_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "base/error.hpp"
@@ -50,6 +51,8 @@ struct Position {
     unwind::Registers registers;
     Call call = Call::kNone;
     bool is_supported = true;
+    /// The system's number for that call, where the thread was seen waiting in one.
+    int64_t call_number = -1;
 };
 
 inline Address stack_pointer(const Position& position) {
@@ -69,6 +72,7 @@ struct Stop {
 /// return nothing do so for a thread that is gone.
 class Debugger {
 public:
+    /// The one that interrupts threads wherever they are.
     static Result<std::unique_ptr<Debugger>> create();
     /// Lets go of every thread.
     virtual ~Debugger() = default;
@@ -87,12 +91,32 @@ public:
 
     /// Asks a thread to stop, which it does when it next has a CPU. The error has only a code.
     virtual Result<> request_stop(ThreadId id) = 0;
+    /// The same for a thread that waits. It fails where a stop would change how the wait ends.
+    virtual Result<> request_stop_in_wait(ThreadId id, const Position& /*position*/) {
+        return request_stop(id);
+    }
     virtual bool is_stopping(ThreadId id) const = 0;
     virtual size_t stopping_count() const = 0;
     /// A thread that has stopped, which must be resumed before the next call. It does not wait.
     virtual std::optional<Stop> next_stop() = 0;
-    /// The thread goes on as if it had never stopped. It may stop once more by itself.
+    /// The thread goes on as if it had never stopped.
     virtual void resume(const Stop& stop) = 0;
+    /// Whether the thread that was last resumed had stood still until then.
+    virtual bool stood_still() const { return true; }
+
+    /// Whether a request stops a thread wherever it is. Otherwise it stops at an interrupt of its
+    /// own, which may come late or never, and the next five matter.
+    virtual bool interrupts() const { return true; }
+    /// Runs `work`, within which all calls of `next_stop`, `resume` and `wait` must be.
+    virtual void drive(const std::function<void()>& work) { work(); }
+    /// The thread has run since the last look, and waits now.
+    virtual void note_burst(ThreadId /*id*/) {}
+    /// Why the thread gets no stops at present, if it gets none.
+    virtual std::optional<unwind::End> obstacle(ThreadId /*id*/) { return std::nullopt; }
+    /// Whether time in the kernel brings a stop at the code that made the call.
+    virtual bool samples_kernel_time(ThreadId /*id*/) { return true; }
+    /// The CPU time between the stops that come unasked.
+    virtual void set_interval(Nanoseconds /*interval*/) {}
     /// Those registers of a waiting thread that are known without waking it.
     virtual std::optional<Position> peek(ThreadId id) = 0;
 

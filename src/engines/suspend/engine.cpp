@@ -16,6 +16,10 @@ constexpr Nanoseconds kSpin = kMillisecond / 10;
 /// The part of the time that may go into looking at threads that were not running.
 constexpr int kIdleShare = 5;
 constexpr size_t kLeastLooks = 32;
+/// Time without samples is written in parts of this size.
+constexpr Nanoseconds kWorthWriting = 20 * kMillisecond;
+/// A few are usual while a thread exits or calls exec.
+constexpr int kManyRefusals = 20;
 /// A long wait is written in parts, so that a crash loses little and the timeline shows it.
 constexpr Nanoseconds kLongestWait = 100 * kMillisecond;
 
@@ -25,20 +29,24 @@ SuspendEngine::SuspendEngine(Debugger& debugger, trace::Tracker& tracker, Option
     : debugger_(debugger),
       tracker_(tracker),
       options_(std::move(options)),
-      targets_(
-          debugger, tracker, rubies_,
-          [this](uint32_t pid) {
-              for (auto& [tid, thread] : threads_) {
-                  if (thread.id.pid == pid) end_wait(thread, monotonic_now());
-              }
-          },
-          options_.is_guest) {}
-
-void SuspendEngine::add_births() {
-    for (const Birth& birth : debugger_.births()) add(birth);
+      targets_(debugger, tracker, rubies_, [this](uint32_t pid) {
+          for (auto& [tid, thread] : threads_) {
+              if (thread.id.pid == pid) end_wait(thread, monotonic_now());
+          }
+      }) {
+    debugger_.set_interval(options_.interval);
 }
 
-void SuspendEngine::add(const Birth& birth) {
+void SuspendEngine::set_interval(Nanoseconds interval) {
+    debugger_.set_interval(options_.interval = interval);
+}
+
+void SuspendEngine::add_births() {
+    if (options_.is_guest) return;
+    for (const Birth& birth : debugger_.births()) add(birth, false);
+}
+
+void SuspendEngine::add(const Birth& birth, bool is_guest) {
     if (threads_.contains(birth.id.tid)) remove(birth.id.tid);
     auto status = debugger_.status(birth.id);
     auto activity = debugger_.activity(birth.id);
@@ -46,7 +54,7 @@ void SuspendEngine::add(const Birth& birth) {
     Nanoseconds now = monotonic_now();
     Activity before = birth.is_old ? *activity : Activity{};
     Nanoseconds start = now - (activity->cpu - before.cpu) - (activity->delay - before.delay);
-    targets_.add(birth, *status, start);
+    targets_.add(birth, *status, start, is_guest);
     threads_.emplace(birth.id.tid, Thread{.id = birth.id,
                                           .born = status->born,
                                           .account = {before, start},
@@ -62,7 +70,8 @@ void SuspendEngine::remove(uint32_t tid) {
     Nanoseconds now = thread.alive_at;
     ThreadId id = thread.id;
     end_wait(thread, now);
-    ended_cpu_time_ += thread.account.cpu_used(thread.seen);
+    give_up_samples(thread, now);
+    if (follows(id.pid)) ended_cpu_time_ += thread.account.cpu_used(thread.seen);
     threads_.erase(tid);
     running_.erase(tid);
     wait_reader_.forget(id);
@@ -73,7 +82,40 @@ void SuspendEngine::remove(uint32_t tid) {
     refused_.erase(id.pid);
 }
 
+void SuspendEngine::abandon(uint32_t pid) {
+    targets_.leave_to_other(pid);
+    std::vector<uint32_t> tids;
+    for (auto& [tid, thread] : threads_) {
+        if (thread.id.pid != pid) continue;
+        // What is left was the old program's, which the tracker has ended already.
+        thread.account.take_rest(thread.seen);
+        thread.in_kernel = 0;
+        thread.wait.reset();
+        tids.push_back(tid);
+    }
+    for (uint32_t tid : tids) remove(tid);
+}
+
 void SuspendEngine::pump(int wake, Nanoseconds timeout) {
+    debugger_.drive([&] {
+        take_turn(wake, timeout);
+        await_stops();
+    });
+    for (std::string& warning : debugger_.take_warnings())
+        tracker_.sink().write(trace::NoteEvent{std::move(warning)});
+}
+
+void SuspendEngine::serve_stops() {
+    debugger_.drive([&] { await_stops(); });
+}
+
+void SuspendEngine::await_stops() {
+    if (debugger_.interrupts()) return;
+    for (collect_stops(); debugger_.stopping_count() != 0; collect_stops())
+        debugger_.wait(-1, kSpin);
+}
+
+void SuspendEngine::take_turn(int wake, Nanoseconds timeout) {
     collect_stops();
     debugger_.wait(wake, std::min(timeout, next_round_ - monotonic_now()));
     round_start_ = monotonic_now();
@@ -88,8 +130,6 @@ void SuspendEngine::pump(int wake, Nanoseconds timeout) {
     Nanoseconds interval = options_.interval;
     next_round_ = std::max(next_round_, round_start_ - interval / 4) +
                   std::uniform_int_distribution(interval / 2, interval * 3 / 2)(random_);
-    for (std::string& warning : debugger_.take_warnings())
-        tracker_.sink().write(trace::NoteEvent{std::move(warning)});
 }
 
 Nanoseconds SuspendEngine::timer_window() const { return std::max(kSpin / 2, 2 * usual_lateness_); }
@@ -97,6 +137,8 @@ Nanoseconds SuspendEngine::timer_window() const { return std::max(kSpin / 2, 2 *
 void SuspendEngine::run_round() {
     add_births();
     auto visit = [&](uint32_t tid) {
+        // The other engine may have reported its end since the round began.
+        if (!has(tid)) return;
         Thread& thread = threads_.at(tid);
         if (!look_at(thread)) return remove(tid);
         thread.is_running ? static_cast<void>(running_.insert(tid))
@@ -123,7 +165,9 @@ bool SuspendEngine::look_at(Thread& thread) {
     if (debugger_.is_stopping(thread.id) || now < thread.rests_until) return true;
     auto activity = debugger_.activity(thread.id);
     if (!activity) return false;
-    if (*activity == thread.seen && !thread.is_unseen) {
+    // The clock of a thread that keeps its CPU moves only at ticks.
+    bool must_ask_again = thread.is_running && !debugger_.interrupts();
+    if (*activity == thread.seen && !thread.is_unseen && !must_ask_again) {
         thread.alive_at = now;
         if (!thread.is_running) look_at_waiting(thread, now);
         return true;
@@ -148,10 +192,40 @@ bool SuspendEngine::look_at(Thread& thread) {
     } else if (thread.is_running) {
         ask_to_stop(thread);
     } else {
-        if (is_crowded_) unseen_time_[thread.id.pid] += thread.account.take_cpu(*activity);
+        debugger_.note_burst(thread.id);
+        if (is_crowded_ && debugger_.interrupts())
+            unseen_time_[thread.id.pid] += thread.account.take_cpu(*activity);
         look_at_waiting(thread, now);
     }
+    if (!debugger_.samples_kernel_time(thread.id)) thread.account.note_kernel_time(status->kernel);
+    note_obstacle(thread, now);
     return true;
+}
+
+void SuspendEngine::note_obstacle(Thread& thread, Nanoseconds now) {
+    if (debugger_.interrupts()) return;
+    thread.obstacle = debugger_.obstacle(thread.id);
+    if (!thread.obstacle && thread.refusals >= kManyRefusals)
+        thread.obstacle = unwind::End::kNotPermitted;
+    if (thread.obstacle && thread.account.uncounted_cpu(thread.seen) >= kWorthWriting)
+        give_up_samples(thread, now);
+}
+
+Nanoseconds SuspendEngine::without_kernel_time(Thread& thread, Nanoseconds cpu, Nanoseconds time) {
+    Nanoseconds part = thread.account.take_kernel_part(cpu);
+    thread.in_kernel += part;
+    if (thread.in_kernel >= kWorthWriting)
+        tracker_.add_unsampled({thread.id.pid, thread.id.tid, time},
+                               std::exchange(thread.in_kernel, 0), unwind::End::kInKernel);
+    return cpu - part;
+}
+
+void SuspendEngine::give_up_samples(Thread& thread, Nanoseconds time) {
+    if (debugger_.interrupts()) return;
+    trace::Moment moment{thread.id.pid, thread.id.tid, time};
+    Nanoseconds rest = without_kernel_time(thread, thread.account.take_rest(thread.seen), time);
+    tracker_.add_unsampled(moment, std::exchange(thread.in_kernel, 0), unwind::End::kInKernel);
+    tracker_.add_unsampled(moment, rest, thread.obstacle.value_or(unwind::End::kBetweenSamples));
 }
 
 void SuspendEngine::look_at_waiting(Thread& thread, Nanoseconds now) {
@@ -209,6 +283,7 @@ void SuspendEngine::ask_to_stop(Thread& thread) {
         return;
     }
     thread.refusals = 0;
+    if (!debugger_.interrupts()) return;
     thread.timer_fired_at = round_start_ - next_round_ < timer_window() ? round_start_ : 0;
     for (Nanoseconds end = monotonic_now() + (thread.shares_our_cpu ? 0 : kSpin);
          debugger_.is_stopping(thread.id) && monotonic_now() < end;)
@@ -216,8 +291,6 @@ void SuspendEngine::ask_to_stop(Thread& thread) {
 }
 
 void SuspendEngine::note_refusal(Thread& thread) {
-    // A few are usual while a thread exits or calls exec.
-    constexpr int kManyRefusals = 20;
     if (++thread.refusals != kManyRefusals || !thread.is_running ||
         !refused_.insert(thread.id.pid).second)
         return;
@@ -271,7 +344,7 @@ void SuspendEngine::sample(Thread& thread, const Stop& stop) {
     const Position& position = *stop.position;
     Address leaf = stack_pointer(position);
     Activity activity = debugger_.activity(thread.id).value_or(thread.seen);
-    bool counts = was_at_work(thread, position, activity, start);
+    bool counts = !debugger_.interrupts() || was_at_work(thread, position, activity, start);
     const Mappings& mappings = targets_.mappings(thread.id);
     thread.copy_plan.note_load(mappings.last_load(start));
     auto size = mappings.is_restless(start) ? std::nullopt : thread.copy_plan.size_from(leaf);
@@ -290,6 +363,15 @@ void SuspendEngine::sample(Thread& thread, const Stop& stop) {
     Nanoseconds held = monotonic_now() - start;
     debugger_.resume(stop);
     Nanoseconds end = monotonic_now();
+    if (!debugger_.stood_still()) return;
+    // A stop that comes unasked may be the first that we hear of the end of a wait.
+    end_wait(thread, start);
+    if (thread.obstacle && thread.account.uncounted_cpu(activity) > 4 * options_.interval) {
+        // One sample does not tell where a long stretch without any has gone.
+        thread.seen = {activity.cpu - options_.interval};
+        give_up_samples(thread, start);
+    }
+    thread.obstacle.reset();
     thread.seen = activity;
     thread.alive_at = start;
     thread.account.note_stop(activity, start, end);
@@ -300,8 +382,8 @@ void SuspendEngine::sample(Thread& thread, const Stop& stop) {
     thread.copy_plan.learn(walker_, leaf);
     // Its time goes to the next sample, which will be whole.
     if (walker_.fell_short()) return;
-    trace::Weight weight{
-        thread.account.even_out(thread.account.take_cpu(activity), options_.interval)};
+    Nanoseconds cpu = without_kernel_time(thread, thread.account.take_cpu(activity), start);
+    trace::Weight weight{thread.account.even_out(cpu, options_.interval)};
     weight.cpu += share_of_unseen_time(thread, weight.cpu);
     if (options_.records_waits) weight.waited = thread.account.take_delay(activity, start);
     if (weight.cpu + weight.waited == 0) return;
@@ -318,16 +400,20 @@ bool SuspendEngine::targets_gone() {
 
 Nanoseconds SuspendEngine::measure_cpu_time() const {
     Nanoseconds total = ended_cpu_time_;
-    for (const auto& [tid, thread] : threads_) total += thread.account.cpu_used(thread.seen);
+    for (const auto& [tid, thread] : threads_) {
+        if (follows(thread.id.pid)) total += thread.account.cpu_used(thread.seen);
+    }
     return total;
 }
 
 void SuspendEngine::stop() {
-    for (Nanoseconds end = monotonic_now() + kLongestWait;
-         debugger_.stopping_count() != 0 && monotonic_now() < end;) {
-        debugger_.wait(-1, kSpin);
-        collect_stops();
-    }
+    debugger_.drive([&] {
+        for (Nanoseconds end = monotonic_now() + kLongestWait;
+             debugger_.stopping_count() != 0 && monotonic_now() < end;) {
+            debugger_.wait(-1, kSpin);
+            collect_stops();
+        }
+    });
     Nanoseconds now = monotonic_now();
     for (auto& [tid, thread] : threads_) {
         Activity activity = debugger_.activity(thread.id).value_or(thread.seen);
@@ -335,6 +421,7 @@ void SuspendEngine::stop() {
             thread.waited += thread.account.take_wait(activity, now);
         thread.seen = activity;
         end_wait(thread, now);
+        give_up_samples(thread, now);
     }
     // One that only waits has had a single try.
     for (uint32_t pid : targets_.pids()) {

@@ -17,7 +17,7 @@ public:
         Nanoseconds interval = kMillisecond;
         bool records_waits = false;
         ruby::Options ruby;
-        /// Another engine follows the processes, and hands some of their threads over.
+        /// Another engine is at work too, and the caller says which threads this one takes.
         bool is_guest = false;
         /// For the stops that others have asked the debugger for.
         std::function<void(const Stop&)> on_other_stop;
@@ -35,17 +35,23 @@ public:
     Nanoseconds measure_cpu_time() const;
     std::vector<uint32_t> live_pids() const { return targets_.pids(); }
     /// Weights come from the threads' clocks, so they stay true.
-    void set_interval(Nanoseconds interval) { options_.interval = interval; }
+    void set_interval(Nanoseconds interval);
     void stop();
 
     // For a guest.
-    void add(const Birth& birth);
+    /// `is_guest` says that the other engine tells the tracker of the thread's process.
+    void add(const Birth& birth, bool is_guest);
     void remove(uint32_t tid);
+    /// Drops a process that the other engine has begun to follow.
+    void abandon(uint32_t pid);
     bool has(uint32_t tid) const { return threads_.contains(tid); }
+    /// Whether it tells the tracker of that process itself.
+    bool follows(uint32_t pid) const { return targets_.follows(pid); }
     bool is_idle() const { return threads_.empty(); }
     /// The processes that can no longer be stopped.
     const std::set<uint32_t>& refused() const { return refused_; }
-    void collect_stops();
+    /// Serves the stops that others have asked the debugger for.
+    void serve_stops();
     Rubies& rubies() { return rubies_; }
 
 private:
@@ -69,6 +75,10 @@ private:
         Nanoseconds timer_fired_at = 0;
         Nanoseconds rests_until = 0;
         int refusals = 0;
+        /// Why it got no stops, as of the last look.
+        std::optional<unwind::End> obstacle;
+        /// Its time in the kernel that no sample can stand for, and that is still to be written.
+        Nanoseconds in_kernel = 0;
         CopyPlan copy_plan;
         /// Where it waits, and for how long no sample has said so.
         std::optional<trace::KeptStack> wait;
@@ -83,6 +93,10 @@ private:
 
     void add_births();
     void run_round();
+    void take_turn(int wake, Nanoseconds timeout);
+    void collect_stops();
+    /// Stops that threads make by themselves come only a moment after they are asked for.
+    void await_stops();
     /// Within this of our timer's time, what happened on our CPU was its doing.
     Nanoseconds timer_window() const;
     /// False if the thread is gone.
@@ -90,6 +104,11 @@ private:
     void look_at_waiting(Thread& thread, Nanoseconds now);
     void ask_to_stop(Thread& thread);
     void note_refusal(Thread& thread);
+    void note_obstacle(Thread& thread, Nanoseconds now);
+    /// Returns the part of `cpu` that a sample can stand for.
+    Nanoseconds without_kernel_time(Thread& thread, Nanoseconds cpu, Nanoseconds time);
+    /// Keeps the CPU time that no sample stands for in the totals.
+    void give_up_samples(Thread& thread, Nanoseconds time);
     void sample(Thread& thread, const Stop& stop);
     bool was_at_work(const Thread& thread, const Position& position, Activity now,
                      Nanoseconds time) const;

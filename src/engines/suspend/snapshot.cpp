@@ -13,6 +13,7 @@ using State = trace::TaskStatus::State;
 
 /// For a thread that cannot get a CPU.
 constexpr Nanoseconds kLongestSnapshot = 2 * kSecond;
+constexpr Nanoseconds kShortestPatience = 50 * kMillisecond;
 constexpr Nanoseconds kPause = kMillisecond / 50;
 
 class Snapshot {
@@ -27,8 +28,8 @@ public:
     std::optional<State> add(const Birth& birth, const std::function<void()>& when_scanned) {
         ThreadId id = birth.id;
         std::optional<State> first;
-        for (Nanoseconds end = monotonic_now() + kLongestSnapshot;
-             monotonic_now() < end && !done_.contains(id.tid);) {
+        awaited_ = id.tid;
+        for (Nanoseconds end = monotonic_now() + patience_; !done_.contains(id.tid);) {
             auto activity = debugger_.activity(id);
             auto status = debugger_.status(id);
             if (!status || status->state == State::kDead) return std::nullopt;
@@ -39,16 +40,21 @@ public:
                 when_scanned();
                 rubies_.update(id, true);
             }
+            bool is_refused = false;
             if (status->state != State::kRunning) {
                 auto stack = targets_.prove(id, true, [&](const trace::AddressSpace& space) {
                     return wait_reader_.read(id, space, true);
                 });
                 if (stack && debugger_.activity(id) == activity) keep(id, *stack);
             } else if (!debugger_.is_stopping(id)) {
-                Result<> asked = debugger_.request_stop(id);
-                if (!asked && asked.error().code != EAGAIN) break;
+                is_refused = !ask_to_stop(id);
             }
             collect_stops();
+            if (done_.contains(id.tid) || (!is_refused && monotonic_now() < end)) continue;
+            // What keeps one thread from stopping is likely to keep the next too.
+            patience_ = std::max(patience_ / 2, kShortestPatience);
+            if (auto obstacle = debugger_.obstacle(id)) keep(id, {.end = *obstacle});
+            break;
         }
         return first;
     }
@@ -73,10 +79,20 @@ public:
     }
 
 private:
+    /// False if asking again is of no use.
+    bool ask_to_stop(ThreadId id) {
+        Result<> asked;
+        debugger_.drive([&] {
+            asked = debugger_.request_stop(id);
+            while (!debugger_.interrupts() && debugger_.is_stopping(id)) take_stops();
+        });
+        return asked || asked.error().code == EAGAIN;
+    }
+
     void keep(ThreadId id, const trace::RawStack& stack) {
         if (!done_.insert(id.tid).second) return;
         trace::Moment moment{id.pid, id.tid, monotonic_now()};
-        if (const ruby::Vm::Stack* ruby = walker_.ruby_stack()) {
+        if (const auto* ruby = is_unsampled(stack.end) ? nullptr : walker_.ruby_stack()) {
             ruby_threads_.insert(ruby->thread);
             if (!ruby->thread_name.empty()) tracker_.rename(moment, ruby->thread_name);
         }
@@ -84,10 +100,18 @@ private:
     }
 
     void collect_stops() {
-        if (debugger_.stopping_count() != 0) debugger_.wait(-1, kPause);
+        debugger_.drive([&] {
+            do {
+                take_stops();
+            } while (!debugger_.interrupts() && debugger_.stopping_count() != 0);
+        });
+    }
+
+    void take_stops() {
+        if (debugger_.stopping_count() != 0 || !debugger_.interrupts()) debugger_.wait(-1, kPause);
         while (auto stop = debugger_.next_stop()) {
             std::optional<trace::RawStack> stack;
-            if (stop->position) {
+            if (stop->position && targets_.has(stop->id.pid) && stop->id.tid == awaited_) {
                 walker_.read_live(stop->id, *stop->position,
                                   stop->position->call == Position::Call::kInterrupted);
                 stack = targets_.prove(stop->id, true, [&](const trace::AddressSpace& space) {
@@ -106,6 +130,9 @@ private:
     WaitReader wait_reader_{debugger_, walker_};
     Targets targets_;
     bool is_scanned_ = false;
+    /// The thread whose stack is being read. Others may stop unasked.
+    uint32_t awaited_ = 0;
+    Nanoseconds patience_ = kLongestSnapshot;
     boost::unordered_flat_set<uint32_t> done_;
     boost::unordered_flat_set<Address> ruby_threads_;
 };

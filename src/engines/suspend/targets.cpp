@@ -7,10 +7,12 @@ namespace sonde::engines::suspend {
 
 using Change = Mappings::Change;
 
-void Targets::add(const Birth& birth, const trace::TaskStatus& status, Nanoseconds time) {
+void Targets::add(const Birth& birth, const trace::TaskStatus& status, Nanoseconds time,
+                  bool is_guest) {
     trace::Moment moment{birth.id.pid, birth.id.tid, time};
     auto [entry, is_new] = known_.try_emplace(moment.pid, Known{Mappings(status.image)});
-    if (is_guest_) {
+    if (is_guest) {
+        entry->second.is_guest = true;
         entry->second.names[moment.tid] = status.name;
         return;
     }
@@ -30,16 +32,21 @@ void Targets::add(const Birth& birth, const trace::TaskStatus& status, Nanosecon
     tracker_.rename(moment, entry->second.names[moment.tid] = status.name);
 }
 
+void Targets::leave_to_other(uint32_t pid) {
+    if (auto found = known_.find(pid); found != known_.end()) found->second.is_guest = true;
+}
+
 void Targets::remove(ThreadId id, Nanoseconds time) {
     auto found = known_.find(id.pid);
     if (found == known_.end()) return;
+    bool is_guest = found->second.is_guest;
     found->second.names.erase(id.tid);
     rubies_.forget(id);
     if (found->second.names.empty()) {
         known_.erase(found);
         rubies_.forget_process(id.pid, time);
     }
-    if (!is_guest_) tracker_.exit({id.pid, id.tid, time});
+    if (!is_guest) tracker_.exit({id.pid, id.tid, time});
 }
 
 void Targets::begin_anew(ThreadId id, const trace::TaskStatus& status, Nanoseconds time) {
@@ -58,9 +65,10 @@ Change Targets::scan(ThreadId id) {
 
 bool Targets::update(ThreadId id, const trace::TaskStatus& status, Nanoseconds time) {
     Known& known = known_.at(id.pid);
-    if (status.image == 0 || (is_guest_ && status.image != known.mappings.image())) return false;
+    if (status.image == 0 || (known.is_guest && status.image != known.mappings.image()))
+        return false;
     if (status.image != known.mappings.image()) begin_anew(id, status, time);
-    if (std::string& name = known.names[id.tid]; name != status.name && !is_guest_)
+    if (std::string& name = known.names[id.tid]; name != status.name && !known.is_guest)
         tracker_.rename({id.pid, id.tid, time}, name = status.name);
     Change change = known.mappings.is_scanned() && !known.mappings.is_due(status, time)
                         ? Change::kNone

@@ -11,17 +11,19 @@ namespace sonde::engines::suspend {
 /// mappings that are proved.
 class Targets {
 public:
-    /// `before_exec` is called while the old program is still the tracker's. A guest leaves it to
-    /// another engine to tell the tracker of threads and programs.
+    /// `before_exec` is called while the old program is still the tracker's.
     Targets(Debugger& debugger, trace::Tracker& tracker, Rubies& rubies,
-            std::function<void(uint32_t pid)> before_exec, bool is_guest = false)
+            std::function<void(uint32_t pid)> before_exec)
         : debugger_(debugger),
           tracker_(tracker),
           rubies_(rubies),
-          before_exec_(std::move(before_exec)),
-          is_guest_(is_guest) {}
+          before_exec_(std::move(before_exec)) {}
 
-    void add(const Birth& birth, const trace::TaskStatus& status, Nanoseconds time);
+    /// With `is_guest`, another engine tells the tracker of the process's threads and programs.
+    void add(const Birth& birth, const trace::TaskStatus& status, Nanoseconds time,
+             bool is_guest = false);
+    /// Another engine follows the process from now on.
+    void leave_to_other(uint32_t pid);
     void remove(ThreadId id, Nanoseconds time);
     /// Notices a new name, an exec and, now and then, new mappings. False if the process has no
     /// mappings that we may see.
@@ -37,12 +39,14 @@ public:
         return tracker_.process_for_sample({id.pid, id.tid, 0});
     }
     bool has(uint32_t pid) const { return known_.contains(pid); }
+    bool follows(uint32_t pid) const { return has(pid) && !known_.at(pid).is_guest; }
     std::vector<uint32_t> pids() const;
 
 private:
     struct Known {
         Mappings mappings;
         std::map<uint32_t, std::string> names;
+        bool is_guest = false;
     };
     Mappings::Change scan(ThreadId id);
     void begin_anew(ThreadId id, const trace::TaskStatus& status, Nanoseconds time);
@@ -51,7 +55,6 @@ private:
     trace::Tracker& tracker_;
     Rubies& rubies_;
     std::function<void(uint32_t)> before_exec_;
-    bool is_guest_;
     std::map<uint32_t, Known> known_;
 };
 

@@ -1,7 +1,5 @@
 #include <sys/ptrace.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/sysmacros.h>
 
 #include <cerrno>
 
@@ -14,17 +12,6 @@ namespace {
 constexpr int64_t kFirstRestart = -512;
 constexpr int64_t kRestartUnlessHandled = -514;
 constexpr int64_t kLastRestart = -516;
-constexpr uint64_t kCallSize = 2;
-
-bool is_endless_device(uint32_t tid, uint64_t descriptor) {
-    struct stat status{};
-    // Those of /dev/zero, /dev/full, /dev/random and /dev/urandom.
-    return ::stat(format("/proc/{}/fd/{}", tid, static_cast<int>(descriptor)).c_str(), &status) ==
-               0 &&
-           S_ISCHR(status.st_mode) && major(status.st_rdev) == 1 &&
-           (minor(status.st_rdev) == 5 ||
-            (minor(status.st_rdev) >= 7 && minor(status.st_rdev) <= 9));
-}
 
 }  // namespace
 
@@ -67,33 +54,6 @@ bool Tracee::restart_interrupted_call(int /*signal*/, const std::optional<Positi
     registers_.rax = static_cast<uint64_t>(kRestartUnlessHandled);
     store();
     return true;
-}
-
-bool Tracee::was_read_cut_short() const {
-    // The kernel never reads more at once.
-    constexpr uint64_t kLargestRead = 0x7ffff000;
-    const user_regs_struct& r = registers_;
-    if (!is_64_bit_ || r.rax == 0 || r.rax >= kLargestRead) return false;
-    if (r.orig_rax == SYS_getrandom) return r.rax < r.rsi;
-    return (r.orig_rax == SYS_read || r.orig_rax == SYS_pread64) && r.rax < r.rdx &&
-           is_endless_device(tid_, r.rdi);
-}
-
-void Tracee::read_on() const {
-    Tracee next = *this;
-    user_regs_struct& r = next.registers_;
-    bool has_descriptor = r.orig_rax != SYS_getrandom;
-    (has_descriptor ? r.rsi : r.rdi) += r.rax;
-    (has_descriptor ? r.rdx : r.rsi) -= r.rax;
-    r.rax = std::exchange(r.orig_rax, UINT64_MAX);
-    r.rip -= kCallSize;
-    next.store();
-}
-
-void Tracee::finish_read(const Tracee* after) {
-    if (after != nullptr && static_cast<int64_t>(after->registers_.rax) > 0)
-        registers_.rax += after->registers_.rax;
-    store();
 }
 
 bool Tracee::exec_again(std::string_view path) {

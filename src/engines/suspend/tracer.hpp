@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "engines/suspend/tracee.hpp"
+#include "engines/suspend/detour.hpp"
 
 namespace sonde::engines::suspend {
 
@@ -18,6 +18,7 @@ public:
     size_t stopping_count() const { return seized_.size(); }
     std::optional<Stop> next_stop();
     void resume(const Stop& stop);
+    void forget(uint32_t tid) { transfers_.forget(tid); }
     std::vector<std::string> take_warnings() { return std::exchange(warnings_, {}); }
 
 private:
@@ -26,13 +27,8 @@ private:
         std::optional<Position> before;
         /// To deliver when it goes on.
         int signal = 0;
-        /// Its registers after a read that our stop cut short, until the rest has been read.
-        std::optional<Tracee> short_read;
-        enum class Phase : uint8_t { kStopping, kMustRead, kEntering, kReading };
-        Phase phase = Phase::kStopping;
     };
 
-    int seize(ThreadId id);
     /// Nothing if the thread has been sent on already.
     std::optional<Stop> on_stop(uint32_t tid, int status);
     std::optional<Stop> next_exit();
@@ -40,6 +36,7 @@ private:
     std::map<uint32_t, Seized> seized_;
     /// Exits are rare, so they are looked for only now and then while stops are awaited.
     Nanoseconds next_exit_check_ = 0;
+    TransferRepair transfers_;
     std::vector<std::string> warnings_;
     bool has_failed_a_call_ = false;
 };

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <csignal>
 
@@ -12,8 +11,6 @@
 
 namespace sonde::engines::suspend {
 namespace {
-
-constexpr int kCallStop = SIGTRAP | 0x80;
 
 bool trace_thread(__ptrace_request request, uint32_t tid, long data = 0) {
     return ::ptrace(request, static_cast<pid_t>(tid), nullptr, data) == 0;
@@ -25,25 +22,9 @@ int peek_at(idtype_t kind, uint32_t id, int events, siginfo_t& info) {
     return ::waitid(kind, id, &info, events | __WALL | WNOHANG | WNOWAIT);
 }
 
-bool is_exit(const siginfo_t& info) {
-    return info.si_pid != 0 &&
-           (info.si_code == CLD_EXITED || info.si_code == CLD_KILLED || info.si_code == CLD_DUMPED);
-}
-
 void consume(uint32_t id, int events) {
     siginfo_t ignored;
     ::waitid(P_PID, id, &ignored, events | __WALL | WNOHANG);
-}
-
-constinit std::atomic<const std::vector<uint32_t>*> siblings = nullptr;
-
-void reap_siblings(int /*signal*/) {
-    int saved = errno;
-    for (uint32_t tid : *siblings.load()) {
-        siginfo_t info;
-        if (peek_at(P_PID, tid, WEXITED, info) == 0 && is_exit(info)) consume(tid, WEXITED);
-    }
-    errno = saved;
 }
 
 }  // namespace
@@ -58,36 +39,12 @@ void Tracer::let_go() {
     }
 }
 
-int Tracer::seize(ThreadId id) {
-    auto attempt = [&] {
-        return trace_thread(PTRACE_SEIZE, id.tid, PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD)
-                   ? 0
-                   : errno;
-    };
-    std::vector<uint32_t> others;
-    for (const auto& [tid, thread] : seized_) {
-        if (thread.id.pid == id.pid && tid != id.pid) others.push_back(tid);
-    }
-    if (others.empty()) return attempt();
-    // Seizing waits for an exec to finish, and an exec for us to reap the threads that it killed.
-    siblings = &others;
-    struct sigaction action{};
-    struct sigaction before{};
-    action.sa_handler = reap_siblings;
-    sigset_t child{};
-    sigset_t mask{};
-    ::sigaddset(&child, SIGCHLD);
-    ::sigaction(SIGCHLD, &action, &before);
-    ::sigprocmask(SIG_UNBLOCK, &child, &mask);
-    reap_siblings(0);
-    int code = attempt();
-    ::sigprocmask(SIG_SETMASK, &mask, nullptr);
-    ::sigaction(SIGCHLD, &before, nullptr);
-    return code;
-}
-
 Result<> Tracer::request_stop(ThreadId id) {
-    if (int code = seize(id); code != 0) return Error{{}, code};
+    std::vector<uint32_t> siblings;
+    for (const auto& [tid, thread] : seized_) {
+        if (thread.id.pid == id.pid && tid != id.pid) siblings.push_back(tid);
+    }
+    if (int code = seize(id, siblings); code != 0) return Error{{}, code};
     std::optional<Position> before = Tracee::look_before_stop(id);
     // It fails only for a thread that is exiting, which `next_exit` then sees.
     trace_thread(PTRACE_INTERRUPT, id.tid);
@@ -132,60 +89,35 @@ std::optional<Stop> Tracer::next_exit() {
 }
 
 std::optional<Stop> Tracer::on_stop(uint32_t tid, int status) {
-    using Phase = Seized::Phase;
     Seized& thread = seized_.try_emplace(tid, Seized{{tid, tid}}).first->second;
     int event = status >> 8;
     if (event == PTRACE_EVENT_EXEC) {
         // The kernel refuses all requests until we have taken note that the id may have changed.
         consume(tid, WSTOPPED);
         thread = {thread.id};
-        if (Result<> done = repeat_privileged_exec(tid); !done)
+        forget(tid);
+        if (Result<bool> done = repeat_privileged_exec(tid); !done)
             warnings_.push_back(done.error().message);
         return Stop{thread.id};
     }
-    if (status == kCallStop && thread.phase == Phase::kEntering) {
-        thread.phase = Phase::kReading;
-        trace_thread(PTRACE_SYSCALL, tid);
-        return std::nullopt;
-    }
-    thread.signal = event == 0 && status != kCallStop ? status : 0;
+    thread.signal = event == 0 ? status : 0;
     std::optional<Tracee> tracee = Tracee::of(tid);
     if (!tracee) return Stop{thread.id};
     bool is_ours = status == (PTRACE_EVENT_STOP << 8 | SIGTRAP);
-    if constexpr (Tracee::kFinishesReads) {
-        if (thread.short_read) {
-            // A signal that came before the second read leaves the first one's count, as it should.
-            thread.short_read->finish_read(thread.phase == Phase::kReading ? &*tracee : nullptr);
-            tracee = std::exchange(thread.short_read, std::nullopt);
-            thread.phase = Phase::kStopping;
-            return Stop{thread.id, tracee->position()};
-        }
-        if (is_ours && tracee->was_read_cut_short()) {
-            thread.short_read = tracee;
-            thread.phase = Phase::kMustRead;
-        }
-    }
     if (!tracee->restart_interrupted_call(thread.signal, thread.before) && is_ours &&
         !std::exchange(has_failed_a_call_, true))
         warnings_.push_back(
             format("a stop made a system call of {} fail with EINTR, which cannot always be undone "
                    "on this CPU. The perf engine stops no thread",
                    describe_process(thread.id.pid)));
-    return Stop{thread.id, tracee->position()};
+    return Stop{thread.id, transfers_.on_stop(*tracee, is_ours)};
 }
 
 void Tracer::resume(const Stop& stop) {
     auto found = seized_.find(stop.id.tid);
     if (found == seized_.end()) return;
-    Seized& thread = found->second;
-    if (thread.phase == Seized::Phase::kMustRead) {
-        thread.phase = Seized::Phase::kEntering;
-        if constexpr (Tracee::kFinishesReads) thread.short_read->read_on();
-        trace_thread(PTRACE_SYSCALL, stop.id.tid);
-    } else if (trace_thread(PTRACE_DETACH, stop.id.tid, thread.signal)) {
-        seized_.erase(found);
-    }
-    // Otherwise it was killed while stopped, and its exit is still to be seen.
+    // It fails for a thread that was killed while stopped, whose exit is still to be seen.
+    if (trace_thread(PTRACE_DETACH, stop.id.tid, found->second.signal)) seized_.erase(found);
 }
 
 }  // namespace sonde::engines::suspend

@@ -48,7 +48,7 @@ std::optional<trace::RawStack> WaitReader::read(ThreadId id, const trace::Addres
                                                                           : std::nullopt;
     if (status && status->state != trace::TaskStatus::State::kUninterruptible) {
         if (monotonic_now() < thread.next_stop) return std::nullopt;
-        thread.is_asked = static_cast<bool>(debugger_.request_stop(id));
+        thread.is_asked = static_cast<bool>(debugger_.request_stop_in_wait(id, *position));
         if (thread.is_asked) return std::nullopt;
     }
     return walk_from(*position);

@@ -17,10 +17,19 @@ struct Totals {
     /// Of the CPU time, if the profile has that.
     Nanoseconds sampled = 0;
     Nanoseconds waited = 0;
+    /// CPU time that the profile has under a cut, in place of samples.
+    Nanoseconds unsampled = 0;
 };
 
 double percent(int64_t part, int64_t whole) {
     return 100 * static_cast<double>(part) / static_cast<double>(whole);
+}
+
+bool names_unsampled_time(std::string_view cause) {
+    for (auto end = raw(unwind::End::kBetweenSamples); end <= raw(unwind::kLastEnd); end++) {
+        if (cause == describe(unwind::End{end})) return true;
+    }
+    return false;
 }
 
 bool is_imported(const Recording& recording) { return recording.engine.starts_with("perf.data"); }
@@ -83,7 +92,7 @@ void add_missing_time(const Profile& profile, Totals totals, Nanoseconds interva
     const Recording& recording = profile.recording;
     // Less than this is the ordinary error of sampling.
     Nanoseconds noticeable = std::max(recording.cpu_time / 50, 2 * interval);
-    Nanoseconds missing = recording.cpu_time - totals.sampled;
+    Nanoseconds missing = recording.cpu_time - totals.sampled - totals.unsampled;
     auto add = [&](Nanoseconds time, std::string_view cause) {
         time = std::min(time, missing);
         missing -= time;
@@ -107,10 +116,11 @@ void add_missing_time(const Profile& profile, Totals totals, Nanoseconds interva
     for (LossCause cause : {LossCause::kRingFull, LossCause::kBacklog, LossCause::kNotWritten})
         lost += static_cast<double>(recording.losses[raw(cause)]);
     add(intervals(lost), "in the lost samples");
-    if (recording.engine.find("signal") != std::string::npos) {
+    if (recording.engine.find("signal") != std::string::npos ||
+        recording.engine.starts_with("timer")) {
         return add(missing,
-                   "without samples: in threads that block the signal or were not found in time, "
-                   "while processes start and exit, or in programs that cannot be preloaded");
+                   "without samples: while processes start and exit, or in threads and programs "
+                   "that ended before they were found");
     }
     if (recording.engine.starts_with("suspend")) {
         return add(
@@ -176,8 +186,9 @@ std::string_view remedy_for(std::string_view cause, const Recording& recording, 
     using unwind::End;
     // Only perf samples on events.
     if (cause == describe(End::kStackCopy) && (is_imported(recording) || is_time))
-        return is_imported(recording) ? "perf record --call-graph dwarf,65528"
-                                      : "--engine suspend, or for the library SONDE_ENGINE=signal";
+        return is_imported(recording)
+                   ? "perf record --call-graph dwarf,65528"
+                   : "--engine signal or timer, or for the library SONDE_ENGINE=signal";
     if (is_imported(recording) &&
         (cause == describe(End::kNoFramePointer) || cause == describe(End::kNoCallGraph)))
         return "perf record --call-graph dwarf";
@@ -189,6 +200,7 @@ std::string_view remedy_for(std::string_view cause, const Recording& recording, 
 template <class CountOf>
 void add_cuts(const Profile& profile, Lines& lines, Totals totals, CountOf count_of) {
     for (auto [cause, count] : count_cuts(profile, count_of)) {
+        if (names_unsampled_time(cause)) continue;
         lines.push_back(
             format("cut: {} ({:.1f}%): {}", counted(count, "stack"),
                    percent(static_cast<int64_t>(count), static_cast<int64_t>(totals.samples)),
@@ -198,6 +210,29 @@ void add_cuts(const Profile& profile, Lines& lines, Totals totals, CountOf count
             !remedy.empty())
             lines.back() += format(". To get them whole: {}", remedy);
     }
+}
+
+/// Moves the rows that stand for no sample out of `totals`, and describes them.
+template <class CountOf>
+Lines take_unsampled(const Profile& profile, Index metric, Totals& totals, CountOf count_of) {
+    // Less than this part of the time is not worth a line.
+    constexpr int64_t kNoticeable = 200;
+    for (auto [cause, count] : count_cuts(profile, count_of))
+        totals.samples -= names_unsampled_time(cause) ? count : 0;
+    auto value_of = [&](const Samples& samples, size_t row) { return samples.values[metric][row]; };
+    int64_t whole = totals.sampled;
+    Lines lines;
+    for (auto [cause, amount] : count_cuts(profile, value_of)) {
+        if (!names_unsampled_time(cause)) continue;
+        auto time = static_cast<int64_t>(amount);
+        totals.sampled -= time;
+        totals.unsampled += time;
+        if (whole > 0 && time >= whole / kNoticeable)
+            lines.push_back(format("unsampled: {} ({:.1f}%): {}",
+                                   profile.metrics[metric].text(time), percent(time, whole),
+                                   cause));
+    }
+    return lines;
 }
 
 int64_t total_of(const Profile& profile, Index metric) {
@@ -286,8 +321,10 @@ Lines summarize_time(const Profile& profile, Index metric) {
             totals.samples += count_of(thread.samples, row);
         totals.sampled += thread_weight(thread, metric);
     }
+    Lines unsampled = take_unsampled(profile, metric, totals, count_of);
     Lines lines{headline(profile, profile.metrics[metric], totals)};
     add_losses(profile.recording, lines);
+    lines.insert(lines.end(), unsampled.begin(), unsampled.end());
     if (profile.metrics[metric].unit == Metric::Unit::kNanoseconds)
         add_missing_time(profile, totals, profile.metrics[metric].interval, lines);
     add_coarseness(profile, metric, totals, lines);
@@ -313,7 +350,8 @@ SampleCounts count_samples(const Profile& profile, Index metric) {
         for (size_t row = 0; row < thread.samples.time.size(); row++)
             counts.all += count_of(thread.samples, row);
     }
-    for (auto [cause, count] : count_cuts(profile, count_of)) counts.cut += count;
+    for (auto [cause, count] : count_cuts(profile, count_of))
+        names_unsampled_time(cause) ? counts.all -= count : counts.cut += count;
     for (LossCause cause : {LossCause::kRingFull, LossCause::kDropped, LossCause::kBacklog,
                             LossCause::kNotWritten, LossCause::kAllocations})
         counts.lost += static_cast<double>(profile.recording.losses[raw(cause)]);

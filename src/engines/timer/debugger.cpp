@@ -1,0 +1,255 @@
+#include "engines/timer/debugger.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/clock.hpp"
+
+namespace sonde::engines::timer {
+namespace {
+
+using suspend::Stop;
+using unwind::End;
+
+/// How long traced threads may wait for a recorder that is busy with something else.
+constexpr Nanoseconds kLongestAbsence = 10 * kMillisecond;
+constexpr Nanoseconds kTimeToExec = 200 * kMillisecond;
+
+bool is_pause_pending() {
+    sigset_t pending{};
+    return ::sigpending(&pending) == 0 && ::sigismember(&pending, SIGTSTP) == 1;
+}
+
+/// Each stop of a traced thread sends us one.
+void await_child_signal(Nanoseconds timeout) {
+    sigset_t child{};
+    ::sigaddset(&child, SIGCHLD);
+    timeout = std::clamp<Nanoseconds>(timeout, 0, kMillisecond);
+    timespec time{0, timeout};
+    ::sigtimedwait(&child, nullptr, &time);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<TimerDebugger>> TimerDebugger::create(bool has_perf, Parking* parking) {
+    SONDE_TRY(check_proc());
+    return std::make_unique<TimerDebugger>(has_perf, parking);
+}
+
+TimerDebugger::TimerDebugger(bool has_perf, Parking* parking)
+    : has_perf_(has_perf),
+      parking_(parking),
+      may_trace_(!suspend::is_ptrace_filtered()),
+      tracees_([this](uint32_t tid, const siginfo_t& info) {
+          return RemoteTimers::has_sent(info) || overflows_.has_sent(tid, info);
+      }) {}
+
+TimerDebugger::~TimerDebugger() {
+    // Timers that are left do nothing, but each counts against the user's `ulimit -i`.
+    constexpr Nanoseconds kTimeToFinish = 50 * kMillisecond;
+    parking_ = nullptr;
+    timers_.begin_to_finish();
+    for (Nanoseconds end = monotonic_now() + kTimeToFinish;
+         timers_.has_timers() && monotonic_now() < end;) {
+        drive([&] { sleep(-1, kMillisecond / 5, false); });
+    }
+}
+
+const TimerDebugger::Program& TimerDebugger::program_of(ThreadId id) {
+    uint64_t image = status(id).value_or(trace::TaskStatus{}).image;
+    auto [entry, added] = programs_.try_emplace(id.pid);
+    Program& program = entry->second;
+    // The stub of a new program may have announced itself only now.
+    if (!added && (image == 0 || image == program.image) &&
+        (program.way == Way::kParking || !parks(id.pid)))
+        return program;
+    timers_.forget_process(id.pid);
+    auto state = ThreadState::of(id.tid);
+    if (parks(id.pid)) return program = {image, Way::kParking};
+    if (!may_trace_ || image == 0 || !state)
+        return program = {image, Way::kNone, End::kNotPermitted};
+    if (checks_leaks(id.tid)) return program = {image, Way::kNone};
+    return program = {image, has_perf_ && OverflowSignal::may_signal(*state) ? Way::kOverflow
+                                                                             : Way::kTimers};
+}
+
+TimerDebugger::Way TimerDebugger::known_way(uint32_t pid) const {
+    auto found = programs_.find(pid);
+    return found != programs_.end() ? found->second.way : Way::kNone;
+}
+
+void TimerDebugger::follow(uint32_t pid, bool is_old) {
+    ProcDebugger::follow(pid, is_old);
+    if (is_old || has_perf_ || parking_ != nullptr || !may_trace_ || !suspend::kHasDetours) return;
+    ThreadId id{pid, pid};
+    drive([&] {
+        if (tracees_.seize(id) == 0) awaited_execs_[id.tid] = monotonic_now() + kTimeToExec;
+    });
+}
+
+void TimerDebugger::forget(ThreadId id) {
+    overflows_.forget(id.tid);
+    timers_.forget(id);
+    tracees_.forget(id.tid);
+    wanted_waits_.erase(id.tid);
+    refused_waits_.erase(id.tid);
+    if (id.tid == id.pid) programs_.erase(id.pid);
+    ProcDebugger::forget(id);
+}
+
+Result<> TimerDebugger::request_stop(ThreadId id) {
+    // A child of ours has our own program until its exec.
+    if (awaited_execs_.contains(id.tid)) return {};
+    Way way = program_of(id).way;
+    if (way == Way::kNone) return Error{{}, EPERM};
+    if (way == Way::kTimers) timers_.note_activity(id, true);
+    if (way != Way::kOverflow) return {};
+    if (!is_driving_ || is_pausing_ || family().expects_tracer(id.pid)) return Error{{}, EAGAIN};
+    if (overflows_.pending_count() == 0) has_request_on_other_cpu_ = false;
+    has_request_on_other_cpu_ |= !shares_our_cpu(status(id).value_or(trace::TaskStatus{}));
+    return overflows_.request(id);
+}
+
+void TimerDebugger::note_burst(ThreadId id) {
+    if (!awaited_execs_.contains(id.tid) && program_of(id).way == Way::kTimers)
+        timers_.note_activity(id, false);
+}
+
+std::optional<End> TimerDebugger::obstacle(ThreadId id) {
+    auto found = programs_.find(id.pid);
+    if (found == programs_.end()) return std::nullopt;
+    if (found->second.way == Way::kNone) return found->second.obstacle;
+    return found->second.way == Way::kOverflow ? overflows_.obstacle(id.tid)
+                                               : timers_.obstacle(id.tid);
+}
+
+bool TimerDebugger::samples_kernel_time(ThreadId id) {
+    return known_way(id.pid) != Way::kOverflow && timers_.samples_kernel_time(id);
+}
+
+Result<> TimerDebugger::request_stop_in_wait(ThreadId id, const Position& position) {
+    if (refused_waits_.erase(id.tid) != 0 || !may_trace_ || !restarts_exactly(id, position) ||
+        program_of(id).way == Way::kNone || (parks(id.pid) && checks_leaks(id.tid)))
+        return Error{{}, EPERM};
+    wanted_waits_[id.tid] = id;
+    return {};
+}
+
+void TimerDebugger::stop_waiting_threads() {
+    std::erase_if(stopping_waits_, [&](uint32_t tid) { return !tracees_.is_interrupted(tid); });
+    for (auto [tid, id] : std::exchange(wanted_waits_, {})) {
+        if (!is_pausing_ && tracees_.interrupt_wait(id, *this)) {
+            stopping_waits_.insert(tid);
+        } else if (peek(id)) {
+            refused_waits_.insert(tid);
+        }
+    }
+}
+
+bool TimerDebugger::is_stopping(ThreadId id) const {
+    return overflows_.is_pending(id.tid) || wanted_waits_.contains(id.tid) ||
+           tracees_.is_interrupted(id.tid);
+}
+
+size_t TimerDebugger::stopping_count() const {
+    return overflows_.pending_count() + wanted_waits_.size() + tracees_.interrupted_count();
+}
+
+void TimerDebugger::on_exec(ThreadId id) {
+    awaited_execs_.erase(id.tid);
+    // The event may be another thread's, and no signal of it may reach the new program.
+    overflows_.cancel_all();
+    overflows_.forget(id.tid);
+    programs_.erase(id.pid);
+    if (program_of(id).way == Way::kTimers) return timers_.resume_after_exec(id);
+    tracees_.detach(id.tid);
+}
+
+std::optional<Stop> TimerDebugger::next_stop() {
+    using Cause = Tracees::Halt::Cause;
+    auto parked = parking_ != nullptr ? parking_->next_parked() : std::nullopt;
+    is_last_stop_parked_ = parked.has_value();
+    if (parked) return parked;
+    while (auto halt = tracees_.next()) {
+        ThreadId id = halt->id;
+        if (halt->cause == Cause::kExec) {
+            on_exec(id);
+            continue;
+        }
+        bool is_wanted = stopping_waits_.erase(id.tid) != 0 || overflows_.is_pending(id.tid);
+        overflows_.end_request(id.tid, true);
+        if (known_way(id.pid) == Way::kTimers) is_wanted |= timers_.on_halt(*halt);
+        if (is_wanted) return Stop{id, halt->position};
+        resume_traced(id);
+    }
+    overflows_.expire();
+    stop_waiting_threads();
+    if (!is_pausing_) timers_.serve();
+    auto is_overdue = [](auto entry) { return monotonic_now() > entry.second; };
+    if (std::erase_if(awaited_execs_, is_overdue) != 0) tracees_.release_all();
+    return std::nullopt;
+}
+
+void TimerDebugger::resume_traced(ThreadId id) {
+    // An exec that we did not see would have deleted the timers.
+    if (known_way(id.pid) == Way::kTimers && program_of(id).way == Way::kTimers)
+        return timers_.resume(id);
+    tracees_.detach(id.tid);
+}
+
+void TimerDebugger::resume(const Stop& stop) {
+    stood_still_ = !is_last_stop_parked_ || parking_->release_parked();
+    if (!is_last_stop_parked_) resume_traced(stop.id);
+}
+
+void TimerDebugger::wait(int wake, Nanoseconds timeout) {
+    // A thread on another CPU stops within this, and sleeping would add our waking to its pause.
+    constexpr Nanoseconds kSpin = 120'000;
+    Nanoseconds now = monotonic_now();
+    if (overflows_.pending_count() != 0 && has_request_on_other_cpu_ &&
+        now < overflows_.pending_since() + kSpin)
+        return;
+    if (Nanoseconds due = timers_.due(); due != 0) timeout = std::min(timeout, due - now);
+    if (stopping_count() != 0) return await_child_signal(timeout);
+    bool traces = is_driving_ && !tracees_.all().empty();
+    is_pausing_ = traces && is_pause_pending();
+    if (is_pausing_) return tracees_.release_all();
+    bool may_park = std::ranges::any_of(
+        programs_, [](const auto& entry) { return entry.second.way == Way::kParking; });
+    if (may_park && !traces) return parking_->await_parking(timeout);
+    // One call cannot wait for both kinds of stop.
+    sleep(wake, may_park ? std::min(timeout, kMillisecond / 5) : timeout, !traces);
+}
+
+bool TimerDebugger::run_traced(const std::function<void()>& work) {
+    thread_.run([&](bool is_new) {
+        if (is_new) {
+            tracees_.clear();
+            timers_.note_release();
+        }
+        is_driving_ = true;
+        work();
+        // No request outlasts the work, and no thread is let go with a stop that we have not seen.
+        overflows_.cancel_all();
+        do {
+            while (auto stop = next_stop()) resume(*stop);
+            if (tracees_.interrupted_count() != 0) await_child_signal(kMillisecond / 10);
+        } while (tracees_.interrupted_count() != 0);
+        is_driving_ = false;
+        if (tracees_.should_end_thread()) return Nanoseconds{0};
+        return tracees_.all().empty()   ? kSecond
+               : awaited_execs_.empty() ? kLongestAbsence
+                                        : kTimeToExec;
+    });
+    if (!tracees_.should_end_thread()) return false;
+    thread_.end();
+    tracees_.clear();
+    return true;
+}
+
+void TimerDebugger::drive(const std::function<void()>& work) {
+    // Those that are at work are traced again at once.
+    if (run_traced(work) && !is_pausing_ && timers_.has_timers()) run_traced([] {});
+}
+
+}  // namespace sonde::engines::timer

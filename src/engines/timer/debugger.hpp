@@ -1,0 +1,100 @@
+#pragma once
+
+#include "engines/suspend/proc_debugger.hpp"
+#include "engines/timer/overflow_stops.hpp"
+#include "engines/timer/timer_stops.hpp"
+#include "engines/timer/tracer_thread.hpp"
+
+/// The timer engine: the suspend engine's loop, with stops that the program cannot notice.
+///
+/// A stop that is sent from outside can fall inside a system call, and end it early. So here a
+/// thread that runs stops only at a signal that one of its own interrupts raises, outside any call.
+/// A thread that waits is stopped only in a call that the kernel restarts exactly.
+namespace sonde::engines::timer {
+
+/// Processes whose own signal handler holds a thread still at each sample, which needs no tracing.
+class Parking {
+public:
+    virtual ~Parking() = default;
+    virtual bool parks(uint32_t pid) = 0;
+    virtual std::optional<suspend::Stop> next_parked() = 0;
+    /// False if the thread had given up waiting.
+    virtual bool release_parked() = 0;
+    /// Waits until a thread parks, but not longer than `timeout`.
+    virtual void await_parking(Nanoseconds timeout) = 0;
+};
+
+class TimerDebugger final : public suspend::ProcDebugger {
+public:
+    /// Without perf, samples come at most once a tick. `parking` may be null.
+    static Result<std::unique_ptr<TimerDebugger>> create(bool has_perf, Parking* parking = nullptr);
+
+    TimerDebugger(bool has_perf, Parking* parking);
+    TimerDebugger(const TimerDebugger&) = delete;
+    TimerDebugger& operator=(const TimerDebugger&) = delete;
+    ~TimerDebugger() override;
+
+    void follow(uint32_t pid, bool is_old) override;
+    void forget(ThreadId id) override;
+    Result<> request_stop(ThreadId id) override;
+    Result<> request_stop_in_wait(ThreadId id, const Position& position) override;
+    bool is_stopping(ThreadId id) const override;
+    size_t stopping_count() const override;
+    std::optional<suspend::Stop> next_stop() override;
+    void resume(const suspend::Stop& stop) override;
+    bool stood_still() const override { return stood_still_; }
+    void wait(int wake, Nanoseconds timeout) override;
+    std::vector<std::string> take_warnings() override { return tracees_.take_warnings(); }
+
+    bool interrupts() const override { return false; }
+    void drive(const std::function<void()>& work) override;
+    void note_burst(ThreadId id) override;
+    std::optional<unwind::End> obstacle(ThreadId id) override;
+    bool samples_kernel_time(ThreadId id) override;
+    void set_interval(Nanoseconds interval) override { timers_.set_interval(interval); }
+
+private:
+    enum class Way : uint8_t { kParking, kOverflow, kTimers, kNone };
+    struct Program {
+        uint64_t image = 0;
+        Way way = Way::kNone;
+        /// Why there is none.
+        unwind::End obstacle = unwind::End::kNoHarmlessStop;
+    };
+
+    /// How the thread's process can be stopped, which is worked out once for each program.
+    const Program& program_of(ThreadId id);
+    Way known_way(uint32_t pid) const;
+    bool parks(uint32_t pid) const { return parking_ != nullptr && parking_->parks(pid); }
+    void on_exec(ThreadId id);
+    void stop_waiting_threads();
+    void resume_traced(ThreadId id);
+    /// Runs `work` on the tracer thread. True if that has then let go of all threads.
+    bool run_traced(const std::function<void()>& work);
+
+    bool has_perf_;
+    Parking* parking_;
+    bool may_trace_;
+    Tracees tracees_;
+    OverflowStops overflows_{tracees_, *this};
+    TimerStops timers_{tracees_, *this};
+    HashMap<uint32_t, Program> programs_;
+    /// Waiting threads that the caller wants stopped, before and after they are interrupted.
+    std::map<uint32_t, ThreadId> wanted_waits_;
+    std::set<uint32_t> stopping_waits_;
+    /// Those that could not be, until the caller has heard.
+    std::set<uint32_t> refused_waits_;
+    /// Threads that are traced until their exec, which is a harmless first stop. Each is with the
+    /// time at which to give up.
+    std::map<uint32_t, Nanoseconds> awaited_execs_;
+    bool is_driving_ = false;
+    bool has_request_on_other_cpu_ = false;
+    bool is_last_stop_parked_ = false;
+    bool stood_still_ = true;
+    /// Ctrl-Z has come, and must find no thread traced.
+    bool is_pausing_ = false;
+    /// Last, so that it ends first.
+    TracerThread thread_;
+};
+
+}  // namespace sonde::engines::timer

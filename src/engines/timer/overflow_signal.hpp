@@ -1,0 +1,34 @@
+#pragma once
+
+#include "engines/timer/target.hpp"
+#include "sonde/perf/event.hpp"
+
+namespace sonde::engines::timer {
+
+/// A perf event that signals one thread from an interrupt that finds it in user mode. It changes
+/// nothing in the process, and it ends with ours.
+class OverflowSignal {
+public:
+    static Result<OverflowSignal> open(uint32_t tid);
+    /// Whether the kernel lets our events signal that thread.
+    static bool may_signal(const ThreadState& state);
+
+    /// One that the thread would not notice if it got it untraced, or 0.
+    int choose_signal(const ThreadState& state);
+    /// Has `signal` sent once the thread has run for a moment.
+    Result<> enable(int signal);
+    /// `has_fired` is false if the thread did not get to user mode in time.
+    void disable(bool has_fired);
+    bool has_sent(const siginfo_t& info) const;
+
+private:
+    explicit OverflowSignal(perf::Event event) : event_(std::move(event)) {}
+
+    perf::Event event_;
+    int signal_ = 0;
+    uint64_t period_ = 0;
+    /// How many more looks must find an ordinary signal free before it is used.
+    int looks_needed_ = 2;
+};
+
+}  // namespace sonde::engines::timer

@@ -1,0 +1,82 @@
+#include "engines/timer/overflow_stops.hpp"
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+
+namespace sonde::engines::timer {
+namespace {
+
+constexpr Nanoseconds kCheckEvery = 100'000;
+/// A thread that is in the kernel, or has no CPU, may take longer. It is then asked again.
+constexpr Nanoseconds kLongestRequest = kMillisecond;
+
+}  // namespace
+
+Result<> OverflowStops::request(ThreadId id) {
+    auto event = events_.find(id.tid);
+    if (event == events_.end()) {
+        if (events_.size() >= most_events_)
+            std::erase_if(events_, [&](const auto& entry) { return !is_pending(entry.first); });
+        auto opened = OverflowSignal::open(id.tid);
+        if (!opened) return Error{{}, opened.error().code == EACCES ? EPERM : opened.error().code};
+        event = events_.emplace(id.tid, *std::move(opened)).first;
+    }
+    auto state = ThreadState::of(id.tid);
+    int signal = state ? event->second.choose_signal(*state) : 0;
+    if (signal == 0 || children_of_thread(id) == Children::kYoung) {
+        obstacles_[id.tid] =
+            signal == 0 ? unwind::End::kSignalBlocked : unwind::End::kNoHarmlessStop;
+        return Error{{}, EAGAIN};
+    }
+    obstacles_.erase(id.tid);
+    if (int code = tracees_.seize(id); code != 0) return Error{{}, code};
+    if (pending_.empty()) pending_since_ = monotonic_now();
+    pending_[id.tid] = id;
+    Result<> enabled = event->second.enable(signal);
+    next_check_ = monotonic_now() + kCheckEvery;
+    if (!enabled) cancel_all();
+    return enabled;
+}
+
+std::optional<unwind::End> OverflowStops::obstacle(uint32_t tid) const {
+    auto found = obstacles_.find(tid);
+    return found != obstacles_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+bool OverflowStops::has_sent(uint32_t tid, const siginfo_t& info) const {
+    auto event = events_.find(tid);
+    return event != events_.end() && event->second.has_sent(info);
+}
+
+void OverflowStops::end_request(uint32_t tid, bool has_fired) {
+    if (pending_.erase(tid) != 0) events_.at(tid).disable(has_fired);
+}
+
+void OverflowStops::expire() {
+    Nanoseconds now = monotonic_now();
+    if (pending_.empty() || now < next_check_) return;
+    next_check_ = now + kCheckEvery;
+    auto is_waiting = [&](auto entry) {
+        auto status = debugger_.status(entry.second);
+        // One that is stopped has most likely stopped for us just now.
+        using enum trace::TaskStatus::State;
+        return !tracees_.has(entry.first) || !status ||
+               (status->state != kRunning && status->state != kStopped);
+    };
+    if (now > pending_since_ + kLongestRequest || std::ranges::any_of(pending_, is_waiting))
+        cancel_all();
+}
+
+void OverflowStops::cancel_all() {
+    if (!pending_.empty()) tracees_.release_all();
+    while (!pending_.empty()) end_request(pending_.begin()->first, false);
+}
+
+void OverflowStops::forget(uint32_t tid) {
+    if (pending_.erase(tid) != 0) tracees_.release_all();
+    events_.erase(tid);
+    obstacles_.erase(tid);
+}
+
+}  // namespace sonde::engines::timer

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "engines/timer/overflow_signal.hpp"
+#include "engines/timer/tracees.hpp"
+
+namespace sonde::engines::timer {
+
+/// Stops a running thread on request, at its next interrupt in user mode. It is traced only from
+/// the request to the stop, which mostly takes under 0.1 ms. This needs perf.
+class OverflowStops {
+public:
+    OverflowStops(Tracees& tracees, suspend::Debugger& debugger)
+        : tracees_(tracees), debugger_(debugger) {}
+
+    /// The error has only a code.
+    Result<> request(ThreadId id);
+    bool is_pending(uint32_t tid) const { return pending_.contains(tid); }
+    size_t pending_count() const { return pending_.size(); }
+    /// When the oldest request that is pending was made.
+    Nanoseconds pending_since() const { return pending_since_; }
+    /// Why the thread's last request was not made, if it could have done harm.
+    std::optional<unwind::End> obstacle(uint32_t tid) const;
+
+    bool has_sent(uint32_t tid, const siginfo_t& info) const;
+    /// Ends the thread's request, if it has one.
+    void end_request(uint32_t tid, bool has_fired);
+    /// Gives up all requests once one of the threads waits, or they are late.
+    void expire();
+    void cancel_all();
+    void forget(uint32_t tid);
+
+private:
+    Tracees& tracees_;
+    suspend::Debugger& debugger_;
+    std::map<uint32_t, OverflowSignal> events_;
+    /// The rest of our descriptors are for other uses.
+    size_t most_events_ = trace::descriptor_limit() / 8;
+    std::map<uint32_t, ThreadId> pending_;
+    Nanoseconds pending_since_ = 0;
+    Nanoseconds next_check_ = 0;
+    HashMap<uint32_t, unwind::End> obstacles_;
+};
+
+}  // namespace sonde::engines::timer

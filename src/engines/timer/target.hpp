@@ -1,0 +1,50 @@
+#pragma once
+
+#include "engines/suspend/debugger.hpp"
+
+/// What /proc tells of a process that decides whether, and how, it can be stopped without harm.
+namespace sonde::engines::timer {
+
+using suspend::Position;
+using suspend::ThreadId;
+
+/// From a thread's /proc/TID/status.
+struct ThreadState {
+    static std::optional<ThreadState> of(uint32_t tid);
+
+    bool blocks(int signal) const { return has(blocked, signal); }
+    bool catches(int signal) const { return has(caught, signal); }
+    /// Whether the kernel would discard the signal if the thread were not traced.
+    bool ignores(int signal) const;
+    static bool has(uint64_t signals, int signal) { return (signals >> (signal - 1) & 1) != 0; }
+
+    uint64_t blocked = 0;
+    uint64_t ignored = 0;
+    uint64_t caught = 0;
+    /// Its id in its own pid namespace.
+    uint32_t inner_tid = 0;
+    uint32_t parent = 0;
+    uint32_t real_user = 0;
+    bool is_filtered = false;
+    /// Nothing where the kernel does not count seccomp filters.
+    std::optional<uint64_t> filters;
+};
+
+/// Whether the process has LeakSanitizer, whose check fails in a process that is traced.
+bool checks_leaks(uint32_t tid);
+/// Whether it has set up an io_uring, whose calls deliver a timer's signal before they return.
+bool uses_io_uring(uint32_t tid);
+/// What a thread's children mean for tracing it. The exit of one sends a SIGCHLD, which the kernel
+/// discards only while the thread is not traced.
+enum class Children : uint8_t {
+    kNoneIgnored,  // it has none, or takes their signal anyway
+    kLasting,
+    kYoung,  // one is likely to exit soon, so the thread must not be traced
+};
+Children children_of_thread(ThreadId id);
+/// Whether the thread has no seccomp filter but those that we have too.
+bool has_only_our_filters(const ThreadState& state);
+/// Whether the kernel takes up this wait again after a stop, with what is left of its time-out.
+bool restarts_exactly(ThreadId id, const Position& wait);
+
+}  // namespace sonde::engines::timer

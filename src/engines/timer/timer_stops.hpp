@@ -1,0 +1,107 @@
+#pragma once
+
+#include <set>
+
+#include "engines/timer/remote_timers.hpp"
+#include "engines/timer/tick_watch.hpp"
+#include "engines/timer/tracees.hpp"
+
+namespace sonde::engines::timer {
+
+/// Has threads stop by timers on their own CPU clocks, which needs no perf. It traces a thread
+/// while that is at work, and finds the stops at which timers can be made.
+class TimerStops {
+public:
+    TimerStops(Tracees& tracees, suspend::Debugger& debugger);
+
+    void set_interval(Nanoseconds interval);
+    /// The thread has used a CPU since the last call. It does not trace, so any thread may call it.
+    void note_activity(ThreadId id, bool is_running);
+    /// Why its timers bring no stops, if they do not.
+    std::optional<unwind::End> obstacle(uint32_t tid) const;
+    bool samples_kernel_time(ThreadId id) const;
+    void forget(ThreadId id);
+    /// For a process whose exec has deleted its timers, or that is not to be traced any more.
+    void forget_process(uint32_t pid);
+
+    /// Traces the threads that are at work, lets go of the others, and seeks first stops.
+    void serve();
+    /// When `serve` must next be called, to the microsecond; 0 if any time will do.
+    Nanoseconds due() const;
+    /// Whether the stop is a sample.
+    bool on_halt(const Tracees::Halt& halt);
+    /// Ends a stop, and uses it to make the timers that its process lacks.
+    void resume(ThreadId id);
+    /// The same for a thread that is inside an exec.
+    void resume_after_exec(ThreadId id);
+    /// No thread has been traced for a moment, so timers may have stopped.
+    void note_release();
+
+    /// From now on, each stop deletes its process's timers.
+    void begin_to_finish();
+    bool has_timers() const;
+
+private:
+    /// How an ignored signal, which only tracing makes real, would find a thread.
+    enum class Exposure : uint8_t {
+        kRunning,
+        kUnknownWait,
+        kHarmlessWait,
+        kFragileWait,   // it would end early
+        kExpectsSignal  // the same, and a child's exit would send one
+    };
+    struct Thread {
+        ThreadId id;
+        Exposure exposure = Exposure::kRunning;
+        Nanoseconds active_at = 0;
+        /// Its CPU time at the last look, and when its timers last showed that they run.
+        Nanoseconds cpu = 0;
+        Nanoseconds cpu_at_stop = 0;
+        /// It is left untraced until it has used this much.
+        Nanoseconds traced_from_cpu = 0;
+        bool was_untraced = false;
+        /// Why it could not be armed.
+        std::optional<unwind::End> refusal;
+    };
+    struct Process {
+        explicit Process(uint32_t pid) : ticks(pid) {}
+
+        RemoteTimers timers;
+        std::set<uint32_t> threads;
+        bool uses_io_uring = false;
+        Nanoseconds next_io_uring_check = 0;
+        /// No first stop is sought before this.
+        Nanoseconds next_try = 0;
+        /// A thread that was waiting at the last try, with its activity then.
+        std::optional<std::pair<uint32_t, suspend::Activity>> sleeper;
+        uint32_t last_candidate = 0;
+        TickWatch ticks;
+        uint32_t watched_tid = 0;
+        int tick_stops = 0;
+    };
+
+    Thread& thread_for(ThreadId id);
+    RemoteTimers::Plan plan_for(const Process& process) const;
+    /// How many intervals it has run for since its timers may have stopped.
+    Nanoseconds intervals_overdue(const Thread& thread) const;
+    bool needs_timers(const Thread& thread, const Process& process) const;
+    bool should_trace(Thread& thread, Nanoseconds now);
+    void seek_stop(const Thread& thread, Process& process, Nanoseconds now);
+    bool stop_sleeper(uint32_t pid, Process& process);
+    void maintain(ThreadId id, Process& process, const std::vector<uint32_t>& tids,
+                  RemoteTimers::Plan plan);
+
+    Tracees& tracees_;
+    suspend::Debugger& debugger_;
+    Nanoseconds interval_;
+    bool may_inject_ = RemoteTimers::are_allowed();
+    std::map<uint32_t, Thread> threads_;
+    std::map<uint32_t, Process> processes_;
+    /// The threads that have run lately, or are traced.
+    std::set<uint32_t> active_;
+    bool has_news_ = false;
+    Nanoseconds next_audit_ = 0;
+    bool is_finishing_ = false;
+};
+
+}  // namespace sonde::engines::timer

@@ -1,0 +1,175 @@
+#include "engines/timer/tracees.hpp"
+
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+
+namespace sonde::engines::timer {
+namespace {
+
+using Cause = Tracees::Halt::Cause;
+
+/// After these the process may stop, or start a crash reporter that traces it.
+bool is_better_untraced(int signal) {
+    constexpr std::array kSignals{SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGSEGV, SIGBUS,
+                                  SIGILL,  SIGFPE,  SIGABRT, SIGTRAP, SIGSYS};
+    return std::ranges::count(kSignals, signal) != 0;
+}
+
+}  // namespace
+
+int Tracees::seize(ThreadId id) {
+    if (has(id.tid)) return 0;
+    std::vector<uint32_t> siblings;
+    for (auto [tid, other] : traced_) {
+        if (other.pid == id.pid && tid != id.pid) siblings.push_back(tid);
+    }
+    int code = suspend::seize(id, siblings, true);
+    if (code != 0) return code;
+    if (traced_.empty()) should_end_thread_ = false;
+    traced_[id.tid] = id;
+    return code;
+}
+
+void Tracees::interrupt(uint32_t tid) {
+    constexpr Nanoseconds kPatience = 200 * kMillisecond;
+    if (::ptrace(PTRACE_INTERRUPT, tid, nullptr, 0) == 0)
+        interrupted_[tid] = monotonic_now() + kPatience;
+}
+
+bool Tracees::interrupt_wait(ThreadId id, suspend::Debugger& debugger) {
+    std::optional<suspend::Activity> before = debugger.activity(id);
+    std::optional<Position> wait = debugger.peek(id);
+    auto status = debugger.status(id);
+    if (!wait || !restarts_exactly(id, *wait) || !status ||
+        status->state == trace::TaskStatus::State::kUninterruptible)
+        return false;
+    bool was_traced = has(id.tid);
+    if (seize(id) != 0) return false;
+    // This comes last, so that the thread has only a moment in which to wake and make another call.
+    if (debugger.activity(id) == before) {
+        interrupt(id.tid);
+        return true;
+    }
+    if (!was_traced) release_all();
+    return false;
+}
+
+void Tracees::resume(uint32_t tid) { ::ptrace(PTRACE_CONT, tid, nullptr, 0); }
+
+void Tracees::detach(uint32_t tid, int signal) {
+    // It fails for a thread that was killed while stopped, whose exit is still to be seen.
+    if (::ptrace(PTRACE_DETACH, tid, nullptr, signal) == 0) traced_.erase(tid);
+}
+
+void Tracees::clear() {
+    traced_.clear();
+    interrupted_.clear();
+    should_end_thread_ = false;
+}
+
+void Tracees::finish(ThreadId id, suspend::Injection& injection) {
+    suspend::Injection::Outcome outcome = injection.finish();
+    if (!outcome.is_stopped) return release_all();
+    siginfo_t info{};
+    bool is_for_program = outcome.other_stop != 0 && outcome.other_stop >> 8 == 0 &&
+                          ::ptrace(PTRACE_GETSIGINFO, id.tid, nullptr, &info) == 0 &&
+                          !is_own_signal_(id.tid, info);
+    detach(id.tid, is_for_program ? outcome.other_stop : 0);
+}
+
+std::optional<Tracees::Halt> Tracees::next() {
+    while (!traced_.empty()) {
+        // A stop is only looked at, so its signal stays with the thread if we are killed.
+        constexpr int kFlags = __WALL | __WNOTHREAD | WNOHANG;
+        siginfo_t info{};
+        if (::waitid(P_ALL, 0, &info, WSTOPPED | WEXITED | WNOWAIT | kFlags) != 0) clear();
+        if (info.si_pid == 0) break;
+        auto tid = static_cast<uint32_t>(info.si_pid);
+        // An exec gives the calling thread the main thread's id.
+        ThreadId id = traced_.try_emplace(tid, ThreadId{tid, tid}).first->second;
+        // Any stop uses up an interrupt.
+        bool was_interrupted = interrupted_.erase(tid) != 0;
+        if (!suspend::is_exit(info)) {
+            if (auto halt = on_stop(id, info.si_status, was_interrupted)) return halt;
+        } else if (tid != id.pid) {
+            ::waitid(P_PID, tid, &info, WEXITED | kFlags);
+            traced_.erase(tid);
+        } else {
+            // Its status is for its parent, which may be we.
+            release_all();
+            interrupted_.clear();
+            break;
+        }
+    }
+    auto is_overdue = [](auto entry) { return monotonic_now() > entry.second; };
+    if (std::erase_if(interrupted_, is_overdue) != 0) release_all();
+    return std::nullopt;
+}
+
+std::optional<Tracees::Halt> Tracees::on_exec(ThreadId id) {
+    // The kernel refuses all requests until we have taken note that the id may have changed.
+    siginfo_t ignored{};
+    ::waitid(P_PID, id.tid, &ignored, WSTOPPED | __WALL | WNOHANG);
+    std::erase_if(traced_,
+                  [&](auto entry) { return entry.second.pid == id.pid && entry.first != id.tid; });
+    forget(id.tid);
+    Result<bool> repeats = suspend::repeat_privileged_exec(id.tid);
+    if (!repeats) warnings_.push_back(repeats.error().message);
+    if (repeats && !*repeats) return Halt{id, Cause::kExec, {}, {}};
+    detach(id.tid);
+    return std::nullopt;
+}
+
+std::optional<Tracees::Halt> Tracees::on_fork(ThreadId id) {
+    unsigned long child = 0;
+    ::ptrace(PTRACE_GETEVENTMSG, id.tid, nullptr, &child);
+    if (auto pid = static_cast<uint32_t>(child);
+        trace::owner_of(pid).value_or(trace::TaskOwner{}).tracer != 0)
+        traced_[pid] = {pid, pid};
+    children_of_thread(id) == Children::kYoung ? detach(id.tid) : resume(id.tid);
+    return std::nullopt;
+}
+
+Position Tracees::undo_wakeup(suspend::Tracee& tracee, int signal, bool may_have_cut_transfer) {
+    tracee.restart_interrupted_call(signal, std::nullopt);
+    return transfers_.on_stop(tracee, may_have_cut_transfer);
+}
+
+void Tracees::pass_on(ThreadId id, int signal) {
+    auto state = ThreadState::of(id.tid);
+    auto tracee = state && state->ignores(signal) ? suspend::Tracee::of(id.tid) : std::nullopt;
+    // These two come from the call itself, and SIGCONT ends a stop that has cut it anyway.
+    if (tracee && signal != SIGPIPE && signal != SIGXFSZ && signal != SIGCONT)
+        undo_wakeup(*tracee, signal, true);
+    if (is_better_untraced(signal)) return detach(id.tid, signal);
+    ::ptrace(PTRACE_CONT, id.tid, nullptr, signal);
+}
+
+std::optional<Tracees::Halt> Tracees::on_stop(ThreadId id, int status, bool was_interrupted) {
+    int event = status >> 8;
+    if (event == PTRACE_EVENT_EXEC) return on_exec(id);
+    // The child is born traced, and is let go at its first stop.
+    if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK) return on_fork(id);
+    Halt halt{id, event == 0 ? Cause::kOwnSignal : Cause::kInterrupt, {}, {}};
+    if (event == 0 && status != suspend::kCallStop) {
+        ::ptrace(PTRACE_GETSIGINFO, id.tid, nullptr, &halt.info);
+        if (!is_own_signal_(id.tid, halt.info)) {
+            pass_on(id, status);
+            return std::nullopt;
+        }
+    } else if (status != (PTRACE_EVENT_STOP << 8 | SIGTRAP)) {
+        // Job control has stopped it, or it is on a detour that we have given up.
+        detach(id.tid);
+        return std::nullopt;
+    }
+    auto tracee = suspend::Tracee::of(id.tid);
+    if (!tracee) return std::nullopt;
+    halt.position = undo_wakeup(*tracee, 0, was_interrupted);
+    return halt;
+}
+
+}  // namespace sonde::engines::timer

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <map>
+
+#include "engines/suspend/detour.hpp"
+#include "engines/timer/target.hpp"
+
+namespace sonde::engines::timer {
+
+/// The threads that are being traced. Tracing alone stops none of them: they stop when a signal
+/// comes, and those that are not ours are passed on at once. Only the tracer thread may use it.
+class Tracees {
+public:
+    /// A stop that concerns the caller, who must end it with `resume` or `detach`.
+    struct Halt {
+        enum class Cause : uint8_t { kOwnSignal, kInterrupt, kExec };
+        ThreadId id;
+        Cause cause;
+        Position position;
+        /// Of the signal.
+        siginfo_t info;
+    };
+    using IsOwnSignal = std::function<bool(uint32_t tid, const siginfo_t&)>;
+
+    explicit Tracees(IsOwnSignal is_own_signal) : is_own_signal_(std::move(is_own_signal)) {}
+
+    /// 0, or the error's number.
+    int seize(ThreadId id);
+    bool has(uint32_t tid) const { return traced_.contains(tid); }
+    const std::map<uint32_t, ThreadId>& all() const { return traced_; }
+    /// Stops a traced thread wherever it is.
+    void interrupt(uint32_t tid);
+    /// Traces and stops a thread that waits where a stop is harmless. False for any other.
+    bool interrupt_wait(ThreadId id, suspend::Debugger& debugger);
+    /// How many have been interrupted, and are still expected to stop.
+    size_t interrupted_count() const { return interrupted_.size(); }
+    bool is_interrupted(uint32_t tid) const { return interrupted_.contains(tid); }
+
+    /// It does not wait.
+    std::optional<Halt> next();
+    /// The thread goes on without the signal, and stays traced.
+    static void resume(uint32_t tid);
+    void detach(uint32_t tid, int signal = 0);
+    /// Ends an injection in the stopped thread, which is detached.
+    void finish(ThreadId id, suspend::Injection& injection);
+
+    /// Has `should_end_thread` say so. That lets go of all threads, and of those that run too.
+    void release_all() { should_end_thread_ = true; }
+    bool should_end_thread() const { return should_end_thread_ && !traced_.empty(); }
+    /// For a new tracer thread.
+    void clear();
+    /// For a thread that has exited.
+    void forget(uint32_t tid) { transfers_.forget(tid); }
+    std::vector<std::string> take_warnings() { return std::exchange(warnings_, {}); }
+
+private:
+    std::optional<Halt> on_stop(ThreadId id, int status, bool was_interrupted);
+    std::optional<Halt> on_exec(ThreadId id);
+    std::optional<Halt> on_fork(ThreadId id);
+    void pass_on(ThreadId id, int signal);
+    /// Undoes what our waking the thread has done to its system call. Returns where it is.
+    Position undo_wakeup(suspend::Tracee& tracee, int signal, bool may_have_cut_transfer);
+
+    IsOwnSignal is_own_signal_;
+    std::map<uint32_t, ThreadId> traced_;
+    /// With the time at which to give up, as on one that is frozen.
+    std::map<uint32_t, Nanoseconds> interrupted_;
+    suspend::TransferRepair transfers_;
+    bool should_end_thread_ = false;
+    std::vector<std::string> warnings_;
+};
+
+}  // namespace sonde::engines::timer
