@@ -1,0 +1,178 @@
+"""A program does the same with Sonde as without it.
+
+Each program in PROGRAMS runs alone, and then in each way in WAYS at the highest rate. Its output,
+its files and its exit status must be the same, and the profile must hold its work. A new engine
+joins with a line in WAYS, and a new runtime with a line in PROGRAMS.
+"""
+import collections
+import dataclasses
+import hashlib
+import os
+import pathlib
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from conftest import DENIED, IS_ROOT, NOBODY, PARANOID, build, needs_libraries, slow, wait_for
+from test_attach import attach
+
+pytestmark = needs_libraries
+
+
+@dataclasses.dataclass
+class Program:
+    # A shell's command line, which runs in an empty folder. $B holds what `built` has made.
+    command: str
+    # What it needs on PATH.
+    needs: str = "sh"
+    is_static: bool = False
+    # A function in which its profile must have samples, and the way that the gate checks that in.
+    works_in: str = ""
+
+
+@dataclasses.dataclass
+class Way:
+    options: tuple = ()
+    is_root: bool = False
+    has_perf: bool = True
+    attaches: bool = False
+
+
+JSON = "import json; print(json.dumps([{'id': i, 'name': f'user{i}'} for i in range(150000)]))"
+RUBY = "s = 'x' * 1_000_000; 40.times { 60_000.times {}; STDOUT.syswrite(s); system('true') }"
+PROGRAMS = {
+    "calls": Program("$B/transparent 1", works_in="compute"),
+    "static": Program("$B/transparent-static 1", is_static=True, works_in="compute"),
+    "python": Program(f'/usr/bin/python3 -u -c "{JSON}" | cksum'),
+    "ruby": Program(f'ruby -e "{RUBY}" | cksum', needs="ruby"),
+    "go": Program("$B/writer | cksum", needs="go", is_static=True, works_in="main.fill"),
+    "tar": Program("tar -C /usr/include -czf linux.tgz linux && tar -xzf linux.tgz linux/fs.h"),
+    "compiler": Program("g++ -O2 -c $B/orders.cpp -o orders.o; g++ -c missing.cpp"),
+    "leak-checker": Program("$B/sanitized leaks 2>&1 | grep -c 'detected memory leaks'"),
+    "killed": Program("$B/transparent 1 copies; kill -USR1 $$"),
+}
+
+# What `auto` can choose for a command: perf, signal, and beside either of them the timer engine.
+WAYS = {
+    "root": Way(is_root=True),
+    "user": Way(),
+    "denied": Way(has_perf=False),
+    "root-denied": Way(is_root=True, has_perf=False),
+    "timer": Way(("--engine", "timer")),
+    "timer-denied": Way(("--engine", "timer"), has_perf=False),
+    "attached": Way(attaches=True),
+    "attached-denied": Way(attaches=True, has_perf=False),
+    "waits-root": Way(("--off-cpu",), is_root=True),
+    "waits": Way(("--off-cpu",)),
+    "waits-denied": Way(("--off-cpu",), has_perf=False),
+    "waits-attached-denied": Way(("--off-cpu",), attaches=True, has_perf=False),
+    "heap-root": Way(("--heap",), is_root=True),
+    "heap": Way(("--heap",)),
+    "heap-denied": Way(("--heap",), has_perf=False),
+}
+
+# The gate runs each program in the first ways, and the calls in all. The rest are slow.
+GATE_WAYS = ("user", "denied", "attached-denied", "heap")
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder = build(
+        tmp_path_factory,
+        "gcc -O2 -pthread $P/transparent.c -o transparent",
+        "gcc -O2 -pthread -static $P/transparent.c -o transparent-static",
+        "gcc -O1 -pthread -fsanitize=address $P/stopped.c -o sanitized",
+        "gcc -O2 -pthread $P/stopped.c -o stopped",
+        "gcc -O2 $P/deny_perf.c -o deny_perf",
+        "cp $P/orders.cpp .",
+        "! command -v go || CGO_ENABLED=0 go build -o writer $P/writer.go",
+    )
+    # Another user cannot reach pytest's folders.
+    shared = pathlib.Path(shutil.copytree(folder, f"/tmp/sonde-built-{os.getpid()}"))
+    shared.chmod(0o755)
+    yield shared
+    shutil.rmtree(shared)
+
+
+def prefix_for(way, built):
+    if way.is_root and not IS_ROOT:
+        pytest.skip("needs root")
+    if way.has_perf and not way.is_root and PARANOID > 2:
+        pytest.skip(DENIED)
+    user = NOBODY if IS_ROOT and not way.is_root else []
+    return user + ([] if way.has_perf else [str(built / "deny_perf")])
+
+
+Outcome = collections.namedtuple("Outcome", "status out err files")
+
+
+def start(box, built, program, prefix, name):
+    """The program's shell waits for a line, so that a recorder can attach first."""
+    folder = box / name
+    folder.mkdir()
+    folder.chmod(0o777)
+    script = f"exec 2>{folder}/.err; read _; cd {folder}; {program.command}"
+    return folder, subprocess.Popen(
+        [*prefix, "sh", "-c", script],
+        cwd=box.path,
+        env={**box.env, "B": str(built), "LC_ALL": "C"},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    )
+
+
+def finish(folder, process):
+    try:
+        out, process.summary = process.communicate(b"\n", timeout=120)
+    finally:
+        process.kill()
+    files = {
+        str(path.relative_to(folder)): hashlib.sha256(path.read_bytes()).hexdigest()
+        for path in folder.rglob("*")
+        if path.is_file()
+    }
+    return Outcome(process.returncode, out.decode(), (folder / ".err").read_text(), files)
+
+
+@pytest.fixture(scope="module")
+def alone():
+    """By program and prefix, how it ends without Sonde."""
+    return {}
+
+
+def cases():
+    for name in PROGRAMS:
+        for way in WAYS:
+            is_quick = name == "calls" or way in GATE_WAYS
+            is_quick |= name in ("static", "ruby") and "denied" in way and "heap" not in way
+            yield pytest.param(name, way, marks=[] if is_quick else [slow], id=f"{name}-{way}")
+
+
+@pytest.mark.parametrize("name, way_name", cases())
+def test_a_program_does_what_it_does_alone(box, built, alone, name, way_name):
+    program, way = PROGRAMS[name], WAYS[way_name]
+    if not shutil.which(program.needs):
+        pytest.skip(f"{program.needs} is not installed")
+    prefix = prefix_for(way, built)
+    if (name, *prefix) not in alone:
+        alone[name, *prefix] = finish(*start(box, built, program, prefix, "alone"))
+
+    options = ["--rate", "25000", *way.options]
+    if way.attaches:
+        folder, target = start(box, built, program, prefix, "recorded")
+        box.prefix = prefix
+        recorder = attach(box, *options, "-p", target.pid)
+        outcome = finish(folder, target)
+        summary = recorder.communicate(timeout=60)[1]
+        assert recorder.returncode == 0, summary
+    else:
+        record = [*prefix, box.sonde, "record", *options]
+        folder, recorder = start(box, built, program, record, "recorded")
+        outcome = finish(folder, recorder)
+        summary = recorder.summary.decode()
+    assert outcome == alone[name, *prefix], summary
+    assert box.profile().threads, summary
