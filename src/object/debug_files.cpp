@@ -12,13 +12,16 @@ Buffer section_content(const Elf& elf, std::string_view name) {
     constexpr uint64_t kMaxLinkSize = 8 * kKiB;
     const Section* section = elf.section(name);
     if (section == nullptr || section->range.size > kMaxLinkSize) return {};
-    auto bytes = elf.read(*section);
+    auto bytes = elf.source().read(section->offset, section->range.size);
     return bytes ? *std::move(bytes) : Buffer{};
 }
 
-bool has_checksum(const Source& source, uint32_t expected) {
+/// Reads all of the file, unless it is larger than `budget`, which shrinks by its size.
+bool has_checksum(const Source& source, uint32_t expected, uint64_t& budget) {
     uint32_t sum = 0;
     uint64_t size = source.status().size;
+    if (size > budget) return false;
+    budget -= size;
     for (uint64_t offset = 0; offset < size; offset += kMiB) {
         auto part = source.read(FileOffset{offset}, std::min(kMiB, size - offset));
         if (!part) return false;
@@ -85,7 +88,7 @@ std::optional<Elf> DebugFiles::find_copy(const Buffer& build_id) const {
 }
 
 std::optional<Elf> DebugFiles::find(const std::string& path, const Buffer& build_id,
-                                    const Elf* binary) const {
+                                    const Elf* binary, uint64_t checksum_budget) const {
     Buffer link = binary != nullptr ? section_content(*binary, ".gnu_debuglink") : Buffer{};
     ByteReader reader(link);
     std::string_view linked = base_name(reader.c_string());
@@ -111,8 +114,9 @@ std::optional<Elf> DebugFiles::find(const std::string& path, const Buffer& build
     for (const std::string& candidate : candidates) {
         auto elf = Elf::open(candidate);
         if (!elf) continue;
-        bool proven = !build_id.empty() ? elf->build_id() == build_id
-                                        : reader.ok() && has_checksum(elf->source(), sum);
+        bool proven = !build_id.empty()
+                          ? elf->build_id() == build_id
+                          : reader.ok() && has_checksum(elf->source(), sum, checksum_budget);
         if (proven && has_dwarf(*elf)) return *std::move(elf);
         if (proven && !symbols_only && elf->section(".symtab") != nullptr) {
             symbols_only = *std::move(elf);

@@ -23,9 +23,11 @@ public:
     /// not ELF.
     bool offer(const std::string& path);
 
-    /// The debug file of the binary recorded at `path`. `binary` is null if that is gone.
-    std::optional<Elf> find(const std::string& path, const Buffer& build_id,
-                            const Elf* binary) const;
+    /// The debug file of the binary recorded at `path`. `binary` is null if that is gone. Without
+    /// a build id, candidates are read whole for their checksums, up to `checksum_budget` bytes in
+    /// all.
+    std::optional<Elf> find(const std::string& path, const Buffer& build_id, const Elf* binary,
+                            uint64_t checksum_budget = 4 * kGiB) const;
 
     /// The file that dwz moved the shared parts of `debug` to; nothing if it names none.
     Result<std::optional<Elf>> find_supplement(const Elf& debug, const std::string& path) const;

@@ -9,7 +9,10 @@
 namespace sonde::object {
 namespace {
 
-constexpr uint64_t kMaxSections = 1 << 20;
+/// The recorder keeps the headers of every mapped file. Linked ones have a few dozen of each.
+constexpr uint64_t kMaxSections = 1 << 16;
+constexpr uint16_t kMaxSegments = 4096;
+constexpr uint64_t kMaxSectionNamesSize = 4 * kMiB;
 constexpr uint64_t kMaxNotesSize = 64 * kKiB;
 constexpr size_t kMaxNoteAreas = 32;
 constexpr size_t kMaxBuildIdSize = 64;
@@ -45,6 +48,22 @@ uint32_t parse_section(ByteReader& reader, const Elf& elf, Section& section) {
     section.alignment = word();
     section.entry_size = word();
     return name;
+}
+
+struct FilePart {
+    FileOffset offset{};
+    uint64_t size = 0;
+};
+
+/// Shorter than `range` if its segment ends first.
+Result<FilePart> locate_in_file(std::span<const Segment> segments, ImageRange range) {
+    for (const Segment& segment : segments) {
+        if (segment.type != Segment::kLoad || !segment.range.contains(range.start)) continue;
+        uint64_t skipped = raw(range.start) - raw(segment.range.start);
+        return FilePart{FileOffset{raw(segment.offset) + skipped},
+                        std::min(range.size, segment.range.size - skipped)};
+    }
+    return fail("nothing is loaded at {:#x}", raw(range.start));
 }
 
 }  // namespace
@@ -98,6 +117,7 @@ Result<Elf> Elf::parse(std::shared_ptr<Source> source) {
     tables.section_count = reader.read<uint16_t>();
     tables.names_section = reader.read<uint16_t>();
     if (!reader.ok()) return fail("it is truncated: its ELF header is incomplete");
+    if (tables.segment_count > kMaxSegments) return fail("it has over {} segments", kMaxSegments);
 
     SONDE_TRY(elf.read_segments(tables, entry));
     // The loader ignores sections, so a program with a damaged table still runs, and is profiled.
@@ -152,7 +172,9 @@ Result<> Elf::read_sections(const Tables& tables) {
     name_offsets.reserve(count);
     for (Section& section : sections_)
         name_offsets.push_back(parse_section(reader, *this, section));
-    SONDE_ASSIGN(Buffer names, read(sections_[names_section]));
+    const Section& name_table = sections_[names_section];
+    SONDE_ASSIGN(Buffer names, source_->read(name_table.offset, std::min(name_table.range.size,
+                                                                         kMaxSectionNamesSize)));
     for (size_t i = 0; i < count; i++) {
         Bytes name = Bytes(names).subspan(std::min<size_t>(name_offsets[i], names.size()));
         sections_[i].name = string_at(name.first(std::min(name.size(), kMaxSectionName)), 0);
@@ -195,8 +217,39 @@ const Section* Elf::code_section_at(ImageAddress address) const {
     return found == sections_.end() ? nullptr : &*found;
 }
 
+Elf Elf::charged_to(Allowance& allowance) const {
+    Elf copy = *this;
+    copy.allowance_ = &allowance;
+    return copy;
+}
+
+Elf Elf::reduced_to(std::span<const Section* const> kept, std::shared_ptr<Source> source) const {
+    Elf copy = *this;
+    copy.source_ = std::move(source);
+    for (size_t i = 0; i < sections_.size(); i++) {
+        if (std::ranges::count(kept, &sections_[i]) == 0) copy.sections_[i].type = Section::kNoBits;
+    }
+    return copy;
+}
+
+Result<> Elf::charge(FileOffset offset, uint64_t stored_size, uint64_t size) const {
+    if (allowance_ == nullptr) return {};
+    // A hole in a file, or its compressed form, costs its maker nothing. No real table is like
+    // that.
+    auto is_hollow = [&] {
+        constexpr uint64_t kBestCompression = 100;
+        if (size != stored_size) return size / kBestCompression > stored_size;
+        auto middle = source_->read(FileOffset{raw(offset) + size / 2}, 256 * kKiB);
+        return middle && std::ranges::all_of(*middle, [](uint8_t byte) { return byte == 0; });
+    };
+    if ((size < 16 * kMiB || !is_hollow()) && allowance_->take(size)) return {};
+    allowance_->refuse();
+    return fail("it has a table of {}, which is too large", size_text(size));
+}
+
 Result<Buffer> Elf::read(const Section& section) const {
     if (section.type == Section::kNoBits) return Buffer{};
+    SONDE_TRY(charge(section.offset, section.range.size, section.range.size));
     SONDE_ASSIGN(Buffer bytes, source_->read(section.offset, section.range.size));
     ByteReader reader(bytes);
     uint64_t size = 0;
@@ -214,20 +267,20 @@ Result<Buffer> Elf::read(const Section& section) const {
         return bytes;
     }
     if (size > Source::kMaxRead) return fail("{} is too large", section.name);
+    SONDE_TRY(charge(section.offset, bytes.size(), size));
     return inflate_exactly(reader.take(reader.remaining()), size);
 }
 
-Result<Buffer> Elf::read(ImageRange range) const { return read_image(*source_, segments_, range); }
+Result<Buffer> Elf::read(ImageRange range) const {
+    SONDE_ASSIGN(FilePart part, locate_in_file(segments_, range));
+    SONDE_TRY(charge(part.offset, part.size, part.size));
+    return source_->read(part.offset, part.size);
+}
 
 Result<Buffer> read_image(const Source& source, std::span<const Segment> segments,
                           ImageRange range) {
-    for (const Segment& segment : segments) {
-        if (segment.type != Segment::kLoad || !segment.range.contains(range.start)) continue;
-        uint64_t skipped = raw(range.start) - raw(segment.range.start);
-        return source.read(FileOffset{raw(segment.offset) + skipped},
-                           std::min(range.size, segment.range.size - skipped));
-    }
-    return fail("nothing is loaded at {:#x}", raw(range.start));
+    SONDE_ASSIGN(FilePart part, locate_in_file(segments, range));
+    return source.read(part.offset, part.size);
 }
 
 std::optional<ImageAddress> locate_mapping(std::span<const Segment> segments, FileOffset offset,

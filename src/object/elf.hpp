@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "object/allowance.hpp"
 #include "object/source.hpp"
 
 namespace sonde::object {
@@ -75,8 +76,16 @@ public:
     /// What is loaded at `range`; shorter if the segment ends first.
     Result<Buffer> read(ImageRange range) const;
 
+    /// The same file, whose reads are charged to `allowance` and fail beyond it. That must outlive
+    /// it.
+    Elf charged_to(Allowance& allowance) const;
+    /// The same file, with the content of only those of its sections, which `source` has.
+    Elf reduced_to(std::span<const Section* const> kept, std::shared_ptr<Source> source) const;
+
 private:
     struct Tables;
+    /// Before `size` bytes are read at `offset`, or are inflated from `stored_size` bytes there.
+    Result<> charge(FileOffset offset, uint64_t stored_size, uint64_t size) const;
     Result<> read_segments(const Tables& tables, uint64_t entry);
     Result<> read_sections(const Tables& tables);
     void find_build_id();
@@ -89,6 +98,7 @@ private:
     Buffer build_id_;
     std::vector<Segment> segments_;
     std::vector<Section> sections_;
+    Allowance* allowance_ = nullptr;
 };
 
 /// What `segments` load from `source` at `range`; shorter if the segment ends first.

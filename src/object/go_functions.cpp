@@ -1,6 +1,7 @@
 #include "object/go_functions.hpp"
 
 #include "base/byte_reader.hpp"
+#include "object/name_reader.hpp"
 
 namespace sonde::object {
 namespace {
@@ -47,6 +48,11 @@ std::vector<Symbol> parse(const Elf& elf, Bytes table, uint64_t link_address) {
         return has_offsets ? reader.read<uint32_t>() : reader.read<uint64_t>();
     };
     std::vector<Symbol> symbols;
+    NameReader texts(table);
+    // Go's functions lie in one section, or in a few that follow each other.
+    constexpr int kMaxCodeSections = 256;
+    int section_count = 0;
+    const Section* section = nullptr;
     for (uint64_t start = word(list); symbols.size() < count;) {
         ByteReader function(table.subspan(functions));
         function.seek(word(list));
@@ -54,10 +60,11 @@ std::vector<Symbol> parse(const Elf& elf, Bytes table, uint64_t link_address) {
         bool is_sound = word(function) == start && end >= start;
         uint64_t name = names + function.read<uint32_t>();
         ImageRange range{elf.from_link_address(*text + start), end - start};
-        if (!list.ok() || !function.ok() || !is_sound ||
-            elf.code_section_at(range.start) == nullptr)
-            return {};
-        symbols.push_back({name_at(table, name, kMaxNameSize), range});
+        if (section == nullptr || !section->range.contains(range.start))
+            section =
+                ++section_count <= kMaxCodeSections ? elf.code_section_at(range.start) : nullptr;
+        if (!list.ok() || !function.ok() || !is_sound || section == nullptr) return {};
+        symbols.push_back({texts.at(name), range});
         start = end;
     }
     std::erase_if(symbols, [](const Symbol& symbol) {

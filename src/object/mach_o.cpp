@@ -68,7 +68,8 @@ std::optional<ForeignFile> parse_slice(const std::shared_ptr<Source>& source, ui
                      .cpu = cpu == kAmd64   ? Cpu::kAmd64
                             : cpu == kArm64 ? Cpu::kArm64
                                             : Cpu::kUnknown};
-    Buffer commands = read_some(*source, start + kHeaderSize, commands_size);
+    Buffer commands =
+        read_some(*source, start + kHeaderSize, std::min<uint64_t>(commands_size, 4 * kMiB));
     uint64_t tables_shift = 0;
     for (ByteReader reader(commands); !reader.done();) {
         auto [command, command_size] = reader.read<std::array<uint32_t, 2>>();

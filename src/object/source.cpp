@@ -22,8 +22,12 @@ std::shared_ptr<Source> Source::in_memory(Buffer bytes) {
 }
 
 std::shared_ptr<Source> Source::of_process(Copy copy) {
+    return of_copy(std::move(copy), {.size = UINT64_MAX});
+}
+
+std::shared_ptr<Source> Source::of_copy(Copy copy, const FileStatus& status) {
     auto source = std::make_shared<Source>();
-    source->status_.size = UINT64_MAX;
+    source->status_ = status;
     source->copy_ = std::move(copy);
     return source;
 }

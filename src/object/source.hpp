@@ -20,6 +20,8 @@ public:
     /// Its offsets are addresses, and it has no end. `copy` fills all of the room, or fails.
     using Copy = std::function<bool(Address start, std::span<uint8_t> room)>;
     static std::shared_ptr<Source> of_process(Copy copy);
+    /// Parts of a file that had this status.
+    static std::shared_ptr<Source> of_copy(Copy copy, const FileStatus& status);
 
     /// The most that one read, and so one section, may hold.
     static constexpr uint64_t kMaxRead = 2 * kGiB;

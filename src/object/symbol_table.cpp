@@ -6,6 +6,7 @@
 #include "base/byte_reader.hpp"
 #include "base/hash_map.hpp"
 #include "object/go_functions.hpp"
+#include "object/name_reader.hpp"
 #include "object/stubs.hpp"
 
 namespace sonde::object {
@@ -36,10 +37,7 @@ RawSymbol parse_symbol(ByteReader& reader, bool is_64_bit) {
     return symbol;
 }
 
-std::string_view name_at(Bytes names, uint32_t offset) {
-    std::string_view name = sonde::name_at(names, offset, kMaxNameSize);
-    return name.substr(0, name.find('@'));
-}
+std::string_view without_version(std::string_view name) { return name.substr(0, name.find('@')); }
 
 struct RawTable {
     Buffer symbols;
@@ -66,6 +64,7 @@ void for_sections(const Elf& elf, std::initializer_list<std::string_view> names,
 HashMap<uint64_t, std::string_view> slot_names(const Elf& elf, const RawTable& dynamic) {
     constexpr uint64_t kSymbolSize = 24;
     HashMap<uint64_t, std::string_view> names;
+    NameReader texts(dynamic.names);
     for_sections(elf, {".rela.plt", ".rela.dyn"}, [&](const Section& section) {
         auto relocations = elf.read(section);
         if (!relocations) return;
@@ -77,7 +76,7 @@ HashMap<uint64_t, std::string_view> slot_names(const Elf& elf, const RawTable& d
             ByteReader symbol(dynamic.symbols);
             symbol.seek(index * kSymbolSize);
             names[raw(elf.from_link_address(slot))] =
-                name_at(dynamic.names, symbol.read<uint32_t>());
+                without_version(texts.at(symbol.read<uint32_t>()));
         }
     });
     return names;
@@ -89,11 +88,13 @@ std::vector<std::optional<ImageRange>> find_exported(const Elf& elf,
                                                      std::span<const std::string_view> names) {
     std::vector<std::optional<ImageRange>> found(names.size());
     for_sections(elf, {".dynsym"}, [&](const Section& section) {
-        auto table = read_table(elf, section);
+        Allowance allowance;
+        auto table = read_table(elf.charged_to(allowance), section);
         if (!table || as_text(table->names).find(names[0]) == std::string_view::npos) return;
+        NameReader texts(table->names);
         for (ByteReader reader(table->symbols); !reader.done();) {
             RawSymbol symbol = parse_symbol(reader, elf.is_64_bit());
-            auto name = std::ranges::find(names, name_at(table->names, symbol.name));
+            auto name = std::ranges::find(names, without_version(texts.at(symbol.name)));
             if (reader.ok() && symbol.section != 0 && name != names.end())
                 found[name - names.begin()] = {elf.from_link_address(symbol.value), symbol.size};
         }
@@ -108,7 +109,7 @@ void SymbolTable::add(const Elf& elf) {
     for_sections(elf, {".symtab", ".dynsym"}, [&](const Section& section) {
         auto table = read_table(elf, section);
         if (!table) return;
-        Bytes names = text_.emplace_back(std::move(table->names));
+        NameReader names(text_.emplace_back(std::move(table->names)));
         entries_.reserve(entries_.size() + table->symbols.size() / (elf.is_64_bit() ? 24 : 16));
         for (ByteReader reader(table->symbols); !reader.done();) {
             RawSymbol symbol = parse_symbol(reader, elf.is_64_bit());
@@ -117,7 +118,7 @@ void SymbolTable::add(const Elf& elf) {
             if (!reader.ok() || symbol.section >= elf.sections().size()) continue;
             const Section& home = elf.sections()[symbol.section];
             ImageRange range{elf.from_link_address(symbol.value), symbol.size};
-            std::string_view name = name_at(names, symbol.name);
+            std::string_view name = without_version(names.at(symbol.name));
             if (!home.executable || !home.range.contains(range.start)) continue;
             // Names that start with "$" mark code and data on Arm.
             if (name.empty() || name.starts_with('$')) continue;

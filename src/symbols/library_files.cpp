@@ -7,11 +7,14 @@ namespace {
 
 Result<object::Elf> open_binary(const profile::Library& library,
                                 std::span<const trace::HeldFile> held) {
-    auto file = std::ranges::find_if(held, [&](const trace::HeldFile& candidate) {
-        return candidate.path == library.path && library.identity.matches(candidate.elf) &&
-               candidate.elf.source().is_unchanged();
-    });
-    if (file != held.end()) return file->elf;
+    const object::Elf* near_copy = nullptr;
+    for (const auto& [path, elf] : held) {
+        if (path != library.path || !elf.source().is_unchanged()) continue;
+        if (library.identity == object::Identity::of(elf)) return elf;
+        // Such as a stripped one, in another container.
+        if (near_copy == nullptr && library.identity.matches(elf)) near_copy = &elf;
+    }
+    if (near_copy != nullptr) return *near_copy;
     return object::open_identified(library.path, library.identity);
 }
 
@@ -28,7 +31,11 @@ Result<LibraryFiles> LibraryFiles::find(const profile::Library& library,
             debug_files.find(library.path, library.identity.build_id, binary ? &*binary : nullptr);
     }
     if (!binary && !files.debug) return binary.error();
-    if (!object::has_dwarf(files.richest())) return files;
+    if (!object::has_dwarf(files.richest())) {
+        if (binary && binary->source().file() == nullptr && library.path != object::kVdsoPath)
+            files.warnings.emplace_back("no lines, because it has been overwritten");
+        return files;
+    }
 
     auto supplement = debug_files.find_supplement(
         files.richest(), files.debug ? files.debug->source().file()->path() : library.path);

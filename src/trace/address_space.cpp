@@ -57,7 +57,7 @@ unwind::Recipe AddressSpace::find(Address address, bool interrupted) const {
         return module.pe_image->find(ImageAddress{address - mapping->bias}, interrupted);
     }
     if (!module.elf) return {.basis = unwind::Recipe::Basis::kFileMissing};
-    return module.load_image().find(ImageAddress{address - mapping->bias}, interrupted);
+    return module.load_sampled_image().find(ImageAddress{address - mapping->bias}, interrupted);
 }
 
 }  // namespace sonde::trace

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "object/name_tables.hpp"
 #include "trace/events.hpp"
 #include "unwind/arch.hpp"
 #include "unwind/image.hpp"
@@ -27,6 +28,20 @@ struct Module {
     /// Of code that has no file to tell it.
     object::Cpu code_cpu = unwind::kNativeCpu;
 
+    /// What names its functions, in case the file is overwritten in place.
+    std::optional<object::Elf> name_tables;
+
+    /// As `load_image`, for a module that a stack passes through, and whose names will be needed.
+    unwind::Image& load_sampled_image() {
+        // Package managers replace files, and never overwrite them.
+        const std::string& path = description.path;
+        bool is_packaged = path.starts_with("/lib") ||
+                           (path.starts_with("/usr/") && !path.starts_with("/usr/local/"));
+        if (!image && !is_packaged && elf->source().file() != nullptr)
+            name_tables = object::copy_name_tables(*elf);
+        return load_image();
+    }
+
     /// Needs `elf`.
     unwind::Image& load_image() {
         if (!image) {
@@ -50,7 +65,7 @@ struct MappedFile {
     uint64_t inode = 0;
     /// When it was mapped, as time since 1970.
     Nanoseconds wall_time = 0;
-    /// 0 unless perf_event gave them with the inode.
+    /// 0 unless they came with the inode.
     uint32_t device_major = 0;
     uint32_t device_minor = 0;
     uint64_t inode_generation = 0;

@@ -44,9 +44,34 @@ std::optional<object::Elf> open_mapped(const MappedFile& file, const std::string
     }
     for (const std::string& route : routes_to(file, path)) {
         auto elf = object::Elf::open(route);
-        if (elf && is_the_mapped_file(*elf, file)) return *std::move(elf);
+        if (!elf || !is_the_mapped_file(*elf, file)) continue;
+        // That route is in our own mount namespace, which the process may not share.
+        if (route != path || !is_on_another_device(elf->source(), file)) return *std::move(elf);
     }
     return std::nullopt;
+}
+
+/// Containers can have different files with one path and build id, such as a stripped copy or a
+/// forgery. Returns what tells the mapped one from `known`; empty if it is that, or out of reach.
+std::string other_copy_key(const MappedFile& file, const std::string& path,
+                           const object::Source& known) {
+    if (file.build_id.empty() || known.file() == nullptr) return {};
+    for (const std::string& route : routes_to(file, path)) {
+        // The routes from here on do not lead through the process's mount namespace.
+        if (route == path) break;
+        auto source = object::Source::open(route);
+        if (!source) continue;
+        const FileStatus& status = (*source)->status();
+        if (status.device == known.status().device && status.inode == known.status().inode) break;
+        return format(" on {} {}", status.device, status.inode);
+    }
+    return {};
+}
+
+void append_held_files(const Module& module, std::vector<HeldFile>& files) {
+    if (module.declared_in == 0 || !module.elf) return;
+    files.push_back({module.description.path, *module.elf});
+    if (module.name_tables) files.push_back({module.description.path, *module.name_tables});
 }
 
 }  // namespace
@@ -78,18 +103,30 @@ std::shared_ptr<Module> Modules::identify(const MappedFile& file) {
     constexpr std::string_view kDeleted = " (deleted)";
     std::string path = file.path;
     if (path.ends_with(kDeleted)) path.resize(path.size() - kDeleted.size());
-    std::shared_ptr<Module>& module =
-        known_[format("{} {} {} {} {}", to_hex(file.build_id), file.inode,
-                      is_live() ? 0 : file.inode_generation, file.start > UINT32_MAX, path)];
+    std::string key =
+        format("{} {}:{} {} {} {} {}", to_hex(file.build_id), file.device_major, file.device_minor,
+               file.inode, is_live() ? 0 : file.inode_generation, file.start > UINT32_MAX, path);
+    std::shared_ptr<Module> module = identify_elf(file, path, key);
+    std::string copy =
+        is_live() && module->elf ? other_copy_key(file, path, module->elf->source()) : "";
+    if (copy.empty()) return module;
+    // What is at the path now may not be what was mapped.
+    std::shared_ptr<Module> other = identify_elf(file, path, key + copy);
+    return other->elf ? other : module;
+}
+
+std::shared_ptr<Module> Modules::identify_elf(const MappedFile& file, const std::string& path,
+                                              const std::string& key) {
+    std::shared_ptr<Module>& module = known_[key];
     if (module && module->elf && is_untouched(module->elf->source())) return module;
 
     auto elf = is_live() ? open_mapped(file, path) : archive_->find(file, path);
-    if (module && module->elf && module->elf->source().is_unchanged()) {
-        // Renamed or deleted since, but still the file that processes map.
-        if (!elf || module->description.identity == object::Identity::of(*elf)) return module;
-        retire(*module);
-    }
-    if (elf || !module || module->elf) module = create(file, std::move(path), std::move(elf));
+    // Renamed or deleted since, but still the file that processes map.
+    if (module && module->elf && module->elf->source().is_unchanged() &&
+        (!elf || module->description.identity == object::Identity::of(*elf)))
+        return module;
+    if (module) retire(*module);
+    if (elf || !module || module->elf) module = create(file, path, std::move(elf));
     return module;
 }
 
@@ -157,10 +194,8 @@ std::shared_ptr<Module> Modules::create(const MappedFile& file, std::string path
 }
 
 void Modules::retire(const Module& module) {
-    if (module.declared_in != 0 && module.elf &&
-        retired_.size() < std::min(kMaxRetired, descriptor_limit() / 4)) {
-        retired_.push_back({module.description.path, *module.elf});
-    }
+    if (retired_.size() < std::min(kMaxRetired, descriptor_limit() / 4))
+        append_held_files(module, retired_);
 }
 
 void Modules::forget_unmapped() {
@@ -179,10 +214,7 @@ void Modules::release_unmapped() {
 
 std::vector<HeldFile> Modules::held_files() const {
     std::vector<HeldFile> files = retired_;
-    for (const auto& [key, module] : known_) {
-        if (module->declared_in != 0 && module->elf)
-            files.push_back({module->description.path, *module->elf});
-    }
+    for (const auto& [key, module] : known_) append_held_files(*module, files);
     return files;
 }
 

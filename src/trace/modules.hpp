@@ -36,6 +36,8 @@ public:
 private:
     std::shared_ptr<Module> create(const MappedFile& file, std::string path,
                                    std::optional<object::Elf> elf);
+    std::shared_ptr<Module> identify_elf(const MappedFile& file, const std::string& path,
+                                         const std::string& key);
     std::shared_ptr<Module> identify_pe(const MappedFile& file);
     std::shared_ptr<Module> identify_mach_o(const MappedFile& file);
     void retire(const Module& module);

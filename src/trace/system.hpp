@@ -9,6 +9,10 @@ namespace sonde::trace {
 /// mount namespaces. None is proof: the pid may be someone else's by now.
 std::vector<std::string> routes_to(const MappedFile& file, const std::string& path);
 
+/// Whether `source` is certainly not on the mapping's device, and so is another file even if it has
+/// the same inode number.
+bool is_on_another_device(const object::Source& source, const MappedFile& file);
+
 /// The executable mappings and side files that a thread's process has now. Empty if it is gone.
 std::vector<MappedFile> scan_mappings(uint32_t pid);
 /// The same, also where the main thread has exited.

@@ -1,3 +1,6 @@
+#include <linux/magic.h>
+#include <sys/statfs.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/clock.hpp"
@@ -24,6 +27,17 @@ std::vector<std::string> routes_to(const MappedFile& file, const std::string& pa
             format("{}/root{}", folder_of(file.pid), path), path, folder_of(file.pid) + "/exe"};
 }
 
+bool is_on_another_device(const object::Source& source, const MappedFile& file) {
+    uint64_t device = makedev(file.device_major, file.device_minor);
+    if (device == 0 || device == source.status().device) return false;
+    // These give stat one device, and mappings another.
+    constexpr std::array<uint32_t, 3> kTwoFaced{OVERLAYFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
+                                                0xca451a4e /* bcachefs */};
+    struct statfs system{};
+    return ::fstatfs(source.file()->descriptor(), &system) == 0 &&
+           std::ranges::count(kTwoFaced, static_cast<uint32_t>(system.f_type)) == 0;
+}
+
 std::vector<MappedFile> parse_mappings(std::string_view text) {
     std::vector<MappedFile> files;
     while (!text.empty()) {
@@ -32,7 +46,10 @@ std::vector<MappedFile> parse_mappings(std::string_view text) {
         auto end = parse_number(take_word(line), 16);
         bool executable = take_word(line).find('x') != std::string_view::npos;
         auto offset = parse_number(take_word(line), 16);
-        take_word(line);  // Device.
+        std::string_view device = take_word(line);
+        auto device_major =
+            static_cast<uint32_t>(parse_number(take_until(device, ':'), 16).value_or(0));
+        auto device_minor = static_cast<uint32_t>(parse_number(device, 16).value_or(0));
         auto inode = parse_number(take_word(line));
         if (!start || !end || !offset || !inode || *end <= *start) continue;
         line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
@@ -41,7 +58,9 @@ std::vector<MappedFile> parse_mappings(std::string_view text) {
                          .size = *end - *start,
                          .offset = FileOffset{*offset},
                          .path = std::string(line),
-                         .inode = *inode});
+                         .inode = *inode,
+                         .device_major = device_major,
+                         .device_minor = device_minor});
     }
     return files;
 }

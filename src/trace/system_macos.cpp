@@ -26,6 +26,10 @@ std::vector<MappedFile> scan_mappings(uint32_t pid) {
 
 std::vector<MappedFile> scan_process(uint32_t pid) { return scan_mappings(pid); }
 
+bool is_on_another_device(const object::Source& /*source*/, const MappedFile& /*file*/) {
+    return false;
+}
+
 size_t descriptor_limit() { return static_cast<size_t>(::sysconf(_SC_OPEN_MAX)); }
 
 std::string thread_name(uint32_t pid, uint32_t tid) {

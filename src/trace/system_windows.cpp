@@ -56,6 +56,10 @@ std::vector<MappedFile> scan_mappings(uint32_t pid) {
 
 std::vector<MappedFile> scan_process(uint32_t pid) { return scan_mappings(pid); }
 
+bool is_on_another_device(const object::Source& /*source*/, const MappedFile& /*file*/) {
+    return false;
+}
+
 size_t descriptor_limit() { return size_t{1} << 20; }
 
 std::string name_of_process(HANDLE process) {

@@ -10,6 +10,10 @@ constexpr uint8_t kFormatMask = 0x0f;
 constexpr uint8_t kRelativeToItself = 0x10;
 constexpr uint8_t kRelativeToSection = 0x30;
 
+// These bound what a hostile table can cost, and are several times what the largest programs have.
+constexpr uint64_t kMaxEntries = 1 << 22;
+constexpr size_t kMaxInstructionsSize = 512 * kKiB;
+
 uint64_t read_number(ByteReader& reader, uint8_t encoding) {
     switch (encoding & kFormatMask) {
         case 0x00:
@@ -119,13 +123,17 @@ std::optional<Fde> parse_fde(const CfiSection& section, uint64_t offset) {
     // A function that the linker dropped is left at address 0, or outside the image.
     bool is_live = raw(fde.range.start) != 0 && raw(fde.range.start) <= UINT32_MAX &&
                    fde.range.size != 0 && fde.range.size <= UINT32_MAX;
-    return reader.ok() && is_live ? std::optional(fde) : std::nullopt;
+    return reader.ok() && is_live && fde.instructions.size() <= kMaxInstructionsSize
+               ? std::optional(fde)
+               : std::nullopt;
 }
 
 std::vector<FdeLink> scan_functions(const CfiSection& section) {
     std::vector<FdeLink> functions;
     uint64_t offset = 0;
-    while (auto entry = read_entry(section, offset)) {
+    for (uint64_t count = 0; count < kMaxEntries; count++) {
+        auto entry = read_entry(section, offset);
+        if (!entry) break;
         if (auto fde = parse_fde(section, offset)) {
             functions.push_back(
                 {static_cast<uint32_t>(fde->range.start), static_cast<uint32_t>(offset)});
@@ -144,7 +152,8 @@ std::optional<EhFrameHeader> parse_eh_frame_header(const CfiSection& header) {
     EhFrameHeader parsed{.eh_frame = read_pointer(reader, pointer_encoding, header)};
     if (version != 1 || !reader.ok()) return std::nullopt;
 
-    for (uint64_t count = read_number(reader, count_encoding); count > 0 && reader.ok(); count--) {
+    for (uint64_t count = std::min(read_number(reader, count_encoding), kMaxEntries);
+         count > 0 && reader.ok(); count--) {
         uint64_t start = raw(read_pointer(reader, table_encoding, header));
         uint64_t offset = raw(read_pointer(reader, table_encoding, header)) - raw(parsed.eh_frame);
         parsed.functions.push_back({static_cast<uint32_t>(start), static_cast<uint32_t>(offset)});

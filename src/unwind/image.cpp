@@ -55,8 +55,8 @@ bool is_in_signal_return(ImageAddress address, bool interrupted, const CodeReade
 
 Image::Image(const object::Elf& elf, std::string path, object::DebugFiles debug_files)
     : elf_(elf), path_(std::move(path)), debug_files_(std::move(debug_files)) {
-    table_.add(elf);
-    intact_ = elf.source().is_unchanged();
+    table_.add(elf.charged_to(allowance_));
+    intact_ = !allowance_.has_refused() && elf.source().is_unchanged();
 }
 
 Recipe Image::amend(Recipe recipe, ImageAddress address, bool interrupted,
@@ -108,12 +108,15 @@ Recipe Image::find(ImageAddress address, bool interrupted) {
 
 void Image::load_fallbacks() {
     if (has_fallbacks_.load(std::memory_order_relaxed)) return;
-    fallbacks_.symbols.add(elf_);
+    fallbacks_.symbols.add(elf_.charged_to(allowance_));
     if (!elf_.source().is_unchanged()) fallbacks_.symbols = {};
-    if (auto debug = object::has_dwarf(elf_) ? std::nullopt
-                                             : debug_files_.find(path_, elf_.build_id(), &elf_)) {
-        fallbacks_.table.add(*debug);
-        fallbacks_.symbols.add(*debug);
+    // Samples queue up meanwhile.
+    constexpr uint64_t kChecksumBudget = 128 * kMiB;
+    if (auto debug = object::has_dwarf(elf_)
+                         ? std::nullopt
+                         : debug_files_.find(path_, elf_.build_id(), &elf_, kChecksumBudget)) {
+        fallbacks_.table.add(debug->charged_to(allowance_));
+        fallbacks_.symbols.add(debug->charged_to(allowance_));
     }
     has_fallbacks_.store(true, std::memory_order_release);
 }

@@ -53,7 +53,9 @@ private:
     const object::Elf& elf_;
     std::string path_;
     object::DebugFiles debug_files_;
+    /// False if the file has changed, or its tables are too large to read.
     bool intact_ = true;
+    object::Allowance allowance_;
     Table table_;
     Fallbacks fallbacks_;
     /// Its store releases `fallbacks_` to `peek`.

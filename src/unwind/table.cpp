@@ -74,7 +74,22 @@ void Table::add(CfiSection section, std::vector<FdeLink> functions) {
     for (FdeLink link : functions) part.functions.push_back({link});
 }
 
+void Table::forget_compiled() {
+    for (Part& part : parts_) {
+        for (Function& function : part.functions) function.first_row = kNone;
+    }
+    rows_ = {};
+    rules_ = {};
+    expressions_ = {};
+    expression_offsets_ = {};
+}
+
 const Table::Function* Table::compiled_at(ImageAddress address) {
+    // A hostile table compiles to a hundred times its size.
+    constexpr uint64_t kLargestCompiled = 32 * kMiB;
+    if (rows_.size() * sizeof(Row) + rules_.size() * sizeof(Rule) + expressions_.size() >
+        kLargestCompiled)
+        forget_compiled();
     for (Part& part : parts_) {
         auto after = std::ranges::upper_bound(part.functions, raw(address), {}, kStart);
         if (after == part.functions.begin()) continue;

@@ -47,6 +47,7 @@ private:
     };
 
     void add_eh_frame(const object::Elf& elf);
+    void forget_compiled();
     const Function* compiled_at(ImageAddress address);
     void add_row(uint64_t offset, const Rule& rule) override;
     int64_t add_expression(Bytes block) override;

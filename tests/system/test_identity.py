@@ -52,11 +52,10 @@ def test_a_library_deleted_and_rebuilt_keeps_its_true_names(plugins):
     )
 
 
-def test_a_library_overwritten_in_place_gets_no_names_and_a_warning(plugins):
+def test_a_library_overwritten_in_place_keeps_its_true_names(plugins):
     profile = replace_between_runs(plugins, "cat bbb.so > plugin.so")
-    assert profile.weight("bbb") == profile.weight("second", "run", "bbb") > 200
-    assert profile.weight("aaa") == 0
-    assert re.search(r"warning: no names for plugin.so: .* has changed", profile.err)
+    for caller, name in ("first", "aaa"), ("second", "bbb"):
+        assert profile.weight(name) == profile.weight(caller, "run", name) > 200
 
 
 def test_a_library_replaced_before_it_could_be_opened_is_not_mistaken(plugins):
