@@ -57,9 +57,11 @@ private:
             return function(format("{}+{:#x}", module, raw(range.start)), library);
         };
 
+        // Only an address within the kernel's own functions says nothing of its random placement.
+        bool hides_address = kind == ModuleKind::kKernel && range.size == 0;
+        if (hides_address) frame.address = Frame::kNoAddress;
+
         if (found == set.entries.end() || found->second.levels.empty()) {
-            // A raw kernel address would give away the kernel's random placement.
-            if (kind == ModuleKind::kKernel) frame.address = Frame::kNoAddress;
             frame.function = kind == ModuleKind::kKernel ? function(module, library) : unnamed();
             if (range.size != 0) frame.symbol = symbol(library, frame.function, range);
             profile_.frames.push_back(frame);
@@ -71,7 +73,8 @@ private:
                                                             set.strings[level.function_file]);
             frame.file = profile_.strings.intern(set.strings[level.file]);
             frame.line = level.line;
-            if (frame.inline_depth == 0) frame.symbol = symbol(library, frame.function, range);
+            if (frame.inline_depth == 0 && !hides_address)
+                frame.symbol = symbol(library, frame.function, range);
             profile_.frames.push_back(frame);
             frame.inline_depth++;
         }
@@ -108,6 +111,7 @@ void expand_stacks(Profile& profile, std::span<const Index> first_frame) {
 }  // namespace
 
 Profile apply_symbols(RawProfile raw_profile) {
+    for (RawProfile::LibraryUse& use : raw_profile.uses) use.use_interim_names();
     Profile& profile = raw_profile.profile;
     FrameNamer namer(profile);
     std::vector<Index> first_frame{0};

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/lines.hpp"
+#include "names/demangle.hpp"
 #include "object/foreign.hpp"
 #include "symbols/demangle.hpp"
 
@@ -61,7 +62,8 @@ public:
             };
             for (const auto& [depth, call] : hit.calls) {
                 place(call.site);
-                entry.levels.push_back({set_.strings.intern(origins_[call.origin])});
+                entry.levels.push_back(
+                    {set_.strings.intern(names::shortened(origins_[call.origin]))});
             }
             place(hit.place);
         }

@@ -8,6 +8,8 @@
 #include "base/checksum.hpp"
 #include "base/clock.hpp"
 #include "base/hash_map.hpp"
+#include "base/leftovers.hpp"
+#include "base/own_files.hpp"
 #include "base/paths.hpp"
 #include "base/replacement.hpp"
 
@@ -16,17 +18,34 @@ namespace sonde::symbols {
 /// Counting this much for each file bounds their number too.
 constexpr uint64_t kLeastSize = 16 * kKiB;
 
+namespace {
+
+std::string name_for(std::string_view key) { return format("{:016x}", hash_of(key)); }
+
+/// The folder may hold other files than Sonde's. An entry is named after the key at its start.
+bool is_entry(const File& file) {
+    FileRange input(file, 0, std::min(file_size(file.path()).value_or(0), 4 * kKiB));
+    auto head = read_up_to(input, 4 * kKiB);
+    if (!head) return false;
+    ByteReader reader(*head);
+    reader.read<uint32_t>();
+    std::string_view key = as_text(reader.block());
+    return reader.ok() && name_for(key) == base_name(file.path());
+}
+
+}  // namespace
+
 Cache::Cache(std::string folder, uint64_t capacity)
     : folder_(private_folder(std::move(folder))), capacity_(capacity) {}
 
 std::string Cache::path_for(std::string_view key) const {
-    return format("{}/{:016x}", folder_, hash_of(key));
+    return format("{}/{}", folder_, name_for(key));
 }
 
 // A file is the value's checksum, the key as a block, then the value.
 std::optional<Buffer> Cache::load(std::string_view key) const {
     if (folder_.empty()) return std::nullopt;
-    auto file = File::open_untrusted(path_for(key));
+    auto file = open_regular(path_for(key));
     auto status = file ? file->status() : file.error();
     if (!status || status->size > capacity_ || !claim_entry(*file)) return std::nullopt;
     Buffer bytes(status->size);
@@ -44,30 +63,38 @@ void Cache::store(std::string_view key, Bytes value) const {
     Buffer header;
     append_fixed(header, checksum(value));
     append_block(header, as_bytes(key));
-    std::ignore = replace_file(path_for(key), Durability::kCache, [&](Output& file) -> Result<> {
-        SONDE_TRY(file.write(header));
-        return file.write(value);
-    });
+    std::ignore =
+        replace_file(path_for(key), ReplaceOptions{Durability::kCache, File::Access::kOwnerOnly},
+                     [&](Output& file) -> Result<> {
+                         SONDE_TRY(file.write(header));
+                         return file.write(value);
+                     });
     // That opens every file, so it is done at random: once for each 32nd of the capacity written.
     std::uniform_int_distribution<uint64_t> draw(0, capacity_ / 32);
     std::minstd_rand random(static_cast<uint32_t>(hash_of(key) + monotonic_now()));
-    if (draw(random) <= std::max<uint64_t>(value.size(), kLeastSize)) prune(folder_, capacity_);
+    if (draw(random) <= std::max<uint64_t>(value.size(), kLeastSize)) {
+        remove_leftovers(folder_, kDraftLifetime, is_draft_name);
+        prune(folder_, capacity_, is_entry);
+    }
 }
 
-void prune(const std::string& folder, uint64_t capacity) {
+std::vector<std::string> prune(const std::string& folder, uint64_t capacity,
+                               const std::function<bool(const File&)>& is_own) {
     std::vector<std::tuple<Nanoseconds, uint64_t, std::string>> files;
     walk_folder(folder, SIZE_MAX, [&](const std::string& path) {
-        auto file = File::open_untrusted(path);
-        if (auto status = file ? file->status() : file.error())
+        auto file = open_regular(path);
+        if (auto status = file && is_own(*file) ? file->status() : Error{})
             files.emplace_back(status->modified, std::max(status->size, kLeastSize), path);
         return true;
     });
     std::ranges::sort(files, std::greater{});
     uint64_t kept = 0;
+    std::vector<std::string> removed;
     for (const auto& [time, size, path] : files) {
         kept += size;
-        if (kept > capacity) remove_file(path);
+        if (kept > capacity) remove_file(removed.emplace_back(path));
     }
+    return removed;
 }
 
 }  // namespace sonde::symbols

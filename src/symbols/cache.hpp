@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -7,8 +8,10 @@
 
 namespace sonde::symbols {
 
-/// Removes the oldest files below `folder` until the rest fit `capacity`.
-void prune(const std::string& folder, uint64_t capacity);
+/// Of the files below `folder` that `is_own` proves to be Sonde's, removes the oldest until the
+/// rest fit `capacity`. Returns the paths of those.
+std::vector<std::string> prune(const std::string& folder, uint64_t capacity,
+                               const std::function<bool(const File&)>& is_own);
 
 /// Results kept on disk between runs, in a folder that only this user can enter. The least recently
 /// used go first when it is full. It never fails: what cannot be stored or verified is a miss.

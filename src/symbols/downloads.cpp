@@ -4,7 +4,10 @@
 #include <cerrno>
 #include <random>
 
+#include "base/leftovers.hpp"
+#include "base/own_files.hpp"
 #include "base/paths.hpp"
+#include "base/replacement.hpp"
 #include "http/client.hpp"
 #include "symbols/cache.hpp"
 
@@ -27,6 +30,31 @@ struct Partial {
     std::string path;
     ~Partial() { remove_file(path); }
 };
+
+/// A download has no mark of Sonde's inside it, so a receipt beside it proves that Sonde wrote it.
+std::string receipt_path(const std::string& path) {
+    return format("{}/.{}.sonde", folder_name(path), base_name(path));
+}
+
+std::string receipt_for(const FileStatus& status) {
+    return format("{} {}\n", status.size, status.modified);
+}
+
+bool has_receipt(const File& file) {
+    auto status = file.status();
+    auto receipt = open_regular(receipt_path(file.path()));
+    auto text = receipt ? read_up_to(*receipt, kKiB) : receipt.error();
+    return status && text && as_text(*text) == receipt_for(*status);
+}
+
+/// Takes a new download into one of Sonde's own folders.
+void admit(const std::string& folder, const std::string& path, const FileStatus& status) {
+    std::ignore = replace_file(receipt_path(path), Durability::kCache, [&](Output& file) {
+        return file.write(as_bytes(receipt_for(status)));
+    });
+    for (const std::string& removed : prune(folder, Downloads::kCapacity, has_receipt))
+        remove_file(receipt_path(removed));
+}
 
 }  // namespace
 
@@ -56,7 +84,8 @@ SourcePointer Downloads::get(const Wanted& wanted) {
         if (is_interrupted_ || failed_.contains(server)) continue;
         auto source =
             download(wanted, server.substr(0, server.find_last_not_of('/') + 1) + tail, cached);
-        if (source && *source && servers.cache.empty() && !folder.empty()) prune(folder, kCapacity);
+        if (source && *source && servers.cache.empty() && !folder.empty())
+            admit(folder, cached, (*source)->status());
         if (source && *source) return *source;
         if (source) continue;
         failed_.insert(server);
@@ -77,7 +106,8 @@ Result<SourcePointer> Downloads::download(const Wanted& wanted, const std::strin
         SONDE_ASSIGN(partial.file, File::in_memory("download"));
     } else {
         make_folders(root);
-        std::string path = format("{}/{:08x}.partial", root, std::random_device()());
+        remove_leftovers(root, kDraftLifetime, is_draft_name);
+        std::string path = format("{}/.sonde-{:08x}.tmp", root, std::random_device()());
         SONDE_ASSIGN(partial.file, File::create(path, File::Access::kUsual));
         partial.path = path;
     }

@@ -6,7 +6,9 @@
 #include <filesystem>
 
 #include "symbols/dwarf_names.hpp"
+#include "symbols/dwo_requests.hpp"
 #include "symbols/line_table.hpp"
+#include "symbols/sandbox.hpp"
 
 namespace sonde::symbols {
 namespace {
@@ -37,21 +39,33 @@ std::string_view split_file_name(Dwarf_Die& unit) {
     return name.empty() ? text_attribute(unit, DW_AT_GNU_dwo_name) : name;
 }
 
+/// The id that a skeleton unit shares with its split unit.
+uint64_t split_id_of(Dwarf_CU* unit) {
+    uint64_t id = 0;
+    dwarf_cu_info(unit, nullptr, nullptr, nullptr, nullptr, &id, nullptr, nullptr);
+    return id;
+}
+
+bool has_split_unit(const File& file, uint64_t id) {
+    DwarfHandle dwarf(dwarf_begin(file.descriptor(), DWARF_C_READ), dwarf_end);
+    for (Dwarf_CU* unit = nullptr;
+         dwarf_get_units(dwarf.get(), unit, &unit, nullptr, nullptr, nullptr, nullptr) == 0;) {
+        if (split_id_of(unit) == id) return true;
+    }
+    return false;
+}
+
 class Resolver {
 public:
-    Resolver(const object::Elf& debug, Bytes debug_line, std::span<const uint64_t> addresses,
-             SymbolSet& set)
+    Resolver(const object::Elf& debug, Bytes debug_line, const std::string& folder,
+             std::span<const uint64_t> addresses, SymbolSet& set)
         : image_base_(debug.image_base()),
           debug_line_(debug_line),
           addresses_(addresses),
           set_(set),
           names_(set.strings),
-          chains_(addresses.size()) {
-        std::error_code ignored;
-        folder_ = std::filesystem::read_symlink(
-                      format("/proc/self/fd/{}", debug.source().file()->descriptor()), ignored)
-                      .parent_path();
-    }
+          chains_(addresses.size()),
+          folder_(folder) {}
 
     void resolve_unit(Dwarf_Die& unit) {
         std::vector<size_t> members;
@@ -93,19 +107,17 @@ private:
     std::optional<Dwarf_Die> tree_of(Dwarf_Die& unit) {
         std::string_view name = split_file_name(unit);
         if (name.empty()) return unit;
-        // libdw would wait for ever on a pipe in one of the places where it looks.
-        bool is_safe = true;
         for (const auto& path :
              {folder_ / name, folder_ / text_attribute(unit, DW_AT_comp_dir) / name}) {
-            std::error_code ignored;
-            is_safe = is_safe && !std::filesystem::is_other(path, ignored);
-        }
-        Dwarf_Die split{};
-        if (is_safe &&
-            dwarf_cu_info(unit.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr) ==
-                0 &&
-            split.addr != nullptr) {
-            return split;
+            // libdw gives a unit only one try, so the file is checked first.
+            std::optional<File> file = request_dwo_file(path);
+            if (!file || !has_split_unit(*file, split_id_of(unit.cu))) continue;
+            Dwarf_Die split{};
+            open_as_next_file(*file, [&] {
+                dwarf_cu_info(unit.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr,
+                              nullptr);
+            });
+            if (split.addr != nullptr) return split;
         }
         if (!std::exchange(warned_, true)) {
             set_.warnings.push_back(format(
@@ -184,7 +196,7 @@ private:
 
 }  // namespace
 
-void add_dwarf(const object::Elf& debug, const object::Elf* supplement,
+void add_dwarf(const object::Elf& debug, const object::Elf* supplement, const std::string& folder,
                std::span<const uint64_t> addresses, SymbolSet& set) {
     DwarfHandle shared = open_dwarf(supplement);
     DwarfHandle dwarf = open_dwarf(&debug);
@@ -195,7 +207,7 @@ void add_dwarf(const object::Elf& debug, const object::Elf* supplement,
     }
     if (shared) dwarf_setalt(dwarf.get(), shared.get());
     // Not .debug_aranges, which Clang leaves out: a mixed binary would have half a table.
-    Resolver resolver(debug, line_section(debug, dwarf.get()), addresses, set);
+    Resolver resolver(debug, line_section(debug, dwarf.get()), folder, addresses, set);
     Dwarf_Die unit;
     for (Dwarf_CU* cu = nullptr;
          dwarf_get_units(dwarf.get(), cu, &cu, nullptr, nullptr, &unit, nullptr) == 0;) {

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "base/text.hpp"
+#include "names/demangle.hpp"
 #include "symbols/demangle.hpp"
 
 namespace sonde::symbols {
@@ -81,7 +82,10 @@ Index DwarfNames::function(Dwarf_Die& die) {
     if (is_mangled(linkage)) return entry->second = strings_.intern(demangle(linkage));
     // GCC gives no linkage name to a function that only its own file can call.
     std::string_view name = text_attribute(die, DW_AT_name);
-    return entry->second = name.empty() ? 0 : strings_.intern(scopes_of(declaration).append(name));
+    return entry->second =
+               name.empty()
+                   ? 0
+                   : strings_.intern(names::shortened(scopes_of(declaration).append(name)));
 }
 
 Index DwarfNames::file(Dwarf_Die& die, unsigned attribute) {

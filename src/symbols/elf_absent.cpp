@@ -5,7 +5,8 @@
 namespace sonde::symbols {
 
 void add_dwarf(const object::Elf& /*debug*/, const object::Elf* /*supplement*/,
-               std::span<const uint64_t> /*addresses*/, profile::SymbolSet& set) {
+               const std::string& /*folder*/, std::span<const uint64_t> /*addresses*/,
+               profile::SymbolSet& set) {
     set.warnings.emplace_back("no lines, because only Sonde for Linux reads its debug info");
 }
 

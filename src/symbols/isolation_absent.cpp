@@ -16,7 +16,8 @@ Result<IsolatedJob> IsolatedJob::start(std::span<const File* const> /*files*/,
 
 IsolatedJob::~IsolatedJob() = default;
 
-Result<Buffer> IsolatedJob::finish(const std::function<void()>& /*waiting*/) {
+Result<Buffer> IsolatedJob::finish(const std::function<void()>& /*waiting*/,
+                                   Nanoseconds /*time_limit*/) {
     return read_up_to(result_, kMemoryLimit);
 }
 

@@ -6,11 +6,12 @@
 #include "base/byte_writer.hpp"
 #include "base/file.hpp"
 #include "symbols/demangle.hpp"
+#include "symbols/isolation.hpp"
 
 namespace sonde::symbols {
 namespace {
 
-constexpr uint64_t kHeaderSize = 16;
+constexpr uint64_t kHeaderSize = 24;
 constexpr uint64_t kPageSize = 4096;
 
 struct Listed {
@@ -57,6 +58,7 @@ KernelSymbols KernelSymbols::parse(std::string_view kallsyms, bool with_modules)
 
     Buffer rows;
     Buffer names;
+    Address end = base;
     for (size_t i = 0; i < symbols.size(); i++) {
         const Listed& symbol = symbols[i];
         if (!symbol.is_code) continue;
@@ -69,6 +71,7 @@ KernelSymbols KernelSymbols::parse(std::string_view kallsyms, bool with_modules)
             (symbols[i + 1].module != symbol.module || symbol.module == "[bpf]" || size > kMiB)) {
             size = std::min(size, rest_of_page);
         }
+        if (symbol.module.empty()) end = symbol.address + size;
         append_fixed(rows, Row{symbol.address, static_cast<uint32_t>(size),
                                static_cast<uint32_t>(names.size())});
         append(names, as_bytes(symbol.name));
@@ -77,6 +80,7 @@ KernelSymbols KernelSymbols::parse(std::string_view kallsyms, bool with_modules)
     Buffer packed;
     append_fixed(packed, base);
     append_fixed(packed, uint64_t{rows.size() / sizeof(Row)});
+    append_fixed(packed, end);
     append(packed, rows);
     append(packed, names);
     return KernelSymbols(std::move(packed));
@@ -96,6 +100,8 @@ KernelSymbols::Row KernelSymbols::row(uint64_t index) const {
 
 Address KernelSymbols::base() const { return ByteReader(packed_).read<Address>(); }
 
+Address KernelSymbols::end() const { return ByteReader(packed_).read<std::array<Address, 3>>()[2]; }
+
 bool KernelSymbols::resolve(std::span<const uint64_t> addresses, profile::SymbolSet& set,
                             uint64_t slide) const {
     set.base = base() + slide;
@@ -114,7 +120,11 @@ bool KernelSymbols::resolve(std::span<const uint64_t> addresses, profile::Symbol
         }
         std::string_view name =
             string_at(packed_, kHeaderSize + count() * sizeof(Row) + found.name);
-        set.entries[recorded] = {{ImageAddress{found.start - base()}, found.size},
+        // Modules lie at nearly fixed addresses, so their distance would give the base away.
+        bool is_in_module = found.start < base() || found.start >= end();
+        set.entries[recorded] = {is_in_module
+                                     ? ImageRange{}
+                                     : ImageRange{ImageAddress{found.start - base()}, found.size},
                                  {{set.strings.intern(demangle(name))}}};
     }
     return all;
@@ -131,7 +141,7 @@ std::optional<profile::SymbolSet> resolve_in_this_boot(const profile::Library& l
         return library.kernel_base != 0 && library.kernel_base != symbols.base();
     };
     // The kernel takes about 50 ms to list its symbols, longer than many recordings.
-    std::string key = "kallsyms 1 " + library.boot_id;
+    std::string key = "kallsyms 2 " + library.boot_id;
     auto cached = cache.load(key);
     bool should_store = !cached && !library.boot_id.empty();
     if (cached) {
@@ -164,11 +174,18 @@ std::optional<profile::SymbolSet> resolve_in_other_boot(const profile::Library& 
     for (const std::string& path : paths) {
         auto file = File::open_untrusted(path);
         auto text = file ? read_up_to(*file, kLargestList) : file.error();
-        KernelSymbols symbols = KernelSymbols::parse(text ? as_text(*text) : "", false);
-        if (symbols.empty()) continue;
-        profile::SymbolSet set;
-        symbols.resolve(addresses, set, library.kernel_base - symbols.base());
-        return set;
+        if (!text) continue;
+        // Anyone may have written the list.
+        auto job = IsolatedJob::start({}, [&] {
+            KernelSymbols symbols = KernelSymbols::parse(as_text(*text), false);
+            if (symbols.empty()) return Buffer();
+            profile::SymbolSet set;
+            symbols.resolve(addresses, set, library.kernel_base - symbols.base());
+            return set.encode();
+        });
+        auto answer = job ? job->finish([] {}) : job.error();
+        if (auto set = answer ? profile::SymbolSet::decode(*answer) : answer.error())
+            return *std::move(set);
     }
     return std::nullopt;
 }

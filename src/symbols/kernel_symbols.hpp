@@ -20,16 +20,18 @@ public:
     /// The address of the kernel's first code.
     Address base() const;
     /// Adds the addresses that lie inside a function. Returns whether all did. They come from a
-    /// boot in which the kernel lay `slide` higher.
+    /// boot in which the kernel lay `slide` higher. A function of a module gets no range.
     bool resolve(std::span<const uint64_t> addresses, profile::SymbolSet& set,
                  uint64_t slide = 0) const;
 
 private:
     struct Row;
     uint64_t count() const;
+    /// Of the kernel's own code, without modules.
+    Address end() const;
     Row row(uint64_t index) const;
 
-    /// The kernel's base, a count, that many Rows sorted by address, then their names.
+    /// The kernel's base, a count, its end, that many Rows sorted by address, then their names.
     Buffer packed_;
 };
 

@@ -26,6 +26,9 @@ struct Instruction {
     std::string text;
 };
 /// x86 in Intel's syntax, and arm64. Bytes that are no instruction read `.byte`.
+Result<std::vector<Instruction>> decode_instructions(object::Cpu cpu, Bytes code,
+                                                     ImageAddress start);
+/// The same, in an IsolatedJob.
 Result<std::vector<Instruction>> disassemble(object::Cpu cpu, Bytes code, ImageAddress start);
 
 }  // namespace sonde::symbols

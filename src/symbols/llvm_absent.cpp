@@ -14,8 +14,8 @@ void add_dwarf_by_llvm(const DwarfImage& /*image*/, std::span<const uint64_t> /*
     set.warnings.push_back(needs_llvm("reading its debug info").message);
 }
 
-Result<std::vector<Instruction>> disassemble(object::Cpu /*cpu*/, Bytes /*code*/,
-                                             ImageAddress /*start*/) {
+Result<std::vector<Instruction>> decode_instructions(object::Cpu /*cpu*/, Bytes /*code*/,
+                                                     ImageAddress /*start*/) {
     return needs_llvm("disassembling");
 }
 

@@ -8,9 +8,11 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "names/demangle.hpp"
 #include "symbols/demangle.hpp"
 #include "symbols/llvm.hpp"
 #include "symbols/pdb.hpp"
+#include "symbols/sandbox.hpp"
 
 namespace sonde::symbols {
 namespace {
@@ -77,17 +79,15 @@ private:
         auto line = lines ? lines->getNext() : nullptr;
         auto source = line ? session_.getSourceFileById(line->getSourceFileId()) : nullptr;
         Index file = source ? set_.strings.intern(source->getFileName()) : 0;
-        return {set_.strings.intern(name), file, file, source ? line->getLineNumber() : 0};
+        return {set_.strings.intern(names::shortened(name)), file, file,
+                source ? line->getLineNumber() : 0};
     }
 
     pdb::IPDBSession& session_;
     SymbolSet& set_;
 };
 
-}  // namespace
-
-void add_dwarf_by_llvm(const DwarfImage& image, std::span<const uint64_t> addresses,
-                       SymbolSet& set) {
+void read_dwarf(const DwarfImage& image, std::span<const uint64_t> addresses, SymbolSet& set) {
     auto warn = [&](llvm::Error error) {
         std::string text = llvm::toString(std::move(error));
         if (set.warnings.empty()) set.warnings.push_back("its debug info is damaged: " + text);
@@ -118,6 +118,14 @@ void add_dwarf_by_llvm(const DwarfImage& image, std::span<const uint64_t> addres
         }
         if (!levels.empty()) set.entries[address] = {.levels = std::move(levels)};
     }
+}
+
+}  // namespace
+
+void add_dwarf_by_llvm(const DwarfImage& image, std::span<const uint64_t> addresses,
+                       SymbolSet& set) {
+    if (image.package == nullptr) return read_dwarf(image, addresses, set);
+    open_as_next_file(*image.package->file(), [&] { read_dwarf(image, addresses, set); });
 }
 
 void add_pdb(const object::ForeignFile& file, const object::ForeignFile* /*binary*/,

@@ -7,7 +7,8 @@
 
 namespace sonde::symbols {
 
-Result<std::vector<Instruction>> disassemble(object::Cpu cpu, Bytes code, ImageAddress start) {
+Result<std::vector<Instruction>> decode_instructions(object::Cpu cpu, Bytes code,
+                                                     ImageAddress start) {
     using object::Cpu;
     bool is_arm = cpu == Cpu::kArm64;
     LLVMInitializeX86TargetInfo();

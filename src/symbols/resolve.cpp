@@ -1,5 +1,6 @@
 #include "symbols/resolve.hpp"
 
+#include "base/paths.hpp"
 #include "names/tables.hpp"
 #include "symbols/breakpad.hpp"
 #include "symbols/demangle.hpp"
@@ -25,7 +26,8 @@ object::SymbolTable load_symbols(const LibraryFiles& files) {
     return table;
 }
 
-SymbolSet resolve_elf(const LibraryFiles& files, Addresses addresses, bool use_dwarf) {
+SymbolSet resolve_elf(const LibraryFiles& files, const std::string& folder, Addresses addresses,
+                      bool use_dwarf) {
     SymbolSet set;
     const object::Elf& richest = files.richest();
     if (use_dwarf && files.has_usable_dwarf && files.package) {
@@ -37,7 +39,7 @@ SymbolSet resolve_elf(const LibraryFiles& files, Addresses addresses, bool use_d
                           addresses, set);
     }
     if (use_dwarf && files.has_usable_dwarf && set.entries.empty())
-        add_dwarf(richest, files.supplement ? &*files.supplement : nullptr, addresses, set);
+        add_dwarf(richest, files.supplement ? &*files.supplement : nullptr, folder, addresses, set);
 
     unwind::Table functions;
     for (const object::Elf* elf : files.all()) functions.add(*elf);
@@ -68,8 +70,10 @@ SymbolSet resolve_foreign(const ForeignFile* binary, const ForeignFile* debug, A
 SymbolSource source_of(LibraryFiles files) {
     SymbolSource source{{}, files.warnings, files.has_usable_dwarf};
     for (const object::Elf* elf : files.all()) source.files.push_back(elf->shared_source());
-    source.resolve = [files = std::move(files)](Addresses addresses, bool use_dwarf) {
-        return resolve_elf(files, addresses, use_dwarf);
+    const File* richest = files.richest().source().file();
+    std::string folder(richest != nullptr ? folder_name(resolved_path(*richest)) : "");
+    source.resolve = [files = std::move(files), folder](Addresses addresses, bool use_dwarf) {
+        return resolve_elf(files, folder, addresses, use_dwarf);
     };
     return source;
 }

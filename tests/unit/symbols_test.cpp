@@ -1,11 +1,14 @@
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <fstream>
 
+#include "base/capabilities.hpp"
 #include "support.hpp"
 #include "symbols/demangle.hpp"
+#include "symbols/dwo_requests.hpp"
 #include "symbols/isolation.hpp"
 #include "symbols/kernel_symbols.hpp"
 
@@ -50,6 +53,9 @@ TEST(KernelSymbols, NameOnlyAddressesInsideAFunction) {
         names[address - set.base] = set.strings[entry.levels.at(0).function];
     EXPECT_EQ(names, (std::map<uint64_t, std::string>{
                          {1, "startup"}, {0x1ff, "helper"}, {0x7010, "read"}}));
+    // Its distance from the base would give that away.
+    EXPECT_EQ(set.entries[0xffff8010].range.size, 0U);
+    EXPECT_EQ(set.entries[0xffff11ff].range.size, 0x100U);
     EXPECT_TRUE(KernelSymbols::parse("0000000000000000 T hidden\n", true).empty());
 }
 
@@ -64,6 +70,30 @@ TEST(Cache, StaysWithinItsCapacityByDroppingTheLeastRecentlyUsed) {
     cache.store("5", Buffer(45 * kKiB));
     EXPECT_FALSE(cache.load("2"));
     EXPECT_TRUE(cache.load("1"));
+}
+
+TEST(Cache, DeletesOnlyItsOwnEntriesAndStaleDrafts) {
+    TemporaryFolder folder;
+    for (const char* name : {"/notes", "/0123456789abcdef", "/.sonde-1-0.tmp"}) {
+        std::ofstream(folder.path + name) << std::string(100 * kKiB, 'x');
+        fs::last_write_time(folder.path + name,
+                            fs::file_time_type::clock::now() - std::chrono::hours(2));
+    }
+    Cache cache(folder.path, 200 * kKiB);
+    for (const char* key : {"1", "2", "3", "4", "5"}) cache.store(key, Buffer(45 * kKiB));
+    EXPECT_TRUE(fs::exists(folder.path + "/notes"));
+    EXPECT_TRUE(fs::exists(folder.path + "/0123456789abcdef"));
+    EXPECT_FALSE(fs::exists(folder.path + "/.sonde-1-0.tmp"));
+}
+
+TEST(Allowance, LargeTablesLeaveRoomForSmallOnesAndGiveTheirsBack) {
+    constexpr uint64_t kLarge = object::Allowance::kTotal / 8;
+    {
+        std::array<object::Allowance, 20> greedy;
+        EXPECT_LT(std::ranges::count_if(greedy, [](auto& one) { return one.take(kLarge); }), 8);
+        EXPECT_TRUE(object::Allowance().take(10 * kMiB));
+    }
+    EXPECT_TRUE(object::Allowance().take(kLarge));
 }
 
 TEST(Cache, DistrustsADamagedFileAndAFolderOpenToOthers) {
@@ -86,27 +116,88 @@ TEST(IsolatedJob, SurvivesAFileThatShrinksUnderItsMapping) {
     std::string path = folder.path + "/file";
     std::ofstream(path) << "content";
     File file = must(File::open(path));
-    auto result = isolated(std::array<const File*, 1>{&file}, [&] {
-        std::ignore = std::signal(SIGBUS, SIG_DFL);
-        auto* mapped = static_cast<volatile uint8_t*>(
-            mmap(nullptr, 1, PROT_READ, MAP_SHARED, file.descriptor(), 0));
-        fs::resize_file(path, 0);
-        return Buffer{*mapped};
-    });
-    EXPECT_THAT(error_of(result), HasSubstr("crashed (Bus error)"));
+    auto shrunk = must(make_pipe());
+    IsolatedJob job =
+        must(IsolatedJob::start(std::array<const File*, 2>{&file, &shrunk.first}, [&] {
+            auto* mapped = static_cast<volatile uint8_t*>(
+                mmap(nullptr, 1, PROT_READ, MAP_SHARED, file.descriptor(), 0));
+            std::ignore = read_up_to(shrunk.first, 1);
+            return Buffer{*mapped};
+        }));
+    fs::resize_file(path, 0);
+    shrunk.second = {};
+    EXPECT_THAT(error_of(job.finish([] {})), HasSubstr("its reader"));
 }
 
-TEST(IsolatedJob, ReadsAnotherUsersFileAsThatUserAndWithNoOtherDescriptor) {
-    if (geteuid() != 0) GTEST_SKIP() << "only root can own a file as another user";
+TEST(IsolatedJob, ReachesNoOtherFileVariableOrSocket) {
     TemporaryFolder folder;
-    File file = must(File::create(folder.path + "/theirs", File::Access::kOwnerOnly));
-    File secret = must(File::create(folder.path + "/ours", File::Access::kOwnerOnly));
-    ASSERT_EQ(fchown(file.descriptor(), 42, 0), 0);
-    Buffer seen = must(isolated(std::array<const File*, 1>{&file}, [&] {
-        return Buffer{static_cast<uint8_t>(geteuid()), getegid() == 0,
-                      static_cast<bool>(secret.status())};
+    File given = must(File::create(folder.path + "/given", File::Access::kOwnerOnly));
+    File secret = must(File::create(folder.path + "/secret", File::Access::kUsual));
+    must(secret.write(as_bytes("secret")));
+    const char* variable = environ[0];
+    Buffer seen = must(isolated(std::array<const File*, 1>{&given}, [&] {
+        return Buffer{static_cast<bool>(given.status()),
+                      static_cast<bool>(secret.status()),
+                      static_cast<bool>(read_system_file(secret.path())),
+                      request_dwo_file(secret.path()).has_value(),
+                      request_dwo_file("/bin/sh").has_value(),
+                      variable[0] != 0,
+                      socket(AF_UNIX, SOCK_STREAM, 0) >= 0,
+                      unlink(secret.path().c_str()) == 0};
     }));
-    EXPECT_THAT(seen, testing::ElementsAre(42, false, false));
+    EXPECT_THAT(seen, testing::ElementsAre(true, false, false, false, false, false, false, false));
+}
+
+/// A job that has entered its sandbox, and waits until `go_on` is closed.
+struct PausedJob {
+    PausedJob() {
+        auto [ready, tell_ready] = must(make_pipe());
+        auto release = must(make_pipe());
+        go_on = std::move(release.second);
+        job.emplace(must(IsolatedJob::start(std::array<const File*, 2>{&tell_ready, &release.first},
+                                            [&, &tell = tell_ready] {
+                                                std::ignore = tell.write(as_bytes("y"));
+                                                std::ignore = read_up_to(release.first, 1);
+                                                return Buffer{7};
+                                            })));
+        tell_ready = {};
+        EXPECT_EQ(must(read_up_to(ready, 1)).size(), 1U);
+        for (const auto& entry : fs::directory_iterator("/proc")) {
+            auto text = read_system_file(entry.path() / "status");
+            if (!text || text->find(format("\nPPid:\t{}\n", getpid())) == std::string::npos)
+                continue;
+            pid = std::stoi(entry.path().filename());
+            status = *text;
+        }
+    }
+
+    File go_on;
+    std::optional<IsolatedJob> job;
+    pid_t pid = 0;
+    std::string status;
+};
+
+TEST(IsolatedJob, HasNoPrivileges) {
+    PausedJob paused;
+    EXPECT_THAT(paused.status, HasSubstr("CapPrm:\t0000000000000000"));
+    EXPECT_THAT(paused.status, HasSubstr("Seccomp:\t2"));
+    if (can_signal_anyone()) {
+        EXPECT_THAT(paused.status, testing::Not(HasSubstr("Uid:\t0")));
+    }
+}
+
+TEST(IsolatedJob, GoesOnAfterItHasBeenStopped) {
+    PausedJob paused;
+    ASSERT_GT(paused.pid, 0);
+    ASSERT_EQ(kill(paused.pid, SIGSTOP), 0);
+    paused.go_on = {};
+    EXPECT_EQ(must(paused.job->finish([] {})), Buffer{7});
+}
+
+TEST(IsolatedJob, IsEndedByItsParentAtTheTimeLimit) {
+    PausedJob paused;
+    EXPECT_THAT(error_of(paused.job->finish([] {}, kMillisecond)), HasSubstr("took over"));
+    EXPECT_FALSE(fs::exists(format("/proc/{}", paused.pid)));
 }
 
 }  // namespace

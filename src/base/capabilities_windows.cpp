@@ -1,0 +1,8 @@
+#include "base/capabilities.hpp"
+
+namespace sonde {
+
+bool drop_capabilities(const std::function<bool()>& /*reaches_its_files*/) { return true; }
+bool can_signal_anyone() { return false; }
+
+}  // namespace sonde

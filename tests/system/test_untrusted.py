@@ -1,0 +1,99 @@
+"""Binaries of other users and containers cost the recorder little, and get no other's names."""
+import os
+import struct
+import subprocess
+
+import pytest
+
+from conftest import needs_root, unsanitized, wait_for
+from test_accuracy import SPLIT_STACK
+from test_symbols import build, our_levels
+
+GIB = 1 << 30
+
+
+def claim_huge_section(path, name):
+    """Points the section at a hole of nearly 2 GiB. The loader ignores sections."""
+    data = bytearray(path.read_bytes())
+    (table,) = struct.unpack_from("<Q", data, 0x28)
+    count, names_index = struct.unpack_from("<HH", data, 0x3C)
+    (names,) = struct.unpack_from("<Q", data, table + 64 * names_index + 24)
+    (header,) = (
+        at
+        for at in range(table, table + 64 * count, 64)
+        if data.startswith(name + b"\0", names + struct.unpack_from("<I", data, at)[0])
+    )
+    struct.pack_into("<QQ", data, header + 24, 1 << 20, 2 * GIB - 4096)
+    path.write_bytes(data)
+    os.truncate(path, 3 * GIB)
+
+
+@unsanitized
+@pytest.mark.parametrize("section", [".eh_frame", ".symtab", ".strtab", ".shstrtab"])
+def test_a_sparse_binary_costs_the_recorder_little_memory(box, section):
+    # Without tables for its own code, the recorder turns to the symbols.
+    box.cc("split", "-fno-asynchronous-unwind-tables")
+    claim_huge_section(box / "split", section.encode())
+    script = "./split 0.3; cat >/dev/null"
+    recorder = box.start("record", "-o", "p.sonde", "sh", "-c", script, stdin=subprocess.PIPE)
+    try:
+        recorder.stdout.readline()
+        # Once its samples are in the journal, the recorder has read all that it will.
+        wait_for(lambda: "split" in box.sh("strings p.sonde"))
+        with open(f"/proc/{recorder.pid}/status") as status:
+            peak = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+    finally:
+        recorder.kill()
+        recorder.communicate()
+    assert peak < 200_000
+
+
+@needs_root
+@pytest.mark.parametrize("build_id", ["none", "0x0123456789abcdef"])
+def test_containers_with_one_path_and_inode_keep_their_own_names(box, build_id):
+    for name in "first", "other":
+        box.cc("split", f"-Dheavy={name} -Wl,--build-id={build_id}", name)
+    # Each new tmpfs gives its first file the same inode number. Both are mounted until the end.
+    (box / "enter").write_text('mount -t tmpfs none root; cp $1 root/app; root/app 0.3; sh -c "$2"')
+    (box / "root").mkdir()
+    profile = box.record("unshare", "-m", "sh", "enter", "first", "unshare -m sh enter other true")
+    assert profile.weight("work", "first") > 0 and profile.weight("work", "other") > 0
+
+
+@needs_root
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        "setpriv --bounding-set=-setuid,-setgid",
+        "setpriv --bounding-set=-kill",
+        "unshare --user --map-root-user",
+    ],
+)
+def test_root_that_cannot_change_user_still_gets_lines_from_a_closed_folder(box, prefix):
+    build(box, "dwo5")
+    box.path.chmod(0o700)
+    box.prefix = prefix.split()
+    assert max(map(len, our_levels(box.record("./app")).values())) >= 3
+
+
+def test_a_program_that_is_overwritten_after_its_run_keeps_its_names(anyone):
+    anyone.cc("split")
+    script = "cp split app; ./app 0.3; cat /bin/true >app"
+    profile = anyone.record("sh", "-c", script)
+    assert profile.weight(*SPLIT_STACK, "heavy") > 0
+
+
+@needs_root
+def test_under_sudo_no_cache_is_made_in_the_users_home_or_through_their_link(box):
+    box.cc("split")
+    box.sh(
+        "mkdir -p home/.cache victim; ln -s ../../victim home/.cache/sonde; chown -Rh 65534 home"
+    )
+    del box.env["SONDE_CACHE_DIR"]
+    box.env.pop("XDG_CACHE_HOME", None)
+    box.env.update(HOME=str(box / "home"), SUDO_UID="65534", SUDO_GID="65534")
+    assert box.record("./split", "0.1").weight("heavy") > 0
+    assert not box.names("victim/*")
+    (box / "home/.cache/sonde").unlink()
+    box.record("./split", "0.1")
+    assert not box.names("home/.cache/*")
