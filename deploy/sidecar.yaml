@@ -1,5 +1,6 @@
 # Profiles one program with no privileges at all: it preloads libsonde, and a sidecar pushes its
-# files. The program's image needs glibc 2.36 or later and zlib. It needs Kubernetes 1.29 or later.
+# files. The program's image needs glibc 2.36 or later and zlib. It needs Kubernetes 1.29 or later,
+# which stops the sidecar after the program. So it also pushes the journal that SIGTERM leaves.
 apiVersion: v1
 kind: Pod
 metadata:

@@ -3,7 +3,8 @@
  * It takes each period's profile from the profiler that sonde_start() has started, with
  * SONDE_WRITE_RESET. Two threads of its own do the work, and no function prints, throws or exits.
  * Credentials come from SONDE_PUSH_TOKEN, from SONDE_PUSH_USER and SONDE_PUSH_PASSWORD, or from a
- * file. A forked child pushes nothing until it starts a pusher of its own. */
+ * file. A setuid program ignores the environment. A forked child pushes nothing until it starts a
+ * pusher of its own. */
 #ifndef SONDE_PUSH_H
 #define SONDE_PUSH_H
 
@@ -32,7 +33,8 @@ typedef struct sonde_push_options {
     /* It holds a token, or USER:PASSWORD. The default is SONDE_PUSH_CREDENTIALS. */
     const char* credentials_file;
     /* Where profiles wait, in a folder for each URL and tenant, and that folder's limit. The
-     * defaults are SONDE_PUSH_SPOOL or the user's cache, and 256 MiB. */
+     * defaults are SONDE_PUSH_SPOOL or the user's cache, and 256 MiB. While it is full, the
+     * period grows longer. sonde_push_stop() may fill it to twice the limit. */
     const char* spool;
     uint64_t spool_bytes;
     /* From 0.1 to 3,000. The default is 15. */

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <set>
 
 #include "base/paths.hpp"
 #include "cli/continuous_flags.hpp"
@@ -9,6 +10,30 @@
 
 namespace sonde::cli {
 namespace {
+
+/// A finished profile, or the journal of a program that a signal or a crash has ended.
+bool is_ready_to_push(const std::string& path) {
+    if (!path.ends_with(formats::kJournalEnding)) return record::is_finished_profile(path);
+    auto journal = File::open_untrusted(path);
+    // An empty one may be about to be locked.
+    return journal && file_size(path) != 0 && !journal->lock_holder();
+}
+
+/// A server shows no warnings, so the one who pushes has to. A watch meets the same ones in every
+/// file.
+class Warnings {
+public:
+    void tell(const profile::Profile& profile, const std::string& path, Feedback& feedback) {
+        constexpr size_t kMostTold = 100;
+        for (const std::string& warning : profile.recording.warnings) {
+            if (told_.size() < kMostTold && told_.insert(warning).second)
+                feedback.note(format("{}: warning: {}", path, printable(warning)));
+        }
+    }
+
+private:
+    std::set<std::string> told_;
+};
 
 class Push final : public Subcommand {
 public:
@@ -61,13 +86,16 @@ private:
         push::Delivery delivery(options, spool, sender, wait, console);
         WithoutProgress quiet(console);
         Feedback& feedback = folders_.empty() ? static_cast<Feedback&>(console) : quiet;
+        Warnings warnings;
         auto load = [&](const std::string& path) {
-            return record::load_profile(path, symbols, {}, feedback);
+            auto loaded = record::load_profile(path, symbols, {}, feedback);
+            if (loaded) warnings.tell(*loaded, path, console);
+            return loaded;
         };
         if (folders_.empty())
             return delivery.push_files(paths_, load, std::llround(seconds_ * kSecond));
         if (is_same_file(folders_[0], spool.folder())) return fail("the spool cannot be watched");
-        delivery.watch({folders_[0], record::is_finished_profile, load, deletes_});
+        delivery.watch({folders_[0], is_ready_to_push, load, deletes_});
         return true;
     }
 

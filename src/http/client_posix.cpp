@@ -1,11 +1,14 @@
 #include <curl/curl.h>
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cmath>
 #include <csignal>
+#include <cstdlib>
 #include <memory>
 
+#include "base/environment.hpp"
 #include "http/client.hpp"
 
 namespace sonde::http {
@@ -16,6 +19,9 @@ constexpr const char* kCurlLibrary = "libcurl.4.dylib";
 #else
 constexpr const char* kCurlLibrary = "libcurl.so.4";
 #endif
+
+constexpr std::array kProxyVariables{"http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy",
+                                     "ALL_PROXY"};
 
 /// Loaded on first use: with the thirty libraries that it needs, it would slow every start.
 struct Curl {
@@ -41,7 +47,16 @@ const Curl& curl() {
     return kCurl;
 }
 
+/// libcurl reads its variables even in a setuid program, whose caller has chosen them.
+bool is_set_by_stranger(const char* variable) {
+    const char* value = std::getenv(variable);
+    return value != nullptr && value != environment_variable(variable);
+}
+
 Result<std::shared_ptr<void>> open_handle() {
+    // It would write the connection's keys to that file, and no option prevents it.
+    if (is_set_by_stranger("SSLKEYLOGFILE"))
+        return fail("a setuid program cannot push while SSLKEYLOGFILE is set");
     CURL* handle = curl().init != nullptr ? curl().init() : nullptr;
     if (handle == nullptr) return fail("{} is not installed", kCurlLibrary);
     return std::shared_ptr<void>(handle, curl().cleanup);
@@ -56,6 +71,7 @@ public:
         set(CURLOPT_ERRORBUFFER, reason_.data());
         set(CURLOPT_NOSIGNAL, 1L);
         set(CURLOPT_NOPROGRESS, 0L);
+        if (std::ranges::any_of(kProxyVariables, is_set_by_stranger)) set(CURLOPT_PROXY, "");
     }
     Exchange(const Exchange&) = delete;
     Exchange& operator=(const Exchange&) = delete;

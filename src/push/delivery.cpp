@@ -16,12 +16,13 @@ bool Delivery::push_files(std::span<const std::string> paths, const Load& load,
     };
     for (size_t i = 0; i < paths.size() && keeps_going_(); i++) {
         auto parts = split_file(paths[i], load, options_);
-        auto names = parts ? spool_.add(*parts) : parts.error();
+        auto names = parts ? spool_.add(*parts, {.awaits = true}) : parts.error();
         if (!names && parts && names.error().code == ENOSPC) {
             send_all();
-            names = spool_.add(*parts);
+            names = spool_.add(*parts, {.awaits = true});
         }
         if (names) {
+            sender_.insist_on_dates(*names);
             spooled.emplace_back(paths[i], *std::move(names));
             send_all();
         } else {
@@ -35,14 +36,17 @@ bool Delivery::push_files(std::span<const std::string> paths, const Load& load,
     }
     size_t accepted = 0;
     for (const auto& [path, names] : spooled) {
-        if (!std::ranges::all_of(names,
-                                 [&](const auto& name) { return spool_.was_accepted(name); }))
+        if (!std::ranges::all_of(
+                names, [&](const auto& name) { return spool_.awaited().was_accepted(name); }))
             continue;
         accepted++;
         if (is_same_file(path, join_path(spool_.refused_folder(), base_name(path))))
             remove_file(path);
         feedback_.note(names.empty() ? format("{} has no samples", path)
                                      : format("pushed {}", path));
+    }
+    for (const auto& [path, names] : spooled) {
+        for (const std::string& name : names) spool_.awaited().forget(name);
     }
     sender_.report_rest();
     return paths.empty() ? !is_stuck && sender_.refused_count() == 0 : accepted == paths.size();

@@ -32,7 +32,7 @@ Result<Series> read_series(Bytes plain) {
             series.time = amount();
         } else if (is_number && message.tag() == ProfileField::kDuration) {
             series.duration = amount();
-        } else if (is_number && message.tag() == ProfileField::kComment) {
+        } else if (is_number && message.tag() == ProfileField::kComment && comment == 0) {
             comment = message.get_uint64();
         } else {
             message.skip();
@@ -167,12 +167,16 @@ bool PartWriter::add(Index stack, const Labels& labels, std::span<const int64_t>
     return false;
 }
 
-Result<Part> PartWriter::finish(const Series& series) {
+Result<Part> PartWriter::finish(const Series& series, std::span<const std::string> comments) {
     std::string comment = format("{}{}", kSeriesPrefix, series.stride / kMillisecond);
     for (const auto& [key, value] : series.labels) comment += format("\n{}={}", key, value);
     pbf_builder<ProfileField> outer(message_);
     outer.add_string(ProfileField::kString, comment);
     outer.add_uint32(ProfileField::kComment, text_count_);
+    for (const std::string& other : comments) {
+        outer.add_string(ProfileField::kString, valid_utf8(other));
+        outer.add_uint32(ProfileField::kComment, ++text_count_);
+    }
     outer.add_int64(ProfileField::kTime, series.time);
     outer.add_int64(ProfileField::kDuration, series.duration);
     MemoryOutput output;

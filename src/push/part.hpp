@@ -54,7 +54,8 @@ public:
 
     /// False if it is full, and then nothing more may be added. The first sample always fits.
     bool add(Index stack, const Labels& labels, std::span<const int64_t> values);
-    Result<Part> finish(const Series& series);
+    /// `comments` follow the one about the series.
+    Result<Part> finish(const Series& series, std::span<const std::string> comments);
 
 private:
     uint32_t text_id(std::string_view text);

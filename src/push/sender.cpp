@@ -29,8 +29,12 @@ Result<Sender> Sender::create(const Options& options, const Spool& spool, Feedba
 }
 
 Verdict Sender::refuse(const std::string& name, const std::string& reason) {
-    if (Result<> moved = spool_.set_aside(name); !moved)
-        return {Verdict::Outcome::kPassing, moved.error().message};
+    auto dropped = spool_.set_aside(name);
+    if (!dropped) return {Verdict::Outcome::kPassing, dropped.error().message};
+    if (*dropped != 0 && !std::exchange(has_told_of_dropping_, true))
+        feedback_.note(
+            format("{} is full, so the oldest refused profiles are lost. Raise the spool's size",
+                   spool_.refused_folder()));
     refused_count_++;
     // The rest of a reason names the series and the time.
     constexpr size_t kTelling = 100;
@@ -47,6 +51,8 @@ Verdict Sender::refuse(const std::string& name, const std::string& reason) {
 Verdict Sender::send_part(const std::string& name, Nanoseconds timeout,
                           const std::function<bool()>& keeps_going) {
     auto bytes = spool_.read(name);
+    if (!bytes && bytes.error().code == EPERM)
+        return refuse(name, "another user has put it into the spool");
     if (!bytes) return {Verdict::Outcome::kPassing, bytes.error().message};
     auto part = open_part(*bytes);
     if (!part) return refuse(name, "it is damaged: " + part.error().message);
@@ -54,14 +60,40 @@ Verdict Sender::send_part(const std::string& name, Nanoseconds timeout,
     Verdict verdict = server_.send(*bytes, part->series, timeout, keeps_going);
     next_attempt_ = start + std::ssize(part->plain) * kTimePerByte;
     if (verdict.outcome == Verdict::Outcome::kAccepted) {
-        spool_.remove(name);
+        spool_.accept(name);
         accepted_count_++;
     }
     if (verdict.outcome == Verdict::Outcome::kRefused) return refuse(name, verdict.reason);
+    if (verdict.outcome == Verdict::Outcome::kUntimely) return send_late(name, *part, verdict);
     if (verdict.outcome != Verdict::Outcome::kTooLarge) return verdict;
     auto smaller = part->plain.size() > kSmallestPart ? split_again(*part) : Error{};
     if (!smaller || smaller->size() < 2) return refuse(name, verdict.reason);
-    Result<> replaced = spool_.replace(name, *smaller);
+    return replace(name, *smaller, verdict);
+}
+
+void Sender::insist_on_dates(std::span<const std::string> names) {
+    for (const std::string& name : names) dates_insisted_on_.emplace(stem_of(name));
+}
+
+Verdict Sender::send_late(const std::string& name, const OpenedPart& part, const Verdict& verdict) {
+    // If a younger part is refused then a clock is wrong, and a new date would not help.
+    constexpr Nanoseconds kLeastAge = 300 * kSecond;
+    Nanoseconds now = wall_now();
+    if (now - part.series.time < kLeastAge || dates_insisted_on_.contains(stem_of(name)))
+        return refuse(name, verdict.reason);
+    auto late = redate_as_late(part, std::max(now, last_late_time_ + kMillisecond));
+    if (!late || late->empty()) return refuse(name, verdict.reason);
+    if (std::exchange(last_late_time_, late->back().time) == 0)
+        feedback_.note(
+            format("some profiles have waited longer than the server allows. They go dated now, to "
+                   "services whose names end in {}",
+                   kLateEnding));
+    return replace(name, *late, verdict);
+}
+
+Verdict Sender::replace(const std::string& name, std::span<const Part> parts,
+                        const Verdict& verdict) {
+    Result<> replaced = spool_.replace(name, parts);
     return replaced ? verdict : Verdict{Verdict::Outcome::kPassing, replaced.error().message};
 }
 

@@ -24,6 +24,9 @@ public:
     /// Goes on until the spool is empty, `deadline` has passed, or only the user can help. Returns
     /// whether the spool is empty.
     bool finish(Nanoseconds deadline, const std::function<bool()>& keeps_going);
+    /// These parts are set aside if they are too old for the server. Any other is then sent as
+    /// late.
+    void insist_on_dates(std::span<const std::string> names);
     /// Says what is left in the spool, if anything is.
     void report_rest() const;
 
@@ -35,6 +38,8 @@ private:
     /// Returns the verdict, once it has acted on it.
     Verdict send_part(const std::string& name, Nanoseconds timeout,
                       const std::function<bool()>& keeps_going);
+    Verdict send_late(const std::string& name, const OpenedPart& part, const Verdict& verdict);
+    Verdict replace(const std::string& name, std::span<const Part> parts, const Verdict& verdict);
     Verdict refuse(const std::string& name, const std::string& reason);
     void back_off(const Verdict& verdict);
 
@@ -53,6 +58,11 @@ private:
     uint64_t accepted_count_ = 0;
     uint64_t refused_count_ = 0;
     std::set<std::string> told_reasons_;
+    /// Their stems.
+    std::set<std::string, std::less<>> dates_insisted_on_;
+    /// Since 1970. A late part gets a date after this.
+    Nanoseconds last_late_time_ = 0;
+    bool has_told_of_dropping_ = false;
     std::minstd_rand random_;
 };
 

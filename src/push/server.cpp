@@ -66,6 +66,7 @@ Outcome outcome_of(uint64_t status, std::string_view body) {
     if (status == 413 || says("payload size exceeds limit") || says("max_profile_size_byte") ||
         says("max_profile_stacktrace_samples"))
         return Outcome::kTooLarge;
+    if (status / 100 == 4 && says("outside of ingestion window")) return Outcome::kUntimely;
     if (status == 408 || status == 425 || status == 429 || (status >= 500 && status != 501))
         return Outcome::kPassing;
     constexpr std::array<uint64_t, 7> kAboutUs{401, 403, 404, 405, 407, 415, 501};

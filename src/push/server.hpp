@@ -12,7 +12,8 @@ struct Verdict {
         kPassing,  // the same request may succeed later
         kBlocked,  // no request will, until the URL or the credentials are mended
         kTooLarge,
-        kRefused,  // this part never will
+        kUntimely,  // its date is outside of what the server takes
+        kRefused,   // this part never will
     };
     Outcome outcome = Outcome::kAccepted;
     /// It is safe to show.

@@ -2,6 +2,8 @@
 
 #include "base/clock.hpp"
 #include "base/file.hpp"
+#include "base/series.hpp"
+#include "formats/pprof/comments.hpp"
 #include "formats/pprof/pprof.hpp"
 #include "formats/pprof/schema.hpp"
 #include "profile/heap.hpp"
@@ -103,11 +105,30 @@ std::map<Labels, Sums> sum_up(const Profile& profile, const Kind& kind, const La
     return all;
 }
 
+/// What a part says of how far it can be trusted. Only the first has the counts of losses, so that
+/// they add up.
+std::vector<std::string> comments_on(const profile::Recording& recording, bool is_first) {
+    constexpr size_t kMaxWarnings = 10;
+    constexpr size_t kMaxWarningSize = 400;
+    Profile facts;
+    facts.recording.engine = recording.engine.substr(0, kMaxWarningSize);
+    facts.recording.samples_kernel = recording.samples_kernel;
+    if (is_first) facts.recording.losses = recording.losses;
+    size_t kept = std::min(recording.warnings.size(), kMaxWarnings);
+    for (const std::string& warning : std::span(recording.warnings).first(kept))
+        facts.recording.warn(warning.substr(0, kMaxWarningSize));
+    if (size_t rest = recording.warnings.size() - kept; rest != 0)
+        facts.recording.warnings.back() = "and " + counted(rest + 1, "more warning");
+    return formats::pprof::write_comments(facts, {});
+}
+
 Result<> write_parts(const Profile& profile, const Kind& kind, const Sums& sums, Series series,
                      uint64_t size, std::vector<Part>& parts) {
     // For what `finish` adds.
     uint64_t reserved = 128;
     for (const auto& [key, value] : series.labels) reserved += key.size() + value.size() + 2;
+    std::vector<std::string> comments = comments_on(profile.recording, parts.empty());
+    for (const std::string& comment : comments) reserved += comment.size() + 16;
     std::vector<PartWriter> writers;
     for (const auto& [labels, stacks] : sums) {
         for (const auto& [stack, values] : stacks) {
@@ -117,7 +138,8 @@ Result<> write_parts(const Profile& profile, const Kind& kind, const Sums& sums,
     }
     Nanoseconds step = std::exchange(series.stride, series.stride * std::ssize(writers));
     for (PartWriter& writer : writers) {
-        SONDE_ASSIGN(parts.emplace_back(), writer.finish(series));
+        SONDE_ASSIGN(parts.emplace_back(), writer.finish(series, comments));
+        comments = comments_on(profile.recording, false);
         series.time += step;
     }
     return {};
@@ -163,6 +185,18 @@ Result<std::vector<Part>> split(const Profile& profile, const Options& options) 
 
 Result<std::vector<Part>> split_again(const OpenedPart& part) {
     return split_part(part, part.plain.size() / 2);
+}
+
+Result<std::vector<Part>> redate_as_late(OpenedPart part, Nanoseconds time) {
+    constexpr size_t kUpToHour = std::string_view("20270102T13").size();
+    Labels& labels = part.series.labels;
+    SONDE_ASSIGN(std::string date, expand_pattern("%t", 0, part.series.time));
+    if (labels.try_emplace("recorded_hour", date.substr(0, kUpToHour)).second)
+        labels[kServiceLabel] += kLateEnding;
+    part.series.time = time;
+    // The next late part has the next millisecond, so this one's pieces must lie further off.
+    part.series.stride = kSecond;
+    return split_part(part, 2 * part.plain.size() + kSmallestPart);
 }
 
 Result<std::vector<Part>> split_file(const std::string& path, const Load& load,

@@ -12,7 +12,7 @@ class Watch {
 public:
     struct Source {
         std::string folder;
-        /// Whether a path is that of a finished profile.
+        /// Whether a path is that of a profile which nobody is writing any more.
         std::function<bool(const std::string& path)> wants;
         Load load;
         /// A file goes once the server has accepted all of it.
@@ -26,9 +26,15 @@ public:
     void look(Nanoseconds deadline);
 
 private:
+    struct Found;
+
     /// Fails if there is no room for it now.
-    Result<> take(const std::string& path, const std::string& receipt);
-    bool is_accepted(const std::string& receipt) const;
+    Result<> take(const Found& file);
+    /// Whether a server has accepted all of a file. Once it has, the receipt says so, and the names
+    /// of the parts are added to `settled`.
+    bool is_accepted(const std::string& receipt, std::vector<std::string>& settled) const;
+    /// Removes those that are not among `receipts`.
+    void remove_other_receipts(std::span<const std::string> receipts) const;
     void tell_once(const Result<>& status);
 
     Source source_;

@@ -1,5 +1,7 @@
 #include "pusher/pusher.hpp"
 
+#include <cerrno>
+
 #include "base/clock.hpp"
 #include "formats/pprof/pprof.hpp"
 #include "push/split.hpp"
@@ -90,7 +92,7 @@ bool Pusher::sleep_until(Nanoseconds time) {
                            [&] { return is_stopping_.load(); });
 }
 
-Result<> Pusher::spool_profile() {
+Result<> Pusher::take_profile() {
     Buffer bytes;
     auto keep = [](void* context, const void* data, size_t size) {
         try {
@@ -107,15 +109,46 @@ Result<> Pusher::spool_profile() {
     MemoryInput input(bytes);
     SONDE_ASSIGN(profile::Profile profile, formats::read_pprof(input));
     SONDE_ASSIGN(std::vector<push::Part> parts, push::split(profile, options_));
-    SONDE_TRY(spool_.add(parts));
+    std::ranges::move(parts, std::back_inserter(held_));
     return {};
 }
 
-void Pusher::collect() {
-    Result<> status = spool_profile();
+Result<> Pusher::spool_held(push::Spool::Adding how) {
+    for (; !held_.empty(); held_.pop_front()) {
+        auto added = spool_.add({&held_.front(), 1}, how);
+        if (!added && added.error().code == ENOSPC) return added.error();
+        if (!added) note("a part of a profile is lost: " + added.error().message);
+    }
+    return {};
+}
+
+void Pusher::tell_once(const Result<>& status) {
     std::string trouble = status ? "" : status.error().message;
     if (std::exchange(last_trouble_, trouble) != trouble && !status)
         note("no new profiles are pushed while " + trouble);
+}
+
+void Pusher::collect() {
+    // While the last period has no room, the profiler keeps the present one, which grows longer.
+    Result<> status = spool_held({});
+    if (status) status = take_profile();
+    if (status) status = spool_held({});
+    tell_once(status);
+}
+
+bool Pusher::finish(Nanoseconds deadline) {
+    tell_once(take_profile());
+    // Before the sending, in which the process may be killed.
+    Result<> spooled = spool_held({.is_last_chance = true});
+    while (sender_->finish(deadline, [] { return true; })) {
+        size_t count = held_.size();
+        if (count == 0) return true;
+        spooled = spool_held({.is_last_chance = true});
+        if (held_.size() == count) break;
+    }
+    if (!spooled)
+        note(format("the last profile is lost, in part or whole: {}", spooled.error().message));
+    return false;
 }
 
 void Pusher::join() {
@@ -135,8 +168,7 @@ Result<> Pusher::stop(Nanoseconds patience) {
     without_signals([&] {
         threads_.emplace_back([&] {
             try {
-                collect();
-                is_empty = sender_->finish(deadline, [] { return true; });
+                is_empty = finish(deadline);
             } catch (const std::exception&) {
                 is_empty = false;
             }

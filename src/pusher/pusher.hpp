@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <deque>
 #include <mutex>
 #include <thread>
 
@@ -29,13 +30,21 @@ private:
     /// False once it is to stop.
     bool sleep_until(Nanoseconds time);
     void collect();
-    Result<> spool_profile();
+    /// Takes the last profile, and sends until `deadline`. Returns whether all has been sent.
+    bool finish(Nanoseconds deadline);
+    /// Ends the profiler's period, and adds its parts to `held_`.
+    Result<> take_profile();
+    /// Moves as many of `held_` into the spool as fit. Fails if some are left.
+    Result<> spool_held(push::Spool::Adding how);
+    void tell_once(const Result<>& status);
     void join();
 
     sonde_push_options given_;
     push::Options options_;
     push::Spool spool_;
     std::optional<push::Sender> sender_;
+    /// The parts that the spool has had no room for.
+    std::deque<push::Part> held_;
     std::string last_trouble_;
     std::mutex log_lock_;
     std::mutex lock_;

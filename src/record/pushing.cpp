@@ -1,6 +1,8 @@
 #include "record/pushing.hpp"
 
+#include "base/capabilities.hpp"
 #include "base/clock.hpp"
+#include "push/credentials.hpp"
 #include "push/sender.hpp"
 #include "push/split.hpp"
 
@@ -14,9 +16,20 @@ Result<std::unique_ptr<Pushing>> Pushing::start(const push::Options& options, Fe
     return pushing;
 }
 
+void Pushing::give_up_privileges() const {
+    // The sender talks to the network, and needs only the spool and the credentials. Under sudo,
+    // those may be in the user's home.
+    drop_capabilities([this] {
+        auto claim = spool_.claim();
+        return (claim || claim.error().code == EAGAIN) &&
+               push::Credentials::read(options_.credentials_file);
+    });
+}
+
 Result<> Pushing::start_sender() {
     auto work = [this](const std::function<bool()>& keeps_going) {
         constexpr Nanoseconds kLongestSleep = kSecond / 4;
+        give_up_privileges();
         auto sender = push::Sender::create(options_, spool_, feedback_);
         if (!sender) return feedback_.note(sender.error().message);
         // A request that is under way goes on, or the server might get it twice.
@@ -39,7 +52,7 @@ Result<> Pushing::start_sender() {
 
 Result<> Pushing::add(const profile::Profile& profile) const {
     SONDE_ASSIGN(std::vector<push::Part> parts, push::split(profile, options_));
-    SONDE_TRY(spool_.add(parts));
+    SONDE_TRY(spool_.add(parts, {}));
     return {};
 }
 

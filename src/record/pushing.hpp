@@ -25,6 +25,7 @@ public:
 
 private:
     Result<> start_sender();
+    void give_up_privileges() const;
 
     const push::Options& options_;
     push::Spool spool_;
