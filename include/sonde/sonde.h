@@ -71,8 +71,9 @@ typedef struct sonde_options {
     const char* labels;
     /* Write a file after each period of this many seconds, at least 0.1. It needs `output`. */
     double rotate_seconds;
-    /* With rotation, the oldest files are deleted beyond these. The defaults are 256 MiB and 100
-     * files. One period's samples may not exceed `max_bytes` either. */
+    /* With rotation, the oldest files that Sonde wrote for this `output` are deleted beyond these,
+     * also those of forked children and earlier runs. The defaults are 256 MiB and 100 files. A
+     * period whose samples near `max_bytes` ends early, even without rotation. */
     uint64_t max_bytes;
     uint32_t max_files;
     /* Any of the four flags above. */
@@ -102,7 +103,9 @@ static inline sonde_options sonde_default_options(void) {
     return options;
 }
 
-/* Starts sampling all threads, present and future. NULL gives the defaults. Thread-safe. */
+/* Starts sampling all threads, present and future. NULL gives the defaults. The program keeps all
+ * of its signals. Stop the profiler before installing a seccomp filter that kills, and start it
+ * again afterwards: it then leaves out the calls that are forbidden, or fails. Thread-safe. */
 SONDE_API sonde_status sonde_start(const sonde_options* options);
 
 /* Stops, writes `output` if there is one, and ends the library's threads. It reports a file that
@@ -187,8 +190,8 @@ SONDE_API sonde_status sonde_mark(const char* name, const char* text, uint64_t s
 
 /* Optional, and only of use to the signal engine. The calling thread is sampled from this moment,
  * without having to be found, and gets a stack of its own for signal handlers. Call it in a thread
- * that runs code on stacks with less than 16 KiB to spare, such as fibers. It is undone when the
- * thread exits. Thread-safe. */
+ * that runs code on stacks with less than 16 KiB to spare, such as fibers. sonde_start() does
+ * it for its own caller. It is undone when the thread exits. Thread-safe. */
 SONDE_API sonde_status sonde_register_thread(void);
 
 /* A custom allocator or pool reports its blocks with these, which cost about a nanosecond unless

@@ -8,9 +8,11 @@
 #include "agent/heap.hpp"
 #include "agent/host.hpp"
 #include "agent/markers.hpp"
+#include "agent/sandbox.hpp"
 #include "agent/worker.hpp"
 #include "engines/local/label_clock.hpp"
 #include "engines/local/threads.hpp"
+#include "in_process/stub_link.hpp"
 
 namespace sonde::agent {
 namespace {
@@ -25,6 +27,9 @@ constinit std::atomic<Settings*> running = nullptr;
 /// The process that `running` is for. A vfork child, or one made by a raw clone, is not it.
 constinit std::atomic<uint32_t> owner = 0;
 constinit std::atomic<bool> registers_threads = false;
+constinit std::atomic<bool> has_heap_samples = false;
+/// Valgrind reports the memory of threads that are still there as lost.
+constinit std::atomic<bool> ends_threads_at_exit = false;
 SONDE_THREAD_LOCAL bool restarts_late = false;
 
 /// A thread that was cancelled in here would leave the worker with a dangling request.
@@ -34,7 +39,7 @@ struct Lock {
 };
 
 Result<> check_running() {
-    if (running != nullptr && owner == local::own_pid()) return {};
+    if (is_running()) return {};
     return Error{"the profiler is not running", SONDE_ERROR_STATE};
 }
 
@@ -49,7 +54,10 @@ void relaunch() noexcept {
     } catch (const std::exception&) {
         errno = ENOMEM;
     }
+    registers_threads = false;
     sample_heap(nullptr);
+    // Freeing a block that is known takes system calls.
+    discard_heap();
 }
 
 }  // namespace
@@ -82,13 +90,23 @@ void restart_in_child() noexcept {
 
 void finish_at_exit() noexcept {
     sample_heap(nullptr);
-    worker::hold(Passing::kNo);
+    if (!worker::hold(Passing::kNo) || !ends_threads_at_exit ||
+        local::is_library_thread(local::own_tid()))
+        return;
+    try {
+        std::ignore = stop();
+    } catch (const std::exception&) {
+        return;
+    }
 }
 
 Result<> start(Settings settings) {
     Lock lock;
     if (running != nullptr) return Error{"the profiler is running already", SONDE_ERROR_STATE};
     auto kept = std::make_unique<Settings>(std::move(settings));
+    sandbox::learn(kept->threads_register);
+    // Its stack may be a small one, or become one.
+    if (kept->samples_cpu && kept->engine != SONDE_ENGINE_PERF) register_thread();
     host::watch();
     SONDE_TRY(prepare_heap(*kept));
     if (kept->dump_signal != 0)
@@ -98,6 +116,8 @@ Result<> start(Settings settings) {
         return worker::join(Passing::kYes);
     registers_threads =
         kept->threads_register && kept->samples_cpu && kept->engine != SONDE_ENGINE_PERF;
+    ends_threads_at_exit = host::runs_under_valgrind();
+    has_heap_samples = kept->heap_interval != 0;
     owner = local::own_pid();
     running = kept.release();
     sample_heap(running);
@@ -109,6 +129,7 @@ Result<> stop() {
     SONDE_TRY(check_running());
     std::unique_ptr<Settings> settings(running.exchange(nullptr));
     registers_threads = false;
+    has_heap_samples = false;
     sample_heap(nullptr);
     Result<> joined = worker::join(Passing::kNo);
     discard_heap();
@@ -123,6 +144,10 @@ Result<> with_session(const std::function<Result<>(Session&)>& request) {
 
 Result<> set_paused(bool paused) {
     Lock lock;
+    if (const auto* stub = in_process::stub_link()) {
+        stub->set_paused(paused);
+        if (!is_running()) return {};
+    }
     SONDE_TRY(check_running());
     Settings* settings = running;
     if (paused) sample_heap(nullptr);
@@ -146,12 +171,21 @@ Result<> set_rate(double rate) {
 
 bool wants_threads_registered() noexcept { return registers_threads; }
 
-Parking::Parking() noexcept {
-    if (running == nullptr || owner != local::own_pid()) return;
+bool is_running() noexcept { return running != nullptr && owner == local::own_pid(); }
+bool samples_heap() noexcept { return has_heap_samples; }
+
+Parking::Parking(const char* warning) noexcept {
+    if (!is_running()) return;
     int saved = errno;
     uninterrupted_.emplace();
     mutex.lock();
     try {
+        if (running != nullptr && warning != nullptr) {
+            std::ignore = worker::call([&](Session& session) {
+                session.note(warning);
+                return Result<>();
+            });
+        }
         if (running != nullptr) std::ignore = worker::join(Passing::kYes);
     } catch (const std::exception&) {
         errno = ENOMEM;

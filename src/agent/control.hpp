@@ -17,10 +17,17 @@ Result<> set_rate(double rate);
 /// Whether a new thread should register. Signal-safe.
 bool wants_threads_registered() noexcept;
 
-/// While one exists, the library has no threads, for a call that they would make fail.
+/// Whether it has been started in this process, and not stopped. Signal-safe.
+bool is_running() noexcept;
+/// Whether it samples the heap. Signal-safe.
+bool samples_heap() noexcept;
+
+/// While one exists, the library has no threads, for a call that they would make fail or that would
+/// harm them. They come back if the host's seccomp filters then allow it.
 class Parking {
 public:
-    Parking() noexcept;
+    /// `warning` goes into the file that this ends.
+    explicit Parking(const char* warning = nullptr) noexcept;
     Parking(const Parking&) = delete;
     Parking& operator=(const Parking&) = delete;
     ~Parking();

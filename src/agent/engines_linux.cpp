@@ -1,21 +1,17 @@
+#include <sys/syscall.h>
+
 #include "agent/engines.hpp"
 #include "engines/perf/events.hpp"
 #include "engines/perf/local_engine.hpp"
 #include "engines/signal/engine.hpp"
-#include "engines/signal/handler.hpp"
+#include "in_process/seccomp.hpp"
+#include "in_process/timers.hpp"
 
 namespace sonde::agent {
 namespace {
 
 namespace local = engines::local;
 using engines::signal::SignalEngine;
-
-/// A filter may kill the process for a call that it does not expect.
-bool is_filtered() {
-    auto status = read_system_file("/proc/thread-self/status");
-    return !status || (status->find("\nSeccomp:") != std::string::npos &&
-                       status->find("\nSeccomp:\t0") == std::string::npos);
-}
 
 }  // namespace
 
@@ -28,7 +24,10 @@ Result<Choice> choose_engine(const Settings& settings, bool may_be_brief) {
     auto instead = [&](const char* reason, const Error& error) {
         return is_automatic ? Result<Choice>({.reason = reason}) : error;
     };
-    if (is_automatic && is_filtered()) return Choice{.reason = "seccomp may forbid perf"};
+    if (is_automatic && in_process::has_filter())
+        return Choice{.reason = "seccomp may forbid perf"};
+    if (!in_process::may_call(SYS_perf_event_open))
+        return fail("a seccomp filter forbids perf_event_open");
     // A child that serves one request would be gone before perf's first sample.
     if (is_automatic && may_be_brief)
         return Choice{.reason = "a child may be too short for perf", .is_provisional = true};
@@ -64,6 +63,6 @@ std::unique_ptr<local::Engine> make_engine(const Choice& choice, const Settings&
 
 void reset_engines_after_fork() noexcept { SignalEngine::reset_after_fork(); }
 
-bool register_thread() noexcept { return engines::signal::register_thread(); }
+bool register_thread() noexcept { return in_process::register_thread(); }
 
 }  // namespace sonde::agent

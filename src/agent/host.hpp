@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 
+#include "base/environment.hpp"
 #include "base/units.hpp"
 
 /// The program that the library is in, as far as it depends on the system.
@@ -12,6 +13,9 @@ namespace sonde::agent::host {
 std::string name();
 /// Whether its environment belongs to someone with fewer rights, as a setuid program's does.
 bool distrusts_environment() noexcept;
+inline bool runs_under_valgrind() {
+    return environment_variable("LD_PRELOAD").find("/vgpreload_core-") != std::string::npos;
+}
 Nanoseconds kernel_time();
 /// Its resident memory that belongs to no file; 0 if that is not known.
 uint64_t private_memory();

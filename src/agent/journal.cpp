@@ -4,14 +4,15 @@ namespace sonde::agent {
 
 Result<std::shared_ptr<Journal>> Journal::begin(File file, std::string output, uint64_t limit) {
     auto journal = std::make_shared<Journal>(std::move(file), std::move(output), limit);
-    if (!journal->flush()) return *journal->failure_;
+    std::ignore = journal->writer_.flush();
+    SONDE_TRY(journal->write_backlog());
     return journal;
 }
 
 void Journal::write(const trace::Event& event) {
     bool begins_segment = std::holds_alternative<trace::RecordingEvent>(event);
     bool recovers = begins_segment && !flush();
-    if (recovers) failure_.reset();
+    if (recovers) is_dropping_ = false;
     bool is_sample = std::holds_alternative<trace::SampleEvent>(event) ||
                      std::holds_alternative<trace::AllocationEvent>(event);
     bool is_marker = std::holds_alternative<trace::MarkerEvent>(event);
@@ -28,27 +29,48 @@ void Journal::write(const trace::Event& event) {
 bool Journal::flush() {
     std::ignore = writer_.flush();
     has_pending_ = false;
-    return !failure_;
+    std::ignore = write_backlog();
+    return !is_dropping_;
 }
 
 Result<> Journal::write(Bytes chunk) {
-    if (!failure_) {
-        Result<> written = size_ + chunk.size() <= limit_
-                               ? file_.write(chunk)
-                               : fail("{} has reached its limit", file_.path());
-        if (!written) failure_ = written.error();
-        // Part of a chunk would hide all that came after it. If it must stay, nothing more may
-        // come.
-        if (!written && !file_.truncate(size_)) limit_ = 0;
-    }
-    if (failure_) {
+    constexpr size_t kLargestBacklog = 8 * kMiB;
+    // One burst can pass a smaller one before the session has ended the period.
+    constexpr uint64_t kSmallestLimit = kMiB;
+    std::ignore = write_backlog();
+    is_dropping_ |= size_ + backlog_.size() + chunk.size() > std::max(limit_, kSmallestLimit) ||
+                    backlog_.size() >= kLargestBacklog;
+    if (is_dropping_) {
         dropped_ = {dropped_.samples + pending_.samples, dropped_.markers + pending_.markers};
         telling_ = told_;
     } else {
-        size_ += chunk.size();
+        backlog_.insert(backlog_.end(), chunk.begin(), chunk.end());
         told_ = telling_;
     }
     pending_ = {};
+    return {};
+}
+
+Result<> Journal::write_backlog() {
+    if (backlog_.empty()) return {};
+    // Where descriptors are shared, the host may have put a file of its own under that number.
+    SONDE_ASSIGN(FileStatus status, file_.status());
+    if (inode_.value_or(status.inode) != status.inode)
+        return fail("the program has closed {}", file_.path());
+    inode_ = status.inode;
+    if (is_torn_) SONDE_TRY(file_.truncate(size_));
+    Result<> written = file_.write(backlog_);
+    is_torn_ = !written && !file_.truncate(size_);
+    SONDE_TRY(written);
+    size_ += std::exchange(backlog_, {}).size();
+    return {};
+}
+
+Result<> Journal::read(const Content& content, trace::EventSink& sink) const {
+    FileRange written(file_, 0, content.size);
+    SONDE_ASSIGN(trace::JournalEnd end, trace::read_journal(written, sink));
+    MemoryInput waiting(content.backlog);
+    SONDE_TRY(trace::read_more_journal(waiting, sink, end));
     return {};
 }
 

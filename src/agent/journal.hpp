@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 
 #include "base/file.hpp"
@@ -7,8 +8,9 @@
 
 namespace sonde::agent {
 
-/// The journal of one period. It outlasts a full disk: what cannot be written is counted, the file
-/// stays whole, and writing can go on with a new segment.
+/// The journal of one period. It outlasts a full disk: the file stays whole, and what cannot be
+/// written waits in memory. What does not fit there either is counted, and writing can go on with a
+/// new segment.
 class Journal final : public trace::EventSink, private Output {
 public:
     /// Writes the header. `output` is what the journal is to become, and `limit` its largest size.
@@ -22,9 +24,19 @@ public:
 
     File& file() { return file_; }
     const std::string& output() const { return output_; }
-    /// Of the part that is written, which never changes again.
-    uint64_t size() const { return size_; }
-    bool has_pending() const { return has_pending_; }
+    /// All that was flushed up to some moment.
+    struct Content {
+        /// Of the part that is in the file, which never changes again.
+        uint64_t size = 0;
+        Buffer backlog;
+    };
+    Content content() const { return {size_, backlog_}; }
+    /// Any thread may call it.
+    Result<> read(const Content& content, trace::EventSink& sink) const;
+    /// What is left of its limit, and the limit.
+    uint64_t room() const { return limit_ - std::min(limit_, size_ + backlog_.size()); }
+    uint64_t limit() const { return limit_; }
+    bool has_pending() const { return has_pending_ || !backlog_.empty(); }
     /// Whether it was given any sample or marker.
     bool has_content() const { return has_content_; }
     /// Events that tell of what was dropped, and are not in the file.
@@ -39,13 +51,19 @@ private:
     };
     /// Takes one chunk.
     Result<> write(Bytes chunk) override;
+    Result<> write_backlog();
 
     File file_;
     std::string output_;
     uint64_t limit_;
     uint64_t size_ = 0;
+    /// Whole chunks that the file has not taken yet.
+    Buffer backlog_;
+    /// The file ends in part of a chunk, which would hide all that came after it.
+    bool is_torn_ = false;
+    std::optional<uint64_t> inode_;
     trace::JournalWriter writer_{*this};
-    std::optional<Error> failure_;
+    bool is_dropping_ = false;
     bool has_pending_ = false;
     bool has_content_ = false;
     Counts pending_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "base/error.hpp"
 #include "engines/local/process.hpp"
 
@@ -17,6 +19,15 @@ void await_own_thread(Role role) noexcept;
 void join_own_thread(Role role) noexcept;
 void forget_own_threads() noexcept;
 
+/// For one of these threads. It looks at `is_due` again whenever `wake_own_threads` is called.
+void rest_until(const std::function<bool()>& is_due);
+void wake_own_threads() noexcept;
+
+/// Has the library's threads give up the capabilities that no thread of the host has any more.
+void follow_host_rights();
+/// The calling thread's part in that.
+void give_up_rights() noexcept;
+
 /// Of all the library's threads, past and present. Signal-safe.
 Nanoseconds library_cpu_time() noexcept;
 
@@ -27,5 +38,7 @@ bool isolate_thread();
 
 /// Whether only the library's threads are left, after the main thread has called pthread_exit.
 bool has_host_exited();
+/// If the host's thread was killed, or left with a status, ends the process in the same way.
+void end_as_host_did();
 
 }  // namespace sonde::agent

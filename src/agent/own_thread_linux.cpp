@@ -4,17 +4,29 @@
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
+
+#include "agent/capabilities_linux.hpp"
 #include "agent/leak_checker.hpp"
 #include "agent/own_thread.hpp"
 #include "agent/thread_creation.hpp"
 #include "base/file.hpp"
+#include "base/posix.hpp"
+#include "engines/local/thread_local.hpp"
+#include "in_process/system_call.hpp"
 
 namespace sonde::agent {
 namespace {
 
 namespace local = engines::local;
+using in_process::system_call;
+
+/// The capabilities that the host may still have.
+constinit std::atomic<uint64_t> host_capabilities = UINT64_MAX;
+SONDE_THREAD_LOCAL uint64_t followed_capabilities = UINT64_MAX;
 
 /// LeakSanitizer warns in a forked child about each thread of the parent that it knew. Asking for a
 /// version finds libc's own functions.
@@ -28,24 +40,31 @@ namespace local = engines::local;
 }
 
 bool drop_shared_descriptors() {
-    if (::syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) == 0) return true;
-    if (::syscall(SYS_unshare, CLONE_FILES) != 0) return false;
+    if (system_call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) == 0) return true;
+    if (system_call(SYS_unshare, CLONE_FILES) != 0) return false;
     // In case the host is at its limit, this frees one for the listing.
-    ::syscall(SYS_close, 0);
+    system_call(SYS_close, 0);
     auto names = list_folder("/proc/thread-self/fd");
     for (const std::string& name : names ? *names : std::vector<std::string>())
-        ::syscall(SYS_close, parse_number(name).value_or(0));
+        system_call(SYS_close, parse_number(name).value_or(0));
     return true;
 }
 
 }  // namespace
 
-void name_own_thread(const char* name) noexcept { ::prctl(PR_SET_NAME, name, 0, 0, 0); }
+constinit std::atomic<long> own_secure_bits = -1;
+
+void name_own_thread(const char* name) noexcept { system_call(SYS_prctl, PR_SET_NAME, name); }
 
 bool isolate_thread() {
-    // Not libc's function, which may be interposed. Containers often forbid this one.
-    if (::syscall(SYS_unshare, CLONE_FS) == 0) std::ignore = ::chdir("/");
-    if (!drop_shared_descriptors()) return false;
+    host_capabilities = UINT64_MAX;
+    own_secure_bits = system_call(SYS_prctl, PR_GET_SECUREBITS);
+    // Containers often forbid this one.
+    if (system_call(SYS_unshare, CLONE_FS) == 0) std::ignore = ::chdir("/");
+    if (!drop_shared_descriptors()) {
+        posix::share_descriptors_with_host();
+        return false;
+    }
     // What an allocator or a sanitizer prints on this thread must not land in a journal.
     for (int standard = 0; standard <= STDERR_FILENO; standard++) ::open("/", O_PATH | O_CLOEXEC);
     return true;
@@ -60,6 +79,47 @@ bool has_host_exited() {
     for (const auto& tid : local::library_threads)
         ours += tid != 0 && local::thread_exists(tid) ? 1 : 0;
     return threads_left && threads_left->size() <= ours + 1;
+}
+
+void end_as_host_did() {
+    // As waitpid gives it. The fields are counted from the state on.
+    constexpr int kStatusField = 50;
+    auto text = read_system_file("/proc/self/stat");
+    std::string_view rest = text ? std::string_view(*text).substr(text->rfind(')') + 1) : "";
+    std::string_view word = take_word(rest);
+    if (word != "Z") return;
+    for (int field = 1; field < kStatusField; field++) word = take_word(rest);
+    auto status = static_cast<int>(parse_number(trimmed(word)).value_or(0));
+    if (status == 0) return;
+    if (WIFSIGNALED(status)) {
+        std::ignore = ::signal(WTERMSIG(status), SIG_DFL);
+        uint64_t mask = uint64_t{1} << (WTERMSIG(status) - 1);
+        system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, &mask, nullptr, sizeof mask);
+        system_call(SYS_tgkill, local::own_pid(), local::own_tid(), WTERMSIG(status));
+    }
+    system_call(SYS_exit_group, WEXITSTATUS(status));
+}
+
+void follow_host_rights() {
+    uint64_t own = Capabilities::of(0).permitted;
+    auto permitted = [](uint32_t tid) { return Capabilities::of(tid).permitted; };
+    if (own == 0) return;
+    uint64_t kept = permitted(local::main_tid());
+    if ((own & ~kept) == 0) return;
+    for (uint32_t tid : local::host_threads()) kept |= permitted(tid);
+    if ((own & ~kept) == 0) return;
+    host_capabilities = kept;
+    give_up_rights();
+    wake_own_threads();
+}
+
+void give_up_rights() noexcept {
+    uint64_t kept = host_capabilities;
+    if (std::exchange(followed_capabilities, kept) == kept) return;
+    Capabilities own = Capabilities::of(0);
+    own.effective &= kept;
+    own.permitted &= kept;
+    own.apply();
 }
 
 }  // namespace sonde::agent

@@ -10,4 +10,10 @@ bool isolate_thread() { return true; }
 
 bool has_host_exited() { return engines::local::host_threads().empty(); }
 
+void end_as_host_did() {}
+
+// Rights belong to the whole process.
+void follow_host_rights() {}
+void give_up_rights() noexcept {}
+
 }  // namespace sonde::agent

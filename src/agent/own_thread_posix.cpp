@@ -5,6 +5,7 @@
 
 #include "agent/leak_checker.hpp"
 #include "agent/own_thread.hpp"
+#include "agent/sandbox.hpp"
 #include "agent/thread_creation.hpp"
 #include "base/clock.hpp"
 #include "engines/heap/sampler.hpp"
@@ -28,6 +29,7 @@ constinit local::Bell has_begun;
 
 void* run(void* argument) {
     engines::heap::Ignoring own;
+    sandbox::enter_own_thread();
     OwnThread& thread = *static_cast<OwnThread*>(argument);
     local::library_threads[static_cast<size_t>(&thread - threads.data())] = local::own_tid();
     has_begun.ring();
@@ -45,8 +47,10 @@ void* run(void* argument) {
 constinit decltype(&pthread_create) create_thread = pthread_create;
 constinit decltype(&pthread_join) join_thread = pthread_join;
 
-void create_threads_with(decltype(&pthread_create) create) noexcept {
-    if (create_thread == pthread_create) create_thread = create;
+void create_threads_with(decltype(&pthread_create) create, decltype(&pthread_join) join) noexcept {
+    if (create_thread != pthread_create) return;
+    create_thread = create;
+    join_thread = join;
 }
 
 Result<> start_own_thread(Role role, void (*body)(void*), void* argument) {
@@ -61,8 +65,9 @@ Result<> start_own_thread(Role role, void (*body)(void*), void* argument) {
     size_t usual = 0;
     ::pthread_attr_init(&attributes);
     ::pthread_attr_getstacksize(&attributes, &usual);
-    ::pthread_attr_setstacksize(&attributes,
-                                role == Role::kKeeper ? std::max(usual, kStackSize) : kStackSize);
+    // The writer's is the smallest, so that the others do not take the one that libc keeps for it.
+    size_t size = role == Role::kWriter ? kStackSize : kStackSize + kStackSize / 8;
+    ::pthread_attr_setstacksize(&attributes, role == Role::kKeeper ? std::max(usual, size) : size);
     sigset_t all;
     sigset_t before;
     sigfillset(&all);

@@ -1,77 +1,35 @@
 #include "agent/period.hpp"
 
-#include <algorithm>
-
+#include "agent/condenser.hpp"
 #include "base/gzip.hpp"
-#include "names/demangle.hpp"
-#include "names/tables.hpp"
-#include "object/mach_o.hpp"
+#include "base/own_files.hpp"
 
 namespace sonde::agent {
 namespace {
 
 using profile::RawProfile;
 
-std::string unreadable(const profile::Library& library) {
-    return format("no names for {}: it was replaced, deleted or unreadable", library.path);
-}
-
-profile::SymbolSet look_up_in_foreign(const profile::Library& library,
-                                      std::span<const uint64_t> addresses) {
-    profile::SymbolSet set;
-    auto source = object::Source::open(library.path);
-    auto file = source ? object::parse_pe(*source) : std::nullopt;
-    if (!file) file = object::open_mach_o(library.path, library.debug_id);
-    if (file && library.is_in(*file)) {
-        names::add_names(file->read_functions(), addresses, names::demangle, set);
-    } else {
-        set.warnings.push_back(unreadable(library));
-    }
-    return set;
-}
-
-profile::SymbolSet look_up(const profile::Library& library, std::span<const uint64_t> addresses,
-                           std::span<const trace::HeldFile> files) {
-    profile::SymbolSet set;
-    if (library.kind == trace::ModuleKind::kAnonymous) return set;
-    if (library.is_foreign()) return look_up_in_foreign(library, addresses);
-    auto held = std::ranges::find_if(files, [&](const trace::HeldFile& file) {
-        return file.path == library.path && file.elf.source().is_unchanged() &&
-               library.identity.matches(file.elf);
-    });
-    // A block can outlive the library that allocated it by many periods.
-    Result<object::Elf> elf = held != files.end() ? held->elf
-                              : library.kind == trace::ModuleKind::kBinary
-                                  ? object::open_identified(library.path, library.identity)
-                                  : Error{};
-    if (library.kind != trace::ModuleKind::kBinary || !elf) {
-        set.warnings.push_back(unreadable(library));
-        return set;
-    }
-    object::SymbolTable symbols;
-    symbols.add(*elf);
-    symbols.add_stubs(*elf);
-    unwind::Table functions;
-    functions.add(*elf);
-    if (elf->source().is_unchanged())
-        names::add_names(symbols, functions, addresses, names::demangle, set);
-    return set;
-}
+/// A profile takes more memory than its journal, and that memory is the host's.
+constexpr uint64_t kLargestReadWhole = 32 * kMiB;
 
 Result<RawProfile> read_named(const Period& period) {
     profile::Builder builder;
-    FileRange input(period.journal->file(), 0, period.size);
-    SONDE_TRY(trace::read_journal(input, builder));
+    Condenser condenser(builder);
+    bool is_large = period.content.size > kLargestReadWhole;
+    SONDE_TRY(period.journal->read(period.content,
+                                   is_large ? static_cast<trace::EventSink&>(condenser) : builder));
+    condenser.flush();
+    if (is_large) builder.write(trace::NoteEvent{Condenser::kWarning});
     for (const trace::Event& event : period.tail) builder.write(event);
     SONDE_ASSIGN(RawProfile raw_profile, builder.finish());
-    for (size_t i = 0; i < raw_profile.uses.size(); i++)
-        raw_profile.uses[i].symbols =
-            look_up(raw_profile.profile.libraries[i], raw_profile.uses[i].addresses, period.files);
+    period.names->look_up(raw_profile, period.files, Names::Effort::kFull);
+    for (auto& use : raw_profile.uses) use.use_interim_names();
     return raw_profile;
 }
 
-/// With the names, if `named` is given.
+/// What follows the part that is in the file, with the names if `named` is given.
 Result<> write_tail(const Period& period, const RawProfile* named, Output& output) {
+    SONDE_TRY(output.write(period.content.backlog));
     trace::JournalWriter writer(output, trace::JournalWriter::Start::kAfterChunks);
     for (const auto& use :
          named != nullptr ? std::span(named->uses) : std::span<const RawProfile::LibraryUse>()) {
@@ -87,8 +45,8 @@ Result<> write_tail(const Period& period, const RawProfile* named, Output& outpu
 Result<> Period::write(const Encoding& encoding, Output& output) const {
     SONDE_ASSIGN(RawProfile named, read_named(*this));
     if (encoding.format == nullptr) {
-        FileRange input(journal->file(), 0, size);
-        for (uint64_t done = 0; done < size; done += kMiB) {
+        FileRange input(journal->file(), 0, content.size);
+        for (uint64_t done = 0; done < content.size; done += kMiB) {
             SONDE_ASSIGN(Buffer part, read_up_to(input, kMiB));
             SONDE_TRY(output.write(part));
         }
@@ -102,10 +60,12 @@ Result<> Period::write(const Encoding& encoding, Output& output) const {
 Result<> Period::store(const Encoding& encoding, Durability durability) const {
     Result<> stored;
     if (encoding.format != nullptr) {
-        stored = replace_file(journal->output(), durability,
-                              [&](Output& file) { return write(encoding, file); });
+        stored =
+            replace_file(journal->output(),
+                         ReplaceOptions{.durability = durability, .replaces_only = FileVersion{}},
+                         [&](Output& file) { return write(encoding, file); });
         if (stored) {
-            remove_file(journal->file().path());
+            remove_own_file(journal->file());
             return {};
         }
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/journal.hpp"
+#include "agent/names.hpp"
 #include "agent/settings.hpp"
 #include "base/replacement.hpp"
 #include "trace/module.hpp"
@@ -11,10 +12,11 @@ namespace sonde::agent {
 struct Period {
     std::shared_ptr<Journal> journal;
     /// The part of the journal that belongs to it, and the events that follow that.
-    uint64_t size = 0;
+    Journal::Content content;
     std::vector<trace::Event> tail;
     /// For names. They serve even if the files have been deleted or are out of reach by now.
     std::vector<trace::HeldFile> files;
+    Names* names = nullptr;
 
     Result<> write(const Encoding& encoding, Output& output) const;
     /// Writes the journal's output and removes the journal. If that fails, the journal stays.

@@ -1,9 +1,11 @@
 #include "agent/session.hpp"
 
+#include "agent/condenser.hpp"
 #include "agent/dump_signal.hpp"
 #include "agent/heap.hpp"
 #include "agent/own_thread.hpp"
 #include "base/clock.hpp"
+#include "base/own_files.hpp"
 
 namespace sonde::agent {
 namespace {
@@ -11,8 +13,6 @@ namespace {
 Error out_of_memory() { return {"no memory", SONDE_ERROR_MEMORY}; }
 
 }  // namespace
-
-Session::~Session() { join_own_thread(Role::kWriter); }
 
 Result<> Session::start() {
     library_time_at_start_ = library_cpu_time();
@@ -25,7 +25,8 @@ Result<> Session::start() {
         begin_heap_period();
     }
     Result<> started = is_paused_ ? Result<>() : sampling_->run();
-    if (!started && !settings_.output.empty()) remove_file(journal_->file().path());
+    if (started) begin_journal();
+    if (!started && !settings_.output.empty()) remove_own_file(journal_->file());
     if (Nanoseconds now = monotonic_now(); settings_.rotation != 0)
         next_rotation_ =
             next_multiple(settings_.rotation_origin != 0 ? settings_.rotation_origin : now,
@@ -46,7 +47,10 @@ void Session::write(const trace::Event& event) {
         if (loss->cause == LossCause::kRingFull || loss->cause == LossCause::kBacklog)
             counts_.lost_samples += loss->count;
     }
-    if (journal_) journal_->write(event);
+    if (!journal_) return;
+    journal_->write(event);
+    // The command names addresses itself.
+    if (!settings_.serves_command) interim_names_.notice(event);
 }
 
 Nanoseconds Session::tick() {
@@ -54,7 +58,14 @@ Nanoseconds Session::tick() {
     Nanoseconds next = sampling_->poll();
     Nanoseconds now = monotonic_now();
     // A period grows longer, and none is lost, while the last one is still being written.
-    if (!is_writing_ && journal_ && (take_dump_request() || now >= next_rotation_)) rotate();
+    if (!writer_.is_busy() && journal_) {
+        if (interim_names_.write_answers(*journal_)) flush();
+        if (take_dump_request() || now >= next_rotation_) {
+            rotate();
+        } else if (journal_->room() < least_room_) {
+            make_room();
+        }
+    }
     if (now >= next_flush_) {
         // The command waits for one more flush when it stops early.
         Nanoseconds every =
@@ -64,7 +75,7 @@ Nanoseconds Session::tick() {
         if (sampling_->keep_to_budget()) next = now;
         trace::UsageEvent usage = sampling_->usage();
         bool is_idle = usage.cpu - flushed_cpu_time_ < kMillisecond;
-        if (journal_ && (!is_idle || journal_->has_pending())) {
+        if (journal_ && (!is_idle || journal_->has_pending() || interim_names_.wants_job())) {
             flushed_cpu_time_ = usage.cpu;
             write(usage);
             // Go programs, which are the usual cause, exit without a last period.
@@ -73,6 +84,7 @@ Nanoseconds Session::tick() {
                 note(unseen);
                 has_told_of_unseen_memory_ = true;
             }
+            name_new_addresses();
             flush();
         }
         if (journal_ && settings_.serves_command) {
@@ -80,9 +92,61 @@ Nanoseconds Session::tick() {
             is_abandoned_ = status && status->deleted;
         }
         if (is_idle && has_host_exited()) is_abandoned_ = true;
-        if (!is_writing_) join_own_thread(Role::kWriter);
+        follow_host_rights();
     }
     return std::min({next, next_flush_, next_rotation_ > now ? next_rotation_ : next_flush_});
+}
+
+void Session::name_new_addresses() {
+    if (writer_.is_busy()) return;
+    interim_names_.write_answers(*journal_);
+    if (!interim_names_.wants_job()) return;
+    // Reading large tables would hold up the samples, but is no reason for a thread that stays.
+    if (settings_.has_series()) writer_.start();
+    writer_.run(interim_names_.make_job(names_, sampling_->tracker().modules().held_files()));
+    if (!writer_.is_busy()) interim_names_.write_answers(*journal_);
+}
+
+void Session::make_room() {
+    // Whatever happens, the next attempt comes when half of the rest is used.
+    least_room_ = journal_->room() / 2;
+    if (settings_.output.empty()) {
+        std::ignore = condense_journal();
+        return;
+    }
+    note(format("this file ends early, as its journal has nearly reached the limit of {}",
+                size_text(journal_->limit())));
+    shelf_.begin_series();
+    rotate();
+}
+
+Result<> Session::condense_journal() {
+    drain();
+    flush();
+    SONDE_ASSIGN(std::shared_ptr<Journal> condensed, shelf_.open_journal());
+    Condenser condenser(*condensed);
+    SONDE_TRY(journal_->read(journal_->content(), condenser));
+    condenser.flush();
+    for (const trace::Event& loss : journal_->untold_losses()) condensed->write(loss);
+    condensed->write(trace::NoteEvent{Condenser::kWarning});
+    if (!condensed->flush() || condensed->room() < journal_->limit() / 4)
+        return fail("little is gained");
+    count_dropped();
+    journal_ = std::move(condensed);
+    begin_journal();
+    return {};
+}
+
+void Session::begin_journal() {
+    flush();
+    // A heap's live blocks begin every journal, so they must not count as growth.
+    least_room_ = journal_->room() / 8;
+    shelf_.vouch_for(*journal_);
+}
+
+void Session::count_dropped() {
+    counts_.lost_samples += journal_->dropped_samples();
+    counts_.lost_markers += journal_->dropped_markers();
 }
 
 void Session::flush() {
@@ -99,8 +163,10 @@ void Session::drain() {
 
 void Session::begin_period() {
     flushed_cpu_time_ = 0;
+    interim_names_.clear();
     sampling_->begin_period();
     if (heap_) begin_heap_period();
+    begin_journal();
 }
 
 void Session::begin_heap_period() {
@@ -121,12 +187,6 @@ Result<> Session::set_paused(bool paused) {
     write(sampling_->usage());
     flush();
     return {};
-}
-
-void Session::set_quiet(bool quiet) {
-    bool was_quiet = std::exchange(is_quiet_, quiet);
-    if (quiet) sampling_->halt();
-    if (was_quiet && !quiet && journal_ && !is_paused_) std::ignore = sampling_->run();
 }
 
 sonde_stats Session::stats() {
@@ -161,8 +221,8 @@ std::string Session::unseen_memory() {
 Period Session::present_period() {
     drain();
     flush();
-    Period period{journal_, journal_->size(), journal_->untold_losses(),
-                  sampling_->tracker().modules().held_files()};
+    Period period{journal_, journal_->content(), journal_->untold_losses(),
+                  sampling_->tracker().modules().held_files(), &names_};
     if (std::string unseen = unseen_memory(); !unseen.empty())
         period.tail.emplace_back(trace::NoteEvent{unseen});
     trace::UsageEvent usage = sampling_->usage();
@@ -174,12 +234,10 @@ Result<Period> Session::turn_period() {
     SONDE_ASSIGN(std::shared_ptr<Journal> next,
                  with_status(SONDE_ERROR_OUTPUT, shelf_.open_journal()));
     Period ended = present_period();
-    counts_.lost_samples += journal_->dropped_samples();
-    counts_.lost_markers += journal_->dropped_markers();
+    count_dropped();
     journal_ = std::move(next);
     owes_file_ = false;
     begin_period();
-    flush();
     return ended;
 }
 
@@ -187,8 +245,9 @@ void Session::rotate() {
     if (Nanoseconds now = monotonic_now(); now >= next_rotation_)
         next_rotation_ = next_multiple(next_rotation_, settings_.rotation, now);
     auto ended = turn_period();
+    writer_.start();
     if (ended)
-        return hand_over(
+        return writer_.run(
             [this, period = *std::move(ended)] { store(period, Durability::kSynced); });
     files_failed_++;
     note("this period is longer than asked for: " + ended.error().message);
@@ -197,7 +256,8 @@ void Session::rotate() {
 Result<> Session::begin_dump(std::shared_ptr<Dump> dump, bool resets) {
     if (!journal_) return Error{"the process is exiting, or has no journal", SONDE_ERROR_STATE};
     SONDE_ASSIGN(Period period, resets ? turn_period() : present_period());
-    hand_over([this, period = std::move(period), dump = std::move(dump), resets] {
+    writer_.start();
+    writer_.run([this, period = std::move(period), dump = std::move(dump), resets] {
         try {
             dump->status =
                 with_status(SONDE_ERROR_OUTPUT, period.write(dump->encoding, dump->output));
@@ -210,21 +270,8 @@ Result<> Session::begin_dump(std::shared_ptr<Dump> dump, bool resets) {
     return {};
 }
 
-void Session::hand_over(std::function<void()> job) {
-    join_own_thread(Role::kWriter);
-    job_ = std::move(job);
-    is_writing_ = true;
-    auto work = [](void* self) {
-        auto& session = *static_cast<Session*>(self);
-        std::exchange(session.job_, nullptr)();
-        session.is_writing_ = false;
-        // A signal for another file may be waiting.
-        if (session.settings_.dump_signal != 0) engines::local::doorbell.ring();
-    };
-    start_own_thread(Role::kWriter, work, this) ? await_own_thread(Role::kWriter) : work(this);
-}
-
 void Session::store(const Period& period, Durability durability) noexcept {
+    names_.forget_unused();
     if (settings_.output.empty()) return;
     Result<> stored;
     try {
@@ -242,18 +289,19 @@ void Session::store(const Period& period, Durability durability) noexcept {
 
 Result<> Session::close(Passing passing, Durability durability) {
     sampling_->halt();
-    join_own_thread(Role::kWriter);
+    // In case the host gives up waiting for the writer.
+    if (journal_ && writer_.is_busy()) flush();
+    writer_.wait();
     if (!journal_) return stored_;
     Period period = present_period();
-    counts_.lost_samples += journal_->dropped_samples();
-    counts_.lost_markers += journal_->dropped_markers();
+    count_dropped();
     journal_.reset();
     if (period.journal->has_content() || settings_.serves_command ||
         (owes_file_ && passing == Passing::kNo)) {
         store(period, durability);
         owes_file_ = false;
     } else if (!settings_.output.empty()) {
-        remove_file(period.journal->file().path());
+        remove_own_file(period.journal->file());
     }
     return stored_;
 }

@@ -2,9 +2,11 @@
 
 #include <functional>
 
+#include "agent/interim_names.hpp"
 #include "agent/period.hpp"
 #include "agent/sampling.hpp"
 #include "agent/shelf.hpp"
+#include "agent/writer.hpp"
 #include "engines/heap/engine.hpp"
 
 namespace sonde::agent {
@@ -28,11 +30,12 @@ public:
     Session(const Settings& settings, Shelf& shelf, Passing passing)
         : settings_(settings),
           shelf_(shelf),
+
           is_paused_(settings.paused),
           owes_file_(passing == Passing::kNo) {}
     Session(const Session&) = delete;
     Session& operator=(const Session&) = delete;
-    ~Session() override;
+    ~Session() override = default;
 
     Result<> start();
     /// Does what is due, and returns when it wants the next call.
@@ -41,8 +44,6 @@ public:
     bool is_abandoned() const { return is_abandoned_; }
 
     Result<> set_paused(bool paused);
-    /// A short pause of the library's own.
-    void set_quiet(bool quiet);
     Result<> set_rate(double rate) { return sampling_->set_rate(rate); }
     sonde_stats stats();
     Result<> begin_dump(std::shared_ptr<Dump> dump, bool resets);
@@ -58,6 +59,10 @@ private:
     void drain();
     void flush();
     void begin_period();
+    /// Once its first events are in it.
+    void begin_journal();
+    /// Of a journal that is about to go.
+    void count_dropped();
     void begin_heap_period();
     /// A warning, or nothing.
     std::string unseen_memory();
@@ -66,8 +71,10 @@ private:
     Result<Period> turn_period();
     void rotate();
     void store(const Period& period, Durability durability) noexcept;
-    /// Runs `job` on the writer thread, once the last has finished, or else on this one.
-    void hand_over(std::function<void()> job);
+    /// Keeps a journal that is nearly full from dropping samples.
+    void make_room();
+    Result<> condense_journal();
+    void name_new_addresses();
 
     const Settings& settings_;
     Shelf& shelf_;
@@ -75,8 +82,10 @@ private:
     std::shared_ptr<Journal> journal_;
     std::optional<Sampling> sampling_;
     std::optional<engines::heap::HeapEngine> heap_;
+    InterimNames interim_names_;
+    /// The journal has no more room than this when `make_room` is due.
+    uint64_t least_room_ = 0;
     bool is_paused_;
-    bool is_quiet_ = false;
     bool has_told_of_unseen_memory_ = false;
     bool owes_file_;
     bool is_abandoned_ = false;
@@ -85,12 +94,13 @@ private:
     Nanoseconds flushed_cpu_time_ = 0;
     Nanoseconds library_time_at_start_ = 0;
     sonde_stats counts_{};
-    /// These belong to the writer thread while there is one.
-    std::function<void()> job_;
+    /// These belong to the writer thread while it is busy.
+    Names names_;
     Result<> stored_;
-    std::atomic<bool> is_writing_ = false;
     std::atomic<uint64_t> files_written_ = 0;
     std::atomic<uint64_t> files_failed_ = 0;
+    /// Last, so that its job ends before anything that the job uses.
+    Writer writer_;
 };
 
 }  // namespace sonde::agent

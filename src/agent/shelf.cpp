@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "base/clock.hpp"
+#include "base/own_files.hpp"
 #include "engines/local/process.hpp"
 
 namespace sonde::agent {
@@ -32,10 +33,10 @@ Result<std::shared_ptr<Journal>> Shelf::open_journal() {
         if (!file) return file.error();
         // Only now: another process puts its output in place before it removes its journal.
         if (!is_output && file_size(output)) {
-            remove_file(file->path());
+            remove_own_file(*file);
             continue;
         }
-        if (settings_.serves_command) file->lock();
+        settings_.serves_command ? file->lock() : mark_in_use(*file);
         std::string path = file->path();
         auto journal = Journal::begin(*std::move(file), output, settings_.room.bytes);
         if (!journal) remove_file(path);
@@ -46,8 +47,16 @@ Result<std::shared_ptr<Journal>> Shelf::open_journal() {
                 settings_.encoding.ending, with_commas(kMaxAttempts));
 }
 
-void Shelf::keep(const std::string& path) {
-    if (settings_.has_series()) kept_.add(path);
+void Shelf::keep(const std::string& path) const {
+    // Without a receipt the file is merely never deleted.
+    if (is_series_ && !settings_.serves_command) std::ignore = kept_.add(path);
+}
+
+void Shelf::vouch_for(Journal& journal) const {
+    if (!is_series_ || settings_.serves_command) return;
+    std::ignore = kept_.add_growing(journal.file());
+    // A program that keeps crashing finishes no file.
+    if (sequence_ == 1) kept_.prune();
 }
 
 }  // namespace sonde::agent

@@ -1,15 +1,21 @@
 #pragma once
 
+#include <atomic>
+
 #include "agent/journal.hpp"
 #include "agent/settings.hpp"
-#include "base/series.hpp"
+#include "base/kept_series.hpp"
 
 namespace sonde::agent {
 
-/// The files of one process: their names, and the room that they take.
+/// The files of one process: their names, and the room that they share with those of its forks and
+/// of earlier runs.
 class Shelf {
 public:
-    explicit Shelf(const Settings& settings) : settings_(settings), kept_(settings.room) {}
+    explicit Shelf(const Settings& settings)
+        : settings_(settings),
+          kept_(settings.output + settings.encoding.ending, settings.room),
+          is_series_(settings.has_series()) {}
 
     /// A journal for the next period, whose name and whose output's name were free. Without an
     /// output it is in memory.
@@ -17,12 +23,17 @@ public:
 
     /// Takes note of a finished file. In a series, it deletes the oldest others beyond the
     /// limits. One thread may call this while another opens a journal.
-    void keep(const std::string& path);
+    void keep(const std::string& path) const;
+    /// For a recording that has outgrown its one file. The limits apply from now on.
+    void begin_series() { is_series_ = true; }
+    /// Has a journal, whose first events are written, count for the series if a crash leaves it.
+    void vouch_for(Journal& journal) const;
 
 private:
     const Settings& settings_;
     uint64_t sequence_ = 0;
-    KeptFiles kept_;
+    KeptSeries kept_;
+    std::atomic<bool> is_series_;
 };
 
 }  // namespace sonde::agent

@@ -15,8 +15,9 @@ std::string try_to_start(bool threads_register) {
     auto read = read_environment(std::vector<std::string_view>(variables.begin(), variables.end()));
     if (!read || !*read) return read ? "" : refusal(read.error());
     Settings settings = **std::move(read);
+    // Its samples would show Valgrind, and its threads would show in Valgrind's report.
+    if (host::runs_under_valgrind()) return refusal(fail("it runs under Valgrind"));
     settings.threads_register = threads_register;
-    if (settings.samples_cpu && settings.engine != SONDE_ENGINE_PERF) register_thread();
     if (Result<> started = start(settings); !started) {
         // A process that outlives the recording starts its children as if there had been none.
         bool is_late = settings.serves_command && started.error().code == SONDE_ERROR_OUTPUT;

@@ -8,6 +8,7 @@
 #include "agent/status.hpp"
 #include "engines/local/label_clock.hpp"
 #include "engines/local/threads.hpp"
+#include "in_process/stub_link.hpp"
 
 namespace sonde::agent {
 namespace {
@@ -17,6 +18,15 @@ using engines::local::mine;
 SONDE_THREAD_LOCAL const char* last_error = "";
 /// Small, since a library that is loaded late has little room for thread-local variables.
 SONDE_THREAD_LOCAL std::array<char, 320> last_message{};
+
+size_t copy_labels_for_stub(char* room) noexcept {
+    using engines::local::ThreadLabels;
+    const engines::local::ThreadSlot* slot = mine(engines::local::current_slot);
+    if (slot == nullptr) return 0;
+    return slot->labels.read(ThreadLabels::kPresent, *reinterpret_cast<ThreadLabels::Packed*>(room))
+        .value_or("")
+        .size();
+}
 
 }  // namespace
 
@@ -53,6 +63,8 @@ static_assert(SONDE_LABEL_VALUE_SIZE == ThreadLabels::kMaxValueSize + 1);
     if (slot == nullptr) {
         host::Uninterrupted uninterrupted;
         slot = claim_slot();
+        if (const auto* stub = in_process::stub_link())
+            stub->read_labels_with(copy_labels_for_stub);
     }
     if (slot == nullptr) return report(SONDE_ERROR_MEMORY, "no memory");
     switch (slot->labels.set(key, value, LabelClock::stamp())) {
@@ -98,8 +110,10 @@ sonde_status sonde_mark(const char* name, const char* text, uint64_t start) {
         return report(SONDE_ERROR_ARGUMENT,
                       "a marker starts in the future. Take its start from sonde_now()");
     int saved = errno;
-    bool is_kept = post_marker(title, detail, start != 0 ? static_cast<Nanoseconds>(start) : now,
-                               start != 0 ? now : 0);
+    Nanoseconds begin = start != 0 ? static_cast<Nanoseconds>(start) : now;
+    Nanoseconds end = start != 0 ? now : 0;
+    if (const auto* stub = in_process::stub_link()) stub->mark(title, detail, begin, end);
+    bool is_kept = post_marker(title, detail, begin, end);
     errno = saved;
     return is_kept ? SONDE_OK
                    : report(SONDE_ERROR_LIMIT,

@@ -2,6 +2,7 @@
 
 #include "agent/heap.hpp"
 #include "agent/own_thread.hpp"
+#include "agent/sandbox.hpp"
 #include "base/clock.hpp"
 
 namespace sonde::agent::worker {
@@ -20,7 +21,6 @@ constinit std::atomic<uint32_t> serving = 0;
 constinit local::Requests requests;
 constinit std::atomic<Call*> pending = nullptr;
 constinit std::atomic<int> holds = 0;
-constinit std::atomic<int> quiets = 0;
 constinit std::atomic<Passing> held_for = Passing::kYes;
 /// These pass to and fro with `serving` and `requests`.
 constinit const Settings* settings = nullptr;
@@ -29,10 +29,11 @@ constinit bool is_done = false;
 constinit Error* failure = nullptr;
 /// It outlasts a session that ends only for a moment.
 constinit Shelf* shelf = nullptr;
-constinit local::Bell is_launched;
+constinit std::atomic<bool> is_launched = false;
 
 void run_session() {
     bool is_isolated = isolate_thread();
+
     // A child that is about to exec need not start at all.
     while (pending == nullptr) {
         uint32_t seen = local::doorbell.value();
@@ -61,7 +62,6 @@ void run_session() {
             pending = nullptr;
             if (is_done) return;
         }
-        session.set_quiet(quiets > 0);
         if (holds > 0) {
             // The system writes it out after we have gone, and an exit should not wait for the
             // disk.
@@ -75,11 +75,13 @@ void run_session() {
         if (!session.is_abandoned()) local::doorbell.wait(seen, next);
     }
     std::ignore = session.close(Passing::kNo, Durability::kCache);
+    end_as_host_did();
 }
 
 void sign_off() noexcept {
     serving = 0;
     requests.answer(requests.latest());
+    wake_own_threads();
 }
 
 void work(void* /*unused*/) {
@@ -95,44 +97,28 @@ void work(void* /*unused*/) {
 }
 
 void keep(void* /*unused*/) {
-    while (is_launched.value() == 0) is_launched.wait(0, local::kForever);
+    rest_until([] { return is_launched && serving == 0; });
     join_own_thread(Role::kWorker);
-}
-
-/// Returns whether there was a worker to ask. It gives up on one that makes no progress.
-bool ask_and_wait(std::atomic<int>& wishes) noexcept {
-    constexpr Nanoseconds kPatience = 2 * kSecond;
-    if (serving != local::own_pid()) return false;
-    wishes++;
-    uint32_t ticket = requests.ask();
-    // Waking now and then with nothing to do takes the worker far less than this.
-    for (Nanoseconds before = -kSecond, now = 0;
-         serving != 0 && (now = library_cpu_time()) - before > 10 * kMillisecond; before = now) {
-        if (requests.await(ticket, monotonic_now() + kPatience)) break;
-    }
-    return true;
-}
-
-void withdraw(std::atomic<int>& wishes) noexcept {
-    wishes--;
-    // So that what follows is sampled.
-    uint32_t ticket = requests.ask();
-    if (serving != 0) requests.await(ticket, monotonic_now() + 100 * kMillisecond);
 }
 
 }  // namespace
 
 Result<> launch(const Settings& wanted, Passing passing) {
     if (passing == Passing::kNo) delete std::exchange(shelf, nullptr);
+    SONDE_TRY(with_status(SONDE_ERROR_SYSTEM, sandbox::admit_own_threads()));
+    if (passing == Passing::kNo) Writer::prepare();
     settings = &wanted;
     origin = passing;
     is_done = false;
-    is_launched.set(0);
+    is_launched = false;
     // Both from here, since starting a thread allocates from the host's heap.
     SONDE_TRY(with_status(SONDE_ERROR_SYSTEM, start_own_thread(Role::kKeeper, keep, nullptr)));
     serving = local::own_pid();
     Result<> started = start_own_thread(Role::kWorker, work, nullptr);
-    is_launched.set(1);
+    is_launched = true;
+    // The worker may have ended already.
+    if (serving == 0) wake_own_threads();
+
     if (started) return {};
     sign_off();
     join_own_thread(Role::kKeeper);
@@ -161,17 +147,28 @@ Result<> join(Passing passing) {
 }
 
 bool hold(Passing passing) noexcept {
-    if (serving == local::own_pid()) held_for = passing;
-    return ask_and_wait(holds);
+    constexpr Nanoseconds kPatience = 2 * kSecond;
+    if (serving == 0 || serving != local::own_pid()) return false;
+    held_for = passing;
+    holds++;
+    uint32_t ticket = requests.ask();
+    // Waking now and then with nothing to do takes the worker far less than this.
+    for (Nanoseconds before = -kSecond, now = 0;
+         serving != 0 && (now = library_cpu_time()) - before > 10 * kMillisecond; before = now) {
+        if (requests.await(ticket, monotonic_now() + kPatience)) break;
+    }
+    return true;
 }
 
-void release() noexcept { withdraw(holds); }
-bool quieten() noexcept { return ask_and_wait(quiets); }
-void end_quiet() noexcept { withdraw(quiets); }
+void release() noexcept {
+    holds--;
+    // So that what follows is sampled.
+    uint32_t ticket = requests.ask();
+    if (serving != 0) requests.await(ticket, monotonic_now() + 100 * kMillisecond);
+}
 
 void forget() noexcept {
     shelf = nullptr;
-    quiets = 0;
     serving = 0;
     pending = nullptr;
     holds = 0;

@@ -25,10 +25,6 @@ Result<> join(Session::Passing passing);
 bool hold(Session::Passing passing) noexcept;
 void release() noexcept;
 
-/// As `hold`, but it only halts the sampling, which removes the signal handler.
-bool quieten() noexcept;
-void end_quiet() noexcept;
-
 /// In a forked child, which has neither thread.
 void forget() noexcept;
 

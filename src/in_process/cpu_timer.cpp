@@ -40,14 +40,6 @@ bool set_timer(int timer, Nanoseconds first, Nanoseconds interval) noexcept {
     return system_call(SYS_timer_settime, timer, 0, &times, nullptr) == 0;
 }
 
-int clock_of(uint32_t tid, bool user_time_only) noexcept {
-    constexpr uint32_t kOneThread = 4;
-    constexpr uint32_t kUserTicks = 1;
-    constexpr uint32_t kSchedulerTime = 2;
-    return static_cast<int>(~tid << 3 | kOneThread |
-                            (user_time_only ? kUserTicks : kSchedulerTime));
-}
-
 /// Draws the expiry that lay before the start, and moves the timer to its phase. Returns how many
 /// expiries count.
 int64_t settle_early(const siginfo_t& info, Nanoseconds interval) noexcept {
@@ -82,6 +74,14 @@ bool kernel_defers_timers() noexcept {
     return known_tick.load(std::memory_order_relaxed);
 }
 
+int cpu_clock_of(uint32_t tid, bool user_time_only) noexcept {
+    constexpr uint32_t kOneThread = 4;
+    constexpr uint32_t kUserTicks = 1;
+    constexpr uint32_t kSchedulerTime = 2;
+    return static_cast<int>(~tid << 3 | kOneThread |
+                            (user_time_only ? kUserTicks : kSchedulerTime));
+}
+
 // For a short thread to get its share, each tick that it runs through must be a sample with the
 // chance tick / interval. A tick at CPU time x fires if an expiry lies in (x - tick, x], so the
 // expiries must be spread evenly from -tick on. No timer can expire before it is set: such an
@@ -104,7 +104,8 @@ int create_timer(uint32_t tid, TimerKind kind) noexcept {
     event.sigev_value = std::bit_cast<sigval>(kind);
     event._sigev_un._tid = static_cast<pid_t>(tid);
     int timer = -1;
-    long result = system_call(SYS_timer_create, clock_of(tid, kind.user_time_only), &event, &timer);
+    long result =
+        system_call(SYS_timer_create, cpu_clock_of(tid, kind.user_time_only), &event, &timer);
     if (result != 0) return static_cast<int>(result);
     if (set_timer(timer, std::max<Nanoseconds>(first, 1), interval)) return timer;
     delete_timer(timer);

@@ -13,6 +13,9 @@ Nanoseconds tick() noexcept;
 /// Whether a timer that falls due in a system call sends its signal only when that call is over.
 bool kernel_defers_timers() noexcept;
 
+/// The id of the clock of a thread of this process.
+int cpu_clock_of(uint32_t tid, bool user_time_only = false) noexcept;
+
 /// It fits in a signal, so that a late one needs no state that may be gone.
 struct TimerKind {
     uint64_t interval : 40;

@@ -2,7 +2,6 @@
 
 #include <linux/seccomp.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -123,14 +122,14 @@ Verdict judge(std::span<const sock_filter> filter, long number,
 
 CallSet forbidden_by(std::span<const sock_filter> filter) noexcept {
     // Filters often allow these for some arguments only. The sizes and addresses are examples.
-    constexpr std::array<long, 1> kPrctl{PR_GET_NAME};
+
     constexpr std::array<long, 4> kMap{0, 4096, PROT_READ | PROT_WRITE,
                                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK};
     constexpr std::array<long, 3> kProtect{4096, 4096, PROT_NONE};
     CallSet calls;
     for (long number = 0; number < CallSet::kSize; number++) {
         std::span<const long> known;
-        if (number == SYS_prctl) known = kPrctl;
+
         if (number == SYS_mmap) known = kMap;
         if (number == SYS_mprotect) known = kProtect;
         // These two have no way to fail.

@@ -28,8 +28,12 @@ CallSet forbidden_by(std::span<const sock_filter> filter) noexcept;
 /// Whether the calling thread has a filter. It asks with the calls that the dynamic loader needs.
 bool has_filter() noexcept;
 
+/// Whether the filters that are known allow what the next function does.
+bool may_probe() noexcept;
+
 /// Those of Sonde's less common calls that the calling thread's filter forbids. The kernel does not
 /// show a filter, so they are tried in a child that the host cannot see. Empty without a filter.
-CallSet probe_inherited_filter() noexcept;
+/// `more` are calls that fail without effect if all their arguments are -1.
+CallSet probe_inherited_filter(std::span<const long> more = {}) noexcept;
 
 }  // namespace sonde::in_process

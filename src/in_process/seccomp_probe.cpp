@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <string_view>
@@ -47,6 +48,7 @@ constexpr std::array kTrials{
     Trial{SYS_getxattr, {}},
     Trial{SYS_clock_nanosleep, {-1}},
     Trial{SYS_getcpu, {}},
+    Trial{SYS_sched_getscheduler, {}},
     Trial{SYS_tgkill, {}},
     Trial{SYS_madvise, {0, 0, MADV_NOHUGEPAGE}},
     Trial{SYS_process_vm_readv, {}},
@@ -59,15 +61,22 @@ constexpr std::array kTrials{
     Trial{SYS_perf_event_open, {}},
 };
 
+Trial trial_at(size_t place, std::span<const long> more) noexcept {
+    return place < kTrials.size() ? kTrials[place]
+                                  : Trial{more[place - kTrials.size()], {-1, -1, -1, -1, -1, -1}};
+}
+
 /// Makes the calls from `next` on, which says afterwards where the filter ended the process.
-[[noreturn]] void try_calls(std::atomic<size_t>& next) noexcept {
+[[noreturn]] void try_calls(std::atomic<size_t>& next, std::span<const long> more) noexcept {
     // No core dump, whichever way the system collects them. If the filter forbids this use of
     // prctl, it counts as the first trial.
     rlimit none{};
     system_call(SYS_prlimit64, 0, RLIMIT_CORE, &none, nullptr);
     system_call(SYS_prctl, PR_SET_DUMPABLE, 0);
-    for (; next < kTrials.size(); next++)
-        call_if_allowed(kTrials[next].number, kTrials[next].arguments);
+    for (; next < kTrials.size() + more.size(); next++) {
+        Trial trial = trial_at(next, more);
+        call_if_allowed(trial.number, trial.arguments);
+    }
     while (true) enter_kernel(SYS_exit_group, {});
 }
 
@@ -94,8 +103,15 @@ bool has_filter() noexcept {
     return mode > '0';
 }
 
-CallSet probe_inherited_filter() noexcept {
+bool may_probe() noexcept {
+    constexpr std::array kNeeded{SYS_openat, SYS_read,           SYS_close, SYS_mmap,
+                                 SYS_munmap, SYS_rt_sigprocmask, SYS_clone, SYS_wait4};
+    return std::ranges::all_of(kNeeded, may_call);
+}
+
+CallSet probe_inherited_filter(std::span<const long> more) noexcept {
     if (!has_filter()) return {};
+    const size_t count = kTrials.size() + more.size();
     long shared = system_call(SYS_mmap, nullptr, sizeof(size_t), PROT_READ | PROT_WRITE,
                               MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     CallSet calls;
@@ -106,23 +122,23 @@ CallSet probe_inherited_filter() noexcept {
         // The child runs none of the host's handlers, and a blocked SIGSYS kills it.
         uint64_t mask = UINT64_MAX;
         system_call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, &mask, sizeof mask);
-        while (next < kTrials.size()) {
+        while (next < count) {
             // It sends no signal when it ends, and only a wait for such children finds it.
             long child = system_call(SYS_clone, 0);
             if (child < 0) break;
             if (child == 0) {
                 forbid(calls);
-                try_calls(next);
+                try_calls(next, more);
             }
             while (system_call(SYS_wait4, child, nullptr, __WCLONE, nullptr) == -EINTR) {
             }
-            if (next < kTrials.size()) calls.add(kTrials[next++].number);
+            if (next < count) calls.add(trial_at(next++, more).number);
         }
         system_call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, nullptr, sizeof mask);
         untried = next;
         system_call(SYS_munmap, shared, sizeof(size_t));
     }
-    for (const Trial& trial : std::span(kTrials).subspan(untried)) calls.add(trial.number);
+    for (; untried < count; untried++) calls.add(trial_at(untried, more).number);
     return calls;
 }
 

@@ -12,6 +12,7 @@ namespace sonde::in_process {
 namespace {
 
 constinit std::array<std::atomic<uint64_t>, CallSet::kSize / 64> forbidden_words{};
+SONDE_STATIC_TLS const CallSet* own_forbidden = nullptr;
 
 }  // namespace
 
@@ -25,7 +26,10 @@ void forbid(const CallSet& calls) noexcept {
     for (size_t i = 0; i < calls.words.size(); i++) forbidden_words[i] |= calls.words[i];
 }
 
+void forbid_only(const CallSet& calls) noexcept { own_forbidden = &calls; }
+
 bool may_call(long number) noexcept {
+    if (own_forbidden != nullptr) return !own_forbidden->contains(number);
     return (forbidden_words[CallSet::word_of(number)] & CallSet::bit_of(number)) == 0;
 }
 

@@ -40,6 +40,9 @@ struct CallSet {
 CallSet forbidden_calls() noexcept;
 void forbid(const CallSet& calls) noexcept;
 bool may_call(long number) noexcept;
+/// For a thread of Sonde's own, which the host's later filters do not reach: for it only `calls`
+/// are forbidden. They must outlast it.
+void forbid_only(const CallSet& calls) noexcept;
 
 /// Enters the kernel directly, past interposers and sanitizers, and without asking `may_call`.
 long enter_kernel(long number, const Arguments& arguments) noexcept;

@@ -141,7 +141,7 @@ bool unregister_at_exit(Thread& thread) noexcept {
 }  // namespace
 
 bool start_timers(Nanoseconds interval, OnSample on_sample) noexcept {
-    for (long number : {SYS_rt_sigreturn, SYS_timer_delete, SYS_clock_gettime}) {
+    for (long number : {SYS_rt_sigreturn, SYS_timer_create, SYS_timer_delete, SYS_clock_gettime}) {
         if (!may_call(number)) return false;
     }
     if (are_timers_retired() || !install_handler()) return false;
@@ -188,10 +188,12 @@ bool register_thread() noexcept {
     return true;
 }
 
-bool is_registered(uint32_t tid) noexcept {
-    bool is_found = false;
-    for_each_thread([&](Thread& thread) { is_found |= thread.tid == tid && !thread.is_adopted; });
-    return is_found;
+size_t list_registered(std::span<uint32_t> room) noexcept {
+    size_t count = 0;
+    for_each_thread([&](Thread& thread) {
+        if (!thread.is_adopted && count < room.size()) room[count++] = thread.tid;
+    });
+    return count;
 }
 
 Thread* adopt_thread(uint32_t tid) noexcept {

@@ -27,7 +27,8 @@ bool samples_kernel_time() noexcept;
 /// Gives the calling thread a timer and a stack for signal handlers, until it exits. False if there
 /// is no memory. It is not signal-safe.
 bool register_thread() noexcept;
-bool is_registered(uint32_t tid) noexcept;
+/// Fills `room` with the ids of such threads, as far as it goes, and returns how many it wrote.
+size_t list_registered(std::span<uint32_t> room) noexcept;
 
 /// The entry of a thread in the table of timers.
 struct Thread;

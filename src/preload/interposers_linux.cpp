@@ -1,21 +1,26 @@
 // Stands in for the functions of libc that start, change and end threads and processes. exports.map
 // lists them, and docs/preloading.md says why.
 #include <alloca.h>
-#include <linux/capability.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdarg>
 #include <cstdlib>
 #include <cstring>
 
+#include "agent/capabilities_linux.hpp"
 #include "agent/control.hpp"
 #include "agent/own_thread.hpp"
 #include "agent/worker.hpp"
-#include "engines/signal/handler.hpp"
+#include "in_process/signal_stack.hpp"
+#include "in_process/timers.hpp"
+#include "preload/confinement.hpp"
+#include "preload/fork_in_handler.hpp"
 #include "preload/next.hpp"
 
 namespace sonde::preload {
@@ -24,11 +29,9 @@ namespace {
 namespace local = engines::local;
 using Passing = agent::Session::Passing;
 
-constinit int secure_bits_at_start = 0;
+using in_process::system_call;
 
-[[gnu::constructor]] void note_secure_bits() {
-    secure_bits_at_start = ::prctl(PR_GET_SECUREBITS, 0, 0, 0, 0);
-}
+constinit std::atomic<bool> has_started_threads = false;
 
 /// On its way to a new thread. Freeing it there would give that thread a heap of its own.
 struct Launch {
@@ -43,8 +46,7 @@ void* begin_thread(void* taken) {
     auto* body = launch.body;
     void* argument = launch.argument;
     launch.is_taken = false;
-    engines::signal::register_thread();
-    engines::signal::unblock_sampling();
+    in_process::register_thread();
     errno = 0;
     return body(argument);
 }
@@ -52,8 +54,10 @@ void* begin_thread(void* taken) {
 template <class Exec>
 int replace_process(const char* path, Exec exec) {
     // Programs search PATH by trying each folder, and every try would end a period.
-    bool is_held = (path == nullptr || ::access(path, F_OK) == 0 || errno != ENOENT) &&
-                   agent::worker::hold(Passing::kYes);
+    bool is_held =
+        agent::is_running() &&
+        (path == nullptr || system_call(SYS_faccessat, AT_FDCWD, path, F_OK) != -ENOENT) &&
+        agent::worker::hold(Passing::kYes);
     int result = exec();
     int saved = errno;
     if (is_held) agent::worker::release();
@@ -78,25 +82,63 @@ int with_arguments(const char* first, va_list rest, Exec exec) {
 /// glibc repeats a change of ids on every thread, and aborts unless all get the same answer. Ours
 /// may not if the caller has changed its own thread's capabilities first.
 bool has_other_rights_than_worker() {
-    auto capabilities = [](uint32_t tid) {
-        __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, static_cast<int>(tid)};
-        std::array<uint32_t, 6> sets{};
-        ::syscall(SYS_capget, &header, sets.data());
-        return sets;
-    };
-    uint32_t keeper = local::library_threads[raw(agent::Role::kKeeper)];
-    int saved = errno;
-    bool differs = ::prctl(PR_GET_SECUREBITS, 0, 0, 0, 0) != secure_bits_at_start || keeper == 0 ||
-                   capabilities(keeper) != capabilities(0);
-    errno = saved;
-    return differs;
+    if (!agent::is_running()) return false;
+    auto own = agent::Capabilities::of(0);
+    auto differs = [&](uint32_t tid) { return tid != 0 && agent::Capabilities::of(tid) != own; };
+    return system_call(SYS_prctl, PR_GET_SECUREBITS) != agent::own_secure_bits ||
+           local::library_threads[raw(agent::Role::kKeeper)] == 0 ||
+           std::ranges::any_of(local::library_threads, differs);
 }
 
 template <class Call>
-int parked_if(bool is_needed, Call call) {
+int parked_if(bool is_needed, Call call, const char* warning = nullptr) {
     std::optional<agent::Parking> parking;
-    if (is_needed) parking.emplace();
+    if (is_needed) parking.emplace(warning);
     return call();
+}
+
+template <class Call>
+int unsharing(long flags, Call call) {
+    const char* warning = (flags & CLONE_NEWPID) != 0
+                              ? "this file ends at unshare(CLONE_NEWPID). The kernel then allows "
+                                "no new thread, which sampling needs"
+                              : nullptr;
+    return parked_if((flags & (CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM)) != 0, call,
+                     warning);
+}
+
+template <class Call>
+int entering_namespaces(int kinds, Call call) {
+    // The others are entered thread by thread, and programs may do that often.
+    return parked_if(kinds == 0 || (kinds & (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWTIME)) != 0,
+                     call);
+}
+
+template <class Call>
+long guarded_call(long number, const in_process::Arguments& arguments, Call call) {
+    if (auto confinement = in_process::confinement_by(number, arguments))
+        return confine(*confinement, std::ref(call));
+    in_process::before_system_call(number, arguments);
+    return call();
+}
+
+/// For the calls that concern the library, made through `syscall`.
+[[gnu::noinline]] long special_call(long number, long a, long b, long c, long d, long e, long f) {
+    auto call = [&] { return next().syscall(number, a, b, c, d, e, f); };
+    auto small_call = [&] { return static_cast<int>(call()); };
+    // NOLINTBEGIN(performance-no-int-to-ptr)
+    switch (number) {
+        case SYS_unshare: return unsharing(a, small_call);
+        case SYS_setns: return entering_namespaces(static_cast<int>(b), small_call);
+        case SYS_execve: return replace_process(reinterpret_cast<const char*>(a), small_call);
+        case SYS_execveat: return replace_process(nullptr, small_call);
+        case SYS_exit_group: agent::worker::hold(Passing::kNo); return call();
+        case SYS_sigaltstack:
+            return in_process::host_sigaltstack(reinterpret_cast<const stack_t*>(a),
+                                                reinterpret_cast<stack_t*>(b));
+        default: return guarded_call(number, {a, b, c, d, e, f}, call);
+    }
+    // NOLINTEND(performance-no-int-to-ptr)
 }
 
 }  // namespace
@@ -111,6 +153,7 @@ extern "C" {
 
 int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*body)(void*),
                    void* argument) noexcept {
+    has_started_threads = true;
     // With none free, the worker finds the thread a little later.
     for (size_t i = 0; agent::wants_threads_registered() && i < launches.size(); i++) {
         Launch& launch = launches[i];
@@ -124,7 +167,14 @@ int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*
     return next().pthread_create(thread, attributes, body, argument);
 }
 
+int sigaltstack(const stack_t* wanted, stack_t* previous) noexcept {
+    return in_process::host_sigaltstack(wanted, previous);
+}
+
 pid_t fork() noexcept {
+    // Because of our threads, libc would now wait for the allocator's lock, which the caller holds.
+    if (agent::is_running() && !has_started_threads && has_interrupted_allocator())
+        return ::_Fork();
     return agent::with_late_restart([] { return next().fork(); });
 }
 
@@ -184,14 +234,39 @@ SONDE_EXEC_LIST(execlp, execvpe(path, words, environ))
 SONDE_EXEC_LIST(execle, execve(path, words, va_arg(rest, char**)))
 
 int unshare(int flags) noexcept {
-    return parked_if((flags & (CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM)) != 0,
-                     [&] { return next().unshare(flags); });
+    return unsharing(flags, [&] { return next().unshare(flags); });
 }
 
 int setns(int descriptor, int kinds) noexcept {
-    // The others are entered thread by thread, and programs may do that often.
-    return parked_if(kinds == 0 || (kinds & (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWTIME)) != 0,
-                     [&] { return next().setns(descriptor, kinds); });
+    return entering_namespaces(kinds, [&] { return next().setns(descriptor, kinds); });
+}
+
+// libc's two take as many arguments as the caller gives. The others are whatever the registers
+// hold.
+int any_prctl(int operation, long a, long b, long c, long d) noexcept asm("prctl");
+long any_syscall(long number, long a, long b, long c, long d, long e, long f) noexcept
+    asm("syscall");
+
+int any_prctl(int operation, long a, long b, long c, long d) noexcept {
+    return static_cast<int>(guarded_call(SYS_prctl, {operation, a, b, c, d},
+                                         [&] { return next().prctl(operation, a, b, c, d); }));
+}
+
+long any_syscall(long number, long a, long b, long c, long d, long e, long f) noexcept {
+    switch (number) {
+        case SYS_unshare:
+        case SYS_setns:
+        case SYS_execve:
+        case SYS_execveat:
+        case SYS_exit_group:
+        case SYS_sigaltstack:
+        case SYS_prctl:
+        case SYS_seccomp:
+        case SYS_io_uring_setup:
+        case SYS_io_uring_enter:
+        case SYS_rt_sigaction: return special_call(number, a, b, c, d, e, f);
+        default: return next().syscall(number, a, b, c, d, e, f);
+    }
 }
 
 #define SONDE_CHANGE_IDS(name, parameters, ...)                     \

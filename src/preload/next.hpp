@@ -3,17 +3,15 @@
 #include <grp.h>
 #include <pthread.h>
 #include <sched.h>
-#include <sys/signalfd.h>
+#include <sys/prctl.h>
 #include <unistd.h>
-
-#include <csignal>
 
 // clang-format off
 #define SONDE_INTERPOSED(X) \
     X(pthread_create) X(fork) X(daemon) X(_exit) X(execve) X(execveat) X(execvpe) X(fexecve) \
     X(unshare) X(setns) X(setuid) X(seteuid) X(setreuid) X(setresuid) X(setgid) X(setegid) \
-    X(setregid) X(setresgid) X(setgroups) X(initgroups) X(sigaction) X(signal) X(sigtimedwait) \
-    X(signalfd)
+    X(setregid) X(setresgid) X(setgroups) X(initgroups) X(pthread_join) \
+    X(prctl) X(syscall)
 // clang-format on
 
 namespace sonde::preload {

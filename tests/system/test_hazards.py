@@ -117,13 +117,11 @@ def test_libraries_that_take_turns_at_one_address_keep_their_own_names(host, fla
         assert profile.weight("run", name) > 0.9 * profile.weight(f"with_{name}")
 
 
-def test_the_time_of_a_thread_that_blocks_signals_goes_to_no_other(host, engine):
+def test_a_thread_that_blocks_signals_is_sampled_and_its_time_goes_to_no_other(host):
     host.host("./hostile_threads", 1, "blocks", "sleeps")
-    profile = host.convert("profile.json.gz")
+    profile = host.profile()
     assert profile.seconds() - profile.seconds("blocks") < 0.05
-    assert (
-        profile.seconds("blocks") > 0.5 if engine == "perf" else "block the signal" in profile.err
-    )
+    assert profile.seconds("blocks") > 0.5
 
 
 @pytest.mark.parametrize(
@@ -182,13 +180,11 @@ def test_a_sudden_end_loses_at_most_the_last_second(host, case, status):
     assert host.convert(name).seconds("before") == PHASE
 
 
-def test_a_file_size_limit_costs_only_the_samples_meanwhile_and_they_are_counted(host):
+def test_a_file_size_limit_costs_no_sample(host):
     host.host("./hostile_process", "outgrows_limit")
     profile = host.convert("profile.json.gz")
     assert profile.seconds("before") == PHASE and profile.seconds("after") == PHASE
-    lost = profile.json["meta"]["sonde"]["losses"][6] * profile.json["meta"]["interval"] / 1000
-    assert lost > 0.2 and lost + profile.seconds() == host.cpu_time(1.6, abs=0.25)
-    assert "the journal had no room for" in profile.err
+    assert profile.seconds() == host.cpu_time(1.6, abs=0.25) and "no room" not in profile.err
 
 
 @needs_root
@@ -198,7 +194,8 @@ def test_sampling_outlasts_a_full_disk(host, engine):
     host.host("./hostile_process", "fills_disk", output="disk/profile.json.gz")
     host.prefix = []
     profile = host.convert("profile.json.gz")
-    assert profile.seconds("after") == PHASE and "the journal had no room for" in profile.err
+    assert profile.seconds("after") == PHASE and "no room" not in profile.err
+    assert profile.seconds() > 2.3
 
 
 @pytest.mark.parametrize("sanitizer", ["address", "leak"])

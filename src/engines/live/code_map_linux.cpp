@@ -1,5 +1,7 @@
+#include <fcntl.h>
 #include <link.h>
 #include <sys/auxv.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +11,7 @@
 #include "engines/live/code_map.hpp"
 #include "engines/live/memory.hpp"
 #include "engines/local/process.hpp"
+#include "in_process/system_call.hpp"
 
 namespace sonde::engines::live {
 namespace {
@@ -82,13 +85,14 @@ bool Region::is_current() const noexcept {
     if (link.empty()) return true;
     // GNU ld gives one build id to files that differ only in their names for functions.
     std::array<char, PATH_MAX> text;
-    ssize_t size = ::readlink(link.c_str(), text.data(), text.size());
+    long size =
+        in_process::system_call(SYS_readlinkat, AT_FDCWD, link.c_str(), text.data(), text.size());
     if (size > 0) return std::string_view(text.data(), static_cast<size_t>(size)) == path;
-    if (errno != ENOENT) return true;
+    if (size != -ENOENT) return true;
     // Either the mapping is gone, or this thread cannot see /proc, as after chroot.
     *std::ranges::copy_n(link.begin(), static_cast<ptrdiff_t>(link.rfind('/')), text.begin()).out =
         '\0';
-    return ::access(text.data(), F_OK) != 0;
+    return in_process::system_call(SYS_faccessat, AT_FDCWD, text.data(), F_OK) != 0;
 }
 
 std::unique_ptr<CodeMap> CodeMap::of(const trace::AddressSpace& space,

@@ -25,6 +25,10 @@ bool Exchange::wait_for_worker(Nanoseconds deadline) noexcept {
     Nanoseconds start = monotonic_now();
     Nanoseconds paid_until = std::max(waits_paid_until.load(), start);
     if (start >= deadline || paid_until - start > patience.share * patience.allowance) return false;
+    if (local::is_real_time()) {
+        local::doorbell.ring();
+        return false;
+    }
     bool answered = requests.await(requests.ask(), deadline);
     Nanoseconds end = monotonic_now();
     waits_paid_until = std::max(waits_paid_until.load(), end) + patience.share * (end - start);

@@ -11,6 +11,10 @@ namespace sonde::engines::live {
 /// Copies up to the first byte that cannot be read, and returns that part. It never faults.
 Bytes read_safely(Address start, std::span<uint8_t> room) noexcept;
 
+/// Promises that in_process::may_call knows every seccomp filter. `read_safely` then need not
+/// assume the worst under one.
+void trust_known_filters() noexcept;
+
 /// Whether `expected`, which is whole words of 4 bytes, lies at `start`. It never faults.
 bool holds_safely(Address start, Bytes expected) noexcept;
 

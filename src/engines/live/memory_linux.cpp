@@ -11,6 +11,7 @@
 
 #include "engines/live/memory.hpp"
 #include "engines/local/threads.hpp"
+#include "in_process/system_call.hpp"
 
 extern "C" void* __libc_stack_end;
 
@@ -25,11 +26,10 @@ constexpr uint64_t kMaxStackSize = 64 * kMiB;
 SONDE_THREAD_LOCAL Address known_low = 0;
 SONDE_THREAD_LOCAL Address guard = 0;
 
-bool is_readable(Address page) noexcept {
-    // The kernel copies the mask in before it rejects the operation.
-    return page != 0 && ::syscall(SYS_rt_sigprocmask, -1, page, nullptr, sizeof(uint64_t)) != 0 &&
-           errno == EINVAL;
-}
+using in_process::is_readable;
+using in_process::system_call;
+
+constinit std::atomic<bool> knows_filters = false;
 
 /// For where seccomp may forbid the better way. Another thread could unmap a page after the look,
 /// but not one that this thread is really using.
@@ -72,21 +72,24 @@ bool holds_safely(Address start, Bytes expected) noexcept {
         uint32_t word = 0;
         std::memcpy(&word, &expected[at], sizeof word);
         // It compares the word, and then wakes and moves no waiter.
-        if (::syscall(SYS_futex, start + at, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, &word, word) != 0)
+        if (system_call(SYS_futex, start + at, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, &word, word) != 0)
             return false;
     }
     return true;
 }
 
+void trust_known_filters() noexcept { knows_filters = true; }
+
 Bytes read_safely(Address start, std::span<uint8_t> room) noexcept {
-    // A filter may kill the process for so unusual a call.
-    if (::prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0) return read_after_looking(start, room);
+    // A filter that we have not seen may kill the process for so unusual a call.
+    if (!knows_filters && system_call(SYS_prctl, PR_GET_SECCOMP) != 0)
+        return read_after_looking(start, room);
     iovec into{room.data(), room.size()};
     iovec from{reinterpret_cast<void*>(start), room.size()};  // NOLINT(performance-no-int-to-ptr)
     // By the thread's id: the process's own stops working when the main thread exits.
-    long size = ::syscall(SYS_process_vm_readv, local::own_tid(), &into, 1, &from, 1, 0);
+    long size = system_call(SYS_process_vm_readv, local::own_tid(), &into, 1, &from, 1, 0);
     if (size >= 0) return room.first(static_cast<size_t>(size));
-    return errno == EFAULT ? Bytes{} : read_after_looking(start, room);
+    return size == -EFAULT ? Bytes{} : read_after_looking(start, room);
 }
 
 bool Window::read(Address address, uint64_t& word) noexcept {

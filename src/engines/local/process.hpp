@@ -14,14 +14,15 @@ namespace sonde::engines::local {
 constexpr Nanoseconds kForever = INT64_MAX;
 
 // All signal-safe, down to `Requests`.
-inline uint32_t own_pid() noexcept { return own_process_id(); }
+/// Where a sandbox forbids asking, these two give a number that nothing has.
+uint32_t own_pid() noexcept;
 uint32_t own_tid() noexcept;
 bool thread_exists(uint32_t tid) noexcept;
 /// Of one of our own process's threads; 0 if it is gone.
 Nanoseconds thread_cpu_time(uint32_t tid) noexcept;
 Nanoseconds process_cpu_time() noexcept;
-/// The system's identifier of that thread's CPU clock.
-int thread_cpu_clock(uint32_t tid) noexcept;
+/// Whether the calling thread has a real-time priority, and so should wait for no other.
+bool is_real_time() noexcept;
 size_t cpu_count() noexcept;
 /// Zeros that take no memory until they are touched; null if there is no room.
 void* map_zeros(size_t size) noexcept;

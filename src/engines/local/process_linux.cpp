@@ -1,5 +1,6 @@
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -14,60 +15,59 @@
 #include "base/clock.hpp"
 #include "base/file.hpp"
 #include "engines/local/process.hpp"
+#include "in_process/cpu_timer.hpp"
+#include "in_process/system_call.hpp"
 
 namespace sonde::engines::local {
 namespace {
 
+// These run on the host's threads too, so they make no call that its sandbox forbids.
+using in_process::system_call;
+
 Nanoseconds read_clock(clockid_t clock) noexcept {
     timespec time{};
-    std::ignore = ::clock_gettime(clock, &time);
+    system_call(SYS_clock_gettime, clock, &time);
     return time.tv_sec * kSecond + time.tv_nsec;
 }
 
 /// Not libc's function, which leaves the signal for cancellation out.
 void set_mask(uint64_t mask, uint64_t* previous) noexcept {
-    ::syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, previous, sizeof mask);
+    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, previous, sizeof mask);
 }
 
 }  // namespace
 
-uint32_t own_tid() noexcept { return static_cast<uint32_t>(::syscall(SYS_gettid)); }
+uint32_t own_pid() noexcept { return static_cast<uint32_t>(system_call(SYS_getpid)); }
+uint32_t own_tid() noexcept { return static_cast<uint32_t>(system_call(SYS_gettid)); }
 uint32_t main_tid() { return own_pid(); }
 size_t cpu_count() noexcept { return static_cast<size_t>(::sysconf(_SC_NPROCESSORS_ONLN)); }
-bool thread_exists(uint32_t tid) noexcept { return ::syscall(SYS_tgkill, ::getpid(), tid, 0) == 0; }
+bool thread_exists(uint32_t tid) noexcept {
+    return system_call(SYS_tgkill, own_pid(), tid, 0) == 0;
+}
 
-int thread_cpu_clock(uint32_t tid) noexcept {
-    constexpr uint32_t kSchedulerTimeOfOneThread = 6;
-    return static_cast<int>(~tid << 3 | kSchedulerTimeOfOneThread);
+bool is_real_time() noexcept {
+    long policy = system_call(SYS_sched_getscheduler, 0) & ~SCHED_RESET_ON_FORK;
+    return policy == SCHED_FIFO || policy == SCHED_RR || policy == SCHED_DEADLINE;
 }
 
 Nanoseconds thread_cpu_time(uint32_t tid) noexcept {
-    return tid == 0 ? 0 : read_clock(thread_cpu_clock(tid));
+    return tid == 0 ? 0 : read_clock(in_process::cpu_clock_of(tid));
 }
 Nanoseconds process_cpu_time() noexcept { return read_clock(CLOCK_PROCESS_CPUTIME_ID); }
 
-void* map_zeros(size_t size) noexcept {
-    // Not libc's function, which may be interposed. MAP_STACK also keeps huge pages away, which
-    // would make the untouched parts resident.
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    auto* start = reinterpret_cast<void*>(
-        ::syscall(SYS_mmap, nullptr, size, PROT_READ | PROT_WRITE,
-                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0L));
-    if (start == MAP_FAILED) return nullptr;
-    if (size >= kMiB / 2) ::madvise(start, size, MADV_NOHUGEPAGE);
-    return start;
-}
+void* map_zeros(size_t size) noexcept { return in_process::map_zeros(size); }
 
-void unmap(void* start, size_t size) noexcept { ::syscall(SYS_munmap, start, size); }
+void unmap(void* start, size_t size) noexcept { system_call(SYS_munmap, start, size); }
 
 void clear_pages(void* start, size_t size) noexcept {
     // Locked memory cannot be given back.
-    if (::madvise(start, size, MADV_DONTNEED) != 0) std::fill_n(static_cast<char*>(start), size, 0);
+    if (system_call(SYS_madvise, start, size, MADV_DONTNEED) != 0)
+        std::fill_n(static_cast<char*>(start), size, 0);
 }
 
 ThreadName ThreadName::current() noexcept {
     ThreadName name{};
-    ::prctl(PR_GET_NAME, name.text.data(), 0, 0, 0);
+    system_call(SYS_prctl, PR_GET_NAME, name.text.data());
     return name;
 }
 
@@ -87,12 +87,12 @@ bool Mutex::try_lock() noexcept {
 }
 static_assert(sizeof(pthread_mutex_t) <= sizeof(Mutex));
 
-void Bell::wake_all() noexcept { ::syscall(SYS_futex, &value_, FUTEX_WAKE_PRIVATE, INT_MAX); }
+void Bell::wake_all() noexcept { system_call(SYS_futex, &value_, FUTEX_WAKE_PRIVATE, INT_MAX); }
 
 void Bell::wait(uint32_t seen, Nanoseconds deadline) const noexcept {
     timespec until{deadline / kSecond, deadline % kSecond};
-    ::syscall(SYS_futex, &value_, FUTEX_WAIT_BITSET_PRIVATE, seen,
-              deadline == kForever ? nullptr : &until, nullptr, FUTEX_BITSET_MATCH_ANY);
+    system_call(SYS_futex, &value_, FUTEX_WAIT_BITSET_PRIVATE, seen,
+                deadline == kForever ? nullptr : &until, nullptr, FUTEX_BITSET_MATCH_ANY);
 }
 
 bool can_list_threads() {

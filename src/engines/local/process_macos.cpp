@@ -31,6 +31,8 @@ bool describe_thread(uint32_t tid, proc_threadinfo& info) noexcept {
 
 }  // namespace
 
+bool is_real_time() noexcept { return false; }
+uint32_t own_pid() noexcept { return own_process_id(); }
 uint32_t own_tid() noexcept {
     uint64_t tid = 0;
     ::pthread_threadid_np(nullptr, &tid);

@@ -25,6 +25,8 @@ Handle open_thread(uint32_t tid) noexcept {
 
 }  // namespace
 
+bool is_real_time() noexcept { return false; }
+uint32_t own_pid() noexcept { return own_process_id(); }
 uint32_t own_tid() noexcept { return ::GetCurrentThreadId(); }
 
 uint32_t main_tid() {

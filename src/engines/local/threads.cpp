@@ -1,7 +1,5 @@
 #include "engines/local/threads.hpp"
 
-#include <utility>
-
 #include "base/clock.hpp"
 
 namespace sonde::engines::local {
@@ -31,7 +29,6 @@ ThreadSlot* add_slot() noexcept {
     auto* slot = static_cast<ThreadSlot*>(map_zeros(sizeof(ThreadSlot)));
     if (slot == nullptr) return nullptr;
     slot->end = kForever;
-    slot->timer = kNoTimer;
     slot->next = head;
     while (!head.compare_exchange_weak(slot->next, slot)) {
     }
@@ -44,7 +41,6 @@ SONDE_THREAD_LOCAL ThreadSlot* current_slot = nullptr;
 SONDE_THREAD_LOCAL uint32_t ignoring = 0;
 
 void release_slot(ThreadSlot& slot) noexcept {
-    if (auto* on_exit = std::exchange(slot.on_exit, nullptr)) on_exit(slot);
     mine(current_slot) = nullptr;
     slot.end = monotonic_now();
 }
@@ -79,12 +75,8 @@ void keep_slots_since(Nanoseconds time) noexcept { kept_since = time; }
 void reset_slots_after_fork() noexcept {
     kept_since = kForever;
     for (ThreadSlot* slot = head; slot != nullptr; slot = slot->next) {
-        // A child inherits no timers.
-        slot->timer = kNoTimer;
         slot->tid = own_tid();
-        if (slot == mine(current_slot)) continue;
-        slot->on_exit = nullptr;
-        slot->end = 0;
+        if (slot != mine(current_slot)) slot->end = 0;
     }
 }
 

@@ -6,21 +6,13 @@
 
 namespace sonde::engines::local {
 
-constexpr int kNoTimer = -1;
-
-/// What the library keeps for a thread that has set a label or registered. Slots are never freed,
+/// What the library keeps for a thread that has set a label. Slots are never freed,
 /// so any thread can look at any of them; a new thread takes over the slot of one that has exited.
 struct ThreadSlot {
     std::atomic<uint32_t> tid;
     /// When the thread took the slot and when it exited; kForever while it lives.
     std::atomic<Nanoseconds> start;
     std::atomic<Nanoseconds> end;
-    /// Only the thread puts one here. Whoever takes it out deletes it.
-    std::atomic<int> timer;
-    /// The thread's stack for signal handlers; null until one of the slot's threads needs it.
-    void* signal_stack;
-    /// Called when the thread exits.
-    void (*on_exit)(ThreadSlot&);
     ThreadSlot* next;
     ThreadLabels labels;
 };

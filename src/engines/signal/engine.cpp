@@ -2,52 +2,56 @@
 
 #include "base/byte_reader.hpp"
 #include "base/clock.hpp"
-#include "engines/signal/handler.hpp"
-#include "engines/signal/timers.hpp"
+#include "in_process/timers.hpp"
 
 namespace sonde::engines::signal {
 
-Nanoseconds SignalEngine::interval_for(double rate) { return std::max(interval_of(rate), tick()); }
+Nanoseconds SignalEngine::interval_for(double rate) {
+    return std::max(interval_of(rate), in_process::tick());
+}
 
 void SignalEngine::reset_after_fork() noexcept {
-    reset_timers_after_fork();
+    in_process::reset_after_fork();
     reset_sampler_after_fork();
 }
 
 Result<> SignalEngine::run(Nanoseconds interval) {
     if (!exchange.prepare()) return Error{"there is no memory for the signal engine", ENOMEM};
     keeper_.begin();
+    ring_watch_.poll();
     interval_ = interval;
-    start_timers();
-    auto error = roster_->take_error();
+    std::ignore = in_process::take_timer_error();
+    std::optional<Error> error;
+    if (in_process::start_timers(interval, take_sample) || in_process::are_timers_retired()) {
+        accounted_.clear();
+        for (uint32_t tid : roster_.emplace(!threads_register_).update())
+            accounted_[tid] = local::thread_cpu_time(tid);
+        error = roster_->take_error();
+    } else {
+        error = fail("a seccomp filter forbids the timers or their signal");
+    }
     if (!error) return {};
     halt();
     return *error;
 }
 
-void SignalEngine::start_timers() {
-    roster_.reset();
-    signal_ = install_handler();
-    set_timer_plan(signal_, interval_);
-    roster_.emplace(!threads_register_).update();
-}
-
 void SignalEngine::stop_timers() noexcept {
-    set_timer_plan(0, 0);
+    if (!roster_) return;
+    in_process::stop_timers();
     roster_.reset();
-    if (signal_ != 0) remove_handler(std::exchange(signal_, 0));
 }
 
 void SignalEngine::halt() {
+    bool was_running = roster_.has_value();
     stop_timers();
     keeper_.withdraw();
-    drain();
+    was_running ? drain_and_settle() : drain();
 }
 
 Nanoseconds SignalEngine::poll() {
     if (!roster_) return local::kForever;
     keeper_.serve();
-    Nanoseconds next_census = roster_->take_census();
+    Nanoseconds next = std::min(roster_->take_census(), ring_watch_.poll());
     if (Nanoseconds now = monotonic_now(); now >= next_round_) {
         Nanoseconds every = threads_register_ ? local::kFlushEvery : local::kPollEvery;
         next_round_ = (now / every + 1) * every;
@@ -55,17 +59,38 @@ Nanoseconds SignalEngine::poll() {
     } else if (exchange.samples.is_filling()) {
         drain();
     }
-    return std::min(next_round_, next_census);
+    return std::min(next_round_, next);
 }
 
 void SignalEngine::look_after_threads() {
-    if (!has_handler(signal_)) start_timers();
     Nanoseconds now = monotonic_now();
     auto alive = roster_->may_have_changed() ? std::optional(roster_->update()) : std::nullopt;
-    drain();
-    if (alive) tracker_.keep_threads(process_, *alive, now);
+    drain_and_settle();
+    if (alive) {
+        tracker_.keep_threads(process_, *alive, now);
+        erase_if(accounted_,
+                 [&](auto entry) { return !std::ranges::binary_search(*alive, entry.first); });
+    }
     if (auto error = roster_->take_error())
         tracker_.sink().write(trace::NoteEvent{"some threads are not sampled: " + error->message});
+}
+
+void SignalEngine::drain_and_settle() {
+    bool is_retired = in_process::are_timers_retired();
+    if (!is_retired && in_process::samples_kernel_time()) return drain();
+    // The clocks come first, so that no sample of the time that they show is still to come.
+    std::vector<std::pair<uint32_t, Nanoseconds>> clocks;
+    for (uint32_t tid : local::host_threads())
+        clocks.emplace_back(tid, local::thread_cpu_time(tid));
+    drain();
+    for (auto [tid, clock] : clocks) {
+        // The last interval belongs to the next sample.
+        Nanoseconds missing = clock - accounted_[tid] - (is_retired ? 0 : interval_);
+        if (missing <= 0) continue;
+        accounted_[tid] += missing;
+        tracker_.add_unsampled({process_.event.pid, tid, monotonic_now()}, missing,
+                               is_retired ? unwind::End::kSandboxed : unwind::End::kNoHarmlessStop);
+    }
 }
 
 void SignalEngine::drain() {
@@ -87,6 +112,7 @@ void SignalEngine::pass_on(Bytes record) {
     const trace::AddressSpace* space = keeper_.space_of(header.stack.version);
     if (space == nullptr) return;
     trace::Moment moment{process_.event.pid, header.tid, header.time};
+    accounted_[header.tid] += header.weight;
     if (!header.name.view().empty()) tracker_.rename(moment, header.name.view());
     tracker_.sample(process_, moment, {.user = frames_, .end = header.stack.end, .space = space},
                     {header.weight}, header.cpu, as_text(reader.take(reader.remaining())));

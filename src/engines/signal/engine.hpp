@@ -2,6 +2,7 @@
 
 #include "engines/live/map_keeper.hpp"
 #include "engines/local/engine.hpp"
+#include "engines/signal/ring_watch.hpp"
 #include "engines/signal/roster.hpp"
 #include "engines/signal/sampler.hpp"
 
@@ -33,16 +34,19 @@ public:
     Nanoseconds take_borrowed_time() override { return std::exchange(handler_time_, 0); }
 
 private:
-    void start_timers();
     void stop_timers() noexcept;
     void pass_on(Bytes record);
     void look_after_threads();
+    /// Drains, and then keeps in the totals the time for which the timers had to step aside.
+    void drain_and_settle();
 
     trace::Tracker& tracker_;
     trace::Tracker::Process& process_;
     bool threads_register_;
     Nanoseconds interval_ = 0;
-    int signal_ = 0;
+    RingWatch ring_watch_;
+    /// For each thread, the reading of its CPU clock up to which its time is in the profile.
+    HashMap<uint32_t, Nanoseconds> accounted_;
     std::optional<Roster> roster_;
     live::MapKeeper keeper_;
     Nanoseconds next_round_ = 0;

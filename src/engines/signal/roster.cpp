@@ -1,16 +1,20 @@
 #include "engines/signal/roster.hpp"
 
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 
 #include "base/clock.hpp"
-#include "engines/signal/timers.hpp"
+#include "engines/local/process.hpp"
+#include "in_process/system_call.hpp"
 
 namespace sonde::engines::signal {
 namespace {
+
+using in_process::tick;
 
 constexpr Nanoseconds kCensusAfterStart = kSecond;
 constexpr Nanoseconds kCensusAfterNewThread = 5 * kSecond;
@@ -24,41 +28,46 @@ Roster::Roster(bool expects_strangers) : expects_strangers_(expects_strangers) {
     if (auto file = File::open("/proc/loadavg")) load_average_ = *std::move(file);
     if (!expects_strangers) return;
     census_until_ = monotonic_now() + kCensusAfterStart;
-    ::prctl(PR_SET_TIMERSLACK, 1, 0, 0, 0);
+    in_process::system_call(SYS_prctl, PR_SET_TIMERSLACK, 1);
 }
 
 Roster::~Roster() {
-    for (auto [tid, timer] : timers_) delete_timer(timer);
+    for (auto [tid, thread] : adopted_) {
+        if (thread != nullptr) in_process::release_thread(*thread);
+    }
 }
 
 std::vector<uint32_t> Roster::update() {
     std::vector<uint32_t> alive = local::host_threads();
-    std::vector<uint32_t> self_armed;
-    for (const local::ThreadSlot* slot = local::first_slot(); slot != nullptr; slot = slot->next) {
-        if (slot->timer != local::kNoTimer) self_armed.push_back(slot->tid);
-    }
-    std::ranges::sort(self_armed);
-    std::erase_if(timers_, [&](auto entry) {
-        if (std::ranges::binary_search(alive, entry.first) &&
-            !std::ranges::binary_search(self_armed, entry.first))
-            return false;
-        delete_timer(entry.second);
+    // One that does not fit is adopted until the next update, which does no harm.
+    std::vector<uint32_t> registered(2 * alive.size());
+    registered.resize(in_process::list_registered(registered));
+    std::ranges::sort(registered);
+    auto is_stranger = [&](uint32_t tid) {
+        return std::ranges::binary_search(alive, tid) &&
+               !std::ranges::binary_search(registered, tid);
+    };
+    std::erase_if(adopted_, [&](auto entry) {
+        if (is_stranger(entry.first)) return false;
+        if (entry.second != nullptr) in_process::release_thread(*entry.second);
         return true;
     });
     for (uint32_t tid : alive) {
-        if (timers_.contains(tid) || std::ranges::binary_search(self_armed, tid)) continue;
-        int timer = timers_[tid] = arm_other(tid);
+        if (adopted_.contains(tid) || !is_stranger(tid)) continue;
+        in_process::Thread*& thread = adopted_[tid];
+        thread = in_process::adopt_thread(tid);
         if (expects_strangers_ && updated_at_ != 0)
             census_until_ = monotonic_now() + kCensusAfterNewThread;
-        // The others mean that the thread has just exited.
-        if (timer < 0 && timer != -EINVAL && timer != -ESRCH && !std::exchange(has_failed_, true)) {
-            error_ = timer == -EAGAIN
-                         ? fail("there are more threads than timers allowed. Raise ulimit -i")
-                         : system_error("timer_create failed", -timer);
-        }
     }
     updated_at_ = monotonic_now();
     return alive;
+}
+
+std::optional<Error> Roster::take_error() {
+    int code = in_process::take_timer_error();
+    if (code == 0 || std::exchange(has_failed_, true)) return std::nullopt;
+    return code == EAGAIN ? fail("there are more threads than timers allowed. Raise ulimit -i")
+                          : system_error("timer_create failed", code);
 }
 
 bool Roster::may_have_changed() {

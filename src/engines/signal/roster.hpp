@@ -3,17 +3,18 @@
 #include <map>
 
 #include "base/file.hpp"
+#include "in_process/timers.hpp"
 
 namespace sonde::engines::signal {
 
-/// Finds the threads that have not armed themselves, and keeps a timer on each.
+/// Finds the threads that have not registered, and keeps a timer on each.
 ///
 /// Nothing tells a library that a thread has started. Looking a few times a second would miss those
 /// that serve one request and exit. So for a while after it has seen a new one, it takes a census
 /// just before every tick, which is the only moment at which a thread can be sampled.
 class Roster {
 public:
-    /// `expects_strangers` is false where new threads arm themselves.
+    /// `expects_strangers` is false where new threads register.
     explicit Roster(bool expects_strangers);
     Roster(const Roster&) = delete;
     Roster& operator=(const Roster&) = delete;
@@ -27,7 +28,7 @@ public:
     /// Takes the census if one is due. Returns when the next one is.
     Nanoseconds take_census();
     /// Why a thread could not be armed, once.
-    std::optional<Error> take_error() { return std::exchange(error_, std::nullopt); }
+    std::optional<Error> take_error();
 
 private:
     void adjust_lead(bool was_late);
@@ -35,13 +36,13 @@ private:
     bool expects_strangers_;
     /// How long before a tick the census starts.
     Nanoseconds lead_ = 150'000;
-    std::map<uint32_t, int> timers_;
+    /// Null where there was no memory.
+    std::map<uint32_t, in_process::Thread*> adopted_;
     Nanoseconds census_until_ = 0;
     Nanoseconds next_census_ = 0;
     Nanoseconds updated_at_ = 0;
     File load_average_;
     std::string last_pid_;
-    std::optional<Error> error_;
     bool has_failed_ = false;
 };
 

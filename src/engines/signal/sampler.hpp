@@ -23,7 +23,7 @@ extern constinit live::Exchange exchange;
 void reset_sampler_after_fork() noexcept;
 
 /// Walks the interrupted stack, and puts it in the ring. It runs on a stack of its own, so all
-/// signals must be blocked. Signal-safe, but it changes errno.
+/// signals must be blocked. Signal-safe.
 void take_sample(const ucontext_t& context, Nanoseconds weight) noexcept;
 
 }  // namespace sonde::engines::signal

@@ -1,0 +1,50 @@
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "agent/control.hpp"
+#include "engines/live/memory.hpp"
+#include "preload/confinement.hpp"
+
+namespace sonde::preload {
+namespace {
+
+using in_process::Confinement;
+
+/// What the host's threads call to have the profile written at their exit, and to sample the heap.
+constexpr std::array kToReachWorker{SYS_getpid, SYS_gettid, SYS_futex, SYS_clock_gettime,
+                                    SYS_exit_group};
+constexpr std::array kToSampleHeap{SYS_rt_sigprocmask, SYS_mmap, SYS_munmap};
+
+/// Whether the library's threads can stay, and the host's can still work with them.
+bool can_go_on_under(const Confinement& confinement) {
+    auto is_forbidden = [&](long number) { return confinement.forbidden.contains(number); };
+    if (confinement.is_for_all_threads)
+        return confinement.forbidden == in_process::CallSet{} &&
+               in_process::forbidden_calls() == in_process::CallSet{};
+    return std::ranges::none_of(kToReachWorker, is_forbidden) &&
+           (!agent::samples_heap() || std::ranges::none_of(kToSampleHeap, is_forbidden));
+}
+
+/// A new program inherits the filter, and could not find out safely what that forbids.
+void keep_out_of_new_programs() {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe)
+    if (char* output = std::getenv("SONDE_OUTPUT")) *output = '\0';
+}
+
+}  // namespace
+
+long confine(const Confinement& confinement, const std::function<long()>& call) {
+    std::optional<agent::Parking> parking;
+    if (!can_go_on_under(confinement))
+        parking.emplace(
+            "this file ends where the program installed a seccomp filter. Sampling goes on in "
+            "another only if the filter allows it");
+    in_process::prepare_for(confinement);
+    engines::live::trust_known_filters();
+    if (!in_process::may_probe()) keep_out_of_new_programs();
+    return call();
+}
+
+}  // namespace sonde::preload
