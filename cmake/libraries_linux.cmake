@@ -7,6 +7,12 @@ list(TRANSFORM allocation_functions REPLACE " X\\(" "")
 list(TRANSFORM allocation_functions PREPEND --wrap= OUTPUT_VARIABLE wraps)
 list(JOIN wraps , sonde_wraps)
 
+# With -static-libstdc++, the link takes its operator new in place of the runtime's. It then needs
+# these of the program's to fail as that would.
+set(sonde_failing_new _ZSt17__throw_bad_allocv _ZSt15get_new_handlerv)
+list(TRANSFORM sonde_failing_new REPLACE ".+" "--undefined=\\0,--export-dynamic-symbol=\\0")
+list(JOIN sonde_failing_new , sonde_failing_new)
+
 file(READ src/preload/exports.map exports)
 string(REPLACE "local:" "    ${allocation_functions};\n    local:" exports "${exports}")
 file(CONFIGURE OUTPUT heap.map CONTENT "${exports}" @ONLY)
@@ -60,7 +66,8 @@ if(NOT SONDE_SANITIZE)
     sonde_library(libsonde_heap SHARED sonde-heap preload
         EXPORTS ${PROJECT_BINARY_DIR}/heap.map ALLOCATION dynamic)
     set_target_properties(libsonde_heap PROPERTIES EXPORT_NAME heap VERSION ${PROJECT_VERSION} SOVERSION 0)
-    target_link_options(libsonde_heap PRIVATE LINKER:-z,initfirst,-z,separate-code)
+    target_link_options(libsonde_heap PRIVATE LINKER:-z,initfirst,-z,separate-code
+        INTERFACE LINKER:${sonde_failing_new})
     sonde_library(libsonde_heap_static STATIC sonde-heap agent ALLOCATION static)
     set_target_properties(libsonde_heap_static PROPERTIES EXPORT_NAME heap_static)
     # Without the first, a program that allocates only through libc would leave the object out.

@@ -67,7 +67,7 @@ sonde_layer(allocation USES agent
 set_target_properties(sonde_allocation PROPERTIES UNITY_BUILD OFF)
 if(SONDE_BUILD_COMMAND AND LINUX AND NOT SONDE_SANITIZE)
     # The stub takes only headers from these. cmake/stub.cmake links it.
-    sonde_layer(stub USES agent engines/stub)
+    sonde_layer(stub USES allocation engines/stub)
     set_target_properties(sonde_stub PROPERTIES UNITY_BUILD OFF)
 endif()
 if(NOT SONDE_BUILD_PUSH AND NOT SONDE_BUILD_COMMAND)

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "allocation/functions.hpp"
+#include "allocation/sanitizer_linux.hpp"
 #include "allocation/withdrawal.hpp"
 #include "base/units.hpp"
 
@@ -43,7 +44,7 @@ struct Finder<Result(Parameters..., ...)> {
     constinit std::add_pointer_t<__VA_ARGS__> next_##name = Finder<__VA_ARGS__>::call<next_##name>;
 SONDE_ALLOCATION_FUNCTIONS(SONDE_DEFINE_NEXT)
 
-constinit bool has_operators = false;
+constinit bool needs_operators = false;
 constinit Address allocator_start = 0;
 constinit uint64_t allocator_size = 0;
 
@@ -97,13 +98,28 @@ void* try_to_allocate(size_t size, Alignment alignment, auto... /*tag*/) {
     return block;
 }
 
-/// For a program whose link found no operator but ours. A plugin's is needed only to fail.
+/// A function of the C++ runtime that is linked into the program, or null. The flags for linking
+/// libsonde-heap have the program export these.
+template <class Function>
+Function* in_program(const char* symbol) {
+    return reinterpret_cast<Function*>(::dlsym(RTLD_DEFAULT, symbol));
+}
+
+/// For a program whose link found no operator but ours. Any other is needed only to fail.
 template <const char* Symbol, class... Rest>
 void* plain_new(size_t size, Rest... rest) {
     if (void* block = try_to_allocate(size, rest...)) return block;
-    auto* theirs = reinterpret_cast<void* (*)(size_t, Rest...)>(find_anywhere(Symbol));
-    if (theirs == nullptr && !(std::is_same_v<Rest, NoThrow> || ...)) std::abort();
-    return theirs != nullptr ? theirs(size, rest...) : nullptr;
+    if (void* theirs = find_anywhere(Symbol))
+        return reinterpret_cast<void* (*)(size_t, Rest...)>(theirs)(size, rest...);
+    // A handler may throw, and nothing here could catch that.
+    if ((std::is_same_v<Rest, NoThrow> || ...)) return nullptr;
+    auto* get_handler = in_program<std::new_handler()>("_ZSt15get_new_handlerv");
+    while (std::new_handler handler = get_handler != nullptr ? get_handler() : nullptr) {
+        handler();
+        if (void* block = try_to_allocate(size, rest...)) return block;
+    }
+    if (auto* throw_bad_alloc = in_program<void()>("_ZSt17__throw_bad_allocv")) throw_bad_alloc();
+    std::abort();
 }
 
 template <class... Rest>
@@ -123,16 +139,17 @@ void find_next() noexcept {
     static constinit bool has_begun = false;
     if (std::exchange(has_begun, true)) return;
     int saved = errno;
+    // A lookup that fails allocates its message.
+    needs_operators = are_operators_named();
 #define SONDE_FIND_C(name, ...) find(next_##name, #name);
 #define SONDE_FIND_NEW(name, ...)                 \
     static constexpr char symbol##name[] = #name; \
-    if (!find(next_##name, #name)) next_##name = plain_new<symbol##name>;
+    if (!needs_operators || !find(next_##name, #name)) next_##name = plain_new<symbol##name>;
 #define SONDE_FIND_DELETE(name, ...) \
-    if (!find(next_##name, #name)) next_##name = plain_delete;
+    if (!needs_operators || !find(next_##name, #name)) next_##name = plain_delete;
     SONDE_C_FUNCTIONS(SONDE_FIND_C)
     SONDE_NEW_FUNCTIONS(SONDE_FIND_NEW)
     SONDE_DELETE_FUNCTIONS(SONDE_FIND_DELETE)
-    has_operators = find(next__Znwm, "_Znwm");
     // A success clears our failures, which the host must not find in dlerror().
     find(next_malloc, "malloc");
     errno = saved;
@@ -156,9 +173,11 @@ int note_allocator(dl_phdr_info* library, size_t /*size*/, void* /*unused*/) {
         program_invocation_short_name =
             arguments[0] + (std::string_view(arguments[0]).rfind('/') + 1);
     find_next();
+    // A sanitizer stands in front of dl_iterate_phdr, and is not ready for it yet.
+    if (has_sanitizer()) return;
     ::dl_iterate_phdr(note_allocator, nullptr);
 #define SONDE_ADDRESS(name, ...) reinterpret_cast<void*>(entry_##name),
-    if (!has_operators)
+    if (!needs_operators)
         withdraw_operators(
             std::array{SONDE_NEW_FUNCTIONS(SONDE_ADDRESS) SONDE_DELETE_FUNCTIONS(SONDE_ADDRESS)});
 }

@@ -12,33 +12,33 @@
 namespace sonde::allocation {
 namespace {
 
-int names_an_operator(dl_phdr_info* library, size_t /*size*/, void* /*unused*/) {
-    for (const auto& segment : std::span(library->dlpi_phdr, library->dlpi_phnum)) {
-        // NOLINTBEGIN(performance-no-int-to-ptr)
-        const auto* entry =
-            reinterpret_cast<const ElfW(Dyn)*>(library->dlpi_addr + segment.p_vaddr);
-        if (segment.p_type != PT_DYNAMIC || entry == _DYNAMIC) continue;
-        uintptr_t start = 0;
-        size_t size = 0;
-        for (; entry->d_tag != DT_NULL; entry++) {
-            if (entry->d_tag == DT_STRTAB) start = entry->d_un.d_ptr;
-            if (entry->d_tag == DT_STRSZ) size = entry->d_un.d_val;
-        }
-        // The loader relocates only sections that it can write to.
-        if (start < library->dlpi_addr) start += library->dlpi_addr;
-        std::string_view names(reinterpret_cast<const char*>(start), size);
-        // NOLINTEND(performance-no-int-to-ptr)
-        for (std::string_view stem : {"_Znw", "_Zna", "_Zdl", "_Zda"}) {
-            if (names.find(stem) != std::string_view::npos) return 1;
-        }
+bool names_an_operator(const link_map& library) noexcept {
+    uintptr_t start = 0;
+    size_t size = 0;
+    for (const ElfW(Dyn)* entry = library.l_ld; entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag == DT_STRTAB) start = entry->d_un.d_ptr;
+        if (entry->d_tag == DT_STRSZ) size = entry->d_un.d_val;
     }
-    return 0;
+    // The loader relocates only sections that it can write to.
+    if (start < library.l_addr) start += library.l_addr;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    std::string_view names(reinterpret_cast<const char*>(start), size);
+    return std::ranges::any_of(std::array{"_Znw", "_Zna", "_Zdl", "_Zda"}, [&](const char* stem) {
+        return names.find(stem) != std::string_view::npos;
+    });
 }
 
 }  // namespace
 
+bool are_operators_named() noexcept {
+    for (const link_map* library = _r_debug.r_map; library != nullptr; library = library->l_next) {
+        if (library->l_ld != nullptr && library->l_ld != _DYNAMIC && names_an_operator(*library))
+            return true;
+    }
+    return false;
+}
+
 void withdraw_operators(std::span<void* const> operators) noexcept {
-    if (::dl_iterate_phdr(names_an_operator, nullptr) != 0) return;
     std::array<ElfW(Sym)*, 32> symbols{};
     auto found = std::span(symbols).first(operators.size());
     for (size_t i = 0; i < found.size(); i++) {

@@ -4,7 +4,11 @@
 
 namespace sonde::allocation {
 
-/// Takes our operators new and delete out of the loader's sight, unless loaded code needs them.
+/// Whether any other loaded file defines or needs an operator new or delete. There must be no
+/// second thread.
+bool are_operators_named() noexcept;
+
+/// Takes our operators out of the loader's sight.
 ///
 /// Where a program has none, each plugin is meant to get its own, and may have inlined one half of
 /// a pair. Ours would displace the other half. The usual ones still count, since they call malloc.

@@ -113,7 +113,8 @@ Invitation present_invitation() noexcept {
 
 }  // namespace
 
-std::optional<Invitation> invitation_for(uint32_t user) noexcept {
+std::optional<Invitation> invitation_for_own_user() noexcept {
+    auto user = static_cast<uint32_t>(system_call(SYS_getuid));
     constexpr Nanoseconds kPatience = 200 * kMillisecond;
     const auto& prefix = channel.shared->settings.guest_prefix;
     Invitation invitation = present_invitation();
@@ -121,7 +122,7 @@ std::optional<Invitation> invitation_for(uint32_t user) noexcept {
         .add({prefix.data(), ::strnlen(prefix.data(), prefix.size())})
         .add_number(user);
     if (read_token(invitation, user)) return invitation;
-    WantsSegmentRecord request{user, static_cast<uint32_t>(system_call(SYS_getuid))};
+    WantsSegmentRecord request{user};
     // A round that is under way may have passed the request by.
     bool is_answered = can_access("/dev/shm", X_OK) && send(request) && await_recorder(kPatience) &&
                        await_recorder(kPatience);
@@ -142,7 +143,7 @@ Admission admit(Target target, char* const* variables) noexcept {
     if (!would_load_stub(target, room) || !can_pass_stub_on(variables)) return {};
     if (can_access(channel.invitation.path.data(), R_OK | W_OK))
         return {.invitation = present_invitation()};
-    return {.invitation = invitation_for(static_cast<uint32_t>(system_call(SYS_getuid)))};
+    return {.invitation = invitation_for_own_user()};
 }
 
 }  // namespace sonde::stub

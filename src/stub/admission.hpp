@@ -24,7 +24,8 @@ struct Admission {
 };
 Admission admit(Target target, char* const* variables) noexcept;
 
-/// An invitation to a segment that `user` can open, which the recorder makes if need be.
-std::optional<Invitation> invitation_for(uint32_t user) noexcept;
+/// An invitation to a segment that the process's user can open, which the recorder makes if need
+/// be.
+std::optional<Invitation> invitation_for_own_user() noexcept;
 
 }  // namespace sonde::stub

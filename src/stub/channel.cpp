@@ -23,7 +23,7 @@ bool carries_stack(RecordKind kind) noexcept {
 
 constinit Channel channel;
 
-Shared* map_segment(const Invitation& invitation, Shared* place) noexcept {
+Shared* map_segment(const Invitation& invitation) noexcept {
     // Once the recorder is gone, the path can lead to anything. Even opening a device does things.
     struct stat status{};
     if (!read_status(invitation.path.data(), status) || !S_ISREG(status.st_mode) ||
@@ -33,8 +33,8 @@ Shared* map_segment(const Invitation& invitation, Shared* place) noexcept {
     uint64_t token = 0;
     if (!file || file.read_at(0, &token, sizeof token) != sizeof token || token != invitation.token)
         return nullptr;
-    long start = system_call(SYS_mmap, place, sizeof(Shared), PROT_READ | PROT_WRITE,
-                             MAP_SHARED | (place != nullptr ? MAP_FIXED : 0), file.descriptor(), 0);
+    long start = system_call(SYS_mmap, nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED,
+                             file.descriptor(), 0);
     if (start < 0) return nullptr;
     system_call(SYS_madvise, start, sizeof(Shared), MADV_DONTDUMP);
     return reinterpret_cast<Shared*>(start);  // NOLINT(performance-no-int-to-ptr)

@@ -14,8 +14,8 @@ struct Channel {
 };
 extern constinit Channel channel;
 
-/// Maps the segment, at `place` if that is not null. Returns null if it is not the invited one.
-Shared* map_segment(const Invitation& invitation, Shared* place = nullptr) noexcept;
+/// Null if the path leads to anything but the segment that the invitation is to.
+Shared* map_segment(const Invitation& invitation) noexcept;
 /// A number that no other program or fork of the recording has.
 uint64_t draw_id() noexcept;
 

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 
 #include "agent/leak_checker.hpp"
+#include "allocation/sanitizer_linux.hpp"
 #include "engines/heap/outlet.hpp"
 #include "engines/heap/sampler.hpp"
 #include "engines/live/context.hpp"
@@ -36,12 +37,13 @@ bool try_to_add(heap::Kind kind, Address start, AllocationRecord& record) noexce
 }  // namespace
 
 uint32_t examine_allocator() noexcept {
-    if (agent::has_leak_checker()) return StartRecord::kSanitizedAllocator;
     Dl_info first{};
     Dl_info own{};
     ::dladdr(::dlsym(RTLD_DEFAULT, "malloc"), &first);
     ::dladdr(&channel, &own);
-    return first.dli_fbase != own.dli_fbase ? StartRecord::kForeignAllocator : 0U;
+    if (first.dli_fbase == own.dli_fbase && !agent::has_leak_checker()) return 0;
+    return allocation::has_sanitizer() ? StartRecord::kSanitizedAllocator
+                                       : StartRecord::kForeignAllocator;
 }
 
 void start_heap() noexcept { pause_heap(false); }

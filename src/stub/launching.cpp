@@ -38,14 +38,28 @@ int with_stub(const std::optional<Invitation>& invitation, char* const* variable
     return error == E2BIG ? run(variables, false) : error;
 }
 
+/// `start` makes a program of a new process, and returns an error number.
+template <class Start>
+int spawn(bool has_stub, Start start) {
+    if (has_stub) send(WillSpawnRecord{});
+    int error = start();
+    if (has_stub && error != 0) send(WillSpawnRecord{.has_failed = 1});
+    return error;
+}
+
 template <class Exec>
 int replace_program(Target target, char* const* variables, Exec exec) {
     Admission admission = admit(target, variables);
     if (!admission.may_exist) return exec(variables);
     errno = with_stub(admission.invitation, variables, [&](char* const* passed, bool has_stub) {
+        if (!is_own_process())
+            return spawn(has_stub, [&] {
+                exec(passed);
+                return errno;
+            });
         report_leaving(has_stub ? LeaveRecord::kExecWithStub : LeaveRecord::kExecWithoutStub);
         exec(passed);
-        if (is_recording() && is_own_process()) send(ExecFailedRecord{});
+        send(ExecFailedRecord{});
         return errno;
     });
     return -1;
@@ -146,8 +160,11 @@ SONDE_STUB_EXEC_LIST(execle, execve(path, words, va_arg(rest, char**)))
     int name(pid_t* pid, const char* path, const posix_spawn_file_actions_t* actions,           \
              const posix_spawnattr_t* attributes, char* const* words, char* const* variables) { \
         return with_stub(admit({path, is_searched}, variables).invitation, variables,           \
-                         [&](char* const* passed, bool /*has_stub*/) {                          \
-                             return next().name(pid, path, actions, attributes, words, passed); \
+                         [&](char* const* passed, bool has_stub) {                              \
+                             return spawn(has_stub, [&] {                                       \
+                                 return next().name(pid, path, actions, attributes, words,      \
+                                                    passed);                                    \
+                             });                                                                \
                          });                                                                    \
     }
 SONDE_STUB_SPAWN(posix_spawn, false)

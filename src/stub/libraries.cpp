@@ -36,8 +36,8 @@ bool is_stub(const dl_phdr_info& library) noexcept {
     return library.dlpi_addr == reinterpret_cast<Address>(&__ehdr_start);
 }
 
-std::string_view build_id_of(const dl_phdr_info& library) noexcept {
-    constexpr std::string_view kOwner{"GNU\0", 4};
+/// Empty if there is no such note. `owner` has four bytes.
+std::string_view find_note(const dl_phdr_info& library, const char* owner, uint32_t type) noexcept {
     for (const auto& notes : segments_of(library)) {
         auto is_mapped = [&](const ElfW(Phdr) & load) {
             return load.p_type == PT_LOAD && (load.p_flags & PF_R) != 0 &&
@@ -54,7 +54,7 @@ std::string_view build_id_of(const dl_phdr_info& library) noexcept {
         for (ElfW(Nhdr) note{}; rest.size() >= sizeof note;) {
             std::memcpy(&note, rest.data(), sizeof note);
             std::string_view content = after(rest, aligned(sizeof note + note.n_namesz));
-            if (note.n_type == NT_GNU_BUILD_ID && after(rest, sizeof note).starts_with(kOwner))
+            if (note.n_type == type && after(rest, sizeof note).starts_with({owner, 4}))
                 return {content.data(), std::min<size_t>(note.n_descsz, content.size())};
             rest = after(content, aligned(note.n_descsz));
         }
@@ -80,7 +80,7 @@ bool report_library(const dl_phdr_info& library, bool is_program) noexcept {
     if (is_stub(library)) path = layout.stub;
     bool is_relative = !is_vdso && path[0] != '/' &&
                        system_call(SYS_getcwd, reported.folder.data(), reported.folder.size()) > 0;
-    std::string_view build_id = build_id_of(library);
+    std::string_view build_id = find_note(library, "GNU", NT_GNU_BUILD_ID);
     struct stat status{};
     if (build_id.empty()) read_status(path, status);
     return std::ranges::all_of(segments_of(library), [&](const ElfW(Phdr) & segment) {
@@ -144,6 +144,8 @@ void examine_layout() noexcept {
     visit_libraries(
         [](dl_phdr_info* library, size_t /*size*/, void* /*unused*/) {
             bool is_program = library->dlpi_name[0] == '\0';
+            constexpr uint32_t kGoBuildId = 4;
+            if (is_program) layout.is_go = !find_note(*library, "Go\0", kGoBuildId).empty();
             if (is_stub(*library)) layout.stub = library->dlpi_name;
             for (const auto& segment : segments_of(*library)) {
                 if (segment.p_type == PT_TLS)

@@ -14,6 +14,7 @@ bool has_unreported_code() noexcept;
 struct Layout {
     /// False for a Go program without cgo, whose threads have no state of libc's.
     bool links_libc = false;
+    bool is_go = false;
     /// The bytes of all thread-local variables.
     uint64_t thread_storage = 0;
     /// The path that the stub was loaded from.

@@ -14,6 +14,7 @@ namespace {
 /// What the timers are set to.
 constinit std::atomic<Nanoseconds> armed_interval = 0;
 constinit std::atomic<bool> program_has_paused = false;
+constinit std::atomic<bool> has_told_of_user_time = false;
 SONDE_THREAD_LOCAL Nanoseconds missed_time = 0;
 
 uint32_t own_cpu() noexcept {
@@ -32,6 +33,8 @@ bool send_sample(const ucontext_t& context, Nanoseconds weight) noexcept {
 [[gnu::hot]] void take_sample(const ucontext_t& context, Nanoseconds weight) noexcept {
     if (!is_recording()) return in_process::stop_timers();
     report_missed_time();
+    if (!in_process::samples_kernel_time() && !has_told_of_user_time)
+        has_told_of_user_time = send(UnsampledRecord{UnsampledRecord::kUserTimeOnly});
     if (program_has_paused) {
         send(UnsampledRecord{UnsampledRecord::kPaused, weight});
     } else if (!send_sample(context, weight)) {
@@ -66,6 +69,7 @@ void report_missed_time() noexcept {
 
 void reset_sampling_after_fork() noexcept {
     in_process::reset_after_fork();
+    has_told_of_user_time = false;
     missed_time = 0;
 }
 

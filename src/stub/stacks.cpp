@@ -1,8 +1,11 @@
 #include "stub/stacks.hpp"
 
+#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <ucontext.h>
+
+#include <cerrno>
 
 #include "engines/live/context.hpp"
 #include "engines/local/labels.hpp"
@@ -22,12 +25,29 @@ Address stack_pointer_of(const unwind::Registers& registers) noexcept {
     return registers.get(unwind::NativeArch::kRoles.stack_pointer).value_or(0);
 }
 
-/// Reads memory that may not be mapped, and returns how much of it is.
-size_t read_through_kernel(Address start, uint8_t* room, size_t size) noexcept {
-    iovec into{room, size};
-    iovec from{reinterpret_cast<void*>(start), size};
-    return static_cast<size_t>(
-        std::max(system_call(SYS_process_vm_readv, own_tid(), &into, 1, &from, 1, 0), 0L));
+/// Copies memory that may not be mapped, and returns how much of it is. `pointer` is the stack
+/// pointer, and `is_in_use` tells that its page is known to be there.
+size_t read_unknown(Address start, std::span<uint8_t> room, Address pointer,
+                    bool is_in_use) noexcept {
+    iovec into{room.data(), room.size()};
+    iovec from{reinterpret_cast<void*>(start), room.size()};
+    long result = system_call(SYS_process_vm_readv, own_tid(), &into, 1, &from, 1, 0);
+    if (result >= 0 || result == -EFAULT) return static_cast<size_t>(std::max(result, 0L));
+    // Past the stack's end lies memory that another thread could unmap between a look and the copy.
+    // Go keeps its stacks in memory that it never unmaps.
+    bool is_steady = __libc_single_threaded != 0 || layout.is_go;
+    uint64_t page = page_size();
+    size_t size = 0;
+    while (size < room.size()) {
+        Address at = start + size;
+        bool is_own = at / page == pointer / page;
+        if (!(is_own && is_in_use) &&
+            !((is_own || is_steady) && in_process::is_readable(at / 8 * 8)))
+            break;
+        size = std::min(size + page - at % page, room.size());
+    }
+    std::memcpy(room.data(), reinterpret_cast<void*>(start), size);
+    return size;
 }
 
 class StackSender {
@@ -39,15 +59,13 @@ public:
     bool send_from(Address pointer) noexcept {
         if (pointer >= own_stack.low + kRedZone && pointer < own_stack.top)
             return send_mapped(pointer - kRedZone, own_stack.top);
-        if (!may_call(SYS_process_vm_readv) && is_for_heap_)
-            return send_mapped(pointer, (pointer / page_size() + 1) * page_size());
+        pointer_ = pointer;
         // The page below may be a guard.
-        uint8_t byte = 0;
-        if (pointer % page_size() >= kRedZone ||
-            read_through_kernel(pointer - kRedZone, &byte, 1) != 0)
-            pointer -= kRedZone;
+        std::array<uint8_t, 1> byte{};
+        bool has_red_zone = pointer % page_size() >= kRedZone ||
+                            read_unknown(pointer - kRedZone, byte, pointer, false) != 0;
         uint64_t most = std::min<uint64_t>(channel.shared->blind_copy, kMaxStackCopy);
-        return send_range(pointer, pointer + most, false);
+        return send_range(pointer - (has_red_zone ? kRedZone : 0), pointer + most, false);
     }
 
     bool send_mapped(Address start, Address end) noexcept {
@@ -62,7 +80,9 @@ private:
             RecordWriter writer(part.kKind, sizeof part + wanted);
             if (!writer) return false;
             writer.add(&part, sizeof part);
-            size_t size = is_mapped ? wanted : read_through_kernel(start, writer.end(), wanted);
+            size_t size = is_mapped
+                              ? wanted
+                              : read_unknown(start, {writer.end(), wanted}, pointer_, is_for_heap_);
             if (is_mapped) std::memcpy(writer.end(), reinterpret_cast<void*>(start), size);
             writer.advance(size);
             writer.commit();
@@ -76,6 +96,7 @@ private:
 
     StackHead& head_;
     bool is_for_heap_;
+    Address pointer_ = 0;
 };
 
 /// The context that the kernel saved when it moved to the alternate stack. It is near the top, and

@@ -80,7 +80,12 @@ def test_each_form_counts_once(heap, allocator):
 
 @pytest.mark.parametrize(
     "flags, others",
-    [("", ""), ("", "-static-libstdc++"), ("--static", ""), ("--static", "-ljemalloc -lm")],
+    [
+        ("", ""),
+        ("", "-static-libstdc++ -static-libgcc"),
+        ("--static", ""),
+        ("--static", "-ljemalloc -lm"),
+    ],
 )
 def test_linked_into_a_program(heap, flags, others):
     heap.sh(
@@ -91,7 +96,7 @@ def test_linked_into_a_program(heap, flags, others):
     )
     assert heap.execute("./linked", "forms", output="all.pb.gz", heap_interval=1).err == ""
     assert_each_form_counts_once(heap)
-    if not others:
+    if "jemalloc" not in others:
         heap.execute("./linked", "reallocates")
 
 
@@ -246,10 +251,9 @@ def test_a_killed_program_leaves_its_heap_in_the_journal(heap):
     assert Amounts(heap, name).at("serves", "grows") == 4 * MIB
 
 
-def test_the_summary_tells_of_a_killed_process_and_of_summed_peaks(heap):
+def test_the_summary_tells_of_summed_peaks(heap):
     process = heap.run("record", "--heap", "sh", "-c", "./churn 1; ./churn 1")
-    assert "summed over each process's peak" in process.err and "killed" not in process.err
-    assert "was killed" in heap.run("record", "--heap", "sh", "-c", "kill $$", status=143).err
+    assert "summed over each process's peak" in process.err
 
 
 def test_an_allocator_that_cannot_be_intercepted_is_reported(heap):

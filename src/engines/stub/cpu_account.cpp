@@ -44,6 +44,11 @@ void CpuAccount::settle_thread(trace::Moment moment, Nanoseconds clock) {
     if (plausible(clock) != 0) settle(moment, clock - threads_[moment.tid]);
 }
 
+void CpuAccount::catch_up(trace::Moment moment, Nanoseconds clock) {
+    clock -= 2 * tracker_.recording().interval;
+    if (clock > threads_[moment.tid]) settle_thread(moment, clock);
+}
+
 void CpuAccount::settle_process(trace::Moment moment, Nanoseconds clock) {
     if (plausible(clock) != 0) settle(moment, clock - total_);
 }

@@ -23,6 +23,8 @@ public:
     void add_unsampled(trace::Moment moment, Nanoseconds cpu, unwind::End cause);
     /// These account for all up to that reading of a clock. 0 is no reading.
     void settle_thread(trace::Moment moment, Nanoseconds clock);
+    /// For a thread that runs on. It leaves what its next samples may stand for.
+    void catch_up(trace::Moment moment, Nanoseconds clock);
     void settle_process(trace::Moment moment, Nanoseconds clock);
     void forget_thread(uint32_t tid) { threads_.erase(tid); }
 

@@ -89,6 +89,7 @@ void StubEngine::tidy(Nanoseconds now) {
     next_look_ = now + kLookAtAllEvery;
     std::erase_if(parents_,
                   [&](const auto& entry) { return entry.second.moment.time + kLongestFork < now; });
+    while (!spawns_.empty() && spawns_.front() + kLongestFork < now) spawns_.pop_front();
     if (credits_.size() > kMostCredits) credits_.clear();
     for (const auto& segment : segments_.all())
         segment->reclaim_lanes([&](uint64_t id) { return programs_.contains(id); });
@@ -111,9 +112,13 @@ void StubEngine::take(Segment& segment, RecordHeader header, Bytes body) {
     if (auto fork = record_in<WillForkRecord>(header, body)) return on_will_fork(header, *fork);
     if (auto request = record_in<WantsSegmentRecord>(header, body))
         return on_wants_segment(header, *request);
+    if (auto spawn = record_in<WillSpawnRecord>(header, body)) {
+        if (spawn->has_failed == 0) return spawns_.push_back(header.time);
+        if (!spawns_.empty()) spawns_.pop_back();
+    }
     Program* program = find(header.program);
     if (program == nullptr) return;
-    program->take(header, body);
+    program->take(segment.shared(), header, body);
     if (program->is_leaving_by(LeaveRecord::kExit) && header.kind == RecordKind::kLeave)
         last_exit_ = now_;
 }
@@ -134,10 +139,9 @@ void StubEngine::on_wants_segment(const RecordHeader& header, const WantsSegment
     // Only root's processes become other users. In a user namespace the ids are the namespace's.
     const Program* program = find(header.program);
     auto owner = program != nullptr ? trace::owner_of(program->pid()) : std::nullopt;
-    uint32_t user = ::geteuid() != 0 ? ::geteuid()
-                    : owner && owner->real_user != 0 && owner->real_user != request.present_user
-                        ? owner->real_user
-                        : request.user;
+    uint32_t user = ::geteuid();
+    // A child of vfork that has changed its user speaks in the name of its parent.
+    if (user == 0) user = owner && owner->real_user != 0 ? owner->real_user : request.user;
     if (Result<> added = segments_.add_guest(request.user, user); !added) {
         tracker_.sink().write(trace::NoteEvent{
             format("programs that user {} ran are not recorded: {}", user, added.error().message)});
@@ -146,8 +150,9 @@ void StubEngine::on_wants_segment(const RecordHeader& header, const WantsSegment
 
 std::optional<uint32_t> StubEngine::find_nested(uint32_t inner_pid) const {
     std::optional<uint32_t> found;
-    for (uint32_t pid :
-         trace::with_descendants(trace::children_of(static_cast<uint32_t>(::getpid())))) {
+    std::vector<uint32_t> roots = trace::children_of(static_cast<uint32_t>(::getpid()));
+    for (const auto& [pid, id] : ids_) roots.push_back(pid);
+    for (uint32_t pid : trace::with_descendants(roots)) {
         auto owner = trace::owner_of(pid);
         if (!owner || owner->inner_pid != inner_pid || pid == inner_pid) continue;
         const Program* known = find_by_pid(pid);
@@ -179,11 +184,14 @@ void StubEngine::on_start(Segment& segment, const RecordHeader& header, const St
     auto pid = (start.flags & StartRecord::kNested) != 0 ? find_nested(start.pid) : start.pid;
     Program::Origin origin{pid ? *pid : made_up_pid_++, pid.has_value(), start, header.time};
     trace::Moment moment{origin.pid, origin.pid, header.time};
-    if (Program* earlier = find_by_pid(origin.pid)) {
-        bool is_exec = start.fork == 0 && earlier->is_leaving_by(LeaveRecord::kExecWithStub);
-        if (is_exec) origin.carried_cpu = earlier->accounted_cpu();
-        end(ids_.at(origin.pid), header.time);
+    Program* earlier = find_by_pid(origin.pid);
+    if (start.fork == 0 && earlier != nullptr &&
+        earlier->is_leaving_by(LeaveRecord::kExecWithStub)) {
+        origin.carried_cpu = earlier->accounted_cpu();
+    } else if (start.fork == 0 && !spawns_.empty()) {
+        spawns_.pop_front();
     }
+    if (earlier != nullptr) end(ids_.at(origin.pid), header.time);
     if (auto parent = parents_.extract(start.fork)) {
         begin_forked(moment, parent.mapped());
         origin.code = std::move(parent.mapped().code);
@@ -212,7 +220,12 @@ void StubEngine::end(uint64_t id, Nanoseconds time) {
 
 bool StubEngine::targets_gone() {
     if (monotonic_now() >= next_watch_ || programs_.size() <= 1) drain(true, false);
-    return programs_.empty();
+    // Nothing tells of a fork that has failed.
+    constexpr Nanoseconds kTimeToStart = kSecond;
+    auto is_due = [&](Nanoseconds time) { return now_ < time + kTimeToStart; };
+    return programs_.empty() && std::ranges::none_of(spawns_, is_due) &&
+           std::ranges::none_of(parents_, is_due,
+                                [](const auto& entry) { return entry.second.moment.time; });
 }
 
 Nanoseconds StubEngine::measure_cpu_time() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 
 #include "engines/stub/program.hpp"
@@ -36,7 +37,7 @@ public:
     void wait(Nanoseconds timeout);
     /// Passes on all that has come. It never blocks.
     void drain();
-    /// Whether every process that has announced itself has ended.
+    /// Whether every process that has announced itself has ended, and no other is on its way.
     bool targets_gone();
     bool has_seen_any() const { return has_seen_any_; }
     Nanoseconds measure_cpu_time() const;
@@ -93,6 +94,8 @@ private:
     HashMap<uint32_t, uint64_t> ids_;
     /// By the ids of their forks.
     std::map<uint64_t, Parent> parents_;
+    /// When the spawns were announced whose processes have not started yet.
+    std::deque<Nanoseconds> spawns_;
     /// By the names of processes, as CpuAccount explains.
     std::map<std::string, std::shared_ptr<Nanoseconds>> credits_;
     Nanoseconds start_;

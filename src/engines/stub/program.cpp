@@ -22,7 +22,7 @@ Nanoseconds bounded_weight(Nanoseconds weight) {
 Program::Program(Context& context, Shared& shared, Origin origin)
     : context_(context),
       tracker_(context.tracker),
-      shared_(shared),
+      shared_(&shared),
       pid_(origin.pid),
       process_id_(tracker_.find(pid_)->event.id),
       is_visible_(origin.is_visible),
@@ -56,7 +56,8 @@ void Program::dispatch(RecordKind kind, Bytes body) {
     (try_as(Records{}) || ...);
 }
 
-void Program::take(const RecordHeader& header, Bytes body) {
+void Program::take(Shared& shared, const RecordHeader& header, Bytes body) {
+    if (std::exchange(shared_, &shared) != &shared) looked_at_sequence_ = 0;
     if (process() == nullptr) return;
     moment_ = {pid_, outer_tid(header.tid), header.time};
     sequence_ = header.sequence;
@@ -84,8 +85,8 @@ trace::RawStack Program::unwind(const StackHead& head, bool is_for_heap) {
                               space.mapping_at(head.registers.instruction) == nullptr;
     if (meets_unknown_code && moment_.time >= scanned_at_ && scan())
         outcome = context_.unwinder.unwind(head, parts, space);
-    if (uint32_t size = shared_.blind_copy; outcome.needs_longer_copy && size < kMaxStackCopy / 4)
-        shared_.blind_copy = 4 * size;
+    if (uint32_t size = shared_->blind_copy; outcome.needs_longer_copy && size < kMaxStackCopy / 4)
+        shared_->blind_copy = 4 * size;
     parts.clear();
     return outcome.stack;
 }
@@ -103,6 +104,7 @@ void Program::on(const SampleRecord& sample, Bytes labels) {
 void Program::on(const UnsampledRecord& unsampled, Bytes /*rest*/) {
     Nanoseconds cpu = bounded_weight(unsampled.cpu);
     if (unsampled.cause == UnsampledRecord::kSandboxed) cpu_.set_cause(End::kSandboxed);
+    if (unsampled.cause == UnsampledRecord::kUserTimeOnly) cpu_.set_cause(End::kNoHarmlessStop);
     if (unsampled.cause == UnsampledRecord::kPaused) cpu_.count(moment_.tid, cpu);
     if (unsampled.cause == UnsampledRecord::kNoRoom) cpu_.add_unsampled(moment_, cpu, End::kNoRoom);
 }

@@ -33,7 +33,8 @@ public:
     Program(const Program&) = delete;
     Program& operator=(const Program&) = delete;
 
-    void take(const RecordHeader& header, Bytes body);
+    /// `shared` is the segment that the record is from, which changes with the process's user.
+    void take(Shared& shared, const RecordHeader& header, Bytes body);
 
     /// Reads its clocks and its state. Records up to now must be taken before `settle`, which
     /// accounts for the threads that have no timer, or for all if the recording is at an end.
@@ -58,8 +59,8 @@ public:
     bool is_nested() const { return (start_.flags & StartRecord::kNested) != 0; }
     /// Null once another engine has replaced the tracker's process.
     trace::Tracker::Process* process() const;
-    bool is_proved_alive() const { return is_ours_ == true && !has_ended_ && !leaving_; }
-    bool reports_to(const Shared& shared) const { return &shared == &shared_; }
+    bool is_proved_alive() const { return is_ours_ && !has_ended_ && !leaving_; }
+    bool reports_to(const Shared& shared) const { return &shared == shared_; }
     const LoadedCode& code() const { return code_; }
     Nanoseconds cpu_time() const { return std::max(cpu_.total(), process_clock_) - carried_cpu_; }
     Nanoseconds accounted_cpu() const { return cpu_.total(); }
@@ -95,7 +96,7 @@ private:
 
     Context& context_;
     trace::Tracker& tracker_;
-    Shared& shared_;
+    Shared* shared_;
     uint32_t pid_;
     uint32_t process_id_;
     bool is_visible_;
@@ -119,7 +120,7 @@ private:
     uint64_t looked_at_sequence_ = 0;
     /// From the first look.
     std::optional<trace::TaskStatus> status_;
-    std::optional<bool> is_ours_;
+    bool is_ours_ = false;
     bool has_ended_ = false;
     bool seems_replaced_ = false;
     Nanoseconds process_clock_ = 0;
@@ -134,9 +135,5 @@ private:
 inline std::string_view text_of(const Name& name) {
     return {name.data(), ::strnlen(name.data(), name.size() - 1)};
 }
-
-/// Whether the calling process has started `pid`, or one of its ancestors. Any process that has the
-/// shared memory can claim any pid.
-bool is_descendant(uint32_t pid);
 
 }  // namespace sonde::engines::stub

@@ -34,19 +34,14 @@ uint64_t read_private_memory(uint32_t pid) {
 
 }  // namespace
 
-bool is_descendant(uint32_t pid) {
-    constexpr int kDeepest = 4096;
-    for (int depth = 0; depth < kDeepest && pid > 1; depth++) {
-        auto status = trace::process_status(pid);
-        pid = status ? status->parent : 0;
-        if (pid == static_cast<uint32_t>(::getpid())) return true;
-    }
-    return false;
-}
-
 bool Program::is_ours() {
-    if (!is_ours_) is_ours_ = is_visible_ && is_descendant(pid_);
-    return *is_ours_;
+    if (is_ours_ || !is_visible_) return is_ours_;
+    // Any process that has the shared memory can claim any pid. One whose mappings are hidden from
+    // the recorder is beyond its reach anyway.
+    auto maps = read_system_file(format("/proc/{}/maps", pid_));
+    is_ours_ =
+        !maps || maps->find(base_name(context_.settings.guest_prefix.data())) != std::string::npos;
+    return is_ours_;
 }
 
 bool Program::scan() {
@@ -57,7 +52,7 @@ bool Program::scan() {
     bool is_current = false;
     bool has_new_code = LoadedCode::scan(moment_, tracker_, [&] {
         auto status = trace::process_status(pid_);
-        is_current = shared_.last_change_of(start_.pid) <= sequence_ && status &&
+        is_current = shared_->last_change_of(start_.pid) <= sequence_ && status &&
                      (!status_ || status->image == status_->image);
         return is_current;
     });
@@ -70,7 +65,7 @@ void Program::look(bool is_last) {
     // By then a failed exec has been reported, and the next program's stub has started.
     constexpr Nanoseconds kLongestExec = 2 * kSecond;
     thread_clocks_.clear();
-    looked_at_sequence_ = shared_.sequence;
+    looked_at_sequence_ = shared_->sequence;
     Nanoseconds now = monotonic_now();
     if (!is_visible_) {
         has_ended_ = now > moment_.time + kLongestExec;
@@ -112,8 +107,9 @@ void Program::settle(bool is_last) {
     Nanoseconds now = monotonic_now();
     for (auto [tid, clock] : std::exchange(thread_clocks_, {})) {
         // One that has reported its end meanwhile is settled.
-        if (threads_.contains(tid) || read_thread_clock(pid_, tid) != 0)
-            cpu_.settle_thread({pid_, tid, now}, clock);
+        if (!threads_.contains(tid) && read_thread_clock(pid_, tid) == 0) continue;
+        is_last ? cpu_.settle_thread({pid_, tid, now}, clock)
+                : cpu_.catch_up({pid_, tid, now}, clock);
     }
     if (has_ended_ || (!is_last && now < next_routine_)) return;
     next_routine_ = now + 200 * kMillisecond;

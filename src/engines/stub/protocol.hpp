@@ -122,6 +122,7 @@ struct Shared {
 enum class RecordKind : uint32_t {
     kStart,
     kWillFork,
+    kWillSpawn,
     kLeave,
     kExecFailed,
     kThreadStart,
@@ -176,6 +177,14 @@ struct StartRecord {
 struct WillForkRecord {
     static constexpr RecordKind kKind = RecordKind::kWillFork;
     uint64_t fork = 0;
+};
+
+/// A new process is about to start with the stub, by posix_spawn or vfork. The recording must not
+/// end with its parent before it has.
+struct WillSpawnRecord {
+    static constexpr RecordKind kKind = RecordKind::kWillSpawn;
+    /// Takes the last one back.
+    uint64_t has_failed = 0;
 };
 
 /// The program is about to end. Other threads and destructors may still report.
@@ -259,8 +268,9 @@ struct UnsampledRecord {
         kNoRoom,
         /// The program has asked for this time to be left out.
         kPaused,
-        /// From now on, the program has no timers.
+        // These two tell no time, but say why the samples will fall short from now on.
         kSandboxed,
+        kUserTimeOnly,
     };
     Cause cause = kNoRoom;
     Nanoseconds cpu = 0;
@@ -294,13 +304,11 @@ struct MarkerRecord {
     uint32_t text_size = 0;
 };
 
-/// A process is about to run a program that could not open the segment.
+/// A process has changed its user, or is about to run a program that could not open the segment.
 struct WantsSegmentRecord {
     static constexpr RecordKind kKind = RecordKind::kWantsSegment;
     /// As the process's own user namespace has it.
     uint32_t user = 0;
-    /// The same, unless the process is about to become that user.
-    uint32_t present_user = 0;
 };
 
 }  // namespace sonde::engines::stub

@@ -66,11 +66,12 @@ Result<Segments> Segments::create(Settings settings, Nanoseconds interval) {
     settings.loader_inode = loader.st_ino;
     settings.recorder_pid = static_cast<uint32_t>(::getpid());
     SONDE_ASSIGN(std::string random, random_name(8));
-    format("{}/sonde-{}-", kGuestFolder, random)
+    // All segments have it in their names, which shows in the mappings of the command's processes.
+    std::string name = format("sonde-{}-", random);
+    join_path(kGuestFolder, name)
         .copy(settings.guest_prefix.data(), settings.guest_prefix.size() - 1);
-    SONDE_ASSIGN(auto first,
-                 Segment::create(Handle(::memfd_create("sonde", MFD_CLOEXEC | MFD_ALLOW_SEALING)),
-                                 settings));
+    Handle memory(::memfd_create(name.c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING));
+    SONDE_ASSIGN(auto first, Segment::create(std::move(memory), settings));
     if (std::string path = path_to_own(first->descriptor()); ::access(path.c_str(), W_OK) != 0)
         return system_error("the command could not open " + path, errno);
     Segments segments;
