@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "base/environment.hpp"
 #include "base/own_files.hpp"
 #include "formats/catalog/catalog.hpp"
 
@@ -161,21 +162,40 @@ Result<> JournalFile::make_room_for(const std::function<Result<>()>& save) {
     return saved;
 }
 
+Result<File> JournalFile::copy_to(std::string_view path) const {
+    SONDE_ASSIGN(File copy,
+                 create_numbered(journal_stem(path), formats::kJournalEnding, [](const auto&) {}));
+    mark_in_use(copy);
+    for (auto original = read_back();;) {
+        auto part = read_up_to(*original, kMiB);
+        if (part && part->empty()) return copy;
+        if (Result<> written = part ? copy.write(*part) : part.error(); !written) {
+            remove_own_file(copy);
+            return written.error();
+        }
+    }
+}
+
+void JournalFile::rescue_backlog() {
+    if (backlog_.empty() || feedback_ == nullptr || std::exchange(has_rescued_, true)) return;
+    std::string temporary = environment_variable("TMPDIR");
+    auto copy = copy_to(base_name(path()));
+    if (!copy) copy = copy_to(join_path(temporary.empty() ? "/tmp" : temporary, base_name(path())));
+    feedback_->note(
+        copy ? format("{} lacks its end, so a whole copy is saved as {}", path(), copy->path())
+             : format("lost: the last {} of {}, for lack of room", size_text(backlog_size_),
+                      path()));
+}
+
 Result<> JournalFile::restore() {
     write_backlog();
-    if (has_its_name(file_)) return {};
-    auto create = [](std::string_view path) {
-        return create_numbered(journal_stem(path), formats::kJournalEnding, [](const auto&) {});
-    };
-    auto copy = create(path());
-    if (!copy) copy = create(base_name(path()));
-    if (!copy) return copy.error();
-    mark_in_use(*copy);
-    for (auto original = read_back();;) {
-        SONDE_ASSIGN(Buffer part, read_up_to(*original, kMiB));
-        if (part.empty()) break;
-        SONDE_TRY(copy->write(part));
+    if (has_its_name(file_)) {
+        rescue_backlog();
+        return {};
     }
+    auto copy = copy_to(path());
+    if (!copy) copy = copy_to(base_name(path()));
+    if (!copy) return copy.error();
     file_ = *std::move(copy);
     size_on_disk_ += std::exchange(backlog_size_, 0);
     backlog_.clear();

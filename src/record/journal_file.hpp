@@ -55,7 +55,9 @@ public:
     std::unique_ptr<Input> read_back() const;
     /// Frees the journal's room on the disk for `save`, and writes the journal again if that fails.
     Result<> make_room_for(const std::function<Result<>()>& save);
-    /// Puts the file back if it was deleted; into the working folder if its own is gone too.
+    /// Puts the file back if it was deleted; into the working folder if its own is gone too. If its
+    /// disk has no room for the backlog, a whole copy goes into the working or the temporary
+    /// folder.
     Result<> restore();
     /// Where the journal is itself the output: takes the place of a finished one of that name.
     /// Returns its path.
@@ -68,6 +70,9 @@ private:
     /// Takes one chunk.
     Result<> write(Bytes chunk) override;
     void write_backlog();
+    /// Under a free name like `path`.
+    Result<File> copy_to(std::string_view path) const;
+    void rescue_backlog();
 
     File file_;
     trace::JournalWriter writer_{*this};
@@ -79,6 +84,7 @@ private:
     uint64_t backlog_size_ = 0;
     Result<> disk_status_;
     bool has_told_ = false;
+    bool has_rescued_ = false;
     bool is_cut_ = false;
     /// The file ends in part of a chunk, so nothing can be added to it.
     bool is_torn_ = false;

@@ -148,7 +148,7 @@ Result<> Rotation::finish() {
     uint64_t lost = lost_ + finisher_.take_lost();
     if (lost != 0)
         feedback_.note(format("lost: {} that the disk had no room for", counted(lost, "sample")));
-    SONDE_TRY(finished);
+    if (!finished) return finished;
     return is_failing_ && (lost != 0 || !has_last_period_) ? fail("the last period is not whole")
                                                            : Result<>();
 }

@@ -230,6 +230,19 @@ def test_a_profile_takes_the_room_of_a_journal_that_has_filled_the_disk(box):
     assert out.startswith("filler\np.folded.gz\n") and ";main;" in out
 
 
+@needs_root
+def test_what_a_full_disk_has_no_room_for_is_saved_in_the_working_folder(box):
+    box.cc("split")
+    (box / "work").write_text("cat /dev/zero >small/filler; ./split 0.3")
+    out = box.sh(
+        """mkdir small; unshare -m sh -c 'mount -t tmpfs -o size=64k none small
+        ./sonde record -r 4000 -o small/p.json sh work 2>&1; echo status $?'"""
+    )
+    assert "a whole copy is saved as p.json.sonde" in out and "status 1" in out
+    profile = box.convert("p.json.sonde")
+    assert "cut short" not in profile.err and profile.weight("heavy") > 0
+
+
 def test_periods_end_and_stay_within_the_limits_while_naming_is_stuck(box):
     # Periods wait for the one before them, whose output is a pipe that nobody reads yet.
     recorder = hold(box, "--rotate", "0.1", "--max-files", "2", "-o", "p.%n.folded")
