@@ -78,21 +78,25 @@ struct KeptSeries::Kept {
     FileStatus status;
 };
 
-KeptSeries::KeptSeries(std::string_view pattern, Room room)
-    : pattern_sum_(checksum(as_bytes(base_name(pattern)))), room_(room) {
+KeptSeries::KeptSeries(std::string_view pattern, Room room, std::string receipts_home)
+    : receipts_home_(std::move(receipts_home)),
+      pattern_sum_(checksum(as_bytes(base_name(pattern)))),
+      room_(room) {
     auto prefix = expand_pattern(pattern.substr(0, pattern.size() - base_name(pattern).size()), 1);
     if (prefix) prefix_ = *prefix;
+    if (receipts_home_.empty()) receipts_home_ = prefix_ + ".";
 }
 
 std::string KeptSeries::receipts_folder(int slot) const {
-    return format("{}.sonde-receipts-{:08x}-{}-{}", prefix_, pattern_sum_, output_owner(), slot);
+    return join_path(receipts_home_,
+                     format(".sonde-receipts-{:08x}-{}-{}", pattern_sum_, output_owner(), slot));
 }
 
 Result<uint32_t> KeptSeries::open_receipts(const std::string& folder) const {
     SONDE_ASSIGN(uint32_t owner, make_output_folder(folder));
     // Some file systems give all files one owner. Whoever owns the folder above can delete anything
     // there in any case.
-    SONDE_ASSIGN(uint32_t owner_above, folder_owner(prefix_ + "."));
+    SONDE_ASSIGN(uint32_t owner_above, folder_owner(receipts_home_));
     if (owner == output_owner() || owner == 0 || owner == owner_above) return owner;
     return Error{folder + " belongs to another user", EEXIST};
 }

@@ -14,8 +14,9 @@ namespace sonde {
 /// that have the same pattern and user share one room.
 class KeptSeries {
 public:
-    /// `pattern` is that of the files' paths, with the ending. Its folder has no fields.
-    KeptSeries(std::string_view pattern, Room room);
+    /// `pattern` is that of the files' paths, with the ending. Its folder has no fields. If
+    /// `receipts_home` is given, the folder of receipts lies there.
+    KeptSeries(std::string_view pattern, Room room, std::string receipts_home = {});
 
     /// Takes a room that no other live process has reserved, with the files of all that have ended.
     /// Returns whether another has reserved one. Call it first, if at all.
@@ -50,6 +51,7 @@ private:
 
     /// The folder, as it goes in front of a name.
     std::string prefix_;
+    std::string receipts_home_;
     uint32_t pattern_sum_;
     Room room_;
     int first_slot_ = 0;

@@ -32,11 +32,12 @@ Result<> PeriodFiles::check(const std::string& pattern) {
     return fail("only the file's name may have %n, %t or %p, and not its folder");
 }
 
-PeriodFiles::PeriodFiles(std::string prefix, std::string stem, std::string ending, Room room)
+PeriodFiles::PeriodFiles(std::string prefix, std::string stem, std::string ending, Room room,
+                         const std::string& spool)
     : prefix_(std::move(prefix)),
       stem_(std::move(stem)),
       ending_(std::move(ending)),
-      kept_(literal_pattern(prefix_) + stem_ + ending_, room) {}
+      kept_(literal_pattern(prefix_) + stem_ + ending_, room, spool) {}
 
 std::optional<uint64_t> PeriodFiles::sequence_of(std::string_view name) const {
     // As `create` numbers a name that is taken.
@@ -44,16 +45,16 @@ std::optional<uint64_t> PeriodFiles::sequence_of(std::string_view name) const {
     return sequence ? sequence : match_pattern(stem_ + ".%p" + ending_, name);
 }
 
-Result<PeriodFiles> PeriodFiles::open(const std::string& pattern, Room room, bool is_private,
-                                      Feedback& feedback) {
+Result<PeriodFiles> PeriodFiles::open(const std::string& pattern, Room room,
+                                      const std::string& spool, Feedback& feedback) {
     std::string_view name = base_name(pattern);
     std::string_view ending = ending_of(name);
     PeriodFiles files(*expand_pattern(prefix_of(pattern), 1),
                       *series_pattern(name.substr(0, name.size() - ending.size())),
-                      std::string(ending), room);
+                      std::string(ending), room, spool);
     SONDE_TRY(check_links(files.prefix_ + "."));
     SONDE_ASSIGN(auto names, list_folder(files.prefix_.empty() ? "." : files.prefix_));
-    if (files.kept_.reserve() && !is_private)
+    if (files.kept_.reserve() && spool.empty())
         feedback.note(
             format("another recording is saving {} too. Each keeps its own files, within "
                    "limits of its own",
@@ -67,7 +68,7 @@ Result<PeriodFiles> PeriodFiles::open(const std::string& pattern, Room room, boo
         if (!sequence || !is_unfinished) continue;
         auto file = open_regular(files.prefix_ + std::string(found));
         if (!file || file->lock_holder()) continue;
-        if (is_private) std::ignore = files.kept_.add_growing(*file);
+        if (!spool.empty()) std::ignore = files.kept_.add_growing(*file);
         unused_journals.push_back(file->path());
     }
     for (const std::string& path : files.kept_.abandoned()) {

@@ -25,8 +25,8 @@ public:
 
     /// Fails unless `pattern` is valid, and has its fields only in the file's name.
     static Result<> check(const std::string& pattern);
-    /// In a folder that `is_private` to Sonde, every journal is its own.
-    static Result<PeriodFiles> open(const std::string& pattern, Room room, bool is_private,
+    /// If the pattern lies within a `spool`, every journal there is Sonde's own.
+    static Result<PeriodFiles> open(const std::string& pattern, Room room, const std::string& spool,
                                     Feedback& feedback);
 
     /// The periods whose recorders were killed.
@@ -40,7 +40,8 @@ public:
     const KeptSeries& kept() const { return kept_; }
 
 private:
-    PeriodFiles(std::string prefix, std::string stem, std::string ending, Room room);
+    PeriodFiles(std::string prefix, std::string stem, std::string ending, Room room,
+                const std::string& spool);
     std::optional<uint64_t> sequence_of(std::string_view name) const;
 
     /// The folder, as it goes in front of a name. The pattern of a name is the other two.

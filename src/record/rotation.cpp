@@ -8,9 +8,11 @@ namespace sonde::record {
 Result<std::unique_ptr<Rotation>> Rotation::open(const Options& options, Pushing* pushing,
                                                  Feedback& feedback) {
     std::string pattern = options.output;
+    std::string spool;
     if (pattern.empty()) {
         std::string folder = pushing->spool().path_of("journals");
         make_folder(folder);
+        spool = folder_name(folder);
         // The next recorder may push with other labels, and must then leave these alone.
         std::string labels;
         for (const auto& [key, value] : options.push->labels)
@@ -18,8 +20,7 @@ Result<std::unique_ptr<Rotation>> Rotation::open(const Options& options, Pushing
         pattern =
             join_path(literal_pattern(folder), format("{:08x}-%t.pb", checksum(as_bytes(labels))));
     }
-    SONDE_ASSIGN(PeriodFiles files,
-                 PeriodFiles::open(pattern, options.room, options.output.empty(), feedback));
+    SONDE_ASSIGN(PeriodFiles files, PeriodFiles::open(pattern, options.room, spool, feedback));
     auto rotation = std::make_unique<Rotation>(options, std::move(files), pushing, feedback);
     SONDE_ASSIGN(rotation->present_.entry, rotation->files_.create(wall_now()));
     return rotation;

@@ -1,5 +1,6 @@
 #include "record/sparse_notes.hpp"
 
+#include "base/clock.hpp"
 #include "base/text.hpp"
 
 namespace sonde::record {
@@ -30,11 +31,15 @@ void SparseNotes::note(std::string_view message) {
         std::erase_if(counts_, [](const auto& entry) { return entry.second.seen < 10; });
     if (counts_.size() >= kMostRemembered) counts_.clear();
     Count& count = counts_[wording_of(message)];
-    if (++count.seen < count.next_told) return;
-    count.next_told *= 10;
+    constexpr Nanoseconds kLeastPause = 600 * kSecond;
+    Nanoseconds now = monotonic_now();
+    if (++count.seen < 10 * count.told || (count.told != 0 && now - count.told_at < kLeastPause))
+        return;
+    count.told = count.seen;
+    count.told_at = now;
     feedback_.note(count.seen == 1
                        ? std::string(message)
-                       : format("{} (for the {}th time)", message, with_commas(count.seen)));
+                       : format("{} ({} times so far)", message, with_commas(count.seen)));
 }
 
 }  // namespace sonde::record

@@ -268,8 +268,7 @@ def test_a_warning_of_every_period_reaches_the_log_once_and_each_file(box):
     box.cc("marking")
     script = "while [ ! -e profile.3.json.gz ]; do ./marking nonsense; sleep 0.02; done"
     err = box.run("record", "--rotate", "0.1", "sh", "-c", script).err
-    warnings = [line for line in err.splitlines() if "ignored 1 line" in line]
-    assert sum("th time" not in line for line in warnings) == 1 and len(warnings) <= 3
+    assert err.count("ignored 1 line") == 1
     assert any("ignored 1 line" in box.convert(name).err for name in box.names("profile.*"))
 
 
