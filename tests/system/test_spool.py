@@ -149,6 +149,9 @@ def test_a_watch_sends_the_journal_of_a_killed_program_only(lab, server, watch):
     program = subprocess.Popen(["./split", "60"], cwd=lab.path, env=variables)
     try:
         journal = lab / f"in/{program.pid}.pb.gz.sonde"
+        wait_for(journal.exists)
+        # A sidecar cannot open the program's files.
+        (lab / "split").rename(lab / "gone")
         wait_for(lambda: "heavy" in lab.sh(f"./sonde report {journal} -f collapsed || true"))
         program.send_signal(signal.SIGSTOP)
         watcher = watch(server, "--delete")
