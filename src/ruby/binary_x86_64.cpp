@@ -91,9 +91,10 @@ unwind::Recipe Binary::leave_jit_code(const trace::AddressSpace& space, unwind::
         return recipe;
     }
     // YJIT has pushed three registers, but for the moments in which it enters, leaves or compiles.
+    // It reserves no other room, so each slot up to its return address holds a live register. Going
+    // up from the top, no stale slot is ever looked at.
     constexpr uint32_t kMostPushed = 16;
-    for (uint32_t attempt = 0; attempt <= kMostPushed; attempt++) {
-        uint32_t pushed = attempt == 0 ? kUsual : attempt - 1;
+    for (uint32_t pushed = 0; pushed <= kMostPushed; pushed++) {
         if (!returns_at(stack + uint64_t{pushed} * kWord)) continue;
         unwind::Recipe recipe = Amd64::frame_pointer();
         recipe.basis = unwind::Recipe::Basis::kInstructions;
