@@ -1,5 +1,7 @@
 #include "engines/suspend/stack_walker.hpp"
 
+#include "engines/suspend/frame_size.hpp"
+
 #include "unwind/arch.hpp"
 #include "unwind/walker.hpp"
 
@@ -71,6 +73,12 @@ unwind::Walk StackWalker::walk_natively(const trace::AddressSpace& space) {
         unwind::walk_exactly<NativeArch>(position_.registers, Reader{this}, trail, frames_);
     natives_ = trail.finish();
     return walk;
+}
+
+std::optional<Address> StackWalker::infer_frame_pointer(const trace::AddressSpace& space) {
+    FrameSizes sizes(space);
+    unwind::walk_exactly<NativeArch>(position_.registers, Reader{this}, sizes, frames_);
+    return sizes.frame_pointer();
 }
 
 void StackWalker::add_ruby_frames(trace::RawStack& stack) {

@@ -22,6 +22,9 @@ public:
     /// It may be repeated with better mappings. Valid until the next call.
     trace::RawStack walk(const trace::AddressSpace& space);
 
+    /// For a live walk that lacked the frame pointer: what that must be, where the code tells.
+    std::optional<Address> infer_frame_pointer(const trace::AddressSpace& space);
+
     /// Of the last walk; null if that was of no Ruby thread.
     const ruby::Vm::Stack* ruby_stack() const { return ruby_stack_ ? &*ruby_stack_ : nullptr; }
     /// Whether the last walk wanted memory that a copy could have had, or a live walk.

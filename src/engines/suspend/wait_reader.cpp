@@ -21,6 +21,11 @@ size_t hash_frames(const trace::RawStack& stack) {
 
 }  // namespace
 
+void WaitReader::remember(Thread& thread, const Position& position, const trace::RawStack& stack) {
+    if (thread.known.size() == kMostKnown) thread.known.erase(thread.known.begin());
+    thread.known.push_back({position, hash_frames(stack)});
+}
+
 std::optional<trace::RawStack> WaitReader::read(ThreadId id, const trace::AddressSpace& space,
                                                 bool may_stop) {
     std::optional<Position> position =
@@ -51,6 +56,16 @@ std::optional<trace::RawStack> WaitReader::read(ThreadId id, const trace::Addres
         thread.is_asked = static_cast<bool>(debugger_.request_stop_in_wait(id, *position));
         if (thread.is_asked) return std::nullopt;
     }
+    walker_.read_live(id, *position, true);
+    if (auto pointer = walker_.infer_frame_pointer(space)) {
+        Position inferred = *position;
+        inferred.registers.set(unwind::NativeArch::kRoles.frame_pointer, pointer);
+        stack = walk_from(inferred);
+        if (stack.end == unwind::End::kRoot) {
+            remember(thread, inferred, stack);
+            return stack;
+        }
+    }
     return walk_from(*position);
 }
 
@@ -60,9 +75,8 @@ bool WaitReader::take(const Stop& stop, const trace::AddressSpace& space) {
     Thread& thread = found->second;
     thread.next_stop = monotonic_now() + kStopEvery;
     if (!stop.position) return true;
-    if (thread.known.size() == kMostKnown) thread.known.erase(thread.known.begin());
     walker_.read_live(stop.id, *stop.position);
-    thread.known.push_back({*stop.position, hash_frames(walker_.walk(space))});
+    remember(thread, *stop.position, walker_.walk(space));
     return true;
 }
 

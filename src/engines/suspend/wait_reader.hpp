@@ -6,7 +6,8 @@ namespace sonde::engines::suspend {
 
 /// Gets the stacks of waiting threads without waking them.
 ///
-/// The system shows few of their registers. Where a walk needs another, the thread is stopped once.
+/// The system shows few of their registers. Where a walk needs another, the thread is stopped once
+/// if that is harmless, and otherwise the frame pointer is inferred from the code.
 /// Those registers then serve whenever it waits at the same place and they lead to the same frames.
 class WaitReader {
 public:
@@ -30,6 +31,8 @@ private:
         bool is_asked = false;
         Nanoseconds next_stop = 0;
     };
+
+    static void remember(Thread& thread, const Position& position, const trace::RawStack& stack);
 
     Debugger& debugger_;
     StackWalker& walker_;
