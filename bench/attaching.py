@@ -59,7 +59,7 @@ def attach() -> Iterator[Figure]:
 
     with subprocess.Popen(["./linked", "60"]) as target:
         time.sleep(0.5)
-        for engine in "perf", "suspend":
+        for engine in "perf", "timer":
             delay = statistics.median(first_sample(engine, target.pid) for _ in range(11))
             yield Figure(f"first sample after attaching with {engine}, ms", delay, 200)
         target.kill()

@@ -70,16 +70,18 @@ static void cost(void) {
     printf("extra_pct %.4f\n", extra[kPairs / 2]);
 }
 
+enum { kSamplingSignal = 33 };
+
 // A CPU timer gives one sample a tick, so a million would take most of an hour. Instead each thread
 // catches one of the timer's signals, and sends itself copies.
 static int catch_signal(siginfo_t* info) {
-    sigset_t urgent;
-    sigemptyset(&urgent);
-    sigaddset(&urgent, SIGURG);
-    pthread_sigmask(SIG_BLOCK, &urgent, NULL);
-    while (!is_done && sigtimedwait(&urgent, info, &(struct timespec){0, 0}) != SIGURG) {
+    // The C library's functions refuse this signal.
+    unsigned long set = 1UL << (kSamplingSignal - 1);
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &set, NULL, sizeof set);
+    while (!is_done && syscall(SYS_rt_sigtimedwait, &set, info, &(struct timespec){0, 0},
+                               sizeof set) != kSamplingSignal) {
     }
-    pthread_sigmask(SIG_UNBLOCK, &urgent, NULL);
+    syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &set, NULL, sizeof set);
     return !is_done;
 }
 
@@ -89,7 +91,8 @@ __attribute__((noinline)) static int descend(int left, unsigned turns, const sig
         return turns & 1 ? descend(left - 1, turns >> 1, info) * 3
                          : descend(left - 1, turns >> 1, info) ^ 5;
     for (int i = 0; i < 100000; i++) __asm__ volatile("");
-    return info ? (int)syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), SIGURG, info) : 0;
+    return info ? (int)syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), kSamplingSignal, info)
+                : 0;
 }
 
 static void* work(void* number) {

@@ -12,6 +12,7 @@ import command
 import heap
 import library
 import perf_events
+import releases
 import rotation
 import ruby
 import viewing
@@ -19,7 +20,7 @@ from harness import BIN, HERE, run
 
 
 def main() -> int:
-    groups = command, attaching, viewing, library, heap, ruby, perf_events, rotation
+    groups = command, attaching, viewing, library, heap, ruby, perf_events, rotation, releases
     benchmarks = {f.__name__: f for group in groups for f in group.BENCHMARKS}
     chosen = sys.argv[2:] or list(benchmarks)
     if not set(chosen) <= set(benchmarks):
@@ -30,6 +31,8 @@ def main() -> int:
         os.chdir(folder)
         os.environ["SONDE_CACHE_DIR"] = f"{folder}/cache"
         shutil.copy(BIN / "sonde", "sonde")
+        for stub in BIN.parent.glob("lib/libsonde-stub*.so"):
+            shutil.copy(stub, ".")
         run("gcc", "-O2", "-pthread", str(HERE.parent / "tests/programs/split.c"), "-o", "split")
         run("gcc", "-O2", str(HERE / "pause.c"), "-o", "pause")
         library.prepare()
