@@ -22,7 +22,8 @@ int main(int argc, char** argv) {
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     struct sock_fprog program = {sizeof filter / sizeof *filter, filter};
-    if (argc < 2 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+    // Root needs no such promise, so setuid programs still work below it.
+    if (argc < 2 || (geteuid() != 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)) ||
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program))
         return 99;
     execvp(argv[1], argv + 1);

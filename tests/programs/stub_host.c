@@ -107,11 +107,6 @@ KEEP void outlasts(void) {
     wait_for_line();
 }
 
-KEEP void locks_memory(void) {
-    printf("%d\n", mlockall(MCL_CURRENT));
-    work();
-}
-
 KEEP void dies(void) {
     leak(4321);
     raise(SIGKILL);
@@ -197,7 +192,6 @@ int main(int argc, char** argv) {
     CASE(filters);
     CASE(is_strict);
     CASE(outlasts);
-    CASE(locks_memory);
     CASE(dies);
     CASE(becomes_nobody);
     CASE(has_short_threads);

@@ -260,7 +260,7 @@ def engine(request):
     return request.param
 
 
-@pytest.fixture(params=["perf", "suspend"])
+@pytest.fixture(params=["perf", "timer"])
 def sampler(request, box):
     """Has the sandbox record with each engine that can attach."""
     box.options = ["--engine", request.param]

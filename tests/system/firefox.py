@@ -4,6 +4,17 @@ import gzip
 import json
 import math
 
+IN_KERNEL = "[cut: in the kernel, where a stop could do harm]"
+UNSAMPLED = {
+    IN_KERNEL,
+    "[cut: ended before its next sample]",
+    "[cut: a stop could do harm]",
+    "[cut: its sandbox may forbid sampling]",
+    "[cut: no permission to sample]",
+    "[cut: no room for the sample]",
+    "[cut: the sampling signal is blocked]",
+}
+
 
 def share_error(*profiles):
     """4.5 standard deviations of any share. A recorder that is held up takes heavy samples."""
@@ -100,11 +111,15 @@ class Profile:
         ]
 
     def cut(self, cause=""):
+        """Of the samples whose stacks are cut. Time that had no sample is `unsampled`."""
         return sum(
             w
             for stack, w in self.stacks().items()
-            if stack and stack[0].startswith(f"[cut: {cause}")
+            if stack and stack[0].startswith(f"[cut: {cause}") and stack[0] not in UNSAMPLED
         )
+
+    def unsampled(self):
+        return sum(w for stack, w in self.stacks().items() if stack and stack[0] in UNSAMPLED)
 
     def seconds(self, *run, process=None):
         return self.weight(*run, process=process) * self.json["meta"]["interval"] / 1000

@@ -284,7 +284,7 @@ def test_a_tree_of_ruby_and_other_programs_counts_each_moment_once(box, ruby, en
     assert profile.seconds("worker", process="split") == box.cpu_time(0.6, abs=0.1)
     real = profile.json["meta"]["sonde"]["cpuTime"] / 1000
     assert 0.85 * real < profile.seconds() < 1.02 * real + box.stolen()
-    assert engine != "auto" or re.search(r"\[perf, .*; suspend for Ruby\]", profile.err)
+    assert engine != "auto" or re.search(r"\[perf, .*; timer for Ruby\]", profile.err)
 
 
 @needs_root
@@ -393,7 +393,7 @@ def test_the_generator_gives_the_committed_layout(box):
     [
         ("--ruby all true", "mixed"),
         ("--force-version 2.7 true", "knows Ruby 3.1 to 4.0"),
-        ("--ruby only --engine perf true", "need the suspend engine"),
+        ("--ruby only --engine perf true", "--engine perf cannot show Ruby's frames"),
         ("--on-cpu --off-cpu true", "not both"),
     ],
 )

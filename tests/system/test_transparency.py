@@ -10,13 +10,11 @@ import hashlib
 import os
 import pathlib
 import shutil
-import signal
 import subprocess
-import sys
 
 import pytest
 
-from conftest import DENIED, IS_ROOT, NOBODY, PARANOID, build, needs_libraries, slow, wait_for
+from conftest import DENIED, IS_ROOT, NOBODY, PARANOID, build, needs_libraries, slow
 from test_attach import attach
 
 pytestmark = needs_libraries
@@ -28,9 +26,10 @@ class Program:
     command: str
     # What it needs on PATH.
     needs: str = "sh"
-    is_static: bool = False
-    # A function in which its profile must have samples, and the way that the gate checks that in.
+    # A function in which its profile must have samples.
     works_in: str = ""
+    # The ways in which every run of the tests tries it, or None for all. The rest are slow.
+    gate: tuple = ("denied",)
 
 
 @dataclasses.dataclass
@@ -43,15 +42,32 @@ class Way:
 
 JSON = "import json; print(json.dumps([{'id': i, 'name': f'user{i}'} for i in range(150000)]))"
 RUBY = "s = 'x' * 1_000_000; 40.times { 60_000.times {}; STDOUT.syswrite(s); system('true') }"
+POSTGRES = "/usr/lib/postgresql/15/bin"
 PROGRAMS = {
-    "calls": Program("$B/transparent 1", works_in="compute"),
-    "static": Program("$B/transparent-static 1", is_static=True, works_in="compute"),
+    "calls": Program("$B/transparent 1", works_in="compute", gate=None),
+    "static": Program(
+        "$B/transparent-static 1", works_in="compute", gate=("user", "denied", "timer-denied")
+    ),
     "python": Program(f'/usr/bin/python3 -u -c "{JSON}" | cksum'),
-    "ruby": Program(f'ruby -e "{RUBY}" | cksum', needs="ruby"),
-    "go": Program("$B/writer | cksum", needs="go", is_static=True, works_in="main.fill"),
+    "ruby": Program(
+        f'ruby -e "{RUBY}" | cksum',
+        needs="ruby",
+        works_in="Integer#times",
+        gate=("root", "user", "denied", "waits"),
+    ),
+    "go": Program("$B/writer | cksum", needs="go", works_in="main.fill"),
     "tar": Program("tar -C /usr/include -czf linux.tgz linux && tar -xzf linux.tgz linux/fs.h"),
     "compiler": Program("g++ -O2 -c $B/orders.cpp -o orders.o; g++ -c missing.cpp"),
-    "leak-checker": Program("$B/sanitized leaks 2>&1 | grep -c 'detected memory leaks'"),
+    "leak-checker": Program(
+        "$B/sanitized leaks 2>&1 | grep -c 'detected memory leaks'",
+        gate=("denied", "timer-denied", "heap"),
+    ),
+    "job-control": Program("$B/stopped job_control"),
+    "threads-exec": Program("$B/stopped execs_from_threads"),
+    "setuid": Program("$B/busy-then-exec $B/setuid-id -u", gate=("denied", "timer-denied")),
+    "postgres": Program(
+        f"sh $B/postgres.sh {POSTGRES}", needs=f"{POSTGRES}/postgres", gate=("heap-denied",)
+    ),
     "killed": Program("$B/transparent 1 copies; kill -USR1 $$"),
 }
 
@@ -74,9 +90,6 @@ WAYS = {
     "heap-denied": Way(("--heap",), has_perf=False),
 }
 
-# The gate runs each program in the first ways, and the calls in all. The rest are slow.
-GATE_WAYS = ("user", "denied", "attached-denied", "heap")
-
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
@@ -87,12 +100,14 @@ def built(tmp_path_factory):
         "gcc -O1 -pthread -fsanitize=address $P/stopped.c -o sanitized",
         "gcc -O2 -pthread $P/stopped.c -o stopped",
         "gcc -O2 $P/deny_perf.c -o deny_perf",
-        "cp $P/orders.cpp .",
+        "gcc -O2 -static $P/busy_then_exec.c -o busy-then-exec",
+        "cp $P/orders.cpp $P/postgres.sh . && cp /usr/bin/id setuid-id",
         "! command -v go || CGO_ENABLED=0 go build -o writer $P/writer.go",
     )
     # Another user cannot reach pytest's folders.
     shared = pathlib.Path(shutil.copytree(folder, f"/tmp/sonde-built-{os.getpid()}"))
     shared.chmod(0o755)
+    (shared / "setuid-id").chmod(0o4755)
     yield shared
     shutil.rmtree(shared)
 
@@ -103,7 +118,7 @@ def prefix_for(way, built):
     if way.has_perf and not way.is_root and PARANOID > 2:
         pytest.skip(DENIED)
     user = NOBODY if IS_ROOT and not way.is_root else []
-    return user + ([] if way.has_perf else [str(built / "deny_perf")])
+    return ([] if way.has_perf else [str(built / "deny_perf")]) + user
 
 
 Outcome = collections.namedtuple("Outcome", "status out err files")
@@ -145,10 +160,9 @@ def alone():
 
 
 def cases():
-    for name in PROGRAMS:
+    for name, program in PROGRAMS.items():
         for way in WAYS:
-            is_quick = name == "calls" or way in GATE_WAYS
-            is_quick |= name in ("static", "ruby") and "denied" in way and "heap" not in way
+            is_quick = program.gate is None or way in program.gate
             yield pytest.param(name, way, marks=[] if is_quick else [slow], id=f"{name}-{way}")
 
 
@@ -157,6 +171,8 @@ def test_a_program_does_what_it_does_alone(box, built, alone, name, way_name):
     program, way = PROGRAMS[name], WAYS[way_name]
     if not shutil.which(program.needs):
         pytest.skip(f"{program.needs} is not installed")
+    if name == "postgres" and way.is_root:
+        pytest.skip("PostgreSQL refuses to run as root")
     prefix = prefix_for(way, built)
     if (name, *prefix) not in alone:
         alone[name, *prefix] = finish(*start(box, built, program, prefix, "alone"))
@@ -175,4 +191,8 @@ def test_a_program_does_what_it_does_alone(box, built, alone, name, way_name):
         outcome = finish(folder, recorder)
         summary = recorder.summary.decode()
     assert outcome == alone[name, *prefix], summary
-    assert box.profile().threads, summary
+    profile = box.profile()
+    assert profile.threads, summary
+    # A process that is attached to may have ended before there was a harmless moment to stop it.
+    if program.works_in and not way.attaches and "--heap" not in options:
+        assert profile.count(program.works_in) > 0, summary

@@ -1,0 +1,125 @@
+"""The timer engine: what it leaves in a process, and what its death at any step does to one."""
+import json
+import pathlib
+import re
+import shutil
+import signal
+
+import pytest
+
+from conftest import build, unsanitized, wait_for
+from test_attach import attach, interrupt, status_of
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    return build(
+        tmp_path_factory,
+        "gcc -O2 -pthread -static $P/steady.c -o steady",
+        "gcc -O2 -pthread -fno-omit-frame-pointer $P/steady.c -o steady-with-frames",
+        "gcc -O2 -shared -fPIC $P/die_at_ptrace.c -o die_at_ptrace.so",
+        "gcc -O2 $P/deny_perf.c -o deny_perf",
+    )
+
+
+@pytest.fixture(autouse=True)
+def programs(box, built):
+    for path in built.iterdir():
+        shutil.copy(path, box.path)
+
+
+def assert_ends_intact(target):
+    target.stdin.close()
+    assert (target.stdout.read(), target.wait()) == (b"intact\n", 0)
+
+
+def cpu_seconds(pid):
+    tasks = pathlib.Path(f"/proc/{pid}/task").iterdir()
+    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+
+
+def let_work(pid, seconds):
+    start = cpu_seconds(pid)
+    wait_for(lambda: cpu_seconds(pid) > start + seconds)
+
+
+def dying_at(step):
+    return ["./deny_perf", "env", "LD_PRELOAD=./die_at_ptrace.so", f"DIE_AT={step}"]
+
+
+# Making a thread's timers takes 23 steps. A command has them made at its exec, and then once more.
+@unsanitized
+def test_a_command_is_intact_at_whichever_step_sonde_is_killed(box, serve):
+    for step in range(1, 60):
+        command = [box.sonde, "record", "-o", f"{step}.sonde", "./steady", "registers"]
+        recorder = serve(*command, prefix=dying_at(step))
+        assert recorder.wait(60) == -signal.SIGKILL
+        recorder.stdin.close()
+        assert recorder.stdout.read() == b"intact\n", step
+
+
+@unsanitized
+def test_a_waiting_thread_is_intact_at_whichever_step_sonde_is_killed(box, serve):
+    for step in range(1, 28):
+        target = serve("./steady", "sleeper")
+        box.prefix = dying_at(step)
+        box.run("record", "-o", f"{step}.sonde", "-p", str(target.pid), status=-signal.SIGKILL)
+        box.prefix = []
+        # Timers that were left would fire by then.
+        let_work(target.pid, 0.01)
+        assert_ends_intact(target)
+
+
+def test_a_process_is_sampled_without_perf_and_keeps_no_timer(box, serve):
+    target = serve("./steady", "sleeper")
+    timers = pathlib.Path(f"/proc/{target.pid}/timers")
+    if not timers.exists():
+        pytest.skip("this kernel does not list a process's timers")
+    box.prefix = ["./deny_perf"]
+    recorder = attach(box, "-p", target.pid)
+    wait_for(lambda: timers.read_text().count("signal: 32") == 3)
+    let_work(target.pid, 0.3)
+    profile = interrupt(box, recorder)
+    assert profile.count("count_down") > 0
+    assert profile.weight("count_down") == profile.weight("keep_checking", "count_down")
+    assert timers.read_text() == "" and set(status_of(target.pid, "Tracer")) == {"TracerPid:\t0"}
+    assert_ends_intact(target)
+
+
+def test_a_sandbox_gets_no_timer_and_keeps_its_time(box, serve):
+    target = serve("./steady", "confined")
+    box.prefix = ["./deny_perf"]
+    recorder = attach(box, "-p", target.pid)
+    let_work(target.pid, 0.4)
+    profile = interrupt(box, recorder)
+    assert profile.seconds("[cut: its sandbox may forbid sampling]") > 0.3
+    assert profile.count("count_down") == 0
+    summary = box.run("report", "profile.json.gz").err
+    assert re.search(r" 0 samples cover.*unsampled: .*: its sandbox may forbid", summary, re.S)
+    assert_ends_intact(target)
+
+
+def wait_until_all_sleep(pid):
+    def calls():
+        tasks = pathlib.Path(f"/proc/{pid}/task").iterdir()
+        return {(task / "syscall").read_text().split()[0] for task in tasks}
+
+    # Those of recvfrom and epoll_wait.
+    wait_for(lambda: calls() == {"45", "232"})
+
+
+@pytest.mark.parametrize("prefix", [[], ["./deny_perf"]], ids=["perf", "denied"])
+def test_a_wait_that_a_stop_would_end_is_read_whole_without_one(anyone, serve, prefix):
+    target = serve("./steady-with-frames", "fragile")
+    wait_until_all_sleep(target.pid)
+    before = status_of(target.pid, "voluntary")
+    anyone.prefix = anyone.prefix + prefix
+    threads = json.loads(anyone.run("snapshot", "-p", str(target.pid), "--json").out)["threads"]
+    stacks = [[frame["function"] for frame in thread["frames"]] for thread in threads]
+    assert [thread["cut"] for thread in threads] == [None, None]
+    assert stacks[0][1:4] == ["await_event", "fragile", "main"] and "receive_all" in stacks[1]
+
+    profile = anyone.record("--off-cpu", "-p", str(target.pid), "-d", "0.2")
+    assert profile.weight("await_event") == profile.weight("main", "fragile", "await_event")
+    assert status_of(target.pid, "voluntary") == before
+    assert_ends_intact(target)
