@@ -30,7 +30,7 @@ bool can_go_on_under(const Confinement& confinement) {
 /// A new program inherits the filter, and could not find out safely what that forbids.
 void keep_out_of_new_programs() {
     // NOLINTNEXTLINE(concurrency-mt-unsafe)
-    if (char* output = std::getenv("SONDE_OUTPUT")) *output = '\0';
+    ::unsetenv("SONDE_OUTPUT");
 }
 
 }  // namespace
