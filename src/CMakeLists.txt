@@ -54,7 +54,7 @@ if(WIN32 OR APPLE)
     set(in_process_suspend engines/suspend)
 endif()
 sonde_layer(agent USES engines/heap engines/perf engines/signal formats/catalog names
-                       ${in_process_suspend}
+                       in_process ${in_process_suspend}
     WITHOUT own_heap_linux.cpp
     NOT_LINUX engines_suspend.cpp)
 set_property(SOURCE agent/api.cpp APPEND PROPERTY

@@ -16,6 +16,8 @@
 #include "base/units.hpp"
 
 // NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming)
+extern "C" [[gnu::weak]] void __tsan_init();
+
 namespace sonde::allocation {
 namespace {
 
@@ -172,8 +174,10 @@ int note_allocator(dl_phdr_info* library, size_t /*size*/, void* /*unused*/) {
     if (count > 0 && *program_invocation_short_name == '\0')
         program_invocation_short_name =
             arguments[0] + (std::string_view(arguments[0]).rfind('/') + 1);
+    // Unlike the other sanitizers, ThreadSanitizer crashes if it is called before it has started.
+    if (__tsan_init != nullptr) __tsan_init();
     find_next();
-    // A sanitizer stands in front of dl_iterate_phdr, and is not ready for it yet.
+    // A sanitizer stands in front of dl_iterate_phdr, and may not be ready for it yet.
     if (has_sanitizer()) return;
     ::dl_iterate_phdr(note_allocator, nullptr);
 #define SONDE_ADDRESS(name, ...) reinterpret_cast<void*>(entry_##name),

@@ -170,8 +170,8 @@ extern "C" {
 /// miss what libc loads by itself, and would change whose search path applies.
 void __gmon_start__() { sonde::stub::report_libraries(); }
 
-int dlclose(void* library) noexcept {
-    int result = sonde::stub::next().dlclose(library);
+int dlclose(void* handle) noexcept {
+    int result = sonde::stub::next().dlclose(handle);
     sonde::stub::report_libraries();
     return result;
 }

@@ -9,7 +9,7 @@ const char* __asan_default_options(void) { return "detect_leaks=1"; }
 
 KEEP void* work(void* unused) {
     void* volatile block = malloc(1 << 22);
-    spin(0.04);
+    for (int i = 0; i < 200000000; i++) __asm__ volatile("");
     free(block);
     return unused;
 }

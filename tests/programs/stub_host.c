@@ -20,7 +20,12 @@
 static char** arguments;
 static void* volatile kept;
 
-KEEP void work(void) { spin(0.1); }
+// On a busy machine, a thread that reads its clock often can lose its CPU before every tick.
+KEEP void work(void) {
+    for (double end = cpu_now() + 0.1; cpu_now() < end;) {
+        for (int i = 0; i < 100000000; i++) __asm__ volatile("");
+    }
+}
 KEEP void leak(size_t size) { kept = malloc(size); }
 
 // It reads no clock, which a sandbox may forbid.
@@ -141,6 +146,9 @@ KEEP void uses_signal_stack(void) {
     raise(SIGUSR1);
 }
 
+KEEP void descend(int depth) { depth > 1 ? descend(depth - 1) : work(); }
+KEEP void goes_deep(void) { descend(16000); }
+
 KEEP void on_fiber(void) { work(); }
 KEEP void uses_fiber(void) {
     // The stack ends at a page that cannot be read.
@@ -196,6 +204,7 @@ int main(int argc, char** argv) {
     CASE(becomes_nobody);
     CASE(has_short_threads);
     CASE(uses_signal_stack);
+    CASE(goes_deep);
     CASE(uses_fiber);
     CASE(swaps_plugins);
     CASE(scribbles);

@@ -13,7 +13,7 @@ namespace {
 Nanoseconds read_process_clock(uint32_t pid) {
     constexpr uint32_t kSchedulerTime = 2;
     timespec time{};
-    ::clock_gettime(static_cast<clockid_t>(~pid << 3 | kSchedulerTime), &time);
+    std::ignore = ::clock_gettime(static_cast<clockid_t>(~pid << 3 | kSchedulerTime), &time);
     return time.tv_sec * kSecond + time.tv_nsec;
 }
 
