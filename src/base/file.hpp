@@ -77,8 +77,6 @@ public:
     void lock();
     /// The pid of whoever else has called `lock`; 0 if it is out of sight.
     std::optional<uint32_t> lock_holder() const;
-    /// A second handle, placed at the start. It shares that position with this one.
-    Result<File> rewound() const;
 
     const std::string& path() const { return path_; }
     int descriptor() const { return handle_.get(); }

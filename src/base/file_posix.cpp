@@ -161,11 +161,6 @@ std::optional<uint32_t> File::lock_holder() const {
     return static_cast<uint32_t>(std::max(whole.l_pid, 0));
 }
 
-Result<File> File::rewound() const {
-    if (::lseek(descriptor(), 0, SEEK_SET) != 0) return failed("read", path_);
-    return adopt(::fcntl(descriptor(), F_DUPFD_CLOEXEC, 3), "read", path_);
-}
-
 Result<FileStatus> File::status() const {
     struct stat status{};
     if (::fstat(descriptor(), &status) != 0) return failed("examine", path_);

@@ -223,12 +223,6 @@ std::optional<uint32_t> File::lock_holder() const {
     return std::nullopt;
 }
 
-Result<File> File::rewound() const {
-    SONDE_ASSIGN(File file, copy_of(native(handle_), "read", path_));
-    file.position_ = 0;
-    return file;
-}
-
 Result<FileStatus> File::status() const {
     BY_HANDLE_FILE_INFORMATION facts{};
     if (!is_on_disk(native(handle_)) || ::GetFileInformationByHandle(native(handle_), &facts) == 0)

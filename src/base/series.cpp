@@ -4,7 +4,6 @@
 #include <chrono>
 
 #include "base/environment.hpp"
-#include "base/file.hpp"
 
 namespace sonde {
 namespace {
@@ -86,22 +85,6 @@ std::optional<uint64_t> match_pattern(std::string_view pattern, std::string_view
         }
     }
     return name.empty() ? std::optional(sequence) : std::nullopt;
-}
-
-void KeptFiles::forget(const std::string& path) {
-    auto found = std::ranges::find(files_, path, &decltype(files_)::value_type::first);
-    if (found == files_.end()) return;
-    bytes_ -= found->second;
-    files_.erase(found);
-}
-
-void KeptFiles::add(const std::string& path) {
-    bytes_ += files_.emplace_back(path, file_size(path).value_or(0)).second;
-    for (; files_.size() > 1 && (files_.size() > room_.files || bytes_ > room_.bytes);
-         files_.pop_front()) {
-        remove_file(files_.front().first);
-        bytes_ -= files_.front().second;
-    }
 }
 
 }  // namespace sonde

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <deque>
-
 #include "base/error.hpp"
 
 /// Files that are written one after another: their names, and the room that they take.
@@ -20,20 +18,6 @@ std::optional<uint64_t> match_pattern(std::string_view pattern, std::string_view
 struct Room {
     uint64_t bytes = 256 * kMiB;
     uint32_t files = 100;
-};
-
-/// Deletes the oldest files that do not fit its room, but never the newest.
-class KeptFiles {
-public:
-    explicit KeptFiles(Room room) : room_(room) {}
-    void add(const std::string& path);
-    /// Stops counting it, if it does.
-    void forget(const std::string& path);
-
-private:
-    Room room_;
-    std::deque<std::pair<std::string, uint64_t>> files_;
-    uint64_t bytes_ = 0;
 };
 
 }  // namespace sonde
