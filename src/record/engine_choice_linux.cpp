@@ -4,6 +4,7 @@
 #include "record/engine_choice.hpp"
 #include "record/perf_access.hpp"
 #include "record/perf_capture.hpp"
+#include "record/preloading_posix.hpp"
 #include "record/stub_capture.hpp"
 #include "record/suspend_capture.hpp"
 
@@ -29,6 +30,8 @@ Result<std::unique_ptr<Capture>> prepare_tracing(Engine engine, const Options& o
     if (engine == Engine::kSuspend) return SuspendCapture::prepare(options, pids, feedback);
     bool has_perf = can_open_perf_events();
     SONDE_ASSIGN(auto debugger, engines::timer::TimerDebugger::create(has_perf));
+    if (command != nullptr && !changes_identity(binary_run_by(options.command)))
+        debugger->await_execs();
     double highest_rate = has_perf ? suspend::SuspendEngine::kMaxRate : rate_of(in_process::tick());
     return SuspendCapture::prepare({"timer", std::move(debugger), highest_rate}, options, pids,
                                    feedback);

@@ -99,7 +99,7 @@ Result<Result<>> capture(Prepared& prepared, Journaling& journal, Subject& subje
     if (prepared.journal) SONDE_TRY(prepared.journal->writer().flush());
     SONDE_TRY(subject.start());
     return Result<Result<>>(
-        supervise(subject, *engine, watcher, journal, prepared.signals, options, feedback));
+        supervise(subject, *engine, watcher, journal, prepared.signals, options));
 }
 
 using Done = std::function<void(Result<Saved>)>;

@@ -9,8 +9,7 @@
 namespace sonde::record {
 
 Result<> supervise(Subject& subject, Capture& engine, side_files::Watcher& watcher,
-                   Journaling& journal, Signals& signals, const Options& options,
-                   Feedback& /*feedback*/) {
+                   Journaling& journal, Signals& signals, const Options& options) {
     // Well within the second that a crash may lose.
     constexpr Nanoseconds kFlushEvery = 250 * kMillisecond;
     Nanoseconds now = monotonic_now();

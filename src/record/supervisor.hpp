@@ -50,8 +50,7 @@ public:
 /// Drives an engine, within the budget, until the subject is over, the duration has passed, or the
 /// journal cannot be written, which is the only error.
 Result<> supervise(Subject& subject, Capture& engine, side_files::Watcher& watcher,
-                   Journaling& journal, Signals& signals, const Options& options,
-                   Feedback& feedback);
+                   Journaling& journal, Signals& signals, const Options& options);
 
 /// The larger of an engine's count and the scheduler's, split as the scheduler splits its own.
 trace::UsageEvent usage_of(Nanoseconds counted, CpuTimes scheduled);

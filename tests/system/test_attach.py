@@ -216,7 +216,7 @@ def test_attaching_raises_the_descriptor_limit_and_then_falls_back(box, serve):
     box.prefix = ["prlimit", "--nofile=256", *user]
     profile = box.record("-p", str(target.pid), "-d", str(CROWD_SECONDS))
     assert re.search(
-        r"using the suspend engine. Not perf: 1,001 threads .* ulimit -n is 256", profile.err
+        r"using the timer engine. Not perf: 1,001 threads .* ulimit -n is 256", profile.err
     )
     assert_bursts_have_their_shares(profile)
     small = serve("./service", "bursty", "200")

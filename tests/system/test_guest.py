@@ -78,7 +78,7 @@ def test_an_ordinary_user_is_refused_the_system(guest):
     assert re.search(r"perf_event_paranoid is 3.*\nstatus 1", guest["user system"])
 
 
-def test_an_ordinary_user_records_a_command_with_suspend(guest):
+def test_an_ordinary_user_records_a_command_without_perf(guest):
     stacks = guest["user command"]
     assert re.search(r"using the suspend engine. Not perf: .*perf_event_paranoid is 3", stacks)
     assert weight(stacks, "split", *SPLIT_STACK) > 0.8 * weight(stacks, "split") > 50

@@ -109,7 +109,10 @@ def test_names(box, sampler):
 def test_doctor_tries_each_engine(box):
     lines = box.run("doctor").out
     assert re.search(r"^suspend +works +\d+ samples \[suspend at 1000 Hz\]$", lines, re.M)
-    assert re.search(r"^signal +fails +libsonde-preload.so is neither in", lines, re.M)
+    assert re.search(r"^timer +works +\d+ samples \[timer at \d+ Hz\]$", lines, re.M)
+    for stub in box.path.glob("libsonde-stub*"):
+        stub.unlink()
+    assert re.search(r"^signal +fails +libsonde-stub.so is neither in", box.run("doctor").out, re.M)
 
 
 @pytest.fixture

@@ -80,7 +80,7 @@ TimerDebugger::Way TimerDebugger::known_way(uint32_t pid) const {
 
 void TimerDebugger::follow(uint32_t pid, bool is_old) {
     ProcDebugger::follow(pid, is_old);
-    if (is_old || has_perf_ || parking_ != nullptr || !may_trace_ || !suspend::kHasDetours) return;
+    if (is_old || !awaits_execs_) return;
     ThreadId id{pid, pid};
     drive([&] {
         if (tracees_.seize(id) == 0) awaited_execs_[id.tid] = monotonic_now() + kTimeToExec;
@@ -128,7 +128,8 @@ bool TimerDebugger::samples_kernel_time(ThreadId id) {
 }
 
 Result<> TimerDebugger::request_stop_in_wait(ThreadId id, const Position& position) {
-    if (refused_waits_.erase(id.tid) != 0 || !may_trace_ || !restarts_exactly(id, position) ||
+    if (refused_waits_.erase(id.tid) != 0 || !may_trace_ ||
+        !Tracees::is_harmless_to_interrupt(id, position, *this) ||
         program_of(id).way == Way::kNone || (parks(id.pid) && checks_leaks(id.tid)))
         return Error{{}, EPERM};
     wanted_waits_[id.tid] = id;
@@ -178,7 +179,9 @@ std::optional<Stop> TimerDebugger::next_stop() {
         }
         bool is_wanted = stopping_waits_.erase(id.tid) != 0 || overflows_.is_pending(id.tid);
         overflows_.end_request(id.tid, true);
-        if (known_way(id.pid) == Way::kTimers) is_wanted |= timers_.on_halt(*halt);
+        is_last_stop_lasting_ = halt->cause == Cause::kJobControl;
+        if (known_way(id.pid) == Way::kTimers && !is_last_stop_lasting_)
+            is_wanted |= timers_.on_halt(*halt);
         if (is_wanted) return Stop{id, halt->position};
         resume_traced(id);
     }
@@ -192,7 +195,8 @@ std::optional<Stop> TimerDebugger::next_stop() {
 
 void TimerDebugger::resume_traced(ThreadId id) {
     // An exec that we did not see would have deleted the timers.
-    if (known_way(id.pid) == Way::kTimers && program_of(id).way == Way::kTimers)
+    if (!is_last_stop_lasting_ && known_way(id.pid) == Way::kTimers &&
+        program_of(id).way == Way::kTimers)
         return timers_.resume(id);
     tracees_.detach(id.tid);
 }

@@ -34,6 +34,10 @@ public:
     TimerDebugger& operator=(const TimerDebugger&) = delete;
     ~TimerDebugger() override;
 
+    /// Has each child that is followed from now on traced until its exec, which is a harmless first
+    /// stop. A setuid program would lose its privileges by that.
+    void await_execs() { awaits_execs_ = !has_perf_ && may_trace_ && suspend::kHasDetours; }
+
     void follow(uint32_t pid, bool is_old) override;
     void forget(ThreadId id) override;
     Result<> request_stop(ThreadId id) override;
@@ -84,9 +88,11 @@ private:
     std::set<uint32_t> stopping_waits_;
     /// Those that could not be, until the caller has heard.
     std::set<uint32_t> refused_waits_;
-    /// Threads that are traced until their exec, which is a harmless first stop. Each is with the
-    /// time at which to give up.
+    /// With the time at which to give up.
     std::map<uint32_t, Nanoseconds> awaited_execs_;
+    bool awaits_execs_ = false;
+    /// The thread that `next_stop` gave is stopped by job control, and must stay so.
+    bool is_last_stop_lasting_ = false;
     bool is_driving_ = false;
     bool has_request_on_other_cpu_ = false;
     bool is_last_stop_parked_ = false;

@@ -11,6 +11,11 @@ namespace sonde::engines::timer {
 namespace {
 
 using Cause = Tracees::Halt::Cause;
+using State = trace::TaskStatus::State;
+
+State state_of(ThreadId id, suspend::Debugger& debugger) {
+    return debugger.status(id).value_or(trace::TaskStatus{}).state;
+}
 
 /// After these the process may stop, or start a crash reporter that traces it.
 bool is_better_untraced(int signal) {
@@ -40,17 +45,22 @@ void Tracees::interrupt(uint32_t tid) {
         interrupted_[tid] = monotonic_now() + kPatience;
 }
 
+bool Tracees::is_harmless_to_interrupt(ThreadId id, const Position& wait,
+                                       suspend::Debugger& debugger) {
+    State state = state_of(id, debugger);
+    return state == State::kStopped || (state == State::kWaiting && restarts_exactly(id, wait));
+}
+
 bool Tracees::interrupt_wait(ThreadId id, suspend::Debugger& debugger) {
     std::optional<suspend::Activity> before = debugger.activity(id);
     std::optional<Position> wait = debugger.peek(id);
-    auto status = debugger.status(id);
-    if (!wait || !restarts_exactly(id, *wait) || !status ||
-        status->state == trace::TaskStatus::State::kUninterruptible)
-        return false;
+    if (!wait || !is_harmless_to_interrupt(id, *wait, debugger)) return false;
     bool was_traced = has(id.tid);
+    bool was_stopped = !was_traced && state_of(id, debugger) == State::kStopped;
     if (seize(id) != 0) return false;
     // This comes last, so that the thread has only a moment in which to wake and make another call.
-    if (debugger.activity(id) == before) {
+    // One that job control has stopped wakes when it is seized, only to stop again.
+    if (debugger.activity(id) == before || was_stopped) {
         interrupt(id.tid);
         return true;
     }
@@ -163,6 +173,8 @@ std::optional<Tracees::Halt> Tracees::on_stop(ThreadId id, int status, bool was_
         }
     } else if (status != (PTRACE_EVENT_STOP << 8 | SIGTRAP)) {
         // Job control has stopped it, or it is on a detour that we have given up.
+        auto tracee = was_interrupted && event != 0 ? suspend::Tracee::of(id.tid) : std::nullopt;
+        if (tracee) return Halt{id, Cause::kJobControl, tracee->position(), {}};
         detach(id.tid);
         return std::nullopt;
     }

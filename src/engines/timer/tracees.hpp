@@ -11,9 +11,10 @@ namespace sonde::engines::timer {
 /// comes, and those that are not ours are passed on at once. Only the tracer thread may use it.
 class Tracees {
 public:
-    /// A stop that concerns the caller, who must end it with `resume` or `detach`.
+    /// A stop that concerns the caller, who must end it with `resume` or `detach`. Only `detach`
+    /// leaves one by job control in force.
     struct Halt {
-        enum class Cause : uint8_t { kOwnSignal, kInterrupt, kExec };
+        enum class Cause : uint8_t { kOwnSignal, kInterrupt, kJobControl, kExec };
         ThreadId id;
         Cause cause;
         Position position;
@@ -30,6 +31,8 @@ public:
     const std::map<uint32_t, ThreadId>& all() const { return traced_; }
     /// Stops a traced thread wherever it is.
     void interrupt(uint32_t tid);
+    static bool is_harmless_to_interrupt(ThreadId id, const Position& wait,
+                                         suspend::Debugger& debugger);
     /// Traces and stops a thread that waits where a stop is harmless. False for any other.
     bool interrupt_wait(ThreadId id, suspend::Debugger& debugger);
     /// How many have been interrupted, and are still expected to stop.
