@@ -13,10 +13,16 @@ constexpr size_t kQuietLanes = 4;
 /// The heartbeat at which the recorder was given up, with the top bit set.
 constinit std::atomic<uint64_t> given_up_at = 0;
 
-bool carries_stack(RecordKind kind) noexcept {
-    return kind == RecordKind::kStackPart || kind == RecordKind::kSample ||
-           kind == RecordKind::kAllocation || kind == RecordKind::kHeapChanges ||
-           kind == RecordKind::kMarker;
+size_t lanes_for(RecordKind kind) noexcept {
+    switch (kind) {
+        case RecordKind::kStackPart:
+        case RecordKind::kSample:
+        case RecordKind::kAllocation:
+        case RecordKind::kMarker: return kStackLanes;
+        case RecordKind::kHeapChanges:
+        case RecordKind::kUnsampled: return kChangeLanes;
+        default: return kLaneCount;
+    }
 }
 
 }  // namespace
@@ -80,7 +86,7 @@ RecordWriter::RecordWriter(RecordKind kind, size_t size) noexcept : kind_(kind) 
     if (!is_recording()) return;
     Shared& shared = *channel.shared;
     size += sizeof(RecordHeader);
-    for (size_t i = 0, count = carries_stack(kind) ? kStackLanes : kLaneCount; i < count; i++) {
+    for (size_t i = 0, count = lanes_for(kind); i < count; i++) {
         if (i == kQuietLanes) wake_recorder();
         Lane& lane = shared.lanes[i];
         uint64_t nobody = 0;

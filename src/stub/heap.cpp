@@ -59,17 +59,18 @@ void reset_heap_after_fork() noexcept {
     heap::reset_sampler_after_fork();
 }
 
-void flush_heap() noexcept {
-    if (!heap::outlet::may_enter()) return;
+uint64_t flush_heap() noexcept {
+    if (!heap::outlet::may_enter()) return 0;
     engines::local::Undisturbed undisturbed;
-    for (bool is_done = false; !is_done;) {
+    size_t left = 0;
+    do {
         heap::registry.take_changes([&](std::span<const heap::Change> changes) {
             size_t taken = heap::outlet::offer(changes);
-            is_done = taken == changes.size();
+            left = changes.size() - taken;
             return taken;
         });
-        is_done = is_done || !await_recorder(patience());
-    }
+    } while (left != 0 && await_recorder(patience()));
+    return left + dropped_samples.exchange(0);
 }
 
 const in_process::StubLink::Pools kPools{

@@ -135,11 +135,11 @@ void mark(std::string_view name, std::string_view text, Nanoseconds start, Nanos
 void report_leaving(LeaveRecord::Way way) noexcept {
     if (!is_recording() || !is_own_process()) return;
     if (way != LeaveRecord::kExit) note_change_of_code();
-    flush_heap();
+    uint64_t unreported = flush_heap();
     report_missed_time();
     bool samples_heap = channel.shared->settings.heap_interval != 0;
     send(LeaveRecord{way, process_cpu_time(), samples_heap ? read_own_status().private_memory : 0,
-                     own_name()});
+                     unreported, own_name()});
     wake_recorder();
 }
 

@@ -211,6 +211,18 @@ def test_a_stopped_recorder_neither_holds_the_program_nor_loses_its_totals(host)
     assert live.at("outlasts", "leak") + live.at("[cut: no room for the sample]") == 50_000_000
 
 
+def test_what_a_stopped_recorder_has_missed_for_good_is_told(host):
+    script = "./stub_host outlasts; echo over"
+    with start_and_await(host, *EVERY_BLOCK, "sh", "-c", script) as recorder:
+        recorder.send_signal(signal.SIGSTOP)
+        try:
+            print("\n", file=recorder.stdin, flush=True)
+            assert [recorder.stdout.readline() for _ in range(2)] == ["ready\n", "over\n"]
+        finally:
+            recorder.send_signal(signal.SIGCONT)
+        assert "stub_host ended while Sonde was stopped" in recorder.communicate()[1]
+
+
 @both_stubs
 def test_a_killed_recorder_harms_nothing_and_leaves_nothing(host, stub):
     (host / "temporary").mkdir()

@@ -177,7 +177,12 @@ void Program::on(const LeaveRecord& leave, Bytes /*rest*/) {
     left_at_ = moment_.time;
     rename(leave.name);
     cpu_.settle_process(moment_, leave.process_cpu);
-    warn_of_heap(leave.private_memory);
+    if (leave.unreported == 0) return warn_of_heap(leave.private_memory);
+    tracker_.sink().write(trace::LossEvent{trace::LossCause::kAllocations, leave.unreported});
+    tracker_.sink().write(trace::NoteEvent{format(
+        "{} ended while Sonde was stopped or far behind. Its last allocations are missing, and "
+        "what it freed last seems live",
+        process()->event.name)});
 }
 
 void Program::on(const ExecFailedRecord& /*failure*/, Bytes /*rest*/) { leaving_.reset(); }

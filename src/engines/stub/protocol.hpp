@@ -55,8 +55,10 @@ struct alignas(64) Lane {
     std::atomic<uint32_t> used;
 };
 constexpr size_t kLaneCount = 64;
-/// Stacks may fill only these, which leaves room for the records that give them their meaning.
-constexpr size_t kStackLanes = 56;
+/// Stacks may fill only the first lanes, and the heap's changes a few more. That leaves room for
+/// the records that give them their meaning.
+constexpr size_t kStackLanes = 44;
+constexpr size_t kChangeLanes = 60;
 
 /// Where a thread waits inside its signal handler, while the recorder reads its memory.
 struct alignas(64) Berth {
@@ -195,6 +197,8 @@ struct LeaveRecord {
     Nanoseconds process_cpu = 0;
     /// Resident bytes that belong to no file, where the heap is sampled.
     uint64_t private_memory = 0;
+    /// Sampled allocations and frees for which there was no room to the last.
+    uint64_t unreported = 0;
     Name name{};
 };
 
