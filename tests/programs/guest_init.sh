@@ -82,6 +82,15 @@ echo '=== user command'
 as_user "$record split 2"
 report
 
+echo '=== user static'
+as_user "$record transparent 1 writes receives copies timed_waits blocked_signals"
+report
+
+echo '=== mode'
+$record -a -d 0.2 2>/dev/null
+stat -c %a p.json
+rm p.json
+
 echo '=== user attach'
 echo 0 >/proc/sys/kernel/yama/ptrace_scope
 as_user "$record -p $service -d 2"

@@ -134,7 +134,7 @@ class Sandbox:
     def start(self, *arguments, **options):
         if arguments[:1] == ("record",):
             arguments = ("record", *self.options, *arguments[1:])
-            if PARANOID > 2 and not IS_ROOT and "suspend" not in arguments:
+            if PARANOID > 2 and not IS_ROOT and not {"suspend", "timer"} & set(arguments):
                 pytest.skip(DENIED)
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(
@@ -262,7 +262,7 @@ def engine(request):
 
 @pytest.fixture(params=["perf", "timer"])
 def sampler(request, box):
-    """Has the sandbox record with each engine that can attach."""
+    """Has the sandbox record with each engine that `auto` can attach with."""
     box.options = ["--engine", request.param]
     return request.param
 

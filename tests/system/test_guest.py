@@ -19,9 +19,14 @@ def guest(tmp_path_factory):
     box.cc("split")
     box.cc("service")
     box.cc("faults")
+    box.cc("transparent", "-static")
     library = f"-I{TESTS.parent}/include $P/scopes.cpp {LIBRARIES}/libsonde-perf.a"
     box.sh(f"g++ -std=c++20 {library} -o scopes")
-    return boot(box, "guest_init.sh", f"sonde split service faults scopes {shutil.which('perf')}")
+    return boot(
+        box,
+        "guest_init.sh",
+        f"sonde libsonde-stub.so split service transparent faults scopes {shutil.which('perf')}",
+    )
 
 
 def weight(folded, process, *run):
@@ -80,7 +85,7 @@ def test_an_ordinary_user_is_refused_the_system(guest):
 
 def test_an_ordinary_user_records_a_command_without_perf(guest):
     stacks = guest["user command"]
-    assert re.search(r"using the suspend engine. Not perf: .*perf_event_paranoid is 3", stacks)
+    assert re.search(r"using the signal engine. Not perf: .*perf_event_paranoid is 3", stacks)
     assert weight(stacks, "split", *SPLIT_STACK) > 0.8 * weight(stacks, "split") > 50
 
 
@@ -88,4 +93,16 @@ def test_an_ordinary_user_attaches_until_yama_forbids_it(guest):
     assert weight(guest["user attach"], "service", "early") > 50
     assert guest["yama"].count("Yama shields it, as kernel.yama.ptrace_scope is 1") == 2
     assert weight(guest["yama command"], "split", *SPLIT_STACK) > 50
-    assert re.search(r"^suspend +works.*^attach +fails +Yama", guest["doctor"], re.M | re.S)
+    assert re.search(
+        r"^signal +works.*^timer +works.*^attach +fails +Yama", guest["doctor"], re.M | re.S
+    )
+
+
+def test_a_static_program_notices_nothing_where_the_kernel_denies_perf(guest):
+    text = guest["user static"]
+    assert "using the timer engine" in text and weight(text, "transparent", "compute") > 0
+    assert re.findall(r"^\w+ (\d+)$", text, re.M) == ["0"] * 6
+
+
+def test_a_profile_of_the_whole_system_is_private(guest):
+    assert guest["mode"] == "600\n"

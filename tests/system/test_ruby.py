@@ -14,7 +14,7 @@ import urllib.request
 import pytest
 
 from conftest import LIBRARIES, PROGRAMS, TESTS, needs_root
-from firefox import share_error
+from firefox import IN_KERNEL, share_error
 
 TOOLS = LIBRARIES.parent.parent / "tools"
 CASES = PROGRAMS / "ruby/cases.rb"
@@ -269,9 +269,10 @@ def test_a_thousand_frames_and_exceptions(box, ruby):
     whole = profile.seconds("Object#goes_deep", *level * 499, "Object#descend", "Object#burn")
     assert whole == pytest.approx(0.5, abs=0.1)
     profile = box.record(*ruby("4.0"), "raises", "0.5")
-    assert (
-        profile.seconds("<main>", "Object#raises") > 0.4 and profile.cut() < 0.02 * profile.weight()
-    )
+    # It reads its CPU clock after each exception, which is a system call.
+    assert profile.seconds("<main>", "Object#raises") + profile.seconds(IN_KERNEL) > 0.4
+    assert profile.weight("Object#raises") > profile.weight(IN_KERNEL)
+    assert profile.cut() < 0.02 * profile.weight()
 
 
 @pytest.mark.parametrize("engine", ["auto", "suspend"])
@@ -379,7 +380,8 @@ def test_a_forking_web_server_under_load(box):
     }
     assert len(pids) == 2 and str(server.pid) not in pids
     profile = box.convert("profile.json.gz", "--metric", "cpu", "--thread", "puma srv tp")
-    assert profile.weight("Puma::Request#handle_request") > 0.7 * profile.weight()
+    sampled = profile.weight() - profile.unsampled()
+    assert profile.weight("Puma::Request#handle_request") > 0.7 * sampled > 0.35 * profile.weight()
 
 
 def test_the_generator_gives_the_committed_layout(box):

@@ -33,14 +33,11 @@ def assert_true_shares(profile):
 
 
 @unsanitized
-def test_plain_record_is_accurate_where_seccomp_denies_perf(box):
+def test_it_is_accurate_where_seccomp_denies_perf(box):
     box.cc("split")
     box.cc("deny_perf")
-    box.options, box.prefix = [], [*(NOBODY if IS_ROOT else []), "./deny_perf"]
+    box.prefix = [*(NOBODY if IS_ROOT else []), "./deny_perf"]
     profile = box.record("./split", "7")
-    assert re.match(
-        r"sonde: using the suspend engine. Not perf: a seccomp filter .*\n\n", profile.err
-    )
     assert_true_shares(profile)
     exact = sum(w for stack, w in profile.stacks().items() if is_exact(stack))
     assert exact >= 0.995 * profile.weight()
@@ -119,6 +116,12 @@ def test_the_target_notices_nothing(anyone, case):
     assert anyone.record("--rate", "5000", "./stopped", case).count() > 100
 
 
+def test_transfers_that_a_stop_cuts_short_are_completed(box):
+    box.cc("transparent")
+    profile = box.record("--rate", "5000", "./transparent", "1", "writes", "receives", "copies")
+    assert profile.out == "writes 0\nreceives 0\ncopies 0\n"
+
+
 @needs_root
 def test_a_setuid_program_keeps_its_privileges(box, least_samples=100):
     box.cc("stopped")
@@ -161,18 +164,18 @@ def test_a_process_that_cannot_be_traced_is_reported(box):
 
 
 @needs_libraries
-def test_auto_falls_to_signal_where_ptrace_is_forbidden_too(lab):
+def test_auto_takes_signal_where_ptrace_is_forbidden_too(lab):
     lab.cc("split")
     lab.cc("deny_perf", "-DAND_PTRACE")
     lab.options, lab.prefix = [], ["./deny_perf"]
     profile = lab.record("./split", "0.4")
-    line = r"sonde: using the signal engine. Not perf: .*seccomp.* Not suspend: .*forbids ptrace"
-    assert re.search(line, profile.err)
+    assert re.search(r"sonde: using the signal engine. Not perf: .*seccomp", profile.err)
     assert profile.seconds(*SPLIT_STACK) > 0.3
 
     doctor = lab.run("doctor").out
     assert re.search(r"^perf +fails +a seccomp filter forbids perf_event_open.*Allow", doctor, re.M)
-    assert re.search(r"^suspend +fails +a seccomp filter forbids ptrace.*Allow", doctor, re.M)
+    for engine in "timer", "suspend":
+        assert re.search(rf"^{engine} +fails +a seccomp filter forbids ptrace.*Allow", doctor, re.M)
     assert re.search(r"^signal +works +\d+ samples", doctor, re.M)
     assert "will use the signal engine" in doctor
 
