@@ -61,7 +61,7 @@ Result<> Journal::write_backlog() {
     if (is_torn_) SONDE_TRY(file_.truncate(size_));
     Result<> written = file_.write(backlog_);
     is_torn_ = !written && !file_.truncate(size_);
-    SONDE_TRY(written);
+    if (!written) return written;
     size_ += std::exchange(backlog_, {}).size();
     return {};
 }

@@ -106,7 +106,7 @@ void keep(void* /*unused*/) {
 Result<> launch(const Settings& wanted, Passing passing) {
     if (passing == Passing::kNo) delete std::exchange(shelf, nullptr);
     SONDE_TRY(with_status(SONDE_ERROR_SYSTEM, sandbox::admit_own_threads()));
-    if (passing == Passing::kNo) Writer::prepare();
+    if (passing == Passing::kNo && wanted.has_series()) Writer::prepare();
     settings = &wanted;
     origin = passing;
     is_done = false;

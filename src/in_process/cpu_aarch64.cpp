@@ -43,7 +43,7 @@ long enter_kernel(long number, const Arguments& arguments) noexcept {
 // The kernel uses the vDSO's, which unwinders know.
 void add_restorer(KernelAction&) noexcept {}
 
-std::optional<FinishedCall> finished_call(const ucontext_t& context) noexcept {
+[[gnu::hot]] std::optional<FinishedCall> finished_call(const ucontext_t& context) noexcept {
     auto number = call_at(context, context.uc_mcontext.pc - kCallSize);
     if (!number) return std::nullopt;
     FinishedCall call{.number = number, .result = static_cast<long>(context.uc_mcontext.regs[0])};
@@ -55,7 +55,7 @@ std::optional<FinishedCall> finished_call(const ucontext_t& context) noexcept {
 // The first argument is lost.
 void repeat_call(ucontext_t&, long) noexcept {}
 
-std::optional<long> restarted_call(const ucontext_t& context) noexcept {
+[[gnu::hot]] std::optional<long> restarted_call(const ucontext_t& context) noexcept {
     return call_at(context, context.uc_mcontext.pc);
 }
 

@@ -94,7 +94,7 @@ void add_restorer(KernelAction& action) noexcept {
     action.restorer = return_from_signal;
 }
 
-std::optional<FinishedCall> finished_call(const ucontext_t& context) noexcept {
+[[gnu::hot]] std::optional<FinishedCall> finished_call(const ucontext_t& context) noexcept {
     const greg_t* registers = context.uc_mcontext.gregs;
     if (!has_left_kernel_for(context, registers[REG_RIP])) return std::nullopt;
     return FinishedCall{number_before(registers[REG_RIP]),
@@ -108,7 +108,7 @@ void repeat_call(ucontext_t& context, long number) noexcept {
     context.uc_mcontext.gregs[REG_RIP] -= kCallSize;
 }
 
-std::optional<long> restarted_call(const ucontext_t& context) noexcept {
+[[gnu::hot]] std::optional<long> restarted_call(const ucontext_t& context) noexcept {
     const greg_t* registers = context.uc_mcontext.gregs;
     if (!has_left_kernel_for(context, registers[REG_RIP] + kCallSize)) return std::nullopt;
     return registers[REG_RAX];

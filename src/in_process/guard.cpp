@@ -39,7 +39,7 @@ void wait_for_handlers() noexcept {
     timespec pause{.tv_nsec = kMillisecond};
     for (int pauses = 0, idle = 0; idle < 2 && pauses < kMostPauses; pauses++) {
         system_call(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &pause, nullptr);
-        idle = are_handlers_running() ? 0 : idle + 1;
+        idle = is_any_thread_sampling() ? 0 : idle + 1;
     }
 }
 

@@ -71,14 +71,14 @@ bool is_io_uring_wait(const FinishedCall& call) noexcept {
     return system_call(SYS_io_uring_enter, argument(0), 0, 0, argument(3) & kRegisteredRing) == 0;
 }
 
-void restore_outcome(ucontext_t& context) noexcept {
+[[gnu::hot]] void restore_outcome(ucontext_t& context,
+                                  const std::optional<FinishedCall>& call) noexcept {
     if (auto number = restarted_call(context)) {
         if (std::ranges::find(kRestartable, *number) == kRestartable.end()) return;
         auto action = next_action(mask_of(context));
         if (action && (action->flags & SA_RESTART) == 0) finish_call(context, -EINTR);
         return;
     }
-    auto call = finished_call(context);
     if (!call || call->result != -EINTR || next_action(mask_of(context))) return;
     if (is_io_uring_wait(*call)) return repeat_call(context, SYS_io_uring_enter);
     // The wait's own mask has gone, so the host's signal is blocked again. The same call lets it

@@ -12,7 +12,7 @@ bool is_io_uring_wait(const FinishedCall& call) noexcept;
 /// If one of the host's signals has ended a wait, the kernel delivers ours first, and lets our
 /// handler's flags and mask decide what the call returns. This gives that decision back to the
 /// host's signal. It also resumes a wait in io_uring that only ours has ended.
-void restore_outcome(ucontext_t& context) noexcept;
+void restore_outcome(ucontext_t& context, const std::optional<FinishedCall>& call) noexcept;
 
 /// Whether a signal that is long overdue was held up by this call's own work, and not by a mask.
 bool has_used_the_time(const FinishedCall& call) noexcept;

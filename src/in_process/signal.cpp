@@ -22,7 +22,6 @@ struct Question {
 
 /// What the signal did before: a handler, SIG_DFL or SIG_IGN.
 constinit std::atomic<Handler> displaced_handler = nullptr;
-constinit std::atomic<uint32_t> running_handlers = 0;
 
 long change_action(const KernelAction* wanted, KernelAction* previous) noexcept {
     return system_call(SYS_rt_sigaction, kSampleSignal, wanted, previous, sizeof(uint64_t));
@@ -46,9 +45,7 @@ void pass_on(int signal, siginfo_t* info, void* context) noexcept {
 [[gnu::hot]] void on_signal(int signal, siginfo_t* info, void* context) noexcept {
     if (is_from_own_timer(*info)) {
         int saved = errno;
-        running_handlers++;
         on_expiry(*info, *static_cast<ucontext_t*>(context));
-        running_handlers--;
         errno = saved;
         return;
     }
@@ -99,8 +96,5 @@ void unblock_sample_signal() noexcept {
     uint64_t mask = uint64_t{1} << (kSampleSignal - 1);
     system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, &mask, nullptr, sizeof mask);
 }
-
-bool are_handlers_running() noexcept { return running_handlers != 0; }
-void reset_handler_after_fork() noexcept { running_handlers = 0; }
 
 }  // namespace sonde::in_process

@@ -22,8 +22,4 @@ bool install_handler() noexcept;
 /// For a thread that inherited a mask which was set without libc.
 void unblock_sample_signal() noexcept;
 
-/// Whether any thread is taking a sample.
-bool are_handlers_running() noexcept;
-void reset_handler_after_fork() noexcept;
-
 }  // namespace sonde::in_process

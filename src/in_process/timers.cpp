@@ -17,6 +17,7 @@ namespace sonde::in_process {
 struct Thread {
     std::atomic<bool> is_taken;
     std::atomic<bool> is_adopted;
+    std::atomic<bool> is_sampling;
     /// 0 while there should be no timer.
     std::atomic<uint32_t> tid;
     /// One more than the timer's id. Whoever takes a timer out of here deletes it.
@@ -208,6 +209,12 @@ void release_thread(Thread& thread) noexcept {
     thread.is_taken = false;
 }
 
+bool is_any_thread_sampling() noexcept {
+    bool is_any = false;
+    for_each_thread([&](Thread& thread) { is_any |= thread.is_sampling; });
+    return is_any;
+}
+
 int take_timer_error() noexcept { return timer_error.exchange(0); }
 
 void reset_after_fork() noexcept {
@@ -218,12 +225,12 @@ void reset_after_fork() noexcept {
     for_each_thread([](Thread& thread) {
         thread.timer = 0;
         thread.tid = 0;
+        thread.is_sampling = false;
         thread.is_taken = &thread == own_entry;
     });
     if (long tid = own_entry != nullptr ? system_call(SYS_gettid) : 0; tid > 0)
         own_entry->tid = static_cast<uint32_t>(tid);
     forget_timer_after_fork();
-    reset_handler_after_fork();
 }
 
 [[gnu::hot]] void on_expiry(const siginfo_t& info, ucontext_t& context) noexcept {
@@ -236,11 +243,15 @@ void reset_after_fork() noexcept {
     // call, or else while the signal was blocked, and does not belong to the code that unblocks it.
     constexpr int64_t kMaxTicks = 25;
     if (count > 2 + kMaxTicks * tick() / interval && !(call && has_used_the_time(*call))) count = 1;
-    if (count > 0 && current_plan().interval != 0)
+    if (count > 0 && current_plan().interval != 0) {
+        Thread* thread = own_entry;
+        if (thread != nullptr) thread->is_sampling.store(true, std::memory_order_relaxed);
         sample_function.load()(context, count * interval);
+        if (thread != nullptr) thread->is_sampling.store(false, std::memory_order_release);
+    }
     if (kind.user_time_only) return;
     if (call && is_io_uring_wait(*call)) avoid_kernel_time();
-    restore_outcome(context);
+    restore_outcome(context, call);
 }
 
 }  // namespace sonde::in_process

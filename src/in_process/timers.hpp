@@ -30,6 +30,9 @@ bool register_thread() noexcept;
 /// Fills `room` with the ids of such threads, as far as it goes, and returns how many it wrote.
 size_t list_registered(std::span<uint32_t> room) noexcept;
 
+/// Whether one of them is in the middle of a sample.
+bool is_any_thread_sampling() noexcept;
+
 /// The entry of a thread in the table of timers.
 struct Thread;
 /// Gives a timer to a thread that has not registered. Null if there is no memory.

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "agent/thread_creation.hpp"
+#include "agent/writer.hpp"
 #include "in_process/system_call.hpp"
 #include "preload/thread_sanitizer.hpp"
 
@@ -65,6 +66,7 @@ void bypass_thread_sanitizer() noexcept {
         reinterpret_cast<decltype(agent::create_thread)>(::dlsym(libc, "pthread_create"));
     agent::join_thread =
         reinterpret_cast<decltype(agent::join_thread)>(::dlsym(libc, "pthread_join"));
+    agent::Writer::prepare();
 }
 
 }  // namespace sonde::preload

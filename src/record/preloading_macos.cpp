@@ -25,6 +25,16 @@ Result<> check_binary(const std::string& path) {
                          : fail("{} is for another CPU. Use a Sonde that is built for that", path);
 }
 
+/// "VARIABLE=...", with our library before those that the command would have there.
+Result<std::string> put_library_first(const std::string& variable,
+                                      std::span<const std::string> words, std::string_view library,
+                                      const DropFolder& folder) {
+    SONDE_ASSIGN(std::string found, find_library(library));
+    SONDE_ASSIGN(std::string ours, folder.plain_path_to(found));
+    std::string others = value_for_command(words, variable);
+    return format("{}={}{}{}", variable, ours, others.empty() ? "" : ":", others);
+}
+
 }  // namespace
 
 Result<Preloading> plan_preloading(std::span<const std::string> words, bool has_heap, double rate,

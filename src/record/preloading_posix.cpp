@@ -52,15 +52,6 @@ bool changes_identity(const std::string& path) {
             ((status.st_mode & S_ISGID) != 0 && status.st_gid != ::getgid()));
 }
 
-Result<std::string> put_library_first(const std::string& variable,
-                                      std::span<const std::string> words, std::string_view library,
-                                      const DropFolder& folder) {
-    SONDE_ASSIGN(std::string found, find_library(library));
-    SONDE_ASSIGN(std::string ours, folder.plain_path_to(found));
-    std::string others = value_for_command(words, variable);
-    return format("{}={}{}{}", variable, ours, others.empty() ? "" : ":", others);
-}
-
 Result<std::string> find_library(std::string_view name) {
     std::error_code error;
     fs::path folder = fs::path(own_program()).parent_path();

@@ -8,9 +8,5 @@ namespace sonde::record {
 std::string binary_run_by(std::span<const std::string> words);
 /// Whether it is setuid or setgid to someone else.
 bool changes_identity(const std::string& path);
-/// "VARIABLE=...", with our library before those that the command would have there.
-Result<std::string> put_library_first(const std::string& variable,
-                                      std::span<const std::string> words, std::string_view library,
-                                      const DropFolder& folder);
 
 }  // namespace sonde::record

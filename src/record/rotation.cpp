@@ -1,7 +1,7 @@
 #include "record/rotation.hpp"
 
 #include "base/checksum.hpp"
-#include "base/paths.hpp"
+#include "push/spool_folder.hpp"
 
 namespace sonde::record {
 
@@ -11,7 +11,7 @@ Result<std::unique_ptr<Rotation>> Rotation::open(const Options& options, Pushing
     std::string spool;
     if (pattern.empty()) {
         std::string folder = pushing->spool().path_of("journals");
-        make_folder(folder);
+        SONDE_TRY(push::make_spool_folder(folder));
         spool = folder_name(folder);
         // The next recorder may push with other labels, and must then leave these alone.
         std::string labels;

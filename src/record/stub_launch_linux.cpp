@@ -1,9 +1,12 @@
+#include <elf.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
 
+#include "base/byte_reader.hpp"
 #include "engines/stub/invitation.hpp"
 #include "in_process/cpu_timer.hpp"
 #include "object/elf.hpp"
@@ -20,8 +23,17 @@ bool gains_privileges(const std::string& path) {
            (::getuid() != 0 && ::getxattr(path.c_str(), "security.capability", nullptr, 0) > 0);
 }
 
+/// A Go program without cgo may have an interpreter all the same.
+bool needs_any_library(const object::Elf& elf) {
+    auto dynamic = std::ranges::find(elf.segments(), uint32_t{PT_DYNAMIC}, &object::Segment::type);
+    auto entries = dynamic != elf.segments().end() ? elf.read(dynamic->range) : Buffer();
+    for (ByteReader reader(entries ? Bytes(*entries) : Bytes()); !reader.done();) {
+        if (reader.read<Elf64_Dyn>().d_tag == DT_NEEDED) return true;
+    }
+    return false;
+}
+
 Result<> check_program(const std::string& path, const engines::stub::Settings& settings) {
-    constexpr uint32_t kInterpreter = 3;
     if (gains_privileges(path))
         return fail(
             "{} is setuid, setgid or has file capabilities, so the loader ignores LD_PRELOAD",
@@ -30,13 +42,15 @@ Result<> check_program(const std::string& path, const engines::stub::Settings& s
     if (!elf) return {};
     if (elf->cpu() != unwind::kNativeCpu || !elf->is_64_bit())
         return fail("{} is not a 64-bit program for this CPU", path);
-    auto interpreter = std::ranges::find(elf->segments(), kInterpreter, &object::Segment::type);
+    auto interpreter =
+        std::ranges::find(elf->segments(), uint32_t{PT_INTERP}, &object::Segment::type);
     if (interpreter == elf->segments().end()) {
         // The loader itself has none either.
         return base_name(path).starts_with("ld-")
                    ? Result<>()
                    : fail("{} is linked statically, so it loads no library", path);
     }
+    if (!needs_any_library(*elf)) return fail("{} does not use libc", path);
     auto name = elf->read(interpreter->range);
     std::string loader(name ? as_text(*name).substr(0, as_text(*name).find('\0')) : "");
     if (loader.find("ld-musl") != std::string::npos)
@@ -77,6 +91,10 @@ void add_stub_variables(std::vector<std::string>& words, const std::string& libr
 
 Result<StubLaunch> prepare_stub(std::vector<std::string>& words, const Options& options,
                                 Feedback& feedback) {
+    if (rlimit limit{};
+        ::getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur < engines::stub::kLeastAddressSpace)
+        return fail("ulimit -v leaves the command too little to share: it must be at least {}",
+                    size_text(engines::stub::kLeastAddressSpace));
     bool has_heap = options.heap_interval != 0;
     Nanoseconds interval =
         options.rate != 0 ? std::max(interval_of(options.rate), in_process::tick()) : 0;

@@ -16,7 +16,7 @@
 #define SONDE_STUB_INTERPOSED(X) \
     X(pthread_create) X(thrd_create) X(_exit) X(execve) X(execveat) X(execvpe) X(fexecve) \
     X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(dlclose) X(syscall) X(prctl) \
-    X(mprotect) X(sigaltstack) X(setuid) X(setreuid) X(setresuid)
+    X(mlockall) X(mprotect) X(sigaltstack) X(setuid) X(setreuid) X(setresuid)
 // clang-format on
 
 namespace sonde::stub {

@@ -1,4 +1,5 @@
 // Stands in front of the functions that start threads, or that change what a thread may do.
+#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 
 #include <cerrno>
@@ -151,6 +152,18 @@ int prctl(int option, ...) noexcept {
     va_end(list);
     prepare_for_call(SYS_prctl, {option, a, b, c, d});
     return next().prctl(option, a, b, c, d);
+}
+
+/// It fails if all mappings together are over the limit for locked memory. The stub then leaves.
+int mlockall(int flags) noexcept {
+    int saved = errno;
+    if (next().mlockall(flags) == 0) return 0;
+    if (errno != ENOMEM || !is_recording() || __libc_single_threaded == 0) return -1;
+    in_process::retire_timers();
+    send(UnsampledRecord{UnsampledRecord::kSandboxed});
+    system_call(SYS_munmap, std::exchange(channel.shared, nullptr), sizeof(Shared));
+    errno = saved;
+    return next().mlockall(flags);
 }
 
 /// A program may put a guard page into its own stack, between fibers that it keeps there.

@@ -112,6 +112,11 @@ KEEP void outlasts(void) {
     wait_for_line();
 }
 
+KEEP void locks_memory(void) {
+    printf("%d\n", mlockall(MCL_CURRENT));
+    work();
+}
+
 KEEP void dies(void) {
     leak(4321);
     raise(SIGKILL);
@@ -200,6 +205,7 @@ int main(int argc, char** argv) {
     CASE(filters);
     CASE(is_strict);
     CASE(outlasts);
+    CASE(locks_memory);
     CASE(dies);
     CASE(becomes_nobody);
     CASE(has_short_threads);

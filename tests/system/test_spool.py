@@ -12,6 +12,7 @@ import zlib
 import pytest
 
 from conftest import LIBRARIES, NOBODY, TESTS, needs_libraries, needs_root, wait_for
+from pyroscope import fields
 from test_push import push, spooled, stop, watch, write  # noqa: F401
 
 pytest_plugins = ["pyroscope"]
@@ -149,6 +150,9 @@ def test_a_watch_sends_the_journal_of_a_killed_program_only(lab, server, watch):
     program = subprocess.Popen(["./split", "60"], cwd=lab.path, env=variables)
     try:
         journal = lab / f"in/{program.pid}.pb.gz.sonde"
+        wait_for(journal.exists)
+        # A sidecar cannot open the program's files.
+        (lab / "split").rename(lab / "gone")
         wait_for(lambda: "heavy" in lab.sh(f"./sonde report {journal} -f collapsed || true"))
         program.send_signal(signal.SIGSTOP)
         watcher = watch(server, "--delete")
@@ -187,6 +191,21 @@ def test_root_pushes_from_a_spool_in_a_users_closed_home(box, server):
     words = "--push", server.url, "--spool", "home/spool", "--credentials", "home/token"
     box.run("record", "--rotate", "5", *words, "./split", "0.2")
     assert server.uploads[0].headers["Authorization"] == "Bearer s3cret"
+
+
+def test_saved_periods_that_a_full_spool_holds_up_are_pushed_later(box, absent):
+    box.cc("split")
+    words = "--rotate", "0.2", "--push", absent.url, "--spool", "spool", "--spool-size", "8K"
+    recorder = box.start("record", *words, "-o", "p.%n.pb.gz", "./split", "600")
+    try:
+        read_until(recorder.stderr, "is full")
+        wait_for(lambda: box.names("p.3.pb.gz"))
+        absent.come_up()
+        start = sum(fields(gzip.decompress((box / "p.3.pb.gz").read_bytes()))[9]) / 1e9
+        wait_for(lambda: any(upload.time == start for upload in absent.uploads))
+    finally:
+        recorder.terminate()
+        recorder.communicate(timeout=60)
 
 
 @pytest.fixture

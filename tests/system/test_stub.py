@@ -125,6 +125,14 @@ def test_a_child_that_could_not_load_it_gets_no_variables(box, compiler):
     assert_runs_as_alone(box, SIGNAL, "env", "-i", "A=b", "./show")
 
 
+@both_stubs
+def test_limits_on_memory_hold_as_much_as_alone(host, stub):
+    host.become_ordinary_user()
+    assert_runs_as_alone(host, stub, "./stub_host", "locks_memory")
+    script = "ulimit -v 20000; dd bs=12M count=1 if=/dev/zero of=/dev/null status=none"
+    assert_runs_as_alone(host, stub, "sh", "-c", script)
+
+
 def test_ldd_does_not_list_it(box):
     assert "sonde" not in box.record(*SIGNAL, "ldd", "/bin/sh").out
 

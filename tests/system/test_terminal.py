@@ -20,7 +20,7 @@ PYTHON = "/usr/bin/python3"
 # Nothing else sends it, and of all that are pending it is delivered last.
 LAST = signal.SIGRTMAX
 TOOLS = ["record", "stat"]
-ENGINES = ["record", "record --engine suspend", "record --engine signal", "stat"]
+ENGINES = [*TOOLS, *(f"record --engine {name}" for name in ("signal", "timer", "suspend"))]
 
 
 @pytest.fixture(scope="session")
@@ -285,11 +285,10 @@ def test_a_failing_commands_status_wins_over_a_failure_to_save(box, tool, status
     box.run(*tool.split(), "sh", "-c", f"rm -r out; touch out; exit {status}", status=status or 1)
 
 
-@pytest.mark.parametrize("prefix", [[]], ids=["perf"])
-def test_an_orphan_does_not_get_sonde_as_its_parent(lab, launch, prefix):
-    lab.cc("deny_perf")
-    lab.prefix = prefix
-    process = launch("record", "sh", "-c", "sh -c 'sleep 600 & echo $!'; echo; read line")
+@pytest.mark.parametrize("engine", ["perf", "signal", "timer"])
+def test_an_orphan_does_not_get_sonde_as_its_parent(launch, engine):
+    script = "sh -c 'sleep 600 & echo $!'; echo; read line"
+    process = launch(f"record --engine {engine}", "sh", "-c", script)
     orphan = process.reader.line()
     process.reader.line()
     assert int(status_of(orphan, "PPid")) != process.pid

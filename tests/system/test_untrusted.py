@@ -67,9 +67,10 @@ def test_containers_with_one_path_and_inode_keep_their_own_names(box, build_id):
         "setpriv --bounding-set=-setuid,-setgid",
         "setpriv --bounding-set=-kill",
         "unshare --user --map-root-user",
+        "setpriv --reuid=65534 --inh-caps=+dac_override --ambient-caps=+dac_override",
     ],
 )
-def test_root_that_cannot_change_user_still_gets_lines_from_a_closed_folder(box, prefix):
+def test_a_reader_that_cannot_change_user_still_gets_lines_from_a_closed_folder(box, prefix):
     build(box, "dwo5")
     box.path.chmod(0o700)
     box.prefix = prefix.split()

@@ -40,7 +40,7 @@ void StubEngine::pump(int wake, Nanoseconds timeout) {
     if (monotonic_now() < last_exit_ + kTimeToExit) {
         wait_until_ready(wake, std::min(timeout, kMillisecond));
     } else if (::poll(&ready, 1, 0) == 0) {
-        wait(std::min(timeout, was_idle_ ? 4 * kWatchEvery : kWatchEvery));
+        wait(std::min(timeout, was_idle_ ? 2 * kWatchEvery : kWatchEvery));
     }
     drain();
 }

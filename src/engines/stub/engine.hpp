@@ -31,7 +31,7 @@ public:
     StubEngine& operator=(const StubEngine&) = delete;
 
     /// Waits until a stub needs attention, `wake` is readable or `timeout` has passed, and drains.
-    /// It notices `wake` up to 40 ms late.
+    /// It notices `wake` up to 20 ms late.
     void pump(int wake, Nanoseconds timeout);
     /// Waits for `timeout` at most. A thread that parks ends it at once.
     void wait(Nanoseconds timeout);

@@ -104,7 +104,7 @@ void Program::on(const SampleRecord& sample, Bytes labels) {
 void Program::on(const UnsampledRecord& unsampled, Bytes /*rest*/) {
     Nanoseconds cpu = bounded_weight(unsampled.cpu);
     if (unsampled.cause == UnsampledRecord::kSandboxed) cpu_.set_cause(End::kSandboxed);
-    if (unsampled.cause == UnsampledRecord::kUserTimeOnly) cpu_.set_cause(End::kNoHarmlessStop);
+    if (unsampled.cause == UnsampledRecord::kUserTimeOnly) cpu_.set_cause(End::kInKernel);
     if (unsampled.cause == UnsampledRecord::kPaused) cpu_.count(moment_.tid, cpu);
     if (unsampled.cause == UnsampledRecord::kNoRoom) cpu_.add_unsampled(moment_, cpu, End::kNoRoom);
 }
@@ -148,7 +148,7 @@ void Program::on(const MarkerRecord& marker, Bytes texts) {
 }
 
 void Program::on(const ThreadStartRecord& start, Bytes /*rest*/) {
-    threads_[moment_.tid] = {};
+    threads_[moment_.tid] = {.has_started = true};
     cpu_.forget_thread(moment_.tid);
     // The engine that it was handed over to may have found the thread already.
     const auto& known = process()->threads;
@@ -185,7 +185,10 @@ void Program::on(const LeaveRecord& leave, Bytes /*rest*/) {
         process()->event.name)});
 }
 
-void Program::on(const ExecFailedRecord& /*failure*/, Bytes /*rest*/) { leaving_.reset(); }
+void Program::on(const ExecFailedRecord& /*failure*/, Bytes /*rest*/) {
+    leaving_.reset();
+    has_ended_ = false;
+}
 
 void Program::warn_of_heap(uint64_t private_memory) {
     if (!accounts_ || has_warned_) return;

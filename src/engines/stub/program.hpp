@@ -70,6 +70,7 @@ private:
         /// For CPU samples and for the heap, since the one can interrupt the other.
         std::array<StackParts, 2> parts;
         Name name{};
+        bool has_started = false;
     };
 
     void on(const SampleRecord& sample, Bytes labels);
@@ -92,6 +93,8 @@ private:
     trace::RawStack unwind(const StackHead& head, bool is_for_heap);
     bool scan();
     bool is_ours();
+    /// Those that libc started by itself, or that were heard of again after their end.
+    void forget_ended_threads(Nanoseconds now);
     void warn_of_heap(uint64_t private_memory);
 
     Context& context_;
@@ -106,6 +109,7 @@ private:
     Nanoseconds carried_cpu_;
     /// Those that have a timer or have reported.
     HashMap<uint32_t, Thread> threads_;
+    size_t most_threads_ = 0;
     std::optional<heap::Accounts> accounts_;
     std::optional<heap::Bookkeeper> bookkeeper_;
     bool has_warned_ = false;

@@ -102,6 +102,25 @@ void Program::look(bool is_last) {
     next_thread_look_ = now + 200 * kMillisecond;
 }
 
+void Program::forget_ended_threads(Nanoseconds now) {
+    constexpr size_t kFewThreads = 64;
+    if (process()->threads.size() <= most_threads_ + kFewThreads || is_nested()) return;
+    // Those that have reported their start will report their end.
+    if (std::vector<uint32_t> alive = trace::threads_of(pid_); !alive.empty()) {
+        for (const auto& [tid, thread] : threads_) {
+            if (thread.has_started) alive.push_back(tid);
+        }
+        std::ranges::sort(alive);
+        tracker_.keep_threads(*process(), alive, now);
+        boost::unordered::erase_if(threads_, [&](const auto& entry) {
+            bool has_ended = !std::ranges::binary_search(alive, entry.first);
+            if (has_ended) cpu_.forget_thread(entry.first);
+            return has_ended;
+        });
+    }
+    most_threads_ = 2 * process()->threads.size();
+}
+
 void Program::settle(bool is_last) {
     if (process() == nullptr || leaving_) return;
     Nanoseconds now = monotonic_now();
@@ -114,6 +133,7 @@ void Program::settle(bool is_last) {
     if (has_ended_ || (!is_last && now < next_routine_)) return;
     next_routine_ = now + 200 * kMillisecond;
     settle_heap();
+    forget_ended_threads(now);
     if (is_last && is_ours()) warn_of_heap(read_private_memory(pid_));
     // Files for profilers are mapped, but no sample need ever touch them.
     if (std::exchange(scanned_clock_, process_clock_) == process_clock_) return;

@@ -121,6 +121,9 @@ struct Shared {
     }
 };
 
+/// Under a lower RLIMIT_AS the segment would take a real share of what the program may map.
+constexpr uint64_t kLeastAddressSpace = 16 * sizeof(Shared);
+
 enum class RecordKind : uint32_t {
     kStart,
     kWillFork,
