@@ -47,10 +47,10 @@ def dying_at(step):
     return ["./deny_perf", "env", "LD_PRELOAD=./die_at_ptrace.so", f"DIE_AT={step}"]
 
 
-# Making a thread's timers takes 23 steps. A command has them made at its exec, and then once more.
+# Making a thread's timers takes 29 steps. A command has them made at its exec, and then once more.
 @unsanitized
 def test_a_command_is_intact_at_whichever_step_sonde_is_killed(box, serve):
-    for step in range(1, 60):
+    for step in range(1, 75):
         command = [box.sonde, "record", "-o", f"{step}.sonde", "./steady", "registers"]
         recorder = serve(*command, prefix=dying_at(step))
         assert recorder.wait(60) == -signal.SIGKILL
@@ -60,7 +60,7 @@ def test_a_command_is_intact_at_whichever_step_sonde_is_killed(box, serve):
 
 @unsanitized
 def test_a_waiting_thread_is_intact_at_whichever_step_sonde_is_killed(box, serve):
-    for step in range(1, 28):
+    for step in range(1, 33):
         target = serve("./steady", "sleeper")
         box.prefix = dying_at(step)
         box.run("record", "-o", f"{step}.sonde", "-p", str(target.pid), status=-signal.SIGKILL)
@@ -77,7 +77,7 @@ def test_a_process_is_sampled_without_perf_and_keeps_no_timer(box, serve):
         pytest.skip("this kernel does not list a process's timers")
     box.prefix = ["./deny_perf"]
     recorder = attach(box, "-p", target.pid)
-    wait_for(lambda: timers.read_text().count("signal: 32") == 3)
+    wait_for(lambda: timers.read_text().count("signal: 32") == 4)
     let_work(target.pid, 0.3)
     profile = interrupt(box, recorder)
     assert profile.count("count_down") > 0

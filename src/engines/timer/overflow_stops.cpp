@@ -24,7 +24,7 @@ Result<> OverflowStops::request(ThreadId id) {
     }
     auto state = ThreadState::of(id.tid);
     int signal = state ? event->second.choose_signal(*state) : 0;
-    if (signal == 0 || children_of_thread(id) == Children::kYoung) {
+    if (signal == 0 || expects_ignored_signal(id)) {
         obstacles_[id.tid] =
             signal == 0 ? unwind::End::kSignalBlocked : unwind::End::kNoHarmlessStop;
         return Error{{}, EAGAIN};

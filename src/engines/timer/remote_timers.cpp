@@ -19,7 +19,7 @@ using suspend::Injection;
 /// The value of a timer's signal is this and its place in kPeriods.
 constexpr uint64_t kTimerMark = 0x736f6e6465000000;
 /// In intervals.
-constexpr std::array<int, 3> kPeriods{1, 8, 64};
+constexpr std::array<int, 4> kPeriods{1, 8, 32, 128};
 
 template <class Plain>
 Address place_constant(const Injection& injection, const Plain& value) {

@@ -81,20 +81,18 @@ bool uses_io_uring(uint32_t tid) {
     return maps && maps->find("[io_uring]") != std::string::npos;
 }
 
-Children children_of_thread(ThreadId id) {
-    constexpr Nanoseconds kYoungFor = 250 * kMillisecond;
+bool expects_ignored_signal(ThreadId id) {
+    constexpr Nanoseconds kYoungFor = 100 * kMillisecond;
     auto text = read_system_file(format("/proc/{}/task/{}/children", id.pid, id.tid));
     auto state = text && !text->empty() ? ThreadState::of(id.tid) : std::nullopt;
-    if (!state || !state->ignores(SIGCHLD) || state->blocks(SIGCHLD)) return Children::kNoneIgnored;
+    if (!state || !state->ignores(SIGCHLD) || state->blocks(SIGCHLD)) return false;
     // The youngest is listed last.
     std::string_view list = trimmed(*text);
     auto child = trace::process_status(
         static_cast<uint32_t>(parse_number(list.substr(list.rfind(' ') + 1)).value_or(0)));
     timespec now{};
     ::clock_gettime(CLOCK_BOOTTIME, &now);
-    return child && now.tv_sec * kSecond + now.tv_nsec - child->born > kYoungFor
-               ? Children::kLasting
-               : Children::kYoung;
+    return !child || now.tv_sec * kSecond + now.tv_nsec - child->born < kYoungFor;
 }
 
 bool has_only_our_filters(const ThreadState& state) {

@@ -34,14 +34,9 @@ struct ThreadState {
 bool checks_leaks(uint32_t tid);
 /// Whether it has set up an io_uring, whose calls deliver a timer's signal before they return.
 bool uses_io_uring(uint32_t tid);
-/// What a thread's children mean for tracing it. The exit of one sends a SIGCHLD, which the kernel
-/// discards only while the thread is not traced.
-enum class Children : uint8_t {
-    kNoneIgnored,  // it has none, or takes their signal anyway
-    kLasting,
-    kYoung,  // one is likely to exit soon, so the thread must not be traced
-};
-Children children_of_thread(ThreadId id);
+/// Whether the thread has a young child, which is likely to exit soon, and ignores the SIGCHLD that
+/// it then gets. The kernel discards that only while the thread is not traced.
+bool expects_ignored_signal(ThreadId id);
 /// Whether the thread has no seccomp filter but those that we have too.
 bool has_only_our_filters(const ThreadState& state);
 /// Whether the kernel takes up this wait again after a stop, with what is left of its time-out.

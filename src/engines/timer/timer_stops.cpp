@@ -20,7 +20,7 @@ constexpr Nanoseconds kTracedInFragileWait = 20 * kMillisecond;
 constexpr Nanoseconds kTracedInHarmlessWait = kSecond;
 /// In intervals: when the first spare timer should have fired, and the last.
 constexpr int kPastFirstSpare = 10;
-constexpr int kPastLastSpare = 80;
+constexpr int kPastLastSpare = 140;
 
 }  // namespace
 
@@ -81,6 +81,10 @@ std::optional<End> TimerStops::obstacle(uint32_t tid) const {
     const Thread& thread = found->second;
     if (thread.refusal) return thread.refusal;
     bool is_armed = processes_.at(thread.id.pid).timers.plan_of(tid).has_value();
+    // Only a raw system call can block the signal, so it is worth a look only when a stop is late.
+    if (is_armed && thread.cpu - thread.cpu_at_stop > 2 * (interval_ + tick()) &&
+        ThreadState::of(tid).value_or(ThreadState{}).blocks(RemoteTimers::kSignal))
+        return End::kSignalBlocked;
     // One that has hardly run may yet be armed in time.
     bool is_late = is_armed ? intervals_overdue(thread) > 1 : thread.cpu > 2 * kWorthFirstStop;
     return is_late ? std::optional(End::kNoHarmlessStop) : std::nullopt;
@@ -106,17 +110,14 @@ bool TimerStops::should_trace(Thread& thread, Nanoseconds now) {
         auto wait = debugger_.peek(thread.id);
         thread.exposure = !wait                                ? Exposure::kRunning
                           : restarts_exactly(thread.id, *wait) ? Exposure::kHarmlessWait
-                          : children_of_thread(thread.id) != Children::kNoneIgnored
-                              ? Exposure::kExpectsSignal
-                              : Exposure::kFragileWait;
+                                                               : Exposure::kFragileWait;
     }
     Nanoseconds idle = now - thread.active_at;
-    if (thread.exposure == Exposure::kExpectsSignal ||
-        idle > (thread.exposure == Exposure::kFragileWait ? kTracedInFragileWait
-                                                          : kTracedInHarmlessWait))
+    if (idle >
+        (thread.exposure == Exposure::kFragileWait ? kTracedInFragileWait : kTracedInHarmlessWait))
         return false;
     // A traced thread is let go when it forks.
-    return tracees_.has(thread.id.tid) || children_of_thread(thread.id) != Children::kYoung;
+    return tracees_.has(thread.id.tid) || !expects_ignored_signal(thread.id);
 }
 
 bool TimerStops::stop_sleeper(uint32_t pid, Process& process) {
@@ -157,7 +158,7 @@ void TimerStops::seek_stop(const Thread& thread, Process& process, Nanoseconds n
     if (process.tick_stops != 0 && waited >> (process.tick_stops - 1) < kPastLastSpare) return;
     auto status = debugger_.status(thread.id);
     if (!status || status->state != trace::TaskStatus::State::kRunning ||
-        children_of_thread(thread.id) == Children::kYoung)
+        expects_ignored_signal(thread.id))
         return;
     process.watched_tid = thread.id.tid;
     process.ticks.prepare(debugger_.shares_our_cpu(*status));
@@ -205,8 +206,7 @@ void TimerStops::serve() {
             return false;
         }
         thread.was_untraced = true;
-        if (tracees_.has(tid) && !tracees_.is_interrupted(tid) &&
-            (may_release || thread.exposure == Exposure::kExpectsSignal))
+        if (tracees_.has(tid) && !tracees_.is_interrupted(tid) && may_release)
             tracees_.release_all();
         return !is_recent && !is_finishing_ && !tracees_.has(tid);
     });

@@ -47,8 +47,7 @@ private:
         kRunning,
         kUnknownWait,
         kHarmlessWait,
-        kFragileWait,   // it would end early
-        kExpectsSignal  // the same, and a child's exit would send one
+        kFragileWait,  // it would end early
     };
     struct Thread {
         ThreadId id;

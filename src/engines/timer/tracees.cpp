@@ -140,7 +140,7 @@ std::optional<Tracees::Halt> Tracees::on_fork(ThreadId id) {
     if (auto pid = static_cast<uint32_t>(child);
         trace::owner_of(pid).value_or(trace::TaskOwner{}).tracer != 0)
         traced_[pid] = {pid, pid};
-    children_of_thread(id) == Children::kYoung ? detach(id.tid) : resume(id.tid);
+    expects_ignored_signal(id) ? detach(id.tid) : resume(id.tid);
     return std::nullopt;
 }
 
