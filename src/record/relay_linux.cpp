@@ -1,8 +1,11 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
+#include <cstdlib>
 #include <ctime>
 #include <deque>
+#include <set>
 
 #include "base/clock.hpp"
 #include "record/job_control.hpp"
@@ -21,10 +24,11 @@ class LinuxRelay final : public Relay {
 public:
     LinuxRelay(Command& command, Signals& signals)
         : Relay(command, signals), insider_(command.words(), Witness::Place::kInOurGroup) {
-        // SIGCHLD makes the signals' descriptor readable, and is no request.
+        // It makes the signals' descriptor readable, and is no request. As a real-time signal, it
+        // does not merge with one that is.
         sigevent event{};
         event.sigev_notify = SIGEV_SIGNAL;
-        event.sigev_signo = SIGCHLD;
+        event.sigev_signo = SIGRTMAX;
         if (timer_t timer{}; ::timer_create(CLOCK_MONOTONIC, &event, &timer) == 0) timer_ = timer;
     }
     LinuxRelay(const LinuxRelay&) = delete;
@@ -40,12 +44,22 @@ private:
     /// for the shorter time, and for up to the longer while the sender is still at work.
     static constexpr Nanoseconds kShortestHold = 50 * kMillisecond;
     static constexpr Nanoseconds kLongestHold = 500 * kMillisecond;
+    static constexpr Nanoseconds kShortestWait = 2 * kMillisecond;
 
     struct Held {
         Signals::Request request;
         Nanoseconds since = 0;
         bool has_reached_group = false;
         bool has_reached_command = false;
+        /// Its sender has been seen at rest, and so has signalled all that it meant to.
+        bool is_complete = false;
+        /// The same signal has come anew since then, and what a witness gets belongs to that one.
+        bool is_repeated = false;
+    };
+    struct Passed {
+        int signal = 0;
+        Nanoseconds came = 0;
+        Nanoseconds went = 0;
     };
 
     bool is_exact() const override { return true; }
@@ -59,6 +73,8 @@ private:
                        : is_stop_signal(request.signal) && held.request.signal == SIGCONT;
         });
         if (is_stop_signal(request.signal)) job_.note_stop_request(request.signal);
+        for (Held& held : held_)
+            held.is_repeated |= held.is_complete && held.request.signal == request.signal;
         held_.push_back({request, monotonic_now()});
     }
 
@@ -87,18 +103,28 @@ private:
             }
         }
         if (timer_ && (!held_.empty() || job_.suspects_stop())) {
-            itimerspec soon{.it_value = {.tv_nsec = kShortestHold / 2}};
+            Nanoseconds wait = held_.empty() ? INT64_MAX : turn_of(held_.front()) - last_round_;
+            itimerspec soon{
+                .it_value = {.tv_nsec = std::clamp(wait, kShortestWait, kShortestHold / 2)}};
             std::ignore = ::timer_settime(*timer_, 0, &soon, nullptr);
         }
     }
 
     /// Drops the held signals that the command has got by itself, and sends it those that are due.
     void settle(pid_t pid, bool is_apart) {
+        // Before the witnesses are asked, so that they have all that a resting sender has sent.
+        std::set<uint32_t> at_work;
+        for (Held& held : held_) {
+            if (held.is_complete || at_work.contains(held.request.sender)) continue;
+            held.is_complete = is_at_rest(held.request.sender);
+            if (!held.is_complete) at_work.insert(held.request.sender);
+        }
         // An older one is from an occasion on which Sonde got nothing.
         Nanoseconds since = last_round_ - kLongestHold;
         insider_.collect_since(since);
         if (outsider_) outsider_->collect_since(since);
         for (Held& held : held_) {
+            if (held.is_repeated) continue;
             int signal = held.request.signal;
             held.has_reached_group = held.has_reached_group || insider_.claim(signal) ||
                                      (insider_.pid() == 0 && held.request.from_terminal);
@@ -106,7 +132,7 @@ private:
                 is_apart ? outsider_ && outsider_->claim(signal) : held.has_reached_group;
         }
         std::erase_if(held_, [](const Held& held) { return held.has_reached_command; });
-        for (; !held_.empty() && is_due(held_.front()); held_.pop_front()) {
+        for (; !held_.empty() && is_due(held_.front(), pid); held_.pop_front()) {
             const Signals::Request& request = held_.front().request;
             if (request.signal == SIGCONT) job_.prepare_to_continue(pid);
             if (request.value) {
@@ -114,16 +140,36 @@ private:
             } else {
                 ::kill(held_.front().has_reached_group ? -pid : pid, request.signal);
             }
+            passed_ = {request.signal, held_.front().since, monotonic_now()};
         }
     }
 
-    static bool is_due(const Held& held) {
-        Nanoseconds age = monotonic_now() - held.since;
-        if (held.request.from_terminal) return true;
-        if (age < kShortestHold || age >= kLongestHold) return age >= kLongestHold;
+    /// Signals keep the distances at which they came, or the command would have less time for each.
+    Nanoseconds turn_of(const Held& held) const {
+        Nanoseconds distance = std::min(held.since - passed_.came, kShortestHold);
+        return std::max(held.since + kShortestHold, passed_.went + distance);
+    }
+
+    bool is_due(const Held& held, pid_t pid) const {
+        Nanoseconds now = monotonic_now();
+        if (held.request.from_terminal || now >= held.since + kLongestHold) return true;
+        // The kernel merges the signals that are pending together, and sorts them by number.
+        return held.is_complete && now >= turn_of(held) && !is_pending(pid, passed_.signal);
+    }
+
+    static bool is_at_rest(uint32_t pid) {
         using enum trace::TaskStatus::State;
-        auto sender = trace::process_status(held.request.sender);
-        return !sender || (sender->state != kRunning && sender->state != kUninterruptible);
+        auto status = trace::process_status(pid);
+        return !status || (status->state != kRunning && status->state != kUninterruptible);
+    }
+
+    static bool is_pending(pid_t pid, int signal) {
+        constexpr std::string_view kKey = "\nShdPnd:\t";
+        auto status = read_system_file(format("/proc/{}/status", pid));
+        size_t at = status ? status->find(kKey) : std::string::npos;
+        if (signal == 0 || at == std::string::npos) return false;
+        uint64_t pending = std::strtoull(status->c_str() + at + kKey.size(), nullptr, 16);
+        return ((pending >> (signal - 1)) & 1U) != 0;
     }
 
     /// It gets what is sent to our process group, or to all of our processes.
@@ -132,6 +178,8 @@ private:
     std::optional<Witness> outsider_;
     JobControl job_;
     std::deque<Held> held_;
+    /// The last signal that was passed on.
+    Passed passed_;
     std::optional<timer_t> timer_;
     /// No signal that is still unread came before this.
     Nanoseconds last_round_ = 0;

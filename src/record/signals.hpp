@@ -21,7 +21,7 @@ public:
     };
     enum class Scope : uint8_t {
         kToEnd,       // SIGINT, SIGTERM and SIGHUP
-        kForCommand,  // on Linux, every signal that a command could catch, but for SIGCHLD
+        kForCommand,  // on Linux, every signal that a command could catch
     };
 
     /// Call `remember_inheritance` first, or a command would inherit the change.
@@ -29,14 +29,17 @@ public:
 
     /// Readable when there is a request, or a child has exited.
     int descriptor() const { return handle_.get(); }
+    Scope scope() const { return scope_; }
     /// The next request, without waiting.
     std::optional<Request> next();
     /// Waits until the descriptor is readable, but not longer than `timeout`.
     void wait(Nanoseconds timeout) const;
 
 private:
-    explicit Signals(Handle handle) : handle_(std::move(handle)) {}
+    explicit Signals(Handle handle, Scope scope = Scope::kToEnd)
+        : handle_(std::move(handle)), scope_(scope) {}
     Handle handle_;
+    Scope scope_;
 };
 
 /// Whether it is one of the signals with which people and supervisors end a program.

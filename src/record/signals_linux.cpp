@@ -25,9 +25,10 @@ sigset_t signals_for_command() {
 
 /// Whether it is about Sonde itself, as SIGPIPE is after a write of ours.
 bool is_own_signal(const signalfd_siginfo& info) {
-    return info.ssi_signo == SIGCHLD || info.ssi_code == SI_TIMER ||
+    bool is_from_kernel = info.ssi_code > 0;
+    return (info.ssi_signo == SIGCHLD && is_from_kernel) || info.ssi_code == SI_TIMER ||
            static_cast<pid_t>(info.ssi_pid) == ::getpid() ||
-           (info.ssi_signo == SIGXCPU && info.ssi_code == SI_KERNEL);
+           (info.ssi_signo == SIGXCPU && is_from_kernel);
 }
 
 }  // namespace
@@ -45,13 +46,14 @@ Result<Signals> Signals::take_over(Scope scope) {
     }
     Handle handle(::signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
     if (!handle) return system_error("cannot watch for signals", errno);
-    return Signals(std::move(handle));
+    return Signals(std::move(handle), scope);
 }
 
 std::optional<Signals::Request> Signals::next() {
     signalfd_siginfo info{};
     while (::read(descriptor(), &info, sizeof info) == sizeof info) {
-        if (is_own_signal(info)) continue;
+        if (is_own_signal(info) || (info.ssi_signo == SIGCHLD && scope() == Scope::kToEnd))
+            continue;
         Request request{.signal = static_cast<int>(info.ssi_signo), .sender = info.ssi_pid};
         // A hang-up from the kernel may go to the session's leader alone.
         for (int key : {SIGINT, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH})

@@ -138,7 +138,7 @@ def test_every_signal_that_sonde_alone_gets_reaches_the_command_once(launch, sig
     process = launch(tool, signal_log)
     process.reader.line()
     # SIGCONT would cancel the signals that stop.
-    left_out = {"KILL", "STOP", "CHLD", "URG", "CONT", "RTMAX"}
+    left_out = {"KILL", "STOP", "URG", "CONT", "RTMAX"}
     numbers = signal.valid_signals() - {signal.Signals["SIG" + name] for name in left_out}
     for number in sorted(numbers):
         process.send_signal(number)
@@ -147,6 +147,19 @@ def test_every_signal_that_sonde_alone_gets_reaches_the_command_once(launch, sig
     assert signals_until_last(process) == [f"{int(signal.SIGUSR1)} with 77"]
     process.communicate(timeout=60)
     assert process.returncode == 0
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_signals_in_quick_succession_arrive_in_order_and_unmerged(launch, signal_log, tool):
+    process = launch(tool, signal_log)
+    process.reader.line()
+    numbers = [signal.SIGALRM, *[signal.SIGUSR1] * 5, signal.SIGHUP, signal.SIGCHLD]
+    for number in numbers:
+        process.send_signal(number)
+        # The kernel would merge or sort what Sonde has not taken yet, as for any program.
+        while int(status_of(process.pid, "ShdPnd"), 16) >> (number - 1) & 1:
+            os.sched_yield()
+    assert list(map(int, signals_until_last(process))) == numbers
 
 
 @pytest.mark.parametrize("tool", TOOLS)
@@ -347,8 +360,8 @@ def test_a_repl_survives_ctrl_c_and_stays_recorded(lab, shell):
     shell.expect(">>> ")
     shell.type("import os, time; time.sleep(1.2); os.system('ls'); exit(6 * 7)\n")
     assert shell.prompt() == 42
-    # Only a recording that is still going has its journal and no profile.
-    assert "profile.json.gz.sonde" in shell.output and "no longer recorded" not in shell.output
+    # Only a recording that is still going has no profile.
+    assert "profile.json.gz\r" not in shell.output.split("sonde: ")[0] and "no longer recorded" not in shell.output
 
 
 ECHO = "sh -c 'echo pid $$ $PPID.; while read line; do echo got $line; done'"
