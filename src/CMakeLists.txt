@@ -101,8 +101,7 @@ sonde_layer(record USES side_files engines/etw engines/perf engines/signal engin
                         engines/stub engines/timer
                         formats/catalog formats/etl formats/perf_data formats/snapshot push symbols
     LINUX handover.cpp perf_access.cpp perf_capture.cpp stub_capture.cpp
-    NOT_LINUX background_thread.cpp cgroup_absent.cpp doctor_plain.cpp keeper_absent.cpp
-        perf_data_import_absent.cpp
+    NOT_LINUX background_thread.cpp cgroup_absent.cpp doctor_plain.cpp perf_data_import_absent.cpp
               preload_capture.cpp)
 sonde_layer(diff USES formats/svg)
 sonde_layer(serve USES record

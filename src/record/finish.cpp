@@ -125,9 +125,8 @@ Result<Saved> finish_recording(JournalFile& journal, const Options& options,
         }
     }
     if (saved.path != output)
-        feedback.note(format(
-            "the command or another recording has written {}, which is kept. This profile is {}",
-            output, saved.path));
+        feedback.note(
+            format("{} is another's by now, and is kept. This profile is {}", output, saved.path));
     if (!spooled)
         feedback.note(format("{} is not pushed: {}", saved.path, spooled.error().message));
     // A rotation comes back to a journal that is left.

@@ -79,7 +79,7 @@ private:
 };
 
 Result<std::unique_ptr<JournalFile>> JournalFile::create(const std::string& output,
-                                                         bool has_command, Feedback& feedback) {
+                                                         Feedback& feedback) {
     FileVersion replaces = version_of(output);
     auto explain = [&](const std::string& path) {
         auto other = open_regular(path);
@@ -99,10 +99,7 @@ Result<std::unique_ptr<JournalFile>> JournalFile::create(const std::string& outp
     };
     SONDE_ASSIGN(File file,
                  create_numbered(journal_stem(output), formats::kJournalEnding, explain));
-    bool is_output = output.ends_with(formats::kJournalEnding);
-    auto keeper = has_command && !is_output ? Keeper::hide(file, output) : nullptr;
     auto journal = std::make_unique<JournalFile>(std::move(file));
-    journal->keeper_ = std::move(keeper);
     journal->replaces_ = replaces;
     journal->feedback_ = &feedback;
     return journal;
@@ -192,9 +189,6 @@ void JournalFile::rescue_backlog() {
 
 Result<> JournalFile::restore() {
     write_backlog();
-    if (auto keeper = std::move(keeper_)) {
-        if (auto named = keeper->reveal()) file_ = *std::move(named);
-    }
     if (has_its_name(file_)) {
         rescue_backlog();
         return {};
@@ -220,9 +214,6 @@ Result<std::string> JournalFile::keep_as(const std::string& output) {
     return output;
 }
 
-void JournalFile::remove() {
-    keeper_.reset();
-    remove_own_file(file_);
-}
+void JournalFile::remove() const { remove_own_file(file_); }
 
 }  // namespace sonde::record

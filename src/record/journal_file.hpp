@@ -5,7 +5,6 @@
 
 #include "base/feedback.hpp"
 #include "base/replacement.hpp"
-#include "record/keeper.hpp"
 #include "trace/journal.hpp"
 
 namespace sonde::record {
@@ -32,9 +31,8 @@ public:
 
     /// Creates the journal for `output`, readable only by this user. An earlier journal of that
     /// name is never touched: this one gets a suffix, and the user is told of an unfinished one.
-    /// `feedback` hears of a full disk, and must outlive it. With `has_command`, a Keeper may
-    /// hide the journal until `restore`.
-    static Result<std::unique_ptr<JournalFile>> create(const std::string& output, bool has_command,
+    /// `feedback` hears of a full disk, and must outlive it.
+    static Result<std::unique_ptr<JournalFile>> create(const std::string& output,
                                                        Feedback& feedback);
     explicit JournalFile(File file);
 
@@ -57,14 +55,14 @@ public:
     std::unique_ptr<Input> read_back() const;
     /// Frees the journal's room on the disk for `save`, and writes the journal again if that fails.
     Result<> make_room_for(const std::function<Result<>()>& save);
-    /// Puts the file back if it was hidden or deleted; into the working folder if its own is gone
-    /// too. If its disk has no room for the backlog, a whole copy goes into the working or the
-    /// temporary folder.
+    /// Puts the file back if it was deleted; into the working folder if its own is gone too. If its
+    /// disk has no room for the backlog, a whole copy goes into the working or the temporary
+    /// folder.
     Result<> restore();
     /// Where the journal is itself the output: takes the place of a finished one of that name.
     /// Returns its path.
     Result<std::string> keep_as(const std::string& output);
-    void remove();
+    void remove() const;
 
 private:
     class Reader;
@@ -77,8 +75,6 @@ private:
     void rescue_backlog();
 
     File file_;
-    /// Null unless the file is hidden.
-    std::unique_ptr<Keeper> keeper_;
     trace::JournalWriter writer_{*this};
     FileVersion replaces_;
     /// Null if its owner does the telling.

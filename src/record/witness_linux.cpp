@@ -6,11 +6,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <csignal>
 #include <deque>
 
 #include "base/clock.hpp"
-#include "record/idle_child.hpp"
+#include "record/command.hpp"
 #include "record/job_control.hpp"
 #include "record/witness.hpp"
 #include "trace/tasks.hpp"
@@ -21,12 +22,36 @@ namespace {
 /// Asks for the sightings. Any other message is the argument of `wake_us_with`.
 constexpr pid_t kReportSightings = -1;
 
+/// `pkill sonde` misses the command, so it must miss the witness. `pkill -f` with the command's
+/// words hits the command and Sonde, so it must hit the witness. So only those words stay.
+void rename_witness(std::span<const std::string> command) {
+    constexpr std::string_view kName = "witness";
+    ::prctl(PR_SET_NAME, kName.data());
+    auto line = read_system_file("/proc/self/cmdline");
+    size_t own_size = line ? line->size() : 0;
+    auto program = std::ranges::find_if_not(command, is_assignment);
+    for (const std::string& word : std::span(program, command.end()))
+        own_size -= std::min(own_size, word.size() + 1);
+    if (own_size <= kName.size()) return;
+    std::fill_n(program_invocation_name, own_size, '\0');
+    std::ranges::copy(kName, program_invocation_name);
+}
+
+void close_all_but(int kept) {
+    auto names = list_folder("/proc/self/fd");
+    for (const std::string& name : names ? *names : std::vector<std::string>()) {
+        auto descriptor = static_cast<int>(parse_number(name).value_or(0));
+        if (descriptor != kept) ::close(descriptor);
+    }
+}
+
 /// Returns when Sonde has closed its end of the socket.
 void bear_witness(int socket, pid_t parent) {
     constexpr int kWatchEveryMilliseconds = 20;
     constexpr size_t kMostSightings = 1 << 16;
     sigset_t all{};
     ::sigfillset(&all);
+    ::sigprocmask(SIG_SETMASK, &all, nullptr);
     Handle signals(::signalfd(-1, &all, SFD_NONBLOCK));
     std::deque<Witness::Sighting> sightings;
     for (pid_t watched = 0; signals;) {
@@ -61,9 +86,8 @@ Witness::Witness(std::span<const std::string> command, Place place) {
     pid_t pid = ::fork();
     if (pid == 0) {
         ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-        // `pkill sonde` misses the command, so it must miss the witness. `pkill -f` with the
-        // command's words hits the command and Sonde, so it must hit the witness.
-        become_idle_child("witness", command, {theirs.get()});
+        rename_witness(command);
+        close_all_but(theirs.get());
         // This hides its program from `pidof`, unless root asks.
         ::prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
         bear_witness(theirs.get(), parent);

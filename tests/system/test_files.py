@@ -8,11 +8,10 @@ import subprocess
 
 import pytest
 
-from conftest import NOBODY, TESTS, needs_libraries, needs_perf, needs_root, wait_for
+from conftest import NOBODY, needs_libraries, needs_perf, needs_root, wait_for
 
 USER = 65534
 ROTATE = "--rotate", "60"
-JOURNAL_START = (TESTS / "samples/journal-v1.sonde").read_bytes()[:4]
 
 
 @pytest.fixture
@@ -68,25 +67,11 @@ def test_a_users_journal_under_a_periods_name_is_left_alone(box):
 
 @pytest.mark.parametrize("options, name", [((), "p.json"), (ROTATE, "p.1.json")])
 def test_files_that_the_command_puts_under_sondes_names_stay(box, options, name):
-    script = f"echo mine >{name}; rm -f {name}.sonde; echo mine >{name}.sonde"
+    script = f"echo mine >{name}; rm {name}.sonde; echo mine >{name}.sonde"
     err = box.run("record", *options, "-o", "p.json", "sh", "-c", script).err
     assert (box / name).read_text() == (box / f"{name}.sonde").read_text() == "mine\n"
     saved = name.replace(".json", ".1.json")
     assert f"saved {saved}" in err and box.profile(saved).threads
-
-
-def test_the_command_finds_nothing_of_sondes_in_its_working_folder(anyone):
-    anyone.sh("mkdir -m 777 empty")
-    anyone.prefix = [*anyone.prefix, "env", "-C", "empty"]
-    assert anyone.run("record", "ls", "-A").out == ""
-    assert anyone.names("empty/*") == ["profile.json.gz"]
-
-
-def test_a_hidden_journal_appears_when_sondes_group_is_killed_and_replaces_nothing(anyone):
-    script = "echo mine >p.json.sonde; kill -9 0"
-    anyone.run("record", "-o", "p.json", "sh", "-c", script, status=-9, start_new_session=True)
-    assert (anyone / "p.json.sonde").read_text() == "mine\n"
-    assert (anyone / "p.json.1.sonde").read_bytes().startswith(JOURNAL_START)
 
 
 @pytest.mark.parametrize("name", ["p.json.gz", "p.sonde"])

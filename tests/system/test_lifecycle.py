@@ -122,7 +122,6 @@ def test_after_sigkill_the_journal_is_readable_reported_and_kept(box):
     process.wait()
     assert is_running(process.command_pid)
     os.kill(process.command_pid, signal.SIGKILL)
-    process.communicate(timeout=60)
     journal = box / "profile.json.gz.sonde"
     assert journal.stat().st_mode & 0o777 == 0o600
     report = box.run("report", journal.name, "-o", "rescued.json")

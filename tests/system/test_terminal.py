@@ -360,8 +360,8 @@ def test_a_repl_survives_ctrl_c_and_stays_recorded(lab, shell):
     shell.expect(">>> ")
     shell.type("import os, time; time.sleep(1.2); os.system('ls'); exit(6 * 7)\n")
     assert shell.prompt() == 42
-    # Only a recording that is still going has no profile.
-    assert "profile.json.gz\r" not in shell.output.split("sonde: ")[0] and "no longer recorded" not in shell.output
+    # Only a recording that is still going has its journal and no profile.
+    assert "profile.json.gz.sonde" in shell.output and "no longer recorded" not in shell.output
 
 
 ECHO = "sh -c 'echo pid $$ $PPID.; while read line; do echo got $line; done'"
