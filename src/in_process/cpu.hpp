@@ -35,13 +35,14 @@ void add_restorer(KernelAction& action) noexcept;
 struct FinishedCall {
     /// On x86-64 the result has replaced it, so it is known only if the code before shows it.
     std::optional<long> number;
-    /// On arm64 the result has replaced the first.
     Arguments arguments{};
     long result = 0;
+    /// On arm64 the result has replaced it.
+    bool has_first_argument = true;
 };
 std::optional<FinishedCall> finished_call(const ucontext_t& context) noexcept;
-/// Has the thread make its finished call again, where its arguments are still there.
-void repeat_call(ucontext_t& context, long number) noexcept;
+/// Has the thread make its finished call again.
+void repeat_call(ucontext_t& context, long number, long first_argument) noexcept;
 
 /// The number of the call that the kernel has wound back, to make it again after the handler.
 std::optional<long> restarted_call(const ucontext_t& context) noexcept;

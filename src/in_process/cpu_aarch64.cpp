@@ -46,14 +46,18 @@ void add_restorer(KernelAction&) noexcept {}
 [[gnu::hot]] std::optional<FinishedCall> finished_call(const ucontext_t& context) noexcept {
     auto number = call_at(context, context.uc_mcontext.pc - kCallSize);
     if (!number) return std::nullopt;
-    FinishedCall call{.number = number, .result = static_cast<long>(context.uc_mcontext.regs[0])};
+    FinishedCall call{.number = number,
+                      .result = static_cast<long>(context.uc_mcontext.regs[0]),
+                      .has_first_argument = false};
     for (size_t i = 1; i < call.arguments.size(); i++)
         call.arguments[i] = static_cast<long>(context.uc_mcontext.regs[i]);
     return call;
 }
 
-// The first argument is lost.
-void repeat_call(ucontext_t&, long) noexcept {}
+void repeat_call(ucontext_t& context, long /*number*/, long first_argument) noexcept {
+    context.uc_mcontext.regs[0] = static_cast<uint64_t>(first_argument);
+    context.uc_mcontext.pc -= kCallSize;
+}
 
 [[gnu::hot]] std::optional<long> restarted_call(const ucontext_t& context) noexcept {
     return call_at(context, context.uc_mcontext.pc);

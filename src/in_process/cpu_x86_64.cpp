@@ -103,7 +103,7 @@ void add_restorer(KernelAction& action) noexcept {
                         registers[REG_RAX]};
 }
 
-void repeat_call(ucontext_t& context, long number) noexcept {
+void repeat_call(ucontext_t& context, long number, long /*first_argument*/) noexcept {
     context.uc_mcontext.gregs[REG_RAX] = number;
     context.uc_mcontext.gregs[REG_RIP] -= kCallSize;
 }

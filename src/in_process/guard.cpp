@@ -6,6 +6,7 @@
 
 #include <ctime>
 
+#include "in_process/interrupted_call.hpp"
 #include "in_process/signal.hpp"
 #include "in_process/timers.hpp"
 
@@ -99,6 +100,11 @@ void before_system_call(long number, const Arguments& arguments) noexcept {
             retire_timers();
             wait_for_handlers();
             break;
+        case SYS_ppoll:
+        case SYS_pselect6:
+        case SYS_epoll_pwait:
+        case SYS_epoll_pwait2:
+        case SYS_rt_sigsuspend: note_wait(number, arguments); break;
         default: break;
     }
 }

@@ -22,7 +22,8 @@ std::optional<Confinement> confinement_by(long number, const Arguments& argument
 void prepare_for(const Confinement& confinement) noexcept;
 
 /// For the interposers of `syscall` and `prctl`, before they pass the call on. It does the above,
-/// and also notices io_uring, and a host that takes the timers' signal.
+/// and also notices io_uring, waits with a mask of their own, and a host that takes the timers'
+/// signal.
 void before_system_call(long number, const Arguments& arguments) noexcept;
 
 }  // namespace sonde::in_process

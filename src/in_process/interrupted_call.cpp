@@ -22,6 +22,14 @@ constexpr std::array kRestartable{
     SYS_sendmmsg, SYS_flock,   SYS_fcntl,    SYS_futex,    SYS_mq_timedsend, SYS_mq_timedreceive,
     SYS_splice,   SYS_tee,     SYS_vmsplice, SYS_sendfile, SYS_getrandom};
 
+/// The last one that `note_wait` was told of.
+struct NotedWait {
+    long number = -1;
+    long first_argument = 0;
+    long mask = 0;
+};
+SONDE_STATIC_TLS NotedWait noted_wait;
+
 template <class Value>
 std::optional<Value> read_at(long address) noexcept {
     if (!is_readable(static_cast<uint64_t>(address))) return std::nullopt;
@@ -34,7 +42,7 @@ uint64_t mask_of(const ucontext_t& context) noexcept { return context.uc_sigmask
 std::optional<KernelAction> next_action(uint64_t mask) noexcept {
     uint64_t pending = 0;
     system_call(SYS_rt_sigpending, &pending, sizeof pending);
-    pending &= ~mask & ~(uint64_t{1} << (kSampleSignal - 1));
+    pending &= ~mask & ~kSampleSignalBit;
     for (; pending != 0; pending &= pending - 1) {
         KernelAction action;
         system_call(SYS_rt_sigaction, std::countr_zero(pending) + 1, nullptr, &action, sizeof mask);
@@ -44,16 +52,29 @@ std::optional<KernelAction> next_action(uint64_t mask) noexcept {
     return std::nullopt;
 }
 
-/// The mask that the call has put in force for as long as it waited.
-std::optional<uint64_t> mask_while_waiting(const FinishedCall& call) noexcept {
-    switch (call.number.value_or(-1)) {
-        case SYS_rt_sigsuspend: return read_at<uint64_t>(call.arguments[0]);
-        case SYS_ppoll: return read_at<uint64_t>(call.arguments[3]);
+/// The address of the mask that the call puts in force for as long as it waits, or 0.
+long mask_of_wait(long number, const Arguments& arguments) noexcept {
+    switch (number) {
+        case SYS_rt_sigsuspend: return arguments[0];
+        case SYS_ppoll: return arguments[3];
         case SYS_epoll_pwait:
-        case SYS_epoll_pwait2: return read_at<uint64_t>(call.arguments[4]);
-        case SYS_pselect6: return read_at<uint64_t>(read_at<long>(call.arguments[5]).value_or(0));
-        default: return std::nullopt;
+        case SYS_epoll_pwait2: return arguments[4];
+        case SYS_pselect6: return read_at<long>(arguments[5]).value_or(0);
+        default: return 0;
     }
+}
+
+/// Fills in what the registers no longer tell, if the call is the noted wait.
+FinishedCall with_notes(FinishedCall call) noexcept {
+    FinishedCall noted = call;
+    noted.number = call.number.value_or(noted_wait.number);
+    if (!call.has_first_argument) noted.arguments[0] = noted_wait.first_argument;
+    noted.has_first_argument = true;
+    bool is_noted =
+        noted.number == noted_wait.number && noted_wait.mask != 0 &&
+        static_cast<int>(noted.arguments[0]) == static_cast<int>(noted_wait.first_argument) &&
+        mask_of_wait(noted_wait.number, noted.arguments) == noted_wait.mask;
+    return is_noted ? noted : call;
 }
 
 }  // namespace
@@ -80,11 +101,27 @@ bool is_io_uring_wait(const FinishedCall& call) noexcept {
         return;
     }
     if (!call || call->result != -EINTR || next_action(mask_of(context))) return;
-    if (is_io_uring_wait(*call)) return repeat_call(context, SYS_io_uring_enter);
-    // The wait's own mask has gone, so the host's signal is blocked again. The same call lets it
-    // in.
-    auto mask = mask_while_waiting(*call);
-    if (mask && call->number && next_action(*mask)) repeat_call(context, *call->number);
+    FinishedCall wait = with_notes(*call);
+    if (is_io_uring_wait(wait)) wait.number = SYS_io_uring_enter;
+    if (!wait.number || !wait.has_first_argument) return;
+    auto mask = read_at<uint64_t>(mask_of_wait(*wait.number, wait.arguments));
+    // Either the wait's own mask has let in our signal, which was pending. Or that mask has gone,
+    // so the host's signal is blocked again, and the same call lets it in.
+    if (wait.number == SYS_io_uring_enter ||
+        (mask && (was_let_in_by_wait(context) || next_action(*mask))))
+        repeat_call(context, *wait.number, wait.arguments[0]);
+}
+
+void note_wait(long number, long first_argument, const void* mask) noexcept {
+    noted_wait = {number, first_argument, as_argument(mask)};
+}
+
+void note_wait(long number, const Arguments& arguments) noexcept {
+    noted_wait = {number, arguments[0], mask_of_wait(number, arguments)};
+}
+
+[[gnu::hot]] bool was_let_in_by_wait(const ucontext_t& context) noexcept {
+    return (mask_of(context) & kSampleSignalBit) != 0;
 }
 
 bool has_used_the_time(const FinishedCall& call) noexcept {

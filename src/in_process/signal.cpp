@@ -23,6 +23,9 @@ struct Question {
 /// What the signal did before: a handler, SIG_DFL or SIG_IGN.
 constinit std::atomic<Handler> displaced_handler = nullptr;
 
+/// By signal: whether we have taken ours out of the mask of the host's handler.
+constinit std::array<std::atomic<bool>, NSIG> opened_masks{};
+
 long change_action(const KernelAction* wanted, KernelAction* previous) noexcept {
     return system_call(SYS_rt_sigaction, kSampleSignal, wanted, previous, sizeof(uint64_t));
 }
@@ -93,8 +96,22 @@ bool install_handler() noexcept {
 }
 
 void unblock_sample_signal() noexcept {
-    uint64_t mask = uint64_t{1} << (kSampleSignal - 1);
-    system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, &mask, nullptr, sizeof mask);
+    system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, &kSampleSignalBit, nullptr, sizeof(uint64_t));
+}
+
+int host_sigaction(int signal, const struct sigaction* wanted, struct sigaction* previous,
+                   decltype(&::sigaction) next) noexcept {
+    bool opens_mask = wanted != nullptr && (wanted->sa_mask.__val[0] & kSampleSignalBit) != 0;
+    struct sigaction opened{};
+    if (opens_mask) {
+        opened = *wanted;
+        opened.sa_mask.__val[0] &= ~kSampleSignalBit;
+    }
+    if (int result = next(signal, opens_mask ? &opened : wanted, previous)) return result;
+    std::atomic<bool>& is_opened = opened_masks[static_cast<size_t>(signal) % NSIG];
+    if (previous != nullptr && is_opened) previous->sa_mask.__val[0] |= kSampleSignalBit;
+    if (wanted != nullptr) is_opened = opens_mask;
+    return 0;
 }
 
 }  // namespace sonde::in_process

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <csignal>
+#include <cstdint>
 
 /// The signal that timers send. It is the one that glibc keeps for itself, to make all threads
 /// change their ids together. No program can handle, block or wait for it through libc, so the host
@@ -11,6 +12,8 @@
 namespace sonde::in_process {
 
 constexpr int kSampleSignal = 33;
+/// In a mask.
+constexpr uint64_t kSampleSignalBit = uint64_t{1} << (kSampleSignal - 1);
 
 /// Puts our handler in front of the present one, unless signals reach it already, perhaps through
 /// another copy of this code. It passes on whatever its own timers did not send.
@@ -21,5 +24,10 @@ bool install_handler() noexcept;
 
 /// For a thread that inherited a mask which was set without libc.
 void unblock_sample_signal() noexcept;
+
+/// For the interposer of `sigaction`, which `next` stands behind. A mask that was filled without
+/// libc would block our signal while the host's handler runs. The host reads back what it has set.
+int host_sigaction(int signal, const struct sigaction* wanted, struct sigaction* previous,
+                   decltype(&::sigaction) next) noexcept;
 
 }  // namespace sonde::in_process

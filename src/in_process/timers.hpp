@@ -8,8 +8,9 @@
 namespace sonde::in_process {
 
 /// Runs in the signal handler, with all signals blocked. `weight` is the CPU time that the sample
-/// stands for. It may change errno.
-using OnSample = void (*)(const ucontext_t& context, Nanoseconds weight) noexcept;
+/// stands for. If `was_blocked`, it built up while the signal was blocked, and `context` tells
+/// nothing about it. The function may change errno.
+using OnSample = void (*)(const ucontext_t& context, Nanoseconds weight, bool was_blocked) noexcept;
 
 /// Arms every thread that has registered or been adopted, and those that will be. Calling it again
 /// changes the interval. False if the process cannot be sampled without harm.

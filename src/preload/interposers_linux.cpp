@@ -17,6 +17,7 @@
 #include "agent/control.hpp"
 #include "agent/own_thread.hpp"
 #include "agent/worker.hpp"
+#include "in_process/signal.hpp"
 #include "in_process/signal_stack.hpp"
 #include "in_process/timers.hpp"
 #include "preload/confinement.hpp"
@@ -171,6 +172,12 @@ int sigaltstack(const stack_t* wanted, stack_t* previous) noexcept {
     return in_process::host_sigaltstack(wanted, previous);
 }
 
+int sigaction(int signal, const struct sigaction* wanted, struct sigaction* previous) noexcept {
+    return in_process::host_sigaction(signal, wanted, previous, next().sigaction);
+}
+
+SONDE_DEFINE_MASKED_WAITS
+
 pid_t fork() noexcept {
     // Because of our threads, libc would now wait for the allocator's lock, which the caller holds.
     if (agent::is_running() && !has_started_threads && has_interrupted_allocator())
@@ -264,6 +271,11 @@ long any_syscall(long number, long a, long b, long c, long d, long e, long f) no
         case SYS_seccomp:
         case SYS_io_uring_setup:
         case SYS_io_uring_enter:
+        case SYS_ppoll:
+        case SYS_pselect6:
+        case SYS_epoll_pwait:
+        case SYS_epoll_pwait2:
+        case SYS_rt_sigsuspend:
         case SYS_rt_sigaction: return special_call(number, a, b, c, d, e, f);
         default: return next().syscall(number, a, b, c, d, e, f);
     }

@@ -6,12 +6,16 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <csignal>
+
+#include "in_process/wait_interposers.hpp"
+
 // clang-format off
 #define SONDE_INTERPOSED(X) \
     X(pthread_create) X(fork) X(daemon) X(_exit) X(execve) X(execveat) X(execvpe) X(fexecve) \
     X(unshare) X(setns) X(setuid) X(seteuid) X(setreuid) X(setresuid) X(setgid) X(setegid) \
     X(setregid) X(setresgid) X(setgroups) X(initgroups) X(pthread_join) \
-    X(prctl) X(syscall)
+    X(sigaction) X(prctl) X(syscall) SONDE_MASKED_WAITS(X)
 // clang-format on
 
 namespace sonde::preload {

@@ -46,6 +46,8 @@ Shared* map_segment(const Invitation& invitation) noexcept {
     return reinterpret_cast<Shared*>(start);  // NOLINT(performance-no-int-to-ptr)
 }
 
+void unmap_segment(Shared* shared) noexcept { system_call(SYS_munmap, shared, sizeof(Shared)); }
+
 uint64_t draw_id() noexcept {
     // Each segment has a random token.
     return channel.invitation.token + channel.shared->sequence.fetch_add(1);

@@ -16,6 +16,7 @@ extern constinit Channel channel;
 
 /// Null if the path leads to anything but the segment that the invitation is to.
 Shared* map_segment(const Invitation& invitation) noexcept;
+void unmap_segment(Shared* shared) noexcept;
 /// A number that no other program or fork of the recording has.
 uint64_t draw_id() noexcept;
 

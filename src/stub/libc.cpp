@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include <climits>
+#include <csignal>
 #include <ctime>
 
 namespace sonde::stub {
@@ -116,6 +117,16 @@ OpenFile::~OpenFile() {
 size_t OpenFile::read_at(uint64_t offset, void* room, size_t size) const noexcept {
     return static_cast<size_t>(
         std::max(system_call(SYS_pread64, descriptor_, room, size, offset), 0L));
+}
+
+SignalsBlocked::SignalsBlocked() noexcept {
+    uint64_t all = UINT64_MAX;
+    are_blocked_ = system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &previous_, sizeof all) == 0;
+}
+
+SignalsBlocked::~SignalsBlocked() {
+    if (are_blocked_)
+        system_call(SYS_rt_sigprocmask, SIG_SETMASK, &previous_, nullptr, sizeof previous_);
 }
 
 OwnStatus read_own_status() noexcept {

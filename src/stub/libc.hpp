@@ -59,6 +59,21 @@ private:
     long descriptor_ = -1;
 };
 
+/// Keeps samples, and the program's handlers, off this thread. False if that is forbidden.
+class SignalsBlocked {
+public:
+    SignalsBlocked() noexcept;
+    SignalsBlocked(const SignalsBlocked&) = delete;
+    SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+    ~SignalsBlocked();
+
+    explicit operator bool() const noexcept { return are_blocked_; }
+
+private:
+    uint64_t previous_ = 0;
+    bool are_blocked_ = false;
+};
+
 /// Fields of /proc/self/status.
 struct OwnStatus {
     uint64_t tracer = 0;

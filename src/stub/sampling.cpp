@@ -30,14 +30,16 @@ bool send_sample(const ucontext_t& context, Nanoseconds weight) noexcept {
            send_with_labels(sample.kKind, &sample, sizeof sample);
 }
 
-[[gnu::hot]] void take_sample(const ucontext_t& context, Nanoseconds weight) noexcept {
+[[gnu::hot]] void take_sample(const ucontext_t& context, Nanoseconds weight,
+                              bool was_blocked) noexcept {
     if (!is_recording()) return in_process::stop_timers();
     report_missed_time();
     if (!in_process::samples_kernel_time() && !has_told_of_user_time)
         has_told_of_user_time = send(UnsampledRecord{UnsampledRecord::kUserTimeOnly});
     if (program_has_paused) {
         send(UnsampledRecord{UnsampledRecord::kPaused, weight});
-    } else if (!send_sample(context, weight)) {
+    } else if (was_blocked ? !send(UnsampledRecord{UnsampledRecord::kBlocked, weight})
+                           : !send_sample(context, weight)) {
         missed_time += weight;
     }
     // The recorder lowers the rate to keep within its budget.

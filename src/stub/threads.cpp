@@ -1,4 +1,6 @@
 // Stands in front of the functions that start threads, or that change what a thread may do.
+#include "stub/threads.hpp"
+
 #include <sys/single_threaded.h>
 #include <sys/syscall.h>
 
@@ -74,6 +76,13 @@ StackBounds bounds_of_new_stack(Address frame, uint64_t size) noexcept {
             std::min(descriptor, frame + kFirstFrames)};
 }
 
+void announce_thread(uint32_t creator) noexcept {
+    send(ThreadStartRecord{creator});
+    // The destructor runs for any value but null.
+    ::pthread_setspecific(end_key - 1, &end_key);
+    if (is_sampling()) in_process::register_thread();
+}
+
 template <class Result>
 Result begin_thread(void* taken) {
     Launch& launch = *static_cast<Launch*>(taken);
@@ -81,10 +90,9 @@ Result begin_thread(void* taken) {
     void* argument = launch.argument;
     own_stack = bounds_of_new_stack(reinterpret_cast<Address>(__builtin_frame_address(0)),
                                     launch.stack_size);
-    send(ThreadStartRecord{launch.creator});
+    uint32_t creator = launch.creator;
     launch.is_taken = false;
-    ::pthread_setspecific(end_key - 1, &launch);
-    if (is_sampling()) in_process::register_thread();
+    announce_thread(creator);
     return body(argument);
 }
 
@@ -105,7 +113,29 @@ void prepare_for_call(long number, const in_process::Arguments& arguments) noexc
     in_process::prepare_for(*confinement);
 }
 
+/// Unmaps the shared memory for the length of `call`, or for good if it cannot be mapped again.
+/// There must be no other thread.
+template <class Call>
+int without_segment(Call call) noexcept {
+    SignalsBlocked blocked;
+    if (Shared* trial = map_segment(channel.invitation)) {
+        unmap_segment(trial);
+    } else {
+        in_process::retire_timers();
+        send(UnsampledRecord{UnsampledRecord::kSandboxed});
+    }
+    unmap_segment(std::exchange(channel.shared, nullptr));
+    int result = call();
+    channel.shared = map_segment(channel.invitation);
+    return result;
+}
+
 }  // namespace
+
+void join_recording() noexcept {
+    if (is_recording() && end_key != 0) announce_thread(channel.pid);
+}
+
 }  // namespace sonde::stub
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
@@ -135,6 +165,12 @@ int sigaltstack(const stack_t* wanted, stack_t* previous) noexcept {
                          : next().sigaltstack(wanted, previous);
 }
 
+int sigaction(int signal, const struct sigaction* wanted, struct sigaction* previous) noexcept {
+    return in_process::host_sigaction(signal, wanted, previous, next().sigaction);
+}
+
+SONDE_DEFINE_MASKED_WAITS
+
 long syscall(long number, ...) noexcept {
     va_list list;
     va_start(list, number);
@@ -154,16 +190,16 @@ int prctl(int option, ...) noexcept {
     return next().prctl(option, a, b, c, d);
 }
 
-/// It fails if all mappings together are over the limit for locked memory. The stub then leaves.
+/// It fails if all mappings together are over the limit for locked memory. Ours must not count.
 int mlockall(int flags) noexcept {
     int saved = errno;
     if (next().mlockall(flags) == 0) return 0;
     if (errno != ENOMEM || !is_recording() || __libc_single_threaded == 0) return -1;
-    in_process::retire_timers();
-    send(UnsampledRecord{UnsampledRecord::kSandboxed});
-    system_call(SYS_munmap, std::exchange(channel.shared, nullptr), sizeof(Shared));
     errno = saved;
-    return next().mlockall(flags);
+    int result = without_segment([&] { return next().mlockall(flags & ~MCL_FUTURE); });
+    // This leaves the present mappings as they are.
+    return result == 0 && (flags & MCL_FUTURE) != 0 ? next().mlockall(flags & ~MCL_CURRENT)
+                                                    : result;
 }
 
 /// A program may put a guard page into its own stack, between fibers that it keeps there.

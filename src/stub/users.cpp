@@ -12,17 +12,15 @@ namespace {
 
 void move_to(const Invitation& invitation) noexcept {
     // A sample in between would find half of the one segment and half of the other.
-    uint64_t all = UINT64_MAX;
-    uint64_t mask = 0;
-    if (system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof mask) != 0) return;
+    SignalsBlocked blocked;
+    if (!blocked) return;
     if (Shared* shared = map_segment(invitation)) {
         shared->set_parking(channel.pid, channel.shared->parks(channel.pid));
-        system_call(SYS_munmap, std::exchange(channel.shared, shared), sizeof(Shared));
+        unmap_segment(std::exchange(channel.shared, shared));
         channel.invitation = invitation;
         // Any record tells the recorder where the program is now.
         send(UnsampledRecord{});
     }
-    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, nullptr, sizeof mask);
 }
 
 /// `user` is the real user after `change`. Other threads could be writing to the old segment, so a

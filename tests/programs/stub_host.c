@@ -113,7 +113,7 @@ KEEP void outlasts(void) {
 }
 
 KEEP void locks_memory(void) {
-    printf("%d\n", mlockall(MCL_CURRENT));
+    printf("%d\n", mlockall(MCL_CURRENT | MCL_FUTURE));
     work();
 }
 

@@ -128,7 +128,8 @@ def test_a_child_that_could_not_load_it_gets_no_variables(box, compiler):
 @both_stubs
 def test_limits_on_memory_hold_as_much_as_alone(host, stub):
     host.become_ordinary_user()
-    assert_runs_as_alone(host, stub, "./stub_host", "locks_memory")
+    profile = assert_runs_as_alone(host, stub, "./stub_host", "locks_memory")
+    assert profile.weight("locks_memory", "work") > 0
     script = "ulimit -v 20000; dd bs=12M count=1 if=/dev/zero of=/dev/null status=none"
     assert_runs_as_alone(host, stub, "sh", "-c", script)
 

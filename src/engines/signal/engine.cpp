@@ -110,9 +110,11 @@ void SignalEngine::pass_on(Bytes record) {
     frames_.resize(header.stack.frame_count);
     for (Address& frame : frames_) frame = reader.read<Address>();
     const trace::AddressSpace* space = keeper_.space_of(header.stack.version);
-    if (space == nullptr) return;
+    if (space == nullptr && !header.was_blocked) return;
     trace::Moment moment{process_.event.pid, header.tid, header.time};
     accounted_[header.tid] += header.weight;
+    if (header.was_blocked)
+        return tracker_.add_unsampled(moment, header.weight, unwind::End::kSignalBlocked);
     if (!header.name.view().empty()) tracker_.rename(moment, header.name.view());
     tracker_.sample(process_, moment, {.user = frames_, .end = header.stack.end, .space = space},
                     {header.weight}, header.cpu, as_text(reader.take(reader.remaining())));

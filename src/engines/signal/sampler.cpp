@@ -47,8 +47,17 @@ void reset_sampler_after_fork() noexcept {
     known_tid = samples_taken = 0;
 }
 
-[[gnu::hot]] void take_sample(const ucontext_t& context, Nanoseconds weight) noexcept {
+[[gnu::hot]] void take_sample(const ucontext_t& context, Nanoseconds weight,
+                              bool was_blocked) noexcept {
     if (exchange.map == nullptr) return;
+    if (was_blocked) {
+        SampleHeader header{.time = monotonic_now(),
+                            .weight = weight,
+                            .tid = local::own_tid(),
+                            .was_blocked = true};
+        exchange.samples.push({local::bytes_of(std::span(&header, 1))});
+        return;
+    }
     auto place = exchange.leases.take(exchange.place_count);
     if (!place) return exchange.samples.count_dropped();
     Job job{context, weight, exchange.workspaces[*place]};

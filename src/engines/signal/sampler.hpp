@@ -14,6 +14,8 @@ struct SampleHeader {
     live::Walked stack;
     uint32_t tid = 0;
     uint32_t cpu = 0;
+    /// The time built up while the signal was blocked, so there is no stack.
+    bool was_blocked = false;
     /// Empty in most samples.
     local::ThreadName name{};
 };
@@ -24,6 +26,6 @@ void reset_sampler_after_fork() noexcept;
 
 /// Walks the interrupted stack, and puts it in the ring. It runs on a stack of its own, so all
 /// signals must be blocked. Signal-safe.
-void take_sample(const ucontext_t& context, Nanoseconds weight) noexcept;
+void take_sample(const ucontext_t& context, Nanoseconds weight, bool was_blocked) noexcept;
 
 }  // namespace sonde::engines::signal

@@ -106,6 +106,8 @@ void Program::on(const UnsampledRecord& unsampled, Bytes /*rest*/) {
     if (unsampled.cause == UnsampledRecord::kSandboxed) cpu_.set_cause(End::kSandboxed);
     if (unsampled.cause == UnsampledRecord::kUserTimeOnly) cpu_.set_cause(End::kInKernel);
     if (unsampled.cause == UnsampledRecord::kPaused) cpu_.count(moment_.tid, cpu);
+    if (unsampled.cause == UnsampledRecord::kBlocked)
+        cpu_.add_unsampled(moment_, cpu, End::kSignalBlocked);
     if (unsampled.cause == UnsampledRecord::kNoRoom) cpu_.add_unsampled(moment_, cpu, End::kNoRoom);
 }
 

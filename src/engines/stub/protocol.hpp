@@ -275,6 +275,7 @@ struct UnsampledRecord {
         kNoRoom,
         /// The program has asked for this time to be left out.
         kPaused,
+        kBlocked,
         // These two tell no time, but say why the samples will fall short from now on.
         kSandboxed,
         kUserTimeOnly,

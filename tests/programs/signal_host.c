@@ -1,0 +1,83 @@
+// Programs that get in the way of a sampling signal and its handler. Usage: signal_host CASE
+#define _GNU_SOURCE
+#include <aio.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/select.h>
+#include <sys/syscall.h>
+
+#include "cases.h"
+
+// On a busy machine, a thread that reads its clock often can lose its CPU before every tick.
+KEEP void work(void) {
+    for (double end = cpu_now() + 0.06; cpu_now() < end;) {
+        for (int i = 0; i < 100000000; i++) __asm__ volatile("");
+    }
+}
+
+static sem_t has_run;
+KEEP void callback(union sigval value) {
+    CHECK(value.sival_int == 42);
+    work();
+    sem_post(&has_run);
+}
+
+KEEP void has_timer_thread(void) {
+    struct sigevent event = {
+        .sigev_notify = SIGEV_THREAD, .sigev_notify_function = callback, .sigev_value = {42}};
+    struct itimerspec at_once = {.it_value.tv_nsec = 1};
+    timer_t timer;
+    CHECK(sem_init(&has_run, 0, 0) == 0 && timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
+    work();
+    CHECK(timer_settime(timer, 0, &at_once, NULL) == 0 && sem_wait(&has_run) == 0);
+}
+
+KEEP void reads_asynchronously(void) {
+    static char letter;
+    static struct aiocb request = {.aio_buf = &letter, .aio_nbytes = 1};
+    request.aio_fildes = open("/dev/zero", O_RDONLY);
+    CHECK(aio_read(&request) == 0);
+    work();
+}
+
+KEEP void waits_with_open_mask(void) {
+    unsigned long all = ~0UL;
+    sigset_t none;
+    sigemptyset(&none);
+    struct timespec moment = {.tv_nsec = 1000000};
+    struct epoll_event event;
+    CHECK(syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, NULL, sizeof all) == 0);
+    work();
+    CHECK(ppoll(NULL, 0, &moment, &none) == 0);
+    work();
+    CHECK(pselect(0, NULL, NULL, NULL, &moment, &none) == 0);
+    work();
+    CHECK(epoll_pwait(epoll_create1(0), &event, 1, 1, &none) == 0);
+    work();
+    CHECK(syscall(SYS_ppoll, NULL, 0, &moment, &none, sizeof all) == 0);
+}
+
+KEEP void handler(int number) {
+    (void)number;
+    work();
+}
+
+KEEP void fills_handlers_mask(void) {
+    struct sigaction action = {.sa_handler = handler}, seen;
+    memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
+    CHECK(sigaction(SIGUSR1, &action, NULL) == 0 && sigaction(SIGUSR1, NULL, &seen) == 0);
+    CHECK(seen.sa_mask.__val[0] >> 32 == 0xffffffff);
+    raise(SIGUSR1);
+}
+
+int main(int argc, char** argv) {
+    CASE(has_timer_thread);
+    CASE(reads_asynchronously);
+    CASE(waits_with_open_mask);
+    CASE(fills_handlers_mask);
+    return 2;
+}
