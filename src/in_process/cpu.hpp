@@ -31,6 +31,10 @@ extern const CpuFacts kCpu;
 /// Adds what the kernel needs to return from the action's handler.
 void add_restorer(KernelAction& action) noexcept;
 
+/// If the thread was about to enter a signal handler, the context that the kernel has saved for
+/// that one. Otherwise null.
+const ucontext_t* context_behind_handler(const ucontext_t& context) noexcept;
+
 /// A system call that a signal found its thread leaving.
 struct FinishedCall {
     /// On x86-64 the result has replaced it, so it is known only if the code before shows it.

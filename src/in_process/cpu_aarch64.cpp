@@ -43,6 +43,16 @@ long enter_kernel(long number, const Arguments& arguments) noexcept {
 // The kernel uses the vDSO's, which unwinders know.
 void add_restorer(KernelAction&) noexcept {}
 
+[[gnu::hot]] const ucontext_t* context_behind_handler(const ucontext_t& context) noexcept {
+    // With SA_SIGINFO the arguments point into the kernel's frame: the siginfo_t and the context.
+    const auto& registers = context.uc_mcontext.regs;
+    uint64_t saved = context.uc_mcontext.sp + sizeof(siginfo_t);
+    if (registers[2] != saved || registers[1] != context.uc_mcontext.sp || registers[0] == 0 ||
+        registers[0] >= NSIG)
+        return nullptr;
+    return reinterpret_cast<const ucontext_t*>(saved);  // NOLINT(performance-no-int-to-ptr)
+}
+
 [[gnu::hot]] std::optional<FinishedCall> finished_call(const ucontext_t& context) noexcept {
     auto number = call_at(context, context.uc_mcontext.pc - kCallSize);
     if (!number) return std::nullopt;

@@ -94,6 +94,17 @@ void add_restorer(KernelAction& action) noexcept {
     action.restorer = return_from_signal;
 }
 
+[[gnu::hot]] const ucontext_t* context_behind_handler(const ucontext_t& context) noexcept {
+    // The arguments point into the kernel's frame: a return address, the context and the siginfo_t.
+    constexpr greg_t kContextSize = offsetof(ucontext_t, uc_sigmask) + sizeof(uint64_t);
+    const greg_t* registers = context.uc_mcontext.gregs;
+    greg_t saved = registers[REG_RSP] + 8;
+    if (registers[REG_RDX] != saved || registers[REG_RSI] != saved + kContextSize ||
+        registers[REG_RDI] <= 0 || registers[REG_RDI] >= NSIG || registers[REG_RAX] != 0)
+        return nullptr;
+    return reinterpret_cast<const ucontext_t*>(saved);  // NOLINT(performance-no-int-to-ptr)
+}
+
 [[gnu::hot]] std::optional<FinishedCall> finished_call(const ucontext_t& context) noexcept {
     const greg_t* registers = context.uc_mcontext.gregs;
     if (!has_left_kernel_for(context, registers[REG_RIP])) return std::nullopt;

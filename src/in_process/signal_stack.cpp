@@ -1,8 +1,11 @@
 #include "in_process/signal_stack.hpp"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <utility>
 
@@ -24,19 +27,56 @@ SONDE_STATIC_TLS void** own_stack = nullptr;
 SONDE_STATIC_TLS bool hides_stack = false;
 SONDE_STATIC_TLS stack_t host_stack{};
 
+/// Ours, as it was last installed: the thread's usual one, or the large one.
+SONDE_STATIC_TLS stack_t installed_stack{};
+
+/// One for the process, since it costs as much address space as a thread's own stack.
+constinit std::atomic<bool> may_map_large_stack = true;
+
+void* map_stack(size_t size) noexcept {
+    auto* start = static_cast<char*>(map_zeros(kGuardSize + size));
+    if (start == nullptr) return nullptr;
+    system_call(SYS_mprotect, start, kGuardSize, PROT_NONE);
+    return start + kGuardSize;
+}
+
+void unmap_stack(const stack_t& stack) noexcept {
+    system_call(SYS_munmap, static_cast<char*>(stack.ss_sp) - kGuardSize,
+                kGuardSize + stack.ss_size);
+}
+
+bool install(void* start, size_t size) noexcept {
+    stack_t ours{.ss_sp = start, .ss_size = size};
+    if (system_call(SYS_sigaltstack, &ours, nullptr) != 0) return false;
+    installed_stack = ours;
+    return true;
+}
+
+/// False if the host has replaced ours, perhaps past libc.
+bool is_ours_in_place() noexcept {
+    stack_t present{};
+    return hides_stack && system_call(SYS_sigaltstack, nullptr, &present) == 0 &&
+           present.ss_sp == installed_stack.ss_sp;
+}
+
+/// 0 if it cannot be read.
+uint64_t limit_on(int resource) noexcept {
+    rlimit limit{};
+    system_call(SYS_prlimit64, 0, resource, nullptr, &limit);
+    return limit.rlim_cur;
+}
+
 bool is_roomy(const stack_t& stack) noexcept {
     return (stack.ss_flags & SS_DISABLE) == 0 && stack.ss_size >= kSmallestHostStack;
 }
 
 bool stand_in_for(const stack_t& hosts) noexcept {
-    if (*own_stack == nullptr) {
-        auto* start = static_cast<char*>(map_zeros(kGuardSize + kSignalStackSize));
-        if (start == nullptr) return false;
-        system_call(SYS_mprotect, start, kGuardSize, PROT_NONE);
-        *own_stack = start + kGuardSize;
-    }
-    stack_t ours{.ss_sp = *own_stack, .ss_size = kSignalStackSize};
-    if (system_call(SYS_sigaltstack, &ours, nullptr) != 0) return false;
+    if (*own_stack == nullptr) *own_stack = map_stack(kSignalStackSize);
+    if (*own_stack == nullptr) return false;
+    bool is_large = installed_stack.ss_size > kSignalStackSize;
+    if (!(is_large ? install(installed_stack.ss_sp, installed_stack.ss_size)
+                   : install(*own_stack, kSignalStackSize)))
+        return false;
     host_stack = (hosts.ss_flags & SS_DISABLE) != 0 ? stack_t{.ss_flags = SS_DISABLE} : hosts;
     hides_stack = true;
     return true;
@@ -64,17 +104,37 @@ void remove_signal_stack() noexcept {
     if (!std::exchange(hides_stack, false)) return;
     stack_t present{};
     bool is_known = system_call(SYS_sigaltstack, nullptr, &present) == 0;
-    if (is_known && present.ss_sp != *stack) return;
+    if (is_known && present.ss_sp != *stack && present.ss_sp != installed_stack.ss_sp) return;
     // A thread that exits from a handler is still on it, so the next thread needs another.
     stack_t none{.ss_flags = SS_DISABLE};
     if (system_call(SYS_sigaltstack, &none, nullptr) != 0) *stack = nullptr;
+}
+
+void enlarge_signal_stack() noexcept {
+    if (!may_map_large_stack || host_stack.ss_size != 0 || !is_ours_in_place() ||
+        !may_map_large_stack.exchange(false) || limit_on(RLIMIT_AS) != RLIM_INFINITY ||
+        limit_on(RLIMIT_DATA) != RLIM_INFINITY)
+        return;
+    stack_t large{.ss_size = std::clamp<uint64_t>(limit_on(RLIMIT_STACK), kMiB, 64 * kMiB) /
+                             kGuardSize * kGuardSize};
+    large.ss_sp = map_stack(large.ss_size);
+    if (large.ss_sp != nullptr && !install(large.ss_sp, large.ss_size)) unmap_stack(large);
+}
+
+void keep_signal_stack_small() noexcept {
+    may_map_large_stack = false;
+    stack_t large = installed_stack;
+    if (own_stack == nullptr || large.ss_size <= kSignalStackSize) return;
+    if (!hides_stack) installed_stack = {};
+    if (!hides_stack || (is_ours_in_place() && install(*own_stack, kSignalStackSize)))
+        unmap_stack(large);
 }
 
 int host_sigaltstack(const stack_t* wanted, stack_t* previous) noexcept {
     if (own_stack == nullptr) return sigaltstack_for_host(wanted, previous);
     stack_t before{};
     if (sigaltstack_for_host(nullptr, &before) != 0) return -1;
-    if (hides_stack && before.ss_sp == *own_stack) {
+    if (hides_stack && (before.ss_sp == *own_stack || before.ss_sp == installed_stack.ss_sp)) {
         bool is_on = (before.ss_flags & SS_ONSTACK) != 0 && host_stack.ss_size != 0;
         before = host_stack;
         if (is_on) before.ss_flags |= SS_ONSTACK;

@@ -238,21 +238,24 @@ void reset_after_fork() noexcept {
     auto interval = static_cast<Nanoseconds>(kind.interval);
     // A thread can be adopted just before it registers.
     int64_t count = kind.adopted && own_entry != nullptr ? 0 : count_expiries(info);
-    bool may_end_call = !kind.user_time_only || was_let_in_by_wait(context);
-    auto call = may_end_call ? finished_call(context) : std::nullopt;
+    // A signal of the host's that came with ours has not run its handler yet.
+    const ucontext_t* running = &context;
+    while (const ucontext_t* behind = context_behind_handler(*running)) running = behind;
+    bool may_end_call = !kind.user_time_only || was_let_in_by_wait(*running);
+    auto call = may_end_call ? finished_call(*running) : std::nullopt;
     // A thread that runs between ticks gathers a few periods. More than that built up in one long
     // call, or else while the signal was blocked, and does not belong to the code that unblocks it.
     constexpr int64_t kMaxTicks = 25;
     bool is_overdue = count > 2 + kMaxTicks * tick() / interval;
-    bool was_blocked =
-        was_let_in_by_wait(context) || (call ? count > 1 && !has_used_the_time(*call) : is_overdue);
+    bool was_blocked = was_let_in_by_wait(*running) ||
+                       (call ? count > 1 && !has_used_the_time(*call) : is_overdue);
     if (count > 0 && current_plan().interval != 0) {
         Thread* thread = own_entry;
         if (thread != nullptr) thread->is_sampling.store(true, std::memory_order_relaxed);
-        sample_function.load()(context, count * interval, was_blocked);
+        sample_function.load()(*running, count * interval, was_blocked);
         if (thread != nullptr) thread->is_sampling.store(false, std::memory_order_release);
     }
-    if (!may_end_call) return;
+    if (!may_end_call || running != &context) return;
     if (call && is_io_uring_wait(*call)) avoid_kernel_time();
     restore_outcome(context, call);
 }

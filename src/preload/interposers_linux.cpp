@@ -176,6 +176,11 @@ int sigaction(int signal, const struct sigaction* wanted, struct sigaction* prev
     return in_process::host_sigaction(signal, wanted, previous, next().sigaction);
 }
 
+int mlockall(int flags) noexcept {
+    in_process::keep_signal_stack_small();
+    return next().mlockall(flags);
+}
+
 SONDE_DEFINE_MASKED_WAITS
 
 pid_t fork() noexcept {

@@ -3,6 +3,7 @@
 #include <grp.h>
 #include <pthread.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -15,7 +16,7 @@
     X(pthread_create) X(fork) X(daemon) X(_exit) X(execve) X(execveat) X(execvpe) X(fexecve) \
     X(unshare) X(setns) X(setuid) X(seteuid) X(setreuid) X(setresuid) X(setgid) X(setegid) \
     X(setregid) X(setresgid) X(setgroups) X(initgroups) X(pthread_join) \
-    X(sigaction) X(prctl) X(syscall) SONDE_MASKED_WAITS(X)
+    X(mlockall) X(sigaction) X(prctl) X(syscall) SONDE_MASKED_WAITS(X)
 // clang-format on
 
 namespace sonde::preload {

@@ -74,10 +74,42 @@ KEEP void fills_handlers_mask(void) {
     raise(SIGUSR1);
 }
 
+KEEP void on_tick(int number) { (void)number; }
+
+// Its timer falls due on every tick, so its signal comes together with each sample.
+KEEP void is_signalled_on_ticks(void) {
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGUSR1};
+    event._sigev_un._tid = gettid();
+    struct sigaction action = {.sa_handler = on_tick, .sa_flags = SA_SIGINFO};
+    struct itimerspec often = {{.tv_nsec = 500000}, {.tv_nsec = 1}};
+    timer_t timer;
+    CHECK(sigaction(SIGUSR1, &action, NULL) == 0);
+    CHECK(timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) == 0);
+    CHECK(timer_settime(timer, 0, &often, NULL) == 0);
+    work();
+    CHECK(timer_delete(timer) == 0);
+}
+
+KEEP void use_a_megabyte(int number) {
+    volatile char room[1 << 20];
+    for (size_t i = sizeof room; i > 0; i -= 1024) room[i - 1] = (char)number;
+    work();
+}
+
+KEEP void has_deep_handler(void) {
+    struct sigaction action = {.sa_handler = use_a_megabyte, .sa_flags = SA_ONSTACK};
+    stack_t seen;
+    CHECK(sigaction(SIGUSR1, &action, NULL) == 0 && sigaltstack(NULL, &seen) == 0);
+    CHECK(seen.ss_flags == SS_DISABLE);
+    raise(SIGUSR1);
+}
+
 int main(int argc, char** argv) {
     CASE(has_timer_thread);
     CASE(reads_asynchronously);
     CASE(waits_with_open_mask);
     CASE(fills_handlers_mask);
+    CASE(is_signalled_on_ticks);
+    CASE(has_deep_handler);
     return 2;
 }

@@ -113,6 +113,8 @@ KEEP void outlasts(void) {
 }
 
 KEEP void locks_memory(void) {
+    struct sigaction action = {.sa_handler = _exit, .sa_flags = SA_ONSTACK};
+    CHECK(sigaction(SIGSEGV, &action, NULL) == 0);
     printf("%d\n", mlockall(MCL_CURRENT | MCL_FUTURE));
     work();
 }

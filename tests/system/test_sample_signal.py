@@ -42,3 +42,12 @@ def test_a_blocked_signal_neither_ends_a_wait_nor_is_charged_to_it(profile_of):
 
 def test_a_handler_that_blocks_everything_is_sampled(profile_of):
     assert profile_of("fills_handlers_mask").weight("handler", "work") > 0
+
+
+def test_a_handler_that_has_not_begun_is_not_charged(profile_of):
+    profile = profile_of("is_signalled_on_ticks")
+    assert profile.weight("on_tick") < profile.weight("is_signalled_on_ticks", "work") / 2
+
+
+def test_a_handler_that_expects_the_threads_own_stack_has_room(profile_of):
+    assert profile_of("has_deep_handler").weight("use_a_megabyte", "work") > 0
