@@ -97,7 +97,13 @@ void remember_inheritance() { Inheritance::first(); }
 
 bool was_started_in_pipeline() { return Inheritance::first().is_in_pipeline(); }
 
-void withhold_variable(const char* name) { withheld_variables.push_back(name); }
+void withhold_variable(const char* name) {
+    withheld_variables.push_back(name);
+    // The command can read in /proc the strings that Sonde was started with, but not a copy.
+    char* original = ::getenv(name);
+    if (original != nullptr && ::setenv(name, original, 1) == 0 && ::getenv(name) != original)
+        std::fill_n(original, std::string_view(original).size(), '\0');
+}
 
 void restore_inheritance() {
     for (const char* name : withheld_variables) ::unsetenv(name);

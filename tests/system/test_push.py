@@ -299,3 +299,13 @@ def test_a_program_pushes_by_itself(lab, absent):
     assert any(s.labels.get("route") == "/cart" for u in absent.uploads for s in u.samples)
     exported = lab.sh("nm -D --defined-only --format=just-symbols libsonde-push.so").split()
     assert exported == ["sonde_push_last_error", "sonde_push_start", "sonde_push_stop"]
+
+
+def test_the_token_is_sent_but_is_not_in_the_environment_of_sondes_processes(box, server):
+    box.env["SONDE_PUSH_TOKEN"] = "s3cret"
+    box.cc("split")
+    script = """./split 0.1
+        for pid in $PPID $(cat /proc/$PPID/task/$PPID/children); do cat /proc/$pid/environ; done"""
+    out = box.run("record", "--push", server.url, "sh", "-c", script).out
+    assert "SONDE_PUSH_TOKEN=" in out and "s3cret" not in out
+    assert server.uploads[0].headers["Authorization"] == "Bearer s3cret"
