@@ -229,6 +229,8 @@ Result<> Watcher::parse_pending(Process& process, Feed& feed, Nanoseconds now) {
             SONDE_ASSIGN(used, feed.jitdump.parse(feed.unparsed, take_code));
             ignore(feed.jitdump.take_malformed(), "malformed");
         } else {
+            // A line may end in CR or CRLF too. The empty lines that this makes count for nothing.
+            std::ranges::replace(feed.unparsed, uint8_t{'\r'}, uint8_t{'\n'});
             std::string_view text = as_text(feed.unparsed);
             bool is_map = feed.kind == Feed::Kind::kPerfMap;
             uint64_t before = feed.entries;

@@ -272,10 +272,11 @@ def test_a_warning_of_every_period_reaches_the_log_once_and_each_file(box):
     assert any("ignored 1 line" in box.convert(name).err for name in box.names("profile.*"))
 
 
-def test_markers_that_are_of_no_use_are_counted_and_the_last_needs_no_line_end(box):
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_markers_that_are_of_no_use_are_counted_and_the_last_needs_no_line_end(box, line_end):
     box.cc("marking")
     lines = "@ @ good", "", "1 2 early", "@0 @0 late", "1.5 2.5 seconds", "@ @ last"
-    profile = box.record("./marking", "\n".join(lines))
+    profile = box.record("./marking", line_end.join(lines))
     assert [marker[0] for marker in profile.markers()] == ["good", "last"]
     assert re.search("ignored 2 lines of .*outside the recording", profile.err)
     assert re.search("ignored 1 line of .*not of the form", profile.err)
