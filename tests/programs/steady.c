@@ -2,6 +2,7 @@
 //   registers   keeps known values in the registers, the flags and the red zone, while it runs
 //   sleeper     does the same in a second thread, while the first waits in poll
 //   fragile     only waits, in calls that a stop would end early
+//   event_loop  answers each byte of input after some work in the kernel
 //   confined    runs under a seccomp filter that kills for timer_create
 #define _GNU_SOURCE
 #include <linux/filter.h>
@@ -81,6 +82,20 @@ KEEP void fragile(void) {
     puts("intact");
 }
 
+KEEP void event_loop(void) {
+    int poller = epoll_create1(0);
+    struct epoll_event event = {.events = EPOLLIN};
+    CHECK(epoll_ctl(poller, EPOLL_CTL_ADD, 0, &event) == 0);
+    ready();
+    for (char byte;;) {
+        CHECK(epoll_wait(poller, &event, 1, -1) == 1);
+        if (read(0, &byte, 1) != 1) break;
+        for (double end = cpu_now() + 0.002; cpu_now() < end;) getppid();
+        CHECK(write(1, &byte, 1) == 1);
+    }
+    puts("intact");
+}
+
 KEEP void confined(void) {
     struct sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
                                   BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_timer_create, 0, 1),
@@ -95,6 +110,7 @@ int main(int argc, char** argv) {
     CASE(registers);
     CASE(sleeper);
     CASE(fragile);
+    CASE(event_loop);
     CASE(confined);
     return 2;
 }

@@ -43,6 +43,13 @@ def let_work(pid, seconds):
     wait_for(lambda: cpu_seconds(pid) > start + seconds)
 
 
+def timers_of(pid):
+    timers = pathlib.Path(f"/proc/{pid}/timers")
+    if not timers.exists():
+        pytest.skip("this kernel does not list a process's timers")
+    return timers
+
+
 def dying_at(step):
     return ["./deny_perf", "env", "LD_PRELOAD=./die_at_ptrace.so", f"DIE_AT={step}"]
 
@@ -72,9 +79,7 @@ def test_a_waiting_thread_is_intact_at_whichever_step_sonde_is_killed(box, serve
 
 def test_a_process_is_sampled_without_perf_and_keeps_no_timer(box, serve):
     target = serve("./steady", "sleeper")
-    timers = pathlib.Path(f"/proc/{target.pid}/timers")
-    if not timers.exists():
-        pytest.skip("this kernel does not list a process's timers")
+    timers = timers_of(target.pid)
     box.prefix = ["./deny_perf"]
     recorder = attach(box, "-p", target.pid)
     wait_for(lambda: timers.read_text().count("signal: 32") == 4)
@@ -122,4 +127,20 @@ def test_a_wait_that_a_stop_would_end_is_read_whole_without_one(anyone, serve, p
     profile = anyone.record("--off-cpu", "-p", str(target.pid), "-d", "0.2")
     assert profile.weight("await_event") == profile.weight("main", "fragile", "await_event")
     assert status_of(target.pid, "voluntary") == before
+    assert_ends_intact(target)
+
+
+def test_an_event_loop_that_waits_nowhere_else_gets_its_timers(box, serve):
+    target = serve("./steady", "event_loop")
+    timers = timers_of(target.pid)
+    box.prefix = ["./deny_perf"]
+    recorder = attach(box, "-p", target.pid)
+
+    def is_armed_after_a_request():
+        target.stdin.write(b"x")
+        assert target.stdout.read(1) == b"x"
+        return "signal: 32" in timers.read_text()
+
+    wait_for(is_armed_after_a_request)
+    interrupt(box, recorder)
     assert_ends_intact(target)

@@ -344,7 +344,8 @@ void SuspendEngine::sample(Thread& thread, const Stop& stop) {
     const Position& position = *stop.position;
     Address leaf = stack_pointer(position);
     Activity activity = debugger_.activity(thread.id).value_or(thread.seen);
-    bool counts = !debugger_.interrupts() || was_at_work(thread, position, activity, start);
+    bool counts = debugger_.interrupts() ? was_at_work(thread, position, activity, start)
+                                         : thread.refusals == 0;
     const Mappings& mappings = targets_.mappings(thread.id);
     thread.copy_plan.note_load(mappings.last_load(start));
     auto size = mappings.is_restless(start) ? std::nullopt : thread.copy_plan.size_from(leaf);

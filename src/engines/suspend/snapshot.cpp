@@ -27,14 +27,16 @@ public:
     /// Nothing if the thread is gone.
     std::optional<State> add(const Birth& birth, const std::function<void()>& when_scanned) {
         ThreadId id = birth.id;
-        std::optional<State> first;
+        std::optional<State> state;
         awaited_ = id.tid;
         for (Nanoseconds end = monotonic_now() + patience_; !done_.contains(id.tid);) {
             auto activity = debugger_.activity(id);
             auto status = debugger_.status(id);
             if (!status || status->state == State::kDead) return std::nullopt;
-            if (!first) targets_.add(birth, *status, monotonic_now());
-            first = first.value_or(status->state);
+            if (!state) targets_.add(birth, *status, monotonic_now());
+            // The state goes with the stack, but not a stop that is our own.
+            if (!state || (status->state != State::kStopped && !debugger_.is_stopping(id)))
+                state = status->state;
             if (!targets_.update(id, *status, monotonic_now())) break;
             if (!std::exchange(is_scanned_, true)) {
                 when_scanned();
@@ -56,7 +58,7 @@ public:
             if (auto obstacle = debugger_.obstacle(id)) keep(id, {.end = *obstacle});
             break;
         }
-        return first;
+        return state;
     }
 
     /// Adds those of Ruby's threads that have no native one now, and returns their ids.
@@ -65,9 +67,9 @@ public:
         if (ruby == nullptr) return {};
         std::vector<uint32_t> tids;
         ThreadMemory memory(debugger_, id);
-        for (ruby::ThreadState& state : ruby->vm->threads().list(memory)) {
-            if (ruby_threads_.contains(state.address) ||
-                !ruby->vm->capture(memory, std::move(state)))
+        for (ruby::ThreadState& thread : ruby->vm->threads().list(memory)) {
+            if (ruby_threads_.contains(thread.address) ||
+                !ruby->vm->capture(memory, std::move(thread)))
                 continue;
             ruby::Vm::Stack stack = ruby->vm->merge(memory, {}, {}, ruby->mode, true);
             if (!stack.is_lightweight) continue;

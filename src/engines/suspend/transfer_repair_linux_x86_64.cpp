@@ -137,6 +137,9 @@ bool send_on_detour(Tracee cut, Address place, Remainder rest) {
 Position TransferRepair::on_stop(Tracee& tracee, bool is_our_doing) {
     const user_regs_struct& now = tracee.registers();
     uint32_t tid = tracee.tid();
+    auto first_rest = [&] {
+        return is_our_doing && tracee.is_64_bit() ? remainder_of(tid, now) : std::nullopt;
+    };
     if (auto found = repairs_.find(tid); found != repairs_.end()) {
         auto& [place, cut] = found->second;
         if (now.rip - place < detour::kSize) {
@@ -156,11 +159,12 @@ Position TransferRepair::on_stop(Tracee& tracee, bool is_our_doing) {
         }
         // Further down the stack, or on another, it may be in a handler that will return there.
         constexpr uint64_t kSameStack = 64 * kKiB;
-        if (now.rsp - cut.registers().rsp >= kSameStack) return tracee.position();
-        detour::erase(tid, place);
+        bool has_left = now.rsp - cut.registers().rsp < kSameStack;
+        if (!has_left && !first_rest()) return tracee.position();
+        if (has_left) detour::erase(tid, place);
         repairs_.erase(found);
     }
-    auto rest = is_our_doing && tracee.is_64_bit() ? remainder_of(tid, now) : std::nullopt;
+    auto rest = first_rest();
     // One place is left for injections.
     std::vector<Address> places = rest ? detour::find_places(tid, 2) : std::vector<Address>();
     if (rest && places.size() == 2 && send_on_detour(tracee, places[0], *rest))

@@ -12,21 +12,12 @@ using suspend::Stop;
 using unwind::End;
 
 /// How long traced threads may wait for a recorder that is busy with something else.
-constexpr Nanoseconds kLongestAbsence = 10 * kMillisecond;
+constexpr Nanoseconds kLongestAbsence = 20 * kMillisecond;
 constexpr Nanoseconds kTimeToExec = 200 * kMillisecond;
 
 bool is_pause_pending() {
     sigset_t pending{};
     return ::sigpending(&pending) == 0 && ::sigismember(&pending, SIGTSTP) == 1;
-}
-
-/// Each stop of a traced thread sends us one.
-void await_child_signal(Nanoseconds timeout) {
-    sigset_t child{};
-    ::sigaddset(&child, SIGCHLD);
-    timeout = std::clamp<Nanoseconds>(timeout, 0, kMillisecond);
-    timespec time{0, timeout};
-    ::sigtimedwait(&child, nullptr, &time);
 }
 
 }  // namespace
@@ -87,7 +78,13 @@ void TimerDebugger::follow(uint32_t pid, bool is_old) {
     });
 }
 
+std::vector<std::string> TimerDebugger::take_warnings() {
+    auto lock = thread_.lock();
+    return tracees_.take_warnings();
+}
+
 void TimerDebugger::forget(ThreadId id) {
+    auto lock = thread_.lock();
     overflows_.forget(id.tid);
     timers_.forget(id);
     tracees_.forget(id.tid);
@@ -148,11 +145,13 @@ void TimerDebugger::stop_waiting_threads() {
 }
 
 bool TimerDebugger::is_stopping(ThreadId id) const {
+    auto lock = thread_.lock();
     return overflows_.is_pending(id.tid) || wanted_waits_.contains(id.tid) ||
            tracees_.is_interrupted(id.tid);
 }
 
 size_t TimerDebugger::stopping_count() const {
+    auto lock = thread_.lock();
     return overflows_.pending_count() + wanted_waits_.size() + tracees_.interrupted_count();
 }
 
@@ -178,11 +177,11 @@ std::optional<Stop> TimerDebugger::next_stop() {
             continue;
         }
         bool is_wanted = stopping_waits_.erase(id.tid) != 0 || overflows_.is_pending(id.tid);
-        overflows_.end_request(id.tid, true);
+        overflows_.note_stop(id.tid);
         is_last_stop_lasting_ = halt->cause == Cause::kJobControl;
         if (known_way(id.pid) == Way::kTimers && !is_last_stop_lasting_)
             is_wanted |= timers_.on_halt(*halt);
-        if (is_wanted) return Stop{id, halt->position};
+        if (is_wanted && !halt->is_displaced) return Stop{id, halt->position};
         resume_traced(id);
     }
     overflows_.expire();
@@ -194,6 +193,11 @@ std::optional<Stop> TimerDebugger::next_stop() {
 }
 
 void TimerDebugger::resume_traced(ThreadId id) {
+    // It has made itself undumpable, so its stops show nothing.
+    if (known_way(id.pid) == Way::kTimers && status(id).value_or(trace::TaskStatus{}).image == 0) {
+        timers_.forget_process(id.pid);
+        programs_[id.pid] = {0, Way::kNone, End::kNotPermitted};
+    }
     // An exec that we did not see would have deleted the timers.
     if (!is_last_stop_lasting_ && known_way(id.pid) == Way::kTimers &&
         program_of(id).way == Way::kTimers)
@@ -214,7 +218,7 @@ void TimerDebugger::wait(int wake, Nanoseconds timeout) {
         now < overflows_.pending_since() + kSpin)
         return;
     if (Nanoseconds due = timers_.due(); due != 0) timeout = std::min(timeout, due - now);
-    if (stopping_count() != 0) return await_child_signal(timeout);
+    if (stopping_count() != 0) return Tracees::await_stop(timeout);
     bool traces = is_driving_ && !tracees_.all().empty();
     is_pausing_ = traces && is_pause_pending();
     if (is_pausing_) return tracees_.release_all();
@@ -226,6 +230,7 @@ void TimerDebugger::wait(int wake, Nanoseconds timeout) {
 }
 
 bool TimerDebugger::run_traced(const std::function<void()>& work) {
+    bool should_end = false;
     thread_.run([&](bool is_new) {
         if (is_new) {
             tracees_.clear();
@@ -237,15 +242,16 @@ bool TimerDebugger::run_traced(const std::function<void()>& work) {
         overflows_.cancel_all();
         do {
             while (auto stop = next_stop()) resume(*stop);
-            if (tracees_.interrupted_count() != 0) await_child_signal(kMillisecond / 10);
+            if (tracees_.interrupted_count() != 0) Tracees::await_stop(kMillisecond / 10);
         } while (tracees_.interrupted_count() != 0);
         is_driving_ = false;
-        if (tracees_.should_end_thread()) return Nanoseconds{0};
+        should_end = tracees_.should_end_thread();
+        if (should_end) return Nanoseconds{0};
         return tracees_.all().empty()   ? kSecond
                : awaited_execs_.empty() ? kLongestAbsence
                                         : kTimeToExec;
     });
-    if (!tracees_.should_end_thread()) return false;
+    if (!should_end) return false;
     thread_.end();
     tracees_.clear();
     return true;

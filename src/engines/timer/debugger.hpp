@@ -48,7 +48,7 @@ public:
     void resume(const suspend::Stop& stop) override;
     bool stood_still() const override { return stood_still_; }
     void wait(int wake, Nanoseconds timeout) override;
-    std::vector<std::string> take_warnings() override { return tracees_.take_warnings(); }
+    std::vector<std::string> take_warnings() override;
 
     bool interrupts() const override { return false; }
     void drive(const std::function<void()>& work) override;
@@ -100,7 +100,7 @@ private:
     /// Ctrl-Z has come, and must find no thread traced.
     bool is_pausing_ = false;
     /// Last, so that it ends first.
-    TracerThread thread_;
+    TracerThread thread_{[this] { tracees_.settle(); }};
 };
 
 }  // namespace sonde::engines::timer

@@ -33,6 +33,7 @@ Result<> OverflowStops::request(ThreadId id) {
     if (int code = tracees_.seize(id); code != 0) return Error{{}, code};
     if (pending_.empty()) pending_since_ = monotonic_now();
     pending_[id.tid] = id;
+    lingering_.erase(id.tid);
     Result<> enabled = event->second.enable(signal);
     next_check_ = monotonic_now() + kCheckEvery;
     if (!enabled) cancel_all();
@@ -49,12 +50,17 @@ bool OverflowStops::has_sent(uint32_t tid, const siginfo_t& info) const {
     return event != events_.end() && event->second.has_sent(info);
 }
 
-void OverflowStops::end_request(uint32_t tid, bool has_fired) {
-    if (pending_.erase(tid) != 0) events_.at(tid).disable(has_fired);
+void OverflowStops::note_stop(uint32_t tid) {
+    lingering_.erase(tid);
+    if (pending_.erase(tid) != 0) events_.at(tid).disable(true);
 }
 
 void OverflowStops::expire() {
     Nanoseconds now = monotonic_now();
+    std::erase_if(lingering_, [&](auto entry) { return !tracees_.has(entry.first); });
+    if (std::ranges::any_of(lingering_,
+                            [&](auto entry) { return now > entry.second + kTracedInFragileWait; }))
+        tracees_.release_all();
     if (pending_.empty() || now < next_check_) return;
     next_check_ = now + kCheckEvery;
     auto is_waiting = [&](auto entry) {
@@ -69,12 +75,14 @@ void OverflowStops::expire() {
 }
 
 void OverflowStops::cancel_all() {
-    if (!pending_.empty()) tracees_.release_all();
-    while (!pending_.empty()) end_request(pending_.begin()->first, false);
+    for (auto [tid, id] : std::exchange(pending_, {})) {
+        events_.at(tid).disable(false);
+        lingering_[tid] = monotonic_now();
+    }
 }
 
 void OverflowStops::forget(uint32_t tid) {
-    if (pending_.erase(tid) != 0) tracees_.release_all();
+    if (pending_.erase(tid) != 0) lingering_[tid] = 0;
     events_.erase(tid);
     obstacles_.erase(tid);
 }

@@ -7,6 +7,9 @@ namespace sonde::engines::timer {
 
 /// Stops a running thread on request, at its next interrupt in user mode. It is traced only from
 /// the request to the stop, which mostly takes under 0.1 ms. This needs perf.
+///
+/// A thread that begins to wait first stays traced until a later request succeeds, or for a while.
+/// Letting go of it has a moment in which nothing can be repaired, and so is done seldom.
 class OverflowStops {
 public:
     OverflowStops(Tracees& tracees, suspend::Debugger& debugger)
@@ -22,9 +25,10 @@ public:
     std::optional<unwind::End> obstacle(uint32_t tid) const;
 
     bool has_sent(uint32_t tid, const siginfo_t& info) const;
-    /// Ends the thread's request, if it has one.
-    void end_request(uint32_t tid, bool has_fired);
-    /// Gives up all requests once one of the threads waits, or they are late.
+    /// The thread is about to be let go.
+    void note_stop(uint32_t tid);
+    /// Gives up all requests once one of the threads waits or they are late, and lets go of threads
+    /// that have lingered.
     void expire();
     void cancel_all();
     void forget(uint32_t tid);
@@ -38,6 +42,8 @@ private:
     std::map<uint32_t, ThreadId> pending_;
     Nanoseconds pending_since_ = 0;
     Nanoseconds next_check_ = 0;
+    /// The threads that are traced with no request, and since when.
+    std::map<uint32_t, Nanoseconds> lingering_;
     HashMap<uint32_t, unwind::End> obstacles_;
 };
 

@@ -40,6 +40,12 @@ std::optional<ThreadState> ThreadState::of(uint32_t tid) {
         std::string_view line = take_until(rest, '\n');
         std::string_view key = take_word(line);
         auto number = [&](int base) { return parse_number(take_word(line), base).value_or(0); };
+        if (key == "State:") {
+            std::string_view letter = take_word(line);
+            state.is_dead = letter == "Z" || letter == "X";
+            state.is_trapped = letter == "t";
+        }
+        if (key == "SigPnd:" || key == "ShdPnd:") state.pending |= number(16);
         if (key == "SigBlk:") state.blocked = number(16);
         if (key == "SigIgn:") state.ignored = number(16);
         if (key == "SigCgt:") state.caught = number(16);
@@ -107,6 +113,20 @@ bool has_only_our_filters(const ThreadState& state) {
     auto own = ThreadState::of(static_cast<uint32_t>(::getpid()));
     return common && own && state.filters > 0 && common->filters == state.filters &&
            own->filters >= state.filters;
+}
+
+bool is_repeatable_epoll(const Position& wait, Nanoseconds age) {
+    constexpr Nanoseconds kJustBegun = 2 * kMillisecond;
+    constexpr uint8_t kFourthArgument = unwind::kNativeCpu == object::Cpu::kArm64 ? 3 : 10;
+    uint64_t timeout = wait.registers.get(kFourthArgument).value_or(0);
+    switch (wait.call_number) {
+#if defined(SYS_epoll_wait)
+        case SYS_epoll_wait:
+#endif
+        case SYS_epoll_pwait: return static_cast<int>(timeout) < 0 || age < kJustBegun;
+        case SYS_epoll_pwait2: return timeout == 0 || age < kJustBegun;
+        default: return false;
+    }
 }
 
 bool restarts_exactly(ThreadId id, const Position& wait) {

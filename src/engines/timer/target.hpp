@@ -18,6 +18,11 @@ struct ThreadState {
     bool ignores(int signal) const;
     static bool has(uint64_t signals, int signal) { return (signals >> (signal - 1) & 1) != 0; }
 
+    bool is_dead = false;
+    /// It is stopped for its tracer.
+    bool is_trapped = false;
+    /// For the thread, or for its process.
+    uint64_t pending = 0;
     uint64_t blocked = 0;
     uint64_t ignored = 0;
     uint64_t caught = 0;
@@ -41,5 +46,8 @@ bool expects_ignored_signal(ThreadId id);
 bool has_only_our_filters(const ThreadState& state);
 /// Whether the kernel takes up this wait again after a stop, with what is left of its time-out.
 bool restarts_exactly(ThreadId id, const Position& wait);
+/// Whether it is a wait of epoll's that Sonde can start again with no effect that shows: it has no
+/// time-out, or it has lasted for `age` at most and that is no more than a scheduler's delay.
+bool is_repeatable_epoll(const Position& wait, Nanoseconds age);
 
 }  // namespace sonde::engines::timer

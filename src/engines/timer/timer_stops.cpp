@@ -14,9 +14,7 @@ using unwind::End;
 /// A younger thread is likely to exit or call exec before its first sample.
 constexpr Nanoseconds kWorthTimers = 2 * kMillisecond;
 constexpr Nanoseconds kWorthFirstStop = 8 * kMillisecond;
-/// How long a thread that has begun to wait stays traced. A timer is lost if it fires before the
-/// thread is traced again.
-constexpr Nanoseconds kTracedInFragileWait = 20 * kMillisecond;
+/// A timer is lost if it fires before a thread that has woken is traced again.
 constexpr Nanoseconds kTracedInHarmlessWait = kSecond;
 /// In intervals: when the first spare timer should have fired, and the last.
 constexpr int kPastFirstSpare = 10;
@@ -40,7 +38,7 @@ TimerStops::Thread& TimerStops::thread_for(ThreadId id) {
 void TimerStops::note_activity(ThreadId id, bool is_running) {
     Thread& thread = thread_for(id);
     thread.exposure = is_running ? Exposure::kRunning : Exposure::kUnknownWait;
-    thread.active_at = monotonic_now();
+    thread.active_before = std::exchange(thread.active_at, monotonic_now());
     active_.insert(id.tid);
     has_news_ = true;
 }
@@ -153,13 +151,20 @@ void TimerStops::seek_stop(const Thread& thread, Process& process, Nanoseconds n
     }
     process.next_try = now + (thread.refusal ? kSecond : kMillisecond);
     if (stop_sleeper(thread.id.pid, process) || process.sleeper || thread.refusal) return;
-    // Such a stop is not proven harmless, so a process gets them ever more rarely.
+    // The other stops are not proven harmless, so a process gets them ever more rarely.
     Nanoseconds waited = (thread.cpu - thread.cpu_at_stop) / interval_;
-    if (process.tick_stops != 0 && waited >> (process.tick_stops - 1) < kPastLastSpare) return;
-    auto status = debugger_.status(thread.id);
-    if (!status || status->state != trace::TaskStatus::State::kRunning ||
-        expects_ignored_signal(thread.id))
+    if (process.risky_stops != 0 && waited >> (process.risky_stops - 1) < kPastLastSpare) return;
+    if (expects_ignored_signal(thread.id)) return;
+    // An event loop may wait nowhere else, and be too busy in the kernel for the other way.
+    auto activity = debugger_.activity(thread.id);
+    if (auto wait = debugger_.peek(thread.id)) {
+        if (is_repeatable_epoll(*wait, monotonic_now() - thread.active_before) &&
+            tracees_.interrupt_if_unchanged(thread.id, debugger_, activity))
+            process.risky_stops++;
         return;
+    }
+    auto status = debugger_.status(thread.id);
+    if (!status) return;
     process.watched_tid = thread.id.tid;
     process.ticks.prepare(debugger_.shares_our_cpu(*status));
 }
@@ -182,7 +187,7 @@ void TimerStops::serve() {
         // One that waits has entered a call since.
         if (!process.ticks.watch() || !tracees_.has(id.tid) || debugger_.peek(id)) continue;
         tracees_.interrupt(id.tid);
-        process.tick_stops = std::min(process.tick_stops + 1, 16);
+        process.risky_stops++;
     }
     if (!std::exchange(has_news_, false) && now < next_audit_) return;
     next_audit_ = now + kMillisecond;

@@ -53,6 +53,8 @@ private:
         ThreadId id;
         Exposure exposure = Exposure::kRunning;
         Nanoseconds active_at = 0;
+        /// It has run since this moment too.
+        Nanoseconds active_before = 0;
         /// Its CPU time at the last look, and when its timers last showed that they run.
         Nanoseconds cpu = 0;
         Nanoseconds cpu_at_stop = 0;
@@ -76,7 +78,8 @@ private:
         uint32_t last_candidate = 0;
         TickWatch ticks;
         uint32_t watched_tid = 0;
-        int tick_stops = 0;
+        /// Its first stops that were not proven harmless.
+        int risky_stops = 0;
     };
 
     Thread& thread_for(ThreadId id);

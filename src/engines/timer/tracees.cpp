@@ -2,6 +2,7 @@
 
 #include <sys/ptrace.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -12,6 +13,10 @@ namespace {
 
 using Cause = Tracees::Halt::Cause;
 using State = trace::TaskStatus::State;
+
+uint64_t image_of(uint32_t pid) {
+    return trace::process_status(pid).value_or(trace::TaskStatus{}).image;
+}
 
 State state_of(ThreadId id, suspend::Debugger& debugger) {
     return debugger.status(id).value_or(trace::TaskStatus{}).state;
@@ -26,13 +31,18 @@ bool is_better_untraced(int signal) {
 
 }  // namespace
 
-int Tracees::seize(ThreadId id) {
-    if (has(id.tid)) return 0;
+std::vector<uint32_t> Tracees::siblings_of(ThreadId id) const {
     std::vector<uint32_t> siblings;
     for (auto [tid, other] : traced_) {
         if (other.pid == id.pid && tid != id.pid) siblings.push_back(tid);
     }
-    int code = suspend::seize(id, siblings, true);
+    return siblings;
+}
+
+int Tracees::seize(ThreadId id) {
+    if (has(id.tid)) return 0;
+    if (::geteuid() != 0) images_[id.pid] = image_of(id.pid);
+    int code = suspend::seize(id, siblings_of(id), true);
     if (code != 0) return code;
     if (traced_.empty()) should_end_thread_ = false;
     traced_[id.tid] = id;
@@ -54,13 +64,18 @@ bool Tracees::is_harmless_to_interrupt(ThreadId id, const Position& wait,
 bool Tracees::interrupt_wait(ThreadId id, suspend::Debugger& debugger) {
     std::optional<suspend::Activity> before = debugger.activity(id);
     std::optional<Position> wait = debugger.peek(id);
-    if (!wait || !is_harmless_to_interrupt(id, *wait, debugger)) return false;
+    return wait && is_harmless_to_interrupt(id, *wait, debugger) &&
+           interrupt_if_unchanged(id, debugger, before);
+}
+
+bool Tracees::interrupt_if_unchanged(ThreadId id, suspend::Debugger& debugger,
+                                     std::optional<suspend::Activity> waiting) {
     bool was_traced = has(id.tid);
     bool was_stopped = !was_traced && state_of(id, debugger) == State::kStopped;
     if (seize(id) != 0) return false;
     // This comes last, so that the thread has only a moment in which to wake and make another call.
     // One that job control has stopped wakes when it is seized, only to stop again.
-    if (debugger.activity(id) == before || was_stopped) {
+    if (debugger.activity(id) == waiting || was_stopped) {
         interrupt(id.tid);
         return true;
     }
@@ -75,7 +90,40 @@ void Tracees::detach(uint32_t tid, int signal) {
     if (::ptrace(PTRACE_DETACH, tid, nullptr, signal) == 0) traced_.erase(tid);
 }
 
+void Tracees::await_stop(Nanoseconds timeout) {
+    sigset_t child{};
+    ::sigaddset(&child, SIGCHLD);
+    timespec time{0, std::clamp<Nanoseconds>(timeout, 0, kMillisecond)};
+    ::sigtimedwait(&child, nullptr, &time);
+}
+
+bool Tracees::is_about_to_stop(ThreadId id) {
+    // What root traces keeps its privileges, so only another user has images.
+    if (auto image = images_.find(id.pid); image != images_.end()) {
+        // This fails, but only once an exec that is under way has replaced the program.
+        suspend::seize(id, siblings_of(id));
+        auto now = trace::process_status(id.pid);
+        if (now && now->mapped_size != 0 && now->image != image->second) return true;
+    }
+    auto state = ThreadState::of(id.tid);
+    return state && !state->is_dead &&
+           (state->is_trapped || (state->pending & ~state->blocked) != 0);
+}
+
+void Tracees::settle() {
+    constexpr Nanoseconds kPatience = 100 * kMillisecond;
+    for (Nanoseconds end = monotonic_now() + kPatience; monotonic_now() < end;
+         await_stop(kMillisecond / 10)) {
+        while (auto halt = next()) detach(halt->id.tid);
+        if (std::ranges::none_of(traced_,
+                                 [&](auto entry) { return is_about_to_stop(entry.second); }))
+            return;
+    }
+}
+
 void Tracees::clear() {
+    images_.clear();
+    displaced_.clear();
     traced_.clear();
     interrupted_.clear();
     should_end_thread_ = false;
@@ -127,6 +175,7 @@ std::optional<Tracees::Halt> Tracees::on_exec(ThreadId id) {
     std::erase_if(traced_,
                   [&](auto entry) { return entry.second.pid == id.pid && entry.first != id.tid; });
     forget(id.tid);
+    images_.erase(id.pid);
     Result<bool> repeats = suspend::repeat_privileged_exec(id.tid);
     if (!repeats) warnings_.push_back(repeats.error().message);
     if (repeats && !*repeats) return Halt{id, Cause::kExec, {}, {}};
@@ -152,9 +201,11 @@ Position Tracees::undo_wakeup(suspend::Tracee& tracee, int signal, bool may_have
 void Tracees::pass_on(ThreadId id, int signal) {
     auto state = ThreadState::of(id.tid);
     auto tracee = state && state->ignores(signal) ? suspend::Tracee::of(id.tid) : std::nullopt;
-    // These two come from the call itself, and SIGCONT ends a stop that has cut it anyway.
-    if (tracee && signal != SIGPIPE && signal != SIGXFSZ && signal != SIGCONT)
-        undo_wakeup(*tracee, signal, true);
+    // These two come from the call itself.
+    if (tracee && signal != SIGPIPE && signal != SIGXFSZ) undo_wakeup(*tracee, signal, true);
+    constexpr uint64_t kLibrarySignals = uint64_t{3} << 31;
+    if (state && state->catches(signal) && (state->pending & kLibrarySignals) != 0)
+        displaced_.insert(id.tid);
     if (is_better_untraced(signal)) return detach(id.tid, signal);
     ::ptrace(PTRACE_CONT, id.tid, nullptr, signal);
 }
@@ -180,7 +231,10 @@ std::optional<Tracees::Halt> Tracees::on_stop(ThreadId id, int status, bool was_
     }
     auto tracee = suspend::Tracee::of(id.tid);
     if (!tracee) return std::nullopt;
-    halt.position = undo_wakeup(*tracee, 0, was_interrupted);
+    // SIGCONT interrupts every traced thread, and not only one that is stopped.
+    halt.position = undo_wakeup(*tracee, 0, was_interrupted || halt.cause == Cause::kInterrupt);
+    halt.is_displaced =
+        displaced_.erase(id.tid) != 0 || (halt.cause == Cause::kInterrupt && !was_interrupted);
     return halt;
 }
 

@@ -1,11 +1,15 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "engines/suspend/detour.hpp"
 #include "engines/timer/target.hpp"
 
 namespace sonde::engines::timer {
+
+/// How long a thread stays traced in a call that an ignored signal would end early.
+constexpr Nanoseconds kTracedInFragileWait = 20 * kMillisecond;
 
 /// The threads that are being traced. Tracing alone stops none of them: they stop when a signal
 /// comes, and those that are not ours are passed on at once. Only the tracer thread may use it.
@@ -20,6 +24,8 @@ public:
         Position position;
         /// Of the signal.
         siginfo_t info;
+        /// A signal of the program's came first, so the thread is no longer where ours found it.
+        bool is_displaced = false;
     };
     using IsOwnSignal = std::function<bool(uint32_t tid, const siginfo_t&)>;
 
@@ -35,10 +41,15 @@ public:
                                          suspend::Debugger& debugger);
     /// Traces and stops a thread that waits where a stop is harmless. False for any other.
     bool interrupt_wait(ThreadId id, suspend::Debugger& debugger);
+    /// Traces and stops a thread, unless it has run since its activity was `waiting`.
+    bool interrupt_if_unchanged(ThreadId id, suspend::Debugger& debugger,
+                                std::optional<suspend::Activity> waiting);
     /// How many have been interrupted, and are still expected to stop.
     size_t interrupted_count() const { return interrupted_.size(); }
     bool is_interrupted(uint32_t tid) const { return interrupted_.contains(tid); }
 
+    /// Returns once a thread may have stopped, or `timeout` has passed.
+    static void await_stop(Nanoseconds timeout);
     /// It does not wait.
     std::optional<Halt> next();
     /// The thread goes on without the signal, and stays traced.
@@ -50,6 +61,9 @@ public:
     /// Has `should_end_thread` say so. That lets go of all threads, and of those that run too.
     void release_all() { should_end_thread_ = true; }
     bool should_end_thread() const { return should_end_thread_ && !traced_.empty(); }
+    /// For the tracer thread before it exits: sees to the stops that are on their way, since each
+    /// may have a call to repair or a setuid program to start again.
+    void settle();
     /// For a new tracer thread.
     void clear();
     /// For a thread that has exited.
@@ -58,6 +72,8 @@ public:
 
 private:
     std::optional<Halt> on_stop(ThreadId id, int status, bool was_interrupted);
+    std::vector<uint32_t> siblings_of(ThreadId id) const;
+    bool is_about_to_stop(ThreadId id);
     std::optional<Halt> on_exec(ThreadId id);
     std::optional<Halt> on_fork(ThreadId id);
     void pass_on(ThreadId id, int signal);
@@ -68,6 +84,9 @@ private:
     std::map<uint32_t, ThreadId> traced_;
     /// With the time at which to give up, as on one that is frozen.
     std::map<uint32_t, Nanoseconds> interrupted_;
+    /// By pid, the program that a process had when a thread of it was last seized.
+    HashMap<uint32_t, uint64_t> images_;
+    std::set<uint32_t> displaced_;
     suspend::TransferRepair transfers_;
     bool should_end_thread_ = false;
     std::vector<std::string> warnings_;

@@ -26,6 +26,7 @@ void TracerThread::serve() {
                           [&] { return work_ != nullptr || !is_serving_; });
     }
     is_serving_ = false;
+    before_exit_();
 }
 
 void TracerThread::run(const std::function<Nanoseconds(bool)>& work) {
