@@ -157,6 +157,25 @@ KEEP int child_exits(void) {
     return wrong;
 }
 
+// The reader answers data with signals that the writer ignores.
+KEEP int ignored_signals(void) {
+    int ends[2], wrong = 0;
+    CHECK(pipe(ends) == 0);
+    pid_t reader = fork();
+    close(ends[reader == 0]);
+    for (int i = 0; reader == 0; i++) {
+        if (read(ends[0], bytes, 1 << 16) <= 0) _exit(0);
+        if (i % 53 == 0) kill(getppid(), i % 2 ? SIGWINCH : SIGCONT);
+    }
+    for (int i = 0; i < 150 * scale; i++) {
+        compute(1000);
+        wrong += write(ends[1], bytes, kLarge) != kLarge;
+    }
+    close(ends[1]);
+    expect_success(reader);
+    return wrong;
+}
+
 // A wait of io_uring runs what is deferred to the return to user mode.
 KEEP int ring_waits(void) {
     struct io_uring_params parameters = {0};
@@ -264,9 +283,9 @@ int main(int argc, char** argv) {
     const struct {
         const char* name;
         int (*run)(void);
-    } cases[] = {ROW(own_state),       ROW(writes),      ROW(receives),      ROW(copies),
-                 ROW(timed_waits),     ROW(child_exits), ROW(sandbox),       ROW(orphan),
-                 ROW(blocked_signals), ROW(ring_waits),  ROW(queued_signals)};
+    } cases[] = {ROW(own_state),       ROW(writes),      ROW(receives),       ROW(copies),
+                 ROW(timed_waits),     ROW(child_exits), ROW(sandbox),        ROW(orphan),
+                 ROW(blocked_signals), ROW(ring_waits),  ROW(queued_signals), ROW(ignored_signals)};
     scale = atoi(argv[1]);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         int is_chosen = argc == 2;

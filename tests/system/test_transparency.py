@@ -42,6 +42,7 @@ class Way:
 
 JSON = "import json; print(json.dumps([{'id': i, 'name': f'user{i}'} for i in range(150000)]))"
 RUBY = "s = 'x' * 1_000_000; 40.times { 60_000.times {}; STDOUT.syswrite(s); system('true') }"
+RUBY_EXECS = '30.times { Process.wait fork { 400_000.times {}; exec ARGV[0], "-u" } }'
 POSTGRES = "/usr/lib/postgresql/15/bin"
 PROGRAMS = {
     "calls": Program("$B/transparent 1", works_in="compute", gate=None),
@@ -65,6 +66,7 @@ PROGRAMS = {
     "job-control": Program("$B/stopped job_control"),
     "threads-exec": Program("$B/stopped execs_from_threads"),
     "setuid": Program("$B/busy-then-exec $B/setuid-id -u", gate=("denied", "timer-denied")),
+    "ruby-setuid": Program(f"ruby -e '{RUBY_EXECS}' $B/setuid-id", needs="ruby", gate=("user",)),
     "postgres": Program(
         f"sh $B/postgres.sh {POSTGRES}", needs=f"{POSTGRES}/postgres", gate=("heap-denied",)
     ),

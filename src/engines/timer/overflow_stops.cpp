@@ -25,8 +25,9 @@ Result<> OverflowStops::request(ThreadId id) {
     auto state = ThreadState::of(id.tid);
     int signal = state ? event->second.choose_signal(*state) : 0;
     if (signal == 0 || expects_ignored_signal(id)) {
+        bool is_blocked = signal == 0 && state && state->blocks(SIGURG);
         obstacles_[id.tid] =
-            signal == 0 ? unwind::End::kSignalBlocked : unwind::End::kNoHarmlessStop;
+            is_blocked ? unwind::End::kSignalBlocked : unwind::End::kNoHarmlessStop;
         return Error{{}, EAGAIN};
     }
     obstacles_.erase(id.tid);
