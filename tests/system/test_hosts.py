@@ -116,7 +116,7 @@ def test_sampling_goes_on_under_a_filter_that_leaves_enough(host, case):
 def test_time_after_a_filter_has_stopped_the_timers_stays_in_the_profile(host):
     calls = [call for call in USUAL_CALLS if call != "rt_sigreturn"]
     host.preload("./plain", "allows_only", *calls, engine="signal")
-    assert host.profile().cut("its sandbox may forbid sampling") > 0
+    assert host.profile().weight("[cut: its sandbox may forbid sampling]") > 0
 
 
 def test_strict_mode_and_a_thread_that_its_filter_kills_end_the_process_as_ever(host, engine):

@@ -289,17 +289,20 @@ std::optional<Parked> StubEngine::next_parked() {
             // A process can speak only for those that share its segment.
             const Program* program = find_by_pid(parked.pid);
             if (program != nullptr && program->reports_to(shared)) return parked;
+            parked.weight = 0;
             release(parked);
         }
     }
     return std::nullopt;
 }
 
-// NOLINTNEXTLINE(readability-convert-member-functions-to-static): it belongs with next_parked.
 bool StubEngine::release(const Parked& parked) {
     uint32_t state = parked.state;
     if (!parked.berth->state.compare_exchange_strong(state, Berth::vacated(state))) return false;
     wake_all(parked.berth->state);
+    // A thread that has given up waiting reports its time itself.
+    if (Program* program = find_by_pid(parked.pid))
+        program->count_parked(parked.tid, parked.weight);
     return true;
 }
 

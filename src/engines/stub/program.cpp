@@ -101,6 +101,10 @@ void Program::on(const SampleRecord& sample, Bytes labels) {
                     static_cast<uint32_t>(sample.cpu % kMostCpus), labels_in(labels));
 }
 
+void Program::count_parked(uint32_t tid, Nanoseconds weight) {
+    if (weight != 0) cpu_.count(tid, bounded_weight(weight));
+}
+
 void Program::on(const UnsampledRecord& unsampled, Bytes /*rest*/) {
     Nanoseconds cpu = bounded_weight(unsampled.cpu);
     if (unsampled.cause == UnsampledRecord::kSandboxed) cpu_.set_cause(End::kSandboxed);

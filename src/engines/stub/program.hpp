@@ -52,6 +52,9 @@ public:
     }
     bool is_leaving_by(LeaveRecord::Way way) const { return leaving_ == way; }
 
+    /// For a sample that another engine has taken of a parked thread.
+    void count_parked(uint32_t tid, Nanoseconds weight);
+
     void settle_heap();
     void begin_period(Nanoseconds start);
 
