@@ -11,7 +11,7 @@ SECONDS = "2"
 NATIVE = ["./pause", SECONDS, "60"]
 RUBY = [str(BUILD.parent / "tools/ruby-3.4/bin/ruby"), "--disable-gems", str(HERE / "pause.rb")]
 # Whether perf is denied, the options, and the program.
-WAYS = {
+WAYS: dict[str, tuple[bool, list[str], list[str]]] = {
     "a command": (False, [], NATIVE),
     "a command, without perf": (True, [], NATIVE),
     "a command, with --engine signal": (True, ["--engine", "signal"], NATIVE),

@@ -87,7 +87,8 @@ public:
             for (const Silent& client : silent_) ready.push_back({client.socket.get(), POLLIN, 0});
             ready.push_back({listener_.get(), POLLIN, 0});
         }
-        ::poll(ready.data(), ready.size(), silent_.empty() ? -1 : kExpireEveryMilliseconds);
+        ::poll(ready.data(), static_cast<nfds_t>(ready.size()),
+               silent_.empty() ? -1 : kExpireEveryMilliseconds);
         if (!has_room()) return;
         for (size_t i = 0; i < silent_.size() && has_room(); i++) {
             if (ready[i + 1].revents != 0) serve(std::move(silent_[i].socket));
