@@ -11,7 +11,7 @@ constexpr Nanoseconds kTimeToCome = 5 * kMillisecond;
 /// The first reading of a process takes the longest.
 constexpr Nanoseconds kTimeToRead = 10 * kMillisecond;
 /// A recorder that has a CPU of its own is often done by then, which saves waking this thread.
-constexpr Nanoseconds kTimeToSpin = 15'000;
+constexpr Nanoseconds kTimeToSpin = 50'000;
 
 /// The recorder's heartbeat when it last failed to come.
 constinit std::atomic<int64_t> absent_at = -1;

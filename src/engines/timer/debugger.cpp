@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "base/clock.hpp"
+#include "in_process/cpu_timer.hpp"
 
 namespace sonde::engines::timer {
 namespace {
@@ -115,6 +116,11 @@ void TimerDebugger::note_burst(ThreadId id) {
 std::optional<End> TimerDebugger::obstacle(ThreadId id) {
     auto found = programs_.find(id.pid);
     if (found == programs_.end()) return std::nullopt;
+    // It has made itself undumpable, so its stops show nothing.
+    if (found->second.way == Way::kTimers && status(id).value_or(trace::TaskStatus{}).image == 0) {
+        timers_.forget_process(id.pid);
+        found->second = {0, Way::kNone, End::kNotPermitted};
+    }
     if (found->second.way == Way::kNone) return found->second.obstacle;
     return found->second.way == Way::kOverflow ? overflows_.obstacle(id.tid)
                                                : timers_.obstacle(id.tid);
@@ -167,6 +173,7 @@ void TimerDebugger::on_exec(ThreadId id) {
 
 std::optional<Stop> TimerDebugger::next_stop() {
     using Cause = Tracees::Halt::Cause;
+    if (found_stop_) return std::exchange(found_stop_, std::nullopt);
     auto parked = parking_ != nullptr ? parking_->next_parked() : std::nullopt;
     is_last_stop_parked_ = parked.has_value();
     if (parked) return parked;
@@ -193,35 +200,59 @@ std::optional<Stop> TimerDebugger::next_stop() {
 }
 
 void TimerDebugger::resume_traced(ThreadId id) {
-    // It has made itself undumpable, so its stops show nothing.
-    if (known_way(id.pid) == Way::kTimers && status(id).value_or(trace::TaskStatus{}).image == 0) {
-        timers_.forget_process(id.pid);
-        programs_[id.pid] = {0, Way::kNone, End::kNotPermitted};
-    }
-    // An exec that we did not see would have deleted the timers.
-    if (!is_last_stop_lasting_ && known_way(id.pid) == Way::kTimers &&
-        program_of(id).way == Way::kTimers)
-        return timers_.resume(id);
+    Way way = is_last_stop_lasting_ ? Way::kNone : known_way(id.pid);
+    if (way == Way::kOverflow) return overflows_.resume(id);
+    // An exec that we did not see would have deleted the timers, whose ids may be the program's
+    // now.
+    auto is_same_program = [&] {
+        return program_of(id).way == Way::kTimers && timers_.knows(id.tid);
+    };
+    if (way == Way::kTimers) return timers_.resume(id, is_same_program);
     tracees_.detach(id.tid);
 }
 
 void TimerDebugger::resume(const Stop& stop) {
     stood_still_ = !is_last_stop_parked_ || parking_->release_parked();
     if (!is_last_stop_parked_) resume_traced(stop.id);
+    if (known_way(stop.id.pid) == Way::kOverflow) return;
+    auto now = status(stop.id);
+    if (now && !shares_our_cpu(*now)) next_unasked_stop_ = monotonic_now() + timers_.interval();
+}
+
+bool TimerDebugger::await_tick(int wake, Nanoseconds timeout) {
+    // Timers fire at ticks, and waking takes us about as long as the rest of a thread's pause.
+    constexpr Nanoseconds kLead = 50'000;
+    constexpr Nanoseconds kStopsWithin = 70'000;
+    Nanoseconds now = monotonic_now();
+    Nanoseconds tick = in_process::tick();
+    Nanoseconds tick_at = next_multiple(0, tick, now);
+    if (!is_driving_ || std::abs(tick_at - next_unasked_stop_) > tick - tick / 8 ||
+        tick_at - kLead > now + timeout)
+        return false;
+    sleep_until_stop(wake, tick_at - kLead - now);
+    bool is_early = monotonic_now() < tick_at - kLead;
+    do {
+        found_stop_ = next_stop();
+    } while (!found_stop_ && !is_early && monotonic_now() < tick_at + kStopsWithin);
+    return true;
 }
 
 void TimerDebugger::wait(int wake, Nanoseconds timeout) {
     // A thread on another CPU stops within this, and sleeping would add our waking to its pause.
-    constexpr Nanoseconds kSpin = 120'000;
+    constexpr Nanoseconds kSpin = 150'000;
     Nanoseconds now = monotonic_now();
     if (overflows_.pending_count() != 0 && has_request_on_other_cpu_ &&
         now < overflows_.pending_since() + kSpin)
         return;
     if (Nanoseconds due = timers_.due(); due != 0) timeout = std::min(timeout, due - now);
     if (stopping_count() != 0) return Tracees::await_stop(timeout);
-    bool traces = is_driving_ && !tracees_.all().empty();
-    is_pausing_ = traces && is_pause_pending();
+    is_pausing_ = is_driving_ && !tracees_.all().empty() && is_pause_pending();
     if (is_pausing_) return tracees_.release_all();
+    if (!await_tick(wake, timeout)) sleep_until_stop(wake, timeout);
+}
+
+void TimerDebugger::sleep_until_stop(int wake, Nanoseconds timeout) {
+    bool traces = is_driving_ && !tracees_.all().empty();
     bool may_park = std::ranges::any_of(
         programs_, [](const auto& entry) { return entry.second.way == Way::kParking; });
     if (may_park && !traces) return parking_->await_parking(timeout);

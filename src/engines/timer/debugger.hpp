@@ -36,7 +36,7 @@ public:
 
     /// Has each child that is followed from now on traced until its exec, which is a harmless first
     /// stop. A setuid program would lose its privileges by that.
-    void await_execs() { awaits_execs_ = !has_perf_ && may_trace_ && suspend::kHasDetours; }
+    void await_execs() { awaits_execs_ = !has_perf_ && may_trace_ && may_inject_; }
 
     void follow(uint32_t pid, bool is_old) override;
     void forget(ThreadId id) override;
@@ -73,15 +73,19 @@ private:
     void on_exec(ThreadId id);
     void stop_waiting_threads();
     void resume_traced(ThreadId id);
+    void sleep_until_stop(int wake, Nanoseconds timeout);
+    /// Stays awake through a tick that is likely to bring a stop. False if none is near.
+    bool await_tick(int wake, Nanoseconds timeout);
     /// Runs `work` on the tracer thread. True if that has then let go of all threads.
     bool run_traced(const std::function<void()>& work);
 
     bool has_perf_;
     Parking* parking_;
     bool may_trace_;
+    bool may_inject_ = RemoteTimers::are_allowed();
     Tracees tracees_;
-    OverflowStops overflows_{tracees_, *this};
-    TimerStops timers_{tracees_, *this};
+    OverflowStops overflows_{tracees_, *this, may_inject_};
+    TimerStops timers_{tracees_, *this, may_inject_};
     HashMap<uint32_t, Program> programs_;
     /// Waiting threads that the caller wants stopped, before and after they are interrupted.
     std::map<uint32_t, ThreadId> wanted_waits_;
@@ -90,6 +94,9 @@ private:
     std::set<uint32_t> refused_waits_;
     /// With the time at which to give up.
     std::map<uint32_t, Nanoseconds> awaited_execs_;
+    /// When a thread on another CPU is likely to stop by its timer, and a stop that came then.
+    Nanoseconds next_unasked_stop_ = 0;
+    std::optional<suspend::Stop> found_stop_;
     bool awaits_execs_ = false;
     /// The thread that `next_stop` gave is stopped by job control, and must stay so.
     bool is_last_stop_lasting_ = false;

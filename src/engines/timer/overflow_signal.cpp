@@ -5,13 +5,18 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <utility>
 
 namespace sonde::engines::timer {
 namespace {
 
+// The C library keeps these for itself, so programs cannot block them.
+constexpr int kCancelSignal = 32;
+constexpr int kSetIdSignal = 33;
+
 // The clock interrupts a thread in the kernel too, in vain. So its period grows while that goes on.
-constexpr uint64_t kShortestPeriod = 30'000;
-constexpr uint64_t kLongestPeriod = 8 * kShortestPeriod;
+constexpr uint64_t kShortestPeriod = 50'000;
+constexpr uint64_t kLongestPeriod = 4 * kShortestPeriod;
 
 }  // namespace
 
@@ -28,7 +33,7 @@ Result<OverflowSignal> OverflowSignal::open(uint32_t tid) {
         ::fcntl(event.descriptor(), F_SETFL, O_ASYNC) != 0)
         return system_error("cannot have perf signal a thread", errno);
     OverflowSignal overflow(std::move(event));
-    overflow.period_ = kShortestPeriod;
+    overflow.period_ = overflow.next_period_ = kShortestPeriod;
     return overflow;
 }
 
@@ -36,20 +41,22 @@ bool OverflowSignal::may_signal(const ThreadState& state) {
     return ::geteuid() == 0 || ::geteuid() == state.real_user;
 }
 
-int OverflowSignal::choose_signal(const ThreadState& state) {
-    // The C library and Go's runtime keep this one for themselves. Programs cannot block it, and
-    // its handler ignores a signal that it does not expect. An emulator catches its neighbours too.
-    constexpr int kSetIdSignal = 33;
-    bool is_emulated = state.catches(kSetIdSignal - 1) && state.catches(kSetIdSignal + 2);
-    if (is_emulated) return 0;
-    if (state.catches(kSetIdSignal) && !state.blocks(kSetIdSignal)) return kSetIdSignal;
-    // A thread that blocks signals shows none as blocked while it is in a call such as ppoll.
-    constexpr int kLooksAfterBlocking = 20;
+int OverflowSignal::choose_signal(const ThreadState& state, Nanoseconds cpu_time) {
+    // An emulator catches these two with their neighbours, and would pass them on to its guest.
+    if (state.catches(kCancelSignal) && state.catches(kSetIdSignal + 2)) return 0;
+    for (int signal : {kCancelSignal, kSetIdSignal}) {
+        // The handlers of the C library and of Go ignore a signal that they do not expect.
+        bool is_handled = signal == kSetIdSignal && state.catches(signal);
+        if ((is_handled || state.ignores(signal)) && !state.blocks(signal)) return signal;
+    }
+    // A thread that blocks signals shows none as blocked while it is in a call such as ppoll. So
+    // looks count only if it has run between them.
+    constexpr int kLooksAfterBlocking = 10;
+    bool has_run = std::exchange(cpu_at_look_, cpu_time) != cpu_time;
     for (int signal : {SIGURG, SIGWINCH}) {
         if (!state.ignores(signal) || state.blocks(signal)) continue;
-        if (looks_needed_ == 0) return signal;
-        looks_needed_--;
-        return 0;
+        if (has_run && looks_needed_ > 0) looks_needed_--;
+        return looks_needed_ == 0 ? signal : 0;
     }
     looks_needed_ = kLooksAfterBlocking;
     return 0;
@@ -59,16 +66,16 @@ Result<> OverflowSignal::enable(int signal) {
     if (signal != signal_ && ::fcntl(event_.descriptor(), F_SETSIG, signal) != 0)
         return system_error("cannot choose perf's signal", errno);
     signal_ = signal;
+    if (std::exchange(period_, next_period_) != next_period_)
+        SONDE_TRY(event_.control(PERF_EVENT_IOC_PERIOD, reinterpret_cast<uintptr_t>(&period_)));
     return event_.enable();
 }
 
 void OverflowSignal::disable(bool has_fired) {
-    // Both can fail only for a thread that has exited.
+    // It can fail only for a thread that has exited.
     std::ignore = event_.disable();
-    uint64_t period = has_fired ? kShortestPeriod : std::min(2 * period_, kLongestPeriod);
-    // Setting it also makes the next signal wait for a whole period, well clear of the enabling.
-    period_ = period;
-    std::ignore = event_.control(PERF_EVENT_IOC_PERIOD, reinterpret_cast<uintptr_t>(&period));
+    next_period_ = has_fired ? kShortestPeriod : std::min(2 * period_, kLongestPeriod);
+    if (has_fired && signal_ < kCancelSignal) ordinary_stops_++;
 }
 
 bool OverflowSignal::has_sent(const siginfo_t& info) const {

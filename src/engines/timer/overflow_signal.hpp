@@ -14,7 +14,9 @@ public:
     static bool may_signal(const ThreadState& state);
 
     /// One that the thread would not notice if it got it untraced, or 0.
-    int choose_signal(const ThreadState& state);
+    int choose_signal(const ThreadState& state, Nanoseconds cpu_time);
+    /// Whether it has had to use a signal that the program might block, more than once.
+    bool relies_on_ordinary_signal() const { return ordinary_stops_ == 2; }
     /// Has `signal` sent once the thread has run for a moment.
     Result<> enable(int signal);
     /// `has_fired` is false if the thread did not get to user mode in time.
@@ -27,8 +29,11 @@ private:
     perf::Event event_;
     int signal_ = 0;
     uint64_t period_ = 0;
+    uint64_t next_period_ = 0;
     /// How many more looks must find an ordinary signal free before it is used.
     int looks_needed_ = 2;
+    Nanoseconds cpu_at_look_ = 0;
+    int ordinary_stops_ = 0;
 };
 
 }  // namespace sonde::engines::timer

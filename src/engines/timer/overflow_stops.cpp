@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/clock.hpp"
+#include "engines/timer/remote_timers.hpp"
 
 namespace sonde::engines::timer {
 namespace {
@@ -23,7 +24,9 @@ Result<> OverflowStops::request(ThreadId id) {
         event = events_.emplace(id.tid, *std::move(opened)).first;
     }
     auto state = ThreadState::of(id.tid);
-    int signal = state ? event->second.choose_signal(*state) : 0;
+    int signal = state ? event->second.choose_signal(
+                             *state, debugger_.activity(id).value_or(suspend::Activity{}).cpu)
+                       : 0;
     if (signal == 0 || expects_ignored_signal(id)) {
         bool is_blocked = signal == 0 && state && state->blocks(SIGURG);
         obstacles_[id.tid] =
@@ -54,6 +57,18 @@ bool OverflowStops::has_sent(uint32_t tid, const siginfo_t& info) const {
 void OverflowStops::note_stop(uint32_t tid) {
     lingering_.erase(tid);
     if (pending_.erase(tid) != 0) events_.at(tid).disable(true);
+}
+
+void OverflowStops::resume(ThreadId id) {
+    auto event = events_.find(id.tid);
+    bool wants_signal = event != events_.end() && event->second.relies_on_ordinary_signal();
+    auto state = wants_signal ? ThreadState::of(id.tid) : std::nullopt;
+    auto injection = state && may_inject_ && has_only_our_filters(*state)
+                         ? suspend::Injection::begin(id.tid)
+                         : std::nullopt;
+    if (!injection) return tracees_.detach(id.tid);
+    RemoteTimers::disarm_signal(*injection, *state);
+    tracees_.finish(id, *injection);
 }
 
 void OverflowStops::expire() {

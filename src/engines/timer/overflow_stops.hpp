@@ -12,8 +12,8 @@ namespace sonde::engines::timer {
 /// Letting go of it has a moment in which nothing can be repaired, and so is done seldom.
 class OverflowStops {
 public:
-    OverflowStops(Tracees& tracees, suspend::Debugger& debugger)
-        : tracees_(tracees), debugger_(debugger) {}
+    OverflowStops(Tracees& tracees, suspend::Debugger& debugger, bool may_inject)
+        : tracees_(tracees), debugger_(debugger), may_inject_(may_inject) {}
 
     /// The error has only a code.
     Result<> request(ThreadId id);
@@ -27,6 +27,8 @@ public:
     bool has_sent(uint32_t tid, const siginfo_t& info) const;
     /// The thread is about to be let go.
     void note_stop(uint32_t tid);
+    /// Ends a stop. It may first have the process ignore a signal that is safer for the next ones.
+    void resume(ThreadId id);
     /// Gives up all requests once one of the threads waits or they are late, and lets go of threads
     /// that have lingered.
     void expire();
@@ -36,6 +38,7 @@ public:
 private:
     Tracees& tracees_;
     suspend::Debugger& debugger_;
+    bool may_inject_;
     std::map<uint32_t, OverflowSignal> events_;
     /// The rest of our descriptors are for other uses.
     size_t most_events_ = trace::descriptor_limit() / 8;

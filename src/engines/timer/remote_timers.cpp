@@ -27,14 +27,6 @@ Address place_constant(const Injection& injection, const Plain& value) {
     return injection.constant(std::as_bytes(std::span(&value, 1)));
 }
 
-bool ignore_signal(Injection& injection) {
-    // The kernel's sigaction: the handler, flags, the restorer and a mask.
-    std::array<uint64_t, 4> action{reinterpret_cast<uintptr_t>(SIG_IGN)};
-    return injection.call(SYS_rt_sigaction,
-                          {RemoteTimers::kSignal, place_constant(injection, action), 0,
-                           sizeof(uint64_t)}) == 0;
-}
-
 std::optional<int> create_remote_timer(Injection& injection, uint32_t inner_tid, size_t place,
                                        bool user_time_only) {
     sigevent event{};
@@ -86,6 +78,14 @@ bool RemoteTimers::suits(const ThreadState& state) {
     return !state.blocks(kSignal) && !(state.catches(kSignal) && state.catches(kSignal + 3));
 }
 
+bool RemoteTimers::disarm_signal(Injection& injection, const ThreadState& state) {
+    if (state.ignores(kSignal) || state.catches(kSignal)) return true;
+    // The kernel's sigaction: the handler, flags, the restorer and a mask.
+    std::array<uint64_t, 4> action{reinterpret_cast<uintptr_t>(SIG_IGN)};
+    return injection.call(SYS_rt_sigaction,
+                          {kSignal, place_constant(injection, action), 0, sizeof(uint64_t)}) == 0;
+}
+
 std::optional<RemoteTimers::Plan> RemoteTimers::plan_of(uint32_t tid) const {
     auto found = armed_.find(tid);
     return found != armed_.end() ? std::optional(found->second.plan) : std::nullopt;
@@ -93,10 +93,7 @@ std::optional<RemoteTimers::Plan> RemoteTimers::plan_of(uint32_t tid) const {
 
 bool RemoteTimers::arm(Injection& injection, uint32_t tid, Plan plan) {
     auto state = ThreadState::of(tid);
-    if (!state || !suits(*state)) return false;
-    // The signal is fatal by default.
-    if (!state->ignores(kSignal) && !state->catches(kSignal) && !ignore_signal(injection))
-        return false;
+    if (!state || !suits(*state) || !disarm_signal(injection, *state)) return false;
     if (auto old = plan_of(tid); old && old->user_time_only != plan.user_time_only) forget(tid);
     Armed& armed = armed_[tid];
     armed.plan = plan;

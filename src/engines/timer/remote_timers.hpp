@@ -23,6 +23,9 @@ public:
     /// Whether the signal is safe for that thread.
     static bool suits(const ThreadState& state);
 
+    /// Has the process ignore the signal, unless it handles it. It is fatal by default.
+    static bool disarm_signal(suspend::Injection& injection, const ThreadState& state);
+
     struct Plan {
         Nanoseconds interval = 0;
         /// The timer then never falls due inside a system call.

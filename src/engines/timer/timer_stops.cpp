@@ -22,8 +22,8 @@ constexpr int kPastLastSpare = 140;
 
 }  // namespace
 
-TimerStops::TimerStops(Tracees& tracees, suspend::Debugger& debugger)
-    : tracees_(tracees), debugger_(debugger), interval_(tick()) {}
+TimerStops::TimerStops(Tracees& tracees, suspend::Debugger& debugger, bool may_inject)
+    : tracees_(tracees), debugger_(debugger), interval_(tick()), may_inject_(may_inject) {}
 
 void TimerStops::set_interval(Nanoseconds interval) { interval_ = std::max(interval, tick()); }
 
@@ -264,8 +264,9 @@ void TimerStops::maintain(ThreadId id, Process& process, const std::vector<uint3
     has_news_ = true;
 }
 
-void TimerStops::resume(ThreadId id) {
-    Thread& stopped = thread_for(id);
+void TimerStops::resume(ThreadId id, const std::function<bool()>& is_same_program) {
+    if (!knows(id.tid)) return tracees_.detach(id.tid);
+    Thread& stopped = threads_.at(id.tid);
     Process& process = processes_.at(id.pid);
     Nanoseconds now = monotonic_now();
     if (!process.uses_io_uring && now >= process.next_io_uring_check) {
@@ -285,7 +286,8 @@ void TimerStops::resume(ThreadId id) {
     bool has_work = !needy.empty() || process.timers.needs_sweep() ||
                     (is_finishing_ && !process.timers.is_empty());
     if (has_work && stopped.refusal != End::kSandboxed)
-        return maintain(id, process, needy, plan_for(process));
+        return is_same_program() ? maintain(id, process, needy, plan_for(process))
+                                 : tracees_.detach(id.tid);
     should_trace(stopped, now) ? Tracees::resume(id.tid) : tracees_.detach(id.tid);
 }
 

@@ -12,14 +12,16 @@ namespace sonde::engines::timer {
 /// while that is at work, and finds the stops at which timers can be made.
 class TimerStops {
 public:
-    TimerStops(Tracees& tracees, suspend::Debugger& debugger);
+    TimerStops(Tracees& tracees, suspend::Debugger& debugger, bool may_inject);
 
     void set_interval(Nanoseconds interval);
+    Nanoseconds interval() const { return interval_; }
     /// The thread has used a CPU since the last call. It does not trace, so any thread may call it.
     void note_activity(ThreadId id, bool is_running);
     /// Why its timers bring no stops, if they do not.
     std::optional<unwind::End> obstacle(uint32_t tid) const;
     bool samples_kernel_time(ThreadId id) const;
+    bool knows(uint32_t tid) const { return threads_.contains(tid); }
     void forget(ThreadId id);
     /// For a process whose exec has deleted its timers, or that is not to be traced any more.
     void forget_process(uint32_t pid);
@@ -31,7 +33,7 @@ public:
     /// Whether the stop is a sample.
     bool on_halt(const Tracees::Halt& halt);
     /// Ends a stop, and uses it to make the timers that its process lacks.
-    void resume(ThreadId id);
+    void resume(ThreadId id, const std::function<bool()>& is_same_program);
     /// The same for a thread that is inside an exec.
     void resume_after_exec(ThreadId id);
     /// No thread has been traced for a moment, so timers may have stopped.
@@ -96,7 +98,7 @@ private:
     Tracees& tracees_;
     suspend::Debugger& debugger_;
     Nanoseconds interval_;
-    bool may_inject_ = RemoteTimers::are_allowed();
+    bool may_inject_;
     std::map<uint32_t, Thread> threads_;
     std::map<uint32_t, Process> processes_;
     /// The threads that have run lately, or are traced.
