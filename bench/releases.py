@@ -7,7 +7,7 @@ from harness import BUILD, HERE, Figure, run
 
 FIRST = str(BUILD.parent / "first-release/build/release/bin/sonde")
 NOW = str(BUILD / "bin/sonde")
-SECONDS = "2"
+SECONDS = "1"
 NATIVE = ["./pause", SECONDS, "60"]
 RUBY = [str(BUILD.parent / "tools/ruby-3.4/bin/ruby"), "--disable-gems", str(HERE / "pause.rb")]
 # Whether perf is denied, the options, and the program.
@@ -44,7 +44,7 @@ def beside_first_release() -> Iterator[Figure]:
                     gaps([*prefix, FIRST, *rest], program),
                     gaps([*prefix, NOW, *rest], program),
                 )
-                for _ in range(7)
+                for _ in range(5)
             ]
             plain, first, now = (statistics.median(column) for column in zip(*rounds))
             what = f"time lost by {name}, at {rate} Hz, %"

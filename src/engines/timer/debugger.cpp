@@ -55,7 +55,9 @@ const TimerDebugger::Program& TimerDebugger::program_of(ThreadId id) {
     if (!added && (image == 0 || image == program.image) &&
         (program.way == Way::kParking || !parks(id.pid)))
         return program;
+    auto lock = thread_.lock();
     timers_.forget_process(id.pid);
+    overflows_.forget(id.pid);
     auto state = ThreadState::of(id.tid);
     if (parks(id.pid)) return program = {image, Way::kParking};
     if (!may_trace_ || image == 0 || !state)
@@ -183,8 +185,8 @@ std::optional<Stop> TimerDebugger::next_stop() {
             on_exec(id);
             continue;
         }
-        bool is_wanted = stopping_waits_.erase(id.tid) != 0 || overflows_.is_pending(id.tid);
-        overflows_.note_stop(id.tid);
+        bool is_wanted = stopping_waits_.erase(id.tid) != 0;
+        is_wanted |= overflows_.note_stop(id.tid);
         is_last_stop_lasting_ = halt->cause == Cause::kJobControl;
         if (known_way(id.pid) == Way::kTimers && !is_last_stop_lasting_)
             is_wanted |= timers_.on_halt(*halt);
@@ -269,8 +271,9 @@ bool TimerDebugger::run_traced(const std::function<void()>& work) {
         }
         is_driving_ = true;
         work();
-        // No request outlasts the work, and no thread is let go with a stop that we have not seen.
-        overflows_.cancel_all();
+        // Nothing is awaited beyond the work, and no thread is let go with a stop that we have not
+        // seen.
+        overflows_.cancel_pending();
         do {
             while (auto stop = next_stop()) resume(*stop);
             if (tracees_.interrupted_count() != 0) Tracees::await_stop(kMillisecond / 10);

@@ -107,7 +107,10 @@ private:
     /// Ctrl-Z has come, and must find no thread traced.
     bool is_pausing_ = false;
     /// Last, so that it ends first.
-    TracerThread thread_{[this] { tracees_.settle(); }};
+    TracerThread thread_{[this] {
+        overflows_.cancel_all();
+        tracees_.settle();
+    }};
 };
 
 }  // namespace sonde::engines::timer

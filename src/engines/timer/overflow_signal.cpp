@@ -15,8 +15,8 @@ constexpr int kCancelSignal = 32;
 constexpr int kSetIdSignal = 33;
 
 // The clock interrupts a thread in the kernel too, in vain. So its period grows while that goes on.
-constexpr uint64_t kShortestPeriod = 50'000;
-constexpr uint64_t kLongestPeriod = 4 * kShortestPeriod;
+constexpr uint64_t kShortestPeriod = 30'000;
+constexpr uint64_t kLongestPeriod = 8 * kShortestPeriod;
 
 }  // namespace
 
@@ -27,7 +27,13 @@ Result<OverflowSignal> OverflowSignal::open(uint32_t tid) {
     attributes.sample_period = kShortestPeriod;
     attributes.wakeup_events = 1;
     attributes.disabled = attributes.exclude_kernel = attributes.exclude_hv = true;
-    SONDE_ASSIGN(perf::Event event, perf::Event::open(attributes, {static_cast<int>(tid)}));
+    // An exec resets the signal's handler. Before Linux 5.13, only its stop ends the event.
+    attributes.remove_on_exec = true;
+    auto opened = perf::Event::open(attributes, {static_cast<int>(tid)});
+    attributes.remove_on_exec = false;
+    if (!opened && opened.error().code == EINVAL)
+        opened = perf::Event::open(attributes, {static_cast<int>(tid)});
+    SONDE_ASSIGN(perf::Event event, std::move(opened));
     f_owner_ex owner{F_OWNER_TID, static_cast<pid_t>(tid)};
     if (::fcntl(event.descriptor(), F_SETOWN_EX, &owner) != 0 ||
         ::fcntl(event.descriptor(), F_SETFL, O_ASYNC) != 0)
@@ -75,8 +81,10 @@ void OverflowSignal::disable(bool has_fired) {
     // It can fail only for a thread that has exited.
     std::ignore = event_.disable();
     next_period_ = has_fired ? kShortestPeriod : std::min(2 * period_, kLongestPeriod);
-    if (has_fired && signal_ < kCancelSignal) ordinary_stops_++;
+    if (has_fired && is_ordinary()) ordinary_stops_++;
 }
+
+bool OverflowSignal::is_ordinary() const { return signal_ < kCancelSignal; }
 
 bool OverflowSignal::has_sent(const siginfo_t& info) const {
     return info.si_signo == signal_ && info.si_code >= POLL_IN && info.si_code <= POLL_HUP &&

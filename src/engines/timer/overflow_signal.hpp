@@ -21,6 +21,8 @@ public:
     Result<> enable(int signal);
     /// `has_fired` is false if the thread did not get to user mode in time.
     void disable(bool has_fired);
+    /// Whether the program might block the present signal.
+    bool is_ordinary() const;
     bool has_sent(const siginfo_t& info) const;
 
 private:

@@ -18,7 +18,9 @@ Result<> OverflowStops::request(ThreadId id) {
     auto event = events_.find(id.tid);
     if (event == events_.end()) {
         if (events_.size() >= most_events_)
-            std::erase_if(events_, [&](const auto& entry) { return !is_pending(entry.first); });
+            std::erase_if(events_, [&](const auto& entry) {
+                return !is_pending(entry.first) && !carried_.contains(entry.first);
+            });
         auto opened = OverflowSignal::open(id.tid);
         if (!opened) return Error{{}, opened.error().code == EACCES ? EPERM : opened.error().code};
         event = events_.emplace(id.tid, *std::move(opened)).first;
@@ -38,9 +40,10 @@ Result<> OverflowStops::request(ThreadId id) {
     if (pending_.empty()) pending_since_ = monotonic_now();
     pending_[id.tid] = id;
     lingering_.erase(id.tid);
+    carried_.erase(id.tid);
     Result<> enabled = event->second.enable(signal);
     next_check_ = monotonic_now() + kCheckEvery;
-    if (!enabled) cancel_all();
+    if (!enabled) cancel_pending();
     return enabled;
 }
 
@@ -54,9 +57,11 @@ bool OverflowStops::has_sent(uint32_t tid, const siginfo_t& info) const {
     return event != events_.end() && event->second.has_sent(info);
 }
 
-void OverflowStops::note_stop(uint32_t tid) {
+bool OverflowStops::note_stop(uint32_t tid) {
     lingering_.erase(tid);
-    if (pending_.erase(tid) != 0) events_.at(tid).disable(true);
+    if (pending_.erase(tid) + carried_.erase(tid) == 0) return false;
+    events_.at(tid).disable(true);
+    return true;
 }
 
 void OverflowStops::resume(ThreadId id) {
@@ -73,7 +78,11 @@ void OverflowStops::resume(ThreadId id) {
 
 void OverflowStops::expire() {
     Nanoseconds now = monotonic_now();
-    std::erase_if(lingering_, [&](auto entry) { return !tracees_.has(entry.first); });
+    std::erase_if(lingering_, [&](auto entry) {
+        if (tracees_.has(entry.first)) return false;
+        if (carried_.erase(entry.first) != 0) events_.at(entry.first).disable(false);
+        return true;
+    });
     if (std::ranges::any_of(lingering_,
                             [&](auto entry) { return now > entry.second + kTracedInFragileWait; }))
         tracees_.release_all();
@@ -86,11 +95,23 @@ void OverflowStops::expire() {
         return !tracees_.has(entry.first) || !status ||
                (status->state != kRunning && status->state != kStopped);
     };
-    if (now > pending_since_ + kLongestRequest || std::ranges::any_of(pending_, is_waiting))
-        cancel_all();
+    std::erase_if(pending_, [&](auto entry) {
+        if (!is_waiting(entry)) return false;
+        OverflowSignal& event = events_.at(entry.first);
+        event.is_ordinary() ? event.disable(false)
+                            : static_cast<void>(carried_.insert(entry.first));
+        lingering_[entry.first] = now;
+        return true;
+    });
+    if (now > pending_since_ + kLongestRequest) cancel_pending();
 }
 
 void OverflowStops::cancel_all() {
+    cancel_pending();
+    for (uint32_t tid : std::exchange(carried_, {})) events_.at(tid).disable(false);
+}
+
+void OverflowStops::cancel_pending() {
     for (auto [tid, id] : std::exchange(pending_, {})) {
         events_.at(tid).disable(false);
         lingering_[tid] = monotonic_now();
@@ -99,6 +120,7 @@ void OverflowStops::cancel_all() {
 
 void OverflowStops::forget(uint32_t tid) {
     if (pending_.erase(tid) != 0) lingering_[tid] = 0;
+    carried_.erase(tid);
     events_.erase(tid);
     obstacles_.erase(tid);
 }

@@ -8,8 +8,9 @@ namespace sonde::engines::timer {
 /// Stops a running thread on request, at its next interrupt in user mode. It is traced only from
 /// the request to the stop, which mostly takes under 0.1 ms. This needs perf.
 ///
-/// A thread that begins to wait first stays traced until a later request succeeds, or for a while.
-/// Letting go of it has a moment in which nothing can be repaired, and so is done seldom.
+/// A thread that begins to wait first stays traced for a while, and stops just after it wakes.
+/// Otherwise the start of each burst of work would never be sampled. Letting go of a thread also
+/// has a moment in which nothing can be repaired, and so is done seldom.
 class OverflowStops {
 public:
     OverflowStops(Tracees& tracees, suspend::Debugger& debugger, bool may_inject)
@@ -25,13 +26,15 @@ public:
     std::optional<unwind::End> obstacle(uint32_t tid) const;
 
     bool has_sent(uint32_t tid, const siginfo_t& info) const;
-    /// The thread is about to be let go.
-    void note_stop(uint32_t tid);
+    /// Ends the request of a thread that has stopped. False if it had none.
+    bool note_stop(uint32_t tid);
     /// Ends a stop. It may first have the process ignore a signal that is safer for the next ones.
     void resume(ThreadId id);
-    /// Gives up all requests once one of the threads waits or they are late, and lets go of threads
-    /// that have lingered.
+    /// Stops awaiting the threads that wait, gives up requests that are late, and lets go of
+    /// threads that have lingered.
     void expire();
+    /// Gives up those that are awaited.
+    void cancel_pending();
     void cancel_all();
     void forget(uint32_t tid);
 
@@ -45,8 +48,10 @@ private:
     std::map<uint32_t, ThreadId> pending_;
     Nanoseconds pending_since_ = 0;
     Nanoseconds next_check_ = 0;
-    /// The threads that are traced with no request, and since when.
+    /// The threads that are traced and not awaited, and since when.
     std::map<uint32_t, Nanoseconds> lingering_;
+    /// Those of them whose request still stands, though nobody awaits it.
+    std::set<uint32_t> carried_;
     HashMap<uint32_t, unwind::End> obstacles_;
 };
 
