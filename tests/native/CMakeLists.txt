@@ -18,6 +18,6 @@ endif()
 if(NOT CMAKE_CROSSCOMPILING)
     find_package(Python3 REQUIRED)
     add_test(NAME native COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_native.py)
-    set_tests_properties(native PROPERTIES LABELS native TIMEOUT 300
+    set_tests_properties(native PROPERTIES RUN_SERIAL ON LABELS native TIMEOUT 300
         ENVIRONMENT SONDE_PROGRAMS=$<TARGET_FILE_DIR:sonde>)
 endif()

@@ -194,12 +194,9 @@ def assert_bursts_have_their_shares(profile):
     assert profile.weight("often") / both == pytest.approx(2 / 3, abs=bound) and count > 40
 
 
-# The timer engine has its stops too late for bursts and processes that are as short as these.
-with_prompt_stops = pytest.mark.parametrize("sampler", ["perf", "suspend"], indirect=True)
-
-
+# The timer engine has its stops too late for bursts and processes that are as short as the next.
 @unsanitized
-@with_prompt_stops
+@pytest.mark.parametrize("sampler", ["perf", pytest.param("suspend", marks=slow)], indirect=True)
 def test_a_thousand_bursty_threads_under_a_small_descriptor_limit(box, sampler):
     box.cc("service")
     box.prefix = ["prlimit", "--nofile=256", *(NOBODY if os.geteuid() == 0 else [])]
@@ -232,7 +229,7 @@ def test_attaching_raises_the_descriptor_limit_and_then_falls_back(box, serve):
         assert "[perf" in box.record("-p", str(small.pid), "-d", "0.2").err
 
 
-@with_prompt_stops
+@pytest.mark.parametrize("sampler", ["perf", "suspend"], indirect=True)
 def test_make_with_hundreds_of_short_processes(box, sampler):
     box.cc("split")
     jobs = " ".join(f"job{n}" for n in range(300))
