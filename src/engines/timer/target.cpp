@@ -97,7 +97,7 @@ bool expects_ignored_signal(ThreadId id) {
     auto child = trace::process_status(
         static_cast<uint32_t>(parse_number(list.substr(list.rfind(' ') + 1)).value_or(0)));
     timespec now{};
-    ::clock_gettime(CLOCK_BOOTTIME, &now);
+    std::ignore = ::clock_gettime(CLOCK_BOOTTIME, &now);
     return !child || now.tv_sec * kSecond + now.tv_nsec - child->born < kYoungFor;
 }
 

@@ -1,6 +1,7 @@
 #include "engines/timer/tick_watch.hpp"
 
 #include <ctime>
+#include <tuple>
 
 #include "base/clock.hpp"
 #include "in_process/cpu_timer.hpp"
@@ -17,7 +18,7 @@ enum Counted : uint8_t { kAllTicks = 0, kUserTicks = 1 };
 
 Nanoseconds read_process_clock(uint32_t pid, Counted counted) {
     timespec time{};
-    ::clock_gettime(static_cast<clockid_t>(~pid << 3 | counted), &time);
+    std::ignore = ::clock_gettime(static_cast<clockid_t>(~pid << 3 | counted), &time);
     return time.tv_sec * kSecond + time.tv_nsec;
 }
 
