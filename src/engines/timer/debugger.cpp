@@ -227,9 +227,9 @@ bool TimerDebugger::await_tick(int wake, Nanoseconds timeout) {
     constexpr Nanoseconds kStopsWithin = 70'000;
     Nanoseconds now = monotonic_now();
     Nanoseconds tick = in_process::tick();
-    Nanoseconds tick_at = next_multiple(0, tick, now);
-    if (!is_driving_ || std::abs(tick_at - next_unasked_stop_) > tick - tick / 8 ||
-        tick_at - kLead > now + timeout)
+    Nanoseconds reach = tick - tick / 8;
+    Nanoseconds tick_at = next_multiple(0, tick, std::max(now, next_unasked_stop_ - reach));
+    if (!is_driving_ || tick_at > next_unasked_stop_ + reach || tick_at - kLead > now + timeout)
         return false;
     sleep_until_stop(wake, tick_at - kLead - now);
     bool is_early = monotonic_now() < tick_at - kLead;
