@@ -63,7 +63,8 @@ std::optional<engines::suspend::Stop> StubCapture::next_parked() {
     if (!parked) return std::nullopt;
     parked_ = *parked;
     return engines::suspend::Stop{{parked->pid, parked->tid},
-                                  engines::suspend::Position{.registers = parked->registers}};
+                                  engines::suspend::Position{.registers = parked->registers},
+                                  true};
 }
 
 void StubCapture::pump(int wake, Nanoseconds timeout) {

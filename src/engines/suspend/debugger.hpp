@@ -66,6 +66,8 @@ struct Stop {
     ThreadId id;
     /// Nothing if the thread exited or called exec instead.
     std::optional<Position> position;
+    /// Its place is a fair sample of the thread's CPU time, whether or not it had a CPU when asked.
+    bool is_fair = false;
 };
 
 /// All that the suspend engine needs from an operating system. One thread uses it. Functions that

@@ -283,8 +283,8 @@ void SuspendEngine::ask_to_stop(Thread& thread) {
         return;
     }
     thread.refusals = 0;
-    if (!debugger_.interrupts()) return;
     thread.timer_fired_at = round_start_ - next_round_ < timer_window() ? round_start_ : 0;
+    if (!debugger_.interrupts()) return;
     for (Nanoseconds end = monotonic_now() + (thread.shares_our_cpu ? 0 : kSpin);
          debugger_.is_stopping(thread.id) && monotonic_now() < end;)
         collect_stops();
@@ -344,8 +344,8 @@ void SuspendEngine::sample(Thread& thread, const Stop& stop) {
     const Position& position = *stop.position;
     Address leaf = stack_pointer(position);
     Activity activity = debugger_.activity(thread.id).value_or(thread.seen);
-    bool counts = debugger_.interrupts() ? was_at_work(thread, position, activity, start)
-                                         : thread.refusals == 0;
+    bool counts = (debugger_.interrupts() || thread.refusals == 0) &&
+                  (stop.is_fair || was_at_work(thread, position, activity, start));
     const Mappings& mappings = targets_.mappings(thread.id);
     thread.copy_plan.note_load(mappings.last_load(start));
     auto size = mappings.is_restless(start) ? std::nullopt : thread.copy_plan.size_from(leaf);

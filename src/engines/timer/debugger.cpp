@@ -186,11 +186,12 @@ std::optional<Stop> TimerDebugger::next_stop() {
             continue;
         }
         bool is_wanted = stopping_waits_.erase(id.tid) != 0;
+        bool is_fair = known_way(id.pid) != Way::kOverflow || overflows_.is_carried(id.tid);
         is_wanted |= overflows_.note_stop(id.tid);
         is_last_stop_lasting_ = halt->cause == Cause::kJobControl;
         if (known_way(id.pid) == Way::kTimers && !is_last_stop_lasting_)
             is_wanted |= timers_.on_halt(*halt);
-        if (is_wanted && !halt->is_displaced) return Stop{id, halt->position};
+        if (is_wanted && !halt->is_displaced) return Stop{id, halt->position, is_fair};
         resume_traced(id);
     }
     overflows_.expire();

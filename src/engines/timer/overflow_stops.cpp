@@ -25,10 +25,9 @@ Result<> OverflowStops::request(ThreadId id) {
         if (!opened) return Error{{}, opened.error().code == EACCES ? EPERM : opened.error().code};
         event = events_.emplace(id.tid, *std::move(opened)).first;
     }
+    suspend::Activity activity = debugger_.activity(id).value_or(suspend::Activity{});
     auto state = ThreadState::of(id.tid);
-    int signal = state ? event->second.choose_signal(
-                             *state, debugger_.activity(id).value_or(suspend::Activity{}).cpu)
-                       : 0;
+    int signal = state ? event->second.choose_signal(*state, activity.cpu) : 0;
     if (signal == 0 || expects_ignored_signal(id)) {
         bool is_blocked = signal == 0 && state && state->blocks(SIGURG);
         obstacles_[id.tid] =
@@ -40,7 +39,7 @@ Result<> OverflowStops::request(ThreadId id) {
     if (pending_.empty()) pending_since_ = monotonic_now();
     pending_[id.tid] = id;
     lingering_.erase(id.tid);
-    carried_.erase(id.tid);
+    turns_[id.tid] = activity.turns;
     Result<> enabled = event->second.enable(signal);
     next_check_ = monotonic_now() + kCheckEvery;
     if (!enabled) cancel_pending();
@@ -98,8 +97,15 @@ void OverflowStops::expire() {
     std::erase_if(pending_, [&](auto entry) {
         if (!is_waiting(entry)) return false;
         OverflowSignal& event = events_.at(entry.first);
-        event.is_ordinary() ? event.disable(false)
-                            : static_cast<void>(carried_.insert(entry.first));
+        // One that was only waiting for a CPU would always be sampled where it wakes.
+        bool was_on_cpu = debugger_.activity(entry.second).value_or(suspend::Activity{}).turns ==
+                          turns_[entry.first];
+        if (was_on_cpu && !event.is_ordinary()) {
+            carried_.insert(entry.first);
+        } else {
+            carried_.erase(entry.first);
+            event.disable(false);
+        }
         lingering_[entry.first] = now;
         return true;
     });
@@ -114,6 +120,7 @@ void OverflowStops::cancel_all() {
 void OverflowStops::cancel_pending() {
     for (auto [tid, id] : std::exchange(pending_, {})) {
         events_.at(tid).disable(false);
+        carried_.erase(tid);
         lingering_[tid] = monotonic_now();
     }
 }
@@ -121,6 +128,7 @@ void OverflowStops::cancel_pending() {
 void OverflowStops::forget(uint32_t tid) {
     if (pending_.erase(tid) != 0) lingering_[tid] = 0;
     carried_.erase(tid);
+    turns_.erase(tid);
     events_.erase(tid);
     obstacles_.erase(tid);
 }

@@ -19,6 +19,8 @@ public:
     /// The error has only a code.
     Result<> request(ThreadId id);
     bool is_pending(uint32_t tid) const { return pending_.contains(tid); }
+    /// Whether its request was made while it had a CPU, and has stood through a wait since.
+    bool is_carried(uint32_t tid) const { return carried_.contains(tid); }
     size_t pending_count() const { return pending_.size(); }
     /// When the oldest request that is pending was made.
     Nanoseconds pending_since() const { return pending_since_; }
@@ -46,11 +48,12 @@ private:
     /// The rest of our descriptors are for other uses.
     size_t most_events_ = trace::descriptor_limit() / 8;
     std::map<uint32_t, ThreadId> pending_;
+    /// How often each had got a CPU when it was asked.
+    HashMap<uint32_t, uint64_t> turns_;
     Nanoseconds pending_since_ = 0;
     Nanoseconds next_check_ = 0;
     /// The threads that are traced and not awaited, and since when.
     std::map<uint32_t, Nanoseconds> lingering_;
-    /// Those of them whose request still stands, though nobody awaits it.
     std::set<uint32_t> carried_;
     HashMap<uint32_t, unwind::End> obstacles_;
 };
