@@ -44,8 +44,12 @@ def test_present_and_later_threads_and_children(anyone, sampler, serve):
     target.stdin.write(b"\n")
     assert target.stdout.readline() == b"ready\n"
     profile = interrupt(anyone, recorder)
-    assert profile.seconds("late_thread") == anyone.cpu_time(0.3, abs=0.03)
-    assert profile.seconds("main", "grows", "late_child") == anyone.cpu_time(0.3, abs=0.03)
+    for function in "late_thread", "late_child":
+        # What the timer engine could not sample is in the same thread, under a cut.
+        (thread,) = [t for t in profile.threads if profile.cpu_times(t, function)]
+        assert sum(thread["samples"]["weight"]) / 1000 == anyone.cpu_time(0.3, abs=0.03)
+        assert profile.seconds(function) > 0.15
+    assert profile.weight("late_child") == profile.weight("main", "grows", "late_child")
     runners = [t for t in profile.threads if t["name"] == "runner" and t["samples"]["length"] > 50]
     assert sorted(int(t["pid"]) for t in runners) == sorted([target.pid, other.pid])
     assert profile.cut() <= 2
@@ -110,7 +114,7 @@ def test_a_process_whose_main_thread_has_exited(box, sampler, serve):
     while "zombie" not in status_of(target.pid, "State")[0]:
         time.sleep(0.01)
     profile = box.record("-p", str(target.pid))
-    assert profile.weight("parallel") > 0.9 * profile.weight() > 100
+    assert profile.weight("parallel") > 0.9 * (profile.weight() - profile.unsampled()) > 100
 
 
 def test_a_deleted_program(anyone, sampler, serve):
