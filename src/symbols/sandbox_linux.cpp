@@ -108,6 +108,8 @@ bool install_filter() {
          SYS_mremap,       SYS_mprotect, SYS_madvise,   SYS_brk,     SYS_futex, SYS_rt_sigprocmask,
          SYS_rt_sigreturn, SYS_exit,     SYS_exit_group},
         SECCOMP_RET_ALLOW);
+    // AddressSanitizer asks this before each call that does not return.
+    add({SYS_sigaltstack}, SECCOMP_RET_ALLOW);
     // With the error number 0, the call does nothing and returns 0.
     add({SYS_openat}, SECCOMP_RET_ERRNO | kOpenedDescriptor);
     // "It is no link". libdw looks for no .dwo file if it cannot resolve its own file's path.
@@ -124,6 +126,8 @@ bool install_filter() {
 }  // namespace
 
 bool enter_sandbox(std::vector<int> kept, uint64_t memory_limit) {
+    // A handler that it has inherited could not do its work in here.
+    for (int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) std::ignore = std::signal(fault, SIG_DFL);
     erase_environment();
     unmap_shared_memory();
     close_all_but(std::move(kept));
