@@ -20,18 +20,24 @@ public:
     std::vector<uint32_t> live_pids() const;
 
 private:
+    /// When a program was first seen, and its main thread's CPU time then.
+    struct Sighting {
+        uint64_t image = 0;
+        Nanoseconds time = 0;
+        Nanoseconds cpu = 0;
+    };
     struct Descendant {
         /// Those that the debugger has reported, and must be told to forget.
         std::vector<uint32_t> tids;
         bool had_stub = false;
         bool is_taken = false;
-        /// When it was first seen without a stub, and its main thread's CPU time then.
-        std::optional<std::pair<Nanoseconds, Nanoseconds>> without_stub;
+        /// Of its present program, if that has no stub.
+        std::optional<Sighting> without_stub;
     };
 
     /// False once the process has ended.
     bool look_at(uint32_t pid, Descendant& descendant, bool tidies);
-    bool is_worth_taking(uint32_t pid, Descendant& descendant, Nanoseconds cpu) const;
+    bool is_worth_taking(uint32_t pid, Descendant& descendant, Sighting now) const;
 
     engines::suspend::Debugger& debugger_;
     engines::stub::StubEngine& stubs_;

@@ -18,16 +18,19 @@ bool has_mapped_stub(uint32_t pid) {
 
 }  // namespace
 
-bool Strays::is_worth_taking(uint32_t pid, Descendant& descendant, Nanoseconds cpu) const {
+bool Strays::is_worth_taking(uint32_t pid, Descendant& descendant, Sighting now) const {
     // A new process has no stub until it has called exec and been loaded, which takes a large
     // program long. One whose sandbox keeps the stub silent has it loaded all the same.
     constexpr Nanoseconds kTimeToExec = 2 * kMillisecond;
     constexpr Nanoseconds kTimeToLoad = 100 * kMillisecond;
-    Nanoseconds now = monotonic_now();
-    if (!descendant.without_stub) descendant.without_stub = {now, descendant.had_stub ? cpu : 0};
-    auto [since, cpu_before] = *descendant.without_stub;
-    Nanoseconds used = cpu - cpu_before;
-    if (used >= kTimeToLoad || (records_waits_ && now - since >= kTimeToLoad)) return true;
+    if (!descendant.without_stub || descendant.without_stub->image != now.image) {
+        descendant.without_stub = now;
+        return false;
+    }
+    Nanoseconds used = now.cpu - descendant.without_stub->cpu;
+    if (used >= kTimeToLoad ||
+        (records_waits_ && now.time - descendant.without_stub->time >= kTimeToLoad))
+        return true;
     // Its other threads may do the work.
     return (used >= kTimeToExec || descendant.tids.size() > 1) && !has_mapped_stub(pid);
 }
@@ -55,7 +58,9 @@ bool Strays::look_at(uint32_t pid, Descendant& descendant, bool tidies) {
     // One that is exiting has no memory left.
     if (has_stub || stubs_.awaits_stub(pid) || status->mapped_size == 0) return true;
     auto activity = debugger_.activity({pid, pid});
-    if (!activity || !is_worth_taking(pid, descendant, activity->cpu)) return true;
+    if (!activity ||
+        !is_worth_taking(pid, descendant, {status->image, monotonic_now(), activity->cpu}))
+        return true;
     descendant.is_taken = true;
     // The stub has accounted for the main thread's time before the exec.
     for (uint32_t tid : alive)

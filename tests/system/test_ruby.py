@@ -235,7 +235,9 @@ def test_a_snapshot_has_threads_that_have_no_native_one(box, ruby):
 @pytest.mark.parametrize("name", ONE_EACH)
 def test_the_collector_is_a_frame_of_the_thread_that_runs_it(box, ruby, name):
     profile = box.record(*ruby(name), "collects", "0.8")
-    assert profile.seconds("[GC]") == pytest.approx(float(profile.out), rel=0.15)
+    # Ruby's own count includes the collector's page faults.
+    sampled, real = profile.seconds("[GC]"), float(profile.out)
+    assert 0.4 * real < sampled < 1.15 * real and sampled + profile.seconds(IN_KERNEL) > 0.85 * real
     assert profile.seconds("burn_unlocked") > 0.1
     assert not any({"burn_unlocked", "[GC]"} <= set(stack) for stack in profile.stacks())
 
