@@ -91,6 +91,19 @@ def test_a_process_is_sampled_without_perf_and_keeps_no_timer(box, serve):
     assert_ends_intact(target)
 
 
+def test_a_traced_process_runs_on_when_sonde_is_stopped(box, serve):
+    target = serve("./steady", "registers")
+    box.prefix = ["./deny_perf"]
+    recorder = attach(box, "-p", target.pid)
+    wait_for(lambda: "signal: 32" in timers_of(target.pid).read_text())
+    recorder.send_signal(signal.SIGSTOP)
+    let_work(target.pid, 0.2)
+    # It stays stopped if it was tracing nothing at that moment.
+    recorder.send_signal(signal.SIGCONT)
+    interrupt(box, recorder)
+    assert_ends_intact(target)
+
+
 def test_a_sandbox_gets_no_timer_and_keeps_its_time(box, serve):
     target = serve("./steady", "confined")
     box.prefix = ["./deny_perf"]

@@ -32,9 +32,11 @@ TimerDebugger::TimerDebugger(bool has_perf, Parking* parking)
     : has_perf_(has_perf),
       parking_(parking),
       may_trace_(!suspend::is_ptrace_filtered()),
-      tracees_([this](uint32_t tid, const siginfo_t& info) {
-          return RemoteTimers::has_sent(info) || overflows_.has_sent(tid, info);
-      }) {}
+      tracees_(
+          [this](uint32_t tid, const siginfo_t& info) {
+              return RemoteTimers::has_sent(info) || overflows_.has_sent(tid, info);
+          },
+          may_inject_) {}
 
 TimerDebugger::~TimerDebugger() {
     // Timers that are left do nothing, but each counts against the user's `ulimit -i`.
@@ -47,8 +49,8 @@ TimerDebugger::~TimerDebugger() {
     }
 }
 
-const TimerDebugger::Program& TimerDebugger::program_of(ThreadId id) {
-    uint64_t image = status(id).value_or(trace::TaskStatus{}).image;
+const TimerDebugger::Program& TimerDebugger::program_of(ThreadId id, const trace::TaskStatus& now) {
+    uint64_t image = now.image;
     auto [entry, added] = programs_.try_emplace(id.pid);
     Program& program = entry->second;
     // The stub of a new program may have announced itself only now.
@@ -58,8 +60,8 @@ const TimerDebugger::Program& TimerDebugger::program_of(ThreadId id) {
     auto lock = thread_.lock();
     timers_.forget_process(id.pid);
     overflows_.forget(id.pid);
-    auto state = ThreadState::of(id.tid);
     if (parks(id.pid)) return program = {image, Way::kParking};
+    auto state = ThreadState::of(id.tid);
     if (!may_trace_ || image == 0 || !state)
         return program = {image, Way::kNone, End::kNotPermitted};
     if (checks_leaks(id.tid)) return program = {image, Way::kNone};
@@ -100,13 +102,14 @@ void TimerDebugger::forget(ThreadId id) {
 Result<> TimerDebugger::request_stop(ThreadId id) {
     // A child of ours has our own program until its exec.
     if (awaited_execs_.contains(id.tid)) return {};
-    Way way = program_of(id).way;
+    trace::TaskStatus now = status_or_blank(id);
+    Way way = program_of(id, now).way;
     if (way == Way::kNone) return Error{{}, EPERM};
     if (way == Way::kTimers) timers_.note_activity(id, true);
     if (way != Way::kOverflow) return {};
     if (!is_driving_ || is_pausing_ || family().expects_tracer(id.pid)) return Error{{}, EAGAIN};
     if (overflows_.pending_count() == 0) has_request_on_other_cpu_ = false;
-    has_request_on_other_cpu_ |= !shares_our_cpu(status(id).value_or(trace::TaskStatus{}));
+    has_request_on_other_cpu_ |= !shares_our_cpu(now);
     return overflows_.request(id);
 }
 
@@ -119,7 +122,7 @@ std::optional<End> TimerDebugger::obstacle(ThreadId id) {
     auto found = programs_.find(id.pid);
     if (found == programs_.end()) return std::nullopt;
     // It has made itself undumpable, so its stops show nothing.
-    if (found->second.way == Way::kTimers && status(id).value_or(trace::TaskStatus{}).image == 0) {
+    if (found->second.way == Way::kTimers && status_or_blank(id).image == 0) {
         timers_.forget_process(id.pid);
         found->second = {0, Way::kNone, End::kNotPermitted};
     }

@@ -67,7 +67,11 @@ private:
     };
 
     /// How the thread's process can be stopped, which is worked out once for each program.
-    const Program& program_of(ThreadId id);
+    const Program& program_of(ThreadId id, const trace::TaskStatus& now);
+    const Program& program_of(ThreadId id) { return program_of(id, status_or_blank(id)); }
+    trace::TaskStatus status_or_blank(ThreadId id) {
+        return status(id).value_or(trace::TaskStatus{});
+    }
     Way known_way(uint32_t pid) const;
     bool parks(uint32_t pid) const { return parking_ != nullptr && parking_->parks(pid); }
     void on_exec(ThreadId id);

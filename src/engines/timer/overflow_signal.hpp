@@ -15,8 +15,8 @@ public:
 
     /// One that the thread would not notice if it got it untraced, or 0.
     int choose_signal(const ThreadState& state, Nanoseconds cpu_time);
-    /// Whether it has had to use a signal that the program might block, more than once.
-    bool relies_on_ordinary_signal() const { return ordinary_stops_ == 2; }
+    /// Whether the last stop was the second by a signal that the program might block.
+    bool relies_on_ordinary_signal() const { return is_ordinary() && ordinary_stops_ == 2; }
     /// Has `signal` sent once the thread has run for a moment.
     Result<> enable(int signal);
     /// `has_fired` is false if the thread did not get to user mode in time.

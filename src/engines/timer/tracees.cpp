@@ -42,11 +42,15 @@ std::vector<uint32_t> Tracees::siblings_of(ThreadId id) const {
 int Tracees::seize(ThreadId id) {
     if (has(id.tid)) return 0;
     if (::geteuid() != 0) images_[id.pid] = image_of(id.pid);
-    int code = suspend::seize(id, siblings_of(id), true);
-    if (code != 0) return code;
+    if (!watchdog_ && may_use_timers_) watchdog_.emplace();
+    if (watchdog_) watchdog_->feed();
+    if (int code = suspend::seize(id, siblings_of(id), true); code != 0) {
+        if (watchdog_ && traced_.empty()) watchdog_->stop();
+        return code;
+    }
     if (traced_.empty()) should_end_thread_ = false;
     traced_[id.tid] = id;
-    return code;
+    return 0;
 }
 
 void Tracees::interrupt(uint32_t tid) {
@@ -122,6 +126,7 @@ void Tracees::settle() {
 }
 
 void Tracees::clear() {
+    watchdog_.reset();
     images_.clear();
     displaced_.clear();
     traced_.clear();
@@ -165,6 +170,7 @@ std::optional<Tracees::Halt> Tracees::next() {
     }
     auto is_overdue = [](auto entry) { return monotonic_now() > entry.second; };
     if (std::erase_if(interrupted_, is_overdue) != 0) release_all();
+    if (watchdog_) traced_.empty() ? watchdog_->stop() : watchdog_->feed();
     return std::nullopt;
 }
 

@@ -5,6 +5,7 @@
 
 #include "engines/suspend/detour.hpp"
 #include "engines/timer/target.hpp"
+#include "engines/timer/watchdog.hpp"
 
 namespace sonde::engines::timer {
 
@@ -29,7 +30,9 @@ public:
     };
     using IsOwnSignal = std::function<bool(uint32_t tid, const siginfo_t&)>;
 
-    explicit Tracees(IsOwnSignal is_own_signal) : is_own_signal_(std::move(is_own_signal)) {}
+    /// `may_use_timers` is false if a seccomp filter forbids us POSIX timers.
+    Tracees(IsOwnSignal is_own_signal, bool may_use_timers)
+        : is_own_signal_(std::move(is_own_signal)), may_use_timers_(may_use_timers) {}
 
     /// 0, or the error's number.
     int seize(ThreadId id);
@@ -60,7 +63,9 @@ public:
 
     /// Has `should_end_thread` say so. That lets go of all threads, and of those that run too.
     void release_all() { should_end_thread_ = true; }
-    bool should_end_thread() const { return should_end_thread_ && !traced_.empty(); }
+    bool should_end_thread() const {
+        return (should_end_thread_ && !traced_.empty()) || (watchdog_ && watchdog_->has_fired());
+    }
     /// For the tracer thread before it exits: sees to the stops that are on their way, since each
     /// may have a call to repair or a setuid program to start again.
     void settle();
@@ -81,6 +86,9 @@ private:
     Position undo_wakeup(suspend::Tracee& tracee, int signal, bool may_have_cut_transfer);
 
     IsOwnSignal is_own_signal_;
+    bool may_use_timers_;
+    /// It runs while a thread is traced.
+    std::optional<Watchdog> watchdog_;
     std::map<uint32_t, ThreadId> traced_;
     /// With the time at which to give up, as on one that is frozen.
     std::map<uint32_t, Nanoseconds> interrupted_;
