@@ -93,6 +93,7 @@ void TimerDebugger::forget(ThreadId id) {
     overflows_.forget(id.tid);
     timers_.forget(id);
     tracees_.forget(id.tid);
+    if (last_unasked_stop_.id.tid == id.tid) last_unasked_stop_ = {};
     wanted_waits_.erase(id.tid);
     refused_waits_.erase(id.tid);
     if (id.tid == id.pid) programs_.erase(id.pid);
@@ -222,12 +223,20 @@ void TimerDebugger::resume(const Stop& stop) {
     if (!is_last_stop_parked_) resume_traced(stop.id);
     if (known_way(stop.id.pid) == Way::kOverflow) return;
     auto now = status(stop.id);
-    if (now && !shares_our_cpu(*now)) next_unasked_stop_ = monotonic_now() + timers_.interval();
+    if (!now || shares_our_cpu(*now)) return;
+    next_unasked_stop_ = monotonic_now() + timers_.interval();
+    last_unasked_stop_ = stop;
+}
+
+void TimerDebugger::rehearse_stop() {
+    std::array<uint8_t, 16 * kKiB> room{};
+    const auto& [id, position, is_fair] = last_unasked_stop_;
+    if (position && activity(id)) read(id, suspend::stack_pointer(*position), room);
 }
 
 bool TimerDebugger::await_tick(int wake, Nanoseconds timeout) {
     // Timers fire at ticks, and waking takes us about as long as the rest of a thread's pause.
-    constexpr Nanoseconds kLead = 50'000;
+    constexpr Nanoseconds kLead = 130'000;
     constexpr Nanoseconds kStopsWithin = 70'000;
     Nanoseconds now = monotonic_now();
     Nanoseconds tick = in_process::tick();
@@ -237,6 +246,7 @@ bool TimerDebugger::await_tick(int wake, Nanoseconds timeout) {
         return false;
     sleep_until_stop(wake, tick_at - kLead - now);
     bool is_early = monotonic_now() < tick_at - kLead;
+    if (!is_early) rehearse_stop();
     do {
         found_stop_ = next_stop();
     } while (!found_stop_ && !is_early && monotonic_now() < tick_at + kStopsWithin);
