@@ -51,13 +51,14 @@ target_link_libraries(step_pe PRIVATE sonde_unwind)
 add_executable(print_rules tools/print_rules.cpp)
 target_link_libraries(print_rules PRIVATE sonde_unwind)
 
+set(pytest ${SONDE_PYTHON} -m pytest -q -ra -p no:cacheprovider)
 # The other groups measure CPU time, so nothing runs beside them.
 set(untimed_groups clients diff elsewhere etl files formats heap_formats help inputs packages pe push
     rules server spool symbols terminal timer transparency untrusted)
 file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
 foreach(file IN LISTS system_tests)
     string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" name ${file})
-    add_test(NAME system.${name} COMMAND ${SONDE_PYTHON} -m pytest -q -ra -p no:cacheprovider ${file})
+    add_test(NAME system.${name} COMMAND ${pytest} -m "not statistical" ${file})
     if(NOT name IN_LIST untimed_groups)
         set_tests_properties(system.${name} PROPERTIES RUN_SERIAL ON)
     endif()
@@ -72,11 +73,15 @@ set_tests_properties(system.deploy PROPERTIES LABELS "deploy;slow")
 set_tests_properties(system.macos PROPERTIES LABELS "macos;slow")
 set_tests_properties(system.arm64 PROPERTIES LABELS "arm64;slow" TIMEOUT 3600)
 
-add_test(NAME soak COMMAND ${SONDE_PYTHON} -m pytest -q -ra -p no:cacheprovider -k all_at_once
+add_test(NAME soak COMMAND ${pytest} -k all_at_once
     ${CMAKE_CURRENT_SOURCE_DIR}/system/test_hazards.py ${CMAKE_CURRENT_SOURCE_DIR}/system/test_heap_hosts.py)
 get_test_property(system.hazards ENVIRONMENT environment)
 set_tests_properties(soak PROPERTIES LABELS "hazards;slow" RUN_SERIAL ON TIMEOUT 1500
     ENVIRONMENT "${environment};SONDE_SOAK_SECONDS=120")
+
+add_test(NAME statistical COMMAND ${pytest} -m statistical ${CMAKE_CURRENT_SOURCE_DIR}/system)
+set_tests_properties(statistical PROPERTIES LABELS "statistical;slow" RUN_SERIAL ON TIMEOUT 1500
+    ENVIRONMENT "${environment}")
 
 if(SONDE_SANITIZE)
     # From the sources, since ThreadSanitizer cannot be mixed with the other sanitizers.

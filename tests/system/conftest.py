@@ -56,6 +56,12 @@ needs_perf = pytest.mark.skipif(
 LIBRARIES = pathlib.Path(os.environ["SONDE_BUILD"]) / "lib"
 
 
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "statistical: it measures shares or totals; scripts/test statistical runs it"
+    )
+
+
 def stolen_seconds():
     """How long a hypervisor has kept this machine's CPUs from it."""
     return int(pathlib.Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
@@ -220,6 +226,17 @@ class Sandbox:
         profile = self.profile("converted.json")
         profile.err = process.err
         return profile
+
+    def await_samples(self, count, function=None, journal="profile.json.gz.sonde"):
+        """Returns once a running recorder has written that many, however long they take."""
+
+        def has_enough():
+            reader = self.start("report", journal, "-o", "so-far.json")
+            reader.communicate(timeout=120)
+            return reader.returncode == 0 and self.profile("so-far.json").count(function) >= count
+
+        wait_for(has_enough, 60)
+        (self / "so-far.json").unlink()
 
     def profile(self, name="profile.json.gz"):
         return Profile(self / name)

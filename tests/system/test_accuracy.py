@@ -24,6 +24,7 @@ def is_exact(stack):
     )
 
 
+@pytest.mark.statistical
 @unsanitized
 def test_split_has_true_shares_total_and_stacks(anyone):
     anyone.cc("split")
@@ -50,6 +51,7 @@ def test_rings_fit_a_small_locked_memory_limit(box):
     assert profile.weight(*SPLIT_STACK) >= 0.98 * profile.weight() > 500
 
 
+@pytest.mark.statistical
 @unsanitized
 def test_weights_add_up_when_the_rate_is_more_than_the_timer_gives(box):
     box.cc("split")
@@ -58,6 +60,7 @@ def test_weights_add_up_when_the_rate_is_more_than_the_timer_gives(box):
     assert profile.seconds() == box.cpu_time(sum(own_clocks(profile.out).values()), rel=0.1)
 
 
+@pytest.mark.statistical
 def test_serial_and_parallel_phases_get_equal_shares(box):
     box.cc("threads")
     profile = box.record("./threads", "phases")

@@ -60,7 +60,9 @@ def test_present_and_later_threads_and_children(anyone, sampler, serve):
 def test_no_thread_is_missed_or_counted_twice_while_threads_come_and_go(box, sampler, serve):
     target = serve("./service", "relay")
     for _ in range(3):
-        profile = box.record("-p", str(target.pid), "-d", "0.6")
+        recorder = attach(box, "-p", target.pid)
+        box.await_samples(500)
+        profile = interrupt(box, recorder)
         names = {t["name"] for t in profile.threads if t["samples"]["length"]}
         assert names >= {f"chain{n}" for n in range(8)}
         assert sum(t["name"] == "sleeper" for t in profile.threads) == 100
@@ -120,7 +122,10 @@ def test_a_process_whose_main_thread_has_exited(box, sampler, serve):
 def test_a_deleted_program(anyone, sampler, serve):
     target = serve("./service", "varied")
     os.remove(anyone / "service")
-    assert anyone.record("-p", str(target.pid), "-d", "0.3").weight("early") > 50
+    recorder = attach(anyone, "-p", target.pid)
+    anyone.await_samples(100)
+    profile = interrupt(anyone, recorder)
+    assert profile.count("early") > profile.count() / 2
 
 
 @needs_root
@@ -199,6 +204,7 @@ def assert_bursts_have_their_shares(profile):
 
 
 # The timer engine has its stops too late for bursts and processes that are as short as the next.
+@pytest.mark.statistical
 @unsanitized
 @pytest.mark.parametrize("sampler", ["perf", pytest.param("suspend", marks=slow)], indirect=True)
 def test_a_thousand_bursty_threads_under_a_small_descriptor_limit(box, sampler):

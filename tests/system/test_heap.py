@@ -40,6 +40,7 @@ def test_churn_holds_nothing_and_the_others_their_sizes(heap, allocator):
     assert allocated.at("churn") == about(5e6 * 143.5, 143.5)
 
 
+@pytest.mark.statistical
 def test_many_runs_have_no_bias_and_the_spread_that_chance_gives(heap):
     runs = 100
     heap.preload("sh", "-c", f"for i in $(seq {runs}); do ./churn 0.01; done", output="%p.folded")

@@ -18,6 +18,7 @@ def below_worker(stack):
     return stack if "main" in stack else ("_start", "__libc_start_main", "", "main", *stack[at:])
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("where", [pytest.param("perf", marks=chooses_perf), "seccomp"])
 def test_split_has_true_shares_total_and_stacks(lab, where):
     lab.cc("split")
@@ -89,6 +90,7 @@ def test_real_programs_have_whole_stacks(lab, engine):
     assert profile.weight() > 50 and profile.cut() <= 2
 
 
+@pytest.mark.statistical
 def test_threads_shorter_than_a_tick_get_their_share(lab):
     lab.cc("threads")
     lab.preload("./threads", "short", engine="signal", rate=250)

@@ -134,6 +134,7 @@ def test_the_log_of_a_rotation_says_once_that_the_rate_was_lowered(box):
     assert box.run("record", *options, "./split", "2").err.count("the rate was lowered") == 1
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("engine", ["perf", "suspend"])
 def test_over_its_budget_the_rate_falls_and_the_weights_stay_true(box, engine):
     box.cc("split")
@@ -143,6 +144,7 @@ def test_over_its_budget_the_rate_falls_and_the_weights_stay_true(box, engine):
     assert profile.seconds() == box.cpu_time(sum(own_clocks(profile.out).values()), rel=0.06)
 
 
+@pytest.mark.statistical
 @needs_libraries
 def test_the_library_has_the_same_guard(lab, engine):
     lab.cc("split")

@@ -13,7 +13,7 @@ import urllib.request
 
 import pytest
 
-from conftest import LIBRARIES, PROGRAMS, TESTS, needs_root, slow
+from conftest import LIBRARIES, PROGRAMS, TESTS, needs_root
 from firefox import IN_KERNEL, share_error
 
 TOOLS = LIBRARIES.parent.parent / "tools"
@@ -21,10 +21,6 @@ CASES = PROGRAMS / "ruby/cases.rb"
 VERSIONS = ["3.1", "3.2", "3.3", "3.4", "4.0"]
 WITH_JITS = [*VERSIONS, "3.1 --yjit", "3.3 --yjit", "3.4 --yjit", "4.0 --yjit", "4.0 --zjit"]
 ONE_EACH = ["3.1", "3.2", "3.3 --yjit", "3.4 --yjit", "4.0 --zjit"]
-# Measuring shares takes long, so each run does it for one interpreter and one JIT.
-FOR_SHARES = [
-    name if name in ("3.1", "3.4 --yjit") else pytest.param(name, marks=slow) for name in WITH_JITS
-]
 NESTING = (
     *("Shop::Cart.outer", "Nest.yielding", "nest_yielding", "block in Shop::Cart.outer"),
     *("Nest.calling", "nest_calling", "Shop::Cart#called", "Nest.protecting", "nest_protecting"),
@@ -119,7 +115,8 @@ def test_a_ruby_that_is_linked_into_the_program(box, ruby):
     assert_true_order(box.record("-r", "3000", *ruby("static"), "nests"))
 
 
-@pytest.mark.parametrize("name", FOR_SHARES)
+@pytest.mark.statistical
+@pytest.mark.parametrize("name", WITH_JITS)
 def test_a_known_split(box, ruby, name):
     profile = box.record("-r", "2000", *ruby(name), "splits", "3")
     real = [float(word) for word in profile.out.split()]
@@ -315,6 +312,7 @@ def test_a_ruby_that_can_no_longer_be_stopped_goes_back_to_perf(box, ruby):
     assert profile.seconds() > 0.4 and "privileges that we lack" in profile.err
 
 
+@pytest.mark.statistical
 def test_the_start_of_a_short_burst_gets_its_share(box, ruby):
     profile = box.record(*ruby("3.4"), "bursts", "1.2")
     early, late = map(float, profile.out.split())

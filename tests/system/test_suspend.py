@@ -32,6 +32,7 @@ def assert_true_shares(profile):
     assert profile.seconds() == pytest.approx(sum(clocks.values()), rel=0.05)
 
 
+@pytest.mark.statistical
 @unsanitized
 def test_it_is_accurate_where_seccomp_denies_perf(box):
     box.cc("split")
@@ -43,6 +44,7 @@ def test_it_is_accurate_where_seccomp_denies_perf(box):
     assert exact >= 0.995 * profile.weight()
 
 
+@pytest.mark.statistical
 @unsanitized
 def test_more_threads_than_cpus_keep_their_shares(box):
     box.cc("split")
@@ -132,6 +134,7 @@ def test_a_setuid_program_keeps_its_privileges(box, least_samples=100):
     assert box.record("--rate", "5000", "./stopped", "runs_setuid").count() > least_samples
 
 
+@pytest.mark.statistical
 def test_a_leak_sanitizer_gives_its_usual_verdict(box):
     box.cc("stopped", "-fsanitize=address")
     script = "for i in $(seq 40); do ./stopped nothing; echo $?; ./stopped leaks; done; true"

@@ -22,6 +22,7 @@ def assert_true_shares(profile):
     assert profile.weight("start_thread", "contend", "nap") == profile.weight("nap")
 
 
+@pytest.mark.statistical
 @unsanitized
 @pytest.mark.parametrize("flags", ["", "-fno-omit-frame-pointer"], ids=["tables", "frame-pointers"])
 @pytest.mark.parametrize("microseconds", ["200", "5000"])

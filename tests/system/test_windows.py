@@ -16,8 +16,13 @@ SUSPEND = ("--engine", "suspend")
 CLANG = "clang-19 --target=x86_64-w64-mingw32 -O2 -fuse-ld=lld -g -gcodeview -Wl,--strip-debug"
 
 
-def test_shares_and_stacks_and_the_fall_from_an_etw_that_writes_nothing(win):
-    profile = assert_split(lambda: win.record("split.exe", "3"))
+@pytest.mark.statistical
+def test_shares_and_stacks(win):
+    assert_split(lambda: win.record("split.exe", "3"))
+
+
+def test_the_fall_from_an_etw_that_writes_nothing(win):
+    profile = win.record("split.exe", "0.5")
     assert "using the suspend engine. Not etw: ETW reports success but writes no log" in profile.err
     assert [(t["processName"], t["isMainThread"]) for t in profile.threads] == [("split.exe", True)]
     assert win.names("profile*") == ["profile.json.gz"]
@@ -33,8 +38,8 @@ def test_deep_stacks_of_threads_and_a_child_that_outlives_the_command(win):
 
 def test_attaching_and_a_snapshot(win):
     pid = win.background("target.exe", "busy", "60000")
-    profile = win.record(*SUSPEND, "-p", pid, "-d", "0.7")
-    assert profile.weight("wmain", "busy") >= 0.95 * profile.weight() and profile.count() > 50
+    recorder = win.start("record", *SUSPEND, "-p", pid)
+    win.linux.await_samples(50, "busy")
     threads = json.loads(win.run("snapshot", "-p", pid, "--json").out)["threads"]
     found = {
         thread["name"]: (thread["state"], {frame["function"] for frame in thread["frames"]})
@@ -44,6 +49,9 @@ def test_attaching_and_a_snapshot(win):
     assert found["Schläfer"][0] == "waiting" and {"sleeper", "Sleep"} < found["Schläfer"][1]
     assert win.started[0].poll() is None
     assert "there is no process 99996" in win.run("record", "-p", "99996", status=1).err
+    win.started[0].kill()
+    assert recorder.wait(60) == 0
+    assert win.profile().weight("wmain", "busy") == win.profile().weight("busy") > 0
 
 
 def test_waiting_time(win):

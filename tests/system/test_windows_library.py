@@ -12,6 +12,7 @@ pytestmark = needs_wine
 SITES = {"leak_by_malloc": 4096, "leak_by_heap": 1024, "leak_by_growing": 8192}
 
 
+@pytest.mark.statistical
 def test_shares_and_stacks(win):
     link(win, "split", "sonde", "-DEMBEDDED")
 
