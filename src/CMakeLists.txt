@@ -102,7 +102,7 @@ sonde_layer(record USES side_files engines/etw engines/perf engines/signal engin
                         formats/catalog formats/etl formats/perf_data formats/snapshot push symbols
     LINUX handover.cpp perf_access.cpp perf_capture.cpp stub_capture.cpp
     NOT_LINUX background_thread.cpp cgroup_absent.cpp doctor_plain.cpp perf_data_import_absent.cpp
-              preload_capture.cpp)
+              preload_capture.cpp shelter_absent.cpp)
 sonde_layer(diff USES formats/svg)
 sonde_layer(serve USES record
     LINKS $<$<BOOL:${WIN32}>:ws2_32>)

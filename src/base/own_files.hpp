@@ -19,6 +19,8 @@ void notice_sudo();
 std::optional<User> sudo_user();
 /// Only for a file that this process has just created. Does nothing without such a user.
 void give_to_sudo_user(const File& file);
+/// As `File::create`, for a file that only `output_owner` can read.
+Result<File> create_private_output(const std::string& path);
 /// The user whom outputs belong to. 0 on Windows.
 uint32_t output_owner();
 

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <vector>
 
 /// The small ways in which Linux and macOS differ. Failures are as in POSIX: -1, and errno.
 namespace sonde::posix {
@@ -28,5 +29,8 @@ const char* trusted_variable(const char* name);
 
 /// Takes a signal that is blocked, if it is pending.
 void discard_pending(int signal);
+
+/// Closes all other descriptors. Only on Linux.
+void close_all_but(std::vector<int> kept);
 
 }  // namespace sonde::posix

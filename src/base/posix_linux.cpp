@@ -1,8 +1,12 @@
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <climits>
 #include <csignal>
 #include <cstdlib>
+#include <utility>
 
 #include "base/posix.hpp"
 
@@ -23,6 +27,18 @@ void discard_pending(int signal) {
     sigaddset(&set, signal);
     for (timespec no_wait{}; ::sigtimedwait(&set, nullptr, &no_wait) > 0;) {
     }
+}
+
+void close_all_but(std::vector<int> kept) {
+    auto close_between = [](int first, int end) {
+        if (first >= end || ::syscall(SYS_close_range, first, end - 1, 0) == 0) return;
+        for (long last = std::min<long>(end, ::sysconf(_SC_OPEN_MAX)); first < last; first++)
+            ::close(first);
+    };
+    std::ranges::sort(kept);
+    int next = 0;
+    for (int descriptor : kept) close_between(std::exchange(next, descriptor + 1), descriptor);
+    close_between(next, INT_MAX);
 }
 
 }  // namespace sonde::posix

@@ -6,6 +6,7 @@
 #include "cli/main.hpp"
 #include "cli/subcommand.hpp"
 #include "record/command.hpp"
+#include "record/relay.hpp"
 
 namespace sonde::cli {
 namespace {
@@ -134,6 +135,7 @@ int run(std::vector<std::string> words, Console& console) {
 
 int run_command(std::vector<std::string> words) {
     record::reserve_standard_streams();
+    record::bear_witness_if_asked(words);
     Console console;
     try {
         int status = run(std::move(words), console);

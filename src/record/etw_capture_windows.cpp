@@ -92,9 +92,8 @@ Result<> EtwCapture::start() {
 Result<> EtwCapture::open_log() {
     copied_ = 0;
     next_copy_ = 0;
-    SONDE_ASSIGN(log_, options_.rotation != 0
-                           ? File::temporary()
-                           : create_numbered(options_.output, ".etl", [](const std::string&) {}));
+    SONDE_ASSIGN(log_, options_.rotation != 0 ? File::temporary()
+                                              : create_numbered(options_.output, ".etl"));
     return {};
 }
 

@@ -24,6 +24,22 @@ std::string_view journal_stem(std::string_view path) {
     return path;
 }
 
+/// Returns false, and says nothing, if it is a finished one that `output` is meant to replace.
+bool tell_of_other_journal(const std::string& path, const std::string& output, Feedback& feedback) {
+    auto other = file_size(path) ? open_regular(path) : open_sheltered(path);
+    if (other && other->lock_holder()) {
+        feedback.note(format(
+            "another recording is going to save {} too. One of the two will get a number", output));
+        return true;
+    }
+    if (path == output && is_finished_journal(path)) return false;
+    feedback.note(format(
+        "{0} is from another recording, which did not finish, and is kept. To read it: sonde "
+        "report {0}",
+        path));
+    return true;
+}
+
 }  // namespace
 
 bool is_finished_profile(const std::string& path) {
@@ -48,13 +64,10 @@ std::string_view ending_of(std::string_view path) {
 }
 
 Result<File> create_numbered(std::string_view stem, std::string_view ending,
-                             const std::function<void(const std::string&)>& when_taken) {
+                             const std::function<Result<File>(const std::string&)>& create) {
     for (int number = 0;; number++) {
-        std::string path = numbered_path(stem, number, ending);
-        auto file = File::create(path, File::Access::kOwnerOnly);
-        if (file) give_to_sudo_user(*file);
+        auto file = create(numbered_path(stem, number, ending));
         if (file || file.error().code != EEXIST || number == kHighestNumber) return file;
-        when_taken(path);
     }
 }
 
@@ -79,35 +92,80 @@ private:
 };
 
 Result<std::unique_ptr<JournalFile>> JournalFile::create(const std::string& output,
-                                                         Feedback& feedback) {
+                                                         bool has_command, Feedback& feedback) {
     FileVersion replaces = version_of(output);
-    auto explain = [&](const std::string& path) {
-        auto other = open_regular(path);
-        if (other && other->lock_holder()) {
-            feedback.note(format(
-                "another recording is going to save {} too. One of the two will get a number",
-                output));
-        } else if (path == output && is_finished_journal(path)) {
-            return;
-        } else {
-            feedback.note(
-                format("{0} is from another recording, which did not finish, and is kept. To read "
-                       "it: sonde report {0}",
-                       path));
-        }
-        if (path == output) replaces = {};
+    bool hides = has_command && needs_shelter(output);
+    std::vector<std::string> earlier_homes;
+    std::unique_ptr<JournalFile> journal;
+    auto create_at = [&](const std::string& path) -> Result<> {
+        if (open_sheltered(path)) earlier_homes.push_back(path);
+        if (open_sheltered(path) || file_size(path))
+            return system_error("cannot create " + path, EEXIST);
+        Shelters shelters = hides ? Shelters(path) : Shelters();
+        Result<File> file = shelters.create_next();
+        bool is_hidden = file || file.error().code == EEXIST;
+        if (!is_hidden) file = create_private_output(path);
+        if (!file) return file.error();
+        journal = std::make_unique<JournalFile>(*std::move(file), is_hidden ? path : "");
+        journal->other_shelters_ = std::move(shelters);
+        return {};
     };
-    SONDE_ASSIGN(File file,
-                 create_numbered(journal_stem(output), formats::kJournalEnding, explain));
-    auto journal = std::make_unique<JournalFile>(std::move(file));
+    for (int number = 0;; number++) {
+        std::string path = numbered_path(journal_stem(output), number, formats::kJournalEnding);
+        Result<> created = create_at(path);
+        if (created) break;
+        if (created.error().code != EEXIST || number == kHighestNumber) return created.error();
+        if (tell_of_other_journal(path, output, feedback) && path == output) replaces = {};
+    }
     journal->replaces_ = replaces;
     journal->feedback_ = &feedback;
+    journal->earlier_homes_ = std::move(earlier_homes);
+    journal->guard();
     return journal;
 }
 
-JournalFile::JournalFile(File file) : file_(std::move(file)) {
+Result<File> JournalFile::open_input(const std::string& path) {
+    if (!path.ends_with(formats::kJournalEnding) || file_size(path)) return File::open(path);
+    fetch_if_abandoned(path);
+    auto sheltered = open_sheltered(path);
+    return sheltered ? std::move(sheltered) : File::open(path);
+}
+
+JournalFile::JournalFile(File file, std::string home)
+    : file_(std::move(file)), home_(std::move(home)) {
     mark_in_use(file_);
     if (auto status = file_.status()) size_on_disk_ = status->size;
+}
+
+JournalFile::~JournalFile() {
+    if (is_sheltered()) std::ignore = restore();
+    std::ranges::for_each(earlier_homes_, fetch_if_abandoned);
+}
+
+void JournalFile::fetch_if_abandoned(const std::string& home) {
+    if (auto file = open_sheltered(home); file && !file->lock_holder())
+        JournalFile comes_home(*std::move(file), home);
+}
+
+void JournalFile::guard() {
+    if (is_sheltered())
+        guardian_.emplace(file_, [this] { JournalFile comes_home(std::move(file_), home_); });
+}
+
+void JournalFile::leave_full_shelter() {
+    while (!disk_status_) {
+        auto next = other_shelters_.create_next();
+        if (!next) return;
+        if (!copy_into(*next)) continue;
+        move_to(*std::move(next));
+        guard();
+    }
+}
+
+void JournalFile::leave_shelter() {
+    home_.clear();
+    other_shelters_ = {};
+    guardian_.reset();
 }
 
 Result<> JournalFile::write(Bytes chunk) {
@@ -115,6 +173,7 @@ Result<> JournalFile::write(Bytes chunk) {
     if (!chunk.empty()) backlog_.emplace_back(chunk.begin(), chunk.end());
     backlog_size_ += chunk.size();
     write_backlog();
+    leave_full_shelter();
     if (disk_status_) return {};
     is_cut_ |= backlog_size_ > kMaxBacklog;
     if (feedback_ == nullptr) return {};
@@ -163,17 +222,29 @@ Result<> JournalFile::make_room_for(const std::function<Result<>()>& save) {
 }
 
 Result<File> JournalFile::copy_to(std::string_view path) const {
-    SONDE_ASSIGN(File copy,
-                 create_numbered(journal_stem(path), formats::kJournalEnding, [](const auto&) {}));
+    SONDE_ASSIGN(File copy, create_numbered(journal_stem(path), formats::kJournalEnding));
+    SONDE_TRY(copy_into(copy));
+    return copy;
+}
+
+Result<> JournalFile::copy_into(File& copy) const {
     mark_in_use(copy);
     for (auto original = read_back();;) {
         auto part = read_up_to(*original, kMiB);
-        if (part && part->empty()) return copy;
+        if (part && part->empty()) return {};
         if (Result<> written = part ? copy.write(*part) : part.error(); !written) {
             remove_own_file(copy);
-            return written.error();
+            return written;
         }
     }
+}
+
+void JournalFile::move_to(File copy) {
+    remove_own_file(std::exchange(file_, std::move(copy)));
+    size_on_disk_ += std::exchange(backlog_size_, 0);
+    backlog_.clear();
+    disk_status_ = {};
+    is_torn_ = false;
 }
 
 void JournalFile::rescue_backlog() {
@@ -187,19 +258,36 @@ void JournalFile::rescue_backlog() {
                       path()));
 }
 
+void JournalFile::link_home() {
+    if (file_.path() == home_ && has_its_name(file_)) return leave_shelter();
+    auto linked = create_numbered(journal_stem(home_), formats::kJournalEnding,
+                                  [&](const auto& path) { return link_as(file_, path); });
+    if (!linked) return;
+    // A nameless file has its home for a path, and nothing to delete.
+    if (file_.path() != home_) remove_own_file(file_);
+    file_ = *std::move(linked);
+    leave_shelter();
+}
+
 Result<> JournalFile::restore() {
     write_backlog();
-    if (has_its_name(file_)) {
-        rescue_backlog();
-        return {};
+    if (is_sheltered()) link_home();
+    if (is_sheltered() || !has_its_name(file_)) {
+        auto copy = copy_to(path());
+        // Whoever asks for it by its home finds it in its shelter too.
+        bool can_stay = is_sheltered() && has_its_name(file_) && open_sheltered(home_);
+        if (!copy && !can_stay) copy = copy_to(base_name(path()));
+        if (!copy && !can_stay) return copy.error();
+        if (copy) {
+            // The original is about to go.
+            std::ignore = copy->sync();
+            move_to(*std::move(copy));
+            leave_shelter();
+        } else {
+            disk_status_ = copy.error();
+        }
     }
-    auto copy = copy_to(path());
-    if (!copy) copy = copy_to(base_name(path()));
-    if (!copy) return copy.error();
-    file_ = *std::move(copy);
-    size_on_disk_ += std::exchange(backlog_size_, 0);
-    backlog_.clear();
-    disk_status_ = {};
+    rescue_backlog();
     return {};
 }
 
@@ -214,6 +302,9 @@ Result<std::string> JournalFile::keep_as(const std::string& output) {
     return output;
 }
 
-void JournalFile::remove() const { remove_own_file(file_); }
+void JournalFile::remove() {
+    remove_own_file(file_);
+    leave_shelter();
+}
 
 }  // namespace sonde::record

@@ -4,7 +4,10 @@
 #include <functional>
 
 #include "base/feedback.hpp"
+#include "base/own_files.hpp"
 #include "base/replacement.hpp"
+#include "record/guardian.hpp"
+#include "record/shelter.hpp"
 #include "trace/journal.hpp"
 
 namespace sonde::record {
@@ -16,15 +19,17 @@ std::string numbered_path(std::string_view stem, int number, std::string_view en
 std::string_view ending_of(std::string_view path);
 
 /// Creates the first of the numbered paths that is free.
-Result<File> create_numbered(std::string_view stem, std::string_view ending,
-                             const std::function<void(const std::string&)>& when_taken);
+Result<File> create_numbered(
+    std::string_view stem, std::string_view ending,
+    const std::function<Result<File>(const std::string&)>& create = create_private_output);
 
 /// Whether a file has the ending of a format that can be read, and is no journal that is still
 /// being written or turned into a profile.
 bool is_finished_profile(const std::string& path);
 
 /// The journal of one recording on disk, marked as in use. What the disk has no room for waits in
-/// memory, in the backlog, until there is room or the profile is made.
+/// memory, in the backlog, until there is room or the profile is made. A journal that is sheltered
+/// (see shelter.hpp) comes home unless it is removed, even if Sonde is killed.
 class JournalFile final : private Output {
 public:
     static constexpr uint64_t kMaxBacklog = 64 * kMiB;
@@ -32,13 +37,21 @@ public:
     /// Creates the journal for `output`, readable only by this user. An earlier journal of that
     /// name is never touched: this one gets a suffix, and the user is told of an unfinished one.
     /// `feedback` hears of a full disk, and must outlive it.
-    static Result<std::unique_ptr<JournalFile>> create(const std::string& output,
+    static Result<std::unique_ptr<JournalFile>> create(const std::string& output, bool has_command,
                                                        Feedback& feedback);
-    explicit JournalFile(File file);
+    /// Opens any file for reading. If there is none at `path`, a sheltered journal with that home
+    /// serves, and is brought home if its recording is dead.
+    static Result<File> open_input(const std::string& path);
+    /// `home` is empty unless the file is sheltered.
+    explicit JournalFile(File file, std::string home = {});
+    JournalFile(const JournalFile&) = delete;
+    JournalFile& operator=(const JournalFile&) = delete;
+    ~JournalFile() override;
 
     trace::JournalWriter& writer() { return writer_; }
     const File& file() const { return file_; }
-    const std::string& path() const { return file_.path(); }
+    /// Where the user finds it.
+    const std::string& path() const { return is_sheltered() ? home_ : file_.path(); }
     /// The output as it was at the start. A file that has come since is not to be replaced.
     FileVersion replaces() const { return replaces_; }
 
@@ -55,14 +68,14 @@ public:
     std::unique_ptr<Input> read_back() const;
     /// Frees the journal's room on the disk for `save`, and writes the journal again if that fails.
     Result<> make_room_for(const std::function<Result<>()>& save);
-    /// Puts the file back if it was deleted; into the working folder if its own is gone too. If its
-    /// disk has no room for the backlog, a whole copy goes into the working or the temporary
-    /// folder.
+    /// Puts the file at its path if it is sheltered or was deleted; into the working folder if its
+    /// own is gone. It stays sheltered if its home has no room. If its disk has no room for the
+    /// backlog, a whole copy goes into the working or the temporary folder.
     Result<> restore();
     /// Where the journal is itself the output: takes the place of a finished one of that name.
     /// Returns its path.
     Result<std::string> keep_as(const std::string& output);
-    void remove() const;
+    void remove();
 
 private:
     class Reader;
@@ -72,9 +85,27 @@ private:
     void write_backlog();
     /// Under a free name like `path`.
     Result<File> copy_to(std::string_view path) const;
+    /// Deletes the copy if that fails.
+    Result<> copy_into(File& copy) const;
+    /// Goes on in a file that holds all of the journal, and deletes the present one.
+    void move_to(File copy);
     void rescue_backlog();
 
+    bool is_sheltered() const { return !home_.empty(); }
+    static void fetch_if_abandoned(const std::string& home);
+    void guard();
+    void leave_full_shelter();
+    void link_home();
+    void leave_shelter();
+
     File file_;
+    std::string home_;
+    /// What is left to try if this shelter fills up.
+    Shelters other_shelters_;
+    std::optional<Guardian> guardian_;
+    /// The homes of the sheltered journals that earlier recordings have left. They come home when
+    /// the command no longer runs.
+    std::vector<std::string> earlier_homes_;
     trace::JournalWriter writer_{*this};
     FileVersion replaces_;
     /// Null if its owner does the telling.

@@ -5,6 +5,7 @@
 #include "base/gzip.hpp"
 #include "formats/collapsed/collapsed.hpp"
 #include "formats/etl/etl.hpp"
+#include "record/journal_file.hpp"
 #include "record/perf_data_import.hpp"
 #include "symbols/by_path.hpp"
 #include "symbols/symbolizer.hpp"
@@ -73,9 +74,9 @@ Result<profile::Profile> load_profile(const std::string& path, symbols::Options 
                                       const ImportOptions& import, Feedback& feedback) {
     // perf record --threads writes a folder.
     std::string inner = path + "/data";
-    SONDE_ASSIGN(File file, path == "-"
-                                ? File::standard_input()
-                                : File::open(!path.empty() && file_size(inner) ? inner : path));
+    SONDE_ASSIGN(File file, path == "-" ? File::standard_input()
+                                        : JournalFile::open_input(
+                                              !path.empty() && file_size(inner) ? inner : path));
     SONDE_ASSIGN(FileStatus status, file.status());
     // Collapsed stacks have no header, so that is what a profile without samples looks like.
     const formats::Format* named_format = formats::format_for(path);

@@ -91,10 +91,9 @@ Result<PeriodFiles::Entry> PeriodFiles::create(Nanoseconds wall_time) {
     for (int attempt = next_attempt_; attempt < kHighestNumber; attempt++) {
         Entry entry{numbered_path(stem, attempt, ending_)};
         if (file_size(entry.output)) continue;
-        auto file = File::create(entry.journal_path(), File::Access::kOwnerOnly);
+        auto file = create_private_output(entry.journal_path());
         if (!file && file.error().code == EEXIST) continue;
         if (!file) return file.error();
-        give_to_sudo_user(*file);
         entry.journal = std::make_unique<JournalFile>(*std::move(file));
         // Rotation vouches for it again once it holds something.
         std::ignore = kept_.add_growing(entry.journal->file());

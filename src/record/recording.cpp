@@ -74,7 +74,7 @@ Result<Prepared> prepare(const Options& options, Feedback& feedback) {
     if (options.rotation != 0) {
         SONDE_ASSIGN(prepared.rotation, Rotation::open(options, prepared.pushing.get(), feedback));
     } else {
-        SONDE_ASSIGN(prepared.journal, JournalFile::create(options.output, feedback));
+        SONDE_ASSIGN(prepared.journal, JournalFile::create(options.output, has_command, feedback));
     }
     return prepared;
 }

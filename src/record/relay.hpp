@@ -59,4 +59,8 @@ private:
     int impatient_signal_ = 0;
 };
 
+/// Call it first, with Sonde's arguments. It does not return if a relay has run this process as its
+/// witness, which happens only on Linux.
+void bear_witness_if_asked(std::span<const std::string> arguments);
+
 }  // namespace sonde::record

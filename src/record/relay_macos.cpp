@@ -6,4 +6,6 @@ std::unique_ptr<Relay> Relay::create(Command& command, Signals& signals) {
     return std::make_unique<Relay>(command, signals);
 }
 
+void bear_witness_if_asked(std::span<const std::string> /*arguments*/) {}
+
 }  // namespace sonde::record

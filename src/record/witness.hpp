@@ -1,8 +1,8 @@
 #pragma once
 
-#include <sys/types.h>
+#include <optional>
 
-#include "base/file.hpp"
+#include "record/helper.hpp"
 
 namespace sonde::record {
 
@@ -20,12 +20,9 @@ public:
 
     /// `command` is what Sonde was asked to run. If no process can be started, it reports nothing.
     Witness(std::span<const std::string> command, Place place);
-    Witness(const Witness&) = delete;
-    Witness& operator=(const Witness&) = delete;
-    ~Witness() { dismiss(); }
 
     /// 0 if there is no process, or it has failed to answer.
-    uint32_t pid() const { return static_cast<uint32_t>(pid_); }
+    uint32_t pid() const { return helper_ ? static_cast<uint32_t>(helper_->pid()) : 0; }
     /// Asks it what it has got from others. Forgets what is claimed, or older than `time`.
     void collect_since(Nanoseconds time);
     /// Whether it has got this signal too. A real-time signal can be claimed once for each time
@@ -36,10 +33,8 @@ public:
 
 private:
     bool tell(pid_t message);
-    void dismiss();
 
-    pid_t pid_ = 0;
-    Handle socket_;
+    std::optional<Helper> helper_;
     std::vector<Sighting> sightings_;
 };
 

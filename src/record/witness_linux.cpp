@@ -1,4 +1,6 @@
+#include <dlfcn.h>
 #include <poll.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -11,10 +13,12 @@
 #include <deque>
 
 #include "base/clock.hpp"
+#include "base/environment.hpp"
+#include "base/paths.hpp"
 #include "record/command.hpp"
 #include "record/job_control.hpp"
+#include "record/relay.hpp"
 #include "record/witness.hpp"
-#include "trace/tasks.hpp"
 
 namespace sonde::record {
 namespace {
@@ -22,36 +26,38 @@ namespace {
 /// Asks for the sightings. Any other message is the argument of `wake_us_with`.
 constexpr pid_t kReportSightings = -1;
 
-/// `pkill sonde` misses the command, so it must miss the witness. `pkill -f` with the command's
-/// words hits the command and Sonde, so it must hit the witness. So only those words stay.
-void rename_witness(std::span<const std::string> command) {
-    constexpr std::string_view kName = "witness";
-    ::prctl(PR_SET_NAME, kName.data());
-    auto line = read_system_file("/proc/self/cmdline");
-    size_t own_size = line ? line->size() : 0;
-    auto program = std::ranges::find_if_not(command, is_assignment);
-    for (const std::string& word : std::span(program, command.end()))
-        own_size -= std::min(own_size, word.size() + 1);
-    if (own_size <= kName.size()) return;
-    std::fill_n(program_invocation_name, own_size, '\0');
-    std::ranges::copy(kName, program_invocation_name);
-}
+constexpr const char* kWitnessName = "witness";
+/// The first argument of a Sonde that is run as a witness. The command's words follow.
+constexpr const char* kWitnessOption = "--be-the-witness";
 
-void close_all_but(int kept) {
-    auto names = list_folder("/proc/self/fd");
-    for (const std::string& name : names ? *names : std::vector<std::string>()) {
-        auto descriptor = static_cast<int>(parse_number(name).value_or(0));
-        if (descriptor != kept) ::close(descriptor);
-    }
+/// `killall /usr/bin/sonde` and `start-stop-daemon --exec` signal the processes that run Sonde's
+/// file and not the command, so they must miss the witness. It therefore runs the dynamic loader's
+/// file, which then loads Sonde. Returns if that cannot be done.
+void run_through_loader(int socket, std::span<const std::string> words) {
+    Dl_info loader{};
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    if (::dladdr(reinterpret_cast<void*>(::getauxval(AT_BASE)), &loader) == 0) return;
+    std::string program = own_program();
+    if (!is_same_file(program, "/proc/self/exe") || ::dup2(socket, STDIN_FILENO) < 0) return;
+    std::vector<const char*> arguments{kWitnessName, program.c_str(), kWitnessOption};
+    for (const std::string& word : words) arguments.push_back(word.c_str());
+    arguments.push_back(nullptr);
+    // Such a library is meant for the command, and has been started in Sonde once already.
+    ::unsetenv("LD_PRELOAD");
+    ::execv(loader.dli_fname, const_cast<char* const*>(arguments.data()));
 }
 
 /// Returns when Sonde has closed its end of the socket.
-void bear_witness(int socket, pid_t parent) {
+void bear_witness(int socket, std::span<const std::string> words) {
     constexpr int kWatchEveryMilliseconds = 20;
     constexpr size_t kMostSightings = 1 << 16;
+    // `pkill sonde` misses the command, so it must miss the witness. `pkill -f` with the command's
+    // words hits the command and Sonde, so it must hit the witness. So only those words stay.
+    rename_helper(kWitnessName, words);
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    pid_t parent = ::getppid();
     sigset_t all{};
     ::sigfillset(&all);
-    ::sigprocmask(SIG_SETMASK, &all, nullptr);
     Handle signals(::signalfd(-1, &all, SFD_NONBLOCK));
     std::deque<Witness::Sighting> sightings;
     for (pid_t watched = 0; signals;) {
@@ -63,7 +69,7 @@ void bear_witness(int socket, pid_t parent) {
             if (sightings.size() > kMostSightings) sightings.pop_front();
         }
         if (ready[0].revents == 0) {
-            if (watched != 0 && !stays_stopped(watched)) ::kill(parent, SIGCONT);
+            if (watched != 0 && parent != 0 && !stays_stopped(watched)) ::kill(parent, SIGCONT);
             continue;
         }
         pid_t message = 0;
@@ -77,58 +83,45 @@ void bear_witness(int socket, pid_t parent) {
 
 }  // namespace
 
-Witness::Witness(std::span<const std::string> command, Place place) {
-    std::array<int, 2> ends{};
-    if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
-    socket_ = Handle(ends[0]);
-    Handle theirs(ends[1]);
-    pid_t parent = ::getpid();
-    pid_t pid = ::fork();
-    if (pid == 0) {
-        ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-        rename_witness(command);
-        close_all_but(theirs.get());
-        // This hides its program from `pidof`, unless root asks.
-        ::prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
-        bear_witness(theirs.get(), parent);
-        ::_exit(0);
-    }
-    if (pid < 0) return;
-    pid_ = pid;
-    theirs = {};
-    trace::own_workers().insert(this->pid());
-    if (place == Place::kApart) ::setpgid(pid, pid);
-    // Once it answers it has its name, and has closed the descriptors that hold the command back.
-    collect_since(0);
+void bear_witness_if_asked(std::span<const std::string> arguments) {
+    if (arguments.empty() || arguments[0] != kWitnessOption) return;
+    bear_witness(STDIN_FILENO, arguments.subspan(1));
+    ::_exit(0);
 }
 
-void Witness::dismiss() {
-    if (pid_ == 0) return;
-    ::kill(pid_, SIGKILL);
-    ::waitpid(pid_, nullptr, 0);
-    trace::own_workers().erase(pid());
-    pid_ = 0;
+Witness::Witness(std::span<const std::string> command, Place place) {
+    std::span words(std::ranges::find_if_not(command, is_assignment), command.end());
+    for (auto* work : {run_through_loader, bear_witness}) {
+        helper_.emplace([&](int socket) {
+            if (place == Place::kApart) ::setpgid(0, 0);
+            work(socket, words);
+        });
+        // Once it answers it has its name, and has closed the descriptors that hold the command
+        // back.
+        collect_since(0);
+        if (helper_) return;
+    }
 }
 
 bool Witness::tell(pid_t message) {
-    if (pid_ == 0) return false;
+    if (pid() == 0) return false;
     // SIGSTOP may have come to the whole group, and SIGCONT to Sonde alone.
     siginfo_t info{};
     if (::waitid(P_PID, pid(), &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0)
-        ::kill(pid_, SIGCONT);
-    return ::send(socket_.get(), &message, sizeof message, MSG_NOSIGNAL) == sizeof message;
+        ::kill(helper_->pid(), SIGCONT);
+    return ::send(helper_->socket(), &message, sizeof message, MSG_NOSIGNAL) == sizeof message;
 }
 
 void Witness::collect_since(Nanoseconds time) {
     constexpr int kPatienceMilliseconds = 5000;
-    pollfd answer{socket_.get(), POLLIN, 0};
+    pollfd answer{helper_ ? helper_->socket() : -1, POLLIN, 0};
     bool is_answering = tell(kReportSightings);
     for (Sighting sighting; is_answering; sightings_.push_back(sighting)) {
         is_answering = ::poll(&answer, 1, kPatienceMilliseconds) != 0 &&
-                       ::recv(socket_.get(), &sighting, sizeof sighting, 0) == sizeof sighting;
+                       ::recv(answer.fd, &sighting, sizeof sighting, 0) == sizeof sighting;
         if (!is_answering || sighting.signal == 0) break;
     }
-    if (!is_answering) dismiss();
+    if (!is_answering) helper_.reset();
     std::erase_if(sightings_,
                   [&](const Sighting& seen) { return seen.is_claimed || seen.time < time; });
 }

@@ -11,11 +11,11 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <climits>
 #include <csignal>
 #include <cstring>
 
 #include "base/capabilities.hpp"
+#include "base/posix.hpp"
 #include "symbols/sandbox.hpp"
 
 namespace sonde::symbols {
@@ -40,18 +40,6 @@ void unmap_shared_memory() {
         uint64_t end = parse_number(take_word(line), 16).value_or(0);
         if (take_word(line) == "rw-s") ::syscall(SYS_munmap, start, end - start);
     }
-}
-
-void close_all_but(std::vector<int> kept) {
-    auto close_between = [](int first, int end) {
-        if (first >= end || ::syscall(SYS_close_range, first, end - 1, 0) == 0) return;
-        for (long last = std::min<long>(end, ::sysconf(_SC_OPEN_MAX)); first < last; first++)
-            ::close(first);
-    };
-    std::ranges::sort(kept);
-    int next = 0;
-    for (int descriptor : kept) close_between(std::exchange(next, descriptor + 1), descriptor);
-    close_between(next, INT_MAX);
 }
 
 bool limit_memory(uint64_t growth) {
@@ -130,7 +118,7 @@ bool enter_sandbox(std::vector<int> kept, uint64_t memory_limit) {
     for (int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) std::ignore = std::signal(fault, SIG_DFL);
     erase_environment();
     unmap_shared_memory();
-    close_all_but(std::move(kept));
+    posix::close_all_but(std::move(kept));
     if (!limit_memory(memory_limit)) return false;
     leave_root();
     if (!drop_capabilities()) return false;

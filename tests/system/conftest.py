@@ -249,6 +249,12 @@ def wait_for(condition, seconds=30):
         time.sleep(0.05)
 
 
+def journal_of(recorder):
+    """Where the journal of a running recording lies."""
+    files = (path.resolve() for path in pathlib.Path(f"/proc/{recorder.pid}/fd").iterdir())
+    return next((path for path in files if path.suffix == ".sonde"), None)
+
+
 def build(tmp_path_factory, *commands):
     """Runs them in a new folder, and returns it. $P is the folder of test programs."""
     folder = tmp_path_factory.mktemp("built")

@@ -12,6 +12,9 @@ from conftest import NOBODY, needs_libraries, needs_perf, needs_root, wait_for
 
 USER = 65534
 ROTATE = "--rotate", "60"
+# Begins a quoted script. $SMALL is not in its working folder, so a journal lies beside its output.
+BESIDE_SMALL_DISK = """mkdir small here; cd here; SMALL=../small unshare -m sh -ec '
+mount -t tmpfs -o size={} none $SMALL"""
 
 
 @pytest.fixture
@@ -67,7 +70,7 @@ def test_a_users_journal_under_a_periods_name_is_left_alone(box):
 
 @pytest.mark.parametrize("options, name", [((), "p.json"), (ROTATE, "p.1.json")])
 def test_files_that_the_command_puts_under_sondes_names_stay(box, options, name):
-    script = f"echo mine >{name}; rm {name}.sonde; echo mine >{name}.sonde"
+    script = f"echo mine >{name}; rm -f {name}.sonde; echo mine >{name}.sonde"
     err = box.run("record", *options, "-o", "p.json", "sh", "-c", script).err
     assert (box / name).read_text() == (box / f"{name}.sonde").read_text() == "mine\n"
     saved = name.replace(".json", ".1.json")
@@ -204,13 +207,13 @@ def test_a_disk_that_is_full_for_a_while_costs_nothing_and_is_mentioned(box):
     box.cc("faults")
     # The first chunks that do not fit come with the faults, and so before the filler goes.
     (box / "work").write_text(
-        """cat /dev/zero >small/filler; ./faults 20000 >/dev/null
+        """cd ..; cat /dev/zero >small/filler; ./faults 20000 >/dev/null
         until grep -q 'wait in memory' log; do sleep 0.05; done; rm small/filler"""
     )
     box.sh(
-        """mkdir small; unshare -m sh -ec 'mount -t tmpfs -o size=2m none small
-        ./sonde record -e page-faults -c 10 --stack-copy 512 -o small/p.sonde sh work 2>log
-        cp small/p.sonde .'"""
+        f"""{BESIDE_SMALL_DISK.format("2m")}
+        ../sonde record -e page-faults -c 10 --stack-copy 512 -o $SMALL/p.sonde sh ../work 2>../log
+        cp $SMALL/p.sonde ..'"""
     )
     profile = box.convert("p.sonde")
     assert "No space left on device" in (box / "log").read_text()
@@ -222,10 +225,10 @@ def test_a_disk_that_is_full_for_a_while_costs_nothing_and_is_mentioned(box):
 def test_a_profile_takes_the_room_of_a_journal_that_has_filled_the_disk(box):
     box.cc("split")
     work = "./split 0.1; until [ $(stat -c %s small/*) -gt 4096 ]; do ./split 0.1; done"
-    (box / "work").write_text(f"{work}; cat /dev/zero >small/filler; true")
+    (box / "work").write_text(f"cd ..; {work}; cat /dev/zero >small/filler; true")
     out = box.sh(
-        """mkdir small; unshare -m sh -ec 'mount -t tmpfs -o size=2m none small
-        ./sonde record -o small/p.folded.gz sh work >/dev/null; ls small; zcat small/p.*'"""
+        f"""{BESIDE_SMALL_DISK.format("2m")}
+        ../sonde record -o $SMALL/p.folded.gz sh ../work >/dev/null; ls $SMALL; zcat $SMALL/p.*'"""
     )
     assert out.startswith("filler\np.folded.gz\n") and ";main;" in out
 
@@ -233,13 +236,13 @@ def test_a_profile_takes_the_room_of_a_journal_that_has_filled_the_disk(box):
 @needs_root
 def test_what_a_full_disk_has_no_room_for_is_saved_in_the_working_folder(box):
     box.cc("split")
-    (box / "work").write_text("cat /dev/zero >small/filler; ./split 0.3")
+    (box / "work").write_text("cd ..; cat /dev/zero >small/filler; ./split 0.3")
     out = box.sh(
-        """mkdir small; unshare -m sh -c 'mount -t tmpfs -o size=64k none small
-        ./sonde record -r 4000 -o small/p.json sh work 2>&1; echo status $?'"""
+        f"""{BESIDE_SMALL_DISK.format("64k")}
+        ../sonde record -r 4000 -o $SMALL/p.json sh ../work 2>&1 || echo status $?'"""
     )
     assert "a whole copy is saved as p.json.sonde" in out and "status 1" in out
-    profile = box.convert("p.json.sonde")
+    profile = box.convert("here/p.json.sonde")
     assert "cut short" not in profile.err and profile.weight("heavy") > 0
 
 

@@ -194,14 +194,12 @@ def test_an_unwritable_output_is_refused_before_the_command_starts(box, output):
 def test_a_full_disk_is_an_error_that_spares_the_command_and_the_old_profile(box, size, rate):
     box.cc("split")
     out = box.sh(
-        f"""mkdir small; unshare -m sh -c 'mount -t tmpfs -o size={size} none small
-        echo old > small/p.json
-        ./sonde record -r {rate} -o small/p.json ./split 0.8 2>&1; echo status $?
-        cat small/p.json; ls -A small; ./sonde report small/p.json.sonde'"""
+        f"""mkdir small here; unshare -m sh -c 'mount -t tmpfs -o size={size} none small
+        echo old > small/p.json; cd here
+        ../sonde record -r {rate} -o ../small/p.json ../split 0.8 2>&1; echo status $?
+        cd ..; cat small/p.json; ls -A small; ./sonde report small/p.json.sonde'"""
     )
-    assert (
-        "No space left on device. What was recorded is kept: sonde report small/p.json.sonde" in out
-    )
+    assert "on device. What was recorded is kept: sonde report ../small/p.json.sonde" in out
     assert "heavy 0." in out and "status 1\nold\np.json\np.json.sonde\n" in out
 
 

@@ -197,6 +197,20 @@ def test_signals_by_name_reach_the_command_once(launch, signal_log):
 
 
 @pytest.mark.parametrize("tool", TOOLS)
+def test_a_signal_to_all_that_run_sondes_file_reaches_the_command(box, launch, signal_log, tool):
+    def runs_sonde(pid):
+        """As `killall PATH` and `start-stop-daemon --exec` ask."""
+        with contextlib.suppress(PermissionError):
+            return os.path.samefile(f"/proc/{pid}/exe", box.sonde)
+
+    process = launch(tool, signal_log)
+    process.reader.line()
+    for pid in filter(runs_sonde, [*children_of(process.pid), process.pid]):
+        os.kill(pid, signal.SIGUSR1)
+    assert signals_until_last(process) == [str(int(signal.SIGUSR1))]
+
+
+@pytest.mark.parametrize("tool", TOOLS)
 def test_timeout_ends_the_command_and_the_results_are_kept(lab, launch, tool):
     lab.prefix = ["timeout", "600"]
     process = launch(tool, "sh", "-c", "echo; exec sleep 600")
@@ -360,8 +374,8 @@ def test_a_repl_survives_ctrl_c_and_stays_recorded(lab, shell):
     shell.expect(">>> ")
     shell.type("import os, time; time.sleep(1.2); os.system('ls'); exit(6 * 7)\n")
     assert shell.prompt() == 42
-    # Only a recording that is still going has its journal and no profile.
-    assert "profile.json.gz.sonde" in shell.output and "no longer recorded" not in shell.output
+    # Only a recording that is still going has no profile for `ls` to show.
+    assert shell.output.count("profile.json.gz") == 1 and "no longer recorded" not in shell.output
 
 
 ECHO = "sh -c 'echo pid $$ $PPID.; while read line; do echo got $line; done'"

@@ -30,6 +30,8 @@ class Program:
     works_in: str = ""
     # The ways in which every run of the tests tries it, or None for all. The rest are slow.
     gate: tuple = ("denied",)
+    # Whether Sonde runs in the program's folder, and saves its output there under this name.
+    shares_folder_with: str = ""
 
 
 @dataclasses.dataclass
@@ -70,6 +72,19 @@ PROGRAMS = {
     "postgres": Program(
         f"sh $B/postgres.sh {POSTGRES}", needs=f"{POSTGRES}/postgres", gate=("heap-denied",)
     ),
+    "clone": Program(
+        "git clone -q $B/repository.bundle . && git add -A && git status --short && rm -rf .git",
+        needs="git",
+        gate=("root", "user", "denied", "heap"),
+        shares_folder_with="profile.json.gz",
+    ),
+    "initdb": Program(
+        f"chmod 700 .; {POSTGRES}/initdb -N -A trust -D . | grep -c Success; find . -mindepth 1 -delete",
+        needs=f"{POSTGRES}/initdb",
+        gate=(),
+        shares_folder_with="profile.json.gz",
+    ),
+    "listing": Program("ls -A; tar cf - . | tar tf -", shares_folder_with="kept.sonde"),
     "killed": Program("$B/transparent 1 copies; kill -USR1 $$"),
 }
 
@@ -104,6 +119,9 @@ def built(tmp_path_factory):
         "gcc -O2 $P/deny_perf.c -o deny_perf",
         "gcc -O2 -static $P/busy_then_exec.c -o busy-then-exec",
         "cp $P/orders.cpp $P/postgres.sh . && cp /usr/bin/id setuid-id",
+        "! command -v git || { git init -q repository && cd repository && echo text >file && "
+        "git add file && git -c user.name=A -c user.email=a@b commit -qm first && "
+        "git bundle create -q ../repository.bundle --all; }",
         "! command -v go || CGO_ENABLED=0 go build -o writer $P/writer.go",
     )
     # Another user cannot reach pytest's folders.
@@ -131,10 +149,12 @@ def start(box, built, program, prefix, name):
     folder = box / name
     folder.mkdir()
     folder.chmod(0o777)
-    script = f"exec 2>{folder}/.err; read _; cd {folder}; {program.command}"
+    if NOBODY[0] in prefix:
+        os.chown(folder, 65534, 65534)
+    script = f"exec 2>{folder}.err; read _; cd {folder}; {program.command}"
     return folder, subprocess.Popen(
         [*prefix, "sh", "-c", script],
-        cwd=box.path,
+        cwd=folder if program.shares_folder_with else box.path,
         env={**box.env, "B": str(built), "LC_ALL": "C"},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -142,17 +162,20 @@ def start(box, built, program, prefix, name):
     )
 
 
-def finish(folder, process):
+def finish(folder, process, output=""):
+    """Sonde's `output` is moved out of the folder."""
     try:
         out, process.summary = process.communicate(b"\n", timeout=120)
     finally:
         process.kill()
+    if output:
+        (folder / output).rename(folder.parent / output)
     files = {
         str(path.relative_to(folder)): hashlib.sha256(path.read_bytes()).hexdigest()
         for path in folder.rglob("*")
         if path.is_file()
     }
-    return Outcome(process.returncode, out.decode(), (folder / ".err").read_text(), files)
+    return Outcome(process.returncode, out.decode(), folder.with_suffix(".err").read_text(), files)
 
 
 @pytest.fixture(scope="module")
@@ -173,13 +196,14 @@ def test_a_program_does_what_it_does_alone(box, built, alone, name, way_name):
     program, way = PROGRAMS[name], WAYS[way_name]
     if not shutil.which(program.needs):
         pytest.skip(f"{program.needs} is not installed")
-    if name == "postgres" and way.is_root:
+    if name in ("postgres", "initdb") and way.is_root:
         pytest.skip("PostgreSQL refuses to run as root")
     prefix = prefix_for(way, built)
     if (name, *prefix) not in alone:
         alone[name, *prefix] = finish(*start(box, built, program, prefix, "alone"))
 
     options = ["--rate", "25000", *way.options]
+    output = "" if way.attaches else program.shares_folder_with
     if way.attaches:
         folder, target = start(box, built, program, prefix, "recorded")
         box.prefix = prefix
@@ -188,12 +212,12 @@ def test_a_program_does_what_it_does_alone(box, built, alone, name, way_name):
         summary = recorder.communicate(timeout=60)[1]
         assert recorder.returncode == 0, summary
     else:
-        record = [*prefix, box.sonde, "record", *options]
+        record = [*prefix, box.sonde, "record", *options, *(["-o", output] if output else [])]
         folder, recorder = start(box, built, program, record, "recorded")
-        outcome = finish(folder, recorder)
+        outcome = finish(folder, recorder, output)
         summary = recorder.summary.decode()
     assert outcome == alone[name, *prefix], summary
-    profile = box.profile()
+    profile = box.convert(output) if output.endswith(".sonde") else box.profile()
     assert profile.threads, summary
     # A process that is attached to may have ended before there was a harmless moment to stop it.
     if program.works_in and not way.attaches and "--heap" not in options:

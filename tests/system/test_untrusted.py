@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from conftest import needs_root, unsanitized, wait_for
+from conftest import journal_of, needs_root, unsanitized, wait_for
 from test_accuracy import SPLIT_STACK
 from test_symbols import build, our_levels
 
@@ -39,7 +39,7 @@ def test_a_sparse_binary_costs_the_recorder_little_memory(box, section):
     try:
         recorder.stdout.readline()
         # Once its samples are in the journal, the recorder has read all that it will.
-        wait_for(lambda: "split" in box.sh("strings p.sonde"))
+        wait_for(lambda: "split" in box.sh(f"strings {journal_of(recorder)}"))
         with open(f"/proc/{recorder.pid}/status") as status:
             peak = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
     finally:
