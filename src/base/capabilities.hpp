@@ -10,6 +10,8 @@ namespace sonde {
 /// that override the permissions of files. Returns false if the kernel refuses.
 bool drop_capabilities(const std::function<bool()>& reaches_its_files = nullptr);
 
+/// Whether this process is root, or has any capability.
+bool has_privileges();
 /// Whether this process may send signals to those of other users.
 bool can_signal_anyone();
 

@@ -36,6 +36,13 @@ bool drop_capabilities(const std::function<bool()>& reaches_its_files) {
     return exchange_capabilities(SYS_capset, kept);
 }
 
+bool has_privileges() {
+    CapabilitySets held{};
+    return ::getuid() == 0 || ::geteuid() == 0 ||
+           (exchange_capabilities(SYS_capget, held) &&
+            (held[0].permitted | held[1].permitted) != 0);
+}
+
 bool can_signal_anyone() {
     CapabilitySets held{};
     return exchange_capabilities(SYS_capget, held) &&

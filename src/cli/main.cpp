@@ -7,6 +7,7 @@
 #include "cli/subcommand.hpp"
 #include "record/command.hpp"
 #include "record/relay.hpp"
+#include "symbols/isolation.hpp"
 
 namespace sonde::cli {
 namespace {
@@ -136,6 +137,7 @@ int run(std::vector<std::string> words, Console& console) {
 int run_command(std::vector<std::string> words) {
     record::reserve_standard_streams();
     record::bear_witness_if_asked(words);
+    symbols::isolate_parsing_if_privileged();
     Console console;
     try {
         int status = run(std::move(words), console);

@@ -24,6 +24,8 @@ constexpr bool means_missing(uint64_t status) {
 /// Follows redirects and the usual proxy variables. False if the server has no such file. The
 /// error's code is EINTR if the user has asked Sonde to stop.
 Result<bool> get(const Download& request, Output& body);
+/// Fails as `get` does if the user has asked Sonde to stop. Not on Windows.
+Result<> check_for_interrupt();
 
 struct Upload {
     std::string url;

@@ -114,11 +114,7 @@ int note_progress(void* context, curl_off_t total, curl_off_t done, curl_off_t /
                   curl_off_t /*sent*/) {
     auto& transfer = *static_cast<Transfer*>(context);
     transfer.request.progress(static_cast<uint64_t>(done), static_cast<uint64_t>(total));
-    // The recorder blocks these, so that it can still save the profile.
-    sigset_t pending{};
-    ::sigpending(&pending);
-    if (sigismember(&pending, SIGINT) == 1 || sigismember(&pending, SIGTERM) == 1)
-        transfer.status = Error{"the download was interrupted", EINTR};
+    if (transfer.status) transfer.status = check_for_interrupt();
     return transfer.status ? 0 : 1;
 }
 
@@ -134,6 +130,15 @@ int ask_to_go_on(void* context, curl_off_t /*total*/, curl_off_t /*done*/, curl_
 }
 
 }  // namespace
+
+Result<> check_for_interrupt() {
+    // The recorder blocks these, so that it can still save the profile.
+    sigset_t pending{};
+    ::sigpending(&pending);
+    if (sigismember(&pending, SIGINT) == 1 || sigismember(&pending, SIGTERM) == 1)
+        return Error{"the download was interrupted", EINTR};
+    return {};
+}
 
 Result<bool> get(const Download& request, Output& body) {
     SONDE_ASSIGN(std::shared_ptr<void> handle, open_handle());

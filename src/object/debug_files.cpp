@@ -61,18 +61,13 @@ std::vector<std::string> DebugFiles::by_build_id(const Buffer& build_id) const {
     return paths;
 }
 
-bool DebugFiles::offer(const std::string& path) {
-    auto elf = Elf::open(path);
-    if (elf) offered_.emplace_back(elf->build_id(), path);
-    return static_cast<bool>(elf);
-}
-
 std::optional<Elf> DebugFiles::find_package(const std::string& path) const {
     std::vector<std::string> candidates{path + ".dwp"};
     for (const std::string& root : roots_)
         candidates.push_back(format("{}/{}.dwp", root, base_name(path)));
     for (const std::string& candidate : candidates) {
-        if (auto elf = Elf::open(candidate); elf && elf->section(".debug_cu_index") != nullptr)
+        if (auto elf = Elf::open_isolated(candidate);
+            elf && elf->section(".debug_cu_index") != nullptr)
             return *std::move(elf);
     }
     return std::nullopt;
@@ -80,7 +75,7 @@ std::optional<Elf> DebugFiles::find_package(const std::string& path) const {
 
 std::optional<Elf> DebugFiles::find_copy(const Buffer& build_id) const {
     for (const std::string& candidate : by_build_id(build_id)) {
-        auto elf = Elf::open(candidate);
+        auto elf = Elf::open_isolated(candidate);
         if (elf && elf->build_id() == build_id && elf->section(".text") != nullptr)
             return *std::move(elf);
     }
@@ -112,7 +107,7 @@ std::optional<Elf> DebugFiles::find(const std::string& path, const Buffer& build
 
     std::optional<Elf> symbols_only;
     for (const std::string& candidate : candidates) {
-        auto elf = Elf::open(candidate);
+        auto elf = Elf::open_isolated(candidate);
         if (!elf) continue;
         bool proven = !build_id.empty()
                           ? elf->build_id() == build_id
@@ -141,7 +136,7 @@ Result<std::optional<Elf>> DebugFiles::find_supplement(const Elf& debug,
         candidates.push_back(format("{}/{}", root, base_name(name)));
     }
     for (const std::string& candidate : candidates) {
-        auto elf = Elf::open(candidate);
+        auto elf = Elf::open_isolated(candidate);
         if (elf && !build_id.empty() && elf->build_id() == build_id) {
             return std::optional(*std::move(elf));
         }

@@ -19,9 +19,10 @@ public:
     explicit DebugFiles(std::vector<std::string> roots, Fetch fetch = nullptr)
         : roots_(std::move(roots)), fetch_(std::move(fetch)) {}
 
-    /// Makes the file at `path` a candidate for its build id, whatever its name. False if it is
-    /// not ELF.
-    bool offer(const std::string& path);
+    /// Makes the ELF file at `path` a candidate for its build id, whatever its name.
+    void offer(Buffer build_id, std::string path) {
+        offered_.emplace_back(std::move(build_id), std::move(path));
+    }
 
     /// The debug file of the binary recorded at `path`. `binary` is null if that is gone. Without
     /// a build id, candidates are read whole for their checksums, up to `checksum_budget` bytes in

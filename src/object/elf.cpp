@@ -5,6 +5,7 @@
 
 #include "base/byte_reader.hpp"
 #include "base/gzip.hpp"
+#include "object/isolated.hpp"
 
 namespace sonde::object {
 namespace {
@@ -66,6 +67,23 @@ Result<FilePart> locate_in_file(std::span<const Segment> segments, ImageRange ra
     return fail("nothing is loaded at {:#x}", raw(range.start));
 }
 
+Result<Elf> open_with(decltype(Elf::parse) parse, const std::string& path) {
+    SONDE_ASSIGN(auto source, Source::open(path));
+    auto elf = parse(std::move(source));
+    if (!elf) return within(path, elf.error());
+    return elf;
+}
+
+Result<Buffer> inflate_isolated(Bytes compressed, uint64_t size) {
+    if (isolator == nullptr) return inflate_exactly(compressed, size);
+    SONDE_ASSIGN(Buffer bytes, isolator({}, [&] {
+                     auto inflated = inflate_exactly(compressed, size);
+                     return inflated ? *std::move(inflated) : Buffer();
+                 }));
+    if (bytes.size() != size) return fail("its compressed data is damaged");
+    return bytes;
+}
+
 }  // namespace
 
 std::string_view cpu_name(Cpu cpu) {
@@ -86,10 +104,12 @@ struct Elf::Tables {
     uint16_t names_section = 0;
 };
 
-Result<Elf> Elf::open(const std::string& path) {
-    SONDE_ASSIGN(auto source, Source::open(path));
-    auto elf = parse(std::move(source));
-    if (!elf) return within(path, elf.error());
+Result<Elf> Elf::open(const std::string& path) { return open_with(parse, path); }
+Result<Elf> Elf::open_isolated(const std::string& path) { return open_with(parse_isolated, path); }
+
+Result<Elf> Elf::parse_isolated(std::shared_ptr<Source> source) {
+    SONDE_ASSIGN(Elf elf, isolated<Elf>(source->files(), [&] { return parse(source); }));
+    elf.source_ = std::move(source);
     return elf;
 }
 
@@ -149,7 +169,8 @@ Result<> Elf::read_segments(const Tables& tables, uint64_t entry) {
     for (Segment& segment : segments_) {
         segment.range.start = from_link_address(raw(segment.range.start));
     }
-    if (entry != 0) entry_ = from_link_address(entry);
+    has_entry_ = entry != 0;
+    entry_ = from_link_address(entry);
     return {};
 }
 
@@ -268,7 +289,7 @@ Result<Buffer> Elf::read(const Section& section) const {
     }
     if (size > Source::kMaxRead) return fail("{} is too large", section.name);
     SONDE_TRY(charge(section.offset, bytes.size(), size));
-    return inflate_exactly(reader.take(reader.remaining()), size);
+    return inflate_isolated(reader.take(reader.remaining()), size);
 }
 
 Result<Buffer> Elf::read(ImageRange range) const {

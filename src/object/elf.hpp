@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "object/allowance.hpp"
@@ -26,6 +27,10 @@ struct Segment {
     /// The part that the file holds.
     ImageRange range;
     uint64_t alignment = 0;
+
+    static auto fields(auto& s) {
+        return std::tie(s.type, s.executable, s.offset, s.range, s.alignment);
+    }
 };
 
 struct Section {
@@ -42,6 +47,11 @@ struct Section {
     uint32_t link = 0;
     uint64_t alignment = 0;
     uint64_t entry_size = 0;
+
+    static auto fields(auto& s) {
+        return std::tie(s.name, s.type, s.executable, s.compressed, s.offset, s.range, s.link,
+                        s.alignment, s.entry_size);
+    }
 };
 
 /// The headers of a little-endian ELF file, 32 or 64 bits, which may be hostile. Sections are read
@@ -51,6 +61,14 @@ public:
     static Result<Elf> parse(std::shared_ptr<Source> source);
     /// Errors name the path.
     static Result<Elf> open(const std::string& path);
+    /// As those, in isolation (see isolated.hpp). They are for all files but the mapped binaries
+    /// that a recorder must read as they come.
+    static Result<Elf> parse_isolated(std::shared_ptr<Source> source);
+    static Result<Elf> open_isolated(const std::string& path);
+    static auto fields(auto& e) {
+        return std::tie(e.cpu_, e.is_64_bit_, e.image_base_, e.has_entry_, e.entry_, e.build_id_,
+                        e.segments_, e.sections_);
+    }
 
     const Source& source() const { return *source_; }
     std::shared_ptr<const Source> shared_source() const { return source_; }
@@ -63,7 +81,9 @@ public:
     ImageAddress from_link_address(uint64_t address) const {
         return ImageAddress{address - image_base_};
     }
-    std::optional<ImageAddress> entry() const { return entry_; }
+    std::optional<ImageAddress> entry() const {
+        return has_entry_ ? std::optional(entry_) : std::nullopt;
+    }
     const std::vector<Segment>& segments() const { return segments_; }
     const std::vector<Section>& sections() const { return sections_; }
 
@@ -94,7 +114,8 @@ private:
     Cpu cpu_ = Cpu::kUnknown;
     bool is_64_bit_ = true;
     uint64_t image_base_ = 0;
-    std::optional<ImageAddress> entry_;
+    bool has_entry_ = false;
+    ImageAddress entry_{};
     Buffer build_id_;
     std::vector<Segment> segments_;
     std::vector<Section> sections_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "object/isolated.hpp"
+
 namespace sonde::object {
 
 Buffer read_some(const Source& source, uint64_t offset, uint64_t size) {
@@ -11,10 +13,16 @@ Buffer read_some(const Source& source, uint64_t offset, uint64_t size) {
 }
 
 std::vector<ForeignFile> ForeignFile::parse(const std::shared_ptr<Source>& source) {
-    for (auto parse_one : {parse_pe, parse_pdb}) {
-        if (auto file = parse_one(source)) return {*std::move(file)};
-    }
-    return parse_mach_o(source);
+    using Files = std::vector<ForeignFile>;
+    auto files = isolated<Files>(source->files(), [&] {
+        for (auto parse_one : {parse_pe, parse_pdb}) {
+            if (auto file = parse_one(source)) return Files{*std::move(file)};
+        }
+        return parse_mach_o(source);
+    });
+    if (!files) return {};
+    for (ForeignFile& file : *files) file.source = source;
+    return *std::move(files);
 }
 
 ForeignFile::Functions ForeignFile::read_functions() const {

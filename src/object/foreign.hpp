@@ -11,7 +11,8 @@ namespace sonde::object {
 struct ForeignFile {
     enum class Kind : uint8_t { kPe, kPdb, kMachO };
 
-    /// A universal Mach-O file gives one for each CPU, and a file of any other kind none.
+    /// A universal Mach-O file gives one for each CPU, and a file of any other kind none. It
+    /// works in isolation (see isolated.hpp).
     static std::vector<ForeignFile> parse(const std::shared_ptr<Source>& source);
 
     struct Function {
@@ -49,6 +50,8 @@ struct ForeignFile {
     struct Table {
         uint64_t start = 0;
         uint64_t size = 0;
+
+        static auto fields(auto& t) { return std::tie(t.start, t.size); }
     };
     Table symbols, names, bounds, exports;
 
@@ -56,6 +59,14 @@ struct ForeignFile {
     Table signature;
     ImageRange compact_unwind, eh_frame, stubs;
     bool is_restricted = false;
+
+    /// All but the source.
+    static auto fields(auto& f) {
+        return std::tie(f.kind, f.start, f.size, f.cpu, f.image_base, f.debug_id, f.debug_path,
+                        f.code_id, f.stamp, f.segments, f.has_dwarf, f.symbols, f.names, f.bounds,
+                        f.exports, f.signature, f.compact_unwind, f.eh_frame, f.stubs,
+                        f.is_restricted);
+    }
 
     /// As much of it as one segment holds.
     Buffer read(ImageRange range) const;

@@ -44,7 +44,7 @@ bool Identity::matches(const Elf& elf) const {
 }
 
 Result<Elf> open_identified(const std::string& path, const Identity& identity) {
-    SONDE_ASSIGN(Elf elf, path == kVdsoPath ? open_vdso() : Elf::open(path));
+    SONDE_ASSIGN(Elf elf, path == kVdsoPath ? open_vdso() : Elf::open_isolated(path));
     if (!identity.matches(elf)) return fail("{} has changed since it was recorded", path);
     return elf;
 }

@@ -28,6 +28,10 @@ public:
     Result<Buffer> read(FileOffset offset, uint64_t size) const;
 
     /// As it was when opened. Only `size` is set for memory.
+    /// That file alone, or none.
+    std::vector<const File*> files() const {
+        return file() != nullptr ? std::vector{file()} : std::vector<const File*>();
+    }
     const FileStatus& status() const { return status_; }
     /// False once the file has been written to since it was opened.
     bool is_unchanged() const;

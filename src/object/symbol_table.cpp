@@ -6,6 +6,7 @@
 #include "base/byte_reader.hpp"
 #include "base/hash_map.hpp"
 #include "object/go_functions.hpp"
+#include "object/isolated.hpp"
 #include "object/name_reader.hpp"
 #include "object/stubs.hpp"
 
@@ -133,6 +134,32 @@ void SymbolTable::add(const Elf& elf) {
     if (elf.section(".symtab") == nullptr) {
         for (Symbol symbol : read_go_functions(elf, text_.emplace_back()))
             entries_.push_back({symbol});
+    }
+    sort();
+}
+
+void SymbolTable::add_isolated(const Elf& elf, Allowance& allowance) {
+    if (isolator == nullptr) return add(elf.charged_to(allowance));
+    auto packed = isolator(elf.source().files(), [&] {
+        SymbolTable table;
+        Allowance for_reading;
+        table.add(elf.charged_to(for_reading));
+        Buffer bytes;
+        for (const auto& [symbol, local] : table.entries_) {
+            if (!allowance.take(symbol.name.size() + sizeof(Entry))) break;
+            append_block(bytes, as_bytes(symbol.name));
+            pack(bytes, symbol.range);
+            pack(bytes, symbol.sized);
+            pack(bytes, local);
+        }
+        return bytes;
+    });
+    if (!packed || !allowance.take(packed->size())) return;
+    for (ByteReader reader(text_.emplace_back(*std::move(packed))); !reader.done();) {
+        auto& [symbol, local] = entries_.emplace_back(Entry{{as_text(reader.block())}});
+        unpack(reader, symbol.range);
+        unpack(reader, symbol.sized);
+        unpack(reader, local);
     }
     sort();
 }

@@ -27,6 +27,8 @@ public:
     /// Adds .symtab and .dynsym of `elf`, which may be the binary or its debug file.
     /// Without the first, it adds the functions that Go lists. A damaged table adds nothing.
     void add(const Elf& elf);
+    /// The same in isolation (see isolated.hpp), as far as `allowance` has room.
+    void add_isolated(const Elf& elf, Allowance& allowance);
     /// Adds "NAME@plt" for the stubs through which the binary calls other libraries.
     void add_stubs(const Elf& elf);
 

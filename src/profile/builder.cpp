@@ -168,6 +168,10 @@ void Builder::add(const trace::ScriptEvent& event) {
         {profile.strings.intern(event.name), kNone, profile.strings.intern(event.file)});
 }
 
+void Builder::add(const trace::SourceEvent& event) {
+    raw_.profile.recording.source_digests.insert(event.digest);
+}
+
 void Builder::add(const trace::StackEvent& event) {
     Index parent = event.parent == kNone ? kNone : declared(segment_stacks_, event.parent, "stack");
     segment_stacks_.push_back(add_stack({parent, declared(segment_frames_, event.frame, "frame")}));

@@ -61,6 +61,7 @@ private:
     void add(const trace::NoteEvent& event);
     void add(const trace::CodeEvent& event);
     void add(const trace::ScriptEvent& event);
+    void add(const trace::SourceEvent& event);
     void add(const trace::CounterEvent& event);
     void add(trace::HeapEvent event);
     void add(trace::AllocationEvent event);

@@ -53,6 +53,7 @@ void merge_recordings(Profile& profile, Profile& other) {
     for (size_t cause = 0; cause < ours.losses.size(); cause++)
         ours.losses[cause] += theirs.losses[cause];
     for (const std::string& warning : theirs.warnings) ours.warn(warning);
+    ours.source_digests.insert(theirs.source_digests.begin(), theirs.source_digests.end());
 }
 
 /// For each of `rows`, what `add` returns.

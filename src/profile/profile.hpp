@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "base/interned.hpp"
 #include "object/foreign.hpp"
@@ -182,6 +183,9 @@ struct Recording {
     /// By trace::LossCause.
     std::array<uint64_t, trace::kLossCauses> losses{};
     std::vector<std::string> warnings;
+    /// Of the texts of the scripts that the recorder has seen. Nobody else can know them, so they
+    /// prove that a file is this program's source.
+    std::set<uint64_t> source_digests;
 
     /// Adds a warning, unless it is there already.
     void warn(std::string_view warning);

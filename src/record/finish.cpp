@@ -100,22 +100,26 @@ Result<Saved> finish_recording(JournalFile& journal, const Options& options,
 
     const formats::Format* kind = formats::format_for(output);
     bool keeps_journal = kind == nullptr && !output.empty();
-    std::string path;
     if (keeps_journal) {
         for (const auto& use : raw_profile->uses) {
             // A library that got no names stays open to a later try, with other symbol folders.
             if (use.module != kNone && use.symbols && !use.symbols->entries.empty())
                 journal.writer().write(trace::SymbolsEvent{use.module, use.symbols->encode()});
         }
-        SONDE_ASSIGN(path, journal.keep_as(output));
     }
-    Saved saved{apply_symbols(std::move(*raw_profile)), path};
+    Saved saved{apply_symbols(std::move(*raw_profile))};
+    symbols::SourceRoots roots(options.source_folders);
+    if (!output.empty()) roots.vouch_for_scripts(saved.profile);
+    if (keeps_journal) {
+        for (uint64_t digest : saved.profile.recording.source_digests)
+            journal.writer().write(trace::SourceEvent{digest});
+        SONDE_ASSIGN(saved.path, journal.keep_as(output));
+    }
     // First, since the spool may be on a disk that has room.
     Result<> spooled = pushing != nullptr ? pushing->add(saved.profile) : Result<>();
     if (!spooled && output.empty()) return spooled.error();
     if (kind != nullptr) {
-        if (options.embeds_source)
-            symbols::SourceRoots(options.source_folders).embed(saved.profile, 0);
+        if (options.embeds_source) roots.embed(saved.profile, 0);
         feedback.progress("saving", 0, 0);
         SONDE_ASSIGN(saved.path, save_profile(saved.profile, *kind, journal, options));
         if (Result<> readable = check_readable(saved, feedback); !readable) {

@@ -37,7 +37,7 @@ Result<SourcePointer> find_file(const Library& library, const Options& options,
 
 /// Returns what to add to its frames' addresses.
 Result<uint64_t> identify(Library& library, const SourcePointer& source) {
-    if (auto elf = object::Elf::parse(source)) {
+    if (auto elf = object::Elf::parse_isolated(source)) {
         auto code = std::ranges::find_if(elf->segments(), [](const object::Segment& segment) {
             return segment.type == object::Segment::kLoad && segment.executable;
         });

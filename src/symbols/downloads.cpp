@@ -8,8 +8,8 @@
 #include "base/own_files.hpp"
 #include "base/paths.hpp"
 #include "base/replacement.hpp"
-#include "http/client.hpp"
 #include "symbols/cache.hpp"
+#include "symbols/fetch.hpp"
 
 namespace sonde::symbols {
 namespace {
@@ -114,9 +114,9 @@ Result<SourcePointer> Downloads::download(const Wanted& wanted, const std::strin
     std::string task = format("downloading symbols for {}", printable(wanted.title));
     SONDE_ASSIGN(
         bool is_there,
-        http::get({url, timeout_seconds_, kMaxFileSize,
-                   [&](uint64_t done, uint64_t total) { feedback_.progress(task, done, total); }},
-                  partial.file));
+        fetch({url, timeout_seconds_, kMaxFileSize,
+               [&](uint64_t done, uint64_t total) { feedback_.progress(task, done, total); }},
+              partial.file));
     if (!is_there) return SourcePointer();
     SONDE_ASSIGN(SourcePointer source, object::Source::of(std::move(partial.file)));
     if (!wanted.is_right(source)) {

@@ -47,7 +47,7 @@ bool answer_dwo_request(int socket) {
     std::array<char, PATH_MAX> path{};
     if (::recv(socket, path.data(), path.size() - 1, MSG_DONTWAIT) <= 0) return false;
     // The child may have been taken over, so it gets no other kind of file.
-    auto elf = object::Elf::open(path.data());
+    auto elf = object::Elf::open_isolated(path.data());
     DwoAnswer answer;
     if (elf && elf->section(".debug_info.dwo") != nullptr) {
         int descriptor = elf->source().file()->descriptor();

@@ -2,6 +2,7 @@
 
 #include "base/environment.hpp"
 #include "base/paths.hpp"
+#include "object/isolated.hpp"
 #include "object/mach_o.hpp"
 #include "symbols/breakpad.hpp"
 
@@ -25,7 +26,7 @@ std::vector<std::string> debug_roots(const Options& options) {
 
 /// A profile may know an ELF file only by its debug id.
 Library with_build_id(Library library) {
-    auto elf = library.debug_id.empty() ? Error{} : Elf::open(library.path);
+    auto elf = library.debug_id.empty() ? Error{} : Elf::open_isolated(library.path);
     if (!elf || elf->build_id().empty() ||
         object::debug_id_of(elf->build_id(), 0) != library.debug_id)
         return library;
@@ -42,6 +43,29 @@ bool is_known_by_code_id(const Library& library) {
 Error not_found(const Library& library) {
     return fail("no file has its id, {}. Give a --symbol-dir or a symbol server",
                 is_known_by_code_id(library) ? library.code_id : library.breakpad_id());
+}
+
+struct FileIds {
+    Buffer build_id;
+    /// Of a file that is not ELF.
+    std::vector<std::string> others;
+
+    static auto fields(auto& ids) { return std::tie(ids.build_id, ids.others); }
+};
+
+FileIds ids_of(const SourcePointer& source) {
+    if (auto elf = Elf::parse(source)) return {elf->build_id(), {}};
+    std::vector<std::string> ids{breakpad_id_of(*source)};
+    for (const ForeignFile& file : ForeignFile::parse(source))
+        ids.insert(ids.end(), {file.debug_id, to_upper(file.code_id)});
+    std::erase(ids, "");
+    return {{}, std::move(ids)};
+}
+
+bool is_breakpad_file_for(const SourcePointer& source, const std::string& id) {
+    auto found =
+        object::isolated<std::string>(source->files(), [&] { return breakpad_id_of(*source); });
+    return found && *found == id;
 }
 
 }  // namespace
@@ -61,24 +85,37 @@ Finder::Finder(const Options& options, Feedback& feedback)
 
 void Finder::offer_files_in(const std::string& folder) {
     constexpr size_t kMaxEntries = 20'000;
+    // A process for each file would take too long, and a descriptor for each is too many.
+    constexpr size_t kBatchSize = 128;
+    std::vector<SourcePointer> batch;
     walk_folder(folder, kMaxEntries, [&](const std::string& path) {
         if (base_name(path) == ".build-id") return false;
-        if (path.ends_with(".o") || debug_files_.offer(path)) return true;
-        auto source = object::Source::open(path);
-        if (!source) return true;
-        if (std::string id = breakpad_id_of(**source); !id.empty()) offered_.emplace(id, path);
-        for (const ForeignFile& file : ForeignFile::parse(*source)) {
-            for (const std::string& id : {file.debug_id, to_upper(file.code_id)}) {
-                if (!id.empty()) offered_.emplace(id, path);
-            }
-        }
+        auto source = path.ends_with(".o") ? Error{} : object::Source::open(path);
+        if (source) batch.push_back(*source);
+        if (batch.size() == kBatchSize) offer(std::exchange(batch, {}));
         return true;
     });
+    if (!batch.empty()) offer(batch);
+}
+
+void Finder::offer(const std::vector<SourcePointer>& sources) {
+    std::vector<const File*> files;
+    for (const SourcePointer& source : sources) files.push_back(source->file());
+    auto ids = object::isolated<std::vector<FileIds>>(files, [&] {
+        std::vector<FileIds> found;
+        std::ranges::transform(sources, std::back_inserter(found), ids_of);
+        return found;
+    });
+    for (size_t i = 0; ids && i < std::min(ids->size(), files.size()); i++) {
+        const auto& [build_id, others] = (*ids)[i];
+        if (!build_id.empty()) debug_files_.offer(build_id, files[i]->path());
+        for (const std::string& id : others) offered_.emplace(id, files[i]->path());
+    }
 }
 
 std::optional<Elf> Finder::download_elf(const Buffer& build_id, std::string_view part) {
     auto parse = [&](const SourcePointer& source) -> std::optional<Elf> {
-        auto elf = source ? Elf::parse(source) : Error{};
+        auto elf = source ? Elf::parse_isolated(source) : Error{};
         return elf && elf->build_id() == build_id ? std::optional(*std::move(elf)) : std::nullopt;
     };
     return parse(
@@ -137,7 +174,7 @@ SourcePointer Finder::find_breakpad(const Library& library) {
     std::string name(library.debug_name());
     std::string file =
         name.substr(0, name.size() - (to_upper(name).ends_with(".PDB") ? 4 : 0)) + ".sym";
-    auto is_right = [&](const SourcePointer& source) { return breakpad_id_of(*source) == id; };
+    auto is_right = [&](const SourcePointer& source) { return is_breakpad_file_for(source, id); };
     std::vector<std::string> paths;
     for (const std::string& folder : options_.breakpad_folders) {
         paths.push_back(format("{}/{}/{}/{}", folder, name, id, file));

@@ -33,6 +33,7 @@ private:
     enum class Role : uint8_t { kBinary, kDebugInfo };
 
     void offer_files_in(const std::string& folder);
+    void offer(const std::vector<std::shared_ptr<object::Source>>& sources);
     std::optional<object::Elf> download_elf(const Buffer& build_id, std::string_view part);
     Result<SymbolSource> find_native_symbols(const profile::Library& library);
     std::optional<object::ForeignFile> find_foreign(const profile::Library& library, Role role);

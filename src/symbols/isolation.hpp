@@ -43,4 +43,8 @@ private:
     Handle requests_;
 };
 
+/// If this process has privileges, has it parse the headers of debug files, and inflate sections,
+/// only in such jobs from now on.
+void isolate_parsing_if_privileged();
+
 }  // namespace sonde::symbols

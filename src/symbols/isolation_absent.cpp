@@ -1,3 +1,4 @@
+#include "symbols/fetch.hpp"
 #include "symbols/isolation.hpp"
 
 namespace sonde::symbols {
@@ -20,5 +21,9 @@ Result<Buffer> IsolatedJob::finish(const std::function<void()>& /*waiting*/,
                                    Nanoseconds /*time_limit*/) {
     return read_up_to(result_, kMemoryLimit);
 }
+
+void isolate_parsing_if_privileged() {}
+
+Result<bool> fetch(const http::Download& request, Output& body) { return http::get(request, body); }
 
 }  // namespace sonde::symbols

@@ -9,7 +9,9 @@
 #include <cstring>
 
 #include "base/byte_writer.hpp"
+#include "base/capabilities.hpp"
 #include "base/clock.hpp"
+#include "object/isolated.hpp"
 #include "symbols/dwo_requests.hpp"
 #include "symbols/isolation.hpp"
 #include "symbols/sandbox.hpp"
@@ -23,6 +25,7 @@ constexpr uint64_t kLargestResult = kGiB;
 
 [[noreturn]] void run_child(std::span<const File* const> files, const std::function<Buffer()>& work,
                             File& result, const Handle& requests) {
+    object::isolator = nullptr;
     int status = kOutOfMemoryStatus;
     try {
         std::vector<int> kept{result.descriptor(), requests.get()};
@@ -106,6 +109,17 @@ Result<Buffer> IsolatedJob::finish(const std::function<void()>& waiting, Nanosec
     }
     end_child();
     return fail("reading it took over {}", duration_text(time_limit));
+}
+
+void isolate_parsing_if_privileged() {
+    if (!has_privileges()) return;
+    object::isolator = [](std::span<const File* const> files,
+                          const std::function<Buffer()>& work) -> Result<Buffer> {
+        // A recorder may be waiting, and such work takes milliseconds.
+        constexpr Nanoseconds kLongest = 30 * kSecond;
+        SONDE_ASSIGN(IsolatedJob job, IsolatedJob::start(files, work));
+        return job.finish([] {}, kLongest);
+    };
 }
 
 }  // namespace sonde::symbols

@@ -2,6 +2,7 @@
 #include <grp.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
+#include <linux/landlock.h>
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -113,18 +114,34 @@ bool install_filter() {
 
 }  // namespace
 
-bool enter_sandbox(std::vector<int> kept, uint64_t memory_limit) {
-    // A handler that it has inherited could not do its work in here.
-    for (int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) std::ignore = std::signal(fault, SIG_DFL);
-    erase_environment();
+bool give_up_privileges(std::vector<int> kept) {
     unmap_shared_memory();
     posix::close_all_but(std::move(kept));
-    if (!limit_memory(memory_limit)) return false;
     leave_root();
     if (!drop_capabilities()) return false;
     // Only now, since a change of user resets both.
     ::prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    return true;
+}
+
+void forbid_writing_files() {
+    // All that Landlock's first version can forbid, but for reading files and folders.
+    constexpr uint64_t kFirstRights = (LANDLOCK_ACCESS_FS_MAKE_SYM << 1U) - 1;
+    landlock_ruleset_attr forbidden{
+        .handled_access_fs =
+            kFirstRights & ~(LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR)};
+    Handle rules(
+        static_cast<int>(::syscall(SYS_landlock_create_ruleset, &forbidden, sizeof forbidden, 0)));
+    ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    if (rules) ::syscall(SYS_landlock_restrict_self, rules.get(), 0);
+}
+
+bool enter_sandbox(std::vector<int> kept, uint64_t memory_limit) {
+    // A handler that it has inherited could not do its work in here.
+    for (int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) std::ignore = std::signal(fault, SIG_DFL);
+    erase_environment();
+    if (!limit_memory(memory_limit) || !give_up_privileges(std::move(kept))) return false;
     // Emulators have no filters.
     bool needs_filter = is_root();
     return install_filter() || !needs_filter;

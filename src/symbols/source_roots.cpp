@@ -31,6 +31,13 @@ bool is_system_header(std::string_view resolved) {
     });
 }
 
+/// FNV-1a. Its 64 bits cannot be guessed by someone who does not have the text.
+uint64_t digest_of(std::string_view text) {
+    uint64_t digest = 0xcbf29ce484222325;
+    for (uint8_t byte : as_bytes(text)) digest = (digest ^ byte) * 0x100000001b3;
+    return digest;
+}
+
 }  // namespace
 
 SourceRoots::SourceRoots(std::span<const std::string> folders) : are_given_(!folders.empty()) {
@@ -51,8 +58,26 @@ bool SourceRoots::covers(std::string_view resolved) const {
     });
 }
 
+void SourceRoots::vouch_for_scripts(profile::Profile& profile) const {
+    // A target chooses the paths, and may name one large file in many ways.
+    uint64_t bytes_read = 0;
+    std::vector<bool> is_done(profile.strings.size());
+    for (const profile::Frame& frame : profile.frames) {
+        for (Index file : {frame.file, profile.functions[frame.function].file}) {
+            if (is_done[file] || bytes_read > kMaxEmbedded) continue;
+            is_done[file] = true;
+            const std::string& path = profile.strings[file];
+            auto text = has_ending_among(path, kScriptEndings) ? read(path) : Error{};
+            if (!text) continue;
+            bytes_read += text->size();
+            profile.recording.source_digests.insert(digest_of(*text));
+        }
+    }
+}
+
 void SourceRoots::distrust(const profile::Profile& profile, const Options& options) {
     if (are_given_) return;
+    script_digests_ = profile.recording.source_digests;
     // For each library, one address in each of its files.
     std::map<Index, std::map<Index, uint64_t>> claims;
     for (const profile::Frame& frame : profile.frames) {
@@ -87,10 +112,12 @@ void SourceRoots::distrust(const profile::Profile& profile, const Options& optio
     for (const std::string& path : confirmed) unconfirmed_->erase(path);
 }
 
-bool SourceRoots::is_credible(const std::string& path, std::string_view resolved) const {
+bool SourceRoots::is_credible(const std::string& path, std::string_view resolved,
+                              std::string_view text) const {
     // The library may have come with the profile, so its word counts only for source code.
     return !unconfirmed_ || is_system_header(resolved) ||
-           has_ending_among(resolved, kScriptEndings) ||
+           (has_ending_among(resolved, kScriptEndings) &&
+            script_digests_.contains(digest_of(text))) ||
            (!unconfirmed_->contains(path) && has_ending_among(resolved, kCompiledEndings));
 }
 
@@ -99,16 +126,15 @@ Result<std::string> SourceRoots::read_exactly(const std::string& path) const {
                          are_given_ ? "a --source-dir" : "the working folder. Give --source-dir");
     std::string resolved = is_trusted_place(path) ? resolved_path(path) : "";
     if (!covers(resolved)) return refusal;
-    if (!is_credible(path, resolved))
-        return fail(
-            "no debug info on this machine shows that it is source code of this program. Give "
-            "--source-dir");
     SONDE_ASSIGN(File file, File::open_untrusted(resolved));
     // A folder on the way may have been swapped for a link meanwhile.
     if (resolved_path(file) != resolved) return refusal;
     SONDE_ASSIGN(Buffer bytes, read_up_to(file, kMaxFileSize + 1));
     if (bytes.size() > kMaxFileSize) return fail("it is over {}", size_text(kMaxFileSize));
     if (std::ranges::count(bytes, 0) != 0) return fail("it is not text");
+    if (!is_credible(path, resolved, as_text(bytes)))
+        return fail(
+            "nothing shows that it is the source code that this program had. Give --source-dir");
     return std::string(as_text(bytes));
 }
 

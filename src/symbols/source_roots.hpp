@@ -17,9 +17,12 @@ public:
     /// With no `folders`: the working folder, unless that is "/", and the system's include folders.
     explicit SourceRoots(std::span<const std::string> folders);
 
+    /// Call it only for a profile that has just been recorded. It gives the profile the digests of
+    /// its scripts that lie under the roots.
+    void vouch_for_scripts(profile::Profile& profile) const;
     /// Call it for a profile from a file, in which anyone may have named any path. Unless the user
-    /// gave the folders, the working folder then yields only scripts, and source files that the
-    /// debug info of a library on this machine names too.
+    /// gave the folders, the working folder then yields only scripts whose digests the profile has,
+    /// and source files that the debug info of a library on this machine names too.
     void distrust(const profile::Profile& profile, const Options& options);
 
     /// The text of a regular file that lies under a root once links are resolved, and has no hidden
@@ -31,7 +34,8 @@ public:
 
 private:
     bool covers(std::string_view resolved) const;
-    bool is_credible(const std::string& path, std::string_view resolved) const;
+    bool is_credible(const std::string& path, std::string_view resolved,
+                     std::string_view text) const;
     Result<std::string> read_exactly(const std::string& path) const;
 
     /// Each ends in a slash.
@@ -39,6 +43,7 @@ private:
     bool are_given_ = false;
     /// After `distrust`, the paths for which there is only the profile's word.
     std::optional<std::set<std::string>> unconfirmed_;
+    std::set<uint64_t> script_digests_;
 };
 
 }  // namespace sonde::symbols

@@ -361,13 +361,20 @@ struct ThreadUsageEvent {
     static auto fields(auto& e) { return std::tie(e.thread, e.time, e.cpu, e.cause, e.labels); }
 };
 
+/// Shows that the recorder has seen the text of a script that the samples have lines in.
+struct SourceEvent {
+    uint64_t digest = 0;
+
+    static auto fields(auto& e) { return std::tie(e.digest); }
+};
+
 constexpr size_t kMaxCounters = 60;
 
-using Event =
-    std::variant<RecordingEvent, ProcessEvent, ThreadEvent, ModuleEvent, FrameEvent, StackEvent,
-                 SampleEvent, LossEvent, UsageEvent, SymbolsEvent, EndEvent, LabelsEvent,
-                 MarkerEvent, NoteEvent, CodeEvent, HeapEvent, AllocationEvent, FreeEvent,
-                 PeakEvent, HeapSizeEvent, ScriptEvent, CounterEvent, ThreadUsageEvent>;
+using Event = std::variant<RecordingEvent, ProcessEvent, ThreadEvent, ModuleEvent, FrameEvent,
+                           StackEvent, SampleEvent, LossEvent, UsageEvent, SymbolsEvent, EndEvent,
+                           LabelsEvent, MarkerEvent, NoteEvent, CodeEvent, HeapEvent,
+                           AllocationEvent, FreeEvent, PeakEvent, HeapSizeEvent, ScriptEvent,
+                           CounterEvent, ThreadUsageEvent, SourceEvent>;
 
 struct MappedFile;
 

@@ -50,6 +50,7 @@ public:
         void add(const SymbolsEvent& /*event*/) {}
         void add(const CodeEvent& /*event*/) {}
         void add(const ScriptEvent& /*event*/) {}
+        void add(const SourceEvent& /*event*/) {}
         void add(const CounterEvent& /*event*/) {}
         void add(const EndEvent& event) {
             last_time_ = event.time;

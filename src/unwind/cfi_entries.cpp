@@ -84,6 +84,8 @@ std::optional<Encoding> parse_cie(const CfiSection& section, uint64_t offset, Fd
     ByteReader& reader = entry->body;
     auto version = reader.read<uint8_t>();
     std::string_view augmentation = reader.c_string();
+    constexpr size_t kMaxLetters = 8;
+    if (augmentation.size() > kMaxLetters) return std::nullopt;
     if (version >= 4) reader.take(2);  // Address and segment sizes.
     fde.code_alignment = reader.uleb();
     fde.data_alignment = reader.sleb();

@@ -116,7 +116,7 @@ void Image::load_fallbacks() {
                          ? std::nullopt
                          : debug_files_.find(path_, elf_.build_id(), &elf_, kChecksumBudget)) {
         fallbacks_.table.add(debug->charged_to(allowance_));
-        fallbacks_.symbols.add(debug->charged_to(allowance_));
+        fallbacks_.symbols.add_isolated(*debug, allowance_);
     }
     has_fallbacks_.store(true, std::memory_order_release);
 }

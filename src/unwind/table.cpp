@@ -84,12 +84,20 @@ void Table::forget_compiled() {
     expression_offsets_ = {};
 }
 
+void Table::compile(const Fde& fde) {
+    uint64_t cost = fde.initial_instructions.size() + fde.instructions.size();
+    if (cost > credit_) return add_row(0, Rule{.cfa = Rule::Cfa::kInvalid});
+    credit_ -= cost;
+    run_instructions(fde, *this);
+}
+
 const Table::Function* Table::compiled_at(ImageAddress address) {
     // A hostile table compiles to a hundred times its size.
     constexpr uint64_t kLargestCompiled = 32 * kMiB;
     if (rows_.size() * sizeof(Row) + rules_.size() * sizeof(Rule) + expressions_.size() >
         kLargestCompiled)
         forget_compiled();
+    credit_ = std::min(credit_ + kCreditPerLookup, kMostCredit);
     for (Part& part : parts_) {
         auto after = std::ranges::upper_bound(part.functions, raw(address), {}, kStart);
         if (after == part.functions.begin()) continue;
@@ -99,7 +107,7 @@ const Table::Function* Table::compiled_at(ImageAddress address) {
             auto fde = parse_fde(part.section, function.link.offset);
             if (fde && raw(fde->range.start) == function.link.start) {
                 function.size = static_cast<uint32_t>(fde->range.size);
-                run_instructions(*fde, *this);
+                compile(*fde);
             }
             function.row_count = next_index(rows_) - function.first_row;
         }

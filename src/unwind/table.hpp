@@ -30,6 +30,12 @@ public:
     bool has_function_in(ImageRange range) const;
 
 private:
+    /// A hostile table could have huge functions compiled again for every frame. So compiling takes
+    /// credit, in bytes of instructions, and a function that finds none counts as damaged. A lookup
+    /// earns several times what an average function costs.
+    static constexpr uint64_t kMostCredit = 8 * kMiB;
+    static constexpr uint64_t kCreditPerLookup = 256;
+
     struct Function {
         FdeLink link;
         uint32_t size = 0;
@@ -48,11 +54,13 @@ private:
 
     void add_eh_frame(const object::Elf& elf);
     void forget_compiled();
+    void compile(const Fde& fde);
     const Function* compiled_at(ImageAddress address);
     void add_row(uint64_t offset, const Rule& rule) override;
     int64_t add_expression(Bytes block) override;
 
     std::vector<Part> parts_;
+    uint64_t credit_ = kMostCredit;
     std::vector<Row> rows_;
     Interned<Rule> rules_;
     Buffer expressions_;

@@ -2,6 +2,7 @@
 import functools
 import http.server
 import json
+import os
 import re
 import socket
 import subprocess
@@ -77,13 +78,21 @@ def instructions_of(box, binary, base=0):
     ]
 
 
+def user_of_port(port, peer_port):
+    with open("/proc/net/tcp") as table:
+        for _, local, peer, *rest in map(str.split, table):
+            if local.endswith(f":{port:04X}") and peer.endswith(f":{peer_port:04X}"):
+                return int(rest[4])
+
+
 @pytest.fixture
 def site(box):
-    """Serves the folder `site` on loopback. `asked` lists the paths."""
+    """Serves the folder `site` on loopback. `asked` lists the paths, and `users` who has asked."""
 
     class Handler(http.server.SimpleHTTPRequestHandler):
         def do_GET(self):
             server.asked.append(self.path)
+            server.users.add(user_of_port(self.client_address[1], server.server_port))
             if not self.path.startswith("/torn/"):
                 return super().do_GET()
             self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n" + SYM.encode())
@@ -96,6 +105,7 @@ def site(box):
         ("127.0.0.1", 0), functools.partial(Handler, directory=box / "site")
     )
     server.url, server.asked = f"http://127.0.0.1:{server.server_port}", []
+    server.users = set()
     threading.Thread(target=server.serve_forever, args=[0.05]).start()
     yield server
     server.shutdown()
@@ -267,6 +277,7 @@ def test_breakpad_from_a_folder_or_a_server(box, site):
     for flags in ["--breakpad-symbol-dir", "site"], ["--symbol-dir", "site"], server, server:
         assert levels(box, *flags).items() > EXPECTED.items()
     assert site.asked == [f"/my%20app.pdb/{ID}/my%20app.sym"]
+    assert site.users == {os.geteuid() or 65533}
     box.env["SONDE_CACHE_DIR"] = ""
     assert levels(box, *server).items() > EXPECTED.items()
 

@@ -5,6 +5,7 @@ import os
 import pathlib
 import pty
 import re
+import shutil
 import signal
 import socket
 import time
@@ -252,18 +253,31 @@ def test_a_strangers_profile_reads_only_source_under_the_roots(box, recorded, lo
 
 
 def test_a_strangers_profile_gets_no_other_file_from_the_working_folder(box, recorded, load):
-    box.sh(
-        "echo hush | tee passwords settings.py other.c; ln -s passwords link.rb; echo fine >a.rb"
-    )
+    box.sh("echo hush | tee passwords settings.py other.c a.rb; ln -s passwords link.rb")
     paths = [str(box / name) for name in ("passwords", "settings.py", "other.c", "link.rb", "a.rb")]
     write_strangers_profile(box, paths)
     server = load("stranger.json")
-    assert [source(server, recorded, path) for path in paths] == [None] * 4 + ["fine\n"]
+    assert [source(server, recorded, path) for path in paths] == [None] * 5
     assert "KEEP" in source(server, recorded, str(box / "split.c"))
     assert b"hush" not in server.request("").body
     box.run("report", "stranger.json", "-o", "a.html", "--embed-source")
     assert "hush" not in (box / "a.html").read_text()
     assert source(load("stranger.json", "--source-dir", "."), recorded, paths[2]) == "hush\n"
+
+
+@pytest.mark.skipif(not shutil.which("ruby"), reason="ruby is not installed")
+@pytest.mark.parametrize("ending", ["json.gz", "pb.gz", "sonde"])
+def test_a_script_is_shown_while_it_is_what_was_recorded(box, ending):
+    def is_shown(*options):
+        box.run("report", f"p.{ending}", "-o", "a.html", "--embed-source", *options)
+        return "KEEP" in (box / "a.html").read_text()
+
+    script = "1 while Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) < 0.3 # KEEP\n"
+    (box / "a.rb").write_text(script)
+    box.run("record", "-o", f"p.{ending}", "ruby", "--disable-gems", "a.rb")
+    assert is_shown()
+    (box / "a.rb").write_text("\n" + script)
+    assert not is_shown() and is_shown("--source-dir", ".")
 
 
 def test_an_html_file_has_source_only_when_asked(box, recorded):

@@ -77,6 +77,24 @@ def test_a_reader_that_cannot_change_user_still_gets_lines_from_a_closed_folder(
     assert max(map(len, our_levels(box.record("./app")).values())) >= 3
 
 
+@needs_root
+@unsanitized
+@pytest.mark.parametrize("variant", ["debuglink", "build-id", "dwz", "dwo5", "compressed-table"])
+def test_root_leaves_debug_files_and_compressed_sections_to_a_child(box, variant):
+    if variant == "compressed-table":
+        # Its only unwind table is .debug_frame.
+        box.sh(
+            "mkdir symbols; g++ -O2 -g -gz -fno-exceptions -fno-asynchronous-unwind-tables $P/inlined.cpp -o app"
+        )
+    else:
+        build(box, variant)
+    box.cc("unread_by_root", "-shared -fPIC")
+    box.prefix = ["env", "LD_PRELOAD=./unread_by_root"]
+    profile = box.record("--symbol-dir", "symbols", "./app")
+    assert max(map(len, our_levels(profile).values())) >= 3 and "root has" not in profile.err
+    assert profile.weight("main") > profile.weight() / 2
+
+
 def test_a_program_that_is_overwritten_after_its_run_keeps_its_names(anyone):
     anyone.cc("split")
     script = "cp split app; ./app 0.3; cat /bin/true >app"

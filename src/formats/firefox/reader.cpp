@@ -143,6 +143,10 @@ private:
         for (size_t i = 0; i < extension["warnings"].size(); i++) {
             recording.warnings.emplace_back(extension["warnings"].at(i).text());
         }
+        for (size_t i = 0; i < extension["sourceDigests"].size(); i++) {
+            if (auto digest = parse_number(extension["sourceDigests"].at(i).text(), 16))
+                recording.source_digests.insert(*digest);
+        }
         profile_.lacks_symbols = meta_["symbolicated"].number() == 0;
         for (size_t i = 0; i < meta_["categories"].size(); i++) {
             auto known =

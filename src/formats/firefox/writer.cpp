@@ -191,6 +191,12 @@ private:
         json_.key("warnings").array(recording.warnings.size(), [&](size_t i) {
             json_.text(recording.warnings[i]);
         });
+        if (!recording.source_digests.empty()) {
+            auto digest = recording.source_digests.begin();
+            json_.key("sourceDigests").array(recording.source_digests.size(), [&](size_t /*i*/) {
+                json_.text(format("{:x}", *digest++));
+            });
+        }
         auto describe = [&](const Metric& described) {
             json_.object([&] {
                 json_.key("name").text(described.name);

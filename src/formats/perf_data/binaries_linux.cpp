@@ -86,13 +86,13 @@ Result<Elf> Binaries::identify(const trace::MappedFile& file, const std::string&
         return is_from_this_boot()
                    ? object::open_vdso()
                    : fail("it is another kernel's, and has no build id in perf.data");
-    auto elf = Elf::open(path);
+    auto elf = Elf::open_isolated(path);
     if (elf && has_inode_of(*elf->source().file(), file) && is_older(*elf, written_at_)) {
         has_found_inode_ = true;
         return elf;
     }
     for (const std::string& folder : options_.symbol_folders) {
-        if (auto named = Elf::open(format("{}/{}", folder, base_name(path)))) return named;
+        if (auto named = Elf::open_isolated(format("{}/{}", folder, base_name(path)))) return named;
     }
     return fail(
         "it is missing or has changed, and has no build id in perf.data. Give the right one's "

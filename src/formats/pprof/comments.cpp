@@ -79,6 +79,8 @@ std::vector<std::string> write_comments(const Profile& profile,
     if (!recording.name.empty()) comments.push_back(format("{}name {}", kPrefix, recording.name));
     for (const std::string& warning : recording.warnings)
         comments.push_back(format("{}{}", kWarning, printable(warning)));
+    for (uint64_t digest : recording.source_digests)
+        comments.push_back(format("{}source {}", kPrefix, digest));
     for (size_t i = 0; i < profile.libraries.size(); i++) {
         const Library& library = profile.libraries[i];
         const object::Identity& id = library.identity;
@@ -119,6 +121,8 @@ void read_comment(std::string_view comment, const CommentContext& context, Profi
             profile.metrics[cpu].interval = take_time(rest);
     } else if (kind == "losses") {
         for (uint64_t& count : recording.losses) count = take_number(rest);
+    } else if (kind == "source") {
+        recording.source_digests.insert(take_number(rest));
     } else if (kind == "ids") {
         if (Index library = context.library(take_number(rest)); library != kNone)
             read_ids(rest, profile.libraries[library]);
