@@ -40,7 +40,11 @@ Rotation::Rotation(const Options& options, PeriodFiles files, Pushing* pushing, 
 }
 
 void Rotation::Present::write(const trace::Event& event) {
-    if (std::holds_alternative<trace::SampleEvent>(event)) unwritten++;
+    if (const auto* sample = std::get_if<trace::SampleEvent>(&event)) {
+        unwritten++;
+        cpu += sample->weight;
+    }
+    if (const auto* usage = std::get_if<trace::ThreadUsageEvent>(&event)) cpu += usage->cpu;
     if (entry.journal) entry.journal->writer().write(event);
 }
 
@@ -85,7 +89,11 @@ Nanoseconds Rotation::attend(Subject& subject, Capture& engine, Nanoseconds now)
 }
 
 void Rotation::end_period(Capture& engine, trace::UsageEvent total) {
-    // The scheduler forgets an orphan that has ended, so its sums can fall.
+    // The scheduler's sums move in steps and lag behind the samples, and they fall when it forgets
+    // an orphan. So a period has at least the time that it holds, which the next one then lacks.
+    constexpr Nanoseconds kLongestLag = 100 * kMillisecond;
+    total.cpu = std::clamp(used_before_.cpu + std::exchange(present_.cpu, 0), total.cpu,
+                           total.cpu + kLongestLag);
     Nanoseconds cpu = std::max<Nanoseconds>(total.cpu - used_before_.cpu, 0);
     write(trace::UsageEvent{total.time, cpu,
                             std::clamp<Nanoseconds>(total.kernel - used_before_.kernel, 0, cpu)});

@@ -33,6 +33,8 @@ private:
         PeriodFiles::Entry entry;
         /// The samples that are not known to be on the disk.
         uint64_t unwritten = 0;
+        /// The CPU time that its events stand for.
+        Nanoseconds cpu = 0;
         bool has_receipt = false;
     };
 

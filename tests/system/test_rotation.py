@@ -36,6 +36,16 @@ def test_each_period_stands_alone_and_nothing_is_lost_between_them(lab, engine):
     assert sum(profile.seconds() for profile in profiles) == lab.cpu_time(total, rel=0.04)
 
 
+@needs_libraries
+def test_no_period_holds_more_time_than_it_says_was_used(box):
+    box.cc("split", "-static")
+    box.cc("deny_perf")
+    box.prefix = ["./deny_perf"]
+    err = box.run("record", "--rotate", "0.1", *UNLIMITED, "sh", "-c", "./split 0.8; true").err
+    shares = re.findall(r"CPU time \(([\d.]+)%\)", err)
+    assert shares and max(map(float, shares)) <= 100
+
+
 def test_not_one_event_is_lost_or_doubled_at_a_boundary(box):
     box.cc("faults")
     options = "-e", "page-faults", "-c", "1", "--stack-copy", "512", "--rotate", "0.1", *UNLIMITED

@@ -6,6 +6,7 @@
 
 #include <random>
 
+#include "base/byte_writer.hpp"
 #include "support.hpp"
 
 namespace sonde::test {
@@ -110,6 +111,25 @@ TEST(Table, ScanningFindsTheFunctionsThatTheLinkerListed) {
     std::vector<FdeLink> listed = parse_eh_frame_header(load(".eh_frame_hdr")).value().functions;
     EXPECT_GT(listed.size(), 1000U);
     EXPECT_TRUE(std::ranges::equal(scanned, listed, {}, &FdeLink::offset, &FdeLink::offset));
+}
+
+TEST(Table, HugeFunctionsAreCompiledOnlyUpToALimit) {
+    constexpr uint32_t kFunctions = 40;
+    constexpr uint32_t kPadding = 400'000;
+    // A CIE of version 1, with the CFA at rsp + 8.
+    Buffer bytes{12, 0, 0, 0, 0xff, 0xff, 0xff, 0xff, 1, 0, 1, 0x78, 16, DW_CFA_def_cfa, 7, 8};
+    for (uint64_t start = 1; start <= kFunctions; start++) {
+        append_fixed(bytes, std::array<uint32_t, 2>{20 + kPadding, 0});
+        append_fixed(bytes, std::array<uint64_t, 2>{start, 1});
+        bytes.resize(bytes.size() + kPadding, DW_CFA_nop);
+    }
+    Table table;
+    table.add({CfiSection::Flavor::kDebugFrame, std::move(bytes), {}, 0}, {});
+    std::vector<Rule::Cfa> kinds;
+    for (uint64_t start = 1; start <= kFunctions; start++)
+        kinds.push_back(table.find(ImageAddress{start})->cfa);
+    EXPECT_EQ(kinds.front(), Rule::Cfa::kRegister);
+    EXPECT_EQ(kinds.back(), Rule::Cfa::kInvalid);
 }
 
 TEST(Elf, ForeignAndTruncatedFilesSayWhichTheyAre) {
