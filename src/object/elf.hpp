@@ -99,6 +99,7 @@ public:
     /// The same file, whose reads are charged to `allowance` and fail beyond it. That must outlive
     /// it.
     Elf charged_to(Allowance& allowance) const;
+    bool is_charged() const { return allowance_ != nullptr; }
     /// The same file, with the content of only those of its sections, which `source` has.
     Elf reduced_to(std::span<const Section* const> kept, std::shared_ptr<Source> source) const;
 

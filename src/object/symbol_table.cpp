@@ -47,6 +47,10 @@ struct RawTable {
 
 Result<RawTable> read_table(const Elf& elf, const Section& section) {
     if (section.link >= elf.sections().size()) return fail("no string table");
+    // A recorder's samples queue up while it sorts them. This is 1.4 million symbols.
+    constexpr uint64_t kLargestForRecorder = 32 * kMiB;
+    if (elf.is_charged() && (section.range.size > kLargestForRecorder || section.compressed))
+        return fail("too many symbols");
     RawTable table;
     SONDE_ASSIGN(table.symbols, elf.read(section));
     SONDE_ASSIGN(table.names, elf.read(elf.sections()[section.link]));

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "base/error.hpp"
+#include <optional>
+
+#include "record/guardian.hpp"
 
 /// The person at the keyboard, and their browser.
 namespace sonde::serve {
@@ -25,6 +27,8 @@ public:
 
 private:
     std::string page_;
+    /// Deletes the page if Sonde is killed.
+    std::optional<record::Guardian> guardian_;
 };
 
 }  // namespace sonde::serve

@@ -130,6 +130,7 @@ Result<> Browser::open(const std::string& url) {
     SONDE_ASSIGN(File page,
                  File::create(format("{}/sonde-{}.html", folder, name), File::Access::kOwnerOnly));
     page_ = page.path();
+    guardian_.emplace(page, [this] { remove_file(page_); });
     SONDE_TRY(
         page.write(as_bytes(format("<!doctype html><meta http-equiv=\"refresh\" "
                                    "content=\"0;url={0}\"><a href=\"{0}\">Sonde</a>\n",

@@ -13,7 +13,7 @@ import urllib.parse
 
 import pytest
 
-from conftest import needs_profiler_cli, needs_root
+from conftest import needs_profiler_cli, needs_root, wait_for
 
 PROFILER = "https://profiler.firefox.com"
 
@@ -329,6 +329,14 @@ def test_the_browser_gets_the_secret_through_a_private_file(box, recorded, load,
     assert server.url in page.read_text() and page.stat().st_mode & 0o777 == 0o600
     server.stop()
     assert not page.exists()
+
+
+def test_a_killed_server_leaves_no_file_for_the_browser(box, recorded, load, browser):
+    box.env["TMPDIR"] = str(box.path)
+    server = load("profile.json.gz")
+    assert box.names("sonde-*.html")
+    server.process.kill()
+    wait_for(lambda: not box.names("sonde-*.html"))
 
 
 @needs_root

@@ -12,8 +12,9 @@ from test_symbols import build, our_levels
 GIB = 1 << 30
 
 
-def claim_huge_section(path, name):
-    """Points the section at a hole of nearly 2 GiB. The loader ignores sections."""
+def claim_huge_section(path, name, is_sparse):
+    """Points the section at a hole of nearly 2 GiB, or at three million copies of its last symbol
+    of a function. The loader ignores sections."""
     data = bytearray(path.read_bytes())
     (table,) = struct.unpack_from("<Q", data, 0x28)
     count, names_index = struct.unpack_from("<HH", data, 0x3C)
@@ -23,17 +24,31 @@ def claim_huge_section(path, name):
         for at in range(table, table + 64 * count, 64)
         if data.startswith(name + b"\0", names + struct.unpack_from("<I", data, at)[0])
     )
+    if not is_sparse:
+        start, size = struct.unpack_from("<QQ", data, header + 24)
+        at = max(at for at in range(start, start + size, 24) if data[at + 4] == 0x12)
+        struct.pack_into("<QQ", data, header + 24, len(data), 24 * 3_000_000)
+        return path.write_bytes(data + data[at : at + 24] * 3_000_000)
     struct.pack_into("<QQ", data, header + 24, 1 << 20, 2 * GIB - 4096)
     path.write_bytes(data)
     os.truncate(path, 3 * GIB)
 
 
 @unsanitized
-@pytest.mark.parametrize("section", [".eh_frame", ".symtab", ".strtab", ".shstrtab"])
-def test_a_sparse_binary_costs_the_recorder_little_memory(box, section):
+@pytest.mark.parametrize(
+    "section, is_sparse",
+    [
+        (".eh_frame", True),
+        (".symtab", True),
+        (".strtab", True),
+        (".shstrtab", True),
+        (".symtab", False),
+    ],
+)
+def test_a_huge_table_costs_the_recorder_little_memory(box, section, is_sparse):
     # Without tables for its own code, the recorder turns to the symbols.
     box.cc("split", "-fno-asynchronous-unwind-tables")
-    claim_huge_section(box / "split", section.encode())
+    claim_huge_section(box / "split", section.encode(), is_sparse)
     script = "./split 0.3; cat >/dev/null"
     recorder = box.start("record", "-o", "p.sonde", "sh", "-c", script, stdin=subprocess.PIPE)
     try:
