@@ -89,7 +89,7 @@ def test_the_sidecar_needs_no_privileges(lab, server):
     pusher = lab.start(*sidecar["args"])
     try:
         lab.execute(*(f"{e['name']}={e['value']}" for e in program["env"]), "./split", 1)
-        wait_for(lambda: not lab.names("profiles/*"))
+        wait_for(lambda: not lab.names("profiles/[!.]*"))
     finally:
         pusher.kill()
     assert server.total("cpu", "work") == pytest.approx(1e9, rel=0.1)

@@ -79,7 +79,8 @@ PROGRAMS = {
         shares_folder_with="profile.json.gz",
     ),
     "initdb": Program(
-        f"chmod 700 .; {POSTGRES}/initdb -N -A trust -D . | grep -c Success; find . -mindepth 1 -delete",
+        f"chmod 700 .; {POSTGRES}/initdb -N -A trust -D . | grep -c Success; "
+        "find . -mindepth 1 -delete",
         needs=f"{POSTGRES}/initdb",
         gate=(),
         shares_folder_with="profile.json.gz",

@@ -99,7 +99,8 @@ def test_root_leaves_debug_files_and_compressed_sections_to_a_child(box, variant
     if variant == "compressed-table":
         # Its only unwind table is .debug_frame.
         box.sh(
-            "mkdir symbols; g++ -O2 -g -gz -fno-exceptions -fno-asynchronous-unwind-tables $P/inlined.cpp -o app"
+            "mkdir symbols; g++ -O2 -g -gz -fno-exceptions "
+            "-fno-asynchronous-unwind-tables $P/inlined.cpp -o app"
         )
     else:
         build(box, variant)
