@@ -105,8 +105,12 @@ void withhold_variable(const char* name) {
         std::fill_n(original, std::string_view(original).size(), '\0');
 }
 
-void restore_inheritance() {
+void unset_withheld_variables() {
     for (const char* name : withheld_variables) ::unsetenv(name);
+}
+
+void restore_inheritance() {
+    unset_withheld_variables();
     Inheritance::first().restore();
 }
 

@@ -16,6 +16,7 @@
 #include "base/environment.hpp"
 #include "base/paths.hpp"
 #include "record/command.hpp"
+#include "record/inheritance_posix.hpp"
 #include "record/job_control.hpp"
 #include "record/relay.hpp"
 #include "record/witness.hpp"
@@ -44,6 +45,7 @@ void run_through_loader(int socket, std::span<const std::string> words) {
     arguments.push_back(nullptr);
     // Such a library is meant for the command, and has been started in Sonde once already.
     ::unsetenv("LD_PRELOAD");
+    unset_withheld_variables();
     ::execv(loader.dli_fname, const_cast<char* const*>(arguments.data()));
 }
 

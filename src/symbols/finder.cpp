@@ -100,6 +100,7 @@ void Finder::offer_files_in(const std::string& folder) {
 
 void Finder::offer(const std::vector<SourcePointer>& sources) {
     std::vector<const File*> files;
+    files.reserve(sources.size());
     for (const SourcePointer& source : sources) files.push_back(source->file());
     auto ids = object::isolated<std::vector<FileIds>>(files, [&] {
         std::vector<FileIds> found;
