@@ -251,8 +251,10 @@ def wait_for(condition, seconds=30):
 
 def journal_of(recorder):
     """Where the journal of a running recording lies."""
-    files = (path.resolve() for path in pathlib.Path(f"/proc/{recorder.pid}/fd").iterdir())
-    return next((path for path in files if path.suffix == ".sonde"), None)
+    for link in pathlib.Path(f"/proc/{recorder.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if (path := link.readlink()).suffix == ".sonde":
+                return path
 
 
 def build(tmp_path_factory, *commands):

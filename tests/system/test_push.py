@@ -305,7 +305,8 @@ def test_the_token_is_sent_but_is_not_in_the_environment_of_sondes_processes(box
     box.env["SONDE_PUSH_TOKEN"] = "s3cret"
     box.cc("split")
     script = """./split 0.1
-        for pid in $PPID $(cat /proc/$PPID/task/$PPID/children); do cat /proc/$pid/environ; done"""
+        for pid in $PPID $(cat /proc/$PPID/task/$PPID/children); do cat /proc/$pid/environ; done
+        true"""
     out = box.run("record", "--push", server.url, "sh", "-c", script).out
     assert "SONDE_PUSH_TOKEN=" in out and "s3cret" not in out
     assert server.uploads[0].headers["Authorization"] == "Bearer s3cret"

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from conftest import NOBODY, journal_of, needs_libraries, needs_perf, needs_root, wait_for
-from test_terminal import children_of
+from test_terminal import children_of, signal_each
 
 JOURNAL = "profile.json.gz.sonde"
 # Whoever runs it says so, and waits for a line.
@@ -43,11 +43,9 @@ def start(box, *options):
 
 
 def kill_everything(recorder):
-    for pid in [*children_of(recorder.pid), recorder.pid]:
-        os.kill(pid, signal.SIGSTOP)
-    # The guardian goes first, so that it has no chance.
-    for pid in [*children_of(recorder.pid), recorder.pid]:
-        os.kill(pid, signal.SIGKILL)
+    # In this order, neither the guardian nor Sonde has an end to act on.
+    command, *helpers = children_of(recorder.pid)
+    signal_each([*helpers, recorder.pid, command], signal.SIGKILL)
     recorder.communicate()
     wait_for(lambda: f":{recorder.journal.stat().st_ino} " not in open("/proc/locks").read())
 

@@ -36,6 +36,13 @@ def children_of(pid):
     return [int(n) for n in pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
+def signal_each(pids, number):
+    for pid in pids:
+        # A child that reads a debug file for Sonde lives only for a moment.
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+
 def members_of(session):
     for name in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(ProcessLookupError):
@@ -170,8 +177,7 @@ def test_a_signal_to_many_processes_reaches_the_command_once(launch, signal_log,
     assert signals_until_last(process) == []
 
     def as_to_a_cgroup(number):
-        for pid in [process.pid, *children_of(process.pid)]:
-            os.kill(pid, number)
+        signal_each([process.pid, *children_of(process.pid)], number)
 
     def to_the_group(number):
         os.killpg(process.pid, number)
@@ -200,13 +206,12 @@ def test_signals_by_name_reach_the_command_once(launch, signal_log):
 def test_a_signal_to_all_that_run_sondes_file_reaches_the_command(box, launch, signal_log, tool):
     def runs_sonde(pid):
         """As `killall PATH` and `start-stop-daemon --exec` ask."""
-        with contextlib.suppress(PermissionError):
+        with contextlib.suppress(OSError):
             return os.path.samefile(f"/proc/{pid}/exe", box.sonde)
 
     process = launch(tool, signal_log)
     process.reader.line()
-    for pid in filter(runs_sonde, [*children_of(process.pid), process.pid]):
-        os.kill(pid, signal.SIGUSR1)
+    signal_each(filter(runs_sonde, [*children_of(process.pid), process.pid]), signal.SIGUSR1)
     assert signals_until_last(process) == [str(int(signal.SIGUSR1))]
 
 
