@@ -1,20 +1,33 @@
 # The libraries. Each holds the objects of all the layers that it uses, so that none of those is
 # installed.
 
-# sonde_library(TARGET SHARED|STATIC FILE_NAME LAYER [EXPORTS map] [ALLOCATION regex])
-function(sonde_library target type name layer)
-    cmake_parse_arguments(PARSE_ARGV 4 arg "" "EXPORTS;ALLOCATION" "")
+# Sets `result` to the objects of a layer and of all that it uses.
+function(sonde_objects_of layer result)
     get_target_property(folders sonde_${layer} SONDE_FOLDERS)
     list(TRANSFORM folders REPLACE "/" "_")
-    list(TRANSFORM folders REPLACE ".+" "$<TARGET_OBJECTS:sonde_\\0>" OUTPUT_VARIABLE objects)
-    if(arg_ALLOCATION)
-        list(APPEND objects "$<FILTER:$<TARGET_OBJECTS:sonde_allocation>,INCLUDE,allocation/(${arg_ALLOCATION})_>")
-    endif()
-    add_library(${target} ${type} ${objects})
+    list(TRANSFORM folders REPLACE ".+" "$<TARGET_OBJECTS:sonde_\\0>")
+    set(${result} ${folders} PARENT_SCOPE)
+endfunction()
+
+# sonde_add_library(TARGET SHARED|STATIC FILE_NAME object...)
+function(sonde_add_library target type name)
+    add_library(${target} ${type} ${ARGN})
     set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} LINKER_LANGUAGE CXX
         ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
     target_include_directories(${target} INTERFACE
         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+endfunction()
+
+# sonde_library(TARGET SHARED|STATIC FILE_NAME LAYER [EXPORTS map] [ALLOCATION regex])
+function(sonde_library target type name layer)
+    cmake_parse_arguments(PARSE_ARGV 4 arg "" "EXPORTS;ALLOCATION" "")
+    sonde_objects_of(${layer} objects)
+    if(arg_ALLOCATION)
+        list(APPEND objects "$<FILTER:$<TARGET_OBJECTS:sonde_allocation>,INCLUDE,allocation/(${arg_ALLOCATION})_>")
+    endif()
+    sonde_add_library(${target} ${type} ${name} ${objects})
+    get_target_property(folders sonde_${layer} SONDE_FOLDERS)
+    list(TRANSFORM folders REPLACE "/" "_")
     sonde_link_library(${target} ${type} "${folders}" "${arg_EXPORTS}")
 endfunction()
 

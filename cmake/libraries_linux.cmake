@@ -1,11 +1,46 @@
-# What libsonde-heap stands in front of.
-set(function_list ${PROJECT_SOURCE_DIR}/src/allocation/functions.hpp)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${function_list} src/preload/exports.map)
-file(READ ${function_list} text)
-string(REGEX MATCHALL " X\\([A-Za-z0-9_]+" allocation_functions "${text}")
-list(TRANSFORM allocation_functions REPLACE " X\\(" "")
-list(TRANSFORM allocation_functions PREPEND --wrap= OUTPUT_VARIABLE wraps)
-list(JOIN wraps , sonde_wraps)
+# Sets `result` to the functions that headers in src/ list as X(name).
+function(sonde_listed_functions result)
+    list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/src/)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+    foreach(header IN LISTS ARGN)
+        file(READ ${header} text)
+        string(REGEX MATCHALL " X\\([A-Za-z0-9_]+" names "${text}")
+        list(TRANSFORM names REPLACE " X\\(" "")
+        list(APPEND all ${names})
+    endforeach()
+    set(${result} ${all} PARENT_SCOPE)
+endfunction()
+
+# Sets `result` to one option of the linker for each name, in which \0 stands for the name.
+function(sonde_linker_options result pattern)
+    list(TRANSFORM ARGN REPLACE ".+" "${pattern}")
+    list(JOIN ARGN , joined)
+    set(${result} ${joined} PARENT_SCOPE)
+endfunction()
+
+sonde_listed_functions(allocation_functions allocation/functions.hpp)
+sonde_listed_functions(interposed_functions interposers/functions.hpp in_process/wait_interposers.hpp)
+
+# The preloaded libraries export the interposers under libc's names.
+sonde_linker_options(interposer_names "--defsym=\\0=interposed_\\0" ${interposed_functions})
+set(exports "sonde_*" __asan_default_options ${interposed_functions})
+file(CONFIGURE OUTPUT preload.map CONTENT "{ global: ${exports}; local: *; };")
+file(CONFIGURE OUTPUT heap.map CONTENT "{ global: ${exports};${allocation_functions}; local: *; };")
+
+# What a program gives the linker for the static libraries. A program with -static has no loader
+# whose tables libsonde could change.
+set(wrapped_functions ${interposed_functions})
+list(REMOVE_ITEM wrapped_functions initgroups)
+sonde_linker_options(sonde_wraps "--wrap=\\0" ${wrapped_functions})
+string(PREPEND sonde_wraps --undefined=sonde_wrapped_functions,)
+sonde_linker_options(sonde_heap_wraps "--wrap=\\0" ${allocation_functions})
+# Without this, a program that allocates only through libc would leave the library out.
+string(PREPEND sonde_heap_wraps --undefined=__wrap_malloc,)
+
+# The libraries' own calls go to their own heap.
+set(own_heap_functions ${allocation_functions})
+list(FILTER own_heap_functions EXCLUDE REGEX "map")
+sonde_linker_options(own_heap_wraps "--wrap=\\0" ${own_heap_functions})
 
 # With -static-libstdc++, the link takes its operator new in place of the runtime's. It then needs
 # these of the program's to fail as that would.
@@ -13,16 +48,9 @@ set(sonde_failing_new _ZSt17__throw_bad_allocv _ZSt15get_new_handlerv)
 list(TRANSFORM sonde_failing_new REPLACE ".+" "--undefined=\\0,--export-dynamic-symbol=\\0")
 list(JOIN sonde_failing_new , sonde_failing_new)
 
-file(READ src/preload/exports.map exports)
-string(REPLACE "local:" "    ${allocation_functions};\n    local:" exports "${exports}")
-file(CONFIGURE OUTPUT heap.map CONTENT "${exports}" @ONLY)
-
 # Links a library that sonde_library has made.
 function(sonde_link_library target type folders exports)
     if(type STREQUAL "STATIC")
-        if("base" IN_LIST folders)
-            target_link_libraries(${target} INTERFACE z stdc++ m)
-        endif()
         return()
     endif()
     if("pusher" IN_LIST folders)
@@ -32,12 +60,12 @@ function(sonde_link_library target type folders exports)
             LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/agent/exports.map,--gc-sections,--as-needed,-z,nodelete,-z,defs)
         return()
     endif()
-    # Its own calls go to its own heap. The link fails if it makes one that is not provided there.
+    # The link fails if it allocates with a function that its own heap does not provide.
     target_sources(${target} PRIVATE $<TARGET_OBJECTS:sonde_own_heap>)
-    set(own_wraps ${wraps})
-    list(FILTER own_wraps EXCLUDE REGEX "map")
-    list(JOIN own_wraps , own_wraps)
-    target_link_options(${target} PRIVATE LINKER:${own_wraps})
+    target_link_options(${target} PRIVATE LINKER:${own_heap_wraps})
+    if("preload" IN_LIST folders)
+        target_link_options(${target} PRIVATE LINKER:${interposer_names})
+    endif()
     set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports})
     # Named one by one, since the compiler's own list would add libm for code that is left out.
     target_link_libraries(${target} PRIVATE ZLIB::ZLIB -nodefaultlibs -l:libstdc++.a gcc gcc_eh c)
@@ -49,7 +77,8 @@ endfunction()
 add_library(sonde_own_heap OBJECT src/agent/own_heap_linux.cpp)
 target_link_libraries(sonde_own_heap PRIVATE sonde_options)
 
-sonde_library(libsonde_static STATIC sonde agent)
+include(cmake/sealed_library.cmake)
+sonde_sealed_library(libsonde_static sonde)
 set_target_properties(libsonde_static PROPERTIES EXPORT_NAME static)
 sonde_library(libsonde_perf STATIC sonde-perf perf)
 set_target_properties(libsonde_perf PROPERTIES EXPORT_NAME perf)
@@ -57,10 +86,10 @@ target_compile_features(libsonde_perf INTERFACE cxx_std_20)
 set(sonde_libraries libsonde_static libsonde_perf)
 # A sanitized library could be loaded only by a sanitized program.
 if(NOT SONDE_SANITIZE)
-    sonde_library(libsonde SHARED sonde agent EXPORTS ${PROJECT_SOURCE_DIR}/src/agent/exports.map)
+    sonde_library(libsonde SHARED sonde linked EXPORTS ${PROJECT_SOURCE_DIR}/src/agent/exports.map)
     set_target_properties(libsonde PROPERTIES EXPORT_NAME sonde VERSION ${PROJECT_VERSION} SOVERSION 0)
     sonde_library(libsonde_preload SHARED sonde-preload preload
-        EXPORTS ${PROJECT_SOURCE_DIR}/src/preload/exports.map)
+        EXPORTS ${PROJECT_BINARY_DIR}/preload.map)
     set_target_properties(libsonde_preload PROPERTIES EXPORT_NAME preload)
 
     sonde_library(libsonde_heap SHARED sonde-heap preload
@@ -68,9 +97,7 @@ if(NOT SONDE_SANITIZE)
     set_target_properties(libsonde_heap PROPERTIES EXPORT_NAME heap VERSION ${PROJECT_VERSION} SOVERSION 0)
     target_link_options(libsonde_heap PRIVATE LINKER:-z,initfirst,-z,separate-code
         INTERFACE LINKER:${sonde_failing_new})
-    sonde_library(libsonde_heap_static STATIC sonde-heap agent ALLOCATION static)
+    sonde_sealed_library(libsonde_heap_static sonde-heap HEAP)
     set_target_properties(libsonde_heap_static PROPERTIES EXPORT_NAME heap_static)
-    # Without the first, a program that allocates only through libc would leave the object out.
-    target_link_options(libsonde_heap_static INTERFACE LINKER:--undefined=__wrap_malloc,${sonde_wraps})
     list(APPEND sonde_libraries libsonde libsonde_preload libsonde_heap libsonde_heap_static)
 endif()

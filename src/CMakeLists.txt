@@ -59,8 +59,10 @@ sonde_layer(agent USES engines/heap engines/perf engines/signal formats/catalog 
     NOT_LINUX engines_suspend.cpp)
 set_property(SOURCE agent/api.cpp APPEND PROPERTY
     COMPILE_DEFINITIONS SONDE_VERSION="${PROJECT_VERSION}")
-sonde_layer(preload USES agent in_process
-    LINUX next.cpp)
+sonde_layer(interposers USES agent ONLY_LINUX)
+sonde_layer(preload USES agent interposers)
+sonde_layer(linked USES interposers ONLY_LINUX
+    WITHOUT wrapped.cpp)
 sonde_layer(allocation USES agent
     NOT_LINUX none_elsewhere.cpp)
 # Each library takes only some of these files.

@@ -11,6 +11,8 @@ namespace sonde::agent {
 
 /// Those of the library's threads, which each thread can read only for itself.
 extern constinit std::atomic<long> own_secure_bits;
+/// For a new worker, which has the rights of the host's thread that started it.
+void note_own_rights() noexcept;
 
 /// One thread's. Signal-safe.
 struct Capabilities {

@@ -28,9 +28,14 @@ constinit std::atomic<Settings*> running = nullptr;
 constinit std::atomic<uint32_t> owner = 0;
 constinit std::atomic<bool> registers_threads = false;
 constinit std::atomic<bool> has_heap_samples = false;
+/// False without an output, and while the host has paused a profiler that it started itself. That
+/// is its way to keep only the journal.
+constinit std::atomic<bool> writes_before_leaving = false;
 /// Valgrind reports the memory of threads that are still there as lost.
 constinit std::atomic<bool> ends_threads_at_exit = false;
 SONDE_THREAD_LOCAL bool restarts_late = false;
+/// One interposed function may call another.
+SONDE_THREAD_LOCAL bool is_parking = false;
 
 /// A thread that was cancelled in here would leave the worker with a dangling request.
 struct Lock {
@@ -41,6 +46,11 @@ struct Lock {
 Result<> check_running() {
     if (is_running()) return {};
     return Error{"the profiler is not running", SONDE_ERROR_STATE};
+}
+
+void decide_on_leaving(const Settings& settings) noexcept {
+    writes_before_leaving =
+        !settings.output.empty() && (!settings.paused || settings.starts_with_program);
 }
 
 void relaunch() noexcept {
@@ -84,7 +94,8 @@ void reset_in_child() noexcept {
 
 void restart_in_child() noexcept {
     int saved = errno;
-    if (!local::mine(restarts_late)) relaunch();
+    // A parent that had to give way for the fork leaves no room for threads either.
+    if (!local::mine(restarts_late) && !local::mine(is_parking)) relaunch();
     errno = saved;
 }
 
@@ -104,7 +115,8 @@ Result<> start(Settings settings) {
     Lock lock;
     if (running != nullptr) return Error{"the profiler is running already", SONDE_ERROR_STATE};
     auto kept = std::make_unique<Settings>(std::move(settings));
-    sandbox::learn(kept->threads_register);
+    sandbox::learn();
+    SONDE_TRY(with_status(SONDE_ERROR_MEMORY, sandbox::check_address_space()));
     // Its stack may be a small one, or become one.
     if (kept->samples_cpu && kept->engine != SONDE_ENGINE_PERF) register_thread();
     host::watch();
@@ -115,9 +127,10 @@ Result<> start(Settings settings) {
     if (!worker::call([](Session& /*session*/) { return Result<>(); }))
         return worker::join(Passing::kYes);
     registers_threads =
-        kept->threads_register && kept->samples_cpu && kept->engine != SONDE_ENGINE_PERF;
+        kept->samples_cpu && kept->engine != SONDE_ENGINE_PERF;
     ends_threads_at_exit = host::runs_under_valgrind();
     has_heap_samples = kept->heap_interval != 0;
+    decide_on_leaving(*kept);
     owner = local::own_pid();
     running = kept.release();
     sample_heap(running);
@@ -157,6 +170,7 @@ Result<> set_paused(bool paused) {
         return {};
     });
     if (changed) sample_heap(settings);
+    decide_on_leaving(*settings);
     return changed;
 }
 
@@ -169,15 +183,20 @@ Result<> set_rate(double rate) {
     });
 }
 
+bool hold_before_leaving(Passing passing) noexcept {
+    return writes_before_leaving && worker::hold(passing);
+}
+
 bool wants_threads_registered() noexcept { return registers_threads; }
 
 bool is_running() noexcept { return running != nullptr && owner == local::own_pid(); }
 bool samples_heap() noexcept { return has_heap_samples; }
 
 Parking::Parking(const char* warning) noexcept {
-    if (!is_running()) return;
+    if (!is_running() || std::exchange(local::mine(is_parking), true)) return;
     int saved = errno;
     uninterrupted_.emplace();
+    parker_ = owner;
     mutex.lock();
     try {
         if (running != nullptr && warning != nullptr) {
@@ -196,8 +215,12 @@ Parking::Parking(const char* warning) noexcept {
 Parking::~Parking() {
     if (!uninterrupted_) return;
     int saved = errno;
-    relaunch();
-    mutex.unlock();
+    // A forked child has a new mutex.
+    if (owner == parker_) {
+        relaunch();
+        mutex.unlock();
+    }
+    local::mine(is_parking) = false;
     uninterrupted_.reset();
     errno = saved;
 }

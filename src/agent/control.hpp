@@ -14,6 +14,10 @@ Result<> with_session(const std::function<Result<>(Session&)>& request);
 Result<> set_paused(bool paused);
 Result<> set_rate(double rate);
 
+/// As `worker::hold`, for an exec or an exit that runs no handlers. False if there is no file to
+/// write. Signal-safe.
+bool hold_before_leaving(Session::Passing passing) noexcept;
+
 /// Whether a new thread should register. Signal-safe.
 bool wants_threads_registered() noexcept;
 
@@ -35,6 +39,8 @@ public:
 private:
     /// Set while it is parked.
     std::optional<host::Uninterrupted> uninterrupted_;
+    /// The process that has parked.
+    uint32_t parker_ = 0;
 };
 
 /// Calls `fork` or the like. A child that is to be profiled starts only once all of the host's fork

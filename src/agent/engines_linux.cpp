@@ -1,6 +1,7 @@
 #include <sys/syscall.h>
 
 #include "agent/engines.hpp"
+#include "agent/host.hpp"
 #include "engines/perf/events.hpp"
 #include "engines/perf/local_engine.hpp"
 #include "engines/signal/engine.hpp"
@@ -54,7 +55,7 @@ std::unique_ptr<local::Engine> make_engine(const Choice& choice, const Settings&
                                            trace::Tracker& tracker,
                                            trace::Tracker::Process& process) {
     if (choice.engine != SONDE_ENGINE_PERF)
-        return std::make_unique<SignalEngine>(tracker, process, settings.threads_register);
+        return std::make_unique<SignalEngine>(tracker, process, host::is_interposed);
     return std::make_unique<engines::LocalPerfEngine>(
         tracker, process,
         engines::LocalPerfOptions{0, choice.samples_kernel, settings.engine == SONDE_ENGINE_AUTO},

@@ -10,6 +10,8 @@ namespace sonde::agent {
 Result<std::optional<Settings>> read_environment(std::span<const std::string_view> variables);
 
 /// For a constructor. It prints one line if it cannot start, or cannot see the heap.
-void start_from_environment(bool threads_register) noexcept;
+void start_from_environment() noexcept;
+/// Whether that has found SONDE_OUTPUT, which new programs inherit.
+bool is_started_by_environment() noexcept;
 
 }  // namespace sonde::agent

@@ -20,6 +20,10 @@ Nanoseconds kernel_time();
 /// Its resident memory that belongs to no file; 0 if that is not known.
 uint64_t private_memory();
 
+/// Whether all its calls that start threads or install seccomp filters pass through the library.
+/// A constructor sets it.
+inline constinit bool is_interposed = false;
+
 /// Has its exit and its forks reach the functions at the end of control.hpp. Each start calls it.
 void watch();
 

@@ -9,6 +9,7 @@
 #include "agent/heap.hpp"
 #include "agent/host.hpp"
 #include "agent/leak_checker.hpp"
+#include "agent/memory_size_linux.hpp"
 #include "trace/system.hpp"
 
 namespace sonde::agent {
@@ -49,14 +50,7 @@ std::string name() {
 
 bool distrusts_environment() noexcept { return ::getauxval(AT_SECURE) != 0; }
 
-uint64_t private_memory() {
-    constexpr std::string_view kKey = "\nRssAnon:";
-    auto status = read_system_file("/proc/thread-self/status");
-    size_t at = status ? status->find(kKey) : std::string::npos;
-    if (at == std::string::npos) return 0;
-    std::string_view rest = std::string_view(*status).substr(at + kKey.size());
-    return parse_number(take_word(rest)).value_or(0) * kKiB;
-}
+uint64_t private_memory() { return memory_size("RssAnon"); }
 
 void watch() {
     // Only now that something has been allocated: the allocator's own handlers must run before it.

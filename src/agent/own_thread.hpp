@@ -31,10 +31,10 @@ void give_up_rights() noexcept;
 /// Of all the library's threads, past and present. Signal-safe.
 Nanoseconds library_cpu_time() noexcept;
 
-/// Gives the calling thread, and those that it starts, descriptors and a root folder of their own.
-/// The host can then close any descriptor or call chroot, and its children inherit nothing of ours.
-/// False if the descriptors must stay shared.
-bool isolate_thread();
+/// For the worker. It runs `body` with descriptors and a working folder of its own, which the threads
+/// that it starts share. The host can then close any descriptor, and its children inherit nothing of
+/// ours. Fails if the system has no way to that.
+Result<> run_isolated(const std::function<void()>& body);
 
 /// Whether only the library's threads are left, after the main thread has called pthread_exit.
 bool has_host_exited();

@@ -1,7 +1,4 @@
 #include <dlfcn.h>
-#include <fcntl.h>
-#include <linux/close_range.h>
-#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -14,7 +11,6 @@
 #include "agent/own_thread.hpp"
 #include "agent/thread_creation.hpp"
 #include "base/file.hpp"
-#include "base/posix.hpp"
 #include "engines/local/thread_local.hpp"
 #include "in_process/system_call.hpp"
 
@@ -39,35 +35,15 @@ SONDE_THREAD_LOCAL uint64_t followed_capabilities = UINT64_MAX;
     join_thread = reinterpret_cast<decltype(join_thread)>(join);
 }
 
-bool drop_shared_descriptors() {
-    if (system_call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) == 0) return true;
-    if (system_call(SYS_unshare, CLONE_FILES) != 0) return false;
-    // In case the host is at its limit, this frees one for the listing.
-    system_call(SYS_close, 0);
-    auto names = list_folder("/proc/thread-self/fd");
-    for (const std::string& name : names ? *names : std::vector<std::string>())
-        system_call(SYS_close, parse_number(name).value_or(0));
-    return true;
-}
-
 }  // namespace
 
 constinit std::atomic<long> own_secure_bits = -1;
 
 void name_own_thread(const char* name) noexcept { system_call(SYS_prctl, PR_SET_NAME, name); }
 
-bool isolate_thread() {
+void note_own_rights() noexcept {
     host_capabilities = UINT64_MAX;
     own_secure_bits = system_call(SYS_prctl, PR_GET_SECUREBITS);
-    // Containers often forbid this one.
-    if (system_call(SYS_unshare, CLONE_FS) == 0) std::ignore = ::chdir("/");
-    if (!drop_shared_descriptors()) {
-        posix::share_descriptors_with_host();
-        return false;
-    }
-    // What an allocator or a sanitizer prints on this thread must not land in a journal.
-    for (int standard = 0; standard <= STDERR_FILENO; standard++) ::open("/", O_PATH | O_CLOEXEC);
-    return true;
 }
 
 bool has_host_exited() {

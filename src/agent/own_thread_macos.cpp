@@ -6,7 +6,10 @@ namespace sonde::agent {
 void name_own_thread(const char* name) noexcept { ::pthread_setname_np(name); }
 
 // The system has no way to. See posix::keep_from_host.
-bool isolate_thread() { return true; }
+Result<> run_isolated(const std::function<void()>& body) {
+    body();
+    return {};
+}
 
 bool has_host_exited() { return engines::local::host_threads().empty(); }
 

@@ -31,7 +31,9 @@ void* run(void* argument) {
     engines::heap::Ignoring own;
     sandbox::enter_own_thread();
     OwnThread& thread = *static_cast<OwnThread*>(argument);
-    local::library_threads[static_cast<size_t>(&thread - threads.data())] = local::own_tid();
+    auto role = static_cast<size_t>(&thread - threads.data());
+    first_frames[role] = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+    local::library_threads[role] = local::own_tid();
     has_begun.ring();
     name_own_thread(thread.name);
     // A forked child abandons what the worker had allocated, which is no leak of the host's.
@@ -88,20 +90,25 @@ void await_own_thread(Role role) noexcept {
         has_begun.wait(seen, local::kForever);
 }
 
+void await_end_of_thread(uint32_t tid) noexcept {
+    // A debugger can keep a dead thread in the list.
+    Nanoseconds deadline = monotonic_now() + 100 * kMillisecond;
+    while (local::thread_exists(tid) && monotonic_now() < deadline) ::sched_yield();
+}
+
 void join_own_thread(Role role) noexcept {
     OwnThread& thread = threads[raw(role)];
     if (!std::exchange(thread.is_joinable, false)) return;
     join_thread(thread.handle, nullptr);
-    // A debugger can keep a dead thread in the list.
-    Nanoseconds deadline = monotonic_now() + 100 * kMillisecond;
-    while (local::thread_exists(local::library_threads[raw(role)]) && monotonic_now() < deadline)
-        ::sched_yield();
+    await_end_of_thread(local::library_threads[raw(role)]);
+    first_frames[raw(role)] = 0;
     local::library_threads[raw(role)] = 0;
 }
 
 void forget_own_threads() noexcept {
     for (OwnThread& thread : threads) thread.is_joinable = false;
     for (auto& tid : local::library_threads) tid = 0;
+    for (auto& frame : first_frames) frame = 0;
     past_cpu_time = 0;
 }
 

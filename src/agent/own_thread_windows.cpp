@@ -64,7 +64,10 @@ Nanoseconds library_cpu_time() noexcept {
 }
 
 // No program closes handles that it has not opened, and children inherit none of ours.
-bool isolate_thread() { return true; }
+Result<> run_isolated(const std::function<void()>& body) {
+    body();
+    return {};
+}
 
 bool has_host_exited() { return local::host_threads().empty(); }
 

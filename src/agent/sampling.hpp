@@ -32,6 +32,8 @@ public:
     void begin_segment() { tracker_.restart(describe()); }
     /// What the host has used in this period, while it was sampled.
     trace::UsageEvent usage() const;
+    /// Counts what it has used in this period under an earlier session.
+    void begin_with_usage(const trace::UsageEvent& used) { used_ = used; }
 
     trace::Tracker& tracker() { return tracker_; }
     trace::Tracker::Process& process() { return process_; }

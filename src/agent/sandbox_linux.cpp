@@ -1,5 +1,8 @@
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include "agent/host.hpp"
+#include "agent/memory_size_linux.hpp"
 #include "agent/sandbox.hpp"
 #include "engines/live/memory.hpp"
 #include "in_process/seccomp.hpp"
@@ -51,10 +54,29 @@ constinit in_process::CallSet forbidden_to_own_threads;
 
 }  // namespace
 
-void learn(bool sees_new_filters) noexcept {
+void learn() noexcept {
     if (!in_process::may_probe() || !in_process::has_filter()) return;
     in_process::forbid(in_process::probe_inherited_filter(kTriedCalls));
-    if (sees_new_filters) engines::live::trust_known_filters();
+    if (host::is_interposed) engines::live::trust_known_filters();
+}
+
+Result<> check_address_space() {
+    // It takes some 20 MiB.
+    constexpr uint64_t kLeastRoom = 128 * kMiB;
+    struct Limit {
+        int resource;
+        const char* option;
+        const char* field;
+    };
+    for (auto [resource, option, field] :
+         {Limit{RLIMIT_AS, "-v", "VmSize"}, Limit{RLIMIT_DATA, "-d", "VmData"}}) {
+        rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+        in_process::system_call(SYS_prlimit64, 0, resource, nullptr, &limit);
+        if (limit.rlim_cur != RLIM_INFINITY && limit.rlim_cur < memory_size(field) + kLeastRoom)
+            return fail("ulimit {} leaves the program under {}, which it may need for itself",
+                        option, size_text(kLeastRoom));
+    }
+    return {};
 }
 
 Result<> admit_own_threads() {

@@ -19,7 +19,11 @@ Result<> Session::start() {
     SONDE_ASSIGN(Choice choice,
                  with_status(SONDE_ERROR_SYSTEM, choose_engine(settings_, !owes_file_)));
     SONDE_ASSIGN(journal_, with_status(SONDE_ERROR_OUTPUT, shelf_.open_journal()));
+    Handover earlier = std::exchange(shelf_.handover, {});
+    SONDE_ASSIGN(trace::UsageEvent used, with_status(SONDE_ERROR_OUTPUT, earlier.replay(*journal_)));
+    counts_ = earlier.counts;
     sampling_.emplace(settings_, choice, static_cast<trace::EventSink&>(*this));
+    sampling_->begin_with_usage(used);
     if (settings_.heap_interval != 0) {
         heap_.emplace(heap_accounts(settings_), sampling_->tracker(), sampling_->process());
         begin_heap_period();
@@ -201,13 +205,13 @@ sonde_stats Session::stats() {
     stats.engine_reason = sampling_->choice().reason;
     stats.paused = is_paused_ ? 1 : 0;
     stats.rate = settings_.samples_cpu ? rate_of(sampling_->interval()) : 0;
-    stats.cut_stacks = sampling_->tracker().cut_count();
+    stats.cut_stacks += sampling_->tracker().cut_count();
     stats.lost_samples += journal_ ? journal_->dropped_samples() : 0;
     stats.lost_markers += journal_ ? journal_->dropped_markers() : 0;
-    stats.library_cpu_ns = static_cast<uint64_t>(
+    stats.library_cpu_ns += static_cast<uint64_t>(
         std::max<Nanoseconds>(library_cpu_time() - library_time_at_start_, 0));
-    stats.files_written = files_written_;
-    stats.files_failed = files_failed_;
+    stats.files_written += files_written_;
+    stats.files_failed += files_failed_;
     return stats;
 }
 
@@ -304,6 +308,17 @@ Result<> Session::close(Passing passing, Durability durability) {
         remove_own_file(period.journal->file());
     }
     return stored_;
+}
+
+Result<> Session::hand_over() {
+    sampling_->halt();
+    writer_.wait();
+    MemoryOutput kept;
+    Result<> written =
+        journal_ && settings_.output.empty() ? present_period().write({}, kept) : Result<>();
+    Result<> closed = close(Passing::kYes, Durability::kSynced);
+    shelf_.handover = {stats(), written ? std::move(kept.bytes) : Buffer()};
+    return closed;
 }
 
 void Session::reopen() {

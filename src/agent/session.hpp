@@ -50,6 +50,8 @@ public:
 
     /// Halts, and writes the period's file. Gives the first failure to write one since the start.
     Result<> close(Passing passing, Durability durability);
+    /// Closes, and leaves on the shelf what a session that follows needs to go on from here.
+    Result<> hand_over();
     /// Goes on after `close`, as when an exec has failed.
     void reopen();
     void note(std::string text) { write(trace::NoteEvent{std::move(text)}); }

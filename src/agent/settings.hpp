@@ -47,8 +47,6 @@ struct Settings {
     /// For every file, unless it is empty.
     std::string warning;
     bool starts_with_program = false;
-    /// Thread creation is interposed.
-    bool threads_register = false;
     /// `sonde record` reads the journal as it grows, and looks the names up itself.
     bool serves_command = false;
 

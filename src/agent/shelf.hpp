@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "agent/handover.hpp"
 #include "agent/journal.hpp"
 #include "agent/settings.hpp"
 #include "base/kept_series.hpp"
@@ -28,6 +29,9 @@ public:
     void begin_series() { is_series_ = true; }
     /// Has a journal, whose first events are written, count for the series if a crash leaves it.
     void vouch_for(Journal& journal) const;
+
+    /// From one session to the next.
+    Handover handover;
 
 private:
     const Settings& settings_;

@@ -6,8 +6,10 @@
 namespace sonde::agent {
 namespace {
 
+constinit bool has_read_output = false;
+
 /// Returns what the user should be told, if anything.
-std::string try_to_start(bool threads_register) {
+std::string try_to_start() {
     auto refusal = [](const Error& error) {
         return format("not profiling {}: {}", host::name(), error.message);
     };
@@ -17,7 +19,7 @@ std::string try_to_start(bool threads_register) {
     Settings settings = **std::move(read);
     // Its samples would show Valgrind, and its threads would show in Valgrind's report.
     if (host::runs_under_valgrind()) return refusal(fail("it runs under Valgrind"));
-    settings.threads_register = threads_register;
+    has_read_output = true;
     if (Result<> started = start(settings); !started) {
         // A process that outlives the recording starts its children as if there had been none.
         bool is_late = settings.serves_command && started.error().code == SONDE_ERROR_OUTPUT;
@@ -30,11 +32,13 @@ std::string try_to_start(bool threads_register) {
 
 }  // namespace
 
-void start_from_environment(bool threads_register) noexcept {
+bool is_started_by_environment() noexcept { return has_read_output; }
+
+void start_from_environment() noexcept {
     if (host::distrusts_environment()) return;
     engines::heap::Ignoring own;
     try {
-        if (std::string news = try_to_start(threads_register); !news.empty()) {
+        if (std::string news = try_to_start(); !news.empty()) {
             if (auto stream = File::standard_error())
                 std::ignore = stream->write(as_bytes(format("sonde: {}\n", printable(news))));
         }

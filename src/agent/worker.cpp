@@ -32,8 +32,6 @@ constinit Shelf* shelf = nullptr;
 constinit std::atomic<bool> is_launched = false;
 
 void run_session() {
-    bool is_isolated = isolate_thread();
-
     // A child that is about to exec need not start at all.
     while (pending == nullptr) {
         uint32_t seen = local::doorbell.value();
@@ -50,10 +48,6 @@ void run_session() {
         failure = new Error(started.error());
         return;
     }
-    if (!is_isolated)
-        session.note(
-            "close_range and unshare are forbidden, so the profiler shared the program's "
-            "descriptors");
     for (bool is_held = false; !session.is_abandoned();) {
         uint32_t seen = local::doorbell.value();
         uint32_t ticket = requests.latest();
@@ -86,7 +80,8 @@ void sign_off() noexcept {
 
 void work(void* /*unused*/) {
     try {
-        run_session();
+        if (Result<> ran = with_status(SONDE_ERROR_SYSTEM, run_isolated(run_session)); !ran)
+            failure = new Error(ran.error());
     } catch (const std::exception&) {
         // Sampling has stopped, and the journal is left as a crash would leave it.
         failure = new (std::nothrow) Error{"no memory", SONDE_ERROR_MEMORY};
@@ -138,7 +133,8 @@ Result<> call(const std::function<Result<>(Session&)>& request) {
 Result<> join(Passing passing) {
     Result<> closed = call([&](Session& session) {
         is_done = true;
-        return session.close(passing, Durability::kSynced);
+        return passing == Passing::kYes ? session.hand_over()
+                                        : session.close(passing, Durability::kSynced);
     });
     join_own_thread(Role::kKeeper);
     if (failure != nullptr) closed = std::move(*failure);

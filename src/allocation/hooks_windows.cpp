@@ -129,7 +129,7 @@ void start_once() noexcept {
         std::swprintf(name.data(), name.size(), L"sonde-started-%lu", ::GetCurrentProcessId());
     ::SetLastError(ERROR_SUCCESS);
     ::CreateEventW(nullptr, TRUE, FALSE, name.data());
-    if (::GetLastError() != ERROR_ALREADY_EXISTS) start_from_environment(false);
+    if (::GetLastError() != ERROR_ALREADY_EXISTS) start_from_environment();
 }
 
 const char* intercept_allocations() {

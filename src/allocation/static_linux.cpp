@@ -22,9 +22,9 @@ namespace {
 /// Nothing tells the allocator's code from the rest here. glibc's does not call mmap by that name.
 bool is_allocator_code(const void* /*address*/) noexcept { return false; }
 
-[[gnu::constructor(102)]] void begin() {
+[[gnu::constructor(103)]] void begin() {
     int saved = errno;
-    agent::start_from_environment(false);
+    agent::start_from_environment();
     errno = saved;
 }
 

@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 
 #include "base/posix.hpp"
 
@@ -10,21 +9,19 @@ namespace sonde::posix {
 namespace {
 
 #if defined(__APPLE__)
-std::atomic<bool> shares_descriptors = true;
+constexpr bool kSharesDescriptors = true;
 #else
-std::atomic<bool> shares_descriptors = false;
+constexpr bool kSharesDescriptors = false;
 #endif
 
 }  // namespace
-
-void share_descriptors_with_host() { shares_descriptors = true; }
 
 int keep_from_host(int descriptor) {
     // A host that closes all descriptors would soon open a file of its own under a low number, and
     // we would write into that.
     constexpr rlim_t kUsualLimit = 1024;
     rlimit limit{};
-    if (descriptor < 0 || !shares_descriptors || ::getrlimit(RLIMIT_NOFILE, &limit) != 0)
+    if (descriptor < 0 || !kSharesDescriptors || ::getrlimit(RLIMIT_NOFILE, &limit) != 0)
         return descriptor;
     auto high = static_cast<int>(std::min(limit.rlim_cur, kUsualLimit) * 3 / 4);
     int moved = descriptor < high ? ::fcntl(descriptor, F_DUPFD_CLOEXEC, high) : -1;

@@ -14,11 +14,9 @@ int make_pipe(std::array<int, 2>& ends);
 /// A file without a name, which an exec closes.
 int make_nameless_file();
 int sync_data(int descriptor);
-/// For a descriptor that libsonde keeps open. The result takes its place.
+/// For a descriptor that libsonde keeps open. The result takes its place. It matters only on macOS,
+/// where the library's threads cannot have a table of their own.
 int keep_from_host(int descriptor);
-/// Has `keep_from_host` move descriptors from now on, where libsonde's threads cannot have a table
-/// of their own. On macOS it always does.
-void share_descriptors_with_host();
 
 timespec modified_at(const struct stat& status);
 timespec changed_at(const struct stat& status);

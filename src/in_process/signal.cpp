@@ -6,7 +6,6 @@
 #include <cerrno>
 
 #include "in_process/cpu.hpp"
-#include "in_process/signal_stack.hpp"
 #include "in_process/timers.hpp"
 
 namespace sonde::in_process {
@@ -102,9 +101,6 @@ void unblock_sample_signal() noexcept {
 
 int host_sigaction(int signal, const struct sigaction* wanted, struct sigaction* previous,
                    decltype(&::sigaction) next) noexcept {
-    if (wanted != nullptr && (wanted->sa_flags & SA_ONSTACK) != 0 &&
-        is_function(reinterpret_cast<Handler>(wanted->sa_sigaction)))
-        enlarge_signal_stack();
     bool opens_mask = wanted != nullptr && (wanted->sa_mask.__val[0] & kSampleSignalBit) != 0;
     struct sigaction opened{};
     if (opens_mask) {

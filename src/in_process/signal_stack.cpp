@@ -15,55 +15,66 @@
 namespace sonde::in_process {
 namespace {
 
-/// The host's own SA_ONSTACK handlers run on it too. Only what they touch becomes resident.
+/// What is mapped at first. Only what handlers touch becomes resident.
 constexpr size_t kSignalStackSize = 256 * kKiB;
 /// The largest page.
 constexpr size_t kGuardSize = 64 * kKiB;
 constexpr size_t kSmallestHostStack = 64 * kKiB;
 
 /// Where a registered thread keeps our stack.
-SONDE_STATIC_TLS void** own_stack = nullptr;
+SONDE_STATIC_TLS stack_t* own_stack = nullptr;
 /// While `hides_stack`, ours is installed and the host believes that `host_stack` is.
 SONDE_STATIC_TLS bool hides_stack = false;
 SONDE_STATIC_TLS stack_t host_stack{};
 
-/// Ours, as it was last installed: the thread's usual one, or the large one.
-SONDE_STATIC_TLS stack_t installed_stack{};
+/// Between the stacks that can grow and all other mappings.
+constexpr uintptr_t kDistance = uintptr_t{64} << 30;
+/// Where the last stack that can grow has its lowest address.
+constinit std::atomic<uintptr_t> last_growing_stack = 0;
 
-/// One for the process, since it costs as much address space as a thread's own stack.
-constinit std::atomic<bool> may_map_large_stack = true;
-
-void* map_stack(size_t size) noexcept {
-    auto* start = static_cast<char*>(map_zeros(kGuardSize + size));
-    if (start == nullptr) return nullptr;
-    system_call(SYS_mprotect, start, kGuardSize, PROT_NONE);
-    return start + kGuardSize;
-}
-
-void unmap_stack(const stack_t& stack) noexcept {
-    system_call(SYS_munmap, static_cast<char*>(stack.ss_sp) - kGuardSize,
-                kGuardSize + stack.ss_size);
-}
-
-bool install(void* start, size_t size) noexcept {
-    stack_t ours{.ss_sp = start, .ss_size = size};
-    if (system_call(SYS_sigaltstack, &ours, nullptr) != 0) return false;
-    installed_stack = ours;
-    return true;
-}
-
-/// False if the host has replaced ours, perhaps past libc.
-bool is_ours_in_place() noexcept {
-    stack_t present{};
-    return hides_stack && system_call(SYS_sigaltstack, nullptr, &present) == 0 &&
-           present.ss_sp == installed_stack.ss_sp;
-}
-
-/// 0 if it cannot be read.
-uint64_t limit_on(int resource) noexcept {
+/// How far the kernel lets a stack grow, which is also the usual size of a thread's.
+size_t usual_stack_size() noexcept {
     rlimit limit{};
-    system_call(SYS_prlimit64, 0, resource, nullptr, &limit);
-    return limit.rlim_cur;
+    system_call(SYS_prlimit64, 0, RLIMIT_STACK, nullptr, &limit);
+    return std::clamp<uint64_t>(limit.rlim_cur, kMiB, 64 * kMiB) / kGuardSize * kGuardSize;
+}
+
+/// 0 if the address space is too small for that.
+uintptr_t far_below_mappings() noexcept {
+    void* probe = map_zeros(kGuardSize);
+    if (probe != nullptr) system_call(SYS_munmap, probe, kGuardSize);
+    return std::max(reinterpret_cast<uintptr_t>(probe), kDistance) - kDistance;
+}
+
+// NOLINTBEGIN(performance-no-int-to-ptr)
+/// A handler of the host's with SA_ONSTACK runs on our stack, where it would have had the thread's
+/// own. Mapping as much again for each thread would count against the host's limits. So the stack
+/// grows on demand, as the main one does, into addresses far below those that the kernel hands out.
+stack_t map_growing_stack() noexcept {
+    /// The kernel keeps 1 MiB between such a stack and the mapping below.
+    constexpr size_t kGap = 2 * kMiB;
+    if (uintptr_t none = 0; last_growing_stack == 0)
+        last_growing_stack.compare_exchange_strong(none, far_below_mappings() / kGap * kGap);
+    if (last_growing_stack < kDistance) return {};
+    size_t size = usual_stack_size();
+    uintptr_t lowest = last_growing_stack -= size + kGap;
+    uintptr_t wanted = lowest + size - kSignalStackSize;
+    long start = system_call(SYS_mmap, wanted, kSignalStackSize, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_GROWSDOWN, -1, 0);
+    if (static_cast<uintptr_t>(start) == wanted)
+        return {.ss_sp = reinterpret_cast<void*>(lowest), .ss_size = size};
+    if (start > 0) system_call(SYS_munmap, start, kSignalStackSize);
+    return {};
+}
+// NOLINTEND(performance-no-int-to-ptr)
+
+/// Its size is 0 if there is no memory.
+stack_t map_stack() noexcept {
+    if (stack_t growing = map_growing_stack(); growing.ss_size != 0) return growing;
+    auto* start = static_cast<char*>(map_zeros(kGuardSize + kSignalStackSize));
+    if (start == nullptr) return {};
+    system_call(SYS_mprotect, start, kGuardSize, PROT_NONE);
+    return {.ss_sp = start + kGuardSize, .ss_size = kSignalStackSize};
 }
 
 bool is_roomy(const stack_t& stack) noexcept {
@@ -71,11 +82,8 @@ bool is_roomy(const stack_t& stack) noexcept {
 }
 
 bool stand_in_for(const stack_t& hosts) noexcept {
-    if (*own_stack == nullptr) *own_stack = map_stack(kSignalStackSize);
-    if (*own_stack == nullptr) return false;
-    bool is_large = installed_stack.ss_size > kSignalStackSize;
-    if (!(is_large ? install(installed_stack.ss_sp, installed_stack.ss_size)
-                   : install(*own_stack, kSignalStackSize)))
+    if (own_stack->ss_size == 0) *own_stack = map_stack();
+    if (own_stack->ss_size == 0 || system_call(SYS_sigaltstack, own_stack, nullptr) != 0)
         return false;
     host_stack = (hosts.ss_flags & SS_DISABLE) != 0 ? stack_t{.ss_flags = SS_DISABLE} : hosts;
     hides_stack = true;
@@ -92,7 +100,7 @@ int sigaltstack_for_host(const stack_t* wanted, stack_t* previous) noexcept {
 
 }  // namespace
 
-bool install_signal_stack(void*& stack) noexcept {
+bool install_signal_stack(stack_t& stack) noexcept {
     stack_t present{};
     if (system_call(SYS_sigaltstack, nullptr, &present) != 0) return false;
     own_stack = &stack;
@@ -100,41 +108,23 @@ bool install_signal_stack(void*& stack) noexcept {
 }
 
 void remove_signal_stack() noexcept {
-    void** stack = std::exchange(own_stack, nullptr);
+    stack_t* stack = std::exchange(own_stack, nullptr);
     if (!std::exchange(hides_stack, false)) return;
     stack_t present{};
     bool is_known = system_call(SYS_sigaltstack, nullptr, &present) == 0;
-    if (is_known && present.ss_sp != *stack && present.ss_sp != installed_stack.ss_sp) return;
+    if (is_known && present.ss_sp != stack->ss_sp) return;
     // A thread that exits from a handler is still on it, so the next thread needs another.
     stack_t none{.ss_flags = SS_DISABLE};
-    if (system_call(SYS_sigaltstack, &none, nullptr) != 0) *stack = nullptr;
+    if (system_call(SYS_sigaltstack, &none, nullptr) != 0) *stack = {};
 }
 
-void enlarge_signal_stack() noexcept {
-    if (!may_map_large_stack || host_stack.ss_size != 0 || !is_ours_in_place() ||
-        !may_map_large_stack.exchange(false) || limit_on(RLIMIT_AS) != RLIM_INFINITY ||
-        limit_on(RLIMIT_DATA) != RLIM_INFINITY)
-        return;
-    stack_t large{.ss_size = std::clamp<uint64_t>(limit_on(RLIMIT_STACK), kMiB, 64 * kMiB) /
-                             kGuardSize * kGuardSize};
-    large.ss_sp = map_stack(large.ss_size);
-    if (large.ss_sp != nullptr && !install(large.ss_sp, large.ss_size)) unmap_stack(large);
-}
-
-void keep_signal_stack_small() noexcept {
-    may_map_large_stack = false;
-    stack_t large = installed_stack;
-    if (own_stack == nullptr || large.ss_size <= kSignalStackSize) return;
-    if (!hides_stack) installed_stack = {};
-    if (!hides_stack || (is_ours_in_place() && install(*own_stack, kSignalStackSize)))
-        unmap_stack(large);
-}
+bool hides_signal_stack() noexcept { return hides_stack; }
 
 int host_sigaltstack(const stack_t* wanted, stack_t* previous) noexcept {
     if (own_stack == nullptr) return sigaltstack_for_host(wanted, previous);
     stack_t before{};
     if (sigaltstack_for_host(nullptr, &before) != 0) return -1;
-    if (hides_stack && (before.ss_sp == *own_stack || before.ss_sp == installed_stack.ss_sp)) {
+    if (hides_stack && before.ss_sp == own_stack->ss_sp) {
         bool is_on = (before.ss_flags & SS_ONSTACK) != 0 && host_stack.ss_size != 0;
         before = host_stack;
         if (is_on) before.ss_flags |= SS_ONSTACK;

@@ -23,7 +23,7 @@ struct Thread {
     /// One more than the timer's id. Whoever takes a timer out of here deletes it.
     std::atomic<int> timer;
     /// It passes to the entry's next thread.
-    void* signal_stack;
+    stack_t signal_stack;
 };
 
 namespace {
@@ -39,7 +39,7 @@ struct Plan {
 
 struct Page {
     std::atomic<Page*> next;
-    std::array<Thread, 170> threads;
+    std::array<Thread, 100> threads;
 };
 
 constinit Page first_page{};
@@ -49,6 +49,8 @@ constinit std::atomic<OnSample> sample_function = nullptr;
 constinit std::atomic<long> owner_pid = 0;
 constinit std::atomic<int> timer_error = 0;
 SONDE_STATIC_TLS Thread* own_entry = nullptr;
+/// It stays set, so that no handler registers a thread that is registering or exiting.
+SONDE_STATIC_TLS bool has_begun_to_register = false;
 
 /// One more than the key whose destructor unregisters a thread.
 constinit std::atomic<pthread_key_t> exit_key = 0;
@@ -139,6 +141,34 @@ bool unregister_at_exit(Thread& thread) noexcept {
     return ::pthread_setspecific(exit_key - 1, &thread) == 0;
 }
 
+/// Gives the calling thread its entry, its stack for signals and its timer.
+bool add_calling_thread() noexcept {
+    has_begun_to_register = true;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    long tid = system_call(SYS_gettid);
+    Thread* thread = tid > 0 ? claim_entry(0, false) : nullptr;
+    if (thread == nullptr) return false;
+    // Without a stack of ours, a sample could overflow the thread's own.
+    if (!install_signal_stack(thread->signal_stack) || !unregister_at_exit(*thread)) {
+        unregister_thread(thread);
+        return false;
+    }
+    own_entry = thread;
+    thread->tid = static_cast<uint32_t>(tid);
+    if (current_plan().interval != 0 && owns_timers() && install_handler()) follow_plan(*thread);
+    return true;
+}
+
+/// Gives an adopted thread a stack for signals, so that only its first sample needs room on its
+/// own.
+[[gnu::noinline, gnu::cold]] void register_in_handler(ucontext_t& context) noexcept {
+    // glibc allocates for the values of later keys.
+    constexpr pthread_key_t kKeysInDescriptor = 32;
+    if (exit_key == 0 || exit_key > kKeysInDescriptor || !add_calling_thread()) return;
+    // The return from the handler installs the stack that the context names.
+    if (hides_signal_stack()) context.uc_stack = own_entry->signal_stack;
+}
+
 }  // namespace
 
 bool start_timers(Nanoseconds interval, OnSample on_sample) noexcept {
@@ -174,18 +204,8 @@ bool samples_kernel_time() noexcept { return !current_plan().user_time_only; }
 
 bool register_thread() noexcept {
     if (own_entry != nullptr) return true;
-    long tid = system_call(SYS_gettid);
-    Thread* thread = tid > 0 ? claim_entry(0, false) : nullptr;
-    if (thread == nullptr) return false;
-    // Without a stack of ours, a sample could overflow the thread's own.
-    if (!install_signal_stack(thread->signal_stack) || !unregister_at_exit(*thread)) {
-        unregister_thread(thread);
-        return false;
-    }
-    own_entry = thread;
-    thread->tid = static_cast<uint32_t>(tid);
+    if (!add_calling_thread()) return false;
     unblock_sample_signal();
-    if (current_plan().interval != 0 && owns_timers() && install_handler()) follow_plan(*thread);
     return true;
 }
 
@@ -255,6 +275,7 @@ void reset_after_fork() noexcept {
         sample_function.load()(*running, count * interval, was_blocked);
         if (thread != nullptr) thread->is_sampling.store(false, std::memory_order_release);
     }
+    if (kind.adopted && !has_begun_to_register) register_in_handler(context);
     if (!may_end_call || running != &context) return;
     if (call && is_io_uring_wait(*call)) avoid_kernel_time();
     restore_outcome(context, call);

@@ -1,11 +1,13 @@
 // Starts the library before main.
-#include <cerrno>
-#include <cstdlib>
+#include <dlfcn.h>
 
+#include <cerrno>
+
+#include "agent/control.hpp"
 #include "agent/environment.hpp"
-#include "agent/thread_creation.hpp"
-#include "agent/worker.hpp"
-#include "preload/next.hpp"
+#include "base/environment.hpp"
+#include "interposers/functions.hpp"
+#include "interposers/threads.hpp"
 #include "preload/thread_sanitizer.hpp"
 
 namespace sonde::preload {
@@ -13,12 +15,22 @@ namespace {
 
 [[gnu::constructor]] void begin() {
     int saved = errno;
-    agent::create_threads_with(next().pthread_create, next().pthread_join);
+    interposers::begin_interposing(
+        reinterpret_cast<decltype(&pthread_join)>(::dlsym(RTLD_NEXT, "pthread_join")));
     bypass_thread_sanitizer();
-    std::ignore = std::at_quick_exit([] { agent::worker::hold(agent::Session::Passing::kNo); });
-    agent::start_from_environment(true);
+    agent::host::is_interposed = true;
+    agent::start_from_environment();
+    // A program that links this library may start the profiler at any time.
+    if (environment_variable("LD_PRELOAD").find("libsonde") == std::string::npos)
+        interposers::register_all_threads();
     errno = saved;
 }
 
 }  // namespace
 }  // namespace sonde::preload
+
+/// ASan refuses to run unless its library comes first, lest another's malloc win. Ours call its.
+// NOLINTNEXTLINE(readability-identifier-naming, bugprone-reserved-identifier)
+extern "C" [[gnu::visibility("default")]] const char* __asan_default_options() {
+    return "verify_asan_link_order=0";
+}

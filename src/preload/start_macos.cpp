@@ -15,7 +15,7 @@ using Passing = agent::Session::Passing;
 
 [[gnu::constructor]] void begin() {
     int saved = errno;
-    agent::start_from_environment(false);
+    agent::start_from_environment();
     errno = saved;
 }
 

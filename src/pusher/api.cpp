@@ -75,4 +75,17 @@ sonde_status sonde_push_stop(double seconds) {
     });
 }
 
+/// For libsonde, around a call of the host's that other threads would make fail. It is no part of
+/// the API. Returns whether it has ended or started the threads.
+extern "C" SONDE_API int sonde_push_set_absent(int is_absent) {
+    bool has_changed = false;
+    guarded([&]() -> Result<> {
+        Pusher* pusher = kState->pusher.get();
+        has_changed = pusher != nullptr && pusher->has_threads() == (is_absent != 0);
+        if (has_changed) is_absent != 0 ? pusher->join() : pusher->start_threads();
+        return {};
+    });
+    return has_changed ? 1 : 0;
+}
+
 const char* sonde_push_last_error() { return last_error.data(); }

@@ -41,7 +41,7 @@ Result<push::Options> options_of(const sonde_push_options& given) {
 }  // namespace
 
 Pusher::Pusher(const sonde_push_options& given, push::Options options, push::Spool spool)
-    : given_(given), options_(std::move(options)), spool_(std::move(spool)) {}
+    : given_(given), options_(std::move(options)), spool_(std::move(spool)), origin_(monotonic_now()) {}
 
 Result<std::unique_ptr<Pusher>> Pusher::start(const sonde_push_options& given) {
     auto options = options_of(given);
@@ -54,10 +54,15 @@ Result<std::unique_ptr<Pusher>> Pusher::start(const sonde_push_options& given) {
     if (!sender) return Error{sender.error().message, SONDE_ERROR_SYSTEM};
     self.sender_.emplace(*std::move(sender));
 
+    self.start_threads();
+    return pusher;
+}
+
+void Pusher::start_threads() {
     // Each round is `work`, which returns the time of the next.
-    auto repeat = [&self](Nanoseconds first, auto work) {
-        self.threads_.emplace_back([&self, first, work] {
-            for (Nanoseconds next = first; self.sleep_until(next);) {
+    auto repeat = [this](Nanoseconds first, auto work) {
+        threads_.emplace_back([this, first, work] {
+            for (Nanoseconds next = first; sleep_until(next);) {
                 try {
                     next = work();
                 } catch (const std::exception&) {
@@ -66,19 +71,18 @@ Result<std::unique_ptr<Pusher>> Pusher::start(const sonde_push_options& given) {
             }
         });
     };
-    Nanoseconds origin = monotonic_now();
     auto period = static_cast<Nanoseconds>(
-        (given.period_seconds != 0 ? given.period_seconds : kUsualPeriod) * kSecond);
+        (given_.period_seconds != 0 ? given_.period_seconds : kUsualPeriod) * kSecond);
+    auto end_of_period = [this, period] { return next_multiple(origin_, period, monotonic_now()); };
+    is_stopping_ = false;
     without_signals([&] {
-        repeat(origin + period, [&self, origin, period] {
-            self.collect();
-            return next_multiple(origin, period, monotonic_now());
+        repeat(end_of_period(), [this, end_of_period] {
+            collect();
+            return end_of_period();
         });
-        repeat(origin, [&self] {
-            return self.sender_->send(INT64_MAX, [&] { return !self.is_stopping_; });
-        });
+        repeat(monotonic_now(),
+               [this] { return sender_->send(INT64_MAX, [&] { return !is_stopping_; }); });
     });
-    return pusher;
 }
 
 void Pusher::note(std::string_view message) {

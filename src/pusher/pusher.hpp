@@ -25,6 +25,11 @@ public:
     /// Fails if parts are left in the spool.
     Result<> stop(Nanoseconds patience);
 
+    /// After `join`, it goes on where it was. It throws if a thread cannot start.
+    void start_threads();
+    void join();
+    bool has_threads() const { return !threads_.empty(); }
+
 private:
     void note(std::string_view message) override;
     /// False once it is to stop.
@@ -37,11 +42,12 @@ private:
     /// Moves as many of `held_` into the spool as fit. Fails if some are left.
     Result<> spool_held(push::Spool::Adding how);
     void tell_once(const Result<>& status);
-    void join();
 
     sonde_push_options given_;
     push::Options options_;
     push::Spool spool_;
+    /// The moment from which periods count.
+    Nanoseconds origin_;
     std::optional<push::Sender> sender_;
     /// The parts that the spool has had no room for.
     std::deque<push::Part> held_;

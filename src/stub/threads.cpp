@@ -192,7 +192,6 @@ int prctl(int option, ...) noexcept {
 
 /// It fails if all mappings together are over the limit for locked memory. Ours must not count.
 int mlockall(int flags) noexcept {
-    in_process::keep_signal_stack_small();
     int saved = errno;
     if (next().mlockall(flags) == 0) return 0;
     if (errno != ENOMEM || !is_recording() || __libc_single_threaded == 0) return -1;

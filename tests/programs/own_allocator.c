@@ -26,4 +26,16 @@ void free(void* memory) {
     if (memory && gettid() != getpid()) abort();
 }
 
+#ifdef LINKED
+#include <sonde/sonde.h>
+
+int main(void) {
+    sonde_options options = sonde_default_options();
+    options.output = "profile.json.gz";
+    options.rotate_seconds = 0.1;
+    if (sonde_start(&options) != SONDE_OK) return 1;
+    spin(0.25);
+}
+#else
 int main(void) { spin(0.8); }
+#endif

@@ -1,4 +1,6 @@
-// Pushes its own profiles. Usage: pushing URL outage | exit
+// Pushes its own profiles. Usage: pushing URL outage | exit | unshare
+#define _GNU_SOURCE
+#include <sched.h>
 #include <sonde/push.h>
 
 #include "cases.h"
@@ -6,6 +8,8 @@
 KEEP void before_the_server(void) { spin(0.7); }
 KEEP void until_exit(void) { spin(0.7); }
 KEEP void in_child(void) { spin(0.1); }
+KEEP void before_namespace(void) { spin(0.15); }
+KEEP void in_namespace(void) { spin(0.15); }
 
 static void print(void* context, const char* message) { fprintf(context, "%s\n", message); }
 
@@ -33,6 +37,13 @@ int main(int argc, char** argv) {
     if (!strcmp(argv[2], "outage")) {
         before_the_server();
         CHECK(sonde_push_stop(0.1) == SONDE_ERROR_OUTPUT);
+        return 0;
+    }
+    if (!strcmp(argv[2], "unshare")) {
+        before_namespace();
+        CHECK(unshare(CLONE_NEWUSER) == 0);
+        in_namespace();
+        CHECK(sonde_push_stop(30) == SONDE_OK);
         return 0;
     }
     pid_t child = fork();

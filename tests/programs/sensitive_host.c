@@ -412,13 +412,65 @@ KEEP void outgrows_its_memory(void) {
 }
 #endif
 
-// It takes every low descriptor, whoever has it.
+// It takes every descriptor, whoever has it, and must find all of them as it has left them.
 KEEP void reuses_descriptors(void) {
     before();
     int file = memfd_create("mine", 0);
-    for (int i = 3; i < 100; i++) CHECK(i == file || dup2(file, i) == i);
-    before();
+    for (int i = 3; i < 1000; i++) CHECK(i == file || dup2(file, i) == i);
+    confined();
     CHECK(execl("/", "x", NULL) == -1 && lseek(file, 0, SEEK_END) == 0);
+    for (int i = 3; i < 1000; i++) CHECK(fcntl(i, F_GETFD) == 0);
+}
+
+KEEP void changes_its_user(void) {
+    struct stat owner;
+    CHECK(setuid(65534) == 0);
+    before();
+    DIR* folder = opendir("/proc/self/task");
+    for (struct dirent* entry; (entry = readdir(folder));) {
+        char path[300];
+        snprintf(path, sizeof path, "/proc/self/task/%s", entry->d_name);
+        if (*entry->d_name != '.') CHECK(stat(path, &owner) == 0 && owner.st_uid == 65534);
+    }
+}
+
+// ---- Limits
+
+static void* sleep_for_good(void* unused) {
+    for (;;) pause();
+    return unused;
+}
+
+// Under a limit of three tasks, these two take all the room that they would have alone.
+KEEP void starts_two_threads(void) {
+    pthread_t thread;
+    before();
+    for (int i = 0; i < 2; i++) CHECK(pthread_create(&thread, NULL, sleep_for_good, NULL) == 0);
+}
+
+KEEP void forks_twice(void) {
+    before();
+    pid_t first = fork();
+    if (first == 0) _exit(0);
+    pid_t second = fork();
+    if (second == 0) _exit(0);
+    expect_success(first);
+    expect_success(second);
+}
+
+// msync refuses to invalidate memory that is locked.
+static int is_locked(void* address) {
+    void* page = (char*)address - (size_t)address % (size_t)getpagesize();
+    return msync(page, 1, MS_INVALIDATE) == -1 && errno == EBUSY;
+}
+
+KEEP void locks_all_memory(void) {
+    void* early = malloc(100);
+    before();
+    CHECK(mlockall(MCL_CURRENT | MCL_FUTURE) == 0);
+    void* late = malloc(1 << 20);
+    CHECK(late && is_locked(late) && is_locked(early) && is_locked(&early) && is_locked(&words));
+    confined();
 }
 
 KEEP void computes(void) { before(); }
@@ -454,6 +506,10 @@ int main(int argc, char** argv) {
     CASE(runs_on_a_tiny_stack);
     CASE(is_terminated);
     CASE(reuses_descriptors);
+    CASE(changes_its_user);
+    CASE(starts_two_threads);
+    CASE(forks_twice);
+    CASE(locks_all_memory);
     CASE(computes);
     return 2;
 }

@@ -96,12 +96,24 @@ KEEP void use_a_megabyte(int number) {
     work();
 }
 
+static pthread_barrier_t handler_is_set;
+
+static void* take_signal(void* unused) {
+    stack_t seen;
+    pthread_barrier_wait(&handler_is_set);
+    CHECK(sigaltstack(NULL, &seen) == 0 && seen.ss_flags == SS_DISABLE);
+    raise(SIGUSR1);
+    return unused;
+}
+
 KEEP void has_deep_handler(void) {
     struct sigaction action = {.sa_handler = use_a_megabyte, .sa_flags = SA_ONSTACK};
-    stack_t seen;
-    CHECK(sigaction(SIGUSR1, &action, NULL) == 0 && sigaltstack(NULL, &seen) == 0);
-    CHECK(seen.ss_flags == SS_DISABLE);
-    raise(SIGUSR1);
+    pthread_t other;
+    pthread_barrier_init(&handler_is_set, NULL, 2);
+    CHECK(pthread_create(&other, NULL, take_signal, NULL) == 0);
+    CHECK(sigaction(SIGUSR1, &action, NULL) == 0);
+    take_signal(NULL);
+    pthread_join(other, NULL);
 }
 
 int main(int argc, char** argv) {

@@ -1,6 +1,7 @@
 """The libraries leave their host's signals, calls, sandbox and rights alone, and lose nothing."""
 import glob
 import platform
+import resource
 import shutil
 import signal
 import socket
@@ -10,6 +11,7 @@ import pytest
 
 from conftest import IS_ROOT, LIBRARIES, NOBODY, TESTS, build, needs_libraries, needs_root
 from conftest import chooses_perf, slow, wait_for
+from test_hazards import needs_user_namespaces
 
 pytestmark = needs_libraries
 only_x86 = pytest.mark.skipif(
@@ -143,10 +145,43 @@ def test_a_program_started_under_a_filter_that_kills_for_threads_runs(host):
     assert host.preload("./plain", *words).err == ""
 
 
-def test_descriptors_that_must_be_shared_stay_out_of_the_hosts_way(host):
+def test_descriptors_stay_apart_even_if_a_filter_refuses_to_unshare_them(host, run):
     host.prefix = ["./plain", "refuses", "close_range", "unshare", "--"]
-    host.preload("./plain", "reuses_descriptors")
-    assert total_weight(host, "before") > 0 and host.names("*.sonde") == []
+    run("reuses_descriptors")
+    assert total_weight(host, "before") > 0 and total_weight(host, "confined") > 0
+    assert host.names("*.sonde") == []
+
+
+@needs_root
+def test_under_such_a_filter_no_thread_keeps_the_user_that_the_host_has_left(host, run):
+    host.prefix = ["./plain", "refuses", "close_range", "unshare", "--"]
+    run("changes_its_user")
+    assert total_weight(host, "before") > 0
+
+
+@needs_user_namespaces
+@pytest.mark.parametrize("case", ["starts_two_threads", "forks_twice"])
+def test_the_librarys_threads_give_way_at_the_limit_on_tasks(host, run, case):
+    # A new user namespace counts its tasks from 0.
+    host.prefix = [*(NOBODY if IS_ROOT else []), "unshare", "--user", "prlimit", "--nproc=3"]
+    run(case)
+    profile = host.convert("profile.json.gz")
+    assert profile.weight("before") > 0 and "ran into a limit" in profile.err
+
+
+def test_the_librarys_memory_does_not_count_against_the_limit_on_locked_memory(host, run):
+    if resource.getrlimit(resource.RLIMIT_MEMLOCK)[1] in range(8 << 20):
+        pytest.skip("the limit on locked memory is under 8 MiB")
+    host.prefix = ["prlimit", f"--memlock={8 << 20}", *(NOBODY if IS_ROOT else [])]
+    run("locks_all_memory")
+    assert total_weight(host, "confined") > 0
+
+
+@pytest.mark.parametrize("limit", ["as", "data"])
+def test_it_leaves_a_small_address_space_to_the_host(lab, limit):
+    lab.prefix = ["prlimit", f"--{limit}={48 << 20}"]
+    process = lab.preload("dd", "bs=40M", "count=1", "if=/dev/zero", "of=/dev/null", "status=none")
+    assert process.err.count("\n") == 1 and "not profiling dd: ulimit" in process.err
 
 
 @needs_root

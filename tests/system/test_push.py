@@ -11,6 +11,7 @@ import pytest
 from conftest import LIBRARIES, TESTS, needs_libraries, needs_root, unsanitized, wait_for
 from pyroscope import MIB, ROUTE
 from test_accuracy import own_clocks
+from test_hazards import needs_user_namespaces
 
 pytest_plugins = ["pyroscope"]
 
@@ -298,7 +299,18 @@ def test_a_program_pushes_by_itself(lab, absent):
         assert (upload.labels["service_name"], upload.labels["zone"]) == ("shop", "eu")
     assert any(s.labels.get("route") == "/cart" for u in absent.uploads for s in u.samples)
     exported = lab.sh("nm -D --defined-only --format=just-symbols libsonde-push.so").split()
-    assert exported == ["sonde_push_last_error", "sonde_push_start", "sonde_push_stop"]
+    names = ["last_error", "set_absent", "start", "stop"]
+    assert exported == [f"sonde_push_{name}" for name in names]
+
+
+@needs_libraries
+@needs_user_namespaces
+def test_a_program_that_pushes_can_enter_a_user_namespace(lab, server):
+    for name in ".so", ".so.0":
+        shutil.copy(LIBRARIES / f"libsonde-push{name}", lab.path)
+    lab.link("pushing", "-lsonde-push")
+    lab.execute("./pushing", server.url, "unshare")
+    assert server.total("cpu", "before_namespace") > 0 and server.total("cpu", "in_namespace") > 0
 
 
 def test_the_token_is_sent_but_is_not_in_the_environment_of_sondes_processes(box, server):

@@ -49,5 +49,6 @@ def test_a_handler_that_has_not_begun_is_not_charged(profile_of):
     assert profile.weight("on_tick") < profile.weight("is_signalled_on_ticks", "work") / 2
 
 
-def test_a_handler_that_expects_the_threads_own_stack_has_room(profile_of):
-    assert profile_of("has_deep_handler").weight("use_a_megabyte", "work") > 0
+def test_a_handler_that_expects_the_threads_own_stack_has_room_on_every_thread(profile_of):
+    profile = profile_of("has_deep_handler")
+    assert len([t for t in profile.threads if profile.cpu_times(t, "use_a_megabyte")]) == 2

@@ -8,7 +8,7 @@
 namespace sonde::engines::local {
 
 constinit Bell doorbell;
-constinit std::array<std::atomic<uint32_t>, 3> library_threads{};
+constinit std::array<std::atomic<uint32_t>, 4> library_threads{};
 
 bool is_library_thread(uint32_t tid) noexcept {
     return std::ranges::any_of(library_threads, [&](const auto& own) { return own == tid; });

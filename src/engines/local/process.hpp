@@ -106,10 +106,10 @@ private:
     Bell answered_;
 };
 
-/// The threads that the library starts.
-enum class Role : uint8_t { kKeeper, kWorker, kWriter };
+/// The threads that the library starts. A lender only sleeps, while the worker runs on its stack.
+enum class Role : uint8_t { kKeeper, kWorker, kWriter, kLender };
 /// By role; 0 where there is none.
-extern constinit std::array<std::atomic<uint32_t>, 3> library_threads;
+extern constinit std::array<std::atomic<uint32_t>, 4> library_threads;
 
 bool is_library_thread(uint32_t tid) noexcept;
 uint32_t main_tid();

@@ -14,6 +14,7 @@
 
 #include "base/clock.hpp"
 #include "base/file.hpp"
+#include "engines/local/own_memory.hpp"
 #include "engines/local/process.hpp"
 #include "in_process/cpu_timer.hpp"
 #include "in_process/system_call.hpp"
@@ -55,9 +56,16 @@ Nanoseconds thread_cpu_time(uint32_t tid) noexcept {
 }
 Nanoseconds process_cpu_time() noexcept { return read_clock(CLOCK_PROCESS_CPUTIME_ID); }
 
-void* map_zeros(size_t size) noexcept { return in_process::map_zeros(size); }
+void* map_zeros(size_t size) noexcept {
+    void* start = in_process::map_zeros(size);
+    if (start != nullptr) note_own_mapping(start, size);
+    return start;
+}
 
-void unmap(void* start, size_t size) noexcept { system_call(SYS_munmap, start, size); }
+void unmap(void* start, size_t size) noexcept {
+    forget_own_mapping(start, size);
+    system_call(SYS_munmap, start, size);
+}
 
 void clear_pages(void* start, size_t size) noexcept {
     // Locked memory cannot be given back.

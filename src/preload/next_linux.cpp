@@ -1,12 +1,12 @@
-#include "preload/next.hpp"
-
+// The preloaded library exports its interposers, so each stands in front of the next function of
+// that name that the loader knows.
 #include <dlfcn.h>
 
 #include <atomic>
 
-namespace sonde::preload {
+#include "interposers/functions.hpp"
 
-const Next& next() noexcept {
+const sonde::interposers::Next& sonde::interposers::next() noexcept {
     static constinit Next found;
     static constinit std::atomic<bool> has_found = false;
     if (has_found) return found;
@@ -16,5 +16,3 @@ const Next& next() noexcept {
     has_found = true;
     return found;
 }
-
-}  // namespace sonde::preload

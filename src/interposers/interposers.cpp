@@ -1,9 +1,9 @@
-// Stands in for the functions of libc that start, change and end threads and processes. exports.map
-// lists them, and docs/preloading.md says why.
+// Stands in for the functions of libc that change, confine and end the process.
 #include <alloca.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -16,15 +16,18 @@
 #include "agent/capabilities_linux.hpp"
 #include "agent/control.hpp"
 #include "agent/own_thread.hpp"
+#include "agent/thread_creation.hpp"
 #include "agent/worker.hpp"
 #include "in_process/signal.hpp"
 #include "in_process/signal_stack.hpp"
-#include "in_process/timers.hpp"
-#include "preload/confinement.hpp"
-#include "preload/fork_in_handler.hpp"
-#include "preload/next.hpp"
+#include "in_process/stub_link.hpp"
+#include "interposers/absence.hpp"
+#include "interposers/confinement.hpp"
+#include "interposers/fork_in_handler.hpp"
+#include "interposers/functions.hpp"
+#include "interposers/threads.hpp"
 
-namespace sonde::preload {
+namespace sonde::interposers {
 namespace {
 
 namespace local = engines::local;
@@ -32,33 +35,13 @@ using Passing = agent::Session::Passing;
 
 using in_process::system_call;
 
-constinit std::atomic<bool> has_started_threads = false;
-
-/// On its way to a new thread. Freeing it there would give that thread a heap of its own.
-struct Launch {
-    std::atomic<bool> is_taken = false;
-    void* (*body)(void*) = nullptr;
-    void* argument = nullptr;
-};
-constinit std::array<Launch, 1024> launches;
-
-void* begin_thread(void* taken) {
-    Launch& launch = *static_cast<Launch*>(taken);
-    auto* body = launch.body;
-    void* argument = launch.argument;
-    launch.is_taken = false;
-    in_process::register_thread();
-    errno = 0;
-    return body(argument);
-}
-
 template <class Exec>
 int replace_process(const char* path, Exec exec) {
     // Programs search PATH by trying each folder, and every try would end a period.
     bool is_held =
         agent::is_running() &&
         (path == nullptr || system_call(SYS_faccessat, AT_FDCWD, path, F_OK) != -ENOENT) &&
-        agent::worker::hold(Passing::kYes);
+        agent::hold_before_leaving(Passing::kYes);
     int result = exec();
     int saved = errno;
     if (is_held) agent::worker::release();
@@ -81,21 +64,16 @@ int with_arguments(const char* first, va_list rest, Exec exec) {
 }
 
 /// glibc repeats a change of ids on every thread, and aborts unless all get the same answer. Ours
-/// may not if the caller has changed its own thread's capabilities first.
+/// may not if the caller has changed its own thread's capabilities first. It leaves out a worker
+/// that it does not know.
 bool has_other_rights_than_worker() {
     if (!agent::is_running()) return false;
     auto own = agent::Capabilities::of(0);
     auto differs = [&](uint32_t tid) { return tid != 0 && agent::Capabilities::of(tid) != own; };
     return system_call(SYS_prctl, PR_GET_SECUREBITS) != agent::own_secure_bits ||
            local::library_threads[raw(agent::Role::kKeeper)] == 0 ||
+           local::library_threads[raw(agent::Role::kLender)] != 0 ||
            std::ranges::any_of(local::library_threads, differs);
-}
-
-template <class Call>
-int parked_if(bool is_needed, Call call, const char* warning = nullptr) {
-    std::optional<agent::Parking> parking;
-    if (is_needed) parking.emplace(warning);
-    return call();
 }
 
 template <class Call>
@@ -104,14 +82,14 @@ int unsharing(long flags, Call call) {
                               ? "this file ends at unshare(CLONE_NEWPID). The kernel then allows "
                                 "no new thread, which sampling needs"
                               : nullptr;
-    return parked_if((flags & (CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM)) != 0, call,
+    return alone_if((flags & (CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM)) != 0, call,
                      warning);
 }
 
 template <class Call>
 int entering_namespaces(int kinds, Call call) {
     // The others are entered thread by thread, and programs may do that often.
-    return parked_if(kinds == 0 || (kinds & (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWTIME)) != 0,
+    return alone_if(kinds == 0 || (kinds & (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWTIME)) != 0,
                      call);
 }
 
@@ -133,9 +111,9 @@ long guarded_call(long number, const in_process::Arguments& arguments, Call call
         case SYS_setns: return entering_namespaces(static_cast<int>(b), small_call);
         case SYS_execve: return replace_process(reinterpret_cast<const char*>(a), small_call);
         case SYS_execveat: return replace_process(nullptr, small_call);
-        case SYS_exit_group: agent::worker::hold(Passing::kNo); return call();
+        case SYS_exit_group: agent::hold_before_leaving(Passing::kNo); return call();
         case SYS_sigaltstack:
-            return in_process::host_sigaltstack(reinterpret_cast<const stack_t*>(a),
+            return entry::sigaltstack(reinterpret_cast<const stack_t*>(a),
                                                 reinterpret_cast<stack_t*>(b));
         default: return guarded_call(number, {a, b, c, d, e, f}, call);
     }
@@ -143,32 +121,19 @@ long guarded_call(long number, const in_process::Arguments& arguments, Call call
 }
 
 }  // namespace
-}  // namespace sonde::preload
 
-using namespace sonde;
-using namespace sonde::preload;
-
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, readability-identifier-naming)
-#pragma GCC visibility push(default)
-extern "C" {
-
-int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*body)(void*),
-                   void* argument) noexcept {
-    has_started_threads = true;
-    // With none free, the worker finds the thread a little later.
-    for (size_t i = 0; agent::wants_threads_registered() && i < launches.size(); i++) {
-        Launch& launch = launches[i];
-        if (launch.is_taken || launch.is_taken.exchange(true)) continue;
-        launch.body = body;
-        launch.argument = argument;
-        int code = next().pthread_create(thread, attributes, begin_thread, &launch);
-        if (code != 0) launch.is_taken = false;
-        return code;
-    }
-    return next().pthread_create(thread, attributes, body, argument);
+void begin_interposing(decltype(&pthread_join) join) noexcept {
+    agent::create_threads_with(next().pthread_create, join);
+    std::ignore = std::at_quick_exit([] { agent::hold_before_leaving(Passing::kNo); });
 }
 
+// NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier)
+namespace entry {
+
 int sigaltstack(const stack_t* wanted, stack_t* previous) noexcept {
+    // Under `sonde record`, the stack that stands in for the host's is the stub's.
+    if (in_process::stub_link() != nullptr && !in_process::hides_signal_stack())
+        return next().sigaltstack(wanted, previous);
     return in_process::host_sigaltstack(wanted, previous);
 }
 
@@ -176,24 +141,20 @@ int sigaction(int signal, const struct sigaction* wanted, struct sigaction* prev
     return in_process::host_sigaction(signal, wanted, previous, next().sigaction);
 }
 
-int mlockall(int flags) noexcept {
-    in_process::keep_signal_stack_small();
-    return next().mlockall(flags);
-}
-
 SONDE_DEFINE_MASKED_WAITS
 
 pid_t fork() noexcept {
     // Because of our threads, libc would now wait for the allocator's lock, which the caller holds.
-    if (agent::is_running() && !has_started_threads && has_interrupted_allocator())
+    if (__libc_single_threaded == 0 && !has_host_started_threads() && has_interrupted_allocator())
         return ::_Fork();
-    return agent::with_late_restart([] { return next().fork(); });
+    return giving_way([] { return agent::with_late_restart([] { return next().fork(); }); },
+                      [](pid_t child) { return child < 0 && errno == EAGAIN; });
 }
 
 int daemon(int keeps_folder, int keeps_streams) noexcept {
     // The parent leaves by a call inside libc.
     uint32_t parent = local::own_pid();
-    bool is_held = agent::worker::hold(Passing::kYes);
+    bool is_held = agent::hold_before_leaving(Passing::kYes);
     int result =
         agent::with_late_restart([&] { return next().daemon(keeps_folder, keeps_streams); });
     int saved = errno;
@@ -203,7 +164,7 @@ int daemon(int keeps_folder, int keeps_streams) noexcept {
 }
 
 void _exit(int status) {
-    agent::worker::hold(Passing::kNo);
+    agent::hold_before_leaving(Passing::kNo);
     next()._exit(status);
     __builtin_unreachable();
 }
@@ -255,9 +216,10 @@ int setns(int descriptor, int kinds) noexcept {
 
 // libc's two take as many arguments as the caller gives. The others are whatever the registers
 // hold.
-int any_prctl(int operation, long a, long b, long c, long d) noexcept asm("prctl");
-long any_syscall(long number, long a, long b, long c, long d, long e, long f) noexcept
-    asm("syscall");
+[[gnu::visibility("default")]] int any_prctl(int operation, long a, long b, long c, long d) noexcept
+    asm("interposed_prctl");
+[[gnu::visibility("default")]] long any_syscall(long number, long a, long b, long c, long d, long e,
+                                                long f) noexcept asm("interposed_syscall");
 
 int any_prctl(int operation, long a, long b, long c, long d) noexcept {
     return static_cast<int>(guarded_call(SYS_prctl, {operation, a, b, c, d},
@@ -288,7 +250,7 @@ long any_syscall(long number, long a, long b, long c, long d, long e, long f) no
 
 #define SONDE_CHANGE_IDS(name, parameters, ...)                     \
     int name parameters {                                           \
-        return parked_if(has_other_rights_than_worker(),            \
+        return alone_if(has_other_rights_than_worker(),            \
                          [&] { return next().name(__VA_ARGS__); }); \
     }
 SONDE_CHANGE_IDS(setuid, (uid_t id) noexcept, id)
@@ -304,8 +266,7 @@ SONDE_CHANGE_IDS(setresgid, (gid_t real, gid_t effective, gid_t saved) noexcept,
 SONDE_CHANGE_IDS(setgroups, (size_t count, const gid_t* groups) noexcept, count, groups)
 SONDE_CHANGE_IDS(initgroups, (const char* user, gid_t group), user, group)
 
-/// ASan refuses to run unless its library comes first, lest another's malloc win. Ours call its.
-const char* __asan_default_options() { return "verify_asan_link_order=0"; }
-}
-#pragma GCC visibility pop
-// NOLINTEND(readability-inconsistent-declaration-parameter-name, readability-identifier-naming)
+}  // namespace entry
+// NOLINTEND(readability-identifier-naming, bugprone-reserved-identifier)
+
+}  // namespace sonde::interposers

@@ -4,10 +4,11 @@
 #include <cstdlib>
 
 #include "agent/control.hpp"
+#include "agent/environment.hpp"
 #include "engines/live/memory.hpp"
-#include "preload/confinement.hpp"
+#include "interposers/confinement.hpp"
 
-namespace sonde::preload {
+namespace sonde::interposers {
 namespace {
 
 using in_process::Confinement;
@@ -43,8 +44,8 @@ long confine(const Confinement& confinement, const std::function<long()>& call) 
             "another only if the filter allows it");
     in_process::prepare_for(confinement);
     engines::live::trust_known_filters();
-    if (!in_process::may_probe()) keep_out_of_new_programs();
+    if (!in_process::may_probe() && agent::is_started_by_environment()) keep_out_of_new_programs();
     return call();
 }
 
-}  // namespace sonde::preload
+}  // namespace sonde::interposers
