@@ -19,7 +19,8 @@
 #define SONDE_INTERPOSED(X) \
     X(pthread_create) X(thrd_create) X(fork) X(daemon) X(_exit) X(_Exit) \
     X(execl) X(execle) X(execlp) X(execv) X(execve) X(execveat) X(execvp) X(execvpe) X(fexecve) \
-    X(unshare) X(setns) X(setuid) X(seteuid) X(setreuid) X(setresuid) X(setgid) X(setegid) \
+    X(unshare) X(setns) X(chroot) \
+    X(setuid) X(seteuid) X(setreuid) X(setresuid) X(setgid) X(setegid) \
     X(setregid) X(setresgid) X(setgroups) X(initgroups) \
     X(mlockall) X(sigaction) X(sigaltstack) X(prctl) X(syscall) SONDE_MASKED_WAITS(X)
 // clang-format on

@@ -93,6 +93,15 @@ int entering_namespaces(int kinds, Call call) {
                      call);
 }
 
+/// Threads that kept the old root folder would be a way out of the new one for whoever takes the
+/// host over. So they leave, and come back inside it.
+template <class Call>
+int changing_root(Call call) {
+    return alone_if(true, call,
+                    "this file ends where the program changed its root folder. Sampling goes on in "
+                    "another only if the new root has /proc and the output's folder");
+}
+
 template <class Call>
 long guarded_call(long number, const in_process::Arguments& arguments, Call call) {
     if (auto confinement = in_process::confinement_by(number, arguments))
@@ -109,6 +118,8 @@ long guarded_call(long number, const in_process::Arguments& arguments, Call call
     switch (number) {
         case SYS_unshare: return unsharing(a, small_call);
         case SYS_setns: return entering_namespaces(static_cast<int>(b), small_call);
+        case SYS_chroot:
+        case SYS_pivot_root: return changing_root(small_call);
         case SYS_execve: return replace_process(reinterpret_cast<const char*>(a), small_call);
         case SYS_execveat: return replace_process(nullptr, small_call);
         case SYS_exit_group: agent::hold_before_leaving(Passing::kNo); return call();
@@ -214,6 +225,10 @@ int setns(int descriptor, int kinds) noexcept {
     return entering_namespaces(kinds, [&] { return next().setns(descriptor, kinds); });
 }
 
+int chroot(const char* path) noexcept {
+    return changing_root([&] { return next().chroot(path); });
+}
+
 // libc's two take as many arguments as the caller gives. The others are whatever the registers
 // hold.
 [[gnu::visibility("default")]] int any_prctl(int operation, long a, long b, long c, long d) noexcept
@@ -230,6 +245,8 @@ long any_syscall(long number, long a, long b, long c, long d, long e, long f) no
     switch (number) {
         case SYS_unshare:
         case SYS_setns:
+        case SYS_chroot:
+        case SYS_pivot_root:
         case SYS_execve:
         case SYS_execveat:
         case SYS_exit_group:

@@ -1,6 +1,7 @@
 // What whole processes do that breaks profilers. Usage: hostile_process CASE
 // Most cases spend 0.3 s in before(), do their worst, and spend 0.3 s in after().
 #define _GNU_SOURCE
+#include <dirent.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <pthread.h>
@@ -138,11 +139,21 @@ KEEP void exits_main(void) {
     pthread_exit(NULL);
 }
 
+// The first new root has all that the library needs, and the second nothing.
 KEEP void drops_privileges(void) {
+    DIR* threads = opendir("/proc/self/task");
     before();
-    CHECK(mkdir("jail", 0755) == 0 && chroot("jail") == 0 && chdir("/") == 0);
-    CHECK(setgroups(0, NULL) == 0 && setgid(65534) == 0 && setuid(65534) == 0);
+    CHECK(chroot("/") == 0);
     after();
+    CHECK(mkdir("jail", 0755) == 0 && chroot("jail") == 0 && chdir("/") == 0);
+    struct stat jail, root;
+    CHECK(stat("/", &jail) == 0);
+    for (struct dirent* entry; (entry = readdir(threads));) {
+        char link[300];
+        snprintf(link, sizeof link, "%s/root", entry->d_name);
+        if (fstatat(dirfd(threads), link, &root, 0) == 0) CHECK(root.st_ino == jail.st_ino);
+    }
+    CHECK(setgroups(0, NULL) == 0 && setgid(65534) == 0 && setuid(65534) == 0);
 }
 
 KEEP void outgrows_limit(void) {

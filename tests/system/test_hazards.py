@@ -144,9 +144,11 @@ def test_the_process_goes_on_and_nothing_is_lost(host, case):
 
 
 @needs_root
-def test_after_chroot_and_setuid_the_profile_is_still_written(host):
+def test_no_thread_keeps_the_old_root_and_the_profile_is_written_before_chroot(host):
     host.host("./hostile_process", "drops_privileges")
     assert seconds(host, "before") == PHASE and seconds(host, "after") == PHASE
+    for name in host.names("profile*"):
+        assert "changed its root folder" in host.convert(name).err
 
 
 @needs_root
