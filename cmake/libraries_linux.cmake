@@ -25,7 +25,12 @@ sonde_listed_functions(interposed_functions interposers/functions.hpp in_process
 sonde_linker_options(interposer_names "--defsym=\\0=interposed_\\0" ${interposed_functions})
 set(exports "sonde_*" __asan_default_options ${interposed_functions})
 file(CONFIGURE OUTPUT preload.map CONTENT "{ global: ${exports}; local: *; };")
-file(CONFIGURE OUTPUT heap.map CONTENT "{ global: ${exports};${allocation_functions}; local: *; };")
+# src/allocation/operator_versions.hpp says why the operators have versions. The other functions
+# must have none, so this map can only list what is hidden.
+set(operators ${allocation_functions})
+list(FILTER operators INCLUDE REGEX "^_Z")
+file(CONFIGURE OUTPUT heap.map CONTENT
+    "GLIBCXX_3.4 { global: ${operators}; local: _Z*; __wrap_*; interposed_*; }; CXXABI_1.3.9 {}; CXXABI_1.3.11 {};")
 
 # What a program gives the linker for the static libraries. A program with -static has no loader
 # whose tables libsonde could change.
@@ -41,12 +46,6 @@ string(PREPEND sonde_heap_wraps --undefined=__wrap_malloc,)
 set(own_heap_functions ${allocation_functions})
 list(FILTER own_heap_functions EXCLUDE REGEX "map")
 sonde_linker_options(own_heap_wraps "--wrap=\\0" ${own_heap_functions})
-
-# With -static-libstdc++, the link takes its operator new in place of the runtime's. It then needs
-# these of the program's to fail as that would.
-set(sonde_failing_new _ZSt17__throw_bad_allocv _ZSt15get_new_handlerv)
-list(TRANSFORM sonde_failing_new REPLACE ".+" "--undefined=\\0,--export-dynamic-symbol=\\0")
-list(JOIN sonde_failing_new , sonde_failing_new)
 
 # Links a library that sonde_library has made.
 function(sonde_link_library target type folders exports)
@@ -95,8 +94,7 @@ if(NOT SONDE_SANITIZE)
     sonde_library(libsonde_heap SHARED sonde-heap preload
         EXPORTS ${PROJECT_BINARY_DIR}/heap.map ALLOCATION dynamic)
     set_target_properties(libsonde_heap PROPERTIES EXPORT_NAME heap VERSION ${PROJECT_VERSION} SOVERSION 0)
-    target_link_options(libsonde_heap PRIVATE LINKER:-z,initfirst,-z,separate-code
-        INTERFACE LINKER:${sonde_failing_new})
+    target_link_options(libsonde_heap PRIVATE LINKER:-z,initfirst,-z,separate-code,--exclude-libs,ALL)
     sonde_sealed_library(libsonde_heap_static sonde-heap HEAP)
     set_target_properties(libsonde_heap_static PROPERTIES EXPORT_NAME heap_static)
     list(APPEND sonde_libraries libsonde libsonde_preload libsonde_heap libsonde_heap_static)

@@ -44,7 +44,9 @@ function(sonde_sealed_library target name)
         # objcopy makes a unique symbol of C++ local only once it is weak. The wrappers are weak so
         # that a program which wraps one of those functions for itself still links.
         COMMAND ${CMAKE_OBJCOPY} --wildcard --weaken-symbol=_Z* --weaken-symbol=interposed_* ${sealed}.2
-        COMMAND ${CMAKE_OBJCOPY} ${as_wrappers} ${sealed}.2
+        # The code that was left out leaves its undefined symbols behind.
+        COMMAND ${CMAKE_NM} --undefined-only --format=just-symbols ${sealed}.2 > ${sealed}.1
+        COMMAND ${CMAKE_OBJCOPY} --strip-unneeded-symbols=${sealed}.1 ${as_wrappers} ${sealed}.2
         COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=sonde_* --keep-global-symbol=__wrap_*
                 ${sealed}.2 ${sealed}
         COMMAND ${CMAKE_COMMAND} -E rm ${sealed}.1 ${sealed}.2

@@ -67,6 +67,7 @@ sonde_layer(allocation USES agent
     NOT_LINUX none_elsewhere.cpp)
 # Each library takes only some of these files.
 set_target_properties(sonde_allocation PROPERTIES UNITY_BUILD OFF)
+set_property(SOURCE allocation/dynamic_linux.cpp APPEND PROPERTY COMPILE_DEFINITIONS SONDE_IS_LINKABLE)
 if(SONDE_BUILD_COMMAND AND LINUX AND NOT SONDE_SANITIZE)
     # The stub takes only headers from these. cmake/stub.cmake links it.
     sonde_layer(stub USES allocation engines/stub)

@@ -61,6 +61,10 @@ bool is_allocator_code(const void* address) noexcept {
 #define SONDE_NEXT(name) next_##name
 #include "agent/allocator_check.hpp"
 #include "allocation/interposers.hpp"
+// No program links the stub.
+#ifdef SONDE_IS_LINKABLE
+#include "allocation/operator_versions.hpp"
+#endif
 
 namespace sonde::allocation {
 namespace {
@@ -101,13 +105,13 @@ void* try_to_allocate(size_t size, Alignment alignment, auto... /*tag*/) {
 }
 
 /// A function of the C++ runtime that is linked into the program, or null. The flags for linking
-/// libsonde-heap have the program export these.
+/// the first release had the program export these.
 template <class Function>
 Function* in_program(const char* symbol) {
     return reinterpret_cast<Function*>(::dlsym(RTLD_DEFAULT, symbol));
 }
 
-/// For a program whose link found no operator but ours. Any other is needed only to fail.
+/// For a process that has no operator but ours. Any other is needed only to fail.
 template <const char* Symbol, class... Rest>
 void* plain_new(size_t size, Rest... rest) {
     if (void* block = try_to_allocate(size, rest...)) return block;

@@ -28,6 +28,29 @@ bool names_an_operator(const link_map& library) noexcept {
     });
 }
 
+/// False if there was none left.
+bool withdraw_one_symbol_of_each(std::span<void* const> operators) noexcept {
+    std::array<ElfW(Sym)*, 32> symbols{};
+    size_t count = 0;
+    for (void* function : operators) {
+        Dl_info unused;
+        ::dladdr1(function, &unused, reinterpret_cast<void**>(&symbols[count]), RTLD_DL_SYMENT);
+        if (symbols[count] != nullptr) count++;
+    }
+    if (count == 0) return false;
+    auto found = std::span(symbols).first(count);
+    auto [first, last] = std::ranges::minmax(found);
+    char* start =
+        reinterpret_cast<char*>(first) - reinterpret_cast<uintptr_t>(first) % ::getpagesize();
+    auto size = static_cast<size_t>(reinterpret_cast<char*>(last + 1) - start);
+    // The library is linked so that these pages hold no code.
+    if (::mprotect(start, size, PROT_READ | PROT_WRITE) != 0) return false;
+    // The loader passes over a symbol without a value.
+    for (ElfW(Sym) * symbol : found) symbol->st_value = 0;
+    ::mprotect(start, size, PROT_READ);
+    return true;
+}
+
 }  // namespace
 
 bool are_operators_named() noexcept {
@@ -39,22 +62,9 @@ bool are_operators_named() noexcept {
 }
 
 void withdraw_operators(std::span<void* const> operators) noexcept {
-    std::array<ElfW(Sym)*, 32> symbols{};
-    auto found = std::span(symbols).first(operators.size());
-    for (size_t i = 0; i < found.size(); i++) {
-        Dl_info unused;
-        ::dladdr1(operators[i], &unused, reinterpret_cast<void**>(&found[i]), RTLD_DL_SYMENT);
+    // An operator has one symbol for each of its versions.
+    while (withdraw_one_symbol_of_each(operators)) {
     }
-    auto [first, last] = std::ranges::minmax(found);
-    if (first == nullptr) return;
-    char* start =
-        reinterpret_cast<char*>(first) - reinterpret_cast<uintptr_t>(first) % ::getpagesize();
-    auto size = static_cast<size_t>(reinterpret_cast<char*>(last + 1) - start);
-    // The library is linked so that these pages hold no code.
-    if (::mprotect(start, size, PROT_READ | PROT_WRITE) != 0) return;
-    // The loader passes over a symbol without a value.
-    for (ElfW(Sym) * symbol : found) symbol->st_value = 0;
-    ::mprotect(start, size, PROT_READ);
 }
 
 }  // namespace sonde::allocation

@@ -101,6 +101,14 @@ def test_linked_into_a_program(heap, flags, others):
         heap.execute("./linked", "reallocates")
 
 
+def test_a_failing_new_throws_in_a_program_that_is_linked_with_no_flags(heap):
+    heap.sh(
+        "g++ -O1 -static-libstdc++ -static-libgcc $P/failing_new.cpp -o linked"
+        " -L. -Wl,--no-as-needed,-rpath,$PWD -lsonde-heap"
+    )
+    assert heap.execute("./linked", output="p.pb.gz").out == "handler\ncaught\n"
+
+
 def test_realloc_that_moves_shrinks_or_fails(heap):
     live = exact(heap, "./allocations", "reallocates")
     amounts = [live.under(f) for f in ("first_size", "moves", "shrinks", "fails", "throws")]

@@ -181,7 +181,8 @@ def test_exports_and_dependencies(lab):
         assert name in declared or f"`{name}`" in documented
     documented += (TESTS.parent / "docs/heap.md").read_text()
     for name in lab.sh("nm -DC --defined-only --format=just-symbols libsonde-heap.so").splitlines():
-        assert name in declared or f"`{name.split('(')[0]}`" in documented
+        is_version = name.startswith(("GLIBCXX_", "CXXABI_"))
+        assert is_version or name in declared or f"`{name.split('(')[0]}`" in documented
     for library in "libsonde.so", "libsonde-preload.so", "libsonde-heap.so":
         needed = re.findall(r"NEEDED.*\[(.*)\]", lab.sh(f"readelf -d {library}"))
         assert {name for name in needed if not name.startswith("ld-")} == {"libc.so.6", "libz.so.1"}
