@@ -42,8 +42,10 @@ function(sonde_sealed_library target name)
         COMMAND ${link} -o ${sealed}.2 ${sealed}.1 ${allocation}
                 -Wl,--force-group-allocation,--gc-sections,${roots}
         # objcopy makes a unique symbol of C++ local only once it is weak. The wrappers are weak so
-        # that a program which wraps one of those functions for itself still links.
-        COMMAND ${CMAKE_OBJCOPY} --wildcard --weaken-symbol=_Z* --weaken-symbol=interposed_* ${sealed}.2
+        # that a program which wraps one of those functions for itself still links. libgcc has one
+        # for pthread_create, which mold would prefer to a weak one.
+        COMMAND ${CMAKE_OBJCOPY} --wildcard --weaken-symbol=_Z* --weaken-symbol=interposed_*
+                --weaken-symbol=!interposed_pthread_create ${sealed}.2
         # The code that was left out leaves its undefined symbols behind.
         COMMAND ${CMAKE_NM} --undefined-only --format=just-symbols ${sealed}.2 > ${sealed}.1
         COMMAND ${CMAKE_OBJCOPY} --strip-unneeded-symbols=${sealed}.1 ${as_wrappers} ${sealed}.2

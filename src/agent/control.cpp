@@ -192,16 +192,16 @@ bool wants_threads_registered() noexcept { return registers_threads; }
 bool is_running() noexcept { return running != nullptr && owner == local::own_pid(); }
 bool samples_heap() noexcept { return has_heap_samples; }
 
-Parking::Parking(const char* warning) noexcept {
+Parking::Parking(const char* change) noexcept {
     if (!is_running() || std::exchange(local::mine(is_parking), true)) return;
     int saved = errno;
     uninterrupted_.emplace();
     parker_ = owner;
     mutex.lock();
     try {
-        if (running != nullptr && warning != nullptr) {
+        if (running != nullptr && !running.load()->output.empty()) {
             std::ignore = worker::call([&](Session& session) {
-                session.note(warning);
+                session.note(format("this file ends where the program {}. Sampling goes on in another only if the profiler can still start and write there", change));
                 return Result<>();
             });
         }

@@ -30,8 +30,8 @@ bool samples_heap() noexcept;
 /// harm them. They come back if the host's seccomp filters then allow it.
 class Parking {
 public:
-    /// `warning` goes into the file that this ends.
-    explicit Parking(const char* warning = nullptr) noexcept;
+    /// The file that this ends tells of `change`, which completes "the program ...".
+    explicit Parking(const char* change) noexcept;
     Parking(const Parking&) = delete;
     Parking& operator=(const Parking&) = delete;
     ~Parking();

@@ -6,7 +6,7 @@
 
 namespace sonde::interposers {
 
-Absence::Absence(const char* warning) noexcept {
+Absence::Absence(const char* change) noexcept {
     // The pusher goes first, since its threads may be waiting for a profile.
     if (int saved = errno; agent::is_running()) {
         auto* set_absent =
@@ -14,7 +14,7 @@ Absence::Absence(const char* warning) noexcept {
         if (set_absent != nullptr && set_absent(1) != 0) set_pusher_absent_ = set_absent;
         errno = saved;
     }
-    parking_.emplace(warning);
+    parking_.emplace(change);
 }
 
 Absence::~Absence() {

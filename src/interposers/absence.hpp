@@ -9,8 +9,8 @@ namespace sonde::interposers {
 /// While one exists, neither libsonde nor libsonde-push has a thread in the process.
 class Absence {
 public:
-    /// `warning` goes into the file that this ends.
-    explicit Absence(const char* warning) noexcept;
+    /// `change` is as for `Parking`.
+    explicit Absence(const char* change) noexcept;
     Absence(const Absence&) = delete;
     Absence& operator=(const Absence&) = delete;
     ~Absence();
@@ -23,9 +23,9 @@ private:
 
 /// Makes `call`, without those threads if `is_needed`.
 template <class Call>
-int alone_if(bool is_needed, Call call, const char* warning = nullptr) {
+int alone_if(bool is_needed, const char* change, Call call) {
     std::optional<Absence> absence;
-    if (is_needed) absence.emplace(warning);
+    if (is_needed) absence.emplace(change);
     return call();
 }
 
@@ -35,9 +35,7 @@ template <class Call, class HasFailed>
 int giving_way(Call call, HasFailed has_failed) {
     int result = call();
     if (!has_failed(result) || !agent::is_running()) return result;
-    agent::Parking parking(
-        "this file ends where the program ran into a limit on threads or memory. Sampling goes on "
-        "in another only if there is room");
+    agent::Parking parking("ran into a limit on threads or memory");
     return call();
 }
 

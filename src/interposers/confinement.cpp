@@ -38,10 +38,7 @@ void keep_out_of_new_programs() {
 
 long confine(const Confinement& confinement, const std::function<long()>& call) {
     std::optional<agent::Parking> parking;
-    if (!can_go_on_under(confinement))
-        parking.emplace(
-            "this file ends where the program installed a seccomp filter. Sampling goes on in "
-            "another only if the filter allows it");
+    if (!can_go_on_under(confinement)) parking.emplace("installed a seccomp filter");
     in_process::prepare_for(confinement);
     engines::live::trust_known_filters();
     if (!in_process::may_probe() && agent::is_started_by_environment()) keep_out_of_new_programs();

@@ -78,28 +78,31 @@ bool has_other_rights_than_worker() {
 
 template <class Call>
 int unsharing(long flags, Call call) {
-    const char* warning = (flags & CLONE_NEWPID) != 0
-                              ? "this file ends at unshare(CLONE_NEWPID). The kernel then allows "
-                                "no new thread, which sampling needs"
-                              : nullptr;
-    return alone_if((flags & (CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM)) != 0, call,
-                     warning);
+    const char* change = (flags & CLONE_NEWPID) != 0
+                             ? "called unshare(CLONE_NEWPID), after which no thread can start"
+                             : "entered a namespace";
+    return alone_if((flags & (CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM)) != 0,
+                    change, call);
 }
 
 template <class Call>
 int entering_namespaces(int kinds, Call call) {
     // The others are entered thread by thread, and programs may do that often.
     return alone_if(kinds == 0 || (kinds & (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWTIME)) != 0,
-                     call);
+                    "entered a namespace", call);
 }
 
 /// Threads that kept the old root folder would be a way out of the new one for whoever takes the
 /// host over. So they leave, and come back inside it.
 template <class Call>
 int changing_root(Call call) {
-    return alone_if(true, call,
-                    "this file ends where the program changed its root folder. Sampling goes on in "
-                    "another only if the new root has /proc and the output's folder");
+    return alone_if(true, "changed its root folder", call);
+}
+
+/// The same holds for Landlock, where the host's one thread means to confine the whole process.
+template <class Call>
+int restricting_files(Call call) {
+    return alone_if(!has_host_started_threads(), "restricted itself with Landlock", call);
 }
 
 template <class Call>
@@ -120,6 +123,7 @@ long guarded_call(long number, const in_process::Arguments& arguments, Call call
         case SYS_setns: return entering_namespaces(static_cast<int>(b), small_call);
         case SYS_chroot:
         case SYS_pivot_root: return changing_root(small_call);
+        case SYS_landlock_restrict_self: return restricting_files(small_call);
         case SYS_execve: return replace_process(reinterpret_cast<const char*>(a), small_call);
         case SYS_execveat: return replace_process(nullptr, small_call);
         case SYS_exit_group: agent::hold_before_leaving(Passing::kNo); return call();
@@ -247,6 +251,7 @@ long any_syscall(long number, long a, long b, long c, long d, long e, long f) no
         case SYS_setns:
         case SYS_chroot:
         case SYS_pivot_root:
+        case SYS_landlock_restrict_self:
         case SYS_execve:
         case SYS_execveat:
         case SYS_exit_group:
@@ -267,7 +272,7 @@ long any_syscall(long number, long a, long b, long c, long d, long e, long f) no
 
 #define SONDE_CHANGE_IDS(name, parameters, ...)                     \
     int name parameters {                                           \
-        return alone_if(has_other_rights_than_worker(),            \
+        return alone_if(has_other_rights_than_worker(), "changed its ids",            \
                          [&] { return next().name(__VA_ARGS__); }); \
     }
 SONDE_CHANGE_IDS(setuid, (uid_t id) noexcept, id)

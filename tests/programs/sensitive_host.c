@@ -6,6 +6,7 @@
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/io_uring.h>
+#include <linux/landlock.h>
 #include <linux/seccomp.h>
 #include <poll.h>
 #include <pthread.h>
@@ -434,6 +435,27 @@ KEEP void changes_its_user(void) {
     }
 }
 
+static int count_threads(DIR* folder) {
+    int count = 0;
+    for (struct dirent* entry; (entry = readdir(folder));) count += *entry->d_name != '.';
+    return count;
+}
+
+// No thread can open a file afterwards, so the library's must have gone. It prints nothing where
+// Landlock is absent.
+KEEP void restricts_its_files(void) {
+    DIR* threads = opendir("/proc/self/task");
+    unsigned long long denied = LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_MAKE_REG;
+    long rules = syscall(SYS_landlock_create_ruleset, &denied, sizeof denied, 0);
+    if (rules < 0) return;
+    before();
+    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    CHECK(syscall(SYS_landlock_restrict_self, rules, 0) == 0);
+    // It hangs if one stays.
+    while (rewinddir(threads), count_threads(threads) > 1) usleep(1000);
+    puts("restricted");
+}
+
 // ---- Limits
 
 static void* sleep_for_good(void* unused) {
@@ -507,6 +529,7 @@ int main(int argc, char** argv) {
     CASE(is_terminated);
     CASE(reuses_descriptors);
     CASE(changes_its_user);
+    CASE(restricts_its_files);
     CASE(starts_two_threads);
     CASE(forks_twice);
     CASE(locks_all_memory);

@@ -159,6 +159,13 @@ def test_under_such_a_filter_no_thread_keeps_the_user_that_the_host_has_left(hos
     assert total_weight(host, "before") > 0
 
 
+def test_no_thread_stays_outside_the_rules_of_landlock(host, run):
+    if not run("restricts_its_files").out:
+        pytest.skip("Landlock is absent or denied")
+    profile = host.convert("profile.json.gz")
+    assert profile.weight("before") > 0 and "Landlock" in profile.err
+
+
 @needs_user_namespaces
 @pytest.mark.parametrize("case", ["starts_two_threads", "forks_twice"])
 def test_the_librarys_threads_give_way_at_the_limit_on_tasks(host, run, case):

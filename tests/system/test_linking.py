@@ -24,7 +24,7 @@ def programs(tmp_path_factory):
         f"{compiler} -o shared -L{LIBRARIES} -lsonde '-Wl,-rpath,$ORIGIN'",
         f"{compiler} -o loaded -DLOADS -Wl,-z,lazy",
         f"{compiler} -o archive -Wl,-S {ARCHIVE}",
-        f"{compiler} -o static -Wl,-S -static {LIBRARIES}/libsonde.a {static_flags()}",
+        f"{compiler} -o static -fuse-ld=mold -static {LIBRARIES}/libsonde.a {static_flags()}",
     )
 
 
