@@ -46,6 +46,9 @@ typedef struct sonde_push_options {
     /* sonde_write_callback, of whichever libsonde the program has. */
     sonde_status (*write_profile)(const char* format, uint32_t flags, sonde_write_fn write,
                                   void* context);
+    /* Its sonde_keep_journal. With it, the present period waits in the spool and not in memory. If
+     * the program is killed, the next pusher with the same service and labels sends that period. */
+    sonde_status (*keep_journal)(const char* pattern);
 } sonde_push_options;
 
 static inline sonde_push_options sonde_push_default_options(void) {
@@ -56,6 +59,7 @@ static inline sonde_push_options sonde_push_default_options(void) {
 #endif
     options.size = sizeof options;
     options.write_profile = sonde_write_callback;
+    options.keep_journal = sonde_keep_journal;
     return options;
 }
 

@@ -104,8 +104,8 @@ static inline sonde_options sonde_default_options(void) {
 }
 
 /* Starts sampling all threads, present and future. NULL gives the defaults. The program keeps all
- * of its signals. Stop the profiler before installing a seccomp filter that kills, and start it
- * again afterwards: it then leaves out the calls that are forbidden, or fails. Thread-safe. */
+ * of its signals. Under a seccomp filter it leaves out the calls that are forbidden, or fails.
+ * Thread-safe. */
 SONDE_API sonde_status sonde_start(const sonde_options* options);
 
 /* Stops, writes `output` if there is one, and ends the library's threads. It reports a file that
@@ -137,6 +137,11 @@ typedef int (*sonde_write_fn)(void* context, const void* data, size_t size);
  * calling thread, and may use this library. Thread-safe. */
 SONDE_API sonde_status sonde_write_callback(const char* ending, uint32_t flags,
                                             sonde_write_fn write, void* context);
+
+/* For a profiler without `output`: keeps each period's journal in a file and not in memory, so that
+ * it outlasts a kill. The file is deleted when its period ends. `pattern` is as `output`, and needs
+ * %p and %n. NULL goes back to memory. With `output` it does nothing. Thread-safe. */
+SONDE_API sonde_status sonde_keep_journal(const char* pattern);
 
 /* Counts are since sonde_start(). Fields are only ever added at the end. */
 typedef struct sonde_stats {
@@ -189,9 +194,9 @@ SONDE_API uint64_t sonde_now(void);
 SONDE_API sonde_status sonde_mark(const char* name, const char* text, uint64_t start);
 
 /* Optional, and only of use to the signal engine. The calling thread is sampled from this moment,
- * without having to be found, and gets a stack of its own for signal handlers. Call it in a thread
- * that runs code on stacks with less than 16 KiB to spare, such as fibers. sonde_start() does
- * it for its own caller. It is undone when the thread exits. Thread-safe. */
+ * without having to be found, and gets a stack of its own for signal handlers. The library does that
+ * by itself for every thread that it sees start, so this serves threads that are older than a
+ * dlopen of the library. It is undone when the thread exits. Thread-safe. */
 SONDE_API sonde_status sonde_register_thread(void);
 
 /* A custom allocator or pool reports its blocks with these, which cost about a nanosecond unless

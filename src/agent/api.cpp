@@ -4,6 +4,7 @@
 
 #include "agent/control.hpp"
 #include "agent/host.hpp"
+#include "base/paths.hpp"
 
 namespace sonde::agent {
 namespace {
@@ -111,6 +112,18 @@ sonde_status sonde_write_callback(const char* ending, uint32_t flags, sonde_writ
     return write(context, bytes.data(), bytes.size()) == 0
                ? SONDE_OK
                : report(SONDE_ERROR_OUTPUT, "the callback failed");
+}
+
+sonde_status sonde_keep_journal(const char* pattern) {
+    return guarded([&]() -> Result<> {
+        std::string absolute = pattern != nullptr ? pattern : "";
+        if (pattern != nullptr && !is_absolute(absolute)) {
+            SONDE_ASSIGN(std::string folder, with_status(SONDE_ERROR_OUTPUT, working_folder()));
+            absolute = join_path(literal_pattern(folder), absolute);
+        }
+        SONDE_TRY(with_status(SONDE_ERROR_ARGUMENT, expand_pattern(absolute, 1)));
+        return with_session([&](Session& session) { return session.keep_journal(absolute); });
+    });
 }
 
 sonde_status sonde_get_stats(sonde_stats* stats, size_t size) {

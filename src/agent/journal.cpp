@@ -1,12 +1,18 @@
 #include "agent/journal.hpp"
 
+#include "base/own_files.hpp"
+
 namespace sonde::agent {
 
-Result<std::shared_ptr<Journal>> Journal::begin(File file, std::string output, uint64_t limit) {
-    auto journal = std::make_shared<Journal>(std::move(file), std::move(output), limit);
+Result<std::shared_ptr<Journal>> Journal::begin(File file, std::string output, uint64_t limit, Place place) {
+    auto journal = std::make_shared<Journal>(std::move(file), std::move(output), limit, place);
     std::ignore = journal->writer_.flush();
     SONDE_TRY(journal->write_backlog());
     return journal;
+}
+
+Journal::~Journal() {
+    if (is_in_refuge()) remove_own_file(file_);
 }
 
 void Journal::write(const trace::Event& event) {

@@ -13,10 +13,17 @@ namespace sonde::agent {
 /// new segment.
 class Journal final : public trace::EventSink, private Output {
 public:
+    /// One in a refuge is deleted along with this object.
+    enum class Place : bool { kUsual, kRefuge };
+
     /// Writes the header. `output` is what the journal is to become, and `limit` its largest size.
-    static Result<std::shared_ptr<Journal>> begin(File file, std::string output, uint64_t limit);
-    Journal(File file, std::string output, uint64_t limit)
-        : file_(std::move(file)), output_(std::move(output)), limit_(limit) {}
+    static Result<std::shared_ptr<Journal>> begin(File file, std::string output, uint64_t limit,
+                                                  Place place = Place::kUsual);
+    Journal(File file, std::string output, uint64_t limit, Place place = Place::kUsual)
+        : file_(std::move(file)), output_(std::move(output)), limit_(limit), place_(place) {}
+    Journal(const Journal&) = delete;
+    Journal& operator=(const Journal&) = delete;
+    ~Journal() override;
 
     void write(const trace::Event& event) override;
     /// False if something was dropped. It then drops all until the next segment begins.
@@ -36,6 +43,9 @@ public:
     /// What is left of its limit, and the limit.
     uint64_t room() const { return limit_ - std::min(limit_, size_ + backlog_.size()); }
     uint64_t limit() const { return limit_; }
+    bool is_in_refuge() const { return place_ == Place::kRefuge; }
+    /// Whether the file has refused some of it.
+    bool is_behind() const { return !backlog_.empty(); }
     bool has_pending() const { return has_pending_ || !backlog_.empty(); }
     /// Whether it was given any sample or marker.
     bool has_content() const { return has_content_; }
@@ -56,6 +66,7 @@ private:
     File file_;
     std::string output_;
     uint64_t limit_;
+    Place place_;
     uint64_t size_ = 0;
     /// Whole chunks that the file has not taken yet.
     Buffer backlog_;

@@ -68,6 +68,11 @@ Nanoseconds Session::tick() {
             rotate();
         } else if (journal_->room() < least_room_) {
             make_room();
+        } else if (journal_->is_in_refuge() && journal_->is_behind()) {
+            // Memory has more room than a full disk.
+            auto refuge = std::exchange(shelf_.refuge, std::nullopt);
+            std::ignore = move_journal();
+            shelf_.refuge = std::move(refuge);
         }
     }
     if (now >= next_flush_) {
@@ -131,14 +136,37 @@ Result<> Session::condense_journal() {
     Condenser condenser(*condensed);
     SONDE_TRY(journal_->read(journal_->content(), condenser));
     condenser.flush();
-    for (const trace::Event& loss : journal_->untold_losses()) condensed->write(loss);
     condensed->write(trace::NoteEvent{Condenser::kWarning});
     if (!condensed->flush() || condensed->room() < journal_->limit() / 4)
         return fail("little is gained");
-    count_dropped();
-    journal_ = std::move(condensed);
-    begin_journal();
+    go_on_in(std::move(condensed));
     return {};
+}
+
+Result<> Session::keep_journal(const std::string& pattern) {
+    if (!settings_.output.empty() || !journal_) return {};
+    if (pattern == (shelf_.refuge ? shelf_.refuge->pattern() : "")) return {};
+    shelf_.refuge.reset();
+    if (!pattern.empty()) shelf_.refuge.emplace(pattern);
+    SONDE_TRY(with_status(SONDE_ERROR_OUTPUT, move_journal()));
+    if (pattern.empty() || journal_->is_in_refuge()) return {};
+    return Error{format("cannot write {}", pattern), SONDE_ERROR_OUTPUT};
+}
+
+Result<> Session::move_journal() {
+    drain();
+    flush();
+    SONDE_ASSIGN(std::shared_ptr<Journal> moved, shelf_.open_journal());
+    SONDE_TRY(journal_->read(journal_->content(), *moved));
+    go_on_in(std::move(moved));
+    return {};
+}
+
+void Session::go_on_in(std::shared_ptr<Journal> copy) {
+    for (const trace::Event& loss : journal_->untold_losses()) copy->write(loss);
+    count_dropped();
+    journal_ = std::move(copy);
+    begin_journal();
 }
 
 void Session::begin_journal() {

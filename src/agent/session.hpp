@@ -47,6 +47,8 @@ public:
     Result<> set_rate(double rate) { return sampling_->set_rate(rate); }
     sonde_stats stats();
     Result<> begin_dump(std::shared_ptr<Dump> dump, bool resets);
+    /// As sonde_keep_journal, with an absolute pattern or an empty one.
+    Result<> keep_journal(const std::string& pattern);
 
     /// Halts, and writes the period's file. Gives the first failure to write one since the start.
     Result<> close(Passing passing, Durability durability);
@@ -76,6 +78,10 @@ private:
     /// Keeps a journal that is nearly full from dropping samples.
     void make_room();
     Result<> condense_journal();
+    /// To wherever the shelf now puts a new one.
+    Result<> move_journal();
+    /// Replaces the journal with one that has its events.
+    void go_on_in(std::shared_ptr<Journal> copy);
     void name_new_addresses();
 
     const Settings& settings_;

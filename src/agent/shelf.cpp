@@ -15,9 +15,10 @@ constexpr uint64_t kMaxBytesInMemory = 64 * kMiB;
 
 Result<std::shared_ptr<Journal>> Shelf::open_journal() {
     if (settings_.output.empty()) {
+        uint64_t limit = std::min(settings_.room.bytes, kMaxBytesInMemory);
+        if (auto journal = refuge ? refuge->open_journal(limit) : Error{}) return journal;
         SONDE_ASSIGN(File file, File::in_memory("the journal in memory"));
-        return Journal::begin(std::move(file), "",
-                              std::min(settings_.room.bytes, kMaxBytesInMemory));
+        return Journal::begin(std::move(file), "", limit);
     }
     constexpr int kMaxAttempts = 10'000;
     SONDE_ASSIGN(std::string stem, expand_pattern(settings_.output, sequence_ + 1, wall_now()));
@@ -53,6 +54,7 @@ void Shelf::keep(const std::string& path) const {
 }
 
 void Shelf::vouch_for(Journal& journal) const {
+    if (journal.is_in_refuge() && refuge) return refuge->vouch_for(journal);
     if (!is_series_ || settings_.serves_command) return;
     std::ignore = kept_.add_growing(journal.file());
     // A program that keeps crashing finishes no file.

@@ -4,6 +4,7 @@
 
 #include "agent/handover.hpp"
 #include "agent/journal.hpp"
+#include "agent/refuge.hpp"
 #include "agent/settings.hpp"
 #include "base/kept_series.hpp"
 
@@ -32,6 +33,8 @@ public:
 
     /// From one session to the next.
     Handover handover;
+    /// Where journals go in place of memory, as long as they can be written there.
+    std::optional<Refuge> refuge;
 
 private:
     const Settings& settings_;

@@ -33,17 +33,20 @@ sonde_status guarded(Body body) noexcept {
     }
 }
 
-Result<> check_size(const sonde_push_options* given) {
+Result<sonde_push_options> read_options(const sonde_push_options* given) {
+    constexpr size_t kFirstSize = offsetof(sonde_push_options, keep_journal);
     constexpr size_t kLargestSize = 4096;
-    if (given == nullptr || given->size < sizeof *given || given->size > kLargestSize ||
+    if (given == nullptr || given->size < kFirstSize || given->size > kLargestSize ||
         given->write_profile == nullptr)
         return Error{"begin with sonde_push_default_options()", SONDE_ERROR_ARGUMENT};
-    Bytes later =
-        Bytes(reinterpret_cast<const uint8_t*>(given), given->size).subspan(sizeof *given);
+    sonde_push_options options{};
+    size_t known = std::min<size_t>(given->size, sizeof options);
+    std::memcpy(&options, given, known);
+    Bytes later = Bytes(reinterpret_cast<const uint8_t*>(given), given->size).subspan(known);
     if (given->reserved != 0 || std::ranges::any_of(later, [](uint8_t byte) { return byte != 0; }))
         return Error{"an option is set that only a later libsonde-push knows",
                      SONDE_ERROR_ARGUMENT};
-    return {};
+    return options;
 }
 
 }  // namespace
@@ -54,9 +57,9 @@ using namespace sonde::pusher;
 
 sonde_status sonde_push_start(const sonde_push_options* options) {
     return guarded([&]() -> Result<> {
-        SONDE_TRY(check_size(options));
+        SONDE_ASSIGN(sonde_push_options known, read_options(options));
         if (kState->pusher) return Error{"the pusher is running already", SONDE_ERROR_STATE};
-        SONDE_ASSIGN(kState->pusher, Pusher::start(*options));
+        SONDE_ASSIGN(kState->pusher, Pusher::start(known));
         // Only now, so that it runs before the exit handlers of the TLS library.
         static bool is_watching = false;
         if (!std::exchange(is_watching, true))

@@ -41,7 +41,7 @@ Result<push::Options> options_of(const sonde_push_options& given) {
 }  // namespace
 
 Pusher::Pusher(const sonde_push_options& given, push::Options options, push::Spool spool)
-    : given_(given), options_(std::move(options)), spool_(std::move(spool)), origin_(monotonic_now()) {}
+    : given_(given), options_(std::move(options)), spool_(std::move(spool)), leftovers_(spool_, options_.labels), origin_(monotonic_now()) {}
 
 Result<std::unique_ptr<Pusher>> Pusher::start(const sonde_push_options& given) {
     auto options = options_of(given);
@@ -54,6 +54,7 @@ Result<std::unique_ptr<Pusher>> Pusher::start(const sonde_push_options& given) {
     if (!sender) return Error{sender.error().message, SONDE_ERROR_SYSTEM};
     self.sender_.emplace(*std::move(sender));
 
+    self.protect_journal();
     self.start_threads();
     return pusher;
 }
@@ -61,7 +62,7 @@ Result<std::unique_ptr<Pusher>> Pusher::start(const sonde_push_options& given) {
 void Pusher::start_threads() {
     // Each round is `work`, which returns the time of the next.
     auto repeat = [this](Nanoseconds first, auto work) {
-        threads_.emplace_back([this, first, work] {
+        threads_.emplace_back([this, first, work]() mutable {
             for (Nanoseconds next = first; sleep_until(next);) {
                 try {
                     next = work();
@@ -76,8 +77,10 @@ void Pusher::start_threads() {
     auto end_of_period = [this, period] { return next_multiple(origin_, period, monotonic_now()); };
     is_stopping_ = false;
     without_signals([&] {
-        repeat(end_of_period(), [this, end_of_period] {
-            collect();
+        repeat(monotonic_now(), [this, end_of_period, is_first = true]() mutable {
+            // The first round only looks for leftovers.
+            if (!std::exchange(is_first, false)) collect();
+            spool_leftovers();
             return end_of_period();
         });
         repeat(monotonic_now(),
@@ -138,10 +141,33 @@ void Pusher::collect() {
     if (status) status = take_profile();
     if (status) status = spool_held({});
     tell_once(status);
+    protect_journal();
+}
+
+void Pusher::protect_journal() {
+    if (given_.keep_journal == nullptr) return;
+    auto pattern = leftovers_.prepare_pattern();
+    // Each period, since the profiler may have been started again.
+    if (pattern) given_.keep_journal(pattern->c_str());
+}
+
+void Pusher::spool_leftovers() {
+    // Their container is not known.
+    push::Options options = options_;
+    if (auto id = options.labels.find(std::string(trace::kContainerLabel));
+        id != options.labels.end() && id->second == trace::own_container())
+        options.labels.erase(id);
+    leftovers_.hand_out([&](const profile::Profile& profile) -> Result<> {
+        SONDE_ASSIGN(std::vector<push::Part> parts, push::split(profile, options));
+        SONDE_TRY(spool_.add(parts, {}));
+        return {};
+    });
 }
 
 bool Pusher::finish(Nanoseconds deadline) {
     tell_once(take_profile());
+    if (given_.keep_journal != nullptr) given_.keep_journal(nullptr);
+    spool_leftovers();
     // Before the sending, in which the process may be killed.
     Result<> spooled = spool_held({.is_last_chance = true});
     while (sender_->finish(deadline, [] { return true; })) {

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "push/sender.hpp"
+#include "pusher/leftovers.hpp"
 #include "sonde/push.h"
 
 /// libsonde-push.
@@ -35,6 +36,9 @@ private:
     /// False once it is to stop.
     bool sleep_until(Nanoseconds time);
     void collect();
+    /// Has the profiler keep its journal in the spool.
+    void protect_journal();
+    void spool_leftovers();
     /// Takes the last profile, and sends until `deadline`. Returns whether all has been sent.
     bool finish(Nanoseconds deadline);
     /// Ends the profiler's period, and adds its parts to `held_`.
@@ -46,6 +50,7 @@ private:
     sonde_push_options given_;
     push::Options options_;
     push::Spool spool_;
+    Leftovers leftovers_;
     /// The moment from which periods count.
     Nanoseconds origin_;
     std::optional<push::Sender> sender_;

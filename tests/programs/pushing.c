@@ -1,6 +1,7 @@
-// Pushes its own profiles. Usage: pushing URL outage | exit | unshare
+// Pushes its own profiles. Usage: pushing URL outage | exit | unshare | killed
 #define _GNU_SOURCE
 #include <sched.h>
+#include <signal.h>
 #include <sonde/push.h>
 
 #include "cases.h"
@@ -10,6 +11,7 @@ KEEP void until_exit(void) { spin(0.7); }
 KEEP void in_child(void) { spin(0.1); }
 KEEP void before_namespace(void) { spin(0.15); }
 KEEP void in_namespace(void) { spin(0.15); }
+KEEP void before_the_kill(void) { spin(0.15); }
 
 static void print(void* context, const char* message) { fprintf(context, "%s\n", message); }
 
@@ -28,7 +30,7 @@ int main(int argc, char** argv) {
     options.service = "shop";
     options.labels = "zone=eu";
     options.spool = "spool";
-    options.period_seconds = 0.2;
+    options.period_seconds = strcmp(argv[2], "killed") ? 0.2 : 1000;
     options.log = print;
     options.log_context = stdout;
     CHECK(sonde_push_start(&options) == SONDE_OK);
@@ -45,6 +47,12 @@ int main(int argc, char** argv) {
         in_namespace();
         CHECK(sonde_push_stop(30) == SONDE_OK);
         return 0;
+    }
+    if (!strcmp(argv[2], "killed")) {
+        // It hangs unless a file in the spool gets that name.
+        do before_the_kill();
+        while (system("grep -qr before_the_kill spool") != 0);
+        raise(SIGTERM);
     }
     pid_t child = fork();
     if (child == 0) in_child(), exit(0);

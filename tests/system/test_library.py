@@ -176,7 +176,8 @@ def test_exports_and_dependencies(lab):
     )
     exported = lab.sh("nm -D --defined-only --format=just-symbols libsonde.so").split()
     assert sorted(exported) == sorted(declared)
-    documented = (TESTS.parent / "docs/preloading.md").read_text()
+    documented = (TESTS.parent / "docs/library.md").read_text()
+    documented += (TESTS.parent / "docs/preloading.md").read_text()
     for name in lab.sh("nm -D --defined-only --format=just-symbols libsonde-preload.so").split():
         assert name in declared or f"`{name}`" in documented
     documented += (TESTS.parent / "docs/heap.md").read_text()

@@ -282,11 +282,15 @@ def test_periods_that_a_full_spool_holds_up_go_once_there_is_room(box, absent):
     assert absent.total("cpu", "main") / 1e9 > 0.95 * sum(own_clocks(out).values())
 
 
-@needs_libraries
-def test_a_program_pushes_by_itself(lab, absent):
+@pytest.fixture
+def pusher(lab):
     for name in ".so", ".so.0":
         shutil.copy(LIBRARIES / f"libsonde-push{name}", lab.path)
     lab.link("pushing", "-lsonde-push")
+
+
+@needs_libraries
+def test_a_program_pushes_by_itself(lab, pusher, absent):
     assert "cannot push" in lab.execute("./pushing", absent.url, "outage").out
     absent.come_up()
     started = time.time()
@@ -304,11 +308,16 @@ def test_a_program_pushes_by_itself(lab, absent):
 
 
 @needs_libraries
+def test_the_period_of_a_killed_program_is_pushed_by_its_next_run(lab, pusher, server):
+    lab.execute("./pushing", server.url, "killed", status=-signal.SIGTERM)
+    lab.execute("./pushing", server.url, "exit")
+    assert server.total("cpu", "before_the_kill") > 0
+    assert not list(lab.path.glob("spool/*/*/*.sonde"))
+
+
+@needs_libraries
 @needs_user_namespaces
-def test_a_program_that_pushes_can_enter_a_user_namespace(lab, server):
-    for name in ".so", ".so.0":
-        shutil.copy(LIBRARIES / f"libsonde-push{name}", lab.path)
-    lab.link("pushing", "-lsonde-push")
+def test_a_program_that_pushes_can_enter_a_user_namespace(lab, pusher, server):
     lab.execute("./pushing", server.url, "unshare")
     assert server.total("cpu", "before_namespace") > 0 and server.total("cpu", "in_namespace") > 0
 

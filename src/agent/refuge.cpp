@@ -1,0 +1,21 @@
+#include "agent/refuge.hpp"
+
+#include "base/clock.hpp"
+#include "base/own_files.hpp"
+
+namespace sonde::agent {
+
+Result<std::shared_ptr<Journal>> Refuge::open_journal(uint64_t limit) {
+    SONDE_ASSIGN(std::string path, expand_pattern(pattern_, ++sequence_, wall_now()));
+    SONDE_ASSIGN(File file, File::create(path, File::Access::kOwnerOnly));
+    mark_in_use(file);
+    return Journal::begin(std::move(file), "", limit, Journal::Place::kRefuge);
+}
+
+void Refuge::vouch_for(Journal& journal) const {
+    std::ignore = kept_.add_growing(journal.file());
+    // It also removes the receipts of the journals before.
+    kept_.prune();
+}
+
+}  // namespace sonde::agent
