@@ -194,8 +194,8 @@ SONDE_API uint64_t sonde_now(void);
 SONDE_API sonde_status sonde_mark(const char* name, const char* text, uint64_t start);
 
 /* Optional, and only of use to the signal engine. The calling thread is sampled from this moment,
- * without having to be found, and gets a stack of its own for signal handlers. The library does that
- * by itself for every thread that it sees start, so this serves threads that are older than a
+ * without having to be found, and gets a stack of its own for signal handlers. The library does
+ * that by itself for every thread that it sees start, so this serves threads that are older than a
  * dlopen of the library. It is undone when the thread exits. Thread-safe. */
 SONDE_API sonde_status sonde_register_thread(void);
 

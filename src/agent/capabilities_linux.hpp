@@ -13,6 +13,9 @@ namespace sonde::agent {
 extern constinit std::atomic<long> own_secure_bits;
 /// For a new worker, which has the rights of the host's thread that started it.
 void note_own_rights() noexcept;
+/// Whether the worker runs on a thread that libc does not know, and so would leave out of a change
+/// of ids. It stays set, since the next worker will too.
+inline constinit std::atomic<bool> has_bare_worker = false;
 
 /// One thread's. Signal-safe.
 struct Capabilities {

@@ -126,8 +126,7 @@ Result<> start(Settings settings) {
     SONDE_TRY(worker::launch(*kept, Passing::kNo));
     if (!worker::call([](Session& /*session*/) { return Result<>(); }))
         return worker::join(Passing::kYes);
-    registers_threads =
-        kept->samples_cpu && kept->engine != SONDE_ENGINE_PERF;
+    registers_threads = kept->samples_cpu && kept->engine != SONDE_ENGINE_PERF;
     ends_threads_at_exit = host::runs_under_valgrind();
     has_heap_samples = kept->heap_interval != 0;
     decide_on_leaving(*kept);
@@ -201,7 +200,10 @@ Parking::Parking(const char* change) noexcept {
     try {
         if (running != nullptr && !running.load()->output.empty()) {
             std::ignore = worker::call([&](Session& session) {
-                session.note(format("this file ends where the program {}. Sampling goes on in another only if the profiler can still start and write there", change));
+                session.note(
+                    format("this file ends where the program {}. Sampling goes on in another only "
+                           "if the profiler can still start and write there",
+                           change));
                 return Result<>();
             });
         }

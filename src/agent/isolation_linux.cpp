@@ -1,4 +1,5 @@
-// Gives the worker descriptors of its own, so that none of its writes can reach a file of the host's.
+// Gives the worker descriptors of its own, so that none of its writes can reach a file of the
+// host's.
 #include <fcntl.h>
 #include <linux/close_range.h>
 #include <linux/futex.h>
@@ -69,6 +70,7 @@ Result<> run_on_bare_thread(const std::function<void()>& body) {
     constexpr size_t kRoomForCaller = 64 * kKiB;
     constexpr int kFlags = CLONE_VM | CLONE_THREAD | CLONE_SIGHAND | CLONE_SYSVSEM |
                            CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID;
+    has_bare_worker = true;
     Guest guest{body};
     std::atomic<int> running_tid = 0;
     uint32_t caller = local::own_tid();
@@ -76,6 +78,8 @@ Result<> run_on_bare_thread(const std::function<void()>& body) {
     int tid = __clone(run_guest, static_cast<char*>(__builtin_frame_address(0)) - kRoomForCaller,
                       kFlags, &guest, &running_tid, nullptr, &running_tid);
     int error = tid < 0 ? errno : 0;
+    // It will not be awake to follow the host in giving them up.
+    if (tid > 0) Capabilities{}.apply();
     while (running_tid != 0) system_call(SYS_futex, &running_tid, FUTEX_WAIT, tid, nullptr);
     if (tid > 0) await_end_of_thread(static_cast<uint32_t>(tid));
     local::library_threads[raw(Role::kWorker)] = caller;

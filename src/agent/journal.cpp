@@ -4,7 +4,8 @@
 
 namespace sonde::agent {
 
-Result<std::shared_ptr<Journal>> Journal::begin(File file, std::string output, uint64_t limit, Place place) {
+Result<std::shared_ptr<Journal>> Journal::begin(File file, std::string output, uint64_t limit,
+                                                Place place) {
     auto journal = std::make_shared<Journal>(std::move(file), std::move(output), limit, place);
     std::ignore = journal->writer_.flush();
     SONDE_TRY(journal->write_backlog());

@@ -31,9 +31,9 @@ void give_up_rights() noexcept;
 /// Of all the library's threads, past and present. Signal-safe.
 Nanoseconds library_cpu_time() noexcept;
 
-/// For the worker. It runs `body` with descriptors and a working folder of its own, which the threads
-/// that it starts share. The host can then close any descriptor, and its children inherit nothing of
-/// ours. Fails if the system has no way to that.
+/// For the worker. It runs `body` with descriptors and a working folder of its own, which the
+/// threads that it starts share. The host can then close any descriptor, and its children inherit
+/// nothing of ours. Fails if the system has no way to that.
 Result<> run_isolated(const std::function<void()>& body);
 
 /// Whether only the library's threads are left, after the main thread has called pthread_exit.

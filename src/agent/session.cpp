@@ -20,7 +20,8 @@ Result<> Session::start() {
                  with_status(SONDE_ERROR_SYSTEM, choose_engine(settings_, !owes_file_)));
     SONDE_ASSIGN(journal_, with_status(SONDE_ERROR_OUTPUT, shelf_.open_journal()));
     Handover earlier = std::exchange(shelf_.handover, {});
-    SONDE_ASSIGN(trace::UsageEvent used, with_status(SONDE_ERROR_OUTPUT, earlier.replay(*journal_)));
+    SONDE_ASSIGN(trace::UsageEvent used,
+                 with_status(SONDE_ERROR_OUTPUT, earlier.replay(*journal_)));
     counts_ = earlier.counts;
     sampling_.emplace(settings_, choice, static_cast<trace::EventSink&>(*this));
     sampling_->begin_with_usage(used);

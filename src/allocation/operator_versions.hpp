@@ -4,16 +4,18 @@
 // A link with -static-libstdc++ would otherwise take our operator new in place of the runtime's,
 // and leave out the code that throws when it fails. The linker passes over a symbol whose version
 // is not the default one. The loader still binds to it a call that asks for that version, and also
-// a call that asks for none, if it is the library's first version. So all operators have libstdc++'s
-// first version, and the later ones also have their own.
+// a call that asks for none, if it is the library's first version. So all operators have
+// libstdc++'s first version, and the later ones also have their own.
 #pragma once
 
 #include "allocation/functions.hpp"
 
-#define SONDE_LATER_VERSION(name, version) \
-    asm(".globl later" #name "\n.set later" #name ", " #name "\n.symver later" #name ", " #name "@" version ", remove");
-#define SONDE_ALIGNED_VERSIONS(single, array, form) \
-    SONDE_LATER_VERSION(single##form, "CXXABI_1.3.11") SONDE_LATER_VERSION(array##form, "CXXABI_1.3.11")
+#define SONDE_LATER_VERSION(name, version)                                                      \
+    asm(".globl later" #name "\n.set later" #name ", " #name "\n.symver later" #name ", " #name \
+        "@" version ", remove");
+#define SONDE_ALIGNED_VERSIONS(single, array, form)    \
+    SONDE_LATER_VERSION(single##form, "CXXABI_1.3.11") \
+    SONDE_LATER_VERSION(array##form, "CXXABI_1.3.11")
 SONDE_LATER_VERSION(_ZdlPvm, "CXXABI_1.3.9")
 SONDE_LATER_VERSION(_ZdaPvm, "CXXABI_1.3.9")
 SONDE_ALIGNED_VERSIONS(_Znwm, _Znam, St11align_val_t)

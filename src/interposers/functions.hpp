@@ -45,8 +45,8 @@ struct Next {
 /// earlier one does.
 const Next& next() noexcept;
 
-/// For each library's constructor, once the host's calls arrive here. A sanitizer must see both ends
-/// of a thread or neither, so `join` comes from the same place as `next().pthread_create`.
+/// For each library's constructor, once the host's calls arrive here. A sanitizer must see both
+/// ends of a thread or neither, so `join` comes from the same place as `next().pthread_create`.
 void begin_interposing(decltype(&pthread_join) join) noexcept;
 
 }  // namespace sonde::interposers

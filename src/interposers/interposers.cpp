@@ -71,8 +71,7 @@ bool has_other_rights_than_worker() {
     auto own = agent::Capabilities::of(0);
     auto differs = [&](uint32_t tid) { return tid != 0 && agent::Capabilities::of(tid) != own; };
     return system_call(SYS_prctl, PR_GET_SECUREBITS) != agent::own_secure_bits ||
-           local::library_threads[raw(agent::Role::kKeeper)] == 0 ||
-           local::library_threads[raw(agent::Role::kLender)] != 0 ||
+           local::library_threads[raw(agent::Role::kKeeper)] == 0 || agent::has_bare_worker ||
            std::ranges::any_of(local::library_threads, differs);
 }
 
@@ -129,7 +128,7 @@ long guarded_call(long number, const in_process::Arguments& arguments, Call call
         case SYS_exit_group: agent::hold_before_leaving(Passing::kNo); return call();
         case SYS_sigaltstack:
             return entry::sigaltstack(reinterpret_cast<const stack_t*>(a),
-                                                reinterpret_cast<stack_t*>(b));
+                                      reinterpret_cast<stack_t*>(b));
         default: return guarded_call(number, {a, b, c, d, e, f}, call);
     }
     // NOLINTEND(performance-no-int-to-ptr)
@@ -270,10 +269,10 @@ long any_syscall(long number, long a, long b, long c, long d, long e, long f) no
     }
 }
 
-#define SONDE_CHANGE_IDS(name, parameters, ...)                     \
-    int name parameters {                                           \
-        return alone_if(has_other_rights_than_worker(), "changed its ids",            \
-                         [&] { return next().name(__VA_ARGS__); }); \
+#define SONDE_CHANGE_IDS(name, parameters, ...)                            \
+    int name parameters {                                                  \
+        return alone_if(has_other_rights_than_worker(), "changed its ids", \
+                        [&] { return next().name(__VA_ARGS__); });         \
     }
 SONDE_CHANGE_IDS(setuid, (uid_t id) noexcept, id)
 SONDE_CHANGE_IDS(seteuid, (uid_t id) noexcept, id)

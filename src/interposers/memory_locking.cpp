@@ -58,7 +58,8 @@ Result<Ownership> sort_out_mappings() {
         all.push_back({start, end});
         if (line.find("/libsonde") != std::string_view::npos || line.ends_with("[perf_event]"))
             own.push_back({start, end});
-        // A guard page bounds a stack below. Above, the kernel may have merged it with other memory.
+        // A guard page bounds a stack below. Above, the kernel may have merged it with other
+        // memory.
         for (Address frame : agent::first_frames) {
             if (frame >= start && frame < end) own.push_back({start, frame / page * page});
         }

@@ -6,7 +6,8 @@ namespace sonde::linked {
 // NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming)
 #define SONDE_DECLARE_REAL(name) decltype(::name) real_##name asm("__real_" #name);
 SONDE_INTERPOSED(SONDE_DECLARE_REAL)
-// This one is not wrapped, as it would bring NSS into a static link. The setgroups that it calls is.
+// This one is not wrapped, as it would bring NSS into a static link. The setgroups that it calls
+// is.
 asm(".weak __real_initgroups");
 
 #define SONDE_LIST_REAL(name) real_##name,

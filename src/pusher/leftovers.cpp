@@ -32,7 +32,9 @@ Result<profile::Profile> read_profile(File& journal) {
 Leftovers::Leftovers(const push::Spool& spool, const push::Labels& labels)
     : folder_(spool.path_of(folder_name(labels))) {}
 
-std::string Leftovers::pattern() const { return join_path(literal_pattern(folder_), "%t-%p-%n.sonde"); }
+std::string Leftovers::pattern() const {
+    return join_path(literal_pattern(folder_), "%t-%p-%n.sonde");
+}
 
 Result<std::string> Leftovers::prepare_pattern() const {
     SONDE_TRY(make_output_folder(folder_));

@@ -41,7 +41,11 @@ Result<push::Options> options_of(const sonde_push_options& given) {
 }  // namespace
 
 Pusher::Pusher(const sonde_push_options& given, push::Options options, push::Spool spool)
-    : given_(given), options_(std::move(options)), spool_(std::move(spool)), leftovers_(spool_, options_.labels), origin_(monotonic_now()) {}
+    : given_(given),
+      options_(std::move(options)),
+      spool_(std::move(spool)),
+      leftovers_(spool_, options_.labels),
+      origin_(monotonic_now()) {}
 
 Result<std::unique_ptr<Pusher>> Pusher::start(const sonde_push_options& given) {
     auto options = options_of(given);

@@ -192,7 +192,9 @@ def test_it_leaves_a_small_address_space_to_the_host(lab, limit):
 
 
 @needs_root
-def test_the_librarys_threads_give_up_the_capabilities_that_the_host_does(host, run):
+@pytest.mark.parametrize("refused", [[], ["close_range", "unshare"]], ids=["plain", "filtered"])
+def test_the_librarys_threads_give_up_the_capabilities_that_the_host_does(host, run, refused):
+    host.prefix = ["./plain", "refuses", *refused, "--"] if refused else []
     run("drops_capabilities", rotate=100)
     assert total_weight(host, "before") > 0
 
