@@ -16,10 +16,11 @@ Error out_of_memory() { return {"no memory", SONDE_ERROR_MEMORY}; }
 
 Result<> Session::start() {
     library_time_at_start_ = library_cpu_time();
+    bool may_be_brief = !owes_file_ && !shelf_.handover;
+    Handover earlier = std::exchange(shelf_.handover, std::nullopt).value_or(Handover{});
     SONDE_ASSIGN(Choice choice,
-                 with_status(SONDE_ERROR_SYSTEM, choose_engine(settings_, !owes_file_)));
+                 with_status(SONDE_ERROR_SYSTEM, choose_engine(settings_, may_be_brief)));
     SONDE_ASSIGN(journal_, with_status(SONDE_ERROR_OUTPUT, shelf_.open_journal()));
-    Handover earlier = std::exchange(shelf_.handover, {});
     SONDE_ASSIGN(trace::UsageEvent used,
                  with_status(SONDE_ERROR_OUTPUT, earlier.replay(*journal_)));
     counts_ = earlier.counts;
@@ -346,7 +347,7 @@ Result<> Session::hand_over() {
     Result<> written =
         journal_ && settings_.output.empty() ? present_period().write({}, kept) : Result<>();
     Result<> closed = close(Passing::kYes, Durability::kSynced);
-    shelf_.handover = {stats(), written ? std::move(kept.bytes) : Buffer()};
+    shelf_.handover = Handover{stats(), written ? std::move(kept.bytes) : Buffer()};
     return closed;
 }
 

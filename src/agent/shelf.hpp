@@ -32,7 +32,7 @@ public:
     void vouch_for(Journal& journal) const;
 
     /// From one session to the next.
-    Handover handover;
+    std::optional<Handover> handover;
     /// Where journals go in place of memory, as long as they can be written there.
     std::optional<Refuge> refuge;
 

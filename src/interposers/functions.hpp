@@ -25,7 +25,7 @@
     X(mlockall) X(sigaction) X(sigaltstack) X(prctl) X(syscall) SONDE_MASKED_WAITS(X)
 // clang-format on
 
-// NOLINTBEGIN(bugprone-macro-parentheses): `name` is a declarator.
+// NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming): libc has named them.
 namespace sonde::interposers {
 
 /// What the host calls in their place. Each library has its own way to bring those calls here.
@@ -50,4 +50,4 @@ const Next& next() noexcept;
 void begin_interposing(decltype(&pthread_join) join) noexcept;
 
 }  // namespace sonde::interposers
-// NOLINTEND(bugprone-macro-parentheses)
+// NOLINTEND(bugprone-macro-parentheses, readability-identifier-naming)

@@ -47,7 +47,8 @@ public:
                 if (slot == nullptr) continue;
                 const char* name = names_ + symbols_[ELF64_R_SYM(relocation.r_info)].st_name;
                 if (void* wanted = choose(name, *slot); wanted != *slot)
-                    is_complete &= overwrite(slot, reinterpret_cast<uintptr_t>(wanted));
+                    is_complete &=
+                        overwrite(static_cast<void*>(slot), reinterpret_cast<uintptr_t>(wanted));
             }
         }
         return is_complete;
