@@ -103,7 +103,6 @@ Result<> PerfCapture::open(const Options& options, int command, Feedback& feedba
     perf::Kernel& kernel = perf::Kernel::system();
     engines::PerfOptions wanted{command, options.rate,          options.stack_copy,
                                 scope_,  options.records_waits, options.marks_switches};
-    wanted.batches_changes = options.rotation != 0;
     if (!options.event.empty()) {
         SONDE_ASSIGN(wanted.event, choose_event(options));
         const perf_event_attr& chosen = wanted.event->attributes;

@@ -113,26 +113,12 @@ void PerfEngine::poll(int wake, Nanoseconds timeout) {
     }
 }
 
-Nanoseconds PerfEngine::rest(int wake, Nanoseconds timeout) {
-    if (!events_.options.batches_changes || waits_ || events_.options.counts_events())
-        return timeout;
-    // Each fork, mapping and exit would wake us. Every ring has room for a few more samples.
-    constexpr Nanoseconds kLongestRest = 30 * kMillisecond;
-    Nanoseconds start = monotonic_now();
-    Nanoseconds until = drained_at_ + std::min(3 * events_.interval, kLongestRest);
-    auto milliseconds = static_cast<int>(std::min(until - start, timeout) / kMillisecond);
-    if (milliseconds <= 0) return timeout;
-    pollfd woken{wake, POLLIN, 0};
-    kernel_.poll({&woken, 1}, milliseconds);
-    return timeout - (monotonic_now() - start);
-}
-
 void PerfEngine::pump(int wake, Nanoseconds timeout) {
     if (next_enabling_ && monotonic_now() >= *next_enabling_) enable();
     if (next_enabling_) timeout = std::min(timeout, *next_enabling_ - monotonic_now());
     if (waits_) timeout = std::min(timeout, next_look_ - monotonic_now());
-    poll(wake, records_left_ ? 0 : rest(wake, timeout));
-    Nanoseconds now = drained_at_ = monotonic_now();
+    poll(wake, records_left_ ? 0 : timeout);
+    Nanoseconds now = monotonic_now();
     drain();
     exits_.advance(now);
     if (!waits_ || now < next_look_) return;

@@ -56,8 +56,6 @@ private:
     bool is_handed_over(trace::Moment moment);
     void enable();
     void poll(int wake, Nanoseconds timeout);
-    /// Returns what is left of `timeout`.
-    Nanoseconds rest(int wake, Nanoseconds timeout);
     void drain();
     perf::Reading read_ring(size_t ring);
     void on_record(size_t ring, const perf::Record& record, uint64_t time) override;
@@ -95,7 +93,6 @@ private:
     Nanoseconds enable_delay_ = kMillisecond;
     std::optional<Nanoseconds> next_enabling_;
     Nanoseconds next_look_ = 0;
-    Nanoseconds drained_at_ = 0;
     bool records_left_ = false;
     bool saw_gap_ = false;
 };

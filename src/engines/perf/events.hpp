@@ -32,8 +32,6 @@ struct PerfOptions {
     bool records_waits = false;
     bool marks_switches = false;
     std::optional<ChosenEvent> event;
-    /// Changes of processes may wait a little, to be read together.
-    bool batches_changes = false;
 
     bool counts_events() const { return event && !event->is_clock; }
 };

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <tuple>
 
 #include "base/clock.hpp"
 
@@ -16,7 +17,7 @@ constexpr Nanoseconds kSetEvery = 50 * kMillisecond;
 }  // namespace
 
 Watchdog::~Watchdog() {
-    if (timer_) ::timer_delete(*timer_);
+    if (timer_) std::ignore = ::timer_delete(*timer_);
 }
 
 void Watchdog::feed() {
@@ -38,7 +39,7 @@ void Watchdog::set(Nanoseconds delay) {
     timespec time{delay / kSecond, delay % kSecond};
     itimerspec times{time, time};
     Nanoseconds before = monotonic_now();
-    if (timer_) ::timer_settime(*timer_, 0, &times, nullptr);
+    if (timer_) std::ignore = ::timer_settime(*timer_, 0, &times, nullptr);
     has_fired_ |= fed_at_ != 0 && monotonic_now() >= fed_at_ + kFiresAfter;
     fed_at_ = delay != 0 ? before : 0;
 }
