@@ -86,7 +86,7 @@ set_tests_properties(statistical PROPERTIES LABELS "statistical;slow" RUN_SERIAL
 if(SONDE_SANITIZE)
     # From the sources, since ThreadSanitizer cannot be mixed with the other sanitizers.
     set(lock_free base/clock_posix base/error base/text engines/heap/block_set engines/local/labels
-        engines/local/process engines/local/process_linux engines/local/ring engines/local/threads
+        engines/local/own_memory_linux engines/local/process engines/local/process_linux engines/local/ring engines/local/threads
         engines/local/threads_posix in_process/cpu_x86_64 in_process/system_call)
     list(TRANSFORM lock_free REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cpp")
     set_source_files_properties(${PROJECT_SOURCE_DIR}/src/base/text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/clock.hpp"
+#include "engines/stub/invitation.hpp"
 
 namespace sonde::record {
 namespace {
@@ -10,7 +11,11 @@ namespace {
 constexpr Nanoseconds kLookForStraysEvery = 10 * kMillisecond;
 constexpr Nanoseconds kTidyEvery = 250 * kMillisecond;
 
-bool has_mapped_stub(uint32_t pid) {
+/// Whether it has loaded the stub, or its loader is about to.
+bool is_meant_for_stub(uint32_t pid) {
+    auto variables = read_system_file(format("/proc/{}/environ", pid));
+    if (variables && variables->find(engines::stub::kInvitationVariable) != std::string::npos)
+        return true;
     return std::ranges::any_of(trace::scan_mappings(pid), [](const trace::MappedFile& file) {
         return file.path.find("libsonde-stub") != std::string::npos;
     });
@@ -32,7 +37,7 @@ bool Strays::is_worth_taking(uint32_t pid, Descendant& descendant, Sighting now)
         (records_waits_ && now.time - descendant.without_stub->time >= kTimeToLoad))
         return true;
     // Its other threads may do the work.
-    return (used >= kTimeToExec || descendant.tids.size() > 1) && !has_mapped_stub(pid);
+    return (used >= kTimeToExec || descendant.tids.size() > 1) && !is_meant_for_stub(pid);
 }
 
 bool Strays::look_at(uint32_t pid, Descendant& descendant, bool tidies) {
