@@ -115,6 +115,8 @@ Result<> start(Settings settings) {
     Lock lock;
     if (running != nullptr) return Error{"the profiler is running already", SONDE_ERROR_STATE};
     auto kept = std::make_unique<Settings>(std::move(settings));
+    if (host::intercepts_our_calls && kept->engine == SONDE_ENGINE_AUTO)
+        kept->engine = SONDE_ENGINE_PERF;
     sandbox::learn();
     SONDE_TRY(with_status(SONDE_ERROR_MEMORY, sandbox::check_address_space()));
     // Its stack may be a small one, or become one.

@@ -13,6 +13,8 @@ struct Choice {
     const char* reason = "";
     /// It holds only until the process has shown that it stays.
     bool is_provisional = false;
+    /// No engine can run any more, as after chroot. The samples so far are still to be handed out.
+    bool is_none = false;
 };
 constexpr const char* kOverBudget = "perf would exceed its budget";
 

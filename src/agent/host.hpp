@@ -23,6 +23,8 @@ uint64_t private_memory();
 /// Whether all its calls that start threads or install seccomp filters pass through the library.
 /// A constructor sets it.
 inline constinit bool is_interposed = false;
+/// Whether its ThreadSanitizer sees the library's calls, and would fail on those of a handler.
+inline constinit bool intercepts_our_calls = false;
 
 /// Has its exit and its forks reach the functions at the end of control.hpp. Each start calls it.
 void watch();

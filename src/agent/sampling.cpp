@@ -65,7 +65,7 @@ Nanoseconds Sampling::choose_interval() const {
 
 Result<> Sampling::start_engine() {
     open_at_.reset();
-    if (!settings_.samples_cpu) return {};
+    if (!settings_.samples_cpu || choice_.is_none) return {};
     bool is_automatic = settings_.engine == SONDE_ENGINE_AUTO;
     if (!engine_) engine_ = make_engine(choice_, settings_, tracker_, process_);
     Result<> started = engine_->run(interval_);
@@ -137,7 +137,7 @@ void Sampling::tell_of_budget() {
 Nanoseconds Sampling::poll() {
     if (!is_running_) return local::kForever;
     drain_markers(tracker_, process_.event.pid);
-    if (!settings_.samples_cpu) return local::kForever;
+    if (!settings_.samples_cpu || choice_.is_none) return local::kForever;
     if (open_at_ && monotonic_now() < *open_at_) return *open_at_;
     Result<> status = open_at_ ? start_engine() : Result<>();
     if (choice_.is_provisional && monotonic_now() >= choose_again_at_) {

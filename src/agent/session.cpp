@@ -18,15 +18,19 @@ Result<> Session::start() {
     library_time_at_start_ = library_cpu_time();
     bool may_be_brief = !owes_file_ && !shelf_.handover;
     Handover earlier = std::exchange(shelf_.handover, std::nullopt).value_or(Handover{});
-    SONDE_ASSIGN(Choice choice,
-                 with_status(SONDE_ERROR_SYSTEM, choose_engine(settings_, may_be_brief)));
+    Result<Choice> chosen = with_status(SONDE_ERROR_SYSTEM, choose_engine(settings_, may_be_brief));
+    if (!chosen && earlier.journal.empty()) return chosen.error();
+    Choice choice = chosen ? *chosen : Choice{.is_none = true};
     SONDE_ASSIGN(journal_, with_status(SONDE_ERROR_OUTPUT, shelf_.open_journal()));
     SONDE_ASSIGN(trace::UsageEvent used,
                  with_status(SONDE_ERROR_OUTPUT, earlier.replay(*journal_)));
     counts_ = earlier.counts;
     sampling_.emplace(settings_, choice, static_cast<trace::EventSink&>(*this));
     sampling_->begin_with_usage(used);
-    if (settings_.heap_interval != 0) {
+    if (choice.is_none) {
+        sample_heap(nullptr);
+        note("sampling stopped: " + chosen.error().message);
+    } else if (settings_.heap_interval != 0) {
         heap_.emplace(heap_accounts(settings_), sampling_->tracker(), sampling_->process());
         begin_heap_period();
     }

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -15,7 +16,7 @@
 namespace sonde::in_process {
 namespace {
 
-/// What is mapped at first. Only what handlers touch becomes resident.
+/// Of a stack that cannot grow. Only what handlers touch becomes resident.
 constexpr size_t kSignalStackSize = 256 * kKiB;
 /// The largest page.
 constexpr size_t kGuardSize = 64 * kKiB;
@@ -53,17 +54,19 @@ uintptr_t far_below_mappings() noexcept {
 stack_t map_growing_stack() noexcept {
     /// The kernel keeps 1 MiB between such a stack and the mapping below.
     constexpr size_t kGap = 2 * kMiB;
+    /// Enough for a sample, which must not depend on growth.
+    const size_t first_size = std::max<size_t>(32 * kKiB, ::getpagesize());
     if (uintptr_t none = 0; last_growing_stack == 0)
         last_growing_stack.compare_exchange_strong(none, far_below_mappings() / kGap * kGap);
     if (last_growing_stack < kDistance) return {};
     size_t size = usual_stack_size();
     uintptr_t lowest = last_growing_stack -= size + kGap;
-    uintptr_t wanted = lowest + size - kSignalStackSize;
-    long start = system_call(SYS_mmap, wanted, kSignalStackSize, PROT_READ | PROT_WRITE,
+    uintptr_t wanted = lowest + size - first_size;
+    long start = system_call(SYS_mmap, wanted, first_size, PROT_READ | PROT_WRITE,
                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_GROWSDOWN, -1, 0);
     if (static_cast<uintptr_t>(start) == wanted)
         return {.ss_sp = reinterpret_cast<void*>(lowest), .ss_size = size};
-    if (start > 0) system_call(SYS_munmap, start, kSignalStackSize);
+    if (start > 0) system_call(SYS_munmap, start, first_size);
     return {};
 }
 // NOLINTEND(performance-no-int-to-ptr)

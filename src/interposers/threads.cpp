@@ -1,9 +1,12 @@
 #include "interposers/threads.hpp"
 
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
 #include <cerrno>
 
 #include "agent/control.hpp"
-#include "agent/sandbox.hpp"
+#include "in_process/seccomp.hpp"
 #include "in_process/timers.hpp"
 #include "interposers/absence.hpp"
 #include "interposers/functions.hpp"
@@ -36,7 +39,6 @@ Value begin_thread(void* taken) {
 /// Until now the host had one thread, which would have registered by starting the profiler.
 void register_first_thread() noexcept {
     int saved = errno;
-    agent::sandbox::learn();
     in_process::register_thread();
     errno = saved;
 }
@@ -61,7 +63,16 @@ int start_thread(Value (*body)(void*), void* argument, Create create) {
 
 }  // namespace
 
-void register_all_threads() noexcept { registers_all = true; }
+void register_all_threads() noexcept {
+    // The host may never start the profiler, so this must be sure to cost it nothing that it needs.
+    auto is_limited = [](int resource) {
+        rlimit limit{};
+        in_process::system_call(SYS_prlimit64, 0, resource, nullptr, &limit);
+        return limit.rlim_cur != RLIM_INFINITY;
+    };
+    registers_all = !in_process::has_filter() && !is_limited(RLIMIT_AS) && !is_limited(RLIMIT_DATA);
+}
+
 bool has_host_started_threads() noexcept { return has_started_threads; }
 
 int entry::pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*body)(void*),

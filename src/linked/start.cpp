@@ -12,6 +12,7 @@
 #include "agent/host.hpp"
 #include "interposers/fork_in_handler.hpp"
 #include "interposers/loaded_module.hpp"
+#include "interposers/thread_sanitizer.hpp"
 #include "interposers/threads.hpp"
 #include "linked/wrapped.hpp"
 
@@ -83,6 +84,7 @@ bool redirect_calls() noexcept {
     int saved = errno;
     agent::host::is_interposed = !is_dynamic || redirect_calls();
     interposers::begin_interposing(::pthread_join);
+    interposers::bypass_thread_sanitizer();
     interposers::register_all_threads();
     errno = saved;
 }

@@ -4,7 +4,9 @@
 #include <array>
 
 #include "base/byte_reader.hpp"
+#include "base/capabilities.hpp"
 #include "base/gzip.hpp"
+#include "base/own_files.hpp"
 #include "object/isolated.hpp"
 
 namespace sonde::object {
@@ -105,7 +107,10 @@ struct Elf::Tables {
 };
 
 Result<Elf> Elf::open(const std::string& path) { return open_with(parse, path); }
-Result<Elf> Elf::open_isolated(const std::string& path) { return open_with(parse_isolated, path); }
+Result<Elf> Elf::open_isolated(const std::string& path) {
+    if (has_privileges()) SONDE_TRY(check_links(path));
+    return open_with(parse_isolated, path);
+}
 
 Result<Elf> Elf::parse_isolated(std::shared_ptr<Source> source) {
     SONDE_ASSIGN(Elf elf, isolated<Elf>(source->files(), [&] { return parse(source); }));

@@ -7,8 +7,8 @@
 #include "agent/environment.hpp"
 #include "base/environment.hpp"
 #include "interposers/functions.hpp"
+#include "interposers/thread_sanitizer.hpp"
 #include "interposers/threads.hpp"
-#include "preload/thread_sanitizer.hpp"
 
 namespace sonde::preload {
 namespace {
@@ -17,7 +17,7 @@ namespace {
     int saved = errno;
     interposers::begin_interposing(
         reinterpret_cast<decltype(&pthread_join)>(::dlsym(RTLD_NEXT, "pthread_join")));
-    bypass_thread_sanitizer();
+    interposers::bypass_thread_sanitizer();
     agent::host::is_interposed = true;
     agent::start_from_environment();
     // A program that links this library may start the profiler at any time.

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "engines/timer/debugger.hpp"
 #include "in_process/cpu_timer.hpp"
 #include "record/cgroup.hpp"
@@ -76,6 +78,8 @@ Result<Choice> prepare_engine(Engine engine, const Options& options, Feedback& f
     }
     if (!words.empty()) {
         SONDE_ASSIGN(Command command, Command::prepare(words));
+        // A container's first process gets all orphans, which would stay zombies.
+        if (::getpid() == 1) command.adopt_orphans();
         choice.command = std::make_unique<Command>(std::move(command));
     }
     if (engine == Engine::kPerf) {

@@ -14,6 +14,8 @@
 namespace sonde::record {
 
 Helper::Helper(const std::function<void(int socket)>& work, std::vector<int> kept) {
+    // It would join the command's namespace, whose end would wait for its own.
+    if (trace::has_unshared_pids()) return;
     std::array<int, 2> ends{};
     if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
     socket_ = Handle(ends[0]);

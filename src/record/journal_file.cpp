@@ -277,7 +277,9 @@ Result<> JournalFile::restore() {
         // Whoever asks for it by its home finds it in its shelter too.
         bool can_stay = is_sheltered() && has_its_name(file_) && open_sheltered(home_);
         if (!copy && !can_stay) copy = copy_to(base_name(path()));
-        if (!copy && !can_stay) return copy.error();
+        if (!copy && !has_its_name(file_)) return copy.error();
+        // Its home has gone, so it is known by its own name from now on.
+        if (!copy && !can_stay) leave_shelter();
         if (copy) {
             // The original is about to go.
             std::ignore = copy->sync();

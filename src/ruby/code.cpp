@@ -146,7 +146,12 @@ std::optional<Iseq> Code::read_iseq(Memory& memory, Memory& watched, Address add
     Fields body = watched.fields(object.at(layout_.iseq_body), layout_.body_ranks + kWord);
     // Either a String, or an Array of the path as given and the real one.
     Address path = body.at(layout_.body_path);
-    if (Address first = objects_.element(watched, path, 0); first != 0) path = first;
+    if (Address given = objects_.element(watched, path, 0); given != 0) {
+        // A relative one counts from a folder that the reader of a profile does not know.
+        Address real = objects_.element(watched, path, 1);
+        bool is_relative = !objects_.string(memory, given).value_or("").starts_with('/');
+        path = is_relative && objects_.string(memory, real) ? real : given;
+    }
     auto label = objects_.string(watched, body.at(layout_.body_label));
     Iseq iseq{.code = body.at(layout_.body_code), .words = body.at<uint32_t>(layout_.body_words)};
     uint64_t line_count = body.at<uint32_t>(layout_.body_line_count);

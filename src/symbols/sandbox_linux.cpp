@@ -32,14 +32,18 @@ void erase_environment() {
     ::clearenv();
 }
 
-/// Writes there would reach the recorder, or the program that it records.
-void unmap_shared_memory() {
+/// Writes there would reach the recorder, or the program that it records. Zeros take its place,
+/// since the stub of an outer recorder goes on reading its own.
+void replace_shared_memory() {
     auto maps = read_system_file("/proc/self/maps");
     for (std::string_view text = maps ? std::string_view(*maps) : ""; !text.empty();) {
         std::string_view line = take_until(text, '\n');
         uint64_t start = parse_number(take_until(line, '-'), 16).value_or(0);
         uint64_t end = parse_number(take_word(line), 16).value_or(0);
-        if (take_word(line) == "rw-s") ::syscall(SYS_munmap, start, end - start);
+        if (take_word(line) != "rw-s") continue;
+        if (::syscall(SYS_mmap, start, end - start, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) == -1)
+            ::syscall(SYS_munmap, start, end - start);
     }
 }
 
@@ -115,7 +119,7 @@ bool install_filter() {
 }  // namespace
 
 bool give_up_privileges(std::vector<int> kept) {
-    unmap_shared_memory();
+    replace_shared_memory();
     posix::close_all_but(std::move(kept));
     leave_root();
     if (!drop_capabilities()) return false;

@@ -62,6 +62,10 @@ std::vector<uint32_t> with_descendants(std::vector<uint32_t> pids);
 /// Children that do Sonde's own work, and must not pass for a command's orphans. Not thread-safe.
 std::set<uint32_t>& own_workers();
 
+/// Linux only: whether our children go into another pid namespace, as after `unshare -p`. We can
+/// then start no thread.
+bool has_unshared_pids();
+
 /// Its arguments, the program's name first.
 std::vector<std::string> arguments_of(uint32_t pid);
 

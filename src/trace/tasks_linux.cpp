@@ -5,6 +5,7 @@
 
 #include "base/file.hpp"
 #include "base/hash_map.hpp"
+#include "base/paths.hpp"
 #include "trace/tasks.hpp"
 
 namespace sonde::trace {
@@ -113,6 +114,12 @@ std::vector<std::string> arguments_of(uint32_t pid) {
     for (std::string_view rest = text ? std::string_view(*text) : ""; !rest.empty();)
         words.emplace_back(take_until(rest, '\0'));
     return words;
+}
+
+bool has_unshared_pids() {
+    constexpr const char* kOwnNamespace = "/proc/self/ns/pid";
+    return file_size(kOwnNamespace) &&
+           !is_same_file(kOwnNamespace, "/proc/self/ns/pid_for_children");
 }
 
 }  // namespace sonde::trace

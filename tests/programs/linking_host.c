@@ -74,6 +74,23 @@ KEEP void keeps_samples_in_memory(void) {
     CHECK(API(sonde_write_file)("profile.json.gz", 0) == SONDE_OK);
 }
 
+KEEP void keeps_samples_in_a_jail(void) {
+    options.output = NULL;
+    start();
+    before();
+    CHECK(chroot(".") == 0);
+    // Long enough for the worker to look for the host's threads, which it cannot list.
+    CHECK(usleep(700000) == 0);
+    CHECK(API(sonde_write_file)("/profile.json.gz", 0) == SONDE_OK);
+}
+
+static void* returns(void* unused) { return unused; }
+
+KEEP void never_starts(void) {
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, returns, NULL) == 0 && pthread_join(thread, NULL) == 0);
+}
+
 // Only this thread may then set its group.
 KEEP void changes_ids_with_own_capabilities(void) {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
@@ -206,6 +223,8 @@ int main(int argc, char** argv) {
     CASE(enters_a_user_namespace);
     CASE(looks_the_function_up);
     CASE(keeps_samples_in_memory);
+    CASE(keeps_samples_in_a_jail);
+    CASE(never_starts);
     CASE(changes_ids_with_own_capabilities);
     CASE(allows_only_exit);
     CASE(execs);

@@ -66,6 +66,25 @@ def test_samples_in_memory_outlast_a_failed_exec_and_a_namespace(run):
 
 
 @needs_root
+def test_samples_in_memory_outlast_a_root_folder_without_proc(lab, run):
+    assert have(run("shared", "keeps_samples_in_a_jail"), "before")
+    assert "sampling stopped: it needs /proc" in lab.convert("profile.json.gz").err
+
+
+def test_a_host_that_never_starts_it_runs_under_a_filter_that_kills_for_fork(lab, run):
+    lab.cc("no_fork")
+    lab.prefix = ["./no_fork"]
+    assert run("shared", "never_starts") == []
+
+
+def test_the_thread_sanitizer_finds_nothing_in_the_shared_library(lab):
+    lab.link("linking_host", "-fsanitize=thread")
+    lab.prefix = ["setarch", "--addr-no-randomize"]
+    assert lab.execute("./linking_host", ENGINES.index("signal"), "execs").err == ""
+    assert have([lab.profile()], "before")
+
+
+@needs_root
 @every_way
 def test_it_changes_its_ids_after_its_capabilities(run, program):
     assert have(run(program, "changes_ids_with_own_capabilities"), "before", "after")

@@ -417,3 +417,10 @@ def test_a_stored_journal_opens_and_converts(box, ending):
     line = json.loads(box.run("report", path, "--json").out)["lines"][0]
     assert (line["function"], line["file"], line["line"]) == ("Object#add_up", "cases.rb", 11)
     assert line["approximate"] == (ending != "pb.gz")
+
+
+def test_a_script_that_is_run_by_a_relative_path_is_known_by_its_real_one(box):
+    box.sh("mkdir sub; echo 'p :other' >main.rb; echo '9_000_000.times {}' >sub/main.rb")
+    box.record(str(program_of("3.4")), "-C", "sub", "main.rb")
+    files = {name for name in box.profile().shared["stringArray"] if name.endswith("main.rb")}
+    assert files == {str(box / "sub/main.rb")}

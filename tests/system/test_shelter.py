@@ -176,3 +176,13 @@ def test_a_journal_whose_home_has_no_room_is_whole_and_is_read_by_that_name(box)
     )
     assert f"is kept: sonde report {JOURNAL}\nstatus 1\n" in out and "cut short" not in out
     assert "heavy" in out.partition("status 1")[2] and out.endswith(f"\n{JOURNAL}\n")
+
+
+def test_a_journal_whose_folder_has_gone_is_named(box):
+    (box / "gone").mkdir()
+    box.prefix = ["env", "--chdir=gone"]
+    err = box.run("record", "rmdir", str(box / "gone"), status=1).err
+    kept = pathlib.Path(err.split("sonde report ")[1].strip())
+    box.prefix = []
+    box.run("report", str(kept))
+    kept.unlink()

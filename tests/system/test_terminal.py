@@ -467,3 +467,17 @@ def test_as_a_containers_first_process_sonde_exits_with_a_shells_status(lab, lau
     process.reader.line()
     os.kill(children_of(process.pid)[0], signal.SIGTERM)
     assert process.wait(timeout=60) == 128 + signal.SIGTERM and lab.profile().threads
+
+
+@needs_root
+def test_as_a_containers_first_process_sonde_reaps_orphans(box):
+    box.prefix = ["unshare", "--pid", "--fork", "--mount-proc"]
+    script = "orphan=$(sh -c 'true & echo $!'); while [ -e /proc/$orphan ]; do sleep 0.05; done"
+    box.run("record", "sh", "-c", script)
+
+
+@needs_root
+def test_a_command_that_is_the_first_of_a_new_pid_namespace_can_exit(box):
+    box.cc("split")
+    box.prefix = ["unshare", "--pid"]
+    assert box.record("./split", "0.1").count() > 0

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from conftest import journal_of, needs_root, unsanitized, wait_for
+from conftest import journal_of, needs_libraries, needs_root, unsanitized, wait_for
 from test_accuracy import SPLIT_STACK
 from test_symbols import build, our_levels
 
@@ -132,3 +132,23 @@ def test_under_sudo_no_cache_is_made_in_the_users_home_or_through_their_link(box
     (box / "home/.cache/sonde").unlink()
     box.record("./split", "0.1")
     assert not box.names("home/.cache/*")
+
+
+@needs_root
+@pytest.mark.parametrize("owner, has_names", [(0, True), (65534, False)])
+def test_root_follows_only_its_own_link_to_a_debug_file(box, owner, has_names):
+    box.cc("split", "-g")
+    box.sh(
+        "mkdir -m 700 private; objcopy --only-keep-debug split private/split.debug;"
+        "objcopy --strip-all --add-gnu-debuglink=private/split.debug split;"
+        f"ln -s private/split.debug .; chown -h {owner} split.debug"
+    )
+    assert (box.record("./split", "0.1").weight("heavy") > 0) == has_names
+
+
+@needs_libraries
+def test_the_reader_of_symbols_works_under_another_sondes_stub(box):
+    box.cc("split")
+    inner = [box.sonde, "record", "./split", "0.1"]
+    assert "crashed" not in box.run("record", "--heap", "-o", "outer.json", *inner).err
+    assert box.profile().weight("heavy") > 0

@@ -25,6 +25,8 @@ bool is_pause_pending() {
 
 Result<std::unique_ptr<TimerDebugger>> TimerDebugger::create(bool has_perf, Parking* parking) {
     SONDE_TRY(check_proc());
+    if (trace::has_unshared_pids())
+        return fail("it needs a thread, which `unshare --pid` rules out. Add --fork");
     return std::make_unique<TimerDebugger>(has_perf, parking);
 }
 

@@ -1,0 +1,52 @@
+#include "interposers/thread_sanitizer.hpp"
+
+#include <dlfcn.h>
+#include <gnu/lib-names.h>
+
+#include "agent/host.hpp"
+#include "agent/thread_creation.hpp"
+#include "agent/writer.hpp"
+#include "base/paths.hpp"
+#include "interposers/loaded_module.hpp"
+
+// NOLINTNEXTLINE(readability-identifier-naming, bugprone-reserved-identifier)
+extern "C" [[gnu::weak]] void __tsan_init();
+
+namespace sonde::interposers {
+namespace {
+
+std::optional<LoadedModule> module_with(void (*function)()) noexcept {
+    std::optional<LoadedModule> found;
+    LoadedModule::for_each([&](const LoadedModule& module) {
+        if (module.contains(reinterpret_cast<void*>(function))) found = module;
+    });
+    return found;
+}
+
+}  // namespace
+
+void bypass_thread_sanitizer() noexcept {
+    if (__tsan_init == nullptr) return;
+    auto own = module_with(bypass_thread_sanitizer);
+    auto sanitizer = module_with(__tsan_init);
+    // Naming these in the code would make the linker warn about a static program.
+    auto* open = reinterpret_cast<decltype(&::dlopen)>(LoadedModule::first_export("dlopen"));
+    auto* find = reinterpret_cast<decltype(&::dlsym)>(LoadedModule::first_export("dlsym"));
+    void* libc = own && sanitizer && base_name(own->path()).starts_with("libsonde")
+                     ? open(LIBC_SO, RTLD_NOW | RTLD_NOLOAD)
+                     : nullptr;
+    agent::host::intercepts_our_calls = libc == nullptr;
+    if (libc == nullptr) return;
+    own->rebind_imports([&](const char* name, void* bound) {
+        // Our own interposers stay.
+        bool is_intercepted = sanitizer->contains(bound) && own->find_export(name) == nullptr;
+        void* direct = is_intercepted ? find(libc, name) : nullptr;
+        return direct != nullptr ? direct : bound;
+    });
+    agent::create_thread =
+        reinterpret_cast<decltype(agent::create_thread)>(find(libc, "pthread_create"));
+    agent::join_thread = reinterpret_cast<decltype(agent::join_thread)>(find(libc, "pthread_join"));
+    agent::Writer::prepare();
+}
+
+}  // namespace sonde::interposers
