@@ -183,12 +183,13 @@ static long count_lines(const char* path) {
     return count;
 }
 
-static long resident_pages(void) {
-    long pages = 0;
+// Pages of files come and go as the kernel likes, so they are left out.
+static long private_pages(void) {
+    long pages = 0, of_files = 0;
     FILE* file = fopen("/proc/self/statm", "r");
-    CHECK(fscanf(file, "%*d %ld", &pages) == 1);
+    CHECK(fscanf(file, "%*d %ld %ld", &pages, &of_files) == 2);
     fclose(file);
-    return pages;
+    return pages - of_files;
 }
 
 static void* keep_busy(void* unused) {
@@ -203,19 +204,25 @@ KEEP void restarts(void) {
     options.output = NULL;
     options.rate = 1000;
     long before[4] = {0};
-    long resident = 0;
+    long resident = 0, least_growth = 1 << 30;
     for (int i = 0; i < 2000; i++) {
         OK(sonde_start(&options));
         search(0.0005);
         OK(sonde_stop());
+        if (i % 380 == 99) {
+            long growth = private_pages() - resident;
+            resident += growth;
+            if (growth < least_growth) least_growth = growth;
+        }
         if (i != 100 && i != 1999) continue;
         long now[4] = {count_entries("/proc/self/fd"), count_entries("/proc/self/task"),
                        count_lines("/proc/self/timers"), count_lines("/proc/self/maps")};
-        if (i == 100) memcpy(before, now, sizeof now), resident = resident_pages();
+        if (i == 100) memcpy(before, now, sizeof now);
         CHECK(now[0] == before[0] && now[1] == before[1] && now[2] == 0 && now[3] <= before[3] + 4);
     }
-    // The ring of samples is still filling for the first time.
-    CHECK(resident_pages() < resident + 100);
+    // A leak shows in every stretch. What is touched for the first time, such as the ring of
+    // samples or a library's unwind tables, shows only in some.
+    CHECK(least_growth < 20);
     search(0.05);
     is_done = 1;
     pthread_join(busy, NULL);
