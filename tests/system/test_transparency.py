@@ -58,7 +58,8 @@ PROGRAMS = {
         works_in="Integer#times",
         gate=("root", "user", "denied", "waits"),
     ),
-    "go": Program("$B/writer | cksum", needs="go", works_in="main.fill"),
+    # Go preempts by a signal, which can cut a write short without any profiler.
+    "go": Program("GODEBUG=asyncpreemptoff=1 $B/writer | cksum", needs="go", works_in="main.fill"),
     "tar": Program("tar -C /usr/include -czf linux.tgz linux && tar -xzf linux.tgz linux/fs.h"),
     "compiler": Program("g++ -O2 -c $B/orders.cpp -o orders.o; g++ -c missing.cpp"),
     "leak-checker": Program(
