@@ -64,9 +64,9 @@ def frame_sizes(code, cpu, base=BASE):
     """How far the CFA lies above the stack pointer at each instruction that direct branches reach.
     None where that varies."""
     at = {row[0]: i for i, row in enumerate(code)}
-    sizes, todo = {}, [(0, 8 if cpu == "x86_64" else 0, None)]
-    while todo:
-        i, size, frame = todo.pop()
+    sizes, pending = {}, [(0, 8 if cpu == "x86_64" else 0, None)]
+    while pending:
+        i, size, frame = pending.pop()
         while i < len(code) and code[i][0] not in sizes:
             address, operation, operands = code[i]
             sizes[address] = size, frame
@@ -94,7 +94,7 @@ def frame_sizes(code, cpu, base=BASE):
             target = re.search(r"0x(\w+) <", operands)
             if target and not re.match("call|bl", text) and int(target[1], 16) - base in at:
                 if re.match(r"j|b\b|cb|tb", text):
-                    todo.append((at[int(target[1], 16) - base], size, frame))
+                    pending.append((at[int(target[1], 16) - base], size, frame))
             if re.match(r"ret|jmp|b |br ", text):
                 break
             i += 1
