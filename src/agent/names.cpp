@@ -53,7 +53,7 @@ private:
         if (library.kind != trace::ModuleKind::kBinary) return false;
         auto held = std::ranges::find_if(files, [&](const trace::HeldFile& file) {
             return file.path == library.path && file.elf.source().is_unchanged() &&
-                   library.identity.matches(file.elf);
+                   object::has_identity(file.elf, library.identity);
         });
         // A block can outlive the library that allocated it by many periods.
         Result<object::Elf> elf = held != files.end()

@@ -5,13 +5,14 @@
 #include <tuple>
 #include <vector>
 
+#include "trace/binary.hpp"
 #include "object/allowance.hpp"
 #include "object/source.hpp"
 
 namespace sonde::object {
 
-/// The values are stored in journals.
-enum class Cpu : uint8_t { kUnknown = 0, kAmd64 = 1, kArm64 = 2, kI386 = 3 };
+using journal::Cpu;
+
 /// As in target triples, such as "x86_64".
 std::string_view cpu_name(Cpu cpu);
 Cpu cpu_named(std::string_view name);

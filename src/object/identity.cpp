@@ -29,23 +29,23 @@ std::string_view file_name(std::string_view path) {
     return path.starts_with('/') ? base_name(path) : path.substr(path.find_last_of("/\\") + 1);
 }
 
-Identity Identity::of(const Elf& elf) {
+Identity identity_of(const Elf& elf) {
     if (!elf.build_id().empty()) return {.build_id = elf.build_id(), .names = digest_names(elf)};
     const FileStatus& status = elf.source().status();
     return {{}, status.inode, status.size, status.modified};
 }
 
-bool Identity::matches(const Elf& elf) const {
-    if (build_id != elf.build_id()) return false;
-    Identity other = of(elf);
+bool has_identity(const Elf& elf, const Identity& identity) {
+    if (identity.build_id != elf.build_id()) return false;
+    Identity other = identity_of(elf);
     // A stripped copy is still the same program.
-    if (names == 0 || other.names == 0) other.names = names;
-    return *this == other;
+    if (identity.names == 0 || other.names == 0) other.names = identity.names;
+    return identity == other;
 }
 
 Result<Elf> open_identified(const std::string& path, const Identity& identity) {
     SONDE_ASSIGN(Elf elf, path == kVdsoPath ? open_vdso() : Elf::open_isolated(path));
-    if (!identity.matches(elf)) return fail("{} has changed since it was recorded", path);
+    if (!has_identity(elf, identity)) return fail("{} has changed since it was recorded", path);
     return elf;
 }
 

@@ -4,22 +4,10 @@
 
 namespace sonde::object {
 
-/// Tells one version of a binary from any other that takes its path later.
-struct Identity {
-    Buffer build_id;
-    /// These stand in where there is no build id.
-    uint64_t inode = 0;
-    uint64_t size = 0;
-    Nanoseconds modified = 0;
-    /// A digest of the names in .symtab; 0 if stripped. GNU ld leaves them out of the build id, so
-    /// renaming a function can give a new file with the old id. For a PE file without a debug id,
-    /// it is its stamp.
-    uint64_t names = 0;
+using journal::Identity;
 
-    static Identity of(const Elf& elf);
-    bool matches(const Elf& elf) const;
-    bool operator==(const Identity&) const = default;
-};
+Identity identity_of(const Elf& elf);
+bool has_identity(const Elf& elf, const Identity& identity);
 
 /// The id by which Breakpad, symbol servers and the Firefox Profiler know debug info: 16 bytes read
 /// as a GUID, then the age. An ELF file's has the start of its build id, and the age 0.

@@ -153,7 +153,7 @@ void PreloadCapture::hold_new_modules() {
             held_.size() >= trace::descriptor_limit() / 4)
             continue;
         auto before = std::ranges::find_if(held_before_, [&](const trace::HeldFile& file) {
-            return file.path == module.path && module.identity.matches(file.elf);
+            return file.path == module.path && object::has_identity(file.elf, module.identity);
         });
         if (before != held_before_.end()) {
             held_.push_back(*before);

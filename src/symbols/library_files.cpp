@@ -12,7 +12,7 @@ Result<object::Elf> open_binary(const profile::Library& library,
         if (path != library.path || !elf.source().is_unchanged()) continue;
         if (library.identity == object::Identity::of(elf)) return elf;
         // Such as a stripped one, in another container.
-        if (near_copy == nullptr && library.identity.matches(elf)) near_copy = &elf;
+        if (near_copy == nullptr && object::has_identity(elf, library.identity)) near_copy = &elf;
     }
     if (near_copy != nullptr) return *near_copy;
     return object::open_identified(library.path, library.identity);

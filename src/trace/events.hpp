@@ -4,8 +4,9 @@
 #include <tuple>
 #include <variant>
 
-#include "object/identity.hpp"
-#include "unwind/rule.hpp"
+#include "base/text.hpp"
+#include "trace/binary.hpp"
+#include "trace/walk_end.hpp"
 
 /// The one vocabulary between capture and analysis. docs/journal.md gives each event's encoding.
 ///

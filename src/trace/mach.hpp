@@ -1,8 +1,7 @@
 #pragma once
 
-#include "trace/module.hpp"
+#include "base/registers.hpp"
 #include "trace/tasks.hpp"
-#include "unwind/frame.hpp"
 
 namespace sonde::trace::mach {
 
@@ -51,16 +50,11 @@ public:
     virtual bool suspend(Port thread) noexcept = 0;
     virtual void resume(Port thread) noexcept = 0;
     /// Nothing for a thread of another CPU, as under Rosetta.
-    virtual std::optional<unwind::Registers> registers_of(Port thread) noexcept = 0;
+    virtual std::optional<CpuRegisters> registers_of(Port thread) noexcept = 0;
     /// All or nothing.
     virtual bool read(Port task, Address start, std::span<uint8_t> room) noexcept = 0;
     /// The one that holds `address`, or else the next.
     virtual std::optional<Region> region_from(Port task, Address address) noexcept = 0;
 };
-
-/// Its headers, without its path.
-std::optional<MappedFile> image_at(System& system, Port task, Address header);
-/// Its images and generated code, sorted. Empty while dyld is changing its list.
-std::vector<MappedFile> scan_task(System& system, Port task, uint32_t pid);
 
 }  // namespace sonde::trace::mach

@@ -1,12 +1,16 @@
 // dyld's list of images, as <mach-o/dyld_images.h> declares it.
+#include "trace/mach_images.hpp"
+
 #include <algorithm>
 
 #include "base/byte_reader.hpp"
 #include "object/mach_o.hpp"
-#include "trace/mach.hpp"
 
-namespace sonde::trace::mach {
+namespace sonde::trace {
 namespace {
+
+using mach::Port;
+using mach::System;
 
 /// The words of dyld_all_image_infos, in its version 15.
 enum ListWord : uint8_t { kCount = 0, kRows = 1, kDyld = 4, kChangedAt = 23, kDyldPath = 24 };
@@ -78,4 +82,4 @@ std::vector<MappedFile> scan_task(System& system, Port task, uint32_t pid) {
     return files;
 }
 
-}  // namespace sonde::trace::mach
+}  // namespace sonde::trace

@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "trace/mach.hpp"
-#include "unwind/arch.hpp"
 
 namespace sonde::trace::mach {
 namespace {
@@ -89,8 +88,8 @@ public:
     bool suspend(Port thread) noexcept override { return ::thread_suspend(thread) == KERN_SUCCESS; }
     void resume(Port thread) noexcept override { ::thread_resume(thread); }
 
-    std::optional<unwind::Registers> registers_of(Port thread) noexcept override {
-        unwind::Registers registers;
+    std::optional<CpuRegisters> registers_of(Port thread) noexcept override {
+        CpuRegisters registers;
         size_t number = 0;
 #if defined(__aarch64__)
         auto state = query<arm_thread_state64_t>(::thread_get_state, thread, ARM_THREAD_STATE64);
@@ -109,8 +108,8 @@ public:
               r.__r9, r.__r10, r.__r11, r.__r12, r.__r13, r.__r14, r.__r15, r.__rip})
             registers.set(number++, value);
 #endif
-        registers.instruction =
-            registers.get(unwind::NativeArch::kRoles.instruction_pointer).value_or(0);
+        // Both CPUs number the instruction pointer last.
+        registers.instruction = registers.get(number - 1).value_or(0);
         return registers;
     }
 

@@ -3,7 +3,7 @@
 
 #include "base/clock.hpp"
 #include "base/environment.hpp"
-#include "trace/mach.hpp"
+#include "trace/mach_images.hpp"
 #include "trace/system.hpp"
 
 namespace sonde::trace {
@@ -19,7 +19,7 @@ std::vector<MappedFile> scan_mappings(uint32_t pid) {
     mach::System& system = mach::System::real();
     std::vector<MappedFile> files;
     for (int i = 0;
-         i < kTries && (files = mach::scan_task(system, *system.task_of(pid), pid)).empty(); i++)
+         i < kTries && (files = scan_task(system, *system.task_of(pid), pid)).empty(); i++)
         system.wait(-1, kMillisecond);
     return files;
 }

@@ -1,6 +1,7 @@
 #include "base/clock.hpp"
 #include "object/foreign.hpp"
 #include "trace/system.hpp"
+#include "trace/system_windows.hpp"
 #include "trace/win32.hpp"
 
 // It needs windows.h first.
@@ -9,10 +10,6 @@
 namespace sonde::trace {
 
 using namespace windows;
-
-bool read_memory(HANDLE process, Address start, std::span<uint8_t> room) noexcept {
-    return ::ReadProcessMemory(process, pointer_to(start), room.data(), room.size(), nullptr) != 0;
-}
 
 std::optional<MappedFile> image_at(HANDLE process, Address base) {
     std::array<uint8_t, 4 * kKiB> headers;
@@ -61,21 +58,6 @@ bool is_on_another_device(const object::Source& /*source*/, const MappedFile& /*
 }
 
 size_t descriptor_limit() { return size_t{1} << 20; }
-
-std::string name_of_process(HANDLE process) {
-    return std::string(base_name(narrow(text_from([&](wchar_t* room, DWORD size) {
-        if (::QueryFullProcessImageNameW(process, 0, room, &size) != 0) return size;
-        return ::GetLastError() == ERROR_INSUFFICIENT_BUFFER ? std::max<DWORD>(size, 32 * kKiB) : 0;
-    }))));
-}
-
-std::string name_of_thread(HANDLE thread) {
-    static auto* describe = system_function<HRESULT WINAPI(HANDLE, wchar_t**)>(
-        L"kernelbase.dll", "GetThreadDescription");
-    wchar_t* text = nullptr;
-    if (describe == nullptr || describe(thread, &text) < 0) return {};
-    return narrow(std::unique_ptr<wchar_t, decltype(&::LocalFree)>(text, ::LocalFree).get());
-}
 
 std::string thread_name(uint32_t pid, uint32_t tid) {
     std::string name =

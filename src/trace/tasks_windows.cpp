@@ -12,6 +12,25 @@ namespace sonde::trace {
 
 using namespace windows;
 
+bool read_memory(HANDLE process, Address start, std::span<uint8_t> room) noexcept {
+    return ::ReadProcessMemory(process, pointer_to(start), room.data(), room.size(), nullptr) != 0;
+}
+
+std::string name_of_process(HANDLE process) {
+    return std::string(base_name(narrow(text_from([&](wchar_t* room, DWORD size) {
+        if (::QueryFullProcessImageNameW(process, 0, room, &size) != 0) return size;
+        return ::GetLastError() == ERROR_INSUFFICIENT_BUFFER ? std::max<DWORD>(size, 32 * kKiB) : 0;
+    }))));
+}
+
+std::string name_of_thread(HANDLE thread) {
+    static auto* describe = system_function<HRESULT WINAPI(HANDLE, wchar_t**)>(
+        L"kernelbase.dll", "GetThreadDescription");
+    wchar_t* text = nullptr;
+    if (describe == nullptr || describe(thread, &text) < 0) return {};
+    return narrow(std::unique_ptr<wchar_t, decltype(&::LocalFree)>(text, ::LocalFree).get());
+}
+
 Handle next_thread(HANDLE process, HANDLE previous, DWORD access) {
     // It is undocumented, but Toolhelp lists the whole system each time, which takes milliseconds.
     static auto* next = system_function<LONG NTAPI(HANDLE, HANDLE, DWORD, ULONG, ULONG, HANDLE*)>(

@@ -1,15 +1,12 @@
 #pragma once
 
 #include "base/windows.hpp"
-#include "trace/module.hpp"
 
-/// As system.hpp and tasks.hpp, for callers that hold Windows' handles.
+/// As tasks.hpp, for callers that hold Windows' handles.
 namespace sonde::trace {
 
 /// Copies all of `room`, or fails. It allocates nothing.
 bool read_memory(HANDLE process, Address start, std::span<uint8_t> room) noexcept;
-/// The image that is loaded at `base`, without its path.
-std::optional<MappedFile> image_at(HANDLE process, Address base);
 
 /// Such as "notepad.exe".
 std::string name_of_process(HANDLE process);

@@ -8,6 +8,8 @@
 
 namespace sonde::unwind {
 
+using Registers = CpuRegisters;
+
 /// Gives the word at an address, or false where the stack is not available.
 template <class Stack>
 concept StackReader = requires(const Stack& stack, Address address, uint64_t& word) {
@@ -44,25 +46,6 @@ private:
     Bytes second_;
     /// The offsets below this start a word that lies wholly in `first_`.
     uint64_t contiguous_;
-};
-
-/// One frame's registers, by DWARF number. Any of them may be unknown.
-class Registers {
-public:
-    Address instruction = 0;
-
-    void set(size_t number, std::optional<uint64_t> value) noexcept {
-        values_[number] = value.value_or(0);
-        known_ = (known_ & ~(uint64_t{1} << number)) | uint64_t{value.has_value()} << number;
-    }
-    std::optional<uint64_t> get(uint64_t number) const noexcept {
-        if (number >= kMaxRegisters || (known_ >> number & 1) == 0) return std::nullopt;
-        return values_[number];
-    }
-
-private:
-    std::array<uint64_t, kMaxRegisters> values_{};
-    uint64_t known_ = 0;
 };
 
 /// A frame's registers and stack behind one non-template face, for the rare rules that need more

@@ -3,7 +3,7 @@
 
 #include "engines/local/loader_log.hpp"
 #include "engines/local/threads.hpp"
-#include "trace/mach.hpp"
+#include "trace/mach_images.hpp"
 
 namespace sonde::engines::local {
 namespace {
@@ -17,7 +17,7 @@ void take_report(const mach_header* header, intptr_t /*slide*/) {
         trace::mach::System& system = trace::mach::System::real();
         auto start = reinterpret_cast<Address>(header);
         trace::MappedFile file =
-            image_at(system, *system.task_of(own_pid()), start).value_or(trace::MappedFile{});
+            trace::image_at(system, *system.task_of(own_pid()), start).value_or(trace::MappedFile{});
         file.is_mach_o = file.is_mach_o && has_path;
         if (file.is_mach_o) file.path = found.dli_fname;
         return file;

@@ -1,5 +1,6 @@
 #include "engines/local/imports_windows.hpp"
 #include "engines/local/loader_log.hpp"
+#include "trace/system_windows.hpp"
 #include "trace/win32.hpp"
 
 namespace sonde::engines::local {

@@ -5,6 +5,7 @@
 #include "base/environment.hpp"
 #include "base/process_windows.hpp"
 #include "engines/suspend/thread_windows.hpp"
+#include "trace/system_windows.hpp"
 #include "trace/win32.hpp"
 
 namespace sonde::engines::suspend {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "trace/mach_images.hpp"
 #include "base/clock.hpp"
 #include "base/environment.hpp"
 
@@ -168,14 +169,14 @@ Bytes MachDebugger::read(ThreadId id, Address start, std::span<uint8_t> room) {
 
 std::vector<trace::MappedFile> MachDebugger::scan_mappings(ThreadId id) {
     auto task = task_of(id);
-    return task ? scan_task(system_, *task, id.pid) : std::vector<trace::MappedFile>();
+    return task ? trace::scan_task(system_, *task, id.pid) : std::vector<trace::MappedFile>();
 }
 
 bool MachDebugger::is_mapped(ThreadId id, const trace::MappedFile& file) {
     // The shared cache is never unmapped.
     if (file.path.starts_with("/usr/lib/") || file.path.starts_with("/System/")) return true;
     auto task = task_of(id);
-    auto image = task ? image_at(system_, *task, file.start) : std::nullopt;
+    auto image = task ? trace::image_at(system_, *task, file.start) : std::nullopt;
     return image && image->build_id == file.build_id;
 }
 
