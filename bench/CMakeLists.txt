@@ -2,7 +2,7 @@ find_package(benchmark REQUIRED)
 find_library(SONDE_LIBUNWIND unwind REQUIRED)
 
 add_executable(bench_unwind unwind.cpp)
-target_link_libraries(bench_unwind PRIVATE sonde_trace benchmark::benchmark_main ${SONDE_LIBUNWIND})
+target_link_libraries(bench_unwind PRIVATE sonde_tracking benchmark::benchmark_main ${SONDE_LIBUNWIND})
 
 add_executable(bench_perf perf.cpp)
 target_link_libraries(bench_perf PRIVATE sonde::perf benchmark::benchmark_main)

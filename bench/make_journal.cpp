@@ -3,10 +3,10 @@
 // ten has a new one, which differs from the one before in its last 10 frames on average.
 #include <random>
 
-#include "base/file.hpp"
+#include "journal/journal.hpp"
+#include "os/files/file.hpp"
 #include "profile/symbol_set.hpp"
-#include "trace/journal.hpp"
-#include "trace/tracker.hpp"
+#include "tracking/tracker.hpp"
 
 namespace {
 
@@ -29,25 +29,25 @@ Buffer make_symbols() {
     return set.encode();
 }
 
-void begin_segment(trace::EventSink& journal) {
-    journal.write(trace::RecordingEvent{.interval = kMillisecond});
-    journal.write(trace::ProcessEvent{0, 1, "app"});
+void begin_segment(journal::EventSink& journal) {
+    journal.write(journal::RecordingEvent{.interval = kMillisecond});
+    journal.write(journal::ProcessEvent{0, 1, "app"});
     for (uint32_t id = 0; id < kThreads; id++)
-        journal.write(trace::ThreadEvent{id, 0, id + 1, "app"});
-    journal.write(trace::ModuleEvent{.path = "/src/app/app"});
+        journal.write(journal::ThreadEvent{id, 0, id + 1, "app"});
+    journal.write(journal::ModuleEvent{.path = "/src/app/app"});
 }
 
 Result<> write_journal(uint64_t samples) {
     SONDE_ASSIGN(File out, File::standard_output());
-    trace::JournalWriter journal(out);
+    journal::JournalWriter journal(out);
 
     std::mt19937_64 random(1);
-    trace::StackInterner interner;
-    std::vector<trace::FrameEvent> frames;
+    tracking::StackInterner interner;
+    std::vector<journal::FrameEvent> frames;
     std::vector<Index> stacks;
     for (uint64_t i = 0; i < samples; i++) {
         if (i % 10 == 0) {
-            if (i == 0 || interner.size() >= trace::Tracker::kSegmentRows) {
+            if (i == 0 || interner.size() >= tracking::Tracker::kSegmentRows) {
                 begin_segment(journal);
                 interner = {};
                 stacks.clear();
@@ -60,10 +60,10 @@ Result<> write_journal(uint64_t samples) {
         Index stack = i % 10 == 0 ? stacks.back() : stacks[random() % stacks.size()];
         auto time = static_cast<Nanoseconds>(i / kThreads * kMillisecond + random() % 50'000);
         journal.write(
-            trace::SampleEvent{static_cast<uint32_t>(i % kThreads), time, stack, kMillisecond});
+            journal::SampleEvent{static_cast<uint32_t>(i % kThreads), time, stack, kMillisecond});
     }
-    journal.write(trace::SymbolsEvent{0, make_symbols()});
-    journal.write(trace::EndEvent{});
+    journal.write(journal::SymbolsEvent{0, make_symbols()});
+    journal.write(journal::EndEvent{});
     return journal.flush();
 }
 

@@ -4,9 +4,9 @@
 #include <libunwind.h>
 #include <unistd.h>
 
-#include "trace/address_space.hpp"
-#include "trace/modules.hpp"
-#include "trace/system.hpp"
+#include "tracking/address_space.hpp"
+#include "tracking/modules.hpp"
+#include "tracking/system.hpp"
 #include "unwind/arch.hpp"
 #include "unwind/walker.hpp"
 
@@ -18,7 +18,7 @@ constexpr int kFunctions = 64;
 constexpr size_t kRoom = 256;
 
 /// Reads the live stack, with the same check of bounds that the recorder makes on a copy.
-[[gnu::noinline]] size_t walk_with_sonde(trace::AddressSpace& space, unwind::RuleCache& cache,
+[[gnu::noinline]] size_t walk_with_sonde(tracking::AddressSpace& space, unwind::RuleCache& cache,
                                          std::span<Address> frames) {
     unwind::Registers registers;
     const uint8_t* sp = nullptr;
@@ -30,7 +30,7 @@ constexpr size_t kRoom = 256;
     registers.set(unwind::NativeArch::kRoles.frame_pointer, fp);
     unwind::StackCopy stack(start, {sp, reinterpret_cast<const uint8_t*>(environ)});
     unwind::Walk walk = unwind::walk<unwind::NativeArch>(registers, stack, space, cache, frames);
-    return walk.end == unwind::End::kRoot ? walk.frame_count : 0;
+    return walk.end == journal::WalkEnd::kRoot ? walk.frame_count : 0;
 }
 
 template <class Walk>
@@ -42,10 +42,11 @@ void measure(benchmark::State& state, Walk walk) {
 }
 
 void with_sonde(benchmark::State& state) {
-    trace::Modules modules;
-    trace::AddressSpace space;
-    for (const trace::MappedFile& file : trace::scan_mappings(static_cast<uint32_t>(getpid()))) {
-        space.map(trace::Mapping::of(file, modules.identify(file)));
+    tracking::Modules modules;
+    tracking::AddressSpace space;
+    for (const tracking::MappedFile& file :
+         tracking::scan_mappings(static_cast<uint32_t>(getpid()))) {
+        space.map(tracking::Mapping::of(file, modules.identify(file)));
     }
     auto cache = std::make_unique<unwind::RuleCache>();
     std::array<Address, kRoom> frames{};

@@ -1,16 +1,29 @@
-# sonde_layer(FOLDER [USES folder...] [LINKS target...] [ONLY_LINUX] [WITHOUT file...]
+# sonde_layer(FOLDER [SUBFOLDERS name...] [USES folder...] [USES_EXCEPT_ON_LINUX folder...]
+#             [LINKS target...] [ONLY_LINUX] [WITHOUT file...]
 #             [LINUX file...] [NOT_LINUX file...] [NOT_MACOS file...])
 #
-# Makes the sources in src/FOLDER a static library named sonde_FOLDER (slashes become underscores).
-# USES may name only folders declared earlier, and the build fails if a file includes from any other
-# folder. A file whose name has _linux, _macos, _posix, _windows, _x86_64 or _aarch64 is built only
-# there, and the options list the other exceptions. A folder that a system lacks is left out of USES.
+# Makes the sources in src/FOLDER and its SUBFOLDERS a static library named sonde_FOLDER (slashes
+# become underscores). USES names exactly the folders that their files include from, on any system,
+# and each must have been declared earlier. The build fails otherwise.
+#
+# A file whose name has _linux, _macos, _posix, _windows, _x86_64 or _aarch64 is built only there, and
+# the options list the other exceptions. A folder without sources for this system gets no library.
 function(sonde_layer folder)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "ONLY_LINUX" "" "USES;LINKS;WITHOUT;LINUX;NOT_LINUX;NOT_MACOS")
+    cmake_parse_arguments(PARSE_ARGV 1 arg "ONLY_LINUX" ""
+        "SUBFOLDERS;USES;USES_EXCEPT_ON_LINUX;LINKS;WITHOUT;LINUX;NOT_LINUX;NOT_MACOS")
     set(root ${PROJECT_SOURCE_DIR}/src/${folder})
-    if(LINUX OR NOT arg_ONLY_LINUX)
-        file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${root} ${root}/*.cpp)
-    endif()
+    string(REPLACE "/" "_" target "sonde_${folder}")
+    set(files)
+    foreach(part . ${arg_SUBFOLDERS})
+        file(GLOB found CONFIGURE_DEPENDS RELATIVE ${root} ${root}/${part}/*.[ch]pp)
+        list(APPEND files ${found})
+    endforeach()
+    list(TRANSFORM arg_SUBFOLDERS PREPEND ${folder}/)
+    set_property(GLOBAL PROPERTY SONDE_PARTS_OF_${folder} ${folder} ${arg_SUBFOLDERS})
+    sonde_check_includes(${folder} "${files}" ${arg_USES} ${arg_USES_EXCEPT_ON_LINUX})
+
+    set(sources ${files})
+    list(FILTER sources INCLUDE REGEX "[.]cpp$")
     list(REMOVE_ITEM sources "" ${arg_WITHOUT})
     if(WIN32)
         list(FILTER sources EXCLUDE REGEX "_(linux|macos|posix)")
@@ -27,48 +40,57 @@ function(sonde_layer folder)
     else()
         list(FILTER sources EXCLUDE REGEX "_aarch64")
     endif()
-    if(NOT sources)
-        set(sonde_absent ${sonde_absent} ${folder} PARENT_SCOPE)
+    if(NOT sources OR (arg_ONLY_LINUX AND NOT LINUX))
         return()
     endif()
-    set(named ${arg_USES})
-    list(REMOVE_ITEM arg_USES "" ${sonde_absent})
-    string(REPLACE "/" "_" target "sonde_${folder}")
     list(TRANSFORM sources PREPEND ${root}/)
     add_library(${target} STATIC ${sources})
     target_link_libraries(${target} PUBLIC sonde_options PRIVATE ${arg_LINKS})
 
-    set(allowed ${folder})
+    # SONDE_FOLDERS lists all that a library with this folder must hold.
+    set(linked ${folder})
+    if(NOT LINUX)
+        list(APPEND arg_USES ${arg_USES_EXCEPT_ON_LINUX})
+    endif()
     foreach(used IN LISTS arg_USES)
         string(REPLACE "/" "_" used_target "sonde_${used}")
-        if(NOT TARGET ${used_target})
-            message(FATAL_ERROR "src/${folder} uses src/${used}, which is not declared before it")
+        if(TARGET ${used_target})
+            get_target_property(inherited ${used_target} SONDE_FOLDERS)
+            list(APPEND linked ${inherited})
+            target_link_libraries(${target} PUBLIC ${used_target})
         endif()
-        get_target_property(inherited ${used_target} SONDE_FOLDERS)
-        list(APPEND allowed ${inherited})
-        target_link_libraries(${target} PUBLIC ${used_target})
     endforeach()
-    list(REMOVE_DUPLICATES allowed)
-    set_target_properties(${target} PROPERTIES SONDE_FOLDERS "${allowed}")
+    list(REMOVE_DUPLICATES linked)
+    set_target_properties(${target} PROPERTIES SONDE_FOLDERS "${linked}")
 
     if(folder STREQUAL "base")
         target_precompile_headers(${target} PRIVATE
             <algorithm> <array> <functional> <memory> <optional> <span> <string> <variant> <vector>
             <boost/unordered/unordered_flat_map.hpp> <boost/unordered/unordered_flat_set.hpp>)
-    elseif("base" IN_LIST allowed)
+    elseif("base" IN_LIST linked)
         target_precompile_headers(${target} REUSE_FROM sonde_base)
     endif()
+endfunction()
 
-    # The headers of all systems are checked.
-    list(APPEND allowed ${named})
-    file(GLOB headers ${root}/*.hpp)
-    list(JOIN allowed "|" pattern)
-    list(JOIN headers "|" header_list)
-    list(JOIN sources "|" source_list)
-    set(stamp ${CMAKE_CURRENT_BINARY_DIR}/${target}.layers)
-    add_custom_command(OUTPUT ${stamp} VERBATIM COMMENT "Checking the includes of src/${folder}"
-        COMMAND ${CMAKE_COMMAND} -DALLOWED=${pattern} -DFILES=${source_list}|${header_list}
-                -DSTAMP=${stamp} -P ${PROJECT_SOURCE_DIR}/cmake/check_includes.cmake
-        DEPENDS ${sources} ${headers})
-    target_sources(${target} PRIVATE ${stamp})
+# sonde_check_includes(FOLDER FILES used_folder...)
+function(sonde_check_includes folder files)
+    # Each row is a folder, then its subfolders.
+    set(rows)
+    foreach(used ${folder} ${ARGN})
+        get_property(parts GLOBAL PROPERTY SONDE_PARTS_OF_${used})
+        if(NOT parts)
+            message(FATAL_ERROR "src/${folder} uses src/${used}, which is not declared before it")
+        endif()
+        list(JOIN parts "," row)
+        list(APPEND rows ${row})
+    endforeach()
+    list(JOIN rows "|" rows)
+    list(TRANSFORM files PREPEND ${PROJECT_SOURCE_DIR}/src/${folder}/)
+    list(JOIN files "|" file_list)
+    string(REPLACE "/" "_" name "sonde_${folder}_includes")
+    set(script ${PROJECT_SOURCE_DIR}/cmake/check_includes.cmake)
+    add_custom_command(OUTPUT ${name}.checked VERBATIM COMMENT "Checking the includes of src/${folder}"
+        COMMAND ${CMAKE_COMMAND} -DFOLDERS=${rows} -DFILES=${file_list} -DSTAMP=${name}.checked -P ${script}
+        DEPENDS ${files} ${script})
+    add_custom_target(${name} ALL DEPENDS ${name}.checked)
 endfunction()

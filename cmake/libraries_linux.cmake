@@ -18,14 +18,14 @@ function(sonde_linker_options result pattern)
     set(${result} ${joined} PARENT_SCOPE)
 endfunction()
 
-sonde_listed_functions(allocation_functions allocation/functions.hpp)
-sonde_listed_functions(interposed_functions interposers/functions.hpp in_process/wait_interposers.hpp)
+sonde_listed_functions(allocation_functions lib/heap/functions.hpp)
+sonde_listed_functions(interposed_functions lib/interposers/functions.hpp in_process/signals/wait_interposers.hpp)
 
 # The preloaded libraries export the interposers under libc's names.
 sonde_linker_options(interposer_names "--defsym=\\0=interposed_\\0" ${interposed_functions})
 set(exports "sonde_*" __asan_default_options ${interposed_functions})
 file(CONFIGURE OUTPUT preload.map CONTENT "{ global: ${exports}; local: *; };")
-# src/allocation/operator_versions.hpp says why the operators have versions. The other functions
+# src/lib/heap/operator_versions.hpp says why the operators have versions. The other functions
 # must have none, so this map can only list what is hidden.
 set(operators ${allocation_functions})
 list(FILTER operators INCLUDE REGEX "^_Z")
@@ -52,17 +52,17 @@ function(sonde_link_library target type folders exports)
     if(type STREQUAL "STATIC")
         return()
     endif()
-    if("pusher" IN_LIST folders)
+    if("lib_push" IN_LIST folders)
         # Its exit and fork handlers keep it loaded.
         target_link_libraries(${target} PRIVATE ZLIB::ZLIB -static-libstdc++ -static-libgcc)
         target_link_options(${target} PRIVATE
-            LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/agent/exports.map,--gc-sections,--as-needed,-z,nodelete,-z,defs)
+            LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/lib/core/exports.map,--gc-sections,--as-needed,-z,nodelete,-z,defs)
         return()
     endif()
     # The link fails if it allocates with a function that its own heap does not provide.
     target_sources(${target} PRIVATE $<TARGET_OBJECTS:sonde_own_heap>)
     target_link_options(${target} PRIVATE LINKER:${own_heap_wraps})
-    if("preload" IN_LIST folders)
+    if("lib_preload" IN_LIST folders)
         target_link_options(${target} PRIVATE LINKER:${interposer_names})
     endif()
     set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports})
@@ -73,7 +73,7 @@ function(sonde_link_library target type folders exports)
         LINKER:--version-script=${exports},--gc-sections,--as-needed,-z,now,-z,nodelete,-z,defs)
 endfunction()
 
-add_library(sonde_own_heap OBJECT src/agent/own_heap_linux.cpp)
+add_library(sonde_own_heap OBJECT src/lib/core/host/own_heap_linux.cpp)
 target_link_libraries(sonde_own_heap PRIVATE sonde_options)
 
 include(cmake/sealed_library.cmake)
@@ -85,13 +85,13 @@ target_compile_features(libsonde_perf INTERFACE cxx_std_20)
 set(sonde_libraries libsonde_static libsonde_perf)
 # A sanitized library could be loaded only by a sanitized program.
 if(NOT SONDE_SANITIZE)
-    sonde_library(libsonde SHARED sonde linked EXPORTS ${PROJECT_SOURCE_DIR}/src/agent/exports.map)
+    sonde_library(libsonde SHARED sonde lib_linked EXPORTS ${PROJECT_SOURCE_DIR}/src/lib/core/exports.map)
     set_target_properties(libsonde PROPERTIES EXPORT_NAME sonde VERSION ${PROJECT_VERSION} SOVERSION 0)
-    sonde_library(libsonde_preload SHARED sonde-preload preload
+    sonde_library(libsonde_preload SHARED sonde-preload lib_preload
         EXPORTS ${PROJECT_BINARY_DIR}/preload.map)
     set_target_properties(libsonde_preload PROPERTIES EXPORT_NAME preload)
 
-    sonde_library(libsonde_heap SHARED sonde-heap preload
+    sonde_library(libsonde_heap SHARED sonde-heap lib_preload
         EXPORTS ${PROJECT_BINARY_DIR}/heap.map ALLOCATION dynamic)
     set_target_properties(libsonde_heap PROPERTIES EXPORT_NAME heap VERSION ${PROJECT_VERSION} SOVERSION 0)
     target_link_options(libsonde_heap PRIVATE LINKER:-z,initfirst,-z,separate-code,--exclude-libs,ALL)

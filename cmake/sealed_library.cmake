@@ -2,7 +2,7 @@
 # own copy of the C++ runtime, and all symbols but the public ones are then made local. So its threads
 # never call the host's allocator, and it shares no template or inline function with the host.
 
-add_library(sonde_wrapped OBJECT src/linked/wrapped.cpp)
+add_library(sonde_wrapped OBJECT src/lib/linked/wrapped.cpp)
 target_link_libraries(sonde_wrapped PRIVATE sonde_options)
 
 set(api_header ${PROJECT_SOURCE_DIR}/include/sonde/sonde.h)
@@ -14,14 +14,14 @@ list(TRANSFORM api_functions REPLACE "\\(" "")
 # sonde_sealed_library(TARGET FILE_NAME [HEAP])
 function(sonde_sealed_library target name)
     cmake_parse_arguments(PARSE_ARGV 2 arg "HEAP" "" "")
-    sonde_objects_of(linked objects)
+    sonde_objects_of(lib_linked objects)
     list(TRANSFORM objects REPLACE ".+" "$<FILTER:\\0,EXCLUDE,[.][gp]ch>")
     list(APPEND objects $<TARGET_OBJECTS:sonde_own_heap>)
     set(wraps ${sonde_wraps})
     list(TRANSFORM interposed_functions PREPEND interposed_ OUTPUT_VARIABLE roots)
     list(APPEND roots ${api_functions})
     if(arg_HEAP)
-        set(allocation "$<FILTER:$<TARGET_OBJECTS:sonde_allocation>,INCLUDE,allocation/static_>")
+        set(allocation "$<FILTER:$<TARGET_OBJECTS:sonde_lib_heap>,INCLUDE,lib/heap/static_>")
         string(APPEND wraps ,${sonde_heap_wraps})
         list(TRANSFORM allocation_functions PREPEND __wrap_ OUTPUT_VARIABLE wrappers)
         list(APPEND roots ${wrappers})
@@ -52,7 +52,7 @@ function(sonde_sealed_library target name)
         COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=sonde_* --keep-global-symbol=__wrap_*
                 ${sealed}.2 ${sealed}
         COMMAND ${CMAKE_COMMAND} -E rm ${sealed}.1 ${sealed}.2
-        DEPENDS ${objects} ${allocation} sonde_linked sonde_own_heap sonde_allocation)
+        DEPENDS ${objects} ${allocation} sonde_lib_linked sonde_own_heap sonde_lib_heap)
     sonde_add_library(${target} STATIC ${name} ${sealed} $<TARGET_OBJECTS:sonde_wrapped>)
     target_link_libraries(${target} INTERFACE z stdc++ m)
     target_link_options(${target} INTERFACE LINKER:${wraps})

@@ -8,21 +8,21 @@ function(sonde_stub_objects target)
     target_link_libraries(${target} PRIVATE sonde_options)
     target_compile_options(${target} PRIVATE -fno-exceptions)
 endfunction()
-sonde_stub_objects(sonde_stub_context engines/live/context_${CMAKE_SYSTEM_PROCESSOR})
+sonde_stub_objects(sonde_stub_context in_process/walking/context_${CMAKE_SYSTEM_PROCESSOR})
 sonde_stub_objects(sonde_stub_sampler
-    engines/heap/block_set engines/heap/registry engines/heap/sampler trace/poisson)
-sonde_stub_objects(sonde_stub_allocation allocation/dynamic_linux allocation/dynamic_withdrawal_linux)
+    heap/block_set heap/registry heap/sampler base/poisson)
+sonde_stub_objects(sonde_stub_allocation lib/heap/dynamic_linux lib/heap/dynamic_withdrawal_linux)
 
-set_target_properties(sonde_stub PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
-set_source_files_properties(src/stub/strings.cpp TARGET_DIRECTORY sonde_stub
+set_target_properties(sonde_lib_stub PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
+set_source_files_properties(src/lib/stub/strings.cpp TARGET_DIRECTORY sonde_lib_stub
     PROPERTIES COMPILE_OPTIONS -fno-builtin)
-foreach(target sonde_stub sonde_in_process)
+foreach(target sonde_lib_stub sonde_in_process_signals)
     # Their frames still have unwind tables, for the program's exceptions and for cancellation.
     target_compile_options(${target} PRIVATE -fno-exceptions -U_FORTIFY_SOURCE)
     set_target_properties(${target} PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
 endforeach()
 
-set(stub_exports ${PROJECT_SOURCE_DIR}/src/stub/exports.map)
+set(stub_exports ${PROJECT_SOURCE_DIR}/src/lib/stub/exports.map)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${stub_exports})
 file(READ ${stub_exports} exports)
 string(REPLACE "local:" "    ${allocation_functions};\n    local:" exports "${exports}")
@@ -31,8 +31,8 @@ file(CONFIGURE OUTPUT stub-heap.map CONTENT "${exports}" @ONLY)
 # sonde_stub_library(NAME EXPORTS_MAP LEFT_OUT_REGEX [object...])
 function(sonde_stub_library name exports left_out)
     string(REPLACE "-" "_" target lib${name})
-    add_library(${target} SHARED $<TARGET_OBJECTS:sonde_in_process> $<TARGET_OBJECTS:sonde_stub_context>
-        "$<FILTER:$<TARGET_OBJECTS:sonde_stub>,EXCLUDE,stub/${left_out}>" ${ARGN})
+    add_library(${target} SHARED $<TARGET_OBJECTS:sonde_in_process_signals> $<TARGET_OBJECTS:sonde_stub_context>
+        "$<FILTER:$<TARGET_OBJECTS:sonde_lib_stub>,EXCLUDE,stub/${left_out}>" ${ARGN})
     set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} LINKER_LANGUAGE CXX
         LINK_DEPENDS ${exports})
     target_link_libraries(${target} PRIVATE -nodefaultlibs gcc c)

@@ -2,41 +2,57 @@
 sonde_layer(base LINKS ZLIB::ZLIB)
 # It compiles fmt, and so must be the first to include it.
 set_source_files_properties(base/text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-sonde_layer(in_process USES base ONLY_LINUX)
-sonde_layer(object USES base
+sonde_layer(journal USES base)
+sonde_layer(os SUBFOLDERS files process USES base)
+sonde_layer(object
+    USES base journal os
     NOT_LINUX identity_absent.cpp
     NOT_MACOS system_library_absent.cpp)
-sonde_layer(unwind USES object)
+sonde_layer(unwind SUBFOLDERS aarch64 x86_64 USES base journal object)
 sonde_layer(perf ONLY_LINUX)
-sonde_layer(trace USES unwind)
-sonde_layer(side_files USES trace
-    NOT_LINUX home_absent.cpp)
-sonde_layer(profile USES trace)
-sonde_layer(names USES profile)
-sonde_layer(ruby USES trace)
-sonde_layer(engines/local USES in_process trace
+sonde_layer(tracking USES base journal os object unwind)
+sonde_layer(tracking/side_files USES base journal os tracking NOT_LINUX home_absent.cpp)
+sonde_layer(runtimes/ruby USES base unwind tracking)
+sonde_layer(in_process/signals USES base ONLY_LINUX)
+sonde_layer(in_process/state USES base os in_process/signals)
+sonde_layer(in_process/walking
+    USES base os unwind tracking in_process/signals in_process/state
+    LINUX context_aarch64.cpp context_x86_64.cpp map_keeper.cpp
     NOT_LINUX loader_log.cpp)
-sonde_layer(engines/live USES engines/local
-    LINUX context_aarch64.cpp context_x86_64.cpp map_keeper.cpp)
-sonde_layer(engines/perf USES engines/live perf ONLY_LINUX)
-sonde_layer(engines/suspend USES engines/local ruby
-    NOT_LINUX access_plain.cpp local_engine.cpp)
-sonde_layer(engines/timer USES engines/suspend in_process perf ONLY_LINUX)
-sonde_layer(engines/signal USES engines/live ONLY_LINUX)
-sonde_layer(engines/heap USES engines/live)
-sonde_layer(engines/stub USES engines/heap ONLY_LINUX)
-sonde_layer(engines/etw USES base)
+sonde_layer(debugger
+    USES base os object unwind tracking runtimes/ruby in_process/state
+    NOT_LINUX access_plain.cpp)
+
+sonde_layer(engines USES base tracking in_process/state)
+sonde_layer(engines/perf
+    USES base os unwind perf tracking in_process/state in_process/walking engines
+    ONLY_LINUX)
+sonde_layer(engines/suspend
+    USES base os unwind tracking runtimes/ruby in_process/state in_process/walking debugger engines
+    NOT_LINUX local_engine.cpp)
+sonde_layer(engines/timer USES base os perf in_process/signals debugger ONLY_LINUX)
+sonde_layer(engines/signal
+    USES base os in_process/signals in_process/state in_process/walking engines
+    ONLY_LINUX)
+sonde_layer(engines/etw USES base os)
 # The tests link a fake in its place.
 set_source_files_properties(engines/etw/api_windows.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-sonde_layer(formats/callgrind USES profile)
-sonde_layer(formats/collapsed USES profile)
-sonde_layer(formats/speedscope USES profile)
-sonde_layer(formats/firefox USES profile)
-sonde_layer(formats/jemalloc USES profile)
-sonde_layer(formats/pprof USES profile)
-sonde_layer(formats/text USES profile)
-sonde_layer(formats/svg USES formats/text)
-sonde_layer(formats/html USES formats/text)
+sonde_layer(heap USES base journal os tracking in_process/state in_process/walking)
+sonde_layer(engines/stub
+    USES base os unwind tracking in_process/signals in_process/state heap
+    ONLY_LINUX)
+
+sonde_layer(profile USES base journal object)
+sonde_layer(profile/diff USES profile)
+sonde_layer(formats/callgrind USES base profile)
+sonde_layer(formats/collapsed USES base profile)
+sonde_layer(formats/speedscope USES base profile)
+sonde_layer(formats/firefox USES base journal profile)
+sonde_layer(formats/jemalloc USES base profile)
+sonde_layer(formats/pprof USES base journal profile)
+sonde_layer(formats/text USES base journal profile)
+sonde_layer(formats/svg USES base profile formats/text)
+sonde_layer(formats/html USES base journal profile formats/text)
 file(GLOB viewer_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/viewer/*)
 add_custom_command(OUTPUT viewer.inc VERBATIM COMMENT "Embedding the viewer"
     COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/viewer -DOUTPUT=viewer.inc
@@ -44,82 +60,104 @@ add_custom_command(OUTPUT viewer.inc VERBATIM COMMENT "Embedding the viewer"
     DEPENDS ${viewer_files} ${PROJECT_SOURCE_DIR}/cmake/embed_viewer.cmake)
 target_sources(sonde_formats_html PRIVATE viewer.inc)
 target_include_directories(sonde_formats_html PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-sonde_layer(formats/perf_data USES engines/perf profile side_files ONLY_LINUX
-    LINKS ${SONDE_ZSTD})
-sonde_layer(formats/etl USES profile)
-sonde_layer(formats/snapshot USES profile)
-sonde_layer(formats/catalog USES formats/callgrind formats/collapsed formats/firefox formats/html
-                                 formats/jemalloc formats/pprof formats/speedscope formats/svg)
-if(WIN32 OR APPLE)
-    set(in_process_suspend engines/suspend)
-endif()
-sonde_layer(agent USES engines/heap engines/perf engines/signal formats/catalog names
-                       in_process ${in_process_suspend}
-    WITHOUT own_heap_linux.cpp
+sonde_layer(formats/snapshot USES base os profile)
+sonde_layer(formats/diff USES base profile/diff formats/text formats/svg)
+sonde_layer(formats/catalog
+    USES base journal profile formats/callgrind formats/collapsed formats/speedscope formats/firefox
+        formats/jemalloc formats/pprof formats/text formats/svg formats/html)
+sonde_layer(symbols USES base object unwind profile)
+sonde_layer(session USES base os)
+
+# libsonde uses only the folders above.
+sonde_layer(lib/core
+    SUBFOLDERS host output
+    USES base journal os object tracking in_process/signals in_process/state in_process/walking
+        engines engines/perf engines/signal heap profile formats/catalog symbols session
+    USES_EXCEPT_ON_LINUX engines/suspend
+    WITHOUT host/own_heap_linux.cpp
     NOT_LINUX engines_suspend.cpp)
-set_property(SOURCE agent/api.cpp APPEND PROPERTY
+set_property(SOURCE lib/core/api.cpp APPEND PROPERTY
     COMPILE_DEFINITIONS SONDE_VERSION="${PROJECT_VERSION}")
-sonde_layer(interposers USES agent ONLY_LINUX)
-sonde_layer(preload USES agent interposers)
-sonde_layer(linked USES interposers ONLY_LINUX
-    WITHOUT wrapped.cpp)
-sonde_layer(allocation USES agent
-    NOT_LINUX none_elsewhere.cpp)
+sonde_layer(lib/interposers
+    USES os in_process/signals in_process/state in_process/walking heap lib/core
+    ONLY_LINUX)
+sonde_layer(lib/preload USES os lib/core lib/interposers)
+sonde_layer(lib/linked USES lib/core lib/interposers ONLY_LINUX WITHOUT wrapped.cpp)
+sonde_layer(lib/heap USES base os in_process/walking heap lib/core NOT_LINUX none_elsewhere.cpp)
 # Each library takes only some of these files.
-set_target_properties(sonde_allocation PROPERTIES UNITY_BUILD OFF)
-set_property(SOURCE allocation/dynamic_linux.cpp APPEND PROPERTY COMPILE_DEFINITIONS SONDE_IS_LINKABLE)
+set_target_properties(sonde_lib_heap PROPERTIES UNITY_BUILD OFF)
+set_property(SOURCE lib/heap/dynamic_linux.cpp APPEND PROPERTY COMPILE_DEFINITIONS SONDE_IS_LINKABLE)
 if(SONDE_BUILD_COMMAND AND LINUX AND NOT SONDE_SANITIZE)
     # The stub takes only headers from these. cmake/stub.cmake links it.
-    sonde_layer(stub USES allocation engines/stub)
-    set_target_properties(sonde_stub PROPERTIES UNITY_BUILD OFF)
+    sonde_layer(lib/stub
+        USES base unwind in_process/signals in_process/state in_process/walking heap engines/stub
+            lib/core lib/heap)
+    set_target_properties(sonde_lib_stub PROPERTIES UNITY_BUILD OFF)
 endif()
 if(NOT SONDE_BUILD_PUSH AND NOT SONDE_BUILD_COMMAND)
     return()
 endif()
 
-sonde_layer(http USES base
-    LINKS ${CMAKE_DL_LIBS})
+sonde_layer(http USES base os LINKS ${CMAKE_DL_LIBS})
 target_include_directories(sonde_http SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
-sonde_layer(push USES formats/pprof http)
-sonde_layer(pusher USES push)
+sonde_layer(export USES base journal os profile formats/pprof session http)
+sonde_layer(lib/push USES base journal os profile formats/pprof session export)
 if(NOT SONDE_BUILD_COMMAND)
     return()
 endif()
 
-set(unused_readers llvm_debug_info.cpp llvm_disassembler.cpp)
+set(unused_readers readers/llvm_debug_info.cpp readers/llvm_disassembler.cpp)
 if(SONDE_WITH_LLVM)
-    set(unused_readers llvm_absent.cpp)
+    set(unused_readers readers/llvm_absent.cpp)
 endif()
 if(SONDE_WITH_LLVM OR WIN32)
-    list(APPEND unused_readers pdb_absent.cpp)
+    list(APPEND unused_readers readers/pdb_absent.cpp)
 endif()
-sonde_layer(symbols USES http names
+sonde_layer(debuginfo
+    SUBFOLDERS isolation readers servers
+    USES base os object tracking profile symbols http
     WITHOUT ${unused_readers}
-    LINUX dwarf.cpp dwarf_names.cpp mini_debug_info.cpp
-    NOT_LINUX elf_absent.cpp isolation_absent.cpp
+    LINUX readers/dwarf.cpp readers/dwarf_names.cpp readers/mini_debug_info.cpp
+    NOT_LINUX readers/elf_absent.cpp isolation/isolation_absent.cpp
     LINKS ${sonde_debug_libraries} $<$<BOOL:${SONDE_WITH_LLVM}>:sonde_llvm>)
 # LLVM and libdw declare the same names for DWARF's constants.
-set_source_files_properties(symbols/llvm_debug_info.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-sonde_layer(record USES side_files engines/etw engines/perf engines/signal engines/suspend
-                        engines/stub engines/timer
-                        formats/catalog formats/etl formats/perf_data formats/snapshot push symbols
-    LINUX handover.cpp perf_access.cpp perf_capture.cpp stub_capture.cpp
-    NOT_LINUX background_thread.cpp cgroup_absent.cpp doctor_plain.cpp perf_data_import_absent.cpp
-              preload_capture.cpp shelter_absent.cpp)
-sonde_layer(diff USES formats/svg)
-sonde_layer(serve USES record
+set_source_files_properties(debuginfo/readers/llvm_debug_info.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+sonde_layer(import/etl USES base object tracking profile)
+sonde_layer(import/perf_data
+    USES base os object unwind perf tracking tracking/side_files engines/perf profile
+    ONLY_LINUX
+    LINKS ${SONDE_ZSTD})
+
+sonde_layer(app/launch SUBFOLDERS signals USES base os NOT_LINUX guardian_absent.cpp)
+sonde_layer(app/record
+    SUBFOLDERS capture output preloading
+    USES base journal os object unwind perf tracking tracking/side_files runtimes/ruby
+        in_process/signals in_process/state debugger engines engines/perf engines/suspend
+        engines/timer engines/etw engines/stub profile formats/collapsed formats/text
+        formats/snapshot formats/catalog session export debuginfo import/etl import/perf_data
+        app/launch
+    LINUX capture/handover.cpp capture/perf_access.cpp capture/perf_capture.cpp
+        preloading/stub_capture.cpp
+    NOT_LINUX output/background_thread.cpp capture/cgroup_absent.cpp perf_data_import_absent.cpp
+        capture/preload_capture.cpp output/shelter_absent.cpp)
+sonde_layer(app/doctor USES base perf debugger app/record NOT_LINUX doctor_plain.cpp)
+sonde_layer(app/serve
+    USES base os profile formats/firefox formats/html debuginfo app/launch
     LINKS $<$<BOOL:${WIN32}>:ws2_32>)
-sonde_layer(stat USES record ONLY_LINUX)
-sonde_layer(cli USES diff serve stat
+sonde_layer(app/stat USES base os perf debugger app/launch app/record ONLY_LINUX)
+sonde_layer(app/cli
+    SUBFOLDERS commands
+    USES base journal os runtimes/ruby engines/etw profile formats/text formats/diff formats/catalog
+        session export debuginfo app/launch app/record app/doctor app/serve app/stat
     WITHOUT start_posix.cpp start_windows.cpp
-    NOT_LINUX stat_absent.cpp
+    NOT_LINUX commands/stat_absent.cpp
     LINKS sonde_cli11)
 
-add_executable(sonde cli/start_$<IF:$<BOOL:${WIN32}>,windows,posix>.cpp)
-target_link_libraries(sonde PRIVATE sonde_cli)
-target_link_options(sonde_cli INTERFACE $<$<BOOL:${MINGW}>:-municode>)
+add_executable(sonde app/cli/start_$<IF:$<BOOL:${WIN32}>,windows,posix>.cpp)
+target_link_libraries(sonde PRIVATE sonde_app_cli)
+target_link_options(sonde_app_cli INTERFACE $<$<BOOL:${MINGW}>:-municode>)
 file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_property(SOURCE record/preloading_posix.cpp APPEND PROPERTY
+set_property(SOURCE app/record/preloading/preloading_posix.cpp APPEND PROPERTY
     COMPILE_DEFINITIONS SONDE_LIB_FROM_BIN="${lib_from_bin}")
-set_property(SOURCE cli/main.cpp APPEND PROPERTY
+set_property(SOURCE app/cli/main.cpp APPEND PROPERTY
     COMPILE_DEFINITIONS SONDE_VERSION="${PROJECT_VERSION}")

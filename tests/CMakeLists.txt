@@ -6,7 +6,7 @@ find_program(SONDE_PYTHON python3 HINTS /usr/bin REQUIRED)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE
-    sonde_record sonde_agent sonde_diff GTest::gmock GTest::gtest_main rapidcheck PkgConfig::LIBDW
+    sonde_app_record sonde_lib_core sonde_formats_diff GTest::gmock GTest::gtest_main rapidcheck PkgConfig::LIBDW
     ${SONDE_ZSTD} ${CMAKE_DL_LIBS})
 # The names of sonde::perf would clash with the others.
 file(GLOB perf_sources unit/perf_*_test.cpp)
@@ -85,9 +85,9 @@ set_tests_properties(statistical PROPERTIES LABELS "statistical;slow" RUN_SERIAL
 
 if(SONDE_SANITIZE)
     # From the sources, since ThreadSanitizer cannot be mixed with the other sanitizers.
-    set(lock_free base/clock_posix base/error base/text engines/heap/block_set engines/local/labels
-        engines/local/own_memory_linux engines/local/process engines/local/process_linux engines/local/ring engines/local/threads
-        engines/local/threads_posix in_process/cpu_x86_64 in_process/system_call)
+    set(lock_free os/clock_posix base/error base/text heap/block_set in_process/state/labels
+        in_process/state/own_memory_linux in_process/state/process in_process/state/process_linux in_process/state/ring in_process/state/threads
+        in_process/state/threads_posix in_process/signals/cpu_x86_64 in_process/signals/system_call)
     list(TRANSFORM lock_free REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cpp")
     set_source_files_properties(${PROJECT_SOURCE_DIR}/src/base/text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
     add_executable(race_tests races/lock_free_test.cpp ${lock_free})
@@ -112,7 +112,7 @@ if(SONDE_SANITIZE)
     foreach(file IN LISTS fuzzers)
         get_filename_component(name ${file} NAME_WE)
         add_executable(${name} ${file})
-        target_link_libraries(${name} PRIVATE sonde_record)
+        target_link_libraries(${name} PRIVATE sonde_app_record)
         target_link_options(${name} PRIVATE -fsanitize=fuzzer)
         set(corpus ${CMAKE_CURRENT_BINARY_DIR}/corpus/${name})
         file(MAKE_DIRECTORY ${corpus})

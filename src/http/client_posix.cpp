@@ -8,8 +8,8 @@
 #include <cstdlib>
 #include <memory>
 
-#include "base/environment.hpp"
 #include "http/client.hpp"
+#include "os/environment.hpp"
 
 namespace sonde::http {
 namespace {

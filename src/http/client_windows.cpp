@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "base/clock.hpp"
-#include "base/environment.hpp"
-#include "base/windows.hpp"
 #include "http/client.hpp"
+#include "os/clock.hpp"
+#include "os/environment.hpp"
+#include "os/windows.hpp"
 
 // It needs windows.h first.
 #include <winhttp.h>

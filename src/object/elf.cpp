@@ -4,10 +4,10 @@
 #include <array>
 
 #include "base/byte_reader.hpp"
-#include "base/capabilities.hpp"
 #include "base/gzip.hpp"
-#include "base/own_files.hpp"
 #include "object/isolated.hpp"
+#include "os/capabilities.hpp"
+#include "os/files/own_files.hpp"
 
 namespace sonde::object {
 namespace {

@@ -5,7 +5,7 @@
 #include <tuple>
 #include <vector>
 
-#include "trace/binary.hpp"
+#include "journal/binary.hpp"
 #include "object/allowance.hpp"
 #include "object/source.hpp"
 

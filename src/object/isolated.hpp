@@ -5,7 +5,7 @@
 
 #include "base/byte_reader.hpp"
 #include "base/byte_writer.hpp"
-#include "base/file.hpp"
+#include "os/files/file.hpp"
 
 /// Lets a privileged process leave the parsing of a stranger's file to a process without
 /// privileges, and take only the result.

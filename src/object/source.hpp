@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "base/file.hpp"
+#include "os/files/file.hpp"
 
 namespace sonde::object {
 

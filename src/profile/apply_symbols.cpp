@@ -5,7 +5,7 @@
 namespace sonde::profile {
 namespace {
 
-using trace::ModuleKind;
+using journal::ModuleKind;
 
 /// Appends the frames for each address to the profile, outermost first.
 class FrameNamer {
@@ -13,18 +13,19 @@ public:
     explicit FrameNamer(Profile& profile) : profile_(profile) {}
 
     /// `set` is that of the frame's library, if it has one.
-    void add(const trace::FrameEvent& frame, const SymbolSet* set) {
-        if (frame.kind == trace::FrameKind::kCode) {
+    void add(const journal::FrameEvent& frame, const SymbolSet* set) {
+        if (frame.kind == journal::FrameKind::kCode) {
             add_code(frame.module, frame.value, set != nullptr ? *set : no_symbols_);
         } else if (is_script(frame.kind)) {
             profile_.frames.push_back({.function = frame.module,
                                        .file = profile_.functions[frame.module].file,
                                        .line = static_cast<uint32_t>(frame.value),
-                                       .category = frame.kind == trace::FrameKind::kScript
+                                       .category = frame.kind == journal::FrameKind::kScript
                                                        ? Category::kRuby
                                                        : Category::kJit});
-        } else if (frame.kind == trace::FrameKind::kCut) {
-            add_label(format("{}{}]", kCutPrefix, describe(static_cast<unwind::End>(frame.value))));
+        } else if (frame.kind == journal::FrameKind::kCut) {
+            add_label(
+                format("{}{}]", kCutPrefix, describe(static_cast<journal::WalkEnd>(frame.value))));
         } else {
             add_label("[unknown]");
         }
@@ -115,9 +116,9 @@ Profile apply_symbols(RawProfile raw_profile) {
     Profile& profile = raw_profile.profile;
     FrameNamer namer(profile);
     std::vector<Index> first_frame{0};
-    for (const trace::FrameEvent& frame : raw_profile.frames) {
+    for (const journal::FrameEvent& frame : raw_profile.frames) {
         bool has_symbols =
-            frame.kind == trace::FrameKind::kCode && raw_profile.uses[frame.module].symbols;
+            frame.kind == journal::FrameKind::kCode && raw_profile.uses[frame.module].symbols;
         namer.add(frame, has_symbols ? &*raw_profile.uses[frame.module].symbols : nullptr);
         first_frame.push_back(next_index(profile.frames));
     }

@@ -17,8 +17,8 @@ Row& row_for(HashMap<uint32_t, Index>& known, uint32_t id, std::vector<Row>& row
 
 }  // namespace
 
-void Builder::write(const trace::Event& event) {
-    if (raw_.profile.metrics.empty() && !std::holds_alternative<trace::RecordingEvent>(event)) {
+void Builder::write(const journal::Event& event) {
+    if (raw_.profile.metrics.empty() && !std::holds_alternative<journal::RecordingEvent>(event)) {
         status_ = fail("its events do not begin with a recording's header");
     }
     if (status_) std::visit([this](const auto& typed) { add(typed); }, event);
@@ -46,17 +46,17 @@ Result<RawProfile> Builder::finish() {
         return fail("it is truncated: it ends before its first event");
 
     raw_.frames = frames_.release();
-    for (const trace::FrameEvent& frame : raw_.frames) {
-        if (frame.kind == trace::FrameKind::kCode)
+    for (const journal::FrameEvent& frame : raw_.frames) {
+        if (frame.kind == journal::FrameKind::kCode)
             raw_.uses[frame.module].addresses.push_back(frame.value);
     }
     if (raw_.profile.recording.heap_interval != 0) finish_heap();
     if (const auto& metrics = raw_.profile.metrics; !counters_.empty() && metrics[0].interval == 0)
         keep_metrics(raw_.profile, {metrics.end() - std::ssize(counters_), metrics.end()});
     SONDE_TRY(check_limits(raw_.profile));
-    if (has(raw_.views, trace::View::kFoldRecursivePrefix)) {
+    if (has(raw_.views, journal::View::kFoldRecursivePrefix)) {
         fold_recursive_prefix(raw_.profile, [&](Index frame) {
-            return raw_.frames[frame].kind == trace::FrameKind::kCut;
+            return raw_.frames[frame].kind == journal::FrameKind::kCut;
         });
     }
     jit_code_.apply(raw_);
@@ -67,7 +67,7 @@ void Builder::finish_heap() {
     Profile& profile = raw_.profile;
     if (profile.metrics.back().interval == 0) {
         drop_samples(profile);
-        raw_.views &= ~uint32_t{raw(trace::View::kPerCpuThreads)};
+        raw_.views &= ~uint32_t{raw(journal::View::kPerCpuThreads)};
     }
     add_heap_rows(profile, heap_.finish());
 }
@@ -93,7 +93,7 @@ std::optional<Nanoseconds> Builder::end_time(Nanoseconds time) {
     return time == 0 ? std::nullopt : std::optional(since_start(time));
 }
 
-void Builder::add(const trace::RecordingEvent& event) {
+void Builder::add(const journal::RecordingEvent& event) {
     segment_frames_.clear();
     segment_stacks_.clear();
     segment_labels_ = {0};
@@ -120,7 +120,7 @@ void Builder::add(const trace::RecordingEvent& event) {
                               .heap_interval = event.heap_interval};
 }
 
-void Builder::add(const trace::ProcessEvent& event) {
+void Builder::add(const journal::ProcessEvent& event) {
     Process& process = row_for(processes_, event.id, raw_.profile.processes);
     process = {event.pid,
                event.name,
@@ -132,7 +132,7 @@ void Builder::add(const trace::ProcessEvent& event) {
         jit_code_.inherit(processes_[event.id], parent->second);
 }
 
-void Builder::add(const trace::ThreadEvent& event) {
+void Builder::add(const journal::ThreadEvent& event) {
     Thread& thread = row_for(threads_, event.id, raw_.profile.threads);
     thread.process = declared(processes_, event.process, "process");
     thread.tid = event.tid;
@@ -142,7 +142,7 @@ void Builder::add(const trace::ThreadEvent& event) {
     thread.samples.values.resize(raw_.profile.metrics.size());
 }
 
-void Builder::add(const trace::ModuleEvent& event) {
+void Builder::add(const journal::ModuleEvent& event) {
     // The recorder forgets a module that nothing maps, and declares it anew if it comes back.
     Index library = library_keys_.intern(module_key(event)) - 1;
     libraries_[event.id] = library;
@@ -154,25 +154,25 @@ void Builder::add(const trace::ModuleEvent& event) {
     raw_.uses.push_back({.module = event.id});
 }
 
-void Builder::add(const trace::FrameEvent& event) {
-    trace::FrameEvent frame = event;
-    if (frame.kind == trace::FrameKind::kCode)
+void Builder::add(const journal::FrameEvent& event) {
+    journal::FrameEvent frame = event;
+    if (frame.kind == journal::FrameKind::kCode)
         frame.module = declared(libraries_, event.module, "module");
     if (is_script(frame.kind)) frame.module = declared(scripts_, event.module, "script");
     segment_frames_.push_back(frames_.intern(frame));
 }
 
-void Builder::add(const trace::ScriptEvent& event) {
+void Builder::add(const journal::ScriptEvent& event) {
     Profile& profile = raw_.profile;
     scripts_[event.id] = profile.functions.intern(
         {profile.strings.intern(event.name), kNone, profile.strings.intern(event.file)});
 }
 
-void Builder::add(const trace::SourceEvent& event) {
+void Builder::add(const journal::SourceEvent& event) {
     raw_.profile.recording.source_digests.insert(event.digest);
 }
 
-void Builder::add(const trace::StackEvent& event) {
+void Builder::add(const journal::StackEvent& event) {
     Index parent = event.parent == kNone ? kNone : declared(segment_stacks_, event.parent, "stack");
     segment_stacks_.push_back(add_stack({parent, declared(segment_frames_, event.frame, "frame")}));
 }
@@ -192,18 +192,18 @@ Index Builder::add_stack(Stack stack) {
     return index;
 }
 
-void Builder::add(const trace::SampleEvent& event) {
+void Builder::add(const journal::SampleEvent& event) {
     add_sample(event, declared(segment_stacks_, event.stack, "stack"));
 }
 
-void Builder::add(const trace::ThreadUsageEvent& event) {
-    Index frame = frames_.intern({.kind = trace::FrameKind::kCut, .value = raw(event.cause)});
+void Builder::add(const journal::ThreadUsageEvent& event) {
+    Index frame = frames_.intern({.kind = journal::FrameKind::kCut, .value = raw(event.cause)});
     add_sample(
         {.thread = event.thread, .time = event.time, .weight = event.cpu, .labels = event.labels},
         add_stack({kNone, frame}));
 }
 
-void Builder::add_sample(const trace::SampleEvent& event, Index stack) {
+void Builder::add_sample(const journal::SampleEvent& event, Index stack) {
     Index thread = declared(threads_, event.thread, "thread");
     if (thread == kNone) return;
     Samples& samples = raw_.profile.threads[thread].samples;
@@ -217,16 +217,17 @@ void Builder::add_sample(const trace::SampleEvent& event, Index stack) {
     if (Index column = event.counter != 0 ? declared(counters_, event.counter, "counter") : kNone;
         column != kNone)
         samples.values[column].back() = event.count;
-    if (has(raw_.views, trace::View::kPerCpuThreads)) samples.cpus.push_back(event.cpu);
+    if (has(raw_.views, journal::View::kPerCpuThreads)) samples.cpus.push_back(event.cpu);
     samples.set_labels(samples.time.size() - 1,
                        declared(segment_labels_, event.labels, "label set"));
 }
 
-void Builder::add(const trace::CounterEvent& event) {
+void Builder::add(const journal::CounterEvent& event) {
     Profile& profile = raw_.profile;
     if (counters_.contains(event.id)) return;
-    if (counters_.size() == trace::kMaxCounters || profile.recording.heap_interval != 0) {
-        status_ = fail("it has over {} counters, or counters beside the heap", trace::kMaxCounters);
+    if (counters_.size() == journal::kMaxCounters || profile.recording.heap_interval != 0) {
+        status_ =
+            fail("it has over {} counters, or counters beside the heap", journal::kMaxCounters);
         return;
     }
     std::string name = event.name;
@@ -238,18 +239,18 @@ void Builder::add(const trace::CounterEvent& event) {
         thread.samples.values.emplace_back(thread.samples.time.size());
 }
 
-void Builder::add(const trace::LossEvent& event) {
-    if (raw(event.cause) < trace::kLossCauses)
+void Builder::add(const journal::LossEvent& event) {
+    if (raw(event.cause) < journal::kLossCauses)
         raw_.profile.recording.losses[raw(event.cause)] += event.count;
 }
 
-void Builder::add(const trace::UsageEvent& event) {
+void Builder::add(const journal::UsageEvent& event) {
     since_start(event.time);
     raw_.profile.recording.cpu_time = bounded(event.cpu);
     raw_.profile.recording.kernel_time = bounded(event.kernel);
 }
 
-void Builder::add(const trace::SymbolsEvent& event) {
+void Builder::add(const journal::SymbolsEvent& event) {
     Index library = declared(libraries_, event.module, "module");
     auto symbols = SymbolSet::decode(event.symbols);
     if (!symbols) status_ = symbols.error();
@@ -262,13 +263,13 @@ void Builder::add(const trace::SymbolsEvent& event) {
     for (const auto& [address, entry] : symbols->entries) use.interim.add(address, entry, *symbols);
 }
 
-void Builder::add(const trace::EndEvent& event) { since_start(event.time); }
+void Builder::add(const journal::EndEvent& event) { since_start(event.time); }
 
-void Builder::add(const trace::LabelsEvent& event) {
+void Builder::add(const journal::LabelsEvent& event) {
     segment_labels_.push_back(raw_.profile.label_sets.intern(event.labels));
 }
 
-void Builder::add(const trace::MarkerEvent& event) {
+void Builder::add(const journal::MarkerEvent& event) {
     Index thread = declared(threads_, event.thread, "thread");
     if (thread == kNone) return;
     StringTable& strings = raw_.profile.strings;
@@ -278,19 +279,19 @@ void Builder::add(const trace::MarkerEvent& event) {
          event.cpu});
 }
 
-void Builder::add(const trace::CodeEvent& event) {
-    trace::CodeEvent code = event;
+void Builder::add(const journal::CodeEvent& event) {
+    journal::CodeEvent code = event;
     code.process = declared(processes_, event.process, "process");
     for (Nanoseconds* time : {&code.earliest, &code.time}) *time = bounded(*time) - start_;
     if (status_) jit_code_.add(std::move(code));
 }
 
-void Builder::add(trace::HeapEvent event) {
+void Builder::add(journal::HeapEvent event) {
     event.process = declared(processes_, event.process, "process");
     heap_.add(event);
 }
 
-void Builder::add(trace::AllocationEvent event) {
+void Builder::add(journal::AllocationEvent event) {
     event.thread = declared(threads_, event.thread, "thread");
     event.time = since_start(event.time);
     event.stack = declared(segment_stacks_, event.stack, "stack");
@@ -298,18 +299,18 @@ void Builder::add(trace::AllocationEvent event) {
     if (status_) heap_.add(event, raw_.profile.threads[event.thread].process);
 }
 
-void Builder::add(trace::FreeEvent event) {
+void Builder::add(journal::FreeEvent event) {
     event.process = declared(processes_, event.process, "process");
     event.time = since_start(event.time);
     heap_.add(event);
 }
 
-void Builder::add(trace::PeakEvent event) {
+void Builder::add(journal::PeakEvent event) {
     event.process = declared(processes_, event.process, "process");
     heap_.add(event);
 }
 
-void Builder::add(const trace::HeapSizeEvent& event) {
+void Builder::add(const journal::HeapSizeEvent& event) {
     Index process = declared(processes_, event.process, "process");
     if (process == kNone) return;
     std::vector<HeapSize>& sizes = raw_.profile.processes[process].heap_sizes;
@@ -317,6 +318,6 @@ void Builder::add(const trace::HeapSizeEvent& event) {
                      bounded(event.bytes)});
 }
 
-void Builder::add(const trace::NoteEvent& event) { raw_.profile.recording.warn(event.text); }
+void Builder::add(const journal::NoteEvent& event) { raw_.profile.recording.warn(event.text); }
 
 }  // namespace sonde::profile

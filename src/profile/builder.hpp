@@ -26,7 +26,7 @@ struct RawProfile {
     /// Complete but for native functions, symbols and frames. Its stacks refer to `frames` below.
     Profile profile;
     /// Their `module` is an index into the profile's libraries or, for a script, its functions.
-    std::vector<trace::FrameEvent> frames;
+    std::vector<journal::FrameEvent> frames;
     /// Beside the profile's libraries.
     std::vector<LibraryUse> uses;
     /// Bits of trace::View.
@@ -34,40 +34,40 @@ struct RawProfile {
 };
 
 /// Collects events, which may be hostile, from any number of segments.
-class Builder final : public trace::EventSink {
+class Builder final : public journal::EventSink {
 public:
-    void write(const trace::Event& event) override;
+    void write(const journal::Event& event) override;
     /// Fails if an event referred to something undeclared. Call it once.
     Result<RawProfile> finish();
 
 private:
-    void add(const trace::RecordingEvent& event);
-    void add(const trace::ProcessEvent& event);
-    void add(const trace::ThreadEvent& event);
-    void add(const trace::ModuleEvent& event);
-    void add(const trace::FrameEvent& event);
-    void add(const trace::StackEvent& event);
-    void add(const trace::SampleEvent& event);
-    void add(const trace::ThreadUsageEvent& event);
+    void add(const journal::RecordingEvent& event);
+    void add(const journal::ProcessEvent& event);
+    void add(const journal::ThreadEvent& event);
+    void add(const journal::ModuleEvent& event);
+    void add(const journal::FrameEvent& event);
+    void add(const journal::StackEvent& event);
+    void add(const journal::SampleEvent& event);
+    void add(const journal::ThreadUsageEvent& event);
     /// `stack` is one of the profile's, and stands in for the event's.
-    void add_sample(const trace::SampleEvent& event, Index stack);
+    void add_sample(const journal::SampleEvent& event, Index stack);
     Index add_stack(Stack stack);
-    void add(const trace::LossEvent& event);
-    void add(const trace::UsageEvent& event);
-    void add(const trace::SymbolsEvent& event);
-    void add(const trace::EndEvent& event);
-    void add(const trace::LabelsEvent& event);
-    void add(const trace::MarkerEvent& event);
-    void add(const trace::NoteEvent& event);
-    void add(const trace::CodeEvent& event);
-    void add(const trace::ScriptEvent& event);
-    void add(const trace::SourceEvent& event);
-    void add(const trace::CounterEvent& event);
-    void add(trace::HeapEvent event);
-    void add(trace::AllocationEvent event);
-    void add(trace::FreeEvent event);
-    void add(trace::PeakEvent event);
-    void add(const trace::HeapSizeEvent& event);
+    void add(const journal::LossEvent& event);
+    void add(const journal::UsageEvent& event);
+    void add(const journal::SymbolsEvent& event);
+    void add(const journal::EndEvent& event);
+    void add(const journal::LabelsEvent& event);
+    void add(const journal::MarkerEvent& event);
+    void add(const journal::NoteEvent& event);
+    void add(const journal::CodeEvent& event);
+    void add(const journal::ScriptEvent& event);
+    void add(const journal::SourceEvent& event);
+    void add(const journal::CounterEvent& event);
+    void add(journal::HeapEvent event);
+    void add(journal::AllocationEvent event);
+    void add(journal::FreeEvent event);
+    void add(journal::PeakEvent event);
+    void add(const journal::HeapSizeEvent& event);
     void finish_heap();
 
     /// kNone, and the build fails, if it was never declared.
@@ -81,7 +81,7 @@ private:
     HeapBuilder heap_;
     Result<> status_;
     Nanoseconds start_ = 0;
-    Interned<trace::FrameEvent> frames_;
+    Interned<journal::FrameEvent> frames_;
     /// The first of the profile's stacks, which later segments share.
     Interned<Stack> early_stacks_;
     StringTable library_keys_;

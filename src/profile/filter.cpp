@@ -9,10 +9,10 @@
 namespace sonde::profile {
 namespace {
 
-using trace::Label;
+using journal::Label;
 
 bool matches(std::string_view set, std::span<const Label> wanted) {
-    std::vector<Label> labels = trace::split_labels(set);
+    std::vector<Label> labels = journal::split_labels(set);
     return std::ranges::all_of(wanted, [&](Label required) {
         return std::ranges::any_of(labels, [&](Label label) {
             return label.key == required.key && std::ranges::count(wanted, label) != 0;
@@ -36,7 +36,7 @@ Error explain_no_match(const Profile& profile, std::span<const Label> wanted) {
         std::set<std::string_view> keys;
         std::set<std::string_view> values;
         for (const std::string& set : profile.label_sets) {
-            for (Label label : trace::split_labels(set)) {
+            for (Label label : journal::split_labels(set)) {
                 keys.insert(label.key);
                 if (label.key == required.key) values.insert(label.value);
             }

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "journal/labels.hpp"
 #include "profile/profile.hpp"
-#include "trace/labels.hpp"
 
 namespace sonde::profile {
 
@@ -20,6 +20,6 @@ void hide(Profile& profile, const std::vector<bool>& functions);
 /// Keeps the samples and markers that have, for each key in `wanted`, one of its values there.
 /// Other labels' values leave the profile too. If no sample would be left, it fails, says which
 /// labels there are, and changes nothing.
-Result<> keep_labelled(Profile& profile, std::span<const trace::Label> wanted);
+Result<> keep_labelled(Profile& profile, std::span<const journal::Label> wanted);
 
 }  // namespace sonde::profile

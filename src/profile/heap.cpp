@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "trace/poisson.hpp"
+#include "base/poisson.hpp"
 
 namespace sonde::profile {
 namespace {
@@ -60,7 +60,7 @@ double samples_behind(const Profile& profile, const Samples& samples, size_t row
     if (bytes == 0 || objects == 0) return 1;
     // As if all its blocks had the mean size.
     auto interval = static_cast<double>(std::max<uint64_t>(profile.recording.heap_interval, 1));
-    double count = objects * trace::chance_within(bytes / objects / interval);
+    double count = objects * poisson::chance_within(bytes / objects / interval);
     if (measured.unit == Metric::Unit::kBytes)
         count *= static_cast<double>(samples.values[metric][row]) / bytes;
     return std::max(count, 1.0);

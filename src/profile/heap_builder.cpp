@@ -50,13 +50,13 @@ void add_heap_rows(Profile& profile, std::vector<HeapRow> rows) {
     }
 }
 
-void HeapBuilder::add(const trace::HeapEvent& event) {
+void HeapBuilder::add(const journal::HeapEvent& event) {
     Index index = heap_of_process_[event.process] = heap_ids_.intern(event.heap);
     heaps_.resize(heap_ids_.size());
     heaps_[index].peaks_at_statement.push_back(heaps_[index].peaks);
 }
 
-void HeapBuilder::set(Index row, trace::Holding live) {
+void HeapBuilder::set(Index row, journal::Holding live) {
     const Heap& heap = heaps_[stamps_[row].heap];
     stamps_[row].peaks = heap.peaks;
     stamps_[row].statements = heap.peaks_at_statement.size();
@@ -66,7 +66,7 @@ void HeapBuilder::set(Index row, trace::Holding live) {
     values[raw(kPeakBytes)] = bounded(live.peak_bytes);
 }
 
-void HeapBuilder::add(const trace::AllocationEvent& event, Index process) {
+void HeapBuilder::add(const journal::AllocationEvent& event, Index process) {
     auto heap = heap_of_process_.find(process);
     if (heap == heap_of_process_.end()) return;
     auto [entry, added] = heaps_[heap->second].groups.try_emplace(event.group, next_index(rows_));
@@ -80,7 +80,7 @@ void HeapBuilder::add(const trace::AllocationEvent& event, Index process) {
     set(entry->second, event.live);
 }
 
-void HeapBuilder::add(const trace::FreeEvent& event) {
+void HeapBuilder::add(const journal::FreeEvent& event) {
     auto heap = heap_of_process_.find(event.process);
     if (heap == heap_of_process_.end()) return;
     auto& groups = heaps_[heap->second].groups;
@@ -91,7 +91,7 @@ void HeapBuilder::add(const trace::FreeEvent& event) {
     if (event.live.objects == 0) groups.erase(group);
 }
 
-void HeapBuilder::add(const trace::PeakEvent& event) {
+void HeapBuilder::add(const journal::PeakEvent& event) {
     if (auto heap = heap_of_process_.find(event.process); heap != heap_of_process_.end())
         heaps_[heap->second].peaks++;
 }

@@ -21,10 +21,10 @@ void add_heap_rows(Profile& profile, std::vector<HeapRow> rows);
 /// rows here, as are their stacks and labels, and their times count from its start.
 class HeapBuilder {
 public:
-    void add(const trace::HeapEvent& event);
-    void add(const trace::AllocationEvent& event, Index process);
-    void add(const trace::FreeEvent& event);
-    void add(const trace::PeakEvent& event);
+    void add(const journal::HeapEvent& event);
+    void add(const journal::AllocationEvent& event, Index process);
+    void add(const journal::FreeEvent& event);
+    void add(const journal::PeakEvent& event);
     std::vector<HeapRow> finish();
 
 private:
@@ -43,7 +43,7 @@ private:
         uint64_t statements = 0;
     };
 
-    void set(Index row, trace::Holding live);
+    void set(Index row, journal::Holding live);
 
     Interned<uint64_t> heap_ids_;
     std::vector<Heap> heaps_;

@@ -8,8 +8,8 @@
 namespace sonde::profile {
 namespace {
 
-using trace::CodeEvent;
-using trace::FrameEvent;
+using journal::CodeEvent;
+using journal::FrameEvent;
 
 struct Runtime {
     std::string_view file;
@@ -74,8 +74,8 @@ private:
     };
 
     bool is_anonymous(const FrameEvent& frame) const {
-        return frame.kind == trace::FrameKind::kCode && frame.module != library_ &&
-               profile_.libraries[frame.module].kind == trace::ModuleKind::kAnonymous;
+        return frame.kind == journal::FrameKind::kCode && frame.module != library_ &&
+               profile_.libraries[frame.module].kind == journal::ModuleKind::kAnonymous;
     }
 
     /// `origin_` gives each code the one that has its name and lines. What a move leaves has none.
@@ -167,7 +167,8 @@ private:
     Index frame_in(Index code, Address address) {
         if (library_ == kNone) {
             library_ = next_index(profile_.libraries);
-            profile_.libraries.push_back({.kind = trace::ModuleKind::kAnonymous, .path = "[jit]"});
+            profile_.libraries.push_back(
+                {.kind = journal::ModuleKind::kAnonymous, .path = "[jit]"});
             raw_.uses.push_back({.module = kNone, .symbols = SymbolSet()});
         }
         uint64_t offset = address - codes_[code].start;
@@ -177,7 +178,7 @@ private:
         uint64_t value = base->second + offset;
         auto [frame, added] = frames_.try_emplace({origin_[code], offset}, next_index(raw_.frames));
         if (added) {
-            raw_.frames.push_back({trace::FrameKind::kCode, library_, value});
+            raw_.frames.push_back({journal::FrameKind::kCode, library_, value});
             SymbolSet& set = *raw_.uses[library_].symbols;
             set.entries[value] = {{ImageAddress{base->second}, size},
                                   {level_at(codes_[origin_[code]], offset, set)}};
@@ -234,7 +235,7 @@ private:
     void find_runtime(Tally& tally, Index stack) const {
         for (; stack != kNone && tally.example == kNone; stack = profile_.stacks[stack].parent) {
             const FrameEvent& frame = raw_.frames[profile_.stacks[stack].frame];
-            if (frame.kind == trace::FrameKind::kCode)
+            if (frame.kind == journal::FrameKind::kCode)
                 tally.example =
                     runtime_named(object::file_name(profile_.libraries[frame.module].path));
         }

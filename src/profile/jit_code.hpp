@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/hash_map.hpp"
-#include "trace/events.hpp"
+#include "journal/events.hpp"
 
 namespace sonde::profile {
 
@@ -12,7 +12,7 @@ struct RawProfile;
 class JitCode {
 public:
     /// Its process is an index into the profile's, and its times are the profile's.
-    void add(trace::CodeEvent code) { codes_.push_back(std::move(code)); }
+    void add(journal::CodeEvent code) { codes_.push_back(std::move(code)); }
     void inherit(Index process, Index parent) {
         if (parent < process) parents_[process] = parent;
     }
@@ -23,7 +23,7 @@ public:
 
 private:
     friend class JitNamer;
-    std::vector<trace::CodeEvent> codes_;
+    std::vector<journal::CodeEvent> codes_;
     HashMap<Index, Index> parents_;
 };
 

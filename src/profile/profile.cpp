@@ -7,8 +7,8 @@
 namespace sonde::profile {
 
 Category category_of(const Library& library) {
-    if (library.kind == trace::ModuleKind::kKernel || library.in_kernel) return Category::kKernel;
-    return library.kind == trace::ModuleKind::kAnonymous ? Category::kJit : Category::kUser;
+    if (library.kind == journal::ModuleKind::kKernel || library.in_kernel) return Category::kKernel;
+    return library.kind == journal::ModuleKind::kAnonymous ? Category::kJit : Category::kUser;
 }
 
 std::string_view Library::debug_name() const {

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "base/interned.hpp"
+#include "journal/events.hpp"
 #include "object/foreign.hpp"
-#include "trace/events.hpp"
 
 /// The model that every reader fills and every report and writer reads. Tables refer to each other
 /// by index, and whoever fills a Profile guarantees that those are in range. Text is an index into
@@ -14,10 +14,10 @@
 namespace sonde::profile {
 
 struct Library {
-    trace::ModuleKind kind = trace::ModuleKind::kBinary;
+    journal::ModuleKind kind = journal::ModuleKind::kBinary;
     std::string path;
-    object::Cpu cpu = object::Cpu::kUnknown;
-    object::Identity identity;
+    journal::Cpu cpu = journal::Cpu::kUnknown;
+    journal::Identity identity;
     std::string boot_id;
     uint64_t code_shift = 0;
     /// Where these do not follow from the path and an ELF build id: the name of its PDB, and its
@@ -83,7 +83,7 @@ struct Frame {
 
 /// A frame and the stack that called it, which comes earlier in the table or is kNone.
 /// Equal stacks may appear more than once.
-using Stack = trace::StackEvent;
+using Stack = journal::StackEvent;
 
 struct HeapSize {
     Nanoseconds time = 0;
@@ -181,7 +181,7 @@ struct Recording {
     /// The mean number of bytes between heap samples; 0 if there are none, or it is unknown.
     uint64_t heap_interval = 0;
     /// By trace::LossCause.
-    std::array<uint64_t, trace::kLossCauses> losses{};
+    std::array<uint64_t, journal::kLossCauses> losses{};
     std::vector<std::string> warnings;
     /// Of the texts of the scripts that the recorder has seen. Nobody else can know them, so they
     /// prove that a file is this program's source.
@@ -195,7 +195,7 @@ struct Profile {
     Recording recording;
     std::vector<Metric> metrics;
     StringTable strings;
-    /// As trace/labels.hpp packs them. Row 0 is the empty set.
+    /// As journal/labels.hpp packs them. Row 0 is the empty set.
     StringTable label_sets;
     std::vector<Library> libraries;
     Interned<Function> functions;

@@ -10,7 +10,7 @@
 namespace sonde::profile {
 namespace {
 
-using trace::View;
+using journal::View;
 
 /// Some formats know neither threads nor processes.
 std::string title(std::string_view name, uint32_t id) {

@@ -96,7 +96,7 @@ std::optional<uint64_t> evaluate(Bytes expressions, int32_t offset, std::optiona
 
 /// Computes every register of the caller. Returns why that is impossible, or nothing on success.
 /// Signal-safe.
-std::optional<End> step_exactly(const Recipe& recipe, RegisterRoles roles, Frame& frame,
-                                Registers& caller) noexcept;
+std::optional<WalkEnd> step_exactly(const Recipe& recipe, RegisterRoles roles, Frame& frame,
+                                    Registers& caller) noexcept;
 
 }  // namespace sonde::unwind

@@ -61,7 +61,7 @@ Image::Image(const object::Elf& elf, std::string path, object::DebugFiles debug_
 
 Recipe Image::amend(Recipe recipe, ImageAddress address, bool interrupted,
                     const CodeReader& code) const {
-    if (elf_.cpu() == object::Cpu::kArm64) {
+    if (elf_.cpu() == journal::Cpu::kArm64) {
         // Before Linux 5.8 it had a table, which skipped the interrupted function.
         if (recipe.rule.signal_frame && is_in_signal_return(address, interrupted, code))
             return Arm64::signal_return();
@@ -143,7 +143,7 @@ bool Image::is_entry_code(ImageAddress address) const {
 Recipe Image::infer(ImageAddress address, bool interrupted, const CodeReader& code) const {
     constexpr uint64_t kStubSize = 16;
     constexpr uint64_t kMaxFunctionSize = 16 * kKiB;
-    bool is_arm = elf_.cpu() == object::Cpu::kArm64;
+    bool is_arm = elf_.cpu() == journal::Cpu::kArm64;
     if (is_arm && is_in_signal_return(address, interrupted, code)) return Arm64::signal_return();
     auto symbol = fallbacks_.symbols.find(address);
     if (symbol && !symbol->sized) symbol.reset();

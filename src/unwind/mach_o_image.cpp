@@ -53,7 +53,7 @@ Recipe MachOImage::find(ImageAddress address, bool interrupted) {
 }
 
 std::optional<Rule> MachOImage::expand(CompactEntry entry, const BareCode& code) const {
-    if (file_.cpu == object::Cpu::kArm64) return expand_for_arm64(entry, code);
+    if (file_.cpu == journal::Cpu::kArm64) return expand_for_arm64(entry, code);
     if (code.kind == BareCode::Kind::kFunction) return x86_64::expand(entry, code);
     return entry.mode() == 1 ? std::optional(Amd64::infer(code).rule) : std::nullopt;
 }

@@ -4,7 +4,7 @@
 
 #include "base/registers.hpp"
 #include "base/units.hpp"
-#include "trace/walk_end.hpp"
+#include "journal/walk_end.hpp"
 
 namespace sonde::unwind {
 

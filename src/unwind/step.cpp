@@ -39,38 +39,38 @@ std::optional<uint64_t> recover(const Recipe& recipe, size_t number, Address cfa
     return is_popped ? frame.registers().get(number) : frame.read(*slot);
 }
 
-End failure(Basis basis, const Frame& frame, Address sp) noexcept {
+WalkEnd failure(Basis basis, const Frame& frame, Address sp) noexcept {
     // A stack is at most this large by default. Further away, the address was never a stack's.
     constexpr uint64_t kPlausibleStack = 8 * kMiB;
     auto missed = frame.unreadable();
-    if (basis == Basis::kTable) return missed ? End::kStackCopy : End::kBadUnwindInfo;
-    return missed && *missed - sp < kPlausibleStack ? End::kStackCopy : End::kNoUnwindInfo;
+    if (basis == Basis::kTable) return missed ? WalkEnd::kStackCopy : WalkEnd::kBadUnwindInfo;
+    return missed && *missed - sp < kPlausibleStack ? WalkEnd::kStackCopy : WalkEnd::kNoUnwindInfo;
 }
 
 }  // namespace
 
-std::optional<End> step_exactly(const Recipe& recipe, RegisterRoles roles, Frame& frame,
-                                Registers& caller) noexcept {
-    if (recipe.basis == Basis::kUnmapped) return End::kUnmappedCode;
-    if (recipe.basis == Basis::kFileMissing) return End::kFileMissing;
-    if (recipe.basis == Basis::kNone) return End::kNoUnwindInfo;
-    if (recipe.basis == Basis::kThrowing) return End::kThrowing;
-    if (recipe.basis == Basis::kPending) return End::kPending;
+std::optional<WalkEnd> step_exactly(const Recipe& recipe, RegisterRoles roles, Frame& frame,
+                                    Registers& caller) noexcept {
+    if (recipe.basis == Basis::kUnmapped) return WalkEnd::kUnmappedCode;
+    if (recipe.basis == Basis::kFileMissing) return WalkEnd::kFileMissing;
+    if (recipe.basis == Basis::kNone) return WalkEnd::kNoUnwindInfo;
+    if (recipe.basis == Basis::kThrowing) return WalkEnd::kThrowing;
+    if (recipe.basis == Basis::kPending) return WalkEnd::kPending;
     const Rule& rule = recipe.rule;
-    if (rule.is_root()) return End::kRoot;
+    if (rule.is_root()) return WalkEnd::kRoot;
 
     Address sp = frame.registers().get(roles.stack_pointer).value_or(0);
     if (rule.cfa == Rule::Cfa::kRegister && !frame.registers().get(rule.cfa_register))
-        return End::kRegisterMissing;
+        return WalkEnd::kRegisterMissing;
     auto cfa = compute_cfa(recipe, frame);
     // Stacks grow down, except that a signal handler may have a stack of its own.
     if (!cfa || (*cfa < sp && !rule.signal_frame)) return failure(recipe.basis, frame, sp);
     bool follows_frame_pointer = recipe.basis == Basis::kFramePointer;
-    if (follows_frame_pointer && (*cfa % 8 != 0 || *cfa - sp < 16)) return End::kNoUnwindInfo;
+    if (follows_frame_pointer && (*cfa % 8 != 0 || *cfa - sp < 16)) return WalkEnd::kNoUnwindInfo;
     auto return_address = recover(recipe, rule.return_register, *cfa, sp, frame);
     if (!return_address && rule.registers[rule.return_register].kind() == Kind::kSame &&
         rule.return_register == roles.link_register)
-        return End::kRegisterMissing;
+        return WalkEnd::kRegisterMissing;
     if (!return_address) return failure(recipe.basis, frame, sp);
     *return_address &= roles.address_mask;
 
@@ -86,10 +86,11 @@ std::optional<End> step_exactly(const Recipe& recipe, RegisterRoles roles, Frame
     if (roles.link_register < kMaxRegisters && !rule.signal_frame)
         caller.set(roles.link_register, std::nullopt);
     caller.instruction = *return_address;
-    if (*cfa == sp && *return_address == frame.registers().instruction) return End::kBadUnwindInfo;
+    if (*cfa == sp && *return_address == frame.registers().instruction)
+        return WalkEnd::kBadUnwindInfo;
     // Some thread and fiber entry points end the chain with a null return address.
     if (*return_address == 0 && !rule.signal_frame) {
-        return follows_frame_pointer ? End::kNoUnwindInfo : End::kRoot;
+        return follows_frame_pointer ? WalkEnd::kNoUnwindInfo : WalkEnd::kRoot;
     }
     return std::nullopt;
 }

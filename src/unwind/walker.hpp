@@ -16,7 +16,7 @@ concept ModuleSet = requires(Modules& modules, Address address) {
 
 struct Walk {
     size_t frame_count = 0;
-    End end = End::kRoot;
+    WalkEnd end = WalkEnd::kRoot;
 };
 
 namespace detail {
@@ -55,7 +55,7 @@ std::optional<Walk> walk_fast(const Registers& registers, const Stack& shared_st
         frames[count++] = address;
         Address base = sp;
         if (step.kind != Step::Kind::kFromStackPointer) {
-            if (step.kind == Step::Kind::kRoot) return Walk{count, End::kRoot};
+            if (step.kind == Step::Kind::kRoot) return Walk{count, WalkEnd::kRoot};
             if (step.kind == Step::Kind::kNeedsWholeRule) return std::nullopt;
             if constexpr (Arch::kRoles.link_register < kMaxRegisters) {
                 if (step.kind == Step::Kind::kFromLinkRegister) {
@@ -75,7 +75,7 @@ std::optional<Walk> walk_fast(const Registers& registers, const Stack& shared_st
         uint64_t return_address = 0;
         if (!stack.read(base + static_cast<uint64_t>(step.return_slot), return_address))
             [[unlikely]] {
-            return Walk{count, End::kStackCopy};
+            return Walk{count, WalkEnd::kStackCopy};
         }
         if (step.frame_slot != Step::kUnsaved &&
             !stack.read(base + static_cast<uint64_t>(step.frame_slot), fp)) [[unlikely]] {
@@ -122,15 +122,16 @@ Walk walk_exactly(Registers registers, const Stack& stack, Modules& modules,
             if (callee == Basis::kFramePointer) Arch::start_from_frame_pointer(recipe);
         }
         if (recipe.basis == Basis::kUnmapped && count > 0) {
-            return {count, callee == Basis::kTable ? End::kUnmappedCode : End::kNoUnwindInfo};
+            return {count,
+                    callee == Basis::kTable ? WalkEnd::kUnmappedCode : WalkEnd::kNoUnwindInfo};
         }
-        if (count == frames.size()) return {count, End::kTooManyFrames};
+        if (count == frames.size()) return {count, WalkEnd::kTooManyFrames};
         // A handler returns to the start of the signal trampoline, which no call precedes.
         frames[count++] = recipe.rule.signal_frame ? registers.instruction : address;
         // The ABI ends a chain of frame pointers with a null. Elsewhere a null is just a value.
         if (recipe.basis == Basis::kFramePointer && callee == Basis::kFramePointer &&
             registers.get(Arch::kRoles.frame_pointer) == 0) {
-            return {count, End::kRoot};
+            return {count, WalkEnd::kRoot};
         }
 
         registers.set(Arch::kRoles.instruction_pointer, registers.instruction);

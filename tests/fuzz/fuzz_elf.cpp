@@ -1,4 +1,4 @@
-#include "symbols/mini_debug_info.hpp"
+#include "debuginfo/readers/mini_debug_info.hpp"
 #include "unwind/image.hpp"
 
 using namespace sonde;
@@ -8,7 +8,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     if (!elf) return 0;
     object::SymbolTable table;
     table.add_stubs(*elf);
-    symbols::read_mini_debug_info(*elf);
+    debuginfo::read_mini_debug_info(*elf);
     object::locate_mapping(elf->segments(), FileOffset{0}, 4096);
     object::DebugFiles debug_files({});
     unwind::Image image(*elf, "/nonexistent/file", debug_files);

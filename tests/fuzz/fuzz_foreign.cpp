@@ -1,7 +1,7 @@
 // PE, PDB and Mach-O headers, and Breakpad's text.
 #include "base/byte_reader.hpp"
+#include "debuginfo/readers/breakpad.hpp"
 #include "object/mach_o.hpp"
-#include "symbols/breakpad.hpp"
 #include "unwind/mach_o_image.hpp"
 #include "unwind/x86_64/compact.hpp"
 #include "unwind/x86_64/pe_image.hpp"
@@ -37,6 +37,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     text += as_text({data, size});
     MemoryInput input(as_bytes(text));
     if (text.find_first_of("_?") == std::string::npos)  // Not the libraries' demanglers.
-        symbols::read_breakpad(input, std::array<uint64_t, 3>{0, 17, UINT64_MAX});
+        debuginfo::read_breakpad(input, std::array<uint64_t, 3>{0, 17, UINT64_MAX});
     return 0;
 }

@@ -1,22 +1,22 @@
 #include <cstdlib>
 
 #include "formats/catalog/catalog.hpp"
-#include "formats/perf_data/perf_data.hpp"
+#include "import/perf_data/perf_data.hpp"
 
 using namespace sonde;
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     Bytes bytes(data, size);
-    if (!formats::perf_data::recognizes(as_text(bytes))) return -1;
+    if (!perf_data::recognizes(as_text(bytes))) return -1;
     auto file = File::in_memory("perf.data");
     if (!file || !file->write(bytes)) std::abort();
     MemoryInput input(bytes);
     Feedback silent;
     // A small backlog, so that records wait in the file too.
-    formats::perf_data::Options options{.views = static_cast<uint32_t>(size % 16),
-                                        .marks_switches = true,
-                                        .backlog_size = 4 * kKiB};
-    auto imported = formats::perf_data::read(input, &*file, options, silent);
+    perf_data::Options options{.views = static_cast<uint32_t>(size % 16),
+                               .marks_switches = true,
+                               .backlog_size = 4 * kKiB};
+    auto imported = perf_data::read(input, &*file, options, silent);
     if (!imported && imported.error().message.find("never declared") != std::string::npos)
         std::abort();
     if (!imported) return 0;

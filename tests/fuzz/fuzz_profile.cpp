@@ -5,9 +5,9 @@
 #include "base/byte_writer.hpp"
 #include "base/checksum.hpp"
 #include "formats/catalog/catalog.hpp"
+#include "journal/merge.hpp"
 #include "profile/filter.hpp"
 #include "profile/merge.hpp"
-#include "trace/merge.hpp"
 
 using namespace sonde;
 
@@ -27,7 +27,7 @@ void exercise(Bytes bytes) {
         if (!kind.write(profile, {.width = 80}, output) && kind.name != "heap") std::abort();
     }
 
-    std::ignore = keep_labelled(profile, std::array{trace::Label{"route", "/cart"}});
+    std::ignore = keep_labelled(profile, std::array{journal::Label{"route", "/cart"}});
     MemoryInput again(bytes);
     auto second = formats::load(again);
     auto* copy = std::get_if<profile::Profile>(&*second);
@@ -41,7 +41,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     exercise(bytes);
     // Again as one chunk with a true checksum, which the fuzzer would never guess.
     constexpr size_t kHeaders = 20;
-    if (size <= kHeaders || !as_text(bytes).starts_with(trace::kJournalMagic)) return 0;
+    if (size <= kHeaders || !as_text(bytes).starts_with(journal::kJournalMagic)) return 0;
     Buffer journal(data, data + kHeaders - 8);
     append_fixed(journal, static_cast<uint32_t>(size - kHeaders));
     append_fixed(journal, checksum(bytes.subspan(kHeaders)));
@@ -49,11 +49,11 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     exercise(journal);
 
     profile::Builder builder;
-    builder.write(trace::RecordingEvent{.interval = 1});
-    trace::Merge merge(builder);
-    trace::Merge::Source source(merge);
+    builder.write(journal::RecordingEvent{.interval = 1});
+    journal::Merge merge(builder);
+    journal::Merge::Source source(merge);
     MemoryInput input(journal);
-    std::ignore = trace::read_journal(input, source);
+    std::ignore = journal::read_journal(input, source);
     source.end();
     // Whatever a target writes, the merged journal stays readable.
     auto merged = builder.finish();

@@ -2,8 +2,8 @@
 #include <cstdlib>
 
 #include "base/byte_writer.hpp"
-#include "side_files/parsers.hpp"
-#include "trace/tasks.hpp"
+#include "os/process/tasks.hpp"
+#include "tracking/side_files/parsers.hpp"
 
 using namespace sonde;
 
@@ -12,7 +12,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     auto take = [](const auto& event) {
         if (event.name.size() > side_files::kMaxName) std::abort();
     };
-    trace::parse_task_status(text);
+    os::parse_task_status(text);
     if (side_files::parse_perf_map(text, take) > size) std::abort();
     if (side_files::parse_markers(text, take) > size) std::abort();
 

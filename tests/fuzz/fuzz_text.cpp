@@ -1,25 +1,25 @@
 // The parsers of the kernel's text files, Rust's names, line tables and cached symbols.
 #include <cstdlib>
 
-#include "symbols/demangle.hpp"
-#include "symbols/kernel_symbols.hpp"
-#include "symbols/line_table.hpp"
-#include "trace/system.hpp"
+#include "debuginfo/demangle.hpp"
+#include "debuginfo/readers/kernel_symbols.hpp"
+#include "debuginfo/readers/line_table.hpp"
+#include "tracking/system.hpp"
 
 using namespace sonde;
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     std::string_view text = as_text({data, size});
-    trace::parse_mappings(text);
-    symbols::LineTable({data, size}, 0, 1).find(size);
+    tracking::parse_mappings(text);
+    debuginfo::LineTable({data, size}, 0, 1).find(size);
     std::ignore = profile::SymbolSet::decode({data, size});
     // Not "_Z" or "_R" by themselves, which would fuzz the libraries' demanglers.
-    std::string_view part = names::without_clone_suffix(text);
+    std::string_view part = symbols::without_clone_suffix(text);
     if (!part.empty())
-        symbols::demangle(format("_ZN{}x{}17h0123456789abcdefE", part.size() + 1, part));
+        debuginfo::demangle(format("_ZN{}x{}17h0123456789abcdefE", part.size() + 1, part));
     profile::SymbolSet set;
     if (text.find('_') == std::string_view::npos) {
-        symbols::KernelSymbols::parse(text, size % 2 == 0)
+        debuginfo::KernelSymbols::parse(text, size % 2 == 0)
             .resolve(std::array<uint64_t, 3>{0, 1, 17}, set);
     }
     if (printable(text).find('\x1b') != std::string::npos) std::abort();

@@ -4,13 +4,13 @@
 #include <cstring>
 #include <thread>
 
-#include "base/clock.hpp"
-#include "engines/heap/block_set.hpp"
-#include "engines/local/leases.hpp"
-#include "engines/local/ring.hpp"
-#include "engines/local/threads.hpp"
+#include "heap/block_set.hpp"
+#include "in_process/state/leases.hpp"
+#include "in_process/state/ring.hpp"
+#include "in_process/state/threads.hpp"
+#include "os/clock.hpp"
 
-namespace sonde::engines::local {
+namespace sonde::in_process {
 namespace {
 
 template <class Body>
@@ -166,4 +166,4 @@ TEST(BlockSet, AReaderFindsItsBlockWhileOthersComeAndGo) {
 }
 
 }  // namespace
-}  // namespace sonde::engines::local
+}  // namespace sonde::in_process

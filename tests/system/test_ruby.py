@@ -391,7 +391,7 @@ def test_a_forking_web_server_under_load(box):
 def test_the_generator_gives_the_committed_layout(box):
     folder = "/usr/include/x86_64-linux-gnu/ruby-3.1.0"
     made = box.sh(f"{TESTS.parent}/scripts/ruby-layout {program_of('3.1')} {folder}")
-    assert made == (TESTS.parent / "src/ruby/layouts/3.1.inc").read_text()
+    assert made == (TESTS.parent / "src/runtimes/ruby/layouts/3.1.inc").read_text()
 
 
 @pytest.mark.parametrize(

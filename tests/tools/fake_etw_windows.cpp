@@ -9,14 +9,14 @@
 #include <thread>
 
 #include "../unit/etl_writer.hpp"
-#include "base/clock.hpp"
-#include "base/environment.hpp"
-#include "base/replacement.hpp"
 #include "engines/etw/api.hpp"
 #include "object/foreign.hpp"
-#include "trace/system.hpp"
-#include "trace/tasks.hpp"
-#include "trace/win32.hpp"
+#include "os/clock.hpp"
+#include "os/environment.hpp"
+#include "os/files/replacement.hpp"
+#include "os/process/tasks.hpp"
+#include "os/process/win32.hpp"
+#include "tracking/system.hpp"
 
 namespace sonde::engines::etw {
 namespace {
@@ -71,15 +71,15 @@ public:
     }
 
 private:
-    void add_process(uint64_t time, uint8_t step, const trace::ListedProcess& process) {
-        if (auto status = trace::process_status(process.pid);
+    void add_process(uint64_t time, uint8_t step, const os::ListedProcess& process) {
+        if (auto status = os::process_status(process.pid);
             status && processes_.insert(process.pid).second) {
             // The kernel logs it as it is created.
             uint64_t age = step == 1 ? (wall_now() - status->born) / kMillisecond + 1 : 0;
             writer_.process(time - age, step, process.pid, process.name, process.parent);
         }
         if (code_.contains(process.pid) || !process.name.starts_with("split")) return;
-        for (const trace::MappedFile& file : trace::scan_mappings(process.pid)) {
+        for (const tracking::MappedFile& file : tracking::scan_mappings(process.pid)) {
             auto source = object::Source::open(file.path);
             auto image = source ? object::parse_pe(*source) : std::nullopt;
             if (!image || base_name(file.path) != process.name) continue;
@@ -95,11 +95,11 @@ private:
     void look(uint8_t step) {
         // The writer's clock reads a second at its time 0.
         uint64_t time = (monotonic_now() - kSecond) / kMillisecond;
-        for (const trace::ListedProcess& process : trace::list_processes()) {
+        for (const os::ListedProcess& process : os::list_processes()) {
             // Wine lists one that is still starting.
             if (process.name.empty()) continue;
             add_process(time, step, process);
-            for (uint32_t tid : trace::threads_of(process.pid)) {
+            for (uint32_t tid : os::threads_of(process.pid)) {
                 if (threads_.insert({process.pid, tid}).second)
                     writer_.thread(time, step, process.pid, tid);
                 if (has_switches_) writer_.change_cpu(time, 0, tid);

@@ -15,7 +15,7 @@ using namespace sonde::unwind;
 namespace {
 
 template <class Find>
-void print_rules(object::Cpu cpu, Find find) {
+void print_rules(journal::Cpu cpu, Find find) {
     RegisterRoles roles = with_arch(cpu, []<class Arch>(Arch) { return Arch::kRoles; });
     for (uint64_t address = 0; std::cin >> std::hex >> address;) {
         Recipe recipe = find(ImageAddress{address});

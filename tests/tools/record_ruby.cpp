@@ -11,8 +11,8 @@ using namespace sonde::engines::suspend;
 
 namespace {
 
-struct Nowhere final : trace::EventSink {
-    void write(const trace::Event& /*event*/) override {}
+struct Nowhere final : journal::EventSink {
+    void write(const journal::Event& /*event*/) override {}
 };
 
 struct LoggedMemory final : ruby::Memory {
@@ -34,8 +34,8 @@ struct StackWords {
     ruby::Memory* memory;
 };
 
-void print_native(const ruby::NativeFrame& frame, const trace::AddressSpace& space) {
-    const trace::Mapping& mapping = *space.mapping_at(frame.address);
+void print_native(const ruby::NativeFrame& frame, const tracking::AddressSpace& space) {
+    const tracking::Mapping& mapping = *space.mapping_at(frame.address);
     object::SymbolTable symbols;
     if (mapping.module->elf && mapping.module->description.path.ends_with("/nest.so"))
         symbols.add(*mapping.module->elf);
@@ -50,11 +50,11 @@ void print_native(const ruby::NativeFrame& frame, const trace::AddressSpace& spa
 
 int main(int count, char** words) {
     auto pid = static_cast<uint32_t>(count == 2 ? parse_number(words[1]).value_or(0) : 0);
-    auto debugger = Debugger::create();
+    auto debugger = debugger::Debugger::create();
     auto position = debugger ? (*debugger)->peek({pid, pid}) : std::nullopt;
     if (!position) return 2;
     Nowhere nowhere;
-    trace::Tracker tracker(nowhere, {});
+    tracking::Tracker tracker(nowhere, {});
     tracker.adopt(pid, std::array{pid}, 0);
     Rubies rubies(**debugger, tracker, {});
     rubies.update({pid, pid}, true);
@@ -62,7 +62,7 @@ int main(int count, char** words) {
     if (process == nullptr) return 1;
 
     ThreadMemory real(**debugger, {pid, pid});
-    const trace::AddressSpace& space = tracker.find(pid)->space;
+    const tracking::AddressSpace& space = tracker.find(pid)->space;
     ruby::NativeTrail trail(space, *process->binary);
     std::vector<Address> addresses(kKiB);
     unwind::walk_exactly<unwind::NativeArch>(position->registers, StackWords{&real}, trail,

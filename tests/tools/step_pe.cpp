@@ -80,7 +80,8 @@ void on_step(int /*signal*/, siginfo_t* /*info*/, void* context) {
     unwind::Walk walk =
         unwind::walk<unwind::Amd64>(registers, OwnStack{}, *run, run->cache, frames);
     frames.resize(walk.frame_count);
-    if (frames != expected || walk.end != unwind::End::kRoot) run->wrong.insert(ip - run->base);
+    if (frames != expected || walk.end != journal::WalkEnd::kRoot)
+        run->wrong.insert(ip - run->base);
     run->steps++;
     run->deepest = std::max(run->deepest, expected.size());
 }

@@ -10,7 +10,7 @@ namespace {
 /// Function N covers 0xN00 to 0xNff, and function 9 is the root.
 struct Arm : testing::Test {
     using Recipe = unwind::Recipe;
-    using End = unwind::End;
+    using WalkEnd = journal::WalkEnd;
     using Arm64 = unwind::Arm64;
     static constexpr Address kBottom = 0x7000;
 
@@ -30,8 +30,8 @@ struct Arm : testing::Test {
     static uint64_t version() { return 1; }
 
     /// The fast walk and the exact one must agree.
-    std::pair<std::vector<Address>, End> run(Address start, std::optional<Address> link,
-                                             std::vector<uint64_t> words, Address fp = 0) {
+    std::pair<std::vector<Address>, WalkEnd> run(Address start, std::optional<Address> link,
+                                                 std::vector<uint64_t> words, Address fp = 0) {
         unwind::Registers registers;
         registers.instruction = start;
         registers.set(29, fp);
@@ -49,7 +49,7 @@ struct Arm : testing::Test {
         EXPECT_EQ(std::tie(frames, result.end), std::tie(exact, other.end));
         return {frames, result.end};
     }
-    static auto is(End end, auto... frames) {
+    static auto is(WalkEnd end, auto... frames) {
         return testing::Pair(testing::ElementsAre(frames...), end);
     }
 
@@ -61,22 +61,22 @@ struct Arm : testing::Test {
 };
 
 TEST_F(Arm, OnlyTheLeafMayHaveItsCallerInTheLinkRegister) {
-    EXPECT_THAT(run(0x100, 0x210, {0, 0x910, 0, 0}), is(End::kRoot, 0x100, 0x20f, 0x90f));
-    EXPECT_THAT(run(0x100, std::nullopt, {0}), is(End::kRegisterMissing, 0x100));
-    EXPECT_THAT(run(0x200, 0x910, {0, 0x110, 0, 0}), is(End::kRegisterMissing, 0x200, 0x10f));
+    EXPECT_THAT(run(0x100, 0x210, {0, 0x910, 0, 0}), is(WalkEnd::kRoot, 0x100, 0x20f, 0x90f));
+    EXPECT_THAT(run(0x100, std::nullopt, {0}), is(WalkEnd::kRegisterMissing, 0x100));
+    EXPECT_THAT(run(0x200, 0x910, {0, 0x110, 0, 0}), is(WalkEnd::kRegisterMissing, 0x200, 0x10f));
 }
 
 TEST_F(Arm, SignaturesAreRemovedForEachWidthOfAddress) {
     for (int bits : {39, 42, 47, 48}) {
         uint64_t signature = ((uint64_t{1} << 55) - 1) >> bits << bits;
         EXPECT_THAT(run(0x100, signature | 0x210, {0, signature | 0x910, 0, 0}),
-                    is(End::kRoot, 0x100, 0x20f, 0x90f));
+                    is(WalkEnd::kRoot, 0x100, 0x20f, 0x90f));
     }
 }
 
 TEST_F(Arm, AfterAFrameOfUnknownSizeTheCallerIsFoundByItsRecord) {
     EXPECT_THAT(run(0x300, 0, {kBottom + 48, 0x210, 1, 1, 1, 1, 0, 0x910, 1, 1}, kBottom),
-                is(End::kRoot, 0x300, 0x20f, 0x90f));
+                is(WalkEnd::kRoot, 0x300, 0x20f, 0x90f));
 }
 
 TEST_F(Arm, ASignalFrameGivesBackAnInterruptedLeafAndItsCaller) {
@@ -85,7 +85,7 @@ TEST_F(Arm, ASignalFrameGivesBackAnInterruptedLeafAndItsCaller) {
     words[39 + 30] = 0x910;
     words[39 + 31] = kBottom + 8 * words.size();
     words[39 + 32] = 0x100;
-    EXPECT_THAT(run(0x100, 0x410, words), is(End::kRoot, 0x100, 0x410, 0x100, 0x90f));
+    EXPECT_THAT(run(0x100, 0x410, words), is(WalkEnd::kRoot, 0x100, 0x410, 0x100, 0x90f));
 }
 
 TEST(ArmPages, AMappingOf64KibIsPlacedByItsCode) {

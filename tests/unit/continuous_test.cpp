@@ -1,8 +1,8 @@
-#include "base/environment.hpp"
-#include "base/series.hpp"
+#include "os/environment.hpp"
+#include "os/process/container.hpp"
+#include "session/budget.hpp"
+#include "session/series.hpp"
 #include "support.hpp"
-#include "trace/budget.hpp"
-#include "trace/container.hpp"
 
 namespace sonde::test {
 namespace {
@@ -20,7 +20,7 @@ struct Spender {
         return static_cast<double>(used - before) / percent / seconds;
     }
 
-    trace::Budget budget{1, 0, 0, 0};
+    session::Budget budget{1, 0, 0, 0};
     Nanoseconds now = 0;
     Nanoseconds used = 0;
 };
@@ -52,10 +52,11 @@ TEST(Budget, TheRateStaysAtOneHertzOrMore) {
 
 TEST(Series, APatternMatchesWhatItMakesAndNoMore) {
     for (const char* pattern : {"p-%n.json", "%t.%n", "%p-%%-%n"})
-        EXPECT_EQ(match_pattern(pattern, must(expand_pattern(pattern, 42))), 42) << pattern;
+        EXPECT_EQ(session::match_pattern(pattern, must(session::expand_pattern(pattern, 42))), 42)
+            << pattern;
     for (const char* name : {"p-.json", "p-x.json", "p-1.json.old", "op-1.json", "p-007.json"})
-        EXPECT_EQ(match_pattern("p-%n.json", name), std::nullopt) << name;
-    EXPECT_EQ(match_pattern("%t.json", "2024.json"), std::nullopt);
+        EXPECT_EQ(session::match_pattern("p-%n.json", name), std::nullopt) << name;
+    EXPECT_EQ(session::match_pattern("%t.json", "2024.json"), std::nullopt);
 }
 
 TEST(Container, TheInnermostIdOfAnyRuntime) {
@@ -64,8 +65,8 @@ TEST(Container, TheInnermostIdOfAnyRuntime) {
     for (const std::string& groups :
          {"0::/system.slice/docker-" + id + ".scope\n", outer + id,
           "0::/kubepods.slice/kubepods-pod1f_2a.slice/cri-containerd-" + id + ".scope\n"})
-        EXPECT_EQ(trace::find_container_id(groups), "0123456789ab") << groups;
-    EXPECT_EQ(trace::find_container_id("0::/user.slice/session-3.scope\n0::/" + id + "0"), "");
+        EXPECT_EQ(os::find_container_id(groups), "0123456789ab") << groups;
+    EXPECT_EQ(os::find_container_id("0::/user.slice/session-3.scope\n0::/" + id + "0"), "");
 }
 
 }  // namespace

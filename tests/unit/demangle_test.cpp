@@ -1,9 +1,9 @@
-#include "symbols/demangle.hpp"
+#include "debuginfo/demangle.hpp"
 
 #include <gtest/gtest.h>
 
 #include "base/text.hpp"
-#include "names/expansion.hpp"
+#include "symbols/expansion.hpp"
 
 namespace sonde::test {
 namespace {
@@ -27,7 +27,7 @@ std::string doubling_type(size_t levels, size_t first) {
 }
 
 TEST(Demangling, ASmallDoublingNameIsWhole) {
-    EXPECT_EQ(symbols::demangle("_Z1fI" + doubling_type(2, 1) + "EvPT_"),
+    EXPECT_EQ(debuginfo::demangle("_Z1fI" + doubling_type(2, 1) + "EvPT_"),
               "void f<P<P<int, int>, P<int, int> > >(P<P<int, int>, P<int, int> >*)");
 }
 
@@ -35,16 +35,17 @@ TEST(Demangling, ANameOfTerabytesKeepsItsStartAndStaysDistinct) {
     // GCC's demangler refuses the longer one, which leaves it to LLVM's.
     for (size_t levels : {40, 200}) {
         std::string start = "_Z1fI" + doubling_type(levels, 1);
-        std::string name = symbols::demangle(start + "EvPT_");
+        std::string name = debuginfo::demangle(start + "EvPT_");
         EXPECT_TRUE(name.starts_with("void f<P<P<") || name.starts_with(start)) << name;
         EXPECT_TRUE(levels > 40 || name.starts_with("void f<P<P<")) << name;
-        EXPECT_LE(name.size(), names::kMaxNameSize);
-        EXPECT_NE(name, symbols::demangle(start + "EvRT_"));
+        EXPECT_LE(name.size(), symbols::kMaxNameSize);
+        EXPECT_NE(name, debuginfo::demangle(start + "EvRT_"));
     }
 }
 
 TEST(Demangling, ATypeInAPackExpansionIsBoundedToo) {
-    EXPECT_LE(symbols::demangle("_Z1fIJEEvDp" + doubling_type(60, 1)).size(), names::kMaxNameSize);
+    EXPECT_LE(debuginfo::demangle("_Z1fIJEEvDp" + doubling_type(60, 1)).size(),
+              symbols::kMaxNameSize);
 }
 
 TEST(Demangling, ADoublingRustNameStaysMangled) {
@@ -56,25 +57,25 @@ TEST(Demangling, ADoublingRustNameStaysMangled) {
             name += format("B{}_E", kBase62[start.size() + levels - i - 1]);
         return "_R" + name + "E";
     };
-    EXPECT_TRUE(names::is_bounded_rust_name(name_of(2)));
+    EXPECT_TRUE(symbols::is_bounded_rust_name(name_of(2)));
 #ifdef SONDE_WITH_LLVM
-    EXPECT_EQ(symbols::demangle(name_of(2)), "a::f::<((u8, u8), (u8, u8))>");
+    EXPECT_EQ(debuginfo::demangle(name_of(2)), "a::f::<((u8, u8), (u8, u8))>");
 #endif
-    EXPECT_EQ(symbols::demangle(name_of(50)), name_of(50));
+    EXPECT_EQ(debuginfo::demangle(name_of(50)), name_of(50));
 }
 
 TEST(Demangling, ADoublingMicrosoftNameStaysMangled) {
     std::string type = "U?$P@HH@@";
     for (int i = 0; i < 50; i++) type = format("U?$P@{}U1@@@", type);
     std::string name = format("?f@@YAXPEA{}@Z", type);
-    EXPECT_EQ(symbols::demangle(name), name);
+    EXPECT_EQ(debuginfo::demangle(name), name);
 }
 
 TEST(Demangling, APlainNameIsCutBetweenCharacters) {
     std::string name;
-    for (size_t i = 0; i < names::kMaxNameSize; i++) name += "\xe2\x82\xac";
-    std::string cut = symbols::demangle("x" + name);
-    EXPECT_LE(cut.size(), names::kMaxNameSize);
+    for (size_t i = 0; i < symbols::kMaxNameSize; i++) name += "\xe2\x82\xac";
+    std::string cut = debuginfo::demangle("x" + name);
+    EXPECT_LE(cut.size(), symbols::kMaxNameSize);
     EXPECT_EQ(valid_utf8(cut), cut);
 }
 

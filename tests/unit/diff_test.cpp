@@ -1,7 +1,7 @@
 #include <random>
 
-#include "diff/comparison.hpp"
-#include "diff/noise.hpp"
+#include "profile/diff/comparison.hpp"
+#include "profile/diff/noise.hpp"
 #include "support.hpp"
 
 namespace sonde::test {

@@ -1,7 +1,7 @@
 #include "engines/perf/engine.hpp"
 
-#include "base/clock.hpp"
 #include "machine.hpp"
+#include "os/clock.hpp"
 #include "profile/builder.hpp"
 #include "sonde/perf/builder.hpp"
 #include "support.hpp"
@@ -65,7 +65,7 @@ struct Engine : testing::Test, Feedback {
     std::vector<std::string> finish() {
         engine->stop();
         profile::Builder builder;
-        for (const trace::Event& event : log.events) builder.write(event);
+        for (const journal::Event& event : log.events) builder.write(event);
         result = apply_symbols(must(builder.finish()));
         std::vector<std::string> samples;
         for (const profile::Thread& thread : result.threads) {
@@ -76,12 +76,12 @@ struct Engine : testing::Test, Feedback {
         }
         return samples;
     }
-    uint64_t losses(trace::LossCause cause) const { return result.recording.losses[raw(cause)]; }
+    uint64_t losses(journal::LossCause cause) const { return result.recording.losses[raw(cause)]; }
 
     Machine kernel;
     std::string notes;
     EventLog log;
-    trace::Tracker tracker{log, {.interval = kMillisecond}};
+    tracking::Tracker tracker{log, {.interval = kMillisecond}};
     std::optional<engines::PerfEngine> engine;
     profile::Profile result;
 };
@@ -189,9 +189,9 @@ TEST_F(Engine, MergesAnyInterleavingInTimeOrder) {
             sample(cpu, time++);
         engine->pump(-1, 0);
     });
-    auto samples = log.all<trace::SampleEvent>();
+    auto samples = log.all<journal::SampleEvent>();
     EXPECT_EQ(samples.size(), time - 10);
-    EXPECT_TRUE(std::ranges::is_sorted(samples, {}, &trace::SampleEvent::time));
+    EXPECT_TRUE(std::ranges::is_sorted(samples, {}, &journal::SampleEvent::time));
 }
 
 TEST_F(Engine, AReusedPidGetsNeitherTheOldNameNorTheOldMappings) {
@@ -212,7 +212,7 @@ TEST_F(Engine, NamesStopWhereMappingRecordsWereLostBeforeTheKernelHasSaidSo) {
     while (kernel.find(0, true).reading.lost == 0) map(0, 10, "/gone/a.so");
     sample(0, 6000);
     EXPECT_THAT(finish(), ElementsAre("first:[unknown]", "first:[unknown]"));
-    EXPECT_EQ(losses(trace::LossCause::kMappingRecords), 1U);
+    EXPECT_EQ(losses(journal::LossCause::kMappingRecords), 1U);
     EXPECT_EQ(result.function_name(result.function_of(0)), "[cut: mappings lost]");
 }
 
@@ -220,8 +220,8 @@ TEST_F(Engine, DoesNotBlameARingThatWasNeverFull) {
     start();
     kernel.find(0, false).reading.lost = 2;
     finish();
-    EXPECT_EQ(losses(trace::LossCause::kRingFull), 0U);
-    EXPECT_EQ(losses(trace::LossCause::kSkipped), 2U);
+    EXPECT_EQ(losses(journal::LossCause::kRingFull), 0U);
+    EXPECT_EQ(losses(journal::LossCause::kSkipped), 2U);
 }
 
 TEST_F(Engine, CountsLostAndThrottledOnceEachAndKeepsMappingsMeanwhile) {
@@ -235,9 +235,9 @@ TEST_F(Engine, CountsLostAndThrottledOnceEachAndKeepsMappingsMeanwhile) {
     engine->pump(-1, 0);
     while (samples.reading.lost < 5) sample(0, 20);
     EXPECT_EQ(finish().back(), "first:a.so+0x10");
-    EXPECT_EQ(losses(trace::LossCause::kRingFull), 5U);
-    EXPECT_EQ(losses(trace::LossCause::kThrottled), 1U);
-    EXPECT_EQ(losses(trace::LossCause::kMappingRecords), 0U);
+    EXPECT_EQ(losses(journal::LossCause::kRingFull), 5U);
+    EXPECT_EQ(losses(journal::LossCause::kThrottled), 1U);
+    EXPECT_EQ(losses(journal::LossCause::kMappingRecords), 0U);
 }
 
 }  // namespace

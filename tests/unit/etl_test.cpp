@@ -1,18 +1,17 @@
-#include "formats/etl/etl.hpp"
+#include "import/etl/etl.hpp"
 
-#include "base/environment.hpp"
 #include "base/gzip.hpp"
+#include "debuginfo/servers/nt_symbol_path.hpp"
 #include "etl_writer.hpp"
-#include "formats/etl/log.hpp"
-#include "formats/etl/xpress.hpp"
+#include "import/etl/log.hpp"
+#include "import/etl/xpress.hpp"
+#include "os/environment.hpp"
 #include "stacks.hpp"
 #include "support.hpp"
-#include "symbols/nt_symbol_path.hpp"
 
 namespace sonde::test {
 namespace {
 
-namespace etl = formats::etl;
 using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
@@ -105,7 +104,8 @@ TEST_P(Etl, KernelAndUserPartsAreJoinedAndIdleSamplesAreLeftOut) {
     EXPECT_EQ(result.recording.wall_start, 1'577'836'800 * kSecond);
     EXPECT_EQ(result.libraries[0].path, R"(C:\Windows\ntdll.dll)");
     EXPECT_EQ(result.libraries[0].code_id, "5E0BE10010000");
-    EXPECT_EQ(result.libraries[0].cpu, GetParam() == 8 ? object::Cpu::kAmd64 : object::Cpu::kI386);
+    EXPECT_EQ(result.libraries[0].cpu,
+              GetParam() == 8 ? journal::Cpu::kAmd64 : journal::Cpu::kI386);
 }
 
 TEST_P(Etl, AKeyMeansTheStackThatIsNextDefinedForIt) {
@@ -197,7 +197,7 @@ TEST_P(Etl, ASecondLogsEventsBecomeMarkersByEitherClock) {
             (decltype(markers){
                 {"Shop/Paid", "count=-3, who=Zoë 😀", 140 * kMillisecond, std::nullopt},
                 {"Shop/Order", "count=-3, who=Zoë 😀", 130 * kMillisecond, 150 * kMillisecond}}));
-        EXPECT_EQ(result.recording.losses[raw(trace::LossCause::kTraceEvents)], 12U);
+        EXPECT_EQ(result.recording.losses[raw(journal::LossCause::kTraceEvents)], 12U);
     }
 }
 
@@ -267,8 +267,8 @@ TEST(RealEtl, EventsAreCountedAsPerfViewCountsThem) {
 }
 
 TEST(NtSymbolPath, GivesFoldersServersAndACache) {
-    symbols::Options options;
-    symbols::add_nt_symbol_path(
+    debuginfo::Options options;
+    debuginfo::add_nt_symbol_path(
         R"(D:\pdb; SRV*C:\cache*\\share\store*https://a.example/s;;symsrv*symsrv.dll**http://b.example;cache*E:\)",
         options);
     EXPECT_THAT(options.windows_stores,

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "base/byte_writer.hpp"
-#include "base/clock.hpp"
-#include "trace/mach.hpp"
+#include "os/clock.hpp"
+#include "os/process/mach.hpp"
 #include "unwind/arch.hpp"
 
 namespace sonde::test {
@@ -19,7 +19,7 @@ inline std::map<uint64_t, Buffer> mach_o_parts(uint8_t id, uint64_t base, uint64
     };
     using Long = uint64_t;
     Buffer header;
-    uint32_t cpu = unwind::kNativeCpu == object::Cpu::kArm64 ? 0x0100000c : 0x01000007;
+    uint32_t cpu = unwind::kNativeCpu == journal::Cpu::kArm64 ? 0x0100000c : 0x01000007;
     put(header, 0xfeedfacfU, cpu, 0, 6, 5, 152 + 72 + 24 + 24 + 16, 0, 0, 0x19, 152);
     put_name(header, "__TEXT");
     put(header, base, Long{0x2000}, Long{0}, Long{0x2000}, 5, 5, 1, 0);
@@ -42,10 +42,10 @@ inline std::map<uint64_t, Buffer> mach_o_parts(uint8_t id, uint64_t base, uint64
 }
 
 /// One process. It counts the rights that are held to each port.
-class FakeMach final : public trace::mach::System {
+class FakeMach final : public os::mach::System {
 public:
-    using Port = trace::mach::Port;
-    using State = trace::TaskStatus::State;
+    using Port = os::mach::Port;
+    using State = os::TaskStatus::State;
     static constexpr uint32_t kProcess = 5'000'000;
     static constexpr Address kList = 0x5000;
 
@@ -70,9 +70,9 @@ public:
         append_fixed(memory[kList] = {}, list);
     }
 
-    std::optional<trace::TaskStatus> status_of(uint32_t pid) override {
+    std::optional<os::TaskStatus> status_of(uint32_t pid) override {
         if (pid != kProcess || name.empty()) return std::nullopt;
-        return trace::TaskStatus{.name = name, .state = State::kRunning};
+        return os::TaskStatus{.name = name, .state = State::kRunning};
     }
     std::vector<uint32_t> children_of(uint32_t /*pid*/) override { return {}; }
     std::optional<Port> task_of(uint32_t /*pid*/) override {
@@ -99,12 +99,12 @@ public:
     }
 
     uint32_t id_of(Port port) noexcept override { return threads[port].id; }
-    std::optional<trace::mach::ThreadInfo> describe(Port port) noexcept override {
+    std::optional<os::mach::ThreadInfo> describe(Port port) noexcept override {
         auto found = threads.find(port);
         if (found == threads.end()) return std::nullopt;
         const Thread& thread = found->second;
-        return trace::mach::ThreadInfo{thread.cpu,
-                                       thread.suspensions > 0 ? State::kStopped : thread.state};
+        return os::mach::ThreadInfo{thread.cpu,
+                                    thread.suspensions > 0 ? State::kStopped : thread.state};
     }
     bool suspend(Port port) noexcept override {
         stops++;
@@ -125,13 +125,11 @@ public:
         }
         return true;
     }
-    std::optional<trace::mach::Region> region_from(Port /*task*/,
-                                                   Address address) noexcept override {
+    std::optional<os::mach::Region> region_from(Port /*task*/, Address address) noexcept override {
         for (const auto& [start, bytes] : memory) {
             if (start + bytes.size() > address)
-                return trace::mach::Region{start, start + bytes.size(), true,
-                                           std::ranges::count(stacks, start) != 0,
-                                           start == generated};
+                return os::mach::Region{start, start + bytes.size(), true,
+                                        std::ranges::count(stacks, start) != 0, start == generated};
         }
         return std::nullopt;
     }

@@ -1,7 +1,7 @@
-#include "base/file.hpp"
-#include "base/replacement.hpp"
 #include "formats/catalog/catalog.hpp"
 #include "formats/firefox/firefox.hpp"
+#include "os/files/file.hpp"
+#include "os/files/replacement.hpp"
 #include "profile/costs.hpp"
 #include "support.hpp"
 

@@ -2,12 +2,12 @@
 #include <map>
 #include <memory>
 
-#include "engines/heap/block_set.hpp"
-#include "engines/heap/ledger.hpp"
+#include "heap/block_set.hpp"
+#include "heap/ledger.hpp"
 #include "profile/heap_builder.hpp"
 #include "support.hpp"
 
-namespace sonde::engines::heap {
+namespace sonde::heap {
 namespace {
 
 using profile::HeapMetric;
@@ -15,17 +15,17 @@ using profile::HeapMetric;
 TEST(Poisson, TheChanceIsThatOfTheMathLibrary) {
     for (int step = -120; step < 30; step++) {
         double x = std::pow(1.3, step);
-        EXPECT_NEAR(trace::chance_within(x) / -std::expm1(-x), 1, 1e-13) << x;
+        EXPECT_NEAR(poisson::chance_within(x) / -std::expm1(-x), 1, 1e-13) << x;
     }
 }
 
 TEST(Poisson, GapsAreExponentialAndIndependent) {
     constexpr int kCount = 200'000;
-    constexpr auto kMean = static_cast<double>(trace::kDefaultHeapInterval);
-    trace::Random random(1);
+    constexpr auto kMean = static_cast<double>(poisson::kDefaultHeapInterval);
+    poisson::Random random(1);
     std::vector<double> gaps(kCount);
     for (double& gap : gaps)
-        gap = static_cast<double>(draw_gap(trace::kDefaultHeapInterval, random)) / kMean;
+        gap = static_cast<double>(draw_gap(poisson::kDefaultHeapInterval, random)) / kMean;
     double sum = 0;
     double covariance = 0;
     for (size_t i = 1; i < gaps.size(); i++) {
@@ -44,13 +44,13 @@ TEST(Poisson, GapsAreExponentialAndIndependent) {
 
 TEST(Poisson, EstimatesAreUnbiasedForEverySizeAndInterval) {
     constexpr int kBlocks = 100'000;
-    trace::Random random(2);
+    poisson::Random random(2);
     for (uint64_t interval : {2, 3, 100, 4096}) {
         for (uint64_t size : {1, 7, 100, 5000, 100'000}) {
-            trace::Estimate sum;
+            poisson::Estimate sum;
             for (int i = 0; i < kBlocks; i++) {
                 if (draw_gap(interval, random) > size) continue;
-                trace::Estimate one = estimate_from(size, interval, random);
+                poisson::Estimate one = estimate_from(size, interval, random);
                 sum = {sum.bytes + one.bytes, sum.objects + one.objects};
             }
             double chance = -std::expm1(-static_cast<double>(size) / static_cast<double>(interval));
@@ -65,7 +65,7 @@ TEST(Poisson, EstimatesAreUnbiasedForEverySizeAndInterval) {
 TEST(BlockSet, AgreesWithAMapWhileItGrowsAndShrinks) {
     auto set = std::make_unique<BlockSet>();
     std::map<Address, uint64_t> model;
-    trace::Random random(3);
+    poisson::Random random(3);
     for (uint64_t step = 1; step <= 60'000; step++) {
         // Half of them share one place in the filter, whose count then overflows.
         Address start = (random.next() % 1500 + 1) << (step % 2 == 0 ? 4 : 20);
@@ -84,8 +84,8 @@ TEST(BlockSet, AgreesWithAMapWhileItGrowsAndShrinks) {
 }
 
 /// Reads a ledger's events as a profile does. A site's number is its stack.
-struct Reader final : trace::EventSink {
-    void write(const trace::Event& event) override {
+struct Reader final : journal::EventSink {
+    void write(const journal::Event& event) override {
         std::visit(
             [&](const auto& typed) {
                 if constexpr (requires { builder.add(typed); }) builder.add(typed);
@@ -101,7 +101,7 @@ struct Reader final : trace::EventSink {
     }
 
     profile::HeapBuilder builder;
-    Ledger::Books books{*this, 0, [this](trace::AllocationEvent event, std::string_view site) {
+    Ledger::Books books{*this, 0, [this](journal::AllocationEvent event, std::string_view site) {
                             event.stack = static_cast<unsigned char>(site[0]);
                             builder.add(event, 0);
                         }};
@@ -109,7 +109,7 @@ struct Reader final : trace::EventSink {
 
 TEST(Ledger, LiveAndPeakBytesAreExactWheneverItSettlesOrRestates) {
     for (uint64_t seed = 0; seed < 200; seed++) {
-        trace::Random random(seed);
+        poisson::Random random(seed);
         Reader reader;
         Ledger ledger(1, seed, 0);
         ledger.restate(reader.books, 0);
@@ -150,4 +150,4 @@ TEST(Ledger, LiveAndPeakBytesAreExactWheneverItSettlesOrRestates) {
 }
 
 }  // namespace
-}  // namespace sonde::engines::heap
+}  // namespace sonde::heap

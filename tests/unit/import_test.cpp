@@ -1,4 +1,4 @@
-#include "formats/perf_data/perf_data.hpp"
+#include "import/perf_data/perf_data.hpp"
 #include "perf_data_writer.hpp"
 #include "profile/costs.hpp"
 #include "stacks.hpp"
@@ -26,8 +26,8 @@ struct Import : testing::Test {
         must(file.write(bytes));
         MemoryInput input(bytes);
         Feedback silent;
-        SONDE_ASSIGN(auto imported, formats::perf_data::read(input, is_seekable ? &file : nullptr,
-                                                             options, silent));
+        SONDE_ASSIGN(auto imported,
+                     perf_data::read(input, is_seekable ? &file : nullptr, options, silent));
         result = apply_symbols(std::move(imported.raw_profile));
         return {};
     }
@@ -37,7 +37,7 @@ struct Import : testing::Test {
     }
 
     PerfDataWriter writer;
-    formats::perf_data::Options options;
+    perf_data::Options options;
     profile::Profile result;
 };
 
@@ -107,7 +107,7 @@ TEST_F(Import, WhatItCannotReadIsRefusedWithTheCause) {
     EXPECT_THAT(error_of(read(writer.as_pipe())), HasSubstr("records for each byte"));
     writer.compress();
     EXPECT_THAT(error_of(read(writer.as_pipe())), HasSubstr("within compressed ones"));
-    EXPECT_FALSE(formats::perf_data::recognizes("PERFILE2_reader;main 12\n"));
+    EXPECT_FALSE(perf_data::recognizes("PERFILE2_reader;main 12\n"));
 }
 
 TEST_F(Import, AChainEndsAtTheFirstAddressThatIsNoCode) {
@@ -146,7 +146,7 @@ TEST_F(Import, CyclesWithContextSwitchesGiveTimeToo) {
 }
 
 TEST_F(Import, EventsBeyondTheLimitAreCountedAndNamesStayDistinct) {
-    for (size_t event = 1; event <= trace::kMaxCounters + 2; event++) {
+    for (size_t event = 1; event <= journal::kMaxCounters + 2; event++) {
         writer.add_event(Builder::raw(event / 2));
         writer.sample(event, event, {});
     }
@@ -168,8 +168,8 @@ TEST_F(Import, ALossThatPerfRepeatsAtTheEndCountsOnce) {
     writer.add(1, RecordBytes(PERF_RECORD_LOST).word(1).word(7));
     writer.add(2, RecordBytes(PERF_RECORD_LOST_SAMPLES).word(9));
     must(read(writer.as_pipe()));
-    EXPECT_EQ(result.recording.losses[raw(trace::LossCause::kRingFull)], 7U);
-    EXPECT_EQ(result.recording.losses[raw(trace::LossCause::kSkipped)], 2U);
+    EXPECT_EQ(result.recording.losses[raw(journal::LossCause::kRingFull)], 7U);
+    EXPECT_EQ(result.recording.losses[raw(journal::LossCause::kSkipped)], 2U);
 }
 
 }  // namespace

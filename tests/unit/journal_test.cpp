@@ -1,15 +1,16 @@
-#include "trace/journal.hpp"
+#include "journal/journal.hpp"
 
 #include "base/byte_writer.hpp"
 #include "base/checksum.hpp"
 #include "profile/builder.hpp"
 #include "support.hpp"
-#include "trace/tracker.hpp"
+#include "tracking/tracker.hpp"
 
 namespace sonde::test {
 namespace {
 
-using namespace trace;
+using namespace journal;
+using namespace tracking;
 using testing::HasSubstr;
 
 template <class Field>
@@ -23,9 +24,10 @@ void randomize(Field& field) {
 }
 
 template <size_t... Tags>
-Event random_event(std::index_sequence<Tags...> /*tags*/) {
-    Event event = std::array{Event(std::in_place_index<Tags>)...}[*rc::gen::resize(
-        100, rc::gen::inRange<size_t>(0, sizeof...(Tags)))];
+journal::Event random_event(std::index_sequence<Tags...> /*tags*/) {
+    journal::Event event =
+        std::array{journal::Event(std::in_place_index<Tags>)...}[*rc::gen::resize(
+            100, rc::gen::inRange<size_t>(0, sizeof...(Tags)))];
     std::visit(
         [](auto& typed) {
             std::apply([](auto&... fields) { (randomize(fields), ...); }, typed.fields(typed));
@@ -34,7 +36,7 @@ Event random_event(std::index_sequence<Tags...> /*tags*/) {
     return event;
 }
 
-bool same(const Event& a, const Event& b) {
+bool same(const journal::Event& a, const journal::Event& b) {
     return a.index() == b.index() &&
            std::visit(
                [&]<class Kind>(const Kind& typed) {
@@ -43,7 +45,7 @@ bool same(const Event& a, const Event& b) {
                a);
 }
 
-Result<JournalEnd> read(Bytes bytes, EventSink& sink) {
+Result<journal::JournalEnd> read(Bytes bytes, journal::EventSink& sink) {
     MemoryInput input(bytes);
     return read_journal(input, sink);
 }
@@ -60,14 +62,14 @@ Buffer journal_of_chunk(const Buffer& chunk, uint32_t version = 1) {
 TEST(Journal, GivesBackEveryEventAndAfterAnyDamageEveryEarlierChunk) {
     check_property([] {
         MemoryOutput output;
-        JournalWriter writer(output);
+        journal::JournalWriter writer(output);
         must(writer.flush());
         size_t header_size = output.bytes.size();
-        std::vector<Event> written;
+        std::vector<journal::Event> written;
         std::map<size_t, size_t> events_within{{header_size, 0}};
         for (bool flush : *rc::gen::nonEmpty<std::vector<bool>>()) {
             writer.write(written.emplace_back(
-                random_event(std::make_index_sequence<std::variant_size_v<Event>>())));
+                random_event(std::make_index_sequence<std::variant_size_v<journal::Event>>())));
             if (!flush) continue;
             must(writer.flush());
             events_within[output.bytes.size()] = written.size();
@@ -81,7 +83,7 @@ TEST(Journal, GivesBackEveryEventAndAfterAnyDamageEveryEarlierChunk) {
         bool cut = *rc::gen::arbitrary<bool>();
         output.bytes[at] ^= 0x10;
         EventLog part;
-        JournalEnd end =
+        journal::JournalEnd end =
             must(read(Bytes(output.bytes).first(cut ? at : output.bytes.size()), part));
         RC_ASSERT(end.torn || (cut && end.good_bytes == at));
         RC_ASSERT(part.events.size() >= std::prev(events_within.upper_bound(at))->second);
@@ -95,7 +97,7 @@ TEST(Journal, SkipsEventsAndFieldsFromALaterVersion) {
     EventLog log;
     must(read(journal_of_chunk({99, 2, 1, 1, 7, 3, 0, 5, 42}), log));
     ASSERT_EQ(log.events.size(), 1U);
-    EXPECT_EQ(log.all<LossEvent>().at(0).count, 5U);
+    EXPECT_EQ(log.all<journal::LossEvent>().at(0).count, 5U);
 }
 
 TEST(Journal, RefusalsNameTheCause) {
@@ -103,8 +105,8 @@ TEST(Journal, RefusalsNameTheCause) {
     EXPECT_THAT(error_of(read(journal_of_chunk({7, 0}, 2), log)), HasSubstr("version 2"));
     EXPECT_THAT(error_of(read(journal_of_chunk({7, 9, 0}), log)), HasSubstr("malformed event"));
     profile::Builder builder;
-    builder.write(RecordingEvent{.interval = 1});
-    builder.write(SampleEvent{.thread = 4});
+    builder.write(journal::RecordingEvent{.interval = 1});
+    builder.write(journal::SampleEvent{.thread = 4});
     EXPECT_THAT(error_of(builder.finish()), HasSubstr("thread 4, which was never declared"));
 }
 
@@ -120,9 +122,10 @@ TEST(Tracker, EachSegmentStandsAloneAndTogetherTheyGiveOneProfile) {
     }
     size_t segments = 0;
     for (size_t start = 0; start < log.events.size(); start++) {
-        if (!std::holds_alternative<RecordingEvent>(log.events[start])) continue;
+        if (!std::holds_alternative<journal::RecordingEvent>(log.events[start])) continue;
         profile::Builder builder;
-        for (const Event& event : std::span(log.events).subspan(start)) builder.write(event);
+        for (const journal::Event& event : std::span(log.events).subspan(start))
+            builder.write(event);
         profile::RawProfile built = must(builder.finish());
         EXPECT_EQ(built.profile.threads.size(), 1U);
         if (segments++ != 0) continue;

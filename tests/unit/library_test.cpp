@@ -1,10 +1,10 @@
 #include <latch>
 #include <thread>
 
-#include "base/clock.hpp"
 #include "engines/perf/local_engine.hpp"
 #include "formats/catalog/catalog.hpp"
 #include "machine.hpp"
+#include "os/clock.hpp"
 #include "profile/costs.hpp"
 #include "sonde/sonde.hpp"
 #include "support.hpp"
@@ -64,8 +64,8 @@ TEST(LocalPerf, TheProbeOpensNothingAndTellsTheCause) {
 TEST(LocalPerf, AThreadWithTwoEventsOnOneCpuCountsOnce) {
     Machine kernel;
     EventLog log;
-    trace::Tracker tracker(log, {});
-    uint32_t pid = engines::local::own_pid();
+    tracking::Tracker tracker(log, {});
+    uint32_t pid = in_process::own_pid();
     engines::LocalPerfEngine engine(tracker, tracker.attach({pid, pid}, "test"), kByName, kernel);
     must(engine.run(kMillisecond));
     auto sample = [&](int cpu, uint64_t event) {
@@ -79,7 +79,7 @@ TEST(LocalPerf, AThreadWithTwoEventsOnOneCpuCountsOnce) {
     };
     for (int i = 0; i < 3; i++) sample(0, 10), sample(0, 20), sample(1, 21);
     engine.halt();
-    EXPECT_EQ(log.all<trace::SampleEvent>().size(), 6U);
+    EXPECT_EQ(log.all<journal::SampleEvent>().size(), 6U);
 }
 
 std::string start_error(sonde_status expected, const std::function<void(sonde_options&)>& change) {
@@ -187,8 +187,8 @@ TEST(Api, MarkersBeyondTheRateAreRefusedAndCounted) {
 }
 
 [[gnu::noinline]] void burn(Nanoseconds time) {
-    for (Nanoseconds end = engines::local::process_cpu_time() + time;
-         engines::local::process_cpu_time() < end;) {
+    for (Nanoseconds end = in_process::process_cpu_time() + time;
+         in_process::process_cpu_time() < end;) {
     }
 }
 

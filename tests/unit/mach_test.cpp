@@ -1,6 +1,6 @@
 // All of macOS's sampling that lies above its system calls.
+#include "debugger/mach_debugger.hpp"
 #include "engines/suspend/engine.hpp"
-#include "engines/suspend/mach_debugger.hpp"
 #include "fake_mach.hpp"
 #include "object/mach_o.hpp"
 #include "support.hpp"
@@ -9,7 +9,7 @@ namespace sonde::test {
 namespace {
 
 struct Mach : testing::Test {
-    using State = trace::TaskStatus::State;
+    using State = os::TaskStatus::State;
     static constexpr uint32_t kProcess = FakeMach::kProcess;
     static constexpr Address kImage = 0x200000;
     static constexpr Address kRecord = 0x900000;
@@ -42,7 +42,7 @@ struct Mach : testing::Test {
     }
 
     FakeMach system;
-    std::optional<engines::suspend::MachDebugger> debugger;
+    std::optional<debugger::MachDebugger> debugger;
 };
 
 TEST_F(Mach, ThreadsAreReportedOnceAndAPortMayPassToAnother) {
@@ -91,7 +91,7 @@ TEST_F(Mach, AStackIsReadAcrossItsRegionsAndNoFurther) {
 }
 
 TEST_F(Mach, ImagesComeFromDyldsListUnlessThatIsChanging) {
-    std::vector<trace::MappedFile> files = debugger->scan_mappings({kProcess, 50});
+    std::vector<tracking::MappedFile> files = debugger->scan_mappings({kProcess, 50});
     ASSERT_EQ(files.size(), 2U);
     EXPECT_EQ(std::tie(files[0].path, files[0].start, files[0].size, files[0].build_id),
               std::tuple("/nowhere/app", kImage, 0x2000U, Buffer(16, 7)));
@@ -107,21 +107,21 @@ TEST_F(Mach, TheEngineStopsOnlyRunningThreadsAndWeighsThemByTheirClocks) {
     add_thread(10, 50);
     add_thread(11, 51, State::kWaiting);
     EventLog log;
-    trace::Tracker tracker(log, {.interval = kMillisecond});
+    tracking::Tracker tracker(log, {.interval = kMillisecond});
     engines::suspend::SuspendEngine engine(*debugger, tracker,
                                            {kMillisecond, true, {ruby::Mode::kOff}});
     while (system.stops < 50) engine.pump(-1, kSecond);
     engine.stop();
     Nanoseconds cpu = 0;
     std::map<uint32_t, Nanoseconds> waited;
-    for (const auto& sample : log.all<trace::SampleEvent>()) {
+    for (const auto& sample : log.all<journal::SampleEvent>()) {
         cpu += sample.weight;
         waited[sample.thread] += sample.waited;
     }
     EXPECT_LE(std::abs(cpu - system.threads[10].cpu), 4 * kMillisecond);
     EXPECT_EQ(waited.size(), 2U);
     std::vector<uint64_t> frames;
-    for (const auto& frame : log.all<trace::FrameEvent>()) frames.push_back(frame.value);
+    for (const auto& frame : log.all<journal::FrameEvent>()) frames.push_back(frame.value);
     EXPECT_THAT(frames, testing::ElementsAre(0x400030, 0x400020, 0x400010));
 }
 

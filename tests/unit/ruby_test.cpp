@@ -2,9 +2,9 @@
 #include <fstream>
 #include <map>
 
-#include "ruby/vm.hpp"
+#include "base/poisson.hpp"
+#include "runtimes/ruby/vm.hpp"
 #include "support.hpp"
-#include "trace/poisson.hpp"
 
 namespace sonde::ruby {
 namespace {
@@ -47,10 +47,11 @@ public:
         return true;
     }
 
-    std::vector<std::string> stack(Vm& vm, Mode mode, unwind::End end = {}) {
+    std::vector<std::string> stack(Vm& vm, Mode mode, journal::WalkEnd end = {}) {
         std::vector<std::string> texts;
         if (!vm.capture(*this, 1, natives.back().stack_pointer, true)) return texts;
-        for (const trace::MixedFrame& frame : vm.merge(*this, natives, end, mode, false).frames) {
+        for (const tracking::MixedFrame& frame :
+             vm.merge(*this, natives, end, mode, false).frames) {
             std::string text = frame.script ? frame.script->description.name : names[frame.address];
             // Whether it is written in Ruby depends on the version and the JIT.
             if (text != "-" && text != "Array#each") texts.push_back(text);
@@ -112,7 +113,7 @@ TEST_P(Replay, ACutNativeStackKeepsAllRubyFrames) {
     natives.erase(natives.begin(), std::ranges::find_if(natives, [&](const NativeFrame& frame) {
                       return names[frame.address] == "nest_calling";
                   }));
-    EXPECT_THAT(stack(*vm, Mode::kMixed, unwind::End::kNoUnwindInfo),
+    EXPECT_THAT(stack(*vm, Mode::kMixed, journal::WalkEnd::kNoUnwindInfo),
                 ElementsAreArray(without_natives(true_stack(), 1)));
 }
 
@@ -145,7 +146,7 @@ TEST_P(Replay, DamageGivesABoundedStackOrNone) {
     addresses.reserve(bytes.size());
     for (auto [address, byte] : bytes) addresses.push_back(address);
     std::ranges::sort(addresses);
-    trace::Random random(1);
+    poisson::Random random(1);
     for (int round = 0; round < 40; round++) {
         std::map<Address, uint8_t> saved;
         for (int i = 0; i < 40; i++) {

@@ -1,15 +1,15 @@
 #include "base/byte_writer.hpp"
 #include "profile/builder.hpp"
-#include "side_files/parsers.hpp"
 #include "support.hpp"
+#include "tracking/side_files/parsers.hpp"
 
 namespace sonde::test {
 namespace {
 
 using namespace side_files;
+using journal::CodeEvent;
 using testing::ElementsAre;
 using testing::HasSubstr;
-using trace::CodeEvent;
 
 std::string text_of(const CodeEvent& code) {
     return format("{} {:x}+{:x} from {:x} at {}", code.name, code.start, code.size, code.moved_from,
@@ -28,7 +28,7 @@ TEST(PerfMap, SkipsOtherLinesAndLeavesAnUnfinishedOne) {
 TEST(MarkerFile, SkipsTimesThatCannotBe) {
     std::vector<std::string> seen;
     parse_markers("5 7 good\n7 5 backwards\n1 9223372036854775808 endless\n",
-                  [&](const trace::MarkerEvent& marker) { seen.push_back(marker.name); });
+                  [&](const journal::MarkerEvent& marker) { seen.push_back(marker.name); });
     EXPECT_THAT(seen, ElementsAre("good"));
 }
 
@@ -74,14 +74,14 @@ TEST(Jitdump, RefusesAnotherFormatAndARecordThatWouldNeverEnd) {
 /// The names of samples at one address of JIT code, at the times 100, 200 and 300.
 std::vector<std::string> names_under(std::initializer_list<CodeEvent> codes) {
     profile::Builder builder;
-    builder.write(trace::RecordingEvent{.interval = 1});
-    builder.write(trace::ProcessEvent{.pid = 5, .name = "vm"});
-    builder.write(trace::ThreadEvent{.tid = 5});
-    builder.write(trace::ModuleEvent{.kind = trace::ModuleKind::kAnonymous, .path = "anon"});
-    builder.write(trace::FrameEvent{.value = 0x18});
-    builder.write(trace::StackEvent{});
+    builder.write(journal::RecordingEvent{.interval = 1});
+    builder.write(journal::ProcessEvent{.pid = 5, .name = "vm"});
+    builder.write(journal::ThreadEvent{.tid = 5});
+    builder.write(journal::ModuleEvent{.kind = journal::ModuleKind::kAnonymous, .path = "anon"});
+    builder.write(journal::FrameEvent{.value = 0x18});
+    builder.write(journal::StackEvent{});
     for (Nanoseconds time : {100, 200, 300})
-        builder.write(trace::SampleEvent{.time = time, .weight = 1});
+        builder.write(journal::SampleEvent{.time = time, .weight = 1});
     for (const CodeEvent& code : codes) builder.write(code);
     profile::Profile result = apply_symbols(must(builder.finish()));
     std::vector<std::string> names;

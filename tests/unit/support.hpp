@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "base/error.hpp"
-#include "trace/events.hpp"
+#include "journal/events.hpp"
 
 namespace sonde::test {
 
@@ -34,19 +34,19 @@ std::string error_of(const Result<T>& result) {
     return result ? "no error" : result.error().message;
 }
 
-struct EventLog final : trace::EventSink {
-    void write(const trace::Event& event) override { events.push_back(event); }
+struct EventLog final : journal::EventSink {
+    void write(const journal::Event& event) override { events.push_back(event); }
 
     template <class Kind>
     std::vector<Kind> all() const {
         std::vector<Kind> found;
-        for (const trace::Event& event : events) {
+        for (const journal::Event& event : events) {
             if (const auto* typed = std::get_if<Kind>(&event)) found.push_back(*typed);
         }
         return found;
     }
 
-    std::vector<trace::Event> events;
+    std::vector<journal::Event> events;
 };
 
 struct TemporaryFolder {

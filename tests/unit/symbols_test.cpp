@@ -5,17 +5,17 @@
 #include <csignal>
 #include <fstream>
 
-#include "base/capabilities.hpp"
+#include "debuginfo/demangle.hpp"
+#include "debuginfo/isolation/dwo_requests.hpp"
+#include "debuginfo/isolation/isolation.hpp"
+#include "debuginfo/readers/kernel_symbols.hpp"
+#include "os/capabilities.hpp"
 #include "support.hpp"
-#include "symbols/demangle.hpp"
-#include "symbols/dwo_requests.hpp"
-#include "symbols/isolation.hpp"
-#include "symbols/kernel_symbols.hpp"
 
 namespace sonde::test {
 namespace {
 
-using namespace symbols;
+using namespace debuginfo;
 using testing::HasSubstr;
 namespace fs = std::filesystem;
 
@@ -33,10 +33,10 @@ TEST(Demangle, AgreesWithCxxfiltAndRustc) {
 }
 
 TEST(Demangle, DropsOnlyTheSuffixesOfCompilers) {
-    EXPECT_EQ(names::without_clone_suffix("parse.constprop.0.isra.0.cold"), "parse");
-    EXPECT_EQ(names::without_clone_suffix("parse.cold"), "parse");
-    EXPECT_EQ(names::without_clone_suffix("sort.partition"), "sort.partition");
-    EXPECT_EQ(names::without_clone_suffix("main.part"), "main.part");
+    EXPECT_EQ(symbols::without_clone_suffix("parse.constprop.0.isra.0.cold"), "parse");
+    EXPECT_EQ(symbols::without_clone_suffix("parse.cold"), "parse");
+    EXPECT_EQ(symbols::without_clone_suffix("sort.partition"), "sort.partition");
+    EXPECT_EQ(symbols::without_clone_suffix("main.part"), "main.part");
 }
 
 TEST(KernelSymbols, NameOnlyAddressesInsideAFunction) {

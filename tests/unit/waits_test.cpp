@@ -11,7 +11,7 @@ constexpr uint32_t kWaiter = 5'000'000;
 
 struct Waits : testing::Test {
     Waits() { tracker.exec(at(0), "program"); }
-    static trace::Moment at(Nanoseconds time) { return {kWaiter, kWaiter, time}; }
+    static tracking::Moment at(Nanoseconds time) { return {kWaiter, kWaiter, time}; }
 
     void block(Nanoseconds from, Nanoseconds until) {
         waits.on_stack(at(from), {});
@@ -20,12 +20,12 @@ struct Waits : testing::Test {
     }
     std::vector<Nanoseconds> written() const {
         std::vector<Nanoseconds> lengths;
-        for (const auto& sample : log.all<trace::SampleEvent>()) lengths.push_back(sample.waited);
+        for (const auto& sample : log.all<journal::SampleEvent>()) lengths.push_back(sample.waited);
         return lengths;
     }
 
     EventLog log;
-    trace::Tracker tracker{log, {.interval = 100}};
+    tracking::Tracker tracker{log, {.interval = 100}};
     engines::Waits waits{tracker, 100, nullptr};
 };
 
@@ -47,12 +47,12 @@ TEST_F(Waits, OneWithoutAStackSaysSo) {
     waits.on_switch_out(at(1000), false, 0);
     waits.finish(1600);
     EXPECT_THAT(written(), testing::ElementsAre(600));
-    EXPECT_EQ(log.all<trace::FrameEvent>().at(0).value, raw(unwind::End::kWaitUnseen));
+    EXPECT_EQ(log.all<journal::FrameEvent>().at(0).value, raw(journal::WalkEnd::kWaitUnseen));
 }
 
 TEST(Account, CountsEveryMomentOnceInAnyOrderOfLooks) {
     check_property([] {
-        engines::suspend::Activity now{70, 30, 1};
+        debugger::Activity now{70, 30, 1};
         engines::suspend::Account account(now, 1000);
         Nanoseconds time = 1000;
         Nanoseconds counted = 0;

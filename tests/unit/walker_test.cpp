@@ -30,8 +30,8 @@ struct Walker : testing::Test {
     Recipe find(Address address, bool /*interrupted*/) { return functions[address >> 8]; }
     uint64_t version() const { return current_version; }
 
-    std::pair<std::vector<Address>, End> run(Address start, std::vector<uint64_t> words,
-                                             uint64_t rbp = 0, size_t room = 16) {
+    std::pair<std::vector<Address>, WalkEnd> run(Address start, std::vector<uint64_t> words,
+                                                 uint64_t rbp = 0, size_t room = 16) {
         Registers registers;
         registers.instruction = start;
         registers.set(kRsp, kStack);
@@ -51,42 +51,44 @@ struct Walker : testing::Test {
     std::unique_ptr<RuleCache> cache = std::make_unique<RuleCache>();
 };
 
-auto gives(End end, auto... frames) { return testing::Pair(ElementsAre(frames...), end); }
+auto gives(WalkEnd end, auto... frames) { return testing::Pair(ElementsAre(frames...), end); }
 
 TEST_F(Walker, TellsARootFromEachKindOfCut) {
     functions[9].basis = Recipe::Basis::kTable;
     functions[1] = from(kRsp, 8);
     functions[2] = {Recipe::Basis::kTable};
     functions[3] = {Recipe::Basis::kFileMissing};
-    EXPECT_THAT(run(0x100, {0x910}), gives(End::kRoot, 0x100, 0x90f));
-    EXPECT_THAT(run(0x100, {0x110}), gives(End::kStackCopy, 0x100, 0x10f));
-    EXPECT_THAT(run(0x100, {0x210}), gives(End::kBadUnwindInfo, 0x100, 0x20f));
-    EXPECT_THAT(run(0x100, {0x310}), gives(End::kFileMissing, 0x100, 0x30f));
+    EXPECT_THAT(run(0x100, {0x910}), gives(WalkEnd::kRoot, 0x100, 0x90f));
+    EXPECT_THAT(run(0x100, {0x110}), gives(WalkEnd::kStackCopy, 0x100, 0x10f));
+    EXPECT_THAT(run(0x100, {0x210}), gives(WalkEnd::kBadUnwindInfo, 0x100, 0x20f));
+    EXPECT_THAT(run(0x100, {0x310}), gives(WalkEnd::kFileMissing, 0x100, 0x30f));
     functions[5] = from(12, 8);
-    EXPECT_THAT(run(0x100, {0x510}), gives(End::kRegisterMissing, 0x100, 0x50f));
-    EXPECT_THAT(run(0x100, {0x410}), gives(End::kUnmappedCode, 0x100));
-    EXPECT_THAT(run(0x100, {0x110, 0x110}, 0, 2), gives(End::kTooManyFrames, 0x100, 0x10f));
+    EXPECT_THAT(run(0x100, {0x510}), gives(WalkEnd::kRegisterMissing, 0x100, 0x50f));
+    EXPECT_THAT(run(0x100, {0x410}), gives(WalkEnd::kUnmappedCode, 0x100));
+    EXPECT_THAT(run(0x100, {0x110, 0x110}, 0, 2), gives(WalkEnd::kTooManyFrames, 0x100, 0x10f));
 }
 
 TEST_F(Walker, ForgetsRulesWhenTheMappingsChange) {
     functions[9].basis = Recipe::Basis::kTable;
     functions[1] = from(kRsp, 8);
-    EXPECT_THAT(run(0x100, {0x910, 0x920}), gives(End::kRoot, 0x100, 0x90f));
+    EXPECT_THAT(run(0x100, {0x910, 0x920}), gives(WalkEnd::kRoot, 0x100, 0x90f));
     functions[1] = from(kRsp, 16);
     current_version++;
-    EXPECT_THAT(run(0x100, {0x910, 0x920}), gives(End::kRoot, 0x100, 0x91f));
+    EXPECT_THAT(run(0x100, {0x910, 0x920}), gives(WalkEnd::kRoot, 0x100, 0x91f));
 }
 
 TEST_F(Walker, RecoversAnyRegisterThatACallersFrameDependsOn) {
     functions[1] = from(kRsp, 16, {{kRbx, -16}});
     functions[2] = from(kRbx, 8);
-    EXPECT_THAT(run(0x100, {kStack + 24, 0x210, 0, 0x910}), gives(End::kRoot, 0x100, 0x20f, 0x90f));
+    EXPECT_THAT(run(0x100, {kStack + 24, 0x210, 0, 0x910}),
+                gives(WalkEnd::kRoot, 0x100, 0x20f, 0x90f));
 }
 
 TEST_F(Walker, KeepsAFramePointerThatTheEpilogueHasAlreadyPopped) {
     functions[1] = from(kRsp, 8, {{kRbp, -16}});
     functions[2] = from(kRbp, 16, {{kRbp, -16}});
-    EXPECT_THAT(run(0x100, {0x210, 0, 0x910}, kStack + 8), gives(End::kRoot, 0x100, 0x20f, 0x90f));
+    EXPECT_THAT(run(0x100, {0x210, 0, 0x910}, kStack + 8),
+                gives(WalkEnd::kRoot, 0x100, 0x20f, 0x90f));
 }
 
 TEST_F(Walker, EvaluatesThePltExpressionOnBothSidesOfThePush) {
@@ -95,21 +97,21 @@ TEST_F(Walker, EvaluatesThePltExpressionOnBothSidesOfThePush) {
     functions[1] = from(kRsp, 0);
     functions[1].rule.cfa = Rule::Cfa::kExpression;
     functions[1].expressions = expression;
-    EXPECT_THAT(run(0x106, {0x910, 0x920}), gives(End::kRoot, 0x106, 0x90f));
-    EXPECT_THAT(run(0x10b, {0x910, 0x920}), gives(End::kRoot, 0x10b, 0x91f));
+    EXPECT_THAT(run(0x106, {0x910, 0x920}), gives(WalkEnd::kRoot, 0x106, 0x90f));
+    EXPECT_THAT(run(0x10b, {0x910, 0x920}), gives(WalkEnd::kRoot, 0x10b, 0x91f));
 }
 
 TEST_F(Walker, StopsAnExpressionThatLoops) {
     const Buffer expression{3, 0x2f, 0xfd, 0xff};
     functions[1] = {Recipe::Basis::kTable, {Rule::Cfa::kExpression}, expression};
-    EXPECT_THAT(run(0x100, {0x910}), gives(End::kBadUnwindInfo, 0x100));
+    EXPECT_THAT(run(0x100, {0x910}), gives(WalkEnd::kBadUnwindInfo, 0x100));
 }
 
 TEST_F(Walker, TakesANullFramePointerForTheRootOnlyAtTheEndOfAChain) {
     functions[1] = functions[2] = Amd64::frame_pointer();
-    EXPECT_THAT(run(0x100, {0, 0x210}, kStack), gives(End::kRoot, 0x100, 0x20f));
-    EXPECT_THAT(run(0x100, {0, 0x210}, 0), gives(End::kNoUnwindInfo, 0x100));
-    EXPECT_THAT(run(0x100, {0, 0x555}, kStack), gives(End::kNoUnwindInfo, 0x100));
+    EXPECT_THAT(run(0x100, {0, 0x210}, kStack), gives(WalkEnd::kRoot, 0x100, 0x20f));
+    EXPECT_THAT(run(0x100, {0, 0x210}, 0), gives(WalkEnd::kNoUnwindInfo, 0x100));
+    EXPECT_THAT(run(0x100, {0, 0x555}, kStack), gives(WalkEnd::kNoUnwindInfo, 0x100));
 }
 
 TEST(BareCode, FollowsTheFramePointerOnlyBetweenPrologueAndReturn) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/process_windows.hpp"
+#include "os/process/process_windows.hpp"
 
 // They need windows.h first.
 #include <evntrace.h>

@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "base/feedback.hpp"
-#include "base/file.hpp"
 #include "engines/etw/protocol.hpp"
+#include "os/files/file.hpp"
 
 namespace sonde::engines::etw {
 

@@ -1,7 +1,7 @@
-#include "base/environment.hpp"
-#include "base/random.hpp"
 #include "engines/etw/api.hpp"
 #include "engines/etw/client.hpp"
+#include "os/environment.hpp"
+#include "os/random.hpp"
 
 namespace sonde::engines::etw {
 namespace {

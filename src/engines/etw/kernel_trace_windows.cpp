@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/random.hpp"
 #include "engines/etw/kernel_trace.hpp"
+#include "os/random.hpp"
 
 namespace sonde::engines::etw {
 namespace {

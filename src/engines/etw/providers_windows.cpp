@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "base/byte_writer.hpp"
-#include "base/windows.hpp"
 #include "engines/etw/providers.hpp"
+#include "os/windows.hpp"
 
 // It needs windows.h first.
 #include <bcrypt.h>

@@ -2,10 +2,10 @@
 
 #include <cerrno>
 
-#include "base/clock.hpp"
 #include "base/hash_map.hpp"
-#include "trace/system.hpp"
-#include "trace/tasks.hpp"
+#include "os/clock.hpp"
+#include "os/process/tasks.hpp"
+#include "tracking/system.hpp"
 
 namespace sonde::engines {
 namespace {
@@ -24,7 +24,7 @@ public:
         for (int look = 0; found && look < kMaxLooks; look++) {
             found = false;
             for (uint32_t pid : pids) {
-                std::vector<uint32_t> threads = trace::threads_of(pid);
+                std::vector<uint32_t> threads = os::threads_of(pid);
                 if (look == 0) SONDE_TRY(check_descriptors(expected_ += threads.size()));
                 read_births();
                 for (uint32_t tid : threads) {
@@ -45,7 +45,7 @@ private:
     Result<> check_descriptors(size_t threads) {
         SONDE_ASSIGN(std::vector<int> cpus, perf::online_cpus(kernel_));
         size_t needed = threads * cpus.size() * (options_.records_waits ? 3 : 2);
-        size_t limit = trace::descriptor_limit();
+        size_t limit = tracking::descriptor_limit();
         // The rest is for binaries.
         if (needed <= limit - std::min<size_t>(limit / 2, kKiB)) return {};
         return Error{

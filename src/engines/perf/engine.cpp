@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/clock.hpp"
+#include "os/clock.hpp"
 
 namespace sonde::engines {
 namespace {
 
 constexpr uint64_t kLongestPath = 4096;
-constexpr Nanoseconds kEver = trace::Tracker::kNever - 1;
+constexpr Nanoseconds kEver = tracking::Tracker::kNever - 1;
 /// Where context switches bring their stacks, few are left to read.
 constexpr Nanoseconds kSlowLook = 10 * kMillisecond;
 
@@ -28,7 +28,7 @@ Nanoseconds busy_time_of_system(perf::Kernel& kernel) {
 
 }  // namespace
 
-PerfEngine::PerfEngine(PerfEvents events, trace::Tracker& tracker, perf::Kernel& kernel,
+PerfEngine::PerfEngine(PerfEvents events, tracking::Tracker& tracker, perf::Kernel& kernel,
                        WaitSource* wait_source)
     : events_(std::move(events)),
       tracker_(tracker),
@@ -60,12 +60,12 @@ void PerfEngine::adopt(uint32_t pid, std::span<const uint32_t> threads, Nanoseco
     for (uint32_t tid : threads) waits_->add_old({pid, tid, time});
 }
 
-bool PerfEngine::is_handed_over(trace::Moment moment) {
-    const trace::Tracker::Process* process = tracker_.find(moment.pid);
+bool PerfEngine::is_handed_over(tracking::Moment moment) {
+    const tracking::Tracker::Process* process = tracker_.find(moment.pid);
     return process != nullptr && moment.time >= process->handed_over_at;
 }
 
-void PerfEngine::let_go(trace::Moment moment) {
+void PerfEngine::let_go(tracking::Moment moment) {
     if (waits_) waits_->on_exit(moment);
 }
 
@@ -141,8 +141,8 @@ void PerfEngine::on_record(size_t ring, const perf::Record& record, uint64_t tim
     const perf::Layout& layout = owner_of(ring).layout();
     perf::Decoded decoded = perf::decode(record, layout);
     perf::Origin origin = perf::origin_of(record, layout);
-    trace::Moment moment{origin.pid, origin.tid,
-                         static_cast<Nanoseconds>(time) + events_.clock_offset};
+    tracking::Moment moment{origin.pid, origin.tid,
+                            static_cast<Nanoseconds>(time) + events_.clock_offset};
     if (const auto* lost = std::get_if<perf::Lost>(&decoded)) {
         if (waits_ && events_.kind_of(ring) == RingKind::kSamples)
             waits_->on_loss(static_cast<Nanoseconds>(perf::time_of(record, layout)) +
@@ -161,10 +161,10 @@ void PerfEngine::on_record(size_t ring, const perf::Record& record, uint64_t tim
     } else if (const auto* change = std::get_if<perf::Switch>(&decoded)) {
         on_switch(ring, *change, moment);
     } else if (const auto* dropped = std::get_if<perf::LostSamples>(&decoded)) {
-        tracker_.sink().write(trace::LossEvent{trace::LossCause::kDropped, dropped->count});
+        tracker_.sink().write(journal::LossEvent{journal::LossCause::kDropped, dropped->count});
     } else if (const auto* throttle = std::get_if<perf::Throttle>(&decoded)) {
         if (throttle->stopped)
-            tracker_.sink().write(trace::LossEvent{trace::LossCause::kThrottled, 1});
+            tracker_.sink().write(journal::LossEvent{journal::LossCause::kThrottled, 1});
     } else if (events_.kind_of(ring) == RingKind::kChanges ||
                std::holds_alternative<perf::Mapping>(decoded)) {
         // An event that asks for mappings of data gets a second copy of each fork and exit.
@@ -172,7 +172,7 @@ void PerfEngine::on_record(size_t ring, const perf::Record& record, uint64_t tim
     }
 }
 
-void PerfEngine::on_sample(size_t ring, perf::Sample sample, trace::Moment moment) {
+void PerfEngine::on_sample(size_t ring, perf::Sample sample, tracking::Moment moment) {
     sample.time = static_cast<uint64_t>(moment.time);
     bool may_wait = waits_ && !is_handed_over({moment.pid, moment.tid, kEver}) &&
                     !exits_.contains(moment.tid) &&
@@ -184,12 +184,12 @@ void PerfEngine::on_sample(size_t ring, perf::Sample sample, trace::Moment momen
         return;
     }
     if (!thinning_.keeps_next()) return;
-    trace::Weight weight = weigh(ring, sample);
+    tracking::Weight weight = weigh(ring, sample);
     if (may_wait) weight.waited = waits_->take_delay(moment);
     translator_.sample(sample, weight, static_cast<uint32_t>(events_.cpus[events_.cpu_of(ring)]));
 }
 
-trace::Weight PerfEngine::weigh(size_t ring, const perf::Sample& sample) {
+tracking::Weight PerfEngine::weigh(size_t ring, const perf::Sample& sample) {
     if (counter_ != 0) {
         uint64_t count = (owner_of(ring).layout().sample_type & PERF_SAMPLE_PERIOD) != 0
                              ? sample.period
@@ -233,14 +233,14 @@ void PerfEngine::compare_with_count() {
     uint64_t noticeable = count / 50;
     if (std::max(count, sampled_count_) - std::min(count, sampled_count_) <= noticeable) return;
     tracker_.sink().write(
-        trace::NoteEvent{format("the samples stand for {} events, and the kernel counted {}.{}",
-                                with_commas(sampled_count_), with_commas(count),
-                                events_.options.event->attributes.freq
-                                    ? " A fixed --count follows bursts better than a rate does"
-                                    : "")});
+        journal::NoteEvent{format("the samples stand for {} events, and the kernel counted {}.{}",
+                                  with_commas(sampled_count_), with_commas(count),
+                                  events_.options.event->attributes.freq
+                                      ? " A fixed --count follows bursts better than a rate does"
+                                      : "")});
 }
 
-void PerfEngine::on_switch(size_t ring, perf::Switch change, trace::Moment moment) {
+void PerfEngine::on_switch(size_t ring, perf::Switch change, tracking::Moment moment) {
     if (exits_.contains(moment.tid) || !tracker_.follows(moment.pid)) return;
     auto cpu = static_cast<uint32_t>(events_.cpus[events_.cpu_of(ring)]);
     if (waits_ && !is_handed_over({moment.pid, moment.tid, kEver}) &&
@@ -253,7 +253,7 @@ void PerfEngine::on_switch(size_t ring, perf::Switch change, trace::Moment momen
 
 void PerfEngine::on_change(const perf::Decoded& record, Nanoseconds time) {
     if (const auto* exit = std::get_if<perf::Exit>(&record)) {
-        trace::Moment moment{exit->pid, exit->tid, time};
+        tracking::Moment moment{exit->pid, exit->tid, time};
         if (waits_) waits_->on_exit(moment);
         markers_.on_exit(exit->tid);
         for (size_t ring = 0; ring < rings_.size() && !counted_event_.empty(); ring++)
@@ -268,9 +268,9 @@ void PerfEngine::count_loss(size_t ring, uint64_t count) {
     rings_[ring].announced_losses += count;
     // A wait that has lost its stack gets one as an ordinary user's do.
     if (events_.kind_of(ring) == RingKind::kWaits) return;
-    auto cause = events_.kind_of(ring) == RingKind::kChanges ? trace::LossCause::kMappingRecords
-                                                             : trace::LossCause::kRingFull;
-    tracker_.sink().write(trace::LossEvent{cause, count});
+    auto cause = events_.kind_of(ring) == RingKind::kChanges ? journal::LossCause::kMappingRecords
+                                                             : journal::LossCause::kRingFull;
+    tracker_.sink().write(journal::LossEvent{cause, count});
 }
 
 perf::Reading PerfEngine::read_ring(size_t ring) {
@@ -326,7 +326,8 @@ void PerfEngine::stop() {
             count_loss(ring, lost - announced);
         } else {
             // Some kernels count the periods that a late timer missed in the same number.
-            tracker_.sink().write(trace::LossEvent{trace::LossCause::kSkipped, lost - announced});
+            tracker_.sink().write(
+                journal::LossEvent{journal::LossCause::kSkipped, lost - announced});
         }
     }
 }

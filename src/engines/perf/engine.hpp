@@ -6,7 +6,7 @@
 #include "engines/perf/thinning.hpp"
 #include "engines/perf/translator.hpp"
 #include "engines/perf/waits.hpp"
-#include "trace/switch_markers.hpp"
+#include "tracking/switch_markers.hpp"
 
 namespace sonde::engines {
 
@@ -14,7 +14,7 @@ namespace sonde::engines {
 class PerfEngine final : private RingMerger::Reader {
 public:
     /// `wait_source` serves where the events record waits, and may be null.
-    PerfEngine(PerfEvents events, trace::Tracker& tracker, perf::Kernel& kernel,
+    PerfEngine(PerfEvents events, tracking::Tracker& tracker, perf::Kernel& kernel,
                WaitSource* wait_source = nullptr);
     PerfEngine(const PerfEngine&) = delete;
     PerfEngine& operator=(const PerfEngine&) = delete;
@@ -22,7 +22,7 @@ public:
     /// Takes in a process that is running already. Its changes must be being recorded.
     void adopt(uint32_t pid, std::span<const uint32_t> threads, Nanoseconds time);
     /// Ends the waits of a thread whose process has been handed over to another engine.
-    void let_go(trace::Moment moment);
+    void let_go(tracking::Moment moment);
     /// Begins sampling, where no exec does that.
     void start();
     /// Takes in another command, from its next exec.
@@ -53,23 +53,23 @@ private:
     };
 
     bool is_cpu_wide() const;
-    bool is_handed_over(trace::Moment moment);
+    bool is_handed_over(tracking::Moment moment);
     void enable();
     void poll(int wake, Nanoseconds timeout);
     void drain();
     perf::Reading read_ring(size_t ring);
     void on_record(size_t ring, const perf::Record& record, uint64_t time) override;
     void on_gap(size_t ring) override;
-    void on_sample(size_t ring, perf::Sample sample, trace::Moment moment);
-    void on_switch(size_t ring, perf::Switch change, trace::Moment moment);
+    void on_sample(size_t ring, perf::Sample sample, tracking::Moment moment);
+    void on_switch(size_t ring, perf::Switch change, tracking::Moment moment);
     void on_change(const perf::Decoded& record, Nanoseconds time);
-    trace::Weight weigh(size_t ring, const perf::Sample& sample);
+    tracking::Weight weigh(size_t ring, const perf::Sample& sample);
     void compare_with_count();
     void count_loss(size_t ring, uint64_t count);
     perf::Event& owner_of(size_t ring) { return events_.targets.front()[ring]; }
 
     PerfEvents events_;
-    trace::Tracker& tracker_;
+    tracking::Tracker& tracker_;
     perf::Kernel& kernel_;
     PerfTranslator translator_;
     RingMerger merger_;
@@ -82,7 +82,7 @@ private:
     /// By tid and ring, the event that counts, where a thread can have two.
     HashMap<std::pair<uint32_t, size_t>, uint64_t> counted_event_;
     LateExits exits_{tracker_};
-    trace::SwitchMarkers markers_{tracker_};
+    tracking::SwitchMarkers markers_{tracker_};
     /// Where it samples an event other than time: its id, and how many the samples stand for.
     uint32_t counter_ = 0;
     uint64_t sampled_count_ = 0;

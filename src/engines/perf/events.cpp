@@ -6,9 +6,9 @@
 
 #include <ctime>
 
-#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "engines/perf/registers.hpp"
+#include "os/clock.hpp"
 
 namespace sonde::engines {
 namespace {

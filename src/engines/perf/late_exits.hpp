@@ -3,16 +3,16 @@
 #include <deque>
 
 #include "sonde/perf/record.hpp"
-#include "trace/tracker.hpp"
+#include "tracking/tracker.hpp"
 
 namespace sonde::engines {
 
 /// A CPU's events see a thread's last moments after the record of its exit, so that is put off.
 class LateExits {
 public:
-    explicit LateExits(trace::Tracker& tracker) : tracker_(tracker) {}
+    explicit LateExits(tracking::Tracker& tracker) : tracker_(tracker) {}
 
-    void add(trace::Moment moment) {
+    void add(tracking::Moment moment) {
         exits_.push_back(moment);
         exiting_.insert(moment.tid);
     }
@@ -34,11 +34,11 @@ public:
             tracker_.exit(exits_.front());
         }
     }
-    void finish() { advance(trace::Tracker::kNever); }
+    void finish() { advance(tracking::Tracker::kNever); }
 
 private:
-    trace::Tracker& tracker_;
-    std::deque<trace::Moment> exits_;
+    tracking::Tracker& tracker_;
+    std::deque<tracking::Moment> exits_;
     boost::unordered_flat_set<uint32_t> exiting_;
 };
 

@@ -1,9 +1,9 @@
 #include "engines/perf/local_engine.hpp"
 
-#include "engines/live/code_map.hpp"
-#include "engines/local/threads.hpp"
 #include "engines/perf/events.hpp"
-#include "trace/system.hpp"
+#include "in_process/state/threads.hpp"
+#include "in_process/walking/code_map.hpp"
+#include "tracking/system.hpp"
 
 namespace sonde::engines {
 namespace {
@@ -17,7 +17,7 @@ constexpr Nanoseconds kPeriodForShortThreads = kMillisecond / 2;
 
 }  // namespace
 
-LocalPerfEngine::LocalPerfEngine(trace::Tracker& tracker, trace::Tracker::Process& process,
+LocalPerfEngine::LocalPerfEngine(tracking::Tracker& tracker, tracking::Tracker::Process& process,
                                  LocalPerfOptions options, perf::Kernel& kernel)
     : tracker_(tracker),
       process_(process),
@@ -27,7 +27,7 @@ LocalPerfEngine::LocalPerfEngine(trace::Tracker& tracker, trace::Tracker::Proces
       clock_offset_(clock_offset(kernel)),
       next_halving_(monotonic_now() + kHalfLife) {}
 
-LocalPerfEngine::~LocalPerfEngine() { local::keep_slots_since(local::kForever); }
+LocalPerfEngine::~LocalPerfEngine() { in_process::keep_slots_since(in_process::kForever); }
 
 Result<> LocalPerfEngine::run(Nanoseconds interval) {
     interval_ = interval;
@@ -37,19 +37,19 @@ Result<> LocalPerfEngine::run(Nanoseconds interval) {
     options_.period = interval / static_cast<Nanoseconds>(thinning_.run());
     Nanoseconds start = monotonic_now();
     SONDE_ASSIGN(events_, open_local_events(options_, kernel_));
-    local::keep_slots_since(start);
+    in_process::keep_slots_since(start);
     merger_ = {};
     for (perf::Event& ring : events_->rings)
         merger_.add(ring, kRecordOverhead + events_->stack_copy, true);
     counted_event_.clear();
     // What is mapped from here on is reported, and replayed over this scan.
     tracker_.end_blind_spell(0);
-    tracker_.rescan(process_, trace::scan_mappings(process_.event.pid));
+    tracker_.rescan(process_, tracking::scan_mappings(process_.event.pid));
     process_.trusted_from = 0;
-    for (const trace::Mapping& mapping : process_.space.mappings()) {
-        if (live::is_lasting(mapping)) process_.lasting.map(mapping);
+    for (const tracking::Mapping& mapping : process_.space.mappings()) {
+        if (in_process::is_lasting(mapping)) process_.lasting.map(mapping);
     }
-    tracker_.keep_threads(process_, local::host_threads(), start);
+    tracker_.keep_threads(process_, in_process::host_threads(), start);
     next_read_ = monotonic_now() + events_->read_every;
     return {};
 }
@@ -59,11 +59,11 @@ void LocalPerfEngine::halt() {
     events_->sources.clear();
     drain();
     events_.reset();
-    local::keep_slots_since(local::kForever);
+    in_process::keep_slots_since(in_process::kForever);
 }
 
 Nanoseconds LocalPerfEngine::poll() {
-    if (!events_) return local::kForever;
+    if (!events_) return in_process::kForever;
     Nanoseconds now = monotonic_now();
     if (now < next_read_) return next_read_;
     drain();
@@ -72,8 +72,9 @@ Nanoseconds LocalPerfEngine::poll() {
         interval_ >= 2 * kPeriodForShortThreads) {
         halt();
         if (Result<> faster = run(interval_); !faster) {
-            tracker_.sink().write(trace::NoteEvent{"sampling stopped: " + faster.error().message});
-            return local::kForever;
+            tracker_.sink().write(
+                journal::NoteEvent{"sampling stopped: " + faster.error().message});
+            return in_process::kForever;
         }
     }
     return next_read_ = (now / events_->read_every + 1) * events_->read_every;
@@ -85,7 +86,7 @@ void LocalPerfEngine::drain() {
     label_clock_.calibrate();
     merger_.drain(*this);
     if (std::exchange(saw_gap_, false)) tracker_.end_blind_spell(monotonic_now());
-    local::keep_slots_since(start);
+    in_process::keep_slots_since(start);
 }
 
 void LocalPerfEngine::on_gap(size_t /*ring*/) {
@@ -101,11 +102,11 @@ void LocalPerfEngine::on_record(size_t ring, const perf::Record& record, uint64_
         sample->time = static_cast<uint64_t>(when);
         on_sample(*sample, ring);
     } else if (const auto* lost = std::get_if<perf::Lost>(&decoded)) {
-        tracker_.sink().write(trace::LossEvent{
-            trace::LossCause::kRingFull, (lost->count + thinning_.run() - 1) / thinning_.run()});
+        tracker_.sink().write(journal::LossEvent{
+            journal::LossCause::kRingFull, (lost->count + thinning_.run() - 1) / thinning_.run()});
     } else if (const auto* throttle = std::get_if<perf::Throttle>(&decoded)) {
         if (throttle->stopped)
-            tracker_.sink().write(trace::LossEvent{trace::LossCause::kThrottled, 1});
+            tracker_.sink().write(journal::LossEvent{journal::LossCause::kThrottled, 1});
     } else if (fork == nullptr || fork->pid == process_.event.pid) {
         if (const auto* exit = std::get_if<perf::Exit>(&decoded)) on_exit(exit->tid);
         translator_.change(decoded, when);
@@ -136,10 +137,10 @@ void LocalPerfEngine::on_sample(const perf::Sample& sample, size_t ring) {
     recent_samples_++;
     auto time = static_cast<Nanoseconds>(sample.time);
     std::optional<std::string_view> labels = "";
-    if (const local::ThreadSlot* slot = local::slot_at(sample.tid, time))
+    if (const in_process::ThreadSlot* slot = in_process::slot_at(sample.tid, time))
         labels = slot->labels.read(label_clock_.stamp_at(time), labels_);
     if (!labels) {
-        tracker_.sink().write(trace::LossEvent{trace::LossCause::kLabels, 1});
+        tracker_.sink().write(journal::LossEvent{journal::LossCause::kLabels, 1});
         if (options_.is_choosy) shortcoming_ = "labels change too fast for perf";
     }
     translator_.sample(sample, {interval_}, static_cast<uint32_t>(events_->cpus[ring]),

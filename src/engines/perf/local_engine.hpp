@@ -1,21 +1,21 @@
 #pragma once
 
-#include "engines/local/engine.hpp"
-#include "engines/local/label_clock.hpp"
-#include "engines/local/labels.hpp"
+#include "engines/engine.hpp"
 #include "engines/perf/local_events.hpp"
 #include "engines/perf/merger.hpp"
 #include "engines/perf/thinning.hpp"
 #include "engines/perf/translator.hpp"
+#include "in_process/state/label_clock.hpp"
+#include "in_process/state/labels.hpp"
 
 namespace sonde::engines {
 
 /// Samples its own process with perf_event: the host gets no signal, and runs none of our code.
-class LocalPerfEngine final : public local::Engine, private RingMerger::Reader {
+class LocalPerfEngine final : public engines::Engine, private RingMerger::Reader {
 public:
     /// The options' period is ignored. A choosy one reports its shortcomings; another works round
     /// them.
-    LocalPerfEngine(trace::Tracker& tracker, trace::Tracker::Process& process,
+    LocalPerfEngine(tracking::Tracker& tracker, tracking::Tracker::Process& process,
                     LocalPerfOptions options, perf::Kernel& kernel);
     LocalPerfEngine(const LocalPerfEngine&) = delete;
     LocalPerfEngine& operator=(const LocalPerfEngine&) = delete;
@@ -34,14 +34,14 @@ private:
     void on_exit(uint32_t tid);
     void weigh_exits(Nanoseconds now);
 
-    trace::Tracker& tracker_;
-    trace::Tracker::Process& process_;
+    tracking::Tracker& tracker_;
+    tracking::Tracker::Process& process_;
     LocalPerfOptions options_;
     perf::Kernel& kernel_;
     PerfTranslator translator_;
     Nanoseconds clock_offset_;
-    local::LabelClock label_clock_;
-    local::ThreadLabels::Packed labels_{};
+    in_process::LabelClock label_clock_;
+    in_process::ThreadLabels::Packed labels_{};
     std::optional<LocalEvents> events_;
     RingMerger merger_;
     Nanoseconds interval_ = 0;

@@ -6,10 +6,10 @@
 #include <ctime>
 #include <set>
 
-#include "engines/local/engine.hpp"
+#include "engines/engine.hpp"
 #include "engines/perf/events.hpp"
 #include "engines/perf/registers.hpp"
-#include "trace/system.hpp"
+#include "tracking/system.hpp"
 
 namespace sonde::engines {
 namespace {
@@ -31,9 +31,9 @@ struct RingPlan {
             size >= kMiB ? kMaxStackCopy : std::min<uint64_t>(kGoodStackCopy, size / 4));
         auto lasts = static_cast<Nanoseconds>(size * 2 / 3 / copy) * period;
         if (lasts >= 2 * kGoodReadEvery && lasts < 4 * kGoodReadEvery) lasts = lasts / 2;
-        return {
-            size, copy,
-            std::max(local::kPollEvery / ((local::kPollEvery + lasts - 1) / lasts), kMillisecond)};
+        return {size, copy,
+                std::max(engines::kPollEvery / ((engines::kPollEvery + lasts - 1) / lasts),
+                         kMillisecond)};
     }
     bool is_good() const {
         return stack_copy >= kGoodStackCopy && size >= 8 * kGoodStackCopy &&
@@ -43,12 +43,12 @@ struct RingPlan {
 
 uint64_t wanted_ring_size(size_t cpus, Nanoseconds period) {
     uint64_t wanted =
-        std::bit_ceil(static_cast<uint64_t>(local::kPollEvery / period + 1) * kMaxStackCopy);
+        std::bit_ceil(static_cast<uint64_t>(engines::kPollEvery / period + 1) * kMaxStackCopy);
     return std::min(std::clamp(wanted, kMiB, kLargestRing), std::bit_floor(kMaxLocalRings / cpus));
 }
 
 Result<> check_descriptors(size_t threads, size_t cpus) {
-    size_t budget = std::min(kMaxLocalDescriptors, trace::descriptor_limit() / 2);
+    size_t budget = std::min(kMaxLocalDescriptors, tracking::descriptor_limit() / 2);
     if ((threads + 1) * cpus <= budget) return {};
     return fail("{} on {} would need {} descriptors for perf_event, and the budget is {}",
                 counted(threads, "thread"), counted(cpus, "CPU"), (threads + 1) * cpus, budget);
@@ -111,7 +111,7 @@ Result<> attach_threads(LocalEvents& events, const LocalPerfOptions& options,
     std::set<uint32_t> attached;
     for (int look = 0, found = 1; look < kMaxLooks && found != 0; look++) {
         found = 0;
-        for (uint32_t tid : local::host_threads()) {
+        for (uint32_t tid : in_process::host_threads()) {
             if (!attached.insert(tid).second) continue;
             found++;
             SONDE_TRY(check_descriptors(attached.size(), events.cpus.size()));
@@ -147,7 +147,7 @@ Result<bool> probe_local_perf(perf::Kernel& kernel) {
 
 Result<> check_local_budget(const LocalPerfOptions& options, perf::Kernel& kernel) {
     SONDE_ASSIGN(std::vector<int> cpus, perf::online_cpus(kernel));
-    SONDE_TRY(check_descriptors(local::host_threads().size(), cpus.size()));
+    SONDE_TRY(check_descriptors(in_process::host_threads().size(), cpus.size()));
     SONDE_TRY(plan_rings(wanted_ring_size(cpus.size(), options.period), cpus.size(), options));
     return {};
 }

@@ -13,14 +13,14 @@ namespace sonde::engines {
 /// frame is probed. On x86-64: bp, sp and ip; bx in the loader; di in vfork; and ax, r9, r10 and
 /// r11 in realigned stacks and in the hand-written code of cryptographic libraries.
 constexpr uint64_t kSampledRegisters =
-    unwind::kNativeCpu == object::Cpu::kArm64 ? 0x1e0001000 : 0xe01e3;
+    unwind::kNativeCpu == journal::Cpu::kArm64 ? 0x1e0001000 : 0xe01e3;
 
 inline unwind::Registers read_registers(unwind::Arm64 /*arch*/, const perf::Registers& sampled) {
     unwind::Registers registers;
     size_t index = 0;
     // The numbers are the same.
     for (uint64_t rest = sampled.mask; rest != 0; rest &= rest - 1, index++) {
-        if (size_t bit = std::countr_zero(rest); bit < unwind::kMaxRegisters)
+        if (size_t bit = std::countr_zero(rest); bit < kMaxRegisters)
             registers.set(bit, sampled.values[index]);
     }
     registers.instruction = registers.get(unwind::Arm64::kRoles.instruction_pointer).value_or(0);
@@ -28,7 +28,7 @@ inline unwind::Registers read_registers(unwind::Arm64 /*arch*/, const perf::Regi
 }
 
 inline unwind::Registers read_registers(unwind::Amd64 /*arch*/, const perf::Registers& sampled) {
-    constexpr uint8_t kNo = unwind::kMaxRegisters;
+    constexpr uint8_t kNo = kMaxRegisters;
     // ax, bx, cx, dx, si, di, bp, sp, ip; flags and six segment registers; r8 to r15.
     constexpr std::array<uint8_t, 24> kDwarfNumbers{0,  3,   2,   1,   4,   5,   6,   7,
                                                     16, kNo, kNo, kNo, kNo, kNo, kNo, kNo,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engines/local/process.hpp"
+#include "in_process/state/process.hpp"
 
 namespace sonde::engines {
 
@@ -12,7 +12,7 @@ public:
     uint64_t run() const { return run_; }
     bool keeps_next() {
         if (run_ == 1) return true;
-        if (seen_ % run_ == 0) kept_ = local::random_number() % run_;
+        if (seen_ % run_ == 0) kept_ = in_process::random_number() % run_;
         return seen_++ % run_ == kept_;
     }
 

@@ -4,22 +4,22 @@
 
 namespace sonde::engines {
 
-using unwind::End;
+using journal::WalkEnd;
 
-void PerfTranslator::sample(const perf::Sample& sample, trace::Weight weight, uint32_t cpu,
+void PerfTranslator::sample(const perf::Sample& sample, tracking::Weight weight, uint32_t cpu,
                             std::string_view labels) {
-    trace::Moment moment{sample.pid, sample.tid, static_cast<Nanoseconds>(sample.time)};
-    trace::Tracker::Process& process = tracker_.process_for_sample(moment);
+    tracking::Moment moment{sample.pid, sample.tid, static_cast<Nanoseconds>(sample.time)};
+    tracking::Tracker::Process& process = tracker_.process_for_sample(moment);
     tracker_.sample(process, moment, unwind(sample, process), weight, cpu, labels);
 }
 
-trace::RawStack PerfTranslator::unwind(const perf::Sample& sample,
-                                       trace::Tracker::Process& process) {
+tracking::RawStack PerfTranslator::unwind(const perf::Sample& sample,
+                                          tracking::Tracker::Process& process) {
     read_kernel_frames(sample);
     bool is_trusted = static_cast<Nanoseconds>(sample.time) >= process.trusted_from;
     unwind::Walk walk = unwind::with_arch(
         cpu_, [&](auto arch) { return read_user_frames(arch, sample, process, is_trusted); });
-    if (!is_trusted && walk.end != End::kRoot) walk.end = End::kMappingsLost;
+    if (!is_trusted && walk.end != WalkEnd::kRoot) walk.end = WalkEnd::kMappingsLost;
     return {kernel_frames_, std::span(user_frames_).first(walk.frame_count), walk.end,
             is_trusted || process.lasting.empty() ? nullptr : &process.lasting};
 }
@@ -37,9 +37,10 @@ void PerfTranslator::read_kernel_frames(const perf::Sample& sample) {
 
 template <class Arch>
 unwind::Walk PerfTranslator::read_user_frames(Arch arch, const perf::Sample& sample,
-                                              trace::Tracker::Process& process, bool is_trusted) {
+                                              tracking::Tracker::Process& process,
+                                              bool is_trusted) {
     if (sample.user_registers.abi == PERF_SAMPLE_REGS_ABI_NONE) return {};
-    if (!is_trusted && process.lasting.empty()) return {1, End::kMappingsLost};
+    if (!is_trusted && process.lasting.empty()) return {1, WalkEnd::kMappingsLost};
     unwind::Registers registers = read_registers(arch, sample.user_registers);
     // Until exec finishes, the registers are the old program's and the mappings the new one's.
     process.started = process.started || !sample.in_kernel ||
@@ -48,7 +49,7 @@ unwind::Walk PerfTranslator::read_user_frames(Arch arch, const perf::Sample& sam
     if (!process.started) return {};
     if (sample.user_registers.abi != PERF_SAMPLE_REGS_ABI_64) {
         user_frames_[0] = registers.instruction;
-        return {1, End::kUnsupportedCpu};
+        return {1, WalkEnd::kUnsupportedCpu};
     }
     unwind::StackCopy stack(registers.get(Arch::kRoles.stack_pointer).value_or(0),
                             sample.user_stack.first, sample.user_stack.second);
@@ -59,7 +60,7 @@ unwind::Walk PerfTranslator::read_user_frames(Arch arch, const perf::Sample& sam
 void PerfTranslator::change(const perf::Decoded& record, Nanoseconds time) {
     if (const auto* mapping = std::get_if<perf::Mapping>(&record)) {
         std::string path = mapping->path.text();
-        if (!mapping->executable && !trace::is_side_file(path)) return;
+        if (!mapping->executable && !tracking::is_side_file(path)) return;
         Buffer build_id(mapping->build_id.first.begin(), mapping->build_id.first.end());
         build_id.insert(build_id.end(), mapping->build_id.second.begin(),
                         mapping->build_id.second.end());
@@ -68,7 +69,7 @@ void PerfTranslator::change(const perf::Decoded& record, Nanoseconds time) {
                       mapping->minor, mapping->inode_generation},
                      time, mapping->tid);
     } else if (const auto* name = std::get_if<perf::Name>(&record)) {
-        trace::Moment moment{name->pid, name->tid, time};
+        tracking::Moment moment{name->pid, name->tid, time};
         if (name->by_exec) {
             tracker_.exec(moment, name->name.text());
         } else {

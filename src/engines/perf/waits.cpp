@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/clock.hpp"
+#include "os/clock.hpp"
 
 namespace sonde::engines {
 namespace {
@@ -14,13 +14,13 @@ constexpr int kMostUnseen = 64;
 
 }  // namespace
 
-Waits::Thread& Waits::thread_at(trace::Moment moment) {
+Waits::Thread& Waits::thread_at(tracking::Moment moment) {
     Thread& thread = threads_[moment.tid];
     thread.pid = moment.pid;
     return thread;
 }
 
-void Waits::add_old(trace::Moment moment) { on_switch_out(moment, false, 0); }
+void Waits::add_old(tracking::Moment moment) { on_switch_out(moment, false, 0); }
 
 void Waits::set_running(uint32_t tid, Thread& thread) {
     thread.state = State::kRunning;
@@ -29,23 +29,23 @@ void Waits::set_running(uint32_t tid, Thread& thread) {
     unread_.erase(tid);
 }
 
-void Waits::on_stack(trace::Moment moment, const trace::RawStack& stack) {
+void Waits::on_stack(tracking::Moment moment, const tracking::RawStack& stack) {
     Thread& thread = thread_at(moment);
     set_running(moment.tid, thread);
     thread.stack.emplace(stack);
 }
 
-void Waits::on_switch_out(trace::Moment moment, bool preempted, uint32_t cpu) {
+void Waits::on_switch_out(tracking::Moment moment, bool preempted, uint32_t cpu) {
     Thread& thread = thread_at(moment);
     if (thread.state != State::kRunning) set_running(moment.tid, thread);
     thread.state = preempted ? State::kReady : State::kWaiting;
     thread.since = moment.time;
     thread.cpu = cpu;
-    if (!preempted && (!thread.stack || thread.stack->view().end == unwind::End::kStackCopy))
+    if (!preempted && (!thread.stack || thread.stack->view().end == journal::WalkEnd::kStackCopy))
         unread_.insert(moment.tid);
 }
 
-void Waits::on_switch_in(trace::Moment moment) {
+void Waits::on_switch_in(tracking::Moment moment) {
     Thread& thread = thread_at(moment);
     // It ran while its stack was being read.
     if (moment.time <= thread.read_at) thread.stack.reset();
@@ -53,7 +53,7 @@ void Waits::on_switch_in(trace::Moment moment) {
     set_running(moment.tid, thread);
 }
 
-Nanoseconds Waits::take_delay(trace::Moment moment) {
+Nanoseconds Waits::take_delay(tracking::Moment moment) {
     Thread& thread = thread_at(moment);
     if (thread.state != State::kRunning) set_running(moment.tid, thread);
     return std::exchange(thread.delay, 0);
@@ -85,9 +85,9 @@ void Waits::account(uint32_t tid, Thread& thread, Nanoseconds time) {
     if (length > 0) write(tid, thread, thread.stack->view(), length, time);
 }
 
-void Waits::write(uint32_t tid, const Thread& thread, const trace::RawStack& stack,
+void Waits::write(uint32_t tid, const Thread& thread, const tracking::RawStack& stack,
                   Nanoseconds waited, Nanoseconds time) {
-    trace::Moment moment{thread.pid, tid, time};
+    tracking::Moment moment{thread.pid, tid, time};
     if (tracker_.follows(thread.pid))
         tracker_.sample(tracker_.process_for_sample(moment), moment, stack, {.waited = waited},
                         thread.cpu);
@@ -100,14 +100,14 @@ void Waits::write_unseen(uint32_t tid, Thread& thread, Nanoseconds kept, Nanosec
         amount += *sum - kept / 2;
         *sum = kept / 2;
     }
-    if (amount > 0) write(tid, thread, {.end = unwind::End::kWaitUnseen}, amount, time);
+    if (amount > 0) write(tid, thread, {.end = journal::WalkEnd::kWaitUnseen}, amount, time);
 }
 
-void Waits::write_unseen(trace::Moment moment) {
+void Waits::write_unseen(tracking::Moment moment) {
     write_unseen(moment.tid, thread_at(moment), interval_, moment.time);
 }
 
-void Waits::on_exit(trace::Moment moment) {
+void Waits::on_exit(tracking::Moment moment) {
     auto found = threads_.find(moment.tid);
     if (found == threads_.end()) return;
     write_unseen(moment.tid, found->second, 0, moment.time);
@@ -145,8 +145,8 @@ void Waits::read_stacks() {
         if (now - start > gap / 2) return false;
         Thread& thread = threads_.at(tid);
         if (!tracker_.follows(thread.pid)) return true;
-        trace::Moment moment{thread.pid, tid, now};
-        trace::Tracker::Process& process = tracker_.process_for_sample(moment);
+        tracking::Moment moment{thread.pid, tid, now};
+        tracking::Tracker::Process& process = tracker_.process_for_sample(moment);
         auto stack =
             process.trusted_from <= now ? source_->read(moment, process.space) : std::nullopt;
         now = monotonic_now();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "trace/tracker.hpp"
+#include "tracking/tracker.hpp"
 
 namespace sonde::engines {
 
@@ -9,9 +9,9 @@ class WaitSource {
 public:
     virtual ~WaitSource() = default;
     /// Nothing if it cannot now. Valid until the next call.
-    virtual std::optional<trace::RawStack> read(trace::Moment moment,
-                                                const trace::AddressSpace& space) = 0;
-    virtual void forget(trace::Moment moment) = 0;
+    virtual std::optional<tracking::RawStack> read(tracking::Moment moment,
+                                                   const tracking::AddressSpace& space) = 0;
+    virtual void forget(tracking::Moment moment) = 0;
 };
 
 /// Turns context switches into samples of waiting. Their times give each wait's length. Its stack
@@ -19,20 +19,20 @@ public:
 /// Calls must come in time order.
 class Waits {
 public:
-    Waits(trace::Tracker& tracker, Nanoseconds interval, WaitSource* source)
+    Waits(tracking::Tracker& tracker, Nanoseconds interval, WaitSource* source)
         : tracker_(tracker), interval_(interval), source_(source) {}
 
     /// A thread that is older than the recording. It counts as waiting until it is seen running.
-    void add_old(trace::Moment moment);
+    void add_old(tracking::Moment moment);
     /// The kernel's sample of a thread that is about to leave the CPU.
-    void on_stack(trace::Moment moment, const trace::RawStack& stack);
-    void on_switch_out(trace::Moment moment, bool preempted, uint32_t cpu);
-    void on_switch_in(trace::Moment moment);
+    void on_stack(tracking::Moment moment, const tracking::RawStack& stack);
+    void on_switch_out(tracking::Moment moment, bool preempted, uint32_t cpu);
+    void on_switch_in(tracking::Moment moment);
     /// Where nobody calls `look`: writes a thread's time without a stack once it runs again.
-    void write_unseen(trace::Moment moment);
+    void write_unseen(tracking::Moment moment);
     /// For a sample on the CPU: the time that the thread has been kept from one since the last.
-    Nanoseconds take_delay(trace::Moment moment);
-    void on_exit(trace::Moment moment);
+    Nanoseconds take_delay(tracking::Moment moment);
+    void on_exit(tracking::Moment moment);
     /// Switches have been lost, so no thread's state is known.
     void on_loss(Nanoseconds time);
 
@@ -48,7 +48,7 @@ private:
         uint32_t cpu = 0;
         State state = State::kRunning;
         Nanoseconds since = 0;
-        std::optional<trace::KeptStack> stack;
+        std::optional<tracking::KeptStack> stack;
         /// When a stack was read from outside, and how long before that the last look was.
         Nanoseconds read_at = 0;
         Nanoseconds look_gap = 0;
@@ -59,15 +59,15 @@ private:
         Nanoseconds delay = 0;
     };
 
-    Thread& thread_at(trace::Moment moment);
+    Thread& thread_at(tracking::Moment moment);
     void set_running(uint32_t tid, Thread& thread);
     void account(uint32_t tid, Thread& thread, Nanoseconds time);
     void write_unseen(uint32_t tid, Thread& thread, Nanoseconds kept, Nanoseconds time);
-    void write(uint32_t tid, const Thread& thread, const trace::RawStack& stack, Nanoseconds waited,
-               Nanoseconds time);
+    void write(uint32_t tid, const Thread& thread, const tracking::RawStack& stack,
+               Nanoseconds waited, Nanoseconds time);
     void read_stacks();
 
-    trace::Tracker& tracker_;
+    tracking::Tracker& tracker_;
     Nanoseconds interval_;
     WaitSource* source_;
     HashMap<uint32_t, Thread> threads_;

@@ -1,8 +1,8 @@
 #include "engines/signal/engine.hpp"
 
 #include "base/byte_reader.hpp"
-#include "base/clock.hpp"
-#include "in_process/timers.hpp"
+#include "in_process/signals/timers.hpp"
+#include "os/clock.hpp"
 
 namespace sonde::engines::signal {
 
@@ -25,7 +25,7 @@ Result<> SignalEngine::run(Nanoseconds interval) {
     if (in_process::start_timers(interval, take_sample) || in_process::are_timers_retired()) {
         accounted_.clear();
         for (uint32_t tid : roster_.emplace(!threads_register_).update())
-            accounted_[tid] = local::thread_cpu_time(tid);
+            accounted_[tid] = in_process::thread_cpu_time(tid);
         error = roster_->take_error();
     } else {
         error = fail("a seccomp filter forbids the timers or their signal");
@@ -49,11 +49,11 @@ void SignalEngine::halt() {
 }
 
 Nanoseconds SignalEngine::poll() {
-    if (!roster_) return local::kForever;
+    if (!roster_) return in_process::kForever;
     keeper_.serve();
     Nanoseconds next = std::min(roster_->take_census(), ring_watch_.poll());
     if (Nanoseconds now = monotonic_now(); now >= next_round_) {
-        Nanoseconds every = threads_register_ ? local::kFlushEvery : local::kPollEvery;
+        Nanoseconds every = threads_register_ ? engines::kFlushEvery : engines::kPollEvery;
         next_round_ = (now / every + 1) * every;
         look_after_threads();
     } else if (exchange.samples.is_filling()) {
@@ -72,7 +72,8 @@ void SignalEngine::look_after_threads() {
                  [&](auto entry) { return !std::ranges::binary_search(*alive, entry.first); });
     }
     if (auto error = roster_->take_error())
-        tracker_.sink().write(trace::NoteEvent{"some threads are not sampled: " + error->message});
+        tracker_.sink().write(
+            journal::NoteEvent{"some threads are not sampled: " + error->message});
 }
 
 void SignalEngine::drain_and_settle() {
@@ -80,16 +81,17 @@ void SignalEngine::drain_and_settle() {
     if (!is_retired && in_process::samples_kernel_time()) return drain();
     // The clocks come first, so that no sample of the time that they show is still to come.
     std::vector<std::pair<uint32_t, Nanoseconds>> clocks;
-    for (uint32_t tid : local::host_threads())
-        clocks.emplace_back(tid, local::thread_cpu_time(tid));
+    for (uint32_t tid : in_process::host_threads())
+        clocks.emplace_back(tid, in_process::thread_cpu_time(tid));
     drain();
     for (auto [tid, clock] : clocks) {
         // The last interval belongs to the next sample.
         Nanoseconds missing = clock - accounted_[tid] - (is_retired ? 0 : interval_);
         if (missing <= 0) continue;
         accounted_[tid] += missing;
-        tracker_.add_unsampled({process_.event.pid, tid, monotonic_now()}, missing,
-                               is_retired ? unwind::End::kSandboxed : unwind::End::kNoHarmlessStop);
+        tracker_.add_unsampled(
+            {process_.event.pid, tid, monotonic_now()}, missing,
+            is_retired ? journal::WalkEnd::kSandboxed : journal::WalkEnd::kNoHarmlessStop);
     }
 }
 
@@ -99,7 +101,7 @@ void SignalEngine::drain() {
             pass_on(record_);
     });
     if (uint64_t dropped = exchange.samples.take_dropped(); dropped != 0)
-        tracker_.sink().write(trace::LossEvent{trace::LossCause::kBacklog, dropped});
+        tracker_.sink().write(journal::LossEvent{journal::LossCause::kBacklog, dropped});
 }
 
 void SignalEngine::pass_on(Bytes record) {
@@ -109,12 +111,12 @@ void SignalEngine::pass_on(Bytes record) {
     handler_time_ += header.cost;
     frames_.resize(header.stack.frame_count);
     for (Address& frame : frames_) frame = reader.read<Address>();
-    const trace::AddressSpace* space = keeper_.space_of(header.stack.version);
+    const tracking::AddressSpace* space = keeper_.space_of(header.stack.version);
     if (space == nullptr && !header.was_blocked) return;
-    trace::Moment moment{process_.event.pid, header.tid, header.time};
+    tracking::Moment moment{process_.event.pid, header.tid, header.time};
     accounted_[header.tid] += header.weight;
     if (header.was_blocked)
-        return tracker_.add_unsampled(moment, header.weight, unwind::End::kSignalBlocked);
+        return tracker_.add_unsampled(moment, header.weight, journal::WalkEnd::kSignalBlocked);
     if (!header.name.view().empty()) tracker_.rename(moment, header.name.view());
     tracker_.sample(process_, moment, {.user = frames_, .end = header.stack.end, .space = space},
                     {header.weight}, header.cpu, as_text(reader.take(reader.remaining())));

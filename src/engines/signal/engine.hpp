@@ -1,19 +1,20 @@
 #pragma once
 
-#include "engines/live/map_keeper.hpp"
-#include "engines/local/engine.hpp"
+#include "engines/engine.hpp"
 #include "engines/signal/ring_watch.hpp"
 #include "engines/signal/roster.hpp"
 #include "engines/signal/sampler.hpp"
+#include "in_process/walking/map_keeper.hpp"
 
 namespace sonde::engines::signal {
 
 /// The worker's side of sampling by signals: it keeps the handlers' map of the code up to date, and
 /// passes their samples on.
-class SignalEngine final : public local::Engine {
+class SignalEngine final : public engines::Engine {
 public:
     /// `threads_register` promises that new threads call `register_thread`.
-    SignalEngine(trace::Tracker& tracker, trace::Tracker::Process& process, bool threads_register)
+    SignalEngine(tracking::Tracker& tracker, tracking::Tracker::Process& process,
+                 bool threads_register)
         : tracker_(tracker),
           process_(process),
           threads_register_(threads_register),
@@ -40,15 +41,15 @@ private:
     /// Drains, and then keeps in the totals the time for which the timers had to step aside.
     void drain_and_settle();
 
-    trace::Tracker& tracker_;
-    trace::Tracker::Process& process_;
+    tracking::Tracker& tracker_;
+    tracking::Tracker::Process& process_;
     bool threads_register_;
     Nanoseconds interval_ = 0;
     RingWatch ring_watch_;
     /// For each thread, the reading of its CPU clock up to which its time is in the profile.
     HashMap<uint32_t, Nanoseconds> accounted_;
     std::optional<Roster> roster_;
-    live::MapKeeper keeper_;
+    in_process::MapKeeper keeper_;
     Nanoseconds next_round_ = 0;
     Nanoseconds handler_time_ = 0;
     Buffer record_;

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/clock.hpp"
-#include "base/file.hpp"
-#include "engines/local/process.hpp"
-#include "in_process/timers.hpp"
+#include "in_process/signals/timers.hpp"
+#include "in_process/state/process.hpp"
+#include "os/clock.hpp"
+#include "os/files/file.hpp"
 
 namespace sonde::engines::signal {
 
@@ -13,7 +13,7 @@ Nanoseconds RingWatch::poll() {
     constexpr Nanoseconds kLongestPause = 60 * kSecond;
     /// It takes at most this part of the time.
     constexpr int64_t kShare = 50;
-    if (!in_process::samples_kernel_time()) return local::kForever;
+    if (!in_process::samples_kernel_time()) return in_process::kForever;
     Nanoseconds now = monotonic_now();
     if (now < next_) return next_;
     auto mappings = read_system_file("/proc/thread-self/maps");

@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "base/clock.hpp"
-#include "engines/local/process.hpp"
-#include "in_process/system_call.hpp"
+#include "in_process/signals/system_call.hpp"
+#include "in_process/state/process.hpp"
+#include "os/clock.hpp"
 
 namespace sonde::engines::signal {
 namespace {
@@ -38,7 +38,7 @@ Roster::~Roster() {
 }
 
 std::vector<uint32_t> Roster::update() {
-    std::vector<uint32_t> alive = local::host_threads();
+    std::vector<uint32_t> alive = in_process::host_threads();
     // One that does not fit is adopted until the next update, which does no harm.
     std::vector<uint32_t> registered(2 * alive.size());
     registered.resize(in_process::list_registered(registered));
@@ -83,13 +83,13 @@ bool Roster::may_have_changed() {
 
 Nanoseconds Roster::take_census() {
     Nanoseconds now = monotonic_now();
-    if (now >= census_until_) return local::kForever;
+    if (now >= census_until_) return in_process::kForever;
     if (now < next_census_) return next_census_;
     Nanoseconds rest = 0;
     if (may_have_changed()) {
-        Nanoseconds before = local::thread_cpu_time(local::own_tid());
+        Nanoseconds before = in_process::thread_cpu_time(in_process::own_tid());
         if (update().size() > kFewThreads)
-            rest = kCensusShare * (local::thread_cpu_time(local::own_tid()) - before);
+            rest = kCensusShare * (in_process::thread_cpu_time(in_process::own_tid()) - before);
         adjust_lead(monotonic_now() > next_census_ + lead_);
     }
     // Ticks fall on multiples of their period.

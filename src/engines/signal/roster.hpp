@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "base/file.hpp"
-#include "in_process/timers.hpp"
+#include "in_process/signals/timers.hpp"
+#include "os/files/file.hpp"
 
 namespace sonde::engines::signal {
 

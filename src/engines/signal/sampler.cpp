@@ -3,7 +3,7 @@
 
 #include <sched.h>
 
-#include "base/clock.hpp"
+#include "os/clock.hpp"
 
 namespace sonde::engines::signal {
 namespace {
@@ -16,30 +16,32 @@ SONDE_THREAD_LOCAL uint8_t samples_taken = 0;
 struct Job {
     const ucontext_t& context;
     Nanoseconds weight;
-    live::Workspace& space;
+    in_process::Workspace& space;
 };
 
 [[gnu::hot, gnu::flatten]] void sample(void* argument) noexcept {
     auto& [context, weight, space] = *static_cast<Job*>(argument);
-    if (known_tid == 0) known_tid = local::own_tid();
+    if (known_tid == 0) known_tid = in_process::own_tid();
     SampleHeader header{.time = monotonic_now(),
                         .weight = weight,
                         .tid = known_tid,
                         .cpu = static_cast<uint32_t>(::sched_getcpu())};
-    if (samples_taken++ % kSamplesPerName == 0) header.name = local::ThreadName::current();
-    header.stack = live::walk(exchange, space, live::read_registers(context), header.time);
+    if (samples_taken++ % kSamplesPerName == 0) header.name = in_process::ThreadName::current();
+    header.stack =
+        in_process::walk(exchange, space, in_process::read_registers(context), header.time);
     if (header.stack.version == 0) return;
     header.cost = monotonic_now() - header.time;
-    exchange.samples.push({local::bytes_of(std::span(&header, 1)),
-                           local::bytes_of(std::span(space.frames).first(header.stack.frame_count)),
-                           as_bytes(live::own_labels(space))});
-    if (exchange.samples.is_filling()) local::doorbell.ring();
+    exchange.samples.push(
+        {in_process::bytes_of(std::span(&header, 1)),
+         in_process::bytes_of(std::span(space.frames).first(header.stack.frame_count)),
+         as_bytes(in_process::own_labels(space))});
+    if (exchange.samples.is_filling()) in_process::doorbell.ring();
 }
 
 }  // namespace
 
 // A handler may wait in vain: the worker may need a lock that the interrupted code holds.
-constinit live::Exchange exchange{
+constinit in_process::Exchange exchange{
     {.longest = 10 * kMillisecond, .share = 200, .allowance = 100 * kMillisecond}};
 
 void reset_sampler_after_fork() noexcept {
@@ -53,15 +55,15 @@ void reset_sampler_after_fork() noexcept {
     if (was_blocked) {
         SampleHeader header{.time = monotonic_now(),
                             .weight = weight,
-                            .tid = local::own_tid(),
+                            .tid = in_process::own_tid(),
                             .was_blocked = true};
-        exchange.samples.push({local::bytes_of(std::span(&header, 1))});
+        exchange.samples.push({in_process::bytes_of(std::span(&header, 1))});
         return;
     }
     auto place = exchange.leases.take(exchange.place_count);
     if (!place) return exchange.samples.count_dropped();
     Job job{context, weight, exchange.workspaces[*place]};
-    live::call_on_stack(job.space.stack.data() + job.space.stack.size(), sample, &job);
+    in_process::call_on_stack(job.space.stack.data() + job.space.stack.size(), sample, &job);
     exchange.leases.give_back(*place);
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engines/live/walk.hpp"
+#include "in_process/walking/walk.hpp"
 
 /// Taking a sample inside a signal handler, and what handlers share with the worker for that.
 namespace sonde::engines::signal {
@@ -11,16 +11,16 @@ struct SampleHeader {
     Nanoseconds weight = 0;
     /// How long the walk took.
     Nanoseconds cost = 0;
-    live::Walked stack;
+    in_process::Walked stack;
     uint32_t tid = 0;
     uint32_t cpu = 0;
     /// The time built up while the signal was blocked, so there is no stack.
     bool was_blocked = false;
     /// Empty in most samples.
-    local::ThreadName name{};
+    in_process::ThreadName name{};
 };
 
-extern constinit live::Exchange exchange;
+extern constinit in_process::Exchange exchange;
 
 void reset_sampler_after_fork() noexcept;
 

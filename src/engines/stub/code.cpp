@@ -3,8 +3,8 @@
 #include <filesystem>
 
 #include "base/byte_reader.hpp"
-#include "base/clock.hpp"
-#include "trace/system.hpp"
+#include "os/clock.hpp"
+#include "tracking/system.hpp"
 
 namespace sonde::engines::stub {
 namespace {
@@ -13,7 +13,7 @@ constexpr size_t kMostSegments = 1 << 16;
 
 /// The path of a library that was loaded by a relative one changes with the working folder, and its
 /// inode when the file is replaced.
-bool is_same_code(const trace::MappedFile& a, const trace::MappedFile& b) {
+bool is_same_code(const tracking::MappedFile& a, const tracking::MappedFile& b) {
     return a.size == b.size && a.offset == b.offset && a.build_id == b.build_id &&
            base_name(a.path) == base_name(b.path);
 }
@@ -38,24 +38,25 @@ void LoadedCode::add(const CodeRecord& code, Bytes rest) {
                           Buffer(build_id.begin(), build_id.end()), code.inode});
 }
 
-void LoadedCode::finish(const CodeEndRecord& end, trace::Moment moment, trace::Tracker& tracker) {
-    std::vector<trace::MappedFile> added = std::exchange(added_, {});
+void LoadedCode::finish(const CodeEndRecord& end, tracking::Moment moment,
+                        tracking::Tracker& tracker) {
+    std::vector<tracking::MappedFile> added = std::exchange(added_, {});
     if (end.is_all != 0) {
-        std::map<Address, trace::MappedFile> kept;
-        for (const trace::MappedFile& file : added) {
+        std::map<Address, tracking::MappedFile> kept;
+        for (const tracking::MappedFile& file : added) {
             auto old = known_.find(file.start);
             if (old != known_.end() && is_same_code(old->second, file))
                 kept.insert(known_.extract(old));
         }
         known_ = std::move(kept);
         // That includes what scans have found. The next one finds it again if it is still there.
-        trace::AddressSpace& space = tracker.find(moment.pid)->space;
-        for (const trace::Mapping& mapping :
+        tracking::AddressSpace& space = tracker.find(moment.pid)->space;
+        for (const tracking::Mapping& mapping :
              std::vector(space.mappings().begin(), space.mappings().end())) {
             if (!known_.contains(mapping.start)) space.unmap(mapping.start, mapping.end);
         }
     }
-    for (trace::MappedFile& file : added) {
+    for (tracking::MappedFile& file : added) {
         if (known_.size() >= kMostSegments || !known_.emplace(file.start, file).second) continue;
         file.pid = moment.pid;
         file.path = without_links(file.path);
@@ -63,21 +64,21 @@ void LoadedCode::finish(const CodeEndRecord& end, trace::Moment moment, trace::T
     }
 }
 
-bool LoadedCode::scan(trace::Moment moment, trace::Tracker& tracker,
+bool LoadedCode::scan(tracking::Moment moment, tracking::Tracker& tracker,
                       const std::function<bool()>& is_still_current) {
-    std::vector<trace::MappedFile> files = trace::scan_process(moment.pid);
+    std::vector<tracking::MappedFile> files = tracking::scan_process(moment.pid);
     if (!is_still_current()) return false;
-    const trace::AddressSpace& space = tracker.find(moment.pid)->space;
+    const tracking::AddressSpace& space = tracker.find(moment.pid)->space;
     bool has_new_code = false;
-    for (trace::MappedFile& file : files) {
-        const trace::Mapping* first = space.mapping_at(file.start);
-        const trace::Mapping* last = space.mapping_at(file.start + file.size - 1);
-        auto is_library = [](const trace::Mapping* mapping) {
+    for (tracking::MappedFile& file : files) {
+        const tracking::Mapping* first = space.mapping_at(file.start);
+        const tracking::Mapping* last = space.mapping_at(file.start + file.size - 1);
+        auto is_library = [](const tracking::Mapping* mapping) {
             return mapping != nullptr &&
-                   mapping->module->description.kind != trace::ModuleKind::kAnonymous;
+                   mapping->module->description.kind != journal::ModuleKind::kAnonymous;
         };
         if (is_library(first) || is_library(last) || (first != nullptr && first == last)) continue;
-        has_new_code |= !trace::is_side_file(file.path);
+        has_new_code |= !tracking::is_side_file(file.path);
         tracker.map(std::move(file), monotonic_now(), moment.pid);
     }
     return has_new_code;

@@ -20,36 +20,36 @@ void CpuAccount::count(uint32_t tid, Nanoseconds cpu) {
     threads_[tid] = plausible(threads_[tid] + cpu);
 }
 
-void CpuAccount::add_unsampled(trace::Moment moment, Nanoseconds cpu, unwind::End cause) {
+void CpuAccount::add_unsampled(tracking::Moment moment, Nanoseconds cpu, journal::WalkEnd cause) {
     count(moment.tid, cpu);
-    const trace::Tracker::Process* process = tracker_.find(pid_);
+    const tracking::Tracker::Process* process = tracker_.find(pid_);
     if (tracker_.recording().interval != 0 && process != nullptr &&
         moment.time < process->handed_over_at)
         tracker_.add_unsampled(moment, cpu, cause);
 }
 
-void CpuAccount::settle(trace::Moment moment, Nanoseconds difference) {
+void CpuAccount::settle(tracking::Moment moment, Nanoseconds difference) {
     // No timer is ever this late, unless its signal does not get through.
     constexpr int kLateIntervals = 25;
     bool is_late = difference > kLateIntervals * tracker_.recording().interval;
     Nanoseconds paid = (cause_ || is_late) && difference > 0 ? 0 : std::min(difference, *credit_);
     *credit_ -= paid;
     count(moment.tid, paid);
-    add_unsampled(
-        moment, difference - paid,
-        cause_.value_or(is_late ? unwind::End::kSignalBlocked : unwind::End::kBetweenSamples));
+    add_unsampled(moment, difference - paid,
+                  cause_.value_or(is_late ? journal::WalkEnd::kSignalBlocked
+                                          : journal::WalkEnd::kBetweenSamples));
 }
 
-void CpuAccount::settle_thread(trace::Moment moment, Nanoseconds clock) {
+void CpuAccount::settle_thread(tracking::Moment moment, Nanoseconds clock) {
     if (plausible(clock) != 0) settle(moment, clock - threads_[moment.tid]);
 }
 
-void CpuAccount::catch_up(trace::Moment moment, Nanoseconds clock) {
+void CpuAccount::catch_up(tracking::Moment moment, Nanoseconds clock) {
     clock -= 2 * tracker_.recording().interval;
     if (clock > threads_[moment.tid]) settle_thread(moment, clock);
 }
 
-void CpuAccount::settle_process(trace::Moment moment, Nanoseconds clock) {
+void CpuAccount::settle_process(tracking::Moment moment, Nanoseconds clock) {
     if (plausible(clock) != 0) settle(moment, clock - total_);
 }
 

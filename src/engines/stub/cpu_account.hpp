@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/hash_map.hpp"
-#include "trace/tracker.hpp"
+#include "tracking/tracker.hpp"
 
 namespace sonde::engines::stub {
 
@@ -12,7 +12,7 @@ namespace sonde::engines::stub {
 /// time of later threads and processes of the same name. So shares stay fair, and totals add up.
 class CpuAccount {
 public:
-    CpuAccount(trace::Tracker& tracker, uint32_t pid, std::shared_ptr<Nanoseconds> credit)
+    CpuAccount(tracking::Tracker& tracker, uint32_t pid, std::shared_ptr<Nanoseconds> credit)
         : tracker_(tracker), pid_(pid), credit_(std::move(credit)) {}
 
     /// After an exec the clocks go on. `carried` is the earlier program's `total`.
@@ -20,26 +20,26 @@ public:
                Nanoseconds thread_clock);
     /// For time that is in the profile, or is left out on purpose.
     void count(uint32_t tid, Nanoseconds cpu);
-    void add_unsampled(trace::Moment moment, Nanoseconds cpu, unwind::End cause);
+    void add_unsampled(tracking::Moment moment, Nanoseconds cpu, journal::WalkEnd cause);
     /// These account for all up to that reading of a clock. 0 is no reading.
-    void settle_thread(trace::Moment moment, Nanoseconds clock);
+    void settle_thread(tracking::Moment moment, Nanoseconds clock);
     /// For a thread that runs on. It leaves what its next samples may stand for.
-    void catch_up(trace::Moment moment, Nanoseconds clock);
-    void settle_process(trace::Moment moment, Nanoseconds clock);
+    void catch_up(tracking::Moment moment, Nanoseconds clock);
+    void settle_process(tracking::Moment moment, Nanoseconds clock);
     void forget_thread(uint32_t tid) { threads_.erase(tid); }
 
     /// The reason for all unsampled time from now on.
-    void set_cause(unwind::End cause) { cause_ = cause; }
+    void set_cause(journal::WalkEnd cause) { cause_ = cause; }
     bool has_cause() const { return cause_.has_value(); }
     Nanoseconds total() const { return total_; }
 
 private:
-    void settle(trace::Moment moment, Nanoseconds difference);
+    void settle(tracking::Moment moment, Nanoseconds difference);
 
-    trace::Tracker& tracker_;
+    tracking::Tracker& tracker_;
     uint32_t pid_;
     std::shared_ptr<Nanoseconds> credit_;
-    std::optional<unwind::End> cause_;
+    std::optional<journal::WalkEnd> cause_;
     /// The readings of the clocks up to which all is accounted for.
     Nanoseconds total_ = 0;
     HashMap<uint32_t, Nanoseconds> threads_;

@@ -3,8 +3,8 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "base/clock.hpp"
-#include "trace/system.hpp"
+#include "os/clock.hpp"
+#include "tracking/system.hpp"
 
 namespace sonde::engines::stub {
 namespace {
@@ -22,7 +22,7 @@ std::optional<Record> record_in(const RecordHeader& header, Bytes body) {
 
 }  // namespace
 
-StubEngine::StubEngine(Segments segments, trace::Tracker& tracker)
+StubEngine::StubEngine(Segments segments, tracking::Tracker& tracker)
     : segments_(std::move(segments)),
       tracker_(tracker),
       context_{tracker, segments_.settings()},
@@ -126,7 +126,7 @@ void StubEngine::take(Segment& segment, RecordHeader header, Bytes body) {
 void StubEngine::on_will_fork(const RecordHeader& header, const WillForkRecord& record) {
     constexpr size_t kMostForks = 4096;
     Program* program = find(header.program);
-    const trace::Tracker::Process* process = program != nullptr ? program->process() : nullptr;
+    const tracking::Tracker::Process* process = program != nullptr ? program->process() : nullptr;
     if (process == nullptr) return;
     if (parents_.size() >= kMostForks) parents_.erase(parents_.begin());
     uint32_t tid = process->threads.contains(header.tid) ? header.tid : program->pid();
@@ -138,22 +138,22 @@ void StubEngine::on_will_fork(const RecordHeader& header, const WillForkRecord& 
 void StubEngine::on_wants_segment(const RecordHeader& header, const WantsSegmentRecord& request) {
     // Only root's processes become other users. In a user namespace the ids are the namespace's.
     const Program* program = find(header.program);
-    auto owner = program != nullptr ? trace::owner_of(program->pid()) : std::nullopt;
+    auto owner = program != nullptr ? os::owner_of(program->pid()) : std::nullopt;
     uint32_t user = ::geteuid();
     // A child of vfork that has changed its user speaks in the name of its parent.
     if (user == 0) user = owner && owner->real_user != 0 ? owner->real_user : request.user;
     if (Result<> added = segments_.add_guest(request.user, user); !added) {
-        tracker_.sink().write(trace::NoteEvent{
+        tracker_.sink().write(journal::NoteEvent{
             format("programs that user {} ran are not recorded: {}", user, added.error().message)});
     }
 }
 
 std::optional<uint32_t> StubEngine::find_nested(uint32_t inner_pid) const {
     std::optional<uint32_t> found;
-    std::vector<uint32_t> roots = trace::children_of(static_cast<uint32_t>(::getpid()));
+    std::vector<uint32_t> roots = os::children_of(static_cast<uint32_t>(::getpid()));
     for (const auto& [pid, id] : ids_) roots.push_back(pid);
-    for (uint32_t pid : trace::with_descendants(roots)) {
-        auto owner = trace::owner_of(pid);
+    for (uint32_t pid : os::with_descendants(roots)) {
+        auto owner = os::owner_of(pid);
         if (!owner || owner->inner_pid != inner_pid || pid == inner_pid) continue;
         const Program* known = find_by_pid(pid);
         if (known != nullptr && known->is_leaving_by(LeaveRecord::kExecWithStub)) return pid;
@@ -162,9 +162,9 @@ std::optional<uint32_t> StubEngine::find_nested(uint32_t inner_pid) const {
     return found;
 }
 
-void StubEngine::begin_forked(trace::Moment moment, const Parent& parent) {
+void StubEngine::begin_forked(tracking::Moment moment, const Parent& parent) {
     const Program* program = find(parent.program);
-    const trace::Tracker::Process* live = program != nullptr ? program->process() : nullptr;
+    const tracking::Tracker::Process* live = program != nullptr ? program->process() : nullptr;
     if (live != nullptr && moment.pid != parent.moment.pid) {
         uint32_t tid = parent.moment.tid;
         tracker_.fork(moment, parent.moment.pid,
@@ -183,7 +183,7 @@ void StubEngine::on_start(Segment& segment, const RecordHeader& header, const St
     has_seen_any_ = true;
     auto pid = (start.flags & StartRecord::kNested) != 0 ? find_nested(start.pid) : start.pid;
     Program::Origin origin{pid ? *pid : made_up_pid_++, pid.has_value(), start, header.time};
-    trace::Moment moment{origin.pid, origin.pid, header.time};
+    tracking::Moment moment{origin.pid, origin.pid, header.time};
     Program* earlier = find_by_pid(origin.pid);
     if (start.fork == 0 && earlier != nullptr &&
         earlier->is_leaving_by(LeaveRecord::kExecWithStub)) {
@@ -197,9 +197,9 @@ void StubEngine::on_start(Segment& segment, const RecordHeader& header, const St
         origin.code = std::move(parent.mapped().code);
     } else {
         tracker_.exec(moment, start.fork == 0 ? std::string(text_of(start.name))
-                                              : trace::thread_name(origin.pid, origin.pid));
+                                              : tracking::thread_name(origin.pid, origin.pid));
     }
-    trace::Tracker::Process& process = *tracker_.find(origin.pid);
+    tracking::Tracker::Process& process = *tracker_.find(origin.pid);
     process.started = true;
     std::shared_ptr<Nanoseconds>& credit = credits_[process.event.name];
     origin.credit = credit = credit ? credit : std::make_shared<Nanoseconds>();

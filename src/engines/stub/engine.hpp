@@ -26,7 +26,7 @@ struct Parked {
 /// samples and unsampled time of a process from its `handed_over_at` on. One thread drives it.
 class StubEngine {
 public:
-    StubEngine(Segments segments, trace::Tracker& tracker);
+    StubEngine(Segments segments, tracking::Tracker& tracker);
     StubEngine(const StubEngine&) = delete;
     StubEngine& operator=(const StubEngine&) = delete;
 
@@ -68,9 +68,9 @@ private:
     /// A parent as it was when it forked.
     struct Parent {
         uint64_t program = 0;
-        trace::Moment moment;
+        tracking::Moment moment;
         std::string name;
-        trace::AddressSpace space;
+        tracking::AddressSpace space;
         LoadedCode code;
         Nanoseconds handed_over_at = 0;
     };
@@ -80,7 +80,7 @@ private:
     void on_start(Segment& segment, const RecordHeader& header, const StartRecord& start);
     void on_will_fork(const RecordHeader& header, const WillForkRecord& record);
     void on_wants_segment(const RecordHeader& header, const WantsSegmentRecord& request);
-    void begin_forked(trace::Moment moment, const Parent& parent);
+    void begin_forked(tracking::Moment moment, const Parent& parent);
     std::optional<uint32_t> find_nested(uint32_t inner_pid) const;
     Program* find(uint64_t id) const;
     Program* find_by_pid(uint32_t pid) const;
@@ -88,7 +88,7 @@ private:
     void tidy(Nanoseconds now);
 
     Segments segments_;
-    trace::Tracker& tracker_;
+    tracking::Tracker& tracker_;
     Program::Context context_;
     HashMap<uint64_t, std::unique_ptr<Program>> programs_;
     HashMap<uint32_t, uint64_t> ids_;

@@ -2,15 +2,15 @@
 #include "engines/stub/program.hpp"
 
 #include "base/byte_reader.hpp"
-#include "engines/local/labels.hpp"
+#include "in_process/state/labels.hpp"
 
 namespace sonde::engines::stub {
 namespace {
 
-using unwind::End;
+using journal::WalkEnd;
 
 std::string_view labels_in(Bytes bytes) {
-    return as_text(bytes).substr(0, sizeof(local::ThreadLabels::Packed));
+    return as_text(bytes).substr(0, sizeof(in_process::ThreadLabels::Packed));
 }
 
 Nanoseconds bounded_weight(Nanoseconds weight) {
@@ -33,15 +33,15 @@ Program::Program(Context& context, Shared& shared, Origin origin)
       moment_{pid_, pid_, origin.time} {
     threads_[pid_];
     cpu_.begin(origin.time, origin.carried_cpu, start_.process_cpu, start_.thread_cpu);
-    if ((start_.flags & StartRecord::kTraced) != 0) cpu_.set_cause(End::kNoHarmlessStop);
+    if ((start_.flags & StartRecord::kTraced) != 0) cpu_.set_cause(WalkEnd::kNoHarmlessStop);
     if (context.settings.heap_interval == 0) return;
     bookkeeper_.emplace(accounts_.emplace(context.settings.heap_interval, origin.time), tracker_,
                         process()->event);
     bookkeeper_->restate(origin.time);
 }
 
-trace::Tracker::Process* Program::process() const {
-    trace::Tracker::Process* process = tracker_.find(pid_);
+tracking::Tracker::Process* Program::process() const {
+    tracking::Tracker::Process* process = tracker_.find(pid_);
     return process != nullptr && process->event.id == process_id_ ? process : nullptr;
 }
 
@@ -75,13 +75,13 @@ void Program::on(const StackPartRecord& part, Bytes bytes) {
     threads_[moment_.tid].parts[part.is_for_heap != 0 ? 1 : 0].add(part, bytes);
 }
 
-trace::RawStack Program::unwind(const StackHead& head, bool is_for_heap) {
+tracking::RawStack Program::unwind(const StackHead& head, bool is_for_heap) {
     rename(head.name);
     StackParts& parts = threads_[moment_.tid].parts[is_for_heap ? 1 : 0];
-    const trace::AddressSpace& space = process()->space;
+    const tracking::AddressSpace& space = process()->space;
     auto outcome = context_.unwinder.unwind(head, parts, space);
-    bool meets_unknown_code = outcome.stack.end == End::kUnmappedCode ||
-                              (outcome.stack.end == End::kNoUnwindInfo && !is_for_heap) ||
+    bool meets_unknown_code = outcome.stack.end == WalkEnd::kUnmappedCode ||
+                              (outcome.stack.end == WalkEnd::kNoUnwindInfo && !is_for_heap) ||
                               space.mapping_at(head.registers.instruction) == nullptr;
     if (meets_unknown_code && moment_.time >= scanned_at_ && scan())
         outcome = context_.unwinder.unwind(head, parts, space);
@@ -95,7 +95,7 @@ void Program::on(const SampleRecord& sample, Bytes labels) {
     Nanoseconds weight = bounded_weight(sample.weight);
     cpu_.count(moment_.tid, weight);
     if (moment_.time >= process()->handed_over_at) return;
-    trace::RawStack stack = unwind(sample.stack, false);
+    tracking::RawStack stack = unwind(sample.stack, false);
     constexpr uint64_t kMostCpus = 1 << 13;
     tracker_.sample(*process(), moment_, stack, {weight},
                     static_cast<uint32_t>(sample.cpu % kMostCpus), labels_in(labels));
@@ -107,22 +107,23 @@ void Program::count_parked(uint32_t tid, Nanoseconds weight) {
 
 void Program::on(const UnsampledRecord& unsampled, Bytes /*rest*/) {
     Nanoseconds cpu = bounded_weight(unsampled.cpu);
-    if (unsampled.cause == UnsampledRecord::kSandboxed) cpu_.set_cause(End::kSandboxed);
-    if (unsampled.cause == UnsampledRecord::kUserTimeOnly) cpu_.set_cause(End::kInKernel);
+    if (unsampled.cause == UnsampledRecord::kSandboxed) cpu_.set_cause(WalkEnd::kSandboxed);
+    if (unsampled.cause == UnsampledRecord::kUserTimeOnly) cpu_.set_cause(WalkEnd::kInKernel);
     if (unsampled.cause == UnsampledRecord::kPaused) cpu_.count(moment_.tid, cpu);
     if (unsampled.cause == UnsampledRecord::kBlocked)
-        cpu_.add_unsampled(moment_, cpu, End::kSignalBlocked);
-    if (unsampled.cause == UnsampledRecord::kNoRoom) cpu_.add_unsampled(moment_, cpu, End::kNoRoom);
+        cpu_.add_unsampled(moment_, cpu, WalkEnd::kSignalBlocked);
+    if (unsampled.cause == UnsampledRecord::kNoRoom)
+        cpu_.add_unsampled(moment_, cpu, WalkEnd::kNoRoom);
 }
 
 void Program::on(const AllocationRecord& allocation, Bytes labels) {
     if (!bookkeeper_ || allocation.kind > raw(heap::Kind::kMapping)) return;
-    trace::RawStack stack = unwind(allocation.stack, true);
+    tracking::RawStack stack = unwind(allocation.stack, true);
     // The frames before the caller's are the stub's own.
     stack.user = {std::ranges::find(stack.user, allocation.caller - 1), stack.user.end()};
     Address caller = allocation.caller - 1;
     if (stack.user.empty() && stack.space != nullptr) stack.user = {&caller, 1};
-    local::ThreadName name{};
+    in_process::ThreadName name{};
     text_of(threads_[moment_.tid].name).copy(name.text.data(), name.text.size() - 1);
     bookkeeper_->add({allocation.id, allocation.size, moment_.time, moment_.tid,
                       static_cast<heap::Kind>(allocation.kind), name},
@@ -132,7 +133,7 @@ void Program::on(const AllocationRecord& allocation, Bytes labels) {
 void Program::on(const HeapChangesRecord& record, Bytes changes) {
     if (!bookkeeper_) return;
     if (record.dropped != 0)
-        tracker_.sink().write(trace::LossEvent{trace::LossCause::kAllocations, record.dropped});
+        tracker_.sink().write(journal::LossEvent{journal::LossCause::kAllocations, record.dropped});
     for (heap::Change change; changes.size() >= sizeof change;
          changes = changes.subspan(sizeof change)) {
         std::memcpy(&change, changes.data(), sizeof change);
@@ -145,10 +146,10 @@ void Program::on(const HeapChangesRecord& record, Bytes changes) {
 
 void Program::on(const MarkerRecord& marker, Bytes texts) {
     ByteReader reader(texts);
-    trace::MarkerEvent event{.start = marker.start,
-                             .end = marker.end,
-                             .name = std::string(as_text(reader.take(marker.name_size))),
-                             .text = std::string(as_text(reader.take(marker.text_size)))};
+    journal::MarkerEvent event{.start = marker.start,
+                               .end = marker.end,
+                               .name = std::string(as_text(reader.take(marker.name_size))),
+                               .text = std::string(as_text(reader.take(marker.text_size)))};
     if (reader.ok() && event.start >= 0 && event.end >= 0)
         tracker_.mark(moment_, std::move(event), labels_in(reader.take(reader.remaining())));
 }
@@ -184,8 +185,8 @@ void Program::on(const LeaveRecord& leave, Bytes /*rest*/) {
     rename(leave.name);
     cpu_.settle_process(moment_, leave.process_cpu);
     if (leave.unreported == 0) return warn_of_heap(leave.private_memory);
-    tracker_.sink().write(trace::LossEvent{trace::LossCause::kAllocations, leave.unreported});
-    tracker_.sink().write(trace::NoteEvent{format(
+    tracker_.sink().write(journal::LossEvent{journal::LossCause::kAllocations, leave.unreported});
+    tracker_.sink().write(journal::NoteEvent{format(
         "{} ended while Sonde was stopped or far behind. Its last allocations are missing, and "
         "what it freed last seems live",
         process()->event.name)});
@@ -216,7 +217,7 @@ void Program::warn_of_heap(uint64_t private_memory) {
         if (!text.empty()) text.insert(0, " ");
     }
     has_warned_ = !text.empty();
-    if (has_warned_) tracker_.sink().write(trace::NoteEvent{process()->event.name + text});
+    if (has_warned_) tracker_.sink().write(journal::NoteEvent{process()->event.name + text});
 }
 
 void Program::settle_heap() {

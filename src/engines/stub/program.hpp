@@ -1,10 +1,10 @@
 #pragma once
 
-#include "engines/heap/bookkeeper.hpp"
 #include "engines/stub/code.hpp"
 #include "engines/stub/cpu_account.hpp"
 #include "engines/stub/stack_reader.hpp"
-#include "trace/tasks.hpp"
+#include "heap/bookkeeper.hpp"
+#include "os/process/tasks.hpp"
 
 namespace sonde::engines::stub {
 
@@ -13,7 +13,7 @@ class Program {
 public:
     /// What all programs of a recording share.
     struct Context {
-        trace::Tracker& tracker;
+        tracking::Tracker& tracker;
         Settings settings;
         StackUnwinder unwinder;
     };
@@ -61,7 +61,7 @@ public:
     uint32_t pid() const { return pid_; }
     bool is_nested() const { return (start_.flags & StartRecord::kNested) != 0; }
     /// Null once another engine has replaced the tracker's process.
-    trace::Tracker::Process* process() const;
+    tracking::Tracker::Process* process() const;
     bool is_proved_alive() const { return is_ours_ && !has_ended_ && !leaving_; }
     bool reports_to(const Shared& shared) const { return &shared == shared_; }
     const LoadedCode& code() const { return code_; }
@@ -93,7 +93,7 @@ private:
 
     uint32_t outer_tid(uint32_t tid) const { return tid == start_.pid ? pid_ : tid; }
     void rename(const Name& name);
-    trace::RawStack unwind(const StackHead& head, bool is_for_heap);
+    tracking::RawStack unwind(const StackHead& head, bool is_for_heap);
     bool scan();
     bool is_ours();
     /// Those that libc started by itself, or that were heard of again after their end.
@@ -101,7 +101,7 @@ private:
     void warn_of_heap(uint64_t private_memory);
 
     Context& context_;
-    trace::Tracker& tracker_;
+    tracking::Tracker& tracker_;
     Shared* shared_;
     uint32_t pid_;
     uint32_t process_id_;
@@ -118,7 +118,7 @@ private:
     bool has_warned_ = false;
 
     /// Of the record that is being taken.
-    trace::Moment moment_;
+    tracking::Moment moment_;
     uint64_t sequence_ = 0;
     std::optional<LeaveRecord::Way> leaving_;
     Nanoseconds left_at_ = 0;
@@ -126,7 +126,7 @@ private:
     /// All records below this number had been begun at the last look.
     uint64_t looked_at_sequence_ = 0;
     /// From the first look.
-    std::optional<trace::TaskStatus> status_;
+    std::optional<os::TaskStatus> status_;
     bool is_ours_ = false;
     bool has_ended_ = false;
     bool seems_replaced_ = false;

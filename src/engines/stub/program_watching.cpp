@@ -3,8 +3,8 @@
 
 #include <ctime>
 
-#include "base/clock.hpp"
 #include "engines/stub/program.hpp"
+#include "os/clock.hpp"
 
 namespace sonde::engines::stub {
 namespace {
@@ -51,7 +51,7 @@ bool Program::scan() {
     // What is mapped now must have been there at the present record, or not yet.
     bool is_current = false;
     bool has_new_code = LoadedCode::scan(moment_, tracker_, [&] {
-        auto status = trace::process_status(pid_);
+        auto status = os::process_status(pid_);
         is_current = shared_->last_change_of(start_.pid) <= sequence_ && status &&
                      (!status_ || status->image == status_->image);
         return is_current;
@@ -72,12 +72,12 @@ void Program::look(bool is_last) {
         return;
     }
     Nanoseconds clock = read_process_clock(pid_);
-    auto status = clock != 0 ? trace::process_status(pid_) : std::nullopt;
+    auto status = clock != 0 ? os::process_status(pid_) : std::nullopt;
     if (!status_) status_ = status;
     // The main thread may end before the others.
     has_ended_ =
         !status || status->born != status_->born ||
-        (status->state == trace::TaskStatus::State::kDead && trace::threads_of(pid_).size() <= 1);
+        (status->state == os::TaskStatus::State::kDead && os::threads_of(pid_).size() <= 1);
     bool is_in_exec = leaving_ && leaving_ != LeaveRecord::kExit;
     if (!status || status->born != status_->born) return;
     bool is_replaced = status->image != status_->image && status->image != 0 && status_->image != 0;
@@ -95,7 +95,7 @@ void Program::look(bool is_last) {
     if (has_ended_ || is_nested() || slack == 0 || (!is_last && clock - cpu_.total() < slack) ||
         (!is_last && now < next_thread_look_))
         return;
-    for (uint32_t tid : trace::threads_of(pid_)) {
+    for (uint32_t tid : os::threads_of(pid_)) {
         if (is_last || cpu_.has_cause() || !threads_.contains(tid))
             thread_clocks_.emplace_back(tid, read_thread_clock(pid_, tid));
     }
@@ -106,7 +106,7 @@ void Program::forget_ended_threads(Nanoseconds now) {
     constexpr size_t kFewThreads = 64;
     if (process()->threads.size() <= most_threads_ + kFewThreads || is_nested()) return;
     // Those that have reported their start will report their end.
-    if (std::vector<uint32_t> alive = trace::threads_of(pid_); !alive.empty()) {
+    if (std::vector<uint32_t> alive = os::threads_of(pid_); !alive.empty()) {
         for (const auto& [tid, thread] : threads_) {
             if (thread.has_started) alive.push_back(tid);
         }

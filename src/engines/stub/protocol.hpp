@@ -3,7 +3,7 @@
 #include <array>
 #include <atomic>
 
-#include "in_process/system_call.hpp"
+#include "in_process/signals/system_call.hpp"
 #include "unwind/frame.hpp"
 
 /// The shared memory through which the stubs in a command's processes report to the recorder.

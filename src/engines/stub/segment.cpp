@@ -10,8 +10,8 @@
 #include <cerrno>
 #include <climits>
 
-#include "base/clock.hpp"
-#include "base/random.hpp"
+#include "os/clock.hpp"
+#include "os/random.hpp"
 
 namespace sonde::engines::stub {
 namespace {

@@ -3,8 +3,8 @@
 #include <functional>
 #include <memory>
 
-#include "base/file.hpp"
 #include "engines/stub/protocol.hpp"
+#include "os/files/file.hpp"
 
 namespace sonde::engines::stub {
 

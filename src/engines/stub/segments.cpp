@@ -11,9 +11,9 @@
 
 #include <cerrno>
 
-#include "base/random.hpp"
-#include "in_process/seccomp.hpp"
-#include "trace/tasks.hpp"
+#include "in_process/signals/seccomp.hpp"
+#include "os/process/tasks.hpp"
+#include "os/random.hpp"
 
 namespace sonde::engines::stub {
 namespace {
@@ -86,7 +86,7 @@ Segments::~Segments() {
     // The recorder's other children may hold the pipe too. A short message ends the list.
     std::ignore = to_janitor_.write(as_bytes("."));
     ::waitpid(janitor_, nullptr, 0);
-    trace::own_workers().erase(static_cast<uint32_t>(janitor_));
+    os::own_workers().erase(static_cast<uint32_t>(janitor_));
 }
 
 Invitation Segments::invitation() const {
@@ -107,7 +107,7 @@ Result<> Segments::start_janitor() {
     janitor_ = ::fork();
     if (janitor_ < 0) return system_error("cannot start a process", errno);
     if (janitor_ == 0) run_janitor(pipe.first.descriptor(), settings_.guest_prefix.data());
-    trace::own_workers().insert(static_cast<uint32_t>(janitor_));
+    os::own_workers().insert(static_cast<uint32_t>(janitor_));
     to_janitor_ = std::move(pipe.second);
     return {};
 }

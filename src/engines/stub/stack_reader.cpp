@@ -39,9 +39,9 @@ void StackParts::add(const StackPartRecord& part, Bytes bytes) {
 }
 
 StackUnwinder::Outcome StackUnwinder::unwind(const StackHead& head, const StackParts& parts,
-                                             const trace::AddressSpace& space) {
-    using unwind::End;
-    if ((head.flags & StackHead::kCodeUnreported) != 0) return {{.end = End::kMappingsLost}};
+                                             const tracking::AddressSpace& space) {
+    using journal::WalkEnd;
+    if ((head.flags & StackHead::kCodeUnreported) != 0) return {{.end = WalkEnd::kMappingsLost}};
     Address missed = 0;
     unwind::StackCopy nothing(0, {});
     bool is_whole = parts.has_all_of(head);
@@ -50,7 +50,7 @@ StackUnwinder::Outcome StackUnwinder::unwind(const StackHead& head, const StackP
     unwind::Walk walk =
         unwind::walk<unwind::NativeArch>(head.registers, stack, space, *cache_, frames_);
     return {{{}, std::span(frames_).first(walk.frame_count), walk.end, &space},
-            walk.end == End::kStackCopy && (head.flags & StackHead::kCopyLimited) != 0 &&
+            walk.end == WalkEnd::kStackCopy && (head.flags & StackHead::kCopyLimited) != 0 &&
                 missed + sizeof missed - parts.end() < kMaxStackCopy / 8};
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engines/stub/protocol.hpp"
-#include "trace/tracker.hpp"
+#include "tracking/tracker.hpp"
 #include "unwind/walker.hpp"
 
 namespace sonde::engines::stub {
@@ -32,13 +32,13 @@ private:
 class StackUnwinder {
 public:
     struct Outcome {
-        trace::RawStack stack;
+        tracking::RawStack stack;
         /// The stack goes on just past a copy that was cut short on purpose.
         bool needs_longer_copy = false;
     };
     /// The frames are valid until the next call.
     Outcome unwind(const StackHead& head, const StackParts& parts,
-                   const trace::AddressSpace& space);
+                   const tracking::AddressSpace& space);
 
 private:
     static constexpr size_t kMaxFrames = 16384;

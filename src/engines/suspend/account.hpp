@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engines/suspend/debugger.hpp"
+#include "debugger/debugger.hpp"
 
 namespace sonde::engines::suspend {
 
@@ -9,17 +9,17 @@ namespace sonde::engines::suspend {
 class Account {
 public:
     /// What `before` counts is not ours to account for.
-    Account(Activity before, Nanoseconds start)
+    Account(debugger::Activity before, Nanoseconds start)
         : before_(before), counted_(before), start_(start), sampled_at_(start), sampled_(before) {}
 
-    Nanoseconds cpu_used(Activity now) const {
+    Nanoseconds cpu_used(debugger::Activity now) const {
         return std::max<Nanoseconds>(now.cpu - before_.cpu, 0);
     }
-    Nanoseconds uncounted_cpu(Activity now) const { return now.cpu - counted_.cpu; }
-    Nanoseconds take_cpu(Activity now) { return take(counted_.cpu, now.cpu); }
+    Nanoseconds uncounted_cpu(debugger::Activity now) const { return now.cpu - counted_.cpu; }
+    Nanoseconds take_cpu(debugger::Activity now) { return take(counted_.cpu, now.cpu); }
 
     /// All that is left, for a thread that gets no sample.
-    Nanoseconds take_rest(Activity now) {
+    Nanoseconds take_rest(debugger::Activity now) {
         owed_ += take_cpu(now);
         return owed_ > 0 ? std::exchange(owed_, 0) : 0;
     }
@@ -53,7 +53,7 @@ public:
     }
 
     /// For a thread that is waiting: all that it has spent off the CPU.
-    Nanoseconds take_wait(Activity now, Nanoseconds time) {
+    Nanoseconds take_wait(debugger::Activity now, Nanoseconds time) {
         counted_.delay = now.delay;
         stopped_ = 0;
         Nanoseconds due = unaccounted(now, time);
@@ -62,7 +62,7 @@ public:
     }
 
     /// For one that is running: what it spent ready to run, or stopped by us.
-    Nanoseconds take_delay(Activity now, Nanoseconds time) {
+    Nanoseconds take_delay(debugger::Activity now, Nanoseconds time) {
         Nanoseconds due = std::min(take(counted_.delay, now.delay) + std::exchange(stopped_, 0),
                                    unaccounted(now, time));
         waited_ += due;
@@ -70,13 +70,13 @@ public:
     }
 
     /// Whether it has waited by its own will since its last stop.
-    bool has_slept(Activity now, Nanoseconds time) const {
+    bool has_slept(debugger::Activity now, Nanoseconds time) const {
         constexpr Nanoseconds kNoise = kMillisecond / 20;
         return time - sampled_at_ - (now.cpu - sampled_.cpu) - (now.delay - sampled_.delay) >
                kNoise;
     }
 
-    void note_stop(Activity now, Nanoseconds from, Nanoseconds until) {
+    void note_stop(debugger::Activity now, Nanoseconds from, Nanoseconds until) {
         samples_since_sleep_ =
             has_slept(now, from) ? 0 : std::min(samples_since_sleep_ + 1, kSettling);
         stopped_ += until - from;
@@ -91,12 +91,12 @@ private:
     static Nanoseconds take(Nanoseconds& counted, Nanoseconds total) {
         return std::max<Nanoseconds>(total - std::exchange(counted, total), 0);
     }
-    Nanoseconds unaccounted(Activity now, Nanoseconds time) const {
+    Nanoseconds unaccounted(debugger::Activity now, Nanoseconds time) const {
         return std::max<Nanoseconds>(time - start_ - cpu_used(now) - waited_, 0);
     }
 
-    Activity before_;
-    Activity counted_;
+    debugger::Activity before_;
+    debugger::Activity counted_;
     Nanoseconds start_;
     Nanoseconds waited_ = 0;
     Nanoseconds stopped_ = 0;
@@ -105,7 +105,7 @@ private:
     Nanoseconds kernel_due_ = 0;
     int samples_since_sleep_ = kSettling;
     Nanoseconds sampled_at_;
-    Activity sampled_;
+    debugger::Activity sampled_;
 };
 
 }  // namespace sonde::engines::suspend

@@ -2,13 +2,13 @@
 
 #include <cerrno>
 
-#include "base/clock.hpp"
+#include "os/clock.hpp"
 
 namespace sonde::engines::suspend {
 namespace {
 
-using Call = Position::Call;
-using State = trace::TaskStatus::State;
+using Call = debugger::Position::Call;
+using State = os::TaskStatus::State;
 
 /// A thread that is running on another CPU stops well within this, and sleeping for it would
 /// lengthen its pause by our own waking.
@@ -25,7 +25,8 @@ constexpr Nanoseconds kLongestWait = 100 * kMillisecond;
 
 }  // namespace
 
-SuspendEngine::SuspendEngine(Debugger& debugger, trace::Tracker& tracker, Options options)
+SuspendEngine::SuspendEngine(debugger::Debugger& debugger, tracking::Tracker& tracker,
+                             Options options)
     : debugger_(debugger),
       tracker_(tracker),
       options_(std::move(options)),
@@ -43,16 +44,16 @@ void SuspendEngine::set_interval(Nanoseconds interval) {
 
 void SuspendEngine::add_births() {
     if (options_.is_guest) return;
-    for (const Birth& birth : debugger_.births()) add(birth, false);
+    for (const debugger::Birth& birth : debugger_.births()) add(birth, false);
 }
 
-void SuspendEngine::add(const Birth& birth, bool is_guest) {
+void SuspendEngine::add(const debugger::Birth& birth, bool is_guest) {
     if (threads_.contains(birth.id.tid)) remove(birth.id.tid);
     auto status = debugger_.status(birth.id);
     auto activity = debugger_.activity(birth.id);
     if (!status || !activity || status->state == State::kDead) return debugger_.forget(birth.id);
     Nanoseconds now = monotonic_now();
-    Activity before = birth.is_old ? *activity : Activity{};
+    debugger::Activity before = birth.is_old ? *activity : debugger::Activity{};
     Nanoseconds start = now - (activity->cpu - before.cpu) - (activity->delay - before.delay);
     targets_.add(birth, *status, start, is_guest);
     threads_.emplace(birth.id.tid, Thread{.id = birth.id,
@@ -68,7 +69,7 @@ void SuspendEngine::add(const Birth& birth, bool is_guest) {
 void SuspendEngine::remove(uint32_t tid) {
     Thread& thread = threads_.at(tid);
     Nanoseconds now = thread.alive_at;
-    ThreadId id = thread.id;
+    debugger::ThreadId id = thread.id;
     end_wait(thread, now);
     give_up_samples(thread, now);
     if (follows(id.pid)) ended_cpu_time_ += thread.account.cpu_used(thread.seen);
@@ -102,7 +103,7 @@ void SuspendEngine::pump(int wake, Nanoseconds timeout) {
         await_stops();
     });
     for (std::string& warning : debugger_.take_warnings())
-        tracker_.sink().write(trace::NoteEvent{std::move(warning)});
+        tracker_.sink().write(journal::NoteEvent{std::move(warning)});
 }
 
 void SuspendEngine::serve_stops() {
@@ -179,7 +180,7 @@ bool SuspendEngine::look_at(Thread& thread) {
     thread.alive_at = now;
     end_wait(thread, now);
     if (options_.records_waits && was_absent_) {
-        thread.wait.emplace(trace::RawStack{.end = unwind::End::kWaitUnseen});
+        thread.wait.emplace(tracking::RawStack{.end = journal::WalkEnd::kWaitUnseen});
         thread.waited = thread.account.take_wait(*activity, now);
         end_wait(thread, now);
     }
@@ -206,7 +207,7 @@ void SuspendEngine::note_obstacle(Thread& thread, Nanoseconds now) {
     if (debugger_.interrupts()) return;
     thread.obstacle = debugger_.obstacle(thread.id);
     if (!thread.obstacle && thread.refusals >= kManyRefusals)
-        thread.obstacle = unwind::End::kNotPermitted;
+        thread.obstacle = journal::WalkEnd::kNotPermitted;
     if (thread.obstacle && thread.account.uncounted_cpu(thread.seen) >= kWorthWriting)
         give_up_samples(thread, now);
 }
@@ -216,16 +217,17 @@ Nanoseconds SuspendEngine::without_kernel_time(Thread& thread, Nanoseconds cpu, 
     thread.in_kernel += part;
     if (thread.in_kernel >= kWorthWriting)
         tracker_.add_unsampled({thread.id.pid, thread.id.tid, time},
-                               std::exchange(thread.in_kernel, 0), unwind::End::kInKernel);
+                               std::exchange(thread.in_kernel, 0), journal::WalkEnd::kInKernel);
     return cpu - part;
 }
 
 void SuspendEngine::give_up_samples(Thread& thread, Nanoseconds time) {
     if (debugger_.interrupts()) return;
-    trace::Moment moment{thread.id.pid, thread.id.tid, time};
+    tracking::Moment moment{thread.id.pid, thread.id.tid, time};
     Nanoseconds rest = without_kernel_time(thread, thread.account.take_rest(thread.seen), time);
-    tracker_.add_unsampled(moment, std::exchange(thread.in_kernel, 0), unwind::End::kInKernel);
-    tracker_.add_unsampled(moment, rest, thread.obstacle.value_or(unwind::End::kBetweenSamples));
+    tracker_.add_unsampled(moment, std::exchange(thread.in_kernel, 0), journal::WalkEnd::kInKernel);
+    tracker_.add_unsampled(moment, rest,
+                           thread.obstacle.value_or(journal::WalkEnd::kBetweenSamples));
 }
 
 void SuspendEngine::look_at_waiting(Thread& thread, Nanoseconds now) {
@@ -234,7 +236,7 @@ void SuspendEngine::look_at_waiting(Thread& thread, Nanoseconds now) {
     if (thread.id.tid == thread.id.pid) rubies_.update(thread.id);
     if (thread.wait && has_wait_changed(thread)) end_wait(thread, now);
     if (!thread.wait) {
-        auto stack = targets_.prove(thread.id, true, [&](const trace::AddressSpace& space) {
+        auto stack = targets_.prove(thread.id, true, [&](const tracking::AddressSpace& space) {
             return wait_reader_.read(thread.id, space, true);
         });
         if (!stack || debugger_.activity(thread.id) != thread.seen) return;
@@ -247,7 +249,7 @@ void SuspendEngine::look_at_waiting(Thread& thread, Nanoseconds now) {
     }
     thread.waited += thread.account.take_wait(thread.seen, now);
     if (thread.waited < kLongestWait) return;
-    trace::KeptStack stack = *thread.wait;
+    tracking::KeptStack stack = *thread.wait;
     end_wait(thread, now);
     thread.wait = std::move(stack);
 }
@@ -294,9 +296,9 @@ void SuspendEngine::note_refusal(Thread& thread) {
     if (++thread.refusals != kManyRefusals || !thread.is_running ||
         !refused_.insert(thread.id.pid).second)
         return;
-    if (Result<> possible = check_stoppable(thread.id.pid);
+    if (Result<> possible = debugger::check_stoppable(thread.id.pid);
         !possible && debugger_.status(thread.id))
-        tracker_.sink().write(trace::NoteEvent{possible.error().message});
+        tracker_.sink().write(journal::NoteEvent{possible.error().message});
 }
 
 void SuspendEngine::collect_stops() {
@@ -312,8 +314,8 @@ void SuspendEngine::collect_stops() {
     }
 }
 
-bool SuspendEngine::was_at_work(const Thread& thread, const Position& position, Activity now,
-                                Nanoseconds time) const {
+bool SuspendEngine::was_at_work(const Thread& thread, const debugger::Position& position,
+                                debugger::Activity now, Nanoseconds time) const {
     // A thread that had no CPU is where it last waited, or where the scheduler likes to switch, and
     // that is not where its time went. Only making way for our timer comes at a random place.
     if (now.turns == thread.seen.turns) return true;
@@ -339,22 +341,22 @@ Nanoseconds SuspendEngine::share_of_unseen_time(const Thread& thread, Nanosecond
     return share;
 }
 
-void SuspendEngine::sample(Thread& thread, const Stop& stop) {
+void SuspendEngine::sample(Thread& thread, const debugger::Stop& stop) {
     Nanoseconds start = monotonic_now();
-    const Position& position = *stop.position;
-    Address leaf = stack_pointer(position);
-    Activity activity = debugger_.activity(thread.id).value_or(thread.seen);
+    const debugger::Position& position = *stop.position;
+    Address leaf = debugger::stack_pointer(position);
+    debugger::Activity activity = debugger_.activity(thread.id).value_or(thread.seen);
     bool counts = (debugger_.interrupts() || thread.refusals == 0) &&
                   (stop.is_fair || was_at_work(thread, position, activity, start));
     const Mappings& mappings = targets_.mappings(thread.id);
     thread.copy_plan.note_load(mappings.last_load(start));
     auto size = mappings.is_restless(start) ? std::nullopt : thread.copy_plan.size_from(leaf);
     auto decode = [&] {
-        return targets_.prove(thread.id, !size, [&](const trace::AddressSpace& space) {
+        return targets_.prove(thread.id, !size, [&](const tracking::AddressSpace& space) {
             return walker_.walk(space);
         });
     };
-    std::optional<trace::RawStack> stack;
+    std::optional<tracking::RawStack> stack;
     if (counts && size) walker_.copy(thread.id, position, *size);
     if (counts && !size) {
         walker_.read_live(thread.id, position);
@@ -376,7 +378,7 @@ void SuspendEngine::sample(Thread& thread, const Stop& stop) {
     thread.seen = activity;
     thread.alive_at = start;
     thread.account.note_stop(activity, start, end);
-    thread.rests_until = end + std::min(kRunsPerStop * held, kLongestWait);
+    thread.rests_until = end + std::min(debugger::kRunsPerStop * held, kLongestWait);
     if (counts && size) stack = decode();
     if (!stack) return;
 
@@ -384,7 +386,7 @@ void SuspendEngine::sample(Thread& thread, const Stop& stop) {
     // Its time goes to the next sample, which will be whole.
     if (walker_.fell_short()) return;
     Nanoseconds cpu = without_kernel_time(thread, thread.account.take_cpu(activity), start);
-    trace::Weight weight{thread.account.even_out(cpu, options_.interval)};
+    tracking::Weight weight{thread.account.even_out(cpu, options_.interval)};
     weight.cpu += share_of_unseen_time(thread, weight.cpu);
     if (options_.records_waits) weight.waited = thread.account.take_delay(activity, start);
     if (weight.cpu + weight.waited == 0) return;
@@ -417,7 +419,7 @@ void SuspendEngine::stop() {
     });
     Nanoseconds now = monotonic_now();
     for (auto& [tid, thread] : threads_) {
-        Activity activity = debugger_.activity(thread.id).value_or(thread.seen);
+        debugger::Activity activity = debugger_.activity(thread.id).value_or(thread.seen);
         if (thread.wait && activity == thread.seen)
             thread.waited += thread.account.take_wait(activity, now);
         thread.seen = activity;

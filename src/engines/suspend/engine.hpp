@@ -20,12 +20,12 @@ public:
         /// Another engine is at work too, and the caller says which threads this one takes.
         bool is_guest = false;
         /// For the stops that others have asked the debugger for.
-        std::function<void(const Stop&)> on_other_stop;
+        std::function<void(const debugger::Stop&)> on_other_stop;
     };
     /// A stop takes tens of microseconds.
     static constexpr double kMaxRate = 10'000;
 
-    SuspendEngine(Debugger& debugger, trace::Tracker& tracker, Options options);
+    SuspendEngine(debugger::Debugger& debugger, tracking::Tracker& tracker, Options options);
     SuspendEngine(const SuspendEngine&) = delete;
     SuspendEngine& operator=(const SuspendEngine&) = delete;
 
@@ -40,7 +40,7 @@ public:
 
     // For a guest.
     /// `is_guest` says that the other engine tells the tracker of the thread's process.
-    void add(const Birth& birth, bool is_guest);
+    void add(const debugger::Birth& birth, bool is_guest);
     void remove(uint32_t tid);
     /// Drops a process that the other engine has begun to follow.
     void abandon(uint32_t pid);
@@ -56,11 +56,11 @@ public:
 
 private:
     struct Thread {
-        ThreadId id;
+        debugger::ThreadId id;
         Nanoseconds born = 0;
         Account account;
         /// As of the last look or stop.
-        Activity seen;
+        debugger::Activity seen;
         bool is_unseen = true;
         bool is_running = false;
         /// It was not running at the look before.
@@ -76,12 +76,12 @@ private:
         Nanoseconds rests_until = 0;
         int refusals = 0;
         /// Why it got no stops, as of the last look.
-        std::optional<unwind::End> obstacle;
+        std::optional<journal::WalkEnd> obstacle;
         /// Its time in the kernel that no sample can stand for, and that is still to be written.
         Nanoseconds in_kernel = 0;
         CopyPlan copy_plan;
         /// Where it waits, and for how long no sample has said so.
-        std::optional<trace::KeptStack> wait;
+        std::optional<tracking::KeptStack> wait;
         Nanoseconds waited = 0;
         uint32_t waiting_tid = 0;
         /// The Ruby thread that waits, and whether for its lock.
@@ -109,17 +109,17 @@ private:
     Nanoseconds without_kernel_time(Thread& thread, Nanoseconds cpu, Nanoseconds time);
     /// Keeps the CPU time that no sample stands for in the totals.
     void give_up_samples(Thread& thread, Nanoseconds time);
-    void sample(Thread& thread, const Stop& stop);
-    bool was_at_work(const Thread& thread, const Position& position, Activity now,
-                     Nanoseconds time) const;
+    void sample(Thread& thread, const debugger::Stop& stop);
+    bool was_at_work(const Thread& thread, const debugger::Position& position,
+                     debugger::Activity now, Nanoseconds time) const;
     Nanoseconds share_of_unseen_time(const Thread& thread, Nanoseconds own);
     void end_wait(Thread& thread, Nanoseconds time);
     /// The thread that the walker's last stack belongs to.
     uint32_t tid_for(const Thread& thread, Nanoseconds time);
     bool has_wait_changed(const Thread& thread);
 
-    Debugger& debugger_;
-    trace::Tracker& tracker_;
+    debugger::Debugger& debugger_;
+    tracking::Tracker& tracker_;
     Options options_;
     Rubies rubies_{debugger_, tracker_, options_.ruby};
     StackWalker walker_{debugger_, &rubies_};

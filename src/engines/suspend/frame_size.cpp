@@ -12,7 +12,7 @@ constexpr uint64_t kLargestFunction = 256 * kKiB;
 /// The compiler may schedule other instructions among those of the prologue.
 constexpr size_t kLongestPrologue = 96;
 
-std::optional<ImageRange> function_in(const trace::Mapping* mapping, Address address) {
+std::optional<ImageRange> function_in(const tracking::Mapping* mapping, Address address) {
     if (mapping == nullptr || !mapping->module->elf) return std::nullopt;
     return mapping->module->load_image().function_at(ImageAddress{address - mapping->bias});
 }
@@ -46,7 +46,7 @@ std::optional<uint64_t> fixed_frame_size(Bytes code) {
 
 bool FrameSizes::may_call(Address address, Address entry) const {
     constexpr uint64_t kCallSize = 5;
-    const trace::Mapping* mapping = space_.mapping_at(address - 1);
+    const tracking::Mapping* mapping = space_.mapping_at(address - 1);
     if (!function_in(mapping, address - 1)) return false;
     const object::Elf& elf = *mapping->module->elf;
     ImageAddress start{address - kCallSize - mapping->bias};
@@ -64,12 +64,12 @@ void FrameSizes::before_step(Address address, const unwind::Frame& frame,
                              const unwind::Recipe& recipe) {
     const unwind::Rule& rule = recipe.rule;
     constexpr unwind::RegisterRoles kRoles = Amd64::kRoles;
-    if (unwind::kNativeCpu != object::Cpu::kAmd64 ||
+    if (unwind::kNativeCpu != journal::Cpu::kAmd64 ||
         recipe.basis != unwind::Recipe::Basis::kTable || rule.cfa != unwind::Rule::Cfa::kRegister ||
         rule.cfa_register != kRoles.frame_pointer || rule.cfa_value != 2 * kSlot ||
         frame.registers().get(kRoles.frame_pointer))
         return;
-    const trace::Mapping* mapping = space_.mapping_at(address);
+    const tracking::Mapping* mapping = space_.mapping_at(address);
     auto function = function_in(mapping, address);
     if (!function || function->size > kLargestFunction) return;
     auto code = mapping->module->elf->read(*function);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "trace/address_space.hpp"
+#include "tracking/address_space.hpp"
 #include "unwind/frame.hpp"
 
 namespace sonde::engines::suspend {
@@ -10,7 +10,7 @@ namespace sonde::engines::suspend {
 /// the frame pointer follows from the stack pointer. Only code for x86-64 is read so.
 class FrameSizes {
 public:
-    explicit FrameSizes(const trace::AddressSpace& space) : space_(space) {}
+    explicit FrameSizes(const tracking::AddressSpace& space) : space_(space) {}
 
     unwind::Recipe find(Address address, bool interrupted) const {
         return space_.find(address, interrupted);
@@ -25,7 +25,7 @@ private:
     /// Whether the call that returns to `address` can have entered the function at `entry`.
     bool may_call(Address address, Address entry) const;
 
-    const trace::AddressSpace& space_;
+    const tracking::AddressSpace& space_;
     std::optional<Address> frame_pointer_;
 };
 

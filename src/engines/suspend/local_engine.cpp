@@ -1,15 +1,15 @@
 #include "engines/suspend/local_engine.hpp"
 
-#include "base/clock.hpp"
-#include "engines/local/threads.hpp"
+#include "in_process/state/threads.hpp"
+#include "os/clock.hpp"
 #include "unwind/arch.hpp"
 #include "unwind/walker.hpp"
 
 namespace sonde::engines::suspend {
 namespace {
 
-using State = trace::TaskStatus::State;
-using unwind::End;
+using State = os::TaskStatus::State;
+using journal::WalkEnd;
 using unwind::NativeArch;
 
 /// However many threads there are and however deep their stacks, rounds take at most one part in
@@ -19,16 +19,17 @@ constexpr int kWorkerShare = 2;
 }  // namespace
 
 LocalSuspendEngine::~LocalSuspendEngine() {
-    if (stack_room_ != nullptr) local::unmap(stack_room_, kMaxStack);
+    if (stack_room_ != nullptr) in_process::unmap(stack_room_, kMaxStack);
 }
 
 Result<> LocalSuspendEngine::run(Nanoseconds interval) {
-    if (stack_room_ == nullptr) stack_room_ = static_cast<uint8_t*>(local::map_zeros(kMaxStack));
+    if (stack_room_ == nullptr)
+        stack_room_ = static_cast<uint8_t*>(in_process::map_zeros(kMaxStack));
     if (stack_room_ == nullptr) return fail("there is no memory for copies of stacks");
-    SONDE_ASSIGN(debugger_, Debugger::create());
-    ask_for_quick_turns();
+    SONDE_ASSIGN(debugger_, debugger::Debugger::create());
+    debugger::ask_for_quick_turns();
     code_.emplace(tracker_.modules()).begin();
-    tracker_.keep_threads(process_, local::host_threads(), monotonic_now());
+    tracker_.keep_threads(process_, in_process::host_threads(), monotonic_now());
     debugger_->follow(process_.event.pid, true);
     add_births();
     interval_ = interval;
@@ -43,24 +44,24 @@ void LocalSuspendEngine::halt() {
 }
 
 void LocalSuspendEngine::add_births() {
-    for (const Birth& birth : debugger_->births()) {
+    for (const debugger::Birth& birth : debugger_->births()) {
         auto activity = debugger_->activity(birth.id);
-        if (!activity || local::is_library_thread(birth.id.tid)) {
+        if (!activity || in_process::is_library_thread(birth.id.tid)) {
             debugger_->forget(birth.id);
             continue;
         }
-        Account account(birth.is_old ? *activity : Activity{}, monotonic_now());
+        Account account(birth.is_old ? *activity : debugger::Activity{}, monotonic_now());
         threads_.insert_or_assign(birth.id.tid, Thread{account});
     }
 }
 
 Nanoseconds LocalSuspendEngine::poll() {
     Nanoseconds start = monotonic_now();
-    if (!debugger_) return local::kForever;
+    if (!debugger_) return in_process::kForever;
     if (start < next_round_) return next_round_;
     add_births();
     for (auto entry = threads_.begin(); entry != threads_.end();) {
-        ThreadId id{process_.event.pid, entry->first};
+        debugger::ThreadId id{process_.event.pid, entry->first};
         Thread& thread = entry->second;
         // A round later, so that its last markers have been read.
         if (thread.ended_at == 0) {
@@ -72,16 +73,16 @@ Nanoseconds LocalSuspendEngine::poll() {
         debugger_->forget(id);
         entry = threads_.erase(entry);
     }
-    code_->space_of(local::LoaderLog::version());
+    code_->space_of(in_process::LoaderLog::version());
     // At random, so that no rhythm of the host's can keep step with ours.
     Nanoseconds gap =
-        std::max(interval_, kWorkerShare * std::min(monotonic_now() - start, local::kPollEvery));
+        std::max(interval_, kWorkerShare * std::min(monotonic_now() - start, engines::kPollEvery));
     next_round_ = std::max(next_round_, start - gap / 4) +
                   std::uniform_int_distribution(gap / 2, gap * 3 / 2)(random_);
     return next_round_;
 }
 
-bool LocalSuspendEngine::visit(ThreadId id, Thread& thread) {
+bool LocalSuspendEngine::visit(debugger::ThreadId id, Thread& thread) {
     if (monotonic_now() < thread.rests_until) return true;
     auto activity = debugger_->activity(id);
     if (activity && *activity == thread.seen) return true;
@@ -94,9 +95,9 @@ bool LocalSuspendEngine::visit(ThreadId id, Thread& thread) {
     Nanoseconds end = monotonic_now();
     thread.seen = taken->activity;
     thread.account.note_stop(thread.seen, taken->time, end);
-    thread.rests_until = end + std::min(kRunsPerStop * taken->held, local::kPollEvery);
+    thread.rests_until = end + std::min(debugger::kRunsPerStop * taken->held, engines::kPollEvery);
     // Its time went elsewhere, and the next sample will stand for it.
-    if (taken->position.call == Position::Call::kInterrupted) return true;
+    if (taken->position.call == debugger::Position::Call::kInterrupted) return true;
     Nanoseconds weight = thread.account.even_out(thread.account.take_cpu(thread.seen), interval_);
     if (weight == 0) return true;
     tracker_.rename({id.pid, id.tid, taken->time}, status->name);
@@ -104,16 +105,18 @@ bool LocalSuspendEngine::visit(ThreadId id, Thread& thread) {
     return true;
 }
 
-std::optional<LocalSuspendEngine::Copy> LocalSuspendEngine::copy(ThreadId id) {
+std::optional<LocalSuspendEngine::Copy> LocalSuspendEngine::copy(debugger::ThreadId id) {
     if (!debugger_->request_stop(id)) return std::nullopt;
-    Stop stop = *debugger_->next_stop();
-    Copy taken{monotonic_now(), *stop.position, debugger_->activity(id).value_or(Activity{}),
-               local::LoaderLog::version()};
-    if (taken.position.call != Position::Call::kInterrupted) {
-        taken.stack = debugger_->read(id, stack_pointer(taken.position), {stack_room_, kMaxStack});
-        const local::ThreadSlot* slot = local::slot_at(id.tid, taken.time);
+    debugger::Stop stop = *debugger_->next_stop();
+    Copy taken{monotonic_now(), *stop.position,
+               debugger_->activity(id).value_or(debugger::Activity{}),
+               in_process::LoaderLog::version()};
+    if (taken.position.call != debugger::Position::Call::kInterrupted) {
+        taken.stack =
+            debugger_->read(id, debugger::stack_pointer(taken.position), {stack_room_, kMaxStack});
+        const in_process::ThreadSlot* slot = in_process::slot_at(id.tid, taken.time);
         taken.labels = slot != nullptr
-                           ? slot->labels.read(local::ThreadLabels::kPresent, label_room_)
+                           ? slot->labels.read(in_process::ThreadLabels::kPresent, label_room_)
                            : std::string_view();
     }
     taken.held = monotonic_now() - taken.time;
@@ -121,17 +124,18 @@ std::optional<LocalSuspendEngine::Copy> LocalSuspendEngine::copy(ThreadId id) {
     return taken;
 }
 
-void LocalSuspendEngine::write_sample(ThreadId id, const Copy& copy, Nanoseconds weight) {
-    const trace::AddressSpace& space = *code_->space_of(copy.version);
+void LocalSuspendEngine::write_sample(debugger::ThreadId id, const Copy& copy, Nanoseconds weight) {
+    const tracking::AddressSpace& space = *code_->space_of(copy.version);
     if (space.mapping_at(copy.position.registers.instruction) == nullptr)
         code_->look_for_generated_code();
     unwind::Walk walk = unwind::walk<NativeArch>(
-        copy.position.registers, unwind::StackCopy(stack_pointer(copy.position), copy.stack), space,
-        cache_, frames_);
+        copy.position.registers,
+        unwind::StackCopy(debugger::stack_pointer(copy.position), copy.stack), space, cache_,
+        frames_);
     // A copy that is not full has all of the stack.
-    if (walk.end == End::kStackCopy && copy.stack.size() < kMaxStack)
-        walk.end = End::kBadUnwindInfo;
-    if (!copy.labels) tracker_.sink().write(trace::LossEvent{trace::LossCause::kLabels, 1});
+    if (walk.end == WalkEnd::kStackCopy && copy.stack.size() < kMaxStack)
+        walk.end = WalkEnd::kBadUnwindInfo;
+    if (!copy.labels) tracker_.sink().write(journal::LossEvent{journal::LossCause::kLabels, 1});
     tracker_.sample(
         process_, {id.pid, id.tid, copy.time},
         {.user = std::span(frames_).first(walk.frame_count), .end = walk.end, .space = &space},

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/clock.hpp"
+#include "os/clock.hpp"
 
 namespace sonde::engines::suspend {
 namespace {
@@ -12,13 +12,13 @@ constexpr Nanoseconds kRestlessFor = 10 * kSecond;
 constexpr int kRestFactor = 100;
 constexpr Nanoseconds kScanEvery = 50 * kMillisecond;
 
-bool is_same(const trace::MappedFile& a, const trace::MappedFile& b) {
+bool is_same(const tracking::MappedFile& a, const tracking::MappedFile& b) {
     return std::tie(a.start, a.size, a.offset, a.inode) ==
            std::tie(b.start, b.size, b.offset, b.inode);
 }
 
 /// It moves when the file is rebuilt under its old name.
-Nanoseconds change_time(const trace::Mapping* mapping) {
+Nanoseconds change_time(const tracking::Mapping* mapping) {
     const File* file = mapping != nullptr && mapping->module->elf
                            ? mapping->module->elf->source().file()
                            : nullptr;
@@ -35,15 +35,15 @@ Nanoseconds Mappings::last_load(Nanoseconds now) const {
     return now < loaded_at_ + kRestlessFor ? loaded_at_ : 0;
 }
 
-bool Mappings::is_due(const trace::TaskStatus& status, Nanoseconds now) const {
+bool Mappings::is_due(const os::TaskStatus& status, Nanoseconds now) const {
     return status.mapped_size != mapped_size_ &&
            now - scanned_at_ > std::max(kScanEvery, kRestFactor * scan_time_);
 }
 
-Mappings::Change Mappings::scan(ThreadId id, Debugger& debugger, trace::Tracker& tracker,
-                                trace::Tracker::Process& process) {
+Mappings::Change Mappings::scan(debugger::ThreadId id, debugger::Debugger& debugger,
+                                tracking::Tracker& tracker, tracking::Tracker::Process& process) {
     Nanoseconds start = monotonic_now();
-    std::vector<trace::MappedFile> files = debugger.scan_mappings(id);
+    std::vector<tracking::MappedFile> files = debugger.scan_mappings(id);
     auto status = debugger.status(id);
     if (status && status->image != 0 && status->image != image_) return Change::kExec;
     if (!status || status->image == 0 || files.empty()) return Change::kGone;
@@ -55,7 +55,8 @@ Mappings::Change Mappings::scan(ThreadId id, Debugger& debugger, trace::Tracker&
     auto new_files = std::ranges::count_if(files, [](const auto& file) { return file.inode != 0; });
     bool has_lost_file = false;
     for (const Scanned& old : scanned_) {
-        auto found = std::ranges::lower_bound(files, old.file.start, {}, &trace::MappedFile::start);
+        auto found =
+            std::ranges::lower_bound(files, old.file.start, {}, &tracking::MappedFile::start);
         bool is_kept = found != files.end() && is_same(*found, old.file);
         if (is_kept && found->path == old.file.path &&
             old.changed == change_time(process.space.mapping_at(old.file.start))) {
@@ -69,7 +70,7 @@ Mappings::Change Mappings::scan(ThreadId id, Debugger& debugger, trace::Tracker&
     tracker.rescan(process, files);
     process.trusted_from = 0;
     scanned_.clear();
-    for (trace::MappedFile& file : files) {
+    for (tracking::MappedFile& file : files) {
         Nanoseconds changed = change_time(process.space.mapping_at(file.start));
         scanned_.push_back({std::move(file), changed});
     }
@@ -79,19 +80,20 @@ Mappings::Change Mappings::scan(ThreadId id, Debugger& debugger, trace::Tracker&
     return new_files != 0 ? Change::kLoaded : Change::kAdded;
 }
 
-bool Mappings::is_in_doubt(ThreadId id, Debugger& debugger, const trace::RawStack& stack,
-                           const trace::AddressSpace& space) {
+bool Mappings::is_in_doubt(debugger::ThreadId id, debugger::Debugger& debugger,
+                           const tracking::RawStack& stack, const tracking::AddressSpace& space) {
     if (space.mapping_at(stack.user.front()) == nullptr) return true;
     // A caller's address may be junk, and then every scan is in vain.
-    if (stack.end == unwind::End::kUnmappedCode || stack.end == unwind::End::kNoUnwindInfo) {
+    if (stack.end == journal::WalkEnd::kUnmappedCode ||
+        stack.end == journal::WalkEnd::kNoUnwindInfo) {
         if (!was_futile_ || monotonic_now() - scanned_at_ > kRestFactor / 5 * scan_time_)
             return true;
     }
-    std::vector<const trace::Mapping*> proved;
+    std::vector<const tracking::Mapping*> proved;
     for (Address address : stack.user) {
         if (!proved.empty() && address >= proved.back()->start && address < proved.back()->end)
             continue;
-        const trace::Mapping* mapping = space.mapping_at(address);
+        const tracking::Mapping* mapping = space.mapping_at(address);
         if (mapping == nullptr || std::ranges::count(proved, mapping) != 0) continue;
         proved.push_back(mapping);
         auto scanned = std::ranges::lower_bound(

@@ -26,17 +26,17 @@ public:
     /// When a scan last found a new file, or 0 if none has for long.
     Nanoseconds last_load(Nanoseconds now) const;
     /// Whether they may have changed unnoticed for long.
-    bool is_due(const trace::TaskStatus& status, Nanoseconds now) const;
+    bool is_due(const os::TaskStatus& status, Nanoseconds now) const;
 
-    Change scan(ThreadId id, Debugger& debugger, trace::Tracker& tracker,
-                trace::Tracker::Process& process);
+    Change scan(debugger::ThreadId id, debugger::Debugger& debugger, tracking::Tracker& tracker,
+                tracking::Tracker::Process& process);
     /// Whether a scan could change `stack`, which was walked in `space`.
-    bool is_in_doubt(ThreadId id, Debugger& debugger, const trace::RawStack& stack,
-                     const trace::AddressSpace& space);
+    bool is_in_doubt(debugger::ThreadId id, debugger::Debugger& debugger,
+                     const tracking::RawStack& stack, const tracking::AddressSpace& space);
 
 private:
     struct Scanned {
-        trace::MappedFile file;
+        tracking::MappedFile file;
         /// When its file last changed, as of the scan.
         Nanoseconds changed = 0;
     };

@@ -1,7 +1,7 @@
 #include "engines/suspend/rubies.hpp"
 
-#include "base/clock.hpp"
-#include "trace/system.hpp"
+#include "os/clock.hpp"
+#include "tracking/system.hpp"
 
 namespace sonde::engines::suspend {
 namespace {
@@ -10,21 +10,21 @@ constexpr Nanoseconds kLongestStart = 3 * kSecond;
 /// A process that ends after fewer tries may just have been starting.
 constexpr int kTellingFailures = 20;
 
-std::string warning_for(const trace::Tracker::Process& process, std::string_view cause) {
+std::string warning_for(const tracking::Tracker::Process& process, std::string_view cause) {
     return format("no Ruby frames for {}: {}", process.event.name, cause);
 }
 
 }  // namespace
 
 void Rubies::warn(const std::string& text) {
-    if (warnings_.insert(text).second) tracker_.sink().write(trace::NoteEvent{text});
+    if (warnings_.insert(text).second) tracker_.sink().write(journal::NoteEvent{text});
 }
 
-const trace::Mapping* Rubies::find_in(const trace::Tracker::Process& process) {
+const tracking::Mapping* Rubies::find_in(const tracking::Tracker::Process& process) {
     if (options_.mode == ruby::Mode::kOff) return nullptr;
     constexpr size_t kMostKept = 1 << 14;
     if (binaries_.size() >= kMostKept) binaries_.clear();
-    for (const trace::Mapping& mapping : process.space.mappings()) {
+    for (const tracking::Mapping& mapping : process.space.mappings()) {
         auto [entry, added] = binaries_.try_emplace(mapping.module->description.id);
         if (added) entry->second = ruby::Binary::of(mapping.module);
         if (!entry->second) continue;
@@ -41,13 +41,13 @@ const trace::Mapping* Rubies::find_in(const trace::Tracker::Process& process) {
     return nullptr;
 }
 
-void Rubies::update(ThreadId id, bool is_last_try) {
-    const trace::Tracker::Process* process = tracker_.find(id.pid);
+void Rubies::update(debugger::ThreadId id, bool is_last_try) {
+    const tracking::Tracker::Process* process = tracker_.find(id.pid);
     if (process == nullptr) return;
     Known& known = known_[id.pid];
     if (!known.ruby.binary &&
         std::exchange(known.space_version, process->space.version()) != process->space.version()) {
-        if (const trace::Mapping* mapping = find_in(*process)) {
+        if (const tracking::Mapping* mapping = find_in(*process)) {
             known.ruby = {binaries_.at(mapping->module->description.id), nullptr, options_.mode};
             known.bias = mapping->bias;
         }
@@ -77,7 +77,7 @@ RubyProcess* Rubies::of(uint32_t pid) {
     return found != known_.end() && found->second.ruby.vm ? &found->second.ruby : nullptr;
 }
 
-uint32_t Rubies::thread_for(trace::Moment moment, const ruby::Vm::Stack& stack) {
+uint32_t Rubies::thread_for(tracking::Moment moment, const ruby::Vm::Stack& stack) {
     Known& known = known_.at(moment.pid);
     if (stack.is_lightweight) {
         Lightweight& thread = known.lightweights[stack.thread];
@@ -100,14 +100,14 @@ uint32_t Rubies::thread_for(trace::Moment moment, const ruby::Vm::Stack& stack) 
         occupant = {.thread = stack.thread};
     }
     if (!occupant.has_begun) {
-        occupant = {stack.thread, trace::thread_name(moment.pid, moment.tid), stack.has_begun};
+        occupant = {stack.thread, tracking::thread_name(moment.pid, moment.tid), stack.has_begun};
         if (!occupant.name.empty()) tracker_.rename(moment, occupant.name);
     }
     if (!stack.thread_name.empty()) tracker_.rename(moment, occupant.name = stack.thread_name);
     return moment.tid;
 }
 
-void Rubies::forget(ThreadId id) {
+void Rubies::forget(debugger::ThreadId id) {
     auto found = known_.find(id.pid);
     if (found == known_.end()) return;
     found->second.last_on.erase(id.tid);

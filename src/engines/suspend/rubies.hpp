@@ -1,22 +1,23 @@
 #pragma once
 
-#include "engines/suspend/debugger.hpp"
-#include "ruby/binary.hpp"
-#include "trace/tracker.hpp"
+#include "debugger/debugger.hpp"
+#include "runtimes/ruby/binary.hpp"
+#include "tracking/tracker.hpp"
 
 namespace sonde::engines::suspend {
 
 /// A process's memory, through one of its threads.
 class ThreadMemory final : public ruby::Memory {
 public:
-    ThreadMemory(Debugger& debugger, ThreadId id) : debugger_(debugger), id_(id) {}
+    ThreadMemory(debugger::Debugger& debugger, debugger::ThreadId id)
+        : debugger_(debugger), id_(id) {}
     bool read(std::span<const ruby::Piece> pieces) override {
         return debugger_.gather(id_, pieces);
     }
 
 private:
-    Debugger& debugger_;
-    ThreadId id_;
+    debugger::Debugger& debugger_;
+    debugger::ThreadId id_;
 };
 
 /// A process whose Ruby can be read.
@@ -32,19 +33,19 @@ public:
     /// Ruby's lightweight threads get ids from here on, which is beyond any system's.
     static constexpr uint32_t kFirstMadeUpId = 1'000'000'001;
 
-    Rubies(Debugger& debugger, trace::Tracker& tracker, ruby::Options options)
+    Rubies(debugger::Debugger& debugger, tracking::Tracker& tracker, ruby::Options options)
         : debugger_(debugger), tracker_(tracker), options_(options) {}
 
     /// The mapping of a Ruby that has a layout, or null. It warns of any other.
-    const trace::Mapping* find_in(const trace::Tracker::Process& process);
+    const tracking::Mapping* find_in(const tracking::Tracker::Process& process);
     /// Attaches to the Ruby of `id.pid`, if it has one by now. That is slow, so no thread should be
     /// stopped. It warns once it has failed for long, or if this `is_last_try`.
-    void update(ThreadId id, bool is_last_try = false);
+    void update(debugger::ThreadId id, bool is_last_try = false);
     /// Null unless it is attached.
     RubyProcess* of(uint32_t pid);
     /// The thread to give `stack` to, which gets Ruby's name for it.
-    uint32_t thread_for(trace::Moment moment, const ruby::Vm::Stack& stack);
-    void forget(ThreadId id);
+    uint32_t thread_for(tracking::Moment moment, const ruby::Vm::Stack& stack);
+    void forget(debugger::ThreadId id);
     /// Before the process ends in the tracker. It warns of a Ruby that never fitted.
     void forget_process(uint32_t pid, Nanoseconds time);
 
@@ -74,8 +75,8 @@ private:
 
     void warn(const std::string& text);
 
-    Debugger& debugger_;
-    trace::Tracker& tracker_;
+    debugger::Debugger& debugger_;
+    tracking::Tracker& tracker_;
     ruby::Options options_;
     /// By the module's id. Null for all that are no Ruby.
     HashMap<uint32_t, std::shared_ptr<ruby::Binary>> binaries_;

@@ -2,14 +2,14 @@
 
 #include <cerrno>
 
-#include "base/clock.hpp"
 #include "engines/suspend/targets.hpp"
 #include "engines/suspend/wait_reader.hpp"
+#include "os/clock.hpp"
 
 namespace sonde::engines::suspend {
 namespace {
 
-using State = trace::TaskStatus::State;
+using State = os::TaskStatus::State;
 
 /// For a thread that cannot get a CPU.
 constexpr Nanoseconds kLongestSnapshot = 2 * kSecond;
@@ -18,15 +18,16 @@ constexpr Nanoseconds kPause = kMillisecond / 50;
 
 class Snapshot {
 public:
-    Snapshot(Debugger& debugger, trace::Tracker& tracker, ruby::Options ruby)
+    Snapshot(debugger::Debugger& debugger, tracking::Tracker& tracker, ruby::Options ruby)
         : debugger_(debugger),
           tracker_(tracker),
           rubies_(debugger, tracker, ruby),
           targets_(debugger, tracker, rubies_, [](uint32_t) {}) {}
 
     /// Nothing if the thread is gone.
-    std::optional<State> add(const Birth& birth, const std::function<void()>& when_scanned) {
-        ThreadId id = birth.id;
+    std::optional<State> add(const debugger::Birth& birth,
+                             const std::function<void()>& when_scanned) {
+        debugger::ThreadId id = birth.id;
         std::optional<State> state;
         awaited_ = id.tid;
         for (Nanoseconds end = monotonic_now() + patience_; !done_.contains(id.tid);) {
@@ -44,7 +45,7 @@ public:
             }
             bool is_refused = false;
             if (status->state != State::kRunning) {
-                auto stack = targets_.prove(id, true, [&](const trace::AddressSpace& space) {
+                auto stack = targets_.prove(id, true, [&](const tracking::AddressSpace& space) {
                     return wait_reader_.read(id, space, true);
                 });
                 if (stack && debugger_.activity(id) == activity) keep(id, *stack);
@@ -62,7 +63,7 @@ public:
     }
 
     /// Adds those of Ruby's threads that have no native one now, and returns their ids.
-    std::vector<uint32_t> add_parked(ThreadId id) {
+    std::vector<uint32_t> add_parked(debugger::ThreadId id) {
         RubyProcess* ruby = rubies_.of(id.pid);
         if (ruby == nullptr) return {};
         std::vector<uint32_t> tids;
@@ -73,7 +74,7 @@ public:
                 continue;
             ruby::Vm::Stack stack = ruby->vm->merge(memory, {}, {}, ruby->mode, true);
             if (!stack.is_lightweight) continue;
-            trace::Moment moment{id.pid, id.tid, monotonic_now()};
+            tracking::Moment moment{id.pid, id.tid, monotonic_now()};
             moment.tid = tids.emplace_back(rubies_.thread_for(moment, stack));
             tracker_.sample(targets_.process(id), moment, {.mixed = stack.frames}, {1}, 0);
         }
@@ -82,7 +83,7 @@ public:
 
 private:
     /// False if asking again is of no use.
-    bool ask_to_stop(ThreadId id) {
+    bool ask_to_stop(debugger::ThreadId id) {
         Result<> asked;
         debugger_.drive([&] {
             asked = debugger_.request_stop(id);
@@ -91,9 +92,9 @@ private:
         return asked || asked.error().code == EAGAIN;
     }
 
-    void keep(ThreadId id, const trace::RawStack& stack) {
+    void keep(debugger::ThreadId id, const tracking::RawStack& stack) {
         if (!done_.insert(id.tid).second) return;
-        trace::Moment moment{id.pid, id.tid, monotonic_now()};
+        tracking::Moment moment{id.pid, id.tid, monotonic_now()};
         if (const auto* ruby = is_unsampled(stack.end) ? nullptr : walker_.ruby_stack()) {
             ruby_threads_.insert(ruby->thread);
             if (!ruby->thread_name.empty()) tracker_.rename(moment, ruby->thread_name);
@@ -112,11 +113,11 @@ private:
     void take_stops() {
         if (debugger_.stopping_count() != 0 || !debugger_.interrupts()) debugger_.wait(-1, kPause);
         while (auto stop = debugger_.next_stop()) {
-            std::optional<trace::RawStack> stack;
+            std::optional<tracking::RawStack> stack;
             if (stop->position && targets_.has(stop->id.pid) && stop->id.tid == awaited_) {
                 walker_.read_live(stop->id, *stop->position,
-                                  stop->position->call == Position::Call::kInterrupted);
-                stack = targets_.prove(stop->id, true, [&](const trace::AddressSpace& space) {
+                                  stop->position->call == debugger::Position::Call::kInterrupted);
+                stack = targets_.prove(stop->id, true, [&](const tracking::AddressSpace& space) {
                     return walker_.walk(space);
                 });
             }
@@ -125,8 +126,8 @@ private:
         }
     }
 
-    Debugger& debugger_;
-    trace::Tracker& tracker_;
+    debugger::Debugger& debugger_;
+    tracking::Tracker& tracker_;
     Rubies rubies_;
     StackWalker walker_{debugger_, &rubies_};
     WaitReader wait_reader_{debugger_, walker_};
@@ -141,13 +142,13 @@ private:
 
 }  // namespace
 
-HashMap<uint32_t, State> take_snapshot(uint32_t pid, Debugger& debugger, trace::Tracker& tracker,
-                                       ruby::Options ruby,
+HashMap<uint32_t, State> take_snapshot(uint32_t pid, debugger::Debugger& debugger,
+                                       tracking::Tracker& tracker, ruby::Options ruby,
                                        const std::function<void()>& when_scanned) {
     debugger.follow(pid, true);
     Snapshot snapshot(debugger, tracker, ruby);
     HashMap<uint32_t, State> states;
-    for (const Birth& birth : debugger.births()) {
+    for (const debugger::Birth& birth : debugger.births()) {
         if (birth.id.pid != pid) continue;
         if (auto state = snapshot.add(birth, when_scanned)) states[birth.id.tid] = *state;
     }

@@ -8,7 +8,7 @@
 namespace sonde::engines::suspend {
 namespace {
 
-using unwind::End;
+using journal::WalkEnd;
 using unwind::NativeArch;
 
 constexpr size_t kFirstFetch = 8 * kKiB;
@@ -26,16 +26,17 @@ void StackWalker::fetch(Address start, size_t size) {
     held_ = debugger_.read(id_, start, std::span(room_).first(size));
 }
 
-void StackWalker::copy(ThreadId id, const Position& position, size_t size) {
+void StackWalker::copy(debugger::ThreadId id, const debugger::Position& position, size_t size) {
     read_live(id, position);
     is_live_ = false;
-    fetch(stack_pointer(position), size);
+    fetch(debugger::stack_pointer(position), size);
     ThreadMemory memory(debugger_, id);
-    has_ruby_copy_ =
-        ruby_ != nullptr && ruby_->vm->capture(memory, id.tid, stack_pointer(position), false);
+    has_ruby_copy_ = ruby_ != nullptr &&
+                     ruby_->vm->capture(memory, id.tid, debugger::stack_pointer(position), false);
 }
 
-void StackWalker::read_live(ThreadId id, const Position& position, bool is_waiting) {
+void StackWalker::read_live(debugger::ThreadId id, const debugger::Position& position,
+                            bool is_waiting) {
     ruby_ = rubies_ != nullptr && position.is_supported ? rubies_->of(id.pid) : nullptr;
     is_waiting_ = is_waiting;
     id_ = id;
@@ -60,12 +61,13 @@ bool StackWalker::read(Address address, uint64_t& word) {
     }
     std::memcpy(&word, &held_[address - start_], sizeof word);
     // Hardly any frame is as large as this.
-    changed_stacks_ |= address + kRedZone < stack_pointer(position_) || address > top_ + kMiB;
+    changed_stacks_ |=
+        address + kRedZone < debugger::stack_pointer(position_) || address > top_ + kMiB;
     top_ = std::max(top_, address + sizeof word);
     return true;
 }
 
-unwind::Walk StackWalker::walk_natively(const trace::AddressSpace& space) {
+unwind::Walk StackWalker::walk_natively(const tracking::AddressSpace& space) {
     if (ruby_ == nullptr)
         return unwind::walk<NativeArch>(position_.registers, Reader{this}, space, *cache_, frames_);
     ruby::NativeTrail trail(space, *ruby_->binary);
@@ -75,20 +77,20 @@ unwind::Walk StackWalker::walk_natively(const trace::AddressSpace& space) {
     return walk;
 }
 
-std::optional<Address> StackWalker::infer_frame_pointer(const trace::AddressSpace& space) {
+std::optional<Address> StackWalker::infer_frame_pointer(const tracking::AddressSpace& space) {
     FrameSizes sizes(space);
     unwind::walk_exactly<NativeArch>(position_.registers, Reader{this}, sizes, frames_);
     return sizes.frame_pointer();
 }
 
-void StackWalker::add_ruby_frames(trace::RawStack& stack) {
+void StackWalker::add_ruby_frames(tracking::RawStack& stack) {
     ThreadMemory memory(debugger_, id_);
     ruby::Vm& vm = *ruby_->vm;
     if (is_live_) {
         // One that waits for its first turn runs no Ruby yet.
         bool must_find =
             vm.runs_ruby(natives_) || (is_waiting_ && vm.threads().is_dedicated(id_.tid));
-        has_ruby_copy_ = vm.capture(memory, id_.tid, stack_pointer(position_), must_find);
+        has_ruby_copy_ = vm.capture(memory, id_.tid, debugger::stack_pointer(position_), must_find);
     }
     if (!has_ruby_copy_) {
         fell_short_ = !is_live_ && vm.runs_ruby(natives_);
@@ -101,20 +103,20 @@ void StackWalker::add_ruby_frames(trace::RawStack& stack) {
     stack.end = ruby_stack_->end;
 }
 
-trace::RawStack StackWalker::walk(const trace::AddressSpace& space) {
+tracking::RawStack StackWalker::walk(const tracking::AddressSpace& space) {
     fell_short_ = changed_stacks_ = false;
-    top_ = stack_pointer(position_);
+    top_ = debugger::stack_pointer(position_);
     frames_[0] = position_.registers.instruction;
-    unwind::Walk walk{1, End::kUnsupportedCpu};
+    unwind::Walk walk{1, WalkEnd::kUnsupportedCpu};
     while (position_.is_supported) {
         walk = walk_natively(space);
-        if (walk.end != End::kTooManyFrames || frames_.size() == kMaxFrames) break;
+        if (walk.end != WalkEnd::kTooManyFrames || frames_.size() == kMaxFrames) break;
         frames_.resize(std::min(frames_.size() * 8, kMaxFrames));
     }
-    fell_short_ &= walk.end != End::kRoot;
+    fell_short_ &= walk.end != WalkEnd::kRoot;
     // Only memory that is not there can end a live walk so.
-    if (walk.end == End::kStackCopy && !fell_short_) walk.end = End::kBadUnwindInfo;
-    trace::RawStack stack{.user = std::span(frames_).first(walk.frame_count), .end = walk.end};
+    if (walk.end == WalkEnd::kStackCopy && !fell_short_) walk.end = WalkEnd::kBadUnwindInfo;
+    tracking::RawStack stack{.user = std::span(frames_).first(walk.frame_count), .end = walk.end};
     ruby_stack_.reset();
     if (ruby_ != nullptr && !fell_short_) add_ruby_frames(stack);
     return stack;

@@ -12,18 +12,19 @@ public:
     static constexpr size_t kMaxFrames = 1 << 19;
 
     /// With `rubies`, the stacks of the processes that it knows get their Ruby frames.
-    explicit StackWalker(Debugger& debugger, Rubies* rubies = nullptr)
+    explicit StackWalker(debugger::Debugger& debugger, Rubies* rubies = nullptr)
         : debugger_(debugger), rubies_(rubies) {}
 
     /// Copies `size` bytes of a stopped thread's stack, for `walk` to use after it has gone on.
-    void copy(ThreadId id, const Position& position, size_t size);
+    void copy(debugger::ThreadId id, const debugger::Position& position, size_t size);
     /// Has `walk` read what it needs itself, so the thread must not run until that is done.
-    void read_live(ThreadId id, const Position& position, bool is_waiting = false);
+    void read_live(debugger::ThreadId id, const debugger::Position& position,
+                   bool is_waiting = false);
     /// It may be repeated with better mappings. Valid until the next call.
-    trace::RawStack walk(const trace::AddressSpace& space);
+    tracking::RawStack walk(const tracking::AddressSpace& space);
 
     /// For a live walk that lacked the frame pointer: what that must be, where the code tells.
-    std::optional<Address> infer_frame_pointer(const trace::AddressSpace& space);
+    std::optional<Address> infer_frame_pointer(const tracking::AddressSpace& space);
 
     /// Of the last walk; null if that was of no Ruby thread.
     const ruby::Vm::Stack* ruby_stack() const { return ruby_stack_ ? &*ruby_stack_ : nullptr; }
@@ -41,18 +42,18 @@ private:
     };
     void fetch(Address start, size_t size);
     bool read(Address address, uint64_t& word);
-    unwind::Walk walk_natively(const trace::AddressSpace& space);
-    void add_ruby_frames(trace::RawStack& stack);
+    unwind::Walk walk_natively(const tracking::AddressSpace& space);
+    void add_ruby_frames(tracking::RawStack& stack);
 
-    Debugger& debugger_;
+    debugger::Debugger& debugger_;
     Rubies* rubies_;
     RubyProcess* ruby_ = nullptr;
     bool has_ruby_copy_ = false;
     bool is_waiting_ = false;
     std::vector<ruby::NativeFrame> natives_;
     std::optional<ruby::Vm::Stack> ruby_stack_;
-    ThreadId id_;
-    Position position_;
+    debugger::ThreadId id_;
+    debugger::Position position_;
     bool is_live_ = false;
     /// Of the memory that is held.
     Address start_ = 0;

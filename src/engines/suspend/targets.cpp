@@ -1,15 +1,15 @@
 #include "engines/suspend/targets.hpp"
 
-#include "base/clock.hpp"
-#include "trace/system.hpp"
+#include "os/clock.hpp"
+#include "tracking/system.hpp"
 
 namespace sonde::engines::suspend {
 
 using Change = Mappings::Change;
 
-void Targets::add(const Birth& birth, const trace::TaskStatus& status, Nanoseconds time,
+void Targets::add(const debugger::Birth& birth, const os::TaskStatus& status, Nanoseconds time,
                   bool is_guest) {
-    trace::Moment moment{birth.id.pid, birth.id.tid, time};
+    tracking::Moment moment{birth.id.pid, birth.id.tid, time};
     auto [entry, is_new] = known_.try_emplace(moment.pid, Known{Mappings(status.image)});
     if (is_guest) {
         entry->second.is_guest = true;
@@ -23,7 +23,7 @@ void Targets::add(const Birth& birth, const trace::TaskStatus& status, Nanosecon
     } else if (is_new) {
         tracker_.exec(moment, moment.tid == moment.pid
                                   ? status.name
-                                  : trace::thread_name(moment.pid, moment.pid));
+                                  : tracking::thread_name(moment.pid, moment.pid));
     } else if (status.image != 0 && status.image != entry->second.mappings.image()) {
         // It is a thread of a program whose exec has not been noticed yet.
         begin_anew(birth.id, status, time);
@@ -36,7 +36,7 @@ void Targets::leave_to_other(uint32_t pid) {
     if (auto found = known_.find(pid); found != known_.end()) found->second.is_guest = true;
 }
 
-void Targets::remove(ThreadId id, Nanoseconds time) {
+void Targets::remove(debugger::ThreadId id, Nanoseconds time) {
     auto found = known_.find(id.pid);
     if (found == known_.end()) return;
     bool is_guest = found->second.is_guest;
@@ -49,21 +49,21 @@ void Targets::remove(ThreadId id, Nanoseconds time) {
     if (!is_guest) tracker_.exit({id.pid, id.tid, time});
 }
 
-void Targets::begin_anew(ThreadId id, const trace::TaskStatus& status, Nanoseconds time) {
+void Targets::begin_anew(debugger::ThreadId id, const os::TaskStatus& status, Nanoseconds time) {
     before_exec_(id.pid);
     rubies_.forget_process(id.pid, time);
     Known& known = known_.at(id.pid);
     known.mappings = Mappings(status.image);
     // Threads that the exec has killed are removed when they are next looked at.
-    known.names[id.pid] = id.tid == id.pid ? status.name : trace::thread_name(id.pid, id.pid);
+    known.names[id.pid] = id.tid == id.pid ? status.name : tracking::thread_name(id.pid, id.pid);
     tracker_.exec({id.pid, id.pid, time}, known.names[id.pid]);
 }
 
-Change Targets::scan(ThreadId id) {
+Change Targets::scan(debugger::ThreadId id) {
     return known_.at(id.pid).mappings.scan(id, debugger_, tracker_, process(id));
 }
 
-bool Targets::update(ThreadId id, const trace::TaskStatus& status, Nanoseconds time) {
+bool Targets::update(debugger::ThreadId id, const os::TaskStatus& status, Nanoseconds time) {
     Known& known = known_.at(id.pid);
     if (status.image == 0 || (known.is_guest && status.image != known.mappings.image()))
         return false;
@@ -78,11 +78,11 @@ bool Targets::update(ThreadId id, const trace::TaskStatus& status, Nanoseconds t
     return true;
 }
 
-std::optional<trace::RawStack> Targets::prove(
-    ThreadId id, bool stands_still,
-    const std::function<std::optional<trace::RawStack>(const trace::AddressSpace&)>& walk) {
-    const trace::AddressSpace& space = process(id).space;
-    std::optional<trace::RawStack> stack = walk(space);
+std::optional<tracking::RawStack> Targets::prove(
+    debugger::ThreadId id, bool stands_still,
+    const std::function<std::optional<tracking::RawStack>(const tracking::AddressSpace&)>& walk) {
+    const tracking::AddressSpace& space = process(id).space;
+    std::optional<tracking::RawStack> stack = walk(space);
     if (!stack || !known_.at(id.pid).mappings.is_in_doubt(id, debugger_, *stack, space))
         return stack;
     Change change = scan(id);

@@ -12,7 +12,7 @@ namespace sonde::engines::suspend {
 class Targets {
 public:
     /// `before_exec` is called while the old program is still the tracker's.
-    Targets(Debugger& debugger, trace::Tracker& tracker, Rubies& rubies,
+    Targets(debugger::Debugger& debugger, tracking::Tracker& tracker, Rubies& rubies,
             std::function<void(uint32_t pid)> before_exec)
         : debugger_(debugger),
           tracker_(tracker),
@@ -20,22 +20,23 @@ public:
           before_exec_(std::move(before_exec)) {}
 
     /// With `is_guest`, another engine tells the tracker of the process's threads and programs.
-    void add(const Birth& birth, const trace::TaskStatus& status, Nanoseconds time,
+    void add(const debugger::Birth& birth, const os::TaskStatus& status, Nanoseconds time,
              bool is_guest = false);
     /// Another engine follows the process from now on.
     void leave_to_other(uint32_t pid);
-    void remove(ThreadId id, Nanoseconds time);
+    void remove(debugger::ThreadId id, Nanoseconds time);
     /// Notices a new name, an exec and, now and then, new mappings. False if the process has no
     /// mappings that we may see.
-    bool update(ThreadId id, const trace::TaskStatus& status, Nanoseconds time);
+    bool update(debugger::ThreadId id, const os::TaskStatus& status, Nanoseconds time);
 
     /// Calls `walk` until its stack is proved. Nothing if it gives nothing, or if the mappings have
     /// changed and the thread has been running since its stack was read.
-    std::optional<trace::RawStack> prove(
-        ThreadId id, bool stands_still,
-        const std::function<std::optional<trace::RawStack>(const trace::AddressSpace&)>& walk);
-    const Mappings& mappings(ThreadId id) const { return known_.at(id.pid).mappings; }
-    trace::Tracker::Process& process(ThreadId id) {
+    std::optional<tracking::RawStack> prove(
+        debugger::ThreadId id, bool stands_still,
+        const std::function<std::optional<tracking::RawStack>(const tracking::AddressSpace&)>&
+            walk);
+    const Mappings& mappings(debugger::ThreadId id) const { return known_.at(id.pid).mappings; }
+    tracking::Tracker::Process& process(debugger::ThreadId id) {
         return tracker_.process_for_sample({id.pid, id.tid, 0});
     }
     bool has(uint32_t pid) const { return known_.contains(pid); }
@@ -48,11 +49,11 @@ private:
         std::map<uint32_t, std::string> names;
         bool is_guest = false;
     };
-    Mappings::Change scan(ThreadId id);
-    void begin_anew(ThreadId id, const trace::TaskStatus& status, Nanoseconds time);
+    Mappings::Change scan(debugger::ThreadId id);
+    void begin_anew(debugger::ThreadId id, const os::TaskStatus& status, Nanoseconds time);
 
-    Debugger& debugger_;
-    trace::Tracker& tracker_;
+    debugger::Debugger& debugger_;
+    tracking::Tracker& tracker_;
     Rubies& rubies_;
     std::function<void(uint32_t)> before_exec_;
     std::map<uint32_t, Known> known_;

@@ -1,6 +1,6 @@
 #include "engines/suspend/wait_reader.hpp"
 
-#include "base/clock.hpp"
+#include "os/clock.hpp"
 #include "unwind/arch.hpp"
 
 namespace sonde::engines::suspend {
@@ -15,28 +15,30 @@ bool is_same_place(const unwind::Registers& a, const unwind::Registers& b) {
     return a.instruction == b.instruction && a.get(kStackPointer) == b.get(kStackPointer);
 }
 
-size_t hash_frames(const trace::RawStack& stack) {
+size_t hash_frames(const tracking::RawStack& stack) {
     return boost::hash_range(stack.user.begin(), stack.user.end());
 }
 
 }  // namespace
 
-void WaitReader::remember(Thread& thread, const Position& position, const trace::RawStack& stack) {
+void WaitReader::remember(Thread& thread, const debugger::Position& position,
+                          const tracking::RawStack& stack) {
     if (thread.known.size() == kMostKnown) thread.known.erase(thread.known.begin());
     thread.known.push_back({position, hash_frames(stack)});
 }
 
-std::optional<trace::RawStack> WaitReader::read(ThreadId id, const trace::AddressSpace& space,
-                                                bool may_stop) {
-    std::optional<Position> position =
+std::optional<tracking::RawStack> WaitReader::read(debugger::ThreadId id,
+                                                   const tracking::AddressSpace& space,
+                                                   bool may_stop) {
+    std::optional<debugger::Position> position =
         debugger_.is_stopping(id) ? std::nullopt : debugger_.peek(id);
     if (!position) return std::nullopt;
-    auto walk_from = [&](const Position& start) {
+    auto walk_from = [&](const debugger::Position& start) {
         walker_.read_live(id, start, true);
         return walker_.walk(space);
     };
-    trace::RawStack stack = walk_from(*position);
-    if (stack.end != unwind::End::kRegisterMissing) return stack;
+    tracking::RawStack stack = walk_from(*position);
+    if (stack.end != journal::WalkEnd::kRegisterMissing) return stack;
 
     Thread& thread = threads_[id.tid];
     for (Known& known : thread.known) {
@@ -45,23 +47,24 @@ std::optional<trace::RawStack> WaitReader::read(ThreadId id, const trace::Addres
         if (hash_frames(stack) != known.frames_hash) continue;
         // Nothing on the stack would show that the next wait here has another caller.
         if constexpr (constexpr uint8_t kLink = unwind::NativeArch::kRoles.link_register;
-                      kLink < unwind::kMaxRegisters)
+                      kLink < kMaxRegisters)
             known.position.registers.set(kLink, std::nullopt);
         return stack;
     }
-    auto status = may_stop && position->call != Position::Call::kTransfer ? debugger_.status(id)
-                                                                          : std::nullopt;
-    if (status && status->state != trace::TaskStatus::State::kUninterruptible) {
+    auto status = may_stop && position->call != debugger::Position::Call::kTransfer
+                      ? debugger_.status(id)
+                      : std::nullopt;
+    if (status && status->state != os::TaskStatus::State::kUninterruptible) {
         if (monotonic_now() < thread.next_stop) return std::nullopt;
         thread.is_asked = static_cast<bool>(debugger_.request_stop_in_wait(id, *position));
         if (thread.is_asked) return std::nullopt;
     }
     walker_.read_live(id, *position, true);
     if (auto pointer = walker_.infer_frame_pointer(space)) {
-        Position inferred = *position;
+        debugger::Position inferred = *position;
         inferred.registers.set(unwind::NativeArch::kRoles.frame_pointer, pointer);
         stack = walk_from(inferred);
-        if (stack.end == unwind::End::kRoot) {
+        if (stack.end == journal::WalkEnd::kRoot) {
             remember(thread, inferred, stack);
             return stack;
         }
@@ -69,7 +72,7 @@ std::optional<trace::RawStack> WaitReader::read(ThreadId id, const trace::Addres
     return walk_from(*position);
 }
 
-bool WaitReader::take(const Stop& stop, const trace::AddressSpace& space) {
+bool WaitReader::take(const debugger::Stop& stop, const tracking::AddressSpace& space) {
     auto found = threads_.find(stop.id.tid);
     if (found == threads_.end() || !std::exchange(found->second.is_asked, false)) return false;
     Thread& thread = found->second;

@@ -11,19 +11,20 @@ namespace sonde::engines::suspend {
 /// Those registers then serve whenever it waits at the same place and they lead to the same frames.
 class WaitReader {
 public:
-    WaitReader(Debugger& debugger, StackWalker& walker) : debugger_(debugger), walker_(walker) {}
+    WaitReader(debugger::Debugger& debugger, StackWalker& walker)
+        : debugger_(debugger), walker_(walker) {}
 
     /// Nothing if the thread runs, or has been asked to stop. The caller must make sure afterwards
     /// that it has not run meanwhile. Valid until the walker's next walk.
-    std::optional<trace::RawStack> read(ThreadId id, const trace::AddressSpace& space,
-                                        bool may_stop);
+    std::optional<tracking::RawStack> read(debugger::ThreadId id,
+                                           const tracking::AddressSpace& space, bool may_stop);
     /// Learns from a stop that `read` asked for. False for any other.
-    bool take(const Stop& stop, const trace::AddressSpace& space);
-    void forget(ThreadId id) { threads_.erase(id.tid); }
+    bool take(const debugger::Stop& stop, const tracking::AddressSpace& space);
+    void forget(debugger::ThreadId id) { threads_.erase(id.tid); }
 
 private:
     struct Known {
-        Position position;
+        debugger::Position position;
         size_t frames_hash = 0;
     };
     struct Thread {
@@ -32,9 +33,10 @@ private:
         Nanoseconds next_stop = 0;
     };
 
-    static void remember(Thread& thread, const Position& position, const trace::RawStack& stack);
+    static void remember(Thread& thread, const debugger::Position& position,
+                         const tracking::RawStack& stack);
 
-    Debugger& debugger_;
+    debugger::Debugger& debugger_;
     StackWalker& walker_;
     HashMap<uint32_t, Thread> threads_;
 };

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/clock.hpp"
-#include "in_process/cpu_timer.hpp"
+#include "in_process/signals/cpu_timer.hpp"
+#include "os/clock.hpp"
 
 namespace sonde::engines::timer {
 namespace {
 
-using suspend::Stop;
-using unwind::End;
+using debugger::Stop;
+using journal::WalkEnd;
 
 /// How long traced threads may wait for a recorder that is busy with something else.
 constexpr Nanoseconds kLongestAbsence = 20 * kMillisecond;
@@ -25,7 +25,7 @@ bool is_pause_pending() {
 
 Result<std::unique_ptr<TimerDebugger>> TimerDebugger::create(bool has_perf, Parking* parking) {
     SONDE_TRY(check_proc());
-    if (trace::has_unshared_pids())
+    if (os::has_unshared_pids())
         return fail("it needs a thread, which `unshare --pid` rules out. Add --fork");
     return std::make_unique<TimerDebugger>(has_perf, parking);
 }
@@ -33,7 +33,7 @@ Result<std::unique_ptr<TimerDebugger>> TimerDebugger::create(bool has_perf, Park
 TimerDebugger::TimerDebugger(bool has_perf, Parking* parking)
     : has_perf_(has_perf),
       parking_(parking),
-      may_trace_(!suspend::is_ptrace_filtered()),
+      may_trace_(!debugger::is_ptrace_filtered()),
       tracees_(
           [this](uint32_t tid, const siginfo_t& info) {
               return RemoteTimers::has_sent(info) || overflows_.has_sent(tid, info);
@@ -51,7 +51,7 @@ TimerDebugger::~TimerDebugger() {
     }
 }
 
-const TimerDebugger::Program& TimerDebugger::program_of(ThreadId id, const trace::TaskStatus& now) {
+const TimerDebugger::Program& TimerDebugger::program_of(ThreadId id, const os::TaskStatus& now) {
     uint64_t image = now.image;
     auto [entry, added] = programs_.try_emplace(id.pid);
     Program& program = entry->second;
@@ -65,7 +65,7 @@ const TimerDebugger::Program& TimerDebugger::program_of(ThreadId id, const trace
     if (parks(id.pid)) return program = {image, Way::kParking};
     auto state = ThreadState::of(id.tid);
     if (!may_trace_ || image == 0 || !state)
-        return program = {image, Way::kNone, End::kNotPermitted};
+        return program = {image, Way::kNone, WalkEnd::kNotPermitted};
     if (checks_leaks(id.tid)) return program = {image, Way::kNone};
     return program = {image, has_perf_ && OverflowSignal::may_signal(*state) ? Way::kOverflow
                                                                              : Way::kTimers};
@@ -105,7 +105,7 @@ void TimerDebugger::forget(ThreadId id) {
 Result<> TimerDebugger::request_stop(ThreadId id) {
     // A child of ours has our own program until its exec.
     if (awaited_execs_.contains(id.tid)) return {};
-    trace::TaskStatus now = status_or_blank(id);
+    os::TaskStatus now = status_or_blank(id);
     Way way = program_of(id, now).way;
     if (way == Way::kNone) return Error{{}, EPERM};
     if (way == Way::kTimers) timers_.note_activity(id, true);
@@ -121,13 +121,13 @@ void TimerDebugger::note_burst(ThreadId id) {
         timers_.note_activity(id, false);
 }
 
-std::optional<End> TimerDebugger::obstacle(ThreadId id) {
+std::optional<WalkEnd> TimerDebugger::obstacle(ThreadId id) {
     auto found = programs_.find(id.pid);
     if (found == programs_.end()) return std::nullopt;
     // It has made itself undumpable, so its stops show nothing.
     if (found->second.way == Way::kTimers && status_or_blank(id).image == 0) {
         timers_.forget_process(id.pid);
-        found->second = {0, Way::kNone, End::kNotPermitted};
+        found->second = {0, Way::kNone, WalkEnd::kNotPermitted};
     }
     if (found->second.way == Way::kNone) return found->second.obstacle;
     return found->second.way == Way::kOverflow ? overflows_.obstacle(id.tid)
@@ -233,7 +233,7 @@ void TimerDebugger::resume(const Stop& stop) {
 void TimerDebugger::rehearse_stop() {
     std::array<uint8_t, 16 * kKiB> room{};
     const auto& [id, position, is_fair] = last_unasked_stop_;
-    if (position && activity(id)) read(id, suspend::stack_pointer(*position), room);
+    if (position && activity(id)) read(id, debugger::stack_pointer(*position), room);
 }
 
 bool TimerDebugger::await_tick(int wake, Nanoseconds timeout) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engines/suspend/proc_debugger.hpp"
+#include "debugger/proc_debugger.hpp"
 #include "engines/timer/overflow_stops.hpp"
 #include "engines/timer/timer_stops.hpp"
 #include "engines/timer/tracer_thread.hpp"
@@ -17,14 +17,14 @@ class Parking {
 public:
     virtual ~Parking() = default;
     virtual bool parks(uint32_t pid) = 0;
-    virtual std::optional<suspend::Stop> next_parked() = 0;
+    virtual std::optional<debugger::Stop> next_parked() = 0;
     /// False if the thread had given up waiting.
     virtual bool release_parked() = 0;
     /// Waits until a thread parks, but not longer than `timeout`.
     virtual void await_parking(Nanoseconds timeout) = 0;
 };
 
-class TimerDebugger final : public suspend::ProcDebugger {
+class TimerDebugger final : public debugger::ProcDebugger {
 public:
     /// Without perf, samples come at most once a tick. `parking` may be null.
     static Result<std::unique_ptr<TimerDebugger>> create(bool has_perf, Parking* parking = nullptr);
@@ -44,8 +44,8 @@ public:
     Result<> request_stop_in_wait(ThreadId id, const Position& position) override;
     bool is_stopping(ThreadId id) const override;
     size_t stopping_count() const override;
-    std::optional<suspend::Stop> next_stop() override;
-    void resume(const suspend::Stop& stop) override;
+    std::optional<debugger::Stop> next_stop() override;
+    void resume(const debugger::Stop& stop) override;
     bool stood_still() const override { return stood_still_; }
     void wait(int wake, Nanoseconds timeout) override;
     std::vector<std::string> take_warnings() override;
@@ -53,7 +53,7 @@ public:
     bool interrupts() const override { return false; }
     void drive(const std::function<void()>& work) override;
     void note_burst(ThreadId id) override;
-    std::optional<unwind::End> obstacle(ThreadId id) override;
+    std::optional<journal::WalkEnd> obstacle(ThreadId id) override;
     bool samples_kernel_time(ThreadId id) override;
     void set_interval(Nanoseconds interval) override { timers_.set_interval(interval); }
 
@@ -63,15 +63,13 @@ private:
         uint64_t image = 0;
         Way way = Way::kNone;
         /// Why there is none.
-        unwind::End obstacle = unwind::End::kNoHarmlessStop;
+        journal::WalkEnd obstacle = journal::WalkEnd::kNoHarmlessStop;
     };
 
     /// How the thread's process can be stopped, which is worked out once for each program.
-    const Program& program_of(ThreadId id, const trace::TaskStatus& now);
+    const Program& program_of(ThreadId id, const os::TaskStatus& now);
     const Program& program_of(ThreadId id) { return program_of(id, status_or_blank(id)); }
-    trace::TaskStatus status_or_blank(ThreadId id) {
-        return status(id).value_or(trace::TaskStatus{});
-    }
+    os::TaskStatus status_or_blank(ThreadId id) { return status(id).value_or(os::TaskStatus{}); }
     Way known_way(uint32_t pid) const;
     bool parks(uint32_t pid) const { return parking_ != nullptr && parking_->parks(pid); }
     void on_exec(ThreadId id);
@@ -103,8 +101,8 @@ private:
     std::map<uint32_t, Nanoseconds> awaited_execs_;
     /// When a thread on another CPU is likely to stop by its timer, and a stop that came then.
     Nanoseconds next_unasked_stop_ = 0;
-    std::optional<suspend::Stop> found_stop_;
-    suspend::Stop last_unasked_stop_;
+    std::optional<debugger::Stop> found_stop_;
+    debugger::Stop last_unasked_stop_;
     bool awaits_execs_ = false;
     /// The thread that `next_stop` gave is stopped by job control, and must stay so.
     bool is_last_stop_lasting_ = false;

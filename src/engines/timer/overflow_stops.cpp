@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/clock.hpp"
 #include "engines/timer/remote_timers.hpp"
+#include "os/clock.hpp"
 
 namespace sonde::engines::timer {
 namespace {
@@ -25,13 +25,13 @@ Result<> OverflowStops::request(ThreadId id) {
         if (!opened) return Error{{}, opened.error().code == EACCES ? EPERM : opened.error().code};
         event = events_.emplace(id.tid, *std::move(opened)).first;
     }
-    suspend::Activity activity = debugger_.activity(id).value_or(suspend::Activity{});
+    debugger::Activity activity = debugger_.activity(id).value_or(debugger::Activity{});
     auto state = ThreadState::of(id.tid);
     int signal = state ? event->second.choose_signal(*state, activity.cpu) : 0;
     if (signal == 0 || expects_ignored_signal(id)) {
         bool is_blocked = signal == 0 && state && state->blocks(SIGURG);
         obstacles_[id.tid] =
-            is_blocked ? unwind::End::kSignalBlocked : unwind::End::kNoHarmlessStop;
+            is_blocked ? journal::WalkEnd::kSignalBlocked : journal::WalkEnd::kNoHarmlessStop;
         return Error{{}, EAGAIN};
     }
     obstacles_.erase(id.tid);
@@ -46,7 +46,7 @@ Result<> OverflowStops::request(ThreadId id) {
     return enabled;
 }
 
-std::optional<unwind::End> OverflowStops::obstacle(uint32_t tid) const {
+std::optional<journal::WalkEnd> OverflowStops::obstacle(uint32_t tid) const {
     auto found = obstacles_.find(tid);
     return found != obstacles_.end() ? std::optional(found->second) : std::nullopt;
 }
@@ -68,7 +68,7 @@ void OverflowStops::resume(ThreadId id) {
     bool wants_signal = event != events_.end() && event->second.relies_on_ordinary_signal();
     auto state = wants_signal ? ThreadState::of(id.tid) : std::nullopt;
     auto injection = state && may_inject_ && has_only_our_filters(*state)
-                         ? suspend::Injection::begin(id.tid)
+                         ? debugger::Injection::begin(id.tid)
                          : std::nullopt;
     if (!injection) return tracees_.detach(id.tid);
     RemoteTimers::disarm_signal(*injection, *state);
@@ -90,7 +90,7 @@ void OverflowStops::expire() {
     auto is_waiting = [&](auto entry) {
         auto status = debugger_.status(entry.second);
         // One that is stopped has most likely stopped for us just now.
-        using enum trace::TaskStatus::State;
+        using enum os::TaskStatus::State;
         return !tracees_.has(entry.first) || !status ||
                (status->state != kRunning && status->state != kStopped);
     };
@@ -98,7 +98,7 @@ void OverflowStops::expire() {
         if (!is_waiting(entry)) return false;
         OverflowSignal& event = events_.at(entry.first);
         // One that was only waiting for a CPU would always be sampled where it wakes.
-        bool was_on_cpu = debugger_.activity(entry.second).value_or(suspend::Activity{}).turns ==
+        bool was_on_cpu = debugger_.activity(entry.second).value_or(debugger::Activity{}).turns ==
                           turns_[entry.first];
         if (was_on_cpu && !event.is_ordinary()) {
             carried_.insert(entry.first);

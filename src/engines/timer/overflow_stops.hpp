@@ -13,7 +13,7 @@ namespace sonde::engines::timer {
 /// has a moment in which nothing can be repaired, and so is done seldom.
 class OverflowStops {
 public:
-    OverflowStops(Tracees& tracees, suspend::Debugger& debugger, bool may_inject)
+    OverflowStops(Tracees& tracees, debugger::Debugger& debugger, bool may_inject)
         : tracees_(tracees), debugger_(debugger), may_inject_(may_inject) {}
 
     /// The error has only a code.
@@ -25,7 +25,7 @@ public:
     /// When the oldest request that is pending was made.
     Nanoseconds pending_since() const { return pending_since_; }
     /// Why the thread's last request was not made, if it could have done harm.
-    std::optional<unwind::End> obstacle(uint32_t tid) const;
+    std::optional<journal::WalkEnd> obstacle(uint32_t tid) const;
 
     bool has_sent(uint32_t tid, const siginfo_t& info) const;
     /// Ends the request of a thread that has stopped. False if it had none.
@@ -42,11 +42,11 @@ public:
 
 private:
     Tracees& tracees_;
-    suspend::Debugger& debugger_;
+    debugger::Debugger& debugger_;
     bool may_inject_;
     std::map<uint32_t, OverflowSignal> events_;
     /// The rest of our descriptors are for other uses.
-    size_t most_events_ = trace::descriptor_limit() / 8;
+    size_t most_events_ = tracking::descriptor_limit() / 8;
     std::map<uint32_t, ThreadId> pending_;
     /// How often each had got a CPU when it was asked.
     HashMap<uint32_t, uint64_t> turns_;
@@ -55,7 +55,7 @@ private:
     /// The threads that are traced and not awaited, and since when.
     std::map<uint32_t, Nanoseconds> lingering_;
     std::set<uint32_t> carried_;
-    HashMap<uint32_t, unwind::End> obstacles_;
+    HashMap<uint32_t, journal::WalkEnd> obstacles_;
 };
 
 }  // namespace sonde::engines::timer

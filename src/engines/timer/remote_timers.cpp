@@ -8,13 +8,13 @@
 #include <csignal>
 #include <set>
 
-#include "base/filter.hpp"
-#include "in_process/cpu_timer.hpp"
+#include "in_process/signals/cpu_timer.hpp"
+#include "os/filter.hpp"
 
 namespace sonde::engines::timer {
 namespace {
 
-using suspend::Injection;
+using debugger::Injection;
 
 /// The value of a timer's signal is this and its place in kPeriods.
 constexpr uint64_t kTimerMark = 0x736f6e6465000000;
@@ -52,7 +52,7 @@ bool set_remote_timer(Injection& injection, int timer, Nanoseconds period) {
 }  // namespace
 
 bool RemoteTimers::are_allowed() {
-    return suspend::kHasDetours && survives_filter([] {
+    return debugger::kHasDetours && survives_filter([] {
                // Only a filter answers anything but EINVAL to these.
                auto is_allowed = [](long call) {
                    itimerspec times{};

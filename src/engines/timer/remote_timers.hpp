@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "engines/suspend/detour.hpp"
+#include "debugger/detour.hpp"
 #include "engines/timer/target.hpp"
 
 namespace sonde::engines::timer {
@@ -24,7 +24,7 @@ public:
     static bool suits(const ThreadState& state);
 
     /// Has the process ignore the signal, unless it handles it. It is fatal by default.
-    static bool disarm_signal(suspend::Injection& injection, const ThreadState& state);
+    static bool disarm_signal(debugger::Injection& injection, const ThreadState& state);
 
     struct Plan {
         Nanoseconds interval = 0;
@@ -37,13 +37,13 @@ public:
     /// What `tid`'s timers were last set to, if it has any.
     std::optional<Plan> plan_of(uint32_t tid) const;
     /// Makes or restarts the timers of the thread `tid`.
-    bool arm(suspend::Injection& injection, uint32_t tid, Plan plan);
+    bool arm(debugger::Injection& injection, uint32_t tid, Plan plan);
     /// Has the thread's timers deleted by the next `sweep`.
     void forget(uint32_t tid);
     void forget_all();
     bool is_empty() const { return armed_.empty() && unused_.empty(); }
     bool needs_sweep() const { return !unused_.empty(); }
-    void sweep(suspend::Injection& injection);
+    void sweep(debugger::Injection& injection);
     /// Forgets the timers that an exec has deleted, since the program may have reused their ids,
     /// and has `sweep` delete those that an earlier recorder could not. A thread must be stopped.
     void revalidate(uint32_t pid);

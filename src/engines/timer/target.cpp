@@ -22,7 +22,7 @@ std::vector<uint32_t> own_ancestry() {
 
 /// A read of any other kind of file may have a time-out, or have read a part already.
 bool reads_pipe_or_event(ThreadId id, const Position& wait) {
-    constexpr uint8_t kFirstArgument = unwind::kNativeCpu == object::Cpu::kArm64 ? 0 : 5;
+    constexpr uint8_t kFirstArgument = unwind::kNativeCpu == journal::Cpu::kArm64 ? 0 : 5;
     auto descriptor = static_cast<int>(wait.registers.get(kFirstArgument).value_or(UINT64_MAX));
     struct stat file{};
     // An eventfd, a timerfd and their like have no type.
@@ -71,7 +71,7 @@ bool checks_leaks(uint32_t tid) {
             std::array{"__lsan_", "libasan", "liblsan", "libhwasan", "libclang_rt."},
             [&](const char* name) { return text.find(name) != std::string_view::npos; });
     };
-    if (std::ranges::any_of(trace::scan_mappings(tid), [&](const trace::MappedFile& file) {
+    if (std::ranges::any_of(tracking::scan_mappings(tid), [&](const tracking::MappedFile& file) {
             return names_runtime(base_name(file.path));
         }))
         return true;
@@ -94,7 +94,7 @@ bool expects_ignored_signal(ThreadId id) {
     if (!state || !state->ignores(SIGCHLD) || state->blocks(SIGCHLD)) return false;
     // The youngest is listed last.
     std::string_view list = trimmed(*text);
-    auto child = trace::process_status(
+    auto child = os::process_status(
         static_cast<uint32_t>(parse_number(list.substr(list.rfind(' ') + 1)).value_or(0)));
     timespec now{};
     std::ignore = ::clock_gettime(CLOCK_BOOTTIME, &now);
@@ -117,7 +117,7 @@ bool has_only_our_filters(const ThreadState& state) {
 
 bool is_repeatable_epoll(const Position& wait, Nanoseconds age) {
     constexpr Nanoseconds kJustBegun = 2 * kMillisecond;
-    constexpr uint8_t kFourthArgument = unwind::kNativeCpu == object::Cpu::kArm64 ? 3 : 10;
+    constexpr uint8_t kFourthArgument = unwind::kNativeCpu == journal::Cpu::kArm64 ? 3 : 10;
     uint64_t timeout = wait.registers.get(kFourthArgument).value_or(0);
     switch (wait.call_number) {
 #if defined(SYS_epoll_wait)

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "engines/suspend/debugger.hpp"
+#include "debugger/debugger.hpp"
 
 /// What /proc tells of a process that decides whether, and how, it can be stopped without harm.
 namespace sonde::engines::timer {
 
-using suspend::Position;
-using suspend::ThreadId;
+using debugger::Position;
+using debugger::ThreadId;
 
 /// From a thread's /proc/TID/status.
 struct ThreadState {

@@ -3,8 +3,8 @@
 #include <ctime>
 #include <tuple>
 
-#include "base/clock.hpp"
-#include "in_process/cpu_timer.hpp"
+#include "in_process/signals/cpu_timer.hpp"
+#include "os/clock.hpp"
 
 namespace sonde::engines::timer {
 namespace {

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "base/clock.hpp"
-#include "in_process/cpu_timer.hpp"
+#include "in_process/signals/cpu_timer.hpp"
+#include "os/clock.hpp"
 
 namespace sonde::engines::timer {
 namespace {
 
 using in_process::tick;
-using unwind::End;
+using journal::WalkEnd;
 
 /// A younger thread is likely to exit or call exec before its first sample.
 constexpr Nanoseconds kWorthTimers = 2 * kMillisecond;
@@ -22,13 +22,13 @@ constexpr int kPastLastSpare = 140;
 
 }  // namespace
 
-TimerStops::TimerStops(Tracees& tracees, suspend::Debugger& debugger, bool may_inject)
+TimerStops::TimerStops(Tracees& tracees, debugger::Debugger& debugger, bool may_inject)
     : tracees_(tracees), debugger_(debugger), interval_(tick()), may_inject_(may_inject) {}
 
 void TimerStops::set_interval(Nanoseconds interval) { interval_ = std::max(interval, tick()); }
 
 TimerStops::Thread& TimerStops::thread_for(ThreadId id) {
-    Nanoseconds cpu = debugger_.activity(id).value_or(suspend::Activity{}).cpu;
+    Nanoseconds cpu = debugger_.activity(id).value_or(debugger::Activity{}).cpu;
     auto [entry, added] = threads_.try_emplace(id.tid, Thread{.id = id, .cpu_at_stop = cpu});
     if (added) processes_.try_emplace(id.pid, id.pid).first->second.threads.insert(id.tid);
     entry->second.cpu = cpu;
@@ -50,7 +50,7 @@ void TimerStops::forget(ThreadId id) {
     process.timers.forget(id.tid);
     process.threads.erase(id.tid);
     if (process.timers.is_empty() ? process.threads.empty()
-                                  : !trace::owner_of(id.pid) || id.tid == id.pid)
+                                  : !os::owner_of(id.pid) || id.tid == id.pid)
         forget_process(id.pid);
 }
 
@@ -73,7 +73,7 @@ Nanoseconds TimerStops::intervals_overdue(const Thread& thread) const {
     return thread.was_untraced ? std::max<Nanoseconds>(late, 0) / interval_ : 0;
 }
 
-std::optional<End> TimerStops::obstacle(uint32_t tid) const {
+std::optional<WalkEnd> TimerStops::obstacle(uint32_t tid) const {
     auto found = threads_.find(tid);
     if (found == threads_.end()) return std::nullopt;
     const Thread& thread = found->second;
@@ -82,10 +82,10 @@ std::optional<End> TimerStops::obstacle(uint32_t tid) const {
     // Only a raw system call can block the signal, so it is worth a look only when a stop is late.
     if (is_armed && thread.cpu - thread.cpu_at_stop > 2 * (interval_ + tick()) &&
         ThreadState::of(tid).value_or(ThreadState{}).blocks(RemoteTimers::kSignal))
-        return End::kSignalBlocked;
+        return WalkEnd::kSignalBlocked;
     // One that has hardly run may yet be armed in time.
     bool is_late = is_armed ? intervals_overdue(thread) > 1 : thread.cpu > 2 * kWorthFirstStop;
-    return is_late ? std::optional(End::kNoHarmlessStop) : std::nullopt;
+    return is_late ? std::optional(WalkEnd::kNoHarmlessStop) : std::nullopt;
 }
 
 bool TimerStops::samples_kernel_time(ThreadId id) const {
@@ -95,7 +95,7 @@ bool TimerStops::samples_kernel_time(ThreadId id) const {
 
 bool TimerStops::needs_timers(const Thread& thread, const Process& process) const {
     auto plan = process.timers.plan_of(thread.id.tid);
-    return may_inject_ && thread.refusal != End::kSandboxed &&
+    return may_inject_ && thread.refusal != WalkEnd::kSandboxed &&
            (plan ? *plan != plan_for(process) || intervals_overdue(thread) > 0
                  : thread.cpu >= kWorthTimers);
 }
@@ -126,7 +126,7 @@ bool TimerStops::stop_sleeper(uint32_t pid, Process& process) {
             return true;
     }
     constexpr size_t kMostCandidates = 16;
-    std::vector<uint32_t> tids = trace::threads_of(pid);
+    std::vector<uint32_t> tids = os::threads_of(pid);
     std::ranges::rotate(tids, std::ranges::upper_bound(tids, process.last_candidate));
     tids.resize(std::min(tids.size(), kMostCandidates));
     for (uint32_t tid : tids) {
@@ -146,7 +146,7 @@ void TimerStops::seek_stop(const Thread& thread, Process& process, Nanoseconds n
         (is_armed ? intervals_overdue(thread) < kPastFirstSpare : thread.cpu < kWorthFirstStop))
         return;
     if (auto state = ThreadState::of(thread.id.tid); !state || !has_only_our_filters(*state)) {
-        threads_.at(thread.id.tid).refusal = End::kSandboxed;
+        threads_.at(thread.id.tid).refusal = WalkEnd::kSandboxed;
         return;
     }
     process.next_try = now + (thread.refusal ? kSecond : kMillisecond);
@@ -206,8 +206,8 @@ void TimerStops::serve() {
         if (should_trace(thread, now)) {
             thread.was_untraced |= !tracees_.has(tid);
             bool is_denied = tracees_.seize(thread.id) == EPERM;
-            if (is_denied || thread.refusal == End::kNotPermitted)
-                thread.refusal = is_denied ? std::optional(End::kNotPermitted) : std::nullopt;
+            if (is_denied || thread.refusal == WalkEnd::kNotPermitted)
+                thread.refusal = is_denied ? std::optional(WalkEnd::kNotPermitted) : std::nullopt;
             return false;
         }
         thread.was_untraced = true;
@@ -238,10 +238,10 @@ void TimerStops::maintain(ThreadId id, Process& process, const std::vector<uint3
                           RemoteTimers::Plan plan) {
     auto host = ThreadState::of(id.tid);
     if (!host || !has_only_our_filters(*host)) {
-        thread_for(id).refusal = End::kSandboxed;
+        thread_for(id).refusal = WalkEnd::kSandboxed;
         return tracees_.detach(id.tid);
     }
-    auto injection = suspend::Injection::begin(id.tid);
+    auto injection = debugger::Injection::begin(id.tid);
     if (!injection) {
         // There may be no room for a detour, which would not change soon.
         process.next_try = monotonic_now() + 10 * tick();
@@ -253,7 +253,7 @@ void TimerStops::maintain(ThreadId id, Process& process, const std::vector<uint3
         Thread& thread = thread_for({id.pid, tid});
         auto state = ThreadState::of(tid);
         thread.refusal = std::nullopt;
-        if (state && !RemoteTimers::suits(*state)) thread.refusal = End::kSignalBlocked;
+        if (state && !RemoteTimers::suits(*state)) thread.refusal = WalkEnd::kSignalBlocked;
         if (!thread.refusal && process.timers.arm(*injection, tid, plan)) {
             thread.cpu_at_stop = thread.cpu;
             active_.insert(tid);
@@ -285,7 +285,7 @@ void TimerStops::resume(ThreadId id, const std::function<bool()>& is_same_progra
     }
     bool has_work = !needy.empty() || process.timers.needs_sweep() ||
                     (is_finishing_ && !process.timers.is_empty());
-    if (has_work && stopped.refusal != End::kSandboxed)
+    if (has_work && stopped.refusal != WalkEnd::kSandboxed)
         return is_same_program() ? maintain(id, process, needy, plan_for(process))
                                  : tracees_.detach(id.tid);
     should_trace(stopped, now) ? Tracees::resume(id.tid) : tracees_.detach(id.tid);
@@ -294,7 +294,7 @@ void TimerStops::resume(ThreadId id, const std::function<bool()>& is_same_progra
 void TimerStops::resume_after_exec(ThreadId id) {
     forget_process(id.pid);
     if (!may_inject_ || is_finishing_) return tracees_.detach(id.tid);
-    if (!suspend::run_to_end_of_call(id.tid)) return tracees_.release_all();
+    if (!debugger::run_to_end_of_call(id.tid)) return tracees_.release_all();
     // Nothing is known of the program yet, so its first stop comes by a timer that is safe for all.
     // One that soon exits or calls exec again is never traced.
     Thread& thread = thread_for(id);
@@ -313,7 +313,7 @@ void TimerStops::begin_to_finish() {
 
 bool TimerStops::has_timers() const {
     return std::ranges::any_of(processes_, [](const auto& entry) {
-        return !entry.second.timers.is_empty() && trace::owner_of(entry.first);
+        return !entry.second.timers.is_empty() && os::owner_of(entry.first);
     });
 }
 

@@ -12,14 +12,14 @@ namespace sonde::engines::timer {
 /// while that is at work, and finds the stops at which timers can be made.
 class TimerStops {
 public:
-    TimerStops(Tracees& tracees, suspend::Debugger& debugger, bool may_inject);
+    TimerStops(Tracees& tracees, debugger::Debugger& debugger, bool may_inject);
 
     void set_interval(Nanoseconds interval);
     Nanoseconds interval() const { return interval_; }
     /// The thread has used a CPU since the last call. It does not trace, so any thread may call it.
     void note_activity(ThreadId id, bool is_running);
     /// Why its timers bring no stops, if they do not.
-    std::optional<unwind::End> obstacle(uint32_t tid) const;
+    std::optional<journal::WalkEnd> obstacle(uint32_t tid) const;
     bool samples_kernel_time(ThreadId id) const;
     bool knows(uint32_t tid) const { return threads_.contains(tid); }
     void forget(ThreadId id);
@@ -64,7 +64,7 @@ private:
         Nanoseconds traced_from_cpu = 0;
         bool was_untraced = false;
         /// Why it could not be armed.
-        std::optional<unwind::End> refusal;
+        std::optional<journal::WalkEnd> refusal;
     };
     struct Process {
         explicit Process(uint32_t pid) : ticks(pid) {}
@@ -76,7 +76,7 @@ private:
         /// No first stop is sought before this.
         Nanoseconds next_try = 0;
         /// A thread that was waiting at the last try, with its activity then.
-        std::optional<std::pair<uint32_t, suspend::Activity>> sleeper;
+        std::optional<std::pair<uint32_t, debugger::Activity>> sleeper;
         uint32_t last_candidate = 0;
         TickWatch ticks;
         uint32_t watched_tid = 0;
@@ -96,7 +96,7 @@ private:
                   RemoteTimers::Plan plan);
 
     Tracees& tracees_;
-    suspend::Debugger& debugger_;
+    debugger::Debugger& debugger_;
     Nanoseconds interval_;
     bool may_inject_;
     std::map<uint32_t, Thread> threads_;

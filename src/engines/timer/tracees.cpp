@@ -6,20 +6,18 @@
 
 #include <algorithm>
 
-#include "base/clock.hpp"
+#include "os/clock.hpp"
 
 namespace sonde::engines::timer {
 namespace {
 
 using Cause = Tracees::Halt::Cause;
-using State = trace::TaskStatus::State;
+using State = os::TaskStatus::State;
 
-uint64_t image_of(uint32_t pid) {
-    return trace::process_status(pid).value_or(trace::TaskStatus{}).image;
-}
+uint64_t image_of(uint32_t pid) { return os::process_status(pid).value_or(os::TaskStatus{}).image; }
 
-State state_of(ThreadId id, suspend::Debugger& debugger) {
-    return debugger.status(id).value_or(trace::TaskStatus{}).state;
+State state_of(ThreadId id, debugger::Debugger& debugger) {
+    return debugger.status(id).value_or(os::TaskStatus{}).state;
 }
 
 /// After these the process may stop, or start a crash reporter that traces it.
@@ -44,7 +42,7 @@ int Tracees::seize(ThreadId id) {
     if (::geteuid() != 0) images_[id.pid] = image_of(id.pid);
     if (!watchdog_ && may_use_timers_) watchdog_.emplace();
     if (watchdog_) watchdog_->feed();
-    if (int code = suspend::seize(id, siblings_of(id), true); code != 0) {
+    if (int code = debugger::seize(id, siblings_of(id), true); code != 0) {
         if (watchdog_ && traced_.empty()) watchdog_->stop();
         return code;
     }
@@ -60,20 +58,20 @@ void Tracees::interrupt(uint32_t tid) {
 }
 
 bool Tracees::is_harmless_to_interrupt(ThreadId id, const Position& wait,
-                                       suspend::Debugger& debugger) {
+                                       debugger::Debugger& debugger) {
     State state = state_of(id, debugger);
     return state == State::kStopped || (state == State::kWaiting && restarts_exactly(id, wait));
 }
 
-bool Tracees::interrupt_wait(ThreadId id, suspend::Debugger& debugger) {
-    std::optional<suspend::Activity> before = debugger.activity(id);
+bool Tracees::interrupt_wait(ThreadId id, debugger::Debugger& debugger) {
+    std::optional<debugger::Activity> before = debugger.activity(id);
     std::optional<Position> wait = debugger.peek(id);
     return wait && is_harmless_to_interrupt(id, *wait, debugger) &&
            interrupt_if_unchanged(id, debugger, before);
 }
 
-bool Tracees::interrupt_if_unchanged(ThreadId id, suspend::Debugger& debugger,
-                                     std::optional<suspend::Activity> waiting) {
+bool Tracees::interrupt_if_unchanged(ThreadId id, debugger::Debugger& debugger,
+                                     std::optional<debugger::Activity> waiting) {
     bool was_traced = has(id.tid);
     bool was_stopped = !was_traced && state_of(id, debugger) == State::kStopped;
     if (seize(id) != 0) return false;
@@ -105,8 +103,8 @@ bool Tracees::is_about_to_stop(ThreadId id) {
     // What root traces keeps its privileges, so only another user has images.
     if (auto image = images_.find(id.pid); image != images_.end()) {
         // This fails, but only once an exec that is under way has replaced the program.
-        suspend::seize(id, siblings_of(id));
-        auto now = trace::process_status(id.pid);
+        debugger::seize(id, siblings_of(id));
+        auto now = os::process_status(id.pid);
         if (now && now->mapped_size != 0 && now->image != image->second) return true;
     }
     auto state = ThreadState::of(id.tid);
@@ -134,8 +132,8 @@ void Tracees::clear() {
     should_end_thread_ = false;
 }
 
-void Tracees::finish(ThreadId id, suspend::Injection& injection) {
-    suspend::Injection::Outcome outcome = injection.finish();
+void Tracees::finish(ThreadId id, debugger::Injection& injection) {
+    debugger::Injection::Outcome outcome = injection.finish();
     if (!outcome.is_stopped) return release_all();
     siginfo_t info{};
     bool is_for_program = outcome.other_stop != 0 && outcome.other_stop >> 8 == 0 &&
@@ -156,7 +154,7 @@ std::optional<Tracees::Halt> Tracees::next() {
         ThreadId id = traced_.try_emplace(tid, ThreadId{tid, tid}).first->second;
         // Any stop uses up an interrupt.
         bool was_interrupted = interrupted_.erase(tid) != 0;
-        if (!suspend::is_exit(info)) {
+        if (!debugger::is_exit(info)) {
             if (auto halt = on_stop(id, info.si_status, was_interrupted)) return halt;
         } else if (tid != id.pid) {
             ::waitid(P_PID, tid, &info, WEXITED | kFlags);
@@ -182,7 +180,7 @@ std::optional<Tracees::Halt> Tracees::on_exec(ThreadId id) {
                   [&](auto entry) { return entry.second.pid == id.pid && entry.first != id.tid; });
     forget(id.tid);
     images_.erase(id.pid);
-    Result<bool> repeats = suspend::repeat_privileged_exec(id.tid);
+    Result<bool> repeats = debugger::repeat_privileged_exec(id.tid);
     if (!repeats) warnings_.push_back(repeats.error().message);
     if (repeats && !*repeats) return Halt{id, Cause::kExec, {}, {}};
     detach(id.tid);
@@ -193,20 +191,20 @@ std::optional<Tracees::Halt> Tracees::on_fork(ThreadId id) {
     unsigned long child = 0;
     ::ptrace(PTRACE_GETEVENTMSG, id.tid, nullptr, &child);
     if (auto pid = static_cast<uint32_t>(child);
-        trace::owner_of(pid).value_or(trace::TaskOwner{}).tracer != 0)
+        os::owner_of(pid).value_or(os::TaskOwner{}).tracer != 0)
         traced_[pid] = {pid, pid};
     expects_ignored_signal(id) ? detach(id.tid) : resume(id.tid);
     return std::nullopt;
 }
 
-Position Tracees::undo_wakeup(suspend::Tracee& tracee, int signal, bool may_have_cut_transfer) {
+Position Tracees::undo_wakeup(debugger::Tracee& tracee, int signal, bool may_have_cut_transfer) {
     tracee.restart_interrupted_call(signal, std::nullopt);
     return transfers_.on_stop(tracee, may_have_cut_transfer);
 }
 
 void Tracees::pass_on(ThreadId id, int signal) {
     auto state = ThreadState::of(id.tid);
-    auto tracee = state && state->ignores(signal) ? suspend::Tracee::of(id.tid) : std::nullopt;
+    auto tracee = state && state->ignores(signal) ? debugger::Tracee::of(id.tid) : std::nullopt;
     // These two come from the call itself.
     if (tracee && signal != SIGPIPE && signal != SIGXFSZ) undo_wakeup(*tracee, signal, true);
     constexpr uint64_t kLibrarySignals = uint64_t{3} << 31;
@@ -222,7 +220,7 @@ std::optional<Tracees::Halt> Tracees::on_stop(ThreadId id, int status, bool was_
     // The child is born traced, and is let go at its first stop.
     if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK) return on_fork(id);
     Halt halt{id, event == 0 ? Cause::kOwnSignal : Cause::kInterrupt, {}, {}};
-    if (event == 0 && status != suspend::kCallStop) {
+    if (event == 0 && status != debugger::kCallStop) {
         ::ptrace(PTRACE_GETSIGINFO, id.tid, nullptr, &halt.info);
         if (!is_own_signal_(id.tid, halt.info)) {
             pass_on(id, status);
@@ -230,12 +228,12 @@ std::optional<Tracees::Halt> Tracees::on_stop(ThreadId id, int status, bool was_
         }
     } else if (status != (PTRACE_EVENT_STOP << 8 | SIGTRAP)) {
         // Job control has stopped it, or it is on a detour that we have given up.
-        auto tracee = was_interrupted && event != 0 ? suspend::Tracee::of(id.tid) : std::nullopt;
+        auto tracee = was_interrupted && event != 0 ? debugger::Tracee::of(id.tid) : std::nullopt;
         if (tracee) return Halt{id, Cause::kJobControl, tracee->position(), {}};
         detach(id.tid);
         return std::nullopt;
     }
-    auto tracee = suspend::Tracee::of(id.tid);
+    auto tracee = debugger::Tracee::of(id.tid);
     if (!tracee) return std::nullopt;
     // SIGCONT interrupts every traced thread, and not only one that is stopped.
     halt.position = undo_wakeup(*tracee, 0, was_interrupted || halt.cause == Cause::kInterrupt);

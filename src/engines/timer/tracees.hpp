@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "engines/suspend/detour.hpp"
+#include "debugger/detour.hpp"
 #include "engines/timer/target.hpp"
 #include "engines/timer/watchdog.hpp"
 
@@ -41,12 +41,12 @@ public:
     /// Stops a traced thread wherever it is.
     void interrupt(uint32_t tid);
     static bool is_harmless_to_interrupt(ThreadId id, const Position& wait,
-                                         suspend::Debugger& debugger);
+                                         debugger::Debugger& debugger);
     /// Traces and stops a thread that waits where a stop is harmless. False for any other.
-    bool interrupt_wait(ThreadId id, suspend::Debugger& debugger);
+    bool interrupt_wait(ThreadId id, debugger::Debugger& debugger);
     /// Traces and stops a thread, unless it has run since its activity was `waiting`.
-    bool interrupt_if_unchanged(ThreadId id, suspend::Debugger& debugger,
-                                std::optional<suspend::Activity> waiting);
+    bool interrupt_if_unchanged(ThreadId id, debugger::Debugger& debugger,
+                                std::optional<debugger::Activity> waiting);
     /// How many have been interrupted, and are still expected to stop.
     size_t interrupted_count() const { return interrupted_.size(); }
     bool is_interrupted(uint32_t tid) const { return interrupted_.contains(tid); }
@@ -59,7 +59,7 @@ public:
     static void resume(uint32_t tid);
     void detach(uint32_t tid, int signal = 0);
     /// Ends an injection in the stopped thread, which is detached.
-    void finish(ThreadId id, suspend::Injection& injection);
+    void finish(ThreadId id, debugger::Injection& injection);
 
     /// Has `should_end_thread` say so. That lets go of all threads, and of those that run too.
     void release_all() { should_end_thread_ = true; }
@@ -83,7 +83,7 @@ private:
     std::optional<Halt> on_fork(ThreadId id);
     void pass_on(ThreadId id, int signal);
     /// Undoes what our waking the thread has done to its system call. Returns where it is.
-    Position undo_wakeup(suspend::Tracee& tracee, int signal, bool may_have_cut_transfer);
+    Position undo_wakeup(debugger::Tracee& tracee, int signal, bool may_have_cut_transfer);
 
     IsOwnSignal is_own_signal_;
     bool may_use_timers_;
@@ -95,7 +95,7 @@ private:
     /// By pid, the program that a process had when a thread of it was last seized.
     HashMap<uint32_t, uint64_t> images_;
     std::set<uint32_t> displaced_;
-    suspend::TransferRepair transfers_;
+    debugger::TransferRepair transfers_;
     bool should_end_thread_ = false;
     std::vector<std::string> warnings_;
 };

@@ -5,12 +5,12 @@
 #include <csignal>
 #include <utility>
 
-#include "engines/suspend/debugger.hpp"
+#include "debugger/debugger.hpp"
 
 namespace sonde::engines::timer {
 
 void TracerThread::serve() {
-    suspend::ask_for_quick_turns();
+    debugger::ask_for_quick_turns();
     std::unique_lock lock(mutex_);
     tid_ = ::gettid();
     for (bool is_new = true; work_ != nullptr; is_new = false) {

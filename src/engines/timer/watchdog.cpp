@@ -5,7 +5,7 @@
 #include <csignal>
 #include <tuple>
 
-#include "base/clock.hpp"
+#include "os/clock.hpp"
 
 namespace sonde::engines::timer {
 namespace {

@@ -11,7 +11,7 @@
 #include "formats/pprof/pprof.hpp"
 #include "formats/speedscope/speedscope.hpp"
 #include "formats/svg/svg.hpp"
-#include "trace/journal.hpp"
+#include "journal/journal.hpp"
 
 namespace sonde::formats {
 namespace {
@@ -54,7 +54,7 @@ constexpr size_t kHeadSize = 64 * kKiB;
 
 Result<Loaded> load_journal(Input& input) {
     profile::Builder builder;
-    SONDE_ASSIGN(trace::JournalEnd end, trace::read_journal(input, builder));
+    SONDE_ASSIGN(journal::JournalEnd end, journal::read_journal(input, builder));
     SONDE_ASSIGN(profile::RawProfile raw_profile, builder.finish());
     std::vector<std::string>& warnings = raw_profile.profile.recording.warnings;
     if (end.torn) {
@@ -76,7 +76,7 @@ Result<Loaded> load_plain(PeekedInput& input, std::string_view head,
         SONDE_ASSIGN(profile::RawProfile raw_profile, trace.read(input));
         return Loaded(std::move(raw_profile));
     }
-    if (head.starts_with(trace::kJournalMagic)) return load_journal(input);
+    if (head.starts_with(journal::kJournalMagic)) return load_journal(input);
     if (head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff"))
         return fail("it is UTF-16 text. Save it as UTF-8");
     if (head.starts_with("# callgrind format"))

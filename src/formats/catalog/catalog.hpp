@@ -3,8 +3,8 @@
 #include <functional>
 
 #include "formats/text/text.hpp"
+#include "journal/journal.hpp"
 #include "profile/builder.hpp"
-#include "trace/journal.hpp"
 
 /// Every format by name, by file ending and by content.
 namespace sonde::formats {
@@ -19,7 +19,7 @@ struct Format {
     bool has_sections = false;
 };
 
-using trace::kJournalEnding;
+using journal::kJournalEnding;
 constexpr std::string_view kGzipEnding = ".gz";
 
 std::span<const Format> all_formats();

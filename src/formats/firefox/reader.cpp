@@ -3,9 +3,9 @@
 
 #include "formats/firefox/firefox.hpp"
 #include "formats/firefox/json_tree.hpp"
+#include "journal/labels.hpp"
 #include "profile/heap_builder.hpp"
 #include "profile/merge.hpp"
-#include "trace/labels.hpp"
 
 namespace sonde::formats {
 namespace {
@@ -113,7 +113,7 @@ private:
                      !root_["threads"].at(0)["samples"]["threadCPUDelta"].is_null();
         if (has_waits_) profile_.metrics.push_back({"cpu", profile_.metrics[0].interval});
         const Json& others = extension["otherMetrics"];
-        other_metrics_ = std::min(others.size(), trace::kMaxCounters + 2);
+        other_metrics_ = std::min(others.size(), journal::kMaxCounters + 2);
         for (size_t i = 0; i < other_metrics_; i++) {
             const Json& other = others.at(i);
             profile_.metrics.push_back({std::string(other["name"].text()),
@@ -124,7 +124,7 @@ private:
             const Json& texts = extension["labelSets"].at(i);
             std::string set;
             for (size_t k = 0; k + 1 < texts.size(); k += 2)
-                trace::append_label(set, {texts.at(k).text(), texts.at(k + 1).text()});
+                journal::append_label(set, {texts.at(k).text(), texts.at(k + 1).text()});
             label_sets_.push_back(profile_.label_sets.intern(set));
         }
         Recording& recording = profile_.recording;
@@ -167,7 +167,7 @@ private:
             read_foreign_ids(json, profile_.libraries.back());
             if (!is_as_written()) continue;
             const Json& extra = meta_["sonde"]["libraries"].at(i);
-            profile_.libraries.back().kind = static_cast<trace::ModuleKind>(amount(extra, 0));
+            profile_.libraries.back().kind = static_cast<journal::ModuleKind>(amount(extra, 0));
             profile_.libraries.back().code_shift = amount(extra, 1);
         }
     }

@@ -4,8 +4,8 @@
 #include "formats/firefox/firefox.hpp"
 #include "formats/firefox/heap.hpp"
 #include "formats/firefox/json_tree.hpp"
+#include "journal/labels.hpp"
 #include "profile/costs.hpp"
-#include "trace/labels.hpp"
 
 namespace sonde::formats {
 namespace {
@@ -222,7 +222,7 @@ private:
                 format("[{},{}]", raw(library.kind), static_cast<int32_t>(library.code_shift)));
         });
         json_.key("labelSets").array(profile_.label_sets.size(), [&](size_t set) {
-            auto labels = trace::split_labels(profile_.label_sets[static_cast<Index>(set)]);
+            auto labels = journal::split_labels(profile_.label_sets[static_cast<Index>(set)]);
             json_.array(2 * labels.size(), [&](size_t i) {
                 json_.text(i % 2 == 0 ? labels[i / 2].key : labels[i / 2].value);
             });
@@ -369,7 +369,7 @@ private:
                 json_.object([&] {
                     json_.key("type").text(i < own ? "Sonde" : "SondeLabels");
                     json_.key("labels").text(
-                        trace::describe_labels(profile_.label_sets[marker(i).labels]));
+                        journal::describe_labels(profile_.label_sets[marker(i).labels]));
                     if (i >= own) return;
                     json_.key("text").text(profile_.strings[marker(i).text]);
                     json_.key("labelSet").integer(marker(i).labels);

@@ -3,9 +3,9 @@
 
 #include "base/json_writer.hpp"
 #include "formats/html/html.hpp"
+#include "journal/labels.hpp"
 #include "profile/costs.hpp"
 #include "profile/views.hpp"
-#include "trace/labels.hpp"
 
 namespace sonde::formats {
 namespace {
@@ -201,7 +201,7 @@ private:
         });
         json_.key("labelSets").array(label_sets.size(), [&](size_t i) {
             auto labels =
-                trace::split_labels(profile_.label_sets[label_sets[static_cast<Index>(i)]]);
+                journal::split_labels(profile_.label_sets[label_sets[static_cast<Index>(i)]]);
             json_.array(labels.size(), [&](size_t k) {
                 json_.array(2, [&](size_t part) {
                     json_.text(part == 0 ? labels[k].key : labels[k].value);

@@ -3,10 +3,10 @@
 #include <map>
 
 #include "base/lines.hpp"
+#include "base/poisson.hpp"
 #include "formats/jemalloc/jemalloc.hpp"
 #include "profile/heap.hpp"
 #include "profile/stacks.hpp"
-#include "trace/poisson.hpp"
 
 namespace sonde::formats {
 namespace {
@@ -132,8 +132,8 @@ private:
         double chance = 1;
         if (objects != 0 && bytes != 0 && *interval_ != 0)
             chance =
-                trace::chance_within(static_cast<double>(bytes) / static_cast<double>(objects) /
-                                     static_cast<double>(*interval_));
+                poisson::chance_within(static_cast<double>(bytes) / static_cast<double>(objects) /
+                                       static_cast<double>(*interval_));
         auto scaled = [&](uint64_t count) {
             // Just beyond the limit, which then refuses it.
             return std::llround(std::min(static_cast<double>(count) / chance,
@@ -154,18 +154,18 @@ private:
         auto end = parse_hex(range);
         if (!start || !end || *end <= *start) return {};
         Mapping mapping{
-            *end, *start, {.kind = trace::ModuleKind::kBinary, .is_known_by_path = true}};
+            *end, *start, {.kind = journal::ModuleKind::kBinary, .is_known_by_path = true}};
         Library& library = mapping.library;
         if (!is_image) {
             if (take_word(line).find('x') == std::string_view::npos) return {};
             mapping.bias -= parse_hex(take_word(line)).value_or(0);
             take_word(line);  // Device.
-            library.kind = trace::ModuleKind::kUnidentified;
+            library.kind = journal::ModuleKind::kUnidentified;
             library.identity.inode = parse_number(take_word(line)).value_or(0);
         }
         library.path = trimmed(line);
         if (!is_image && !library.path.starts_with('/')) {
-            library = {trace::ModuleKind::kAnonymous,
+            library = {journal::ModuleKind::kAnonymous,
                        library.path.empty() ? "[anon]" : library.path};
             mapping.bias = 0;
         }
@@ -193,7 +193,7 @@ private:
             library.debug_path = line;
         } else if (kind == "identity" && last_ != nullptr) {
             Library& library = last_->library;
-            library.kind = trace::ModuleKind::kBinary;
+            library.kind = journal::ModuleKind::kBinary;
             library.is_known_by_path = false;
             last_->bias -= library.code_shift = next();
             library.identity.names = next();
@@ -209,7 +209,7 @@ private:
         if (mappings_.empty())
             mappings_[0] = {UINT64_MAX,
                             0,
-                            {.kind = trace::ModuleKind::kUnidentified, .is_known_by_path = true}};
+                            {.kind = journal::ModuleKind::kUnidentified, .is_known_by_path = true}};
         auto after = mappings_.upper_bound(address);
         Mapping* mapping = after != mappings_.begin() ? &std::prev(after)->second : nullptr;
         if (mapping == nullptr || address >= mapping->end || !mapping->label.empty()) {

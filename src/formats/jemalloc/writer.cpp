@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <map>
 
+#include "base/poisson.hpp"
 #include "formats/jemalloc/jemalloc.hpp"
 #include "profile/heap.hpp"
-#include "trace/poisson.hpp"
 
 namespace sonde::formats {
 namespace {
@@ -19,7 +19,8 @@ constexpr uint64_t kSpacing = uint64_t{1} << 32;
 /// still scale up blocks of a few bytes, which this undoes.
 std::string pair_text(int64_t objects, int64_t bytes) {
     if (objects == 0 || bytes == 0) return "0: 0";
-    double chance = trace::chance_within(static_cast<double>(bytes) / static_cast<double>(objects));
+    double chance =
+        poisson::chance_within(static_cast<double>(bytes) / static_cast<double>(objects));
     auto seen = [&](int64_t amount) {
         // NOLINTNEXTLINE(bugprone-incorrect-roundings): never negative, and llround needs libm
         auto missed = static_cast<int64_t>(static_cast<double>(amount) * (1 - chance) + 0.5);
@@ -100,7 +101,7 @@ private:
                 continue;
             }
             const Library& library = profile_.libraries[index];
-            const object::Identity& id = library.identity;
+            const journal::Identity& id = library.identity;
             if (library.is_foreign()) {
                 out_ << format("{:016x}-{:016x}: {}\n", start, start + kSpacing - 1,
                                printable(library.path));
@@ -111,7 +112,7 @@ private:
             }
             out_ << format("{:x}-{:x} r-xp 00000000 00:00 {} {}\n", start, start + kSpacing - 1,
                            id.inode, printable(library.path));
-            if (library.kind == trace::ModuleKind::kBinary && library.debug_id.empty())
+            if (library.kind == journal::ModuleKind::kBinary && library.debug_id.empty())
                 out_ << format("{} identity {:x} {:x} {:x} {:x} {}\n", kHeapExtension,
                                library.code_shift, id.names, id.size,
                                static_cast<uint64_t>(id.modified), to_hex(id.build_id));

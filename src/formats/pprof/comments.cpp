@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "trace/labels.hpp"
+#include "journal/labels.hpp"
 
 namespace sonde::formats::pprof {
 namespace {
@@ -25,8 +25,8 @@ std::string marker_comment(const Profile& profile, const Thread& thread, const M
     // The end is one more than it is, so that 0 can mean an instant.
     std::string text = format("{}marker {} {} {} {} ", kPrefix, process.pid, thread.tid,
                               marker.start, marker.end ? *marker.end + 1 : 0);
-    trace::append_label(text, {process.name, thread.name});
-    trace::append_label(text, {profile.strings[marker.name], profile.strings[marker.text]});
+    journal::append_label(text, {process.name, thread.name});
+    journal::append_label(text, {profile.strings[marker.name], profile.strings[marker.text]});
     return text + profile.label_sets[marker.labels];
 }
 
@@ -44,10 +44,10 @@ void read_marker(std::string_view rest, const CommentContext& context, Profile& 
 }
 
 void read_library(std::string_view rest, Library& library) {
-    library.kind = static_cast<trace::ModuleKind>(take_number(rest));
-    library.cpu = static_cast<object::Cpu>(take_number(rest));
+    library.kind = static_cast<journal::ModuleKind>(take_number(rest));
+    library.cpu = static_cast<journal::Cpu>(take_number(rest));
     library.code_shift = take_number(rest);
-    object::Identity& id = library.identity;
+    journal::Identity& id = library.identity;
     for (uint64_t* field : {&id.names, &id.inode, &id.size}) *field = take_number(rest);
     id.modified = static_cast<Nanoseconds>(take_number(rest));
 }
@@ -83,7 +83,7 @@ std::vector<std::string> write_comments(const Profile& profile,
         comments.push_back(format("{}source {}", kPrefix, digest));
     for (size_t i = 0; i < profile.libraries.size(); i++) {
         const Library& library = profile.libraries[i];
-        const object::Identity& id = library.identity;
+        const journal::Identity& id = library.identity;
         comments.push_back(format("{}library {} {} {} {} {} {} {} {}", kPrefix, mapping_ids[i],
                                   raw(library.kind), raw(library.cpu), library.code_shift, id.names,
                                   id.inode, id.size, static_cast<uint64_t>(id.modified)));

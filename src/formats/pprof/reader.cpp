@@ -5,8 +5,8 @@
 #include "formats/pprof/comments.hpp"
 #include "formats/pprof/pprof.hpp"
 #include "formats/pprof/schema.hpp"
+#include "journal/labels.hpp"
 #include "profile/symbol_set.hpp"
-#include "trace/labels.hpp"
 
 namespace sonde::formats {
 namespace {
@@ -161,7 +161,7 @@ private:
             next_index(profile_.libraries),
             number(message, MappingField::kStart) - number(message, MappingField::kOffset)};
         profile_.libraries.push_back(
-            {.kind = trace::ModuleKind::kUnidentified,
+            {.kind = journal::ModuleKind::kUnidentified,
              .path = std::string(text(number(message, MappingField::kFile))),
              .identity = {from_hex(text(number(message, MappingField::kBuildId)))}});
     }
@@ -255,7 +255,7 @@ private:
             if (role < owner.size() && !owner[role]) {
                 owner[role] = value;
             } else if (status_) {
-                trace::append_label(labels, {key, value});
+                journal::append_label(labels, {key, value});
             }
             if (labels.size() > kMaxLabelsSize)
                 damaged(format("a sample has over {} KiB of labels", kMaxLabelsSize / kKiB));

@@ -5,8 +5,8 @@
 #include "formats/pprof/comments.hpp"
 #include "formats/pprof/pprof.hpp"
 #include "formats/pprof/schema.hpp"
+#include "journal/labels.hpp"
 #include "profile/heap.hpp"
-#include "trace/labels.hpp"
 
 namespace sonde::formats {
 namespace {
@@ -23,7 +23,7 @@ bool is_program(const Library& library) {
                (name.find('.') == std::string_view::npos && name != "dyld" &&
                 library.path.find(".framework/") == std::string::npos);
     }
-    return library.kind == trace::ModuleKind::kBinary && library.path.starts_with('/') &&
+    return library.kind == journal::ModuleKind::kBinary && library.path.starts_with('/') &&
            base_name(library.path).find(".so") == std::string_view::npos;
 }
 
@@ -165,18 +165,18 @@ private:
         const Process& process = profile_.processes[thread.process];
         std::string pid = process.pid == 0 ? "" : std::to_string(process.pid);
         std::string tid = thread.tid == 0 ? "" : std::to_string(thread.tid);
-        std::vector<trace::Label> labels{{kPidLabel, pid},
-                                         {kProcessLabel, process.name},
-                                         {kTidLabel, tid},
-                                         {kThreadLabel, thread.name}};
+        std::vector<journal::Label> labels{{kPidLabel, pid},
+                                           {kProcessLabel, process.name},
+                                           {kTidLabel, tid},
+                                           {kThreadLabel, thread.name}};
         auto owner = static_cast<ptrdiff_t>(labels.size());
-        for (trace::Label label : trace::split_labels(profile_.label_sets[set])) {
+        for (journal::Label label : journal::split_labels(profile_.label_sets[set])) {
             // pprof would count a sample once for each value of a key.
             auto same = std::ranges::find(labels.begin(), labels.begin() + owner, label.key,
-                                          &trace::Label::key);
+                                          &journal::Label::key);
             (same != labels.begin() + owner ? *same : labels.emplace_back()) = label;
         }
-        for (trace::Label label : labels) {
+        for (journal::Label label : labels) {
             if (label.value.empty()) continue;
             pbf_builder<LabelField> message(sample, SampleField::kLabel);
             message.add_uint32(LabelField::kKey, strings_.intern(label.key));
@@ -186,7 +186,7 @@ private:
 
     /// Code without a file keeps its run-time addresses.
     uint64_t base_of(Index library) const {
-        bool has_file = profile_.libraries[library].kind != trace::ModuleKind::kAnonymous;
+        bool has_file = profile_.libraries[library].kind != journal::ModuleKind::kAnonymous;
         return has_file ? mapping_ids_[library] * kLibrarySpacing : 0;
     }
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/stream.hpp"
+#include "os/process/tasks.hpp"
 #include "profile/profile.hpp"
-#include "trace/tasks.hpp"
 
 namespace sonde::formats {
 
@@ -10,7 +10,7 @@ namespace sonde::formats {
 struct Snapshot {
     profile::Profile profile;
     /// By tid.
-    HashMap<uint32_t, trace::TaskStatus::State> states;
+    HashMap<uint32_t, os::TaskStatus::State> states;
 };
 
 Result<> write_snapshot_text(const Snapshot& snapshot, Output& output);

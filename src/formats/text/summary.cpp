@@ -9,7 +9,7 @@ namespace sonde::formats {
 namespace {
 
 using namespace profile;
-using trace::LossCause;
+using journal::LossCause;
 using Lines = std::vector<std::string>;
 
 struct Totals {
@@ -26,8 +26,8 @@ double percent(int64_t part, int64_t whole) {
 }
 
 bool names_unsampled_time(std::string_view cause) {
-    for (auto end = raw(unwind::End::kBetweenSamples); end <= raw(unwind::kLastEnd); end++) {
-        if (cause == describe(unwind::End{end})) return true;
+    for (auto end = raw(journal::WalkEnd::kBetweenSamples); end <= raw(journal::kLastEnd); end++) {
+        if (cause == describe(journal::WalkEnd{end})) return true;
     }
     return false;
 }
@@ -183,16 +183,16 @@ std::map<std::string_view, uint64_t> count_cuts(const Profile& profile, AmountOf
 }
 
 std::string_view remedy_for(std::string_view cause, const Recording& recording, bool is_time) {
-    using unwind::End;
+    using journal::WalkEnd;
     // Only perf samples on events.
-    if (cause == describe(End::kStackCopy) && (is_imported(recording) || is_time))
+    if (cause == describe(WalkEnd::kStackCopy) && (is_imported(recording) || is_time))
         return is_imported(recording)
                    ? "perf record --call-graph dwarf,65528"
                    : "--engine signal or timer, or for the library SONDE_ENGINE=signal";
     if (is_imported(recording) &&
-        (cause == describe(End::kNoFramePointer) || cause == describe(End::kNoCallGraph)))
+        (cause == describe(WalkEnd::kNoFramePointer) || cause == describe(WalkEnd::kNoCallGraph)))
         return "perf record --call-graph dwarf";
-    if (cause == describe(End::kWaitUnseen) && is_imported(recording))
+    if (cause == describe(WalkEnd::kWaitUnseen) && is_imported(recording))
         return "add -e context-switches/period=1/ to perf record";
     return {};
 }

@@ -2,8 +2,8 @@
 #include <map>
 
 #include "formats/text/page.hpp"
+#include "journal/labels.hpp"
 #include "profile/costs.hpp"
-#include "trace/labels.hpp"
 
 namespace sonde::formats {
 
@@ -47,7 +47,7 @@ Result<> write_labels(const Profile& profile, const TextOptions& options, Output
     std::map<std::string_view, std::map<std::string_view, int64_t>> keys;
     for (Index set = 0; set < weights.size(); set++) {
         if (weights[set] == 0) continue;
-        for (trace::Label label : trace::split_labels(profile.label_sets[set])) {
+        for (journal::Label label : journal::split_labels(profile.label_sets[set])) {
             // A hostile set may hold one label many times.
             int64_t& sum = keys[label.key][label.value];
             sum = std::min(sum + weights[set], kMaxAmount);

@@ -118,7 +118,7 @@ PeImage::PeImage(object::ForeignFile file, bool has_roots) : file_(std::move(fil
             roots_.push_back({start, function.size});
     }
     Buffer table =
-        file_.cpu == object::Cpu::kAmd64 ? read(file_.bounds.start, file_.bounds.size) : Buffer();
+        file_.cpu == journal::Cpu::kAmd64 ? read(file_.bounds.start, file_.bounds.size) : Buffer();
     for (ByteReader reader(table); reader.remaining() >= sizeof(Entry);)
         entries_.push_back(reader.read<Entry>());
     std::ranges::sort(entries_, {}, &Entry::start);
@@ -215,7 +215,7 @@ Recipe PeImage::work_out(ImageAddress address, bool interrupted) const {
         bool is_code = std::ranges::any_of(file_.segments, [&](const object::Segment& segment) {
             return segment.executable && segment.range.contains(address);
         });
-        bool is_leaf = interrupted && is_code && file_.cpu == object::Cpu::kAmd64;
+        bool is_leaf = interrupted && is_code && file_.cpu == journal::Cpu::kAmd64;
         return is_leaf ? Recipe{Basis::kInstructions, *Unwinding().rule()} : Recipe{Basis::kNone};
     }
     std::optional<Rule> rule = interrupted ? finish_epilogue(raw(address)) : std::nullopt;

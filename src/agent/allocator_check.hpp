@@ -1,9 +1,0 @@
-#pragma once
-
-namespace sonde::agent {
-
-/// Why the program's allocations do not reach us, as a literal; null if they do. Only libsonde-heap
-/// defines it.
-[[gnu::weak]] const char* check_allocator() noexcept;
-
-}  // namespace sonde::agent

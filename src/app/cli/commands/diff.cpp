@@ -1,0 +1,141 @@
+#include <algorithm>
+
+#include "app/cli/shared_options.hpp"
+#include "formats/diff/reports.hpp"
+
+namespace sonde::cli {
+namespace {
+
+constexpr int kRegression = 3;
+
+/// A folder stands for its files.
+Result<std::vector<std::string>> list_runs(std::span<const std::string> paths) {
+    std::vector<std::string> runs;
+    for (const std::string& path : paths) {
+        auto names = list_folder(path);
+        if (!names) {
+            runs.push_back(path);
+            continue;
+        }
+        std::erase_if(*names, [](const std::string& name) { return name.starts_with('.'); });
+        if (names->empty()) return fail("the folder {} is empty", path);
+        std::ranges::sort(*names);
+        for (const std::string& name : *names) runs.push_back(format("{}/{}", path, name));
+    }
+    return runs;
+}
+
+class Diff final : public Subcommand {
+public:
+    Description describe() override {
+        std::vector<Option> options{
+            {"FILE", "", "OLD and NEW: two profiles, or two folders of runs", Files{&both_, false}},
+            {"--old", "FILE", "The runs before the change", Files{&sides_[0], false}},
+            {"--new", "FILE", "The runs after it", Files{&sides_[1], false}},
+            {"--inclusive", "", "Count each function's callees in its time", &is_inclusive_},
+            {"--fail-above", "PERCENT",
+             "Exit with 3 if the total or a function grew beyond the noise, and by this much of "
+             "the old total",
+             Number{&threshold_, 0, 1e9}},
+            {"--json", "", "Write JSON", &as_json_},
+            {"-o,--output", "FILE", "Write to this file: .svg for flame graphs, .json or .txt",
+             &output_},
+            {"--limit", "N", "Rows; 0 for all (30, and all in JSON)",
+             Number{&limit_, 0, 1e9, true}}};
+        input_.add_to(options);
+        return {"diff", "Compare profiles, and mark the changes that exceed the noise",
+                "Usage: sonde diff [OPTIONS] OLD NEW\n       sonde diff [OPTIONS] --old FILE... "
+                "--new FILE...",
+                std::move(options)};
+    }
+
+    int run(Console& console) override {
+        if (Result<> usage = settle(); !usage)
+            return console.fail(usage.error().message, kUsageError);
+        auto differences = compare(console);
+        if (!differences) return console.fail(differences.error().message);
+        double growth = 100 * differences->worst_growth();
+        if (threshold_ < 0 || growth <= threshold_) return 0;
+        return console.fail(format("a growth of {:.1f}% of the old total is above --fail-above {}",
+                                   growth, threshold_),
+                            kRegression);
+    }
+
+private:
+    Result<> settle() {
+        if (both_.size() == 2 && sides_[0].empty() && sides_[1].empty()) {
+            sides_ = {{{both_[0]}, {both_[1]}}};
+        } else if (!both_.empty() || sides_[0].empty() || sides_[1].empty()) {
+            return fail("diff needs OLD NEW, or for several runs: --old FILE... --new FILE...");
+        }
+        if (output_ == "-") output_.clear();
+        as_json_ = as_json_ || output_.ends_with(".json");
+        if (as_json_ && output_.ends_with(".svg")) return fail("--json cannot go into an SVG file");
+        if (!as_json_ && !output_.empty() && !output_.ends_with(".svg") &&
+            !output_.ends_with(".txt"))
+            return fail(
+                "cannot tell which format \"{}\" should have. Use one of the endings .svg, .json "
+                "or .txt",
+                output_);
+        return input_.settle();
+    }
+
+    Result<> add_run(diff::Comparison& comparison, diff::Side side, const std::string& path,
+                     Console& console) const {
+        auto loaded = input_.load({&path, 1}, console);
+        Result<> added =
+            loaded ? comparison.add(side, loaded->profile, loaded->metric) : loaded.error();
+        if (!added)
+            return added.error().message.find(path) == std::string::npos
+                       ? within(path, added.error())
+                       : added;
+        // What was lost, or has no name, can pass for a change.
+        for (const std::string& line : formats::summarize(loaded->profile, loaded->metric)) {
+            if (line.starts_with("lost") || line.starts_with("warning"))
+                console.note(format("{}: {}", path, line));
+        }
+        return {};
+    }
+
+    Result<diff::Differences> compare(Console& console) const {
+        launch::survive_file_size_limit();
+        SONDE_TRY(check_output(output_, {&input_.symbols().program, 1}));
+        diff::Comparison comparison(is_inclusive_);
+        for (diff::Side side : {diff::Side::kOld, diff::Side::kNew}) {
+            SONDE_ASSIGN(std::vector<std::string> runs, list_runs(sides_[raw(side)]));
+            SONDE_TRY(check_output(output_, runs));
+            for (const std::string& path : runs)
+                SONDE_TRY(add_run(comparison, side, path, console));
+        }
+        diff::Differences differences = comparison.judge();
+        formats::TextOptions text;
+        if (limit_ >= 0 || as_json_) text.limit = static_cast<size_t>(std::max(limit_, 0.0));
+        if (output_.empty()) fit_to(Stream::kOut, text);
+        console.clear();
+        bool draws = output_.ends_with(".svg");
+        SONDE_TRY(write_out(output_, [&](Output& output) {
+            if (draws) return write_flames(comparison, differences, output);
+            return (as_json_ ? diff::write_json : diff::write_table)(differences, text, output);
+        }));
+        std::vector<std::string> summary = summarize(differences);
+        for (const std::string& line : std::span(summary).first(draws ? 1 : summary.size()))
+            console.note(line);
+        return differences;
+    }
+
+    std::vector<std::string> both_;
+    std::array<std::vector<std::string>, 2> sides_;
+    std::string output_;
+    bool as_json_ = false;
+    bool is_inclusive_ = false;
+    /// These are negative unless they are given.
+    double threshold_ = -1;
+    double limit_ = -1;
+    InputFlags input_;
+};
+
+}  // namespace
+
+std::unique_ptr<Subcommand> make_diff() { return std::make_unique<Diff>(); }
+
+}  // namespace sonde::cli

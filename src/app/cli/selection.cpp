@@ -1,0 +1,165 @@
+#include "app/cli/selection.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "app/cli/subcommand.hpp"
+#include "profile/filter.hpp"
+
+namespace sonde::cli {
+namespace {
+
+/// In seconds, unless it has a unit.
+std::optional<Nanoseconds> parse_time(std::string_view text, Nanoseconds if_empty) {
+    constexpr std::array<std::pair<std::string_view, double>, 6> kUnits{
+        {{"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"us", 1e3}, {"m", 60e9}, {"h", 3600e9}}};
+    if (text.empty()) return if_empty;
+    double number = NAN;
+    const char* end = text.data() + text.size();
+    std::string_view suffix(std::from_chars(text.data(), end, number, std::chars_format::fixed).ptr,
+                            end);
+    auto unit = std::ranges::find(kUnits, suffix, &decltype(kUnits)::value_type::first);
+    if (unit == kUnits.end() ||
+        !(number >= 0 && number * unit->second < static_cast<double>(profile::kMaxAmount)))
+        return std::nullopt;
+    return std::llround(number * unit->second);
+}
+
+Result<std::pair<Nanoseconds, Nanoseconds>> parse_time_range(std::string_view text) {
+    size_t split = text.find_first_of("-+");
+    auto from = parse_time(text.substr(0, split), 0);
+    auto until = parse_time(split < text.size() ? text.substr(split + 1) : "", profile::kMaxAmount);
+    if (!from || !until)
+        return fail(
+            "--time-range takes FROM-UNTIL or FROM+LENGTH, as in 1.5-3 or 2s+100ms, not \"{}\"",
+            text);
+    if (split < text.size() && text[split] == '+') *until += *from;
+    if (*until <= *from) return fail("the time range {} ends before it begins", text);
+    return std::pair(*from, *until);
+}
+
+}  // namespace
+
+Result<std::vector<uint32_t>> parse_pids(std::span<const std::string> values) {
+    std::vector<uint32_t> pids;
+    for (const std::string& value : values) {
+        std::string list = value;
+        std::ranges::replace(list, ',', ' ');
+        std::string_view rest = list;
+        for (std::string_view word = take_word(rest);; word = take_word(rest)) {
+            auto pid = parse_number(word);
+            if (!pid || *pid == 0 || *pid > INT32_MAX)
+                return fail("--pid takes the ids of processes, not \"{}\"", value);
+            pids.push_back(static_cast<uint32_t>(*pid));
+            if (rest.find_first_not_of(" \t\r\n") == std::string_view::npos) break;
+        }
+    }
+    std::ranges::sort(pids);
+    pids.erase(std::ranges::unique(pids).begin(), pids.end());
+    return pids;
+}
+
+Result<Selection::Matcher> Selection::Matcher::parse(std::string_view option,
+                                                     std::span<const std::string> values,
+                                                     bool has_ids) {
+    Matcher matcher;
+    for (const std::string& value : values) {
+        if (auto ids = parse_pids({&value, 1}); ids && has_ids) {
+            matcher.ids.insert(matcher.ids.end(), ids->begin(), ids->end());
+            continue;
+        }
+        auto pattern = Pattern::compile(value);
+        if (!pattern) return within(option, pattern.error());
+        matcher.patterns.push_back(*std::move(pattern));
+    }
+    return matcher;
+}
+
+Result<bool> Selection::Matcher::matches(std::string_view name, uint32_t id) const {
+    for (const Pattern& pattern : patterns) {
+        SONDE_ASSIGN(bool is_found, pattern.is_in(name));
+        if (is_found) return true;
+    }
+    return std::ranges::count(ids, id) != 0;
+}
+
+Result<std::vector<bool>> Selection::Matcher::mark_functions(
+    const profile::Profile& profile) const {
+    std::vector<bool> marks;
+    for (Index function = 0; function < profile.functions.size(); function++) {
+        SONDE_ASSIGN(bool is_marked, matches(profile.function_name(function)));
+        marks.push_back(is_marked);
+    }
+    return marks;
+}
+
+Result<std::vector<bool>> Selection::Matcher::mark_by_path(const profile::Profile& profile) const {
+    std::vector<bool> marks;
+    for (const profile::Function& function : profile.functions) {
+        SONDE_ASSIGN(bool is_marked, matches(profile.strings[function.file]));
+        if (!is_marked && function.library != kNone) {
+            SONDE_ASSIGN(is_marked, matches(profile.libraries[function.library].path));
+        }
+        marks.push_back(is_marked);
+    }
+    return marks;
+}
+
+Result<Selection> Selection::parse(const Texts& texts) {
+    Selection selection;
+    SONDE_ASSIGN(selection.processes_, Matcher::parse("--process", texts.processes, true));
+    SONDE_ASSIGN(selection.threads_, Matcher::parse("--thread", texts.threads, true));
+    SONDE_ASSIGN(selection.focus_, Matcher::parse("--focus", texts.focus, false));
+    SONDE_ASSIGN(selection.hide_, Matcher::parse("--hide", texts.hide, false));
+    SONDE_ASSIGN(selection.hide_paths_, Matcher::parse("--hide-path", texts.hide_paths, false));
+    if (!texts.time_range.empty()) {
+        SONDE_ASSIGN(selection.time_range_, parse_time_range(texts.time_range));
+    }
+    for (std::string_view label : texts.labels) {
+        size_t equals = label.find('=');
+        if (equals == 0 || equals == std::string_view::npos)
+            return fail("--label takes KEY=VALUE, not \"{}\"", label);
+        selection.labels_.push_back({label.substr(0, equals), label.substr(equals + 1)});
+    }
+    return selection;
+}
+
+Result<> Selection::select_threads(profile::Profile& profile) const {
+    std::vector<bool> is_wanted;
+    for (const profile::Thread& thread : profile.threads) {
+        const profile::Process& process = profile.processes[thread.process];
+        SONDE_ASSIGN(bool by_process, processes_.matches(process.name, process.pid));
+        SONDE_ASSIGN(bool by_thread, threads_.matches(thread.name, thread.tid));
+        is_wanted.push_back((by_process || processes_.is_empty()) &&
+                            (by_thread || threads_.is_empty()));
+    }
+    if (std::ranges::count(is_wanted, true) == 0) {
+        return threads_.is_empty()
+                   ? fail("no process matches. sonde report --format processes lists them")
+                   : fail("no thread matches. sonde report --format threads lists them");
+    }
+    keep_threads(profile, is_wanted);
+    return {};
+}
+
+Result<> Selection::apply(profile::Profile& profile) const {
+    if (!processes_.is_empty() || !threads_.is_empty()) SONDE_TRY(select_threads(profile));
+    if (time_range_) SONDE_TRY(keep_time_range(profile, time_range_->first, time_range_->second));
+    if (!labels_.empty()) SONDE_TRY(keep_labelled(profile, labels_));
+    if (!focus_.is_empty()) {
+        SONDE_ASSIGN(std::vector<bool> functions, focus_.mark_functions(profile));
+        SONDE_TRY(focus_on(profile, functions));
+    }
+    if (!hide_.is_empty()) {
+        SONDE_ASSIGN(std::vector<bool> functions, hide_.mark_functions(profile));
+        hide(profile, functions);
+    }
+    if (!hide_paths_.is_empty()) {
+        SONDE_ASSIGN(std::vector<bool> functions, hide_paths_.mark_by_path(profile));
+        hide(profile, functions);
+    }
+    return {};
+}
+
+}  // namespace sonde::cli

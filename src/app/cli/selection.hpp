@@ -1,0 +1,52 @@
+#pragma once
+
+#include "app/cli/pattern.hpp"
+#include "journal/labels.hpp"
+#include "profile/profile.hpp"
+
+namespace sonde::cli {
+
+/// The part of a profile that the options of `report` ask for.
+class Selection {
+public:
+    struct Texts {
+        std::vector<std::string> processes;
+        std::vector<std::string> threads;
+        std::string time_range;
+        std::vector<std::string> labels;
+        std::vector<std::string> focus;
+        std::vector<std::string> hide;
+        std::vector<std::string> hide_paths;
+    };
+    /// `texts` must outlive it.
+    static Result<Selection> parse(const Texts& texts);
+
+    /// Fails, and says why, if nothing would be left.
+    Result<> apply(profile::Profile& profile) const;
+
+private:
+    /// Any of them may match.
+    struct Matcher {
+        std::vector<uint32_t> ids;
+        std::vector<Pattern> patterns;
+
+        static Result<Matcher> parse(std::string_view option, std::span<const std::string> values,
+                                     bool has_ids);
+        bool is_empty() const { return ids.empty() && patterns.empty(); }
+        Result<bool> matches(std::string_view name, uint32_t id = 0) const;
+        Result<std::vector<bool>> mark_functions(const profile::Profile& profile) const;
+        /// By their source files and libraries.
+        Result<std::vector<bool>> mark_by_path(const profile::Profile& profile) const;
+    };
+    Result<> select_threads(profile::Profile& profile) const;
+
+    Matcher processes_;
+    Matcher threads_;
+    std::optional<std::pair<Nanoseconds, Nanoseconds>> time_range_;
+    std::vector<journal::Label> labels_;
+    Matcher focus_;
+    Matcher hide_;
+    Matcher hide_paths_;
+};
+
+}  // namespace sonde::cli

@@ -1,0 +1,42 @@
+#include "app/launch/command.hpp"
+
+#include <algorithm>
+
+#include "base/interned.hpp"
+#include "os/environment.hpp"
+#include "os/process/tasks.hpp"
+
+namespace sonde::launch {
+
+bool settle_command(std::vector<std::string>& words) {
+    auto program = std::ranges::find_if_not(words, is_assignment);
+    if (program != words.end() && *program == "--") words.erase(program);
+    return !std::ranges::all_of(words, is_assignment);
+}
+
+std::string value_for_command(std::span<const std::string> words, const std::string& name) {
+    std::string value = environment_variable(name.c_str());
+    for (std::string_view word : words) {
+        if (!is_assignment(word)) break;
+        if (take_until(word, '=') == name) value = word;
+    }
+    return value;
+}
+
+std::vector<uint32_t> with_descendants(std::span<const uint32_t> roots) {
+    Interned<uint32_t> pids;
+    for (uint32_t pid : roots) pids.intern(pid);
+    for (Index next = 0; next < pids.size(); next++) {
+        for (uint32_t child : os::children_of(pids[next])) pids.intern(child);
+    }
+    return pids.release();
+}
+
+CpuTimes cpu_times_of(uint32_t pid) {
+    auto status = os::process_status(pid);
+    return status ? CpuTimes{status->user + status->children_user,
+                             status->kernel + status->children_kernel}
+                  : CpuTimes{};
+}
+
+}  // namespace sonde::launch

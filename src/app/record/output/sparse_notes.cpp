@@ -1,0 +1,45 @@
+#include "app/record/output/sparse_notes.hpp"
+
+#include "base/text.hpp"
+#include "os/clock.hpp"
+
+namespace sonde::record {
+namespace {
+
+/// Without the digits, and without the units and plurals that go with an amount.
+std::string wording_of(std::string_view message) {
+    constexpr std::string_view kDigits = "0123456789";
+    std::string wording;
+    bool follows_amount = false;
+    for (std::string_view word; !(word = take_word(message)).empty();) {
+        if (std::exchange(follows_amount, kDigits.find(word[0]) != std::string_view::npos))
+            continue;
+        for (char letter : word) {
+            if (kDigits.find(letter) == std::string_view::npos && letter != ',' && letter != '.')
+                wording += letter;
+        }
+    }
+    return wording;
+}
+
+}  // namespace
+
+void SparseNotes::note(std::string_view message) {
+    // A machine can run new programs for ever. Those heard of only once make room.
+    constexpr size_t kMostRemembered = 10'000;
+    if (counts_.size() >= kMostRemembered)
+        std::erase_if(counts_, [](const auto& entry) { return entry.second.seen < 10; });
+    if (counts_.size() >= kMostRemembered) counts_.clear();
+    Count& count = counts_[wording_of(message)];
+    constexpr Nanoseconds kLeastPause = 600 * kSecond;
+    Nanoseconds now = monotonic_now();
+    if (++count.seen < 10 * count.told || (count.told != 0 && now - count.told_at < kLeastPause))
+        return;
+    count.told = count.seen;
+    count.told_at = now;
+    feedback_.note(count.seen == 1
+                       ? std::string(message)
+                       : format("{} ({} times so far)", message, with_commas(count.seen)));
+}
+
+}  // namespace sonde::record

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "app/record/preloading/preloading.hpp"
+
+namespace sonde::record {
+
+/// The program that `words` name or, for a script, its interpreter. Empty if there is none.
+std::string binary_run_by(std::span<const std::string> words);
+/// Whether it is setuid or setgid to someone else.
+bool changes_identity(const std::string& path);
+
+}  // namespace sonde::record

@@ -1,0 +1,165 @@
+#include "app/record/recording.hpp"
+
+#include "app/record/capture/engine_choice.hpp"
+#include "app/record/launched.hpp"
+#include "app/record/rotation.hpp"
+#include "app/record/running.hpp"
+#include "os/clock.hpp"
+#include "os/files/replacement.hpp"
+
+namespace sonde::record {
+namespace {
+
+constexpr int kNoProfile = 1;
+
+/// A failing command's status wins over Sonde's own failure.
+int exit_status(int subject_status, bool is_saved) {
+    return subject_status != 0 || is_saved ? subject_status : kNoProfile;
+}
+
+class OneJournal final : public Journaling {
+public:
+    explicit OneJournal(journal::JournalWriter& writer) : writer_(writer) {}
+
+    void write(const journal::Event& event) override { writer_.write(event); }
+    Result<> flush(journal::UsageEvent so_far) override {
+        write(so_far);
+        return writer_.flush();
+    }
+    Result<> close(Capture& engine, journal::UsageEvent total) override {
+        write(total);
+        write(journal::EndEvent{total.time});
+        held_files = engine.held_files();
+        return writer_.flush();
+    }
+
+    std::vector<tracking::HeldFile> held_files;
+
+private:
+    journal::JournalWriter& writer_;
+};
+
+/// All that can be refused before a command runs. It has a journal or a rotation.
+struct Prepared {
+    launch::Signals signals;
+    std::unique_ptr<Pushing> pushing;
+    Choice choice;
+    std::unique_ptr<JournalFile> journal;
+    std::unique_ptr<Rotation> rotation;
+};
+
+void set_aside_for_command(const Options& options) {
+    launch::lend_descriptors({options.output, options.push ? options.push->credentials_file : ""});
+    // If Sonde does not push, they are for the command, which may push by itself.
+    if (!options.push) return;
+    for (const char* name :
+         {"SONDE_PUSH_TOKEN", "SONDE_PUSH_USER", "SONDE_PUSH_PASSWORD", "SONDE_PUSH_CREDENTIALS"})
+        launch::withhold_variable(name);
+}
+
+Result<Prepared> prepare(const Options& options, Feedback& feedback) {
+    if (options.rotation == 0) SONDE_TRY(check_replaceable(options.output));
+    launch::remember_inheritance();
+    bool has_command = !options.command.empty();
+    if (has_command) set_aside_for_command(options);
+    SONDE_ASSIGN(launch::Signals signals,
+                 launch::Signals::take_over(has_command ? launch::Signals::Scope::kForCommand
+                                                        : launch::Signals::Scope::kToEnd));
+    Prepared prepared{std::move(signals)};
+    launch::raise_descriptor_limit();
+    // First, so that the sender's process inherits none of the rest.
+    if (options.push) {
+        SONDE_ASSIGN(prepared.pushing, Pushing::start(*options.push, feedback));
+    }
+    SONDE_ASSIGN(prepared.choice, choose_engine(options, feedback));
+    if (options.rotation != 0) {
+        SONDE_ASSIGN(prepared.rotation, Rotation::open(options, prepared.pushing.get(), feedback));
+    } else {
+        SONDE_ASSIGN(prepared.journal, JournalFile::create(options.output, has_command, feedback));
+    }
+    return prepared;
+}
+
+/// Fails if a command never started. The inner result tells whether the journal is whole.
+Result<Result<>> capture(Prepared& prepared, Journaling& journal, Subject& subject,
+                         const Options& options, Feedback& feedback) {
+    side_files::Watcher watcher(journal,
+                                {options.marks_jit_code, options.unlinks_side_files,
+                                 options.named_arguments, options.is_verbose},
+                                feedback);
+    std::unique_ptr<Capture> engine = std::move(prepared.choice.capture);
+    bool is_wide = options.whole_system || !options.cgroup.empty();
+    Nanoseconds start = monotonic_now();
+    engine->begin(watcher,
+                  {.start = start,
+                   .wall_start = wall_now(),
+                   .command = subject.description(),
+                   .name = options.name.empty() && options.command.empty() ? subject.description()
+                                                                           : options.name,
+                   .views = options.views | (is_wide ? raw(journal::View::kSampledOnly) : 0U)});
+    if (prepared.journal) SONDE_TRY(prepared.journal->writer().flush());
+    SONDE_TRY(subject.start());
+    return Result<Result<>>(
+        supervise(subject, *engine, watcher, journal, prepared.signals, options));
+}
+
+using Done = std::function<void(Result<Saved>)>;
+
+int record_periods(Prepared& prepared, Subject& subject, const Options& options, Feedback& feedback,
+                   const Done& done) {
+    Rotation& rotation = *prepared.rotation;
+    if (auto captured = capture(prepared, rotation, subject, options, feedback); !captured) {
+        rotation.discard();
+        done(captured.error());
+        return subject.failure_status();
+    }
+    // It has told of each period as that ended.
+    bool is_saved = static_cast<bool>(rotation.finish());
+    if (prepared.pushing) prepared.pushing->finish();
+    return exit_status(subject.conclude(), is_saved);
+}
+
+int record_once(Prepared& prepared, Subject& subject, const Options& options, Feedback& feedback,
+                const Done& done) {
+    JournalFile& journal = *prepared.journal;
+    OneJournal sink(journal.writer());
+    auto captured = capture(prepared, sink, subject, options, feedback);
+    if (!captured) {
+        journal.remove();
+        done(captured.error());
+        return subject.failure_status();
+    }
+
+    Result<Saved> saved = *captured ? finish_recording(journal, options, std::move(sink.held_files),
+                                                       prepared.pushing.get(), feedback)
+                                    : captured->error();
+    if (!saved && journal.restore()) {
+        saved = fail("{}. What was recorded is kept: sonde report {}", saved.error().message,
+                     journal.path());
+    }
+    bool is_saved = static_cast<bool>(saved);
+    done(std::move(saved));
+    if (prepared.pushing) prepared.pushing->finish();
+    return exit_status(subject.conclude(), is_saved);
+}
+
+}  // namespace
+
+int record(const Options& options, Feedback& feedback, const Done& done) {
+    auto prepared = prepare(options, feedback);
+    if (!prepared) {
+        done(prepared.error());
+        return kNoProfile;
+    }
+    std::unique_ptr<Subject> subject;
+    if (prepared->choice.command) {
+        subject = std::make_unique<Launched>(*prepared->choice.command, options, prepared->signals,
+                                             feedback);
+    } else {
+        subject = std::make_unique<Running>(options, feedback);
+    }
+    return (prepared->rotation ? record_periods : record_once)(*prepared, *subject, options,
+                                                               feedback, done);
+}
+
+}  // namespace sonde::record

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "app/record/options.hpp"
+#include "app/record/supervisor.hpp"
+
+namespace sonde::record {
+
+/// Processes, a cgroup or a system that are running already. Nothing is ever sent to them.
+class Running final : public Subject {
+public:
+    Running(const Options& options, Feedback& feedback);
+
+    std::string description() const override { return description_; }
+    Result<> start() override;
+    int failure_status() override { return 1; }
+    void on_signal(launch::Signals::Request /*request*/) override { is_over_ = true; }
+    bool is_over(Capture& engine, Nanoseconds now) override;
+    void check(Capture& engine, Nanoseconds now, Nanoseconds cpu_time) override;
+    journal::UsageEvent usage(Capture& engine) override;
+    journal::UsageEvent finish(Capture& engine, bool /*timed_out*/) override {
+        return usage(engine);
+    }
+    int conclude() override { return 0; }
+
+private:
+    struct Target {
+        uint32_t pid = 0;
+        std::string title;
+        Nanoseconds born = 0;
+        launch::CpuTimes first;
+        launch::CpuTimes last;
+        bool has_exited = false;
+    };
+    void look_at_targets();
+
+    const Options& options_;
+    Feedback& feedback_;
+    std::string description_;
+    std::vector<Target> targets_;
+    Nanoseconds start_ = 0;
+    bool is_over_ = false;
+};
+
+}  // namespace sonde::record

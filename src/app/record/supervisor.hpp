@@ -1,0 +1,58 @@
+#pragma once
+
+#include "app/launch/command.hpp"
+#include "app/launch/signals/signals.hpp"
+#include "app/record/capture/capture.hpp"
+#include "app/record/options.hpp"
+#include "tracking/side_files/watcher.hpp"
+
+namespace sonde::record {
+
+/// What is recorded. It decides when that is over.
+class Subject {
+public:
+    virtual ~Subject() = default;
+
+    virtual std::string description() const = 0;
+    /// Called once the engine is ready.
+    virtual Result<> start() = 0;
+    /// The status to exit with if that failed.
+    virtual int failure_status() = 0;
+
+    virtual void on_signal(launch::Signals::Request request) = 0;
+    /// Called after each round of the engine, so it must be cheap.
+    virtual bool is_over(Capture& engine, Nanoseconds now) = 0;
+    /// Called a few times a second.
+    virtual void check(Capture& engine, Nanoseconds now, Nanoseconds cpu_time) = 0;
+    /// What has been used so far. It is slow.
+    virtual journal::UsageEvent usage(Capture& engine) = 0;
+    /// Called once the engine has stopped. Returns what was used in all.
+    virtual journal::UsageEvent finish(Capture& engine, bool timed_out) = 0;
+    /// Gives what `finish` has asked to exit a moment to do so.
+    virtual void await_exit() {}
+    /// Called once the profile is saved. Returns the status to exit with.
+    virtual int conclude() = 0;
+};
+
+/// Where a recording's events go.
+class Journaling : public journal::EventSink {
+public:
+    /// Called after each round of the engine. Returns when it wants the next call at the latest.
+    virtual Nanoseconds attend(Subject& /*subject*/, Capture& /*engine*/, Nanoseconds /*now*/) {
+        return INT64_MAX;
+    }
+    /// Called a few times a second, with the engine's count. A failure ends the recording.
+    virtual Result<> flush(journal::UsageEvent so_far) = 0;
+    /// Called last, with what was used in all.
+    virtual Result<> close(Capture& engine, journal::UsageEvent total) = 0;
+};
+
+/// Drives an engine, within the budget, until the subject is over, the duration has passed, or the
+/// journal cannot be written, which is the only error.
+Result<> supervise(Subject& subject, Capture& engine, side_files::Watcher& watcher,
+                   Journaling& journal, launch::Signals& signals, const Options& options);
+
+/// The larger of an engine's count and the scheduler's, split as the scheduler splits its own.
+journal::UsageEvent usage_of(Nanoseconds counted, launch::CpuTimes scheduled);
+
+}  // namespace sonde::record

@@ -1,0 +1,121 @@
+// Why a process may not be watched.
+#include <sys/ptrace.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <thread>
+
+#include "debugger/proc_debugger.hpp"
+#include "os/clock.hpp"
+#include "os/filter.hpp"
+
+namespace sonde::debugger {
+namespace {
+
+Error refusal(uint32_t pid, std::string_view cause) {
+    return fail("cannot attach to {}: {}", describe_process(pid), cause);
+}
+
+uint64_t yama_scope() {
+    auto text = read_system_file("/proc/sys/kernel/yama/ptrace_scope");
+    std::string_view rest = text ? std::string_view(*text) : "";
+    return parse_number(take_word(rest)).value_or(0);
+}
+
+bool is_in_state(uint32_t tid, os::TaskStatus::State state) {
+    auto status = os::process_status(tid);
+    return (status ? status->state : os::TaskStatus::State::kDead) == state;
+}
+
+/// Only a tracer's exit lets go of a thread without stopping it. ESRCH for one that has exited.
+int try_seizing(uint32_t tid) {
+    using enum os::TaskStatus::State;
+    bool was_stopped = is_in_state(tid, kStopped);
+    int code = 0;
+    pid_t tracer = 0;
+    std::thread([&] {
+        tracer = ::gettid();
+        if (::ptrace(PTRACE_SEIZE, tid, 0, 0) != 0) code = errno;
+    }).join();
+    for (std::optional<os::TaskOwner> owner;
+         (owner = os::owner_of(tid)) && owner->tracer == static_cast<uint32_t>(tracer);)
+        std::this_thread::yield();
+    // A thread that job control had stopped wakes up, only to stop again.
+    for (Nanoseconds end = monotonic_now() + kSecond;
+         was_stopped && is_in_state(tid, kRunning) && monotonic_now() < end;)
+        ::usleep(100);
+    return code != 0 && is_in_state(tid, kDead) ? ESRCH : code;
+}
+
+}  // namespace
+
+bool is_ptrace_filtered() {
+    // No process has this id, so only a filter answers anything else.
+    return !survives_filter(
+        [] { return ::ptrace(PTRACE_SEIZE, INT32_MAX, 0, 0) != 0 && errno == ESRCH; });
+}
+
+Result<> check_observable(uint32_t pid) {
+    auto owner = os::owner_of(pid);
+    auto status = os::process_status(pid);
+    if (!owner || !status) {
+        bool is_hidden = ::kill(static_cast<pid_t>(pid), 0) != 0 && errno == EPERM;
+        return refusal(pid, is_hidden ? "it runs as another user. Try it with sudo"
+                                      : "there is no such process");
+    }
+    if (owner->pid != pid)
+        return refusal(pid, format("it is a thread. Its process is {}", owner->pid));
+    if (pid == static_cast<uint32_t>(::getpid())) return refusal(pid, "it is Sonde itself");
+    if (status->state == os::TaskStatus::State::kDead && os::threads_of(pid).size() < 2)
+        return refusal(pid, "it has exited");
+    if (auto maps = File::open(format("/proc/{}/maps", pid)); maps || maps.error().code != EACCES)
+        return {};
+    if (owner->user != ::geteuid() || owner->real_user != ::geteuid())
+        return refusal(pid, "it runs as another user. Try it with sudo");
+    return refusal(
+        pid,
+        ::geteuid() == 0
+            ? "we lack CAP_SYS_PTRACE. With Docker: docker run --cap-add SYS_PTRACE"
+            : "it has privileges that we lack, or has made itself undumpable. Try it with sudo");
+}
+
+Result<> check_stoppable(uint32_t pid) {
+    if (is_ptrace_filtered()) {
+        return fail(
+            "a seccomp filter forbids ptrace. Allow that system call in the filter. With "
+            "Docker: docker run --cap-add SYS_PTRACE");
+    }
+    SONDE_TRY(check_observable(pid));
+    int code = ESRCH;
+    // The main thread may have exited, and all the others that were listed too by now.
+    constexpr int kMostListings = 20;
+    for (int listing = 0; listing < kMostListings && code == ESRCH; listing++) {
+        for (uint32_t tid : os::threads_of(pid)) {
+            if (auto owner = os::owner_of(tid); owner && owner->tracer != 0)
+                return refusal(
+                    pid, format("it is already traced by {}", describe_process(owner->tracer)));
+            code = try_seizing(tid);
+            if (code != ESRCH) break;
+        }
+    }
+    if (code == 0) return {};
+    SONDE_TRY(check_observable(pid));
+    if (code == ESRCH) return refusal(pid, "it is exiting");
+    if (auto status = os::process_status(pid); status && status->is_kernel_thread)
+        return refusal(pid, "it is a kernel thread, which only perf can sample");
+    if (uint64_t scope = yama_scope(); scope != 0 && code == EPERM) {
+        return refusal(
+            pid,
+            format("Yama shields it, as kernel.yama.ptrace_scope is {}. {}", scope,
+                   scope >= 3 ? "Only a reboot lowers that"
+                              : "Try it with sudo, or: sudo sysctl kernel.yama.ptrace_scope=0"));
+    }
+    return refusal(pid, system_error("ptrace is denied, perhaps by a security module such as "
+                                     "SELinux or AppArmor",
+                                     code)
+                            .message);
+}
+
+}  // namespace sonde::debugger

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <sys/uio.h>
+
+#include <climits>
+#include <csignal>
+
+#include "debugger/family.hpp"
+
+namespace sonde::debugger {
+
+/// Whether a seccomp filter forbids us ptrace.
+bool is_ptrace_filtered();
+
+/// The part of a Debugger that Linux serves through /proc, without stopping any thread.
+class ProcDebugger : public Debugger {
+public:
+    /// Fails unless /proc shows our own pid namespace.
+    static Result<> check_proc();
+
+    ProcDebugger();
+    ProcDebugger(const ProcDebugger&) = delete;
+    ProcDebugger& operator=(const ProcDebugger&) = delete;
+    ~ProcDebugger() override;
+
+    void follow(uint32_t pid, bool is_old) override { family_.follow(pid, is_old); }
+    std::vector<Birth> births() override { return family_.births(); }
+    void forget(ThreadId id) override;
+    std::optional<Activity> activity(ThreadId id) override;
+    std::optional<os::TaskStatus> status(ThreadId id) override;
+    bool shares_our_cpu(const os::TaskStatus& status) override;
+    std::optional<Position> peek(ThreadId id) override;
+    Bytes read(ThreadId id, Address start, std::span<uint8_t> room) override;
+    bool gather(ThreadId id, std::span<const ruby::Piece> pieces) override;
+    bool is_mapped(ThreadId id, const tracking::MappedFile& file) override;
+
+protected:
+    Family& family() { return family_; }
+    /// As `wait`. Ctrl-Z is put off until a call that `may_pause`.
+    void sleep(int wake, Nanoseconds timeout, bool may_pause);
+
+private:
+    enum Entry : uint8_t { kSchedstat, kStat, kSyscall };
+
+    /// Valid until the next call. Opening costs several times what reading does, so files stay
+    /// open as far as descriptors allow.
+    std::string_view read_entry(ThreadId id, Entry entry);
+
+    sigset_t usual_mask_{};
+    Family family_;
+    HashMap<std::pair<uint32_t, Entry>, Handle> held_;
+    /// The rest is for binaries.
+    size_t most_held_ = tracking::descriptor_limit() / 4;
+    std::array<char, PATH_MAX> room_{};
+    std::vector<iovec> vectors_;
+    bool has_schedstat_;
+    uint64_t made_up_turns_ = 0;
+    bool may_copy_;
+};
+
+}  // namespace sonde::debugger

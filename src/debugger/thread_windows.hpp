@@ -1,0 +1,63 @@
+#pragma once
+
+#include "debugger/debugger.hpp"
+#include "os/windows.hpp"
+
+namespace sonde::debugger {
+
+/// One thread of any process, as the Debugger shows it.
+///
+/// Windows does not cheaply tell whether a thread runs. So one that a stop has found in a wait is
+/// taken to be there, with those registers, until its clock moves.
+class WindowsThread {
+public:
+    static constexpr DWORD kAccess =
+        THREAD_SUSPEND_RESUME | THREAD_GET_CONTEXT | THREAD_QUERY_INFORMATION | SYNCHRONIZE;
+
+    /// `process` must outlive it.
+    WindowsThread(Handle handle, HANDLE process);
+
+    std::string name();
+    os::TaskStatus::State state();
+    std::optional<Position> peek();
+
+    // These take no lock that a thread can hold, and allocate nothing.
+    Activity activity() noexcept;
+    /// Nothing if it has ended. Otherwise `resume` must follow.
+    std::optional<Position> stop() noexcept;
+    void resume() noexcept;
+    /// It stays within the allocation that holds `start`, and so off other stacks' guard pages.
+    Bytes read(Address start, std::span<uint8_t> room) noexcept;
+
+private:
+    std::optional<Position> suspend() noexcept;
+    void release() noexcept;
+
+    Handle handle_;
+    HANDLE process_;
+    bool is_ours_;
+    /// It may be of a 32-bit program.
+    bool is_narrow_ = true;
+    bool was_ever_stopped_ = false;
+    Nanoseconds added_at_;
+
+    Activity told_;
+    Nanoseconds looked_at_;
+    /// Its clock, as of the last look, and when that was first seen.
+    Nanoseconds clock_;
+    Nanoseconds moved_at_ = 0;
+    /// Whether it had a CPU for most of the time before the last look.
+    bool was_busy_ = false;
+
+    std::optional<Position> wait_;
+    /// 0 while it is stopped.
+    Nanoseconds resumed_at_ = 0;
+    Nanoseconds wait_expires_ = INT64_MAX;
+
+    /// The allocation that it last read from, up to where that can be read.
+    windows::Extent stack_;
+    std::string name_;
+    Nanoseconds named_until_ = 0;
+};
+
+}  // namespace sonde::debugger

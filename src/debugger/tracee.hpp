@@ -1,0 +1,70 @@
+#pragma once
+
+#include <sys/user.h>
+
+#include <csignal>
+
+#include "debugger/debugger.hpp"
+
+/// What ptrace shows of a thread, and undoing what being traced does to it. It differs by CPU.
+namespace sonde::debugger {
+
+/// A stopped thread's registers.
+class Tracee {
+public:
+    static std::optional<Tracee> of(uint32_t tid);
+    Position position() const;
+
+    /// Most calls start again after a stop by themselves. This makes the others, such as
+    /// epoll_wait, do so too, unless a signal handler runs. False if the call has to fail. `signal`
+    /// is the one that the thread stopped with, or 0.
+    bool restart_interrupted_call(int signal, const std::optional<Position>& before);
+    /// What that needs and the stop will destroy.
+    static std::optional<Position> look_before_stop(ThreadId id);
+    /// At the end of an exec, sets the thread up to exec `path`, which ends with its NUL.
+    bool exec_again(std::string_view path);
+
+    uint32_t tid() const { return tid_; }
+    bool is_64_bit() const { return is_64_bit_; }
+    user_regs_struct& registers() { return registers_; }
+    /// Gives the thread these registers.
+    void store() const;
+
+private:
+    /// Writes `code` and `path` into the process, and returns the arguments of execve.
+    std::optional<std::array<uint64_t, 3>> prepare_exec(Address instruction, Address stack,
+                                                        std::string_view path,
+                                                        std::span<const std::byte> code) const;
+
+    uint32_t tid_ = 0;
+    bool is_64_bit_ = true;
+    user_regs_struct registers_{};
+};
+
+/// These reach a stopped thread's memory, its code too, in whole words.
+bool peek_memory(uint32_t tid, Address address, std::span<std::byte> room);
+bool poke_memory(uint32_t tid, Address address, std::span<const std::byte> bytes);
+
+/// Of what waitid gave.
+inline bool is_exit(const siginfo_t& info) {
+    return info.si_pid != 0 &&
+           (info.si_code == CLD_EXITED || info.si_code == CLD_KILLED || info.si_code == CLD_DUMPED);
+}
+
+/// A stop at a system call reports this signal.
+constexpr int kCallStop = SIGTRAP | 0x80;
+
+/// Begins to trace `id` without stopping it, and returns 0 or the error's number. `siblings` are
+/// the other threads of its process that are traced, but for the main one.
+int seize(ThreadId id, const std::vector<uint32_t>& siblings, bool stops_at_fork = false);
+
+Position::Call kind_of_call(int64_t number);
+
+/// From the text of /proc/PID/syscall. Nothing if the thread is running.
+std::optional<Position> parse_waiting_position(std::string_view text);
+
+/// For a thread that stopped at the end of an exec. If being traced has cost the new program its
+/// privileges, has it exec again as soon as it is let go, and returns true.
+Result<bool> repeat_privileged_exec(uint32_t tid);
+
+}  // namespace sonde::debugger

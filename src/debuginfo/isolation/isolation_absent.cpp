@@ -1,0 +1,29 @@
+#include "debuginfo/isolation/isolation.hpp"
+#include "debuginfo/servers/fetch.hpp"
+
+namespace sonde::debuginfo {
+
+// The work is done here and now.
+Result<IsolatedJob> IsolatedJob::start(std::span<const File* const> /*files*/,
+                                       const std::function<Buffer()>& work) {
+    SONDE_ASSIGN(File result, File::in_memory("the names"));
+    try {
+        SONDE_TRY(result.write(work()));
+    } catch (const std::bad_alloc&) {
+        return fail("reading it took too much memory");
+    }
+    return IsolatedJob(0, std::move(result));
+}
+
+IsolatedJob::~IsolatedJob() = default;
+
+Result<Buffer> IsolatedJob::finish(const std::function<void()>& /*waiting*/,
+                                   Nanoseconds /*time_limit*/) {
+    return read_up_to(result_, kMemoryLimit);
+}
+
+void isolate_parsing_if_privileged() {}
+
+Result<bool> fetch(const http::Download& request, Output& body) { return http::get(request, body); }
+
+}  // namespace sonde::debuginfo

@@ -1,0 +1,174 @@
+#include "formats/diff/reports.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/json_writer.hpp"
+#include "formats/svg/svg.hpp"
+#include "formats/text/page.hpp"
+
+namespace sonde::diff {
+namespace {
+
+using profile::Metric;
+
+std::string amount_text(const Metric& metric, double amount) {
+    return metric.text(std::llround(amount));
+}
+
+std::string growth_text(const Metric& metric, const Change& change) {
+    return (change.growth() < 0 ? "-" : "+") + amount_text(metric, std::abs(change.growth()));
+}
+
+std::string ratio_text(const Change& change) {
+    if (change.before == 0) return "new";
+    double percent = 100 * change.growth() / change.before;
+    return percent < 1000 ? format("{:+.1f}%", percent)
+                          : format("{:.0f}x", change.after / change.before);
+}
+
+std::span<const FunctionChange> shown(const Differences& differences, size_t limit) {
+    size_t size = differences.functions.size();
+    return std::span(differences.functions).first(limit == 0 ? size : std::min(size, limit));
+}
+
+/// From blue through grey to red, as `strength` goes from -1 to 1.
+uint32_t color_of(double strength) {
+    constexpr uint32_t kGrey = 0xe6e6e6;
+    uint32_t full = strength > 0 ? 0xf4503c : 0x4c8ef0;
+    double part = std::sqrt(std::abs(strength));
+    uint32_t color = 0;
+    for (int shift : {0, 8, 16})
+        color |= static_cast<uint32_t>(std::lerp(kGrey >> shift & 255, full >> shift & 255, part))
+                 << shift;
+    return color;
+}
+
+}  // namespace
+
+std::vector<std::string> summarize(const Differences& differences) {
+    const Change& total = differences.total;
+    const Metric& metric = differences.metric;
+    auto [old_runs, new_runs] = differences.runs;
+    return {format("{} went from {} to {} ({}), which is {} the noise", printable(metric.name),
+                   amount_text(metric, total.before), amount_text(metric, total.after),
+                   ratio_text(total), total.exceeds_noise ? "beyond" : "within"),
+            old_runs + new_runs > 2
+                ? format("* marks what exceeds the noise among {} old and {} new runs", old_runs,
+                         new_runs)
+                : "* marks what exceeds the noise of sampling. Runs differ by more than that: give "
+                  "several on each side"};
+}
+
+Result<> write_table(const Differences& differences, const formats::TextOptions& options,
+                     Output& output) {
+    constexpr size_t kFiguresWidth = 72;
+    const Metric& metric = differences.metric;
+    auto marked = [&](const std::string& text, const Change& change) {
+        if (!change.exceeds_noise) return text + "  ";
+        return formats::styled(options, change.growth() > 0 ? formats::kRed : formats::kGreen,
+                               text + " *");
+    };
+    auto amounts = [&](const Change& change) {
+        return format("{:>10} {:>10} ", amount_text(metric, change.before),
+                      amount_text(metric, change.after)) +
+               marked(format("{:>11} {:>8}", growth_text(metric, change), ratio_text(change)),
+                      change);
+    };
+    TextWriter out(output);
+    out << formats::styled(
+               options, formats::kBold,
+               format("{:-^41}    {:-^22}\n{:>10} {:>10} {:>20}   {:>7} {:>7} {:>7}    Function",
+                      format(" {} ", formats::kAmounts[raw(metric.unit)]), " Share ", "Old", "New",
+                      "Change", "Old", "New", "Points"))
+        << "\n"
+        << amounts(differences.total) << format("{:28}[total]\n", "");
+    auto rows = shown(differences, options.limit);
+    for (const FunctionChange& function : rows) {
+        const Change& share = function.share;
+        std::string name = printable(function.name);
+        if (options.width != 0)
+            name = formats::shortened(name,
+                                      std::max(options.width, kFiguresWidth + 24) - kFiguresWidth);
+        out << amounts(function.amount)
+            << format(" {:6.1f}% {:6.1f}% ", 100 * share.before, 100 * share.after)
+            << marked(format("{:+7.1f}", 100 * share.growth()), share) << "  " << name << "\n";
+    }
+    if (size_t omitted = differences.functions.size() - rows.size(); omitted != 0)
+        out << format("{:{}}and {}\n", "", kFiguresWidth, counted(omitted, "more function"));
+    return out.finish();
+}
+
+Result<> write_json(const Differences& differences, const formats::TextOptions& options,
+                    Output& output) {
+    JsonWriter json(output);
+    auto write_change = [&](std::string_view key, const Change& change) {
+        json.key(key).object([&] {
+            json.key("old").number(change.before);
+            json.key("new").number(change.after);
+            json.key("p").number(change.chance);
+            json.key("significant").literal(change.exceeds_noise ? "true" : "false");
+        });
+    };
+    json.object([&] {
+        json.key("metric").text(differences.metric.name);
+        json.key("unit").text(Metric::kUnitNames[raw(differences.metric.unit)]);
+        json.key("runs").literal(
+            format(R"({{"old":{},"new":{}}})", differences.runs[0], differences.runs[1]));
+        json.key("worstGrowthPercent").number(100 * differences.worst_growth());
+        write_change("total", differences.total);
+        auto rows = shown(differences, options.limit);
+        json.key("functions").array(rows.size(), [&](size_t i) {
+            json.object([&] {
+                json.key("function").text(rows[i].name);
+                json.key("library").text_or_null(rows[i].library);
+                write_change("amount", rows[i].amount);
+                write_change("share", rows[i].share);
+            });
+        });
+    });
+    SONDE_TRY(json.finish());
+    return output.write(as_bytes("\n"));
+}
+
+Result<> write_flames(const Comparison& comparison, const Differences& differences,
+                      Output& output) {
+    profile::CallTree before = comparison.tree(Side::kOld);
+    profile::CallTree after = comparison.tree(Side::kNew);
+    // So that both what has gone and what is new have room.
+    profile::CallTree widths = after;
+    for (size_t node = 0; node < widths.self.size(); node++)
+        widths.self[node] = std::max(before.self[node], after.self[node]);
+    for (profile::CallTree* tree : {&before, &after}) profile::accumulate(tree->nodes, tree->self);
+
+    auto describer = [&](bool is_share) {
+        return [&, is_share](Index node, int64_t /*weight*/) {
+            Change change{static_cast<double>(before.self[node]),
+                          static_cast<double>(after.self[node])};
+            std::string remark =
+                format("{} to {}, {}", amount_text(differences.metric, change.before),
+                       amount_text(differences.metric, change.after), ratio_text(change));
+            if (is_share) {
+                change = {100 * change.before / differences.total.before,
+                          100 * change.after / differences.total.after};
+                remark = format("{:.2f}% to {:.2f}%, {:+.2f} points", change.before, change.after,
+                                change.growth());
+            }
+            return formats::FlameGraph::Box{
+                comparison.name(widths.nodes[node].frame), std::move(remark),
+                color_of(change.growth() / std::max({change.before, change.after, 1e-9}))};
+        };
+    };
+    std::string key =
+        "Red grew and blue shrank, with their callees, noise included. Each stack is as wide as on "
+        "its larger side.";
+    return write_flame_graphs(
+        std::array{
+            formats::FlameGraph{format("{}: {}", formats::kAmounts[raw(differences.metric.unit)],
+                                       summarize(differences)[0]),
+                                key, &widths, describer(false)},
+            formats::FlameGraph{"Share of the total", key, &widths, describer(true)}},
+        output);
+}
+
+}  // namespace sonde::diff

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <optional>
+
+#include "base/units.hpp"
+
+namespace sonde::heap {
+
+struct Block {
+    Address start = 0;
+    uint64_t size = 0;
+    /// The number of its sample. The parts of a mapping share it.
+    uint64_t id = 0;
+};
+
+/// The sampled blocks that are live, by their address. One thread at a time may change it, while
+/// any number ask about blocks that they own. It maps its own memory, in proportion to its size.
+class BlockSet {
+public:
+    /// False for nearly all other blocks. One load, of a word that hardly ever changes.
+    bool may_hold(Address start) const noexcept {
+        size_t place = filter_place(start);
+        return (filter_[place / 64].load(std::memory_order_relaxed) >> place % 64 & 1) != 0;
+    }
+    /// Exact, but true if it meets a change. It takes no lock and writes nothing.
+    bool seems_to_hold(Address start) const noexcept;
+    size_t size() const noexcept { return size_.load(std::memory_order_relaxed); }
+
+    /// `block.start` must be neither 0 nor in the set. False if there is no memory.
+    bool insert(Block block) noexcept;
+    std::optional<Block> find(Address start) const noexcept;
+    /// It must be in the set.
+    void erase(Address start) noexcept;
+    /// A block with an id up to `newest` that overlaps `range`. Looking starts at `place`, and the
+    /// next call goes on from there. After a change, a pass that finds none is the only proof.
+    std::optional<Block> find_overlap(Block range, uint64_t newest, size_t& place) const noexcept;
+    /// It also repairs a change that a fork interrupted.
+    void clear() noexcept;
+
+private:
+    struct Slot {
+        std::atomic<Address> start;
+        uint64_t size;
+        uint64_t id;
+
+        Block load() const noexcept { return {start.load(std::memory_order_relaxed), size, id}; }
+        void store(Block block) noexcept;
+    };
+    static constexpr unsigned kFewestBits = 7;
+
+    /// Neighbours share a cache line, so the filter adds little to what the program touches.
+    static uint16_t filter_place(Address start) noexcept {
+        return static_cast<uint16_t>(start >> 4);
+    }
+    static size_t home_of(Address start, unsigned bits) noexcept {
+        return start * 0x9e3779b97f4a7c15 >> (64 - bits);
+    }
+    /// Where `start` is or would go, among the 2^bits slots; null if they seem to be full.
+    Slot* probe(Address start, unsigned bits) const noexcept;
+    void count_in_filter(Address start, int change) noexcept;
+    bool resize(unsigned bits) noexcept;
+
+    /// A bit for each place that a block has. Small, so that it stays in the cache.
+    std::array<std::atomic<uint64_t>, (1 << 16) / 64> filter_{};
+    /// How many blocks have each place. A count that has reached its limit stays there.
+    std::array<uint8_t, 1 << 16> counts_{};
+    /// Odd while blocks move. Releasing every store of the slots does the work of a sequence
+    /// lock's fences.
+    std::atomic<uint32_t> version_ = 0;
+    /// Which table is in use; 0 for none.
+    std::atomic<unsigned> bits_ = 0;
+    std::atomic<size_t> size_ = 0;
+    /// Open addressing, at most half full. A table that is left gives its pages back but stays
+    /// mapped, since a reader may still be in it.
+    std::array<Slot*, 40> tables_{};
+};
+
+}  // namespace sonde::heap

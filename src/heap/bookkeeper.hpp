@@ -1,0 +1,69 @@
+#pragma once
+
+#include <deque>
+
+#include "heap/ledger.hpp"
+#include "heap/registry.hpp"
+#include "tracking/tracker.hpp"
+
+namespace sonde::heap {
+
+/// What must be known of a heap for as long as its blocks live. It holds no file, so it can pass
+/// from one worker to the next.
+struct Accounts {
+    Accounts(uint64_t interval, Nanoseconds start);
+
+    Ledger ledger;
+    /// The code in the ledger's sites, which may have been unloaded since.
+    std::deque<tracking::Module> modules;
+    StringTable module_keys;
+};
+
+/// Enters one process's samples in its accounts, and writes them through a tracker.
+class Bookkeeper {
+public:
+    struct Allocation {
+        uint64_t id = 0;
+        uint64_t size = 0;
+        Nanoseconds time = 0;
+        uint32_t tid = 0;
+        Kind kind = Kind::kMalloc;
+        in_process::ThreadName name{};
+    };
+
+    /// `restate` must be the first call.
+    Bookkeeper(Accounts& accounts, tracking::Tracker& tracker,
+               const journal::ProcessEvent& process);
+    Bookkeeper(const Bookkeeper&) = delete;
+    Bookkeeper& operator=(const Bookkeeper&) = delete;
+
+    /// These come in the order in which the registry saw them. `stack.space` is needed if there
+    /// are frames.
+    void add(const Allocation& allocation, const tracking::RawStack& stack,
+             std::string_view labels);
+    void add(const Change& change);
+
+    /// Writes all changes so far.
+    void settle() { accounts_.ledger.settle(books_); }
+    /// For a new journal, or after a gap in the present one.
+    void restate(Nanoseconds time) { accounts_.ledger.restate(books_, time); }
+
+private:
+    uint64_t pack(const tracking::Mapping* mapping, Address address);
+    void declare(const journal::AllocationEvent& event, std::string_view site);
+
+    Accounts& accounts_;
+    tracking::Tracker& tracker_;
+    uint32_t pid_;
+    Ledger::Books books_;
+    /// From the tracker's ids to rows of the accounts' modules.
+    HashMap<uint32_t, Index> module_rows_;
+    Buffer site_;
+};
+
+/// Empty unless a process has far more private memory than its samples have ever shown. It follows
+/// the process's name.
+std::string unseen_memory_warning(const Ledger& ledger, uint64_t private_memory,
+                                  bool counts_mappings);
+
+}  // namespace sonde::heap

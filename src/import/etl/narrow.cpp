@@ -1,0 +1,67 @@
+#include <algorithm>
+
+#include "import/etl/log.hpp"
+
+namespace sonde::etl {
+namespace {
+
+using Change = Log::Change;
+
+/// For each id, whether its holder from each time on is wanted.
+class Holders {
+public:
+    void set(uint32_t id, Nanoseconds time, bool is_wanted) { spells_[{id, time}] = is_wanted; }
+    bool wants(uint32_t id, Nanoseconds time) const {
+        auto later = spells_.upper_bound({id, time});
+        if (later == spells_.begin()) return false;
+        auto [start, is_wanted] = *std::prev(later);
+        return start.first == id && is_wanted;
+    }
+
+private:
+    std::map<std::pair<uint32_t, Nanoseconds>, bool> spells_;
+};
+
+}  // namespace
+
+void narrow(Log& log, const Live& live) {
+    log.start = std::max(log.start, live.recording.start);
+    std::erase_if(log.hits, [&](const Log::Hit& hit) { return hit.time < log.start; });
+    std::erase_if(log.markers, [&](const Log::Marker& marker) { return marker.time < log.start; });
+    if (live.roots.empty()) return;
+
+    Holders processes;
+    Holders threads;
+    std::erase_if(log.changes, [&](const Change& change) {
+        bool begins = change.step == Change::Step::kBegins;
+        if (begins && change.subject == Change::Subject::kProcess) {
+            // One that was there when the log began has the time 0.
+            bool is_root = std::ranges::any_of(live.roots, [&](const Live::Root& root) {
+                return root.pid == change.pid &&
+                       (change.time == 0
+                            ? root.time <= log.start
+                            : root.time >= change.time && root.time - change.time < kSecond);
+            });
+            processes.set(
+                change.pid, change.time,
+                is_root || (change.time != 0 && processes.wants(change.parent, change.time)));
+        }
+        bool is_wanted = processes.wants(change.pid, change.time);
+        if (begins && change.subject == Change::Subject::kThread)
+            threads.set(static_cast<uint32_t>(change.key), change.time, is_wanted);
+        return !is_wanted &&
+               !(change.subject == Change::Subject::kImage && log.is_kernel(change.key));
+    });
+    std::erase_if(log.hits, [&](const Log::Hit& hit) {
+        return !threads.wants(hit.tid, hit.time) &&
+               !(hit.is_switch && threads.wants(hit.old_tid, hit.time));
+    });
+    std::erase_if(log.markers, [&](const Log::Marker& marker) {
+        return !processes.wants(marker.pid, marker.time);
+    });
+    std::erase_if(log.methods, [&](const Log::Method& method) {
+        return !processes.wants(method.pid, method.time);
+    });
+}
+
+}  // namespace sonde::etl

@@ -1,0 +1,206 @@
+#include "import/perf_data/replay.hpp"
+
+#include <ctime>
+
+#include "profile/merge.hpp"
+
+namespace sonde::perf_data {
+namespace {
+
+journal::RecordingEvent describe(const Header& header, const Options& options,
+                                 const Weights& weights, Nanoseconds start) {
+    journal::RecordingEvent recording{.start = start,
+                                      .command = header.command,
+                                      .views = options.views | raw(journal::View::kSampledOnly)};
+    weights.describe(recording);
+    return recording;
+}
+
+}  // namespace
+
+Replay::Replay(const Header& header, const Options& options, Nanoseconds start,
+               Nanoseconds written_at)
+    : header_(header),
+      options_(options),
+      start_(start),
+      written_at_(written_at),
+      // An end at 0 would mean none.
+      now_(std::max<Nanoseconds>(start, 1)),
+      binaries_(header, options, written_at),
+      weights_(header),
+      tracker_(*this, describe(header, options, weights_, start), binaries_) {
+    const journal::RecordingEvent& recording = tracker_.recording();
+    if (recording.has_waits) waits_.emplace(tracker_, recording.interval, nullptr);
+}
+
+void Replay::take(const perf::Record& record, Index event, Nanoseconds time) {
+    now_ = std::max(now_, time);
+    exits_.advance(now_);
+    const perf::Layout& layout = header_.events[event].layout;
+    perf::Decoded decoded = perf::decode(record, layout);
+    if (auto* sample = std::get_if<perf::Sample>(&decoded)) {
+        on_sample(*sample, event);
+    } else if (const auto* change = std::get_if<perf::Switch>(&decoded)) {
+        on_switch(*change, perf::origin_of(record, layout), event);
+    } else if (const auto* lost = std::get_if<perf::Lost>(&decoded)) {
+        lost_ += lost->count;
+    } else if (const auto* dropped = std::get_if<perf::LostSamples>(&decoded)) {
+        dropped_ += dropped->count;
+    } else if (const auto* throttle = std::get_if<perf::Throttle>(&decoded)) {
+        if (throttle->stopped) write(journal::LossEvent{journal::LossCause::kThrottled, 1});
+    } else if (std::holds_alternative<perf::Malformed>(decoded)) {
+        malformed_++;
+    } else {
+        on_change(decoded, record.header.misc);
+    }
+}
+
+void Replay::on_sample(perf::Sample& sample, Index event) {
+    const Header::Event& described = header_.events[event];
+    const perf::Layout& layout = described.layout;
+    tracking::Moment moment{sample.pid, sample.tid, now_};
+    sample.time = static_cast<uint64_t>(now_);
+    has_samples_ = true;
+    // No record names the idle task.
+    if (moment.pid == 0 && !tracker_.follows(0) && (layout.sample_type & PERF_SAMPLE_TID) != 0)
+        tracker_.rename(moment, "swapper");
+    tracking::RawStack stack = stacks_.read(sample, described, tracker_.process_for_sample(moment));
+    if (waits_ && weights_.is_switch(event) && !exits_.contains(moment.tid) && !stack.user.empty())
+        waits_->on_stack(moment, stack);
+    if (sample.readings.size() == 0 || (layout.read_format & PERF_FORMAT_ID) == 0) {
+        uint64_t period = (layout.sample_type & PERF_SAMPLE_PERIOD) != 0 ? sample.period
+                          : described.attributes.freq ? weights_.period_at_frequency(event)
+                                                      : described.attributes.sample_period;
+        return add_sample(event, period, stack, moment, sample.cpu);
+    }
+    // It stands for what each member of its group has counted since the last one.
+    for (size_t i = 0; i < sample.readings.size(); i++) {
+        perf::Reading reading = sample.readings[i];
+        uint64_t last =
+            std::exchange(last_counts_[{reading.id, described.attributes.inherit ? sample.tid : 0}],
+                          reading.raw_count);
+        if (Index member = header_.event_with(reading.id);
+            member != kNone && reading.raw_count > last)
+            add_sample(member, reading.raw_count - last, stack, moment, sample.cpu);
+    }
+}
+
+void Replay::add_sample(Index event, uint64_t period, const tracking::RawStack& stack,
+                        tracking::Moment moment, uint32_t cpu) {
+    std::optional<tracking::Weight> weight = weights_.weigh(event, period, moment, tracker_);
+    if (!weight) {
+        left_out_++;
+        return;
+    }
+    if (waits_ && weight->cpu != 0 && !exits_.contains(moment.tid))
+        weight->waited = waits_->take_delay(moment);
+    tracker_.sample(tracker_.process_for_sample(moment), moment, stack, *weight, cpu);
+}
+
+void Replay::on_switch(perf::Switch change, const perf::Origin& origin, Index event) {
+    tracking::Moment moment{origin.pid, origin.tid, now_};
+    weights_.on_switch(moment, change.out);
+    const tracking::Tracker::Process* process = tracker_.find(moment.pid);
+    if (process == nullptr || moment.pid == 0 || exits_.contains(moment.tid)) return;
+    bool has_cpu = (header_.events[event].layout.sample_type & PERF_SAMPLE_CPU) != 0;
+    if (options_.marks_switches)
+        markers_.on_switch(moment, change.out, change.preempted, has_cpu ? origin.cpu : kNone);
+    // Kernel threads mostly wait for work.
+    if (!waits_ || process->space.empty()) return;
+    if (change.out) return waits_->on_switch_out(moment, change.preempted, origin.cpu);
+    waits_->on_switch_in(moment);
+    waits_->write_unseen(moment);
+}
+
+void Replay::on_change(const perf::Decoded& record, uint16_t misc) {
+    if (const auto* exit = std::get_if<perf::Exit>(&record)) {
+        tracking::Moment moment{exit->pid, exit->tid, now_};
+        if (waits_) waits_->on_exit(moment);
+        markers_.on_exit(exit->tid);
+        weights_.on_exit(exit->tid);
+        return exits_.add(moment);
+    }
+    // perf makes up a fork for each thread that is running already, and then gives its name.
+    if (std::holds_alternative<perf::Fork>(record) && (misc & PERF_RECORD_MISC_FORK_EXEC) != 0)
+        return;
+    const auto* mapping = std::get_if<perf::Mapping>(&record);
+    uint16_t mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    if (mapping != nullptr && mode != PERF_RECORD_MISC_USER) {
+        if (mode != PERF_RECORD_MISC_KERNEL || !mapping->path.text().starts_with(kKernelPath))
+            return;
+        kernel_base_ = mapping->file_offset;
+        kernel_build_id_.assign(mapping->build_id.first.begin(), mapping->build_id.first.end());
+        return;
+    }
+    exits_.before_change(record);
+    translator_.change(record, now_);
+}
+
+void Replay::notice_mapping(const tracking::MappedFile& file, uint32_t /*tid*/) {
+    jit_files_.notice(file, tracker_.find(file.pid)->event);
+}
+
+void Replay::add_warnings() {
+    auto warn = [&](std::string text) { write(journal::NoteEvent{std::move(text)}); };
+    const perf_event_attr& first = header_.events[0].attributes;
+    if (!has_samples_) warn("perf has recorded no samples");
+    if ((first.sample_type & PERF_SAMPLE_TIME) == 0)
+        warn(
+            "its records have no times, so there is no waiting time, and code may be unknown. Give "
+            "perf record -T");
+    write(journal::LossEvent{journal::LossCause::kRingFull, lost_});
+    // At the end, perf repeats the rings' losses in the kind of record that drivers use.
+    write(journal::LossEvent{first.type == PERF_TYPE_SOFTWARE ? journal::LossCause::kSkipped
+                                                              : journal::LossCause::kDropped,
+                             dropped_ - std::min(lost_, dropped_)});
+    if (malformed_ != 0)
+        warn(format("skipped {} too short for its event's fields", counted(malformed_, "record")));
+    if (left_out_ != 0)
+        warn(format("{} of events beyond the first {} are left out", counted(left_out_, "sample"),
+                    journal::kMaxCounters));
+    if (waits_ && !weights_.has_time())
+        warn("no event samples CPU time, so the metric wall has only the waiting");
+    if (options_.marks_switches && !waits_)
+        warn("there are no context switches to mark. Give perf record --switch-events");
+}
+
+void Replay::describe_libraries(profile::RawProfile& raw_profile) const {
+    for (size_t i = 0; i < raw_profile.uses.size(); i++) {
+        profile::Library& library = raw_profile.profile.libraries[i];
+        if (library.kind == journal::ModuleKind::kUnidentified)
+            raw_profile.uses[i].symbols.emplace().warnings.push_back(
+                format("no names for {}: {}", library.path, binaries_.reason_for(library.path)));
+        if (library.kind != journal::ModuleKind::kKernel) continue;
+        Buffer& id = library.identity.build_id;
+        id = kernel_build_id_.empty() ? header_.build_id_of(kKernelPath) : kernel_build_id_;
+        library.kernel_base = kernel_base_;
+        if (kernel_base_ != 0 && binaries_.is_from_this_boot() &&
+            (id.empty() || id == object::kernel_build_id()))
+            library.boot_id = object::boot_id();
+    }
+}
+
+Result<Imported> Replay::finish() {
+    if (waits_) waits_->finish(now_);
+    exits_.finish();
+    weights_.finish(tracker_);
+    const perf_event_attr& first = header_.events[0].attributes;
+    jit_files_.read(binaries_.is_from_this_boot(),
+                    first.use_clockid && first.clockid == CLOCK_MONOTONIC, now_, *this);
+    add_warnings();
+    write(journal::EndEvent{now_});
+    SONDE_ASSIGN(profile::RawProfile raw_profile, builder_.finish());
+    describe_libraries(raw_profile);
+    profile::Profile& profile = raw_profile.profile;
+    profile.recording.wall_start = header_.clock_offset
+                                       ? *header_.clock_offset + start_
+                                       : std::max<Nanoseconds>(written_at_ - (now_ - start_), 0);
+    if (Index chosen = profile.metric_named(weights_.first_metric()); chosen != kNone) {
+        std::vector<profile::Metric> metrics = profile.metrics;
+        std::rotate(metrics.begin(), metrics.begin() + chosen, metrics.begin() + chosen + 1);
+        keep_metrics(profile, metrics);
+    }
+    return Imported{std::move(raw_profile), tracker_.modules().held_files()};
+}
+
+}  // namespace sonde::perf_data

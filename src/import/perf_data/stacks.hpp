@@ -1,0 +1,34 @@
+#pragma once
+
+#include "engines/perf/translator.hpp"
+#include "import/perf_data/header.hpp"
+
+namespace sonde::perf_data {
+
+/// Gets a sample's stack from whatever perf recorded: a copy of the stack, the kernel's chain of
+/// frame pointers, or just an address.
+class Stacks {
+public:
+    Stacks(engines::PerfTranslator& translator, const Header& header)
+        : translator_(translator),
+          cpu_(cpu_of(header)),
+          can_unwind_(cpu_ != journal::Cpu::kUnknown) {}
+
+    /// Valid until the next call. It may change `sample`.
+    tracking::RawStack read(perf::Sample& sample, const Header::Event& event,
+                            tracking::Tracker::Process& process);
+
+private:
+    journal::WalkEnd read_chain(const perf::Sample& sample, const Header::Event& event,
+                                const tracking::AddressSpace& space);
+    unwind::Step::Kind step_at(Address address, bool is_leaf, const tracking::AddressSpace& space);
+
+    engines::PerfTranslator& translator_;
+    journal::Cpu cpu_;
+    bool can_unwind_;
+    std::unique_ptr<unwind::RuleCache> cache_ = std::make_unique<unwind::RuleCache>();
+    std::vector<Address> user_frames_;
+    Address leaf_ = 0;
+};
+
+}  // namespace sonde::perf_data

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <linux/filter.h>
+
+#include <span>
+
+#include "in_process/signals/system_call.hpp"
+
+/// Finding out which system calls a seccomp filter forbids, without being killed for making one.
+namespace sonde::in_process {
+
+/// What a filter may do with a call, from the mildest on.
+enum class Verdict : uint8_t {
+    kAllows,
+    /// The call returns an error.
+    kRefuses,
+    /// It kills, raises SIGSYS, or hands the call to a supervisor.
+    kForbids,
+};
+
+/// The worst that `filter` can do with a call whose first arguments are `known`.
+Verdict judge(std::span<const sock_filter> filter, long number,
+              std::span<const long> known = {}) noexcept;
+
+/// The calls that `filter` forbids, when they are made as Sonde makes them.
+CallSet forbidden_by(std::span<const sock_filter> filter) noexcept;
+
+/// Whether the calling thread has a filter. It asks with the calls that the dynamic loader needs.
+bool has_filter() noexcept;
+
+/// Whether the filters that are known allow what the next function does.
+bool may_probe() noexcept;
+
+/// Those of Sonde's less common calls that the calling thread's filter forbids. The kernel does not
+/// show a filter, so they are tried in a child that the host cannot see. Empty without a filter.
+/// `more` are calls that fail without effect if all their arguments are -1.
+CallSet probe_inherited_filter(std::span<const long> more = {}) noexcept;
+
+}  // namespace sonde::in_process

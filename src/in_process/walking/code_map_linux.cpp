@@ -1,0 +1,150 @@
+#include <fcntl.h>
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+
+#include "in_process/signals/system_call.hpp"
+#include "in_process/state/process.hpp"
+#include "in_process/walking/code_map.hpp"
+#include "in_process/walking/memory.hpp"
+
+namespace sonde::in_process {
+namespace {
+
+constexpr size_t kMaxFingerprint = 64;
+constexpr std::string_view kLinks = "/map_files/";
+
+uint64_t next_version() {
+    // Handlers' caches outlive a recording, so no version is ever used twice.
+    static constinit uint64_t last = 0;
+    return ++last;
+}
+
+void take_fingerprint(Region& region) {
+    const object::Elf& elf = *region.mapping.module->elf;
+    for (const object::Segment& segment : elf.segments()) {
+        bool has_id = !elf.build_id().empty();
+        if (segment.type != (has_id ? object::Segment::kNote : object::Segment::kEhFrameHeader))
+            continue;
+        auto bytes = elf.read(
+            {segment.range.start, std::min(segment.range.size, has_id ? kKiB : kMaxFingerprint)});
+        if (!bytes) continue;
+        size_t at = has_id ? as_text(*bytes).find(as_text(elf.build_id())) : 0;
+        if (at == std::string_view::npos || (raw(segment.range.start) + at) % sizeof(uint32_t) != 0)
+            continue;
+        region.fingerprint_at = region.mapping.bias + raw(segment.range.start) + at;
+        region.fingerprint = has_id ? elf.build_id() : *bytes;
+        if (has_id) region.fingerprint.resize(std::min(elf.build_id().size(), sizeof(uint64_t)));
+    }
+}
+
+Region describe(const tracking::Mapping& mapping, const std::string& path) {
+    Region region{.mapping = mapping, .path = path};
+    const tracking::Module& module = *mapping.module;
+    region.permanent =
+        module.description.kind == journal::ModuleKind::kAnonymous || is_lasting(mapping);
+    if (region.permanent) return region;
+    // Under the worker's id, which goes on working when the main thread has exited.
+    if (can_list_threads())
+        region.link = format("/proc/{}{}{:x}-{:x}", own_tid(), kLinks, mapping.start, mapping.end);
+    if (module.elf) take_fingerprint(region);
+    return region;
+}
+
+bool is_same(const Region& region, const tracking::Mapping& mapping, const std::string& path) {
+    return region.mapping.start == mapping.start && region.mapping.end == mapping.end &&
+           region.mapping.bias == mapping.bias && region.mapping.module == mapping.module &&
+           region.path == path;
+}
+
+}  // namespace
+
+bool is_lasting(const tracking::Mapping& mapping) {
+    if (mapping.module->description.path == object::kVdsoPath) return true;
+    if (!mapping.module->elf) return false;
+    // The entries before the loader's own belong to the program as it started. They are never
+    // changed or freed, so reading them needs no lock.
+    uint64_t loader = ::getauxval(AT_BASE);
+    uint64_t offset = mapping.bias - mapping.module->elf->image_base();
+    for (const link_map* entry = _r_debug.r_map; entry != nullptr; entry = entry->l_next) {
+        if (entry->l_addr == offset) return true;
+        if (loader == 0 || entry->l_addr == loader) break;
+    }
+    return false;
+}
+
+bool Region::is_current() const noexcept {
+    if (permanent) return true;
+    if (!holds_safely(fingerprint_at, fingerprint)) return false;
+    if (link.empty()) return true;
+    // GNU ld gives one build id to files that differ only in their names for functions.
+    std::array<char, PATH_MAX> text;
+    long size = system_call(SYS_readlinkat, AT_FDCWD, link.c_str(), text.data(), text.size());
+    if (size > 0) return std::string_view(text.data(), static_cast<size_t>(size)) == path;
+    if (size != -ENOENT) return true;
+    // Either the mapping is gone, or this thread cannot see /proc, as after chroot.
+    *std::ranges::copy_n(link.begin(), static_cast<ptrdiff_t>(link.rfind('/')), text.begin()).out =
+        '\0';
+    return system_call(SYS_faccessat, AT_FDCWD, text.data(), F_OK) != 0;
+}
+
+std::unique_ptr<CodeMap> CodeMap::of(const tracking::AddressSpace& space,
+                                     std::span<const tracking::MappedFile> files,
+                                     const CodeMap* earlier) {
+    auto map = std::make_unique<CodeMap>(CodeMap{next_version(), space});
+    HashMap<Address, std::string> paths;
+    for (const tracking::MappedFile& file : files) paths[file.start] = file.path;
+    for (const tracking::Mapping& mapping : space.mappings()) {
+        const std::string& path = paths[mapping.start];
+        const Region* old = earlier != nullptr ? earlier->region_at(mapping.start) : nullptr;
+        if (old != nullptr && is_same(*old, mapping, path)) {
+            // All but `wants`, which a handler may be setting.
+            map->regions.push_back({mapping, nullptr, old->permanent, old->fingerprint_at,
+                                    old->fingerprint, old->link, path});
+        } else {
+            map->regions.push_back(describe(mapping, path));
+        }
+        map->regions.back().image = mapping.module->image.get();
+    }
+    return map;
+}
+
+std::unique_ptr<CodeMap> CodeMap::with_wanted() const {
+    bool any = false;
+    for (const Region& region : regions) {
+        uint8_t wants = std::atomic_ref(region.wants).exchange(0);
+        if (wants == 0) continue;
+        unwind::Image& image = region.mapping.module->load_image();
+        if ((wants & Region::kFallbacks) != 0) image.load_fallbacks();
+        any = true;
+    }
+    if (!any) return nullptr;
+    std::vector<tracking::MappedFile> files;
+    files.reserve(regions.size());
+    for (const Region& region : regions)
+        files.push_back({.start = region.mapping.start, .path = region.path});
+    return of(space, files, this);
+}
+
+void CodeMap::load_tables(uint64_t budget) {
+    for (Region& region : regions) {
+        tracking::Module& module = *region.mapping.module;
+        const object::Section* section = module.elf ? module.elf->section(".eh_frame") : nullptr;
+        if (section == nullptr || section->range.size > budget) continue;
+        budget -= section->range.size;
+        region.image = &module.load_image();
+    }
+}
+
+bool CodeMap::has_same_code(const CodeMap& other) const {
+    return std::ranges::equal(regions, other.regions, [](const Region& a, const Region& b) {
+        return is_same(a, b.mapping, b.path);
+    });
+}
+
+}  // namespace sonde::in_process

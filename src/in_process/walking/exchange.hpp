@@ -1,0 +1,76 @@
+#pragma once
+
+#include "in_process/state/labels.hpp"
+#include "in_process/state/leases.hpp"
+#include "in_process/state/process.hpp"
+#include "in_process/state/ring.hpp"
+#include "in_process/state/threads.hpp"
+#include "in_process/walking/code_map.hpp"
+#include "in_process/walking/memory.hpp"
+#include "unwind/rule_cache.hpp"
+
+/// Threads that walk their own stacks, in a signal handler or in malloc.
+namespace sonde::in_process {
+
+constexpr size_t kMaxFrames = 16384;
+
+/// It starts as zeros, and only the pages that are used become resident.
+struct Workspace {
+    alignas(64) std::array<uint8_t, 96 * kKiB> stack;
+    bool is_ready;
+    Window window;
+    ThreadLabels::Packed labels;
+    unwind::RuleCache cache;
+    std::array<Address, kMaxFrames> frames;
+};
+
+/// A stack whose frames are in a workspace.
+struct Walked {
+    /// Of the code that the frames were checked against; 0 if there was none.
+    uint64_t version = 0;
+    uint32_t frame_count = 0;
+    journal::WalkEnd end = journal::WalkEnd::kPending;
+};
+
+/// The calling thread's labels, packed.
+inline std::string_view own_labels(Workspace& space) noexcept {
+    const ThreadSlot* slot = mine(current_slot);
+    if (slot == nullptr) return {};
+    return slot->labels.read(ThreadLabels::kPresent, space.labels).value_or("");
+}
+
+/// How long threads wait for the worker to read a new library.
+struct Patience {
+    /// For one sample.
+    Nanoseconds longest;
+    /// All together wait for at most one part in this of the time, after a first allowance.
+    int64_t share;
+    Nanoseconds allowance;
+};
+
+/// What such threads share with the worker. Its functions are signal-safe.
+struct Exchange {
+    const Patience patience;
+    /// Null while nothing is sampled. A thread uses it only while it holds a lease.
+    std::atomic<const CodeMap*> map = nullptr;
+    LeasePool leases;
+    RecordRing samples{kMiB};
+    /// A thread has met code that the map does not show.
+    std::atomic<bool> is_stale = false;
+    /// Scans in a row that found nothing new, as when callers' addresses are junk.
+    std::atomic<uint32_t> futile_scans = 0;
+    /// For a better map.
+    Requests requests;
+    std::atomic<Nanoseconds> waits_paid_until = 0;
+    /// One for each lease.
+    Workspace* workspaces = nullptr;
+    size_t place_count = 0;
+
+    /// Maps the memory that threads work in. False if there is none.
+    bool prepare() noexcept;
+    void reset_after_fork() noexcept;
+    /// False if it has not answered by `deadline`, or patience has run out.
+    bool wait_for_worker(Nanoseconds deadline) noexcept;
+};
+
+}  // namespace sonde::in_process

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <list>
+
+#include "in_process/walking/code_history.hpp"
+#include "in_process/walking/exchange.hpp"
+#include "tracking/modules.hpp"
+
+namespace sonde::in_process {
+
+/// The worker's side of an Exchange: it keeps the map of the code up to date, and each earlier map
+/// until no thread or queued sample can use it.
+class MapKeeper final : public CodeHistory {
+public:
+    MapKeeper(Exchange& exchange, tracking::Modules& modules)
+        : exchange_(exchange), modules_(modules) {}
+    MapKeeper(const MapKeeper&) = delete;
+    MapKeeper& operator=(const MapKeeper&) = delete;
+    ~MapKeeper() override;
+
+    /// Publishes the first map, or one after `withdraw`.
+    void begin() override;
+    /// Returns once no thread is at work, or false if one seems to be stuck.
+    bool withdraw() noexcept;
+    void serve() override;
+    void drain(const std::function<void()>& read_samples) override;
+    const tracking::AddressSpace* space_of(uint64_t version) override;
+
+private:
+    struct Retired {
+        std::unique_ptr<CodeMap> map;
+        std::optional<LeasePool::Mark> users;
+        /// Where the ring ended once its users were done.
+        std::optional<uint64_t> last_sample;
+    };
+
+    std::unique_ptr<CodeMap> scan();
+    void publish(std::unique_ptr<CodeMap> map);
+
+    Exchange& exchange_;
+    tracking::Modules& modules_;
+    std::unique_ptr<CodeMap> map_;
+    std::list<Retired> retired_;
+    Nanoseconds next_unasked_scan_ = 0;
+};
+
+}  // namespace sonde::in_process

@@ -1,0 +1,115 @@
+// Signal-safe: no lock or allocation.
+#pragma once
+
+#include <new>
+
+#include "in_process/walking/context.hpp"
+#include "in_process/walking/exchange.hpp"
+#include "unwind/walker.hpp"
+
+namespace sonde::in_process {
+namespace detail {
+
+class LiveCode final : public unwind::CodeReader {
+public:
+    explicit LiveCode(uint64_t bias) noexcept : bias_(bias) {}
+    Bytes read(ImageAddress start, std::span<uint8_t> room) const override {
+        return read_safely(bias_ + raw(start), room);
+    }
+
+private:
+    uint64_t bias_;
+};
+
+/// The walker's ModuleSet. It notes what the map lacks.
+struct MapReader {
+    Exchange& exchange;
+    const CodeMap& map;
+    bool needs_worker = false;
+
+    uint64_t version() const noexcept { return map.version; }
+
+    [[gnu::noinline]] unwind::Recipe find(Address address, bool interrupted) noexcept {
+        using unwind::Recipe;
+        const Region* region = map.region_at(address);
+        if (region == nullptr) {
+            std::array<uint8_t, 1> byte{};
+            if (read_safely(address, byte).empty()) return {};
+            constexpr uint32_t kMostFutileScans = 4;
+            exchange.is_stale = true;
+            needs_worker |= interrupted || exchange.futile_scans < kMostFutileScans;
+            return {};
+        }
+        const tracking::Module& module = *region->mapping.module;
+        if (module.description.kind == journal::ModuleKind::kAnonymous)
+            return Arch::frame_pointer();
+        if (!module.elf) return {.basis = Recipe::Basis::kFileMissing};
+        uint64_t bias = region->mapping.bias;
+        Recipe recipe = region->image != nullptr ? region->image->peek(ImageAddress{address - bias},
+                                                                       interrupted, LiveCode(bias))
+                                                 : Recipe{.basis = Recipe::Basis::kPending};
+        if (recipe.basis == Recipe::Basis::kPending) {
+            std::atomic_ref(region->wants)
+                .fetch_or(region->image != nullptr ? Region::kFallbacks : Region::kTables);
+            needs_worker = true;
+        }
+        return recipe;
+    }
+
+    void note_stale() noexcept {
+        exchange.is_stale = true;
+        needs_worker = true;
+    }
+
+    /// How many of the frames lie in code that is still what the map says. A library that is on the
+    /// stack cannot be unloaded while its thread is in here, so the answer holds for the sample.
+    size_t count_proven(std::span<const Address> frames) noexcept {
+        std::array<const Region*, 8> proven{};
+        size_t proofs = 0;
+        const Region* region = nullptr;
+        for (size_t i = 0; i < frames.size(); i++) {
+            if (region != nullptr &&
+                frames[i] - region->mapping.start < region->mapping.end - region->mapping.start)
+                continue;
+            region = map.region_at(frames[i]);
+            if (region == nullptr || region->permanent ||
+                std::ranges::find(proven, region) != proven.end())
+                continue;
+            if (!region->is_current()) {
+                note_stale();
+                return i;
+            }
+            proven[proofs++ % proven.size()] = region;
+        }
+        return frames.size();
+    }
+};
+
+}  // namespace detail
+
+/// Walks the calling thread's stack from `registers`. The caller holds the lease of `space`.
+inline Walked walk(Exchange& exchange, Workspace& space, const unwind::Registers& registers,
+                   Nanoseconds now) noexcept {
+    using journal::WalkEnd;
+    if (!std::exchange(space.is_ready, true)) new (&space.cache) unwind::RuleCache;
+    LiveStack stack(registers.get(Arch::kRoles.stack_pointer).value_or(0), space.window);
+    Walked walked;
+    for (const CodeMap* map = exchange.map; map != nullptr && map->version != walked.version;
+         map = exchange.map) {
+        detail::MapReader reader{exchange, *map};
+        unwind::Walk walk = unwind::walk<Arch>(registers, stack, reader, space.cache, space.frames);
+        size_t proven = reader.count_proven(std::span(space.frames).first(walk.frame_count));
+        // There is no copy here: a stack word that cannot be read was never one.
+        walked = {map->version, static_cast<uint32_t>(proven),
+                  proven < walk.frame_count         ? WalkEnd::kPending
+                  : walk.end == WalkEnd::kStackCopy ? WalkEnd::kBadUnwindInfo
+                                                    : walk.end};
+        if (!reader.needs_worker) break;
+        if (exchange.wait_for_worker(now + exchange.patience.longest)) continue;
+        if (walked.end == WalkEnd::kUnmappedCode) walked.end = WalkEnd::kPending;
+        break;
+    }
+    return walked;
+}
+
+}  // namespace sonde::in_process

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace sonde::journal {
+
+/// Why a walk stopped. The values are stored in journals.
+enum class WalkEnd : uint8_t {
+    kRoot = 0,
+    kStackCopy = 1,
+    kNoUnwindInfo = 2,
+    kBadUnwindInfo = 3,
+    kUnmappedCode = 4,
+    kFileMissing = 5,
+    kTooManyFrames = 6,
+    kMappingsLost = 7,
+    kUnsupportedCpu = 8,
+    kRegisterMissing = 9,
+    kThrowing = 10,
+    kPending = 11,
+    kWaitUnseen = 12,
+    kOutOfStep = 13,
+    kNoFramePointer = 14,
+    kNoCallGraph = 15,
+    // The rest say why there was no sample at all.
+    kBetweenSamples = 16,  // the thread ended, or the recording did, before the next one
+    kNoHarmlessStop = 17,
+    kSandboxed = 18,
+    kNotPermitted = 19,
+    kNoRoom = 20,
+    kSignalBlocked = 21,
+    kInKernel = 22,
+};
+
+constexpr WalkEnd kLastEnd = WalkEnd::kInKernel;
+
+/// Whether the stack stands for time that was measured, and not sampled.
+constexpr bool is_unsampled(WalkEnd end) { return end >= WalkEnd::kBetweenSamples; }
+
+/// The CAUSE in "[cut: CAUSE]".
+constexpr std::string_view describe(WalkEnd end) {
+    switch (end) {
+        case WalkEnd::kRoot: return "root";
+        case WalkEnd::kStackCopy: return "deeper than the stack copy";
+        case WalkEnd::kNoUnwindInfo: return "no unwind info";
+        case WalkEnd::kBadUnwindInfo: return "bad unwind info";
+        case WalkEnd::kUnmappedCode: return "unmapped code";
+        case WalkEnd::kFileMissing: return "file changed or unreadable";
+        case WalkEnd::kTooManyFrames: return "too many frames";
+        case WalkEnd::kMappingsLost: return "mappings lost";
+        case WalkEnd::kRegisterMissing: return "needs an unsampled register";
+        case WalkEnd::kThrowing: return "exception in flight";
+        case WalkEnd::kWaitUnseen: return "wait not seen";
+        case WalkEnd::kOutOfStep: return "native frames do not fit Ruby's";
+        case WalkEnd::kNoFramePointer: return "no frame pointer";
+        case WalkEnd::kNoCallGraph: return "no call graph";
+        case WalkEnd::kBetweenSamples: return "ended before its next sample";
+        case WalkEnd::kNoHarmlessStop: return "a stop could do harm";
+        case WalkEnd::kSandboxed: return "its sandbox may forbid sampling";
+        case WalkEnd::kNotPermitted: return "no permission to sample";
+        case WalkEnd::kNoRoom: return "no room for the sample";
+        case WalkEnd::kSignalBlocked: return "the sampling signal is blocked";
+        case WalkEnd::kInKernel: return "in the kernel, where a stop could do harm";
+        case WalkEnd::kPending: return "library not read yet";
+        case WalkEnd::kUnsupportedCpu: return "unsupported instruction set";
+    }
+    return "unknown cause";
+}
+
+}  // namespace sonde::journal

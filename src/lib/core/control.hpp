@@ -1,0 +1,55 @@
+#pragma once
+
+#include "lib/core/host/host.hpp"
+#include "lib/core/session.hpp"
+
+/// The process's one profiler, through starts, stops, forks and exit. Thread-safe.
+namespace sonde::lib {
+
+Result<> start(Settings settings);
+Result<> stop();
+/// Runs `request` on the worker. Fails if the profiler is not running.
+Result<> with_session(const std::function<Result<>(Session&)>& request);
+/// As the session's functions, and a forked child inherits the result.
+Result<> set_paused(bool paused);
+Result<> set_rate(double rate);
+
+/// As `worker::hold`, for an exec or an exit that runs no handlers. False if there is no file to
+/// write. Signal-safe.
+bool hold_before_leaving(Session::Passing passing) noexcept;
+
+/// Whether a new thread should register. Signal-safe.
+bool wants_threads_registered() noexcept;
+
+/// Whether it has been started in this process, and not stopped. Signal-safe.
+bool is_running() noexcept;
+/// Whether it samples the heap. Signal-safe.
+bool samples_heap() noexcept;
+
+/// While one exists, the library has no threads, for a call that they would make fail or that would
+/// harm them. They come back if the host's seccomp filters then allow it.
+class Parking {
+public:
+    /// The file that this ends tells of `change`, which completes "the program ...".
+    explicit Parking(const char* change) noexcept;
+    Parking(const Parking&) = delete;
+    Parking& operator=(const Parking&) = delete;
+    ~Parking();
+
+private:
+    /// Set while it is parked.
+    std::optional<host::Uninterrupted> uninterrupted_;
+    /// The process that has parked.
+    uint32_t parker_ = 0;
+};
+
+/// Calls `fork` or the like. A child that is to be profiled starts only once all of the host's fork
+/// handlers have run, since starting allocates, and one of those may have the allocator locked.
+int with_late_restart(const std::function<int()>& forks);
+
+// For the host's exit, and for the start and the end of its fork handlers in a child.
+void finish_at_exit() noexcept;
+void reset_in_child() noexcept;
+void restart_in_child() noexcept;
+
+}  // namespace sonde::lib

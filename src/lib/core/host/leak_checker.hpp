@@ -1,0 +1,17 @@
+#pragma once
+
+// LeakSanitizer's, which AddressSanitizer includes.
+#if defined(__APPLE__)
+// Its linker takes no weak reference to what no library has.
+constexpr void (*__lsan_disable)() = nullptr;
+constexpr void (*__lsan_enable)() = nullptr;
+#else
+extern "C" [[gnu::weak]] void __lsan_disable();  // NOLINT(readability-identifier-naming)
+extern "C" [[gnu::weak]] void __lsan_enable();   // NOLINT(readability-identifier-naming)
+#endif
+
+namespace sonde::lib {
+
+inline bool has_leak_checker() noexcept { return __lsan_disable != nullptr; }
+
+}  // namespace sonde::lib

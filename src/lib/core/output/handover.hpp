@@ -1,0 +1,20 @@
+#pragma once
+
+#include "journal/events.hpp"
+#include "sonde/sonde.h"
+
+namespace sonde::lib {
+
+/// What a session leaves to the next, when the library's threads must leave for a moment.
+struct Handover {
+    sonde_stats counts{};
+    /// Without an output, the present period as a journal with names. Its file in memory goes with
+    /// the threads' descriptors.
+    Buffer journal;
+
+    /// Writes that period's events ahead of those of a new session, whose numbers for threads and
+    /// modules they leave free. Returns what the host has used in it.
+    Result<journal::UsageEvent> replay(journal::EventSink& sink) const;
+};
+
+}  // namespace sonde::lib

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+
+#include "lib/core/control.hpp"
+
+namespace sonde::interposers {
+
+/// While one exists, neither libsonde nor libsonde-push has a thread in the process.
+class Absence {
+public:
+    /// `change` is as for `Parking`.
+    explicit Absence(const char* change) noexcept;
+    Absence(const Absence&) = delete;
+    Absence& operator=(const Absence&) = delete;
+    ~Absence();
+
+private:
+    /// Null unless the pusher's threads have left.
+    int (*set_pusher_absent_)(int is_absent) = nullptr;
+    std::optional<lib::Parking> parking_;
+};
+
+/// Makes `call`, without those threads if `is_needed`.
+template <class Call>
+int alone_if(bool is_needed, const char* change, Call call) {
+    std::optional<Absence> absence;
+    if (is_needed) absence.emplace(change);
+    return call();
+}
+
+/// Makes a call that starts a thread or a process. If `has_failed` says that the system had no room
+/// for it, the library's threads give up theirs, and the call is made again.
+template <class Call, class HasFailed>
+int giving_way(Call call, HasFailed has_failed) {
+    int result = call();
+    if (!has_failed(result) || !lib::is_running()) return result;
+    lib::Parking parking("ran into a limit on threads or memory");
+    return call();
+}
+
+}  // namespace sonde::interposers

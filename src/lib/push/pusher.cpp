@@ -1,0 +1,219 @@
+#include "lib/push/pusher.hpp"
+
+#include <cerrno>
+
+#include "export/split.hpp"
+#include "formats/pprof/pprof.hpp"
+#include "os/clock.hpp"
+#include "os/process/container.hpp"
+
+namespace sonde::push_library {
+namespace {
+
+constexpr double kUsualPeriod = 15;
+/// A server takes no profile that began over an hour ago.
+constexpr double kLongestPeriod = 3000;
+
+std::string text_or_empty(const char* text) { return text != nullptr ? text : ""; }
+
+Result<exporter::Options> options_of(const sonde_push_options& given) {
+    if (given.period_seconds != 0 &&
+        !(given.period_seconds >= 0.1 && given.period_seconds <= kLongestPeriod))
+        return fail("the period is from 0.1 to {} seconds, not {}", kLongestPeriod,
+                    given.period_seconds);
+    exporter::Options options{.url = text_or_empty(given.url),
+                              .tenant = text_or_empty(given.tenant),
+                              .credentials_file = text_or_empty(given.credentials_file),
+                              .spool = text_or_empty(given.spool)};
+    if (given.spool_bytes != 0) options.spool_size = given.spool_bytes;
+    if (given.service != nullptr)
+        SONDE_TRY(
+            exporter::add_label(options, format("{}={}", exporter::kServiceLabel, given.service)));
+    for (std::string_view rest = given.labels != nullptr ? given.labels : ""; !rest.empty();) {
+        if (std::string_view label = trimmed(take_until(rest, ',')); !label.empty())
+            SONDE_TRY(exporter::add_label(options, label));
+    }
+    if (std::string id = os::own_container(); !id.empty())
+        options.labels.try_emplace(std::string(os::kContainerLabel), id);
+    SONDE_TRY(exporter::settle(options));
+    return options;
+}
+
+}  // namespace
+
+Pusher::Pusher(const sonde_push_options& given, exporter::Options options, exporter::Spool spool)
+    : given_(given),
+      options_(std::move(options)),
+      spool_(std::move(spool)),
+      leftovers_(spool_, options_.labels),
+      origin_(monotonic_now()) {}
+
+Result<std::unique_ptr<Pusher>> Pusher::start(const sonde_push_options& given) {
+    auto options = options_of(given);
+    if (!options) return Error{options.error().message, SONDE_ERROR_ARGUMENT};
+    auto spool = exporter::Spool::open(*options);
+    if (!spool) return Error{spool.error().message, SONDE_ERROR_OUTPUT};
+    auto pusher = std::make_unique<Pusher>(given, *std::move(options), *std::move(spool));
+    Pusher& self = *pusher;
+    auto sender = exporter::Sender::create(self.options_, self.spool_, self);
+    if (!sender) return Error{sender.error().message, SONDE_ERROR_SYSTEM};
+    self.sender_.emplace(*std::move(sender));
+
+    self.protect_journal();
+    self.start_threads();
+    return pusher;
+}
+
+void Pusher::start_threads() {
+    // Each round is `work`, which returns the time of the next.
+    auto repeat = [this](Nanoseconds first, auto work) {
+        threads_.emplace_back([this, first, work]() mutable {
+            for (Nanoseconds next = first; sleep_until(next);) {
+                try {
+                    next = work();
+                } catch (const std::exception&) {
+                    next = monotonic_now() + kSecond;
+                }
+            }
+        });
+    };
+    auto period = static_cast<Nanoseconds>(
+        (given_.period_seconds != 0 ? given_.period_seconds : kUsualPeriod) * kSecond);
+    auto end_of_period = [this, period] { return next_multiple(origin_, period, monotonic_now()); };
+    is_stopping_ = false;
+    without_signals([&] {
+        repeat(monotonic_now(), [this, end_of_period, is_first = true]() mutable {
+            // The first round only looks for leftovers.
+            if (!std::exchange(is_first, false)) collect();
+            spool_leftovers();
+            return end_of_period();
+        });
+        repeat(monotonic_now(),
+               [this] { return sender_->send(INT64_MAX, [&] { return !is_stopping_; }); });
+    });
+}
+
+void Pusher::note(std::string_view message) {
+    std::scoped_lock held(log_lock_);
+    if (given_.log != nullptr) given_.log(given_.log_context, std::string(message).c_str());
+}
+
+bool Pusher::sleep_until(Nanoseconds time) {
+    std::unique_lock held(lock_);
+    return !wake_.wait_for(held, std::chrono::nanoseconds(time - monotonic_now()),
+                           [&] { return is_stopping_.load(); });
+}
+
+Result<> Pusher::take_profile() {
+    Buffer bytes;
+    auto keep = [](void* context, const void* data, size_t size) {
+        try {
+            const auto* first = static_cast<const uint8_t*>(data);
+            static_cast<Buffer*>(context)->assign(first, first + size);
+            return 0;
+        } catch (const std::exception&) {
+            return 1;
+        }
+    };
+    sonde_status status = given_.write_profile("pb", SONDE_WRITE_RESET, keep, &bytes);
+    if (status == SONDE_ERROR_STATE) return fail("the profiler is not running");
+    if (status != SONDE_OK) return fail("libsonde failed with the status {}", raw(status));
+    MemoryInput input(bytes);
+    SONDE_ASSIGN(profile::Profile profile, formats::read_pprof(input));
+    SONDE_ASSIGN(std::vector<exporter::Part> parts, exporter::split(profile, options_));
+    std::ranges::move(parts, std::back_inserter(held_));
+    return {};
+}
+
+Result<> Pusher::spool_held(exporter::Spool::Adding how) {
+    for (; !held_.empty(); held_.pop_front()) {
+        auto added = spool_.add({&held_.front(), 1}, how);
+        if (!added && added.error().code == ENOSPC) return added.error();
+        if (!added) note("a part of a profile is lost: " + added.error().message);
+    }
+    return {};
+}
+
+void Pusher::tell_once(const Result<>& status) {
+    std::string trouble = status ? "" : status.error().message;
+    if (std::exchange(last_trouble_, trouble) != trouble && !status)
+        note("no new profiles are pushed while " + trouble);
+}
+
+void Pusher::collect() {
+    // While the last period has no room, the profiler keeps the present one, which grows longer.
+    Result<> status = spool_held({});
+    if (status) status = take_profile();
+    if (status) status = spool_held({});
+    tell_once(status);
+    protect_journal();
+}
+
+void Pusher::protect_journal() {
+    if (given_.keep_journal == nullptr) return;
+    auto pattern = leftovers_.prepare_pattern();
+    // Each period, since the profiler may have been started again.
+    if (pattern) given_.keep_journal(pattern->c_str());
+}
+
+void Pusher::spool_leftovers() {
+    // Their container is not known.
+    exporter::Options options = options_;
+    if (auto id = options.labels.find(std::string(os::kContainerLabel));
+        id != options.labels.end() && id->second == os::own_container())
+        options.labels.erase(id);
+    leftovers_.hand_out([&](const profile::Profile& profile) -> Result<> {
+        SONDE_ASSIGN(std::vector<exporter::Part> parts, exporter::split(profile, options));
+        SONDE_TRY(spool_.add(parts, {}));
+        return {};
+    });
+}
+
+bool Pusher::finish(Nanoseconds deadline) {
+    tell_once(take_profile());
+    if (given_.keep_journal != nullptr) given_.keep_journal(nullptr);
+    spool_leftovers();
+    // Before the sending, in which the process may be killed.
+    Result<> spooled = spool_held({.is_last_chance = true});
+    while (sender_->finish(deadline, [] { return true; })) {
+        size_t count = held_.size();
+        if (count == 0) return true;
+        spooled = spool_held({.is_last_chance = true});
+        if (held_.size() == count) break;
+    }
+    if (!spooled)
+        note(format("the last profile is lost, in part or whole: {}", spooled.error().message));
+    return false;
+}
+
+void Pusher::join() {
+    {
+        std::scoped_lock held(lock_);
+        is_stopping_ = true;
+    }
+    wake_.notify_all();
+    for (std::thread& thread : std::exchange(threads_, {})) thread.join();
+}
+
+Result<> Pusher::stop(Nanoseconds patience) {
+    Nanoseconds deadline = monotonic_now() + patience;
+    join();
+    bool is_empty = false;
+    // On a thread of its own, with which a SIGPIPE from a closed connection ends unseen.
+    without_signals([&] {
+        threads_.emplace_back([&] {
+            try {
+                is_empty = finish(deadline);
+            } catch (const std::exception&) {
+                is_empty = false;
+            }
+        });
+    });
+    join();
+    if (is_empty) return {};
+    return Error{
+        format("left in {}: {}", spool_.folder(), counted(spool_.waiting().size(), "part")),
+        SONDE_ERROR_OUTPUT};
+}
+
+}  // namespace sonde::push_library

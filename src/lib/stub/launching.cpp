@@ -1,0 +1,183 @@
+// Stands in front of the functions that run programs, to pass the stub on to them.
+#include <alloca.h>
+
+#include <cerrno>
+#include <cstdarg>
+
+#include "lib/stub/admission.hpp"
+#include "lib/stub/channel.hpp"
+#include "lib/stub/environment.hpp"
+#include "lib/stub/life.hpp"
+#include "lib/stub/next.hpp"
+
+namespace sonde::stub {
+namespace {
+
+/// What is built on the caller's stack, since a child of vfork can neither allocate nor map. A
+/// program whose environment or command needs more gets no stub.
+constexpr size_t kMostStackBytes = 32 * kKiB;
+
+/// Calls `run` with `variables` and the stub's own. It returns an error number.
+template <class Run>
+int with_stub(const std::optional<Invitation>& invitation, char* const* variables, Run run) {
+    size_t count = 0;
+    while (invitation && variables != nullptr && variables[count] != nullptr) count++;
+    char* own_preload = invitation ? find_variable(variables, kPreloadVariable) : nullptr;
+    size_t text_size = room_for_variables(own_preload);
+    size_t array_size = (count + 3) * sizeof(char*);
+    if (!invitation || text_size + array_size > kMostStackBytes) return run(variables, false);
+    auto** longer = static_cast<char**>(alloca(array_size));
+    StubVariables added =
+        write_variables(*invitation, own_preload, static_cast<char*>(alloca(text_size)));
+    std::replace_copy(variables, variables + count, longer, own_preload, added.preload);
+    longer[count] = own_preload != nullptr ? added.saved : added.preload;
+    longer[count + 1] = added.invitation;
+    longer[count + 2] = nullptr;
+    int error = run(longer, true);
+    // Programs such as xargs use nearly all the room that there is.
+    return error == E2BIG ? run(variables, false) : error;
+}
+
+/// `start` makes a program of a new process, and returns an error number.
+template <class Start>
+int spawn(bool has_stub, Start start) {
+    if (has_stub) send(WillSpawnRecord{});
+    int error = start();
+    if (has_stub && error != 0) send(WillSpawnRecord{.has_failed = 1});
+    return error;
+}
+
+template <class Exec>
+int replace_program(Target target, char* const* variables, Exec exec) {
+    Admission admission = admit(target, variables);
+    if (!admission.may_exist) return exec(variables);
+    errno = with_stub(admission.invitation, variables, [&](char* const* passed, bool has_stub) {
+        if (!is_own_process())
+            return spawn(has_stub, [&] {
+                exec(passed);
+                return errno;
+            });
+        report_leaving(has_stub ? LeaveRecord::kExecWithStub : LeaveRecord::kExecWithoutStub);
+        exec(passed);
+        send(ExecFailedRecord{});
+        return errno;
+    });
+    return -1;
+}
+
+/// Gathers a list of arguments that a null ends, and then calls `exec` with them and the rest.
+template <class Exec>
+int with_list(const char* first, va_list rest, Exec exec) {
+    va_list counting;
+    va_copy(counting, rest);
+    size_t count = first != nullptr ? 1 : 0;
+    while (count != 0 && va_arg(counting, const char*) != nullptr) count++;
+    va_end(counting);
+    auto** words = static_cast<char**>(alloca((count + 1) * sizeof(char*)));
+    words[0] = const_cast<char*>(first);
+    for (size_t i = 1; i <= count; i++) words[i] = va_arg(rest, char*);
+    return exec(words, rest);
+}
+
+void add_quoted(Text& line, std::string_view word) noexcept {
+    line.add(" '");
+    for (char letter : word) line.add(letter == '\'' ? "'\\''" : std::string_view(&letter, 1));
+    line.add("'");
+}
+
+/// system and popen start their shell from inside libc, with `environ`, which other threads read.
+/// So that shell is told to add the variables and replace itself with a second one.
+template <class Run>
+auto in_shell_with_stub(const char* command, Run run) {
+    constexpr size_t kLongestQuote = 4;
+    constexpr size_t kOtherWords = 64;
+    auto invitation = command != nullptr ? admit({"/bin/sh"}, environ).invitation : std::nullopt;
+    if (!invitation) return run(command);
+    char* own_preload = find_variable(environ, kPreloadVariable);
+    size_t text_size = room_for_variables(own_preload);
+    size_t line_size = kLongestQuote * (text_size + std::strlen(command)) + kOtherWords;
+    if (text_size + line_size > kMostStackBytes) return run(command);
+    StubVariables added =
+        write_variables(*invitation, own_preload, static_cast<char*>(alloca(text_size)));
+    Text line({static_cast<char*>(alloca(line_size)), line_size});
+    line.add("export");
+    for (const char* entry : {added.preload, added.invitation, added.saved}) {
+        if (entry != nullptr) add_quoted(line, entry);
+    }
+    add_quoted(line.add("; exec /bin/sh -c"), command);
+    return run(line.add(" sh").c_str());
+}
+
+}  // namespace
+}  // namespace sonde::stub
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, bugprone-macro-parentheses)
+#pragma GCC visibility push(default)
+namespace sonde::stub {
+extern "C" {
+
+int execve(const char* path, char* const* words, char* const* variables) noexcept {
+    return replace_program({path}, variables,
+                           [&](char* const* passed) { return next().execve(path, words, passed); });
+}
+
+int execvpe(const char* file, char* const* words, char* const* variables) noexcept {
+    return replace_program({file, true}, variables, [&](char* const* passed) {
+        return next().execvpe(file, words, passed);
+    });
+}
+
+int fexecve(int file, char* const* words, char* const* variables) noexcept {
+    return replace_program({"", false, file}, variables, [&](char* const* passed) {
+        return next().fexecve(file, words, passed);
+    });
+}
+
+int execveat(int folder, const char* path, char* const* words, char* const* variables,
+             int flags) noexcept {
+    return replace_program({path, false, folder}, variables, [&](char* const* passed) {
+        return next().execveat(folder, path, words, passed, flags);
+    });
+}
+
+int execv(const char* path, char* const* words) noexcept { return execve(path, words, environ); }
+int execvp(const char* file, char* const* words) noexcept { return execvpe(file, words, environ); }
+
+#define SONDE_STUB_EXEC_LIST(name, call)                                                           \
+    int name(const char* path, const char* first, ...) noexcept {                                  \
+        va_list list;                                                                              \
+        va_start(list, first);                                                                     \
+        int result = with_list(first, list,                                                        \
+                               [&](char** words, [[maybe_unused]] va_list rest) { return call; }); \
+        va_end(list);                                                                              \
+        return result;                                                                             \
+    }
+SONDE_STUB_EXEC_LIST(execl, execve(path, words, environ))
+SONDE_STUB_EXEC_LIST(execlp, execvpe(path, words, environ))
+SONDE_STUB_EXEC_LIST(execle, execve(path, words, va_arg(rest, char**)))
+
+#define SONDE_STUB_SPAWN(name, is_searched)                                                     \
+    int name(pid_t* pid, const char* path, const posix_spawn_file_actions_t* actions,           \
+             const posix_spawnattr_t* attributes, char* const* words, char* const* variables) { \
+        return with_stub(admit({path, is_searched}, variables).invitation, variables,           \
+                         [&](char* const* passed, bool has_stub) {                              \
+                             return spawn(has_stub, [&] {                                       \
+                                 return next().name(pid, path, actions, attributes, words,      \
+                                                    passed);                                    \
+                             });                                                                \
+                         });                                                                    \
+    }
+SONDE_STUB_SPAWN(posix_spawn, false)
+SONDE_STUB_SPAWN(posix_spawnp, true)
+
+int system(const char* command) {
+    return in_shell_with_stub(command, [](const char* line) { return next().system(line); });
+}
+
+FILE* popen(const char* command, const char* mode) {
+    return in_shell_with_stub(command, [&](const char* line) { return next().popen(line, mode); });
+}
+}
+}  // namespace sonde::stub
+#pragma GCC visibility pop
+// NOLINTEND(readability-inconsistent-declaration-parameter-name, bugprone-macro-parentheses)

@@ -1,0 +1,80 @@
+#pragma once
+
+#include "runtimes/ruby/objects.hpp"
+
+namespace sonde::ruby {
+
+/// The compiled body of a method, block or file.
+struct Iseq {
+    /// Such as "block in each_row", and "each_row".
+    std::string label;
+    std::string base_label;
+    std::string path;
+    Address code = 0;
+    uint64_t words = 0;
+    /// Where the interpreter runs its first instruction.
+    Address first_handler = 0;
+    std::vector<uint32_t> lines;
+    /// For each position in the code, how many of `lines` begin up to there, packed.
+    Fields ranks;
+
+    /// Of the instruction before `pc`, or the first if `pc` is none of its own.
+    uint32_t line_at(Address pc) const;
+};
+
+struct Method {
+    enum class Kind : uint8_t { kRuby = 0, kC = 1, kBlock = 4 };
+
+    Kind kind = Kind::kRuby;
+    std::string owner_prefix;
+    std::string name;
+    Address function = 0;
+};
+
+/// Remembers iseqs and methods by address. The collector moves them and reuses their places, so
+/// each is kept with the memory that it was read from, and is compared with that again.
+class Code {
+public:
+    Code(const Layout& layout, Objects& objects) : layout_(layout), objects_(objects) {}
+
+    /// Begins a stack in which `addresses` occur. No object that was in use can have gone while
+    /// `epoch` stayed the same. A collector at work may have hidden some for the moment.
+    void prepare(Memory& memory, std::span<const Address> addresses, std::optional<uint64_t> epoch,
+                 bool is_collecting);
+    /// Null if it is none. Valid until the next `prepare`.
+    const Iseq* iseq(Memory& memory, Address address);
+    /// It looks through the special variables that can stand in a method's place.
+    const Method* method(Memory& memory, Address address);
+    /// Whether an answer since `prepare` rests on memory as it is now, and not as it was in
+    /// `epoch`.
+    bool has_read() const { return has_read_; }
+
+private:
+    struct Witness {
+        Address start = 0;
+        Buffer bytes;
+    };
+    struct Entry {
+        std::variant<Iseq, Method> value;
+        std::vector<Witness> witnesses;
+        uint64_t checked = 0;
+    };
+    class Watched;
+
+    void check(Memory& memory, std::span<Entry* const> entries);
+    Entry* find(Memory& memory, Address address, Type type);
+    std::optional<Iseq> read_iseq(Memory& memory, Memory& watched, Address address) const;
+    std::optional<Method> read_method(Memory& memory, Memory& watched, Address address);
+
+    const Layout& layout_;
+    Objects& objects_;
+    /// Its entries do not move.
+    HashMap<Address, std::unique_ptr<Entry>> entries_;
+    size_t size_ = 0;
+    std::optional<uint64_t> epoch_;
+    uint64_t round_ = 0;
+    bool is_collecting_ = false;
+    bool has_read_ = false;
+};
+
+}  // namespace sonde::ruby

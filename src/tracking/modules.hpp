@@ -1,0 +1,55 @@
+#pragma once
+
+#include "tracking/module.hpp"
+
+namespace sonde::tracking {
+
+/// Where the files of a recording are found once its processes are gone.
+class Archive {
+public:
+    virtual ~Archive() = default;
+    /// Only a file that is proved to be the mapped one. `path` lacks the mark of deletion.
+    virtual std::optional<object::Elf> find(const MappedFile& file, const std::string& path) = 0;
+    /// Of the machine that was recorded.
+    virtual journal::Cpu cpu() const { return unwind::kNativeCpu; }
+};
+
+/// Identifies mapped files, and shares one Module among all the processes that map the same one.
+class Modules {
+public:
+    /// Without an archive, files are reached through the live processes.
+    explicit Modules(Archive* archive = nullptr);
+    bool is_live() const { return archive_ == nullptr; }
+
+    /// Never fails: a file that cannot be proved to be the mapped one is kUnidentified.
+    std::shared_ptr<Module> identify(const MappedFile& file);
+    /// For a binary that the caller has identified. It fills in the id.
+    std::shared_ptr<Module> add(journal::ModuleEvent description);
+    const std::shared_ptr<Module>& anonymous() const { return anonymous_; }
+    Module& kernel() { return kernel_; }
+
+    /// The sampled binaries that are still open, for symbols to be read from.
+    std::vector<HeldFile> held_files() const;
+    /// Closes those that nothing maps any more.
+    void release_unmapped();
+
+private:
+    std::shared_ptr<Module> create(const MappedFile& file, std::string path,
+                                   std::optional<object::Elf> elf);
+    std::shared_ptr<Module> identify_elf(const MappedFile& file, const std::string& path,
+                                         const std::string& key);
+    std::shared_ptr<Module> identify_pe(const MappedFile& file);
+    std::shared_ptr<Module> identify_mach_o(const MappedFile& file);
+    void retire(const Module& module);
+    void forget_unmapped();
+
+    Archive* archive_;
+    uint32_t next_id_ = 0;
+    Module kernel_;
+    std::shared_ptr<Module> anonymous_;
+    HashMap<std::string, std::shared_ptr<Module>> known_;
+    size_t sweep_at_;
+    std::vector<HeldFile> retired_;
+};
+
+}  // namespace sonde::tracking

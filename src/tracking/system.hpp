@@ -1,0 +1,29 @@
+#pragma once
+
+#include "tracking/module.hpp"
+
+/// What the operating system can tell about a live process.
+namespace sonde::tracking {
+
+/// Paths that may lead to a mapped file, most direct first. Some reach deleted files and other
+/// mount namespaces. None is proof: the pid may be someone else's by now.
+std::vector<std::string> routes_to(const MappedFile& file, const std::string& path);
+
+/// Whether `source` is certainly not on the mapping's device, and so is another file even if it has
+/// the same inode number.
+bool is_on_another_device(const object::Source& source, const MappedFile& file);
+
+/// The executable mappings and side files that a thread's process has now. Empty if it is gone.
+std::vector<MappedFile> scan_mappings(uint32_t pid);
+/// The same, also where the main thread has exited.
+std::vector<MappedFile> scan_process(uint32_t pid);
+/// Those lines in the text of /proc/PID/maps.
+std::vector<MappedFile> parse_mappings(std::string_view text);
+
+/// Empty if it is gone.
+std::string thread_name(uint32_t pid, uint32_t tid);
+
+/// How many files we may hold open.
+size_t descriptor_limit();
+
+}  // namespace sonde::tracking

@@ -1,0 +1,393 @@
+#include "tracking/tracker.hpp"
+
+#include <algorithm>
+
+#include "journal/labels.hpp"
+#include "os/clock.hpp"
+#include "os/process/container.hpp"
+#include "tracking/system.hpp"
+
+namespace sonde::tracking {
+
+Tracker::Tracker(journal::EventSink& sink, journal::RecordingEvent recording, size_t segment_rows)
+    : sink_(sink), recording_(std::move(recording)), segment_rows_(segment_rows) {
+    begin_segment();
+}
+
+Tracker::Tracker(journal::EventSink& sink, journal::RecordingEvent recording, Archive& archive)
+    : sink_(sink),
+      recording_(std::move(recording)),
+      segment_rows_(kSegmentRows),
+      modules_(&archive) {
+    begin_segment();
+}
+
+uint32_t Tracker::add_counter(std::string name) {
+    counters_.push_back({next_index(counters_) + 1, std::move(name)});
+    sink_.write(counters_.back());
+    return counters_.back().id;
+}
+
+void Tracker::restart(journal::RecordingEvent recording) {
+    recording_ = std::move(recording);
+    begin_segment();
+}
+
+void Tracker::begin_period(Nanoseconds start, Nanoseconds wall_start) {
+    recording_.start = start;
+    recording_.wall_start = wall_start;
+    modules_.release_unmapped();
+    begin_segment();
+}
+
+void Tracker::begin_segment_if_full() {
+    constexpr size_t kBytesPerRow = 16;
+    if (stacks_.size() + labels_.size() + label_bytes_ / kBytesPerRow >= segment_rows_)
+        begin_segment();
+}
+
+void Tracker::begin_segment() {
+    segment_++;
+    labels_ = {};
+    label_bytes_ = 0;
+    stacks_ = {};
+    sink_.write(recording_);
+    for (const journal::CounterEvent& counter : counters_) sink_.write(counter);
+    for (const auto& [pid, process] : processes_) {
+        sink_.write(process.event);
+        for (const auto& [tid, thread] : process.threads) sink_.write(thread);
+    }
+}
+
+Tracker::Process& Tracker::begin_process(Moment moment, std::string name, uint32_t forked_from) {
+    std::string labels;
+    if (auto old = processes_.find(moment.pid); old != processes_.end()) {
+        labels = old->second.labels;
+        end_process(old->second, moment.time);
+    }
+    // A runtime moves a process into its container between the fork and the exec.
+    if (auto id = labels_containers_ && forked_from == kNone ? os::container_of(moment.pid)
+                                                             : std::nullopt) {
+        labels.clear();
+        if (!id->empty()) journal::append_label(labels, {os::kContainerLabel, *id});
+    }
+    Process& process = processes_[moment.pid];
+    process.labels = std::move(labels);
+    process.event = {next_process_++, moment.pid, std::move(name), moment.time, 0, forked_from};
+    process.trusted_from = moment.time < blind_until_ ? kNever : 0;
+    sink_.write(process.event);
+    return process;
+}
+
+void Tracker::end_process(Process& process, Nanoseconds time) {
+    if (process.handed_over_at != kNever) {
+        for (const auto& [tid, thread] : std::map(process.threads)) before_thread_ends_(tid);
+    }
+    for (auto& [tid, thread] : process.threads) end_thread(thread, time);
+    process.event.end = time;
+    sink_.write(process.event);
+    processes_.erase(uint32_t{process.event.pid});
+}
+
+std::string Tracker::name_of(uint32_t pid, uint32_t tid) const {
+    return modules_.is_live() ? thread_name(pid, tid) : "";
+}
+
+Tracker::Process& Tracker::process_of(Moment moment) {
+    if (auto found = processes_.find(moment.pid); found != processes_.end()) return found->second;
+    Process& process = begin_process(moment, name_of(moment.pid, moment.pid));
+    if (modules_.is_live()) process.trusted_from = kNever;
+    return process;
+}
+
+journal::ThreadEvent& Tracker::begin_thread(Process& process, Moment moment, std::string name) {
+    auto [entry, added] = process.threads.try_emplace(moment.tid);
+    if (!added) end_thread(entry->second, moment.time);
+    entry->second = {next_thread_++, process.event.id, moment.tid, std::move(name), moment.time};
+    sink_.write(entry->second);
+    return entry->second;
+}
+
+journal::ThreadEvent& Tracker::thread_of(Process& process, Moment moment) {
+    if (auto found = process.threads.find(moment.tid); found != process.threads.end())
+        return found->second;
+    return begin_thread(process, moment, name_of(moment.pid, moment.tid));
+}
+
+void Tracker::end_thread(journal::ThreadEvent& thread, Nanoseconds time) {
+    thread.end = time;
+    sink_.write(thread);
+}
+
+Tracker::Process& Tracker::begin_process(uint32_t pid, Nanoseconds time, std::string name) {
+    Process& process = begin_process({pid, pid, time}, std::move(name));
+    process.attached = true;
+    return process;
+}
+
+void Tracker::begin_thread(Moment moment, std::string name) {
+    Process& process = process_of(moment);
+    if (process.event.main_tid == 0 && moment.tid != 0) set_main_thread(moment);
+    begin_thread(process, moment, name.empty() ? process.event.name : std::move(name));
+}
+
+void Tracker::end_process(uint32_t pid, Nanoseconds time) {
+    if (Process* process = find(pid)) end_process(*process, time);
+}
+
+void Tracker::fork(Moment child, uint32_t parent_pid, uint32_t parent_tid) {
+    Moment creator{parent_pid, parent_tid, child.time};
+    Process& parent = process_of(creator);
+    std::string name = thread_of(parent, creator).name;
+    if (child.pid == parent_pid) {
+        begin_thread(parent, child, std::move(name));
+        return;
+    }
+    Process& process = begin_process(child, parent.event.name, parent.event.id);
+    process.space = parent.space;
+    process.labels = parent.labels;
+    if (parent.handed_over_at < child.time) process.handed_over_at = child.time - 1;
+    if (parent.trusted_from > child.time) process.trusted_from = kNever;
+    begin_thread(process, child, std::move(name));
+}
+
+void Tracker::exec(Moment moment, std::string name) {
+    Process& process = begin_process(moment, name);
+    process.started = false;
+    begin_thread(process, moment, std::move(name));
+}
+
+void Tracker::rename(Moment moment, std::string_view name) {
+    Process& process = process_of(moment);
+    if (process.event.name.empty() && moment.tid == moment.pid) {
+        process.event.name = name;
+        sink_.write(process.event);
+    }
+    auto thread = process.threads.find(moment.tid);
+    if (thread == process.threads.end()) {
+        begin_thread(process, moment, std::string(name));
+    } else if (thread->second.name != name) {
+        thread->second.name = name;
+        sink_.write(thread->second);
+    }
+}
+
+Tracker::Process& Tracker::attach(Moment moment, std::string name) {
+    Process& process = begin_process(moment, std::move(name));
+    process.attached = true;
+    set_main_thread(moment);
+    thread_of(process, moment);
+    return process;
+}
+
+void Tracker::set_main_thread(Moment moment) {
+    if (moment.tid == moment.pid) return;
+    journal::ProcessEvent& event = process_of(moment).event;
+    event.main_tid = moment.tid;
+    sink_.write(event);
+}
+
+void Tracker::adopt(uint32_t pid, std::span<const uint32_t> threads, Nanoseconds time) {
+    Process& process = begin_process({pid, pid, time}, thread_name(pid, pid));
+    for (uint32_t tid : threads) thread_of(process, {pid, tid, time});
+    rescan(process, scan_process(pid));
+}
+
+void Tracker::rescan(Process& process, std::span<const MappedFile> files) {
+    // The old mappings keep their modules from being forgotten meanwhile.
+    AddressSpace old = std::exchange(process.space, {});
+    for (const MappedFile& file : files) add_mapping(process, file, process.event.pid);
+}
+
+void Tracker::keep_threads(Process& process, std::span<const uint32_t> alive, Nanoseconds time) {
+    std::erase_if(process.threads, [&](auto& entry) {
+        if (entry.second.start >= time || std::ranges::binary_search(alive, entry.first))
+            return false;
+        journal::ThreadEvent ended = entry.second;
+        end_thread(ended, time);
+        return true;
+    });
+}
+
+void Tracker::exit(Moment moment) {
+    auto process = processes_.find(moment.pid);
+    if (process == processes_.end()) return;
+    if (process->second.handed_over_at != kNever) before_thread_ends_(moment.tid);
+    auto& threads = process->second.threads;
+    if (auto thread = threads.extract(moment.tid)) end_thread(thread.mapped(), moment.time);
+    if (threads.empty() && !process->second.attached) end_process(process->second, moment.time);
+}
+
+void Tracker::map(MappedFile file, Nanoseconds time, uint32_t tid) {
+    Process& process = process_of({file.pid, file.pid, time});
+    file.wall_time = wall_now() - (monotonic_now() - time);
+    add_mapping(process, std::move(file), tid);
+}
+
+void Tracker::complete_name(Process& process, const MappedFile& file) {
+    // The kernel keeps 15 bytes of a program's name. Its first mapping has the rest.
+    constexpr size_t kKeptName = 15;
+    std::string& name = process.event.name;
+    if (name.size() != kKeptName || !base_name(file.path).starts_with(name)) return;
+    name = base_name(file.path);
+    sink_.write(process.event);
+}
+
+void Tracker::add_mapping(Process& process, MappedFile file, uint32_t tid) {
+    mapping_count_++;
+    if (process.space.empty()) complete_name(process, file);
+    if (!is_side_file(file.path)) process.space.map(Mapping::of(file, modules_.identify(file)));
+    file.pid = process.event.pid;
+    sink_.notice_mapping(file, tid);
+}
+
+void Tracker::begin_blind_spell() {
+    blind_until_ = kNever;
+    for (auto& [pid, process] : processes_) process.trusted_from = kNever;
+}
+
+void Tracker::end_blind_spell(Nanoseconds time) { blind_until_ = time; }
+
+Tracker::Process& Tracker::process_for_sample(Moment moment) {
+    Process& process = process_of(moment);
+    if (process.trusted_from != kNever || blind_until_ == kNever) return process;
+    std::vector<MappedFile> files = scan_process(moment.pid);
+    if (files.empty()) return process;
+    // Reports still on their way are replayed over the scan, which leaves the same state by the
+    // time of the scan. Earlier samples may have seen other mappings.
+    Nanoseconds scanned = monotonic_now();
+    auto maps_program = [&] {
+        // An exec among the lost reports would otherwise leave the new program under the old name.
+        auto main = process.threads.find(moment.pid);
+        return process.attached || main == process.threads.end() ||
+               main->second.name == thread_name(moment.pid, moment.pid);
+    };
+    Process& current =
+        maps_program() ? process : begin_process(moment, thread_name(moment.pid, moment.pid));
+    rescan(current, files);
+    current.trusted_from = scanned;
+    current.started = true;
+    return current;
+}
+
+journal::FrameEvent Tracker::frame_in(Module& module, uint64_t address) {
+    if (module.declared_in != segment_) {
+        module.declared_in = segment_;
+        sink_.write(module.description);
+    }
+    return {journal::FrameKind::kCode, module.description.id, address};
+}
+
+journal::FrameEvent Tracker::script_frame(const MixedFrame& frame) {
+    Script& script = *frame.script;
+    if (script.declared_in == 0) script.description.id = next_script_++;
+    if (std::exchange(script.declared_in, segment_) != segment_) sink_.write(script.description);
+    return {frame.is_approximate ? journal::FrameKind::kJitScript : journal::FrameKind::kScript,
+            script.description.id, frame.line};
+}
+
+Index Tracker::intern_labels(std::string_view own) {
+    if (own.empty() && common_labels_.empty()) return 0;
+    Index known = labels_.size();
+    Index index = labels_.intern(own);
+    if (index == known) {
+        label_bytes_ += own.size();
+        std::vector<journal::Label> labels = journal::split_labels(own);
+        journal::LabelsEvent event{std::string(own)};
+        for (journal::Label common : journal::split_labels(common_labels_)) {
+            if (std::ranges::count(labels, common.key, &journal::Label::key) == 0)
+                journal::append_label(event.labels, common);
+        }
+        sink_.write(event);
+    }
+    return index + 1;
+}
+
+void Tracker::add_unsampled(Moment moment, Nanoseconds cpu, journal::WalkEnd cause) {
+    if (cpu <= 0) return;
+    begin_segment_if_full();
+    Process& process = process_of(moment);
+    uint32_t thread = thread_of(process, moment).id;
+    sink_.write(
+        journal::ThreadUsageEvent{thread, moment.time, cpu, cause, intern_labels(process.labels)});
+}
+
+void Tracker::mark(Moment moment, journal::MarkerEvent marker, std::string_view labels) {
+    begin_segment_if_full();
+    marker.thread = thread_of(process_of(moment), moment).id;
+    marker.labels = intern_labels(labels);
+    sink_.write(std::move(marker));
+}
+
+void Tracker::allocate(Moment moment, std::string_view thread_name,
+                       journal::AllocationEvent allocation,
+                       const std::function<void(std::vector<journal::FrameEvent>&)>& name_frames,
+                       std::string_view labels) {
+    begin_segment_if_full();
+    Process& process = process_of(moment);
+    if (!process.threads.contains(moment.tid))
+        begin_thread(
+            process, moment,
+            thread_name.empty() ? name_of(moment.pid, moment.tid) : std::string(thread_name));
+    frames_.clear();
+    name_frames(frames_);
+    allocation.thread = process.threads.at(moment.tid).id;
+    allocation.stack = stacks_.intern(frames_, sink_);
+    allocation.labels = intern_labels(labels);
+    sink_.write(allocation);
+}
+
+void Tracker::sample(Process& process, Moment moment, const RawStack& stack, Weight weight,
+                     uint32_t cpu, std::string_view labels) {
+    begin_segment_if_full();
+    const AddressSpace& space = stack.space != nullptr ? *stack.space : process.space;
+    bool trusted =
+        stack.space != nullptr || stack.user.empty() || moment.time >= process.trusted_from;
+    journal::WalkEnd end = trusted ? stack.end : journal::WalkEnd::kMappingsLost;
+    cut_count_ += end != journal::WalkEnd::kRoot ? 1 : 0;
+    frames_.clear();
+    if (end != journal::WalkEnd::kRoot)
+        frames_.push_back({.kind = journal::FrameKind::kCut, .value = raw(end)});
+    const Mapping* mapping = nullptr;
+    auto native_frame = [&](Address address) {
+        if (trusted &&
+            (mapping == nullptr || address < mapping->start || address >= mapping->end)) {
+            mapping = space.mapping_at(address);
+        }
+        return mapping != nullptr ? frame_in(*mapping->module, address - mapping->bias)
+                                  : journal::FrameEvent{.kind = journal::FrameKind::kUnknown};
+    };
+    for (size_t i = stack.mixed.empty() ? stack.user.size() : 0; i-- > 0;)
+        frames_.push_back(native_frame(stack.user[i]));
+    for (const MixedFrame& frame : stack.mixed)
+        frames_.push_back(frame.script ? script_frame(frame) : native_frame(frame.address));
+    for (size_t i = stack.kernel.size(); i-- > 0;) {
+        Address address = stack.kernel[i];
+        const Mapping* driver =
+            stack.kernel_space != nullptr ? stack.kernel_space->mapping_at(address) : nullptr;
+        frames_.push_back(driver != nullptr ? frame_in(*driver->module, address - driver->bias)
+                          : stack.kernel_space != nullptr
+                              ? journal::FrameEvent{.kind = journal::FrameKind::kUnknown}
+                              : frame_in(modules_.kernel(), address));
+    }
+    if (frames_.empty()) frames_.push_back({.kind = journal::FrameKind::kUnknown});
+    uint32_t thread = thread_of(process, moment).id;
+    sink_.write(journal::SampleEvent{thread, moment.time, stacks_.intern(frames_, sink_),
+                                     weight.cpu, cpu,
+                                     intern_labels(labels.empty() ? process.labels : labels),
+                                     weight.waited, weight.counter, weight.count});
+}
+
+Tracker::Process* Tracker::find(uint32_t pid) {
+    auto found = processes_.find(pid);
+    return found != processes_.end() ? &found->second : nullptr;
+}
+
+std::vector<uint32_t> Tracker::live_pids() const {
+    std::vector<uint32_t> pids;
+    pids.reserve(processes_.size());
+    for (const auto& [pid, process] : processes_) pids.push_back(pid);
+    return pids;
+}
+
+}  // namespace sonde::tracking

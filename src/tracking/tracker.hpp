@@ -1,0 +1,206 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "tracking/address_space.hpp"
+#include "tracking/mixed_frame.hpp"
+#include "tracking/modules.hpp"
+#include "tracking/stack_interner.hpp"
+
+namespace sonde::tracking {
+
+/// Which thread did something, and when.
+struct Moment {
+    uint32_t pid = 0;
+    uint32_t tid = 0;
+    Nanoseconds time = 0;
+};
+
+/// Run-time addresses, leaf first, as the walker gives them.
+struct RawStack {
+    std::span<const Address> kernel;
+    std::span<const Address> user;
+    journal::WalkEnd end = journal::WalkEnd::kRoot;
+    /// The mappings that `user` was checked against, where those are not the process's present
+    /// ones.
+    const AddressSpace* space = nullptr;
+    /// If not empty, these are shown in place of `user`. Root first.
+    std::span<const MixedFrame> mixed;
+    /// Where the kernel is made of binaries, their mappings.
+    const AddressSpace* kernel_space = nullptr;
+};
+
+/// A RawStack that owns its frames.
+class KeptStack {
+public:
+    explicit KeptStack(const RawStack& stack)
+        : kernel_(stack.kernel.begin(), stack.kernel.end()),
+          user_(stack.user.begin(), stack.user.end()),
+          mixed_(stack.mixed.begin(), stack.mixed.end()),
+          end_(stack.end) {}
+    RawStack view() const { return {kernel_, user_, end_, nullptr, mixed_}; }
+
+private:
+    std::vector<Address> kernel_;
+    std::vector<Address> user_;
+    std::vector<MixedFrame> mixed_;
+    journal::WalkEnd end_;
+};
+
+/// What a sample stands for.
+struct Weight {
+    Nanoseconds cpu = 0;
+    Nanoseconds waited = 0;
+    /// As `Tracker::add_counter` gave it, or 0.
+    uint32_t counter = 0;
+    int64_t count = 0;
+};
+
+/// Follows processes, threads and their mappings through time, and turns what an engine observes
+/// into events. Calls must come in time order. It forgets what has exited, and starts a new segment
+/// when its tables fill, so its memory does not grow with the length of a recording.
+class Tracker {
+public:
+    struct Process {
+        journal::ProcessEvent event;
+        AddressSpace space;
+        /// `space` is right for samples from this time on. kNever until a rescan.
+        Nanoseconds trusted_from = 0;
+        /// False from an exec until the new program is seen to have started.
+        bool started = true;
+        std::map<uint32_t, journal::ThreadEvent> threads;
+        /// It has threads that were never reported, so it outlives those that were.
+        bool attached = false;
+        /// The part of `space` that is known never to change, and so is always right.
+        AddressSpace lasting;
+        /// From this time on, a second engine samples it.
+        Nanoseconds handed_over_at = INT64_MAX;
+        /// For its samples that have none of their own.
+        std::string labels;
+    };
+    static constexpr Nanoseconds kNever = INT64_MAX;
+    static constexpr size_t kSegmentRows = 1 << 18;
+
+    Tracker(journal::EventSink& sink, journal::RecordingEvent recording,
+            size_t segment_rows = kSegmentRows);
+    /// For a recording that is over. It never looks at a live process.
+    Tracker(journal::EventSink& sink, journal::RecordingEvent recording, Archive& archive);
+
+    /// Returns its id.
+    uint32_t add_counter(std::string name);
+
+    /// Starts a segment that `recording` describes.
+    void restart(journal::RecordingEvent recording);
+    /// Starts a segment for a new file, and forgets the binaries that nothing maps any more.
+    void begin_period(Nanoseconds start, Nanoseconds wall_start);
+    /// Has the samples of each process that begins from now on name its container.
+    void label_containers() { labels_containers_ = true; }
+    /// For every sample and marker that has no label of the same key. Packed as in labels.hpp.
+    void set_common_labels(std::string labels) { common_labels_ = std::move(labels); }
+
+    /// Follows a process that is running already. It has no mappings until `rescan`.
+    Process& attach(Moment moment, std::string name);
+    /// Follows a process that is running already, with the threads and mappings that it has now.
+    /// It ends with its last thread.
+    void adopt(uint32_t pid, std::span<const uint32_t> threads, Nanoseconds time);
+    /// Replaces the process's mappings with `files`, which were scanned just now.
+    void rescan(Process& process, std::span<const MappedFile> files);
+    /// Ends the threads that began before `time` and are not in `alive`, which is sorted.
+    void keep_threads(Process& process, std::span<const uint32_t> alive, Nanoseconds time);
+
+    // For a system that reports processes apart from their threads. The first thread is the main
+    // one.
+    Process& begin_process(uint32_t pid, Nanoseconds time, std::string name);
+    void begin_thread(Moment moment, std::string name);
+    void end_process(uint32_t pid, Nanoseconds time);
+
+    /// For a system where its id is not the pid.
+    void set_main_thread(Moment moment);
+
+    /// A new process if the pids differ, else a new thread.
+    void fork(Moment child, uint32_t parent_pid, uint32_t parent_tid);
+    void exec(Moment moment, std::string name);
+    void rename(Moment moment, std::string_view name);
+    void exit(Moment moment);
+    void map(MappedFile file, Nanoseconds time, uint32_t tid = 0);
+
+    /// From here on, changes of mappings go unreported, so no process's mappings are trusted.
+    void begin_blind_spell();
+    /// Reports are complete again from `time`. Each process is rescanned when it is next sampled.
+    void end_blind_spell(Nanoseconds time);
+
+    /// The process to unwind a sample in. Valid until the next call that reports a change.
+    Process& process_for_sample(Moment moment);
+    void sample(Process& process, Moment moment, const RawStack& stack, Weight weight, uint32_t cpu,
+                std::string_view labels = {});
+    /// Keeps `cpu`, which the thread has used and no sample stands for, in the totals.
+    void add_unsampled(Moment moment, Nanoseconds cpu, journal::WalkEnd cause);
+    /// Fills in the marker's thread and labels.
+    void mark(Moment moment, journal::MarkerEvent marker, std::string_view labels);
+
+    /// The frame at `address` in `module`, which it declares if this segment has not.
+    journal::FrameEvent frame_in(Module& module, uint64_t address);
+    /// Fills in the allocation's thread, stack and labels. `thread_name` is for a thread that is
+    /// not known. `name_frames` appends the frames from the root on, which `frame_in` has made.
+    void allocate(Moment moment, std::string_view thread_name, journal::AllocationEvent allocation,
+                  const std::function<void(std::vector<journal::FrameEvent>&)>& name_frames,
+                  std::string_view labels);
+
+    /// `listener` is told just before a thread of a process that was handed over ends.
+    void before_thread_ends(std::function<void(uint32_t tid)> listener) {
+        before_thread_ends_ = std::move(listener);
+    }
+    /// It grows whenever a thread begins or a mapping is added.
+    uint64_t change_count() const { return next_thread_ + mapping_count_; }
+    /// Null if it is not followed.
+    Process* find(uint32_t pid);
+    const journal::RecordingEvent& recording() const { return recording_; }
+
+    /// For events that need no tracking.
+    journal::EventSink& sink() { return sink_; }
+    std::vector<uint32_t> live_pids() const;
+    bool follows(uint32_t pid) const { return processes_.contains(pid); }
+    bool saw_every_change() const { return blind_until_ == 0; }
+    Modules& modules() { return modules_; }
+    /// How many samples had a stack that is not whole.
+    uint64_t cut_count() const { return cut_count_; }
+
+private:
+    Process& begin_process(Moment moment, std::string name, uint32_t forked_from = kNone);
+    void complete_name(Process& process, const MappedFile& file);
+    void end_process(Process& process, Nanoseconds time);
+    std::string name_of(uint32_t pid, uint32_t tid) const;
+    Process& process_of(Moment moment);
+    journal::ThreadEvent& begin_thread(Process& process, Moment moment, std::string name);
+    journal::ThreadEvent& thread_of(Process& process, Moment moment);
+    void end_thread(journal::ThreadEvent& thread, Nanoseconds time);
+    void add_mapping(Process& process, MappedFile file, uint32_t tid);
+    void begin_segment();
+    void begin_segment_if_full();
+    Index intern_labels(std::string_view own);
+    journal::FrameEvent script_frame(const MixedFrame& frame);
+
+    journal::EventSink& sink_;
+    journal::RecordingEvent recording_;
+    size_t segment_rows_;
+    uint64_t segment_ = 0;
+    Modules modules_;
+    StackInterner stacks_;
+    std::vector<journal::CounterEvent> counters_;
+    std::string common_labels_;
+    bool labels_containers_ = false;
+    Interned<std::string, std::string_view> labels_;
+    size_t label_bytes_ = 0;
+    uint64_t cut_count_ = 0;
+    std::map<uint32_t, Process> processes_;
+    uint32_t next_process_ = 0;
+    uint32_t next_thread_ = 0;
+    uint32_t next_script_ = 0;
+    uint64_t mapping_count_ = 0;
+    std::function<void(uint32_t)> before_thread_ends_;
+    Nanoseconds blind_until_ = 0;
+    std::vector<journal::FrameEvent> frames_;
+};
+
+}  // namespace sonde::tracking
