@@ -11,11 +11,10 @@ import time
 import pytest
 
 from firefox import Profile
+from workloads import BUILD, INCLUDE, PROGRAMS, TESTS, compile_into  # noqa: F401
 
 pytest.register_assert_rewrite("pyroscope", "wine")
 
-TESTS = pathlib.Path(__file__).resolve().parent.parent
-PROGRAMS = TESTS / "programs"
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 IS_ROOT = os.geteuid() == 0
 PARANOID = int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text())
@@ -53,7 +52,7 @@ needs_perf = pytest.mark.skipif(
     not shutil.which("perf") or (PARANOID > 2 and not IS_ROOT),
     reason="perf is not installed, or is denied to this user",
 )
-LIBRARIES = pathlib.Path(os.environ["SONDE_BUILD"]) / "lib"
+LIBRARIES = BUILD / "lib"
 
 
 def pytest_configure(config):
@@ -70,7 +69,7 @@ def stolen_seconds():
 class Sandbox:
     """A folder that any user can work in, with its own copy of sonde and its own symbol cache."""
 
-    build = LIBRARIES.parent
+    build = BUILD
     # What all commands are run through.
     runner = []
     host_rate = 1000
@@ -132,8 +131,12 @@ class Sandbox:
         assert result.returncode == 0, result.stderr
         return result.stdout
 
+    def compile(self, script, sources=None):
+        """Puts what a script makes into the sandbox. See `workloads.compiled` for the rules."""
+        compile_into(self.path, script, sources)
+
     def cc(self, source, flags="", output=None):
-        self.sh(
+        self.compile(
             f"gcc -O2 -fomit-frame-pointer -pthread {flags} $P/{source}.c -o {output or source}"
         )
 
@@ -173,9 +176,9 @@ class Sandbox:
 
     def link(self, source, flags=""):
         """Builds a C program with libsonde."""
-        self.sh(
-            f"gcc -O2 -pthread -I{TESTS.parent}/include $P/{source}.c -o {source} "
-            f"-L. -lsonde -Wl,-rpath,{self.path} {flags}"
+        self.compile(
+            f"gcc -O2 -pthread -I{INCLUDE} $P/{source}.c -o {source} "
+            f"-L{self.build}/lib -lsonde '-Wl,-rpath,$ORIGIN' {flags}"
         )
 
     def execute(self, *command, status=0, timeout=60, preload=False, **variables):
@@ -258,10 +261,10 @@ def journal_of(recorder):
 
 
 def build(tmp_path_factory, *commands):
-    """Runs them in a new folder, and returns it. $P is the folder of test programs."""
+    """Returns a new folder with what they make. Each is cached, and sees no other's output."""
     folder = tmp_path_factory.mktemp("built")
     for command in commands:
-        subprocess.run(command.replace("$P", str(PROGRAMS)), shell=True, cwd=folder, check=True)
+        compile_into(folder, command)
     return folder
 
 
@@ -300,21 +303,15 @@ def anyone(request, box):
     return box
 
 
-@pytest.fixture(scope="session")
-def allocating_programs(tmp_path_factory):
-    return build(
-        tmp_path_factory,
-        "g++ -O2 -g -pthread -Wl,-z,now $P/allocations.cpp -o allocations",
-        "gcc -O2 -g $P/churn.c -o churn",
-        "gcc -O2 -shared -fPIC -DNAME=alpha $P/leaky_plugin.c -o alpha.so",
-        "gcc -O2 -shared -fPIC -DNAME=omega $P/leaky_plugin.c -o omega.so",
-    )
-
-
 @pytest.fixture
-def heap(lab, allocating_programs):
-    """The sandbox with those programs, in which `preload` means libsonde-heap."""
-    lab.sh(f"cp {allocating_programs}/* .")
+def heap(lab):
+    """The sandbox with programs that allocate, in which `preload` means libsonde-heap."""
+    lab.compile(
+        "g++ -O2 -g -pthread -Wl,-z,now $P/allocations.cpp -o allocations;"
+        "gcc -O2 -g $P/churn.c -o churn;"
+        "gcc -O2 -shared -fPIC -DNAME=alpha $P/leaky_plugin.c -o alpha.so;"
+        "gcc -O2 -shared -fPIC -DNAME=omega $P/leaky_plugin.c -o omega.so"
+    )
     lab.preloaded = f"{lab.path}/libsonde-heap.so"
     return lab
 

@@ -213,7 +213,11 @@ def test_a_leak_checker_finds_the_programs_leaks_and_no_others(host, engine, san
 @needs_root
 def test_a_setuid_program_keeps_its_rights_and_ignores_the_environment(host):
     host.sh("cp /usr/bin/id setuid-id; chmod u+s setuid-id")
-    host.cc("hostile_process", f"-L. -Wl,--no-as-needed,-rpath,{host.path} -lsonde-preload")
+    # A setuid program ignores $ORIGIN, so it has to name this sandbox.
+    host.sh(
+        "gcc -O2 -pthread $P/hostile_process.c -o hostile_process"
+        " -L. -Wl,--no-as-needed,-rpath,$PWD -lsonde-preload"
+    )
     host.sh("chmod u+s hostile_process")
     host.become_ordinary_user()
     assert host.host("sh", "-c", "./setuid-id -u").out == "0\n"

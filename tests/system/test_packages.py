@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from conftest import LIBRARIES, PROGRAMS, TESTS, build, needs_libraries, needs_root, slow
+from conftest import LIBRARIES, PROGRAMS, TESTS, needs_libraries, needs_root, slow
 from heaps import MIB, Amounts, about
 from wine import BUILD, needs_wine
 
@@ -14,7 +14,10 @@ pytestmark = needs_libraries
 
 @pytest.fixture(scope="module")
 def packages(tmp_path_factory):
-    return build(tmp_path_factory, f"cpack --config {LIBRARIES.parent}/CPackConfig.cmake -B .")
+    folder = tmp_path_factory.mktemp("packages")
+    config = LIBRARIES.parent / "CPackConfig.cmake"
+    subprocess.run(["cpack", "--config", config, "-B", folder], check=True)
+    return folder
 
 
 @needs_root
