@@ -1,7 +1,7 @@
 /* libsonde-push: a program sends its own profiles to Grafana Pyroscope. C99 and C++.
  *
  * It takes each period's profile from the profiler that sonde_start() has started, with
- * SONDE_WRITE_RESET. Two threads of its own do the work, and no function prints, throws or exits.
+ * SONDE_WRITE_RESET. Threads of its own do the work, and no function prints, throws or exits.
  * Credentials come from SONDE_PUSH_TOKEN, from SONDE_PUSH_USER and SONDE_PUSH_PASSWORD, or from a
  * file. A setuid program ignores the environment. A forked child pushes nothing until it starts a
  * pusher of its own. */
@@ -39,8 +39,8 @@ typedef struct sonde_push_options {
     uint64_t spool_bytes;
     /* From 0.1 to 3,000. The default is 15. */
     double period_seconds;
-    /* Told of each outage, refusal and lost profile, on the pusher's threads, one call at a time.
-     * It may not call the functions below. */
+    /* Told of each outage, refusal and lost profile, on a thread of the pusher's, one call at a
+     * time. It may not call the functions below. */
     void (*log)(void* context, const char* message);
     void* log_context;
     /* sonde_write_callback, of whichever libsonde the program has. */

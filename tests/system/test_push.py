@@ -303,7 +303,7 @@ def test_a_program_pushes_by_itself(lab, pusher, absent):
         assert (upload.labels["service_name"], upload.labels["zone"]) == ("shop", "eu")
     assert any(s.labels.get("route") == "/cart" for u in absent.uploads for s in u.samples)
     exported = lab.sh("nm -D --defined-only --format=just-symbols libsonde-push.so").split()
-    names = ["last_error", "set_absent", "start", "stop"]
+    names = ["before_filter", "last_error", "set_absent", "start", "stop"]
     assert exported == [f"sonde_push_{name}" for name in names]
 
 

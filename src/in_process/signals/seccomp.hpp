@@ -31,9 +31,15 @@ bool has_filter() noexcept;
 /// Whether the filters that are known allow what the next function does.
 bool may_probe() noexcept;
 
+/// A call with arguments that make it do nothing.
+struct Trial {
+    long number;
+    Arguments arguments{-1, -1, -1, -1, -1, -1};
+};
+
 /// Those of Sonde's less common calls that the calling thread's filter forbids. The kernel does not
 /// show a filter, so they are tried in a child that the host cannot see. Empty without a filter.
-/// `more` are calls that fail without effect if all their arguments are -1.
-CallSet probe_inherited_filter(std::span<const long> more = {}) noexcept;
+/// It tries the calls in `more` too.
+CallSet probe_inherited_filter(std::span<const Trial> more = {}) noexcept;
 
 }  // namespace sonde::in_process

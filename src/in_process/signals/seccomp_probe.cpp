@@ -16,12 +16,6 @@
 namespace sonde::in_process {
 namespace {
 
-/// A call with arguments that make it do nothing.
-struct Trial {
-    long number;
-    Arguments arguments;
-};
-
 constexpr std::array kTrials{
     Trial{SYS_prctl, {PR_GET_NAME}},
     Trial{SYS_timer_create, {-1}},
@@ -61,13 +55,12 @@ constexpr std::array kTrials{
     Trial{SYS_perf_event_open, {}},
 };
 
-Trial trial_at(size_t place, std::span<const long> more) noexcept {
-    return place < kTrials.size() ? kTrials[place]
-                                  : Trial{more[place - kTrials.size()], {-1, -1, -1, -1, -1, -1}};
+Trial trial_at(size_t place, std::span<const Trial> more) noexcept {
+    return place < kTrials.size() ? kTrials[place] : more[place - kTrials.size()];
 }
 
 /// Makes the calls from `next` on, which says afterwards where the filter ended the process.
-[[noreturn]] void try_calls(std::atomic<size_t>& next, std::span<const long> more) noexcept {
+[[noreturn]] void try_calls(std::atomic<size_t>& next, std::span<const Trial> more) noexcept {
     // No core dump, whichever way the system collects them. If the filter forbids this use of
     // prctl, it counts as the first trial.
     rlimit none{};
@@ -109,7 +102,7 @@ bool may_probe() noexcept {
     return std::ranges::all_of(kNeeded, may_call);
 }
 
-CallSet probe_inherited_filter(std::span<const long> more) noexcept {
+CallSet probe_inherited_filter(std::span<const Trial> more) noexcept {
     if (!has_filter()) return {};
     const size_t count = kTrials.size() + more.size();
     long shared = system_call(SYS_mmap, nullptr, sizeof(size_t), PROT_READ | PROT_WRITE,

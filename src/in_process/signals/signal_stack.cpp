@@ -35,9 +35,8 @@ constinit std::atomic<uintptr_t> last_growing_stack = 0;
 
 /// How far the kernel lets a stack grow, which is also the usual size of a thread's.
 size_t usual_stack_size() noexcept {
-    rlimit limit{};
-    system_call(SYS_prlimit64, 0, RLIMIT_STACK, nullptr, &limit);
-    return std::clamp<uint64_t>(limit.rlim_cur, kMiB, 64 * kMiB) / kGuardSize * kGuardSize;
+    return std::clamp<uint64_t>(soft_limit(RLIMIT_STACK).value_or(0), kMiB, 64 * kMiB) /
+           kGuardSize * kGuardSize;
 }
 
 /// 0 if the address space is too small for that.

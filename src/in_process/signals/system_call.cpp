@@ -1,6 +1,7 @@
 #include "in_process/signals/system_call.hpp"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <atomic>
@@ -35,6 +36,12 @@ bool may_call(long number) noexcept {
 
 long call_if_allowed(long number, const Arguments& arguments) noexcept {
     return may_call(number) ? enter_kernel(number, arguments) : -EPERM;
+}
+
+std::optional<uint64_t> soft_limit(int resource) noexcept {
+    rlimit limit{};
+    if (system_call(SYS_prlimit64, 0, resource, nullptr, &limit) != 0) return std::nullopt;
+    return limit.rlim_cur;
 }
 
 void* map_anonymous(size_t size) noexcept {

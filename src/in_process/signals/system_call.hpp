@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <type_traits>
 
 /// What Sonde's code needs when it runs on a thread of the profiled program, the host. The folder
@@ -64,6 +65,9 @@ template <class... Values>
 long system_call(long number, Values... values) noexcept {
     return call_if_allowed(number, {as_argument(values)...});
 }
+
+/// The soft limit on one of getrlimit's resources. Nothing if the call is forbidden.
+std::optional<uint64_t> soft_limit(int resource) noexcept;
 
 /// Zeros that take no memory until they are touched; null if there is no room.
 void* map_anonymous(size_t size) noexcept;

@@ -1,12 +1,14 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdlib>
 
 #include "in_process/walking/memory.hpp"
 #include "lib/core/control.hpp"
 #include "lib/core/environment.hpp"
 #include "lib/interposers/confinement.hpp"
+#include "lib/interposers/loaded_module.hpp"
 
 namespace sonde::interposers {
 namespace {
@@ -28,6 +30,15 @@ bool can_go_on_under(const Confinement& confinement) {
            (!lib::samples_heap() || std::ranges::none_of(kToSampleHeap, is_forbidden));
 }
 
+void warn_pusher(const Confinement& confinement, bool binds_pusher) {
+    int saved = errno;
+    auto* before_filter = reinterpret_cast<void (*)(const uint64_t*, int)>(
+        LoadedModule::first_export("sonde_push_before_filter"));
+    if (before_filter != nullptr)
+        before_filter(confinement.forbidden.words.data(), binds_pusher ? 1 : 0);
+    errno = saved;
+}
+
 /// A new program inherits the filter, and could not find out safely what that forbids.
 void keep_out_of_new_programs() {
     // NOLINTNEXTLINE(concurrency-mt-unsafe)
@@ -37,8 +48,11 @@ void keep_out_of_new_programs() {
 }  // namespace
 
 long confine(const Confinement& confinement, const std::function<long()>& call) {
+    bool can_go_on = can_go_on_under(confinement);
+    // The pusher goes first, since it may want a last profile.
+    if (lib::is_running()) warn_pusher(confinement, !can_go_on);
     std::optional<lib::Parking> parking;
-    if (!can_go_on_under(confinement)) parking.emplace("installed a seccomp filter");
+    if (!can_go_on) parking.emplace("installed a seccomp filter");
     in_process::prepare_for(confinement);
     in_process::trust_known_filters();
     if (!in_process::may_probe() && lib::is_started_by_environment()) keep_out_of_new_programs();

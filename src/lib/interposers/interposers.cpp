@@ -1,5 +1,4 @@
 // Stands in for the functions of libc that change, confine and end the process.
-#include <alloca.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/prctl.h>
@@ -9,10 +8,10 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdarg>
 #include <cstdlib>
 #include <cstring>
 
+#include "in_process/signals/exec_variants.hpp"
 #include "in_process/signals/signal.hpp"
 #include "in_process/signals/signal_stack.hpp"
 #include "in_process/signals/stub_link.hpp"
@@ -46,20 +45,6 @@ int replace_process(const char* path, Exec exec) {
     if (is_held) lib::worker::release();
     errno = saved;
     return result;
-}
-
-/// Gathers a list of arguments that a null ends, and then calls `exec` with them and the rest.
-template <class Exec>
-int with_arguments(const char* first, va_list rest, Exec exec) {
-    va_list counting;
-    va_copy(counting, rest);
-    size_t count = 0;
-    for (const char* word = first; word != nullptr; word = va_arg(counting, const char*)) count++;
-    va_end(counting);
-    auto** words = static_cast<char**>(alloca((count + 1) * sizeof(char*)));
-    for (size_t i = 0; i <= count; i++)
-        words[i] = i == 0 ? const_cast<char*>(first) : va_arg(rest, char*);
-    return exec(words, rest);
 }
 
 /// glibc repeats a change of ids on every thread, and aborts unless all get the same answer. Ours
@@ -202,21 +187,7 @@ int execveat(int folder, const char* path, char* const* words, char* const* vari
                            [&] { return next().execveat(folder, path, words, variables, flags); });
 }
 
-int execv(const char* path, char* const* words) noexcept { return execve(path, words, environ); }
-int execvp(const char* file, char* const* words) noexcept { return execvpe(file, words, environ); }
-
-#define SONDE_EXEC_LIST(name, call)                                                          \
-    int name(const char* path, const char* first, ...) noexcept {                            \
-        va_list list;                                                                        \
-        va_start(list, first);                                                               \
-        int result = with_arguments(                                                         \
-            first, list, [&](char** words, [[maybe_unused]] va_list rest) { return call; }); \
-        va_end(list);                                                                        \
-        return result;                                                                       \
-    }
-SONDE_EXEC_LIST(execl, execve(path, words, environ))
-SONDE_EXEC_LIST(execlp, execvpe(path, words, environ))
-SONDE_EXEC_LIST(execle, execve(path, words, va_arg(rest, char**)))
+SONDE_DEFINE_EXEC_VARIANTS
 
 int unshare(int flags) noexcept {
     return unsharing(flags, [&] { return next().unshare(flags); });

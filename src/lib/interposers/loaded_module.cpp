@@ -83,6 +83,14 @@ void* LoadedModule::find_export(const char* name) const noexcept {
     return reinterpret_cast<void*>(found);
 }
 
+std::optional<LoadedModule> LoadedModule::containing(void (*function)()) noexcept {
+    std::optional<LoadedModule> found;
+    for_each([&](const LoadedModule& module) {
+        if (module.contains(reinterpret_cast<void*>(function))) found = module;
+    });
+    return found;
+}
+
 void* LoadedModule::first_export(const char* name) noexcept {
     void* found = nullptr;
     for_each([&](const LoadedModule& module) {

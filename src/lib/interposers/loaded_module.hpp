@@ -2,6 +2,7 @@
 
 #include <link.h>
 
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -22,6 +23,7 @@ public:
         ::dl_iterate_phdr(call, &visit);
     }
 
+    static std::optional<LoadedModule> containing(void (*function)()) noexcept;
     /// The function of this name in the first module that exports one, or null.
     static void* first_export(const char* name) noexcept;
 

@@ -92,16 +92,15 @@ int lock_hosts_memory(int flags, uint64_t limit) {
 }  // namespace
 
 int entry::mlockall(int flags) noexcept {
-    rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
-    system_call(SYS_prlimit64, 0, RLIMIT_MEMLOCK, nullptr, &limit);
-    if (limit.rlim_cur == RLIM_INFINITY || !in_process::may_call(SYS_openat) ||
+    uint64_t limit = in_process::soft_limit(RLIMIT_MEMLOCK).value_or(RLIM_INFINITY);
+    if (limit == RLIM_INFINITY || !in_process::may_call(SYS_openat) ||
         (lib::Capabilities::of(0).effective & uint64_t{1} << CAP_IPC_LOCK) != 0)
         return next().mlockall(flags);
     int error = ENOMEM;
     try {
         lib::host::Uninterrupted uninterrupted;
         heap::Ignoring own;
-        error = lock_hosts_memory(flags, limit.rlim_cur);
+        error = lock_hosts_memory(flags, limit);
     } catch (const std::exception&) {
         error = ENOMEM;
     }

@@ -13,22 +13,11 @@
 extern "C" [[gnu::weak]] void __tsan_init();
 
 namespace sonde::interposers {
-namespace {
-
-std::optional<LoadedModule> module_with(void (*function)()) noexcept {
-    std::optional<LoadedModule> found;
-    LoadedModule::for_each([&](const LoadedModule& module) {
-        if (module.contains(reinterpret_cast<void*>(function))) found = module;
-    });
-    return found;
-}
-
-}  // namespace
 
 void bypass_thread_sanitizer() noexcept {
     if (__tsan_init == nullptr) return;
-    auto own = module_with(bypass_thread_sanitizer);
-    auto sanitizer = module_with(__tsan_init);
+    auto own = LoadedModule::containing(bypass_thread_sanitizer);
+    auto sanitizer = LoadedModule::containing(__tsan_init);
     // Naming these in the code would make the linker warn about a static program.
     auto* open = reinterpret_cast<decltype(&::dlopen)>(LoadedModule::first_export("dlopen"));
     auto* find = reinterpret_cast<decltype(&::dlsym)>(LoadedModule::first_export("dlsym"));

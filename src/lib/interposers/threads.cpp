@@ -66,9 +66,7 @@ int start_thread(Value (*body)(void*), void* argument, Create create) {
 void register_all_threads() noexcept {
     // The host may never start the profiler, so this must be sure to cost it nothing that it needs.
     auto is_limited = [](int resource) {
-        rlimit limit{};
-        in_process::system_call(SYS_prlimit64, 0, resource, nullptr, &limit);
-        return limit.rlim_cur != RLIM_INFINITY;
+        return in_process::soft_limit(resource) != RLIM_INFINITY;
     };
     registers_all = !in_process::has_filter() && !is_limited(RLIMIT_AS) && !is_limited(RLIMIT_DATA);
 }

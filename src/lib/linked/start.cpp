@@ -37,13 +37,11 @@ bool has_shared_libc() noexcept {
 
 /// The static library may be part of a plugin, which the redirected calls would outlive.
 void stay_loaded() noexcept {
-    const char* path = "";
-    LoadedModule::for_each([&](const LoadedModule& module) {
-        if (module.contains(reinterpret_cast<void*>(stay_loaded))) path = module.path();
-    });
+    auto own = LoadedModule::containing(stay_loaded);
     // Naming it in the code would make the linker warn about a static program.
     auto* open = reinterpret_cast<decltype(&::dlopen)>(LoadedModule::first_export("dlopen"));
-    if (*path != '\0' && open != nullptr) open(path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    if (own && *own->path() != '\0' && open != nullptr)
+        open(own->path(), RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
 /// Imports serve the calls that are bound already. Exports serve lazy binding, dlsym, and the

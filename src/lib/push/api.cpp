@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "lib/push/pusher.hpp"
+#include "lib/push/sandbox.hpp"
 
 namespace sonde::push_library {
 namespace {
@@ -59,6 +60,7 @@ sonde_status sonde_push_start(const sonde_push_options* options) {
     return guarded([&]() -> Result<> {
         SONDE_ASSIGN(sonde_push_options known, read_options(options));
         if (kState->pusher) return Error{"the pusher is running already", SONDE_ERROR_STATE};
+        sandbox::learn();
         SONDE_ASSIGN(kState->pusher, Pusher::start(known));
         // Only now, so that it runs before the exit handlers of the TLS library.
         static bool is_watching = false;
@@ -85,10 +87,24 @@ extern "C" SONDE_API int sonde_push_set_absent(int is_absent) {
     guarded([&]() -> Result<> {
         Pusher* pusher = kState->pusher.get();
         has_changed = pusher != nullptr && pusher->has_threads() == (is_absent != 0);
-        if (has_changed) is_absent != 0 ? pusher->join() : pusher->start_threads();
+        if (!has_changed) return {};
+        if (is_absent == 0) return pusher->start_threads();
+        pusher->join();
         return {};
     });
     return has_changed ? 1 : 0;
+}
+
+/// For libsonde, before the host installs a seccomp filter. It is no part of the API. If the filter
+/// could kill the pusher, this pushes the last profile and stops, as at exit.
+extern "C" SONDE_API void sonde_push_before_filter(const uint64_t* forbidden, int binds_pusher) {
+    guarded([&]() -> Result<> {
+        sandbox::learn(forbidden);
+        Result<> admitted = sandbox::admit_threads();
+        if (!kState->pusher || binds_pusher == 0 || admitted) return {};
+        kState->pusher->note("pushing ends, since " + admitted.error().message);
+        return std::exchange(kState->pusher, nullptr)->stop(kSecond);
+    });
 }
 
 const char* sonde_push_last_error() { return last_error.data(); }

@@ -4,6 +4,7 @@
 
 #include "export/split.hpp"
 #include "formats/pprof/pprof.hpp"
+#include "lib/push/sandbox.hpp"
 #include "os/clock.hpp"
 #include "os/process/container.hpp"
 
@@ -46,7 +47,8 @@ Pusher::Pusher(const sonde_push_options& given, exporter::Options options, expor
       options_(std::move(options)),
       spool_(std::move(spool)),
       leftovers_(spool_, options_.labels),
-      origin_(monotonic_now()) {}
+      origin_(monotonic_now()),
+      log_(given) {}
 
 Result<std::unique_ptr<Pusher>> Pusher::start(const sonde_push_options& given) {
     auto options = options_of(given);
@@ -54,48 +56,57 @@ Result<std::unique_ptr<Pusher>> Pusher::start(const sonde_push_options& given) {
     auto spool = exporter::Spool::open(*options);
     if (!spool) return Error{spool.error().message, SONDE_ERROR_OUTPUT};
     auto pusher = std::make_unique<Pusher>(given, *std::move(options), *std::move(spool));
-    Pusher& self = *pusher;
-    auto sender = exporter::Sender::create(self.options_, self.spool_, self);
-    if (!sender) return Error{sender.error().message, SONDE_ERROR_SYSTEM};
-    self.sender_.emplace(*std::move(sender));
-
-    self.protect_journal();
-    self.start_threads();
+    SONDE_TRY(pusher->start_threads());
+    pusher->protect_journal();
     return pusher;
 }
 
-void Pusher::start_threads() {
-    // Each round is `work`, which returns the time of the next.
-    auto repeat = [this](Nanoseconds first, auto work) {
-        threads_.emplace_back([this, first, work]() mutable {
-            for (Nanoseconds next = first; sleep_until(next);) {
-                try {
-                    next = work();
-                } catch (const std::exception&) {
-                    next = monotonic_now() + kSecond;
-                }
-            }
-        });
-    };
-    auto period = static_cast<Nanoseconds>(
-        (given_.period_seconds != 0 ? given_.period_seconds : kUsualPeriod) * kSecond);
-    auto end_of_period = [this, period] { return next_multiple(origin_, period, monotonic_now()); };
+Result<> Pusher::start_threads() {
+    if (auto admitted = sandbox::admit_threads(); !admitted)
+        return Error{admitted.error().message, SONDE_ERROR_SYSTEM};
+    // It loads libcurl, and this thread may hold the loader's lock. It opens no descriptor yet.
+    auto sender = exporter::Sender::create(options_, spool_, log_);
+    if (!sender) return Error{sender.error().message, SONDE_ERROR_SYSTEM};
+    sender_.emplace(*std::move(sender));
     is_stopping_ = false;
+    // So a SIGPIPE from a closed connection ends unseen with its thread.
     without_signals([&] {
-        repeat(monotonic_now(), [this, end_of_period, is_first = true]() mutable {
-            // The first round only looks for leftovers.
-            if (!std::exchange(is_first, false)) collect();
-            spool_leftovers();
-            return end_of_period();
-        });
-        repeat(monotonic_now(),
-               [this] { return sender_->send(INT64_MAX, [&] { return !is_stopping_; }); });
+        log_.start();
+        collector_ = std::thread([this] { run_collector(); });
     });
+    return {};
 }
 
-void Pusher::note(std::string_view message) {
-    std::scoped_lock held(log_lock_);
-    if (given_.log != nullptr) given_.log(given_.log_context, std::string(message).c_str());
+void Pusher::run_collector() {
+    auto period = static_cast<Nanoseconds>(
+        (given_.period_seconds != 0 ? given_.period_seconds : kUsualPeriod) * kSecond);
+    auto send = [this] { return sender_->send(INT64_MAX, [&] { return !is_stopping_; }); };
+    sandbox::leave_hosts_descriptors();
+    bool is_first = true;
+    repeat([&] {
+        if (!sending_thread_.joinable()) sending_thread_ = std::thread([&] { repeat(send); });
+        // The first round only looks for leftovers.
+        if (!std::exchange(is_first, false)) collect();
+        spool_leftovers();
+        return next_multiple(origin_, period, monotonic_now());
+    });
+    if (sending_thread_.joinable()) sending_thread_.join();
+    try {
+        if (deadline_) outcome_ = finish(*deadline_);
+    } catch (const std::exception&) {
+        outcome_ = Error{"no memory", SONDE_ERROR_MEMORY};
+    }
+    sender_.reset();
+}
+
+void Pusher::repeat(const std::function<Nanoseconds()>& work) {
+    for (Nanoseconds next = monotonic_now(); sleep_until(next);) {
+        try {
+            next = work();
+        } catch (const std::exception&) {
+            next = monotonic_now() + kSecond;
+        }
+    }
 }
 
 bool Pusher::sleep_until(Nanoseconds time) {
@@ -169,7 +180,7 @@ void Pusher::spool_leftovers() {
     });
 }
 
-bool Pusher::finish(Nanoseconds deadline) {
+Result<> Pusher::finish(Nanoseconds deadline) {
     tell_once(take_profile());
     if (given_.keep_journal != nullptr) given_.keep_journal(nullptr);
     spool_leftovers();
@@ -177,13 +188,15 @@ bool Pusher::finish(Nanoseconds deadline) {
     Result<> spooled = spool_held({.is_last_chance = true});
     while (sender_->finish(deadline, [] { return true; })) {
         size_t count = held_.size();
-        if (count == 0) return true;
+        if (count == 0) return {};
         spooled = spool_held({.is_last_chance = true});
         if (held_.size() == count) break;
     }
     if (!spooled)
         note(format("the last profile is lost, in part or whole: {}", spooled.error().message));
-    return false;
+    return Error{
+        format("left in {}: {}", spool_.folder(), counted(spool_.waiting().size(), "part")),
+        SONDE_ERROR_OUTPUT};
 }
 
 void Pusher::join() {
@@ -192,28 +205,15 @@ void Pusher::join() {
         is_stopping_ = true;
     }
     wake_.notify_all();
-    for (std::thread& thread : std::exchange(threads_, {})) thread.join();
+    if (collector_.joinable()) collector_.join();
+    log_.join();
 }
 
 Result<> Pusher::stop(Nanoseconds patience) {
-    Nanoseconds deadline = monotonic_now() + patience;
+    if (!has_threads()) SONDE_TRY(start_threads());
+    deadline_ = monotonic_now() + patience;
     join();
-    bool is_empty = false;
-    // On a thread of its own, with which a SIGPIPE from a closed connection ends unseen.
-    without_signals([&] {
-        threads_.emplace_back([&] {
-            try {
-                is_empty = finish(deadline);
-            } catch (const std::exception&) {
-                is_empty = false;
-            }
-        });
-    });
-    join();
-    if (is_empty) return {};
-    return Error{
-        format("left in {}: {}", spool_.folder(), counted(spool_.waiting().size(), "part")),
-        SONDE_ERROR_OUTPUT};
+    return outcome_;
 }
 
 }  // namespace sonde::push_library

@@ -86,11 +86,10 @@ bool would_load_stub(Target target, PathRoom& room) noexcept {
 bool can_pass_stub_on(char* const* variables) noexcept {
     long user = system_call(SYS_getuid);
     long group = system_call(SYS_getgid);
-    rlimit address_space{RLIM_INFINITY};
-    system_call(SYS_prlimit64, 0, RLIMIT_AS, nullptr, &address_space);
-    return address_space.rlim_cur >= kLeastAddressSpace && user >= 0 &&
-           user == system_call(SYS_geteuid) && group >= 0 && group == system_call(SYS_getegid) &&
-           may_call(SYS_mmap) && may_call(SYS_read) &&
+    uint64_t address_space = in_process::soft_limit(RLIMIT_AS).value_or(RLIM_INFINITY);
+    return address_space >= kLeastAddressSpace && user >= 0 && user == system_call(SYS_geteuid) &&
+           group >= 0 && group == system_call(SYS_getegid) && may_call(SYS_mmap) &&
+           may_call(SYS_read) &&
            // That is an inner recorder's command, or ldd's.
            find_variable(variables, kInvitationVariable) == nullptr &&
            find_variable(variables, "LD_TRACE_LOADED_OBJECTS=") == nullptr &&

@@ -1,9 +1,8 @@
 // Stands in front of the functions that run programs, to pass the stub on to them.
-#include <alloca.h>
 
 #include <cerrno>
-#include <cstdarg>
 
+#include "in_process/signals/exec_variants.hpp"
 #include "lib/stub/admission.hpp"
 #include "lib/stub/channel.hpp"
 #include "lib/stub/environment.hpp"
@@ -63,20 +62,6 @@ int replace_program(Target target, char* const* variables, Exec exec) {
         return errno;
     });
     return -1;
-}
-
-/// Gathers a list of arguments that a null ends, and then calls `exec` with them and the rest.
-template <class Exec>
-int with_list(const char* first, va_list rest, Exec exec) {
-    va_list counting;
-    va_copy(counting, rest);
-    size_t count = first != nullptr ? 1 : 0;
-    while (count != 0 && va_arg(counting, const char*) != nullptr) count++;
-    va_end(counting);
-    auto** words = static_cast<char**>(alloca((count + 1) * sizeof(char*)));
-    words[0] = const_cast<char*>(first);
-    for (size_t i = 1; i <= count; i++) words[i] = va_arg(rest, char*);
-    return exec(words, rest);
 }
 
 void add_quoted(Text& line, std::string_view word) noexcept {
@@ -140,21 +125,7 @@ int execveat(int folder, const char* path, char* const* words, char* const* vari
     });
 }
 
-int execv(const char* path, char* const* words) noexcept { return execve(path, words, environ); }
-int execvp(const char* file, char* const* words) noexcept { return execvpe(file, words, environ); }
-
-#define SONDE_STUB_EXEC_LIST(name, call)                                                           \
-    int name(const char* path, const char* first, ...) noexcept {                                  \
-        va_list list;                                                                              \
-        va_start(list, first);                                                                     \
-        int result = with_list(first, list,                                                        \
-                               [&](char** words, [[maybe_unused]] va_list rest) { return call; }); \
-        va_end(list);                                                                              \
-        return result;                                                                             \
-    }
-SONDE_STUB_EXEC_LIST(execl, execve(path, words, environ))
-SONDE_STUB_EXEC_LIST(execlp, execvpe(path, words, environ))
-SONDE_STUB_EXEC_LIST(execle, execve(path, words, va_arg(rest, char**)))
+SONDE_DEFINE_EXEC_VARIANTS
 
 #define SONDE_STUB_SPAWN(name, is_searched)                                                     \
     int name(pid_t* pid, const char* path, const posix_spawn_file_actions_t* actions,           \

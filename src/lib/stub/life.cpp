@@ -37,9 +37,8 @@ const char* program_as_run() noexcept {
 StackBounds main_stack() noexcept {
     // The kernel maps nothing else within 128 MiB of the top.
     constexpr uint64_t kLargest = 64 * kMiB;
-    rlimit limit{};
-    system_call(SYS_prlimit64, 0, RLIMIT_STACK, nullptr, &limit);
-    uint64_t size = std::clamp<uint64_t>(limit.rlim_cur, 128 * kKiB, kLargest);
+    uint64_t size = std::clamp<uint64_t>(in_process::soft_limit(RLIMIT_STACK).value_or(0),
+                                         128 * kKiB, kLargest);
     // That name is in the stack's last pages.
     return {reinterpret_cast<Address>(program_as_run()) + 3 * page_size() - size,
             reinterpret_cast<Address>(__libc_stack_end) + sizeof(Address)};

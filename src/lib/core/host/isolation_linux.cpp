@@ -1,7 +1,5 @@
 // Gives the worker descriptors of its own, so that none of its writes can reach a file of the
 // host's.
-#include <fcntl.h>
-#include <linux/close_range.h>
 #include <linux/futex.h>
 #include <sched.h>
 #include <sys/syscall.h>
@@ -10,11 +8,11 @@
 #include <cerrno>
 
 #include "in_process/signals/system_call.hpp"
+#include "in_process/state/own_threads.hpp"
 #include "lib/core/host/capabilities_linux.hpp"
 #include "lib/core/host/host.hpp"
 #include "lib/core/host/own_thread.hpp"
 #include "lib/core/host/thread_creation.hpp"
-#include "os/files/file.hpp"
 
 /// libc's clone, under the name that sanitizers do not take for a fork.
 // NOLINTNEXTLINE(readability-identifier-naming, bugprone-reserved-identifier)
@@ -24,21 +22,6 @@ namespace sonde::lib {
 namespace {
 
 using in_process::system_call;
-
-/// For a thread that has a copy of the host's table.
-void close_copied_descriptors() {
-    // In case the host is at its limit, this frees one for the listing.
-    system_call(SYS_close, 0);
-    auto names = list_folder("/proc/thread-self/fd");
-    for (const std::string& name : names ? *names : std::vector<std::string>())
-        system_call(SYS_close, parse_number(name).value_or(0));
-}
-
-void run_with_empty_table(const std::function<void()>& body) {
-    // What an allocator or a sanitizer prints on this thread must not land in a journal.
-    for (int standard = 0; standard <= STDERR_FILENO; standard++) ::open("/", O_PATH | O_CLOEXEC);
-    body();
-}
 
 struct Guest {
     const std::function<void()>& body;
@@ -50,8 +33,8 @@ int run_guest(void* argument) {
     in_process::library_threads[raw(Role::kWorker)] = in_process::own_tid();
     try {
         std::ignore = ::chdir("/");
-        close_copied_descriptors();
-        run_with_empty_table(guest.body);
+        in_process::drop_copied_descriptors();
+        guest.body();
     } catch (const std::exception&) {
         guest.exception = std::current_exception();
     }
@@ -94,11 +77,8 @@ Result<> run_isolated(const std::function<void()>& body) {
     note_own_rights();
     // Containers often forbid this one.
     if (system_call(SYS_unshare, CLONE_FS) == 0) std::ignore = ::chdir("/");
-    if (system_call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) != 0) {
-        if (system_call(SYS_unshare, CLONE_FILES) != 0) return run_on_bare_thread(body);
-        close_copied_descriptors();
-    }
-    run_with_empty_table(body);
+    if (!in_process::take_own_descriptors()) return run_on_bare_thread(body);
+    body();
     return {};
 }
 
