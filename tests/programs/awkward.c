@@ -1,4 +1,4 @@
-// Spends its time under one kind of frame that is hard to unwind. Usage: awkward KIND
+// Spends its time under one kind of frame that is hard to unwind. Usage: awkward KIND [SECONDS=0.4]
 #include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -9,17 +9,17 @@
 
 #include "spin.h"
 
-static const double kSeconds = 0.4;
+static double seconds;
 static volatile int size = 64;
 
 KEEP void leaf(volatile char* data) {
-    spin(kSeconds);
+    spin(seconds);
     if (data) data[0] = 1;
 }
 
 KEEP void vdso(void) {
     struct timespec t;
-    for (double end = cpu_now() + kSeconds; cpu_now() < end;) {
+    for (double end = cpu_now() + seconds; cpu_now() < end;) {
         for (int i = 0; i < 20000; i++) clock_gettime(CLOCK_MONOTONIC, &t);
     }
 }
@@ -55,7 +55,7 @@ KEEP void plt(void) {
     *slot = stub;
 
     signal(SIGVTALRM, leave);
-    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = (long)(kSeconds * 1e6)},
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = (long)(seconds * 1e6)},
               NULL);
     size = abs(size);
 }
@@ -104,6 +104,7 @@ realigned(void) {
 
 int main(int argc, char** argv) {
     if (argc < 2) return 2;
+    seconds = argc > 2 ? atof(argv[2]) : 0.4;
     if (!strcmp(argv[1], "vdso")) vdso();
     if (!strcmp(argv[1], "plt")) plt();
     if (!strcmp(argv[1], "signal")) signalled();

@@ -1,5 +1,6 @@
 // Burns CPU time in the function that calls it, which stays the leaf of nearly every sample.
 #include <time.h>
+#include <unistd.h>
 
 #ifdef __clang__
 #define KEEP __attribute__((noinline, disable_tail_calls))
@@ -17,4 +18,13 @@ static inline __attribute__((always_inline)) void spin(double seconds) {
     for (double end = cpu_now() + seconds; cpu_now() < end;) {
         for (int i = 0; i < 100000; i++) __asm__ volatile("");
     }
+}
+
+// A test holds a program in a phase, until that has enough samples, by keeping a file in existence.
+static inline __attribute__((always_inline)) int is_held(const char* file) {
+    return access(file, F_OK) == 0;
+}
+
+static inline __attribute__((always_inline)) void spin_while_held(const char* file) {
+    while (is_held(file)) spin(0.005);
 }

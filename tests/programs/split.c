@@ -1,17 +1,20 @@
 // CPU time divides 60/30/10 among heavy(), medium() and light(), below DEPTH frames of descend().
 // Every stack is worker > bulge > descend x DEPTH > work > leaf; bulge() takes BULGE bytes of
 // stack. Usage: split [SECONDS=2] [DEPTH=40] [BULGE=16] [THREADS=1] SECONDS is CPU time per thread.
+// It goes on for as long as the file $HOLD, or "hold", exists.
 // Prints the split as the threads' own CPU clocks measured it.
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 #define KEEP __attribute__((noinline, noclone, no_icf))
 
 static double seconds;
 static int depth, bulge_bytes;
+static const char* hold;
 
 static double cpu_now(void) {
     struct timespec t;
@@ -30,7 +33,7 @@ KEEP uint64_t light(uint64_t x, long unit) { return mix(x, unit); }
 
 KEEP uint64_t work(double* spent) {
     uint64_t x = 1;
-    for (double start = cpu_now(), t0 = start; t0 - start < seconds;) {
+    for (double start = cpu_now(), t0 = start; t0 - start < seconds || access(hold, F_OK) == 0;) {
         long unit = 100000 + (long)(x % 100000);  // Varied, so no sampling rate locks on to it.
         x = heavy(x, unit);
         double t1 = cpu_now();
@@ -63,6 +66,7 @@ int main(int argc, char** argv) {
     seconds = argc > 1 ? atof(argv[1]) : 2;
     depth = argc > 2 ? atoi(argv[2]) : 40;
     bulge_bytes = argc > 3 ? atoi(argv[3]) : 16;
+    hold = getenv("HOLD") ? getenv("HOLD") : "hold";
     int threads = argc > 4 ? atoi(argv[4]) : 1;
     double(*spent)[3] = calloc((size_t)threads, sizeof *spent);
     pthread_t* ids = calloc((size_t)threads, sizeof *ids);

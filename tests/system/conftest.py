@@ -10,15 +10,20 @@ import time
 
 import pytest
 
-from firefox import Profile
-from workloads import BUILD, INCLUDE, PROGRAMS, TESTS, compile_into  # noqa: F401
+pytest.register_assert_rewrite("firefox", "pyroscope", "wine")
 
-pytest.register_assert_rewrite("pyroscope", "wine")
+from firefox import Profile, having  # noqa: E402
+from workloads import BUILD, INCLUDE, PROGRAMS, TESTS, compile_into  # noqa: E402, F401
 
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 IS_ROOT = os.geteuid() == 0
 PARANOID = int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 DENIED = f"perf_event_paranoid is {PARANOID}, which denies perf to an ordinary user"
+# Seconds after which a test takes something to hang. No test may depend on anything being faster.
+WATCHDOG = 120
+# CPU seconds that give dozens of samples, and yet so few that perf's ring holds them until the
+# recorder runs. Longer workloads, and those of the engines that stop threads, need `record_until`.
+BRIEF = "0.05"
 
 slow = pytest.mark.skipif(
     os.environ.get("SONDE_SLOW_TESTS") != "1", reason="it is slow; scripts/test --full runs it"
@@ -155,9 +160,12 @@ class Sandbox:
         )
 
     def run(self, *arguments, status=0, **options):
-        process = self.start(*arguments, **options)
+        return self.finish(self.start(*arguments, **options), status)
+
+    def finish(self, process, status=0):
+        """Waits for a process of `start`, and puts its output into `out` and `err`."""
         try:
-            process.out, process.err = process.communicate(timeout=120)
+            process.out, process.err = process.communicate(timeout=WATCHDOG)
         finally:
             process.kill()
         assert process.returncode == status, process.err
@@ -165,10 +173,42 @@ class Sandbox:
 
     def record(self, *arguments):
         """The saved profile, with the command's output in `out` and the summary in `err`."""
-        process = self.run("record", *arguments)
+        return self.profile_of(self.start("record", *arguments))
+
+    def profile_of(self, recorder):
+        self.finish(recorder)
         profile = self.profile()
-        profile.out, profile.err = process.out, process.err
+        profile.out, profile.err = recorder.out, recorder.err
         return profile
+
+    def hold(self, *names):
+        """The test programs stay in a phase for as long as its file exists. See spin.h."""
+        for name in names or ["hold"]:
+            (self / name).touch()
+
+    def release(self, name="hold"):
+        (self / name).unlink()
+
+    def record_until(self, goals, *arguments):
+        """Like `record`, but holds the program until its samples meet a goal, such as `having`.
+
+        For a program with several phases, `goals` maps their files to a goal each, in their order.
+        """
+        goals = goals if isinstance(goals, dict) else {"hold": goals}
+        if self.runner:
+            # A guest runs one command at a time, so the program's own length has to suffice.
+            profile = self.record(*arguments)
+            assert all(goal(profile) for goal in goals.values())
+            return profile
+        self.hold(*goals)
+        recorder = self.start("record", *arguments)
+        self.release_at(goals, recorder)
+        return self.profile_of(recorder)
+
+    def release_at(self, goals, recorder, journal="profile.json.gz.sonde"):
+        for name, goal in goals.items():
+            self.await_profile(goal, recorder, journal)
+            self.release(name)
 
     def add_libraries(self):
         for name in ".so", ".so.0", "-preload.so", "-heap.so", "-heap.so.0":
@@ -181,7 +221,7 @@ class Sandbox:
             f"-L{self.build}/lib -lsonde '-Wl,-rpath,$ORIGIN' {flags}"
         )
 
-    def execute(self, *command, status=0, timeout=60, preload=False, **variables):
+    def execute(self, *command, status=0, timeout=WATCHDOG, preload=False, **variables):
         """Runs a program under a watchdog. `rate=5` sets SONDE_RATE for it, and so on."""
         words = [f"SONDE_{name.upper()}={value}" for name, value in variables.items()]
         if preload:
@@ -209,16 +249,24 @@ class Sandbox:
 
     @contextlib.contextmanager
     def firefox_profiler(self, arguments="profile.json.gz"):
-        """Loads a profile for `profiler-cli`, whose daemon gets only half a second to start."""
+        """Loads a profile for `profiler-cli`."""
         self.env["PROFILER_CLI_SESSION_DIR"] = str(self / "client")
+        # Its `load` command would give the daemon only half a second to start.
+        command = ["profiler-cli", "--daemon", *arguments.split(), "--session", "test"]
+        daemon = subprocess.Popen(command, cwd=self.path, env=self.env)
+        log = self / "client/test.log"
+
+        def has_loaded():
+            text = log.read_text() if log.exists() else ""
+            assert daemon.poll() is None and "Failed to load" not in text, text
+            return "loaded successfully" in text
+
         try:
-            self.sh(
-                f"for try in 1 2 3 4 5; do profiler-cli load {arguments} && exit;"
-                "sleep 2; profiler-cli stop --all || true; done; false"
-            )
+            wait_for(has_loaded)
             yield
         finally:
-            self.sh("profiler-cli stop --all")
+            daemon.kill()
+            daemon.wait()
 
     def names(self, pattern):
         return sorted(path.name for path in self.path.glob(pattern))
@@ -230,34 +278,60 @@ class Sandbox:
         profile.err = process.err
         return profile
 
+    def await_profile(self, goal, recorder=None, journal="profile.json.gz.sonde"):
+        """Returns what a running recorder has written, once that meets the goal."""
+        deadline = time.monotonic() + WATCHDOG
+        size, profile = 0, None
+        while True:
+            if recorder and recorder.poll() is not None:
+                pytest.fail(f"the recording has ended: {recorder.communicate()}")
+            if time.monotonic() > deadline:
+                seen = profile and (profile.err, profile.counts().most_common(5))
+                pytest.fail(f"the samples never met the goal: {seen}")
+            # Reading is costly, so it waits for the journal to grow where that can be seen.
+            if recorder and (path := journal_of(recorder)):
+                with contextlib.suppress(FileNotFoundError):
+                    size, earlier = path.stat().st_size, size
+                    if size == earlier:
+                        time.sleep(0.01)
+                        continue
+            reader = self.start("report", journal, "-o", "so-far.json")
+            err = reader.communicate(timeout=WATCHDOG)[1]
+            if reader.returncode == 0:
+                profile = self.profile("so-far.json")
+                profile.err = err
+                (self / "so-far.json").unlink()
+                if goal(profile):
+                    return profile
+            time.sleep(0.1)
+
     def await_samples(self, count, function=None, journal="profile.json.gz.sonde"):
         """Returns once a running recorder has written that many, however long they take."""
-
-        def has_enough():
-            reader = self.start("report", journal, "-o", "so-far.json")
-            reader.communicate(timeout=120)
-            return reader.returncode == 0 and self.profile("so-far.json").count(function) >= count
-
-        wait_for(has_enough, 60)
-        (self / "so-far.json").unlink()
+        self.await_profile(having(count, function), journal=journal)
 
     def profile(self, name="profile.json.gz"):
         return Profile(self / name)
 
 
-def wait_for(condition, seconds=30):
+def wait_for(condition, seconds=WATCHDOG):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "it did not happen"
-        time.sleep(0.05)
+        time.sleep(0.01)
 
 
 def journal_of(recorder):
     """Where the journal of a running recording lies."""
-    for link in pathlib.Path(f"/proc/{recorder.pid}/fd").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            if (path := link.readlink()).suffix == ".sonde":
-                return path
+    with contextlib.suppress(OSError):
+        for link in pathlib.Path(f"/proc/{recorder.pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                if (path := link.readlink()).suffix == ".sonde":
+                    return path
+
+
+def repeated(*command):
+    """For `record_until`: runs the command once, and again for as long as it is held."""
+    return "sh", "-ec", '"$@"; while [ -e hold ]; do "$@"; done', "sh", *command
 
 
 def build(tmp_path_factory, *commands):

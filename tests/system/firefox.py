@@ -16,12 +16,32 @@ UNSAMPLED = {
 }
 
 
+def share_tolerance(expected_samples, share=0.5):
+    """4.5 standard deviations of a share among that many independent samples of equal weight."""
+    return 4.5 * math.sqrt(share * (1 - share) / expected_samples)
+
+
 def share_error(*profiles):
     """4.5 standard deviations of any share. A recorder that is held up takes heavy samples."""
     weights = [w for p in profiles for thread in p.threads for w in thread["samples"]["weight"]]
     error = 4.5 * 0.5 * math.hypot(*weights) / sum(weights)
     assert error < 0.2, "a few samples have most of the weight"
     return error
+
+
+def has_run(stack, run):
+    """Whether the stack has these functions one directly below the other."""
+    return any(stack[i : i + len(run)] == run for i in range(len(stack) + 1))
+
+
+def is_cut(stack):
+    return bool(stack) and stack[0].startswith("[cut: ")
+
+
+def having(count, *places):
+    """A goal for `record_until`: that many samples in each function, or tuple of functions."""
+    runs = [place if isinstance(place, tuple) else (place,) for place in places or [()]]
+    return lambda profile: all(profile.count(*run) >= count for run in runs)
 
 
 class Profile:
@@ -31,14 +51,19 @@ class Profile:
         self.shared = self.json.get("shared", {})
         self.threads = self.json["threads"]
 
-    def frame_stacks(self, thread):
-        """Maps tuples of frame numbers, root first, to their weight."""
+    def frame_stacks(self, thread, rows=None):
+        """Maps tuples of frame numbers, root first, to their weight.
+
+        `rows` are pairs of a stack's number and a weight, by default those of the thread's samples.
+        """
         table = {**self.shared, **thread}["stackTable"]
         parents = table.get("prefix") or [
             i - back if back else None for i, back in enumerate(table.get("prefixOffset", []))
         ]
         weights = collections.Counter()
-        for index, weight in zip(thread["samples"]["stack"], thread["samples"]["weight"]):
+        if rows is None:
+            rows = zip(thread["samples"]["stack"], thread["samples"]["weight"])
+        for index, weight in rows:
             weights[index] += weight
         stacks = collections.Counter()
         for index, weight in weights.items():
@@ -62,18 +87,55 @@ class Profile:
         for thread in self.threads:
             if process in (None, thread["processName"]):
                 for frames, weight in self.frame_stacks(thread).items():
-                    stacks[
-                        tuple(self.name(f) for f in frames if self.category(f) != "Kernel")
-                    ] += weight
+                    stacks[self.user_stack(frames)] += weight
         return stacks
+
+    def user_stack(self, frames):
+        return tuple(self.name(f) for f in frames if self.category(f) != "Kernel")
+
+    def tally(self, thread, numbers):
+        """How often each tuple of names occurs among these numbers of the thread's stacks."""
+        stacks = collections.Counter()
+        for frames, count in self.frame_stacks(thread, ((n, 1) for n in numbers)).items():
+            stacks[self.user_stack(frames)] += count
+        return stacks
+
+    def counts(self):
+        """Like `stacks`, but with the number of samples, whatever their weights."""
+        tallies = (self.tally(thread, thread["samples"]["stack"]) for thread in self.threads)
+        return sum(tallies, collections.Counter())
+
+    def during(self, function):
+        """Like `counts`, from each thread's first sample in the function to its last.
+
+        That leaves out starting and exiting, where a stack may rightly be cut.
+        """
+        has_it = self.rows_with(function)
+        stacks = collections.Counter()
+        for thread in self.threads:
+            numbers = thread["samples"]["stack"]
+            if inside := [i for i, n in enumerate(numbers) if n is not None and has_it[n]]:
+                stacks += self.tally(thread, numbers[inside[0] : inside[-1] + 1])
+        return collections.Counter({s: n for s, n in stacks.items() if not UNSAMPLED & set(s[:1])})
+
+    def assert_whole(self, *run):
+        """For a program that calls the last function once: all samples from then have the run."""
+        stacks = self.during(run[-1])
+        assert stacks, f"no sample has {run[-1]}: {self.counts().most_common(3)}"
+        assert [stack for stack in stacks if is_cut(stack) or not has_run(stack, run)] == []
+
+    def threads_with(self, function):
+        """Those that have a sample in the function."""
+        has_it = self.rows_with(function)
+        return [
+            thread
+            for thread in self.threads
+            if any(n is not None and has_it[n] for n in thread["samples"]["stack"])
+        ]
 
     def weight(self, *run, process=None):
         """Of the stacks that have these functions one directly below the other."""
-        return sum(
-            weight
-            for stack, weight in self.stacks(process).items()
-            if any(stack[i : i + len(run)] == run for i in range(len(stack) + 1))
-        )
+        return sum(weight for stack, weight in self.stacks(process).items() if has_run(stack, run))
 
     def own_weight(self, function):
         """Of the stacks that end in the function, and not in the kernel below it."""
@@ -92,10 +154,13 @@ class Profile:
             has_it.append(function in (None, self.name(frame)) or (back and has_it[row - back]))
         return has_it
 
-    def count(self, function=None):
-        """Of the samples that have the function, whatever their weights."""
+    def count(self, function=None, *callees):
+        """Of the samples that have the function, or the run of them, whatever their weights."""
+        if callees:
+            return sum(n for s, n in self.counts().items() if has_run(s, (function, *callees)))
         has_it = self.rows_with(function)
-        return sum(bool(has_it[s]) for thread in self.threads for s in thread["samples"]["stack"])
+        numbers = (n for thread in self.threads for n in thread["samples"]["stack"])
+        return sum(function is None if n is None else bool(has_it[n]) for n in numbers)
 
     def cpu_times(self, thread, function):
         """The nanoseconds that each of the thread's samples in the function stands for."""

@@ -74,7 +74,7 @@ def compiled(script, sources=None):
             result = subprocess.run(
                 ["bash", "-ec", script],
                 cwd=folder,
-                env={**os.environ, "P": str(PROGRAMS)},
+                env={**os.environ, "P": str(PROGRAMS), "GOCACHE": str(CACHE / "go")},
                 capture_output=True,
                 text=True,
             )
