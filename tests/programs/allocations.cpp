@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "cases.h"
+#include "sampled.h"
 
 // The largest.
 constexpr size_t kPage = 65536;
@@ -188,7 +189,8 @@ KEEP void serves() {
 }
 
 KEEP void computes() {
-    for (int i = 0; i < 10; i++) spin(0.05), grows();
+    run_phase();
+    for (int i = 0; i < 10; i++) grows();
 }
 
 KEEP void keeps_errno() {

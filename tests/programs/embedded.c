@@ -12,6 +12,7 @@
 #include <ucontext.h>
 
 #include "cases.h"
+#include "sampled.h"
 
 #define OK(call) CHECK((call) == SONDE_OK || !fprintf(stderr, "%s\n", sonde_last_error()))
 
@@ -19,9 +20,10 @@ static sonde_options options;
 static pthread_barrier_t gate;
 static atomic_int is_done;
 
-KEEP void cart(double seconds) { spin(seconds); }
-KEEP void search(double seconds) { spin(seconds); }
-KEEP void unlabelled(double seconds) { spin(seconds); }
+// With 0 seconds, each of these runs for a phase.
+KEEP void cart(double seconds) { seconds > 0 ? spin(seconds) : run_phase(); }
+KEEP void search(double seconds) { seconds > 0 ? spin(seconds) : run_phase(); }
+KEEP void unlabelled(double seconds) { seconds > 0 ? spin(seconds) : run_phase(); }
 
 static sonde_stats stats(void) {
     sonde_stats now;
@@ -37,15 +39,16 @@ static void run_threads(int count, void* (*body)(void*), void* argument) {
 
 static void* serve(void* tenant) {
     OK(sonde_set_label("tenant", tenant));
-    for (int i = 0; i < 100; i++) {
+    // The last request is sure to have samples.
+    for (int left = 19; left >= 0; left--) {
         uint64_t start = sonde_now();
         OK(sonde_set_label("route", "/cart"));
-        cart(0.0031);
+        cart(left > 0 ? 0.0031 : 0);
         OK(sonde_set_label("route", "/search?q=\"\xc3\xa9\"\n"));
-        search(0.0017);
+        search(left > 0 ? 0.0017 : 0);
         OK(sonde_mark("request", "two routes", start));
         OK(sonde_set_label("route", NULL));
-        unlabelled(0.0013);
+        unlabelled(left > 0 ? 0.0013 : 0);
     }
     return NULL;
 }
@@ -62,17 +65,21 @@ KEEP void labels(void) {
 
 KEEP void fast_labels(void) {
     OK(sonde_start(&options));
-    for (double end = cpu_now() + 2; cpu_now() < end;) {
-        OK(sonde_set_label("route", "/cart"));
-        for (int i = 0; i < 20000; i++) __asm__ volatile("");
+    // Each batch overwrites the history of labels many times.
+    while (stats().engine == SONDE_ENGINE_PERF) {
+        for (int change = 0; change < 5000; change++) {
+            OK(sonde_set_label("route", "/cart"));
+            for (int i = 0; i < 20000; i++) __asm__ volatile("");
+        }
     }
+    cart(0);
     printf("%u %s\n", stats().engine, stats().engine_reason);
     OK(sonde_stop());
 }
 
-KEEP void slow(void) { spin(0.6); }
-KEEP void paused(void) { spin(0.2); }
-KEEP void fast(void) { spin(0.6); }
+KEEP void slow(void) { run_phase(); }
+KEEP void paused(void) { spin_through_ticks(0.05); }
+KEEP void fast(void) { run_phase(); }
 
 static void* go_through_phases(void* name) {
     void (*phases[])(void) = {slow, paused, fast};
@@ -91,11 +98,10 @@ KEEP void rates(void) {
     pthread_create(&early, NULL, go_through_phases, "early");
     options.rate = 50;
     OK(sonde_start(&options));
-    usleep(50000);
     pthread_create(&late, NULL, go_through_phases, "late");
     for (int i = 0; i < 3; i++) {
         if (i == 1) OK(sonde_pause());
-        if (i == 2) OK(sonde_set_rate(200));
+        if (i == 2) OK(sonde_set_rate(160));
         if (i == 2) OK(sonde_resume());
         CHECK(stats().paused == (i == 1));
         pthread_barrier_wait(&gate);
@@ -120,7 +126,7 @@ KEEP void dumps(void) {
     options.output = NULL;
     options.rate = 250;
     OK(sonde_start(&options));
-    cart(0.4);
+    cart(0);
     OK(sonde_write_file("first.json.gz", 0));
     CHECK(sonde_write_file("no/such/folder.json", SONDE_WRITE_RESET) == SONDE_ERROR_OUTPUT);
     CHECK(sonde_write_callback("json", 0, save, "no/such/folder") == SONDE_ERROR_OUTPUT);
@@ -132,7 +138,7 @@ KEEP void dumps(void) {
     OK(sonde_resume());
     OK(sonde_write_file("first.sonde", 0));
     OK(sonde_write_callback("pb.gz", SONDE_WRITE_RESET, save, "first.pb.gz"));
-    search(0.4);
+    search(0);
     OK(sonde_write_file("second.json.gz", 0));
     OK(sonde_stop());
 }
@@ -142,11 +148,14 @@ KEEP void* request(void* unused) {
     return unused;
 }
 
-// Prints the CPU time of the requests.
+// Serves requests for a phase, and prints why perf is not in use.
 KEEP void thread_per_request(void) {
     OK(sonde_start(&options));
-    for (int i = 0; i < 2000; i++) run_threads(1, request, NULL);
-    printf("%g %s\n", 2000 * 0.002, stats().engine_reason);
+    for (int i = 0; i < phase_seconds() / 0.002; i++) run_threads(1, request, NULL);
+    while (stats().samples < 20) {
+        for (int i = 0; i < 20; i++) run_threads(1, request, NULL);
+    }
+    printf("%s\n", stats().engine_reason);
     OK(sonde_stop());
 }
 
@@ -159,7 +168,7 @@ KEEP void* rare_request(void* unused) {
 // Seven a second, each of which lives for over a second.
 KEEP void slow_requests(void) {
     OK(sonde_start(&options));
-    for (int i = 0; i < 40; i++) {
+    while (stats().engine == SONDE_ENGINE_PERF || stats().samples < 5) {
         pthread_t thread;
         CHECK(pthread_create(&thread, NULL, rare_request, NULL) == 0 &&
               pthread_detach(thread) == 0);
@@ -198,35 +207,37 @@ static void* keep_busy(void* unused) {
     return unused;
 }
 
-KEEP void restarts(void) {
+// Returns how many pages the process has grown by in the stretch in which it grew least. A leak
+// shows in every stretch. What is touched for the first time, such as the ring of samples or a
+// library's unwind tables, shows only in some.
+static long restart(int stretches, int length) {
     pthread_t busy;
     pthread_create(&busy, NULL, keep_busy, NULL);
     options.output = NULL;
     options.rate = 1000;
     long before[4] = {0};
-    long resident = 0, least_growth = 1 << 30;
-    for (int i = 0; i < 2000; i++) {
-        OK(sonde_start(&options));
-        search(0.0005);
-        OK(sonde_stop());
-        if (i % 380 == 99) {
-            long growth = private_pages() - resident;
-            resident += growth;
-            if (growth < least_growth) least_growth = growth;
+    long least_growth = 1 << 30;
+    for (int stretch = 0; stretch < stretches; stretch++) {
+        long resident = private_pages();
+        for (int i = 0; i < length; i++) {
+            OK(sonde_start(&options));
+            search(0.0005);
+            OK(sonde_stop());
         }
-        if (i != 100 && i != 1999) continue;
+        if (private_pages() - resident < least_growth) least_growth = private_pages() - resident;
         long now[4] = {count_entries("/proc/self/fd"), count_entries("/proc/self/task"),
                        count_lines("/proc/self/timers"), count_lines("/proc/self/maps")};
-        if (i == 100) memcpy(before, now, sizeof now);
+        if (stretch == 0) memcpy(before, now, sizeof now);
         CHECK(now[0] == before[0] && now[1] == before[1] && now[2] == 0 && now[3] <= before[3] + 4);
     }
-    // A leak shows in every stretch. What is touched for the first time, such as the ring of
-    // samples or a library's unwind tables, shows only in some.
-    CHECK(least_growth < 20);
-    search(0.05);
+    spin_through_ticks(0.02);
     is_done = 1;
     pthread_join(busy, NULL);
+    return least_growth;
 }
+
+KEEP void restarts(void) { restart(2, 100); }
+KEEP void measures_restarts(void) { printf("%ld\n", restart(5, 400)); }
 
 static int ignore(void* unused, const void* data, size_t size) { return unused || !data || !size; }
 
@@ -238,8 +249,9 @@ static void* keep_dumping(void* unused) {
 KEEP void forks_during_dumps(void) {
     pthread_t dumper;
     OK(sonde_start(&options));
+    cart(0);
     pthread_create(&dumper, NULL, keep_dumping, NULL);
-    for (int i = 0; i < 100; i++) {
+    for (int i = 0; i < 25; i++) {
         cart(0.003);
         pid_t child = fork();
         if (child == 0) {
@@ -258,8 +270,10 @@ KEEP void forks_during_dumps(void) {
 
 KEEP void pauses_for_exec(void) {
     OK(sonde_start(&options));
-    cart(0.3);
-    OK(sonde_pause());
+    cart(0);
+    spin_through_ticks(0.03);
+    printf("%llu\n", final_sample_count());
+    fflush(stdout);
     CHECK(count_lines("/proc/self/timers") == 0);
     execlp("true", "true", NULL);
     CHECK(0);
@@ -272,7 +286,7 @@ KEEP void stops_for_unshare(void) {
 }
 
 KEEP void in_fiber(void) {
-    for (int i = 0; i < 500000000; i++) __asm__ volatile("");
+    for (int i = 0; i < 50000000; i++) __asm__ volatile("");
 }
 
 KEEP void registers_for_fibers(void) {
@@ -284,8 +298,10 @@ KEEP void registers_for_fibers(void) {
     getcontext(&fiber);
     fiber.uc_stack = (stack_t){memory + 4096, 0, 512};
     fiber.uc_link = &here;
-    makecontext(&fiber, in_fiber, 0);
-    swapcontext(&here, &fiber);
+    for (uint64_t wanted = stats().samples + 5; stats().samples < wanted;) {
+        makecontext(&fiber, in_fiber, 0);
+        swapcontext(&here, &fiber);
+    }
 }
 
 static void* idle(void* unused) {
@@ -312,6 +328,7 @@ int main(int argc, char** argv) {
     CASE(thread_per_request);
     CASE(slow_requests);
     CASE(restarts);
+    CASE(measures_restarts);
     CASE(forks_during_dumps);
     CASE(pauses_for_exec);
     CASE(stops_for_unshare);

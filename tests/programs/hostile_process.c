@@ -1,5 +1,5 @@
-// What whole processes do that breaks profilers. Usage: hostile_process CASE
-// Most cases spend 0.3 s in before(), do their worst, and spend 0.3 s in after().
+// What whole processes do that breaks profilers. Usage: hostile_process CASE [ARGUMENT]
+// Most cases compute in before(), do their worst, and compute in after().
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <fcntl.h>
@@ -12,13 +12,20 @@
 #include <sys/stat.h>
 
 #include "cases.h"
+#include "file_holds.h"
+#include "sampled.h"
 
 // Longer than the library keeps samples to itself.
 enum { kFlushWait = 700000 };
 
-KEEP void before(void) { spin(0.3); }
-KEEP void after(void) { spin(0.3); }
-KEEP void in_worker(void) { spin(0.1); }
+static const char* argument;
+
+// Nothing asks the library for these samples, so they may still be pending at what comes next.
+KEEP void last_moments(void) { spin_through_ticks(0.02); }
+KEEP void before(void) { run_phase(), last_moments(); }
+KEEP void during(void) { run_phase(); }
+KEEP void after(void) { run_phase(); }
+KEEP void in_worker(void) { spin_until_sampled(); }
 
 static void set_all_signals(int how) {
     sigset_t all;
@@ -38,7 +45,7 @@ KEEP void execs(void) {
     CHECK(execl("/", "x", NULL) == -1 && errno == EACCES);
     after();
     set_all_signals(SIG_BLOCK);
-    spin(0.05);
+    spin_through_ticks(0.02);
     char* variables[] = {NULL};
     execle("/proc/self/exe", "again", "unblocks", NULL, variables);
     CHECK(0);
@@ -61,6 +68,7 @@ KEEP void forks_large(void) {
     CHECK(memory != MAP_FAILED);
     madvise(memory, size, MADV_NOHUGEPAGE);
     memory[0] = 1;
+    madvise(memory, size, MADV_POPULATE_READ);
     for (size_t at = 0; at < size; at += 4096) CHECK(((volatile char*)memory)[at] < 2);
     before();
     for (int i = 0; i < 5; i++) {
@@ -90,14 +98,45 @@ KEEP void forks_per_request(void) {
     }
 }
 
+// Each child runs for less than an interval at 99 Hz.
+KEEP void forks_until_sampled(void) {
+    for (int sampled = 0, status = 0; sampled < 3; sampled += status == 0) {
+        pid_t child = fork();
+        if (child == 0) spin(0.008), _exit(library_stats().samples == 0);
+        CHECK(waitpid(child, &status, 0) == child);
+    }
+}
+
 KEEP void forks_for_long(void) {
     pid_t child = fork();
-    if (child == 0) before(), usleep(3 * kFlushWait), after(), _exit(0);
-    expect_success(child);
+    if (child != 0) return expect_success(child);
+    before();
+    while (library_stats().engine != SONDE_ENGINE_PERF) usleep(20000);
+    after();
+    _exit(0);
+}
+
+// As many processes as the argument says are alive at once, and each has been sampled.
+KEEP void nests(void) {
+    char command[64];
+    after();
+    sprintf(command, "exec ./hostile_process nests %d", atoi(argument) - 1);
+    CHECK(atoi(argument) == 1 || system(command) == 0);
 }
 
 KEEP void enters_namespaces(void) {
-    for (int i = 0; i < 8; i++) spin(0.15), setns(-1, 0);
+    for (int i = 0; i < 5; i++) spin_until_sampled(), setns(-1, 0);
+}
+
+// Until as many files are written as the argument says. Prints the count of samples.
+KEEP void outlasts_rotations(void) {
+    while (library_stats().files_written < (uint64_t)atoi(argument)) spin_until_sampled();
+    printf("%llu\n", final_sample_count());
+}
+
+// Until the library has deleted its first file, which the argument names.
+KEEP void outlasts_first_file(void) {
+    while (library_stats().files_written == 0 || access(argument, F_OK) == 0) spin_until_sampled();
 }
 
 KEEP void daemonizes(void) {
@@ -156,17 +195,18 @@ KEEP void drops_privileges(void) {
     CHECK(setgroups(0, NULL) == 0 && setgid(65534) == 0 && setuid(65534) == 0);
 }
 
+// This case and the next print the count of samples.
 KEEP void outgrows_limit(void) {
     struct rlimit limit, small;
     before();
-    usleep(kFlushWait);
     CHECK(getrlimit(RLIMIT_FSIZE, &limit) == 0);
     small = (struct rlimit){1, limit.rlim_max};
     CHECK(setrlimit(RLIMIT_FSIZE, &small) == 0);
-    spin(1);
-    CHECK(setrlimit(RLIMIT_FSIZE, &limit) == 0);
+    during();
     usleep(kFlushWait);
+    CHECK(setrlimit(RLIMIT_FSIZE, &limit) == 0);
     after();
+    printf("%llu\n", final_sample_count());
 }
 
 KEEP void fills_disk(void) {
@@ -175,10 +215,19 @@ KEEP void fills_disk(void) {
     before();
     while (write(file, block, sizeof block) > 0) {
     }
-    spin(2);
-    CHECK(ftruncate(file, 0) == 0);
+    // So much that the journal needs another page.
+    for (uint64_t end = library_stats().samples + 300; library_stats().samples < end;) during();
     usleep(kFlushWait);
+    CHECK(ftruncate(file, 0) == 0);
     after();
+    printf("%llu\n", final_sample_count());
+}
+
+// Returns once the journal has the samples of before(). A statistical test gives the library only
+// the second that it promises.
+static void await_flush(void) {
+    if (phase_seconds() > 0) return spin(1);
+    while (!file_holds("profile.json.gz.sonde", "last_moments")) usleep(10000);
 }
 
 static void exit_now(int signal) { _exit(signal == SIGALRM ? 0 : 1); }
@@ -186,7 +235,7 @@ static void exit_now(int signal) { _exit(signal == SIGALRM ? 0 : 1); }
 // Very likely while it holds the allocator's lock.
 KEEP void exits_in_handler(void) {
     before();
-    usleep(kFlushWait);
+    await_flush();
     signal(SIGALRM, exit_now);
     ualarm(20000, 0);
     for (;;) {
@@ -197,8 +246,8 @@ KEEP void exits_in_handler(void) {
 
 KEEP void calls_exit(void) { before(), _exit(0); }
 KEEP void exits_quickly(void) { before(), quick_exit(0); }
-KEEP void aborts(void) { before(), spin(1), abort(); }
-KEEP void is_killed(void) { before(), spin(1), raise(SIGKILL); }
+KEEP void aborts(void) { before(), await_flush(), abort(); }
+KEEP void is_killed(void) { before(), await_flush(), raise(SIGKILL); }
 
 KEEP void leaks(void) {
     before();
@@ -206,6 +255,7 @@ KEEP void leaks(void) {
 }
 
 int main(int argc, char** argv) {
+    argument = argc > 2 ? argv[2] : NULL;
     CASE(after);
     CASE(unblocks);
     CASE(execs);
@@ -213,8 +263,12 @@ int main(int argc, char** argv) {
     CASE(forks_large);
     CASE(forks_workers);
     CASE(forks_per_request);
+    CASE(forks_until_sampled);
     CASE(forks_for_long);
+    CASE(nests);
     CASE(enters_namespaces);
+    CASE(outlasts_rotations);
+    CASE(outlasts_first_file);
     CASE(daemonizes);
     CASE(closes_all);
     CASE(unshares);

@@ -1,6 +1,7 @@
 // What threads do that breaks profilers. Usage: hostile_threads SECONDS CASE...
-// Each CASE runs on a thread of its own, again and again. It needs alpha.so and omega.so from
-// plugin.c.
+// Each CASE runs on a thread of its own, again and again, until the process has used SECONDS of CPU
+// time. Then it prints how many samples a library inside it has counted. It needs alpha.so and
+// omega.so from plugin.c.
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <link.h>
@@ -21,6 +22,7 @@
 #include <vector>
 
 #include "cases.h"
+#include "sampled.h"
 
 // The largest.
 constexpr size_t kPage = 65536;
@@ -50,11 +52,13 @@ KEEP void trips_the_guard() {
 }
 
 KEEP void busy(double seconds) { spin(seconds); }
+KEEP void await_sample() { spin_until_sampled(); }
+KEEP void in_plugin(double seconds) { seconds > 0 ? busy(seconds) : await_sample(); }
 
 static void use_plugin(const char* path, double seconds) {
     void* plugin = dlopen(path, RTLD_NOW);
     CHECK(plugin);
-    reinterpret_cast<void (*)(double, void (*)(double))>(dlsym(plugin, "run"))(seconds, busy);
+    reinterpret_cast<void (*)(double, void (*)(double))>(dlsym(plugin, "run"))(seconds, in_plugin);
     dlclose(plugin);
 }
 KEEP void with_alpha(double seconds) { use_plugin("./alpha.so", seconds); }
@@ -65,9 +69,10 @@ KEEP void loads() {
     with_omega(0.0002);
 }
 
+// Each plugin stays until it has been sampled.
 KEEP void loads_slowly() {
-    with_alpha(0.02);
-    with_omega(0.02);
+    with_alpha(0);
+    with_omega(0);
 }
 
 KEEP void iterates() {
@@ -275,13 +280,22 @@ int main(int argc, char** argv) {
         NAMED(sleeps),          NAMED(fibers),        NAMED(alternates),     NAMED(misleads),
         NAMED(profiles_itself), NAMED(takes_signals), NAMED(awaits_signals), NAMED(checks_errno),
         NAMED(starts_threads),  NAMED(forks)};
-    double end = wall_now() + atof(argv[1]);
+    std::atomic<bool> is_over = false;
     std::vector<std::thread> threads;
     for (int i = 2; i < argc; i++) {
         threads.emplace_back([&, name = argv[i]] {
             pthread_setname_np(pthread_self(), name);
-            while (wall_now() < end) cases.at(name)();
+            do cases.at(name)();
+            while (!is_over);
         });
     }
+    long nanoseconds = static_cast<long>(atof(argv[1]) * 1e9);
+    timespec duration{nanoseconds / 1000000000, nanoseconds % 1000000000};
+    while (clock_nanosleep(CLOCK_PROCESS_CPUTIME_ID, 0, &duration, &duration) == EINTR) continue;
+    sonde_stats stats = library_stats();
+    for (uint64_t wanted = stats.samples + 20; stats.rate > 0 && stats.samples < wanted;)
+        usleep(20000), stats = library_stats();
+    is_over = true;
     for (std::thread& thread : threads) thread.join();
+    printf("%llu\n", final_sample_count());
 }

@@ -2,17 +2,25 @@
 // Usage: late ENGINE_NUMBER
 #include <dlfcn.h>
 #include <pthread.h>
-#include <sonde/sonde.h>
+#include <stdatomic.h>
 
 #include "cases.h"
+#include "sampled.h"
+
+static atomic_int has_started;
+
+static void churn(void) {
+    for (int i = 0; i < 1000; i++) {
+        void* volatile block = malloc(5000);
+        free(block);
+    }
+}
 
 KEEP void* allocate(void* unused) {
-    for (double end = cpu_now() + 0.4; cpu_now() < end;) {
-        for (int i = 0; i < 1000; i++) {
-            void* volatile block = malloc(5000);
-            free(block);
-        }
-    }
+    do churn();
+    while (!has_started);
+    for (double end = cpu_now() + 0.03; cpu_now() < end;) churn();
+    spin_until_sampled();
     return unused;
 }
 
@@ -26,7 +34,9 @@ int main(int argc, char** argv) {
     options.rate = 250;
     options.output = "profile.json.gz";
     sonde_status (*start)(const sonde_options*) = dlsym(library, "sonde_start");
+    get_stats = dlsym(library, "sonde_get_stats");
     CHECK(start(&options) == SONDE_OK && dlclose(library) == 0);
+    has_started = 1;
     for (int i = 1; i < 4; i++) pthread_create(&threads[i], NULL, allocate, NULL);
     for (int i = 0; i < 4; i++) pthread_join(threads[i], NULL);
     return 0;

@@ -18,12 +18,16 @@
 #include <ucontext.h>
 
 #include "cases.h"
+#include "sampled.h"
 
 static sonde_options options;
 
 #ifdef LOADS
 static void* library;
-static void load(void) { CHECK((library = dlopen("./libsonde.so", RTLD_LAZY))); }
+static void load(void) {
+    CHECK((library = dlopen("./libsonde.so", RTLD_LAZY)));
+    get_stats = dlsym(library, "sonde_get_stats");
+}
 #define API(name) ((__typeof__(&name))dlsym(library, #name))
 #else
 static void load(void) {}
@@ -37,16 +41,8 @@ KEEP void compute(void) {
     for (long i = 0; i < 100000000; i++) __asm__ volatile("");
 }
 
-static void compute_until_sampled(void) {
-    sonde_stats first, now;
-    CHECK(API(sonde_get_stats)(&first, sizeof first) == SONDE_OK);
-    do {
-        compute();
-        CHECK(API(sonde_get_stats)(&now, sizeof now) == SONDE_OK);
-    } while (now.samples < first.samples + 3);
-}
-KEEP void before(void) { compute_until_sampled(); }
-KEEP void after(void) { compute_until_sampled(); }
+KEEP void before(void) { spin_until_sampled(); }
+KEEP void after(void) { spin_until_sampled(); }
 
 KEEP void enters_a_user_namespace(void) {
     start();

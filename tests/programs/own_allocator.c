@@ -4,7 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "spin.h"
+#include "cases.h"
+#include "sampled.h"
 
 static _Alignas(16) char heap[1 << 20];
 static size_t used;
@@ -26,16 +27,17 @@ void free(void* memory) {
     if (memory && gettid() != getpid()) abort();
 }
 
+// Usage: own_allocator [FILES]. It goes on until the library has written so many files, or else for
+// longer than the library keeps samples to itself.
+int main(int argc, char** argv) {
 #ifdef LINKED
-#include <sonde/sonde.h>
-
-int main(void) {
     sonde_options options = sonde_default_options();
     options.output = "profile.json.gz";
     options.rotate_seconds = 0.1;
     if (sonde_start(&options) != SONDE_OK) return 1;
-    spin(0.25);
-}
-#else
-int main(void) { spin(0.8); }
 #endif
+    spin_until_sampled();
+    if (argc == 1) usleep(700000);
+    while (argc > 1 && library_stats().files_written < (uint64_t)atoi(argv[1]))
+        spin_until_sampled();
+}

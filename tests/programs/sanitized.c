@@ -2,14 +2,15 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "spin.h"
+#include "cases.h"
+#include "sampled.h"
 
 // With options of its own, a program overrides those of any library.
 const char* __asan_default_options(void) { return "detect_leaks=1"; }
 
 KEEP void* work(void* unused) {
     void* volatile block = malloc(1 << 22);
-    for (int i = 0; i < 200000000; i++) __asm__ volatile("");
+    spin_through_ticks(0.05);
     free(block);
     return unused;
 }

@@ -11,13 +11,9 @@
 #include <sys/syscall.h>
 
 #include "cases.h"
+#include "sampled.h"
 
-// On a busy machine, a thread that reads its clock often can lose its CPU before every tick.
-KEEP void work(void) {
-    for (double end = cpu_now() + 0.06; cpu_now() < end;) {
-        for (int i = 0; i < 100000000; i++) __asm__ volatile("");
-    }
-}
+KEEP void work(void) { spin_through_ticks(0.05); }
 
 static sem_t has_run;
 KEEP void callback(union sigval value) {

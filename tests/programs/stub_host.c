@@ -16,16 +16,12 @@
 #include <ucontext.h>
 
 #include "cases.h"
+#include "sampled.h"
 
 static char** arguments;
 static void* volatile kept;
 
-// On a busy machine, a thread that reads its clock often can lose its CPU before every tick.
-KEEP void work(void) {
-    for (double end = cpu_now() + 0.1; cpu_now() < end;) {
-        for (int i = 0; i < 100000000; i++) __asm__ volatile("");
-    }
-}
+KEEP void work(void) { spin_through_ticks(0.05); }
 KEEP void leak(size_t size) { kept = malloc(size); }
 
 // It reads no clock, which a sandbox may forbid.

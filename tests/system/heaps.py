@@ -4,6 +4,8 @@ import math
 
 import pytest
 
+from workloads import BUILD, INCLUDE
+
 MIB = 1 << 20
 INTERVAL = 512 * 1024
 ALLOCATORS = {
@@ -32,6 +34,12 @@ class Amounts(collections.Counter):
         return sum(amount for stack, amount in self.items() if function in stack)
 
 
+def link_pool(box, library):
+    box.compile(
+        f"gcc -O2 -I{INCLUDE} $P/pool.c -o pool -L{BUILD}/lib -l{library} '-Wl,-rpath,$ORIGIN'"
+    )
+
+
 def deviation(total, size, interval=INTERVAL):
     """Of the estimate of `total` bytes in blocks of `size`, each sampled or not on its own."""
     chance = 1 - math.exp(-size / interval)
@@ -39,5 +47,5 @@ def deviation(total, size, interval=INTERVAL):
 
 
 def about(total, size, runs=1):
-    """Sampling misses this less than once in a million."""
+    """Sampling misses this less than once in a million, so it is for statistical tests."""
     return pytest.approx(total, abs=5.5 * deviation(total, size) / math.sqrt(runs))

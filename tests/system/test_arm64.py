@@ -88,7 +88,7 @@ borrow(
     "all_at_once",
     "an_allocator_that_is_not_thread_safe_is_called_by_no_thread_of_ours",
     "the_process_goes_on_and_nothing_is_lost",
-    "a_sudden_end_loses_at_most_the_last_second",
+    "a_sudden_end_leaves_the_samples_that_were_flushed",
 )
 borrow(
     test_heap,

@@ -5,7 +5,8 @@ import subprocess
 
 import pytest
 
-from conftest import build, needs_libraries, needs_root
+from conftest import WATCHDOG, build, needs_libraries, needs_root
+from phases import about_seconds, sample_count, set_phase_length, total
 
 pytestmark = needs_libraries
 needs_user_namespaces = pytest.mark.skipif(
@@ -34,7 +35,8 @@ def host(lab, built, engine):
     lab.sh(f"cp {built}/* .")
 
     def run(*command, **options):
-        process = lab.preload(*command, **{"engine": engine, "rate": lab.host_rate, **options})
+        options = {"engine": engine, "rate": lab.host_rate, **options}
+        process = lab.preload(*command, **options)
         assert process.err == ""
         return process
 
@@ -42,13 +44,11 @@ def host(lab, built, engine):
     return lab
 
 
-def seconds(box, function, pattern="profile*.gz"):
-    return sum(box.profile(name).seconds(function) for name in box.names(pattern))
+def assert_has_phases(box, *others):
+    """The samples of `last_moments` were still pending when hostile_process did its worst."""
+    functions = "before", "last_moments", *others
+    assert [function for function in functions if total(box, function) == 0] == []
 
-
-# A periodic timer leaves only the ends of a phase uncertain. The rest is for a busy machine, on
-# which timers come late.
-PHASE = pytest.approx(0.3, abs=0.08)
 
 TOGETHER = ["loads", "iterates", "traces", "throws", "waits", "fibers", "alternates", "misleads"]
 TOGETHER += ["profiles_itself", "checks_errno", "starts_threads", "forks"]
@@ -61,37 +61,39 @@ def test_the_guard_against_allocation_in_a_handler_works(lab, built):
 @pytest.mark.parametrize("case", [*TOGETHER, "takes_signals", "awaits_signals"])
 def test_threads_run_unharmed_and_are_sampled(host, case):
     count = 4 if case in ("loads", "iterates", "traces", "throws") else 1
-    host.host("./hostile_threads", 1, *[case] * count)
-    samples = [t["samples"]["length"] for t in host.profile().threads if t["name"] == case[:15]]
-    assert sum(samples) > 10
+    process = host.host("./hostile_threads", 0.2, *[case] * count)
+    threads = [t for t in host.profile().threads if t["pid"] == str(process.pid)]
+    assert sum(t["samples"]["length"] for t in threads) == int(process.out)
+    assert any(t["samples"]["length"] for t in threads if t["name"] == case[:15])
 
 
 def test_all_at_once(host):
-    duration = float(os.environ.get("SONDE_SOAK_SECONDS", 6))
+    duration = float(os.environ.get("SONDE_SOAK_SECONDS", 2))
     cases = [*TOGETHER, "loads", "loads_slowly", "throws", "blocks", "sleeps"]
-    host.host(
-        "./hostile_threads", duration, *cases, rotate=1, max_files=1000, timeout=duration + 60
-    )
+    options = {"output": "p-%p-%n.json.gz", "rotate": 0.4, "max_files": 100_000}
+    options["timeout"] = WATCHDOG + 4 * duration
+    process = host.host("./hostile_threads", duration, *cases, **options)
     assert host.names("*.sonde") == []
-    profiles = [host.profile(name) for name in host.names("profile*.gz")]
-    assert sum(profile.seconds() for profile in profiles) > duration / 2
-    for profile in profiles:
-        assert_plugins_are_told_apart(profile)
+    assert sample_count(host, f"p-{process.pid}-*") == int(process.out) > 0
+    for name in host.names("p-*"):
+        assert_plugins_are_told_apart(host.profile(name))
 
 
 def test_a_filter_that_kills_for_unusual_calls(lab, built):
     lab.cc("deny_perf")
     lab.sh(f"cp {built}/* .")
     lab.prefix = ["./deny_perf"]
-    lab.preload("./hostile_threads", 1.5, "loads", "loads_slowly", "fibers", "misleads", rate=1000)
-    assert lab.profile().weight("in_fiber") > 10 and lab.profile().weight("run", "alpha") > 3
+    lab.preload("./hostile_threads", 0.5, "loads", "loads_slowly", "fibers", "misleads", rate=1000)
+    assert lab.profile().weight("run", "alpha") > 0
     assert_plugins_are_told_apart(lab.profile())
+    lab.preload("./hostile_threads", 0, "fibers", output="fibers.json.gz", rate=1000)
+    assert lab.profile("fibers.json.gz").weight("in_fiber") > 0
 
 
 def test_an_allocator_that_is_not_thread_safe_is_called_by_no_thread_of_ours(host):
     host.cc("own_allocator")
     host.host("./own_allocator")
-    assert seconds(host, "main") > 0.6
+    assert total(host, "main") > 0
 
 
 def test_little_address_space_is_taken(host):
@@ -109,44 +111,65 @@ def assert_plugins_are_told_apart(profile):
 def test_libraries_that_take_turns_at_one_address_keep_their_own_names(host, flags):
     for name in "alpha", "omega":
         host.cc("plugin", f"-shared -fPIC -DNAME={name} {flags}", f"{name}.so")
-    host.host("./hostile_threads", 1.5, "loads_slowly")
+    host.host("./hostile_threads", 0.3, "loads_slowly")
     profile = host.profile()
     assert_plugins_are_told_apart(profile)
     for name in "alpha", "omega":
-        assert profile.weight(f"with_{name}") > 0.35 * profile.weight()
-        assert profile.weight("run", name) > 0.9 * profile.weight(f"with_{name}")
+        stacks = [s for s in profile.stacks() if {f"with_{name}", "in_plugin"} <= set(s)]
+        assert stacks and {s[s.index("run") + 1] for s in stacks} == {name}
 
 
 def test_a_thread_that_blocks_signals_is_sampled_and_its_time_goes_to_no_other(host):
+    """A signal that went to the sleeping thread would end its sleep, which it checks."""
+    host.host("./hostile_threads", 0.1, "blocks", "sleeps")
+    profile = host.profile()
+    assert {t["name"] for t in profile.threads if profile.cpu_times(t, "blocks")} == {"blocks"}
+
+
+@pytest.mark.statistical
+def test_a_thread_that_blocks_signals_has_all_the_time(host):
     host.host("./hostile_threads", 1, "blocks", "sleeps")
     profile = host.profile()
     assert profile.seconds() - profile.seconds("blocks") < 0.05
     assert profile.seconds("blocks") > 0.5
 
 
-@pytest.mark.parametrize(
-    "case",
-    [
-        "execs",
-        "vforks",
-        "forks_large",
-        "daemonizes",
-        "closes_all",
-        "exits_main",
-        pytest.param("unshares", marks=needs_user_namespaces),
-    ],
-)
+GOES_ON = ["execs", "vforks", "forks_large", "daemonizes", "closes_all", "exits_main"]
+GOES_ON += [pytest.param("unshares", marks=needs_user_namespaces)]
+EXITS = ["calls_exit", "exits_quickly"]
+DIES = {"aborts": -signal.SIGABRT, "is_killed": -signal.SIGKILL, "exits_in_handler": 0}
+
+
+@pytest.mark.parametrize("case", GOES_ON)
 def test_the_process_goes_on_and_nothing_is_lost(host, case):
     process = host.host("./hostile_process", case)
     assert process.out == ("flushed at exit\n" if case == "exits_main" else "")
-    assert seconds(host, "before") == PHASE and seconds(host, "after") == PHASE
+    assert_has_phases(host, "after")
     assert host.names("*.sonde") == []
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize(
+    "case",
+    [*GOES_ON, *EXITS, *DIES, "outgrows_limit", pytest.param("drops_privileges", marks=needs_root)],
+)
+def test_each_phase_has_its_cpu_time(host, case):
+    """The cases that die do so a second after their phase."""
+    set_phase_length(host, 0.3)
+    host.host("./hostile_process", case, status=DIES.get(case, 0))
+    profiles = [host.convert(name) for name in host.names("profile*")]
+    before, last_moments, after = (
+        sum(profile.seconds(function) for profile in profiles)
+        for function in ("before", "last_moments", "after")
+    )
+    assert before - last_moments == about_seconds(host, 0.3, 250)
+    assert case in [*EXITS, *DIES] or after == about_seconds(host, 0.3, 250)
 
 
 @needs_root
 def test_no_thread_keeps_the_old_root_and_the_profile_is_written_before_chroot(host):
     host.host("./hostile_process", "drops_privileges")
-    assert seconds(host, "before") == PHASE and seconds(host, "after") == PHASE
+    assert_has_phases(host, "after")
     for name in host.names("profile*"):
         assert "changed its root folder" in host.convert(name).err
 
@@ -166,38 +189,36 @@ def test_each_of_32_forked_workers_writes_its_own_file(host):
         assert (profile.weight("before") > 0) != (profile.weight("in_worker") > 0)
 
 
-@pytest.mark.parametrize("case", ["calls_exit", "exits_quickly"])
+@pytest.mark.parametrize("case", EXITS)
 def test_an_exit_without_handlers_writes_the_profile(host, case):
     host.host("./hostile_process", case)
-    assert seconds(host, "before") == PHASE
+    assert_has_phases(host)
 
 
-@pytest.mark.parametrize(
-    "case, status",
-    [("aborts", -signal.SIGABRT), ("is_killed", -signal.SIGKILL), ("exits_in_handler", 0)],
-)
-def test_a_sudden_end_loses_at_most_the_last_second(host, case, status):
-    host.host("./hostile_process", case, status=status)
+@pytest.mark.parametrize("case", DIES)
+def test_a_sudden_end_leaves_the_samples_that_were_flushed(host, case):
+    host.host("./hostile_process", case, status=DIES[case])
     (name,) = host.names("profile*")
-    assert host.convert(name).seconds("before") == PHASE
+    assert host.convert(name).weight("before", "last_moments") > 0
+
+
+def assert_no_sample_is_lost(box, process):
+    profile = box.convert("profile.json.gz")
+    assert profile.count() == int(process.out)
+    assert_has_phases(box, "during", "after")
 
 
 def test_a_file_size_limit_costs_no_sample(host):
-    host.host("./hostile_process", "outgrows_limit")
-    profile = host.convert("profile.json.gz")
-    assert profile.seconds("before") == PHASE and profile.seconds("after") == PHASE
-    assert profile.seconds() == host.cpu_time(1.6, abs=0.25) and "no room" not in profile.err
+    assert_no_sample_is_lost(host, host.host("./hostile_process", "outgrows_limit"))
 
 
 @needs_root
 def test_sampling_outlasts_a_full_disk(host, engine):
     script = 'mkdir disk; mount -t tmpfs -o size=1m none disk; "$@"; cp disk/profile* .'
     host.prefix = ["unshare", "--mount", "sh", "-ec", script, "sh"]
-    host.host("./hostile_process", "fills_disk", output="disk/profile.json.gz")
+    process = host.host("./hostile_process", "fills_disk", output="disk/profile.json.gz")
     host.prefix = []
-    profile = host.convert("profile.json.gz")
-    assert profile.seconds("after") == PHASE and "no room" not in profile.err
-    assert profile.seconds() > 2.3
+    assert_no_sample_is_lost(host, process)
 
 
 @pytest.mark.parametrize("sanitizer", ["address", "leak"])

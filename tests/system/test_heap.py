@@ -4,12 +4,12 @@ import os
 import signal
 import statistics
 import subprocess
-import time
 
 import pytest
 
-from conftest import LIBRARIES, TESTS, needs_libraries
-from heaps import ALLOCATORS, MIB, Amounts, about, deviation
+from conftest import LIBRARIES, needs_libraries, wait_for
+from heaps import ALLOCATORS, MIB, Amounts, about, deviation, link_pool
+from phases import about_seconds, in_order, set_phase_length
 
 pytestmark = needs_libraries
 
@@ -27,9 +27,18 @@ def allocator(request, heap):
     return request.param
 
 
-def test_churn_holds_nothing_and_the_others_their_sizes(heap, allocator):
-    process = heap.run("record", "--heap", f"LD_PRELOAD={ALLOCATORS[allocator]}", "./churn", "5")
+def test_churn_holds_nothing_and_blocks_far_above_the_interval_all_count(heap, allocator):
+    preload = f"LD_PRELOAD={ALLOCATORS[allocator]}"
+    process = heap.run("record", "--heap-interval", "16K", preload, "./churn", "0.2")
     assert "live in" in process.err and "hold_large" in process.err
+    live = Amounts(heap, "profile.json.gz")
+    assert live.at("main", "hold_large") == 96 * MIB and live.at("main", "hold_small") > 0
+    assert live.under("churn") == 0 < Amounts(heap, "profile.json.gz", "alloc-bytes").at("churn")
+
+
+@pytest.mark.statistical
+def test_the_estimates_are_within_sampling_error(heap, allocator):
+    heap.run("record", "--heap", f"LD_PRELOAD={ALLOCATORS[allocator]}", "./churn", "5")
     live = Amounts(heap, "profile.json.gz")
     assert live.at("main", "hold_large") == about(96 * MIB, MIB)
     assert live.at("main", "hold_small") == about(32 * MIB, 64)
@@ -52,11 +61,25 @@ def test_many_runs_have_no_bias_and_the_spread_that_chance_gives(heap):
         assert spread == pytest.approx(1, abs=5.5 / math.sqrt(2 * runs))
 
 
+def tiny_blocks(box, **options):
+    """The estimates of their bytes and of their count, if every huge block was sampled."""
+    box.preload("./allocations", "mixes_sizes", **options)
+    size = Amounts(box, "profile.json.gz", "alloc-bytes").at("one_site")
+    count = Amounts(box, "profile.json.gz", "alloc-objects").at("one_site")
+    return size - 200 * MIB, count - 50
+
+
 def test_one_site_with_tiny_and_huge_blocks(heap):
-    heap.preload("./allocations", "mixes_sizes")
-    size = Amounts(heap, "profile.json.gz", "alloc-bytes").at("one_site")
-    count = Amounts(heap, "profile.json.gz", "alloc-objects").at("one_site")
-    assert size - 200 * MIB == about(200 * MIB, 32) and 32 * (count - 50) == about(200 * MIB, 32)
+    """Each block is weighted by its own size, and not by the mean size at its site."""
+    size, count = tiny_blocks(heap, heap_interval="64K")
+    # A sample stands for over 2,048 tiny blocks, and is rounded to whole ones.
+    assert size > 0 and 32 * count == pytest.approx(size, rel=1 / 2048)
+
+
+@pytest.mark.statistical
+def test_tiny_blocks_beside_huge_ones_are_within_sampling_error(heap):
+    size, count = tiny_blocks(heap)
+    assert size == about(200 * MIB, 32) and 32 * count == about(200 * MIB, 32)
 
 
 def test_at_the_interval_1_churn_is_exact(heap):
@@ -79,6 +102,13 @@ def test_each_form_counts_once(heap, allocator):
     assert_each_form_counts_once(heap)
 
 
+@pytest.fixture(scope="module")
+def installation(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("installed")
+    subprocess.run(["cmake", "--install", LIBRARIES.parent, "--prefix", folder], check=True)
+    return folder
+
+
 @pytest.mark.parametrize(
     "flags, others",
     [
@@ -88,11 +118,11 @@ def test_each_form_counts_once(heap, allocator):
         ("--static", "-ljemalloc -lm"),
     ],
 )
-def test_linked_into_a_program(heap, flags, others):
+def test_linked_into_a_program(heap, installation, flags, others):
+    heap.compile("g++ -O2 -c $P/allocations.cpp")
     heap.sh(
-        f"cmake --install {LIBRARIES.parent} --prefix usr;"
-        "export PKG_CONFIG_PATH=$(dirname $(find $PWD/usr -name sonde-heap.pc));"
-        f"g++ -O2 {flags} $P/allocations.cpp -o linked -Wl,-rpath,$PWD"
+        f"export PKG_CONFIG_PATH=$(dirname $(find {installation} -name sonde-heap.pc));"
+        f"g++ -O2 {flags} allocations.o -o linked -Wl,-rpath,$PWD"
         f" $(pkg-config {flags} --libs sonde-heap) {others}"
     )
     assert heap.execute("./linked", "forms", output="all.pb.gz", heap_interval=1).err == ""
@@ -102,9 +132,9 @@ def test_linked_into_a_program(heap, flags, others):
 
 
 def test_a_failing_new_throws_in_a_program_that_is_linked_with_no_flags(heap):
-    heap.sh(
+    heap.compile(
         "g++ -O1 -static-libstdc++ -static-libgcc $P/failing_new.cpp -o linked"
-        " -L. -Wl,--no-as-needed,-rpath,$PWD -lsonde-heap"
+        f" -L{LIBRARIES} '-Wl,--no-as-needed,-rpath,$ORIGIN' -lsonde-heap"
     )
     assert heap.execute("./linked", output="p.pb.gz").out == "handler\ncaught\n"
 
@@ -183,19 +213,26 @@ def test_one_run_gives_cpu_and_heap(heap):
     process = heap.run("record", "--heap-interval", "1", "./allocations", "computes")
     assert "--metric cpu" in process.err
     assert Amounts(heap, "profile.json.gz").at("grows") == 10 * MIB
-    assert heap.profile().seconds("computes") == heap.cpu_time(0.5, abs=0.1)
+    assert heap.profile().weight("main", "computes") > 0
+
+
+@pytest.mark.statistical
+def test_a_heap_recording_has_the_true_cpu_time(heap):
+    set_phase_length(heap, 0.5)
+    heap.run("record", "--heap-interval", "1", "./allocations", "computes")
+    assert heap.profile().seconds("computes") == about_seconds(heap, 0.5, 100)
 
 
 @pytest.mark.parametrize("library", ["sonde", "sonde-heap"])
 def test_a_pool_reports_its_blocks(heap, library):
-    heap.sh(f"gcc -O2 -I{TESTS.parent}/include $P/pool.c -o pool -L. -l{library} -Wl,-rpath,$PWD")
+    link_pool(heap, library)
     heap.execute("./pool", "pools")
     live = Amounts(heap, "pool.pb.gz", "live-bytes", "--label", "allocator=pool")
     assert (live.at("keeps", "take"), live.at("resets", "take")) == (200, 500)
 
 
 def test_dumps_by_call_with_labels_pauses_and_restarts(heap):
-    heap.sh(f"gcc -O2 -I{TESTS.parent}/include $P/pool.c -o pool -L. -lsonde-heap -Wl,-rpath,$PWD")
+    link_pool(heap, "sonde-heap")
     heap.execute("./pool", "dumps")
 
     def leaves(name, *options):
@@ -221,10 +258,7 @@ def grow(server, times):
 
 
 def await_dumps(box, count):
-    deadline = time.monotonic() + 30
-    while len(box.names("dump-*.pb.gz")) < count:
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+    wait_for(lambda: len(box.names("dump-*.pb.gz")) >= count)
 
 
 def test_dumps_on_a_signal_and_their_difference(heap):
@@ -243,32 +277,36 @@ def test_dumps_on_a_signal_and_their_difference(heap):
 
 
 def test_each_rotation_has_all_that_is_live(heap):
-    with serve(heap, rotate=1) as server:
+    with serve(heap, rotate=0.2) as server:
         grow(server, 4)
         await_dumps(heap, len(heap.names("dump-*.pb.gz")) + 2)
-    for name in heap.names("dump-*")[-2:]:
+    for name in in_order(heap, "dump-*")[-2:]:
         live = Amounts(heap, name)
         assert (live.at("serves", "steady"), live.at("serves", "grows")) == (3 * MIB, 4 * MIB)
 
 
 def test_a_killed_program_leaves_its_heap_in_the_journal(heap):
+    def holds_all():
+        report = heap.sh("./sonde report dump-* -f collapsed || true")
+        return f"serves;grows {4 * MIB}\n" in report
+
     with serve(heap) as server:
         grow(server, 4)
-        time.sleep(2)
+        wait_for(holds_all)
         server.kill()
-    (name,) = heap.names("dump-*")
-    assert Amounts(heap, name).at("serves", "grows") == 4 * MIB
+    assert heap.names("dump-*") == ["dump-1.pb.gz.sonde"] and holds_all()
 
 
 def test_the_summary_tells_of_summed_peaks(heap):
-    process = heap.run("record", "--heap", "sh", "-c", "./churn 1; ./churn 1")
+    process = heap.run("record", "--heap", "sh", "-c", "./churn 0.1; ./churn 0.1")
     assert "summed over each process's peak" in process.err
 
 
 def test_an_allocator_that_cannot_be_intercepted_is_reported(heap):
     heap.cc("own_allocator")
-    assert "malloc cannot be intercepted" in heap.run("record", "--heap", "./own_allocator").err
-    assert "malloc cannot be intercepted" in heap.preload("./own_allocator", output="x.heap").err
+    quickly = "./own_allocator", "0"
+    assert "malloc cannot be intercepted" in heap.run("record", "--heap", *quickly).err
+    assert "malloc cannot be intercepted" in heap.preload(*quickly, output="x.heap").err
     assert "malloc cannot be intercepted" in heap.run("report", "x.heap").err
     assert "--heap-mmap" in heap.run("record", "--heap", "./allocations", "maps_much").err
     heap.cc("churn", "-static")

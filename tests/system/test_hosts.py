@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from conftest import IS_ROOT, LIBRARIES, NOBODY, TESTS, build, needs_libraries, needs_root
+from conftest import IS_ROOT, LIBRARIES, NOBODY, build, needs_libraries, needs_root
 from conftest import chooses_perf, slow, wait_for
 from test_hazards import needs_user_namespaces
 
@@ -18,6 +18,7 @@ only_x86 = pytest.mark.skipif(
     platform.machine() != "x86_64", reason="on arm64 a call's result overwrites its first argument"
 )
 POSTGRES = sorted(glob.glob("/usr/lib/postgresql/*/bin"))
+LONGEST_TICK = 0.01
 # What a helper process of a server is commonly left with.
 FEW_CALLS = "write exit_group brk mmap munmap getrandom".split()
 USUAL_CALLS = [*FEW_CALLS, *"rt_sigreturn futex getpid gettid clock_gettime".split()]
@@ -25,12 +26,11 @@ USUAL_CALLS = [*FEW_CALLS, *"rt_sigreturn futex getpid gettid clock_gettime".spl
 
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
-    compiler = "gcc -O2 -pthread -Wl,-z,now $P/sensitive_host.c"
+    compiler = "gcc -O2 -pthread -Wl,-z,now $P/sensitive_host/*.c"
     return build(
         tmp_path_factory,
         f"{compiler} -o plain",
-        f"{compiler} -o linked -DLINKED -I{TESTS.parent}/include -L{LIBRARIES} -lsonde"
-        " '-Wl,-rpath,$ORIGIN'",
+        f"{compiler} -o linked -DLINKED -L{LIBRARIES} -lsonde" " '-Wl,-rpath,$ORIGIN'",
     )
 
 
@@ -84,7 +84,8 @@ def test_no_wait_in_io_uring_ends_early_and_its_time_stays_in_the_profile(host, 
     used = run("waits_in_io_uring", way).out
     if not used:
         pytest.skip("io_uring is denied, or too old")
-    assert host.profile().seconds() > float(used) / 2
+    # The time since the last interval began belongs to a sample that never came.
+    assert host.profile().seconds() >= float(used) - LONGEST_TICK
 
 
 def test_a_handler_that_interrupts_malloc_can_fork(host):
@@ -206,7 +207,7 @@ def test_a_journal_that_sigterm_leaves_has_names_without_the_binary(host, engine
     assert host.convert(journal).weight("is_terminated", "serves_requests") > 0
 
 
-def test_restarts_and_crashes_share_one_room_and_others_files_stay(host):
+def test_restarts_and_crashes_share_one_quota_and_others_files_stay(host):
     (host / "p-1-1.pb.gz").write_text("someone else's")
     options = {"output": "p-%p-%n.pb.gz", "rotate": 100, "max_files": 2}
     for _ in range(4):
@@ -228,13 +229,13 @@ def test_a_journal_at_its_limit_ends_the_file_and_loses_no_marker(host):
 @chooses_perf
 def test_a_full_journal_in_memory_merges_samples_and_keeps_their_time(host):
     sampled = int(host.execute("./linked", "outgrows_its_memory").out) / 1e9
-    profile = host.convert("profile.json.gz")
+    profile = host.convert("memory.json.gz")
     assert profile.seconds() == pytest.approx(sampled) and "were merged" in profile.err
 
 
 def test_rotation_calls_no_allocator_behind_the_hosts_back(lab):
     lab.cc("own_allocator")
-    lab.preload("./own_allocator", rotate=0.1, engine="signal")
+    lab.preload("./own_allocator", 3, rotate=0.1, engine="signal")
     assert total_weight(lab, "main") > 0
 
 
@@ -242,7 +243,7 @@ def test_rotation_calls_no_allocator_behind_the_hosts_back(lab):
 def test_the_thread_sanitizer_finds_nothing(lab, compiler, library):
     if not shutil.which(compiler):
         pytest.skip(f"{compiler} is not installed")
-    lab.sh(f"{compiler} -O1 -fsanitize=thread $P/hostile_process.c -o program")
+    lab.compile(f"{compiler} -O1 -fsanitize=thread $P/hostile_process.c -o program")
     lab.preloaded = f"{lab.path}/libsonde-{library}.so"
     lab.prefix = ["setarch", "--addr-no-randomize"]
     for case in "exits_quickly", "forks_per_request":

@@ -111,6 +111,6 @@ def test_a_thread_that_is_older_than_the_library_gets_a_stack_at_its_first_sampl
 
 
 def test_the_static_library_never_calls_the_hosts_allocator_from_its_threads(lab):
-    lab.sh(f"gcc -O2 -DLINKED {INCLUDE} $P/own_allocator.c -o program -Wl,-S {ARCHIVE}")
-    lab.execute("./program")
+    lab.compile(f"gcc -O2 -DLINKED {INCLUDE} $P/own_allocator.c -o program -Wl,-S {ARCHIVE}")
+    lab.execute("./program", 2)
     assert have([lab.profile(name) for name in lab.names("profile*.gz")], "main")

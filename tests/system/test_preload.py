@@ -7,6 +7,8 @@ import shutil
 import pytest
 
 from conftest import DENIED, IS_ROOT, PARANOID, PROGRAMS, chooses_perf, needs_libraries, needs_root
+from firefox import share_tolerance
+from phases import IN_TICKS, in_order, sample_count
 from test_accuracy import is_exact, own_clocks
 
 pytestmark = needs_libraries
@@ -26,15 +28,16 @@ def test_split_has_true_shares_total_and_stacks(lab, where):
     if where == "seccomp":
         lab.cc("deny_perf")
         lab.prefix = [*lab.prefix, "./deny_perf"]
-    process = lab.preload("./split", 11.5 if where == "seccomp" else 3, 40, 16, 2, rate=1000)
+    length = 11.5 if where == "seccomp" else 3
+    process = lab.preload("./split", length, 40, 16, 2, rate=1000)
     profile, clocks = lab.profile(), own_clocks(process.out)
     assert profile.json["meta"]["sonde"]["engine"].startswith(
         "perf" if where == "perf" else "signal"
     )
-    samples = sum(thread["samples"]["length"] for thread in profile.threads)
-    # Three points where the kernel ticks at 250 Hz or more, and as sure a bound where it does not.
-    bound = max(0.03, 4.5 * math.sqrt(0.24 / samples))
-    assert samples > 2000
+    # The signal engine's rate is the kernel's tick rate, which is at least 100 Hz.
+    fewest_samples = 2 * length * (1000 if where == "perf" else 100)
+    bound = share_tolerance(fewest_samples)
+    assert profile.count() > 0.9 * fewest_samples
     for name, seconds in clocks.items():
         share = profile.weight("work", name) / profile.weight()
         assert share == pytest.approx(seconds / sum(clocks.values()), abs=bound)
@@ -45,18 +48,15 @@ def test_split_has_true_shares_total_and_stacks(lab, where):
 
 @pytest.mark.parametrize("depth, bulge", [(2000, 16), (5, 200000), (16000, 16)])
 def test_signal_gives_whole_stacks_at_any_depth(lab, depth, bulge):
-    lab.cc("split")
-    lab.preload("./split", 0.5, depth, bulge, 2, engine="signal", rate=99 if depth < 9000 else 20)
-    profile = lab.profile()
-    assert profile.cut() == 0 and profile.seconds("work") > 0.85
-    for stack in profile.stacks():
-        assert "work" not in stack or (stack.count("descend") == depth and "worker" in stack)
+    lab.cc("split", IN_TICKS)
+    lab.preload("./split", 0.2, depth, bulge, 2, engine="signal", rate=99 if depth < 9000 else 20)
+    lab.profile().assert_whole("worker", "bulge", *["descend"] * depth, "work")
 
 
 def test_a_stack_beyond_the_cap_is_marked(lab):
-    lab.cc("split")
-    lab.preload("./split", 0.3, 17000, engine="signal", rate=20)
-    assert lab.profile().cut("too many frames") == lab.profile().weight("work") > 3
+    lab.cc("split", IN_TICKS)
+    lab.preload("./split", 0.2, 17000, engine="signal", rate=20)
+    assert {stack[0] for stack in lab.profile().during("work")} == {"[cut: too many frames]"}
 
 
 @pytest.mark.parametrize(
@@ -71,40 +71,47 @@ def test_a_stack_beyond_the_cap_is_marked(lab):
 )
 @pytest.mark.parametrize("flags", ["", "-fuse-ld=mold -no-pie"])
 def test_signal_unwinds_awkward_frames(lab, kind, calls, flags):
-    lab.cc("awkward", f"-fno-builtin {flags}")
-    lab.preload("./awkward", kind, engine="signal", rate=250)
+    lab.cc("awkward", f"-fno-builtin {IN_TICKS} {flags}")
+    lab.preload("./awkward", kind, 0.1, engine="signal", rate=250)
     profile = lab.profile()
-    assert profile.weight("main") >= profile.weight() - 2
-    assert (
-        profile.weight(*[c for c in calls if c != "abs@plt" or not flags]) > 0.8 * profile.weight()
-    )
+    # mold's stubs have no names.
+    calls = [call for call in calls if call != "abs@plt" or not flags]
+    assert profile.weight(*calls) > 0
+    assert all(s[0] == "_start" and "main" in s for s in profile.during(calls[-1]))
+
+
+REAL_WORK = r"""
+import ctypes, re, zlib
+set_label = ctypes.CDLL(None).sonde_set_label
+set_label(b"phase", b"work")
+for i in range(1000):
+    zlib.compress(" ".join(re.findall(r"\d+", str(list(range(i))))).encode())
+set_label(b"phase", None)
+"""
 
 
 def test_real_programs_have_whole_stacks(lab, engine):
-    script = (
-        "import json, re, zlib\n"
-        "[re.findall(r'\\d+', json.dumps(list(range(i)))) for i in range(3000)]"
-    )
-    lab.preload("/usr/bin/python3", "-c", script, engine=engine, rate=250)
-    profile = lab.profile()
-    assert profile.weight() > 50 and profile.cut() <= 2
+    lab.preload("/usr/bin/python3", "-c", REAL_WORK, engine=engine, rate=250)
+    # A sample in a library that was loaded a moment ago may be cut. The work uses no such library.
+    stacks = lab.convert("profile.json.gz", "--label", "phase=work").stacks()
+    assert {stack[0] for stack in stacks if not any("ffi" in name for name in stack)} == {"_start"}
 
 
 @pytest.mark.statistical
 def test_threads_shorter_than_a_tick_get_their_share(lab):
     lab.cc("threads")
     lab.preload("./threads", "short", engine="signal", rate=250)
-    # 75 ticks fall in 0.3 s, or at least 30.
-    assert lab.profile().seconds("brief") == pytest.approx(0.3, abs=0.12)
+    # Each of 300 threads has a sample with the chance 1/4, if the kernel ticks at 250 Hz.
+    assert lab.profile().seconds("brief") == pytest.approx(
+        0.3, abs=1.2 * share_tolerance(300, 0.25)
+    )
 
 
 def test_pprof_and_the_firefox_profiler_read_its_files(lab, engine):
-    lab.cc("split")
-    clocks = own_clocks(
-        lab.preload("./split", 1, output="p.pb.gz", engine=engine, labels="k=v").out
-    )
+    lab.cc("split", IN_TICKS)
+    options = {"engine": engine, "labels": "k=v", "rate": 1000}
+    lab.preload("./split", 0.2, output="p.pb.gz", **options)
     ours = lab.convert("p.pb.gz")
-    assert ours.seconds() == lab.cpu_time(sum(clocks.values()), rel=0.05)
     top = lab.sh("HOME=$PWD go tool pprof -top -unit ms -tagfocus k=v p.pb.gz")
     assert top.startswith("File: split\n")
     assert float(re.search(r"of ([\d.]+)ms total", top)[1]) == pytest.approx(
@@ -115,26 +122,24 @@ def test_pprof_and_the_firefox_profiler_read_its_files(lab, engine):
 
     if not shutil.which("profiler-cli"):
         pytest.skip("profiler-cli is not installed; scripts/test gets it with npm")
-    lab.preload("./split", 1, engine=engine, labels="k=v")
+    lab.preload("./split", 0.2, **options)
     with lab.firefox_profiler():
-        theirs = json.loads(lab.sh("profiler-cli thread samples --json"))["topFunctionsBySelf"][0]
+        theirs = json.loads(lab.sh("profiler-cli thread samples --json"))["topFunctionsBySelf"]
         markers = lab.sh("profiler-cli thread markers")
-    assert theirs["name"] == "split!heavy" and "Labels" in markers
-    assert theirs["selfSamples"] == pytest.approx(lab.profile().own_weight("heavy"), abs=1)
+    (heavy,) = [row["selfSamples"] for row in theirs if row["name"] == "split!heavy"]
+    assert heavy == pytest.approx(lab.profile().own_weight("heavy"), abs=1) and "Labels" in markers
 
 
 @pytest.mark.parametrize("ending", ["pb.gz", "json.gz", "sonde"])
 def test_a_stripped_binary_gets_its_names_lines_and_inlined_frames_later(lab, ending):
-    lab.sh(
-        "mkdir -p symbols/v1; g++ -O2 -g $P/inlined.cpp -o symbols/v1/some-name;"
-        "strip symbols/v1/some-name -o app"
-    )
+    lab.compile("g++ -g -O2 $P/inlined.cpp -o reference")
+    lab.sh("strip reference -o app; mkdir -p symbols/v1; mv reference symbols/v1/some-name")
     lab.preload("./app", output=f"p.{ending}", engine="signal", rate=250)
     (lab / "app").unlink()
     bare = lab.convert(f"p.{ending}")
     assert bare.weight("main") == 0
     named = lab.convert(f"p.{ending}", "--symbol-dir", "symbols")
-    assert named.weight() == bare.weight() and named.weight("main") > 0.9 * named.weight()
+    assert named.weight() == bare.weight() and named.weight("main") > 0
     assert max(named.shared["frameTable"]["inlineDepth"]) > 1
     lines = lab.run("report", f"p.{ending}", "--symbol-dir", "symbols", "-f", "lines").out
     assert re.search(r"stl_algo\.h:\d+", lines)
@@ -143,8 +148,8 @@ def test_a_stripped_binary_gets_its_names_lines_and_inlined_frames_later(lab, en
 
 
 def test_an_address_in_pprof_leads_to_its_place_in_the_file(lab):
-    lab.cc("split", "-fuse-ld=mold -no-pie")
-    lab.preload("./split", 0.5, output="p.pb.gz", engine="signal")
+    lab.cc("split", f"{IN_TICKS} -fuse-ld=mold -no-pie")
+    lab.preload("./split", 0.2, output="p.pb.gz", engine="signal", rate=1000)
     raw = lab.sh("HOME=$PWD go tool pprof -raw p.pb.gz")
     start, offset = (int(n, 16) for n in re.search(r"1: (\w+)/\w+/(\w+) .*/split", raw).groups())
     listing = lab.sh("objdump -F --disassemble=heavy split")
@@ -154,50 +159,69 @@ def test_an_address_in_pprof_leads_to_its_place_in_the_file(lab):
     assert places and all(first <= place < first + size for place in places)
 
 
-def test_rotation_loses_nothing_at_the_boundaries(lab, engine):
+@pytest.fixture
+def hostile(lab):
+    """Runs a case of hostile_process."""
+    lab.cc("hostile_process")
+    return lambda *case, **options: lab.preload("./hostile_process", *case, **options)
+
+
+def test_rotation_loses_nothing_at_the_boundaries(lab, hostile, engine):
+    count = int(hostile("outlasts_rotations", 6, rotate=0.1, engine=engine, rate=250).out)
+    names = in_order(lab, "profile*")
+    assert len(names) >= 6 and names == [f"profile.{i + 1}.json.gz" for i in range(len(names))]
+    assert sample_count(lab) == count > 0
+
+
+@pytest.mark.statistical
+def test_rotated_files_add_up_to_the_cpu_time(lab, engine):
     lab.cc("split")
     clocks = own_clocks(lab.preload("./split", 1.5, rotate=0.2, engine=engine, rate=250).out)
     names = lab.names("profile*")
-    assert len(names) >= 7 and set(names) == {f"profile.{i + 1}.json.gz" for i in range(len(names))}
     total = sum(lab.profile(name).seconds() for name in names)
-    assert total == lab.cpu_time(sum(clocks.values()), rel=0.05)
+    assert len(names) >= 7 and total == lab.cpu_time(sum(clocks.values()), rel=0.05)
 
 
-def test_rotation_deletes_only_its_own_oldest_files(lab):
+def test_rotation_deletes_only_its_own_oldest_files(lab, hostile):
     (lab / "p-1.pb.gz").write_text("someone else's")
-    lab.preload("sleep", 1.05, output="p-%n.pb.gz", rotate=0.1, max_files=3)
+    hostile("outlasts_rotations", 7, output="p-%n.pb.gz", rotate=0.1, max_files=3)
     numbers = sorted(int(name[2:-6]) for name in lab.names("p-*"))
-    assert numbers[0] == 1 and numbers[1] >= 5 and len(numbers) == 4
+    assert numbers[1] >= 5 and numbers == [1, *range(numbers[1], numbers[1] + 3)]
     assert (lab / "p-1.pb.gz").read_text() == "someone else's"
 
 
-def test_rotation_keeps_its_count_while_the_threads_come_and_go(lab):
-    lab.cc("hostile_process")
-    lab.preload("./hostile_process", "enters_namespaces", rotate=0.1, max_files=2, engine="signal")
+def test_rotation_keeps_its_count_while_the_threads_come_and_go(lab, hostile):
+    hostile("enters_namespaces", rotate=0.1, max_files=2, engine="signal")
     assert len(lab.names("profile*")) == 2
 
 
-def test_children_that_serve_one_request_are_visible_at_99_hz(lab):
-    lab.cc("hostile_process")
-    lab.preload("./hostile_process", "forks_per_request", output="p-%p.json.gz")
-    # About 47 samples in all, with a standard deviation under 4.
-    assert sum(lab.profile(name).weight() for name in lab.names("p-*")) > 20
+def test_children_that_serve_one_request_are_visible_at_99_hz(lab, hostile):
+    parent = hostile("forks_until_sampled", output="p-%p.json.gz").pid
+    (lab / f"p-{parent}.json.gz").unlink()
+    assert sample_count(lab, "p-*") >= 3
+
+
+@pytest.mark.statistical
+def test_children_that_serve_one_request_get_their_share(lab, hostile):
+    hostile("forks_per_request", output="p-%p.json.gz")
+    # Each of 60 children has a sample with the chance 0.79.
+    expected = pytest.approx(60 * 0.79, abs=5.5 * math.sqrt(60 * 0.79 * 0.21))
+    assert sum(lab.profile(name).weight() for name in lab.names("p-*")) == expected
 
 
 @chooses_perf
-def test_a_child_that_stays_moves_to_perf(lab):
-    lab.cc("hostile_process")
-    lab.preload("./hostile_process", "forks_for_long", output="p-%p.json.gz")
-    child = max(map(lab.profile, lab.names("p-*")), key=lambda profile: profile.weight())
+def test_a_child_that_stays_moves_to_perf(lab, hostile):
+    hostile("forks_for_long", output="p-%p.json.gz")
+    (child,) = [p for p in map(lab.profile, lab.names("p-*")) if p.weight("before")]
     assert re.fullmatch("signal .*; perf.*", child.json["meta"]["sonde"]["engine"])
-    assert child.weight("before") > 20 and child.weight("after") > 20
+    assert child.weight("after") > 0
 
 
-def test_rotation_bounds_the_bytes(lab):
-    lab.cc("split")
-    lab.preload("./split", 1.5, 1500, output="p.json", engine="signal", rotate=0.1, max_bytes="64K")
+def test_rotation_bounds_the_bytes(lab, hostile):
+    options = {"engine": "signal", "rotate": 0.1, "max_files": 1000, "max_bytes": "64K"}
+    hostile("outlasts_first_file", "p.1.json", output="p.json", **options)
     sizes = [(lab / name).stat().st_size for name in lab.names("p.*")]
-    assert 0 < len(sizes) < 10 and sum(sizes) <= 64 * 1024
+    assert len(sizes) > 1 and sum(sizes) <= 64 * 1024
 
 
 def test_names_are_expanded_and_nothing_is_overwritten(lab):
@@ -251,45 +275,64 @@ def test_perf_by_name_says_why_it_cannot_start(lab):
     assert "a seccomp filter forbids perf_event_open" in lab.preload("true", engine="perf").err
 
 
+@needs_root
 @chooses_perf
-def test_too_little_locked_memory_for_perf_means_signal(lab):
-    lab.cc("split")
+def test_too_little_locked_memory_for_perf_means_signal(lab, hostile):
     lab.become_ordinary_user()
-    lab.prefix = ["prlimit", "--memlock=0", *lab.prefix]
-    script = "for i in 1 2 3 4 5 6 7 8; do ./split 0.2 & done; wait"
-    lab.preload("sh", "-c", script, output="p-%p.json.gz")
-    profiles = [p for p in map(lab.profile, lab.names("p-*")) if p.weight("work") > 10]
+    # The kernel's allowance is for each user, and other tests need that of nobody.
+    user = ["setpriv", "--reuid=65531", "--regid=65531", "--clear-groups"]
+    lab.prefix = ["prlimit", "--memlock=0", *user]
+    hostile("nests", 8, output="p-%p.json.gz")
+    profiles = [p for p in map(lab.profile, lab.names("p-*")) if p.weight("nests", "after")]
     assert len(profiles) == 8
     assert any("would exceed its budget" in p.json["meta"]["sonde"]["engine"] for p in profiles)
 
 
 def test_record_merges_the_process_tree_where_perf_is_denied(anyone):
     anyone.add_libraries()
-    anyone.cc("split")
+    anyone.cc("split", IN_TICKS)
     anyone.cc("deny_perf")
     anyone.prefix = [*anyone.prefix, "./deny_perf"]
     (anyone / "temporary").mkdir(0o777)
     (anyone / "temporary").chmod(0o777)
     anyone.env["TMPDIR"] = str(anyone / "temporary")
-    script = "./split 0.5 2000 & cp split other; ./other 0.5; wait; (sleep 0.2; ./split 0.5) &"
+    # The last one starts once the shell has ended.
+    script = """./split 0.05 2000 & cp split other; ./other 0.05; wait
+        mkfifo alive; (cat alive; ./split 0.05) & exec 3>alive"""
     profile = anyone.record("--engine", "signal", "sh", "-c", script)
-    assert profile.seconds("work", process="split") == pytest.approx(1, abs=0.1)
-    assert profile.seconds("work", process="other") == pytest.approx(0.5, abs=0.05)
-    assert profile.cut() <= 2 and "[signal at" in profile.err
+    workers = [thread["processName"] for thread in profile.threads_with("work")]
+    assert sorted(workers) == ["other", "split", "split"]
+    assert all(stack[0] == "_start" for stack in profile.stacks() if "work" in stack)
+    assert "[signal at" in profile.err
     assert anyone.names("temporary/*") == anyone.names("*.sonde") == []
 
 
-def test_record_ends_on_time_and_keeps_what_a_killed_process_wrote(lab):
+def test_record_has_all_the_time_of_each_process(lab):
     lab.cc("split")
-    profile = lab.record("--engine", "signal", "--duration", "1", "./split", "30")
-    assert 0.5 < profile.seconds("work") < 1.5
+    profile = lab.record("--engine", "signal", "sh", "-c", "./split 0.05 & ./split 0.05; wait")
+    # Each process prints what its own clock showed, rounded.
+    spent = sum(sum(own_clocks(line).values()) for line in profile.out.splitlines())
+    assert profile.seconds(process="split") >= spent - 0.001 > 0.09
+
+
+def test_record_ends_after_its_duration_and_passes_on_the_status(lab):
+    lab.cc("split")
+    assert lab.record("--engine", "signal", "--duration", "0.2", "./split", "600").out == ""
     lab.run("record", "--engine", "signal", "sh", "-c", "exit 7", status=7)
     lab.run("record", "--engine", "signal", "no-such-program", status=127)
 
 
+@pytest.mark.statistical
+def test_record_ends_on_time_and_keeps_the_samples_of_the_command_that_it_kills(lab):
+    lab.cc("split")
+    profile = lab.record("--engine", "signal", "--duration", "1", "./split", "30")
+    assert 0.5 < profile.seconds("work") < 1.5
+
+
 def test_record_on_a_compiler(lab):
-    profile = lab.record("--engine", "signal", "g++", "-O1", "-c", *[PROGRAMS / "inlined.cpp"] * 3)
-    assert profile.weight("main", process="cc1plus") > 0.7 * profile.weight() > 30
+    profile = lab.record("--engine", "signal", "g++", "-O1", "-c", PROGRAMS / "inlined.cpp")
+    assert profile.weight("main", process="cc1plus") > 0
+    assert {stack[0] for stack in profile.stacks("cc1plus") if "main" in stack} == {"_start"}
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def profile_of(request, lab, built):
 def test_sampling_goes_on_after_libc_has_started_a_thread(profile_of, case):
     profile = profile_of(case)
     assert profile.weight(case, "work") > 0
-    # The library finds such a thread only at its next look.
+    # The library finds such a thread only when it next lists the threads.
     if case == "has_timer_thread" and profile_of.is_stub:
         assert profile.weight("callback", "work") > 0
 
@@ -49,6 +49,6 @@ def test_a_handler_that_has_not_begun_is_not_charged(profile_of):
     assert profile.weight("on_tick") < profile.weight("is_signalled_on_ticks", "work") / 2
 
 
-def test_a_handler_that_expects_the_threads_own_stack_has_room_on_every_thread(profile_of):
+def test_a_handler_that_expects_the_threads_own_stack_has_enough_on_every_thread(profile_of):
     profile = profile_of("has_deep_handler")
     assert len([t for t in profile.threads if profile.cpu_times(t, "use_a_megabyte")]) == 2

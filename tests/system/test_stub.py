@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from conftest import LIBRARIES, NOBODY, TESTS, build, needs_libraries, needs_root, slow, wait_for
-from heaps import Amounts
+from conftest import LIBRARIES, NOBODY, build, needs_libraries, needs_root, slow, wait_for
+from heaps import Amounts, link_pool
 
 pytestmark = needs_libraries
 
@@ -48,10 +48,6 @@ def start_and_await(box, *arguments):
 def command_of(recorder):
     children = pathlib.Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text()
     return int(children.split()[0])
-
-
-def is_asleep(pid):
-    return "State:\tS" in pathlib.Path(f"/proc/{pid}/status").read_text()
 
 
 def guest_segments(pid):
@@ -118,10 +114,8 @@ def test_a_child_whose_parent_leaves_at_once_is_recorded(host):
     ],
 )
 def test_a_child_that_could_not_load_it_gets_no_variables(box, compiler):
-    (box / "show.c").write_text(
-        "int puts(const char*); int main(int c, char** v, char** e) { while (*e) puts(*e++); }"
-    )
-    box.sh(f"{compiler} show.c -o show")
+    source = "int puts(char*); int main(int c, char** v, char** e) { while (*e) puts(*e++); }"
+    box.compile(f"{compiler} show.c -o show", {"show.c": source})
     assert_runs_as_alone(box, SIGNAL, "env", "-i", "A=b", "./show")
 
 
@@ -151,7 +145,9 @@ def test_a_sandbox_keeps_its_time_and_its_heap(host, case):
     assert recorder.returncode == 0
     assert Amounts(host, "profile.json.gz").at(case, "in_sandbox", "leak") == 4321
     profile = host.profile()
-    assert profile.weight("[cut: its sandbox may forbid sampling]") > profile.weight() / 2
+    assert (
+        profile.weight("count_up") == 0 < profile.weight("[cut: its sandbox may forbid sampling]")
+    )
 
 
 def test_a_program_that_starts_in_a_sandbox_is_sampled(host):
@@ -211,8 +207,9 @@ def test_a_stopped_recorder_neither_holds_the_program_nor_loses_its_totals(host)
             assert recorder.stdout.readline() == "ready\n"
         finally:
             recorder.send_signal(signal.SIGCONT)
-        # The stub reports what it has held back once the recorder has made room.
-        wait_for(lambda: is_asleep(recorder.pid))
+        # The stub reports what it has held back once the recorder has emptied its buffer.
+        report = "./sonde report profile.json.gz.sonde -f collapsed || true"
+        wait_for(lambda: "outlasts;leak" in host.sh(report))
         recorder.communicate("\n")
     assert recorder.returncode == 0
     live = Amounts(host, "profile.json.gz")
@@ -293,7 +290,7 @@ def test_a_setuid_child_has_its_privileges_and_its_environment(box):
     ],
 )
 def test_a_sanitizer_finds_nothing(box, compiler, sanitizer):
-    box.sh(f"{compiler} -O1 -pthread -fsanitize={sanitizer} $P/sanitized.c -o sanitized")
+    box.compile(f"{compiler} -O1 -pthread -fsanitize={sanitizer} $P/sanitized.c -o sanitized")
     box.prefix = ["setarch", "--addr-no-randomize"]
     for stub in SIGNAL, EVERY_BLOCK:
         assert assert_runs_as_alone(box, stub, "./sanitized").weight("work") > 0
@@ -317,13 +314,13 @@ def test_a_tracer_sees_nothing_of_it(host):
 @needs("go")
 @both_stubs
 def test_go_with_cgo(host, stub):
-    host.sh("HOME=$PWD go build -o with_c $P/with_c.go")
+    host.compile("go build -o with_c $P/with_c.go")
     profile = assert_runs_as_alone(host, stub, "./deny_perf", "./with_c")
     assert profile.weight("main.fibonacci", "main.fibonacci") > 0
 
 
 def test_a_linked_library_passes_on_its_pools_and_goes_on_working(lab):
-    lab.sh(f"gcc -O2 -I{TESTS.parent}/include $P/pool.c -o pool -L. -lsonde -Wl,-rpath,$PWD")
+    link_pool(lab, "sonde")
     lab.run("record", *EVERY_BLOCK, "./pool", "pools")
     for name in "profile.json.gz", "pool.pb.gz":
         live = Amounts(lab, name, "live-bytes", "--label", "allocator=pool")
@@ -331,7 +328,7 @@ def test_a_linked_library_passes_on_its_pools_and_goes_on_working(lab):
 
 
 def test_libsonde_heap_works_beside_it(heap):
-    heap.sh(f"gcc -O2 -I{TESTS.parent}/include $P/pool.c -o pool -L. -lsonde-heap -Wl,-rpath,$PWD")
+    link_pool(heap, "sonde-heap")
     heap.run("record", *EVERY_BLOCK, "./pool", "dumps")
     assert Amounts(heap, "second.pb.gz", "live-bytes", "--label", "tenant=a").total() == 1000
     labelled = Amounts(heap, "profile.json.gz", "alloc-bytes", "--label", "tenant=a")

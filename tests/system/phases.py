@@ -1,0 +1,60 @@
+"""For tests whose programs run until they are sampled. See tests/programs/sampled.h."""
+import contextlib
+import math
+import re
+
+from conftest import WATCHDOG
+from firefox import having
+
+# A flag for the compiler, for programs that the signal engine samples.
+IN_TICKS = "-include $P/tick_clock.h"
+
+
+def set_phase_length(box, seconds):
+    """Has each phase use that much CPU time, where it would otherwise end once it is sampled."""
+    box.env["PHASE_SECONDS"] = str(seconds)
+
+
+def about_seconds(box, seconds, rate):
+    """What samples at that rate should add up to, on an idle machine.
+
+    A periodic timer errs only at the ends of a phase and when it is late, which is far less than
+    the two standard deviations of a random count that this allows.
+    """
+    return box.cpu_time(seconds, abs=2 * math.sqrt(seconds * rate) / rate)
+
+
+def total(box, function, pattern="profile*.gz"):
+    """The function's seconds in all files."""
+    return sum(box.profile(name).seconds(function) for name in box.names(pattern))
+
+
+def sample_count(box, pattern="profile*.gz"):
+    return sum(box.profile(name).count() for name in box.names(pattern))
+
+
+def in_order(box, pattern):
+    """The names of a series of files, oldest first."""
+    return sorted(box.names(pattern), key=lambda name: int(re.findall(r"\d+", name)[-1]))
+
+
+@contextlib.contextmanager
+def other_cache(box):
+    """Reading a journal caches its symbols, which would hide what the recorder can find itself."""
+    cache, box.env["SONDE_CACHE_DIR"] = box.env["SONDE_CACHE_DIR"], str(box / "other-cache")
+    try:
+        yield
+    finally:
+        box.env["SONDE_CACHE_DIR"] = cache
+
+
+def record_until_killed(box, command, function, count=1):
+    """Runs a command again and again, and kills the recorder once its journal has the samples."""
+    recorder = box.start("record", "sh", "-c", f"while kill -0 $PPID; do {command}; done")
+    try:
+        with other_cache(box):
+            box.await_profile(having(count, function), recorder)
+    finally:
+        recorder.kill()
+        recorder.wait()
+        recorder.communicate(timeout=WATCHDOG)
