@@ -1,19 +1,30 @@
 // Pushes its own profiles. Usage: pushing URL outage | exit | unshare | killed
 #define _GNU_SOURCE
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <sonde/push.h>
+#include <stdatomic.h>
 
 #include "cases.h"
+#include "sampled.h"
 
-KEEP void before_the_server(void) { spin(0.7); }
-KEEP void until_exit(void) { spin(0.7); }
-KEEP void in_child(void) { spin(0.1); }
-KEEP void before_namespace(void) { spin(0.15); }
-KEEP void in_namespace(void) { spin(0.15); }
-KEEP void before_the_kill(void) { spin(0.15); }
+KEEP void before_the_server(void) { run_phase(); }
+KEEP void until_exit(void) { run_phase(); }
+KEEP void last_moments(void) { spin_through_ticks(0.02); }
+KEEP void in_child(void) { spin_until_sampled(); }
+KEEP void before_namespace(void) { spin_until_sampled(); }
+KEEP void in_namespace(void) { spin_until_sampled(); }
+KEEP void before_the_kill(void) { spin_until_sampled(); }
 
-static void print(void* context, const char* message) { fprintf(context, "%s\n", message); }
+static atomic_int has_logged;
+
+static void print(void* context, const char* message) {
+    fprintf(context, "%s\n", message);
+    has_logged = 1;
+}
+
+static int has_input_ended(void) { return poll(&(struct pollfd){0, POLLIN, 0}, 1, 0) == 1; }
 
 int main(int argc, char** argv) {
     CHECK(argc == 3);
@@ -38,6 +49,7 @@ int main(int argc, char** argv) {
     sonde_set_label("route", "/cart");
     if (!strcmp(argv[2], "outage")) {
         before_the_server();
+        while (!has_logged) usleep(10000);
         CHECK(sonde_push_stop(0.1) == SONDE_ERROR_OUTPUT);
         return 0;
     }
@@ -57,6 +69,8 @@ int main(int argc, char** argv) {
     pid_t child = fork();
     if (child == 0) in_child(), exit(0);
     expect_success(child);
-    until_exit();
+    do until_exit();
+    while (!has_input_ended());
+    last_moments();
     return 0;
 }

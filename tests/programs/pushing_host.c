@@ -11,13 +11,14 @@
 #include <sys/syscall.h>
 
 #include "cases.h"
+#include "sampled.h"
 
 enum { kDescriptors = 64 };
 static const char* url;
 static atomic_int periods;
 
-KEEP void before(void) { spin(0.1); }
-KEEP void after(void) { spin(0.1); }
+KEEP void before(void) { spin_through_ticks(0.02); }
+KEEP void after(void) { spin_through_ticks(0.02); }
 
 static void print(void* context, const char* message) { dprintf(STDOUT_FILENO, "%s\n", message); }
 
@@ -41,7 +42,7 @@ static sonde_status start(void) {
 }
 
 static void run_for_periods(void (*work)(void)) {
-    for (int last = periods + 3; periods < last;) work();
+    for (int last = periods + 3; periods < last; usleep(50000)) work();
 }
 
 static void kill_for(long number, unsigned flags) {
@@ -75,7 +76,8 @@ static void confines_all_threads(void) {
     CHECK(start() == SONDE_OK);
     run_for_periods(before);
     kill_for(SYS_sendto, SECCOMP_FILTER_FLAG_TSYNC);
-    for (int i = 0; i < 3; i++) after();
+    // A pusher that went on would have something to send in each of these periods.
+    for (int i = 0; i < 3; i++) after(), usleep(100000);
     CHECK(sonde_push_stop(60) == SONDE_ERROR_STATE);
 }
 

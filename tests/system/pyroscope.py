@@ -76,7 +76,8 @@ class Upload:
 
 
 class Server(http.server.ThreadingHTTPServer):
-    """`replies` has a (status, headers, body) or a delay for each of the next requests."""
+    """`replies` has a (status, headers, body) for each of the next requests. While the event
+    `may_reply` is clear, requests are listed but neither stored nor answered."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler, bind_and_activate=False)
@@ -84,7 +85,9 @@ class Server(http.server.ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.uploads, self.replies, self.requests, self.refusals = [], [], [], []
         self.max_size, self.max_samples = 4 * MIB, 16000
-        self.tokens, self.filled_at = 2 * MIB, time.monotonic()
+        self.paid_until = self.replied_at = time.monotonic()
+        self.may_reply = threading.Event()
+        self.may_reply.set()
         self.thread = None
 
     def come_up(self):
@@ -97,9 +100,6 @@ class Server(http.server.ThreadingHTTPServer):
         """A client may hang up."""
 
     def admit(self, upload):
-        now = time.monotonic()
-        self.tokens = min(self.tokens + 4 * MIB * (now - self.filled_at), 2 * MIB)
-        self.filled_at = now
         labels = upload.labels
         if upload.size > self.max_size:
             raise Refusal(400, f"{upload.size} exceeds the limit (max_profile_size_byte)")
@@ -115,9 +115,12 @@ class Server(http.server.ThreadingHTTPServer):
             every = {**labels, **sample.labels}
             if len(every) > 30 or not all(re.fullmatch(r"[a-zA-Z_]\w*", key) for key in every):
                 raise Refusal(400, "invalid labels")
-        if upload.size > self.tokens:
+        # The limit is 4 MiB a second, in bursts of 2 MiB. An upload is charged from the earliest
+        # moment at which it can have been sent, so the server's delays count against no client.
+        paid_until = max(self.paid_until, self.replied_at) + upload.size / (4 * MIB)
+        if upload.size > 2 * MIB or paid_until > time.monotonic() + 0.5:
             raise Refusal(429, "push rate limit exceeded")
-        self.tokens -= upload.size
+        self.paid_until = paid_until
         self.uploads.append(upload)
 
     def stored(self):
@@ -167,9 +170,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         server = self.server
         body = self.rfile.read(int(self.headers["Content-Length"]))
         server.requests.append((time.monotonic(), self.path))
-        reply = server.replies.pop(0) if server.replies else 0
-        if not isinstance(reply, tuple):
-            time.sleep(reply)
+        server.may_reply.wait()
+        reply = server.replies.pop(0) if server.replies else None
+        if not reply:
             reply = 200, {}, ""
             try:
                 for upload in self.read_uploads(body):
@@ -178,6 +181,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
                 server.refusals.append(refusal.args)
                 reply = refusal.args[0], {}, refusal.args[1]
         status, headers, text = reply
+        server.replied_at = time.monotonic()
         self.send_response(status)
         for header in {**headers, "Content-Length": len(text.encode())}.items():
             self.send_header(*header)
@@ -190,6 +194,7 @@ def absent(box):
     """A server that is not up yet. In the end, Go's pprof must agree with each body."""
     server = Server()
     yield server
+    server.may_reply.set()
     if server.thread:
         server.shutdown()
     server.server_close()

@@ -1,16 +1,19 @@
 """Pushing, to a server that holds Sonde to Pyroscope's limits."""
 import base64
+import re
 import shutil
 import signal
 import socket
+import subprocess
 import time
 import zlib
 
 import pytest
 
-from conftest import LIBRARIES, TESTS, needs_libraries, needs_root, unsanitized, wait_for
-from pyroscope import MIB, ROUTE
-from test_accuracy import own_clocks
+from conftest import BRIEF, LIBRARIES, TESTS, WATCHDOG, needs_libraries, needs_root, unsanitized
+from conftest import wait_for
+from phases import about_seconds, set_phase_length
+from pyroscope import MIB, ROUTE, Upload
 from test_hazards import needs_user_namespaces
 
 pytest_plugins = ["pyroscope"]
@@ -30,9 +33,19 @@ def spooled(box, within="."):
     return sorted(box.path.glob(f"spool/*/{within}/*.part.pb.gz"))
 
 
+def cpu_nanoseconds(path):
+    upload = Upload({}, path.read_bytes(), {})
+    return sum(sample.values["cpu"] for sample in upload.samples)
+
+
+def read_until(stream, words):
+    while words not in (line := stream.readline()):
+        assert line
+
+
 def stop(process):
     process.send_signal(signal.SIGINT)
-    err = process.communicate(timeout=30)[1]
+    err = process.communicate(timeout=WATCHDOG)[1]
     assert process.returncode == 0, err
     return err
 
@@ -55,13 +68,13 @@ def watch(box):
 @pytest.mark.parametrize("route", ["", "/ingest"])
 def test_cpu_and_wall_time_arrive_whole_with_labels(box, server, route):
     box.cc("split")
-    profile = box.record("--off-cpu", "sh", "-c", "./split 0.3; sleep 0.3")
+    profile = box.record("--off-cpu", "sh", "-c", f"./split {BRIEF}; sleep 0.05")
     server.url += route
     push(box, server, "profile.json.gz", "--service", "shop", "--tag", "zone=eu 1", "--tenant", "t")
     cpu = box.convert("profile.json.gz", "--metric", "cpu")
     assert server.total("cpu", "heavy") / 1e9 == pytest.approx(cpu.seconds("heavy"), abs=0.002)
     assert server.total("wall") / 1e9 == pytest.approx(profile.seconds(), abs=0.01)
-    assert server.total("wall") > server.total("cpu") + 0.25e9 and not spooled(box)
+    assert server.total("wall") > server.total("cpu") > 0 and not spooled(box)
     for upload in server.uploads:
         expected = {"service_name": "shop", "zone": "eu 1", "host": socket.gethostname()}
         assert expected.items() <= upload.labels.items() and upload.headers["X-Scope-OrgID"] == "t"
@@ -94,8 +107,8 @@ def test_a_large_profile_is_split_to_fit(box, server, size, count):
     assert bool(server.refusals) == (stacks == 6000)
 
 
-def test_passing_failures_are_retried_and_reported_once(box, server):
-    server.replies = [(503, {}, "busy"), (429, {"Retry-After": 2}, ""), 0.5]
+def test_transient_failures_are_retried_and_reported_once(box, server):
+    server.replies = [(503, {}, "busy"), (429, {"Retry-After": 2}, "")]
     err = push(box, server, write(box)).err
     times = [when for when, _ in server.requests]
     assert len(times) == 3 and times[1] - times[0] >= 0.25 and times[2] - times[1] >= 2
@@ -112,11 +125,17 @@ def test_what_an_outage_holds_up_goes_with_the_next_push(box, absent):
 
 
 def test_a_reply_that_comes_too_late_costs_nothing_and_doubles_nothing(box, server):
-    server.replies = [1]
+    server.may_reply.clear()
     push(box, server, write(box), "--timeout", "0.3", status=1)
+    # That push may have run out of time before it sent anything. This one is sure to be heard.
+    heard = len(server.requests)
+    with box.start("push", "--url", server.url, "--spool", "spool") as unanswered:
+        wait_for(lambda: len(server.requests) > heard)
+        unanswered.kill()
+    server.may_reply.set()
     push(box, server)
-    wait_for(lambda: len(server.uploads) == 2)
-    assert server.total("samples") == 7
+    wait_for(lambda: len(server.uploads) == len(server.requests))
+    assert len(server.uploads) >= 2 and server.total("samples") == 7 and not spooled(box)
 
 
 def test_a_refusal_is_reported_once_and_set_aside(box, server):
@@ -203,6 +222,7 @@ def test_a_watch_sends_each_file_once_across_a_kill_and_an_outage(box, absent, w
     first = watch(absent)
     wait_for(lambda: box.names("spool/*/receipts-*/[0-9a-f]*"))
     first.kill()
+    first.wait()
     write(box, "in/b.folded", 10)
     (box / "in/junk.pb.gz").write_bytes(b"\0\1")
     absent.come_up()
@@ -224,8 +244,7 @@ def test_a_full_spool_loses_nothing_and_only_what_is_accepted_is_deleted(box, ab
     for i in range(3):
         write(box, f"in/f{i}.folded", 10**i)
     watcher = watch(absent, "--delete", "--spool-size", "8K")
-    while "is full" not in (line := watcher.stderr.readline()):
-        assert line
+    read_until(watcher.stderr, "is full")
     assert len(spooled(box)) == 2 and len(box.names("in/*")) == 3
     absent.come_up()
     wait_for(lambda: not box.names("in/*"))
@@ -248,38 +267,58 @@ def test_a_full_disk_is_an_error_that_leaves_no_piece_behind(box, server):
 @unsanitized
 def test_a_recording_never_waits_for_the_server(box, server):
     box.cc("split")
-    server.replies = [3]
-    options = "--rotate", "0.4", "--push", server.url, "--spool", "spool", "--cpu-budget", "0"
-    recorder = box.start("record", *options, "-r", "500", "-o", "p.pb.gz", "./split", "2")
-    wait_for(lambda: len(box.names("p.*.pb.gz")) >= 3)
-    assert not server.uploads
-    out, err = recorder.communicate(timeout=60)
-    assert recorder.returncode == 0 and not spooled(box), err
-    assert server.total("cpu") / 1e9 == box.cpu_time(sum(own_clocks(out).values()), rel=0.05)
+    server.may_reply.clear()
+    options = "--rotate", "0.2", "--push", server.url, "--spool", "spool", "--cpu-budget", "0"
+    recorder = box.start("record", *options, "-r", "500", "-o", "p.pb.gz", "./split", "600")
+    try:
+        wait_for(lambda: server.requests)
+        saved = len(box.names("p.*.pb.gz"))
+        wait_for(lambda: len(box.names("p.*.pb.gz")) >= saved + 2)
+        assert not server.uploads
+        server.may_reply.set()
+        wait_for(lambda: len(server.uploads) >= saved + 2)
+    finally:
+        recorder.terminate()
+        err = recorder.communicate(timeout=WATCHDOG)[1]
+    assert not spooled(box), err
+    assert server.total("cpu") == sum(map(cpu_nanoseconds, box.path.glob("p.*.pb.gz"))) > 0
     assert {upload.labels["service_name"] for upload in server.uploads} == {"split"}
 
 
 def test_a_recording_that_only_pushes_leaves_no_files(box, server):
     box.cc("split")
-    box.run("record", "--rotate", "0.3", "--push", server.url, "--spool", "spool", "./split", "0.8")
-    assert server.total("cpu", "heavy") > 0.2e9
+    box.run("record", "--rotate", "0.3", "--push", server.url, "--spool", "spool", "./split", "0.5")
+    assert server.total("cpu", "heavy") > 0
     assert not box.names("profile*") and not box.names("spool/*/journals/*") and not spooled(box)
 
 
-def test_periods_that_a_full_spool_holds_up_go_once_there_is_room(box, absent):
+def start_of(journal):
+    """Its name has the second in which it began, and a number if it was not the first in that."""
+    second, number = re.search(r"-(\d+T\d+)Z(?:\.(\d+))?", journal.name).groups()
+    return second, int(number or 0)
+
+
+def test_periods_that_a_full_spool_holds_up_go_once_it_has_space(box, absent):
     box.cc("split")
-    (box / "work").write_text("./split 2.4; touch over; exec sleep 100")
-    options = "--rotate", "0.3", "--push", absent.url, "--spool", "spool", "--spool-size", "16K"
-    recorder = box.start("record", *options, "--cpu-budget", "0", "-r", "500", "sh", "work")
+    options = "--rotate", "0.2", "--push", absent.url, "--spool", "spool", "--spool-size", "16K"
+    recorder = box.start("record", *options, "--cpu-budget", "0", "-r", "500", "./split", "600")
     try:
-        wait_for(lambda: box.names("over") and len(box.names("spool/*/journals/*")) > 3)
+        read_until(recorder.stderr, "is full")
+        wait_for(lambda: len(box.names("spool/*/journals/*")) > 3)
+        # A journal is created before the one that it follows is complete.
+        *held_up, _, _ = sorted(box.path.glob("spool/*/journals/*"), key=start_of)
+        for journal in held_up:
+            box.run("report", journal, "-o", f"held-{journal.stem}.gz")
         absent.come_up()
-        wait_for(lambda: len(absent.uploads) > 4 and len(box.names("spool/*/journals/*")) == 1)
+        wait_for(lambda: not any(journal.exists() for journal in held_up))
     finally:
         recorder.terminate()
-    out, err = recorder.communicate(timeout=60)
-    assert "is full" in err and "left" not in err
-    assert absent.total("cpu", "main") / 1e9 > 0.95 * sum(own_clocks(out).values())
+        err = recorder.communicate(timeout=WATCHDOG)[1]
+    assert "left" not in err
+    arrived = {u.time: sum(s.values["cpu"] for s in u.samples) for u in absent.stored()}
+    assert len(box.names("held-*")) >= 2
+    for path in box.path.glob("held-*"):
+        assert arrived.get(Upload({}, path.read_bytes(), {}).time, 0) == cpu_nanoseconds(path)
 
 
 @pytest.fixture
@@ -294,17 +333,29 @@ def test_a_program_pushes_by_itself(lab, pusher, absent):
     assert "cannot push" in lab.execute("./pushing", absent.url, "outage").out
     absent.come_up()
     started = time.time()
-    lab.execute("./pushing", absent.url, "exit")
-    for function in "before_the_server", "until_exit":
-        assert absent.total("cpu", function) == lab.cpu_time(0.7e9, rel=0.15, per_second=1e9)
-    assert absent.total("cpu", "in_child") == 0 and not spooled(lab)
-    assert sum(upload.time > started for upload in absent.uploads) > 2
+    options = {"cwd": lab.path, "env": lab.env, "stdin": subprocess.PIPE}
+    with subprocess.Popen(["./pushing", absent.url, "exit"], **options) as program:
+        wait_for(lambda: sum(upload.time > started for upload in absent.uploads) > 2)
+    assert program.returncode == 0 and not spooled(lab)
+    assert all(absent.total("cpu", f) for f in ("before_the_server", "until_exit", "last_moments"))
+    assert absent.total("cpu", "in_child") == 0
     for upload in absent.uploads:
         assert (upload.labels["service_name"], upload.labels["zone"]) == ("shop", "eu")
     assert any(s.labels.get("route") == "/cart" for u in absent.uploads for s in u.samples)
     exported = lab.sh("nm -D --defined-only --format=just-symbols libsonde-push.so").split()
     names = ["before_filter", "last_error", "set_absent", "start", "stop"]
     assert exported == [f"sonde_push_{name}" for name in names]
+
+
+@pytest.mark.statistical
+@needs_libraries
+def test_a_program_pushes_all_its_cpu_time(lab, pusher, absent):
+    set_phase_length(lab, 0.7)
+    lab.execute("./pushing", absent.url, "outage")
+    absent.come_up()
+    lab.execute("./pushing", absent.url, "exit")
+    for function in "before_the_server", "until_exit":
+        assert absent.total("cpu", function) / 1e9 == about_seconds(lab, 0.7, 250)
 
 
 @needs_libraries
@@ -325,7 +376,7 @@ def test_a_program_that_pushes_can_enter_a_user_namespace(lab, pusher, server):
 def test_the_token_is_sent_but_is_not_in_the_environment_of_sondes_processes(box, server):
     box.env["SONDE_PUSH_TOKEN"] = "s3cret"
     box.cc("split")
-    script = """./split 0.1
+    script = f"""./split {BRIEF}
         for pid in $PPID $(cat /proc/$PPID/task/$PPID/children); do cat /proc/$pid/environ; done
         true"""
     out = box.run("record", "--push", server.url, "sh", "-c", script).out

@@ -1,4 +1,4 @@
-"""The spool loses nothing, deletes only what is proved accepted, and trusts no other user."""
+"""The spool loses nothing, deletes only what the server has accepted, and trusts no other user."""
 import gzip
 import os
 import pathlib
@@ -11,9 +11,11 @@ import zlib
 
 import pytest
 
-from conftest import LIBRARIES, NOBODY, TESTS, needs_libraries, needs_root, wait_for
-from pyroscope import fields
-from test_push import push, spooled, stop, watch, write  # noqa: F401
+from conftest import INCLUDE, LIBRARIES, NOBODY, TESTS, WATCHDOG, needs_libraries, needs_root
+from conftest import wait_for
+from phases import record_until_killed
+from pyroscope import Upload
+from test_push import push, read_until, spooled, stop, watch, write  # noqa: F401
 
 pytest_plugins = ["pyroscope"]
 OLD_PART = "1798354000001-1-1.part.pb.gz"
@@ -27,11 +29,6 @@ def put_old_part(box, server):
     folder = spool_of(box, server)
     folder.mkdir(parents=True, exist_ok=True)
     return pathlib.Path(shutil.copy(TESTS / "samples/part-v1.pb.gz", folder / OLD_PART))
-
-
-def read_until(stream, words):
-    while words not in (line := stream.readline()):
-        assert line
 
 
 @needs_root
@@ -122,7 +119,7 @@ def test_a_backlog_that_is_too_old_arrives_apart_from_the_present(box, server):
         assert all(sample.stack[-1] in lines for sample in upload.samples)
 
 
-def test_drafts_take_room_until_they_are_too_old_to_be_anyones(box, server):
+def test_drafts_take_space_until_they_are_too_old_to_be_anyones(box, server):
     part = put_old_part(box, server)
     draft = part.rename(part.with_name(f".{OLD_PART}"))
     (part.parent / ".notes").write_text("mine")
@@ -135,7 +132,7 @@ def test_drafts_take_room_until_they_are_too_old_to_be_anyones(box, server):
 
 def test_warnings_reach_the_one_who_pushes_and_the_server(box, server):
     box.cc("split")
-    box.run("record", "sh", "-c", "./split 0.6; kill -9 $PPID", status=-9)
+    record_until_killed(box, "./split 0.1", "heavy")
     (box / "split").unlink()
     assert "warning: no names for split" in push(box, server, "profile.json.gz.sonde").err
     (box / "part.pb.gz").write_bytes(server.uploads[0].body)
@@ -172,15 +169,17 @@ def test_a_watch_sends_the_journal_of_a_killed_program_only(lab, server, watch):
 def test_the_sender_has_no_capabilities(box, server):
     words = "record", "--rotate", "0.2", "--push", server.url, "--spool", "spool"
     box.cc("split")
-    recorder = box.start(*words, "./split", "60")
+    server.may_reply.clear()
+    recorder = box.start(*words, "./split", "600")
     try:
-        wait_for(lambda: server.uploads)
+        wait_for(lambda: server.requests)
         # The sender is the process that has the connection.
         holder = box.sh(f"ss -Htnp 'dport = :{server.server_port}'")
         status = pathlib.Path("/proc", re.search(r"pid=(\d+)", holder)[1], "status").read_text()
     finally:
+        server.may_reply.set()
         recorder.terminate()
-        recorder.communicate(timeout=60)
+        recorder.communicate(timeout=WATCHDOG)
     assert "CapPrm:\t0000000000000000" in status and "NoNewPrivs:\t1" in status
 
 
@@ -194,18 +193,23 @@ def test_root_pushes_from_a_spool_in_a_users_closed_home(box, server):
 
 
 def test_saved_periods_that_a_full_spool_holds_up_are_pushed_later(box, absent):
+    def saved_starts():
+        periods = [Upload({}, path.read_bytes(), {}) for path in box.path.glob("p.*.pb.gz")]
+        return {period.time for period in periods if period.samples}
+
     box.cc("split")
     words = "--rotate", "0.2", "--push", absent.url, "--spool", "spool", "--spool-size", "8K"
     recorder = box.start("record", *words, "-o", "p.%n.pb.gz", "./split", "600")
     try:
         read_until(recorder.stderr, "is full")
-        wait_for(lambda: box.names("p.3.pb.gz"))
+        # The spool has room for two.
+        wait_for(lambda: len(saved_starts()) >= 3)
+        starts = saved_starts()
         absent.come_up()
-        start = sum(fields(gzip.decompress((box / "p.3.pb.gz").read_bytes()))[9]) / 1e9
-        wait_for(lambda: any(upload.time == start for upload in absent.uploads))
+        wait_for(lambda: starts <= {upload.time for upload in absent.uploads})
     finally:
         recorder.terminate()
-        recorder.communicate(timeout=60)
+        recorder.communicate(timeout=WATCHDOG)
 
 
 @pytest.fixture
@@ -236,6 +240,11 @@ def test_a_program_loses_no_period_to_a_full_spool(host, absent):
 def test_a_setuid_program_takes_nothing_from_its_callers_environment(host, server):
     if os.statvfs(host.path).f_flag & os.ST_NOSUID:
         pytest.skip("the folder for temporary files is mounted nosuid")
+    # A setuid program ignores $ORIGIN, so it has to name this sandbox.
+    host.sh(
+        f"gcc -O2 -pthread -I{INCLUDE} $P/pushing_held_up.c -o pushing_held_up"
+        " -L. -Wl,--disable-new-dtags,-rpath,$PWD -lsonde -lsonde-push"
+    )
     host.sh("chmod 4755 pushing_held_up; echo s3cret >secret; chmod 600 secret")
     host.prefix = NOBODY
     out = host.execute("./pushing_held_up", "a.pb", push_url=server.url, status=3).out
