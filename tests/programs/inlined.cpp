@@ -13,7 +13,7 @@ struct Random {
 
 [[gnu::noinline]] size_t count_distinct(const std::vector<unsigned>& numbers) {
     std::map<unsigned, int> counts;
-    for (unsigned number : numbers) counts[number % 5000]++;
+    for (unsigned number : numbers) counts[number % 500]++;
     return counts.size();
 }
 
@@ -21,9 +21,10 @@ struct Random {
 
 int main() {
     app::Random random;
-    std::vector<unsigned> numbers(100000);
+    std::vector<unsigned> numbers(2000);
     size_t total = 0;
-    for (int round = 0; round < 20; round++) {
+    // The rounds are short, so that any few dozen samples in a row fall in both functions.
+    for (int round = 0; round < 500; round++) {
         std::generate(numbers.begin(), numbers.end(), [&] { return random.next(); });
         std::sort(numbers.begin(), numbers.end());
         total += app::count_distinct(numbers);

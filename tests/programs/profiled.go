@@ -6,14 +6,13 @@ import (
 	"os"
 	"runtime"
 	"runtime/pprof"
-	"time"
 )
 
 var kept [][]byte
 
 //go:noinline
 func work() {
-	for end := time.Now().Add(300 * time.Millisecond); time.Now().Before(end); {
+	for round := 0; round < 5000; round++ {
 		block := make([]byte, 100000)
 		for i := range block {
 			block[i] = byte(i * i)

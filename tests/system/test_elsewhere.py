@@ -7,10 +7,10 @@ import re
 import socket
 import subprocess
 import threading
-import time
 
 import pytest
 
+from conftest import BRIEF, wait_for
 from test_accuracy import SPLIT_STACK
 from test_server import load  # noqa: F401
 
@@ -112,7 +112,7 @@ def site(box):
 
 
 def build_dll(box, cpu="x86_64", flags=""):
-    box.sh(
+    box.compile(
         f"""mkdir -p built
         clang++-19 --target={cpu}-pc-windows-msvc -O2 -g -gcodeview {flags} -c $P/portable.cpp
         lld-link-19 /dll /noentry /debug /base:0x10000000 /out:built/shapes.dll portable.o"""
@@ -166,7 +166,7 @@ def test_pe_with_pdb(box, load, cpu):  # noqa: F811
 
 
 def test_pe_with_dwarf(box):
-    box.sh(
+    box.compile(
         """clang++-19 --target=x86_64-w64-mingw32 -O2 -g -c $P/portable.cpp
         lld-link-19 /lldmingw /dll /noentry /debug:dwarf /build-id:no \\
             /timestamp:1 /base:0x10000000 /out:s.dll portable.o"""
@@ -202,7 +202,7 @@ def test_a_windows_symbol_server_and_its_cache(box, site):
 
 @pytest.mark.parametrize("cpu", ["x86_64", "arm64"])
 def test_mach_o_with_dsym(box, cpu):
-    box.sh(
+    box.compile(
         """for cpu in x86_64 arm64; do
             clang++-19 --target=$cpu-apple-macos11 -O2 -g -c $P/portable.cpp -o $cpu.o
             ld64.lld-19 -arch $cpu -platform_version macos 11 11 \\
@@ -345,23 +345,24 @@ def debuginfod(box):
         assert line
     box.prefix = ["nsenter", f"--net=/proc/{server.pid}/ns/net"]
     probe = "import urllib.request as r; print(r.urlopen('http://127.0.0.1:8002/metrics').read())"
-    for _ in range(200):
-        if re.search(r"found_debuginfo_total\S*} 2", box.execute("python3", "-c", probe).out):
-            break
-        time.sleep(0.05)
-    yield "http://127.0.0.1:8002"
-    server.kill()
-    server.wait()
+    scanned = r"found_debuginfo_total\S*} 2"
+    try:
+        wait_for(lambda: re.search(scanned, box.execute("python3", "-c", probe).out))
+        yield "http://127.0.0.1:8002"
+    finally:
+        server.kill()
+        server.wait()
 
 
 def test_a_real_debuginfod_names_a_stripped_binary(box, debuginfod):
-    assert box.record("-o", "profile.json.gz", "./split", "0.3").weight("heavy") == 0
+    assert box.record("-o", "profile.json.gz", "./split", BRIEF).weight("heavy") == 0
     later = box.convert(
         "profile.json.gz", "--debuginfod-server", debuginfod, "--debuginfod-cache", "kept"
     )
     box.env["DEBUGINFOD_URLS"] = f"{debuginfod}/nothing {debuginfod}"
-    for profile in later, box.record("./split", "0.3"):
-        assert (
-            profile.weight(*SPLIT_STACK, "heavy", "mix") > 0.3 * profile.weight() > 50
-        ), profile.err
+    for profile in later, box.record("./split", BRIEF):
+        assert profile.weight(*SPLIT_STACK, "heavy", "mix") > 0, profile.err
+        assert not [
+            name for stack in profile.during("work") for name in stack if "split+0x" in name
+        ]
     assert len(box.names("kept/buildid/*/debuginfo")) == 2

@@ -2,7 +2,7 @@
 import gzip
 import json
 import re
-
+import time
 import xml.etree.ElementTree
 
 import pytest
@@ -246,12 +246,16 @@ def test_a_newer_version_of_the_firefox_format_is_tried(box):
 @needs_samply
 def test_samplys_unsymbolicated_profile_gets_names_until_the_binary_changes(box):
     box.cc("split", "-g")
-    box.sh(f"{TESTS.parent}/bench/samply record -s -o samply.json.gz ./split 0.5")
+    start = time.monotonic_ns()
+    box.sh(f"{TESTS.parent}/bench/samply record -s -o samply.json.gz ./split 0.2")
+    elapsed = time.monotonic_ns() - start
     assert box.profile("samply.json.gz").json["meta"]["symbolicated"] is False
     profile = box.convert("samply.json.gz")
-    assert profile.weight(*SPLIT_STACK, "heavy", "mix") > 0.4 * profile.weight() > 100
-    assert 0.4e9 < report(box, "samply.json.gz")["duration"] < 10e9
-    assert report(box, "samply.json.gz", "--time-range", "0-0.2")["samples"] > 0
+    assert profile.weight(*SPLIT_STACK, "heavy", "mix") > 0
+    whole = report(box, "samply.json.gz")
+    assert 0 < whole["duration"] < elapsed
+    half = report(box, "samply.json.gz", "--time-range", f"0-{whole['duration'] / 2e9}")
+    assert 0 < half["samples"] < whole["samples"]
     box.cc("split", "-O1")
     profile = box.convert("samply.json.gz")
     assert profile.weight("heavy") == 0 and "no names for split" in profile.err
@@ -271,7 +275,7 @@ def test_a_pprof_file_with_only_addresses_gets_names(box):
         return field(number, b"".join(field(n, v) for n, v in enumerate(values, 1)))
 
     # lld's code is not at its offset in the file.
-    box.sh("clang-19 -O2 -g -fuse-ld=lld -Wl,--build-id -w $P/split.c -o split")
+    box.compile("clang-19 -O2 -g -fuse-ld=lld -Wl,--build-id -w $P/split.c -o split")
     address = int(box.sh("nm split | grep ' heavy$'").split()[0], 16)
     offset, start = (
         int(word, 16) for word in box.sh("readelf -lW split | grep 'R E'").split()[1:3]

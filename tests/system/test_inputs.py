@@ -168,7 +168,8 @@ def test_pprof_keeps_inlined_frames_and_lines(box):
 
 
 def test_profiles_from_go_agree_with_its_own_tool(box):
-    box.sh("GOCACHE=$PWD/go CGO_ENABLED=0 go build -o profiled $P/profiled.go; ./profiled")
+    box.compile("CGO_ENABLED=0 go build -o profiled $P/profiled.go")
+    box.sh("./profiled")
     for name, metric, options, unit in [
         ("cpu.pb.gz", "cpu", "-unit ns", "ns"),
         ("heap.pb.gz", "alloc-bytes", "-unit B -sample_index alloc_space", "B"),

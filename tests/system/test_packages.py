@@ -5,7 +5,8 @@ import subprocess
 import pytest
 
 from conftest import LIBRARIES, PROGRAMS, TESTS, needs_libraries, needs_root, slow
-from heaps import MIB, Amounts, about
+from heaps import MIB, Amounts
+from phases import IN_TICKS
 from wine import BUILD, needs_wine
 
 pytest_plugins = ["wine"]
@@ -29,15 +30,15 @@ def packages(tmp_path_factory):
     ],
 )
 def test_it_works_with_the_checkout_and_the_build_gone(box, packages, unpack, program):
-    box.cc("split")
+    box.cc("split", IN_TICKS)
     box.cc("churn")
     box.sh(f"F={packages}; mkdir root; {unpack}; rm sonde; ln -s root/{program} sonde")
     hide = f'mount -t tmpfs none {LIBRARIES.parent}; mount -t tmpfs none {TESTS.parent}; exec "$@"'
     box.prefix = ["unshare", "--mount", "sh", "-ec", hide, "sh"]
     for engine in "auto", "signal":
-        assert box.record("--engine", engine, "./split", "0.3").weight("work", "heavy") > 0
-    box.run("record", "--heap", "-o", "heap.pb.gz", "./churn", "0.1")
-    assert Amounts(box, "heap.pb.gz").under("hold_large") == about(96 * MIB, MIB)
+        assert box.record("--engine", engine, "./split", "0.2").weight("work", "heavy") > 0
+    box.run("record", "--heap-interval", "16K", "-o", "heap.pb.gz", "./churn", "0.1")
+    assert Amounts(box, "heap.pb.gz").under("hold_large") == 96 * MIB
 
 
 def test_the_deb_depends_on_what_its_files_load_and_no_more(box, packages):

@@ -12,7 +12,7 @@ pytestmark = unsanitized
     "compiler", ["clang-19 --target=x86_64-pc-windows-msvc", "x86_64-w64-mingw32-gcc-posix"]
 )
 def test_every_step_has_its_true_stack(box, compiler, flags):
-    box.sh(
+    box.compile(
         f"""{compiler} {flags} -c $P/frames.c -o frames.o
         clang-19 --target=x86_64-pc-windows-msvc -c $P/frames.s -o by_hand.o
         lld-link-19 /lldmingw /dll /entry:start /base:0x10000000 /out:frames.dll *.o"""
@@ -24,7 +24,7 @@ def test_every_step_has_its_true_stack(box, compiler, flags):
 
 @pytest.mark.parametrize("names", ["/export:whole", "/debug"])
 def test_chained_parts_have_their_functions_name(box, names):
-    box.sh(
+    box.compile(
         f"""clang-19 --target=x86_64-pc-windows-msvc -c $P/chained.s
         lld-link-19 /dll /noentry /base:0x10000000 /out:chained.dll {names} chained.o"""
     )

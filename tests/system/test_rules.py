@@ -35,7 +35,7 @@ def disassemble(box, file, base=0):
 
 @pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -fomit-frame-pointer", "-Os"])
 def test_arm64_code_without_tables_gets_the_rules_that_its_tables_had(box, flags):
-    box.sh(
+    box.compile(
         f"clang-19 --target=aarch64-linux {flags} -mbranch-protection=standard -fno-jump-tables"
         f" -fasynchronous-unwind-tables -mno-outline -nostdlib -static-pie -fuse-ld=lld"
         f" -e start {SOURCES} -o a"
@@ -52,10 +52,11 @@ def test_arm64_code_without_tables_gets_the_rules_that_its_tables_had(box, flags
         assert row[1] not in ("bl", "blr", "ret") or table[2:] == inferred[2:], row
 
 
-def link_for_macos(box, cpu, flags):
-    box.sh(
+def link_for_macos(box, cpu, flags, sources=None):
+    box.compile(
         f"clang-19 --target={cpu}-apple-macos13 {flags} -fno-stack-protector -fno-stack-check"
-        f" -c {SOURCES}; ld64.lld-19 -arch {cpu} -platform_version macos 13 13 -e _start *.o -o a"
+        f" -c {SOURCES}; ld64.lld-19 -arch {cpu} -platform_version macos 13 13 -e _start *.o -o a",
+        sources,
     )
     return disassemble(box, "a", BASE)
 
@@ -128,13 +129,11 @@ def test_mach_o_has_the_true_frame_at_every_instruction(box, cpu, flags):
 @pytest.mark.parametrize("cpu", ["x86_64", "arm64"])
 def test_compact_entries_are_those_that_llvm_reads(box, cpu):
     # Enough of them, and of encodings, for several pages with encodings of their own.
-    (box / "many.c").write_text(
-        "".join(
-            f"int f{i}(int x) {{ volatile char pad[{200 + i % 220 * 16}]; return pad[x]; }}\n"
-            for i in range(2500)
-        )
+    source = "".join(
+        f"int f{i}(int x) {{ volatile char pad[{200 + i % 220 * 16}]; return pad[x]; }}\n"
+        for i in range(2500)
     )
-    link_for_macos(box, cpu, "-O1 -fomit-frame-pointer many.c")
+    link_for_macos(box, cpu, "-O1 -fomit-frame-pointer many.c", {"many.c": source})
     listing = box.sh("llvm-objdump-19 --unwind-info a")
     pages = listing[listing.index("Second level indices") :]
     expected = re.findall(r"function offset=(\w+), encoding(?:\[\d+\])?=(\w+)", pages)

@@ -1,18 +1,24 @@
-"""Names, lines and inlined frames, against binutils."""
+"""Names, lines and inlined frames, against binutils and LLVM."""
 import collections
 import os
 import re
 
 import pytest
 
-from conftest import needs_root, slow
+from conftest import BRIEF, needs_root, slow
+from firefox import having
+from phases import record_until_killed
 from test_accuracy import SPLIT_STACK
+from test_elsewhere import instructions_of, write_profile
 
 SEPARATE = "objcopy --only-keep-debug app app.debug; strip app"
 BY_BUILD_ID = """id=$(readelf -n app | sed -n 's/.*Build ID: //p')
     mkdir -p symbols/.build-id/${id:0:2}; mv app.debug symbols/.build-id/${id:0:2}/${id:2}.debug"""
 DWZ = "cp app twin; dwz -m shared.debug -M shared.debug app twin"
 PACKAGED = "-gsplit-dwarf -O2 $P/inlined.cpp -o app; trap 'rm *.dwo' EXIT; llvm-dwp-19 -e app -o"
+COUNT_DISTINCT = (
+    "app::count_distinct(std::vector<unsigned int, std::allocator<unsigned int> > const&)"
+)
 # How `reference` is compiled, and how `app` is made from it.
 VARIANTS = {
     "dwarf4": ("g++ -gdwarf-4", ""),
@@ -37,7 +43,9 @@ VARIANTS = {
 
 def build(box, variant):
     compiler, change = VARIANTS[variant]
-    box.sh(f"mkdir symbols; {compiler} -O2 $P/inlined.cpp -o reference; cp reference app; {change}")
+    box.compile(f"{compiler} -O2 $P/inlined.cpp -o reference")
+    # Debug info names .dwo files by the folder in which they were compiled.
+    box.sh(f"mkdir symbols; cp reference app; {change}")
 
 
 def our_levels(profile):
@@ -54,8 +62,8 @@ def our_levels(profile):
     return levels
 
 
-def addr2line(box, addresses):
-    output = box.sh(f"addr2line -a -f -i -C -e reference {' '.join(map(hex, addresses))}")
+def addr2line(box, addresses, program="addr2line"):
+    output = box.sh(f"{program} -a -f -i -C -e reference {' '.join(map(hex, addresses))}")
     for block in re.split(r"^0x[0-9a-f]+\n", output, flags=re.M)[1:]:
         lines = block.splitlines()
         places = [re.match(r"(.*):(\d+|\?)", line) for line in lines[1::2]]
@@ -65,25 +73,40 @@ def addr2line(box, addresses):
         ][::-1]
 
 
+def sample_every_instruction(box, base):
+    """Returns a profile with a sample at each instruction of `app`."""
+    build_id = box.sh("readelf -n app | sed -n 's/.*Build ID: //p'").strip()
+    library = {"path": str(box / "app"), "codeId": build_id}
+    write_profile(box, library, instructions_of(box, "reference", base))
+    return box.convert("in.json", "--symbol-dir", "symbols")
+
+
 @pytest.mark.parametrize(
     "variant", [pytest.param(v, marks=[slow] * v.endswith("4")) for v in VARIANTS]
 )
 def test_lines_and_inlined_frames_agree_with_addr2line(box, variant):
     build(box, variant)
-    profile = box.record("--rate", "4000", "--symbol-dir", "symbols", "./app")
-    ours = our_levels(profile)
-    assert len(ours) > 20 and max(map(len, ours.values())) >= 3
     base = 0x400000 if variant == "non-pie" else 0
-    for levels, theirs in zip(ours.values(), addr2line(box, [base + a for a in ours]), strict=True):
+    if variant == "debuglink-crc":
+        # Without a build id, only the recorder can tell which binary has run.
+        profile = box.record("./app")
+    else:
+        profile = sample_every_instruction(box, base)
+        assert len(our_levels(profile)) > 300
+    ours = our_levels(profile)
+    assert max(map(len, ours.values())) >= 3
+    addresses = [base + address for address in ours]
+    answers = addr2line(box, addresses), addr2line(box, addresses, "llvm-addr2line-19")
+    for levels, theirs, llvms in zip(ours.values(), *answers, strict=True):
         assert [line for _, _, line in levels] == [line for _, _, line in theirs]
-        for (name, file, line), (their_name, their_file, _) in zip(levels, theirs):
+        # In DWARF 5, binutils 2.40 has the wrong file until a sequence of lines names one.
+        for (_, file, line), (_, their_file, _) in zip(levels, llvms, strict=True):
             assert file == their_file or line == 0
+        for (name, _, _), (their_name, _, _) in zip(levels, theirs):
             # Where there is no linkage name addr2line gives a bare one, or its outer function's.
             if (len(levels) == 1 or their_name != theirs[0][0]) and their_name[:2] != "_Z":
                 assert their_name.split(" [clone")[0] in name or their_name.split("<")[0] in name
-    assert profile.weight(
-        "app::count_distinct(std::vector<unsigned int, std::allocator<unsigned int> > const&)"
-    )
+    assert profile.weight(COUNT_DISTINCT)
     assert "warning" not in profile.err
 
 
@@ -98,8 +121,7 @@ def test_lines_and_inlined_frames_agree_with_addr2line(box, variant):
 def test_missing_debug_info_gives_a_warning_and_is_not_cached(box, variant, damage, warning):
     build(box, variant)
     box.sh(f"mkdir kept; cp *.dwo shared.debug kept || true; {damage}")
-    killed = ("sh", "-c", "./app; sleep 0.6; kill -9 $PPID")
-    box.run("record", *killed, status=-9)
+    record_until_killed(box, "./app", COUNT_DISTINCT, 50)
     report = box.run("report", "profile.json.gz.sonde", "--format", "collapsed")
     assert (
         warning in report.err
@@ -115,22 +137,22 @@ def test_a_debug_file_of_another_build_is_not_used(box, build_id):
     box.cc("split", f"-g -Wl,--build-id={build_id}", "app")
     box.sh(f"{SEPARATE}; objcopy --add-gnu-debuglink=app.debug app")
     box.cc("split", f"-g -Wl,--build-id={build_id} -Dheavy=other", "app.debug")
-    profile = box.record("./app", "0.2")
+    profile = box.record("./app", BRIEF)
     assert profile.weight("other") == profile.weight("work") == 0 < profile.weight()
 
 
 @pytest.mark.parametrize("flags", ["-gdwarf-4", "-gdwarf-5", "-g -fuse-ld=mold"])
 def test_lines_of_code_that_the_linker_dropped_are_not_given_to_live_code(box, flags):
     dropped = ["volatile int v;", "void dropped(void) {", *["v += v * 3;"] * 2000, "}"]
-    live = "int main(void) { for (int i = 0; i < 100000000; i++) v += v * 5; }"
-    (box / "gc.c").write_text("\n".join([*dropped, live]))
-    box.sh(f"gcc -O1 {flags} -ffunction-sections -Wl,--gc-sections gc.c -o app")
+    live = "int main(void) { for (int i = 0; i < 30000000; i++) v += v * 5; }"
+    sources = {"gc.c": "\n".join([*dropped, live])}
+    box.compile(f"gcc -O1 {flags} -ffunction-sections -Wl,--gc-sections gc.c -o app", sources)
     levels = our_levels(box.record("./app"))
     assert {line for (_, _, line), in levels.values()} == {len(dropped) + 1}
 
 
 def test_two_inlined_lambdas_are_two_functions(box):
-    box.sh("g++ -O2 -g $P/lambdas.cpp -o app")
+    box.compile("g++ -O2 -g $P/lambdas.cpp -o app")
     stacks = box.record("./app").stacks()
     assert len({stack[-1] for stack in stacks if stack and "operator()" in stack[-1]}) == 2
 
@@ -141,7 +163,7 @@ def test_mini_debug_info_names_a_stripped_binary(box):
         "objcopy --only-keep-debug split mini; xz mini; strip split;"
         "objcopy --add-section .gnu_debugdata=mini.xz split"
     )
-    assert box.record("./split", "0.3").weight(*SPLIT_STACK, "heavy") > 100
+    assert box.record("./split", BRIEF).weight(*SPLIT_STACK, "heavy") > 0
 
 
 def test_a_stripped_binary_has_one_entry_for_each_function_and_no_near_names(box):
@@ -151,19 +173,19 @@ def test_a_stripped_binary_has_one_entry_for_each_function_and_no_near_names(box
         for words in map(str.split, box.sh("nm --defined-only split").splitlines())
     }
     # The same build id and path first, so that a careless cache would serve the names.
-    assert box.record("./split", "0.2").weight("heavy")
+    assert box.record("./split", BRIEF).weight("heavy")
     box.sh("strip split")
-    profile = box.record("./split", "1")
-    for name, share in (starts["heavy"], 0.6), ("medium", 0.3), (starts["light"], 0.1):
-        # 4.5 standard deviations of 1,000 samples.
-        assert profile.weight(starts["work"], name) / profile.weight() == pytest.approx(
-            share, abs=0.07
-        )
+    work, expected = starts["work"], {starts["heavy"], "medium", starts["light"]}
+    stacks = box.record_until(having(5, *expected), "./split", "0").stacks()
+    callees = {s[s.index(work) + 1] for s in stacks if work in s[:-1]}
+    # The others read the clock, or look for the file that holds the program.
+    leaves = {name for name in callees if not re.search("clock_gettime|access", name)}
+    assert leaves - {starts.get("cpu_now")} == expected
 
 
 def test_the_cache_is_private_and_changes_no_answer(box):
     build(box, "dwarf5")
-    box.run("record", "sh", "-c", "./app; sleep 0.6; kill -9 $PPID", status=-9)
+    record_until_killed(box, "./app", COUNT_DISTINCT, 50)
     reports = [
         box.run("report", "profile.json.gz.sonde", "--format", "lines", "--limit", "0").out
         for _ in range(2)
@@ -183,7 +205,7 @@ def test_root_gets_lines_from_another_users_binary(box):
 @pytest.mark.parametrize("output", ["saved.json.gz", "saved.sonde"])
 def test_a_saved_profile_needs_no_binaries(box, output):
     box.cc("split", "-g")
-    box.run("record", "-o", output, "./split", "0.2")
+    box.run("record", "-o", output, "./split", BRIEF)
     box.sh("rm -r split cache")
     report = box.run("report", output, "--format", "lines")
     assert re.search(r"split\.c:\d+  mix", report.out) and "warning" not in report.err

@@ -5,9 +5,11 @@ import subprocess
 
 import pytest
 
-from conftest import journal_of, needs_libraries, needs_root, unsanitized, wait_for
+from conftest import BRIEF, journal_of, needs_libraries, needs_root, unsanitized, wait_for
+from firefox import having
+from phases import other_cache
 from test_accuracy import SPLIT_STACK
-from test_symbols import build, our_levels
+from test_symbols import COUNT_DISTINCT, build, our_levels
 
 GIB = 1 << 30
 
@@ -49,12 +51,12 @@ def test_a_huge_table_costs_the_recorder_little_memory(box, section, is_sparse):
     # Without tables for its own code, the recorder turns to the symbols.
     box.cc("split", "-fno-asynchronous-unwind-tables")
     claim_huge_section(box / "split", section.encode(), is_sparse)
-    script = "./split 0.3; cat >/dev/null"
-    recorder = box.start("record", "-o", "p.sonde", "sh", "-c", script, stdin=subprocess.PIPE)
+    box.sh(f"cp /bin/cat successor; echo './split {BRIEF}; ./successor' >script")
+    recorder = box.start("record", "-o", "p.sonde", "sh", "script", stdin=subprocess.PIPE)
     try:
         recorder.stdout.readline()
-        # Once its samples are in the journal, the recorder has read all that it will.
-        wait_for(lambda: "split" in box.sh(f"strings {journal_of(recorder)}"))
+        # Once the next program is in the journal, the recorder has read all that it will.
+        wait_for(lambda: "successor" in box.sh(f"strings {journal_of(recorder)}"))
         with open(f"/proc/{recorder.pid}/status") as status:
             peak = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
     finally:
@@ -63,15 +65,28 @@ def test_a_huge_table_costs_the_recorder_little_memory(box, section, is_sparse):
     assert peak < 200_000
 
 
+def has_sampled_apps(count):
+    """A goal that needs no names, since only the recorder can reach a container's files."""
+
+    def goal(profile):
+        apps = [thread for thread in profile.threads if thread["processName"] == "app"]
+        return sum(thread["samples"]["length"] >= 50 for thread in apps) == count
+
+    return goal
+
+
 @needs_root
 @pytest.mark.parametrize("build_id", ["none", "0x0123456789abcdef"])
 def test_containers_with_one_path_and_inode_keep_their_own_names(box, build_id):
     for name in "first", "other":
         box.cc("split", f"-Dheavy={name} -Wl,--build-id={build_id}", name)
     # Each new tmpfs gives its first file the same inode number. Both are mounted until the end.
-    (box / "enter").write_text('mount -t tmpfs none root; cp $1 root/app; root/app 0.3; sh -c "$2"')
+    script = 'mount -t tmpfs none root; cp $1 root/app; HOLD=hold-$1 root/app 0; sh -c "$2"'
+    (box / "enter").write_text(script)
     (box / "root").mkdir()
-    profile = box.record("unshare", "-m", "sh", "enter", "first", "unshare -m sh enter other true")
+    goals = {"hold-first": has_sampled_apps(1), "hold-other": has_sampled_apps(2)}
+    command = "unshare", "-m", "sh", "enter", "first", "unshare -m sh enter other true"
+    profile = box.record_until(goals, *command)
     assert profile.weight("work", "first") > 0 and profile.weight("work", "other") > 0
 
 
@@ -98,7 +113,7 @@ def test_a_reader_that_cannot_change_user_still_gets_lines_from_a_closed_folder(
 def test_root_leaves_debug_files_and_compressed_sections_to_a_child(box, variant):
     if variant == "compressed-table":
         # Its only unwind table is .debug_frame.
-        box.sh(
+        box.compile(
             "mkdir symbols; g++ -O2 -g -gz -fno-exceptions "
             "-fno-asynchronous-unwind-tables $P/inlined.cpp -o app"
         )
@@ -108,14 +123,16 @@ def test_root_leaves_debug_files_and_compressed_sections_to_a_child(box, variant
     box.prefix = ["env", "LD_PRELOAD=./unread_by_root"]
     profile = box.record("--symbol-dir", "symbols", "./app")
     assert max(map(len, our_levels(profile).values())) >= 3 and "root has" not in profile.err
-    assert profile.weight("main") > profile.weight() / 2
+    assert profile.weight("main", COUNT_DISTINCT) == profile.weight(COUNT_DISTINCT) > 0
 
 
 def test_a_program_that_is_overwritten_after_its_run_keeps_its_names(anyone):
     anyone.cc("split")
-    script = "cp split app; ./app 0.3; cat /bin/true >app"
-    profile = anyone.record("sh", "-c", script)
-    assert profile.weight(*SPLIT_STACK, "heavy") > 0
+    anyone.hold()
+    recorder = anyone.start("record", "sh", "-c", "cp split app; ./app 0; cat /bin/true >app")
+    with other_cache(anyone):
+        anyone.release_at({"hold": having(1, "heavy")}, recorder)
+    assert anyone.profile_of(recorder).weight(*SPLIT_STACK, "heavy") > 0
 
 
 @needs_root
@@ -127,10 +144,10 @@ def test_under_sudo_no_cache_is_made_in_the_users_home_or_through_their_link(box
     del box.env["SONDE_CACHE_DIR"]
     box.env.pop("XDG_CACHE_HOME", None)
     box.env.update(HOME=str(box / "home"), SUDO_UID="65534", SUDO_GID="65534")
-    assert box.record("./split", "0.1").weight("heavy") > 0
+    assert box.record("./split", BRIEF).weight("heavy") > 0
     assert not box.names("victim/*")
     (box / "home/.cache/sonde").unlink()
-    box.record("./split", "0.1")
+    box.record("./split", BRIEF)
     assert not box.names("home/.cache/*")
 
 
@@ -143,12 +160,12 @@ def test_root_follows_only_its_own_link_to_a_debug_file(box, owner, has_names):
         "objcopy --strip-all --add-gnu-debuglink=private/split.debug split;"
         f"ln -s private/split.debug .; chown -h {owner} split.debug"
     )
-    assert (box.record("./split", "0.1").weight("heavy") > 0) == has_names
+    assert (box.record("./split", BRIEF).weight("heavy") > 0) == has_names
 
 
 @needs_libraries
 def test_the_reader_of_symbols_works_under_another_sondes_stub(box):
     box.cc("split")
-    inner = [box.sonde, "record", "./split", "0.1"]
+    inner = [box.sonde, "record", "./split", BRIEF]
     assert "crashed" not in box.run("record", "--heap", "-o", "outer.json", *inner).err
     assert box.profile().weight("heavy") > 0
