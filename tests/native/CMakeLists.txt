@@ -17,7 +17,11 @@ endif()
 
 if(NOT CMAKE_CROSSCOMPILING)
     find_package(Python3 REQUIRED)
-    add_test(NAME native COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_native.py)
-    set_tests_properties(native PROPERTIES RUN_SERIAL ON LABELS native TIMEOUT 300
+    set(test_native Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_native.py)
+    add_test(NAME native COMMAND ${test_native} Native)
+    add_test(NAME native_shares COMMAND ${test_native} Shares)
+    set_tests_properties(native native_shares PROPERTIES TIMEOUT 300
         ENVIRONMENT SONDE_PROGRAMS=$<TARGET_FILE_DIR:sonde>)
+    set_tests_properties(native PROPERTIES LABELS native)
+    set_tests_properties(native_shares PROPERTIES LABELS "statistical;slow" RUN_SERIAL ON)
 endif()

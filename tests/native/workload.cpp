@@ -1,6 +1,6 @@
-// Spends three quarters of SECONDS in heavy() and one in light(), and leaks 64 MiB in leak().
-// Usage: workload SECONDS
-#include <chrono>
+// Does three quarters of its work in heavy() and one in light(), and leaks 64 MiB in leak().
+// Usage: workload SECONDS. The work is fixed, and takes an idle CPU about that long.
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 
@@ -18,7 +18,9 @@ volatile unsigned sink = 0;
 void* volatile kept = nullptr;
 
 KEEP void count_up() {
-    for (unsigned i = 0; i < 100'000; i++) sink = sink + i;
+    unsigned state = sink;
+    for (int i = 0; i < 100'000; i++) state = (state ^ (state >> 7)) * 2654435761U + 1;
+    sink = state;
 }
 
 // What follows each call keeps it from being a jump.
@@ -47,9 +49,9 @@ int main(int argc, char** argv) {
     leak();
     std::puts("ready");
     if (std::fflush(stdout) != 0) return 1;
-    using Clock = std::chrono::steady_clock;
-    auto end = Clock::now() + std::chrono::duration<double>(std::strtod(argv[1], nullptr));
-    while (Clock::now() < end) {
+    constexpr double kRoundsPerSecond = 1500;
+    long rounds = std::lround(kRoundsPerSecond * std::strtod(argv[1], nullptr));
+    for (long round = 0; round < rounds; round++) {
         heavy();
         light();
     }

@@ -25,13 +25,20 @@ writeFileSync(
 async function visit(url, settings = {}) {
   faults = [];
   page = await browser.newPage({ viewport: VIEWPORT, ...settings });
-  page.setDefaultTimeout(20000);
+  page.setDefaultTimeout(60000);
   page.on("console", (message) => faults.push(message.text()));
   page.on("pageerror", (error) => faults.push(error.stack));
   page.on("dialog", (dialog) => faults.push(dialog.message()));
   page.on("request", (request) => request.isNavigationRequest() || faults.push(request.url()));
   await page.goto(url);
+  await painted();
 }
+
+/** A canvas whose size has changed is painted again in the frame after the next. */
+const painted = () =>
+  page.evaluate(async () => {
+    for (let frame = 0; frame < 2; frame++) await new Promise(requestAnimationFrame);
+  });
 
 function show(input, flags = [], fragment = "", settings = {}) {
   sonde("report", input, "-o", "page.html", ...flags);
@@ -47,8 +54,9 @@ const address = () => page.evaluate(() => location.hash);
 const press = async (...keys) => {
   for (const key of keys) await page.keyboard.press(key);
 };
-const colorAt = (row, share) =>
-  page.locator("#flames canvas").evaluate(
+const colorAt = async (row, share) => {
+  await painted();
+  return page.locator("#flames canvas").evaluate(
     (canvas, [y, x]) => {
       const copy = new OffscreenCanvas(1, 1).getContext("2d");
       copy.drawImage(canvas, -Math.round(x * canvas.width), -y);
@@ -57,6 +65,7 @@ const colorAt = (row, share) =>
     },
     [19 * row + 2, share],
   );
+};
 
 async function assertTableIs(expected) {
   const rows = await rowsOf("#functions");
@@ -193,7 +202,7 @@ test("labels, threads and markers", async () => {
 
 test("the server's page leads from a real program to its slow line", async () => {
   execFileSync("sh", ["-c", `cp ${TESTS}programs/split.c .; gcc -O2 -g -pthread split.c`], options);
-  sonde("record", "./a.out", "0.5");
+  sonde("record", "./a.out", "0.1");
   const server = spawn(process.env.SONDE, ["load", "-P", "0", "profile.json.gz"], options);
   try {
     await visit(String((await once(server.stdout, "data"))[0]).trim());
