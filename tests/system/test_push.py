@@ -311,10 +311,11 @@ def test_periods_that_a_full_spool_holds_up_go_once_it_has_space(box, absent):
             box.run("report", journal, "-o", f"held-{journal.stem}.gz")
         absent.come_up()
         wait_for(lambda: not any(journal.exists() for journal in held_up))
+        parts = spooled(box)
+        wait_for(lambda: not any(part.exists() for part in parts))
     finally:
         recorder.terminate()
-        err = recorder.communicate(timeout=WATCHDOG)[1]
-    assert "left" not in err
+        recorder.communicate(timeout=WATCHDOG)
     arrived = {u.time: sum(s.values["cpu"] for s in u.samples) for u in absent.stored()}
     assert len(box.names("held-*")) >= 2
     for path in box.path.glob("held-*"):
