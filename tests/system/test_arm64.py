@@ -15,6 +15,7 @@ import test_ruby
 import test_stacks
 import test_suspend
 from conftest import IS_ROOT, LIBRARIES, PROGRAMS, TESTS, Sandbox, unsanitized
+from firefox import share_tolerance
 from test_accuracy import SPLIT_STACK, is_exact, own_clocks
 from test_hazards import built, host  # noqa: F401
 
@@ -115,16 +116,17 @@ def test_split_has_true_shares_and_stacks(lab, way):
     profile = lab.record(*way.split(), "--rate", "250", "./split", "12")
     clocks = own_clocks(profile.out)
     total = profile.weight()
-    # Five points are then at least 4.5 standard deviations of any share.
-    assert profile.count() > 1950
+    # Of 3,000 that are due, the emulator's late timers may give only two in three.
+    fewest_samples = 1950
+    assert profile.count() > fewest_samples
     for name, seconds in clocks.items():
         assert profile.weight("work", name) / total == pytest.approx(
-            seconds / sum(clocks.values()), abs=0.05
+            seconds / sum(clocks.values()), abs=share_tolerance(fewest_samples)
         )
     assert sum(w for stack, w in profile.stacks().items() if is_exact(stack)) >= 0.99 * total
 
 
-def assert_whole(profile, *run):
+def assert_nearly_all(profile, *run):
     """An emulated program takes long to start."""
     assert profile.weight(*run) > 0.8 * profile.weight() > 0, profile.stacks().most_common(5)
     assert profile.weight(*run) >= profile.weight(run[-1]) - 1
@@ -142,7 +144,7 @@ def assert_whole(profile, *run):
 )
 def test_layouts(box, sampler, flags):
     box.cc("split", flags)
-    assert_whole(box.record("./split", "1"), *SPLIT_STACK)
+    assert_nearly_all(box.record("./split", "1"), *SPLIT_STACK)
 
 
 @pytest.mark.parametrize(
@@ -157,7 +159,7 @@ def test_layouts(box, sampler, flags):
 )
 def test_awkward_frames(box, sampler, kind, stack):
     box.cc("awkward", "-fno-builtin")
-    assert_whole(box.record("./awkward", kind), *stack)
+    assert_nearly_all(box.record("./awkward", kind), *stack)
 
 
 def test_a_stack_deeper_than_the_copy_is_marked(box):
