@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from conftest import LIBRARIES, PROGRAMS, TESTS, needs_libraries, needs_root, slow
+from firefox import having
 from heaps import MIB, Amounts
 from phases import IN_TICKS
 from wine import BUILD, needs_wine
@@ -58,7 +59,8 @@ def test_the_zip_for_windows(win):
         "cmake -E tar xf made/*.zip; mv sonde-*/ unpacked; rm -r made"
     )
     win.sonde = "unpacked/bin/sonde.exe"
-    assert win.record("--engine", "suspend", "split", "0.5").weight("work", "heavy") > 0
+    profile = win.record_until(having(1, "heavy"), "--engine", "suspend", "split", "0")
+    assert profile.weight("work", "heavy") > 0
     win.run("record", "--engine", "suspend", "--heap", "-o", "heap.pb.gz", "split", "0.1")
     assert "alloc" in win.run("report", "heap.pb.gz", "--metric", "alloc-bytes").err
 

@@ -5,10 +5,14 @@ import signal
 
 import pytest
 
-from conftest import needs_profiler_cli
+from conftest import WATCHDOG, needs_profiler_cli, wait_for
+from firefox import having
+from processes import let_work, state_of, tasks_of
+from test_accuracy import own_clocks
 from test_elsewhere import build_dll, instructions_of, site, write_profile  # noqa: F401
 from test_server import Server
-from wine import assert_plugins_apart, assert_split, needs_wine
+from wine import IN_EACH_LEAF, IN_EACH_PLUGIN, assert_plugins_apart, assert_split_shares
+from wine import assert_split_stacks, needs_wine
 
 pytest_plugins = ["pyroscope", "wine"]
 pytestmark = needs_wine
@@ -18,50 +22,80 @@ CLANG = "clang-19 --target=x86_64-w64-mingw32 -O2 -fuse-ld=lld -g -gcodeview -Wl
 
 @pytest.mark.statistical
 def test_shares_and_stacks(win):
-    assert_split(lambda: win.record("split.exe", "3"))
+    assert_split_shares(lambda: win.record("split.exe", "3"))
 
 
 def test_the_fall_from_an_etw_that_writes_nothing(win):
-    profile = win.record("split.exe", "0.5")
+    profile = win.record_until(IN_EACH_LEAF, "split.exe", "0")
     assert "using the suspend engine. Not etw: ETW reports success but writes no log" in profile.err
     assert [(t["processName"], t["isMainThread"]) for t in profile.threads] == [("split.exe", True)]
     assert win.names("profile*") == ["profile.json.gz"]
+    assert_split_stacks(profile)
 
 
 def test_deep_stacks_of_threads_and_a_child_that_outlives_the_command(win):
-    profile = win.record(*SUSPEND, "split", "0.6", "2000", "2")
+    def in_both_threads(profile):
+        return len(profile.threads_with("heavy")) == 2
+
+    profile = win.record_until(in_both_threads, *SUSPEND, "split", "0", "2000", "2")
     assert len(profile.threads) == 2
-    assert profile.weight("bulge", *["descend"] * 2000, "work") >= 0.95 * profile.weight("work") > 0
-    profile = win.record(*SUSPEND, "target", "orphan")
-    assert profile.seconds("work", process="split.exe") > 0.3
+    assert (
+        profile.weight("bulge", *["descend"] * 2000, "work", "heavy") == profile.weight("heavy") > 0
+    )
+    profile = win.record_until(having(1, "work"), *SUSPEND, "target", "orphan")
+    assert profile.weight("work", process="split.exe") > 0
 
 
-def test_attaching_and_a_snapshot(win):
-    pid = win.background("target.exe", "busy", "60000")
-    recorder = win.start("record", *SUSPEND, "-p", pid)
-    win.linux.await_samples(50, "busy")
+def snapshot_of_busy_target(win):
+    """Returns its pid, and the state and the functions of each thread by name."""
+    pid = win.background("target.exe", "busy", "600000")
+    linux_pid = win.started[0].pid
+    let_work(linux_pid, 0.05)
+    wait_for(lambda: sorted(state_of(task.name) for task in tasks_of(linux_pid)) == ["R", "S"])
     threads = json.loads(win.run("snapshot", "-p", pid, "--json").out)["threads"]
-    found = {
+    return pid, {
         thread["name"]: (thread["state"], {frame["function"] for frame in thread["frames"]})
         for thread in threads
     }
+
+
+@pytest.mark.statistical
+def test_a_snapshot_shows_a_sleeping_thread_as_waiting(win):
+    """Sonde trusts a wait for one step of the CPU clock, which a busy machine can outlast."""
+    assert snapshot_of_busy_target(win)[1]["Schläfer"][0] == "waiting"
+
+
+def test_attaching_and_a_snapshot(win):
+    pid, found = snapshot_of_busy_target(win)
     assert found["target.exe"][0] == "running" and "busy" in found["target.exe"][1]
-    assert found["Schläfer"][0] == "waiting" and {"sleeper", "Sleep"} < found["Schläfer"][1]
+    assert {"sleeper", "Sleep"} < found["Schläfer"][1]
     assert win.started[0].poll() is None
     assert "there is no process 99996" in win.run("record", "-p", "99996", status=1).err
+    recorder = win.start("record", *SUSPEND, "-p", pid)
+    win.await_profile(having(20, "busy"), recorder)
     win.started[0].kill()
-    assert recorder.wait(60) == 0
+    assert recorder.wait(WATCHDOG) == 0
     assert win.profile().weight("wmain", "busy") == win.profile().weight("busy") > 0
 
 
 def test_waiting_time(win):
-    profile = win.record(*SUSPEND, "--off-cpu", "target", "naps")
-    assert profile.seconds("wmain", "nap") == pytest.approx(0.9, abs=0.25)
-    assert profile.seconds("wmain", "busy") == pytest.approx(0.9, abs=0.25)
+    profile = win.record_until(
+        having(1, "nap", "busy"), *SUSPEND, "--off-cpu", "target", "naps", "0"
+    )
+    for function in "nap", "busy":
+        assert profile.weight("wmain", function) == profile.weight(function) > 0
+
+
+@pytest.mark.statistical
+def test_waiting_and_running_have_their_wall_time(win):
+    profile = win.record(*SUSPEND, "--off-cpu", "target", "naps", "3")
+    for function, seconds in own_clocks(profile.out).items():
+        # Each of three stretches has two ends, and under Wine a sample can be 40 ms late.
+        assert profile.seconds("wmain", function) == pytest.approx(seconds, abs=6 * 0.04)
 
 
 def test_libraries_that_take_turns_at_one_address(win):
-    assert_plugins_apart(win.record(*SUSPEND, "target", "churn", "150"))
+    assert_plugins_apart(win.record_until(IN_EACH_PLUGIN, *SUSPEND, "target", "churn", "20"))
 
 
 def test_arguments_and_variables_arrive_as_they_were_given(win):
@@ -94,26 +128,37 @@ def test_exit_codes(win):
     assert "text.exe" in win.run("record", "text.exe", status=126).err
     err = win.record(*SUSPEND, "-d", "0.3", "split", "60").err
     assert "left running" not in err
-    runs = win.record(*SUSPEND, "--iteration-count", "3", "split", "0.2")
+    runs = win.record_runs(3, *SUSPEND, "split", "0")
     assert len({thread["tid"] + str(thread["registerTime"]) for thread in runs.threads}) == 3
 
 
 def test_ctrl_c_saves_the_profile(win):
-    pid = win.background("target.exe", "busy", "60000")
+    pid = win.background("target.exe", "busy", "600000")
     recorder = win.start("record", *SUSPEND, "-p", pid)
     assert "Ctrl-C stops" in recorder.stderr.readline()
     recorder.send_signal(signal.SIGINT)
-    assert recorder.wait(timeout=30) == 0
+    assert recorder.wait(timeout=WATCHDOG) == 0
     assert "saved profile.json.gz" in recorder.stderr.read() and win.started[0].poll() is None
+
+
+def await_depth(win, folder, depth):
+    """Returns once some journal in the folder has a sample of a split.exe with that depth."""
+    stack = ";".join(["bulge", *["descend"] * depth, "work", "heavy"])
+    script = f"for file in '{folder}'/*.sonde; do ./sonde report \"$file\" -f collapsed; done"
+    wait_for(lambda: stack in win.sh(f"({script}) || true"))
 
 
 def test_unicode_and_long_paths(win):
     folder = "/".join(["Größe 😀" + "x" * 60] * 5)
     (win / folder).mkdir(parents=True)
     (win / "split.exe").rename(win / "späť.exe")
-    for ending in "sonde", "sonde", "json.gz":
+    for depth, ending in enumerate(["sonde", "sonde", "json.gz"], 1):
         output = f"{folder}/prøfil.{ending}".replace("/", "\\")
-        win.run("record", *SUSPEND, "-o", output, "späť", "0.3")
+        win.hold()
+        recorder = win.start("record", *SUSPEND, "-o", output, "späť", "0", str(depth))
+        await_depth(win, folder, depth)
+        win.release()
+        win.finish(recorder)
         assert "heavy  späť.exe" in win.run("report", output).out
     assert win.names(f"{folder}/*") == ["prøfil.json.gz", "prøfil.sonde"]
     assert "heavy" in win.linux.run("report", f"{folder}/prøfil.sonde").out
@@ -125,11 +170,12 @@ def test_unicode_and_long_paths(win):
 
 
 def test_a_pdb_gives_lines_and_inlined_frames(win):
-    win.sh(f"{CLANG} -Wl,--pdb=split.pdb $P/windows/split.c -o split.exe")
+    win.compile(f"{CLANG} -Wl,--pdb=split.pdb $P/windows/split.c -o split.exe")
     source = (win / win.sh("echo -n $P/windows/split.c")).read_text().splitlines()
     loop = next(number for number, line in enumerate(source, 1) if "x >> 29" in line)
-    profile = win.record(*SUSPEND, "split", "0.7")
-    assert profile.weight("work", "heavy", "mix") >= 0.9 * profile.weight("heavy") > 0
+    profile = win.record_until(having(10, "heavy"), *SUSPEND, "split", "0")
+    inside = {stack[stack.index("heavy") - 1 :] for stack in profile.stacks() if "heavy" in stack}
+    assert inside - {("work", "heavy")} == {("work", "heavy", "mix")}
     assert f"split.c:{loop}" in win.run("report", "profile.json.gz", "-f", "lines").out
 
 
@@ -147,7 +193,7 @@ def test_symbols_come_from_a_server(win, site):  # noqa: F811
 
 @needs_profiler_cli
 def test_the_server_and_the_viewer(win):
-    win.record(*SUSPEND, "split", "0.3")
+    win.record_until(having(1, "heavy"), *SUSPEND, "split", "0")
     server = Server(win, "profile.json.gz", "--no-open")
     assert b"<title>" in server.request("").body
     assert server.request("/wrong").status == 404
@@ -191,8 +237,12 @@ def test_only_known_dlls_are_linked(win):
 
 def test_periods_are_saved_and_pushed(win, server):
     options = "--rotate", "0.5", "--push", server.url, "--spool", "spool", "-o", "p.%n.json.gz"
-    win.run("record", *SUSPEND, *options, "split.exe", "1.5")
+    win.hold()
+    recorder = win.start("record", *SUSPEND, *options, "split.exe", "0")
+    wait_for(lambda: len(win.names("p.*.gz")) >= 2 and server.total("cpu", "heavy"))
+    win.release()
+    win.finish(recorder)
     profiles = [win.profile(name) for name in win.names("p.*")]
-    assert len(profiles) >= 3 and not win.names("spool/*/*.part.pb.gz")
+    assert not win.names("spool/*/*.part.pb.gz")
     saved = sum(profile.seconds("heavy") for profile in profiles)
-    assert server.total("cpu", "heavy") / 1e9 == pytest.approx(saved, abs=0.02) and saved > 0.3
+    assert server.total("cpu", "heavy") / 1e9 == pytest.approx(saved, abs=0.02)

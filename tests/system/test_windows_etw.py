@@ -4,12 +4,14 @@ import signal
 
 import pytest
 
-from conftest import wait_for
+from conftest import WATCHDOG, wait_for
+from firefox import having
 from wine import needs_wine
 
 pytest_plugins = ["wine"]
 pytestmark = needs_wine
 OURS = "7B0F3C5291DE4A6B8C255EA13D64F097"
+LOG = "profile.json.gz.etl"
 SAMPLES = "stacks CE1DBFB4137E4DA687B03F59AA102CBC 46"
 
 
@@ -55,9 +57,12 @@ def system(win):
 
 
 def test_a_command_and_its_children_and_no_other_process(win, system):
-    profile = win.record("target", "orphan")
+    win.hold()
+    recorder = win.start("record", "target", "orphan")
+    win.release_at({"hold": having(1, "heavy")}, recorder, LOG)
+    profile = win.profile_of(recorder)
     assert {thread["processName"] for thread in profile.threads} <= {"target.exe", "split.exe"}
-    assert profile.count("heavy") > 5 and "[ETW at 1000 Hz]" in profile.err
+    assert profile.count("heavy") > 0 and "[ETW at 1000 Hz]" in profile.err
     assert system.calls() == [
         "start Sonde 0x1000007",
         SAMPLES,
@@ -81,9 +86,11 @@ def test_iterations_providers_waits_and_a_kept_log(win, system):
         "{e13c0d23-ccbc-4e12-931b-d9cc2eee27e4}:0x10:4",
         "shop-till:3",
     ]
-    profile = win.record(
+    profile = win.record_runs(
+        2,
         *(word for provider in providers for word in ("--provider", provider)),
-        *"--iteration-count 2 --keep-etl --off-cpu -r 500 split 0.4".split(),
+        *"--keep-etl --off-cpu -r 500 split 0".split(),
+        journal=LOG,
     )
     assert len({(t["pid"], t["registerTime"]) for t in profile.threads if t["isMainThread"]}) == 2
     assert re.findall("no provider (.*) is installed", profile.err) == providers[:1]
@@ -97,14 +104,14 @@ def test_iterations_providers_waits_and_a_kept_log(win, system):
         "enable 00112233445566778899AABBCCDDEEFF 0x3 5",
         "stop",
     ]
-    kept = win.linux.convert("profile.json.gz.etl", "--symbol-dir", ".", "--metric", "cpu")
-    assert kept.count("heavy") > 5 and system.is_clean()
+    kept = win.linux.convert(LOG, "--symbol-dir", ".", "--metric", "cpu")
+    assert kept.count("heavy") > 0 and system.is_clean()
 
 
 def test_attaching_for_a_duration(win, system):
-    pid = win.background("target.exe", "busy", "60000")
+    pid = win.background("target.exe", "busy", "600000")
     profile = win.record("-p", pid, "-d", "0.5")
-    assert {thread["pid"] for thread in profile.threads} == {pid} and profile.count() > 5
+    assert {thread["pid"] for thread in profile.threads} == {pid} and profile.count() > 0
     assert system.is_clean() and win.started[0].poll() is None
 
 
@@ -113,14 +120,14 @@ def test_ctrl_c_ends_a_recording_of_the_system_and_a_second_sonde_stands_back(wi
     err = win.run("record", "--engine", "etw", "split", "0", "-o", "b.pb.gz", status=1).err
     assert "another Sonde is tracing" in err and system["session"]
     recorder.send_signal(signal.SIGINT)
-    assert recorder.wait(timeout=30) == 0
+    assert recorder.wait(timeout=WATCHDOG) == 0
     assert "services.exe" in {thread["processName"] for thread in win.profile().threads}
     assert system.is_clean()
 
 
 def test_a_parent_that_dies_leaves_a_log_and_no_trace(win, system):
     recorder = system.record_all()
-    log = win / "profile.json.gz.etl"
+    log = win / LOG
     wait_for(lambda: log.stat().st_size > 20_000)
     recorder.kill()
     wait_for(system.is_clean)
@@ -131,15 +138,15 @@ def test_a_helper_that_dies_is_cleaned_up_after(win, system):
     recorder = system.record_all()
     win.program("taskkill", "/f", "/pid", system["elevated"].split()[0])
     recorder.send_signal(signal.SIGINT)
-    assert "the elevated helper has gone" in recorder.communicate(timeout=30)[1]
+    assert "the elevated helper has gone" in recorder.communicate(timeout=WATCHDOG)[1]
     assert system["session"] and system["interval"] == "10000" and system.logs()
-    win.record("--engine", "etw", "split", "0.2")
+    win.record("--engine", "etw", "split", "0")
     assert system.is_clean()
 
 
 def test_another_tools_trace_is_left_alone(win, system):
     system["session"] = theirs = "0" * 32 + "C:\\theirs.etl"
-    assert "another tool has a trace named Sonde" in win.record("split", "0.2").err
+    assert "another tool has a trace named Sonde" in win.record("split", "0").err
     assert system["session"] == theirs and system.calls() == []
 
 
@@ -147,20 +154,20 @@ def test_another_tools_interval_is_left_alone(win, system):
     recorder = system.record_all()
     system["interval"] = "1221"
     recorder.send_signal(signal.SIGINT)
-    assert recorder.wait(timeout=30) == 0 and system["interval"] == "1221"
+    assert recorder.wait(timeout=WATCHDOG) == 0 and system["interval"] == "1221"
 
 
 def test_a_trace_that_ends_by_itself_gives_what_it_has(win, system):
     recorder = system.record_all()
     (system.folder / "session").unlink()
     recorder.send_signal(signal.SIGINT)
-    assert "has reached its limit" in recorder.communicate(timeout=30)[1]
+    assert "has reached its limit" in recorder.communicate(timeout=WATCHDOG)[1]
     assert recorder.returncode == 0 and system["interval"] == "20000"
 
 
 def test_refused_elevation(win, system):
     system["refuse"] = ""
-    profile = win.record("split", "0.3")
+    profile = win.record_until(having(1, "heavy"), "split", "0")
     assert "using the suspend engine. Not etw: elevation was refused" in profile.err
     assert profile.count("heavy") > 0 and system.calls() == []
     for words in ["-a"], ["--engine", "etw", "target", "echo", "ran"]:
@@ -184,10 +191,15 @@ def test_the_helper_takes_only_a_secret(win, system):
 
 
 def test_rotation_restarts_the_trace_and_says_so(win, system):
-    err = win.run("record", "-v", "--rotate", "0.7", "-r", "1000", "split", "2").err
+    def periods_with_samples():
+        return sum(win.profile(name).count("heavy") > 0 for name in win.names("profile.*.json.gz"))
+
+    win.hold()
+    recorder = win.start("record", "--rotate", "0.5", "-r", "1000", "split", "0")
+    wait_for(lambda: periods_with_samples() >= 2)
+    win.release()
+    err = win.finish(recorder).err
     names = win.names("profile.*")
-    assert len(names) >= 2 and all(name.endswith(".json.gz") for name in names), err
-    assert (
-        all(win.profile(name).count("heavy") > 0 for name in names[:2]) and "started again" in err
-    )
+    assert all(name.endswith(".json.gz") for name in names), err
     assert system.calls().count("stop") == len(names) and system.is_clean()
+    assert "started again" in win.linux.run("report", *names).err

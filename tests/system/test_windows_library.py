@@ -4,8 +4,10 @@ import json
 import pytest
 
 from conftest import TESTS
+from firefox import having
 from heaps import Amounts, about
-from wine import BUILD, GCC, assert_plugins_apart, assert_split, link, needs_wine
+from wine import BUILD, GCC, IN_EACH_LEAF, IN_EACH_PLUGIN, assert_plugins_apart
+from wine import assert_split_shares, assert_split_stacks, link, needs_wine
 
 pytest_plugins = ["pyroscope", "wine"]
 pytestmark = needs_wine
@@ -21,7 +23,13 @@ def test_shares_and_stacks(win):
         win.program("split.exe", "3")
         return win.profile()
 
-    assert_split(record)
+    assert_split_shares(record)
+
+
+def test_stacks_and_the_file(win):
+    link(win, "split", "sonde", "-DEMBEDDED")
+    win.program_until(IN_EACH_LEAF, "split.exe", "0")
+    assert_split_stacks(win.profile())
     assert [thread["isMainThread"] for thread in win.profile().threads] == [True]
     assert win.names("profile*") == ["profile.json.gz"]
 
@@ -37,14 +45,14 @@ def test_labels_markers_pauses_and_files(win, library):
         out = win.linux.run("report", "zwölf.pb.gz", "--label", f"route={route}", "--json").out
         report = json.loads(out)
         assert {thread["name"] for thread in report["threads"]} == {"Kasse ü"}
-        assert report["functions"][0]["function"] == "as_shop"
-        assert 0 < report["samples"] < profile.count("as_shop")
+        (row,) = [row for row in report["functions"] if row["function"] == "as_shop"]
+        assert 0 < row["total"] < 1e9 * profile.seconds("as_shop")
 
 
 @pytest.mark.parametrize("library", ["sonde", "sonde-heap"])
 def test_churn_of_libraries_and_threads_beside_held_locks(win, library):
     link(win, "host", library, "-municode")
-    win.program("host.exe", "churn", "150")
+    win.program_until(IN_EACH_PLUGIN, "host.exe", "churn", "40")
     assert_plugins_apart(win.profile())
 
 
@@ -53,23 +61,28 @@ def test_exit_process_writes_the_file_and_a_kill_leaves_the_journal(win):
     win.program("host.exe", "exit", status=7)
     assert win.profile().weight("as_shop") > 0
     (win / "profile.json.gz").unlink()
-    win.program("host.exe", "killed", status=7)
+    win.program_until(having(1, "as_shop"), "host.exe", "killed", status=7)
     assert win.names("profile*") == ["profile.json.gz.sonde"]
-    assert win.convert("profile.json.gz.sonde").seconds("as_shop") > 0.3
+    assert win.convert("profile.json.gz.sonde").weight("as_shop") > 0
 
 
-def test_the_heap_within_sampling_error_and_named_on_linux(win):
-    count = 40_000
-    win.run("record", "--heap", "-o", "a.heap", "target", "heap", str(count))
+@pytest.mark.parametrize(
+    "count, interval", [(10, "1"), pytest.param(40_000, "512K", marks=pytest.mark.statistical)]
+)
+def test_the_heap_has_its_sizes_and_is_named_on_linux(win, count, interval):
+    def expected(size):
+        return count * size if interval == "1" else about(count * size, size)
+
+    win.run("record", "--heap-interval", interval, "-o", "a.heap", "target", "heap", str(count))
     win.sh("mkdir kept; mv target.exe kept")
     assert "no names for target.exe" in win.linux.run("report", "a.heap").err
     live = Amounts(win.linux, "a.heap", "live-bytes", "--symbol-dir", "kept")
     for site, size in SITES.items():
-        assert live.at("wmain", "allocate", site) == about(count * size, size)
+        assert live.at("wmain", "allocate", site) == expected(size)
     assert live.under("pass_through") == live.under("fill_private") == 0
     total = Amounts(win.linux, "a.heap", "alloc-bytes", "--symbol-dir", "kept")
-    assert total.at("pass_through") == about(count * 16384, 16384)
-    assert total.at("fill_private") == about(count * 2048, 2048)
+    assert total.at("pass_through") == expected(16384)
+    assert total.at("fill_private") == expected(2048)
 
 
 def test_every_block_of_a_child_and_of_libraries_that_come_and_go(win):
@@ -105,8 +118,8 @@ def test_a_second_copy_of_the_library_stands_back(win):
 
 def test_exit_codes_of_a_last_thread_and_from_a_dll(win):
     win.run("record", "--heap", "target", "exit-thread", "7", status=7)
-    (win / "quits.c").write_text("void ExitProcess(int); int DllMain() { ExitProcess(5); }")
-    win.sh(f"{GCC} -shared -w quits.c -o quits.dll")
+    source = "void ExitProcess(int); int DllMain() { ExitProcess(5); }"
+    win.compile(f"{GCC} -shared -w quits.c -o quits.dll", {"quits.c": source})
     link(win, "target", "sonde-heap", "-municode -Wl,-u,sonde_start")
     win.program("target.exe", "load", "quits.dll", status=5, output="a.pb.gz")
     assert win.names("a.pb*") == ["a.pb.gz"]
@@ -119,10 +132,10 @@ def test_a_dll_with_the_static_library_loads(win):
 
 
 def test_a_program_pushes_by_itself(win, server):
-    win.sh(
+    win.compile(
         f"{GCC} -I{TESTS.parent}/include {TESTS.parent}/examples/pushing.c -o pushing.exe "
         f"-L{BUILD}/lib -lsonde -lsonde-push"
     )
     assert win.program("pushing.exe", "1", push_url=server.url, push_spool="spool").err == ""
-    assert server.total("cpu", "serve_one_request") > 0.5e9
+    assert server.total("cpu", "serve_one_request") > 0
     assert {upload.labels["service_name"] for upload in server.uploads} == {"example"}

@@ -1,5 +1,6 @@
 """Runs the build for Windows under Wine."""
 import collections
+import fcntl
 import os
 import pathlib
 import shutil
@@ -8,7 +9,7 @@ import subprocess
 import pytest
 
 from conftest import PROGRAMS, TESTS, Sandbox, build
-from firefox import share_error
+from firefox import having, share_tolerance
 
 BUILD = pathlib.Path(os.environ["SONDE_BUILD"]).parent / "windows"
 GCC = "x86_64-w64-mingw32-gcc-posix -O2"
@@ -52,6 +53,26 @@ class WineBox(Sandbox):
         self.started.append(self.launch(*command))
         return self.started[-1].stdout.readline().strip()
 
+    def await_profile(self, *arguments, **options):
+        """The build for Linux reads a journal several times faster."""
+        return self.linux.await_profile(*arguments, **options)
+
+    def record_runs(self, count, *arguments, journal="profile.json.gz.sonde"):
+        """Records that many iterations of split.exe, and holds each until it has been sampled."""
+        self.hold("hold", "hold-again")
+        recorder = self.start("record", "--iteration-count", str(count), *arguments)
+        for run in range(1, count + 1):
+            goals = {"hold": lambda profile: len(profile.threads_with("heavy")) == run}
+            self.release_at(goals, recorder, journal)
+        return self.profile_of(recorder)
+
+    def program_until(self, goal, *command, status=0):
+        """Holds a program that profiles itself until its journal meets the goal."""
+        self.hold()
+        self.started.append(process := self.launch(*command))
+        self.release_at({"hold": goal}, process)
+        self.finish(process, status)
+
     def program(self, *command, status=0, **variables):
         self.env.update({f"SONDE_{name.upper()}": str(value) for name, value in variables.items()})
         sonde, self.sonde = self.sonde, command[0]
@@ -63,7 +84,8 @@ class WineBox(Sandbox):
 
 @pytest.fixture(scope="session")
 def windows_programs(tmp_path_factory):
-    """Also keeps Wine's server running, since starting it takes seconds."""
+    """Also keeps Wine's server running, since starting it takes seconds. All groups of tests use
+    one prefix, so they take turns."""
     source = PROGRAMS / "windows"
     folder = build(
         tmp_path_factory,
@@ -77,11 +99,14 @@ def windows_programs(tmp_path_factory):
         environment.pop(name, None)
     quiet = {"env": environment, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     (BUILD / "wine").mkdir(exist_ok=True)
-    subprocess.run(["wineserver", "-p60"], **quiet)
-    subprocess.run(["wine", "wineboot"], check=True, **quiet)
-    yield folder
-    # This is the server of our own prefix.
-    subprocess.run(["wineserver", "-k"], **quiet)
+    with open(BUILD / "wine.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        subprocess.run(["wineserver", "-p60"], **quiet)
+        subprocess.run(["wine", "wineboot"], check=True, **quiet)
+        yield folder
+        # This is the server of our own prefix.
+        subprocess.run(["wineserver", "-k"], **quiet)
+        subprocess.run(["wineserver", "-w"], **quiet)
 
 
 @pytest.fixture
@@ -95,37 +120,41 @@ def win(box, windows_programs):
 def link(box, source, library, flags=""):
     """Builds a program of tests/programs/windows with one of the libraries."""
     rest = "-static -lz -lstdc++ -lpthread -lsynchronization" if "static" in library else ""
-    box.sh(
+    box.compile(
         f"{GCC} {flags} -I{TESTS.parent}/include $P/windows/{source}.c -o {source}.exe "
         f"-L{BUILD}/lib -l{library} {rest}"
     )
 
 
-def assert_split(record):
-    """Records until five points are 4.4 standard deviations. Under Wine the rate varies tenfold."""
-    stacks, count, profiles = collections.Counter(), 0, []
+ROOT = "RtlUserThreadStart", "BaseThreadInitThunk", "mainCRTStartup", "__tmainCRTStartup", "main"
+SPLIT_STACK = *ROOT, "worker", "bulge", *["descend"] * 40, "work"
+SHARES = {"heavy": 0.6, "medium": 0.3, "light": 0.1}
+IN_EACH_LEAF = having(1, *SHARES)
+IN_EACH_PLUGIN = having(5, ("run", "alpha", "from_alpha"), ("run", "omega", "from_omega"))
+
+
+def assert_split_stacks(profile):
+    assert profile.weight("heavy") > 0
+    assert {stack[:-1] for stack in profile.stacks() if stack and stack[-1] in SHARES} == {
+        SPLIT_STACK
+    }
+
+
+def assert_split_shares(record):
+    """Records until it has enough samples, since under Wine the rate varies tenfold."""
+    wanted = 1900
+    stacks, count = collections.Counter(), 0
     for _ in range(20):
-        profiles.append(profile := record())
+        profile = record()
         stacks.update(profile.stacks())
-        if (count := count + profile.count("work")) >= 1900:
+        if (count := count + profile.count("work")) >= wanted:
             break
-    assert count >= 1900
-    leaves = {"heavy": 0.6, "medium": 0.3, "light": 0.1}
-    root = (
-        "RtlUserThreadStart",
-        "BaseThreadInitThunk",
-        "mainCRTStartup",
-        "__tmainCRTStartup",
-        "main",
-    )
-    chain = (*root, "worker", "bulge", *["descend"] * 40, "work")
-    total = sum(weight for stack, weight in stacks.items() if stack[-1] in leaves)
+    assert count >= wanted
+    total = sum(stacks[(*SPLIT_STACK, leaf)] for leaf in SHARES)
     assert total >= 0.9 * stacks.total()
-    exact = {leaf: stacks[(*chain, leaf)] / total for leaf in leaves}
-    print(f"{count} samples: {exact}")
-    assert sum(exact.values()) >= 0.99
-    assert exact == pytest.approx(leaves, abs=max(0.05, share_error(*profiles)))
-    return profile
+    shares = {leaf: stacks[(*SPLIT_STACK, leaf)] / total for leaf in SHARES}
+    # Late samples weigh more, which may halve the effective count.
+    assert shares == pytest.approx(SHARES, abs=share_tolerance(wanted / 2))
 
 
 def assert_plugins_apart(profile):

@@ -11,12 +11,18 @@
         exit(99);                                               \
     }
 
+// A fixed amount of work, which takes about that long on an idle CPU. It reads no clock, so a busy
+// machine gives the profiler no less CPU time to sample.
 static inline __attribute__((always_inline)) void spin(int milliseconds) {
-    for (ULONGLONG start = GetTickCount64(); GetTickCount64() - start < milliseconds;) {
-        for (volatile int i = 0; i < 100000; i++) {
-        }
+    unsigned long long state = 1;
+    for (long long i = 0; i < milliseconds * 1000000LL; i++) {
+        state = state * 6364136223846793005 + 1;
+        __asm__ volatile("" : "+r"(state));
     }
 }
+
+// A test keeps the file in existence until the program has enough samples.
+static inline int is_held(void) { return GetFileAttributesA("hold") != INVALID_FILE_ATTRIBUTES; }
 
 static inline HANDLE start_thread(LPTHREAD_START_ROUTINE body, void* argument) {
     return CreateThread(NULL, 0, body, argument, 0, NULL);
@@ -43,9 +49,9 @@ static inline void say_ready(void) {
 KEEP void from_alpha(void) { spin(10); }
 KEEP void from_omega(void) { spin(10); }
 
-// Loads the two plugins in turn, which take the same address.
+// Loads the two plugins in turn, which take the same address. It goes on while it is held.
 KEEP DWORD WINAPI churn(void* rounds) {
-    for (size_t i = 0; i < (size_t)rounds; i++) {
+    for (size_t i = 0; i < (size_t)rounds || is_held(); i++) {
         HMODULE plugin = LoadLibraryA(i % 2 ? "alpha.dll" : "omega.dll");
         CHECK(plugin);
         void (*run)(void (*)(void)) = (void*)GetProcAddress(plugin, "run");

@@ -5,8 +5,17 @@
 
 static volatile LONG is_over;
 
-KEEP void as_shop(void) { spin(400); }
-KEEP void while_paused(void) { spin(200); }
+static uint64_t sample_count(void) {
+    sonde_stats stats;
+    CHECK(sonde_get_stats(&stats, sizeof stats) == SONDE_OK);
+    return stats.samples;
+}
+
+// No other thread may compute meanwhile, or the samples could be that one's.
+KEEP void as_shop(void) {
+    for (uint64_t wanted = sample_count() + 20; sample_count() < wanted;) spin(20);
+}
+KEEP void while_paused(void) { spin(100); }
 
 KEEP DWORD WINAPI labelled(void* route) {
     char value[SONDE_LABEL_VALUE_SIZE];
@@ -39,7 +48,7 @@ int wmain(int count, wchar_t** words) {
     options.engine = SONDE_ENGINE_PERF;
     SetLastError(1234);
     CHECK(sonde_start(&options) == SONDE_ERROR_SYSTEM && GetLastError() == 1234);
-    CHECK(strstr(sonde_last_error(), "only the suspend engine"));
+    CHECK(strstr(sonde_last_error(), "on this system the library has"));
     options.engine = SONDE_ENGINE_AUTO;
     options.output = "profile.json.gz";
     options.rate = 1000;
@@ -63,11 +72,12 @@ int wmain(int count, wchar_t** words) {
         is_over = 1;
         WaitForSingleObject(other, INFINITE);
     } else if (!wcscmp(words[1], L"exit")) {
-        start_thread(hog, NULL);
         as_shop();
+        start_thread(hog, NULL);
+        spin(50);
         ExitProcess(7);
     } else if (!wcscmp(words[1], L"killed")) {
-        for (int i = 0; i < 5; i++) as_shop();
+        while (is_held()) as_shop();
         TerminateProcess(GetCurrentProcess(), 7);
     }
     return 0;

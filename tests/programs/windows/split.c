@@ -1,6 +1,8 @@
 // split.c for Windows: time divides 60/30/10 among heavy(), medium() and light(), and every stack
 // is worker > bulge > descend x DEPTH > work > leaf. Usage: split [SECONDS=2] [DEPTH=40]
-// [THREADS=1] With -DEMBEDDED it profiles itself into profile.json.gz.
+// [THREADS=1] With -DEMBEDDED it profiles itself into profile.json.gz. It does as much work as an
+// idle CPU does in about SECONDS, and goes on for as long as the file "hold" exists. At its end it
+// copies the file "hold-again" to "hold", so that a test can hold each of several runs.
 #include <malloc.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -29,9 +31,11 @@ KEEP uint64_t heavy(uint64_t x, long unit) { return mix(x, 6 * unit); }
 KEEP uint64_t medium(uint64_t x, long unit) { return mix(x, 3 * unit); }
 KEEP uint64_t light(uint64_t x, long unit) { return mix(x, unit); }
 
+static int is_held(void) { return GetFileAttributesA("hold") != INVALID_FILE_ATTRIBUTES; }
+
 KEEP uint64_t work(void) {
     uint64_t x = 1;
-    for (ULONGLONG start = GetTickCount64(); GetTickCount64() - start < seconds * 1000;) {
+    for (int round = 0; round < seconds * 400 || round % 10 != 0 || is_held(); round++) {
         long unit = 100000 + (long)(x % 100000);  // Varied, so no sampling rate locks on to it.
         x = light(medium(heavy(x, unit), unit), unit);
     }
@@ -67,5 +71,6 @@ int main(int argc, char** argv) {
     for (int i = 1; i < threads; i++) others[i] = CreateThread(NULL, 0, worker, NULL, 0, NULL);
     volatile DWORD done = worker(NULL);
     for (int i = 1; i < threads; i++) WaitForSingleObject(others[i], INFINITE);
+    CopyFileA("hold-again", "hold", FALSE);
     return 0;
 }

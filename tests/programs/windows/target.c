@@ -7,8 +7,9 @@ static void print(const wchar_t* text) {
     printf("[%s]", bytes);
 }
 
-KEEP DWORD WINAPI sleeper(void* unused) {
+KEEP DWORD WINAPI sleeper(void* has_name) {
     name_thread(L"Schläfer");
+    SetEvent(has_name);
     Sleep(INFINITE);
     return 0;
 }
@@ -66,14 +67,22 @@ int wmain(int count, wchar_t** words) {
         GetExitCodeProcess(child, &status);
         printf("%#lx", status);
     } else if (!wcscmp(words[1], L"busy")) {
-        start_thread(sleeper, NULL);
-        Sleep(50);
+        HANDLE has_name = CreateEventA(NULL, FALSE, FALSE, NULL);
+        start_thread(sleeper, has_name);
+        WaitForSingleObject(has_name, INFINITE);
         say_ready();
         busy(number);
     } else if (!wcscmp(words[1], L"naps")) {
-        for (int i = 0; i < 3; i++) nap(), busy(300);
+        ULONGLONG napped = 0, start = GetTickCount64();
+        for (int i = 0; i < number || is_held(); i++) {
+            ULONGLONG before = GetTickCount64();
+            nap();
+            napped += GetTickCount64() - before;
+            busy(300);
+        }
+        printf("nap %g busy %g", napped / 1e3, (GetTickCount64() - start - napped) / 1e3);
     } else if (!wcscmp(words[1], L"orphan")) {
-        start_process("split.exe 1");
+        start_process("split.exe 0");
     } else if (!wcscmp(words[1], L"churn")) {
         churn((void*)(size_t)number);
     } else if (!wcscmp(words[1], L"heap")) {
