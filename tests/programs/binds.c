@@ -9,5 +9,5 @@ KEEP void calls(void) {
 }
 
 int main(void) {
-    while (cpu_now() < 0.6) calls();
+    for (double end = cpu_now() + 0.15; cpu_now() < end;) calls();
 }

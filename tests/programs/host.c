@@ -1,8 +1,9 @@
 // Follows a script given as arguments:
 //   load FILE, unload     a plugin; prints where it was loaded
-//   first, second         run the plugin for 0.3 s, below a function of that name
+//   first, second         run the plugin below a function of that name, for 30 ms and then while
+//                         the file "hold-first" or "hold-second" exists
 //   do COMMAND            a shell command
-//   stop, continue        the parent, which is the recorder
+//   stop, continue        the parent, which is the recorder; stop returns once it has stopped
 //   flood                 more mappings than any ring holds
 #include <dlfcn.h>
 #include <signal.h>
@@ -13,12 +14,23 @@
 #include <unistd.h>
 
 #include "spin.h"
+#include "task_state.h"
 
 static void (*run)(double, void (*)(double));
 
 KEEP void callback(double seconds) { spin(seconds); }
-KEEP void first(void) { run(0.3, callback); }
-KEEP void second(void) { run(0.3, callback); }
+
+static inline __attribute__((always_inline)) void run_while_held(const char* file) {
+    run(0.03, callback);
+    while (is_held(file)) run(0.01, callback);
+}
+KEEP void first(void) { run_while_held("hold-first"); }
+KEEP void second(void) { run_while_held("hold-second"); }
+
+static void stop_parent(void) {
+    kill(getppid(), SIGSTOP);
+    while (state_of(getppid()) != 'T') usleep(1000);
+}
 
 static void flood(void) {
     for (int i = 0; i < 20000; i++)
@@ -39,7 +51,7 @@ int main(int argc, char** argv) {
         if (!strcmp(word, "first")) first();
         if (!strcmp(word, "second")) second();
         if (!strcmp(word, "do") && system(argv[++i]) != 0) return 1;
-        if (!strcmp(word, "stop")) kill(getppid(), SIGSTOP);
+        if (!strcmp(word, "stop")) stop_parent();
         if (!strcmp(word, "continue")) kill(getppid(), SIGCONT);
         if (!strcmp(word, "flood")) flood();
     }

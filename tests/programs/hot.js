@@ -1,4 +1,7 @@
 // Spends its time in outer > Array.prototype.map > middle > leaf, each compiled on its own.
+// It goes on while the file "hold" exists.
+import fs from "node:fs";
+
 function leaf(n) {
   let x = 0;
   for (let i = 0; i < n; i++) x = (x * 31 + i) | 0;
@@ -10,4 +13,4 @@ function middle(n) {
 function outer() {
   return [200000, 200001].map(middle).length;
 }
-for (const end = Date.now() + 1000; Date.now() < end;) outer();
+for (let round = 0; round < 50 || fs.existsSync("hold"); round++) outer();

@@ -1,7 +1,8 @@
 // A JIT compiler that runs one loop under several names, and says so in a file.
 // Usage: jit map | dump | silent | markers
 // Below first() the code is "one"; below second() it is "two", at the same address; below third()
-// it has moved; below fourth(), in a child, it is what the parent left.
+// it has moved; below fourth(), in a child, it is what the parent left. Each of the four takes
+// 30 ms, and goes on while a file such as "hold-first" exists.
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <stdint.h>
@@ -14,13 +15,14 @@ static const char kCode[] = "\x55\x48\x89\xe5\x48\xff\xcf\x75\xfb\x5d\xc3";
 static int file = -1, is_dump;
 static char* memory;
 
-static inline __attribute__((always_inline)) void run(char* code) {
-    for (double end = cpu_now() + 0.3; cpu_now() < end;) ((void (*)(long))code)(1000000);
+static inline __attribute__((always_inline)) void run(char* code, const char* hold) {
+    for (double end = cpu_now() + 0.03; cpu_now() < end || is_held(hold);)
+        ((void (*)(long))code)(1000000);
 }
-KEEP void first(void) { run(memory); }
-KEEP void second(void) { run(memory); }
-KEEP void third(void) { run(memory + 64); }
-KEEP void fourth(void) { run(memory + 64); }
+KEEP void first(void) { run(memory, "hold-first"); }
+KEEP void second(void) { run(memory, "hold-second"); }
+KEEP void third(void) { run(memory + 64, "hold-third"); }
+KEEP void fourth(void) { run(memory + 64, "hold-fourth"); }
 
 static uint64_t now(void) { return (uint64_t)(wall_now() * 1e9); }
 static void put(const void* bytes, size_t size) {
@@ -80,9 +82,10 @@ static void markers(void) {
     create("marker-%d.txt", PROT_READ);
     for (int i = 0; i < 3; i++) {
         uint64_t start = now();
-        spin(0.15);
+        spin(0.02);
         dprintf(file, "%lu %lu step %d of <3>\nnot a marker\n", start, now(), i);
     }
+    spin_while_held("hold");
 }
 
 int main(int argc, char** argv) {

@@ -1,4 +1,5 @@
 // Writes a marker file. In its argument, each @ stands for the present time on the monotonic clock.
+// It ends once the recorder has opened the file, and has deleted it for --unlink-aux-files.
 #include <stdio.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -18,5 +19,7 @@ int main(int count, char** arguments) {
             fputc(*letter, file);
         }
     }
-    return fclose(file);
+    if (fclose(file) != 0) return 1;
+    while (access(name, F_OK) == 0) usleep(1000);
+    return 0;
 }

@@ -1,5 +1,7 @@
-// Spends its time in main.main > main.outer > main.inner.
+// Spends its time in main.main > main.outer > main.inner, and goes on while the file "hold" exists.
 package main
+
+import "syscall"
 
 //go:noinline
 func inner(x uint64) uint64 {
@@ -14,7 +16,7 @@ func outer(x uint64) uint64 { return inner(x) + 1 }
 
 func main() {
 	x := uint64(1)
-	for i := 0; i < 300; i++ {
+	for i := 0; i < 40 || syscall.Access("hold", 0) == nil; i++ {
 		x = outer(x)
 	}
 	println(x)

@@ -14,7 +14,7 @@ fn outer(x: u64) -> u64 {
 
 fn main() {
     let mut x = std::env::args().count() as u64;
-    for _ in 0..300 {
+    for _ in 0..40 {
         x = outer(x);
     }
     println!("{}", x);

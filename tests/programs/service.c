@@ -1,17 +1,21 @@
 // Programs to attach to. Each prints a line when it is ready, and ends with its standard input.
 //   echo       copies its input through epoll_wait, which it never retries, beside two busy threads
-//   grows      is busy in early(); after a line of input also in a new thread and a new process
-//   relay      has 100 idle threads, and 8 chains in which each thread works and starts the next
+//   grows S    is busy in early(); after a line of input also in a new thread and then in a
+//              new process, each for S seconds and while "hold-thread" or "hold-child" exists
+//   relay      has 100 idle threads, and 8 chains in which each thread touches one new page in
+//              touch_page(), works, and starts the next
 //   bursty N   has N threads that work for 60 us, twice as often in often() as in seldom(), and nap
 //   varied     has threads that run, sleep and wait for a lock
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include "cases.h"
+#include "task_state.h"
 
-static int count;
+static double amount;
 
 static void start(void* (*body)(void*), void* argument) {
     pthread_t thread;
@@ -29,8 +33,23 @@ KEEP int read_line(void) {
     return read(0, line, sizeof line) > 0;
 }
 
+// The thread that has last taken its name.
+static _Atomic int named;
+
+static void take_name(const char* name) {
+    prctl(PR_SET_NAME, name);
+    named = gettid();
+}
+
+// Returns once the new thread has its name and is in that state.
+static void start_until(char state, void* (*body)(void*)) {
+    named = 0;
+    start(body, NULL);
+    while (named == 0 || state_of(named) != state) usleep(100);
+}
+
 KEEP void* early(void* unused) {
-    prctl(PR_SET_NAME, "runner");
+    take_name("runner");
     spin(300);
     return unused;
 }
@@ -60,13 +79,18 @@ KEEP void echo(void) {
 }
 
 KEEP void* late_thread(void* unused) {
-    spin(0.3);
+    spin(amount);
+    spin_while_held("hold-thread");
     return unused;
 }
-KEEP void late_child(void) { spin(0.3); }
+
+KEEP void late_child(void) {
+    spin(amount);
+    spin_while_held("hold-child");
+}
 
 KEEP void grows(void) {
-    start(early, NULL);
+    start_until('R', early);
     ready();
     while (read_line()) {
         pthread_t thread;
@@ -80,14 +104,19 @@ KEEP void grows(void) {
 }
 
 KEEP void* sleeper(void* unused) {
-    prctl(PR_SET_NAME, "sleeper");
-    CHECK(sleep(300) == 0);
+    take_name("sleeper");
+    CHECK(sleep(3000) == 0);
     return unused;
 }
+
+KEEP void touch_page(volatile char* page) { *page = 1; }
 
 KEEP void* pass_on(void* chain) {
     char name[] = {'c', 'h', 'a', 'i', 'n', (char)('0' + (long)chain), 0};
     prctl(PR_SET_NAME, name);
+    char* page = mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    touch_page(page);
+    munmap(page, 1);
     // Mostly at once, so that many are born while the profiler attaches.
     spin(rand() % 16 == 0 ? 0.005 : 0);
     start(pass_on, chain);
@@ -95,7 +124,7 @@ KEEP void* pass_on(void* chain) {
 }
 
 KEEP void relay(void) {
-    for (int i = 0; i < 100; i++) start(sleeper, NULL);
+    for (int i = 0; i < 100; i++) start_until('S', sleeper);
     for (long chain = 0; chain < 8; chain++) start(pass_on, (void*)chain);
     ready();
     read_line();
@@ -116,28 +145,27 @@ KEEP void* bursts(void* seed) {
 }
 
 KEEP void bursty(void) {
-    for (long i = 0; i < count; i++) start(bursts, (void*)i);
+    for (long i = 0; i < amount; i++) start(bursts, (void*)i);
     ready();
     read_line();
 }
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 KEEP void* locked_out(void* unused) {
-    prctl(PR_SET_NAME, "a\"b\n\033[31m");
+    take_name("a\"b\n\033[31m");
     pthread_mutex_lock(&mutex);
     return unused;
 }
 
 KEEP void varied(void) {
     pthread_mutex_lock(&mutex);
-    start(early, NULL), start(sleeper, NULL), start(locked_out, NULL);
-    usleep(100000);
+    start_until('R', early), start_until('S', sleeper), start_until('S', locked_out);
     ready();
     read_line();
 }
 
 int main(int argc, char** argv) {
-    count = argc > 2 ? atoi(argv[2]) : 0;
+    amount = argc > 2 ? atof(argv[2]) : 0;
     CASE(echo);
     CASE(grows);
     CASE(relay);

@@ -1,4 +1,4 @@
-// What a debugger's stops break. Usage: stopped CASE
+// What a debugger's stops break. Usage: stopped CASE [SCALE=1], which multiplies its length.
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <pthread.h>
@@ -12,6 +12,8 @@
 #include <sys/socket.h>
 
 #include "cases.h"
+
+static double scale;
 
 KEEP void burst(void) {
     for (double end = wall_now() + 0.0002 * drand48(); wall_now() < end;) {
@@ -28,7 +30,7 @@ KEEP void waits(void) {
     sigset_t none;
     sigemptyset(&none);
     struct epoll_event event;
-    for (int i = 0; cpu_now() < 0.6; i++) {
+    for (int i = 0; cpu_now() < 0.6 * scale; i++) {
         burst();
         CHECK(sigtimedwait(&none, NULL, &instant) < 0 && errno == EAGAIN);
         if (i % 8 == 0) CHECK(epoll_wait(poller, &event, 1, 1) == 0);
@@ -40,7 +42,7 @@ KEEP void waits(void) {
 KEEP void polls(void) {
     int poller = epoll_create1(0);
     struct epoll_event event;
-    while (cpu_now() < 1) {
+    while (cpu_now() < scale) {
         burst();
         CHECK(epoll_wait(poller, &event, 1, 1) == 0);
     }
@@ -61,7 +63,7 @@ KEEP void reads(void) {
     enum { kSize = 8 << 20 };
     char* bytes = malloc(kSize);
     int zero = open("/dev/zero", O_RDONLY);
-    while (cpu_now() < 0.5) {
+    while (cpu_now() < 0.5 * scale) {
         memset(bytes + kSize - 4096, 1, 4096);
         CHECK(read(zero, bytes, kSize) == kSize && bytes[kSize - 1] == 0);
         CHECK(getrandom(bytes, kSize / 16, 0) == kSize / 16);
@@ -76,18 +78,18 @@ static void count(int signal, siginfo_t* info, void* context) {
 
 // Real-time signals queue, so each must come once, in order, with its value.
 KEEP void signals(void) {
-    enum { kCount = 20000 };
+    const int total = (int)(20000 * scale);
     struct sigaction action = {.sa_sigaction = count, .sa_flags = SA_SIGINFO | SA_RESTART};
     sigaction(SIGRTMIN, &action, NULL);
     pid_t child = fork();
     for (int i = 0; child == 0; i++) {
-        if (i == kCount) _exit(0);
+        if (i == total) _exit(0);
         while (sigqueue(getppid(), SIGRTMIN, (union sigval){.sival_int = i}) != 0) usleep(100);
         if (i % 4 == 0) burst();
     }
-    while (received < kCount) burst();
+    while (received < total) burst();
     expect_success(child);
-    CHECK(received == kCount && !out_of_order);
+    CHECK(received == total && !out_of_order);
 }
 
 // The child counts its progress. Its CPU clock can still move after a stop has been reported.
@@ -98,7 +100,8 @@ KEEP void job_control(void) {
     pid_t child = fork();
     if (child == 0) prctl(PR_SET_PDEATHSIG, SIGKILL);
     while (child == 0) ++*progress;
-    for (int i = 0; i < 150; i++) {
+    while (*progress == 0) usleep(100);
+    for (int i = 0; i < 150 * scale; i++) {
         int status;
         usleep(2000);
         CHECK(kill(child, SIGSTOP) == 0 && waitpid(child, &status, WUNTRACED) == child);
@@ -109,7 +112,6 @@ KEEP void job_control(void) {
         CHECK(kill(child, SIGCONT) == 0 && waitpid(child, &status, WCONTINUED) == child);
         CHECK(WIFCONTINUED(status));
     }
-    CHECK(*progress > 0);
     int status;
     CHECK(kill(child, SIGTERM) == 0 && waitpid(child, &status, 0) == child &&
           WTERMSIG(status) == SIGTERM);
@@ -130,7 +132,7 @@ KEEP void nothing(void) {}
 
 // The exec kills threads that may be stopping, and moves the caller to the main thread's id.
 KEEP void execs_from_threads(void) {
-    for (int i = 0; i < 100; i++) {
+    for (int i = 0; i < 100 * scale; i++) {
         pid_t child = fork();
         pthread_t thread;
         for (int k = 0; child == 0 && k < 4; k++)
@@ -147,7 +149,7 @@ KEEP void runs_setuid(void) {
     static char padding[100000];
     memset(padding, 'x', sizeof padding - 1);
     setenv("PADDING", padding, 1);
-    for (int i = 0; i < 200; i++) {
+    for (int i = 0; i < 200 * scale; i++) {
         pid_t child = fork();
         if (child == 0) spin(0.001), execl("./setuid", "setuid", "is_root", NULL), _exit(2);
         expect_success(child);
@@ -160,6 +162,7 @@ KEEP void leaks(void) {
 }
 
 int main(int argc, char** argv) {
+    scale = argc > 2 ? atof(argv[2]) : 1;
     CASE(waits);
     CASE(polls);
     CASE(awaits);

@@ -1,4 +1,6 @@
 // Throws through a destructor and catches, again and again. No function here calls itself.
+#include "spin.h"
+
 struct Guard {
     ~Guard() { asm volatile(""); }
 };
@@ -18,5 +20,7 @@ struct Guard {
 }
 
 int main() {
-    for (int i = 0; i < 200000; i++) catcher(i);
+    do {
+        for (int i = 0; i < 50000; i++) catcher(i);
+    } while (is_held("hold"));
 }

@@ -24,7 +24,7 @@
 
 enum { kLarge = 1 << 20 };
 static char bytes[kLarge];
-static int scale;
+static double scale;
 
 // Work in user mode, for samples to fall due just before a call.
 KEEP void compute(int microseconds) {
@@ -232,7 +232,7 @@ KEEP int sandbox(void) {
         compute(5000);
         CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
         CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
-        for (int i = 0; i < 60; i++)
+        for (int i = 0; i < 60 * scale; i++)
             compute(1000), free(*(void* volatile*)&(void*){malloc(100000)});
         _exit(0);
     }
@@ -264,7 +264,7 @@ static void count(int signal, siginfo_t* info, void* context) {
 
 // Real-time signals queue, so each must come once, in order, with its value.
 KEEP int queued_signals(void) {
-    int total = 1000 * scale;
+    int total = (int)(1000 * scale);
     struct sigaction action = {.sa_sigaction = count, .sa_flags = SA_SIGINFO | SA_RESTART};
     sigaction(SIGRTMIN, &action, NULL);
     pid_t child = fork();
@@ -286,7 +286,7 @@ int main(int argc, char** argv) {
     } cases[] = {ROW(own_state),       ROW(writes),      ROW(receives),       ROW(copies),
                  ROW(timed_waits),     ROW(child_exits), ROW(sandbox),        ROW(orphan),
                  ROW(blocked_signals), ROW(ring_waits),  ROW(queued_signals), ROW(ignored_signals)};
-    scale = atoi(argv[1]);
+    scale = atof(argv[1]);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         int is_chosen = argc == 2;
         for (int k = 2; k < argc; k++) is_chosen |= strcmp(argv[k], cases[i].name) == 0;

@@ -181,6 +181,15 @@ class Sandbox:
         profile.out, profile.err = recorder.out, recorder.err
         return profile
 
+    def interrupt(self, recorder):
+        """Ends a recording that has no command, and returns its profile."""
+        recorder.send_signal(signal.SIGINT)
+        return self.profile_of(recorder)
+
+    def length(self, seconds=BRIEF):
+        """Of one round of a program under `record_until`. In a guest, the first is the only one."""
+        return "1" if self.runner else seconds
+
     def hold(self, *names):
         """The test programs stay in a phase for as long as its file exists. See spin.h."""
         for name in names or ["hold"]:

@@ -31,7 +31,9 @@ def share_error(*profiles):
 
 def has_run(stack, run):
     """Whether the stack has these functions one directly below the other."""
-    return any(stack[i : i + len(run)] == run for i in range(len(stack) + 1))
+    return not run or any(
+        name == run[0] and stack[i : i + len(run)] == run for i, name in enumerate(stack)
+    )
 
 
 def is_cut(stack):
@@ -121,6 +123,12 @@ class Profile:
     def assert_whole(self, *run):
         """For a program that calls the last function once: all samples from then have the run."""
         stacks = self.during(run[-1])
+        assert stacks, f"no sample has {run[-1]}: {self.counts().most_common(3)}"
+        assert [stack for stack in stacks if is_cut(stack) or not has_run(stack, run)] == []
+
+    def assert_called(self, *run):
+        """Some samples have the last function, and all of those are whole and have the run."""
+        stacks = [stack for stack in self.counts() if run[-1] in stack]
         assert stacks, f"no sample has {run[-1]}: {self.counts().most_common(3)}"
         assert [stack for stack in stacks if is_cut(stack) or not has_run(stack, run)] == []
 

@@ -1,7 +1,11 @@
-"""Handshakes with processes that know nothing of the test, through /proc."""
+"""Handshakes with processes that know nothing of the test, through /proc and their output."""
+import contextlib
+import os
 import pathlib
+import re
+import select
 
-from conftest import wait_for
+from conftest import WATCHDOG, wait_for
 
 
 def tasks_of(pid):
@@ -22,8 +26,14 @@ def state_of(tid):
     return pathlib.Path(f"/proc/{tid}/stat").read_text().rpartition(") ")[2][0]
 
 
+def call_of(tid):
+    """The number of the system call that a thread is blocked in, or "running"."""
+    return pathlib.Path(f"/proc/{tid}/syscall").read_text().split()[0]
+
+
 def await_sleep(tid):
-    wait_for(lambda: state_of(tid) == "S")
+    # The state changes a moment before the thread leaves its CPU.
+    wait_for(lambda: state_of(tid) == "S" and call_of(tid) != "running")
 
 
 def task_seconds(task):
@@ -38,3 +48,43 @@ def let_work(pid, seconds):
     """Returns once the process has used that much more CPU time."""
     start = cpu_seconds(pid)
     wait_for(lambda: cpu_seconds(pid) > start + seconds)
+
+
+def children_of(pid):
+    return [int(n) for n in pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def signal_each(pids, number):
+    for pid in pids:
+        # A child that reads a debug file for Sonde lives only for a moment.
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+
+class Reader:
+    def __init__(self, descriptor):
+        self.descriptor, self.text = descriptor, ""
+
+    def expect(self, pattern):
+        """Reads up to a match, and returns it. What was passed over is in its `string`."""
+        while not (match := re.search(pattern, self.text)):
+            assert select.select([self.descriptor], [], [], WATCHDOG)[
+                0
+            ], f"no {pattern}: {self.text}"
+            more = os.read(self.descriptor, 65536)
+            assert more, f"no {pattern} before the end: {self.text}"
+            self.text += more.decode()
+        self.text = self.text[match.end() :]
+        return match
+
+    def line(self):
+        return self.expect(r"(.*)\n")[1]
+
+
+def read_to_end(master):
+    """All that a terminal has shown, once every process has closed it."""
+    text = b""
+    with contextlib.suppress(OSError):
+        while select.select([master], [], [], WATCHDOG)[0] and (more := os.read(master, 65536)):
+            text += more
+    return text

@@ -1,10 +1,11 @@
 """Shares and totals, against the programs' own clocks."""
-import math
+import os
 import re
 
 import pytest
 
 from conftest import PARANOID, needs_root, unsanitized
+from firefox import having, share_tolerance
 
 SPLIT_STACK = ("main", "worker", "bulge", *["descend"] * 40, "work")
 
@@ -24,31 +25,58 @@ def is_exact(stack):
     )
 
 
+def assert_true_split(profile, expected_samples):
+    clocks = own_clocks(profile.out)
+    for name, seconds in clocks.items():
+        share = seconds / sum(clocks.values())
+        assert profile.weight("work", name) / profile.weight() == pytest.approx(
+            share, abs=share_tolerance(expected_samples, share)
+        )
+    exact = sum(weight for stack, weight in profile.stacks().items() if is_exact(stack))
+    assert exact >= 0.995 * profile.weight()
+
+
 @pytest.mark.statistical
 @unsanitized
 def test_split_has_true_shares_total_and_stacks(anyone):
     anyone.cc("split")
     profile = anyone.record("./split", "6")
-    clocks = own_clocks(profile.out)
-    samples = profile.weight()
-    # Three points are then at least 4.5 standard deviations of any share.
-    assert 4.5 * math.sqrt(0.24 / samples) < 0.03
-    for name, seconds in clocks.items():
-        assert profile.weight("work", name) / samples == pytest.approx(
-            seconds / sum(clocks.values()), abs=0.03
-        )
-    assert profile.seconds() == anyone.cpu_time(sum(clocks.values()), rel=0.05)
-    assert sum(w for stack, w in profile.stacks().items() if is_exact(stack)) >= 0.995 * samples
-    assert re.search(r"samples cover [\d.]+ s of [\d.]+ s CPU time", profile.err)
+    assert_true_split(profile, 6000)
+    assert profile.seconds() == anyone.cpu_time(sum(own_clocks(profile.out).values()), rel=0.05)
 
 
-@unsanitized
+def test_split_has_exact_stacks_and_a_summary(anyone):
+    anyone.cc("split")
+    profile = anyone.record_until(having(1, "heavy", "medium", "light"), "./split", "0")
+    inexact = [stack for stack in profile.during("work") if not is_exact(stack)]
+    # It also asks whether it is still held.
+    assert [stack for stack in inexact if "access" not in stack[-1]] == []
+    assert re.search(r"samples cover [\d.]+ m?s of [\d.]+ m?s CPU time", profile.err)
+
+
+def lock_no_memory(box):
+    """A user's processes share one allowance for rings, so the test needs a user of its own."""
+    box.become_ordinary_user()
+    user = 1_000_000 + os.getpid()
+    own_user = ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"]
+    box.prefix = ["prlimit", "--memlock=0", *own_user]
+
+
+@needs_root
 def test_rings_fit_a_small_locked_memory_limit(box):
     box.cc("split")
-    box.become_ordinary_user()
-    box.prefix = ["prlimit", "--memlock=0", *box.prefix]
-    profile = box.record("./split", "1")
-    assert profile.weight(*SPLIT_STACK) >= 0.98 * profile.weight() > 500
+    lock_no_memory(box)
+    profile = box.record_until(having(20, "work"), "--engine", "perf", "./split", "0")
+    profile.assert_whole(*SPLIT_STACK)
+
+
+@pytest.mark.statistical
+@unsanitized
+@needs_root
+def test_the_recorder_keeps_up_with_small_rings(box):
+    box.cc("split")
+    lock_no_memory(box)
+    assert box.record("./split", "1").count(*SPLIT_STACK) > 500
 
 
 @pytest.mark.statistical
@@ -76,27 +104,28 @@ def test_serial_and_parallel_phases_get_equal_shares(box):
 def test_threads_too_short_to_sample_are_reported_as_missing_time(box):
     box.cc("threads")
     profile = box.record("--rate", "20", "./threads", "short")
-    assert profile.seconds() < 0.2
     assert re.search(r"missing: .* at the ends of 301 threads", profile.err)
 
 
-IN_KERNEL = ["dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=200", "status=none"]
+IN_KERNEL = ["dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=40", "status=none"]
 
 
 @pytest.mark.skipif(PARANOID < 2, reason="every user may sample the kernel here")
-def test_kernel_time_that_cannot_be_sampled_is_reported(box):
+@pytest.mark.parametrize("least_percent", [2, pytest.param(80, marks=pytest.mark.statistical)])
+def test_kernel_time_that_cannot_be_sampled_is_reported(box, least_percent):
     box.become_ordinary_user()
     share = re.search(r"missing: .* \((\d+)%\) in the kernel", box.record(*IN_KERNEL).err)
-    assert int(share[1]) > 80
+    assert int(share[1]) >= least_percent
 
 
 @needs_root
 def test_kernel_frames_continue_the_user_stack(box):
     for _ in "cold cache", "warm cache":
         profile = box.record(*IN_KERNEL)
-        reads = 0
-        for frames, weight in profile.frame_stacks(profile.threads[0]).items():
+        callers = set()
+        for frames in profile.frame_stacks(profile.threads[0]):
             kernel = [profile.name(f) for f in frames if profile.category(f) == "Kernel"]
-            if "vfs_read" in kernel and profile.name(frames[-len(kernel) - 1]) == "read":
-                reads += weight
-        assert reads > 0.8 * profile.weight()
+            if "vfs_read" in kernel:
+                callers.add(profile.name(frames[-len(kernel) - 1]))
+        # The loader and the locale's code read through functions with longer names.
+        assert "read" in callers and all("read" in caller for caller in callers)

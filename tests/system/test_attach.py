@@ -4,12 +4,14 @@ import os
 import pathlib
 import re
 import signal
+import statistics
 import threading
-import time
 
 import pytest
 
-from conftest import NOBODY, needs_root, slow, unsanitized
+from conftest import NOBODY, needs_root, slow, unsanitized, wait_for
+from firefox import having, share_tolerance
+from processes import await_sleep, state_of, status_of, tasks_of
 from test_accuracy import SPLIT_STACK
 
 
@@ -21,61 +23,82 @@ def attach(box, *arguments):
     return process
 
 
-def interrupt(box, recorder):
-    recorder.send_signal(signal.SIGINT)
-    err = recorder.communicate(timeout=60)[1]
-    assert recorder.returncode == 0, err
-    return box.profile()
-
-
-def status_of(pid, *keys):
-    return [
-        line
-        for task in sorted(pathlib.Path(f"/proc/{pid}/task").iterdir())
-        for line in (task / "status").read_text().splitlines()
-        if line.startswith(keys)
-    ]
-
-
 def test_present_and_later_threads_and_children(anyone, sampler, serve):
+    anyone.hold("hold-thread", "hold-child")
     target = serve("./service", "grows")
     other = serve("./service", "varied")
     recorder = attach(anyone, "-p", target.pid, "-p", other.pid)
     target.stdin.write(b"\n")
+
+    def has_all_threads(profile):
+        return len(profile.threads_with("early")) == 2 and profile.count("late_thread") > 0
+
+    goals = {"hold-thread": has_all_threads, "hold-child": having(1, "late_child")}
+    anyone.release_at(goals, recorder)
     assert target.stdout.readline() == b"ready\n"
-    profile = interrupt(anyone, recorder)
-    for function in "late_thread", "late_child":
-        # What the timer engine could not sample is in the same thread, under a cut.
-        (thread,) = [t for t in profile.threads if profile.cpu_times(t, function)]
-        assert sum(thread["samples"]["weight"]) / 1000 == anyone.cpu_time(0.3, abs=0.03)
-        assert profile.seconds(function) > 0.15
-    assert profile.weight("late_child") == profile.weight("main", "grows", "late_child")
-    runners = [t for t in profile.threads if t["name"] == "runner" and t["samples"]["length"] > 50]
-    assert sorted(int(t["pid"]) for t in runners) == sorted([target.pid, other.pid])
-    assert profile.cut() <= 2
+    profile = anyone.interrupt(recorder)
+    profile.assert_whole("start_thread", "early")
+    profile.assert_whole("start_thread", "late_thread")
+    profile.assert_whole("main", "grows", "late_child")
+    runners = [(t["name"], int(t["pid"])) for t in profile.threads_with("early")]
+    assert sorted(runners) == sorted([("runner", target.pid), ("runner", other.pid)])
     assert target.poll() is None and other.poll() is None
 
 
+@pytest.mark.statistical
+def test_later_threads_and_children_have_all_of_their_time(anyone, sampler, serve):
+    target = serve("./service", "grows", "0.3")
+    recorder = attach(anyone, "-p", target.pid)
+    target.stdin.write(b"\n")
+    assert target.stdout.readline() == b"ready\n"
+    profile = anyone.interrupt(recorder)
+    for function in "late_thread", "late_child":
+        # What the timer engine could not sample is in the same thread, under a cut.
+        (thread,) = profile.threads_with(function)
+        assert sum(thread["samples"]["weight"]) / 1000 == anyone.cpu_time(0.3, abs=0.03)
+        assert profile.seconds(function) > 0.15
+
+
+CHAINS = {f"chain{n}" for n in range(8)}
+
+
+def record_relay(box, target, function, *options):
+    """Attaches while threads come and go, until every chain has a sample in the function."""
+    recorder = attach(box, *options, "-p", target.pid)
+    box.await_profile(lambda p: {t["name"] for t in p.threads_with(function)} >= CHAINS, recorder)
+    return box.interrupt(recorder)
+
+
+def test_no_thread_is_missed_while_threads_come_and_go(box, sampler, serve):
+    profile = record_relay(box, serve("./service", "relay"), "pass_on")
+    assert sum(thread["name"] == "sleeper" for thread in profile.threads) == 100
+
+
+def test_no_thread_is_counted_twice_while_threads_come_and_go(box, serve):
+    target = serve("./service", "relay")
+    for _ in range(2):
+        options = "-e", "page-faults", "-c", "1", "--stack-copy", "512"
+        profile = record_relay(box, target, "touch_page", *options)
+        has_it, counts = profile.rows_with("touch_page"), {name: [] for name in CHAINS}
+        for thread in profile.threads_with("touch_page"):
+            count = sum(bool(has_it[n]) for n in thread["samples"]["stack"] if n is not None)
+            counts.get(thread["name"], []).append(count)
+        # A thread that got two sets of events would pass both on to the rest of its chain.
+        assert [statistics.median(counts[name]) for name in CHAINS] == [1] * 8
+
+
+@pytest.mark.statistical
 @unsanitized
-def test_no_thread_is_missed_or_counted_twice_while_threads_come_and_go(box, sampler, serve):
+def test_no_thread_that_comes_and_goes_has_more_time_than_it_ran(box, sampler, serve):
     target = serve("./service", "relay")
     for _ in range(3):
-        recorder = attach(box, "-p", target.pid)
-        box.await_samples(500)
-        profile = interrupt(box, recorder)
-        names = {t["name"] for t in profile.threads if t["samples"]["length"]}
-        assert names >= {f"chain{n}" for n in range(8)}
-        assert sum(t["name"] == "sleeper" for t in profile.threads) == 100
-        times = [
-            (t["tid"], round(sum(t["samples"]["weight"])))
-            for t in profile.threads
-            if t["name"].startswith("chain")
-        ]
+        profile = record_relay(box, target, "pass_on")
+        times = [sum(t["samples"]["weight"]) for t in profile.threads if t["name"] in CHAINS]
         # None runs for much more than 5 ms.
-        assert sum(weight > 8 for _, weight in times) <= 1, times
+        assert sum(round(time) > 8 for time in times) <= 1, times
 
 
-@pytest.mark.parametrize("rounds", [20, pytest.param(200, marks=[slow, unsanitized])])
+@pytest.mark.parametrize("rounds", [10, pytest.param(200, marks=[slow, unsanitized])])
 def test_a_server_keeps_answering_through_many_attachments(box, sampler, serve, rounds):
     target = serve("./service", "echo")
     kept = ("TracerPid", "SigBlk", "SigIgn", "SigCgt", "SigPnd", "ShdPnd", "FDSize", "VmSize")
@@ -92,40 +115,44 @@ def test_a_server_keeps_answering_through_many_attachments(box, sampler, serve, 
         for turn in range(rounds):
             waits = ["--off-cpu"] * (turn % 2)
             box.run("record", "-p", str(target.pid), "-d", "0.005", "-o", "x.folded", *waits)
+            answered = len(answers)
+            wait_for(lambda: len(answers) > answered)
     finally:
         is_done.set()
         client.join()
-    assert len(answers) > rounds and set(answers) == {b"x"}
-    assert status_of(target.pid, *kept) == before
+    assert set(answers) == {b"x"}
+    # A thread that has not run since its last sample can still have that signal pending.
+    wait_for(lambda: status_of(target.pid, *kept) == before)
     assert not any("stop" in line for line in status_of(target.pid, "State"))
 
 
 def test_a_target_that_exits_is_reported_and_saved(box, sampler, serve):
     box.cc("split")
-    target = serve("./split", "0.7", waits=False)
-    time.sleep(0.1)
-    profile = box.record("-p", str(target.pid))
+    box.hold()
+    target = serve("./split", "0", waits=False)
+    profile = box.record_until(having(1, SPLIT_STACK), "-p", str(target.pid))
     assert f"{target.pid} (split) has exited" in profile.err
-    assert profile.seconds(*SPLIT_STACK) > 0.2
+    profile.assert_whole(*SPLIT_STACK)
     assert target.wait() == 0
 
 
 def test_a_process_whose_main_thread_has_exited(box, sampler, serve):
     box.cc("threads")
-    target = serve("./threads", "phases", waits=False)
-    while "zombie" not in status_of(target.pid, "State")[0]:
-        time.sleep(0.01)
-    profile = box.record("-p", str(target.pid))
-    assert profile.weight("parallel") > 0.9 * (profile.weight() - profile.unsampled()) > 100
+    box.hold()
+    target = serve("./threads", "phases", "0", waits=False)
+    wait_for(lambda: state_of(target.pid) == "Z")
+    profile = box.record_until(
+        lambda so_far: len(so_far.threads_with("parallel")) == 4, "-p", str(target.pid)
+    )
+    profile.assert_whole("start_thread", "parallel")
 
 
 def test_a_deleted_program(anyone, sampler, serve):
     target = serve("./service", "varied")
     os.remove(anyone / "service")
     recorder = attach(anyone, "-p", target.pid)
-    anyone.await_samples(100)
-    profile = interrupt(anyone, recorder)
-    assert profile.count("early") > profile.count() / 2
+    anyone.await_profile(having(5), recorder)
+    anyone.interrupt(recorder).assert_whole("start_thread", "early")
 
 
 @needs_root
@@ -141,12 +168,16 @@ def test_files_are_found_in_the_targets_own_mount_namespace(box, sampler, serve)
     )
     target = serve("unshare", "-m", "sh", "-ec", script)
     recorder = attach(box, "-p", target.pid)
+    callers = "first", "second"
+    # Only the recorder can reach the libraries, so a reader of its journal has no names for them.
+    goals = {f"hold-{caller}": having(5, caller) for caller in callers}
+    box.hold(*goals)
     target.stdin.write(b"\n")
-    recorder.communicate(timeout=60)
-    profile = box.profile()
+    box.release_at(goals, recorder)
+    profile = box.profile_of(recorder)
     assert profile.weight("outside") == 0
-    for caller in "first", "second":
-        assert profile.weight(caller, "run", "inside") > 200
+    for caller in callers:
+        assert profile.weight(caller, "run", "inside") > 0
 
 
 def refusal(box, pid, *options):
@@ -160,7 +191,7 @@ def refusal(box, pid, *options):
 
 def test_refusals_name_their_cause(box, serve):
     target = serve("./service", "varied")
-    tid = max(map(int, os.listdir(f"/proc/{target.pid}/task")))
+    tid = max({int(task.name) for task in tasks_of(target.pid)} - {target.pid})
     assert all("there is no such process" in e for e in refusal(box, 2**22 + 1))
     assert all(f"Its process is {target.pid}" in e for e in refusal(box, tid))
     zombie = serve("true", waits=False)
@@ -194,13 +225,12 @@ def test_another_users_process_is_refused(box, serve):
 CROWD_SECONDS = 15
 
 
-def assert_bursts_have_their_shares(profile):
+def assert_bursts_have_their_shares(profile, expected_samples):
     both = profile.weight("bursts", "often") + profile.weight("bursts", "seldom")
     assert both > 0.5 * profile.weight("bursts")
-    count = profile.count("often") + profile.count("seldom")
-    # 4.5 standard deviations, with room for uneven weights.
-    bound = 4.5 * 1.5 * (2 / 9 / count) ** 0.5
-    assert profile.weight("often") / both == pytest.approx(2 / 3, abs=bound) and count > 40
+    # Uneven weights widen the spread by up to a half.
+    tolerance = 1.5 * share_tolerance(expected_samples, 2 / 3)
+    assert profile.weight("often") / both == pytest.approx(2 / 3, abs=tolerance)
 
 
 # The timer engine has its stops too late for bursts and processes that are as short as the next.
@@ -214,42 +244,69 @@ def test_a_thousand_bursty_threads_under_a_small_descriptor_limit(box, sampler):
     rate, seconds = ("10000", 2) if sampler == "perf" else ("1000", CROWD_SECONDS)
     profile = box.record("-r", rate, "sh", "-c", f"sleep {seconds} | ./service bursty 1000")
     assert sum(t["processName"] == "service" for t in profile.threads) == 1001
-    assert_bursts_have_their_shares(profile)
+    # There are 8,000 bursts a second. One has a sample of perf's about every other time.
+    assert_bursts_have_their_shares(profile, seconds * (4000 if sampler == "perf" else 15))
     assert float(re.search(r"CPU time \(([\d.]+)%", profile.err)[1]) > 50
     assert ("coarse:" in profile.err) == (profile.weight() >= 8 * profile.count())
 
 
-@unsanitized
-@slow
-def test_attaching_raises_the_descriptor_limit_and_then_falls_back(box, serve):
+def attach_to_a_crowd(box, serve, seconds):
     box.become_ordinary_user()
     target = serve("./service", "bursty", "1000")
-    user = box.prefix
-    box.prefix = ["prlimit", "--nofile=256", *user]
-    profile = box.record("-p", str(target.pid), "-d", str(CROWD_SECONDS))
-    assert re.search(
-        r"using the timer engine. Not perf: 1,001 threads .* ulimit -n is 256", profile.err
-    )
-    assert profile.seconds() == pytest.approx(
-        profile.json["meta"]["sonde"]["cpuTime"] / 1000, rel=0.05
-    )
-    small = serve("./service", "bursty", "200")
-    box.prefix = ["prlimit", "--nofile=256:", *user]
-    if os.cpu_count() <= 4:
-        assert "[perf" in box.record("-p", str(small.pid), "-d", "0.2").err
+    box.prefix = ["prlimit", "--nofile=256", *box.prefix]
+    return box.record("-p", str(target.pid), "-d", str(seconds))
+
+
+def test_attaching_falls_back_where_descriptors_run_out(box, serve):
+    err = attach_to_a_crowd(box, serve, 0.01).err
+    assert re.search(r"using the timer engine. Not perf: 1,001 threads .* ulimit -n is 256", err)
+
+
+@pytest.mark.statistical
+@unsanitized
+@slow
+def test_a_crowd_that_is_attached_to_without_perf_has_all_of_its_time(box, serve):
+    profile = attach_to_a_crowd(box, serve, CROWD_SECONDS)
+    used = profile.json["meta"]["sonde"]["cpuTime"] / 1000
+    assert profile.seconds() == pytest.approx(used, rel=0.05)
+
+
+@pytest.mark.skipif(os.cpu_count() > 4, reason="the hard limit may not suffice for so many CPUs")
+def test_attaching_raises_the_descriptor_limit(box, serve):
+    box.become_ordinary_user()
+    target = serve("./service", "bursty", "200")
+    box.prefix = ["prlimit", "--nofile=256:", *box.prefix]
+    assert "[perf" in box.record("-p", str(target.pid), "-d", "0.01").err
+
+
+def write_makefile(box, count, seconds):
+    """Only the last of its jobs can be held."""
+    box.cc("split")
+    jobs = " ".join(f"job{n}" for n in range(count))
+    run = f"./split {seconds} >/dev/null"
+    (box / "Makefile").write_text(f"all: {jobs}\n\t@{run}\n{jobs}:\n\t@HOLD=none {run}\n")
 
 
 @pytest.mark.parametrize("sampler", ["perf", "suspend"], indirect=True)
-def test_make_with_hundreds_of_short_processes(box, sampler):
-    box.cc("split")
-    jobs = " ".join(f"job{n}" for n in range(300))
-    (box / "Makefile").write_text(f"all: {jobs}\n{jobs}:\n\t@./split 0.008 >/dev/null\n")
-    profile = box.record("make", "-j4")
-    sampled = {
-        t["pid"] for t in profile.threads if t["processName"] == "split" and t["samples"]["length"]
-    }
-    assert len(sampled) >= (270 if os.environ.get("SONDE_SANITIZED") != "1" else 100)
+def test_make_with_many_short_processes(box, sampler):
+    write_makefile(box, 100, 0.002)
+    profile = box.record_until(having(1, "work"), "make", "-j4")
     assert profile.weight("work") == profile.weight(*SPLIT_STACK, process="split")
+    # The suspend engine polls for processes, so it can miss any of them.
+    if sampler == "perf":
+        assert sum(thread["processName"] == "split" for thread in profile.threads) == 101
+
+
+@pytest.mark.statistical
+@unsanitized
+@pytest.mark.parametrize("sampler", ["perf", "suspend"], indirect=True)
+def test_most_of_hundreds_of_short_processes_are_sampled(box, sampler):
+    write_makefile(box, 300, 0.008)
+    profile = box.record("make", "-j4")
+    assert (
+        sum(t["processName"] == "split" and t["samples"]["length"] > 0 for t in profile.threads)
+        >= 270
+    )
     assert profile.cut() <= 0.02 * profile.weight()
 
 
@@ -274,11 +331,13 @@ def test_a_cgroup_and_nothing_else(cgroup, box, sampler, serve):
     inside = serve(*join(cgroup / "inner", "./service varied"))
     outside = serve("./service", "echo")
     recorder = attach(box, "--cgroup", cgroup)
-    assert serve(*join(cgroup, "./split 1"), waits=False).wait() == 0
-    profile = interrupt(box, recorder)
-    assert profile.weight("early") > 200 and profile.seconds(*SPLIT_STACK) > 0.6
+    box.hold()
+    late = serve(*join(cgroup, "./split 0"), waits=False)
+    box.release_at({"hold": having(5, "early", SPLIT_STACK)}, recorder)
+    assert late.wait() == 0
+    profile = box.interrupt(recorder)
     pids = {int(t["pid"].split(".")[0]) for t in profile.threads}
-    assert inside.pid in pids and outside.pid not in pids and len(pids) == 2
+    assert pids == {inside.pid, late.pid} and outside.poll() is None
     assert "is not a cgroup" in box.run("record", "--cgroup", ".", status=1).err
 
 
@@ -286,6 +345,7 @@ def test_a_cgroup_and_nothing_else(cgroup, box, sampler, serve):
 def test_snapshot(anyone, serve, flags):
     anyone.cc("service", flags)
     target = serve("./service", "varied")
+    await_sleep(target.pid)
     snapshot = json.loads(anyone.run("snapshot", "-p", str(target.pid), "--json").out)
     assert (snapshot["pid"], snapshot["name"]) == (target.pid, "service")
     threads = {thread["name"]: thread for thread in snapshot["threads"]}
@@ -306,8 +366,8 @@ def test_snapshot(anyone, serve, flags):
     text = anyone.run("snapshot", "-p", str(target.pid)).out
     assert re.search(r"\(service\), stopped\n(    .*\n)*    read_line at .*service.c:\d+ in", text)
     assert "\033" not in text
-    time.sleep(0.05)
-    assert all("T (stopped)" in line for line in status_of(target.pid, "State"))
+    # A thread that a tracer lets go runs for a moment, to stop again.
+    wait_for(lambda: all("T (stopped)" in line for line in status_of(target.pid, "State")))
     target.send_signal(signal.SIGCONT)
     target.stdin.close()
     assert target.wait() == 0
@@ -315,7 +375,7 @@ def test_snapshot(anyone, serve, flags):
 
 def test_a_snapshot_wakes_no_waiting_thread_that_has_unwind_tables(box, serve):
     target = serve("./service", "bursty", "0")
-    time.sleep(0.1)
+    await_sleep(target.pid)
     before = status_of(target.pid, "voluntary")
     assert "read_line" in box.run("snapshot", "-p", str(target.pid)).out
     assert status_of(target.pid, "voluntary") == before

@@ -1,23 +1,26 @@
 """sonde stat, sonde record -e, and the perf_event library as it is installed."""
 import json
+import os
 import re
 import signal
 import statistics
 import subprocess
-import time
 
 import pytest
 
 from conftest import (
+    BRIEF,
     DENIED,
     IS_ROOT,
     LIBRARIES,
     PARANOID,
     TESTS,
+    WATCHDOG,
     build,
     needs_libraries,
     needs_perf,
     needs_root,
+    wait_for,
 )
 
 pytestmark = pytest.mark.skipif(PARANOID > 2 and not IS_ROOT, reason=DENIED)
@@ -54,16 +57,22 @@ def breakpoint_on_watched(box):
 def test_stat_agrees_with_perf_stat(box):
     watched = breakpoint_on_watched(box)
     events = f"{watched},page-faults:u,task-clock,cycles:u"
-    command = "sh", "-c", "./faults 5000; ./faults 1000; ./split 0.2 >/dev/null"
+    command = "sh", "-c", "./faults 500; ./faults 100"
     ours = stat(box, "-e", events, *command)
     lines = box.execute("perf", "stat", "-x;", "-e", events, *command).err.splitlines()
     theirs = [line.split(";")[0] for line in lines]
     assert ours[watched]["values"] == [int(theirs[0])] == [2000]
-    # Where the stack and the libraries lie changes a few faults in each of the four programs.
+    # Where the stack and the libraries lie changes a few faults in each of the three programs.
     assert ours["page-faults:u"]["mean"] == pytest.approx(int(theirs[1]), abs=60)
-    assert 24000 < ours["page-faults:u"]["mean"] < 24600
-    assert min(ours["task-clock"]["mean"] / 1e6, float(theirs[2])) > 195
+    assert 2400 < ours["page-faults:u"]["mean"] < 3000
+    assert ours["task-clock"]["mean"] > 0
     assert (ours["cycles:u"]["status"] == "unsupported") == (theirs[3] == "<not supported>")
+
+
+@pytest.mark.statistical
+def test_the_task_clock_agrees_with_the_programs_and_the_schedulers(box):
+    ours = stat(box, "-e", "task-clock", "./split", "0.5")
+    assert ours["task-clock"]["mean"] / 1e9 == box.cpu_time(0.5, rel=0.025)
     used = ours["user_ns"]["mean"] + ours["kernel_ns"]["mean"]
     assert 0.9 * used < ours["task-clock"]["mean"] < 1.02 * ours["elapsed_ns"]["mean"]
 
@@ -101,17 +110,16 @@ def test_stat_exits_as_its_command_does(box):
     assert stat(box, "-r", "3", "sh", "-c", "exit 7", status=7)["runs"] == 1
     assert stat(box, "-r", "3", "-i", "false", status=1)["runs"] == 3
     assert "command not found" in box.run("stat", "no-such-program", status=127).err
-    assert 0.2 < stat(box, "-d", "0.2", "sleep", "60")["elapsed_ns"]["mean"] / 1e9 < 30
+    assert stat(box, "-d", "0.1", "sleep", "600")["elapsed_ns"]["mean"] > 0.1e9
     assert json.loads(box.run("stat", "--json", "A=1", "--", "true").out)["runs"] == 1
 
 
 def test_a_signal_ends_the_command_and_keeps_the_whole_runs(box):
-    script = "if [ -e ran ]; then touch again; exec sleep 60; fi; touch ran"
+    script = "if [ -e ran ]; then touch again; exec sleep 600; fi; touch ran"
     process = box.start("stat", "--json", "-r", "5", "sh", "-c", script)
-    while not (box / "again").exists() and process.poll() is None:
-        time.sleep(0.01)
+    wait_for((box / "again").exists)
     process.send_signal(signal.SIGTERM)
-    assert json.loads(process.communicate(timeout=30)[0])["runs"] == 1
+    assert json.loads(process.communicate(timeout=WATCHDOG)[0])["runs"] == 1
     assert process.returncode == -signal.SIGTERM
 
 
@@ -126,7 +134,7 @@ def test_a_running_process_is_counted_with_what_it_starts_until_it_exits(box):
         process = box.start("stat", "--json", "-p", str(target.pid), "-e", watched)
         assert "counting" in process.stderr.readline()
         target.stdin.close()
-        assert json.loads(process.communicate(timeout=30)[0])["events"][0]["values"] == [2000]
+        assert json.loads(process.communicate(timeout=WATCHDOG)[0])["events"][0]["values"] == [2000]
     assert "no such process" in box.run("stat", "-p", str(target.pid), status=1).err
 
 
@@ -167,18 +175,36 @@ def test_page_faults_are_weighted_by_their_period(anyone, period):
     options = "-e", "page-faults", "-c", str(period), "--stack-copy", "512"
     profile = anyone.record(*options, "./faults", str(100 * period))
     # Each CPU that it visits keeps a remainder of less than a period.
+    remainders = len(os.sched_getaffinity(0)) * (period - 1)
     for name, pages in ("many", 300 * period), ("few", 100 * period):
-        assert profile.weight("main", name) == pytest.approx(pages, abs=4 * (period - 1))
+        assert profile.weight("main", name) == pytest.approx(pages, abs=remainders)
     assert re.search(r"samples cover [\d,]+ \(page-faults\), in", profile.err)
     assert "missing" not in profile.err
 
 
-def test_at_a_rate_the_periods_add_up(box):
+def test_at_a_rate_the_periods_add_up_or_the_difference_is_told(box):
+    options = "-e", "page-faults", "-r", "4000", "--stack-copy", "512"
+    profile = box.record(*options, "./faults", "5000")
+    assert profile.weight() > profile.count() > 0
+    # The program's start adds to the 20,000 of its own.
+    fewest, most = 20000, 20200
+    if told := re.search(
+        r"stand for ([\d,]+) events, and the kernel counted ([\d,]+)", profile.err
+    ):
+        sampled, counted = (int(number.replace(",", "")) for number in told.groups())
+        assert sampled == profile.weight() and fewest < counted < most
+        assert abs(sampled - counted) > 0.02 * fewest
+    else:
+        assert 0.98 * fewest <= profile.weight() <= 1.02 * most
+
+
+@pytest.mark.statistical
+def test_at_a_rate_the_periods_give_true_counts(box):
     profile = box.record("-e", "page-faults", "-r", "4000", "./faults", "20000")
-    sampled = sum(profile.stacks().values())
-    assert sampled > 20 * profile.count()
-    assert sampled == pytest.approx(80000, rel=0.025) or "the kernel counted 80," in profile.err
-    assert profile.weight("many") > profile.weight("few") > 0
+    # A fault takes at least 0.5 us, so no period is over 500 once the rate has settled. Each end
+    # of a phase errs by one of them on each CPU.
+    for name, pages in ("many", 60000), ("few", 20000):
+        assert profile.weight(name) == pytest.approx(pages, abs=2 * 2 * 500)
 
 
 def test_a_breakpoint_survives_every_format_that_keeps_metrics(box):
@@ -195,17 +221,25 @@ def test_a_breakpoint_survives_every_format_that_keeps_metrics(box):
 def test_a_tracepoint(box):
     box.see_tracepoints()
     name = "syscalls:sys_enter_getppid"
-    assert box.record("-e", name, "./faults").weight("main", "getppid") == 500
+    assert (
+        box.record("-e", name, "--stack-copy", "512", "./faults").weight("main", "getppid") == 500
+    )
     assert stat(box, "-e", name, "./faults")[name]["values"] == [500]
     assert "no such tracepoint" in box.run("record", "-e", "sched:nothing", "true", status=1).err
 
 
 def test_a_clock_gives_cpu_time(box):
-    profile = box.record("-e", "task-clock", "-c", "500000", "./split", "0.3")
+    profile = box.record("-e", "task-clock", "-c", "500000", "./split", BRIEF)
     assert "task-clock at 2000 Hz" in profile.err
-    assert profile.seconds("work") == box.cpu_time(0.3, rel=0.15)
-    err = box.record("-e", "cpu-clock:u", "./faults", "50000").err
+    assert set(profile.cpu_times(profile.threads[0], "work")) == {500000}
+    err = box.record("-e", "cpu-clock:u", "./faults", "10000").err
     assert "that the event's modifiers leave out" in err and "Run as root" not in err
+
+
+@pytest.mark.statistical
+def test_a_clocks_samples_add_up(box):
+    profile = box.record("-e", "task-clock", "-c", "500000", "./split", "0.3")
+    assert profile.seconds("work") == box.cpu_time(0.3, rel=0.15)
 
 
 @needs_root

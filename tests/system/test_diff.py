@@ -17,9 +17,27 @@ def compare(box, *arguments):
 
 
 def test_a_real_regression_is_found_and_fails_the_check(box):
+    box.cc("faults")
+    options = "-e", "page-faults", "-c", "1", "--stack-copy", "512"
+    for run in range(3):
+        box.run("record", *options, "-o", f"old{run}.json.gz", "./faults", "200")
+        box.run("record", *options, "-o", f"new{run}.pb.gz", "./faults", "600")
+    sides = ["--old", *box.names("old*"), "--new", *box.names("new*")]
+    many = compare(box, *sides)["many"]["amount"]
+    assert (many["old"], many["new"], many["significant"]) == (600, 1800, True)
+    result = box.run("diff", *sides, "--fail-above", "50", status=3)
+    assert result.out.splitlines()[3].endswith("  many")
+    assert "beyond the noise" in result.err and "above --fail-above 50" in result.err
+    box.run("diff", *sides, "--fail-above", "500")
+    box.run("diff", "new0.pb.gz", "new0.pb.gz", "--fail-above", "0")
+
+
+@pytest.mark.statistical
+def test_a_regression_in_cpu_time_stands_out_from_the_noise(box):
     box.cc("split")
-    box.sh("sed 's/mix(x, unit)/mix(x, 30 * unit)/' $P/split.c >slow.c")
-    box.sh("gcc -O2 -pthread slow.c -o slow")
+    box.compile(
+        "sed 's/mix(x, unit)/mix(x, 30 * unit)/' $P/split.c >slow.c; gcc -O2 -pthread slow.c -o slow"
+    )
     for run in range(3):
         box.run("record", "-o", f"old{run}.json.gz", "./split", "0.3")
         box.run("record", "-o", f"new{run}.pb.gz", "./slow", "0.9")
@@ -28,9 +46,6 @@ def test_a_real_regression_is_found_and_fails_the_check(box):
     assert re.fullmatch(
         r".* \+\S+ m?s +\S+ \* .*% +\+\d+\.\d \*  light", result.out.splitlines()[3]
     )
-    assert "beyond the noise" in result.err and "above --fail-above 50" in result.err
-    box.run("diff", *sides, "--fail-above", "500")
-    box.run("diff", "new0.pb.gz", "new0.pb.gz", "--fail-above", "0")
 
 
 def test_amount_and_share_are_judged_apart(box):

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from conftest import NOBODY, needs_libraries, needs_perf, needs_root, wait_for
+from conftest import NOBODY, WATCHDOG, needs_libraries, needs_perf, needs_root, wait_for
 
 USER = 65534
 ROTATE = "--rotate", "60"
@@ -37,7 +37,7 @@ def hold(box, *options):
 
 
 def release(recorder):
-    err = recorder.communicate("\n", timeout=60)[1]
+    err = recorder.communicate("\n", timeout=WATCHDOG)[1]
     assert recorder.returncode == 0, err
     return err
 
@@ -207,8 +207,8 @@ def test_a_disk_that_is_full_for_a_while_costs_nothing_and_is_mentioned(box):
     box.cc("faults")
     # The first chunks that do not fit come with the faults, and so before the filler goes.
     (box / "work").write_text(
-        """cd ..; cat /dev/zero >small/filler; ./faults 20000 >/dev/null
-        until grep -q 'wait in memory' log; do sleep 0.05; done; rm small/filler"""
+        """cd ..; cat /dev/zero >small/filler; ./faults 3000 >/dev/null
+        until grep -q 'wait in memory' log; do sleep 0.01; done; rm small/filler"""
     )
     box.sh(
         f"""{BESIDE_SMALL_DISK.format("2m")}
@@ -224,7 +224,7 @@ def test_a_disk_that_is_full_for_a_while_costs_nothing_and_is_mentioned(box):
 @needs_root
 def test_a_profile_takes_the_room_of_a_journal_that_has_filled_the_disk(box):
     box.cc("split")
-    work = "./split 0.1; until [ $(stat -c %s small/*) -gt 4096 ]; do ./split 0.1; done"
+    work = "./split 0.05; until [ $(stat -c %s small/*) -gt 4096 ]; do ./split 0.05; done"
     (box / "work").write_text(f"cd ..; {work}; cat /dev/zero >small/filler; true")
     out = box.sh(
         f"""{BESIDE_SMALL_DISK.format("2m")}
@@ -270,7 +270,7 @@ def test_periods_end_and_stay_within_the_limits_while_naming_is_stuck(box):
 def test_a_warning_of_every_period_reaches_the_log_once_and_each_file(box):
     box.cc("marking")
     script = "while [ ! -e profile.3.json.gz ]; do ./marking nonsense; sleep 0.02; done"
-    err = box.run("record", "--rotate", "0.1", "sh", "-c", script).err
+    err = box.run("record", "--rotate", "0.1", "--unlink-aux-files", "sh", "-c", script).err
     assert err.count("ignored 1 line") == 1
     assert any("ignored 1 line" in box.convert(name).err for name in box.names("profile.*"))
 
@@ -279,7 +279,7 @@ def test_a_warning_of_every_period_reaches_the_log_once_and_each_file(box):
 def test_markers_that_are_of_no_use_are_counted_and_the_last_needs_no_line_end(box, line_end):
     box.cc("marking")
     lines = "@ @ good", "", "1 2 early", "@0 @0 late", "1.5 2.5 seconds", "@ @ last"
-    profile = box.record("./marking", line_end.join(lines))
+    profile = box.record("--unlink-aux-files", "./marking", line_end.join(lines))
     assert [marker[0] for marker in profile.markers()] == ["good", "last"]
     assert re.search("ignored 2 lines of .*outside the recording", profile.err)
     assert re.search("ignored 1 line of .*not of the form", profile.err)
@@ -307,7 +307,8 @@ def test_counts_and_imports_hold_no_argument(box):
     asked = box.run("stat", "--json", "--include-args", *SECRETS).out
     assert re.findall(r"secret\d", asked) == ["secret4"]
     for dashes in "", "--":
-        box.sh(f"perf record -o perf.data -q -e cpu-clock {dashes} env KEY=secret1 true secret2")
+        options = "-o perf.data -q --no-bpf-event -e cpu-clock"
+        box.sh(f"perf record {options} {dashes} env KEY=secret1 true secret2")
         box.run("import")
         assert b"secret" not in content(box / "profile.json.gz")
 
@@ -315,12 +316,10 @@ def test_counts_and_imports_hold_no_argument(box):
 def doubling_program(box, levels):
     """Has two functions whose names double with each level, and differ only at their ends."""
     types = "".join(f"using T{i + 1} = Pair<T{i}, T{i}>;" for i in range(levels))
-    (box / "names.cpp").write_text(
-        f"""template <class, class> struct Pair; using T0 = int; {types}
-        template <class T, class Tag> void spin(T*) {{ for (volatile int i = 0; i < 5e7; i++); }}
-        int main() {{ spin<T{levels}, int>(nullptr); spin<T{levels}, char>(nullptr); }}"""
-    )
-    box.sh("g++ names.cpp -o names")
+    source = f"""template <class, class> struct Pair; using T0 = int; {types}
+        template <class T, class Tag> void work(T*) {{ spin(0.1); }}
+        int main() {{ work<T{levels}, int>(nullptr); work<T{levels}, char>(nullptr); }}"""
+    box.compile("g++ -include $P/spin.h names.cpp -o names", {"names.cpp": source})
 
 
 @needs_libraries
@@ -331,7 +330,7 @@ def test_long_names_are_cut_and_stay_distinct(lab, levels):
     lab.preload("./names", output="library.pb.gz", rate=1000)
     for name in "command.json.gz", "library.pb.gz":
         stacks = lab.run("report", name, "-f", "collapsed").out
-        names = set(re.findall(r";main;(void spin<Pair<Pair<[^;\n]*\])", stacks))
+        names = set(re.findall(r";main;(void work<Pair<Pair<[^;\n]*\])", stacks))
         assert len(names) == 2 and max(map(len, names)) <= 4096
 
 

@@ -1,8 +1,11 @@
 """A sample gets the names of the file that was mapped at its time, or none."""
+import os
 import re
 
 import pytest
 
+from conftest import BRIEF
+from firefox import having
 from test_accuracy import SPLIT_STACK
 
 
@@ -19,31 +22,30 @@ def plugins(request, anyone):
     return anyone
 
 
+def record_both_phases(box, *script):
+    """Holds each phase until it is sampled, so the recorder has the first library before it goes."""
+    goals = {f"hold-{caller}": having(5, (caller, "run")) for caller in ("first", "second")}
+    return box.record_until(goals, "./host", *script)
+
+
 def assert_each_under_its_own_name(profile):
-    for caller, name in ("first", "aaa"), ("second", "bbb"):
-        assert profile.weight(caller, "run", name) >= profile.weight(name) > 200
-        assert profile.weight(caller, "run", name, "callback") > 100
+    profile.assert_called("first", "run", "aaa")
+    profile.assert_called("second", "run", "bbb")
+
+
+def take_turns(box):
+    profile = record_both_phases(box, *"load ./aaa.so first unload load ./bbb.so second".split())
+    assert len(set(profile.out.split())) == 1
+    return profile
 
 
 def test_libraries_that_take_turns_at_one_address(plugins):
-    profile = plugins.record("./host", *"load ./aaa.so first unload load ./bbb.so second".split())
-    assert len(set(profile.out.split())) == 1
-    assert_each_under_its_own_name(profile)
+    assert_each_under_its_own_name(take_turns(plugins))
 
 
 def replace_between_runs(box, command):
-    return box.record(
-        "./host",
-        "load",
-        "./plugin.so",
-        "first",
-        "unload",
-        "do",
-        command,
-        "load",
-        "./plugin.so",
-        "second",
-    )
+    load = "load", "./plugin.so"
+    return record_both_phases(box, *load, "first", "unload", "do", command, *load, "second")
 
 
 def test_a_library_deleted_and_rebuilt_keeps_its_true_names(plugins):
@@ -55,30 +57,28 @@ def test_a_library_deleted_and_rebuilt_keeps_its_true_names(plugins):
 def test_a_library_overwritten_in_place_keeps_its_true_names(plugins):
     profile = replace_between_runs(plugins, "cat bbb.so > plugin.so")
     for caller, name in ("first", "aaa"), ("second", "bbb"):
-        assert profile.weight(name) == profile.weight(caller, "run", name) > 200
+        assert profile.weight(name) == profile.weight(caller, "run", name) > 0
 
 
 def test_a_library_replaced_before_it_could_be_opened_is_not_mistaken(plugins):
-    script = [
-        "stop",
-        "load",
-        "./plugin.so",
-        "first",
-        "unload",
-        "do",
-        "sleep 0.02; cat bbb.so > plugin.so",
-        "continue",
-    ]
-    profile = plugins.record("--rate", "50", "./host", *script)
+    # The times of files move only with the kernel's tick.
+    replace = "do", "sleep 0.02; cat bbb.so > plugin.so"
+    script = "stop", "load", "./plugin.so", "first", "unload", *replace, "continue"
+    profile = plugins.record("--stack-copy", "4096", "./host", *script)
     assert profile.weight("bbb") == 0
-    assert profile.cut("file changed or unreadable") >= 3
+    assert profile.cut("file changed or unreadable") > 0
     assert "no names for" in profile.err
 
 
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
 def test_a_journal_read_after_a_rebuild_never_shows_the_new_names(box, build_id):
     box.cc("split", f"-Wl,--build-id={build_id}")
-    box.run("record", "sh", "-c", "./split 0.6; kill -9 $PPID", status=-9)
+    box.hold()
+    recorder = box.start("record", "./split", "0")
+    box.await_profile(having(1, "heavy"), recorder)
+    recorder.kill()
+    recorder.wait()
+    box.release()
     assert ";heavy " in box.run("report", "profile.json.gz.sonde", "--format", "collapsed").out
     box.cc("split", f"-Wl,--build-id={build_id} -Dheavy=fresh")
     report = box.run("report", "profile.json.gz.sonde", "--format", "collapsed")
@@ -89,53 +89,85 @@ def test_a_journal_read_after_a_rebuild_never_shows_the_new_names(box, build_id)
 def test_a_program_rebuilt_with_the_same_build_id_gets_its_new_names(anyone):
     for name in "old", "new":
         anyone.cc("split", f"-Dheavy={name} -Wl,--build-id=0x0123456789abcdef", name)
-    script = "cp old app; ./app 0.3; rm app; cp new app; ./app 0.3"
-    profile = anyone.record("sh", "-c", script)
-    assert profile.weight("work", "old") > 100 and profile.weight("work", "new") > 100
+    script = "cp old app; HOLD=hold-old ./app 0; rm app; cp new app; ./app 0.05"
+    profile = anyone.record_until({"hold-old": having(1, "old")}, "sh", "-c", script)
+    (old,), (new,) = profile.threads_with("old"), profile.threads_with("new")
+    assert old["pid"] != new["pid"]
 
 
 def test_a_program_that_is_deleted_while_it_runs_keeps_its_names(anyone):
     anyone.cc("split")
-    profile = anyone.record("sh", "-c", "cp split copy; (sleep 0.1; rm copy) & ./copy 0.4")
-    assert profile.weight(*SPLIT_STACK) > 300
+    anyone.hold()
+    recorder = anyone.start("record", "./split", "0")
+    anyone.await_profile(having(1, "work"), recorder)
+    (anyone / "split").unlink()
+    # Reading the journal has put the names there.
+    anyone.sh("rm -rf cache")
+    anyone.release()
+    anyone.profile_of(recorder).assert_whole(*SPLIT_STACK)
+
+
+# On one CPU, all records go to the same rings.
+PINNED = "taskset", "-c", str(min(os.sched_getaffinity(0)))
+
+
+def overflow_the_ring(box, rate, phases):
+    """Returns the profile, and the number of lost samples. The largest ring holds 512."""
+    script = f"stop load ./aaa.so {'first ' * phases} unload load ./bbb.so continue second"
+    goals = {"hold-second": having(5, "second")}
+    profile = box.record_until(goals, "--rate", str(rate), *PINNED, "./host", *script.split())
+    lost = re.search(r"lost: ([\d,]+) samples because a ring was full", profile.err)[1]
+    return profile, int(lost.replace(",", ""))
 
 
 def test_mappings_survive_a_ring_full_of_samples(plugins):
-    script = "stop load ./aaa.so first first first unload load ./bbb.so continue second"
-    # Pinned, so that one ring fills instead of two sharing the samples.
-    profile = plugins.record("taskset", "-c", "0", "./host", *script.split())
-    lost = int(re.search(r"lost: (\d+) samples because a ring was full", profile.err)[1])
-    assert lost > 500 and lost + profile.weight() == plugins.cpu_time(
-        1200, rel=0.15, per_second=1000
-    )
-    assert profile.weight("second", "run", "bbb") > 200
+    profile, _ = overflow_the_ring(plugins, 8000, 6)
+    profile.assert_called("second", "run", "bbb")
     assert "mappings" not in profile.err
 
 
+@pytest.mark.statistical
+def test_lost_and_kept_samples_add_up(plugins):
+    profile, lost = overflow_the_ring(plugins, 1000, 30)
+    assert lost + profile.weight("first") == plugins.cpu_time(900, rel=0.15, per_second=1000)
+
+
 def test_lost_mapping_records_mean_no_names_until_a_rescan(plugins):
-    # Pinned, so that the flood and the load that follows it go to the same ring.
-    script = "load ./aaa.so stop flood unload load ./bbb.so first continue second second"
-    profile = plugins.record("--rate", "200", "taskset", "-c", "0", "./host", *script.split())
+    script = "load ./aaa.so stop flood unload load ./bbb.so first continue second"
+    goals = {"hold-second": having(1, ("second", "run", "bbb"))}
+    options = "--stack-copy", "4096"
+    profile = plugins.record_until(goals, *options, *PINNED, "./host", *script.split())
     assert profile.weight("aaa") == profile.weight("first") == 0
-    assert profile.cut("mappings lost") > 5
-    assert profile.weight("second", "run", "bbb") > 60
+    assert profile.cut("mappings lost") > 0
     assert "of mappings and processes" in profile.err
 
 
-def test_each_process_has_its_own_name_and_mappings(anyone):
+def record_three_programs(box, seconds):
+    """Returns the profile and their names. The second runs for three times as long."""
     # Not position-independent, so that all three have different code at the same addresses.
     names = ["forked", "an-orphan-with-a-long-name", "replaced"]
     for index, name in enumerate(names):
-        anyone.cc("split", f"-no-pie -Dheavy=heavy{index}", name)
-    profile = anyone.record(
-        "sh", "-c", f"./{names[0]} 0.3; (./{names[1]} 0.9 &); exec ./{names[2]} 0.3"
-    )
-    for index, (name, seconds) in enumerate(zip(names, [0.3, 0.9, 0.3])):
+        box.cc("split", f"-no-pie -Dheavy=heavy{index}", name)
+    script = f"./{names[0]} {seconds}; (./{names[1]} {3 * seconds} &); exec ./{names[2]} {seconds}"
+    return box.record("--stack-copy", "4096", "sh", "-c", script), names
+
+
+def test_each_process_has_its_own_name_and_mappings(anyone):
+    profile, names = record_three_programs(anyone, float(BRIEF))
+    for index, name in enumerate(names):
         assert profile.weight(f"heavy{index}", process=name) == profile.weight(f"heavy{index}") > 0
+
+
+@pytest.mark.statistical
+def test_each_process_has_its_own_time(anyone):
+    profile, names = record_three_programs(anyone, 0.3)
+    for name, seconds in zip(names, [0.3, 0.9, 0.3]):
         assert profile.seconds(process=name) == anyone.cpu_time(seconds, rel=0.15)
 
 
 def test_a_fork_without_exec_keeps_its_parents_mappings(box):
-    profile = box.record("/usr/bin/python3", "-c", "import os; os.fork(); sum(range(20000000))")
-    assert len({thread["pid"] for thread in profile.threads}) == 2
-    assert profile.cut() <= 2 and profile.weight("[unknown]") == 0
+    box.cc("service")
+    profile = box.record("--stack-copy", "8192", "sh", "-c", f"echo | ./service grows {BRIEF}")
+    (parent,), (child,) = profile.threads_with("late_thread"), profile.threads_with("late_child")
+    assert parent["pid"] != child["pid"]
+    profile.assert_whole("main", "grows", "late_child")

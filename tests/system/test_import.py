@@ -5,14 +5,17 @@ import re
 import shlex
 import signal
 import subprocess
-import time
 
 import pytest
 
-from conftest import IS_ROOT, build, needs_perf, needs_profiler_cli, needs_root
+from conftest import IS_ROOT, build, needs_perf, needs_profiler_cli, needs_root, wait_for
+from processes import task_seconds, tasks_of
 
 pytestmark = needs_perf
-CLOCK = "-e cpu-clock -c 500000"
+CLOCK = "-e cpu-clock -c 1000000"
+# A ring that holds all samples of these short programs, however late perf reads them. Without
+# BPF's events, perf exits up to a second sooner.
+RECORD = "record -m 512 --no-bpf-event"
 DWARF = f"{CLOCK} --call-graph dwarf"
 STACK = "main", "worker", "bulge", "descend", "descend", "work"
 
@@ -40,10 +43,10 @@ def perf(box, words):
     return box.sh(f"{shlex.join(box.prefix)} perf --buildid-dir $PERF_BUILDID_DIR {words}")
 
 
-def record(box, options, command="./split 0.2 2", is_pipe=False):
+def record(box, options, command="./split 0.05 2", is_pipe=False):
     output = "-o - >perf.data" if is_pipe else "-o perf.data"
     # The command's own output must stay out of the pipe.
-    perf(box, f"record -m 128 {options} {output} -- sh -c 'exec {command} >/dev/null'")
+    perf(box, f"{RECORD} {options} {output} -- sh -c 'exec {command} >/dev/null'")
 
 
 def perf_script(box):
@@ -70,7 +73,7 @@ def check_against_perf_script(box, name="perf.data"):
         # In libc and the kernel, one address often has several names.
         for function in "heavy", "medium", "light", "many", "few":
             assert own.get(function, 0) == leaves[event][function]
-    assert sum(counts.values()) > 100
+    assert sum(counts.values()) > 10
 
 
 @pytest.mark.parametrize("is_pipe", [False, True], ids=["file", "pipe"])
@@ -83,14 +86,14 @@ def check_against_perf_script(box, name="perf.data"):
         f"{DWARF} -z",
         f"{DWARF} --buildid-mmap --sample-cpu -k mono",
         "-e page-faults/period=3/ -e cpu-clock -g -z",
-        "-e '{cpu-clock,page-faults}:S' -c 500000 --no-inherit",
+        "-e '{cpu-clock,page-faults}:S' -c 1000000 --no-inherit",
     ],
 )
 def test_samples_and_leaves_match_perf_script(box, options, is_pipe):
     command = (
-        "./split 0.1 2 16 2"
+        "./split 0.03 2 16 2"
         if "--no-inherit" in options
-        else 'sh -c "./faults; ./split 0.1 2 16 2"'
+        else 'sh -c "./faults 300; ./split 0.03 2 16 2"'
     )
     record(box, options, command, is_pipe)
     check_against_perf_script(box)
@@ -108,7 +111,7 @@ def test_stack_copies_are_unwound_to_the_root_however_the_file_arrives(box, is_p
     result = box.run("import")
     assert "saved profile.json.gz" in result.err and "warning" not in result.err
     profile = box.profile()
-    assert profile.weight(*STACK, "heavy") == profile.weight("heavy") > 100
+    assert profile.weight(*STACK, "heavy") == profile.weight("heavy") > 0
     assert profile.weight("_start") >= profile.weight("work")
     assert "split" in [thread["processName"] for thread in profile.threads]
     expected = box.run("report", "perf.data", "-f", "collapsed").out
@@ -117,16 +120,18 @@ def test_stack_copies_are_unwound_to_the_root_however_the_file_arrives(box, is_p
 
 
 def test_frame_pointers_give_callers_and_show_where_one_is_skipped(box):
-    record(box, f"{CLOCK} -g", "./framed 0.2 2")
+    record(box, f"{CLOCK} -g", "./framed 0.05 2")
     profile = box.convert("perf.data")
-    assert profile.weight(*STACK, "heavy") > 0.95 * profile.weight("heavy") > 100
-    record(box, f"{CLOCK} -g", "./bare_leaves 0.2 2")
+    # In its prologue, a function has no frame yet.
+    in_prologue = profile.weight("descend", "[unknown]", "heavy")
+    assert profile.weight(*STACK, "heavy") == profile.weight("heavy") - in_prologue > 0
+    record(box, f"{CLOCK} -g", "./bare_leaves 0.05 2")
     profile = box.convert("perf.data")
-    assert profile.weight("descend", "[unknown]", "heavy") == profile.weight("heavy") > 100
+    assert profile.weight("descend", "[unknown]", "heavy") == profile.weight("heavy") > 0
 
 
 def test_a_short_copy_is_visibly_cut(box):
-    record(box, f"{DWARF},1024", "./split 0.1 40")
+    record(box, f"{DWARF},1024", "./split 0.05 40")
     profile = box.convert("perf.data")
     assert profile.cut("deeper than the stack copy") >= profile.weight("heavy") > 0
     assert "dwarf,65528" in profile.err
@@ -134,7 +139,7 @@ def test_a_short_copy_is_visibly_cut(box):
 
 @needs_profiler_cli
 def test_every_event_survives_saving(box):
-    record(box, "-e page-faults/period=1/ -e cpu-clock -g", 'sh -c "./faults 100; ./split 0.1"')
+    record(box, "-e page-faults/period=1/ -e cpu-clock -g", 'sh -c "./faults 100; ./split 0.05"')
     assert "it also has cpu" in box.run("import", "--profile-name", "Mine", "--per-cpu-threads").err
     box.run("import", "-o", "saved.pb.gz", "--metric", "cpu")
     for name in "profile.json.gz", "saved.pb.gz":
@@ -146,31 +151,31 @@ def test_every_event_survives_saving(box):
 def test_a_replaced_binary_is_found_by_its_build_id_and_never_mistaken(box):
     record(box, DWARF)
     box.sh("mv split kept; cp other split")
-    assert box.convert("perf.data").weight(*STACK, "heavy") > 100
+    assert box.convert("perf.data").weight(*STACK, "heavy") > 0
     box.sh("mv perf-cache elsewhere")
     profile = box.convert("perf.data")
     assert profile.weight("other") == profile.weight("heavy") == 0
     assert re.search("no names for .*/split: no file has its build id", profile.err)
     box.sh("mkdir symbols; mv kept symbols")
     for folder in "elsewhere", "symbols":
-        assert box.convert("perf.data", "--symbol-dir", folder).weight(*STACK, "heavy") > 100
+        assert box.convert("perf.data", "--symbol-dir", folder).weight(*STACK, "heavy") > 0
 
 
 def test_a_later_run_of_perf_does_not_pass_for_a_change_of_the_binary(box):
     record(box, DWARF, is_pipe=True)
     box.sh("mv perf.data first.data; sleep 0.02")
     record(box, CLOCK)
-    assert box.convert("first.data").weight(*STACK, "heavy") > 100
+    assert box.convert("first.data").weight(*STACK, "heavy") > 0
 
 
 def test_odd_recordings_are_read_with_a_warning(box):
     record(box, f"{CLOCK} --no-timestamp")
     profile = box.convert("perf.data")
-    assert "have no times" in profile.err and profile.weight("heavy") > 100
+    assert "have no times" in profile.err and profile.weight("heavy") > 0
     record(box, DWARF)
     box.sh("gzip -1 <perf.data >whole.gz; head -c $(($(wc -c <whole.gz) / 2)) whole.gz >cut.gz")
     profile = box.convert("cut.gz", "--symbol-dir", ".")
-    assert "gzip data ends early" in profile.err and profile.weight(*STACK, "heavy") > 20
+    assert "gzip data ends early" in profile.err and profile.weight(*STACK, "heavy") > 0
     perf(box, "stat record -o perf.data true")
     assert "recorded no samples" in box.run("report", "perf.data").err
 
@@ -181,22 +186,24 @@ def test_without_a_build_id_only_the_very_same_file_serves(box, replace):
     box.sh(f"mkdir symbols; cp split symbols; sleep 0.02; {replace}")
     profile = box.convert("perf.data")
     assert profile.weight("other") == 0 and "has no build id in perf.data" in profile.err
-    assert box.convert("perf.data", "--symbol-dir", "symbols").weight(*STACK, "heavy") > 100
+    assert box.convert("perf.data", "--symbol-dir", "symbols").weight(*STACK, "heavy") > 0
 
 
 def test_a_binary_that_is_rebuilt_during_the_recording_lends_no_names_to_its_forerunner(box):
     record(
         box,
         f"{DWARF} --buildid-all",
-        'sh -c "./split 0.1; cp other new; mv new split; ./split 0.1"',
+        'sh -c "./split 0.05; cp other new; mv new split; ./split 0.05"',
     )
     profile = box.convert("perf.data")
-    assert profile.seconds("other") < 0.09 and "replaced during the recording" in profile.err
+    first, second = [thread for thread in profile.threads if thread["processName"] == "split"]
+    assert first["samples"]["length"] > 0 and profile.threads_with("work") == [second]
+    assert "replaced during the recording" in profile.err
 
 
 @needs_root
 def test_the_kernel_is_named_from_perfs_cache_after_it_has_moved(box):
-    record(box, f"{CLOCK} -g", "./faults 30000")
+    record(box, f"{CLOCK} -g", "./faults 8000")
     expected = report(box)["functions"][:5]
     assert any(row["library"] == "[kernel]" and "+0x" not in row["function"] for row in expected)
     # As if it were from an earlier boot of another kernel, whose list is from a third boot.
@@ -216,15 +223,17 @@ def test_the_kernel_is_named_from_perfs_cache_after_it_has_moved(box):
     assert report(box)["functions"][:5] == expected
 
 
-def test_context_switches_give_waiting_time(box):
+@pytest.mark.parametrize("least", [0.1, pytest.param(0.29, marks=pytest.mark.statistical)])
+def test_context_switches_give_waiting_time(box, least):
+    """Its ten naps take 0.3 s. A host that takes the CPU away can shorten the wait in one."""
     record(box, f"{DWARF} --switch-events", "./faults 1 0.03")
     waited = report(box, metric="wall")["total"] - report(box)["total"]
-    assert 0.29 < waited / 1e9 < report(box)["duration"] / 1e9
+    assert least < waited / 1e9 < report(box)["duration"] / 1e9
     box.run("import", "--cswitch-markers")
-    assert sum(text.endswith("blocked") for _, text in box.profile().markers()) >= 9
+    assert sum(text.endswith("blocked") for _, text in box.profile().markers()) > least / 0.03 - 1
     if IS_ROOT:
         record(box, f"{DWARF} -e context-switches/period=1/ --switch-events", "./faults 1 0.03")
-        assert box.convert("perf.data").seconds("main", "nap") > 0.29
+        assert box.convert("perf.data").seconds("main", "nap") > least
 
 
 def test_a_tracepoint_in_a_pipe(box):
@@ -237,53 +246,64 @@ def test_a_tracepoint_in_a_pipe(box):
 
 
 def test_a_process_that_was_running_already(box):
-    with subprocess.Popen(["./split", "60", "2", "16", "2"], cwd=box.path) as target:
+    box.hold()
+    with subprocess.Popen(["./split", "0", "2", "16", "2"], cwd=box.path) as target:
         try:
-            time.sleep(0.1)
-            perf(box, f"record {DWARF} -p {target.pid} -o perf.data -- sleep 0.3")
+            wait_for(lambda: len(tasks_of(target.pid)) == 2)
+            # perf starts its command once it samples, and ends with it.
+            words = f"perf {RECORD} -N {DWARF} -p {target.pid} -o perf.data -- sh -c".split()
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+            with subprocess.Popen([*words, "echo; cat"], cwd=box.path, **pipes) as recorder:
+                recorder.stdout.readline()
+                began = {task: task_seconds(task) for task in tasks_of(target.pid)}
+                wait_for(lambda: all(task_seconds(t) > at + 0.03 for t, at in began.items()))
         finally:
-            target.kill()
+            box.release()
     check_against_perf_script(box)
     profile = box.convert("perf.data")
     assert [(thread["processName"], thread["name"]) for thread in profile.threads] == [
         ("split", "split")
     ] * 2
-    assert profile.weight(*STACK[1:], "heavy") == profile.weight("heavy")
+    assert profile.weight(*STACK[1:], "heavy") == profile.weight("heavy") > 0
 
 
 def test_jit_code_gets_the_names_in_its_perf_map(box):
     script = (
         "function spin(n) { let x = 0; while (n--) x ^= n * n; return x; } "
-        "for (let i = 0; i < 300; i++) spin(1e6); console.error(process.pid)"
+        "for (let i = 0; i < 50; i++) spin(1e6); console.error(process.pid)"
     )
     (box / "spin.js").write_text(script)
-    perf(box, f"record {CLOCK} -g -o perf.data -- node --perf-basic-prof spin.js 2>log")
+    # Then it has a name before it is compiled, too.
+    node = "node --perf-basic-prof --interpreted-frames-native-stack"
+    perf(box, f"{RECORD} {CLOCK} -g -o perf.data -- {node} spin.js 2>log")
     pid = re.search(r"^\d+$", (box / "log").read_text(), re.M)[0]
     try:
-        assert re.search("spin", " ".join(row["function"] for row in report(box)["functions"][:3]))
+        assert any("spin " in name for stack in box.convert("perf.data").stacks() for name in stack)
     finally:
         box.sh(f"rm /tmp/perf-{pid}.map")
 
 
 @pytest.mark.parametrize("options", ["", "-z"])
 def test_a_killed_perf_leaves_what_it_had_written(box, options):
-    with subprocess.Popen(["./split", "60", "2"], cwd=box.path) as target:
-        words = f"perf record -N -m 32 {DWARF} {options} -p {target.pid} -o perf.data".split()
+    box.hold()
+    with subprocess.Popen(["./split", "0", "2"], cwd=box.path) as target:
+        words = f"perf record -N -m 32 --no-bpf-event {DWARF} {options} -p {target.pid} -o perf.data".split()
         with subprocess.Popen(words, cwd=box.path) as recorder:
             data = box / "perf.data"
-            least = 40_000 if options else 3_000_000
-            while (not data.exists() or data.stat().st_size < least) and recorder.poll() is None:
-                time.sleep(0.05)
-            recorder.send_signal(signal.SIGKILL)
-        target.kill()
+            least = 20_000 if options else 1_000_000
+            try:
+                wait_for(lambda: data.exists() and data.stat().st_size > least)
+            finally:
+                recorder.send_signal(signal.SIGKILL)
+                box.release()
     profile = box.convert("perf.data")
     assert "perf.data is cut short" in profile.err
-    assert profile.weight(*STACK, "heavy") == profile.weight("heavy") > 50
+    assert profile.weight(*STACK, "heavy") == profile.weight("heavy") > 0
 
 
 @pytest.mark.parametrize("options", ["", "-z"])
 def test_a_folder_with_a_file_for_each_cpu(box, options):
-    record(box, f"{DWARF} --threads {options}", "./split 0.1 2 16 3")
+    record(box, f"{DWARF} --threads {options}", "./split 0.03 2 16 3")
     check_against_perf_script(box)
     box.sh("cp perf.data/data alone")
     assert "Give the folder" in box.run("report", "alone", status=1).err

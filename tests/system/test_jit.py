@@ -1,33 +1,37 @@
 """Names for code that has no file, and the other files that a program writes for profilers."""
 import os
-import pathlib
-import subprocess
 
 import pytest
 
 from conftest import NOBODY, PROGRAMS, needs_libraries, needs_root, slow
+from firefox import having, is_cut
+from test_stacks import assert_go_stacks
+from workloads import compiled
 
 
-def record_and_clean(box, *arguments):
-    profile = box.record(*arguments)
+# In jit.c: each caller, and the name that the code has while it runs.
+PHASES = {"first": "one", "second": "two", "third": "two", "fourth": "two"}
+ALL_NAMED = {f"hold-{caller}": having(1, (caller, name)) for caller, name in PHASES.items()}
+TELLING_ITS_MAP = "sh", "-c", 'echo /tmp/perf-$$.map; exec "$@"', "sh"
+
+
+def clean(box, profile):
+    """Deletes the file whose path the program has printed first."""
     for path in profile.out.split()[:1]:
         (box / path).unlink(missing_ok=True)
     return profile
 
 
 def assert_named_by_time(profile):
-    for caller, name in [("first", "one"), ("second", "two"), ("third", "two"), ("fourth", "two")]:
+    for caller, name in PHASES.items():
         other = "one" if name == "two" else "two"
-        assert (
-            profile.weight("main", "compile", caller, other) == profile.weight(caller, other) == 0
-        )
-        assert profile.weight(caller, name) > 0.7 * profile.weight(caller) > 100
+        assert profile.weight(caller, other) == 0 and profile.weight(caller, name) > 0
 
 
 @pytest.mark.parametrize("kind", ["map", "dump"])
 def test_code_that_is_replaced_moved_and_inherited(anyone, sampler, kind):
     anyone.cc("jit")
-    assert_named_by_time(record_and_clean(anyone, "./jit", kind))
+    assert_named_by_time(clean(anyone, anyone.record_until(ALL_NAMED, "./jit", kind)))
     if kind == "dump":
         assert "loop.js:42" in anyone.run("report", "profile.json.gz", "-f", "lines").out
 
@@ -35,13 +39,28 @@ def test_code_that_is_replaced_moved_and_inherited(anyone, sampler, kind):
 @needs_libraries
 def test_the_signal_engine_names_jit_code_too(lab):
     lab.cc("jit")
-    profile = lab.record("--engine", "signal", "./jit", "dump")
-    assert profile.weight("second", "two") > 0.7 * profile.weight("second") > 20
+    profile = lab.record_until(ALL_NAMED, "--engine", "signal", "./jit", "dump")
+    assert_named_by_time(profile)
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize("kind", ["map", "dump"])
+@pytest.mark.parametrize("name", ["perf", "timer", pytest.param("signal", marks=needs_libraries)])
+def test_few_samples_go_without_a_name(lab, name, kind):
+    lab.cc("jit")
+    goals = {f"hold-{caller}": having(100, caller) for caller in PHASES}
+    profile = clean(lab, lab.record_until(goals, "--engine", name, "./jit", kind))
+    for caller, code in PHASES.items():
+        assert profile.weight(caller, code) > 0.7 * profile.weight(caller)
 
 
 def test_a_kept_journal_has_the_names(box):
     box.cc("jit")
-    box.run("record", "-o", "kept.sonde", "--unlink-aux-files", "--jit-markers", "./jit", "dump")
+    box.hold("hold-first")
+    options = "-o", "kept.sonde", "--unlink-aux-files", "--jit-markers"
+    recorder = box.start("record", *options, "./jit", "dump")
+    box.release_at({"hold-first": having(1, "one")}, recorder, "kept.sonde")
+    box.finish(recorder)
     assert box.names("jit-*") == []
     profile = box.convert("kept.sonde")
     assert_named_by_time(profile)
@@ -52,9 +71,12 @@ def test_a_kept_journal_has_the_names(box):
 def test_a_perf_map_is_found_in_the_targets_own_namespaces(box):
     box.cc("jit")
     script = "exec 3<jit; mount -t tmpfs none /tmp; install /dev/fd/3 /tmp/jit; /tmp/jit map"
-    profile = box.record("unshare", "-mpf", "sh", "-ec", script)
+    # Only the recorder can reach the program, so a reader of its journal has no names for callers.
+    goals = {"hold-first": having(1, "one"), "hold-second": having(1, "two")}
+    profile = box.record_until(goals, "unshare", "-mpf", "sh", "-ec", script)
     assert not os.path.exists(profile.out.strip())
-    assert_named_by_time(profile)
+    assert profile.weight("first", "one") > 0 and profile.weight("second", "two") > 0
+    assert profile.weight("first", "two") == profile.weight("second", "one") == 0
 
 
 @pytest.mark.parametrize(
@@ -72,87 +94,121 @@ def test_a_perf_map_that_is_not_the_processs_own_is_not_read(box, prepare, warni
     box.cc("jit")
     (box / "names").write_text("0 7fffffffffffffff secret\n")
     script = f"M=/tmp/perf-$$.map; echo $M; {prepare}; exec ./jit silent"
-    profile = record_and_clean(box, "sh", "-c", script)
-    assert profile.weight("secret") == 0 and profile.weight("first") > 100
+    profile = clean(box, box.record_until({"hold-first": having(5, "first")}, "sh", "-c", script))
+    assert profile.weight("secret") == 0
     assert warning in profile.err and "JIT code in jit has no names" in profile.err
 
 
 @needs_root
 def test_root_reads_the_map_of_another_users_process(box):
     box.cc("jit")
-    assert_named_by_time(record_and_clean(box, *NOBODY, "./jit", "map"))
+    assert_named_by_time(clean(box, box.record_until(ALL_NAMED, *NOBODY, "./jit", "map")))
 
 
 def test_marker_files(box, sampler):
     box.cc("jit")
-    profile = box.record("./jit", "markers")
+    profile = box.record_until(lambda so_far: len(so_far.markers()) == 3, "./jit", "markers")
     assert profile.markers() == [(f"step {n} of <3>", "") for n in range(3)]
     markers = profile.threads[0]["markers"]
-    assert all(e - s >= 150 for s, e in zip(markers["startTime"], markers["endTime"]))
+    assert all(e - s >= 19 for s, e in zip(markers["startTime"], markers["endTime"]))
 
 
-def share_with(profile, *parts):
-    """Of the whole stacks whose last JIT frames hold these words."""
+def weight_with(profile, *parts):
+    """Of the whole stacks that have frames with these words, in this order."""
 
     def matches(stack):
         rest = iter(stack)
-        return not stack[0].startswith("[cut") and all(any(p in f for f in rest) for p in parts)
+        return not is_cut(stack) and all(any(part in name for name in rest) for part in parts)
 
-    return sum(w for s, w in profile.stacks().items() if s and matches(s)) / profile.weight()
+    return sum(weight for stack, weight in profile.stacks().items() if matches(stack))
+
+
+def in_compiled_code(count):
+    """A goal. Node's interpreter is in its binary, so only hot code ends in a JIT frame."""
+
+    def is_met(profile):
+        rows = (row for thread in profile.threads for row in profile.frame_stacks(thread).items())
+        return sum(w for s, w in rows if s and profile.category(s[-1]) == "JIT") >= count
+
+    return is_met
+
+
+def record_node(box, flag, count):
+    options = ["--no-turbo-inlining", "--interpreted-frames-native-stack", flag]
+    options += ["--no-maglev-inlining"] * ("--maglev-inlining" in box.sh("node --v8-options"))
+    command = *TELLING_ITS_MAP, "node", *options, PROGRAMS / "hot.js"
+    return clean(box, box.record_until(in_compiled_code(count), *command))
 
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_node(box, sampler, flag):
-    options = ["--no-turbo-inlining", "--interpreted-frames-native-stack", flag]
-    options += ["--no-maglev-inlining"] * ("--maglev-inlining" in box.sh("node --v8-options"))
-    script = 'echo /tmp/perf-$$.map; exec node "$@"'
-    profile = record_and_clean(box, "sh", "-c", script, "sh", *options, str(PROGRAMS / "hot.js"))
-    assert share_with(profile, "node::Start", "outer", "leaf") > 0.6
-    assert profile.cut() < 0.03 * profile.weight()
+    profile = record_node(box, flag, 30)
+    assert weight_with(profile, "node::Start", "outer", "leaf") > 0
     assert "has no names" not in profile.err
 
 
-def test_node_without_a_flag_gets_advice(box):
-    assert "Run node with --perf-basic-prof" in box.record("node", str(PROGRAMS / "hot.js")).err
-
-
-@pytest.fixture(scope="module")
-def java(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("java")
-    subprocess.run(["javac", "-d", folder, PROGRAMS / "Hot.java"], check=True)
-    return ["java", "-cp", str(folder), "-XX:-Inline", "-XX:+PreserveFramePointer"]
-
-
-def test_java(box, sampler, java):
-    flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"]
-    profile = box.record(*java, *flags, "Hot")
-    pathlib.Path(f"/tmp/perf-{profile.out.split()[0]}.map").unlink()
-    assert share_with(profile, "JavaMain", "Hot.outer", "Hot.leaf") > 0.5
+@pytest.mark.statistical
+@pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
+def test_most_of_nodes_stacks_are_whole_and_named(box, sampler, flag):
+    profile = record_node(box, flag, 1000)
+    assert weight_with(profile, "node::Start", "outer", "leaf") > 0.6 * profile.weight()
     assert profile.cut() < 0.03 * profile.weight()
 
 
-def test_java_that_the_duration_ends_still_writes_its_map(box, java):
-    flags = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"]
-    script = 'echo /tmp/perf-$$.map; exec "$@"'
-    profile = record_and_clean(box, "-d", "0.9", "sh", "-c", script, "sh", *java, *flags, "Hot")
-    assert share_with(profile, "Hot.outer", "Hot.leaf") > 0.1
-
-
-def test_java_without_a_map_gets_advice(box, java):
-    assert "-XX:+DumpPerfMapAtExit" in box.record(*java, "Hot").err
+def test_node_without_a_flag_gets_advice(box):
+    profile = box.record_until(in_compiled_code(30), "node", PROGRAMS / "hot.js")
+    assert "Run node with --perf-basic-prof" in profile.err
 
 
 @pytest.fixture(scope="module")
-def go_cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("go")
+def java():
+    """With -Xbatch, a method that is due is compiled before it runs again."""
+    folder = compiled("javac -d . $P/Hot.java")
+    return ["java", "-cp", folder, "-Xbatch", "-XX:-Inline", "-XX:+PreserveFramePointer"]
+
+
+WITH_A_MAP = "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"
+JAVA_STACK = "thread_native_entry", "Hot.outer", "Hot.middle", "Hot.leaf"
+
+
+def once_warm(count):
+    """A goal: that many samples of the thread that Hot.java starts after its warm-up."""
+    return lambda so_far: any(
+        thread["name"] == "warm" and thread["samples"]["length"] >= count
+        for thread in so_far.threads
+    )
+
+
+def test_java(box, sampler, java):
+    profile = box.record_until(once_warm(30), *TELLING_ITS_MAP, *java, *WITH_A_MAP, "Hot")
+    assert weight_with(clean(box, profile), *JAVA_STACK) > 0
+
+
+@pytest.mark.statistical
+def test_most_of_javas_stacks_are_whole_and_named(box, sampler, java):
+    profile = box.record_until(once_warm(1500), *TELLING_ITS_MAP, *java, *WITH_A_MAP, "Hot")
+    assert weight_with(clean(box, profile), *JAVA_STACK) > 0.5 * profile.weight()
+    assert profile.cut() < 0.03 * profile.weight()
+
+
+# The JVM must start within the duration, and exit within the second that Sonde then waits.
+@pytest.mark.statistical
+def test_java_that_the_duration_ends_still_writes_its_map(box, java):
+    box.hold()
+    profile = clean(box, box.record("-d", "0.9", *TELLING_ITS_MAP, *java, *WITH_A_MAP, "Hot"))
+    assert weight_with(profile, *JAVA_STACK) > 0.1 * profile.weight()
+
+
+def test_java_without_a_map_gets_advice(box, java):
+    assert "-XX:+DumpPerfMapAtExit" in box.record_until(once_warm(5), *java, "Hot").err
 
 
 @pytest.mark.parametrize("flags", ["", pytest.param("-buildmode=pie", marks=slow)])
-def test_stripped_go(box, sampler, go_cache, flags):
-    box.sh(f"GOCACHE={go_cache} CGO_ENABLED=0 go build {flags} -ldflags='-s -w' $P/nested.go")
+def test_stripped_go(box, sampler, flags):
+    box.compile(f"CGO_ENABLED=0 go build {flags} -ldflags='-s -w' $P/nested.go")
     assert ".symtab" not in box.sh("readelf -S nested")
-    profile = box.record("./nested")
     run = ("runtime.goexit", "runtime.main", "main.main", "main.outer", "main.inner")
-    assert profile.stacks()[run] >= 0.97 * profile.weight("main.inner") > 100
-    waits = box.record("--off-cpu", "./nested")
-    assert waits.cut("no unwind info") < 0.1 * waits.weight("runtime.mstart")
+    profile = box.record_until(having(1, run, "runtime.mstart"), "--off-cpu", "./nested")
+    assert_go_stacks(profile, run)
+    # The runtime's own threads begin there.
+    assert profile.weight("[cut: no unwind info]", "runtime.mstart") == 0

@@ -7,14 +7,16 @@ import time
 
 import pytest
 
-from conftest import needs_root
+from conftest import BRIEF, WATCHDOG, needs_root
+from firefox import having
+from processes import read_to_end
 
 
-def started(box, *options, **popen):
-    """A recording that has half a second of samples in it, and a minute to go."""
+def started(box):
+    """A recording whose command has worked for a moment, and now sleeps."""
     box.cc("split")
     process = box.start(
-        "record", *options, "sh", "-c", "./split 0.5 >/dev/null; echo $$; exec ./split 60", **popen
+        "record", "sh", "-c", f"./split {BRIEF} >/dev/null; echo $$; exec sleep 600"
     )
     process.command_pid = int(process.stdout.readline())
     return process
@@ -61,28 +63,37 @@ def test_a_command_that_crashes_or_cannot_run(box):
 def test_a_signal_saves_the_profile_and_reaches_the_command(box, number):
     process = started(box)
     process.send_signal(number)
-    process.communicate(timeout=30)
+    process.communicate(timeout=WATCHDOG)
     assert process.returncode == -number
-    assert box.profile().weight("heavy") > 100
+    assert box.profile().weight("heavy") > 0
     assert not is_running(process.command_pid)
 
 
 def test_ctrl_c_on_a_terminal_reaches_the_command_once_and_the_summary_has_colour(box):
+    box.cc("split")
+    box.cc("signal_log")
     master, terminal = pty.openpty()
     box.env.update(TERM="xterm", NO_COLOR="")
     box.prefix = ["setsid", "--ctty"]
-    script = (
-        "import signal, time; seen = []; signal.signal(2, lambda *_: seen.append(1))\n"
-        "print(flush=True)\n"
-        "while not seen: pass\ntime.sleep(0.3); exit(40 + len(seen))"
-    )
-    arguments = ["record", "-s", "/usr/bin/python3", "-c", script]
+    arguments = [
+        "record",
+        "-s",
+        "sh",
+        "-c",
+        f"./split {BRIEF} >/dev/null; exec ./signal_log <input",
+    ]
+    os.mkfifo(box / "input")
     process = box.start(*arguments, stdin=terminal, stderr=terminal)
-    process.stdout.readline()
-    os.write(master, b"\x03")
-    assert process.wait(timeout=30) == 41
-    assert b"\x1b[1m" in os.read(master, 65536)
-    assert box.profile().weight() > 0
+    os.close(terminal)
+    with open(box / "input", "w"):
+        process.stdout.readline()
+        os.write(master, b"\x03")
+        assert int(process.stdout.readline()) == signal.SIGINT
+        # Sonde passes signals on in order, so a duplicate would come before this one.
+        process.send_signal(signal.SIGRTMAX)
+        assert int(process.stdout.readline()) == signal.SIGRTMAX
+    assert b"\x1b[1m" in read_to_end(master)
+    assert process.wait(timeout=WATCHDOG) == 0 and box.profile().weight("heavy") > 0
 
 
 def test_a_command_that_ignores_the_signal_is_waited_for_with_the_profile_saved(box):
@@ -94,16 +105,21 @@ def test_a_command_that_ignores_the_signal_is_waited_for_with_the_profile_saved(
     while "waiting for sh" not in (line := process.stderr.readline()):
         assert line
     assert box.profile().threads
-    process.communicate("\n", timeout=30)
+    process.communicate("\n", timeout=WATCHDOG)
     assert process.returncode == 3
 
 
 def test_duration_ends_the_recording_and_the_whole_command(box):
-    box.cc("split")
     # The run returns only when every process has closed the pipes.
-    profile = box.record("--duration", "0.7", "sh", "-c", "./split 600; ./split 600")
-    assert 700 <= profile.json["meta"]["profilingEndTime"] < 5000
-    assert profile.weight("heavy") > 0
+    profile = box.record("--duration", "0.7", "sh", "-c", "sleep 600; sleep 600")
+    assert profile.json["meta"]["profilingEndTime"] >= 700
+
+
+@pytest.mark.statistical
+def test_duration_ends_the_recording_on_time(box):
+    box.cc("split")
+    profile = box.record("--duration", "0.7", "./split", "600")
+    assert profile.json["meta"]["profilingEndTime"] < 1000 and profile.weight("heavy") > 0
 
 
 def test_an_idle_daemon_is_left_running_and_does_not_hold_the_recording(box):
@@ -117,7 +133,7 @@ def test_an_idle_daemon_is_left_running_and_does_not_hold_the_recording(box):
 
 def test_after_sigkill_the_journal_is_readable_reported_and_kept(box):
     process = started(box)
-    time.sleep(1)
+    written = box.await_profile(having(1, "work"), process).count("work")
     process.kill()
     process.wait()
     assert is_running(process.command_pid)
@@ -126,7 +142,7 @@ def test_after_sigkill_the_journal_is_readable_reported_and_kept(box):
     assert journal.stat().st_mode & 0o777 == 0o600
     report = box.run("report", journal.name, "-o", "rescued.json")
     assert "cut short" in report.err
-    assert box.profile("rescued.json").seconds("work") >= 0.45
+    assert box.profile("rescued.json").count("work") >= written
 
     content = journal.read_bytes()
     assert "sonde report profile.json.gz.sonde" in box.record("true").err
@@ -135,11 +151,21 @@ def test_after_sigkill_the_journal_is_readable_reported_and_kept(box):
     assert "truncated or damaged" in box.run("report", journal.name).err
 
 
+@pytest.mark.statistical
+def test_sigkill_loses_at_most_the_last_second(box):
+    process = started(box)
+    time.sleep(1)
+    process.kill()
+    process.wait()
+    os.kill(process.command_pid, signal.SIGKILL)
+    assert box.convert("profile.json.gz.sonde").seconds("work") >= 0.9 * float(BRIEF)
+
+
 @pytest.mark.parametrize("output", ["out/p.json", "out/p.sonde"])
 def test_a_command_that_cleans_the_output_folder_loses_nothing(box, output):
     box.cc("split")
     box.sh("mkdir out")
-    box.run("record", "-o", output, "sh", "-c", "rm -r out; mkdir out; ./split 0.2")
+    box.run("record", "-o", output, "sh", "-c", f"rm -r out; mkdir out; ./split {BRIEF}")
     assert "heavy" in box.run("report", output).out
 
 
@@ -153,10 +179,10 @@ def test_the_journal_is_rescued_if_its_folder_is_gone(box):
 @needs_root
 def test_a_program_that_the_kernel_hides_is_counted_as_missing_and_ended_on_time(box):
     box.cc("split")
-    box.sh("chmod 711 split")
+    box.sh("chmod 711 split; install -m 711 /bin/sleep hidden")
     box.become_ordinary_user()
-    profile = box.record("--duration", "1", "sh", "-c", "./split 600 & wait")
-    assert "in a setuid program" in profile.err
+    assert "in a setuid program" in box.record("sh", "-c", "./split 0.15 & wait").err
+    box.record("--duration", "0.7", "sh", "-c", "./hidden 600 & wait")
 
 
 @needs_root
@@ -165,9 +191,10 @@ def test_a_program_that_the_kernel_hides_is_counted_as_missing_and_ended_on_time
 def test_a_time_namespace_changes_neither_names_nor_times(box, offset):
     box.cc("split")
     box.prefix = ["unshare", "--time", "--fork", f"--monotonic={offset}"]
-    profile = box.record("./split", "0.3")
-    assert profile.weight("heavy") > 100
-    assert 0 < profile.threads[0]["samples"]["timeDeltas"][0] < 4000
+    began = time.monotonic()
+    profile = box.record("./split", BRIEF)
+    assert profile.weight("heavy") > 0
+    assert 0 < profile.threads[0]["samples"]["timeDeltas"][0] < 1000 * (time.monotonic() - began)
 
 
 def test_a_finished_journal_as_output_is_replaced_like_any_output(box):

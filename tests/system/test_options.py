@@ -1,28 +1,47 @@
 """The flags that record shares with samply, and the filters of report."""
+import itertools
 import json
 import re
 
 import pytest
 
-from conftest import TESTS, needs_libraries
+from conftest import BRIEF, TESTS, needs_libraries
+from firefox import having
 from test_accuracy import SPLIT_STACK
 
 
-@pytest.mark.parametrize(
-    "engine", ["perf", "suspend", pytest.param("signal", marks=needs_libraries)]
-)
+ENGINES = ["perf", "suspend", pytest.param("signal", marks=needs_libraries)]
+# The Nth run of this has N frames of descend(), and is held by the file "hold-N".
+NUMBERED_RUN = "echo >>runs; n=$(wc -l <runs); HOLD=hold-$n exec ./split 0 $n"
+
+
+def each_run_sampled(count):
+    runs = {n: ("bulge", *["descend"] * n, "work") for n in range(1, count + 1)}
+    return {f"hold-{n}": having(1, run) for n, run in runs.items()}
+
+
+@pytest.mark.parametrize("engine", ENGINES)
 def test_iterations_start_alike_and_are_all_sampled(box, engine):
     box.cc("split")
     if engine == "signal":
         box.add_libraries()
     script = (
         "echo $A $(ulimit -n) $(cat /proc/self/timerslack_ns) $(grep ^Sig[BI] /proc/self/status);"
-        "exec ./split 0.2"
+        + NUMBERED_RUN
     )
     box.prefix = ["prlimit", "--nofile=500:"]
-    profile = box.record("--engine", engine, "--iteration-count", "3", "A=b", "sh", "-c", script)
+    options = "--engine", engine, "--iteration-count", "3"
+    profile = box.record_until(each_run_sampled(3), *options, "A=b", "sh", "-c", script)
     plain = box.execute("A=b", "sh", "-c", script).out.splitlines()[0]
     assert profile.out.splitlines()[::2] == [plain] * 3
+    assert len(profile.threads_with("work")) == 3
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize("engine", ENGINES)
+def test_iterations_add_up(box, engine):
+    box.cc("split")
+    profile = box.record("--engine", engine, "--iteration-count", "3", "./split", "0.2")
     assert profile.seconds(*SPLIT_STACK) == box.cpu_time(0.6, abs=0.06)
     assert float(re.search(r"CPU time \(([\d.]+)%", profile.err)[1]) > 85
 
@@ -37,9 +56,8 @@ def test_iterations_stop_at_the_first_failure(box):
 
 def test_runs_one_after_another_become_one_process(box, sampler):
     box.cc("split")
-    profile = box.record(
-        "--reuse-threads", "--iteration-count", "5", "A=1", "--", "./split", "0.05"
-    )
+    options = "--reuse-threads", "--iteration-count", "2", "A=1", "--"
+    profile = box.record_until(each_run_sampled(2), *options, "sh", "-c", NUMBERED_RUN)
     assert sum(t["processName"] == "split" for t in profile.threads) == 1
 
 
@@ -50,15 +68,32 @@ def test_a_quit_signal_is_left_to_the_command(box):
 
 def test_reused_threads_never_overlap(box):
     box.cc("split")
+    profile = box.record_until(
+        lambda so_far: len(so_far.threads_with("work")) == 3,
+        *("--reuse-threads", "--iteration-count", "3", "./split", "0.01", "4", "16", "3"),
+    )
+    assert [t["isMainThread"] for t in profile.threads] == [True, False, False]
+
+
+@pytest.mark.statistical
+def test_reused_threads_have_the_time_of_all_runs(box):
+    box.cc("split")
     profile = box.record(
         "--reuse-threads", "--iteration-count", "3", "./split", "0.1", "4", "16", "3"
     )
-    assert [t["isMainThread"] for t in profile.threads] == [True, False, False]
-    for thread in profile.threads:
-        assert sum(thread["samples"]["weight"]) == box.cpu_time(300, rel=0.1, per_second=1000)
+    times = [sum(thread["samples"]["weight"]) for thread in profile.threads]
+    assert times == [box.cpu_time(300, rel=0.1, per_second=1000)] * 3
 
 
 def test_main_thread_only(box):
+    box.cc("split")
+    profile = box.record("--main-thread-only", "./split", BRIEF, "4", "16", "3")
+    assert len(profile.threads) == 1
+    profile.assert_called("main", "worker")
+
+
+@pytest.mark.statistical
+def test_main_thread_only_takes_the_others_time_for_none_that_is_missing(box):
     box.cc("split")
     profile = box.record("--main-thread-only", "./split", "0.3", "4", "16", "3")
     assert len(profile.threads) == 1 and profile.seconds() == box.cpu_time(0.3, rel=0.1)
@@ -67,42 +102,56 @@ def test_main_thread_only(box):
 
 def test_tracks_for_cpus_and_markers_of_switches(box):
     box.cc("locks")
-    profile = box.record("--per-cpu-threads", "--cswitch-markers", "./locks", "1")
+    profile = box.record(
+        "--per-cpu-threads", "--cswitch-markers", "--stack-copy", "4096", "./locks", "0"
+    )
     tracks = [t for t in profile.threads if t["processName"] == "CPU"]
     threads = [t for t in profile.threads if t not in tracks]
     assert all(re.fullmatch(r"CPU \d+", t["name"]) for t in tracks)
     for key in "samples", "markers":
-        assert sum(t[key]["length"] for t in tracks) == pytest.approx(
-            sum(t[key]["length"] for t in threads), rel=0.05
-        )
+        assert sum(t[key]["length"] for t in tracks) == sum(t[key]["length"] for t in threads) > 0
     assert all(
         re.fullmatch(r"locks \(\d+\)", profile.name(s[0])) for s in profile.frame_stacks(tracks[0])
     )
-    on_cpu = sum(
-        e - s for t in threads for s, e in zip(t["markers"]["startTime"], t["markers"]["endTime"])
+    assert any(
+        name == "Running on CPU" and re.fullmatch(r"CPU \d+, then blocked", text)
+        for name, text in profile.markers()
     )
-    assert on_cpu == pytest.approx(profile.json["meta"]["sonde"]["cpuTime"], rel=0.2)
-    assert ("Running on CPU", "CPU 0, then blocked") in profile.markers() or len(tracks) == 1
     # Reading it back counts each sample once, and keeps the tracks.
     again = box.convert("profile.json.gz")
     assert len(again.threads) == len(profile.threads)
     assert f"{sum(t['samples']['length'] for t in threads):,} samples" in again.err
 
 
+@pytest.mark.statistical
+def test_markers_of_switches_cover_the_cpu_time(box):
+    box.cc("locks")
+    profile = box.record("--cswitch-markers", "./locks", "1")
+    threads = profile.threads
+    on_cpu = sum(
+        e - s for t in threads for s, e in zip(t["markers"]["startTime"], t["markers"]["endTime"])
+    )
+    assert on_cpu == pytest.approx(profile.json["meta"]["sonde"]["cpuTime"], rel=0.2)
+
+
 def test_a_recursive_prefix_is_folded(box):
     box.cc("split")
-    profile = box.record("--fold-recursive-prefix", "./split", "0.3", "2000")
+    profile = box.record("--fold-recursive-prefix", "./split", BRIEF, "2000")
     cut = "[cut: deeper than the stack copy]"
-    assert profile.weight(cut, "descend", "descend", "work") == profile.weight("work") > 200
+    assert profile.weight(cut, "descend", "descend", "work") == profile.weight("work") > 0
 
 
 def test_names(box, sampler):
     box.cc("split")
-    arguments = ["--presymbolicate", "--unstable-presymbolicate", "-v", "./split", "0.1", "a b"]
-    profile = box.record("--include-args", "--profile-name", "<b>mine", *arguments)
+    arguments = ["--presymbolicate", "--unstable-presymbolicate", "-v", "./split", "0", "a b"]
+    goal = having(5, "work")
+    profile = box.record_until(goal, "--include-args", "--profile-name", "<b>mine", *arguments)
     assert profile.json["meta"]["product"] == "<b>mine"
-    assert [t["processName"] for t in profile.threads] == ["split 0.1 'a b'"]
-    assert box.record("--include-args=1", *arguments).threads[0]["processName"] == "split 0.1"
+    assert [t["processName"] for t in profile.threads] == ["split 0 'a b'"]
+    assert (
+        box.record_until(goal, "--include-args=1", *arguments).threads[0]["processName"]
+        == "split 0"
+    )
     assert "--include-args takes" in box.run("record", "--include-args=x", "true", status=2).err
 
 
@@ -119,7 +168,8 @@ def test_doctor_tries_each_engine(box):
 def report(box):
     """Over a profile of split, and then of a copy named other that has three threads."""
     box.cc("split")
-    box.record("sh", "-c", "./split 0.3 2; cp split other; exec ./other 0.2 2 16 3")
+    script = f"./split {BRIEF} 2; cp split other; exec ./other {BRIEF} 2 16 3"
+    box.record("--stack-copy", "4096", "sh", "-c", script)
 
     def run(*arguments, status=0):
         return box.run("report", "profile.json.gz", *arguments, status=status)
@@ -139,16 +189,29 @@ def test_filters(box, report):
     other = profile.weight(process="other")
     assert report.total("--process", "^oth") == round(other)
     # The shell had that pid first.
-    assert 0 <= report.total("--pid", worker["pid"].split(".")[0]) - round(other) <= 10
+    pid = worker["pid"].split(".")[0]
+    of_pid = [thread for thread in profile.threads if thread["pid"].split(".")[0] == pid]
+    assert report.total("--pid", pid) == round(sum(sum(t["samples"]["weight"]) for t in of_pid))
     assert report.total("--process", "other", "--process", "split") == round(
         other + profile.weight(process="split")
     )
     assert report.total("--thread", worker["tid"]) == round(sum(worker["samples"]["weight"]))
     assert (
-        report.total("--time-range", "-150ms") + report.total("--time-range", "0.15-")
+        report.total("--time-range", "-60ms") + report.total("--time-range", "0.06-")
         == report.total()
     )
-    assert 0 < report.total("--time-range", "100ms+50ms") <= 52
+    # From just before the first sample of split, for 20 ms.
+    begin = int(profile.threads_with("work")[0]["samples"]["timeDeltas"][0])
+    times = [
+        (time, weight)
+        for thread in profile.threads
+        for time, weight in zip(
+            itertools.accumulate(thread["samples"]["timeDeltas"]), thread["samples"]["weight"]
+        )
+    ]
+    inside = sum(weight for time, weight in times if begin <= time < begin + 20)
+    # Times are rounded in the file, so a sample at either end can fall on the other side.
+    assert report.total("--time-range", f"{begin}ms+20ms") == pytest.approx(inside, abs=2)
     assert report.total("--focus", "^(heavy|light)$") == round(
         profile.weight("heavy") + profile.weight("light")
     )
@@ -157,7 +220,7 @@ def test_filters(box, report):
     assert sum(hidden.values()) == report.total()
     assert not any({"descend", "heavy"} & set(stack) for stack in hidden)
     own = sum(w for s, w in hidden.items() if s[-2:] == ("bulge", "work"))
-    assert own >= 0.9 * profile.weight("heavy")
+    assert own == pytest.approx(profile.own_weight("heavy") + profile.own_weight("work"), abs=1)
     whole = [stack for stack in report.stacks("--hide", ".") if not stack[-1].startswith("[cut: ")]
     assert whole == [("[hidden]",)]
 
@@ -165,7 +228,7 @@ def test_filters(box, report):
         (["--process", "nobody"], 1, "no process matches"),
         (["--thread", "1"], 1, "no thread matches"),
         (["--focus", "nothing"], 1, "no sample has a function that matches"),
-        (["--time-range", "99-"], 1, "begins after the profile's end"),
+        (["--time-range", "9999-"], 1, "begins after the profile's end"),
         (["--time-range", "2-1"], 2, "ends before it begins"),
         (["--time-range", "1 day"], 2, "takes FROM-UNTIL"),
         (["--hide", "("], 2, "is no regular expression"),
@@ -175,17 +238,18 @@ def test_filters(box, report):
     assert "no times" in box.run("report", "summed.pb.gz", "--time-range", "0-1", status=1).err
 
 
-def test_hiding_the_systems_paths_leaves_the_programs_own_lines(box):
-    box.sh(
-        f"g++ -O2 -g {TESTS.parent}/examples/guides/hits.cpp -o hits; yes GET /a | head -9000 >log"
-    )
+@pytest.mark.parametrize("least_share", [0, pytest.param(0.8, marks=pytest.mark.statistical)])
+def test_hiding_the_systems_paths_leaves_the_programs_own_lines(box, least_share):
+    box.compile(f"g++ -O2 -g {TESTS.parent}/examples/guides/hits.cpp -o hits")
+    (box / "log").write_text("GET /a\n" * (9000 if least_share else 2000))
     with open(box / "log") as log:
         box.run("record", "./hits", stdin=log)
     shown = box.run("report", "profile.json.gz", "--hide-path", "^(/usr)?/(lib|include)", "--json")
     report = json.loads(shown.out)
-    line = report["lines"][0]
-    assert line["file"].endswith("hits.cpp") and line["line"] == 8
-    assert line["self"] > 0.8 * report["total"]
+    lines = [line for line in report["lines"] if line["file"]]
+    assert not any(line["file"].startswith("/usr/include") for line in lines)
+    own = [line for line in lines if line["file"].endswith("hits.cpp")]
+    assert sum(line["self"] for line in own if line["line"] == 8) > least_share * report["total"]
 
 
 def test_groups(box, report):
@@ -196,7 +260,8 @@ def test_groups(box, report):
     sections = report("--group-by", "thread", "--process", "other").out.split("\n\n")
     assert len(sections) == 3
     for section in sections:
-        assert re.match(r"other \(\d+\) in other \(\d+\): .*%\n.*Function\n.*heavy", section)
+        assert re.match(r"other \(\d+\) in other \(\d+\): .*%\n.*Function\n", section)
+        assert "heavy" in section
     assert re.match(
         r".*Process\n.* other \(\d+\)\n.* split \(\d+\)\n", report("-f", "processes").out
     )

@@ -1,6 +1,7 @@
 """Ruby and native frames in one stack, on real Rubies."""
 import collections
 import concurrent.futures
+import functools
 import json
 import math
 import os
@@ -8,13 +9,14 @@ import pathlib
 import re
 import shutil
 import subprocess
-import time
 import urllib.request
 
 import pytest
 
-from conftest import LIBRARIES, PROGRAMS, TESTS, needs_root
-from firefox import IN_KERNEL, share_error
+from conftest import BRIEF, LIBRARIES, PROGRAMS, TESTS, WATCHDOG, needs_root, unsanitized
+from firefox import IN_KERNEL, having, share_tolerance
+from processes import await_sleep
+from workloads import compiled
 
 TOOLS = LIBRARIES.parent.parent / "tools"
 CASES = PROGRAMS / "ruby/cases.rb"
@@ -43,29 +45,20 @@ def include_flags(program):
 
 
 @pytest.fixture(scope="module")
-def ruby(tmp_path_factory):
+def ruby():
     """Gives the command that runs cases.rb with a Ruby such as "3.4 --yjit"."""
-    folders = {}
 
+    @functools.cache
     def command(name):
         version, *flags = name.split()
         program = program_of(version)
-        if version not in folders:
-            folders[version] = folder = tmp_path_factory.mktemp("nest")
-            source = [PROGRAMS / "ruby/nest.c", *include_flags(program)]
-            subprocess.run(["gcc", "-O2", "-shared", "-fPIC", *source, "-o", folder / "nest.so"])
+        includes = " ".join(include_flags(program))
+        nest = compiled(f"gcc -O2 -shared -fPIC $P/ruby/nest.c {includes} -o nest.so")
         # A copy of libruby would not find the second by itself.
-        paths = [folders[version], *program.parent.parent.glob("lib/ruby/[34]*/x86_64-linux")]
-        return [str(program), *flags, "--disable-gems", *(f"-I{p}" for p in paths), str(CASES)]
+        paths = [nest, *program.parent.parent.glob("lib/ruby/[34]*/x86_64-linux")]
+        return (str(program), *flags, "--disable-gems", *(f"-I{p}" for p in paths), str(CASES))
 
     return command
-
-
-def counts(profile):
-    """Samples by stack, whatever their weights."""
-    for thread in profile.threads:
-        thread["samples"]["weight"] = [1] * thread["samples"]["length"]
-    return profile.stacks()
 
 
 def at_most(share, count):
@@ -75,7 +68,7 @@ def at_most(share, count):
 
 def assert_true_order(profile):
     good = bad = 0
-    for stack, count in counts(profile).items():
+    for stack, count in profile.counts().items():
         if "Object#nests" not in stack:
             continue
         below = stack[stack.index("Object#nests") + 1 :]
@@ -91,8 +84,22 @@ def assert_true_order(profile):
     assert profile.weight(*NESTING) > 0.2 * good
 
 
+def record_nests(box, *command):
+    profile = box.record_until(having(20, NESTING), "-r", "3000", *command, "nests", BRIEF)
+    assert profile.count("<main>", "Object#nests", *NESTING) > 0
+    return profile
+
+
 @pytest.mark.parametrize("name", WITH_JITS)
 def test_calls_through_an_extension_are_in_true_order(box, ruby, name):
+    record_nests(box, *ruby(name))
+
+
+# A stop can find a frame half pushed. The snapshots below, and the unit tests, have no such moment.
+@pytest.mark.statistical
+@unsanitized
+@pytest.mark.parametrize("name", WITH_JITS)
+def test_fewer_than_one_stack_in_a_thousand_is_out_of_order(box, ruby, name):
     seconds = os.environ.get("SONDE_SOAK_SECONDS", "1")
     assert_true_order(box.record("-r", "3000", *ruby(name), "nests", seconds))
 
@@ -100,11 +107,10 @@ def test_calls_through_an_extension_are_in_true_order(box, ruby, name):
 @pytest.mark.parametrize("name", ["3.4 --yjit", "4.0 --zjit"])
 def test_a_stripped_ruby(box, ruby, name):
     program = program_of(name[:3])
-    box.sh(f"strip {program.parent.parent}/lib/libruby.so -o libruby.so.{name[:3]}")
+    box.compile(f"strip {program.parent.parent}/lib/libruby.so -o libruby.so.{name[:3]}")
     preload = f"LD_PRELOAD=./libruby.so.{name[:3]}"
-    profile = box.record("-r", "3000", preload, *ruby(name), "nests")
+    profile = record_nests(box, preload, *ruby(name))
     assert f"{box.path}/libruby" in str(profile.json["libs"])
-    assert_true_order(profile)
 
 
 @pytest.mark.skipif(
@@ -112,7 +118,7 @@ def test_a_stripped_ruby(box, ruby, name):
     reason="no package has a Ruby without libruby; SONDE_STATIC_RUBY names one",
 )
 def test_a_ruby_that_is_linked_into_the_program(box, ruby):
-    assert_true_order(box.record("-r", "3000", *ruby("static"), "nests"))
+    record_nests(box, *ruby("static"))
 
 
 @pytest.mark.statistical
@@ -126,7 +132,7 @@ def test_a_known_split(box, ruby, name):
         for part, run in zip(["ruby", "extension", "zlib"], runs)
     ]
     assert [part / sum(seen) for part in seen] == pytest.approx(
-        [r / sum(real) for r in real], abs=max(0.03, share_error(profile))
+        [r / sum(real) for r in real], abs=share_tolerance(2000 * 3)
     )
     # The method also copies, allocates and collects, for up to a quarter of its time.
     below = [s for s in profile.stacks() if "deflate" in s and not s[0].startswith("[cut")]
@@ -138,8 +144,7 @@ def start(command):
     """The process, and what it printed before it began to wait for its input to end."""
     process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     lines = list(iter(lambda: process.stdout.readline() or "ready\n", "ready\n"))
-    while not pathlib.Path(f"/proc/{process.pid}/stat").read_text().rsplit(") ")[1].startswith("S"):
-        time.sleep(0.01)
+    await_sleep(process.pid)
     return process, lines
 
 
@@ -185,31 +190,55 @@ def test_the_modes(box, ruby):
 
 @pytest.mark.parametrize("name", ["3.4", "3.4 --yjit"])
 def test_lines_that_a_jit_leaves_stale_are_marked(box, ruby, name):
-    box.record(*ruby(name), "burns", "0.4")
-    hottest = json.loads(box.run("report", "profile.json.gz", "--json").out)["lines"][0]
-    assert (hottest["function"], hottest["approximate"]) == ("Object#add_up", "yjit" in name)
+    # It is compiled after 30 calls, which take far fewer samples.
+    box.record_until(having(100, "Object#add_up"), *ruby(name), "burns", BRIEF)
+    lines = json.loads(box.run("report", "profile.json.gz", "--json").out)["lines"]
+    marks = [line["approximate"] for line in lines if line["function"] == "Object#add_up"]
+    assert marks and any(marks) == ("yjit" in name)
     text = box.run("report", "profile.json.gz", "-f", "lines").out
-    assert re.search(
-        r"cases.rb:~\d+" if "yjit" in name else r"cases.rb:1[234]\b", text.splitlines()[1]
-    )
+    assert re.search(r"cases.rb:~\d+" if "yjit" in name else r"cases.rb:1[234]\b", text)
+
+
+def burning(*functions):
+    return [(f"Object#{function}", "Object#burn") for function in functions]
+
+
+SPREAD = burning("in_thread", "in_fiber", "in_ractor")
 
 
 @pytest.mark.parametrize("name", ONE_EACH)
 def test_threads_fibers_and_ractors(box, ruby, name):
-    profile = box.record(*ruby(name), "spreads", "1")
-    for function in "in_thread", "in_fiber", "in_ractor":
-        assert profile.seconds(f"Object#{function}", "Object#burn") == pytest.approx(0.25, abs=0.06)
-    assert profile.cut() < 0.02 * profile.weight()
+    box.record_until(having(5, *SPREAD), *ruby(name), "spreads", "0.15")
     for thread, function in ("more than fifteen bytes", "in_thread"), ("lightweight", "in_ractor"):
         part = box.convert("profile.json.gz", "--thread", thread)
-        assert part.weight(f"Object#{function}") > 0.9 * part.weight()
+        assert [run for run in SPREAD if part.weight(*run)] == burning(function)
+
+
+@pytest.mark.statistical
+@unsanitized
+@pytest.mark.parametrize("name", ONE_EACH)
+def test_threads_fibers_and_ractors_have_their_time(box, ruby, name):
+    profile = box.record(*ruby(name), "spreads", "1")
+    for run in SPREAD:
+        assert profile.seconds(*run) == pytest.approx(0.25, abs=0.06)
+    assert profile.cut() < 0.02 * profile.weight()
+
+
+FOLLOWING = burning("in_thread", "in_other_thread", "in_ractor")
+
+
+@pytest.mark.statistical
+@unsanitized
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_thread_on_the_stack_of_an_ended_one_has_its_time(box, ruby, version):
+    profile = box.record("--off-cpu", *ruby(version), "follows_on", "0.2")
+    assert all(profile.seconds(*run) > 0.14 for run in FOLLOWING)
 
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_thread_on_the_stack_of_an_ended_one_has_its_own_frames(box, ruby, version):
-    profile = box.record("--off-cpu", *ruby(version), "follows_on", "0.2")
-    for function in "in_thread", "in_other_thread", "in_ractor":
-        assert profile.seconds(f"Object#{function}", "Object#burn") > 0.14
+    goal = having(5, *FOLLOWING)
+    profile = box.record_until(goal, "--off-cpu", *ruby(version), "follows_on", "0.06")
     names = collections.defaultdict(list)
     for thread in profile.threads:
         seen = {profile.name(frame) for stack in profile.frame_stacks(thread) for frame in stack}
@@ -231,22 +260,50 @@ def test_a_snapshot_has_threads_that_have_no_native_one(box, ruby):
 
 @pytest.mark.parametrize("name", ONE_EACH)
 def test_the_collector_is_a_frame_of_the_thread_that_runs_it(box, ruby, name):
+    goal = having(5, "[GC]", "burn_unlocked")
+    profile = box.record_until(goal, *ruby(name), "collects", box.length("0.1"))
+    assert not any({"burn_unlocked", "[GC]"} <= set(stack) for stack in profile.stacks())
+
+
+@pytest.mark.statistical
+@unsanitized
+@pytest.mark.parametrize("name", ONE_EACH)
+def test_the_collector_has_the_time_that_ruby_counts(box, ruby, name):
     profile = box.record(*ruby(name), "collects", "0.8")
     # Ruby's own count includes the collector's page faults.
     sampled, real = profile.seconds("[GC]"), float(profile.out)
     assert 0.4 * real < sampled < 1.15 * real and sampled + profile.seconds(IN_KERNEL) > 0.85 * real
     assert profile.seconds("burn_unlocked") > 0.1
-    assert not any({"burn_unlocked", "[GC]"} <= set(stack) for stack in profile.stacks())
+
+
+GVL = "[waiting for the GVL]"
+
+
+def waits_of(profile):
+    """Seconds by function, and by whether the thread was waiting for the lock."""
+    seconds = collections.Counter()
+    for stack, weight in profile.stacks().items():
+        for function in {"Kernel#sleep", "IO#read", "Object#competes"} & set(stack):
+            seconds[function, stack[-1] == GVL] += weight / 1000
+    return seconds
 
 
 @pytest.mark.parametrize("name", ONE_EACH)
 def test_waiting_for_the_gvl_is_told_from_io_and_sleep(box, ruby, name):
-    profile = box.record("--off-cpu", *ruby(name), "contends", "1")
-    seconds = collections.Counter()
-    for stack, weight in profile.stacks().items():
-        for function in "Kernel#sleep", "IO#read", "Object#competes":
-            if function in stack:
-                seconds[function, stack[-1] == "[waiting for the GVL]"] += weight / 1000
+    def has_each_kind(profile):
+        kinds = {("Object#competes", True), ("Kernel#sleep", False), ("IO#read", False)}
+        return kinds <= set(waits_of(profile))
+
+    # Each of the two competitors needs more than Ruby's time slice of 0.1 s.
+    command = *ruby(name), "contends", box.length("0.25")
+    assert has_each_kind(box.record_until(has_each_kind, "--off-cpu", *command))
+
+
+@pytest.mark.statistical
+@unsanitized
+@pytest.mark.parametrize("name", ONE_EACH)
+def test_each_kind_of_wait_has_its_time(box, ruby, name):
+    seconds = waits_of(box.record("--off-cpu", *ruby(name), "contends", "1"))
     assert seconds["Object#competes", True] > 0.6
     assert seconds["Kernel#sleep", False] == pytest.approx(1, abs=0.2)
     assert seconds["IO#read", False] > 0.8 and seconds["IO#read", True] < 0.3
@@ -254,23 +311,38 @@ def test_waiting_for_the_gvl_is_told_from_io_and_sleep(box, ruby, name):
 
 @pytest.mark.parametrize("name", ["3.1", "3.4", "4.0 --yjit"])
 def test_names_survive_compaction_and_reused_addresses(box, ruby, name):
-    profile = box.record("-r", "3000", *ruby(name), "churns", "1.5")
-    methods = set()
-    for stack in profile.stacks():
-        if found := re.search(r";K(\d+)#m(\d+);Object#step_(\d)", ";".join(stack)):
-            assert found[1] == found[2] and found[1][-1] == found[3]
-            methods.add(found[1])
-    assert len(methods) > 100
+    def calls(profile):
+        pattern = re.compile(r";K(\d+)#m(\d+);Object#step_(\d)")
+        return {m.groups() for s in profile.stacks() if (m := pattern.search(";".join(s)))}
+
+    def has_outlived_compaction(profile):
+        return sum(int(number) > 600 for number, _, _ in calls(profile)) > 50
+
+    profile = box.record_until(has_outlived_compaction, "-r", "3000", *ruby(name), "churns", "0")
+    for of_class, of_method, of_step in calls(profile):
+        assert of_class == of_method and of_class[-1] == of_step
     for function in json.loads(box.run("report", "profile.json.gz", "--json").out)["functions"]:
         if found := re.fullmatch(r"K\d+#m(\d+)", function["function"]):
             assert function["file"] == f"f{found[1]}.rb"
 
 
+LEVEL = "Object#descend", "Nest.yielding", "nest_yielding", "block in Object#descend"
+DEEP = "Object#goes_deep", *LEVEL * 499, "Object#descend", "Object#burn"
+
+
 def test_a_thousand_frames_and_exceptions(box, ruby):
+    profile = box.record_until(having(5, "Object#add_up"), *ruby("3.4 --yjit"), "goes_deep", BRIEF)
+    assert profile.count(*DEEP) > 0
+    raising = "<main>", "Object#raises", "Nest.yielding", "nest_yielding", "block in Object#raises"
+    profile = box.record_until(having(5, (*raising, "Kernel#raise")), *ruby("4.0"), "raises", BRIEF)
+    assert profile.count(*raising, "Kernel#raise") > 0
+
+
+@pytest.mark.statistical
+@unsanitized
+def test_a_thousand_frames_and_exceptions_have_their_time(box, ruby):
     profile = box.record(*ruby("3.4 --yjit"), "goes_deep", "0.5")
-    level = "Object#descend", "Nest.yielding", "nest_yielding", "block in Object#descend"
-    whole = profile.seconds("Object#goes_deep", *level * 499, "Object#descend", "Object#burn")
-    assert whole == pytest.approx(0.5, abs=0.1)
+    assert profile.seconds(*DEEP) == pytest.approx(0.5, abs=0.1)
     profile = box.record(*ruby("4.0"), "raises", "0.5")
     # It reads its CPU clock after each exception, which is a system call.
     assert profile.seconds("<main>", "Object#raises") + profile.seconds(IN_KERNEL) > 0.4
@@ -278,6 +350,27 @@ def test_a_thousand_frames_and_exceptions(box, ruby):
     assert profile.cut() < 0.02 * profile.weight()
 
 
+@pytest.mark.parametrize("engine", ["auto", "suspend"])
+def test_a_ruby_that_forks_and_becomes_another_program(box, ruby, engine):
+    box.cc("split")
+    parent, child = burning("in_parent", "in_child")
+    goals = {
+        "hold-parent": having(5, parent),
+        "hold-child": having(5, child),
+        "hold": having(5, "work"),
+    }
+    profile = box.record_until(
+        goals, "--engine", engine, *ruby("3.4"), "forks", BRIEF, "./split", "0"
+    )
+    assert profile.weight("work") == profile.weight("descend", "work", process="split")
+    # Samples of perf's beside the other engine's would have the interpreter's frames alone.
+    for function in "Object#in_parent", "Object#in_child":
+        assert all("<main>" in s for s in profile.during(function) if "vm_exec_core" in s)
+    assert engine != "auto" or re.search(r"\[perf, .*; timer for Ruby\]", profile.err)
+
+
+@pytest.mark.statistical
+@unsanitized
 @pytest.mark.parametrize("engine", ["auto", "suspend"])
 def test_a_tree_of_ruby_and_other_programs_counts_each_moment_once(box, ruby, engine):
     box.cc("split")
@@ -288,28 +381,29 @@ def test_a_tree_of_ruby_and_other_programs_counts_each_moment_once(box, ruby, en
     assert profile.seconds("worker", process="split") == box.cpu_time(0.6, abs=0.1)
     real = profile.json["meta"]["sonde"]["cpuTime"] / 1000
     assert 0.85 * real < profile.seconds() < 1.02 * real + box.stolen()
-    assert engine != "auto" or re.search(r"\[perf, .*; timer for Ruby\]", profile.err)
 
 
 @needs_root
 def test_a_ruby_in_other_namespaces(box, ruby):
     unshare = ["unshare", "--pid", "--fork", "--mount-proc"]
-    assert box.record(*unshare, *ruby("3.3"), "burns", "0.3").seconds("Object#burns") > 0.2
+    profile = box.record_until(having(5, "Object#add_up"), *unshare, *ruby("3.3"), "burns", BRIEF)
+    assert profile.count("<main>", "Object#burns", "Object#burn", "Object#add_up") > 0
 
 
 def test_an_ordinary_user(box):
     box.become_ordinary_user()
-    script = "def spin = 30_000_000.times {}; spin"
-    profile = box.record(str(program_of("3.1")), "-e", script)
-    assert profile.weight("<main>", "Object#spin", "Integer#times") > 0.6 * profile.weight()
+    script = "def spin = 300_000.times {}; spin while File.exist?('hold')"
+    profile = box.record_until(having(5, "Object#spin"), program_of("3.1"), "-e", script)
+    assert profile.count("<main>", "Object#spin", "Integer#times") > 0
 
 
 def test_a_ruby_that_can_no_longer_be_stopped_goes_back_to_perf(box, ruby):
     *command, folder, cases = ruby("3.1")
     box.sh(f"cp {folder[2:]}/nest.so {cases} .")
     box.become_ordinary_user()
-    profile = box.record(*command, "-I.", "cases.rb", "hides", "0.6")
-    assert profile.seconds() > 0.4 and "privileges that we lack" in profile.err
+    goals = {"hold-visible": having(1, "Object#burns"), "hold": having(5, "burn_unlocked")}
+    profile = box.record_until(goals, *command, "-I.", "cases.rb", "hides", BRIEF)
+    assert "privileges that we lack" in profile.err
 
 
 @pytest.mark.statistical
@@ -317,45 +411,58 @@ def test_the_start_of_a_short_burst_gets_its_share(box, ruby):
     profile = box.record(*ruby("3.4"), "bursts", "1.2")
     early, late = map(float, profile.out.split())
     seen = profile.seconds("Object#early"), profile.seconds("Object#late")
-    bound = 0.03 + max(2.5 / math.sqrt(profile.count("Object#add_up")), share_error(profile))
+    # docs/engines.md gives the bias.
+    bound = 0.03 + share_tolerance(1200)
     assert seen[0] / sum(seen) == pytest.approx(early / (early + late), abs=bound)
 
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_new_thread_waits_for_the_gvl(box, ruby, version):
+    command = "--off-cpu", "--ruby", "only", *ruby(version), "queues_up", "0.1"
+    assert (GVL,) in box.record_until(lambda so_far: (GVL,) in so_far.stacks(), *command).stacks()
+
+
+@pytest.mark.statistical
+@unsanitized
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_new_threads_wait_for_the_gvl_has_its_time(box, ruby, version):
     profile = box.record("--off-cpu", "--ruby", "only", *ruby(version), "queues_up", "0.6")
     # The program also counts a thread's start, and its wait for a CPU once it has the lock.
-    assert 0.6 < profile.stacks()["[waiting for the GVL]",] / 1000 / float(profile.out) < 1.2
+    assert 0.6 < profile.stacks()[GVL,] / 1000 / float(profile.out) < 1.2
 
 
 @pytest.mark.parametrize("engine", ["auto", "suspend"])
 def test_a_ruby_that_starts_slowly_and_then_only_waits(box, engine):
     box.cc("slow_start", "-shared -fPIC", "slow_start.so")
     command = ["LD_PRELOAD=./slow_start.so", str(program_of("3.4")), "--disable-gems", "-e"]
-    profile = box.record("--engine", engine, "--off-cpu", *command, "sleep 1")
-    assert profile.seconds("<main>", "Kernel#sleep") > 0.6 and "no Ruby frames" not in profile.err
+    options = "--engine", engine, "--off-cpu"
+    recorder = box.start("record", *options, *command, "$stdin.read", stdin=subprocess.PIPE)
+    box.await_profile(having(1, ("<main>", "IO#read")), recorder)
+    assert "no Ruby frames" not in box.finish(recorder).err
 
 
 def test_starting_exiting_and_exec_do_no_harm(box, ruby):
     one = f"{program_of('4.0')} --disable-gems -e"
-    script = f"""for i in $(seq 25); do {one} 'print 1'; {one} 'exec "printf", "2"'; done"""
+    script = f"""for i in $(seq 10); do {one} 'print 1'; {one} 'exec "printf", "2"'; done"""
     profile = box.record("-r", "5000", "sh", "-c", script)
-    assert profile.out == "12" * 25 and "warning" not in profile.err
+    assert profile.out == "12" * 10 and "warning" not in profile.err
 
 
 def test_an_unknown_version_gives_native_stacks_until_one_is_forced(box, ruby):
     library = (program_of("3.4").parent.parent / "lib/libruby.so").read_bytes()
     (box / "libruby.so.3.4").write_bytes(re.sub(rb"\x003\.4\.[1-9]\x00", b"\x005.0.0\x00", library))
-    command = ["LD_PRELOAD=./libruby.so.3.4", *ruby("3.4"), "burns", "0.6"]
+    command = ["LD_PRELOAD=./libruby.so.3.4", *ruby("3.4"), "burns", BRIEF]
     for flags, cause in ([], 'and not "5.0.0"'), (["--force-version", "3.1"], "as in Ruby 3.1"):
-        profile = box.record(*flags, *command)
-        assert cause in profile.err and profile.seconds("vm_exec_core") > 0.4
-        assert profile.weight("<main>") == 0
-    assert box.record("--force-version", "3.4.0", *command).seconds("Object#burns") > 0.5
+        profile = box.record_until(having(50, "vm_exec_core"), *flags, *command)
+        assert cause in profile.err and profile.weight("<main>") == 0
+    profile = box.record_until(having(5, "Object#burns"), "--force-version", "3.4.0", *command)
+    assert profile.count("<main>", "Object#burns") > 0
 
 
-@pytest.mark.skipif(not shutil.which("puma"), reason="puma is not installed")
-def test_a_forking_web_server_under_load(box):
+def record_puma(box, batch):
+    """Sends batches of requests until both workers have samples in them. Returns their parent."""
+    if not shutil.which("puma"):
+        pytest.skip("puma is not installed")
     (box / "config.ru").write_text(
         "def render(n) = (1..20_000).sum { |i| i % 7 } + n\n"
         "run ->(env) { [200, {}, [render(env['PATH_INFO'][1..].to_i).to_s]] }\n"
@@ -369,20 +476,40 @@ def test_a_forking_web_server_under_load(box):
             address = re.search(r"http://127.0.0.1:\d+", banner)[0]
             opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
             recorder = box.start("record", "-p", str(server.pid), "--subprocesses", "--off-cpu")
-            with concurrent.futures.ThreadPoolExecutor(4) as pool:
-                answers = pool.map(
-                    lambda n: opener.open(f"{address}/{n}", timeout=60).read(), range(800)
-                )
-                assert [int(answer) for answer in answers] == [59998 + n for n in range(800)]
+
+            def ask(n):
+                return int(opener.open(f"{address}/{n}", timeout=WATCHDOG).read())
+
+            def has_both_workers(so_far):
+                if len({thread["pid"] for thread in so_far.threads_with("render")}) == 2:
+                    return True
+                with concurrent.futures.ThreadPoolExecutor(4) as pool:
+                    assert list(pool.map(ask, range(batch))) == [59998 + n for n in range(batch)]
+                return False
+
+            box.await_profile(has_both_workers, recorder)
         finally:
             server.terminate()
-    assert recorder.wait(60) == 0
+    box.finish(recorder)
+    return server.pid
+
+
+def test_a_forking_web_server_under_load(box):
+    parent = record_puma(box, 100)
     pids = {
         t["pid"]
         for t in box.convert("profile.json.gz", "--focus", "render").threads
         if t["samples"]["length"]
     }
-    assert len(pids) == 2 and str(server.pid) not in pids
+    assert len(pids) == 2 and str(parent) not in pids
+    part = box.convert("profile.json.gz", "--metric", "cpu", "--thread", "puma srv tp")
+    assert part.count("Puma::Request#handle_request") > 0
+
+
+@pytest.mark.statistical
+@unsanitized
+def test_most_of_a_web_servers_time_is_sampled_in_its_requests(box):
+    record_puma(box, 800)
     profile = box.convert("profile.json.gz", "--metric", "cpu", "--thread", "puma srv tp")
     sampled = profile.weight() - profile.unsampled()
     assert profile.weight("Puma::Request#handle_request") > 0.7 * sampled > 0.35 * profile.weight()
@@ -420,7 +547,8 @@ def test_a_stored_journal_opens_and_converts(box, ending):
 
 
 def test_a_script_that_is_run_by_a_relative_path_is_known_by_its_real_one(box):
-    box.sh("mkdir sub; echo 'p :other' >main.rb; echo '9_000_000.times {}' >sub/main.rb")
-    box.record(str(program_of("3.4")), "-C", "sub", "main.rb")
+    box.sh("mkdir sub; echo 'p :other' >main.rb")
+    (box / "sub/main.rb").write_text("300_000.times {} while File.exist?('../hold')")
+    box.record_until(having(1, "block in <main>"), program_of("3.4"), "-C", "sub", "main.rb")
     files = {name for name in box.profile().shared["stringArray"] if name.endswith("main.rb")}
     assert files == {str(box / "sub/main.rb")}

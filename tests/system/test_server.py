@@ -8,12 +8,13 @@ import re
 import shutil
 import signal
 import socket
-import time
 import urllib.parse
 
 import pytest
 
-from conftest import needs_profiler_cli, needs_root, wait_for
+from conftest import BRIEF, WATCHDOG, needs_profiler_cli, needs_root, wait_for
+from firefox import having
+from processes import read_to_end
 
 PROFILER = "https://profiler.firefox.com"
 
@@ -26,7 +27,7 @@ class Server:
         self.parts = urllib.parse.urlsplit(self.url)
 
     def request(self, path, method="GET", body=None, **headers):
-        connection = http.client.HTTPConnection(self.parts.netloc, timeout=60)
+        connection = http.client.HTTPConnection(self.parts.netloc, timeout=WATCHDOG)
         connection.request(method, urllib.parse.urljoin(self.parts.path, path), body, headers)
         response = connection.getresponse()
         response.body = response.read()
@@ -37,7 +38,7 @@ class Server:
 
     def stop(self):
         self.process.send_signal(signal.SIGINT)
-        err = self.process.communicate(timeout=30)[1]
+        err = self.process.communicate(timeout=WATCHDOG)[1]
         assert self.process.returncode == 0, err
         return err
 
@@ -53,9 +54,10 @@ def load(box):
 @pytest.fixture
 def recorded(box):
     """The library of a profile whose source is in the working folder."""
+    # Its debug information must name this sandbox, so it cannot come from the cache.
     box.sh("cp $P/split.c .; gcc -O2 -g -pthread split.c -o split")
     library = next(
-        lib for lib in box.record("./split", "0.3").json["libs"] if lib["name"] == "split"
+        lib for lib in box.record("./split", BRIEF).json["libs"] if lib["name"] == "split"
     )
     return {**library, "debugId": library["breakpadId"]}
 
@@ -120,7 +122,7 @@ def test_connections_without_the_secret_keep_nobody_out(box, recorded, load, sta
     server = load("profile.json.gz")
 
     def connect(text):
-        connection = socket.create_connection(("127.0.0.1", server.parts.port), timeout=60)
+        connection = socket.create_connection(("127.0.0.1", server.parts.port), timeout=WATCHDOG)
         connection.sendall(text)
         return connection
 
@@ -138,7 +140,7 @@ def test_requests_are_bounded_and_a_stalled_one_holds_up_no_other(box, recorded,
     server = load("profile.json.gz")
 
     def send(text):
-        connection = socket.create_connection(("127.0.0.1", server.parts.port), timeout=30)
+        connection = socket.create_connection(("127.0.0.1", server.parts.port), timeout=WATCHDOG)
         connection.sendall(text.encode())
         return connection
 
@@ -272,9 +274,13 @@ def test_a_script_is_shown_while_it_is_what_was_recorded(box, ending):
         box.run("report", f"p.{ending}", "-o", "a.html", "--embed-source", *options)
         return "KEEP" in (box / "a.html").read_text()
 
-    script = "1 while Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) < 0.3 # KEEP\n"
+    script = "100_000.times {} while File.exist?('hold') # KEEP\n"
     (box / "a.rb").write_text(script)
-    box.run("record", "-o", f"p.{ending}", "ruby", "--disable-gems", "a.rb")
+    box.hold()
+    recorder = box.start("record", "-o", f"p.{ending}", "ruby", "--disable-gems", "a.rb")
+    journal = f"p.{ending}".removesuffix(".sonde") + ".sonde"
+    box.release_at({"hold": having(1, "Integer#times")}, recorder, journal)
+    box.finish(recorder)
     assert is_shown()
     (box / "a.rb").write_text("\n" + script)
     assert not is_shown() and is_shown("--source-dir", ".")
@@ -283,7 +289,7 @@ def test_a_script_is_shown_while_it_is_what_was_recorded(box, ending):
 def test_an_html_file_has_source_only_when_asked(box, recorded):
     for flags in [], ["--embed-source"]:
         box.run("report", "profile.json.gz", "-o", "a.html", *flags)
-        box.run("record", "-o", "b.html", *flags, "./split", "0.1")
+        box.run("record", "-o", "b.html", *flags, "./split", BRIEF)
         assert all(
             ("KEEP" in (box / name).read_text()) == bool(flags) for name in ("a.html", "b.html")
         )
@@ -303,11 +309,8 @@ def test_the_firefox_profiler_annotates_source_and_assembly(box, recorded, load)
 
 
 def await_file(path):
-    for _ in range(600):
-        if path.exists():
-            return path.read_text()
-        time.sleep(0.05)
-    pytest.fail(f"{path} never came")
+    wait_for(path.exists)
+    return path.read_text()
 
 
 @pytest.fixture
@@ -334,6 +337,7 @@ def test_the_browser_gets_the_secret_through_a_private_file(box, recorded, load,
 def test_a_killed_server_leaves_no_file_for_the_browser(box, recorded, load, browser):
     box.env["TMPDIR"] = str(box.path)
     server = load("profile.json.gz")
+    await_file(box / "opened")
     assert box.names("sonde-*.html")
     server.process.kill()
     wait_for(lambda: not box.names("sonde-*.html"))
@@ -381,10 +385,11 @@ def test_record_on_a_terminal_serves_until_ctrl_c_and_keeps_the_status(box, brow
     box.cc("split")
     master, terminal = pty.openpty()
     box.prefix = ["setsid", "--ctty"]
-    arguments = ["record", "-P", "0", *flags, "sh", "-c", "./split 0.1; exit 7"]
+    arguments = ["record", "-P", "0", *flags, "sh", "-c", "./split 0.02; exit 7"]
     process = box.start(*arguments, stdin=terminal, stderr=terminal)
+    os.close(terminal)
     if not flags:
         await_file(box / "opened")
         os.write(master, b"\x03")
-    assert process.wait(timeout=30) == 7
-    assert (b"the viewer is at" in os.read(master, 65536)) == (not flags)
+    assert process.wait(timeout=WATCHDOG) == 7
+    assert (b"the viewer is at" in read_to_end(master)) == (not flags)

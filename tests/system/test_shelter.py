@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from conftest import NOBODY, journal_of, needs_libraries, needs_perf, needs_root, wait_for
-from test_terminal import children_of, signal_each
+from processes import children_of, signal_each
 
 JOURNAL = "profile.json.gz.sonde"
 # Whoever runs it says so, and waits for a line.
@@ -170,7 +170,7 @@ def test_a_journal_whose_home_has_no_room_is_whole_and_is_read_by_that_name(box)
     box.cc("split")
     out = box.sh(
         """mkdir small; unshare -m sh -c 'mount -t tmpfs -o size=16k none small; cd small
-        ../sonde record sh -c "../split 0.1; cat /dev/zero >filler; true" 2>&1; echo status $?
+        ../sonde record sh -c "../split 0.05; cat /dev/zero >filler; true" 2>&1; echo status $?
         ../sonde report profile.json.gz.sonde 2>&1 | grep -e heavy -e "cut short"
         rm filler; ../sonde report profile.json.gz.sonde >/dev/null; ls'"""
     )

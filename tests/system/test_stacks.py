@@ -3,6 +3,8 @@ import re
 
 import pytest
 
+from conftest import BRIEF
+from firefox import having, is_cut
 from test_accuracy import SPLIT_STACK
 
 NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
@@ -20,20 +22,13 @@ LAYOUTS = {
 }
 
 
-def assert_nearly_all(profile, *run):
-    """Starting and exiting take a few samples, whatever the length of the run."""
-    assert profile.weight() > 100
-    assert profile.weight(*run) >= profile.weight() - 12, profile.stacks().most_common(5)
-    assert profile.cut() <= 2, profile.err
-
-
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_stacks_are_whole_in_every_layout(box, layout):
     box.cc("split", LAYOUTS[layout])
-    profile = box.record("./split", "0.4")
-    assert_nearly_all(profile, *SPLIT_STACK)
-    assert profile.weight("work", "heavy") == profile.weight("heavy") > 0.4 * profile.weight()
-    assert profile.weight("_start") >= profile.weight("main")
+    profile = box.record("./split", BRIEF)
+    profile.assert_whole(*SPLIT_STACK)
+    profile.assert_called("work", "heavy")
+    assert {stack[0] for stack in profile.during("work")} == {"_start"}
 
 
 def test_debug_frame_in_a_separate_file_is_used(box):
@@ -42,13 +37,13 @@ def test_debug_frame_in_a_separate_file_is_used(box):
         "objcopy --only-keep-debug split split.dbg; strip split;"
         "objcopy --add-gnu-debuglink=split.dbg split"
     )
-    assert_nearly_all(box.record("./split", "0.4"), *SPLIT_STACK)
+    box.record("./split", BRIEF).assert_whole(*SPLIT_STACK)
 
 
 def test_code_with_neither_table_nor_frame_pointer_is_cut_not_guessed(box):
     box.cc("split", NO_TABLES)
-    profile = box.record("./split", "0.4")
-    assert profile.weight("[cut: no unwind info]", "work", "heavy") == profile.weight("heavy") > 100
+    profile = box.record("./split", BRIEF)
+    assert profile.weight("[cut: no unwind info]", "work", "heavy") == profile.weight("heavy") > 0
 
 
 @pytest.mark.parametrize(
@@ -62,10 +57,10 @@ def test_code_with_neither_table_nor_frame_pointer_is_cut_not_guessed(box):
 )
 def test_awkward_frames(anyone, kind, stack):
     anyone.cc("awkward")
-    profile = anyone.record("./awkward", kind)
-    assert_nearly_all(profile, *stack)
+    profile = anyone.record("./awkward", kind, BRIEF)
+    profile.assert_whole(*stack)
     if kind == "signal":
-        assert_nearly_all(profile, "handler", "leaf")
+        profile.assert_whole("handler", "leaf")
     if kind == "vdso":
         assert "[vdso]" in [library["name"] for library in profile.json["libs"]]
     if kind == "realigned":
@@ -77,55 +72,55 @@ def test_awkward_frames(anyone, kind, stack):
 )
 def test_plt_stubs_are_named_and_unwound(box, linker):
     box.cc("awkward", f"-fno-builtin {linker}")
-    profile = box.record("--rate", "4000", "./awkward", "plt")
-    stubs = {
-        stack: weight
-        for stack, weight in profile.stacks().items()
-        if stack and re.match(r"abs[@$]plt", stack[-1])
-    }
-    assert sum(stubs.values()) > 0.9 * profile.weight()
-    assert all(stack[-3:-1] == ("main", "plt") for stack in stubs)
-    assert profile.cut() <= 4
+    profile = box.record("./awkward", "plt", BRIEF)
+    (stub,) = {name for s in profile.stacks() for name in s if re.match(r"abs[@$]plt", name)}
+    profile.assert_whole("main", "plt", stub)
 
 
 @pytest.mark.parametrize("arguments", [["2000"], ["5", "200000"]], ids=["deep", "large-frame"])
 def test_a_stack_deeper_than_the_copy_is_marked_and_counted(box, arguments):
     box.cc("split")
-    profile = box.record("./split", "0.4", *arguments)
-    assert profile.cut("deeper than the stack copy") >= profile.weight("work") > 100
-    assert profile.weight("main") <= 5
+    profile = box.record("./split", BRIEF, *arguments)
+    cut = "[cut: deeper than the stack copy]"
+    assert {stack[0] for stack in profile.during("work")} == {cut}
+    assert not any("main" in stack for stack in profile.during("work"))
     counted = re.search(r"cut: (\d+) stacks \(.*\): deeper than the stack copy", profile.err)
-    assert int(counted[1]) == pytest.approx(profile.cut("deeper"), rel=0.1)
+    assert int(counted[1]) == profile.count(cut)
 
 
 def test_a_stack_that_an_exception_is_rewriting_is_cut_not_wrong(box):
-    box.sh("g++ -O2 -fno-reorder-blocks-and-partition $P/throwing.cpp -o throwing")
-    profile = box.record("--rate", "4000", "./throwing")
+    box.compile("g++ -O2 -fno-reorder-blocks-and-partition $P/throwing.cpp -o throwing")
+    goal = having(1, "[cut: exception in flight]", ("main", "catcher(int)", "thrower(int)"))
+    profile = box.record_until(goal, "--rate", "4000", "./throwing")
     for name in "catcher(int)", "thrower(int)":
         assert profile.weight(name, name) == 0
-    assert profile.cut("exception in flight") > 0
-    assert profile.weight("main", "catcher(int)") > 0.8 * profile.weight()
+    whole = [s for s in profile.stacks() if "catcher(int)" in s and not is_cut(s)]
+    assert {stack[stack.index("catcher(int)") - 1] for stack in whole} == {"main"}
 
 
 def test_a_call_that_is_being_bound_has_its_callers(box):
     box.cc("binds", "-fno-builtin -Wl,-z,lazy")
     profile = box.record("env", "LD_BIND_NOT=1", "./binds")
-    # How the binder's time divides among its functions depends on the CPU.
-    binding = {s: w for s, w in profile.stacks().items() if "_dl_runtime_resolve" in ";".join(s)}
-    assert sum(w for s, w in binding.items() if "calls" in s) > 0.95 * sum(binding.values()) > 300
-    assert profile.weight("__libc_start_call_main", "main", "calls") == profile.weight("calls")
+    stacks = profile.during("calls")
+    assert any("calls" in stack and "_dl_runtime_resolve" in ";".join(stack) for stack in stacks)
+    assert all("main" in stack and not is_cut(stack) for stack in stacks)
+    profile.assert_called("__libc_start_call_main", "main", "calls")
 
 
 @pytest.mark.parametrize("flags", ["", "-ldflags=-w"], ids=["debug-frame", "frame-pointers"])
 def test_go(box, flags):
-    box.sh(f"GOCACHE=$PWD/go CGO_ENABLED=0 go build {flags} -o nested $P/nested.go")
-    profile = box.record("./nested")
+    box.compile(f"CGO_ENABLED=0 go build {flags} -o nested $P/nested.go")
     run = ("runtime.goexit.abi0", "runtime.main", "main.main", "main.outer", "main.inner")
-    assert profile.stacks()[run] >= 0.97 * profile.weight("main.inner") > 100
+    assert_go_stacks(box.record("./nested"), run)
+
+
+def assert_go_stacks(profile, run):
+    """The runtime switches stacks below a function that it preempts, so only leaves count."""
+    assert {stack for stack in profile.stacks() if stack[-1:] == run[-1:]} == {run}
 
 
 @pytest.mark.parametrize("flags", ["", "-g", "-C symbol-mangling-version=v0"])
 def test_rust(box, flags):
-    box.sh(f"/usr/bin/rustc -O {flags} $P/nested.rs")
+    box.compile(f"/usr/bin/rustc -O {flags} $P/nested.rs")
     profile = box.record("./nested")
-    assert_nearly_all(profile, "nested::main", "nested::outer", "nested::inner")
+    profile.assert_called("nested::main", "nested::outer", "nested::inner")

@@ -1,35 +1,23 @@
 """The suspend engine: whole stacks, true shares, and a target that notices nothing."""
-import math
 import os
 import re
 import signal
-import time
 
 import pytest
 
-from conftest import NOBODY, IS_ROOT, needs_libraries, needs_root, unsanitized
-from firefox import share_error
-from test_accuracy import SPLIT_STACK, is_exact, own_clocks
+from conftest import IS_ROOT, NOBODY, WATCHDOG, needs_libraries, needs_root, repeated, unsanitized
+from firefox import UNSAMPLED, having, is_cut
+from processes import let_work
+from test_accuracy import SPLIT_STACK, assert_true_split, own_clocks
 from test_hazards import TOGETHER, assert_plugins_are_told_apart, built  # noqa: F401
 from test_identity import assert_each_under_its_own_name, plugins  # noqa: F401
-from test_identity import replace_between_runs
-from test_stacks import LAYOUTS, assert_nearly_all
+from test_identity import replace_between_runs, take_turns
+from test_stacks import LAYOUTS
 
 
 @pytest.fixture(autouse=True)
 def suspending(box):
     box.options = ["--engine", "suspend"]
-
-
-def assert_true_shares(profile):
-    clocks = own_clocks(profile.out)
-    # Three points are then 4.5 standard deviations of any share, with intervals that vary by half.
-    assert 4.5 * math.sqrt(0.26 / profile.count()) < 0.03
-    bound = max(0.03, share_error(profile))
-    for name, seconds in clocks.items():
-        share = profile.weight("work", name) / profile.weight()
-        assert share == pytest.approx(seconds / sum(clocks.values()), abs=bound)
-    assert profile.seconds() == pytest.approx(sum(clocks.values()), rel=0.05)
 
 
 @pytest.mark.statistical
@@ -39,9 +27,16 @@ def test_it_is_accurate_where_seccomp_denies_perf(box):
     box.cc("deny_perf")
     box.prefix = [*(NOBODY if IS_ROOT else []), "./deny_perf"]
     profile = box.record("./split", "7")
-    assert_true_shares(profile)
-    exact = sum(w for stack, w in profile.stacks().items() if is_exact(stack))
-    assert exact >= 0.995 * profile.weight()
+    # Intervals vary by half, which makes the samples worth a twelfth fewer.
+    assert_true_split(profile, 7000 * 12 / 13)
+    assert profile.seconds() == pytest.approx(sum(own_clocks(profile.out).values()), rel=0.05)
+
+
+def test_it_works_where_seccomp_denies_perf(box):
+    box.cc("split")
+    box.cc("deny_perf")
+    box.prefix = [*(NOBODY if IS_ROOT else []), "./deny_perf"]
+    box.record_until(having(20, "work"), "./split", "0").assert_whole(*SPLIT_STACK)
 
 
 @pytest.mark.statistical
@@ -59,41 +54,38 @@ def test_more_threads_than_cpus_keep_their_shares(box):
 @pytest.mark.parametrize("depth, bulge", [(2000, 16), (40, 200000), (20000, 16)])
 def test_stacks_are_exact_at_any_depth(anyone, depth, bulge):
     anyone.cc("split")
-    profile = anyone.record("./split", "1", str(depth), str(bulge))
+    profile = anyone.record_until(having(5, "work"), "./split", "0", str(depth), str(bulge))
     expected = ("main", "worker", "bulge", *["descend"] * depth, "work")
-    whole = [(s[3:], weight) for s, weight in profile.stacks().items() if s[0] == "_start"]
-    exact = sum(weight for s, weight in whole if s[: len(expected)] == expected)
-    # The way down touches megabytes of new stack, which can take 10 ms.
-    on_the_way = sum(
-        weight for s, weight in whole if s[-1:] == ("descend",) and s == expected[: len(s)]
-    )
-    assert exact > 900 and exact + on_the_way >= 0.99 * profile.weight()
+    found = {(stack[0], stack[3 : 3 + len(expected)]) for stack in profile.during("work")}
+    assert found == {("_start", expected)}
 
 
 @pytest.mark.parametrize("layout", ["static", "static-pie", "frame-pointers"])
 def test_layouts(box, layout):
     box.cc("split", LAYOUTS[layout])
-    assert_nearly_all(box.record("./split", "0.4"), *SPLIT_STACK)
+    box.record_until(having(20, "work"), "./split", "0").assert_whole(*SPLIT_STACK)
 
 
 def test_a_handler_on_its_own_stack_leads_back_to_the_thread(box, built):  # noqa: F811
     box.sh(f"cp {built}/* .")
-    profile = box.record("./hostile_threads", "0.6", "alternates")
-    assert profile.weight() > 300 and profile.cut() <= 0.02 * profile.weight()
+    command = repeated("./hostile_threads", box.length(), "alternates")
+    profile = box.record_until(having(20, "on_own_stack"), *command)
+    in_handler = [stack for stack in profile.stacks() if "on_own_stack" in stack]
+    assert all("alternates" in stack and not is_cut(stack) for stack in in_handler)
 
 
 def test_libraries_that_take_turns_at_one_address(plugins):  # noqa: F811
-    profile = plugins.record("./host", *"load ./aaa.so first unload load ./bbb.so second".split())
-    assert len(set(profile.out.split())) == 1
-    assert_each_under_its_own_name(profile)
+    assert_each_under_its_own_name(take_turns(plugins))
 
 
+# Until Sonde has seen a library go, a sample can get the wrong names, as docs/engines.md says.
+@pytest.mark.statistical
 def test_libraries_that_take_turns_are_told_apart_from_the_first_sample(box, built):  # noqa: F811
     box.sh(f"cp {built}/* .")
     # On our CPU, the thread swaps them between its stop and the proof of its stack.
     box.prefix = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
-    profile = box.record("--iteration-count", "40", "./hostile_threads", "0.03", "loads")
-    assert profile.count("alpha") > 20 and profile.count("omega") > 20
+    command = repeated("./hostile_threads", "0.03", "loads")
+    profile = box.record_until(having(20, "alpha", "omega"), *command)
     assert_plugins_are_told_apart(profile)
 
 
@@ -105,6 +97,14 @@ def test_a_library_deleted_and_rebuilt_keeps_its_true_names(plugins):  # noqa: F
 
 def test_hostile_threads_run_unharmed(box, built):  # noqa: F811
     box.sh(f"cp {built}/* .")
+    cases = [*TOGETHER, "loads", "loads_slowly", "blocks", "sleeps"]
+    command = repeated("./hostile_threads", box.length("0.3"), *cases)
+    assert box.record_until(having(100), *command).count() >= 100
+
+
+@pytest.mark.statistical
+def test_hostile_threads_keep_their_time_and_their_names(box, built):  # noqa: F811
+    box.sh(f"cp {built}/* .")
     duration = float(os.environ.get("SONDE_SOAK_SECONDS", 3))
     cases = [*TOGETHER, "loads", "loads_slowly", "blocks", "sleeps"]
     profile = box.record("./hostile_threads", str(duration), *cases)
@@ -112,16 +112,25 @@ def test_hostile_threads_run_unharmed(box, built):  # noqa: F811
     assert_plugins_are_told_apart(profile)
 
 
+def record_repeatedly(box, samples, *command):
+    """For programs that fail if a stop disturbs them: runs one until it has had that many stops."""
+
+    def is_met(profile):
+        return sum(n for s, n in profile.counts().items() if not UNSAMPLED & set(s[:1])) >= samples
+
+    return box.record_until(is_met, "--rate", "5000", *repeated(*command))
+
+
 @pytest.mark.parametrize("case", ["waits", "reads", "signals", "job_control", "execs_from_threads"])
 def test_the_target_notices_nothing(anyone, case):
     anyone.cc("stopped")
-    assert anyone.record("--rate", "5000", "./stopped", case).count() > 100
+    record_repeatedly(anyone, 100, "./stopped", case, "0.2")
 
 
 def test_transfers_that_a_stop_cuts_short_are_completed(box):
     box.cc("transparent")
-    profile = box.record("--rate", "5000", "./transparent", "1", "writes", "receives", "copies")
-    assert profile.out == "writes 0\nreceives 0\ncopies 0\n"
+    profile = record_repeatedly(box, 500, "./transparent", "0.5", "writes", "receives", "copies")
+    assert set(profile.out.splitlines()) == {"writes 0", "receives 0", "copies 0"}
 
 
 @needs_root
@@ -131,7 +140,7 @@ def test_a_setuid_program_keeps_its_privileges(box, least_samples=100):
     if os.statvfs(box.path).f_flag & os.ST_NOSUID:
         pytest.skip("the temporary folder is mounted nosuid")
     box.prefix = NOBODY
-    assert box.record("--rate", "5000", "./stopped", "runs_setuid").count() > least_samples
+    record_repeatedly(box, least_samples, "./stopped", "runs_setuid", box.length("0.5"))
 
 
 @pytest.mark.statistical
@@ -150,18 +159,23 @@ def test_a_leak_sanitizer_gives_its_usual_verdict(box):
 def test_the_target_runs_on_when_sonde_is_killed(box):
     box.cc("split")
     for attempt in range(8):
-        process = box.start("record", "-o", f"{attempt}.sonde", "-r", "10000", "./split", "0.4")
-        time.sleep(0.2)
+        box.hold()
+        options = "-o", f"{attempt}.sonde", "-r", "10000"
+        process = box.start("record", *options, "sh", "-c", "echo $$; exec ./split 0")
+        let_work(int(process.stdout.readline()), 0.02)
         process.send_signal(signal.SIGKILL)
-        assert "heavy" in process.communicate(timeout=30)[0]
+        process.wait()
+        box.release()
+        assert "heavy" in process.communicate(timeout=WATCHDOG)[0]
 
 
 def test_a_process_that_cannot_be_traced_is_reported(box):
     box.prefix = NOBODY if IS_ROOT else []
-    script = (
-        "import ctypes, time\nctypes.CDLL(None).prctl(4, 0)\nwhile time.process_time() < 0.4: 0"
+    script = "import ctypes, os\nctypes.CDLL(None).prctl(4, 0)\nwhile os.path.exists('hold'): 0"
+    profile = box.record_until(
+        lambda so_far: "undumpable" in so_far.err and "missing" in so_far.err,
+        *("/usr/bin/python3", "-c", script),
     )
-    profile = box.record("/usr/bin/python3", "-c", script)
     assert re.search(r"warning: cannot attach to \d+ \(python3\): .*undumpable", profile.err)
     assert re.search(r"missing: .* may not be traced", profile.err)
 
@@ -171,9 +185,9 @@ def test_auto_takes_signal_where_ptrace_is_forbidden_too(lab):
     lab.cc("split")
     lab.cc("deny_perf", "-DAND_PTRACE")
     lab.options, lab.prefix = [], ["./deny_perf"]
-    profile = lab.record("./split", "0.4")
+    profile = lab.record_until(having(5, "work"), "./split", "0")
     assert re.search(r"sonde: using the signal engine. Not perf: .*seccomp", profile.err)
-    assert profile.seconds(*SPLIT_STACK) > 0.3
+    profile.assert_whole(*SPLIT_STACK)
 
     doctor = lab.run("doctor").out
     assert re.search(r"^perf +fails +a seccomp filter forbids perf_event_open.*Allow", doctor, re.M)

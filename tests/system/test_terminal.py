@@ -12,7 +12,8 @@ import threading
 
 import pytest
 
-from conftest import IS_ROOT, PARANOID, DENIED, build, needs_root
+from conftest import BRIEF, DENIED, IS_ROOT, PARANOID, WATCHDOG, build, needs_root
+from processes import Reader, children_of, signal_each
 
 pytestmark = pytest.mark.skipif(PARANOID > 2 and not IS_ROOT, reason=DENIED)
 
@@ -32,17 +33,6 @@ def status_of(pid, key):
     return re.search(rf"^{key}:\s*(\S+)", pathlib.Path(f"/proc/{pid}/status").read_text(), re.M)[1]
 
 
-def children_of(pid):
-    return [int(n) for n in pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
-
-
-def signal_each(pids, number):
-    for pid in pids:
-        # A child that reads a debug file for Sonde lives only for a moment.
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, number)
-
-
 def members_of(session):
     for name in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(ProcessLookupError):
@@ -60,24 +50,6 @@ def sessions():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
         leader.wait()
-
-
-class Reader:
-    def __init__(self, descriptor):
-        self.descriptor, self.text = descriptor, ""
-
-    def expect(self, pattern):
-        """Reads up to a match, and returns it. What was passed over is in its `string`."""
-        while not (match := re.search(pattern, self.text)):
-            assert select.select([self.descriptor], [], [], 60)[0], f"no {pattern}: {self.text}"
-            more = os.read(self.descriptor, 65536)
-            assert more, f"no {pattern} before the end: {self.text}"
-            self.text += more.decode()
-        self.text = self.text[match.end() :]
-        return match
-
-    def line(self):
-        return self.expect(r"(.*)\n")[1]
 
 
 @pytest.fixture
@@ -152,7 +124,7 @@ def test_every_signal_that_sonde_alone_gets_reaches_the_command_once(launch, sig
     assert sorted(map(int, signals_until_last(process))) == sorted(numbers)
     subprocess.run(["/bin/kill", "-q", "77", "-s", "USR1", str(process.pid)], check=True)
     assert signals_until_last(process) == [f"{int(signal.SIGUSR1)} with 77"]
-    process.communicate(timeout=60)
+    process.communicate(timeout=WATCHDOG)
     assert process.returncode == 0
 
 
@@ -221,7 +193,7 @@ def test_timeout_ends_the_command_and_the_results_are_kept(lab, launch, tool):
     process = launch(tool, "sh", "-c", "echo; exec sleep 600")
     process.reader.line()
     process.send_signal(signal.SIGALRM)
-    assert re.search("saved profile|task-clock", process.communicate(timeout=60)[1])
+    assert re.search("saved profile|task-clock", process.communicate(timeout=WATCHDOG)[1])
     assert process.returncode == 124
 
 
@@ -241,7 +213,7 @@ def test_the_command_runs_on_if_sonde_is_killed(launch, tool):
     process.reader.line()
     process.kill()
     process.wait()
-    assert process.communicate("this\n", timeout=60)[0] == "got this\n"
+    assert process.communicate("this\n", timeout=WATCHDOG)[0] == "got this\n"
 
 
 @pytest.mark.parametrize("tool", [*TOOLS, "record --rotate 60 -o %n.json", "record --push {url}"])
@@ -258,10 +230,10 @@ def test_the_commands_pipes_end_when_it_closes_them(lab, sessions, tool, idle_ur
     sessions.append(process)
     os.close(theirs)
     for end in ours, process.stdout.fileno():
-        assert select.select([end], [], [], 60)[0] and os.read(end, 1) == b""
+        assert select.select([end], [], [], WATCHDOG)[0] and os.read(end, 1) == b""
     no_reader = select.poll()
     no_reader.register(process.stdin, select.POLLERR)
-    assert no_reader.poll(60_000)
+    assert no_reader.poll(1000 * WATCHDOG)
     assert process.poll() is None
 
 
@@ -328,7 +300,7 @@ def test_an_orphan_does_not_get_sonde_as_its_parent(launch, engine):
 
 def test_no_viewer_holds_up_a_pipeline_a_script_or_a_background_job(lab, shell):
     lab.cc("split")
-    record = "sonde record -n -P 0 ./split 0.05"
+    record = "sonde record -n -P 0 ./split 0.02"
     for line in (
         f"{record} | sort",
         f"yes | {record}",
@@ -342,7 +314,7 @@ def test_no_viewer_holds_up_a_pipeline_a_script_or_a_background_job(lab, shell):
 
 def test_the_viewer_follows_a_job_of_its_own_and_can_be_stopped(lab, shell):
     lab.cc("split")
-    shell.type("sonde record -n -P 0 sh -c './split 0.05; exit 7'\n")
+    shell.type("sonde record -n -P 0 sh -c './split 0.02; exit 7'\n")
     shell.expect("Ctrl-C stops the server")
     shell.type("\x1a")
     assert shell.prompt() == 128 + signal.SIGTSTP
@@ -377,6 +349,7 @@ def test_a_repl_survives_ctrl_c_and_stays_recorded(lab, shell):
         shell.type("\x03")
         shell.expect("KeyboardInterrupt")
     shell.expect(">>> ")
+    # It outlasts the second that a command gets after SIGTERM.
     shell.type("import os, time; time.sleep(1.2); os.system('ls'); exit(6 * 7)\n")
     assert shell.prompt() == 42
     # Only a recording that is still going has no profile for `ls` to show.
@@ -422,7 +395,7 @@ def test_sonde_stops_and_continues_as_the_command_does(launch, tool, whom):
     command = int(process.reader.line())
     assert os.waitid(os.P_PID, process.pid, os.WSTOPPED).si_status == signal.SIGSTOP
     os.kill(command if whom == "command" else process.pid, signal.SIGCONT)
-    assert process.communicate(timeout=60)[0] == "continued\n" and process.returncode == 0
+    assert process.communicate(timeout=WATCHDOG)[0] == "continued\n" and process.returncode == 0
 
 
 def test_an_interactive_shell_has_the_terminal_and_can_be_suspended(shell):
@@ -446,7 +419,7 @@ def test_nohup_and_a_scripts_background_job_keep_their_ignored_signals(lab, laun
         os.killpg(process.pid, number)
         process.send_signal(number)
     process.send_signal(signal.SIGUSR1)
-    assert "saved profile" in process.communicate(timeout=60)[1] and process.returncode == 3
+    assert "saved profile" in process.communicate(timeout=WATCHDOG)[1] and process.returncode == 3
 
 
 def test_closing_the_terminal_ends_the_command_and_saves_the_profile(lab, sessions):
@@ -457,7 +430,7 @@ def test_closing_the_terminal_ends_the_command_and_saves_the_profile(lab, sessio
     sessions.append(process)
     process.stdout.readline()
     os.close(master)
-    assert process.wait(timeout=60) == -signal.SIGHUP and lab.profile().threads
+    assert process.wait(timeout=WATCHDOG) == -signal.SIGHUP and lab.profile().threads
 
 
 @needs_root
@@ -466,7 +439,7 @@ def test_as_a_containers_first_process_sonde_exits_with_a_shells_status(lab, lau
     process = launch("record", "sh", "-c", "echo; exec sleep 600")
     process.reader.line()
     os.kill(children_of(process.pid)[0], signal.SIGTERM)
-    assert process.wait(timeout=60) == 128 + signal.SIGTERM and lab.profile().threads
+    assert process.wait(timeout=WATCHDOG) == 128 + signal.SIGTERM and lab.profile().threads
 
 
 @needs_root
@@ -480,4 +453,4 @@ def test_as_a_containers_first_process_sonde_reaps_orphans(box):
 def test_a_command_that_is_the_first_of_a_new_pid_namespace_can_exit(box):
     box.cc("split")
     box.prefix = ["unshare", "--pid"]
-    assert box.record("./split", "0.1").count() > 0
+    assert box.record("./split", BRIEF).count() > 0

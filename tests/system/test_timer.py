@@ -7,8 +7,10 @@ import signal
 
 import pytest
 
-from conftest import build, unsanitized, wait_for
-from test_attach import attach, interrupt, status_of
+from conftest import WATCHDOG, build, wait_for
+from firefox import having
+from processes import call_of, let_work, status_of, tasks_of
+from test_attach import attach
 
 
 @pytest.fixture(scope="module")
@@ -33,16 +35,6 @@ def assert_ends_intact(target):
     assert (target.stdout.read(), target.wait()) == (b"intact\n", 0)
 
 
-def cpu_seconds(pid):
-    tasks = pathlib.Path(f"/proc/{pid}/task").iterdir()
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
-
-
-def let_work(pid, seconds):
-    start = cpu_seconds(pid)
-    wait_for(lambda: cpu_seconds(pid) > start + seconds)
-
-
 def timers_of(pid):
     timers = pathlib.Path(f"/proc/{pid}/timers")
     if not timers.exists():
@@ -55,17 +47,15 @@ def dying_at(step):
 
 
 # Making a thread's timers takes 29 steps. A command has them made at its exec, and then once more.
-@unsanitized
 def test_a_command_is_intact_at_whichever_step_sonde_is_killed(box, serve):
     for step in range(1, 75):
         command = [box.sonde, "record", "-o", f"{step}.sonde", "./steady", "registers"]
         recorder = serve(*command, prefix=dying_at(step))
-        assert recorder.wait(60) == -signal.SIGKILL
+        assert recorder.wait(WATCHDOG) == -signal.SIGKILL
         recorder.stdin.close()
         assert recorder.stdout.read() == b"intact\n", step
 
 
-@unsanitized
 def test_a_waiting_thread_is_intact_at_whichever_step_sonde_is_killed(box, serve):
     for step in range(1, 33):
         target = serve("./steady", "sleeper")
@@ -83,10 +73,9 @@ def test_a_process_is_sampled_without_perf_and_keeps_no_timer(box, serve):
     box.prefix = ["./deny_perf"]
     recorder = attach(box, "-p", target.pid)
     wait_for(lambda: timers.read_text().count("signal: 32") == 4)
-    let_work(target.pid, 0.3)
-    profile = interrupt(box, recorder)
-    assert profile.count("count_down") > 0
-    assert profile.weight("count_down") == profile.weight("keep_checking", "count_down")
+    box.await_profile(having(1, "count_down"), recorder)
+    profile = box.interrupt(recorder)
+    profile.assert_called("keep_checking", "count_down")
     assert timers.read_text() == "" and set(status_of(target.pid, "Tracer")) == {"TracerPid:\t0"}
     assert_ends_intact(target)
 
@@ -97,33 +86,39 @@ def test_a_traced_process_runs_on_when_sonde_is_stopped(box, serve):
     recorder = attach(box, "-p", target.pid)
     wait_for(lambda: "signal: 32" in timers_of(target.pid).read_text())
     recorder.send_signal(signal.SIGSTOP)
-    let_work(target.pid, 0.2)
+    let_work(target.pid, 0.1)
     # It stays stopped if it was tracing nothing at that moment.
     recorder.send_signal(signal.SIGCONT)
-    interrupt(box, recorder)
+    box.interrupt(recorder)
     assert_ends_intact(target)
 
 
-def test_a_sandbox_gets_no_timer_and_keeps_its_time(box, serve):
+SANDBOXED = "[cut: its sandbox may forbid sampling]"
+
+
+def test_a_sandbox_gets_no_timer_and_its_time_is_marked(box, serve):
     target = serve("./steady", "confined")
     box.prefix = ["./deny_perf"]
     recorder = attach(box, "-p", target.pid)
-    let_work(target.pid, 0.4)
-    profile = interrupt(box, recorder)
-    assert profile.seconds("[cut: its sandbox may forbid sampling]") > 0.3
-    assert profile.count("count_down") == 0
+    box.await_profile(lambda so_far: so_far.seconds(SANDBOXED) > 0.05, recorder)
+    assert box.interrupt(recorder).count("count_down") == 0
     summary = box.run("report", "profile.json.gz").err
     assert re.search(r" 0 samples cover.*unsampled: .*: its sandbox may forbid", summary, re.S)
     assert_ends_intact(target)
 
 
-def wait_until_all_sleep(pid):
-    def calls():
-        tasks = pathlib.Path(f"/proc/{pid}/task").iterdir()
-        return {(task / "syscall").read_text().split()[0] for task in tasks}
+@pytest.mark.statistical
+def test_a_sandbox_keeps_its_time(box, serve):
+    target = serve("./steady", "confined")
+    box.prefix = ["./deny_perf"]
+    recorder = attach(box, "-p", target.pid)
+    let_work(target.pid, 0.4)
+    assert box.interrupt(recorder).seconds(SANDBOXED) > 0.3
 
-    # Those of recvfrom and epoll_wait.
-    wait_for(lambda: calls() == {"45", "232"})
+
+def wait_until_all_sleep(pid):
+    recvfrom, epoll_wait = "45", "232"
+    wait_for(lambda: {call_of(task.name) for task in tasks_of(pid)} == {recvfrom, epoll_wait})
 
 
 @pytest.mark.parametrize("prefix", [[], ["./deny_perf"]], ids=["perf", "denied"])
@@ -137,8 +132,9 @@ def test_a_wait_that_a_stop_would_end_is_read_whole_without_one(anyone, serve, p
     assert [thread["cut"] for thread in threads] == [None, None]
     assert stacks[0][1:4] == ["await_event", "fragile", "main"] and "receive_all" in stacks[1]
 
-    profile = anyone.record("--off-cpu", "-p", str(target.pid), "-d", "0.2")
-    assert profile.weight("await_event") == profile.weight("main", "fragile", "await_event")
+    recorder = attach(anyone, "--off-cpu", "-p", target.pid)
+    anyone.await_profile(having(1, "await_event", "receive_all"), recorder)
+    anyone.interrupt(recorder).assert_whole("main", "fragile", "await_event")
     assert status_of(target.pid, "voluntary") == before
     assert_ends_intact(target)
 
@@ -155,5 +151,5 @@ def test_an_event_loop_that_waits_nowhere_else_gets_its_timers(box, serve):
         return "signal: 32" in timers.read_text()
 
     wait_for(is_armed_after_a_request)
-    interrupt(box, recorder)
+    box.interrupt(recorder)
     assert_ends_intact(target)

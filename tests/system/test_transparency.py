@@ -14,7 +14,7 @@ import subprocess
 
 import pytest
 
-from conftest import DENIED, IS_ROOT, NOBODY, PARANOID, build, needs_libraries, slow
+from conftest import DENIED, IS_ROOT, NOBODY, PARANOID, WATCHDOG, build, needs_libraries, slow
 from test_attach import attach
 
 pytestmark = needs_libraries
@@ -42,14 +42,20 @@ class Way:
     attaches: bool = False
 
 
+# The slow tests give a fault more chances to show.
+SCALE = 1 if os.environ.get("SONDE_SLOW_TESTS") == "1" else 0.25
 JSON = "import json; print(json.dumps([{'id': i, 'name': f'user{i}'} for i in range(150000)]))"
-RUBY = "s = 'x' * 1_000_000; 40.times { 60_000.times {}; STDOUT.syswrite(s); system('true') }"
-RUBY_EXECS = '30.times { Process.wait fork { 400_000.times {}; exec ARGV[0], "-u" } }'
+RUBY = "s = 'x' * 1_000_000; 20.times { 120_000.times {}; STDOUT.syswrite(s); system('true') }"
+RUBY_EXECS = (
+    f"{30 * SCALE:.0f}" + '.times { Process.wait fork { 400_000.times {}; exec ARGV[0], "-u" } }'
+)
 POSTGRES = "/usr/lib/postgresql/15/bin"
 PROGRAMS = {
-    "calls": Program("$B/transparent 1", works_in="compute", gate=None),
+    "calls": Program(f"$B/transparent {SCALE}", works_in="compute", gate=None),
     "static": Program(
-        "$B/transparent-static 1", works_in="compute", gate=("user", "denied", "timer-denied")
+        f"$B/transparent-static {SCALE}",
+        works_in="compute",
+        gate=("user", "denied", "timer-denied"),
     ),
     "python": Program(f'/usr/bin/python3 -u -c "{JSON}" | cksum'),
     "ruby": Program(
@@ -66,8 +72,8 @@ PROGRAMS = {
         "$B/sanitized leaks 2>&1 | grep -c 'detected memory leaks'",
         gate=("denied", "timer-denied", "heap"),
     ),
-    "job-control": Program("$B/stopped job_control"),
-    "threads-exec": Program("$B/stopped execs_from_threads"),
+    "job-control": Program(f"$B/stopped job_control {SCALE}"),
+    "threads-exec": Program(f"$B/stopped execs_from_threads {SCALE}"),
     "setuid": Program("$B/busy-then-exec $B/setuid-id -u", gate=("denied", "timer-denied")),
     "ruby-setuid": Program(f"ruby -e '{RUBY_EXECS}' $B/setuid-id", needs="ruby", gate=("user",)),
     "postgres": Program(
@@ -87,7 +93,7 @@ PROGRAMS = {
         shares_folder_with="profile.json.gz",
     ),
     "listing": Program("ls -A; tar cf - . | tar tf -", shares_folder_with="kept.sonde"),
-    "killed": Program("$B/transparent 1 copies; kill -USR1 $$"),
+    "killed": Program(f"$B/transparent {SCALE} copies; kill -USR1 $$"),
 }
 
 # What `auto` can choose for a command: perf, signal, and beside either of them the timer engine.
@@ -167,7 +173,7 @@ def start(box, built, program, prefix, name):
 def finish(folder, process, output=""):
     """Sonde's `output` is moved out of the folder."""
     try:
-        out, process.summary = process.communicate(b"\n", timeout=120)
+        out, process.summary = process.communicate(b"\n", timeout=WATCHDOG)
     finally:
         process.kill()
     if output:
@@ -211,7 +217,7 @@ def test_a_program_does_what_it_does_alone(box, built, alone, name, way_name):
         box.prefix = prefix
         recorder = attach(box, *options, "-p", target.pid)
         outcome = finish(folder, target)
-        summary = recorder.communicate(timeout=60)[1]
+        summary = recorder.communicate(timeout=WATCHDOG)[1]
         assert recorder.returncode == 0, summary
     else:
         record = [*prefix, box.sonde, "record", *options, *(["-o", output] if output else [])]

@@ -17,6 +17,8 @@ using namespace perf;
 using namespace std::chrono_literals;
 using Status = Sampler::Status;
 
+constexpr int kWatchdogMilliseconds = 120'000;
+
 Builder page_faults() { return Builder::software(PERF_COUNT_SW_PAGE_FAULTS).user_only(); }
 
 /// Pages that have never been touched.
@@ -203,7 +205,8 @@ TEST_F(PerfLive, AnEventLoopSeesRecordsWakesAndTheEnd) {
     go.count_down();
     std::string name;
     Sampler::Next next;
-    while (next.status != Status::kEnded && epoll_wait(loop, &ready, 1, 10'000) == 1) {
+    while (next.status != Status::kEnded &&
+           epoll_wait(loop, &ready, 1, kWatchdogMilliseconds) == 1) {
         while ((next = must(sampler.read({}))).status == Status::kRecord) {
             Decoded decoded = sampler.decode(next.record);
             if (const auto* renamed = std::get_if<Name>(&decoded)) name = renamed->name.text();

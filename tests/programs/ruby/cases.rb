@@ -149,7 +149,7 @@ def churns
     eval("class K#{n}; def m#{n} = step_#{n % 10}; end; K#{n}.new.m#{n}", TOPLEVEL_BINDING, "f#{n}.rb")
     Object.send(:remove_const, "K#{n}")
     n % 300 == 0 ? GC.compact : n % 20 == 0 && GC.start(full_mark: false)
-    break if cpu_now > finish
+    break if cpu_now > finish && !File.exist?("hold")
   end
 end
 
@@ -171,8 +171,8 @@ def in_parent = burn(SECONDS / 4)
 def in_child = burn(SECONDS / 4)
 
 def forks
-  in_parent
-  Process.wait(fork { in_child })
+  repeat_while_held(:in_parent, "hold-parent")
+  Process.wait(fork { repeat_while_held(:in_child, "hold-child") })
   exec(*ARGV.drop(2))
 end
 
@@ -214,10 +214,18 @@ def hides
   require "fiddle"
   prctl = Fiddle::Function.new(Fiddle::Handle::DEFAULT["prctl"], [Fiddle::TYPE_INT] * 2, Fiddle::TYPE_INT)
   set_dumpable = 4
+  repeat_while_held(:burns, "hold-visible")
   prctl.call(set_dumpable, 0)
-  burns
+  Nest.burn_unlocked(SECONDS)
 end
 
 def burns = burn(SECONDS)
 
+# A test keeps the file in existence until it has enough samples.
+def repeat_while_held(name, file)
+  send(name)
+  send(name) while File.exist?(file)
+end
+
 send(ARGV[0])
+send(ARGV[0]) while File.exist?("hold")
