@@ -21,14 +21,6 @@ def share_tolerance(expected_samples, share=0.5):
     return 4.5 * math.sqrt(share * (1 - share) / expected_samples)
 
 
-def share_error(*profiles):
-    """4.5 standard deviations of any share. A recorder that is held up takes heavy samples."""
-    weights = [w for p in profiles for thread in p.threads for w in thread["samples"]["weight"]]
-    error = 4.5 * 0.5 * math.hypot(*weights) / sum(weights)
-    assert error < 0.2, "a few samples have most of the weight"
-    return error
-
-
 def has_run(stack, run):
     """Whether the stack has these functions one directly below the other."""
     return not run or any(

@@ -36,7 +36,8 @@ def test_a_real_regression_is_found_and_fails_the_check(box):
 def test_a_regression_in_cpu_time_stands_out_from_the_noise(box):
     box.cc("split")
     box.compile(
-        "sed 's/mix(x, unit)/mix(x, 30 * unit)/' $P/split.c >slow.c; gcc -O2 -pthread slow.c -o slow"
+        "sed 's/mix(x, unit)/mix(x, 30 * unit)/' $P/split.c >slow.c;"
+        "gcc -O2 -pthread slow.c -o slow"
     )
     for run in range(3):
         box.run("record", "-o", f"old{run}.json.gz", "./split", "0.3")

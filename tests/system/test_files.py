@@ -317,9 +317,11 @@ def doubling_program(box, levels):
     """Has two functions whose names double with each level, and differ only at their ends."""
     types = "".join(f"using T{i + 1} = Pair<T{i}, T{i}>;" for i in range(levels))
     source = f"""template <class, class> struct Pair; using T0 = int; {types}
-        template <class T, class Tag> void work(T*) {{ spin(0.1); }}
+        template <class T, class Tag> void work(T*) {{ spin_until_sampled(); }}
         int main() {{ work<T{levels}, int>(nullptr); work<T{levels}, char>(nullptr); }}"""
-    box.compile("g++ -include $P/spin.h names.cpp -o names", {"names.cpp": source})
+    box.compile(
+        "g++ -include $P/spin.h -include $P/sampled.h names.cpp -o names", {"names.cpp": source}
+    )
 
 
 @needs_libraries

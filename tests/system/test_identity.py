@@ -23,7 +23,7 @@ def plugins(request, anyone):
 
 
 def record_both_phases(box, *script):
-    """Holds each phase until it is sampled, so the recorder has the first library before it goes."""
+    """Holds each phase until it is sampled, so the recorder has each library before it goes."""
     goals = {f"hold-{caller}": having(5, (caller, "run")) for caller in ("first", "second")}
     return box.record_until(goals, "./host", *script)
 

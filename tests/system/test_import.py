@@ -287,7 +287,8 @@ def test_jit_code_gets_the_names_in_its_perf_map(box):
 def test_a_killed_perf_leaves_what_it_had_written(box, options):
     box.hold()
     with subprocess.Popen(["./split", "0", "2"], cwd=box.path) as target:
-        words = f"perf record -N -m 32 --no-bpf-event {DWARF} {options} -p {target.pid} -o perf.data".split()
+        flags = f"-N -m 32 --no-bpf-event {DWARF} {options}"
+        words = f"perf record {flags} -p {target.pid} -o perf.data".split()
         with subprocess.Popen(words, cwd=box.path) as recorder:
             data = box / "perf.data"
             least = 20_000 if options else 1_000_000
