@@ -1,3 +1,4 @@
+import { colorName } from "./data.js";
 import { byId, element } from "./dom.js";
 import { TABS } from "./state.js";
 import { countText, durationText, momentText } from "./text.js";
@@ -5,9 +6,6 @@ import { countText, durationText, momentText } from "./text.js";
 
 /** Beyond this, a chooser would be of no use. The timeline and the URL reach the rest. */
 const MOST_CHOICES = 5000;
-
-/** @type {Record<string, string>} */
-const CATEGORY_TITLES = { jit: "JIT", ruby: "Ruby" };
 
 /** The header, the toolbar and the keys that work everywhere. */
 export class Controls {
@@ -28,8 +26,8 @@ export class Controls {
     const used = new Set(view.stacks.category);
     data.categories.forEach((name, category) => {
       const swatch = element("i", "");
-      swatch.style.background = `var(--${name})`;
-      const item = element("li", "", swatch, CATEGORY_TITLES[name] ?? name);
+      swatch.style.background = `var(--${colorName(name)})`;
+      const item = element("li", "", swatch, name === "jit" ? "JIT" : name);
       if (used.has(category)) byId("legend").append(item);
     });
     this.#search.oninput = () => view.update({ search: this.#search.value });

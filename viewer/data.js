@@ -22,7 +22,7 @@
  * @property {number} cut
  * @property {number} metric the one to show first
  * @property {Metric[]} metrics
- * @property {string[]} categories
+ * @property {string[]} categories those of `FIXED_CATEGORIES`, then the languages of scripts
  * @property {string[]} files the first is none
  * @property {Record<number, string>} sources by file
  * @property {Record<"name" | "brief" | "library", string[]>} functions a brief name has no parameters
@@ -33,6 +33,16 @@
  * @property {Record<"time" | "bytes", Float64Array>[]} heaps the live bytes of each process
  * @property {Thread[]} threads
  */
+
+const FIXED_CATEGORIES = ["other", "native", "kernel", "jit", "waiting"];
+
+/**
+ * The name of a category's colour in style.css. All languages share one.
+ * @param {string} category
+ */
+export function colorName(category) {
+  return FIXED_CATEGORIES.includes(category) ? category : "script";
+}
 
 /** The stacks as a tree. The descendants of stack N are those from N + 1 up to `end[N]`. */
 export class Stacks {

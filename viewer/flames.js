@@ -1,3 +1,4 @@
+import { colorName } from "./data.js";
 import { byId, showTooltip } from "./dom.js";
 import { Surface } from "./surface.js";
 
@@ -78,7 +79,7 @@ export class Flames {
     const leastHeight = Math.max(zoomed.depth - 3, 0) * BOX_HEIGHT + surface.scroller.clientHeight;
     surface.resize(Math.max(rows.length * BOX_HEIGHT, leastHeight));
     const context = surface.begin();
-    const colors = view.data.categories.map((name) => surface.color(name));
+    const colors = view.data.categories.map((name) => surface.color(colorName(name)));
     const [match, ink, text, other] = ["match", "ink", "text", "other"].map((name) =>
       surface.color(name),
     );

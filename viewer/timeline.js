@@ -1,4 +1,5 @@
 import { cpuTimesBeside, isChosen, labelFilter } from "./costs.js";
+import { colorName } from "./data.js";
 import { byId, showTooltip } from "./dom.js";
 import { liveBytes } from "./memory.js";
 import { Surface } from "./surface.js";
@@ -144,7 +145,7 @@ export class Timeline {
     const thread = view.data.threads[index];
     const inputs = [view.state.metric, view.state.label, surface.width, ...this.#span];
     const bars = view.memo(`bars ${index}`, inputs, () => this.#measure(thread));
-    const colors = view.data.categories.map((name) => surface.color(name));
+    const colors = view.data.categories.map((name) => surface.color(colorName(name)));
     context.globalAlpha = isChosen(thread, index, view.state.thread) ? 1 : 0.35;
     context.fillStyle = surface.color("text");
     surface.write(thread.title, 12, y + TRACK_HEIGHT / 2, TITLE_WIDTH - 20);

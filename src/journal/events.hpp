@@ -337,13 +337,18 @@ struct HeapSizeEvent {
     static auto fields(auto& e) { return std::tie(e.process, e.time, e.bytes); }
 };
 
+/// The language of a script whose event names none, as in the journals of 0.1.0.
+constexpr std::string_view kDefaultLanguage = "Ruby";
+
 /// Declares a function of an interpreted language.
 struct ScriptEvent {
     uint32_t id = 0;
     std::string name;
     std::string file;
+    /// As people spell it.
+    std::string language;
 
-    static auto fields(auto& e) { return std::tie(e.id, e.name, e.file); }
+    static auto fields(auto& e) { return std::tie(e.id, e.name, e.file, e.language); }
 };
 
 /// Declares something other than time that samples count, such as page faults.

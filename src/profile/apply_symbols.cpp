@@ -12,17 +12,19 @@ class FrameNamer {
 public:
     explicit FrameNamer(Profile& profile) : profile_(profile) {}
 
-    /// `set` is that of the frame's library, if it has one.
+    void add_script(const journal::FrameEvent& frame, uint8_t language) {
+        bool is_jit = frame.kind == journal::FrameKind::kJitScript;
+        profile_.frames.push_back({.function = frame.module,
+                                   .file = profile_.functions[frame.module].file,
+                                   .line = static_cast<uint32_t>(frame.value),
+                                   .category = is_jit ? Category::kJit : Category::kScript,
+                                   .language = is_jit ? uint8_t{0} : language});
+    }
+
+    /// For any other frame. `set` is that of the frame's library, if it has one.
     void add(const journal::FrameEvent& frame, const SymbolSet* set) {
         if (frame.kind == journal::FrameKind::kCode) {
             add_code(frame.module, frame.value, set != nullptr ? *set : no_symbols_);
-        } else if (is_script(frame.kind)) {
-            profile_.frames.push_back({.function = frame.module,
-                                       .file = profile_.functions[frame.module].file,
-                                       .line = static_cast<uint32_t>(frame.value),
-                                       .category = frame.kind == journal::FrameKind::kScript
-                                                       ? Category::kRuby
-                                                       : Category::kJit});
         } else if (frame.kind == journal::FrameKind::kCut) {
             add_label(
                 format("{}{}]", kCutPrefix, describe(static_cast<journal::WalkEnd>(frame.value))));
@@ -119,7 +121,11 @@ Profile apply_symbols(RawProfile raw_profile) {
     for (const journal::FrameEvent& frame : raw_profile.frames) {
         bool has_symbols =
             frame.kind == journal::FrameKind::kCode && raw_profile.uses[frame.module].symbols;
-        namer.add(frame, has_symbols ? &*raw_profile.uses[frame.module].symbols : nullptr);
+        if (is_script(frame.kind)) {
+            namer.add_script(frame, raw_profile.script_languages[frame.module]);
+        } else {
+            namer.add(frame, has_symbols ? &*raw_profile.uses[frame.module].symbols : nullptr);
+        }
         first_frame.push_back(next_index(profile.frames));
     }
     for (const RawProfile::LibraryUse& use : raw_profile.uses) {

@@ -166,6 +166,8 @@ void Builder::add(const journal::ScriptEvent& event) {
     Profile& profile = raw_.profile;
     scripts_[event.id] = profile.functions.intern(
         {profile.strings.intern(event.name), kNone, profile.strings.intern(event.file)});
+    raw_.script_languages[scripts_[event.id]] = profile.add_language(
+        event.language.empty() ? journal::kDefaultLanguage : std::string_view(event.language));
 }
 
 void Builder::add(const journal::SourceEvent& event) {

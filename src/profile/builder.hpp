@@ -27,6 +27,8 @@ struct RawProfile {
     Profile profile;
     /// Their `module` is an index into the profile's libraries or, for a script, its functions.
     std::vector<journal::FrameEvent> frames;
+    /// For each function of a script, its row of the profile's `languages`.
+    HashMap<Index, uint8_t> script_languages;
     /// Beside the profile's libraries.
     std::vector<LibraryUse> uses;
     /// Bits of trace::View.

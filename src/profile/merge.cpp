@@ -141,6 +141,9 @@ Result<> merge(Profile& profile, Profile other) {
              strings[function.file]});
     });
 
+    auto languages =
+        add_all(other.languages, [&](const auto& name) { return profile.add_language(name); });
+
     Index first_symbol = next_index(profile.symbols);
     for (const NativeSymbol& symbol : other.symbols)
         profile.symbols.push_back({libraries[symbol.library], strings[symbol.name], symbol.range});
@@ -149,6 +152,7 @@ Result<> merge(Profile& profile, Profile other) {
         frame.function = functions[frame.function];
         frame.symbol = shifted(frame.symbol, first_symbol);
         frame.file = strings[frame.file];
+        frame.language = static_cast<uint8_t>(languages[frame.language]);
         profile.frames.push_back(frame);
     }
     Index first_stack = next_index(profile.stacks);

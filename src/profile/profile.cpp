@@ -11,6 +11,15 @@ Category category_of(const Library& library) {
     return library.kind == journal::ModuleKind::kAnonymous ? Category::kJit : Category::kUser;
 }
 
+uint8_t Profile::add_language(std::string_view name) {
+    constexpr size_t kMostLanguages = 64;
+    if (languages.size() >= kMostLanguages && std::ranges::count(languages, name) == 0)
+        name = "Script";
+    auto row = static_cast<uint8_t>(std::ranges::find(languages, name) - languages.begin());
+    if (row == languages.size()) languages.emplace_back(name);
+    return row;
+}
+
 std::string_view Library::debug_name() const {
     return object::file_name(debug_path.empty() ? path : debug_path);
 }

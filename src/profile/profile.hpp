@@ -58,7 +58,7 @@ struct NativeSymbol {
 };
 
 /// kWaiting is that of the last frame of a thread that is off the CPU.
-enum class Category : uint8_t { kOther, kUser, kKernel, kJit, kWaiting, kRuby };
+enum class Category : uint8_t { kOther, kUser, kKernel, kJit, kWaiting, kScript };
 Category category_of(const Library& library);
 
 /// One function at one address. An address in inlined code has a frame for each level.
@@ -74,7 +74,11 @@ struct Frame {
     /// 0 for the function that was really called.
     uint16_t inline_depth = 0;
     Category category = Category::kOther;
+    /// For kScript, a row of the profile's `languages`. Otherwise 0.
+    uint8_t language = 0;
 
+    /// Formats list the categories before kScript, and then one for each language.
+    Index category_row() const { return raw(category) + language; }
     /// A JIT runs this frame of a script, and has not kept its line up to date.
     bool has_approximate_line() const {
         return category == Category::kJit && address == kNoAddress && line != 0;
@@ -197,6 +201,8 @@ struct Profile {
     StringTable strings;
     /// As journal/labels.hpp packs them. Row 0 is the empty set.
     StringTable label_sets;
+    /// Of the scripts. Every profile has the default one, so that its category has a fixed row.
+    std::vector<std::string> languages{std::string(journal::kDefaultLanguage)};
     std::vector<Library> libraries;
     Interned<Function> functions;
     std::vector<NativeSymbol> symbols;
@@ -213,6 +219,9 @@ struct Profile {
 
     /// kNone if there is none of that name.
     Index metric_named(std::string_view name) const;
+    /// Returns the language's row. Once there are too many, further ones share a row named
+    /// "Script".
+    uint8_t add_language(std::string_view name);
 
     Index function_of(Index stack) const { return frames[stacks[stack].frame].function; }
     const std::string& function_name(Index function) const {

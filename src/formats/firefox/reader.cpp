@@ -148,14 +148,17 @@ private:
                 recording.source_digests.insert(*digest);
         }
         profile_.lacks_symbols = meta_["symbolicated"].number() == 0;
-        for (size_t i = 0; i < meta_["categories"].size(); i++) {
-            auto known =
-                std::ranges::find(kFirefoxCategories, meta_["categories"].at(i)["name"].text(),
-                                  &FirefoxCategory::name);
-            categories_.push_back(known == kFirefoxCategories.end()
-                                      ? 0
-                                      : static_cast<Index>(known - kFirefoxCategories.begin()));
-        }
+        for (size_t i = 0; i < meta_["categories"].size(); i++)
+            categories_.push_back(category_row(meta_["categories"].at(i)["name"].text()));
+    }
+
+    /// As `Frame::category_row`. Other tools have categories of their own, which are no languages.
+    Index category_row(std::string_view name) {
+        auto fixed = std::ranges::find(kFirefoxCategories, name, &FirefoxCategory::name);
+        if (fixed != kFirefoxCategories.end())
+            return static_cast<Index>(fixed - kFirefoxCategories.begin());
+        bool is_language = !meta_["sonde"].is_null() || name == journal::kDefaultLanguage;
+        return is_language ? raw(Category::kScript) + profile_.add_language(name) : 0;
     }
 
     void read_libraries() {
@@ -247,6 +250,8 @@ private:
         for (size_t i = 0, length = length_of(table, "frameTable", "func"); i < length; i++) {
             Index function = lookup(table["func"], i, functions, "function");
             if (function == kNone) return damaged("a frame has no function");
+            Index row = lookup(table["category"], i, categories_, "category", 0);
+            Index category = std::min<Index>(row, raw(Category::kScript));
             profile_.frames.push_back(
                 {.function = function,
                  .symbol = lookup(table["nativeSymbol"], i, symbols, "symbol"),
@@ -254,8 +259,8 @@ private:
                  .file = profile_.functions[function].file,
                  .line = static_cast<uint32_t>(amount(table["line"], i)),
                  .inline_depth = static_cast<uint16_t>(amount(table["inlineDepth"], i)),
-                 .category = static_cast<Category>(
-                     lookup(table["category"], i, categories_, "category", 0))});
+                 .category = static_cast<Category>(category),
+                 .language = static_cast<uint8_t>(row - category)});
         }
     }
 

@@ -166,9 +166,16 @@ private:
         json_.key("sampleUnits")
             .literal(R"({"time":"ms","eventDelay":"ms","threadCPUDelta":"ns"})");
         json_.key("markerSchema").literal(kMarkerSchema);
-        json_.key("categories").array(kFirefoxCategories.size(), [&](size_t i) {
-            json_.literal(format(R"({{"name":"{}","color":"{}","subcategories":["Other"]}})",
-                                 kFirefoxCategories[i].name, kFirefoxCategories[i].color));
+        constexpr size_t kFixed = kFirefoxCategories.size();
+        json_.key("categories").array(kFixed + profile_.languages.size(), [&](size_t i) {
+            FirefoxCategory category = i < kFixed
+                                           ? kFirefoxCategories[i]
+                                           : FirefoxCategory{profile_.languages[i - kFixed], "red"};
+            json_.object([&] {
+                json_.key("name").text(category.name);
+                json_.key("color").text(category.color);
+                json_.key("subcategories").literal(R"(["Other"])");
+            });
         });
         auto busiest = std::ranges::max_element(
             threads_, {}, [](const Thread* thread) { return thread->samples.time.size(); });
@@ -324,7 +331,7 @@ private:
         column("nativeSymbol", [&](Index i) { return unless(frames[i].symbol, kNone); });
         column("line",
                [&](Index i) { return unless(in_own_file(frames[i]) ? frames[i].line : 0, 0); });
-        column("category", [&](Index i) { return raw(frames[i].category); });
+        column("category", [&](Index i) { return frames[i].category_row(); });
         constant_columns({"subcategory"}, "0");
         constant_columns({"innerWindowID", "column", "originalLocation"}, "null");
     }

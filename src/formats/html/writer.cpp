@@ -16,8 +16,9 @@ constexpr uint8_t kPage[] = {
 #include <viewer.inc>
 };
 constexpr std::string_view kPlaceOfData = "<!-- DATA -->";
-/// In the order of Category. Each is a colour in viewer/style.css.
-constexpr std::string_view kCategories = R"(["other","native","kernel","jit","waiting","ruby"])";
+/// In the order of Category. The profile's languages follow.
+constexpr std::array<std::string_view, raw(Category::kScript)> kCategories{
+    "other", "native", "kernel", "jit", "waiting"};
 
 /// Only a "<" can end a script element or start a comment in it, and JSON has one only in strings.
 class ScriptContent final : public Output {
@@ -119,7 +120,11 @@ private:
             if (!thread.samples.time.empty()) end = std::max(end, thread.samples.time.back());
         }
         json_.key("duration").integer(has_times(profile_) ? microseconds(end) + 1 : 0);
-        json_.key("categories").literal(kCategories);
+        json_.key("categories")
+            .array(kCategories.size() + profile_.languages.size(), [&](size_t i) {
+                json_.text(i < kCategories.size() ? kCategories[i]
+                                                  : profile_.languages[i - kCategories.size()]);
+            });
         json_.key("metrics").array(profile_.metrics.size(), [&](size_t i) {
             json_.object([&] {
                 json_.key("name").text(profile_.metrics[i].name);
@@ -139,7 +144,7 @@ private:
         of_frames("func", [&](const Frame& frame) { return functions_.intern(frame.function); });
         of_frames("file", [&](const Frame& frame) { return files_.intern(frame.file); });
         of_frames("line", [](const Frame& frame) { return frame.line; });
-        of_frames("category", [](const Frame& frame) { return raw(frame.category); });
+        of_frames("category", [](const Frame& frame) { return frame.category_row(); });
         of_frames("inlined", [](const Frame& frame) { return frame.inline_depth; });
     }
 
