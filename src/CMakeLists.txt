@@ -23,20 +23,17 @@ sonde_layer(debugger
     USES base os object unwind tracking runtimes/ruby in_process/state
     NOT_LINUX access_plain.cpp)
 
-sonde_layer(engines USES base tracking in_process/state)
+sonde_layer(engines USES base os tracking)
 sonde_layer(engines/perf
-    USES base os unwind perf tracking in_process/state in_process/walking engines
+    USES base os unwind perf tracking in_process/signals in_process/state in_process/walking engines
     ONLY_LINUX)
 sonde_layer(engines/suspend
     USES base os unwind tracking runtimes/ruby in_process/state in_process/walking debugger engines
-    NOT_LINUX local_engine.cpp)
+    NOT_LINUX in_process_engine.cpp)
 sonde_layer(engines/timer USES base os perf in_process/signals debugger ONLY_LINUX)
 sonde_layer(engines/signal
     USES base os in_process/signals in_process/state in_process/walking engines
     ONLY_LINUX)
-sonde_layer(engines/etw USES base os)
-# The tests link a fake in its place.
-set_source_files_properties(engines/etw/api_windows.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 sonde_layer(heap USES base journal os tracking in_process/state in_process/walking)
 sonde_layer(engines/stub
     USES base os unwind tracking in_process/signals in_process/state heap
@@ -128,27 +125,48 @@ sonde_layer(import/perf_data
     ONLY_LINUX
     LINKS ${SONDE_ZSTD})
 
+# The engines that sample other processes, which only the command has.
+sonde_layer(os/cgroup USES os NOT_LINUX cgroup_absent.cpp)
+sonde_layer(engines/preload
+    USES base journal os object unwind tracking engines session
+    NOT_LINUX engine.cpp)
+sonde_layer(engines/suspend/external USES os engines engines/suspend os/cgroup LINUX handover.cpp)
+sonde_layer(engines/timer/external
+    USES os in_process/signals engines engines/perf engines/timer engines/preload
+        engines/suspend/external
+    ONLY_LINUX)
+sonde_layer(engines/perf/external
+    USES perf debugger engines engines/perf engines/suspend engines/timer os/cgroup
+        engines/suspend/external
+    ONLY_LINUX)
+sonde_layer(engines/stub/external
+    USES base os object unwind in_process/signals engines engines/suspend engines/timer engines/stub
+        engines/preload engines/suspend/external engines/timer/external
+    ONLY_LINUX)
+sonde_layer(engines/etw USES base os object engines import/etl)
+# The tests link a fake in its place.
+set_source_files_properties(engines/etw/api_windows.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 sonde_layer(app/launch SUBFOLDERS signals USES base os NOT_LINUX guardian_absent.cpp)
 sonde_layer(app/record
-    SUBFOLDERS capture output preloading
-    USES base journal os object unwind perf tracking tracking/side_files runtimes/ruby
-        in_process/signals in_process/state debugger engines engines/perf engines/suspend
-        engines/timer engines/etw engines/stub profile formats/collapsed formats/text
-        formats/snapshot formats/catalog session export debuginfo import/etl import/perf_data
-        app/launch
-    LINUX capture/handover.cpp capture/perf_access.cpp capture/perf_capture.cpp
-        preloading/stub_capture.cpp
-    NOT_LINUX output/background_thread.cpp capture/cgroup_absent.cpp perf_data_import_absent.cpp
-        capture/preload_capture.cpp output/shelter_absent.cpp)
-sonde_layer(app/doctor USES base perf debugger app/record NOT_LINUX doctor_plain.cpp)
+    SUBFOLDERS output
+    USES base journal os tracking/side_files runtimes/ruby in_process/state debugger engines
+        engines/suspend engines/timer profile formats/collapsed formats/text formats/snapshot
+        formats/catalog session export debuginfo import/etl import/perf_data os/cgroup
+        engines/preload engines/suspend/external engines/timer/external engines/perf/external
+        engines/stub/external engines/etw app/launch
+    NOT_LINUX output/background_thread.cpp perf_data_import_absent.cpp output/shelter_absent.cpp)
+sonde_layer(app/doctor
+    USES base perf debugger engines/perf engines/preload app/record
+    NOT_LINUX doctor_plain.cpp)
 sonde_layer(app/serve
     USES base os profile formats/firefox formats/html debuginfo app/launch
     LINKS $<$<BOOL:${WIN32}>:ws2_32>)
-sonde_layer(app/stat USES base os perf debugger app/launch app/record ONLY_LINUX)
+sonde_layer(app/stat USES base os perf debugger engines/perf app/launch ONLY_LINUX)
 sonde_layer(app/cli
     SUBFOLDERS commands
-    USES base journal os runtimes/ruby engines/etw profile formats/text formats/diff formats/catalog
-        session export debuginfo app/launch app/record app/doctor app/serve app/stat
+    USES base journal os runtimes/ruby profile formats/text formats/diff formats/catalog session
+        export debuginfo engines/etw app/launch app/record app/doctor app/serve app/stat
     WITHOUT start_posix.cpp start_windows.cpp
     NOT_LINUX commands/stat_absent.cpp
     LINKS sonde_cli11)
@@ -157,7 +175,7 @@ add_executable(sonde app/cli/start_$<IF:$<BOOL:${WIN32}>,windows,posix>.cpp)
 target_link_libraries(sonde PRIVATE sonde_app_cli)
 target_link_options(sonde_app_cli INTERFACE $<$<BOOL:${MINGW}>:-municode>)
 file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_property(SOURCE app/record/preloading/preloading_posix.cpp APPEND PROPERTY
+set_property(SOURCE engines/preload/preloading_posix.cpp APPEND PROPERTY
     COMPILE_DEFINITIONS SONDE_LIB_FROM_BIN="${lib_from_bin}")
 set_property(SOURCE app/cli/main.cpp APPEND PROPERTY
     COMPILE_DEFINITIONS SONDE_VERSION="${PROJECT_VERSION}")

@@ -3,7 +3,7 @@ find_package(rapidcheck REQUIRED CONFIG)
 # The system's, which is the one that has Debian's pytest.
 find_program(SONDE_PYTHON python3 HINTS /usr/bin REQUIRED)
 
-file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE
     sonde_app_record sonde_lib_core sonde_formats_diff GTest::gmock GTest::gtest_main rapidcheck PkgConfig::LIBDW

@@ -11,6 +11,8 @@ namespace sonde::debugger {
 
 /// Whether a seccomp filter forbids us ptrace.
 bool is_ptrace_filtered();
+/// As `check_stoppable`, but the error gives the cause without naming the process.
+Result<> probe_stopping(uint32_t pid);
 
 /// The part of a Debugger that Linux serves through /proc, without stopping any thread.
 class ProcDebugger : public Debugger {

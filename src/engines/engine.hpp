@@ -1,37 +1,88 @@
 #pragma once
 
-#include "base/error.hpp"
-#include "in_process/state/process.hpp"
+#include "base/feedback.hpp"
+#include "engines/refusal.hpp"
+#include "engines/request.hpp"
+#include "os/clock.hpp"
 #include "tracking/tracker.hpp"
 
 namespace sonde::engines {
 
-/// How often the worker looks in when nothing calls it sooner. Waking up with cold caches is most
-/// of what it costs, so all its regular work falls on multiples of this.
+/// How often libsonde's worker thread wakes when nothing needs it sooner. Waking with cold caches
+/// is most of what the worker costs, so all its regular work falls on multiples of this.
 constexpr Nanoseconds kPollEvery = 200 * kMillisecond;
 /// Well within the second that a crash may lose.
 constexpr Nanoseconds kFlushEvery = 3 * kPollEvery;
 
-/// Samples the process that it is in. Only the library's worker thread may use it, and there is one
-/// at a time. Destroying it stops the sampling.
+/// Decides when to sample, and reports samples, threads and mappings to a tracker. One thread
+/// drives it: the command's main thread, or libsonde's worker. That driver owns the tracker, and
+/// with it the periods and the binaries that are held open. Destroying an engine stops it.
+///
+/// An in-process engine samples the process that it is in (Scope::kSelf). An external engine
+/// samples other processes.
 class Engine {
 public:
+    /// For `poll` to return after it has done its own waiting.
+    static constexpr Nanoseconds kAtOnce = 0;
+
+    Engine() = default;
+    Engine(const Engine&) = delete;
+    Engine& operator=(const Engine&) = delete;
     virtual ~Engine() = default;
 
-    /// Starts on every thread, with samples `interval` of its CPU time apart. It must not be
-    /// running.
-    virtual Result<> run(Nanoseconds interval) = 0;
-    /// Stops if it is running, and passes on the last samples.
-    virtual void halt() = 0;
-    /// Passes on the samples so far.
-    virtual void drain() = 0;
-    /// Does what is due. Returns when it wants the next call, unless the doorbell
-    /// rings.
-    virtual Nanoseconds poll() = 0;
-    /// What its own code has used on the host's threads since the last call.
+    /// Fills in how it samples, which may differ from the request.
+    virtual void describe(journal::RecordingEvent& recording) const = 0;
+    /// Begins sampling. `tracker` must outlive the engine. Only an in-process engine can start
+    /// again after `stop`, and then with the same tracker.
+    virtual Result<> start(tracking::Tracker& tracker) = 0;
+    /// Does the work that is due, and returns the time at which it wants the next call. An engine
+    /// that must wait for its own sources, such as rings or tracees, does so here: until `wake` is
+    /// readable (-1 for none) or `timeout` has passed at the latest.
+    virtual Nanoseconds poll(int wake, Nanoseconds timeout) = 0;
+    /// Stops sampling, and reports the last samples.
+    virtual void stop() = 0;
+
+    /// The present time between samples; 0 if it takes none.
+    virtual Nanoseconds interval() const = 0;
+    /// Changes that to the nearest to `wanted` that it can do, if it has Feature::kRateChanges. An
+    /// in-process engine must be stopped.
+    virtual void set_interval(Nanoseconds /*wanted*/) {}
+
+    /// Reports what it has held back, and returns the time up to which the events are complete.
+    /// Nothing means that it needs more calls of `poll` and then of this.
+    virtual std::optional<Nanoseconds> flush() { return monotonic_now(); }
+    /// Announces that the next `flush` is for the events up to `time`; INT64_MAX for no such limit.
+    /// An engine that learns of events late and in batches then holds back the later ones.
+    virtual void set_cutoff(Nanoseconds /*time*/) {}
+    /// The tracker has begun a new file after a `flush`. The engine declares again what it has
+    /// written to the tracker's sink directly.
+    virtual void restate() {}
+
+    // What an external engine knows about its targets.
+    /// Takes in one more process: the command's next run before its exec, or a cgroup's newcomer.
+    virtual Result<> follow(uint32_t /*pid*/) { return {}; }
+    virtual bool targets_gone() { return false; }
+    /// What the targets have used so far, by the engine's own count.
+    virtual Nanoseconds measure_cpu_time() { return 0; }
+    /// Only pids that are certain still to be targets', since the caller may send them signals.
+    virtual std::vector<uint32_t> live_pids() { return {}; }
+
+    // What an in-process engine knows about its host.
+    /// The CPU time that the engine's code has used on the host's threads since the last call.
     virtual Nanoseconds take_borrowed_time() { return 0; }
-    /// Why another engine would serve this program better, as a literal; null if none would.
-    virtual const char* shortcoming() const { return nullptr; }
+    /// Why the automatic choice should move on to the next engine, once that has shown.
+    virtual std::optional<Obstacle> shortcoming() const { return std::nullopt; }
+};
+
+using Opened = OrRefusal<std::unique_ptr<Engine>>;
+
+/// One row in a table of engines. Rows may share a name if no request fits two of them.
+struct EngineKind {
+    std::string_view name;
+    Abilities abilities;
+    /// Finds out whether the engine works here, and prepares it and any command. It is called only
+    /// with a request that the abilities fit. `feedback` must outlive an external engine.
+    Opened (*open)(const Request& request, Feedback& feedback) = nullptr;
 };
 
 }  // namespace sonde::engines

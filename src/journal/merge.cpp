@@ -60,7 +60,7 @@ void Merge::Source::add(ThreadEvent event) {
 void Merge::Source::add(ModuleEvent event) {
     Index known = merge_.module_keys_.size();
     event.id = modules_[uint32_t{event.id}] = merge_.module_keys_.intern(module_key(event));
-    if (event.id == known) merge_.sink_.write(merge_.new_modules_.emplace_back(std::move(event)));
+    if (event.id == known) merge_.sink_.write(event);
 }
 
 void Merge::Source::add(FrameEvent event) {

@@ -73,9 +73,6 @@ public:
         bool is_catching_up_ = false;
     };
 
-    /// The distinct modules that were declared since the last call.
-    std::vector<ModuleEvent> take_new_modules() { return std::exchange(new_modules_, {}); }
-
 private:
     EventSink& sink_;
     Nanoseconds start_;
@@ -85,7 +82,6 @@ private:
     Index stack_count_ = 0;
     Index labels_count_ = 0;
     StringTable module_keys_;
-    std::vector<ModuleEvent> new_modules_;
 };
 
 }  // namespace sonde::journal

@@ -1,7 +1,7 @@
 #include <latch>
 #include <thread>
 
-#include "engines/perf/local_engine.hpp"
+#include "engines/perf/in_process_engine.hpp"
 #include "formats/catalog/catalog.hpp"
 #include "machine.hpp"
 #include "os/clock.hpp"
@@ -12,11 +12,11 @@
 namespace sonde::test {
 namespace {
 
-using engines::LocalPerfOptions;
+using engines::InProcessPerfOptions;
 using testing::HasSubstr;
 
-constexpr LocalPerfOptions kAutomatic{interval_of(99), false, true};
-constexpr LocalPerfOptions kByName{interval_of(99), false, false};
+constexpr InProcessPerfOptions kAutomatic{interval_of(99), false, true};
+constexpr InProcessPerfOptions kByName{interval_of(99), false, false};
 
 uint64_t locked_by(const Machine& kernel) {
     uint64_t total = 0;
@@ -24,50 +24,53 @@ uint64_t locked_by(const Machine& kernel) {
     return total;
 }
 
-TEST(LocalPerf, SixtyFourCpusStayWithinTheBudgetAndAreNotChosenAutomatically) {
+TEST(InProcessPerf, SixtyFourCpusStayWithinTheBudgetAndAreNotChosenAutomatically) {
     Machine kernel;
     kernel.files[Machine::kOnlineCpus] = "0-63";
-    EXPECT_THAT(error_of(open_local_events(kAutomatic, kernel)), HasSubstr("locked memory"));
+    EXPECT_THAT(error_of(open_in_process_events(kAutomatic, kernel)), HasSubstr("locked memory"));
     EXPECT_TRUE(kernel.events.empty());
-    engines::LocalEvents events = must(open_local_events(kByName, kernel));
+    engines::InProcessEvents events = must(open_in_process_events(kByName, kernel));
     EXPECT_EQ(events.rings.size(), 64U);
-    EXPECT_EQ(locked_by(kernel), engines::kMaxLocalRings);
+    EXPECT_EQ(locked_by(kernel), engines::kMaxInProcessRings);
     EXPECT_EQ(events.stack_copy, 32 * kKiB);
 
     std::latch done(1);
     std::vector<std::jthread> threads;
     threads.reserve(16);
     for (int i = 0; i < 16; i++) threads.emplace_back([&] { done.wait(); });
-    EXPECT_THAT(error_of(open_local_events(kByName, kernel)), HasSubstr("on 64 CPUs would need"));
+    EXPECT_THAT(error_of(open_in_process_events(kByName, kernel)),
+                HasSubstr("on 64 CPUs would need"));
     done.count_down();
 }
 
-TEST(LocalPerf, RingsShrinkToTheLockedMemoryLeftButOnlySoFar) {
+TEST(InProcessPerf, RingsShrinkToTheLockedMemoryLeftButOnlySoFar) {
     Machine kernel;
     kernel.lockable = 600 * kKiB;
-    EXPECT_EQ(must(open_local_events(kAutomatic, kernel)).stack_copy, 32 * kKiB);
+    EXPECT_EQ(must(open_in_process_events(kAutomatic, kernel)).stack_copy, 32 * kKiB);
     kernel.lockable = 300 * kKiB;
-    EXPECT_THAT(error_of(open_local_events(kAutomatic, kernel)), HasSubstr("ulimit -l"));
+    EXPECT_THAT(error_of(open_in_process_events(kAutomatic, kernel)), HasSubstr("ulimit -l"));
     EXPECT_EQ(kernel.lockable, 300 * kKiB);
 }
 
-TEST(LocalPerf, TheProbeOpensNothingAndTellsTheCause) {
+TEST(InProcessPerf, TheProbeOpensNothingAndTellsTheCause) {
     Machine kernel;
-    EXPECT_FALSE(must(engines::probe_local_perf(kernel)));
+    EXPECT_FALSE(must(engines::probe_in_process_perf(kernel)));
     kernel.is_root = true;
-    EXPECT_TRUE(must(engines::probe_local_perf(kernel)));
+    EXPECT_TRUE(must(engines::probe_in_process_perf(kernel)));
     EXPECT_TRUE(kernel.events.empty());
     kernel.is_old = true;
-    EXPECT_THAT(error_of(engines::probe_local_perf(kernel)), HasSubstr("Linux 5.13"));
+    EXPECT_THAT(error_of(engines::probe_in_process_perf(kernel)), HasSubstr("Linux 5.13"));
 }
 
-TEST(LocalPerf, AThreadWithTwoEventsOnOneCpuCountsOnce) {
+TEST(InProcessPerf, AThreadWithTwoEventsOnOneCpuCountsOnce) {
     Machine kernel;
     EventLog log;
     tracking::Tracker tracker(log, {});
     uint32_t pid = in_process::own_pid();
-    engines::LocalPerfEngine engine(tracker, tracker.attach({pid, pid}, "test"), kByName, kernel);
-    must(engine.run(kMillisecond));
+    engines::InProcessPerfEngine engine(pid, kByName, kernel);
+    tracker.attach({pid, pid}, "test");
+    engine.set_interval(kMillisecond);
+    must(engine.start(tracker));
     auto sample = [&](int cpu, uint64_t event) {
         kernel.find(cpu, true).write(RecordBytes(PERF_RECORD_SAMPLE)
                                          .halves(pid, pid)
@@ -78,7 +81,7 @@ TEST(LocalPerf, AThreadWithTwoEventsOnOneCpuCountsOnce) {
                                          .done());
     };
     for (int i = 0; i < 3; i++) sample(0, 10), sample(0, 20), sample(1, 21);
-    engine.halt();
+    engine.stop();
     EXPECT_EQ(log.all<journal::SampleEvent>().size(), 6U);
 }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "app/launch/command.hpp"
 #include "base/arguments.hpp"
+#include "os/command_environment.hpp"
 #include "os/files/paths.hpp"
 #include "os/process/tasks.hpp"
 
@@ -48,7 +48,7 @@ std::vector<std::string> all_words(std::span<const std::string> command) {
 /// may well be an earlier profile, as with `tar cf all.tar *`.
 bool runs_file(std::span<const std::string> command, const std::string& folder,
                const std::string& file) {
-    std::string search_path = launch::value_for_command(command, "PATH");
+    std::string search_path = os::value_for_command(command, "PATH");
     auto is_on_path = [&](const std::string& word) {
         if (word != base_name(word)) return false;
         for (std::string_view rest = search_path; !rest.empty();) {

@@ -6,8 +6,8 @@
 #include <cstring>
 
 #include "app/doctor/doctor.hpp"
-#include "app/record/capture/perf_access.hpp"
-#include "debugger/debugger.hpp"
+#include "debugger/proc_debugger.hpp"
+#include "engines/perf/access.hpp"
 #include "sonde/perf/event.hpp"
 
 namespace sonde::doctor {
@@ -15,7 +15,7 @@ namespace {
 
 /// The event is never enabled.
 Result<std::string> try_event(perf::Target target, bool with_kernel, std::string_view meaning) {
-    if (!record::check_perf_survivable()) return fail("it needs perf");
+    if (!engines::check_perf_survivable()) return fail("it needs perf");
     perf_event_attr attributes{};
     attributes.type = PERF_TYPE_SOFTWARE;
     attributes.config = PERF_COUNT_SW_DUMMY;
@@ -35,11 +35,8 @@ Result<std::string> try_attaching() {
         ::_exit(read_up_to(pipe.first, 1) ? 0 : 1);
     }
     auto verdict = run_trial([&]() -> Result<std::string> {
-        Result<> possible = debugger::check_stoppable(static_cast<uint32_t>(target));
-        if (possible) return std::string("for snapshot, and for -p with the suspend engine");
-        std::string_view message = possible.error().message;
-        if (message.starts_with("cannot attach")) message.remove_prefix(message.find("): ") + 3);
-        return Error{std::string(message)};
+        SONDE_TRY(debugger::probe_stopping(static_cast<uint32_t>(target)));
+        return std::string("for snapshot, and for -p with the suspend engine");
     });
     pipe.second = {};
     ::waitpid(target, nullptr, 0);

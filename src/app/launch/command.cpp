@@ -14,15 +14,6 @@ bool settle_command(std::vector<std::string>& words) {
     return !std::ranges::all_of(words, is_assignment);
 }
 
-std::string value_for_command(std::span<const std::string> words, const std::string& name) {
-    std::string value = environment_variable(name.c_str());
-    for (std::string_view word : words) {
-        if (!is_assignment(word)) break;
-        if (take_until(word, '=') == name) value = word;
-    }
-    return value;
-}
-
 std::vector<uint32_t> with_descendants(std::span<const uint32_t> roots) {
     Interned<uint32_t> pids;
     for (uint32_t pid : roots) pids.intern(pid);

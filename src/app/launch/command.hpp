@@ -73,9 +73,6 @@ private:
 /// Removes a "--" after the assignments. False if the words name no program.
 bool settle_command(std::vector<std::string>& words);
 
-/// A variable's value in the environment that `words` would run in; empty if it has none.
-std::string value_for_command(std::span<const std::string> words, const std::string& name);
-
 /// `roots` and all their live descendants, each once.
 std::vector<uint32_t> with_descendants(std::span<const uint32_t> roots);
 /// On Windows, that ends the process.

@@ -21,7 +21,7 @@ Result<> Launched::start() {
     return relay_->release();
 }
 
-std::vector<uint32_t> Launched::live_processes(Capture& engine) {
+std::vector<uint32_t> Launched::live_processes(engines::Engine& engine) {
     // No engine follows a setuid program, so descendants are looked up too.
     std::vector<uint32_t> roots = engine.live_pids();
     for (uint32_t orphan : command_.orphans()) roots.push_back(orphan);
@@ -29,7 +29,7 @@ std::vector<uint32_t> Launched::live_processes(Capture& engine) {
     return os::with_descendants(roots);
 }
 
-journal::UsageEvent Launched::finish(Capture& engine, bool timed_out) {
+journal::UsageEvent Launched::finish(engines::Engine& engine, bool timed_out) {
     std::vector<uint32_t> live_pids = live_processes(engine);
     journal::UsageEvent used = usage(engine);
     launch::close_lent_descriptors();
@@ -44,7 +44,7 @@ journal::UsageEvent Launched::finish(Capture& engine, bool timed_out) {
     return used;
 }
 
-bool Launched::run_again(Capture& engine, int status) {
+bool Launched::run_again(engines::Engine& engine, int status) {
     if (runs_ >= options_.iterations || relay_->was_interrupted()) return false;
     if (status != 0 && !options_.ignores_exit_code) {
         feedback_.note(format("run {} of {} ended with status {}, so the rest are skipped", runs_,
@@ -62,7 +62,7 @@ bool Launched::run_again(Capture& engine, int status) {
     return false;
 }
 
-bool Launched::is_over(Capture& engine, Nanoseconds now) {
+bool Launched::is_over(engines::Engine& engine, Nanoseconds now) {
     std::optional<int> status = relay_->attend();
     if (now >= relay_->deadline()) return true;
     if (!status || run_again(engine, *status)) return false;
@@ -70,7 +70,7 @@ bool Launched::is_over(Capture& engine, Nanoseconds now) {
            (command_.orphans().empty() && engine.targets_gone());
 }
 
-void Launched::check(Capture& /*engine*/, Nanoseconds now, Nanoseconds cpu_time) {
+void Launched::check(engines::Engine& /*engine*/, Nanoseconds now, Nanoseconds cpu_time) {
     // Those that have exited are ours to reap.
     command_.orphans();
     if (!command_.status()) return;
@@ -85,7 +85,7 @@ void Launched::check(Capture& /*engine*/, Nanoseconds now, Nanoseconds cpu_time)
     stragglers_idle_ = now - last_busy_->time >= kIdleSpell;
 }
 
-journal::UsageEvent Launched::usage(Capture& engine) {
+journal::UsageEvent Launched::usage(engines::Engine& engine) {
     Nanoseconds counted = engine.measure_cpu_time();
     launch::CpuTimes times = command_.times();
     for (uint32_t pid : live_processes(engine)) {

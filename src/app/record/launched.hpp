@@ -23,16 +23,16 @@ public:
     Result<> start() override;
     int failure_status() override;
     void on_signal(launch::Signals::Request request) override { relay_->take(request); }
-    bool is_over(Capture& engine, Nanoseconds now) override;
-    void check(Capture& engine, Nanoseconds now, Nanoseconds cpu_time) override;
-    journal::UsageEvent usage(Capture& engine) override;
-    journal::UsageEvent finish(Capture& engine, bool timed_out) override;
+    bool is_over(engines::Engine& engine, Nanoseconds now) override;
+    void check(engines::Engine& engine, Nanoseconds now, Nanoseconds cpu_time) override;
+    journal::UsageEvent usage(engines::Engine& engine) override;
+    journal::UsageEvent finish(engines::Engine& engine, bool timed_out) override;
     void await_exit() override;
     int conclude() override;
 
 private:
-    bool run_again(Capture& engine, int status);
-    std::vector<uint32_t> live_processes(Capture& engine);
+    bool run_again(engines::Engine& engine, int status);
+    std::vector<uint32_t> live_processes(engines::Engine& engine);
 
     launch::Command& command_;
     const Options& options_;

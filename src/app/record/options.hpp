@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <string>
 #include <vector>
 
@@ -12,10 +11,6 @@
 
 namespace sonde::record {
 
-enum class Engine : uint8_t { kAuto, kPerf, kSuspend, kSignal, kEtw, kTimer };
-constexpr std::array<std::string_view, 6> kEngineNames{"auto",   "perf", "suspend",
-                                                       "signal", "etw",  "timer"};
-
 struct Options {
     // Exactly one of these four says what to record.
     /// VAR=value words, the program, and its arguments.
@@ -24,7 +19,8 @@ struct Options {
     bool whole_system = false;
     std::string cgroup;
 
-    Engine engine = Engine::kAuto;
+    /// The name of one of `engine_kinds`; empty for the automatic choice.
+    std::string engine;
     /// Its ending must be a format's or a journal's. With rotation it is a pattern, or empty if the
     /// profiles are only pushed.
     std::string output = "profile.json.gz";
@@ -69,6 +65,8 @@ struct Options {
     size_t named_arguments = 0;
     std::string name;
     bool is_verbose = false;
+    /// The caller is testing the engine, so its refusal is reported as the bare cause.
+    bool is_trial = false;
 
     /// A command is in Sonde's own container, and one profile is mostly read where it was taken.
     bool labels_containers() const { return command.empty() && (rotation != 0 || push); }

@@ -1,7 +1,8 @@
 #include "app/record/recording.hpp"
 
-#include "app/record/capture/engine_choice.hpp"
+#include "app/record/engine_choice.hpp"
 #include "app/record/launched.hpp"
+#include "app/record/launcher.hpp"
 #include "app/record/rotation.hpp"
 #include "app/record/running.hpp"
 #include "os/clock.hpp"
@@ -26,10 +27,10 @@ public:
         write(so_far);
         return writer_.flush();
     }
-    Result<> close(Capture& engine, journal::UsageEvent total) override {
+    Result<> close(Sampling& sampling, journal::UsageEvent total) override {
         write(total);
         write(journal::EndEvent{total.time});
-        held_files = engine.held_files();
+        held_files = sampling.held_files();
         return writer_.flush();
     }
 
@@ -43,7 +44,8 @@ private:
 struct Prepared {
     launch::Signals signals;
     std::unique_ptr<Pushing> pushing;
-    Choice choice;
+    std::unique_ptr<CommandLauncher> launcher = std::make_unique<CommandLauncher>();
+    engines::Choice choice;
     std::unique_ptr<JournalFile> journal;
     std::unique_ptr<Rotation> rotation;
 };
@@ -71,7 +73,7 @@ Result<Prepared> prepare(const Options& options, Feedback& feedback) {
     if (options.push) {
         SONDE_ASSIGN(prepared.pushing, Pushing::start(*options.push, feedback));
     }
-    SONDE_ASSIGN(prepared.choice, choose_engine(options, feedback));
+    SONDE_ASSIGN(prepared.choice, choose_engine(options, *prepared.launcher, feedback));
     if (options.rotation != 0) {
         SONDE_ASSIGN(prepared.rotation, Rotation::open(options, prepared.pushing.get(), feedback));
     } else {
@@ -87,20 +89,22 @@ Result<Result<>> capture(Prepared& prepared, Journaling& journal, Subject& subje
                                 {options.marks_jit_code, options.unlinks_side_files,
                                  options.named_arguments, options.is_verbose},
                                 feedback);
-    std::unique_ptr<Capture> engine = std::move(prepared.choice.capture);
     bool is_wide = options.whole_system || !options.cgroup.empty();
     Nanoseconds start = monotonic_now();
-    engine->begin(watcher,
-                  {.start = start,
-                   .wall_start = wall_now(),
-                   .command = subject.description(),
-                   .name = options.name.empty() && options.command.empty() ? subject.description()
-                                                                           : options.name,
-                   .views = options.views | (is_wide ? raw(journal::View::kSampledOnly) : 0U)});
+    Sampling sampling(
+        std::move(prepared.choice), watcher,
+        {.start = start,
+         .wall_start = wall_now(),
+         .command = subject.description(),
+         .name =
+             options.name.empty() && options.command.empty() ? subject.description() : options.name,
+         .views = options.views | (is_wide ? raw(journal::View::kSampledOnly) : 0U)});
+    if (options.labels_containers()) sampling.tracker().label_containers();
+    SONDE_TRY(sampling.engine().start(sampling.tracker()));
     if (prepared.journal) SONDE_TRY(prepared.journal->writer().flush());
     SONDE_TRY(subject.start());
     return Result<Result<>>(
-        supervise(subject, *engine, watcher, journal, prepared.signals, options));
+        supervise(subject, sampling, watcher, journal, prepared.signals, options));
 }
 
 using Done = std::function<void(Result<Saved>)>;
@@ -152,9 +156,8 @@ int record(const Options& options, Feedback& feedback, const Done& done) {
         return kNoProfile;
     }
     std::unique_ptr<Subject> subject;
-    if (prepared->choice.command) {
-        subject = std::make_unique<Launched>(*prepared->choice.command, options, prepared->signals,
-                                             feedback);
+    if (launch::Command* command = prepared->launcher->command()) {
+        subject = std::make_unique<Launched>(*command, options, prepared->signals, feedback);
     } else {
         subject = std::make_unique<Running>(options, feedback);
     }

@@ -58,7 +58,7 @@ void Rotation::note_status(const Result<>& status) {
                   status.error().message));
 }
 
-void Rotation::plan(Capture& engine, Nanoseconds now) {
+void Rotation::plan(Sampling& sampling, Nanoseconds now) {
     period_end_ = next_multiple(options_.rotation_origin, options_.rotation, now);
     // The duration counts from a little later than the periods, and the rest is worth no file.
     constexpr int kLeastPart = 4;
@@ -68,27 +68,27 @@ void Rotation::plan(Capture& engine, Nanoseconds now) {
     stretched_to_ = stretches ? stretched_to_ + 1 : 1;
     will_turn_ = !stretches &&
                  recording_end_ - period_end_ > std::min(options_.rotation / kLeastPart, kSecond);
-    engine.plan_period_end(will_turn_ ? period_end_ : INT64_MAX);
+    sampling.engine().set_cutoff(will_turn_ ? period_end_ : INT64_MAX);
 }
 
-Nanoseconds Rotation::attend(Subject& subject, Capture& engine, Nanoseconds now) {
+Nanoseconds Rotation::attend(Subject& subject, Sampling& sampling, Nanoseconds now) {
     if (period_end_ == 0 && options_.duration > 0) recording_end_ = now + options_.duration;
     if (now < period_end_) return period_end_;
     if (will_turn_) {
-        std::optional<Nanoseconds> end = engine.end_period();
+        std::optional<Nanoseconds> end = sampling.engine().flush();
         if (!end) return now + 5 * kMillisecond;
-        journal::UsageEvent total = subject.usage(engine);
+        journal::UsageEvent total = subject.usage(sampling.engine());
         total.time = *end;
-        end_period(engine, total);
-        begin_period(engine, *end);
+        end_period(sampling, total);
+        begin_period(sampling, *end);
         finisher_.attend();
         if (pushing_ != nullptr) pushing_->attend();
     }
-    plan(engine, monotonic_now());
+    plan(sampling, monotonic_now());
     return period_end_;
 }
 
-void Rotation::end_period(Capture& engine, journal::UsageEvent total) {
+void Rotation::end_period(Sampling& sampling, journal::UsageEvent total) {
     // The scheduler's sums move in steps and lag behind the samples, and they fall when it forgets
     // an orphan. So a period has at least the time that it holds, which the next one then lacks.
     constexpr Nanoseconds kLongestLag = 100 * kMillisecond;
@@ -108,19 +108,19 @@ void Rotation::end_period(Capture& engine, journal::UsageEvent total) {
     }
     has_last_period_ = journal != nullptr && journal->size() != 0;
     if (journal == nullptr) return;
-    finisher_.add(std::move(present_.entry), engine.held_files(),
+    finisher_.add(std::move(present_.entry), sampling.held_files(),
                   std::exchange(present_.unwritten, 0));
 }
 
-void Rotation::begin_period(Capture& engine, Nanoseconds start) {
+void Rotation::begin_period(Sampling& sampling, Nanoseconds start) {
     Nanoseconds wall_start = wall_now() - (monotonic_now() - start);
     auto entry = files_.create(wall_start);
     if (!entry) note_status(entry.error());
     present_.entry = entry ? *std::move(entry) : PeriodFiles::Entry{};
-    counted_before_ = engine.measure_cpu_time();
+    counted_before_ = sampling.engine().measure_cpu_time();
     present_.has_receipt = false;
     code_.begin_period();
-    engine.begin_period(start, wall_start);
+    sampling.begin_period(start, wall_start);
 }
 
 void Rotation::flush_present() {
@@ -147,8 +147,8 @@ Result<> Rotation::flush(journal::UsageEvent so_far) {
     return {};
 }
 
-Result<> Rotation::close(Capture& engine, journal::UsageEvent total) {
-    end_period(engine, total);
+Result<> Rotation::close(Sampling& sampling, journal::UsageEvent total) {
+    end_period(sampling, total);
     return {};
 }
 

@@ -16,9 +16,9 @@ public:
     Rotation(const Options& options, PeriodFiles files, Pushing* pushing, Feedback& feedback);
 
     void write(const journal::Event& event) override { code_.write(event); }
-    Nanoseconds attend(Subject& subject, Capture& engine, Nanoseconds now) override;
+    Nanoseconds attend(Subject& subject, Sampling& sampling, Nanoseconds now) override;
     Result<> flush(journal::UsageEvent so_far) override;
-    Result<> close(Capture& engine, journal::UsageEvent total) override;
+    Result<> close(Sampling& sampling, journal::UsageEvent total) override;
 
     /// Waits for all profiles. Fails if the last period has none.
     Result<> finish();
@@ -38,9 +38,9 @@ private:
         bool has_receipt = false;
     };
 
-    void plan(Capture& engine, Nanoseconds now);
-    void end_period(Capture& engine, journal::UsageEvent total);
-    void begin_period(Capture& engine, Nanoseconds start);
+    void plan(Sampling& sampling, Nanoseconds now);
+    void end_period(Sampling& sampling, journal::UsageEvent total);
+    void begin_period(Sampling& sampling, Nanoseconds start);
     void flush_present();
     void note_status(const Result<>& status);
 

@@ -1,7 +1,7 @@
 #include "app/record/running.hpp"
 
-#include "app/record/capture/cgroup.hpp"
 #include "debugger/debugger.hpp"
+#include "os/cgroup/cgroup.hpp"
 #include "os/clock.hpp"
 
 namespace sonde::record {
@@ -31,11 +31,11 @@ Result<> Running::start() {
     return {};
 }
 
-bool Running::is_over(Capture& engine, Nanoseconds /*now*/) {
+bool Running::is_over(engines::Engine& engine, Nanoseconds /*now*/) {
     return is_over_ || (!targets_.empty() && engine.targets_gone());
 }
 
-void Running::look_at_targets() {
+void Running::poll_targets() {
     for (Target& target : targets_) {
         if (target.has_exited) continue;
         auto status = os::process_status(target.pid);
@@ -50,10 +50,10 @@ void Running::look_at_targets() {
     }
 }
 
-void Running::check(Capture& engine, Nanoseconds /*now*/, Nanoseconds /*cpu_time*/) {
-    look_at_targets();
+void Running::check(engines::Engine& engine, Nanoseconds /*now*/, Nanoseconds /*cpu_time*/) {
+    poll_targets();
     if (options_.cgroup.empty()) return;
-    auto members = processes_in_cgroup(options_.cgroup);
+    auto members = os::processes_in_cgroup(options_.cgroup);
     if (!members) {
         feedback_.note(format("{} has been removed", options_.cgroup));
         is_over_ = true;
@@ -62,8 +62,8 @@ void Running::check(Capture& engine, Nanoseconds /*now*/, Nanoseconds /*cpu_time
     for (uint32_t pid : *members) std::ignore = engine.follow(pid);
 }
 
-journal::UsageEvent Running::usage(Capture& engine) {
-    look_at_targets();
+journal::UsageEvent Running::usage(engines::Engine& engine) {
+    poll_targets();
     launch::CpuTimes used;
     for (const Target& target : targets_) {
         used = {used.user + target.last.user - target.first.user,

@@ -14,10 +14,10 @@ public:
     Result<> start() override;
     int failure_status() override { return 1; }
     void on_signal(launch::Signals::Request /*request*/) override { is_over_ = true; }
-    bool is_over(Capture& engine, Nanoseconds now) override;
-    void check(Capture& engine, Nanoseconds now, Nanoseconds cpu_time) override;
-    journal::UsageEvent usage(Capture& engine) override;
-    journal::UsageEvent finish(Capture& engine, bool /*timed_out*/) override {
+    bool is_over(engines::Engine& engine, Nanoseconds now) override;
+    void check(engines::Engine& engine, Nanoseconds now, Nanoseconds cpu_time) override;
+    journal::UsageEvent usage(engines::Engine& engine) override;
+    journal::UsageEvent finish(engines::Engine& engine, bool /*timed_out*/) override {
         return usage(engine);
     }
     int conclude() override { return 0; }
@@ -31,7 +31,7 @@ private:
         launch::CpuTimes last;
         bool has_exited = false;
     };
-    void look_at_targets();
+    void poll_targets();
 
     const Options& options_;
     Feedback& feedback_;

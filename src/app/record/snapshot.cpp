@@ -1,7 +1,7 @@
 #include "app/record/snapshot.hpp"
 
 #include "app/launch/command.hpp"
-#include "app/record/capture/engine_choice.hpp"
+#include "app/record/engines.hpp"
 #include "engines/suspend/snapshot.hpp"
 #include "os/clock.hpp"
 #include "tracking/side_files/watcher.hpp"

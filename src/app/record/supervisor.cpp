@@ -8,19 +8,26 @@
 
 namespace sonde::record {
 
-Result<> supervise(Subject& subject, Capture& engine, side_files::Watcher& watcher,
+Result<> supervise(Subject& subject, Sampling& sampling, side_files::Watcher& watcher,
                    Journaling& journal, launch::Signals& signals, const Options& options) {
     // Well within the second that a crash may lose.
     constexpr Nanoseconds kFlushEvery = 250 * kMillisecond;
+    engines::Engine& engine = sampling.engine();
+    Nanoseconds full_interval = engine.interval();
+    bool can_slow_down =
+        full_interval != 0 && sampling.abilities().features.has(engines::Feature::kRateChanges);
     Nanoseconds now = monotonic_now();
     Nanoseconds deadline = options.duration > 0 ? now + options.duration : INT64_MAX;
     Nanoseconds next_flush = now + kFlushEvery;
-    session::Budget budget(engine.can_slow_down() ? options.cpu_budget : 0, options.rotation, now,
+    session::Budget budget(can_slow_down ? options.cpu_budget : 0, options.rotation, now,
                            Background::total_cpu_time());
     for (bool writable = true; writable && now < deadline && !subject.is_over(engine, now);) {
-        Nanoseconds due = journal.attend(subject, engine, now);
-        engine.pump(signals.descriptor(),
-                    std::min({next_flush, deadline, due, watcher.poll(now)}) - now);
+        Nanoseconds due = journal.attend(subject, sampling, now);
+        due = std::min({next_flush, deadline, due, watcher.poll(now)});
+        if (Nanoseconds next = engine.poll(signals.descriptor(), due - now);
+            next != engines::Engine::kAtOnce)
+            wait_until_ready(signals.descriptor(),
+                             std::max<Nanoseconds>(std::min(next, due) - monotonic_now(), 0));
         while (auto request = signals.next()) subject.on_signal(*request);
         now = monotonic_now();
         if (now < next_flush) continue;
@@ -29,7 +36,7 @@ Result<> supervise(Subject& subject, Capture& engine, side_files::Watcher& watch
         subject.check(engine, now, cpu_time);
         if (options.cpu_budget > 0 &&
             budget.update(now, Background::total_cpu_time(), options.rate / budget.divisor()))
-            engine.slow_down(budget.divisor());
+            engine.set_interval(full_interval * budget.divisor());
         if (budget.divisor() > 1) journal.write(journal::NoteEvent{budget.warning()});
         writable = static_cast<bool>(journal.flush({now, cpu_time}));
     }
@@ -38,7 +45,7 @@ Result<> supervise(Subject& subject, Capture& engine, side_files::Watcher& watch
     // A JVM writes its perf map as it exits.
     if (watcher.expects_more()) subject.await_exit();
     watcher.finish();
-    return journal.close(engine, usage);
+    return journal.close(sampling, usage);
 }
 
 journal::UsageEvent usage_of(Nanoseconds counted, launch::CpuTimes scheduled) {

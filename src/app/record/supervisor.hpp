@@ -2,8 +2,8 @@
 
 #include "app/launch/command.hpp"
 #include "app/launch/signals/signals.hpp"
-#include "app/record/capture/capture.hpp"
 #include "app/record/options.hpp"
+#include "app/record/sampling.hpp"
 #include "tracking/side_files/watcher.hpp"
 
 namespace sonde::record {
@@ -21,13 +21,13 @@ public:
 
     virtual void on_signal(launch::Signals::Request request) = 0;
     /// Called after each round of the engine, so it must be cheap.
-    virtual bool is_over(Capture& engine, Nanoseconds now) = 0;
+    virtual bool is_over(engines::Engine& engine, Nanoseconds now) = 0;
     /// Called a few times a second.
-    virtual void check(Capture& engine, Nanoseconds now, Nanoseconds cpu_time) = 0;
+    virtual void check(engines::Engine& engine, Nanoseconds now, Nanoseconds cpu_time) = 0;
     /// What has been used so far. It is slow.
-    virtual journal::UsageEvent usage(Capture& engine) = 0;
+    virtual journal::UsageEvent usage(engines::Engine& engine) = 0;
     /// Called once the engine has stopped. Returns what was used in all.
-    virtual journal::UsageEvent finish(Capture& engine, bool timed_out) = 0;
+    virtual journal::UsageEvent finish(engines::Engine& engine, bool timed_out) = 0;
     /// Gives what `finish` has asked to exit a moment to do so.
     virtual void await_exit() {}
     /// Called once the profile is saved. Returns the status to exit with.
@@ -38,18 +38,18 @@ public:
 class Journaling : public journal::EventSink {
 public:
     /// Called after each round of the engine. Returns when it wants the next call at the latest.
-    virtual Nanoseconds attend(Subject& /*subject*/, Capture& /*engine*/, Nanoseconds /*now*/) {
+    virtual Nanoseconds attend(Subject& /*subject*/, Sampling& /*sampling*/, Nanoseconds /*now*/) {
         return INT64_MAX;
     }
     /// Called a few times a second, with the engine's count. A failure ends the recording.
     virtual Result<> flush(journal::UsageEvent so_far) = 0;
     /// Called last, with what was used in all.
-    virtual Result<> close(Capture& engine, journal::UsageEvent total) = 0;
+    virtual Result<> close(Sampling& sampling, journal::UsageEvent total) = 0;
 };
 
 /// Drives an engine, within the budget, until the subject is over, the duration has passed, or the
 /// journal cannot be written, which is the only error.
-Result<> supervise(Subject& subject, Capture& engine, side_files::Watcher& watcher,
+Result<> supervise(Subject& subject, Sampling& sampling, side_files::Watcher& watcher,
                    Journaling& journal, launch::Signals& signals, const Options& options);
 
 /// The larger of an engine's count and the scheduler's, split as the scheduler splits its own.

@@ -3,10 +3,10 @@
 
 #include "app/launch/command.hpp"
 #include "app/launch/signals/relay.hpp"
-#include "app/record/capture/perf_access.hpp"
 #include "app/stat/counters.hpp"
 #include "base/arguments.hpp"
 #include "debugger/debugger.hpp"
+#include "engines/perf/access.hpp"
 #include "os/clock.hpp"
 #include "os/process/tasks.hpp"
 
@@ -154,7 +154,7 @@ private:
 Result<Results> count(std::vector<EventGroup> groups, const Options& options, Feedback& feedback,
                       int& status) {
     status = 1;
-    SONDE_TRY(record::check_perf_survivable());
+    SONDE_TRY(engines::check_perf_survivable());
     launch::remember_inheritance();
     using enum launch::Signals::Scope;
     if (!options.command.empty()) launch::lend_descriptors({options.output});

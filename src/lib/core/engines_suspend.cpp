@@ -1,21 +1,31 @@
-#include "engines/suspend/local_engine.hpp"
+#include "engines/suspend/in_process_engine.hpp"
 #include "lib/core/engines.hpp"
 
 namespace sonde::lib {
+namespace {
 
-Result<Choice> choose_engine(const Settings& settings, bool /*may_be_brief*/) {
-    if (settings.engine != SONDE_ENGINE_AUTO && settings.engine != SONDE_ENGINE_SUSPEND)
-        return fail("on this system the library has only the suspend engine");
-    return Choice{SONDE_ENGINE_SUSPEND};
-}
+using engines::EngineKind;
+using engines::Feature;
+using engines::Intrusion;
+using engines::Measure;
+using engines::MemoryAccess;
+using engines::Scope;
 
-Nanoseconds interval_for(uint32_t /*engine*/, double rate) { return interval_of(rate); }
+constexpr std::array kEngineKinds{
+    EngineKind{"suspend",
+               {.scopes = {Scope::kSelf},
+                .measures = {Measure::kTime, Measure::kHeap},
+                .memory = MemoryAccess::kLive,
+                .intrusion = Intrusion::kStops,
+                .features = {Feature::kRateChanges}},
+               engines::suspend::InProcessSuspendEngine::open},
+};
 
-std::unique_ptr<engines::Engine> make_engine(const Choice& /*choice*/, const Settings& /*settings*/,
-                                             tracking::Tracker& tracker,
-                                             tracking::Tracker::Process& process) {
-    return std::make_unique<engines::suspend::LocalSuspendEngine>(tracker, process);
-}
+}  // namespace
+
+std::span<const engines::EngineKind> engine_kinds() { return kEngineKinds; }
+
+Result<> check_engines_usable() { return {}; }
 
 void reset_engines_after_fork() noexcept {}
 

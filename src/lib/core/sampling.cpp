@@ -1,8 +1,9 @@
 #include "lib/core/sampling.hpp"
 
 #include <algorithm>
-#include <cerrno>
 
+#include "in_process/state/process.hpp"
+#include "lib/core/engines.hpp"
 #include "lib/core/host/host.hpp"
 #include "lib/core/host/own_thread.hpp"
 #include "lib/core/markers.hpp"
@@ -13,9 +14,9 @@ namespace {
 
 /// About 1.5 MB of tables.
 constexpr size_t kSegmentRows = 1 << 15;
-/// The first event on an idle machine takes some 12 ms to open, and an exit would have to wait for
-/// that. A program that is done sooner than this never pays.
-constexpr Nanoseconds kOpenAfter = 5 * kMillisecond;
+/// perf's first event on an idle machine takes some 12 ms to open, and an exit would have to wait
+/// for that. So such an engine starts this much later, and a shorter program never waits.
+constexpr Nanoseconds kSlowStartAfter = 5 * kMillisecond;
 
 journal::UsageEvent host_usage() {
     Nanoseconds library = library_cpu_time();
@@ -24,68 +25,91 @@ journal::UsageEvent host_usage() {
 
 }  // namespace
 
-Sampling::Sampling(const Settings& settings, Choice choice, journal::EventSink& sink)
+Sampling::Sampling(const Settings& settings, engines::Request request, engines::Choice choice,
+                   journal::EventSink& sink)
     : settings_(settings),
-      choice_(choice),
+      request_(std::move(request)),
+      choice_(std::move(choice)),
       rate_(settings.rate),
       budget_(settings.cpu_budget, settings.rotation, monotonic_now(), library_cpu_time()),
-      interval_(choose_interval()),
       start_(monotonic_now()),
       wall_start_(wall_now()),
       tracker_(sink, describe(), kSegmentRows),
       process_(
-          tracker_.attach({in_process::own_pid(), in_process::main_tid(), start_}, host::name())),
+          tracker_.attach({request_.pids.front(), in_process::main_tid(), start_}, host::name())),
       choose_again_at_(start_ + kSecond) {
+    // Any later choice is for a process that has stayed.
+    request_.may_be_brief = false;
     tracker_.set_common_labels(settings.labels);
 }
 
-Sampling::~Sampling() { want_markers(false); }
-
-journal::RecordingEvent Sampling::describe() const {
-    std::string engine = format(
-        "{} at {:.5g} Hz",
-        choice_.engine == SONDE_ENGINE_PERF ? "perf, CPU clock" : kEngineNames[choice_.engine],
-        rate_of(interval_));
-    if (*choice_.reason != '\0') engine += format(", as {}", choice_.reason);
-    return {.start = start_,
-            .wall_start = wall_start_,
-            .interval = settings_.samples_cpu ? interval_ : 0,
-            .engine = settings_.samples_cpu ? engine : "",
-            .command = host::name(),
-            .samples_kernel = choice_.samples_kernel,
-            .heap_interval = settings_.heap_interval};
+Sampling::~Sampling() {
+    want_markers(false);
+    // The tracker must outlive it.
+    choice_.engine.reset();
 }
 
-Nanoseconds Sampling::choose_interval() const {
-    Nanoseconds full = interval_for(choice_.engine, rate_);
-    return budget_.divisor() == 1 ? full
-                                  : interval_for(choice_.engine, rate_of(full) / budget_.divisor());
+journal::RecordingEvent Sampling::describe() const {
+    journal::RecordingEvent recording{.start = start_,
+                                      .wall_start = wall_start_,
+                                      .interval = settings_.samples_cpu ? interval() : 0,
+                                      .command = host::name(),
+                                      .samples_kernel = true,
+                                      .heap_interval = settings_.heap_interval};
+    if (!samples_cpu()) return recording;
+    choice_.engine->describe(recording);
+    if (!choice_.rejected.empty()) recording.engine += format(", as {}", reason_for(choice_));
+    return recording;
+}
+
+Nanoseconds Sampling::interval() const {
+    return choice_.engine ? choice_.engine->interval() : interval_of(rate_);
+}
+
+bool Sampling::is_provisional() const {
+    return !choice_.rejected.empty() &&
+           choice_.rejected.front().refusal.obstacle == engines::Obstacle::kShortProcess;
+}
+
+void Sampling::apply_rate() {
+    if (!choice_.engine) return;
+    choice_.engine->set_interval(interval_of(rate_));
+    if (budget_.divisor() > 1) choice_.engine->set_interval(interval() * budget_.divisor());
 }
 
 Result<> Sampling::start_engine() {
-    open_at_.reset();
-    if (!settings_.samples_cpu || choice_.is_none) return {};
-    bool is_automatic = settings_.engine == SONDE_ENGINE_AUTO;
-    if (!engine_) engine_ = make_engine(choice_, settings_, tracker_, process_);
-    Result<> started = engine_->run(interval_);
-    if (started || !is_automatic || choice_.engine != SONDE_ENGINE_PERF) return started;
-    return change_to({.reason = started.error().code == EACCES ? "perf is denied" : kOverBudget});
+    start_at_.reset();
+    if (!samples_cpu()) return {};
+    has_started_ = true;
+    Result<> started = choice_.engine->start(tracker_);
+    std::optional<engines::Obstacle> obstacle = choice_.engine->shortcoming();
+    return !started && obstacle ? fall_back(*obstacle) : started;
 }
 
-Result<> Sampling::change_to(Choice choice) {
-    engine_->halt();
-    engine_.reset();
-    choice_ = choice;
-    interval_ = choose_interval();
+Result<> Sampling::change_to(engines::Choice choice) {
+    choice_.engine->stop();
+    choice_ = std::move(choice);
+    apply_rate();
     begin_segment();
     return start_engine();
+}
+
+Result<> Sampling::fall_back(engines::Obstacle obstacle) {
+    std::vector<engines::Rejection> rejected = choice_.rejected;
+    rejected.push_back({choice_.kind, {obstacle, {}}});
+    Feedback silent;
+    SONDE_TRY(
+        change_to(engines::choose_engine(engine_kinds(), request_, silent, std::move(rejected))));
+    return choice_.engine ? Result<>() : fail("no other engine works");
 }
 
 Result<> Sampling::run() {
     if (is_running_) return {};
     total_at_run_ = host_usage();
-    if (!engine_ && settings_.engine == SONDE_ENGINE_AUTO && choice_.engine == SONDE_ENGINE_PERF) {
-        open_at_ = monotonic_now() + kOpenAfter;
+    // A named engine starts at once, so that the caller hears of its failure.
+    if (!has_started_ && samples_cpu() && request_.is_automatic() &&
+        choice_.kind->abilities.starts_slowly) {
+        start_at_ = monotonic_now() + kSlowStartAfter;
     } else {
         SONDE_TRY(with_status(SONDE_ERROR_SYSTEM, start_engine()));
     }
@@ -97,8 +121,8 @@ Result<> Sampling::run() {
 void Sampling::halt() {
     if (!is_running_) return;
     want_markers(false);
-    open_at_.reset();
-    if (engine_) engine_->halt();
+    start_at_.reset();
+    if (choice_.engine) choice_.engine->stop();
     used_ = usage();
     is_running_ = false;
     drain_markers(tracker_, process_.event.pid);
@@ -108,7 +132,7 @@ Result<> Sampling::set_rate(double rate) {
     bool was_running = is_running_;
     auto restart_at = [&](double wanted) {
         rate_ = wanted;
-        interval_ = choose_interval();
+        apply_rate();
         begin_segment();
         return was_running ? run() : Result<>();
     };
@@ -120,32 +144,37 @@ Result<> Sampling::set_rate(double rate) {
 }
 
 bool Sampling::keep_to_budget() {
-    if (!is_running_ || !engine_) return false;
-    borrowed_time_ += engine_->take_borrowed_time();
-    if (!budget_.update(monotonic_now(), library_cpu_time() + borrowed_time_, rate_of(interval_)))
+    if (!is_running_ || !has_started_ || !choice_.engine) return false;
+    borrowed_time_ += choice_.engine->take_borrowed_time();
+    if (!budget_.update(monotonic_now(), library_cpu_time() + borrowed_time_, rate_of(interval())))
         return false;
     std::ignore = set_rate(rate_);
-    tell_of_budget();
+    note_budget();
     return true;
 }
 
-void Sampling::tell_of_budget() {
+void Sampling::note_budget() {
     if (budget_.divisor() > 1) tracker_.sink().write(journal::NoteEvent{budget_.warning()});
 }
 
 Nanoseconds Sampling::poll() {
     if (!is_running_) return in_process::kForever;
     drain_markers(tracker_, process_.event.pid);
-    if (!settings_.samples_cpu || choice_.is_none) return in_process::kForever;
-    if (open_at_ && monotonic_now() < *open_at_) return *open_at_;
-    Result<> status = open_at_ ? start_engine() : Result<>();
-    if (choice_.is_provisional && monotonic_now() >= choose_again_at_) {
-        if (auto lasting = choose_engine(settings_, false)) status = change_to(*lasting);
+    if (!samples_cpu()) return in_process::kForever;
+    if (start_at_ && monotonic_now() < *start_at_) return *start_at_;
+    Result<> status = start_at_ ? start_engine() : Result<>();
+    if (is_provisional() && monotonic_now() >= choose_again_at_) {
+        if (auto lasting = choose_engine(settings_, request_))
+            status = change_to(*std::move(lasting));
     }
-    Nanoseconds next = engine_->poll();
-    if (const char* reason = engine_->shortcoming()) {
-        status = change_to({.reason = reason});
-        next = engine_->poll();
+    // The worker does its own waiting, on the doorbell.
+    auto poll_engine = [&] {
+        return choice_.engine ? choice_.engine->poll(-1, 0) : in_process::kForever;
+    };
+    Nanoseconds next = poll_engine();
+    if (auto obstacle = choice_.engine ? choice_.engine->shortcoming() : std::nullopt) {
+        status = fall_back(*obstacle);
+        next = poll_engine();
     }
     if (!status)
         tracker_.sink().write(journal::NoteEvent{"sampling stopped: " + status.error().message});
@@ -154,7 +183,7 @@ Nanoseconds Sampling::poll() {
 
 void Sampling::drain() {
     drain_markers(tracker_, process_.event.pid);
-    if (engine_) engine_->drain();
+    if (choice_.engine) choice_.engine->flush();
 }
 
 void Sampling::begin_period() {
@@ -164,7 +193,7 @@ void Sampling::begin_period() {
     total_at_run_ = host_usage();
     tracker_.modules().release_unmapped();
     begin_segment();
-    tell_of_budget();
+    note_budget();
 }
 
 journal::UsageEvent Sampling::usage() const {

@@ -1,20 +1,23 @@
 #pragma once
 
-#include "lib/core/engines.hpp"
+#include "lib/core/engine_choice.hpp"
 #include "session/budget.hpp"
 
 namespace sonde::lib {
 
-/// Chooses an engine, drives it, and changes to the other when that serves the program better.
+/// Drives an engine and owns its tracker. Under the automatic choice, it changes the engine when
+/// another serves the program better.
 class Sampling {
 public:
-    /// It begins halted.
-    Sampling(const Settings& settings, Choice choice, journal::EventSink& sink);
+    /// It begins halted. `choice` is the outcome of `request`. It has no engine if none can run any
+    /// more, as after chroot, and only the samples so far are still to be handed out.
+    Sampling(const Settings& settings, engines::Request request, engines::Choice choice,
+             journal::EventSink& sink);
     Sampling(const Sampling&) = delete;
     Sampling& operator=(const Sampling&) = delete;
     ~Sampling();
 
-    /// These do nothing if it is so already.
+    /// These do nothing if it is running, or halted, already.
     Result<> run();
     void halt();
     /// After a failure it goes on at the old rate.
@@ -37,31 +40,38 @@ public:
 
     tracking::Tracker& tracker() { return tracker_; }
     tracking::Tracker::Process& process() { return process_; }
-    const Choice& choice() const { return choice_; }
-    Nanoseconds interval() const { return interval_; }
+    const engines::Choice& choice() const { return choice_; }
+    Nanoseconds interval() const;
 
 private:
     journal::RecordingEvent describe() const;
-    Nanoseconds choose_interval() const;
-    void tell_of_budget();
+    bool samples_cpu() const { return settings_.samples_cpu && choice_.engine; }
+    /// Whether the choice holds only until the process has shown that it stays.
+    bool is_provisional() const;
+    /// Gives the engine, which must be stopped, the rate that the budget allows.
+    void apply_rate();
+    void note_budget();
     Result<> start_engine();
-    Result<> change_to(Choice choice);
+    Result<> change_to(engines::Choice choice);
+    /// Rejects the engine for `obstacle`, and starts the next candidate.
+    Result<> fall_back(engines::Obstacle obstacle);
 
     const Settings& settings_;
-    Choice choice_;
+    engines::Request request_;
+    engines::Choice choice_;
     double rate_;
     session::Budget budget_;
     /// What the engines have used on the host's threads.
     Nanoseconds borrowed_time_ = 0;
-    Nanoseconds interval_;
     Nanoseconds start_;
     Nanoseconds wall_start_;
     tracking::Tracker tracker_;
     tracking::Tracker::Process& process_;
-    std::unique_ptr<engines::Engine> engine_;
+    /// Whether an engine has ever been started.
+    bool has_started_ = false;
     bool is_running_ = false;
-    /// When to open perf_event, if that has been put off.
-    std::optional<Nanoseconds> open_at_;
+    /// When to start the engine, if that has been put off.
+    std::optional<Nanoseconds> start_at_;
     Nanoseconds choose_again_at_;
     /// The host's use in this period until the last halt, and its total when it last began to run.
     journal::UsageEvent used_;

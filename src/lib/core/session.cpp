@@ -18,16 +18,18 @@ Result<> Session::start() {
     library_time_at_start_ = library_cpu_time();
     bool may_be_brief = !owes_file_ && !output_files_.handover;
     Handover earlier = std::exchange(output_files_.handover, std::nullopt).value_or(Handover{});
-    Result<Choice> chosen = with_status(SONDE_ERROR_SYSTEM, choose_engine(settings_, may_be_brief));
+    engines::Request request = request_for(settings_, in_process::own_pid(), may_be_brief);
+    auto chosen = with_status(SONDE_ERROR_SYSTEM, choose_engine(settings_, request));
     if (!chosen && earlier.journal.empty()) return chosen.error();
-    Choice choice = chosen ? *chosen : Choice{.is_none = true};
     SONDE_ASSIGN(journal_, with_status(SONDE_ERROR_OUTPUT, output_files_.open_journal()));
     SONDE_ASSIGN(journal::UsageEvent used,
                  with_status(SONDE_ERROR_OUTPUT, earlier.replay(*journal_)));
     counts_ = earlier.counts;
-    sampling_.emplace(settings_, choice, static_cast<journal::EventSink&>(*this));
+    sampling_.emplace(settings_, std::move(request),
+                      chosen ? std::move(*chosen) : engines::Choice{},
+                      static_cast<journal::EventSink&>(*this));
     sampling_->begin_with_usage(used);
-    if (choice.is_none) {
+    if (!chosen) {
         sample_heap(nullptr);
         note("sampling stopped: " + chosen.error().message);
     } else if (settings_.heap_interval != 0) {
@@ -234,8 +236,11 @@ sonde_stats Session::stats() {
         stats.heap_samples = ledger.sample_count();
         stats.heap_live_bytes = static_cast<uint64_t>(ledger.live_bytes());
     }
-    stats.engine = sampling_->choice().engine;
-    stats.engine_reason = sampling_->choice().reason;
+    // Without an engine, the counts still name the last one.
+    if (const engines::Choice& choice = sampling_->choice(); choice.engine) {
+        stats.engine = number_of(*choice.kind);
+        stats.engine_reason = reason_for(choice);
+    }
     stats.paused = is_paused_ ? 1 : 0;
     stats.rate = settings_.samples_cpu ? rate_of(sampling_->interval()) : 0;
     stats.cut_stacks += sampling_->tracker().cut_count();

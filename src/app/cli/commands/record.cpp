@@ -5,7 +5,8 @@
 #include "app/cli/program_files.hpp"
 #include "app/cli/shared_options.hpp"
 #include "app/launch/command.hpp"
-#include "app/record/capture/engine_choice.hpp"
+#include "app/record/engine_choice.hpp"
+#include "app/record/engines.hpp"
 #include "app/record/recording.hpp"
 #include "base/poisson.hpp"
 #include "formats/catalog/catalog.hpp"
@@ -16,6 +17,18 @@ namespace sonde::cli {
 namespace {
 
 constexpr int kHighestRate = 1'000'000;
+
+/// "auto" and this system's engines, and then the other systems', so that naming one of those gets
+/// a better message than a misspelling.
+std::vector<std::string> engine_names() {
+    std::vector<std::string> names{"auto"};
+    for (std::string_view name : record::engines_for(engines::Measure::kTime))
+        names.emplace_back(name);
+    for (std::string_view name : {"perf", "signal", "timer", "etw"}) {
+        if (std::ranges::count(names, name) == 0) names.emplace_back(name);
+    }
+    return names;
+}
 
 class Record final : public Subcommand {
 public:
@@ -53,8 +66,7 @@ public:
               Size{&options_.heap_interval}},
              {"--heap-mmap", "", "Count the command's own anonymous mappings as heap",
               &options_.counts_mappings},
-             {"--engine", "NAME", "How to sample",
-              Choice{&engine_, {record::kEngineNames.begin(), record::kEngineNames.end()}}},
+             {"--engine", "NAME", "How to sample", Choice{&engine_, engine_names()}},
              {"--provider", "NAME",
               "With ETW, mark this provider's events: NAME or GUID[:KEYWORDS[:LEVEL]] (repeatable)",
               Texts{&options_.providers}},
@@ -112,10 +124,8 @@ public:
                     options_.output, formats::known_endings(), formats::kJournalEnding),
                 kUsageError);
         }
-        options_.engine = static_cast<record::Engine>(
-            std::ranges::find(record::kEngineNames, engine_) - record::kEngineNames.begin());
-        if (options_.engine != record::Engine::kAuto &&
-            std::ranges::count(record::system_engines(), options_.engine) == 0)
+        if (engine_ != "auto") options_.engine = engine_;
+        if (!engine_can_record(engines::Measure::kTime))
             return console.fail(format("this system has no {} engine", engine_), kUsageError);
         if (Result<> chosen_rates = choose_rates(chosen); !chosen_rates)
             return console.fail(chosen_rates.error().message, kUsageError);
@@ -141,6 +151,12 @@ public:
     }
 
 private:
+    /// True for the automatic choice.
+    bool engine_can_record(engines::Measure measure) const {
+        return options_.engine.empty() ||
+               std::ranges::count(record::engines_for(measure), options_.engine) != 0;
+    }
+
     Result<> check_replaced_file() const {
         const std::string& output = options_.output;
         if (options_.rotation != 0) return {};
@@ -187,9 +203,9 @@ private:
                 "--heap needs a command to start, since it must be loaded before the first "
                 "allocation");
         if (options_.records_waits) return fail("--heap and --off-cpu need a recording each");
-        if (options_.engine != record::Engine::kAuto && options_.engine != record::heap_engine())
+        if (!engine_can_record(engines::Measure::kHeap))
             return fail("--heap samples the CPU with the {} engine, not with {}",
-                        record::kEngineNames[raw(record::heap_engine())], engine_);
+                        record::engines_for(engines::Measure::kHeap).front(), engine_);
         if (options_.heap_interval == 0) options_.heap_interval = poisson::kDefaultHeapInterval;
         if (options_.heap_interval > poisson::kMaxHeapInterval)
             return fail("--heap-interval is at most {}", size_text(poisson::kMaxHeapInterval));
@@ -203,11 +219,10 @@ private:
         if (period_ != 0 && rate_ >= 0) return fail("give --count or --rate, not both");
         if (has_heap_ || options_.records_waits)
             return fail("-e, --heap and --off-cpu need a recording each");
-        if (options_.engine != record::Engine::kAuto && options_.engine != record::Engine::kPerf)
+        if (!engine_can_record(engines::Measure::kEvents))
             return fail("only the perf engine samples on events");
         if (ruby_flags_.is_asked_for())
             return fail("-e cannot show Ruby's frames, so leave one of them out");
-        options_.engine = record::Engine::kPerf;
         options_.event = events_[0];
         options_.period = static_cast<uint64_t>(period_);
         options_.has_rate = rate_ >= 0;
@@ -216,10 +231,12 @@ private:
 
     Result<> choose_ruby() {
         SONDE_ASSIGN(options_.ruby, ruby_flags_.settle());
-        bool cannot_stop = has_heap_ || options_.engine == record::Engine::kPerf;
+        bool cannot_stop =
+            has_heap_ || !options_.event.empty() ||
+            (!options_.engine.empty() && !record::reads_live_memory(options_.engine));
         if (cannot_stop && ruby_flags_.is_asked_for())
             return fail("{} cannot show Ruby's frames, so leave one of them out",
-                        has_heap_ ? "--heap" : "--engine perf");
+                        has_heap_ ? "--heap" : "--engine " + engine_);
         // Nobody has asked for the threads of a whole system to be stopped.
         if (cannot_stop || (options_.whole_system && !ruby_flags_.is_asked_for()))
             options_.ruby.mode = ruby::Mode::kOff;

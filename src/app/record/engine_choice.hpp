@@ -1,0 +1,26 @@
+#pragma once
+
+#include "app/record/options.hpp"
+#include "engines/choice.hpp"
+
+/// Turns the command's options into a request for an engine, and the outcome into sentences.
+namespace sonde::record {
+
+/// It refers to `options`, and has no launcher yet.
+engines::Request request_for(const Options& options);
+
+/// Opens the engine that was named, or the best that works, and says why if that is not the first
+/// choice. The result has an engine.
+Result<engines::Choice> choose_engine(const Options& options, engines::Launcher& launcher,
+                                      Feedback& feedback);
+
+/// The names of this system's engines that can record `measure`, each once.
+std::vector<std::string_view> engines_for(engines::Measure measure);
+/// Whether the engine of that name can read a process's memory at the moment of a sample.
+bool reads_live_memory(std::string_view engine);
+
+/// For `check_options` on the other systems. The first also turns Ruby's frames off.
+Result<> refuse_linux_options(Options& options);
+Result<> refuse_windows_options(const Options& options);
+
+}  // namespace sonde::record

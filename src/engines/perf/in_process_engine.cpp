@@ -1,0 +1,198 @@
+#include "engines/perf/in_process_engine.hpp"
+
+#include <sys/syscall.h>
+
+#include <cerrno>
+
+#include "engines/perf/events.hpp"
+#include "in_process/signals/seccomp.hpp"
+#include "in_process/signals/system_call.hpp"
+#include "in_process/state/threads.hpp"
+#include "in_process/walking/code_map.hpp"
+#include "tracking/system.hpp"
+
+namespace sonde::engines {
+namespace {
+
+/// A new thread runs a whole period before its first sample, so each exit hides about one sample.
+/// Threads count as too short after kFewestExits exits, if there is one in kSamplesPerExit samples.
+constexpr size_t kFewestExits = 3;
+constexpr size_t kSamplesPerExit = 10;
+constexpr Nanoseconds kHalfLife = 10 * kSecond;
+constexpr Nanoseconds kPeriodForShortThreads = kMillisecond / 2;
+
+}  // namespace
+
+Opened InProcessPerfEngine::open(const Request& request, Feedback& /*feedback*/) {
+    bool has_fallback = request.is_automatic();
+    if (has_fallback && in_process::has_filter())
+        return Refusal(Obstacle::kSeccomp, fail("a seccomp filter may forbid perf_event_open"));
+    if (!in_process::may_call(SYS_perf_event_open))
+        return Refusal(Obstacle::kSeccomp, fail("a seccomp filter forbids perf_event_open"));
+    // A child that serves one request would be gone before perf's first sample.
+    if (has_fallback && request.may_be_brief)
+        return Refusal(Obstacle::kShortProcess, fail("the process may exit before a sample"));
+    if (!in_process::can_list_threads())
+        return Refusal(Obstacle::kHiddenThreads, fail("/proc belongs to another pid namespace"));
+    perf::Kernel& kernel = perf::Kernel::system();
+    Result<bool> samples_kernel = probe_in_process_perf(kernel);
+    if (!samples_kernel) return Refusal(Obstacle::kDenied, samples_kernel.error());
+    InProcessPerfOptions options{interval_of(request.rate), *samples_kernel, has_fallback};
+    if (Result<> fits = check_in_process_budget(options, kernel); !fits)
+        return Refusal(Obstacle::kOverBudget, fits.error());
+    return std::make_unique<InProcessPerfEngine>(request.pids.front(), options, kernel);
+}
+
+InProcessPerfEngine::InProcessPerfEngine(uint32_t pid, InProcessPerfOptions options,
+                                         perf::Kernel& kernel)
+    : pid_(pid), options_(options), kernel_(kernel) {
+    set_interval(options.period);
+}
+
+InProcessPerfEngine::~InProcessPerfEngine() { in_process::keep_slots_since(in_process::kForever); }
+
+void InProcessPerfEngine::describe(journal::RecordingEvent& recording) const {
+    recording.interval = interval_;
+    recording.engine = format("perf, CPU clock at {:.5g} Hz", rate_of(interval_));
+    recording.samples_kernel = options_.samples_kernel;
+}
+
+void InProcessPerfEngine::set_interval(Nanoseconds wanted) {
+    Feedback silent;
+    interval_ = choose_interval(rate_of(wanted), kernel_, silent);
+}
+
+Result<> InProcessPerfEngine::start(tracking::Tracker& tracker) {
+    if (tracker_ == nullptr) {
+        tracker_ = &tracker;
+        process_ = tracker.find(pid_);
+        translator_.emplace(tracker);
+        clock_offset_ = clock_offset(kernel_);
+        label_clock_.emplace();
+        next_halving_ = monotonic_now() + kHalfLife;
+    }
+    thinning_ = Thinning(has_short_threads_ ? static_cast<uint64_t>(std::max<Nanoseconds>(
+                                                  interval_ / kPeriodForShortThreads, 1))
+                                            : 1);
+    options_.period = interval_ / static_cast<Nanoseconds>(thinning_.run());
+    Nanoseconds began = monotonic_now();
+    auto opened = open_in_process_events(options_, kernel_);
+    if (!opened && options_.has_fallback)
+        shortcoming_ = opened.error().code == EACCES ? Obstacle::kDenied : Obstacle::kOverBudget;
+    SONDE_ASSIGN(events_, std::move(opened));
+    in_process::keep_slots_since(began);
+    merger_ = {};
+    for (perf::Event& ring : events_->rings)
+        merger_.add(ring, kRecordOverhead + events_->stack_copy, true);
+    counted_event_.clear();
+    // What is mapped from here on is reported, and replayed over this scan.
+    tracker_->end_blind_spell(0);
+    tracker_->rescan(*process_, tracking::scan_mappings(process_->event.pid));
+    process_->trusted_from = 0;
+    for (const tracking::Mapping& mapping : process_->space.mappings()) {
+        if (in_process::is_lasting(mapping)) process_->lasting.map(mapping);
+    }
+    tracker_->keep_threads(*process_, in_process::host_threads(), began);
+    next_read_ = monotonic_now() + events_->read_every;
+    return {};
+}
+
+void InProcessPerfEngine::stop() {
+    if (!events_) return;
+    events_->sources.clear();
+    drain();
+    events_.reset();
+    in_process::keep_slots_since(in_process::kForever);
+}
+
+Nanoseconds InProcessPerfEngine::poll(int /*wake*/, Nanoseconds /*timeout*/) {
+    if (!events_) return in_process::kForever;
+    Nanoseconds now = monotonic_now();
+    if (now < next_read_) return next_read_;
+    drain();
+    weigh_exits(now);
+    if (has_short_threads_ && !options_.has_fallback && thinning_.run() == 1 &&
+        interval_ >= 2 * kPeriodForShortThreads) {
+        stop();
+        if (Result<> faster = start(*tracker_); !faster) {
+            tracker_->sink().write(
+                journal::NoteEvent{"sampling stopped: " + faster.error().message});
+            return in_process::kForever;
+        }
+    }
+    return next_read_ = (now / events_->read_every + 1) * events_->read_every;
+}
+
+std::optional<Nanoseconds> InProcessPerfEngine::flush() {
+    drain();
+    return monotonic_now();
+}
+
+void InProcessPerfEngine::drain() {
+    if (!events_) return;
+    Nanoseconds began = monotonic_now();
+    label_clock_->calibrate();
+    merger_.drain(*this);
+    if (std::exchange(saw_gap_, false)) tracker_->end_blind_spell(monotonic_now());
+    in_process::keep_slots_since(began);
+}
+
+void InProcessPerfEngine::on_gap(size_t /*ring*/) {
+    saw_gap_ = true;
+    tracker_->begin_blind_spell();
+}
+
+void InProcessPerfEngine::on_record(size_t ring, const perf::Record& record, uint64_t time) {
+    perf::Decoded decoded = perf::decode(record, events_->rings[ring].layout());
+    Nanoseconds when = static_cast<Nanoseconds>(time) + clock_offset_;
+    const auto* fork = std::get_if<perf::Fork>(&decoded);
+    if (auto* sample = std::get_if<perf::Sample>(&decoded)) {
+        sample->time = static_cast<uint64_t>(when);
+        on_sample(*sample, ring);
+    } else if (const auto* lost = std::get_if<perf::Lost>(&decoded)) {
+        tracker_->sink().write(journal::LossEvent{
+            journal::LossCause::kRingFull, (lost->count + thinning_.run() - 1) / thinning_.run()});
+    } else if (const auto* throttle = std::get_if<perf::Throttle>(&decoded)) {
+        if (throttle->stopped)
+            tracker_->sink().write(journal::LossEvent{journal::LossCause::kThrottled, 1});
+    } else if (fork == nullptr || fork->pid == process_->event.pid) {
+        if (const auto* exit = std::get_if<perf::Exit>(&decoded)) on_exit(exit->tid);
+        translator_->change(decoded, when);
+    }
+}
+
+void InProcessPerfEngine::on_exit(uint32_t tid) {
+    for (size_t ring = 0; ring < events_->rings.size(); ring++) counted_event_.erase({tid, ring});
+    recent_exits_++;
+}
+
+void InProcessPerfEngine::weigh_exits(Nanoseconds now) {
+    if (now >= next_halving_) {
+        next_halving_ = now + kHalfLife;
+        recent_exits_ -= recent_exits_ / 2;
+        recent_samples_ /= 2;
+    }
+    if (recent_exits_ < kFewestExits || recent_exits_ * kSamplesPerExit < recent_samples_) return;
+    has_short_threads_ = true;
+    if (options_.has_fallback) shortcoming_ = Obstacle::kShortThreads;
+}
+
+void InProcessPerfEngine::on_sample(const perf::Sample& sample, size_t ring) {
+    if (sample.pid != process_->event.pid) return;
+    if (counted_event_.try_emplace({sample.tid, ring}, sample.id).first->second != sample.id ||
+        !thinning_.keeps_next())
+        return;
+    recent_samples_++;
+    auto time = static_cast<Nanoseconds>(sample.time);
+    std::optional<std::string_view> labels = "";
+    if (const in_process::ThreadSlot* slot = in_process::slot_at(sample.tid, time))
+        labels = slot->labels.read(label_clock_->stamp_at(time), labels_);
+    if (!labels) {
+        tracker_->sink().write(journal::LossEvent{journal::LossCause::kLabels, 1});
+        if (options_.has_fallback) shortcoming_ = Obstacle::kFastLabels;
+    }
+    translator_->sample(sample, {interval_}, static_cast<uint32_t>(events_->cpus[ring]),
+                        labels.value_or(""));
+}
+
+}  // namespace sonde::engines

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "engines/engine.hpp"
+#include "engines/perf/in_process_events.hpp"
+#include "engines/perf/merger.hpp"
+#include "engines/perf/thinning.hpp"
+#include "engines/perf/translator.hpp"
+#include "in_process/state/label_clock.hpp"
+#include "in_process/state/labels.hpp"
+
+namespace sonde::engines {
+
+/// Samples its own process with perf_event: the host gets no signal, and runs none of our code.
+class InProcessPerfEngine final : public Engine, private RingMerger::Reader {
+public:
+    /// It opens no event yet: `start` does.
+    static Opened open(const Request& request, Feedback& feedback);
+    InProcessPerfEngine(uint32_t pid, InProcessPerfOptions options, perf::Kernel& kernel);
+    ~InProcessPerfEngine() override;
+
+    void describe(journal::RecordingEvent& recording) const override;
+    Result<> start(tracking::Tracker& tracker) override;
+    Nanoseconds poll(int wake, Nanoseconds timeout) override;
+    void stop() override;
+    Nanoseconds interval() const override { return interval_; }
+    void set_interval(Nanoseconds wanted) override;
+    std::optional<Nanoseconds> flush() override;
+    std::optional<Obstacle> shortcoming() const override { return shortcoming_; }
+
+private:
+    void drain();
+    void on_record(size_t ring, const perf::Record& record, uint64_t time) override;
+    void on_gap(size_t ring) override;
+    void on_sample(const perf::Sample& sample, size_t ring);
+    void on_exit(uint32_t tid);
+    void weigh_exits(Nanoseconds now);
+
+    uint32_t pid_;
+    /// Null until the first start.
+    tracking::Tracker* tracker_ = nullptr;
+    tracking::Tracker::Process* process_ = nullptr;
+    InProcessPerfOptions options_;
+    perf::Kernel& kernel_;
+    std::optional<PerfTranslator> translator_;
+    Nanoseconds clock_offset_ = 0;
+    std::optional<in_process::LabelClock> label_clock_;
+    in_process::ThreadLabels::Packed labels_{};
+    std::optional<InProcessEvents> events_;
+    RingMerger merger_;
+    Nanoseconds interval_ = 0;
+    Nanoseconds next_read_ = 0;
+    bool saw_gap_ = false;
+    /// A thread born while we attached may have two events on a CPU. This is the one that counts.
+    HashMap<std::pair<uint32_t, size_t>, uint64_t> counted_event_;
+    size_t recent_exits_ = 0;
+    size_t recent_samples_ = 0;
+    Nanoseconds next_halving_ = 0;
+    bool has_short_threads_ = false;
+    Thinning thinning_;
+    std::optional<Obstacle> shortcoming_;
+};
+
+}  // namespace sonde::engines
