@@ -13,6 +13,8 @@ sonde_layer(perf ONLY_LINUX)
 sonde_layer(tracking USES base journal os object unwind)
 sonde_layer(tracking/side_files USES base journal os tracking NOT_LINUX home_absent.cpp)
 sonde_layer(runtimes/ruby USES base unwind tracking)
+sonde_layer(decoders/perf USES os unwind perf tracking ONLY_LINUX)
+sonde_layer(decoders/etl USES base journal object tracking)
 sonde_layer(in_process/signals USES base ONLY_LINUX)
 sonde_layer(in_process/state USES base os in_process/signals)
 sonde_layer(in_process/walking
@@ -119,9 +121,9 @@ sonde_layer(debuginfo
     LINKS ${sonde_debug_libraries} $<$<BOOL:${SONDE_WITH_LLVM}>:sonde_llvm>)
 # LLVM and libdw declare the same names for DWARF's constants.
 set_source_files_properties(debuginfo/readers/llvm_debug_info.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-sonde_layer(import/etl USES base object tracking profile)
+sonde_layer(import/etl USES decoders/etl profile)
 sonde_layer(import/perf_data
-    USES base os object unwind perf tracking tracking/side_files engines/perf profile
+    USES base os object unwind perf tracking tracking/side_files decoders/perf profile
     ONLY_LINUX
     LINKS ${SONDE_ZSTD})
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <tuple>  // For std::ignore, which discards a Result on purpose.
 #include <utility>
 #include <variant>
@@ -32,6 +33,20 @@ struct Error {
     /// The operating system's error number, or 0 where the system reported none.
     int code = 0;
     Cause cause = Cause::kOther;
+    /// Where `reason()` begins in the message. `within` sets it.
+    uint32_t reason_offset = 0;
+
+    /// The same error, with the message "CONTEXT: MESSAGE".
+    Error within(std::string_view context) const {
+        std::string head = std::string(context) + ": ";
+        return {head + message, code, cause, static_cast<uint32_t>(head.size())};
+    }
+    /// What the last `within` added, such as an event's name; empty if there was none.
+    std::string_view context() const {
+        return std::string_view(message).substr(0, reason_offset == 0 ? 0 : reason_offset - 2);
+    }
+    /// The message without that context.
+    std::string_view reason() const { return std::string_view(message).substr(reason_offset); }
 };
 
 /// A value or the Error that prevented it. Test it before taking either.

@@ -8,9 +8,7 @@ Error system_error(std::string_view what, int code) {
     return {format("{}: {}", what, std::generic_category().message(code)), code};
 }
 
-Error within(std::string_view context, const Error& cause) {
-    return {format("{}: {}", context, cause.message), cause.code, cause.cause};
-}
+Error within(std::string_view context, const Error& cause) { return cause.within(context); }
 
 Result<uint64_t> parse_size(std::string_view name, std::string_view text) {
     size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());

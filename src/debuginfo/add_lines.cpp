@@ -21,12 +21,10 @@ std::vector<Use> survey(const Profile& profile) {
         Index library = profile.functions[frame.function].library;
         if (library == kNone || frame.address == Frame::kNoAddress) continue;
         Use& use = uses[library];
-        bool is_unnamed =
-            profile.lacks_symbols && is_address(profile.function_name(frame.function));
-        if (is_unnamed || frame.category != Category::kKernel)
+        if (frame.is_unnamed || frame.category != Category::kKernel)
             use.addresses.intern(raw(frame.address));
         use.has_lines = use.has_lines || frame.line != 0 || frame.inline_depth != 0;
-        use.lacks_names = use.lacks_names || is_unnamed;
+        use.lacks_names = use.lacks_names || frame.is_unnamed;
     }
     return uses;
 }

@@ -1,7 +1,8 @@
 #include "export/credentials.hpp"
 
 #include <algorithm>
-#include <boost/beast/core/detail/base64.hpp>
+#include <boost/archive/iterators/base64_from_binary.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
 
 #include "os/environment.hpp"
 #include "os/files/file.hpp"
@@ -12,9 +13,10 @@ namespace {
 constexpr size_t kLongestSecret = 8 * kKiB;
 
 std::string to_base64(std::string_view text) {
-    namespace base64 = boost::beast::detail::base64;
-    std::string encoded(base64::encoded_size(text.size()), '=');
-    base64::encode(encoded.data(), text.data(), text.size());
+    namespace iterators = boost::archive::iterators;
+    using Encoder = iterators::base64_from_binary<iterators::transform_width<const char*, 6, 8>>;
+    std::string encoded(Encoder(text.data()), Encoder(text.data() + text.size()));
+    encoded.resize((encoded.size() + 3) / 4 * 4, '=');
     return encoded;
 }
 

@@ -14,7 +14,7 @@ public:
 
     /// The value of the header Authorization, or nothing.
     const std::string& header() const { return header_; }
-    /// For a server's words, which may repeat the request.
+    /// Masks the secrets in a server's reply, which may repeat the request.
     std::string hidden_in(std::string text) const;
 
 private:

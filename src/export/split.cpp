@@ -1,8 +1,7 @@
 #include "export/split.hpp"
 
-#include "formats/pprof/comments.hpp"
+#include "export/excerpt.hpp"
 #include "formats/pprof/pprof.hpp"
-#include "formats/pprof/schema.hpp"
 #include "journal/labels.hpp"
 #include "os/clock.hpp"
 #include "os/files/file.hpp"
@@ -18,28 +17,32 @@ using profile::Profile;
 
 constexpr size_t kMaxSampleLabels = 10;
 
+/// The metrics that go to the server together.
+struct Kind {
+    std::string name;
+    /// Their indexes in the profile.
+    std::vector<Index> columns;
+    /// The same, under names that the server accepts.
+    std::vector<Metric> metrics;
+};
+
 std::vector<Kind> kinds_of(const Profile& profile) {
-    Kind memory{"memory",
-                {},
-                std::string(formats::pprof::kHeapPeriod),
-                Metric::Unit::kBytes,
-                static_cast<int64_t>(profile.recording.heap_interval)};
-    // The server sums over time, which would make nonsense of peaks.
-    for (auto [ours, theirs] : std::span(formats::pprof::kMetricNames).first(4)) {
-        if (Index metric = profile.metric_named(ours); metric != kNone)
-            memory.columns.emplace_back(metric, theirs);
+    using enum profile::HeapMetric;
+    Kind memory{"memory"};
+    profile::HeapColumns heap(profile);
+    // Peaks are left out: the server sums over time, which would make nonsense of them.
+    for (profile::HeapMetric which : {kAllocObjects, kAllocBytes, kLiveObjects, kLiveBytes}) {
+        if (!heap.has(which)) continue;
+        memory.columns.push_back(heap.column(which));
+        memory.metrics.push_back(profile.metrics[heap.column(which)]);
     }
     std::vector<Kind> kinds;
     if (!memory.columns.empty()) kinds.push_back(std::move(memory));
     for (Index i = 0; i < profile.metrics.size(); i++) {
-        const Metric& metric = profile.metrics[i];
-        std::string name = plain_name(metric.name);
-        if (!is_heap_metric(metric))
-            kinds.push_back({name == "cpu" ? "process_cpu" : name,
-                             {{i, name}},
-                             name,
-                             metric.unit,
-                             metric.interval});
+        Metric metric = profile.metrics[i];
+        if (is_heap_metric(metric)) continue;
+        metric.name = plain_name(metric.name);
+        kinds.push_back({metric.name == "cpu" ? "process_cpu" : metric.name, {i}, {metric}});
     }
     return kinds;
 }
@@ -49,7 +52,7 @@ std::string label_value(std::string_view text) {
     return printable(text.substr(0, kMaxLabelSize / kLongestEscape));
 }
 
-/// Whose samples are.
+/// The labels that say whose a sample is: those of its series, and its own.
 struct Owner {
     Labels series;
     Labels sample;
@@ -77,8 +80,8 @@ Owner owner_of(const profile::Process& process, std::string_view packed, const L
     return owner;
 }
 
-/// The sums of one series, by the samples' labels and then by their stacks.
-using Sums = std::map<Labels, std::map<Index, std::vector<int64_t>>>;
+/// The sums of one series, by the samples' packed labels and then by their stacks.
+using Sums = std::map<std::string, std::map<Index, std::vector<int64_t>>>;
 
 std::map<Labels, Sums> sum_up(const Profile& profile, const Kind& kind, const Labels& given) {
     std::map<Labels, Sums> all;
@@ -86,64 +89,107 @@ std::map<Labels, Sums> sum_up(const Profile& profile, const Kind& kind, const La
     for (const profile::Thread& thread : profile.threads) {
         const profile::Samples& samples = thread.samples;
         for (size_t row = 0; row < samples.stack.size(); row++) {
-            if (std::ranges::all_of(kind.columns, [&](const auto& column) {
-                    return samples.values[column.first][row] == 0;
-                }))
+            if (std::ranges::all_of(kind.columns,
+                                    [&](Index column) { return samples.values[column][row] == 0; }))
                 continue;
             auto*& place = places[{thread.process, samples.labels_at(row)}];
             if (place == nullptr) {
                 Owner owner = owner_of(profile.processes[thread.process],
                                        profile.label_sets[samples.labels_at(row)], given);
-                place = &all[owner.series][owner.sample];
+                std::string packed;
+                for (const auto& [key, value] : owner.sample)
+                    journal::append_label(packed, {key, value});
+                place = &all[owner.series][packed];
             }
             std::vector<int64_t>& sums = (*place)[samples.stack[row]];
             sums.resize(kind.columns.size());
             for (size_t i = 0; i < sums.size(); i++)
-                sums[i] += samples.values[kind.columns[i].first][row];
+                sums[i] += samples.values[kind.columns[i]][row];
         }
     }
     return all;
 }
 
-/// What a part says of how far it can be trusted. Only the first has the counts of losses, so that
-/// they add up.
-std::vector<std::string> comments_on(const profile::Recording& recording, bool is_first) {
+/// What a part says of how far it can be trusted. Only a profile's first part has the counts of
+/// losses, so that they add up.
+profile::Recording describe_part(const profile::Recording& whole, const Series& series,
+                                 bool is_first) {
     constexpr size_t kMaxWarnings = 10;
     constexpr size_t kMaxWarningSize = 400;
-    Profile facts;
-    facts.recording.engine = recording.engine.substr(0, kMaxWarningSize);
-    facts.recording.samples_kernel = recording.samples_kernel;
-    if (is_first) facts.recording.losses = recording.losses;
-    size_t kept = std::min(recording.warnings.size(), kMaxWarnings);
-    for (const std::string& warning : std::span(recording.warnings).first(kept))
-        facts.recording.warn(warning.substr(0, kMaxWarningSize));
-    if (size_t rest = recording.warnings.size() - kept; rest != 0)
-        facts.recording.warnings.back() = "and " + counted(rest + 1, "more warning");
-    return formats::pprof::write_comments(facts, {});
+    profile::Recording part{.engine = whole.engine.substr(0, kMaxWarningSize),
+                            .method = whole.method,
+                            .wall_start = series.time,
+                            .duration = series.duration,
+                            .samples_kernel = whole.samples_kernel};
+    if (is_first) part.losses = whole.losses;
+    size_t kept = std::min(whole.warnings.size(), kMaxWarnings);
+    for (const std::string& warning : std::span(whole.warnings).first(kept))
+        part.warn(warning.substr(0, kMaxWarningSize));
+    if (size_t rest = whole.warnings.size() - kept; rest != 0)
+        part.warnings.back() = "and " + counted(rest + 1, "more warning");
+    return part;
 }
 
-Result<> write_parts(const Profile& profile, const Kind& kind, const Sums& sums, Series series,
-                     uint64_t size, std::vector<Part>& parts) {
-    // For what `finish` adds.
-    uint64_t reserved = 128;
-    for (const auto& [key, value] : series.labels) reserved += key.size() + value.size() + 2;
-    std::vector<std::string> comments = comments_on(profile.recording, parts.empty());
-    for (const std::string& comment : comments) reserved += comment.size() + 16;
-    std::vector<PartWriter> writers;
-    for (const auto& [labels, stacks] : sums) {
-        for (const auto& [stack, values] : stacks) {
-            while (writers.empty() || !writers.back().add(stack, labels, values))
-                writers.emplace_back(profile, kind, size - std::min(reserved, size / 2));
+/// Writes the sums of one series as parts that each fit in a request.
+class SeriesWriter {
+public:
+    SeriesWriter(const Profile& profile, const Kind& kind, Series series)
+        : profile_(profile), kind_(kind), series_(std::move(series)) {}
+
+    /// Appends to `parts`. Only a part with a single stack can have more than `size` bytes.
+    Result<> write(std::span<const StackSum> sums, uint64_t size, std::vector<Part>& parts) {
+        // The final stride and time can take a few more digits.
+        constexpr uint64_t kMargin = 32;
+        SONDE_ASSIGN(header_size_, measure_part(excerpt({}, true), series_));
+        capacity_ = size - std::min(header_size_ + kMargin, size / 2);
+        SONDE_TRY(divide(sums));
+        Nanoseconds step = std::exchange(series_.stride, series_.stride * std::ssize(pieces_));
+        for (std::span<const StackSum> piece : pieces_) {
+            SONDE_ASSIGN(Part part, write_part(excerpt(piece, parts.empty()), series_));
+            parts.push_back(std::move(part));
+            series_.time += step;
         }
+        return {};
     }
-    Nanoseconds step = std::exchange(series.stride, series.stride * std::ssize(writers));
-    for (PartWriter& writer : writers) {
-        SONDE_ASSIGN(parts.emplace_back(), writer.finish(series, comments));
-        comments = comments_on(profile.recording, false);
-        series.time += step;
+
+private:
+    Profile excerpt(std::span<const StackSum> sums, bool is_first) const {
+        Profile content = make_excerpt(profile_, kind_.metrics, sums);
+        content.recording = describe_part(profile_.recording, series_, is_first);
+        if (is_heap_metric(kind_.metrics[0]))
+            content.recording.heap_interval = profile_.recording.heap_interval;
+        return content;
     }
-    return {};
-}
+
+    /// Adds `sums` to the pieces if they fit in one part, and otherwise tries equal shares of them.
+    Result<> divide(std::span<const StackSum> sums) {
+        uint64_t shares = (sums.size() + kMaxPartSamples - 1) / kMaxPartSamples;
+        if (shares == 1 && sums.size() > 1) {
+            SONDE_ASSIGN(uint64_t size, measure_part(excerpt(sums, true), series_));
+            size -= header_size_;
+            // Each share repeats the names that all stacks use, so aim an eighth lower.
+            if (size > capacity_)
+                shares = std::min<uint64_t>((size + size / 8) / capacity_ + 1, sums.size());
+        }
+        if (shares == 1) {
+            pieces_.push_back(sums);
+            return {};
+        }
+        for (uint64_t i = 0; i < shares; i++) {
+            size_t start = sums.size() * i / shares;
+            SONDE_TRY(divide(sums.subspan(start, sums.size() * (i + 1) / shares - start)));
+        }
+        return {};
+    }
+
+    const Profile& profile_;
+    const Kind& kind_;
+    Series series_;
+    /// The size of a part without samples, and how many bytes of samples fit beside that.
+    uint64_t header_size_ = 0;
+    uint64_t capacity_ = 0;
+    std::vector<std::span<const StackSum>> pieces_;
+};
 
 Result<std::vector<Part>> split_as(const Profile& profile, const Series& whole, uint64_t size) {
     std::vector<Part> parts;
@@ -152,7 +198,11 @@ Result<std::vector<Part>> split_as(const Profile& profile, const Series& whole, 
             Series series = whole;
             series.labels = labels;
             series.labels["__name__"] = kind.name;
-            SONDE_TRY(write_parts(profile, kind, sums, std::move(series), size, parts));
+            std::vector<StackSum> rows;
+            for (const auto& [packed, stacks] : sums) {
+                for (const auto& [stack, values] : stacks) rows.push_back({stack, packed, values});
+            }
+            SONDE_TRY(SeriesWriter(profile, kind, std::move(series)).write(rows, size, parts));
         }
     }
     return parts;

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "journal/binary.hpp"
+#include "journal/method.hpp"
 #include "journal/walk_end.hpp"
 
 namespace sonde::tracking {
@@ -36,7 +37,7 @@ struct RecordingEvent {
     Nanoseconds wall_start = 0;
     /// The time between samples; 0 if only the heap or counters are sampled.
     Nanoseconds interval = 0;
-    /// Such as "perf, CPU clock".
+    /// Only for display, such as "perf, CPU clock at 1000 Hz". `method` has the facts.
     std::string engine;
     std::string command;
     bool samples_kernel = false;
@@ -47,10 +48,12 @@ struct RecordingEvent {
     uint32_t views = 0;
     /// The mean number of bytes between heap samples; 0 if the heap is not sampled.
     uint64_t heap_interval = 0;
+    Method method;
 
     static auto fields(auto& e) {
         return std::tie(e.start, e.wall_start, e.interval, e.engine, e.command, e.samples_kernel,
-                        e.has_waits, e.name, e.views, e.heap_interval);
+                        e.has_waits, e.name, e.views, e.heap_interval, e.method.engine,
+                        e.method.has_fixed_period, e.method.samples_one_mode);
     }
 };
 
@@ -66,9 +69,14 @@ struct ProcessEvent {
     uint32_t forked_from = kNone;
     /// 0 where that is the thread whose id is the pid.
     uint32_t main_tid = 0;
+    /// Set if another engine than the recording's samples this process.
+    EngineId engine = EngineId::kUnknown;
+    /// Only for display, such as "timer for Ruby".
+    std::string engine_title;
 
     static auto fields(auto& e) {
-        return std::tie(e.id, e.pid, e.name, e.start, e.end, e.forked_from, e.main_tid);
+        return std::tie(e.id, e.pid, e.name, e.start, e.end, e.forked_from, e.main_tid, e.engine,
+                        e.engine_title);
     }
 };
 
@@ -120,7 +128,7 @@ struct ModuleEvent {
 
 enum class FrameKind : uint8_t {
     kCode = 0,       // `value` is an address in `module`
-    kCut = 1,        // `value` is an unwind::End
+    kCut = 1,        // `value` is a WalkEnd
     kUnknown = 2,    // code in no known mapping
     kScript = 3,     // `module` is a ScriptEvent's id, and `value` a line
     kJitScript = 4,  // the same, with a line that is approximate
@@ -175,8 +183,8 @@ enum class LossCause : uint8_t {
     kDropped = 1,         // samples that the hardware or its driver dropped
     kThrottled = 2,       // times that the kernel paused sampling
     kMappingRecords = 3,  // records of mappings, threads and processes
-    kSkipped = 4,         // samples that the kernel counts as lost although their ring had room
-    kBacklog = 5,         // samples that a signal handler had no room for
+    kSkipped = 4,         // samples that the kernel counts as lost although their ring was not full
+    kBacklog = 5,         // samples that did not fit in a signal handler's buffer
     kNotWritten = 6,      // samples that the journal could not take
     kMarkers = 7,         // markers
     kLabels = 8,          // samples that were kept without their labels

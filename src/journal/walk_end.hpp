@@ -31,12 +31,16 @@ enum class WalkEnd : uint8_t {
     kNoRoom = 20,
     kSignalBlocked = 21,
     kInKernel = 22,
+    // A file names a cause that this version does not know.
+    kUnknown = 255,
 };
 
 constexpr WalkEnd kLastEnd = WalkEnd::kInKernel;
 
 /// Whether the stack stands for time that was measured, and not sampled.
-constexpr bool is_unsampled(WalkEnd end) { return end >= WalkEnd::kBetweenSamples; }
+constexpr bool is_unsampled(WalkEnd end) {
+    return end >= WalkEnd::kBetweenSamples && end <= kLastEnd;
+}
 
 /// The CAUSE in "[cut: CAUSE]".
 constexpr std::string_view describe(WalkEnd end) {
@@ -64,6 +68,7 @@ constexpr std::string_view describe(WalkEnd end) {
         case WalkEnd::kInKernel: return "in the kernel, where a stop could do harm";
         case WalkEnd::kPending: return "library not read yet";
         case WalkEnd::kUnsupportedCpu: return "unsupported instruction set";
+        case WalkEnd::kUnknown: break;
     }
     return "unknown cause";
 }

@@ -39,7 +39,7 @@ Error error(std::string_view what, DWORD code) {
     std::string words = narrow({room.data(), size});
     words.erase(words.find_last_not_of(". \r\n") + 1);
     if (words.empty()) words = format("error {}", code);
-    return {format("{}: {}", what, words), nearest_errno(code)};
+    return within(what, {std::move(words), nearest_errno(code)});
 }
 
 Error failed(std::string_view verb, std::string_view object) {

@@ -183,11 +183,7 @@ Result<Builder> Builder::named(std::string_view name, Kernel& kernel) {
     Result<> status = !builder       ? builder.error()
                       : rest.empty() ? Result<>()
                                      : apply_modifiers(rest, builder->attributes_, kernel);
-    if (!status) {
-        Error error = status.error();
-        error.message = "event \"" + std::string(name) + "\": " + error.message;
-        return error;
-    }
+    if (!status) return status.error().within("event \"" + std::string(name) + "\"");
     if (builder->name_.empty()) builder->name_ = name;
     return builder;
 }

@@ -29,11 +29,7 @@ struct Request {
                     members[0].attributes().inherit || scope.kind == Scope::Kind::kProcess;
                 auto event = Event::open(attributes, {id, cpu, scope.kind == Scope::Kind::kCgroup},
                                          kernel, leader);
-                if (!event) {
-                    Error error = event.error();
-                    error.message = member.name() + ": " + error.message;
-                    return error;
-                }
+                if (!event) return event.error().within(member.name());
                 opened.events.push_back(*std::move(event));
             }
             all.push_back(std::move(opened));

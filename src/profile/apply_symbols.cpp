@@ -26,10 +26,9 @@ public:
         if (frame.kind == journal::FrameKind::kCode) {
             add_code(frame.module, frame.value, set != nullptr ? *set : no_symbols_);
         } else if (frame.kind == journal::FrameKind::kCut) {
-            add_label(
-                format("{}{}]", kCutPrefix, describe(static_cast<journal::WalkEnd>(frame.value))));
+            add_cut_frame(profile_, Cut::of(static_cast<journal::WalkEnd>(frame.value)));
         } else {
-            add_label("[unknown]");
+            add_label_frame(profile_, "[unknown]");
         }
     }
 
@@ -38,8 +37,6 @@ private:
         return profile_.functions.intern(
             {profile_.strings.intern(name), library, profile_.strings.intern(file)});
     }
-
-    void add_label(std::string_view name) { profile_.frames.push_back({function(name, kNone)}); }
 
     Index symbol(Index library, Index function, ImageRange range) {
         auto [entry, added] =
@@ -138,12 +135,6 @@ Profile apply_symbols(RawProfile raw_profile) {
     return std::move(profile);
 }
 
-bool is_address(std::string_view name) {
-    size_t at = name.rfind("0x");
-    return at != std::string_view::npos && (at == 0 || name[at - 1] == '+') &&
-           parse_number(name.substr(at + 2), 16);
-}
-
 void replace_symbols(Profile& profile, std::span<const SymbolSet> symbols) {
     FrameNamer namer(profile);
     std::vector<Index> first_frame{0};
@@ -153,8 +144,7 @@ void replace_symbols(Profile& profile, std::span<const SymbolSet> symbols) {
             auto found = set.entries.find(raw(frame.address));
             return found != set.entries.end() && !found->second.levels.empty();
         };
-        bool is_unnamed = profile.lacks_symbols && frame.address != Frame::kNoAddress &&
-                          is_address(profile.function_name(frame.function));
+        bool is_unnamed = frame.is_unnamed && frame.address != Frame::kNoAddress;
         if (library != kNone && (is_unnamed || is_known(symbols[library]))) {
             namer.add({.module = library, .value = raw(frame.address)}, &symbols[library]);
             for (Frame& added : std::span(profile.frames).subspan(first_frame.back()))

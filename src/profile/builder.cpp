@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "profile/costs.hpp"
 #include "profile/merge.hpp"
+#include "profile/migration.hpp"
 #include "profile/views.hpp"
 
 namespace sonde::profile {
@@ -54,6 +56,7 @@ Result<RawProfile> Builder::finish() {
     if (const auto& metrics = raw_.profile.metrics; !counters_.empty() && metrics[0].interval == 0)
         keep_metrics(raw_.profile, {metrics.end() - std::ssize(counters_), metrics.end()});
     SONDE_TRY(check_limits(raw_.profile));
+    choose_busiest_engine();
     if (has(raw_.views, journal::View::kFoldRecursivePrefix)) {
         fold_recursive_prefix(raw_.profile, [&](Index frame) {
             return raw_.frames[frame].kind == journal::FrameKind::kCut;
@@ -97,13 +100,14 @@ void Builder::add(const journal::RecordingEvent& event) {
     segment_frames_.clear();
     segment_stacks_.clear();
     segment_labels_ = {0};
+    journal::Method method = event.method.engine != journal::EngineId::kUnknown
+                                 ? event.method
+                                 : migrate_method(event.engine);
     if (!raw_.profile.metrics.empty()) {
         // A library can change its rate or its engine between segments.
-        constexpr size_t kMaxListed = 200;
         Recording& recording = raw_.profile.recording;
-        if (recording.engine.size() < kMaxListed &&
-            recording.engine.find(event.engine) == std::string::npos)
-            recording.engine += "; " + event.engine;
+        list_engine(event.engine);
+        recording.method = prevailing(recording.method, method);
         recording.samples_kernel &= event.samples_kernel;
         return;
     }
@@ -114,10 +118,35 @@ void Builder::add(const journal::RecordingEvent& event) {
     raw_.profile.metrics.push_back({"cpu", event.interval});
     raw_.profile.recording = {.name = event.name,
                               .command = event.command,
-                              .engine = event.engine,
+                              .method = method,
                               .wall_start = event.wall_start,
                               .samples_kernel = event.samples_kernel,
                               .heap_interval = event.heap_interval};
+    list_engine(event.engine);
+}
+
+void Builder::list_engine(const std::string& title) {
+    constexpr size_t kMaxListed = 200;
+    std::string& list = raw_.profile.recording.engine;
+    if (list.size() >= kMaxListed || engine_titles_.find(title) != kNone) return;
+    engine_titles_.intern(title);
+    list += (list.empty() ? "" : "; ") + title;
+}
+
+// The engine that has sampled the most CPU time is the likeliest to have missed the rest.
+void Builder::choose_busiest_engine() {
+    Profile& profile = raw_.profile;
+    Index cpu = profile.metric_named("cpu");
+    if (process_engines_.empty() || cpu == kNone) return;
+    journal::Method& method = profile.recording.method;
+    std::map<journal::EngineId, Nanoseconds> times;
+    for (const Thread& thread : profile.threads) {
+        auto own = process_engines_.find(thread.process);
+        times[own != process_engines_.end() ? own->second : method.engine] +=
+            thread_weight(thread, cpu);
+    }
+    auto busiest = std::ranges::max_element(times, {}, [](auto entry) { return entry.second; });
+    if (busiest != times.end() && busiest->first != method.engine) method = {busiest->first};
 }
 
 void Builder::add(const journal::ProcessEvent& event) {
@@ -130,6 +159,9 @@ void Builder::add(const journal::ProcessEvent& event) {
                event.main_tid};
     if (auto parent = processes_.find(event.forked_from); parent != processes_.end())
         jit_code_.inherit(processes_[event.id], parent->second);
+    if (event.engine == journal::EngineId::kUnknown) return;
+    process_engines_[processes_[event.id]] = event.engine;
+    list_engine(event.engine_title);
 }
 
 void Builder::add(const journal::ThreadEvent& event) {

@@ -31,7 +31,7 @@ struct RawProfile {
     HashMap<Index, uint8_t> script_languages;
     /// Beside the profile's libraries.
     std::vector<LibraryUse> uses;
-    /// Bits of trace::View.
+    /// Bits of journal::View.
     uint32_t views = 0;
 };
 
@@ -71,6 +71,8 @@ private:
     void add(journal::PeakEvent event);
     void add(const journal::HeapSizeEvent& event);
     void finish_heap();
+    void list_engine(const std::string& title);
+    void choose_busiest_engine();
 
     /// kNone, and the build fails, if it was never declared.
     Index declared(const HashMap<uint32_t, Index>& known, uint32_t id, std::string_view what);
@@ -87,6 +89,10 @@ private:
     /// The first of the profile's stacks, which later segments share.
     Interned<Stack> early_stacks_;
     StringTable library_keys_;
+    /// The titles of the engines that the profile lists already.
+    StringTable engine_titles_;
+    /// By their rows, the processes that another engine than the recording's has sampled.
+    HashMap<Index, journal::EngineId> process_engines_;
     HashMap<uint32_t, Index> processes_;
     HashMap<uint32_t, Index> threads_;
     HashMap<uint32_t, Index> libraries_;
@@ -101,9 +107,6 @@ private:
 /// Turns addresses into functions, inlined ones included. An address without a name becomes
 /// "MODULE+0xSTART", where START is its function's start if that is known.
 Profile apply_symbols(RawProfile raw_profile);
-
-/// Whether a function's name is "0x1f0" or "MODULE+0x1f0".
-bool is_address(std::string_view name);
 
 /// Gives new names, lines and inlined frames to the addresses that `symbols` knows. It goes beside
 /// the libraries; one that has entries must have no inlined frames yet.

@@ -140,7 +140,7 @@ Result<> focus_on(Profile& profile, const std::vector<bool>& functions) {
 void hide(Profile& profile, const std::vector<bool>& functions) {
     auto is_hidden = [&](Index frame) {
         Index function = profile.frames[frame].function;
-        return functions[function] && !profile.function_name(function).starts_with(kCutPrefix);
+        return functions[function] && profile.cut_of(function) == nullptr;
     };
     // What was inlined into a hidden function stands in its place.
     std::vector<Index> as_called(profile.frames.size(), kNone);

@@ -24,8 +24,9 @@ bool is_allocator(std::string_view name, std::string_view library) {
 }  // namespace
 
 Metric metric_for(HeapMetric which) {
-    std::string name(kHeapMetricNames[raw(which)]);
-    return {name, 1, name.ends_with("bytes") ? Metric::Unit::kBytes : Metric::Unit::kCount};
+    bool counts_objects = which == HeapMetric::kLiveObjects || which == HeapMetric::kAllocObjects;
+    return {std::string(kHeapMetricNames[raw(which)]), 1,
+            counts_objects ? Metric::Unit::kCount : Metric::Unit::kBytes};
 }
 
 bool is_heap_metric(const Metric& metric) {
@@ -53,8 +54,10 @@ double samples_behind(const Profile& profile, const Samples& samples, size_t row
     const Metric& measured = profile.metrics[metric];
     if (!is_heap_metric(measured))
         return static_cast<double>(std::max<uint64_t>(samples.count_at(row), 1));
-    HeapValues values = HeapColumns(profile).at(samples, row);
-    bool is_live = measured.name.starts_with("live") || values[raw(kAllocObjects)] == 0;
+    HeapColumns heap(profile);
+    HeapValues values = heap.at(samples, row);
+    bool is_live = metric == heap.column(kLiveBytes) || metric == heap.column(kLiveObjects) ||
+                   values[raw(kAllocObjects)] == 0;
     auto bytes = static_cast<double>(values[raw(is_live ? kLiveBytes : kAllocBytes)]);
     auto objects = static_cast<double>(values[raw(is_live ? kLiveObjects : kAllocObjects)]);
     if (bytes == 0 || objects == 0) return 1;

@@ -27,7 +27,9 @@ public:
     explicit HeapColumns(const Profile& profile);
 
     bool any() const;
-    bool has(HeapMetric which) const { return columns_[raw(which)] != kNone; }
+    /// The metric's index in the profile, or kNone.
+    Index column(HeapMetric which) const { return columns_[raw(which)]; }
+    bool has(HeapMetric which) const { return column(which) != kNone; }
     /// All 0 for a row that is not of the heap.
     HeapValues at(const Samples& samples, size_t row) const;
 

@@ -45,6 +45,7 @@ void merge_recordings(Profile& profile, Profile& other) {
     if (ours.command != theirs.command) ours.command = "several commands";
     if (ours.name != theirs.name) ours.name.clear();
     if (ours.engine != theirs.engine) ours.engine = "several engines or rates";
+    if (ours.method != theirs.method) ours.method = {};
     ours.samples_kernel = ours.samples_kernel && theirs.samples_kernel;
     ours.cpu_time =
         ours.cpu_time != 0 && theirs.cpu_time != 0 ? sum(ours.cpu_time, theirs.cpu_time) : 0;
@@ -140,6 +141,8 @@ Result<> merge(Profile& profile, Profile other) {
              function.library == kNone ? kNone : libraries[function.library],
              strings[function.file]});
     });
+    for (auto& [function, cut] : other.cuts)
+        profile.cuts.try_emplace(functions[function], std::move(cut));
 
     auto languages =
         add_all(other.languages, [&](const auto& name) { return profile.add_language(name); });

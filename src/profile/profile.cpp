@@ -34,6 +34,13 @@ bool Library::is_in(const object::ForeignFile& file) const {
            (identity.names == 0 || identity.names == file.stamp);
 }
 
+std::string Cut::function_name() const { return format("[cut: {}]", text); }
+
+const Cut* Profile::cut_of(Index function) const {
+    auto found = cuts.find(function);
+    return found != cuts.end() ? &found->second : nullptr;
+}
+
 std::string_view Profile::library_name(Index function) const {
     Index library = functions[function].library;
     return library == kNone ? std::string_view() : object::file_name(libraries[library].path);
@@ -101,7 +108,7 @@ Index Profile::metric_named(std::string_view name) const {
 }
 
 void Recording::warn(std::string_view warning) {
-    // Looking back no further keeps a file with millions of warnings quick to read.
+    // Comparing only with recent warnings keeps a file with millions of warnings quick to read.
     constexpr size_t kRecent = 256;
     auto recent = std::span(warnings).last(std::min(warnings.size(), kRecent));
     if (std::ranges::find(recent, warning) == recent.end()) warnings.emplace_back(warning);
@@ -120,12 +127,12 @@ Result<> check_limits(const Profile& profile) {
         int64_t interval = profile.metrics[metric].interval;
         if (interval <= 0 || interval > kMaxAmount)
             return fail("its sampling interval is out of range");
-        int64_t room = kMaxAmount;
+        int64_t remaining = kMaxAmount;
         for (const Thread& thread : profile.threads) {
             for (int64_t value : thread.samples.values[metric]) {
-                if (value < 0 || value > room)
+                if (value < 0 || value > remaining)
                     return fail("its sample weights are negative or too large");
-                room -= value;
+                remaining -= value;
             }
         }
     }

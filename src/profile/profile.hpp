@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <set>
 
 #include "base/interned.hpp"
@@ -49,6 +50,18 @@ struct Function {
     friend size_t hash_value(const Function& f) { return hash_of(f.name, f.library, f.file); }
 };
 
+/// Why a stack does not reach its root, or why some time has no sample at all. The stack's root is
+/// then a function that stands for the cut.
+struct Cut {
+    journal::WalkEnd cause = journal::WalkEnd::kUnknown;
+    /// The cause in words, only for display.
+    std::string text;
+
+    static Cut of(journal::WalkEnd cause) { return {cause, std::string(describe(cause))}; }
+    /// "[cut: TEXT]".
+    std::string function_name() const;
+};
+
 /// A function as it lies in a binary, with all that was inlined into it.
 struct NativeSymbol {
     Index library = 0;
@@ -76,6 +89,8 @@ struct Frame {
     Category category = Category::kOther;
     /// For kScript, a row of the profile's `languages`. Otherwise 0.
     uint8_t language = 0;
+    /// The file that it came from had no name for it, so its function is named after its address.
+    bool is_unnamed = false;
 
     /// Formats list the categories before kScript, and then one for each language.
     Index category_row() const { return raw(category) + language; }
@@ -174,7 +189,10 @@ struct Recording {
     /// Empty unless the user gave one.
     std::string name;
     std::string command;
+    /// Only for display. `method` has the facts.
     std::string engine;
+    /// If several engines took samples, it names the one that explains the missing time.
+    journal::Method method;
     /// Since 1970.
     Nanoseconds wall_start = 0;
     Nanoseconds duration = 0;
@@ -184,11 +202,11 @@ struct Recording {
     Nanoseconds kernel_time = 0;
     /// The mean number of bytes between heap samples; 0 if there are none, or it is unknown.
     uint64_t heap_interval = 0;
-    /// By trace::LossCause.
+    /// By journal::LossCause.
     std::array<uint64_t, journal::kLossCauses> losses{};
     std::vector<std::string> warnings;
-    /// Of the texts of the scripts that the recorder has seen. Nobody else can know them, so they
-    /// prove that a file is this program's source.
+    /// Of the texts of the scripts that the recorder has seen. Nobody else can know them, so a
+    /// file with such a digest is this program's source.
     std::set<uint64_t> source_digests;
 
     /// Adds a warning, unless it is there already.
@@ -205,6 +223,8 @@ struct Profile {
     std::vector<std::string> languages{std::string(journal::kDefaultLanguage)};
     std::vector<Library> libraries;
     Interned<Function> functions;
+    /// By the function that stands for each.
+    std::map<Index, Cut> cuts;
     std::vector<NativeSymbol> symbols;
     std::vector<Frame> frames;
     std::vector<Stack> stacks;
@@ -214,7 +234,7 @@ struct Profile {
     std::vector<Thread> cpu_tracks;
     /// The text of source files, by their names. No reader fills it.
     HashMap<Index, std::string> sources;
-    /// Another tool has left its functions named after their addresses.
+    /// Another tool has left functions named after their addresses. See `Frame::is_unnamed`.
     bool lacks_symbols = false;
 
     /// kNone if there is none of that name.
@@ -227,6 +247,8 @@ struct Profile {
     const std::string& function_name(Index function) const {
         return strings[functions[function].name];
     }
+    /// Null if the function stands for no cut.
+    const Cut* cut_of(Index function) const;
     /// The file name of the function's library, or nothing.
     std::string_view library_name(Index function) const;
 };
@@ -238,9 +260,6 @@ bool is_reserved_metric(std::string_view name);
 
 /// False where samples are summed up, as in pprof's files.
 bool has_times(const Profile& profile);
-
-/// The root of a stack that is not whole is a function named "[cut: CAUSE]".
-constexpr std::string_view kCutPrefix = "[cut: ";
 
 // Limits on what a file may claim. With them, no sum over a profile overflows.
 constexpr size_t kMaxStackDepth = 1 << 21;

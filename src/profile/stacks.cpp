@@ -30,6 +30,21 @@ Index add_label_frame(Profile& profile, std::string_view name) {
     return next_index(profile.frames) - 1;
 }
 
+Index add_cut_frame(Profile& profile, Cut cut) {
+    Index frame = add_label_frame(profile, cut.function_name());
+    profile.cuts.try_emplace(profile.frames[frame].function, std::move(cut));
+    return frame;
+}
+
+void mark_cuts(Profile& profile, std::span<const Cut> cuts) {
+    HashMap<Index, const Cut*> by_name;
+    for (const Cut& cut : cuts) by_name[profile.strings.find(cut.function_name())] = &cut;
+    for (Index function = 0; function < profile.functions.size(); function++) {
+        if (auto found = by_name.find(profile.functions[function].name); found != by_name.end())
+            profile.cuts.try_emplace(function, *found->second);
+    }
+}
+
 Index Rerooter::under(Index root_frame, Index stack) {
     std::vector<Stack>& stacks = profile_.stacks;
     auto copy_of = [&](Index original, Stack row) {

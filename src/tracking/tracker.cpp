@@ -74,7 +74,7 @@ Tracker::Process& Tracker::begin_process(Moment moment, std::string name, uint32
     Process& process = processes_[moment.pid];
     process.labels = std::move(labels);
     process.event = {next_process_++, moment.pid, std::move(name), moment.time, 0, forked_from};
-    process.trusted_from = moment.time < blind_until_ ? kNever : 0;
+    process.trusted_from = moment.time < mappings_lost_until_ ? kNever : 0;
     sink_.write(process.event);
     return process;
 }
@@ -187,6 +187,14 @@ void Tracker::set_main_thread(Moment moment) {
     sink_.write(event);
 }
 
+void Tracker::set_engine(uint32_t pid, journal::EngineId engine, std::string title) {
+    Process* process = find(pid);
+    if (process == nullptr) return;
+    process->event.engine = engine;
+    process->event.engine_title = std::move(title);
+    sink_.write(process->event);
+}
+
 void Tracker::adopt(uint32_t pid, std::span<const uint32_t> threads, Nanoseconds time) {
     Process& process = begin_process({pid, pid, time}, thread_name(pid, pid));
     for (uint32_t tid : threads) thread_of(process, {pid, tid, time});
@@ -241,16 +249,16 @@ void Tracker::add_mapping(Process& process, MappedFile file, uint32_t tid) {
     sink_.notice_mapping(file, tid);
 }
 
-void Tracker::begin_blind_spell() {
-    blind_until_ = kNever;
+void Tracker::begin_lost_mappings() {
+    mappings_lost_until_ = kNever;
     for (auto& [pid, process] : processes_) process.trusted_from = kNever;
 }
 
-void Tracker::end_blind_spell(Nanoseconds time) { blind_until_ = time; }
+void Tracker::end_lost_mappings(Nanoseconds time) { mappings_lost_until_ = time; }
 
 Tracker::Process& Tracker::process_for_sample(Moment moment) {
     Process& process = process_of(moment);
-    if (process.trusted_from != kNever || blind_until_ == kNever) return process;
+    if (process.trusted_from != kNever || mappings_lost_until_ == kNever) return process;
     std::vector<MappedFile> files = scan_process(moment.pid);
     if (files.empty()) return process;
     // Reports still on their way are replayed over the scan, which leaves the same state by the

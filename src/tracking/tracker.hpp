@@ -117,6 +117,9 @@ public:
 
     /// For a system where its id is not the pid.
     void set_main_thread(Moment moment);
+    /// Declares that `engine` samples a followed process in place of the recording's engine, or
+    /// with kUnknown that it no longer does. `title` is for display.
+    void set_engine(uint32_t pid, journal::EngineId engine, std::string title);
 
     /// A new process if the pids differ, else a new thread.
     void fork(Moment child, uint32_t parent_pid, uint32_t parent_tid);
@@ -126,9 +129,9 @@ public:
     void map(MappedFile file, Nanoseconds time, uint32_t tid = 0);
 
     /// From here on, changes of mappings go unreported, so no process's mappings are trusted.
-    void begin_blind_spell();
+    void begin_lost_mappings();
     /// Reports are complete again from `time`. Each process is rescanned when it is next sampled.
-    void end_blind_spell(Nanoseconds time);
+    void end_lost_mappings(Nanoseconds time);
 
     /// The process to unwind a sample in. Valid until the next call that reports a change.
     Process& process_for_sample(Moment moment);
@@ -161,7 +164,7 @@ public:
     journal::EventSink& sink() { return sink_; }
     std::vector<uint32_t> live_pids() const;
     bool follows(uint32_t pid) const { return processes_.contains(pid); }
-    bool saw_every_change() const { return blind_until_ == 0; }
+    bool saw_every_change() const { return mappings_lost_until_ == 0; }
     Modules& modules() { return modules_; }
     /// How many samples had a stack that is not whole.
     uint64_t cut_count() const { return cut_count_; }
@@ -199,7 +202,7 @@ private:
     uint32_t next_script_ = 0;
     uint64_t mapping_count_ = 0;
     std::function<void(uint32_t)> before_thread_ends_;
-    Nanoseconds blind_until_ = 0;
+    Nanoseconds mappings_lost_until_ = 0;
     std::vector<journal::FrameEvent> frames_;
 };
 

@@ -1,8 +1,8 @@
 #include <cstdlib>
 
+#include "decoders/etl/xpress.hpp"
 #include "formats/text/text.hpp"
 #include "import/etl/etl.hpp"
-#include "import/etl/xpress.hpp"
 
 using namespace sonde;
 

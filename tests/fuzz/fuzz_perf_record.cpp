@@ -1,7 +1,7 @@
 #include <cstdlib>
 
 #include "base/byte_reader.hpp"
-#include "engines/perf/registers.hpp"
+#include "decoders/perf/registers.hpp"
 #include "sonde/perf/ring.hpp"
 
 using namespace sonde;
@@ -24,8 +24,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
         perf::origin_of(*record, layout);
         perf::Decoded decoded = perf::decode(*record, layout);
         if (const auto* sample = std::get_if<perf::Sample>(&decoded)) {
-            engines::read_registers(unwind::Amd64{}, sample->user_registers);
-            engines::read_registers(unwind::Arm64{}, sample->user_registers);
+            decoders::read_registers(unwind::Amd64{}, sample->user_registers);
+            decoders::read_registers(unwind::Arm64{}, sample->user_registers);
         }
         const auto* mapping = std::get_if<perf::Mapping>(&decoded);
         if (mapping != nullptr && mapping->path.text().size() > record->header.size) std::abort();

@@ -2,9 +2,9 @@
 
 #include "base/gzip.hpp"
 #include "debuginfo/servers/nt_symbol_path.hpp"
+#include "decoders/etl/log.hpp"
+#include "decoders/etl/xpress.hpp"
 #include "etl_writer.hpp"
-#include "import/etl/log.hpp"
-#include "import/etl/xpress.hpp"
 #include "os/environment.hpp"
 #include "stacks.hpp"
 #include "support.hpp"

@@ -1,4 +1,4 @@
-#include "engines/perf/waits.hpp"
+#include "decoders/perf/waits.hpp"
 
 #include "engines/suspend/account.hpp"
 #include "support.hpp"
@@ -26,7 +26,7 @@ struct Waits : testing::Test {
 
     EventLog log;
     tracking::Tracker tracker{log, {.interval = 100}};
-    engines::Waits waits{tracker, 100, nullptr};
+    decoders::Waits waits{tracker, 100, nullptr};
 };
 
 TEST_F(Waits, ALongOneKeepsItsLengthAndShortOnesAddUpToIntervals) {

@@ -16,10 +16,12 @@ Result<Pattern> Pattern::compile(const std::string& source) {
         Pattern pattern;
         pattern.compiled_ = std::make_shared<Compiled>(Compiled{boost::regex(source)});
         return pattern;
-    } catch (const std::runtime_error& error) {
-        std::string_view cause = error.what();
+    } catch (const boost::regex_error& error) {
+        // The exception's own text would quote the pattern again.
         return fail("\"{}\" is no regular expression: {}", source,
-                    cause.substr(0, cause.find(".  ")));
+                    boost::regex_error(error.code()).what());
+    } catch (const std::runtime_error& error) {
+        return fail("\"{}\" is no regular expression: {}", source, error.what());
     }
 }
 

@@ -158,19 +158,28 @@ Result<> InputFlags::settle() {
     return {};
 }
 
-Result<InputFlags::Loaded> InputFlags::load(std::span<const std::string> paths, Feedback& feedback,
-                                            const record::ImportOptions& import) const {
-    Loaded loaded;
-    SONDE_ASSIGN(loaded.profile, record::load_profile(paths[0], symbols_, import, feedback));
+Result<profile::Profile> InputFlags::read(std::span<const std::string> paths, Feedback& feedback,
+                                          const record::ImportOptions& import) const {
+    SONDE_ASSIGN(profile::Profile all, record::load_profile(paths[0], symbols_, import, feedback));
     for (const std::string& path : paths.subspan(1)) {
         SONDE_ASSIGN(profile::Profile other,
                      record::load_profile(path, symbols_, import, feedback));
-        if (Result<> merged = merge(loaded.profile, std::move(other)); !merged)
+        if (Result<> merged = merge(all, std::move(other)); !merged)
             return within("cannot add " + path, merged.error());
     }
-    SONDE_ASSIGN(loaded.metric, find_metric(loaded.profile, metric_));
-    SONDE_TRY(selection_.apply(loaded.profile));
-    return loaded;
+    return all;
+}
+
+Result<InputFlags::Loaded> InputFlags::select(profile::Profile profile) const {
+    SONDE_ASSIGN(Index metric, find_metric(profile, metric_));
+    SONDE_TRY(selection_.apply(profile));
+    return Loaded{std::move(profile), metric};
+}
+
+Result<InputFlags::Loaded> InputFlags::load(std::span<const std::string> paths, Feedback& feedback,
+                                            const record::ImportOptions& import) const {
+    SONDE_ASSIGN(profile::Profile profile, read(paths, feedback, import));
+    return select(std::move(profile));
 }
 
 void ServerFlags::add_to(std::vector<Option>& options) {

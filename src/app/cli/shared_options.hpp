@@ -59,7 +59,12 @@ public:
         profile::Profile profile;
         Index metric = 0;
     };
-    /// Several files become one profile.
+    /// Several files become one profile. An error names the file that it is about.
+    Result<profile::Profile> read(std::span<const std::string> paths, Feedback& feedback,
+                                  const record::ImportOptions& import = {}) const;
+    /// Applies the choice of metric and the filters.
+    Result<Loaded> select(profile::Profile profile) const;
+    /// Does both.
     Result<Loaded> load(std::span<const std::string> paths, Feedback& feedback,
                         const record::ImportOptions& import = {}) const;
     const debuginfo::Options& symbols() const { return symbols_; }

@@ -18,7 +18,7 @@ using namespace windows;
 Error socket_error() {
     int code = ::WSAGetLastError();
     Error failure = error("", static_cast<DWORD>(code));
-    return {failure.message.substr(2),
+    return {std::string(failure.reason()),
             code == WSAEADDRINUSE || code == WSAEACCES ? EADDRINUSE : EIO};
 }
 

@@ -57,7 +57,7 @@ Result<Counters> Counters::open(std::span<EventGroup> groups, std::span<const pe
                    cause != Cause::kBusy) {
             return within("cannot count", parts.error());
         }
-        set_aside(group, parts.error());
+        set_aside(group, parts.error(), parts.error().context());
     }
     if (counters.opened_.empty() && refusal) return within("cannot count", *refusal);
     return counters;

@@ -18,6 +18,7 @@ Result<EventGroup> parse_group(const std::string& text, perf::Kernel& kernel) {
     SONDE_ASSIGN(std::vector<std::string> names, members_of(text));
     EventGroup group;
     std::optional<Error> lack;
+    std::string_view lacking;
     for (const std::string& name : names) {
         auto event = perf::Builder::named(name, kernel);
         if (!event && event.error().cause == Cause::kInvalid) return event.error();
@@ -26,26 +27,23 @@ Result<EventGroup> parse_group(const std::string& text, perf::Kernel& kernel) {
             group.members.push_back(*std::move(event));
         } else {
             lack = event.error();
+            lacking = name;
         }
     }
-    if (lack) set_aside(group, *lack);
+    if (lack) set_aside(group, *lack, lacking);
     return group;
 }
 
 }  // namespace
 
-void set_aside(EventGroup& group, const Error& error) {
+void set_aside(EventGroup& group, const Error& error, std::string_view failed) {
     group.members.clear();
     bool is_denied = error.cause == Cause::kParanoid || error.cause == Cause::kPermission;
     for (Row& row : group.rows) {
         row.status = is_denied ? Row::Status::kDenied : Row::Status::kUnsupported;
         row.lacks_kernel = false;
-        // It is shown beside the name.
-        std::string_view reason = error.message;
-        for (const std::string& name : {row.name + ": ", format("event \"{}\": ", row.name)}) {
-            if (reason.starts_with(name)) reason.remove_prefix(name.size());
-        }
-        row.reason = reason;
+        // The reason is shown beside the row's name, which it need not repeat.
+        row.reason = row.name == failed ? error.reason() : error.message;
     }
 }
 

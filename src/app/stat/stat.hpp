@@ -39,7 +39,8 @@ struct EventGroup {
 /// for bad usage; what the machine lacks gets a status.
 Result<std::vector<EventGroup>> parse_events(std::span<const std::string> lists,
                                              perf::Kernel& kernel);
-void set_aside(EventGroup& group, const Error& error);
+/// Marks a group as not counted, because of `error` in its event `failed`.
+void set_aside(EventGroup& group, const Error& error, std::string_view failed);
 
 struct Options {
     /// One of these two.

@@ -2,7 +2,7 @@
 
 #include "engines/engine.hpp"
 #include "engines/etw/client.hpp"
-#include "import/etl/etl.hpp"
+#include "decoders/etl/replay.hpp"
 
 namespace sonde::engines::etw {
 

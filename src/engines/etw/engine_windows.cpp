@@ -109,6 +109,7 @@ EtwEngine::~EtwEngine() {
 void EtwEngine::describe(journal::RecordingEvent& recording) const {
     recording.interval = interval_;
     recording.engine = format("ETW at {:.5g} Hz", rate_of(interval_));
+    recording.method.engine = journal::EngineId::kEtw;
     recording.samples_kernel = true;
     recording.has_waits = request_.wishes.has(Feature::kWaits);
     recording.views |= raw(journal::View::kSampledOnly);

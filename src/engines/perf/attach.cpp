@@ -19,13 +19,13 @@ public:
 
     Result<PerfEvents> run(std::span<const uint32_t> pids, AttachedThreads& attached) {
         // Only a chain of threads that each start the next faster than we attach gets this far.
-        constexpr int kMaxLooks = 1000;
+        constexpr int kMaxScans = 1000;
         bool found = true;
-        for (int look = 0; found && look < kMaxLooks; look++) {
+        for (int scan = 0; found && scan < kMaxScans; scan++) {
             found = false;
             for (uint32_t pid : pids) {
                 std::vector<uint32_t> threads = os::threads_of(pid);
-                if (look == 0) SONDE_TRY(check_descriptors(expected_ += threads.size()));
+                if (scan == 0) SONDE_TRY(check_descriptors(expected_ += threads.size()));
                 read_births();
                 for (uint32_t tid : threads) {
                     if (covered_since_.contains(tid)) continue;
@@ -67,7 +67,7 @@ private:
         return {};
     }
 
-    /// Looks at the records without consuming them.
+    /// Reads the forks in the rings without consuming them.
     void read_births() {
         std::multimap<uint64_t, perf::Fork> births;
         for (size_t ring = 0; ring < read_until_.size(); ring++) {

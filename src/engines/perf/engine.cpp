@@ -11,9 +11,8 @@ namespace sonde::engines {
 namespace {
 
 constexpr uint64_t kLongestPath = 4096;
-constexpr Nanoseconds kEver = tracking::Tracker::kNever - 1;
-/// Where context switches bring their stacks, few are left to read.
-constexpr Nanoseconds kSlowLook = 10 * kMillisecond;
+/// Where context switches bring their stacks, few stacks are left to read from outside.
+constexpr Nanoseconds kSlowWaitPoll = 10 * kMillisecond;
 
 Nanoseconds busy_time_of_system(perf::Kernel& kernel) {
     // User, nice, system, idle, waiting for I/O, and two kinds of interrupt.
@@ -29,11 +28,11 @@ Nanoseconds busy_time_of_system(perf::Kernel& kernel) {
 }  // namespace
 
 PerfEngine::PerfEngine(PerfEvents events, tracking::Tracker& tracker, perf::Kernel& kernel,
-                       WaitSource* wait_source)
+                       decoders::WaitSource* wait_source)
     : events_(std::move(events)),
       tracker_(tracker),
       kernel_(kernel),
-      translator_(tracker),
+      decoder_(tracker, *this, decoding(wait_source)),
       cpus_(events_.cpus.size(), {events_.cycle_time, {}}),
       rings_(events_.ring_count()),
       polled_(rings_.size() + 1) {
@@ -43,7 +42,6 @@ PerfEngine::PerfEngine(PerfEvents events, tracking::Tracker& tracker, perf::Kern
                     kRecordOverhead + (holds_changes ? kLongestPath : events_.stack_copy),
                     holds_changes);
     }
-    if (events_.options.records_waits) waits_.emplace(tracker, events_.interval, wait_source);
     if (events_.options.counts_events())
         counter_ = tracker.add_counter(events_.options.event->name);
 }
@@ -51,6 +49,19 @@ PerfEngine::PerfEngine(PerfEvents events, tracking::Tracker& tracker, perf::Kern
 bool PerfEngine::is_cpu_wide() const {
     return events_.options.scope == PerfScope::kSystem ||
            events_.options.scope == PerfScope::kCgroup;
+}
+
+decoders::PerfDecoder::Options PerfEngine::decoding(decoders::WaitSource* wait_source) const {
+    return {.skips_hidden_tasks = is_cpu_wide(),
+            .duplicates = decoders::PerfDecoder::Duplicates::kAll,
+            .defers_exits = is_cpu_wide(),
+            .marks_switches = events_.options.marks_switches,
+            .wait_interval = events_.options.records_waits ? events_.interval : 0,
+            .wait_source = wait_source};
+}
+
+uint32_t PerfEngine::cpu_number(size_t ring) const {
+    return static_cast<uint32_t>(events_.cpus[events_.cpu_of(ring)]);
 }
 
 void PerfEngine::adopt(uint32_t pid, std::span<const uint32_t> threads, Nanoseconds time) {
@@ -116,77 +127,55 @@ void PerfEngine::poll(int wake, Nanoseconds timeout) {
 void PerfEngine::pump(int wake, Nanoseconds timeout) {
     if (next_enabling_ && monotonic_now() >= *next_enabling_) enable();
     if (next_enabling_) timeout = std::min(timeout, *next_enabling_ - monotonic_now());
-    if (waits_) timeout = std::min(timeout, next_look_ - monotonic_now());
+    if (waits_) timeout = std::min(timeout, next_wait_poll_ - monotonic_now());
     poll(wake, records_left_ ? 0 : timeout);
     Nanoseconds now = monotonic_now();
     drain();
-    exits_.advance(now);
-    if (!waits_ || now < next_look_) return;
-    waits_->look(now);
-    next_look_ =
-        now + (events_.samples_kernel ? std::max(events_.interval, kSlowLook) : events_.interval);
+    decoder_.advance(now);
+    if (!waits_ || now < next_wait_poll_) return;
+    waits_->poll(now);
+    next_wait_poll_ = now + (events_.samples_kernel ? std::max(events_.interval, kSlowWaitPoll)
+                                                    : events_.interval);
 }
 
 void PerfEngine::drain() {
     records_left_ = merger_.drain(*this);
-    if (std::exchange(saw_gap_, false)) tracker_.end_blind_spell(monotonic_now());
+    if (std::exchange(saw_gap_, false)) tracker_.end_lost_mappings(monotonic_now());
 }
 
 void PerfEngine::on_gap(size_t /*ring*/) {
     saw_gap_ = true;
-    tracker_.begin_blind_spell();
+    tracker_.begin_lost_mappings();
 }
 
 void PerfEngine::on_record(size_t ring, const perf::Record& record, uint64_t time) {
-    const perf::Layout& layout = owner_of(ring).layout();
-    perf::Decoded decoded = perf::decode(record, layout);
-    perf::Origin origin = perf::origin_of(record, layout);
-    tracking::Moment moment{origin.pid, origin.tid,
-                            static_cast<Nanoseconds>(time) + events_.clock_offset};
-    if (const auto* lost = std::get_if<perf::Lost>(&decoded)) {
-        if (waits_ && events_.kind_of(ring) == RingKind::kSamples)
-            waits_->on_loss(static_cast<Nanoseconds>(perf::time_of(record, layout)) +
-                            events_.clock_offset);
-        return count_loss(ring, lost->count);
-    }
-    // The idle task, and those that our pid namespace does not show.
-    if (is_cpu_wide() && (origin.pid == 0 || origin.pid == UINT32_MAX || origin.tid == UINT32_MAX))
-        return;
-    if (origin.id != 0 && !std::holds_alternative<perf::Exit>(decoded) &&
-        counted_event_.try_emplace({origin.tid, ring}, origin.id).first->second != origin.id)
-        return;
-
-    if (const auto* sample = std::get_if<perf::Sample>(&decoded)) {
-        if (!is_handed_over(moment)) on_sample(ring, *sample, moment);
-    } else if (const auto* change = std::get_if<perf::Switch>(&decoded)) {
-        on_switch(ring, *change, moment);
-    } else if (const auto* dropped = std::get_if<perf::LostSamples>(&decoded)) {
-        tracker_.sink().write(journal::LossEvent{journal::LossCause::kDropped, dropped->count});
-    } else if (const auto* throttle = std::get_if<perf::Throttle>(&decoded)) {
-        if (throttle->stopped)
-            tracker_.sink().write(journal::LossEvent{journal::LossCause::kThrottled, 1});
-    } else if (events_.kind_of(ring) == RingKind::kChanges ||
-               std::holds_alternative<perf::Mapping>(decoded)) {
-        // An event that asks for mappings of data gets a second copy of each fork and exit.
-        on_change(decoded, moment.time);
-    }
+    decoder_.decode(record,
+                    {ring, owner_of(ring).layout(), cpu_number(ring),
+                     events_.kind_of(ring) == RingKind::kChanges},
+                    static_cast<Nanoseconds>(time) + events_.clock_offset);
 }
 
-void PerfEngine::on_sample(size_t ring, perf::Sample sample, tracking::Moment moment) {
-    sample.time = static_cast<uint64_t>(moment.time);
-    bool may_wait = waits_ && !is_handed_over({moment.pid, moment.tid, kEver}) &&
-                    !exits_.contains(moment.tid) &&
-                    sample.user_registers.abi != PERF_SAMPLE_REGS_ABI_NONE;
+void PerfEngine::on_lost(size_t ring, uint64_t count, uint64_t time) {
+    if (waits_ != nullptr && events_.kind_of(ring) == RingKind::kSamples)
+        waits_->on_loss(static_cast<Nanoseconds>(time) + events_.clock_offset);
+    count_loss(ring, count);
+}
+
+void PerfEngine::on_sample(size_t ring, perf::Sample& sample, tracking::Moment moment) {
+    if (is_handed_over(moment)) return;
+    decoders::Waits* waits = sample.user_registers.abi != PERF_SAMPLE_REGS_ABI_NONE
+                                 ? decoder_.waits_of(moment)
+                                 : nullptr;
     if (events_.kind_of(ring) == RingKind::kWaits) {
-        if (may_wait)
-            waits_->on_stack(moment,
-                             translator_.unwind(sample, tracker_.process_for_sample(moment)));
+        if (waits != nullptr)
+            waits->on_stack(
+                moment, decoder_.unwinder().unwind(sample, tracker_.process_for_sample(moment)));
         return;
     }
     if (!thinning_.keeps_next()) return;
     tracking::Weight weight = weigh(ring, sample);
-    if (may_wait) weight.waited = waits_->take_delay(moment);
-    translator_.sample(sample, weight, static_cast<uint32_t>(events_.cpus[events_.cpu_of(ring)]));
+    if (waits != nullptr) weight.waited = waits->take_delay(moment);
+    decoder_.add_sample(sample, weight, cpu_number(ring));
 }
 
 tracking::Weight PerfEngine::weigh(size_t ring, const perf::Sample& sample) {
@@ -240,33 +229,9 @@ void PerfEngine::compare_with_count() {
                                       : "")});
 }
 
-void PerfEngine::on_switch(size_t ring, perf::Switch change, tracking::Moment moment) {
-    if (exits_.contains(moment.tid) || !tracker_.follows(moment.pid)) return;
-    auto cpu = static_cast<uint32_t>(events_.cpus[events_.cpu_of(ring)]);
-    if (waits_ && !is_handed_over({moment.pid, moment.tid, kEver}) &&
-        !tracker_.process_for_sample(moment).space.empty())
-        change.out ? waits_->on_switch_out(moment, change.preempted, cpu)
-                   : waits_->on_switch_in(moment);
-    if (events_.options.marks_switches)
-        markers_.on_switch(moment, change.out, change.preempted, cpu);
-}
-
-void PerfEngine::on_change(const perf::Decoded& record, Nanoseconds time) {
-    if (const auto* exit = std::get_if<perf::Exit>(&record)) {
-        tracking::Moment moment{exit->pid, exit->tid, time};
-        if (waits_) waits_->on_exit(moment);
-        markers_.on_exit(exit->tid);
-        for (size_t ring = 0; ring < rings_.size() && !counted_event_.empty(); ring++)
-            counted_event_.erase({exit->tid, ring});
-        if (is_cpu_wide()) return exits_.add(moment);
-    }
-    exits_.before_change(record);
-    translator_.change(record, time);
-}
-
 void PerfEngine::count_loss(size_t ring, uint64_t count) {
     rings_[ring].announced_losses += count;
-    // A wait that has lost its stack gets one as an ordinary user's do.
+    // A wait whose stack is lost gets one from outside, as it would for an ordinary user.
     if (events_.kind_of(ring) == RingKind::kWaits) return;
     auto cause = events_.kind_of(ring) == RingKind::kChanges ? journal::LossCause::kMappingRecords
                                                              : journal::LossCause::kRingFull;
@@ -314,8 +279,7 @@ void PerfEngine::stop() {
         for (perf::Event& event : target) std::ignore = event.disable();
     }
     drain();
-    if (waits_) waits_->finish(now);
-    exits_.finish();
+    decoder_.finish(now);
     if (counter_ != 0) compare_with_count();
     // A loss at the very end has no later record to announce it.
     for (size_t ring = 0; ring < rings_.size(); ring++) {

@@ -1,21 +1,18 @@
 #pragma once
 
+#include "decoders/perf/decoder.hpp"
 #include "engines/perf/events.hpp"
-#include "engines/perf/late_exits.hpp"
 #include "engines/perf/merger.hpp"
 #include "engines/perf/thinning.hpp"
-#include "engines/perf/translator.hpp"
-#include "engines/perf/waits.hpp"
-#include "tracking/switch_markers.hpp"
 
 namespace sonde::engines {
 
 /// Samples other processes with perf_event. One thread drives it.
-class PerfEngine final : private RingMerger::Reader {
+class PerfEngine final : private RingMerger::Reader, private decoders::PerfDecoder::Source {
 public:
     /// `wait_source` serves where the events record waits, and may be null.
     PerfEngine(PerfEvents events, tracking::Tracker& tracker, perf::Kernel& kernel,
-               WaitSource* wait_source = nullptr);
+               decoders::WaitSource* wait_source = nullptr);
     PerfEngine(const PerfEngine&) = delete;
     PerfEngine& operator=(const PerfEngine&) = delete;
 
@@ -53,6 +50,8 @@ private:
     };
 
     bool is_cpu_wide() const;
+    decoders::PerfDecoder::Options decoding(decoders::WaitSource* wait_source) const;
+    uint32_t cpu_number(size_t ring) const;
     bool is_handed_over(tracking::Moment moment);
     void enable();
     void poll(int wake, Nanoseconds timeout);
@@ -60,9 +59,8 @@ private:
     perf::Reading read_ring(size_t ring);
     void on_record(size_t ring, const perf::Record& record, uint64_t time) override;
     void on_gap(size_t ring) override;
-    void on_sample(size_t ring, perf::Sample sample, tracking::Moment moment);
-    void on_switch(size_t ring, perf::Switch change, tracking::Moment moment);
-    void on_change(const perf::Decoded& record, Nanoseconds time);
+    void on_sample(size_t ring, perf::Sample& sample, tracking::Moment moment) override;
+    void on_lost(size_t ring, uint64_t count, uint64_t time) override;
     tracking::Weight weigh(size_t ring, const perf::Sample& sample);
     void compare_with_count();
     void count_loss(size_t ring, uint64_t count);
@@ -71,18 +69,15 @@ private:
     PerfEvents events_;
     tracking::Tracker& tracker_;
     perf::Kernel& kernel_;
-    PerfTranslator translator_;
+    decoders::PerfDecoder decoder_;
     RingMerger merger_;
-    std::optional<Waits> waits_;
+    /// Null unless waits are recorded.
+    decoders::Waits* waits_ = decoder_.waits();
     std::vector<CpuState> cpus_;
     std::vector<Ring> rings_;
     /// The target whose events are polled. All before it have exited, with all that they started.
     size_t watched_ = 0;
     std::vector<pollfd> polled_;
-    /// By tid and ring, the event that counts, where a thread can have two.
-    HashMap<std::pair<uint32_t, size_t>, uint64_t> counted_event_;
-    LateExits exits_{tracker_};
-    tracking::SwitchMarkers markers_{tracker_};
     /// Where it samples an event other than time: its id, and how many the samples stand for.
     uint32_t counter_ = 0;
     uint64_t sampled_count_ = 0;
@@ -92,7 +87,7 @@ private:
     Nanoseconds cpu_time_at_start_ = 0;
     Nanoseconds enable_delay_ = kMillisecond;
     std::optional<Nanoseconds> next_enabling_;
-    Nanoseconds next_look_ = 0;
+    Nanoseconds next_wait_poll_ = 0;
     bool records_left_ = false;
     bool saw_gap_ = false;
 };

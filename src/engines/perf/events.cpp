@@ -7,7 +7,7 @@
 #include <ctime>
 
 #include "base/error.hpp"
-#include "engines/perf/registers.hpp"
+#include "decoders/perf/registers.hpp"
 #include "os/clock.hpp"
 
 namespace sonde::engines {
@@ -101,7 +101,7 @@ perf_event_attr sample_attributes(const Plan& plan) {
     attributes.context_switch = plan.options.records_waits || plan.options.marks_switches;
     // Marker files need not be mapped as code. Here, mappings of data wake nobody.
     attributes.mmap_data = true;
-    attributes.sample_regs_user = kSampledRegisters;
+    attributes.sample_regs_user = decoders::kSampledRegisters;
     attributes.sample_stack_user = plan.stack_copy;
     // Wake-ups are most of the recorder's cost, so take samples in batches as large as are safe.
     uint64_t reserve = static_cast<uint64_t>(kSlackAtWakeUp / plan.interval + 4) * plan.stack_copy;
@@ -131,7 +131,7 @@ perf_event_attr wait_attributes(const Plan& plan) {
     attributes.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
     attributes.sample_period = 1;
     attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    attributes.sample_regs_user = kSampledRegisters;
+    attributes.sample_regs_user = decoders::kSampledRegisters;
     attributes.sample_stack_user = std::min(plan.stack_copy, kWaitStackCopy);
     attributes.wakeup_watermark = static_cast<uint32_t>(plan.ring_size / 4);
     return attributes;
@@ -215,6 +215,15 @@ Result<> map_rings(const Plan& plan, std::span<perf::Event> events, size_t page_
 }
 
 }  // namespace
+
+journal::Method PerfEvents::method() const {
+    if (!options.event) return {journal::EngineId::kPerf};
+    const perf_event_attr& chosen = options.event->attributes;
+    return {.engine = journal::EngineId::kPerf,
+            .has_fixed_period = options.counts_events() && !chosen.freq,
+            .samples_one_mode =
+                options.event->is_clock && (chosen.exclude_user || chosen.exclude_kernel)};
+}
 
 Result<> PerfEvents::add_target(int tid, perf::Kernel& kernel) {
     std::vector<perf::Event> opened;

@@ -2,6 +2,7 @@
 
 #include "base/feedback.hpp"
 #include "base/units.hpp"
+#include "journal/method.hpp"
 #include "sonde/perf/event.hpp"
 
 namespace sonde::engines {
@@ -65,6 +66,8 @@ struct PerfEvents {
     RingKind kind_of(size_t ring) const { return static_cast<RingKind>(ring % attributes.size()); }
     /// An index into `cpus`.
     size_t cpu_of(size_t ring) const { return ring / attributes.size(); }
+
+    journal::Method method() const;
 
     /// Opens the same events on another thread. The error's code is ESRCH if that is gone.
     Result<> add_target(int tid, perf::Kernel& kernel);

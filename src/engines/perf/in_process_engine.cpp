@@ -54,6 +54,7 @@ InProcessPerfEngine::~InProcessPerfEngine() { in_process::keep_slots_since(in_pr
 void InProcessPerfEngine::describe(journal::RecordingEvent& recording) const {
     recording.interval = interval_;
     recording.engine = format("perf, CPU clock at {:.5g} Hz", rate_of(interval_));
+    recording.method.engine = journal::EngineId::kPerf;
     recording.samples_kernel = options_.samples_kernel;
 }
 
@@ -66,7 +67,6 @@ Result<> InProcessPerfEngine::start(tracking::Tracker& tracker) {
     if (tracker_ == nullptr) {
         tracker_ = &tracker;
         process_ = tracker.find(pid_);
-        translator_.emplace(tracker);
         clock_offset_ = clock_offset(kernel_);
         label_clock_.emplace();
         next_halving_ = monotonic_now() + kHalfLife;
@@ -84,9 +84,12 @@ Result<> InProcessPerfEngine::start(tracking::Tracker& tracker) {
     merger_ = {};
     for (perf::Event& ring : events_->rings)
         merger_.add(ring, kRecordOverhead + events_->stack_copy, true);
-    counted_event_.clear();
+    using decoders::PerfDecoder;
+    decoder_.emplace(tracker, static_cast<PerfDecoder::Source&>(*this),
+                     PerfDecoder::Options{.only_pid = process_->event.pid,
+                                          .duplicates = PerfDecoder::Duplicates::kSamples});
     // What is mapped from here on is reported, and replayed over this scan.
-    tracker_->end_blind_spell(0);
+    tracker_->end_lost_mappings(0);
     tracker_->rescan(*process_, tracking::scan_mappings(process_->event.pid));
     process_->trusted_from = 0;
     for (const tracking::Mapping& mapping : process_->space.mappings()) {
@@ -133,37 +136,23 @@ void InProcessPerfEngine::drain() {
     Nanoseconds began = monotonic_now();
     label_clock_->calibrate();
     merger_.drain(*this);
-    if (std::exchange(saw_gap_, false)) tracker_->end_blind_spell(monotonic_now());
+    if (std::exchange(saw_gap_, false)) tracker_->end_lost_mappings(monotonic_now());
     in_process::keep_slots_since(began);
 }
 
 void InProcessPerfEngine::on_gap(size_t /*ring*/) {
     saw_gap_ = true;
-    tracker_->begin_blind_spell();
+    tracker_->begin_lost_mappings();
 }
 
 void InProcessPerfEngine::on_record(size_t ring, const perf::Record& record, uint64_t time) {
-    perf::Decoded decoded = perf::decode(record, events_->rings[ring].layout());
-    Nanoseconds when = static_cast<Nanoseconds>(time) + clock_offset_;
-    const auto* fork = std::get_if<perf::Fork>(&decoded);
-    if (auto* sample = std::get_if<perf::Sample>(&decoded)) {
-        sample->time = static_cast<uint64_t>(when);
-        on_sample(*sample, ring);
-    } else if (const auto* lost = std::get_if<perf::Lost>(&decoded)) {
-        tracker_->sink().write(journal::LossEvent{
-            journal::LossCause::kRingFull, (lost->count + thinning_.run() - 1) / thinning_.run()});
-    } else if (const auto* throttle = std::get_if<perf::Throttle>(&decoded)) {
-        if (throttle->stopped)
-            tracker_->sink().write(journal::LossEvent{journal::LossCause::kThrottled, 1});
-    } else if (fork == nullptr || fork->pid == process_->event.pid) {
-        if (const auto* exit = std::get_if<perf::Exit>(&decoded)) on_exit(exit->tid);
-        translator_->change(decoded, when);
-    }
+    decoder_->decode(record, {ring, events_->rings[ring].layout()},
+                     static_cast<Nanoseconds>(time) + clock_offset_);
 }
 
-void InProcessPerfEngine::on_exit(uint32_t tid) {
-    for (size_t ring = 0; ring < events_->rings.size(); ring++) counted_event_.erase({tid, ring});
-    recent_exits_++;
+void InProcessPerfEngine::on_lost(size_t /*ring*/, uint64_t count, uint64_t /*time*/) {
+    tracker_->sink().write(journal::LossEvent{journal::LossCause::kRingFull,
+                                              (count + thinning_.run() - 1) / thinning_.run()});
 }
 
 void InProcessPerfEngine::weigh_exits(Nanoseconds now) {
@@ -177,21 +166,17 @@ void InProcessPerfEngine::weigh_exits(Nanoseconds now) {
     if (options_.has_fallback) shortcoming_ = Obstacle::kShortThreads;
 }
 
-void InProcessPerfEngine::on_sample(const perf::Sample& sample, size_t ring) {
-    if (sample.pid != process_->event.pid) return;
-    if (counted_event_.try_emplace({sample.tid, ring}, sample.id).first->second != sample.id ||
-        !thinning_.keeps_next())
-        return;
+void InProcessPerfEngine::on_sample(size_t ring, perf::Sample& sample, tracking::Moment moment) {
+    if (!thinning_.keeps_next()) return;
     recent_samples_++;
-    auto time = static_cast<Nanoseconds>(sample.time);
     std::optional<std::string_view> labels = "";
-    if (const in_process::ThreadSlot* slot = in_process::slot_at(sample.tid, time))
-        labels = slot->labels.read(label_clock_->stamp_at(time), labels_);
+    if (const in_process::ThreadSlot* slot = in_process::slot_at(moment.tid, moment.time))
+        labels = slot->labels.read(label_clock_->stamp_at(moment.time), labels_);
     if (!labels) {
         tracker_->sink().write(journal::LossEvent{journal::LossCause::kLabels, 1});
         if (options_.has_fallback) shortcoming_ = Obstacle::kFastLabels;
     }
-    translator_->sample(sample, {interval_}, static_cast<uint32_t>(events_->cpus[ring]),
+    decoder_->add_sample(sample, {interval_}, static_cast<uint32_t>(events_->cpus[ring]),
                         labels.value_or(""));
 }
 

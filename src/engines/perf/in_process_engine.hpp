@@ -1,17 +1,17 @@
 #pragma once
 
+#include "decoders/perf/decoder.hpp"
 #include "engines/engine.hpp"
 #include "engines/perf/in_process_events.hpp"
 #include "engines/perf/merger.hpp"
 #include "engines/perf/thinning.hpp"
-#include "engines/perf/translator.hpp"
 #include "in_process/state/label_clock.hpp"
 #include "in_process/state/labels.hpp"
 
 namespace sonde::engines {
 
 /// Samples its own process with perf_event: the host gets no signal, and runs none of our code.
-class InProcessPerfEngine final : public Engine, private RingMerger::Reader {
+class InProcessPerfEngine final : public Engine, private RingMerger::Reader, private decoders::PerfDecoder::Source {
 public:
     /// It opens no event yet: `start` does.
     static Opened open(const Request& request, Feedback& feedback);
@@ -31,8 +31,9 @@ private:
     void drain();
     void on_record(size_t ring, const perf::Record& record, uint64_t time) override;
     void on_gap(size_t ring) override;
-    void on_sample(const perf::Sample& sample, size_t ring);
-    void on_exit(uint32_t tid);
+    void on_sample(size_t ring, perf::Sample& sample, tracking::Moment moment) override;
+    void on_lost(size_t ring, uint64_t count, uint64_t time) override;
+    void on_exit(uint32_t /*tid*/) override { recent_exits_++; }
     void weigh_exits(Nanoseconds now);
 
     uint32_t pid_;
@@ -41,7 +42,7 @@ private:
     tracking::Tracker::Process* process_ = nullptr;
     InProcessPerfOptions options_;
     perf::Kernel& kernel_;
-    std::optional<PerfTranslator> translator_;
+    std::optional<decoders::PerfDecoder> decoder_;
     Nanoseconds clock_offset_ = 0;
     std::optional<in_process::LabelClock> label_clock_;
     in_process::ThreadLabels::Packed labels_{};
@@ -50,8 +51,6 @@ private:
     Nanoseconds interval_ = 0;
     Nanoseconds next_read_ = 0;
     bool saw_gap_ = false;
-    /// A thread born while we attached may have two events on a CPU. This is the one that counts.
-    HashMap<std::pair<uint32_t, size_t>, uint64_t> counted_event_;
     size_t recent_exits_ = 0;
     size_t recent_samples_ = 0;
     Nanoseconds next_halving_ = 0;

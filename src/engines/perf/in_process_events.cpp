@@ -6,9 +6,9 @@
 #include <ctime>
 #include <set>
 
+#include "decoders/perf/registers.hpp"
 #include "engines/engine.hpp"
 #include "engines/perf/events.hpp"
-#include "engines/perf/registers.hpp"
 #include "in_process/state/process.hpp"
 #include "tracking/system.hpp"
 
@@ -70,7 +70,7 @@ perf_event_attr source_attributes(const InProcessPerfOptions& options, uint32_t 
     attributes.sample_period = static_cast<uint64_t>(options.period);
     attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
                              PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    attributes.sample_regs_user = kSampledRegisters;
+    attributes.sample_regs_user = decoders::kSampledRegisters;
     attributes.sample_stack_user = stack_copy;
     attributes.disabled = attributes.exclude_hv = true;
     attributes.exclude_kernel = !options.samples_kernel;

@@ -59,7 +59,7 @@ bool RingMerger::drain(Reader& reader) {
             reader.on_record(next.ring, *record, next.time);
             ring.consume(*record);
         }
-        // Look before making room, or a ring that filled meanwhile would pass unnoticed.
+        // Poll before releasing the space, or a ring that filled meanwhile would pass unnoticed.
         refresh(source);
         ring.release();
         enqueue(next.ring, horizon, reader);

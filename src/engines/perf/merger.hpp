@@ -8,9 +8,9 @@ namespace sonde::engines {
 
 /// Reads several rings in place as one stream in time order.
 ///
-/// A round first notes the newest time in any ring, and then looks at all the rings again. Whatever
+/// A round first notes the newest time in any ring, and then polls all the rings again. Whatever
 /// caused a record of that time or earlier, such as the mapping that a sample falls in, was
-/// complete before the second look. Later records wait for the next round. No clock or delay is
+/// complete before the second poll. Later records wait for the next round. No clock or delay is
 /// involved.
 class RingMerger {
 public:
@@ -23,14 +23,14 @@ public:
         virtual void on_gap(size_t ring) = 0;
     };
 
-    /// `event` must stay in place. A ring is full when it has no room for `largest_record`.
+    /// `event` must stay in place. A ring is full when `largest_record` would not fit in it.
     /// The kernel reports a loss only with the next record that fits, which can be much later, so
     /// for a `guarded` ring being full already counts as a gap.
     void add(perf::Event& event, uint64_t largest_record, bool guarded);
     bool was_ever_full(size_t ring) const { return sources_[ring].was_ever_full; }
 
     /// Delivers at least all the records that were complete when it was called. Returns whether
-    /// it left some.
+    /// some later ones are left.
     bool drain(Reader& reader);
 
 private:

@@ -55,6 +55,7 @@ void PreloadEngine::describe(journal::RecordingEvent& recording) const {
     recording.heap_interval = heap_interval_;
     if (interval_ != 0)
         recording.engine = format("{} at {:.5g} Hz", kLibraryEngine, rate_of(interval_));
+    recording.method.engine = journal::EngineId::kSuspend;
     // Time in the kernel goes to the code that made the call.
     recording.samples_kernel = true;
 }

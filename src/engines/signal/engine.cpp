@@ -13,6 +13,7 @@ Opened SignalEngine::open(const Request& request, Feedback& /*feedback*/) {
 void SignalEngine::describe(journal::RecordingEvent& recording) const {
     recording.interval = interval_;
     recording.engine = format("signal at {:.5g} Hz", rate_of(interval_));
+    recording.method.engine = journal::EngineId::kSignal;
     // Time in the kernel goes to the code that made the call.
     recording.samples_kernel = true;
 }

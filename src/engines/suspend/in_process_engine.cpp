@@ -29,6 +29,7 @@ Opened InProcessSuspendEngine::open(const Request& request, Feedback& /*feedback
 void InProcessSuspendEngine::describe(journal::RecordingEvent& recording) const {
     recording.interval = interval_;
     recording.engine = format("suspend at {:.5g} Hz", rate_of(interval_));
+    recording.method.engine = journal::EngineId::kSuspend;
     // Time in the kernel goes to the code that made the call.
     recording.samples_kernel = true;
 }

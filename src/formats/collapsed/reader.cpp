@@ -4,6 +4,7 @@
 
 #include "base/lines.hpp"
 #include "formats/collapsed/collapsed.hpp"
+#include "profile/migration.hpp"
 
 namespace sonde::formats {
 namespace {
@@ -82,6 +83,7 @@ public:
             samples.counts.push_back(
                 static_cast<uint32_t>(std::clamp<double>(count, 1, UINT32_MAX)));
         }
+        migrate_text(profile_);
         SONDE_TRY(check_limits(profile_));
         return std::move(profile_);
     }

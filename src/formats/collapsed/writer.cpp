@@ -12,7 +12,7 @@ void write_line(std::string_view stack, int64_t count, TextWriter& out) {
     constexpr size_t kLongest = kMaxCollapsedLine - kKiB;
     if (stack.size() > kLongest) {
         stack.remove_prefix(std::min(stack.find(';', stack.size() - kLongest), stack.size()));
-        out << profile::kCutPrefix << "too many frames]";
+        out << profile::Cut::of(journal::WalkEnd::kTooManyFrames).function_name();
     }
     out << stack << " " << std::to_string(count) << "\n";
 }

@@ -135,7 +135,7 @@ Result<> write_flames(const Comparison& comparison, const Differences& differenc
                       Output& output) {
     profile::CallTree before = comparison.tree(Side::kOld);
     profile::CallTree after = comparison.tree(Side::kNew);
-    // So that both what has gone and what is new have room.
+    // A box takes the larger of its two sizes, so that both what has gone and what is new show.
     profile::CallTree widths = after;
     for (size_t node = 0; node < widths.self.size(); node++)
         widths.self[node] = std::max(before.self[node], after.self[node]);

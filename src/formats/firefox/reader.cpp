@@ -6,6 +6,8 @@
 #include "journal/labels.hpp"
 #include "profile/heap_builder.hpp"
 #include "profile/merge.hpp"
+#include "profile/migration.hpp"
+#include "profile/stacks.hpp"
 
 namespace sonde::formats {
 namespace {
@@ -57,6 +59,8 @@ public:
         read_other_lines();
         SONDE_TRY(status_);
         if (has_heap()) finish_heap();
+        read_cuts();
+        migrate_text(profile_);
         SONDE_TRY(check_limits(profile_));
         if (meta_["sonde"].is_null()) fit_time_to_samples();
         return std::move(profile_);
@@ -128,14 +132,17 @@ private:
             label_sets_.push_back(profile_.label_sets.intern(set));
         }
         Recording& recording = profile_.recording;
-        recording = {.name = std::string(extension["name"].text()),
-                     .command = std::string(meta_["arguments"].text()),
-                     .engine = std::string(extension["engine"].text()),
-                     .wall_start = nanoseconds(meta_["startTime"].number()),
-                     .duration = nanoseconds(meta_["profilingEndTime"].number()),
-                     .samples_kernel = extension["samplesKernel"].number() == 1,
-                     .cpu_time = nanoseconds(extension["cpuTime"].number()),
-                     .kernel_time = nanoseconds(extension["kernelTime"].number())};
+        recording = {
+            .name = std::string(extension["name"].text()),
+            .command = std::string(meta_["arguments"].text()),
+            .engine = std::string(extension["engine"].text()),
+            .method = {static_cast<journal::EngineId>(amount(extension["method"], 0)),
+                       amount(extension["method"], 1) != 0, amount(extension["method"], 2) != 0},
+            .wall_start = nanoseconds(meta_["startTime"].number()),
+            .duration = nanoseconds(meta_["profilingEndTime"].number()),
+            .samples_kernel = extension["samplesKernel"].number() == 1,
+            .cpu_time = nanoseconds(extension["cpuTime"].number()),
+            .kernel_time = nanoseconds(extension["kernelTime"].number())};
         for (size_t i = 0; i < recording.losses.size(); i++) {
             recording.losses[i] = static_cast<uint64_t>(
                 whole(std::max(extension["losses"].number_at(i).value_or(0), 0.0)));
@@ -161,13 +168,25 @@ private:
         return is_language ? raw(Category::kScript) + profile_.add_language(name) : 0;
     }
 
+    void read_cuts() {
+        const Json& listed = meta_["sonde"]["cuts"];
+        std::vector<Cut> cuts;
+        cuts.reserve(listed.size());
+        for (size_t i = 0; i < listed.size(); i++) {
+            int64_t cause = whole(listed.at(i)["cause"].number().value_or(0));
+            cuts.push_back(
+                {static_cast<journal::WalkEnd>(cause), std::string(listed.at(i)["text"].text())});
+        }
+        mark_cuts(profile_, cuts);
+    }
+
     void read_libraries() {
         for (size_t i = 0; i < root_["libs"].size(); i++) {
             const Json& json = root_["libs"].at(i);
             profile_.libraries.push_back({.path = std::string(json["path"].text()),
                                           .cpu = object::cpu_named(json["arch"].text()),
                                           .identity = {from_hex(json["codeId"].text())}});
-            read_foreign_ids(json, profile_.libraries.back());
+            read_pe_or_mach_o_ids(json, profile_.libraries.back());
             if (!is_as_written()) continue;
             const Json& extra = meta_["sonde"]["libraries"].at(i);
             profile_.libraries.back().kind = static_cast<journal::ModuleKind>(amount(extra, 0));
@@ -175,7 +194,7 @@ private:
         }
     }
 
-    static void read_foreign_ids(const Json& json, Library& library) {
+    static void read_pe_or_mach_o_ids(const Json& json, Library& library) {
         std::string id = to_upper(json["breakpadId"].text());
         if (id.empty() || id == library.breakpad_id()) return;
         library.identity = {};

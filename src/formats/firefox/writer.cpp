@@ -37,19 +37,19 @@ std::string distinct_id(HashMap<uint32_t, uint32_t>& uses, uint32_t id) {
 }
 
 /// Each run of samples with the same labels, since the front end knows no labels.
-std::vector<Marker> label_spells(const Samples& samples, Index metric) {
-    std::vector<Marker> spells;
+std::vector<Marker> label_runs(const Samples& samples, Index metric) {
+    std::vector<Marker> runs;
     for (size_t row = 0; row < samples.labels.size(); row++) {
         if (samples.labels[row] == 0) continue;
         if (row == 0 || samples.labels[row - 1] != samples.labels[row]) {
             Nanoseconds earliest = row == 0 ? 0 : samples.time[row - 1];
-            spells.push_back(
+            runs.push_back(
                 {.start = std::max(samples.time[row] - samples.values[metric][row], earliest),
                  .labels = samples.labels[row]});
         }
-        spells.back().end = samples.time[row];
+        runs.back().end = samples.time[row];
     }
-    return spells;
+    return runs;
 }
 
 class Writer {
@@ -189,6 +189,17 @@ private:
         const Recording& recording = profile_.recording;
         json_.key("name").text(recording.name);
         json_.key("engine").text(recording.engine);
+        json_.key("method").literal(format("[{},{:d},{:d}]", raw(recording.method.engine),
+                                           recording.method.has_fixed_period,
+                                           recording.method.samples_one_mode));
+        auto cut = profile_.cuts.begin();
+        json_.key("cuts").array(profile_.cuts.size(), [&](size_t /*i*/) {
+            json_.object([&] {
+                json_.key("cause").integer(raw(cut->second.cause));
+                json_.key("text").text(cut->second.text);
+            });
+            ++cut;
+        });
         json_.key("samplesKernel").literal(recording.samples_kernel ? "true" : "false");
         json_.key("cpuTime").number(milliseconds(recording.cpu_time));
         json_.key("kernelTime").number(milliseconds(recording.kernel_time));
@@ -361,17 +372,17 @@ private:
         if (!thread.samples.freed_at.empty()) chosen.counts.clear();
         const Samples& samples = heap_.any() ? chosen : thread.samples;
         write_markers(thread, is_heap_metric(metric()) ? std::vector<Marker>()
-                                                       : label_spells(samples, metric_));
+                                                       : label_runs(samples, metric_));
         table("samples", samples.time.size(), [&] { write_samples(samples); });
         firefox::write_allocations(profile_, thread, json_);
     }
 
-    void write_markers(const Thread& thread, const std::vector<Marker>& spells) {
+    void write_markers(const Thread& thread, const std::vector<Marker>& runs) {
         size_t own = thread.markers.size();
         auto marker = [&](size_t i) -> const Marker& {
-            return i < own ? thread.markers[i] : spells[i - own];
+            return i < own ? thread.markers[i] : runs[i - own];
         };
-        table("markers", own + spells.size(), [&] {
+        table("markers", own + runs.size(), [&] {
             json_.key("data").array(length_, [&](size_t i) {
                 json_.object([&] {
                     json_.key("type").text(i < own ? "Sonde" : "SondeLabels");

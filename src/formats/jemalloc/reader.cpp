@@ -6,6 +6,7 @@
 #include "base/poisson.hpp"
 #include "formats/jemalloc/jemalloc.hpp"
 #include "profile/heap.hpp"
+#include "profile/migration.hpp"
 #include "profile/stacks.hpp"
 
 namespace sonde::formats {
@@ -62,6 +63,7 @@ public:
         profile_.processes.emplace_back();
         profile_.threads.push_back({.samples = std::move(samples)});
         profile_.lacks_symbols = true;
+        migrate_text(profile_);
         SONDE_TRY(check_limits(profile_));
         return std::move(profile_);
     }

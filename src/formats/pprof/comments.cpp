@@ -72,6 +72,11 @@ std::vector<std::string> write_comments(const Profile& profile,
                                       format("{}usage {} {} {:d}", kPrefix, recording.cpu_time,
                                              recording.kernel_time, recording.samples_kernel),
                                       losses};
+    comments.push_back(format("{}method {} {:d} {:d}", kPrefix, raw(recording.method.engine),
+                              recording.method.has_fixed_period,
+                              recording.method.samples_one_mode));
+    for (const auto& [function, cut] : profile.cuts)
+        comments.push_back(format("{}cut {} {}", kPrefix, raw(cut.cause), cut.text));
     // The period tells of only one of the two.
     if (Index cpu = profile.metric_named("cpu"); cpu != kNone && recording.heap_interval != 0)
         comments.push_back(format("{}intervals {} {}", kPrefix, recording.heap_interval,
@@ -111,6 +116,12 @@ void read_comment(std::string_view comment, const CommentContext& context, Profi
         recording.name = rest;
     } else if (kind == "engine") {
         recording.engine = rest;
+    } else if (kind == "method") {
+        recording.method = {static_cast<journal::EngineId>(take_number(rest)),
+                            take_number(rest) != 0, take_number(rest) != 0};
+    } else if (kind == "cut") {
+        auto cause = static_cast<journal::WalkEnd>(take_number(rest));
+        context.cuts.push_back({cause, std::string(rest)});
     } else if (kind == "usage") {
         recording.cpu_time = take_time(rest);
         recording.kernel_time = take_time(rest);

@@ -19,6 +19,8 @@ struct CommentContext {
     std::function<Index(uint32_t pid, std::string_view process, uint32_t tid,
                         std::string_view thread)>
         thread;
+    /// Takes the cuts, whose functions are read after the comments.
+    std::vector<profile::Cut>& cuts;
 };
 
 /// Ignores a comment that it does not know.

@@ -6,6 +6,8 @@
 #include "formats/pprof/pprof.hpp"
 #include "formats/pprof/schema.hpp"
 #include "journal/labels.hpp"
+#include "profile/migration.hpp"
+#include "profile/stacks.hpp"
 #include "profile/symbol_set.hpp"
 
 namespace sonde::formats {
@@ -72,9 +74,10 @@ public:
         profile_.recording.wall_start = amount(number(file_, ProfileField::kTime));
         profile_.recording.duration = amount(number(file_, ProfileField::kDuration));
         each(ProfileField::kMapping, [&](std::string_view message) { read_mapping(message); });
+        std::vector<Cut> cuts;
         CommentContext context{
             [&](uint64_t id) { return mappings_.contains(id) ? mappings_[id].library : kNone; },
-            [&](auto... identity) { return thread(identity...); }};
+            [&](auto... identity) { return thread(identity...); }, cuts};
         for (uint64_t comment : numbers(file_, ProfileField::kComment))
             read_comment(text(comment), context, profile_);
         each(ProfileField::kFunction, [&](std::string_view message) {
@@ -84,6 +87,8 @@ public:
         each(ProfileField::kSample, [&](std::string_view message) { read_sample(message); });
         SONDE_TRY(status_);
         profile_.stacks = stacks_.release();
+        mark_cuts(profile_, cuts);
+        migrate_text(profile_);
         SONDE_TRY(check_limits(profile_));
         return std::move(profile_);
     }

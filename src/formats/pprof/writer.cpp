@@ -29,7 +29,8 @@ bool is_program(const Library& library) {
 
 class Writer {
 public:
-    Writer(const Profile& profile, Output& output) : profile_(profile), out_(output) {
+    Writer(const Profile& profile, bool counts_samples, Output& output)
+        : profile_(profile), out_(output) {
         // pprof takes the first mapping for the program.
         order_.resize(profile.libraries.size());
         std::iota(order_.begin(), order_.end(), 0);
@@ -38,10 +39,10 @@ public:
         mapping_ids_.resize(order_.size());
         for (size_t i = 0; i < order_.size(); i++) mapping_ids_[order_[i]] = i + 1;
         find_locations();
-        choose_columns();
+        choose_columns(counts_samples);
     }
 
-    Result<> write(Index metric) {
+    Result<> write(Index metric, std::string_view first_comment = {}) {
         for (Index column : columns_)
             write_type(ProfileField::kSampleType,
                        column != kNone
@@ -61,6 +62,8 @@ public:
             message.add_int64(ProfileField::kPeriod, period.interval);
             message.add_uint32(ProfileField::kDefaultSampleType,
                                type_name(profile_.metrics[metric]));
+            if (!first_comment.empty())
+                message.add_uint32(ProfileField::kComment, strings_.intern(first_comment));
             for (const std::string& comment : write_comments(profile_, mapping_ids_))
                 message.add_uint32(ProfileField::kComment, strings_.intern(comment));
         });
@@ -89,12 +92,12 @@ private:
         });
     }
 
-    void choose_columns() {
+    void choose_columns(bool counts_samples) {
         for (auto [name, theirs] : kMetricNames) {
             if (Index metric = profile_.metric_named(name); metric != kNone)
                 columns_.push_back(metric);
         }
-        if (std::ranges::any_of(profile_.metrics, [](const Metric& metric) {
+        if (counts_samples && std::ranges::any_of(profile_.metrics, [](const Metric& metric) {
                 return !is_heap_metric(metric) && metric.name != kSampleCount;
             }))
             columns_.push_back(kNone);
@@ -270,7 +273,12 @@ private:
 }  // namespace
 
 Result<> write_pprof(const Profile& profile, Index metric, Output& output) {
-    return Writer(profile, output).write(metric);
+    return Writer(profile, true, output).write(metric);
+}
+
+Result<> write_pprof_upload(const Profile& profile, std::string_view first_comment,
+                            Output& output) {
+    return Writer(profile, false, output).write(next_index(profile.metrics) - 1, first_comment);
 }
 
 }  // namespace sonde::formats

@@ -6,7 +6,7 @@ namespace {
 
 using namespace profile;
 
-/// By trace::TaskStatus::State.
+/// By os::TaskStatus::State.
 constexpr std::array<std::string_view, 5> kStates{"running", "waiting", "uninterruptible",
                                                   "stopped", "dead"};
 
@@ -29,9 +29,8 @@ std::vector<Trace> traces_of(const Snapshot& snapshot) {
         if (thread.samples.stack.empty()) trace.cut = "the thread could not be stopped";
         for (Index stack = trace.cut.empty() ? thread.samples.stack[0] : kNone; stack != kNone;
              stack = profile.stacks[stack].parent) {
-            std::string_view name = profile.function_name(profile.function_of(stack));
-            if (name.starts_with(kCutPrefix) && profile.stacks[stack].parent == kNone) {
-                trace.cut = name.substr(kCutPrefix.size(), name.size() - kCutPrefix.size() - 1);
+            if (const Cut* cut = profile.cut_of(profile.function_of(stack))) {
+                trace.cut = cut->text;
             } else {
                 trace.frames.push_back(&profile.frames[profile.stacks[stack].frame]);
             }
@@ -78,7 +77,8 @@ Result<> write_snapshot_text(const Snapshot& snapshot, Output& output) {
                 line += format(" in {}", object::file_name(library));
             out << "    " << printable(line) << "\n";
         }
-        if (!trace.cut.empty()) out << "    " << kCutPrefix << trace.cut << "]\n";
+        if (!trace.cut.empty())
+            out << "    " << Cut{.text = std::string(trace.cut)}.function_name() << "\n";
     }
     return out.finish();
 }

@@ -36,12 +36,13 @@ std::string escaped(std::string_view text) {
 }
 
 std::string fitted(std::string_view name, double width) {
-    auto room = static_cast<size_t>(std::max((width - 6) / kCharacterWidth, 0.0));
+    auto length = static_cast<size_t>(std::max((width - 6) / kCharacterWidth, 0.0));
     std::string text = printable(name);
-    if (text.size() <= room) return text;
-    if (room < 3) return "";
-    for (room -= 2; room > 0 && utf8_length(std::string_view(text).substr(room)) == 0;) room--;
-    return text.substr(0, room) + "..";
+    if (text.size() <= length) return text;
+    if (length < 3) return "";
+    for (length -= 2; length > 0 && utf8_length(std::string_view(text).substr(length)) == 0;)
+        length--;
+    return text.substr(0, length) + "..";
 }
 
 struct Layout {

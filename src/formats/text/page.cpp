@@ -46,9 +46,10 @@ void Page::row(int64_t first, std::optional<int64_t> second, std::string_view la
     std::string name = printable(label);
     std::string tail = printable(remark);
     if (options_.width != 0) {
-        size_t room = std::max(options_.width, kFiguresWidth + 2 * kNarrowest) - kFiguresWidth - 2;
-        tail = shortened(tail, std::max(room - std::min(room, name.size()), kNarrowest - 4));
-        name = shortened(name, room - tail.size());
+        size_t columns =
+            std::max(options_.width, kFiguresWidth + 2 * kNarrowest) - kFiguresWidth - 2;
+        tail = shortened(tail, std::max(columns - std::min(columns, name.size()), kNarrowest - 4));
+        name = shortened(name, columns - tail.size());
     }
     bool is_hot = first >= total_ / 10;
     out_ << (is_hot ? styled(options_, kRed, share(first)) : share(first))

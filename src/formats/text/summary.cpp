@@ -9,7 +9,9 @@ namespace sonde::formats {
 namespace {
 
 using namespace profile;
+using journal::EngineId;
 using journal::LossCause;
+using journal::WalkEnd;
 using Lines = std::vector<std::string>;
 
 struct Totals {
@@ -25,17 +27,8 @@ double percent(int64_t part, int64_t whole) {
     return 100 * static_cast<double>(part) / static_cast<double>(whole);
 }
 
-bool names_unsampled_time(std::string_view cause) {
-    for (auto end = raw(journal::WalkEnd::kBetweenSamples); end <= raw(journal::kLastEnd); end++) {
-        if (cause == describe(journal::WalkEnd{end})) return true;
-    }
-    return false;
-}
-
-bool is_imported(const Recording& recording) { return recording.engine.starts_with("perf.data"); }
-
-bool has_period(const Recording& recording) {
-    return recording.engine.find(", period ") != std::string::npos;
+bool is_imported(const Recording& recording) {
+    return recording.method.engine == EngineId::kPerfRecord;
 }
 
 std::string headline(const Profile& profile, const Metric& metric, Totals totals) {
@@ -61,7 +54,7 @@ void add_losses(const Recording& recording, Lines& lines) {
     };
     add(LossCause::kRingFull, "sample",
         is_imported(recording) ? "because a ring was full. Give perf record a larger -m"
-        : has_period(recording)
+        : recording.method.has_fixed_period
             ? "because a ring was full. Raise --count or ulimit -l, or lower --stack-copy"
             : "because a ring was full. Lower --rate or --stack-copy, or raise ulimit -l");
     if (uint64_t skipped = recording.losses[raw(LossCause::kSkipped)]; skipped != 0) {
@@ -70,22 +63,31 @@ void add_losses(const Recording& recording, Lines& lines) {
                    counted(skipped, "sample")));
     }
     add(LossCause::kDropped, "sample", "that the hardware dropped");
-    add(LossCause::kThrottled, "spell",
-        is_imported(recording) || has_period(recording)
-            ? "in which the kernel throttled sampling. Sample less often"
-            : "in which the kernel throttled sampling. Lower --rate");
+    add(LossCause::kThrottled, "time",
+        is_imported(recording) || recording.method.has_fixed_period
+            ? "that the kernel throttled sampling. Sample less often"
+            : "that the kernel throttled sampling. Lower --rate");
     add(LossCause::kMappingRecords, "record",
         "of mappings and processes because a ring was full. Raise ulimit -l");
     add(LossCause::kBacklog, "sample",
         "that came faster than the library could store them. Lower the rate");
     add(LossCause::kNotWritten, "sample",
-        "that the journal had no room for. Free the disk, or rotate");
+        "that could not be written to the journal. Free the disk, or rotate");
     add(LossCause::kAllocations, "heap sample",
         "while the library's thread was stuck or out of memory; their blocks count for nothing");
     add(LossCause::kTraceEvents, "event",
-        "that ETW had no room for. Give it more or larger buffers");
+        "because ETW's buffers were full. Give it more or larger buffers");
     add(LossCause::kMarkers, "marker", "that came too fast");
     add(LossCause::kLabels, "set", "of labels that changed too fast; their samples are kept");
+}
+
+void add_warnings(const Recording& recording, Lines& lines) {
+    constexpr size_t kMaxWarnings = 10;
+    std::span warnings(recording.warnings);
+    for (const std::string& warning : warnings.first(std::min(warnings.size(), kMaxWarnings)))
+        lines.push_back("warning: " + printable(warning));
+    if (warnings.size() > kMaxWarnings)
+        lines.push_back("and " + counted(warnings.size() - kMaxWarnings, "more warning"));
 }
 
 void add_missing_time(const Profile& profile, Totals totals, Nanoseconds interval, Lines& lines) {
@@ -105,9 +107,11 @@ void add_missing_time(const Profile& profile, Totals totals, Nanoseconds interva
             std::min(count * static_cast<double>(interval), static_cast<double>(kMaxAmount)));
     };
     if (missing <= 0) return;
-    if (recording.engine.ends_with(" only"))
+    if (recording.method.samples_one_mode)
         return add(missing, "that the event's modifiers leave out, or without samples");
-    if (!recording.samples_kernel) {
+    EngineId engine = recording.method.engine;
+    // The engines that stop threads need no permission for time in the kernel.
+    if (!recording.samples_kernel && engine != EngineId::kTimer && engine != EngineId::kSuspend) {
         add(recording.kernel_time,
             "in the kernel, which this user may not sample. Run as root, or set "
             "kernel.perf_event_paranoid to 1");
@@ -116,20 +120,20 @@ void add_missing_time(const Profile& profile, Totals totals, Nanoseconds interva
     for (LossCause cause : {LossCause::kRingFull, LossCause::kBacklog, LossCause::kNotWritten})
         lost += static_cast<double>(recording.losses[raw(cause)]);
     add(intervals(lost), "in the lost samples");
-    if (recording.engine.find("signal") != std::string::npos ||
-        recording.engine.starts_with("timer")) {
-        return add(missing,
-                   "without samples: while processes start and exit, or in threads and programs "
-                   "that ended before they were found");
+    switch (engine) {
+        case EngineId::kSignal:
+        case EngineId::kTimer:
+            return add(missing,
+                       "without samples: while processes start and exit, or in threads and "
+                       "programs that ended before they were found");
+        case EngineId::kSuspend:
+            return add(missing,
+                       "without samples: at the ends of threads, in bursts that fell between two "
+                       "polls, or in processes that may not be traced. Raise --rate");
+        case EngineId::kEtw:
+            return add(missing, "without samples: in short threads, or while interrupts were off");
+        default: break;
     }
-    if (recording.engine.starts_with("suspend")) {
-        return add(
-            missing,
-            "without samples: at the ends of threads, in bursts that fell between two looks, "
-            "or in processes that may not be traced. Raise --rate");
-    }
-    if (recording.engine.starts_with("ETW"))
-        return add(missing, "without samples: in short threads, or while interrupts were off");
     if (recording.losses[raw(LossCause::kThrottled)] != 0) add(missing, "while throttled");
     // Each thread starts a whole interval from its first sample on every CPU that it visits.
     add(intervals(2 * static_cast<double>(profile.threads.size())),
@@ -144,7 +148,7 @@ void add_missing_time(const Profile& profile, Totals totals, Nanoseconds interva
 
 void add_coarseness(const Profile& profile, Index metric, Totals totals, Lines& lines) {
     constexpr int64_t kCoarse = 8;
-    if (!profile.recording.engine.starts_with("suspend")) return;
+    if (profile.recording.method.engine != EngineId::kSuspend) return;
     int64_t count = 0;
     for (const Thread& thread : profile.threads) {
         for (size_t row = 0; row < thread.samples.time.size(); row++)
@@ -158,9 +162,15 @@ void add_coarseness(const Profile& profile, Index metric, Totals totals, Lines& 
         counted(static_cast<uint64_t>(count), "sample"), duration_text(totals.sampled / count)));
 }
 
-/// By cause, the sum of `amount_of` over the rows whose stacks are cut.
+/// The cuts of one cause.
+struct CutSum {
+    WalkEnd cause = WalkEnd::kUnknown;
+    uint64_t amount = 0;
+};
+
+/// By the text of each cause, the sum of `amount_of` over the rows whose stacks are cut.
 template <class AmountOf>
-std::map<std::string_view, uint64_t> count_cuts(const Profile& profile, AmountOf amount_of) {
+std::map<std::string_view, CutSum> count_cuts(const Profile& profile, AmountOf amount_of) {
     std::vector<uint64_t> counts(profile.stacks.size());
     for (const Thread& thread : profile.threads) {
         for (size_t row = 0; row < thread.samples.stack.size(); row++) {
@@ -168,43 +178,44 @@ std::map<std::string_view, uint64_t> count_cuts(const Profile& profile, AmountOf
                 counts[stack] += amount_of(thread.samples, row);
         }
     }
-    std::map<std::string_view, uint64_t> causes;
+    std::map<std::string_view, CutSum> causes;
     for (Index stack = next_index(counts); stack-- > 0;) {
         if (Index parent = profile.stacks[stack].parent; parent != kNone) {
             counts[parent] += counts[stack];
             continue;
         }
-        std::string_view root = profile.function_name(profile.function_of(stack));
-        if (!root.starts_with(kCutPrefix) || counts[stack] == 0) continue;
-        causes[root.substr(kCutPrefix.size(), root.size() - kCutPrefix.size() - 1)] +=
-            counts[stack];
+        const Cut* cut = counts[stack] != 0 ? profile.cut_of(profile.function_of(stack)) : nullptr;
+        if (cut != nullptr)
+            causes.try_emplace(cut->text, CutSum{cut->cause}).first->second.amount += counts[stack];
     }
     return causes;
 }
 
-std::string_view remedy_for(std::string_view cause, const Recording& recording, bool is_time) {
-    using journal::WalkEnd;
-    // Only perf samples on events.
-    if (cause == describe(WalkEnd::kStackCopy) && (is_imported(recording) || is_time))
-        return is_imported(recording)
-                   ? "perf record --call-graph dwarf,65528"
-                   : "--engine signal or timer, or for the library SONDE_ENGINE=signal";
-    if (is_imported(recording) &&
-        (cause == describe(WalkEnd::kNoFramePointer) || cause == describe(WalkEnd::kNoCallGraph)))
-        return "perf record --call-graph dwarf";
-    if (cause == describe(WalkEnd::kWaitUnseen) && is_imported(recording))
-        return "add -e context-switches/period=1/ to perf record";
-    return {};
+std::string_view remedy_for(WalkEnd cause, const Recording& recording, bool is_time) {
+    if (!is_imported(recording)) {
+        // Only perf samples on events.
+        return cause == WalkEnd::kStackCopy && is_time
+                   ? "--engine signal or timer, or for the library SONDE_ENGINE=signal"
+                   : "";
+    }
+    switch (cause) {
+        case WalkEnd::kStackCopy: return "perf record --call-graph dwarf,65528";
+        case WalkEnd::kNoFramePointer:
+        case WalkEnd::kNoCallGraph: return "perf record --call-graph dwarf";
+        case WalkEnd::kWaitUnseen: return "add -e context-switches/period=1/ to perf record";
+        default: return {};
+    }
 }
 
 template <class CountOf>
 void add_cuts(const Profile& profile, Lines& lines, Totals totals, CountOf count_of) {
-    for (auto [cause, count] : count_cuts(profile, count_of)) {
-        if (names_unsampled_time(cause)) continue;
+    for (auto [text, sum] : count_cuts(profile, count_of)) {
+        auto [cause, count] = sum;
+        if (is_unsampled(cause)) continue;
         lines.push_back(
             format("cut: {} ({:.1f}%): {}", counted(count, "stack"),
                    percent(static_cast<int64_t>(count), static_cast<int64_t>(totals.samples)),
-                   printable(cause)));
+                   printable(text)));
         if (std::string_view remedy = remedy_for(
                 cause, profile.recording, profile.metrics[0].unit == Metric::Unit::kNanoseconds);
             !remedy.empty())
@@ -217,20 +228,20 @@ template <class CountOf>
 Lines take_unsampled(const Profile& profile, Index metric, Totals& totals, CountOf count_of) {
     // Less than this part of the time is not worth a line.
     constexpr int64_t kNoticeable = 200;
-    for (auto [cause, count] : count_cuts(profile, count_of))
-        totals.samples -= names_unsampled_time(cause) ? count : 0;
+    for (auto [text, sum] : count_cuts(profile, count_of))
+        totals.samples -= is_unsampled(sum.cause) ? sum.amount : 0;
     auto value_of = [&](const Samples& samples, size_t row) { return samples.values[metric][row]; };
     int64_t whole = totals.sampled;
     Lines lines;
-    for (auto [cause, amount] : count_cuts(profile, value_of)) {
-        if (!names_unsampled_time(cause)) continue;
-        auto time = static_cast<int64_t>(amount);
+    for (auto [text, sum] : count_cuts(profile, value_of)) {
+        if (!is_unsampled(sum.cause)) continue;
+        auto time = static_cast<int64_t>(sum.amount);
         totals.sampled -= time;
         totals.unsampled += time;
         if (whole > 0 && time >= whole / kNoticeable)
             lines.push_back(format("unsampled: {} ({:.1f}%): {}",
                                    profile.metrics[metric].text(time), percent(time, whole),
-                                   cause));
+                                   printable(text)));
     }
     return lines;
 }
@@ -274,14 +285,15 @@ Lines summarize_heap(const Profile& profile, Index metric) {
     Lines lines{heap_headline(profile)};
     add_losses(recording, lines);
     if (recording.losses[raw(LossCause::kNotWritten)] != 0)
-        lines.emplace_back("stale: what is live may be as of when the journal last had room");
+        lines.emplace_back(
+            "stale: what is live may be as of the last time that the journal could be written");
     auto value_of = [&](const Samples& samples, size_t row) { return samples.values[metric][row]; };
     int64_t total = total_of(profile, metric);
-    for (auto [cause, amount] : count_cuts(profile, value_of)) {
-        auto part = static_cast<int64_t>(amount);
+    for (auto [text, sum] : count_cuts(profile, value_of)) {
+        auto part = static_cast<int64_t>(sum.amount);
         lines.push_back(format("cut: the stacks of {} ({:.1f}%): {}",
                                profile.metrics[metric].text(part), percent(part, total),
-                               printable(cause)));
+                               printable(text)));
     }
     Index allocated = profile.metric_named("alloc-bytes");
     if (total == 0 && allocated != kNone && total_of(profile, allocated) != 0) {
@@ -350,8 +362,8 @@ SampleCounts count_samples(const Profile& profile, Index metric) {
         for (size_t row = 0; row < thread.samples.time.size(); row++)
             counts.all += count_of(thread.samples, row);
     }
-    for (auto [cause, count] : count_cuts(profile, count_of))
-        names_unsampled_time(cause) ? counts.all -= count : counts.cut += count;
+    for (auto [text, sum] : count_cuts(profile, count_of))
+        is_unsampled(sum.cause) ? counts.all -= sum.amount : counts.cut += sum.amount;
     for (LossCause cause : {LossCause::kRingFull, LossCause::kDropped, LossCause::kBacklog,
                             LossCause::kNotWritten, LossCause::kAllocations})
         counts.lost += static_cast<double>(profile.recording.losses[raw(cause)]);
@@ -361,12 +373,14 @@ SampleCounts count_samples(const Profile& profile, Index metric) {
 std::vector<std::string> summarize(const Profile& profile, Index metric) {
     Lines lines = is_heap_metric(profile.metrics[metric]) ? summarize_heap(profile, metric)
                                                           : summarize_time(profile, metric);
-    constexpr size_t kMaxWarnings = 10;
-    std::span warnings(profile.recording.warnings);
-    for (const std::string& warning : warnings.first(std::min(warnings.size(), kMaxWarnings)))
-        lines.push_back("warning: " + printable(warning));
-    if (warnings.size() > kMaxWarnings)
-        lines.push_back("and " + counted(warnings.size() - kMaxWarnings, "more warning"));
+    add_warnings(profile.recording, lines);
+    return lines;
+}
+
+std::vector<std::string> list_losses_and_warnings(const Recording& recording) {
+    Lines lines;
+    add_losses(recording, lines);
+    add_warnings(recording, lines);
     return lines;
 }
 

@@ -45,7 +45,7 @@ Result<> write_sections(profile::Profile& profile, Grouping grouping, const Text
 /// Gives each stack its group as a new root.
 void put_groups_at_roots(profile::Profile& profile, Grouping grouping);
 
-/// For where room is short: a function's name without its result, parameters and template
+/// For narrow columns and boxes: a function's name without its result, parameters and template
 /// arguments.
 std::string brief_name(std::string_view name);
 
@@ -61,5 +61,7 @@ SampleCounts count_samples(const profile::Profile& profile, Index metric = kNone
 /// How far the profile can be trusted: sampled against real CPU time, and all that was lost or cut.
 /// The first line is the totals.
 std::vector<std::string> summarize(const profile::Profile& profile, Index metric);
+/// Those lines of the summary that hold for every metric.
+std::vector<std::string> list_losses_and_warnings(const profile::Recording& recording);
 
 }  // namespace sonde::formats

@@ -1,38 +1,11 @@
 #pragma once
 
-#include "base/stream.hpp"
+#include "decoders/etl/replay.hpp"
 #include "profile/builder.hpp"
 
-/// Reads the logs of Event Tracing for Windows, on any system.
 namespace sonde::etl {
 
-/// A recording that Sonde has just made. Its times stay on the system's clock.
-struct Live {
-    /// What comes before its start is left out.
-    journal::RecordingEvent recording;
-    struct Root {
-        uint32_t pid = 0;
-        /// When it was running already, or had just been created.
-        Nanoseconds time = 0;
-    };
-    /// Only these and the children that they start are kept; all if there is none.
-    std::vector<Root> roots;
-};
-
-struct Options {
-    /// Bits of trace::View.
-    uint32_t views = 0;
-    bool marks_switches = false;
-    /// That of its binaries. By default x86 of the log's width.
-    journal::Cpu cpu = journal::Cpu::kUnknown;
-    /// A second log of the same time, as of user-mode providers. May be null.
-    Input* user_log = nullptr;
-    const Live* live = nullptr;
-};
-
-bool recognizes(std::string_view head);
-
-Result<> replay(Input& input, const Options& options, journal::EventSink& sink);
+/// Imports a log that another tool has recorded.
 Result<profile::RawProfile> read(Input& input, const Options& options);
 
 }  // namespace sonde::etl

@@ -8,8 +8,8 @@ Result<> Backlog::add(Bytes record, Index event, Nanoseconds time, Home home) {
     if (time != 0) earliest_ = std::min(earliest_, time);
     newest_ = std::max(newest_, time);
     Entry entry{time, event, static_cast<uint16_t>(record.size()), home};
-    if (record.size() <= room_) {
-        room_ -= record.size();
+    if (record.size() <= free_memory_) {
+        free_memory_ -= record.size();
         entry.bytes = std::make_unique_for_overwrite<uint8_t[]>(record.size());
         std::ranges::copy(record, entry.bytes.get());
     } else if (home.file == nullptr) {
@@ -37,7 +37,7 @@ Result<> Backlog::release(Nanoseconds until, const Take& take) {
     for (const Entry& entry : std::span(entries_.begin(), end)) {
         if (entry.bytes) {
             take({entry.bytes.get(), entry.size}, entry.event, entry.time);
-            room_ += entry.size;
+            free_memory_ += entry.size;
             continue;
         }
         scratch_.resize(entry.size);

@@ -21,7 +21,7 @@ public:
         FileOffset offset{};
     };
 
-    explicit Backlog(uint64_t memory_limit) : room_(memory_limit) {}
+    explicit Backlog(uint64_t memory_limit) : free_memory_(memory_limit) {}
 
     /// The time 0 comes before all others.
     Result<> add(Bytes record, Index event, Nanoseconds time, Home home);
@@ -40,7 +40,7 @@ private:
     };
     Result<> release(Nanoseconds until, const Take& take);
 
-    uint64_t room_;
+    uint64_t free_memory_;
     std::vector<Entry> entries_;
     std::optional<File> spill_;
     uint64_t spill_size_ = 0;

@@ -57,9 +57,9 @@ public:
     }
     Result<Buffer> read(Section section) {
         if (!holds(section)) return fail("it is truncated or damaged within its header");
-        if (section.size > room_)
+        if (section.size > quota_)
             return fail("its header is over {}", size_text(Header::kMaxSectionSize));
-        room_ -= section.size;
+        quota_ -= section.size;
         Buffer bytes(section.size);
         SONDE_TRY(file_.read_at(FileOffset{section.offset}, bytes));
         return bytes;
@@ -68,7 +68,7 @@ public:
 private:
     const File& file_;
     uint64_t file_size_;
-    uint64_t room_ = Header::kMaxSectionSize;
+    uint64_t quota_ = Header::kMaxSectionSize;
 };
 
 }  // namespace

@@ -35,7 +35,7 @@ public:
         };
         for (size_t count = 1; count != 0 && !is_damaged();) {
             if (size != 0) feedback_.progress("reading samples", splitter.position(), size);
-            SONDE_ASSIGN(count, records.read(splitter.room()));
+            SONDE_ASSIGN(count, records.read(splitter.free_space()));
             SONDE_TRY(splitter.filled(count, take_plain));
         }
         if (is_damaged()) {

@@ -28,52 +28,39 @@ Replay::Replay(const Header& header, const Options& options, Nanoseconds start,
       now_(std::max<Nanoseconds>(start, 1)),
       binaries_(header, options, written_at),
       weights_(header),
-      tracker_(*this, describe(header, options, weights_, start), binaries_) {
-    const journal::RecordingEvent& recording = tracker_.recording();
-    if (recording.has_waits) waits_.emplace(tracker_, recording.interval, nullptr);
-}
+      tracker_(*this, describe(header, options, weights_, start), binaries_),
+      decoder_(tracker_, *this,
+               {.cpu = cpu_of(header),
+                .defers_exits = true,
+                .marks_switches = options.marks_switches,
+                .wait_interval = tracker_.recording().has_waits ? tracker_.recording().interval : 0,
+                .is_replay = true}) {}
 
 void Replay::take(const perf::Record& record, Index event, Nanoseconds time) {
     now_ = std::max(now_, time);
-    exits_.advance(now_);
-    const perf::Layout& layout = header_.events[event].layout;
-    perf::Decoded decoded = perf::decode(record, layout);
-    if (auto* sample = std::get_if<perf::Sample>(&decoded)) {
-        on_sample(*sample, event);
-    } else if (const auto* change = std::get_if<perf::Switch>(&decoded)) {
-        on_switch(*change, perf::origin_of(record, layout), event);
-    } else if (const auto* lost = std::get_if<perf::Lost>(&decoded)) {
-        lost_ += lost->count;
-    } else if (const auto* dropped = std::get_if<perf::LostSamples>(&decoded)) {
-        dropped_ += dropped->count;
-    } else if (const auto* throttle = std::get_if<perf::Throttle>(&decoded)) {
-        if (throttle->stopped) write(journal::LossEvent{journal::LossCause::kThrottled, 1});
-    } else if (std::holds_alternative<perf::Malformed>(decoded)) {
-        malformed_++;
-    } else {
-        on_change(decoded, record.header.misc);
-    }
+    decoder_.advance(now_);
+    decoder_.decode(record, {event, header_.events[event].layout}, now_);
 }
 
-void Replay::on_sample(perf::Sample& sample, Index event) {
+void Replay::on_sample(size_t stream, perf::Sample& sample, tracking::Moment moment) {
+    auto event = static_cast<Index>(stream);
     const Header::Event& described = header_.events[event];
     const perf::Layout& layout = described.layout;
-    tracking::Moment moment{sample.pid, sample.tid, now_};
-    sample.time = static_cast<uint64_t>(now_);
     has_samples_ = true;
     // No record names the idle task.
     if (moment.pid == 0 && !tracker_.follows(0) && (layout.sample_type & PERF_SAMPLE_TID) != 0)
         tracker_.rename(moment, "swapper");
     tracking::RawStack stack = stacks_.read(sample, described, tracker_.process_for_sample(moment));
-    if (waits_ && weights_.is_switch(event) && !exits_.contains(moment.tid) && !stack.user.empty())
-        waits_->on_stack(moment, stack);
+    if (decoders::Waits* waits = decoder_.waits_of(moment);
+        waits != nullptr && weights_.is_switch(event) && !stack.user.empty())
+        waits->on_stack(moment, stack);
     if (sample.readings.size() == 0 || (layout.read_format & PERF_FORMAT_ID) == 0) {
         uint64_t period = (layout.sample_type & PERF_SAMPLE_PERIOD) != 0 ? sample.period
                           : described.attributes.freq ? weights_.period_at_frequency(event)
                                                       : described.attributes.sample_period;
         return add_sample(event, period, stack, moment, sample.cpu);
     }
-    // It stands for what each member of its group has counted since the last one.
+    // The sample stands for what each member of its group has counted since the last one.
     for (size_t i = 0; i < sample.readings.size(); i++) {
         perf::Reading reading = sample.readings[i];
         uint64_t last =
@@ -92,48 +79,15 @@ void Replay::add_sample(Index event, uint64_t period, const tracking::RawStack& 
         left_out_++;
         return;
     }
-    if (waits_ && weight->cpu != 0 && !exits_.contains(moment.tid))
-        weight->waited = waits_->take_delay(moment);
+    if (decoders::Waits* waits = decoder_.waits_of(moment); waits != nullptr && weight->cpu != 0)
+        weight->waited = waits->take_delay(moment);
     tracker_.sample(tracker_.process_for_sample(moment), moment, stack, *weight, cpu);
 }
 
-void Replay::on_switch(perf::Switch change, const perf::Origin& origin, Index event) {
-    tracking::Moment moment{origin.pid, origin.tid, now_};
-    weights_.on_switch(moment, change.out);
-    const tracking::Tracker::Process* process = tracker_.find(moment.pid);
-    if (process == nullptr || moment.pid == 0 || exits_.contains(moment.tid)) return;
-    bool has_cpu = (header_.events[event].layout.sample_type & PERF_SAMPLE_CPU) != 0;
-    if (options_.marks_switches)
-        markers_.on_switch(moment, change.out, change.preempted, has_cpu ? origin.cpu : kNone);
-    // Kernel threads mostly wait for work.
-    if (!waits_ || process->space.empty()) return;
-    if (change.out) return waits_->on_switch_out(moment, change.preempted, origin.cpu);
-    waits_->on_switch_in(moment);
-    waits_->write_unseen(moment);
-}
-
-void Replay::on_change(const perf::Decoded& record, uint16_t misc) {
-    if (const auto* exit = std::get_if<perf::Exit>(&record)) {
-        tracking::Moment moment{exit->pid, exit->tid, now_};
-        if (waits_) waits_->on_exit(moment);
-        markers_.on_exit(exit->tid);
-        weights_.on_exit(exit->tid);
-        return exits_.add(moment);
-    }
-    // perf makes up a fork for each thread that is running already, and then gives its name.
-    if (std::holds_alternative<perf::Fork>(record) && (misc & PERF_RECORD_MISC_FORK_EXEC) != 0)
-        return;
-    const auto* mapping = std::get_if<perf::Mapping>(&record);
-    uint16_t mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
-    if (mapping != nullptr && mode != PERF_RECORD_MISC_USER) {
-        if (mode != PERF_RECORD_MISC_KERNEL || !mapping->path.text().starts_with(kKernelPath))
-            return;
-        kernel_base_ = mapping->file_offset;
-        kernel_build_id_.assign(mapping->build_id.first.begin(), mapping->build_id.first.end());
-        return;
-    }
-    exits_.before_change(record);
-    translator_.change(record, now_);
+void Replay::on_kernel_mapping(const perf::Mapping& mapping) {
+    if (!mapping.path.text().starts_with(kKernelPath)) return;
+    kernel_base_ = mapping.file_offset;
+    kernel_build_id_.assign(mapping.build_id.first.begin(), mapping.build_id.first.end());
 }
 
 void Replay::notice_mapping(const tracking::MappedFile& file, uint32_t /*tid*/) {
@@ -143,6 +97,8 @@ void Replay::notice_mapping(const tracking::MappedFile& file, uint32_t /*tid*/) 
 void Replay::add_warnings() {
     auto warn = [&](std::string text) { write(journal::NoteEvent{std::move(text)}); };
     const perf_event_attr& first = header_.events[0].attributes;
+    auto [dropped, malformed] = decoder_.totals();
+    bool has_waits = tracker_.recording().has_waits;
     if (!has_samples_) warn("perf has recorded no samples");
     if ((first.sample_type & PERF_SAMPLE_TIME) == 0)
         warn(
@@ -152,15 +108,15 @@ void Replay::add_warnings() {
     // At the end, perf repeats the rings' losses in the kind of record that drivers use.
     write(journal::LossEvent{first.type == PERF_TYPE_SOFTWARE ? journal::LossCause::kSkipped
                                                               : journal::LossCause::kDropped,
-                             dropped_ - std::min(lost_, dropped_)});
-    if (malformed_ != 0)
-        warn(format("skipped {} too short for its event's fields", counted(malformed_, "record")));
+                             dropped - std::min(lost_, dropped)});
+    if (malformed != 0)
+        warn(format("skipped {} too short for its event's fields", counted(malformed, "record")));
     if (left_out_ != 0)
         warn(format("{} of events beyond the first {} are left out", counted(left_out_, "sample"),
                     journal::kMaxCounters));
-    if (waits_ && !weights_.has_time())
+    if (has_waits && !weights_.has_time())
         warn("no event samples CPU time, so the metric wall has only the waiting");
-    if (options_.marks_switches && !waits_)
+    if (options_.marks_switches && !has_waits)
         warn("there are no context switches to mark. Give perf record --switch-events");
 }
 
@@ -181,8 +137,7 @@ void Replay::describe_libraries(profile::RawProfile& raw_profile) const {
 }
 
 Result<Imported> Replay::finish() {
-    if (waits_) waits_->finish(now_);
-    exits_.finish();
+    decoder_.finish(now_);
     weights_.finish(tracker_);
     const perf_event_attr& first = header_.events[0].attributes;
     jit_files_.read(binaries_.is_from_this_boot(),

@@ -1,17 +1,15 @@
 #pragma once
 
-#include "engines/perf/late_exits.hpp"
-#include "engines/perf/waits.hpp"
+#include "decoders/perf/decoder.hpp"
 #include "import/perf_data/binaries.hpp"
 #include "import/perf_data/jit_files.hpp"
 #include "import/perf_data/stacks.hpp"
 #include "import/perf_data/weights.hpp"
-#include "tracking/switch_markers.hpp"
 
 namespace sonde::perf_data {
 
 /// Turns the kernel's records into a profile, through the events that a live recording has.
-class Replay final : private journal::EventSink {
+class Replay final : private journal::EventSink, private decoders::PerfDecoder::Source {
 public:
     /// The header must have all its events. `start` is the time of the first record that has one.
     Replay(const Header& header, const Options& options, Nanoseconds start, Nanoseconds written_at);
@@ -26,11 +24,14 @@ private:
     void write(const journal::Event& event) override { builder_.write(event); }
     void notice_mapping(const tracking::MappedFile& file, uint32_t tid) override;
 
-    void on_sample(perf::Sample& sample, Index event);
+    void on_sample(size_t stream, perf::Sample& sample, tracking::Moment moment) override;
+    void on_lost(size_t /*stream*/, uint64_t count, uint64_t /*time*/) override { lost_ += count; }
+    void on_switch(tracking::Moment moment, bool out) override { weights_.on_switch(moment, out); }
+    void on_exit(uint32_t tid) override { weights_.on_exit(tid); }
+    void on_kernel_mapping(const perf::Mapping& mapping) override;
+
     void add_sample(Index event, uint64_t period, const tracking::RawStack& stack,
                     tracking::Moment moment, uint32_t cpu);
-    void on_switch(perf::Switch change, const perf::Origin& origin, Index event);
-    void on_change(const perf::Decoded& record, uint16_t misc);
     void describe_libraries(profile::RawProfile& raw_profile) const;
     void add_warnings();
 
@@ -43,11 +44,8 @@ private:
     Binaries binaries_;
     Weights weights_;
     tracking::Tracker tracker_;
-    engines::PerfTranslator translator_{tracker_, cpu_of(header_)};
-    Stacks stacks_{translator_, header_};
-    engines::LateExits exits_{tracker_};
-    tracking::SwitchMarkers markers_{tracker_};
-    std::optional<engines::Waits> waits_;
+    decoders::PerfDecoder decoder_;
+    Stacks stacks_{decoder_.unwinder(), header_};
     JitFiles jit_files_;
     /// By an event's id and a thread: the count that the last sample read.
     HashMap<std::pair<uint64_t, uint32_t>, uint64_t> last_counts_;
@@ -55,8 +53,6 @@ private:
     Buffer kernel_build_id_;
     bool has_samples_ = false;
     uint64_t lost_ = 0;
-    uint64_t dropped_ = 0;
-    uint64_t malformed_ = 0;
     uint64_t left_out_ = 0;
 };
 

@@ -4,7 +4,7 @@
 
 namespace sonde::perf_data {
 
-std::span<uint8_t> Splitter::room() {
+std::span<uint8_t> Splitter::free_space() {
     std::memmove(buffer_.data(), buffer_.data() + start_, end_ - start_);
     end_ -= std::exchange(start_, 0);
     return std::span(buffer_).subspan(end_);
@@ -48,8 +48,8 @@ Result<> Unpacker::feed(Bytes compressed, const Splitter::Take& take) {
     };
     ZSTD_inBuffer input{compressed.data(), compressed.size(), 0};
     for (bool has_more = true; has_more && !is_damaged();) {
-        std::span<uint8_t> room = splitter_.room();
-        ZSTD_outBuffer output{room.data(), room.size(), 0};
+        std::span<uint8_t> space = splitter_.free_space();
+        ZSTD_outBuffer output{space.data(), space.size(), 0};
         is_damaged_ =
             ZSTD_isError(ZSTD_decompressStream(stream_->context.get(), &output, &input)) != 0;
         SONDE_TRY(splitter_.filled(output.pos, counted));

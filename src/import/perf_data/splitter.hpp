@@ -15,7 +15,7 @@ public:
     using Take = std::function<Result<uint64_t>(const perf::Record& record, uint64_t position)>;
 
     /// Where the next bytes go. Never empty.
-    std::span<uint8_t> room();
+    std::span<uint8_t> free_space();
     /// So many have been put there. Passes on each record that is now whole.
     Result<> filled(size_t size, const Take& take);
 

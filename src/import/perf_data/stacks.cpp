@@ -1,6 +1,6 @@
 #include "import/perf_data/stacks.hpp"
 
-#include "engines/perf/registers.hpp"
+#include "decoders/perf/registers.hpp"
 #include "unwind/arch.hpp"
 
 namespace sonde::perf_data {
@@ -14,7 +14,7 @@ std::optional<Address> link_register(const perf::Sample& sample) {
     constexpr unwind::RegisterRoles kRoles = unwind::Arm64::kRoles;
     if (sample.user_registers.abi != PERF_SAMPLE_REGS_ABI_64) return std::nullopt;
     auto link =
-        engines::read_registers(unwind::Arm64{}, sample.user_registers).get(kRoles.link_register);
+        decoders::read_registers(unwind::Arm64{}, sample.user_registers).get(kRoles.link_register);
     return link ? std::optional(*link & kRoles.address_mask) : std::nullopt;
 }
 
@@ -25,7 +25,7 @@ tracking::RawStack Stacks::read(perf::Sample& sample, const Header::Event& event
     bool has_copy = (event.layout.sample_type & PERF_SAMPLE_STACK_USER) != 0;
     perf::Registers registers = sample.user_registers;
     if (!has_copy || !can_unwind_) sample.user_registers = {};
-    tracking::RawStack stack = translator_.unwind(sample, process);
+    tracking::RawStack stack = unwinder_.unwind(sample, process);
     sample.user_registers = registers;
     leaf_ = sample.ip;
     if (sample.in_kernel && stack.kernel.empty()) stack.kernel = {&leaf_, 1};

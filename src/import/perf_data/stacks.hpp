@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engines/perf/translator.hpp"
+#include "decoders/perf/unwinder.hpp"
 #include "import/perf_data/header.hpp"
 
 namespace sonde::perf_data {
@@ -9,10 +9,8 @@ namespace sonde::perf_data {
 /// frame pointers, or just an address.
 class Stacks {
 public:
-    Stacks(engines::PerfTranslator& translator, const Header& header)
-        : translator_(translator),
-          cpu_(cpu_of(header)),
-          can_unwind_(cpu_ != journal::Cpu::kUnknown) {}
+    Stacks(decoders::SampleUnwinder& unwinder, const Header& header)
+        : unwinder_(unwinder), cpu_(cpu_of(header)), can_unwind_(cpu_ != journal::Cpu::kUnknown) {}
 
     /// Valid until the next call. It may change `sample`.
     tracking::RawStack read(perf::Sample& sample, const Header::Event& event,
@@ -23,7 +21,7 @@ private:
                                 const tracking::AddressSpace& space);
     unwind::Step::Kind step_at(Address address, bool is_leaf, const tracking::AddressSpace& space);
 
-    engines::PerfTranslator& translator_;
+    decoders::SampleUnwinder& unwinder_;
     journal::Cpu cpu_;
     bool can_unwind_;
     std::unique_ptr<unwind::RuleCache> cache_ = std::make_unique<unwind::RuleCache>();

@@ -63,6 +63,8 @@ void Weights::describe(journal::RecordingEvent& recording) const {
     recording.interval = interval_;
     recording.has_waits = has_switches_;
     recording.samples_kernel = !first.attributes.exclude_kernel;
+    recording.method = {.engine = journal::EngineId::kPerfRecord,
+                        .has_fixed_period = !first.attributes.freq};
     std::string amount = with_commas(first.attributes.sample_period);
     recording.engine =
         format("perf.data, {}{}", full_name(first),

@@ -82,18 +82,14 @@ private:
 
     Result<> add_run(diff::Comparison& comparison, diff::Side side, const std::string& path,
                      Console& console) const {
-        auto loaded = input_.load({&path, 1}, console);
+        SONDE_ASSIGN(profile::Profile profile, input_.read({&path, 1}, console));
+        auto loaded = input_.select(std::move(profile));
         Result<> added =
             loaded ? comparison.add(side, loaded->profile, loaded->metric) : loaded.error();
-        if (!added)
-            return added.error().message.find(path) == std::string::npos
-                       ? within(path, added.error())
-                       : added;
+        if (!added) return within(path, added.error());
         // What was lost, or has no name, can pass for a change.
-        for (const std::string& line : formats::summarize(loaded->profile, loaded->metric)) {
-            if (line.starts_with("lost") || line.starts_with("warning"))
-                console.note(format("{}: {}", path, line));
-        }
+        for (const std::string& line : formats::list_losses_and_warnings(loaded->profile.recording))
+            console.note(format("{}: {}", path, line));
         return {};
     }
 

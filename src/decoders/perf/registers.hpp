@@ -6,7 +6,7 @@
 #include "unwind/arch.hpp"
 
 /// Between perf_event's numbers for registers and DWARF's.
-namespace sonde::engines {
+namespace sonde::decoders {
 
 /// Each register lengthens the target's pause, so these are only the ones that whole functions
 /// compute their frames from. On arm64: x29, the link register, sp and pc; and x12 while a large
@@ -44,4 +44,4 @@ inline unwind::Registers read_registers(unwind::Amd64 /*arch*/, const perf::Regi
     return registers;
 }
 
-}  // namespace sonde::engines
+}  // namespace sonde::decoders

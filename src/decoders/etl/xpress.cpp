@@ -1,4 +1,4 @@
-#include "import/etl/xpress.hpp"
+#include "decoders/etl/xpress.hpp"
 
 #include "base/byte_reader.hpp"
 

@@ -1,4 +1,4 @@
-#include "import/etl/providers.hpp"
+#include "decoders/etl/providers.hpp"
 
 namespace sonde::etl {
 namespace {

@@ -1,4 +1,4 @@
-#include "import/etl/log.hpp"
+#include "decoders/etl/log.hpp"
 
 #include "base/byte_writer.hpp"
 #include "object/identity.hpp"

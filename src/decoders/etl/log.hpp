@@ -3,8 +3,8 @@
 #include <map>
 
 #include "base/interned.hpp"
-#include "import/etl/etl.hpp"
-#include "import/etl/providers.hpp"
+#include "decoders/etl/providers.hpp"
+#include "decoders/etl/replay.hpp"
 
 namespace sonde::etl {
 

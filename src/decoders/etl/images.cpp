@@ -1,4 +1,4 @@
-#include "import/etl/images.hpp"
+#include "decoders/etl/images.hpp"
 
 namespace sonde::etl {
 

@@ -2,21 +2,21 @@
 
 #include "tracking/tracker.hpp"
 
-namespace sonde::engines {
+namespace sonde::decoders {
 
 /// Reads the stack of a thread that waits, from outside.
 class WaitSource {
 public:
     virtual ~WaitSource() = default;
-    /// Nothing if it cannot now. Valid until the next call.
+    /// Nothing if the stack cannot be read now. Valid until the next call.
     virtual std::optional<tracking::RawStack> read(tracking::Moment moment,
                                                    const tracking::AddressSpace& space) = 0;
     virtual void forget(tracking::Moment moment) = 0;
 };
 
-/// Turns context switches into samples of waiting. Their times give each wait's length. Its stack
-/// comes with the switch where the kernel may be sampled, and is otherwise read while it lasts.
-/// Calls must come in time order.
+/// Turns context switches into samples of waiting. The switches give each wait's length. A wait's
+/// stack comes with its switch where the kernel may be sampled, and is otherwise read during the
+/// wait. Calls must come in time order.
 class Waits {
 public:
     Waits(tracking::Tracker& tracker, Nanoseconds interval, WaitSource* source)
@@ -28,7 +28,7 @@ public:
     void on_stack(tracking::Moment moment, const tracking::RawStack& stack);
     void on_switch_out(tracking::Moment moment, bool preempted, uint32_t cpu);
     void on_switch_in(tracking::Moment moment);
-    /// Where nobody calls `look`: writes a thread's time without a stack once it runs again.
+    /// Where nobody calls `poll`: writes a thread's time without a stack once it runs again.
     void write_unseen(tracking::Moment moment);
     /// For a sample on the CPU: the time that the thread has been kept from one since the last.
     Nanoseconds take_delay(tracking::Moment moment);
@@ -38,7 +38,7 @@ public:
 
     /// All switches up to `time` must have been reported. Writes the waits that have grown long,
     /// and reads the stacks that are lacking.
-    void look(Nanoseconds time);
+    void poll(Nanoseconds time);
     void finish(Nanoseconds time);
 
 private:
@@ -49,9 +49,9 @@ private:
         State state = State::kRunning;
         Nanoseconds since = 0;
         std::optional<tracking::KeptStack> stack;
-        /// When a stack was read from outside, and how long before that the last look was.
+        /// When a stack was read from outside, and how long before that the previous poll was.
         Nanoseconds read_at = 0;
-        Nanoseconds look_gap = 0;
+        Nanoseconds poll_gap = 0;
         /// Time that no sample stands for yet: of short waits with stacks, of waits without, and of
         /// being ready to run.
         Nanoseconds short_waits = 0;
@@ -71,10 +71,10 @@ private:
     Nanoseconds interval_;
     WaitSource* source_;
     HashMap<uint32_t, Thread> threads_;
-    /// Those that wait without a whole stack.
+    /// The threads that wait without a whole stack.
     boost::unordered_flat_set<uint32_t> unread_;
-    Nanoseconds last_look_ = 0;
+    Nanoseconds last_poll_ = 0;
     Nanoseconds next_writing_ = 0;
 };
 
-}  // namespace sonde::engines
+}  // namespace sonde::decoders

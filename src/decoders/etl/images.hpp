@@ -1,6 +1,6 @@
 #pragma once
 
-#include "import/etl/log.hpp"
+#include "decoders/etl/log.hpp"
 #include "tracking/address_space.hpp"
 #include "tracking/modules.hpp"
 

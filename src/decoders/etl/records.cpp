@@ -1,8 +1,8 @@
-#include "import/etl/records.hpp"
+#include "decoders/etl/records.hpp"
 
 #include "base/utf16.hpp"
-#include "import/etl/etl.hpp"
-#include "import/etl/xpress.hpp"
+#include "decoders/etl/replay.hpp"
+#include "decoders/etl/xpress.hpp"
 
 namespace sonde::etl {
 namespace {

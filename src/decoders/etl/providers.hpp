@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "import/etl/records.hpp"
+#include "decoders/etl/records.hpp"
 
 namespace sonde::etl {
 

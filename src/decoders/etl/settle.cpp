@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "import/etl/log.hpp"
+#include "decoders/etl/log.hpp"
 
 /// Makes sense of events that only together tell what happened.
 namespace sonde::etl {

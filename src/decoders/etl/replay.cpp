@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "import/etl/etl.hpp"
-#include "import/etl/images.hpp"
+#include "decoders/etl/images.hpp"
+#include "decoders/etl/replay.hpp"
 #include "tracking/switch_markers.hpp"
 
 namespace sonde::etl {
@@ -91,7 +91,8 @@ private:
                 .engine = format("ETW at {:.5g} Hz, {}", rate_of(interval), log_.system),
                 .samples_kernel = true,
                 .has_waits = std::ranges::any_of(log_.hits, &Log::Hit::is_switch),
-                .views = options_.views | raw(journal::View::kSampledOnly)};
+                .views = options_.views | raw(journal::View::kSampledOnly),
+                .method = {journal::EngineId::kEtw}};
     }
 
     tracking::Tracker::Process& process_at(uint32_t pid, Nanoseconds time) {
@@ -304,12 +305,6 @@ Result<> replay(Input& input, const Options& options, journal::EventSink& sink) 
     if (options.live != nullptr) narrow(log, *options.live);
     Replay(log, images, options, sink).run();
     return {};
-}
-
-Result<profile::RawProfile> read(Input& input, const Options& options) {
-    profile::Builder builder;
-    SONDE_TRY(replay(input, options, builder));
-    return builder.finish();
 }
 
 }  // namespace sonde::etl

@@ -2,12 +2,12 @@
 
 #include <deque>
 
-#include "sonde/perf/record.hpp"
 #include "tracking/tracker.hpp"
 
-namespace sonde::engines {
+namespace sonde::decoders {
 
-/// A CPU's events see a thread's last moments after the record of its exit, so that is put off.
+/// Events that see a whole CPU go on sampling a thread briefly after the record of its exit. So
+/// this class tells the tracker of each exit a second late.
 class LateExits {
 public:
     explicit LateExits(tracking::Tracker& tracker) : tracker_(tracker) {}
@@ -18,13 +18,9 @@ public:
     }
     bool contains(uint32_t tid) const { return exiting_.contains(tid); }
 
-    /// An id that is used again ends the wait for its last owner.
-    void before_change(const perf::Decoded& record) {
-        const auto* fork = std::get_if<perf::Fork>(&record);
-        const auto* name = std::get_if<perf::Name>(&record);
-        if ((fork != nullptr && contains(fork->tid)) ||
-            (name != nullptr && name->by_exec && contains(name->tid)))
-            finish();
+    /// A new thread or program is about to take `tid`, so its last owner must end now.
+    void before_reuse(uint32_t tid) {
+        if (contains(tid)) finish();
     }
     /// Ends the threads whose last moments are over by `now`.
     void advance(Nanoseconds now) {
@@ -42,4 +38,4 @@ private:
     boost::unordered_flat_set<uint32_t> exiting_;
 };
 
-}  // namespace sonde::engines
+}  // namespace sonde::decoders

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "import/etl/log.hpp"
+#include "decoders/etl/log.hpp"
 
 namespace sonde::etl {
 namespace {
@@ -10,16 +10,16 @@ using Change = Log::Change;
 /// For each id, whether its holder from each time on is wanted.
 class Holders {
 public:
-    void set(uint32_t id, Nanoseconds time, bool is_wanted) { spells_[{id, time}] = is_wanted; }
+    void set(uint32_t id, Nanoseconds time, bool is_wanted) { holders_[{id, time}] = is_wanted; }
     bool wants(uint32_t id, Nanoseconds time) const {
-        auto later = spells_.upper_bound({id, time});
-        if (later == spells_.begin()) return false;
+        auto later = holders_.upper_bound({id, time});
+        if (later == holders_.begin()) return false;
         auto [start, is_wanted] = *std::prev(later);
         return start.first == id && is_wanted;
     }
 
 private:
-    std::map<std::pair<uint32_t, Nanoseconds>, bool> spells_;
+    std::map<std::pair<uint32_t, Nanoseconds>, bool> holders_;
 };
 
 }  // namespace

@@ -1,10 +1,10 @@
-#include "engines/perf/waits.hpp"
+#include "decoders/perf/waits.hpp"
 
 #include <algorithm>
 
 #include "os/clock.hpp"
 
-namespace sonde::engines {
+namespace sonde::decoders {
 namespace {
 
 /// A long wait is written in parts, so that a crash loses little and the timeline shows it.
@@ -47,7 +47,7 @@ void Waits::on_switch_out(tracking::Moment moment, bool preempted, uint32_t cpu)
 
 void Waits::on_switch_in(tracking::Moment moment) {
     Thread& thread = thread_at(moment);
-    // It ran while its stack was being read.
+    // The thread ran while its stack was being read.
     if (moment.time <= thread.read_at) thread.stack.reset();
     if (thread.state != State::kRunning) account(moment.tid, thread, moment.time);
     set_running(moment.tid, thread);
@@ -66,22 +66,22 @@ void Waits::account(uint32_t tid, Thread& thread, Nanoseconds time) {
         (thread.state == State::kReady ? thread.delay : thread.unseen) += length;
         return;
     }
-    if (thread.read_at != 0 && length < thread.look_gap) {
-        // A look finds a wait of this length with the probability length / look_gap, so this one
+    if (thread.read_at != 0 && length < thread.poll_gap) {
+        // A poll finds a wait of this length with the probability length / poll_gap, so this one
         // stands for the whole gap. The time that really went unseen corrects the estimate.
         constexpr int kDrain = 16;
-        Nanoseconds extra = std::clamp<Nanoseconds>(thread.unseen + 2 * thread.look_gap, 0,
-                                                    thread.look_gap - length) +
+        Nanoseconds extra = std::clamp<Nanoseconds>(thread.unseen + 2 * thread.poll_gap, 0,
+                                                    thread.poll_gap - length) +
                             std::max<Nanoseconds>(thread.unseen, 0) / kDrain;
         thread.unseen -= extra;
         length += extra;
     } else if (thread.read_at == 0 && length < interval_) {
-        // One sample for each interval of them, as a timer would take.
+        // Short waits get one sample for each interval that they add up to, as a timer would take.
         thread.short_waits += length;
         if (thread.short_waits < interval_) return;
         thread.short_waits -= length = interval_;
     }
-    thread.look_gap = 0;
+    thread.poll_gap = 0;
     if (length > 0) write(tid, thread, thread.stack->view(), length, time);
 }
 
@@ -123,7 +123,7 @@ void Waits::on_loss(Nanoseconds time) {
     }
 }
 
-void Waits::look(Nanoseconds time) {
+void Waits::poll(Nanoseconds time) {
     if (time >= next_writing_) {
         next_writing_ = time + kLongestWait;
         for (auto& [tid, thread] : threads_) {
@@ -138,8 +138,8 @@ void Waits::look(Nanoseconds time) {
 
 void Waits::read_stacks() {
     Nanoseconds start = monotonic_now();
-    Nanoseconds gap = last_look_ != 0 ? start - last_look_ : interval_;
-    last_look_ = start;
+    Nanoseconds gap = last_poll_ != 0 ? start - last_poll_ : interval_;
+    last_poll_ = start;
     Nanoseconds now = start;
     boost::unordered::erase_if(unread_, [&](uint32_t tid) {
         if (now - start > gap / 2) return false;
@@ -151,8 +151,9 @@ void Waits::read_stacks() {
             process.trusted_from <= now ? source_->read(moment, process.space) : std::nullopt;
         now = monotonic_now();
         if (!stack) return false;
-        // With the kernel's own stack, cut as it is, no wait goes unseen.
-        thread.look_gap = thread.stack ? 0 : gap;
+        // A wait that came with a cut stack from the kernel was not found by chance, so it stands
+        // only for itself.
+        thread.poll_gap = thread.stack ? 0 : gap;
         thread.stack.emplace(*stack);
         thread.read_at = now;
         return true;
@@ -166,4 +167,4 @@ void Waits::finish(Nanoseconds time) {
     }
 }
 
-}  // namespace sonde::engines
+}  // namespace sonde::decoders
