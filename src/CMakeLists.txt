@@ -65,7 +65,7 @@ sonde_layer(formats/catalog
     USES base journal profile formats/callgrind formats/collapsed formats/speedscope formats/firefox
         formats/jemalloc formats/pprof formats/text formats/svg formats/html)
 sonde_layer(symbols USES base object unwind profile)
-sonde_layer(session USES base os)
+sonde_layer(session USES base journal os profile formats/catalog)
 
 # libsonde uses only the folders above.
 sonde_layer(lib/core

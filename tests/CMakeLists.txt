@@ -12,6 +12,8 @@ target_link_libraries(unit_tests PRIVATE
 file(GLOB perf_sources unit/perf_*_test.cpp)
 set_source_files_properties(${unit_sources} PROPERTIES UNITY_GROUP core)
 set_source_files_properties(${perf_sources} PROPERTIES UNITY_GROUP perf)
+file(GLOB session_sources unit/session/*.cpp)
+set_source_files_properties(${session_sources} PROPERTIES UNITY_GROUP session)
 set_target_properties(unit_tests PROPERTIES UNITY_BUILD_MODE GROUP)
 target_compile_options(unit_tests PRIVATE -O0)
 target_compile_definitions(unit_tests PRIVATE SONDE_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")

@@ -2,7 +2,6 @@
 
 #include <cerrno>
 
-#include "os/clock.hpp"
 #include "os/files/paths.hpp"
 
 namespace sonde::exporter {
@@ -12,7 +11,7 @@ bool Delivery::push_files(std::span<const std::string> paths, const Load& load,
     std::vector<std::pair<std::string, std::vector<std::string>>> spooled;
     bool is_stuck = false;
     auto send_all = [&] {
-        is_stuck = is_stuck || !sender_.finish(monotonic_now() + patience, keeps_going_);
+        is_stuck = is_stuck || !sender_.finish(clock_.now() + patience, keeps_going_);
     };
     for (size_t i = 0; i < paths.size() && keeps_going_(); i++) {
         auto parts = split_file(paths[i], load, options_);
@@ -54,20 +53,20 @@ bool Delivery::push_files(std::span<const std::string> paths, const Load& load,
 
 void Delivery::watch(Watch::Source source) {
     feedback_.note(format("pushing the profiles in {}. Ctrl-C stops", source.folder));
-    Watch watch(std::move(source), options_, spool_, feedback_);
-    for (Nanoseconds next_look = 0; keeps_going_();) {
-        if (monotonic_now() >= next_look) {
-            watch.look(monotonic_now() + kSecond);
-            next_look = monotonic_now() + kSecond;
+    Watch watch(std::move(source), options_, spool_, clock_, feedback_);
+    for (Nanoseconds next_poll = 0; keeps_going_();) {
+        if (clock_.now() >= next_poll) {
+            watch.poll(clock_.now() + kSecond);
+            next_poll = clock_.now() + kSecond;
         }
-        Nanoseconds next = std::min(sender_.send(INT64_MAX, keeps_going_), next_look);
-        wait_(std::max<Nanoseconds>(next - monotonic_now(), 0));
+        Nanoseconds next = std::min(sender_.send(INT64_MAX, keeps_going_), next_poll);
+        wait_(std::max<Nanoseconds>(next - clock_.now(), 0));
     }
     // A sidecar is stopped just after its program has written the last file.
-    Nanoseconds deadline = monotonic_now() + Sender::kLastChance;
-    watch.look(deadline);
-    watch.look(deadline);
-    if (sender_.finish(deadline, [] { return true; })) watch.look(0);
+    Nanoseconds deadline = clock_.now() + Sender::kLastChance;
+    watch.poll(deadline);
+    watch.poll(deadline);
+    if (sender_.finish(deadline, [] { return true; })) watch.poll(0);
     sender_.report_rest();
 }
 

@@ -12,15 +12,16 @@ public:
     using Wait = std::function<bool(Nanoseconds)>;
 
     Delivery(const Options& options, const Spool& spool, Sender& sender, Wait wait,
-             Feedback& feedback)
+             const Clock& clock, Feedback& feedback)
         : options_(options),
           spool_(spool),
           sender_(sender),
           wait_(std::move(wait)),
+          clock_(clock),
           feedback_(feedback) {}
 
-    /// Returns whether the server has accepted them all. After it has had `patience` in vain, the
-    /// rest only go into the spool. Without paths, it sends what the spool holds.
+    /// Returns whether the server has accepted them all. Once one has not gone within `patience`,
+    /// the rest only go into the spool. Without paths, it sends what the spool holds.
     bool push_files(std::span<const std::string> paths, const Load& load, Nanoseconds patience);
     /// Once it is time to stop, it gives the last files a few seconds.
     void watch(Watch::Source source);
@@ -30,6 +31,7 @@ private:
     const Spool& spool_;
     Sender& sender_;
     Wait wait_;
+    const Clock& clock_;
     Feedback& feedback_;
     std::function<bool()> keeps_going_ = [this] { return wait_(0); };
 };

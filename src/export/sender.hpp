@@ -6,6 +6,7 @@
 #include "base/feedback.hpp"
 #include "export/server.hpp"
 #include "export/spool.hpp"
+#include "os/policy_clock.hpp"
 
 namespace sonde::exporter {
 
@@ -16,7 +17,10 @@ public:
     /// How long sending goes on once its process has been told to end.
     static constexpr Nanoseconds kLastChance = 5 * kSecond;
 
+    /// With the real clock and network.
     static Result<Sender> create(const Options& options, const Spool& spool, Feedback& feedback);
+    Sender(const Options& options, const Spool& spool, Server::Post post, Clock& clock,
+           Feedback& feedback);
 
     /// Sends what waits, as far as it may now, and never past `deadline`. Returns when to call
     /// again. `keeps_going` can end it sooner.
@@ -34,7 +38,6 @@ public:
     uint64_t refused_count() const { return refused_count_; }
 
 private:
-    Sender(const Options& options, const Spool& spool, Feedback& feedback, http::Poster poster);
     /// Returns the verdict, once it has acted on it.
     Verdict send_part(const std::string& name, Nanoseconds timeout,
                       const std::function<bool()>& keeps_going);
@@ -45,12 +48,13 @@ private:
 
     const Options& options_;
     const Spool& spool_;
+    Clock& clock_;
     Feedback& feedback_;
     Server server_;
     Nanoseconds next_attempt_ = 0;
     /// 0 while all is well.
     Nanoseconds backoff_ = 0;
-    /// What the server has asked for, which holds even when we are in a hurry.
+    /// The end of the server's Retry-After, which even `finish` honours.
     Nanoseconds earliest_attempt_ = 0;
     bool is_blocked_ = false;
     /// The next round begins after this part, in case it is the cause of the failure.
@@ -58,7 +62,7 @@ private:
     uint64_t accepted_count_ = 0;
     uint64_t refused_count_ = 0;
     std::set<std::string> told_reasons_;
-    /// Their stems.
+    /// The stems of the parts that `insist_on_dates` was given.
     std::set<std::string, std::less<>> dates_insisted_on_;
     /// Since 1970. A late part gets a date after this.
     Nanoseconds last_late_time_ = 0;

@@ -68,10 +68,10 @@ Outcome outcome_of(uint64_t status, std::string_view body) {
         return Outcome::kTooLarge;
     if (status / 100 == 4 && says("outside of ingestion window")) return Outcome::kUntimely;
     if (status == 408 || status == 425 || status == 429 || (status >= 500 && status != 501))
-        return Outcome::kPassing;
-    constexpr std::array<uint64_t, 7> kAboutUs{401, 403, 404, 405, 407, 415, 501};
-    return status < 400 || std::ranges::count(kAboutUs, status) != 0 ? Outcome::kBlocked
-                                                                     : Outcome::kRefused;
+        return Outcome::kTransient;
+    constexpr std::array<uint64_t, 7> kFaultsOfSetup{401, 403, 404, 405, 407, 415, 501};
+    return status < 400 || std::ranges::count(kFaultsOfSetup, status) != 0 ? Outcome::kBlocked
+                                                                           : Outcome::kRefused;
 }
 
 std::string_view advice_for(uint64_t status) {
@@ -102,17 +102,17 @@ Verdict Server::send(Bytes bytes, const Series& series, Nanoseconds timeout,
         upload.headers.push_back("Authorization: " + credentials->header());
     if (!options_.tenant.empty()) upload.headers.push_back("X-Scope-OrgID: " + options_.tenant);
 
-    auto reply = poster_.post(upload);
-    if (!reply) return {Outcome::kPassing, reply.error().message};
+    auto reply = post_(upload);
+    if (!reply) return {Outcome::kTransient, reply.error().message};
     constexpr size_t kMostShown = 400;
-    constexpr uint64_t kLongestPauseSeconds = 300;
+    constexpr uint64_t kLongestRetrySeconds = 300;
     std::string words(trimmed(credentials->hidden_in(reply->body)).substr(0, kMostShown));
     // A proxy's page says nothing more than its status.
     if (words.starts_with('<')) words.clear();
     return {outcome_of(reply->status, reply->body),
             format("status {}{}{}{}", reply->status, words.empty() ? "" : ": ", printable(words),
                    advice_for(reply->status)),
-            static_cast<Nanoseconds>(std::min(reply->retry_after_seconds, kLongestPauseSeconds)) *
+            static_cast<Nanoseconds>(std::min(reply->retry_after_seconds, kLongestRetrySeconds)) *
                 kSecond};
 }
 

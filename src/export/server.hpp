@@ -9,17 +9,17 @@ namespace sonde::exporter {
 struct Verdict {
     enum class Outcome : uint8_t {
         kAccepted,
-        kPassing,  // the same request may succeed later
-        kBlocked,  // no request will, until the URL or the credentials are mended
+        kTransient,  // the same request may succeed later
+        kBlocked,    // no request will, until the URL or the credentials are corrected
         kTooLarge,
         kUntimely,  // its date is outside of what the server takes
         kRefused,   // this part never will
     };
     Outcome outcome = Outcome::kAccepted;
-    /// It is safe to show.
+    /// Holds no credentials, so it is safe to show.
     std::string reason;
-    /// As long as the server has asked to be left alone.
-    Nanoseconds pause = 0;
+    /// The wait that the server has asked for with Retry-After.
+    Nanoseconds retry_after = 0;
 };
 
 /// Pyroscope's two routes. `options` must outlive it.
@@ -27,8 +27,10 @@ class Server {
 public:
     static constexpr Nanoseconds kRequestTime = 30 * kSecond;
 
-    Server(const Options& options, http::Poster poster)
-        : options_(options), poster_(std::move(poster)) {}
+    /// As `http::Poster::post`.
+    using Post = std::function<Result<http::Reply>(const http::Upload&)>;
+
+    Server(const Options& options, Post post) : options_(options), post_(std::move(post)) {}
 
     /// `bytes` are the part, and `series` is what it says about itself.
     Verdict send(Bytes bytes, const Series& series, Nanoseconds timeout,
@@ -36,7 +38,7 @@ public:
 
 private:
     const Options& options_;
-    http::Poster poster_;
+    Post post_;
 };
 
 }  // namespace sonde::exporter

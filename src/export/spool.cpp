@@ -40,7 +40,7 @@ std::vector<std::string> parts_in(const std::string& folder, bool with_drafts = 
     return names;
 }
 
-uint64_t room_taken(const std::string& path) {
+uint64_t space_taken(const std::string& path) {
     return std::max(file_size(path).value_or(0), kBlock);
 }
 
@@ -59,7 +59,7 @@ Result<Spool> Spool::open(const Options& options) {
 
 void Spool::remove_leftovers() const {
     sonde::remove_leftovers(folder_, kDraftLifetime, is_draft_of_part);
-    // Whoever waited for these has been killed, or would long since have looked.
+    // Whoever waited for these has been killed, or would long since have checked them.
     constexpr Nanoseconds kLongestWait = 30 * 86400 * kSecond;
     sonde::remove_leftovers(awaited_.folder(), kLongestWait, [](std::string_view name) {
         return is_draft_name(name) || session::match_pattern("%n-%n-", name);
@@ -75,7 +75,7 @@ Result<std::vector<std::string>> Spool::add(std::span<const Part> parts, Adding 
         return fail("it takes {}, and the spool holds only {}", size_text(needed),
                     size_text(size_));
     uint64_t taken = 0;
-    for (const std::string& name : parts_in(folder_, true)) taken += room_taken(path_of(name));
+    for (const std::string& name : parts_in(folder_, true)) taken += space_taken(path_of(name));
     if (needed != 0 && (taken + needed) / (how.is_last_chance ? 2 : 1) > size_) {
         remove_leftovers();
         return Error{format("the spool {} is full, at {}", folder_, size_text(size_)), ENOSPC};
@@ -136,7 +136,7 @@ Result<size_t> Spool::set_aside(const std::string& name) const {
     uint64_t taken = 0;
     size_t dropped = 0;
     for (auto other = names.rbegin(); other != names.rend(); ++other) {
-        taken += room_taken(join_path(folder, *other));
+        taken += space_taken(join_path(folder, *other));
         if (taken <= size_ || *other == name) continue;
         remove_file(join_path(folder, *other));
         dropped++;

@@ -20,7 +20,7 @@ public:
         bool is_last_chance = false;
     };
     /// Adds all parts of a profile or none, and returns their names. Equal parts have one name, so
-    /// adding them again changes nothing. The error's code is ENOSPC if there is no room now.
+    /// adding them again changes nothing. The error's code is ENOSPC if they do not fit now.
     Result<std::vector<std::string>> add(std::span<const Part> parts, Adding how) const;
     /// Puts `parts` in the place of one that waits, whether or not they fit.
     Result<> replace(const std::string& name, std::span<const Part> parts) const;
@@ -36,7 +36,7 @@ public:
     /// Removes a part that a server has accepted.
     void accept(const std::string& name) const;
     /// Moves it to `refused_folder`, which has a limit of its own. Returns how many of the oldest
-    /// there had to make room.
+    /// there were deleted for that.
     Result<size_t> set_aside(const std::string& name) const;
 
     const std::string& folder() const { return folder_; }

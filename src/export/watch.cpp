@@ -4,7 +4,6 @@
 
 #include "base/checksum.hpp"
 #include "export/spool_folder.hpp"
-#include "os/clock.hpp"
 #include "os/files/own_files.hpp"
 #include "os/files/paths.hpp"
 
@@ -55,10 +54,12 @@ struct Watch::Found {
     std::string receipt;
 };
 
-Watch::Watch(Source source, const Options& options, const Spool& spool, Feedback& feedback)
+Watch::Watch(Source source, const Options& options, const Spool& spool, const Clock& clock,
+             Feedback& feedback)
     : source_(std::move(source)),
       options_(options),
       spool_(spool),
+      clock_(clock),
       feedback_(feedback),
       receipts_(spool.path_of(
           format("receipts-{:08x}", checksum(as_bytes(resolved_path(source_.folder)))))) {}
@@ -107,7 +108,7 @@ void Watch::remove_other_receipts(std::span<const std::string> receipts) const {
     }
 }
 
-void Watch::look(Nanoseconds deadline) {
+void Watch::poll(Nanoseconds deadline) {
     Result<> is_safe = check_links(source_.folder);
     auto names = is_safe ? list_folder(source_.folder) : is_safe.error();
     if (!names) return tell_once(names.error());
@@ -128,15 +129,15 @@ void Watch::look(Nanoseconds deadline) {
     // They are forgotten last, since equal files share their parts.
     std::vector<std::string> settled;
     for (const Found& file : files) {
-        Nanoseconds now = monotonic_now();
+        Nanoseconds now = clock_.now();
         if (file_size(join_path(receipts_, file.receipt))) {
             if (is_accepted(file.receipt, settled) && source_.deletes && file.is_untouched())
                 remove_file(file.path);
-        } else if (now >= rests_until_ && now < deadline &&
+        } else if (now >= next_attempt_ && now < deadline &&
                    std::ranges::binary_search(seen_, file.receipt) && source_.wants(file.path)) {
-            constexpr Nanoseconds kRest = 3 * kSecond;
+            constexpr Nanoseconds kRetryAfter = 3 * kSecond;
             Result<> taken = take(file);
-            if (!taken) rests_until_ = monotonic_now() + kRest;
+            if (!taken) next_attempt_ = clock_.now() + kRetryAfter;
             tell_once(
                 taken ? taken
                       : fail("{}. New profiles wait in {}", taken.error().message, source_.folder));

@@ -3,6 +3,7 @@
 #include "base/feedback.hpp"
 #include "export/split.hpp"
 #include "export/spool.hpp"
+#include "os/policy_clock.hpp"
 
 namespace sonde::exporter {
 
@@ -19,16 +20,17 @@ public:
         bool deletes = false;
     };
 
-    Watch(Source source, const Options& options, const Spool& spool, Feedback& feedback);
+    Watch(Source source, const Options& options, const Spool& spool, const Clock& clock,
+          Feedback& feedback);
 
     /// Call it about once a second. A file is taken when it has not changed since the last call.
     /// It stops taking files at `deadline`.
-    void look(Nanoseconds deadline);
+    void poll(Nanoseconds deadline);
 
 private:
     struct Found;
 
-    /// Fails if there is no room for it now.
+    /// Fails if the spool is full.
     Result<> take(const Found& file);
     /// Whether a server has accepted all of a file. Once it has, the receipt says so, and the names
     /// of the parts are added to `settled`.
@@ -40,13 +42,14 @@ private:
     Source source_;
     const Options& options_;
     const Spool& spool_;
+    const Clock& clock_;
     Feedback& feedback_;
     std::string receipts_;
     /// The receipts that the last call's files would have.
     std::vector<std::string> seen_;
     std::string last_trouble_;
-    /// While there is no room, files are not read again each time.
-    Nanoseconds rests_until_ = 0;
+    /// While the spool is full, files are not read again at each poll.
+    Nanoseconds next_attempt_ = 0;
 };
 
 }  // namespace sonde::exporter

@@ -10,27 +10,29 @@ namespace {
 
 constexpr Nanoseconds kBudgetWindow = kSecond;
 constexpr Nanoseconds kLeastSaving = 10 * kSecond;
-/// A start reads the tables of every binary.
+/// The credit at the start, when the profiler reads the tables of every binary.
 constexpr Nanoseconds kAdvance = 5 * kSecond;
 
 }  // namespace
 
-Budget::Budget(double percent, Nanoseconds period, Nanoseconds now, Nanoseconds used)
-    : percent_(percent),
+Budget::Budget(const Clock& clock, double percent, Nanoseconds period, Nanoseconds used)
+    : clock_(clock),
+      percent_(percent),
       share_(percent > 0 ? percent / 100 * cpu_count() : 0),
       most_credit_(share_ * static_cast<double>(std::max(kLeastSaving, 2 * period))),
       credit_(share_ * kAdvance),
-      checked_at_(now),
+      checked_at_(clock.now()),
       used_(used) {}
 
-bool Budget::update(Nanoseconds now, Nanoseconds used, double rate) {
+bool Budget::update(Nanoseconds used, double rate) {
+    Nanoseconds now = clock_.now();
     if (share_ == 0 || now - checked_at_ < kBudgetWindow) return false;
     double allowed = share_ * static_cast<double>(now - std::exchange(checked_at_, now));
     auto spent = static_cast<double>(std::max<Nanoseconds>(used - std::exchange(used_, used), 0));
     credit_ = std::clamp(credit_ + allowed - spent, -most_credit_, most_credit_);
     uint32_t before = divisor_;
     if (credit_ < 0) {
-        // Not all of the cost follows the rate, so it goes in small steps.
+        // Not all of the cost follows the rate, so the rate falls in small steps.
         constexpr uint32_t kLargestStep = 4;
         for (uint32_t step = 1; step < kLargestStep && spent > allowed * step && rate >= 2 * step;
              step *= 2)

@@ -10,7 +10,8 @@
 namespace sonde::session {
 namespace {
 
-/// Each is a folder of receipts: for recorders that run at once, and in case a name is taken.
+/// A slot is one folder of receipts. There are several for recorders that run at once, and in case
+/// another user has taken a name.
 constexpr int kMaxSlots = 256;
 constexpr std::string_view kReservationName = "reserved";
 
@@ -57,7 +58,7 @@ struct KeptSeries::Receipt {
     bool is_growing() const { return modified == 0; }
 
     bool fits(const FileStatus& status) const {
-        // An empty start would prove nothing about what follows it.
+        // A receipt for an empty journal fits only while the file is empty: any file begins so.
         return status.inode == inode &&
                (is_growing() && size != 0
                     ? status.size >= size
@@ -78,10 +79,10 @@ struct KeptSeries::Kept {
     FileStatus status;
 };
 
-KeptSeries::KeptSeries(std::string_view pattern, Room room, std::string receipts_home)
+KeptSeries::KeptSeries(std::string_view pattern, Quota quota, std::string receipts_home)
     : receipts_home_(std::move(receipts_home)),
       pattern_sum_(checksum(as_bytes(base_name(pattern)))),
-      room_(room) {
+      quota_(quota) {
     auto prefix = expand_pattern(pattern.substr(0, pattern.size() - base_name(pattern).size()), 1);
     if (prefix) prefix_ = *prefix;
     if (receipts_home_.empty()) receipts_home_ = prefix_ + ".";
@@ -122,8 +123,8 @@ bool KeptSeries::reserve() {
     bool is_shared = false;
     for (int slot = 0; slot < kMaxSlots; slot++) {
         std::string folder = receipts_folder(slot);
-        bool has_room = reservation_.descriptor() >= 0;
-        if (has_room && !is_folder(folder)) break;
+        bool has_slot = reservation_.descriptor() >= 0;
+        if (has_slot && !is_folder(folder)) break;
         std::string path = join_path(folder, kReservationName);
         auto owner = open_receipts(folder);
         if (owner) std::ignore = create_empty(path);
@@ -131,7 +132,7 @@ bool KeptSeries::reserve() {
         if (!claimed) {
             is_shared |= claimed.error().code == EAGAIN;
             if (claimed.error().code != EAGAIN && claimed.error().code != EEXIST) break;
-        } else if (!has_room) {
+        } else if (!has_slot) {
             reservation_ = *std::move(claimed);
             first_slot_ = slot;
         } else {
@@ -143,7 +144,7 @@ bool KeptSeries::reserve() {
     return is_shared;
 }
 
-Result<> KeptSeries::vouch_for(const File& file, bool is_growing) const {
+Result<> KeptSeries::write_receipt(const File& file, bool is_growing) const {
     SONDE_ASSIGN(FileStatus status, file.status());
     SONDE_ASSIGN(uint32_t sum, checksum_of_start(file, status.size));
     SONDE_ASSIGN(auto receipts, find_receipts());
@@ -162,12 +163,12 @@ Result<> KeptSeries::vouch_for(const File& file, bool is_growing) const {
 
 Result<> KeptSeries::add(const std::string& path) const {
     SONDE_ASSIGN(File file, open_regular(path));
-    Result<> vouched = vouch_for(file, false);
+    Result<> written = write_receipt(file, false);
     prune(base_name(path));
-    return vouched;
+    return written;
 }
 
-Result<> KeptSeries::add_growing(const File& journal) const { return vouch_for(journal, true); }
+Result<> KeptSeries::add_growing(const File& journal) const { return write_receipt(journal, true); }
 
 std::vector<KeptSeries::Kept> KeptSeries::list() const {
     auto receipts = find_receipts();
@@ -214,7 +215,8 @@ void KeptSeries::prune(std::string_view spared) const {
     size_t count = files.size();
     uint64_t bytes = 0;
     for (const Kept& kept : files) bytes += kept.status.size;
-    for (size_t i = 0; i + 1 < files.size() && (count > room_.files || bytes > room_.bytes); i++) {
+    for (size_t i = 0; i + 1 < files.size() && (count > quota_.files || bytes > quota_.bytes);
+         i++) {
         const Receipt& receipt = files[i].receipt;
         if (receipt.name == spared) continue;
         auto file = open_regular(prefix_ + receipt.name);

@@ -65,6 +65,15 @@ std::string literal_pattern(std::string_view path) {
     return pattern;
 }
 
+std::string suffixed_name(std::string_view stem, std::string_view ending, NameSuffix suffix,
+                          int attempt) {
+    std::string name(stem);
+    bool has_pid = suffix == NameSuffix::kProcessId;
+    if (has_pid && attempt > 0) name += format(".{}", own_process_id());
+    if (attempt > (has_pid ? 1 : 0)) name += format(".{}", attempt);
+    return name.append(ending);
+}
+
 std::optional<uint64_t> match_pattern(std::string_view pattern, std::string_view name) {
     uint64_t sequence = 0;
     for (size_t i = 0; i < pattern.size(); i++) {

@@ -3,10 +3,10 @@
 #include <cmath>
 
 #include "app/launch/command.hpp"
-#include "app/record/output/period_files.hpp"
 #include "os/clock.hpp"
 #include "os/process/container.hpp"
 #include "session/budget.hpp"
+#include "session/file_series.hpp"
 
 namespace sonde::cli {
 namespace {
@@ -89,9 +89,9 @@ Result<> RotationFlags::settle(record::Options& options) const {
     if (!rotates()) return {};
     options.rotation = std::llround(seconds_ * kSecond);
     options.rotation_origin = monotonic_now();
-    if (max_files_ != 0) options.room.files = static_cast<uint32_t>(max_files_);
-    if (max_bytes_ != 0) options.room.bytes = max_bytes_;
-    return record::PeriodFiles::check(options.output);
+    if (max_files_ != 0) options.quota.files = static_cast<uint32_t>(max_files_);
+    if (max_bytes_ != 0) options.quota.bytes = max_bytes_;
+    return session::FileSeries::check_resumable(options.output);
 }
 
 }  // namespace sonde::cli

@@ -5,6 +5,7 @@
 #include "app/record/output/journal_file.hpp"
 #include "app/record/perf_data_import.hpp"
 #include "base/gzip.hpp"
+#include "base/progress_input.hpp"
 #include "debuginfo/by_path.hpp"
 #include "debuginfo/symbolizer.hpp"
 #include "formats/collapsed/collapsed.hpp"
@@ -12,24 +13,6 @@
 
 namespace sonde::record {
 namespace {
-
-class ProgressInput final : public Input {
-public:
-    ProgressInput(Input& input, uint64_t size, Feedback& feedback)
-        : input_(input), size_(size), feedback_(feedback) {}
-
-    Result<size_t> read(std::span<uint8_t> into) override {
-        feedback_.progress("reading samples", done_, size_);
-        done_ += into.size();
-        return input_.read(into);
-    }
-
-private:
-    Input& input_;
-    uint64_t size_;
-    uint64_t done_ = 0;
-    Feedback& feedback_;
-};
 
 Result<profile::RawProfile> read_etl(Input& input, const ImportOptions& import) {
     etl::Options options{import.views, import.marks_switches, import.cpu};

@@ -28,7 +28,7 @@ struct Options {
     Nanoseconds rotation = 0;
     /// Periods end at whole numbers of them from this moment.
     Nanoseconds rotation_origin = 0;
-    session::Room room;
+    session::Quota quota;
     /// For Sonde's own CPU time, in percent of the machine; 0 for no limit.
     double cpu_budget = 0;
     std::optional<exporter::Options> push;

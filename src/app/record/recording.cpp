@@ -20,24 +20,25 @@ int exit_status(int subject_status, bool is_saved) {
 
 class OneJournal final : public Journaling {
 public:
-    explicit OneJournal(journal::JournalWriter& writer) : writer_(writer) {}
+    OneJournal(JournalFile& file, const Options& options) : file_(file), options_(options) {}
 
-    void write(const journal::Event& event) override { writer_.write(event); }
+    void write(const journal::Event& event) override { file_.journal()->write(event); }
     Result<> flush(journal::UsageEvent so_far) override {
         write(so_far);
-        return writer_.flush();
+        return file_.flush();
     }
     Result<> close(Sampling& sampling, journal::UsageEvent total) override {
-        write(total);
-        write(journal::EndEvent{total.time});
-        held_files = sampling.held_files();
-        return writer_.flush();
+        file_.journal()->append_tail(
+            std::array<journal::Event, 2>{total, journal::EndEvent{total.time}});
+        symbolizer = make_symbolizer(options_, sampling.held_files());
+        return file_.flush();
     }
 
-    std::vector<tracking::HeldFile> held_files;
+    session::Symbolizer symbolizer;
 
 private:
-    journal::JournalWriter& writer_;
+    JournalFile& file_;
+    const Options& options_;
 };
 
 /// All that can be refused before a command runs. It has a journal or a rotation.
@@ -75,7 +76,8 @@ Result<Prepared> prepare(const Options& options, Feedback& feedback) {
     }
     SONDE_ASSIGN(prepared.choice, choose_engine(options, *prepared.launcher, feedback));
     if (options.rotation != 0) {
-        SONDE_ASSIGN(prepared.rotation, Rotation::open(options, prepared.pushing.get(), feedback));
+        SONDE_ASSIGN(prepared.rotation,
+                     Rotation::open(options, prepared.pushing.get(), real_clock(), feedback));
     } else {
         SONDE_ASSIGN(prepared.journal, JournalFile::create(options.output, has_command, feedback));
     }
@@ -101,7 +103,7 @@ Result<Result<>> capture(Prepared& prepared, Journaling& journal, Subject& subje
          .views = options.views | (is_wide ? raw(journal::View::kSampledOnly) : 0U)});
     if (options.labels_containers()) sampling.tracker().label_containers();
     SONDE_TRY(sampling.engine().start(sampling.tracker()));
-    if (prepared.journal) SONDE_TRY(prepared.journal->writer().flush());
+    if (prepared.journal) SONDE_TRY(prepared.journal->flush());
     SONDE_TRY(subject.start());
     return Result<Result<>>(
         supervise(subject, sampling, watcher, journal, prepared.signals, options));
@@ -126,7 +128,7 @@ int record_periods(Prepared& prepared, Subject& subject, const Options& options,
 int record_once(Prepared& prepared, Subject& subject, const Options& options, Feedback& feedback,
                 const Done& done) {
     JournalFile& journal = *prepared.journal;
-    OneJournal sink(journal.writer());
+    OneJournal sink(journal, options);
     auto captured = capture(prepared, sink, subject, options, feedback);
     if (!captured) {
         journal.remove();
@@ -134,7 +136,7 @@ int record_once(Prepared& prepared, Subject& subject, const Options& options, Fe
         return subject.failure_status();
     }
 
-    Result<Saved> saved = *captured ? finish_recording(journal, options, std::move(sink.held_files),
+    Result<Saved> saved = *captured ? finish_recording(journal, options, sink.symbolizer,
                                                        prepared.pushing.get(), feedback)
                                     : captured->error();
     if (!saved && journal.restore()) {

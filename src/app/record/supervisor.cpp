@@ -19,7 +19,7 @@ Result<> supervise(Subject& subject, Sampling& sampling, side_files::Watcher& wa
     Nanoseconds now = monotonic_now();
     Nanoseconds deadline = options.duration > 0 ? now + options.duration : INT64_MAX;
     Nanoseconds next_flush = now + kFlushEvery;
-    session::Budget budget(can_slow_down ? options.cpu_budget : 0, options.rotation, now,
+    session::Budget budget(real_clock(), can_slow_down ? options.cpu_budget : 0, options.rotation,
                            Background::total_cpu_time());
     for (bool writable = true; writable && now < deadline && !subject.is_over(engine, now);) {
         Nanoseconds due = journal.attend(subject, sampling, now);
@@ -35,7 +35,7 @@ Result<> supervise(Subject& subject, Sampling& sampling, side_files::Watcher& wa
         Nanoseconds cpu_time = engine.measure_cpu_time();
         subject.check(engine, now, cpu_time);
         if (options.cpu_budget > 0 &&
-            budget.update(now, Background::total_cpu_time(), options.rate / budget.divisor()))
+            budget.update(Background::total_cpu_time(), options.rate / budget.divisor()))
             engine.set_interval(full_interval * budget.divisor());
         if (budget.divisor() > 1) journal.write(journal::NoteEvent{budget.warning()});
         writable = static_cast<bool>(journal.flush({now, cpu_time}));

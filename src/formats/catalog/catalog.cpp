@@ -55,16 +55,7 @@ constexpr size_t kHeadSize = 64 * kKiB;
 Result<Loaded> load_journal(Input& input) {
     profile::Builder builder;
     SONDE_ASSIGN(journal::JournalEnd end, journal::read_journal(input, builder));
-    SONDE_ASSIGN(profile::RawProfile raw_profile, builder.finish());
-    std::vector<std::string>& warnings = raw_profile.profile.recording.warnings;
-    if (end.torn) {
-        warnings.push_back(
-            format("the journal is truncated or damaged after byte {}; the rest is dropped",
-                   with_commas(end.good_bytes)));
-    } else if (!end.finished) {
-        warnings.emplace_back(
-            "the recording was cut short or is still running, so its last moments may be missing");
-    }
+    SONDE_ASSIGN(profile::RawProfile raw_profile, finish_journal(builder, end));
     return Loaded(std::move(raw_profile));
 }
 
@@ -134,6 +125,20 @@ std::string known_endings(std::span<const Format> formats) {
 Result<> write_as(std::string_view path, Output& output,
                   const std::function<Result<>(Output&)>& write) {
     return path.ends_with(kGzipEnding) ? write_gzip(output, write) : write(output);
+}
+
+Result<profile::RawProfile> finish_journal(profile::Builder& builder, journal::JournalEnd end) {
+    SONDE_ASSIGN(profile::RawProfile raw_profile, builder.finish());
+    std::vector<std::string>& warnings = raw_profile.profile.recording.warnings;
+    if (end.torn) {
+        warnings.push_back(
+            format("the journal is truncated or damaged after byte {}; the rest is dropped",
+                   with_commas(end.good_bytes)));
+    } else if (!end.finished) {
+        warnings.emplace_back(
+            "the recording was cut short or is still running, so its last moments may be missing");
+    }
+    return raw_profile;
 }
 
 Result<Loaded> load(Input& input, std::span<const TraceReader> traces) {

@@ -46,6 +46,9 @@ struct TraceReader {
     std::function<Result<profile::RawProfile>(Input&)> read;
 };
 
+/// The profile of a journal that was read into `builder`. It has a warning if the end is missing.
+Result<profile::RawProfile> finish_journal(profile::Builder& builder, journal::JournalEnd end);
+
 /// Reads any supported format, compressed or not, recognised by content.
 Result<Loaded> load(Input& input, std::span<const TraceReader> traces = {});
 

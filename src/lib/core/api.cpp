@@ -40,7 +40,7 @@ Result<sonde_options> read_options(const sonde_options* given) {
     return options;
 }
 
-Result<Buffer> make_profile(const Encoding& encoding, uint32_t flags) {
+Result<Buffer> make_profile(const session::Encoding& encoding, uint32_t flags) {
     if ((flags & ~uint32_t{SONDE_WRITE_RESET}) != 0)
         return bad_argument(
             format("the flags {:#x} include one that this libsonde does not know", flags));
@@ -83,7 +83,7 @@ sonde_status sonde_set_rate(double rate) {
 sonde_status sonde_write_file(const char* path, uint32_t flags) {
     return guarded([&]() -> Result<> {
         if (path == nullptr) return bad_argument("the path is NULL");
-        SONDE_ASSIGN(Encoding encoding, Encoding::of(path));
+        SONDE_ASSIGN(session::Encoding encoding, encoding_of(path));
         // The file is opened first, so that a bad path is refused before a reset gives samples up.
         Result<Buffer> bytes = Buffer();
         Result<> written;
@@ -103,8 +103,8 @@ sonde_status sonde_write_callback(const char* ending, uint32_t flags, sonde_writ
     sonde_status status = guarded([&]() -> Result<> {
         if (ending == nullptr || write == nullptr)
             return bad_argument("the format or the callback is NULL");
-        SONDE_ASSIGN(Encoding encoding,
-                     Encoding::of(*ending == '.' ? ending : std::string(".") + ending));
+        SONDE_ASSIGN(session::Encoding encoding,
+                     encoding_of(*ending == '.' ? ending : std::string(".") + ending));
         SONDE_ASSIGN(bytes, make_profile(encoding, flags));
         return {};
     });

@@ -31,7 +31,7 @@ Sampling::Sampling(const Settings& settings, engines::Request request, engines::
       request_(std::move(request)),
       choice_(std::move(choice)),
       rate_(settings.rate),
-      budget_(settings.cpu_budget, settings.rotation, monotonic_now(), library_cpu_time()),
+      budget_(real_clock(), settings.cpu_budget, settings.rotation, library_cpu_time()),
       start_(monotonic_now()),
       wall_start_(wall_now()),
       tracker_(sink, describe(), kSegmentRows),
@@ -146,8 +146,7 @@ Result<> Sampling::set_rate(double rate) {
 bool Sampling::keep_to_budget() {
     if (!is_running_ || !has_started_ || !choice_.engine) return false;
     borrowed_time_ += choice_.engine->take_borrowed_time();
-    if (!budget_.update(monotonic_now(), library_cpu_time() + borrowed_time_, rate_of(interval())))
-        return false;
+    if (!budget_.update(library_cpu_time() + borrowed_time_, rate_of(interval()))) return false;
     std::ignore = set_rate(rate_);
     note_budget();
     return true;

@@ -3,12 +3,15 @@
 #include "lib/core/heap.hpp"
 #include "lib/core/host/dump_signal.hpp"
 #include "lib/core/host/own_thread.hpp"
-#include "lib/core/output/condenser.hpp"
 #include "os/clock.hpp"
-#include "os/files/own_files.hpp"
+#include "session/condenser.hpp"
 
 namespace sonde::lib {
 namespace {
+
+using session::Condenser;
+using session::Journal;
+using session::Period;
 
 Error out_of_memory() { return {"no memory", SONDE_ERROR_MEMORY}; }
 
@@ -38,11 +41,8 @@ Result<> Session::start() {
     }
     Result<> started = is_paused_ ? Result<>() : sampling_->run();
     if (started) begin_journal();
-    if (!started && !settings_.output.empty()) remove_own_file(journal_->file());
-    if (Nanoseconds now = monotonic_now(); settings_.rotation != 0)
-        next_rotation_ =
-            next_multiple(settings_.rotation_origin != 0 ? settings_.rotation_origin : now,
-                          settings_.rotation, now);
+    if (!started) output_files_.discard(*journal_);
+    schedule_.plan();
     return started;
 }
 
@@ -72,15 +72,13 @@ Nanoseconds Session::tick() {
     // A period grows longer, and none is lost, while the last one is still being written.
     if (!writer_.is_busy() && journal_) {
         if (interim_names_.write_answers(*journal_)) flush();
-        if (take_dump_request() || now >= next_rotation_) {
+        if (take_dump_request() || schedule_.is_due()) {
             rotate();
-        } else if (journal_->room() < least_room_) {
-            make_room();
-        } else if (journal_->is_in_refuge() && journal_->is_behind()) {
-            // Memory has more room than a full disk.
-            auto refuge = std::exchange(output_files_.refuge, std::nullopt);
-            std::ignore = move_journal();
-            output_files_.refuge = std::move(refuge);
+        } else if (journal_->space_left() < least_space_) {
+            make_space();
+        } else if (output_files_.is_in_refuge(*journal_) && journal_->backlog_size() != 0) {
+            // The refuge's disk is full, and a journal in memory may grow larger than a backlog.
+            std::ignore = move_journal(output_files_.open_journal_in_memory());
         }
     }
     if (now >= next_flush_) {
@@ -91,7 +89,7 @@ Nanoseconds Session::tick() {
         if (sampling_->keep_to_budget()) next = now;
         journal::UsageEvent usage = sampling_->usage();
         bool is_idle = usage.cpu - flushed_cpu_time_ < kMillisecond;
-        if (journal_ && (!is_idle || journal_->has_pending() || interim_names_.wants_job())) {
+        if (journal_ && (!is_idle || journal_->needs_flush() || interim_names_.wants_job())) {
             flushed_cpu_time_ = usage.cpu;
             write(usage);
             // Go programs, which are the usual cause, exit without a last period.
@@ -110,7 +108,9 @@ Nanoseconds Session::tick() {
         if (is_idle && has_host_exited()) is_abandoned_ = true;
         follow_host_rights();
     }
-    return std::min({next, next_flush_, next_rotation_ > now ? next_rotation_ : next_flush_});
+    // A rotation that is overdue waits for the writer, which rings when it is done.
+    Nanoseconds boundary = schedule_.boundary();
+    return std::min({next, next_flush_, boundary > now ? boundary : next_flush_});
 }
 
 void Session::name_new_addresses() {
@@ -123,15 +123,15 @@ void Session::name_new_addresses() {
     if (!writer_.is_busy()) interim_names_.write_answers(*journal_);
 }
 
-void Session::make_room() {
+void Session::make_space() {
     // Whatever happens, the next attempt comes when half of the rest is used.
-    least_room_ = journal_->room() / 2;
+    least_space_ = journal_->space_left() / 2;
     if (settings_.output.empty()) {
         std::ignore = condense_journal();
         return;
     }
     note(format("this file ends early, as its journal has nearly reached the limit of {}",
-                size_text(journal_->limit())));
+                size_text(journal_->size_limit())));
     output_files_.begin_series();
     rotate();
 }
@@ -141,10 +141,11 @@ Result<> Session::condense_journal() {
     flush();
     SONDE_ASSIGN(std::shared_ptr<Journal> condensed, output_files_.open_journal());
     Condenser condenser(*condensed);
-    SONDE_TRY(journal_->read(journal_->content(), condenser));
+    SONDE_TRY(journal_->replay(condenser));
     condenser.flush();
     condensed->write(journal::NoteEvent{Condenser::kWarning});
-    if (!condensed->flush() || condensed->room() < journal_->limit() / 4)
+    SONDE_TRY(condensed->flush());
+    if (condensed->is_dropping() || condensed->space_left() < journal_->size_limit() / 4)
         return fail("little is gained");
     go_on_in(std::move(condensed));
     return {};
@@ -152,25 +153,23 @@ Result<> Session::condense_journal() {
 
 Result<> Session::keep_journal(const std::string& pattern) {
     if (!settings_.output.empty() || !journal_) return {};
-    if (pattern == (output_files_.refuge ? output_files_.refuge->pattern() : "")) return {};
-    output_files_.refuge.reset();
-    if (!pattern.empty()) output_files_.refuge.emplace(pattern);
-    SONDE_TRY(with_status(SONDE_ERROR_OUTPUT, move_journal()));
-    if (pattern.empty() || journal_->is_in_refuge()) return {};
+    if (pattern == output_files_.refuge_pattern()) return {};
+    output_files_.set_refuge(pattern);
+    SONDE_TRY(with_status(SONDE_ERROR_OUTPUT, move_journal(output_files_.open_journal())));
+    if (pattern.empty() || output_files_.is_in_refuge(*journal_)) return {};
     return Error{format("cannot write {}", pattern), SONDE_ERROR_OUTPUT};
 }
 
-Result<> Session::move_journal() {
+Result<> Session::move_journal(Result<std::shared_ptr<Journal>> empty) {
+    if (!empty) return empty.error();
     drain();
     flush();
-    SONDE_ASSIGN(std::shared_ptr<Journal> moved, output_files_.open_journal());
-    SONDE_TRY(journal_->read(journal_->content(), *moved));
-    go_on_in(std::move(moved));
+    SONDE_TRY(journal_->replay(**empty));
+    go_on_in(*std::move(empty));
     return {};
 }
 
 void Session::go_on_in(std::shared_ptr<Journal> copy) {
-    for (const journal::Event& loss : journal_->untold_losses()) copy->write(loss);
     count_dropped();
     journal_ = std::move(copy);
     begin_journal();
@@ -179,17 +178,18 @@ void Session::go_on_in(std::shared_ptr<Journal> copy) {
 void Session::begin_journal() {
     flush();
     // A heap's live blocks begin every journal, so they must not count as growth.
-    least_room_ = journal_->room() / 8;
-    output_files_.vouch_for(*journal_);
+    least_space_ = journal_->space_left() / 8;
+    output_files_.add_receipt(*journal_);
 }
 
 void Session::count_dropped() {
-    counts_.lost_samples += journal_->dropped_samples();
-    counts_.lost_markers += journal_->dropped_markers();
+    counts_.lost_samples += journal_->dropped().samples;
+    counts_.lost_markers += journal_->dropped().markers;
 }
 
 void Session::flush() {
-    if (journal_->flush()) return;
+    std::ignore = journal_->flush();
+    if (!journal_->is_dropping()) return;
     sampling_->begin_segment();
     // A free that was not written would pass for a leak.
     if (heap_) heap_->restate();
@@ -244,8 +244,8 @@ sonde_stats Session::stats() {
     stats.paused = is_paused_ ? 1 : 0;
     stats.rate = settings_.samples_cpu ? rate_of(sampling_->interval()) : 0;
     stats.cut_stacks += sampling_->tracker().cut_count();
-    stats.lost_samples += journal_ ? journal_->dropped_samples() : 0;
-    stats.lost_markers += journal_ ? journal_->dropped_markers() : 0;
+    stats.lost_samples += journal_ ? journal_->dropped().samples : 0;
+    stats.lost_markers += journal_ ? journal_->dropped().markers : 0;
     stats.library_cpu_ns += static_cast<uint64_t>(
         std::max<Nanoseconds>(library_cpu_time() - library_time_at_start_, 0));
     stats.files_written += files_written_;
@@ -260,23 +260,41 @@ std::string Session::unseen_memory() {
     return text.empty() ? text : format("{} {}", sampling_->process().event.name, text);
 }
 
-Period Session::present_period() {
+std::vector<journal::Event> Session::flush_period() {
     drain();
     flush();
-    Period period{journal_, journal_->content(), journal_->untold_losses(),
-                  sampling_->tracker().modules().held_files(), &names_};
+    std::vector<journal::Event> tail;
     if (std::string unseen = unseen_memory(); !unseen.empty())
-        period.tail.emplace_back(journal::NoteEvent{unseen});
+        tail.emplace_back(journal::NoteEvent{unseen});
     journal::UsageEvent usage = sampling_->usage();
-    period.tail.insert(period.tail.end(), {usage, journal::EndEvent{usage.time}});
-    return period;
+    tail.insert(tail.end(), {usage, journal::EndEvent{usage.time}});
+    return tail;
+}
+
+Period Session::snapshot(std::span<const journal::Event> tail) {
+    // A profile takes more memory than its journal, and that memory is the host's.
+    constexpr uint64_t kLargestReadWhole = 32 * kMiB;
+    // The held files serve even if they have been deleted or are out of reach by then.
+    auto symbolizer = [&names = names_, files = sampling_->tracker().modules().held_files()](
+                          profile::RawProfile& raw_profile, Feedback& /*feedback*/) {
+        names.look_up(raw_profile, files, Names::Effort::kFull);
+        for (auto& use : raw_profile.uses) use.use_interim_names();
+    };
+    return {journal_, journal_->snapshot(tail), std::move(symbolizer), kLargestReadWhole};
+}
+
+Period Session::end_period() {
+    journal_->append_tail(flush_period());
+    Period ended = snapshot({});
+    count_dropped();
+    journal_.reset();
+    return ended;
 }
 
 Result<Period> Session::turn_period() {
     SONDE_ASSIGN(std::shared_ptr<Journal> next,
                  with_status(SONDE_ERROR_OUTPUT, output_files_.open_journal()));
-    Period ended = present_period();
-    count_dropped();
+    Period ended = end_period();
     journal_ = std::move(next);
     owes_file_ = false;
     begin_period();
@@ -284,8 +302,7 @@ Result<Period> Session::turn_period() {
 }
 
 void Session::rotate() {
-    if (Nanoseconds now = monotonic_now(); now >= next_rotation_)
-        next_rotation_ = next_multiple(next_rotation_, settings_.rotation, now);
+    schedule_.plan();
     auto ended = turn_period();
     writer_.start();
     if (ended)
@@ -297,12 +314,12 @@ void Session::rotate() {
 
 Result<> Session::begin_dump(std::shared_ptr<Dump> dump, bool resets) {
     if (!journal_) return Error{"the process is exiting, or has no journal", SONDE_ERROR_STATE};
-    SONDE_ASSIGN(Period period, resets ? turn_period() : present_period());
+    SONDE_ASSIGN(Period period, resets ? turn_period() : snapshot(flush_period()));
     writer_.start();
     writer_.run([this, period = std::move(period), dump = std::move(dump), resets] {
         try {
-            dump->status =
-                with_status(SONDE_ERROR_OUTPUT, period.write(dump->encoding, dump->output));
+            dump->status = with_status(SONDE_ERROR_OUTPUT,
+                                       session::write_period(period, dump->encoding, dump->output));
         } catch (const std::exception&) {
             dump->status = out_of_memory();
         }
@@ -317,11 +334,7 @@ void Session::store(const Period& period, Durability durability) noexcept {
     if (settings_.output.empty()) return;
     Result<> stored;
     try {
-        stored =
-            with_status(SONDE_ERROR_OUTPUT, settings_.serves_command
-                                                ? period.close_journal()
-                                                : period.store(settings_.encoding, durability));
-        output_files_.keep(stored ? period.journal->output() : period.journal->file().path());
+        stored = with_status(SONDE_ERROR_OUTPUT, output_files_.save(period, durability));
     } catch (const std::exception&) {
         stored = out_of_memory();
     }
@@ -335,15 +348,13 @@ Result<> Session::close(Passing passing, Durability durability) {
     if (journal_ && writer_.is_busy()) flush();
     writer_.wait();
     if (!journal_) return stored_;
-    Period period = present_period();
-    count_dropped();
-    journal_.reset();
+    Period period = end_period();
     if (period.journal->has_content() || settings_.serves_command ||
         (owes_file_ && passing == Passing::kNo)) {
         store(period, durability);
         owes_file_ = false;
-    } else if (!settings_.output.empty()) {
-        remove_own_file(period.journal->file());
+    } else {
+        output_files_.discard(*period.journal);
     }
     return stored_;
 }
@@ -352,8 +363,9 @@ Result<> Session::hand_over() {
     sampling_->halt();
     writer_.wait();
     MemoryOutput kept;
-    Result<> written =
-        journal_ && settings_.output.empty() ? present_period().write({}, kept) : Result<>();
+    Result<> written = journal_ && settings_.output.empty()
+                           ? session::write_period(snapshot(flush_period()), {}, kept)
+                           : Result<>();
     Result<> closed = close(Passing::kYes, Durability::kSynced);
     output_files_.handover = Handover{stats(), written ? std::move(kept.bytes) : Buffer()};
     return closed;

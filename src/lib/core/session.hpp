@@ -5,32 +5,34 @@
 #include "heap/engine.hpp"
 #include "lib/core/output/interim_names.hpp"
 #include "lib/core/output/output_files.hpp"
-#include "lib/core/output/period.hpp"
 #include "lib/core/output/writer.hpp"
 #include "lib/core/sampling.hpp"
+#include "session/schedule.hpp"
 
 namespace sonde::lib {
 
 /// A profile that the writer thread is making for a caller.
 struct Dump {
-    Encoding encoding;
+    session::Encoding encoding;
     MemoryOutput output;
     Result<> status;
     /// Not 0 once the rest may be read.
     in_process::Bell done;
 };
 
-/// All that happens between a start and a stop. It lives on the worker thread.
+/// The library's driver of a session: all that happens between a start and a stop. It lives on the
+/// worker thread, and has periods finished on the writer thread.
 class Session final : private journal::EventSink {
 public:
     /// A process that only passes through, as between fork and exec, leaves no file without
     /// samples.
     enum class Passing : bool { kNo, kYes };
 
-    Session(const Settings& settings, OutputFiles& output_files, Passing passing)
+    Session(const Settings& settings, OutputFiles& output_files, const Clock& clock,
+            Passing passing)
         : settings_(settings),
           output_files_(output_files),
-
+          schedule_(clock, settings.rotation, settings.rotation_origin),
           is_paused_(settings.paused),
           owes_file_(passing == Passing::kNo) {}
     Session(const Session&) = delete;
@@ -52,7 +54,8 @@ public:
 
     /// Halts, and writes the period's file. Gives the first failure to write one since the start.
     Result<> close(Passing passing, Durability durability);
-    /// Closes, and leaves on the shelf what a session that follows needs to go on from here.
+    /// Closes, and leaves in `OutputFiles::handover` what a session that follows needs to go on
+    /// from here.
     Result<> hand_over();
     /// Goes on after `close`, as when an exec has failed.
     void reopen();
@@ -63,42 +66,47 @@ private:
     void drain();
     void flush();
     void begin_period();
-    /// Once its first events are in it.
+    /// Call it once the first events are in a new journal.
     void begin_journal();
-    /// Of a journal that is about to go.
+    /// Adds the losses of a journal that is about to be replaced to the statistics.
     void count_dropped();
     void begin_heap_period();
     /// A warning, or nothing.
     std::string unseen_memory();
-    Period present_period();
+    /// Flushes all samples, and returns the events that end the period.
+    std::vector<journal::Event> flush_period();
+    /// The journal so far, followed by `tail`.
+    session::Period snapshot(std::span<const journal::Event> tail);
+    /// Leaves the session without a journal.
+    session::Period end_period();
     /// Starts a new journal, and returns the period that has ended. Nothing changes if it fails.
-    Result<Period> turn_period();
+    Result<session::Period> turn_period();
     void rotate();
-    void store(const Period& period, Durability durability) noexcept;
+    void store(const session::Period& period, Durability durability) noexcept;
     /// Keeps a journal that is nearly full from dropping samples.
-    void make_room();
+    void make_space();
     Result<> condense_journal();
-    /// To wherever the shelf now puts a new one.
-    Result<> move_journal();
+    /// Copies the journal into an empty one, and goes on there.
+    Result<> move_journal(Result<std::shared_ptr<session::Journal>> empty);
     /// Replaces the journal with one that has its events.
-    void go_on_in(std::shared_ptr<Journal> copy);
+    void go_on_in(std::shared_ptr<session::Journal> copy);
     void name_new_addresses();
 
     const Settings& settings_;
     OutputFiles& output_files_;
+    session::PeriodSchedule schedule_;
     /// Null while closed.
-    std::shared_ptr<Journal> journal_;
+    std::shared_ptr<session::Journal> journal_;
     std::optional<Sampling> sampling_;
     std::optional<heap::HeapEngine> heap_;
     InterimNames interim_names_;
-    /// The journal has no more room than this when `make_room` is due.
-    uint64_t least_room_ = 0;
+    /// `make_space` is due once the journal has less than this left.
+    uint64_t least_space_ = 0;
     bool is_paused_;
     bool has_told_of_unseen_memory_ = false;
     bool owes_file_;
     bool is_abandoned_ = false;
     Nanoseconds next_flush_ = 0;
-    Nanoseconds next_rotation_ = in_process::kForever;
     Nanoseconds flushed_cpu_time_ = 0;
     Nanoseconds library_time_at_start_ = 0;
     sonde_stats counts_{};

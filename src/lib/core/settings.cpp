@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/catalog/catalog.hpp"
 #include "in_process/state/labels.hpp"
 #include "journal/labels.hpp"
 #include "lib/core/heap.hpp"
@@ -40,8 +41,8 @@ Result<std::string> parse_labels(std::string_view text) {
 }
 
 Result<> set_output(Settings& settings, std::string_view pattern) {
-    SONDE_ASSIGN(settings.encoding, Encoding::of(pattern));
-    pattern.remove_suffix(settings.encoding.ending.size());
+    SONDE_ASSIGN(settings.encoding, encoding_of(pattern));
+    pattern = settings.encoding.stem_of(pattern);
     SONDE_ASSIGN(std::string numbered, session::series_pattern(pattern));
     if (!is_absolute(pattern)) {
         SONDE_ASSIGN(std::string folder, working_folder());
@@ -63,7 +64,8 @@ Result<> set_heap(Settings& settings, const sonde_options& options) {
         return fail("only libsonde-heap can count mappings");
     if (!settings.samples_cpu && settings.heap_interval == 0)
         return fail("without the CPU, there is nothing to sample. The heap needs libsonde-heap");
-    if (settings.encoding.is_heap() && settings.heap_interval == 0)
+    const formats::Format* output_format = settings.encoding.format;
+    if (output_format != nullptr && output_format->name == "heap" && settings.heap_interval == 0)
         return fail("a .heap file needs libsonde-heap");
     settings.warning = heap_warning(settings);
     return {};
@@ -93,10 +95,11 @@ Result<Settings> check(const sonde_options& options) {
     settings.cpu_budget = std::max(options.cpu_budget, 0.0);
     if (options.cpu_budget == 0 && (options.rate == 0 || settings.rotation != 0))
         settings.cpu_budget = session::Budget::kUsualPercent;
-    if (options.max_bytes != 0) settings.room.bytes = options.max_bytes;
-    if (settings.room.bytes < kFewestBytes)
-        return fail("the limit on bytes is at least {}, not {}", kFewestBytes, settings.room.bytes);
-    if (options.max_files != 0) settings.room.files = options.max_files;
+    if (options.max_bytes != 0) settings.quota.bytes = options.max_bytes;
+    if (settings.quota.bytes < kFewestBytes)
+        return fail("the limit on bytes is at least {}, not {}", kFewestBytes,
+                    settings.quota.bytes);
+    if (options.max_files != 0) settings.quota.files = options.max_files;
     SONDE_ASSIGN(settings.labels, parse_labels(options.labels != nullptr ? options.labels : ""));
     if (options.output != nullptr && *options.output != '\0') {
         SONDE_TRY(set_output(settings, options.output));
@@ -111,20 +114,9 @@ Result<Settings> check(const sonde_options& options) {
 
 }  // namespace
 
-Result<Encoding> Encoding::of(std::string_view path) {
-    if (path.ends_with(formats::kJournalEnding))
-        return Encoding{.ending = std::string(formats::kJournalEnding)};
-    const formats::Format* chosen = formats::format_for(path, formats::library_formats());
-    if (chosen == nullptr) {
-        return with_status(
-            SONDE_ERROR_ARGUMENT,
-            fail("cannot tell which format \"{}\" should have. Use one of the endings {} or {}",
-                 path, formats::known_endings(formats::library_formats()),
-                 formats::kJournalEnding));
-    }
-    bool compressed = path.ends_with(formats::kGzipEnding);
-    return Encoding{chosen, compressed,
-                    sonde::format("{}{}", chosen->ending, compressed ? formats::kGzipEnding : "")};
+Result<session::Encoding> encoding_of(std::string_view path) {
+    return with_status(SONDE_ERROR_ARGUMENT,
+                       session::Encoding::of(path, formats::library_formats()));
 }
 
 Result<> check_rate(double rate) {

@@ -1,25 +1,13 @@
 #pragma once
 
-#include "formats/catalog/catalog.hpp"
 #include "lib/core/status.hpp"
+#include "session/encoding.hpp"
 #include "session/series.hpp"
 
 namespace sonde::lib {
 
 /// By their numbers.
 constexpr std::array<std::string_view, 4> kEngineNames{"auto", "perf", "signal", "suspend"};
-
-/// What a file's ending asks for.
-struct Encoding {
-    /// Null for a journal.
-    const formats::Format* format = nullptr;
-    bool compressed = false;
-    /// Such as ".pb.gz".
-    std::string ending;
-
-    bool is_heap() const { return format != nullptr && format->name == "heap"; }
-    static Result<Encoding> of(std::string_view path);
-};
 
 /// sonde_options, checked and with the defaults filled in.
 struct Settings {
@@ -29,13 +17,13 @@ struct Settings {
     bool follows_forks = false;
     /// The absolute pattern, without its ending. Empty for none.
     std::string output;
-    Encoding encoding;
+    session::Encoding encoding;
     /// Packed.
     std::string labels;
     Nanoseconds rotation = 0;
     /// The moment from which periods count; 0 for the start.
     Nanoseconds rotation_origin = 0;
-    session::Room room;
+    session::Quota quota;
     /// In percent of the machine; 0 for no limit.
     double cpu_budget = 0;
     /// 0 for no heap samples.
@@ -55,6 +43,8 @@ struct Settings {
     static Result<Settings> of(const sonde_options& options);
 };
 
+/// By its ending, among the formats that the library writes.
+Result<session::Encoding> encoding_of(std::string_view path);
 Result<> check_rate(double rate);
 
 }  // namespace sonde::lib

@@ -41,8 +41,8 @@ void run_session() {
     }
 
     await_own_thread(Role::kKeeper);
-    if (output_files == nullptr) output_files = new OutputFiles(*settings);
-    Session session(*settings, *output_files, origin);
+    if (output_files == nullptr) output_files = new OutputFiles(*settings, real_clock());
+    Session session(*settings, *output_files, real_clock(), origin);
     if (Result<> started = session.start(); !started) {
         failure = new Error(started.error());
         return;

@@ -83,7 +83,7 @@ private:
             is_stopped = is_stopped || signals.next();
             return !is_stopped;
         };
-        exporter::Delivery delivery(options, spool, sender, wait, console);
+        exporter::Delivery delivery(options, spool, sender, wait, real_clock(), console);
         WithoutProgress quiet(console);
         Feedback& feedback = folders_.empty() ? static_cast<Feedback&>(console) : quiet;
         Warnings warnings;

@@ -12,6 +12,7 @@
 #include "formats/catalog/catalog.hpp"
 #include "os/files/replacement.hpp"
 #include "os/process/tasks.hpp"
+#include "session/encoding.hpp"
 
 namespace sonde::cli {
 namespace {
@@ -116,14 +117,9 @@ public:
         if (options_.embeds_source && (chosen == nullptr || chosen->name != "html"))
             return console.fail("--embed-source needs an HTML file, as in -o profile.html",
                                 kUsageError);
-        if (names_output && chosen == nullptr &&
-            !options_.output.ends_with(formats::kJournalEnding)) {
-            return console.fail(
-                format(
-                    "cannot tell which format \"{}\" should have. Use one of the endings {} or {}",
-                    options_.output, formats::known_endings(), formats::kJournalEnding),
-                kUsageError);
-        }
+        if (auto known = session::Encoding::of(options_.output, formats::all_formats());
+            names_output && !known)
+            return console.fail(known.error().message, kUsageError);
         if (engine_ != "auto") options_.engine = engine_;
         if (!engine_can_record(engines::Measure::kTime))
             return console.fail(format("this system has no {} engine", engine_), kUsageError);

@@ -3,7 +3,8 @@
 #include "app/record/options.hpp"
 #include "app/record/output/journal_file.hpp"
 #include "app/record/output/pushing.hpp"
-#include "profile/profile.hpp"
+#include "session/finishing.hpp"
+#include "tracking/module.hpp"
 
 namespace sonde::record {
 
@@ -12,10 +13,14 @@ struct Saved {
     std::string path;
 };
 
-/// Turns a journal into the output, with symbols, and removes the journal once that is in place.
+/// Reads debug info. `held_files` serve even if they have been deleted. `options` must outlive it.
+session::Symbolizer make_symbolizer(const Options& options,
+                                    std::vector<tracking::HeldFile> held_files);
+
+/// Finishes a journal for the command's destinations, and removes it once the output is in place.
 /// After a failure the journal is kept. `pushing` may be null, and the output empty.
 Result<Saved> finish_recording(JournalFile& journal, const Options& options,
-                               std::vector<tracking::HeldFile> held_files, const Pushing* pushing,
+                               const session::Symbolizer& symbolizer, const Pushing* pushing,
                                Feedback& feedback);
 
 }  // namespace sonde::record

@@ -5,6 +5,7 @@
 #include "formats/catalog/catalog.hpp"
 #include "os/environment.hpp"
 #include "os/files/own_files.hpp"
+#include "session/series.hpp"
 
 namespace sonde::record {
 namespace {
@@ -52,44 +53,10 @@ bool is_finished_profile(const std::string& path) {
     return kind != nullptr && std::ranges::count(kReadable, kind->name) != 0;
 }
 
-std::string numbered_path(std::string_view stem, int number, std::string_view ending) {
-    return number == 0 ? format("{}{}", stem, ending) : format("{}.{}{}", stem, number, ending);
-}
-
-std::string_view ending_of(std::string_view path) {
-    const formats::Format* kind = formats::format_for(path);
-    if (kind == nullptr) return formats::kJournalEnding;
-    size_t gzip = path.ends_with(formats::kGzipEnding) ? formats::kGzipEnding.size() : 0;
-    return path.substr(path.size() - kind->ending.size() - gzip);
-}
-
 Result<File> create_numbered(std::string_view stem, std::string_view ending,
                              const std::function<Result<File>(const std::string&)>& create) {
-    for (int number = 0;; number++) {
-        auto file = create(numbered_path(stem, number, ending));
-        if (file || file.error().code != EEXIST || number == kHighestNumber) return file;
-    }
+    return session::claim_free_name(stem, ending, session::NameSuffix::kNumber, create);
 }
-
-class JournalFile::Reader final : public Input {
-public:
-    explicit Reader(const JournalFile& journal) : disk_(journal.file_, 0, journal.size_on_disk_) {
-        for (const Buffer& chunk : journal.backlog_) chunks_.emplace_back(chunk);
-    }
-
-    Result<size_t> read(std::span<uint8_t> into) override {
-        SONDE_ASSIGN(size_t done, disk_.read(into));
-        while (done < into.size() && !chunks_.empty()) {
-            done += *chunks_.front().read(into.subspan(done));
-            if (done < into.size()) chunks_.pop_front();
-        }
-        return done;
-    }
-
-private:
-    FileRange disk_;
-    std::deque<MemoryInput> chunks_;
-};
 
 Result<std::unique_ptr<JournalFile>> JournalFile::create(const std::string& output,
                                                          bool has_command, Feedback& feedback) {
@@ -110,13 +77,15 @@ Result<std::unique_ptr<JournalFile>> JournalFile::create(const std::string& outp
         journal->other_shelters_ = std::move(shelters);
         return {};
     };
-    for (int number = 0;; number++) {
-        std::string path = numbered_path(journal_stem(output), number, formats::kJournalEnding);
+    auto claim = [&](const std::string& path) {
         Result<> created = create_at(path);
-        if (created) break;
-        if (created.error().code != EEXIST || number == kHighestNumber) return created.error();
-        if (tell_of_other_journal(path, output, feedback) && path == output) replaces = {};
-    }
+        bool is_taken = !created && created.error().code == EEXIST;
+        if (is_taken && tell_of_other_journal(path, output, feedback) && path == output)
+            replaces = {};
+        return created;
+    };
+    SONDE_TRY(session::claim_free_name(journal_stem(output), formats::kJournalEnding,
+                                       session::NameSuffix::kNumber, claim));
     journal->replaces_ = replaces;
     journal->feedback_ = &feedback;
     journal->earlier_homes_ = std::move(earlier_homes);
@@ -131,10 +100,9 @@ Result<File> JournalFile::open_input(const std::string& path) {
     return sheltered ? std::move(sheltered) : File::open(path);
 }
 
-JournalFile::JournalFile(File file, std::string home)
-    : file_(std::move(file)), home_(std::move(home)) {
-    mark_in_use(file_);
-    if (auto status = file_.status()) size_on_disk_ = status->size;
+JournalFile::JournalFile(File file, std::string home) : home_(std::move(home)) {
+    mark_in_use(file);
+    journal_ = std::make_shared<session::Journal>(std::move(file));
 }
 
 JournalFile::~JournalFile() {
@@ -148,77 +116,44 @@ void JournalFile::fetch_if_abandoned(const std::string& home) {
 }
 
 void JournalFile::guard() {
-    if (is_sheltered())
-        guardian_.emplace(file_, [this] { JournalFile comes_home(std::move(file_), home_); });
+    if (!is_sheltered()) return;
+    // The guardian's copy of `journal_` is as old as its fork, so it starts afresh from the file.
+    guardian_.emplace(file(), [this] { JournalFile comes_home(journal_->move_to(File()), home_); });
 }
 
 void JournalFile::leave_full_shelter() {
-    while (!disk_status_) {
+    while (!journal_->disk_status()) {
         auto next = other_shelters_.create_next();
         if (!next) return;
         if (!copy_into(*next)) continue;
-        move_to(*std::move(next));
+        remove_own_file(journal_->move_to(*std::move(next)));
         guard();
     }
 }
 
 void JournalFile::leave_shelter() {
     home_.clear();
+    home_status_ = {};
     other_shelters_ = {};
     guardian_.reset();
 }
 
-Result<> JournalFile::write(Bytes chunk) {
-    if (is_cut_) return {};
-    if (!chunk.empty()) backlog_.emplace_back(chunk.begin(), chunk.end());
-    backlog_size_ += chunk.size();
-    write_backlog();
+Result<> JournalFile::flush() {
+    SONDE_TRY(journal_->flush());
     leave_full_shelter();
-    if (disk_status_) return {};
-    is_cut_ |= backlog_size_ > kMaxBacklog;
-    if (feedback_ == nullptr) return {};
+    const Result<>& status = journal_->disk_status();
     // A disk that is full from the start is refused before the command runs.
-    if (size_on_disk_ == 0) return disk_status_;
-    if (is_cut_) {
-        feedback_->note(format("{} still has no room, so the rest is not recorded", path()));
-    } else if (!std::exchange(has_told_, true)) {
-        feedback_->note(format("{}. Up to {} of samples wait in memory until there is room",
-                               disk_status_.error().message, size_text(kMaxBacklog)));
+    if (journal_->size_on_disk() == 0) return status;
+    if (journal_->is_dropping()) {
+        if (!std::exchange(has_reported_dropping_, true))
+            feedback_->note(
+                format("the disk of {} is still full, so the rest is not recorded", path()));
+    } else if (!status && !std::exchange(has_reported_backlog_, true)) {
+        feedback_->note(format("{}. Up to {} of samples wait in memory until there is space",
+                               status.error().message,
+                               size_text(session::JournalLimits().backlog)));
     }
     return {};
-}
-
-void JournalFile::write_backlog() {
-    for (; !backlog_.empty() && !is_torn_; backlog_.pop_front()) {
-        disk_status_ = file_.write(backlog_.front());
-        // Part of a chunk would hide all that came after it.
-        is_torn_ = !disk_status_ && !file_.truncate(size_on_disk_);
-        if (!disk_status_) return;
-        size_on_disk_ += backlog_.front().size();
-        backlog_size_ -= backlog_.front().size();
-    }
-}
-
-void JournalFile::drop_backlog() {
-    is_cut_ = true;
-    backlog_.clear();
-    backlog_size_ = 0;
-}
-
-std::unique_ptr<Input> JournalFile::read_back() const { return std::make_unique<Reader>(*this); }
-
-Result<> JournalFile::make_room_for(const std::function<Result<>()>& save) {
-    std::deque<Buffer> parts;
-    for (FileRange disk(file_, 0, size_on_disk_); parts.empty() || !parts.back().empty();) {
-        SONDE_ASSIGN(parts.emplace_back(), read_up_to(disk, kMiB));
-    }
-    SONDE_TRY(file_.truncate(0));
-    backlog_.insert(backlog_.begin(), std::move_iterator(parts.begin()),
-                    std::move_iterator(parts.end()));
-    backlog_size_ += std::exchange(size_on_disk_, 0);
-    Result<> saved = save();
-    if (!saved) write_backlog();
-    return saved;
 }
 
 Result<File> JournalFile::copy_to(std::string_view path) const {
@@ -229,64 +164,52 @@ Result<File> JournalFile::copy_to(std::string_view path) const {
 
 Result<> JournalFile::copy_into(File& copy) const {
     mark_in_use(copy);
-    for (auto original = read_back();;) {
-        auto part = read_up_to(*original, kMiB);
-        if (part && part->empty()) return {};
-        if (Result<> written = part ? copy.write(*part) : part.error(); !written) {
-            remove_own_file(copy);
-            return written;
-        }
-    }
-}
-
-void JournalFile::move_to(File copy) {
-    remove_own_file(std::exchange(file_, std::move(copy)));
-    size_on_disk_ += std::exchange(backlog_size_, 0);
-    backlog_.clear();
-    disk_status_ = {};
-    is_torn_ = false;
+    Result<> copied = journal_->copy(journal_->snapshot(), copy);
+    if (!copied) remove_own_file(copy);
+    return copied;
 }
 
 void JournalFile::rescue_backlog() {
-    if (backlog_.empty() || feedback_ == nullptr || std::exchange(has_rescued_, true)) return;
+    if (journal_->backlog_size() == 0 || feedback_ == nullptr || std::exchange(has_rescued_, true))
+        return;
     std::string temporary = environment_variable("TMPDIR");
     auto copy = copy_to(base_name(path()));
     if (!copy) copy = copy_to(join_path(temporary.empty() ? "/tmp" : temporary, base_name(path())));
     feedback_->note(
         copy ? format("{} lacks its end, so a whole copy is saved as {}", path(), copy->path())
-             : format("lost: the last {} of {}, for lack of room", size_text(backlog_size_),
-                      path()));
+             : format("lost: the last {} of {}, for lack of disk space",
+                      size_text(journal_->backlog_size()), path()));
 }
 
 void JournalFile::link_home() {
-    if (file_.path() == home_ && has_its_name(file_)) return leave_shelter();
+    if (file().path() == home_ && has_its_name(file())) return leave_shelter();
     auto linked = create_numbered(journal_stem(home_), formats::kJournalEnding,
-                                  [&](const auto& path) { return link_as(file_, path); });
+                                  [&](const auto& path) { return link_as(file(), path); });
     if (!linked) return;
     // A nameless file has its home for a path, and nothing to delete.
-    if (file_.path() != home_) remove_own_file(file_);
-    file_ = *std::move(linked);
+    if (file().path() != home_) remove_own_file(file());
+    journal_->rename(*std::move(linked));
     leave_shelter();
 }
 
 Result<> JournalFile::restore() {
-    write_backlog();
+    std::ignore = journal_->flush();
     if (is_sheltered()) link_home();
-    if (is_sheltered() || !has_its_name(file_)) {
+    if (is_sheltered() || !has_its_name(file())) {
         auto copy = copy_to(path());
         // Whoever asks for it by its home finds it in its shelter too.
-        bool can_stay = is_sheltered() && has_its_name(file_) && open_sheltered(home_);
+        bool can_stay = is_sheltered() && has_its_name(file()) && open_sheltered(home_);
         if (!copy && !can_stay) copy = copy_to(base_name(path()));
-        if (!copy && !has_its_name(file_)) return copy.error();
+        if (!copy && !has_its_name(file())) return copy.error();
         // Its home has gone, so it is known by its own name from now on.
         if (!copy && !can_stay) leave_shelter();
         if (copy) {
             // The original is about to go.
             std::ignore = copy->sync();
-            move_to(*std::move(copy));
+            remove_own_file(journal_->move_to(*std::move(copy)));
             leave_shelter();
         } else {
-            disk_status_ = copy.error();
+            home_status_ = copy.error();
         }
     }
     rescue_backlog();
@@ -294,9 +217,9 @@ Result<> JournalFile::restore() {
 }
 
 Result<std::string> JournalFile::keep_as(const std::string& output) {
-    SONDE_TRY(writer_.flush());
     SONDE_TRY(restore());
-    SONDE_TRY(disk_status_);
+    SONDE_TRY(home_status_);
+    SONDE_TRY(journal_->disk_status());
     if (replaces_ == FileVersion{}) return path();
     FileVersion there = version_of(output);
     if (path() == output || (there != replaces_ && there != FileVersion{})) return path();
@@ -305,7 +228,7 @@ Result<std::string> JournalFile::keep_as(const std::string& output) {
 }
 
 void JournalFile::remove() {
-    remove_own_file(file_);
+    remove_own_file(file());
     leave_shelter();
 }
 

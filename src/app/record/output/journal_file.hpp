@@ -1,24 +1,17 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 
 #include "app/launch/guardian.hpp"
 #include "app/record/output/shelter.hpp"
 #include "base/feedback.hpp"
-#include "journal/journal.hpp"
 #include "os/files/own_files.hpp"
 #include "os/files/replacement.hpp"
+#include "session/journal.hpp"
 
 namespace sonde::record {
 
-constexpr int kHighestNumber = 1000;
-/// STEM ENDING for the number 0, and STEM.NUMBER ENDING for any other.
-std::string numbered_path(std::string_view stem, int number, std::string_view ending);
-/// What tells the format of an output, with its ".gz".
-std::string_view ending_of(std::string_view path);
-
-/// Creates the first of the numbered paths that is free.
+/// Creates STEM ENDING, or STEM.NUMBER ENDING if that name is taken.
 Result<File> create_numbered(
     std::string_view stem, std::string_view ending,
     const std::function<Result<File>(const std::string&)>& create = create_private_output);
@@ -27,13 +20,11 @@ Result<File> create_numbered(
 /// being written or turned into a profile.
 bool is_finished_profile(const std::string& path);
 
-/// The journal of one recording on disk, marked as in use. What the disk has no room for waits in
-/// memory, in the backlog, until there is room or the profile is made. A journal that is sheltered
-/// (see shelter.hpp) comes home unless it is removed, even if Sonde is killed.
-class JournalFile final : private Output {
+/// Decides where the command's journal lies, and puts it back if the recorded program deletes it.
+/// A journal that is sheltered (see shelter.hpp) comes home unless it is removed, even if Sonde is
+/// killed.
+class JournalFile final {
 public:
-    static constexpr uint64_t kMaxBacklog = 64 * kMiB;
-
     /// Creates the journal for `output`, readable only by this user. An earlier journal of that
     /// name is never touched: this one gets a suffix, and the user is told of an unfinished one.
     /// `feedback` hears of a full disk, and must outlive it.
@@ -42,34 +33,26 @@ public:
     /// Opens any file for reading. If there is none at `path`, a sheltered journal with that home
     /// serves, and is brought home if its recording is dead.
     static Result<File> open_input(const std::string& path);
-    /// `home` is empty unless the file is sheltered.
-    explicit JournalFile(File file, std::string home = {});
+    /// For a period's journal, which is never sheltered.
+    explicit JournalFile(std::shared_ptr<session::Journal> journal)
+        : journal_(std::move(journal)) {}
+    /// Marks the file as in use. `home` is empty unless the file is sheltered.
+    JournalFile(File file, std::string home);
     JournalFile(const JournalFile&) = delete;
     JournalFile& operator=(const JournalFile&) = delete;
-    ~JournalFile() override;
+    ~JournalFile();
 
-    journal::JournalWriter& writer() { return writer_; }
-    const File& file() const { return file_; }
+    const std::shared_ptr<session::Journal>& journal() const { return journal_; }
     /// Where the user finds it.
-    const std::string& path() const { return is_sheltered() ? home_ : file_.path(); }
+    const std::string& path() const { return is_sheltered() ? home_ : file().path(); }
     /// The output as it was at the start. A file that has come since is not to be replaced.
     FileVersion replaces() const { return replaces_; }
 
-    /// Fails while some of what was flushed is not on the disk.
-    const Result<>& disk_status() const { return disk_status_; }
-    uint64_t size_on_disk() const { return size_on_disk_; }
-    uint64_t size() const { return size_on_disk_ + backlog_size_; }
-    /// Whether it has given up, and drops all that comes.
-    bool is_cut() const { return is_cut_; }
-    /// Gives up on all that is not on the disk.
-    void drop_backlog();
-
-    /// What has been flushed, even if the command has deleted the file, as `make clean` may.
-    std::unique_ptr<Input> read_back() const;
-    /// Frees the journal's room on the disk for `save`, and writes the journal again if that fails.
-    Result<> make_room_for(const std::function<Result<>()>& save);
+    /// Only after `create`. Moves to another shelter if this one is full, or else reports the full
+    /// disk. Fails if the disk has taken nothing at all.
+    Result<> flush();
     /// Puts the file at its path if it is sheltered or was deleted; into the working folder if its
-    /// own is gone. It stays sheltered if its home has no room. If its disk has no room for the
+    /// own is gone. It stays sheltered if its home's disk is full. If its disk cannot take the
     /// backlog, a whole copy goes into the working or the temporary folder.
     Result<> restore();
     /// Where the journal is itself the output: takes the place of a finished one of that name.
@@ -78,17 +61,11 @@ public:
     void remove();
 
 private:
-    class Reader;
-
-    /// Takes one chunk.
-    Result<> write(Bytes chunk) override;
-    void write_backlog();
+    const File& file() const { return journal_->file(); }
     /// Under a free name like `path`.
     Result<File> copy_to(std::string_view path) const;
     /// Deletes the copy if that fails.
     Result<> copy_into(File& copy) const;
-    /// Goes on in a file that holds all of the journal, and deletes the present one.
-    void move_to(File copy);
     void rescue_backlog();
 
     bool is_sheltered() const { return !home_.empty(); }
@@ -98,27 +75,22 @@ private:
     void link_home();
     void leave_shelter();
 
-    File file_;
+    std::shared_ptr<session::Journal> journal_;
     std::string home_;
+    /// Why `restore` could not bring it home.
+    Result<> home_status_;
     /// What is left to try if this shelter fills up.
     Shelters other_shelters_;
     std::optional<launch::Guardian> guardian_;
     /// The homes of the sheltered journals that earlier recordings have left. They come home when
     /// the command no longer runs.
     std::vector<std::string> earlier_homes_;
-    journal::JournalWriter writer_{*this};
     FileVersion replaces_;
-    /// Null if its owner does the telling.
+    /// Null for a period's journal, whose troubles the rotation reports.
     Feedback* feedback_ = nullptr;
-    uint64_t size_on_disk_ = 0;
-    std::deque<Buffer> backlog_;
-    uint64_t backlog_size_ = 0;
-    Result<> disk_status_;
-    bool has_told_ = false;
+    bool has_reported_backlog_ = false;
+    bool has_reported_dropping_ = false;
     bool has_rescued_ = false;
-    bool is_cut_ = false;
-    /// The file ends in part of a chunk, so nothing can be added to it.
-    bool is_torn_ = false;
 };
 
 }  // namespace sonde::record

@@ -4,7 +4,7 @@
 #include "export/sender.hpp"
 #include "export/split.hpp"
 #include "os/capabilities.hpp"
-#include "os/clock.hpp"
+#include "os/policy_clock.hpp"
 
 namespace sonde::record {
 
@@ -30,6 +30,7 @@ void Pushing::give_up_privileges() const {
 Result<> Pushing::start_sender() {
     auto work = [this](const std::function<bool()>& keeps_going) {
         constexpr Nanoseconds kLongestSleep = kSecond / 4;
+        Clock& clock = real_clock();
         give_up_privileges();
         auto sender = exporter::Sender::create(options_, spool_, feedback_);
         if (!sender) return feedback_.note(sender.error().message);
@@ -37,12 +38,12 @@ Result<> Pushing::start_sender() {
         Nanoseconds deadline = INT64_MAX;
         auto has_time = [&] {
             if (deadline == INT64_MAX && !keeps_going())
-                deadline = monotonic_now() + exporter::Sender::kLastChance;
-            return monotonic_now() < deadline;
+                deadline = clock.now() + exporter::Sender::kLastChance;
+            return clock.now() < deadline;
         };
         for (Nanoseconds next = 0; has_time() && deadline == INT64_MAX;) {
-            if (monotonic_now() >= next) next = sender->send(INT64_MAX, has_time);
-            wait_until_ready(-1, std::clamp<Nanoseconds>(next - monotonic_now(), 0, kLongestSleep));
+            if (clock.now() >= next) next = sender->send(INT64_MAX, has_time);
+            clock.sleep(std::clamp<Nanoseconds>(next - clock.now(), 0, kLongestSleep));
         }
         if (!sender->finish(deadline, has_time)) sender->report_rest();
     };

@@ -8,8 +8,8 @@ namespace sonde::lib {
 /// What a session leaves to the next, when the library's threads must leave for a moment.
 struct Handover {
     sonde_stats counts{};
-    /// Without an output, the present period as a journal with names. Its file in memory goes with
-    /// the threads' descriptors.
+    /// Without an output, the present period as a journal with names. The journal's own file in
+    /// memory is closed when the threads leave.
     Buffer journal;
 
     /// Writes that period's events ahead of those of a new session, whose numbers for threads and

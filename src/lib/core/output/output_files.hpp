@@ -3,44 +3,50 @@
 #include <atomic>
 
 #include "lib/core/output/handover.hpp"
-#include "lib/core/output/journal.hpp"
-#include "lib/core/output/refuge.hpp"
 #include "lib/core/settings.hpp"
-#include "session/kept_series.hpp"
+#include "session/file_series.hpp"
+#include "session/finishing.hpp"
 
 namespace sonde::lib {
 
-/// The files of one process: their names, and the room that they share with those of its forks and
-/// of earlier runs.
+/// Where the journals and profiles of one process go: to the series of its output, or, without
+/// one, to memory or the refuge. Forks and earlier runs share the quota.
 class OutputFiles {
 public:
-    explicit OutputFiles(const Settings& settings)
-        : settings_(settings),
-          kept_(settings.output + settings.encoding.ending, settings.room),
-          is_series_(settings.has_series()) {}
+    /// Its arguments must outlive it.
+    OutputFiles(const Settings& settings, const Clock& clock);
 
-    /// A journal for the next period, whose name and whose output's name were free. Without an
-    /// output it is in memory.
-    Result<std::shared_ptr<Journal>> open_journal();
+    /// A journal for the next period, with its header written.
+    Result<std::shared_ptr<session::Journal>> open_journal();
+    /// Has a journal, whose first events are written, count towards the quota if a crash leaves it.
+    void add_receipt(const session::Journal& journal);
+    /// For the journal that was opened last, if it is to leave no file.
+    void discard(const session::Journal& journal);
+    /// Turns a period that has ended into its file, and applies the quota. After a failure the
+    /// journal stays. One thread may call this while another opens a journal.
+    Result<> save(const session::Period& period, Durability durability) const;
+    /// For a recording that has outgrown its one file. The quota applies from now on.
+    void begin_series() { has_quota_ = !settings_.serves_command; }
 
-    /// Takes note of a finished file. In a series, it deletes the oldest others beyond the
-    /// limits. One thread may call this while another opens a journal.
-    void keep(const std::string& path) const;
-    /// For a recording that has outgrown its one file. The limits apply from now on.
-    void begin_series() { is_series_ = true; }
-    /// Has a journal, whose first events are written, count for the series if a crash leaves it.
-    void vouch_for(Journal& journal) const;
+    /// The refuge is a place on disk for the journals of a profiler without an output. Each is
+    /// deleted at the end of its period, so only a process that is killed leaves one. An empty
+    /// pattern is no refuge.
+    void set_refuge(const std::string& pattern);
+    const std::string& refuge_pattern() const { return refuge_pattern_; }
+    bool is_in_refuge(const session::Journal& journal) const;
+    Result<std::shared_ptr<session::Journal>> open_journal_in_memory() const;
 
     /// From one session to the next.
     std::optional<Handover> handover;
-    /// Where journals go in place of memory, as long as they can be written there.
-    std::optional<Refuge> refuge;
 
 private:
     const Settings& settings_;
-    uint64_t sequence_ = 0;
-    session::KeptSeries kept_;
-    std::atomic<bool> is_series_;
+    const Clock& clock_;
+    session::FileSeries series_;
+    std::atomic<bool> has_quota_;
+    bool has_pruned_ = false;
+    std::string refuge_pattern_;
+    std::optional<session::FileSeries> refuge_;
 };
 
 }  // namespace sonde::lib

@@ -1,8 +1,8 @@
-#include "lib/core/output/condenser.hpp"
+#include "session/condenser.hpp"
 
 #include <algorithm>
 
-namespace sonde::lib {
+namespace sonde::session {
 
 void Condenser::write(const journal::Event& event) {
     constexpr size_t kSamplesPerStretch = 1 << 17;
@@ -31,4 +31,4 @@ void Condenser::flush() {
     merged_ = 0;
 }
 
-}  // namespace sonde::lib
+}  // namespace sonde::session

@@ -1,9 +1,8 @@
-#include "app/record/output/sparse_notes.hpp"
+#include "session/rate_limited_notes.hpp"
 
 #include "base/text.hpp"
-#include "os/clock.hpp"
 
-namespace sonde::record {
+namespace sonde::session {
 namespace {
 
 /// Without the digits, and without the units and plurals that go with an amount.
@@ -24,22 +23,23 @@ std::string wording_of(std::string_view message) {
 
 }  // namespace
 
-void SparseNotes::note(std::string_view message) {
-    // A machine can run new programs for ever. Those heard of only once make room.
+void RateLimitedNotes::note(std::string_view message) {
+    // A machine can run new programs for ever, so rare messages are forgotten in the end.
     constexpr size_t kMostRemembered = 10'000;
     if (counts_.size() >= kMostRemembered)
         std::erase_if(counts_, [](const auto& entry) { return entry.second.seen < 10; });
     if (counts_.size() >= kMostRemembered) counts_.clear();
     Count& count = counts_[wording_of(message)];
     constexpr Nanoseconds kLeastPause = 600 * kSecond;
-    Nanoseconds now = monotonic_now();
-    if (++count.seen < 10 * count.told || (count.told != 0 && now - count.told_at < kLeastPause))
+    Nanoseconds now = clock_.now();
+    if (++count.seen < 10 * count.passed_on ||
+        (count.passed_on != 0 && now - count.passed_on_at < kLeastPause))
         return;
-    count.told = count.seen;
-    count.told_at = now;
+    count.passed_on = count.seen;
+    count.passed_on_at = now;
     feedback_.note(count.seen == 1
                        ? std::string(message)
                        : format("{} ({} times so far)", message, with_commas(count.seen)));
 }
 
-}  // namespace sonde::record
+}  // namespace sonde::session

@@ -3,7 +3,7 @@
 #include "base/hash_map.hpp"
 #include "journal/events.hpp"
 
-namespace sonde::lib {
+namespace sonde::session {
 
 /// Passes a journal's events on, with each thread's samples of one stack and one set of labels
 /// added up over long stretches. All totals stay, and only the time line gets coarse.
@@ -25,4 +25,4 @@ private:
     size_t merged_ = 0;
 };
 
-}  // namespace sonde::lib
+}  // namespace sonde::session
