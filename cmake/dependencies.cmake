@@ -51,9 +51,7 @@ else()
     if(SONDE_BUILD_COMMAND)
         find_package(LibLZMA REQUIRED)
         find_library(SONDE_ZSTD zstd REQUIRED)
-        find_package(PkgConfig REQUIRED)
-        pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
-        set(sonde_debug_libraries PkgConfig::LIBDW LibLZMA::LibLZMA)
+        set(sonde_debug_libraries LibLZMA::LibLZMA)
     endif()
 endif()
 find_package(ZLIB REQUIRED)
@@ -61,7 +59,7 @@ find_package(ZLIB REQUIRED)
 if(SONDE_WITH_LLVM)
     # LLVM's own CMake package wants every library that LLVM was built with; these parts need two.
     find_program(SONDE_LLVM_CONFIG NAMES llvm-config-19 llvm-config REQUIRED)
-    execute_process(COMMAND ${SONDE_LLVM_CONFIG} --link-static --includedir --libfiles debuginfodwarf
+    execute_process(COMMAND ${SONDE_LLVM_CONFIG} --link-static --includedir --libfiles
             debuginfopdb demangle x86desc x86disassembler aarch64desc aarch64disassembler
         OUTPUT_VARIABLE llvm_paths COMMAND_ERROR_IS_FATAL ANY)
     separate_arguments(llvm_paths UNIX_COMMAND "${llvm_paths}")

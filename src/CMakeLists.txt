@@ -5,9 +5,10 @@ set_source_files_properties(base/text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION 
 sonde_layer(journal USES base)
 sonde_layer(os SUBFOLDERS files process USES base)
 sonde_layer(object
+    SUBFOLDERS elf mach_o pe
     USES base journal os
     NOT_LINUX identity_absent.cpp
-    NOT_MACOS system_library_absent.cpp)
+    NOT_MACOS mach_o/system_library_absent.cpp)
 sonde_layer(unwind SUBFOLDERS aarch64 x86_64 USES base journal object)
 sonde_layer(perf ONLY_LINUX)
 sonde_layer(tracking USES base journal os object unwind)
@@ -105,7 +106,7 @@ if(NOT SONDE_BUILD_COMMAND)
     return()
 endif()
 
-set(unused_readers readers/llvm_debug_info.cpp readers/llvm_disassembler.cpp)
+set(unused_readers readers/pdb_llvm.cpp readers/llvm_disassembler.cpp)
 if(SONDE_WITH_LLVM)
     set(unused_readers readers/llvm_absent.cpp)
 endif()
@@ -113,14 +114,12 @@ if(SONDE_WITH_LLVM OR WIN32)
     list(APPEND unused_readers readers/pdb_absent.cpp)
 endif()
 sonde_layer(debuginfo
-    SUBFOLDERS isolation readers servers
+    SUBFOLDERS dwarf isolation readers servers
     USES base os object tracking profile symbols http
     WITHOUT ${unused_readers}
-    LINUX readers/dwarf.cpp readers/dwarf_names.cpp readers/mini_debug_info.cpp
-    NOT_LINUX readers/elf_absent.cpp isolation/isolation_absent.cpp
+    LINUX readers/mini_debug_info.cpp
+    NOT_LINUX readers/mini_debug_info_absent.cpp isolation/isolation_absent.cpp
     LINKS ${sonde_debug_libraries} $<$<BOOL:${SONDE_WITH_LLVM}>:sonde_llvm>)
-# LLVM and libdw declare the same names for DWARF's constants.
-set_source_files_properties(debuginfo/readers/llvm_debug_info.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 sonde_layer(import/etl USES decoders/etl profile)
 sonde_layer(import/perf_data
     USES base os object unwind perf tracking tracking/side_files decoders/perf profile

@@ -1,5 +1,8 @@
 find_package(GTest REQUIRED CONFIG)
 find_package(rapidcheck REQUIRED CONFIG)
+# The unwind tables are compared with what libdw reads.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
 # The system's, which is the one that has Debian's pytest.
 find_program(SONDE_PYTHON python3 HINTS /usr/bin REQUIRED)
 
@@ -103,6 +106,7 @@ if(SONDE_SANITIZE)
     # A small real binary for the fuzzers to start from.
     add_library(fuzz_seed MODULE fuzz/seed.cpp)
     set_target_properties(fuzz_seed PROPERTIES LIBRARY_OUTPUT_DIRECTORY seeds)
+    target_compile_options(fuzz_seed PRIVATE -g -O1)
     target_link_options(fuzz_seed PRIVATE -nostdlib -Wl,-z,noseparate-code -Wl,--build-id)
 
     add_executable(seed_traces fuzz/seed_traces.cpp)

@@ -3,7 +3,7 @@
 
 #include "debugger/mach_debugger.hpp"
 #include "in_process/state/process.hpp"
-#include "object/mach_o.hpp"
+#include "object/mach_o/protection.hpp"
 
 // Declared in XNU's <sys/codesign.h>. The operation 0 gives the flags.
 extern "C" int csops(pid_t pid, unsigned operation, void* room, size_t size);

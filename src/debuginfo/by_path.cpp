@@ -1,8 +1,6 @@
 #include "debuginfo/by_path.hpp"
 
-#include <algorithm>
-
-#include "object/foreign.hpp"
+#include "object/identity.hpp"
 
 namespace sonde::debuginfo {
 namespace {
@@ -37,28 +35,25 @@ Result<SourcePointer> find_file(const Library& library, const Options& options,
 
 /// Returns what to add to its frames' addresses.
 Result<uint64_t> identify(Library& library, const SourcePointer& source) {
-    if (auto elf = object::Elf::parse_isolated(source)) {
-        auto code = std::ranges::find_if(elf->segments(), [](const object::Segment& segment) {
-            return segment.type == object::Segment::kLoad && segment.executable;
-        });
-        if (code == elf->segments().end()) return fail("{} has no code", source->file()->path());
-        uint64_t code_shift = raw(code->range.start) - raw(code->offset);
+    std::vector<object::ObjectPointer> files = object::ObjectFile::parse_any(source);
+    const std::string& path = source->file()->path();
+    if (const auto* elf = files.size() == 1 ? files[0]->as<object::Elf>() : nullptr) {
+        std::optional<uint64_t> code_shift = elf->code_shift();
+        if (!code_shift) return fail("{} has no code", path);
         uint64_t shift = library.path.empty()                  ? -elf->image_base()
                          : library.kind == ModuleKind::kBinary ? 0
-                                                               : code_shift;
-        library = {
-            ModuleKind::kBinary, source->file()->path(), elf->cpu(), object::identity_of(*elf), {},
-            code_shift};
+                                                               : *code_shift;
+        library = {ModuleKind::kBinary, path, elf->cpu(), object::identity_of(*elf), {}, *code_shift};
         return shift;
     }
-    auto files = object::ForeignFile::parse(source);
-    if (files.size() != 1 || files[0].debug_id.empty())
-        return fail("{} is no binary with an id for its symbols", source->file()->path());
-    uint64_t shift = library.path.empty() ? -files[0].image_base : 0;
-    library = {.path = source->file()->path(),
-               .cpu = files[0].cpu,
-               .debug_id = files[0].debug_id,
-               .code_id = files[0].code_id};
+    if (files.size() != 1 || files[0]->ids().debug_id.empty())
+        return fail("{} is no binary with an id for its symbols", path);
+    const object::ObjectFile& file = *files[0];
+    uint64_t shift = library.path.empty() ? -file.image_base() : 0;
+    library = {.path = path,
+               .cpu = file.cpu(),
+               .debug_id = file.ids().debug_id,
+               .code_id = file.ids().code_id};
     return shift;
 }
 

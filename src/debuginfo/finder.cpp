@@ -2,7 +2,7 @@
 
 #include "debuginfo/readers/breakpad.hpp"
 #include "object/isolated.hpp"
-#include "object/mach_o.hpp"
+#include "object/mach_o/mach_o.hpp"
 #include "os/environment.hpp"
 #include "os/files/paths.hpp"
 
@@ -10,7 +10,8 @@ namespace sonde::debuginfo {
 namespace {
 
 using object::Elf;
-using object::ForeignFile;
+using object::ObjectFile;
+using object::ObjectPointer;
 using profile::Library;
 using SourcePointer = std::shared_ptr<object::Source>;
 
@@ -37,7 +38,7 @@ Library with_build_id(Library library) {
 
 /// A Windows binary, from a log that has not been merged.
 bool is_known_by_code_id(const Library& library) {
-    return library.is_foreign() && library.debug_id.empty();
+    return library.is_pe_or_mach_o() && library.debug_id.empty();
 }
 
 Error not_found(const Library& library) {
@@ -56,8 +57,8 @@ struct FileIds {
 FileIds ids_of(const SourcePointer& source) {
     if (auto elf = Elf::parse(source)) return {elf->build_id(), {}};
     std::vector<std::string> ids{breakpad_id_of(*source)};
-    for (const ForeignFile& file : ForeignFile::parse(source))
-        ids.insert(ids.end(), {file.debug_id, to_upper(file.code_id)});
+    for (const ObjectPointer& file : ObjectFile::parse_any(source))
+        ids.insert(ids.end(), {file->ids().debug_id, to_upper(file->ids().code_id)});
     std::erase(ids, "");
     return {{}, std::move(ids)};
 }
@@ -127,19 +128,17 @@ std::optional<Elf> Finder::download_elf(const Buffer& build_id, std::string_view
                         [&](const SourcePointer& source) { return parse(source).has_value(); }}));
 }
 
-std::optional<ForeignFile> Finder::find_foreign(const Library& library, Role role) {
-    auto pick = [&](const SourcePointer& source) -> std::optional<ForeignFile> {
-        for (ForeignFile& file : source ? ForeignFile::parse(source) : std::vector<ForeignFile>()) {
-            bool is_pdb = file.kind == ForeignFile::Kind::kPdb;
+ObjectPointer Finder::find_pe_or_mach_o(const Library& library, Role role) {
+    auto pick = [&](const SourcePointer& source) -> ObjectPointer {
+        if (!source) return nullptr;
+        for (const ObjectPointer& file : ObjectFile::parse_any(source)) {
             // A dSYM has sections of code, but not their content.
-            bool has_code = std::ranges::any_of(file.segments, [](const object::Segment& segment) {
-                return segment.executable && segment.type == object::Segment::kLoad;
-            });
-            if (library.is_in(file) &&
-                (role == Role::kBinary ? has_code : is_pdb || file.has_dwarf))
-                return std::move(file);
+            bool has_role = role == Role::kBinary
+                                ? std::ranges::any_of(file->segments(), &object::Segment::is_code)
+                                : file->kind() == object::Kind::kPdb || file->has_dwarf();
+            if (has_role && library.matches(file->ids())) return file;
         }
-        return std::nullopt;
+        return nullptr;
     };
     std::string name(role == Role::kBinary ? object::file_name(library.path)
                                            : library.debug_name());
@@ -159,13 +158,16 @@ std::optional<ForeignFile> Finder::find_foreign(const Library& library, Role rol
         paths.push_back(at->second);
     for (const std::string& path : paths) {
         auto source = object::Source::open(path);
-        if (auto file = source ? pick(*source) : std::nullopt) return file;
+        if (auto file = source ? pick(*source) : nullptr) return file;
     }
-    if (!library.debug_id.empty() && !to_upper(library.debug_name()).ends_with(".PDB"))
-        return role == Role::kBinary ? object::open_system_library(library.debug_id) : std::nullopt;
+    if (!library.debug_id.empty() && !to_upper(library.debug_name()).ends_with(".PDB")) {
+        auto system = role == Role::kBinary ? object::MachO::open_system_library(library.debug_id)
+                                            : std::nullopt;
+        return system ? std::make_shared<object::MachO>(*std::move(system)) : nullptr;
+    }
     return pick(downloads_.get(
         {"windows", options_.windows, {name, id, name}, title_, [&](const SourcePointer& source) {
-             return pick(source).has_value();
+             return pick(source) != nullptr;
          }}));
 }
 
@@ -190,25 +192,25 @@ SourcePointer Finder::find_breakpad(const Library& library) {
 
 Result<SymbolSource> Finder::find_native_symbols(const Library& library) {
     if (is_known_by_code_id(library)) {
-        auto binary = find_foreign(library, Role::kBinary);
+        auto binary = find_pe_or_mach_o(library, Role::kBinary);
         if (!binary) return not_found(library);
         Library whole = library;
-        whole.debug_id = binary->debug_id;
-        whole.debug_path = binary->debug_path;
-        auto debug = binary->has_dwarf        ? binary
-                     : whole.debug_id.empty() ? std::nullopt
-                                              : find_foreign(whole, Role::kDebugInfo);
-        return source_of(std::move(binary), std::move(debug));
+        whole.debug_id = binary->ids().debug_id;
+        whole.debug_path = binary->ids().debug_path;
+        auto debug = binary->has_dwarf()        ? binary
+                     : whole.debug_id.empty() ? nullptr
+                                              : find_pe_or_mach_o(whole, Role::kDebugInfo);
+        return source_of(binary, debug);
     }
     if (library.debug_id.empty()) {
         SONDE_ASSIGN(LibraryFiles files,
                      LibraryFiles::find(library, options_.held_files, debug_files_));
         return source_of(std::move(files));
     }
-    auto debug = find_foreign(library, Role::kDebugInfo);
-    auto binary = find_foreign(library, Role::kBinary);
+    auto debug = find_pe_or_mach_o(library, Role::kDebugInfo);
+    auto binary = find_pe_or_mach_o(library, Role::kBinary);
     if (!debug && !binary) return not_found(library);
-    return source_of(std::move(binary), std::move(debug));
+    return source_of(binary, debug);
 }
 
 Result<SymbolSource> Finder::find_symbols(const Library& library) {
@@ -223,9 +225,9 @@ Result<Code> Finder::find_code(Library library) {
     title_ = object::file_name(library.path);
     library = with_build_id(std::move(library));
     if (!library.debug_id.empty() || is_known_by_code_id(library)) {
-        auto file = find_foreign(library, Role::kBinary);
+        auto file = find_pe_or_mach_o(library, Role::kBinary);
         if (!file) return not_found(library);
-        return Code{file->source, file->segments, file->cpu};
+        return Code{file->shared_source(), file->segments(), file->cpu()};
     }
     SONDE_ASSIGN(Elf elf, find_elf(library.path, library.identity));
     return Code{elf.shared_source(), elf.segments(), elf.cpu()};

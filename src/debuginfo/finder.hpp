@@ -6,7 +6,7 @@
 
 namespace sonde::debuginfo {
 
-/// A library's code, from a file that is proved to be that library.
+/// A library's code, from a file that has that library's id.
 struct Code {
     std::shared_ptr<const object::Source> source;
     std::vector<object::Segment> segments;
@@ -36,7 +36,8 @@ private:
     void offer(const std::vector<std::shared_ptr<object::Source>>& sources);
     std::optional<object::Elf> download_elf(const Buffer& build_id, std::string_view part);
     Result<SymbolSource> find_native_symbols(const profile::Library& library);
-    std::optional<object::ForeignFile> find_foreign(const profile::Library& library, Role role);
+    /// Null if there is none.
+    object::ObjectPointer find_pe_or_mach_o(const profile::Library& library, Role role);
     std::shared_ptr<object::Source> find_breakpad(const profile::Library& library);
 
     const Options& options_;

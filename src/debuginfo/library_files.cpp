@@ -26,12 +26,12 @@ Result<LibraryFiles> LibraryFiles::find(const profile::Library& library,
     LibraryFiles files;
     auto binary = open_binary(library, held);
     if (binary) files.binary = *binary;
-    if (!binary || !object::has_dwarf(*binary)) {
+    if (!binary || !binary->has_dwarf()) {
         files.debug =
             debug_files.find(library.path, library.identity.build_id, binary ? &*binary : nullptr);
     }
     if (!binary && !files.debug) return binary.error();
-    if (!object::has_dwarf(files.richest())) {
+    if (!files.richest().has_dwarf()) {
         if (binary && binary->source().file() == nullptr && library.path != object::kVdsoPath)
             files.warnings.emplace_back("no lines, because it has been overwritten");
         return files;

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "object/debug_files.hpp"
+#include "object/elf/debug_files.hpp"
 #include "profile/profile.hpp"
 #include "tracking/module.hpp"
 
 namespace sonde::debuginfo {
 
-/// The files that a library's names can come from, each proved to belong to it.
+/// The files that a library's names can come from, each checked by its id.
 struct LibraryFiles {
     std::optional<object::Elf> binary;
     std::optional<object::Elf> debug;

@@ -17,9 +17,9 @@ using profile::SymbolSet;
 
 /// Raise the number whenever `resolve` would answer differently.
 #ifdef SONDE_WITH_LLVM
-constexpr std::string_view kCacheKeyPrefix = "addresses 3 llvm\n";
+constexpr std::string_view kCacheKeyPrefix = "addresses 4 llvm\n";
 #else
-constexpr std::string_view kCacheKeyPrefix = "addresses 3\n";
+constexpr std::string_view kCacheKeyPrefix = "addresses 4\n";
 #endif
 
 /// One library's addresses that the cache lacks, while a child looks them up.
@@ -98,7 +98,6 @@ private:
         }
         Batch batch{library.path, *std::move(source), result};
         for (const std::string& warning : batch.source.warnings) batch.warn(warning);
-        if (!batch.source.shortcoming.empty()) result.warnings.push_back(batch.source.shortcoming);
         batch.cache_key = format("{}{} {}\n", kCacheKeyPrefix, to_hex(library.identity.build_id),
                                  library.debug_id);
         for (const auto& file : batch.source.files) {

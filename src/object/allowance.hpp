@@ -6,7 +6,7 @@ namespace sonde::object {
 
 /// One binary's share of the memory that a recorder may fill with tables. Any user can run any
 /// number of binaries, whose headers can claim any size. So all shares together have a limit, and
-/// each gets at most a quarter of what the others leave, which keeps room for small ones.
+/// each gets at most a quarter of what the others leave, so that small binaries still fit.
 class Allowance {
 public:
     static constexpr uint64_t kTotal = kGiB;
@@ -16,7 +16,7 @@ public:
     Allowance& operator=(const Allowance&) = delete;
     ~Allowance();
 
-    /// False if there is no room for that many more bytes.
+    /// False if that many more bytes would exceed this share.
     bool take(uint64_t size);
     void refuse() { has_refused_ = true; }
     bool has_refused() const { return has_refused_; }

@@ -29,6 +29,8 @@ std::string_view file_name(std::string_view path) {
     return path.starts_with('/') ? base_name(path) : path.substr(path.find_last_of("/\\") + 1);
 }
 
+bool is_ntdll(std::string_view path) { return to_upper(file_name(path)) == "NTDLL.DLL"; }
+
 Identity identity_of(const Elf& elf) {
     if (!elf.build_id().empty()) return {.build_id = elf.build_id(), .names = digest_names(elf)};
     const FileStatus& status = elf.source().status();

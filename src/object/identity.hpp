@@ -1,6 +1,6 @@
 #pragma once
 
-#include "object/elf.hpp"
+#include "object/elf/elf.hpp"
 
 namespace sonde::object {
 
@@ -15,6 +15,9 @@ std::string debug_id_of(Bytes guid, uint32_t age);
 
 /// What follows the last slash or, in a path from Windows, the last backslash.
 std::string_view file_name(std::string_view path);
+
+/// Whether `path` is that of the library in which every thread of Windows starts.
+bool is_ntdll(std::string_view path);
 
 /// The name under which the kernel maps its own code into processes.
 constexpr std::string_view kVdsoPath = "[vdso]";

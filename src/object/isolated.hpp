@@ -7,7 +7,7 @@
 #include "base/byte_writer.hpp"
 #include "os/files/file.hpp"
 
-/// Lets a privileged process leave the parsing of a stranger's file to a process without
+/// Lets a privileged process leave the parsing of an untrusted file to a process without
 /// privileges, and take only the result.
 namespace sonde::object {
 

@@ -1,5 +1,7 @@
 #include "object/source.hpp"
 
+#include <algorithm>
+
 namespace sonde::object {
 
 Result<std::shared_ptr<Source>> Source::open(const std::string& path) {
@@ -49,6 +51,12 @@ Result<Buffer> Source::read(FileOffset offset, uint64_t size) const {
     Buffer bytes(size);
     SONDE_TRY(file_.read_at(offset, bytes));
     return bytes;
+}
+
+Buffer Source::read_some(uint64_t offset, uint64_t size) const {
+    uint64_t left = status_.size - std::min(offset, status_.size);
+    auto bytes = read(FileOffset{offset}, std::min(size, left));
+    return bytes ? *std::move(bytes) : Buffer();
 }
 
 bool Source::is_unchanged() const {

@@ -17,8 +17,8 @@ public:
     static Result<std::shared_ptr<Source>> open(const std::string& path);
     static Result<std::shared_ptr<Source>> of(File file);
     static std::shared_ptr<Source> in_memory(Buffer bytes);
-    /// Its offsets are addresses, and it has no end. `copy` fills all of the room, or fails.
-    using Copy = std::function<bool(Address start, std::span<uint8_t> room)>;
+    /// Its offsets are addresses, and it has no end. `copy` fills the whole buffer, or fails.
+    using Copy = std::function<bool(Address start, std::span<uint8_t> buffer)>;
     static std::shared_ptr<Source> of_process(Copy copy);
     /// Parts of a file that had this status.
     static std::shared_ptr<Source> of_copy(Copy copy, const FileStatus& status);
@@ -26,12 +26,14 @@ public:
     /// The most that one read, and so one section, may hold.
     static constexpr uint64_t kMaxRead = 2 * kGiB;
     Result<Buffer> read(FileOffset offset, uint64_t size) const;
+    /// As many of those bytes as the source has; none if reading fails.
+    Buffer read_some(uint64_t offset, uint64_t size) const;
 
-    /// As it was when opened. Only `size` is set for memory.
-    /// That file alone, or none.
+    /// The file as a list, which is empty for memory.
     std::vector<const File*> files() const {
         return file() != nullptr ? std::vector{file()} : std::vector<const File*>();
     }
+    /// As it was when opened. Only `size` is set for memory.
     const FileStatus& status() const { return status_; }
     /// False once the file has been written to since it was opened.
     bool is_unchanged() const;

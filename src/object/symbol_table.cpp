@@ -3,228 +3,55 @@
 #include <algorithm>
 #include <tuple>
 
-#include "base/byte_reader.hpp"
-#include "base/hash_map.hpp"
-#include "object/go_functions.hpp"
-#include "object/isolated.hpp"
-#include "object/name_reader.hpp"
-#include "object/stubs.hpp"
-
 namespace sonde::object {
 namespace {
 
-struct RawSymbol {
-    uint32_t name = 0;
-    uint8_t info = 0;
-    uint16_t section = 0;
-    uint64_t value = 0;
-    uint64_t size = 0;
-};
-
-RawSymbol parse_symbol(ByteReader& reader, bool is_64_bit) {
-    RawSymbol symbol;
-    symbol.name = reader.read<uint32_t>();
-    if (!is_64_bit) {
-        symbol.value = reader.read<uint32_t>();
-        symbol.size = reader.read<uint32_t>();
-    }
-    symbol.info = reader.read<uint8_t>();
-    reader.read<uint8_t>();  // Visibility.
-    symbol.section = reader.read<uint16_t>();
-    if (is_64_bit) {
-        symbol.value = reader.read<uint64_t>();
-        symbol.size = reader.read<uint64_t>();
-    }
-    return symbol;
-}
-
-std::string_view without_version(std::string_view name) { return name.substr(0, name.find('@')); }
-
-struct RawTable {
-    Buffer symbols;
-    Buffer names;
-};
-
-Result<RawTable> read_table(const Elf& elf, const Section& section) {
-    if (section.link >= elf.sections().size()) return fail("no string table");
-    // A recorder's samples queue up while it sorts them. This is 1.4 million symbols.
-    constexpr uint64_t kLargestForRecorder = 32 * kMiB;
-    if (elf.is_charged() && (section.range.size > kLargestForRecorder || section.compressed))
-        return fail("too many symbols");
-    RawTable table;
-    SONDE_ASSIGN(table.symbols, elf.read(section));
-    SONDE_ASSIGN(table.names, elf.read(elf.sections()[section.link]));
-    return table;
-}
-
-/// The first section of each name is the only one that linkers make.
-template <class Visit>
-void for_sections(const Elf& elf, std::initializer_list<std::string_view> names, Visit visit) {
-    for (std::string_view name : names) {
-        if (const Section* section = elf.section(name)) visit(*section);
-    }
-}
-
-/// Maps each slot of the global offset table to the name of the function that it will hold.
-HashMap<uint64_t, std::string_view> slot_names(const Elf& elf, const RawTable& dynamic) {
-    constexpr uint64_t kSymbolSize = 24;
-    HashMap<uint64_t, std::string_view> names;
-    NameReader texts(dynamic.names);
-    for_sections(elf, {".rela.plt", ".rela.dyn"}, [&](const Section& section) {
-        auto relocations = elf.read(section);
-        if (!relocations) return;
-        for (ByteReader reader(*relocations); !reader.done();) {
-            auto slot = reader.read<uint64_t>();
-            uint64_t index = reader.read<uint64_t>() >> 32;
-            reader.read<uint64_t>();  // Addend.
-            if (index == 0) continue;
-            ByteReader symbol(dynamic.symbols);
-            symbol.seek(index * kSymbolSize);
-            names[raw(elf.from_link_address(slot))] =
-                without_version(texts.at(symbol.read<uint32_t>()));
-        }
-    });
-    return names;
-}
+constexpr auto kSymbolStart = [](const Symbol& symbol) { return symbol.range.start; };
 
 }  // namespace
 
-std::vector<std::optional<ImageRange>> find_exported(const Elf& elf,
-                                                     std::span<const std::string_view> names) {
-    std::vector<std::optional<ImageRange>> found(names.size());
-    for_sections(elf, {".dynsym"}, [&](const Section& section) {
-        Allowance allowance;
-        auto table = read_table(elf.charged_to(allowance), section);
-        if (!table || as_text(table->names).find(names[0]) == std::string_view::npos) return;
-        NameReader texts(table->names);
-        for (ByteReader reader(table->symbols); !reader.done();) {
-            RawSymbol symbol = parse_symbol(reader, elf.is_64_bit());
-            auto name = std::ranges::find(names, without_version(texts.at(symbol.name)));
-            if (reader.ok() && symbol.section != 0 && name != names.end())
-                found[name - names.begin()] = {elf.from_link_address(symbol.value), symbol.size};
-        }
-    });
-    return found;
-}
-
-void SymbolTable::add(const Elf& elf) {
-    constexpr uint8_t kUntyped = 0;
-    constexpr uint8_t kFunction = 2;
-    constexpr uint8_t kIndirectFunction = 10;
-    for_sections(elf, {".symtab", ".dynsym"}, [&](const Section& section) {
-        auto table = read_table(elf, section);
-        if (!table) return;
-        NameReader names(text_.emplace_back(std::move(table->names)));
-        entries_.reserve(entries_.size() + table->symbols.size() / (elf.is_64_bit() ? 24 : 16));
-        for (ByteReader reader(table->symbols); !reader.done();) {
-            RawSymbol symbol = parse_symbol(reader, elf.is_64_bit());
-            uint8_t type = symbol.info & 0xf;
-            if (type != kUntyped && type != kFunction && type != kIndirectFunction) continue;
-            if (!reader.ok() || symbol.section >= elf.sections().size()) continue;
-            const Section& home = elf.sections()[symbol.section];
-            ImageRange range{elf.from_link_address(symbol.value), symbol.size};
-            std::string_view name = without_version(names.at(symbol.name));
-            if (!home.executable || !home.range.contains(range.start)) continue;
-            // Names that start with "$" mark code and data on Arm.
-            if (name.empty() || name.starts_with('$')) continue;
-            if (symbol.size == 0) {
-                // Among exported names alone, the next symbol may be many functions away.
-                if (section.type != Section::kSymbols) continue;
-                range.size = raw(home.range.start) + home.range.size - raw(range.start);
-            }
-            entries_.push_back({{name, range, symbol.size != 0}, symbol.info >> 4 == 0});
-        }
-    });
-    if (elf.section(".symtab") == nullptr) {
-        for (Symbol symbol : read_go_functions(elf, text_.emplace_back()))
-            entries_.push_back({symbol});
-    }
-    sort();
-}
-
-void SymbolTable::add_isolated(const Elf& elf, Allowance& allowance) {
-    if (isolator == nullptr) return add(elf.charged_to(allowance));
-    auto packed = isolator(elf.source().files(), [&] {
-        SymbolTable table;
-        Allowance for_reading;
-        table.add(elf.charged_to(for_reading));
-        Buffer bytes;
-        for (const auto& [symbol, local] : table.entries_) {
-            if (!allowance.take(symbol.name.size() + sizeof(Entry))) break;
-            append_block(bytes, as_bytes(symbol.name));
-            pack(bytes, symbol.range);
-            pack(bytes, symbol.sized);
-            pack(bytes, local);
-        }
-        return bytes;
-    });
-    if (!packed || !allowance.take(packed->size())) return;
-    for (ByteReader reader(text_.emplace_back(*std::move(packed))); !reader.done();) {
-        auto& [symbol, local] = entries_.emplace_back(Entry{{as_text(reader.block())}});
-        unpack(reader, symbol.range);
-        unpack(reader, symbol.sized);
-        unpack(reader, local);
-    }
-    sort();
-}
-
-void SymbolTable::add_stubs(const Elf& elf) {
-    const Section* dynamic = elf.section(".dynsym");
-    bool is_arm = elf.cpu() == Cpu::kArm64;
-    if ((elf.cpu() != Cpu::kAmd64 && !is_arm) || !elf.is_64_bit() || dynamic == nullptr) return;
-    auto table = read_table(elf, *dynamic);
-    if (!table) return;
-    auto names = slot_names(elf, *table);
-    for_sections(elf, {".plt", ".plt.sec", ".plt.got"}, [&](const Section& section) {
-        auto code = elf.read(section);
-        if (!code) return;
-        for (const Stub& stub : find_stubs(elf.cpu(), section, *code)) {
-            auto name = names.find(stub.slot);
-            if (name == names.end() || name->second.empty()) continue;
-            std::string text = format("{}@plt", name->second);
-            Bytes kept = text_.emplace_back(text.begin(), text.end());
-            entries_.push_back({{as_text(kept), stub.range, true}, false});
-        }
-    });
-    sort();
-}
-
-void SymbolTable::sort() {
-    auto rank = [](const Entry& entry) {
-        const Symbol& symbol = entry.symbol;
-        return std::tuple(!symbol.sized, entry.local, symbol.name.find_first_not_of('_'),
+void SymbolTable::add(std::vector<Symbol> symbols) {
+    if (symbols_.size() < symbols.size()) symbols_.swap(symbols);
+    symbols_.insert(symbols_.end(), symbols.begin(), symbols.end());
+    auto rank = [](const Symbol& symbol) {
+        return std::tuple(!symbol.sized, symbol.local, symbol.name.find_first_not_of('_'),
                           symbol.name.size(), symbol.name);
     };
-    auto start = [](const Entry& entry) { return entry.symbol.range.start; };
     // The recorder waits for this, so names are compared only once for each alias.
-    std::ranges::sort(entries_, {}, start);
-    auto kept = entries_.begin();
-    for (auto first = entries_.begin(), end = first; first != entries_.end(); first = end) {
-        end = std::find_if(first, entries_.end(),
-                           [&](const Entry& entry) { return start(entry) != start(*first); });
+    std::ranges::sort(symbols_, {}, kSymbolStart);
+    auto kept = symbols_.begin();
+    for (auto first = symbols_.begin(), end = first; first != symbols_.end(); first = end) {
+        end = std::find_if(first, symbols_.end(), [&](const Symbol& symbol) {
+            return symbol.range.start != first->range.start;
+        });
         *kept++ = *std::ranges::min_element(first, end, {}, rank);
     }
-    entries_.erase(kept, entries_.end());
-    for (size_t i = 0; i + 1 < entries_.size(); i++) {
-        Symbol& symbol = entries_[i].symbol;
-        uint64_t gap = raw(start(entries_[i + 1])) - raw(symbol.range.start);
+    symbols_.erase(kept, symbols_.end());
+    for (size_t i = 0; i + 1 < symbols_.size(); i++) {
+        Symbol& symbol = symbols_[i];
+        uint64_t gap = raw(symbols_[i + 1].range.start) - raw(symbol.range.start);
         if (!symbol.sized) symbol.range.size = std::min(symbol.range.size, gap);
     }
 }
 
 std::optional<Symbol> SymbolTable::find(ImageAddress address) const {
-    // Labels and small symbols can lie inside a function, so look back past a few.
+    // Labels and small symbols can lie inside a function, so the search goes back past a few.
     constexpr int kMaxNested = 32;
-    auto after = std::ranges::upper_bound(
-        entries_, address, {}, [](const Entry& entry) { return entry.symbol.range.start; });
+    auto after = std::ranges::upper_bound(symbols_, address, {}, kSymbolStart);
     std::optional<Symbol> unsized;
-    for (int i = 0; i < kMaxNested && after != entries_.begin(); i++) {
-        const Symbol& symbol = (--after)->symbol;
+    for (int i = 0; i < kMaxNested && after != symbols_.begin(); i++) {
+        const Symbol& symbol = *--after;
         if (!symbol.range.contains(address)) continue;
         if (symbol.sized) return symbol;
         unsized = symbol;
     }
     return unsized;
+}
+
+uint64_t SymbolTable::memory_size() const {
+    uint64_t size = symbols_.size() * sizeof(Symbol);
+    for (const Buffer& text : text_) size += text.size();
+    return size;
 }
 
 }  // namespace sonde::object

@@ -3,47 +3,43 @@
 #include <deque>
 #include <optional>
 
-#include "object/elf.hpp"
+#include "base/units.hpp"
 
 namespace sonde::object {
 
+/// A function, or a part of one.
 struct Symbol {
-    /// As in the file, without a version such as "@@GLIBC_2.34".
+    /// As a C compiler would spell it, without a version such as "@@GLIBC_2.34". Empty if only the
+    /// bounds are known.
     std::string_view name;
     ImageRange range;
-    /// False where the file gives no size, as for hand-written code. `range` then runs to the next
-    /// symbol, which is only an upper bound.
+    /// False where an ELF file gives no size, as for hand-written code. `range` then runs to the
+    /// next symbol, which is only an upper bound.
     bool sized = true;
+    bool local = false;
+    /// Where the function starts, if a PE file marks this as a separate part of it; otherwise 0.
+    ImageAddress parent{};
+
+    ImageAddress function_start() const { return parent != ImageAddress{} ? parent : range.start; }
 };
 
-/// Where the binary defines each of `names` among its dynamic symbols, code or data. It is quick if
-/// it lacks the first.
-std::vector<std::optional<ImageRange>> find_exported(const Elf& elf,
-                                                     std::span<const std::string_view> names);
-
-/// The functions that a binary's symbol tables name.
+/// The functions of one binary, from any number of files of any kind.
 class SymbolTable {
 public:
-    /// Adds .symtab and .dynsym of `elf`, which may be the binary or its debug file.
-    /// Without the first, it adds the functions that Go lists. A damaged table adds nothing.
-    void add(const Elf& elf);
-    /// The same in isolation (see isolated.hpp), as far as `allowance` has room.
-    void add_isolated(const Elf& elf, Allowance& allowance);
-    /// Adds "NAME@plt" for the stubs through which the binary calls other libraries.
-    void add_stubs(const Elf& elf);
+    /// Stores text for as long as the table lives, so that names can point into it.
+    Bytes keep(Buffer text) { return text_.emplace_back(std::move(text)); }
+    /// Of several symbols at one address, the table keeps the public, plainest name.
+    void add(std::vector<Symbol> symbols);
 
-    /// The symbol that covers `address`. Of several at one place: the public, plainest name.
+    /// The symbol that covers `address`. Signal-safe.
     std::optional<Symbol> find(ImageAddress address) const;
+    /// Sorted by address.
+    std::span<const Symbol> symbols() const { return symbols_; }
+    uint64_t memory_size() const;
 
 private:
-    struct Entry {
-        Symbol symbol;
-        bool local = false;
-    };
-    void sort();
-
     std::deque<Buffer> text_;
-    std::vector<Entry> entries_;
+    std::vector<Symbol> symbols_;
 };
 
 }  // namespace sonde::object

@@ -28,10 +28,10 @@ std::string Library::breakpad_id() const {
     return debug_id.empty() ? object::debug_id_of(identity.build_id, 0) : debug_id;
 }
 
-bool Library::is_in(const object::ForeignFile& file) const {
-    if (!file.debug_id.empty() && !debug_id.empty()) return file.debug_id == debug_id;
-    return !file.code_id.empty() && to_upper(file.code_id) == to_upper(code_id) &&
-           (identity.names == 0 || identity.names == file.stamp);
+bool Library::matches(const object::Ids& ids) const {
+    if (!ids.debug_id.empty() && !debug_id.empty()) return ids.debug_id == debug_id;
+    return !ids.code_id.empty() && to_upper(ids.code_id) == to_upper(code_id) &&
+           (identity.names == 0 || identity.names == ids.stamp);
 }
 
 std::string Cut::function_name() const { return format("[cut: {}]", text); }

@@ -7,7 +7,7 @@
 
 #include "base/interned.hpp"
 #include "journal/events.hpp"
-#include "object/foreign.hpp"
+#include "object/identity.hpp"
 
 /// The model that every reader fills and every report and writer reads. Tables refer to each other
 /// by index, and whoever fills a Profile guarantees that those are in range. Text is an index into
@@ -34,10 +34,9 @@ struct Library {
 
     std::string_view debug_name() const;
     std::string breakpad_id() const;
-    /// A PE or a Mach-O file.
-    bool is_foreign() const { return identity.build_id.empty() && !code_id.empty(); }
-    /// Whether `file` is this binary or its debug file, by their ids.
-    bool is_in(const object::ForeignFile& file) const;
+    bool is_pe_or_mach_o() const { return identity.build_id.empty() && !code_id.empty(); }
+    /// Whether the PE, PDB or Mach-O file with `ids` is this binary or its debug file.
+    bool matches(const object::Ids& ids) const;
 };
 
 struct Function {

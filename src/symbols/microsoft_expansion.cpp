@@ -21,7 +21,7 @@ bool is_bounded_microsoft_name(std::string_view name) {
                           (before > 1 && name.substr(before - 2, 3) == "6AX"));
         repeats += is_repeat ? 1 : 0;
     }
-    // Real names stay far below this worst case, so it gets more room than a true measure.
+    // Real names stay far below this worst case, so it gets a higher limit than a true measure.
     constexpr double kMaxWorstCase = 256 * kMaxExpandedSize;
     auto size = static_cast<double>(name.size());
     for (int level = 0; level < levels; level++) size *= 1 + repeats / levels;

@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <atomic>
 
-#include "unwind/arch.hpp"
-
 namespace sonde::tracking {
 
 Mapping Mapping::of(const MappedFile& file, std::shared_ptr<Module> module) {
     uint64_t first =
         module->description.kind == journal::ModuleKind::kAnonymous ? file.start : raw(file.offset);
-    if (module->elf) {
-        auto located = object::locate_mapping(module->elf->segments(), file.offset, file.size);
+    if (module->file) {
+        auto located = module->file->mapping_start(file.offset, file.size);
         if (located) first = raw(*located);
     }
     return {file.start, file.start + file.size, file.start - first, std::move(module)};
@@ -41,23 +39,7 @@ void AddressSpace::map(Mapping mapping) {
 unwind::Recipe AddressSpace::find(Address address, bool interrupted) const {
     const Mapping* mapping = mapping_at(address);
     if (mapping == nullptr) return {};
-    Module& module = *mapping->module;
-    if (module.description.kind == journal::ModuleKind::kAnonymous)
-        return unwind::with_arch(module.code_cpu, [](auto arch) { return arch.frame_pointer(); });
-    if (module.foreign && module.foreign->kind == object::ForeignFile::Kind::kMachO) {
-        if (!module.mach_o_image)
-            module.mach_o_image =
-                std::make_unique<unwind::MachOImage>(*module.foreign, module.description.path);
-        return module.mach_o_image->find(ImageAddress{address - mapping->bias}, interrupted);
-    }
-    if (module.foreign) {
-        if (!module.pe_image)
-            module.pe_image = std::make_unique<unwind::PeImage>(*module.foreign,
-                                                                is_ntdll(module.description.path));
-        return module.pe_image->find(ImageAddress{address - mapping->bias}, interrupted);
-    }
-    if (!module.elf) return {.basis = unwind::Recipe::Basis::kFileMissing};
-    return module.load_sampled_image().find(ImageAddress{address - mapping->bias}, interrupted);
+    return mapping->module->find_recipe(ImageAddress{address - mapping->bias}, interrupted);
 }
 
 }  // namespace sonde::tracking

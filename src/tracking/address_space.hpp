@@ -24,6 +24,7 @@ public:
     std::span<const Mapping> mappings() const { return mappings_; }
     bool empty() const { return mappings_.empty(); }
 
+    /// Asks the module at `address`, which other spaces share, and which may then read its tables.
     unwind::Recipe find(Address address, bool interrupted) const;
     uint64_t version() const { return version_; }
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "base/byte_reader.hpp"
-#include "object/mach_o.hpp"
+#include "object/mach_o/mach_o.hpp"
 
 namespace sonde::tracking {
 namespace {
@@ -17,30 +17,30 @@ enum ListWord : uint8_t { kCount = 0, kRows = 1, kDyld = 4, kChangedAt = 23, kDy
 using List = std::array<uint64_t, kDyldPath + 1>;
 
 template <class Plain>
-bool read_into(System& system, Port task, Address start, std::span<Plain> room) {
-    return system.read(task, start, {reinterpret_cast<uint8_t*>(room.data()), room.size_bytes()});
+bool read_into(System& system, Port task, Address start, std::span<Plain> buffer) {
+    return system.read(task, start, {reinterpret_cast<uint8_t*>(buffer.data()), buffer.size_bytes()});
 }
 
 std::string read_path(System& system, Port task, Address start) {
     constexpr uint64_t kPage = 4 * kKiB;
-    std::array<char, kKiB + 1> room{};
-    std::span<char> all(room.data(), kKiB);
+    std::array<char, kKiB + 1> buffer{};
+    std::span<char> all(buffer.data(), kKiB);
     // It may end just before memory that is not there.
     if (!read_into(system, task, start, all))
         read_into(system, task, start, all.first(std::min(kKiB, kPage - start % kPage)));
-    return room.data();
+    return buffer.data();
 }
 
 }  // namespace
 
 std::optional<MappedFile> image_at(System& system, Port task, Address header) {
     auto memory = object::Source::of_process(
-        [&](Address start, std::span<uint8_t> room) { return system.read(task, start, room); });
-    auto file = object::parse_loaded_mach_o(memory, header);
+        [&](Address start, std::span<uint8_t> buffer) { return system.read(task, start, buffer); });
+    auto file = object::MachO::parse_loaded(memory, header);
     if (!file) return std::nullopt;
-    MappedFile image{.start = header, .build_id = from_hex(file->code_id), .is_mach_o = true};
+    MappedFile image{.start = header, .build_id = from_hex(file->ids().code_id), .image_kind = object::Kind::kMachO};
     image.inode = ByteReader(image.build_id).read<uint64_t>() | 1;
-    for (const object::Segment& segment : file->segments) {
+    for (const object::Segment& segment : file->segments()) {
         if (segment.executable)
             image.size = std::max(image.size, raw(segment.range.start) + segment.range.size);
     }

@@ -3,54 +3,40 @@
 #include <memory>
 
 #include "journal/events.hpp"
-#include "object/name_tables.hpp"
+#include "object/identity.hpp"
 #include "unwind/arch.hpp"
 #include "unwind/image.hpp"
-#include "unwind/mach_o_image.hpp"
-#include "unwind/x86_64/pe_image.hpp"
 
 namespace sonde::tracking {
 
 /// Code that one or more processes map.
-struct Module {
+class Module {
+public:
     journal::ModuleEvent description;
     /// Open since the module was identified, so that deleting or replacing the file changes
-    /// nothing.
-    std::optional<object::Elf> elf;
-    /// Made when a stack first passes through the module.
-    std::unique_ptr<unwind::Image> image;
+    /// nothing. Null if the code has no file, or if the file could not be identified.
+    object::ObjectPointer file;
     /// The last segment that declared it; 0 if no sample has touched it.
     uint64_t declared_in = 0;
-    /// In place of `elf` and `image`.
-    std::optional<object::ForeignFile> foreign;
-    std::unique_ptr<unwind::PeImage> pe_image;
-    std::unique_ptr<unwind::MachOImage> mach_o_image;
-    /// Of code that has no file to tell it.
+    /// The CPU of code that has no file to tell it.
     journal::Cpu code_cpu = unwind::kNativeCpu;
 
-    /// What names its functions, in case the file is overwritten in place.
-    std::optional<object::Elf> name_tables;
+    /// `file`, or null if that is not an ELF file.
+    const object::Elf* elf() const { return file ? file->as<object::Elf>() : nullptr; }
 
-    /// As `load_image`, for a module that a stack passes through, and whose names will be needed.
-    unwind::Image& load_sampled_image() {
-        // Package managers replace files, and never overwrite them.
-        const std::string& path = description.path;
-        bool is_packaged = path.starts_with("/lib") ||
-                           (path.starts_with("/usr/") && !path.starts_with("/usr/local/"));
-        if (!image && !is_packaged && elf->source().file() != nullptr)
-            name_tables = object::copy_name_tables(*elf);
-        return load_image();
-    }
+    /// How to unwind from `address`, for a stack that is being sampled. The first call reads the
+    /// unwind tables, and saves the names that the sample will need.
+    unwind::Recipe find_recipe(ImageAddress address, bool interrupted);
+    /// The unwind tables of `file`, which must be set. The first call reads them.
+    unwind::Image& load_image();
+    /// Null until the tables have been read.
+    const unwind::Image* image() const { return image_.get(); }
+    /// A copy of the tables that name the functions, in case the file is overwritten in place.
+    const std::optional<object::Elf>& name_tables() const { return name_tables_; }
 
-    /// Needs `elf`.
-    unwind::Image& load_image() {
-        if (!image) {
-            image = std::make_unique<unwind::Image>(
-                *elf, description.path,
-                object::DebugFiles({std::string(object::kSystemDebugRoot)}));
-        }
-        return *image;
-    }
+private:
+    std::unique_ptr<unwind::Image> image_;
+    std::optional<object::Elf> name_tables_;
 };
 
 /// An executable mapping, as the system reports it.
@@ -69,12 +55,11 @@ struct MappedFile {
     uint32_t device_major = 0;
     uint32_t device_minor = 0;
     uint64_t inode_generation = 0;
-    /// It is a whole PE image, and `inode` is the digest of its stamp.
-    bool is_pe = false;
-    /// It is the code of a Mach-O image from its header on, and `build_id` is its UUID.
-    bool is_mach_o = false;
+    /// Set if the mapping is a whole image, as on Windows and macOS. For kPe, `inode` is the digest
+    /// of its stamp. For kMachO, the mapping starts at the header, and `build_id` is the UUID.
+    std::optional<object::Kind> image_kind;
 
-    bool is_image() const { return is_pe || is_mach_o; }
+    bool is_image() const { return image_kind.has_value(); }
 };
 
 /// Files that a program maps only so that a profiler learns their names.
@@ -85,10 +70,6 @@ inline bool is_marker_file(std::string_view path) {
     return path.ends_with(".txt") && base_name(path).starts_with("marker-");
 }
 inline bool is_side_file(std::string_view path) { return is_jitdump(path) || is_marker_file(path); }
-
-inline bool is_ntdll(std::string_view path) {
-    return to_upper(object::file_name(path)) == "NTDLL.DLL";
-}
 
 /// Whether code at a Linux mapping's `path` was made by the process itself.
 inline bool is_anonymous_code(std::string_view path) {

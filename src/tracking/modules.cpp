@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "object/mach_o.hpp"
+#include "object/mach_o/mach_o.hpp"
+#include "object/pe/pe.hpp"
 #include "os/clock.hpp"
 #include "tracking/system.hpp"
 
@@ -69,9 +70,9 @@ std::string other_copy_key(const MappedFile& file, const std::string& path,
 }
 
 void append_held_files(const Module& module, std::vector<HeldFile>& files) {
-    if (module.declared_in == 0 || !module.elf) return;
-    files.push_back({module.description.path, *module.elf});
-    if (module.name_tables) files.push_back({module.description.path, *module.name_tables});
+    if (module.declared_in == 0 || module.elf() == nullptr) return;
+    files.push_back({module.description.path, *module.elf()});
+    if (module.name_tables()) files.push_back({module.description.path, *module.name_tables()});
 }
 
 }  // namespace
@@ -92,8 +93,8 @@ std::shared_ptr<Module> Modules::identify(const MappedFile& file) {
     if (!file.is_image() && file.path != object::kVdsoPath && has_no_file(file.path))
         return anonymous_;
     if (known_.size() >= sweep_at_) forget_unmapped();
-    if (file.is_pe) return identify_pe(file);
-    if (file.is_mach_o) return identify_mach_o(file);
+    if (file.image_kind == object::Kind::kPe) return identify_pe(file);
+    if (file.image_kind == object::Kind::kMachO) return identify_mach_o(file);
 
     constexpr std::string_view kDeleted = " (deleted)";
     std::string path = file.path;
@@ -103,45 +104,45 @@ std::shared_ptr<Module> Modules::identify(const MappedFile& file) {
                file.inode, is_live() ? 0 : file.inode_generation, file.start > UINT32_MAX, path);
     std::shared_ptr<Module> module = identify_elf(file, path, key);
     std::string copy =
-        is_live() && module->elf ? other_copy_key(file, path, module->elf->source()) : "";
+        is_live() && module->file ? other_copy_key(file, path, module->file->source()) : "";
     if (copy.empty()) return module;
     // What is at the path now may not be what was mapped.
     std::shared_ptr<Module> other = identify_elf(file, path, key + copy);
-    return other->elf ? other : module;
+    return other->file ? other : module;
 }
 
 std::shared_ptr<Module> Modules::identify_elf(const MappedFile& file, const std::string& path,
                                               const std::string& key) {
     std::shared_ptr<Module>& module = known_[key];
-    if (module && module->elf && is_untouched(module->elf->source())) return module;
+    if (module && module->file && is_untouched(module->file->source())) return module;
 
     auto elf = is_live() ? open_mapped(file, path) : archive_->find(file, path);
     // Renamed or deleted since, but still the file that processes map.
-    if (module && module->elf && module->elf->source().is_unchanged() &&
+    if (module && module->file && module->file->source().is_unchanged() &&
         (!elf || module->description.identity == object::identity_of(*elf)))
         return module;
     if (module) retire(*module);
-    if (elf || !module || module->elf) module = create(file, path, std::move(elf));
+    if (elf || !module || module->file) module = add_elf(file, path, std::move(elf));
     return module;
 }
 
 std::shared_ptr<Module> Modules::identify_pe(const MappedFile& file) {
     std::shared_ptr<Module>& module = known_[format("{} {}", file.inode, file.path)];
-    if (module && module->foreign && module->foreign->source->is_unchanged()) return module;
+    if (module && module->file && module->file->source().is_unchanged()) return module;
     for (const std::string& route : routes_to(file, file.path)) {
         auto source = object::Source::open(route);
-        auto pe = source ? object::parse_pe(*source) : std::nullopt;
-        if (!pe || pe->stamp != file.inode) continue;
+        auto pe = source ? object::Pe::parse(*source) : std::nullopt;
+        if (!pe || pe->ids().stamp != file.inode) continue;
         module = add({.path = file.path,
-                      .cpu = pe->cpu,
-                      .identity = {.names = pe->debug_id.empty() ? pe->stamp : 0},
-                      .debug_path = pe->debug_path,
-                      .debug_id = pe->debug_id,
-                      .code_id = pe->code_id});
-        module->foreign = std::move(pe);
+                      .cpu = pe->cpu(),
+                      .identity = {.names = pe->ids().debug_id.empty() ? pe->ids().stamp : 0},
+                      .debug_path = pe->ids().debug_path,
+                      .debug_id = pe->ids().debug_id,
+                      .code_id = pe->ids().code_id});
+        module->file = std::make_shared<object::Pe>(*std::move(pe));
         return module;
     }
-    if (!module || module->foreign)
+    if (!module || module->file)
         module = add({.kind = journal::ModuleKind::kUnidentified, .path = file.path});
     return module;
 }
@@ -149,16 +150,16 @@ std::shared_ptr<Module> Modules::identify_pe(const MappedFile& file) {
 std::shared_ptr<Module> Modules::identify_mach_o(const MappedFile& file) {
     std::string uuid = to_upper(to_hex(file.build_id));
     std::shared_ptr<Module>& module = known_[format("{} {}", uuid, file.path)];
-    if (module && (!module->foreign || module->foreign->source->is_unchanged())) return module;
+    if (module && (!module->file || module->file->source().is_unchanged())) return module;
     if (uuid.empty())
         return module = add({.kind = journal::ModuleKind::kUnidentified, .path = file.path});
     // Even where the file is gone, its id can still find a dSYM.
-    auto binary = object::open_mach_o(file.path, uuid + "0");
+    auto binary = object::MachO::open(file.path, uuid + "0");
     module = add({.path = file.path,
-                  .cpu = binary ? binary->cpu : journal::Cpu::kUnknown,
+                  .cpu = binary ? binary->cpu() : journal::Cpu::kUnknown,
                   .debug_id = uuid + "0",
                   .code_id = uuid});
-    module->foreign = std::move(binary);
+    if (binary) module->file = std::make_shared<object::MachO>(*std::move(binary));
     return module;
 }
 
@@ -169,23 +170,17 @@ std::shared_ptr<Module> Modules::add(journal::ModuleEvent description) {
     return module;
 }
 
-std::shared_ptr<Module> Modules::create(const MappedFile& file, std::string path,
-                                        std::optional<object::Elf> elf) {
-    auto module = std::make_shared<Module>();
-    module->description = {
-        .id = next_id_++,
-        .kind = elf ? journal::ModuleKind::kBinary : journal::ModuleKind::kUnidentified,
-        .path = std::move(path),
-        .cpu = elf ? elf->cpu() : journal::Cpu::kUnknown,
-        .identity = elf ? object::identity_of(*elf) : journal::Identity{file.build_id}};
-    if (elf) {
-        auto code = std::ranges::find_if(elf->segments(), [](const object::Segment& segment) {
-            return segment.type == object::Segment::kLoad && segment.executable;
-        });
-        if (code != elf->segments().end())
-            module->description.code_shift = raw(code->range.start) - raw(code->offset);
+std::shared_ptr<Module> Modules::add_elf(const MappedFile& file, std::string path,
+                                         std::optional<object::Elf> elf) {
+    if (!elf) {
+        return add({.kind = journal::ModuleKind::kUnidentified,
+                    .path = std::move(path),
+                    .identity = {file.build_id}});
     }
-    module->elf = std::move(elf);
+    auto module =
+        add({.path = std::move(path), .cpu = elf->cpu(), .identity = object::identity_of(*elf)});
+    module->description.code_shift = elf->code_shift().value_or(0);
+    module->file = std::make_shared<object::Elf>(*std::move(elf));
     return module;
 }
 

@@ -8,7 +8,7 @@ namespace sonde::tracking {
 class Archive {
 public:
     virtual ~Archive() = default;
-    /// Only a file that is proved to be the mapped one. `path` lacks the mark of deletion.
+    /// Gives a file only if it is certainly the mapped one. `path` has no " (deleted)" at its end.
     virtual std::optional<object::Elf> find(const MappedFile& file, const std::string& path) = 0;
     /// Of the machine that was recorded.
     virtual journal::Cpu cpu() const { return unwind::kNativeCpu; }
@@ -21,7 +21,7 @@ public:
     explicit Modules(Archive* archive = nullptr);
     bool is_live() const { return archive_ == nullptr; }
 
-    /// Never fails: a file that cannot be proved to be the mapped one is kUnidentified.
+    /// Never fails: a file that cannot be verified as the mapped one is kUnidentified.
     std::shared_ptr<Module> identify(const MappedFile& file);
     /// For a binary that the caller has identified. It fills in the id.
     std::shared_ptr<Module> add(journal::ModuleEvent description);
@@ -34,7 +34,7 @@ public:
     void release_unmapped();
 
 private:
-    std::shared_ptr<Module> create(const MappedFile& file, std::string path,
+    std::shared_ptr<Module> add_elf(const MappedFile& file, std::string path,
                                    std::optional<object::Elf> elf);
     std::shared_ptr<Module> identify_elf(const MappedFile& file, const std::string& path,
                                          const std::string& key);

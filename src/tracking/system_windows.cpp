@@ -1,5 +1,5 @@
 #include "tracking/system_windows.hpp"
-#include "object/foreign.hpp"
+#include "object/pe/pe.hpp"
 #include "os/clock.hpp"
 #include "os/process/win32.hpp"
 #include "tracking/system.hpp"
@@ -16,7 +16,7 @@ std::optional<MappedFile> image_at(HANDLE process, Address base) {
     auto stamp =
         os::read_memory(process, base, headers) ? object::stamp_of_pe(headers) : std::nullopt;
     if (!stamp) return std::nullopt;
-    return MappedFile{.start = base, .size = stamp->size, .inode = stamp->digest, .is_pe = true};
+    return MappedFile{.start = base, .size = stamp->size, .inode = stamp->digest, .image_kind = object::Kind::kPe};
 }
 
 std::vector<std::string> routes_to(const MappedFile& /*file*/, const std::string& path) {

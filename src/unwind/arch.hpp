@@ -1,6 +1,6 @@
 #pragma once
 
-#include "object/elf.hpp"
+#include "journal/binary.hpp"
 #include "unwind/aarch64/arch.hpp"
 #include "unwind/x86_64/arch.hpp"
 

@@ -1,66 +1,30 @@
 #pragma once
 
-#include <atomic>
-
-#include "object/debug_files.hpp"
-#include "object/symbol_table.hpp"
-#include "unwind/table.hpp"
+#include "object/object_file.hpp"
+#include "unwind/rule.hpp"
 
 namespace sonde::unwind {
 
-/// Gives a binary's instructions.
-class CodeReader {
+/// All that one binary can tell about unwinding through its code, whatever the format of its
+/// tables. An image reads the binary on demand and caches what it works out, so it belongs to one
+/// thread.
+class Image {
 public:
-    virtual ~CodeReader() = default;
-    /// Copies what lies at `start` into `room`, and returns the part that could be filled.
-    virtual Bytes read(ImageAddress start, std::span<uint8_t> room) const = 0;
-};
+    /// `file` must outlive the image, and `path` is where it was mapped from. Null for a PDB.
+    static std::unique_ptr<Image> of(const object::ObjectFile& file, const std::string& path);
 
-/// All that one binary can tell about leaving its code: its own tables, then those of its debug
-/// file, then its instructions. It reads the file on demand, and stops trusting it once it changes.
-class Image final : private CodeReader {
-public:
-    /// `elf` must outlive the image.
-    Image(const object::Elf& elf, std::string path, object::DebugFiles debug_files);
+    Image(const Image&) = delete;
+    Image& operator=(const Image&) = delete;
+    virtual ~Image() = default;
 
-    /// Valid until the next call.
-    Recipe find(ImageAddress address, bool interrupted);
+    /// How to find the caller of the code at `address`. `interrupted` says that the address starts
+    /// an instruction, and does not lie inside a call. The result is valid until the next call.
+    virtual Recipe find(ImageAddress address, bool interrupted) = 0;
+    /// The bounds of the function at `address`, which are known even in a stripped binary.
+    virtual std::optional<ImageRange> function_at(ImageAddress address) = 0;
 
-    std::optional<ImageRange> function_at(ImageAddress address) {
-        return table_.function_at(address);
-    }
-
-    /// As `find`, but signal-safe if `code` is, and thread-safe beside all other calls. Where it
-    /// needs `load_fallbacks` first, the recipe is kPending. It takes 24 KiB of stack.
-    Recipe peek(ImageAddress address, bool interrupted, const CodeReader& code) const noexcept;
-    /// Reads the symbols and the debug file, which are needed only where the table has a gap.
-    void load_fallbacks();
-
-private:
-    struct Fallbacks {
-        Table table;
-        object::SymbolTable symbols;
-    };
-
-    Bytes read(ImageAddress start, std::span<uint8_t> room) const override;
-    /// Corrects what a table says, where tables are known to mislead.
-    Recipe amend(Recipe recipe, ImageAddress address, bool interrupted,
-                 const CodeReader& code) const;
-    Recipe infer(ImageAddress address, bool interrupted, const CodeReader& code) const;
-    bool has_function_in(ImageRange range) const;
-    bool is_entry_code(ImageAddress address) const;
-
-    const object::Elf& elf_;
-    std::string path_;
-    object::DebugFiles debug_files_;
-    /// False if the file has changed, or its tables are too large to read.
-    bool intact_ = true;
-    object::Allowance allowance_;
-    Table table_;
-    Fallbacks fallbacks_;
-    /// Its store releases `fallbacks_` to `peek`.
-    std::atomic<bool> has_fallbacks_ = false;
-    HashMap<std::pair<ImageAddress, bool>, Recipe> inferred_;
+protected:
+    Image() = default;
 };
 
 }  // namespace sonde::unwind

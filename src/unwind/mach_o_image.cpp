@@ -29,16 +29,26 @@ std::optional<Rule> expand_for_arm64(CompactEntry entry, const BareCode& code) {
 
 }  // namespace
 
-MachOImage::MachOImage(object::ForeignFile file, std::string_view path) : file_(std::move(file)) {
-    // Only these have functions that are known by name.
+MachOImage::MachOImage(const object::MachO& file, std::string_view path) : file_(file) {
+    // Only these libraries have functions that `work_out` recognizes by name.
     std::string_view name = base_name(path);
-    if (name != "dyld" && name != "libsystem_pthread.dylib" && name != "libsystem_platform.dylib")
-        file_.symbols = {};
-    functions_ = file_.read_functions();
-    entries_ = parse_compact_unwind(file_.read(file_.compact_unwind));
-    table_.add({CfiSection::Flavor::kEhFrame, file_.read(file_.eh_frame), file_.eh_frame.start,
-                file_.image_base},
-               {});
+    if (name == "dyld" || name == "libsystem_pthread.dylib" || name == "libsystem_platform.dylib") {
+        file.add_symbols(functions_);
+    } else {
+        file.add_function_bounds(functions_);
+    }
+    if (const object::Section* section = file.section("__unwind_info"))
+        entries_ = parse_compact_unwind(file.read_or_empty(section->range));
+    if (const object::Section* section = file.section("__eh_frame")) {
+        table_.add({CfiSection::Flavor::kEhFrame, file.read_or_empty(section->range),
+                    section->range.start, file.image_base()},
+                   {});
+    }
+}
+
+std::optional<ImageRange> MachOImage::function_at(ImageAddress address) {
+    auto function = functions_.find(address);
+    return function ? std::optional(function->range) : std::nullopt;
 }
 
 Recipe MachOImage::find(ImageAddress address, bool interrupted) {
@@ -47,13 +57,13 @@ Recipe MachOImage::find(ImageAddress address, bool interrupted) {
     auto [entry, added] = known_.try_emplace({address, interrupted});
     if (added) {
         entry->second = work_out(address, interrupted);
-        if (!file_.source->is_unchanged()) entry->second = {.basis = Recipe::Basis::kFileMissing};
+        if (!file_.source().is_unchanged()) entry->second = {.basis = Recipe::Basis::kFileMissing};
     }
     return {entry->second.basis, entry->second.rule, table_.expressions()};
 }
 
 std::optional<Rule> MachOImage::expand(CompactEntry entry, const BareCode& code) const {
-    if (file_.cpu == journal::Cpu::kArm64) return expand_for_arm64(entry, code);
+    if (file_.cpu() == journal::Cpu::kArm64) return expand_for_arm64(entry, code);
     if (code.kind == BareCode::Kind::kFunction) return x86_64::expand(entry, code);
     return entry.mode() == 1 ? std::optional(Amd64::infer(code).rule) : std::nullopt;
 }
@@ -64,21 +74,22 @@ Recipe MachOImage::work_out(ImageAddress address, bool interrupted) {
     BareCode bare{.interrupted = interrupted};
     ImageRange range{ImageAddress{raw(address) - kAround}, 4 * kAround};
     std::string_view name;
-    if (file_.stubs.contains(address)) {
+    const object::Section* section = file_.code_section_at(address);
+    if (section != nullptr && (section->name == "__stubs" || section->name == "__auth_stubs")) {
         bare.kind = BareCode::Kind::kStubs;
         range.start = address;
-    } else if (auto function = function_at(functions_, address); function != functions_.end()) {
-        name = function->second.name;
-        if (function->second.size <= kLargestFunction) {
+    } else if (auto function = functions_.find(address)) {
+        name = function->name;
+        if (function->range.size <= kLargestFunction) {
             bare.kind = BareCode::Kind::kFunction;
-            range = {function->first, function->second.size};
+            range = function->range;
         }
     }
-    Buffer code = file_.read(range);
+    Buffer code = file_.read_or_empty(range);
     bare.bytes = code;
     bare.offset = raw(address) - raw(range.start);
 
-    return with_arch(file_.cpu, [&]<class Arch>(Arch) -> Recipe {
+    return with_arch(file_.cpu(), [&]<class Arch>(Arch) -> Recipe {
         if (name == "start" || name == "thread_start" || name == "start_wqthread")
             return Arch::root();
         auto after = std::ranges::upper_bound(entries_, raw(address), {}, &CompactEntry::start);

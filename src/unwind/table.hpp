@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/interned.hpp"
-#include "object/elf.hpp"
+#include "object/elf/elf.hpp"
 #include "unwind/cfi.hpp"
 
 namespace sonde::unwind {

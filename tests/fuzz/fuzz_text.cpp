@@ -1,9 +1,8 @@
-// The parsers of the kernel's text files, Rust's names, line tables and cached symbols.
+// The parsers of the kernel's text files, Rust's names and cached symbols.
 #include <cstdlib>
 
 #include "debuginfo/demangle.hpp"
 #include "debuginfo/readers/kernel_symbols.hpp"
-#include "debuginfo/readers/line_table.hpp"
 #include "tracking/system.hpp"
 
 using namespace sonde;
@@ -11,7 +10,6 @@ using namespace sonde;
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     std::string_view text = as_text({data, size});
     tracking::parse_mappings(text);
-    debuginfo::LineTable({data, size}, 0, 1).find(size);
     std::ignore = profile::SymbolSet::decode({data, size});
     // Not "_Z" or "_R" by themselves, which would fuzz the libraries' demanglers.
     std::string_view part = symbols::without_clone_suffix(text);

@@ -10,7 +10,8 @@
 
 #include "../unit/etl_writer.hpp"
 #include "engines/etw/api.hpp"
-#include "object/foreign.hpp"
+#include "object/pe/pe.hpp"
+#include "object/symbol_table.hpp"
 #include "os/clock.hpp"
 #include "os/environment.hpp"
 #include "os/files/replacement.hpp"
@@ -81,13 +82,15 @@ private:
         if (code_.contains(process.pid) || !process.name.starts_with("split")) return;
         for (const tracking::MappedFile& file : tracking::scan_mappings(process.pid)) {
             auto source = object::Source::open(file.path);
-            auto image = source ? object::parse_pe(*source) : std::nullopt;
+            auto image = source ? object::Pe::parse(*source) : std::nullopt;
             if (!image || base_name(file.path) != process.name) continue;
-            auto link_time = static_cast<uint32_t>(*parse_number(image->code_id.substr(0, 8), 16));
+            auto link_time = static_cast<uint32_t>(*parse_number(image->ids().code_id.substr(0, 8), 16));
             writer_.image(time, step, process.pid, file.start, R"(\??\)" + file.path, file.size,
                           link_time);
-            for (const auto& [start, function] : image->read_functions()) {
-                if (function.name == "heavy") code_[process.pid] = file.start + raw(start);
+object::SymbolTable table;
+image->add_symbols(table);
+for (const object::Symbol& function : table.symbols()) {
+                if (function.name == "heavy") code_[process.pid] = file.start + raw(function.range.start);
             }
         }
     }

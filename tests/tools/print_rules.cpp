@@ -6,7 +6,7 @@
 #include <iostream>
 
 #include "unwind/arch.hpp"
-#include "unwind/image.hpp"
+#include "unwind/elf_image.hpp"
 #include "unwind/mach_o_image.hpp"
 
 using namespace sonde;
@@ -41,7 +41,7 @@ int main(int argc, char** argv) {
     std::string_view mode = argc > 2 ? argv[2] : "";
     if (!source) return 2;
     if (auto elf = object::Elf::parse(*source)) {
-        Image image(*elf, argv[1], object::DebugFiles({}));
+        ElfImage image(*elf, argv[1], object::DebugFiles({}));
         print_rules(elf->cpu(), [&](ImageAddress address) {
             auto range = mode == "inferred" ? image.function_at(address) : std::nullopt;
             if (!range) return image.find(address, mode != "calls");
@@ -49,10 +49,10 @@ int main(int argc, char** argv) {
                                  raw(address) - raw(range->start), true});
         });
     }
-    for (const object::ForeignFile& file : object::parse_mach_o(*source)) {
+    for (const object::MachO& file : object::MachO::parse(*source)) {
         MachOImage image(file, argv[1]);
         for (CompactEntry entry : mode == "entries" ? image.entries() : std::span<CompactEntry>())
             std::cout << entry.start << ' ' << entry.encoding << '\n';
-        print_rules(file.cpu, [&](ImageAddress at) { return image.find(at, mode != "calls"); });
+        print_rules(file.cpu(), [&](ImageAddress at) { return image.find(at, mode != "calls"); });
     }
 }

@@ -37,8 +37,8 @@ struct StackWords {
 void print_native(const ruby::NativeFrame& frame, const tracking::AddressSpace& space) {
     const tracking::Mapping& mapping = *space.mapping_at(frame.address);
     object::SymbolTable symbols;
-    if (mapping.module->elf && mapping.module->description.path.ends_with("/nest.so"))
-        symbols.add(*mapping.module->elf);
+    if (mapping.module->file && mapping.module->description.path.ends_with("/nest.so"))
+        mapping.module->file->add_symbols(symbols);
     auto symbol = symbols.find(ImageAddress{frame.address - mapping.bias});
     std::puts(format("native {:x} {:x} {:x} {:x} {} {}", frame.address, frame.stack_pointer,
                      frame.function, frame.function_end, raw(frame.origin),

@@ -90,24 +90,24 @@ void on_step(int /*signal*/, siginfo_t* /*info*/, void* context) {
 
 int main(int argc, char** argv) {
     auto source = object::Source::open(argc == 2 ? argv[1] : "");
-    auto file = source ? object::parse_pe(*source) : std::nullopt;
+    auto file = source ? object::Pe::parse(*source) : std::nullopt;
     if (!file) return 2;
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    auto* base = reinterpret_cast<void*>(file->image_base);
+    auto* base = reinterpret_cast<void*>(file->image_base());
     auto* memory =
         static_cast<uint8_t*>(mmap(base, kImageSize, PROT_READ | PROT_WRITE | PROT_EXEC,
                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0));
     if (memory == MAP_FAILED) return 2;
-    for (const object::Segment& segment : file->segments)
-        std::ranges::copy(read_some(**source, raw(segment.offset), segment.range.size),
+    for (const object::Segment& segment : file->segments())
+        std::ranges::copy((*source)->read_some(raw(segment.offset), segment.range.size),
                           memory + raw(segment.range.start));
     auto word_at = [&](uint64_t offset) {
-        return ByteReader(read_some(**source, offset, 4)).read<uint32_t>();
+        return ByteReader((*source)->read_some(offset, 4)).read<uint32_t>();
     };
     using Entry = int(__attribute__((ms_abi))*)();
     auto entry = reinterpret_cast<Entry>(memory + word_at(word_at(60) + 40));
 
-    run = new Run{file->image_base, unwind::PeImage(*file)};
+    run = new Run{file->image_base(), unwind::PeImage(*file)};
     struct sigaction action{};
     action.sa_sigaction = on_step;
     action.sa_flags = SA_SIGINFO;

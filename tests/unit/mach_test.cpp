@@ -2,7 +2,8 @@
 #include "debugger/mach_debugger.hpp"
 #include "engines/suspend/engine.hpp"
 #include "fake_mach.hpp"
-#include "object/mach_o.hpp"
+#include "object/mach_o/protection.hpp"
+#include "object/symbol_table.hpp"
 #include "support.hpp"
 
 namespace sonde::test {
@@ -95,7 +96,7 @@ TEST_F(Mach, ImagesComeFromDyldsListUnlessThatIsChanging) {
     ASSERT_EQ(files.size(), 2U);
     EXPECT_EQ(std::tie(files[0].path, files[0].start, files[0].size, files[0].build_id),
               std::tuple("/nowhere/app", kImage, 0x2000U, Buffer(16, 7)));
-    EXPECT_EQ(std::tie(files[1].start, files[1].is_mach_o), std::tuple(system.generated, false));
+    EXPECT_EQ(std::tie(files[1].start, files[1].is_image()), std::tuple(system.generated, false));
     EXPECT_TRUE(debugger->is_mapped({kProcess, 50}, files[0]));
     system.load(kImage, 8, "/nowhere/other");
     EXPECT_FALSE(debugger->is_mapped({kProcess, 50}, files[0]));
@@ -145,13 +146,15 @@ TEST_F(Mach, ALibraryOfTheSharedCacheIsReadFromMemory) {
     }
     auto memory = object::Source::of_process(
         [&](Address start, std::span<uint8_t> room) { return system.read(1, start, room); });
-    auto file = object::find_in_shared_cache(memory, kCache, to_hex(Buffer(16, 2)) + "0");
+    auto file = object::MachO::find_in_shared_cache(memory, kCache, to_hex(Buffer(16, 2)) + "0");
     ASSERT_TRUE(file);
     std::vector<std::string> names;
-    for (const auto& [start, function] : file->read_functions())
-        names.push_back(format("{:x}+{:x} {}", raw(start), function.size, function.name));
+    object::SymbolTable table;
+    file->add_symbols(table);
+    for (const object::Symbol& function : table.symbols())
+        names.push_back(format("{:x}+{:x} {}", raw(function.range.start), function.range.size, function.name));
     EXPECT_THAT(names, testing::ElementsAre("1000+100 first", "1100+100 second", "1200+e00 "));
-    EXPECT_FALSE(object::find_in_shared_cache(memory, kCache, to_hex(Buffer(16, 3)) + "0"));
+    EXPECT_FALSE(object::MachO::find_in_shared_cache(memory, kCache, to_hex(Buffer(16, 3)) + "0"));
 }
 
 object::Protection signed_with(uint32_t flags, std::string_view entitlements) {
@@ -161,9 +164,7 @@ object::Protection signed_with(uint32_t flags, std::string_view entitlements) {
                                          flags, 0xfade7171, entitlements.size() + 8})
         append_fixed(bytes, __builtin_bswap32(static_cast<uint32_t>(word)));
     append(bytes, as_bytes(entitlements));
-    object::ForeignFile file{.source = object::Source::in_memory(bytes)};
-    file.signature = {0, bytes.size()};
-    return object::Protection::of(file);
+    return object::Protection::of_signature(*object::Source::in_memory(bytes), {{}, bytes.size()});
 }
 
 TEST(MachProtection, EachRefusalNamesItsCause) {

@@ -132,7 +132,7 @@ TEST(Table, HugeFunctionsAreCompiledOnlyUpToALimit) {
     EXPECT_EQ(kinds.back(), Rule::Cfa::kInvalid);
 }
 
-TEST(Elf, ForeignAndTruncatedFilesSayWhichTheyAre) {
+TEST(Elf, OtherAndTruncatedFilesSayWhichTheyAre) {
     EXPECT_THAT(error_of(object::Elf::open("/etc/passwd")),
                 testing::HasSubstr("/etc/passwd: it is not an ELF file"));
     EXPECT_THAT(error_of(object::Elf::open("/dev/zero")), testing::HasSubstr("not a regular file"));

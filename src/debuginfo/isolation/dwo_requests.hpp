@@ -4,8 +4,8 @@
 
 #include "os/files/file.hpp"
 
-/// Only DWARF says which .dwo files are needed, and the child that reads it can open no file. So it
-/// asks its parent, over a socket. For Linux.
+/// Only DWARF says which .dwo files are needed, and on Linux the child that reads it can open no
+/// file. So it asks its parent, over a socket. Other systems have only `request_dwo_file`.
 namespace sonde::debuginfo {
 
 /// In the child: has `request_dwo_file` use this socket.

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "debuginfo/isolation/dwo_requests.hpp"
-#include "object/elf.hpp"
+#include "object/elf/elf.hpp"
 
 namespace sonde::debuginfo {
 namespace {

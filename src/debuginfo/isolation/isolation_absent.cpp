@@ -1,3 +1,4 @@
+#include "debuginfo/isolation/dwo_requests.hpp"
 #include "debuginfo/isolation/isolation.hpp"
 #include "debuginfo/servers/fetch.hpp"
 
@@ -23,6 +24,11 @@ Result<Buffer> IsolatedJob::finish(const std::function<void()>& /*waiting*/,
 }
 
 void isolate_parsing_if_privileged() {}
+
+std::optional<File> request_dwo_file(const std::string& path) {
+    Result<File> file = File::open_untrusted(path);
+    return file ? std::optional(*std::move(file)) : std::nullopt;
+}
 
 Result<bool> fetch(const http::Download& request, Output& body) { return http::get(request, body); }
 

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <functional>
-
-#include "os/files/file.hpp"
+#include <cstdint>
+#include <vector>
 
 /// The confinement of the child processes that read and download symbols, on Linux.
 namespace sonde::debuginfo {
@@ -16,9 +15,5 @@ void forbid_writing_files();
 /// As `give_up_privileges`, and leaves it no environment, and only the system calls that reading
 /// those descriptors takes. Its memory may grow by `memory_limit`.
 bool enter_sandbox(std::vector<int> kept, uint64_t memory_limit);
-
-/// libdw and LLVM take some files only by path, and the sandbox opens no path. While `body` runs,
-/// the first file that it opens is `file`, whatever the path.
-void open_as_next_file(const File& file, const std::function<void()>& body);
 
 }  // namespace sonde::debuginfo

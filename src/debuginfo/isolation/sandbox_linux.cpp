@@ -17,13 +17,11 @@
 
 #include "debuginfo/isolation/sandbox.hpp"
 #include "os/capabilities.hpp"
+#include "os/files/file.hpp"
 #include "os/posix.hpp"
 
 namespace sonde::debuginfo {
 namespace {
-
-/// What the filter makes every `open` return.
-constexpr int kOpenedDescriptor = 0;
 
 /// Overwrites the strings, which the process could otherwise still find on its stack.
 void erase_environment() {
@@ -97,19 +95,12 @@ bool install_filter() {
                            {BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1), answer(action)});
     };
     add({SYS_read,         SYS_pread64,  SYS_write,     SYS_recvmsg, SYS_lseek, SYS_fstat,
-         SYS_newfstatat,   SYS_close,    SYS_dup,       SYS_dup3,    SYS_mmap,  SYS_munmap,
+         SYS_newfstatat,   SYS_close,    SYS_mmap,  SYS_munmap,
          SYS_mremap,       SYS_mprotect, SYS_madvise,   SYS_brk,     SYS_futex, SYS_rt_sigprocmask,
          SYS_rt_sigreturn, SYS_exit,     SYS_exit_group},
         SECCOMP_RET_ALLOW);
     // AddressSanitizer asks this before each call that does not return.
     add({SYS_sigaltstack}, SECCOMP_RET_ALLOW);
-    // With the error number 0, the call does nothing and returns 0.
-    add({SYS_openat}, SECCOMP_RET_ERRNO | kOpenedDescriptor);
-    // "It is no link". libdw looks for no .dwo file if it cannot resolve its own file's path.
-    add({SYS_readlinkat}, SECCOMP_RET_ERRNO | EINVAL);
-#ifdef SYS_readlink
-    add({SYS_readlink}, SECCOMP_RET_ERRNO | EINVAL);
-#endif
     // Libraries do without a call that the kernel seems to lack.
     program.push_back(answer(SECCOMP_RET_ERRNO | ENOSYS));
     sock_fprog filter{static_cast<unsigned short>(program.size()), program.data()};
@@ -149,17 +140,6 @@ bool enter_sandbox(std::vector<int> kept, uint64_t memory_limit) {
     // Emulators have no filters.
     bool needs_filter = is_root();
     return install_filter() || !needs_filter;
-}
-
-void open_as_next_file(const File& file, const std::function<void()>& body) {
-    Handle displaced(::dup(kOpenedDescriptor));
-    if (file.descriptor() != kOpenedDescriptor) ::dup3(file.descriptor(), kOpenedDescriptor, 0);
-    body();
-    if (displaced) {
-        ::dup3(displaced.get(), kOpenedDescriptor, 0);
-    } else {
-        ::close(kOpenedDescriptor);
-    }
 }
 
 }  // namespace sonde::debuginfo

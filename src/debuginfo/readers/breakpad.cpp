@@ -5,7 +5,7 @@
 
 #include "base/lines.hpp"
 #include "debuginfo/demangle.hpp"
-#include "object/foreign.hpp"
+#include "object/identity.hpp"
 #include "symbols/demangle.hpp"
 
 namespace sonde::debuginfo {
@@ -151,7 +151,7 @@ private:
 }  // namespace
 
 std::string breakpad_id_of(const object::Source& source) {
-    Buffer head = object::read_some(source, 0, 256);
+    Buffer head = source.read_some(0, 256);
     std::string_view rest = as_text(head);
     if (!take_word(rest).ends_with("MODULE")) return "";
     take_word(rest);

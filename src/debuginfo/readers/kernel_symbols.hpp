@@ -1,7 +1,7 @@
 #pragma once
 
 #include "debuginfo/servers/cache.hpp"
-#include "object/debug_files.hpp"
+#include "object/elf/debug_files.hpp"
 #include "profile/profile.hpp"
 #include "profile/symbol_set.hpp"
 

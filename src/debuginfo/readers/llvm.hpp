@@ -1,25 +1,10 @@
 #pragma once
 
-#include "object/foreign.hpp"
-#include "profile/symbol_set.hpp"
+#include "base/error.hpp"
+#include "journal/binary.hpp"
 
-/// What LLVM does for us. It trusts its input more than it should, so isolate these. In a build
-/// without it, each says so in a warning or an error.
+/// Disassembly, by LLVM. A build without LLVM gives an error.
 namespace sonde::debuginfo {
-
-/// A part of a file that holds DWARF.
-struct DwarfImage {
-    const object::Source& source;
-    FileOffset start{};
-    uint64_t size = 0;
-    uint64_t image_base = 0;
-    /// The .dwp file, if it has one.
-    const object::Source* package = nullptr;
-};
-
-/// As `add_dwarf`, for what libdw cannot read: Mach-O, PE, and ELF with a .dwp file.
-void add_dwarf_by_llvm(const DwarfImage& image, std::span<const uint64_t> addresses,
-                       profile::SymbolSet& set);
 
 struct Instruction {
     size_t offset = 0;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "object/elf.hpp"
+#include "object/elf/elf.hpp"
 
 namespace sonde::debuginfo {
 

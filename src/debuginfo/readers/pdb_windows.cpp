@@ -12,7 +12,7 @@ namespace sonde::debuginfo {
 namespace {
 
 using namespace windows;
-using object::ForeignFile;
+using object::ObjectFile;
 using profile::SymbolSet;
 
 constexpr DWORD64 kBase = 0x10000000;
@@ -65,31 +65,31 @@ public:
     }
 
     /// Sonde has found the file. DbgHelp is shown only its folder, and is asked what it has taken.
-    Result<> open(const ForeignFile& file, const ForeignFile* binary) {
+    Result<> open(const ObjectFile& file, const ObjectFile* binary) {
         if (api_.count_inlined == nullptr || api_.first_context == nullptr)
             return fail("this system's dbghelp.dll is missing or too old");
         api_.set_options(SYMOPT_UNDNAME | SYMOPT_LOAD_LINES | SYMOPT_EXACT_SYMBOLS |
                          SYMOPT_FAIL_CRITICAL_ERRORS | SYMOPT_NO_PROMPTS | SYMOPT_IGNORE_CVREC |
                          SYMOPT_IGNORE_NT_SYMPATH);
-        std::string path = resolved_path(*file.source->file());
+        std::string path = resolved_path(*file.source().file());
         has_begun_ = api_.begin(this, wide(folder_name(path)).c_str(), FALSE) != 0;
         if (!has_begun_) return failed("start", "DbgHelp");
         // Wine's takes only a binary.
         bool has_its_name =
             binary != nullptr && path.find(';') == std::string::npos &&
-            to_upper(object::file_name(binary->debug_path)) == to_upper(base_name(path));
-        if (has_its_name) path = resolved_path(*binary->source->file());
+            to_upper(object::file_name(binary->ids().debug_path)) == to_upper(base_name(path));
+        if (has_its_name) path = resolved_path(*binary->source().file());
         IMAGEHLP_MODULEW64 module{sizeof module};
         if (api_.load(this, nullptr, wide(path).c_str(), nullptr, kBase,
                       has_its_name ? 0 : 2 * kGiB - 1, nullptr, 0) == 0 ||
             api_.describe(this, kBase, &module) == 0 || module.SymType != SymPdb ||
             object::debug_id_of(std::bit_cast<std::array<uint8_t, 16>>(module.PdbSig70), 0)
-                    .substr(0, 32) != file.debug_id.substr(0, 32))
+                    .substr(0, 32) != file.ids().debug_id.substr(0, 32))
             return fail("DbgHelp cannot read its PDB");
         return {};
     }
 
-    void add(uint64_t address, const ForeignFile::Functions& functions) {
+    void add(uint64_t address, const object::SymbolTable& functions) {
         DWORD64 at = kBase + address;
         Symbol symbol;
         DWORD64 distance = 0;
@@ -98,12 +98,12 @@ public:
         bool is_function = is_found && symbol.Tag == kFunctionTag;
         // It gives the nearest symbol, however far that is.
         if (!is_function || !range.contains(ImageAddress{address})) {
-            auto bounds = function_at(functions, ImageAddress{address});
-            if (bounds != functions.end()) {
-                DWORD64 home = kBase + raw(bounds->second.part_of.value_or(bounds->first));
+            auto bounds = functions.find(ImageAddress{address});
+            if (bounds) {
+                DWORD64 home = kBase + raw(bounds->function_start());
                 if (api_.symbol_at(this, home, &distance, &symbol) == 0 || symbol.Address != home)
                     return;
-                range = {bounds->first, bounds->second.size};
+                range = bounds->range;
             } else if (!is_found || is_function) {
                 return;
             }
@@ -140,8 +140,8 @@ private:
 
 }  // namespace
 
-void add_pdb(const ForeignFile& file, const ForeignFile* binary,
-             const ForeignFile::Functions& functions, std::span<const uint64_t> addresses,
+void add_pdb(const ObjectFile& file, const ObjectFile* binary,
+             const object::SymbolTable& functions, std::span<const uint64_t> addresses,
              SymbolSet& set) {
     PdbReader reader(set);
     if (Result<> opened = reader.open(file, binary); !opened)

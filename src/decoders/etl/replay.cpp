@@ -189,7 +189,7 @@ private:
         if (frames_.size() >= kDeepest && (stack.user.size() >= kDeepest || hit.user_stack == 0)) {
             stack.end = WalkEnd::kTooManyFrames;
         } else if (!stack.user.empty()) {
-            stack.end = root != nullptr && tracking::is_ntdll(root->module->description.path)
+            stack.end = root != nullptr && object::is_ntdll(root->module->description.path)
                             ? WalkEnd::kRoot
                             : WalkEnd::kNoUnwindInfo;
         } else if (pid == kIdleProcess || pid == kSystemProcess) {

@@ -3,7 +3,7 @@
 
 #include "engines/etw/engine.hpp"
 #include "engines/etw/providers.hpp"
-#include "object/foreign.hpp"
+#include "object/pe/pe.hpp"
 #include "os/clock.hpp"
 #include "os/process/tasks.hpp"
 #include "os/windows.hpp"
@@ -34,17 +34,17 @@ public:
         journal::ModuleEvent module = *given;
         module.path = windows::plain_path(module.path);
         auto source = object::Source::open(module.path);
-        auto file = source ? object::parse_pe(*source) : std::nullopt;
+        auto file = source ? object::Pe::parse(*source) : std::nullopt;
         // The kernel often logs the link time as 0.
         constexpr size_t kTimeDigits = 8;
         size_t skipped =
             module.code_id.starts_with(std::string(kTimeDigits, '0')) ? kTimeDigits : 0;
-        if (file && file->code_id.substr(skipped) == module.code_id.substr(skipped) &&
+        if (file && file->ids().code_id.substr(skipped) == module.code_id.substr(skipped) &&
             (skipped == 0 || (*source)->status().changed < started_at_)) {
-            module.cpu = file->cpu;
-            module.code_id = file->code_id;
-            module.debug_id = file->debug_id;
-            module.debug_path = file->debug_path;
+            module.cpu = file->cpu();
+            module.code_id = file->ids().code_id;
+            module.debug_id = file->ids().debug_id;
+            module.debug_path = file->ids().debug_path;
         }
         sink_.write(module);
     }

@@ -1,7 +1,7 @@
 #include <sys/stat.h>
 
 #include "engines/preload/preloading_posix.hpp"
-#include "object/mach_o.hpp"
+#include "object/mach_o/protection.hpp"
 #include "os/command_environment.hpp"
 #include "unwind/arch.hpp"
 
@@ -16,9 +16,9 @@ Result<> check_binary(const std::string& path) {
         return object::Protection{object::Protection::kOfTheSystem}.check_insertion(path);
     if (changes_identity(path))
         return fail("{} is setuid or setgid, so dyld ignores DYLD_INSERT_LIBRARIES", path);
-    std::vector<object::ForeignFile> parts = object::parse_mach_o(*source);
-    for (const object::ForeignFile& part : parts) {
-        if (part.cpu == unwind::kNativeCpu)
+    std::vector<object::MachO> parts = object::MachO::parse(*source);
+    for (const object::MachO& part : parts) {
+        if (part.cpu() == unwind::kNativeCpu)
             return object::Protection::of(part).check_insertion(path);
     }
     return parts.empty() ? Result<>()

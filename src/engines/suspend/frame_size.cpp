@@ -13,7 +13,7 @@ constexpr uint64_t kLargestFunction = 256 * kKiB;
 constexpr size_t kLongestPrologue = 96;
 
 std::optional<ImageRange> function_in(const tracking::Mapping* mapping, Address address) {
-    if (mapping == nullptr || !mapping->module->elf) return std::nullopt;
+    if (mapping == nullptr || mapping->module->elf() == nullptr) return std::nullopt;
     return mapping->module->load_image().function_at(ImageAddress{address - mapping->bias});
 }
 
@@ -48,7 +48,7 @@ bool FrameSizes::may_call(Address address, Address entry) const {
     constexpr uint64_t kCallSize = 5;
     const tracking::Mapping* mapping = space_.mapping_at(address - 1);
     if (!function_in(mapping, address - 1)) return false;
-    const object::Elf& elf = *mapping->module->elf;
+    const object::Elf& elf = *mapping->module->elf();
     ImageAddress start{address - kCallSize - mapping->bias};
     auto code = elf.read({start, kCallSize});
     auto distance = code ? Amd64::call_target(*code) : std::nullopt;
@@ -72,7 +72,7 @@ void FrameSizes::before_step(Address address, const unwind::Frame& frame,
     const tracking::Mapping* mapping = space_.mapping_at(address);
     auto function = function_in(mapping, address);
     if (!function || function->size > kLargestFunction) return;
-    auto code = mapping->module->elf->read(*function);
+    auto code = mapping->module->file->read(*function);
     // A part that the compiler has split off has no prologue.
     constexpr std::string_view kSetFramePointer = "\x48\x89\xe5";
     if (!code ||

@@ -19,8 +19,8 @@ bool is_same(const tracking::MappedFile& a, const tracking::MappedFile& b) {
 
 /// It moves when the file is rebuilt under its old name.
 Nanoseconds change_time(const tracking::Mapping* mapping) {
-    const File* file = mapping != nullptr && mapping->module->elf
-                           ? mapping->module->elf->source().file()
+    const File* file = mapping != nullptr && mapping->module->elf() != nullptr
+                           ? mapping->module->file->source().file()
                            : nullptr;
     if (file == nullptr) return 0;
     auto status = file->status();

@@ -102,7 +102,7 @@ private:
             }
             const Library& library = profile_.libraries[index];
             const journal::Identity& id = library.identity;
-            if (library.is_foreign()) {
+            if (library.is_pe_or_mach_o()) {
                 out_ << format("{:016x}-{:016x}: {}\n", start, start + kSpacing - 1,
                                printable(library.path));
                 out_ << format("{} ids {:x} {}/{}/{}\n", kHeapExtension, id.names,

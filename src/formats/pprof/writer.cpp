@@ -16,7 +16,7 @@ using namespace pprof;
 using protozero::pbf_builder;
 
 bool is_program(const Library& library) {
-    if (library.is_foreign()) {
+    if (library.is_pe_or_mach_o()) {
         // On macOS, only frameworks and programs have no ending.
         std::string_view name = object::file_name(library.path);
         return to_upper(name).ends_with(".EXE") ||

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/hash_map.hpp"
-#include "object/elf.hpp"
+#include "object/elf/elf.hpp"
 #include "os/files/file.hpp"
 #include "sonde/perf/record.hpp"
 

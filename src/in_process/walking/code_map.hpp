@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "tracking/address_space.hpp"
+#include "unwind/elf_image.hpp"
 
 namespace sonde::in_process {
 
@@ -16,7 +17,7 @@ struct Region {
 
     tracking::Mapping mapping;
     /// Null until a stack has passed through it.
-    const unwind::Image* image = nullptr;
+    const unwind::ElfImage* image = nullptr;
     /// The loader never unloads it, so it needs no proof.
     bool permanent = false;
     /// These prove that it is still mapped: some bytes in memory, such as its build id, and the

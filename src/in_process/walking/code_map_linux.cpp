@@ -25,8 +25,13 @@ uint64_t next_version() {
     return ++last;
 }
 
+/// Every binary that a process on Linux maps is an ELF file.
+unwind::ElfImage& load_elf_image(tracking::Module& module) {
+    return static_cast<unwind::ElfImage&>(module.load_image());
+}
+
 void take_fingerprint(Region& region) {
-    const object::Elf& elf = *region.mapping.module->elf;
+    const object::Elf& elf = *region.mapping.module->elf();
     for (const object::Segment& segment : elf.segments()) {
         bool has_id = !elf.build_id().empty();
         if (segment.type != (has_id ? object::Segment::kNote : object::Segment::kEhFrameHeader))
@@ -52,7 +57,7 @@ Region describe(const tracking::Mapping& mapping, const std::string& path) {
     // Under the worker's id, which goes on working when the main thread has exited.
     if (can_list_threads())
         region.link = format("/proc/{}{}{:x}-{:x}", own_tid(), kLinks, mapping.start, mapping.end);
-    if (module.elf) take_fingerprint(region);
+    if (module.file) take_fingerprint(region);
     return region;
 }
 
@@ -66,11 +71,11 @@ bool is_same(const Region& region, const tracking::Mapping& mapping, const std::
 
 bool is_lasting(const tracking::Mapping& mapping) {
     if (mapping.module->description.path == object::kVdsoPath) return true;
-    if (!mapping.module->elf) return false;
+    if (!mapping.module->file) return false;
     // The entries before the loader's own belong to the program as it started. They are never
     // changed or freed, so reading them needs no lock.
     uint64_t loader = ::getauxval(AT_BASE);
-    uint64_t offset = mapping.bias - mapping.module->elf->image_base();
+    uint64_t offset = mapping.bias - mapping.module->file->image_base();
     for (const link_map* entry = _r_debug.r_map; entry != nullptr; entry = entry->l_next) {
         if (entry->l_addr == offset) return true;
         if (loader == 0 || entry->l_addr == loader) break;
@@ -109,7 +114,8 @@ std::unique_ptr<CodeMap> CodeMap::of(const tracking::AddressSpace& space,
         } else {
             map->regions.push_back(describe(mapping, path));
         }
-        map->regions.back().image = mapping.module->image.get();
+        if (mapping.module->image() != nullptr)
+ map->regions.back().image = &load_elf_image(*mapping.module);
     }
     return map;
 }
@@ -119,7 +125,7 @@ std::unique_ptr<CodeMap> CodeMap::with_wanted() const {
     for (const Region& region : regions) {
         uint8_t wants = std::atomic_ref(region.wants).exchange(0);
         if (wants == 0) continue;
-        unwind::Image& image = region.mapping.module->load_image();
+        unwind::ElfImage& image = load_elf_image(*region.mapping.module);
         if ((wants & Region::kFallbacks) != 0) image.load_fallbacks();
         any = true;
     }
@@ -134,10 +140,10 @@ std::unique_ptr<CodeMap> CodeMap::with_wanted() const {
 void CodeMap::load_tables(uint64_t budget) {
     for (Region& region : regions) {
         tracking::Module& module = *region.mapping.module;
-        const object::Section* section = module.elf ? module.elf->section(".eh_frame") : nullptr;
+        const object::Section* section = module.file ? module.file->section(".eh_frame") : nullptr;
         if (section == nullptr || section->range.size > budget) continue;
         budget -= section->range.size;
-        region.image = &module.load_image();
+        region.image = &load_elf_image(module);
     }
 }
 

@@ -18,8 +18,8 @@ void take_report(const mach_header* header, intptr_t /*slide*/) {
         auto start = reinterpret_cast<Address>(header);
         tracking::MappedFile file = tracking::image_at(system, *system.task_of(own_pid()), start)
                                         .value_or(tracking::MappedFile{});
-        file.is_mach_o = file.is_mach_o && has_path;
-        if (file.is_mach_o) file.path = found.dli_fname;
+        if (!has_path) file.image_kind.reset();
+        if (file.is_image()) file.path = found.dli_fname;
         return file;
     };
     LoaderLog::report(std::ref(describe));

@@ -43,7 +43,7 @@ struct MapReader {
         const tracking::Module& module = *region->mapping.module;
         if (module.description.kind == journal::ModuleKind::kAnonymous)
             return Arch::frame_pointer();
-        if (!module.elf) return {.basis = Recipe::Basis::kFileMissing};
+        if (!module.file) return {.basis = Recipe::Basis::kFileMissing};
         uint64_t bias = region->mapping.bias;
         Recipe recipe = region->image != nullptr ? region->image->peek(ImageAddress{address - bias},
                                                                        interrupted, LiveCode(bias))

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/byte_reader.hpp"
+#include "object/elf/symbols.hpp"
 #include "unwind/arch.hpp"
 
 namespace sonde::ruby {
@@ -12,9 +13,9 @@ std::shared_ptr<Binary> Binary::of(const std::shared_ptr<tracking::Module>& modu
     std::string_view name = base_name(module->description.path);
     bool is_other_library =
         name.find(".so") != std::string_view::npos && name.find("ruby") == std::string_view::npos;
-    if (!module->elf || module->elf->cpu() != unwind::kNativeCpu || is_other_library)
+    if (module->elf() == nullptr || module->file->cpu() != unwind::kNativeCpu || is_other_library)
         return nullptr;
-    const object::Elf& elf = *module->elf;
+    const object::Elf& elf = *module->elf();
     constexpr std::array<std::string_view, 3> kNames{"ruby_version", "rb_during_gc", "rb_gc_count"};
     std::vector<std::optional<ImageRange>> found = object::find_exported(elf, kNames);
     auto content = [&](size_t i) {
@@ -48,7 +49,7 @@ void NativeTrail::before_step(Address address, const unwind::Frame& frame, unwin
         recipe = binary_.leave_jit_code(space_, frame);
     }
     if (mapping->module == binary_.module()) native.origin = Origin::kRuby;
-    if (!module.elf) return;
+    if (!module.file) return;
     if (auto range = module.load_image().function_at(ImageAddress{address - mapping->bias})) {
         native.function = mapping->bias + raw(range->start);
         native.function_end = native.function + range->size;

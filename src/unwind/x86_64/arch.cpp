@@ -74,7 +74,7 @@ Recipe infer_in_function(std::string_view code, const BareCode& bare) noexcept {
     size_t move = code.substr(0, kPrologueSize).find(kMoveRspToRbp);
     size_t push = move == kAbsent ? kAbsent : code.substr(0, move).find(kPushRbp);
     if (push == kAbsent) {
-        // Go before 1.21 makes room first, then saves rbp and points it at the slot.
+        // Go before 1.21 allocates its frame first, then saves rbp and points it at the slot.
         size_t point = std::min(code.substr(0, kPrologueSize).find(kPointRbpNear),
                                 code.substr(0, 2 * kPrologueSize).find(kPointRbpFar));
         if (point != kAbsent)

@@ -1,6 +1,7 @@
 #include "unwind/x86_64/pe_image.hpp"
 
 #include "base/byte_reader.hpp"
+#include "object/symbol_table.hpp"
 #include "unwind/x86_64/arch.hpp"
 
 namespace sonde::unwind {
@@ -111,22 +112,28 @@ private:
 
 }  // namespace
 
-PeImage::PeImage(object::ForeignFile file, bool has_roots) : file_(std::move(file)) {
-    for (const auto& [start, function] :
-         has_roots ? file_.read_functions() : object::ForeignFile::Functions()) {
+PeImage::PeImage(const object::Pe& file, bool has_roots) : file_(file) {
+    object::SymbolTable functions;
+    if (has_roots) file.add_symbols(functions);
+    for (const object::Symbol& function : functions.symbols()) {
         if (function.name == "RtlUserThreadStart" || function.name == "LdrInitializeThunk")
-            roots_.push_back({start, function.size});
+            roots_.push_back(function.range);
     }
     Buffer table =
-        file_.cpu == journal::Cpu::kAmd64 ? read(file_.bounds.start, file_.bounds.size) : Buffer();
+        file.cpu() == journal::Cpu::kAmd64 ? file.read_or_empty(file.tables().functions) : Buffer();
     for (ByteReader reader(table); reader.remaining() >= sizeof(Entry);)
         entries_.push_back(reader.read<Entry>());
     std::ranges::sort(entries_, {}, &Entry::start);
 }
 
 Buffer PeImage::read(uint64_t address, uint64_t size) const {
-    auto bytes = read_image(*file_.source, file_.segments, {ImageAddress{address}, size});
-    return bytes ? *std::move(bytes) : Buffer();
+    return file_.read_or_empty({ImageAddress{address}, size});
+}
+
+std::optional<ImageRange> PeImage::function_at(ImageAddress address) {
+    const Entry* entry = entry_at(raw(address));
+    if (entry == nullptr) return std::nullopt;
+    return ImageRange{ImageAddress{entry->start}, entry->end - entry->start};
 }
 
 const PeImage::Entry* PeImage::entry_at(uint64_t address) const {
@@ -212,10 +219,8 @@ Recipe PeImage::work_out(ImageAddress address, bool interrupted) const {
     const Entry* entry = entry_at(raw(address));
     if (entry == nullptr) {
         // Only a function that calls nothing and leaves the stack alone may go without an entry.
-        bool is_code = std::ranges::any_of(file_.segments, [&](const object::Segment& segment) {
-            return segment.executable && segment.range.contains(address);
-        });
-        bool is_leaf = interrupted && is_code && file_.cpu == journal::Cpu::kAmd64;
+        bool is_leaf = interrupted && file_.code_section_at(address) != nullptr &&
+                       file_.cpu() == journal::Cpu::kAmd64;
         return is_leaf ? Recipe{Basis::kInstructions, *Unwinding().rule()} : Recipe{Basis::kNone};
     }
     std::optional<Rule> rule = interrupted ? finish_epilogue(raw(address)) : std::nullopt;

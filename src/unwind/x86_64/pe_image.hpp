@@ -1,19 +1,20 @@
 #pragma once
 
 #include "base/hash_map.hpp"
-#include "object/foreign.hpp"
-#include "unwind/rule.hpp"
+#include "object/pe/pe.hpp"
+#include "unwind/image.hpp"
 
 namespace sonde::unwind {
 
-/// How to leave the code of an x86-64 PE file, from its .pdata and .xdata. Microsoft's "x64
-/// exception handling" describes them. It reads the file on demand.
-class PeImage {
+/// Unwinds an x86-64 PE file by its .pdata and .xdata, which Microsoft's "x64 exception handling"
+/// describes.
+class PeImage final : public Image {
 public:
-    /// Only ntdll.dll `has_roots`.
-    explicit PeImage(object::ForeignFile file, bool has_roots = false);
+    /// Only ntdll.dll `has_roots`, the functions that threads start in.
+    explicit PeImage(const object::Pe& file, bool has_roots = false);
 
-    Recipe find(ImageAddress address, bool interrupted);
+    Recipe find(ImageAddress address, bool interrupted) override;
+    std::optional<ImageRange> function_at(ImageAddress address) override;
 
 private:
     /// A RUNTIME_FUNCTION.
@@ -29,7 +30,7 @@ private:
     std::optional<Rule> finish_epilogue(uint64_t address) const;
     bool starts_function(uint64_t address) const;
 
-    object::ForeignFile file_;
+    const object::Pe& file_;
     /// Sorted.
     std::vector<Entry> entries_;
     /// The functions that threads start in.

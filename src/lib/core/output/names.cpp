@@ -3,10 +3,11 @@
 #include <algorithm>
 
 #include "in_process/state/process.hpp"
-#include "object/mach_o.hpp"
+#include "object/mach_o/mach_o.hpp"
+#include "object/pe/pe.hpp"
 #include "os/clock.hpp"
 #include "symbols/demangle.hpp"
-#include "symbols/tables.hpp"
+#include "symbols/function_names.hpp"
 
 namespace sonde::lib {
 namespace {
@@ -17,64 +18,41 @@ constexpr size_t kMostAnswers = 1 << 15;
 constexpr int64_t kReadingShare = 500;
 constexpr Nanoseconds kReadingAllowance = 250 * kMillisecond;
 
-}  // namespace
-
-/// What names the functions of one binary, all in memory.
-class Names::Tables {
-public:
-    /// Null if the binary is not the one that was mapped, or cannot be read.
-    static std::unique_ptr<Tables> read(const profile::Library& library,
-                                        std::span<const tracking::HeldFile> files) {
-        auto tables = std::make_unique<Tables>();
-        bool is_read =
-            library.is_foreign() ? tables->read_foreign(library) : tables->read_elf(library, files);
-        return is_read ? std::move(tables) : nullptr;
-    }
-
-    void add_names(std::span<const uint64_t> addresses, profile::SymbolSet& set) {
-        if (foreign_) return symbols::add_names(*foreign_, addresses, symbols::demangle, set);
-        symbols::add_names(symbols_, functions_, addresses, symbols::demangle, set);
-    }
-    /// Roughly.
-    uint64_t bytes() const { return bytes_; }
-
-private:
-    bool read_foreign(const profile::Library& library) {
-        constexpr uint64_t kBytesPerFunction = 128;
+/// Null unless the file is still the binary that was mapped.
+object::ObjectPointer open_binary(const profile::Library& library,
+                                  std::span<const tracking::HeldFile> files) {
+    if (library.is_pe_or_mach_o()) {
         auto source = object::Source::open(library.path);
-        auto file = source ? object::parse_pe(*source) : std::nullopt;
-        if (!file) file = object::open_mach_o(library.path, library.debug_id);
-        if (!file || !library.is_in(*file)) return false;
-        bytes_ = foreign_.emplace(file->read_functions()).size() * kBytesPerFunction;
-        return true;
-    }
-
-    bool read_elf(const profile::Library& library, std::span<const tracking::HeldFile> files) {
-        if (library.kind != journal::ModuleKind::kBinary) return false;
-        auto held = std::ranges::find_if(files, [&](const tracking::HeldFile& file) {
-            return file.path == library.path && file.elf.source().is_unchanged() &&
-                   object::has_identity(file.elf, library.identity);
-        });
-        // A block can outlive the library that allocated it by many periods.
-        Result<object::Elf> elf = held != files.end()
-                                      ? held->elf
-                                      : object::open_identified(library.path, library.identity);
-        if (!elf) return false;
-        symbols_.add(*elf);
-        symbols_.add_stubs(*elf);
-        functions_.add(*elf);
-        for (const char* name : {".symtab", ".strtab", ".dynsym", ".dynstr", ".eh_frame",
-                                 ".debug_frame", ".gopclntab"}) {
-            if (const object::Section* section = elf->section(name)) bytes_ += section->range.size;
+        object::ObjectPointer file;
+        if (auto pe = source ? object::Pe::parse(*source) : std::nullopt) {
+            file = std::make_shared<object::Pe>(*std::move(pe));
+        } else if (auto mach_o = object::MachO::open(library.path, library.debug_id)) {
+            file = std::make_shared<object::MachO>(*std::move(mach_o));
         }
-        return elf->source().is_unchanged();
+        return file && library.matches(file->ids()) ? file : nullptr;
     }
+    if (library.kind != journal::ModuleKind::kBinary) return nullptr;
+    auto held = std::ranges::find_if(files, [&](const tracking::HeldFile& file) {
+        return file.path == library.path && file.elf.source().is_unchanged() &&
+               object::has_identity(file.elf, library.identity);
+    });
+    // A block can outlive the library that allocated it by many periods.
+    Result<object::Elf> elf =
+        held != files.end() ? held->elf : object::open_identified(library.path, library.identity);
+    return elf ? std::make_shared<object::Elf>(*std::move(elf)) : nullptr;
+}
 
-    object::SymbolTable symbols_;
-    unwind::Table functions_;
-    std::optional<object::ForeignFile::Functions> foreign_;
-    uint64_t bytes_ = 0;
-};
+/// Null if the binary is not the one that was mapped, or cannot be read.
+std::unique_ptr<symbols::FunctionNames> read_tables(const profile::Library& library,
+                                                    std::span<const tracking::HeldFile> files) {
+    object::ObjectPointer file = open_binary(library, files);
+    if (!file) return nullptr;
+    auto tables = std::make_unique<symbols::FunctionNames>();
+    tables->add(*file);
+    return file->source().is_unchanged() ? std::move(tables) : nullptr;
+}
+
+}  // namespace
 
 Names::Names() = default;
 Names::~Names() = default;
@@ -110,7 +88,7 @@ profile::SymbolSet Names::look_up(const profile::Library& library,
             return set;
         uint32_t tid = in_process::own_tid();
         Nanoseconds before = in_process::thread_cpu_time(tid);
-        binary.tables = Tables::read(library, files);
+        binary.tables = read_tables(library, files);
         if (effort == Effort::kThrifty)
             reading_paid_until_ = std::max(reading_paid_until_, now) +
                                   kReadingShare * (in_process::thread_cpu_time(tid) - before);
@@ -120,7 +98,7 @@ profile::SymbolSet Names::look_up(const profile::Library& library,
             format("no names for {}: it was replaced, deleted or unreadable", library.path));
         return set;
     }
-    binary.tables->add_names(unknown, set);
+    binary.tables->look_up(unknown, symbols::demangle, set);
     if (kept_bytes() <= kMostKeptBytes) return set;
     binary.tables.reset();
     for (uint64_t address : unknown) {
@@ -132,7 +110,7 @@ profile::SymbolSet Names::look_up(const profile::Library& library,
 
 uint64_t Names::kept_bytes() const {
     uint64_t bytes = 0;
-    for (const auto& [id, binary] : binaries_) bytes += binary.tables ? binary.tables->bytes() : 0;
+    for (const auto& [id, binary] : binaries_) bytes += binary.tables ? binary.tables->memory_size() : 0;
     return bytes;
 }
 

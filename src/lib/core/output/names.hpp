@@ -6,6 +6,10 @@
 #include "profile/builder.hpp"
 #include "tracking/module.hpp"
 
+namespace sonde::symbols {
+class FunctionNames;
+}
+
 namespace sonde::lib {
 
 /// Names addresses from the binaries' symbol tables. It keeps small tables, and its answers from
@@ -31,9 +35,8 @@ public:
     void forget_unused();
 
 private:
-    class Tables;
     struct Binary {
-        std::unique_ptr<Tables> tables;
+        std::unique_ptr<symbols::FunctionNames> tables;
         profile::SymbolSet answers;
         bool is_used = true;
     };

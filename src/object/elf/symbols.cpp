@@ -1,0 +1,200 @@
+#include "object/elf/symbols.hpp"
+
+#include <algorithm>
+
+#include "base/byte_reader.hpp"
+#include "base/hash_map.hpp"
+#include "object/elf/go_functions.hpp"
+#include "object/isolated.hpp"
+#include "object/elf/name_reader.hpp"
+#include "object/elf/stubs.hpp"
+
+namespace sonde::object {
+namespace {
+
+struct RawSymbol {
+    uint32_t name = 0;
+    uint8_t info = 0;
+    uint16_t section = 0;
+    uint64_t value = 0;
+    uint64_t size = 0;
+};
+
+RawSymbol parse_symbol(ByteReader& reader, bool is_64_bit) {
+    RawSymbol symbol;
+    symbol.name = reader.read<uint32_t>();
+    if (!is_64_bit) {
+        symbol.value = reader.read<uint32_t>();
+        symbol.size = reader.read<uint32_t>();
+    }
+    symbol.info = reader.read<uint8_t>();
+    reader.read<uint8_t>();  // Visibility.
+    symbol.section = reader.read<uint16_t>();
+    if (is_64_bit) {
+        symbol.value = reader.read<uint64_t>();
+        symbol.size = reader.read<uint64_t>();
+    }
+    return symbol;
+}
+
+std::string_view without_version(std::string_view name) { return name.substr(0, name.find('@')); }
+
+struct RawTable {
+    Buffer symbols;
+    Buffer names;
+};
+
+Result<RawTable> read_table(const Elf& elf, const Section& section) {
+    if (section.link >= elf.sections().size()) return fail("no string table");
+    // A recorder's samples queue up while it sorts them. This is 1.4 million symbols.
+    constexpr uint64_t kLargestForRecorder = 32 * kMiB;
+    if (elf.is_charged() && (section.range.size > kLargestForRecorder || section.is_compressed()))
+        return fail("too many symbols");
+    RawTable table;
+    SONDE_ASSIGN(table.symbols, elf.read(section));
+    SONDE_ASSIGN(table.names, elf.read(elf.sections()[section.link]));
+    return table;
+}
+
+/// The first section of each name is the only one that linkers make.
+template <class Visit>
+void for_sections(const Elf& elf, std::initializer_list<std::string_view> names, Visit visit) {
+    for (std::string_view name : names) {
+        if (const Section* section = elf.section(name)) visit(*section);
+    }
+}
+
+/// Maps each slot of the global offset table to the name of the function that it will hold.
+HashMap<uint64_t, std::string_view> slot_names(const Elf& elf, const RawTable& dynamic) {
+    constexpr uint64_t kSymbolSize = 24;
+    HashMap<uint64_t, std::string_view> names;
+    NameReader texts(dynamic.names);
+    for_sections(elf, {".rela.plt", ".rela.dyn"}, [&](const Section& section) {
+        auto relocations = elf.read(section);
+        if (!relocations) return;
+        for (ByteReader reader(*relocations); !reader.done();) {
+            auto slot = reader.read<uint64_t>();
+            uint64_t index = reader.read<uint64_t>() >> 32;
+            reader.read<uint64_t>();  // Addend.
+            if (index == 0) continue;
+            ByteReader symbol(dynamic.symbols);
+            symbol.seek(index * kSymbolSize);
+            names[raw(elf.from_link_address(slot))] =
+                without_version(texts.at(symbol.read<uint32_t>()));
+        }
+    });
+    return names;
+}
+
+/// Adds "NAME@plt" for the stubs through which the binary calls other libraries.
+void add_plt_stubs(const Elf& elf, SymbolTable& table) {
+    const Section* section_of_symbols = elf.section(".dynsym");
+    bool is_known_cpu = elf.cpu() == Cpu::kAmd64 || elf.cpu() == Cpu::kArm64;
+    if (!is_known_cpu || !elf.is_64_bit() || section_of_symbols == nullptr) return;
+    auto dynamic = read_table(elf, *section_of_symbols);
+    if (!dynamic) return;
+    auto names = slot_names(elf, *dynamic);
+    std::vector<Symbol> symbols;
+    for_sections(elf, {".plt", ".plt.sec", ".plt.got"}, [&](const Section& section) {
+        auto code = elf.read(section);
+        if (!code) return;
+        for (const Stub& stub : find_stubs(elf.cpu(), section, *code)) {
+            auto name = names.find(stub.slot);
+            if (name == names.end() || name->second.empty()) continue;
+            std::string text = format("{}@plt", name->second);
+            symbols.push_back({as_text(table.keep({text.begin(), text.end()})), stub.range});
+        }
+    });
+    table.add(std::move(symbols));
+}
+
+}  // namespace
+
+std::vector<std::optional<ImageRange>> find_exported(const Elf& elf,
+                                                     std::span<const std::string_view> names) {
+    std::vector<std::optional<ImageRange>> found(names.size());
+    for_sections(elf, {".dynsym"}, [&](const Section& section) {
+        Allowance allowance;
+        auto table = read_table(elf.charged_to(allowance), section);
+        if (!table || as_text(table->names).find(names[0]) == std::string_view::npos) return;
+        NameReader texts(table->names);
+        for (ByteReader reader(table->symbols); !reader.done();) {
+            RawSymbol symbol = parse_symbol(reader, elf.is_64_bit());
+            auto name = std::ranges::find(names, without_version(texts.at(symbol.name)));
+            if (reader.ok() && symbol.section != 0 && name != names.end())
+                found[name - names.begin()] = {elf.from_link_address(symbol.value), symbol.size};
+        }
+    });
+    return found;
+}
+
+void add_symbol_tables(const Elf& elf, SymbolTable& table) {
+    constexpr uint8_t kUntyped = 0;
+    constexpr uint8_t kFunction = 2;
+    constexpr uint8_t kIndirectFunction = 10;
+    std::vector<Symbol> symbols;
+    for_sections(elf, {".symtab", ".dynsym"}, [&](const Section& section) {
+        auto stored = read_table(elf, section);
+        if (!stored) return;
+        NameReader names(table.keep(std::move(stored->names)));
+        symbols.reserve(symbols.size() + stored->symbols.size() / (elf.is_64_bit() ? 24 : 16));
+        for (ByteReader reader(stored->symbols); !reader.done();) {
+            RawSymbol symbol = parse_symbol(reader, elf.is_64_bit());
+            uint8_t type = symbol.info & 0xf;
+            if (type != kUntyped && type != kFunction && type != kIndirectFunction) continue;
+            if (!reader.ok() || symbol.section >= elf.sections().size()) continue;
+            const Section& home = elf.sections()[symbol.section];
+            ImageRange range{elf.from_link_address(symbol.value), symbol.size};
+            std::string_view name = without_version(names.at(symbol.name));
+            if (!home.executable || !home.range.contains(range.start)) continue;
+            // Names that start with "$" mark code and data on Arm.
+            if (name.empty() || name.starts_with('$')) continue;
+            if (symbol.size == 0) {
+                // Among exported names alone, the next symbol may be many functions away.
+                if (section.type != Section::kSymbols) continue;
+                range.size = raw(home.range.start) + home.range.size - raw(range.start);
+            }
+            symbols.push_back({name, range, symbol.size != 0, symbol.info >> 4 == 0});
+        }
+    });
+    if (elf.section(".symtab") == nullptr) {
+        Buffer text;
+        for (Symbol symbol : read_go_functions(elf, text)) symbols.push_back(symbol);
+        table.keep(std::move(text));
+    }
+    table.add(std::move(symbols));
+}
+
+void add_symbol_tables_isolated(const Elf& elf, Allowance& allowance, SymbolTable& table) {
+    if (isolator == nullptr) return add_symbol_tables(elf.charged_to(allowance), table);
+    auto packed = isolator(elf.source().files(), [&] {
+        SymbolTable found;
+        Allowance for_reading;
+        add_symbol_tables(elf.charged_to(for_reading), found);
+        Buffer bytes;
+        for (const Symbol& symbol : found.symbols()) {
+            if (!allowance.take(symbol.name.size() + sizeof symbol)) break;
+            append_block(bytes, as_bytes(symbol.name));
+            pack(bytes, symbol.range);
+            pack(bytes, symbol.sized);
+            pack(bytes, symbol.local);
+        }
+        return bytes;
+    });
+    if (!packed || !allowance.take(packed->size())) return;
+    std::vector<Symbol> symbols;
+    for (ByteReader reader(table.keep(*std::move(packed))); !reader.done();) {
+        Symbol& symbol = symbols.emplace_back(Symbol{as_text(reader.block())});
+        unpack(reader, symbol.range);
+        unpack(reader, symbol.sized);
+        unpack(reader, symbol.local);
+    }
+    table.add(std::move(symbols));
+}
+
+void Elf::add_symbols(SymbolTable& table) const {
+    add_symbol_tables(*this, table);
+    add_plt_stubs(*this, table);
+}
+
+}  // namespace sonde::object

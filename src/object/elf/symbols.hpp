@@ -1,0 +1,19 @@
+#pragma once
+
+#include "object/elf/elf.hpp"
+#include "object/symbol_table.hpp"
+
+namespace sonde::object {
+
+/// Adds .symtab and .dynsym of `elf`, which may be a binary or its debug file. Without .symtab, it
+/// adds the functions that Go lists. A damaged table adds nothing.
+void add_symbol_tables(const Elf& elf, SymbolTable& table);
+/// The same in isolation (see isolated.hpp), until `allowance` is used up.
+void add_symbol_tables_isolated(const Elf& elf, Allowance& allowance, SymbolTable& table);
+
+/// Where the binary defines each of `names` among its dynamic symbols, code or data. The search is
+/// quick if the binary lacks the first name.
+std::vector<std::optional<ImageRange>> find_exported(const Elf& elf,
+                                                     std::span<const std::string_view> names);
+
+}  // namespace sonde::object

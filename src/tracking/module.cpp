@@ -1,0 +1,31 @@
+#include "tracking/module.hpp"
+
+#include "object/elf/name_tables.hpp"
+
+namespace sonde::tracking {
+namespace {
+
+/// Package managers replace files, and never overwrite them.
+bool is_packaged(std::string_view path) {
+    return path.starts_with("/lib") ||
+           (path.starts_with("/usr/") && !path.starts_with("/usr/local/"));
+}
+
+}  // namespace
+
+unwind::Recipe Module::find_recipe(ImageAddress address, bool interrupted) {
+    if (image_) return image_->find(address, interrupted);
+    if (description.kind == journal::ModuleKind::kAnonymous)
+        return unwind::with_arch(code_cpu, [](auto arch) { return arch.frame_pointer(); });
+    if (!file) return {.basis = unwind::Recipe::Basis::kFileMissing};
+    if (elf() != nullptr && file->source().file() != nullptr && !is_packaged(description.path))
+        name_tables_ = object::copy_name_tables(*elf());
+    return load_image().find(address, interrupted);
+}
+
+unwind::Image& Module::load_image() {
+    if (!image_) image_ = unwind::Image::of(*file, description.path);
+    return *image_;
+}
+
+}  // namespace sonde::tracking
