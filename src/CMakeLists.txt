@@ -13,8 +13,8 @@ sonde_layer(unwind SUBFOLDERS aarch64 x86_64 USES base journal object)
 sonde_layer(perf ONLY_LINUX)
 sonde_layer(tracking USES base journal os object unwind)
 sonde_layer(tracking/side_files USES base journal os tracking NOT_LINUX home_absent.cpp)
-sonde_layer(runtimes/ruby USES base unwind tracking)
-sonde_layer(decoders/perf USES os unwind perf tracking ONLY_LINUX)
+sonde_layer(runtimes/ruby USES base object unwind tracking)
+sonde_layer(decoders/perf USES os unwind tracking ONLY_LINUX)
 sonde_layer(decoders/etl USES base journal object tracking)
 sonde_layer(in_process/signals USES base ONLY_LINUX)
 sonde_layer(in_process/state USES base os in_process/signals)
@@ -28,12 +28,13 @@ sonde_layer(debugger
 
 sonde_layer(engines USES base os tracking)
 sonde_layer(engines/perf
-    USES base os unwind perf tracking in_process/signals in_process/state in_process/walking engines
+    USES base journal os tracking decoders/perf in_process/signals in_process/state
+        in_process/walking engines
     ONLY_LINUX)
 sonde_layer(engines/suspend
     USES base os unwind tracking runtimes/ruby in_process/state in_process/walking debugger engines
     NOT_LINUX in_process_engine.cpp)
-sonde_layer(engines/timer USES base os perf in_process/signals debugger ONLY_LINUX)
+sonde_layer(engines/timer USES base os in_process/signals debugger ONLY_LINUX)
 sonde_layer(engines/signal
     USES base os in_process/signals in_process/state in_process/walking engines
     ONLY_LINUX)
@@ -115,16 +116,16 @@ if(SONDE_WITH_LLVM OR WIN32)
 endif()
 sonde_layer(debuginfo
     SUBFOLDERS dwarf isolation readers servers
-    USES base os object tracking profile symbols http
+    USES base journal os object tracking profile symbols http
+    LINKS ${sonde_debug_libraries} $<$<BOOL:${SONDE_WITH_LLVM}>:sonde_llvm>
     WITHOUT ${unused_readers}
     LINUX readers/mini_debug_info.cpp
-    NOT_LINUX readers/mini_debug_info_absent.cpp isolation/isolation_absent.cpp
-    LINKS ${sonde_debug_libraries} $<$<BOOL:${SONDE_WITH_LLVM}>:sonde_llvm>)
+    NOT_LINUX readers/mini_debug_info_absent.cpp isolation/isolation_absent.cpp)
 sonde_layer(import/etl USES decoders/etl profile)
 sonde_layer(import/perf_data
-    USES base os object unwind perf tracking tracking/side_files decoders/perf profile
-    ONLY_LINUX
-    LINKS ${SONDE_ZSTD})
+    USES base os object unwind tracking tracking/side_files decoders/perf profile
+    LINKS ${SONDE_ZSTD}
+    ONLY_LINUX)
 
 # The engines that sample other processes, which only the command has.
 sonde_layer(os/cgroup USES os NOT_LINUX cgroup_absent.cpp)
@@ -137,33 +138,33 @@ sonde_layer(engines/timer/external
         engines/suspend/external
     ONLY_LINUX)
 sonde_layer(engines/perf/external
-    USES perf debugger engines engines/perf engines/suspend engines/timer os/cgroup
+    USES debugger engines engines/perf engines/suspend engines/timer os/cgroup
         engines/suspend/external
     ONLY_LINUX)
 sonde_layer(engines/stub/external
     USES base os object unwind in_process/signals engines engines/suspend engines/timer engines/stub
         engines/preload engines/suspend/external engines/timer/external
     ONLY_LINUX)
-sonde_layer(engines/etw USES base os object engines import/etl)
+sonde_layer(engines/etw USES base os object decoders/etl engines)
 # The tests link a fake in its place.
 set_source_files_properties(engines/etw/api_windows.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 sonde_layer(app/launch SUBFOLDERS signals USES base os NOT_LINUX guardian_absent.cpp)
 sonde_layer(app/record
     SUBFOLDERS output
-    USES base journal os tracking/side_files runtimes/ruby in_process/state debugger engines
+    USES base os tracking tracking/side_files runtimes/ruby in_process/state debugger engines
         engines/suspend engines/timer profile formats/collapsed formats/text formats/snapshot
         formats/catalog session export debuginfo import/etl import/perf_data os/cgroup
         engines/preload engines/suspend/external engines/timer/external engines/perf/external
         engines/stub/external engines/etw app/launch
     NOT_LINUX output/background_thread.cpp perf_data_import_absent.cpp output/shelter_absent.cpp)
 sonde_layer(app/doctor
-    USES base perf debugger engines/perf engines/preload app/record
+    USES base debugger engines/perf engines/preload app/record
     NOT_LINUX doctor_plain.cpp)
 sonde_layer(app/serve
     USES base os profile formats/firefox formats/html debuginfo app/launch
     LINKS $<$<BOOL:${WIN32}>:ws2_32>)
-sonde_layer(app/stat USES base os perf debugger engines/perf app/launch ONLY_LINUX)
+sonde_layer(app/stat USES base os debugger engines/perf app/launch ONLY_LINUX)
 sonde_layer(app/cli
     SUBFOLDERS commands
     USES base journal os runtimes/ruby profile formats/text formats/diff formats/catalog session
