@@ -13,7 +13,9 @@ sonde_layer(unwind SUBFOLDERS aarch64 x86_64 USES base journal object)
 sonde_layer(perf ONLY_LINUX)
 sonde_layer(tracking USES base journal os object unwind)
 sonde_layer(tracking/side_files USES base journal os tracking NOT_LINUX home_absent.cpp)
-sonde_layer(runtimes/ruby USES base object unwind tracking)
+sonde_layer(runtimes USES base unwind tracking)
+sonde_layer(sampling USES base os unwind tracking runtimes)
+sonde_layer(runtimes/ruby USES base object unwind tracking runtimes)
 sonde_layer(decoders/perf USES os unwind tracking ONLY_LINUX)
 sonde_layer(decoders/etl USES base journal object tracking)
 sonde_layer(in_process/signals USES base ONLY_LINUX)
@@ -23,16 +25,16 @@ sonde_layer(in_process/walking
     LINUX context_aarch64.cpp context_x86_64.cpp map_keeper.cpp
     NOT_LINUX loader_log.cpp)
 sonde_layer(debugger
-    USES base os object unwind tracking runtimes/ruby in_process/state
+    USES base os object unwind tracking in_process/state
     NOT_LINUX access_plain.cpp)
 
-sonde_layer(engines USES base os tracking)
+sonde_layer(engines USES base os tracking runtimes)
 sonde_layer(engines/perf
     USES base journal os tracking decoders/perf in_process/signals in_process/state
         in_process/walking engines
     ONLY_LINUX)
 sonde_layer(engines/suspend
-    USES base os unwind tracking runtimes/ruby in_process/state in_process/walking debugger engines
+    USES os unwind tracking runtimes sampling in_process/state in_process/walking debugger engines
     NOT_LINUX in_process_engine.cpp)
 sonde_layer(engines/timer USES base os in_process/signals debugger ONLY_LINUX)
 sonde_layer(engines/signal
@@ -152,7 +154,7 @@ set_source_files_properties(engines/etw/api_windows.cpp PROPERTIES SKIP_UNITY_BU
 sonde_layer(app/launch SUBFOLDERS signals USES base os NOT_LINUX guardian_absent.cpp)
 sonde_layer(app/record
     SUBFOLDERS output
-    USES base os tracking tracking/side_files runtimes/ruby in_process/state debugger engines
+    USES base os tracking tracking/side_files runtimes in_process/state debugger engines
         engines/suspend engines/timer profile formats/collapsed formats/text formats/snapshot
         formats/catalog session export debuginfo import/etl import/perf_data os/cgroup
         engines/preload engines/suspend/external engines/timer/external engines/perf/external
@@ -167,11 +169,11 @@ sonde_layer(app/serve
 sonde_layer(app/stat USES base os debugger engines/perf app/launch ONLY_LINUX)
 sonde_layer(app/cli
     SUBFOLDERS commands
-    USES base journal os runtimes/ruby profile formats/text formats/diff formats/catalog session
-        export debuginfo engines/etw app/launch app/record app/doctor app/serve app/stat
+    USES base journal os runtimes runtimes/ruby profile formats/text formats/diff formats/catalog
+        session export debuginfo engines/etw app/launch app/record app/doctor app/serve app/stat
+    LINKS sonde_cli11
     WITHOUT start_posix.cpp start_windows.cpp
-    NOT_LINUX commands/stat_absent.cpp
-    LINKS sonde_cli11)
+    NOT_LINUX commands/stat_absent.cpp)
 
 add_executable(sonde app/cli/start_$<IF:$<BOOL:${WIN32}>,windows,posix>.cpp)
 target_link_libraries(sonde PRIVATE sonde_app_cli)

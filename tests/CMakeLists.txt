@@ -9,7 +9,7 @@ find_program(SONDE_PYTHON python3 HINTS /usr/bin REQUIRED)
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE
-    sonde_app_record sonde_lib_core sonde_formats_diff GTest::gmock GTest::gtest_main rapidcheck PkgConfig::LIBDW
+    sonde_app_record sonde_lib_core sonde_formats_diff sonde_runtimes_ruby GTest::gmock GTest::gtest_main rapidcheck PkgConfig::LIBDW
     ${SONDE_ZSTD} ${CMAKE_DL_LIBS})
 # The names of sonde::perf would clash with the others.
 file(GLOB perf_sources unit/perf_*_test.cpp)
@@ -48,7 +48,7 @@ if(NOT SONDE_SANITIZE)
 endif()
 
 add_executable(record_ruby tools/record_ruby.cpp)
-target_link_libraries(record_ruby PRIVATE sonde_engines_suspend)
+target_link_libraries(record_ruby PRIVATE sonde_debugger sonde_runtimes_ruby sonde_sampling)
 
 add_executable(step_pe tools/step_pe.cpp)
 target_link_libraries(step_pe PRIVATE sonde_unwind)

@@ -4,18 +4,16 @@
 #include <memory>
 
 #include "base/error.hpp"
+#include "os/policy_clock.hpp"
+#include "os/process/memory.hpp"
 #include "os/process/tasks.hpp"
-#include "runtimes/ruby/memory.hpp"
 #include "tracking/module.hpp"
 #include "tracking/system.hpp"
 #include "unwind/arch.hpp"
 
 namespace sonde::debugger {
 
-struct ThreadId {
-    uint32_t pid = 0;
-    uint32_t tid = 0;
-};
+using os::ThreadId;
 
 struct Birth {
     ThreadId id;
@@ -71,13 +69,14 @@ struct Stop {
 };
 
 /// All that the suspend engine needs from an operating system. One thread uses it. Functions that
-/// return nothing do so for a thread that is gone.
-class Debugger {
+/// return nothing do so for a thread that is gone. Destroying it lets go of every thread.
+class Debugger : public os::MemoryReader {
 public:
     /// The one that interrupts threads wherever they are.
     static Result<std::unique_ptr<Debugger>> create();
-    /// Lets go of every thread.
-    virtual ~Debugger() = default;
+
+    /// The clock by which threads run and wait. The engine's schedule follows it too.
+    virtual const Clock& clock() const { return real_clock(); }
 
     /// Has `births` report the threads of `pid`, and of the children that it starts from now on.
     /// A process that is not old is a child of ours that is about to exec.
@@ -122,10 +121,6 @@ public:
     /// Those registers of a waiting thread that are known without waking it.
     virtual std::optional<Position> peek(ThreadId id) = 0;
 
-    /// Copies up to the first byte that cannot be read, and returns that part.
-    virtual Bytes read(ThreadId id, Address start, std::span<uint8_t> room) = 0;
-    /// False unless all could be read.
-    virtual bool gather(ThreadId id, std::span<const ruby::Piece> pieces) = 0;
     virtual std::vector<tracking::MappedFile> scan_mappings(ThreadId id) {
         return tracking::scan_mappings(id.tid);
     }

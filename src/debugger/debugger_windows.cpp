@@ -97,8 +97,6 @@ public:
         return thread != nullptr ? thread->read(start, room) : Bytes();
     }
 
-    /// Only Ruby's frames need it.
-    bool gather(ThreadId /*id*/, std::span<const ruby::Piece> /*pieces*/) override { return false; }
 
     std::vector<tracking::MappedFile> scan_mappings(ThreadId id) override {
         return tracking::scan_mappings(id.pid);

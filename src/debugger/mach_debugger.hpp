@@ -34,8 +34,6 @@ public:
     std::optional<Position> peek(ThreadId id) override;
 
     Bytes read(ThreadId id, Address start, std::span<uint8_t> room) override;
-    /// Only Ruby's frames need it.
-    bool gather(ThreadId /*id*/, std::span<const ruby::Piece> /*pieces*/) override { return false; }
     std::vector<tracking::MappedFile> scan_mappings(ThreadId id) override;
     bool is_mapped(ThreadId id, const tracking::MappedFile& file) override;
 

@@ -33,7 +33,7 @@ public:
     bool shares_our_cpu(const os::TaskStatus& status) override;
     std::optional<Position> peek(ThreadId id) override;
     Bytes read(ThreadId id, Address start, std::span<uint8_t> room) override;
-    bool gather(ThreadId id, std::span<const ruby::Piece> pieces) override;
+    bool gather(ThreadId id, std::span<const MemoryPiece> pieces) override;
     bool is_mapped(ThreadId id, const tracking::MappedFile& file) override;
 
 protected:

@@ -92,11 +92,8 @@ Bytes ProcDebugger::read(ThreadId id, Address start, std::span<uint8_t> room) {
     return room.first(static_cast<size_t>(std::max<ssize_t>(size, 0)));
 }
 
-bool ProcDebugger::gather(ThreadId id, std::span<const ruby::Piece> pieces) {
-    if (!may_copy_)
-        return std::ranges::all_of(pieces, [&](const ruby::Piece& piece) {
-            return read(id, piece.start, piece.room).size() == piece.room.size();
-        });
+bool ProcDebugger::gather(ThreadId id, std::span<const MemoryPiece> pieces) {
+    if (!may_copy_) return MemoryReader::gather(id, pieces);
     while (!pieces.empty()) {
         size_t count = std::min<size_t>(pieces.size(), IOV_MAX);
         size_t size = 0;

@@ -5,10 +5,7 @@
 #include "base/units.hpp"
 #include "engines/abilities.hpp"
 #include "os/files/file.hpp"
-
-namespace sonde::ruby {
-struct Options;
-}
+#include "runtimes/runtime.hpp"
 
 namespace sonde::engines {
 
@@ -62,8 +59,8 @@ struct Request {
     bool counts_mappings = false;
     /// Bytes of stack to copy with each sample; 0 for the most that fit.
     uint32_t stack_copy = 0;
-    /// Null for Scope::kSelf.
-    const ruby::Options* ruby = nullptr;
+    /// The runtimes whose frames to show. Only an external engine reads them.
+    runtimes::RuntimeKinds runtimes;
 
     /// ETW's user-mode providers, as the user has spelt them.
     std::span<const std::string> providers;

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "base/hash_map.hpp"
 #include "journal/events.hpp"
 #include "object/identity.hpp"
 #include "unwind/arch.hpp"

@@ -3,11 +3,16 @@
 #include <cstdio>
 #include <set>
 
-#include "engines/suspend/rubies.hpp"
+#include "debugger/debugger.hpp"
+#include "object/symbol_table.hpp"
+#include "runtimes/ruby/binary.hpp"
+#include "runtimes/ruby/ruby.hpp"
+#include "sampling/native_trail.hpp"
 #include "unwind/arch.hpp"
 
 using namespace sonde;
-using namespace sonde::engines::suspend;
+using namespace sonde::runtimes;
+using namespace sonde::sampling;
 
 namespace {
 
@@ -15,26 +20,26 @@ struct Nowhere final : journal::EventSink {
     void write(const journal::Event& /*event*/) override {}
 };
 
-struct LoggedMemory final : ruby::Memory {
-    explicit LoggedMemory(ruby::Memory& memory) : real(memory) {}
-    bool read(std::span<const ruby::Piece> pieces) override {
+struct LoggedMemory final : Memory {
+    explicit LoggedMemory(Memory& memory) : real(memory) {}
+    bool read(std::span<const MemoryPiece> pieces) override {
         if (!real.read(pieces)) return false;
         for (auto [start, room] : pieces)
             lines.insert(format("memory {:x} {}", start, to_hex(room)));
         return true;
     }
 
-    ruby::Memory& real;
+    Memory& real;
     std::set<std::string> lines;
 };
 
 struct StackWords {
     bool read(Address address, uint64_t& word) const { return word = memory->word(address), true; }
 
-    ruby::Memory* memory;
+    Memory* memory;
 };
 
-void print_native(const ruby::NativeFrame& frame, const tracking::AddressSpace& space) {
+void print_native(const NativeFrame& frame, const tracking::AddressSpace& space) {
     const tracking::Mapping& mapping = *space.mapping_at(frame.address);
     object::SymbolTable symbols;
     if (mapping.module->file && mapping.module->description.path.ends_with("/nest.so"))
@@ -56,27 +61,35 @@ int main(int count, char** words) {
     Nowhere nowhere;
     tracking::Tracker tracker(nowhere, {});
     tracker.adopt(pid, std::array{pid}, 0);
-    Rubies rubies(**debugger, tracker, {});
-    rubies.update({pid, pid}, true);
-    RubyProcess* process = rubies.of(pid);
-    if (process == nullptr) return 1;
+    ProcessRuntimes found({ruby::runtime_kind({})}, **debugger, tracker, real_clock());
+    found.update({pid, pid}, true);
+    AttachedRuntime* attached = found.of(pid);
+    if (attached == nullptr) return 1;
 
     ThreadMemory real(**debugger, {pid, pid});
     const tracking::AddressSpace& space = tracker.find(pid)->space;
-    ruby::NativeTrail trail(space, *process->binary);
+    NativeTrail trail(space, *attached);
     std::vector<Address> addresses(kKiB);
     unwind::walk_exactly<unwind::NativeArch>(position->registers, StackWords{&real}, trail,
                                              addresses);
-    std::vector<ruby::NativeFrame> natives = trail.finish();
+    std::vector<NativeFrame> natives = trail.finish();
 
     LoggedMemory memory(real);
-    ruby::Image& image = process->binary->image();
+    const auto& mapping = *std::ranges::find(space.mappings(), attached->module, [](const auto& m) {
+        return m.module->description.id;
+    });
+    std::shared_ptr<ruby::Binary> binary = ruby::Binary::of(*mapping.module);
+    ruby::Image& image = binary->image();
+    image.bias = mapping.bias;
+    image.layout = *ruby::layout_for(binary->version());
+    // The search for the roots reads all of Ruby's variables, so it stays out of the log.
+    if (!ruby::Vm::attach(real, image)) return 1;
     auto vm = ruby::Vm::attach(memory, image);
     if (!vm || !(*vm)->capture(memory, pid, natives.back().stack_pointer, true)) return 1;
     (*vm)->merge(memory, natives, {}, ruby::Mode::kMixed, true);
-    std::puts(format("ruby {} {:x} {:x}", process->binary->version(),
+    std::puts(format("ruby {} {:x} {:x}", binary->version(),
                      image.bias + raw(image.roots[0]), image.bias + raw(image.roots[1]))
                   .c_str());
-    for (const ruby::NativeFrame& frame : natives) print_native(frame, space);
+    for (const NativeFrame& frame : natives) print_native(frame, space);
     for (const std::string& line : memory.lines) std::puts(line.c_str());
 }

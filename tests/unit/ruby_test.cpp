@@ -6,7 +6,7 @@
 #include "runtimes/ruby/vm.hpp"
 #include "support.hpp"
 
-namespace sonde::ruby {
+namespace sonde::runtimes::ruby {
 namespace {
 
 using testing::ElementsAreArray;
@@ -36,7 +36,7 @@ public:
     }
 
     /// What was never read is 0, unless that is all of it.
-    bool read(std::span<const Piece> pieces) override {
+    bool read(std::span<const MemoryPiece> pieces) override {
         for (auto [address, room] : pieces) {
             if (!room.empty() && !bytes.contains(address)) return false;
             for (uint8_t& byte : room) {
@@ -169,4 +169,4 @@ TEST(RubyLayout, AnyPatchReleaseHasOneAndOtherTextsDoNot) {
 }
 
 }  // namespace
-}  // namespace sonde::ruby
+}  // namespace sonde::runtimes::ruby

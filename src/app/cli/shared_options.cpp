@@ -5,7 +5,11 @@
 #include "profile/costs.hpp"
 #include "profile/merge.hpp"
 
+#include "runtimes/ruby/ruby.hpp"
+
 namespace sonde::cli {
+
+namespace ruby = runtimes::ruby;
 void print_summary(const profile::Profile& profile, Index metric, const std::string& path,
                    Console& console) {
     formats::TextOptions text{.limit = 10, .width = 160};
@@ -81,7 +85,7 @@ Result<debuginfo::Options> SymbolFlags::settle() const {
     return options;
 }
 
-void RubyFlags::add_to(std::vector<Option>& options) {
+void RuntimeFlags::add_to(std::vector<Option>& options) {
     add_group(options, "Ruby",
               {{"--ruby", "MODE", "Which frames of a Ruby process to show (mixed)",
                 Choice{&mode_, {ruby::kModeNames.begin(), ruby::kModeNames.end()}}},
@@ -89,16 +93,19 @@ void RubyFlags::add_to(std::vector<Option>& options) {
                 &version_}});
 }
 
-Result<ruby::Options> RubyFlags::settle() const {
+Result<runtimes::RuntimeKinds> RuntimeFlags::settle() const {
     ruby::Options options;
     if (!mode_.empty())
         options.mode = static_cast<ruby::Mode>(std::ranges::find(ruby::kModeNames, mode_) -
                                                ruby::kModeNames.begin());
-    if (version_.empty()) return options;
-    auto layout = ruby::layout_for(version_);
-    if (!layout) return within("--force-version", layout.error());
-    options.forced = *layout;
-    return options;
+    if (!version_.empty()) {
+        auto layout = ruby::layout_for(version_);
+        if (!layout) return within("--force-version", layout.error());
+        options.forced = *layout;
+    }
+    runtimes::RuntimeKinds kinds;
+    if (options.mode != ruby::Mode::kOff) kinds.push_back(ruby::runtime_kind(options));
+    return kinds;
 }
 
 void ViewFlags::add_to(std::vector<Option>& options) {

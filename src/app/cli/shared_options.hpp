@@ -4,7 +4,7 @@
 #include "app/cli/subcommand.hpp"
 #include "app/record/loading.hpp"
 #include "app/serve/server.hpp"
-#include "runtimes/ruby/options.hpp"
+#include "runtimes/runtime.hpp"
 
 /// Groups of options that several subcommands have. Each must outlive the options that it adds.
 namespace sonde::cli {
@@ -20,11 +20,11 @@ private:
     debuginfo::Options given_{.timeout_seconds = 0};
 };
 
-/// How Ruby's frames are shown.
-class RubyFlags {
+/// Which runtimes' frames are shown, and how. This is the one place that lists the runtimes.
+class RuntimeFlags {
 public:
     void add_to(std::vector<Option>& options);
-    Result<ruby::Options> settle() const;
+    Result<runtimes::RuntimeKinds> settle() const;
     /// Whether either flag asks for Ruby's frames.
     bool is_asked_for() const { return mode_.empty() ? !version_.empty() : mode_ != "off"; }
 

@@ -108,7 +108,7 @@ engines::Request request_for(const Options& options) {
         .heap_interval = options.heap_interval,
         .counts_mappings = options.counts_mappings,
         .stack_copy = options.stack_copy,
-        .ruby = &options.ruby,
+        .runtimes = options.runtimes,
         .providers = options.providers,
         .keeps_etl = options.keeps_etl,
         .create_beside_output =
@@ -152,7 +152,7 @@ bool reads_live_memory(std::string_view engine) {
 }
 
 Result<> refuse_linux_options(Options& options) {
-    options.ruby.mode = ruby::Mode::kOff;
+    options.runtimes.clear();
     std::string given = !options.event.empty()    ? "-e"
                         : options.counts_mappings ? "--heap-mmap"
                         : !options.cgroup.empty() ? "--cgroup"

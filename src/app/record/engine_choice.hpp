@@ -19,7 +19,7 @@ std::vector<std::string_view> engines_for(engines::Measure measure);
 /// Whether the engine of that name can read a process's memory at the moment of a sample.
 bool reads_live_memory(std::string_view engine);
 
-/// For `check_options` on the other systems. The first also turns Ruby's frames off.
+/// For `check_options` on the other systems. The first also turns the runtimes' frames off.
 Result<> refuse_linux_options(Options& options);
 Result<> refuse_windows_options(const Options& options);
 

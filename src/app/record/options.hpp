@@ -6,7 +6,7 @@
 #include "base/units.hpp"
 #include "debuginfo/options.hpp"
 #include "export/options.hpp"
-#include "runtimes/ruby/options.hpp"
+#include "runtimes/runtime.hpp"
 #include "session/series.hpp"
 
 namespace sonde::record {
@@ -45,7 +45,7 @@ struct Options {
     /// 0 to leave the heap alone.
     uint64_t heap_interval = 0;
     bool counts_mappings = false;
-    ruby::Options ruby;
+    runtimes::RuntimeKinds runtimes;
     /// 0 for no limit.
     Nanoseconds duration = 0;
     /// 0 to fit the rings.

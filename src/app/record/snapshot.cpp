@@ -9,7 +9,7 @@
 namespace sonde::record {
 
 Result<formats::Snapshot> take_snapshot(uint32_t pid, debuginfo::Options options,
-                                        ruby::Options ruby, Feedback& feedback) {
+                                        const runtimes::RuntimeKinds& kinds, Feedback& feedback) {
     namespace suspend = engines::suspend;
     SONDE_TRY(debugger::check_observable(pid));
     SONDE_TRY(debugger::check_stoppable(pid));
@@ -22,7 +22,7 @@ Result<formats::Snapshot> take_snapshot(uint32_t pid, debuginfo::Options options
         tracking::Tracker tracker(watcher, {.start = monotonic_now(), .interval = 1});
         // So that the names which a perf map has now are older than the stacks.
         snapshot.states =
-            suspend::take_snapshot(pid, *debugger, tracker, ruby, [&] { watcher.finish(); });
+            suspend::take_snapshot(pid, *debugger, tracker, kinds, [&] { watcher.finish(); });
         watcher.finish();
         options.held_files = tracker.modules().held_files();
     }

@@ -2,12 +2,12 @@
 
 #include "debuginfo/symbolizer.hpp"
 #include "formats/snapshot/snapshot.hpp"
-#include "runtimes/ruby/options.hpp"
+#include "runtimes/runtime.hpp"
 
 namespace sonde::record {
 
 /// Every thread's stack now, with names.
 Result<formats::Snapshot> take_snapshot(uint32_t pid, debuginfo::Options options,
-                                        ruby::Options ruby, Feedback& feedback);
+                                        const runtimes::RuntimeKinds& kinds, Feedback& feedback);
 
 }  // namespace sonde::record

@@ -2,7 +2,6 @@
 
 #include <cerrno>
 
-#include "os/clock.hpp"
 
 namespace sonde::engines::suspend {
 namespace {
@@ -30,9 +29,9 @@ SuspendEngine::SuspendEngine(debugger::Debugger& debugger, tracking::Tracker& tr
     : debugger_(debugger),
       tracker_(tracker),
       options_(std::move(options)),
-      targets_(debugger, tracker, rubies_, [this](uint32_t pid) {
+      targets_(debugger, tracker, runtimes_, [this](uint32_t pid) {
           for (auto& [tid, thread] : threads_) {
-              if (thread.id.pid == pid) end_wait(thread, monotonic_now());
+              if (thread.id.pid == pid) end_wait(thread, clock_.now());
           }
       }) {
     debugger_.set_interval(options_.interval);
@@ -52,7 +51,7 @@ void SuspendEngine::add(const debugger::Birth& birth, bool is_guest) {
     auto status = debugger_.status(birth.id);
     auto activity = debugger_.activity(birth.id);
     if (!status || !activity || status->state == State::kDead) return debugger_.forget(birth.id);
-    Nanoseconds now = monotonic_now();
+    Nanoseconds now = clock_.now();
     debugger::Activity before = birth.is_old ? *activity : debugger::Activity{};
     Nanoseconds start = now - (activity->cpu - before.cpu) - (activity->delay - before.delay);
     targets_.add(birth, *status, start, is_guest);
@@ -118,8 +117,8 @@ void SuspendEngine::await_stops() {
 
 void SuspendEngine::take_turn(int wake, Nanoseconds timeout) {
     collect_stops();
-    debugger_.wait(wake, std::min(timeout, next_round_ - monotonic_now()));
-    round_start_ = monotonic_now();
+    debugger_.wait(wake, std::min(timeout, next_round_ - clock_.now()));
+    round_start_ = clock_.now();
     collect_stops();
     if (round_start_ < next_round_) return;
     was_absent_ = next_round_ != 0 && round_start_ - next_round_ > kLongestWait;
@@ -147,10 +146,10 @@ void SuspendEngine::run_round() {
         if (debugger_.stopping_count() != 0) collect_stops();
     };
     for (uint32_t tid : std::vector(running_.begin(), running_.end())) visit(tid);
-    Nanoseconds end = monotonic_now() + options_.interval / kIdleShare;
+    Nanoseconds end = clock_.now() + options_.interval / kIdleShare;
     size_t count = threads_.size();
     size_t looks = 0;
-    for (; looks < count && !threads_.empty() && (looks < kLeastLooks || monotonic_now() < end);
+    for (; looks < count && !threads_.empty() && (looks < kLeastLooks || clock_.now() < end);
          looks++) {
         auto next = threads_.upper_bound(last_idle_);
         if (next == threads_.end()) next = threads_.begin();
@@ -161,7 +160,7 @@ void SuspendEngine::run_round() {
 }
 
 bool SuspendEngine::look_at(Thread& thread) {
-    Nanoseconds now = monotonic_now();
+    Nanoseconds now = clock_.now();
     thread.look_gap = now - std::exchange(thread.looked_at, now);
     if (debugger_.is_stopping(thread.id) || now < thread.rests_until) return true;
     auto activity = debugger_.activity(thread.id);
@@ -232,8 +231,8 @@ void SuspendEngine::give_up_samples(Thread& thread, Nanoseconds time) {
 
 void SuspendEngine::look_at_waiting(Thread& thread, Nanoseconds now) {
     if (!options_.records_waits) return;
-    // A Ruby may finish starting, and begin to wait, between two tries.
-    if (thread.id.tid == thread.id.pid) rubies_.update(thread.id);
+    // A runtime may finish starting, and begin to wait, between two tries.
+    if (thread.id.tid == thread.id.pid) runtimes_.update(thread.id);
     if (thread.wait && has_wait_changed(thread)) end_wait(thread, now);
     if (!thread.wait) {
         auto stack = targets_.prove(thread.id, true, [&](const tracking::AddressSpace& space) {
@@ -242,10 +241,10 @@ void SuspendEngine::look_at_waiting(Thread& thread, Nanoseconds now) {
         if (!stack || debugger_.activity(thread.id) != thread.seen) return;
         thread.wait.emplace(*stack);
         thread.waiting_tid = tid_for(thread, now);
-        const ruby::Vm::Stack* ruby = walker_.ruby_stack();
-        thread.predates_ruby = rubies_.of(thread.id.pid) == nullptr;
-        thread.ruby_thread = ruby != nullptr ? ruby->thread : 0;
-        thread.waits_for_lock = ruby != nullptr && ruby->waits_for_lock;
+        const runtimes::LogicalThread* logical = walker_.logical_thread();
+        thread.predates_runtime = runtimes_.of(thread.id.pid) == nullptr;
+        thread.logical_thread = logical != nullptr ? logical->id : 0;
+        thread.waits_for_lock = logical != nullptr && logical->waits_for_lock;
     }
     thread.waited += thread.account.take_wait(thread.seen, now);
     if (thread.waited < kLongestWait) return;
@@ -255,18 +254,18 @@ void SuspendEngine::look_at_waiting(Thread& thread, Nanoseconds now) {
 }
 
 bool SuspendEngine::has_wait_changed(const Thread& thread) {
-    if (thread.predates_ruby) return rubies_.of(thread.id.pid) != nullptr;
-    // Another thread can put it in line for the lock without waking it.
-    RubyProcess* ruby = thread.ruby_thread != 0 ? rubies_.of(thread.id.pid) : nullptr;
-    ThreadMemory memory(debugger_, thread.id);
-    return ruby != nullptr && !thread.waits_for_lock &&
-           ruby->vm->threads().waits_for_lock(memory, thread.ruby_thread);
+    sampling::AttachedRuntime* attached = runtimes_.of(thread.id.pid);
+    if (attached == nullptr) return false;
+    sampling::ThreadMemory memory(debugger_, thread.id);
+    return thread.predates_runtime ||
+           (thread.logical_thread != 0 && !thread.waits_for_lock &&
+            attached->runtime->waits_for_lock(memory, thread.logical_thread));
 }
 
 uint32_t SuspendEngine::tid_for(const Thread& thread, Nanoseconds time) {
-    const ruby::Vm::Stack* stack = walker_.ruby_stack();
-    return stack != nullptr ? rubies_.thread_for({thread.id.pid, thread.id.tid, time}, *stack)
-                            : thread.id.tid;
+    const runtimes::LogicalThread* logical = walker_.logical_thread();
+    return logical != nullptr ? runtimes_.tid_for({thread.id.pid, thread.id.tid, time}, *logical)
+                              : thread.id.tid;
 }
 
 void SuspendEngine::end_wait(Thread& thread, Nanoseconds time) {
@@ -287,8 +286,8 @@ void SuspendEngine::ask_to_stop(Thread& thread) {
     thread.refusals = 0;
     thread.timer_fired_at = round_start_ - next_round_ < timer_window() ? round_start_ : 0;
     if (!debugger_.interrupts()) return;
-    for (Nanoseconds end = monotonic_now() + (thread.shares_our_cpu ? 0 : kSpin);
-         debugger_.is_stopping(thread.id) && monotonic_now() < end;)
+    for (Nanoseconds end = clock_.now() + (thread.shares_our_cpu ? 0 : kSpin);
+         debugger_.is_stopping(thread.id) && clock_.now() < end;)
         collect_stops();
 }
 
@@ -331,7 +330,9 @@ bool SuspendEngine::was_at_work(const Thread& thread, const debugger::Position& 
 }
 
 Nanoseconds SuspendEngine::share_of_unseen_time(const Thread& thread, Nanoseconds own) {
-    // A burst that was found stands for the time since the last look, and helps to use up the rest.
+    // With many threads, most short bursts of work end between two polls, and get no sample. So a
+    // burst that is sampled stands for the whole gap since the last poll, and for an eighth of the
+    // process's other unseen time.
     constexpr int kDrain = 8;
     auto unseen = unseen_time_.find(thread.id.pid);
     if (unseen == unseen_time_.end() || !thread.has_just_woken) return 0;
@@ -342,7 +343,7 @@ Nanoseconds SuspendEngine::share_of_unseen_time(const Thread& thread, Nanosecond
 }
 
 void SuspendEngine::sample(Thread& thread, const debugger::Stop& stop) {
-    Nanoseconds start = monotonic_now();
+    Nanoseconds start = clock_.now();
     const debugger::Position& position = *stop.position;
     Address leaf = debugger::stack_pointer(position);
     debugger::Activity activity = debugger_.activity(thread.id).value_or(thread.seen);
@@ -357,15 +358,15 @@ void SuspendEngine::sample(Thread& thread, const debugger::Stop& stop) {
         });
     };
     std::optional<tracking::RawStack> stack;
-    if (counts && size) walker_.copy(thread.id, position, *size);
+    if (counts && size) walker_.copy(stopped_at(thread.id, position), *size);
     if (counts && !size) {
-        walker_.read_live(thread.id, position);
+        walker_.read_live(stopped_at(thread.id, position));
         stack = decode();
     }
     // Not afterwards, when the thread may have taken our CPU.
-    Nanoseconds held = monotonic_now() - start;
+    Nanoseconds held = clock_.now() - start;
     debugger_.resume(stop);
-    Nanoseconds end = monotonic_now();
+    Nanoseconds end = clock_.now();
     if (!debugger_.stood_still()) return;
     // A stop that comes unasked may be the first that we hear of the end of a wait.
     end_wait(thread, start);
@@ -411,13 +412,13 @@ Nanoseconds SuspendEngine::measure_cpu_time() const {
 
 void SuspendEngine::stop() {
     debugger_.drive([&] {
-        for (Nanoseconds end = monotonic_now() + kLongestWait;
-             debugger_.stopping_count() != 0 && monotonic_now() < end;) {
+        for (Nanoseconds end = clock_.now() + kLongestWait;
+             debugger_.stopping_count() != 0 && clock_.now() < end;) {
             debugger_.wait(-1, kSpin);
             collect_stops();
         }
     });
-    Nanoseconds now = monotonic_now();
+    Nanoseconds now = clock_.now();
     for (auto& [tid, thread] : threads_) {
         debugger::Activity activity = debugger_.activity(thread.id).value_or(thread.seen);
         if (thread.wait && activity == thread.seen)
@@ -426,10 +427,10 @@ void SuspendEngine::stop() {
         end_wait(thread, now);
         give_up_samples(thread, now);
     }
-    // One that only waits has had a single try.
+    // A runtime whose threads only wait may have had just one try to attach. Try again, or warn.
     for (uint32_t pid : targets_.pids()) {
         if (auto status = debugger_.status({pid, pid}); status && status->image != 0)
-            rubies_.update({pid, pid}, true);
+            runtimes_.update({pid, pid}, true);
     }
 }
 

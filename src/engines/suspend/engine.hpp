@@ -4,7 +4,7 @@
 #include <set>
 
 #include "engines/suspend/account.hpp"
-#include "engines/suspend/copy_plan.hpp"
+#include "sampling/copy_plan.hpp"
 #include "engines/suspend/targets.hpp"
 #include "engines/suspend/wait_reader.hpp"
 
@@ -16,7 +16,7 @@ public:
     struct Options {
         Nanoseconds interval = kMillisecond;
         bool records_waits = false;
-        ruby::Options ruby;
+        runtimes::RuntimeKinds runtimes;
         /// Another engine is at work too, and the caller says which threads this one takes.
         bool is_guest = false;
         /// For the stops that others have asked the debugger for.
@@ -52,7 +52,7 @@ public:
     const std::set<uint32_t>& refused() const { return refused_; }
     /// Serves the stops that others have asked the debugger for.
     void serve_stops();
-    Rubies& rubies() { return rubies_; }
+    sampling::ProcessRuntimes& process_runtimes() { return runtimes_; }
 
 private:
     struct Thread {
@@ -79,16 +79,16 @@ private:
         std::optional<journal::WalkEnd> obstacle;
         /// Its time in the kernel that no sample can stand for, and that is still to be written.
         Nanoseconds in_kernel = 0;
-        CopyPlan copy_plan;
+        sampling::CopyPlan copy_plan;
         /// Where it waits, and for how long no sample has said so.
         std::optional<tracking::KeptStack> wait;
         Nanoseconds waited = 0;
         uint32_t waiting_tid = 0;
-        /// The Ruby thread that waits, and whether for its lock.
-        Address ruby_thread = 0;
+        /// The runtime's thread that waits, and whether for the runtime's lock.
+        Address logical_thread = 0;
         bool waits_for_lock = false;
-        /// No Ruby was attached when the wait was read.
-        bool predates_ruby = false;
+        /// No runtime was attached when the wait was read.
+        bool predates_runtime = false;
     };
 
     void add_births();
@@ -121,8 +121,9 @@ private:
     debugger::Debugger& debugger_;
     tracking::Tracker& tracker_;
     Options options_;
-    Rubies rubies_{debugger_, tracker_, options_.ruby};
-    StackWalker walker_{debugger_, &rubies_};
+    const Clock& clock_ = debugger_.clock();
+    sampling::ProcessRuntimes runtimes_{options_.runtimes, debugger_, tracker_, clock_};
+    sampling::StackWalker walker_{debugger_, &runtimes_};
     WaitReader wait_reader_{debugger_, walker_};
     Targets targets_;
     std::map<uint32_t, Thread> threads_;

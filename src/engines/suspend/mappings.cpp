@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "os/clock.hpp"
 
 namespace sonde::engines::suspend {
 namespace {
@@ -42,12 +41,12 @@ bool Mappings::is_due(const os::TaskStatus& status, Nanoseconds now) const {
 
 Mappings::Change Mappings::scan(debugger::ThreadId id, debugger::Debugger& debugger,
                                 tracking::Tracker& tracker, tracking::Tracker::Process& process) {
-    Nanoseconds start = monotonic_now();
+    Nanoseconds start = debugger.clock().now();
     std::vector<tracking::MappedFile> files = debugger.scan_mappings(id);
     auto status = debugger.status(id);
     if (status && status->image != 0 && status->image != image_) return Change::kExec;
     if (!status || status->image == 0 || files.empty()) return Change::kGone;
-    scanned_at_ = monotonic_now();
+    scanned_at_ = debugger.clock().now();
     scan_time_ = scanned_at_ - start;
     mapped_size_ = status->mapped_size;
 
@@ -86,7 +85,7 @@ bool Mappings::is_in_doubt(debugger::ThreadId id, debugger::Debugger& debugger,
     // A caller's address may be junk, and then every scan is in vain.
     if (stack.end == journal::WalkEnd::kUnmappedCode ||
         stack.end == journal::WalkEnd::kNoUnwindInfo) {
-        if (!was_futile_ || monotonic_now() - scanned_at_ > kRestFactor / 5 * scan_time_)
+        if (!was_futile_ || debugger.clock().now() - scanned_at_ > kRestFactor / 5 * scan_time_)
             return true;
     }
     std::vector<const tracking::Mapping*> proved;

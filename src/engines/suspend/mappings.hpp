@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engines/suspend/stack_walker.hpp"
+#include "engines/suspend/stopped_thread.hpp"
 
 namespace sonde::engines::suspend {
 

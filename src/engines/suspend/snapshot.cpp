@@ -4,7 +4,6 @@
 
 #include "engines/suspend/targets.hpp"
 #include "engines/suspend/wait_reader.hpp"
-#include "os/clock.hpp"
 
 namespace sonde::engines::suspend {
 namespace {
@@ -18,11 +17,12 @@ constexpr Nanoseconds kPause = kMillisecond / 50;
 
 class Snapshot {
 public:
-    Snapshot(debugger::Debugger& debugger, tracking::Tracker& tracker, ruby::Options ruby)
+    Snapshot(debugger::Debugger& debugger, tracking::Tracker& tracker, const runtimes::RuntimeKinds& kinds)
         : debugger_(debugger),
           tracker_(tracker),
-          rubies_(debugger, tracker, ruby),
-          targets_(debugger, tracker, rubies_, [](uint32_t) {}) {}
+ clock_(debugger.clock()),
+          runtimes_(kinds, debugger, tracker, clock_),
+          targets_(debugger, tracker, runtimes_, [](uint32_t) {}) {}
 
     /// Nothing if the thread is gone.
     std::optional<State> add(const debugger::Birth& birth,
@@ -30,18 +30,18 @@ public:
         debugger::ThreadId id = birth.id;
         std::optional<State> state;
         awaited_ = id.tid;
-        for (Nanoseconds end = monotonic_now() + patience_; !done_.contains(id.tid);) {
+        for (Nanoseconds end = clock_.now() + patience_; !done_.contains(id.tid);) {
             auto activity = debugger_.activity(id);
             auto status = debugger_.status(id);
             if (!status || status->state == State::kDead) return std::nullopt;
-            if (!state) targets_.add(birth, *status, monotonic_now());
+            if (!state) targets_.add(birth, *status, clock_.now());
             // The state goes with the stack, but not a stop that is our own.
             if (!state || (status->state != State::kStopped && !debugger_.is_stopping(id)))
                 state = status->state;
-            if (!targets_.update(id, *status, monotonic_now())) break;
+            if (!targets_.update(id, *status, clock_.now())) break;
             if (!std::exchange(is_scanned_, true)) {
                 when_scanned();
-                rubies_.update(id, true);
+                runtimes_.update(id, true);
             }
             bool is_refused = false;
             if (status->state != State::kRunning) {
@@ -53,7 +53,7 @@ public:
                 is_refused = !ask_to_stop(id);
             }
             collect_stops();
-            if (done_.contains(id.tid) || (!is_refused && monotonic_now() < end)) continue;
+            if (done_.contains(id.tid) || (!is_refused && clock_.now() < end)) continue;
             // What keeps one thread from stopping is likely to keep the next too.
             patience_ = std::max(patience_ / 2, kShortestPatience);
             if (auto obstacle = debugger_.obstacle(id)) keep(id, {.end = *obstacle});
@@ -62,22 +62,20 @@ public:
         return state;
     }
 
-    /// Adds those of Ruby's threads that have no native one now, and returns their ids.
+    /// Adds those of a runtime's threads that have no native one now, and returns their ids.
     std::vector<uint32_t> add_parked(debugger::ThreadId id) {
-        RubyProcess* ruby = rubies_.of(id.pid);
-        if (ruby == nullptr) return {};
+        sampling::AttachedRuntime* attached = runtimes_.of(id.pid);
+        if (attached == nullptr) return {};
         std::vector<uint32_t> tids;
-        ThreadMemory memory(debugger_, id);
-        for (ruby::ThreadState& thread : ruby->vm->threads().list(memory)) {
-            if (ruby_threads_.contains(thread.address) ||
-                !ruby->vm->capture(memory, std::move(thread)))
-                continue;
-            ruby::Vm::Stack stack = ruby->vm->merge(memory, {}, {}, ruby->mode, true);
-            if (!stack.is_lightweight) continue;
-            tracking::Moment moment{id.pid, id.tid, monotonic_now()};
-            moment.tid = tids.emplace_back(rubies_.thread_for(moment, stack));
+        sampling::ThreadMemory memory(debugger_, id);
+        attached->runtime->capture_each_thread(memory, [&](Address thread) {
+            if (logical_threads_.contains(thread)) return;
+            runtimes::MixedStack stack = attached->runtime->decode(memory, {}, {}, true);
+            if (!stack.thread.is_lightweight) return;
+            tracking::Moment moment{id.pid, id.tid, clock_.now()};
+            moment.tid = tids.emplace_back(runtimes_.tid_for(moment, stack.thread));
             tracker_.sample(targets_.process(id), moment, {.mixed = stack.frames}, {1}, 0);
-        }
+        });
         return tids;
     }
 
@@ -94,10 +92,10 @@ private:
 
     void keep(debugger::ThreadId id, const tracking::RawStack& stack) {
         if (!done_.insert(id.tid).second) return;
-        tracking::Moment moment{id.pid, id.tid, monotonic_now()};
-        if (const auto* ruby = is_unsampled(stack.end) ? nullptr : walker_.ruby_stack()) {
-            ruby_threads_.insert(ruby->thread);
-            if (!ruby->thread_name.empty()) tracker_.rename(moment, ruby->thread_name);
+        tracking::Moment moment{id.pid, id.tid, clock_.now()};
+        if (const auto* logical = is_unsampled(stack.end) ? nullptr : walker_.logical_thread()) {
+            logical_threads_.insert(logical->id);
+            if (!logical->name.empty()) tracker_.rename(moment, logical->name);
         }
         tracker_.sample(targets_.process(id), moment, stack, {1}, 0);
     }
@@ -115,7 +113,7 @@ private:
         while (auto stop = debugger_.next_stop()) {
             std::optional<tracking::RawStack> stack;
             if (stop->position && targets_.has(stop->id.pid) && stop->id.tid == awaited_) {
-                walker_.read_live(stop->id, *stop->position,
+                walker_.read_live(stopped_at(stop->id, *stop->position),
                                   stop->position->call == debugger::Position::Call::kInterrupted);
                 stack = targets_.prove(stop->id, true, [&](const tracking::AddressSpace& space) {
                     return walker_.walk(space);
@@ -128,8 +126,9 @@ private:
 
     debugger::Debugger& debugger_;
     tracking::Tracker& tracker_;
-    Rubies rubies_;
-    StackWalker walker_{debugger_, &rubies_};
+    const Clock& clock_;
+    sampling::ProcessRuntimes runtimes_;
+    sampling::StackWalker walker_{debugger_, &runtimes_};
     WaitReader wait_reader_{debugger_, walker_};
     Targets targets_;
     bool is_scanned_ = false;
@@ -137,16 +136,16 @@ private:
     uint32_t awaited_ = 0;
     Nanoseconds patience_ = kLongestSnapshot;
     boost::unordered_flat_set<uint32_t> done_;
-    boost::unordered_flat_set<Address> ruby_threads_;
+    boost::unordered_flat_set<Address> logical_threads_;
 };
 
 }  // namespace
 
 HashMap<uint32_t, State> take_snapshot(uint32_t pid, debugger::Debugger& debugger,
-                                       tracking::Tracker& tracker, ruby::Options ruby,
+                                       tracking::Tracker& tracker, const runtimes::RuntimeKinds& kinds,
                                        const std::function<void()>& when_scanned) {
     debugger.follow(pid, true);
-    Snapshot snapshot(debugger, tracker, ruby);
+    Snapshot snapshot(debugger, tracker, kinds);
     HashMap<uint32_t, State> states;
     for (const debugger::Birth& birth : debugger.births()) {
         if (birth.id.pid != pid) continue;

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "debugger/debugger.hpp"
-#include "runtimes/ruby/options.hpp"
+#include "runtimes/runtime.hpp"
 #include "tracking/tracker.hpp"
 
 namespace sonde::engines::suspend {
@@ -13,7 +13,7 @@ namespace sonde::engines::suspend {
 /// each thread was found in, by its tid.
 HashMap<uint32_t, os::TaskStatus::State> take_snapshot(uint32_t pid, debugger::Debugger& debugger,
                                                        tracking::Tracker& tracker,
-                                                       ruby::Options ruby,
+                                                       const runtimes::RuntimeKinds& kinds,
                                                        const std::function<void()>& when_scanned);
 
 }  // namespace sonde::engines::suspend

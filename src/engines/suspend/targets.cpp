@@ -1,6 +1,5 @@
 #include "engines/suspend/targets.hpp"
 
-#include "os/clock.hpp"
 #include "tracking/system.hpp"
 
 namespace sonde::engines::suspend {
@@ -41,17 +40,17 @@ void Targets::remove(debugger::ThreadId id, Nanoseconds time) {
     if (found == known_.end()) return;
     bool is_guest = found->second.is_guest;
     found->second.names.erase(id.tid);
-    rubies_.forget(id);
+    runtimes_.forget(id);
     if (found->second.names.empty()) {
         known_.erase(found);
-        rubies_.forget_process(id.pid, time);
+        runtimes_.forget_process(id.pid, time);
     }
     if (!is_guest) tracker_.exit({id.pid, id.tid, time});
 }
 
 void Targets::begin_anew(debugger::ThreadId id, const os::TaskStatus& status, Nanoseconds time) {
     before_exec_(id.pid);
-    rubies_.forget_process(id.pid, time);
+    runtimes_.forget_process(id.pid, time);
     Known& known = known_.at(id.pid);
     known.mappings = Mappings(status.image);
     // Threads that the exec has killed are removed when they are next looked at.
@@ -74,7 +73,7 @@ bool Targets::update(debugger::ThreadId id, const os::TaskStatus& status, Nanose
                         ? Change::kNone
                         : scan(id);
     if (change == Change::kExec || change == Change::kGone) return false;
-    rubies_.update(id);
+    runtimes_.update(id);
     return true;
 }
 

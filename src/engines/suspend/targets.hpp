@@ -12,11 +12,11 @@ namespace sonde::engines::suspend {
 class Targets {
 public:
     /// `before_exec` is called while the old program is still the tracker's.
-    Targets(debugger::Debugger& debugger, tracking::Tracker& tracker, Rubies& rubies,
+    Targets(debugger::Debugger& debugger, tracking::Tracker& tracker, sampling::ProcessRuntimes& runtimes,
             std::function<void(uint32_t pid)> before_exec)
         : debugger_(debugger),
           tracker_(tracker),
-          rubies_(rubies),
+          runtimes_(runtimes),
           before_exec_(std::move(before_exec)) {}
 
     /// With `is_guest`, another engine tells the tracker of the process's threads and programs.
@@ -54,7 +54,7 @@ private:
 
     debugger::Debugger& debugger_;
     tracking::Tracker& tracker_;
-    Rubies& rubies_;
+    sampling::ProcessRuntimes& runtimes_;
     std::function<void(uint32_t)> before_exec_;
     std::map<uint32_t, Known> known_;
 };

@@ -1,6 +1,5 @@
 #include "engines/suspend/wait_reader.hpp"
 
-#include "os/clock.hpp"
 #include "unwind/arch.hpp"
 
 namespace sonde::engines::suspend {
@@ -34,7 +33,7 @@ std::optional<tracking::RawStack> WaitReader::read(debugger::ThreadId id,
         debugger_.is_stopping(id) ? std::nullopt : debugger_.peek(id);
     if (!position) return std::nullopt;
     auto walk_from = [&](const debugger::Position& start) {
-        walker_.read_live(id, start, true);
+        walker_.read_live(stopped_at(id, start), true);
         return walker_.walk(space);
     };
     tracking::RawStack stack = walk_from(*position);
@@ -55,11 +54,11 @@ std::optional<tracking::RawStack> WaitReader::read(debugger::ThreadId id,
                       ? debugger_.status(id)
                       : std::nullopt;
     if (status && status->state != os::TaskStatus::State::kUninterruptible) {
-        if (monotonic_now() < thread.next_stop) return std::nullopt;
+        if (debugger_.clock().now() < thread.next_stop) return std::nullopt;
         thread.is_asked = static_cast<bool>(debugger_.request_stop_in_wait(id, *position));
         if (thread.is_asked) return std::nullopt;
     }
-    walker_.read_live(id, *position, true);
+    walker_.read_live(stopped_at(id, *position), true);
     if (auto pointer = walker_.infer_frame_pointer(space)) {
         debugger::Position inferred = *position;
         inferred.registers.set(unwind::NativeArch::kRoles.frame_pointer, pointer);
@@ -76,9 +75,9 @@ bool WaitReader::take(const debugger::Stop& stop, const tracking::AddressSpace& 
     auto found = threads_.find(stop.id.tid);
     if (found == threads_.end() || !std::exchange(found->second.is_asked, false)) return false;
     Thread& thread = found->second;
-    thread.next_stop = monotonic_now() + kStopEvery;
+    thread.next_stop = debugger_.clock().now() + kStopEvery;
     if (!stop.position) return true;
-    walker_.read_live(stop.id, *stop.position);
+    walker_.read_live(stopped_at(stop.id, *stop.position));
     remember(thread, *stop.position, walker_.walk(space));
     return true;
 }

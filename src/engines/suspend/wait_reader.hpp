@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engines/suspend/stack_walker.hpp"
+#include "engines/suspend/stopped_thread.hpp"
 
 namespace sonde::engines::suspend {
 
@@ -11,7 +11,7 @@ namespace sonde::engines::suspend {
 /// Those registers then serve whenever it waits at the same place and they lead to the same frames.
 class WaitReader {
 public:
-    WaitReader(debugger::Debugger& debugger, StackWalker& walker)
+    WaitReader(debugger::Debugger& debugger, sampling::StackWalker& walker)
         : debugger_(debugger), walker_(walker) {}
 
     /// Nothing if the thread runs, or has been asked to stop. The caller must make sure afterwards
@@ -37,7 +37,7 @@ private:
                          const tracking::RawStack& stack);
 
     debugger::Debugger& debugger_;
-    StackWalker& walker_;
+    sampling::StackWalker& walker_;
     HashMap<uint32_t, Thread> threads_;
 };
 

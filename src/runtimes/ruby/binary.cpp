@@ -6,16 +6,16 @@
 #include "object/elf/symbols.hpp"
 #include "unwind/arch.hpp"
 
-namespace sonde::ruby {
+namespace sonde::runtimes::ruby {
 
-std::shared_ptr<Binary> Binary::of(const std::shared_ptr<tracking::Module>& module) {
+std::shared_ptr<Binary> Binary::of(const tracking::Module& module) {
     // Reading the symbols of every library would slow down all recordings.
-    std::string_view name = base_name(module->description.path);
+    std::string_view name = base_name(module.description.path);
     bool is_other_library =
         name.find(".so") != std::string_view::npos && name.find("ruby") == std::string_view::npos;
-    if (module->elf() == nullptr || module->file->cpu() != unwind::kNativeCpu || is_other_library)
+    if (module.elf() == nullptr || module.file->cpu() != unwind::kNativeCpu || is_other_library)
         return nullptr;
-    const object::Elf& elf = *module->elf();
+    const object::Elf& elf = *module.elf();
     constexpr std::array<std::string_view, 3> kNames{"ruby_version", "rb_during_gc", "rb_gc_count"};
     std::vector<std::optional<ImageRange>> found = object::find_exported(elf, kNames);
     auto content = [&](size_t i) {
@@ -26,7 +26,7 @@ std::shared_ptr<Binary> Binary::of(const std::shared_ptr<tracking::Module>& modu
     };
     if (!found[0] || !found[1]) return nullptr;
     auto binary = std::make_shared<Binary>();
-    binary->module_ = module;
+    binary->module_id_ = module.description.id;
     binary->version_ = string_at(content(0), 0);
     binary->image_.collector = read_collector(content(1), content(2));
     binary->image_.has_long_mutexes = elf.cpu() == journal::Cpu::kArm64;
@@ -37,28 +37,4 @@ std::shared_ptr<Binary> Binary::of(const std::shared_ptr<tracking::Module>& modu
     return binary;
 }
 
-void NativeTrail::before_step(Address address, const unwind::Frame& frame, unwind::Recipe& recipe) {
-    using Origin = NativeFrame::Origin;
-    NativeFrame& native = frames_.emplace_back(NativeFrame{
-        address, frame.registers().get(unwind::NativeArch::kRoles.stack_pointer).value_or(0)});
-    const tracking::Mapping* mapping = space_.mapping_at(address);
-    if (mapping == nullptr) return;
-    tracking::Module& module = *mapping->module;
-    if (module.description.kind == journal::ModuleKind::kAnonymous) {
-        native.origin = Origin::kJit;
-        recipe = binary_.leave_jit_code(space_, frame);
-    }
-    if (mapping->module == binary_.module()) native.origin = Origin::kRuby;
-    if (!module.file) return;
-    if (auto range = module.load_image().function_at(ImageAddress{address - mapping->bias})) {
-        native.function = mapping->bias + raw(range->start);
-        native.function_end = native.function + range->size;
-    }
-}
-
-std::vector<NativeFrame> NativeTrail::finish() {
-    std::ranges::reverse(frames_);
-    return std::move(frames_);
-}
-
-}  // namespace sonde::ruby
+}  // namespace sonde::runtimes::ruby

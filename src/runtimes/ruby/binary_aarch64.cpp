@@ -2,7 +2,7 @@
 #include "runtimes/ruby/binary.hpp"
 #include "unwind/aarch64/instruction.hpp"
 
-namespace sonde::ruby {
+namespace sonde::runtimes::ruby {
 namespace {
 
 using unwind::aarch64::Instruction;
@@ -44,4 +44,4 @@ unwind::Recipe Binary::leave_jit_code(const tracking::AddressSpace& /*space*/,
     return unwind::Arm64::frame_pointer();
 }
 
-}  // namespace sonde::ruby
+}  // namespace sonde::runtimes::ruby

@@ -3,7 +3,7 @@
 #include "runtimes/ruby/binary.hpp"
 #include "unwind/arch.hpp"
 
-namespace sonde::ruby {
+namespace sonde::runtimes::ruby {
 namespace {
 
 using unwind::Amd64;
@@ -57,11 +57,11 @@ bool Binary::is_return_from_jit(const tracking::AddressSpace& space, Address add
     constexpr uint64_t kLongestCall = 7;
     constexpr size_t kMostKept = 1 << 14;
     const tracking::Mapping* mapping = space.mapping_at(address);
-    if (mapping == nullptr || mapping->module != module_ || !module_->file) return false;
+    if (mapping == nullptr || mapping->module->description.id != module_id_ || !mapping->module->file) return false;
     if (follows_indirect_call_.size() == kMostKept) follows_indirect_call_.clear();
     auto [entry, added] = follows_indirect_call_.try_emplace(address - mapping->bias);
     if (added) {
-        auto code = module_->file->read({ImageAddress{entry->first - kLongestCall}, kLongestCall});
+        auto code = mapping->module->file->read({ImageAddress{entry->first - kLongestCall}, kLongestCall});
         entry->second = code && ends_with_indirect_call(*code);
     }
     return entry->second;
@@ -110,4 +110,4 @@ unwind::Recipe Binary::leave_jit_code(const tracking::AddressSpace& space, unwin
     return Amd64::frame_pointer();
 }
 
-}  // namespace sonde::ruby
+}  // namespace sonde::runtimes::ruby

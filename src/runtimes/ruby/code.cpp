@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-namespace sonde::ruby {
+namespace sonde::runtimes::ruby {
 namespace {
 
 // The first positions have a rank of 7 bits each, nine in a word. Then come blocks for 512: a rank,
@@ -39,7 +39,7 @@ class Code::Watched final : public Memory {
 public:
     explicit Watched(Memory& memory) : memory_(memory) {}
 
-    bool read(std::span<const Piece> pieces) override {
+    bool read(std::span<const MemoryPiece> pieces) override {
         if (!memory_.read(pieces)) return false;
         for (auto [start, room] : pieces) witnesses.push_back({start, {room.begin(), room.end()}});
         return true;
@@ -57,7 +57,7 @@ void Code::check(Memory& memory, std::span<Entry* const> entries) {
         for (const Witness& witness : entry->witnesses) size += witness.bytes.size();
     }
     Buffer room(size);
-    std::vector<Piece> pieces;
+    std::vector<MemoryPiece> pieces;
     for (std::span rest(room); const Entry* entry : entries) {
         for (const Witness& witness : entry->witnesses) {
             pieces.push_back({witness.start, rest.first(witness.bytes.size())});
@@ -183,4 +183,4 @@ std::optional<Method> Code::read_method(Memory& memory, Memory& watched, Address
                   std::move(name), definition.at(layout_.definition_function)};
 }
 
-}  // namespace sonde::ruby
+}  // namespace sonde::runtimes::ruby

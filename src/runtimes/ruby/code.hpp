@@ -2,7 +2,7 @@
 
 #include "runtimes/ruby/objects.hpp"
 
-namespace sonde::ruby {
+namespace sonde::runtimes::ruby {
 
 /// The compiled body of a method, block or file.
 struct Iseq {
@@ -77,4 +77,4 @@ private:
     bool has_read_ = false;
 };
 
-}  // namespace sonde::ruby
+}  // namespace sonde::runtimes::ruby

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace sonde::ruby {
+namespace sonde::runtimes::ruby {
 
 using Origin = NativeFrame::Origin;
 
@@ -63,7 +63,7 @@ public:
     void add_leaves(bool is_in_method) {
         if (input_.state.script) {
             size_t place = native_;
-            while (place < natives_.size() && natives_[place].origin != Origin::kRuby) place++;
+            while (place < natives_.size() && natives_[place].origin != Origin::kRuntime) place++;
             add_natives(input_.state_is_leaf && mode_ == Mode::kFull ? natives_.size() : place,
                         false);
             merged_.push_back(input_.state);
@@ -94,7 +94,7 @@ private:
     }
 
     void learn_dispatchers(size_t end) {
-        for (size_t i = native_; i < end && natives_[i].origin == Origin::kRuby; i++)
+        for (size_t i = native_; i < end && natives_[i].origin == Origin::kRuntime; i++)
             owner_.dispatchers_.insert(natives_[i].function);
     }
 
@@ -132,7 +132,7 @@ void Interleaver::learn(const Input& input) {
         auto runs_in_it = [&](const ControlFrame& frame) {
             return !frame.is_c && frame.code >= native.function && frame.code < native.function_end;
         };
-        if (native.origin == Origin::kRuby && std::ranges::any_of(input.frames, runs_in_it))
+        if (native.origin == Origin::kRuntime && std::ranges::any_of(input.frames, runs_in_it))
             loops_.insert(native.function);
         // Later ones may be another library's.
         bool is_first_jit = native.origin == Origin::kJit && !std::exchange(has_seen_jit, true);
@@ -142,7 +142,7 @@ void Interleaver::learn(const Input& input) {
         if (tag == input.tags.end()) continue;
         size_t place = i;
         while (place > 0 && natives[place - 1].stack_pointer <= *tag) place--;
-        if (place == 0 || natives[place].origin != Origin::kRuby || natives[place].function == 0)
+        if (place == 0 || natives[place].origin != Origin::kRuntime || natives[place].function == 0)
             continue;
         activators_.insert(natives[place].function);
     }
@@ -153,7 +153,7 @@ std::vector<size_t> Interleaver::find_activations(std::span<const NativeFrame> n
     std::vector<size_t> places;
     bool is_looping = true;
     for (size_t i = 0; i < natives.size(); i++) {
-        if (natives[i].origin != Origin::kRuby) continue;
+        if (natives[i].origin != Origin::kRuntime) continue;
         bool is_loop = loops_.contains(natives[i].function);
         bool activates = activators_.contains(natives[i].function);
         // An activation has one loop, so this one's is in a part that is not known yet.
@@ -205,4 +205,4 @@ bool Interleaver::merge(const Input& input, Mode mode, std::vector<tracking::Mix
     return true;
 }
 
-}  // namespace sonde::ruby
+}  // namespace sonde::runtimes::ruby

@@ -2,20 +2,9 @@
 
 #include "base/hash_map.hpp"
 #include "runtimes/ruby/options.hpp"
-#include "tracking/mixed_frame.hpp"
+#include "runtimes/runtime.hpp"
 
-namespace sonde::ruby {
-
-struct NativeFrame {
-    enum class Origin : uint8_t { kOther, kRuby, kJit };
-
-    Address address = 0;
-    Address stack_pointer = 0;
-    /// The bounds of its function; both 0 if they are not known.
-    Address function = 0;
-    Address function_end = 0;
-    Origin origin = Origin::kOther;
-};
+namespace sonde::runtimes::ruby {
 
 /// One of the VM's control frames.
 struct ControlFrame {
@@ -69,4 +58,4 @@ private:
     bool wants_tags_ = true;
 };
 
-}  // namespace sonde::ruby
+}  // namespace sonde::runtimes::ruby

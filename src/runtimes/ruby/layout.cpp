@@ -1,6 +1,6 @@
 #include "runtimes/ruby/layout.hpp"
 
-namespace sonde::ruby {
+namespace sonde::runtimes::ruby {
 namespace {
 
 constexpr std::array kLayouts{
@@ -51,4 +51,4 @@ std::optional<uint32_t> probe(uint32_t usual, const std::function<bool(uint32_t)
     return std::nullopt;
 }
 
-}  // namespace sonde::ruby
+}  // namespace sonde::runtimes::ruby

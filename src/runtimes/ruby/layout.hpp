@@ -8,7 +8,7 @@
 
 /// Reads CRuby's stacks from outside, and merges them with native ones. It needs no symbols but
 /// those that every Ruby exports, and trusts nothing that it reads.
-namespace sonde::ruby {
+namespace sonde::runtimes::ruby {
 
 /// Where one minor version keeps things. Most members are named for a structure and a field, and
 /// give its offset. They are 0 where the version has no such field.
@@ -43,4 +43,4 @@ Layout with_long_mutexes(Layout layout);
 /// The offset nearest to `usual`, in words, that `fits`. Patch releases move some fields so.
 std::optional<uint32_t> probe(uint32_t usual, const std::function<bool(uint32_t)>& fits);
 
-}  // namespace sonde::ruby
+}  // namespace sonde::runtimes::ruby

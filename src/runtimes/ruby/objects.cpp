@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace sonde::ruby {
+namespace sonde::runtimes::ruby {
 namespace {
 
 /// An Array has it if its elements are inside it, and a String if its bytes are not.
@@ -132,4 +132,4 @@ std::string Objects::owner_prefix(Memory& memory, Memory& watched, Address owner
     return name.empty() ? name : name + (is_singleton ? "." : "#");
 }
 
-}  // namespace sonde::ruby
+}  // namespace sonde::runtimes::ruby

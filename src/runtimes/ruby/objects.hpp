@@ -2,9 +2,9 @@
 
 #include "base/hash_map.hpp"
 #include "runtimes/ruby/layout.hpp"
-#include "runtimes/ruby/memory.hpp"
+#include "runtimes/memory.hpp"
 
-namespace sonde::ruby {
+namespace sonde::runtimes::ruby {
 
 /// As in the low bits of an object's flags. For the VM's own objects, with their subtype.
 enum class Type : uint16_t {
@@ -62,4 +62,4 @@ private:
     HashMap<uint64_t, std::string> symbols_;
 };
 
-}  // namespace sonde::ruby
+}  // namespace sonde::runtimes::ruby

@@ -4,10 +4,12 @@
 
 #include "runtimes/ruby/layout.hpp"
 
-namespace sonde::ruby {
+namespace sonde::runtimes::ruby {
 
 enum class Mode : uint8_t { kMixed, kOnly, kFull, kOff };
 constexpr std::array<std::string_view, 4> kModeNames{"mixed", "only", "full", "off"};
+
+constexpr std::string_view kLanguage = "Ruby";
 
 struct Options {
     Mode mode = Mode::kMixed;
@@ -15,4 +17,4 @@ struct Options {
     const Layout* forced = nullptr;
 };
 
-}  // namespace sonde::ruby
+}  // namespace sonde::runtimes::ruby

@@ -2,7 +2,7 @@
 
 #include "runtimes/ruby/objects.hpp"
 
-namespace sonde::ruby {
+namespace sonde::runtimes::ruby {
 namespace {
 
 /// It also ends the walk of a list that is being changed.
@@ -136,4 +136,4 @@ bool Threads::waits_for_lock(Memory& memory, Address thread) const {
     return next != node && memory.word(next + kWord) == node;
 }
 
-}  // namespace sonde::ruby
+}  // namespace sonde::runtimes::ruby

@@ -2,9 +2,9 @@
 
 #include "base/hash_map.hpp"
 #include "runtimes/ruby/layout.hpp"
-#include "runtimes/ruby/memory.hpp"
+#include "runtimes/memory.hpp"
 
-namespace sonde::ruby {
+namespace sonde::runtimes::ruby {
 
 /// A Ruby thread, and the fiber that it is in.
 struct ThreadState {
@@ -66,4 +66,4 @@ private:
     HashMap<uint32_t, Last> last_on_;
 };
 
-}  // namespace sonde::ruby
+}  // namespace sonde::runtimes::ruby

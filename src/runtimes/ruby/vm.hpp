@@ -4,7 +4,7 @@
 #include "runtimes/ruby/interleave.hpp"
 #include "runtimes/ruby/threads.hpp"
 
-namespace sonde::ruby {
+namespace sonde::runtimes::ruby {
 
 /// Where the collector keeps its state: in the structure that the VM points to at `owner`.
 struct CollectorFields {
@@ -43,22 +43,9 @@ public:
     bool capture(Memory& memory, uint32_t tid, Address stack_pointer, bool must_find);
     bool capture(Memory& memory, ThreadState state);
 
-    struct Stack {
-        /// Root first.
-        std::vector<tracking::MixedFrame> frames;
-        journal::WalkEnd end = journal::WalkEnd::kRoot;
-        Address thread = 0;
-        /// Empty if it has none.
-        std::string thread_name;
-        /// It has no native thread of its own.
-        bool is_lightweight = false;
-        bool waits_for_lock = false;
-        /// It has Ruby frames, and so Ruby has named its native thread.
-        bool has_begun = false;
-    };
     /// For the last capture. The thread may have gone on, so this must follow soon. `natives` are
     /// root first, and empty for a thread that has no native one now.
-    Stack merge(Memory& memory, std::span<const NativeFrame> natives, journal::WalkEnd end,
+    MixedStack merge(Memory& memory, std::span<const NativeFrame> natives, journal::WalkEnd end,
                 Mode mode, bool is_waiting);
 
     /// Whether the collector may have freed what the last `merge` read, since the capture.
@@ -114,4 +101,4 @@ private:
     std::vector<Address> tags_;
 };
 
-}  // namespace sonde::ruby
+}  // namespace sonde::runtimes::ruby

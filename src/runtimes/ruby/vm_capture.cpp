@@ -3,7 +3,7 @@
 
 #include "runtimes/ruby/vm.hpp"
 
-namespace sonde::ruby {
+namespace sonde::runtimes::ruby {
 namespace {
 
 constexpr uint64_t kMostData = 64 * kMiB;
@@ -79,7 +79,7 @@ bool Vm::capture(Memory& memory, ThreadState state) {
         return false;
     // The last capture's length is a good guess of how many values are needed.
     values_start_ = stack;
-    std::vector<Piece> pieces{frames_.from(leaf, stack + size - leaf),
+    std::vector<MemoryPiece> pieces{frames_.from(leaf, stack + size - leaf),
                               values_.from(stack, std::min(values_used_ + kKiB, size)),
                               vm_fields_.from(address_, layout_.vm_lock_owner + kWord)};
     if (collector_) {
@@ -121,4 +121,4 @@ void Vm::read_tags(Memory& memory) {
     tags_.resize(std::min<size_t>(tags_.size(), 1));
 }
 
-}  // namespace sonde::ruby
+}  // namespace sonde::runtimes::ruby

@@ -3,7 +3,7 @@
 
 #include "runtimes/ruby/vm.hpp"
 
-namespace sonde::ruby {
+namespace sonde::runtimes::ruby {
 namespace {
 
 /// In the upper half of an environment's flags.
@@ -72,13 +72,13 @@ tracking::MixedFrame Vm::frame_named(std::string name, std::string_view file, ui
     std::shared_ptr<tracking::Script>& script = scripts_[format("{}{}{}", name, '\0', file)];
     if (!script)
         script = std::make_shared<tracking::Script>(
-            tracking::Script{{.name = std::move(name), .file = std::string(file)}});
+            tracking::Script{{.name = std::move(name), .file = std::string(file), .language = std::string(kLanguage)}});
     return {.script = script, .line = line};
 }
 
 std::vector<ControlFrame> Vm::decode(Memory& memory) {
     // Those on the heap outlast their frames, until the next collection.
-    std::vector<Piece> pieces;
+    std::vector<MemoryPiece> pieces;
     pieces.reserve(escaped_.size());
     for (auto& [pointer, environment] : escaped_)
         pieces.push_back({pointer + kWord - sizeof environment,
@@ -153,30 +153,30 @@ bool Vm::is_collector() const {
             vm_fields_.at(layout_.vm_lock_owner) == state_.thread.at(layout_.thread_ractor));
 }
 
-Vm::Stack Vm::merge(Memory& memory, std::span<const NativeFrame> natives, journal::WalkEnd end,
+MixedStack Vm::merge(Memory& memory, std::span<const NativeFrame> natives, journal::WalkEnd end,
                     Mode mode, bool is_waiting) {
     // The starts of fibers, and of some builds' programs, lack the mark of a root.
     constexpr uint64_t kNearTheStart = 256;
     if (natives.empty() ||
         state_.context.at(layout_.context_machine_stack) - natives[0].stack_pointer < kNearTheStart)
         end = journal::WalkEnd::kRoot;
-    Stack stack{
+    MixedStack stack{
         .end = end,
-        .thread = state_.address,
-        .thread_name = objects_.string(memory, state_.thread.at(layout_.thread_name)).value_or(""),
-        .is_lightweight = state_.is_lightweight,
-        .waits_for_lock = is_waiting && threads_.waits_for_lock(memory, state_.address)};
+        .thread = {.id = state_.address,
+                   .name = objects_.string(memory, state_.thread.at(layout_.thread_name)).value_or(""),
+                   .is_lightweight = state_.is_lightweight,
+                   .waits_for_lock = is_waiting && threads_.waits_for_lock(memory, state_.address)}};
     std::vector<ControlFrame> frames = decode(memory);
     // The first is a dummy.
-    stack.has_begun = frames.size() > 1;
+    stack.thread.has_begun = frames.size() > 1;
     Interleaver::Input input{natives, frames, tags_,
                              natives.empty() || end != journal::WalkEnd::kRoot};
-    input.state_is_leaf = stack.waits_for_lock;
-    if (stack.waits_for_lock) input.state = frame_named("[waiting for the GVL]");
+    input.state_is_leaf = stack.thread.waits_for_lock;
+    if (stack.thread.waits_for_lock) input.state = frame_named("[waiting for the GVL]");
     if (!is_waiting && is_collector()) input.state = frame_named("[GC]");
     if (!interleaver_.merge(input, mode, stack.frames)) stack.end = journal::WalkEnd::kOutOfStep;
     if (stack.frames.empty()) stack.frames.push_back(no_frame_);
     return stack;
 }
 
-}  // namespace sonde::ruby
+}  // namespace sonde::runtimes::ruby

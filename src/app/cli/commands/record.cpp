@@ -97,7 +97,7 @@ public:
         rotation_flags_.add_to(description.options);
         view_flags_.add_to(description.options);
         server_.add_to(description.options);
-        ruby_flags_.add_to(description.options);
+        runtime_flags_.add_to(description.options);
         symbol_flags_.add_to(description.options);
         return description;
     }
@@ -127,8 +127,8 @@ public:
             return console.fail(chosen_rates.error().message, kUsageError);
         if (Result<> event = choose_event(); !event)
             return console.fail(event.error().message, kUsageError);
-        if (Result<> ruby = choose_ruby(); !ruby)
-            return console.fail(ruby.error().message, kUsageError);
+        if (Result<> runtimes = choose_runtimes(); !runtimes)
+            return console.fail(runtimes.error().message, kUsageError);
         if (is_on_cpu_ && options_.records_waits)
             return console.fail("give --on-cpu or --off-cpu, not both", kUsageError);
         options_.views = view_flags_.views();
@@ -217,7 +217,7 @@ private:
             return fail("-e, --heap and --off-cpu need a recording each");
         if (!engine_can_record(engines::Measure::kEvents))
             return fail("only the perf engine samples on events");
-        if (ruby_flags_.is_asked_for())
+        if (runtime_flags_.is_asked_for())
             return fail("-e cannot show Ruby's frames, so leave one of them out");
         options_.event = events_[0];
         options_.period = static_cast<uint64_t>(period_);
@@ -225,17 +225,17 @@ private:
         return {};
     }
 
-    Result<> choose_ruby() {
-        SONDE_ASSIGN(options_.ruby, ruby_flags_.settle());
+    Result<> choose_runtimes() {
+        SONDE_ASSIGN(options_.runtimes, runtime_flags_.settle());
         bool cannot_stop =
             has_heap_ || !options_.event.empty() ||
             (!options_.engine.empty() && !record::reads_live_memory(options_.engine));
-        if (cannot_stop && ruby_flags_.is_asked_for())
+        if (cannot_stop && runtime_flags_.is_asked_for())
             return fail("{} cannot show Ruby's frames, so leave one of them out",
                         has_heap_ ? "--heap" : "--engine " + engine_);
         // Nobody has asked for the threads of a whole system to be stopped.
-        if (cannot_stop || (options_.whole_system && !ruby_flags_.is_asked_for()))
-            options_.ruby.mode = ruby::Mode::kOff;
+        if (cannot_stop || (options_.whole_system && !runtime_flags_.is_asked_for()))
+            options_.runtimes.clear();
         return {};
     }
 
@@ -283,7 +283,7 @@ private:
     ServerFlags server_;
     bool has_subprocesses_ = false;
     bool is_on_cpu_ = false;
-    RubyFlags ruby_flags_;
+    RuntimeFlags runtime_flags_;
     SymbolFlags symbol_flags_;
 };
 

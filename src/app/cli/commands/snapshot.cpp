@@ -13,7 +13,7 @@ public:
                                 "Each stack has its innermost function first.",
                                 {{"-p,--pid", "PID", "The process", Texts{&pids_}},
                                  {"--json", "", "Write JSON", &as_json_}}};
-        ruby_flags_.add_to(description.options);
+        runtime_flags_.add_to(description.options);
         symbol_flags_.add_to(description.options);
         return description;
     }
@@ -26,17 +26,17 @@ public:
                                 kUsageError);
         auto symbols = symbol_flags_.settle();
         if (!symbols) return console.fail(symbols.error().message, kUsageError);
-        auto ruby = ruby_flags_.settle();
-        if (!ruby) return console.fail(ruby.error().message, kUsageError);
-        Result<> status = write(pids->front(), *symbols, *ruby, console);
+        auto kinds = runtime_flags_.settle();
+        if (!kinds) return console.fail(kinds.error().message, kUsageError);
+        Result<> status = write(pids->front(), *symbols, *kinds, console);
         return status ? 0 : console.fail(status.error().message);
     }
 
 private:
-    Result<> write(uint32_t pid, const debuginfo::Options& symbols, ruby::Options ruby,
+    Result<> write(uint32_t pid, const debuginfo::Options& symbols, const runtimes::RuntimeKinds& kinds,
                    Console& console) const {
         SONDE_ASSIGN(formats::Snapshot snapshot,
-                     record::take_snapshot(pid, symbols, ruby, console));
+                     record::take_snapshot(pid, symbols, kinds, console));
         console.clear();
         for (const std::string& warning : snapshot.profile.recording.warnings)
             console.note("warning: " + warning);
@@ -46,7 +46,7 @@ private:
 
     std::vector<std::string> pids_;
     bool as_json_ = false;
-    RubyFlags ruby_flags_;
+    RuntimeFlags runtime_flags_;
     SymbolFlags symbol_flags_;
 };
 

@@ -1,8 +1,8 @@
-#include "engines/suspend/frame_size.hpp"
+#include "sampling/frame_size.hpp"
 
 #include "base/byte_reader.hpp"
 
-namespace sonde::engines::suspend {
+namespace sonde::sampling {
 namespace {
 
 using unwind::Amd64;
@@ -96,4 +96,4 @@ void FrameSizes::before_step(Address address, const unwind::Frame& frame,
         frame_pointer_ = caller_stack - 2 * kSlot;
 }
 
-}  // namespace sonde::engines::suspend
+}  // namespace sonde::sampling

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "engines/suspend/stack_walker.hpp"
+#include "sampling/stack_walker.hpp"
 
-namespace sonde::engines::suspend {
+namespace sonde::sampling {
 
 /// Learns from one thread's walks how much of its stack to copy, since that is most of its pause.
 class CopyPlan {
@@ -18,7 +18,7 @@ public:
     }
 
     /// A new library may be one of several that take turns at its address, and be back in place by
-    /// the time a copy is proved. Walks of the standing thread find that out.
+    /// the time a copy is revalidated. Walks of the standing thread find that out.
     void note_load(Nanoseconds time) {
         constexpr int kLiveAfterLoad = 32;
         if (time > std::exchange(last_load_, time))
@@ -46,4 +46,4 @@ private:
     Nanoseconds last_load_ = 0;
 };
 
-}  // namespace sonde::engines::suspend
+}  // namespace sonde::sampling

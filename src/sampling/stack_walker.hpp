@@ -1,9 +1,22 @@
 #pragma once
 
-#include "engines/suspend/rubies.hpp"
+#include "sampling/process_runtimes.hpp"
+#include "unwind/arch.hpp"
 #include "unwind/rule_cache.hpp"
 
-namespace sonde::engines::suspend {
+namespace sonde::sampling {
+
+/// A thread that stands still.
+struct StoppedThread {
+    os::ThreadId id;
+    unwind::Registers registers;
+    /// False if it runs code for a CPU that cannot be unwound here.
+    bool is_supported = true;
+
+    Address stack_pointer() const {
+        return registers.get(unwind::NativeArch::kRoles.stack_pointer).value_or(0);
+    }
+};
 
 /// Reads and unwinds the stacks of other processes' threads, one at a time.
 class StackWalker {
@@ -11,23 +24,22 @@ public:
     /// As many as the usual stack of 8 MiB can hold.
     static constexpr size_t kMaxFrames = 1 << 19;
 
-    /// With `rubies`, the stacks of the processes that it knows get their Ruby frames.
-    explicit StackWalker(debugger::Debugger& debugger, Rubies* rubies = nullptr)
-        : debugger_(debugger), rubies_(rubies) {}
+    /// With `runtimes`, the stacks of the processes that have one get its frames.
+    explicit StackWalker(os::MemoryReader& memory, ProcessRuntimes* runtimes = nullptr)
+        : memory_(memory), runtimes_(runtimes) {}
 
-    /// Copies `size` bytes of a stopped thread's stack, for `walk` to use after it has gone on.
-    void copy(debugger::ThreadId id, const debugger::Position& position, size_t size);
+    /// Copies `size` bytes of the thread's stack, for `walk` to use after it has gone on.
+    void copy(const StoppedThread& thread, size_t size);
     /// Has `walk` read what it needs itself, so the thread must not run until that is done.
-    void read_live(debugger::ThreadId id, const debugger::Position& position,
-                   bool is_waiting = false);
+    void read_live(const StoppedThread& thread, bool is_waiting = false);
     /// It may be repeated with better mappings. Valid until the next call.
     tracking::RawStack walk(const tracking::AddressSpace& space);
 
     /// For a live walk that lacked the frame pointer: what that must be, where the code tells.
     std::optional<Address> infer_frame_pointer(const tracking::AddressSpace& space);
 
-    /// Of the last walk; null if that was of no Ruby thread.
-    const ruby::Vm::Stack* ruby_stack() const { return ruby_stack_ ? &*ruby_stack_ : nullptr; }
+    /// The runtime's thread that the last walk was of; null if it was of none.
+    const runtimes::LogicalThread* logical_thread() const { return mixed_ ? &mixed_->thread : nullptr; }
     /// Whether the last walk wanted memory that a copy could have had, or a live walk.
     bool fell_short() const { return fell_short_; }
     /// The end of the highest word that it read.
@@ -43,23 +55,23 @@ private:
     void fetch(Address start, size_t size);
     bool read(Address address, uint64_t& word);
     unwind::Walk walk_natively(const tracking::AddressSpace& space);
-    void add_ruby_frames(tracking::RawStack& stack);
+    void add_runtime_frames(tracking::RawStack& stack);
 
-    debugger::Debugger& debugger_;
-    Rubies* rubies_;
-    RubyProcess* ruby_ = nullptr;
-    bool has_ruby_copy_ = false;
+    os::MemoryReader& memory_;
+    ProcessRuntimes* runtimes_;
+    /// That of the present thread's process, if any.
+    AttachedRuntime* attached_ = nullptr;
+    bool has_capture_ = false;
     bool is_waiting_ = false;
-    std::vector<ruby::NativeFrame> natives_;
-    std::optional<ruby::Vm::Stack> ruby_stack_;
-    debugger::ThreadId id_;
-    debugger::Position position_;
+    std::vector<runtimes::NativeFrame> natives_;
+    std::optional<runtimes::MixedStack> mixed_;
+    StoppedThread thread_;
     bool is_live_ = false;
-    /// Of the memory that is held.
+    /// The address of `held_`, which is the part of the stack that has been read.
     Address start_ = 0;
     Bytes held_;
     size_t asked_ = 0;
-    Buffer room_;
+    Buffer buffer_;
     bool fell_short_ = false;
     bool changed_stacks_ = false;
     Address top_ = 0;
@@ -67,4 +79,4 @@ private:
     std::vector<Address> frames_ = std::vector<Address>(kKiB);
 };
 
-}  // namespace sonde::engines::suspend
+}  // namespace sonde::sampling

@@ -3,7 +3,7 @@
 #include "tracking/address_space.hpp"
 #include "unwind/frame.hpp"
 
-namespace sonde::engines::suspend {
+namespace sonde::sampling {
 
 /// The walker's ModuleSet for a thread whose frame pointer is not known, as the system does not
 /// tell that of a waiting thread. Where a function's frame has one size, which its prologue shows,
@@ -33,4 +33,4 @@ private:
 /// if that can vary, as with alloca. It may refuse a function whose bytes only look so.
 std::optional<uint64_t> fixed_frame_size(Bytes code);
 
-}  // namespace sonde::engines::suspend
+}  // namespace sonde::sampling

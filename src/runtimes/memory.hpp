@@ -2,16 +2,11 @@
 
 #include <cstring>
 
-#include "base/units.hpp"
+#include "base/memory_piece.hpp"
 
-namespace sonde::ruby {
+namespace sonde::runtimes {
 
 constexpr uint32_t kWord = sizeof(uint64_t);
-
-struct Piece {
-    Address start = 0;
-    std::span<uint8_t> room;
-};
 
 /// A copy of a structure. What lies beyond it reads as 0.
 struct Fields {
@@ -24,19 +19,19 @@ struct Fields {
             std::memcpy(&value, &bytes[offset], sizeof value);
         return value;
     }
-    /// For a read into it.
-    Piece from(Address start, size_t size) {
+    /// Makes it ready to receive `size` bytes from `start`.
+    MemoryPiece from(Address start, size_t size) {
         bytes.resize(size);
         return {start, bytes};
     }
 };
 
-/// Another process's.
+/// The memory of the process that a runtime is in: a live process, or a recording of one.
 class Memory {
 public:
     virtual ~Memory() = default;
     /// False unless all could be read.
-    virtual bool read(std::span<const Piece> pieces) = 0;
+    virtual bool read(std::span<const MemoryPiece> pieces) = 0;
 
     /// Empty if it cannot be read.
     Fields fields(Address start, size_t size) {
@@ -49,4 +44,4 @@ public:
     static bool is_pointer(uint64_t value) { return value >= 4 * kKiB && value >> 56 == 0; }
 };
 
-}  // namespace sonde::ruby
+}  // namespace sonde::runtimes
