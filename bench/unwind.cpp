@@ -15,7 +15,7 @@ namespace {
 using namespace sonde;
 
 constexpr int kFunctions = 64;
-constexpr size_t kRoom = 256;
+constexpr size_t kMaxFrames = 256;
 
 /// Reads the live stack, with the same check of bounds that the recorder makes on a copy.
 [[gnu::noinline]] size_t walk_with_sonde(tracking::AddressSpace& space, unwind::RuleCache& cache,
@@ -49,13 +49,13 @@ void with_sonde(benchmark::State& state) {
         space.map(tracking::Mapping::of(file, modules.identify(file)));
     }
     auto cache = std::make_unique<unwind::RuleCache>();
-    std::array<Address, kRoom> frames{};
+    std::array<Address, kMaxFrames> frames{};
     measure(state, [&] { return walk_with_sonde(space, *cache, frames); });
 }
 
 void with_libunwind(benchmark::State& state) {
-    std::array<void*, kRoom> frames{};
-    measure(state, [&] { return static_cast<size_t>(unw_backtrace(frames.data(), kRoom)); });
+    std::array<void*, kMaxFrames> frames{};
+    measure(state, [&] { return static_cast<size_t>(unw_backtrace(frames.data(), kMaxFrames)); });
 }
 
 /// Each level is a function of its own, with a frame of its own size.

@@ -16,7 +16,7 @@ sonde_layer(tracking/side_files USES base journal os tracking NOT_LINUX home_abs
 sonde_layer(runtimes USES base unwind tracking)
 sonde_layer(sampling USES base os unwind tracking runtimes)
 sonde_layer(runtimes/ruby USES base object unwind tracking runtimes)
-sonde_layer(decoders/perf USES os unwind tracking ONLY_LINUX)
+sonde_layer(decoders/perf USES os unwind perf tracking ONLY_LINUX)
 sonde_layer(decoders/etl USES base journal object tracking)
 sonde_layer(in_process/signals USES base ONLY_LINUX)
 sonde_layer(in_process/state USES base os in_process/signals)
@@ -30,13 +30,13 @@ sonde_layer(debugger
 
 sonde_layer(engines USES base os tracking runtimes)
 sonde_layer(engines/perf
-    USES base journal os tracking decoders/perf in_process/signals in_process/state
+    USES base journal os perf tracking decoders/perf in_process/signals in_process/state
         in_process/walking engines
     ONLY_LINUX)
 sonde_layer(engines/suspend
     USES os unwind tracking runtimes sampling in_process/state in_process/walking debugger engines
     NOT_LINUX in_process_engine.cpp)
-sonde_layer(engines/timer USES base os in_process/signals debugger ONLY_LINUX)
+sonde_layer(engines/timer USES base os perf in_process/signals debugger ONLY_LINUX)
 sonde_layer(engines/signal
     USES base os in_process/signals in_process/state in_process/walking engines
     ONLY_LINUX)
@@ -125,7 +125,7 @@ sonde_layer(debuginfo
     NOT_LINUX readers/mini_debug_info_absent.cpp isolation/isolation_absent.cpp)
 sonde_layer(import/etl USES decoders/etl profile)
 sonde_layer(import/perf_data
-    USES base os object unwind tracking tracking/side_files decoders/perf profile
+    USES base os object unwind perf tracking tracking/side_files decoders/perf profile
     LINKS ${SONDE_ZSTD}
     ONLY_LINUX)
 
@@ -140,7 +140,7 @@ sonde_layer(engines/timer/external
         engines/suspend/external
     ONLY_LINUX)
 sonde_layer(engines/perf/external
-    USES debugger engines engines/perf engines/suspend engines/timer os/cgroup
+    USES perf debugger engines engines/perf engines/suspend engines/timer os/cgroup
         engines/suspend/external
     ONLY_LINUX)
 sonde_layer(engines/stub/external
@@ -161,12 +161,12 @@ sonde_layer(app/record
         engines/stub/external engines/etw app/launch
     NOT_LINUX output/background_thread.cpp perf_data_import_absent.cpp output/shelter_absent.cpp)
 sonde_layer(app/doctor
-    USES base debugger engines/perf engines/preload app/record
+    USES base perf debugger engines/perf engines/preload app/record
     NOT_LINUX doctor_plain.cpp)
 sonde_layer(app/serve
     USES base os profile formats/firefox formats/html debuginfo app/launch
     LINKS $<$<BOOL:${WIN32}>:ws2_32>)
-sonde_layer(app/stat USES base os debugger engines/perf app/launch ONLY_LINUX)
+sonde_layer(app/stat USES base os perf debugger engines/perf app/launch ONLY_LINUX)
 sonde_layer(app/cli
     SUBFOLDERS commands
     USES base journal os runtimes runtimes/ruby profile formats/text formats/diff formats/catalog

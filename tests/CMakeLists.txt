@@ -19,6 +19,7 @@ file(GLOB session_sources unit/session/*.cpp)
 set_source_files_properties(${session_sources} PROPERTIES UNITY_GROUP session)
 set_target_properties(unit_tests PROPERTIES UNITY_BUILD_MODE GROUP)
 target_compile_options(unit_tests PRIVATE -O0)
+target_include_directories(unit_tests PRIVATE unit)
 target_compile_definitions(unit_tests PRIVATE SONDE_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
 target_precompile_headers(unit_tests PRIVATE
     <gmock/gmock.h> <rapidcheck.h> <boost/unordered/unordered_flat_map.hpp>

@@ -72,12 +72,12 @@ export class Surface {
    * @param {string} text
    * @param {number} x
    * @param {number} y
-   * @param {number} room
+   * @param {number} available
    */
-  write(text, x, y, room) {
-    let shown = text.slice(0, room / 3);
-    for (let width; (width = this.context.measureText(shown).width) > room;) {
-      const length = Math.floor((shown.length * room) / width) - 1;
+  write(text, x, y, available) {
+    let shown = text.slice(0, available / 3);
+    for (let width; (width = this.context.measureText(shown).width) > available;) {
+      const length = Math.floor((shown.length * available) / width) - 1;
       if (length < 2) return;
       shown = `${text.slice(0, length)}\u2026`;
     }

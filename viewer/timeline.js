@@ -150,13 +150,13 @@ export class Timeline {
     context.fillStyle = surface.color("text");
     surface.write(thread.title, 12, y + TRACK_HEIGHT / 2, TITLE_WIDTH - 20);
     for (let bar = 0; bar * colors.length < bars.length; bar++) {
-      let room = BAR_HEIGHT;
+      let available = BAR_HEIGHT;
       colors.forEach((color, kind) => {
-        const height = Math.min(bars[bar * colors.length + kind], room);
+        const height = Math.min(bars[bar * colors.length + kind], available);
         if (height <= 0) return;
-        room -= height;
+        available -= height;
         context.fillStyle = color;
-        context.fillRect(TITLE_WIDTH + bar * BAR_WIDTH, y + 2 + room, BAR_WIDTH, height);
+        context.fillRect(TITLE_WIDTH + bar * BAR_WIDTH, y + 2 + available, BAR_WIDTH, height);
       });
     }
     context.fillStyle = surface.color("accent");

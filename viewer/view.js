@@ -136,10 +136,10 @@ export class View {
 
   /**
    * @param {number} func
-   * @param {number} room in characters
+   * @param {number} available in characters
    */
-  nameWithin(func, room) {
+  nameWithin(func, available) {
     const name = this.nameOf(func);
-    return func < 0 || name.length <= room ? name : this.data.functions.brief[func];
+    return func < 0 || name.length <= available ? name : this.data.functions.brief[func];
   }
 }

@@ -128,7 +128,7 @@ Result<> read_gzip(Input& input, const std::function<Result<>(Input&)>& read) {
 Result<Buffer> inflate_exactly(Bytes compressed, uint64_t size) {
     if (size / kLargestDeflateRatio <= compressed.size() &&
         std::max<uint64_t>(size, compressed.size()) < UINT32_MAX) {
-        // One byte more, since zlib takes no empty room.
+        // One byte more, since zlib takes no empty buffer.
         Buffer bytes(size + 1);
         z_stream stream = new_stream();
         stream.next_in = compressed.data();

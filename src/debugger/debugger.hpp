@@ -110,7 +110,7 @@ public:
     virtual bool interrupts() const { return true; }
     /// Runs `work`, within which all calls of `next_stop`, `resume` and `wait` must be.
     virtual void drive(const std::function<void()>& work) { work(); }
-    /// The thread has run since the last look, and waits now.
+    /// The thread has run since the last poll, and waits now.
     virtual void note_burst(ThreadId /*id*/) {}
     /// Why the thread gets no stops at present, if it gets none.
     virtual std::optional<journal::WalkEnd> obstacle(ThreadId /*id*/) { return std::nullopt; }

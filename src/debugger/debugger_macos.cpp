@@ -6,7 +6,7 @@
 #include "object/mach_o/protection.hpp"
 
 // Declared in XNU's <sys/codesign.h>. The operation 0 gives the flags.
-extern "C" int csops(pid_t pid, unsigned operation, void* room, size_t size);
+extern "C" int csops(pid_t pid, unsigned operation, void* buffer, size_t size);
 
 namespace sonde::debugger {
 

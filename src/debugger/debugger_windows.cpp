@@ -92,11 +92,10 @@ public:
         return thread != nullptr ? thread->peek() : std::nullopt;
     }
 
-    Bytes read(ThreadId id, Address start, std::span<uint8_t> room) override {
+    Bytes read(ThreadId id, Address start, std::span<uint8_t> buffer) override {
         WindowsThread* thread = find(id);
-        return thread != nullptr ? thread->read(start, room) : Bytes();
+        return thread != nullptr ? thread->read(start, buffer) : Bytes();
     }
-
 
     std::vector<tracking::MappedFile> scan_mappings(ThreadId id) override {
         return tracking::scan_mappings(id.pid);

@@ -32,9 +32,9 @@ private:
     };
 
     std::optional<uint32_t> last_id() const;
-    void look_at_new_ids();
+    void poll_new_ids();
     /// False if there is no such task, which may be because it is still being made.
-    bool look_at(uint32_t id);
+    bool poll_id(uint32_t id);
     void add_child(uint32_t pid, uint32_t parent);
     void add_threads(uint32_t pid, bool are_old = false);
     void list_everything();

@@ -24,9 +24,9 @@ Family::Family() {
 }
 
 std::optional<uint32_t> Family::last_id() const {
-    std::array<char, 128> room{};
-    ssize_t size = ::pread(last_id_file_.descriptor(), room.data(), room.size(), 0);
-    std::string_view text(room.data(), static_cast<size_t>(std::max<ssize_t>(size, 0)));
+    std::array<char, 128> buffer{};
+    ssize_t size = ::pread(last_id_file_.descriptor(), buffer.data(), buffer.size(), 0);
+    std::string_view text(buffer.data(), static_cast<size_t>(std::max<ssize_t>(size, 0)));
     text.remove_prefix(text.rfind(' ') + 1);
     auto id = static_cast<uint32_t>(parse_number(take_word(text)).value_or(0));
     return id != 0 ? std::optional(id) : std::nullopt;
@@ -61,7 +61,7 @@ void Family::add_child(uint32_t pid, uint32_t parent) {
     add_threads(pid);
 }
 
-bool Family::look_at(uint32_t id) {
+bool Family::poll_id(uint32_t id) {
     auto owner = os::owner_of(id);
     if (!owner) return false;
     if (owner->pid == id) {
@@ -74,7 +74,7 @@ bool Family::look_at(uint32_t id) {
     return true;
 }
 
-void Family::look_at_new_ids() {
+void Family::poll_new_ids() {
     uint32_t last = last_id().value_or(known_id_);
     if (last == known_id_ && unseen_.empty()) return;
     Nanoseconds now = monotonic_now();
@@ -83,7 +83,7 @@ void Family::look_at_new_ids() {
         known_id_ = last;
     }
     while (known_id_ != last) unseen_.emplace_back(++known_id_, now + kTimeToAppear);
-    std::erase_if(unseen_, [&](auto entry) { return look_at(entry.first) || now > entry.second; });
+    std::erase_if(unseen_, [&](auto entry) { return poll_id(entry.first) || now > entry.second; });
 }
 
 void Family::list_everything() {
@@ -104,7 +104,7 @@ void Family::list_everything() {
 }
 
 std::vector<Birth> Family::births() {
-    look_at_new_ids();
+    poll_new_ids();
     if (monotonic_now() >= next_listing_) list_everything();
     return std::exchange(births_, {});
 }
@@ -128,7 +128,7 @@ bool Family::may_have_grown() const {
 }
 
 bool Family::expects_tracer(uint32_t pid) {
-    look_at_new_ids();
+    poll_new_ids();
     auto member = members_.find(pid);
     return member != members_.end() && member->second.helper_seen != 0 &&
            monotonic_now() < member->second.helper_seen + kHelperNeeds;

@@ -151,11 +151,11 @@ std::optional<Position> MachDebugger::peek(ThreadId id) {
     return position_of(thread->port);
 }
 
-Bytes MachDebugger::read(ThreadId id, Address start, std::span<uint8_t> room) {
+Bytes MachDebugger::read(ThreadId id, Address start, std::span<uint8_t> buffer) {
     auto task = task_of(id);
     Address end = start;
     // Other memory may follow a stack with no gap, and a stack may be several regions.
-    for (bool was_stack = false; task && end - start < room.size();) {
+    for (bool was_stack = false; task && end - start < buffer.size();) {
         auto region = system_.region_from(*task, end);
         if (!region || region->start > end || region->end <= end || !region->is_readable ||
             (end != start && !(was_stack && region->is_stack)))
@@ -163,8 +163,8 @@ Bytes MachDebugger::read(ThreadId id, Address start, std::span<uint8_t> room) {
         was_stack = region->is_stack;
         end = region->end;
     }
-    room = room.first(std::min<uint64_t>(end - start, room.size()));
-    return !room.empty() && system_.read(*task, start, room) ? room : Bytes();
+    buffer = buffer.first(std::min<uint64_t>(end - start, buffer.size()));
+    return !buffer.empty() && system_.read(*task, start, buffer) ? buffer : Bytes();
 }
 
 std::vector<tracking::MappedFile> MachDebugger::scan_mappings(ThreadId id) {

@@ -33,7 +33,7 @@ public:
     void resume(const Stop& stop) override;
     std::optional<Position> peek(ThreadId id) override;
 
-    Bytes read(ThreadId id, Address start, std::span<uint8_t> room) override;
+    Bytes read(ThreadId id, Address start, std::span<uint8_t> buffer) override;
     std::vector<tracking::MappedFile> scan_mappings(ThreadId id) override;
     bool is_mapped(ThreadId id, const tracking::MappedFile& file) override;
 
@@ -58,7 +58,7 @@ private:
     struct Thread {
         /// Its process holds it while the thread lives. After that it is 0.
         Port port = 0;
-        /// The system does not count them, so each look at a running thread is one.
+        /// The system does not count them, so each poll at a running thread is one.
         uint64_t turns = 0;
     };
 

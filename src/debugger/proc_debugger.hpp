@@ -32,7 +32,7 @@ public:
     std::optional<os::TaskStatus> status(ThreadId id) override;
     bool shares_our_cpu(const os::TaskStatus& status) override;
     std::optional<Position> peek(ThreadId id) override;
-    Bytes read(ThreadId id, Address start, std::span<uint8_t> room) override;
+    Bytes read(ThreadId id, Address start, std::span<uint8_t> buffer) override;
     bool gather(ThreadId id, std::span<const MemoryPiece> pieces) override;
     bool is_mapped(ThreadId id, const tracking::MappedFile& file) override;
 
@@ -53,7 +53,7 @@ private:
     HashMap<std::pair<uint32_t, Entry>, Handle> held_;
     /// The rest is for binaries.
     size_t most_held_ = tracking::descriptor_limit() / 4;
-    std::array<char, PATH_MAX> room_{};
+    std::array<char, PATH_MAX> buffer_{};
     std::vector<iovec> vectors_;
     bool has_schedstat_;
     uint64_t made_up_turns_ = 0;

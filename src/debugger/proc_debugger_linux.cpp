@@ -11,9 +11,9 @@
 namespace sonde::debugger {
 namespace {
 
-ssize_t copy_from(uint32_t tid, Address start, std::span<uint8_t> room) {
-    iovec into{room.data(), room.size()};
-    iovec from{reinterpret_cast<void*>(start), room.size()};  // NOLINT(performance-no-int-to-ptr)
+ssize_t copy_from(uint32_t tid, Address start, std::span<uint8_t> buffer) {
+    iovec into{buffer.data(), buffer.size()};
+    iovec from{reinterpret_cast<void*>(start), buffer.size()};  // NOLINT(performance-no-int-to-ptr)
     return ::process_vm_readv(static_cast<pid_t>(tid), &into, 1, &from, 1, 0);
 }
 
@@ -57,7 +57,7 @@ void ProcDebugger::forget(ThreadId id) {
 
 std::optional<Activity> ProcDebugger::activity(ThreadId id) {
     if (!has_schedstat_) {
-        // Ticks must do, and every look must count as a turn unless the thread waits.
+        // Ticks must do, and every poll must count as a turn unless the thread waits.
         auto now = status(id);
         if (!now) return std::nullopt;
         bool waits = now->state == os::TaskStatus::State::kWaiting;
@@ -81,15 +81,15 @@ std::optional<Position> ProcDebugger::peek(ThreadId id) {
     return parse_waiting_position(read_entry(id, kSyscall));
 }
 
-Bytes ProcDebugger::read(ThreadId id, Address start, std::span<uint8_t> room) {
+Bytes ProcDebugger::read(ThreadId id, Address start, std::span<uint8_t> buffer) {
     ssize_t size = 0;
     if (may_copy_) {
-        size = copy_from(id.tid, start, room);
+        size = copy_from(id.tid, start, buffer);
     } else if (Handle memory(::open(format("/proc/{}/mem", id.tid).c_str(), O_RDONLY | O_CLOEXEC));
                memory) {
-        size = ::pread(memory.get(), room.data(), room.size(), static_cast<off_t>(start));
+        size = ::pread(memory.get(), buffer.data(), buffer.size(), static_cast<off_t>(start));
     }
-    return room.first(static_cast<size_t>(std::max<ssize_t>(size, 0)));
+    return buffer.first(static_cast<size_t>(std::max<ssize_t>(size, 0)));
 }
 
 bool ProcDebugger::gather(ThreadId id, std::span<const MemoryPiece> pieces) {
@@ -99,11 +99,11 @@ bool ProcDebugger::gather(ThreadId id, std::span<const MemoryPiece> pieces) {
         size_t size = 0;
         vectors_.resize(2 * count);
         for (size_t i = 0; i < count; i++) {
-            auto [start, room] = pieces[i];
-            vectors_[i] = {room.data(), room.size()};
+            auto [start, buffer] = pieces[i];
+            vectors_[i] = {buffer.data(), buffer.size()};
             // NOLINTNEXTLINE(performance-no-int-to-ptr)
-            vectors_[count + i] = {reinterpret_cast<void*>(start), room.size()};
-            size += room.size();
+            vectors_[count + i] = {reinterpret_cast<void*>(start), buffer.size()};
+            size += buffer.size();
         }
         if (::process_vm_readv(static_cast<pid_t>(id.tid), vectors_.data(), count, &vectors_[count],
                                count, 0) != static_cast<ssize_t>(size))
@@ -116,8 +116,8 @@ bool ProcDebugger::gather(ThreadId id, std::span<const MemoryPiece> pieces) {
 bool ProcDebugger::is_mapped(ThreadId id, const tracking::MappedFile& file) {
     std::string link =
         format("/proc/{}/map_files/{:x}-{:x}", id.tid, file.start, file.start + file.size);
-    ssize_t size = ::readlink(link.c_str(), room_.data(), room_.size());
-    return size > 0 && std::string_view(room_.data(), static_cast<size_t>(size)) == file.path;
+    ssize_t size = ::readlink(link.c_str(), buffer_.data(), buffer_.size());
+    return size > 0 && std::string_view(buffer_.data(), static_cast<size_t>(size)) == file.path;
 }
 
 void ProcDebugger::sleep(int wake, Nanoseconds timeout, bool may_pause) {
@@ -130,8 +130,8 @@ void ProcDebugger::sleep(int wake, Nanoseconds timeout, bool may_pause) {
 std::string_view ProcDebugger::read_entry(ThreadId id, Entry entry) {
     constexpr std::array kNames{"schedstat", "stat", "syscall"};
     auto read_from = [&](const Handle& file) {
-        ssize_t size = ::pread(file.get(), room_.data(), room_.size(), 0);
-        return std::string_view(room_.data(), static_cast<size_t>(std::max<ssize_t>(size, 0)));
+        ssize_t size = ::pread(file.get(), buffer_.data(), buffer_.size(), 0);
+        return std::string_view(buffer_.data(), static_cast<size_t>(std::max<ssize_t>(size, 0)));
     };
     if (auto held = held_.find({id.tid, entry}); held != held_.end()) {
         std::string_view text = read_from(held->second);

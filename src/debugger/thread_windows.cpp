@@ -69,7 +69,7 @@ WindowsThread::WindowsThread(Handle handle, HANDLE process)
       process_(process),
       is_ours_(::GetProcessId(process) == ::GetCurrentProcessId()),
       added_at_(monotonic_now()),
-      looked_at_(added_at_),
+      polled_at_(added_at_),
       clock_(cpu_time_of_thread(native(handle_))) {
     // Now, since it allocates.
     Ntdll::get();
@@ -95,22 +95,22 @@ Activity WindowsThread::activity() noexcept {
     Nanoseconds now = monotonic_now();
     Nanoseconds step = cpu_clock_step();
     Nanoseconds used = cpu_time_of_thread(native(handle_)) - clock_;
-    Nanoseconds last_look = std::exchange(looked_at_, now);
+    Nanoseconds last_poll = std::exchange(polled_at_, now);
     clock_ += used;
     if (used > 0) moved_at_ = now;
-    was_busy_ = step != 0 ? now - moved_at_ < 2 * step : 2 * used > now - last_look;
+    was_busy_ = step != 0 ? now - moved_at_ < 2 * step : 2 * used > now - last_poll;
     bool is_dead = has_ended(native(handle_));
     if (wait_ && !is_dead && now < wait_expires_) {
-        bool is_settled = resumed_at_ != 0 && last_look > resumed_at_ + kSettlesWithin;
+        bool is_settled = resumed_at_ != 0 && last_poll > resumed_at_ + kSettlesWithin;
         if (used <= (is_settled ? 0 : kCostOfStop)) return told_;
     }
     // Where the clock moves only in steps, a thread is taken to run until it is a step ahead of it.
-    // One that then stands still is due for a look.
+    // One that then stands still is due for a poll.
     bool has_stalled = step != 0 && now - std::max(moved_at_, resumed_at_) > 2 * step;
     if (wait_ || is_dead || (has_stalled && resumed_at_ != 0)) told_.turns++;
     wait_.reset();
     told_.cpu = std::max(
-        told_.cpu, std::clamp(told_.cpu + now - last_look, clock_, clock_ + (is_dead ? 0 : step)));
+        told_.cpu, std::clamp(told_.cpu + now - last_poll, clock_, clock_ + (is_dead ? 0 : step)));
     return told_;
 }
 
@@ -180,7 +180,7 @@ std::optional<Position> WindowsThread::peek() {
     return still_waits ? position : std::nullopt;
 }
 
-Bytes WindowsThread::read(Address start, std::span<uint8_t> room) noexcept {
+Bytes WindowsThread::read(Address start, std::span<uint8_t> buffer) noexcept {
     for (bool is_fresh = !stack_.contains(start);; is_fresh = true) {
         if (is_fresh) {
             MEMORY_BASIC_INFORMATION region{};
@@ -190,7 +190,8 @@ Bytes WindowsThread::read(Address start, std::span<uint8_t> room) noexcept {
             Address base = address_of(region.AllocationBase);
             stack_ = {base, address_of(region.BaseAddress) + region.RegionSize - base};
         }
-        auto part = room.first(std::min<uint64_t>(room.size(), stack_.start + stack_.size - start));
+        auto part =
+            buffer.first(std::min<uint64_t>(buffer.size(), stack_.start + stack_.size - start));
         if (os::read_memory(process_, start, part)) return part;
         if (is_fresh) return {};
     }

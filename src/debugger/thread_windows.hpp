@@ -27,7 +27,7 @@ public:
     std::optional<Position> stop() noexcept;
     void resume() noexcept;
     /// It stays within the allocation that holds `start`, and so off other stacks' guard pages.
-    Bytes read(Address start, std::span<uint8_t> room) noexcept;
+    Bytes read(Address start, std::span<uint8_t> buffer) noexcept;
 
 private:
     std::optional<Position> suspend() noexcept;
@@ -42,11 +42,11 @@ private:
     Nanoseconds added_at_;
 
     Activity told_;
-    Nanoseconds looked_at_;
-    /// Its clock, as of the last look, and when that was first seen.
+    Nanoseconds polled_at_;
+    /// Its clock, as of the last poll, and when that was first seen.
     Nanoseconds clock_;
     Nanoseconds moved_at_ = 0;
-    /// Whether it had a CPU for most of the time before the last look.
+    /// Whether it had a CPU for most of the time before the last poll.
     bool was_busy_ = false;
 
     std::optional<Position> wait_;

@@ -20,7 +20,7 @@ public:
     /// is the one that the thread stopped with, or 0.
     bool restart_interrupted_call(int signal, const std::optional<Position>& before);
     /// What that needs and the stop will destroy.
-    static std::optional<Position> look_before_stop(ThreadId id);
+    static std::optional<Position> peek_before_stop(ThreadId id);
     /// At the end of an exec, sets the thread up to exec `path`, which ends with its NUL.
     bool exec_again(std::string_view path);
 
@@ -42,7 +42,7 @@ private:
 };
 
 /// These reach a stopped thread's memory, its code too, in whole words.
-bool peek_memory(uint32_t tid, Address address, std::span<std::byte> room);
+bool peek_memory(uint32_t tid, Address address, std::span<std::byte> buffer);
 bool poke_memory(uint32_t tid, Address address, std::span<const std::byte> bytes);
 
 /// Of what waitid gave.

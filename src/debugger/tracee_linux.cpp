@@ -44,12 +44,12 @@ void reap_siblings(int /*signal*/) {
 
 }  // namespace
 
-bool peek_memory(uint32_t tid, Address address, std::span<std::byte> room) {
-    for (size_t at = 0; at < room.size(); at += sizeof(long)) {
+bool peek_memory(uint32_t tid, Address address, std::span<std::byte> buffer) {
+    for (size_t at = 0; at < buffer.size(); at += sizeof(long)) {
         errno = 0;
         long word = ::ptrace(PTRACE_PEEKDATA, tid, address + at, nullptr);
         if (errno != 0) return false;
-        std::memcpy(&room[at], &word, std::min(sizeof word, room.size() - at));
+        std::memcpy(&buffer[at], &word, std::min(sizeof word, buffer.size() - at));
     }
     return true;
 }

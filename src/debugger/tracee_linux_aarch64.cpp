@@ -59,9 +59,9 @@ bool awaits_handler(uint32_t tid, int signal) {
 std::optional<Tracee> Tracee::of(uint32_t tid) {
     Tracee tracee;
     tracee.tid_ = tid;
-    iovec room{&tracee.registers_, sizeof tracee.registers_};
-    if (::ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &room) != 0) return std::nullopt;
-    tracee.is_64_bit_ = room.iov_len == sizeof tracee.registers_;
+    iovec destination{&tracee.registers_, sizeof tracee.registers_};
+    if (::ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &destination) != 0) return std::nullopt;
+    tracee.is_64_bit_ = destination.iov_len == sizeof tracee.registers_;
     return tracee;
 }
 
@@ -71,7 +71,7 @@ void Tracee::store() const {
     ::ptrace(PTRACE_SETREGSET, tid_, NT_PRSTATUS, &whole);
 }
 
-std::optional<Position> Tracee::look_before_stop(ThreadId id) {
+std::optional<Position> Tracee::peek_before_stop(ThreadId id) {
     auto text = read_system_file(format("/proc/{}/task/{}/syscall", id.pid, id.tid));
     return text ? parse_waiting_position(*text) : std::nullopt;
 }

@@ -24,7 +24,7 @@ std::optional<Tracee> Tracee::of(uint32_t tid) {
     return tracee;
 }
 
-std::optional<Position> Tracee::look_before_stop(ThreadId /*id*/) { return std::nullopt; }
+std::optional<Position> Tracee::peek_before_stop(ThreadId /*id*/) { return std::nullopt; }
 
 void Tracee::store() const { ::ptrace(PTRACE_SETREGS, tid_, nullptr, &registers_); }
 

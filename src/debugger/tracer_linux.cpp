@@ -45,7 +45,7 @@ Result<> Tracer::request_stop(ThreadId id) {
         if (thread.id.pid == id.pid && tid != id.pid) siblings.push_back(tid);
     }
     if (int code = seize(id, siblings); code != 0) return Error{{}, code};
-    std::optional<Position> before = Tracee::look_before_stop(id);
+    std::optional<Position> before = Tracee::peek_before_stop(id);
     // It fails only for a thread that is exiting, which `next_exit` then sees.
     trace_thread(PTRACE_INTERRUPT, id.tid);
     seized_[id.tid] = {id, before};

@@ -43,7 +43,8 @@ Result<uint64_t> identify(Library& library, const SourcePointer& source) {
         uint64_t shift = library.path.empty()                  ? -elf->image_base()
                          : library.kind == ModuleKind::kBinary ? 0
                                                                : *code_shift;
-        library = {ModuleKind::kBinary, path, elf->cpu(), object::identity_of(*elf), {}, *code_shift};
+        library = {ModuleKind::kBinary,       path, elf->cpu(),
+                   object::identity_of(*elf), {},   *code_shift};
         return shift;
     }
     if (files.size() != 1 || files[0]->ids().debug_id.empty())

@@ -197,7 +197,7 @@ Result<SymbolSource> Finder::find_native_symbols(const Library& library) {
         Library whole = library;
         whole.debug_id = binary->ids().debug_id;
         whole.debug_path = binary->ids().debug_path;
-        auto debug = binary->has_dwarf()        ? binary
+        auto debug = binary->has_dwarf()      ? binary
                      : whole.debug_id.empty() ? nullptr
                                               : find_pe_or_mach_o(whole, Role::kDebugInfo);
         return source_of(binary, debug);

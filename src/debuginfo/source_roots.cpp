@@ -156,14 +156,14 @@ Result<std::string> SourceRoots::read(std::string_view path) const {
 }
 
 void SourceRoots::embed(profile::Profile& profile, Index metric) const {
-    uint64_t room = kMaxEmbedded;
+    uint64_t quota = kMaxEmbedded;
     auto file_of = [&](Index frame) {
         return profile.frames[frame].line != 0 ? profile.frames[frame].file : 0;
     };
     for (const profile::Cost& cost : costs_by(profile, metric, profile.strings.size(), file_of)) {
         auto text = cost.key != 0 ? read(profile.strings[cost.key]) : Error{};
-        if (!text || text->size() > room) continue;
-        room -= text->size();
+        if (!text || text->size() > quota) continue;
+        quota -= text->size();
         profile.sources[cost.key] = *std::move(text);
     }
 }

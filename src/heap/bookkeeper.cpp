@@ -45,7 +45,7 @@ uint64_t Bookkeeper::pack(const tracking::Mapping* mapping, Address address) {
         tracker_.frame_in(module, 0);
         entry->second = accounts_.module_keys.intern(module_key(module.description));
         if (entry->second > accounts_.modules.size()) {
-            accounts_.modules.push_back({module.description});
+            accounts_.modules.emplace_back().description = module.description;
             accounts_.modules.back().description.id = next_module_id++;
         }
     }
@@ -77,7 +77,7 @@ void Bookkeeper::add(const Allocation& allocation, const tracking::RawStack& sta
 void Bookkeeper::add(const Change& change) {
     if (change.tid != 0) {
         return add({change.id, change.size, change.time, change.tid, change.kind},
-                   {.end = journal::WalkEnd::kNoRoom}, {});
+                   {.end = journal::WalkEnd::kNoSpace}, {});
     }
     if (accounts_.ledger.is_epoch_over(change.time)) settle();
     accounts_.ledger.release(change.id, change.size, change.time);

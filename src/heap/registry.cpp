@@ -16,7 +16,7 @@ constexpr size_t kLongestQueue = 1 << 18;
 constinit std::array<BlockSet, 3> live_blocks;
 constinit Registry registry;
 
-bool Registry::make_room() noexcept {
+bool Registry::ensure_capacity() noexcept {
     // The new block's allocation and its end may both have to wait.
     size_t needed = queued_ + 2;
     for (const BlockSet& set : live_blocks) needed += set.size();
@@ -52,7 +52,7 @@ bool Registry::insert(Kind kind, Address start, uint64_t size) noexcept {
     // The address is in use again, so that block has gone, by a realloc or by a way unseen.
     if (auto old = set.find(start)) remove(set, *old);
     offer_changes();
-    return make_room() && set.insert({start, size, newest() + 1});
+    return ensure_capacity() && set.insert({start, size, newest() + 1});
 }
 
 bool Registry::add_without_stack(Kind kind, Address start, uint64_t size, uint32_t tid) noexcept {
@@ -74,10 +74,10 @@ void Registry::release(Kind kind, Address start, uint64_t newest) noexcept {
 
 void Registry::cut(BlockSet& set, Block block, Block range) noexcept {
     remove(set, block);
-    // What lies outside the range lives on, if there is room to follow it.
+    // What lies outside the range lives on, if there is space to follow it.
     for (auto [from, until] : {std::pair(block.start, range.start),
                                std::pair(range.start + range.size, block.start + block.size)}) {
-        if (from < until && !set.find(from) && make_room() &&
+        if (from < until && !set.find(from) && ensure_capacity() &&
             set.insert({from, until - from, block.id}))
             queue_[queued_ - 1].size -= until - from;
     }

@@ -15,7 +15,7 @@ namespace sonde::heap {
 enum class Kind : uint8_t { kMalloc, kPool, kMapping };
 
 /// All or a part of a sampled block has been freed, or a block has been sampled whose stack there
-/// was no room for.
+/// was no space for.
 struct Change {
     uint64_t id = 0;
     uint64_t size = 0;
@@ -33,11 +33,11 @@ extern constinit std::array<BlockSet, 3> live_blocks;
 /// Changes `live_blocks`, and reports each change in one order for all threads. Only sampled blocks
 /// come here, so one lock is enough. The host's threads must have signals blocked.
 ///
-/// A free is never dropped: a block is taken only once there is room to queue its end.
+/// A free is never dropped: a block is taken only once there is space to queue its end.
 class Registry {
 public:
     enum class Outcome : uint8_t { kAdded, kNotPosted, kNoMemory };
-    /// `post(id, time)` hands the sample over under the lock, or returns false if it has no room.
+    /// `post(id, time)` hands the sample over under the lock, or returns false if it has no space.
     template <class Post>
     Outcome add(Kind kind, Address start, uint64_t size, Post post) noexcept {
         std::scoped_lock lock(mutex_);
@@ -73,7 +73,7 @@ private:
     /// With the id that the next sample will have.
     bool insert(Kind kind, Address start, uint64_t size) noexcept;
     /// For one more block than there are.
-    bool make_room() noexcept;
+    bool ensure_capacity() noexcept;
     void remove(BlockSet& set, Block block) noexcept;
     void cut(BlockSet& set, Block block, Block range) noexcept;
     void offer_changes() noexcept;

@@ -19,7 +19,7 @@ constinit std::atomic<uint32_t> unanswered_ticket = 0;
 /// Has the worker act until `is_done`. False if the plan ends or patience runs out first.
 template <class Done>
 bool with_help(Done is_done) noexcept {
-    constexpr Nanoseconds kLookEvery = 10 * kMillisecond;
+    constexpr Nanoseconds kPollInterval = 10 * kMillisecond;
     for (Nanoseconds deadline = 0; !is_done();) {
         Nanoseconds now = monotonic_now();
         uint32_t stuck_at = unanswered_ticket;
@@ -27,7 +27,7 @@ bool with_help(Done is_done) noexcept {
             return false;
         uint32_t ticket = exchange.requests.ask();
         if (deadline == 0) deadline = now + exchange.patience.longest;
-        if (exchange.requests.await(ticket, now + kLookEvery)) {
+        if (exchange.requests.await(ticket, now + kPollInterval)) {
             deadline = 0;
             unanswered_ticket = 0;
         } else if (now >= deadline) {
@@ -57,7 +57,7 @@ void post_sample(Sample& sample, in_process::Workspace& space) noexcept {
     header.stack.frame_count = static_cast<uint32_t>(frames.size());
     std::string_view labels = in_process::own_labels(space);
     auto post = [&](uint64_t id, Nanoseconds time) {
-        if (!exchange.samples.has_room(sizeof header + frames.size_bytes() + labels.size()))
+        if (!exchange.samples.has_space(sizeof header + frames.size_bytes() + labels.size()))
             return false;
         header.id = id;
         header.time = time;

@@ -45,10 +45,10 @@ std::string url_decoded(std::string_view text) {
 Result<bool> copy(const Download& request, uint64_t total, Output& body,
                   const std::function<Result<size_t>(std::span<uint8_t>)>& read) {
     constexpr uint64_t kLeastPerSecond = kKiB;
-    Buffer room(64 * kKiB);
+    Buffer buffer(64 * kKiB);
     Nanoseconds start = monotonic_now();
     for (uint64_t done = 0;;) {
-        SONDE_ASSIGN(size_t size, read(room));
+        SONDE_ASSIGN(size_t size, read(buffer));
         done += size;
         if (std::max(total, done) > request.max_size)
             return fail("it sent over {}", size_text(request.max_size));
@@ -56,7 +56,7 @@ Result<bool> copy(const Download& request, uint64_t total, Output& body,
         if (static_cast<double>(monotonic_now() - start) / kSecond >
             request.timeout_seconds + static_cast<double>(done) / kLeastPerSecond)
             return fail("it is too slow");
-        SONDE_TRY(body.write(Bytes(room).first(size)));
+        SONDE_TRY(body.write(Bytes(buffer).first(size)));
         request.progress(done, total);
     }
 }
@@ -188,8 +188,8 @@ Result<Reply> Poster::post(const Upload& upload) {
     Reply reply;
     SONDE_ASSIGN(reply.status, send_call(call, wide(headers), upload.body));
     reply.retry_after_seconds = number_in(call.request.get(), WINHTTP_QUERY_RETRY_AFTER);
-    Buffer room(Reply::kMostKept);
-    if (auto size = read_body(call, room)) reply.body = as_text(Bytes(room).first(*size));
+    Buffer buffer(Reply::kMostKept);
+    if (auto size = read_body(call, buffer)) reply.body = as_text(Bytes(buffer).first(*size));
     return reply;
 }
 

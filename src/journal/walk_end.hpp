@@ -28,7 +28,7 @@ enum class WalkEnd : uint8_t {
     kNoHarmlessStop = 17,
     kSandboxed = 18,
     kNotPermitted = 19,
-    kNoRoom = 20,
+    kNoSpace = 20,
     kSignalBlocked = 21,
     kInKernel = 22,
     // A file names a cause that this version does not know.
@@ -63,7 +63,7 @@ constexpr std::string_view describe(WalkEnd end) {
         case WalkEnd::kNoHarmlessStop: return "a stop could do harm";
         case WalkEnd::kSandboxed: return "its sandbox may forbid sampling";
         case WalkEnd::kNotPermitted: return "no permission to sample";
-        case WalkEnd::kNoRoom: return "no room for the sample";
+        case WalkEnd::kNoSpace: return "no room for the sample";
         case WalkEnd::kSignalBlocked: return "the sampling signal is blocked";
         case WalkEnd::kInKernel: return "in the kernel, where a stop could do harm";
         case WalkEnd::kPending: return "library not read yet";

@@ -17,9 +17,9 @@ std::vector<uint64_t> token_facts(TOKEN_INFORMATION_CLASS kind) {
     Handle token = own_token(TOKEN_QUERY);
     DWORD size = 0;
     ::GetTokenInformation(native(token), kind, nullptr, 0, &size);
-    std::vector<uint64_t> room(size / sizeof(uint64_t) + 1);
-    if (::GetTokenInformation(native(token), kind, room.data(), size, &size) == 0) room.clear();
-    return room;
+    std::vector<uint64_t> buffer(size / sizeof(uint64_t) + 1);
+    if (::GetTokenInformation(native(token), kind, buffer.data(), size, &size) == 0) buffer.clear();
+    return buffer;
 }
 
 Result<std::string> text_of(PSID sid) {
@@ -76,10 +76,10 @@ Result<Handle> unelevated_token() {
         kind.empty() || kind[0] != TokenElevationTypeFull)
         return Handle();
     auto well_known = [](WELL_KNOWN_SID_TYPE kind,
-                         std::array<uint64_t, SECURITY_MAX_SID_SIZE / 8 + 1>& room) {
-        DWORD size = sizeof room;
-        ::CreateWellKnownSid(kind, nullptr, room.data(), &size);
-        return static_cast<PSID>(room.data());
+                         std::array<uint64_t, SECURITY_MAX_SID_SIZE / 8 + 1>& buffer) {
+        DWORD size = sizeof buffer;
+        ::CreateWellKnownSid(kind, nullptr, buffer.data(), &size);
+        return static_cast<PSID>(buffer.data());
     };
     std::array<std::array<uint64_t, SECURITY_MAX_SID_SIZE / 8 + 1>, 2> sids{};
     SID_AND_ATTRIBUTES administrators{well_known(WinBuiltinAdministratorsSid, sids[0]), 0};

@@ -41,10 +41,10 @@ std::vector<std::string> environment_variables() {
 }
 
 Result<std::string> random_name(size_t bytes) {
-    Buffer room(bytes);
-    if (::getentropy(room.data(), room.size()) != 0)
+    Buffer buffer(bytes);
+    if (::getentropy(buffer.data(), buffer.size()) != 0)
         return system_error("cannot get random bytes", errno);
-    return to_hex(room);
+    return to_hex(buffer);
 }
 
 std::string host_name() {

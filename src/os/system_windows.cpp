@@ -32,11 +32,11 @@ int nearest_errno(DWORD code) {
 }  // namespace
 
 Error error(std::string_view what, DWORD code) {
-    std::array<wchar_t, 512> room{};
+    std::array<wchar_t, 512> buffer{};
     DWORD size = ::FormatMessageW(
         FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS | FORMAT_MESSAGE_MAX_WIDTH_MASK,
-        nullptr, code, 0, room.data(), static_cast<DWORD>(room.size()), nullptr);
-    std::string words = narrow({room.data(), size});
+        nullptr, code, 0, buffer.data(), static_cast<DWORD>(buffer.size()), nullptr);
+    std::string words = narrow({buffer.data(), size});
     words.erase(words.find_last_not_of(". \r\n") + 1);
     if (words.empty()) words = format("error {}", code);
     return within(what, {std::move(words), nearest_errno(code)});
@@ -123,8 +123,8 @@ std::string own_program() { return windows::path_of(nullptr); }
 
 std::string environment_variable(const char* name) {
     std::wstring key = windows::wide(name);
-    return windows::narrow(windows::text_from([&](wchar_t* room, DWORD size) {
-        return ::GetEnvironmentVariableW(key.c_str(), room, size);
+    return windows::narrow(windows::text_from([&](wchar_t* buffer, DWORD size) {
+        return ::GetEnvironmentVariableW(key.c_str(), buffer, size);
     }));
 }
 
@@ -139,11 +139,11 @@ std::vector<std::string> environment_variables() {
 
 Result<std::string> random_name(size_t bytes) {
     static auto* generate = SONDE_SYSTEM_FUNCTION(L"bcrypt.dll", BCryptGenRandom);
-    Buffer room(bytes);
-    if (generate == nullptr || generate(nullptr, room.data(), static_cast<ULONG>(bytes),
+    Buffer buffer(bytes);
+    if (generate == nullptr || generate(nullptr, buffer.data(), static_cast<ULONG>(bytes),
                                         BCRYPT_USE_SYSTEM_PREFERRED_RNG) < 0)
         return fail("cannot get random bytes");
-    return to_hex(room);
+    return to_hex(buffer);
 }
 
 std::string host_name() {

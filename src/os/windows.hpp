@@ -39,7 +39,7 @@ Error failed(std::string_view verb, std::string_view object);
 std::wstring wide(std::string_view text);
 std::string narrow(std::wstring_view text);
 
-/// Calls `fill(room, size)`, which returns the text's length if it fits, else at least `size`.
+/// Calls `fill(buffer, size)`, which returns the text's length if it fits, else at least `size`.
 /// Empty if that fails.
 template <class Fill>
 std::wstring text_from(Fill fill) {

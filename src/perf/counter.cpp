@@ -50,8 +50,8 @@ Result<Group> Group::open(std::vector<Builder> members, const Scope& scope, Kern
                   std::back_inserter(group.members_));
     }
     group.baseline_.resize(members.size());
-    group.room_.resize(Readings::size_for(members[0].attributes().read_format, members.size()) /
-                       sizeof(uint64_t));
+    group.buffer_.resize(Readings::size_for(members[0].attributes().read_format, members.size()) /
+                         sizeof(uint64_t));
     return group;
 }
 
@@ -76,7 +76,7 @@ Result<> Group::read(std::span<Reading> into) {
         return Error{"the group has " + std::to_string(baseline_.size()) + " members", 0,
                      Cause::kInvalid};
     for (const Event& leader : leaders_) {
-        Result<Readings> part = leader.read(room_);
+        Result<Readings> part = leader.read(buffer_);
         if (!part) return part.error();
         for (size_t i = 0; i < into.size(); i++) {
             Reading reading = settled((*part)[i], leader);

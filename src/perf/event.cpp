@@ -71,10 +71,10 @@ Result<Reading> Event::reading_from(const std::array<uint64_t, 5>& values, long 
                    field(kFormatLost)};
 }
 
-Result<Readings> Event::read(std::span<uint64_t> room) const {
-    long size = kernel_->read(descriptor_, room);
+Result<Readings> Event::read(std::span<uint64_t> buffer) const {
+    long size = kernel_->read(descriptor_, buffer);
     if (size <= 0) return explain_read_failure(static_cast<int>(-size));
-    std::span bytes(reinterpret_cast<const uint8_t*>(room.data()), static_cast<size_t>(size));
+    std::span bytes(reinterpret_cast<const uint8_t*>(buffer.data()), static_cast<size_t>(size));
     return Readings{{bytes, {}}, layout_.read_format};
 }
 

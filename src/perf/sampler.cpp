@@ -143,11 +143,11 @@ std::span<Event> Sampler::events() noexcept { return state_->leaders; }
 
 Result<Reading> Sampler::count() const {
     size_t group_size = 1 + state_->members.size() / state_->leaders.size();
-    std::vector<uint64_t> room(Readings::size_for(layout().read_format, group_size) /
-                               sizeof(uint64_t));
+    std::vector<uint64_t> buffer(Readings::size_for(layout().read_format, group_size) /
+                                 sizeof(uint64_t));
     Reading sum;
     for (const Event& leader : state_->leaders) {
-        Result<Readings> part = leader.read(room);
+        Result<Readings> part = leader.read(buffer);
         if (!part) return part.error();
         sum += settled((*part)[0], leader);
     }
@@ -174,7 +174,7 @@ Result<Sampler::Next> Sampler::read(std::chrono::nanoseconds timeout) {
     using Clock = std::chrono::steady_clock;
     State& state = *state_;
     std::optional<Clock::time_point> start;
-    // Polling takes away the kernel's sign that a ring is ready, so the rings are looked at last.
+    // Polling takes away the kernel's sign that a ring is ready, so the rings are checked last.
     for (;;) {
         if (state.is_woken.load(std::memory_order_relaxed) && state.is_woken.exchange(false))
             return Next{Status::kWoken};

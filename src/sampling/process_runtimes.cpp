@@ -72,7 +72,8 @@ void ProcessRuntimes::update(os::ThreadId id, bool is_last_try) {
 
 AttachedRuntime* ProcessRuntimes::of(uint32_t pid) {
     auto found = known_.find(pid);
-    return found != known_.end() && found->second.attached.runtime ? &found->second.attached : nullptr;
+    return found != known_.end() && found->second.attached.runtime ? &found->second.attached
+                                                                   : nullptr;
 }
 
 uint32_t ProcessRuntimes::tid_for(tracking::Moment moment, const runtimes::LogicalThread& logical) {
@@ -84,8 +85,9 @@ uint32_t ProcessRuntimes::tid_for(tracking::Moment moment, const runtimes::Logic
             tracker_.exit({moment.pid, std::exchange(thread.tid, 0), moment.time});
         if (thread.tid != 0) return thread.tid;
         thread = {next_made_up_id_++, logical.name};
-        tracker_.rename({moment.pid, thread.tid, moment.time},
-                        thread.name.empty() ? known.detected->kind->language + " thread" : thread.name);
+        tracker_.rename(
+            {moment.pid, thread.tid, moment.time},
+            thread.name.empty() ? known.detected->kind->language + " thread" : thread.name);
         return thread.tid;
     }
     Occupant& occupant = known.occupants[moment.tid];

@@ -2,8 +2,6 @@
 
 #include "sampling/frame_size.hpp"
 #include "sampling/native_trail.hpp"
-#include "unwind/arch.hpp"
-#include "unwind/walker.hpp"
 
 namespace sonde::sampling {
 namespace {
@@ -36,7 +34,8 @@ void StackWalker::copy(const StoppedThread& thread, size_t size) {
 }
 
 void StackWalker::read_live(const StoppedThread& thread, bool is_waiting) {
-    attached_ = runtimes_ != nullptr && thread.is_supported ? runtimes_->of(thread.id.pid) : nullptr;
+    attached_ =
+        runtimes_ != nullptr && thread.is_supported ? runtimes_->of(thread.id.pid) : nullptr;
     is_waiting_ = is_waiting;
     thread_ = thread;
     is_live_ = true;
@@ -59,8 +58,7 @@ bool StackWalker::read(Address address, uint64_t& word) {
     }
     std::memcpy(&word, &held_[address - start_], sizeof word);
     // Hardly any frame is as large as this.
-    changed_stacks_ |=
-        address + kRedZone < thread_.stack_pointer() || address > top_ + kMiB;
+    changed_stacks_ |= address + kRedZone < thread_.stack_pointer() || address > top_ + kMiB;
     top_ = std::max(top_, address + sizeof word);
     return true;
 }
@@ -85,8 +83,8 @@ void StackWalker::add_runtime_frames(tracking::RawStack& stack) {
     ThreadMemory memory(memory_, thread_.id);
     runtimes::Runtime& runtime = *attached_->runtime;
     if (is_live_) {
-        has_capture_ =
-            runtime.capture(memory, {thread_.id.tid, thread_.stack_pointer(), is_waiting_, natives_});
+        has_capture_ = runtime.capture(
+            memory, {thread_.id.tid, thread_.stack_pointer(), is_waiting_, natives_});
     }
     if (!has_capture_) {
         fell_short_ = !is_live_ && runtime.runs_in(natives_);

@@ -2,7 +2,7 @@
 
 #include "sampling/process_runtimes.hpp"
 #include "unwind/arch.hpp"
-#include "unwind/rule_cache.hpp"
+#include "unwind/walker.hpp"
 
 namespace sonde::sampling {
 
@@ -39,7 +39,9 @@ public:
     std::optional<Address> infer_frame_pointer(const tracking::AddressSpace& space);
 
     /// The runtime's thread that the last walk was of; null if it was of none.
-    const runtimes::LogicalThread* logical_thread() const { return mixed_ ? &mixed_->thread : nullptr; }
+    const runtimes::LogicalThread* logical_thread() const {
+        return mixed_ ? &mixed_->thread : nullptr;
+    }
     /// Whether the last walk wanted memory that a copy could have had, or a live walk.
     bool fell_short() const { return fell_short_; }
     /// The end of the highest word that it read.

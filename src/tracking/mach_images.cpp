@@ -18,7 +18,8 @@ using List = std::array<uint64_t, kDyldPath + 1>;
 
 template <class Plain>
 bool read_into(System& system, Port task, Address start, std::span<Plain> buffer) {
-    return system.read(task, start, {reinterpret_cast<uint8_t*>(buffer.data()), buffer.size_bytes()});
+    return system.read(task, start,
+                       {reinterpret_cast<uint8_t*>(buffer.data()), buffer.size_bytes()});
 }
 
 std::string read_path(System& system, Port task, Address start) {
@@ -38,7 +39,9 @@ std::optional<MappedFile> image_at(System& system, Port task, Address header) {
         [&](Address start, std::span<uint8_t> buffer) { return system.read(task, start, buffer); });
     auto file = object::MachO::parse_loaded(memory, header);
     if (!file) return std::nullopt;
-    MappedFile image{.start = header, .build_id = from_hex(file->ids().code_id), .image_kind = object::Kind::kMachO};
+    MappedFile image{.start = header,
+                     .build_id = from_hex(file->ids().code_id),
+                     .image_kind = object::Kind::kMachO};
     image.inode = ByteReader(image.build_id).read<uint64_t>() | 1;
     for (const object::Segment& segment : file->segments()) {
         if (segment.executable)

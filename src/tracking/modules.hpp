@@ -35,7 +35,7 @@ public:
 
 private:
     std::shared_ptr<Module> add_elf(const MappedFile& file, std::string path,
-                                   std::optional<object::Elf> elf);
+                                    std::optional<object::Elf> elf);
     std::shared_ptr<Module> identify_elf(const MappedFile& file, const std::string& path,
                                          const std::string& key);
     std::shared_ptr<Module> identify_pe(const MappedFile& file);

@@ -16,7 +16,10 @@ std::optional<MappedFile> image_at(HANDLE process, Address base) {
     auto stamp =
         os::read_memory(process, base, headers) ? object::stamp_of_pe(headers) : std::nullopt;
     if (!stamp) return std::nullopt;
-    return MappedFile{.start = base, .size = stamp->size, .inode = stamp->digest, .image_kind = object::Kind::kPe};
+    return MappedFile{.start = base,
+                      .size = stamp->size,
+                      .inode = stamp->digest,
+                      .image_kind = object::Kind::kPe};
 }
 
 std::vector<std::string> routes_to(const MappedFile& /*file*/, const std::string& path) {
@@ -38,8 +41,9 @@ std::vector<MappedFile> scan_mappings(uint32_t pid) {
         if (region.State != MEM_COMMIT) continue;
         bool begins_image = region.Type == MEM_IMAGE && region.AllocationBase == pointer_to(start);
         if (auto image = begins_image ? image_at(native(process), start) : std::nullopt) {
-            image->path = plain_path(narrow(text_from([&](wchar_t* room, DWORD size) {
-                DWORD length = ::GetMappedFileNameW(native(process), pointer_to(start), room, size);
+            image->path = plain_path(narrow(text_from([&](wchar_t* buffer, DWORD size) {
+                DWORD length =
+                    ::GetMappedFileNameW(native(process), pointer_to(start), buffer, size);
                 return length + 1 >= size ? size : length;
             })));
             next = std::max(next, start + image->size);

@@ -61,7 +61,7 @@ ElfImage::ElfImage(const object::Elf& elf, std::string path, object::DebugFiles 
 }
 
 Recipe ElfImage::amend(Recipe recipe, ImageAddress address, bool interrupted,
-                    const CodeReader& code) const {
+                       const CodeReader& code) const {
     if (elf_.cpu() == journal::Cpu::kArm64) {
         // Before Linux 5.8 it had a table, which skipped the interrupted function.
         if (recipe.rule.signal_frame && is_in_signal_return(address, interrupted, code))
@@ -80,7 +80,8 @@ Recipe ElfImage::amend(Recipe recipe, ImageAddress address, bool interrupted,
     return is_throwing ? Recipe{.basis = Basis::kThrowing} : recipe;
 }
 
-Recipe ElfImage::peek(ImageAddress address, bool interrupted, const CodeReader& code) const noexcept {
+Recipe ElfImage::peek(ImageAddress address, bool interrupted,
+                      const CodeReader& code) const noexcept {
     if (!intact_) return {.basis = Basis::kFileMissing};
     auto recipe = table_.interpret(address);
     if (!recipe && !has_fallbacks_.load(std::memory_order_acquire))

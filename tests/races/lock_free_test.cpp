@@ -88,12 +88,12 @@ TEST(ThreadLabels, AReaderGetsTheValueOfItsTimeOrNothingButNeverAMixture) {
     std::atomic<uint64_t> found = 0;
     std::atomic<bool> is_done = false;
     auto readers = start_threads(1, [&](int /*number*/) {
-        ThreadLabels::Packed room;
+        ThreadLabels::Packed buffer;
         for (uint64_t i = 0; !is_done; i++) {
             uint64_t stamp = latest.load(std::memory_order_acquire);
             if (stamp <= 100) continue;
             stamp -= i % 100;
-            auto packed = labels.read(stamp, room);
+            auto packed = labels.read(stamp, buffer);
             if (!packed) continue;
             ASSERT_EQ(*packed, std::string("key") + '\0' + value_for(stamp) + '\0');
             found++;
@@ -114,8 +114,8 @@ TEST(ThreadSlots, ThreadsThatComeAndGoNeverShareOneAndReuseThem) {
                 std::string tid = std::to_string(own_tid());
                 slot->labels.set("tid", tid.c_str(), 0);
                 std::this_thread::yield();
-                ThreadLabels::Packed room;
-                EXPECT_EQ(slot->labels.read(0, room), std::string("tid") + '\0' + tid + '\0');
+                ThreadLabels::Packed buffer;
+                EXPECT_EQ(slot->labels.read(0, buffer), std::string("tid") + '\0' + tid + '\0');
                 EXPECT_EQ(slot_at(own_tid(), monotonic_now()), slot);
             }).join();
         }

@@ -54,7 +54,7 @@ wchar_t* text_at(EVENT_TRACE_PROPERTIES* properties, ULONG offset) {
     return static_cast<wchar_t*>(pointer_to(address_of(properties) + offset));
 }
 
-bool has_room(const EVENT_TRACE_PROPERTIES& properties) {
+bool has_space(const EVENT_TRACE_PROPERTIES& properties) {
     constexpr ULONG kName = 1024 * sizeof(wchar_t);
     return properties.LoggerNameOffset >= sizeof properties &&
            properties.LogFileNameOffset >= properties.LoggerNameOffset + kName &&
@@ -64,10 +64,10 @@ bool has_room(const EVENT_TRACE_PROPERTIES& properties) {
 class Kernel {
 public:
     Kernel(File log, bool has_switches) : log_(std::move(log)), has_switches_(has_switches) {
-        look(3);
+        poll(3);
         thread_ = std::jthread([this](const std::stop_token& stop) {
-            for (; !stop.stop_requested(); ::Sleep(10)) look(1);
-            look(1);
+            for (; !stop.stop_requested(); ::Sleep(10)) poll(1);
+            poll(1);
         });
     }
 
@@ -84,18 +84,20 @@ private:
             auto source = object::Source::open(file.path);
             auto image = source ? object::Pe::parse(*source) : std::nullopt;
             if (!image || base_name(file.path) != process.name) continue;
-            auto link_time = static_cast<uint32_t>(*parse_number(image->ids().code_id.substr(0, 8), 16));
+            auto link_time =
+                static_cast<uint32_t>(*parse_number(image->ids().code_id.substr(0, 8), 16));
             writer_.image(time, step, process.pid, file.start, R"(\??\)" + file.path, file.size,
                           link_time);
-object::SymbolTable table;
-image->add_symbols(table);
-for (const object::Symbol& function : table.symbols()) {
-                if (function.name == "heavy") code_[process.pid] = file.start + raw(function.range.start);
+            object::SymbolTable table;
+            image->add_symbols(table);
+            for (const object::Symbol& function : table.symbols()) {
+                if (function.name == "heavy")
+                    code_[process.pid] = file.start + raw(function.range.start);
             }
         }
     }
 
-    void look(uint8_t step) {
+    void poll(uint8_t step) {
         // The writer's clock reads a second at its time 0.
         uint64_t time = (monotonic_now() - kSecond) / kMillisecond;
         for (const os::ListedProcess& process : os::list_processes()) {
@@ -126,7 +128,7 @@ std::optional<Kernel> kernel;
 ULONG WINAPI start(TRACEHANDLE* handle, const wchar_t* name, EVENT_TRACE_PROPERTIES* properties) {
     if (note_call("start", format("{} {:#x}", narrow(name), properties->EnableFlags)))
         return ERROR_NO_SYSTEM_RESOURCES;
-    if (!has_room(*properties)) return ERROR_BAD_LENGTH;
+    if (!has_space(*properties)) return ERROR_BAD_LENGTH;
     if (properties->Wnode.Flags != WNODE_FLAG_TRACED_GUID || properties->Wnode.ClientContext != 1 ||
         text_of(properties->Wnode.Guid) == "9E814AAD320411D29A82006008A86939" ||
         (properties->LogFileMode & EVENT_TRACE_SYSTEM_LOGGER_MODE) == 0 ||
@@ -145,7 +147,7 @@ ULONG WINAPI start(TRACEHANDLE* handle, const wchar_t* name, EVENT_TRACE_PROPERT
 
 ULONG WINAPI control(TRACEHANDLE handle, const wchar_t* name, EVENT_TRACE_PROPERTIES* properties,
                      ULONG code) {
-    if (!has_room(*properties)) return ERROR_BAD_LENGTH;
+    if (!has_space(*properties)) return ERROR_BAD_LENGTH;
     if (name == nullptr && handle != kHandle) return ERROR_INVALID_PARAMETER;
     std::string session = load("session");
     if (session.empty()) return ERROR_WMI_INSTANCE_NOT_FOUND;

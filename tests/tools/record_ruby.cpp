@@ -24,8 +24,8 @@ struct LoggedMemory final : Memory {
     explicit LoggedMemory(Memory& memory) : real(memory) {}
     bool read(std::span<const MemoryPiece> pieces) override {
         if (!real.read(pieces)) return false;
-        for (auto [start, room] : pieces)
-            lines.insert(format("memory {:x} {}", start, to_hex(room)));
+        for (auto [start, buffer] : pieces)
+            lines.insert(format("memory {:x} {}", start, to_hex(buffer)));
         return true;
     }
 
@@ -75,9 +75,8 @@ int main(int count, char** words) {
     std::vector<NativeFrame> natives = trail.finish();
 
     LoggedMemory memory(real);
-    const auto& mapping = *std::ranges::find(space.mappings(), attached->module, [](const auto& m) {
-        return m.module->description.id;
-    });
+    const auto& mapping = *std::ranges::find(
+        space.mappings(), attached->module, [](const auto& m) { return m.module->description.id; });
     std::shared_ptr<ruby::Binary> binary = ruby::Binary::of(*mapping.module);
     ruby::Image& image = binary->image();
     image.bias = mapping.bias;
@@ -87,8 +86,8 @@ int main(int count, char** words) {
     auto vm = ruby::Vm::attach(memory, image);
     if (!vm || !(*vm)->capture(memory, pid, natives.back().stack_pointer, true)) return 1;
     (*vm)->merge(memory, natives, {}, ruby::Mode::kMixed, true);
-    std::puts(format("ruby {} {:x} {:x}", binary->version(),
-                     image.bias + raw(image.roots[0]), image.bias + raw(image.roots[1]))
+    std::puts(format("ruby {} {:x} {:x}", binary->version(), image.bias + raw(image.roots[0]),
+                     image.bias + raw(image.roots[1]))
                   .c_str());
     for (const NativeFrame& frame : natives) print_native(frame, space);
     for (const std::string& line : memory.lines) std::puts(line.c_str());

@@ -1,5 +1,6 @@
 #include <map>
 
+#include "object/object_file.hpp"
 #include "support.hpp"
 #include "unwind/arch.hpp"
 #include "unwind/walker.hpp"

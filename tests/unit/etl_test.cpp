@@ -220,8 +220,8 @@ TEST_P(Etl, AFileCutAnywhereGivesWhatItHolds) {
 
 /// MS-XCA's own examples.
 TEST(Xpress, ExpandsLiteralsAndLongMatches) {
-    auto expand = [](std::string_view hex, size_t room) {
-        Buffer plain(room);
+    auto expand = [](std::string_view hex, size_t buffer) {
+        Buffer plain(buffer);
         return std::string(as_text(Bytes(plain).first(etl::expand_xpress(from_hex(hex), plain))));
     };
     EXPECT_EQ(expand("3f0000006162636465666768696a6b6c6d6e6f707172737475767778797a", 26),

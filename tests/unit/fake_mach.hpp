@@ -114,14 +114,14 @@ public:
     std::optional<unwind::Registers> registers_of(Port port) noexcept override {
         return threads[port].registers;
     }
-    bool read(Port /*task*/, Address start, std::span<uint8_t> room) noexcept override {
-        while (!room.empty()) {
+    bool read(Port /*task*/, Address start, std::span<uint8_t> buffer) noexcept override {
+        while (!buffer.empty()) {
             auto region = region_from(task, start);
             if (!region || region->start > start) return false;
-            size_t size = std::min(room.size(), region->end - start);
-            std::memcpy(room.data(), &memory[region->start][start - region->start], size);
+            size_t size = std::min(buffer.size(), region->end - start);
+            std::memcpy(buffer.data(), &memory[region->start][start - region->start], size);
             start += size;
-            room = room.subspan(size);
+            buffer = buffer.subspan(size);
         }
         return true;
     }

@@ -86,9 +86,9 @@ TEST_F(Mach, AProcessThatIsRefusedIsMentionedOnce) {
 TEST_F(Mach, AStackIsReadAcrossItsRegionsAndNoFurther) {
     for (Address start : {0xa00000, 0xa01000, 0xa02000}) system.memory[start].resize(0x1000);
     system.stacks = {0xa00000, 0xa01000};
-    Buffer room(0x8000);
-    EXPECT_EQ(debugger->read({kProcess, 50}, 0xa00800, room).size(), 0x1800U);
-    EXPECT_EQ(debugger->read({kProcess, 50}, 0xb00000, room).size(), 0U);
+    Buffer buffer(0x8000);
+    EXPECT_EQ(debugger->read({kProcess, 50}, 0xa00800, buffer).size(), 0x1800U);
+    EXPECT_EQ(debugger->read({kProcess, 50}, 0xb00000, buffer).size(), 0U);
 }
 
 TEST_F(Mach, ImagesComeFromDyldsListUnlessThatIsChanging) {
@@ -96,7 +96,7 @@ TEST_F(Mach, ImagesComeFromDyldsListUnlessThatIsChanging) {
     ASSERT_EQ(files.size(), 2U);
     EXPECT_EQ(std::tie(files[0].path, files[0].start, files[0].size, files[0].build_id),
               std::tuple("/nowhere/app", kImage, 0x2000U, Buffer(16, 7)));
-    EXPECT_EQ(std::tie(files[1].start, files[1].is_image()), std::tuple(system.generated, false));
+    EXPECT_EQ(std::tuple(files[1].start, files[1].is_image()), std::tuple(system.generated, false));
     EXPECT_TRUE(debugger->is_mapped({kProcess, 50}, files[0]));
     system.load(kImage, 8, "/nowhere/other");
     EXPECT_FALSE(debugger->is_mapped({kProcess, 50}, files[0]));
@@ -109,8 +109,7 @@ TEST_F(Mach, TheEngineStopsOnlyRunningThreadsAndWeighsThemByTheirClocks) {
     add_thread(11, 51, State::kWaiting);
     EventLog log;
     tracking::Tracker tracker(log, {.interval = kMillisecond});
-    engines::suspend::SuspendEngine engine(*debugger, tracker,
-                                           {kMillisecond, true});
+    engines::suspend::SuspendEngine engine(*debugger, tracker, {kMillisecond, true});
     while (system.stops < 50) engine.pump(-1, kSecond);
     engine.stop();
     Nanoseconds cpu = 0;
@@ -145,14 +144,15 @@ TEST_F(Mach, ALibraryOfTheSharedCacheIsReadFromMemory) {
             system.memory[kCache + offset + part] = bytes;
     }
     auto memory = object::Source::of_process(
-        [&](Address start, std::span<uint8_t> room) { return system.read(1, start, room); });
+        [&](Address start, std::span<uint8_t> buffer) { return system.read(1, start, buffer); });
     auto file = object::MachO::find_in_shared_cache(memory, kCache, to_hex(Buffer(16, 2)) + "0");
     ASSERT_TRUE(file);
     std::vector<std::string> names;
     object::SymbolTable table;
     file->add_symbols(table);
     for (const object::Symbol& function : table.symbols())
-        names.push_back(format("{:x}+{:x} {}", raw(function.range.start), function.range.size, function.name));
+        names.push_back(
+            format("{:x}+{:x} {}", raw(function.range.start), function.range.size, function.name));
     EXPECT_THAT(names, testing::ElementsAre("1000+100 first", "1100+100 second", "1200+e00 "));
     EXPECT_FALSE(object::MachO::find_in_shared_cache(memory, kCache, to_hex(Buffer(16, 3)) + "0"));
 }

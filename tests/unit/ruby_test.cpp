@@ -37,9 +37,9 @@ public:
 
     /// What was never read is 0, unless that is all of it.
     bool read(std::span<const MemoryPiece> pieces) override {
-        for (auto [address, room] : pieces) {
-            if (!room.empty() && !bytes.contains(address)) return false;
-            for (uint8_t& byte : room) {
+        for (auto [address, buffer] : pieces) {
+            if (!buffer.empty() && !bytes.contains(address)) return false;
+            for (uint8_t& byte : buffer) {
                 auto found = bytes.find(address++);
                 byte = found != bytes.end() ? found->second : 0;
             }

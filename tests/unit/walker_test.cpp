@@ -31,14 +31,14 @@ struct Walker : testing::Test {
     uint64_t version() const { return current_version; }
 
     std::pair<std::vector<Address>, WalkEnd> run(Address start, std::vector<uint64_t> words,
-                                                 uint64_t rbp = 0, size_t room = 16) {
+                                                 uint64_t rbp = 0, size_t buffer = 16) {
         Registers registers;
         registers.instruction = start;
         registers.set(kRsp, kStack);
         registers.set(kRbp, rbp);
         registers.set(kRbx, 0);
         Bytes bytes(reinterpret_cast<const uint8_t*>(words.data()), words.size() * 8);
-        std::vector<Address> frames(room);
+        std::vector<Address> frames(buffer);
         // The split falls inside a word, as the end of a ring does for an unaligned stack.
         StackCopy stack(kStack, bytes.first(3), bytes.subspan(3));
         Walk result = walk<Amd64>(registers, stack, *this, *cache, frames);

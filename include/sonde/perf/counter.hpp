@@ -62,7 +62,7 @@ private:
     Group() = default;
     std::vector<Event> leaders_;
     std::vector<Event> members_;
-    std::vector<uint64_t> room_;
+    std::vector<uint64_t> buffer_;
     std::vector<Reading> baseline_;
 };
 

@@ -41,8 +41,8 @@ public:
         long size = kernel_->read(descriptor_, values);
         return reading_from(values, size);
     }
-    /// For any format. The result points into `room`.
-    Result<Readings> read(std::span<uint64_t> room) const;
+    /// For any format. The result points into `buffer`.
+    Result<Readings> read(std::span<uint64_t> buffer) const;
 
     /// Maps the control page and a ring of `size` bytes: 0, or a power of two and at least a page.
     Result<> map_ring(size_t size);

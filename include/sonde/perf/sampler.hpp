@@ -48,7 +48,7 @@ public:
     Result<Reading> count() const;
 
     /// The next record, without a system call. It is valid until the next read of either kind,
-    /// which gives its room back to the kernel. Of several rings, the one with the oldest record
+    /// which gives its space back to the kernel. Of several rings, the one with the oldest record
     /// goes first if records have times.
     std::optional<Record> try_read() noexcept;
     /// Waits for one. Signals do not end the wait.

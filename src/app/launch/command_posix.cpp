@@ -84,9 +84,8 @@ std::optional<int> reap_if_exited(uint32_t pid, int flags, CpuTimes& times) {
 /// Waits until `report` is readable. False if the child stops first, as for a Ctrl-Z just before
 /// its exec, since whoever is to continue it may need us for that.
 bool await_report(const File& report, int pid) {
-    constexpr int kLookEveryMilliseconds = 50;
-    for (pollfd ready{report.descriptor(), POLLIN, 0};
-         ::poll(&ready, 1, kLookEveryMilliseconds) <= 0;) {
+    constexpr int kPollMilliseconds = 50;
+    for (pollfd ready{report.descriptor(), POLLIN, 0}; ::poll(&ready, 1, kPollMilliseconds) <= 0;) {
         siginfo_t info{};
         ::waitid(P_PID, static_cast<id_t>(pid), &info, WSTOPPED | WNOHANG | WNOWAIT);
         if (info.si_pid != 0) return false;

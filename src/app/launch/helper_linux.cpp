@@ -51,11 +51,11 @@ void rename_helper(const char* name, std::span<const std::string> last_words) {
     // The dynamic loader's own words come first, if it was run as a program.
     size_t skipped = line ? line->find(program_invocation_name) : std::string::npos;
     if (skipped == std::string::npos) return;
-    size_t room = line->size();
-    for (const std::string& word : last_words) room -= std::min(room, word.size() + 1);
-    if (room <= std::string_view(name).size()) return;
+    size_t available = line->size();
+    for (const std::string& word : last_words) available -= std::min(available, word.size() + 1);
+    if (available <= std::string_view(name).size()) return;
     char* start = program_invocation_name - skipped;
-    std::fill_n(start, room, '\0');
+    std::fill_n(start, available, '\0');
     std::ranges::copy(std::string_view(name), start);
 }
 

@@ -83,14 +83,14 @@ public:
             std::erase(strangers_, ended);
         }
         std::vector<pollfd> ready{{wake, POLLIN, 0}};
-        if (has_room()) {
+        if (has_free_slot()) {
             for (const Silent& client : silent_) ready.push_back({client.socket.get(), POLLIN, 0});
             ready.push_back({listener_.get(), POLLIN, 0});
         }
         ::poll(ready.data(), static_cast<nfds_t>(ready.size()),
                silent_.empty() ? -1 : kExpireEveryMilliseconds);
-        if (!has_room()) return;
-        for (size_t i = 0; i < silent_.size() && has_room(); i++) {
+        if (!has_free_slot()) return;
+        for (size_t i = 0; i < silent_.size() && has_free_slot(); i++) {
             if (ready[i + 1].revents != 0) serve(std::move(silent_[i].socket));
         }
         Nanoseconds too_old = monotonic_now() - Listener::kRequestSeconds * kSecond;
@@ -110,7 +110,7 @@ private:
         Nanoseconds since = 0;
     };
 
-    bool has_room() const { return invited_.size() < Listener::kMaxConnections; }
+    bool has_free_slot() const { return invited_.size() < Listener::kMaxConnections; }
 
     void accept() {
         Handle socket = adopt_socket(::accept(listener_.get(), nullptr, nullptr), 0);

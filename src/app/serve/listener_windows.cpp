@@ -71,8 +71,8 @@ public:
     void finish() {
         ::shutdown(socket_, SD_SEND);
         allow(Listener::kRequestSeconds);
-        Buffer room(64 * kKiB);
-        for (Result<size_t> size = 1; size && *size != 0;) size = receive(room);
+        Buffer buffer(64 * kKiB);
+        for (Result<size_t> size = 1; size && *size != 0;) size = receive(buffer);
     }
 
 private:
@@ -80,12 +80,12 @@ private:
     void allow(unsigned seconds) { deadline_ = monotonic_now() + seconds * kSecond; }
 
     Result<size_t> when_ready(SHORT wanted, const std::function<int()>& transfer) {
-        constexpr int kLookEveryMilliseconds = 100;
+        constexpr int kPollMilliseconds = 100;
         while (!is_closing_ && monotonic_now() < deadline_) {
             if (int moved = transfer(); moved >= 0) return static_cast<size_t>(moved);
             if (::WSAGetLastError() != WSAEWOULDBLOCK) return socket_error();
             WSAPOLLFD ready{socket_, wanted, 0};
-            ::WSAPoll(&ready, 1, kLookEveryMilliseconds);
+            ::WSAPoll(&ready, 1, kPollMilliseconds);
         }
         return fail("the connection has timed out");
     }
@@ -128,7 +128,7 @@ Result<Handle> listen_at(const addrinfo& address) {
 }
 
 void Listener::run(Handler& handler, launch::Signals& signals) {
-    constexpr int kLookEveryMilliseconds = 50;
+    constexpr int kPollMilliseconds = 50;
     OneAtATime guarded(handler);
     std::atomic<bool> is_closing = false;
     std::list<Client> clients;
@@ -139,7 +139,7 @@ void Listener::run(Handler& handler, launch::Signals& signals) {
             continue;
         }
         WSAPOLLFD ready{static_cast<SOCKET>(socket_.get()), POLLRDNORM, 0};
-        ::WSAPoll(&ready, 1, kLookEveryMilliseconds);
+        ::WSAPoll(&ready, 1, kPollMilliseconds);
         // It inherits that it does not block.
         SOCKET accepted = ::accept(ready.fd, nullptr, nullptr);
         if (accepted == INVALID_SOCKET) continue;

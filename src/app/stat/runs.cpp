@@ -103,11 +103,11 @@ private:
     /// Until they have exited, a signal comes, or the duration has passed.
     void await_running(Nanoseconds start, const std::function<bool()>& have_exited) {
         // Nothing announces the exit of a process that is not our child.
-        constexpr Nanoseconds kLookEvery = 20 * kMillisecond;
+        constexpr Nanoseconds kPollInterval = 20 * kMillisecond;
         for (Nanoseconds now = start;; now = monotonic_now()) {
             is_interrupted_ = signals_.next().has_value();
             if (is_interrupted_ || have_exited() || now >= end_of_run(start)) return;
-            signals_.wait(std::min(end_of_run(start) - now, kLookEvery));
+            signals_.wait(std::min(end_of_run(start) - now, kPollInterval));
         }
     }
 

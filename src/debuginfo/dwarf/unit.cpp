@@ -59,10 +59,10 @@ Unit::Loaded& Unit::load() {
     constexpr uint64_t kUsualRootSize = 512;
     if (!loaded_) {
         Sections& sections = file_.sections();
-        loaded_ = std::make_unique<Loaded>(Loaded{
-            {sections.abbreviations.whole(), shares_.abbreviations + header_.abbreviations,
-             encoding()},
-            sections.info.read(offset_, std::min(kUsualRootSize, header_.unit_size))});
+        loaded_ = std::make_unique<Loaded>(
+            Loaded{{sections.abbreviations.whole(), shares_.abbreviations + header_.abbreviations,
+                    encoding()},
+                   sections.info.read(offset_, std::min(kUsualRootSize, header_.unit_size))});
     }
     return *loaded_;
 }

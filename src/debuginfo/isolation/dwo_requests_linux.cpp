@@ -12,7 +12,7 @@ namespace {
 
 int socket_to_parent = -1;
 
-/// One byte, and room for a descriptor.
+/// One byte, and space for a descriptor.
 struct DwoAnswer {
     DwoAnswer() = default;
     DwoAnswer(const DwoAnswer&) = delete;

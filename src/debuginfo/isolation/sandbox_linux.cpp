@@ -94,10 +94,9 @@ bool install_filter() {
             program.insert(program.end(),
                            {BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1), answer(action)});
     };
-    add({SYS_read,         SYS_pread64,  SYS_write,     SYS_recvmsg, SYS_lseek, SYS_fstat,
-         SYS_newfstatat,   SYS_close,    SYS_mmap,  SYS_munmap,
-         SYS_mremap,       SYS_mprotect, SYS_madvise,   SYS_brk,     SYS_futex, SYS_rt_sigprocmask,
-         SYS_rt_sigreturn, SYS_exit,     SYS_exit_group},
+    add({SYS_read, SYS_pread64, SYS_write, SYS_recvmsg, SYS_lseek, SYS_fstat, SYS_newfstatat,
+         SYS_close, SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise, SYS_brk, SYS_futex,
+         SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_exit, SYS_exit_group},
         SECCOMP_RET_ALLOW);
     // AddressSanitizer asks this before each call that does not return.
     add({SYS_sigaltstack}, SECCOMP_RET_ALLOW);

@@ -28,10 +28,10 @@ Result<std::vector<Instruction>> decode_instructions(journal::Cpu cpu, Bytes cod
     std::vector<Instruction> instructions;
     Buffer bytes(code.begin(), code.end());
     for (size_t offset = 0, size = 0; offset < bytes.size(); offset += size) {
-        std::array<char, 256> room{};
+        std::array<char, 256> buffer{};
         size = LLVMDisasmInstruction(decoder.get(), bytes.data() + offset, bytes.size() - offset,
-                                     raw(start) + offset, room.data(), room.size());
-        std::string text = room.data();
+                                     raw(start) + offset, buffer.data(), buffer.size());
+        std::string text = buffer.data();
         if (size == 0) {
             size = std::min<size_t>(is_arm ? 4 : 1, bytes.size() - offset);
             text = ".byte";

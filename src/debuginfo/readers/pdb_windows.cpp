@@ -140,9 +140,8 @@ private:
 
 }  // namespace
 
-void add_pdb(const ObjectFile& file, const ObjectFile* binary,
-             const object::SymbolTable& functions, std::span<const uint64_t> addresses,
-             SymbolSet& set) {
+void add_pdb(const ObjectFile& file, const ObjectFile* binary, const object::SymbolTable& functions,
+             std::span<const uint64_t> addresses, SymbolSet& set) {
     PdbReader reader(set);
     if (Result<> opened = reader.open(file, binary); !opened)
         return set.warnings.push_back(opened.error().message);

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "decoders/etl/replay.hpp"
 #include "engines/engine.hpp"
 #include "engines/etw/client.hpp"
-#include "decoders/etl/replay.hpp"
 
 namespace sonde::engines::etw {
 

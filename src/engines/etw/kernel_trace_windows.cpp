@@ -116,10 +116,10 @@ Result<> KernelTrace::begin_session(bool has_switches) {
     properties.MaximumBuffers = 4 * properties.MinimumBuffers;
     properties.LogFileMode = EVENT_TRACE_SYSTEM_LOGGER_MODE | EVENT_TRACE_FILE_MODE_SEQUENTIAL;
     // Nothing else would end a trace whose helper was killed.
-    ULARGE_INTEGER room{};
-    ::GetDiskFreeSpaceExW(wide(folder_name(path_)).c_str(), &room, nullptr, nullptr);
+    ULARGE_INTEGER free_space{};
+    ::GetDiskFreeSpaceExW(wide(folder_name(path_)).c_str(), &free_space, nullptr, nullptr);
     properties.MaximumFileSize =
-        static_cast<ULONG>(std::clamp<uint64_t>(room.QuadPart / 4, kMiB, kMaxLog) / kMiB);
+        static_cast<ULONG>(std::clamp<uint64_t>(free_space.QuadPart / 4, kMiB, kMaxLog) / kMiB);
     properties.FlushTimer = 1;
     properties.EnableFlags = EVENT_TRACE_FLAG_PROCESS | EVENT_TRACE_FLAG_THREAD |
                              EVENT_TRACE_FLAG_IMAGE_LOAD | EVENT_TRACE_FLAG_PROFILE |

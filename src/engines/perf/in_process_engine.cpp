@@ -177,7 +177,7 @@ void InProcessPerfEngine::on_sample(size_t ring, perf::Sample& sample, tracking:
         if (options_.has_fallback) shortcoming_ = Obstacle::kFastLabels;
     }
     decoder_->add_sample(sample, {interval_}, static_cast<uint32_t>(events_->cpus[ring]),
-                        labels.value_or(""));
+                         labels.value_or(""));
 }
 
 }  // namespace sonde::engines

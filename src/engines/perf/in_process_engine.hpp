@@ -11,7 +11,9 @@
 namespace sonde::engines {
 
 /// Samples its own process with perf_event: the host gets no signal, and runs none of our code.
-class InProcessPerfEngine final : public Engine, private RingMerger::Reader, private decoders::PerfDecoder::Source {
+class InProcessPerfEngine final : public Engine,
+                                  private RingMerger::Reader,
+                                  private decoders::PerfDecoder::Source {
 public:
     /// It opens no event yet: `start` does.
     static Opened open(const Request& request, Feedback& feedback);

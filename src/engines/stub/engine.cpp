@@ -9,7 +9,7 @@
 namespace sonde::engines::stub {
 namespace {
 
-constexpr Nanoseconds kLookAtAllEvery = 200 * kMillisecond;
+constexpr Nanoseconds kPollAllEvery = 200 * kMillisecond;
 constexpr Nanoseconds kWatchEvery = 10 * kMillisecond;
 
 template <class Record>
@@ -45,17 +45,17 @@ void StubEngine::pump(int wake, Nanoseconds timeout) {
     drain();
 }
 
-void StubEngine::drain() { drain(monotonic_now() >= next_look_, false); }
+void StubEngine::drain() { drain(monotonic_now() >= next_poll_, false); }
 
-void StubEngine::drain(bool looks_at_all, bool is_last) {
+void StubEngine::drain(bool polls_all, bool is_last) {
     // First, so that all that an ended process wrote is read before it is forgotten.
-    std::vector<uint64_t> looked_at;
-    if (Nanoseconds now = monotonic_now(); looks_at_all || now >= next_watch_) {
+    std::vector<uint64_t> polled;
+    if (Nanoseconds now = monotonic_now(); polls_all || now >= next_watch_) {
         next_watch_ = now + kWatchEvery;
         for (auto& [id, program] : programs_) {
-            if (!looks_at_all && !program->needs_watching()) continue;
-            program->look(is_last);
-            looked_at.push_back(id);
+            if (!polls_all && !program->needs_watching()) continue;
+            program->poll(is_last);
+            polled.push_back(id);
         }
     }
     // A process moves on only to later segments, so what it wrote in an earlier one is read first.
@@ -69,7 +69,7 @@ void StubEngine::drain(bool looks_at_all, bool is_last) {
             ends[i], [&](const RecordHeader& header, Bytes body) { take(segment, header, body); });
     }
     was_idle_ = count == 0;
-    for (uint64_t id : looked_at) {
+    for (uint64_t id : polled) {
         Program* program = find(id);
         if (program == nullptr) continue;
         program->settle(is_last);
@@ -80,13 +80,13 @@ void StubEngine::drain(bool looks_at_all, bool is_last) {
         end(id, time);
         if (is_tracked) tracker_.end_process(pid, time);
     }
-    if (looks_at_all) tidy(now_);
+    if (polls_all) tidy(now_);
 }
 
 void StubEngine::tidy(Nanoseconds now) {
     constexpr Nanoseconds kLongestFork = 5 * kSecond;
     constexpr size_t kMostCredits = 4096;
-    next_look_ = now + kLookAtAllEvery;
+    next_poll_ = now + kPollAllEvery;
     std::erase_if(parents_,
                   [&](const auto& entry) { return entry.second.moment.time + kLongestFork < now; });
     while (!spawns_.empty() && spawns_.front() + kLongestFork < now) spawns_.pop_front();
@@ -254,7 +254,7 @@ void StubEngine::stop() {
 std::vector<uint32_t> StubEngine::live_pids() const {
     std::vector<uint32_t> pids;
     for (const auto& [id, program] : programs_) {
-        if (program->is_proved_alive()) pids.push_back(program->pid());
+        if (program->is_known_alive()) pids.push_back(program->pid());
     }
     return pids;
 }

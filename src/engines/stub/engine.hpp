@@ -75,7 +75,7 @@ private:
         Nanoseconds handed_over_at = 0;
     };
 
-    void drain(bool looks_at_all, bool is_last);
+    void drain(bool polls_all, bool is_last);
     void take(Segment& segment, RecordHeader header, Bytes body);
     void on_start(Segment& segment, const RecordHeader& header, const StartRecord& start);
     void on_will_fork(const RecordHeader& header, const WillForkRecord& record);
@@ -101,7 +101,7 @@ private:
     Nanoseconds start_;
     Nanoseconds now_ = 0;
     Nanoseconds ended_cpu_time_ = 0;
-    Nanoseconds next_look_ = 0;
+    Nanoseconds next_poll_ = 0;
     Nanoseconds next_watch_ = 0;
     Nanoseconds last_exit_ = 0;
     uint32_t made_up_pid_ = Shared::kMaxPid;

@@ -57,7 +57,7 @@ void Program::dispatch(RecordKind kind, Bytes body) {
 }
 
 void Program::take(Shared& shared, const RecordHeader& header, Bytes body) {
-    if (std::exchange(shared_, &shared) != &shared) looked_at_sequence_ = 0;
+    if (std::exchange(shared_, &shared) != &shared) polled_sequence_ = 0;
     if (process() == nullptr) return;
     moment_ = {pid_, outer_tid(header.tid), header.time};
     sequence_ = header.sequence;
@@ -85,8 +85,9 @@ tracking::RawStack Program::unwind(const StackHead& head, bool is_for_heap) {
                               space.mapping_at(head.registers.instruction) == nullptr;
     if (meets_unknown_code && moment_.time >= scanned_at_ && scan())
         outcome = context_.unwinder.unwind(head, parts, space);
-    if (uint32_t size = shared_->blind_copy; outcome.needs_longer_copy && size < kMaxStackCopy / 4)
-        shared_->blind_copy = 4 * size;
+    if (uint32_t size = shared_->fallback_copy_size;
+        outcome.needs_longer_copy && size < kMaxStackCopy / 4)
+        shared_->fallback_copy_size = 4 * size;
     parts.clear();
     return outcome.stack;
 }
@@ -112,8 +113,8 @@ void Program::on(const UnsampledRecord& unsampled, Bytes /*rest*/) {
     if (unsampled.cause == UnsampledRecord::kPaused) cpu_.count(moment_.tid, cpu);
     if (unsampled.cause == UnsampledRecord::kBlocked)
         cpu_.add_unsampled(moment_, cpu, WalkEnd::kSignalBlocked);
-    if (unsampled.cause == UnsampledRecord::kNoRoom)
-        cpu_.add_unsampled(moment_, cpu, WalkEnd::kNoRoom);
+    if (unsampled.cause == UnsampledRecord::kNoSpace)
+        cpu_.add_unsampled(moment_, cpu, WalkEnd::kNoSpace);
 }
 
 void Program::on(const AllocationRecord& allocation, Bytes labels) {
@@ -205,7 +206,7 @@ void Program::warn_of_heap(uint64_t private_memory) {
         text =
             ": malloc cannot be intercepted: a sanitizer has taken it over. Use a build without "
             "one";
-    } else if ((start_.flags & StartRecord::kForeignAllocator) != 0 && ledger.sample_count() == 0) {
+    } else if ((start_.flags & StartRecord::kOtherAllocator) != 0 && ledger.sample_count() == 0) {
         text =
             ": malloc cannot be intercepted: the program has its own. Link libsonde-heap.a into "
             "it, "

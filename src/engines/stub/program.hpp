@@ -38,11 +38,11 @@ public:
 
     /// Reads its clocks and its state. Records up to now must be taken before `settle`, which
     /// accounts for the threads that have no timer, or for all if the recording is at an end.
-    void look(bool is_last);
+    void poll(bool is_last);
     void settle(bool is_last);
-    /// Whether it was gone, or had become another program, at the last look.
+    /// Whether it was gone, or had become another program, at the last poll.
     bool has_ended() const { return has_ended_; }
-    /// Whether it should be looked at in every round.
+    /// Whether it should be polled in every round.
     bool needs_watching() const { return leaving_.has_value() || cpu_.has_cause(); }
     /// Writes its last events, but leaves its process in the tracker.
     void end(Nanoseconds time);
@@ -62,7 +62,7 @@ public:
     bool is_nested() const { return (start_.flags & StartRecord::kNested) != 0; }
     /// Null once another engine has replaced the tracker's process.
     tracking::Tracker::Process* process() const;
-    bool is_proved_alive() const { return is_ours_ && !has_ended_ && !leaving_; }
+    bool is_known_alive() const { return is_ours_ && !has_ended_ && !leaving_; }
     bool reports_to(const Shared& shared) const { return &shared == shared_; }
     const LoadedCode& code() const { return code_; }
     Nanoseconds cpu_time() const { return std::max(cpu_.total(), process_clock_) - carried_cpu_; }
@@ -123,9 +123,9 @@ private:
     std::optional<LeaveRecord::Way> leaving_;
     Nanoseconds left_at_ = 0;
 
-    /// All records below this number had been begun at the last look.
-    uint64_t looked_at_sequence_ = 0;
-    /// From the first look.
+    /// All records below this number had been begun at the last poll.
+    uint64_t polled_sequence_ = 0;
+    /// From the first poll.
     std::optional<os::TaskStatus> status_;
     bool is_ours_ = false;
     bool has_ended_ = false;
@@ -135,7 +135,7 @@ private:
     Nanoseconds scanned_clock_ = 0;
     Nanoseconds scanned_at_ = 0;
     Nanoseconds next_scan_ = 0;
-    Nanoseconds next_thread_look_ = 0;
+    Nanoseconds next_thread_poll_ = 0;
     Nanoseconds next_routine_ = 0;
 };
 

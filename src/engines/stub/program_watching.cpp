@@ -61,11 +61,11 @@ bool Program::scan() {
     return has_new_code;
 }
 
-void Program::look(bool is_last) {
+void Program::poll(bool is_last) {
     // By then a failed exec has been reported, and the next program's stub has started.
     constexpr Nanoseconds kLongestExec = 2 * kSecond;
     thread_clocks_.clear();
-    looked_at_sequence_ = shared_->sequence;
+    polled_sequence_ = shared_->sequence;
     Nanoseconds now = monotonic_now();
     if (!is_visible_) {
         has_ended_ = now > moment_.time + kLongestExec;
@@ -93,13 +93,13 @@ void Program::look(bool is_last) {
     process_clock_ = clock;
     Nanoseconds slack = 2 * tracker_.recording().interval;
     if (has_ended_ || is_nested() || slack == 0 || (!is_last && clock - cpu_.total() < slack) ||
-        (!is_last && now < next_thread_look_))
+        (!is_last && now < next_thread_poll_))
         return;
     for (uint32_t tid : os::threads_of(pid_)) {
         if (is_last || cpu_.has_cause() || !threads_.contains(tid))
             thread_clocks_.emplace_back(tid, read_thread_clock(pid_, tid));
     }
-    next_thread_look_ = now + 200 * kMillisecond;
+    next_thread_poll_ = now + 200 * kMillisecond;
 }
 
 void Program::forget_ended_threads(Nanoseconds now) {
@@ -137,7 +137,7 @@ void Program::settle(bool is_last) {
     if (is_last && is_ours()) warn_of_heap(read_private_memory(pid_));
     // Files for profilers are mapped, but no sample need ever touch them.
     if (std::exchange(scanned_clock_, process_clock_) == process_clock_) return;
-    sequence_ = std::max(sequence_, looked_at_sequence_);
+    sequence_ = std::max(sequence_, polled_sequence_);
     scan();
 }
 

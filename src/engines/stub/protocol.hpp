@@ -55,7 +55,7 @@ struct alignas(64) Lane {
     std::atomic<uint32_t> used;
 };
 constexpr size_t kLaneCount = 64;
-/// Stacks may fill only the first lanes, and the heap's changes a few more. That leaves room for
+/// Stacks may fill only the first lanes, and the heap's changes a few more. That leaves space for
 /// the records that give them their meaning.
 constexpr size_t kStackLanes = 44;
 constexpr size_t kChangeLanes = 60;
@@ -85,7 +85,7 @@ struct Shared {
     /// The CPU time between samples; 0 for none.
     std::atomic<Nanoseconds> interval;
     /// How much to copy of a stack whose end is not known, such as a fiber's.
-    std::atomic<uint32_t> blind_copy;
+    std::atomic<uint32_t> fallback_copy_size;
     std::atomic<uint32_t> is_over;
 
     /// Numbers the records of all lanes.
@@ -165,7 +165,7 @@ struct StartRecord {
     enum Flag : uint32_t {
         kNested = 1,
         kTraced = 2,
-        kForeignAllocator = 4,
+        kOtherAllocator = 4,
         kSanitizedAllocator = 8,
     };
     uint32_t pid = 0;
@@ -200,7 +200,7 @@ struct LeaveRecord {
     Nanoseconds process_cpu = 0;
     /// Resident bytes that belong to no file, where the heap is sampled.
     uint64_t private_memory = 0;
-    /// Sampled allocations and frees for which there was no room to the last.
+    /// Sampled allocations and frees for which there was no space to the last.
     uint64_t unreported = 0;
     Name name{};
 };
@@ -251,9 +251,9 @@ constexpr uint64_t kMaxStackCopy = 8 * kMiB;
 /// What goes with the parts of a stack. The thread's packed labels follow the record.
 struct StackHead {
     enum Flag : uint32_t {
-        /// There was no room to report a change of the loaded libraries.
+        /// There was no space to report a change of the loaded libraries.
         kCodeUnreported = 1,
-        /// The copy ends at `Shared::blind_copy`.
+        /// The copy ends at `Shared::fallback_copy_size`.
         kCopyLimited = 2,
     };
     unwind::Registers registers;
@@ -272,7 +272,7 @@ struct SampleRecord {
 struct UnsampledRecord {
     static constexpr RecordKind kKind = RecordKind::kUnsampled;
     enum Cause : uint64_t {
-        kNoRoom,
+        kNoSpace,
         /// The program has asked for this time to be left out.
         kPaused,
         kBlocked,
@@ -280,13 +280,13 @@ struct UnsampledRecord {
         kSandboxed,
         kUserTimeOnly,
     };
-    Cause cause = kNoRoom;
+    Cause cause = kNoSpace;
     Nanoseconds cpu = 0;
 };
 
 struct AllocationRecord {
     static constexpr RecordKind kKind = RecordKind::kAllocation;
-    /// With no parts if there was no room for them.
+    /// With no parts if there was no space for them.
     StackHead stack;
     uint64_t id = 0;
     uint64_t size = 0;

@@ -16,7 +16,7 @@
 namespace sonde::engines::stub {
 namespace {
 
-constexpr uint32_t kFirstBlindCopy = 16 * kKiB;
+constexpr uint32_t kFirstFallbackCopy = 16 * kKiB;
 
 /// Memory is no output, but the limit on the size of files applies to it.
 int resize_past_limit(int file) {
@@ -25,7 +25,7 @@ int resize_past_limit(int file) {
     rlimit highest{limit.rlim_max, limit.rlim_max};
     if (limit.rlim_max < sizeof(Shared)) return EFBIG;
     ::setrlimit(RLIMIT_FSIZE, &highest);
-    // A file that cannot be sealed is in a file system, where a page that finds no room is SIGBUS.
+    // A file that cannot be sealed is in a file system, where a page that finds no space is SIGBUS.
     int error = ::fcntl(file, F_GET_SEALS) != 0 ? ::posix_fallocate(file, 0, sizeof(Shared))
                 : ::ftruncate(file, sizeof(Shared)) != 0 ? errno
                                                          : 0;
@@ -54,7 +54,7 @@ Result<std::unique_ptr<Segment>> Segment::create(Handle file, Settings settings)
     // The children that read debug information have no business with the command's stacks.
     ::madvise(start, sizeof(Shared), MADV_DONTFORK);
     auto& shared = *static_cast<Shared*>(start);
-    shared.blind_copy = kFirstBlindCopy;
+    shared.fallback_copy_size = kFirstFallbackCopy;
     shared.settings = settings;
     return std::make_unique<Segment>(std::move(file), shared, settings.token);
 }
@@ -140,7 +140,7 @@ void Segment::wait(std::span<const std::unique_ptr<Segment>> segments, Nanosecon
         has_rung = ::syscall(kFutexWaitv, waiters.data(), waiters.size(), 0, &until,
                              CLOCK_MONOTONIC) >= 0 ||
                    (errno != ENOSYS && errno != EPERM);
-        // Without that call, the others are looked at often.
+        // Without that call, the others are polled often.
         timeout = std::min(timeout, 2 * kMillisecond);
     }
     if (timespec time = to_timespec(timeout); !has_rung)

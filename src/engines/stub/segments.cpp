@@ -116,9 +116,9 @@ Result<> Segments::add_guest(uint32_t name, uint32_t user) {
     if (guests_.contains(name)) return {};
     if (guests_.size() == kMostGuests) return fail("the command has over {} users", kMostGuests);
     guests_.insert(name);
-    // The command may need that room itself.
-    struct statvfs room{};
-    if (::statvfs(kGuestFolder, &room) != 0 || room.f_bavail * room.f_frsize < 3 * sizeof(Shared))
+    // The command may need that space itself.
+    struct statvfs disk{};
+    if (::statvfs(kGuestFolder, &disk) != 0 || disk.f_bavail * disk.f_frsize < 3 * sizeof(Shared))
         return fail("{} has less than {} free", kGuestFolder, size_text(3 * sizeof(Shared)));
     if (to_janitor_.descriptor() < 0) SONDE_TRY(start_janitor());
     std::string path = format("{}{}", settings_.guest_prefix.data(), name);

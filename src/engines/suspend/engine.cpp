@@ -2,7 +2,6 @@
 
 #include <cerrno>
 
-
 namespace sonde::engines::suspend {
 namespace {
 
@@ -12,9 +11,9 @@ using State = os::TaskStatus::State;
 /// A thread that is running on another CPU stops well within this, and sleeping for it would
 /// lengthen its pause by our own waking.
 constexpr Nanoseconds kSpin = kMillisecond / 10;
-/// The part of the time that may go into looking at threads that were not running.
+/// The part of the time that may go into polling threads that were not running.
 constexpr int kIdleShare = 5;
-constexpr size_t kLeastLooks = 32;
+constexpr size_t kLeastPolls = 32;
 /// Time without samples is written in parts of this size.
 constexpr Nanoseconds kWorthWriting = 20 * kMillisecond;
 /// A few are usual while a thread exits or calls exec.
@@ -59,7 +58,7 @@ void SuspendEngine::add(const debugger::Birth& birth, bool is_guest) {
                                           .born = status->born,
                                           .account = {before, start},
                                           .seen = *activity,
-                                          .looked_at = start,
+                                          .polled_at = start,
                                           .alive_at = now,
                                           .waiting_tid = birth.id.tid});
     running_.insert(birth.id.tid);
@@ -140,7 +139,7 @@ void SuspendEngine::run_round() {
         // The other engine may have reported its end since the round began.
         if (!has(tid)) return;
         Thread& thread = threads_.at(tid);
-        if (!look_at(thread)) return remove(tid);
+        if (!poll_thread(thread)) return remove(tid);
         thread.is_running ? static_cast<void>(running_.insert(tid))
                           : static_cast<void>(running_.erase(tid));
         if (debugger_.stopping_count() != 0) collect_stops();
@@ -148,20 +147,20 @@ void SuspendEngine::run_round() {
     for (uint32_t tid : std::vector(running_.begin(), running_.end())) visit(tid);
     Nanoseconds end = clock_.now() + options_.interval / kIdleShare;
     size_t count = threads_.size();
-    size_t looks = 0;
-    for (; looks < count && !threads_.empty() && (looks < kLeastLooks || clock_.now() < end);
-         looks++) {
+    size_t polls = 0;
+    for (; polls < count && !threads_.empty() && (polls < kLeastPolls || clock_.now() < end);
+         polls++) {
         auto next = threads_.upper_bound(last_idle_);
         if (next == threads_.end()) next = threads_.begin();
         last_idle_ = next->first;
-        if (next->second.looked_at < round_start_) visit(last_idle_);
+        if (next->second.polled_at < round_start_) visit(last_idle_);
     }
-    is_crowded_ = looks < count && count > kLeastLooks;
+    is_crowded_ = polls < count && count > kLeastPolls;
 }
 
-bool SuspendEngine::look_at(Thread& thread) {
+bool SuspendEngine::poll_thread(Thread& thread) {
     Nanoseconds now = clock_.now();
-    thread.look_gap = now - std::exchange(thread.looked_at, now);
+    thread.poll_gap = now - std::exchange(thread.polled_at, now);
     if (debugger_.is_stopping(thread.id) || now < thread.rests_until) return true;
     auto activity = debugger_.activity(thread.id);
     if (!activity) return false;
@@ -169,7 +168,7 @@ bool SuspendEngine::look_at(Thread& thread) {
     bool must_ask_again = thread.is_running && !debugger_.interrupts();
     if (*activity == thread.seen && !thread.is_unseen && !must_ask_again) {
         thread.alive_at = now;
-        if (!thread.is_running) look_at_waiting(thread, now);
+        if (!thread.is_running) poll_waiting(thread, now);
         return true;
     }
     auto status = debugger_.status(thread.id);
@@ -195,7 +194,7 @@ bool SuspendEngine::look_at(Thread& thread) {
         debugger_.note_burst(thread.id);
         if (is_crowded_ && debugger_.interrupts())
             unseen_time_[thread.id.pid] += thread.account.take_cpu(*activity);
-        look_at_waiting(thread, now);
+        poll_waiting(thread, now);
     }
     if (!debugger_.samples_kernel_time(thread.id)) thread.account.note_kernel_time(status->kernel);
     note_obstacle(thread, now);
@@ -229,15 +228,16 @@ void SuspendEngine::give_up_samples(Thread& thread, Nanoseconds time) {
                            thread.obstacle.value_or(journal::WalkEnd::kBetweenSamples));
 }
 
-void SuspendEngine::look_at_waiting(Thread& thread, Nanoseconds now) {
+void SuspendEngine::poll_waiting(Thread& thread, Nanoseconds now) {
     if (!options_.records_waits) return;
     // A runtime may finish starting, and begin to wait, between two tries.
     if (thread.id.tid == thread.id.pid) runtimes_.update(thread.id);
     if (thread.wait && has_wait_changed(thread)) end_wait(thread, now);
     if (!thread.wait) {
-        auto stack = targets_.prove(thread.id, true, [&](const tracking::AddressSpace& space) {
-            return wait_reader_.read(thread.id, space, true);
-        });
+        auto stack =
+            targets_.walk_revalidated(thread.id, true, [&](const tracking::AddressSpace& space) {
+                return wait_reader_.read(thread.id, space, true);
+            });
         if (!stack || debugger_.activity(thread.id) != thread.seen) return;
         thread.wait.emplace(*stack);
         thread.waiting_tid = tid_for(thread, now);
@@ -337,7 +337,7 @@ Nanoseconds SuspendEngine::share_of_unseen_time(const Thread& thread, Nanosecond
     auto unseen = unseen_time_.find(thread.id.pid);
     if (unseen == unseen_time_.end() || !thread.has_just_woken) return 0;
     Nanoseconds share = std::min(
-        unseen->second, std::max<Nanoseconds>(thread.look_gap - own, 0) + unseen->second / kDrain);
+        unseen->second, std::max<Nanoseconds>(thread.poll_gap - own, 0) + unseen->second / kDrain);
     unseen->second -= share;
     return share;
 }
@@ -353,9 +353,9 @@ void SuspendEngine::sample(Thread& thread, const debugger::Stop& stop) {
     thread.copy_plan.note_load(mappings.last_load(start));
     auto size = mappings.is_restless(start) ? std::nullopt : thread.copy_plan.size_from(leaf);
     auto decode = [&] {
-        return targets_.prove(thread.id, !size, [&](const tracking::AddressSpace& space) {
-            return walker_.walk(space);
-        });
+        return targets_.walk_revalidated(
+            thread.id, !size,
+            [&](const tracking::AddressSpace& space) { return walker_.walk(space); });
     };
     std::optional<tracking::RawStack> stack;
     if (counts && size) walker_.copy(stopped_at(thread.id, position), *size);
@@ -397,7 +397,8 @@ void SuspendEngine::sample(Thread& thread, const debugger::Stop& stop) {
 
 bool SuspendEngine::targets_gone() {
     if (threads_.size() > 1) return false;
-    if (!threads_.empty() && !look_at(threads_.begin()->second)) remove(threads_.begin()->first);
+    if (!threads_.empty() && !poll_thread(threads_.begin()->second))
+        remove(threads_.begin()->first);
     if (threads_.empty()) add_births();
     return threads_.empty();
 }

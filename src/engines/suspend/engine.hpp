@@ -4,9 +4,9 @@
 #include <set>
 
 #include "engines/suspend/account.hpp"
-#include "sampling/copy_plan.hpp"
 #include "engines/suspend/targets.hpp"
 #include "engines/suspend/wait_reader.hpp"
+#include "sampling/copy_plan.hpp"
 
 namespace sonde::engines::suspend {
 
@@ -59,23 +59,23 @@ private:
         debugger::ThreadId id;
         Nanoseconds born = 0;
         Account account;
-        /// As of the last look or stop.
+        /// As of the last poll or stop.
         debugger::Activity seen;
         bool is_unseen = true;
         bool is_running = false;
-        /// It was not running at the look before.
+        /// It was not running at the poll before.
         bool has_just_woken = true;
         bool shares_our_cpu = false;
         uint32_t cpu = 0;
-        Nanoseconds looked_at = 0;
-        Nanoseconds look_gap = 0;
+        Nanoseconds polled_at = 0;
+        Nanoseconds poll_gap = 0;
         /// Its end is taken to be when it was last known to live, so it overlaps no successor.
         Nanoseconds alive_at = 0;
         /// When we woke for the round that asked it to stop; 0 if that was late.
         Nanoseconds timer_fired_at = 0;
         Nanoseconds rests_until = 0;
         int refusals = 0;
-        /// Why it got no stops, as of the last look.
+        /// Why it got no stops, as of the last poll.
         std::optional<journal::WalkEnd> obstacle;
         /// Its time in the kernel that no sample can stand for, and that is still to be written.
         Nanoseconds in_kernel = 0;
@@ -100,8 +100,8 @@ private:
     /// Within this of our timer's time, what happened on our CPU was its doing.
     Nanoseconds timer_window() const;
     /// False if the thread is gone.
-    bool look_at(Thread& thread);
-    void look_at_waiting(Thread& thread, Nanoseconds now);
+    bool poll_thread(Thread& thread);
+    void poll_waiting(Thread& thread, Nanoseconds now);
     void ask_to_stop(Thread& thread);
     void note_refusal(Thread& thread);
     void note_obstacle(Thread& thread, Nanoseconds now);
@@ -127,7 +127,7 @@ private:
     WaitReader wait_reader_{debugger_, walker_};
     Targets targets_;
     std::map<uint32_t, Thread> threads_;
-    /// Those that were running when last looked at. The others take turns, after `last_idle_`.
+    /// Those that were running when last polled. The others take turns, after `last_idle_`.
     std::set<uint32_t> running_;
     uint32_t last_idle_ = 0;
     /// Whether the last round had no time for them all.

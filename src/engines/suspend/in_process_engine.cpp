@@ -141,7 +141,7 @@ void InProcessSuspendEngine::write_sample(debugger::ThreadId id, const Copy& cop
                                           Nanoseconds weight) {
     const tracking::AddressSpace& space = *code_->space_of(copy.version);
     if (space.mapping_at(copy.position.registers.instruction) == nullptr)
-        code_->look_for_generated_code();
+        code_->scan_generated_code();
     unwind::Walk walk = unwind::walk<NativeArch>(
         copy.position.registers,
         unwind::StackCopy(debugger::stack_pointer(copy.position), copy.stack), space, cache_,

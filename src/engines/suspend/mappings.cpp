@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-
 namespace sonde::engines::suspend {
 namespace {
 
@@ -88,13 +87,13 @@ bool Mappings::is_in_doubt(debugger::ThreadId id, debugger::Debugger& debugger,
         if (!was_futile_ || debugger.clock().now() - scanned_at_ > kRestFactor / 5 * scan_time_)
             return true;
     }
-    std::vector<const tracking::Mapping*> proved;
+    std::vector<const tracking::Mapping*> checked;
     for (Address address : stack.user) {
-        if (!proved.empty() && address >= proved.back()->start && address < proved.back()->end)
+        if (!checked.empty() && address >= checked.back()->start && address < checked.back()->end)
             continue;
         const tracking::Mapping* mapping = space.mapping_at(address);
-        if (mapping == nullptr || std::ranges::count(proved, mapping) != 0) continue;
-        proved.push_back(mapping);
+        if (mapping == nullptr || std::ranges::count(checked, mapping) != 0) continue;
+        checked.push_back(mapping);
         auto scanned = std::ranges::lower_bound(
             scanned_, mapping->start, {}, [](const Scanned& entry) { return entry.file.start; });
         if (scanned == scanned_.end() || scanned->file.start != mapping->start) return true;

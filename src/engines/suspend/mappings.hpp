@@ -5,7 +5,7 @@
 namespace sonde::engines::suspend {
 
 /// Keeps one process's mappings true where nothing reports their changes: it scans them when a
-/// stack leads outside them, and proves each file that a stack passes through.
+/// stack leads outside them, and revalidates each file that a stack passes through.
 class Mappings {
 public:
     enum class Change : uint8_t {
@@ -21,7 +21,8 @@ public:
     explicit Mappings(uint64_t image) : image_(image) {}
     uint64_t image() const { return image_; }
     bool is_scanned() const { return scanned_at_ != 0; }
-    /// Whether it has lately unloaded code, so that only a thread that stands still proves a stack.
+    /// Whether it has lately unloaded code, so that a stack can be revalidated only while its
+    /// thread stands still.
     bool is_restless(Nanoseconds now) const;
     /// When a scan last found a new file, or 0 if none has for long.
     Nanoseconds last_load(Nanoseconds now) const;

@@ -17,10 +17,11 @@ constexpr Nanoseconds kPause = kMillisecond / 50;
 
 class Snapshot {
 public:
-    Snapshot(debugger::Debugger& debugger, tracking::Tracker& tracker, const runtimes::RuntimeKinds& kinds)
+    Snapshot(debugger::Debugger& debugger, tracking::Tracker& tracker,
+             const runtimes::RuntimeKinds& kinds)
         : debugger_(debugger),
           tracker_(tracker),
- clock_(debugger.clock()),
+          clock_(debugger.clock()),
           runtimes_(kinds, debugger, tracker, clock_),
           targets_(debugger, tracker, runtimes_, [](uint32_t) {}) {}
 
@@ -45,9 +46,10 @@ public:
             }
             bool is_refused = false;
             if (status->state != State::kRunning) {
-                auto stack = targets_.prove(id, true, [&](const tracking::AddressSpace& space) {
-                    return wait_reader_.read(id, space, true);
-                });
+                auto stack =
+                    targets_.walk_revalidated(id, true, [&](const tracking::AddressSpace& space) {
+                        return wait_reader_.read(id, space, true);
+                    });
                 if (stack && debugger_.activity(id) == activity) keep(id, *stack);
             } else if (!debugger_.is_stopping(id)) {
                 is_refused = !ask_to_stop(id);
@@ -115,9 +117,9 @@ private:
             if (stop->position && targets_.has(stop->id.pid) && stop->id.tid == awaited_) {
                 walker_.read_live(stopped_at(stop->id, *stop->position),
                                   stop->position->call == debugger::Position::Call::kInterrupted);
-                stack = targets_.prove(stop->id, true, [&](const tracking::AddressSpace& space) {
-                    return walker_.walk(space);
-                });
+                stack = targets_.walk_revalidated(
+                    stop->id, true,
+                    [&](const tracking::AddressSpace& space) { return walker_.walk(space); });
             }
             debugger_.resume(*stop);
             if (stack) keep(stop->id, *stack);
@@ -142,7 +144,8 @@ private:
 }  // namespace
 
 HashMap<uint32_t, State> take_snapshot(uint32_t pid, debugger::Debugger& debugger,
-                                       tracking::Tracker& tracker, const runtimes::RuntimeKinds& kinds,
+                                       tracking::Tracker& tracker,
+                                       const runtimes::RuntimeKinds& kinds,
                                        const std::function<void()>& when_scanned) {
     debugger.follow(pid, true);
     Snapshot snapshot(debugger, tracker, kinds);

@@ -53,7 +53,7 @@ void Targets::begin_anew(debugger::ThreadId id, const os::TaskStatus& status, Na
     runtimes_.forget_process(id.pid, time);
     Known& known = known_.at(id.pid);
     known.mappings = Mappings(status.image);
-    // Threads that the exec has killed are removed when they are next looked at.
+    // Threads that the exec has killed are removed when they are next polled.
     known.names[id.pid] = id.tid == id.pid ? status.name : tracking::thread_name(id.pid, id.pid);
     tracker_.exec({id.pid, id.pid, time}, known.names[id.pid]);
 }
@@ -77,7 +77,7 @@ bool Targets::update(debugger::ThreadId id, const os::TaskStatus& status, Nanose
     return true;
 }
 
-std::optional<tracking::RawStack> Targets::prove(
+std::optional<tracking::RawStack> Targets::walk_revalidated(
     debugger::ThreadId id, bool stands_still,
     const std::function<std::optional<tracking::RawStack>(const tracking::AddressSpace&)>& walk) {
     const tracking::AddressSpace& space = process(id).space;

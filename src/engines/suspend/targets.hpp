@@ -8,12 +8,12 @@
 namespace sonde::engines::suspend {
 
 /// Tells a Tracker of the processes and threads that a Debugger finds, and walks stacks under
-/// mappings that are proved.
+/// mappings that it revalidates.
 class Targets {
 public:
     /// `before_exec` is called while the old program is still the tracker's.
-    Targets(debugger::Debugger& debugger, tracking::Tracker& tracker, sampling::ProcessRuntimes& runtimes,
-            std::function<void(uint32_t pid)> before_exec)
+    Targets(debugger::Debugger& debugger, tracking::Tracker& tracker,
+            sampling::ProcessRuntimes& runtimes, std::function<void(uint32_t pid)> before_exec)
         : debugger_(debugger),
           tracker_(tracker),
           runtimes_(runtimes),
@@ -29,9 +29,10 @@ public:
     /// mappings that we may see.
     bool update(debugger::ThreadId id, const os::TaskStatus& status, Nanoseconds time);
 
-    /// Calls `walk` until its stack is proved. Nothing if it gives nothing, or if the mappings have
-    /// changed and the thread has been running since its stack was read.
-    std::optional<tracking::RawStack> prove(
+    /// Calls `walk` until the mappings under its stack are revalidated. Nothing if it gives
+    /// nothing, or if the mappings have changed and the thread has been running since its stack was
+    /// read.
+    std::optional<tracking::RawStack> walk_revalidated(
         debugger::ThreadId id, bool stands_still,
         const std::function<std::optional<tracking::RawStack>(const tracking::AddressSpace&)>&
             walk);

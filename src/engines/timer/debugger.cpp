@@ -231,9 +231,9 @@ void TimerDebugger::resume(const Stop& stop) {
 }
 
 void TimerDebugger::rehearse_stop() {
-    std::array<uint8_t, 16 * kKiB> room{};
+    std::array<uint8_t, 16 * kKiB> buffer{};
     const auto& [id, position, is_fair] = last_unasked_stop_;
-    if (position && activity(id)) read(id, debugger::stack_pointer(*position), room);
+    if (position && activity(id)) read(id, debugger::stack_pointer(*position), buffer);
 }
 
 bool TimerDebugger::await_tick(int wake, Nanoseconds timeout) {

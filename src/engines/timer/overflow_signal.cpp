@@ -56,15 +56,15 @@ int OverflowSignal::choose_signal(const ThreadState& state, Nanoseconds cpu_time
         if ((is_handled || state.ignores(signal)) && !state.blocks(signal)) return signal;
     }
     // A thread that blocks signals shows none as blocked while it is in a call such as ppoll. So
-    // looks count only if it has run between them.
-    constexpr int kLooksAfterBlocking = 10;
-    bool has_run = std::exchange(cpu_at_look_, cpu_time) != cpu_time;
+    // polls count only if it has run between them.
+    constexpr int kPollsAfterBlocking = 10;
+    bool has_run = std::exchange(cpu_at_poll_, cpu_time) != cpu_time;
     for (int signal : {SIGURG, SIGWINCH}) {
         if (!state.ignores(signal) || state.blocks(signal)) continue;
-        if (has_run && looks_needed_ > 0) looks_needed_--;
-        return looks_needed_ == 0 ? signal : 0;
+        if (has_run && polls_needed_ > 0) polls_needed_--;
+        return polls_needed_ == 0 ? signal : 0;
     }
-    looks_needed_ = kLooksAfterBlocking;
+    polls_needed_ = kPollsAfterBlocking;
     return 0;
 }
 

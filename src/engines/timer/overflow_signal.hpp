@@ -32,9 +32,9 @@ private:
     int signal_ = 0;
     uint64_t period_ = 0;
     uint64_t next_period_ = 0;
-    /// How many more looks must find an ordinary signal free before it is used.
-    int looks_needed_ = 2;
-    Nanoseconds cpu_at_look_ = 0;
+    /// How many more polls must find an ordinary signal free before it is used.
+    int polls_needed_ = 2;
+    Nanoseconds cpu_at_poll_ = 0;
     int ordinary_stops_ = 0;
 };
 

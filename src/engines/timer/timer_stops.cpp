@@ -79,7 +79,7 @@ std::optional<WalkEnd> TimerStops::obstacle(uint32_t tid) const {
     const Thread& thread = found->second;
     if (thread.refusal) return thread.refusal;
     bool is_armed = processes_.at(thread.id.pid).timers.plan_of(tid).has_value();
-    // Only a raw system call can block the signal, so it is worth a look only when a stop is late.
+    // Only a raw system call can block the signal, so it is worth a poll only when a stop is late.
     if (is_armed && thread.cpu - thread.cpu_at_stop > 2 * (interval_ + tick()) &&
         ThreadState::of(tid).value_or(ThreadState{}).blocks(RemoteTimers::kSignal))
         return WalkEnd::kSignalBlocked;
@@ -243,7 +243,7 @@ void TimerStops::maintain(ThreadId id, Process& process, const std::vector<uint3
     }
     auto injection = debugger::Injection::begin(id.tid);
     if (!injection) {
-        // There may be no room for a detour, which would not change soon.
+        // There may be no space for a detour, which would not change soon.
         process.next_try = monotonic_now() + 10 * tick();
         return tracees_.detach(id.tid);
     }

@@ -57,7 +57,7 @@ private:
         Nanoseconds active_at = 0;
         /// It has run since this moment too.
         Nanoseconds active_before = 0;
-        /// Its CPU time at the last look, and when its timers last showed that they run.
+        /// Its CPU time at the last poll, and when its timers last showed that they run.
         Nanoseconds cpu = 0;
         Nanoseconds cpu_at_stop = 0;
         /// It is left untraced until it has used this much.

@@ -79,7 +79,7 @@ stack_t map_stack() noexcept {
     return {.ss_sp = start + kGuardSize, .ss_size = kSignalStackSize};
 }
 
-bool is_roomy(const stack_t& stack) noexcept {
+bool is_large_enough(const stack_t& stack) noexcept {
     return (stack.ss_flags & SS_DISABLE) == 0 && stack.ss_size >= kSmallestHostStack;
 }
 
@@ -106,7 +106,7 @@ bool install_signal_stack(stack_t& stack) noexcept {
     stack_t present{};
     if (system_call(SYS_sigaltstack, nullptr, &present) != 0) return false;
     own_stack = &stack;
-    return is_roomy(present) || stand_in_for(present);
+    return is_large_enough(present) || stand_in_for(present);
 }
 
 void remove_signal_stack() noexcept {
@@ -135,7 +135,7 @@ int host_sigaltstack(const stack_t* wanted, stack_t* previous) noexcept {
         // The kernel refuses what is invalid, and the host should hear that.
         bool is_invalid =
             (wanted->ss_flags & SS_DISABLE) == 0 && wanted->ss_size < kCpu.smallest_signal_stack;
-        if (is_invalid || is_roomy(*wanted) || !stand_in_for(*wanted)) {
+        if (is_invalid || is_large_enough(*wanted) || !stand_in_for(*wanted)) {
             if (sigaltstack_for_host(wanted, nullptr) != 0) return -1;
             hides_stack = false;
         }

@@ -2,11 +2,11 @@
 
 #include <csignal>
 
-/// A stack for the calling thread's signal handlers, so that a sample needs no room on the host's.
+/// A stack for the calling thread's signal handlers, so that a sample needs no space on the host's.
 namespace sonde::in_process {
 
-/// Makes sure that the thread has a roomy one. `stack` keeps ours between threads, and is mapped
-/// here if it is empty. False if there is no memory.
+/// Makes sure that the thread has a large enough one. `stack` keeps ours between threads, and is
+/// mapped here if it is empty. False if there is no memory.
 bool install_signal_stack(stack_t& stack) noexcept;
 void remove_signal_stack() noexcept;
 /// Whether ours stands in for the host's.

@@ -9,9 +9,9 @@ namespace sonde::in_process {
 /// How a libsonde that the program links passes the program's calls on to the stub that
 /// `sonde record` has put beside it. Both may be of different releases, so it only ever grows.
 struct StubLink {
-    /// `reader` is signal-safe. It writes the calling thread's packed labels to `room`, which has
+    /// `reader` is signal-safe. It writes the calling thread's packed labels to `buffer`, which has
     /// the size of ThreadLabels::Packed, and returns their size.
-    void (*read_labels_with)(size_t (*reader)(char* room) noexcept);
+    void (*read_labels_with)(size_t (*reader)(char* buffer) noexcept);
     void (*mark)(std::string_view name, std::string_view text, Nanoseconds start, Nanoseconds end);
     void (*set_paused)(bool is_paused);
 

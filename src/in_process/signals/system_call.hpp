@@ -69,7 +69,7 @@ long system_call(long number, Values... values) noexcept {
 /// The soft limit on one of getrlimit's resources. Nothing if the call is forbidden.
 std::optional<uint64_t> soft_limit(int resource) noexcept;
 
-/// Zeros that take no memory until they are touched; null if there is no room.
+/// Zeros that take no memory until they are touched; null if there is no space.
 void* map_anonymous(size_t size) noexcept;
 /// Whether eight bytes can be read there. False too if that cannot be found out.
 bool is_readable(uint64_t address) noexcept;

@@ -159,7 +159,7 @@ bool add_calling_thread() noexcept {
     return true;
 }
 
-/// Gives an adopted thread a stack for signals, so that only its first sample needs room on its
+/// Gives an adopted thread a stack for signals, so that only its first sample needs space on its
 /// own.
 [[gnu::noinline, gnu::cold]] void register_in_handler(ucontext_t& context) noexcept {
     // glibc allocates for the values of later keys.
@@ -209,10 +209,10 @@ bool register_thread() noexcept {
     return true;
 }
 
-size_t list_registered(std::span<uint32_t> room) noexcept {
+size_t list_registered(std::span<uint32_t> buffer) noexcept {
     size_t count = 0;
     for_each_thread([&](Thread& thread) {
-        if (!thread.is_adopted && count < room.size()) room[count++] = thread.tid;
+        if (!thread.is_adopted && count < buffer.size()) buffer[count++] = thread.tid;
     });
     return count;
 }

@@ -28,8 +28,8 @@ bool samples_kernel_time() noexcept;
 /// Gives the calling thread a timer and a stack for signal handlers, until it exits. False if there
 /// is no memory. It is not signal-safe.
 bool register_thread() noexcept;
-/// Fills `room` with the ids of such threads, as far as it goes, and returns how many it wrote.
-size_t list_registered(std::span<uint32_t> room) noexcept;
+/// Fills `buffer` with the ids of such threads, as far as it goes, and returns how many it wrote.
+size_t list_registered(std::span<uint32_t> buffer) noexcept;
 
 /// Whether one of them is in the middle of a sample.
 bool is_any_thread_sampling() noexcept;

@@ -58,7 +58,7 @@ void ThreadLabels::clear(uint64_t stamp) noexcept {
 void ThreadLabels::reset() noexcept { key_count_.store(0, kRelease); }
 
 std::optional<size_t> ThreadLabels::read_value(size_t key, uint64_t stamp,
-                                               char* room) const noexcept {
+                                               char* buffer) const noexcept {
     auto word_of = [&](uint64_t entry, size_t word) {
         return histories_[key][entry % kWords + word].load(kAcquire);
     };
@@ -75,28 +75,28 @@ std::optional<size_t> ThreadLabels::read_value(size_t key, uint64_t stamp,
     size_t size = word_of(at, 1) & UINT8_MAX;
     for (size_t done = 0; done < size; done += kWord) {
         uint64_t word = word_of(at, 2 + done / kWord);
-        std::memcpy(room + done, &word, std::min(kWord, size - done));
+        std::memcpy(buffer + done, &word, std::min(kWord, size - done));
     }
     return is_intact(at) ? std::optional(size) : std::nullopt;
 }
 
-size_t ThreadLabels::get(const char* key, char* room) const noexcept {
+size_t ThreadLabels::get(const char* key, char* buffer) const noexcept {
     size_t index = find(key);
-    return index != kMaxKeys ? read_value(index, kPresent, room).value_or(0) : 0;
+    return index != kMaxKeys ? read_value(index, kPresent, buffer).value_or(0) : 0;
 }
 
-std::optional<std::string_view> ThreadLabels::read(uint64_t stamp, Packed& room) const noexcept {
+std::optional<std::string_view> ThreadLabels::read(uint64_t stamp, Packed& buffer) const noexcept {
     size_t used = 0;
     for (size_t key = 0, count = key_count_.load(kAcquire); key < count; key++) {
         size_t key_size = keys_[key].size;
-        auto size = read_value(key, stamp, &room[used + key_size]);
+        auto size = read_value(key, stamp, &buffer[used + key_size]);
         if (!size) return std::nullopt;
         if (*size == 0) continue;
-        std::memcpy(&room[used], keys_[key].name.data(), key_size);
+        std::memcpy(&buffer[used], keys_[key].name.data(), key_size);
         used += key_size + *size;
-        room[used++] = '\0';
+        buffer[used++] = '\0';
     }
-    return std::string_view(room.data(), used);
+    return std::string_view(buffer.data(), used);
 }
 
 }  // namespace sonde::in_process

@@ -17,7 +17,7 @@ public:
     static constexpr size_t kMaxKeys = 16;
     static constexpr size_t kMaxKeySize = 63;
     static constexpr size_t kMaxValueSize = 255;
-    /// Room for all, packed as in journal/labels.hpp.
+    /// Space for all, packed as in journal/labels.hpp.
     using Packed = std::array<char, kMaxKeys*(kMaxKeySize + kMaxValueSize + 2)>;
     static constexpr uint64_t kPresent = UINT64_MAX;
 
@@ -31,11 +31,11 @@ public:
     /// For another thread to use. Nobody may be reading.
     void reset() noexcept;
 
-    /// Copies the present value to `room`, which takes the longest, and returns its size.
+    /// Copies the present value to `buffer`, which takes the longest, and returns its size.
     /// Signal-safe.
-    size_t get(const char* key, char* room) const noexcept;
+    size_t get(const char* key, char* buffer) const noexcept;
     /// The labels that held at `stamp`; nothing if they have been overwritten. Signal-safe.
-    std::optional<std::string_view> read(uint64_t stamp, Packed& room) const noexcept;
+    std::optional<std::string_view> read(uint64_t stamp, Packed& buffer) const noexcept;
 
 private:
     static constexpr size_t kWords = 1024;
@@ -75,7 +75,7 @@ private:
     size_t find(const char* key) const noexcept;
     void append(size_t key, const char* value, size_t size, uint64_t stamp) noexcept;
     /// Returns the size.
-    std::optional<size_t> read_value(size_t key, uint64_t stamp, char* room) const noexcept;
+    std::optional<size_t> read_value(size_t key, uint64_t stamp, char* buffer) const noexcept;
 
     std::atomic<size_t> key_count_;
     std::array<Key, kMaxKeys> keys_;

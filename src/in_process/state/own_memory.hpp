@@ -8,7 +8,7 @@
 /// limit on locked memory.
 namespace sonde::in_process {
 
-/// For `map_zeros` and `unmap`. A mapping that finds no room in the list passes for the host's.
+/// For `map_zeros` and `unmap`. A mapping that finds no space in the list passes for the host's.
 /// Signal-safe.
 void note_own_mapping(const void* start, size_t size) noexcept;
 void forget_own_mapping(const void* start, size_t size) noexcept;

@@ -24,7 +24,7 @@ Nanoseconds process_cpu_time() noexcept;
 /// Whether the calling thread has a real-time priority, and so should wait for no other.
 bool is_real_time() noexcept;
 size_t cpu_count() noexcept;
-/// Zeros that take no memory until they are touched; null if there is no room.
+/// Zeros that take no memory until they are touched; null if there is no space.
 void* map_zeros(size_t size) noexcept;
 void unmap(void* start, size_t size) noexcept;
 /// Makes whole pages from `map_zeros` as they were at first.

@@ -32,7 +32,7 @@ std::pair<std::span<uint8_t>, std::span<uint8_t>> RecordRing::stretch(uint64_t o
     return {first, all.first(size - first.size())};
 }
 
-bool RecordRing::has_room(size_t size) const noexcept {
+bool RecordRing::has_space(size_t size) const noexcept {
     return head_.load() + words_for(size) <= tail_.load() + capacity_;
 }
 

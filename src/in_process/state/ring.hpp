@@ -24,7 +24,7 @@ public:
     /// Adds the parts as one record, or counts it as dropped. Signal-safe.
     bool push(std::initializer_list<Bytes> parts) noexcept;
     /// Whether a record of `size` bytes would fit now. Signal-safe.
-    bool has_room(size_t size) const noexcept;
+    bool has_space(size_t size) const noexcept;
     /// Whether the reader should come early. Signal-safe.
     bool is_filling() const noexcept {
         return head_.load(std::memory_order_relaxed) - tail_.load(std::memory_order_relaxed) >

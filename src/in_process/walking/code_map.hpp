@@ -18,9 +18,9 @@ struct Region {
     tracking::Mapping mapping;
     /// Null until a stack has passed through it.
     const unwind::ElfImage* image = nullptr;
-    /// The loader never unloads it, so it needs no proof.
+    /// The loader never unloads it, so it needs no revalidation.
     bool permanent = false;
-    /// These prove that it is still mapped: some bytes in memory, such as its build id, and the
+    /// These revalidate it: some bytes in memory, such as its build id, and the
     /// path that the kernel shows for it.
     Address fingerprint_at = 0;
     Buffer fingerprint;

@@ -115,7 +115,7 @@ std::unique_ptr<CodeMap> CodeMap::of(const tracking::AddressSpace& space,
             map->regions.push_back(describe(mapping, path));
         }
         if (mapping.module->image() != nullptr)
- map->regions.back().image = &load_elf_image(*mapping.module);
+            map->regions.back().image = &load_elf_image(*mapping.module);
     }
     return map;
 }

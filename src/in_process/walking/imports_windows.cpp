@@ -75,11 +75,11 @@ void for_each_module(void (*visit)(HMODULE)) {
     constexpr int kMostTries = 100;
     for (int tries = 0; tries < kMostTries; tries++) {
         DWORD bytes = 0;
-        auto room = static_cast<DWORD>(std::span(modules).size_bytes());
-        if (::EnumProcessModules(::GetCurrentProcess(), modules.data(), room, &bytes) == 0)
+        auto capacity = static_cast<DWORD>(std::span(modules).size_bytes());
+        if (::EnumProcessModules(::GetCurrentProcess(), modules.data(), capacity, &bytes) == 0)
             continue;
         modules.resize(bytes / sizeof(void*));
-        if (bytes <= room) break;
+        if (bytes <= capacity) break;
     }
     for (HMODULE listed : modules) {
         HMODULE module = listed != nullptr ? hold_module_at(listed, 0) : nullptr;

@@ -9,7 +9,7 @@ namespace sonde::in_process {
 struct LoaderReport {
     struct Text {
         USHORT bytes;
-        USHORT room;
+        USHORT capacity;
         const wchar_t* units;
     };
     ULONG flags;

@@ -96,14 +96,14 @@ const tracking::AddressSpace* LoaderLog::space_of(uint64_t version) {
     return &space_;
 }
 
-void LoaderLog::look_for_generated_code() {
+void LoaderLog::scan_generated_code() {
     constexpr int kRestFactor = 100;
     Nanoseconds start = monotonic_now();
-    if (start < next_look_) return;
+    if (start < next_poll_) return;
     for (const tracking::MappedFile& file : tracking::scan_mappings(own_pid())) {
         if (!file.is_image()) space_.map(tracking::Mapping::of(file, modules_.anonymous()));
     }
-    next_look_ = start + kRestFactor * (monotonic_now() - start);
+    next_poll_ = start + kRestFactor * (monotonic_now() - start);
 }
 
 }  // namespace sonde::in_process

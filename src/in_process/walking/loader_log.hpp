@@ -30,7 +30,7 @@ public:
     const tracking::AddressSpace* space_of(uint64_t version) override;
     /// Adds the code that has no file, of which the loader knows nothing. Called often, it does
     /// nothing.
-    void look_for_generated_code();
+    void scan_generated_code();
 
 private:
     static void ask_for_reports();
@@ -39,7 +39,7 @@ private:
     tracking::AddressSpace space_;
     /// 0 before `begin`.
     uint64_t version_ = 0;
-    Nanoseconds next_look_ = 0;
+    Nanoseconds next_poll_ = 0;
 };
 
 }  // namespace sonde::in_process

@@ -9,7 +9,7 @@
 namespace sonde::in_process {
 
 /// Copies up to the first byte that cannot be read, and returns that part. It never faults.
-Bytes read_safely(Address start, std::span<uint8_t> room) noexcept;
+Bytes read_safely(Address start, std::span<uint8_t> buffer) noexcept;
 
 /// Promises that may_call knows every seccomp filter. `read_safely` then need not
 /// assume the worst under one.
@@ -27,7 +27,7 @@ public:
 private:
     Address start_ = 0;
     Bytes held_;
-    std::array<uint8_t, 4 * kKiB> room_;
+    std::array<uint8_t, 4 * kKiB> buffer_;
 };
 
 /// The walker's StackReader. It reads the calling thread's own stack in place, and any other, such

@@ -28,18 +28,18 @@ SONDE_THREAD_LOCAL Address guard = 0;
 
 constinit std::atomic<bool> knows_filters = false;
 
-/// For where seccomp may forbid the better way. Another thread could unmap a page after the look,
+/// For where seccomp may forbid the better way. Another thread could unmap a page after the poll,
 /// but not one that this thread is really using.
-[[gnu::no_sanitize_address]] Bytes read_after_looking(Address start,
-                                                      std::span<uint8_t> room) noexcept {
+[[gnu::no_sanitize_address]] Bytes read_checked_pages(Address start,
+                                                      std::span<uint8_t> buffer) noexcept {
     size_t done = 0;
-    for (; done < room.size(); done++) {
+    for (; done < buffer.size(); done++) {
         Address at = start + done;
         if ((done == 0 || at % kPage == 0) && !is_readable(at / kPage * kPage)) break;
-        room[done] =
+        buffer[done] =
             *reinterpret_cast<const volatile uint8_t*>(at);  // NOLINT(performance-no-int-to-ptr)
     }
-    return room.first(done);
+    return buffer.first(done);
 }
 
 /// Where the stack that holds `address` ends, if it is the main thread's or this thread's own.
@@ -77,16 +77,16 @@ bool holds_safely(Address start, Bytes expected) noexcept {
 
 void trust_known_filters() noexcept { knows_filters = true; }
 
-Bytes read_safely(Address start, std::span<uint8_t> room) noexcept {
+Bytes read_safely(Address start, std::span<uint8_t> buffer) noexcept {
     // A filter that we have not seen may kill the process for so unusual a call.
     if (!knows_filters && system_call(SYS_prctl, PR_GET_SECCOMP) != 0)
-        return read_after_looking(start, room);
-    iovec into{room.data(), room.size()};
-    iovec from{reinterpret_cast<void*>(start), room.size()};  // NOLINT(performance-no-int-to-ptr)
+        return read_checked_pages(start, buffer);
+    iovec into{buffer.data(), buffer.size()};
+    iovec from{reinterpret_cast<void*>(start), buffer.size()};  // NOLINT(performance-no-int-to-ptr)
     // By the thread's id: the process's own stops working when the main thread exits.
     long size = system_call(SYS_process_vm_readv, own_tid(), &into, 1, &from, 1, 0);
-    if (size >= 0) return room.first(static_cast<size_t>(size));
-    return size == -EFAULT ? Bytes{} : read_after_looking(start, room);
+    if (size >= 0) return buffer.first(static_cast<size_t>(size));
+    return size == -EFAULT ? Bytes{} : read_checked_pages(start, buffer);
 }
 
 bool Window::read(Address address, uint64_t& word) noexcept {
@@ -95,7 +95,7 @@ bool Window::read(Address address, uint64_t& word) noexcept {
         constexpr uint64_t kBehind = 256;
         start_ = std::max(address - kBehind, address / kPage * kPage);
         if (start_ > address) start_ = address;
-        held_ = read_safely(start_, room_);
+        held_ = read_safely(start_, buffer_);
         if (held_.size() < address - start_ + sizeof word) return false;
     }
     std::memcpy(&word, &held_[address - start_], sizeof word);

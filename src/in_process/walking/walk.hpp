@@ -13,8 +13,8 @@ namespace detail {
 class LiveCode final : public unwind::CodeReader {
 public:
     explicit LiveCode(uint64_t bias) noexcept : bias_(bias) {}
-    Bytes read(ImageAddress start, std::span<uint8_t> room) const override {
-        return read_safely(bias_ + raw(start), room);
+    Bytes read(ImageAddress start, std::span<uint8_t> buffer) const override {
+        return read_safely(bias_ + raw(start), buffer);
     }
 
 private:
@@ -63,9 +63,9 @@ struct MapReader {
 
     /// How many of the frames lie in code that is still what the map says. A library that is on the
     /// stack cannot be unloaded while its thread is in here, so the answer holds for the sample.
-    size_t count_proven(std::span<const Address> frames) noexcept {
-        std::array<const Region*, 8> proven{};
-        size_t proofs = 0;
+    size_t count_revalidated(std::span<const Address> frames) noexcept {
+        std::array<const Region*, 8> revalidated{};
+        size_t checks = 0;
         const Region* region = nullptr;
         for (size_t i = 0; i < frames.size(); i++) {
             if (region != nullptr &&
@@ -73,13 +73,13 @@ struct MapReader {
                 continue;
             region = map.region_at(frames[i]);
             if (region == nullptr || region->permanent ||
-                std::ranges::find(proven, region) != proven.end())
+                std::ranges::find(revalidated, region) != revalidated.end())
                 continue;
             if (!region->is_current()) {
                 note_stale();
                 return i;
             }
-            proven[proofs++ % proven.size()] = region;
+            revalidated[checks++ % revalidated.size()] = region;
         }
         return frames.size();
     }
@@ -98,10 +98,11 @@ inline Walked walk(Exchange& exchange, Workspace& space, const unwind::Registers
          map = exchange.map) {
         detail::MapReader reader{exchange, *map};
         unwind::Walk walk = unwind::walk<Arch>(registers, stack, reader, space.cache, space.frames);
-        size_t proven = reader.count_proven(std::span(space.frames).first(walk.frame_count));
+        size_t revalidated =
+            reader.count_revalidated(std::span(space.frames).first(walk.frame_count));
         // There is no copy here: a stack word that cannot be read was never one.
-        walked = {map->version, static_cast<uint32_t>(proven),
-                  proven < walk.frame_count         ? WalkEnd::kPending
+        walked = {map->version, static_cast<uint32_t>(revalidated),
+                  revalidated < walk.frame_count    ? WalkEnd::kPending
                   : walk.end == WalkEnd::kStackCopy ? WalkEnd::kBadUnwindInfo
                                                     : walk.end};
         if (!reader.needs_worker) break;

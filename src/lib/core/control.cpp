@@ -17,7 +17,7 @@
 namespace sonde::lib {
 namespace {
 
-using Passing = Session::Passing;
+using Boundary = Session::Boundary;
 
 /// No fork waits for it: the child makes a new one, and uses nothing that it guarded.
 constinit in_process::Mutex mutex;
@@ -59,7 +59,7 @@ void relaunch() noexcept {
     sample_heap(settings);
     try {
         // There is nobody to tell of a failure. The next call of the API will.
-        if (worker::launch(*settings, Passing::kYes)) return;
+        if (worker::launch(*settings, Boundary::kIncidental)) return;
     } catch (const std::exception&) {
         errno = ENOMEM;
     }
@@ -93,14 +93,14 @@ void reset_in_child() noexcept {
 
 void restart_in_child() noexcept {
     int saved = errno;
-    // A parent that had to give way for the fork leaves no room for threads either.
+    // A parent that had to give way for the fork leaves no space for threads either.
     if (!in_process::mine(restarts_late) && !in_process::mine(is_parking)) relaunch();
     errno = saved;
 }
 
 void finish_at_exit() noexcept {
     sample_heap(nullptr);
-    if (!worker::hold(Passing::kNo) || !ends_threads_at_exit ||
+    if (!worker::hold(Boundary::kRegular) || !ends_threads_at_exit ||
         in_process::is_library_thread(in_process::own_tid()))
         return;
     try {
@@ -124,9 +124,9 @@ Result<> start(Settings settings) {
     SONDE_TRY(prepare_heap(*kept));
     if (kept->dump_signal != 0)
         SONDE_TRY(with_status(SONDE_ERROR_SYSTEM, listen_for_dumps(kept->dump_signal)));
-    SONDE_TRY(worker::launch(*kept, Passing::kNo));
+    SONDE_TRY(worker::launch(*kept, Boundary::kRegular));
     if (!worker::call([](Session& /*session*/) { return Result<>(); }))
-        return worker::join(Passing::kYes);
+        return worker::join(Boundary::kIncidental);
     registers_threads = kept->samples_cpu && kept->engine != SONDE_ENGINE_PERF;
     ends_threads_at_exit = host::runs_under_valgrind();
     has_heap_samples = kept->heap_interval != 0;
@@ -144,7 +144,7 @@ Result<> stop() {
     registers_threads = false;
     has_heap_samples = false;
     sample_heap(nullptr);
-    Result<> joined = worker::join(Passing::kNo);
+    Result<> joined = worker::join(Boundary::kRegular);
     discard_heap();
     return joined;
 }
@@ -183,8 +183,8 @@ Result<> set_rate(double rate) {
     });
 }
 
-bool hold_before_leaving(Passing passing) noexcept {
-    return writes_before_leaving && worker::hold(passing);
+bool hold_before_leaving(Boundary boundary) noexcept {
+    return writes_before_leaving && worker::hold(boundary);
 }
 
 bool wants_threads_registered() noexcept { return registers_threads; }
@@ -208,7 +208,7 @@ Parking::Parking(const char* change) noexcept {
                 return Result<>();
             });
         }
-        if (running != nullptr) std::ignore = worker::join(Passing::kYes);
+        if (running != nullptr) std::ignore = worker::join(Boundary::kIncidental);
     } catch (const std::exception&) {
         errno = ENOMEM;
     }

@@ -16,7 +16,7 @@ Result<> set_rate(double rate);
 
 /// As `worker::hold`, for an exec or an exit that runs no handlers. False if there is no file to
 /// write. Signal-safe.
-bool hold_before_leaving(Session::Passing passing) noexcept;
+bool hold_before_leaving(Session::Boundary boundary) noexcept;
 
 /// Whether a new thread should register. Signal-safe.
 bool wants_threads_registered() noexcept;

@@ -46,10 +46,10 @@ bool post_marker(std::string_view name, std::string_view text, Nanoseconds start
                         static_cast<uint16_t>(name.size()),
                         static_cast<uint16_t>(text.size()),
                         in_process::ThreadName::current()};
-    in_process::ThreadLabels::Packed room;
+    in_process::ThreadLabels::Packed buffer;
     std::string_view labels;
     if (const in_process::ThreadSlot* slot = in_process::mine(in_process::current_slot))
-        labels = slot->labels.read(in_process::ThreadLabels::kPresent, room).value_or("");
+        labels = slot->labels.read(in_process::ThreadLabels::kPresent, buffer).value_or("");
     bool is_kept = ring.push({in_process::bytes_of(std::span(&header, 1)), as_bytes(name),
                               as_bytes(text), as_bytes(labels)});
     if (ring.is_filling()) in_process::doorbell.ring();

@@ -342,7 +342,7 @@ void Session::store(const Period& period, Durability durability) noexcept {
     if (stored_) stored_ = std::move(stored);
 }
 
-Result<> Session::close(Passing passing, Durability durability) {
+Result<> Session::close(Boundary boundary, Durability durability) {
     sampling_->halt();
     // In case the host gives up waiting for the writer.
     if (journal_ && writer_.is_busy()) flush();
@@ -350,7 +350,7 @@ Result<> Session::close(Passing passing, Durability durability) {
     if (!journal_) return stored_;
     Period period = end_period();
     if (period.journal->has_content() || settings_.serves_command ||
-        (owes_file_ && passing == Passing::kNo)) {
+        (owes_file_ && boundary == Boundary::kRegular)) {
         store(period, durability);
         owes_file_ = false;
     } else {
@@ -366,7 +366,7 @@ Result<> Session::hand_over() {
     Result<> written = journal_ && settings_.output.empty()
                            ? session::write_period(snapshot(flush_period()), {}, kept)
                            : Result<>();
-    Result<> closed = close(Passing::kYes, Durability::kSynced);
+    Result<> closed = close(Boundary::kIncidental, Durability::kSynced);
     output_files_.handover = Handover{stats(), written ? std::move(kept.bytes) : Buffer()};
     return closed;
 }

@@ -24,17 +24,19 @@ struct Dump {
 /// worker thread, and has periods finished on the writer thread.
 class Session final : private journal::EventSink {
 public:
-    /// A process that only passes through, as between fork and exec, leaves no file without
-    /// samples.
-    enum class Passing : bool { kNo, kYes };
+    /// Why a session begins or ends.
+    enum class Boundary : bool {
+        kRegular,     // the host has started or stopped it, or exits
+        kIncidental,  // a fork, an exec or a restart of its threads: no samples then mean no file
+    };
 
     Session(const Settings& settings, OutputFiles& output_files, const Clock& clock,
-            Passing passing)
+            Boundary boundary)
         : settings_(settings),
           output_files_(output_files),
           schedule_(clock, settings.rotation, settings.rotation_origin),
           is_paused_(settings.paused),
-          owes_file_(passing == Passing::kNo) {}
+          owes_file_(boundary == Boundary::kRegular) {}
     Session(const Session&) = delete;
     Session& operator=(const Session&) = delete;
     ~Session() override = default;
@@ -53,7 +55,7 @@ public:
     Result<> keep_journal(const std::string& pattern);
 
     /// Halts, and writes the period's file. Gives the first failure to write one since the start.
-    Result<> close(Passing passing, Durability durability);
+    Result<> close(Boundary boundary, Durability durability);
     /// Closes, and leaves in `OutputFiles::handover` what a session that follows needs to go on
     /// from here.
     Result<> hand_over();

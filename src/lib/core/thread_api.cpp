@@ -16,14 +16,15 @@ namespace {
 using in_process::mine;
 
 SONDE_THREAD_LOCAL const char* last_error = "";
-/// Small, since a library that is loaded late has little room for thread-local variables.
+/// Small, since a library that is loaded late has little space for thread-local variables.
 SONDE_THREAD_LOCAL std::array<char, 320> last_message{};
 
-size_t copy_labels_for_stub(char* room) noexcept {
+size_t copy_labels_for_stub(char* buffer) noexcept {
     using in_process::ThreadLabels;
     const in_process::ThreadSlot* slot = mine(in_process::current_slot);
     if (slot == nullptr) return 0;
-    return slot->labels.read(ThreadLabels::kPresent, *reinterpret_cast<ThreadLabels::Packed*>(room))
+    return slot->labels
+        .read(ThreadLabels::kPresent, *reinterpret_cast<ThreadLabels::Packed*>(buffer))
         .value_or("")
         .size();
 }

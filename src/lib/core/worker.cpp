@@ -8,7 +8,7 @@
 namespace sonde::lib::worker {
 namespace {
 
-using Passing = Session::Passing;
+using Boundary = Session::Boundary;
 
 struct Call {
     const std::function<Result<>(Session&)>& request;
@@ -20,10 +20,10 @@ constinit std::atomic<uint32_t> serving = 0;
 constinit in_process::Requests requests;
 constinit std::atomic<Call*> pending = nullptr;
 constinit std::atomic<int> holds = 0;
-constinit std::atomic<Passing> held_for = Passing::kYes;
+constinit std::atomic<Boundary> held_for = Boundary::kIncidental;
 /// These pass to and fro with `serving` and `requests`.
 constinit const Settings* settings = nullptr;
-constinit Passing origin = Passing::kNo;
+constinit Boundary origin = Boundary::kRegular;
 constinit bool is_done = false;
 constinit Error* failure = nullptr;
 /// It outlasts a session that ends only for a moment.
@@ -67,7 +67,7 @@ void run_session() {
         Nanoseconds next = session.tick();
         if (!session.is_abandoned()) in_process::doorbell.wait(seen, next);
     }
-    std::ignore = session.close(Passing::kNo, Durability::kCache);
+    std::ignore = session.close(Boundary::kRegular, Durability::kCache);
     end_as_host_did();
 }
 
@@ -97,12 +97,12 @@ void keep(void* /*unused*/) {
 
 }  // namespace
 
-Result<> launch(const Settings& wanted, Passing passing) {
-    if (passing == Passing::kNo) delete std::exchange(output_files, nullptr);
+Result<> launch(const Settings& wanted, Boundary boundary) {
+    if (boundary == Boundary::kRegular) delete std::exchange(output_files, nullptr);
     SONDE_TRY(with_status(SONDE_ERROR_SYSTEM, sandbox::admit_own_threads()));
-    if (passing == Passing::kNo && wanted.has_series()) Writer::prepare();
+    if (boundary == Boundary::kRegular && wanted.has_series()) Writer::prepare();
     settings = &wanted;
-    origin = passing;
+    origin = boundary;
     is_done = false;
     is_launched = false;
     // Both from here, since starting a thread allocates from the host's heap.
@@ -129,11 +129,11 @@ Result<> call(const std::function<Result<>(Session&)>& request) {
                               : Error{"the profiler has stopped", SONDE_ERROR_STATE};
 }
 
-Result<> join(Passing passing) {
+Result<> join(Boundary boundary) {
     Result<> closed = call([&](Session& session) {
         is_done = true;
-        return passing == Passing::kYes ? session.hand_over()
-                                        : session.close(passing, Durability::kSynced);
+        return boundary == Boundary::kIncidental ? session.hand_over()
+                                                 : session.close(boundary, Durability::kSynced);
     });
     join_own_thread(Role::kKeeper);
     if (failure != nullptr) closed = std::move(*failure);
@@ -141,10 +141,10 @@ Result<> join(Passing passing) {
     return closed;
 }
 
-bool hold(Passing passing) noexcept {
+bool hold(Boundary boundary) noexcept {
     constexpr Nanoseconds kPatience = 2 * kSecond;
     if (serving == 0 || serving != in_process::own_pid()) return false;
-    held_for = passing;
+    held_for = boundary;
     holds++;
     uint32_t ticket = requests.ask();
     // Waking now and then with nothing to do takes the worker far less than this.

@@ -12,17 +12,17 @@ namespace sonde::lib::worker {
 // One thread at a time may use these.
 
 /// Returns at once. `wanted` must stay until `join`.
-Result<> launch(const Settings& wanted, Session::Passing passing);
+Result<> launch(const Settings& wanted, Session::Boundary boundary);
 /// Runs `request` on the worker. Fails with the cause if there is no session.
 Result<> call(const std::function<Result<>(Session&)>& request);
 /// Closes the session if there is one, and returns once both threads have gone.
-Result<> join(Session::Passing passing);
+Result<> join(Session::Boundary boundary);
 
 /// Has the profile written and sampling halted, until `release`, for a process that is about to be
 /// replaced or to end. It gives up if the worker makes no progress for two seconds, as when the
 /// caller holds the allocator's lock; the journal is then left. In a vfork child it does nothing,
 /// and returns false. Signal-safe.
-bool hold(Session::Passing passing) noexcept;
+bool hold(Session::Boundary boundary) noexcept;
 void release() noexcept;
 
 /// In a forked child, which has neither thread.

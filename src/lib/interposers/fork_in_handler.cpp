@@ -28,7 +28,7 @@ struct Search {
     bool has_found = false;
 };
 
-_Unwind_Reason_Code look_at_frame(_Unwind_Context* frame, void* argument) {
+_Unwind_Reason_Code examine_frame(_Unwind_Context* frame, void* argument) {
     auto& search = *static_cast<Search*>(argument);
     int was_interrupted = 0;
     _Unwind_GetIPInfo(frame, &was_interrupted);
@@ -47,7 +47,7 @@ _Unwind_Reason_Code look_at_frame(_Unwind_Context* frame, void* argument) {
 
 void prepare_unwinder() noexcept {
     Search search;
-    _Unwind_Backtrace(look_at_frame, &search);
+    _Unwind_Backtrace(examine_frame, &search);
 }
 
 bool has_interrupted_allocator() noexcept {
@@ -55,7 +55,7 @@ bool has_interrupted_allocator() noexcept {
     uint64_t mask = 0;
     in_process::system_call(SYS_rt_sigprocmask, SIG_BLOCK, nullptr, &mask, sizeof mask);
     Search search;
-    if (mask != 0) _Unwind_Backtrace(look_at_frame, &search);
+    if (mask != 0) _Unwind_Backtrace(examine_frame, &search);
     return search.has_found;
 }
 

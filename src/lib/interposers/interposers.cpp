@@ -29,7 +29,7 @@
 namespace sonde::interposers {
 namespace {
 
-using Passing = lib::Session::Passing;
+using Boundary = lib::Session::Boundary;
 
 using in_process::system_call;
 
@@ -39,7 +39,7 @@ int replace_process(const char* path, Exec exec) {
     bool is_held =
         lib::is_running() &&
         (path == nullptr || system_call(SYS_faccessat, AT_FDCWD, path, F_OK) != -ENOENT) &&
-        lib::hold_before_leaving(Passing::kYes);
+        lib::hold_before_leaving(Boundary::kIncidental);
     int result = exec();
     int saved = errno;
     if (is_held) lib::worker::release();
@@ -109,7 +109,7 @@ long guarded_call(long number, const in_process::Arguments& arguments, Call call
         case SYS_landlock_restrict_self: return restricting_files(small_call);
         case SYS_execve: return replace_process(reinterpret_cast<const char*>(a), small_call);
         case SYS_execveat: return replace_process(nullptr, small_call);
-        case SYS_exit_group: lib::hold_before_leaving(Passing::kNo); return call();
+        case SYS_exit_group: lib::hold_before_leaving(Boundary::kRegular); return call();
         case SYS_sigaltstack:
             return entry::sigaltstack(reinterpret_cast<const stack_t*>(a),
                                       reinterpret_cast<stack_t*>(b));
@@ -122,7 +122,7 @@ long guarded_call(long number, const in_process::Arguments& arguments, Call call
 
 void begin_interposing(decltype(&pthread_join) join) noexcept {
     lib::create_threads_with(next().pthread_create, join);
-    std::ignore = std::at_quick_exit([] { lib::hold_before_leaving(Passing::kNo); });
+    std::ignore = std::at_quick_exit([] { lib::hold_before_leaving(Boundary::kRegular); });
 }
 
 // NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier)
@@ -152,7 +152,7 @@ pid_t fork() noexcept {
 int daemon(int keeps_folder, int keeps_streams) noexcept {
     // The parent leaves by a call inside libc.
     uint32_t parent = in_process::own_pid();
-    bool is_held = lib::hold_before_leaving(Passing::kYes);
+    bool is_held = lib::hold_before_leaving(Boundary::kIncidental);
     int result = lib::with_late_restart([&] { return next().daemon(keeps_folder, keeps_streams); });
     int saved = errno;
     if (is_held && in_process::own_pid() == parent) lib::worker::release();
@@ -161,7 +161,7 @@ int daemon(int keeps_folder, int keeps_streams) noexcept {
 }
 
 void _exit(int status) {
-    lib::hold_before_leaving(Passing::kNo);
+    lib::hold_before_leaving(Boundary::kRegular);
     next()._exit(status);
     __builtin_unreachable();
 }

@@ -11,7 +11,7 @@
 namespace sonde::preload {
 namespace {
 
-using Passing = lib::Session::Passing;
+using Boundary = lib::Session::Boundary;
 
 [[gnu::constructor]] void begin() {
     int saved = errno;
@@ -22,7 +22,7 @@ using Passing = lib::Session::Passing;
 /// The other forms of exec call it.
 int replace_process(const char* path, char* const* arguments, char* const* variables) {
     // Programs search PATH by trying each folder, and every try would end a period.
-    bool is_held = ::access(path, F_OK) == 0 && lib::worker::hold(Passing::kYes);
+    bool is_held = ::access(path, F_OK) == 0 && lib::worker::hold(Boundary::kIncidental);
     int result = ::execve(path, arguments, variables);
     int saved = errno;
     if (is_held) lib::worker::release();
@@ -32,7 +32,7 @@ int replace_process(const char* path, char* const* arguments, char* const* varia
 SONDE_INTERPOSE(replace_process, execve);
 
 __attribute__((noreturn)) void leave(int status) {
-    lib::worker::hold(Passing::kNo);
+    lib::worker::hold(Boundary::kRegular);
     ::_exit(status);
 }
 SONDE_INTERPOSE(leave, _exit);

@@ -12,8 +12,8 @@ struct State {
     std::unique_ptr<Pusher> pusher;
 };
 /// It is never destroyed, and a forked child abandons it.
-alignas(State) std::array<std::byte, sizeof(State)> state_room;
-State* const kState = new (state_room.data()) State;
+alignas(State) std::array<std::byte, sizeof(State)> state_storage;
+State* const kState = new (state_storage.data()) State;
 
 thread_local std::array<char, 512> last_error{};
 

@@ -61,7 +61,7 @@ private:
     Log log_;
     /// Its connection is in the threads' table, so it lasts as long as they do.
     std::optional<exporter::Sender> sender_;
-    /// The parts that the spool has had no room for.
+    /// The parts that the spool has had no space for.
     std::deque<exporter::Part> held_;
     std::string last_trouble_;
     std::mutex lock_;

@@ -15,7 +15,7 @@ namespace sonde::stub {
 namespace {
 
 /// Small, since this may run on the stack of a signal handler. Longer paths get no stub.
-using PathRoom = std::array<char, 512>;
+using PathBuffer = std::array<char, 512>;
 
 /// As the user that the next program will be: an exec takes an ordinary user's capabilities away.
 bool can_access(const char* path, int mode) noexcept {
@@ -23,14 +23,14 @@ bool can_access(const char* path, int mode) noexcept {
 }
 
 /// Where execvp will find `name`. Null if nowhere.
-const char* search_path(const char* name, PathRoom& room) noexcept {
+const char* search_path(const char* name, PathBuffer& buffer) noexcept {
     const char* entry = find_variable(environ, "PATH=");
     std::string_view folders = entry != nullptr ? after(entry, 5) : "/bin:/usr/bin";
     for (bool is_last = false; !is_last;) {
         std::string_view folder{folders.data(), std::min(folders.find(':'), folders.size())};
         is_last = folder.size() == folders.size();
         folders = after(folders, folder.size() + 1);
-        Text path(room);
+        Text path(buffer);
         if (!path.add(folder).add(folder.empty() ? "" : "/").add(name).is_whole()) return nullptr;
         struct stat status{};
         if (can_access(path.c_str(), X_OK) && read_status(path.c_str(), status) &&
@@ -41,23 +41,23 @@ const char* search_path(const char* name, PathRoom& room) noexcept {
 }
 
 /// Another loader, such as musl's or an older glibc's, may fail on the stub.
-bool has_our_loader(const OpenFile& file, const ElfW(Ehdr) & header, PathRoom& room) noexcept {
+bool has_our_loader(const OpenFile& file, const ElfW(Ehdr) & header, PathBuffer& buffer) noexcept {
     if (header.e_ident[EI_CLASS] != ELFCLASS64) return false;
     for (size_t i = 0; i < header.e_phnum; i++) {
         ElfW(Phdr) segment{};
         file.read_at(header.e_phoff + i * sizeof segment, &segment, sizeof segment);
         if (segment.p_type != PT_INTERP) continue;
-        room[file.read_at(segment.p_offset, room.data(), room.size() - 1)] = '\0';
+        buffer[file.read_at(segment.p_offset, buffer.data(), buffer.size() - 1)] = '\0';
         const Settings& settings = channel.shared->settings;
         struct stat loader{};
-        return read_status(room.data(), loader) && loader.st_dev == settings.loader_device &&
+        return read_status(buffer.data(), loader) && loader.st_dev == settings.loader_device &&
                loader.st_ino == settings.loader_inode;
     }
     return false;
 }
 
-/// Follows scripts to their interpreter. `target.path` may lie in `room`.
-bool would_load_stub(Target target, PathRoom& room) noexcept {
+/// Follows scripts to their interpreter. `target.path` may lie in `buffer`.
+bool would_load_stub(Target target, PathBuffer& buffer) noexcept {
     constexpr int kMostScripts = 4;
     for (int scripts = 0; scripts <= kMostScripts; scripts++) {
         struct stat status{};
@@ -70,14 +70,15 @@ bool would_load_stub(Target target, PathRoom& room) noexcept {
             system_call(SYS_getxattr, target.path, "security.capability", nullptr, 0) > 0;
         OpenFile file(target.folder, target.path, O_RDONLY | O_NONBLOCK);
         if (!file) return false;
-        std::string_view head(room.data(), file.read_at(0, room.data(), room.size() - 1));
+        std::string_view head(buffer.data(), file.read_at(0, buffer.data(), buffer.size() - 1));
         if (ElfW(Ehdr) header{}; head.starts_with(ELFMAG) && head.size() >= sizeof header) {
             std::memcpy(&header, head.data(), sizeof header);
-            return !gains_privileges && has_our_loader(file, header, room);
+            return !gains_privileges && has_our_loader(file, header, buffer);
         }
         if (!head.starts_with("#!")) return false;
         head = after(head, head.find_first_not_of(" \t", 2));
-        room[head.data() - room.data() + std::min(head.find_first_of(" \t\n"), head.size())] = '\0';
+        buffer[head.data() - buffer.data() + std::min(head.find_first_of(" \t\n"), head.size())] =
+            '\0';
         target = {head.data()};
     }
     return false;
@@ -134,16 +135,16 @@ std::optional<Invitation> invitation_for_own_user() noexcept {
 
 Admission admit(Target target, char* const* variables) noexcept {
     if (!is_recording() || target.path == nullptr) return {};
-    PathRoom room;
+    PathBuffer buffer;
     if (target.path[0] == '\0' && target.folder >= 0) {
-        target = {Text(room).add("/proc/self/fd/").add_number(target.folder).c_str()};
+        target = {Text(buffer).add("/proc/self/fd/").add_number(target.folder).c_str()};
     } else if (target.is_searched && std::string_view(target.path).find('/') == SIZE_MAX) {
-        target.path = search_path(target.path, room);
+        target.path = search_path(target.path, buffer);
         if (target.path == nullptr) return {};
     } else if (system_call(SYS_faccessat, target.folder, target.path, F_OK) == -ENOENT) {
         return {.may_exist = false};
     }
-    if (!would_load_stub(target, room) || !can_pass_stub_on(variables)) return {};
+    if (!would_load_stub(target, buffer) || !can_pass_stub_on(variables)) return {};
     if (can_access(channel.invitation.path.data(), R_OK | W_OK))
         return {.invitation = present_invitation()};
     return {.invitation = invitation_for_own_user()};

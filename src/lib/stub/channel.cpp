@@ -7,7 +7,7 @@
 namespace sonde::stub {
 namespace {
 
-/// The recorder looks by itself every few milliseconds. Using more lanes than this wakes it.
+/// The recorder polls by itself every few milliseconds. Using more lanes than this wakes it.
 constexpr size_t kQuietLanes = 4;
 
 /// The heartbeat at which the recorder was given up, with the top bit set.
@@ -66,7 +66,7 @@ void wake_recorder() noexcept {
 
 bool await_recorder(Nanoseconds patience) noexcept {
     constexpr uint64_t kGivenUp = uint64_t{1} << 63;
-    constexpr Nanoseconds kLookEvery = 10 * kMillisecond;
+    constexpr Nanoseconds kPollInterval = 10 * kMillisecond;
     Shared& shared = *channel.shared;
     uint32_t round = shared.rounds;
     uint32_t heartbeat = shared.heartbeat;
@@ -74,7 +74,7 @@ bool await_recorder(Nanoseconds patience) noexcept {
     for (Nanoseconds deadline = now() + patience; is_recording();) {
         shared.has_waiters = 1;
         wake_recorder();
-        futex_wait(shared.rounds, round, kLookEvery);
+        futex_wait(shared.rounds, round, kPollInterval);
         if (shared.rounds != round) return true;
         if (uint32_t latest = shared.heartbeat; std::exchange(heartbeat, latest) != latest)
             deadline = now() + patience;

@@ -40,7 +40,7 @@ bool await_recorder(Nanoseconds patience) noexcept;
 /// Holds a lane in which a record is being written.
 class RecordWriter {
 public:
-    /// It is false if no lane has room for a body of `size` bytes.
+    /// It is false if no lane has space for a body of `size` bytes.
     RecordWriter(RecordKind kind, size_t size) noexcept;
     RecordWriter(const RecordWriter&) = delete;
     RecordWriter& operator=(const RecordWriter&) = delete;
@@ -60,7 +60,7 @@ private:
     uint8_t* end_ = nullptr;
 };
 
-/// Returns whether there was room.
+/// Returns whether there was space.
 template <class Record>
 bool send(const Record& record, std::initializer_list<std::string_view> texts = {}) noexcept {
     size_t size = sizeof record;

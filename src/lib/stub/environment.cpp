@@ -55,7 +55,7 @@ bool take_invitation(char** variables, Invitation& invitation) noexcept {
     return true;
 }
 
-size_t room_for_variables(const char* own_preload) noexcept {
+size_t size_of_variables(const char* own_preload) noexcept {
     constexpr size_t kSeparators = 4;
     return kPreloadVariable.size() + std::strlen(layout.stub) + kInvitationVariable.size() +
            sizeof(InvitationText) + kSavedPrefix.size() + kSeparators +
@@ -63,11 +63,11 @@ size_t room_for_variables(const char* own_preload) noexcept {
 }
 
 StubVariables write_variables(const Invitation& invitation, const char* own_preload,
-                              char* room) noexcept {
+                              char* buffer) noexcept {
     constexpr std::string_view kEnd{"\0", 1};
-    Text text({room, room_for_variables(own_preload)});
-    auto next_entry = [&] { return room + text.add(kEnd).view().size(); };
-    StubVariables variables{room};
+    Text text({buffer, size_of_variables(own_preload)});
+    auto next_entry = [&] { return buffer + text.add(kEnd).view().size(); };
+    StubVariables variables{buffer};
     text.add(kPreloadVariable).add(layout.stub);
     if (own_preload != nullptr) {
         text.add(":").add(own_preload + kPreloadVariable.size());

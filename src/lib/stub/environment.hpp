@@ -20,8 +20,8 @@ struct StubVariables {
     char* saved = nullptr;
 };
 /// The bytes that `write_variables` needs. `own_preload` is that entry of the program's, or null.
-size_t room_for_variables(const char* own_preload) noexcept;
+size_t size_of_variables(const char* own_preload) noexcept;
 StubVariables write_variables(const Invitation& invitation, const char* own_preload,
-                              char* room) noexcept;
+                              char* buffer) noexcept;
 
 }  // namespace sonde::stub

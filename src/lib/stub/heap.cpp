@@ -41,7 +41,7 @@ uint32_t examine_allocator() noexcept {
     ::dladdr(&channel, &own);
     if (first.dli_fbase == own.dli_fbase && !lib::has_leak_checker()) return 0;
     return allocation::has_sanitizer() ? StartRecord::kSanitizedAllocator
-                                       : StartRecord::kForeignAllocator;
+                                       : StartRecord::kOtherAllocator;
 }
 
 void start_heap() noexcept { pause_heap(false); }
@@ -94,7 +94,7 @@ void outlet::take_sample(Kind kind, Address start, size_t size, Address caller) 
     in_process::SavedRegisters saved;
     in_process::save_registers(saved);
     AllocationRecord record{{in_process::read_registers(saved)}, 0, size, caller, raw(kind)};
-    // Other threads may take the room that the recorder makes.
+    // Other threads may take the space that the recorder makes.
     constexpr int kMostTries = 8;
     for (int tries = 0; tries < kMostTries; tries++) {
         if (try_to_add(kind, start, record)) return;

@@ -9,7 +9,7 @@ namespace sonde::stub {
 uint32_t examine_allocator() noexcept;
 void start_heap() noexcept;
 void reset_heap_after_fork() noexcept;
-/// Reports the changes for which there was no room at the time. Returns how many still have none.
+/// Reports the changes for which there was no space at the time. Returns how many still have none.
 uint64_t flush_heap() noexcept;
 void pause_heap(bool is_paused) noexcept;
 extern const in_process::StubLink::Pools kPools;

@@ -22,7 +22,7 @@ int with_stub(const std::optional<Invitation>& invitation, char* const* variable
     size_t count = 0;
     while (invitation && variables != nullptr && variables[count] != nullptr) count++;
     char* own_preload = invitation ? find_variable(variables, kPreloadVariable) : nullptr;
-    size_t text_size = room_for_variables(own_preload);
+    size_t text_size = size_of_variables(own_preload);
     size_t array_size = (count + 3) * sizeof(char*);
     if (!invitation || text_size + array_size > kMostStackBytes) return run(variables, false);
     auto** longer = static_cast<char**>(alloca(array_size));
@@ -33,7 +33,7 @@ int with_stub(const std::optional<Invitation>& invitation, char* const* variable
     longer[count + 1] = added.invitation;
     longer[count + 2] = nullptr;
     int error = run(longer, true);
-    // Programs such as xargs use nearly all the room that there is.
+    // Programs such as xargs use nearly all the space that there is.
     return error == E2BIG ? run(variables, false) : error;
 }
 
@@ -79,7 +79,7 @@ auto in_shell_with_stub(const char* command, Run run) {
     auto invitation = command != nullptr ? admit({"/bin/sh"}, environ).invitation : std::nullopt;
     if (!invitation) return run(command);
     char* own_preload = find_variable(environ, kPreloadVariable);
-    size_t text_size = room_for_variables(own_preload);
+    size_t text_size = size_of_variables(own_preload);
     size_t line_size = kLongestQuote * (text_size + std::strlen(command)) + kOtherWords;
     if (text_size + line_size > kMostStackBytes) return run(command);
     StubVariables added =

@@ -114,9 +114,9 @@ OpenFile::~OpenFile() {
     if (descriptor_ >= 0) system_call(SYS_close, descriptor_);
 }
 
-size_t OpenFile::read_at(uint64_t offset, void* room, size_t size) const noexcept {
+size_t OpenFile::read_at(uint64_t offset, void* buffer, size_t size) const noexcept {
     return static_cast<size_t>(
-        std::max(system_call(SYS_pread64, descriptor_, room, size, offset), 0L));
+        std::max(system_call(SYS_pread64, descriptor_, buffer, size, offset), 0L));
 }
 
 SignalsBlocked::SignalsBlocked() noexcept {
@@ -149,10 +149,10 @@ OwnStatus read_own_status() noexcept {
 }
 
 Text& Text::add(std::string_view more) noexcept {
-    is_whole_ = is_whole_ && more.size() < room_.size() - size_;
+    is_whole_ = is_whole_ && more.size() < buffer_.size() - size_;
     if (!is_whole_) return *this;
-    for (char letter : more) room_[size_++] = letter;
-    room_[size_] = '\0';
+    for (char letter : more) buffer_[size_++] = letter;
+    buffer_[size_] = '\0';
     return *this;
 }
 

@@ -53,7 +53,7 @@ public:
     explicit operator bool() const noexcept { return descriptor_ >= 0; }
     long descriptor() const noexcept { return descriptor_; }
     /// Returns how many bytes there were.
-    size_t read_at(uint64_t offset, void* room, size_t size) const noexcept;
+    size_t read_at(uint64_t offset, void* buffer, size_t size) const noexcept;
 
 private:
     long descriptor_ = -1;
@@ -85,17 +85,17 @@ OwnStatus read_own_status() noexcept;
 /// Builds a text in memory that the caller provides.
 class Text {
 public:
-    explicit Text(std::span<char> room) noexcept : room_(room) { room_[0] = '\0'; }
+    explicit Text(std::span<char> buffer) noexcept : buffer_(buffer) { buffer_[0] = '\0'; }
 
     Text& add(std::string_view more) noexcept;
     Text& add_number(uint64_t number) noexcept;
     /// Whether all that was added is in it.
     bool is_whole() const noexcept { return is_whole_; }
-    char* c_str() const noexcept { return room_.data(); }
-    std::string_view view() const noexcept { return {room_.data(), size_}; }
+    char* c_str() const noexcept { return buffer_.data(); }
+    std::string_view view() const noexcept { return {buffer_.data(), size_}; }
 
 private:
-    std::span<char> room_;
+    std::span<char> buffer_;
     size_t size_ = 0;
     bool is_whole_ = true;
 };

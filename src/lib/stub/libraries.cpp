@@ -104,17 +104,17 @@ int report_changes(dl_phdr_info* first, size_t /*size*/, void* /*unused*/) {
     struct Progress {
         size_t known;
         size_t seen = 0;
-        bool has_room = true;
+        bool has_space = true;
     } progress{is_all ? 0 : reported.count};
     visit_libraries(
         [](dl_phdr_info* library, size_t /*size*/, void* data) {
-            auto& [known, seen, has_room] = *static_cast<Progress*>(data);
-            if (seen >= known) has_room = has_room && report_library(*library, seen == 0);
+            auto& [known, seen, has_space] = *static_cast<Progress*>(data);
+            if (seen >= known) has_space = has_space && report_library(*library, seen == 0);
             seen++;
             return 0;
         },
         &progress);
-    is_report_missing = !progress.has_room || !send(CodeEndRecord{is_all});
+    is_report_missing = !progress.has_space || !send(CodeEndRecord{is_all});
     reported.loads = first->dlpi_adds;
     reported.unloads = first->dlpi_subs;
     reported.count = progress.seen;

@@ -26,7 +26,7 @@ constinit uint32_t start_flags = 0;
 SONDE_THREAD_LOCAL uint64_t pending_fork = 0;
 SONDE_THREAD_LOCAL bool forks_parking = false;
 
-bool is_foreign(uint64_t tracer) noexcept {
+bool is_other_tracer(uint64_t tracer) noexcept {
     return tracer != 0 && tracer != channel.shared->settings.recorder_pid;
 }
 
@@ -110,7 +110,7 @@ void pass_for_sanitizer() noexcept {
             channel.shared = map_segment(invitation);
         if (is_recording()) {
             start_flags =
-                examine_allocator() | (is_foreign(status.tracer) ? StartRecord::kTraced : 0U);
+                examine_allocator() | (is_other_tracer(status.tracer) ? StartRecord::kTraced : 0U);
             own_stack = main_stack();
             if (io_uring_queue_exit != nullptr) in_process::avoid_kernel_time();
             announce(0, false);
@@ -142,7 +142,7 @@ void report_leaving(LeaveRecord::Way way) noexcept {
     wake_recorder();
 }
 
-bool is_traced() noexcept { return is_foreign(read_own_status().tracer); }
+bool is_traced() noexcept { return is_other_tracer(read_own_status().tracer); }
 
 }  // namespace sonde::stub
 

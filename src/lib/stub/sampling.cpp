@@ -65,7 +65,7 @@ bool is_sampling() noexcept { return armed_interval != 0; }
 void set_paused(bool is_paused) noexcept { program_has_paused = is_paused; }
 
 void report_missed_time() noexcept {
-    if (missed_time != 0 && send(UnsampledRecord{UnsampledRecord::kNoRoom, missed_time}))
+    if (missed_time != 0 && send(UnsampledRecord{UnsampledRecord::kNoSpace, missed_time}))
         missed_time = 0;
 }
 

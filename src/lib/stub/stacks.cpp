@@ -27,26 +27,26 @@ Address stack_pointer_of(const unwind::Registers& registers) noexcept {
 
 /// Copies memory that may not be mapped, and returns how much of it is. `pointer` is the stack
 /// pointer, and `is_in_use` tells that its page is known to be there.
-size_t read_unknown(Address start, std::span<uint8_t> room, Address pointer,
+size_t read_unknown(Address start, std::span<uint8_t> buffer, Address pointer,
                     bool is_in_use) noexcept {
-    iovec into{room.data(), room.size()};
-    iovec from{reinterpret_cast<void*>(start), room.size()};
+    iovec into{buffer.data(), buffer.size()};
+    iovec from{reinterpret_cast<void*>(start), buffer.size()};
     long result = system_call(SYS_process_vm_readv, own_tid(), &into, 1, &from, 1, 0);
     if (result >= 0 || result == -EFAULT) return static_cast<size_t>(std::max(result, 0L));
-    // Past the stack's end lies memory that another thread could unmap between a look and the copy.
+    // Past the stack's end lies memory that another thread could unmap between a poll and the copy.
     // Go keeps its stacks in memory that it never unmaps.
     bool is_steady = __libc_single_threaded != 0 || layout.is_go;
     uint64_t page = page_size();
     size_t size = 0;
-    while (size < room.size()) {
+    while (size < buffer.size()) {
         Address at = start + size;
         bool is_own = at / page == pointer / page;
         if (!(is_own && is_in_use) &&
             !((is_own || is_steady) && in_process::is_readable(at / 8 * 8)))
             break;
-        size = std::min(size + page - at % page, room.size());
+        size = std::min(size + page - at % page, buffer.size());
     }
-    std::memcpy(room.data(), reinterpret_cast<void*>(start), size);
+    std::memcpy(buffer.data(), reinterpret_cast<void*>(start), size);
     return size;
 }
 
@@ -64,7 +64,7 @@ public:
         std::array<uint8_t, 1> byte{};
         bool has_red_zone = pointer % page_size() >= kRedZone ||
                             read_unknown(pointer - kRedZone, byte, pointer, false) != 0;
-        uint64_t most = std::min<uint64_t>(channel.shared->blind_copy, kMaxStackCopy);
+        uint64_t most = std::min<uint64_t>(channel.shared->fallback_copy_size, kMaxStackCopy);
         return send_range(pointer - (has_red_zone ? kRedZone : 0), pointer + most, false);
     }
 

@@ -14,12 +14,12 @@ struct StackBounds {
 };
 extern SONDE_THREAD_LOCAL StackBounds own_stack;
 
-using LabelReader = size_t (*)(char* room) noexcept;
+using LabelReader = size_t (*)(char* buffer) noexcept;
 /// Null unless the program uses the labels of a libsonde.
 extern constinit std::atomic<LabelReader> label_reader;
 
 /// Sends the used part of the stack that `head.registers` are on, and fills in the rest of `head`.
-/// `alternate` is the thread's stack for signal handlers, if known. False if there is no room.
+/// `alternate` is the thread's stack for signal handlers, if known. False if there is no space.
 bool send_stack(StackHead& head, bool is_for_heap, const stack_t& alternate = {}) noexcept;
 
 /// Sends a record of `size` bytes, then `texts`, then the thread's labels.

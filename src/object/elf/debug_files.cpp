@@ -108,8 +108,8 @@ std::optional<Elf> DebugFiles::find(const std::string& path, const Buffer& build
         auto elf = Elf::open_isolated(candidate);
         if (!elf) continue;
         bool matches = !build_id.empty()
-                          ? elf->build_id() == build_id
-                          : reader.ok() && has_checksum(elf->source(), sum, checksum_budget);
+                           ? elf->build_id() == build_id
+                           : reader.ok() && has_checksum(elf->source(), sum, checksum_budget);
         if (matches && elf->has_dwarf()) return *std::move(elf);
         if (matches && !symbols_only && elf->section(".symtab") != nullptr) {
             symbols_only = *std::move(elf);

@@ -165,7 +165,8 @@ Result<> Elf::read_sections(const Tables& tables) {
                                                                          kMaxSectionNamesSize)));
     for (size_t i = 0; i < count; i++) {
         Bytes name = Bytes(names).subspan(std::min<size_t>(name_offsets[i], names.size()));
-        headers_.sections[i].name = string_at(name.first(std::min(name.size(), kMaxSectionName)), 0);
+        headers_.sections[i].name =
+            string_at(name.first(std::min(name.size(), kMaxSectionName)), 0);
     }
     return {};
 }
@@ -198,7 +199,8 @@ Elf Elf::reduced_to(std::span<const Section* const> kept, std::shared_ptr<Source
     Elf copy = *this;
     copy.source_ = std::move(source);
     for (size_t i = 0; i < headers_.sections.size(); i++) {
-        if (std::ranges::count(kept, &headers_.sections[i]) == 0) copy.headers_.sections[i].type = Section::kNoBits;
+        if (std::ranges::count(kept, &headers_.sections[i]) == 0)
+            copy.headers_.sections[i].type = Section::kNoBits;
     }
     return copy;
 }

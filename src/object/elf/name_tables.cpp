@@ -41,7 +41,9 @@ std::optional<Elf> copy_name_tables(const Elf& elf) {
             copy->by_offset[raw(section->offset)] = *std::move(bytes);
     }
     if (!elf.source().is_unchanged()) return std::nullopt;
-    auto read = [copy](uint64_t start, std::span<uint8_t> buffer) { return copy->read(start, buffer); };
+    auto read = [copy](uint64_t start, std::span<uint8_t> buffer) {
+        return copy->read(start, buffer);
+    };
     return elf.reduced_to(sections, Source::of_copy(read, elf.source().status()));
 }
 

@@ -5,9 +5,9 @@
 #include "base/byte_reader.hpp"
 #include "base/hash_map.hpp"
 #include "object/elf/go_functions.hpp"
-#include "object/isolated.hpp"
 #include "object/elf/name_reader.hpp"
 #include "object/elf/stubs.hpp"
+#include "object/isolated.hpp"
 
 namespace sonde::object {
 namespace {

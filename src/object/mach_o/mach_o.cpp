@@ -49,7 +49,8 @@ std::optional<uint64_t> MachO::read_segment(Bytes command, uint64_t start, bool 
     return name == "__LINKEDIT" ? std::optional(address - offset) : std::nullopt;
 }
 
-std::optional<MachO> MachO::parse_slice(const std::shared_ptr<Source>& source, uint64_t start, bool is_loaded) {
+std::optional<MachO> MachO::parse_slice(const std::shared_ptr<Source>& source, uint64_t start,
+                                        bool is_loaded) {
     constexpr uint32_t kMagic = 0xfeedfacf;
     constexpr uint32_t kAmd64 = 0x01000007;
     constexpr uint32_t kArm64 = 0x0100000c;

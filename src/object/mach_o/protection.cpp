@@ -26,13 +26,12 @@ Protection Protection::of_signature(const Source& source, Extent signature) {
     constexpr uint64_t kMostBlobs = 32;
     Protection protection;
     // A magic number, a size and a count; then a type and an offset for each blob.
-    Buffer index = source.read_some(raw(signature.start),
-                             std::min(signature.size, 12 + 8 * kMostBlobs));
+    Buffer index =
+        source.read_some(raw(signature.start), std::min(signature.size, 12 + 8 * kMostBlobs));
     ByteReader list(index);
     list.take(8);
     for (uint64_t count = list.big_endian(4); count > 0 && list.take(4).size() == 4; count--) {
-        Buffer blob =
-            source.read_some(raw(signature.start) + list.big_endian(4), 64 * kKiB);
+        Buffer blob = source.read_some(raw(signature.start) + list.big_endian(4), 64 * kKiB);
         ByteReader reader(blob);
         uint64_t magic = reader.big_endian(4);
         uint64_t size = reader.big_endian(4);

@@ -5,7 +5,7 @@
 namespace sonde::object {
 
 std::optional<MachO> MachO::find_in_shared_cache(const std::shared_ptr<Source>& memory,
-                                                Address cache, std::string_view debug_id) {
+                                                 Address cache, std::string_view debug_id) {
     constexpr uint64_t kFirstMapping = 0x10;
     constexpr uint64_t kImageList = 0x88;
     constexpr uint64_t kRowSize = 32;

@@ -28,8 +28,7 @@ void Pe::read_debug_id(ImageRange directory) {
         auto [flags, time, version, type, size, address, offset] =
             reader.read<std::array<uint32_t, 7>>();
         if (type != kCodeView) continue;
-        Buffer record =
-            source_->read_some(offset, std::clamp<uint64_t>(size, 24, kMaxNameSize));
+        Buffer record = source_->read_some(offset, std::clamp<uint64_t>(size, 24, kMaxNameSize));
         ByteReader fields(record);
         if (as_text(fields.take(4)) != "RSDS") continue;
         Bytes guid = fields.take(16);
@@ -83,8 +82,7 @@ std::optional<Pe> Pe::parse(const std::shared_ptr<Source>& source) {
     constexpr uint16_t kWideMagic = 0x20b;
     Buffer stub = source->read_some(0, 64);
     if (stub.size() < 64 || !as_text(stub).starts_with("MZ")) return std::nullopt;
-    Buffer headers =
-        source->read_some(ByteReader(Bytes(stub).last(4)).read<uint32_t>(), 16 * kKiB);
+    Buffer headers = source->read_some(ByteReader(Bytes(stub).last(4)).read<uint32_t>(), 16 * kKiB);
     ByteReader reader(headers);
     if (as_text(reader.take(4)) != std::string_view("PE\0\0", 4)) return std::nullopt;
     auto [machine, section_count] = reader.read<std::array<uint16_t, 2>>();

@@ -5,8 +5,8 @@
 namespace sonde::object {
 namespace {
 
-/// Finds the function that an x86-64 exception entry belongs to. An entry that is chained to another
-/// describes a further part of the other's function.
+/// Finds the function that an x86-64 exception entry belongs to. An entry that is chained to
+/// another describes a further part of the other's function.
 class Chains {
 public:
     Chains(const Pe& file, Bytes table) {
@@ -18,7 +18,8 @@ public:
             first_ = std::min(first_, info);
             last = std::max(last, info);
         }
-        if (last != 0) infos_ = file.read_or_empty({ImageAddress{first_}, last - first_ + kLargestInfo});
+        if (last != 0)
+            infos_ = file.read_or_empty({ImageAddress{first_}, last - first_ + kLargestInfo});
     }
 
     uint32_t home_of(std::array<uint32_t, 3> entry) const {
@@ -63,9 +64,11 @@ void add_bounds(const Pe& file, FunctionList& functions) {
     if (file.cpu() == Cpu::kAmd64) return add_amd64_bounds(file, table, functions);
     for (ByteReader reader(table); !reader.done();) {
         auto [start, second] = reader.read<std::array<uint32_t, 2>>();
-        uint64_t words = (second & 3) != 0
-                             ? second >> 2 & 0x7ff
-                             : ByteReader(file.read_or_empty({ImageAddress{second}, 4})).read<uint32_t>() & 0x3ffff;
+        uint64_t words =
+            (second & 3) != 0
+                ? second >> 2 & 0x7ff
+                : ByteReader(file.read_or_empty({ImageAddress{second}, 4})).read<uint32_t>() &
+                      0x3ffff;
         if (words != 0) functions[ImageAddress{start}].size = words * 4;
     }
 }

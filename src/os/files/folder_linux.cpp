@@ -22,10 +22,10 @@ std::string own_program() { return resolved_path("/proc/self/exe"); }
 Result<std::vector<std::string>> list_folder(const std::string& path) {
     Handle folder(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     std::vector<std::string> names;
-    std::array<uint8_t, 16 * kKiB> room;
+    std::array<uint8_t, 16 * kKiB> buffer;
     ssize_t size = -1;
-    while (folder && (size = ::getdents64(folder.get(), room.data(), room.size())) > 0) {
-        for (Bytes rest(room.data(), static_cast<size_t>(size)); !rest.empty();) {
+    while (folder && (size = ::getdents64(folder.get(), buffer.data(), buffer.size())) > 0) {
+        for (Bytes rest(buffer.data(), static_cast<size_t>(size)); !rest.empty();) {
             std::string_view name = string_at(rest, offsetof(dirent64, d_name));
             if (name != "." && name != "..") names.emplace_back(name);
             rest = rest.subspan(

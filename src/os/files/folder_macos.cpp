@@ -12,15 +12,16 @@
 namespace sonde {
 
 std::string resolved_path(const File& file) {
-    std::array<char, PATH_MAX> room{};
-    return ::fcntl(file.descriptor(), F_GETPATH, room.data()) != -1 ? room.data() : "";
+    std::array<char, PATH_MAX> buffer{};
+    return ::fcntl(file.descriptor(), F_GETPATH, buffer.data()) != -1 ? buffer.data() : "";
 }
 
 std::string own_program() {
-    std::array<char, PATH_MAX> room{};
-    auto size = static_cast<uint32_t>(room.size());
-    return ::_NSGetExecutablePath(room.data(), &size) == 0 ? resolved_path(std::string(room.data()))
-                                                           : "";
+    std::array<char, PATH_MAX> buffer{};
+    auto size = static_cast<uint32_t>(buffer.size());
+    return ::_NSGetExecutablePath(buffer.data(), &size) == 0
+               ? resolved_path(std::string(buffer.data()))
+               : "";
 }
 
 Result<std::vector<std::string>> list_folder(const std::string& path) {

@@ -14,15 +14,15 @@ namespace sonde {
 bool is_absolute(std::string_view path) { return path.starts_with('/'); }
 
 Result<std::string> working_folder() {
-    std::array<char, PATH_MAX> room{};
-    if (::getcwd(room.data(), room.size()) == nullptr)
+    std::array<char, PATH_MAX> buffer{};
+    if (::getcwd(buffer.data(), buffer.size()) == nullptr)
         return system_error("cannot find the working folder", errno);
-    return std::string(room.data());
+    return std::string(buffer.data());
 }
 
 std::string resolved_path(const std::string& path) {
-    std::array<char, PATH_MAX> room{};
-    return ::realpath(path.c_str(), room.data()) != nullptr ? room.data() : "";
+    std::array<char, PATH_MAX> buffer{};
+    return ::realpath(path.c_str(), buffer.data()) != nullptr ? buffer.data() : "";
 }
 
 bool is_folder(const std::string& path) {

@@ -11,8 +11,8 @@ constexpr std::string_view kDevice = R"(\\.\)";
 
 std::string full_path(const std::string& path) {
     std::wstring given = wide(path);
-    return narrow(text_from([&](wchar_t* room, DWORD size) {
-        return ::GetFullPathNameW(given.c_str(), size, room, nullptr);
+    return narrow(text_from([&](wchar_t* buffer, DWORD size) {
+        return ::GetFullPathNameW(given.c_str(), size, buffer, nullptr);
     }));
 }
 
@@ -51,12 +51,12 @@ std::string plain_path(std::string_view path) {
 
 std::string path_of(HMODULE module) {
     return plain_path(narrow(text_from(
-        [&](wchar_t* room, DWORD size) { return ::GetModuleFileNameW(module, room, size); })));
+        [&](wchar_t* buffer, DWORD size) { return ::GetModuleFileNameW(module, buffer, size); })));
 }
 
 std::string temporary_folder() {
-    return std::string(folder_name(
-        narrow(text_from([](wchar_t* room, DWORD size) { return ::GetTempPathW(size, room); }))));
+    return std::string(folder_name(narrow(
+        text_from([](wchar_t* buffer, DWORD size) { return ::GetTempPathW(size, buffer); }))));
 }
 
 }  // namespace sonde::windows
@@ -82,7 +82,7 @@ Result<std::vector<std::string>> find_names(const std::string& folder, std::stri
 }
 
 /// It may be a folder, and cannot be read.
-File look_at(const std::string& path) {
+File open_for_status(const std::string& path) {
     return {own(::CreateFileW(long_path(path).c_str(), 0, kShareAll, nullptr, OPEN_EXISTING,
                               FILE_FLAG_BACKUP_SEMANTICS | kAnonymously, nullptr)),
             path};
@@ -97,11 +97,11 @@ bool is_absolute(std::string_view path) {
 
 Result<std::string> working_folder() { return full_path("."); }
 
-std::string resolved_path(const std::string& path) { return resolved_path(look_at(path)); }
+std::string resolved_path(const std::string& path) { return resolved_path(open_for_status(path)); }
 
 std::string resolved_path(const File& file) {
-    return plain_path(narrow(text_from([&](wchar_t* room, DWORD size) {
-        return ::GetFinalPathNameByHandleW(native(file.descriptor()), room, size, 0);
+    return plain_path(narrow(text_from([&](wchar_t* buffer, DWORD size) {
+        return ::GetFinalPathNameByHandleW(native(file.descriptor()), buffer, size, 0);
     })));
 }
 
@@ -117,8 +117,8 @@ bool is_link(const std::string& path) {
 }
 
 bool is_same_file(const std::string& first, const std::string& second) {
-    auto a = look_at(first).status();
-    auto b = look_at(second).status();
+    auto a = open_for_status(first).status();
+    auto b = open_for_status(second).status();
     return a && b && a->inode != 0 && a->device == b->device && a->inode == b->inode;
 }
 

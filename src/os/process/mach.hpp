@@ -52,7 +52,7 @@ public:
     /// Nothing for a thread of another CPU, as under Rosetta.
     virtual std::optional<CpuRegisters> registers_of(Port thread) noexcept = 0;
     /// All or nothing.
-    virtual bool read(Port task, Address start, std::span<uint8_t> room) noexcept = 0;
+    virtual bool read(Port task, Address start, std::span<uint8_t> buffer) noexcept = 0;
     /// The one that holds `address`, or else the next.
     virtual std::optional<Region> region_from(Port task, Address address) noexcept = 0;
 };

@@ -113,10 +113,10 @@ public:
         return registers;
     }
 
-    bool read(Port task, Address start, std::span<uint8_t> room) noexcept override {
+    bool read(Port task, Address start, std::span<uint8_t> buffer) noexcept override {
         vm_size_t size = 0;
-        return ::vm_read_overwrite(task, start, room.size(),
-                                   reinterpret_cast<vm_address_t>(room.data()),
+        return ::vm_read_overwrite(task, start, buffer.size(),
+                                   reinterpret_cast<vm_address_t>(buffer.data()),
                                    &size) == KERN_SUCCESS;
     }
 

@@ -67,12 +67,12 @@ Result<> Job::add(HANDLE process) const {
 }
 
 std::vector<uint32_t> Job::pids() const {
-    for (std::vector<ULONG_PTR> room(64);; room.resize(4 * room.size())) {
-        auto* list = reinterpret_cast<JOBOBJECT_BASIC_PROCESS_ID_LIST*>(room.data());
+    for (std::vector<ULONG_PTR> buffer(64);; buffer.resize(4 * buffer.size())) {
+        auto* list = reinterpret_cast<JOBOBJECT_BASIC_PROCESS_ID_LIST*>(buffer.data());
         if (::QueryInformationJobObject(native(handle_), JobObjectBasicProcessIdList, list,
-                                        static_cast<DWORD>(std::span(room).size_bytes()),
+                                        static_cast<DWORD>(std::span(buffer).size_bytes()),
                                         nullptr) != 0)
-            return {&room[1], &room[1] + list->NumberOfProcessIdsInList};
+            return {&buffer[1], &buffer[1] + list->NumberOfProcessIdsInList};
         if (::GetLastError() != ERROR_MORE_DATA) return {};
     }
 }

@@ -51,7 +51,7 @@ std::vector<uint32_t> threads_of(uint32_t pid) {
 }
 
 std::vector<uint32_t> children_of(uint32_t pid) {
-    // Without room, it tells how many processes the system has.
+    // Without space, it tells how many processes the system has.
     int most = ::proc_listchildpids(static_cast<pid_t>(pid), nullptr, 0);
     std::vector<uint32_t> children(static_cast<size_t>(std::max(most, 1)));
     int count = ::proc_listchildpids(static_cast<pid_t>(pid), children.data(),
@@ -63,11 +63,11 @@ std::vector<uint32_t> children_of(uint32_t pid) {
 
 std::vector<std::string> arguments_of(uint32_t pid) {
     std::array<int, 3> name{CTL_KERN, KERN_PROCARGS2, static_cast<int>(pid)};
-    Buffer room(kMiB);
-    size_t size = room.size();
-    if (::sysctl(name.data(), name.size(), room.data(), &size, nullptr, 0) != 0) return {};
+    Buffer buffer(kMiB);
+    size_t size = buffer.size();
+    if (::sysctl(name.data(), name.size(), buffer.data(), &size, nullptr, 0) != 0) return {};
     // Their count, the program's path, some NULs, and then they.
-    ByteReader reader(Bytes(room).first(size));
+    ByteReader reader(Bytes(buffer).first(size));
     auto count = reader.read<uint32_t>();
     std::string_view rest = as_text(reader.take(reader.remaining()));
     take_until(rest, '\0');

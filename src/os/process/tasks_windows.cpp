@@ -12,13 +12,14 @@ namespace sonde::os {
 
 using namespace windows;
 
-bool read_memory(HANDLE process, Address start, std::span<uint8_t> room) noexcept {
-    return ::ReadProcessMemory(process, pointer_to(start), room.data(), room.size(), nullptr) != 0;
+bool read_memory(HANDLE process, Address start, std::span<uint8_t> buffer) noexcept {
+    return ::ReadProcessMemory(process, pointer_to(start), buffer.data(), buffer.size(), nullptr) !=
+           0;
 }
 
 std::string name_of_process(HANDLE process) {
-    return std::string(base_name(narrow(text_from([&](wchar_t* room, DWORD size) {
-        if (::QueryFullProcessImageNameW(process, 0, room, &size) != 0) return size;
+    return std::string(base_name(narrow(text_from([&](wchar_t* buffer, DWORD size) {
+        if (::QueryFullProcessImageNameW(process, 0, buffer, &size) != 0) return size;
         return ::GetLastError() == ERROR_INSUFFICIENT_BUFFER ? std::max<DWORD>(size, 32 * kKiB) : 0;
     }))));
 }

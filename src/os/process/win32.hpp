@@ -5,8 +5,8 @@
 /// As tasks.hpp, for callers that hold Windows' handles.
 namespace sonde::os {
 
-/// Copies all of `room`, or fails. It allocates nothing.
-bool read_memory(HANDLE process, Address start, std::span<uint8_t> room) noexcept;
+/// Copies all of `buffer`, or fails. It allocates nothing.
+bool read_memory(HANDLE process, Address start, std::span<uint8_t> buffer) noexcept;
 
 /// Such as "notepad.exe".
 std::string name_of_process(HANDLE process);

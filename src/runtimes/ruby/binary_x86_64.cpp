@@ -57,11 +57,14 @@ bool Binary::is_return_from_jit(const tracking::AddressSpace& space, Address add
     constexpr uint64_t kLongestCall = 7;
     constexpr size_t kMostKept = 1 << 14;
     const tracking::Mapping* mapping = space.mapping_at(address);
-    if (mapping == nullptr || mapping->module->description.id != module_id_ || !mapping->module->file) return false;
+    if (mapping == nullptr || mapping->module->description.id != module_id_ ||
+        !mapping->module->file)
+        return false;
     if (follows_indirect_call_.size() == kMostKept) follows_indirect_call_.clear();
     auto [entry, added] = follows_indirect_call_.try_emplace(address - mapping->bias);
     if (added) {
-        auto code = mapping->module->file->read({ImageAddress{entry->first - kLongestCall}, kLongestCall});
+        auto code =
+            mapping->module->file->read({ImageAddress{entry->first - kLongestCall}, kLongestCall});
         entry->second = code && ends_with_indirect_call(*code);
     }
     return entry->second;
@@ -92,8 +95,8 @@ unwind::Recipe Binary::leave_jit_code(const tracking::AddressSpace& space, unwin
         return recipe;
     }
     // YJIT has pushed three registers, but for the moments in which it enters, leaves or compiles.
-    // It reserves no other room, so each slot up to its return address holds a live register. Going
-    // up from the top, no stale slot is ever looked at.
+    // It reserves no other space, so each slot up to its return address holds a live register.
+    // Going up from the top, no stale slot is ever looked at.
     constexpr uint32_t kMostPushed = 16;
     for (uint32_t pushed = 0; pushed <= kMostPushed; pushed++) {
         if (!returns_at(stack + uint64_t{pushed} * kWord)) continue;

@@ -41,7 +41,8 @@ public:
 
     bool read(std::span<const MemoryPiece> pieces) override {
         if (!memory_.read(pieces)) return false;
-        for (auto [start, room] : pieces) witnesses.push_back({start, {room.begin(), room.end()}});
+        for (auto [start, buffer] : pieces)
+            witnesses.push_back({start, {buffer.begin(), buffer.end()}});
         return true;
     }
 
@@ -56,9 +57,9 @@ void Code::check(Memory& memory, std::span<Entry* const> entries) {
     for (const Entry* entry : entries) {
         for (const Witness& witness : entry->witnesses) size += witness.bytes.size();
     }
-    Buffer room(size);
+    Buffer buffer(size);
     std::vector<MemoryPiece> pieces;
-    for (std::span rest(room); const Entry* entry : entries) {
+    for (std::span rest(buffer); const Entry* entry : entries) {
         for (const Witness& witness : entry->witnesses) {
             pieces.push_back({witness.start, rest.first(witness.bytes.size())});
             rest = rest.subspan(witness.bytes.size());
@@ -69,7 +70,7 @@ void Code::check(Memory& memory, std::span<Entry* const> entries) {
     for (auto piece = pieces.begin(); Entry * entry : entries) {
         bool is_same = true;
         for (const Witness& witness : entry->witnesses)
-            is_same &= std::ranges::equal(witness.bytes, (piece++)->room);
+            is_same &= std::ranges::equal(witness.bytes, (piece++)->buffer);
         if (is_same) entry->checked = round_;
     }
 }

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/hash_map.hpp"
-#include "runtimes/ruby/layout.hpp"
 #include "runtimes/memory.hpp"
+#include "runtimes/ruby/layout.hpp"
 
 namespace sonde::runtimes::ruby {
 

@@ -46,7 +46,7 @@ public:
     /// For the last capture. The thread may have gone on, so this must follow soon. `natives` are
     /// root first, and empty for a thread that has no native one now.
     MixedStack merge(Memory& memory, std::span<const NativeFrame> natives, journal::WalkEnd end,
-                Mode mode, bool is_waiting);
+                     Mode mode, bool is_waiting);
 
     /// Whether the collector may have freed what the last `merge` read, since the capture.
     bool was_overtaken(Memory& memory) const;

@@ -80,8 +80,8 @@ bool Vm::capture(Memory& memory, ThreadState state) {
     // The last capture's length is a good guess of how many values are needed.
     values_start_ = stack;
     std::vector<MemoryPiece> pieces{frames_.from(leaf, stack + size - leaf),
-                              values_.from(stack, std::min(values_used_ + kKiB, size)),
-                              vm_fields_.from(address_, layout_.vm_lock_owner + kWord)};
+                                    values_.from(stack, std::min(values_used_ + kKiB, size)),
+                                    vm_fields_.from(address_, layout_.vm_lock_owner + kWord)};
     if (collector_) {
         pieces.push_back(collector_flags_.from(collector_address_ + collector_->flags, 1));
         pieces.push_back(collection_count_.from(collector_address_ + collector_->count, kWord));

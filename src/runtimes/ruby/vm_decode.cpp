@@ -72,7 +72,9 @@ tracking::MixedFrame Vm::frame_named(std::string name, std::string_view file, ui
     std::shared_ptr<tracking::Script>& script = scripts_[format("{}{}{}", name, '\0', file)];
     if (!script)
         script = std::make_shared<tracking::Script>(
-            tracking::Script{{.name = std::move(name), .file = std::string(file), .language = std::string(kLanguage)}});
+            tracking::Script{{.name = std::move(name),
+                              .file = std::string(file),
+                              .language = std::string(kLanguage)}});
     return {.script = script, .line = line};
 }
 
@@ -154,7 +156,7 @@ bool Vm::is_collector() const {
 }
 
 MixedStack Vm::merge(Memory& memory, std::span<const NativeFrame> natives, journal::WalkEnd end,
-                    Mode mode, bool is_waiting) {
+                     Mode mode, bool is_waiting) {
     // The starts of fibers, and of some builds' programs, lack the mark of a root.
     constexpr uint64_t kNearTheStart = 256;
     if (natives.empty() ||
@@ -162,10 +164,11 @@ MixedStack Vm::merge(Memory& memory, std::span<const NativeFrame> natives, journ
         end = journal::WalkEnd::kRoot;
     MixedStack stack{
         .end = end,
-        .thread = {.id = state_.address,
-                   .name = objects_.string(memory, state_.thread.at(layout_.thread_name)).value_or(""),
-                   .is_lightweight = state_.is_lightweight,
-                   .waits_for_lock = is_waiting && threads_.waits_for_lock(memory, state_.address)}};
+        .thread = {
+            .id = state_.address,
+            .name = objects_.string(memory, state_.thread.at(layout_.thread_name)).value_or(""),
+            .is_lightweight = state_.is_lightweight,
+            .waits_for_lock = is_waiting && threads_.waits_for_lock(memory, state_.address)}};
     std::vector<ControlFrame> frames = decode(memory);
     // The first is a dummy.
     stack.thread.has_begun = frames.size() > 1;

@@ -265,12 +265,12 @@ Result<> Watcher::read_on(Process& process, Feed& feed, bool to_the_end) {
             return fail("it has a line of over {}", size_text(kMaxRecord));
         size_t held = feed.unparsed.size();
         feed.unparsed.resize(held + std::min(status.size - feed.offset, kMostAtOnce));
-        auto room = std::span(feed.unparsed).subspan(held);
-        if (!feed.file.read_at(FileOffset{feed.offset}, room)) {
-            feed.unparsed.resize(held);  // It has shrunk, as the next look will find.
+        auto buffer = std::span(feed.unparsed).subspan(held);
+        if (!feed.file.read_at(FileOffset{feed.offset}, buffer)) {
+            feed.unparsed.resize(held);  // It has shrunk, as the next poll will find.
             return {};
         }
-        feed.offset += room.size();
+        feed.offset += buffer.size();
         SONDE_TRY(parse_pending(process, feed, now));
     }
     if (feed.offset == status.size) feed.read_at = before;

@@ -10,7 +10,7 @@ namespace {
 
 using namespace engines;
 
-class IdleEngine final : public Engine {
+class IdleEngine final : public engines::Engine {
 public:
     void describe(journal::RecordingEvent& /*recording*/) const override {}
     Result<> start(tracking::Tracker& /*tracker*/) override { return {}; }

@@ -33,8 +33,8 @@ public:
     }
 
 private:
-    Result<> write(uint32_t pid, const debuginfo::Options& symbols, const runtimes::RuntimeKinds& kinds,
-                   Console& console) const {
+    Result<> write(uint32_t pid, const debuginfo::Options& symbols,
+                   const runtimes::RuntimeKinds& kinds, Console& console) const {
         SONDE_ASSIGN(formats::Snapshot snapshot,
                      record::take_snapshot(pid, symbols, kinds, console));
         console.clear();

@@ -27,8 +27,8 @@ class JobControl {
 public:
     /// Returns the signal that has stopped the command, or 0. A command that has left our job gets
     /// the terminal when its group stops for want of it. Cheap enough to call after each sample.
-    int look(pid_t command);
-    /// Whether the next look should come soon.
+    int poll(pid_t command);
+    /// Whether the next poll should come soon.
     bool suspects_stop() const { return switches_in_trap_.has_value(); }
     /// Some kernels do not tell which signal has stopped a traced process.
     void note_stop_request(int signal) { requested_signal_ = signal; }
@@ -41,8 +41,8 @@ public:
 private:
     int stop_seen_in_proc(pid_t command);
 
-    Nanoseconds last_look_ = 0;
-    /// The command's count of context switches, if the last look found it in a stop for our tracer.
+    Nanoseconds last_poll_ = 0;
+    /// The command's count of context switches, if the last poll found it in a stop for our tracer.
     std::optional<uint64_t> switches_in_trap_;
     int requested_signal_ = 0;
     bool had_terminal_ = false;

@@ -116,7 +116,7 @@ int JobControl::stop_seen_in_proc(pid_t command) {
     bool is_our_trap =
         status.is_trapped && !status.is_continued &&
         std::ranges::count(os::threads_of(static_cast<uint32_t>(::getpid())), status.tracer) != 0;
-    // Our tracer has had its turn since the last look, and ends any stop but one by job control.
+    // Our tracer has had its turn since the last poll, and ends any stop but one by job control.
     bool has_stayed = is_our_trap && switches_in_trap_ == status.switches;
     switches_in_trap_ = is_our_trap ? std::optional(status.switches) : std::nullopt;
     if (!status.is_stopped && !has_stayed) return 0;
@@ -124,12 +124,12 @@ int JobControl::stop_seen_in_proc(pid_t command) {
     return signal != 0 ? signal : requested_signal_ != 0 ? requested_signal_ : SIGSTOP;
 }
 
-int JobControl::look(pid_t command) {
+int JobControl::poll(pid_t command) {
     constexpr Nanoseconds kReadProcEvery = 100 * kMillisecond;
     int signal = stop_signal_of_child(command);
     Nanoseconds now = monotonic_now();
-    if (signal == 0 && now < last_look_ + kReadProcEvery) return 0;
-    last_look_ = now;
+    if (signal == 0 && now < last_poll_ + kReadProcEvery) return 0;
+    last_poll_ = now;
     if (signal == 0) signal = stop_seen_in_proc(command);
     if (!has_left_our_job(command) ||
         !(is_for_terminal(signal) || has_member_that_wants_terminal(command)) ||

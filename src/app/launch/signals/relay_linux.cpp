@@ -96,7 +96,7 @@ private:
         if (is_apart && !outsider_) outsider_.emplace(command().words(), Witness::Place::kApart);
         last_round_ = monotonic_now();
         if (held_.empty()) {
-            if (int signal = job_.look(pid); signal != 0) {
+            if (int signal = job_.poll(pid); signal != 0) {
                 insider_.wake_us_with(pid);
                 job_.stop_like(pid, signal);
                 insider_.wake_us_with(0);

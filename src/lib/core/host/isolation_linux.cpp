@@ -49,7 +49,7 @@ Result<> run_on_bare_thread(const std::function<void()>& body) {
     if (!host::is_interposed)
         return fail("close_range and unshare are forbidden, so it can have no files of its own");
     // For the caller's own frames, and for the signal by which libc changes ids.
-    constexpr size_t kRoomForCaller = 64 * kKiB;
+    constexpr size_t kCallerStackSize = 64 * kKiB;
     constexpr int kFlags = CLONE_VM | CLONE_THREAD | CLONE_SIGHAND | CLONE_SYSVSEM |
                            CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID;
     has_bare_worker = true;
@@ -57,7 +57,7 @@ Result<> run_on_bare_thread(const std::function<void()>& body) {
     std::atomic<int> running_tid = 0;
     uint32_t caller = in_process::own_tid();
     in_process::library_threads[raw(Role::kLender)] = caller;
-    int tid = __clone(run_guest, static_cast<char*>(__builtin_frame_address(0)) - kRoomForCaller,
+    int tid = __clone(run_guest, static_cast<char*>(__builtin_frame_address(0)) - kCallerStackSize,
                       kFlags, &guest, &running_tid, nullptr, &running_tid);
     int error = tid < 0 ? errno : 0;
     // It will not be awake to follow the host in giving them up.

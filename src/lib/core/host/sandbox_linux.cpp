@@ -21,7 +21,7 @@ void learn() noexcept {
 
 Result<> check_address_space() {
     // It takes some 20 MiB.
-    constexpr uint64_t kLeastRoom = 128 * kMiB;
+    constexpr uint64_t kLeastHeadroom = 128 * kMiB;
     struct Limit {
         int resource;
         const char* option;
@@ -30,9 +30,9 @@ Result<> check_address_space() {
     for (auto [resource, option, field] :
          {Limit{RLIMIT_AS, "-v", "VmSize"}, Limit{RLIMIT_DATA, "-d", "VmData"}}) {
         uint64_t limit = in_process::soft_limit(resource).value_or(RLIM_INFINITY);
-        if (limit != RLIM_INFINITY && limit < memory_size(field) + kLeastRoom)
+        if (limit != RLIM_INFINITY && limit < memory_size(field) + kLeastHeadroom)
             return fail("ulimit {} leaves the program under {}, which it may need for itself",
-                        option, size_text(kLeastRoom));
+                        option, size_text(kLeastHeadroom));
     }
     return {};
 }

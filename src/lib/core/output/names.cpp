@@ -110,7 +110,8 @@ profile::SymbolSet Names::look_up(const profile::Library& library,
 
 uint64_t Names::kept_bytes() const {
     uint64_t bytes = 0;
-    for (const auto& [id, binary] : binaries_) bytes += binary.tables ? binary.tables->memory_size() : 0;
+    for (const auto& [id, binary] : binaries_)
+        bytes += binary.tables ? binary.tables->memory_size() : 0;
     return bytes;
 }
 
