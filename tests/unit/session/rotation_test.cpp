@@ -109,7 +109,7 @@ TEST_F(Rotating, ALaterPeriodCountsWhatAFullDiskHasCost) {
     }
     record(1000);
     end();
-    EXPECT_THAT(finish_all(), ElementsAre("3.folded", "1.folded"));
+    EXPECT_THAT(finish_all(), ElementsAre("1.folded", "3.folded"));
     EXPECT_EQ(totals("1.folded"), (Totals{1, 0}));
     EXPECT_EQ(totals("3.folded"), (Totals{1000, 110}));
     EXPECT_THAT(folder.names(), ElementsAre("1.folded", "3.folded"));
