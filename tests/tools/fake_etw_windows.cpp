@@ -8,6 +8,8 @@
 #include <set>
 #include <thread>
 
+#include <map>
+
 #include "../unit/etl_writer.hpp"
 #include "engines/etw/api.hpp"
 #include "object/pe/pe.hpp"
