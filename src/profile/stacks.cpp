@@ -30,9 +30,9 @@ Index add_label_frame(Profile& profile, std::string_view name) {
     return next_index(profile.frames) - 1;
 }
 
-Index add_cut_frame(Profile& profile, Cut cut) {
+Index add_cut_frame(Profile& profile, const Cut& cut) {
     Index frame = add_label_frame(profile, cut.function_name());
-    profile.cuts.try_emplace(profile.frames[frame].function, std::move(cut));
+    profile.cuts.try_emplace(profile.frames[frame].function, cut);
     return frame;
 }
 

@@ -18,7 +18,7 @@ void rewrite_stacks(Profile& profile,
 /// A frame that is no code.
 Index add_label_frame(Profile& profile, std::string_view name);
 /// A frame for the root of a stack that is cut.
-Index add_cut_frame(Profile& profile, Cut cut);
+Index add_cut_frame(Profile& profile, const Cut& cut);
 /// For a reader: marks the functions that stand for the cuts which its file lists.
 void mark_cuts(Profile& profile, std::span<const Cut> cuts);
 

@@ -51,8 +51,8 @@ public:
     void update(os::ThreadId id, bool is_last_try = false);
     /// Null unless the process has a runtime that is attached.
     AttachedRuntime* of(uint32_t pid);
-    /// The tid under which to record a sample of `thread`, which gets the runtime's name for it.
-    uint32_t tid_for(tracking::Moment moment, const runtimes::LogicalThread& thread);
+    /// The tid under which to record a sample of `logical`, which gets the runtime's name for it.
+    uint32_t tid_for(tracking::Moment moment, const runtimes::LogicalThread& logical);
     void forget(os::ThreadId id);
     /// Call it before the process ends in the tracker. It warns of a runtime that never attached.
     void forget_process(uint32_t pid, Nanoseconds time);

@@ -1,6 +1,7 @@
 #include "session/budget.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.hpp"
 #include "os/environment.hpp"

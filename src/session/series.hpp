@@ -28,8 +28,8 @@ std::string suffixed_name(std::string_view stem, std::string_view ending, NameSu
 
 /// Calls `claim` with one suffixed name after another, for as long as it fails with EEXIST.
 template <class Claim>
-auto claim_free_name(std::string_view stem, std::string_view ending, NameSuffix suffix, Claim claim,
-                     int first_attempt = 0) -> decltype(claim(std::string())) {
+auto claim_free_name(std::string_view stem, std::string_view ending, NameSuffix suffix,
+                     const Claim& claim, int first_attempt = 0) -> decltype(claim(std::string())) {
     constexpr int kMaxAttempts = 10'000;
     for (int attempt = first_attempt; attempt < kMaxAttempts; attempt++) {
         auto claimed = claim(suffixed_name(stem, ending, suffix, attempt));

@@ -53,6 +53,7 @@ void print_native(const NativeFrame& frame, const tracking::AddressSpace& space)
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the runtime has accepted the version already.
 int main(int count, char** words) {
     auto pid = static_cast<uint32_t>(count == 2 ? parse_number(words[1]).value_or(0) : 0);
     auto debugger = debugger::Debugger::create();

@@ -136,7 +136,7 @@ void Unit::read_summary(const Entry& root) {
         return value ? value : root.find(gnu);
     };
     // The bases come first, since the other values may be indexes that count from them.
-    Summary& summary = summary_.emplace();
+    Summary& summary = summary_.emplace(Summary{});
     summary.address_base = either(Attribute::kAddressBase, Attribute::kGnuAddressBase).number;
     summary.split_ranges_base = root.find(Attribute::kGnuRangesBase).number;
     if (file_.is_split()) {

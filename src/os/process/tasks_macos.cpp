@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/byte_reader.hpp"
+#include "base/text.hpp"
 #include "os/environment.hpp"
 #include "os/process/mach.hpp"
 

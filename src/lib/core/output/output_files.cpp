@@ -122,7 +122,7 @@ Result<> OutputFiles::save(const session::Period& period, Durability durability)
     // The journal stays, so it gets the names that perhaps only this process can read.
     Result<> closed = session::add_symbols_to_journal(period);
     keep(file.path());
-    SONDE_TRY(saved);
+    if (!saved) return saved;
     SONDE_ASSIGN(FileStatus status, file.status());
     return status.deleted ? fail("{} was deleted while it was being written", file.path()) : closed;
 }
