@@ -61,7 +61,7 @@ def snapshot_of_busy_target(win):
 
 @pytest.mark.statistical
 def test_a_snapshot_shows_a_sleeping_thread_as_waiting(win):
-    """Sonde trusts a wait for one step of the CPU clock, which a busy machine can outlast."""
+    """Windows tells a wait from work only by the CPU clock, which a stop can move by a step."""
     assert snapshot_of_busy_target(win)[1]["Schläfer"][0] == "waiting"
 
 

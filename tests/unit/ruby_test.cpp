@@ -141,6 +141,24 @@ TEST_P(Replay, ANameThatChangesInPlaceIsReadAgain) {
     EXPECT_THAT(stack(*vm, Mode::kOnly), testing::Contains("Chop::Cart#called"));
 }
 
+TEST_P(Replay, TheCollectorIsReadWhenItsFirstWordIsZero) {
+    constexpr Address kCollector = 0x10000;
+    // The recording has no collector, so this adds one where nothing else lies.
+    constexpr uint32_t kOwner = 0x7000'0000;
+    Address vm_address = word(raw(image.data[0].start));
+    for (uint32_t i = 0; i < kWord; i++) {
+        bytes[vm_address + kOwner + i] = static_cast<uint8_t>(kCollector >> (8 * i));
+        bytes[kCollector + i] = 0;
+    }
+    bytes[kCollector + kWord] = 1 << 5;
+    image.collector = {.owner = kOwner, .flags = kWord, .running_bit = 5};
+    auto vm = test::must(Vm::attach(*this, image));
+    // The recorded thread waits outside the lock, as no collecting thread does.
+    Address thread = vm->threads().list(*this).at(0).address;
+    for (uint32_t i = 0; i < kWord; i++) bytes[thread + layout.thread_blocking_region + i] = 0;
+    EXPECT_THAT(stack(*vm, Mode::kOnly), testing::Contains("[GC]"));
+}
+
 TEST_P(Replay, DamageGivesABoundedStackOrNone) {
     std::vector<Address> addresses;
     addresses.reserve(bytes.size());

@@ -31,6 +31,7 @@ public:
         debugger::ThreadId id = birth.id;
         std::optional<State> state;
         awaited_ = id.tid;
+        stopped_in_wait_ = false;
         for (Nanoseconds end = clock_.now() + patience_; !done_.contains(id.tid);) {
             auto activity = debugger_.activity(id);
             auto status = debugger_.status(id);
@@ -61,7 +62,7 @@ public:
             if (auto obstacle = debugger_.obstacle(id)) keep(id, {.end = *obstacle});
             break;
         }
-        return state;
+        return stopped_in_wait_ && state == State::kRunning ? State::kWaiting : state;
     }
 
     /// Adds those of a runtime's threads that have no native one now, and returns their ids.
@@ -115,8 +116,8 @@ private:
         while (auto stop = debugger_.next_stop()) {
             std::optional<tracking::RawStack> stack;
             if (stop->position && targets_.has(stop->id.pid) && stop->id.tid == awaited_) {
-                walker_.read_live(stopped_at(stop->id, *stop->position),
-                                  stop->position->call == debugger::Position::Call::kInterrupted);
+                stopped_in_wait_ = stop->position->call == debugger::Position::Call::kInterrupted;
+                walker_.read_live(stopped_at(stop->id, *stop->position), stopped_in_wait_);
                 stack = targets_.walk_revalidated(
                     stop->id, true,
                     [&](const tracking::AddressSpace& space) { return walker_.walk(space); });
@@ -136,6 +137,8 @@ private:
     bool is_scanned_ = false;
     /// The thread whose stack is being read. Others may stop unasked.
     uint32_t awaited_ = 0;
+    /// That thread was found in a wait, whatever its status had said a moment before.
+    bool stopped_in_wait_ = false;
     Nanoseconds patience_ = kLongestSnapshot;
     boost::unordered_flat_set<uint32_t> done_;
     boost::unordered_flat_set<Address> logical_threads_;

@@ -58,7 +58,9 @@ Result<std::unique_ptr<Vm>> Vm::attach(Memory& memory, Image& image) {
         return misfit("frames are");
     if (image.collector)
         vm->collector_address_ = memory.word(vm->address_ + image.collector->owner);
-    if (memory.word(vm->collector_address_) != 0) vm->collector_ = image.collector;
+    // Its first word can be a counter that is 0 just now, so it need only be readable.
+    if (!memory.fields(vm->collector_address_, kWord).bytes.empty())
+        vm->collector_ = image.collector;
     return vm;
 }
 
