@@ -10,7 +10,7 @@ JEMALLOC = "libjemalloc.so.2"
 
 
 def prepare() -> None:
-    source = str(PROGRAMS / "churn.c")
+    source = str(PROGRAMS / "hosts/churn.c")
     run("gcc", "-O2", source, "-o", "churn")
     for copy in "first", "second":
         names = [

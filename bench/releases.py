@@ -33,7 +33,7 @@ def gaps(record: list[str], program: list[str]) -> float:
 
 def beside_first_release() -> Iterator[Figure]:
     run("gcc", "-O2", "-static", str(HERE / "pause.c"), "-o", "pause-static")
-    run("gcc", "-O2", str(HERE.parent / "tests/programs/deny_perf.c"), "-o", "deny_perf")
+    run("gcc", "-O2", str(HERE.parent / "tests/programs/wrappers/deny_perf.c"), "-o", "deny_perf")
     for name, (is_denied, options, program) in WAYS.items():
         for rate in "100", "1000":
             prefix = ["./deny_perf"] if is_denied else []

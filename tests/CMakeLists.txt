@@ -30,7 +30,7 @@ set(filter *)
 if(SONDE_SANITIZE)
     set(filter -Diff.*:Firefox.AStackDeeperThanTheLimitIsRefused)
 endif()
-gtest_discover_tests(unit_tests TEST_FILTER ${filter} PROPERTIES LABELS unit RUN_SERIAL ON DISCOVERY_MODE PRE_TEST)
+gtest_discover_tests(unit_tests TEST_FILTER ${filter} PROPERTIES LABELS unit DISCOVERY_MODE PRE_TEST)
 
 if(NOT SONDE_SANITIZE)
     # The library's own tests again, on nothing but its sources.
@@ -58,29 +58,24 @@ add_executable(print_rules tools/print_rules.cpp)
 target_link_libraries(print_rules PRIVATE sonde_unwind)
 
 set(pytest ${SONDE_PYTHON} -m pytest -q -ra -p no:cacheprovider)
-# The other groups measure CPU time, so nothing runs beside them.
-set(untimed_groups clients diff elsewhere etl files formats heap_formats help inputs packages pe push
-    rules server spool symbols terminal timer transparency untrusted)
-file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
+file(GLOB system_tests CONFIGURE_DEPENDS system/*/test_*.py)
 foreach(file IN LISTS system_tests)
     string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" name ${file})
     add_test(NAME system.${name} COMMAND ${pytest} -m "not statistical" ${file})
-    if(NOT name IN_LIST untimed_groups)
-        set_tests_properties(system.${name} PROPERTIES RUN_SERIAL ON)
-    endif()
     set_tests_properties(system.${name} PROPERTIES LABELS ${name} TIMEOUT 900 ENVIRONMENT
         "SONDE=$<TARGET_FILE:sonde>;SONDE_BUILD=${PROJECT_BINARY_DIR};SONDE_SANITIZED=$<BOOL:${SONDE_SANITIZE}>;PYTHONDONTWRITEBYTECODE=1")
 endforeach()
 
 add_test(NAME viewer COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/viewer/viewer.test.js)
-set_tests_properties(viewer PROPERTIES LABELS viewer RUN_SERIAL ON TIMEOUT 300 ENVIRONMENT "SONDE=$<TARGET_FILE:sonde>")
+set_tests_properties(viewer PROPERTIES LABELS viewer TIMEOUT 300 ENVIRONMENT "SONDE=$<TARGET_FILE:sonde>")
 set_tests_properties(system.guest PROPERTIES LABELS "guest;slow")
 set_tests_properties(system.deploy PROPERTIES LABELS "deploy;slow")
 set_tests_properties(system.macos PROPERTIES LABELS "macos;slow")
 set_tests_properties(system.arm64 PROPERTIES LABELS "arm64;slow" TIMEOUT 3600)
 
 add_test(NAME soak COMMAND ${pytest} -k all_at_once
-    ${CMAKE_CURRENT_SOURCE_DIR}/system/test_hazards.py ${CMAKE_CURRENT_SOURCE_DIR}/system/test_heap_hosts.py)
+    ${CMAKE_CURRENT_SOURCE_DIR}/system/library/test_hazards.py
+    ${CMAKE_CURRENT_SOURCE_DIR}/system/library/test_heap_hosts.py)
 get_test_property(system.hazards ENVIRONMENT environment)
 set_tests_properties(soak PROPERTIES LABELS "hazards;slow" RUN_SERIAL ON TIMEOUT 1500
     ENVIRONMENT "${environment};SONDE_SOAK_SECONDS=120")

@@ -55,8 +55,7 @@ KEEP void plt(void) {
     *slot = stub;
 
     signal(SIGVTALRM, leave);
-    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = (long)(seconds * 1e6)},
-              NULL);
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = (long)(seconds * 1e6)}, NULL);
     size = abs(size);
 }
 

@@ -60,12 +60,6 @@ needs_perf = pytest.mark.skipif(
 LIBRARIES = BUILD / "lib"
 
 
-def pytest_configure(config):
-    config.addinivalue_line(
-        "markers", "statistical: it measures shares or totals; scripts/test statistical runs it"
-    )
-
-
 def stolen_seconds():
     """How long a hypervisor has kept this machine's CPUs from it."""
     return int(pathlib.Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
@@ -142,7 +136,8 @@ class Sandbox:
 
     def cc(self, source, flags="", output=None):
         self.compile(
-            f"gcc -O2 -fomit-frame-pointer -pthread {flags} $P/{source}.c -o {output or source}"
+            f"gcc -O2 -fomit-frame-pointer -pthread {flags} $P/{source}.c"
+            f" -o {output or pathlib.Path(source).name}"
         )
 
     def start(self, *arguments, **options):
@@ -226,7 +221,7 @@ class Sandbox:
     def link(self, source, flags=""):
         """Builds a C program with libsonde."""
         self.compile(
-            f"gcc -O2 -pthread -I{INCLUDE} $P/{source}.c -o {source} "
+            f"gcc -O2 -pthread -I{INCLUDE} $P/{source}.c -o {pathlib.Path(source).name} "
             f"-L{self.build}/lib -lsonde '-Wl,-rpath,$ORIGIN' {flags}"
         )
 
@@ -390,10 +385,10 @@ def anyone(request, box):
 def heap(lab):
     """The sandbox with programs that allocate, in which `preload` means libsonde-heap."""
     lab.compile(
-        "g++ -O2 -g -pthread -Wl,-z,now $P/allocations.cpp -o allocations;"
-        "gcc -O2 -g $P/churn.c -o churn;"
-        "gcc -O2 -shared -fPIC -DNAME=alpha $P/leaky_plugin.c -o alpha.so;"
-        "gcc -O2 -shared -fPIC -DNAME=omega $P/leaky_plugin.c -o omega.so"
+        "g++ -O2 -g -pthread -Wl,-z,now $P/hosts/allocations.cpp -o allocations;"
+        "gcc -O2 -g $P/hosts/churn.c -o churn;"
+        "gcc -O2 -shared -fPIC -DNAME=alpha $P/hosts/leaky_plugin.c -o alpha.so;"
+        "gcc -O2 -shared -fPIC -DNAME=omega $P/hosts/leaky_plugin.c -o omega.so"
     )
     lab.preloaded = f"{lab.path}/libsonde-heap.so"
     return lab

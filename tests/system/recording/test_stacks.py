@@ -1,0 +1,126 @@
+"""Whole stacks from every kind of binary and frame, and visible cuts where that is impossible."""
+import re
+
+import pytest
+
+from conftest import BRIEF
+from firefox import having, is_cut
+from test_accuracy import SPLIT_STACK
+
+NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
+LAYOUTS = {
+    "non-pie": "-no-pie -fno-pie",
+    "static": "-static",
+    "static-pie": "-static-pie",
+    "lld": "-fuse-ld=lld -B/usr/lib/llvm-19/bin",
+    "mold": "-fuse-ld=mold",
+    "no-build-id": "-Wl,--build-id=none",
+    "no-header": "-Wl,--no-eh-frame-hdr",
+    "debug-frame": f"-g {NO_TABLES}",
+    "compressed-debug-frame": f"-g -gz {NO_TABLES}",
+    "frame-pointers": f"-fno-omit-frame-pointer {NO_TABLES}",
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_stacks_are_whole_in_every_layout(box, layout):
+    box.cc("split", LAYOUTS[layout])
+    profile = box.record("./split", BRIEF)
+    profile.assert_whole(*SPLIT_STACK)
+    profile.assert_called("work", "heavy")
+    assert {stack[0] for stack in profile.during("work")} == {"_start"}
+
+
+def test_debug_frame_in_a_separate_file_is_used(box):
+    box.cc("split", f"-g {NO_TABLES}")
+    box.sh(
+        "objcopy --only-keep-debug split split.dbg; strip split;"
+        "objcopy --add-gnu-debuglink=split.dbg split"
+    )
+    box.record("./split", BRIEF).assert_whole(*SPLIT_STACK)
+
+
+def test_code_with_neither_table_nor_frame_pointer_is_cut_not_guessed(box):
+    box.cc("split", NO_TABLES)
+    profile = box.record("./split", BRIEF)
+    assert profile.weight("[cut: no unwind info]", "work", "heavy") == profile.weight("heavy") > 0
+
+
+@pytest.mark.parametrize(
+    "kind, stack",
+    [
+        ("vdso", ("main", "vdso")),
+        ("signal", ("main", "signalled", "interrupted")),
+        ("noreturn", ("main", "ends_in_call", "never_returns", "leaf")),
+        ("realigned", ("main", "realigned", "leaf")),
+    ],
+)
+def test_awkward_frames(anyone, kind, stack):
+    anyone.cc("awkward")
+    profile = anyone.record("./awkward", kind, BRIEF)
+    profile.assert_whole(*stack)
+    if kind == "signal":
+        profile.assert_whole("handler", "leaf")
+    if kind == "vdso":
+        assert "[vdso]" in [library["name"] for library in profile.json["libs"]]
+    if kind == "realigned":
+        assert "DW_CFA_def_cfa_expression (DW_OP_breg6" in anyone.sh("readelf -wf awkward")
+
+
+@pytest.mark.parametrize(
+    "linker", ["", LAYOUTS["lld"], LAYOUTS["mold"], "-fcf-protection -Wl,-z,ibtplt"]
+)
+def test_plt_stubs_are_named_and_unwound(box, linker):
+    box.cc("awkward", f"-fno-builtin {linker}")
+    profile = box.record("./awkward", "plt", BRIEF)
+    (stub,) = {name for s in profile.stacks() for name in s if re.match(r"abs[@$]plt", name)}
+    profile.assert_whole("main", "plt", stub)
+
+
+@pytest.mark.parametrize("arguments", [["2000"], ["5", "200000"]], ids=["deep", "large-frame"])
+def test_a_stack_deeper_than_the_copy_is_marked_and_counted(box, arguments):
+    box.cc("split")
+    profile = box.record("./split", BRIEF, *arguments)
+    cut = "[cut: deeper than the stack copy]"
+    assert {stack[0] for stack in profile.during("work")} == {cut}
+    assert not any("main" in stack for stack in profile.during("work"))
+    counted = re.search(r"cut: (\d+) stacks \(.*\): deeper than the stack copy", profile.err)
+    assert int(counted[1]) == profile.count(cut)
+
+
+def test_a_stack_that_an_exception_is_rewriting_is_cut_not_wrong(box):
+    box.compile("g++ -O2 -fno-reorder-blocks-and-partition $P/throwing.cpp -o throwing")
+    goal = having(1, "[cut: exception in flight]", ("main", "catcher(int)", "thrower(int)"))
+    profile = box.record_until(goal, "--rate", "4000", "./throwing")
+    for name in "catcher(int)", "thrower(int)":
+        assert profile.weight(name, name) == 0
+    whole = [s for s in profile.stacks() if "catcher(int)" in s and not is_cut(s)]
+    assert {stack[stack.index("catcher(int)") - 1] for stack in whole} == {"main"}
+
+
+def test_a_call_that_is_being_bound_has_its_callers(box):
+    box.cc("binds", "-fno-builtin -Wl,-z,lazy")
+    profile = box.record("env", "LD_BIND_NOT=1", "./binds")
+    stacks = profile.during("calls")
+    assert any("calls" in stack and "_dl_runtime_resolve" in ";".join(stack) for stack in stacks)
+    assert all("main" in stack and not is_cut(stack) for stack in stacks)
+    profile.assert_called("__libc_start_call_main", "main", "calls")
+
+
+@pytest.mark.parametrize("flags", ["", "-ldflags=-w"], ids=["debug-frame", "frame-pointers"])
+def test_go(box, flags):
+    box.compile(f"CGO_ENABLED=0 go build {flags} -o nested $P/languages/nested.go")
+    run = ("runtime.goexit.abi0", "runtime.main", "main.main", "main.outer", "main.inner")
+    assert_go_stacks(box.record("./nested"), run)
+
+
+def assert_go_stacks(profile, run):
+    """The runtime switches stacks below a function that it preempts, so only leaves count."""
+    assert {stack for stack in profile.stacks() if stack[-1:] == run[-1:]} == {run}
+
+
+@pytest.mark.parametrize("flags", ["", "-g", "-C symbol-mangling-version=v0"])
+def test_rust(box, flags):
+    box.compile(f"/usr/bin/rustc -O {flags} $P/languages/nested.rs")
+    profile = box.record("./nested")
+    profile.assert_called("nested::main", "nested::outer", "nested::inner")
