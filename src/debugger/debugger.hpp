@@ -30,7 +30,7 @@ struct Activity {
     Nanoseconds cpu = 0;
     /// Spent ready to run, without a CPU.
     Nanoseconds delay = 0;
-    /// How often it has got one.
+    /// How many times it has been given a CPU.
     uint64_t turns = 0;
 
     bool operator==(const Activity&) const = default;
@@ -64,7 +64,8 @@ struct Stop {
     ThreadId id;
     /// Nothing if the thread exited or called exec instead.
     std::optional<Position> position;
-    /// Its place is a fair sample of the thread's CPU time, whether or not it had a CPU when asked.
+    /// `position` is an unbiased sample of the thread's CPU time, whether or not the thread had a
+    /// CPU when the stop was requested.
     bool is_fair = false;
 };
 

@@ -45,8 +45,9 @@ public:
 
 private:
     /// A leak checker's helper fails if we hold the thread, and can be at work microseconds after
-    /// it is born. The thread blocks a telling set of signals from well before the birth until just
-    /// after it, so the two polls must come last, and in this order.
+    /// it is born. The thread blocks a distinctive set of signals from well before the birth until
+    /// just after it. So the checks of the signal mask and for new threads must come last, and in
+    /// this order.
     bool begins_leak_check(ThreadId id) {
         constexpr uint32_t kTelling = bit(SIGSEGV) | bit(SIGXCPU) | bit(SIGXFSZ) | bit(SIGTERM);
         auto now = sanitized_.contains(id.tid) ? status(id) : std::nullopt;

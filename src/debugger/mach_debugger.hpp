@@ -52,13 +52,15 @@ private:
         bool is_old = false;
         /// Counts its tasks.
         uint64_t image = 1;
-        /// Those of the present task that have been reported, and live. We hold each.
+        /// The ports of the present task's live threads that have been reported. We hold a
+        /// reference to each.
         std::vector<Port> known;
     };
     struct Thread {
         /// Its process holds it while the thread lives. After that it is 0.
         Port port = 0;
-        /// The system does not count them, so each poll at a running thread is one.
+        /// macOS does not count a thread's turns on a CPU, so each poll that finds it running
+        /// counts as one.
         uint64_t turns = 0;
     };
 

@@ -57,7 +57,8 @@ void ProcDebugger::forget(ThreadId id) {
 
 std::optional<Activity> ProcDebugger::activity(ThreadId id) {
     if (!has_schedstat_) {
-        // Ticks must do, and every poll must count as a turn unless the thread waits.
+        // Without schedstat, CPU time comes in whole ticks and turns on a CPU are not counted. So
+        // every poll counts as a turn unless the thread waits.
         auto now = status(id);
         if (!now) return std::nullopt;
         bool waits = now->state == os::TaskStatus::State::kWaiting;

@@ -104,8 +104,9 @@ Activity WindowsThread::activity() noexcept {
         bool is_settled = resumed_at_ != 0 && last_poll > resumed_at_ + kSettlesWithin;
         if (used <= (is_settled ? 0 : kCostOfStop)) return told_;
     }
-    // Where the clock moves only in steps, a thread is taken to run until it is a step ahead of it.
-    // One that then stands still is due for a poll.
+    // Where the CPU clock moves only in steps, a thread is assumed to run until that estimate is
+    // one step ahead of the clock. If the clock then stalls, count a turn, so that the caller
+    // examines the thread again.
     bool has_stalled = step != 0 && now - std::max(moved_at_, resumed_at_) > 2 * step;
     if (wait_ || is_dead || (has_stalled && resumed_at_ != 0)) told_.turns++;
     wait_.reset();

@@ -43,7 +43,7 @@ private:
 
     Activity told_;
     Nanoseconds polled_at_;
-    /// Its clock, as of the last poll, and when that was first seen.
+    /// The thread's CPU clock at the last poll, and when that value was first seen.
     Nanoseconds clock_;
     Nanoseconds moved_at_ = 0;
     /// Whether it had a CPU for most of the time before the last poll.

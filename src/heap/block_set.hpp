@@ -33,8 +33,9 @@ public:
     std::optional<Block> find(Address start) const noexcept;
     /// It must be in the set.
     void erase(Address start) noexcept;
-    /// A block with an id up to `newest` that overlaps `range`. Looking starts at `place`, and the
-    /// next call goes on from there. After a change, a pass that finds none is the only proof.
+    /// Finds a block with an id up to `newest` that overlaps `range`. The search starts at slot
+    /// `place`, and the next call continues from there. A change can move blocks, so after one,
+    /// only a whole pass that finds nothing shows that none is left.
     std::optional<Block> find_overlap(Block range, uint64_t newest, size_t& place) const noexcept;
     /// It also repairs a change that a fork interrupted.
     void clear() noexcept;

@@ -14,8 +14,8 @@ namespace sonde::heap {
 /// Where a block is from. One of each kind may start at the same address.
 enum class Kind : uint8_t { kMalloc, kPool, kMapping };
 
-/// All or a part of a sampled block has been freed, or a block has been sampled whose stack there
-/// was no space for.
+/// All or a part of a sampled block has been freed, or a block has been sampled without its stack,
+/// because the buffer was full.
 struct Change {
     uint64_t id = 0;
     uint64_t size = 0;

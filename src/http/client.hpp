@@ -42,7 +42,7 @@ struct Reply {
     static constexpr size_t kMostKept = 4 * kKiB;
 
     uint64_t status = 0;
-    /// Its start.
+    /// The start of the body, up to kMostKept bytes.
     std::string body;
     /// From the header Retry-After; 0 if there is none.
     uint64_t retry_after_seconds = 0;

@@ -24,7 +24,7 @@ private:
     using Codes = std::map<Address, CodeEvent>;
     struct Process {
         std::shared_ptr<Codes> own;
-        /// Its parent's, which hold for it as far as they are older than `start`.
+        /// The parent process's code. Only what is older than `start` applies to this process.
         std::shared_ptr<const Codes> inherited;
         Nanoseconds start = 0;
     };
@@ -35,7 +35,7 @@ private:
     void tell_of(Address address);
 
     EventSink& sink_;
-    /// Those that have code.
+    /// Only the processes that have JIT code.
     HashMap<uint32_t, Process> processes_;
     /// By process and start.
     boost::unordered_flat_set<std::pair<uint32_t, Address>> told_;

@@ -19,7 +19,7 @@ uint32_t own_process_id() noexcept;
 std::string own_program();
 
 std::string host_name();
-/// Those that are online.
+/// Counts only the CPUs that are online.
 uint32_t cpu_count();
 
 }  // namespace sonde

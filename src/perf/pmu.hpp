@@ -24,7 +24,7 @@ private:
     std::string pmu_;
     Kernel& kernel_;
     Builder builder_{perf_event_attr{}};
-    /// Those that an alias leaves to the user.
+    /// The terms whose values an alias leaves for the user to give.
     std::vector<std::string> open_terms_;
     std::vector<std::string> given_terms_;
 };

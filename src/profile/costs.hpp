@@ -36,7 +36,7 @@ struct LineCost {
     Cost cost;
     bool is_approximate = false;
 };
-/// Those that have a cost of their own, the highest first.
+/// The source lines that have a cost of their own, the highest first.
 std::vector<LineCost> line_costs(const Profile& profile, Index metric);
 
 /// Stacks that pass through the same functions, merged. Parents come before their children.

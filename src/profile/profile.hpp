@@ -26,8 +26,8 @@ struct Library {
     std::string debug_path;
     std::string debug_id;
     std::string code_id;
-    /// Its dump has no id for it, so only its path and, if not 0, the identity's inode tell which
-    /// file it is.
+    /// The dump that it came from has no id for this library, so only its path and, if not 0, the
+    /// identity's inode tell which file it is.
     bool is_known_by_path = false;
     Address kernel_base = 0;
     bool in_kernel = false;

@@ -84,7 +84,8 @@ public:
         return std::nullopt;
     }
 
-    /// Another thread can put a waiting one in line for the lock, without waking it.
+    /// Whether `thread` now waits for the runtime's global lock. That can change while it sleeps,
+    /// since another thread can queue it for the lock without waking it.
     virtual bool waits_for_lock(Memory& /*memory*/, Address /*thread*/) const { return false; }
     /// Captures each logical thread in turn, and calls `captured` with its id. It serves to find
     /// the parked ones, which have no native thread now.

@@ -61,7 +61,7 @@ private:
 
     os::MemoryReader& memory_;
     ProcessRuntimes* runtimes_;
-    /// That of the present thread's process, if any.
+    /// The runtime of the present thread's process; null if it has none.
     AttachedRuntime* attached_ = nullptr;
     bool has_capture_ = false;
     bool is_waiting_ = false;

@@ -6,7 +6,7 @@
 namespace sonde::tracking {
 
 /// Paths that may lead to a mapped file, most direct first. Some reach deleted files and other
-/// mount namespaces. None is proof: the pid may be someone else's by now.
+/// mount namespaces. The caller must check the file's identity, since the pid may have been reused.
 std::vector<std::string> routes_to(const MappedFile& file, const std::string& path);
 
 /// Whether `source` is certainly not on the mapping's device, and so is another file even if it has
@@ -17,7 +17,7 @@ bool is_on_another_device(const object::Source& source, const MappedFile& file);
 std::vector<MappedFile> scan_mappings(uint32_t pid);
 /// The same, also where the main thread has exited.
 std::vector<MappedFile> scan_process(uint32_t pid);
-/// Those lines in the text of /proc/PID/maps.
+/// Extracts the same mappings from the text of /proc/PID/maps.
 std::vector<MappedFile> parse_mappings(std::string_view text);
 
 /// Empty if it is gone.

@@ -58,7 +58,8 @@ public:
 private:
     struct State {
         Rule rule;
-        /// Outlives a spell with an expression: hand-written code returns with the register alone.
+        /// Kept while the CFA is an expression, since hand-written code switches back by naming
+        /// only the register.
         int32_t cfa_offset = 0;
     };
 

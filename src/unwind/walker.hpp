@@ -147,7 +147,7 @@ Walk walk_exactly(Registers registers, const Stack& stack, Modules& modules,
 }
 
 /// Walks one stack, leaf first, into `frames`. A caller's address lies inside its call instruction.
-/// Stops at the first frame that it cannot prove; `Walk::end` tells a true root from a cut.
+/// Stops at the first frame that it cannot unwind; `Walk::end` tells a true root from a cut.
 /// Signal-safe if `stack` and `modules` are: it has no lock, allocation or system call of its own.
 template <class Arch, StackReader Stack, ModuleSet Modules>
 Walk walk(const Registers& registers, const Stack& stack, Modules& modules, RuleCache& cache,

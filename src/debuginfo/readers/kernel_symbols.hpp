@@ -36,7 +36,8 @@ private:
 };
 
 /// Names addresses in the running kernel, if it is still the boot that `library` was recorded in.
-/// One that has its base is named from any list of the same kernel, but for its modules.
+/// If `library` has the kernel's base address, a symbol list from any boot of the same kernel
+/// serves, except for addresses in modules.
 profile::SymbolSet resolve_kernel(const profile::Library& library,
                                   std::span<const uint64_t> addresses, const Cache& cache,
                                   const object::DebugFiles& debug_files);

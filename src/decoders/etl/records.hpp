@@ -69,7 +69,7 @@ private:
 struct Ending {
     uint64_t buffers = 0;
     bool is_cut = false;
-    /// Those of which some or all makes no sense.
+    /// Buffers that could not be parsed, in whole or in part.
     uint64_t damaged_buffers = 0;
 };
 

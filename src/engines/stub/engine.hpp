@@ -49,7 +49,7 @@ public:
     void begin_period(Nanoseconds start);
     /// Passes on the last records. The stubs that live on stop by themselves.
     void stop();
-    /// Only those that are proved to be the command's.
+    /// Only pids that are certain still to belong to the command.
     std::vector<uint32_t> live_pids() const;
 
     /// From its announcement to its exec or exit, as of the last `drain`.

@@ -96,7 +96,8 @@ private:
     tracking::RawStack unwind(const StackHead& head, bool is_for_heap);
     bool scan();
     bool is_ours();
-    /// Those that libc started by itself, or that were heard of again after their end.
+    /// Ends the threads that are gone and will not report it: those that libc started by itself,
+    /// and those that were heard of again after their end.
     void forget_ended_threads(Nanoseconds now);
     void warn_of_heap(uint64_t private_memory);
 
@@ -110,7 +111,7 @@ private:
     LoadedCode code_;
     CpuAccount cpu_;
     Nanoseconds carried_cpu_;
-    /// Those that have a timer or have reported.
+    /// The threads that have a timer or have reported.
     HashMap<uint32_t, Thread> threads_;
     size_t most_threads_ = 0;
     std::optional<heap::Accounts> accounts_;

@@ -200,7 +200,7 @@ struct LeaveRecord {
     Nanoseconds process_cpu = 0;
     /// Resident bytes that belong to no file, where the heap is sampled.
     uint64_t private_memory = 0;
-    /// Sampled allocations and frees for which there was no space to the last.
+    /// Sampled allocations and frees that were never reported, for lack of buffer space.
     uint64_t unreported = 0;
     Name name{};
 };

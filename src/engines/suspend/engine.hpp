@@ -127,7 +127,8 @@ private:
     WaitReader wait_reader_{debugger_, walker_};
     Targets targets_;
     std::map<uint32_t, Thread> threads_;
-    /// Those that were running when last polled. The others take turns, after `last_idle_`.
+    /// The threads that were running when last polled. The others are polled in rotation, starting
+    /// after `last_idle_`.
     std::set<uint32_t> running_;
     uint32_t last_idle_ = 0;
     /// Whether the last round had no time for them all.

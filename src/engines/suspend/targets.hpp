@@ -29,9 +29,9 @@ public:
     /// mappings that we may see.
     bool update(debugger::ThreadId id, const os::TaskStatus& status, Nanoseconds time);
 
-    /// Calls `walk` until the mappings under its stack are revalidated. Nothing if it gives
-    /// nothing, or if the mappings have changed and the thread has been running since its stack was
-    /// read.
+    /// Repeats `walk` until the mappings that its stack passes through are known to be current.
+    /// Returns nothing if `walk` does, or if the mappings have changed and the thread has been
+    /// running since its stack was read.
     std::optional<tracking::RawStack> walk_revalidated(
         debugger::ThreadId id, bool stands_still,
         const std::function<std::optional<tracking::RawStack>(const tracking::AddressSpace&)>&

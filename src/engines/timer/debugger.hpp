@@ -95,7 +95,8 @@ private:
     /// Waiting threads that the caller wants stopped, before and after they are interrupted.
     std::map<uint32_t, ThreadId> wanted_waits_;
     std::set<uint32_t> stopping_waits_;
-    /// Those that could not be, until the caller has heard.
+    /// Waiting threads that could not be stopped. Each stays here until `request_stop_in_wait` has
+    /// reported the failure.
     std::set<uint32_t> refused_waits_;
     /// With the time at which to give up.
     std::map<uint32_t, Nanoseconds> awaited_execs_;

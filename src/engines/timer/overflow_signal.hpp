@@ -13,7 +13,8 @@ public:
     /// Whether the kernel lets our events signal that thread.
     static bool may_signal(const ThreadState& state);
 
-    /// One that the thread would not notice if it got it untraced, or 0.
+    /// Returns a signal that the thread would not notice if it arrived while the thread is not
+    /// traced, or 0 if there is none.
     int choose_signal(const ThreadState& state, Nanoseconds cpu_time);
     /// Whether the last stop was the second by a signal that the program might block.
     bool relies_on_ordinary_signal() const { return is_ordinary() && ordinary_stops_ == 2; }

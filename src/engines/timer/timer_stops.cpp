@@ -79,7 +79,7 @@ std::optional<WalkEnd> TimerStops::obstacle(uint32_t tid) const {
     const Thread& thread = found->second;
     if (thread.refusal) return thread.refusal;
     bool is_armed = processes_.at(thread.id.pid).timers.plan_of(tid).has_value();
-    // Only a raw system call can block the signal, so it is worth a poll only when a stop is late.
+    // Only a raw system call can block the signal, so the mask is read only when a stop is late.
     if (is_armed && thread.cpu - thread.cpu_at_stop > 2 * (interval_ + tick()) &&
         ThreadState::of(tid).value_or(ThreadState{}).blocks(RemoteTimers::kSignal))
         return WalkEnd::kSignalBlocked;

@@ -80,7 +80,8 @@ private:
         uint32_t last_candidate = 0;
         TickWatch ticks;
         uint32_t watched_tid = 0;
-        /// Its first stops that were not proven harmless.
+        /// How often one of its threads was interrupted for a first stop that might have disturbed
+        /// a system call.
         int risky_stops = 0;
     };
 

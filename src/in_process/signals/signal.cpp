@@ -90,7 +90,7 @@ bool install_handler() noexcept {
     add_restorer(ours);
     KernelAction replaced;
     if (change_action(&ours, &replaced) != 0) return false;
-    // glibc may have installed its own since the first poll.
+    // glibc may have installed its own handler since we first read the action.
     if (!leads_to_us(replaced)) displaced_handler = replaced.handler;
     return true;
 }

@@ -17,7 +17,7 @@ public:
     static constexpr size_t kMaxKeys = 16;
     static constexpr size_t kMaxKeySize = 63;
     static constexpr size_t kMaxValueSize = 255;
-    /// Space for all, packed as in journal/labels.hpp.
+    /// A buffer that can hold all of a thread's labels, packed as in journal/labels.hpp.
     using Packed = std::array<char, kMaxKeys*(kMaxKeySize + kMaxValueSize + 2)>;
     static constexpr uint64_t kPresent = UINT64_MAX;
 
@@ -31,8 +31,8 @@ public:
     /// For another thread to use. Nobody may be reading.
     void reset() noexcept;
 
-    /// Copies the present value to `buffer`, which takes the longest, and returns its size.
-    /// Signal-safe.
+    /// Copies the present value to `buffer`, which must be large enough for the longest value, and
+    /// returns its size. Signal-safe.
     size_t get(const char* key, char* buffer) const noexcept;
     /// The labels that held at `stamp`; nothing if they have been overwritten. Signal-safe.
     std::optional<std::string_view> read(uint64_t stamp, Packed& buffer) const noexcept;

@@ -20,8 +20,8 @@ struct Region {
     const unwind::ElfImage* image = nullptr;
     /// The loader never unloads it, so it needs no revalidation.
     bool permanent = false;
-    /// These revalidate it: some bytes in memory, such as its build id, and the
-    /// path that the kernel shows for it.
+    /// To revalidate the mapping, a handler compares some bytes in memory, such as the build id,
+    /// and the path that the kernel shows for it.
     Address fingerprint_at = 0;
     Buffer fingerprint;
     std::string link;

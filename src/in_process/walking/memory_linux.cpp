@@ -28,8 +28,8 @@ SONDE_THREAD_LOCAL Address guard = 0;
 
 constinit std::atomic<bool> knows_filters = false;
 
-/// For where seccomp may forbid the better way. Another thread could unmap a page after the poll,
-/// but not one that this thread is really using.
+/// The fallback for where seccomp may forbid copying through the kernel. Another thread could unmap
+/// a page between the check and the read, but not a page that this thread is really using.
 [[gnu::no_sanitize_address]] Bytes read_checked_pages(Address start,
                                                       std::span<uint8_t> buffer) noexcept {
     size_t done = 0;

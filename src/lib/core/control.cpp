@@ -93,7 +93,8 @@ void reset_in_child() noexcept {
 
 void restart_in_child() noexcept {
     int saved = errno;
-    // A parent that had to give way for the fork leaves no space for threads either.
+    // If the parent had to end the library's threads for the fork to succeed, the child would hit
+    // the same limit by starting them.
     if (!in_process::mine(restarts_late) && !in_process::mine(is_parking)) relaunch();
     errno = saved;
 }

@@ -29,8 +29,8 @@ int alone_if(bool is_needed, const char* change, Call call) {
     return call();
 }
 
-/// Makes a call that starts a thread or a process. If `has_failed` says that the system had no
-/// space for it, the library's threads give up theirs, and the call is made again.
+/// Makes a call that starts a thread or a process. If `has_failed` says that it hit a limit on
+/// threads or memory, the call is made again while the library's own threads are gone.
 template <class Call, class HasFailed>
 int giving_way(Call call, HasFailed has_failed) {
     int result = call();

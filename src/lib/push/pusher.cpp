@@ -152,7 +152,8 @@ void Pusher::tell_once(const Result<>& status) {
 }
 
 void Pusher::collect() {
-    // While the last period has no space, the profiler keeps the present one, which grows longer.
+    // While the spool has no space for the last period, the profiler keeps the present one, which
+    // grows longer.
     Result<> status = spool_held({});
     if (status) status = take_profile();
     if (status) status = spool_held({});

@@ -94,7 +94,7 @@ void outlet::take_sample(Kind kind, Address start, size_t size, Address caller) 
     in_process::SavedRegisters saved;
     in_process::save_registers(saved);
     AllocationRecord record{{in_process::read_registers(saved)}, 0, size, caller, raw(kind)};
-    // Other threads may take the space that the recorder makes.
+    // Other threads may take the buffer space that the recorder frees, so try several times.
     constexpr int kMostTries = 8;
     for (int tries = 0; tries < kMostTries; tries++) {
         if (try_to_add(kind, start, record)) return;

@@ -33,8 +33,8 @@ size_t read_unknown(Address start, std::span<uint8_t> buffer, Address pointer,
     iovec from{reinterpret_cast<void*>(start), buffer.size()};
     long result = system_call(SYS_process_vm_readv, own_tid(), &into, 1, &from, 1, 0);
     if (result >= 0 || result == -EFAULT) return static_cast<size_t>(std::max(result, 0L));
-    // Past the stack's end lies memory that another thread could unmap between a poll and the copy.
-    // Go keeps its stacks in memory that it never unmaps.
+    // Past the stack's end lies memory that another thread could unmap between our check and the
+    // copy. Go keeps its stacks in memory that it never unmaps.
     bool is_steady = __libc_single_threaded != 0 || layout.is_go;
     uint64_t page = page_size();
     size_t size = 0;

@@ -26,7 +26,7 @@ class Job {
 public:
     Job();
     Result<> add(HANDLE process) const;
-    /// Those that live.
+    /// The processes that are still running.
     std::vector<uint32_t> pids() const;
     /// In user mode and in the kernel, of the dead too.
     std::pair<Nanoseconds, Nanoseconds> cpu_times() const;

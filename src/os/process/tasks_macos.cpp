@@ -52,7 +52,7 @@ std::vector<uint32_t> threads_of(uint32_t pid) {
 }
 
 std::vector<uint32_t> children_of(uint32_t pid) {
-    // Without space, it tells how many processes the system has.
+    // Given no buffer, the call returns how many processes the system has.
     int most = ::proc_listchildpids(static_cast<pid_t>(pid), nullptr, 0);
     std::vector<uint32_t> children(static_cast<size_t>(std::max(most, 1)));
     int count = ::proc_listchildpids(static_cast<pid_t>(pid), children.data(),

@@ -110,9 +110,9 @@ Differences Comparison::judge() const {
     }
 
     // Bonferroni's rule, with weights: each test gets a part of kFalseAlarms. The total, the
-    // amounts and the shares get a third each. Among functions, half goes by size, which says
-    // nothing about a difference, so that a long tail of small ones does not hide a change in a
-    // large one.
+    // amounts and the shares get a third each. Half of a third is divided equally among the
+    // functions, and half in proportion to their size, so that a long tail of small functions does
+    // not hide a change in a large one. That is fair, since size says nothing about a difference.
     double third = kFalseAlarms / 3;
     result.total.exceeds_noise = result.total.chance < third;
     for (FunctionChange& function : result.functions) {

@@ -21,7 +21,7 @@ struct Image {
     const Layout* layout = nullptr;
     /// Where it is loaded.
     Address bias = 0;
-    /// Its variables.
+    /// The parts of the binary that hold its global variables.
     std::vector<ImageRange> data;
     std::optional<CollectorFields> collector;
     bool has_long_mutexes = false;

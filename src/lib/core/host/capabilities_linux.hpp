@@ -9,7 +9,8 @@
 
 namespace sonde::lib {
 
-/// Those of the library's threads, which each thread can read only for itself.
+/// The securebits of the library's threads. They are kept here because a thread can read only its
+/// own.
 extern constinit std::atomic<long> own_secure_bits;
 /// For a new worker, which has the rights of the host's thread that started it.
 void note_own_rights() noexcept;

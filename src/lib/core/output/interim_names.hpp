@@ -22,7 +22,7 @@ public:
 private:
     HashMap<uint32_t, journal::ModuleEvent> modules_;
     std::vector<journal::FrameEvent> unnamed_;
-    /// Its libraries and their addresses are the question, and their symbols the answer.
+    /// Shared with the job, which reads its libraries and addresses and fills in their symbols.
     std::shared_ptr<profile::RawProfile> asked_;
 };
 
