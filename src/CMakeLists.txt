@@ -122,7 +122,7 @@ sonde_layer(debuginfo
     LINKS ${sonde_debug_libraries} $<$<BOOL:${SONDE_WITH_LLVM}>:sonde_llvm>
     WITHOUT ${unused_readers}
     LINUX readers/mini_debug_info.cpp
-    NOT_LINUX readers/mini_debug_info_absent.cpp isolation/isolation_absent.cpp)
+    NOT_LINUX dwarf/zstd_absent.cpp readers/mini_debug_info_absent.cpp isolation/isolation_absent.cpp)
 sonde_layer(import/etl USES decoders/etl profile)
 sonde_layer(import/perf_data
     USES base os object unwind perf tracking tracking/side_files decoders/perf profile

@@ -66,7 +66,7 @@ struct Stop {
     std::optional<Position> position;
     /// `position` is an unbiased sample of the thread's CPU time, whether or not the thread had a
     /// CPU when the stop was requested.
-    bool is_fair = false;
+    bool is_unbiased = false;
 };
 
 /// All that the suspend engine needs from an operating system. One thread uses it. Functions that
@@ -151,6 +151,6 @@ inline std::string describe_process(uint32_t pid) {
 
 /// Has the scheduler run the calling thread promptly when it wakes. Its children inherit only its
 /// precise timers.
-void ask_for_quick_turns();
+void request_low_latency();
 
 }  // namespace sonde::debugger

@@ -17,7 +17,7 @@ public:
     InterruptingDebugger() = default;
     InterruptingDebugger(const InterruptingDebugger&) = delete;
     InterruptingDebugger& operator=(const InterruptingDebugger&) = delete;
-    ~InterruptingDebugger() override { tracer_.let_go(); }
+    ~InterruptingDebugger() override { tracer_.detach_all(); }
 
     void forget(ThreadId id) override {
         sanitized_.erase(id.tid);
@@ -66,7 +66,7 @@ Result<std::unique_ptr<Debugger>> Debugger::create() {
     return std::unique_ptr<Debugger>(std::make_unique<InterruptingDebugger>());
 }
 
-void ask_for_quick_turns() {
+void request_low_latency() {
     ::prctl(PR_SET_TIMERSLACK, 1, 0, 0, 0);
     // The first version of sched_attr. Linux 6.12 and later prefer threads with a short slice.
     struct {

@@ -29,6 +29,6 @@ Result<> check_stoppable(uint32_t pid) {
 }
 
 // Timers of a lower class are put off, to be served together.
-void ask_for_quick_turns() { ::pthread_set_qos_class_self_np(QOS_CLASS_USER_INTERACTIVE, 0); }
+void request_low_latency() { ::pthread_set_qos_class_self_np(QOS_CLASS_USER_INTERACTIVE, 0); }
 
 }  // namespace sonde::debugger

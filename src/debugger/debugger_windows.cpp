@@ -197,7 +197,7 @@ Result<> check_stoppable(uint32_t pid) {
                                 "that runs as administrator");
 }
 
-void ask_for_quick_turns() {
+void request_low_latency() {
     ::SetThreadPriority(::GetCurrentThread(), THREAD_PRIORITY_TIME_CRITICAL);
 }
 

@@ -11,7 +11,7 @@ namespace sonde::debugger {
 class Tracer {
 public:
     /// Sees all threads that are still stopping on their way.
-    void let_go();
+    void detach_all();
 
     Result<> request_stop(ThreadId id);
     bool is_stopping(ThreadId id) const { return seized_.contains(id.tid); }

@@ -29,7 +29,7 @@ void consume(uint32_t id, int events) {
 
 }  // namespace
 
-void Tracer::let_go() {
+void Tracer::detach_all() {
     // A thread in an uninterruptible wait may never stop. The kernel frees it when we exit.
     constexpr Nanoseconds kPatience = kSecond;
     for (Nanoseconds end = monotonic_now() + kPatience;

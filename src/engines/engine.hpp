@@ -56,7 +56,7 @@ public:
     virtual void set_cutoff(Nanoseconds /*time*/) {}
     /// The tracker has begun a new file after a `flush`. The engine declares again what it has
     /// written to the tracker's sink directly.
-    virtual void restate() {}
+    virtual void redeclare() {}
 
     // What an external engine knows about its targets.
     /// Takes in one more process: the command's next run before its exec, or a cgroup's newcomer.
@@ -69,7 +69,7 @@ public:
 
     // What an in-process engine knows about its host.
     /// The CPU time that the engine's code has used on the host's threads since the last call.
-    virtual Nanoseconds take_borrowed_time() { return 0; }
+    virtual Nanoseconds take_host_cpu_time() { return 0; }
     /// Why the automatic choice should move on to the next engine, once that has shown.
     virtual std::optional<Obstacle> shortcoming() const { return std::nullopt; }
 };

@@ -46,7 +46,7 @@ public:
     /// Writes all changes so far.
     void settle() { accounts_.ledger.settle(books_); }
     /// For a new journal, or after a gap in the present one.
-    void restate(Nanoseconds time) { accounts_.ledger.restate(books_, time); }
+    void redeclare(Nanoseconds time) { accounts_.ledger.redeclare(books_, time); }
 
 private:
     uint64_t pack(const tracking::Mapping* mapping, Address address);

@@ -61,6 +61,6 @@ void HeapEngine::settle() {
     forget_ended_threads();
 }
 
-void HeapEngine::restate() { bookkeeper_.restate(monotonic_now()); }
+void HeapEngine::redeclare() { bookkeeper_.redeclare(monotonic_now()); }
 
 }  // namespace sonde::heap

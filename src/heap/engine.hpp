@@ -18,7 +18,7 @@ public:
     /// Writes all changes up to now.
     void settle();
     /// For a new journal, or after a gap in the present one.
-    void restate();
+    void redeclare();
 
 private:
     void add_sample(Bytes record);

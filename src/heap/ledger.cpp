@@ -117,7 +117,7 @@ void Ledger::settle(const Books& books) {
     trim(groups_);
 }
 
-void Ledger::restate(const Books& books, Nanoseconds time) {
+void Ledger::redeclare(const Books& books, Nanoseconds time) {
     books.sink.write(journal::HeapEvent{books.process, heap_id_});
     settle(books);
     if (std::exchange(settled_peaks_, peaks_) != peaks_)

@@ -35,7 +35,7 @@ public:
     /// Writes what has changed, and begins an epoch.
     void settle(const Books& books);
     /// Writes all that is live, for a journal that knows nothing of it.
-    void restate(const Books& books, Nanoseconds time);
+    void redeclare(const Books& books, Nanoseconds time);
     /// From here on, the peak is that of a new period.
     void reset_peak();
 

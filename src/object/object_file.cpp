@@ -93,7 +93,7 @@ Result<> ObjectFile::charge(Extent stored, uint64_t size) const {
     return fail("it has a table of {}, which is too large", size_text(size));
 }
 
-Result<Buffer> ObjectFile::read(const Section& section) const {
+Result<Buffer> ObjectFile::read(const Section& section, Decompressor zstd) const {
     if (section.type == Section::kNoBits) return Buffer{};
     Extent stored{section.offset, section.range.size};
     SONDE_TRY(charge(stored, stored.size));
@@ -101,10 +101,16 @@ Result<Buffer> ObjectFile::read(const Section& section) const {
     if (!section.is_compressed()) return bytes;
     ByteReader reader(bytes);
     uint64_t size = 0;
+    Decompressor decompress = inflate_isolated;
     if (section.has_compression_header) {
         constexpr uint32_t kZlib = 1;
-        if (reader.read<uint32_t>() != kZlib)
+        constexpr uint32_t kZstd = 2;
+        auto method = reader.read<uint32_t>();
+        if (method == kZstd && zstd != nullptr) {
+            decompress = zstd;
+        } else if (method != kZlib) {
             return fail("{} is not compressed with zlib", section.name);
+        }
         if (is_64_bit()) reader.read<uint32_t>();
         size = is_64_bit() ? reader.read<uint64_t>() : reader.read<uint32_t>();
         reader.take(is_64_bit() ? 8 : 4);  // Alignment.
@@ -114,7 +120,7 @@ Result<Buffer> ObjectFile::read(const Section& section) const {
     }
     if (size > Source::kMaxRead) return fail("{} is too large", section.name);
     SONDE_TRY(charge(stored, size));
-    return inflate_isolated(reader.take(reader.remaining()), size);
+    return decompress(reader.take(reader.remaining()), size);
 }
 
 Result<Buffer> ObjectFile::read(ImageRange range) const {

@@ -138,8 +138,11 @@ public:
     const Section* code_section_at(ImageAddress address) const;
     bool has_dwarf() const { return section(".debug_info") != nullptr; }
 
-    /// A section's content, decompressed.
-    Result<Buffer> read(const Section& section) const;
+    /// Gives exactly `size` bytes, or fails.
+    using Decompressor = Result<Buffer> (*)(Bytes compressed, uint64_t size);
+    /// A section's content, decompressed. Only the command links zstd, so a caller that has it
+    /// passes it in, and sees to its isolation.
+    Result<Buffer> read(const Section& section, Decompressor zstd = nullptr) const;
     /// What is loaded at `range`; shorter if the segment ends first.
     Result<Buffer> read(ImageRange range) const;
     /// The same, but empty where that fails.

@@ -53,11 +53,13 @@ journal::Method migrate_method(std::string_view title) {
 }
 
 void migrate_text(Profile& profile) {
-    if (profile.recording.method.engine == journal::EngineId::kUnknown)
+    // A file that states its method lists its cuts too.
+    if (profile.recording.method.engine == journal::EngineId::kUnknown) {
         profile.recording.method = migrate_method(profile.recording.engine);
-    for (Index function = 0; function < profile.functions.size(); function++) {
-        if (auto cut = cut_in_name(profile.function_name(function)))
-            profile.cuts.try_emplace(function, *std::move(cut));
+        for (Index function = 0; function < profile.functions.size(); function++) {
+            if (auto cut = cut_in_name(profile.function_name(function)))
+                profile.cuts.try_emplace(function, *std::move(cut));
+        }
     }
     if (!profile.lacks_symbols) return;
     for (Frame& frame : profile.frames)

@@ -43,7 +43,7 @@ std::optional<object::Elf> open_mapped(const MappedFile& file, const std::string
         auto vdso = object::open_vdso();
         return vdso && file.start > UINT32_MAX ? std::optional(*std::move(vdso)) : std::nullopt;
     }
-    for (const std::string& route : routes_to(file, path)) {
+    for (const std::string& route : candidate_paths(file, path)) {
         auto elf = object::Elf::open(route);
         if (!elf || !is_the_mapped_file(*elf, file)) continue;
         // That route is in our own mount namespace, which the process may not share.
@@ -57,7 +57,7 @@ std::optional<object::Elf> open_mapped(const MappedFile& file, const std::string
 std::string other_copy_key(const MappedFile& file, const std::string& path,
                            const object::Source& known) {
     if (file.build_id.empty() || known.file() == nullptr) return {};
-    for (const std::string& route : routes_to(file, path)) {
+    for (const std::string& route : candidate_paths(file, path)) {
         // The routes from here on do not lead through the process's mount namespace.
         if (route == path) break;
         auto source = object::Source::open(route);
@@ -129,7 +129,7 @@ std::shared_ptr<Module> Modules::identify_elf(const MappedFile& file, const std:
 std::shared_ptr<Module> Modules::identify_pe(const MappedFile& file) {
     std::shared_ptr<Module>& module = known_[format("{} {}", file.inode, file.path)];
     if (module && module->file && module->file->source().is_unchanged()) return module;
-    for (const std::string& route : routes_to(file, file.path)) {
+    for (const std::string& route : candidate_paths(file, file.path)) {
         auto source = object::Source::open(route);
         auto pe = source ? object::Pe::parse(*source) : std::nullopt;
         if (!pe || pe->ids().stamp != file.inode) continue;

@@ -7,7 +7,7 @@ namespace sonde::tracking {
 
 /// Paths that may lead to a mapped file, most direct first. Some reach deleted files and other
 /// mount namespaces. The caller must check the file's identity, since the pid may have been reused.
-std::vector<std::string> routes_to(const MappedFile& file, const std::string& path);
+std::vector<std::string> candidate_paths(const MappedFile& file, const std::string& path);
 
 /// Whether `source` is certainly not on the mapping's device, and so is another file even if it has
 /// the same inode number.

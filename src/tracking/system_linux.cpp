@@ -20,7 +20,7 @@ std::string folder_of(uint32_t pid, std::string_view own = "thread-self") {
 
 }  // namespace
 
-std::vector<std::string> routes_to(const MappedFile& file, const std::string& path) {
+std::vector<std::string> candidate_paths(const MappedFile& file, const std::string& path) {
     // Only root may follow map_files. For others, `exe` still reaches a deleted program.
     return {format("{}/map_files/{:x}-{:x}", folder_of(file.pid, "self"), file.start,
                    file.start + file.size),

@@ -8,7 +8,7 @@
 
 namespace sonde::tracking {
 
-std::vector<std::string> routes_to(const MappedFile& /*file*/, const std::string& path) {
+std::vector<std::string> candidate_paths(const MappedFile& /*file*/, const std::string& path) {
     return {path};
 }
 

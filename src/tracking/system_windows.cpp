@@ -22,7 +22,7 @@ std::optional<MappedFile> image_at(HANDLE process, Address base) {
                       .image_kind = object::Kind::kPe};
 }
 
-std::vector<std::string> routes_to(const MappedFile& /*file*/, const std::string& path) {
+std::vector<std::string> candidate_paths(const MappedFile& /*file*/, const std::string& path) {
     // A running program has been there already.
     trust_place(path);
     return {path};

@@ -112,7 +112,7 @@ TEST(Ledger, LiveAndPeakBytesAreExactWheneverItSettlesOrRestates) {
         poisson::Random random(seed);
         Reader reader;
         Ledger ledger(1, seed, 0);
-        ledger.restate(reader.books, 0);
+        ledger.redeclare(reader.books, 0);
         std::vector<std::tuple<uint64_t, Index, int64_t>> blocks;
         std::map<Index, int64_t> live;
         std::map<Index, int64_t> allocated;
@@ -138,7 +138,7 @@ TEST(Ledger, LiveAndPeakBytesAreExactWheneverItSettlesOrRestates) {
             }
             if (total > peak) std::tie(peak, at_peak) = std::pair(total, live);
             if (random.next() % 10 == 0) ledger.settle(reader.books);
-            if (random.next() % 50 == 0) ledger.restate(reader.books, time);
+            if (random.next() % 50 == 0) ledger.redeclare(reader.books, time);
         }
         ledger.settle(reader.books);
         auto rows = reader.builder.finish();

@@ -12,10 +12,10 @@ namespace sonde::launch {
 /// it. Only on Linux.
 class Guardian {
 public:
-    /// `last_will` runs in the child, where `file` is the only open descriptor. Where the child may
-    /// trace Sonde, whoever waits for Sonde hears of its death only after that. If no process can
-    /// be started, nothing happens.
-    Guardian(const File& file, const std::function<void()>& last_will);
+    /// `on_parent_death` runs in the child, where `file` is the only open descriptor. Where the
+    /// child may trace Sonde, whoever waits for Sonde hears of its death only after that. If no
+    /// process can be started, nothing happens.
+    Guardian(const File& file, const std::function<void()>& on_parent_death);
 
 private:
     struct Child;

@@ -2,6 +2,6 @@
 
 namespace sonde::launch {
 
-Guardian::Guardian(const File& /*file*/, const std::function<void()>& /*last_will*/) {}
+Guardian::Guardian(const File& /*file*/, const std::function<void()>& /*on_parent_death*/) {}
 
 }  // namespace sonde::launch

@@ -86,13 +86,13 @@ struct Guardian::Child {
     std::optional<Helper> helper;
 };
 
-Guardian::Guardian(const File& file, const std::function<void()>& last_will)
+Guardian::Guardian(const File& file, const std::function<void()>& on_parent_death)
     : child_(std::make_shared<Child>()) {
     pid_t sonde = ::getpid();
     // The second try is for a seccomp filter that kills a process for tracing.
     for (pid_t traced : {child_->idle_thread.id(), 0}) {
         auto guard = [&](int socket) {
-            if (await_death(sonde, traced, socket)) last_will();
+            if (await_death(sonde, traced, socket)) on_parent_death();
         };
         const Helper& helper = child_->helper.emplace(guard, std::vector{file.descriptor()});
         // Yama lets no child trace its parent without this.

@@ -14,6 +14,6 @@ std::span<const engines::EngineKind> engine_kinds();
 Result<> check_options(Options& options);
 
 /// The way of stopping threads that does the least harm here.
-Result<std::unique_ptr<debugger::Debugger>> create_gentle_debugger();
+Result<std::unique_ptr<debugger::Debugger>> create_harmless_debugger();
 
 }  // namespace sonde::record

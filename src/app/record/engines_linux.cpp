@@ -62,7 +62,7 @@ Result<> check_options(Options& options) {
     return {};
 }
 
-Result<std::unique_ptr<debugger::Debugger>> create_gentle_debugger() {
+Result<std::unique_ptr<debugger::Debugger>> create_harmless_debugger() {
     SONDE_ASSIGN(auto debugger,
                  engines::timer::TimerDebugger::create(engines::timer::can_open_perf_events()));
     return std::unique_ptr<debugger::Debugger>(std::move(debugger));

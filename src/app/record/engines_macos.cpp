@@ -39,7 +39,7 @@ Result<> check_options(Options& options) {
     return refuse_windows_options(options);
 }
 
-Result<std::unique_ptr<debugger::Debugger>> create_gentle_debugger() {
+Result<std::unique_ptr<debugger::Debugger>> create_harmless_debugger() {
     return debugger::Debugger::create();
 }
 

@@ -62,7 +62,7 @@ Result<> check_options(Options& options) {
     return {};
 }
 
-Result<std::unique_ptr<debugger::Debugger>> create_gentle_debugger() {
+Result<std::unique_ptr<debugger::Debugger>> create_harmless_debugger() {
     return debugger::Debugger::create();
 }
 

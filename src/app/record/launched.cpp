@@ -63,7 +63,7 @@ bool Launched::run_again(engines::Engine& engine, int status) {
 }
 
 bool Launched::is_over(engines::Engine& engine, Nanoseconds now) {
-    std::optional<int> status = relay_->attend();
+    std::optional<int> status = relay_->poll();
     if (now >= relay_->deadline()) return true;
     if (!status || run_again(engine, *status)) return false;
     return relay_->was_interrupted() || stragglers_idle_ ||
@@ -113,7 +113,7 @@ int Launched::conclude() {
         return 0;
     }
     // It may have the terminal, so wait for it as a shell would.
-    if (!relay_->attend()) {
+    if (!relay_->poll()) {
         feedback_.note(format("waiting for {} (pid {}), which is no longer recorded",
                               command_.program(), command_.pid()));
     }

@@ -46,7 +46,7 @@ Rotation::Rotation(const Options& options, session::FileSeries::Options series, 
       journal_(std::move(series), clock, feedback),
       finisher_(options, journal_.queue(), journal_.series().kept(), pushing, clock, feedback) {}
 
-Nanoseconds Rotation::attend(Subject& subject, Sampling& sampling, Nanoseconds now) {
+Nanoseconds Rotation::poll(Subject& subject, Sampling& sampling, Nanoseconds now) {
     if (schedule_.boundary() == session::PeriodSchedule::kNever) {
         if (options_.duration > 0) schedule_.stop_at(now + options_.duration);
     } else if (!schedule_.is_due()) {
@@ -69,7 +69,7 @@ void Rotation::rotate(Subject& subject, Sampling& sampling, Nanoseconds time) {
     counted_before_ = sampling.engine().measure_cpu_time();
     sampling.begin_period(time, clock_.wall_time() - (clock_.now() - time));
     finisher_.poll();
-    if (pushing_ != nullptr) pushing_->attend();
+    if (pushing_ != nullptr) pushing_->poll();
 }
 
 Result<> Rotation::flush(journal::UsageEvent so_far) {

@@ -20,7 +20,7 @@ public:
     /// Writes the first events again, for a sink that has begun a new file.
     void begin_period(Nanoseconds start, Nanoseconds wall_start) {
         tracker_.begin_period(start, wall_start);
-        engine_->restate();
+        engine_->redeclare();
     }
     std::vector<tracking::HeldFile> held_files() { return tracker_.modules().held_files(); }
 

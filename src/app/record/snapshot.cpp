@@ -17,7 +17,7 @@ Result<formats::Snapshot> take_snapshot(uint32_t pid, debuginfo::Options options
     profile::Builder builder;
     formats::Snapshot snapshot;
     {
-        SONDE_ASSIGN(auto debugger, create_gentle_debugger());
+        SONDE_ASSIGN(auto debugger, create_harmless_debugger());
         side_files::Watcher watcher(builder, {}, feedback);
         tracking::Tracker tracker(watcher, {.start = monotonic_now(), .interval = 1});
         // So that the names which a perf map has now are older than the stacks.

@@ -38,7 +38,7 @@ public:
 class Journaling : public journal::EventSink {
 public:
     /// Called after each round of the engine. Returns when it wants the next call at the latest.
-    virtual Nanoseconds attend(Subject& /*subject*/, Sampling& /*sampling*/, Nanoseconds /*now*/) {
+    virtual Nanoseconds poll(Subject& /*subject*/, Sampling& /*sampling*/, Nanoseconds /*now*/) {
         return INT64_MAX;
     }
     /// Called a few times a second, with the engine's count. A failure ends the recording.

@@ -76,7 +76,7 @@ public:
     Clients(Handle& listener, Handler& handler) : listener_(listener), handler_(handler) {}
 
     /// Waits for something to do, or until `wake` is readable, and does it.
-    void attend(int wake) {
+    void poll(int wake) {
         constexpr int kExpireEveryMilliseconds = 1000;
         for (pid_t ended = 0; (ended = ::waitpid(-1, nullptr, WNOHANG)) > 0;) {
             std::erase(invited_, ended);
@@ -166,7 +166,7 @@ Result<Handle> listen_at(const addrinfo& address) {
 
 void Listener::run(Handler& handler, launch::Signals& signals) {
     Clients clients(socket_, handler);
-    while (!signals.next()) clients.attend(signals.descriptor());
+    while (!signals.next()) clients.poll(signals.descriptor());
 }
 
 }  // namespace sonde::serve

@@ -10,10 +10,9 @@ Abbreviations::Abbreviations(Bytes section, uint64_t offset, Encoding encoding)
 const Abbreviation* Abbreviations::find(uint64_t code) {
     while (true) {
         if (auto found = by_code_.find(code); found != by_code_.end()) return found->second;
-        if (parse_next()) continue;
-        // What follows is another unit's table.
-        unparsed_.fail();
-        return nullptr;
+        // What follows the end is another unit's table.
+        has_ended_ = has_ended_ || !parse_next();
+        if (has_ended_) return nullptr;
     }
 }
 

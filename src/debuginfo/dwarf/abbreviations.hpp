@@ -32,11 +32,14 @@ public:
 
     /// Null if the table lacks the code. The result lives as long as this object.
     const Abbreviation* find(uint64_t code);
+    /// How far in the section it has parsed.
+    uint64_t position() const { return unparsed_.position(); }
 
 private:
     bool parse_next();
 
     ByteReader unparsed_;
+    bool has_ended_ = false;
     Encoding encoding_;
     std::deque<Abbreviation> parsed_;
     HashMap<uint64_t, const Abbreviation*> by_code_;

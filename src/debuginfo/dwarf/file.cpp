@@ -3,6 +3,10 @@
 namespace sonde::debuginfo::dwarf {
 namespace {
 
+/// Real files take about one step for each byte, and a few dozen for each address.
+constexpr uint64_t kStepsPerByte = 64;
+constexpr uint64_t kLeastSteps = 1 << 27;
+
 /// Where a .dwp file has each unit's share of the other sections, by the unit's offset.
 HashMap<uint64_t, Unit::Shares> read_package_index(Bytes index) {
     // The columns' ids. Before version 5, the last is that of another section, and goes unused.
@@ -28,7 +32,10 @@ HashMap<uint64_t, Unit::Shares> read_package_index(Bytes index) {
 }  // namespace
 
 DwarfFile::DwarfFile(const object::ObjectFile& file, Role role, DwarfFile* supplement)
-    : sections_(file, role == Role::kSplit ? ".dwo" : ""), role_(role), supplement_(supplement) {
+    : sections_(file, role == Role::kSplit ? ".dwo" : ""),
+      role_(role),
+      supplement_(supplement),
+      steps_left_(kLeastSteps + kStepsPerByte * file.source().status().size) {
     auto shares = read_package_index(sections_.package_index.whole());
     for (uint64_t offset = 0;;) {
         Buffer start = sections_.info.read(offset, Unit::Header::kMaxSize);

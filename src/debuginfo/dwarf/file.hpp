@@ -29,6 +29,14 @@ public:
     /// The unit that continues the skeleton with that id; null if there is none.
     Unit* split_unit(uint64_t id);
 
+    /// Counts steps of work. Hostile entries can all share one long list, so the work is limited in
+    /// proportion to the file's size. Beyond that, this is false and the file counts as damaged.
+    bool spend(uint64_t steps) {
+        is_damaged |= steps > steps_left_;
+        steps_left_ -= std::min(steps, steps_left_);
+        return steps_left_ != 0;
+    }
+
     /// Whether anything that was read so far made no sense.
     bool is_damaged = false;
 
@@ -36,6 +44,7 @@ private:
     Sections sections_;
     Role role_;
     DwarfFile* supplement_;
+    uint64_t steps_left_;
     std::deque<Unit> units_;
     HashMap<uint64_t, Unit*> split_units_;
 };

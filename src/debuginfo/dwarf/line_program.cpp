@@ -8,13 +8,14 @@ namespace sonde::debuginfo::dwarf {
 LineProgram::LineProgram(Unit& unit) : unit_(unit) {
     constexpr uint64_t kMaxLengthSize = 12;
     std::optional<uint64_t> offset = unit.summary().line_program;
-    if (!offset) return;
+    if (!offset || !unit.file().spend(1)) return;
     Section& section = unit.file().sections().lines;
     Buffer start = section.read(*offset, kMaxLengthSize);
     ByteReader length_field(start);
     Encoding encoding = unit.encoding();
     uint64_t length = read_initial_length(length_field, encoding);
     bytes_ = section.read(*offset + length_field.position(), length);
+    if (!unit.file().spend(bytes_.size())) return;
 
     ByteReader reader(bytes_);
     encoding.version = reader.read<uint16_t>();

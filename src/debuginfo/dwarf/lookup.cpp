@@ -1,5 +1,7 @@
 #include "debuginfo/dwarf/lookup.hpp"
 
+#include <set>
+
 #include "debuginfo/dwarf/file.hpp"
 #include "debuginfo/dwarf/line_table.hpp"
 #include "debuginfo/dwarf/names.hpp"
@@ -26,7 +28,8 @@ struct Addresses {
         entry.unit->for_each_range(entry, [&](uint64_t low, uint64_t high) {
             if (low <= dropped_up_to() || high <= low) return;
             auto at = std::ranges::lower_bound(sorted, low - image_base);
-            for (; at != sorted.end() && *at < high - image_base; ++at)
+            for (; at != sorted.end() && *at < high - image_base && entry.unit->file().spend(1);
+                 ++at)
                 visit(static_cast<size_t>(at - sorted.begin()));
         });
     }
@@ -123,13 +126,12 @@ public:
 private:
     /// Those that the unit covers, and that no earlier unit has resolved.
     std::vector<uint64_t> open_addresses_in(Unit& unit) {
-        std::vector<uint64_t> covered;
+        // A set, since ranges can overlap.
+        std::set<uint64_t> covered;
         addresses_.for_each_in(unit.root(), [&](size_t i) {
-            if (!set_.entries.contains(addresses_.sorted[i]))
-                covered.push_back(addresses_.sorted[i]);
+            if (!set_.entries.contains(addresses_.sorted[i])) covered.insert(addresses_.sorted[i]);
         });
-        std::ranges::sort(covered);
-        return covered;
+        return {covered.begin(), covered.end()};
     }
 
     void resolve_unit(Unit& unit, std::span<const uint64_t> covered) {

@@ -1,6 +1,7 @@
 #include "debuginfo/dwarf/sections.hpp"
 
 #include "base/byte_reader.hpp"
+#include "debuginfo/dwarf/zstd.hpp"
 
 namespace sonde::debuginfo::dwarf {
 
@@ -27,7 +28,7 @@ Buffer Section::read(uint64_t offset, uint64_t size) {
 Bytes Section::whole() {
     if (!exists()) return {};
     if (!whole_) {
-        Result<Buffer> bytes = file_.read(*header_);
+        Result<Buffer> bytes = file_.read(*header_, zstd_decompressor());
         if (!bytes && error_.empty()) error_ = bytes.error().message;
         whole_ = bytes ? *std::move(bytes) : Buffer();
     }

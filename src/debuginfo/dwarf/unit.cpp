@@ -69,9 +69,11 @@ Unit::Loaded& Unit::load() {
 
 /// Gives an entry without a unit if the bytes make no sense.
 Entry Unit::parse_entry(Bytes bytes, uint64_t offset) {
+    if (!file_.spend(0)) return {.end = header_.unit_size};
     ByteReader reader(bytes);
     reader.seek(offset);
     uint64_t code = reader.uleb();
+    uint64_t parsed = loaded_->abbreviations.position();
     const Abbreviation* abbreviation = code != 0 ? loaded_->abbreviations.find(code) : nullptr;
     size_t values = reader.position();
     if (abbreviation == nullptr) {
@@ -81,7 +83,8 @@ Entry Unit::parse_entry(Bytes bytes, uint64_t offset) {
     } else {
         for (const auto& field : abbreviation->fields) read_value(reader, field.form, encoding());
     }
-    if (!reader.ok()) return {.end = header_.unit_size};
+    if (!file_.spend(1 + loaded_->abbreviations.position() - parsed) || !reader.ok())
+        return {.end = header_.unit_size};
     return {this, abbreviation, offset, reader.position(),
             bytes.subspan(values, reader.position() - values)};
 }
@@ -236,7 +239,7 @@ void Unit::read_ranges(uint64_t offset, const RangeVisitor& visit) {
     uint64_t base = skeleton().summary().base_address;
     bool is_dropped = false;
     ByteReader reader(skeleton().file_.sections().ranges.whole());
-    for (reader.seek(offset);;) {
+    for (reader.seek(offset); file_.spend(1);) {
         uint64_t low = read_number(reader, size);
         uint64_t high = read_number(reader, size);
         if (!reader.ok() || (low == 0 && high == 0)) return;
@@ -273,7 +276,7 @@ void Unit::read_range_list(const Value& list, const RangeVisitor& visit) {
     auto direct = [&] { return read_number(reader, encoding().address_size); };
     uint64_t base = skeleton().summary().base_address;
     bool is_dropped = false;
-    while (true) {
+    while (file_.spend(1)) {
         auto kind = reader.read<uint8_t>();
         uint64_t low = 0;
         uint64_t high = 0;

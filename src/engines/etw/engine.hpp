@@ -22,7 +22,7 @@ public:
     Nanoseconds interval() const override { return interval_; }
     /// Ends the log, and has the kernel begin another.
     std::optional<Nanoseconds> flush() override;
-    void restate() override;
+    void redeclare() override;
 
     Result<> follow(uint32_t pid) override;
     bool targets_gone() override;

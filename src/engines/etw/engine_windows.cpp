@@ -194,7 +194,7 @@ std::optional<Nanoseconds> EtwEngine::flush() {
     return end;
 }
 
-void EtwEngine::restate() {
+void EtwEngine::redeclare() {
     live_.recording = tracker_->recording();
     tracker_->sink().write(journal::NoteEvent{format(
         "ETW's trace was started again for this period, so up to {} at its start have no samples",

@@ -76,7 +76,7 @@ bool PerfEngine::is_handed_over(tracking::Moment moment) {
     return process != nullptr && moment.time >= process->handed_over_at;
 }
 
-void PerfEngine::let_go(tracking::Moment moment) {
+void PerfEngine::hand_over(tracking::Moment moment) {
     if (waits_) waits_->on_exit(moment);
 }
 

@@ -19,7 +19,7 @@ public:
     /// Takes in a process that is running already. Its changes must be being recorded.
     void adopt(uint32_t pid, std::span<const uint32_t> threads, Nanoseconds time);
     /// Ends the waits of a thread whose process has been handed over to another engine.
-    void let_go(tracking::Moment moment);
+    void hand_over(tracking::Moment moment);
     /// Begins sampling, where no exec does that.
     void start();
     /// Takes in another command, from its next exec.

@@ -73,7 +73,7 @@ std::optional<Nanoseconds> PreloadEngine::flush() {
     return std::exchange(cutoff_, INT64_MAX);
 }
 
-void PreloadEngine::restate() {
+void PreloadEngine::redeclare() {
     merge_.emplace(tracker_->sink(), tracker_->recording().start);
     // The feeds that are left belong to processes that could not begin a new journal in time, such
     // as stopped ones.

@@ -25,7 +25,7 @@ public:
     Nanoseconds interval() const override { return interval_; }
     std::optional<Nanoseconds> flush() override;
     void set_cutoff(Nanoseconds time) override { cutoff_ = time; }
-    void restate() override;
+    void redeclare() override;
 
     bool targets_gone() override;
     Nanoseconds measure_cpu_time() override;

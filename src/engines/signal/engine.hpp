@@ -29,7 +29,7 @@ public:
     Nanoseconds interval() const override { return interval_; }
     void set_interval(Nanoseconds wanted) override;
     std::optional<Nanoseconds> flush() override;
-    Nanoseconds take_borrowed_time() override { return std::exchange(handler_time_, 0); }
+    Nanoseconds take_host_cpu_time() override { return std::exchange(handler_time_, 0); }
 
 private:
     void drain();

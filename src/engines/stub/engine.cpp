@@ -277,14 +277,14 @@ std::optional<Parked> StubEngine::next_parked() {
     for (size_t i = 0; i < segments_.all().size(); i++) {
         Shared& shared = segments_.all()[i]->shared();
         shared.heartbeat++;
-        size_t used = std::min<size_t>(shared.berths_used, kBerthCount);
-        for (Berth& berth : std::span(shared.berths).first(used)) {
-            uint32_t state = berth.state;
-            if (state % Berth::kPhases != Berth::kParked ||
-                !berth.state.compare_exchange_strong(state, state + 1))
+        size_t used = std::min<size_t>(shared.parking_slots_used, kParkingSlotCount);
+        for (ParkingSlot& slot : std::span(shared.parking_slots).first(used)) {
+            uint32_t state = slot.state;
+            if (state % ParkingSlot::kPhases != ParkingSlot::kParked ||
+                !slot.state.compare_exchange_strong(state, state + 1))
                 continue;
-            Parked parked{berth.pid, berth.tid, berth.registers, berth.weight, &berth, state + 1};
-            berth.registers = {};
+            Parked parked{slot.pid, slot.tid, slot.registers, slot.weight, &slot, state + 1};
+            slot.registers = {};
             if (segments_.all()[i]->has_records()) drain(false, false);
             // A process can speak only for those that share its segment.
             const Program* program = find_by_pid(parked.pid);
@@ -298,8 +298,9 @@ std::optional<Parked> StubEngine::next_parked() {
 
 bool StubEngine::release(const Parked& parked) {
     uint32_t state = parked.state;
-    if (!parked.berth->state.compare_exchange_strong(state, Berth::vacated(state))) return false;
-    wake_all(parked.berth->state);
+    if (!parked.slot->state.compare_exchange_strong(state, ParkingSlot::vacated(state)))
+        return false;
+    wake_all(parked.slot->state);
     // A thread that has given up waiting reports its time itself.
     if (Program* program = find_by_pid(parked.pid))
         program->count_parked(parked.tid, parked.weight);

@@ -17,7 +17,7 @@ struct Parked {
     /// The CPU time that its timer has counted since its last signal.
     Nanoseconds weight = 0;
 
-    Berth* berth = nullptr;
+    ParkingSlot* slot = nullptr;
     uint32_t state = 0;
 };
 

@@ -37,7 +37,7 @@ Program::Program(Context& context, Shared& shared, Origin origin)
     if (context.settings.heap_interval == 0) return;
     bookkeeper_.emplace(accounts_.emplace(context.settings.heap_interval, origin.time), tracker_,
                         process()->event);
-    bookkeeper_->restate(origin.time);
+    bookkeeper_->redeclare(origin.time);
 }
 
 tracking::Tracker::Process* Program::process() const {
@@ -229,7 +229,7 @@ void Program::begin_period(Nanoseconds start) {
     has_warned_ = false;
     if (!bookkeeper_ || process() == nullptr) return;
     accounts_->ledger.reset_peak();
-    bookkeeper_->restate(start);
+    bookkeeper_->redeclare(start);
 }
 
 void Program::end(Nanoseconds time) {

@@ -61,7 +61,7 @@ constexpr size_t kStackLanes = 44;
 constexpr size_t kChangeLanes = 60;
 
 /// Where a thread waits inside its signal handler, while the recorder reads its memory.
-struct alignas(64) Berth {
+struct alignas(64) ParkingSlot {
     enum Phase : uint32_t { kFree, kFilling, kParked, kTaken };
     static constexpr uint32_t kPhases = 4;
     /// The state in which the next thread finds it.
@@ -74,7 +74,7 @@ struct alignas(64) Berth {
     Nanoseconds weight;
     unwind::Registers registers;
 };
-constexpr size_t kBerthCount = 256;
+constexpr size_t kParkingSlotCount = 256;
 
 struct Shared {
     enum Bell : uint32_t { kAwake, kAsleep, kRung };
@@ -97,11 +97,11 @@ struct Shared {
     /// A futex that changes when lanes have been emptied, and whether anybody sleeps on it.
     std::atomic<uint32_t> rounds;
     std::atomic<uint32_t> has_waiters;
-    /// No berth at or above this has ever been used.
-    std::atomic<uint32_t> berths_used;
+    /// No slot at or above this has ever been used.
+    std::atomic<uint32_t> parking_slots_used;
 
     std::array<Lane, kLaneCount> lanes;
-    std::array<Berth, kBerthCount> berths;
+    std::array<ParkingSlot, kParkingSlotCount> parking_slots;
     std::array<std::atomic<uint64_t>, 512> last_changes;
     /// A bit for each pid.
     std::array<std::atomic<uint64_t>, kMaxPid / 64> parking;

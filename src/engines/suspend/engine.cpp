@@ -348,10 +348,11 @@ void SuspendEngine::sample(Thread& thread, const debugger::Stop& stop) {
     Address leaf = debugger::stack_pointer(position);
     debugger::Activity activity = debugger_.activity(thread.id).value_or(thread.seen);
     bool counts = (debugger_.interrupts() || thread.refusals == 0) &&
-                  (stop.is_fair || was_at_work(thread, position, activity, start));
+                  (stop.is_unbiased || was_at_work(thread, position, activity, start));
     const Mappings& mappings = targets_.mappings(thread.id);
     thread.copy_plan.note_load(mappings.last_load(start));
-    auto size = mappings.is_restless(start) ? std::nullopt : thread.copy_plan.size_from(leaf);
+    auto size =
+        mappings.has_unloaded_lately(start) ? std::nullopt : thread.copy_plan.size_from(leaf);
     auto decode = [&] {
         return targets_.walk_revalidated(
             thread.id, !size,

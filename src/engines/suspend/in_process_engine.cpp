@@ -41,7 +41,7 @@ Result<> InProcessSuspendEngine::start(tracking::Tracker& tracker) {
         stack_buffer_ = static_cast<uint8_t*>(in_process::map_zeros(kMaxStack));
     if (stack_buffer_ == nullptr) return fail("there is no memory for copies of stacks");
     SONDE_ASSIGN(debugger_, debugger::Debugger::create());
-    debugger::ask_for_quick_turns();
+    debugger::request_low_latency();
     code_.emplace(tracker_->modules()).begin();
     tracker_->keep_threads(*process_, in_process::host_threads(), monotonic_now());
     debugger_->follow(process_->event.pid, true);

@@ -5,7 +5,7 @@
 namespace sonde::engines::suspend {
 namespace {
 
-constexpr Nanoseconds kRestlessFor = 10 * kSecond;
+constexpr Nanoseconds kLately = 10 * kSecond;
 /// Scans that nothing calls for take at most a hundredth of the time.
 constexpr int kRestFactor = 100;
 constexpr Nanoseconds kScanEvery = 50 * kMillisecond;
@@ -27,10 +27,10 @@ Nanoseconds change_time(const tracking::Mapping* mapping) {
 
 }  // namespace
 
-bool Mappings::is_restless(Nanoseconds now) const { return now < restless_until_; }
+bool Mappings::has_unloaded_lately(Nanoseconds now) const { return now < unloaded_lately_until_; }
 
 Nanoseconds Mappings::last_load(Nanoseconds now) const {
-    return now < loaded_at_ + kRestlessFor ? loaded_at_ : 0;
+    return now < loaded_at_ + kLately ? loaded_at_ : 0;
 }
 
 bool Mappings::is_due(const os::TaskStatus& status, Nanoseconds now) const {
@@ -72,7 +72,7 @@ Mappings::Change Mappings::scan(debugger::ThreadId id, debugger::Debugger& debug
         Nanoseconds changed = change_time(process.space.mapping_at(file.start));
         scanned_.push_back({std::move(file), changed});
     }
-    if (has_lost_file) restless_until_ = scanned_at_ + kRestlessFor;
+    if (has_lost_file) unloaded_lately_until_ = scanned_at_ + kLately;
     if (new_files != 0) loaded_at_ = scanned_at_;
     if (has_lost_file) return Change::kRemoved;
     return new_files != 0 ? Change::kLoaded : Change::kAdded;

@@ -23,7 +23,7 @@ public:
     bool is_scanned() const { return scanned_at_ != 0; }
     /// Whether it has lately unloaded code, so that a stack can be revalidated only while its
     /// thread stands still.
-    bool is_restless(Nanoseconds now) const;
+    bool has_unloaded_lately(Nanoseconds now) const;
     /// When a scan last found a new file, or 0 if none has for long.
     Nanoseconds last_load(Nanoseconds now) const;
     /// Whether they may have changed unnoticed for long.
@@ -46,7 +46,7 @@ private:
     std::vector<Scanned> scanned_;
     Nanoseconds scanned_at_ = 0;
     Nanoseconds scan_time_ = 0;
-    Nanoseconds restless_until_ = 0;
+    Nanoseconds unloaded_lately_until_ = 0;
     Nanoseconds loaded_at_ = 0;
     uint64_t mapped_size_ = 0;
     bool was_futile_ = false;

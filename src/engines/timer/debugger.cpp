@@ -192,12 +192,12 @@ std::optional<Stop> TimerDebugger::next_stop() {
             continue;
         }
         bool is_wanted = stopping_waits_.erase(id.tid) != 0;
-        bool is_fair = known_way(id.pid) != Way::kOverflow || overflows_.is_carried(id.tid);
+        bool is_unbiased = known_way(id.pid) != Way::kOverflow || overflows_.is_carried(id.tid);
         is_wanted |= overflows_.note_stop(id.tid);
         is_last_stop_lasting_ = halt->cause == Cause::kJobControl;
         if (known_way(id.pid) == Way::kTimers && !is_last_stop_lasting_)
             is_wanted |= timers_.on_halt(*halt);
-        if (is_wanted && !halt->is_displaced) return Stop{id, halt->position, is_fair};
+        if (is_wanted && !halt->is_displaced) return Stop{id, halt->position, is_unbiased};
         resume_traced(id);
     }
     overflows_.expire();
@@ -232,7 +232,7 @@ void TimerDebugger::resume(const Stop& stop) {
 
 void TimerDebugger::rehearse_stop() {
     std::array<uint8_t, 16 * kKiB> buffer{};
-    const auto& [id, position, is_fair] = last_unasked_stop_;
+    const auto& [id, position, is_unbiased] = last_unasked_stop_;
     if (position && activity(id)) read(id, debugger::stack_pointer(*position), buffer);
 }
 

@@ -10,7 +10,7 @@
 namespace sonde::engines::timer {
 
 void TracerThread::serve() {
-    debugger::ask_for_quick_turns();
+    debugger::request_low_latency();
     std::unique_lock lock(mutex_);
     tid_ = ::gettid();
     for (bool is_new = true; work_ != nullptr; is_new = false) {

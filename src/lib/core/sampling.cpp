@@ -145,8 +145,8 @@ Result<> Sampling::set_rate(double rate) {
 
 bool Sampling::keep_to_budget() {
     if (!is_running_ || !has_started_ || !choice_.engine) return false;
-    borrowed_time_ += choice_.engine->take_borrowed_time();
-    if (!budget_.update(library_cpu_time() + borrowed_time_, rate_of(interval()))) return false;
+    host_cpu_time_ += choice_.engine->take_host_cpu_time();
+    if (!budget_.update(library_cpu_time() + host_cpu_time_, rate_of(interval()))) return false;
     std::ignore = set_rate(rate_);
     note_budget();
     return true;

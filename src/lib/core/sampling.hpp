@@ -62,7 +62,7 @@ private:
     double rate_;
     session::Budget budget_;
     /// What the engines have used on the host's threads.
-    Nanoseconds borrowed_time_ = 0;
+    Nanoseconds host_cpu_time_ = 0;
     Nanoseconds start_;
     Nanoseconds wall_start_;
     tracking::Tracker tracker_;

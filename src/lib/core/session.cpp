@@ -192,7 +192,7 @@ void Session::flush() {
     if (!journal_->is_dropping()) return;
     sampling_->begin_segment();
     // A free that was not written would pass for a leak.
-    if (heap_) heap_->restate();
+    if (heap_) heap_->redeclare();
 }
 
 void Session::drain() {
@@ -212,7 +212,7 @@ void Session::begin_heap_period() {
     // Unless it rotates, the command makes one profile of all periods.
     if (!settings_.serves_command || settings_.rotation != 0)
         heap_accounts(settings_).ledger.reset_peak();
-    heap_->restate();
+    heap_->redeclare();
     if (!settings_.warning.empty())
         note(format("{}: {}", sampling_->process().event.name, settings_.warning));
 }

@@ -32,7 +32,7 @@ int alone_if(bool is_needed, const char* change, Call call) {
 /// Makes a call that starts a thread or a process. If `has_failed` says that it hit a limit on
 /// threads or memory, the call is made again while the library's own threads are gone.
 template <class Call, class HasFailed>
-int giving_way(Call call, HasFailed has_failed) {
+int retry_without_own_threads(Call call, HasFailed has_failed) {
     int result = call();
     if (!has_failed(result) || !lib::is_running()) return result;
     lib::Parking parking("ran into a limit on threads or memory");

@@ -145,8 +145,9 @@ pid_t fork() noexcept {
     // Because of our threads, libc would now wait for the allocator's lock, which the caller holds.
     if (__libc_single_threaded == 0 && !has_host_started_threads() && has_interrupted_allocator())
         return ::_Fork();
-    return giving_way([] { return lib::with_late_restart([] { return next().fork(); }); },
-                      [](pid_t child) { return child < 0 && errno == EAGAIN; });
+    return retry_without_own_threads(
+        [] { return lib::with_late_restart([] { return next().fork(); }); },
+        [](pid_t child) { return child < 0 && errno == EAGAIN; });
 }
 
 int daemon(int keeps_folder, int keeps_streams) noexcept {

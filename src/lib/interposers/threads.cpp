@@ -76,16 +76,17 @@ bool has_host_started_threads() noexcept { return has_started_threads; }
 int entry::pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*body)(void*),
                           void* argument) noexcept {
     return start_thread(body, argument, [&](auto* first, void* given) {
-        return giving_way([&] { return next().pthread_create(thread, attributes, first, given); },
-                          [](int code) { return code == EAGAIN; });
+        return retry_without_own_threads(
+            [&] { return next().pthread_create(thread, attributes, first, given); },
+            [](int code) { return code == EAGAIN; });
     });
 }
 
 int entry::thrd_create(thrd_t* thread, thrd_start_t body, void* argument) {
     static_assert(thrd_success == 0);
     return start_thread(body, argument, [&](auto* first, void* given) {
-        return giving_way([&] { return next().thrd_create(thread, first, given); },
-                          [](int code) { return code != thrd_success; });
+        return retry_without_own_threads([&] { return next().thrd_create(thread, first, given); },
+                                         [](int code) { return code != thrd_success; });
     });
 }
 

@@ -16,18 +16,18 @@ constexpr Nanoseconds kTimeToSpin = 50'000;
 /// The recorder's heartbeat when it last failed to come.
 constinit std::atomic<int64_t> absent_at = -1;
 
-/// Returns the berth, which is in the phase kFilling.
-Berth* claim_berth() noexcept {
+/// Returns the slot, which is in the phase kFilling.
+ParkingSlot* claim_slot() noexcept {
     Shared& shared = *channel.shared;
-    for (uint32_t i = 0; i < kBerthCount; i++) {
-        Berth& berth = shared.berths[i];
-        uint32_t state = berth.state;
-        if (state % Berth::kPhases != Berth::kFree ||
-            !berth.state.compare_exchange_strong(state, state + Berth::kFilling))
+    for (uint32_t i = 0; i < kParkingSlotCount; i++) {
+        ParkingSlot& slot = shared.parking_slots[i];
+        uint32_t state = slot.state;
+        if (state % ParkingSlot::kPhases != ParkingSlot::kFree ||
+            !slot.state.compare_exchange_strong(state, state + ParkingSlot::kFilling))
             continue;
-        for (uint32_t used = shared.berths_used; used <= i;)
-            shared.berths_used.compare_exchange_weak(used, i + 1);
-        return &berth;
+        for (uint32_t used = shared.parking_slots_used; used <= i;)
+            shared.parking_slots_used.compare_exchange_weak(used, i + 1);
+        return &slot;
     }
     return nullptr;
 }
@@ -36,22 +36,23 @@ Berth* claim_berth() noexcept {
 
 bool park(const unwind::Registers& registers, Nanoseconds weight) noexcept {
     Shared& shared = *channel.shared;
-    Berth* berth = may_call(SYS_futex) && absent_at != shared.heartbeat ? claim_berth() : nullptr;
-    if (berth == nullptr) return false;
-    berth->pid = channel.pid;
-    berth->tid = own_tid();
-    berth->weight = weight;
-    berth->registers = registers;
-    uint32_t parked = ++berth->state;
+    ParkingSlot* slot =
+        may_call(SYS_futex) && absent_at != shared.heartbeat ? claim_slot() : nullptr;
+    if (slot == nullptr) return false;
+    slot->pid = channel.pid;
+    slot->tid = own_tid();
+    slot->weight = weight;
+    slot->registers = registers;
+    uint32_t parked = ++slot->state;
     wake_recorder();
     for (Nanoseconds start = now();;) {
-        uint32_t state = berth->state;
+        uint32_t state = slot->state;
         if (state != parked && state != parked + 1) return true;
         Nanoseconds waited = now() - start;
         Nanoseconds left = kTimeToCome + (state != parked ? kTimeToRead : 0) - waited;
         if (left > 0) {
-            if (waited >= kTimeToSpin) futex_wait(berth->state, state, left);
-        } else if (berth->state.compare_exchange_strong(state, Berth::vacated(state))) {
+            if (waited >= kTimeToSpin) futex_wait(slot->state, state, left);
+        } else if (slot->state.compare_exchange_strong(state, ParkingSlot::vacated(state))) {
             absent_at = shared.heartbeat;
             return false;
         }

@@ -27,6 +27,10 @@ VARIANTS = {
     "clang4": ("clang++-19 -gdwarf-4", ""),
     "clang5": ("clang++-19 -gdwarf-4", "clang++-19 -gdwarf-5 -O2 $P/inlined.cpp -o app"),
     "compressed": ("g++ -g", "objcopy --compress-debug-sections app"),
+    "zstd": ("g++ -g", "objcopy --compress-debug-sections=zstd app"),
+    "dwarf2": ("g++ -gdwarf-2", ""),
+    "dwarf64": ("g++ -g", "g++ -g -gdwarf64 -O2 $P/inlined.cpp -o app"),
+    "dwo-types": ("g++ -g", "g++ -g -gsplit-dwarf -fdebug-types-section -O2 $P/inlined.cpp -o app"),
     "debuglink": ("g++ -g", f"{SEPARATE}; objcopy --add-gnu-debuglink=app.debug app"),
     "debuglink-crc": (
         "g++ -g -Wl,--build-id=none",

@@ -34,7 +34,7 @@ Result<> Relay::release() {
     return command_.release();
 }
 
-std::optional<int> Relay::attend() {
+std::optional<int> Relay::poll() {
     // In this order, a signal to the whole group that has ended the command is not taken for late.
     std::optional<int> status = command_.status();
     while (auto request = signals_.next()) take(*request);
@@ -46,7 +46,7 @@ std::optional<int> Relay::attend() {
 std::optional<int> Relay::await_exit(Nanoseconds time) {
     constexpr Nanoseconds kAttendEvery = kSecond / 4;
     while (true) {
-        if (auto status = attend()) return status;
+        if (auto status = poll()) return status;
         if (impatient_signal_ != 0) return status_after(impatient_signal_);
         Nanoseconds now = monotonic_now();
         if (now >= time) return std::nullopt;

@@ -23,7 +23,7 @@ public:
     void take(Signals::Request request);
     /// Call it whenever the signals' descriptor has been readable, and a few times a second. It is
     /// cheap, but does not return while the command is stopped. Returns the command's status.
-    std::optional<int> attend();
+    std::optional<int> poll();
     /// Attends until the command has exited, or until `time`.
     std::optional<int> await_exit(Nanoseconds time = INT64_MAX);
 

@@ -58,7 +58,7 @@ Result<> Pushing::add(const profile::Profile& profile) const {
     return {};
 }
 
-void Pushing::attend() {
+void Pushing::poll() {
     if (sender_ && !sender_->is_done()) return;
     sender_.reset();
     if (Result<> started = start_sender(); !started)

@@ -18,7 +18,7 @@ public:
     /// Only writes to the disk. Background work may call it too.
     Result<> add(const profile::Profile& profile) const;
     /// Starts the sender again if it has died.
-    void attend();
+    void poll();
     /// Gives the sender a few seconds for what is left.
     void finish() { sender_.reset(); }
 
