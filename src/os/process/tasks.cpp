@@ -11,12 +11,17 @@ std::set<uint32_t>& own_workers() {
     return pids;
 }
 
-std::vector<uint32_t> with_descendants(std::vector<uint32_t> pids) {
+std::vector<uint32_t> with_descendants(const std::vector<uint32_t>& roots) {
+    std::vector<uint32_t> pids;
+    std::set<uint32_t> listed;
+    for (uint32_t root : roots) {
+        if (listed.insert(root).second) pids.push_back(root);
+    }
     for (size_t i = 0; i < pids.size(); i++) {
         for (uint32_t child : children_of(pids[i])) {
             auto status = process_status(child);
             if (status && status->state != TaskStatus::State::kDead && child != own_process_id() &&
-                std::ranges::count(pids, child) == 0)
+                listed.insert(child).second)
                 pids.push_back(child);
         }
     }

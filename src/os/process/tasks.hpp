@@ -56,8 +56,8 @@ std::optional<TaskOwner> owner_of(uint32_t tid);
 std::vector<uint32_t> all_processes();
 std::vector<uint32_t> threads_of(uint32_t pid);
 std::vector<uint32_t> children_of(uint32_t pid);
-/// Adds those that live now, but for the calling process.
-std::vector<uint32_t> with_descendants(std::vector<uint32_t> pids);
+/// The roots and their live descendants, each once. The calling process is left out of the latter.
+std::vector<uint32_t> with_descendants(const std::vector<uint32_t>& roots);
 
 /// Children that do Sonde's own work, and must not pass for a command's orphans. Not thread-safe.
 std::set<uint32_t>& own_workers();

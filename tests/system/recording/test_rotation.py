@@ -5,6 +5,7 @@ import pathlib
 import re
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -199,7 +200,9 @@ def test_the_period_of_a_killed_recorder_is_finished_by_the_next(box, serve):
 
 
 @needs_root
-def test_it_goes_on_after_a_full_disk_and_counts_what_that_cost(box):
+@pytest.mark.parametrize("loses", [False, pytest.param(True, marks=pytest.mark.statistical)])
+def test_it_goes_on_after_a_full_disk_and_counts_what_that_cost(box, loses):
+    """A slow finisher can save every period from memory. tests/unit/session counts exact losses."""
     box.cc("split")
     box.hold()
     (box / "small").mkdir()
@@ -223,9 +226,18 @@ def test_it_goes_on_after_a_full_disk_and_counts_what_that_cost(box):
     log.expect("No space left on device")
     (small / "filler").unlink()
     log.expect("being written again")
-    log.expect(r"lost: [\d,]+ sample")
+    log.expect(r"lost: [\d,]+ sample" if loses else "saved ")
     box.release()
     box.finish(recorder)
+
+
+def test_a_command_that_still_runs_has_its_cpu_time_counted_once(box):
+    box.cc("split")
+    box.hold()
+    began = time.monotonic()
+    profile = box.record("--duration", "0.3", "./split", "0")
+    # One thread cannot use more than the time that has passed.
+    assert profile.json["meta"]["sonde"]["cpuTime"] / 1000 < time.monotonic() - began
 
 
 def test_the_log_of_a_rotation_says_once_that_the_rate_was_lowered(box):

@@ -14,7 +14,19 @@ import subprocess
 
 import pytest
 
-from conftest import DENIED, IS_ROOT, NOBODY, PARANOID, WATCHDOG, build, needs_libraries, slow
+from conftest import (
+    DENIED,
+    IS_ROOT,
+    NOBODY,
+    PARANOID,
+    WATCHDOG,
+    build,
+    journal_of,
+    needs_libraries,
+    slow,
+    wait_for,
+)
+from firefox import having
 from test_attach import attach
 
 pytestmark = needs_libraries
@@ -159,7 +171,14 @@ def start(box, built, program, prefix, name):
     folder.chmod(0o777)
     if NOBODY[0] in prefix:
         os.chown(folder, 65534, 65534)
-    script = f"exec 2>{folder}.err; read _; cd {folder}; {program.command}"
+    command = program.command
+    if program.works_in:
+        # A short run may end before its first sample, so it is repeated while it is held.
+        command = (
+            f"run() {{ {command}; }}; run >{folder}.out; status=$?; cat {folder}.out; "
+            f"while [ -e {box / 'hold'} ]; do run | diff {folder}.out -; done; exit $status"
+        )
+    script = f"exec 2>{folder}.err; read _; cd {folder}; {command}"
     return folder, subprocess.Popen(
         [*prefix, "sh", "-c", script],
         cwd=folder if program.shares_folder_with else box.path,
@@ -168,6 +187,16 @@ def start(box, built, program, prefix, name):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
     )
+
+
+def hold_until_sampled(box, recorder, function):
+    box.hold()
+    try:
+        os.write(recorder.stdin.fileno(), b"\n")
+        wait_for(lambda: journal_of(recorder))
+        box.await_profile(having(1, function), recorder, journal_of(recorder))
+    finally:
+        box.release()
 
 
 def finish(folder, process, output=""):
@@ -212,6 +241,8 @@ def test_a_program_does_what_it_does_alone(box, built, alone, name, way_name):
 
     options = ["--rate", "25000", *way.options]
     output = "" if way.attaches else program.shares_folder_with
+    # A process that is attached to may have ended before there was a harmless moment to stop it.
+    needs_sample = program.works_in and not way.attaches and "--heap" not in options
     if way.attaches:
         folder, target = start(box, built, program, prefix, "recorded")
         box.prefix = prefix
@@ -222,11 +253,12 @@ def test_a_program_does_what_it_does_alone(box, built, alone, name, way_name):
     else:
         record = [*prefix, box.sonde, "record", *options, *(["-o", output] if output else [])]
         folder, recorder = start(box, built, program, record, "recorded")
+        if needs_sample:
+            hold_until_sampled(box, recorder, program.works_in)
         outcome = finish(folder, recorder, output)
         summary = recorder.summary.decode()
     assert outcome == alone[name, *prefix], summary
     profile = box.convert(output) if output.endswith(".sonde") else box.profile()
     assert profile.threads, summary
-    # A process that is attached to may have ended before there was a harmless moment to stop it.
-    if program.works_in and not way.attaches and "--heap" not in options:
+    if needs_sample:
         assert profile.count(program.works_in) > 0, summary
