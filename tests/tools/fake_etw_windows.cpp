@@ -3,12 +3,11 @@
 //   interval   the sampling interval      session   a running trace's GUID, then its log's path
 //   calls      a line for each call       refuse    if it exists, elevation is refused
 //   fail       the name of a call that is to fail
-// While a trace runs, every thread of every process is sampled at its program's first code.
+// While a trace runs, every thread of every process is sampled, and those of split.exe in heavy().
 #include <bit>
+#include <map>
 #include <set>
 #include <thread>
-
-#include <map>
 
 #include "../unit/etl_writer.hpp"
 #include "engines/etw/api.hpp"
@@ -19,7 +18,10 @@
 #include "os/files/replacement.hpp"
 #include "os/process/tasks.hpp"
 #include "os/process/win32.hpp"
-#include "tracking/system.hpp"
+#include "tracking/module.hpp"
+
+// It needs windows.h first.
+#include <psapi.h>
 
 namespace sonde::engines::etw {
 namespace {
@@ -63,6 +65,25 @@ bool has_space(const EVENT_TRACE_PROPERTIES& properties) {
            properties.Wnode.BufferSize >= properties.LogFileNameOffset + kName;
 }
 
+/// Not by a scan of the mappings. Wine has the process itself answer that, and waits for ever if it
+/// is killed before it has started.
+std::optional<tracking::MappedFile> program_of(uint32_t pid) {
+    Handle handle =
+        windows::own(::OpenProcess(PROCESS_QUERY_INFORMATION | PROCESS_VM_READ, FALSE, pid));
+    HANDLE process = windows::native(handle);
+    HMODULE module = nullptr;
+    DWORD unused = 0;
+    MODULEINFO image{};
+    std::array<wchar_t, MAX_PATH> path{};
+    if (!handle || ::EnumProcessModules(process, &module, sizeof(HMODULE), &unused) == 0 ||
+        ::GetModuleInformation(process, module, &image, sizeof image) == 0 ||
+        ::GetModuleFileNameExW(process, module, path.data(), MAX_PATH) == 0)
+        return std::nullopt;
+    return tracking::MappedFile{.start = reinterpret_cast<Address>(image.lpBaseOfDll),
+                                .size = image.SizeOfImage,
+                                .path = windows::narrow(path.data())};
+}
+
 class Kernel {
 public:
     Kernel(File log, bool has_switches) : log_(std::move(log)), has_switches_(has_switches) {
@@ -82,20 +103,19 @@ private:
             writer_.process(time - age, step, process.pid, process.name, process.parent);
         }
         if (code_.contains(process.pid) || !process.name.starts_with("split")) return;
-        for (const tracking::MappedFile& file : tracking::scan_mappings(process.pid)) {
-            auto source = object::Source::open(file.path);
-            auto image = source ? object::Pe::parse(*source) : std::nullopt;
-            if (!image || base_name(file.path) != process.name) continue;
-            auto link_time =
-                static_cast<uint32_t>(*parse_number(image->ids().code_id.substr(0, 8), 16));
-            writer_.image(time, step, process.pid, file.start, R"(\??\)" + file.path, file.size,
-                          link_time);
-            object::SymbolTable table;
-            image->add_symbols(table);
-            for (const object::Symbol& function : table.symbols()) {
-                if (function.name == "heavy")
-                    code_[process.pid] = file.start + raw(function.range.start);
-            }
+        std::optional<tracking::MappedFile> file = program_of(process.pid);
+        auto source = file ? object::Source::open(file->path) : Error{};
+        auto image = source ? object::Pe::parse(*source) : std::nullopt;
+        if (!image) return;
+        auto link_time =
+            static_cast<uint32_t>(*parse_number(image->ids().code_id.substr(0, 8), 16));
+        writer_.image(time, step, process.pid, file->start, R"(\??\)" + file->path, file->size,
+                      link_time);
+        object::SymbolTable table;
+        image->add_symbols(table);
+        for (const object::Symbol& function : table.symbols()) {
+            if (function.name == "heavy")
+                code_[process.pid] = file->start + raw(function.range.start);
         }
     }
 

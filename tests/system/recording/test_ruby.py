@@ -453,7 +453,12 @@ def test_an_unknown_version_gives_native_stacks_until_one_is_forced(box, ruby):
     (box / "libruby.so.3.4").write_bytes(re.sub(rb"\x003\.4\.[1-9]\x00", b"\x005.0.0\x00", library))
     command = ["LD_PRELOAD=./libruby.so.3.4", *ruby("3.4"), "burns", BRIEF]
     for flags, cause in ([], 'and not "5.0.0"'), (["--force-version", "3.1"], "as in Ruby 3.1"):
-        profile = box.record_until(having(50, "vm_exec_core"), *flags, *command)
+        # A Ruby that ends after a few tries to attach may only have been starting.
+        profile = box.record_until(
+            lambda p, cause=cause: cause in p.err and p.count("vm_exec_core") >= 50,
+            *flags,
+            *command,
+        )
         assert cause in profile.err and profile.weight("<main>") == 0
     profile = box.record_until(having(5, "Object#burns"), "--force-version", "3.4.0", *command)
     assert profile.count("<main>", "Object#burns") > 0

@@ -1,6 +1,7 @@
 """Files that a real perf has written, against perf's own reading of them."""
 import collections
 import json
+import os
 import re
 import shlex
 import signal
@@ -169,6 +170,8 @@ def test_a_later_run_of_perf_does_not_pass_for_a_change_of_the_binary(box):
 
 
 def test_odd_recordings_are_read_with_a_warning(box):
+    # On one CPU. perf writes each CPU's records in turn, and here the mappings must come first.
+    box.prefix = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
     record(box, f"{CLOCK} --no-timestamp")
     profile = box.convert("perf.data")
     assert "have no times" in profile.err and profile.weight("heavy") > 0

@@ -241,7 +241,7 @@ private:
 
     Result<> choose_subject() {
         SONDE_ASSIGN(options_.pids, parse_pids(pids_));
-        if (has_subprocesses_) options_.pids = os::with_descendants(std::move(options_.pids));
+        if (has_subprocesses_) options_.pids = os::with_descendants(options_.pids);
         bool has_program = launch::settle_command(options_.command);
         if (cgroups_.size() > 1)
             return fail("--cgroup takes one folder, which includes those below it");
