@@ -245,6 +245,8 @@ def test_a_program_does_what_it_does_alone(box, built, alone, name, way_name):
     needs_sample = program.works_in and not way.attaches and "--heap" not in options
     if way.attaches:
         folder, target = start(box, built, program, prefix, "recorded")
+        # Until its shell runs, it may still be root's.
+        wait_for(folder.with_suffix(".err").exists)
         box.prefix = prefix
         recorder = attach(box, *options, "-p", target.pid)
         outcome = finish(folder, target)
