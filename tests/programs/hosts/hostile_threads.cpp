@@ -297,5 +297,5 @@ int main(int argc, char** argv) {
         usleep(20000), stats = library_stats();
     is_over = true;
     for (std::thread& thread : threads) thread.join();
-    printf("%llu\n", final_sample_count());
+    printf("%d %llu\n", getpid(), final_sample_count());
 }

@@ -62,9 +62,10 @@ def test_the_guard_against_allocation_in_a_handler_works(lab, built):
 def test_threads_run_unharmed_and_are_sampled(host, case):
     count = 4 if case in ("loads", "iterates", "traces", "throws") else 1
     process = host.host("./hostile_threads", 0.2, *[case] * count)
-    threads = [t for t in host.profile().threads if t["pid"] == str(process.pid)]
-    assert sum(t["samples"]["length"] for t in threads) == int(process.out)
-    assert any(t["samples"]["length"] for t in threads if t["name"] == case[:15])
+    pid, samples = process.out.split()
+    profile = host.profile()
+    assert profile.taken(pid) == int(samples)
+    assert any(t["samples"]["length"] for t in profile.threads if t["name"] == case[:15])
 
 
 def test_all_at_once(host):
@@ -74,7 +75,8 @@ def test_all_at_once(host):
     options["timeout"] = WATCHDOG + 4 * duration
     process = host.host("./hostile_threads", duration, *cases, **options)
     assert host.names("*.sonde") == []
-    assert sample_count(host, f"p-{process.pid}-*") == int(process.out) > 0
+    pid, samples = process.out.split()
+    assert sample_count(host, f"p-{pid}-*") == int(samples) > 0
     for name in host.names("p-*"):
         assert_plugins_are_told_apart(host.profile(name))
 
@@ -204,7 +206,7 @@ def test_a_sudden_end_leaves_the_samples_that_were_flushed(host, case):
 
 def assert_no_sample_is_lost(box, process):
     profile = box.convert("profile.json.gz")
-    assert profile.count() == int(process.out)
+    assert profile.taken() == int(process.out)
     assert_has_phases(box, "during", "after")
 
 

@@ -181,7 +181,7 @@ def test_a_child_forked_during_a_dump_has_no_lock_held_and_no_share_in_the_file(
 
 def test_a_pause_before_exec_leaves_every_sample_in_the_journal(lab, embedded, engine):
     count = int(embedded("pauses_for_exec", engine))
-    assert lab.convert("profile.json.gz.sonde").count() == count > 0
+    assert lab.convert("profile.json.gz.sonde").taken() == count > 0
 
 
 @needs_user_namespaces

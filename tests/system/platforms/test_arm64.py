@@ -15,7 +15,7 @@ import test_ruby
 import test_stacks
 import test_suspend
 from conftest import IS_ROOT, LIBRARIES, PROGRAMS, TESTS, Sandbox, unsanitized
-from firefox import share_tolerance
+from firefox import is_cut, share_tolerance
 from test_accuracy import SPLIT_STACK, is_exact, own_clocks
 from test_hazards import built, host  # noqa: F401
 
@@ -78,11 +78,7 @@ def borrow(module, *names):
 
 
 borrow(test_accuracy, "kernel_frames_continue_the_user_stack")
-borrow(
-    test_stacks,
-    "a_stack_that_an_exception_is_rewriting_is_cut_not_wrong",
-    "a_call_that_is_being_bound_has_its_callers",
-)
+borrow(test_stacks, "a_stack_that_an_exception_is_rewriting_is_cut_not_wrong")
 borrow(
     test_hazards,
     "threads_run_unharmed_and_are_sampled",
@@ -181,9 +177,20 @@ def test_waits_have_their_callers(box, sampler):
 def test_suspend_with_hostile_programs(box, built):  # noqa: F811
     box.options = ["--engine", "suspend"]
     test_suspend.test_a_handler_on_its_own_stack_leads_back_to_the_thread(box, built)
-    test_suspend.test_hostile_threads_run_unharmed(box, built)
+    test_suspend.test_hostile_threads_run_unharmed(box, built, seconds="4")
     (box / "profile.json.gz").unlink()
     test_suspend.test_a_setuid_program_keeps_its_privileges(box, least_samples=5)
+
+
+def test_a_call_that_is_being_bound_has_its_callers(box):
+    """Unlike on x86-64, a few of the stacks are cut."""
+    box.cc("binds", "-fno-builtin -Wl,-z,lazy")
+    profile = box.record("env", "LD_BIND_NOT=1", "./binds")
+    stacks = profile.during("calls")
+    cut = {stack: count for stack, count in stacks.items() if is_cut(stack)}
+    assert all("main" in stack for stack in stacks.keys() - cut.keys())
+    assert any("calls" in stack and "_dl_runtime_resolve" in ";".join(stack) for stack in stacks)
+    assert sum(cut.values()) < 0.05 * stacks.total(), cut
 
 
 def test_go(box):

@@ -95,10 +95,10 @@ def test_a_library_deleted_and_rebuilt_keeps_its_true_names(plugins):  # noqa: F
     )
 
 
-def test_hostile_threads_run_unharmed(box, built):  # noqa: F811
+def test_hostile_threads_run_unharmed(box, built, seconds="0.3"):  # noqa: F811
     box.sh(f"cp {built}/* .")
     cases = [*TOGETHER, "loads", "loads_slowly", "blocks", "sleeps"]
-    command = repeated("./hostile_threads", box.length("0.3"), *cases)
+    command = repeated("./hostile_threads", seconds, *cases)
     assert box.record_until(having(100), *command).count() >= 100
 
 

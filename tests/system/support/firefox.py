@@ -99,6 +99,12 @@ class Profile:
         tallies = (self.tally(thread, thread["samples"]["stack"]) for thread in self.threads)
         return sum(tallies, collections.Counter())
 
+    def taken(self, pid=None):
+        """How many samples were really taken. Time without samples has rows too."""
+        threads = (thread for thread in self.threads if pid in (None, thread["pid"]))
+        tallies = (self.tally(thread, thread["samples"]["stack"]) for thread in threads)
+        return sum(n for tally in tallies for s, n in tally.items() if not UNSAMPLED & set(s[:1]))
+
     def during(self, function):
         """Like `counts`, from each thread's first sample in the function to its last.
 

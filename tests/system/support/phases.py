@@ -30,7 +30,7 @@ def total(box, function, pattern="profile*.gz"):
 
 
 def sample_count(box, pattern="profile*.gz"):
-    return sum(box.profile(name).count() for name in box.names(pattern))
+    return sum(box.profile(name).taken() for name in box.names(pattern))
 
 
 def in_order(box, pattern):

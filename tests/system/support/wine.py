@@ -13,6 +13,9 @@ from firefox import having, share_tolerance
 
 BUILD = pathlib.Path(os.environ["SONDE_BUILD"]).parent / "windows"
 GCC = "x86_64-w64-mingw32-gcc-posix -O2"
+# Debian's Wine has no preloader. With random addresses, its heap now and then covers a page that
+# Windows has at a fixed place, and the process then cannot start.
+WINE = ["setarch", "--addr-no-randomize", "wine"]
 ENVIRONMENT = {
     "WINEPREFIX": str(BUILD / "wine"),
     "WINEDEBUG": "-all",
@@ -33,7 +36,7 @@ class WineBox(Sandbox):
     """A sandbox whose `sonde` is sonde.exe. `linux` works in the same folder."""
 
     def __init__(self, linux, programs):
-        self.__dict__.update(linux.__dict__, linux=linux, sonde="sonde.exe", prefix=["wine"])
+        self.__dict__.update(linux.__dict__, linux=linux, sonde="sonde.exe", prefix=WINE)
         self.env = {**linux.env, **ENVIRONMENT, "SONDE_CACHE_DIR": "cache-of-wine"}
         self.started = []
         for file in [*programs.iterdir(), *(BUILD / "bin").iterdir()]:
@@ -46,7 +49,7 @@ class WineBox(Sandbox):
     def launch(self, *command, **options):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         options = {"text": True, **pipes, **options}
-        return subprocess.Popen(["wine", *command], cwd=self.path, env=self.env, **options)
+        return subprocess.Popen([*WINE, *command], cwd=self.path, env=self.env, **options)
 
     def background(self, *command):
         """Returns the Windows pid that the program prints once it is ready."""
@@ -102,7 +105,7 @@ def windows_programs(tmp_path_factory):
     with open(BUILD / "wine.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         subprocess.run(["wineserver", "-p60"], **quiet)
-        subprocess.run(["wine", "wineboot"], check=True, **quiet)
+        subprocess.run([*WINE, "wineboot"], check=True, **quiet)
         yield folder
         # This is the server of our own prefix.
         subprocess.run(["wineserver", "-k"], **quiet)
