@@ -141,6 +141,8 @@ void add_cpu_tracks(Profile& profile) {
                     {marker.start, marker.end, marker.name, profile.strings.intern(title)});
         }
     }
+    // A thread may have run on a CPU too briefly for a sample.
+    for (const auto& [cpu, list] : markers) places.try_emplace(cpu);
     Rerooter rerooter(profile);
     for (auto& [cpu, rows] : places) {
         std::ranges::sort(rows, {}, &Place::time);

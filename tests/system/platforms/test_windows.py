@@ -11,7 +11,7 @@ from processes import let_work, state_of, tasks_of
 from test_accuracy import own_clocks
 from test_elsewhere import build_dll, instructions_of, site, write_profile  # noqa: F401
 from test_server import Server
-from wine import IN_EACH_LEAF, IN_EACH_PLUGIN, assert_plugins_apart, assert_split_shares
+from wine import GCC, IN_EACH_LEAF, IN_EACH_PLUGIN, assert_plugins_apart, assert_split_shares
 from wine import assert_split_stacks, needs_wine
 
 pytest_plugins = ["pyroscope", "wine"]
@@ -169,8 +169,11 @@ def test_unicode_and_long_paths(win):
         assert b"work;heavy " in (out := report.communicate()[0]) and b"\r" not in out
 
 
-def test_a_pdb_gives_lines_and_inlined_frames(win):
-    win.compile(f"{CLANG} -Wl,--pdb=split.pdb $P/windows/split.c -o split.exe")
+@pytest.mark.parametrize(
+    "compiler", [f"{CLANG} -Wl,--pdb=split.pdb", f"{GCC} -g"], ids=["pdb", "dwarf"]
+)
+def test_debug_info_gives_lines_and_inlined_frames(win, compiler):
+    win.compile(f"{compiler} $P/windows/split.c -o split.exe")
     source = (win / win.sh("echo -n $P/windows/split.c")).read_text().splitlines()
     loop = next(number for number, line in enumerate(source, 1) if "x >> 29" in line)
     profile = win.record_until(having(10, "heavy"), *SUSPEND, "split", "0")
