@@ -32,6 +32,7 @@ SONDE_STATIC_TLS stack_t host_stack{};
 constexpr uintptr_t kDistance = uintptr_t{64} << 30;
 /// Where the last stack that can grow has its lowest address.
 constinit std::atomic<uintptr_t> last_growing_stack = 0;
+constinit std::atomic<bool> forgoes_stacks = false;
 
 /// How far the kernel lets a stack grow, which is also the usual size of a thread's.
 size_t usual_stack_size() noexcept {
@@ -102,7 +103,10 @@ int sigaltstack_for_host(const stack_t* wanted, stack_t* previous) noexcept {
 
 }  // namespace
 
+void forgo_signal_stacks() noexcept { forgoes_stacks = true; }
+
 bool install_signal_stack(stack_t& stack) noexcept {
+    if (forgoes_stacks) return true;
     stack_t present{};
     if (system_call(SYS_sigaltstack, nullptr, &present) != 0) return false;
     own_stack = &stack;

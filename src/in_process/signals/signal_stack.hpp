@@ -8,6 +8,9 @@ namespace sonde::in_process {
 /// Makes sure that the thread has a large enough one. `stack` keeps ours between threads, and is
 /// mapped here if it is empty. False if there is no memory.
 bool install_signal_stack(stack_t& stack) noexcept;
+/// From now on `install_signal_stack` does nothing, so handlers run on the stacks that threads
+/// have.
+void forgo_signal_stacks() noexcept;
 void remove_signal_stack() noexcept;
 /// Whether ours stands in for the host's.
 bool hides_signal_stack() noexcept;

@@ -1,5 +1,6 @@
 #include <sys/resource.h>
 
+#include "in_process/signals/signal_stack.hpp"
 #include "in_process/state/own_threads.hpp"
 #include "in_process/walking/memory.hpp"
 #include "lib/core/host/host.hpp"
@@ -15,6 +16,9 @@ constinit in_process::CallSet forbidden_to_own_threads;
 }  // namespace
 
 void learn() noexcept {
+    // After a handler has run on another stack, Valgrind can miss the next move of the stack
+    // pointer, and then reports the host's own frames as invalid.
+    if (host::runs_under_valgrind()) in_process::forgo_signal_stacks();
     if (in_process::learn_inherited_filter() && host::is_interposed)
         in_process::trust_known_filters();
 }
