@@ -1,14 +1,27 @@
 #include <algorithm>
 #include <atomic>
-#include <ctime>
 
 #include "app/cli/subcommand.hpp"
 #include "app/doctor/doctor.hpp"
+#include "app/launch/command.hpp"
 #include "app/launch/signals/signals.hpp"
 #include "os/environment.hpp"
 
 namespace sonde::cli {
 namespace {
+
+/// Not by std::clock, which counts wall time on Windows, and so ends too early on a busy machine.
+void burn_cpu_time() {
+    auto used = [] {
+        launch::CpuTimes times = launch::cpu_times_of(own_process_id());
+        return times.user + times.kernel;
+    };
+    // The rounds are limited too, in case the system does not tell the time used.
+    Nanoseconds end = used() + 100 * kMillisecond;
+    for (int round = 0; round < 1000 && used() < end; round++) {
+        for (std::atomic<int> count = 0; count < 200'000;) count++;
+    }
+}
 
 class Doctor final : public Subcommand {
 public:
@@ -21,9 +34,7 @@ public:
 
     int run(Console& console) override {
         if (is_workload_) {
-            while (std::clock() < CLOCKS_PER_SEC / 10) {
-                for (std::atomic<int> count = 0; count < 10'000;) count++;
-            }
+            burn_cpu_time();
             return 0;
         }
         std::vector<doctor::Finding> findings =
