@@ -31,7 +31,7 @@ public:
         in_process::ThreadName name{};
     };
 
-    /// `restate` must be the first call.
+    /// `redeclare` must be the first call.
     Bookkeeper(Accounts& accounts, tracking::Tracker& tracker,
                const journal::ProcessEvent& process);
     Bookkeeper(const Bookkeeper&) = delete;

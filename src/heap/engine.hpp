@@ -10,7 +10,7 @@ namespace sonde::heap {
 /// The worker's side of heap profiling. Only that thread may use it.
 class HeapEngine {
 public:
-    /// `exchange` must have been prepared, and `restate` must be the first call.
+    /// `exchange` must have been prepared, and `redeclare` must be the first call.
     HeapEngine(Accounts& accounts, tracking::Tracker& tracker, tracking::Tracker::Process& process);
 
     /// Serves the host's threads, and takes what they have reported.

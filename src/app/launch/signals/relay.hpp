@@ -50,7 +50,7 @@ protected:
 private:
     Command& command_;
     Signals& signals_;
-    /// The last run whose exit `attend` has seen.
+    /// The last run whose exit `poll` has seen.
     int ended_pid_ = -1;
     bool was_interrupted_ = false;
     bool expects_interrupt_ = false;
