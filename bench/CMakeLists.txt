@@ -8,6 +8,6 @@ add_executable(bench_perf perf.cpp)
 target_link_libraries(bench_perf PRIVATE sonde::perf benchmark::benchmark_main)
 
 add_executable(make_journal make_journal.cpp)
-target_link_libraries(make_journal PRIVATE sonde_profile)
+target_link_libraries(make_journal PRIVATE sonde_profile sonde_tracking)
 
 add_custom_target(benchmarks DEPENDS sonde bench_perf bench_unwind make_journal)

@@ -1,5 +1,5 @@
 # sonde_layer(FOLDER [SUBFOLDERS name...] [USES folder...] [USES_EXCEPT_ON_LINUX folder...]
-#             [LINKS target...] [ONLY_LINUX] [WITHOUT file...]
+#             [LINKS target...] [ONLY_LINUX] [SMALL] [WITHOUT file...]
 #             [LINUX file...] [NOT_LINUX file...] [NOT_MACOS file...])
 #
 # Makes the sources in src/FOLDER and its SUBFOLDERS a static library named sonde_FOLDER (slashes
@@ -8,8 +8,10 @@
 #
 # A file whose name has _linux, _macos, _posix, _windows, _x86_64 or _aarch64 is built only there, and
 # the options list the other exceptions. A folder without sources for this system gets no library.
+#
+# SMALL optimizes for size, for a folder of libsonde's in which little time is spent.
 function(sonde_layer folder)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "ONLY_LINUX" ""
+    cmake_parse_arguments(PARSE_ARGV 1 arg "ONLY_LINUX;SMALL" ""
         "SUBFOLDERS;USES;USES_EXCEPT_ON_LINUX;LINKS;WITHOUT;LINUX;NOT_LINUX;NOT_MACOS")
     set(root ${PROJECT_SOURCE_DIR}/src/${folder})
     string(REPLACE "/" "_" target "sonde_${folder}")
@@ -63,7 +65,10 @@ function(sonde_layer folder)
     list(REMOVE_DUPLICATES linked)
     set_target_properties(${target} PROPERTIES SONDE_FOLDERS "${linked}")
 
-    if(folder STREQUAL "base")
+    if(arg_SMALL AND LINUX AND NOT SONDE_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+        # The precompiled header would not be valid with this option.
+        target_compile_options(${target} PRIVATE -Os)
+    elseif(folder STREQUAL "base")
         target_precompile_headers(${target} PRIVATE
             <algorithm> <array> <functional> <memory> <optional> <span> <string> <variant> <vector>
             <boost/unordered/unordered_flat_map.hpp> <boost/unordered/unordered_flat_set.hpp>)

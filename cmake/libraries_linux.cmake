@@ -60,7 +60,7 @@ function(sonde_link_library target type folders exports)
         return()
     endif()
     # The link fails if it allocates with a function that its own heap does not provide.
-    target_sources(${target} PRIVATE $<TARGET_OBJECTS:sonde_own_heap>)
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:sonde_own_heap> $<TARGET_OBJECTS:sonde_ceil>)
     target_link_options(${target} PRIVATE LINKER:${own_heap_wraps})
     if("lib_preload" IN_LIST folders)
         target_link_options(${target} PRIVATE LINKER:${interposer_names})
@@ -75,6 +75,8 @@ endfunction()
 
 add_library(sonde_own_heap OBJECT src/lib/core/host/own_heap_linux.cpp)
 target_link_libraries(sonde_own_heap PRIVATE sonde_options)
+add_library(sonde_ceil OBJECT src/lib/core/host/ceil_linux.cpp)
+target_link_libraries(sonde_ceil PRIVATE sonde_options)
 
 include(cmake/sealed_library.cmake)
 sonde_sealed_library(libsonde_static sonde)

@@ -3,7 +3,7 @@ sonde_layer(base LINKS ZLIB::ZLIB)
 # It compiles fmt, and so must be the first to include it.
 set_source_files_properties(base/text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 sonde_layer(journal USES base)
-sonde_layer(os SUBFOLDERS files process USES base)
+sonde_layer(os SMALL SUBFOLDERS files process USES base)
 sonde_layer(object
     SUBFOLDERS elf mach_o pe
     USES base journal os
@@ -28,7 +28,7 @@ sonde_layer(debugger
     USES base os object unwind tracking in_process/state
     NOT_LINUX access_plain.cpp)
 
-sonde_layer(engines USES base os tracking runtimes)
+sonde_layer(engines SMALL USES base os tracking runtimes)
 sonde_layer(engines/perf
     USES base journal os perf tracking decoders/perf in_process/signals in_process/state
         in_process/walking engines
@@ -51,7 +51,7 @@ sonde_layer(formats/callgrind USES base profile)
 sonde_layer(formats/collapsed USES base profile)
 sonde_layer(formats/speedscope USES base profile)
 sonde_layer(formats/firefox USES base journal profile)
-sonde_layer(formats/jemalloc USES base profile)
+sonde_layer(formats/jemalloc SMALL USES base profile)
 sonde_layer(formats/pprof USES base journal profile)
 sonde_layer(formats/text USES base journal profile)
 sonde_layer(formats/svg USES base profile formats/text)
@@ -65,27 +65,27 @@ target_sources(sonde_formats_html PRIVATE viewer.inc)
 target_include_directories(sonde_formats_html PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 sonde_layer(formats/snapshot USES base os profile)
 sonde_layer(formats/diff USES base profile/diff formats/text formats/svg)
-sonde_layer(formats/catalog
+sonde_layer(formats/catalog SMALL
     USES base journal profile formats/callgrind formats/collapsed formats/speedscope formats/firefox
         formats/jemalloc formats/pprof formats/text formats/svg formats/html)
 sonde_layer(symbols USES base object unwind profile)
-sonde_layer(session USES base journal os profile formats/catalog)
+sonde_layer(session SMALL USES base journal os profile formats/catalog)
 
 # libsonde uses only the folders above.
-sonde_layer(lib/core
+sonde_layer(lib/core SMALL
     SUBFOLDERS host output
     USES base journal os object tracking in_process/signals in_process/state in_process/walking
         engines engines/perf engines/signal heap profile formats/catalog symbols session
     USES_EXCEPT_ON_LINUX engines/suspend
-    WITHOUT host/own_heap_linux.cpp
+    WITHOUT host/ceil_linux.cpp host/own_heap_linux.cpp
     NOT_LINUX engines_suspend.cpp)
 set_property(SOURCE lib/core/api.cpp APPEND PROPERTY
     COMPILE_DEFINITIONS SONDE_VERSION="${PROJECT_VERSION}")
-sonde_layer(lib/interposers
+sonde_layer(lib/interposers SMALL
     USES os in_process/signals in_process/state in_process/walking heap lib/core
     ONLY_LINUX)
-sonde_layer(lib/preload USES os lib/core lib/interposers)
-sonde_layer(lib/linked USES lib/core lib/interposers ONLY_LINUX WITHOUT wrapped.cpp)
+sonde_layer(lib/preload SMALL USES os lib/core lib/interposers)
+sonde_layer(lib/linked SMALL USES lib/core lib/interposers ONLY_LINUX WITHOUT wrapped.cpp)
 sonde_layer(lib/heap USES base os in_process/walking heap lib/core NOT_LINUX none_elsewhere.cpp)
 # Each library takes only some of these files.
 set_target_properties(sonde_lib_heap PROPERTIES UNITY_BUILD OFF)

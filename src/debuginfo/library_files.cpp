@@ -1,30 +1,12 @@
 #include "debuginfo/library_files.hpp"
 
-#include <algorithm>
-
 namespace sonde::debuginfo {
-namespace {
-
-Result<object::Elf> open_binary(const profile::Library& library,
-                                std::span<const tracking::HeldFile> held) {
-    const object::Elf* near_copy = nullptr;
-    for (const auto& [path, elf] : held) {
-        if (path != library.path || !elf.source().is_unchanged()) continue;
-        if (library.identity == object::identity_of(elf)) return elf;
-        // Such as a stripped one, in another container.
-        if (near_copy == nullptr && object::has_identity(elf, library.identity)) near_copy = &elf;
-    }
-    if (near_copy != nullptr) return *near_copy;
-    return object::open_identified(library.path, library.identity);
-}
-
-}  // namespace
 
 Result<LibraryFiles> LibraryFiles::find(const profile::Library& library,
                                         std::span<const tracking::HeldFile> held,
                                         const object::DebugFiles& debug_files) {
     LibraryFiles files;
-    auto binary = open_binary(library, held);
+    auto binary = tracking::open_mapped_binary(library.path, library.identity, held);
     if (binary) files.binary = *binary;
     if (!binary || !binary->has_dwarf()) {
         files.debug =

@@ -5,7 +5,7 @@
 namespace sonde {
 
 /// The time as a policy sees it: rotation, the budget, back-off and other schedules. A policy is
-/// given its Clock, so that a test can run hours of it at once (see fake_clock.hpp).
+/// given its Clock, so that a test can run hours of it at once.
 ///
 /// Signal handlers, allocation functions and the timestamps of events use `monotonic_now` from
 /// clock.hpp instead, which needs no object and no indirect call.

@@ -28,4 +28,17 @@ unwind::Image& Module::load_image() {
     return *image_;
 }
 
+Result<object::Elf> open_mapped_binary(const std::string& path, const journal::Identity& identity,
+                                       std::span<const HeldFile> held) {
+    const object::Elf* near_copy = nullptr;
+    for (const auto& [held_path, elf] : held) {
+        if (held_path != path || !elf.source().is_unchanged()) continue;
+        if (identity == object::identity_of(elf)) return elf;
+        // Such as a stripped one, in another container.
+        if (near_copy == nullptr && object::has_identity(elf, identity)) near_copy = &elf;
+    }
+    if (near_copy != nullptr) return *near_copy;
+    return object::open_identified(path, identity);
+}
+
 }  // namespace sonde::tracking

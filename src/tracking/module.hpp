@@ -87,4 +87,9 @@ struct HeldFile {
     object::Elf elf;
 };
 
+/// The binary that was mapped from `path`: a held file that is unchanged, or else the one at the
+/// path.
+Result<object::Elf> open_mapped_binary(const std::string& path, const journal::Identity& identity,
+                                       std::span<const HeldFile> held);
+
 }  // namespace sonde::tracking

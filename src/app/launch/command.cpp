@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/interned.hpp"
 #include "os/environment.hpp"
 #include "os/process/tasks.hpp"
 
@@ -12,15 +11,6 @@ bool settle_command(std::vector<std::string>& words) {
     auto program = std::ranges::find_if_not(words, is_assignment);
     if (program != words.end() && *program == "--") words.erase(program);
     return !std::ranges::all_of(words, is_assignment);
-}
-
-std::vector<uint32_t> with_descendants(std::span<const uint32_t> roots) {
-    Interned<uint32_t> pids;
-    for (uint32_t pid : roots) pids.intern(pid);
-    for (Index next = 0; next < pids.size(); next++) {
-        for (uint32_t child : os::children_of(pids[next])) pids.intern(child);
-    }
-    return pids.release();
 }
 
 CpuTimes cpu_times_of(uint32_t pid) {

@@ -73,8 +73,6 @@ private:
 /// Removes a "--" after the assignments. False if the words name no program.
 bool settle_command(std::vector<std::string>& words);
 
-/// `roots` and all their live descendants, each once.
-std::vector<uint32_t> with_descendants(std::span<const uint32_t> roots);
 /// On Windows, that ends the process.
 void send_signal(uint32_t pid, int signal);
 /// The exit status of a process that a signal has ended.

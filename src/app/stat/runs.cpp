@@ -132,8 +132,7 @@ private:
     /// Ends a command whose time is up. Returns the status for that.
     int end(launch::Command& command, launch::Relay& relay) {
         auto pid = static_cast<uint32_t>(command.pid());
-        for (uint32_t member : launch::with_descendants({&pid, 1}))
-            launch::send_signal(member, SIGTERM);
+        for (uint32_t member : os::with_descendants({pid})) launch::send_signal(member, SIGTERM);
         if (!relay.await_exit(monotonic_now() + launch::Relay::kGrace))
             feedback_.note(format("{} (pid {}) has not exited on SIGTERM, and is left running",
                                   command.program(), pid));

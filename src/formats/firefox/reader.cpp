@@ -1,8 +1,9 @@
 #include <algorithm>
-#include <cmath>
 
 #include "formats/firefox/firefox.hpp"
+#include "formats/firefox/heap_reader.hpp"
 #include "formats/firefox/json_tree.hpp"
+#include "formats/firefox/numbers.hpp"
 #include "journal/labels.hpp"
 #include "profile/heap_builder.hpp"
 #include "profile/merge.hpp"
@@ -13,16 +14,8 @@ namespace sonde::formats {
 namespace {
 
 using namespace profile;
-
-/// Out-of-range values land just outside the limits, which then refuse them.
-int64_t whole(double number) {
-    constexpr auto kBound = static_cast<double>(kMaxAmount) * 1.5;
-    return std::isnan(number) ? 0 : std::llround(std::clamp(number, -kBound, kBound));
-}
-
-Nanoseconds nanoseconds(std::optional<double> milliseconds) {
-    return std::clamp<int64_t>(whole(milliseconds.value_or(0) * kMillisecond), 0, kMaxAmount);
-}
+using firefox::nanoseconds;
+using firefox::whole;
 
 std::optional<Nanoseconds> end_time(const Json& json) {
     return json.number() ? std::optional(nanoseconds(json.number())) : std::nullopt;
@@ -58,7 +51,7 @@ public:
         }
         read_other_lines();
         SONDE_TRY(status_);
-        if (has_heap()) finish_heap();
+        if (has_heap()) firefox::add_heap(root_, std::move(heap_rows_), processes_, profile_);
         read_cuts();
         migrate_text(profile_);
         SONDE_TRY(check_limits(profile_));
@@ -342,40 +335,6 @@ private:
             row.freed_at = nanoseconds(table["freedAt"].number_at(i));
             heap_rows_.push_back(row);
         }
-    }
-
-    void finish_heap() {
-        const Json& extension = meta_["sonde"];
-        profile_.recording.heap_interval = static_cast<uint64_t>(
-            std::max<int64_t>(whole(extension["heapInterval"].number().value_or(0)), 0));
-        // The samples then only repeat one metric of the rows.
-        if (is_heap_metric(profile_.metrics[0])) drop_samples(profile_);
-        add_heap_rows(profile_, std::move(heap_rows_));
-        std::vector<Metric> present;
-        for (size_t i = 0; i < profile_.metrics.size(); i++) {
-            if (extension["heapMetrics"].number_at(i) != 0) present.push_back(profile_.metrics[i]);
-        }
-        if (!present.empty() && profile_.metrics.size() > present.size())
-            keep_metrics(profile_, present);
-        for (size_t i = 0; i < root_["counters"].size(); i++) {
-            const Json& counter = root_["counters"].at(i);
-            if (auto process = processes_.find(std::string(counter["pid"].text()));
-                process != processes_.end())
-                profile_.processes[process->second].heap_sizes =
-                    read_heap_sizes(counter["samples"]);
-        }
-    }
-
-    static std::vector<HeapSize> read_heap_sizes(const Json& table) {
-        std::vector<HeapSize> sizes;
-        HeapSize size;
-        for (size_t i = 1; i < table["count"].size(); i++) {
-            size = {std::max(size.time, nanoseconds(table["time"].number_at(i))),
-                    std::clamp<int64_t>(size.bytes + whole(table["count"].number_at(i).value_or(0)),
-                                        0, kMaxAmount)};
-            sizes.push_back(size);
-        }
-        return sizes;
     }
 
     /// Only instants and whole intervals.

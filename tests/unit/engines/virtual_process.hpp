@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "debugger/debugger.hpp"
+#include "fake_clock.hpp"
 #include "in_process/walking/context.hpp"
-#include "os/fake_clock.hpp"
 #include "support.hpp"
 
 namespace sonde::test {

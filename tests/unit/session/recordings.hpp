@@ -6,7 +6,7 @@
 #include <fstream>
 
 #include "../support.hpp"
-#include "os/fake_clock.hpp"
+#include "fake_clock.hpp"
 #include "session/file_series.hpp"
 #include "session/finishing.hpp"
 

@@ -76,7 +76,7 @@ bool is_for_terminal(int signal) { return signal == SIGTTIN || signal == SIGTTOU
 bool has_member_that_wants_terminal(pid_t group) {
     if (::tcgetpgrp(open_terminal().get()) != ::getpgrp()) return false;
     auto leader = static_cast<uint32_t>(group);
-    return std::ranges::any_of(with_descendants({&leader, 1}), [&](uint32_t member) {
+    return std::ranges::any_of(os::with_descendants({leader}), [&](uint32_t member) {
         auto pid = static_cast<pid_t>(member);
         return ::getpgid(pid) == group && is_for_terminal(stop_signal_in_proc(pid));
     });

@@ -32,13 +32,7 @@ object::ObjectPointer open_binary(const profile::Library& library,
         return file && library.matches(file->ids()) ? file : nullptr;
     }
     if (library.kind != journal::ModuleKind::kBinary) return nullptr;
-    auto held = std::ranges::find_if(files, [&](const tracking::HeldFile& file) {
-        return file.path == library.path && file.elf.source().is_unchanged() &&
-               object::has_identity(file.elf, library.identity);
-    });
-    // A block can outlive the library that allocated it by many periods.
-    Result<object::Elf> elf =
-        held != files.end() ? held->elf : object::open_identified(library.path, library.identity);
+    auto elf = tracking::open_mapped_binary(library.path, library.identity, files);
     return elf ? std::make_shared<object::Elf>(*std::move(elf)) : nullptr;
 }
 

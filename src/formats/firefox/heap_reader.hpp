@@ -1,0 +1,13 @@
+#pragma once
+
+#include "formats/firefox/json_tree.hpp"
+#include "profile/heap_builder.hpp"
+
+namespace sonde::formats::firefox {
+
+/// Gives a profile whose threads have been read its heap metrics and memory tracks. `processes` has
+/// the index of each pid, as the file spells it.
+void add_heap(const Json& root, std::vector<profile::HeapRow> rows,
+              const HashMap<std::string, Index>& processes, profile::Profile& profile);
+
+}  // namespace sonde::formats::firefox
