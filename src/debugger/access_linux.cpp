@@ -1,4 +1,4 @@
-// Why a process may not be watched.
+// Finds out why a process cannot be profiled.
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -29,7 +29,8 @@ bool is_in_state(uint32_t tid, os::TaskStatus::State state) {
     return (status ? status->state : os::TaskStatus::State::kDead) == state;
 }
 
-/// Only a tracer's exit lets go of a thread without stopping it. ESRCH for one that has exited.
+/// Tries PTRACE_SEIZE from a temporary thread, since only a tracer's exit detaches a tracee without
+/// stopping it. Returns 0 or errno, which is ESRCH if `tid` has exited.
 int try_seizing(uint32_t tid) {
     using enum os::TaskStatus::State;
     bool was_stopped = is_in_state(tid, kStopped);
@@ -83,7 +84,7 @@ Result<> check_filter() {
 Result<> probe_seizing(uint32_t pid) {
     SONDE_TRY(probe_observing(pid));
     int code = ESRCH;
-    // The main thread may have exited, and all the others that were listed too by now.
+    // The main thread may have exited, and so may every other listed thread by now.
     constexpr int kMostListings = 20;
     for (int listing = 0; listing < kMostListings && code == ESRCH; listing++) {
         for (uint32_t tid : os::threads_of(pid)) {
@@ -111,7 +112,7 @@ Result<> probe_seizing(uint32_t pid) {
 }  // namespace
 
 bool is_ptrace_filtered() {
-    // No process has this id, so only a filter answers anything else.
+    // No process has this pid, so any result but ESRCH comes from a seccomp filter.
     return !survives_filter(
         [] { return ::ptrace(PTRACE_SEIZE, INT32_MAX, 0, 0) != 0 && errno == ESRCH; });
 }

@@ -26,7 +26,7 @@ public:
     }
     std::optional<os::TaskStatus> status(ThreadId id) override {
         auto status = ProcDebugger::status(id);
-        // The sanitizers reserve terabytes.
+        // Recognize a sanitizer by the terabytes of address space that it reserves.
         if (status && status->mapped_size >= kKiB * kGiB) sanitized_.insert(id.tid);
         return status;
     }
@@ -44,10 +44,10 @@ public:
     }
 
 private:
-    /// A leak checker's helper fails if we hold the thread, and can be at work microseconds after
-    /// it is born. The thread blocks a distinctive set of signals from well before the birth until
-    /// just after it. So the checks of the signal mask and for new threads must come last, and in
-    /// this order.
+    /// LeakSanitizer's helper task fails if we are tracing the thread, and can attach within
+    /// microseconds of its creation. The thread blocks a distinctive set of signals from well
+    /// before it creates the helper until just after. So check the signal mask and then for new
+    /// tasks, in that order, immediately before the stop.
     bool begins_leak_check(ThreadId id) {
         constexpr uint32_t kTelling = bit(SIGSEGV) | bit(SIGXCPU) | bit(SIGXFSZ) | bit(SIGTERM);
         auto now = sanitized_.contains(id.tid) ? status(id) : std::nullopt;

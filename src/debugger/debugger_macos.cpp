@@ -28,7 +28,7 @@ Result<> check_stoppable(uint32_t pid) {
                 protection.explain_refused_task(::geteuid() == 0));
 }
 
-// Timers of a lower class are put off, to be served together.
+// macOS delays and coalesces the timers of lower QoS classes.
 void request_low_latency() { ::pthread_set_qos_class_self_np(QOS_CLASS_USER_INTERACTIVE, 0); }
 
 }  // namespace sonde::debugger

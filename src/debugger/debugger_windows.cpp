@@ -26,7 +26,8 @@ public:
     void follow(uint32_t pid, bool is_old) override {
         add(pid, is_old);
         if (is_old) {
-            // A process can never leave a job, so one that is not ours is not put into one.
+            // A process can never leave a job object, so only processes that we start are put into
+            // one.
             lists_children_ = pid != own_process_id();
             return;
         }
@@ -120,7 +121,7 @@ private:
     struct Process {
         Handle handle;
         std::string name;
-        /// Its threads were running before it was followed.
+        /// The process's threads were already running when `follow` was called.
         bool is_old = false;
         /// The newest thread that has been reported.
         Handle newest;
@@ -137,7 +138,7 @@ private:
         Handle handle = own(::OpenProcess(kProcessAccess, FALSE, pid));
         if (!handle) return;
         std::string name = os::name_of_process(native(handle));
-        // It is still being made. The next listing has it again.
+        // A process without a name is still being created. The next listing finds it again.
         if (name.empty() && !processes_.empty()) return;
         processes_.emplace(pid, Process{std::move(handle), std::move(name), is_old});
     }
@@ -187,7 +188,7 @@ Result<std::unique_ptr<Debugger>> Debugger::create() {
 
 Result<> check_stoppable(uint32_t pid) {
     SONDE_TRY(check_observable(pid));
-    // An administrator needs it for the processes of other users.
+    // An administrator needs this privilege to open other users' processes.
     bool is_privileged = enable_privilege(L"SeDebugPrivilege");
     Handle process = own(::OpenProcess(kProcessAccess, FALSE, pid));
     if (process && os::next_thread(native(process), nullptr, WindowsThread::kAccess)) return {};

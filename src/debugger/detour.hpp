@@ -3,12 +3,12 @@
 #include "base/hash_map.hpp"
 #include "debugger/tracee.hpp"
 
-/// Having a stopped thread make system calls, in a way that survives the tracer's death.
+/// System call injection into a stopped thread, in a way that survives the tracer's death.
 ///
-/// A detour is a few instructions that are written into the unused end of a page of the process's
-/// code. They make one call, put every register back and jump to where the thread was. So a thread
-/// that is let go at any moment finds its own way back. Only x86-64 has them: on arm64 the jump
-/// would cost a register, and a system call discards the state of SVE.
+/// A detour is a trampoline: a few instructions written into the unused end of one of the process's
+/// code pages. It makes one system call, restores every register and jumps back to where the thread
+/// was. So the thread recovers by itself whenever it is detached. Only x86-64 has detours: on arm64
+/// the jump would clobber a register, and a system call discards the SVE state.
 namespace sonde::debugger {
 
 constexpr bool kHasDetours = unwind::kNativeCpu == journal::Cpu::kAmd64;
@@ -16,7 +16,7 @@ constexpr bool kHasDetours = unwind::kNativeCpu == journal::Cpu::kAmd64;
 /// System calls that a stopped thread makes for its tracer.
 class Injection {
 public:
-    /// The most that `constant` takes.
+    /// The most bytes that `constant` accepts.
     static constexpr size_t kMostData = 64;
 
     /// The thread must have stopped for a signal, an interrupt or at the end of a system call.
@@ -28,24 +28,25 @@ public:
     /// The address of one word that a call may write, and what it holds.
     Address output() const { return output_; }
     uint64_t read_output() const;
-    /// The call's result, or a negated error number. Nothing once a signal or an exit has come
-    /// between.
+    /// The call's result, or a negated error number. Nothing once a signal or an exit has
+    /// interrupted the injection.
     std::optional<int64_t> call(int64_t number, std::array<uint64_t, 4> arguments);
 
     struct Outcome {
-        /// The status of a stop that came between, as waitid gives it, or 0. It is still to be
-        /// dealt with.
+        /// The waitid status of a ptrace stop that interrupted the injection, or 0. The caller must
+        /// still handle that stop.
         int other_stop = 0;
         /// False if the thread has exited, or got no CPU in time and is still on its detour.
         bool is_stopped = true;
     };
-    /// Leaves the thread as `begin` found it. After that it must be detached, not continued: only
-    /// so does the kernel restart a call that the first stop interrupted.
+    /// Restores the thread as `begin` found it. The caller must then detach the thread, not
+    /// continue it: only then does the kernel restart a system call that the first stop
+    /// interrupted.
     Outcome finish();
 
 private:
     explicit Injection(Tracee tracee) : tracee_(tracee) {}
-    /// Lets the thread run to its next stop. False unless that is at a system call.
+    /// Lets the thread run to its next ptrace stop. False unless that is a syscall stop.
     bool step();
 
     Tracee tracee_;
@@ -55,12 +56,12 @@ private:
     Outcome outcome_;
 };
 
-/// The backstop for a transfer that tracing has cut short: the thread makes a second call for the
-/// rest, and the program sees the sum.
+/// Repairs a short read or write that tracing has caused: the thread makes a second system call for
+/// the remaining bytes, and the program sees the total.
 class TransferRepair {
 public:
-    /// For each stop. `is_our_doing` says that nothing would have woken the thread had it not been
-    /// traced. Returns where the thread is in its own code.
+    /// Call at each ptrace stop. `is_our_doing` says that nothing would have woken the thread had
+    /// it not been traced. Returns the thread's position in its own code, never in a detour.
     Position on_stop(Tracee& tracee, bool is_our_doing);
     /// For a thread that has exited or called exec.
     void forget(uint32_t tid) { repairs_.erase(tid); }
@@ -68,7 +69,7 @@ public:
 private:
     struct Repair {
         Address detour = 0;
-        /// As of the end of the first call, but with the count of all calls so far.
+        /// The registers at the end of the first call, but with the byte count of all calls so far.
         Tracee cut;
     };
 

@@ -7,18 +7,18 @@ namespace sonde::debugger::detour {
 
 constexpr size_t kCodeSize = 128;
 constexpr size_t kSize = kCodeSize + Injection::kMostData;
-/// Of the instruction that makes a system call, with which every detour begins.
+/// The size of the `syscall` instruction, with which every detour begins.
 constexpr uint64_t kCallSize = 2;
 
-/// Up to `count` unused places in the process of the stopped thread `tid`.
+/// Finds up to `count` free addresses for detours in the process of the stopped thread `tid`.
 std::vector<Address> find_places(uint32_t tid, size_t count);
 void erase(uint32_t tid, Address place);
 
 /// Writes a detour that drops the call's result, stores `word` just below the stack pointer, and
 /// goes on with `registers`.
 bool write_restoring(uint32_t tid, Address place, const user_regs_struct& registers, uint64_t word);
-/// Writes one that goes on with `registers`, and adds the bytes that the call moved to their
-/// result.
+/// Writes a detour that adds the call's byte count to the result in `registers`, and goes on with
+/// `registers`.
 bool write_adding(uint32_t tid, Address place, const user_regs_struct& registers);
 
 /// Has the thread begin the detour at `place` with a system call.

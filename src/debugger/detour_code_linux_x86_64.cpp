@@ -30,7 +30,7 @@ Gap rest_of_page(Address used_until) {
     return {used_until, (used_until + page - 1) / page * page};
 }
 
-/// What follows the code of the binary whose ELF header is at `base`.
+/// The unused rest of the last code page of the binary whose ELF header is at `base`.
 std::optional<Gap> gap_in_binary(uint32_t tid, Address base, bool is_vdso) {
     constexpr size_t kMostSegments = 32;
     auto header = peek_value<Elf64_Ehdr>(tid, base);
@@ -49,7 +49,8 @@ std::optional<Gap> gap_in_binary(uint32_t tid, Address base, bool is_vdso) {
     return std::nullopt;
 }
 
-/// Ends the code: it restores what a call and its arguments change, and jumps back.
+/// Appends code that restores the registers that a system call and its arguments clobber, and jumps
+/// back. Then writes the whole detour to `place`.
 bool finish_and_write(uint32_t tid, Address place, Buffer code, const user_regs_struct& r) {
     // movabs, for rdi, rsi, rdx, r10, r8, rcx and r11.
     for (auto [opcode, value] :
@@ -80,13 +81,15 @@ std::vector<Address> find_places(uint32_t tid, size_t count) {
         given[entry.a_type] = entry.a_un.a_val;
     }
     std::vector<Address> places;
-    // The vDSO, the loader and the program stay for good. The last one's header precedes its table.
+    // The vDSO, the loader and the executable are never unmapped. The executable's ELF header comes
+    // just before its program headers.
     for (Address base :
          {given[AT_SYSINFO_EHDR], given[AT_BASE], given[AT_PHDR] - sizeof(Elf64_Ehdr)}) {
         if (places.size() == count) break;
         Gap gap = gap_in_binary(tid, base, base == given[AT_SYSINFO_EHDR]).value_or(Gap{});
         for (; gap.end - gap.start >= kSize && places.size() < count; gap.end -= kSize) {
-            // One that is not blank may be an earlier recorder's, with a thread still on it.
+            // A place that is not all zeros may hold an earlier recorder's detour, which a thread
+            // may still be running.
             using Content = std::array<uint8_t, kSize>;
             if (peek_value<Content>(tid, gap.end - kSize) == Content{})
                 places.push_back(gap.end - kSize);

@@ -9,14 +9,14 @@ namespace sonde::debugger {
 namespace {
 
 constexpr uint32_t kMostNewIds = 1024;
-/// A fork has its id this long, at most, before it shows.
+/// The longest time from the allocation of a task's id until /proc shows the task.
 constexpr Nanoseconds kTimeToAppear = 5 * kMillisecond;
 constexpr Nanoseconds kHelperNeeds = kSecond;
 
 }  // namespace
 
 Family::Family() {
-    // Both end with the last id, but containers often fake the second.
+    // Both files end with the last allocated pid, but containers often fake /proc/loadavg.
     auto file = File::open("/proc/sys/kernel/ns_last_pid");
     if (!file) file = File::open("/proc/loadavg");
     if (file) last_id_file_ = *std::move(file);

@@ -38,8 +38,8 @@ user_regs_struct as_resumed(user_regs_struct r) {
     return r;
 }
 
-/// Lets the thread run to its next stop, and returns that one's status. 0 if it exits, or if it
-/// gets no CPU for long, as in a frozen cgroup.
+/// Lets the thread run to its next ptrace stop, and returns the stop's status. Returns 0 if the
+/// thread exits, or gets no CPU for a long time, as in a frozen cgroup.
 int run_to_next_stop(uint32_t tid) {
     constexpr Nanoseconds kSpinFor = kMillisecond / 20;
     constexpr Nanoseconds kPatience = kSecond;
@@ -99,7 +99,7 @@ std::optional<int64_t> Injection::call(int64_t number, std::array<uint64_t, 4> a
     if (outcome_.other_stop != 0 || !outcome_.is_stopped) return std::nullopt;
     detour::enter(tracee_, detour_, number,
                   {arguments[0], arguments[1], arguments[2], arguments[3], 0});
-    // It stops on the way in, and on the way out.
+    // The thread stops at the system call's entry, and again at its exit.
     for (int stops = 0; stops < 2; stops++) {
         if (!step()) return std::nullopt;
     }
@@ -109,7 +109,7 @@ std::optional<int64_t> Injection::call(int64_t number, std::array<uint64_t, 4> a
 
 Injection::Outcome Injection::finish() {
     if (!outcome_.is_stopped) return outcome_;
-    // In this order, so that the thread is right whenever we may die.
+    // This order leaves the thread in a valid state if we are killed at any point.
     poke_memory(tracee_.tid(), output_, std::as_bytes(std::span(&saved_output_, 1)));
     tracee_.store();
     detour::erase(tracee_.tid(), detour_);

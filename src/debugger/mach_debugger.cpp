@@ -49,7 +49,7 @@ void MachDebugger::add_children() {
 }
 
 void MachDebugger::release(Port thread) {
-    // The name may be another thread's from now on.
+    // Once released, the port name may be reused for another thread.
     for (auto& [tid, entry] : threads_) {
         if (entry.port == thread) entry.port = 0;
     }
@@ -96,7 +96,7 @@ std::vector<Birth> MachDebugger::births() {
         auto& [pid, process] = *entry;
         uint64_t image = process.image;
         bool lives = add_threads(pid, process, found);
-        // At once, or an exec would look like an exit.
+        // List the new task's threads at once, or an exec would look like an exit.
         if (lives && process.image != image) lives = add_threads(pid, process, found);
         entry = lives ? std::next(entry) : processes_.erase(entry);
     }

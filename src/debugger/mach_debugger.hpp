@@ -44,22 +44,22 @@ private:
     using Port = os::mach::Port;
 
     struct Process {
-        /// Nothing if it was refused.
+        /// Nothing if macOS refused us the task port.
         std::optional<Port> task;
         std::string name;
         Nanoseconds born = 0;
-        /// Its threads were running before it was followed.
+        /// The process's threads were already running when `follow` was called.
         bool is_old = false;
-        /// Counts its tasks.
+        /// Incremented whenever the process gets a new Mach task, as at an exec.
         uint64_t image = 1;
         /// The ports of the present task's live threads that have been reported. We hold a
         /// reference to each.
         std::vector<Port> known;
     };
     struct Thread {
-        /// Its process holds it while the thread lives. After that it is 0.
+        /// `Process::known` owns the reference while the thread lives. 0 after that.
         Port port = 0;
-        /// macOS does not count a thread's turns on a CPU, so each poll that finds it running
+        /// macOS does not count a thread's timeslices, so each poll that finds the thread running
         /// counts as one.
         uint64_t turns = 0;
     };

@@ -38,20 +38,20 @@ public:
 
 protected:
     Family& family() { return family_; }
-    /// As `wait`. Ctrl-Z is put off until a call that `may_pause`.
+    /// As `wait`. SIGTSTP (Ctrl-Z) stays blocked except during a call with `may_pause`.
     void sleep(int wake, Nanoseconds timeout, bool may_pause);
 
 private:
     enum Entry : uint8_t { kSchedstat, kStat, kSyscall };
 
-    /// Valid until the next call. Opening costs several times what reading does, so files stay
-    /// open as far as descriptors allow.
+    /// The text is valid until the next call. Opening a file costs several times as much as reading
+    /// it, so up to `most_held_` files stay open.
     std::string_view read_entry(ThreadId id, Entry entry);
 
     sigset_t usual_mask_{};
     Family family_;
     HashMap<std::pair<uint32_t, Entry>, Handle> held_;
-    /// The rest is for binaries.
+    /// The other file descriptors are left for opening binaries.
     size_t most_held_ = tracking::descriptor_limit() / 4;
     std::array<char, PATH_MAX> buffer_{};
     std::vector<iovec> vectors_;

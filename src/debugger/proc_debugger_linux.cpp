@@ -57,8 +57,8 @@ void ProcDebugger::forget(ThreadId id) {
 
 std::optional<Activity> ProcDebugger::activity(ThreadId id) {
     if (!has_schedstat_) {
-        // Without schedstat, CPU time comes in whole ticks and turns on a CPU are not counted. So
-        // every poll counts as a turn unless the thread waits.
+        // Without schedstat, CPU time comes in whole ticks and timeslices are not counted. So every
+        // poll counts as a timeslice unless the thread is blocked.
         auto now = status(id);
         if (!now) return std::nullopt;
         bool waits = now->state == os::TaskStatus::State::kWaiting;

@@ -13,7 +13,8 @@ using namespace windows;
 using Call = Position::Call;
 using State = os::TaskStatus::State;
 
-/// Stopping a waiting thread runs it for less than the first, and within the second.
+/// Stopping a waiting thread makes it use up to kCostOfStop of CPU time, all within kSettlesWithin
+/// of its resumption.
 constexpr Nanoseconds kCostOfStop = kMillisecond / 10;
 constexpr Nanoseconds kSettlesWithin = kMillisecond / 4;
 
@@ -71,7 +72,7 @@ WindowsThread::WindowsThread(Handle handle, HANDLE process)
       added_at_(monotonic_now()),
       polled_at_(added_at_),
       clock_(cpu_time_of_thread(native(handle_))) {
-    // Now, since it allocates.
+    // Initialize this now, since allocating is unsafe while a thread is suspended.
     Ntdll::get();
     told_.cpu = clock_;
 }
@@ -105,7 +106,7 @@ Activity WindowsThread::activity() noexcept {
         if (used <= (is_settled ? 0 : kCostOfStop)) return told_;
     }
     // Where the CPU clock moves only in steps, a thread is assumed to run until that estimate is
-    // one step ahead of the clock. If the clock then stalls, count a turn, so that the caller
+    // one step ahead of the clock. If the clock then stalls, count a timeslice, so that the caller
     // examines the thread again.
     bool has_stalled = step != 0 && now - std::max(moved_at_, resumed_at_) > 2 * step;
     if (wait_ || is_dead || (has_stalled && resumed_at_ != 0)) told_.turns++;
@@ -117,15 +118,15 @@ Activity WindowsThread::activity() noexcept {
 
 std::optional<Position> WindowsThread::suspend() noexcept {
     const Ntdll& ntdll = Ntdll::get();
-    // ExitProcess takes this lock before it kills the other threads. Without it, that could kill us
-    // just after we have suspended its caller, who would then never go on.
+    // ExitProcess takes the PEB lock before it kills the other threads. Without the lock, it could
+    // kill our thread just after we have suspended its caller, which would then never be resumed.
     if (is_ours_) ntdll.lock_process();
     DWORD earlier_stops = ::SuspendThread(native(handle_));
     if (earlier_stops == MAXDWORD) {
         if (is_ours_) ntdll.unlock_process();
         return std::nullopt;
     }
-    // Only this waits until the thread has stopped.
+    // SuspendThread is asynchronous. GetThreadContext waits until the thread has stopped.
     CONTEXT context{};
     // NOLINTNEXTLINE(misc-redundant-expression): each flag includes the CPU's bit.
     context.ContextFlags = CONTEXT_CONTROL | CONTEXT_INTEGER | CONTEXT_EXCEPTION_REQUEST;
@@ -133,14 +134,14 @@ std::optional<Position> WindowsThread::suspend() noexcept {
         release();
         return std::nullopt;
     }
-    // Wine says so of any process that is still starting.
+    // Ask again while the answer is yes: Wine reports WOW64 for any process that is still starting.
     if (BOOL is_narrow = FALSE; is_narrow_)
         is_narrow_ = ::IsWow64Process(process_, &is_narrow) != 0 && is_narrow != 0;
     Position position{registers_of(context), ntdll.call_at(context.Rip), !is_narrow_};
     constexpr DWORD kInService = CONTEXT_EXCEPTION_REPORTING | CONTEXT_SERVICE_ACTIVE;
     bool is_in_call =
         position.call != Call::kNone || (context.ContextFlags & kInService) == kInService;
-    // A read may work or wait.
+    // A call such as a read may be working or blocked, so go by the thread's recent CPU use.
     if (earlier_stops != 0 || (is_in_call && !was_busy_)) position.call = Call::kInterrupted;
     return position;
 }
@@ -166,14 +167,15 @@ std::optional<Position> WindowsThread::stop() noexcept {
 void WindowsThread::resume() noexcept {
     release();
     resumed_at_ = monotonic_now();
-    // So that the engine asks for its state.
+    // Change the activity, so that the engine asks for the thread's state again.
     if (wait_) told_.turns++;
 }
 
 std::optional<Position> WindowsThread::peek() {
     Nanoseconds step = cpu_clock_step();
     if (step == 0 || !wait_) return wait_;
-    // Such a clock does not show a short run, which may have led to another wait.
+    // A CPU clock that moves in steps hides a short run, after which the thread may be in another
+    // wait.
     std::optional<Position> position = suspend();
     if (position) release();
     bool still_waits = position && position->call == Call::kInterrupted;

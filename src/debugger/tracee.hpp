@@ -6,7 +6,8 @@
 
 #include "debugger/debugger.hpp"
 
-/// What ptrace shows of a thread, and undoing what being traced does to it. It differs by CPU.
+/// Reading a thread's state through ptrace, and undoing the side effects of tracing. Each CPU
+/// architecture has its own implementation.
 namespace sonde::debugger {
 
 /// A stopped thread's registers.
@@ -15,11 +16,11 @@ public:
     static std::optional<Tracee> of(uint32_t tid);
     Position position() const;
 
-    /// Most calls start again after a stop by themselves. This makes the others, such as
-    /// epoll_wait, do so too, unless a signal handler runs. False if the call has to fail. `signal`
-    /// is the one that the thread stopped with, or 0.
+    /// The kernel restarts most system calls after a ptrace stop. This also restarts the others,
+    /// such as epoll_wait, unless a signal handler runs. False if the call has to fail with EINTR.
+    /// `signal` is the signal that the thread stopped with, or 0.
     bool restart_interrupted_call(int signal, const std::optional<Position>& before);
-    /// What that needs and the stop will destroy.
+    /// Reads the arguments that `restart_interrupted_call` needs and that the stop will overwrite.
     static std::optional<Position> peek_before_stop(ThreadId id);
     /// At the end of an exec, sets the thread up to exec `path`, which ends with its NUL.
     bool exec_again(std::string_view path);
@@ -41,11 +42,11 @@ private:
     user_regs_struct registers_{};
 };
 
-/// These reach a stopped thread's memory, its code too, in whole words.
+/// These read and write a stopped thread's memory, including its code, in whole words.
 bool peek_memory(uint32_t tid, Address address, std::span<std::byte> buffer);
 bool poke_memory(uint32_t tid, Address address, std::span<const std::byte> bytes);
 
-/// Of what waitid gave.
+/// Whether a result of waitid reports an exit.
 inline bool is_exit(const siginfo_t& info) {
     return info.si_pid != 0 &&
            (info.si_code == CLD_EXITED || info.si_code == CLD_KILLED || info.si_code == CLD_DUMPED);
@@ -54,8 +55,8 @@ inline bool is_exit(const siginfo_t& info) {
 /// A stop at a system call reports this signal.
 constexpr int kCallStop = SIGTRAP | 0x80;
 
-/// Begins to trace `id` without stopping it, and returns 0 or the error's number. `siblings` are
-/// the other threads of its process that are traced, but for the main one.
+/// Begins to trace `id` without stopping it, and returns 0 or errno. `siblings` are the other
+/// traced threads of its process, except the main thread.
 int seize(ThreadId id, const std::vector<uint32_t>& siblings, bool stops_at_fork = false);
 
 Position::Call kind_of_call(int64_t number);
@@ -63,8 +64,9 @@ Position::Call kind_of_call(int64_t number);
 /// From the text of /proc/PID/syscall. Nothing if the thread is running.
 std::optional<Position> parse_waiting_position(std::string_view text);
 
-/// For a thread that stopped at the end of an exec. If being traced has cost the new program its
-/// privileges, has it exec again as soon as it is let go, and returns true.
+/// Call at the ptrace stop that ends an exec. If tracing has cost the new program its setuid
+/// privileges or file capabilities, makes the thread repeat the exec once it is detached, and
+/// returns true.
 Result<bool> repeat_privileged_exec(uint32_t tid);
 
 }  // namespace sonde::debugger

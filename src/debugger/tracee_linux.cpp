@@ -70,7 +70,8 @@ int seize(ThreadId id, const std::vector<uint32_t>& siblings, bool stops_at_fork
         return ::ptrace(PTRACE_SEIZE, id.tid, nullptr, options) == 0 ? 0 : errno;
     };
     if (siblings.empty()) return attempt();
-    // Seizing waits for an exec to finish, and an exec for us to reap the threads that it killed.
+    // PTRACE_SEIZE waits for an exec to finish, and the exec waits for us to reap the traced
+    // threads that it killed. A SIGCHLD handler reaps them, to avoid that deadlock.
     traced_siblings = &siblings;
     struct sigaction action{};
     struct sigaction before{};
@@ -112,7 +113,8 @@ std::optional<Position> parse_waiting_position(std::string_view text) {
         auto call = static_cast<int64_t>(*number);
         position.call_number = call;
         position.call = is_transfer(call, words) ? Call::kTransfer : kind_of_call(call);
-        // On x86-64, vfork keeps its return address in the first.
+        // Set the argument registers: on x86-64, vfork keeps its return address in the first of
+        // them.
         constexpr auto kArguments = unwind::kNativeCpu == journal::Cpu::kArm64
                                         ? std::array{0, 1, 2, 3, 4, 5}
                                         : std::array{5, 4, 1, 10, 8, 9};
@@ -128,7 +130,7 @@ std::optional<std::array<uint64_t, 3>> Tracee::prepare_exec(Address instruction,
                                                             std::string_view path,
                                                             std::span<const std::byte> code) const {
     if (instruction <= UINT16_MAX || stack <= UINT32_MAX) return std::nullopt;
-    // The new stack holds the count of arguments, then those and the environment.
+    // The new stack holds argc, then argv, then the environment.
     auto count = static_cast<uint64_t>(::ptrace(PTRACE_PEEKDATA, tid_, stack, nullptr));
     Address name = stack - path.size() - sizeof(long);
     if (!poke_memory(tid_, name, std::as_bytes(std::span(path))) ||
@@ -140,7 +142,7 @@ std::optional<std::array<uint64_t, 3>> Tracee::prepare_exec(Address instruction,
 Result<bool> repeat_privileged_exec(uint32_t tid) {
     std::string link = format("/proc/{}/exe", tid);
     struct stat status{};
-    // What a privileged tracer watches keeps its privileges.
+    // A program that root traces keeps its privileges.
     if (::geteuid() == 0) return false;
     bool is_visible = ::stat(link.c_str(), &status) == 0;
     if (!is_visible && errno != EACCES) return false;

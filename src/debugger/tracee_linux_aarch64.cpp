@@ -1,6 +1,7 @@
-// Before a tracer sees the thread, the kernel has forgotten that it was in a system call. One that
-// is to start again has been wound back already. Any other has its result where its first argument
-// was, so it can be repeated only if that is known from elsewhere.
+// On arm64, the kernel forgets that a thread was in a system call before the tracer sees the stop.
+// If the call is to restart, the pc has already been moved back. Otherwise the result has
+// overwritten the first argument, so the call can be repeated only if that argument is known from
+// elsewhere.
 #include <elf.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -39,7 +40,7 @@ std::optional<uint64_t> only_epoll(uint32_t tid) {
     return found;
 }
 
-/// Whether a handler is about to run, for which the call is right to fail.
+/// Whether a signal handler is about to run, in which case EINTR is the correct result.
 bool awaits_handler(uint32_t tid, int signal) {
     auto status = read_system_file(format("/proc/{}/status", tid));
     if (!status) return true;
@@ -79,7 +80,7 @@ std::optional<Position> Tracee::peek_before_stop(ThreadId id) {
 Position Tracee::position() const {
     const user_regs_struct& r = registers_;
     Position position{.is_supported = is_64_bit_};
-    // A 32-bit thread has 16 registers of half the size, and the last is its instruction.
+    // A 32-bit thread has 16 registers of half the size, and the last is its pc.
     position.registers.instruction = is_64_bit_ ? r.pc : r.regs[7] >> 32;
     if (!is_64_bit_) return position;
     for (size_t number = 0; number < std::size(r.regs); number++)
@@ -90,7 +91,7 @@ Position Tracee::position() const {
     if (static_cast<uint32_t>(both) == Instruction::kSystemCall) {
         position.call = kind_of_call(static_cast<int64_t>(r.regs[kCallNumber]));
     } else if (both >> 32 == Instruction::kSystemCall && r.regs[kCallNumber] != SYS_rt_sigreturn) {
-        // Where it is while it waits.
+        // Report the pc that the thread has while blocked: just after the system call instruction.
         position.call = Position::Call::kInterrupted;
         position.registers.instruction += Instruction::kSize;
     }
@@ -110,7 +111,7 @@ bool Tracee::restart_interrupted_call(int signal, const std::optional<Position>&
     bool was_in_it = before && before->registers.instruction == r.pc;
     for (size_t same : {1, 2, 3, 4, 5, 31})
         was_in_it = was_in_it && before->registers.get(same) == now.registers.get(same);
-    // With a mask of its own, the caller counts on hearing of a handler that has just returned.
+    // A caller that passes a signal mask relies on EINTR to learn that a handler has run.
     bool is_plain_epoll =
         (number == SYS_epoll_pwait || number == SYS_epoll_pwait2) && r.regs[4] == 0;
     auto first = was_in_it        ? before->registers.get(0)

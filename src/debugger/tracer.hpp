@@ -6,11 +6,11 @@
 
 namespace sonde::debugger {
 
-/// Stops threads with ptrace. A thread is traced only from the request to its resumption, so
-/// signals, job control, forks and our own death mostly never meet a tracer.
+/// Stops threads with ptrace. A thread is traced only from the request until it is resumed, so
+/// signals, job control, forks and our own death seldom find it traced.
 class Tracer {
 public:
-    /// Sees all threads that are still stopping on their way.
+    /// Waits for the requested stops that are still outstanding, and detaches those threads.
     void detach_all();
 
     Result<> request_stop(ThreadId id);
@@ -25,11 +25,11 @@ private:
     struct Seized {
         ThreadId id;
         std::optional<Position> before;
-        /// To deliver when it goes on.
+        /// The signal to deliver when the thread is resumed.
         int signal = 0;
     };
 
-    /// Nothing if the thread has been sent on already.
+    /// Handles one ptrace stop. The result has no position if the thread called exec or was killed.
     std::optional<Stop> on_stop(uint32_t tid, int status);
     std::optional<Stop> next_exit();
 

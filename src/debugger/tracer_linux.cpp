@@ -16,7 +16,7 @@ bool trace_thread(__ptrace_request request, uint32_t tid, long data = 0) {
     return ::ptrace(request, static_cast<pid_t>(tid), nullptr, data) == 0;
 }
 
-/// A stop is only looked at. Its signal then stays with the thread if we are killed.
+/// WNOWAIT leaves the stop unconsumed, so the thread keeps its signal if we are killed.
 int peek_at(idtype_t kind, uint32_t id, int events, siginfo_t& info) {
     info.si_pid = 0;
     return ::waitid(kind, id, &info, events | __WALL | WNOHANG | WNOWAIT);
@@ -30,7 +30,7 @@ void consume(uint32_t id, int events) {
 }  // namespace
 
 void Tracer::detach_all() {
-    // A thread in an uninterruptible wait may never stop. The kernel frees it when we exit.
+    // A thread in an uninterruptible wait may never stop. The kernel detaches it when we exit.
     constexpr Nanoseconds kPatience = kSecond;
     for (Nanoseconds end = monotonic_now() + kPatience;
          !seized_.empty() && monotonic_now() < end;) {
@@ -46,7 +46,7 @@ Result<> Tracer::request_stop(ThreadId id) {
     }
     if (int code = seize(id, siblings); code != 0) return Error{{}, code};
     std::optional<Position> before = Tracee::peek_before_stop(id);
-    // It fails only for a thread that is exiting, which `next_exit` then sees.
+    // This fails only for a thread that is exiting, which `next_exit` then sees.
     trace_thread(PTRACE_INTERRUPT, id.tid);
     seized_[id.tid] = {id, before};
     return {};
@@ -72,7 +72,8 @@ std::optional<Stop> Tracer::next_exit() {
         siginfo_t info;
         bool is_ours = peek_at(P_PID, tid, WEXITED, info) == 0;
         if (is_ours && !is_exit(info)) continue;
-        // Reaping passes a process on to its parent. One of our own is left for whoever started it.
+        // Reaping a traced process passes its exit on to its real parent. Our own child is left for
+        // the code that started it to reap.
         auto status = is_ours && tid == thread.id.pid ? os::process_status(tid) : std::nullopt;
         if (is_ours && (!status || status->parent != static_cast<uint32_t>(::getpid())))
             consume(tid, WEXITED);
@@ -92,7 +93,8 @@ std::optional<Stop> Tracer::on_stop(uint32_t tid, int status) {
     Seized& thread = seized_.try_emplace(tid, Seized{{tid, tid}}).first->second;
     int event = status >> 8;
     if (event == PTRACE_EVENT_EXEC) {
-        // The kernel refuses all requests until we have taken note that the id may have changed.
+        // An exec may change the tid, so the kernel refuses ptrace requests until this stop is
+        // consumed.
         consume(tid, WSTOPPED);
         thread = {thread.id};
         forget(tid);
@@ -116,7 +118,7 @@ std::optional<Stop> Tracer::on_stop(uint32_t tid, int status) {
 void Tracer::resume(const Stop& stop) {
     auto found = seized_.find(stop.id.tid);
     if (found == seized_.end()) return;
-    // It fails for a thread that was killed while stopped, whose exit is still to be seen.
+    // Detaching fails for a thread that was killed while stopped. `next_exit` then sees its exit.
     if (trace_thread(PTRACE_DETACH, stop.id.tid, found->second.signal)) seized_.erase(found);
 }
 

@@ -12,7 +12,7 @@
 namespace sonde::debugger {
 namespace {
 
-/// What a thread's descriptor is open to.
+/// Tells what kind of file one of a thread's descriptors refers to.
 class Descriptor {
 public:
     Descriptor(uint32_t tid, uint64_t number) : tid_(tid), number_(static_cast<int>(number)) {}
@@ -24,17 +24,17 @@ public:
         return S_ISCHR(file.st_mode) && major(file.st_rdev) == 1 &&
                (device == 5 || (device >= 7 && device <= 9));
     }
-    /// No signal but a fatal one cuts a write to a file.
+    /// Only a fatal signal cuts short a write to a regular file.
     bool can_cut_writes() const { return !S_ISREG(status().st_mode) && blocks(); }
     bool blocks() const {
         auto text = read_system_file(format("/proc/{}/fdinfo/{}", tid_, number_));
         std::string_view rest = text ? std::string_view(*text) : "";
-        // Its second line is "flags:" and an octal number.
+        // The second line of fdinfo is "flags:" and an octal number.
         take_until(rest, '\n');
         take_word(rest);
         return (parse_number(take_word(rest), 8).value_or(O_NONBLOCK) & O_NONBLOCK) == 0;
     }
-    /// A datagram is short because it is small.
+    /// On a datagram socket, a short read only means a small message.
     bool is_stream_socket() const {
         std::array<char, 32> name{};
         ::getxattr(link().c_str(), "system.sockprotoname", name.data(), name.size() - 1);
@@ -54,14 +54,14 @@ private:
     int number_;
 };
 
-/// The call that moves what the first one has left.
+/// The arguments of the system call that transfers the bytes that the first call left.
 struct Remainder {
     std::array<uint64_t, 5> arguments;
     /// For readv and writev: each buffer's address and size. They become the second argument.
     std::vector<std::array<uint64_t, 2>> buffers;
 };
 
-/// `count` and `buffer` are the places of those arguments.
+/// `count` and `buffer` are the indices of those arguments.
 std::optional<Remainder> advanced(Remainder rest, uint64_t done, size_t count,
                                   std::optional<size_t> buffer) {
     if (done >= rest.arguments[count]) return std::nullopt;
@@ -88,7 +88,7 @@ std::optional<Remainder> advanced_buffers(uint32_t tid, Remainder rest, uint64_t
     return rest;
 }
 
-/// Nothing unless the call has moved fewer bytes than it does when no signal comes.
+/// Nothing unless the call has transferred fewer bytes than it would have without a signal.
 std::optional<Remainder> remainder_of(uint32_t tid, const user_regs_struct& r) {
     // The kernel never moves more at once.
     constexpr uint64_t kLargestTransfer = 0x7ffff000;
@@ -151,13 +151,14 @@ Position TransferRepair::on_stop(Tracee& tracee, bool is_our_doing) {
             auto rest = is_our_doing && has_moved_more ? remainder_of(tid, further.registers())
                                                        : std::nullopt;
             if (rest) {
-                // Off the detour while that is rewritten.
+                // Move the thread out of the detour while the detour is rewritten.
                 further.store();
                 send_on_detour(cut = further, place, *rest);
             }
             return cut.position();
         }
-        // Further down the stack, or on another, it may be in a handler that will return there.
+        // If the thread is deeper in its stack, or on another stack, it may be in a signal handler
+        // that will return to the detour.
         constexpr uint64_t kSameStack = 64 * kKiB;
         bool has_left = now.rsp - cut.registers().rsp < kSameStack;
         if (!has_left && !first_rest()) return tracee.position();
@@ -165,7 +166,7 @@ Position TransferRepair::on_stop(Tracee& tracee, bool is_our_doing) {
         repairs_.erase(found);
     }
     auto rest = first_rest();
-    // One place is left for injections.
+    // Leave one free place for an Injection's detour.
     std::vector<Address> places = rest ? detour::find_places(tid, 2) : std::vector<Address>();
     if (rest && places.size() == 2 && send_on_detour(tracee, places[0], *rest))
         repairs_.emplace(tid, Repair{places[0], tracee});

@@ -7,18 +7,21 @@
 
 namespace sonde::sampling {
 
-/// Learns from one thread's walks how much of its stack to copy, since that is most of its pause.
+/// Learns from one thread's walks how much of its stack to copy, since copying takes most of the
+/// time for which the thread is stopped.
 class CopyPlan {
 public:
-    /// Nothing if the thread must stand still for the walk, since a copy may not be enough.
+    /// The bytes to copy. Nothing if the thread must stay stopped for the walk, since a copy may
+    /// not be enough.
     std::optional<size_t> size_from(Address stack_pointer) const {
         if (live_walks_ > 0) return std::nullopt;
         bool is_on_known_stack = top_ > stack_pointer && top_ - stack_pointer <= reach_;
         return is_on_known_stack ? top_ - stack_pointer + kMargin : reach_;
     }
 
-    /// A new library may be one of several that take turns at its address, and be back in place by
-    /// the time a copy is revalidated. Walks of the standing thread find that out.
+    /// Several libraries may be loaded in turn at one address, and the scanned one may be back by
+    /// the time a copied stack is revalidated. Only walks of a stopped thread detect that, so the
+    /// walks after a load are live.
     void note_load(Nanoseconds time) {
         constexpr int kLiveAfterLoad = 32;
         if (time > std::exchange(last_load_, time))
@@ -39,7 +42,7 @@ private:
     static constexpr size_t kLeastReach = 16 * kKiB;
     static constexpr size_t kMargin = 256;
 
-    /// Where the last stack began.
+    /// The highest stack address that the last complete walk read.
     Address top_ = 0;
     size_t reach_ = 2 * kLeastReach;
     int live_walks_ = 0;

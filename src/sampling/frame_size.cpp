@@ -22,11 +22,12 @@ std::optional<ImageRange> function_in(const tracking::Mapping* mapping, Address 
 std::optional<uint64_t> fixed_frame_size(Bytes code) {
     uint64_t size = 0;
     for (size_t at = 0; at + 3 < code.size(); at++) {
-        // An instruction on 64 bits: a prefix, an opcode, and a byte that names the operands.
+        // A 64-bit instruction: a REX.W prefix, an opcode, and a ModRM byte that names rsp.
         uint8_t opcode = code[at + 1];
         uint8_t operands = code[at + 2];
         if ((code[at] & 0xfb) != 0x48 || (operands & 0xc7) != 0xc4) continue;
-        // With rsp as the target: sub, mov or cmp with a register. The last is a loop of probes.
+        // With rsp as the target: sub, mov or cmp with a register. A cmp belongs to a loop of stack
+        // probes.
         if (opcode == 0x29 || opcode == 0x89 || opcode == 0x39) return std::nullopt;
         if (opcode != 0x81 && opcode != 0x83) continue;
         ByteReader reader(code.subspan(at + 3));
@@ -36,7 +37,8 @@ std::optional<uint64_t> fixed_frame_size(Bytes code) {
         constexpr uint8_t kSubtract = 0xec;
         if (operands == kAnd) return std::nullopt;
         int64_t growth = operands == kSubtract ? amount : operands == kAdd ? -amount : 0;
-        // Later ones of one slot align the arguments of a call, and `sub $-128` is an epilogue.
+        // After the prologue, growth by one slot only aligns a call's arguments, and `sub $-128` is
+        // an epilogue.
         bool is_in_prologue = at < kLongestPrologue && size % (4 * kKiB) == 0;
         if (growth > 0 && is_in_prologue) size += static_cast<uint64_t>(growth);
         if (growth > int64_t{kSlot} && !is_in_prologue) return std::nullopt;
@@ -52,7 +54,7 @@ bool FrameSizes::may_call(Address address, Address entry) const {
     ImageAddress start{address - kCallSize - mapping->bias};
     auto code = elf.read({start, kCallSize});
     auto distance = code ? Amd64::call_target(*code) : std::nullopt;
-    // A call through a pointer can lead anywhere, and so can one to a stub of the linker.
+    // An indirect call can lead anywhere, and so can a call to a PLT stub.
     if (!distance) return true;
     ImageAddress target{raw(start) + static_cast<uint64_t>(*distance)};
     const object::Section* section = elf.code_section_at(target);
@@ -73,7 +75,7 @@ void FrameSizes::before_step(Address address, const unwind::Frame& frame,
     auto function = function_in(mapping, address);
     if (!function || function->size > kLargestFunction) return;
     auto code = mapping->module->file->read(*function);
-    // A part that the compiler has split off has no prologue.
+    // A cold part that the compiler has split off from its function has no prologue.
     constexpr std::string_view kSetFramePointer = "\x48\x89\xe5";
     if (!code ||
         as_text(*code).substr(0, kLongestPrologue).find(kSetFramePointer) == std::string_view::npos)

@@ -5,9 +5,9 @@
 
 namespace sonde::sampling {
 
-/// The walker's ModuleSet for a thread whose frame pointer is not known, as the system does not
-/// tell that of a waiting thread. Where a function's frame has one size, which its prologue shows,
-/// the frame pointer follows from the stack pointer. Only code for x86-64 is read so.
+/// The walker's ModuleSet for a thread whose frame pointer is unknown, as /proc does not show it
+/// for a blocked thread. If a function's prologue shows a fixed frame size, the frame pointer
+/// follows from the stack pointer. Only x86-64 code is analysed.
 class FrameSizes {
 public:
     explicit FrameSizes(const tracking::AddressSpace& space) : space_(space) {}
@@ -18,7 +18,7 @@ public:
     uint64_t version() const { return space_.version(); }
     void before_step(Address address, const unwind::Frame& frame, const unwind::Recipe& recipe);
 
-    /// The thread's, if the walk has needed it and could work it out.
+    /// The thread's frame pointer, if the walk needed it and could infer it.
     std::optional<Address> frame_pointer() const { return frame_pointer_; }
 
 private:
@@ -30,7 +30,8 @@ private:
 };
 
 /// How far the function `code` moves the stack pointer after it has pushed its registers. Nothing
-/// if that can vary, as with alloca. It may refuse a function whose bytes only look so.
+/// if that can vary, as with alloca. The bytes are scanned, not disassembled, so a fixed frame may
+/// be mistaken for a variable one.
 std::optional<uint64_t> fixed_frame_size(Bytes code);
 
 }  // namespace sonde::sampling

@@ -17,7 +17,7 @@ public:
     uint64_t version() const { return space_.version(); }
     void before_step(Address address, const unwind::Frame& frame, unwind::Recipe& recipe);
 
-    /// Root first.
+    /// Returns the noted frames, root first.
     std::vector<runtimes::NativeFrame> finish();
 
 private:

@@ -60,8 +60,9 @@ void ProcessRuntimes::update(os::ThreadId id, bool is_last_try) {
         known.attached = {*std::move(runtime), known.detected->module};
         return;
     }
-    // A runtime starts within a few milliseconds, or far later from a cold disk. So the part of a
-    // process's life that goes without its frames is bounded, as is the cost of trying.
+    // A runtime starts within a few milliseconds, or far later from a cold disk. Backing off in
+    // proportion to the time tried bounds both the cost of retries and the share of the process's
+    // life that lacks the runtime's frames.
     Nanoseconds now = clock_.now();
     if (known.failures++ == 0) known.first_try = now;
     Nanoseconds tried_for = now - known.first_try;
@@ -80,7 +81,7 @@ uint32_t ProcessRuntimes::tid_for(tracking::Moment moment, const runtimes::Logic
     Known& known = known_.at(moment.pid);
     if (logical.is_lightweight) {
         Lightweight& thread = known.lightweights[logical.id];
-        // A new name most likely means a new thread in an old one's memory.
+        // A new name most likely means that a new thread has reused an old thread's address.
         if (thread.tid != 0 && thread.name != logical.name)
             tracker_.exit({moment.pid, std::exchange(thread.tid, 0), moment.time});
         if (thread.tid != 0) return thread.tid;

@@ -22,7 +22,7 @@ private:
 /// A runtime whose frames can be read.
 struct AttachedRuntime {
     std::unique_ptr<runtimes::Runtime> runtime;
-    /// The id of the module that holds it.
+    /// The id of the module that contains the runtime.
     uint32_t module = 0;
 };
 
@@ -30,7 +30,7 @@ struct AttachedRuntime {
 /// Of several runtimes in one process, it takes the one at the lowest address.
 class ProcessRuntimes {
 public:
-    /// Lightweight threads get ids from here on, which is beyond any system's.
+    /// Lightweight threads get synthetic tids from here on, above any real tid.
     static constexpr uint32_t kFirstMadeUpId = 1'000'000'001;
 
     struct Detected {
@@ -44,21 +44,25 @@ public:
                     tracking::Tracker& tracker, const Clock& clock)
         : kinds_(std::move(kinds)), memory_(memory), tracker_(tracker), clock_(clock) {}
 
-    /// The runtime among the process's mappings, if it has a supported one. It warns of any other.
+    /// The runtime among the process's mappings, if it has a supported one. Warns of an unsupported
+    /// runtime.
     std::optional<Detected> detect(const tracking::Tracker::Process& process);
-    /// Attaches to the runtime of `id.pid`, if it has one by now. That is slow, so no thread should
-    /// be stopped. It warns once it has failed for long, or if this `is_last_try`.
+    /// Attaches to the runtime of `id.pid`, if the process has one by now. Attaching is slow, so no
+    /// thread should be stopped meanwhile. Warns after failing for a long time, or on failure if
+    /// `is_last_try`.
     void update(os::ThreadId id, bool is_last_try = false);
     /// Null unless the process has a runtime that is attached.
     AttachedRuntime* of(uint32_t pid);
-    /// The tid under which to record a sample of `logical`, which gets the runtime's name for it.
+    /// The tid under which to record a sample of `logical`. Also gives that tid the runtime's name
+    /// for the thread.
     uint32_t tid_for(tracking::Moment moment, const runtimes::LogicalThread& logical);
     void forget(os::ThreadId id);
     /// Call it before the process ends in the tracker. It warns of a runtime that never attached.
     void forget_process(uint32_t pid, Nanoseconds time);
 
 private:
-    /// What the kinds have said about one module. `kind` is null if none claims it.
+    /// The cached result of RuntimeKind::detect for one module. `kind` is null if no kind
+    /// recognizes the module.
     struct Verdict {
         const runtimes::RuntimeKind* kind = nullptr;
         Result<std::shared_ptr<runtimes::RuntimeBinary>> binary =
@@ -68,7 +72,7 @@ private:
         uint32_t tid = 0;
         std::string name;
     };
-    /// The logical thread that a native one ran last.
+    /// The logical thread that a native thread ran last.
     struct Occupant {
         Address thread = 0;
         std::string name;

@@ -50,14 +50,15 @@ bool StackWalker::read(Address address, uint64_t& word) {
     if (!is_held()) [[unlikely]] {
         if (is_live_) fetch(address, std::clamp(2 * asked_, kFirstFetch, kLargestFetch));
         if (!is_held()) {
-            // Nothing is mapped just past a copy that ended early. Another stack may follow that.
+            // A copy that came back short ended at unmapped memory, so a larger copy would not help
+            // just past its end. An address further on may be in another stack.
             bool is_past_end = held_.size() < asked_ && address - start_ < held_.size() + kLeastGap;
             fell_short_ |= !is_live_ && !is_past_end;
             return false;
         }
     }
     std::memcpy(&word, &held_[address - start_], sizeof word);
-    // Hardly any frame is as large as this.
+    // Hardly any frame is as large as 1 MiB, so such a jump means another stack.
     changed_stacks_ |= address + kRedZone < thread_.stack_pointer() || address > top_ + kMiB;
     top_ = std::max(top_, address + sizeof word);
     return true;
@@ -108,7 +109,7 @@ tracking::RawStack StackWalker::walk(const tracking::AddressSpace& space) {
         frames_.resize(std::min(frames_.size() * 8, kMaxFrames));
     }
     fell_short_ &= walk.end != WalkEnd::kRoot;
-    // Only memory that is not there can end a live walk so.
+    // If the copy was not too small, the walk must have followed a bad pointer to unmapped memory.
     if (walk.end == WalkEnd::kStackCopy && !fell_short_) walk.end = WalkEnd::kBadUnwindInfo;
     tracking::RawStack stack{.user = std::span(frames_).first(walk.frame_count), .end = walk.end};
     mixed_.reset();

@@ -6,7 +6,7 @@
 
 namespace sonde::sampling {
 
-/// A thread that stands still.
+/// A thread that is stopped or blocked, so that its stack does not change.
 struct StoppedThread {
     os::ThreadId id;
     unwind::Registers registers;
@@ -28,25 +28,27 @@ public:
     explicit StackWalker(os::MemoryReader& memory, ProcessRuntimes* runtimes = nullptr)
         : memory_(memory), runtimes_(runtimes) {}
 
-    /// Copies `size` bytes of the thread's stack, for `walk` to use after it has gone on.
+    /// Copies `size` bytes of the thread's stack, for `walk` to use after the thread has resumed.
     void copy(const StoppedThread& thread, size_t size);
     /// Has `walk` read what it needs itself, so the thread must not run until that is done.
     void read_live(const StoppedThread& thread, bool is_waiting = false);
-    /// It may be repeated with better mappings. Valid until the next call.
+    /// Unwinds the thread given to `copy` or `read_live`. May be repeated with newer mappings. The
+    /// result is valid until the next call.
     tracking::RawStack walk(const tracking::AddressSpace& space);
 
-    /// For a live walk that lacked the frame pointer: what that must be, where the code tells.
+    /// After a live walk that lacked the frame pointer, infers it from the code if possible.
     std::optional<Address> infer_frame_pointer(const tracking::AddressSpace& space);
 
-    /// The runtime's thread that the last walk was of; null if it was of none.
+    /// The runtime's logical thread that the last walk belongs to, or null.
     const runtimes::LogicalThread* logical_thread() const {
         return mixed_ ? &mixed_->thread : nullptr;
     }
-    /// Whether the last walk wanted memory that a copy could have had, or a live walk.
+    /// Whether the last walk needed memory that only a larger copy or a live walk could have
+    /// supplied.
     bool fell_short() const { return fell_short_; }
-    /// The end of the highest word that it read.
+    /// The end of the highest word that the last walk read.
     Address top() const { return top_; }
-    /// Whether it crossed to another stack, as from a signal handler's or in Go's runtime.
+    /// Whether the last walk crossed to another stack, as from a signal stack or in Go's runtime.
     bool changed_stacks() const { return changed_stacks_; }
 
 private:
