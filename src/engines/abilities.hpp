@@ -60,7 +60,7 @@ enum class Intrusion : uint8_t {
     kHarmful,  // it can change what the program does, as by ending a system call early
 };
 
-/// What a recording is better for, but can do without.
+/// Optional features: a recording can do without them.
 enum class Feature : uint8_t {
     kKernelFrames,  // where the user may sample the kernel
     kWaits,

@@ -6,8 +6,8 @@
 namespace sonde::engines {
 
 /// The kinds that cover the request's scope and measure, in the order in which to try them: the
-/// least intrusive first, then the one that meets more wishes. A request that names an engine gets
-/// no other, and a harmful engine is a candidate only if it is named.
+/// least intrusive first, then the one that has more of the wanted features. A request that names
+/// an engine gets no other, and a harmful engine is a candidate only if it is named.
 std::vector<const EngineKind*> candidates(std::span<const EngineKind> kinds,
                                           const Request& request);
 
@@ -20,7 +20,7 @@ struct Choice {
     /// Both are null if no candidate opened.
     const EngineKind* kind = nullptr;
     std::unique_ptr<Engine> engine;
-    /// The candidates that came before it, in order.
+    /// The candidates that were tried before the chosen one, in order.
     std::vector<Rejection> rejected;
 };
 

@@ -11,7 +11,7 @@ namespace sonde::engines {
 /// How often libsonde's worker thread wakes when nothing needs it sooner. Waking with cold caches
 /// is most of what the worker costs, so all its regular work falls on multiples of this.
 constexpr Nanoseconds kPollEvery = 200 * kMillisecond;
-/// Well within the second that a crash may lose.
+/// Keeps the data that a crash can lose well under one second.
 constexpr Nanoseconds kFlushEvery = 3 * kPollEvery;
 
 /// Decides when to sample, and reports samples, threads and mappings to a tracker. One thread
@@ -22,7 +22,7 @@ constexpr Nanoseconds kFlushEvery = 3 * kPollEvery;
 /// samples other processes.
 class Engine {
 public:
-    /// For `poll` to return after it has done its own waiting.
+    /// `poll` returns this to be called again at once, when it does its own waiting.
     static constexpr Nanoseconds kAtOnce = 0;
 
     Engine() = default;
@@ -30,7 +30,7 @@ public:
     Engine& operator=(const Engine&) = delete;
     virtual ~Engine() = default;
 
-    /// Fills in how it samples, which may differ from the request.
+    /// Fills in how the engine samples, which may differ from the request.
     virtual void describe(journal::RecordingEvent& recording) const = 0;
     /// Begins sampling. `tracker` must outlive the engine. Only an in-process engine can start
     /// again after `stop`, and then with the same tracker.
@@ -44,12 +44,12 @@ public:
 
     /// The present time between samples; 0 if it takes none.
     virtual Nanoseconds interval() const = 0;
-    /// Changes that to the nearest to `wanted` that it can do, if it has Feature::kRateChanges. An
-    /// in-process engine must be stopped.
+    /// Sets the interval as near to `wanted` as possible, if the engine has Feature::kRateChanges.
+    /// An in-process engine must be stopped first.
     virtual void set_interval(Nanoseconds /*wanted*/) {}
 
-    /// Reports what it has held back, and returns the time up to which the events are complete.
-    /// Nothing means that it needs more calls of `poll` and then of this.
+    /// Reports buffered events, and returns the time up to which the events are complete. If it
+    /// returns nothing, call `poll` and `flush` again.
     virtual std::optional<Nanoseconds> flush() { return monotonic_now(); }
     /// Announces that the next `flush` is for the events up to `time`; INT64_MAX for no such limit.
     /// An engine that learns of events late and in batches then holds back the later ones.
@@ -59,18 +59,20 @@ public:
     virtual void redeclare() {}
 
     // What an external engine knows about its targets.
-    /// Takes in one more process: the command's next run before its exec, or a cgroup's newcomer.
+    /// Adds a process: the command's next run before its exec, or a process that has joined the
+    /// cgroup.
     virtual Result<> follow(uint32_t /*pid*/) { return {}; }
     virtual bool targets_gone() { return false; }
-    /// What the targets have used so far, by the engine's own count.
+    /// The CPU time that the targets have used so far, by the engine's own count.
     virtual Nanoseconds measure_cpu_time() { return 0; }
-    /// Only pids that are certain still to be targets', since the caller may send them signals.
+    /// Only pids that certainly still belong to targets, since the caller may send them signals.
     virtual std::vector<uint32_t> live_pids() { return {}; }
 
     // What an in-process engine knows about its host.
     /// The CPU time that the engine's code has used on the host's threads since the last call.
     virtual Nanoseconds take_host_cpu_time() { return 0; }
-    /// Why the automatic choice should move on to the next engine, once that has shown.
+    /// Why the automatic choice should switch to the next engine, once sampling has revealed a
+    /// reason.
     virtual std::optional<Obstacle> shortcoming() const { return std::nullopt; }
 };
 

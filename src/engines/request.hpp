@@ -14,14 +14,15 @@ class Launcher {
 public:
     virtual ~Launcher() = default;
 
-    /// Creates the command's process, which waits before its exec, and returns its pid. It replaces
-    /// one that was prepared for another engine. On Windows the process is made to load `library`,
-    /// and the pid is 0 if the program cannot run; the driver reports that later.
+    /// Creates the command's process, which waits before its exec, and returns its pid. The process
+    /// replaces any that was prepared for another engine. On Windows the process is made to load
+    /// `library`, and the pid is 0 if the program cannot run; the driver reports that later.
     virtual Result<uint32_t> prepare(std::span<const std::string> words,
                                      const std::string& library) = 0;
     /// Has descendants that outlive their parent become our children, so that they can be found.
     virtual void adopt_orphans() = 0;
-    /// What the command and its descendants have used so far, by the scheduler's count.
+    /// The CPU time that the command and its descendants have used so far, by the scheduler's
+    /// count.
     virtual Nanoseconds cpu_time() = 0;
 };
 

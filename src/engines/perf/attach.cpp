@@ -10,8 +10,8 @@
 namespace sonde::engines {
 namespace {
 
-/// A thread that has no events yet can start one that inherits none, so threads are listed until
-/// each has events of its own or was born to one that had.
+/// A thread that has no events yet can start a thread that inherits none. So the threads are listed
+/// repeatedly, until each has its own events or has inherited its parent's.
 class Attacher {
 public:
     Attacher(const PerfOptions& options, perf::Kernel& kernel, Feedback& feedback)
@@ -46,7 +46,7 @@ private:
         SONDE_ASSIGN(std::vector<int> cpus, perf::online_cpus(kernel_));
         size_t needed = threads * cpus.size() * (options_.records_waits ? 3 : 2);
         size_t limit = tracking::descriptor_limit();
-        // The rest is for binaries.
+        // The other file descriptors are left for opening binaries.
         if (needed <= limit - std::min<size_t>(limit / 2, kKiB)) return {};
         return Error{
             format("{} on {} would need {} descriptors for perf_event, and ulimit -n is {}",
@@ -80,7 +80,7 @@ private:
                     births.emplace(fork->time, *fork);
             }
         }
-        // Events are inherited a little before the birth is recorded.
+        // A thread inherits events a little before the time in its fork record.
         constexpr Nanoseconds kMargin = 5 * kMillisecond;
         for (const auto& [time, birth] : births) {
             auto parent = covered_since_.find(birth.parent_tid);

@@ -11,7 +11,8 @@ namespace sonde::engines {
 namespace {
 
 constexpr uint64_t kLongestPath = 4096;
-/// Where context switches bring their stacks, few stacks are left to read from outside.
+/// The poll interval for waits when context switch samples carry stacks, which leaves few stacks to
+/// read from outside.
 constexpr Nanoseconds kSlowWaitPoll = 10 * kMillisecond;
 
 Nanoseconds busy_time_of_system(perf::Kernel& kernel) {
@@ -80,8 +81,9 @@ void PerfEngine::hand_over(tracking::Moment moment) {
     if (waits_) waits_->on_exit(moment);
 }
 
-// A thread that is being born can inherit events that are still disabled, escape the enabling, and
-// pass them on to all that it starts. So an attachment enables again, after ever longer delays.
+// A thread that is being created can inherit events that are still disabled, miss the enabling, and
+// pass disabled events on to its own children. So after attaching, the events are enabled again at
+// growing intervals.
 void PerfEngine::enable() {
     for (size_t target = 0; target < events_.targets.size(); target++) {
         for (RingKind kind : {RingKind::kWaits, RingKind::kSamples}) events_.enable(target, kind);
@@ -99,7 +101,7 @@ void PerfEngine::start() {
 
 Result<> PerfEngine::add_command(uint32_t pid) {
     poll(-1, 0);
-    // The first holds the rings.
+    // Close the events of targets that have exited, except the first target's, which own the rings.
     for (; watched_ > 1; watched_--) {
         for (size_t ring = 0; ring < rings_.size(); ring++) {
             if (auto reading = events_.targets[1][ring].read()) rings_[ring].closed += *reading;
@@ -112,7 +114,7 @@ Result<> PerfEngine::add_command(uint32_t pid) {
 void PerfEngine::poll(int wake, Nanoseconds timeout) {
     auto milliseconds =
         static_cast<int>((std::max<Nanoseconds>(timeout, 0) + kMillisecond - 1) / kMillisecond);
-    // A ring wakes all events that write to it, so those of any one target will do.
+    // A ring wakes all events that write to it, so polling any one target's events is enough.
     for (;; milliseconds = 0, watched_++) {
         for (size_t ring = 0; ring < rings_.size(); ring++)
             polled_[ring] = {targets_gone() ? -1 : events_.targets[watched_][ring].descriptor(),
@@ -187,7 +189,7 @@ tracking::Weight PerfEngine::weigh(size_t ring, const perf::Sample& sample) {
         sampled_count_ += count;
         return {.counter = counter_, .count = static_cast<int64_t>(count)};
     }
-    // The kernel varies the cycles between samples, so each sample is weighed by its own.
+    // The kernel varies the cycles between samples, so each sample is weighed by its own period.
     double cycle_time = cpus_[events_.cpu_of(ring)].cycle_time;
     Nanoseconds time = cycle_time > 0
                            ? std::llround(static_cast<double>(sample.period) * cycle_time)
@@ -206,7 +208,7 @@ void PerfEngine::slow_down(uint32_t divisor) {
     uint64_t amount = opened.freq ? std::max<uint64_t>(opened.sample_freq / divisor, 1)
                                   : opened.sample_period * divisor;
     for (size_t ring = 0; ring < rings_.size(); ring++) {
-        // It can fail only for a CPU that has gone offline.
+        // The ioctl can fail only for a CPU that has gone offline.
         if (events_.kind_of(ring) == RingKind::kSamples)
             std::ignore =
                 owner_of(ring).control(PERF_EVENT_IOC_PERIOD, reinterpret_cast<uintptr_t>(&amount));
@@ -218,7 +220,7 @@ void PerfEngine::compare_with_count() {
     uint64_t count = 0;
     for (size_t ring = 0; ring < rings_.size(); ring++)
         count += events_.kind_of(ring) == RingKind::kSamples ? read_ring(ring).raw_count : 0;
-    // Less than this is the ordinary error of sampling.
+    // A smaller difference is ordinary sampling error.
     uint64_t noticeable = count / 50;
     if (std::max(count, sampled_count_) - std::min(count, sampled_count_) <= noticeable) return;
     tracker_.sink().write(
@@ -231,7 +233,8 @@ void PerfEngine::compare_with_count() {
 
 void PerfEngine::count_loss(size_t ring, uint64_t count) {
     rings_[ring].announced_losses += count;
-    // A wait whose stack is lost gets one from outside, as it would for an ordinary user.
+    // This loss is not reported: the wait's stack is read from outside instead, as it is for an
+    // unprivileged user.
     if (events_.kind_of(ring) == RingKind::kWaits) return;
     auto cause = events_.kind_of(ring) == RingKind::kChanges ? journal::LossCause::kMappingRecords
                                                              : journal::LossCause::kRingFull;
@@ -252,7 +255,7 @@ Nanoseconds PerfEngine::measure_cpu_time() {
         size_t first_ring = i * events_.attributes.size();
         total +=
             static_cast<Nanoseconds>(read_ring(first_ring + raw(RingKind::kChanges)).time_running);
-        // An idle CPU's time adds no cycles either, and would pass for a slow clock.
+        // System-wide, idle time adds no cycles, and would look like a lower clock frequency.
         if (events_.cycle_time == 0 || events_.options.scope == PerfScope::kSystem) continue;
         CpuState& cpu = cpus_[i];
         perf::Reading now = read_ring(first_ring + raw(RingKind::kSamples));
@@ -261,7 +264,8 @@ Nanoseconds PerfEngine::measure_cpu_time() {
             continue;
         cpu.cycle_time = static_cast<double>(now.time_running - cpu.last_reading.time_running) /
                          static_cast<double>(now.raw_count - cpu.last_reading.raw_count);
-        // Time in the kernel adds no cycles where it is excluded, and would pass for a slow clock.
+        // If the kernel is excluded, its time adds no cycles, and would look like a lower clock
+        // frequency.
         constexpr double kMaxSlowdown = 1.5;
         if (!events_.samples_kernel)
             cpu.cycle_time = std::min(cpu.cycle_time, kMaxSlowdown * events_.cycle_time);
@@ -275,7 +279,7 @@ void PerfEngine::stop() {
     next_enabling_.reset();
     Nanoseconds now = monotonic_now();
     for (std::vector<perf::Event>& target : events_.targets) {
-        // It can fail only for an event that has stopped already.
+        // Disabling can fail only for an event that has stopped already.
         for (perf::Event& event : target) std::ignore = event.disable();
     }
     drain();
@@ -289,7 +293,7 @@ void PerfEngine::stop() {
         if (merger_.was_ever_full(ring)) {
             count_loss(ring, lost - announced);
         } else {
-            // Some kernels count the periods that a late timer missed in the same number.
+            // Some kernels also count the periods that a late timer missed as lost samples.
             tracker_.sink().write(
                 journal::LossEvent{journal::LossCause::kSkipped, lost - announced});
         }

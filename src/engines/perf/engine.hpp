@@ -10,30 +10,31 @@ namespace sonde::engines {
 /// Samples other processes with perf_event. One thread drives it.
 class PerfEngine final : private RingMerger::Reader, private decoders::PerfDecoder::Source {
 public:
-    /// `wait_source` serves where the events record waits, and may be null.
+    /// `wait_source` is used only if the events record waits, and may be null.
     PerfEngine(PerfEvents events, tracking::Tracker& tracker, perf::Kernel& kernel,
                decoders::WaitSource* wait_source = nullptr);
     PerfEngine(const PerfEngine&) = delete;
     PerfEngine& operator=(const PerfEngine&) = delete;
 
-    /// Takes in a process that is running already. Its changes must be being recorded.
+    /// Adds a process that is already running. Its RingKind::kChanges events must be enabled.
     void adopt(uint32_t pid, std::span<const uint32_t> threads, Nanoseconds time);
     /// Ends the waits of a thread whose process has been handed over to another engine.
     void hand_over(tracking::Moment moment);
-    /// Begins sampling, where no exec does that.
+    /// Enables sampling, for targets whose events are not enabled by an exec.
     void start();
-    /// Takes in another command, from its next exec.
+    /// Adds another command, which is sampled from its next exec.
     Result<> add_command(uint32_t pid);
 
     /// Waits until there are records, `wake` is readable or `timeout` has passed, and then passes
     /// on what the rings hold.
     void pump(int wake, Nanoseconds timeout);
-    /// Whether every process that it watched has exited.
+    /// Whether every target process has exited.
     bool targets_gone() const { return watched_ == events_.targets.size(); }
-    /// The time that the targets have spent on a CPU, by the kernel's count. It interrupts them,
-    /// so call it a few times a second. It also keeps the weights of cycle samples true.
+    /// The time that the targets have spent on a CPU, by the kernel's count. Reading the count
+    /// interrupts them, so call this only a few times a second. It also updates the time per cycle,
+    /// by which cycle samples are weighed.
     Nanoseconds measure_cpu_time();
-    /// From now on, one sample stands for `divisor` of those that the events were opened for.
+    /// Lowers the sample rate to the original rate divided by `divisor`.
     void slow_down(uint32_t divisor);
     /// Stops sampling, and passes on the last records.
     void stop();
@@ -45,7 +46,7 @@ private:
     };
     struct Ring {
         uint64_t announced_losses = 0;
-        /// The sums of events that have been closed.
+        /// The summed readings of the events that have been closed.
         perf::Reading closed;
     };
 
@@ -75,10 +76,12 @@ private:
     decoders::Waits* waits_ = decoder_.waits();
     std::vector<CpuState> cpus_;
     std::vector<Ring> rings_;
-    /// The target whose events are polled. All before it have exited, with all that they started.
+    /// The index of the target whose events are polled. All earlier targets have exited, and so
+    /// have their descendants.
     size_t watched_ = 0;
     std::vector<pollfd> polled_;
-    /// Where it samples an event other than time: its id, and how many the samples stand for.
+    /// When sampling an event other than time: its counter id, and the number of events that the
+    /// samples stand for.
     uint32_t counter_ = 0;
     uint64_t sampled_count_ = 0;
     /// The events' periods have been multiplied by this.

@@ -19,8 +19,8 @@ constexpr uint32_t kReducedStackCopy = 32 * kKiB;
 constexpr uint64_t kMaxRingsSize = 128 * kMiB;
 constexpr uint64_t kMinRingSize = 32 * kKiB;
 constexpr uint64_t kMaxChangesRingSize = 512 * kKiB;
-/// How long a sample ring should last while the recorder is kept from running, or reads the symbols
-/// of a program as large as Node.js.
+/// How long a sample ring should take to fill, since the recorder may be descheduled, or busy
+/// reading the symbols of a program as large as Node.js.
 constexpr Nanoseconds kWantedSlack = 250 * kMillisecond;
 constexpr Nanoseconds kLongestBatch = 60 * kMillisecond;
 constexpr Nanoseconds kSlackAtWakeUp = 40 * kMillisecond;
@@ -65,14 +65,15 @@ perf_event_attr shared_attributes(const Plan& plan,
 
 perf_event_attr chosen_attributes(const Plan& plan, const ChosenEvent& event) {
     perf_event_attr attributes = shared_attributes(plan, event.attributes);
-    // Then the refusal is the error.
+    // Keep the kernel included, so that the user sees the permission error and not an empty
+    // profile.
     if (event.needs_kernel) attributes.exclude_kernel = false;
-    // Units that cannot tell the levels apart refuse any exclusion.
+    // PMUs that cannot tell privilege levels apart refuse any exclude flag.
     attributes.exclude_hv = attributes.exclude_kernel || event.attributes.exclude_hv;
     if (event.is_clock) attributes.freq = false;
     if (event.is_clock) attributes.sample_period = static_cast<uint64_t>(plan.interval);
-    // A software event that has this field and a fixed period is sampled every time. A tracepoint
-    // can add more than 1 at a time.
+    // With PERF_SAMPLE_PERIOD and a fixed period, a software event is sampled at every occurrence.
+    // A period of 1 still needs the field, since a tracepoint can count more than 1 at a time.
     if (attributes.freq || attributes.sample_period == 1)
         attributes.sample_type |= PERF_SAMPLE_PERIOD;
     return attributes;
@@ -99,7 +100,8 @@ perf_event_attr sample_attributes(const Plan& plan) {
     if (!attributes.inherit && attributes.type == PERF_TYPE_SOFTWARE)
         attributes.exclude_idle = true;
     attributes.context_switch = plan.options.records_waits || plan.options.marks_switches;
-    // Marker files need not be mapped as code. Here, mappings of data wake nobody.
+    // Marker files may be mapped as data. Their mmap records go to this ring, where they do not
+    // wake the recorder at once.
     attributes.mmap_data = true;
     attributes.sample_regs_user = decoders::kSampledRegisters;
     attributes.sample_stack_user = plan.stack_copy;
@@ -118,14 +120,14 @@ perf_event_attr change_attributes(const Plan& plan) {
     attributes.mmap = attributes.mmap2 = attributes.task = true;
     attributes.comm = attributes.comm_exec = true;
     attributes.build_id = plan.build_ids;
-    // At once, so that a file is opened before it can be replaced.
+    // Wake the recorder at once, so that it opens a mapped file before the file can be replaced.
     attributes.wakeup_watermark = 1;
     return attributes;
 }
 
 perf_event_attr wait_attributes(const Plan& plan) {
-    // A busy server switches far more often than it is sampled. A deeper stack is read from
-    // outside.
+    // Keep the copy small, since a busy server switches context far more often than it is sampled.
+    // A deeper stack is read from outside.
     constexpr uint32_t kWaitStackCopy = 16 * kKiB;
     perf_event_attr attributes = shared_attributes(plan);
     attributes.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
@@ -142,8 +144,8 @@ perf_event_attr attributes_for(RingKind kind, const Plan& plan) {
     return kind == RingKind::kSamples ? sample_attributes(plan) : change_attributes(plan);
 }
 
-/// Counts cycles over a short spin. 0 if there is no counter, or one that opens and never counts,
-/// as on some virtual machines.
+/// Measures nanoseconds per cycle over a short spin. 0 if there is no cycle counter, or if it opens
+/// but never counts, as on some virtual machines.
 double measure_cycle_time(perf::Kernel& kernel) {
     constexpr Nanoseconds kSpin = kMillisecond / 5;
     perf_event_attr attributes{};
@@ -169,7 +171,7 @@ uint32_t choose_stack_copy(const Plan& plan, uint32_t asked) {
     return static_cast<uint32_t>(std::min<uint64_t>(asked, plan.ring_size / 4));
 }
 
-/// Gives up the feature that `code` may be refusing. False if none is left to give up.
+/// Drops a feature that may have caused the errno `code`. False if none is left to drop.
 bool relax(Plan& plan, int code) {
     auto drop = [](bool& feature) { return std::exchange(feature, false); };
     if (code == EMFILE || code == ESRCH) return false;
@@ -177,7 +179,8 @@ bool relax(Plan& plan, int code) {
     return code == EINVAL && (drop(plan.lost_counts) || drop(plan.build_ids));
 }
 
-/// All CPUs must sample alike, although one kind of core may lack the counter.
+/// All CPUs must use the same event, so if one kind of core lacks the cycle counter, all use the
+/// CPU clock.
 Result<std::vector<perf::Event>> open_all(Plan& plan, std::span<const int> cpus,
                                           perf::Kernel& kernel) {
     auto open = [&](RingKind kind, int cpu) {
@@ -238,7 +241,7 @@ Result<> PerfEvents::add_target(int tid, perf::Kernel& kernel) {
 }
 
 void PerfEvents::enable(size_t target, RingKind kind) {
-    // It can fail only for a thread that has exited.
+    // Enabling can fail only for a thread that has exited.
     for (size_t ring = raw(kind); ring < ring_count() && raw(kind) < attributes.size();
          ring += attributes.size())
         std::ignore = targets[target][ring].enable();
@@ -282,7 +285,7 @@ Result<PerfEvents> open_perf_events(const PerfOptions& options, perf::Kernel& ke
               .cycles = cycle_time > 0,
               .kernel = !options.event || !options.event->attributes.exclude_kernel};
     if (options.counts_events()) {
-        // The rings must take the bursts of an event whose rate nobody knows.
+        // The event's rate is unknown, so size the rings for bursts.
         constexpr Nanoseconds kBurstInterval = kMillisecond / 10;
         perf_event_attr& chosen = plan.options.event->attributes;
         if (chosen.freq)

@@ -51,9 +51,10 @@ enum class RingKind : uint8_t {
 struct PerfEvents {
     PerfOptions options;
     std::vector<int> cpus;
-    /// By RingKind. There may be none for waits.
+    /// Indexed by RingKind. The entry for kWaits may be absent.
     std::vector<perf_event_attr> attributes;
-    /// For each thread, or for the one scope, an event for each ring. The first ones own the rings.
+    /// For each target (a thread, or the whole scope), one event for each ring. The first target's
+    /// events own the rings.
     std::vector<std::vector<perf::Event>> targets;
     Nanoseconds interval = 0;
     /// The duration of a cycle when the events were opened; 0 when sampling on the CPU clock.
@@ -71,22 +72,23 @@ struct PerfEvents {
 
     /// Opens the same events on another thread. The error's code is ESRCH if that is gone.
     Result<> add_target(int tid, perf::Kernel& kernel);
-    /// They open disabled. A command's are enabled by its exec.
+    /// Events are opened disabled. A command's events are enabled by its exec.
     void enable(size_t target, RingKind kind);
 };
 
 /// Opens the best events available: cycles before the CPU clock, the kernel included if permitted,
-/// and the largest rings that fit in locked memory. Says so if the rate or the copy must be
-/// lowered.
+/// and the largest rings that fit in locked memory. Tells `feedback` if the rate or the size of the
+/// stack copy must be lowered.
 Result<PerfEvents> open_perf_events(const PerfOptions& options, perf::Kernel& kernel,
                                     Feedback& feedback);
 
-/// The time between samples nearest to `rate` that the kernel can keep up. Says so if it differs.
+/// The interval nearest to `rate` that the kernel can sustain. Tells `feedback` if it differs from
+/// the request.
 Nanoseconds choose_interval(double rate, perf::Kernel& kernel, Feedback& feedback);
 /// Our monotonic clock minus that of the records, which ignore time namespaces.
 Nanoseconds clock_offset(perf::Kernel& kernel);
 
-/// More than a record's fixed fields and kernel frames, and a record of loss before it.
+/// An upper bound on a record's fixed fields and kernel frames, plus a PERF_RECORD_LOST before it.
 constexpr uint64_t kRecordOverhead = 1536;
 
 }  // namespace sonde::engines

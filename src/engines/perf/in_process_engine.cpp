@@ -15,7 +15,8 @@ namespace sonde::engines {
 namespace {
 
 /// A new thread runs a whole period before its first sample, so each exit hides about one sample.
-/// Threads count as too short after kFewestExits exits, if there is one in kSamplesPerExit samples.
+/// Threads count as too short after kFewestExits exits, if there is at least one exit per
+/// kSamplesPerExit samples.
 constexpr size_t kFewestExits = 3;
 constexpr size_t kSamplesPerExit = 10;
 constexpr Nanoseconds kHalfLife = 10 * kSecond;
@@ -88,7 +89,7 @@ Result<> InProcessPerfEngine::start(tracking::Tracker& tracker) {
     decoder_.emplace(tracker, static_cast<PerfDecoder::Source&>(*this),
                      PerfDecoder::Options{.only_pid = process_->event.pid,
                                           .duplicates = PerfDecoder::Duplicates::kSamples});
-    // What is mapped from here on is reported, and replayed over this scan.
+    // Later mappings arrive as mmap records, which are applied on top of this scan.
     tracker_->end_lost_mappings(0);
     tracker_->rescan(*process_, tracking::scan_mappings(process_->event.pid));
     process_->trusted_from = 0;

@@ -15,7 +15,7 @@ class InProcessPerfEngine final : public Engine,
                                   private RingMerger::Reader,
                                   private decoders::PerfDecoder::Source {
 public:
-    /// It opens no event yet: `start` does.
+    /// Opens no perf event yet: `start` does.
     static Opened open(const Request& request, Feedback& feedback);
     InProcessPerfEngine(uint32_t pid, InProcessPerfOptions options, perf::Kernel& kernel);
     ~InProcessPerfEngine() override;

@@ -25,8 +25,8 @@ struct RingPlan {
     uint32_t stack_copy = 0;
     Nanoseconds read_every = 0;
 
-    /// The rings are read before they can be two thirds full. At high rates that leaves a worker
-    /// that is late too little time, so there it is one third.
+    /// The rings are read before they can be two thirds full. At high rates that margin is too
+    /// short for a late worker, so the limit there is one third.
     static RingPlan of(uint64_t size, Nanoseconds period) {
         auto copy = static_cast<uint32_t>(
             size >= kMiB ? kMaxStackCopy : std::min<uint64_t>(kGoodStackCopy, size / 4));
@@ -104,8 +104,8 @@ Result<> open_rings(InProcessEvents& events, const InProcessPerfOptions& options
 
 Result<> attach_threads(InProcessEvents& events, const InProcessPerfOptions& options,
                         perf::Kernel& kernel) {
-    // A thread that has no events yet can start one that inherits none, so list them again. By the
-    // last listing, any thread still new is the child of a child of a thread as new as that.
+    // A thread that has no events yet can start a thread that inherits none, so list the threads
+    // again. Only a chain of new threads that each start the next can outrun all the listings.
     constexpr int kMaxListings = 4;
     perf_event_attr attributes = source_attributes(options, events.stack_copy);
     std::set<uint32_t> attached;
@@ -133,8 +133,8 @@ Result<> attach_threads(InProcessEvents& events, const InProcessPerfOptions& opt
 Result<bool> probe_in_process_perf(perf::Kernel& kernel) {
     Error refusal;
     for (bool samples_kernel : {true, false}) {
-        // The kernel checks flags and permissions before it looks for the event, which does not
-        // exist.
+        // Ask for an event that does not exist. The kernel checks flags and permissions first, so
+        // ENOENT means that those checks passed.
         perf_event_attr attributes = source_attributes({kSecond, samples_kernel}, 0);
         attributes.config = UINT32_MAX;
         auto event = perf::Event::open(attributes, {}, kernel);

@@ -7,12 +7,13 @@
 /// The events with which a process samples itself.
 namespace sonde::engines {
 
-/// The most that the library takes for perf_event. It also leaves half of `ulimit -n` alone.
+/// The most descriptors and ring memory that the library uses for perf_event. It also uses at most
+/// half of `ulimit -n`.
 constexpr size_t kMaxInProcessDescriptors = 1024;
 constexpr uint64_t kMaxInProcessRings = 8 * kMiB;
 
-/// Tells whether this process may sample itself, and then whether in the kernel too. It opens
-/// nothing, since the first event on an idle machine takes some 12 ms.
+/// Fails if this process may not sample itself. Otherwise tells whether it may sample the kernel
+/// too. Opens no event, since the first event on an idle machine takes some 12 ms.
 Result<bool> probe_in_process_perf(perf::Kernel& kernel);
 
 struct InProcessPerfOptions {
@@ -30,14 +31,14 @@ struct InProcessEvents {
     /// One for each CPU, on the calling thread. They count nothing, and only own the rings.
     std::vector<perf::Event> rings;
     std::vector<int> cpus;
-    /// One for each CPU and each thread that there was. Later threads inherit them.
+    /// One for each CPU and each thread that existed at the start. Later threads inherit them.
     std::vector<perf::Event> sources;
     uint32_t stack_copy = 0;
     /// How often the rings must be read.
     Nanoseconds read_every = 0;
 };
 
-/// Opens and starts them, on every thread but the library's.
+/// Opens and enables the events on every thread but the library's own.
 Result<InProcessEvents> open_in_process_events(const InProcessPerfOptions& options,
                                                perf::Kernel& kernel);
 

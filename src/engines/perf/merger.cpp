@@ -38,7 +38,8 @@ void RingMerger::enqueue(size_t ring, uint64_t horizon, Reader& reader) {
     if (at_gap) source.gap.reset();
     if (at_gap || (is_loss && source.guarded)) reader.on_gap(ring);
     if (!record) return;
-    // A loss bears the time at which it ended, but holds from the record before it.
+    // A PERF_RECORD_LOST has the time at which the loss ended, but the loss began right after the
+    // previous record, so deliver it first.
     uint64_t time = is_loss ? 0 : perf::time_of(*record, source.event->layout());
     if (time > horizon) return;
     heap_.push_back({time, ring});

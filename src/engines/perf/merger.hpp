@@ -8,9 +8,9 @@ namespace sonde::engines {
 
 /// Reads several rings in place as one stream in time order.
 ///
-/// A round first notes the newest time in any ring, and then polls all the rings again. Whatever
-/// caused a record of that time or earlier, such as the mapping that a sample falls in, was
-/// complete before the second poll. Later records wait for the next round. No clock or delay is
+/// A round first notes the newest time in any ring, and then polls all the rings again. Any record
+/// that a record up to that time depends on, such as the mmap record for a sample's address, is
+/// visible by the second poll. Later records wait for the next round. No clock or delay is
 /// involved.
 class RingMerger {
 public:
@@ -19,7 +19,7 @@ public:
         virtual ~Reader() = default;
         /// `record` is valid during the call.
         virtual void on_record(size_t ring, const perf::Record& record, uint64_t time) = 0;
-        /// What followed the last record of a guarded ring may have been dropped.
+        /// The kernel may have dropped records after the last one delivered from this guarded ring.
         virtual void on_gap(size_t ring) = 0;
     };
 

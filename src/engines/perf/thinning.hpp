@@ -4,7 +4,8 @@
 
 namespace sonde::engines {
 
-/// Keeps one sample from each run of them, at random, so that no rhythm in the program can hide.
+/// Keeps one of every `run` consecutive samples. The choice is random, to avoid aliasing with
+/// periodic behaviour in the program.
 class Thinning {
 public:
     explicit Thinning(uint64_t run = 1) : run_(run) {}

@@ -8,7 +8,7 @@ namespace sonde::engines::suspend {
 /// clocks, so they add up however irregularly it is sampled.
 class Account {
 public:
-    /// What `before` counts is not ours to account for.
+    /// `before` is the thread's activity before the recording, which is left out.
     Account(debugger::Activity before, Nanoseconds start)
         : before_(before), counted_(before), start_(start), sampled_at_(start), sampled_(before) {}
 
@@ -18,18 +18,18 @@ public:
     Nanoseconds uncounted_cpu(debugger::Activity now) const { return now.cpu - counted_.cpu; }
     Nanoseconds take_cpu(debugger::Activity now) { return take(counted_.cpu, now.cpu); }
 
-    /// All that is left, for a thread that gets no sample.
+    /// Takes all remaining CPU time, for a thread that gets no sample.
     Nanoseconds take_rest(debugger::Activity now) {
         owed_ += take_cpu(now);
         return owed_ > 0 ? std::exchange(owed_, 0) : 0;
     }
-    /// `total` is the thread's time in the kernel, which the system tells in coarse steps.
+    /// `total` is the thread's time in the kernel, which the system reports in coarse steps.
     void note_kernel_time(Nanoseconds total) {
         kernel_due_ += std::max<Nanoseconds>(total - kernel_.value_or(total), 0);
         kernel_ = total;
     }
-    /// The part of `cpu`, which is new, to put down to the kernel. The steps are spread over
-    /// several samples, so that none of them is left with nothing.
+    /// Returns the part of the newly taken `cpu` to attribute to the kernel. Each coarse step of
+    /// kernel time is spread over several samples, so that no sample's weight drops to zero.
     Nanoseconds take_kernel_part(Nanoseconds cpu) {
         constexpr double kSpread = 5 * kMillisecond;
         auto due = static_cast<double>(kernel_due_);
@@ -38,9 +38,9 @@ public:
         kernel_due_ -= part;
         return part;
     }
-    /// A sample's share of `cpu`, which is new. Where a thread works in bursts, more has gathered
-    /// by a late sample of a burst than by an early one, so each gets about an interval instead.
-    /// The sum stays within two intervals of the truth.
+    /// Returns a sample's weight, given the newly taken `cpu`. If a thread runs in bursts, a sample
+    /// late in a burst finds more accumulated time than an early one. To avoid that bias, each gets
+    /// about one interval. The sum stays within two intervals of the true CPU time.
     Nanoseconds even_out(Nanoseconds cpu, Nanoseconds interval) {
         owed_ += cpu;
         Nanoseconds share = samples_since_sleep_ >= kSettling
@@ -52,7 +52,7 @@ public:
         return share;
     }
 
-    /// For a thread that is waiting: all that it has spent off the CPU.
+    /// For a blocked thread: takes all its off-CPU time that is not yet accounted for.
     Nanoseconds take_wait(debugger::Activity now, Nanoseconds time) {
         counted_.delay = now.delay;
         stopped_ = 0;
@@ -61,7 +61,7 @@ public:
         return due;
     }
 
-    /// For one that is running: what it spent ready to run, or stopped by us.
+    /// For a running thread: takes the time that it spent in the run queue, or stopped by us.
     Nanoseconds take_delay(debugger::Activity now, Nanoseconds time) {
         Nanoseconds due = std::min(take(counted_.delay, now.delay) + std::exchange(stopped_, 0),
                                    unaccounted(now, time));
@@ -69,7 +69,7 @@ public:
         return due;
     }
 
-    /// Whether it has waited by its own will since its last stop.
+    /// Whether the thread has blocked voluntarily since its last stop.
     bool has_slept(debugger::Activity now, Nanoseconds time) const {
         constexpr Nanoseconds kNoise = kMillisecond / 20;
         return time - sampled_at_ - (now.cpu - sampled_.cpu) - (now.delay - sampled_.delay) >

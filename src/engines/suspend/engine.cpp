@@ -8,15 +8,15 @@ namespace {
 using Call = debugger::Position::Call;
 using State = os::TaskStatus::State;
 
-/// A thread that is running on another CPU stops well within this, and sleeping for it would
-/// lengthen its pause by our own waking.
+/// How long to spin for a stop. A thread that is running on another CPU stops well within this, and
+/// sleeping would add our wake-up latency to its pause.
 constexpr Nanoseconds kSpin = kMillisecond / 10;
-/// The part of the time that may go into polling threads that were not running.
+/// Polling idle threads may take the interval divided by this.
 constexpr int kIdleShare = 5;
 constexpr size_t kLeastPolls = 32;
-/// Time without samples is written in parts of this size.
+/// Unsampled CPU time is written once this much has accumulated.
 constexpr Nanoseconds kWorthWriting = 20 * kMillisecond;
-/// A few are usual while a thread exits or calls exec.
+/// A few refused stops are normal while a thread exits or calls exec.
 constexpr int kManyRefusals = 20;
 /// A long wait is written in parts, so that a crash loses little and the timeline shows it.
 constexpr Nanoseconds kLongestWait = 100 * kMillisecond;
@@ -86,7 +86,8 @@ void SuspendEngine::abandon(uint32_t pid) {
     std::vector<uint32_t> tids;
     for (auto& [tid, thread] : threads_) {
         if (thread.id.pid != pid) continue;
-        // What is left was the old program's, which the tracker has ended already.
+        // Discard the remaining time. It belongs to the program before the exec, which the tracker
+        // has already ended.
         thread.account.take_rest(thread.seen);
         thread.in_kernel = 0;
         thread.wait.reset();
@@ -125,7 +126,7 @@ void SuspendEngine::take_turn(int wake, Nanoseconds timeout) {
     usual_lateness_ += round_start_ - next_round_ > usual_lateness_ ? step : -3 * step;
     usual_lateness_ = std::clamp<Nanoseconds>(usual_lateness_, 0, options_.interval / 16);
     run_round();
-    // At random, so that no rhythm of the target's can keep step with ours.
+    // The gap is random, to avoid aliasing with periodic behaviour in the target.
     Nanoseconds interval = options_.interval;
     next_round_ = std::max(next_round_, round_start_ - interval / 4) +
                   std::uniform_int_distribution(interval / 2, interval * 3 / 2)(random_);
@@ -136,7 +137,7 @@ Nanoseconds SuspendEngine::timer_window() const { return std::max(kSpin / 2, 2 *
 void SuspendEngine::run_round() {
     add_births();
     auto visit = [&](uint32_t tid) {
-        // The other engine may have reported its end since the round began.
+        // The other engine may have reported the thread's exit since the round began.
         if (!has(tid)) return;
         Thread& thread = threads_.at(tid);
         if (!poll_thread(thread)) return remove(tid);
@@ -164,7 +165,7 @@ bool SuspendEngine::poll_thread(Thread& thread) {
     if (debugger_.is_stopping(thread.id) || now < thread.rests_until) return true;
     auto activity = debugger_.activity(thread.id);
     if (!activity) return false;
-    // The clock of a thread that keeps its CPU moves only at ticks.
+    // The CPU clock of a thread that stays on its CPU advances only at scheduler ticks.
     bool must_ask_again = thread.is_running && !debugger_.interrupts();
     if (*activity == thread.seen && !thread.is_unseen && !must_ask_again) {
         thread.alive_at = now;
@@ -230,7 +231,7 @@ void SuspendEngine::give_up_samples(Thread& thread, Nanoseconds time) {
 
 void SuspendEngine::poll_waiting(Thread& thread, Nanoseconds now) {
     if (!options_.records_waits) return;
-    // A runtime may finish starting, and begin to wait, between two tries.
+    // A runtime may finish starting, and begin to wait, between two attempts to attach.
     if (thread.id.tid == thread.id.pid) runtimes_.update(thread.id);
     if (thread.wait && has_wait_changed(thread)) end_wait(thread, now);
     if (!thread.wait) {
@@ -315,8 +316,9 @@ void SuspendEngine::collect_stops() {
 
 bool SuspendEngine::was_at_work(const Thread& thread, const debugger::Position& position,
                                 debugger::Activity now, Nanoseconds time) const {
-    // A thread that had no CPU is where it last waited, or where the scheduler likes to switch, and
-    // that is not where its time went. Only making way for our timer comes at a random place.
+    // If the thread was off the CPU at the request, its stack shows where it last blocked or was
+    // preempted, which is biased. Only preemption by our own timer's wake-up happens at a random
+    // place.
     if (now.turns == thread.seen.turns) return true;
     if (position.call == Call::kInterrupted) return false;
     Nanoseconds queued_at = time - (now.delay - thread.seen.delay);
@@ -324,7 +326,7 @@ bool SuspendEngine::was_at_work(const Thread& thread, const debugger::Position& 
                            queued_at > thread.timer_fired_at - timer_window();
     bool may_have_woken = position.call != Call::kNone && thread.account.has_slept(now, time);
     if (made_way_for_us) return !may_have_woken || position.call == Call::kWork;
-    // Where we never get a CPU on time, a skewed sample is better than none.
+    // If the recorder never gets a CPU on time, a biased sample is better than none.
     return !may_have_woken &&
            thread.account.uncounted_cpu(now) > std::max(kLongestWait / 2, 4 * options_.interval);
 }
@@ -364,15 +366,15 @@ void SuspendEngine::sample(Thread& thread, const debugger::Stop& stop) {
         walker_.read_live(stopped_at(thread.id, position));
         stack = decode();
     }
-    // Not afterwards, when the thread may have taken our CPU.
+    // Measure before resuming, since the resumed thread may preempt us.
     Nanoseconds held = clock_.now() - start;
     debugger_.resume(stop);
     Nanoseconds end = clock_.now();
     if (!debugger_.stood_still()) return;
-    // A stop that comes unasked may be the first that we hear of the end of a wait.
+    // An unrequested stop may be the first sign that a wait has ended.
     end_wait(thread, start);
     if (thread.obstacle && thread.account.uncounted_cpu(activity) > 4 * options_.interval) {
-        // One sample does not tell where a long stretch without any has gone.
+        // One sample cannot stand for a long unsampled stretch, so it keeps only one interval.
         thread.seen = {activity.cpu - options_.interval};
         give_up_samples(thread, start);
     }
@@ -385,7 +387,7 @@ void SuspendEngine::sample(Thread& thread, const debugger::Stop& stop) {
     if (!stack) return;
 
     thread.copy_plan.learn(walker_, leaf);
-    // Its time goes to the next sample, which will be whole.
+    // Drop the truncated stack. Its time goes to the next sample, which is walked live.
     if (walker_.fell_short()) return;
     Nanoseconds cpu = without_kernel_time(thread, thread.account.take_cpu(activity), start);
     tracking::Weight weight{thread.account.even_out(cpu, options_.interval)};

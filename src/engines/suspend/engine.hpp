@@ -17,9 +17,10 @@ public:
         Nanoseconds interval = kMillisecond;
         bool records_waits = false;
         runtimes::RuntimeKinds runtimes;
-        /// Another engine is at work too, and the caller says which threads this one takes.
+        /// Guest mode: another engine records too, and the caller adds the threads that this engine
+        /// samples.
         bool is_guest = false;
-        /// For the stops that others have asked the debugger for.
+        /// Called for stops that other users of the debugger have requested.
         std::function<void(const debugger::Stop&)> on_other_stop;
     };
     /// A stop takes tens of microseconds.
@@ -34,23 +35,23 @@ public:
     bool targets_gone();
     Nanoseconds measure_cpu_time() const;
     std::vector<uint32_t> live_pids() const { return targets_.pids(); }
-    /// Weights come from the threads' clocks, so they stay true.
+    /// Weights come from the threads' CPU clocks, so they stay correct when the interval changes.
     void set_interval(Nanoseconds interval);
     void stop();
 
-    // For a guest.
-    /// `is_guest` says that the other engine tells the tracker of the thread's process.
+    // For guest mode (`Options::is_guest`).
+    /// `is_guest` says that the other engine reports the thread's process to the tracker.
     void add(const debugger::Birth& birth, bool is_guest);
     void remove(uint32_t tid);
     /// Drops a process that the other engine has begun to follow.
     void abandon(uint32_t pid);
     bool has(uint32_t tid) const { return threads_.contains(tid); }
-    /// Whether it tells the tracker of that process itself.
+    /// Whether this engine, and not the other, reports the process to the tracker.
     bool follows(uint32_t pid) const { return targets_.follows(pid); }
     bool is_idle() const { return threads_.empty(); }
     /// The processes that can no longer be stopped.
     const std::set<uint32_t>& refused() const { return refused_; }
-    /// Serves the stops that others have asked the debugger for.
+    /// Handles the stops that other users of the debugger have requested.
     void serve_stops();
     sampling::ProcessRuntimes& process_runtimes() { return runtimes_; }
 
@@ -63,28 +64,32 @@ private:
         debugger::Activity seen;
         bool is_unseen = true;
         bool is_running = false;
-        /// It was not running at the poll before.
+        /// The thread was not running at the previous poll.
         bool has_just_woken = true;
         bool shares_our_cpu = false;
         uint32_t cpu = 0;
         Nanoseconds polled_at = 0;
         Nanoseconds poll_gap = 0;
-        /// Its end is taken to be when it was last known to live, so it overlaps no successor.
+        /// When the thread was last known to be alive. Its exit is recorded at this time, so that
+        /// it never overlaps a successor.
         Nanoseconds alive_at = 0;
-        /// When we woke for the round that asked it to stop; 0 if that was late.
+        /// When the recorder woke for the round that requested the thread's stop; 0 if it woke
+        /// late.
         Nanoseconds timer_fired_at = 0;
         Nanoseconds rests_until = 0;
         int refusals = 0;
-        /// Why it got no stops, as of the last poll.
+        /// Why the thread got no stops, as of the last poll.
         std::optional<journal::WalkEnd> obstacle;
-        /// Its time in the kernel that no sample can stand for, and that is still to be written.
+        /// Kernel time that no sample can stand for, and that has not been written yet.
         Nanoseconds in_kernel = 0;
         sampling::CopyPlan copy_plan;
-        /// Where it waits, and for how long no sample has said so.
+        /// The stack at which the thread is blocked, and the waiting time that has not been written
+        /// yet.
         std::optional<tracking::KeptStack> wait;
         Nanoseconds waited = 0;
         uint32_t waiting_tid = 0;
-        /// The runtime's thread that waits, and whether for the runtime's lock.
+        /// The runtime's logical thread that is waiting, and whether it waits for the runtime's
+        /// lock.
         Address logical_thread = 0;
         bool waits_for_lock = false;
         /// No runtime was attached when the wait was read.
@@ -95,9 +100,11 @@ private:
     void run_round();
     void take_turn(int wake, Nanoseconds timeout);
     void collect_stops();
-    /// Stops that threads make by themselves come only a moment after they are asked for.
+    /// With a debugger that does not interrupt threads, waits for the requested stops, which come a
+    /// moment after the request.
     void await_stops();
-    /// Within this of our timer's time, what happened on our CPU was its doing.
+    /// A context switch on our CPU within this time of our timer's expiry is attributed to our
+    /// wake-up.
     Nanoseconds timer_window() const;
     /// False if the thread is gone.
     bool poll_thread(Thread& thread);
@@ -107,7 +114,7 @@ private:
     void note_obstacle(Thread& thread, Nanoseconds now);
     /// Returns the part of `cpu` that a sample can stand for.
     Nanoseconds without_kernel_time(Thread& thread, Nanoseconds cpu, Nanoseconds time);
-    /// Keeps the CPU time that no sample stands for in the totals.
+    /// Writes the CPU time that no sample stands for, so that the totals stay correct.
     void give_up_samples(Thread& thread, Nanoseconds time);
     void sample(Thread& thread, const debugger::Stop& stop);
     bool was_at_work(const Thread& thread, const debugger::Position& position,
@@ -131,12 +138,13 @@ private:
     /// after `last_idle_`.
     std::set<uint32_t> running_;
     uint32_t last_idle_ = 0;
-    /// Whether the last round had no time for them all.
+    /// Whether the last round ran out of time before it had polled every idle thread.
     bool is_crowded_ = false;
-    /// We were stopped or starved before this round, so where threads waited meanwhile is not
-    /// known.
+    /// The recorder was stopped or got no CPU before this round, so it does not know where threads
+    /// waited meanwhile.
     bool was_absent_ = false;
-    /// By pid: CPU time of bursts that nobody saw, for later samples of bursts to stand for.
+    /// By pid: the CPU time of bursts that ended between polls. It is added to later samples of
+    /// bursts.
     HashMap<uint32_t, Nanoseconds> unseen_time_;
     std::set<uint32_t> refused_;
     Nanoseconds ended_cpu_time_ = 0;

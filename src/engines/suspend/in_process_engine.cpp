@@ -12,8 +12,8 @@ using State = os::TaskStatus::State;
 using journal::WalkEnd;
 using unwind::NativeArch;
 
-/// However many threads there are and however deep their stacks, rounds take at most one part in
-/// this of the time.
+/// Sampling rounds take at most 1/kWorkerShare of the time, however many threads there are and
+/// however deep their stacks.
 constexpr int kWorkerShare = 2;
 
 }  // namespace
@@ -76,7 +76,7 @@ Nanoseconds InProcessSuspendEngine::poll(int /*wake*/, Nanoseconds /*timeout*/) 
     for (auto entry = threads_.begin(); entry != threads_.end();) {
         debugger::ThreadId id{process_->event.pid, entry->first};
         Thread& thread = entry->second;
-        // A thread is ended a round later, so that its last markers have been read.
+        // A thread's exit is reported a round later, so that its last markers have been read.
         if (thread.ended_at == 0) {
             if (!visit(id, thread)) thread.ended_at = monotonic_now();
             ++entry;
@@ -109,7 +109,8 @@ bool InProcessSuspendEngine::visit(debugger::ThreadId id, Thread& thread) {
     thread.seen = taken->activity;
     thread.account.note_stop(thread.seen, taken->time, end);
     thread.rests_until = end + std::min(debugger::kRunsPerStop * taken->held, kPollEvery);
-    // Its time went elsewhere, and the next sample will stand for it.
+    // The thread is blocked, so its CPU time was spent elsewhere. The next sample stands for that
+    // time.
     if (taken->position.call == debugger::Position::Call::kInterrupted) return true;
     Nanoseconds weight = thread.account.even_out(thread.account.take_cpu(thread.seen), interval_);
     if (weight == 0) return true;
@@ -146,7 +147,7 @@ void InProcessSuspendEngine::write_sample(debugger::ThreadId id, const Copy& cop
         copy.position.registers,
         unwind::StackCopy(debugger::stack_pointer(copy.position), copy.stack), space, cache_,
         frames_);
-    // A copy that is not full has all of the stack.
+    // A copy that did not fill the buffer holds the whole stack, so the unwind info must be wrong.
     if (walk.end == WalkEnd::kStackCopy && copy.stack.size() < kMaxStack)
         walk.end = WalkEnd::kBadUnwindInfo;
     if (!copy.labels) tracker_->sink().write(journal::LossEvent{journal::LossCause::kLabels, 1});

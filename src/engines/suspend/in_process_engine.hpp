@@ -12,7 +12,8 @@
 namespace sonde::engines::suspend {
 
 /// Samples the process that it is in, by stopping its running threads for a moment. A stopped
-/// thread may hold any lock, so meanwhile it only copies: it takes no lock and allocates nothing.
+/// thread may hold any lock, so during a stop the engine only copies: it takes no lock and
+/// allocates nothing.
 class InProcessSuspendEngine final : public Engine {
 public:
     /// Deeper stacks are cut.
@@ -59,7 +60,7 @@ private:
     /// Null until the first start.
     tracking::Tracker* tracker_ = nullptr;
     tracking::Tracker::Process* process_ = nullptr;
-    /// Null while it is stopped.
+    /// Null while the engine is stopped.
     std::unique_ptr<debugger::Debugger> debugger_;
     std::optional<in_process::LoaderLog> code_;
     std::map<uint32_t, Thread> threads_;

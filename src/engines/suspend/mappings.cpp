@@ -6,7 +6,7 @@ namespace sonde::engines::suspend {
 namespace {
 
 constexpr Nanoseconds kLately = 10 * kSecond;
-/// Scans that nothing calls for take at most a hundredth of the time.
+/// Routine scans take at most a hundredth of the time.
 constexpr int kRestFactor = 100;
 constexpr Nanoseconds kScanEvery = 50 * kMillisecond;
 
@@ -15,7 +15,7 @@ bool is_same(const tracking::MappedFile& a, const tracking::MappedFile& b) {
            std::tie(b.start, b.size, b.offset, b.inode);
 }
 
-/// It moves when the file is rebuilt under its old name.
+/// The mapped file's change time, which reveals a file that was rebuilt under its old name.
 Nanoseconds change_time(const tracking::Mapping* mapping) {
     const File* file = mapping != nullptr && mapping->module->elf() != nullptr
                            ? mapping->module->file->source().file()
@@ -81,7 +81,8 @@ Mappings::Change Mappings::scan(debugger::ThreadId id, debugger::Debugger& debug
 bool Mappings::is_in_doubt(debugger::ThreadId id, debugger::Debugger& debugger,
                            const tracking::RawStack& stack, const tracking::AddressSpace& space) {
     if (space.mapping_at(stack.user.front()) == nullptr) return true;
-    // A caller's address may be junk, and then every scan is in vain.
+    // A return address may be garbage, which no scan can fix. So back off after a scan that found
+    // no change.
     if (stack.end == journal::WalkEnd::kUnmappedCode ||
         stack.end == journal::WalkEnd::kNoUnwindInfo) {
         if (!was_futile_ || debugger.clock().now() - scanned_at_ > kRestFactor / 5 * scan_time_)

@@ -4,8 +4,8 @@
 
 namespace sonde::engines::suspend {
 
-/// Keeps one process's mappings true where nothing reports their changes: it scans them when a
-/// stack leads outside them, and revalidates each file that a stack passes through.
+/// Keeps one process's mappings up to date when no events report their changes. It rescans them
+/// when a stack leads outside them, and revalidates each file that a stack passes through.
 class Mappings {
 public:
     enum class Change : uint8_t {
@@ -13,20 +13,20 @@ public:
         kAdded,    // only code that has no file
         kLoaded,   // a file
         kRemoved,  // or replaced
-        kExec,     // the process must begin anew; nothing was scanned
+        kExec,     // the process has a new program; nothing was scanned
         kGone,
     };
 
-    /// `image` is that of the process's status.
+    /// `image` is the process's TaskStatus::image, which changes at an exec.
     explicit Mappings(uint64_t image) : image_(image) {}
     uint64_t image() const { return image_; }
     bool is_scanned() const { return scanned_at_ != 0; }
-    /// Whether it has lately unloaded code, so that a stack can be revalidated only while its
-    /// thread stands still.
+    /// Whether the process has recently unloaded code. If so, a stack can be revalidated only while
+    /// its thread is stopped.
     bool has_unloaded_lately(Nanoseconds now) const;
-    /// When a scan last found a new file, or 0 if none has for long.
+    /// When a scan last found a new file, or 0 if that was not recent.
     Nanoseconds last_load(Nanoseconds now) const;
-    /// Whether they may have changed unnoticed for long.
+    /// Whether a routine scan is due: the mapped size has changed, and the last scan is old enough.
     bool is_due(const os::TaskStatus& status, Nanoseconds now) const;
 
     Change scan(debugger::ThreadId id, debugger::Debugger& debugger, tracking::Tracker& tracker,
@@ -38,7 +38,7 @@ public:
 private:
     struct Scanned {
         tracking::MappedFile file;
-        /// When its file last changed, as of the scan.
+        /// The file's change time, as of the scan.
         Nanoseconds changed = 0;
     };
 

@@ -10,7 +10,7 @@ namespace {
 
 using State = os::TaskStatus::State;
 
-/// For a thread that cannot get a CPU.
+/// How long to wait for the stop of a thread that cannot get a CPU.
 constexpr Nanoseconds kLongestSnapshot = 2 * kSecond;
 constexpr Nanoseconds kShortestPatience = 50 * kMillisecond;
 constexpr Nanoseconds kPause = kMillisecond / 50;
@@ -37,7 +37,8 @@ public:
             auto status = debugger_.status(id);
             if (!status || status->state == State::kDead) return std::nullopt;
             if (!state) targets_.add(birth, *status, clock_.now());
-            // The state goes with the stack, but not a stop that is our own.
+            // Keep the state that matches the stack, but ignore a stopped state that we have
+            // caused.
             if (!state || (status->state != State::kStopped && !debugger_.is_stopping(id)))
                 state = status->state;
             if (!targets_.update(id, *status, clock_.now())) break;
@@ -65,7 +66,7 @@ public:
         return stopped_in_wait_ && state == State::kRunning ? State::kWaiting : state;
     }
 
-    /// Adds those of a runtime's threads that have no native one now, and returns their ids.
+    /// Samples the runtime's threads that are not on a native thread now, and returns their tids.
     std::vector<uint32_t> add_parked(debugger::ThreadId id) {
         sampling::AttachedRuntime* attached = runtimes_.of(id.pid);
         if (attached == nullptr) return {};
@@ -135,9 +136,9 @@ private:
     WaitReader wait_reader_{debugger_, walker_};
     Targets targets_;
     bool is_scanned_ = false;
-    /// The thread whose stack is being read. Others may stop unasked.
+    /// The thread whose stack is being read. Other threads may stop without a request.
     uint32_t awaited_ = 0;
-    /// That thread was found in a wait, whatever its status had said a moment before.
+    /// The awaited thread was stopped in a wait, whatever its status said a moment before.
     bool stopped_in_wait_ = false;
     Nanoseconds patience_ = kLongestSnapshot;
     boost::unordered_flat_set<uint32_t> done_;

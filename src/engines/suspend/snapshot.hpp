@@ -8,9 +8,9 @@
 
 namespace sonde::engines::suspend {
 
-/// Gives each thread of `pid` one sample. Only those that run, or whose walk needs it, are stopped.
-/// `when_scanned` is called before, once the tracker knows the mappings. Returns the state that
-/// each thread was found in, by its tid.
+/// Takes one sample of each thread of `pid`. A thread is stopped only if it is running, or if
+/// unwinding needs more of its registers. `when_scanned` is called before the first sample, once
+/// the tracker knows the mappings. Returns each thread's state, by tid.
 HashMap<uint32_t, os::TaskStatus::State> take_snapshot(uint32_t pid, debugger::Debugger& debugger,
                                                        tracking::Tracker& tracker,
                                                        const runtimes::RuntimeKinds& kinds,

@@ -24,7 +24,7 @@ void Targets::add(const debugger::Birth& birth, const os::TaskStatus& status, Na
                                   ? status.name
                                   : tracking::thread_name(moment.pid, moment.pid));
     } else if (status.image != 0 && status.image != entry->second.mappings.image()) {
-        // It is a thread of a program whose exec has not been noticed yet.
+        // The thread belongs to a program whose exec has not been noticed yet.
         begin_anew(birth.id, status, time);
     }
     if (birth.is_main) tracker_.set_main_thread(moment);
@@ -85,10 +85,10 @@ std::optional<tracking::RawStack> Targets::walk_revalidated(
     if (!stack || !known_.at(id.pid).mappings.is_in_doubt(id, debugger_, *stack, space))
         return stack;
     Change change = scan(id);
-    // A file that is there now may have come since the thread ran on.
+    // A file that is mapped now may have been loaded after the thread resumed.
     bool has_other_files = change == Change::kRemoved || change == Change::kLoaded;
     if (change == Change::kExec || (has_other_files && !stands_still)) return std::nullopt;
-    // A process that has just exited had the mappings that it last showed.
+    // If the process has just exited, trust its last known mappings.
     return change == Change::kNone || change == Change::kGone ? stack : walk(space);
 }
 

@@ -7,11 +7,11 @@
 
 namespace sonde::engines::suspend {
 
-/// Tells a Tracker of the processes and threads that a Debugger finds, and walks stacks under
-/// mappings that it revalidates.
+/// Reports the processes and threads that a Debugger finds to a Tracker, and revalidates the
+/// mappings with which stacks are walked.
 class Targets {
 public:
-    /// `before_exec` is called while the old program is still the tracker's.
+    /// `before_exec` is called before an exec is reported to the tracker.
     Targets(debugger::Debugger& debugger, tracking::Tracker& tracker,
             sampling::ProcessRuntimes& runtimes, std::function<void(uint32_t pid)> before_exec)
         : debugger_(debugger),
@@ -19,7 +19,7 @@ public:
           runtimes_(runtimes),
           before_exec_(std::move(before_exec)) {}
 
-    /// With `is_guest`, another engine tells the tracker of the process's threads and programs.
+    /// With `is_guest`, another engine reports the process's threads and execs to the tracker.
     void add(const debugger::Birth& birth, const os::TaskStatus& status, Nanoseconds time,
              bool is_guest = false);
     /// Another engine follows the process from now on.

@@ -44,7 +44,8 @@ std::optional<tracking::RawStack> WaitReader::read(debugger::ThreadId id,
         if (!is_same_place(known.position.registers, position->registers)) continue;
         stack = walk_from(known.position);
         if (hash_frames(stack) != known.frames_hash) continue;
-        // Nothing on the stack would show that the next wait here has another caller.
+        // Do not reuse the link register again: nothing on the stack would show that the next wait
+        // here has another caller.
         if constexpr (constexpr uint8_t kLink = unwind::NativeArch::kRoles.link_register;
                       kLink < kMaxRegisters)
             known.position.registers.set(kLink, std::nullopt);

@@ -6,9 +6,10 @@ namespace sonde::engines::suspend {
 
 /// Gets the stacks of waiting threads without waking them.
 ///
-/// The system shows few of their registers. Where a walk needs another, the thread is stopped once
-/// if that is harmless, and otherwise the frame pointer is inferred from the code.
-/// Those registers then serve whenever it waits at the same place and they lead to the same frames.
+/// The system shows only a few registers of a blocked thread. If a walk needs another, the thread
+/// is stopped once, provided that is harmless. Otherwise the frame pointer is inferred from the
+/// code. The registers are then reused whenever the thread waits at the same place and they lead to
+/// the same frames.
 class WaitReader {
 public:
     WaitReader(debugger::Debugger& debugger, sampling::StackWalker& walker)
@@ -18,7 +19,7 @@ public:
     /// that it has not run meanwhile. Valid until the walker's next walk.
     std::optional<tracking::RawStack> read(debugger::ThreadId id,
                                            const tracking::AddressSpace& space, bool may_stop);
-    /// Learns from a stop that `read` asked for. False for any other.
+    /// Caches the registers of a stop that `read` requested. False for any other stop.
     bool take(const debugger::Stop& stop, const tracking::AddressSpace& space);
     void forget(debugger::ThreadId id) { threads_.erase(id.tid); }
 

@@ -41,7 +41,8 @@ TimerDebugger::TimerDebugger(bool has_perf, Parking* parking)
           may_inject_) {}
 
 TimerDebugger::~TimerDebugger() {
-    // Timers that are left do nothing, but each counts against the user's `ulimit -i`.
+    // Timers that are left in the target do nothing, but each counts against the user's `ulimit
+    // -i`.
     constexpr Nanoseconds kTimeToFinish = 50 * kMillisecond;
     parking_ = nullptr;
     timers_.begin_to_finish();
@@ -103,7 +104,7 @@ void TimerDebugger::forget(ThreadId id) {
 }
 
 Result<> TimerDebugger::request_stop(ThreadId id) {
-    // A child of ours has our own program until its exec.
+    // Until its exec, our child still runs Sonde's own code.
     if (awaited_execs_.contains(id.tid)) return {};
     os::TaskStatus now = status_or_blank(id);
     Way way = program_of(id, now).way;
@@ -124,7 +125,7 @@ void TimerDebugger::note_burst(ThreadId id) {
 std::optional<WalkEnd> TimerDebugger::obstacle(ThreadId id) {
     auto found = programs_.find(id.pid);
     if (found == programs_.end()) return std::nullopt;
-    // It has made itself undumpable, so its stops show nothing.
+    // The process has made itself undumpable, so its memory cannot be read at a stop.
     if (found->second.way == Way::kTimers && status_or_blank(id).image == 0) {
         timers_.forget_process(id.pid);
         found->second = {0, Way::kNone, WalkEnd::kNotPermitted};
@@ -171,7 +172,8 @@ size_t TimerDebugger::stopping_count() const {
 
 void TimerDebugger::on_exec(ThreadId id) {
     awaited_execs_.erase(id.tid);
-    // The event may be another thread's, and no signal of it may reach the new program.
+    // After an exec, this tid's perf event may be another thread's, and no event's signal may reach
+    // the new program.
     overflows_.cancel_all();
     overflows_.forget(id.tid);
     programs_.erase(id.pid);
@@ -237,7 +239,8 @@ void TimerDebugger::rehearse_stop() {
 }
 
 bool TimerDebugger::await_tick(int wake, Nanoseconds timeout) {
-    // Timers fire at ticks, and waking takes us about as long as the rest of a thread's pause.
+    // CPU timers expire at scheduler ticks. Wake before the tick, since our wake-up latency would
+    // about double the thread's pause.
     constexpr Nanoseconds kLead = 130'000;
     constexpr Nanoseconds kStopsWithin = 70'000;
     Nanoseconds now = monotonic_now();
@@ -256,7 +259,8 @@ bool TimerDebugger::await_tick(int wake, Nanoseconds timeout) {
 }
 
 void TimerDebugger::wait(int wake, Nanoseconds timeout) {
-    // A thread on another CPU stops within this, and sleeping would add our waking to its pause.
+    // A thread on another CPU stops within this, and sleeping would add our wake-up latency to its
+    // pause.
     constexpr Nanoseconds kSpin = 150'000;
     Nanoseconds now = monotonic_now();
     if (overflows_.pending_count() != 0 && has_request_on_other_cpu_ &&
@@ -274,7 +278,7 @@ void TimerDebugger::sleep_until_stop(int wake, Nanoseconds timeout) {
     bool may_park = std::ranges::any_of(
         programs_, [](const auto& entry) { return entry.second.way == Way::kParking; });
     if (may_park && !traces) return parking_->await_parking(timeout);
-    // One call cannot wait for both kinds of stop.
+    // No single system call can wait for both a parked thread and a ptrace stop, so poll.
     sleep(wake, may_park ? std::min(timeout, kMillisecond / 5) : timeout, !traces);
 }
 
@@ -287,8 +291,8 @@ bool TimerDebugger::run_traced(const std::function<void()>& work) {
         }
         is_driving_ = true;
         work();
-        // Nothing is awaited beyond the work, and no thread is let go with a stop that we have not
-        // seen.
+        // No request may outlast `work`, and no thread may be detached with a ptrace stop that we
+        // have not handled.
         overflows_.cancel_pending();
         do {
             while (auto stop = next_stop()) resume(*stop);
@@ -308,7 +312,7 @@ bool TimerDebugger::run_traced(const std::function<void()>& work) {
 }
 
 void TimerDebugger::drive(const std::function<void()>& work) {
-    // Those that are at work are traced again at once.
+    // If the tracer thread has exited, start a new one at once to trace the active threads again.
     if (run_traced(work) && !is_pausing_ && timers_.has_timers()) run_traced([] {});
 }
 

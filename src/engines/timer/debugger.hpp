@@ -7,18 +7,19 @@
 
 /// The timer engine: the suspend engine's loop, with stops that the program cannot notice.
 ///
-/// A stop that is sent from outside can fall inside a system call, and end it early. So here a
-/// thread that runs stops only at a signal that one of its own interrupts raises, outside any call.
-/// A thread that waits is stopped only in a call that the kernel restarts exactly.
+/// A stop that is sent from outside can interrupt a system call, and end it early. So here a
+/// running thread stops only at a signal from its own timer or perf interrupt, outside any system
+/// call. A blocked thread is stopped only in a call that the kernel restarts exactly.
 namespace sonde::engines::timer {
 
-/// Processes whose own signal handler holds a thread still at each sample, which needs no tracing.
+/// Stops without ptrace: at each sample, a signal handler in the process parks its thread until the
+/// recorder releases it.
 class Parking {
 public:
     virtual ~Parking() = default;
     virtual bool parks(uint32_t pid) = 0;
     virtual std::optional<debugger::Stop> next_parked() = 0;
-    /// False if the thread had given up waiting.
+    /// False if the parked thread had already timed out and gone on.
     virtual bool release_parked() = 0;
     /// Waits until a thread parks, but not longer than `timeout`.
     virtual void await_parking(Nanoseconds timeout) = 0;
@@ -34,7 +35,7 @@ public:
     TimerDebugger& operator=(const TimerDebugger&) = delete;
     ~TimerDebugger() override;
 
-    /// Has each child that is followed from now on traced until its exec, which is a harmless first
+    /// Traces each child that is followed from now on until its exec, which gives a harmless first
     /// stop. A setuid program would lose its privileges by that.
     void await_execs() { awaits_execs_ = !has_perf_ && may_trace_ && may_inject_; }
 
@@ -62,7 +63,7 @@ private:
     struct Program {
         uint64_t image = 0;
         Way way = Way::kNone;
-        /// Why there is none.
+        /// Why the method is kNone.
         journal::WalkEnd obstacle = journal::WalkEnd::kNoHarmlessStop;
     };
 
@@ -76,12 +77,14 @@ private:
     void stop_waiting_threads();
     void resume_traced(ThreadId id);
     void sleep_until_stop(int wake, Nanoseconds timeout);
-    /// Stays awake through a tick that is likely to bring a stop. False if none is near.
+    /// Spins through a scheduler tick at which a timer is likely to stop a thread. False if no such
+    /// tick is near.
     bool await_tick(int wake, Nanoseconds timeout);
     /// Reads what the next stop is likely to need. With warm caches, that stop is a quarter
     /// shorter.
     void rehearse_stop();
-    /// Runs `work` on the tracer thread. True if that has then let go of all threads.
+    /// Runs `work` on the tracer thread. True if that thread has then exited, which detaches all
+    /// tracees.
     bool run_traced(const std::function<void()>& work);
 
     bool has_perf_;
@@ -98,22 +101,23 @@ private:
     /// Waiting threads that could not be stopped. Each stays here until `request_stop_in_wait` has
     /// reported the failure.
     std::set<uint32_t> refused_waits_;
-    /// With the time at which to give up.
+    /// The children that are traced until their exec, each with the time at which to give up.
     std::map<uint32_t, Nanoseconds> awaited_execs_;
-    /// When a thread on another CPU is likely to stop by its timer, and a stop that came then.
+    /// When a timer is next likely to stop a thread on another CPU, and a stop that `await_tick`
+    /// has found.
     Nanoseconds next_unasked_stop_ = 0;
     std::optional<debugger::Stop> found_stop_;
     debugger::Stop last_unasked_stop_;
     bool awaits_execs_ = false;
-    /// The thread that `next_stop` gave is stopped by job control, and must stay so.
+    /// The thread that `next_stop` returned is stopped by job control, and must stay stopped.
     bool is_last_stop_lasting_ = false;
     bool is_driving_ = false;
     bool has_request_on_other_cpu_ = false;
     bool is_last_stop_parked_ = false;
     bool stood_still_ = true;
-    /// Ctrl-Z has come, and must find no thread traced.
+    /// SIGTSTP (Ctrl-Z) is pending, and all threads must be detached before it stops us.
     bool is_pausing_ = false;
-    /// Last, so that it ends first.
+    /// Declared last, so that it is destroyed first.
     TracerThread thread_{[this] {
         overflows_.cancel_all();
         tracees_.settle();

@@ -14,7 +14,8 @@ namespace {
 constexpr int kCancelSignal = 32;
 constexpr int kSetIdSignal = 33;
 
-// The clock interrupts a thread in the kernel too, in vain. So its period grows while that goes on.
+// The event also interrupts a thread that is in the kernel, but sends no signal there. So the
+// period doubles after each request that brings no stop.
 constexpr uint64_t kShortestPeriod = 30'000;
 constexpr uint64_t kLongestPeriod = 8 * kShortestPeriod;
 
@@ -27,7 +28,8 @@ Result<OverflowSignal> OverflowSignal::open(uint32_t tid) {
     attributes.sample_period = kShortestPeriod;
     attributes.wakeup_events = 1;
     attributes.disabled = attributes.exclude_kernel = attributes.exclude_hv = true;
-    // An exec resets the signal's handler. Before Linux 5.13, only its stop ends the event.
+    // An exec resets the signal's handler, so the event must not survive it. Before Linux 5.13, the
+    // event ends only when we handle the exec's ptrace stop.
     attributes.remove_on_exec = true;
     auto opened = perf::Event::open(attributes, {static_cast<int>(tid)});
     attributes.remove_on_exec = false;
@@ -48,15 +50,16 @@ bool OverflowSignal::may_signal(const ThreadState& state) {
 }
 
 int OverflowSignal::choose_signal(const ThreadState& state, Nanoseconds cpu_time) {
-    // An emulator catches these two with their neighbours, and would pass them on to its guest.
+    // An emulator catches these two signals along with the neighbouring ones, and would pass them
+    // on to its guest.
     if (state.catches(kCancelSignal) && state.catches(kSetIdSignal + 2)) return 0;
     for (int signal : {kCancelSignal, kSetIdSignal}) {
         // The handlers of the C library and of Go ignore a signal that they do not expect.
         bool is_handled = signal == kSetIdSignal && state.catches(signal);
         if ((is_handled || state.ignores(signal)) && !state.blocks(signal)) return signal;
     }
-    // A thread that blocks signals shows none as blocked while it is in a call such as ppoll. So
-    // polls count only if it has run between them.
+    // A call such as ppoll replaces the signal mask for its duration, which hides blocked signals.
+    // So a poll counts only if the thread has run since the last poll.
     constexpr int kPollsAfterBlocking = 10;
     bool has_run = std::exchange(cpu_at_poll_, cpu_time) != cpu_time;
     for (int signal : {SIGURG, SIGWINCH}) {
@@ -78,7 +81,7 @@ Result<> OverflowSignal::enable(int signal) {
 }
 
 void OverflowSignal::disable(bool has_fired) {
-    // It can fail only for a thread that has exited.
+    // Disabling can fail only for a thread that has exited.
     std::ignore = event_.disable();
     next_period_ = has_fired ? kShortestPeriod : std::min(2 * period_, kLongestPeriod);
     if (has_fired && is_ordinary()) ordinary_stops_++;

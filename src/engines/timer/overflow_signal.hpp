@@ -5,8 +5,8 @@
 
 namespace sonde::engines::timer {
 
-/// A perf event that signals one thread from an interrupt that finds it in user mode. It changes
-/// nothing in the process, and it ends with ours.
+/// A perf event whose overflow signals one thread, only if the interrupt finds the thread in user
+/// mode. The event changes nothing in the target, and disappears when our process exits.
 class OverflowSignal {
 public:
     static Result<OverflowSignal> open(uint32_t tid);
@@ -16,13 +16,14 @@ public:
     /// Returns a signal that the thread would not notice if it arrived while the thread is not
     /// traced, or 0 if there is none.
     int choose_signal(const ThreadState& state, Nanoseconds cpu_time);
-    /// Whether the last stop was the second by a signal that the program might block.
+    /// Whether exactly two stops so far have used an ordinary signal (see `is_ordinary`).
     bool relies_on_ordinary_signal() const { return is_ordinary() && ordinary_stops_ == 2; }
     /// Has `signal` sent once the thread has run for a moment.
     Result<> enable(int signal);
     /// `has_fired` is false if the thread did not get to user mode in time.
     void disable(bool has_fired);
-    /// Whether the program might block the present signal.
+    /// Whether the present signal is an ordinary one, which the program might block, and not one
+    /// that the C library reserves.
     bool is_ordinary() const;
     bool has_sent(const siginfo_t& info) const;
 
@@ -33,7 +34,7 @@ private:
     int signal_ = 0;
     uint64_t period_ = 0;
     uint64_t next_period_ = 0;
-    /// How many more polls must find an ordinary signal free before it is used.
+    /// How many more polls must find an ordinary signal ignored and unblocked before it is used.
     int polls_needed_ = 2;
     Nanoseconds cpu_at_poll_ = 0;
     int ordinary_stops_ = 0;

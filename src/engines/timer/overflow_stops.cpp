@@ -9,7 +9,8 @@ namespace sonde::engines::timer {
 namespace {
 
 constexpr Nanoseconds kCheckEvery = 100'000;
-/// A thread that is in the kernel, or has no CPU, may take longer. It is then asked again.
+/// A thread that is in the kernel, or has no CPU, may take longer. Its request is then cancelled
+/// and made again.
 constexpr Nanoseconds kLongestRequest = kMillisecond;
 
 }  // namespace
@@ -89,7 +90,7 @@ void OverflowStops::expire() {
     next_check_ = now + kCheckEvery;
     auto is_waiting = [&](auto entry) {
         auto status = debugger_.status(entry.second);
-        // One that is stopped has most likely stopped for us just now.
+        // A stopped thread has most likely just stopped for our signal.
         using enum os::TaskStatus::State;
         return !tracees_.has(entry.first) || !status ||
                (status->state != kRunning && status->state != kStopped);
@@ -97,7 +98,8 @@ void OverflowStops::expire() {
     std::erase_if(pending_, [&](auto entry) {
         if (!is_waiting(entry)) return false;
         OverflowSignal& event = events_.at(entry.first);
-        // One that was only waiting for a CPU would always be sampled where it wakes.
+        // Carry the request over only if the thread was on a CPU. A thread that was only runnable
+        // would always be sampled where it wakes, which is biased.
         bool was_on_cpu = debugger_.activity(entry.second).value_or(debugger::Activity{}).turns ==
                           turns_[entry.first];
         if (was_on_cpu && !event.is_ordinary()) {

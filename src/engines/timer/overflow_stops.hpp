@@ -5,12 +5,13 @@
 
 namespace sonde::engines::timer {
 
-/// Stops a running thread on request, at its next interrupt in user mode. It is traced only from
-/// the request to the stop, which mostly takes under 0.1 ms. This needs perf.
+/// Stops a running thread on request, at its next interrupt in user mode. The thread is traced only
+/// from the request to the stop, which mostly takes under 0.1 ms. This needs perf.
 ///
-/// A thread that begins to wait first stays traced for a while, and stops just after it wakes.
-/// Otherwise the start of each burst of work would never be sampled. Letting go of a thread also
-/// has a moment in which nothing can be repaired, and so is done seldom.
+/// A thread that blocks before the interrupt stays traced for a while, and stops just after it
+/// wakes. Otherwise the start of each burst of work would never be sampled. Detaching a thread that
+/// is not stopped also has a short window in which an interrupted system call cannot be repaired,
+/// so it is done seldom.
 class OverflowStops {
 public:
     OverflowStops(Tracees& tracees, debugger::Debugger& debugger, bool may_inject)
@@ -19,23 +20,25 @@ public:
     /// The error has only a code.
     Result<> request(ThreadId id);
     bool is_pending(uint32_t tid) const { return pending_.contains(tid); }
-    /// Whether its request was made while it had a CPU, and has stood through a wait since.
+    /// Whether the thread's request was made while it was on a CPU, and was carried over a wait
+    /// since.
     bool is_carried(uint32_t tid) const { return carried_.contains(tid); }
     size_t pending_count() const { return pending_.size(); }
     /// When the oldest request that is pending was made.
     Nanoseconds pending_since() const { return pending_since_; }
-    /// Why the thread's last request was not made, if it could have done harm.
+    /// Why the thread's last request was refused, if the stop could have harmed the program.
     std::optional<journal::WalkEnd> obstacle(uint32_t tid) const;
 
     bool has_sent(uint32_t tid, const siginfo_t& info) const;
     /// Ends the request of a thread that has stopped. False if it had none.
     bool note_stop(uint32_t tid);
-    /// Ends a stop. It may first have the process ignore a signal that is safer for the next ones.
+    /// Detaches a stopped thread. It may first make the process ignore the C library's signal,
+    /// which is safer for later stops than an ordinary signal.
     void resume(ThreadId id);
-    /// Stops awaiting the threads that wait, gives up requests that are late, and lets go of
-    /// threads that have lingered.
+    /// Stops waiting for threads that have blocked, cancels overdue requests, and detaches threads
+    /// that have stayed traced for too long.
     void expire();
-    /// Gives up those that are awaited.
+    /// Cancels the pending requests, but not the carried ones.
     void cancel_pending();
     void cancel_all();
     void forget(uint32_t tid);
@@ -48,11 +51,11 @@ private:
     /// The rest of our descriptors are for other uses.
     size_t most_events_ = tracking::descriptor_limit() / 8;
     std::map<uint32_t, ThreadId> pending_;
-    /// How often each had got a CPU when it was asked.
+    /// Each thread's Activity::timeslices at the time of its request.
     HashMap<uint32_t, uint64_t> turns_;
     Nanoseconds pending_since_ = 0;
     Nanoseconds next_check_ = 0;
-    /// The threads that are traced and not awaited, and since when.
+    /// The threads that are still traced without a pending request, and since when.
     std::map<uint32_t, Nanoseconds> lingering_;
     std::set<uint32_t> carried_;
     HashMap<uint32_t, journal::WalkEnd> obstacles_;

@@ -16,9 +16,9 @@ namespace {
 
 using debugger::Injection;
 
-/// The value of a timer's signal is this and its place in kPeriods.
+/// A timer's signal carries this value plus the timer's index in kPeriods.
 constexpr uint64_t kTimerMark = 0x736f6e6465000000;
-/// In intervals.
+/// The periods of the sampling timer and the spares, in sampling intervals.
 constexpr std::array<int, 4> kPeriods{1, 8, 32, 128};
 
 template <class Plain>
@@ -34,7 +34,8 @@ std::optional<int> create_remote_timer(Injection& injection, uint32_t inner_tid,
     event.sigev_signo = RemoteTimers::kSignal;
     event.sigev_notify = SIGEV_THREAD_ID;
     event._sigev_un._tid = static_cast<pid_t>(inner_tid);
-    // A thread's clock is its negated id, a bit that says "thread", and what it counts.
+    // A thread's clock id packs the complement of its tid, a per-thread bit, and the kind of CPU
+    // time.
     uint32_t clock = ~inner_tid << 3 | 4 | (user_time_only ? 1 : 2);
     if (injection.call(SYS_timer_create,
                        {clock, place_constant(injection, event), injection.output()}) != 0)
@@ -53,7 +54,7 @@ bool set_remote_timer(Injection& injection, int timer, Nanoseconds period) {
 
 bool RemoteTimers::are_allowed() {
     return debugger::kHasDetours && survives_filter([] {
-               // Only a filter answers anything but EINVAL to these.
+               // These arguments are invalid, so any result but EINVAL comes from a seccomp filter.
                auto is_allowed = [](long call) {
                    itimerspec times{};
                    return ::syscall(call, INT32_MAX, 0, &times, 0) < 0 && errno == EINVAL;
@@ -73,8 +74,8 @@ bool RemoteTimers::is_spare(const siginfo_t& info) {
 }
 
 bool RemoteTimers::suits(const ThreadState& state) {
-    // glibc's handler ignores a timer's signal. An emulator, which catches its neighbours too,
-    // would pass it on to its guest.
+    // glibc's handler ignores a timer's signal. An emulator, which also catches the neighbouring
+    // signals, would pass it on to its guest.
     return !state.blocks(kSignal) && !(state.catches(kSignal) && state.catches(kSignal + 3));
 }
 
@@ -97,7 +98,7 @@ bool RemoteTimers::arm(Injection& injection, uint32_t tid, Plan plan) {
     if (auto old = plan_of(tid); old && old->user_time_only != plan.user_time_only) forget(tid);
     Armed& armed = armed_[tid];
     armed.plan = plan;
-    // A clock that counts ticks can fire twice for a period that is a whole number of them.
+    // A timer on a tick-based clock can expire twice if its period is a whole number of ticks.
     Nanoseconds beyond_tick = in_process::tick() / 64;
     for (size_t place = 0; place < kPeriods.size(); place++) {
         bool counts_ticks = plan.user_time_only || place != 0;

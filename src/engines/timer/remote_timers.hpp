@@ -7,12 +7,12 @@
 
 namespace sonde::engines::timer {
 
-/// Timers on the CPU clocks of another process's threads, which one of them makes for us.
+/// POSIX timers on the CPU clocks of another process's threads, created by injected system calls.
 ///
 /// Their signal is the C library's own, which programs can neither block nor wait for. The process
 /// is made to ignore it, so a timer does nothing unless its thread is traced. Linux 6.13 and later
-/// stop a timer whose signal was ignored, so each thread has slower spares that bring the next
-/// stop.
+/// suspend a timer whose signal was ignored, so each thread also has spare timers with longer
+/// periods, which cause a stop at which to restart it.
 class RemoteTimers {
 public:
     static constexpr int kSignal = 32;
@@ -23,12 +23,12 @@ public:
     /// Whether the signal is safe for that thread.
     static bool suits(const ThreadState& state);
 
-    /// Has the process ignore the signal, unless it handles it. It is fatal by default.
+    /// Makes the process ignore the signal, which is fatal by default, unless it has a handler.
     static bool disarm_signal(debugger::Injection& injection, const ThreadState& state);
 
     struct Plan {
         Nanoseconds interval = 0;
-        /// The timer then never falls due inside a system call.
+        /// Count only user time, so that the timer never expires inside a system call.
         bool user_time_only = false;
 
         bool operator==(const Plan&) const = default;
@@ -51,7 +51,7 @@ public:
 private:
     struct Armed {
         Plan plan;
-        /// The one for samples, and then the spares.
+        /// The sampling timer, and then the spares.
         std::vector<int> timers;
     };
 

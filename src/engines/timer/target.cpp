@@ -10,7 +10,7 @@
 namespace sonde::engines::timer {
 namespace {
 
-/// Our own process and its ancestors, with the first of the namespace.
+/// Our own process and its ancestors, including pid 1 of the namespace.
 std::vector<uint32_t> own_ancestry() {
     std::vector<uint32_t> pids{1};
     for (auto pid = static_cast<uint32_t>(::getpid()); pid > 1;) {
@@ -25,7 +25,7 @@ bool reads_pipe_or_event(ThreadId id, const Position& wait) {
     constexpr uint8_t kFirstArgument = unwind::kNativeCpu == journal::Cpu::kArm64 ? 0 : 5;
     auto descriptor = static_cast<int>(wait.registers.get(kFirstArgument).value_or(UINT64_MAX));
     struct stat file{};
-    // An eventfd, a timerfd and their like have no type.
+    // An eventfd, a timerfd and their like have no file type in st_mode.
     return ::stat(format("/proc/{}/fd/{}", id.tid, descriptor).c_str(), &file) == 0 &&
            (S_ISFIFO(file.st_mode) || (file.st_mode & S_IFMT) == 0);
 }
@@ -75,7 +75,8 @@ bool checks_leaks(uint32_t tid) {
             return names_runtime(base_name(file.path));
         }))
         return true;
-    // A runtime that is linked in exports its interface, and one that is not loaded yet is named.
+    // Search .dynstr: a static sanitizer runtime exports its interface there, and a shared one that
+    // is not loaded yet is named there.
     auto program = object::Elf::open(format("/proc/{}/exe", tid));
     const object::Section* names = program ? program->section(".dynstr") : nullptr;
     auto text = names != nullptr ? program->read(*names) : Result(Buffer());
@@ -103,8 +104,8 @@ bool expects_ignored_signal(ThreadId id) {
 
 bool has_only_our_filters(const ThreadState& state) {
     if (!state.is_filtered) return true;
-    // Filters cannot be read, only counted. Both of us have those of our nearest common ancestor,
-    // and each process of a container has those of its first.
+    // Seccomp filters cannot be read, only counted. The target and Sonde both inherit the filters
+    // of their nearest common ancestor, and every process in a container has those of its pid 1.
     std::vector<uint32_t> ours = own_ancestry();
     uint32_t ancestor = state.parent;
     while (ancestor > 1 && std::ranges::count(ours, ancestor) == 0)

@@ -2,7 +2,7 @@
 
 #include "debugger/debugger.hpp"
 
-/// What /proc tells of a process that decides whether, and how, it can be stopped without harm.
+/// The facts from /proc that decide whether, and how, a process can be stopped without harm.
 namespace sonde::engines::timer {
 
 using debugger::Position;
@@ -19,14 +19,14 @@ struct ThreadState {
     static bool has(uint64_t signals, int signal) { return (signals >> (signal - 1) & 1) != 0; }
 
     bool is_dead = false;
-    /// It is stopped for its tracer.
+    /// The thread is in a ptrace stop.
     bool is_trapped = false;
-    /// For the thread, or for its process.
+    /// The signals pending for the thread, or for its process.
     uint64_t pending = 0;
     uint64_t blocked = 0;
     uint64_t ignored = 0;
     uint64_t caught = 0;
-    /// Its id in its own pid namespace.
+    /// The thread's id in its own pid namespace.
     uint32_t inner_tid = 0;
     uint32_t parent = 0;
     uint32_t real_user = 0;
@@ -37,17 +37,18 @@ struct ThreadState {
 
 /// Whether the process has LeakSanitizer, whose check fails in a process that is traced.
 bool checks_leaks(uint32_t tid);
-/// Whether it has set up an io_uring, whose calls deliver a timer's signal before they return.
+/// Whether the process has an io_uring, whose system calls deliver a timer's signal before they
+/// return.
 bool uses_io_uring(uint32_t tid);
-/// Whether the thread has a young child, which is likely to exit soon, and ignores the SIGCHLD that
-/// it then gets. The kernel discards that only while the thread is not traced.
+/// Whether the thread ignores SIGCHLD and has a young child, which is likely to exit soon. The
+/// kernel discards an ignored signal only while the thread is not traced.
 bool expects_ignored_signal(ThreadId id);
 /// Whether the thread has no seccomp filter but those that we have too.
 bool has_only_our_filters(const ThreadState& state);
-/// Whether the kernel takes up this wait again after a stop, with what is left of its time-out.
+/// Whether the kernel restarts this blocking call after a ptrace stop, with the remaining time-out.
 bool restarts_exactly(ThreadId id, const Position& wait);
-/// Whether it is a wait of epoll's that Sonde can start again with no effect that shows: it has no
-/// time-out, or it has lasted for `age` at most and that is no more than a scheduler's delay.
+/// Whether `wait` is an epoll call that Sonde can restart unnoticed: either it has no time-out, or
+/// `age`, an upper bound on its duration so far, is within ordinary scheduling delay.
 bool is_repeatable_epoll(const Position& wait, Nanoseconds age);
 
 }  // namespace sonde::engines::timer

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int kUserTicksBefore = 2;
 constexpr Nanoseconds kLead = 150'000;
-/// A process that has run for longer since the tick may be anywhere.
+/// Any longer after the tick, the process may have entered a system call.
 constexpr Nanoseconds kFresh = 40'000;
 
 enum Counted : uint8_t { kAllTicks = 0, kUserTicks = 1 };

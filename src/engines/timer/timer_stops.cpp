@@ -11,10 +11,11 @@ namespace {
 using in_process::tick;
 using journal::WalkEnd;
 
-/// A younger thread is likely to exit or call exec before its first sample.
+/// A thread that has used less CPU time is likely to exit or call exec before its first sample.
 constexpr Nanoseconds kWorthTimers = 2 * kMillisecond;
 constexpr Nanoseconds kWorthFirstStop = 8 * kMillisecond;
-/// A timer is lost if it fires before a thread that has woken is traced again.
+/// Stay attached this long, since a timer's signal is lost if it comes before a thread that has
+/// woken is traced again.
 constexpr Nanoseconds kTracedInHarmlessWait = kSecond;
 /// In intervals: when the first spare timer should have fired, and the last.
 constexpr int kPastFirstSpare = 10;
@@ -83,7 +84,7 @@ std::optional<WalkEnd> TimerStops::obstacle(uint32_t tid) const {
     if (is_armed && thread.cpu - thread.cpu_at_stop > 2 * (interval_ + tick()) &&
         ThreadState::of(tid).value_or(ThreadState{}).blocks(RemoteTimers::kSignal))
         return WalkEnd::kSignalBlocked;
-    // One that has hardly run may yet be armed in time.
+    // A thread that has hardly run may still get its timers in time.
     bool is_late = is_armed ? intervals_overdue(thread) > 1 : thread.cpu > 2 * kWorthFirstStop;
     return is_late ? std::optional(WalkEnd::kNoHarmlessStop) : std::nullopt;
 }
@@ -114,12 +115,12 @@ bool TimerStops::should_trace(Thread& thread, Nanoseconds now) {
     if (idle >
         (thread.exposure == Exposure::kFragileWait ? kTracedInFragileWait : kTracedInHarmlessWait))
         return false;
-    // A traced thread is let go when it forks.
+    // No need to check a thread that is already traced: it is detached when it forks.
     return tracees_.has(thread.id.tid) || !expects_ignored_signal(thread.id);
 }
 
 bool TimerStops::stop_sleeper(uint32_t pid, Process& process) {
-    // One that has not run since the last try is unlikely to wake just as we stop it.
+    // A thread that has not run since the last try is unlikely to wake just as we stop it.
     if (auto sleeper = std::exchange(process.sleeper, std::nullopt)) {
         ThreadId id{pid, sleeper->first};
         if (debugger_.activity(id) == sleeper->second && tracees_.interrupt_wait(id, debugger_))
@@ -151,11 +152,12 @@ void TimerStops::seek_stop(const Thread& thread, Process& process, Nanoseconds n
     }
     process.next_try = now + (thread.refusal ? kSecond : kMillisecond);
     if (stop_sleeper(thread.id.pid, process) || process.sleeper || thread.refusal) return;
-    // The other stops are not proven harmless, so a process gets them ever more rarely.
+    // The remaining kinds of stop may disturb a system call, so they back off exponentially for
+    // each process.
     Nanoseconds waited = (thread.cpu - thread.cpu_at_stop) / interval_;
     if (process.risky_stops != 0 && waited >> (process.risky_stops - 1) < kPastLastSpare) return;
     if (expects_ignored_signal(thread.id)) return;
-    // An event loop may wait nowhere else, and be too busy in the kernel for the other way.
+    // An event loop may block only in epoll, and spend too much time in the kernel for TickWatch.
     auto activity = debugger_.activity(thread.id);
     if (auto wait = debugger_.peek(thread.id)) {
         if (is_repeatable_epoll(*wait, monotonic_now() - thread.active_before) &&
@@ -184,14 +186,15 @@ void TimerStops::serve() {
         if (process.ticks.due() == 0 || now < process.ticks.due()) continue;
         has_news_ = true;
         ThreadId id{pid, process.watched_tid};
-        // One that waits has entered a call since.
+        // If `peek` succeeds, the thread has entered a system call since the tick.
         if (!process.ticks.watch() || !tracees_.has(id.tid) || debugger_.peek(id)) continue;
         tracees_.interrupt(id.tid);
         process.risky_stops++;
     }
     if (!std::exchange(has_news_, false) && now < next_audit_) return;
     next_audit_ = now + kMillisecond;
-    // Threads are untraced for a moment after a release, which should be clear of the next tick.
+    // A release leaves all threads untraced for a moment, so keep it well before the next tick,
+    // when timers expire.
     bool may_release = now % tick() < tick() / 2;
     std::erase_if(active_, [&](uint32_t tid) {
         Thread& thread = threads_.at(tid);
@@ -274,7 +277,7 @@ void TimerStops::resume(ThreadId id, const std::function<bool()>& is_same_progra
         process.uses_io_uring = uses_io_uring(id.tid);
         process.next_io_uring_check = now + kRestFactor * (monotonic_now() - now);
     }
-    // Each thread's timers keep this one stopped for a tenth of a millisecond or more.
+    // Arming one thread's timers keeps the stopped thread paused for 0.1 ms or more.
     constexpr size_t kMostArmedAtOnce = 4;
     std::vector<uint32_t> needy;
     for (uint32_t tid : active_) {
@@ -295,8 +298,8 @@ void TimerStops::resume_after_exec(ThreadId id) {
     forget_process(id.pid);
     if (!may_inject_ || is_finishing_) return tracees_.detach(id.tid);
     if (!debugger::run_to_end_of_call(id.tid)) return tracees_.release_all();
-    // Nothing is known of the program yet, so its first stop comes by a timer that is safe for all.
-    // One that soon exits or calls exec again is never traced.
+    // Nothing is known about the new program yet, so its first timer counts only user time, which
+    // is always safe. A program that soon exits or calls exec again is never traced.
     Thread& thread = thread_for(id);
     thread.traced_from_cpu = thread.cpu + kWorthTimers;
     maintain(id, processes_.at(id.pid), {id.tid}, {interval_ + 2 * tick(), true});

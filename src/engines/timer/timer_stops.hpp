@@ -8,17 +8,18 @@
 
 namespace sonde::engines::timer {
 
-/// Has threads stop by timers on their own CPU clocks, which needs no perf. It traces a thread
-/// while that is at work, and finds the stops at which timers can be made.
+/// Stops threads by timers on their own CPU clocks, which needs no perf. It traces a thread while
+/// the thread is active, and finds the ptrace stops at which timers can be created.
 class TimerStops {
 public:
     TimerStops(Tracees& tracees, debugger::Debugger& debugger, bool may_inject);
 
     void set_interval(Nanoseconds interval);
     Nanoseconds interval() const { return interval_; }
-    /// The thread has used a CPU since the last call. It does not trace, so any thread may call it.
+    /// Notes that the thread has used a CPU since the last call. Makes no ptrace call, so it need
+    /// not run on the tracer thread.
     void note_activity(ThreadId id, bool is_running);
-    /// Why its timers bring no stops, if they do not.
+    /// Why the thread's timers cause no stops, if they do not.
     std::optional<journal::WalkEnd> obstacle(uint32_t tid) const;
     bool samples_kernel_time(ThreadId id) const;
     bool knows(uint32_t tid) const { return threads_.contains(tid); }
@@ -26,17 +27,18 @@ public:
     /// For a process whose exec has deleted its timers, or that is not to be traced any more.
     void forget_process(uint32_t pid);
 
-    /// Traces the threads that are at work, lets go of the others, and seeks first stops.
+    /// Traces the active threads, detaches the idle ones, and looks for a safe first stop in each
+    /// process that needs timers.
     void serve();
     /// When `serve` must next be called, to the microsecond; 0 if any time will do.
     Nanoseconds due() const;
     /// Whether the stop is a sample.
     bool on_halt(const Tracees::Halt& halt);
-    /// Ends a stop, and uses it to make the timers that its process lacks.
+    /// Ends a stop, after using it to create any timers that the process lacks.
     void resume(ThreadId id, const std::function<bool()>& is_same_program);
-    /// The same for a thread that is inside an exec.
+    /// As `resume`, for a thread that is stopped inside an exec.
     void resume_after_exec(ThreadId id);
-    /// No thread has been traced for a moment, so timers may have stopped.
+    /// Notes that all threads were detached for a moment, so the kernel may have suspended timers.
     void note_release();
 
     /// From now on, each stop deletes its process's timers.
@@ -44,26 +46,29 @@ public:
     bool has_timers() const;
 
 private:
-    /// How an ignored signal, which only tracing makes real, would find a thread.
+    /// The state in which an ignored signal would find a thread. Such a signal interrupts a system
+    /// call only while the thread is traced.
     enum class Exposure : uint8_t {
         kRunning,
         kUnknownWait,
         kHarmlessWait,
-        kFragileWait,  // it would end early
+        kFragileWait,  // a wait that the signal would end early
     };
     struct Thread {
         ThreadId id;
         Exposure exposure = Exposure::kRunning;
         Nanoseconds active_at = 0;
-        /// It has run since this moment too.
+        /// The previous `active_at`. The thread has run since then, so its present wait began
+        /// later.
         Nanoseconds active_before = 0;
-        /// Its CPU time at the last poll, and when its timers last showed that they run.
+        /// The thread's CPU time at the last poll, and when its sampling timer was last armed or
+        /// caused a stop.
         Nanoseconds cpu = 0;
         Nanoseconds cpu_at_stop = 0;
-        /// It is left untraced until it has used this much.
+        /// The thread is left untraced until its CPU time reaches this.
         Nanoseconds traced_from_cpu = 0;
         bool was_untraced = false;
-        /// Why it could not be armed.
+        /// Why the thread's timers could not be armed.
         std::optional<journal::WalkEnd> refusal;
     };
     struct Process {
@@ -87,7 +92,8 @@ private:
 
     Thread& thread_for(ThreadId id);
     RemoteTimers::Plan plan_for(const Process& process) const;
-    /// How many intervals it has run for since its timers may have stopped.
+    /// How many intervals of CPU time the thread has used since the kernel may have suspended its
+    /// timers.
     Nanoseconds intervals_overdue(const Thread& thread) const;
     bool needs_timers(const Thread& thread, const Process& process) const;
     bool should_trace(Thread& thread, Nanoseconds now);

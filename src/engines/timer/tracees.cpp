@@ -20,7 +20,7 @@ State state_of(ThreadId id, debugger::Debugger& debugger) {
     return debugger.status(id).value_or(os::TaskStatus{}).state;
 }
 
-/// After these the process may stop, or start a crash reporter that traces it.
+/// After these signals the process may stop, or start a crash reporter that traces it.
 bool is_better_untraced(int signal) {
     constexpr std::array kSignals{SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGSEGV, SIGBUS,
                                   SIGILL,  SIGFPE,  SIGABRT, SIGTRAP, SIGSYS};
@@ -75,8 +75,9 @@ bool Tracees::interrupt_if_unchanged(ThreadId id, debugger::Debugger& debugger,
     bool was_traced = has(id.tid);
     bool was_stopped = !was_traced && state_of(id, debugger) == State::kStopped;
     if (seize(id) != 0) return false;
-    // This comes last, so that the thread has only a moment in which to wake and make another call.
-    // One that job control has stopped wakes when it is seized, only to stop again.
+    // Check the activity last, so that the thread has only a moment in which to wake and make
+    // another call. A thread that job control has stopped wakes when it is seized, only to stop
+    // again.
     if (debugger.activity(id) == waiting || was_stopped) {
         interrupt(id.tid);
         return true;
@@ -88,7 +89,7 @@ bool Tracees::interrupt_if_unchanged(ThreadId id, debugger::Debugger& debugger,
 void Tracees::resume(uint32_t tid) { ::ptrace(PTRACE_CONT, tid, nullptr, 0); }
 
 void Tracees::detach(uint32_t tid, int signal) {
-    // It fails for a thread that was killed while stopped, whose exit is still to be seen.
+    // Detaching fails for a thread that was killed while stopped. `next` then sees its exit.
     if (::ptrace(PTRACE_DETACH, tid, nullptr, signal) == 0) traced_.erase(tid);
 }
 
@@ -100,9 +101,10 @@ void Tracees::await_stop(Nanoseconds timeout) {
 }
 
 bool Tracees::is_about_to_stop(ThreadId id) {
-    // What root traces keeps its privileges, so only another user has images.
+    // `images_` is empty for root, whose tracees keep their setuid privileges.
     if (auto image = images_.find(id.pid); image != images_.end()) {
-        // This fails, but only once an exec that is under way has replaced the program.
+        // Seizing a traced thread fails, but first waits until any exec in progress has replaced
+        // the program.
         debugger::seize(id, siblings_of(id));
         auto now = os::process_status(id.pid);
         if (now && now->mapped_size != 0 && now->image != image->second) return true;
@@ -144,7 +146,7 @@ void Tracees::finish(ThreadId id, debugger::Injection& injection) {
 
 std::optional<Tracees::Halt> Tracees::next() {
     while (!traced_.empty()) {
-        // A stop is only looked at, so its signal stays with the thread if we are killed.
+        // WNOWAIT leaves the stop unconsumed, so the thread keeps its signal if we are killed.
         constexpr int kFlags = __WALL | __WNOTHREAD | WNOHANG;
         siginfo_t info{};
         if (::waitid(P_ALL, 0, &info, WSTOPPED | WEXITED | WNOWAIT | kFlags) != 0) clear();
@@ -152,7 +154,7 @@ std::optional<Tracees::Halt> Tracees::next() {
         auto tid = static_cast<uint32_t>(info.si_pid);
         // An exec gives the calling thread the main thread's id.
         ThreadId id = traced_.try_emplace(tid, ThreadId{tid, tid}).first->second;
-        // Any stop uses up an interrupt.
+        // Any ptrace stop consumes a pending PTRACE_INTERRUPT.
         bool was_interrupted = interrupted_.erase(tid) != 0;
         if (!debugger::is_exit(info)) {
             if (auto halt = on_stop(id, info.si_status, was_interrupted)) return halt;
@@ -160,7 +162,8 @@ std::optional<Tracees::Halt> Tracees::next() {
             ::waitid(P_PID, tid, &info, WEXITED | kFlags);
             traced_.erase(tid);
         } else {
-            // Its status is for its parent, which may be we.
+            // Do not reap a main thread: its exit status is for its parent, which may be our own
+            // process.
             release_all();
             interrupted_.clear();
             break;
@@ -173,7 +176,8 @@ std::optional<Tracees::Halt> Tracees::next() {
 }
 
 std::optional<Tracees::Halt> Tracees::on_exec(ThreadId id) {
-    // The kernel refuses all requests until we have taken note that the id may have changed.
+    // An exec may change the tid, so the kernel refuses ptrace requests until this stop is
+    // consumed.
     siginfo_t ignored{};
     ::waitid(P_PID, id.tid, &ignored, WSTOPPED | __WALL | WNOHANG);
     std::erase_if(traced_,
@@ -205,7 +209,7 @@ Position Tracees::undo_wakeup(debugger::Tracee& tracee, int signal, bool may_hav
 void Tracees::pass_on(ThreadId id, int signal) {
     auto state = ThreadState::of(id.tid);
     auto tracee = state && state->ignores(signal) ? debugger::Tracee::of(id.tid) : std::nullopt;
-    // These two come from the call itself.
+    // SIGPIPE and SIGXFSZ are raised by the system call itself, so they have not interrupted it.
     if (tracee && signal != SIGPIPE && signal != SIGXFSZ) undo_wakeup(*tracee, signal, true);
     constexpr uint64_t kLibrarySignals = uint64_t{3} << 31;
     if (state && state->catches(signal) && (state->pending & kLibrarySignals) != 0)
@@ -217,7 +221,7 @@ void Tracees::pass_on(ThreadId id, int signal) {
 std::optional<Tracees::Halt> Tracees::on_stop(ThreadId id, int status, bool was_interrupted) {
     int event = status >> 8;
     if (event == PTRACE_EVENT_EXEC) return on_exec(id);
-    // The child is born traced, and is let go at its first stop.
+    // The child starts out traced, and is detached at its first stop.
     if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK) return on_fork(id);
     Halt halt{id, event == 0 ? Cause::kOwnSignal : Cause::kInterrupt, {}, {}};
     if (event == 0 && status != debugger::kCallStop) {
@@ -227,7 +231,7 @@ std::optional<Tracees::Halt> Tracees::on_stop(ThreadId id, int status, bool was_
             return std::nullopt;
         }
     } else if (status != (PTRACE_EVENT_STOP << 8 | SIGTRAP)) {
-        // Job control has stopped it, or it is on a detour that we have given up.
+        // Job control has stopped the thread, or it is in the detour of an abandoned injection.
         auto tracee = was_interrupted && event != 0 ? debugger::Tracee::of(id.tid) : std::nullopt;
         if (tracee) return Halt{id, Cause::kJobControl, tracee->position(), {}};
         detach(id.tid);

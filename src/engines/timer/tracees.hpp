@@ -12,20 +12,21 @@ namespace sonde::engines::timer {
 /// How long a thread stays traced in a call that an ignored signal would end early.
 constexpr Nanoseconds kTracedInFragileWait = 20 * kMillisecond;
 
-/// The threads that are being traced. Tracing alone stops none of them: they stop when a signal
-/// comes, and those that are not ours are passed on at once. Only the tracer thread may use it.
+/// The threads that are being traced. A traced thread stops only when it gets a signal, and signals
+/// that are not ours are passed on at once. Only the tracer thread may use this class.
 class Tracees {
 public:
-    /// A stop that concerns the caller, who must end it with `resume` or `detach`. Only `detach`
-    /// leaves one by job control in force.
+    /// A ptrace stop that the caller must end with `resume` or `detach`. Only `detach` keeps a job
+    /// control stop in force.
     struct Halt {
         enum class Cause : uint8_t { kOwnSignal, kInterrupt, kJobControl, kExec };
         ThreadId id;
         Cause cause;
         Position position;
-        /// Of the signal.
+        /// Describes the signal, for kOwnSignal.
         siginfo_t info;
-        /// A signal of the program's came first, so the thread is no longer where ours found it.
+        /// One of the program's own signals came first, so the thread is no longer where our signal
+        /// found it.
         bool is_displaced = false;
     };
     using IsOwnSignal = std::function<bool(uint32_t tid, const siginfo_t&)>;
@@ -34,7 +35,7 @@ public:
     Tracees(IsOwnSignal is_own_signal, bool may_use_timers)
         : is_own_signal_(std::move(is_own_signal)), may_use_timers_(may_use_timers) {}
 
-    /// 0, or the error's number.
+    /// Returns 0 or errno.
     int seize(ThreadId id);
     bool has(uint32_t tid) const { return traced_.contains(tid); }
     const std::map<uint32_t, ThreadId>& all() const { return traced_; }
@@ -42,7 +43,8 @@ public:
     void interrupt(uint32_t tid);
     static bool is_harmless_to_interrupt(ThreadId id, const Position& wait,
                                          debugger::Debugger& debugger);
-    /// Traces and stops a thread that waits where a stop is harmless. False for any other.
+    /// Traces and stops a thread that is blocked where a stop is harmless. False for any other
+    /// thread.
     bool interrupt_wait(ThreadId id, debugger::Debugger& debugger);
     /// Traces and stops a thread, unless it has run since its activity was `waiting`.
     bool interrupt_if_unchanged(ThreadId id, debugger::Debugger& debugger,
@@ -53,21 +55,22 @@ public:
 
     /// Returns once a thread may have stopped, or `timeout` has passed.
     static void await_stop(Nanoseconds timeout);
-    /// It does not wait.
+    /// Returns the next stop for the caller, without blocking.
     std::optional<Halt> next();
     /// The thread goes on without the signal, and stays traced.
     static void resume(uint32_t tid);
     void detach(uint32_t tid, int signal = 0);
-    /// Ends an injection in the stopped thread, which is detached.
+    /// Ends an injection in the stopped thread, and detaches the thread.
     void finish(ThreadId id, debugger::Injection& injection);
 
-    /// Has `should_end_thread` say so. That lets go of all threads, and of those that run too.
+    /// Makes `should_end_thread` true. The tracer thread's exit then detaches all threads,
+    /// including running ones.
     void release_all() { should_end_thread_ = true; }
     bool should_end_thread() const {
         return (should_end_thread_ && !traced_.empty()) || (watchdog_ && watchdog_->has_fired());
     }
-    /// For the tracer thread before it exits: sees to the stops that are on their way, since each
-    /// may have a call to repair or a setuid program to start again.
+    /// Call before the tracer thread exits. Handles the stops that are about to arrive, since each
+    /// may need a system call repaired or a setuid exec repeated.
     void settle();
     /// For a new tracer thread.
     void clear();
@@ -82,17 +85,18 @@ private:
     std::optional<Halt> on_exec(ThreadId id);
     std::optional<Halt> on_fork(ThreadId id);
     void pass_on(ThreadId id, int signal);
-    /// Undoes what our waking the thread has done to its system call. Returns where it is.
+    /// Undoes the effect of our wake-up on the thread's system call. Returns the thread's position.
     Position undo_wakeup(debugger::Tracee& tracee, int signal, bool may_have_cut_transfer);
 
     IsOwnSignal is_own_signal_;
     bool may_use_timers_;
-    /// It runs while a thread is traced.
+    /// Armed while any thread is traced.
     std::optional<Watchdog> watchdog_;
     std::map<uint32_t, ThreadId> traced_;
-    /// With the time at which to give up, as on one that is frozen.
+    /// The interrupted threads, each with the time at which to give up, as a frozen thread never
+    /// stops.
     std::map<uint32_t, Nanoseconds> interrupted_;
-    /// By pid, the program that a process had when a thread of it was last seized.
+    /// By pid, the process's TaskStatus::image when one of its threads was last seized.
     HashMap<uint32_t, uint64_t> images_;
     std::set<uint32_t> displaced_;
     debugger::TransferRepair transfers_;

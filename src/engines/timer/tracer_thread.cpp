@@ -52,7 +52,7 @@ void TracerThread::end() {
     }
     changed_.notify_one();
     thread_.join();
-    // The kernel wakes a joiner before it lets go of what the thread has traced.
+    // `join` returns before the kernel has detached the thread's tracees.
     while (::tgkill(::getpid(), tid_, 0) == 0) std::this_thread::yield();
 }
 

@@ -9,8 +9,8 @@
 
 namespace sonde::engines::timer {
 
-/// The thread that traces. Its exit is the only way to let go of a thread without stopping it, so
-/// it is ended and replaced as needed. It works only while its owner waits for it.
+/// The thread that acts as the ptrace tracer. Its exit is the only way to detach a tracee without
+/// stopping it, so it is ended and replaced as needed. It runs only while its owner waits for it.
 class TracerThread {
 public:
     /// The thread calls `before_exit` last, with the lock held.
@@ -20,13 +20,14 @@ public:
     TracerThread& operator=(const TracerThread&) = delete;
     ~TracerThread() { end(); }
 
-    /// Runs `work` on the thread. Its argument tells whether the thread is new, and so traces
-    /// nothing. It returns how long the thread then waits for more work before it ends by itself,
-    /// which keeps an owner that is held up from holding up the traced threads.
+    /// Runs `work` on the tracer thread. `is_new` says that the thread has just started, and so
+    /// traces nothing. `work` returns how long the thread then waits for more work before it exits,
+    /// so that a stalled owner cannot stall the tracees.
     void run(const std::function<Nanoseconds(bool is_new)>& work);
-    /// Returns once all traced threads have been let go.
+    /// Returns once all tracees have been detached.
     void end();
-    /// Keeps the thread from ending by itself, for a use of what `before_exit` uses.
+    /// Keeps the thread from exiting by itself. Hold this lock to use any state that `before_exit`
+    /// uses.
     std::unique_lock<std::recursive_mutex> lock() const { return std::unique_lock(mutex_); }
 
 private:

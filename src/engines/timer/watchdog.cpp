@@ -10,7 +10,7 @@
 namespace sonde::engines::timer {
 namespace {
 
-/// Longer than the recorder ever sleeps, and the time between two settings, together.
+/// Longer than the recorder's longest sleep plus kSetEvery.
 constexpr Nanoseconds kFiresAfter = 400 * kMillisecond;
 constexpr Nanoseconds kSetEvery = 50 * kMillisecond;
 

@@ -8,10 +8,9 @@
 namespace sonde::engines::timer {
 
 /// Continues our own process if SIGSTOP has stopped it while it traces. A traced thread waits for
-/// its tracer at every signal, so the program would stand still for as long as we do.
+/// its tracer at every signal, so the program would stay stopped for as long as we do.
 ///
-/// It is a timer that sends SIGCONT to the thread that first fed it, which no other thread hears
-/// of.
+/// The watchdog is a timer that sends SIGCONT only to the thread that first called `feed`.
 class Watchdog {
 public:
     Watchdog() = default;
@@ -19,17 +18,17 @@ public:
     Watchdog& operator=(const Watchdog&) = delete;
     ~Watchdog();
 
-    /// Starts it, or puts it off. It is cheap enough to be called in a loop.
+    /// Starts the timer, or postpones its expiry. Cheap enough to call in a loop.
     void feed();
     void stop();
-    /// The signal then stays pending until the thread exits.
+    /// Once the timer has fired, SIGCONT stays pending until the thread exits.
     bool has_fired() const { return has_fired_; }
 
 private:
     void set(Nanoseconds delay);
 
     std::optional<timer_t> timer_;
-    /// 0 while it is stopped.
+    /// 0 while the timer is stopped.
     Nanoseconds fed_at_ = 0;
     bool has_fired_ = false;
 };
