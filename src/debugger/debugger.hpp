@@ -32,7 +32,7 @@ struct Activity {
     /// Time spent runnable, waiting for a CPU.
     Nanoseconds delay = 0;
     /// How many times the thread has been scheduled onto a CPU.
-    uint64_t turns = 0;
+    uint64_t timeslices = 0;
 
     bool operator==(const Activity&) const = default;
 };

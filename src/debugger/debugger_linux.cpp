@@ -49,10 +49,12 @@ private:
     /// before it creates the helper until just after. So check the signal mask and then for new
     /// tasks, in that order, immediately before the stop.
     bool begins_leak_check(ThreadId id) {
-        constexpr uint32_t kTelling = bit(SIGSEGV) | bit(SIGXCPU) | bit(SIGXFSZ) | bit(SIGTERM);
+        constexpr uint32_t kSignatureSignals =
+            bit(SIGSEGV) | bit(SIGXCPU) | bit(SIGXFSZ) | bit(SIGTERM);
         auto now = sanitized_.contains(id.tid) ? status(id) : std::nullopt;
         return now && !now->is_helper &&
-               ((now->blocked_signals & kTelling) == bit(SIGTERM) || family().may_have_grown());
+               ((now->blocked_signals & kSignatureSignals) == bit(SIGTERM) ||
+                family().may_have_grown());
     }
 
     Tracer tracer_;

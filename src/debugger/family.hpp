@@ -46,7 +46,7 @@ private:
     Nanoseconds next_listing_ = 0;
     std::map<uint32_t, Member> members_;
     /// Children that are older than the recording.
-    std::set<uint32_t> strangers_;
+    std::set<uint32_t> older_children_;
     std::vector<Birth> births_;
     /// Our own pid once we follow a child, whose orphans are then reparented to us.
     uint32_t adopter_ = 0;

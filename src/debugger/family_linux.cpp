@@ -11,7 +11,7 @@ namespace {
 constexpr uint32_t kMostNewIds = 1024;
 /// The longest time from the allocation of a task's id until /proc shows the task.
 constexpr Nanoseconds kTimeToAppear = 5 * kMillisecond;
-constexpr Nanoseconds kHelperNeeds = kSecond;
+constexpr Nanoseconds kHelperDuration = kSecond;
 
 }  // namespace
 
@@ -36,9 +36,9 @@ void Family::follow(uint32_t pid, bool is_old) {
     if (members_.contains(pid)) return;
     if (!is_old && adopter_ == 0) {
         adopter_ = static_cast<uint32_t>(::getpid());
-        for (uint32_t child : os::children_of(adopter_)) strangers_.insert(child);
+        for (uint32_t child : os::children_of(adopter_)) older_children_.insert(child);
     }
-    for (uint32_t child : os::children_of(pid)) strangers_.insert(child);
+    for (uint32_t child : os::children_of(pid)) older_children_.insert(child);
     add_threads(pid, is_old);
 }
 
@@ -51,7 +51,7 @@ void Family::add_threads(uint32_t pid, bool are_old) {
 }
 
 void Family::add_child(uint32_t pid, uint32_t parent) {
-    if (members_.contains(pid) || strangers_.contains(pid) || os::own_workers().contains(pid))
+    if (members_.contains(pid) || older_children_.contains(pid) || os::own_workers().contains(pid))
         return;
     auto status = os::process_status(pid);
     if (!status) return;
@@ -96,7 +96,7 @@ void Family::list_everything() {
     for (uint32_t pid : pids) {
         for (uint32_t child : os::children_of(pid)) add_child(child, pid);
     }
-    std::erase_if(strangers_, [](uint32_t pid) { return !os::owner_of(pid); });
+    std::erase_if(older_children_, [](uint32_t pid) { return !os::owner_of(pid); });
     constexpr int kRestFactor = 20;
     Nanoseconds end = monotonic_now();
     next_listing_ =
@@ -131,7 +131,7 @@ bool Family::expects_tracer(uint32_t pid) {
     poll_new_ids();
     auto member = members_.find(pid);
     return member != members_.end() && member->second.helper_seen != 0 &&
-           monotonic_now() < member->second.helper_seen + kHelperNeeds;
+           monotonic_now() < member->second.helper_seen + kHelperDuration;
 }
 
 }  // namespace sonde::debugger

@@ -112,8 +112,8 @@ std::optional<Activity> MachDebugger::activity(ThreadId id) {
     Thread* thread = find(id);
     auto info = thread != nullptr ? system_.describe(thread->port) : std::nullopt;
     if (!info) return std::nullopt;
-    if (info->state == os::TaskStatus::State::kRunning && !is_stopping(id)) thread->turns++;
-    return Activity{info->cpu, 0, thread->turns};
+    if (info->state == os::TaskStatus::State::kRunning && !is_stopping(id)) thread->timeslices++;
+    return Activity{info->cpu, 0, thread->timeslices};
 }
 
 std::optional<os::TaskStatus> MachDebugger::status(ThreadId id) {

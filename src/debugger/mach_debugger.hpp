@@ -61,7 +61,7 @@ private:
         Port port = 0;
         /// macOS does not count a thread's timeslices, so each poll that finds the thread running
         /// counts as one.
-        uint64_t turns = 0;
+        uint64_t timeslices = 0;
     };
 
     Thread* find(ThreadId id);

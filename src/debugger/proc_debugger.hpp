@@ -56,7 +56,7 @@ private:
     std::array<char, PATH_MAX> buffer_{};
     std::vector<iovec> vectors_;
     bool has_schedstat_;
-    uint64_t made_up_turns_ = 0;
+    uint64_t synthetic_timeslices_ = 0;
     bool may_copy_;
 };
 

@@ -62,7 +62,7 @@ std::optional<Activity> ProcDebugger::activity(ThreadId id) {
         auto now = status(id);
         if (!now) return std::nullopt;
         bool waits = now->state == os::TaskStatus::State::kWaiting;
-        return Activity{now->user + now->kernel, 0, waits ? 0 : ++made_up_turns_};
+        return Activity{now->user + now->kernel, 0, waits ? 0 : ++synthetic_timeslices_};
     }
     std::string_view text = read_entry(id, kSchedstat);
     if (text.empty()) return std::nullopt;

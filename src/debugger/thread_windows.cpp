@@ -74,7 +74,7 @@ WindowsThread::WindowsThread(Handle handle, HANDLE process)
       clock_(cpu_time_of_thread(native(handle_))) {
     // Initialize this now, since allocating is unsafe while a thread is suspended.
     Ntdll::get();
-    told_.cpu = clock_;
+    reported_.cpu = clock_;
 }
 
 std::string WindowsThread::name() {
@@ -103,17 +103,17 @@ Activity WindowsThread::activity() noexcept {
     bool is_dead = has_ended(native(handle_));
     if (wait_ && !is_dead && now < wait_expires_) {
         bool is_settled = resumed_at_ != 0 && last_poll > resumed_at_ + kSettlesWithin;
-        if (used <= (is_settled ? 0 : kCostOfStop)) return told_;
+        if (used <= (is_settled ? 0 : kCostOfStop)) return reported_;
     }
     // Where the CPU clock moves only in steps, a thread is assumed to run until that estimate is
     // one step ahead of the clock. If the clock then stalls, count a timeslice, so that the caller
     // examines the thread again.
     bool has_stalled = step != 0 && now - std::max(moved_at_, resumed_at_) > 2 * step;
-    if (wait_ || is_dead || (has_stalled && resumed_at_ != 0)) told_.turns++;
+    if (wait_ || is_dead || (has_stalled && resumed_at_ != 0)) reported_.timeslices++;
     wait_.reset();
-    told_.cpu = std::max(
-        told_.cpu, std::clamp(told_.cpu + now - last_poll, clock_, clock_ + (is_dead ? 0 : step)));
-    return told_;
+    reported_.cpu = std::max(reported_.cpu, std::clamp(reported_.cpu + now - last_poll, clock_,
+                                                       clock_ + (is_dead ? 0 : step)));
+    return reported_;
 }
 
 std::optional<Position> WindowsThread::suspend() noexcept {
@@ -135,9 +135,9 @@ std::optional<Position> WindowsThread::suspend() noexcept {
         return std::nullopt;
     }
     // Ask again while the answer is yes: Wine reports WOW64 for any process that is still starting.
-    if (BOOL is_narrow = FALSE; is_narrow_)
-        is_narrow_ = ::IsWow64Process(process_, &is_narrow) != 0 && is_narrow != 0;
-    Position position{registers_of(context), ntdll.call_at(context.Rip), !is_narrow_};
+    if (BOOL is_wow64 = FALSE; is_wow64_)
+        is_wow64_ = ::IsWow64Process(process_, &is_wow64) != 0 && is_wow64 != 0;
+    Position position{registers_of(context), ntdll.call_at(context.Rip), !is_wow64_};
     constexpr DWORD kInService = CONTEXT_EXCEPTION_REPORTING | CONTEXT_SERVICE_ACTIVE;
     bool is_in_call =
         position.call != Call::kNone || (context.ContextFlags & kInService) == kInService;
@@ -160,7 +160,7 @@ std::optional<Position> WindowsThread::stop() noexcept {
     wait_ = position->call == Call::kInterrupted ? position : std::nullopt;
     if (!wait_) return position;
     clock_ = cpu_time_of_thread(native(handle_));
-    told_ = {std::max(told_.cpu, clock_), 0, told_.turns + 1};
+    reported_ = {std::max(reported_.cpu, clock_), 0, reported_.timeslices + 1};
     return position;
 }
 
@@ -168,7 +168,7 @@ void WindowsThread::resume() noexcept {
     release();
     resumed_at_ = monotonic_now();
     // Change the activity, so that the engine asks for the thread's state again.
-    if (wait_) told_.turns++;
+    if (wait_) reported_.timeslices++;
 }
 
 std::optional<Position> WindowsThread::peek() {

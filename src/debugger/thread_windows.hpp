@@ -38,11 +38,11 @@ private:
     HANDLE process_;
     bool is_ours_;
     /// Whether the thread may belong to a 32-bit program.
-    bool is_narrow_ = true;
+    bool is_wow64_ = true;
     bool was_ever_stopped_ = false;
     Nanoseconds added_at_;
 
-    Activity told_;
+    Activity reported_;
     Nanoseconds polled_at_;
     /// The thread's CPU clock at the last poll, and when that value was first seen.
     Nanoseconds clock_;

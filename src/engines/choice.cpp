@@ -18,7 +18,7 @@ std::vector<const EngineKind*> candidates(std::span<const EngineKind> kinds,
                                           const Request& request) {
     auto rank = [&](const EngineKind* kind) {
         return std::pair(kind->abilities.intrusion,
-                         -kind->abilities.features.count_shared_with(request.wishes));
+                         -kind->abilities.features.count_shared_with(request.wanted_features));
     };
     std::vector<const EngineKind*> ranked;
     for (const EngineKind& kind : kinds) {

@@ -33,7 +33,7 @@ struct Request {
     std::string_view engine;
     Scope scope = Scope::kCommand;
     Measure measure = Measure::kTime;
-    EnumSet<Feature> wishes;
+    EnumSet<Feature> wanted_features;
 
     /// For Scope::kCommand: VAR=value words, the program, and its arguments.
     std::span<const std::string> command;

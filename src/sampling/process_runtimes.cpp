@@ -7,7 +7,7 @@ namespace {
 
 constexpr Nanoseconds kLongestStart = 3 * kSecond;
 /// A process that ends after fewer tries may just have been starting.
-constexpr int kTellingFailures = 20;
+constexpr int kFailuresBeforeWarning = 20;
 
 std::string warning_for(const tracking::Tracker::Process& process,
                         const runtimes::RuntimeKind& kind, const Error& cause) {
@@ -118,7 +118,7 @@ void ProcessRuntimes::forget(os::ThreadId id) {
 void ProcessRuntimes::forget_process(uint32_t pid, Nanoseconds time) {
     auto known = known_.extract(pid);
     if (!known) return;
-    if (!known.mapped().attached.runtime && known.mapped().failures >= kTellingFailures)
+    if (!known.mapped().attached.runtime && known.mapped().failures >= kFailuresBeforeWarning)
         warn(known.mapped().warning);
     for (const auto& [address, thread] : known.mapped().lightweights)
         tracker_.exit({pid, thread.tid, time});

@@ -116,7 +116,7 @@ TEST_F(Engine, WeighsCycleSamplesByTheClockSpeedOfTheirCpu) {
     kernel.cpus_with_counters = 2;
     start();
     sample(0, 10, kPid, 2'000'000);
-    engine->pump(-1, 0);
+    engine->poll(-1, 0);
     kernel.find(0, false).reading.raw_count = 40'000'000;
     kernel.find(0, false).reading.time_running = 10 * kMillisecond;
     engine->measure_cpu_time();
@@ -187,7 +187,7 @@ TEST_F(Engine, MergesAnyInterleavingInTimeOrder) {
     check_property([&] {
         for (int cpu : *rc::gen::container<std::vector<int>>(rc::gen::inRange(0, 4)))
             sample(cpu, time++);
-        engine->pump(-1, 0);
+        engine->poll(-1, 0);
     });
     auto samples = log.all<journal::SampleEvent>();
     EXPECT_EQ(samples.size(), time - 10);
@@ -232,7 +232,7 @@ TEST_F(Engine, CountsLostAndThrottledOnceEachAndKeepsMappingsMeanwhile) {
         RecordBytes(PERF_RECORD_UNTHROTTLE).word(3).word(0).word(0).word(0).word(3).done());
     while (samples.reading.lost < 3) sample(0, 5);
     map(0, 10, "/gone/a.so");
-    engine->pump(-1, 0);
+    engine->poll(-1, 0);
     while (samples.reading.lost < 5) sample(0, 20);
     EXPECT_EQ(finish().back(), "first:a.so+0x10");
     EXPECT_EQ(losses(journal::LossCause::kRingFull), 5U);

@@ -110,7 +110,7 @@ TEST_F(Mach, TheEngineStopsOnlyRunningThreadsAndWeighsThemByTheirClocks) {
     EventLog log;
     tracking::Tracker tracker(log, {.interval = kMillisecond});
     engines::suspend::SuspendEngine engine(*debugger, tracker, {kMillisecond, true});
-    while (system.stops < 50) engine.pump(-1, kSecond);
+    while (system.stops < 50) engine.poll(-1, kSecond);
     engine.stop();
     Nanoseconds cpu = 0;
     std::map<uint32_t, Nanoseconds> waited;

@@ -70,10 +70,10 @@ Error explain_failure(const engines::Choice& choice, const engines::Request& req
                                    : fail("no engine can record this.{}", list_rejections(choice));
 }
 
-void note_unmet_wishes(const EngineKind& chosen, const engines::Request& request,
-                       Feedback& feedback) {
-    auto is_unmet = [&](Feature wish) {
-        return request.wishes.has(wish) && !chosen.abilities.features.has(wish);
+void note_missing_features(const EngineKind& chosen, const engines::Request& request,
+                           Feedback& feedback) {
+    auto is_unmet = [&](Feature feature) {
+        return request.wanted_features.has(feature) && !chosen.abilities.features.has(feature);
     };
     if (is_unmet(Feature::kSwitchMarkers)) {
         const EngineKind* able = find_kind([](const EngineKind& kind) {
@@ -89,15 +89,15 @@ void note_unmet_wishes(const EngineKind& chosen, const engines::Request& request
 }  // namespace
 
 engines::Request request_for(const Options& options) {
-    engines::EnumSet<Feature> wishes{Feature::kKernelFrames};
-    if (options.records_waits) wishes.add(Feature::kWaits);
-    if (options.marks_switches) wishes.add(Feature::kSwitchMarkers);
-    if (options.cpu_budget > 0) wishes.add(Feature::kRateChanges);
+    engines::EnumSet<Feature> wanted_features{Feature::kKernelFrames};
+    if (options.records_waits) wanted_features.add(Feature::kWaits);
+    if (options.marks_switches) wanted_features.add(Feature::kSwitchMarkers);
+    if (options.cpu_budget > 0) wanted_features.add(Feature::kRateChanges);
     return {
         .engine = options.engine,
         .scope = scope_of(options),
         .measure = measure_of(options),
-        .wishes = wishes,
+        .wanted_features = wanted_features,
         .command = options.command,
         .pids = options.pids,
         .cgroup = options.cgroup,
@@ -126,7 +126,7 @@ Result<engines::Choice> choose_engine(const Options& options, engines::Launcher&
     request.launcher = &launcher;
     engines::Choice choice = engines::choose_engine(engine_kinds(), request, feedback);
     if (!choice.engine) return explain_failure(choice, request, options);
-    note_unmet_wishes(*choice.kind, request, feedback);
+    note_missing_features(*choice.kind, request, feedback);
     if (!choice.rejected.empty()) {
         feedback.note(format("using the {} engine.{}", choice.kind->name, list_rejections(choice)));
     } else if (options.is_verbose && request.is_automatic() && request.measure == Measure::kTime) {

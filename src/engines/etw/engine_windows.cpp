@@ -78,8 +78,8 @@ EtwEngine::EtwEngine(engines::Request request, Feedback& feedback)
                 kIntervalUnit) {}
 
 Result<> EtwEngine::start_trace() {
-    bool has_switches =
-        request_.wishes.has(Feature::kWaits) || request_.wishes.has(Feature::kSwitchMarkers);
+    bool has_switches = request_.wanted_features.has(Feature::kWaits) ||
+                        request_.wanted_features.has(Feature::kSwitchMarkers);
     etw::Request request{Request::Kind::kStart, has_switches ? 1U : 0U, interval_};
     for (const std::string& text : request_.providers) {
         SONDE_ASSIGN(request.providers.at(request.provider_count++),
@@ -111,7 +111,7 @@ void EtwEngine::describe(journal::RecordingEvent& recording) const {
     recording.engine = format("ETW at {:.5g} Hz", rate_of(interval_));
     recording.method.engine = journal::EngineId::kEtw;
     recording.samples_kernel = true;
-    recording.has_waits = request_.wishes.has(Feature::kWaits);
+    recording.has_waits = request_.wanted_features.has(Feature::kWaits);
     recording.views |= raw(journal::View::kSampledOnly);
 }
 
@@ -174,7 +174,8 @@ void EtwEngine::replay_log(Result<> status, Request::Kind reading) {
     Identifier identifier(tracker_->sink(), live_.recording.wall_start);
     FileRange input(log_, 0, copied_);
     Result<> read = etl::replay(
-        input, {.marks_switches = request_.wishes.has(Feature::kSwitchMarkers), .live = &live_},
+        input,
+        {.marks_switches = request_.wanted_features.has(Feature::kSwitchMarkers), .live = &live_},
         identifier);
     if (!read)
         tracker_->sink().write(journal::NoteEvent{"ETW gave no samples: " + read.error().message});

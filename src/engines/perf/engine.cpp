@@ -100,7 +100,7 @@ void PerfEngine::start() {
 }
 
 Result<> PerfEngine::add_command(uint32_t pid) {
-    poll(-1, 0);
+    wait_for_records(-1, 0);
     // Close the events of targets that have exited, except the first target's, which own the rings.
     for (; watched_ > 1; watched_--) {
         for (size_t ring = 0; ring < rings_.size(); ring++) {
@@ -111,7 +111,7 @@ Result<> PerfEngine::add_command(uint32_t pid) {
     return events_.add_target(static_cast<int>(pid), kernel_);
 }
 
-void PerfEngine::poll(int wake, Nanoseconds timeout) {
+void PerfEngine::wait_for_records(int wake, Nanoseconds timeout) {
     auto milliseconds =
         static_cast<int>((std::max<Nanoseconds>(timeout, 0) + kMillisecond - 1) / kMillisecond);
     // A ring wakes all events that write to it, so polling any one target's events is enough.
@@ -126,11 +126,11 @@ void PerfEngine::poll(int wake, Nanoseconds timeout) {
     }
 }
 
-void PerfEngine::pump(int wake, Nanoseconds timeout) {
+void PerfEngine::poll(int wake, Nanoseconds timeout) {
     if (next_enabling_ && monotonic_now() >= *next_enabling_) enable();
     if (next_enabling_) timeout = std::min(timeout, *next_enabling_ - monotonic_now());
     if (waits_) timeout = std::min(timeout, next_wait_poll_ - monotonic_now());
-    poll(wake, records_left_ ? 0 : timeout);
+    wait_for_records(wake, records_left_ ? 0 : timeout);
     Nanoseconds now = monotonic_now();
     drain();
     decoder_.advance(now);
@@ -193,7 +193,7 @@ tracking::Weight PerfEngine::weigh(size_t ring, const perf::Sample& sample) {
     double cycle_time = cpus_[events_.cpu_of(ring)].cycle_time;
     Nanoseconds time = cycle_time > 0
                            ? std::llround(static_cast<double>(sample.period) * cycle_time)
-                           : events_.interval * stretch_;
+                           : events_.interval * period_multiplier_;
     return {time * static_cast<Nanoseconds>(thinning_.run())};
 }
 
@@ -213,7 +213,7 @@ void PerfEngine::slow_down(uint32_t divisor) {
             std::ignore =
                 owner_of(ring).control(PERF_EVENT_IOC_PERIOD, reinterpret_cast<uintptr_t>(&amount));
     }
-    stretch_ = divisor;
+    period_multiplier_ = divisor;
 }
 
 void PerfEngine::compare_with_count() {

@@ -27,7 +27,7 @@ public:
 
     /// Waits until there are records, `wake` is readable or `timeout` has passed, and then passes
     /// on what the rings hold.
-    void pump(int wake, Nanoseconds timeout);
+    void poll(int wake, Nanoseconds timeout);
     /// Whether every target process has exited.
     bool targets_gone() const { return watched_ == events_.targets.size(); }
     /// The time that the targets have spent on a CPU, by the kernel's count. Reading the count
@@ -55,7 +55,7 @@ private:
     uint32_t cpu_number(size_t ring) const;
     bool is_handed_over(tracking::Moment moment);
     void enable();
-    void poll(int wake, Nanoseconds timeout);
+    void wait_for_records(int wake, Nanoseconds timeout);
     void drain();
     perf::Reading read_ring(size_t ring);
     void on_record(size_t ring, const perf::Record& record, uint64_t time) override;
@@ -85,7 +85,7 @@ private:
     uint32_t counter_ = 0;
     uint64_t sampled_count_ = 0;
     /// The events' periods have been multiplied by this.
-    uint32_t stretch_ = 1;
+    uint32_t period_multiplier_ = 1;
     Thinning thinning_;
     Nanoseconds cpu_time_at_start_ = 0;
     Nanoseconds enable_delay_ = kMillisecond;

@@ -114,7 +114,7 @@ Nanoseconds InProcessPerfEngine::poll(int /*wake*/, Nanoseconds /*timeout*/) {
     Nanoseconds now = monotonic_now();
     if (now < next_read_) return next_read_;
     drain();
-    weigh_exits(now);
+    detect_short_threads(now);
     if (has_short_threads_ && !options_.has_fallback && thinning_.run() == 1 &&
         interval_ >= 2 * kPeriodForShortThreads) {
         stop();
@@ -156,7 +156,7 @@ void InProcessPerfEngine::on_lost(size_t /*ring*/, uint64_t count, uint64_t /*ti
                                               (count + thinning_.run() - 1) / thinning_.run()});
 }
 
-void InProcessPerfEngine::weigh_exits(Nanoseconds now) {
+void InProcessPerfEngine::detect_short_threads(Nanoseconds now) {
     if (now >= next_halving_) {
         next_halving_ = now + kHalfLife;
         recent_exits_ -= recent_exits_ / 2;

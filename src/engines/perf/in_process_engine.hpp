@@ -36,7 +36,7 @@ private:
     void on_sample(size_t ring, perf::Sample& sample, tracking::Moment moment) override;
     void on_lost(size_t ring, uint64_t count, uint64_t time) override;
     void on_exit(uint32_t /*tid*/) override { recent_exits_++; }
-    void weigh_exits(Nanoseconds now);
+    void detect_short_threads(Nanoseconds now);
 
     uint32_t pid_;
     /// Null until the first start.

@@ -32,7 +32,7 @@ void StubEngine::wait(Nanoseconds timeout) {
     if (timeout > 0) Segment::wait(segments_.all(), timeout);
 }
 
-void StubEngine::pump(int wake, Nanoseconds timeout) {
+void StubEngine::poll(int wake, Nanoseconds timeout) {
     // One call cannot wait for both a futex and a descriptor. Just after a process has announced
     // its exit, the descriptor is the one that will tell more.
     constexpr Nanoseconds kTimeToExit = 2 * kMillisecond;

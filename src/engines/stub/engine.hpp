@@ -32,7 +32,7 @@ public:
 
     /// Waits until a stub needs attention, `wake` is readable or `timeout` has passed, and drains.
     /// It notices `wake` up to 20 ms late.
-    void pump(int wake, Nanoseconds timeout);
+    void poll(int wake, Nanoseconds timeout);
     /// Waits for `timeout` at most. A thread that parks ends it at once.
     void wait(Nanoseconds timeout);
     /// Passes on all that has come. It never blocks.

@@ -15,7 +15,7 @@ constexpr Nanoseconds kSpin = kMillisecond / 10;
 constexpr int kIdleShare = 5;
 constexpr size_t kLeastPolls = 32;
 /// Unsampled CPU time is written once this much has accumulated.
-constexpr Nanoseconds kWorthWriting = 20 * kMillisecond;
+constexpr Nanoseconds kUnsampledBatch = 20 * kMillisecond;
 /// A few refused stops are normal while a thread exits or calls exec.
 constexpr int kManyRefusals = 20;
 /// A long wait is written in parts, so that a crash loses little and the timeline shows it.
@@ -69,7 +69,7 @@ void SuspendEngine::remove(uint32_t tid) {
     Nanoseconds now = thread.alive_at;
     debugger::ThreadId id = thread.id;
     end_wait(thread, now);
-    give_up_samples(thread, now);
+    write_unsampled_time(thread, now);
     if (follows(id.pid)) ended_cpu_time_ += thread.account.cpu_used(thread.seen);
     threads_.erase(tid);
     running_.erase(tid);
@@ -96,9 +96,9 @@ void SuspendEngine::abandon(uint32_t pid) {
     for (uint32_t tid : tids) remove(tid);
 }
 
-void SuspendEngine::pump(int wake, Nanoseconds timeout) {
+void SuspendEngine::poll(int wake, Nanoseconds timeout) {
     debugger_.drive([&] {
-        take_turn(wake, timeout);
+        wait_and_run_round(wake, timeout);
         await_stops();
     });
     for (std::string& warning : debugger_.take_warnings())
@@ -115,13 +115,13 @@ void SuspendEngine::await_stops() {
         debugger_.wait(-1, kSpin);
 }
 
-void SuspendEngine::take_turn(int wake, Nanoseconds timeout) {
+void SuspendEngine::wait_and_run_round(int wake, Nanoseconds timeout) {
     collect_stops();
     debugger_.wait(wake, std::min(timeout, next_round_ - clock_.now()));
     round_start_ = clock_.now();
     collect_stops();
     if (round_start_ < next_round_) return;
-    was_absent_ = next_round_ != 0 && round_start_ - next_round_ > kLongestWait;
+    was_recorder_stalled_ = next_round_ != 0 && round_start_ - next_round_ > kLongestWait;
     Nanoseconds step = (usual_lateness_ + kSpin / 4) / 16;
     usual_lateness_ += round_start_ - next_round_ > usual_lateness_ ? step : -3 * step;
     usual_lateness_ = std::clamp<Nanoseconds>(usual_lateness_, 0, options_.interval / 16);
@@ -156,13 +156,13 @@ void SuspendEngine::run_round() {
         last_idle_ = next->first;
         if (next->second.polled_at < round_start_) visit(last_idle_);
     }
-    is_crowded_ = polls < count && count > kLeastPolls;
+    has_poll_backlog_ = polls < count && count > kLeastPolls;
 }
 
 bool SuspendEngine::poll_thread(Thread& thread) {
     Nanoseconds now = clock_.now();
     thread.poll_gap = now - std::exchange(thread.polled_at, now);
-    if (debugger_.is_stopping(thread.id) || now < thread.rests_until) return true;
+    if (debugger_.is_stopping(thread.id) || now < thread.no_stop_before) return true;
     auto activity = debugger_.activity(thread.id);
     if (!activity) return false;
     // The CPU clock of a thread that stays on its CPU advances only at scheduler ticks.
@@ -178,7 +178,7 @@ bool SuspendEngine::poll_thread(Thread& thread) {
     if (status->state == State::kDead) return false;
     thread.alive_at = now;
     end_wait(thread, now);
-    if (options_.records_waits && was_absent_) {
+    if (options_.records_waits && was_recorder_stalled_) {
         thread.wait.emplace(tracking::RawStack{.end = journal::WalkEnd::kWaitUnseen});
         thread.waited = thread.account.take_wait(*activity, now);
         end_wait(thread, now);
@@ -193,7 +193,7 @@ bool SuspendEngine::poll_thread(Thread& thread) {
         ask_to_stop(thread);
     } else {
         debugger_.note_burst(thread.id);
-        if (is_crowded_ && debugger_.interrupts())
+        if (has_poll_backlog_ && debugger_.interrupts())
             unseen_time_[thread.id.pid] += thread.account.take_cpu(*activity);
         poll_waiting(thread, now);
     }
@@ -207,20 +207,20 @@ void SuspendEngine::note_obstacle(Thread& thread, Nanoseconds now) {
     thread.obstacle = debugger_.obstacle(thread.id);
     if (!thread.obstacle && thread.refusals >= kManyRefusals)
         thread.obstacle = journal::WalkEnd::kNotPermitted;
-    if (thread.obstacle && thread.account.uncounted_cpu(thread.seen) >= kWorthWriting)
-        give_up_samples(thread, now);
+    if (thread.obstacle && thread.account.uncounted_cpu(thread.seen) >= kUnsampledBatch)
+        write_unsampled_time(thread, now);
 }
 
 Nanoseconds SuspendEngine::without_kernel_time(Thread& thread, Nanoseconds cpu, Nanoseconds time) {
     Nanoseconds part = thread.account.take_kernel_part(cpu);
     thread.in_kernel += part;
-    if (thread.in_kernel >= kWorthWriting)
+    if (thread.in_kernel >= kUnsampledBatch)
         tracker_.add_unsampled({thread.id.pid, thread.id.tid, time},
                                std::exchange(thread.in_kernel, 0), journal::WalkEnd::kInKernel);
     return cpu - part;
 }
 
-void SuspendEngine::give_up_samples(Thread& thread, Nanoseconds time) {
+void SuspendEngine::write_unsampled_time(Thread& thread, Nanoseconds time) {
     if (debugger_.interrupts()) return;
     tracking::Moment moment{thread.id.pid, thread.id.tid, time};
     Nanoseconds rest = without_kernel_time(thread, thread.account.take_rest(thread.seen), time);
@@ -314,12 +314,12 @@ void SuspendEngine::collect_stops() {
     }
 }
 
-bool SuspendEngine::was_at_work(const Thread& thread, const debugger::Position& position,
-                                debugger::Activity now, Nanoseconds time) const {
+bool SuspendEngine::is_valid_cpu_sample(const Thread& thread, const debugger::Position& position,
+                                        debugger::Activity now, Nanoseconds time) const {
     // If the thread was off the CPU at the request, its stack shows where it last blocked or was
     // preempted, which is biased. Only preemption by our own timer's wake-up happens at a random
     // place.
-    if (now.turns == thread.seen.turns) return true;
+    if (now.timeslices == thread.seen.timeslices) return true;
     if (position.call == Call::kInterrupted) return false;
     Nanoseconds queued_at = time - (now.delay - thread.seen.delay);
     bool made_way_for_us = thread.shares_our_cpu && thread.timer_fired_at != 0 &&
@@ -350,7 +350,7 @@ void SuspendEngine::sample(Thread& thread, const debugger::Stop& stop) {
     Address leaf = debugger::stack_pointer(position);
     debugger::Activity activity = debugger_.activity(thread.id).value_or(thread.seen);
     bool counts = (debugger_.interrupts() || thread.refusals == 0) &&
-                  (stop.is_unbiased || was_at_work(thread, position, activity, start));
+                  (stop.is_unbiased || is_valid_cpu_sample(thread, position, activity, start));
     const Mappings& mappings = targets_.mappings(thread.id);
     thread.copy_plan.note_load(mappings.last_load(start));
     auto size =
@@ -376,13 +376,13 @@ void SuspendEngine::sample(Thread& thread, const debugger::Stop& stop) {
     if (thread.obstacle && thread.account.uncounted_cpu(activity) > 4 * options_.interval) {
         // One sample cannot stand for a long unsampled stretch, so it keeps only one interval.
         thread.seen = {activity.cpu - options_.interval};
-        give_up_samples(thread, start);
+        write_unsampled_time(thread, start);
     }
     thread.obstacle.reset();
     thread.seen = activity;
     thread.alive_at = start;
     thread.account.note_stop(activity, start, end);
-    thread.rests_until = end + std::min(debugger::kRunsPerStop * held, kLongestWait);
+    thread.no_stop_before = end + std::min(debugger::kRunsPerStop * held, kLongestWait);
     if (counts && size) stack = decode();
     if (!stack) return;
 
@@ -429,7 +429,7 @@ void SuspendEngine::stop() {
             thread.waited += thread.account.take_wait(activity, now);
         thread.seen = activity;
         end_wait(thread, now);
-        give_up_samples(thread, now);
+        write_unsampled_time(thread, now);
     }
     // A runtime whose threads only wait may have had just one try to attach. Try again, or warn.
     for (uint32_t pid : targets_.pids()) {

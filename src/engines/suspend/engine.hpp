@@ -31,7 +31,7 @@ public:
     SuspendEngine& operator=(const SuspendEngine&) = delete;
 
     /// Waits until samples are due, `wake` is readable or `timeout` has passed, and takes them.
-    void pump(int wake, Nanoseconds timeout);
+    void poll(int wake, Nanoseconds timeout);
     bool targets_gone();
     Nanoseconds measure_cpu_time() const;
     std::vector<uint32_t> live_pids() const { return targets_.pids(); }
@@ -76,7 +76,7 @@ private:
         /// When the recorder woke for the round that requested the thread's stop; 0 if it woke
         /// late.
         Nanoseconds timer_fired_at = 0;
-        Nanoseconds rests_until = 0;
+        Nanoseconds no_stop_before = 0;
         int refusals = 0;
         /// Why the thread got no stops, as of the last poll.
         std::optional<journal::WalkEnd> obstacle;
@@ -98,7 +98,7 @@ private:
 
     void add_births();
     void run_round();
-    void take_turn(int wake, Nanoseconds timeout);
+    void wait_and_run_round(int wake, Nanoseconds timeout);
     void collect_stops();
     /// With a debugger that does not interrupt threads, waits for the requested stops, which come a
     /// moment after the request.
@@ -115,10 +115,10 @@ private:
     /// Returns the part of `cpu` that a sample can stand for.
     Nanoseconds without_kernel_time(Thread& thread, Nanoseconds cpu, Nanoseconds time);
     /// Writes the CPU time that no sample stands for, so that the totals stay correct.
-    void give_up_samples(Thread& thread, Nanoseconds time);
+    void write_unsampled_time(Thread& thread, Nanoseconds time);
     void sample(Thread& thread, const debugger::Stop& stop);
-    bool was_at_work(const Thread& thread, const debugger::Position& position,
-                     debugger::Activity now, Nanoseconds time) const;
+    bool is_valid_cpu_sample(const Thread& thread, const debugger::Position& position,
+                             debugger::Activity now, Nanoseconds time) const;
     Nanoseconds share_of_unseen_time(const Thread& thread, Nanoseconds own);
     void end_wait(Thread& thread, Nanoseconds time);
     /// The thread that the walker's last stack belongs to.
@@ -139,10 +139,10 @@ private:
     std::set<uint32_t> running_;
     uint32_t last_idle_ = 0;
     /// Whether the last round ran out of time before it had polled every idle thread.
-    bool is_crowded_ = false;
+    bool has_poll_backlog_ = false;
     /// The recorder was stopped or got no CPU before this round, so it does not know where threads
     /// waited meanwhile.
-    bool was_absent_ = false;
+    bool was_recorder_stalled_ = false;
     /// By pid: the CPU time of bursts that ended between polls. It is added to later samples of
     /// bursts.
     HashMap<uint32_t, Nanoseconds> unseen_time_;

@@ -96,7 +96,7 @@ Nanoseconds InProcessSuspendEngine::poll(int /*wake*/, Nanoseconds /*timeout*/) 
 }
 
 bool InProcessSuspendEngine::visit(debugger::ThreadId id, Thread& thread) {
-    if (monotonic_now() < thread.rests_until) return true;
+    if (monotonic_now() < thread.no_stop_before) return true;
     auto activity = debugger_->activity(id);
     if (activity && *activity == thread.seen) return true;
     auto status = debugger_->status(id);
@@ -108,7 +108,7 @@ bool InProcessSuspendEngine::visit(debugger::ThreadId id, Thread& thread) {
     Nanoseconds end = monotonic_now();
     thread.seen = taken->activity;
     thread.account.note_stop(thread.seen, taken->time, end);
-    thread.rests_until = end + std::min(debugger::kRunsPerStop * taken->held, kPollEvery);
+    thread.no_stop_before = end + std::min(debugger::kRunsPerStop * taken->held, kPollEvery);
     // The thread is blocked, so its CPU time was spent elsewhere. The next sample stands for that
     // time.
     if (taken->position.call == debugger::Position::Call::kInterrupted) return true;

@@ -36,7 +36,7 @@ private:
     struct Thread {
         Account account;
         debugger::Activity seen;
-        Nanoseconds rests_until = 0;
+        Nanoseconds no_stop_before = 0;
         Nanoseconds ended_at = 0;
     };
     /// What is taken from a thread while it is stopped.

@@ -5,7 +5,7 @@
 namespace sonde::engines::suspend {
 namespace {
 
-constexpr Nanoseconds kLately = 10 * kSecond;
+constexpr Nanoseconds kRecentPeriod = 10 * kSecond;
 /// Routine scans take at most a hundredth of the time.
 constexpr int kRestFactor = 100;
 constexpr Nanoseconds kScanEvery = 50 * kMillisecond;
@@ -30,7 +30,7 @@ Nanoseconds change_time(const tracking::Mapping* mapping) {
 bool Mappings::has_unloaded_lately(Nanoseconds now) const { return now < unloaded_lately_until_; }
 
 Nanoseconds Mappings::last_load(Nanoseconds now) const {
-    return now < loaded_at_ + kLately ? loaded_at_ : 0;
+    return now < loaded_at_ + kRecentPeriod ? loaded_at_ : 0;
 }
 
 bool Mappings::is_due(const os::TaskStatus& status, Nanoseconds now) const {
@@ -63,8 +63,8 @@ Mappings::Change Mappings::scan(debugger::ThreadId id, debugger::Debugger& debug
         }
         has_lost_file |= !is_kept && old.file.inode != 0;
     }
-    was_futile_ = kept == files.size() && kept == scanned_.size();
-    if (was_futile_) return Change::kNone;
+    was_unchanged_ = kept == files.size() && kept == scanned_.size();
+    if (was_unchanged_) return Change::kNone;
     tracker.rescan(process, files);
     process.trusted_from = 0;
     scanned_.clear();
@@ -72,20 +72,20 @@ Mappings::Change Mappings::scan(debugger::ThreadId id, debugger::Debugger& debug
         Nanoseconds changed = change_time(process.space.mapping_at(file.start));
         scanned_.push_back({std::move(file), changed});
     }
-    if (has_lost_file) unloaded_lately_until_ = scanned_at_ + kLately;
+    if (has_lost_file) unloaded_lately_until_ = scanned_at_ + kRecentPeriod;
     if (new_files != 0) loaded_at_ = scanned_at_;
     if (has_lost_file) return Change::kRemoved;
     return new_files != 0 ? Change::kLoaded : Change::kAdded;
 }
 
-bool Mappings::is_in_doubt(debugger::ThreadId id, debugger::Debugger& debugger,
-                           const tracking::RawStack& stack, const tracking::AddressSpace& space) {
+bool Mappings::needs_rescan(debugger::ThreadId id, debugger::Debugger& debugger,
+                            const tracking::RawStack& stack, const tracking::AddressSpace& space) {
     if (space.mapping_at(stack.user.front()) == nullptr) return true;
     // A return address may be garbage, which no scan can fix. So back off after a scan that found
     // no change.
     if (stack.end == journal::WalkEnd::kUnmappedCode ||
         stack.end == journal::WalkEnd::kNoUnwindInfo) {
-        if (!was_futile_ || debugger.clock().now() - scanned_at_ > kRestFactor / 5 * scan_time_)
+        if (!was_unchanged_ || debugger.clock().now() - scanned_at_ > kRestFactor / 5 * scan_time_)
             return true;
     }
     std::vector<const tracking::Mapping*> checked;

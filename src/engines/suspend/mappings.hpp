@@ -32,8 +32,8 @@ public:
     Change scan(debugger::ThreadId id, debugger::Debugger& debugger, tracking::Tracker& tracker,
                 tracking::Tracker::Process& process);
     /// Whether a scan could change `stack`, which was walked in `space`.
-    bool is_in_doubt(debugger::ThreadId id, debugger::Debugger& debugger,
-                     const tracking::RawStack& stack, const tracking::AddressSpace& space);
+    bool needs_rescan(debugger::ThreadId id, debugger::Debugger& debugger,
+                      const tracking::RawStack& stack, const tracking::AddressSpace& space);
 
 private:
     struct Scanned {
@@ -49,7 +49,7 @@ private:
     Nanoseconds unloaded_lately_until_ = 0;
     Nanoseconds loaded_at_ = 0;
     uint64_t mapped_size_ = 0;
-    bool was_futile_ = false;
+    bool was_unchanged_ = false;
 };
 
 }  // namespace sonde::engines::suspend

@@ -25,7 +25,7 @@ void Targets::add(const debugger::Birth& birth, const os::TaskStatus& status, Na
                                   : tracking::thread_name(moment.pid, moment.pid));
     } else if (status.image != 0 && status.image != entry->second.mappings.image()) {
         // The thread belongs to a program whose exec has not been noticed yet.
-        begin_anew(birth.id, status, time);
+        on_exec(birth.id, status, time);
     }
     if (birth.is_main) tracker_.set_main_thread(moment);
     tracker_.rename(moment, entry->second.names[moment.tid] = status.name);
@@ -48,7 +48,7 @@ void Targets::remove(debugger::ThreadId id, Nanoseconds time) {
     if (!is_guest) tracker_.exit({id.pid, id.tid, time});
 }
 
-void Targets::begin_anew(debugger::ThreadId id, const os::TaskStatus& status, Nanoseconds time) {
+void Targets::on_exec(debugger::ThreadId id, const os::TaskStatus& status, Nanoseconds time) {
     before_exec_(id.pid);
     runtimes_.forget_process(id.pid, time);
     Known& known = known_.at(id.pid);
@@ -66,7 +66,7 @@ bool Targets::update(debugger::ThreadId id, const os::TaskStatus& status, Nanose
     Known& known = known_.at(id.pid);
     if (status.image == 0 || (known.is_guest && status.image != known.mappings.image()))
         return false;
-    if (status.image != known.mappings.image()) begin_anew(id, status, time);
+    if (status.image != known.mappings.image()) on_exec(id, status, time);
     if (std::string& name = known.names[id.tid]; name != status.name && !known.is_guest)
         tracker_.rename({id.pid, id.tid, time}, name = status.name);
     Change change = known.mappings.is_scanned() && !known.mappings.is_due(status, time)
@@ -82,7 +82,7 @@ std::optional<tracking::RawStack> Targets::walk_revalidated(
     const std::function<std::optional<tracking::RawStack>(const tracking::AddressSpace&)>& walk) {
     const tracking::AddressSpace& space = process(id).space;
     std::optional<tracking::RawStack> stack = walk(space);
-    if (!stack || !known_.at(id.pid).mappings.is_in_doubt(id, debugger_, *stack, space))
+    if (!stack || !known_.at(id.pid).mappings.needs_rescan(id, debugger_, *stack, space))
         return stack;
     Change change = scan(id);
     // A file that is mapped now may have been loaded after the thread resumed.

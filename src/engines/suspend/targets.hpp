@@ -51,7 +51,7 @@ private:
         bool is_guest = false;
     };
     Mappings::Change scan(debugger::ThreadId id);
-    void begin_anew(debugger::ThreadId id, const os::TaskStatus& status, Nanoseconds time);
+    void on_exec(debugger::ThreadId id, const os::TaskStatus& status, Nanoseconds time);
 
     debugger::Debugger& debugger_;
     tracking::Tracker& tracker_;

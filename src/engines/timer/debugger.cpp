@@ -58,23 +58,23 @@ const TimerDebugger::Program& TimerDebugger::program_of(ThreadId id, const os::T
     Program& program = entry->second;
     // The stub of a new program may have announced itself only now.
     if (!added && (image == 0 || image == program.image) &&
-        (program.way == Way::kParking || !parks(id.pid)))
+        (program.method == StopMethod::kParking || !parks(id.pid)))
         return program;
     auto lock = thread_.lock();
     timers_.forget_process(id.pid);
     overflows_.forget(id.pid);
-    if (parks(id.pid)) return program = {image, Way::kParking};
+    if (parks(id.pid)) return program = {image, StopMethod::kParking};
     auto state = ThreadState::of(id.tid);
     if (!may_trace_ || image == 0 || !state)
-        return program = {image, Way::kNone, WalkEnd::kNotPermitted};
-    if (checks_leaks(id.tid)) return program = {image, Way::kNone};
-    return program = {image, has_perf_ && OverflowSignal::may_signal(*state) ? Way::kOverflow
-                                                                             : Way::kTimers};
+        return program = {image, StopMethod::kNone, WalkEnd::kNotPermitted};
+    if (checks_leaks(id.tid)) return program = {image, StopMethod::kNone};
+    return program = {image, has_perf_ && OverflowSignal::may_signal(*state) ? StopMethod::kOverflow
+                                                                             : StopMethod::kTimers};
 }
 
-TimerDebugger::Way TimerDebugger::known_way(uint32_t pid) const {
+TimerDebugger::StopMethod TimerDebugger::known_method(uint32_t pid) const {
     auto found = programs_.find(pid);
-    return found != programs_.end() ? found->second.way : Way::kNone;
+    return found != programs_.end() ? found->second.method : StopMethod::kNone;
 }
 
 void TimerDebugger::follow(uint32_t pid, bool is_old) {
@@ -107,10 +107,10 @@ Result<> TimerDebugger::request_stop(ThreadId id) {
     // Until its exec, our child still runs Sonde's own code.
     if (awaited_execs_.contains(id.tid)) return {};
     os::TaskStatus now = status_or_blank(id);
-    Way way = program_of(id, now).way;
-    if (way == Way::kNone) return Error{{}, EPERM};
-    if (way == Way::kTimers) timers_.note_activity(id, true);
-    if (way != Way::kOverflow) return {};
+    StopMethod method = program_of(id, now).method;
+    if (method == StopMethod::kNone) return Error{{}, EPERM};
+    if (method == StopMethod::kTimers) timers_.note_activity(id, true);
+    if (method != StopMethod::kOverflow) return {};
     if (!is_driving_ || is_pausing_ || family().expects_tracer(id.pid)) return Error{{}, EAGAIN};
     if (overflows_.pending_count() == 0) has_request_on_other_cpu_ = false;
     has_request_on_other_cpu_ |= !shares_our_cpu(now);
@@ -118,7 +118,7 @@ Result<> TimerDebugger::request_stop(ThreadId id) {
 }
 
 void TimerDebugger::note_burst(ThreadId id) {
-    if (!awaited_execs_.contains(id.tid) && program_of(id).way == Way::kTimers)
+    if (!awaited_execs_.contains(id.tid) && program_of(id).method == StopMethod::kTimers)
         timers_.note_activity(id, false);
 }
 
@@ -126,23 +126,23 @@ std::optional<WalkEnd> TimerDebugger::obstacle(ThreadId id) {
     auto found = programs_.find(id.pid);
     if (found == programs_.end()) return std::nullopt;
     // The process has made itself undumpable, so its memory cannot be read at a stop.
-    if (found->second.way == Way::kTimers && status_or_blank(id).image == 0) {
+    if (found->second.method == StopMethod::kTimers && status_or_blank(id).image == 0) {
         timers_.forget_process(id.pid);
-        found->second = {0, Way::kNone, WalkEnd::kNotPermitted};
+        found->second = {0, StopMethod::kNone, WalkEnd::kNotPermitted};
     }
-    if (found->second.way == Way::kNone) return found->second.obstacle;
-    return found->second.way == Way::kOverflow ? overflows_.obstacle(id.tid)
-                                               : timers_.obstacle(id.tid);
+    if (found->second.method == StopMethod::kNone) return found->second.obstacle;
+    return found->second.method == StopMethod::kOverflow ? overflows_.obstacle(id.tid)
+                                                         : timers_.obstacle(id.tid);
 }
 
 bool TimerDebugger::samples_kernel_time(ThreadId id) {
-    return known_way(id.pid) != Way::kOverflow && timers_.samples_kernel_time(id);
+    return known_method(id.pid) != StopMethod::kOverflow && timers_.samples_kernel_time(id);
 }
 
 Result<> TimerDebugger::request_stop_in_wait(ThreadId id, const Position& position) {
     if (refused_waits_.erase(id.tid) != 0 || !may_trace_ ||
         !Tracees::is_harmless_to_interrupt(id, position, *this) ||
-        program_of(id).way == Way::kNone || (parks(id.pid) && checks_leaks(id.tid)))
+        program_of(id).method == StopMethod::kNone || (parks(id.pid) && checks_leaks(id.tid)))
         return Error{{}, EPERM};
     wanted_waits_[id.tid] = id;
     return {};
@@ -177,7 +177,7 @@ void TimerDebugger::on_exec(ThreadId id) {
     overflows_.cancel_all();
     overflows_.forget(id.tid);
     programs_.erase(id.pid);
-    if (program_of(id).way == Way::kTimers) return timers_.resume_after_exec(id);
+    if (program_of(id).method == StopMethod::kTimers) return timers_.resume_after_exec(id);
     tracees_.detach(id.tid);
 }
 
@@ -194,10 +194,11 @@ std::optional<Stop> TimerDebugger::next_stop() {
             continue;
         }
         bool is_wanted = stopping_waits_.erase(id.tid) != 0;
-        bool is_unbiased = known_way(id.pid) != Way::kOverflow || overflows_.is_carried(id.tid);
+        bool is_unbiased =
+            known_method(id.pid) != StopMethod::kOverflow || overflows_.is_carried(id.tid);
         is_wanted |= overflows_.note_stop(id.tid);
         is_last_stop_lasting_ = halt->cause == Cause::kJobControl;
-        if (known_way(id.pid) == Way::kTimers && !is_last_stop_lasting_)
+        if (known_method(id.pid) == StopMethod::kTimers && !is_last_stop_lasting_)
             is_wanted |= timers_.on_halt(*halt);
         if (is_wanted && !halt->is_displaced) return Stop{id, halt->position, is_unbiased};
         resume_traced(id);
@@ -211,28 +212,28 @@ std::optional<Stop> TimerDebugger::next_stop() {
 }
 
 void TimerDebugger::resume_traced(ThreadId id) {
-    Way way = is_last_stop_lasting_ ? Way::kNone : known_way(id.pid);
-    if (way == Way::kOverflow) return overflows_.resume(id);
+    StopMethod method = is_last_stop_lasting_ ? StopMethod::kNone : known_method(id.pid);
+    if (method == StopMethod::kOverflow) return overflows_.resume(id);
     // An exec that we did not see would have deleted the timers, whose ids may be the program's
     // now.
     auto is_same_program = [&] {
-        return program_of(id).way == Way::kTimers && timers_.knows(id.tid);
+        return program_of(id).method == StopMethod::kTimers && timers_.knows(id.tid);
     };
-    if (way == Way::kTimers) return timers_.resume(id, is_same_program);
+    if (method == StopMethod::kTimers) return timers_.resume(id, is_same_program);
     tracees_.detach(id.tid);
 }
 
 void TimerDebugger::resume(const Stop& stop) {
     stood_still_ = !is_last_stop_parked_ || parking_->release_parked();
     if (!is_last_stop_parked_) resume_traced(stop.id);
-    if (known_way(stop.id.pid) == Way::kOverflow) return;
+    if (known_method(stop.id.pid) == StopMethod::kOverflow) return;
     auto now = status(stop.id);
     if (!now || shares_our_cpu(*now)) return;
     next_unasked_stop_ = monotonic_now() + timers_.interval();
     last_unasked_stop_ = stop;
 }
 
-void TimerDebugger::rehearse_stop() {
+void TimerDebugger::warm_caches() {
     std::array<uint8_t, 16 * kKiB> buffer{};
     const auto& [id, position, is_unbiased] = last_unasked_stop_;
     if (position && activity(id)) read(id, debugger::stack_pointer(*position), buffer);
@@ -251,7 +252,7 @@ bool TimerDebugger::await_tick(int wake, Nanoseconds timeout) {
         return false;
     sleep_until_stop(wake, tick_at - kLead - now);
     bool is_early = monotonic_now() < tick_at - kLead;
-    if (!is_early) rehearse_stop();
+    if (!is_early) warm_caches();
     do {
         found_stop_ = next_stop();
     } while (!found_stop_ && !is_early && monotonic_now() < tick_at + kStopsWithin);
@@ -276,7 +277,7 @@ void TimerDebugger::wait(int wake, Nanoseconds timeout) {
 void TimerDebugger::sleep_until_stop(int wake, Nanoseconds timeout) {
     bool traces = is_driving_ && !tracees_.all().empty();
     bool may_park = std::ranges::any_of(
-        programs_, [](const auto& entry) { return entry.second.way == Way::kParking; });
+        programs_, [](const auto& entry) { return entry.second.method == StopMethod::kParking; });
     if (may_park && !traces) return parking_->await_parking(timeout);
     // No single system call can wait for both a parked thread and a ptrace stop, so poll.
     sleep(wake, may_park ? std::min(timeout, kMillisecond / 5) : timeout, !traces);

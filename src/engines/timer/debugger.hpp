@@ -59,10 +59,10 @@ public:
     void set_interval(Nanoseconds interval) override { timers_.set_interval(interval); }
 
 private:
-    enum class Way : uint8_t { kParking, kOverflow, kTimers, kNone };
+    enum class StopMethod : uint8_t { kParking, kOverflow, kTimers, kNone };
     struct Program {
         uint64_t image = 0;
-        Way way = Way::kNone;
+        StopMethod method = StopMethod::kNone;
         /// Why the method is kNone.
         journal::WalkEnd obstacle = journal::WalkEnd::kNoHarmlessStop;
     };
@@ -71,7 +71,7 @@ private:
     const Program& program_of(ThreadId id, const os::TaskStatus& now);
     const Program& program_of(ThreadId id) { return program_of(id, status_or_blank(id)); }
     os::TaskStatus status_or_blank(ThreadId id) { return status(id).value_or(os::TaskStatus{}); }
-    Way known_way(uint32_t pid) const;
+    StopMethod known_method(uint32_t pid) const;
     bool parks(uint32_t pid) const { return parking_ != nullptr && parking_->parks(pid); }
     void on_exec(ThreadId id);
     void stop_waiting_threads();
@@ -82,7 +82,7 @@ private:
     bool await_tick(int wake, Nanoseconds timeout);
     /// Reads what the next stop is likely to need. With warm caches, that stop is a quarter
     /// shorter.
-    void rehearse_stop();
+    void warm_caches();
     /// Runs `work` on the tracer thread. True if that thread has then exited, which detaches all
     /// tracees.
     bool run_traced(const std::function<void()>& work);

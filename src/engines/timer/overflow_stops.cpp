@@ -40,7 +40,7 @@ Result<> OverflowStops::request(ThreadId id) {
     if (pending_.empty()) pending_since_ = monotonic_now();
     pending_[id.tid] = id;
     lingering_.erase(id.tid);
-    turns_[id.tid] = activity.turns;
+    timeslices_[id.tid] = activity.timeslices;
     Result<> enabled = event->second.enable(signal);
     next_check_ = monotonic_now() + kCheckEvery;
     if (!enabled) cancel_pending();
@@ -100,8 +100,9 @@ void OverflowStops::expire() {
         OverflowSignal& event = events_.at(entry.first);
         // Carry the request over only if the thread was on a CPU. A thread that was only runnable
         // would always be sampled where it wakes, which is biased.
-        bool was_on_cpu = debugger_.activity(entry.second).value_or(debugger::Activity{}).turns ==
-                          turns_[entry.first];
+        bool was_on_cpu =
+            debugger_.activity(entry.second).value_or(debugger::Activity{}).timeslices ==
+            timeslices_[entry.first];
         if (was_on_cpu && !event.is_ordinary()) {
             carried_.insert(entry.first);
         } else {
@@ -130,7 +131,7 @@ void OverflowStops::cancel_pending() {
 void OverflowStops::forget(uint32_t tid) {
     if (pending_.erase(tid) != 0) lingering_[tid] = 0;
     carried_.erase(tid);
-    turns_.erase(tid);
+    timeslices_.erase(tid);
     events_.erase(tid);
     obstacles_.erase(tid);
 }

@@ -52,7 +52,7 @@ private:
     size_t most_events_ = tracking::descriptor_limit() / 8;
     std::map<uint32_t, ThreadId> pending_;
     /// Each thread's Activity::timeslices at the time of its request.
-    HashMap<uint32_t, uint64_t> turns_;
+    HashMap<uint32_t, uint64_t> timeslices_;
     Nanoseconds pending_since_ = 0;
     Nanoseconds next_check_ = 0;
     /// The threads that are still traced without a pending request, and since when.

@@ -41,7 +41,7 @@ void TimerStops::note_activity(ThreadId id, bool is_running) {
     thread.exposure = is_running ? Exposure::kRunning : Exposure::kUnknownWait;
     thread.active_before = std::exchange(thread.active_at, monotonic_now());
     active_.insert(id.tid);
-    has_news_ = true;
+    has_changes_ = true;
 }
 
 void TimerStops::forget(ThreadId id) {
@@ -184,14 +184,14 @@ void TimerStops::serve() {
     Nanoseconds now = monotonic_now();
     for (auto& [pid, process] : processes_) {
         if (process.ticks.due() == 0 || now < process.ticks.due()) continue;
-        has_news_ = true;
+        has_changes_ = true;
         ThreadId id{pid, process.watched_tid};
         // If `peek` succeeds, the thread has entered a system call since the tick.
         if (!process.ticks.watch() || !tracees_.has(id.tid) || debugger_.peek(id)) continue;
         tracees_.interrupt(id.tid);
         process.risky_stops++;
     }
-    if (!std::exchange(has_news_, false) && now < next_audit_) return;
+    if (!std::exchange(has_changes_, false) && now < next_audit_) return;
     next_audit_ = now + kMillisecond;
     // A release leaves all threads untraced for a moment, so keep it well before the next tick,
     // when timers expire.
@@ -222,7 +222,7 @@ void TimerStops::serve() {
 
 void TimerStops::note_release() {
     for (uint32_t tid : active_) threads_.at(tid).was_untraced = true;
-    has_news_ = true;
+    has_changes_ = true;
 }
 
 bool TimerStops::on_halt(const Tracees::Halt& halt) {
@@ -264,7 +264,7 @@ void TimerStops::maintain(ThreadId id, Process& process, const std::vector<uint3
     }
     process.timers.sweep(*injection);
     tracees_.finish(id, *injection);
-    has_news_ = true;
+    has_changes_ = true;
 }
 
 void TimerStops::resume(ThreadId id, const std::function<bool()>& is_same_program) {
@@ -279,17 +279,17 @@ void TimerStops::resume(ThreadId id, const std::function<bool()>& is_same_progra
     }
     // Arming one thread's timers keeps the stopped thread paused for 0.1 ms or more.
     constexpr size_t kMostArmedAtOnce = 4;
-    std::vector<uint32_t> needy;
+    std::vector<uint32_t> to_arm;
     for (uint32_t tid : active_) {
         const Thread& thread = threads_.at(tid);
-        if (thread.id.pid == id.pid && !is_finishing_ && needy.size() < kMostArmedAtOnce &&
+        if (thread.id.pid == id.pid && !is_finishing_ && to_arm.size() < kMostArmedAtOnce &&
             needs_timers(thread, process) && (!thread.refusal || now >= process.next_try))
-            needy.push_back(tid);
+            to_arm.push_back(tid);
     }
-    bool has_work = !needy.empty() || process.timers.needs_sweep() ||
+    bool has_work = !to_arm.empty() || process.timers.needs_sweep() ||
                     (is_finishing_ && !process.timers.is_empty());
     if (has_work && stopped.refusal != WalkEnd::kSandboxed)
-        return is_same_program() ? maintain(id, process, needy, plan_for(process))
+        return is_same_program() ? maintain(id, process, to_arm, plan_for(process))
                                  : tracees_.detach(id.tid);
     should_trace(stopped, now) ? Tracees::resume(id.tid) : tracees_.detach(id.tid);
 }
@@ -306,7 +306,7 @@ void TimerStops::resume_after_exec(ThreadId id) {
 }
 
 void TimerStops::begin_to_finish() {
-    is_finishing_ = has_news_ = true;
+    is_finishing_ = has_changes_ = true;
     for (auto& [pid, process] : processes_) {
         process.next_try = 0;
         process.ticks = TickWatch(pid);

@@ -110,7 +110,7 @@ private:
     std::map<uint32_t, Process> processes_;
     /// The threads that have run lately, or are traced.
     std::set<uint32_t> active_;
-    bool has_news_ = false;
+    bool has_changes_ = false;
     Nanoseconds next_audit_ = 0;
     bool is_finishing_ = false;
 };

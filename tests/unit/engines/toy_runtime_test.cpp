@@ -97,7 +97,7 @@ protected:
     void record(Nanoseconds duration) {
         with_context([&] {
             engines::suspend::SuspendEngine engine(process, tracker, {.runtimes = {toy_kind()}});
-            while (process.time.elapsed() < duration) engine.pump(-1, kSecond);
+            while (process.time.elapsed() < duration) engine.poll(-1, kSecond);
             engine.stop();
         });
     }

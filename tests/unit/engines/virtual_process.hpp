@@ -24,7 +24,7 @@ public:
     }
     void forget(ThreadId /*id*/) override {}
     std::optional<debugger::Activity> activity(ThreadId /*id*/) override {
-        return debugger::Activity{.cpu = time.elapsed(), .turns = 1};
+        return debugger::Activity{.cpu = time.elapsed(), .timeslices = 1};
     }
     std::optional<os::TaskStatus> status(ThreadId /*id*/) override {
         return os::TaskStatus{
