@@ -80,7 +80,8 @@ void BlockSet::erase(Address start) noexcept {
     size_t mask = slots_for(bits) - 1;
     auto hole = static_cast<size_t>(probe(start, bits) - table);
     version_++;
-    // Each later block of the run moves back into the hole, unless that lies before its home.
+    // Backward-shift deletion: each later block of the cluster moves into the hole, unless the hole
+    // lies before that block's home slot.
     for (size_t next = (hole + 1) & mask; table[next].start != 0; next = (next + 1) & mask) {
         if (((next - home_of(table[next].start, bits)) & mask) < ((next - hole) & mask)) continue;
         table[hole].store(table[next].load());
@@ -113,7 +114,7 @@ void BlockSet::clear() noexcept {
         if (tables_[bits] != nullptr)
             in_process::clear_pages(tables_[bits], slots_for(bits) * sizeof(Slot));
     }
-    // Pages that were never written stay out of memory.
+    // Store only where needed, so that untouched pages do not become resident.
     for (uint8_t& count : counts_) {
         if (count != 0) count = 0;
     }

@@ -15,29 +15,31 @@ struct Block {
     uint64_t id = 0;
 };
 
-/// The sampled blocks that are live, by their address. One thread at a time may change it, while
-/// any number ask about blocks that they own. It maps its own memory, in proportion to its size.
+/// The live sampled blocks, by address. One thread at a time may change the set, while any number
+/// of threads look up blocks that they own. The set maps its own memory, in proportion to its size.
 class BlockSet {
 public:
-    /// False for nearly all other blocks. One load, of a word that hardly ever changes.
+    /// True for every block in the set, and false for nearly all others. It costs one load, of a
+    /// word that hardly ever changes.
     bool may_hold(Address start) const noexcept {
         size_t place = filter_place(start);
         return (filter_[place / 64].load(std::memory_order_relaxed) >> place % 64 & 1) != 0;
     }
-    /// Exact, but true if it meets a change. It takes no lock and writes nothing.
+    /// An exact lookup, except that a concurrent change makes it return true. Takes no lock and
+    /// writes nothing.
     bool seems_to_hold(Address start) const noexcept;
     size_t size() const noexcept { return size_.load(std::memory_order_relaxed); }
 
     /// `block.start` must be neither 0 nor in the set. False if there is no memory.
     bool insert(Block block) noexcept;
     std::optional<Block> find(Address start) const noexcept;
-    /// It must be in the set.
+    /// `start` must be in the set.
     void erase(Address start) noexcept;
     /// Finds a block with an id up to `newest` that overlaps `range`. The search starts at slot
     /// `place`, and the next call continues from there. A change can move blocks, so after one,
     /// only a whole pass that finds nothing shows that none is left.
     std::optional<Block> find_overlap(Block range, uint64_t newest, size_t& place) const noexcept;
-    /// It also repairs a change that a fork interrupted.
+    /// Also safe in a child that was forked in the middle of a change.
     void clear() noexcept;
 
 private:
@@ -51,7 +53,7 @@ private:
     };
     static constexpr unsigned kFewestBits = 7;
 
-    /// Neighbours share a cache line, so the filter adds little to what the program touches.
+    /// Nearby addresses map to the same cache line, so the filter adds few cache misses.
     static uint16_t filter_place(Address start) noexcept {
         return static_cast<uint16_t>(start >> 4);
     }
@@ -63,18 +65,19 @@ private:
     void count_in_filter(Address start, int change) noexcept;
     bool resize(unsigned bits) noexcept;
 
-    /// A bit for each place that a block has. Small, so that it stays in the cache.
+    /// Has the bit at `filter_place` set for each block. It is small, so that it stays in the
+    /// cache.
     std::array<std::atomic<uint64_t>, (1 << 16) / 64> filter_{};
-    /// How many blocks have each place. A count that has reached its limit stays there.
+    /// How many blocks map to each bit of the filter. A count that saturates is never decremented.
     std::array<uint8_t, 1 << 16> counts_{};
-    /// Odd while blocks move. Releasing every store of the slots does the work of a sequence
-    /// lock's fences.
+    /// A sequence lock's counter, odd while blocks move. The slots are stored with release
+    /// ordering, which replaces the usual fences.
     std::atomic<uint32_t> version_ = 0;
     /// Which table is in use; 0 for none.
     std::atomic<unsigned> bits_ = 0;
     std::atomic<size_t> size_ = 0;
-    /// Open addressing, at most half full. A table that is left gives its pages back but stays
-    /// mapped, since a reader may still be in it.
+    /// Open addressing, at most half full. After a resize, the old table releases its pages but
+    /// stays mapped, since a reader may still be probing it.
     std::array<Slot*, 40> tables_{};
 };
 

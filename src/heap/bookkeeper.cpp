@@ -7,7 +7,8 @@
 namespace sonde::heap {
 namespace {
 
-/// A site is this, the frames from the leaf on, and the packed labels. It has no padding.
+/// An allocation site is encoded as this header, the frames from the leaf on, and the packed
+/// labels. The header has no padding.
 struct SiteHeader {
     uint32_t tid;
     uint32_t frame_count;
@@ -15,7 +16,8 @@ struct SiteHeader {
     in_process::ThreadName name;
 };
 
-/// A frame is the row of its module, plus one, above its address in that module.
+/// A packed frame has its address in the module in the low bits, and the module's row plus one
+/// above them.
 constexpr int kAddressBits = 47;
 constexpr uint64_t kMostModules = (uint64_t{1} << (64 - kAddressBits)) - 1;
 /// The tracker's own ids never get this far. One tracker may serve the accounts of many processes.
@@ -41,7 +43,7 @@ uint64_t Bookkeeper::pack(const tracking::Mapping* mapping, Address address) {
     tracking::Module& module = *mapping->module;
     auto [entry, added] = module_rows_.try_emplace(module.description.id);
     if (added) {
-        // The tracker then keeps its file open, for the names.
+        // This makes the tracker keep the module's file open, for symbolication.
         tracker_.frame_in(module, 0);
         entry->second = accounts_.module_keys.intern(module_key(module.description));
         if (entry->second > accounts_.modules.size()) {
@@ -105,7 +107,8 @@ void Bookkeeper::declare(const journal::AllocationEvent& event, std::string_view
 
 std::string unseen_memory_warning(const Ledger& ledger, uint64_t private_memory,
                                   bool counts_mappings) {
-    // Allocators waste less than this, and so do stacks and variables, as a rule.
+    // These bound the memory that samples do not explain as a rule: the allocator's waste, stacks
+    // and variables, Sonde's own records, and sampling error.
     constexpr uint64_t kWasteFactor = 2;
     constexpr uint64_t kOtherMemory = 32 * kMiB;
     constexpr uint64_t kOwnPerSample = 512;

@@ -8,8 +8,8 @@
 
 namespace sonde::heap {
 
-/// What must be known of a heap for as long as its blocks live. It holds no file, so it can pass
-/// from one worker to the next.
+/// The state of a heap profile that must last as long as its blocks live. It holds no open file, so
+/// it can pass from one worker thread to the next.
 struct Accounts {
     Accounts(uint64_t interval, Nanoseconds start);
 
@@ -37,8 +37,8 @@ public:
     Bookkeeper(const Bookkeeper&) = delete;
     Bookkeeper& operator=(const Bookkeeper&) = delete;
 
-    /// These come in the order in which the registry saw them. `stack.space` is needed if there
-    /// are frames.
+    /// Call both `add` functions in the registry's order of events. `stack.space` is needed if
+    /// there are frames.
     void add(const Allocation& allocation, const tracking::RawStack& stack,
              std::string_view labels);
     void add(const Change& change);
@@ -61,8 +61,8 @@ private:
     Buffer site_;
 };
 
-/// Empty unless a process has far more private memory than its samples have ever shown. It follows
-/// the process's name.
+/// A warning to append to the process's name. Empty unless the process has far more private memory
+/// than its samples have ever shown.
 std::string unseen_memory_warning(const Ledger& ledger, uint64_t private_memory,
                                   bool counts_mappings);
 

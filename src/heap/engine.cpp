@@ -28,7 +28,8 @@ void HeapEngine::poll() {
         }
         add_changes_before(UINT64_MAX);
     });
-    // Only now, since some of those who ask are waiting for space in the ring.
+    // Serve requests after draining, since some of the requesting threads wait for space in the
+    // ring.
     code_->serve();
     if (uint64_t dropped = exchange.samples.take_dropped(); dropped != 0)
         tracker_.sink().write(journal::LossEvent{journal::LossCause::kAllocations, dropped});

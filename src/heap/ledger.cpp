@@ -5,7 +5,7 @@
 namespace sonde::heap {
 namespace {
 
-/// Tables keep their size, so one that a burst has grown is made anew.
+/// Shrinks a hash table that is mostly empty, since erasing never frees buckets.
 template <class Table>
 void trim(Table& table) {
     constexpr size_t kSmall = 1024;

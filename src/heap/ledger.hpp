@@ -9,9 +9,9 @@
 
 namespace sonde::heap {
 
-/// The accounts of one heap. It weighs each sample, sums those of one site and one short epoch into
-/// a group, and writes only how groups have changed. So its memory follows the live samples, and
-/// its output the sites, not the rate of allocation.
+/// The accounts of one heap. The ledger weighs each sample, sums the samples of one site and one
+/// short epoch into a group, and writes only how groups have changed. So its memory grows with the
+/// live samples, and its output with the number of sites, not with the rate of allocation.
 class Ledger {
 public:
     struct Books {
@@ -41,7 +41,7 @@ public:
 
     uint64_t interval() const { return interval_; }
     int64_t live_bytes() const { return live_bytes_; }
-    /// Of all periods.
+    /// The highest `live_bytes` over all periods.
     int64_t highest_bytes() const { return highest_bytes_; }
     uint64_t sample_count() const { return sample_count_; }
     size_t group_count() const { return groups_.size(); }
@@ -50,8 +50,8 @@ private:
     struct Group {
         std::string site;
         journal::AllocationEvent event;
-        /// `event.live.peak_bytes` holds if this is the ledger's count. Otherwise the group has not
-        /// changed since the last peak, and held then what it holds now.
+        /// `event.live.peak_bytes` is valid if this equals `peaks_`. Otherwise the group has not
+        /// changed since the last peak, so its size at the peak is its present size.
         uint64_t peaks = 0;
         Nanoseconds freed_at = 0;
         size_t blocks = 0;
@@ -60,7 +60,7 @@ private:
     };
     struct Sample {
         Group* group;
-        /// What is left of it.
+        /// The bytes that have not been freed yet.
         uint64_t size;
         poisson::Estimate weight;
     };
@@ -80,9 +80,9 @@ private:
     uint64_t sample_count_ = 0;
     uint64_t group_count_ = 0;
     HashMap<uint64_t, Sample> samples_;
-    /// Its nodes do not move.
+    /// A node-based map, so pointers to groups stay valid.
     std::unordered_map<uint64_t, Group> groups_;
-    /// This epoch's, by their sites.
+    /// The groups of the present epoch, by site.
     HashMap<std::string_view, Group*> open_;
     std::vector<Group*> changed_;
     Nanoseconds epoch_end_ = 0;
@@ -92,7 +92,7 @@ private:
     int64_t highest_bytes_ = 0;
     uint64_t peaks_ = 0;
     uint64_t settled_peaks_ = 0;
-    /// The curve keeps the highest and the last point of each short stretch of time.
+    /// The heap's size over time: the highest and the last point of each short time slice.
     std::vector<Point> curve_;
     std::optional<Point> high_;
     Point last_;

@@ -17,7 +17,7 @@ constinit std::array<BlockSet, 3> live_blocks;
 constinit Registry registry;
 
 bool Registry::ensure_capacity() noexcept {
-    // The new block's allocation and its end may both have to wait.
+    // Both the new block's allocation and its free may have to be queued.
     size_t needed = queued_ + 2;
     for (const BlockSet& set : live_blocks) needed += set.size();
     if (needed <= queue_.size()) return true;
@@ -49,7 +49,8 @@ void Registry::forget_changes(size_t count) noexcept {
 
 bool Registry::insert(Kind kind, Address start, uint64_t size) noexcept {
     BlockSet& set = live_blocks[raw(kind)];
-    // The address is in use again, so that block has gone, by a realloc or by a way unseen.
+    // The address is in use again, so the old block was freed, by realloc or by a call that was not
+    // intercepted.
     if (auto old = set.find(start)) remove(set, *old);
     offer_changes();
     return ensure_capacity() && set.insert({start, size, newest() + 1});
@@ -74,7 +75,7 @@ void Registry::release(Kind kind, Address start, uint64_t newest) noexcept {
 
 void Registry::cut(BlockSet& set, Block block, Block range) noexcept {
     remove(set, block);
-    // What lies outside the range lives on, if there is space to follow it.
+    // The parts of the block outside the range stay live, if there is memory to track them.
     for (auto [from, until] : {std::pair(block.start, range.start),
                                std::pair(range.start + range.size, block.start + block.size)}) {
         if (from < until && !set.find(from) && ensure_capacity() &&
@@ -88,7 +89,7 @@ bool Registry::release_range(Kind kind, Block range, uint64_t newest) noexcept {
     BlockSet& set = live_blocks[raw(kind)];
     size_t queued_before = queued_;
     range.size = std::min(range.size, UINT64_MAX - range.start);
-    // Most mappings go as they came, and then no other can overlap.
+    // Most mappings are unmapped from their start, and then no other mapping can overlap the range.
     auto same = kind == Kind::kMapping ? set.find(range.start) : std::nullopt;
     if (same && same->size >= range.size && same->id <= newest && range.size != 0) {
         cut(set, *same, range);

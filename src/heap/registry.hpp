@@ -20,7 +20,7 @@ struct Change {
     uint64_t id = 0;
     uint64_t size = 0;
     Nanoseconds time = 0;
-    /// The newest sample that came before it.
+    /// The id of the newest sample before this change.
     uint64_t after = 0;
     /// The thread that allocated; 0 for a free.
     uint32_t tid = 0;
@@ -33,7 +33,7 @@ extern constinit std::array<BlockSet, 3> live_blocks;
 /// Changes `live_blocks`, and reports each change in one order for all threads. Only sampled blocks
 /// come here, so one lock is enough. The host's threads must have signals blocked.
 ///
-/// A free is never dropped: a block is taken only once there is space to queue its end.
+/// A free is never dropped: a block is added only once the queue has space for its free.
 class Registry {
 public:
     enum class Outcome : uint8_t { kAdded, kNotPosted, kNoMemory };
@@ -49,17 +49,18 @@ public:
         live_blocks[raw(kind)].erase(start);
         return Outcome::kNotPosted;
     }
-    /// For a sample that cannot be posted, so that the totals stay right. False if a great many
-    /// changes are waiting already.
+    /// For a sample that cannot be posted, so that the totals stay right. False if the queue is at
+    /// its limit, or there is no memory.
     bool add_without_stack(Kind kind, Address start, uint64_t size, uint32_t tid) noexcept;
-    /// These leave blocks alone that came after the sample `newest`.
+    /// These two ignore blocks whose sample id is above `newest`.
     void release(Kind kind, Address start, uint64_t newest) noexcept;
     bool release_range(Kind kind, Block range, uint64_t newest) noexcept;
     uint64_t newest() const noexcept { return newest_.load(std::memory_order_relaxed); }
 
     /// For `post`: whether changes are waiting.
     bool has_changes() const noexcept { return queued_ != 0; }
-    /// Calls `take` under the lock with the changes that wait. It returns how many it has taken.
+    /// Calls `take` under the lock with the queued changes. `take` returns how many it has
+    /// consumed.
     template <class Take>
     void take_changes(Take take) noexcept {
         std::scoped_lock lock(mutex_);
@@ -70,9 +71,9 @@ public:
     void reset_after_fork() noexcept;
 
 private:
-    /// With the id that the next sample will have.
+    /// Inserts the block with the id that the next sample will have.
     bool insert(Kind kind, Address start, uint64_t size) noexcept;
-    /// For one more block than there are.
+    /// Grows the queue to hold the frees of all live blocks, and the changes of one more block.
     bool ensure_capacity() noexcept;
     void remove(BlockSet& set, Block block) noexcept;
     void cut(BlockSet& set, Block block, Block range) noexcept;

@@ -44,7 +44,8 @@ void count_slowly(Kind kind, const void* block, size_t size, const void* caller)
         mine(meter).countdown = poisson::draw_gap(mean, mine(random));
         if (count_quickly(size)) return;
     }
-    // Gaps are memoryless, so the next may start where this block ends.
+    // The distance between samples is exponential, and so memoryless: the next may start where this
+    // block ends.
     mine(meter).countdown = poisson::draw_gap(mean, mine(random));
     take_sample(kind, block, size, caller);
 }

@@ -15,14 +15,14 @@
 namespace sonde::heap {
 
 struct Meter {
-    /// The bytes up to this thread's next sample. At 0, the next block takes the slow way.
+    /// The bytes until this thread's next sample. At 0, the next allocation takes the slow path.
     uint64_t countdown = 0;
     uint64_t slow_calls = 0;
 
     bool operator==(const Meter&) const = default;
 };
-/// It changes with each block that is counted, so a function that finds it changed by the
-/// allocator knows that its block has been counted within.
+/// Changes with each counted block. An interposer that finds it changed after calling the allocator
+/// knows that a nested interposer has already counted the block.
 extern SONDE_THREAD_LOCAL Meter meter;
 
 /// Counts a block, unless it may be due for a sample.
@@ -42,19 +42,19 @@ void count_slowly(Kind kind, const void* block, size_t size, const void* caller)
     if (block != nullptr && !count_quickly(size)) count_slowly(kind, block, size, caller);
 }
 
-/// Every mapping is recorded. They are few and slow to make, and one that is resized later is known
-/// to be anonymous only by its record.
+/// Every mapping is recorded, not sampled. Mappings are few and slow to make, and only the record
+/// shows that a mapping which is resized later is anonymous.
 void record_mapping(const void* start, size_t size, const void* caller) noexcept;
 
 [[gnu::always_inline]] inline bool may_be_sampled(Kind kind, const void* block) noexcept {
     return live_blocks[raw(kind)].may_hold(reinterpret_cast<Address>(block));
 }
 
-/// For a block that is about to be freed. One that has been freed already may be another thread's
-/// by now, so it takes what `registry.newest()` was before.
+/// Call it before the block is freed. If the block is already freed, another thread may have reused
+/// its address, so pass the value that `registry.newest()` had before the free.
 void release(Kind kind, const void* block, uint64_t newest = UINT64_MAX) noexcept;
-/// For all that lies in a range. Its time grows with the number of sampled blocks of that kind.
-/// Returns whether there were any.
+/// Releases the sampled blocks in a range, in time that grows with the number of sampled blocks of
+/// that kind. Returns whether there were any.
 bool release_range(Kind kind, const void* start, size_t size,
                    uint64_t newest = UINT64_MAX) noexcept;
 
@@ -65,8 +65,8 @@ struct Plan {
     uint64_t interval = 0;
     bool counts_mappings = false;
 };
-/// The calling thread follows it at once, and others from their next slow call. While there is
-/// none, that is at most 4 KiB away.
+/// The plan applies to the calling thread at once, and to other threads from their next slow path.
+/// While sampling is off, a thread takes that path at least once in 4 KiB of allocation.
 void set_plan(Plan plan) noexcept;
 bool is_sampling() noexcept;
 bool counts_mappings() noexcept;

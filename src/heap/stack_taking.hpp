@@ -21,7 +21,7 @@ void take_stack(Sample& sample, in_process::Workspace& space) noexcept;
 /// `sample.header.stack` describes the frames in `space`. Those before the caller's are left out.
 void post_sample(Sample& sample, in_process::Workspace& space) noexcept;
 
-/// What gives the versions of those stacks their meaning.
+/// Creates the history that maps a stack's `version` to the code that was loaded then.
 std::unique_ptr<in_process::CodeHistory> make_code_history(tracking::Modules& modules);
 
 }  // namespace sonde::heap

@@ -39,14 +39,14 @@ bool can_take_stacks() noexcept { return true; }
 void take_stack(Sample& sample, in_process::Workspace& space) noexcept {
     size_t count = ::RtlCaptureStackBackTrace(
         0, in_process::kMaxFrames, reinterpret_cast<void**>(space.frames.data()), nullptr);
-    // Wine goes on past the root.
+    // Wine returns null frames beyond the root.
     std::span frames(
         space.frames.data(),
         std::ranges::find(space.frames.data(), space.frames.data() + count, Address{0}));
     auto first =
         std::find_if_not(std::ranges::find(frames, sample.caller), frames.end(), is_in_runtime);
     if (first != frames.end()) sample.caller = *first;
-    // Every thread starts there.
+    // Every thread starts in ntdll.
     WalkEnd end =
         !frames.empty() && ntdll.contains(frames.back()) ? WalkEnd::kRoot : WalkEnd::kNoUnwindInfo;
     for (Address& frame : frames) frame--;

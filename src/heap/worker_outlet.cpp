@@ -7,16 +7,19 @@
 namespace sonde::heap {
 namespace {
 
-/// As many as this are worth the worker's coming early.
+/// The worker is woken early when this many changes are queued.
 constexpr size_t kManyChanges = 4096;
 
-/// A child that no fork handler ran in has no worker to serve it.
+/// The process that the worker belongs to. A child that was forked without fork handlers has no
+/// worker.
 constinit std::atomic<uint32_t> owner = 0;
 
-/// A worker that is stuck is waited for once, and not again until it has answered.
+/// The request that timed out, or 0. Threads do not wait for a stuck worker again until it has
+/// answered.
 constinit std::atomic<uint32_t> unanswered_ticket = 0;
 
-/// Has the worker act until `is_done`. False if the plan ends or patience runs out first.
+/// Wakes the worker and waits for it until `is_done`. False if sampling stops or the wait times out
+/// first.
 template <class Done>
 bool with_help(Done is_done) noexcept {
     constexpr Nanoseconds kPollInterval = 10 * kMillisecond;
@@ -45,8 +48,9 @@ void post_without_stack(const Sample& sample) noexcept {
 
 }  // namespace
 
-// The thread is not inside the allocator, and the worker needs no other lock of the host's. So it
-// is slow only while it reads a large library, or when the disk holds it up.
+// The limits are long, since the waiting thread is not inside the allocator, and the worker needs
+// no other lock of the host's. The worker is slow only while it reads a large library or waits for
+// the disk.
 constinit in_process::Exchange exchange{
     {.longest = 250 * kMillisecond, .share = 10, .allowance = 2 * kSecond}};
 
@@ -104,7 +108,7 @@ bool outlet::may_enter() noexcept { return true; }
 uint64_t take_changes(std::vector<Change>& into) {
     std::optional<uint64_t> end;
     for (size_t wanted = 0; !end;) {
-        // Not under the lock, which freeing may need.
+        // Resize the vector outside the registry's lock, since `free` may take that lock.
         into = std::vector<Change>();
         into.reserve(wanted);
         registry.take_changes([&](std::span<const Change> changes) {

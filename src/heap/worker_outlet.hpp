@@ -19,7 +19,7 @@ struct SampleHeader {
 
 extern constinit in_process::Exchange exchange;
 
-/// For the worker: moves the changes so far into `into`, and returns where the samples end.
+/// For the worker: moves the queued changes into `into`, and returns the ring's end at that moment.
 uint64_t take_changes(std::vector<Change>& into);
 /// Forgets every block and sample. There must be no worker.
 void forget_samples() noexcept;

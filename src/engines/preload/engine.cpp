@@ -91,7 +91,7 @@ Nanoseconds PreloadEngine::poll(int wake, Nanoseconds timeout) {
     wait_until_ready(wake, timeout);
     collect();
     if (monotonic_now() < next_scan_) return kAtOnce;
-    // The processes' journals do not tell of JIT compilers' files.
+    // The processes' journals do not mention the side files of JIT compilers, so scan for them.
     next_scan_ = monotonic_now() + kPollEvery;
     for (uint32_t pid : live_pids()) {
         for (const tracking::MappedFile& file : tracking::scan_mappings(pid))
@@ -101,7 +101,7 @@ Nanoseconds PreloadEngine::poll(int wake, Nanoseconds timeout) {
 }
 
 bool PreloadEngine::read_on(Feed& feed) {
-    // In this order, so that all that a dead process wrote is read.
+    // Test the lock before reading, so that everything that a dead process wrote is read.
     bool is_alive = feed.file.lock_holder().has_value();
     auto status = feed.file.status();
     if (!status) return false;
@@ -116,7 +116,8 @@ bool PreloadEngine::read_on(Feed& feed) {
 
 void PreloadEngine::find_feeds() {
     auto names = list_folder(folder_.path());
-    // Only now, so that no journal of the next period can be in the list unnoticed.
+    // Read the clock after listing, so that no journal of the next period is taken for this
+    // period's.
     bool is_over = monotonic_now() >= cutoff_;
     has_later_feeds_ = false;
     for (const std::string& name : names ? *names : std::vector<std::string>()) {

@@ -43,7 +43,7 @@ private:
 
     void collect();
     void find_feeds();
-    /// Returns whether more may come.
+    /// Reads what has been appended to the journal. Returns whether more may come.
     static bool read_on(Feed& feed);
 
     DropFolder folder_;

@@ -76,8 +76,8 @@ Result<DropFolder> DropFolder::create() {
     folder.root_ = root;
     SONDE_ASSIGN(std::string secret, random_name(16));
     folder.path_ = join_path(root, secret);
-    // Others may pass through the root but not list it, so the name is the key. Only root's command
-    // can become another user.
+    // Other users may traverse `root` but not list it, so only those who know the random name get
+    // in. Access is widened only for the superuser, since only its command can become another user.
     bool opened = ::mkdir(folder.path_.c_str(), 0700) == 0 &&
                   (::geteuid() != 0 ||
                    (::chmod(folder.path_.c_str(), 01733) == 0 && ::chmod(root.c_str(), 0711) == 0));

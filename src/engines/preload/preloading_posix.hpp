@@ -6,7 +6,7 @@ namespace sonde::engines::preload {
 
 /// The program that `words` name or, for a script, its interpreter. Empty if there is none.
 std::string binary_run_by(std::span<const std::string> words);
-/// Whether it is setuid or setgid to someone else.
+/// Whether the file is setuid or setgid to another user or group.
 bool changes_identity(const std::string& path);
 
 }  // namespace sonde::engines::preload

@@ -94,7 +94,7 @@ void SignalEngine::update_threads() {
 void SignalEngine::drain_and_settle() {
     bool is_retired = in_process::are_timers_retired();
     if (!is_retired && in_process::samples_kernel_time()) return drain();
-    // The clocks come first, so that no sample of the time that they show is still to come.
+    // Read the clocks before draining, so that no sample of the time that they show arrives later.
     std::vector<std::pair<uint32_t, Nanoseconds>> clocks;
     for (uint32_t tid : in_process::host_threads())
         clocks.emplace_back(tid, in_process::thread_cpu_time(tid));

@@ -36,7 +36,8 @@ private:
     void stop_timers() noexcept;
     void pass_on(Bytes record);
     void update_threads();
-    /// Drains, and then keeps in the totals the time for which the timers had to step aside.
+    /// Drains, and then records as unsampled the CPU time that the timers missed, because they
+    /// count only user time or have been retired.
     void drain_and_settle();
 
     uint32_t pid_;

@@ -11,7 +11,7 @@ namespace sonde::engines::signal {
 
 Nanoseconds IoUringWatch::poll() {
     constexpr Nanoseconds kLongestPause = 60 * kSecond;
-    /// Polling takes at most one part in this of the time.
+    /// Polling takes at most 1/kShare of the time.
     constexpr int64_t kShare = 50;
     if (!in_process::samples_kernel_time()) return in_process::kForever;
     Nanoseconds now = monotonic_now();

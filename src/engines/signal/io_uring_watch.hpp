@@ -4,13 +4,13 @@
 
 namespace sonde::engines::signal {
 
-/// Looks for signs of io_uring, whose waits a sample in the kernel would end. liburing makes its
-/// calls without libc, so no interposer sees them. Rings are mostly set up early, so it polls ever
-/// less often.
+/// Detects the use of io_uring, whose waits would be interrupted by a timer expiry in the kernel.
+/// liburing makes its system calls without libc, so no interposer sees them. Rings are mostly set
+/// up early, so the polling interval grows.
 class IoUringWatch {
 public:
-    /// Polls if that is due, and has the timers avoid kernel time if need be. Returns the next
-    /// time.
+    /// Polls if a poll is due, and restricts the timers to user time if io_uring is found. Returns
+    /// the time of the next poll.
     Nanoseconds poll();
 
 private:

@@ -8,7 +8,8 @@
 namespace sonde::engines::signal {
 namespace {
 
-/// At a low rate the caches are cold, and each system call costs as much as a short walk.
+/// The thread's name is read only this often. At a low rate the caches are cold, and each system
+/// call costs as much as a short walk.
 constexpr uint8_t kSamplesPerName = 16;
 SONDE_THREAD_LOCAL uint32_t known_tid = 0;
 SONDE_THREAD_LOCAL uint8_t samples_taken = 0;
@@ -40,7 +41,7 @@ struct Job {
 
 }  // namespace
 
-// A handler may wait in vain: the worker may need a lock that the interrupted code holds.
+// The limits are short, since the worker may need a lock that the interrupted code holds.
 constinit in_process::Exchange exchange{
     {.longest = 10 * kMillisecond, .share = 200, .allowance = 100 * kMillisecond}};
 

@@ -14,7 +14,7 @@ struct SampleHeader {
     in_process::Walked stack;
     uint32_t tid = 0;
     uint32_t cpu = 0;
-    /// The time built up while the signal was blocked, so there is no stack.
+    /// The CPU time accumulated while the signal was blocked, so the sample has no stack.
     bool was_blocked = false;
     /// Empty in most samples.
     in_process::ThreadName name{};

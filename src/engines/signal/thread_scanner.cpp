@@ -40,7 +40,8 @@ ThreadScanner::~ThreadScanner() {
 
 std::vector<uint32_t> ThreadScanner::update() {
     std::vector<uint32_t> alive = in_process::host_threads();
-    // A registered thread that does not fit is adopted until the next update, which does no harm.
+    // A registered thread that does not fit in the buffer is adopted until the next update, which
+    // does no harm.
     std::vector<uint32_t> registered(2 * alive.size());
     registered.resize(in_process::list_registered(registered));
     std::ranges::sort(registered);
@@ -72,7 +73,8 @@ std::optional<Error> ThreadScanner::take_error() {
 }
 
 bool ThreadScanner::may_have_changed() {
-    // Exits use no pid, and a container's view of this file may stand still.
+    // The last pid in /proc/loadavg does not change when a thread exits, and may never change in a
+    // container.
     constexpr Nanoseconds kRecent = kSecond;
     std::array<char, 128> text{};
     ssize_t size = ::pread(load_average_.descriptor(), text.data(), text.size(), 0);
@@ -97,8 +99,8 @@ Nanoseconds ThreadScanner::scan_if_due() {
     return next_scan_ = ((now + rest + lead_ + tick() / 4) / tick() + 1) * tick() - lead_;
 }
 
-// A scan that ends after the tick misses its threads, and an early one misses those that start in
-// between. The lead settles where one scan in twenty is late.
+// A scan that ends after the tick arms new threads too late, and an early scan misses the threads
+// that start before the tick. The lead converges to where one scan in twenty is late.
 void ThreadScanner::adjust_lead(bool was_late) {
     constexpr Nanoseconds kStep = 1000;
     lead_ = std::clamp(lead_ + (was_late ? 19 * kStep : -kStep), 20 * kStep, tick() / 8);

@@ -9,9 +9,10 @@ namespace sonde::engines::signal {
 
 /// Finds the threads that have not registered, and keeps a timer on each.
 ///
-/// Nothing tells a library that a thread has started. Polling a few times a second would miss those
-/// that serve one request and exit. So for a while after it has seen a new one, it scans the
-/// threads just before every tick, which is the only moment at which a thread can be sampled.
+/// Nothing tells a library that a thread has started. Polling a few times a second would miss
+/// threads that serve one request and exit. So for a while after finding a new thread, the scanner
+/// lists the threads just before every scheduler tick, the only moment at which a thread can be
+/// sampled.
 class ThreadScanner {
 public:
     /// `expects_unregistered` is false where new threads register.
@@ -23,11 +24,11 @@ public:
     /// Arms the new threads and forgets those that have gone. Returns all, sorted.
     std::vector<uint32_t> update();
     /// False if no thread or process has started anywhere on the system, and an update was recent.
-    /// That is far cheaper to ask than the list.
+    /// This check is far cheaper than listing the threads.
     bool may_have_changed();
     /// Scans the threads if that is due. Returns the time of the next scan.
     Nanoseconds scan_if_due();
-    /// Why a thread could not be armed, once.
+    /// Why a thread's timer could not be created. Only the first such error is returned.
     std::optional<Error> take_error();
 
 private:

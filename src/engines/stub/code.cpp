@@ -11,14 +11,14 @@ namespace {
 
 constexpr size_t kMostSegments = 1 << 16;
 
-/// The path of a library that was loaded by a relative one changes with the working folder, and its
-/// inode when the file is replaced.
+/// Ignores the folder and the inode. A relative path changes with the working folder, and the inode
+/// changes when the file is replaced.
 bool is_same_code(const tracking::MappedFile& a, const tracking::MappedFile& b) {
     return a.size == b.size && a.offset == b.offset && a.build_id == b.build_id &&
            base_name(a.path) == base_name(b.path);
 }
 
-/// As the kernel would name it.
+/// Resolves symbolic links, to give the path that the kernel would show.
 std::string without_links(const std::string& path) {
     std::error_code error;
     std::string resolved = std::filesystem::canonical(path, error);
@@ -31,7 +31,8 @@ void LoadedCode::add(const CodeRecord& code, Bytes rest) {
     ByteReader reader(rest);
     Bytes build_id = reader.take(code.build_id_size);
     std::string path(as_text(reader.take(reader.remaining())));
-    // A sandbox may hide the working folder. Without a slash, it would pass for anonymous code.
+    // A sandbox may hide the working folder. A path with no leading slash would be taken for
+    // anonymous code.
     if (!path.starts_with('/') && !path.starts_with('[')) path.insert(0, "/");
     if (added_.size() < kMostSegments)
         added_.push_back({0, code.start, code.size, FileOffset{code.offset}, std::move(path),
@@ -49,7 +50,8 @@ void LoadedCode::finish(const CodeEndRecord& end, tracking::Moment moment,
                 kept.insert(known_.extract(old));
         }
         known_ = std::move(kept);
-        // That includes what scans have found. The next one finds it again if it is still there.
+        // This also unmaps what `scan` has found. The next scan adds it again if it is still
+        // mapped.
         tracking::AddressSpace& space = tracker.find(moment.pid)->space;
         for (const tracking::Mapping& mapping :
              std::vector(space.mappings().begin(), space.mappings().end())) {

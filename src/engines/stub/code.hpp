@@ -13,8 +13,8 @@ public:
     void add(const CodeRecord& code, Bytes rest);
     /// Applies what has been added since the last call.
     void finish(const CodeEndRecord& end, tracking::Moment moment, tracking::Tracker& tracker);
-    /// Adds what only the system knows of: a JIT compiler's code and files, and libraries that the
-    /// stub has not heard of. Returns whether there was any new code.
+    /// Adds the mappings that only /proc shows: a JIT compiler's code and files, and libraries that
+    /// the stub has not reported. Returns whether there was any new code.
     static bool scan(tracking::Moment moment, tracking::Tracker& tracker,
                      const std::function<bool()>& is_still_current);
 

@@ -7,23 +7,25 @@ namespace sonde::engines::stub {
 
 /// Compares one process's samples with its CPU clocks, and keeps the difference in the profile.
 ///
-/// A timer starts at a random phase, so a short thread gets either no sample or one that stands for
-/// more than it ran. What such samples claim too much is a credit, which pays for the unsampled
-/// time of later threads and processes of the same name. So shares stay fair, and totals add up.
+/// A timer starts at a random phase, so a short thread gets either no sample or a sample that
+/// weighs more than the thread ran. The excess is kept as a credit, and is subtracted from the
+/// unsampled time of later threads and processes of the same name. So shares are unbiased, and
+/// totals add up.
 class CpuAccount {
 public:
     CpuAccount(tracking::Tracker& tracker, uint32_t pid, std::shared_ptr<Nanoseconds> credit)
         : tracker_(tracker), pid_(pid), credit_(std::move(credit)) {}
 
-    /// After an exec the clocks go on. `carried` is the earlier program's `total`.
+    /// CPU clocks keep running through an exec. `carried` is the earlier program's `total`.
     void begin(Nanoseconds time, Nanoseconds carried, Nanoseconds process_clock,
                Nanoseconds thread_clock);
     /// For time that is in the profile, or is left out on purpose.
     void count(uint32_t tid, Nanoseconds cpu);
     void add_unsampled(tracking::Moment moment, Nanoseconds cpu, journal::WalkEnd cause);
-    /// These account for all up to that reading of a clock. 0 is no reading.
+    /// The `settle` functions account for all CPU time up to the reading `clock`. 0 means no
+    /// reading.
     void settle_thread(tracking::Moment moment, Nanoseconds clock);
-    /// For a thread that runs on. It leaves what its next samples may stand for.
+    /// For a thread that is still running. Leaves the last two intervals for its next samples.
     void catch_up(tracking::Moment moment, Nanoseconds clock);
     void settle_process(tracking::Moment moment, Nanoseconds clock);
     void forget_thread(uint32_t tid) { threads_.erase(tid); }
@@ -40,7 +42,8 @@ private:
     uint32_t pid_;
     std::shared_ptr<Nanoseconds> credit_;
     std::optional<journal::WalkEnd> cause_;
-    /// The readings of the clocks up to which all is accounted for.
+    /// The clock readings, of the process and of each thread, up to which all time is accounted
+    /// for.
     Nanoseconds total_ = 0;
     HashMap<uint32_t, Nanoseconds> threads_;
 };

@@ -33,8 +33,8 @@ void StubEngine::wait(Nanoseconds timeout) {
 }
 
 void StubEngine::poll(int wake, Nanoseconds timeout) {
-    // One call cannot wait for both a futex and a descriptor. Just after a process has announced
-    // its exit, the descriptor is the one that will tell more.
+    // No system call waits for both a futex and a descriptor. Just after a process has announced
+    // its exit, the next event is expected on the descriptor.
     constexpr Nanoseconds kTimeToExit = 2 * kMillisecond;
     pollfd ready{wake, POLLIN};
     if (monotonic_now() < last_exit_ + kTimeToExit) {
@@ -48,7 +48,8 @@ void StubEngine::poll(int wake, Nanoseconds timeout) {
 void StubEngine::drain() { drain(monotonic_now() >= next_poll_, false); }
 
 void StubEngine::drain(bool polls_all, bool is_last) {
-    // First, so that all that an ended process wrote is read before it is forgotten.
+    // Poll before reading records, so that all records of an ended process are read before it is
+    // forgotten.
     std::vector<uint64_t> polled;
     if (Nanoseconds now = monotonic_now(); polls_all || now >= next_watch_) {
         next_watch_ = now + kWatchEvery;
@@ -58,7 +59,8 @@ void StubEngine::drain(bool polls_all, bool is_last) {
             polled.push_back(id);
         }
     }
-    // A process moves on only to later segments, so what it wrote in an earlier one is read first.
+    // A process moves only to later segments. Taking the ends in reverse order ensures that its
+    // records in an earlier segment are read first.
     std::vector<uint64_t> ends(segments_.all().size());
     for (size_t i = ends.size(); i-- > 0;) ends[i] = segments_.all()[i]->shared().sequence;
     now_ = monotonic_now();
@@ -106,7 +108,7 @@ Program* StubEngine::find_by_pid(uint32_t pid) const {
 }
 
 void StubEngine::take(Segment& segment, RecordHeader header, Bytes body) {
-    // A sandbox has only a coarse clock, and a time namespace has another.
+    // A sandboxed process may have only a coarse clock, and a time namespace shifts the clock.
     header.time = std::clamp(header.time, start_, now_);
     if (auto start = record_in<StartRecord>(header, body)) return on_start(segment, header, *start);
     if (auto fork = record_in<WillForkRecord>(header, body)) return on_will_fork(header, *fork);
@@ -140,7 +142,7 @@ void StubEngine::on_wants_segment(const RecordHeader& header, const WantsSegment
     const Program* program = find(header.program);
     auto owner = program != nullptr ? os::owner_of(program->pid()) : std::nullopt;
     uint32_t user = ::geteuid();
-    // A child of vfork that has changed its user speaks in the name of its parent.
+    // A child of vfork that has changed its user reports under its parent's program id.
     if (user == 0) user = owner && owner->real_user != 0 ? owner->real_user : request.user;
     if (Result<> added = segments_.add_guest(request.user, user); !added) {
         tracker_.sink().write(journal::NoteEvent{
@@ -203,7 +205,7 @@ void StubEngine::on_start(Segment& segment, const RecordHeader& header, const St
     process.started = true;
     std::shared_ptr<Nanoseconds>& credit = credits_[process.event.name];
     origin.credit = credit = credit ? credit : std::make_shared<Nanoseconds>();
-    // The recorder may have turned it on for the program before, which was gone by then.
+    // The recorder may have enabled parking for this pid's previous program after that had ended.
     if (start.fork == 0 && pid == start.pid) segment.shared().set_parking(start.pid, false);
     ids_[origin.pid] = header.program;
     programs_[header.program] =
@@ -220,7 +222,7 @@ void StubEngine::end(uint64_t id, Nanoseconds time) {
 
 bool StubEngine::targets_gone() {
     if (monotonic_now() >= next_watch_ || programs_.size() <= 1) drain(true, false);
-    // Nothing tells of a fork that has failed.
+    // A failed fork is not reported, so an announced child is awaited only this long.
     constexpr Nanoseconds kTimeToStart = kSecond;
     auto is_due = [&](Nanoseconds time) { return now_ < time + kTimeToStart; };
     return programs_.empty() && std::ranges::none_of(spawns_, is_due) &&
@@ -286,7 +288,7 @@ std::optional<Parked> StubEngine::next_parked() {
             Parked parked{slot.pid, slot.tid, slot.registers, slot.weight, &slot, state + 1};
             slot.registers = {};
             if (segments_.all()[i]->has_records()) drain(false, false);
-            // A process can speak only for those that share its segment.
+            // The slot's pid is trusted only if that process reports to this segment.
             const Program* program = find_by_pid(parked.pid);
             if (program != nullptr && program->reports_to(shared)) return parked;
             parked.weight = 0;

@@ -12,7 +12,7 @@ namespace sonde::engines::stub {
 struct Parked {
     uint32_t pid = 0;
     uint32_t tid = 0;
-    /// All of them, as they were when the timer's signal came.
+    /// The full register set, as it was when the timer's signal arrived.
     unwind::Registers registers;
     /// The CPU time that its timer has counted since its last signal.
     Nanoseconds weight = 0;
@@ -33,35 +33,39 @@ public:
     /// Waits until a stub needs attention, `wake` is readable or `timeout` has passed, and drains.
     /// It notices `wake` up to 20 ms late.
     void poll(int wake, Nanoseconds timeout);
-    /// Waits for `timeout` at most. A thread that parks ends it at once.
+    /// Waits for `timeout` at most. Returns as soon as a thread parks.
     void wait(Nanoseconds timeout);
-    /// Passes on all that has come. It never blocks.
+    /// Passes all pending records to the tracker. Never blocks.
     void drain();
     /// Whether every process that has announced itself has ended, and no other is on its way.
     bool targets_gone();
     bool has_seen_any() const { return has_seen_any_; }
     Nanoseconds measure_cpu_time() const;
-    /// Each process follows from its next sample on.
+    /// Each process adopts the new interval at its next sample.
     void set_interval(Nanoseconds interval) { segments_.set_interval(interval); }
-    /// Writes all that is held back, before the end of a period.
+    /// Writes all pending records and heap changes. Call it before the end of a period.
     void settle();
-    /// After the tracker's.
+    /// Call it after the tracker has begun the new period.
     void begin_period(Nanoseconds start);
     /// Passes on the last records. The stubs that live on stop by themselves.
     void stop();
     /// Only pids that are certain still to belong to the command.
     std::vector<uint32_t> live_pids() const;
 
-    /// From its announcement to its exec or exit, as of the last `drain`.
+    /// True from the process's StartRecord to its exec or exit, as of the last `drain`.
     bool has_stub(uint32_t pid) const;
-    /// Whether it is in an exec that passes the stub on, and will announce itself again.
+    /// Whether the process is in an exec that passes the stub on, and so will announce itself
+    /// again.
     bool awaits_stub(uint32_t pid) const;
-    /// With it on, the process's threads park at each timer signal, and copy no stack. A forked
-    /// child inherits it, and an exec ends it. Processes in inner pid namespaces never park.
+    /// While parking is on, the process's threads wait in the handler at each timer signal, and
+    /// copy no stack. A forked child inherits the setting, and an exec clears it. Processes in
+    /// inner pid namespaces never park.
     void set_parking(uint32_t pid, bool is_on);
-    /// Never blocks. The tracker knows all that the thread's process has reported before.
+    /// Never blocks. The earlier records of the thread's process reach the tracker before this
+    /// returns.
     std::optional<Parked> next_parked();
-    /// False if the thread has given up waiting meanwhile. What was read is then worthless.
+    /// Resumes the thread. False if its wait has already timed out, which invalidates what was
+    /// read.
     bool release(const Parked& parked);
 
 private:
@@ -94,7 +98,7 @@ private:
     HashMap<uint32_t, uint64_t> ids_;
     /// By the ids of their forks.
     std::map<uint64_t, Parent> parents_;
-    /// When the spawns were announced whose processes have not started yet.
+    /// The announcement times of the spawned processes that have not started yet.
     std::deque<Nanoseconds> spawns_;
     /// By the names of processes, as CpuAccount explains.
     std::map<std::string, std::shared_ptr<Nanoseconds>> credits_;

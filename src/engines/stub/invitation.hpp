@@ -4,7 +4,8 @@
 
 #include "engines/stub/protocol.hpp"
 
-/// An Invitation as the value of a variable. Both functions are signal-safe.
+/// Converts an Invitation to and from the value of an environment variable. Both functions are
+/// signal-safe.
 namespace sonde::engines::stub {
 
 using InvitationBytes = std::array<uint8_t, sizeof(Invitation)>;

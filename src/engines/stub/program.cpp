@@ -158,7 +158,7 @@ void Program::on(const MarkerRecord& marker, Bytes texts) {
 void Program::on(const ThreadStartRecord& start, Bytes /*rest*/) {
     threads_[moment_.tid] = {.has_started = true};
     cpu_.forget_thread(moment_.tid);
-    // The engine that it was handed over to may have found the thread already.
+    // The engine that the process was handed over to may have found the thread already.
     const auto& known = process()->threads;
     if (known.contains(moment_.tid)) return;
     uint32_t creator = outer_tid(start.creator);
@@ -170,7 +170,7 @@ void Program::on(const ThreadEndRecord& end, Bytes /*rest*/) {
     if (process()->threads.contains(moment_.tid)) {
         rename(end.name);
         cpu_.settle_thread(moment_, end.thread_cpu);
-        // Its last allocations must be declared while it is known.
+        // The thread's last allocations must be written while the tracker still knows the thread.
         settle_heap();
         if (process()->threads.size() > 1) tracker_.exit(moment_);
     }

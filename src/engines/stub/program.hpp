@@ -18,7 +18,8 @@ public:
         StackUnwinder unwinder;
     };
     struct Origin {
-        /// As the recorder sees it. It is made up where a nested process could not be found.
+        /// The pid in the recorder's namespace. It is made up if a nested process could not be
+        /// found.
         uint32_t pid = 0;
         bool is_visible = true;
         StartRecord start;
@@ -28,7 +29,7 @@ public:
         std::shared_ptr<Nanoseconds> credit;
         LoadedCode code;
     };
-    /// The tracker must have begun its process.
+    /// The tracker must already know the process.
     Program(Context& context, Shared& shared, Origin origin);
     Program(const Program&) = delete;
     Program& operator=(const Program&) = delete;
@@ -36,17 +37,19 @@ public:
     /// `shared` is the segment that the record is from, which changes with the process's user.
     void take(Shared& shared, const RecordHeader& header, Bytes body);
 
-    /// Reads its clocks and its state. Records up to now must be taken before `settle`, which
-    /// accounts for the threads that have no timer, or for all if the recording is at an end.
+    /// `poll` reads the process's CPU clocks and status. Pass all records up to now to `take`
+    /// before `settle`, which accounts for the threads that have no timer, or for all threads if
+    /// `is_last`.
     void poll(bool is_last);
     void settle(bool is_last);
-    /// Whether it was gone, or had become another program, at the last poll.
+    /// Whether the process had exited, or called exec, at the last poll.
     bool has_ended() const { return has_ended_; }
-    /// Whether it should be polled in every round.
+    /// Whether the program needs the frequent polls, and not only the periodic poll of all
+    /// programs.
     bool needs_watching() const { return leaving_.has_value() || cpu_.has_cause(); }
-    /// Writes its last events, but leaves its process in the tracker.
+    /// Writes the program's last events, but leaves its process in the tracker.
     void end(Nanoseconds time);
-    /// When it announced its end, if it has.
+    /// When the program announced its exit or exec, if it has.
     std::optional<Nanoseconds> left_at() const {
         return leaving_ ? std::optional(left_at_) : std::nullopt;
     }
@@ -70,7 +73,8 @@ public:
 
 private:
     struct Thread {
-        /// For CPU samples and for the heap, since the one can interrupt the other.
+        /// One for CPU samples and one for heap samples, since a CPU sample can interrupt a heap
+        /// sample.
         std::array<StackParts, 2> parts;
         Name name{};
         bool has_started = false;
@@ -96,8 +100,8 @@ private:
     tracking::RawStack unwind(const StackHead& head, bool is_for_heap);
     bool scan();
     bool is_ours();
-    /// Ends the threads that are gone and will not report it: those that libc started by itself,
-    /// and those that were heard of again after their end.
+    /// Ends the threads that have exited and will send no ThreadEndRecord: those that libc started
+    /// by itself, and those that sent another record after their ThreadEndRecord.
     void forget_ended_threads(Nanoseconds now);
     void warn_of_heap(uint64_t private_memory);
 
@@ -118,7 +122,7 @@ private:
     std::optional<heap::Bookkeeper> bookkeeper_;
     bool has_warned_ = false;
 
-    /// Of the record that is being taken.
+    /// The moment and sequence number of the record that `take` is handling.
     tracking::Moment moment_;
     uint64_t sequence_ = 0;
     std::optional<LeaveRecord::Way> leaving_;

@@ -9,7 +9,7 @@
 namespace sonde::engines::stub {
 namespace {
 
-/// Any user may read it, until the process has been waited for.
+/// Any user may read a process's CPU clock, until the process has been reaped.
 Nanoseconds read_process_clock(uint32_t pid) {
     constexpr uint32_t kSchedulerTime = 2;
     timespec time{};
@@ -36,8 +36,8 @@ uint64_t read_private_memory(uint32_t pid) {
 
 bool Program::is_ours() {
     if (is_ours_ || !is_visible_) return is_ours_;
-    // Any process that has the shared memory can claim any pid. One whose mappings are hidden from
-    // the recorder is beyond its reach anyway.
+    // Any process with access to the shared memory can claim any pid, so check that this pid maps a
+    // segment. If the recorder may not read the mappings, it has no access to the process anyway.
     auto maps = read_system_file(format("/proc/{}/maps", pid_));
     is_ours_ =
         !maps || maps->find(base_name(context_.settings.guest_prefix.data())) != std::string::npos;
@@ -48,7 +48,8 @@ bool Program::scan() {
     constexpr int kRestFactor = 20;
     Nanoseconds start = monotonic_now();
     if (start < next_scan_ || leaving_ || !is_ours()) return false;
-    // What is mapped now must have been there at the present record, or not yet.
+    // Use the scan only if the process has reported no exec or change of libraries after the
+    // present record. Otherwise the scan could show other code at the same addresses.
     bool is_current = false;
     bool has_new_code = LoadedCode::scan(moment_, tracker_, [&] {
         auto status = os::process_status(pid_);
@@ -87,7 +88,8 @@ void Program::poll(bool is_last) {
                        (is_replaced || status->name != text_of(threads_[pid_].name)));
         return;
     }
-    // That was an exec past libc, unless its report is still on the way.
+    // The process called exec without libc, unless its LeaveRecord is still unread. So wait for a
+    // second poll.
     has_ended_ |= is_replaced && std::exchange(seems_replaced_, true);
     if (is_replaced || !is_ours()) return;
     process_clock_ = clock;
@@ -105,7 +107,7 @@ void Program::poll(bool is_last) {
 void Program::forget_ended_threads(Nanoseconds now) {
     constexpr size_t kFewThreads = 64;
     if (process()->threads.size() <= most_threads_ + kFewThreads || is_nested()) return;
-    // Those that have reported their start will report their end.
+    // Threads that have reported their start will report their end.
     if (std::vector<uint32_t> alive = os::threads_of(pid_); !alive.empty()) {
         for (const auto& [tid, thread] : threads_) {
             if (thread.has_started) alive.push_back(tid);
@@ -125,7 +127,7 @@ void Program::settle(bool is_last) {
     if (process() == nullptr || leaving_) return;
     Nanoseconds now = monotonic_now();
     for (auto [tid, clock] : std::exchange(thread_clocks_, {})) {
-        // One that has reported its end meanwhile is settled.
+        // A thread that has reported its end since the poll is already accounted for.
         if (!threads_.contains(tid) && read_thread_clock(pid_, tid) == 0) continue;
         is_last ? cpu_.settle_thread({pid_, tid, now}, clock)
                 : cpu_.catch_up({pid_, tid, now}, clock);
@@ -135,7 +137,8 @@ void Program::settle(bool is_last) {
     settle_heap();
     forget_ended_threads(now);
     if (is_last && is_ours()) warn_of_heap(read_private_memory(pid_));
-    // Files for profilers are mapped, but no sample need ever touch them.
+    // A JIT compiler maps its side files, but no sample hits them. So scan whenever the process has
+    // run.
     if (std::exchange(scanned_clock_, process_clock_) == process_clock_) return;
     sequence_ = std::max(sequence_, polled_sequence_);
     scan();

@@ -23,8 +23,8 @@ struct Invitation {
 };
 constexpr std::string_view kInvitationVariable = "SONDE_STUB=";
 constexpr std::string_view kPreloadVariable = "LD_PRELOAD=";
-/// The program's own LD_PRELOAD, if it has one, is passed with this in front of its name. So the
-/// environment always grows by two variables, which the stub takes out again.
+/// The program's own LD_PRELOAD, if it has one, is passed with this prefix on its name. So the
+/// environment always grows by two variables, which the stub removes again.
 constexpr std::string_view kSavedPrefix = "SONDE_STUB_";
 
 /// Fixed before the first stub starts.
@@ -37,26 +37,26 @@ struct Settings {
     /// The dynamic loader that the stub is known to work with.
     uint64_t loader_device = 0;
     uint64_t loader_inode = 0;
-    /// With a user's id behind it, the path of the segment that the recorder makes on request for
-    /// processes that cannot reach the first one.
+    /// This prefix and a user id form the path of a guest segment, which the recorder creates on
+    /// request for processes that cannot open the first segment.
     std::array<char, 48> guest_prefix{};
 };
 
-/// Records are appended to a lane by whichever thread holds it. A writer that is stopped or killed
-/// halfway blocks only that lane. The recorder empties a lane once it has read all of it, so a
-/// quiet command uses the same few pages over and over.
+/// A buffer of records, which one thread at a time locks and appends to. A writer that is stopped
+/// or killed halfway blocks only that lane. The recorder empties a lane once it has read all of it,
+/// so a quiet command reuses the same few pages.
 struct alignas(64) Lane {
     static constexpr uint32_t kSize = 256 * kKiB;
     static constexpr uint64_t kRecorder = 1;
 
-    /// The program that holds it, or kRecorder, or 0.
+    /// The lane's lock: the id of the program that holds it, or kRecorder, or 0.
     std::atomic<uint64_t> holder;
-    /// The end of the whole records. Storing it releases them.
+    /// The end of the complete records. Storing it publishes them, with release ordering.
     std::atomic<uint32_t> used;
 };
 constexpr size_t kLaneCount = 64;
-/// Stacks may fill only the first lanes, and the heap's changes a few more. That leaves space for
-/// the records that give them their meaning.
+/// Stacks may fill only the first lanes, and heap changes a few more. The remaining lanes are
+/// reserved for the records of processes, threads and code, which are needed to interpret samples.
 constexpr size_t kStackLanes = 44;
 constexpr size_t kChangeLanes = 60;
 
@@ -64,7 +64,7 @@ constexpr size_t kChangeLanes = 60;
 struct alignas(64) ParkingSlot {
     enum Phase : uint32_t { kFree, kFilling, kParked, kTaken };
     static constexpr uint32_t kPhases = 4;
-    /// The state in which the next thread finds it.
+    /// The free state that follows `state`, for the slot's next use.
     static constexpr uint32_t vacated(uint32_t state) { return state - state % kPhases + kPhases; }
 
     /// A futex: the phase, plus kPhases for each earlier use.
@@ -94,7 +94,7 @@ struct Shared {
     alignas(64) std::atomic<uint32_t> bell;
     /// Grows for as long as the recorder runs.
     std::atomic<uint32_t> heartbeat;
-    /// A futex that changes when lanes have been emptied, and whether anybody sleeps on it.
+    /// A futex that is incremented after each drain, and whether any thread waits on it.
     std::atomic<uint32_t> rounds;
     std::atomic<uint32_t> has_waiters;
     /// No slot at or above this has ever been used.
@@ -107,7 +107,8 @@ struct Shared {
     std::array<std::atomic<uint64_t>, kMaxPid / 64> parking;
     alignas(4096) std::array<std::array<uint8_t, Lane::kSize>, kLaneCount> records;
 
-    /// What `sequence` was, or later, when the process last changed its libraries or began an exec.
+    /// At least the value that `sequence` had when the process last changed its libraries or began
+    /// an exec.
     std::atomic<uint64_t>& last_change_of(uint32_t pid) noexcept {
         return last_changes[pid % last_changes.size()];
     }
@@ -121,7 +122,8 @@ struct Shared {
     }
 };
 
-/// Under a lower RLIMIT_AS the segment would take a real share of what the program may map.
+/// Under a lower RLIMIT_AS, the segment would take a significant share of the program's address
+/// space.
 constexpr uint64_t kLeastAddressSpace = 16 * sizeof(Shared);
 
 enum class RecordKind : uint32_t {
@@ -143,12 +145,12 @@ enum class RecordKind : uint32_t {
     kWantsSegment,
 };
 
-/// A record is this, the body that its kind names, and any bytes that the body speaks of. The next
-/// one starts at a multiple of 8 bytes.
+/// A record consists of this header, the struct for its kind, and any trailing bytes that the
+/// struct describes. The next record starts at a multiple of 8 bytes.
 struct RecordHeader {
     uint32_t size = 0;
     RecordKind kind{};
-    /// If one record was whole before another was begun, it has the lower number.
+    /// A record that was committed before another was begun has the lower number.
     uint64_t sequence = 0;
     /// Tells one run of one program from all others: a fork or an exec begins a new one.
     uint64_t program = 0;
@@ -170,7 +172,7 @@ struct StartRecord {
     };
     uint32_t pid = 0;
     uint32_t flags = 0;
-    /// That of a WillForkRecord, or 0 after an exec.
+    /// The id from the parent's WillForkRecord, or 0 after an exec.
     uint64_t fork = 0;
     /// The CPU clocks, which run on through an exec. 0 where they cannot be read.
     Nanoseconds process_cpu = 0;
@@ -178,17 +180,18 @@ struct StartRecord {
     Name name{};
 };
 
-/// By the time that the child reports, its parent may have changed or gone.
+/// Sent before a fork, since the parent may have changed or exited by the time that the child
+/// reports.
 struct WillForkRecord {
     static constexpr RecordKind kKind = RecordKind::kWillFork;
     uint64_t fork = 0;
 };
 
-/// A new process is about to start with the stub, by posix_spawn or vfork. The recording must not
-/// end with its parent before it has.
+/// A new process is about to start with the stub, by posix_spawn or vfork. The recording must wait
+/// for that process even if its parent exits first.
 struct WillSpawnRecord {
     static constexpr RecordKind kKind = RecordKind::kWillSpawn;
-    /// Takes the last one back.
+    /// If set, this record cancels the previous WillSpawnRecord.
     uint64_t has_failed = 0;
 };
 
@@ -233,7 +236,8 @@ struct CodeRecord {
 
 struct CodeEndRecord {
     static constexpr RecordKind kKind = RecordKind::kCodeEnd;
-    /// The CodeRecords since the last of these list all that is loaded, not only what is new.
+    /// If set, the CodeRecords since the previous CodeEndRecord list all loaded code, not only what
+    /// is new.
     uint64_t is_all = 0;
 };
 
@@ -248,7 +252,8 @@ struct StackPartRecord {
 };
 constexpr uint64_t kMaxStackCopy = 8 * kMiB;
 
-/// What goes with the parts of a stack. The thread's packed labels follow the record.
+/// The registers and flags for the preceding StackPartRecords. The thread's packed labels follow
+/// the enclosing record.
 struct StackHead {
     enum Flag : uint32_t {
         /// There was no space to report a change of the loaded libraries.
@@ -276,7 +281,7 @@ struct UnsampledRecord {
         /// The program has asked for this time to be left out.
         kPaused,
         kBlocked,
-        // These two tell no time, but say why the samples will fall short from now on.
+        // These two carry no CPU time. They say why samples will be missing from now on.
         kSandboxed,
         kUserTimeOnly,
     };
@@ -286,7 +291,7 @@ struct UnsampledRecord {
 
 struct AllocationRecord {
     static constexpr RecordKind kKind = RecordKind::kAllocation;
-    /// With no parts if there was no space for them.
+    /// Has no parts if there was no buffer space for them.
     StackHead stack;
     uint64_t id = 0;
     uint64_t size = 0;
@@ -299,7 +304,7 @@ struct AllocationRecord {
 /// heap::Change structures follow.
 struct HeapChangesRecord {
     static constexpr RecordKind kKind = RecordKind::kHeapChanges;
-    /// Samples that were lost since the last of these.
+    /// The number of samples lost since the previous HeapChangesRecord.
     uint64_t dropped = 0;
 };
 
@@ -315,7 +320,7 @@ struct MarkerRecord {
 /// A process has changed its user, or is about to run a program that could not open the segment.
 struct WantsSegmentRecord {
     static constexpr RecordKind kKind = RecordKind::kWantsSegment;
-    /// As the process's own user namespace has it.
+    /// The user id in the process's own user namespace.
     uint32_t user = 0;
 };
 

@@ -18,14 +18,15 @@ namespace {
 
 constexpr uint32_t kFirstFallbackCopy = 16 * kKiB;
 
-/// Memory is no output, but the limit on the size of files applies to it.
+/// Raises the soft RLIMIT_FSIZE during the resize, since that limit also applies to shared memory.
 int resize_past_limit(int file) {
     rlimit limit{};
     ::getrlimit(RLIMIT_FSIZE, &limit);
     rlimit highest{limit.rlim_max, limit.rlim_max};
     if (limit.rlim_max < sizeof(Shared)) return EFBIG;
     ::setrlimit(RLIMIT_FSIZE, &highest);
-    // A file that cannot be sealed is in a file system, where a page that finds no space is SIGBUS.
+    // A file that cannot be sealed is in a file system, where writing a page raises SIGBUS if no
+    // space is left. So allocate its space now.
     int error = ::fcntl(file, F_GET_SEALS) != 0 ? ::posix_fallocate(file, 0, sizeof(Shared))
                 : ::ftruncate(file, sizeof(Shared)) != 0 ? errno
                                                          : 0;
@@ -46,12 +47,13 @@ Result<std::unique_ptr<Segment>> Segment::create(Handle file, Settings settings)
     if (int error = file ? resize_past_limit(file.get()) : errno) return system_error(kWhat, error);
     ::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
     SONDE_ASSIGN(std::string random, random_name(sizeof settings.token - 1));
-    // Ids count up from it, and so are never 0 or Lane::kRecorder.
+    // Program ids count up from the token. The leading 1 keeps them from being 0 or
+    // Lane::kRecorder.
     settings.token = parse_number("1" + random, 16).value_or(0);
     void* start =
         ::mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
     if (start == MAP_FAILED) return system_error(kWhat, errno);
-    // The children that read debug information have no business with the command's stacks.
+    // The child processes that parse debug information must not see the command's stacks.
     ::madvise(start, sizeof(Shared), MADV_DONTFORK);
     auto& shared = *static_cast<Shared*>(start);
     shared.fallback_copy_size = kFirstFallbackCopy;
@@ -140,7 +142,7 @@ void Segment::wait(std::span<const std::unique_ptr<Segment>> segments, Nanosecon
         has_rung = ::syscall(kFutexWaitv, waiters.data(), waiters.size(), 0, &until,
                              CLOCK_MONOTONIC) >= 0 ||
                    (errno != ENOSYS && errno != EPERM);
-        // Without that call, the others are polled often.
+        // Without futex_waitv, wait on the first segment only, and poll the others often.
         timeout = std::min(timeout, 2 * kMillisecond);
     }
     if (timespec time = to_timespec(timeout); !has_rung)

@@ -23,15 +23,17 @@ public:
     int descriptor() const { return file_.get(); }
     uint64_t token() const { return token_; }
 
-    /// Passes on the whole records that are numbered below `end`, in their order, and then wipes
-    /// them. A writer may change a body while it is being read. Returns how many there were.
+    /// `drain` passes the committed records that are numbered below `end` to `read`, in order, and
+    /// then zeroes them. A writer may change a body while it is being read. Returns the number of
+    /// records.
     using Reader = std::function<void(const RecordHeader& header, Bytes body)>;
     size_t drain(uint64_t end, const Reader& read);
     bool has_records() const { return shared_.sequence != drained_to_; }
-    /// Frees the lanes that were held at the last call too, by a program that is not running.
+    /// Unlocks each lane that a program which is no longer running has held since the previous
+    /// call.
     void reclaim_lanes(const std::function<bool(uint64_t program)>& is_running);
 
-    /// Returns once a stub rings the bell of any of them, or after `timeout`.
+    /// Returns once a stub wakes the recorder through any of the segments, or after `timeout`.
     static void wait(std::span<const std::unique_ptr<Segment>> segments, Nanoseconds timeout);
 
 private:

@@ -40,7 +40,7 @@ uint32_t own_filter_count() {
 }
 
 [[noreturn]] void run_janitor(int pipe, const std::string& prefix) {
-    // Out of reach of the signals that go to the recorder's group.
+    // A new session does not get the signals that are sent to the recorder's process group.
     ::setsid();
     ::dup2(pipe, STDIN_FILENO);
     ::closefrom(STDIN_FILENO + 1);
@@ -66,7 +66,8 @@ Result<Segments> Segments::create(Settings settings, Nanoseconds interval) {
     settings.loader_inode = loader.st_ino;
     settings.recorder_pid = static_cast<uint32_t>(::getpid());
     SONDE_ASSIGN(std::string random, random_name(8));
-    // All segments have it in their names, which shows in the mappings of the command's processes.
+    // Every segment's name contains this, so /proc/PID/maps shows whether a process is being
+    // recorded.
     std::string name = format("sonde-{}-", random);
     join_path(kGuestFolder, name)
         .copy(settings.guest_prefix.data(), settings.guest_prefix.size() - 1);
@@ -83,7 +84,8 @@ Result<Segments> Segments::create(Settings settings, Nanoseconds interval) {
 
 Segments::~Segments() {
     if (to_janitor_.descriptor() < 0) return;
-    // The recorder's other children may hold the pipe too. A short message ends the list.
+    // The recorder's other children may keep the pipe open, so a one-byte message ends the list
+    // instead.
     std::ignore = to_janitor_.write(as_bytes("."));
     ::waitpid(janitor_, nullptr, 0);
     os::own_workers().erase(static_cast<uint32_t>(janitor_));

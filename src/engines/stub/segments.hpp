@@ -6,11 +6,11 @@
 
 namespace sonde::engines::stub {
 
-/// The shared memory of a recording. The first segment has no name: stubs open it through the
-/// recorder's folder in /proc, so nothing is left of it whatever becomes of the recorder.
+/// The shared memory of a recording. The first segment is a memfd, which stubs open through
+/// /proc/PID/fd of the recorder, so no file is left behind even if the recorder is killed.
 ///
-/// A process that has changed its user or its namespaces cannot go that way. It gets a segment in
-/// /dev/shm that only its user can open, which also keeps that user away from the others' stacks.
+/// A process that has changed its user or its namespaces cannot open that path. It gets a guest
+/// segment in /dev/shm that only its user can open, which also hides other users' stacks from it.
 class Segments {
 public:
     static Result<Segments> create(Settings settings, Nanoseconds interval);
@@ -24,7 +24,8 @@ public:
     /// For the command.
     Invitation invitation() const;
     void set_interval(Nanoseconds interval);
-    /// `name` is the user's id in the namespace of those who will open it.
+    /// Creates a segment that `user` owns. `name` is that user's id in the user namespace of the
+    /// processes that will open the segment.
     Result<> add_guest(uint32_t name, uint32_t user);
 
 private:

@@ -21,7 +21,7 @@ struct TwoStretches {
 
 void StackParts::clear() {
     for (Stretch& stretch : stretches_) {
-        // One deep stack must not keep its memory for each of many threads.
+        // Free a large buffer, or each of many threads could keep the memory of its deepest stack.
         if (stretch.bytes.capacity() > 2 * StackPartRecord::kMaxSize) stretch.bytes = Buffer();
         stretch.bytes.clear();
     }

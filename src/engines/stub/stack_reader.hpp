@@ -6,8 +6,8 @@
 
 namespace sonde::engines::stub {
 
-/// The parts of one stack, as they arrive. There are two stretches of memory if the thread was on
-/// its alternate signal stack.
+/// The parts of one stack, as they arrive. They form two ranges of memory if the thread was on its
+/// alternate signal stack.
 class StackParts {
 public:
     void add(const StackPartRecord& part, Bytes bytes);
@@ -33,7 +33,7 @@ class StackUnwinder {
 public:
     struct Outcome {
         tracking::RawStack stack;
-        /// The stack goes on just past a copy that was cut short on purpose.
+        /// The walk needed memory just past the end of a copy that `fallback_copy_size` limited.
         bool needs_longer_copy = false;
     };
     /// The frames are valid until the next call.

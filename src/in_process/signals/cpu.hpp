@@ -31,26 +31,27 @@ extern const CpuFacts kCpu;
 /// Adds what the kernel needs to return from the action's handler.
 void add_restorer(KernelAction& action) noexcept;
 
-/// If the thread was about to enter a signal handler, the context that the kernel has saved for
-/// that one. Otherwise null.
+/// If the thread was about to enter another signal handler, returns the context that the kernel
+/// saved for that handler. Otherwise null.
 const ucontext_t* context_behind_handler(const ucontext_t& context) noexcept;
 
-/// A system call that a signal found its thread leaving.
+/// A system call that was just returning when the signal arrived.
 struct FinishedCall {
-    /// On x86-64 the result has replaced it, so it is known only if the code before shows it.
+    /// On x86-64 the result overwrites the number, which is then known only if the preceding
+    /// instruction loads it.
     std::optional<long> number;
     Arguments arguments{};
     long result = 0;
-    /// On arm64 the result has replaced it.
+    /// False on arm64, where the result overwrites the first argument.
     bool has_first_argument = true;
 };
 std::optional<FinishedCall> finished_call(const ucontext_t& context) noexcept;
 /// Has the thread make its finished call again.
 void repeat_call(ucontext_t& context, long number, long first_argument) noexcept;
 
-/// The number of the call that the kernel has wound back, to make it again after the handler.
+/// The number of the system call that the kernel will restart after the handler returns, if any.
 std::optional<long> restarted_call(const ucontext_t& context) noexcept;
-/// Has that call return `result` instead.
+/// Cancels the restart, and makes the call return `result`.
 void finish_call(ucontext_t& context, long result) noexcept;
 
 }  // namespace sonde::in_process

@@ -40,7 +40,7 @@ long enter_kernel(long number, const Arguments& arguments) noexcept {
     return first;
 }
 
-// The kernel uses the vDSO's, which unwinders know.
+// The kernel uses the vDSO's signal trampoline, which unwinders recognize.
 void add_restorer(KernelAction&) noexcept {}
 
 [[gnu::hot]] const ucontext_t* context_behind_handler(const ucontext_t& context) noexcept {

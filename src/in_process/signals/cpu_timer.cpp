@@ -22,7 +22,8 @@ constinit std::atomic<Nanoseconds> known_tick = 0;
 constinit std::atomic<uint64_t> draws = 0;
 SONDE_STATIC_TLS int last_timer = -1;
 
-/// Copies of this code lie on different pages.
+/// Identifies this copy of the code within the process, since each copy's data lies on different
+/// pages.
 uint64_t own_mark() noexcept { return reinterpret_cast<uintptr_t>(&draws) / 4096 % 0x1fffff + 1; }
 
 /// `salt` keeps forked processes from drawing the same numbers.
@@ -40,8 +41,8 @@ bool set_timer(int timer, Nanoseconds first, Nanoseconds interval) noexcept {
     return system_call(SYS_timer_settime, timer, 0, &times, nullptr) == 0;
 }
 
-/// Draws the expiry that lay before the start, and moves the timer to its phase. Returns how many
-/// expiries count.
+/// For an `early` timer: picks at random the expiry that lay before the timer was set, and moves
+/// the timer to that phase. Returns how many expiries count.
 int64_t settle_early(const siginfo_t& info, Nanoseconds interval) noexcept {
     itimerspec left{};
     if (system_call(SYS_timer_gettime, info.si_timerid, &left) != 0) return 0;
@@ -82,14 +83,15 @@ int cpu_clock_of(uint32_t tid, bool user_time_only) noexcept {
                             (user_time_only ? kUserTicks : kSchedulerTime));
 }
 
-// For a short thread to get its share, each tick that it runs through must be a sample with the
-// chance tick / interval. A tick at CPU time x fires if an expiry lies in (x - tick, x], so the
-// expiries must be spread evenly from -tick on. No timer can expire before it is set: such an
-// "early" one fires on the first tick, and `settle_early` decides there whether that counts.
+// For a short thread to be sampled without bias, each tick that it runs through must be a sample
+// with the probability tick / interval. A tick at CPU time x fires if an expiry lies in (x - tick,
+// x], so the expiries must be spread evenly from -tick on. No timer can expire before it is set:
+// such an "early" timer fires on the first tick, and `settle_early` then decides whether that
+// expiry counts.
 //
-// User time moves in whole ticks, so there x is never less than one. But an expiry that equals the
-// clock's value can be put off to the next tick, which may fall in a call. Ticks are even numbers
-// of nanoseconds, so these expiries are odd, and more than a tick apart.
+// User time advances in whole ticks, so for a user-time clock x is at least one tick. But an expiry
+// that equals the clock's value can be delayed to the next tick, which may fall in a system call.
+// Ticks are even numbers of nanoseconds, so these expiries are odd, and more than a tick apart.
 int create_timer(uint32_t tid, TimerKind kind) noexcept {
     auto interval = static_cast<Nanoseconds>(kind.interval);
     if (kind.user_time_only) interval = std::max(interval, tick() + tick() / 256) / 2 * 2;

@@ -4,28 +4,30 @@
 
 #include "base/units.hpp"
 
-/// One timer on one thread's own CPU clock. It signals only that thread, and only while that runs,
-/// so a thread that waits is never woken and no thread is charged with another's time.
+/// One timer on one thread's own CPU clock. The timer signals only that thread, and only while the
+/// thread runs, so a waiting thread is never woken and no thread is charged with another's time.
 namespace sonde::in_process {
 
-/// The kernel looks at CPU timers only on the scheduler's tick.
+/// The period of the scheduler's tick. The kernel checks CPU timers only on a tick.
 Nanoseconds tick() noexcept;
-/// Whether a timer that falls due in a system call sends its signal only when that call is over.
+/// Whether a timer that expires in a system call sends its signal only when the call returns.
 bool kernel_defers_timers() noexcept;
 
 /// The id of the clock of a thread of this process.
 int cpu_clock_of(uint32_t tid, bool user_time_only = false) noexcept;
 
-/// It fits in a signal, so that a late one needs no state that may be gone.
+/// A timer's settings. They travel in the signal's `si_value`, so a late signal needs no state that
+/// may be gone.
 struct TimerKind {
     uint64_t interval : 40;
-    /// It counts only the ticks that find the thread in user mode, so it never falls due in a call.
+    /// The timer counts only ticks that find the thread in user mode, so it never expires in a
+    /// system call.
     uint64_t user_time_only : 1;
-    /// Another thread has found this one, which had not registered.
+    /// The thread had not registered, and another thread created this timer for it.
     uint64_t adopted : 1;
-    /// Its first expiry lay before it was set.
+    /// The timer's first expiry lay before the timer was set.
     uint64_t early : 1;
-    /// Which copy of this code in the process it belongs to.
+    /// Which copy of this code in the process owns the timer.
     uint64_t owner : 21;
 };
 

@@ -2,8 +2,9 @@
 
 #include "in_process/signals/cpu.hpp"
 
-// Handlers return here. Its unwind rules lead into the interrupted code, through the ucontext_t at
-// the stack pointer, and start a byte early since unwinders look just before a return address.
+// The signal trampoline, to which handlers return. Its unwind rules lead into the interrupted code,
+// through the ucontext_t at the stack pointer. They start a byte early, since unwinders look up the
+// byte before a return address.
 asm(R"(
     .macro sonde_saved_at register, offset
     # DW_CFA_expression: DW_OP_breg7 (rsp) offset

@@ -5,11 +5,12 @@
 
 #include <cstdarg>
 
-/// libc's variants of exec call its own execve, past any interposer. So whoever interposes execve
-/// and execvpe must define the variants too.
+/// libc's variants of exec call its execve directly, bypassing any interposer. So a library that
+/// interposes execve and execvpe must define the variants too.
 namespace sonde::in_process {
 
-/// Gathers a list of arguments that a null ends, and then calls `exec` with them and the rest.
+/// Collects a null-terminated list of arguments, and calls `exec` with them and the remaining
+/// `va_list`.
 template <class Exec>
 int with_argument_list(const char* first, va_list rest, Exec exec) {
     va_list counting;

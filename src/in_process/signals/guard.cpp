@@ -34,7 +34,7 @@ std::optional<Confinement> filter_at(long address, bool is_for_all_threads) noex
                            judge(filter, SYS_seccomp, kBySeccomp) == Verdict::kAllows};
 }
 
-/// Lets the signals that are on their way arrive, and their handlers return.
+/// Waits for pending sample signals to be delivered, and for their handlers to return.
 void wait_for_handlers() noexcept {
     constexpr int kMostPauses = 1000;
     timespec pause{.tv_nsec = kMillisecond};
@@ -67,7 +67,8 @@ std::optional<Confinement> confinement_by(long number, const Arguments& argument
 
 void prepare_for(const Confinement& confinement) noexcept {
     auto allows = [&](long number) { return !confinement.forbidden.contains(number); };
-    // Timers that can no longer be changed must never need to be.
+    // If the filter prevents changing the timers, any change that may become necessary must be made
+    // now.
     bool are_final =
         !allows(SYS_timer_create) || !allows(SYS_timer_settime) || !allows(SYS_timer_delete);
     if (!allows(SYS_rt_sigreturn) || !allows(SYS_clock_gettime) ||
@@ -77,7 +78,7 @@ void prepare_for(const Confinement& confinement) noexcept {
         avoid_kernel_time();
     }
     CallSet before = forbidden_calls();
-    // The wait itself needs a call that may be forbidden next.
+    // `wait_for_handlers` needs clock_nanosleep, so that call is forbidden last.
     CallSet early = confinement.forbidden;
     early.remove(SYS_clock_nanosleep);
     forbid(early);

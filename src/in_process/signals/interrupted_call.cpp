@@ -22,7 +22,7 @@ constexpr std::array kRestartable{
     SYS_sendmmsg, SYS_flock,   SYS_fcntl,    SYS_futex,    SYS_mq_timedsend, SYS_mq_timedreceive,
     SYS_splice,   SYS_tee,     SYS_vmsplice, SYS_sendfile, SYS_getrandom};
 
-/// The last one that `note_wait` was told of.
+/// The thread's last wait that was passed to `note_wait`.
 struct NotedWait {
     long number = -1;
     long first_argument = 0;
@@ -64,7 +64,7 @@ long mask_of_wait(long number, const Arguments& arguments) noexcept {
     }
 }
 
-/// Fills in what the registers no longer tell, if the call is the noted wait.
+/// Fills in the number and first argument that the result overwrote, if the call is the noted wait.
 FinishedCall with_notes(FinishedCall call) noexcept {
     FinishedCall noted = call;
     noted.number = call.number.value_or(noted_wait.number);
@@ -88,7 +88,8 @@ bool is_io_uring_wait(const FinishedCall& call) noexcept {
     if (argument(1) > kMostEntries || argument(2) - 1 >= kMostEntries ||
         (argument(3) & kGetEvents) == 0 || argument(3) > UINT8_MAX)
         return false;
-    // With nothing to submit or to wait for, it succeeds if the descriptor is a ring's.
+    // With nothing to submit or to wait for, io_uring_enter succeeds if the descriptor is an
+    // io_uring.
     return system_call(SYS_io_uring_enter, argument(0), 0, 0, argument(3) & kRegisteredRing) == 0;
 }
 
@@ -105,8 +106,9 @@ bool is_io_uring_wait(const FinishedCall& call) noexcept {
     if (is_io_uring_wait(wait)) wait.number = SYS_io_uring_enter;
     if (!wait.number || !wait.has_first_argument) return;
     auto mask = read_at<uint64_t>(mask_of_wait(*wait.number, wait.arguments));
-    // Either the wait's own mask has let in our signal, which was pending. Or that mask has gone,
-    // so the host's signal is blocked again, and the same call lets it in.
+    // Repeat a masked wait in two cases. Its mask unblocked our pending signal, which ended the
+    // wait. Or a signal of the host's ended the wait but is blocked again now, and only the wait's
+    // mask lets it through.
     if (wait.number == SYS_io_uring_enter ||
         (mask && (was_let_in_by_wait(context) || next_action(*mask))))
         repeat_call(context, *wait.number, wait.arguments[0]);

@@ -2,26 +2,28 @@
 
 #include "in_process/signals/cpu.hpp"
 
-/// A timer that falls due in the kernel sends its signal when the system call is over, so the call
-/// does not notice. These deal with the exceptions.
+/// A timer that expires in the kernel sends its signal when the system call returns, so the call is
+/// not interrupted. These functions handle the exceptions.
 namespace sonde::in_process {
 
-/// io_uring sends the signal early, and then ends its wait for it.
+/// Inside io_uring_enter, the kernel sends the timer's signal early, which interrupts the wait.
 bool is_io_uring_wait(const FinishedCall& call) noexcept;
 
-/// If one of the host's signals has ended a wait, the kernel delivers ours first, and lets our
-/// handler's flags and mask decide what the call returns. This gives that decision back to the
-/// host's signal. It also resumes a wait that only ours has ended.
+/// If a signal of the host's has interrupted a wait, the kernel delivers our signal first, and our
+/// handler's flags and mask decide what the call returns. This restores the result that the host's
+/// signal alone would have caused. It also restarts a wait that only our signal interrupted.
 void restore_outcome(ucontext_t& context, const std::optional<FinishedCall>& call) noexcept;
 
-/// Before a wait with a mask of its own. Afterwards the registers lack part of what is needed to
-/// make it again.
+/// Call it before a wait that has its own signal mask. It saves the values that are needed to
+/// repeat the wait, and that the registers will no longer hold.
 void note_wait(long number, long first_argument, const void* mask) noexcept;
 void note_wait(long number, const Arguments& arguments) noexcept;
-/// Whether the thread has our signal blocked, except for the length of the wait that it is leaving.
+/// Whether the thread has our signal blocked, so that only the temporary mask of a wait let it
+/// through.
 bool was_let_in_by_wait(const ucontext_t& context) noexcept;
 
-/// Whether a signal that is long overdue was held up by this call's own work, and not by a mask.
+/// Whether an overdue signal was delayed by this call's own CPU time, and not by a mask that the
+/// call has just lifted.
 bool has_used_the_time(const FinishedCall& call) noexcept;
 
 }  // namespace sonde::in_process

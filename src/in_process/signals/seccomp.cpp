@@ -12,8 +12,8 @@
 namespace sonde::in_process {
 namespace {
 
-/// Runs classic BPF on a call that is only partly known. Where a jump depends on an unknown value,
-/// it follows both ways.
+/// Runs a classic BPF filter on a system call whose arguments are only partly known. Where a jump
+/// depends on an unknown value, it follows both branches.
 class Judge {
 public:
     Judge(std::span<const sock_filter> filter, long number, std::span<const long> known) noexcept
@@ -132,7 +132,7 @@ CallSet forbidden_by(std::span<const sock_filter> filter) noexcept {
 
         if (number == SYS_mmap) known = kMap;
         if (number == SYS_mprotect) known = kProtect;
-        // These two have no way to fail.
+        // These two calls must not fail, so even a filter that returns an error forbids them.
         Verdict harmless = number == SYS_rt_sigreturn || number == SYS_timer_delete
                                ? Verdict::kAllows
                                : Verdict::kRefuses;

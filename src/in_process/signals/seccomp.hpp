@@ -14,7 +14,7 @@ enum class Verdict : uint8_t {
     kAllows,
     /// The call returns an error.
     kRefuses,
-    /// It kills, raises SIGSYS, or hands the call to a supervisor.
+    /// The filter kills, raises SIGSYS, or hands the call to a supervisor.
     kForbids,
 };
 
@@ -25,10 +25,10 @@ Verdict judge(std::span<const sock_filter> filter, long number,
 /// The calls that `filter` forbids, when they are made as Sonde makes them.
 CallSet forbidden_by(std::span<const sock_filter> filter) noexcept;
 
-/// Whether the calling thread has a filter. It asks with the calls that the dynamic loader needs.
+/// Whether the calling thread has a filter. Prefers system calls that the dynamic loader needs too.
 bool has_filter() noexcept;
 
-/// Whether the filters that are known allow what the next function does.
+/// Whether the known filters allow the system calls that `probe_inherited_filter` itself needs.
 bool may_probe() noexcept;
 
 /// A call with arguments that make it do nothing.
@@ -37,9 +37,9 @@ struct Trial {
     Arguments arguments{-1, -1, -1, -1, -1, -1};
 };
 
-/// Those of Sonde's less common calls that the calling thread's filter forbids. The kernel does not
-/// show a filter, so they are tried in a child that the host cannot see. Empty without a filter.
-/// It tries the calls in `more` too.
+/// Returns which of Sonde's less common calls, and of those in `more`, the calling thread's filter
+/// forbids. The kernel does not reveal a filter, so the calls are tried in a child process that the
+/// host cannot see. Empty without a filter.
 CallSet probe_inherited_filter(std::span<const Trial> more = {}) noexcept;
 
 }  // namespace sonde::in_process

@@ -59,7 +59,8 @@ Trial trial_at(size_t place, std::span<const Trial> more) noexcept {
     return place < kTrials.size() ? kTrials[place] : more[place - kTrials.size()];
 }
 
-/// Makes the calls from `next` on, which says afterwards where the filter ended the process.
+/// Makes the trial calls from index `next` on. If the filter kills the process, `next` is the fatal
+/// call.
 [[noreturn]] void try_calls(std::atomic<size_t>& next, std::span<const Trial> more) noexcept {
     // No core dump, whichever way the system collects them. If the filter forbids this use of
     // prctl, it counts as the first trial.
@@ -116,7 +117,8 @@ CallSet probe_inherited_filter(std::span<const Trial> more) noexcept {
         uint64_t mask = UINT64_MAX;
         system_call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, &mask, sizeof mask);
         while (next < count) {
-            // It sends no signal when it ends, and only a wait for such children finds it.
+            // The child sends no SIGCHLD when it exits, and only a wait with __WCLONE or __WALL
+            // finds it.
             long child = system_call(SYS_clone, 0);
             if (child < 0) break;
             if (child == 0) {

@@ -13,7 +13,8 @@ namespace {
 
 using Handler = decltype(KernelAction::handler);
 
-/// A made-up signal, by which one copy of this code asks whether the chain of handlers leads to it.
+/// The `si_code` of a direct call to a handler, by which a copy of this code checks whether the
+/// chain of handlers reaches its own.
 constexpr int kQuestionCode = -0x250de;
 struct Question {
     Handler wanted;
@@ -23,7 +24,7 @@ struct Question {
 /// What the signal did before: a handler, SIG_DFL or SIG_IGN.
 constinit std::atomic<Handler> displaced_handler = nullptr;
 
-/// By signal: whether we have taken ours out of the mask of the host's handler.
+/// By signal number: whether kSampleSignal was removed from the `sa_mask` of the host's handler.
 constinit std::array<std::atomic<bool>, NSIG> opened_masks{};
 
 long change_action(const KernelAction* wanted, KernelAction* previous) noexcept {
@@ -38,7 +39,7 @@ void pass_on(int signal, siginfo_t* info, void* context) noexcept {
     Handler next = displaced_handler;
     if (is_function(next)) return next(signal, info, context);
     if (next != nullptr || info->si_code == SI_TIMER || info->si_code == kQuestionCode) return;
-    // Somebody has sent it to a process that would have died of it.
+    // The signal is not from a timer, and had the default action. So let it kill the process.
     KernelAction by_default;
     change_action(&by_default, nullptr);
     system_call(SYS_tgkill, system_call(SYS_getpid), system_call(SYS_gettid), signal);
@@ -59,7 +60,7 @@ void pass_on(int signal, siginfo_t* info, void* context) noexcept {
     pass_on(signal, info, context);
 }
 
-/// glibc's handler blocks nothing, and ours block all that the kernel lets them.
+/// glibc's handler blocks no signal, while Sonde's handlers block all that can be blocked.
 bool is_from_sonde(const KernelAction& action) noexcept {
     constexpr uint64_t kUnblockable = uint64_t{1} << (SIGKILL - 1) | uint64_t{1} << (SIGSTOP - 1);
     return is_function(action.handler) && (action.flags & SA_SIGINFO) != 0 &&

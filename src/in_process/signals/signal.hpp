@@ -3,30 +3,32 @@
 #include <csignal>
 #include <cstdint>
 
-/// The signal that timers send. It is the one that glibc keeps for itself, to make all threads
-/// change their ids together. No program can handle, block or wait for it through libc, so the host
-/// keeps every signal that it has. It is a real-time signal, so none merges with one of glibc's.
+/// The signal that timers send: glibc's SIGSETXID, which makes all threads change their ids
+/// together. No program can handle, block or wait for it through libc, so the host keeps all of its
+/// own signals. Real-time signals are queued, so a timer's signal never merges with one from glibc.
 ///
-/// By default it kills. So the handler is never removed, and only timers may send it: the kernel
-/// deletes those at an exec, along with their pending signals.
+/// The default action kills the process. So the handler is never removed, and only timers may send
+/// the signal: the kernel deletes timers at an exec, along with their pending signals.
 namespace sonde::in_process {
 
 constexpr int kSampleSignal = 33;
-/// In a mask.
+/// The signal's bit in a signal mask.
 constexpr uint64_t kSampleSignalBit = uint64_t{1} << (kSampleSignal - 1);
 
-/// Puts our handler in front of the present one, unless signals reach it already, perhaps through
-/// another copy of this code. It passes on whatever its own timers did not send.
+/// Chains our handler in front of the present handler, unless signals already reach ours, perhaps
+/// through another copy of this code. Our handler forwards every signal that its own timers did not
+/// send.
 ///
-/// glibc replaces it when it starts the process's second thread. Samples are then ignored until the
-/// next call. False if the handler cannot be installed.
+/// glibc replaces the handler when it starts the process's second thread. Samples are then ignored
+/// until the next call. False if the handler cannot be installed.
 bool install_handler() noexcept;
 
 /// For a thread that inherited a mask which was set without libc.
 void unblock_sample_signal() noexcept;
 
-/// For the interposer of `sigaction`, which `next` stands behind. A mask that was filled without
-/// libc would block our signal while the host's handler runs. The host reads back what it has set.
+/// For the interposer of `sigaction`; `next` is the real function. Removes our signal from an
+/// `sa_mask` that was filled without libc, so that the host's handler can be sampled. The host
+/// still reads back the mask that it set.
 int host_sigaction(int signal, const struct sigaction* wanted, struct sigaction* previous,
                    decltype(&::sigaction) next) noexcept;
 

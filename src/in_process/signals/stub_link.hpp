@@ -6,8 +6,8 @@
 
 namespace sonde::in_process {
 
-/// How a libsonde that the program links passes the program's calls on to the stub that
-/// `sonde record` has put beside it. Both may be of different releases, so it only ever grows.
+/// Lets a libsonde that the program links forward the program's calls to the stub that `sonde
+/// record` has preloaded. The two may be of different releases, so members may only be appended.
 struct StubLink {
     /// `reader` is signal-safe. It writes the calling thread's packed labels to `buffer`, which has
     /// the size of ThreadLabels::Packed, and returns their size.

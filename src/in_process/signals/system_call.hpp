@@ -41,8 +41,8 @@ struct CallSet {
 CallSet forbidden_calls() noexcept;
 void forbid(const CallSet& calls) noexcept;
 bool may_call(long number) noexcept;
-/// For a thread of Sonde's own, which the host's later filters do not reach: for it only `calls`
-/// are forbidden. They must outlast it.
+/// For a thread of Sonde's own, to which the host's later filters do not apply: on the calling
+/// thread, only `calls` are forbidden. `calls` must outlive the thread.
 void forbid_only(const CallSet& calls) noexcept;
 
 /// Enters the kernel directly, past interposers and sanitizers, and without asking `may_call`.
@@ -69,7 +69,7 @@ long system_call(long number, Values... values) noexcept {
 /// The soft limit on one of getrlimit's resources. Nothing if the call is forbidden.
 std::optional<uint64_t> soft_limit(int resource) noexcept;
 
-/// Zeros that take no memory until they are touched; null if there is no space.
+/// Maps zeroed pages that become resident only when touched. Null on failure.
 void* map_anonymous(size_t size) noexcept;
 /// Whether eight bytes can be read there. False too if that cannot be found out.
 bool is_readable(uint64_t address) noexcept;

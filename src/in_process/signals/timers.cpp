@@ -20,9 +20,10 @@ struct Thread {
     std::atomic<bool> is_sampling;
     /// 0 while there should be no timer.
     std::atomic<uint32_t> tid;
-    /// One more than the timer's id. Whoever takes a timer out of here deletes it.
+    /// One more than the timer's id, or 0. The thread that swaps a timer out of this field deletes
+    /// that timer.
     std::atomic<int> timer;
-    /// It passes to the entry's next thread.
+    /// Kept for the next thread that uses this entry.
     stack_t signal_stack;
 };
 
@@ -49,7 +50,7 @@ constinit std::atomic<OnSample> sample_function = nullptr;
 constinit std::atomic<long> owner_pid = 0;
 constinit std::atomic<int> timer_error = 0;
 SONDE_STATIC_TLS Thread* own_entry = nullptr;
-/// It stays set, so that no handler registers a thread that is registering or exiting.
+/// Never cleared, so that no signal handler registers a thread that is registering or exiting.
 SONDE_STATIC_TLS bool has_begun_to_register = false;
 
 /// One more than the key whose destructor unregisters a thread.
@@ -82,14 +83,15 @@ Thread* claim_entry(uint32_t tid, bool is_adopted) noexcept {
     }
 }
 
-/// A child of vfork, or of a fork that ran no handlers, sees its parent's table. The ids in it mean
-/// other timers there.
+/// A child of vfork, or of a fork that ran no handlers, sees its parent's table, whose timer ids
+/// are not valid in the child.
 bool owns_timers() noexcept {
     long pid = system_call(SYS_getpid);
     return pid < 0 || pid == owner_pid;
 }
 
-/// Any number of threads may do this at once: each goes on until what it has set is still wanted.
+/// Replaces the thread's timer to match the plan. Concurrent calls are safe: each retries until the
+/// plan and the tid that it used are still current.
 void follow_plan(Thread& thread) noexcept {
     while (true) {
         auto plan = current_plan();
@@ -99,7 +101,7 @@ void follow_plan(Thread& thread) noexcept {
             timer = create_timer(tid, {.interval = plan.interval,
                                        .user_time_only = plan.user_time_only,
                                        .adopted = thread.is_adopted});
-            // Those two mean that the thread has just exited.
+            // EINVAL and ESRCH mean that the thread has just exited.
             if (timer < 0 && timer != -EINVAL && timer != -ESRCH) timer_error = -timer;
         }
         delete_timer(thread.timer.exchange(timer < 0 ? 0 : timer + 1) - 1);
@@ -159,10 +161,10 @@ bool add_calling_thread() noexcept {
     return true;
 }
 
-/// Gives an adopted thread a stack for signals, so that only its first sample needs space on its
-/// own.
+/// Gives an adopted thread an alternate signal stack, so that only its first sample uses the
+/// thread's own stack.
 [[gnu::noinline, gnu::cold]] void register_in_handler(ucontext_t& context) noexcept {
-    // glibc allocates for the values of later keys.
+    // pthread_setspecific allocates for keys beyond the first 32, which is not signal-safe.
     constexpr pthread_key_t kKeysInDescriptor = 32;
     if (exit_key == 0 || exit_key > kKeysInDescriptor || !add_calling_thread()) return;
     // The return from the handler installs the stack that the context names.
@@ -258,13 +260,15 @@ void reset_after_fork() noexcept {
     auto interval = static_cast<Nanoseconds>(kind.interval);
     // A thread can be adopted just before it registers.
     int64_t count = kind.adopted && own_entry != nullptr ? 0 : count_expiries(info);
-    // A signal of the host's that came with ours has not run its handler yet.
+    // If a signal of the host's arrived with ours, its handler has not run yet. Sample the code
+    // that it interrupted.
     const ucontext_t* running = &context;
     while (const ucontext_t* behind = context_behind_handler(*running)) running = behind;
     bool may_end_call = !kind.user_time_only || was_let_in_by_wait(*running);
     auto call = may_end_call ? finished_call(*running) : std::nullopt;
-    // A thread that runs between ticks gathers a few periods. More than that built up in one long
-    // call, or else while the signal was blocked, and does not belong to the code that unblocks it.
+    // A thread that runs between ticks accumulates a few expiries. More than that come from one
+    // long system call, or from a time when the signal was blocked, which must not be charged to
+    // the code that unblocks it.
     constexpr int64_t kMaxTicks = 25;
     bool is_overdue = count > 2 + kMaxTicks * tick() / interval;
     bool was_blocked = was_let_in_by_wait(*running) ||

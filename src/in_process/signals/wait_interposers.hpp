@@ -22,7 +22,8 @@ extern "C" int __ppoll_chk(pollfd*, nfds_t, const timespec*, const sigset_t*, si
         return next().name(__VA_ARGS__);                                                   \
     }
 
-/// Defines them, for a library that has `next()`. They leave no frame on the stack.
+/// Defines interposers for those waits, in a library that has `next()`. They end in a tail call,
+/// and so leave no frame on the stack.
 #define SONDE_DEFINE_MASKED_WAITS                                                                  \
     SONDE_NOTED_WAIT(                                                                              \
         ppoll, SYS_ppoll,                                                                          \

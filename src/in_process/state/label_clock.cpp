@@ -13,7 +13,7 @@ LabelClock::LabelClock() {
 }
 
 LabelClock::Reading LabelClock::read_both() {
-    // The tightest of a few tries, since an interrupt may fall between the reads.
+    // Keep the try with the smallest gap, since an interrupt may fall between the reads.
     Reading best;
     uint64_t best_gap = UINT64_MAX;
     for (int i = 0; i < 3; i++) {

@@ -12,9 +12,9 @@
 
 namespace sonde::in_process {
 
-/// Stamps changes of labels, so that they can be matched with samples that the kernel took. It
-/// reads the time stamp counter where the kernel trusts that, which takes half as long as asking
-/// for the time, and no clock at all while no such samples are taken.
+/// Timestamps changes of labels, so that they can be matched with samples that the kernel took.
+/// Reads the time stamp counter if that is the kernel's clock source, which is twice as fast as
+/// clock_gettime. Reads no clock at all while no such samples are taken.
 class LabelClock {
 public:
     /// Starts stamping, until it is destroyed. There is one at a time.
@@ -24,7 +24,7 @@ public:
     ~LabelClock() { stop(); }
     static void stop() noexcept { source.store(Source::kNone); }
 
-    /// 0, which precedes all, while no clock exists. Signal-safe.
+    /// Returns 0, the earliest stamp, while no LabelClock exists. Signal-safe.
     static uint64_t stamp() noexcept {
         Source now = source.load(std::memory_order_relaxed);
         if (now == Source::kNone) return 0;

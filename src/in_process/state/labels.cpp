@@ -11,7 +11,8 @@ constexpr auto kRelease = std::memory_order_release;
 constexpr auto kAcquire = std::memory_order_acquire;
 constexpr auto kRelaxed = std::memory_order_relaxed;
 
-/// A shorter text may take the key's place, so all of the key's bytes must lie in one page.
+/// Whether `set_quickly` can compare the key in two loads. The caller may later put a shorter
+/// string at this address, so the loads must stay within one page.
 bool takes_two_loads(const char* key, size_t size) noexcept {
     constexpr uintptr_t kPage = 4096;
     return size >= 4 && size <= 16 && reinterpret_cast<uintptr_t>(key) % kPage + size <= kPage;
@@ -46,7 +47,7 @@ ThreadLabels::Outcome ThreadLabels::set(const char* key, const char* value,
         key_count_.store(index + 1, kRelease);
     }
     keys_[index].seen_at = takes_two_loads(key, keys_[index].size) ? key : nullptr;
-    // The old value must not stay on, to be taken for the one that was refused.
+    // A value that is too long clears the label, so that samples do not keep the old value.
     append(index, value, size <= kMaxValueSize ? size : 0, stamp);
     return size <= kMaxValueSize ? Outcome::kSet : Outcome::kLongValue;
 }

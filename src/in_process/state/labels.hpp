@@ -10,8 +10,8 @@
 namespace sonde::in_process {
 
 /// One thread's labels and their recent history. Only that thread sets them. Its signal handlers
-/// read the present ones, and the worker reads those that held when perf_event took a sample.
-/// Memory that is all zeros is an empty one, and stays untouched until it is needed.
+/// read the present labels, and the worker reads the labels that held when perf_event took a
+/// sample. Zeroed memory is a valid empty object, whose pages stay untouched until they are needed.
 class ThreadLabels {
 public:
     static constexpr size_t kMaxKeys = 16;
@@ -24,11 +24,11 @@ public:
     enum class Outcome : uint8_t { kSet, kBadKey, kLongValue, kTooManyKeys };
     /// A null or empty value removes the label. `stamp` must not go back.
     Outcome set(const char* key, const char* value, uint64_t stamp) noexcept;
-    /// The same for the usual case, in half the instructions: the key is where it was the last
-    /// time, as a literal is. False if it has done nothing.
+    /// The fast path of `set`, in half the instructions, for a key at the same address as last
+    /// time, such as a literal. If it returns false, it has done nothing.
     bool set_quickly(const char* key, const char* value, uint64_t stamp) noexcept;
     void clear(uint64_t stamp) noexcept;
-    /// For another thread to use. Nobody may be reading.
+    /// Empties the object for reuse by another thread. There must be no concurrent reader.
     void reset() noexcept;
 
     /// Copies the present value to `buffer`, which must be large enough for the longest value, and
@@ -45,7 +45,8 @@ private:
 
     /// Positions count words from 1, and never wrap.
     struct Key {
-        /// Where the caller last had the key, if its `size` bytes can be read there in two loads.
+        /// The key's address in the last call to `set`, or null if its `size` bytes cannot be read
+        /// there in two loads.
         const char* seen_at;
         /// With the NUL.
         size_t size;
@@ -56,8 +57,9 @@ private:
         std::atomic<uint64_t> reserved;
         std::array<char, kMaxKeySize + 1> name;
     };
-    /// Entries of a stamp, then the value's size and the distance back to the last entry, then the
-    /// value. One that starts near the end runs over it, not round.
+    /// A ring buffer. Each entry has a stamp, then the value's size and the distance back to the
+    /// previous entry, then the value. An entry near the end extends into the spare words instead
+    /// of wrapping.
     using History = std::array<std::atomic<uint64_t>, kWords + kLongestEntry>;
 
     template <class Word>
@@ -84,8 +86,8 @@ private:
 
 [[gnu::always_inline]] inline void ThreadLabels::append(size_t key, const char* value, size_t size,
                                                         uint64_t stamp) noexcept {
-    // Releasing each word and acquiring it again does the work of a sequence lock's two fences. On
-    // x86-64 these are plain moves.
+    // Storing each word with release ordering, and loading it with acquire, replaces a sequence
+    // lock's two fences. On x86-64 these are plain moves.
     constexpr auto kRelease = std::memory_order_release;
     Key& state = keys_[key];
     uint64_t previous = state.newest.load(std::memory_order_relaxed);

@@ -8,17 +8,19 @@
 
 namespace sonde::in_process {
 
-/// Lends numbered places to signal handlers, and tells when all who held one at some moment are
-/// done. That is when something that was unpublished at that moment may be freed.
+/// Leases numbered slots to signal handlers, and tells when all leases that were held at some
+/// moment have ended. As after an RCU grace period, an object that was unpublished at that moment
+/// may then be freed.
 ///
-/// Each place counts its leases twice over, so an odd count means taken. All accesses are
-/// sequentially consistent: either `mark` sees a lease, or its holder sees the new pointer.
+/// A slot's counter is incremented when it is taken and when it is returned, so odd means taken.
+/// All accesses are sequentially consistent: either `mark` sees a lease, or its holder sees the new
+/// pointer.
 class LeasePool {
 public:
     static constexpr size_t kMaxPlaces = 128;
     using Mark = std::vector<std::pair<size_t, uint64_t>>;
 
-    /// The lowest free place below `places`, which keeps the memory in use small. Signal-safe.
+    /// Takes the lowest free slot below `places`, which keeps the memory in use small. Signal-safe.
     std::optional<size_t> take(size_t places) noexcept {
         for (size_t place = 0; place < places; place++) {
             std::atomic<uint64_t>& count = counts_[place].value;
@@ -47,8 +49,8 @@ public:
                                    [](const Count& count) { return count.value % 2 == 0; });
     }
 
-    /// Ends the leases of the threads that a fork left behind, and calls `abandoned` with each
-    /// place.
+    /// Ends the leases of the threads that do not exist in a forked child, and calls `abandoned`
+    /// with each slot.
     template <class Abandoned>
     void reset_after_fork(Abandoned abandoned) noexcept {
         for (size_t place = 0; place < kMaxPlaces; place++) {

@@ -8,14 +8,15 @@
 /// limit on locked memory.
 namespace sonde::in_process {
 
-/// For `map_zeros` and `unmap`. A mapping that finds no space in the list passes for the host's.
+/// For `map_zeros` and `unmap`. If the list is full, the mapping is treated as the host's.
 /// Signal-safe.
 void note_own_mapping(const void* start, size_t size) noexcept;
 void forget_own_mapping(const void* start, size_t size) noexcept;
 
 /// Visits the start and the end of each.
 void for_each_own_mapping(const std::function<void(Address, Address)>& visit);
-/// For a host that has the kernel lock all future mappings.
+/// Unlocks each later mapping of the library's, for a host that has called mlockall with
+/// MCL_FUTURE.
 void unlock_future_own_mappings() noexcept;
 
 }  // namespace sonde::in_process

@@ -11,7 +11,7 @@ namespace sonde::in_process {
 namespace {
 
 constexpr uint64_t kSmallestPage = 4096;
-/// An entry has the number of the first page above these bits, and the count of pages in them.
+/// An entry holds the count of pages in this many low bits, and the first page's number above them.
 constexpr int kCountBits = 24;
 
 /// 0 where an entry is free.

@@ -7,10 +7,10 @@
 /// on Linux.
 namespace sonde::in_process {
 
-/// Finds out which calls of such a thread, and which of `more`, the filters in force forbid. False
-/// if there is no filter, or if finding out is forbidden too.
+/// Probes which system calls of Sonde's own threads, and which of `more`, the present seccomp
+/// filters forbid. False if there is no filter, or if probing is forbidden too.
 bool learn_inherited_filter(std::span<const Trial> more = {}) noexcept;
-/// One of those calls for which a thread that was started now could be killed.
+/// Returns one of those calls that is forbidden, and so could kill a thread that was started now.
 std::optional<long> forbidden_thread_call(std::span<const Trial> more = {}) noexcept;
 
 /// Gives the calling thread, and those that it starts, an empty table of descriptors, so that none

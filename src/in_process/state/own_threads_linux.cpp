@@ -10,7 +10,8 @@
 namespace sonde::in_process {
 namespace {
 
-/// What Sonde's own threads call through libc, and so cannot leave out. These can be tried.
+/// System calls that Sonde's own threads make through libc, and so cannot skip. These can be
+/// probed.
 constexpr auto kTriedCalls = std::to_array<Trial>({
 #ifdef SYS_readlink
     {SYS_readlink},
@@ -43,7 +44,8 @@ constexpr auto kTriedCalls = std::to_array<Trial>({
     {SYS_renameat},
     {SYS_unlinkat},
     {SYS_faccessat2}});
-/// These are tried in any case, or filters judge them by their arguments.
+/// More such calls, which are not probed here: either `probe_inherited_filter` always tries them,
+/// or filters decide by their arguments.
 constexpr auto kOtherCalls = std::to_array<long>(
     {SYS_clone, SYS_exit, SYS_futex, SYS_mmap, SYS_mprotect, SYS_munmap, SYS_madvise, SYS_openat,
      SYS_fcntl, SYS_readlinkat, SYS_faccessat, SYS_getpid, SYS_gettid, SYS_geteuid, SYS_prlimit64,
@@ -86,7 +88,7 @@ bool take_own_descriptors() {
 }
 
 void drop_copied_descriptors() {
-    // In case the host is at its limit, this frees one for the listing.
+    // Frees a descriptor for the listing, in case the host is at its limit.
     system_call(SYS_close, 0);
     auto names = list_folder("/proc/thread-self/fd");
     for (const std::string& name : names ? *names : std::vector<std::string>())

@@ -14,20 +14,20 @@ namespace sonde::in_process {
 constexpr Nanoseconds kForever = INT64_MAX;
 
 // All signal-safe, down to `Requests`.
-/// Where a sandbox forbids asking, these two give a number that nothing has.
+/// If a sandbox forbids the system call, these two return an id that no process or thread has.
 uint32_t own_pid() noexcept;
 uint32_t own_tid() noexcept;
 bool thread_exists(uint32_t tid) noexcept;
-/// Of one of our own process's threads; 0 if it is gone.
+/// The CPU time of a thread of this process; 0 if the thread has exited.
 Nanoseconds thread_cpu_time(uint32_t tid) noexcept;
 Nanoseconds process_cpu_time() noexcept;
 /// Whether the calling thread has a real-time priority, and so should wait for no other.
 bool is_real_time() noexcept;
 size_t cpu_count() noexcept;
-/// Zeros that take no memory until they are touched; null if there is no space.
+/// Maps zeroed pages that become resident only when touched. Null on failure.
 void* map_zeros(size_t size) noexcept;
 void unmap(void* start, size_t size) noexcept;
-/// Makes whole pages from `map_zeros` as they were at first.
+/// Zeroes whole pages from `map_zeros`, and releases their memory where the system allows.
 void clear_pages(void* start, size_t size) noexcept;
 /// Well mixed, and different for each call.
 uint64_t random_number() noexcept;
@@ -39,8 +39,9 @@ struct ThreadName {
     std::string_view view() const noexcept { return text.data(); }
 };
 
-/// For the library's work on a thread of the host's. It keeps the thread's last error, and the
-/// host's signal handlers off our stack and out of our locks.
+/// Guards the library's work on a thread of the host's. Preserves errno and the thread's last
+/// error, and blocks signals, so that no handler of the host's runs on our stack or while we hold a
+/// lock.
 class Undisturbed {
 public:
     Undisturbed() noexcept;
@@ -53,8 +54,8 @@ private:
     int error_ = 0;
 };
 
-/// Unlike std::mutex, it never allocates on any system. Assigning a new one frees it in a forked
-/// child.
+/// Unlike std::mutex, it never allocates on any system. A forked child unlocks it by assigning a
+/// new Mutex.
 class Mutex {
 public:
     void lock() noexcept;
@@ -62,11 +63,11 @@ public:
     void unlock() noexcept;
 
 private:
-    /// The system's own, which starts as zeros.
+    /// Storage for the native lock, which is unlocked when zeroed.
     std::array<uint64_t, 6> state_{};
 };
 
-/// A number that threads can sleep on.
+/// A counter whose change threads can wait for, like a futex.
 class Bell {
 public:
     uint32_t value() const noexcept { return value_.load(); }
@@ -92,7 +93,8 @@ public:
     /// Rings the doorbell. False if `deadline` came first.
     bool await(uint32_t ticket, Nanoseconds deadline) const noexcept;
 
-    /// The worker reads this before it looks at what is wanted, and answers with it afterwards.
+    /// The worker reads this ticket before it handles the requests, and passes it to `answer`
+    /// afterwards.
     uint32_t latest() const noexcept { return asked_.load(); }
     bool is_answered(uint32_t ticket) const noexcept {
         return static_cast<int32_t>(answered_.value() - ticket) >= 0;

@@ -30,7 +30,7 @@ Nanoseconds read_clock(clockid_t clock) noexcept {
     return time.tv_sec * kSecond + time.tv_nsec;
 }
 
-/// Not libc's function, which leaves the signal for cancellation out.
+/// A raw system call, since libc's function would leave glibc's internal signals unblocked.
 void set_mask(uint64_t mask, uint64_t* previous) noexcept {
     system_call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, previous, sizeof mask);
 }

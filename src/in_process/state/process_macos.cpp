@@ -40,7 +40,7 @@ uint32_t own_tid() noexcept {
 }
 
 uint32_t main_tid() {
-    // Ids only rise.
+    // Thread ids only increase, so the main thread has the lowest.
     std::vector<uint32_t> tids = host_threads();
     return tids.empty() ? own_tid() : tids.front();
 }
@@ -70,7 +70,7 @@ void* map_zeros(size_t size) noexcept {
 void unmap(void* start, size_t size) noexcept { ::munmap(start, size); }
 
 void clear_pages(void* start, size_t size) noexcept {
-    // No advice makes them zeros again. A mapping would reach past a range that ends within a page.
+    // No madvise zeroes pages here, so map new ones over them. That works only for whole pages.
     if (size % static_cast<size_t>(::getpagesize()) != 0 ||
         ::mmap(start, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON | MAP_FIXED, -1, 0) ==
             MAP_FAILED)

@@ -50,11 +50,11 @@ void* map_zeros(size_t size) noexcept {
 void unmap(void* start, size_t /*size*/) noexcept { ::VirtualFree(start, 0, MEM_RELEASE); }
 
 void clear_pages(void* start, size_t size) noexcept {
-    // Not by giving them back, since other threads may read them meanwhile.
+    // Do not decommit the pages, since other threads may read them meanwhile.
     std::fill_n(static_cast<char*>(start), size, 0);
 }
 
-// Asking allocates, so the worker does that.
+// Reading a thread's name allocates, so that is left to the worker.
 ThreadName ThreadName::current() noexcept { return {}; }
 
 Undisturbed::Undisturbed() noexcept : state_(::GetLastError()) { error_ = errno; }

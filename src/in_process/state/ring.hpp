@@ -18,21 +18,21 @@ public:
 
     /// Maps the memory, which is then kept for good. Call it before any `push`.
     bool prepare() noexcept;
-    /// Forgets all, when no other thread is in it, as after a fork.
+    /// Discards all records. No other thread may be using the ring, as after a fork.
     void reset() noexcept;
 
     /// Adds the parts as one record, or counts it as dropped. Signal-safe.
     bool push(std::initializer_list<Bytes> parts) noexcept;
     /// Whether a record of `size` bytes would fit now. Signal-safe.
     bool has_space(size_t size) const noexcept;
-    /// Whether the reader should come early. Signal-safe.
+    /// Whether the ring is full enough to wake the reader early. Signal-safe.
     bool is_filling() const noexcept {
         return head_.load(std::memory_order_relaxed) - tail_.load(std::memory_order_relaxed) >
                capacity_ / 4;
     }
     void count_dropped() noexcept { dropped_.fetch_add(1, std::memory_order_relaxed); }
 
-    /// Where the records that have been begun by now end.
+    /// The position after all records that have been reserved so far.
     uint64_t end() const noexcept { return head_.load(); }
     bool has_read_to(uint64_t end) const noexcept { return tail_.load() >= end; }
     /// Moves the oldest record before `end` into `record`. False if there is none, or it is not

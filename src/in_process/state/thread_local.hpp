@@ -6,7 +6,8 @@
 // Neither ever allocates or locks, so they serve in a signal handler and inside an allocator.
 #if defined(__MINGW32__)
 
-// Its thread_local is emulated, with malloc and locks. These use the loader's own blocks instead.
+// MinGW emulates thread_local with malloc and locks. These use the loader's native TLS blocks
+// instead.
 #define SONDE_THREAD_LOCAL constinit __attribute__((section(".tls$S")))
 
 // NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier)

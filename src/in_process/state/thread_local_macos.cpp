@@ -1,4 +1,4 @@
-// dyld makes a thread's own variables with malloc. These are mapped instead.
+// dyld allocates thread-local variables with malloc, so Sonde maps its own storage for them.
 #include <pthread.h>
 
 #include <cstring>

@@ -7,7 +7,8 @@ namespace {
 
 constinit std::atomic<ThreadSlot*> head = nullptr;
 constinit std::atomic<Nanoseconds> kept_since = kForever;
-/// The end of a slot that is changing hands. No time lies before it, so readers skip the slot.
+/// The `end` of a slot that a new thread is claiming. No time lies before it, so readers skip the
+/// slot.
 constexpr Nanoseconds kTaken = INT64_MIN;
 
 ThreadSlot* reuse_slot() noexcept {
@@ -16,7 +17,7 @@ ThreadSlot* reuse_slot() noexcept {
         Nanoseconds end = slot->end;
         if (end == kTaken || end >= limit || !slot->end.compare_exchange_strong(end, kTaken))
             continue;
-        // Readers would otherwise take it for the old thread's.
+        // Clear the tid first, or readers would take the slot for the old thread's.
         slot->tid = 0;
         slot->end = kForever;
         return slot;

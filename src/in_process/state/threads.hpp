@@ -33,7 +33,7 @@ const ThreadSlot* slot_at(uint32_t tid, Nanoseconds time) noexcept;
 /// Keeps the labels of threads that exit from `time` on, whose samples are still to be read.
 /// kForever keeps none.
 void keep_slots_since(Nanoseconds time) noexcept;
-/// Frees the slots of the threads that a fork left behind.
+/// In a forked child, frees the slots of the parent's other threads.
 void reset_slots_after_fork() noexcept;
 
 /// While it is not 0, the thread's allocations are not counted. Its frees are.

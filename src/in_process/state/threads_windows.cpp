@@ -11,7 +11,7 @@ void NTAPI on_thread_event(void* /*module*/, DWORD reason, void* /*reserved*/) {
 
 }  // namespace
 
-// The loader calls what is in these sections, in a DLL and in a program alike.
+// The loader calls the TLS callbacks in these sections, in a DLL and in a program alike.
 #if defined(_MSC_VER)
 #pragma section(".CRT$XLS", read)
 #pragma comment(linker, "/INCLUDE:sonde_thread_callback")

@@ -12,9 +12,10 @@ public:
     virtual ~CodeHistory() = default;
 
     virtual void begin() = 0;
-    /// Gives threads what they have found missing.
+    /// Loads the mappings and unwind tables that sampled threads have requested.
     virtual void serve() {}
-    /// Calls `read_samples`, which empties the ring, and forgets what is done with.
+    /// Calls `read_samples`, which empties the ring, and then frees the versions that no sample can
+    /// refer to.
     virtual void drain(const std::function<void()>& read_samples) = 0;
     /// For a sample that has just been read. Null for a version from an earlier recording.
     virtual const tracking::AddressSpace* space_of(uint64_t version) = 0;

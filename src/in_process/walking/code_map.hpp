@@ -8,7 +8,7 @@
 
 namespace sonde::in_process {
 
-/// Whether this process will never unload it.
+/// Whether this process will never unload the mapping.
 bool is_lasting(const tracking::Mapping& mapping);
 
 /// One executable mapping, with all that a signal handler needs to unwind through it.
@@ -26,28 +26,31 @@ struct Region {
     Buffer fingerprint;
     std::string link;
     std::string path;
-    /// What handlers have found missing. They set it atomically, and it is all that they change.
+    /// The `Want` bits that signal handlers have requested. They set them atomically, and change no
+    /// other member.
     mutable uint8_t wants = 0;
 
-    /// Whether the same file is still there. Signal-safe, and it does not fault if none is.
+    /// Whether the same file is still mapped here. Signal-safe, and does not fault if nothing is
+    /// mapped.
     bool is_current() const noexcept;
 };
 
-/// The process's code at one time. It never changes once handlers can see it, and owns all that it
-/// points to, so a library that is unloaded meanwhile can do it no harm.
+/// A snapshot of the process's code. It is immutable once signal handlers can see it, and owns all
+/// that it points to, so it stays safe to read after a library is unloaded.
 struct CodeMap {
     uint64_t version = 0;
     tracking::AddressSpace space;
-    /// Beside the mappings of `space`.
+    /// One for each mapping of `space`, in the same order.
     std::vector<Region> regions;
 
-    /// `files` are the scan that `space` was made from. What still holds is taken from `earlier`.
+    /// `files` are the scan that `space` was made from. Unchanged regions are copied from
+    /// `earlier`.
     static std::unique_ptr<CodeMap> of(const tracking::AddressSpace& space,
                                        std::span<const tracking::MappedFile> files,
                                        const CodeMap* earlier);
     /// A successor with the tables that handlers have asked for; null if they have asked for none.
     std::unique_ptr<CodeMap> with_wanted() const;
-    /// Reads tables of up to `budget` bytes in all, before anyone asks.
+    /// Preloads unwind tables, up to `budget` bytes in all.
     void load_tables(uint64_t budget);
     bool has_same_code(const CodeMap& other) const;
 

@@ -54,7 +54,7 @@ Region describe(const tracking::Mapping& mapping, const std::string& path) {
     region.permanent =
         module.description.kind == journal::ModuleKind::kAnonymous || is_lasting(mapping);
     if (region.permanent) return region;
-    // Under the worker's id, which goes on working when the main thread has exited.
+    // Use the worker's tid: the entries under the pid stop working when the main thread exits.
     if (can_list_threads())
         region.link = format("/proc/{}{}{:x}-{:x}", own_tid(), kLinks, mapping.start, mapping.end);
     if (module.file) take_fingerprint(region);
@@ -87,7 +87,8 @@ bool Region::is_current() const noexcept {
     if (permanent) return true;
     if (!holds_safely(fingerprint_at, fingerprint)) return false;
     if (link.empty()) return true;
-    // GNU ld gives one build id to files that differ only in their names for functions.
+    // Compare the path too, since GNU ld gives one build id to files that differ only in their
+    // function names.
     std::array<char, PATH_MAX> text;
     long size = system_call(SYS_readlinkat, AT_FDCWD, link.c_str(), text.data(), text.size());
     if (size > 0) return std::string_view(text.data(), static_cast<size_t>(size)) == path;

@@ -4,7 +4,7 @@
 
 #include "unwind/arch.hpp"
 
-/// What a thread needs to walk its own stack that depends on the CPU. All of it is signal-safe.
+/// The CPU-specific parts of walking a thread's own stack. All of them are signal-safe.
 namespace sonde::in_process {
 
 using Arch = unwind::NativeArch;
@@ -13,7 +13,7 @@ unwind::Registers read_registers(const ucontext_t& context) noexcept;
 
 /// The registers that a call preserves, and its return address.
 using SavedRegisters = std::array<uint64_t, std::same_as<Arch, unwind::Arm64> ? 13 : 8>;
-/// They describe the caller's frame for as long as that function has not returned.
+/// The saved registers describe the caller's frame until the caller returns.
 void save_registers(SavedRegisters& into) noexcept asm("sonde_save_registers");
 unwind::Registers read_registers(const SavedRegisters& saved) noexcept;
 

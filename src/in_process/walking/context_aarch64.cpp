@@ -1,6 +1,6 @@
 #include "in_process/walking/context.hpp"
 
-// `hint 34` lets a call land here where branch targets are checked.
+// `hint 34` is `bti c`, the landing pad that branch target identification requires.
 asm(R"(
     .pushsection .text.hot.sonde_call_on_stack, "ax", %progbits
     .p2align 2

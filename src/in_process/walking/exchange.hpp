@@ -14,7 +14,8 @@ namespace sonde::in_process {
 
 constexpr size_t kMaxFrames = 16384;
 
-/// It starts as zeros, and only the pages that are used become resident.
+/// The scratch memory for one stack walk. It starts zeroed, and only the pages that are used become
+/// resident.
 struct Workspace {
     alignas(64) std::array<uint8_t, 96 * kKiB> stack;
     bool is_ready;
@@ -26,7 +27,7 @@ struct Workspace {
 
 /// A stack whose frames are in a workspace.
 struct Walked {
-    /// Of the code that the frames were checked against; 0 if there was none.
+    /// The version of the code that the frames were checked against; 0 if there was none.
     uint64_t version = 0;
     uint32_t frame_count = 0;
     journal::WalkEnd end = journal::WalkEnd::kPending;
@@ -41,14 +42,14 @@ inline std::string_view own_labels(Workspace& space) noexcept {
 
 /// How long threads wait for the worker to read a new library.
 struct Patience {
-    /// For one sample.
+    /// The longest wait for one sample.
     Nanoseconds longest;
-    /// All together wait for at most one part in this of the time, after a first allowance.
+    /// All waits together take at most 1/`share` of the time, after an initial `allowance`.
     int64_t share;
     Nanoseconds allowance;
 };
 
-/// What such threads share with the worker. Its functions are signal-safe.
+/// The state that sampled threads share with the worker. Its functions are signal-safe.
 struct Exchange {
     const Patience patience;
     /// Null while nothing is sampled. A thread uses it only while it holds a lease.
@@ -59,7 +60,7 @@ struct Exchange {
     std::atomic<bool> is_stale = false;
     /// Scans in a row that found nothing new, as when callers' addresses are junk.
     std::atomic<uint32_t> futile_scans = 0;
-    /// For a better map.
+    /// Asks the worker to update the map.
     Requests requests;
     std::atomic<Nanoseconds> waits_paid_until = 0;
     /// One for each lease.
@@ -69,7 +70,7 @@ struct Exchange {
     /// Maps the memory that threads work in. False if there is none.
     bool prepare() noexcept;
     void reset_after_fork() noexcept;
-    /// False if it has not answered by `deadline`, or patience has run out.
+    /// False if the worker has not answered by `deadline`, or the wait would exceed `wait_limits`.
     bool wait_for_worker(Nanoseconds deadline) noexcept;
 };
 

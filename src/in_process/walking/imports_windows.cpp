@@ -13,7 +13,7 @@ namespace {
 
 using namespace windows;
 
-/// Two threads would otherwise restore each other's protection.
+/// Without this lock, two threads could restore each other's page protection.
 constinit Mutex patching;
 
 void store(const void*& slot, const void* value) noexcept {
@@ -30,7 +30,7 @@ void store(const void*& slot, const void* value) noexcept {
     ::VirtualProtect(static_cast<void*>(&slot), sizeof slot, before, &before);
 }
 
-/// Calls `visit` with the slot of each, and its name or null.
+/// Calls `visit` with the slot of each import, and with the import's name or null.
 template <class Visit>
 void for_each_import(HMODULE module, Visit visit) noexcept {
     const IMAGE_OPTIONAL_HEADER& header = headers_of(module).OptionalHeader;
@@ -71,7 +71,7 @@ void listen_to_loader(void(CALLBACK* listener)(ULONG, const LoaderReport*, void*
 
 void for_each_module(void (*visit)(HMODULE)) {
     std::vector<HMODULE> modules(256);
-    // It can fail while another thread changes the list.
+    // EnumProcessModules can fail while another thread changes the list.
     constexpr int kMostTries = 100;
     for (int tries = 0; tries < kMostTries; tries++) {
         DWORD bytes = 0;

@@ -19,22 +19,23 @@ struct LoaderReport {
 };
 constexpr ULONG kLoaded = 1;
 
-/// For good. `listener` runs under the loader's lock: before a DLL's code does, and after it last
-/// has.
+/// Registers `listener` permanently. It runs under the loader's lock: on a load before any of the
+/// DLL's code runs, and on an unload after the last has run.
 void listen_to_loader(void(CALLBACK* listener)(ULONG reason, const LoaderReport*, void*));
-/// Keeps each loaded while `visit` has it.
+/// Keeps each module loaded during its call to `visit`.
 void for_each_module(void (*visit)(HMODULE));
 /// The DLL or the program that holds this library, which is never unloaded from now on.
 HMODULE pin_own_module();
 
-/// What calls of that import lead to now; null if there is none.
+/// The function that the import points to now; null if the module has no such import.
 void* import_named(HMODULE module, std::string_view name) noexcept;
 
 struct Replacement {
     const void* original;
     const void* ours;
 };
-/// Goes by addresses, so it does not matter under which name or from which DLL one was imported.
+/// Matches imports by address, so the name and the DLL that a function was imported by do not
+/// matter.
 void replace_imports(HMODULE module, std::span<const Replacement> replacements) noexcept;
 
 }  // namespace sonde::in_process

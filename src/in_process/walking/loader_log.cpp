@@ -11,9 +11,10 @@ namespace sonde::in_process {
 namespace {
 
 struct Reports {
-    /// The last one has led to `newest_report`. One that is no image is of an unloading.
+    /// The last report has the version `newest_report`. A report that is not an image stands for an
+    /// unload.
     std::deque<tracking::MappedFile> unread;
-    /// The version that each has come to.
+    /// The version that each reader has reached.
     std::map<const LoaderLog*, uint64_t> readers;
 };
 
@@ -45,7 +46,7 @@ void LoaderLog::report(const std::function<tracking::MappedFile()>& describe) no
         reports->unread.push_back(describe());
         newest_report++;
     } catch (const std::exception&) {
-        // Its frames will be unknown.
+        // Frames in this library will be unknown.
         return;
     }
 }
@@ -70,7 +71,8 @@ void LoaderLog::begin() {
         std::scoped_lock lock(reports_mutex);
         reports->readers[this] = version_ = newest_report;
     }
-    // What changes meanwhile is reported too, and replayed over the scan.
+    // Libraries that change during the scan are reported too, and those reports are applied
+    // afterwards.
     for (const tracking::MappedFile& file : tracking::scan_mappings(own_pid()))
         space_.map(tracking::Mapping::of(file, modules_.identify(file)));
 }

@@ -5,9 +5,9 @@
 
 namespace sonde::in_process {
 
-/// Follows this process's code where the loader reports each library as it comes and goes. A
-/// version is a number of reports. A library on a thread's stack cannot go, so a stack is right
-/// under any version that was current while its thread stood still or was in the profiler.
+/// Tracks this process's code on systems whose loader reports each load and unload. A version is a
+/// count of reports. A library on a thread's stack cannot be unloaded, so a stack is valid under
+/// any version that was current while its thread was suspended or in the profiler.
 class LoaderLog final : public CodeHistory {
 public:
     explicit LoaderLog(tracking::Modules& modules) : modules_(modules) {}
@@ -15,7 +15,8 @@ public:
     LoaderLog& operator=(const LoaderLog&) = delete;
     ~LoaderLog() override;
 
-    /// Has the loader report from now on. It takes the loader's lock, so the worker must not.
+    /// Subscribes to the loader's reports. This takes the loader's lock, so the worker must not
+    /// call it.
     static void listen();
     /// For the loader's callback. `describe` is called only if anyone is reading.
     static void report(const std::function<tracking::MappedFile()>& describe) noexcept;
@@ -28,8 +29,8 @@ public:
     void drain(const std::function<void()>& read_samples) override;
     /// It never goes back to an earlier version.
     const tracking::AddressSpace* space_of(uint64_t version) override;
-    /// Adds the code that has no file, of which the loader knows nothing. Called often, it does
-    /// nothing.
+    /// Adds the code that has no file, which the loader does not report. The scans are
+    /// rate-limited, so frequent calls are cheap.
     void scan_generated_code();
 
 private:

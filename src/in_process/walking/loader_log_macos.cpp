@@ -10,7 +10,7 @@ namespace {
 
 template <bool kIsLoaded>
 void take_report(const mach_header* header, intptr_t /*slide*/) {
-    // Not under the log's lock, since it takes dyld's.
+    // Call dladdr outside the log's lock, since it takes dyld's lock.
     Dl_info found{};
     bool has_path = kIsLoaded && ::dladdr(header, &found) != 0;
     auto describe = [&] {
@@ -28,7 +28,7 @@ void take_report(const mach_header* header, intptr_t /*slide*/) {
 }  // namespace
 
 void LoaderLog::ask_for_reports() {
-    // dyld never unloads a library that has these.
+    // dyld never unloads a library that has registered these callbacks.
     ::_dyld_register_func_for_add_image(take_report<true>);
     ::_dyld_register_func_for_remove_image(take_report<false>);
 }

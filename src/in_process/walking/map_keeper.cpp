@@ -7,14 +7,14 @@ namespace sonde::in_process {
 namespace {
 
 constexpr uint64_t kTablesReadAtStart = 4 * kMiB;
-/// Scans that no thread waits for take at most this part of the time.
+/// Scans that no thread waits for take at most 1/kScanShare of the time.
 constexpr int64_t kScanShare = 200;
 
 }  // namespace
 
 MapKeeper::~MapKeeper() {
     if (withdraw()) return;
-    // Better a leak than a thread that wakes up to freed memory.
+    // Leak the maps, since a stuck thread may still resume and read them.
     std::ignore = map_.release();
     for (Retired& retired : retired_) std::ignore = retired.map.release();
 }
@@ -51,7 +51,7 @@ std::unique_ptr<CodeMap> MapKeeper::scan() {
 }
 
 void MapKeeper::publish(std::unique_ptr<CodeMap> map) {
-    // Whatever may run out of memory comes while all maps have an owner.
+    // The order ensures that every map has an owner whenever an allocation can throw.
     Retired& retired = retired_.emplace_back();
     retired.map = std::exchange(map_, std::move(map));
     exchange_.map = map_.get();

@@ -21,7 +21,8 @@ public:
 
     /// Publishes the first map, or one after `withdraw`.
     void begin() override;
-    /// Returns once no thread is at work, or false if one seems to be stuck.
+    /// Unpublishes the map, and waits until no thread holds a lease. False if a thread seems to be
+    /// stuck.
     bool withdraw() noexcept;
     void serve() override;
     void drain(const std::function<void()>& read_samples) override;
@@ -31,7 +32,8 @@ private:
     struct Retired {
         std::unique_ptr<CodeMap> map;
         std::optional<LeasePool::Mark> users;
-        /// Where the ring ended once its users were done.
+        /// The ring's end after the last of `users` returned its lease. No later sample refers to
+        /// the map.
         std::optional<uint64_t> last_sample;
     };
 

@@ -11,14 +11,14 @@ namespace sonde::in_process {
 /// Copies up to the first byte that cannot be read, and returns that part. It never faults.
 Bytes read_safely(Address start, std::span<uint8_t> buffer) noexcept;
 
-/// Promises that may_call knows every seccomp filter. `read_safely` then need not
-/// assume the worst under one.
+/// Declares that `may_call` reflects every seccomp filter, so that `read_safely` may use
+/// process_vm_readv under a filter.
 void trust_known_filters() noexcept;
 
 /// Whether `expected`, which is whole words of 4 bytes, lies at `start`. It never faults.
 bool holds_safely(Address start, Bytes expected) noexcept;
 
-/// The last stretch of memory that was copied for a walk.
+/// Caches the last range of memory that was copied for a walk.
 class Window {
 public:
     void clear() noexcept { held_ = {}; }
@@ -45,7 +45,7 @@ public:
     }
 
 private:
-    /// Words that start within these can be read.
+    /// A word that starts in this range can be read directly.
     Address start_ = 0;
     uint64_t size_ = 0;
     Window* window_;

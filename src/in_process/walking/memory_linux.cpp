@@ -68,7 +68,8 @@ bool holds_safely(Address start, Bytes expected) noexcept {
     for (size_t at = 0; at + sizeof(uint32_t) <= expected.size(); at += sizeof(uint32_t)) {
         uint32_t word = 0;
         std::memcpy(&word, &expected[at], sizeof word);
-        // It compares the word, and then wakes and moves no waiter.
+        // This futex operation compares the word without faulting, and wakes and requeues no
+        // waiter.
         if (system_call(SYS_futex, start + at, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, &word, word) != 0)
             return false;
     }
@@ -83,7 +84,7 @@ Bytes read_safely(Address start, std::span<uint8_t> buffer) noexcept {
         return read_checked_pages(start, buffer);
     iovec into{buffer.data(), buffer.size()};
     iovec from{reinterpret_cast<void*>(start), buffer.size()};  // NOLINT(performance-no-int-to-ptr)
-    // By the thread's id: the process's own stops working when the main thread exits.
+    // Use the tid, since the pid stops working when the main thread exits.
     long size = system_call(SYS_process_vm_readv, own_tid(), &into, 1, &from, 1, 0);
     if (size >= 0) return buffer.first(static_cast<size_t>(size));
     return size == -EFAULT ? Bytes{} : read_checked_pages(start, buffer);

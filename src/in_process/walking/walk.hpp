@@ -61,8 +61,9 @@ struct MapReader {
         needs_worker = true;
     }
 
-    /// How many of the frames lie in code that is still what the map says. A library that is on the
-    /// stack cannot be unloaded while its thread is in here, so the answer holds for the sample.
+    /// How many frames, from the leaf on, lie in code that still matches the map. A library on the
+    /// stack cannot be unloaded while its thread is in this function, so the result stays valid for
+    /// the sample.
     size_t count_revalidated(std::span<const Address> frames) noexcept {
         std::array<const Region*, 8> revalidated{};
         size_t checks = 0;
@@ -100,7 +101,8 @@ inline Walked walk(Exchange& exchange, Workspace& space, const unwind::Registers
         unwind::Walk walk = unwind::walk<Arch>(registers, stack, reader, space.cache, space.frames);
         size_t revalidated =
             reader.count_revalidated(std::span(space.frames).first(walk.frame_count));
-        // There is no copy here: a stack word that cannot be read was never one.
+        // The live stack is read, not a copy, so an unreadable stack word means that the unwind
+        // info was wrong.
         walked = {map->version, static_cast<uint32_t>(revalidated),
                   revalidated < walk.frame_count    ? WalkEnd::kPending
                   : walk.end == WalkEnd::kStackCopy ? WalkEnd::kBadUnwindInfo

@@ -17,7 +17,8 @@ namespace {
 /// Small, since this may run on the stack of a signal handler. Longer paths get no stub.
 using PathBuffer = std::array<char, 512>;
 
-/// As the user that the next program will be: an exec takes an ordinary user's capabilities away.
+/// Checks as the real user and, unless that is root, without capabilities, which the exec will
+/// drop.
 bool can_access(const char* path, int mode) noexcept {
     return system_call(SYS_faccessat, AT_FDCWD, path, mode) == 0;
 }
@@ -91,13 +92,14 @@ bool can_pass_stub_on(char* const* variables) noexcept {
     return address_space >= kLeastAddressSpace && user >= 0 && user == system_call(SYS_geteuid) &&
            group >= 0 && group == system_call(SYS_getegid) && may_call(SYS_mmap) &&
            may_call(SYS_read) &&
-           // That is an inner recorder's command, or ldd's.
+           // These variables mark the command of an inner recorder, or of ldd.
            find_variable(variables, kInvitationVariable) == nullptr &&
            find_variable(variables, "LD_TRACE_LOADED_OBJECTS=") == nullptr &&
            can_access(layout.stub, R_OK) && !is_traced();
 }
 
-/// Invites to the segment at `invitation.path`, if `user` has one there.
+/// Reads the token of the segment at `invitation.path` into `invitation`. False unless `user` owns
+/// a segment there.
 bool read_token(Invitation& invitation, uint32_t user) noexcept {
     struct stat status{};
     if (!read_status(invitation.path.data(), status) || !S_ISREG(status.st_mode) ||
@@ -127,7 +129,7 @@ std::optional<Invitation> invitation_for_own_user() noexcept {
         .add_number(user);
     if (read_token(invitation, user)) return invitation;
     WantsSegmentRecord request{user};
-    // A round that is under way may have passed the request by.
+    // Wait for two drains, since a drain that is already in progress may miss the request.
     bool is_answered = can_access("/dev/shm", X_OK) && send(request) && await_recorder(kPatience) &&
                        await_recorder(kPatience);
     return is_answered && read_token(invitation, user) ? std::optional(invitation) : std::nullopt;

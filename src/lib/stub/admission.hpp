@@ -6,8 +6,9 @@
 
 #include "lib/stub/libc.hpp"
 
-/// Decides whether a program that is about to be run gets the stub. It does only where the loader
-/// will load it without a word, and nothing else will change. All of it is signal-safe.
+/// Decides whether a program that is about to be run gets the stub. A program gets it only if the
+/// loader will load the stub without an error message, and nothing else will change. All functions
+/// are signal-safe.
 namespace sonde::stub {
 
 struct Target {

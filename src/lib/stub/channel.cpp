@@ -7,10 +7,11 @@
 namespace sonde::stub {
 namespace {
 
-/// The recorder polls by itself every few milliseconds. Using more lanes than this wakes it.
+/// The recorder polls every few milliseconds. A writer that finds this many lanes full or busy
+/// wakes it early.
 constexpr size_t kQuietLanes = 4;
 
-/// The heartbeat at which the recorder was given up, with the top bit set.
+/// The recorder's heartbeat when a wait for it last timed out, with the top bit set.
 constinit std::atomic<uint64_t> given_up_at = 0;
 
 size_t lanes_for(RecordKind kind) noexcept {
@@ -30,7 +31,8 @@ size_t lanes_for(RecordKind kind) noexcept {
 constinit Channel channel;
 
 Shared* map_segment(const Invitation& invitation) noexcept {
-    // Once the recorder is gone, the path can lead to anything. Even opening a device does things.
+    // Once the recorder has exited, the path can name any file. Check it first, since even opening
+    // a device has side effects.
     struct stat status{};
     if (!read_status(invitation.path.data(), status) || !S_ISREG(status.st_mode) ||
         status.st_size != sizeof(Shared))

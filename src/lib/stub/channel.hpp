@@ -27,20 +27,20 @@ inline bool is_recording() noexcept {
 /// False in a child of vfork or clone, which has its parent's `channel`.
 bool is_own_process() noexcept;
 
-/// Keeps the recorder from reading the process's present mappings into its earlier samples.
+/// Keeps the recorder from applying the process's present mappings to its earlier samples.
 inline void note_change_of_code() noexcept {
     channel.shared->last_change_of(channel.pid) = channel.shared->sequence.fetch_add(1) + 1;
 }
 
 void wake_recorder() noexcept;
-/// Waits until the recorder has emptied the lanes once more. False if it shows no sign of life for
-/// `patience`, and from then on at once, until it does.
+/// Waits until the recorder has drained the lanes once more. False if its heartbeat stands still
+/// for `patience`. Later calls then fail at once, until the heartbeat changes.
 bool await_recorder(Nanoseconds patience) noexcept;
 
 /// Holds a lane in which a record is being written.
 class RecordWriter {
 public:
-    /// It is false if no lane has space for a body of `size` bytes.
+    /// The writer converts to false if no lane has space for a body of `size` bytes.
     RecordWriter(RecordKind kind, size_t size) noexcept;
     RecordWriter(const RecordWriter&) = delete;
     RecordWriter& operator=(const RecordWriter&) = delete;

@@ -49,8 +49,8 @@ bool take_invitation(char** variables, Invitation& invitation) noexcept {
     // Another library can ask to be initialized first too, and may have made a copy.
     if (environ != nullptr && environ != variables) remove_own_variables(environ, removed);
     char** end = remove_own_variables(variables, removed);
-    // Runtimes such as Go's look for the auxiliary vector behind the null. The two free words
-    // become an entry of it that says nothing.
+    // Runtimes such as Go's expect the auxiliary vector right after the null. The two freed words
+    // become an AT_IGNORE entry of that vector.
     if (removed == 2) end[1] = reinterpret_cast<char*>(AT_IGNORE);  // NOLINT(*-no-int-to-ptr)
     return true;
 }

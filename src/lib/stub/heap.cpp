@@ -15,8 +15,9 @@ namespace {
 
 constinit std::atomic<uint64_t> dropped_samples = 0;
 
-/// How long an allocation waits for a recorder that shows no sign of life, once. After that it is
-/// counted without its stack. Whoever asks for every block wants their stacks more.
+/// How long an allocation waits for an unresponsive recorder. After one timeout, allocations are
+/// counted without stacks. The wait is longer with a small sampling interval, which suggests that
+/// every stack matters.
 Nanoseconds patience() noexcept {
     return channel.shared->settings.heap_interval < 16 * kKiB ? 500 * kMillisecond
                                                               : 100 * kMillisecond;
@@ -105,7 +106,7 @@ void outlet::take_sample(Kind kind, Address start, size_t size, Address caller) 
 
 size_t outlet::offer(std::span<const Change> changes) noexcept {
     constexpr size_t kMostAtOnce = 1024;
-    // A child that no fork handler ran in has a copy of the heap, which is not followed.
+    // A child that was forked without fork handlers is not recorded, so discard its changes.
     if (!is_recording() || !is_own_process()) return changes.size();
     size_t taken = 0;
     while (taken < changes.size()) {

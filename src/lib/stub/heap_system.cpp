@@ -82,7 +82,7 @@ bool Mutex::try_lock() noexcept {
 void Mutex::lock() noexcept {
     if (try_lock()) return;
     auto& state = lock_word(&state_);
-    // With a time-out, since its holder may be forbidden to wake us by now.
+    // Wait with a timeout, since a seccomp filter may by now forbid the holder's futex wake.
     while (state.exchange(kContended) != kUnlocked)
         sonde::stub::futex_wait(state, kContended, kMillisecond);
 }

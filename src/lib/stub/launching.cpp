@@ -1,4 +1,4 @@
-// Stands in front of the functions that run programs, to pass the stub on to them.
+// Interposes the functions that run programs, to pass the stub on to those programs.
 
 #include <cerrno>
 
@@ -12,8 +12,8 @@
 namespace sonde::stub {
 namespace {
 
-/// What is built on the caller's stack, since a child of vfork can neither allocate nor map. A
-/// program whose environment or command needs more gets no stub.
+/// The limit for the new environment, which is built on the caller's stack since a child of vfork
+/// can neither allocate nor map. A program whose environment or command needs more gets no stub.
 constexpr size_t kMostStackBytes = 32 * kKiB;
 
 /// Calls `run` with `variables` and the stub's own. It returns an error number.
@@ -33,11 +33,12 @@ int with_stub(const std::optional<Invitation>& invitation, char* const* variable
     longer[count + 1] = added.invitation;
     longer[count + 2] = nullptr;
     int error = run(longer, true);
-    // Programs such as xargs use nearly all the space that there is.
+    // Retry without the stub: programs such as xargs use nearly all the space that exec allows for
+    // arguments.
     return error == E2BIG ? run(variables, false) : error;
 }
 
-/// `start` makes a program of a new process, and returns an error number.
+/// `start` runs a program in a new process, and returns an error number.
 template <class Start>
 int spawn(bool has_stub, Start start) {
     if (has_stub) send(WillSpawnRecord{});
@@ -70,8 +71,9 @@ void add_quoted(Text& line, std::string_view word) noexcept {
     line.add("'");
 }
 
-/// system and popen start their shell from inside libc, with `environ`, which other threads read.
-/// So that shell is told to add the variables and replace itself with a second one.
+/// system and popen start their shell from inside libc with `environ`, which cannot be changed
+/// while other threads read it. So that shell is told to export the variables and exec a second
+/// shell.
 template <class Run>
 auto in_shell_with_stub(const char* command, Run run) {
     constexpr size_t kLongestQuote = 4;

@@ -48,7 +48,7 @@ uint64_t number_in(std::string_view text) noexcept {
 void take_status_line(std::string_view line, OwnStatus& status) noexcept {
     if (line.starts_with("TracerPid:")) status.tracer = number_in(line);
     if (line.starts_with("RssAnon:")) status.private_memory = number_in(line) * kKiB;
-    // Before Linux 5.9 there is only the first.
+    // Before Linux 5.9 there is no Seccomp_filters line.
     if (line.starts_with("Seccomp:")) status.filter_count = number_in(line) != 0 ? 1 : 0;
     if (line.starts_with("Seccomp_filters:")) status.filter_count = number_in(line);
 }
@@ -74,7 +74,8 @@ Nanoseconds thread_cpu_time() noexcept { return cpu_clock(CLOCK_THREAD_CPUTIME_I
 Nanoseconds process_cpu_time() noexcept { return cpu_clock(CLOCK_PROCESS_CPUTIME_ID); }
 
 uint32_t own_tid() noexcept {
-    // glibc keeps it, and gives it away within the id of the thread's clock.
+    // glibc caches the tid and encodes it in the id of the thread's CPU clock, so this needs no
+    // system call.
     clockid_t clock = 0;
     libc_pthread_getcpuclockid(::pthread_self(), &clock);
     return static_cast<uint32_t>(~(clock >> 3));

@@ -12,17 +12,17 @@
 /// The stub: all that runs inside a program under `sonde record`. It has no thread, keeps no
 /// descriptor, never allocates, and makes no system call that the program's sandbox forbids.
 ///
-/// This file has what it needs of libc and the kernel. Sanitizers and other preloaded libraries
-/// stand in front of libc's functions, and would take our calls for the program's. So these go past
-/// them. All are signal-safe and leave errno alone, and those that return a number return 0 where
-/// the call is forbidden.
+/// This file wraps what the stub needs from libc and the kernel. Sanitizers and other preloaded
+/// libraries interpose libc's functions, and would take our calls for the program's, so these
+/// wrappers bypass them. All are signal-safe and leave errno alone, and those that return a number
+/// return 0 if the call is forbidden.
 namespace sonde::stub {
 
 using namespace engines::stub;
 using in_process::may_call;
 using in_process::system_call;
 
-/// Must come first. It is not signal-safe.
+/// Must be called before the other functions here. It is not signal-safe.
 void find_libc() noexcept;
 
 Nanoseconds now() noexcept;
@@ -42,7 +42,7 @@ void futex_wake(const std::atomic<uint32_t>& word) noexcept;
 
 bool read_status(const char* path, struct stat& status) noexcept;
 
-/// A descriptor for the length of a call.
+/// A descriptor that is closed at the end of its scope.
 class OpenFile {
 public:
     OpenFile(int folder, const char* path, int flags) noexcept;
@@ -59,7 +59,8 @@ private:
     long descriptor_ = -1;
 };
 
-/// Keeps samples, and the program's handlers, off this thread. False if that is forbidden.
+/// Blocks all signals on this thread, including samples. Converts to false if a sandbox forbids
+/// that.
 class SignalsBlocked {
 public:
     SignalsBlocked() noexcept;
@@ -89,7 +90,7 @@ public:
 
     Text& add(std::string_view more) noexcept;
     Text& add_number(uint64_t number) noexcept;
-    /// Whether all that was added is in it.
+    /// False if the buffer was too small for something that was added.
     bool is_whole() const noexcept { return is_whole_; }
     char* c_str() const noexcept { return buffer_.data(); }
     std::string_view view() const noexcept { return {buffer_.data(), size_}; }
@@ -100,7 +101,7 @@ private:
     bool is_whole_ = true;
 };
 
-/// As substr, which can throw.
+/// Like `substr(count)`, but never throws.
 inline std::string_view after(std::string_view text, size_t count) noexcept {
     text.remove_prefix(std::min(count, text.size()));
     return text;

@@ -1,4 +1,5 @@
-// Stands in front of the functions for which libc starts threads by itself, past pthread_create.
+// Interposes the functions for which libc starts threads internally, bypassing the interposed
+// pthread_create.
 #include <sys/single_threaded.h>
 
 #include "in_process/signals/signal.hpp"
@@ -21,8 +22,8 @@ int keeping_handler(Function* function, Values... values) noexcept {
 
 using Callback = void (*)(sigval);
 
-/// The program's functions for SIGEV_THREAD. Nothing tells when one was called for the last time,
-/// so each keeps its place, and has a function of ours that stands in for it.
+/// The program's SIGEV_THREAD callbacks. Nothing tells when a callback has run for the last time,
+/// so its entry is never freed. Each entry has its own trampoline in kTrampolines.
 constinit std::array<std::atomic<Callback>, 32> callbacks{};
 
 template <size_t Place>

@@ -16,7 +16,7 @@ extern "C" [[gnu::visibility("hidden")]] const ElfW(Ehdr) __ehdr_start;
 namespace sonde::stub {
 namespace {
 
-/// What the recorder knows. The loader's lock guards it.
+/// What has been reported to the recorder. The loader's lock guards it.
 struct Reported {
     uint64_t loads = 0;
     uint64_t unloads = 0;
@@ -64,7 +64,7 @@ std::string_view find_note(const dl_phdr_info& library, const char* owner, uint3
 
 const char* program_path() noexcept {
     std::array<char, PATH_MAX>& path = reported.program;
-    // If the loader was run by name, the link leads to that.
+    // If the loader was run as the program, the exe link names the loader, so use AT_EXECFN.
     if (path[0] == '\0' &&
         (::getauxval(AT_BASE) == 0 || system_call(SYS_readlinkat, AT_FDCWD, "/proc/thread-self/exe",
                                                   path.data(), path.size() - 1) <= 0))
@@ -118,7 +118,7 @@ int report_changes(dl_phdr_info* first, size_t /*size*/, void* /*unused*/) {
     reported.loads = first->dlpi_adds;
     reported.unloads = first->dlpi_subs;
     reported.count = progress.seen;
-    // It must open the files before they can be deleted.
+    // The recorder must open the files before the program can delete them.
     wake_recorder();
     return 1;
 }
@@ -165,9 +165,9 @@ void examine_layout() noexcept {
 #pragma GCC visibility push(default)
 extern "C" {
 
-/// The start-up code of every library calls this hook of gprof's, if anything defines it, before
-/// the library's constructors. Standing in front of dlopen would come too late for those, would
-/// miss what libc loads by itself, and would change whose search path applies.
+/// Every library's start-up code calls this gprof hook, if it is defined, before the library's
+/// constructors. Interposing dlopen would be too late for the constructors, would miss what libc
+/// loads internally, and would change which library's search path applies.
 void __gmon_start__() { sonde::stub::report_libraries(); }
 
 int dlclose(void* handle) noexcept {

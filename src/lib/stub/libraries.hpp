@@ -7,7 +7,7 @@ namespace sonde::stub {
 
 /// Reports what has been loaded and unloaded since the last call. It takes the loader's lock.
 void report_libraries() noexcept;
-/// Whether a report found no space. Signal-safe.
+/// Whether the last report was lost for lack of buffer space. Signal-safe.
 bool has_unreported_code() noexcept;
 
 /// What the program was like when it started.

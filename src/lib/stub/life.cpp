@@ -21,7 +21,7 @@ extern "C" [[gnu::weak]] void io_uring_queue_exit();
 namespace sonde::stub {
 namespace {
 
-/// Of the StartRecord. A forked child has the same.
+/// The flags of the StartRecord. A forked child inherits them.
 constinit uint32_t start_flags = 0;
 SONDE_THREAD_LOCAL uint64_t pending_fork = 0;
 SONDE_THREAD_LOCAL bool forks_parking = false;
@@ -39,7 +39,7 @@ StackBounds main_stack() noexcept {
     constexpr uint64_t kLargest = 64 * kMiB;
     uint64_t size = std::clamp<uint64_t>(in_process::soft_limit(RLIMIT_STACK).value_or(0),
                                          128 * kKiB, kLargest);
-    // That name is in the stack's last pages.
+    // The AT_EXECFN string lies in the topmost pages of the stack.
     return {reinterpret_cast<Address>(program_as_run()) + 3 * page_size() - size,
             reinterpret_cast<Address>(__libc_stack_end) + sizeof(Address)};
 }
@@ -48,7 +48,7 @@ StackBounds main_stack() noexcept {
 void announce(uint64_t fork, bool is_parking) noexcept {
     channel.pid = own_tid();
     channel.program = draw_id();
-    // The parent of a namespace's first process is out of its sight.
+    // getppid returns 0 in the first process of a pid namespace.
     if (system_call(SYS_getppid) == 0) channel.invitation.is_nested = 1;
     if (!channel.invitation.is_nested) channel.shared->set_parking(channel.pid, is_parking);
     StartRecord start{.pid = channel.pid,
@@ -83,8 +83,9 @@ void in_forked_child() noexcept {
     reset_heap_after_fork();
 }
 
-/// AddressSanitizer refuses to run unless the first library has its name, lest another's malloc
-/// win. An option turns that off, but only the program's own options count if it has any.
+/// AddressSanitizer refuses to run unless the first library has its name, in case another library
+/// overrides its malloc. An option turns that check off, but the program's own options would
+/// replace ours. So give the stub a name that passes the check.
 void pass_for_sanitizer() noexcept {
     for (link_map* library = _r_debug.r_map; library != nullptr; library = library->l_next) {
         if (library->l_name == layout.stub)

@@ -37,7 +37,7 @@ struct Next {
     SONDE_STUB_INTERPOSED(SONDE_STUB_DECLARE)
 };
 
-/// Signal-safe after the first call, which the stub's constructor makes unless an earlier one does.
+/// Signal-safe after the first call, which happens in the stub's constructor at the latest.
 const Next& next() noexcept;
 
 }  // namespace sonde::stub

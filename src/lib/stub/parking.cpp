@@ -8,12 +8,14 @@ namespace sonde::stub {
 namespace {
 
 constexpr Nanoseconds kTimeToCome = 5 * kMillisecond;
-/// The first reading of a process takes the longest.
+/// The extra wait once the recorder has taken the slot. Its first read of a process takes the
+/// longest.
 constexpr Nanoseconds kTimeToRead = 10 * kMillisecond;
-/// A recorder that has a CPU of its own is often done by then, which saves waking this thread.
+/// Spin this long before sleeping. A recorder on another CPU is often done by then, which saves a
+/// wake-up.
 constexpr Nanoseconds kTimeToSpin = 50'000;
 
-/// The recorder's heartbeat when it last failed to come.
+/// The recorder's heartbeat when a parked thread last timed out.
 constinit std::atomic<int64_t> absent_at = -1;
 
 /// Returns the slot, which is in the phase kFilling.

@@ -18,7 +18,7 @@ constinit std::atomic<bool> has_told_of_user_time = false;
 SONDE_THREAD_LOCAL Nanoseconds missed_time = 0;
 
 uint32_t own_cpu() noexcept {
-    // It asks the kernel only where there is neither rseq nor a vDSO.
+    // sched_getcpu makes a system call only where there is neither rseq nor a vDSO.
     return may_call(SYS_getcpu) ? static_cast<uint32_t>(std::max(::sched_getcpu(), 0)) : 0;
 }
 

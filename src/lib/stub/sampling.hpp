@@ -11,7 +11,8 @@ bool start_sampling() noexcept;
 bool is_sampling() noexcept;
 /// The program's own sonde_pause and sonde_resume.
 void set_paused(bool is_paused) noexcept;
-/// Reports the calling thread's time for which there was no space, before the thread ends.
+/// Reports the calling thread's CPU time whose samples found no buffer space. Call it before the
+/// thread ends.
 void report_missed_time() noexcept;
 void reset_sampling_after_fork() noexcept;
 

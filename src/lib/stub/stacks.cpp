@@ -25,8 +25,8 @@ Address stack_pointer_of(const unwind::Registers& registers) noexcept {
     return registers.get(unwind::NativeArch::kRoles.stack_pointer).value_or(0);
 }
 
-/// Copies memory that may not be mapped, and returns how much of it is. `pointer` is the stack
-/// pointer, and `is_in_use` tells that its page is known to be there.
+/// Copies memory that may not be mapped, and returns how many bytes were copied. `pointer` is the
+/// stack pointer, and `is_in_use` says that its page is known to be mapped.
 size_t read_unknown(Address start, std::span<uint8_t> buffer, Address pointer,
                     bool is_in_use) noexcept {
     iovec into{buffer.data(), buffer.size()};
@@ -55,7 +55,8 @@ public:
     StackSender(StackHead& head, bool is_for_heap) noexcept
         : head_(head), is_for_heap_(is_for_heap) {}
 
-    /// From `pointer` to the top of whichever stack that is in.
+    /// Sends the memory from `pointer` to the top of its stack, or a limited amount if that top is
+    /// unknown.
     bool send_from(Address pointer) noexcept {
         if (pointer >= own_stack.low + kRedZone && pointer < own_stack.top)
             return send_mapped(pointer - kRedZone, own_stack.top);
@@ -99,8 +100,8 @@ private:
     Address pointer_ = 0;
 };
 
-/// The context that the kernel saved when it moved to the alternate stack. It is near the top, and
-/// describes that stack.
+/// Finds the context that the kernel saved when it switched to the alternate stack. That context
+/// lies near the top, and is recognized by its `uc_stack`.
 const ucontext_t* find_first_context(const stack_t& alternate, Address pointer) noexcept {
     Address top = reinterpret_cast<Address>(alternate.ss_sp) + alternate.ss_size;
     constexpr uint64_t kLeastSize = offsetof(ucontext_t, uc_mcontext) + sizeof(mcontext_t);

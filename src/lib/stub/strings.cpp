@@ -1,5 +1,5 @@
-// The functions that the compiler calls by itself. A sanitizer's would check the bytes of a stack
-// against its own view of them. The library does not export these, so only the stub uses them.
+// The functions that the compiler calls implicitly. A sanitizer's versions would check a copied
+// stack against its shadow memory. The library does not export these, so only the stub uses them.
 #include <cstddef>
 #include <cstdint>
 

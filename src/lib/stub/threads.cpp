@@ -1,4 +1,4 @@
-// Stands in front of the functions that start threads, or that change what a thread may do.
+// Interposes the functions that start threads, or that change what a thread may do.
 #include "lib/stub/threads.hpp"
 
 #include <sys/single_threaded.h>
@@ -20,7 +20,7 @@
 namespace sonde::stub {
 namespace {
 
-/// On its way to a new thread.
+/// The start routine and settings that a creator passes to a new thread.
 struct Launch {
     std::atomic<bool> is_taken = false;
     void (*body)() = nullptr;
@@ -37,7 +37,7 @@ void report_thread_end(void* /*unused*/) noexcept {
     send(ThreadEndRecord{thread_cpu_time(), own_name()});
 }
 
-/// Early, since libc allocates for all but the first 32 keys.
+/// The key is created early, since libc allocates for all but the first 32 keys.
 [[gnu::constructor(103)]] void create_end_key() {
     if (pthread_key_t key = 0; is_recording() && ::pthread_key_create(&key, report_thread_end) == 0)
         end_key = key + 1;
@@ -52,7 +52,7 @@ Launch* prepare_launch(void (*body)(), void* argument, const pthread_attr_t* att
     launch->body = body;
     launch->argument = argument;
     launch->creator = own_tid();
-    // With all zeros it gives the default size.
+    // Zeroed attributes give the default stack size.
     pthread_attr_t plain{};
     ::pthread_attr_getstacksize(attributes != nullptr ? attributes : &plain, &launch->stack_size);
     return launch;
@@ -67,7 +67,7 @@ void finish_launch(Launch& launch, bool has_started) noexcept {
 /// glibc keeps a thread's descriptor and variables at the top of its stack.
 StackBounds bounds_of_new_stack(Address frame, uint64_t size) noexcept {
     constexpr uint64_t kDescriptor = 8 * kKiB;
-    // Those of libc and of any sanitizer that come before the thread's function.
+    // Space for the frames of libc and of any sanitizer above the thread's start routine.
     constexpr uint64_t kFirstFrames = kKiB;
     auto descriptor = static_cast<Address>(::pthread_self());
     uint64_t variables = unwind::kNativeCpu == journal::Cpu::kArm64 ? layout.thread_storage : 0;
@@ -190,7 +190,8 @@ int prctl(int option, ...) noexcept {
     return next().prctl(option, a, b, c, d);
 }
 
-/// It fails if all mappings together are over the limit for locked memory. Ours must not count.
+/// mlockall fails if all mappings together exceed RLIMIT_MEMLOCK, so retry without the shared
+/// memory.
 int mlockall(int flags) noexcept {
     int saved = errno;
     if (next().mlockall(flags) == 0) return 0;

@@ -1,5 +1,5 @@
-// Stands in front of the functions with which root's process becomes another user. It then moves to
-// that user's shared memory, in which it cannot see the stacks of the processes that stay root's.
+// Interposes the functions with which a root process becomes another user. The process then moves
+// to that user's segment, where it cannot see the stacks of the processes that remain root's.
 #include <sys/single_threaded.h>
 #include <sys/syscall.h>
 
@@ -11,14 +11,14 @@ namespace sonde::stub {
 namespace {
 
 void move_to(const Invitation& invitation) noexcept {
-    // A sample in between would find half of the one segment and half of the other.
+    // A sample taken during the switch would mix the state of the two segments.
     SignalsBlocked blocked;
     if (!blocked) return;
     if (Shared* shared = map_segment(invitation)) {
         shared->set_parking(channel.pid, channel.shared->parks(channel.pid));
         unmap_segment(std::exchange(channel.shared, shared));
         channel.invitation = invitation;
-        // Any record tells the recorder where the program is now.
+        // Any record tells the recorder which segment the program uses now.
         send(UnsampledRecord{});
     }
 }
