@@ -31,9 +31,9 @@ void Ledger::change(Group& group, poisson::Estimate by, Nanoseconds time) {
     live_bytes_ += by.bytes;
     if (live_bytes_ > peak_bytes_) reset_peak();
 
-    if (time >= stretch_end_) {
-        close_stretch();
-        stretch_end_ = time + std::max((time - start_) / 200, kMillisecond / 5);
+    if (time >= time_slice_end_) {
+        close_time_slice();
+        time_slice_end_ = time + std::max((time - start_) / 200, kMillisecond / 5);
     }
     last_ = {time, live_bytes_};
     if (!high_ || live_bytes_ > high_->bytes) high_ = last_;
@@ -45,7 +45,7 @@ void Ledger::reset_peak() {
     highest_bytes_ = std::max(highest_bytes_, live_bytes_);
 }
 
-void Ledger::close_stretch() {
+void Ledger::close_time_slice() {
     if (!high_) return;
     curve_.push_back(*high_);
     if (last_.bytes != high_->bytes) curve_.push_back(last_);
@@ -110,7 +110,7 @@ void Ledger::settle(const Books& books) {
         group->has_changed = false;
         if (group->blocks == 0) groups_.erase(uint64_t{event.group});
     }
-    close_stretch();
+    close_time_slice();
     for (Point point : std::exchange(curve_, {}))
         books.sink.write(journal::HeapSizeEvent{books.process, point.time, point.bytes});
     trim(samples_);

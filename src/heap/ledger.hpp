@@ -71,7 +71,7 @@ private:
 
     void update_peak(Group& group) const;
     void change(Group& group, poisson::Estimate by, Nanoseconds time);
-    void close_stretch();
+    void close_time_slice();
 
     uint64_t interval_;
     poisson::Random random_;
@@ -96,7 +96,7 @@ private:
     std::vector<Point> curve_;
     std::optional<Point> high_;
     Point last_;
-    Nanoseconds stretch_end_ = 0;
+    Nanoseconds time_slice_end_ = 0;
 };
 
 }  // namespace sonde::heap

@@ -6,8 +6,8 @@
 namespace sonde::heap {
 namespace {
 
+using in_process::HostStateGuard;
 using in_process::mine;
-using in_process::Undisturbed;
 
 constexpr uint64_t kIdleCountdown = 4 * kKiB;
 
@@ -53,13 +53,13 @@ void count_slowly(Kind kind, const void* block, size_t size, const void* caller)
 void release(Kind kind, const void* block, uint64_t newest) noexcept {
     auto start = reinterpret_cast<Address>(block);
     if (start == 0 || !live_blocks[raw(kind)].seems_to_hold(start) || !outlet::may_enter()) return;
-    Undisturbed undisturbed;
+    HostStateGuard host_state;
     registry.release(kind, start, newest);
 }
 
 bool release_range(Kind kind, const void* start, size_t size, uint64_t newest) noexcept {
     if (live_blocks[raw(kind)].size() == 0 || !outlet::may_enter()) return false;
-    Undisturbed undisturbed;
+    HostStateGuard host_state;
     return registry.release_range(kind, {reinterpret_cast<Address>(start), size}, newest);
 }
 

@@ -21,7 +21,7 @@ constinit std::atomic<uint32_t> unanswered_ticket = 0;
 /// Wakes the worker and waits for it until `is_done`. False if sampling stops or the wait times out
 /// first.
 template <class Done>
-bool with_help(Done is_done) noexcept {
+bool await_worker_until(Done is_done) noexcept {
     constexpr Nanoseconds kPollInterval = 10 * kMillisecond;
     for (Nanoseconds deadline = 0; !is_done();) {
         Nanoseconds now = monotonic_now();
@@ -29,7 +29,7 @@ bool with_help(Done is_done) noexcept {
         if (!is_sampling() || (stuck_at != 0 && !exchange.requests.is_answered(stuck_at)))
             return false;
         uint32_t ticket = exchange.requests.ask();
-        if (deadline == 0) deadline = now + exchange.patience.longest;
+        if (deadline == 0) deadline = now + exchange.wait_limits.longest;
         if (exchange.requests.await(ticket, now + kPollInterval)) {
             deadline = 0;
             unanswered_ticket = 0;
@@ -70,7 +70,7 @@ void post_sample(Sample& sample, in_process::Workspace& space) noexcept {
         return true;
     };
     auto outcome = Registry::Outcome::kNotPosted;
-    with_help([&] {
+    await_worker_until([&] {
         outcome = registry.add(header.kind, sample.start, header.size, post);
         return outcome != Registry::Outcome::kNotPosted;
     });
@@ -79,7 +79,7 @@ void post_sample(Sample& sample, in_process::Workspace& space) noexcept {
 
 void outlet::take_sample(Kind kind, Address start, size_t size, Address caller) noexcept {
     if (owner != in_process::own_pid()) return;
-    in_process::Undisturbed undisturbed;
+    in_process::HostStateGuard host_state;
     Sample sample{.start = start,
                   .caller = caller,
                   .header = {.size = size,
@@ -87,10 +87,10 @@ void outlet::take_sample(Kind kind, Address start, size_t size, Address caller) 
                              .kind = kind,
                              .name = in_process::ThreadName::current()}};
     // A forked child does not wait for its worker to start. Without a map the sample still counts.
-    with_help(can_take_stacks);
+    await_worker_until(can_take_stacks);
     std::optional<size_t> place;
-    if (!with_help(
-            [&] { return (place = exchange.leases.take(exchange.place_count)).has_value(); }))
+    if (!await_worker_until(
+            [&] { return (place = exchange.leases.take(exchange.workspace_count)).has_value(); }))
         return post_without_stack(sample);
     bool was_filling = exchange.samples.is_filling();
     take_stack(sample, exchange.workspaces[*place]);

@@ -94,7 +94,7 @@ Result<> InProcessPerfEngine::start(tracking::Tracker& tracker) {
     tracker_->rescan(*process_, tracking::scan_mappings(process_->event.pid));
     process_->trusted_from = 0;
     for (const tracking::Mapping& mapping : process_->space.mappings()) {
-        if (in_process::is_lasting(mapping)) process_->lasting.map(mapping);
+        if (in_process::is_never_unloaded(mapping)) process_->lasting.map(mapping);
     }
     tracker_->keep_threads(*process_, in_process::host_threads(), began);
     next_read_ = monotonic_now() + events_->read_every;

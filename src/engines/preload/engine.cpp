@@ -17,7 +17,7 @@ constexpr Nanoseconds kLastFlush = kPollEvery + 50 * kMillisecond;
 /// A process creates its journal, and only then locks it and writes the header.
 constexpr Nanoseconds kTimeToBegin = kSecond;
 /// How long after the cutoff the processes may take to close their journals.
-constexpr Nanoseconds kTimeToTurn = kSecond / 2;
+constexpr Nanoseconds kTimeToRotate = kSecond / 2;
 
 }  // namespace
 
@@ -68,7 +68,7 @@ Result<> PreloadEngine::start(tracking::Tracker& tracker) {
 
 std::optional<Nanoseconds> PreloadEngine::flush() {
     collect();
-    if (!feeds_.empty() && monotonic_now() < cutoff_ + kTimeToTurn) return std::nullopt;
+    if (!feeds_.empty() && monotonic_now() < cutoff_ + kTimeToRotate) return std::nullopt;
     for (auto& [name, feed] : feeds_) feed.source->end();
     return std::exchange(cutoff_, INT64_MAX);
 }
@@ -100,7 +100,7 @@ Nanoseconds PreloadEngine::poll(int wake, Nanoseconds timeout) {
     return kAtOnce;
 }
 
-bool PreloadEngine::read_on(Feed& feed) {
+bool PreloadEngine::read_appended(Feed& feed) {
     // Test the lock before reading, so that everything that a dead process wrote is read.
     bool is_alive = feed.file.lock_holder().has_value();
     auto status = feed.file.status();
@@ -137,7 +137,7 @@ void PreloadEngine::collect() {
     find_feeds();
     for (auto entry = feeds_.begin(); entry != feeds_.end();) {
         Feed& feed = entry->second;
-        if (read_on(feed)) {
+        if (read_appended(feed)) {
             ++entry;
             continue;
         }

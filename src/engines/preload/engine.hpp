@@ -44,7 +44,7 @@ private:
     void collect();
     void find_feeds();
     /// Reads what has been appended to the journal. Returns whether more may come.
-    static bool read_on(Feed& feed);
+    static bool read_appended(Feed& feed);
 
     DropFolder folder_;
     /// Each is 0 for no samples of that kind.

@@ -61,7 +61,7 @@ void reset_sampler_after_fork() noexcept {
         exchange.samples.push({in_process::bytes_of(std::span(&header, 1))});
         return;
     }
-    auto place = exchange.leases.take(exchange.place_count);
+    auto place = exchange.leases.take(exchange.workspace_count);
     if (!place) return exchange.samples.count_dropped();
     Job job{context, weight, exchange.workspaces[*place]};
     in_process::call_on_stack(job.space.stack.data() + job.space.stack.size(), sample, &job);

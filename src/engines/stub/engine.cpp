@@ -54,7 +54,7 @@ void StubEngine::drain(bool polls_all, bool is_last) {
     if (Nanoseconds now = monotonic_now(); polls_all || now >= next_watch_) {
         next_watch_ = now + kWatchEvery;
         for (auto& [id, program] : programs_) {
-            if (!polls_all && !program->needs_watching()) continue;
+            if (!polls_all && !program->needs_frequent_polls()) continue;
             program->poll(is_last);
             polled.push_back(id);
         }

@@ -46,7 +46,7 @@ public:
     bool has_ended() const { return has_ended_; }
     /// Whether the program needs the frequent polls, and not only the periodic poll of all
     /// programs.
-    bool needs_watching() const { return leaving_.has_value() || cpu_.has_cause(); }
+    bool needs_frequent_polls() const { return leaving_.has_value() || cpu_.has_cause(); }
     /// Writes the program's last events, but leaves its process in the tracker.
     void end(Nanoseconds time);
     /// When the program announced its exit or exec, if it has.

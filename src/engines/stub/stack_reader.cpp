@@ -4,7 +4,7 @@ namespace sonde::engines::stub {
 namespace {
 
 /// The walker's StackReader.
-struct TwoStretches {
+struct TwoRangeReader {
     unwind::StackCopy first;
     unwind::StackCopy second;
     Address* missed;
@@ -45,8 +45,8 @@ StackUnwinder::Outcome StackUnwinder::unwind(const StackHead& head, const StackP
     Address missed = 0;
     unwind::StackCopy nothing(0, {});
     bool is_whole = parts.has_all_of(head);
-    TwoStretches stack{is_whole ? parts.stretch(0) : nothing, is_whole ? parts.stretch(1) : nothing,
-                       &missed};
+    TwoRangeReader stack{is_whole ? parts.stretch(0) : nothing,
+                         is_whole ? parts.stretch(1) : nothing, &missed};
     unwind::Walk walk =
         unwind::walk<unwind::NativeArch>(head.registers, stack, space, *cache_, frames_);
     return {{{}, std::span(frames_).first(walk.frame_count), walk.end, &space},

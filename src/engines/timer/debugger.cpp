@@ -23,14 +23,15 @@ bool is_pause_pending() {
 
 }  // namespace
 
-Result<std::unique_ptr<TimerDebugger>> TimerDebugger::create(bool has_perf, Parking* parking) {
+Result<std::unique_ptr<TimerDebugger>> TimerDebugger::create(bool has_perf,
+                                                             ParkedThreadSource* parking) {
     SONDE_TRY(check_proc());
     if (os::has_unshared_pids())
         return fail("it needs a thread, which `unshare --pid` rules out. Add --fork");
     return std::make_unique<TimerDebugger>(has_perf, parking);
 }
 
-TimerDebugger::TimerDebugger(bool has_perf, Parking* parking)
+TimerDebugger::TimerDebugger(bool has_perf, ParkedThreadSource* parking)
     : has_perf_(has_perf),
       parking_(parking),
       may_trace_(!debugger::is_ptrace_filtered()),

@@ -14,9 +14,9 @@ namespace sonde::engines::timer {
 
 /// Stops without ptrace: at each sample, a signal handler in the process parks its thread until the
 /// recorder releases it.
-class Parking {
+class ParkedThreadSource {
 public:
-    virtual ~Parking() = default;
+    virtual ~ParkedThreadSource() = default;
     virtual bool parks(uint32_t pid) = 0;
     virtual std::optional<debugger::Stop> next_parked() = 0;
     /// False if the parked thread had already timed out and gone on.
@@ -28,9 +28,10 @@ public:
 class TimerDebugger final : public debugger::ProcDebugger {
 public:
     /// Without perf, samples come at most once a tick. `parking` may be null.
-    static Result<std::unique_ptr<TimerDebugger>> create(bool has_perf, Parking* parking = nullptr);
+    static Result<std::unique_ptr<TimerDebugger>> create(bool has_perf,
+                                                         ParkedThreadSource* parking = nullptr);
 
-    TimerDebugger(bool has_perf, Parking* parking);
+    TimerDebugger(bool has_perf, ParkedThreadSource* parking);
     TimerDebugger(const TimerDebugger&) = delete;
     TimerDebugger& operator=(const TimerDebugger&) = delete;
     ~TimerDebugger() override;
@@ -88,7 +89,7 @@ private:
     bool run_traced(const std::function<void()>& work);
 
     bool has_perf_;
-    Parking* parking_;
+    ParkedThreadSource* parking_;
     bool may_trace_;
     bool may_inject_ = RemoteTimers::are_allowed();
     Tracees tracees_;

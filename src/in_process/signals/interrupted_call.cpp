@@ -126,7 +126,7 @@ void note_wait(long number, const Arguments& arguments) noexcept {
     return (mask_of(context) & kSampleSignalBit) != 0;
 }
 
-bool has_used_the_time(const FinishedCall& call) noexcept {
+bool is_delay_from_call(const FinishedCall& call) noexcept {
     if (call.number) return call.number != SYS_rt_sigprocmask;
     bool changes_mask = call.arguments[0] == SIG_UNBLOCK || call.arguments[0] == SIG_SETMASK;
     return !changes_mask || call.arguments[3] != sizeof(uint64_t) || call.result != 0;

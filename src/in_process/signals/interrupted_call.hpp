@@ -24,6 +24,6 @@ bool was_let_in_by_wait(const ucontext_t& context) noexcept;
 
 /// Whether an overdue signal was delayed by this call's own CPU time, and not by a mask that the
 /// call has just lifted.
-bool has_used_the_time(const FinishedCall& call) noexcept;
+bool is_delay_from_call(const FinishedCall& call) noexcept;
 
 }  // namespace sonde::in_process

@@ -14,9 +14,10 @@ namespace {
 
 /// Runs a classic BPF filter on a system call whose arguments are only partly known. Where a jump
 /// depends on an unknown value, it follows both branches.
-class Judge {
+class FilterEvaluator {
 public:
-    Judge(std::span<const sock_filter> filter, long number, std::span<const long> known) noexcept
+    FilterEvaluator(std::span<const sock_filter> filter, long number,
+                    std::span<const long> known) noexcept
         : filter_(filter), number_(number), known_(known) {}
 
     Verdict run() noexcept { return run_from(0, {}, 0); }
@@ -117,7 +118,7 @@ private:
 
 Verdict judge(std::span<const sock_filter> filter, long number,
               std::span<const long> known) noexcept {
-    return Judge(filter, number, known).run();
+    return FilterEvaluator(filter, number, known).run();
 }
 
 CallSet forbidden_by(std::span<const sock_filter> filter) noexcept {

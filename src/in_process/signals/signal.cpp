@@ -15,8 +15,8 @@ using Handler = decltype(KernelAction::handler);
 
 /// The `si_code` of a direct call to a handler, by which a copy of this code checks whether the
 /// chain of handlers reaches its own.
-constexpr int kQuestionCode = -0x250de;
-struct Question {
+constexpr int kChainProbeCode = -0x250de;
+struct ChainProbe {
     Handler wanted;
     bool is_reached = false;
 };
@@ -38,7 +38,7 @@ bool is_function(Handler handler) noexcept {
 void pass_on(int signal, siginfo_t* info, void* context) noexcept {
     Handler next = displaced_handler;
     if (is_function(next)) return next(signal, info, context);
-    if (next != nullptr || info->si_code == SI_TIMER || info->si_code == kQuestionCode) return;
+    if (next != nullptr || info->si_code == SI_TIMER || info->si_code == kChainProbeCode) return;
     // The signal is not from a timer, and had the default action. So let it kill the process.
     KernelAction by_default;
     change_action(&by_default, nullptr);
@@ -53,9 +53,9 @@ void pass_on(int signal, siginfo_t* info, void* context) noexcept {
         errno = saved;
         return;
     }
-    if (info->si_code == kQuestionCode) {
-        auto& question = *static_cast<Question*>(info->si_value.sival_ptr);
-        question.is_reached |= question.wanted == on_signal;
+    if (info->si_code == kChainProbeCode) {
+        auto& probe = *static_cast<ChainProbe*>(info->si_value.sival_ptr);
+        probe.is_reached |= probe.wanted == on_signal;
     }
     pass_on(signal, info, context);
 }
@@ -70,13 +70,13 @@ bool is_from_sonde(const KernelAction& action) noexcept {
 bool leads_to_us(const KernelAction& action) noexcept {
     if (action.handler == on_signal) return true;
     if (!is_from_sonde(action)) return false;
-    Question question{on_signal};
+    ChainProbe probe{on_signal};
     siginfo_t info{};
-    info.si_code = kQuestionCode;
-    info.si_value.sival_ptr = &question;
+    info.si_code = kChainProbeCode;
+    info.si_value.sival_ptr = &probe;
     ucontext_t context{};
     action.handler(kSampleSignal, &info, &context);
-    return question.is_reached;
+    return probe.is_reached;
 }
 
 }  // namespace

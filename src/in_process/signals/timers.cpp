@@ -272,7 +272,7 @@ void reset_after_fork() noexcept {
     constexpr int64_t kMaxTicks = 25;
     bool is_overdue = count > 2 + kMaxTicks * tick() / interval;
     bool was_blocked = was_let_in_by_wait(*running) ||
-                       (call ? count > 1 && !has_used_the_time(*call) : is_overdue);
+                       (call ? count > 1 && !is_delay_from_call(*call) : is_overdue);
     if (count > 0 && current_plan().interval != 0) {
         Thread* thread = own_entry;
         if (thread != nullptr) thread->is_sampling.store(true, std::memory_order_relaxed);

@@ -42,12 +42,12 @@ struct ThreadName {
 /// Guards the library's work on a thread of the host's. Preserves errno and the thread's last
 /// error, and blocks signals, so that no handler of the host's runs on our stack or while we hold a
 /// lock.
-class Undisturbed {
+class HostStateGuard {
 public:
-    Undisturbed() noexcept;
-    Undisturbed(const Undisturbed&) = delete;
-    Undisturbed& operator=(const Undisturbed&) = delete;
-    ~Undisturbed();
+    HostStateGuard() noexcept;
+    HostStateGuard(const HostStateGuard&) = delete;
+    HostStateGuard& operator=(const HostStateGuard&) = delete;
+    ~HostStateGuard();
 
 private:
     uint64_t state_ = 0;

@@ -78,9 +78,9 @@ ThreadName ThreadName::current() noexcept {
     return name;
 }
 
-Undisturbed::Undisturbed() noexcept : error_(errno) { set_mask(UINT64_MAX, &state_); }
+HostStateGuard::HostStateGuard() noexcept : error_(errno) { set_mask(UINT64_MAX, &state_); }
 
-Undisturbed::~Undisturbed() {
+HostStateGuard::~HostStateGuard() {
     set_mask(state_, nullptr);
     errno = error_;
 }

@@ -83,14 +83,14 @@ ThreadName ThreadName::current() noexcept {
     return name;
 }
 
-Undisturbed::Undisturbed() noexcept : error_(errno) {
+HostStateGuard::HostStateGuard() noexcept : error_(errno) {
     sigset_t all = ~sigset_t{0};
     sigset_t before = 0;
     ::pthread_sigmask(SIG_SETMASK, &all, &before);
     state_ = before;
 }
 
-Undisturbed::~Undisturbed() {
+HostStateGuard::~HostStateGuard() {
     auto before = static_cast<sigset_t>(state_);
     ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
     errno = error_;

@@ -57,9 +57,9 @@ void clear_pages(void* start, size_t size) noexcept {
 // Reading a thread's name allocates, so that is left to the worker.
 ThreadName ThreadName::current() noexcept { return {}; }
 
-Undisturbed::Undisturbed() noexcept : state_(::GetLastError()) { error_ = errno; }
+HostStateGuard::HostStateGuard() noexcept : state_(::GetLastError()) { error_ = errno; }
 
-Undisturbed::~Undisturbed() {
+HostStateGuard::~HostStateGuard() {
     errno = error_;
     ::SetLastError(static_cast<DWORD>(state_));
 }

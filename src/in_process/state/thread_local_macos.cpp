@@ -17,7 +17,7 @@ constinit std::atomic<pthread_key_t> variables_key = 0;
 size_t size_of_variables() noexcept { return static_cast<size_t>(&patterns_end - &patterns_start); }
 
 [[gnu::noinline]] char* make_variables() noexcept {
-    Undisturbed undisturbed;
+    HostStateGuard host_state;
     pthread_key_t key = 0;
     auto discard = [](void* block) { unmap(block, size_of_variables()); };
     if (pthread_key_t none = 0; variables_key == 0 && ::pthread_key_create(&key, discard) == 0 &&

@@ -9,7 +9,7 @@
 namespace sonde::in_process {
 
 /// Whether this process will never unload the mapping.
-bool is_lasting(const tracking::Mapping& mapping);
+bool is_never_unloaded(const tracking::Mapping& mapping);
 
 /// One executable mapping, with all that a signal handler needs to unwind through it.
 struct Region {

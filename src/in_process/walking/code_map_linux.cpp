@@ -52,7 +52,7 @@ Region describe(const tracking::Mapping& mapping, const std::string& path) {
     Region region{.mapping = mapping, .path = path};
     const tracking::Module& module = *mapping.module;
     region.permanent =
-        module.description.kind == journal::ModuleKind::kAnonymous || is_lasting(mapping);
+        module.description.kind == journal::ModuleKind::kAnonymous || is_never_unloaded(mapping);
     if (region.permanent) return region;
     // Use the worker's tid: the entries under the pid stop working when the main thread exits.
     if (can_list_threads())
@@ -69,7 +69,7 @@ bool is_same(const Region& region, const tracking::Mapping& mapping, const std::
 
 }  // namespace
 
-bool is_lasting(const tracking::Mapping& mapping) {
+bool is_never_unloaded(const tracking::Mapping& mapping) {
     if (mapping.module->description.path == object::kVdsoPath) return true;
     if (!mapping.module->file) return false;
     // The entries before the loader's own belong to the program as it started. They are never

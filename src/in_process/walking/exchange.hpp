@@ -41,7 +41,7 @@ inline std::string_view own_labels(Workspace& space) noexcept {
 }
 
 /// How long threads wait for the worker to read a new library.
-struct Patience {
+struct WaitLimits {
     /// The longest wait for one sample.
     Nanoseconds longest;
     /// All waits together take at most 1/`share` of the time, after an initial `allowance`.
@@ -51,7 +51,7 @@ struct Patience {
 
 /// The state that sampled threads share with the worker. Its functions are signal-safe.
 struct Exchange {
-    const Patience patience;
+    const WaitLimits wait_limits;
     /// Null while nothing is sampled. A thread uses it only while it holds a lease.
     std::atomic<const CodeMap*> map = nullptr;
     LeasePool leases;
@@ -65,7 +65,7 @@ struct Exchange {
     std::atomic<Nanoseconds> waits_paid_until = 0;
     /// One for each lease.
     Workspace* workspaces = nullptr;
-    size_t place_count = 0;
+    size_t workspace_count = 0;
 
     /// Maps the memory that threads work in. False if there is none.
     bool prepare() noexcept;

@@ -38,7 +38,7 @@ void LoaderLog::listen() {
 }
 
 void LoaderLog::report(const std::function<tracking::MappedFile()>& describe) noexcept {
-    Undisturbed undisturbed;
+    HostStateGuard host_state;
     Ignoring own;
     std::scoped_lock lock(reports_mutex);
     if (reports->readers.empty()) return;

@@ -108,7 +108,7 @@ inline Walked walk(Exchange& exchange, Workspace& space, const unwind::Registers
                   : walk.end == WalkEnd::kStackCopy ? WalkEnd::kBadUnwindInfo
                                                     : walk.end};
         if (!reader.needs_worker) break;
-        if (exchange.wait_for_worker(now + exchange.patience.longest)) continue;
+        if (exchange.wait_for_worker(now + exchange.wait_limits.longest)) continue;
         if (walked.end == WalkEnd::kUnmappedCode) walked.end = WalkEnd::kPending;
         break;
     }

@@ -193,7 +193,7 @@ bool wants_threads_registered() noexcept { return registers_threads; }
 bool is_running() noexcept { return running != nullptr && owner == in_process::own_pid(); }
 bool samples_heap() noexcept { return has_heap_samples; }
 
-Parking::Parking(const char* change) noexcept {
+WorkerPause::WorkerPause(const char* change) noexcept {
     if (!is_running() || std::exchange(in_process::mine(is_parking), true)) return;
     int saved = errno;
     uninterrupted_.emplace();
@@ -216,7 +216,7 @@ Parking::Parking(const char* change) noexcept {
     errno = saved;
 }
 
-Parking::~Parking() {
+WorkerPause::~WorkerPause() {
     if (!uninterrupted_) return;
     int saved = errno;
     // A forked child has a new mutex.

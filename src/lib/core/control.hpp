@@ -28,13 +28,13 @@ bool samples_heap() noexcept;
 
 /// While one exists, the library has no threads, for a call that they would make fail or that would
 /// harm them. They come back if the host's seccomp filters then allow it.
-class Parking {
+class WorkerPause {
 public:
     /// The file that this ends tells of `change`, which completes "the program ...".
-    explicit Parking(const char* change) noexcept;
-    Parking(const Parking&) = delete;
-    Parking& operator=(const Parking&) = delete;
-    ~Parking();
+    explicit WorkerPause(const char* change) noexcept;
+    WorkerPause(const WorkerPause&) = delete;
+    WorkerPause& operator=(const WorkerPause&) = delete;
+    ~WorkerPause();
 
 private:
     /// Set while it is parked.

@@ -48,7 +48,7 @@ BOOL WINAPI free_block(HANDLE heap, DWORD flags, void* block) {
 
 HANDLE WINAPI destroy(HANDLE heap) {
     if (live_blocks[raw(Kind::kMalloc)].size() != 0 && heap != ::GetProcessHeap()) {
-        in_process::Undisturbed undisturbed;
+        in_process::HostStateGuard host_state;
         for (PROCESS_HEAP_ENTRY entry{}; ::HeapWalk(heap, &entry) != 0;) {
             if ((entry.wFlags & PROCESS_HEAP_ENTRY_BUSY) != 0) release(Kind::kMalloc, entry.lpData);
         }
@@ -66,7 +66,7 @@ BOOL WINAPI create_process(const Letter* program, Letter* line, SECURITY_ATTRIBU
         (originals.*kOriginal)(program, line, of_process, of_thread, inherits,
                                flags | CREATE_SUSPENDED, variables, folder, startup, made);
     if (result == 0) return result;
-    in_process::Undisturbed undisturbed;
+    in_process::HostStateGuard host_state;
     try {
         Ignoring own;
         std::ignore =
@@ -85,7 +85,7 @@ void take_over(HMODULE module) {
 
 void CALLBACK on_load(ULONG reason, const in_process::LoaderReport* report, void* /*context*/) {
     if (reason != in_process::kLoaded) return;
-    in_process::Undisturbed undisturbed;
+    in_process::HostStateGuard host_state;
     Ignoring own;
     try {
         take_over(report->module);

@@ -14,12 +14,12 @@ Absence::Absence(const char* change) noexcept {
         if (set_absent != nullptr && set_absent(1) != 0) set_pusher_absent_ = set_absent;
         errno = saved;
     }
-    parking_.emplace(change);
+    pause_.emplace(change);
 }
 
 Absence::~Absence() {
     int saved = errno;
-    parking_.reset();
+    pause_.reset();
     if (set_pusher_absent_ != nullptr) set_pusher_absent_(0);
     errno = saved;
 }

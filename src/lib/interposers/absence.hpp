@@ -9,7 +9,7 @@ namespace sonde::interposers {
 /// While one exists, neither libsonde nor libsonde-push has a thread in the process.
 class Absence {
 public:
-    /// `change` is as for `Parking`.
+    /// `change` is as for `WorkerPause`.
     explicit Absence(const char* change) noexcept;
     Absence(const Absence&) = delete;
     Absence& operator=(const Absence&) = delete;
@@ -18,7 +18,7 @@ public:
 private:
     /// Null unless the pusher's threads have left.
     int (*set_pusher_absent_)(int is_absent) = nullptr;
-    std::optional<lib::Parking> parking_;
+    std::optional<lib::WorkerPause> pause_;
 };
 
 /// Makes `call`, without those threads if `is_needed`.
@@ -35,7 +35,7 @@ template <class Call, class HasFailed>
 int retry_without_own_threads(Call call, HasFailed has_failed) {
     int result = call();
     if (!has_failed(result) || !lib::is_running()) return result;
-    lib::Parking parking("ran into a limit on threads or memory");
+    lib::WorkerPause worker_pause("ran into a limit on threads or memory");
     return call();
 }
 

@@ -51,8 +51,8 @@ long confine(const Confinement& confinement, const std::function<long()>& call) 
     bool can_go_on = can_go_on_under(confinement);
     // The pusher goes first, since it may want a last profile.
     if (lib::is_running()) warn_pusher(confinement, !can_go_on);
-    std::optional<lib::Parking> parking;
-    if (!can_go_on) parking.emplace("installed a seccomp filter");
+    std::optional<lib::WorkerPause> worker_pause;
+    if (!can_go_on) worker_pause.emplace("installed a seccomp filter");
     in_process::prepare_for(confinement);
     in_process::trust_known_filters();
     if (!in_process::may_probe() && lib::is_started_by_environment()) keep_out_of_new_programs();

@@ -60,7 +60,7 @@ void reset_heap_after_fork() noexcept {
 
 uint64_t flush_heap() noexcept {
     if (!heap::outlet::may_enter()) return 0;
-    in_process::Undisturbed undisturbed;
+    in_process::HostStateGuard host_state;
     size_t left = 0;
     do {
         heap::registry.take_changes([&](std::span<const heap::Change> changes) {
@@ -91,7 +91,7 @@ using namespace sonde::stub;
 void outlet::take_sample(Kind kind, Address start, size_t size, Address caller) noexcept {
     if (!is_recording()) return set_plan({});
     if (!is_own_process()) return;
-    in_process::Undisturbed undisturbed;
+    in_process::HostStateGuard host_state;
     in_process::SavedRegisters saved;
     in_process::save_registers(saved);
     AllocationRecord record{{in_process::read_registers(saved)}, 0, size, caller, raw(kind)};

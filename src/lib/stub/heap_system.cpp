@@ -62,14 +62,14 @@ uint64_t random_number() noexcept {
         .next();
 }
 
-Undisturbed::Undisturbed() noexcept {
+HostStateGuard::HostStateGuard() noexcept {
     uint64_t all = UINT64_MAX;
     error_ =
         static_cast<int>(system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &state_, sizeof all));
     is_in_sampler = true;
 }
 
-Undisturbed::~Undisturbed() {
+HostStateGuard::~HostStateGuard() {
     is_in_sampler = false;
     if (error_ == 0) system_call(SYS_rt_sigprocmask, SIG_SETMASK, &state_, nullptr, sizeof state_);
 }

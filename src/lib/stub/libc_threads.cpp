@@ -32,7 +32,7 @@ void begin_callback(sigval value) {
     callbacks[Place].load()(value);
 }
 
-constexpr auto kStandIns = []<size_t... Places>(std::index_sequence<Places...>) {
+constexpr auto kTrampolines = []<size_t... Places>(std::index_sequence<Places...>) {
     return std::array{begin_callback<Places>...};
 }(std::make_index_sequence<callbacks.size()>());
 
@@ -46,7 +46,7 @@ Event* with_sampled_callback(Event* event, sigevent& copy) noexcept {
         if (!callbacks[place].compare_exchange_strong(present, wanted) && present != wanted)
             continue;
         copy = *event;
-        copy.sigev_notify_function = kStandIns[place];
+        copy.sigev_notify_function = kTrampolines[place];
         return &copy;
     }
     return event;

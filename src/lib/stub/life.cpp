@@ -86,7 +86,7 @@ void in_forked_child() noexcept {
 /// AddressSanitizer refuses to run unless the first library has its name, in case another library
 /// overrides its malloc. An option turns that check off, but the program's own options would
 /// replace ours. So give the stub a name that passes the check.
-void pass_for_sanitizer() noexcept {
+void satisfy_asan_link_order() noexcept {
     for (link_map* library = _r_debug.r_map; library != nullptr; library = library->l_next) {
         if (library->l_name == layout.stub)
             library->l_name = const_cast<char*>("libsonde-stub, in front of libasan.so");
@@ -100,7 +100,7 @@ void pass_for_sanitizer() noexcept {
     next();
     find_libc();
     examine_layout();
-    if (__asan_init != nullptr) pass_for_sanitizer();
+    if (__asan_init != nullptr) satisfy_asan_link_order();
     Invitation& invitation = channel.invitation;
     if (::getauxval(AT_SECURE) == 0 && take_invitation(variables, invitation) &&
         layout.links_libc) {

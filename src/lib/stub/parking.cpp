@@ -7,7 +7,7 @@
 namespace sonde::stub {
 namespace {
 
-constexpr Nanoseconds kTimeToCome = 5 * kMillisecond;
+constexpr Nanoseconds kTimeToRespond = 5 * kMillisecond;
 /// The extra wait once the recorder has taken the slot. Its first read of a process takes the
 /// longest.
 constexpr Nanoseconds kTimeToRead = 10 * kMillisecond;
@@ -51,7 +51,7 @@ bool park(const unwind::Registers& registers, Nanoseconds weight) noexcept {
         uint32_t state = slot->state;
         if (state != parked && state != parked + 1) return true;
         Nanoseconds waited = now() - start;
-        Nanoseconds left = kTimeToCome + (state != parked ? kTimeToRead : 0) - waited;
+        Nanoseconds left = kTimeToRespond + (state != parked ? kTimeToRead : 0) - waited;
         if (left > 0) {
             if (waited >= kTimeToSpin) futex_wait(slot->state, state, left);
         } else if (slot->state.compare_exchange_strong(state, ParkingSlot::vacated(state))) {
