@@ -179,7 +179,7 @@ TEST(Api, AKeyIsItsTextNotItsAddress) {
 TEST(Api, MarkersBeyondTheRateAreRefusedAndCounted) {
     Profiler profiler = must(Profiler::start());
     EXPECT_EQ(sonde_mark("", nullptr, 0), SONDE_ERROR_ARGUMENT);
-    EXPECT_EQ(sonde_mark("x", nullptr, sonde_now() + kSecond), SONDE_ERROR_ARGUMENT);
+    EXPECT_EQ(sonde_mark("x", nullptr, sonde_now() + 3600 * kSecond), SONDE_ERROR_ARGUMENT);
     EXPECT_EQ(sonde_mark("x", std::string(1024, 'x').c_str(), 0), SONDE_ERROR_LIMIT);
     uint64_t made = 0;
     for (int refused = 0; refused < 100; made++)
@@ -189,10 +189,9 @@ TEST(Api, MarkersBeyondTheRateAreRefusedAndCounted) {
     EXPECT_EQ(stats.markers, made - 100);
 }
 
-[[gnu::noinline]] void burn(Nanoseconds time) {
-    for (Nanoseconds end = in_process::process_cpu_time() + time;
-         in_process::process_cpu_time() < end;) {
-    }
+/// It reads no CPU clock, since on a busy machine a thread that does can miss every tick.
+[[gnu::noinline]] void burn(long rounds) {
+    for (volatile long left = rounds; left > 0;) left = left - 1;
 }
 
 TEST(Api, EitherEngineSamplesThisProgram) {
@@ -202,7 +201,7 @@ TEST(Api, EitherEngineSamplesThisProgram) {
         options.rate = 1000;
         Profiler profiler = must(Profiler::start(options));
         ScopedLabel label("test", "yes");
-        burn(500 * kMillisecond);
+        while (must(profiler.stats()).samples < 20) burn(20'000'000);
         std::string bytes = must(profiler.serialize("pb.gz"));
         MemoryInput input(as_bytes(bytes));
         auto profile = std::get<profile::Profile>(must(formats::load(input)));

@@ -100,6 +100,9 @@ def test_a_plugin_of_a_c_program_keeps_its_own_operators(lab):
         "g++ -O2 -fPIC -fno-semantic-interposition -shared"
         " $P/hosts/own_operators.cpp caller.o -o own.so"
     )
-    script = "import ctypes; ctypes.CDLL('./own.so').run()"
-    lab.run("record", "--heap-interval", "1", "/usr/bin/python3", "-c", script)
+    # It allocates so little that the stub never has to wait for the recorder.
+    source = """#include <dlfcn.h>
+        int main(void) { ((void (*)(void))dlsym(dlopen("./own.so", RTLD_NOW), "run"))(); }"""
+    lab.compile("gcc loads.c -o loads", {"loads.c": source})
+    lab.run("record", "--heap-interval", "1", "./loads")
     assert Amounts(lab, "profile.json.gz", "alloc-bytes").at("run") == 20

@@ -134,7 +134,7 @@ def test_a_dll_with_the_static_library_loads(win):
 def test_a_program_pushes_by_itself(win, server):
     win.compile(
         f"{GCC} -I{TESTS.parent}/include {TESTS.parent}/examples/pushing.c -o pushing.exe "
-        f"-L{BUILD}/lib -lsonde -lsonde-push"
+        f"-include $P/windows/sample_clock.h -L{BUILD}/lib -lsonde -lsonde-push"
     )
     assert win.program("pushing.exe", "1", push_url=server.url, push_spool="spool").err == ""
     assert server.total("cpu", "serve_one_request") > 0

@@ -46,7 +46,8 @@ def test_split_has_true_shares_total_and_stacks(anyone):
 
 
 def test_split_has_exact_stacks_and_a_summary(anyone):
-    anyone.cc("split")
+    # Or a sample could find work() in the loader, binding a call.
+    anyone.cc("split", "-Wl,-z,now")
     profile = anyone.record_until(having(1, "heavy", "medium", "light"), "./split", "0")
     inexact = [stack for stack in profile.during("work") if not is_exact(stack)]
     # It also asks whether it is still held.

@@ -9,6 +9,7 @@ import threading
 
 import pytest
 
+from clocks import stop_the_clock
 from conftest import NOBODY, needs_root, slow, unsanitized, wait_for
 from firefox import having, share_tolerance
 from processes import await_sleep, state_of, status_of, tasks_of
@@ -346,6 +347,8 @@ def test_snapshot(anyone, serve, flags):
     anyone.cc("service", flags)
     target = serve("./service", "varied")
     await_sleep(target.pid)
+    # A snapshot waits only so long for a running thread to get a CPU.
+    stop_the_clock(anyone)
     snapshot = json.loads(anyone.run("snapshot", "-p", str(target.pid), "--json").out)
     assert (snapshot["pid"], snapshot["name"]) == (target.pid, "service")
     threads = {thread["name"]: thread for thread in snapshot["threads"]}

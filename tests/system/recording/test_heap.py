@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from clocks import stopped_clock
 from conftest import LIBRARIES, needs_libraries, wait_for
 from heaps import ALLOCATORS, MIB, Amounts, about, deviation, link_pool
 from phases import about_seconds, in_order, set_phase_length
@@ -16,7 +17,9 @@ pytestmark = needs_libraries
 
 def exact(box, *command, **options):
     """Records every block into all.pb.gz, and returns the live bytes."""
-    process = box.preload(*command, output="all.pb.gz", heap_interval=1, rate=0, **options)
+    # A thread waits only so long for the library's worker, and its blocks then have no stacks.
+    preload = f"LD_PRELOAD={box.preloaded} {stopped_clock(box)}"
+    process = box.execute(preload, *command, output="all.pb.gz", heap_interval=1, rate=0, **options)
     assert process.err == ""
     return Amounts(box, "all.pb.gz")
 

@@ -56,10 +56,10 @@ def test_few_samples_go_without_a_name(lab, name, kind):
 
 def test_a_kept_journal_has_the_names(box):
     box.cc("jit")
-    box.hold("hold-first")
+    box.hold(*ALL_NAMED)
     options = "-o", "kept.sonde", "--unlink-aux-files", "--jit-markers"
     recorder = box.start("record", *options, "./jit", "dump")
-    box.release_at({"hold-first": having(1, "one")}, recorder, "kept.sonde")
+    box.release_at(ALL_NAMED, recorder, "kept.sonde")
     box.finish(recorder)
     assert box.names("jit-*") == []
     profile = box.convert("kept.sonde")

@@ -117,7 +117,11 @@ def test_transient_failures_are_retried_and_reported_once(box, server):
 
 def test_what_an_outage_holds_up_goes_with_the_next_push(box, absent):
     err = push(box, absent, write(box), "--timeout", "0.3", status=1).err
-    assert "cannot push" in err and "1 part" in err and len(spooled(box)) == 1
+    assert "1 part" in err and len(spooled(box)) == 1
+    # That push may have run out of time before it tried.
+    with box.start("push", "--url", absent.url, "--spool", "spool") as refused:
+        read_until(refused.stderr, "cannot push")
+        refused.kill()
     absent.come_up()
     assert "pushed 0 parts" in push(box, absent, "--tenant", "another").err
     assert "pushed 1 part " in push(box, absent).err
@@ -337,7 +341,9 @@ def test_a_program_pushes_by_itself(lab, pusher, absent):
     options = {"cwd": lab.path, "env": lab.env, "stdin": subprocess.PIPE}
     with subprocess.Popen(["./pushing", absent.url, "exit"], **options) as program:
         wait_for(lambda: sum(upload.time > started for upload in absent.uploads) > 2)
-    assert program.returncode == 0 and not spooled(lab)
+    assert program.returncode == 0
+    # What could not be sent in the second that an exit allows waits in the spool.
+    push(lab, absent)
     assert all(absent.total("cpu", f) for f in ("before_the_server", "until_exit", "last_moments"))
     assert absent.total("cpu", "in_child") == 0
     for upload in absent.uploads:
@@ -355,6 +361,7 @@ def test_a_program_pushes_all_its_cpu_time(lab, pusher, absent):
     lab.execute("./pushing", absent.url, "outage")
     absent.come_up()
     lab.execute("./pushing", absent.url, "exit")
+    assert not spooled(lab) and absent.total("cpu", "last_moments") > 0
     for function in "before_the_server", "until_exit":
         assert absent.total("cpu", function) / 1e9 == about_seconds(lab, 0.7, 250)
 
@@ -362,8 +369,10 @@ def test_a_program_pushes_all_its_cpu_time(lab, pusher, absent):
 @needs_libraries
 def test_the_period_of_a_killed_program_is_pushed_by_its_next_run(lab, pusher, server):
     lab.execute("./pushing", server.url, "killed", status=-signal.SIGTERM)
-    lab.execute("./pushing", server.url, "exit")
-    assert server.total("cpu", "before_the_kill") > 0
+    options = {"cwd": lab.path, "env": lab.env, "stdin": subprocess.PIPE}
+    with subprocess.Popen(["./pushing", server.url, "exit"], **options) as program:
+        wait_for(lambda: server.total("cpu", "before_the_kill") > 0)
+    assert program.returncode == 0
     assert not list(lab.path.glob("spool/*/*/*.sonde"))
 
 

@@ -12,8 +12,9 @@ import threading
 
 import pytest
 
-from conftest import BRIEF, DENIED, IS_ROOT, PARANOID, WATCHDOG, build, needs_root
-from processes import Reader, children_of, signal_each
+from clocks import Clock
+from conftest import BRIEF, DENIED, IS_ROOT, PARANOID, WATCHDOG, build, needs_root, wait_for
+from processes import Reader, await_sleep, children_of, signal_each
 
 pytestmark = pytest.mark.skipif(PARANOID > 2 and not IS_ROOT, reason=DENIED)
 
@@ -108,6 +109,18 @@ def shell(lab, sessions):
     os.close(shell.descriptor)
 
 
+@pytest.fixture
+def clock(lab):
+    """Sonde holds a signal for at most half a second, which must not pass while a test sends."""
+    return Clock(lab)
+
+
+def await_taken(process):
+    """Returns once Sonde has taken all signals, and has noted when."""
+    wait_for(lambda: int(status_of(process.pid, "ShdPnd"), 16) == 0)
+    await_sleep(process.pid)
+
+
 def signals_until_last(process):
     """Sonde passes signals on in order, so a duplicate would come before this one."""
     process.send_signal(LAST)
@@ -131,21 +144,23 @@ def test_every_signal_that_sonde_alone_gets_reaches_the_command_once(launch, sig
 
 
 @pytest.mark.parametrize("tool", TOOLS)
-def test_signals_in_quick_succession_arrive_in_order_and_unmerged(launch, signal_log, tool):
+def test_signals_in_quick_succession_arrive_in_order_and_unmerged(launch, clock, signal_log, tool):
     process = launch(tool, signal_log)
     process.reader.line()
     numbers = [signal.SIGALRM, *[signal.SIGUSR1] * 5, signal.SIGHUP, signal.SIGCHLD]
-    for number in numbers:
-        process.send_signal(number)
-        # The kernel would merge or sort what Sonde has not taken yet, as for any program.
-        while int(status_of(process.pid, "ShdPnd"), 16) >> (number - 1) & 1:
-            os.sched_yield()
-    assert list(map(int, signals_until_last(process))) == numbers
+    with clock.stopped():
+        for number in *numbers, LAST:
+            process.send_signal(number)
+            # The kernel would merge or sort what Sonde has not taken yet, as for any program.
+            await_taken(process)
+        # Past the shortest hold, and short of the longest.
+        clock.advance(0.1)
+        assert list(map(int, iter(process.reader.line, str(int(LAST))))) == numbers
 
 
 @pytest.mark.parametrize("tool", TOOLS)
 @pytest.mark.parametrize("place", [[], ["apart"]], ids=["together", "apart"])
-def test_a_signal_to_many_processes_reaches_the_command_once(launch, signal_log, tool, place):
+def test_a_signal_to_many_processes_reaches_the_command_once(launch, clock, signal_log, tool, place):
     process = launch(tool, signal_log, *place)
     process.reader.line()
     assert signals_until_last(process) == []
@@ -158,7 +173,9 @@ def test_a_signal_to_many_processes_reaches_the_command_once(launch, signal_log,
 
     for send in to_the_group, as_to_a_cgroup:
         for number in signal.SIGINT, signal.SIGHUP, signal.SIGRTMIN:
-            send(number)
+            with clock.stopped():
+                send(number)
+                await_taken(process)
             assert process.reader.line() == str(int(number))
             assert signals_until_last(process) == []
     for _ in range(3):
@@ -167,11 +184,13 @@ def test_a_signal_to_many_processes_reaches_the_command_once(launch, signal_log,
     assert signals_until_last(process) == [str(signal.SIGRTMIN + 1)] * 4
 
 
-def test_signals_by_name_reach_the_command_once(launch, signal_log):
+def test_signals_by_name_reach_the_command_once(launch, clock, signal_log):
     process = launch("record", signal_log)
     process.reader.line()
     for pattern in ["sonde"], ["-f", "sonde record"], ["-f", "signal_log$"]:
-        subprocess.run(["pkill", "-USR1", "--session", str(process.pid), *pattern], check=True)
+        with clock.stopped():
+            subprocess.run(["pkill", "-USR1", "--session", str(process.pid), *pattern], check=True)
+            await_taken(process)
         assert process.reader.line() == str(int(signal.SIGUSR1))
         assert signals_until_last(process) == []
 

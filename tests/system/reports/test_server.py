@@ -12,6 +12,7 @@ import urllib.parse
 
 import pytest
 
+from clocks import stop_the_clock
 from conftest import BRIEF, WATCHDOG, needs_profiler_cli, needs_root, wait_for
 from firefox import having
 from processes import read_to_end
@@ -119,6 +120,7 @@ def test_the_firefox_profiler_has_its_own_secret_and_is_the_only_other_origin(bo
 
 @pytest.mark.parametrize("start", [b"", b"GET /"], ids=["silent", "stalled"])
 def test_connections_without_the_secret_keep_nobody_out(box, recorded, load, start):
+    stop_the_clock(box)
     server = load("profile.json.gz")
 
     def connect(text):

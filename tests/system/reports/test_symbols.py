@@ -171,7 +171,7 @@ def test_mini_debug_info_names_a_stripped_binary(box):
 
 
 def test_a_stripped_binary_has_one_entry_for_each_function_and_no_near_names(box):
-    box.cc("split", "-Wl,--export-dynamic-symbol=medium")
+    box.cc("split", "-Wl,-z,now,--export-dynamic-symbol=medium")
     starts = {
         words[2]: f"split+{int(words[0], 16):#x}"
         for words in map(str.split, box.sh("nm --defined-only split").splitlines())
