@@ -4,12 +4,12 @@
 
 namespace sonde::exporter {
 
-/// A part's name is TIME-CHECKSUM-PIECE and an ending. This is the start, up to the last dash,
+/// A part's name is TIME-CHECKSUM-PIECE and an ending. Returns its start, up to the last dash,
 /// which all parts that replace it share.
 std::string_view stem_of(std::string_view name);
 
-/// The proof that a server has accepted a part, for whoever waits for that: the process that sends
-/// may be another. A part that is merely gone may have been dropped or deleted.
+/// Records that a server has accepted a part, for a process that waits for that while another may
+/// do the sending. A part that is merely gone from the spool may have been dropped or deleted.
 ///
 /// Each awaited part has a file that lists those of its pieces that are still to be accepted.
 class Awaited {

@@ -41,7 +41,7 @@ Result<Credentials> Credentials::of(const std::string& user, const std::string& 
 
 Result<Credentials> Credentials::read(const std::string& file) {
     if (!file.empty()) {
-        // It is read again for each request, so it cannot be a pipe.
+        // The file is read again for each request, so it cannot be a pipe.
         SONDE_ASSIGN(File opened, File::open_untrusted(file));
         SONDE_ASSIGN(Buffer bytes, read_up_to(opened, 2 * kLongestSecret));
         std::string text(trimmed(without_byte_order_mark(as_text(bytes))));

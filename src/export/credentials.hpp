@@ -4,7 +4,7 @@
 
 namespace sonde::exporter {
 
-/// Whether it is all visible ASCII, and so cannot break out of a header.
+/// Whether `text` is all visible ASCII, and so cannot break out of a header.
 bool is_plain_word(std::string_view text);
 
 class Credentials {

@@ -20,10 +20,11 @@ public:
           clock_(clock),
           feedback_(feedback) {}
 
-    /// Returns whether the server has accepted them all. Once one has not gone within `patience`,
-    /// the rest only go into the spool. Without paths, it sends what the spool holds.
+    /// Returns whether the server has accepted them all. Once one file has not been sent within
+    /// `patience`, the rest only go into the spool. Without paths, it sends what the spool holds.
     bool push_files(std::span<const std::string> paths, const Load& load, Nanoseconds patience);
-    /// Once it is time to stop, it gives the last files a few seconds.
+    /// Pushes the files that appear in a folder until it is time to stop, and then gives the last
+    /// ones a few seconds.
     void watch(Watch::Source source);
 
 private:

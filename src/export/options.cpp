@@ -14,7 +14,7 @@ namespace {
 Result<> check_url(std::string& url) {
     if (url.empty())
         return fail("there is no server to push to. Give its URL, or set SONDE_PUSH_URL");
-    // None of these messages repeats it, since it may hold a password.
+    // None of these messages repeats the URL, since it may hold a password.
     if (!url.starts_with("http://") && !url.starts_with("https://"))
         return fail("the server's URL must begin with http:// or https://");
     if (url.find('@') != std::string::npos)

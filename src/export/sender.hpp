@@ -28,8 +28,8 @@ public:
     /// Goes on until the spool is empty, `deadline` has passed, or only the user can help. Returns
     /// whether the spool is empty.
     bool finish(Nanoseconds deadline, const std::function<bool()>& keeps_going);
-    /// These parts are set aside if they are too old for the server. Any other is then sent as
-    /// late.
+    /// Marks parts that are set aside if they are too old for the server. Any other such part is
+    /// redated (see `redate_as_late`).
     void insist_on_dates(std::span<const std::string> names);
     /// Says what is left in the spool, if anything is.
     void report_rest() const;
@@ -38,7 +38,7 @@ public:
     uint64_t refused_count() const { return refused_count_; }
 
 private:
-    /// Returns the verdict, once it has acted on it.
+    /// Sends one part, updates the spool by the server's verdict, and returns that verdict.
     Verdict send_part(const std::string& name, Nanoseconds timeout,
                       const std::function<bool()>& keeps_going);
     Verdict send_late(const std::string& name, const OpenedPart& part, const Verdict& verdict);
@@ -52,7 +52,7 @@ private:
     Feedback& feedback_;
     Server server_;
     Nanoseconds next_attempt_ = 0;
-    /// 0 while all is well.
+    /// The current retry delay; 0 while requests succeed.
     Nanoseconds backoff_ = 0;
     /// The end of the server's Retry-After, which even `finish` honours.
     Nanoseconds earliest_attempt_ = 0;
@@ -64,7 +64,7 @@ private:
     std::set<std::string> told_reasons_;
     /// The stems of the parts that `insist_on_dates` was given.
     std::set<std::string, std::less<>> dates_insisted_on_;
-    /// Since 1970. A late part gets a date after this.
+    /// The date last given to a late part, since 1970. The next one gets a later date.
     Nanoseconds last_late_time_ = 0;
     bool has_told_of_dropping_ = false;
     std::minstd_rand random_;

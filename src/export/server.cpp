@@ -41,7 +41,7 @@ std::string ingest_query(const Series& series) {
     std::string service;
     for (const auto& [name, value] : series.labels) {
         if (name == kServiceLabel) service = plain_name(value);
-        // Its syntax has no escapes.
+        // The query's label syntax has no escapes.
         std::string plain = value;
         std::ranges::replace_if(
             plain,
@@ -59,7 +59,7 @@ std::string ingest_query(const Series& series) {
 
 Outcome outcome_of(uint64_t status, std::string_view body) {
     auto says = [&](std::string_view words) { return body.find(words) != std::string_view::npos; };
-    // A page comes from something else, such as a proxy that wants a login.
+    // An HTML page comes from something other than Pyroscope, such as a proxy that wants a login.
     if (status / 100 == 2)
         return trimmed(body).starts_with('<') ? Outcome::kBlocked : Outcome::kAccepted;
     // Pyroscope has no status of its own for these.

@@ -22,7 +22,7 @@ struct Verdict {
     Nanoseconds retry_after = 0;
 };
 
-/// Pyroscope's two routes. `options` must outlive it.
+/// A client for Pyroscope's two endpoints, the push API and /ingest. `options` must outlive it.
 class Server {
 public:
     static constexpr Nanoseconds kRequestTime = 30 * kSecond;

@@ -52,7 +52,7 @@ std::string label_value(std::string_view text) {
     return printable(text.substr(0, kMaxLabelSize / kLongestEscape));
 }
 
-/// The labels that say whose a sample is: those of its series, and its own.
+/// The labels that identify a sample's source: those of its series, and its own.
 struct Owner {
     Labels series;
     Labels sample;
@@ -110,7 +110,7 @@ std::map<Labels, Sums> sum_up(const Profile& profile, const Kind& kind, const La
     return all;
 }
 
-/// What a part says of how far it can be trusted. Only a profile's first part has the counts of
+/// A part's metadata: engine, warnings and losses. Only a profile's first part has the counts of
 /// losses, so that they add up.
 profile::Recording describe_part(const profile::Recording& whole, const Series& series,
                                  bool is_first) {

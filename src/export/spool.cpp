@@ -10,7 +10,7 @@
 namespace sonde::exporter {
 namespace {
 
-/// Counting a block at least bounds the number of files too.
+/// Each file counts as at least one block, which also bounds the number of files.
 constexpr uint64_t kBlock = 4 * kKiB;
 
 /// TIME-CHECKSUM-PIECE.part.pb.gz, in numbers above 0. The first two stay when a part is replaced.
@@ -89,10 +89,11 @@ Result<std::vector<std::string>> Spool::add(std::span<const Part> parts, Adding 
 Result<std::vector<std::string>> Spool::write(
     std::span<const Part> parts, const std::string& replaced,
     const std::function<Result<>(std::span<const std::string>)>& before_visible) const {
-    // Under other names first, so that no sender takes some parts of a profile that is not added.
+    // Write under draft names first, so that no sender takes some parts of a profile that is not
+    // added.
     auto draft_of = [&](const std::string& name) { return path_of("." + name); };
     std::vector<std::string> names;
-    // It may have been deleted, or swapped.
+    // The folder may have been deleted, or swapped.
     Result<> status = make_spool_folder(folder_);
     for (size_t i = 0; status && i < parts.size(); i++)
         status = write_spool_file(draft_of(names.emplace_back(name_of(parts[i], replaced))),
@@ -123,7 +124,7 @@ std::vector<std::string> Spool::waiting() const { return parts_in(folder_); }
 Result<Buffer> Spool::read(const std::string& name) const { return read_spool_file(path_of(name)); }
 
 void Spool::accept(const std::string& name) const {
-    // If the proof cannot be written, a file that could have been deleted stays.
+    // If the acceptance cannot be recorded, the only cost is that the source file is not deleted.
     std::ignore = awaited_.replace(name, {});
     remove(name);
 }

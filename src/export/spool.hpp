@@ -16,7 +16,7 @@ public:
     struct Adding {
         /// The caller will ask `awaited` about the parts.
         bool awaits = false;
-        /// They exist nowhere else, so they may fill the spool to twice its size.
+        /// The parts exist nowhere else, so they may fill the spool to twice its size.
         bool is_last_chance = false;
     };
     /// Adds all parts of a profile or none, and returns their names. Equal parts have one name, so
@@ -28,15 +28,16 @@ public:
     std::vector<std::string> waiting() const;
     const Awaited& awaited() const { return awaited_; }
 
-    /// The right to send, while the file is open. The error's code is EAGAIN if another has it.
+    /// Takes the sender's lock, which is held while the file is open. The error's code is EAGAIN if
+    /// another has it.
     Result<File> claim() const { return File::claim(path_of("lock")); }
     /// The error's code is EPERM if this user did not write it.
     Result<Buffer> read(const std::string& name) const;
     void remove(const std::string& name) const { remove_file(path_of(name)); }
     /// Removes a part that a server has accepted.
     void accept(const std::string& name) const;
-    /// Moves it to `refused_folder`, which has a limit of its own. Returns how many of the oldest
-    /// there were deleted for that.
+    /// Moves a part to `refused_folder`, which has a limit of its own. Returns how many of the
+    /// oldest there were deleted for that.
     Result<size_t> set_aside(const std::string& name) const;
 
     const std::string& folder() const { return folder_; }

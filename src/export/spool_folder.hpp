@@ -12,10 +12,10 @@ Result<> make_spool_folder(const std::string& path);
 
 /// The content of a regular file. The error's code is EPERM if this user did not write it.
 Result<Buffer> read_spool_file(const std::string& path);
-/// Only this user can read it, even if the folder has been swapped for another.
+/// Writes a file that only this user can read, even if the folder has been swapped for another.
 Result<> write_spool_file(const std::string& path, Bytes content);
 
-/// Whether this user owns it. Windows leaves that to the folder's permissions.
+/// Whether this user owns the file. Windows leaves that to the folder's permissions.
 bool is_own_file(const File& file);
 
 }  // namespace sonde::exporter

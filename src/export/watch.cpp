@@ -78,7 +78,7 @@ Result<> Watch::take(const Found& file) {
     for (size_t i = 0; names && i < names->size(); i++) text += (*names)[i] + "\n";
     Result<> noted = make_spool_folder(receipts_);
     if (noted) noted = write_spool_file(join_path(receipts_, file.receipt), as_bytes(text));
-    // Without a receipt it will be taken again.
+    // Without a receipt the file will be spooled again.
     for (size_t i = 0; !noted && names && i < names->size(); i++) spool_.remove((*names)[i]);
     if (noted && !names)
         feedback_.note(format("{} is skipped: {}", file.path, names.error().message));
@@ -126,7 +126,7 @@ void Watch::poll(Nanoseconds deadline) {
     std::ranges::sort(files, {},
                       [](const Found& file) { return std::tie(file.status.modified, file.path); });
     std::ranges::sort(receipts);
-    // They are forgotten last, since equal files share their parts.
+    // Accepted parts are forgotten only after the loop, since equal files share their parts.
     std::vector<std::string> settled;
     for (const Found& file : files) {
         Nanoseconds now = clock_.now();

@@ -16,7 +16,7 @@ public:
         /// Whether a path is that of a profile which nobody is writing any more.
         std::function<bool(const std::string& path)> wants;
         Load load;
-        /// A file goes once the server has accepted all of it.
+        /// Whether to delete a file once the server has accepted all of it.
         bool deletes = false;
     };
 
@@ -35,7 +35,7 @@ private:
     /// Whether a server has accepted all of a file. Once it has, the receipt says so, and the names
     /// of the parts are added to `settled`.
     bool is_accepted(const std::string& receipt, std::vector<std::string>& settled) const;
-    /// Removes those that are not among `receipts`.
+    /// Removes the stored receipts that are not among `receipts`.
     void remove_other_receipts(std::span<const std::string> receipts) const;
     void tell_once(const Result<>& status);
 

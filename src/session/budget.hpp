@@ -18,10 +18,10 @@ public:
     /// profiler's CPU time so far, here and below.
     Budget(const Clock& clock, double percent, Nanoseconds period, Nanoseconds used);
 
-    /// Returns whether the divisor has changed. `rate` is the one in force; it stays at 1 Hz or
-    /// more.
+    /// Returns whether the divisor has changed. `rate` is the current sampling rate, which is kept
+    /// at 1 Hz or more.
     bool update(Nanoseconds used, double rate);
-    /// A power of two.
+    /// What to divide the sampling rate by: a power of two.
     uint32_t divisor() const { return divisor_; }
     /// For a profile that was taken while the divisor was above 1.
     std::string warning() const;

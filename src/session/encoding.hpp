@@ -19,7 +19,7 @@ struct Encoding {
     std::string_view stem_of(std::string_view path) const {
         return path.substr(0, path.size() - ending.size());
     }
-    /// Not for a journal.
+    /// Writes `profile` in this format. Must not be called if `is_journal`.
     Result<> write(const profile::Profile& profile, Output& output) const;
 };
 

@@ -30,8 +30,8 @@ public:
 
     /// Fails unless `pattern` is valid and has fields only in the file's name, as `resume` needs.
     static Result<> check_resumable(const std::string& pattern);
-    /// Continues from earlier runs: reserves a quota that covers their files, and numbers on from
-    /// their last. Returns the journals of the periods that they left unfinished, oldest first.
+    /// Continues from earlier runs: reserves a quota that covers their files, and continues their
+    /// numbering. Returns the journals of the periods that they left unfinished, oldest first.
     Result<std::vector<std::shared_ptr<Journal>>> resume(Feedback& feedback);
 
     /// The empty journal of a period that began `age` ago. Neither its name nor its output's is

@@ -57,7 +57,7 @@ void FinishQueue::conclude(const Result<>& status) {
                               series_.journal_path(job.output), status.error().message));
     status ? series_.release(std::move(job.journal)) : set_aside(job);
     bool is_left = series_.is_unfinished(job.output);
-    // An older journal that fails again is no news about the disk.
+    // An older journal that fails again says nothing new about the disk.
     if (job.attempts++ == 0) is_failing_ = !status;
     std::erase_if(stalled_, [&](const Job& other) {
         bool is_gone = !series_.is_unfinished(other.output);

@@ -34,12 +34,14 @@ public:
 
     /// The first job, with its journal open, or null. It stays valid until `conclude`.
     const Job* next();
-    /// Takes the outcome of that job. If its journal is still on the disk, it will come again.
+    /// Takes the outcome of that job. If its journal is still on the disk, the job is retried
+    /// later.
     void conclude(const Result<>& status);
 
-    /// Whether so many jobs wait that the present period had better go on.
+    /// Whether so many jobs wait that the current period should be extended.
     bool is_behind() const;
-    /// What has reached neither the disk nor a profile, since the last call.
+    /// The samples and markers that have reached neither the disk nor a profile, since the last
+    /// call.
     EventCounts take_lost() { return std::exchange(lost_, {}); }
     /// Says which journals are left unfinished, if any are.
     void report_rest() const;

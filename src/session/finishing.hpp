@@ -34,7 +34,7 @@ struct OutputFile {
     bool may_borrow_journal_space = false;
 };
 
-/// Each may be absent.
+/// Where a finished profile goes. Each member may be empty.
 struct Destinations {
     /// Adds to the profile before it goes anywhere.
     std::function<void(profile::Profile&)> annotate;

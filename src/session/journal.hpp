@@ -11,7 +11,7 @@
 namespace sonde::session {
 
 struct JournalLimits {
-    /// Of the file and the backlog together.
+    /// The limit for the file and the backlog together.
     uint64_t size = UINT64_MAX;
     uint64_t backlog = 64 * kMiB;
     /// Whether dropping ends when a new segment begins. The writer must then declare everything
@@ -85,9 +85,9 @@ public:
     uint64_t space_left() const { return limits_.size - std::min(limits_.size, size()); }
     bool is_dropping() const { return is_dropping_; }
     bool needs_flush() const { return has_unflushed_ || !backlog_.empty(); }
-    /// Whether it was given any sample or marker.
+    /// Whether the journal was given any sample or marker.
     bool has_content() const { return has_content_; }
-    /// All that the limits have cost.
+    /// The samples and markers that were dropped because of the limits.
     const EventCounts& dropped() const { return dropped_; }
     /// The losses that no event in the journal reports. It is for the caller to report them then.
     EventCounts take_unreported() { return std::exchange(unreported_, {}); }

@@ -38,7 +38,7 @@ struct KeptSeries::Receipt {
     uint64_t size = 0;
     /// 0 for a journal that may have grown since.
     uint64_t modified = 0;
-    /// Of the first `size` bytes.
+    /// The checksum of the first `size` bytes.
     uint64_t sum = 0;
     std::string name;
 
@@ -66,7 +66,7 @@ struct KeptSeries::Receipt {
                           (is_growing() || static_cast<uint64_t>(status.modified) == modified));
     }
 
-    /// An inode is used again once its file is gone, and times can be set.
+    /// Checks the content too, since inode numbers are reused and file times can be set.
     bool fits_content(const File& file) const {
         auto found = checksum_of_start(file, size);
         return found && *found == sum;

@@ -15,7 +15,7 @@ namespace sonde::session {
 class KeptSeries {
 public:
     /// `pattern` is that of the files' paths, with the ending. Its folder has no fields. If
-    /// `receipts_home` is given, the folder of receipts lies there.
+    /// `receipts_parent` is given, the folder of receipts lies there.
     KeptSeries(std::string_view pattern, Quota quota, std::string receipts_home = {});
 
     /// Gives this process a quota of its own, which takes over the files of all processes that have

@@ -5,7 +5,7 @@
 namespace sonde::session {
 namespace {
 
-/// Without the digits, and without the units and plurals that go with an amount.
+/// The message without its digits, and without the units and plurals that go with an amount.
 std::string wording_of(std::string_view message) {
     constexpr std::string_view kDigits = "0123456789";
     std::string wording;

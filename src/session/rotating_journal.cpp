@@ -59,7 +59,8 @@ void RotatingJournal::flush() {
 
 journal::UsageEvent RotatingJournal::take_usage(journal::UsageEvent total) {
     // The scheduler's sums move in steps and lag behind the samples, and they fall when it forgets
-    // an orphan. So a period is given at least the time of its samples, which the next one lacks.
+    // an orphan. So a period is given at least the time of its samples, and the excess is taken
+    // from the next period.
     constexpr Nanoseconds kLongestLag = 100 * kMillisecond;
     total.cpu = std::clamp(used_before_.cpu + std::exchange(present_.cpu, 0), total.cpu,
                            total.cpu + kLongestLag);

@@ -9,7 +9,7 @@
 
 namespace sonde::launch {
 
-// A shell's statuses.
+// The exit statuses that a shell gives when it cannot run a command.
 constexpr int kNotExecutable = 126;
 constexpr int kNotFound = 127;
 
@@ -23,8 +23,8 @@ struct CpuTimes {
 /// It keeps our standard streams, terminal, signal dispositions and limits.
 class Command {
 public:
-    /// Leading words of the form VAR=value go into the environment. On Windows it is made to load
-    /// `library`.
+    /// Leading words of the form VAR=value go into the environment. On Windows the child is made to
+    /// load `library`.
     static Result<Command> prepare(std::span<const std::string> words,
                                    const std::string& library = {});
     Command(Command&&) = default;
@@ -39,9 +39,9 @@ public:
     const std::string& program() const { return program_; }
     std::span<const std::string> words() const { return words_; }
 
-    /// Once it has exited: has another child wait to run the same words.
+    /// Prepares a new child for the same command line, once the previous one has exited.
     Result<> prepare_again();
-    /// Lets it exec. If that fails, so does this, and `status` is 127 or 126 as in a shell.
+    /// Lets the child exec. Fails if the exec does, and then `status` is 127 or 126 as in a shell.
     Result<> release();
     /// Has a child that was never released exit with 1.
     void cancel();
@@ -50,14 +50,14 @@ public:
     /// Has processes that outlive their parent become our children, for an engine that cannot see
     /// them by itself. That changes what their `getppid` returns. Call it before `release`.
     void adopt_orphans();
-    /// Those that are still running, if they are adopted.
+    /// The adopted orphans that are still running. Reaps those that have exited.
     std::vector<uint32_t> orphans();
-    /// Of the command, the children that it waited for and the adopted orphans, once they have
-    /// exited.
+    /// The CPU time of the command, the children that it waited for and the adopted orphans, once
+    /// they have exited.
     CpuTimes times() const { return times_; }
 
 private:
-    /// What the system needs.
+    /// The state that is specific to the operating system.
     struct Child;
 
     Command() = default;
@@ -73,11 +73,11 @@ private:
 /// Removes a "--" after the assignments. False if the words name no program.
 bool settle_command(std::vector<std::string>& words);
 
-/// On Windows, that ends the process.
+/// On Windows, any signal terminates the process.
 void send_signal(uint32_t pid, int signal);
 /// The exit status of a process that a signal has ended.
 int status_after(int signal);
-/// Of a live process and the children that it has waited for.
+/// The CPU time of a live process and the children that it has waited for.
 CpuTimes cpu_times_of(uint32_t pid);
 /// Call it last, with the status that Sonde is about to exit with. If that stands for the signal
 /// that ended a command, or a Ctrl-C has come too late for the command, Sonde dies of that signal,

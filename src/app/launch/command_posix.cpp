@@ -35,7 +35,7 @@ std::string find_in_path(const char* name, int mode) {
 }
 
 [[noreturn]] void run_child(std::vector<std::string> words, File& gate, File& exec_error) {
-    // The gate closes unopened if the recorder fails or dies first.
+    // Wait for `release`. The pipe closes without a byte if the recorder fails or dies first.
     if (auto go = read_up_to(gate, 1); !go || go->empty()) ::_exit(1);
     restore_inheritance();
     std::vector<char*> arguments;
@@ -68,7 +68,7 @@ void add_usage(CpuTimes& times, const rusage& usage) {
     times = {times.user + nanoseconds(usage.ru_utime), times.kernel + nanoseconds(usage.ru_stime)};
 }
 
-/// The wait status of a child that has exited. A stop for a sample is not taken from the engine.
+/// The wait status of a child that has exited. A ptrace stop is left for the engine to collect.
 std::optional<int> reap_if_exited(uint32_t pid, int flags, CpuTimes& times) {
     siginfo_t info{};
     if (::waitid(P_PID, pid, &info, WEXITED | WNOWAIT | flags) != 0 || info.si_pid == 0 ||

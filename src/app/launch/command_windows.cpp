@@ -11,9 +11,9 @@ using namespace windows;
 
 struct Command::Child {
     std::string library;
-    /// It has a thread until it is released.
+    /// Holds the main thread's handle until the child is released.
     windows::Child started;
-    /// Why there is none.
+    /// Why the child could not be started.
     Error failure;
     Job job;
 };
@@ -71,7 +71,7 @@ Result<> Command::prepare_again() {
     child_->started = *std::move(started);
     pid_ = static_cast<int>(child_->started.pid);
     HANDLE process = native(child_->started.process);
-    // The engine says so if that cannot be done.
+    // If the process cannot join the job, the engine reports that.
     std::ignore = child_->job.add(process);
     if (child_->library.empty()) return {};
     return load_into(process, native(child_->started.thread), child_->library);
@@ -104,11 +104,11 @@ std::optional<int> Command::status() {
     return status_;
 }
 
-// The job has them already.
+// The job object already contains all descendants.
 void Command::adopt_orphans() {}
 
 std::vector<uint32_t> Command::orphans() {
-    // The job's totals have those that live too.
+    // The job's totals include live processes, so subtract those.
     auto [user, kernel] = child_->job.cpu_times();
     std::vector<uint32_t> pids = child_->job.pids();
     for (uint32_t pid : pids) {
@@ -128,7 +128,7 @@ void send_signal(uint32_t pid, int signal) {
 
 int status_after(int /*signal*/) { return static_cast<int>(STATUS_CONTROL_C_EXIT); }
 
-// An exit status is all that there is.
+// Windows has no death by signal, so the exit status says everything.
 void die_like_command(int /*status*/) {}
 
 }  // namespace sonde::launch

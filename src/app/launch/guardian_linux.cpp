@@ -61,7 +61,8 @@ void pass_on_stops(pid_t thread) {
     }
 }
 
-/// Sonde sends a byte once it may be traced, and gets one back. False if Sonde lives on.
+/// Waits for Sonde to die; returns false if its death cannot be detected. Sonde sends a byte once
+/// it may be traced, and gets one back.
 bool await_death(pid_t sonde, pid_t idle_thread, int socket) {
     // In a pid namespace of its own, a process cannot tell when its parent changes.
     if (::getppid() == 0) return false;

@@ -16,10 +16,10 @@ public:
     Helper(const std::function<void(int socket)>& work, std::vector<int> kept = {});
     Helper(const Helper&) = delete;
     Helper& operator=(const Helper&) = delete;
-    /// Kills it.
+    /// Kills the child and reaps it.
     ~Helper();
 
-    /// 0 if it could not be started.
+    /// 0 if the child could not be started.
     pid_t pid() const { return pid_; }
     int socket() const { return socket_.get(); }
 

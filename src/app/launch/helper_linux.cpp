@@ -14,7 +14,8 @@
 namespace sonde::launch {
 
 Helper::Helper(const std::function<void(int socket)>& work, std::vector<int> kept) {
-    // It would join the command's namespace, whose end would wait for its own.
+    // The helper would join the command's pid namespace, which then could not end before the
+    // helper.
     if (os::has_unshared_pids()) return;
     std::array<int, 2> ends{};
     if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
@@ -45,7 +46,7 @@ Helper::~Helper() {
 
 void rename_helper(const char* name, std::span<const std::string> last_words) {
     ::prctl(PR_SET_NAME, name);
-    // This hides its program from `pidof`, unless root asks.
+    // This hides the helper's executable from `pidof`, unless root asks.
     ::prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
     auto line = read_system_file("/proc/self/cmdline");
     // The dynamic loader's own words come first, if it was run as a program.

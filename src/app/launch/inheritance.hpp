@@ -3,7 +3,8 @@
 #include <string>
 #include <vector>
 
-/// What Sonde was started with belongs to the command, which is to get it unchanged and alone.
+/// Passes the state that Sonde inherited (descriptors, signals, limits) on to the command
+/// unchanged.
 namespace sonde::launch {
 
 /// Keeps Sonde's own files from taking the number of a standard stream that is closed. A command
@@ -22,7 +23,7 @@ void raise_descriptor_limit();
 /// it closed only once every copy is. From now on, Sonde's other children do not get them. Standard
 /// error stays ours too, and so does a descriptor that one of `own_paths` leads to.
 void lend_descriptors(const std::vector<std::string>& own_paths);
-/// Closes our copies of those, once no more commands are to start.
+/// Closes our copies of the lent descriptors, once no more commands are to start.
 void close_lent_descriptors();
 
 }  // namespace sonde::launch

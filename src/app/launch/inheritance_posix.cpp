@@ -44,7 +44,8 @@ public:
             ::sigaction(kSignals[i], &actions_[i], nullptr);
         ::setrlimit(RLIMIT_NOFILE, &descriptors_);
 #if defined(__linux__)
-        // With this flag, the fork has cost the child the priority that was meant for it.
+        // With SCHED_RESET_ON_FORK, the fork has reset the priority that the command should
+        // inherit.
         if (policy_ >= 0 && (policy_ & SCHED_RESET_ON_FORK) != 0) {
             ::sched_setscheduler(0, policy_, &priority_);
             ::setpriority(PRIO_PROCESS, 0, nice_);
@@ -65,7 +66,7 @@ private:
 #endif
     }
 
-    /// Those whose dispositions Sonde changes.
+    /// The signals whose dispositions Sonde changes.
     static constexpr std::array kSignals{SIGCHLD, SIGPIPE, SIGXFSZ, SIGQUIT};
     std::array<struct sigaction, kSignals.size()> actions_{};
     rlimit descriptors_{};
@@ -87,7 +88,8 @@ bool is_forking_command = false;
 
 void reserve_standard_streams() {
     for (int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-        // It gets the lowest free number. In the wrong direction, any use of it still fails.
+        // open returns the lowest free number. /dev/null is opened in the wrong direction, so that
+        // any use of the stream still fails.
         if (::fcntl(stream, F_GETFD) < 0)
             ::open("/dev/null", (stream == STDIN_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
     }
@@ -99,7 +101,8 @@ bool was_started_in_pipeline() { return Inheritance::first().is_in_pipeline(); }
 
 void withhold_variable(const char* name) {
     withheld_variables.push_back(name);
-    // The command can read in /proc the strings that Sonde was started with, but not a copy.
+    // The command can read Sonde's initial environment in /proc, so copy the value to the heap and
+    // erase the original.
     char* original = ::getenv(name);
     if (original != nullptr && ::setenv(name, original, 1) == 0 && ::getenv(name) != original)
         std::fill_n(original, std::string_view(original).size(), '\0');
@@ -133,7 +136,7 @@ void lend_descriptors(const std::vector<std::string>& own_paths) {
     for (const std::string& name : names ? *names : std::vector<std::string>{"0", "1"}) {
         auto descriptor = static_cast<int>(parse_number(name).value_or(STDERR_FILENO));
         auto leads_here = [&](const std::string& path) { return leads_to(path, descriptor); };
-        // All that Sonde itself opens is closed by an exec.
+        // Sonde opens its own files with close-on-exec, so the others are inherited.
         if (descriptor != STDERR_FILENO && ::fcntl(descriptor, F_GETFD) == 0 &&
             std::ranges::none_of(own_paths, leads_here))
             lent_descriptors.push_back(descriptor);

@@ -10,7 +10,7 @@ namespace sonde::launch {
 pid_t fork_command();
 /// Undoes, in that child, what Sonde has changed for itself.
 void restore_inheritance();
-/// For any other child before its exec, after which the command could read them in /proc.
+/// Call it in any other child before its exec, or the command could read the variables in /proc.
 void unset_withheld_variables();
 /// Whether standard input or output was a pipe or a socket when Sonde started.
 bool was_started_in_pipeline();

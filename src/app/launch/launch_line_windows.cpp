@@ -12,7 +12,7 @@ namespace sonde::launch {
 namespace {
 
 using namespace windows;
-/// By their names in capitals, which is the order that Windows wants.
+/// Environment variables, keyed by their names in capitals, which is the order that Windows wants.
 using Variables = std::map<std::string, std::string>;
 
 constexpr size_t kLongestLine = 32'766;
@@ -53,7 +53,7 @@ std::string shell_line(std::span<const std::string> words) {
     return line;
 }
 
-/// cmd.exe reads it, by rules of its own.
+/// The command line for a batch file, which cmd.exe parses by rules of its own.
 Result<std::string> batch_line(std::span<const std::string> words) {
     std::string line;
     for (const std::string& word : words) {

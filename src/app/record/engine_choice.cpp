@@ -33,7 +33,8 @@ const EngineKind* find_kind(Predicate is_wanted) {
     return found != kinds.end() ? &*found : nullptr;
 }
 
-/// Why a request has no candidate. The command line has refused every misfit but these two.
+/// Why a request has no candidate. The command line has refused every unsupported combination but
+/// these two.
 Error explain_scope(const engines::Request& request) {
     if (request.scope != Scope::kSystem)
         return fail("it can only record a command that Sonde starts");

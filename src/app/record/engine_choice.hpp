@@ -6,7 +6,7 @@
 /// Turns the command's options into a request for an engine, and the outcome into sentences.
 namespace sonde::record {
 
-/// It refers to `options`, and has no launcher yet.
+/// The result refers to `options`, and has no launcher yet.
 engines::Request request_for(const Options& options);
 
 /// Opens the engine that was named, or the best that works, and says why if that is not the first
@@ -19,7 +19,8 @@ std::vector<std::string_view> engines_for(engines::Measure measure);
 /// Whether the engine of that name can read a process's memory at the moment of a sample.
 bool reads_live_memory(std::string_view engine);
 
-/// For `check_options` on the other systems. The first also turns the runtimes' frames off.
+/// For `check_options` on systems that lack these options. `refuse_linux_options` also turns
+/// runtime frames off.
 Result<> refuse_linux_options(Options& options);
 Result<> refuse_windows_options(const Options& options);
 

@@ -9,8 +9,8 @@
 namespace sonde::record {
 namespace {
 
-/// Processes that outlive the command are recorded until they use less than kBusy in kIdleSpell.
-/// A background job is then seen to its end, and a daemon does not hold Sonde for ever.
+/// Processes that outlive the command are recorded until they use less than kBusy of CPU time in
+/// kIdleSpell. A background job is then seen to its end, and a daemon does not hold Sonde for ever.
 constexpr Nanoseconds kIdleSpell = kSecond;
 constexpr Nanoseconds kBusy = 20 * kMillisecond;
 
@@ -71,7 +71,7 @@ bool Launched::is_over(engines::Engine& engine, Nanoseconds now) {
 }
 
 void Launched::check(engines::Engine& /*engine*/, Nanoseconds now, Nanoseconds cpu_time) {
-    // Those that have exited are ours to reap.
+    // Reap the adopted orphans that have exited.
     command_.orphans();
     if (!command_.status()) return;
     bool is_busy = last_busy_ && cpu_time - last_busy_->cpu >= kBusy;
@@ -112,7 +112,7 @@ int Launched::conclude() {
         }
         return 0;
     }
-    // It may have the terminal, so wait for it as a shell would.
+    // The command may have the terminal, so wait for it as a shell would.
     if (!relay_->poll()) {
         feedback_.note(format("waiting for {} (pid {}), which is no longer recorded",
                               command_.program(), command_.pid()));

@@ -13,7 +13,7 @@ public:
     void adopt_orphans() override { command_->adopt_orphans(); }
     Nanoseconds cpu_time() override;
 
-    /// Null if none is to be run. It waits to be released.
+    /// The command, which waits to be released; null if there is none to run.
     launch::Command* command() { return command_ ? &*command_ : nullptr; }
 
 private:

@@ -20,7 +20,7 @@ struct ImportOptions {
 Result<profile::Profile> load_profile(const std::string& path, debuginfo::Options options,
                                       const ImportOptions& import, Feedback& feedback);
 
-/// The first half of that, with progress.
+/// Reads a file with progress reports, without symbolizing it.
 Result<formats::Loaded> load_file(Input& file, const std::string& path, uint64_t size,
                                   Feedback& feedback,
                                   std::span<const formats::TraceReader> traces = {});

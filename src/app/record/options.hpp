@@ -21,18 +21,18 @@ struct Options {
 
     /// The name of one of `engine_kinds`; empty for the automatic choice.
     std::string engine;
-    /// Its ending must be a format's or a journal's. With rotation it is a pattern, or empty if the
-    /// profiles are only pushed.
+    /// The output's path. Its ending must be a format's or a journal's. With rotation it is a
+    /// pattern, or empty if the profiles are only pushed.
     std::string output = "profile.json.gz";
     /// The length of a period; 0 for one profile.
     Nanoseconds rotation = 0;
-    /// Periods end at whole numbers of them from this moment.
+    /// Periods end at this time plus a multiple of `rotation`.
     Nanoseconds rotation_origin = 0;
     session::Quota quota;
-    /// For Sonde's own CPU time, in percent of the machine; 0 for no limit.
+    /// The limit on Sonde's own CPU time, in percent of the machine; 0 for no limit.
     double cpu_budget = 0;
     std::optional<exporter::Options> push;
-    /// 0, with the heap, for no CPU samples.
+    /// Samples per second. 0 turns CPU samples off when the heap is profiled.
     double rate = 1000;
     /// perf's name for what to sample on, if it is not CPU time.
     std::string event;
@@ -42,13 +42,13 @@ struct Options {
     /// ETW's user-mode providers, as the user has spelt them.
     std::vector<std::string> providers;
     bool keeps_etl = false;
-    /// 0 to leave the heap alone.
+    /// The mean number of bytes between heap samples; 0 for no heap profiling.
     uint64_t heap_interval = 0;
     bool counts_mappings = false;
     runtimes::RuntimeKinds runtimes;
     /// 0 for no limit.
     Nanoseconds duration = 0;
-    /// 0 to fit the rings.
+    /// The bytes of stack to copy with each sample; 0 to choose by the size of the ring buffers.
     uint32_t stack_copy = 0;
     debuginfo::Options symbols;
     bool embeds_source = false;
@@ -68,7 +68,8 @@ struct Options {
     /// The caller is testing the engine, so its refusal is reported as the bare cause.
     bool is_trial = false;
 
-    /// A command is in Sonde's own container, and one profile is mostly read where it was taken.
+    /// Whether samples get a container label. A launched command is in Sonde's own container, and a
+    /// single profile is usually read where it was recorded, so neither needs one.
     bool labels_containers() const { return command.empty() && (rotation != 0 || push); }
 };
 

@@ -5,7 +5,7 @@
 
 namespace sonde::record {
 
-/// The binaries that it finds go into `places`.
+/// Imports a perf.data file. The binaries that it opens go into `places.held_files`.
 Result<profile::RawProfile> read_perf_data(Input& input, const File& file,
                                            debuginfo::Options& places, const ImportOptions& import,
                                            Feedback& feedback);

@@ -41,7 +41,7 @@ private:
     const Options& options_;
 };
 
-/// All that can be refused before a command runs. It has a journal or a rotation.
+/// Everything whose setup can fail before the command runs. Either `journal` or `rotation` is set.
 struct Prepared {
     launch::Signals signals;
     std::unique_ptr<Pushing> pushing;
@@ -53,7 +53,7 @@ struct Prepared {
 
 void set_aside_for_command(const Options& options) {
     launch::lend_descriptors({options.output, options.push ? options.push->credentials_file : ""});
-    // If Sonde does not push, they are for the command, which may push by itself.
+    // If Sonde does not push, the credentials are for the command, which may push by itself.
     if (!options.push) return;
     for (const char* name :
          {"SONDE_PUSH_TOKEN", "SONDE_PUSH_USER", "SONDE_PUSH_PASSWORD", "SONDE_PUSH_CREDENTIALS"})
@@ -119,7 +119,7 @@ int record_periods(Prepared& prepared, Subject& subject, const Options& options,
         done(captured.error());
         return subject.failure_status();
     }
-    // It has told of each period as that ended.
+    // The rotation has already reported each period as it ended.
     bool is_saved = static_cast<bool>(rotation.finish());
     if (prepared.pushing) prepared.pushing->finish();
     return exit_status(subject.conclude(), is_saved);

@@ -33,7 +33,7 @@ private:
 
     engines::Abilities abilities_;
     tracking::Tracker tracker_;
-    /// After the tracker, which must outlive it.
+    /// Declared after the tracker, which must outlive it.
     std::unique_ptr<engines::Engine> engine_;
 };
 

@@ -20,7 +20,7 @@ Result<formats::Snapshot> take_snapshot(uint32_t pid, debuginfo::Options options
         SONDE_ASSIGN(auto debugger, create_harmless_debugger());
         side_files::Watcher watcher(builder, {}, feedback);
         tracking::Tracker tracker(watcher, {.start = monotonic_now(), .interval = 1});
-        // So that the names which a perf map has now are older than the stacks.
+        // The callback reads the perf map first, so that its symbols are dated before the stacks.
         snapshot.states =
             suspend::take_snapshot(pid, *debugger, tracker, kinds, [&] { watcher.finish(); });
         watcher.finish();

@@ -8,7 +8,7 @@
 
 namespace sonde::record {
 
-/// What is recorded. It decides when that is over.
+/// What is recorded: a launched command or running processes. It decides when the recording ends.
 class Subject {
 public:
     virtual ~Subject() = default;
@@ -16,7 +16,7 @@ public:
     virtual std::string description() const = 0;
     /// Called once the engine is ready.
     virtual Result<> start() = 0;
-    /// The status to exit with if that failed.
+    /// The status to exit with if `start` failed.
     virtual int failure_status() = 0;
 
     virtual void on_signal(launch::Signals::Request request) = 0;
@@ -24,11 +24,11 @@ public:
     virtual bool is_over(engines::Engine& engine, Nanoseconds now) = 0;
     /// Called a few times a second.
     virtual void check(engines::Engine& engine, Nanoseconds now, Nanoseconds cpu_time) = 0;
-    /// What has been used so far. It is slow.
+    /// The CPU time used so far. This call is slow.
     virtual journal::UsageEvent usage(engines::Engine& engine) = 0;
-    /// Called once the engine has stopped. Returns what was used in all.
+    /// Called once the engine has stopped. Returns the total CPU time.
     virtual journal::UsageEvent finish(engines::Engine& engine, bool timed_out) = 0;
-    /// Gives what `finish` has asked to exit a moment to do so.
+    /// Waits briefly for the processes that `finish` has asked to exit.
     virtual void await_exit() {}
     /// Called once the profile is saved. Returns the status to exit with.
     virtual int conclude() = 0;
@@ -41,9 +41,10 @@ public:
     virtual Nanoseconds poll(Subject& /*subject*/, Sampling& /*sampling*/, Nanoseconds /*now*/) {
         return INT64_MAX;
     }
-    /// Called a few times a second, with the engine's count. A failure ends the recording.
+    /// Called a few times a second, with the CPU time that the engine has measured. A failure ends
+    /// the recording.
     virtual Result<> flush(journal::UsageEvent so_far) = 0;
-    /// Called last, with what was used in all.
+    /// Called last, with the total CPU time.
     virtual Result<> close(Sampling& sampling, journal::UsageEvent total) = 0;
 };
 
@@ -52,7 +53,8 @@ public:
 Result<> supervise(Subject& subject, Sampling& sampling, side_files::Watcher& watcher,
                    Journaling& journal, launch::Signals& signals, const Options& options);
 
-/// The larger of an engine's count and the scheduler's, split as the scheduler splits its own.
+/// The larger of the engine's and the scheduler's CPU time, split into user and kernel time in the
+/// scheduler's proportion.
 journal::UsageEvent usage_of(Nanoseconds counted, launch::CpuTimes scheduled);
 
 }  // namespace sonde::record

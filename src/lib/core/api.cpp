@@ -9,7 +9,7 @@
 namespace sonde::lib {
 namespace {
 
-/// Keeps exceptions, cancellation and changes of errno from the host.
+/// Runs an API call so that no exception, thread cancellation or change of errno reaches the host.
 template <class Body>
 sonde_status guarded(Body body) noexcept {
     host::Uninterrupted uninterrupted;
@@ -84,7 +84,7 @@ sonde_status sonde_write_file(const char* path, uint32_t flags) {
     return guarded([&]() -> Result<> {
         if (path == nullptr) return bad_argument("the path is NULL");
         SONDE_ASSIGN(session::Encoding encoding, encoding_of(path));
-        // The file is opened first, so that a bad path is refused before a reset gives samples up.
+        // The file is opened first, so that a bad path is refused before a reset discards samples.
         Result<Buffer> bytes = Buffer();
         Result<> written;
         host::without_write_signals([&] {

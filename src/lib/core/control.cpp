@@ -19,7 +19,8 @@ namespace {
 
 using Boundary = Session::Boundary;
 
-/// No fork waits for it: the child makes a new one, and uses nothing that it guarded.
+/// A fork does not wait for this mutex: the child makes a new one, and uses nothing that it
+/// guarded.
 constinit in_process::Mutex mutex;
 /// Not null from a start until a stop.
 constinit std::atomic<Settings*> running = nullptr;
@@ -27,13 +28,13 @@ constinit std::atomic<Settings*> running = nullptr;
 constinit std::atomic<uint32_t> owner = 0;
 constinit std::atomic<bool> registers_threads = false;
 constinit std::atomic<bool> has_heap_samples = false;
-/// False without an output, and while the host has paused a profiler that it started itself. That
-/// is its way to keep only the journal.
+/// Whether to write the profile before an exec or _exit. False without an output, and while the
+/// host has paused a profiler that it started itself, which is how a host keeps only the journal.
 constinit std::atomic<bool> writes_before_leaving = false;
 /// Valgrind reports the memory of threads that are still there as lost.
 constinit std::atomic<bool> ends_threads_at_exit = false;
 SONDE_THREAD_LOCAL bool restarts_late = false;
-/// One interposed function may call another.
+/// Set during a `WorkerPause`, which may nest, since one interposed function may call another.
 SONDE_THREAD_LOCAL bool is_parking = false;
 
 /// A thread that was cancelled in here would leave the worker with a dangling request.
@@ -65,7 +66,7 @@ void relaunch() noexcept {
     }
     registers_threads = false;
     sample_heap(nullptr);
-    // Freeing a block that is known takes system calls.
+    // Forget the sampled blocks, since freeing one of them takes system calls.
     discard_heap();
 }
 
@@ -119,7 +120,8 @@ Result<> start(Settings settings) {
         kept->engine = SONDE_ENGINE_PERF;
     sandbox::learn();
     SONDE_TRY(with_status(SONDE_ERROR_MEMORY, sandbox::check_address_space()));
-    // Its stack may be a small one, or become one.
+    // Give the caller a signal stack, since its own stack may be small, or be switched to a small
+    // one.
     if (kept->samples_cpu && kept->engine != SONDE_ENGINE_PERF) register_thread();
     host::watch();
     SONDE_TRY(prepare_heap(*kept));

@@ -10,7 +10,7 @@ Result<> start(Settings settings);
 Result<> stop();
 /// Runs `request` on the worker. Fails if the profiler is not running.
 Result<> with_session(const std::function<Result<>(Session&)>& request);
-/// As the session's functions, and a forked child inherits the result.
+/// These call `Session`'s functions of the same names. A forked child inherits the new setting.
 Result<> set_paused(bool paused);
 Result<> set_rate(double rate);
 
@@ -21,25 +21,26 @@ bool hold_before_leaving(Session::Boundary boundary) noexcept;
 /// Whether a new thread should register. Signal-safe.
 bool wants_threads_registered() noexcept;
 
-/// Whether it has been started in this process, and not stopped. Signal-safe.
+/// Whether the profiler has been started in this process, and not stopped. Signal-safe.
 bool is_running() noexcept;
-/// Whether it samples the heap. Signal-safe.
+/// Whether the profiler samples the heap. Signal-safe.
 bool samples_heap() noexcept;
 
-/// While one exists, the library has no threads, for a call that they would make fail or that would
-/// harm them. They come back if the host's seccomp filters then allow it.
+/// Stops the library's threads for its lifetime, around a call that they would make fail or that
+/// would harm them. They come back if the host's seccomp filters then allow it.
 class WorkerPause {
 public:
-    /// The file that this ends tells of `change`, which completes "the program ...".
+    /// The pause ends the current file, with a note that contains `change`, which completes "the
+    /// program ...".
     explicit WorkerPause(const char* change) noexcept;
     WorkerPause(const WorkerPause&) = delete;
     WorkerPause& operator=(const WorkerPause&) = delete;
     ~WorkerPause();
 
 private:
-    /// Set while it is parked.
+    /// Set only if this object has paused the worker.
     std::optional<host::Uninterrupted> uninterrupted_;
-    /// The process that has parked.
+    /// The process that began the pause. A forked child has another pid.
     uint32_t parker_ = 0;
 };
 

@@ -9,9 +9,10 @@ namespace sonde::lib {
 /// SONDE_OUTPUT. A name that is nearly one of ours is an error.
 Result<std::optional<Settings>> read_environment(std::span<const std::string_view> variables);
 
-/// For a constructor. It prints one line if it cannot start, or cannot see the heap.
+/// Starts the profiler from a library constructor. Prints one line if it cannot start, or cannot
+/// see the heap.
 void start_from_environment() noexcept;
-/// Whether that has found SONDE_OUTPUT, which new programs inherit.
+/// Whether `start_from_environment` has found SONDE_OUTPUT, which new programs inherit.
 bool is_started_by_environment() noexcept;
 
 }  // namespace sonde::lib

@@ -22,7 +22,7 @@ void reset_heap_after_fork() noexcept;
 /// Has the host's threads sample as `settings` say, or not at all if that is null or paused.
 void sample_heap(const Settings* settings) noexcept;
 
-/// For the worker. They outlast a session that ends only for a moment.
+/// The heap profile's state, for the worker. It survives a session that is only restarted.
 heap::Accounts& heap_accounts(const Settings& settings);
 
 /// Empty unless the process has far more memory of its own than the samples have ever shown.

@@ -2,7 +2,7 @@
 
 #include "tracking/tracker.hpp"
 
-/// The way from the threads that make markers to the worker.
+/// Carries markers from the host's threads to the worker.
 namespace sonde::lib {
 
 constexpr size_t kMaxMarkerName = 255;
@@ -13,7 +13,7 @@ constexpr uint64_t kMaxMarkersPerSecond = 10'000;
 bool post_marker(std::string_view name, std::string_view text, Nanoseconds start,
                  Nanoseconds end) noexcept;
 
-/// While they are not wanted, `post_marker` does nothing.
+/// While markers are not wanted, `post_marker` does nothing.
 void want_markers(bool wanted) noexcept;
 void drain_markers(tracking::Tracker& tracker, uint32_t pid);
 void reset_markers_after_fork() noexcept;

@@ -38,14 +38,14 @@ Sampling::Sampling(const Settings& settings, engines::Request request, engines::
       process_(
           tracker_.attach({request_.pids.front(), in_process::main_tid(), start_}, host::name())),
       choose_again_at_(start_ + kSecond) {
-    // Any later choice is for a process that has stayed.
+    // Any later choice is for a process that has proved not to be short-lived.
     request_.may_be_brief = false;
     tracker_.set_common_labels(settings.labels);
 }
 
 Sampling::~Sampling() {
     want_markers(false);
-    // The tracker must outlive it.
+    // Destroy the engine first, since the tracker must outlive it.
     choice_.engine.reset();
 }
 

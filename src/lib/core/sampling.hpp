@@ -23,7 +23,8 @@ public:
     /// After a failure it goes on at the old rate.
     Result<> set_rate(double rate);
 
-    /// Lowers or restores the rate, by what the library has used. Returns whether it did.
+    /// Lowers or restores the rate, by the CPU time that the library has used. Returns whether it
+    /// did.
     bool keep_to_budget();
 
     /// Does what is due, and returns when it wants the next call.
@@ -33,9 +34,9 @@ public:
     /// Declares everything afresh, for a new journal or after a gap in the present one.
     void begin_period();
     void begin_segment() { tracker_.restart(describe()); }
-    /// What the host has used in this period, while it was sampled.
+    /// The host's CPU time in this period, while it was sampled.
     journal::UsageEvent usage() const;
-    /// Counts what it has used in this period under an earlier session.
+    /// Counts the CPU time that the host has used in this period under an earlier session.
     void begin_with_usage(const journal::UsageEvent& used) { used_ = used; }
 
     tracking::Tracker& tracker() { return tracker_; }
@@ -46,7 +47,7 @@ public:
 private:
     journal::RecordingEvent describe() const;
     bool samples_cpu() const { return settings_.samples_cpu && choice_.engine; }
-    /// Whether the choice holds only until the process has shown that it stays.
+    /// Whether the choice holds only until the process has shown that it is not short-lived.
     bool is_provisional() const;
     /// Gives the engine, which must be stopped, the rate that the budget allows.
     void apply_rate();
@@ -61,7 +62,7 @@ private:
     engines::Choice choice_;
     double rate_;
     session::Budget budget_;
-    /// What the engines have used on the host's threads.
+    /// The CPU time that the engines have used on the host's threads.
     Nanoseconds host_cpu_time_ = 0;
     Nanoseconds start_;
     Nanoseconds wall_start_;
@@ -73,7 +74,8 @@ private:
     /// When to start the engine, if that has been put off.
     std::optional<Nanoseconds> start_at_;
     Nanoseconds choose_again_at_;
-    /// The host's use in this period until the last halt, and its total when it last began to run.
+    /// The host's CPU time in this period until the last halt, and its total when it last began to
+    /// run.
     journal::UsageEvent used_;
     journal::UsageEvent total_at_run_;
 };

@@ -77,7 +77,8 @@ Nanoseconds Session::tick() {
         } else if (journal_->space_left() < least_space_) {
             make_space();
         } else if (output_files_.is_in_refuge(*journal_) && journal_->backlog_size() != 0) {
-            // The refuge's disk is full, and a journal in memory may grow larger than a backlog.
+            // The recovery file's disk is full, and a journal in memory may grow larger than a
+            // backlog.
             std::ignore = move_journal(output_files_.open_journal_in_memory());
         }
     }
@@ -108,7 +109,7 @@ Nanoseconds Session::tick() {
         if (is_idle && has_host_exited()) is_abandoned_ = true;
         follow_host_rights();
     }
-    // A rotation that is overdue waits for the writer, which rings when it is done.
+    // A rotation that is overdue waits for the writer, which wakes the worker when it is done.
     Nanoseconds boundary = schedule_.boundary();
     return std::min({next, next_flush_, boundary > now ? boundary : next_flush_});
 }
@@ -117,7 +118,8 @@ void Session::name_new_addresses() {
     if (writer_.is_busy()) return;
     interim_names_.write_answers(*journal_);
     if (!interim_names_.wants_job()) return;
-    // Reading large tables would hold up the samples, but is no reason for a thread that stays.
+    // Reading large symbol tables would delay sampling, but that alone does not justify a permanent
+    // thread.
     if (settings_.has_series()) writer_.start();
     writer_.run(interim_names_.make_job(names_, sampling_->tracker().modules().held_files()));
     if (!writer_.is_busy()) interim_names_.write_answers(*journal_);
@@ -274,7 +276,7 @@ std::vector<journal::Event> Session::flush_period() {
 Period Session::snapshot(std::span<const journal::Event> tail) {
     // A profile takes more memory than its journal, and that memory is the host's.
     constexpr uint64_t kLargestReadWhole = 32 * kMiB;
-    // The held files serve even if they have been deleted or are out of reach by then.
+    // The held files can be read even if they have been deleted or are out of reach by then.
     auto symbolizer = [&names = names_, files = sampling_->tracker().modules().held_files()](
                           profile::RawProfile& raw_profile, Feedback& /*feedback*/) {
         names.look_up(raw_profile, files, Names::Effort::kFull);

@@ -16,7 +16,7 @@ struct Dump {
     session::Encoding encoding;
     MemoryOutput output;
     Result<> status;
-    /// Not 0 once the rest may be read.
+    /// Not 0 once the other members may be read.
     in_process::Bell done;
 };
 
@@ -73,7 +73,7 @@ private:
     /// Adds the losses of a journal that is about to be replaced to the statistics.
     void count_dropped();
     void begin_heap_period();
-    /// A warning, or nothing.
+    /// A warning if the process has far more memory than the heap samples show; otherwise empty.
     std::string unseen_memory();
     /// Flushes all samples, and returns the events that end the period.
     std::vector<journal::Event> flush_period();

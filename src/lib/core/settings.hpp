@@ -6,7 +6,7 @@
 
 namespace sonde::lib {
 
-/// By their numbers.
+/// Indexed by SONDE_ENGINE_ value.
 constexpr std::array<std::string_view, 4> kEngineNames{"auto", "perf", "signal", "suspend"};
 
 /// sonde_options, checked and with the defaults filled in.
@@ -18,7 +18,7 @@ struct Settings {
     /// The absolute pattern, without its ending. Empty for none.
     std::string output;
     session::Encoding encoding;
-    /// Packed.
+    /// The common labels, as journal/labels.hpp packs them.
     std::string labels;
     Nanoseconds rotation = 0;
     /// The moment from which periods count; 0 for the start.
@@ -32,7 +32,7 @@ struct Settings {
     bool samples_cpu = true;
     /// 0 for none.
     int dump_signal = 0;
-    /// For every file, unless it is empty.
+    /// A warning to put into every file; empty for none.
     std::string warning;
     bool starts_with_program = false;
     /// `sonde record` reads the journal as it grows, and looks the names up itself.
@@ -43,7 +43,7 @@ struct Settings {
     static Result<Settings> of(const sonde_options& options);
 };
 
-/// By its ending, among the formats that the library writes.
+/// The encoding for a path's ending, among the formats that the library writes.
 Result<session::Encoding> encoding_of(std::string_view path);
 Result<> check_rate(double rate);
 

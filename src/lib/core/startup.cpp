@@ -25,7 +25,7 @@ std::string try_to_start() {
         bool is_late = settings.serves_command && started.error().code == SONDE_ERROR_OUTPUT;
         return is_late ? "" : refusal(started.error());
     }
-    // The command's summary has it.
+    // Under `sonde record`, the summary shows the warning.
     if (settings.serves_command || settings.warning.empty()) return {};
     return format("{}: {}", host::name(), settings.warning);
 }

@@ -21,12 +21,12 @@ constinit in_process::Requests requests;
 constinit std::atomic<Call*> pending = nullptr;
 constinit std::atomic<int> holds = 0;
 constinit std::atomic<Boundary> held_for = Boundary::kIncidental;
-/// These pass to and fro with `serving` and `requests`.
+/// These are not atomic: `serving` and `requests` order the accesses of the host and the worker.
 constinit const Settings* settings = nullptr;
 constinit Boundary origin = Boundary::kRegular;
 constinit bool is_done = false;
 constinit Error* failure = nullptr;
-/// It outlasts a session that ends only for a moment.
+/// It survives a session that is only restarted.
 constinit OutputFiles* output_files = nullptr;
 constinit std::atomic<bool> is_launched = false;
 
@@ -56,8 +56,8 @@ void run_session() {
             if (is_done) return;
         }
         if (holds > 0) {
-            // The system writes it out after we have gone, and an exit should not wait for the
-            // disk.
+            // No fsync: the kernel writes the file after we have gone, and an exit should not wait
+            // for the disk.
             std::ignore = session.close(held_for, Durability::kCache);
             is_held = true;
         } else if (std::exchange(is_held, false)) {
@@ -105,7 +105,8 @@ Result<> launch(const Settings& wanted, Boundary boundary) {
     origin = boundary;
     is_done = false;
     is_launched = false;
-    // Both from here, since starting a thread allocates from the host's heap.
+    // Start both threads from this host thread, since starting a thread allocates from the host's
+    // heap.
     SONDE_TRY(with_status(SONDE_ERROR_SYSTEM, start_own_thread(Role::kKeeper, keep, nullptr)));
     serving = in_process::own_pid();
     Result<> started = start_own_thread(Role::kWorker, work, nullptr);
@@ -147,7 +148,8 @@ bool hold(Boundary boundary) noexcept {
     held_for = boundary;
     holds++;
     uint32_t ticket = requests.ask();
-    // Waking now and then with nothing to do takes the worker far less than this.
+    // Keep waiting while the library makes progress. An idle worker uses far less CPU time than
+    // this threshold.
     for (Nanoseconds before = -kSecond, now = 0;
          serving != 0 && (now = library_cpu_time()) - before > 10 * kMillisecond; before = now) {
         if (requests.await(ticket, monotonic_now() + kPatience)) break;
@@ -157,7 +159,7 @@ bool hold(Boundary boundary) noexcept {
 
 void release() noexcept {
     holds--;
-    // So that what follows is sampled.
+    // Wait for the worker to resume, so that what follows is sampled.
     uint32_t ticket = requests.ask();
     if (serving != 0) requests.await(ticket, monotonic_now() + 100 * kMillisecond);
 }

@@ -4,14 +4,13 @@
 
 /// The thread that runs the session, and how the host's threads speak to it.
 ///
-/// It has a second thread, the keeper, which only waits for it. glibc calls `exit` on whichever
-/// thread ends last, and the host's exit handlers need the host's descriptors, which the keeper
-/// still has.
+/// A second thread, the keeper, only waits for the worker. glibc calls `exit` on whichever thread
+/// ends last, and the host's exit handlers need the host's descriptors, which the keeper still has.
 namespace sonde::lib::worker {
 
 // One thread at a time may use these.
 
-/// Returns at once. `wanted` must stay until `join`.
+/// Starts both threads, and returns at once. `wanted` must stay until `join`.
 Result<> launch(const Settings& wanted, Session::Boundary boundary);
 /// Runs `request` on the worker. Fails with the cause if there is no session.
 Result<> call(const std::function<Result<>(Session&)>& request);
@@ -25,7 +24,7 @@ Result<> join(Session::Boundary boundary);
 bool hold(Session::Boundary boundary) noexcept;
 void release() noexcept;
 
-/// In a forked child, which has neither thread.
+/// Resets the state in a forked child, which has neither thread.
 void forget() noexcept;
 
 }  // namespace sonde::lib::worker

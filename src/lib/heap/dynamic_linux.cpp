@@ -1,5 +1,5 @@
-// libsonde-heap.so and libsonde-stub-heap.so: each function stands in front of the next that the
-// loader knows.
+// libsonde-heap.so and libsonde-stub-heap.so: each function interposes on the next definition in
+// the loader's search order.
 #include <dlfcn.h>
 #include <link.h>
 
@@ -23,7 +23,8 @@ namespace {
 
 void find_next() noexcept;
 
-/// Stands in until the functions have been found. Allocating while that goes on is a failure.
+/// A placeholder until the real functions have been looked up. An allocation during the lookup
+/// fails.
 template <class Function>
 struct Finder;
 template <class Result, class... Parameters>
@@ -111,7 +112,8 @@ Function* in_program(const char* symbol) {
     return reinterpret_cast<Function*>(::dlsym(RTLD_DEFAULT, symbol));
 }
 
-/// For a process that has no operator but ours. Any other is needed only to fail.
+/// operator new for a process that has none but ours. Another library's is looked up only to handle
+/// a failure.
 template <const char* Symbol, class... Rest>
 void* plain_new(size_t size, Rest... rest) {
     if (void* block = try_to_allocate(size, rest...)) return block;
@@ -140,7 +142,8 @@ bool find(Function*& next, const char* symbol) noexcept {
     return found != nullptr;
 }
 
-/// It runs before there is a second thread, since starting one allocates.
+/// Looks up the next definitions. It runs before there is a second thread, since starting one
+/// allocates.
 void find_next() noexcept {
     static constinit bool has_begun = false;
     if (std::exchange(has_begun, true)) return;
@@ -181,7 +184,7 @@ int note_allocator(dl_phdr_info* library, size_t /*size*/, void* /*unused*/) {
     // Unlike the other sanitizers, ThreadSanitizer crashes if it is called before it has started.
     if (__tsan_init != nullptr) __tsan_init();
     find_next();
-    // A sanitizer stands in front of dl_iterate_phdr, and may not be ready for it yet.
+    // A sanitizer intercepts dl_iterate_phdr, and may not be ready for it yet.
     if (has_sanitizer()) return;
     ::dl_iterate_phdr(note_allocator, nullptr);
 #define SONDE_ADDRESS(name, ...) reinterpret_cast<void*>(entry_##name),
@@ -195,7 +198,7 @@ int note_allocator(dl_phdr_info* library, size_t /*size*/, void* /*unused*/) {
 // NOLINTEND(bugprone-macro-parentheses, readability-identifier-naming)
 
 const char* sonde::lib::check_allocator() noexcept {
-    // Only trying tells, since a malloc that comes before ours may call it.
+    // Test with a real call, since a malloc that comes before ours may forward to ours.
     auto* allocate = reinterpret_cast<void* (*)(size_t)>(::dlsym(RTLD_DEFAULT, "malloc"));
     auto* release = reinterpret_cast<void (*)(void*)>(::dlsym(RTLD_DEFAULT, "free"));
     heap::Meter before = heap::meter;

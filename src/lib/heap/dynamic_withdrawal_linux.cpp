@@ -28,7 +28,7 @@ bool names_an_operator(const link_map& library) noexcept {
     });
 }
 
-/// False if there was none left.
+/// Hides one dynamic symbol of each operator. False if none was left, or they cannot be changed.
 bool withdraw_one_symbol_of_each(std::span<void* const> operators) noexcept {
     std::array<ElfW(Sym)*, 32> symbols{};
     size_t count = 0;

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <new>
 
-/// The functions that libsonde-heap stands in front of. The build reads their names from here.
+/// The functions that libsonde-heap interposes on. The build reads their names from here.
 namespace sonde::allocation {
 
 using Alignment = std::align_val_t;

@@ -49,7 +49,7 @@ template <class Allocate>
 }
 
 [[gnu::hot]] void* entry_malloc(size_t size) {
-    // A block that is not due needs nothing afterwards, even if it is refused.
+    // An allocation that is not sampled needs no work afterwards, even if it fails.
     if (heap::count_quickly(size)) return SONDE_NEXT(malloc)(size);
     return allocate_slowly(size, SONDE_CALLER);
 }

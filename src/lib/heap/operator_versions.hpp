@@ -1,4 +1,4 @@
-// Keeps the operators of libsonde-heap.so out of the linker's sight. The file that defines them
+// Hides the operators of libsonde-heap.so from the static linker. The file that defines them
 // includes this.
 //
 // A link with -static-libstdc++ would otherwise take our operator new in place of the runtime's,

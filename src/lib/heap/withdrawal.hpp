@@ -8,7 +8,7 @@ namespace sonde::allocation {
 /// second thread.
 bool are_operators_named() noexcept;
 
-/// Takes our operators out of the loader's sight.
+/// Hides our operators new and delete from the dynamic loader.
 ///
 /// Where a program has none, each plugin is meant to get its own, and may have inlined one half of
 /// a pair. Ours would displace the other half. The usual ones still count, since they call malloc.

@@ -6,7 +6,7 @@
 
 namespace sonde::interposers {
 
-/// While one exists, neither libsonde nor libsonde-push has a thread in the process.
+/// For this object's lifetime, neither libsonde nor libsonde-push has a thread in the process.
 class Absence {
 public:
     /// `change` is as for `WorkerPause`.

@@ -15,7 +15,8 @@ namespace {
 
 using in_process::Confinement;
 
-/// What the host's threads call to have the profile written at their exit, and to sample the heap.
+/// The system calls that the host's threads make to have the profile written at their exit, and to
+/// sample the heap.
 constexpr std::array kToReachWorker{SYS_getpid, SYS_gettid, SYS_futex, SYS_clock_gettime,
                                     SYS_exit_group};
 constexpr std::array kToSampleHeap{SYS_rt_sigprocmask, SYS_mmap, SYS_munmap};

@@ -7,8 +7,8 @@
 #include "in_process/signals/system_call.hpp"
 #include "lib/interposers/fork_in_handler.hpp"
 
-// libc's own, whichever allocator the program calls. fork locks no other. They are weak, so that
-// they do not bring it into a static program that has another.
+// The entry points of libc's own allocator, which is the only one that fork locks. They are weak,
+// so that they do not bring it into a static program that has another.
 // NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier)
 extern "C" {
 [[gnu::weak]] void* __libc_malloc(size_t size);

@@ -13,8 +13,8 @@
 
 #include "in_process/signals/wait_interposers.hpp"
 
-// The functions of libc that the libraries stand in front of. docs/library.md says why, and the
-// build reads their names from here.
+// The functions of libc that the libraries interpose on. docs/library.md says why, and the build
+// reads their names from here.
 // clang-format off
 #define SONDE_INTERPOSED(X) \
     X(pthread_create) X(thrd_create) X(fork) X(daemon) X(_exit) X(_Exit) \
@@ -41,8 +41,8 @@ struct Next {
     SONDE_INTERPOSED(SONDE_DECLARE_NEXT_FUNCTION)
 };
 
-/// Each library defines it. Signal-safe after the first call, which its constructor makes unless an
-/// earlier one does.
+/// Each library has its own definition of this function. Signal-safe after the first call, which
+/// its constructor makes unless an earlier one does.
 const Next& next() noexcept;
 
 /// For each library's constructor, once the host's calls arrive here. A sanitizer must see both

@@ -1,4 +1,4 @@
-// Stands in for the functions of libc that change, confine and end the process.
+// Interposes on the functions of libc that change, confine and end the process.
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/prctl.h>
@@ -202,7 +202,7 @@ int chroot(const char* path) noexcept {
     return changing_root([&] { return next().chroot(path); });
 }
 
-// libc's two take as many arguments as the caller gives. The others are whatever the registers
+// libc's prctl and syscall are variadic. Arguments that the caller omits are whatever the registers
 // hold.
 [[gnu::visibility("default")]] int any_prctl(int operation, long a, long b, long c, long d) noexcept
     asm("interposed_prctl");

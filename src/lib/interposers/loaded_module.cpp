@@ -43,7 +43,7 @@ LoadedModule::LoadedModule(const dl_phdr_info& info) noexcept
     names_ = static_cast<const char*>(address(DT_STRTAB));
     hash_table_ = static_cast<const uint32_t*>(address(DT_GNU_HASH));
     versions_ = static_cast<const ElfW(Versym)*>(address(DT_VERSYM));
-    // The relative ones come first, are the most, and name no symbol.
+    // Skip the relative relocations, which come first, are the majority, and name no symbol.
     relocations_ = table(DT_RELA, DT_RELASZ).subspan(dynamic_entry(entries, DT_RELACOUNT));
     plt_relocations_ = table(DT_JMPREL, DT_PLTRELSZ);
 }
@@ -111,7 +111,7 @@ bool LoadedModule::replace_export(const char* name, const void* present,
 }
 
 void** LoadedModule::slot_of(const ElfW(Rela) & relocation) const noexcept {
-    // The numbers of the two CPUs do not overlap.
+    // These relocation types of x86-64 and AArch64 do not overlap.
     constexpr std::array<uint32_t, 6> kAddressKinds{R_X86_64_64,        R_X86_64_GLOB_DAT,
                                                     R_X86_64_JUMP_SLOT, R_AARCH64_ABS64,
                                                     R_AARCH64_GLOB_DAT, R_AARCH64_JUMP_SLOT};

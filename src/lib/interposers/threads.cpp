@@ -17,7 +17,8 @@ namespace {
 constinit std::atomic<bool> registers_all = false;
 constinit std::atomic<bool> has_started_threads = false;
 
-/// On its way to a new thread. Freeing it there would give that thread a heap of its own.
+/// A new thread's start routine and argument. They are not on the heap, since freeing them on the
+/// new thread would give it a malloc arena of its own.
 struct Launch {
     std::atomic<bool> is_taken = false;
     void (*body)() = nullptr;
@@ -57,7 +58,7 @@ int start_thread(Value (*body)(void*), void* argument, Create create) {
         if (code != 0) launch.is_taken = false;
         return code;
     }
-    // With none free, the worker finds the thread a little later.
+    // With no slot free, the worker finds the thread a little later.
     return create(body, argument);
 }
 

@@ -38,7 +38,7 @@ bool has_shared_libc() noexcept {
 /// The static library may be part of a plugin, which the redirected calls would outlive.
 void stay_loaded() noexcept {
     auto own = LoadedModule::containing(stay_loaded);
-    // Naming it in the code would make the linker warn about a static program.
+    // Naming dlopen in the code would make the linker warn about a static program.
     auto* open = reinterpret_cast<decltype(&::dlopen)>(LoadedModule::first_export("dlopen"));
     if (own && *own->path() != '\0' && open != nullptr)
         open(own->path(), RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
@@ -62,7 +62,7 @@ bool redirect_in(const LoadedModule& module, std::span<const Redirection> redire
     return is_complete;
 }
 
-/// False if some calls will pass by.
+/// False if some calls will bypass the interposers.
 bool redirect_calls() noexcept {
 #define SONDE_REDIRECTION(name)                                           \
     Redirection{#name, reinterpret_cast<void*>(interposers::next().name), \

@@ -1,4 +1,5 @@
-// A member of its own in the static libraries, since it links only with the linker's --wrap.
+// This file is a separate archive member in the static libraries, since it links only with the
+// linker's --wrap.
 #include "lib/interposers/functions.hpp"
 
 namespace sonde::linked {
@@ -6,7 +7,7 @@ namespace sonde::linked {
 // NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming)
 #define SONDE_DECLARE_REAL(name) decltype(::name) real_##name asm("__real_" #name);
 SONDE_INTERPOSED(SONDE_DECLARE_REAL)
-// This one is not wrapped, as it would bring NSS into a static link. The setgroups that it calls
+// initgroups is not wrapped, as it would bring NSS into a static link. The setgroups that it calls
 // is.
 asm(".weak __real_initgroups");
 

@@ -1,5 +1,5 @@
-// The preloaded library exports its interposers, so each stands in front of the next function of
-// that name that the loader knows.
+// The preloaded library exports its interposers, so each forwards to the next function of that name
+// that the loader knows.
 #include <dlfcn.h>
 
 #include <atomic>

@@ -29,7 +29,8 @@ namespace {
 }  // namespace
 }  // namespace sonde::preload
 
-/// ASan refuses to run unless its library comes first, lest another's malloc win. Ours call its.
+/// ASan refuses to run unless its library comes first, in case another library's malloc takes
+/// precedence. Our functions forward to ASan's, so the check is turned off.
 // NOLINTNEXTLINE(readability-identifier-naming, bugprone-reserved-identifier)
 extern "C" [[gnu::visibility("default")]] const char* __asan_default_options() {
     return "verify_asan_link_order=0";

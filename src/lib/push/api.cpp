@@ -62,7 +62,7 @@ sonde_status sonde_push_start(const sonde_push_options* options) {
         if (kState->pusher) return Error{"the pusher is running already", SONDE_ERROR_STATE};
         sandbox::learn();
         SONDE_ASSIGN(kState->pusher, Pusher::start(known));
-        // Only now, so that it runs before the exit handlers of the TLS library.
+        // Register only now, so that our handler runs before the exit handlers of the TLS library.
         static bool is_watching = false;
         if (!std::exchange(is_watching, true))
             watch_process([] { sonde_push_stop(1); }, [] { new (kState) State; });

@@ -42,7 +42,7 @@ Result<std::string> Leftovers::prepare_pattern() const {
 }
 
 void Leftovers::hand_out(const std::function<Result<>(const profile::Profile&)>& take) const {
-    // Another program's pusher may be at them.
+    // Another program's pusher may be processing these journals.
     auto turn = File::claim(join_path(folder_, "lock"));
     if (!turn) return;
     for (const std::string& path : session::KeptSeries(pattern(), {}).abandoned()) {

@@ -64,12 +64,14 @@ Result<std::unique_ptr<Pusher>> Pusher::start(const sonde_push_options& given) {
 Result<> Pusher::start_threads() {
     if (auto admitted = sandbox::admit_threads(); !admitted)
         return Error{admitted.error().message, SONDE_ERROR_SYSTEM};
-    // It loads libcurl, and this thread may hold the loader's lock. It opens no descriptor yet.
+    // Create the sender on this thread, since that loads libcurl and this thread may hold the
+    // loader's lock. It opens no descriptor yet.
     auto sender = exporter::Sender::create(options_, spool_, log_);
     if (!sender) return Error{sender.error().message, SONDE_ERROR_SYSTEM};
     sender_.emplace(*std::move(sender));
     is_stopping_ = false;
-    // So a SIGPIPE from a closed connection ends unseen with its thread.
+    // With signals blocked, a SIGPIPE from a closed connection stays pending and is discarded with
+    // its thread.
     without_signals([&] {
         log_.start();
         collector_ = std::thread([this] { run_collector(); });
@@ -169,7 +171,7 @@ void Pusher::protect_journal() {
 }
 
 void Pusher::spool_leftovers() {
-    // Their container is not known.
+    // The container in which a leftover journal was recorded is not known.
     exporter::Options options = options_;
     if (auto id = options.labels.find(std::string(os::kContainerLabel));
         id != options.labels.end() && id->second == os::own_container())
@@ -185,7 +187,7 @@ Result<> Pusher::finish(Nanoseconds deadline) {
     tell_once(take_profile());
     if (given_.keep_journal != nullptr) given_.keep_journal(nullptr);
     spool_leftovers();
-    // Before the sending, in which the process may be killed.
+    // Spool before sending, during which the process may be killed.
     Result<> spooled = spool_held({.is_last_chance = true});
     while (sender_->finish(deadline, [] { return true; })) {
         size_t count = held_.size();

@@ -38,7 +38,7 @@ private:
     void run_collector();
     /// Calls `work` until it is to stop. `work` returns the time of the next call.
     void repeat(const std::function<Nanoseconds()>& work);
-    /// False once it is to stop.
+    /// Returns false once the pusher is to stop.
     bool sleep_until(Nanoseconds time);
     void collect();
     /// Has the profiler keep its journal in the spool.
@@ -59,7 +59,8 @@ private:
     /// The moment from which periods count.
     Nanoseconds origin_;
     Log log_;
-    /// Its connection is in the threads' table, so it lasts as long as they do.
+    /// The sender's connection is in the threads' descriptor table, so it lasts only as long as
+    /// they do.
     std::optional<exporter::Sender> sender_;
     /// The parts that the spool has had no space for.
     std::deque<exporter::Part> held_;

@@ -6,11 +6,11 @@
 
 #include "base/units.hpp"
 
-/// A shell sees only Sonde stop, and gives the terminal only to Sonde's process group. These pass
-/// both on between the shell and the command. Only on Linux.
+/// A shell sees only Sonde stop, and gives the terminal only to Sonde's process group. These
+/// functions relay stops and terminal ownership between the shell and the command. Only on Linux.
 namespace sonde::launch {
 
-/// Whether it is a signal that can be caught, and otherwise stops a process.
+/// Whether this is a signal that can be caught, and otherwise stops a process.
 bool is_stop_signal(int signal);
 /// Stops Sonde as this signal does by default, and returns once it is continued.
 void stop_with(int signal);
@@ -20,7 +20,7 @@ bool stays_stopped(pid_t pid);
 /// Whether the command has made a process group of its own, while Sonde leads a job. Without Sonde
 /// it would lead that job, and still be in it.
 bool has_left_our_job(pid_t command);
-/// If the group of a command that has exited still has the terminal.
+/// Takes the terminal back if the process group of a command that has exited still has it.
 void take_terminal_back(pid_t command);
 
 class JobControl {

@@ -37,7 +37,7 @@ struct StopStatus {
     }
 
     bool is_stopped = false;
-    /// For a tracer. A traced process shows a stop by job control in this way too.
+    /// Stopped for a tracer. A traced process shows a job-control stop in this way too.
     bool is_trapped = false;
     /// SIGCONT is pending.
     bool is_continued = false;
@@ -55,7 +55,8 @@ int stop_signal_in_proc(pid_t pid) {
     return code == SIGSTOP || is_stop_signal(code) ? code : 0;
 }
 
-/// Leaves the stop to be reported again. One for a tracer does not count.
+/// The signal that has stopped a child, or 0. Does not consume the wait status, and ignores ptrace
+/// stops.
 int stop_signal_of_child(pid_t pid) {
     siginfo_t info{};
     ::waitid(P_PID, static_cast<id_t>(pid), &info, WSTOPPED | WNOHANG | WNOWAIT);
@@ -64,7 +65,8 @@ int stop_signal_of_child(pid_t pid) {
 
 Handle open_terminal() { return Handle(::open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC)); }
 
-/// Only if the group `from` has it. SIGTTOU is blocked, so this works from the background too.
+/// Gives the terminal to the group `to`, but only if `from` has it. SIGTTOU is blocked, so this
+/// works from the background too.
 bool move_terminal(pid_t from, pid_t to) {
     Handle terminal = open_terminal();
     return ::tcgetpgrp(terminal.get()) == from && ::tcsetpgrp(terminal.get(), to) == 0;
@@ -90,8 +92,8 @@ void stop_with(int signal) {
     auto* before = std::signal(signal, SIG_DFL);
     sigset_t only{};
     ::sigaddset(&only, signal);
-    // It is raised while it is blocked, so that one that was pending does not stop us a second
-    // time.
+    // Raise the signal while it is blocked, so that it merges with a pending one and stops us only
+    // once.
     std::ignore = std::raise(signal);
     ::pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
     ::pthread_sigmask(SIG_BLOCK, &only, nullptr);

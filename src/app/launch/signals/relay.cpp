@@ -27,7 +27,8 @@ void Relay::take(Signals::Request request) {
 Result<> Relay::release() {
     while (auto request = signals_.next()) {
         take(*request);
-        // It has all signals blocked so far, so one that it has got already does not come twice.
+        // The child still has all signals blocked, so this merges with a copy that it has already
+        // got.
         if (request->from_terminal && is_exact())
             send_signal(static_cast<uint32_t>(command_.pid()), request->signal);
     }
@@ -35,7 +36,8 @@ Result<> Relay::release() {
 }
 
 std::optional<int> Relay::poll() {
-    // In this order, a signal to the whole group that has ended the command is not taken for late.
+    // Read the status first, so that a signal to the whole group that has ended the command is not
+    // mistaken for one that came after its exit.
     std::optional<int> status = command_.status();
     while (auto request = signals_.next()) take(*request);
     if (command_.pid() != ended_pid_) keep_up();

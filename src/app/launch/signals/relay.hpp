@@ -5,8 +5,8 @@
 
 namespace sonde::launch {
 
-/// Whoever started Sonde takes it for the command. A relay passes on to the command the signals
-/// that reach only Sonde. On Linux it also has Sonde stop and continue as the command does.
+/// Whoever started Sonde signals it as if it were the command. A relay passes on to the command the
+/// signals that reach only Sonde. On Linux it also has Sonde stop and continue as the command does.
 class Relay {
 public:
     /// How long a command has to exit after a signal before the measurement ends without it.
@@ -17,27 +17,29 @@ public:
     Relay(Command& command, Signals& signals) : command_(command), signals_(signals) {}
     virtual ~Relay() = default;
 
-    /// Releases the command, with the keys that were pressed while it was being prepared.
+    /// Releases the command, and forwards the terminal's signals (such as Ctrl-C) that came while
+    /// it was being prepared.
     Result<> release();
     /// Call it with each request that is read from the signals elsewhere.
     void take(Signals::Request request);
     /// Call it whenever the signals' descriptor has been readable, and a few times a second. It is
     /// cheap, but does not return while the command is stopped. Returns the command's status.
     std::optional<int> poll();
-    /// Attends until the command has exited, or until `time`.
+    /// Relays signals until the command has exited, or until `time`.
     std::optional<int> await_exit(Nanoseconds time = INT64_MAX);
 
     /// Whether a signal has asked the command to end, so that it should not be run again.
     bool was_interrupted() const { return was_interrupted_; }
     /// The time at which a signal ends the measurement, though the command may live on.
     Nanoseconds deadline() const { return deadline_; }
-    /// Says that the user has been told to press Ctrl-C, which then is no reason to die of it.
+    /// Says that the user has been told to press Ctrl-C, so Sonde does not re-raise that SIGINT at
+    /// its exit.
     void expect_interrupt() { expects_interrupt_ = true; }
 
 protected:
     /// Takes a request that came while the command was running.
     virtual void pass_on(Signals::Request request);
-    /// Takes one that came after its exit.
+    /// Takes a request that came after the command's exit.
     virtual void take_late(Signals::Request /*request*/) {}
     /// Does what is due, while the command runs and once after its exit.
     virtual void keep_up() {}
@@ -50,7 +52,7 @@ protected:
 private:
     Command& command_;
     Signals& signals_;
-    /// The last run whose exit `poll` has seen.
+    /// The pid of the last run whose exit `poll` has seen.
     int ended_pid_ = -1;
     bool was_interrupted_ = false;
     bool expects_interrupt_ = false;
@@ -59,8 +61,8 @@ private:
     int impatient_signal_ = 0;
 };
 
-/// Call it first, with Sonde's arguments. It does not return if a relay has run this process as its
-/// witness, which happens only on Linux.
+/// Call it first, with Sonde's arguments. It does not return if a relay has started this process as
+/// a `Witness`, which happens only on Linux.
 void bear_witness_if_asked(std::span<const std::string> arguments);
 
 }  // namespace sonde::launch

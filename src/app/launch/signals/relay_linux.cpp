@@ -24,8 +24,8 @@ class LinuxRelay final : public Relay {
 public:
     LinuxRelay(Command& command, Signals& signals)
         : Relay(command, signals), insider_(command.words(), Witness::Place::kInOurGroup) {
-        // It makes the signals' descriptor readable, and is no request. As a real-time signal, it
-        // does not merge with one that is.
+        // The timer's signal only makes the signal descriptor readable. It is a real-time signal,
+        // so it does not merge with a signal that must be relayed.
         sigevent event{};
         event.sigev_notify = SIGEV_SIGNAL;
         event.sigev_signo = SIGRTMAX;
@@ -40,8 +40,8 @@ public:
     }
 
 private:
-    /// systemd and timeout signal one process first, and the others right after it. That is awaited
-    /// for the shorter time, and for up to the longer while the sender is still at work.
+    /// systemd and timeout signal one process first, and the others right after it. So a signal is
+    /// held for kShortestHold, and for up to kLongestHold while its sender is still running.
     static constexpr Nanoseconds kShortestHold = 50 * kMillisecond;
     static constexpr Nanoseconds kLongestHold = 500 * kMillisecond;
     static constexpr Nanoseconds kShortestWait = 2 * kMillisecond;
@@ -51,7 +51,7 @@ private:
         Nanoseconds since = 0;
         bool has_reached_group = false;
         bool has_reached_command = false;
-        /// Its sender has been seen at rest, and so has signalled all that it meant to.
+        /// The sender has been seen not running, so it has sent all the signals that it meant to.
         bool is_complete = false;
         /// The same signal has come anew since then, and what a witness gets belongs to that one.
         bool is_repeated = false;
@@ -112,14 +112,15 @@ private:
 
     /// Drops the held signals that the command has got by itself, and sends it those that are due.
     void settle(pid_t pid, bool is_apart) {
-        // Before the witnesses are asked, so that they have all that a resting sender has sent.
+        // Check the senders before asking the witnesses, so that the witnesses have got everything
+        // that an idle sender has sent.
         std::set<uint32_t> at_work;
         for (Held& held : held_) {
             if (held.is_complete || at_work.contains(held.request.sender)) continue;
             held.is_complete = is_at_rest(held.request.sender);
             if (!held.is_complete) at_work.insert(held.request.sender);
         }
-        // An older one is from an occasion on which Sonde got nothing.
+        // A signal that a witness got before this time matches none that Sonde holds.
         Nanoseconds since = last_round_ - kLongestHold;
         insider_.collect_since(since);
         if (outsider_) outsider_->collect_since(since);
@@ -144,7 +145,8 @@ private:
         }
     }
 
-    /// Signals keep the distances at which they came, or the command would have less time for each.
+    /// The earliest time to forward a signal. Signals keep their original spacing, or the command
+    /// would have less time to handle each.
     Nanoseconds turn_of(const Held& held) const {
         Nanoseconds distance = std::min(held.since - passed_.came, kShortestHold);
         return std::max(held.since + kShortestHold, passed_.went + distance);
@@ -172,9 +174,10 @@ private:
         return ((pending >> (signal - 1)) & 1U) != 0;
     }
 
-    /// It gets what is sent to our process group, or to all of our processes.
+    /// In our process group: gets what is sent to that group, or to all of our processes.
     Witness insider_;
-    /// It gets only the latter, which matters once the command has left the group.
+    /// In its own group: gets only what is sent to all of our processes. Needed once the command
+    /// has left our group.
     std::optional<Witness> outsider_;
     JobControl job_;
     std::deque<Held> held_;

@@ -12,7 +12,7 @@ class Signals {
 public:
     struct Request {
         int signal = 0;
-        /// The terminal has sent it to the whole foreground job, so the command has it too.
+        /// The terminal has sent the signal to the whole foreground job, so the command has it too.
         bool from_terminal = false;
         /// 0 for the kernel, and where it is not known.
         uint32_t sender = 0;

@@ -10,7 +10,7 @@
 namespace sonde::launch {
 namespace {
 
-/// A fault of Sonde's own is fatal although its signal is blocked.
+/// The signals to block and relay. A fault in Sonde itself is fatal even if its signal is blocked.
 sigset_t signals_for_command() {
     sigset_t set{};
     ::sigfillset(&set);
@@ -23,7 +23,7 @@ sigset_t signals_for_command() {
     return set;
 }
 
-/// Whether it is about Sonde itself, as SIGPIPE is after a write of ours.
+/// Whether the signal is about Sonde itself, as SIGPIPE is after a write of ours.
 bool is_own_signal(const signalfd_siginfo& info) {
     bool is_from_kernel = info.ssi_code > 0;
     return (info.ssi_signo == SIGCHLD && is_from_kernel) || info.ssi_code == SI_TIMER ||
@@ -39,7 +39,7 @@ Result<Signals> Signals::take_over(Scope scope) {
         set = signals_for_command();
         ::sigprocmask(SIG_BLOCK, &set, nullptr);
     } else {
-        // The server may follow a recording, and Ctrl-Z is then Sonde's again.
+        // The viewer's server may run after a recording, and Ctrl-Z should then stop Sonde again.
         sigset_t pause{};
         ::sigaddset(&pause, SIGTSTP);
         ::sigprocmask(SIG_UNBLOCK, &pause, nullptr);

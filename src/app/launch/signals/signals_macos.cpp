@@ -11,7 +11,7 @@
 namespace sonde::launch {
 namespace {
 
-/// Nothing tells who sent a signal that is blocked.
+/// macOS does not tell who sent a blocked signal, so being in the foreground is the only hint.
 bool has_terminal() {
     Handle terminal(::open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     return terminal && ::tcgetpgrp(terminal.get()) == ::getpgrp();
@@ -35,7 +35,7 @@ std::optional<Signals::Request> Signals::next() {
     struct kevent event{};
     for (timespec no_wait{}; ::kevent(descriptor(), nullptr, 0, &event, 1, &no_wait) == 1;) {
         auto signal = static_cast<int>(event.ident);
-        // The queue only tells of it.
+        // kqueue reports the signal but leaves it pending.
         posix::discard_pending(signal);
         if (signal != SIGCHLD) return note_request({signal, signal == SIGINT && has_terminal()});
     }

@@ -11,7 +11,7 @@ using namespace windows;
 
 constinit std::atomic<int> waiting = 0;
 constinit std::atomic<bool> told_to_quit = false;
-/// It is never closed, since the handler has a thread of its own.
+/// Never closed, since the console handler runs on a thread of its own and may use it at any time.
 constinit HANDLE event = nullptr;
 
 BOOL WINAPI on_console_event(DWORD kind) {
@@ -30,7 +30,7 @@ bool asks_to_end(int /*signal*/) { return true; }
 
 bool may_keep_terminal() { return !told_to_quit; }
 
-// There is no such limit.
+// Windows has no limit on file size.
 void survive_file_size_limit() {}
 
 Result<Signals> Signals::take_over(Scope /*scope*/) {

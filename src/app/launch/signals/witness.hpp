@@ -23,12 +23,13 @@ public:
 
     /// 0 if there is no process, or it has failed to answer.
     uint32_t pid() const { return helper_ ? static_cast<uint32_t>(helper_->pid()) : 0; }
-    /// Asks it what it has got from others. Forgets what is claimed, or older than `time`.
+    /// Fetches the signals that the witness has got from other processes than Sonde. Forgets those
+    /// that are claimed, or older than `time`.
     void collect_since(Nanoseconds time);
-    /// Whether it has got this signal too. A real-time signal can be claimed once for each time
-    /// that it came. Others are not counted, so they can be claimed until the next collection.
+    /// Whether the witness has got this signal too. A real-time signal can be claimed once for each
+    /// time that it came. Others are not counted, so they can be claimed until the next collection.
     bool claim(int signal);
-    /// Has it send us SIGCONT whenever the process `stopped` is not stopped. 0 ends that.
+    /// Has the witness send us SIGCONT as soon as the process `stopped` runs again. 0 cancels that.
     void wake_us_with(pid_t stopped);
 
 private:

@@ -24,7 +24,7 @@
 namespace sonde::launch {
 namespace {
 
-/// Asks for the sightings. Any other message is the argument of `wake_us_with`.
+/// Asks for the received signals. Any other message is the argument of `wake_us_with`.
 constexpr pid_t kReportSightings = -1;
 
 constexpr const char* kWitnessName = "witness";
@@ -43,7 +43,7 @@ void run_through_loader(int socket, std::span<const std::string> words) {
     std::vector<const char*> arguments{kWitnessName, program.c_str(), kWitnessOption};
     for (const std::string& word : words) arguments.push_back(word.c_str());
     arguments.push_back(nullptr);
-    // Such a library is meant for the command, and has been started in Sonde once already.
+    // A preloaded library is meant for the command, and has been started in Sonde once already.
     ::unsetenv("LD_PRELOAD");
     unset_withheld_variables();
     ::execv(loader.dli_fname, const_cast<char* const*>(arguments.data()));
@@ -98,8 +98,8 @@ Witness::Witness(std::span<const std::string> command, Place place) {
             if (place == Place::kApart) ::setpgid(0, 0);
             work(socket, words);
         });
-        // Once it answers it has its name, and has closed the descriptors that hold the command
-        // back.
+        // Wait for a first answer: by then the witness has renamed itself, and closed its copy of
+        // the pipe on which the command waits.
         collect_since(0);
         if (helper_) return;
     }

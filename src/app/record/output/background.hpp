@@ -7,12 +7,12 @@
 
 namespace sonde::record {
 
-/// Work that must not hold the sampling up. On Linux it runs in a child process, where it may fork
-/// and whose memory goes back whole, and elsewhere in a thread. So it can share nothing that it
-/// changes, and must own what it uses or be outlived by it.
+/// Work that must not delay sampling. On Linux it runs in a child process, where it may fork and
+/// whose memory is freed at its exit; elsewhere it runs in a thread. So the work must not change
+/// shared state, and what it uses must be its own or outlive it.
 class Background {
 public:
-    /// Its argument is false once the work has been asked to stop.
+    /// `keeps_going` returns false once the work has been asked to stop.
     using Work = std::function<void(const std::function<bool()>& keeps_going)>;
 
     using Computation = std::function<std::string(const std::function<bool()>& keeps_going)>;
@@ -33,10 +33,10 @@ public:
 
     /// Does not wait.
     bool is_done();
-    /// Asks it to stop, and waits for it. Fails if it has crashed.
+    /// Asks the work to stop, and waits for it. Fails if it has crashed.
     Result<std::string> finish();
 
-    /// Of this process, and of all work that it has started.
+    /// The CPU time of this process, and of all work that it has started.
     static Nanoseconds total_cpu_time();
 
 private:

@@ -26,7 +26,8 @@ Nanoseconds ended_work_time = 0;
 
 struct Background::State {
     pid_t pid = 0;
-    /// The child holds its other end, and writes its result there.
+    /// The child writes its result into this pipe, whose closing also shows that the child has
+    /// exited.
     File lifeline;
     std::shared_ptr<StopFlag> is_asked_to_stop;
 };
@@ -42,7 +43,7 @@ Result<Background> Background::compute(const Computation& work) {
     pid_t pid = ::fork();
     if (pid < 0) return system_error("cannot start a process", errno);
     if (pid == 0) {
-        // What it leaves undone, the next recorder finds on the disk.
+        // Die with the parent. The next recorder finds the unfinished work on the disk.
         ::prctl(PR_SET_PDEATHSIG, SIGKILL);
         int status = 0;
         try {

@@ -8,7 +8,8 @@
 namespace sonde::record {
 namespace {
 
-/// Far below the readers' limits, which docs/limits.md lists, there is no need to try them.
+/// Whether a profile may be near the readers' limits (docs/limits.md), and so is worth reading back
+/// as a check.
 bool is_huge(const profile::Profile& profile) {
     constexpr uint64_t kManyRows = 8'000'000;
     constexpr uint64_t kManyFrames = 100'000'000;
@@ -106,7 +107,7 @@ Result<Saved> finish_recording(JournalFile& journal, const Options& options,
     const Result<>& exported = finished.exported;
     if (!exported)
         feedback.note(format("{} is not pushed: {}", saved.path, exported.error().message));
-    // A rotation comes back to a journal that is left.
+    // With rotation, a journal that is left on the disk is retried later.
     bool is_pushed_later =
         !exported && session::is_out_of_space(exported.error()) && options.rotation != 0;
     if (!keeps_journal && !is_pushed_later) journal.remove();

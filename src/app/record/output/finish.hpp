@@ -13,7 +13,8 @@ struct Saved {
     std::string path;
 };
 
-/// Reads debug info. `held_files` serve even if they have been deleted. `options` must outlive it.
+/// A symbolizer that reads debug info, also from `held_files` that have been deleted. `options`
+/// must outlive it.
 session::Symbolizer make_symbolizer(const Options& options,
                                     std::vector<tracking::HeldFile> held_files);
 

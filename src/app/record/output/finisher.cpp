@@ -6,7 +6,7 @@
 namespace sonde::record {
 namespace {
 
-/// The lines of what a job has to say. Each begins with its kind, and ends with a NUL.
+/// Collects a job's messages. Each begins with its kind, and ends with a NUL.
 class JobReport final : public Feedback {
 public:
     enum class Kind : char { kNews = '+', kRecurring = '~', kFailure = '!' };

@@ -25,7 +25,8 @@ std::string_view journal_stem(std::string_view path) {
     return path;
 }
 
-/// Returns false, and says nothing, if it is a finished one that `output` is meant to replace.
+/// Tells the user that another recording's journal is at `path`. Returns false, and says nothing,
+/// if that journal is finished and `output` is meant to replace it.
 bool tell_of_other_journal(const std::string& path, const std::string& output, Feedback& feedback) {
     auto other = file_size(path) ? open_regular(path) : open_sheltered(path);
     if (other && other->lock_holder()) {
@@ -117,7 +118,8 @@ void JournalFile::fetch_if_abandoned(const std::string& home) {
 
 void JournalFile::guard() {
     if (!is_sheltered()) return;
-    // The guardian's copy of `journal_` is as old as its fork, so it starts afresh from the file.
+    // The guardian's copy of `journal_` is as old as its fork, so it opens the file afresh. The
+    // destructor then restores the journal.
     guardian_.emplace(file(), [this] { JournalFile comes_home(journal_->move_to(File()), home_); });
 }
 
@@ -186,7 +188,7 @@ void JournalFile::link_home() {
     auto linked = create_numbered(journal_stem(home_), formats::kJournalEnding,
                                   [&](const auto& path) { return link_as(file(), path); });
     if (!linked) return;
-    // A nameless file has its home for a path, and nothing to delete.
+    // A file made with O_TMPFILE already reports the final path, and has no name to delete.
     if (file().path() != home_) remove_own_file(file());
     journal_->rename(*std::move(linked));
     leave_shelter();
@@ -197,11 +199,11 @@ Result<> JournalFile::restore() {
     if (is_sheltered()) link_home();
     if (is_sheltered() || !has_its_name(file())) {
         auto copy = copy_to(path());
-        // Whoever asks for it by its home finds it in its shelter too.
+        // A staged journal may stay where it is, since `open_input` finds it by its final path.
         bool can_stay = is_sheltered() && has_its_name(file()) && open_sheltered(home_);
         if (!copy && !can_stay) copy = copy_to(base_name(path()));
         if (!copy && !has_its_name(file())) return copy.error();
-        // Its home has gone, so it is known by its own name from now on.
+        // The final path cannot be written any more, so the staged path becomes the journal's path.
         if (!copy && !can_stay) leave_shelter();
         if (copy) {
             // The original is about to go.

@@ -20,9 +20,9 @@ Result<File> create_numbered(
 /// being written or turned into a profile.
 bool is_finished_profile(const std::string& path);
 
-/// Decides where the command's journal lies, and puts it back if the recorded program deletes it.
-/// A journal that is sheltered (see shelter.hpp) comes home unless it is removed, even if Sonde is
-/// killed.
+/// Decides where the command's journal lies, and puts it back if the recorded program deletes it. A
+/// staged journal (see staging.hpp) is moved to its final path unless it is removed, even if Sonde
+/// is killed.
 class JournalFile final {
 public:
     /// Creates the journal for `output`, readable only by this user. An earlier journal of that
@@ -30,13 +30,13 @@ public:
     /// `feedback` hears of a full disk, and must outlive it.
     static Result<std::unique_ptr<JournalFile>> create(const std::string& output, bool has_command,
                                                        Feedback& feedback);
-    /// Opens any file for reading. If there is none at `path`, a sheltered journal with that home
-    /// serves, and is brought home if its recording is dead.
+    /// Opens any file for reading. If there is none at `path`, it opens the staged journal with
+    /// that final path, and first moves it there if its recording is dead.
     static Result<File> open_input(const std::string& path);
-    /// For a period's journal, which is never sheltered.
+    /// For a period's journal, which is never staged.
     explicit JournalFile(std::shared_ptr<session::Journal> journal)
         : journal_(std::move(journal)) {}
-    /// Marks the file as in use. `home` is empty unless the file is sheltered.
+    /// Marks the file as in use. `final_path` is empty unless the file is staged.
     JournalFile(File file, std::string home);
     JournalFile(const JournalFile&) = delete;
     JournalFile& operator=(const JournalFile&) = delete;
@@ -48,23 +48,23 @@ public:
     /// The output as it was at the start. A file that has come since is not to be replaced.
     FileVersion replaces() const { return replaces_; }
 
-    /// Only after `create`. Moves to another shelter if this one is full, or else reports the full
-    /// disk. Fails if the disk has taken nothing at all.
+    /// Call it only after `create`. Moves a staged journal to the next place if its disk is full,
+    /// or else reports the full disk. Fails if the disk has taken nothing at all.
     Result<> flush();
-    /// Puts the file at its path if it is sheltered or was deleted; into the working folder if its
-    /// own is gone. It stays sheltered if its home's disk is full. If its disk cannot take the
-    /// backlog, a whole copy goes into the working or the temporary folder.
+    /// Puts the file at its final path if it is staged or was deleted, or into the working folder
+    /// if its own folder is gone. It stays staged if the final path's disk is full. If its disk
+    /// cannot take the backlog, a whole copy goes into the working or the temporary folder.
     Result<> restore();
-    /// Where the journal is itself the output: takes the place of a finished one of that name.
-    /// Returns its path.
+    /// For a journal that is itself the output: replaces the finished journal that had that name at
+    /// the start. Returns the journal's path.
     Result<std::string> keep_as(const std::string& output);
     void remove();
 
 private:
     const File& file() const { return journal_->file(); }
-    /// Under a free name like `path`.
+    /// Copies the journal to a free name like `path`.
     Result<File> copy_to(std::string_view path) const;
-    /// Deletes the copy if that fails.
+    /// Copies the journal into `copy`, and deletes `copy` on failure.
     Result<> copy_into(File& copy) const;
     void rescue_backlog();
 
@@ -77,13 +77,13 @@ private:
 
     std::shared_ptr<session::Journal> journal_;
     std::string home_;
-    /// Why `restore` could not bring it home.
+    /// Why `restore` could not move the journal to its final path.
     Result<> home_status_;
-    /// What is left to try if this shelter fills up.
+    /// The staging places that are left to try if this one fills up.
     Shelters other_shelters_;
     std::optional<launch::Guardian> guardian_;
-    /// The homes of the sheltered journals that earlier recordings have left. They come home when
-    /// the command no longer runs.
+    /// The final paths of the staged journals that earlier recordings have left. They are moved
+    /// there once the command no longer runs.
     std::vector<std::string> earlier_homes_;
     FileVersion replaces_;
     /// Null for a period's journal, whose troubles the rotation reports.

@@ -9,13 +9,13 @@ namespace sonde::record {
 /// Sends a recording's profiles in the background. Its arguments must outlive it.
 class Pushing {
 public:
-    /// It begins with what earlier recordings have left in the spool.
+    /// The sender begins with what earlier recordings have left in the spool.
     static Result<std::unique_ptr<Pushing>> start(const exporter::Options& options,
                                                   Feedback& feedback);
     Pushing(const exporter::Options& options, exporter::Spool spool, Feedback& feedback)
         : options_(options), spool_(std::move(spool)), feedback_(feedback) {}
 
-    /// Only writes to the disk. Background work may call it too.
+    /// Adds a profile to the spool, without using the network. Background work may call it too.
     Result<> add(const profile::Profile& profile) const;
     /// Starts the sender again if it has died.
     void poll();

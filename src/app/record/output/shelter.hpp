@@ -5,23 +5,23 @@
 #include "os/files/file.hpp"
 
 /// A journal that lay in a command's working folder would change what `git clone URL .`, `tar` or
-/// `ls` do there. So on Linux it is sheltered: it lies elsewhere, under a name that follows from
-/// its home, which is the path at which the user expects it. Other systems have no shelters.
+/// `ls` do there. So on Linux it is staged: written elsewhere, under a name derived from its final
+/// path, which is where the user expects it. Other systems do not stage.
 namespace sonde::record {
 
-/// Whether a command that runs in the working folder might meet a file at `home`.
+/// Whether a command that runs in the working folder might see a file at `final_path`.
 bool needs_shelter(const std::string& home);
 
-/// The places where one journal can lie, the best first: /var/tmp and the user's cache, which
-/// outlast all of Sonde's processes, then the home's own folder, as a file without a name, and
-/// last the home itself.
+/// The places where one journal can be staged, the best first: /var/tmp and the user's cache, which
+/// outlast all of Sonde's processes, then an unnamed file (O_TMPFILE) in the final folder, and last
+/// the final path itself.
 class Shelters {
 public:
     Shelters() = default;
     explicit Shelters(const std::string& home);
 
     /// Creates a file that only this user can read, in the next place that takes one. The error's
-    /// code is EEXIST if another recording has just taken the home.
+    /// code is EEXIST if another recording has just taken the final path.
     Result<File> create_next();
 
 private:
@@ -30,7 +30,7 @@ private:
     std::deque<std::string> paths_;
 };
 
-/// This user's journal for `home`, if one is sheltered.
+/// Opens this user's staged journal for `final_path`, if there is one.
 Result<File> open_sheltered(const std::string& home);
 
 /// Gives `file` the further name `path`, and returns it under that name. The error's code is EEXIST

@@ -20,7 +20,7 @@ constexpr const char* kSharedShelter = "/var/tmp";
 
 std::string own_shelter() { return cache_folder("journals"); }
 
-/// With links resolved. If it does not exist yet, the nearest folder above it that does.
+/// `folder` with links resolved. If it does not exist yet, the nearest folder above it that does.
 std::string existing_part(std::string folder) {
     while (!is_folder(folder) && folder != folder_name(folder))
         folder = std::string(folder_name(folder));
@@ -47,7 +47,8 @@ bool are_on_one_mount(const std::string& first, const std::string& second) {
     return mount_of(details_of(first)) == mount_of(details_of(second));
 }
 
-/// The folder's time of birth keeps a new folder from inheriting the journal of a deleted one.
+/// The name includes the folder's birth time, which keeps a new folder from inheriting the journal
+/// of a deleted one.
 std::string sheltered_name(const std::string& home) {
     std::string folder(folder_name(home));
     statx_timestamp birth = details_of(folder).stx_btime;
@@ -63,7 +64,7 @@ bool protects_files(const char* folder) {
            ((status.st_mode & S_ISVTX) != 0 || (status.st_mode & (S_IWGRP | S_IWOTH)) == 0);
 }
 
-/// Anyone can put a file into /var/tmp.
+/// Opens a file only if this user owns it, since anyone can put a file into /var/tmp.
 Result<File> open_own(const std::string& path) {
     SONDE_ASSIGN(File file, open_regular(path));
     SONDE_ASSIGN(FileStatus status, file.status());
@@ -89,10 +90,11 @@ std::string path_to_descriptor(const File& file) {
 
 bool needs_shelter(const std::string& home) {
     std::string folder(folder_name(home));
-    // On a disk that is full already, a journal beside the output has the recording refused.
+    // Do not stage if the disk is full already: the journal's first write then fails before the
+    // command runs.
     struct statvfs disk{};
     bool is_full = ::statvfs(folder.c_str(), &disk) == 0 && disk.f_blocks != 0 && disk.f_bfree == 0;
-    // Nor can a journal come home to a folder that takes no new file.
+    // Nor if the final folder is not writable, since the journal could never be moved there.
     return !is_full && is_in_working_folder(folder) &&
            ::faccessat(AT_FDCWD, folder.c_str(), W_OK, AT_EACCESS) == 0;
 }
@@ -103,8 +105,8 @@ Shelters::Shelters(const std::string& home) : home_(home) {
         paths_.push_back(join_path(kSharedShelter, name));
     std::string own = own_shelter();
     if (own.empty() || is_in_working_folder(own)) return;
-    // A shelter on the home's mount lasts as long as the home does, whereas a service's private
-    // /var/tmp goes with the service.
+    // A place on the final path's mount lasts as long as that path does, whereas a service's
+    // private /var/tmp is deleted when the service stops.
     std::string folder(folder_name(home));
     bool is_better = are_on_one_mount(own, folder) && !are_on_one_mount(kSharedShelter, folder);
     paths_.insert(is_better ? paths_.begin() : paths_.end(), join_path(own, name));

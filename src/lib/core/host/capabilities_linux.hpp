@@ -12,13 +12,14 @@ namespace sonde::lib {
 /// The securebits of the library's threads. They are kept here because a thread can read only its
 /// own.
 extern constinit std::atomic<long> own_secure_bits;
-/// For a new worker, which has the rights of the host's thread that started it.
+/// Records the securebits of a new worker, which has the rights of the host's thread that started
+/// it.
 void note_own_rights() noexcept;
 /// Whether the worker runs on a thread that libc does not know, and so would leave out of a change
 /// of ids. It stays set, since the next worker will too.
 inline constinit std::atomic<bool> has_bare_worker = false;
 
-/// One thread's. Signal-safe.
+/// The capability sets of one thread. Signal-safe.
 struct Capabilities {
     uint64_t effective = 0;
     uint64_t permitted = 0;
@@ -26,7 +27,7 @@ struct Capabilities {
 
     bool operator==(const Capabilities&) const = default;
 
-    /// 0 is the calling thread. There are none if they cannot be read.
+    /// A `tid` of 0 is the calling thread. The sets are empty if they cannot be read.
     static Capabilities of(uint32_t tid) noexcept {
         __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, static_cast<int>(tid)};
         std::array<__user_cap_data_struct, 2> halves{};
@@ -36,7 +37,7 @@ struct Capabilities {
         return {join(&Half::effective), join(&Half::permitted), join(&Half::inheritable)};
     }
 
-    /// To the calling thread.
+    /// Sets the calling thread's capabilities to these.
     void apply() const noexcept {
         __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
         auto half = [&](int shift) {

@@ -18,7 +18,7 @@ void on_signal(int /*signal*/) {
     errno = saved;
 }
 
-/// Empty for one that libc keeps to itself.
+/// Empty for a signal that libc reserves.
 std::string name_of(int signal) {
 #if defined(__APPLE__)
     return to_upper(sys_signame[signal]);

@@ -51,7 +51,8 @@ bool distrusts_environment() noexcept { return ::getauxval(AT_SECURE) != 0; }
 uint64_t private_memory() { return memory_size("RssAnon"); }
 
 void watch() {
-    // Only now that something has been allocated: the allocator's own handlers must run before it.
+    // Register only after a first allocation, so that the allocator's own fork handlers run before
+    // ours.
     static constinit bool is_watching = false;
     if (!std::exchange(is_watching, true)) ::pthread_atfork(nullptr, nullptr, restart_in_child);
 }

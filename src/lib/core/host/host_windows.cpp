@@ -9,7 +9,7 @@
 #include "os/environment.hpp"
 #include "os/random.hpp"
 
-// It needs windows.h first.
+// This header needs windows.h first.
 #include <psapi.h>
 
 namespace sonde::lib {
@@ -67,7 +67,7 @@ uint64_t private_memory() {
 void watch() {
     if (exit_process != nullptr) return;
     in_process::LoaderLog::listen();
-    // It loads a DLL, which the worker could not do for an exit from a DllMain.
+    // The first call loads a DLL, which the worker could not do during an exit from a DllMain.
     std::ignore = random_name(1);
     // An exit kills the other threads before it tells any DLL, and by then the worker could not
     // write the profile.

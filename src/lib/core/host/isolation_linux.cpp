@@ -41,11 +41,11 @@ int run_guest(void* argument) {
     return 0;
 }
 
-/// A thread that `clone` makes can have a table of its own from the start, which one of libc's
-/// cannot. libc does not know it, so it borrows the caller's stack and thread-local variables, and
-/// the caller sleeps meanwhile.
+/// A thread that `clone` makes can have a descriptor table of its own from the start, which one of
+/// libc's cannot. libc does not know it, so it borrows the caller's stack and thread-local
+/// variables, and the caller sleeps meanwhile.
 Result<> run_on_bare_thread(const std::function<void()>& body) {
-    // libc would not change its ids with the host's.
+    // libc would not change this thread's ids with the host's, so the interposers have to.
     if (!host::is_interposed)
         return fail("close_range and unshare are forbidden, so it can have no files of its own");
     // For the caller's own frames, and for the signal by which libc changes ids.
@@ -60,7 +60,7 @@ Result<> run_on_bare_thread(const std::function<void()>& body) {
     int tid = __clone(run_guest, static_cast<char*>(__builtin_frame_address(0)) - kCallerStackSize,
                       kFlags, &guest, &running_tid, nullptr, &running_tid);
     int error = tid < 0 ? errno : 0;
-    // It will not be awake to follow the host in giving them up.
+    // This thread sleeps and cannot drop capabilities when the host does, so drop them all now.
     if (tid > 0) Capabilities{}.apply();
     while (running_tid != 0) system_call(SYS_futex, &running_tid, FUTEX_WAIT, tid, nullptr);
     if (tid > 0) await_end_of_thread(static_cast<uint32_t>(tid));

@@ -1,8 +1,8 @@
 #pragma once
 
-// LeakSanitizer's, which AddressSanitizer includes.
+// The functions of LeakSanitizer, which AddressSanitizer includes.
 #if defined(__APPLE__)
-// Its linker takes no weak reference to what no library has.
+// Apple's linker rejects a weak reference to a symbol that no library defines.
 constexpr void (*__lsan_disable)() = nullptr;
 constexpr void (*__lsan_enable)() = nullptr;
 #else

@@ -18,18 +18,18 @@ namespace {
 using sonde::kKiB;
 
 struct alignas(16) Block {
-    /// With this header.
+    /// The block's size, including this header.
     size_t size;
     Block* next_free;
 };
 
-/// Larger ones are mapped one by one, and so go back to the system.
+/// Larger blocks are mapped one by one, and so go back to the system.
 constexpr size_t kLargestKept = 32 * kKiB;
 constexpr size_t kSlabSize = 8 * kLargestKept;
 
 struct Heap {
     pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-    /// By the logarithm of their size.
+    /// Free lists, indexed by the logarithm of the block size.
     std::array<Block*, std::bit_width(kLargestKept) + 1> free{};
     char* slab = nullptr;
     size_t slab_left = 0;
@@ -54,7 +54,8 @@ Block* take_small(size_t size) {
     return block;
 }
 
-/// Another thread may have been in the middle of the lists. Blocks that are in use stay valid.
+/// A forked child resets the heap, since another thread may have been changing the lists. Blocks
+/// that are in use stay valid.
 [[gnu::constructor(101)]] void start_afresh_in_children() {
     ::pthread_atfork(nullptr, nullptr, [] { heap = Heap(); });
 }

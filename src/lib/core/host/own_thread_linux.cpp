@@ -57,7 +57,8 @@ bool has_host_exited() {
 }
 
 void end_as_host_did() {
-    // As waitpid gives it. The fields are counted from the state on.
+    // The field with the exit status, as waitpid gives it. The fields are counted from the state
+    // on.
     constexpr int kStatusField = 50;
     auto text = read_system_file("/proc/self/stat");
     std::string_view rest = text ? std::string_view(*text).substr(text->rfind(')') + 1) : "";

@@ -5,7 +5,7 @@ namespace sonde::lib {
 
 void name_own_thread(const char* name) noexcept { ::pthread_setname_np(name); }
 
-// The system has no way to. See posix::keep_from_host.
+// macOS cannot give a thread its own descriptors. See posix::keep_from_host.
 Result<> run_isolated(const std::function<void()>& body) {
     body();
     return {};

@@ -58,14 +58,15 @@ Result<> start_own_thread(Role role, void (*body)(void*), void* argument) {
     heap::Ignoring own;
     thread.body = body;
     thread.argument = argument;
-    // The host's thread-local variables come out of it too. The keeper may have to run the host's
-    // exit handlers, so it gets no less than the default.
+    // The host's thread-local variables come out of the stack too. The keeper may have to run the
+    // host's exit handlers, so it gets no less than the default.
     constexpr size_t kStackSize = 2 * kMiB;
     pthread_attr_t attributes;
     size_t usual = 0;
     ::pthread_attr_init(&attributes);
     ::pthread_attr_getstacksize(&attributes, &usual);
-    // The writer's is the smallest, so that the others do not take the one that libc keeps for it.
+    // The writer's stack is the smallest, so that the other threads do not reuse the one that libc
+    // has cached for it.
     size_t size = role == Role::kWriter ? kStackSize : kStackSize + kStackSize / 8;
     ::pthread_attr_setstacksize(&attributes, role == Role::kKeeper ? std::max(usual, size) : size);
     sigset_t all;
@@ -73,7 +74,7 @@ Result<> start_own_thread(Role role, void (*body)(void*), void* argument) {
     sigfillset(&all);
     ::pthread_sigmask(SIG_SETMASK, &all, &before);
     int code = create_thread(&thread.handle, &attributes, run, &thread);
-    // Too small for those variables.
+    // The stack is too small for the host's thread-local variables, so use the default.
     if (code == EINVAL) code = create_thread(&thread.handle, nullptr, run, &thread);
     ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
     ::pthread_attr_destroy(&attributes);

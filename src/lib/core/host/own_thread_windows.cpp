@@ -41,7 +41,7 @@ Result<> start_own_thread(Role role, void (*body)(void*), void* argument) {
     return {};
 }
 
-// It is known before it runs.
+// A thread's id is recorded before it runs.
 void await_own_thread(Role /*role*/) noexcept {}
 
 void join_own_thread(Role role) noexcept {

@@ -10,7 +10,7 @@
 namespace sonde::lib::sandbox {
 namespace {
 
-/// As it was when the library's threads were started.
+/// The system calls that were forbidden when the library's threads were started.
 constinit in_process::CallSet forbidden_to_own_threads;
 
 }  // namespace
@@ -24,7 +24,7 @@ void learn() noexcept {
 }
 
 Result<> check_address_space() {
-    // It takes some 20 MiB.
+    // The library takes some 20 MiB.
     constexpr uint64_t kLeastHeadroom = 128 * kMiB;
     struct Limit {
         int resource;

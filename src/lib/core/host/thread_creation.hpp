@@ -8,7 +8,7 @@
 
 namespace sonde::lib {
 
-/// Has the library's threads pass by the interposer of pthread_create, which is meant for the
+/// Has the library's threads bypass the interposer of pthread_create, which is meant for the
 /// host's.
 void create_threads_with(decltype(&pthread_create) create, decltype(&pthread_join) join) noexcept;
 

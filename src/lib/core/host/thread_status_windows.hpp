@@ -5,8 +5,8 @@
 
 namespace sonde::lib {
 
-/// Of the thread that has exited last. A process whose threads all exit has the last one's, so ours
-/// end with this.
+/// The exit status of the host thread that exited last. A process whose threads all exit takes the
+/// last one's status, so our threads exit with this.
 constinit inline std::atomic<uint32_t> last_thread_status = 0;
 
 }  // namespace sonde::lib

@@ -5,7 +5,7 @@
 namespace sonde::lib {
 namespace {
 
-/// A session numbers from the bottom up, so these events get numbers from the top down.
+/// A session assigns ids from 0 upwards, so replayed threads and modules get ids from the top down.
 class Renumberer final : public journal::EventSink {
 public:
     explicit Renumberer(journal::EventSink& next) : next_(next) {}

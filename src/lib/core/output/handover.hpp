@@ -5,7 +5,7 @@
 
 namespace sonde::lib {
 
-/// What a session leaves to the next, when the library's threads must leave for a moment.
+/// The state that a session passes to the next when the library's threads are restarted.
 struct Handover {
     sonde_stats counts{};
     /// Without an output, the present period as a journal with names. The journal's own file in
@@ -13,7 +13,7 @@ struct Handover {
     Buffer journal;
 
     /// Writes that period's events ahead of those of a new session, whose numbers for threads and
-    /// modules they leave free. Returns what the host has used in it.
+    /// modules they leave free. Returns the host's CPU time in that period.
     Result<journal::UsageEvent> replay(journal::EventSink& sink) const;
 };
 

@@ -14,7 +14,7 @@ namespace {
 
 constexpr uint64_t kMostKeptBytes = 8 * kMiB;
 constexpr size_t kMostAnswers = 1 << 15;
-/// Thrifty reading takes at most one part in this of the time, after a first allowance.
+/// Rate-limited reading takes at most 1/kReadingShare of the time, after a first allowance.
 constexpr int64_t kReadingShare = 500;
 constexpr Nanoseconds kReadingAllowance = 250 * kMillisecond;
 

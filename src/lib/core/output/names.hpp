@@ -28,7 +28,8 @@ public:
     Names& operator=(const Names&) = delete;
     ~Names();
 
-    /// Sets the symbols of each of its libraries. `files` serve even if they have been deleted.
+    /// Sets the symbols of each library in `raw_profile`. `files` are read even if they have been
+    /// deleted.
     void look_up(profile::RawProfile& raw_profile, std::span<const tracking::HeldFile> files,
                  Effort effort);
     /// Forgets the binaries that it was not asked about since the last call.

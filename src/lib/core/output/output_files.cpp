@@ -22,7 +22,7 @@ Result<> write_header(session::Journal& journal) {
     return journal.disk_status();
 }
 
-/// A period never begins in a journal that the disk refuses: the one before goes on instead.
+/// A period never begins in a journal that the disk refuses: the previous period goes on instead.
 Result<SharedJournal> open_in(session::FileSeries& series) {
     SONDE_ASSIGN(SharedJournal journal, series.create());
     Result<> written = write_header(*journal);

@@ -9,8 +9,8 @@
 
 namespace sonde::lib {
 
-/// Where the journals and profiles of one process go: to the series of its output, or, without
-/// one, to memory or the refuge. Forks and earlier runs share the quota.
+/// Where the journals and profiles of one process go: to the series of its output, or, without one,
+/// to memory or the recovery files. Forks and earlier runs share the quota.
 class OutputFiles {
 public:
     /// Its arguments must outlive it.
@@ -28,15 +28,14 @@ public:
     /// For a recording that has outgrown its one file. The quota applies from now on.
     void begin_series() { has_quota_ = !settings_.serves_command; }
 
-    /// The refuge is a place on disk for the journals of a profiler without an output. Each is
-    /// deleted at the end of its period, so only a process that is killed leaves one. An empty
-    /// pattern is no refuge.
+    /// Sets where a profiler without an output keeps its journals on disk, for recovery after a
+    /// kill. Each is deleted at the end of its period. With an empty pattern they stay in memory.
     void set_refuge(const std::string& pattern);
     const std::string& refuge_pattern() const { return refuge_pattern_; }
     bool is_in_refuge(const session::Journal& journal) const;
     Result<std::shared_ptr<session::Journal>> open_journal_in_memory() const;
 
-    /// From one session to the next.
+    /// Passed from one session to the next.
     std::optional<Handover> handover;
 
 private:

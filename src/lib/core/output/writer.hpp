@@ -16,8 +16,9 @@ public:
     Writer& operator=(const Writer&) = delete;
     ~Writer();
 
-    /// For a thread of the host's. A new thread needs memory from the host's allocator, which may
-    /// not be thread-safe. libc keeps that memory when a thread ends, so `start` then needs none.
+    /// Starts and joins an empty thread; call it on a host thread. A new thread needs memory from
+    /// the host's allocator, which may not be thread-safe. libc keeps that memory when a thread
+    /// ends, so `start` then needs none.
     static void prepare();
     /// Does nothing if it has started.
     void start();
