@@ -1,7 +1,7 @@
 // What threads do that breaks profilers. Usage: hostile_threads SECONDS CASE...
 // Each CASE runs on a thread of its own, again and again, until the process has used SECONDS of CPU
-// time. Then it prints how many samples a library inside it has counted. It needs alpha.so and
-// omega.so from plugin.c.
+// time. Then it prints its pid, how many samples a library inside it has counted, and the CPU time
+// of the first CASE's thread. It needs alpha.so and omega.so from plugin.c.
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <link.h>
@@ -281,12 +281,14 @@ int main(int argc, char** argv) {
         NAMED(profiles_itself), NAMED(takes_signals), NAMED(awaits_signals), NAMED(checks_errno),
         NAMED(starts_threads),  NAMED(forks)};
     std::atomic<bool> is_over = false;
+    double first_seconds = 0;
     std::vector<std::thread> threads;
     for (int i = 2; i < argc; i++) {
-        threads.emplace_back([&, name = argv[i]] {
+        threads.emplace_back([&, i, name = argv[i]] {
             pthread_setname_np(pthread_self(), name);
             do cases.at(name)();
             while (!is_over);
+            if (i == 2) first_seconds = cpu_now();
         });
     }
     long nanoseconds = static_cast<long>(atof(argv[1]) * 1e9);
@@ -297,5 +299,5 @@ int main(int argc, char** argv) {
         usleep(20000), stats = library_stats();
     is_over = true;
     for (std::thread& thread : threads) thread.join();
-    printf("%d %llu\n", getpid(), final_sample_count());
+    printf("%d %llu %f\n", getpid(), final_sample_count(), first_seconds);
 }

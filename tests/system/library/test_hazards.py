@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from conftest import WATCHDOG, build, needs_libraries, needs_root
-from phases import about_seconds, sample_count, set_phase_length, total
+from phases import TICK_RATE, about_seconds, sample_count, set_phase_length, total
 
 pytestmark = needs_libraries
 needs_user_namespaces = pytest.mark.skipif(
@@ -62,7 +62,7 @@ def test_the_guard_against_allocation_in_a_handler_works(lab, built):
 def test_threads_run_unharmed_and_are_sampled(host, case):
     count = 4 if case in ("loads", "iterates", "traces", "throws") else 1
     process = host.host("./hostile_threads", 0.2, *[case] * count)
-    pid, samples = process.out.split()
+    pid, samples, _ = process.out.split()
     profile = host.profile()
     assert profile.taken(pid) == int(samples)
     assert any(t["samples"]["length"] for t in profile.threads if t["name"] == case[:15])
@@ -75,7 +75,7 @@ def test_all_at_once(host):
     options["timeout"] = WATCHDOG + 4 * duration
     process = host.host("./hostile_threads", duration, *cases, **options)
     assert host.names("*.sonde") == []
-    pid, samples = process.out.split()
+    pid, samples, _ = process.out.split()
     assert sample_count(host, f"p-{pid}-*") == int(samples) > 0
     for name in host.names("p-*"):
         assert_plugins_are_told_apart(host.profile(name))
@@ -129,11 +129,12 @@ def test_a_thread_that_blocks_signals_is_sampled_and_its_time_goes_to_no_other(h
 
 
 @pytest.mark.statistical
-def test_a_thread_that_blocks_signals_has_all_the_time(host):
-    host.host("./hostile_threads", 1, "blocks", "sleeps")
+def test_a_thread_that_blocks_signals_has_all_the_time(host, engine):
+    spent = float(host.host("./hostile_threads", 1, "blocks", "sleeps").out.split()[2])
     profile = host.profile()
     assert profile.seconds() - profile.seconds("blocks") < 0.05
-    assert profile.seconds("blocks") > 0.5
+    rate = TICK_RATE if engine == "signal" else host.host_rate
+    assert profile.seconds("blocks") == about_seconds(host, spent, rate)
 
 
 GOES_ON = ["execs", "vforks", "forks_large", "daemonizes", "closes_all", "exits_main"]

@@ -1,5 +1,4 @@
 """libsonde's API, from real programs, and its installation."""
-import math
 import re
 import subprocess
 import urllib.request
@@ -8,7 +7,8 @@ import pytest
 
 from conftest import DENIED, IS_ROOT, LIBRARIES, PARANOID, TESTS, chooses_perf, needs_libraries
 from conftest import wait_for
-from phases import about_seconds, set_phase_length
+from firefox import share_tolerance
+from phases import READ_DELAY, about_seconds, seconds_tolerance, set_phase_length
 from test_hazards import needs_user_namespaces
 
 pytestmark = needs_libraries
@@ -90,7 +90,10 @@ def test_labels_too_fast_for_perf_cost_few_samples_their_label(lab, embedded):
     set_phase_length(lab, 2)
     embedded("fast_labels", "auto")
     labelled = lab.convert("profile.json.gz", "--label", "route=/cart")
-    assert lab.profile().seconds() - labelled.seconds() < 0.4
+    # Labels are lost only until perf's samples are first read.
+    unlabelled = lab.profile().seconds() - labelled.seconds()
+    assert unlabelled < READ_DELAY + seconds_tolerance(READ_DELAY, 99)
+    assert labelled.seconds("cart") == about_seconds(lab, 2, 99)
 
 
 def test_rate_and_pause_reach_threads_older_and_younger_than_the_start(lab, embedded, engine):
@@ -149,12 +152,20 @@ def test_a_thread_per_request_server_is_visible_at_99_hz(lab, embedded, engine):
 @pytest.mark.statistical
 @every_choice
 def test_a_thread_per_request_server_has_its_cpu_time(lab, embedded, engine):
-    spent = 4
+    threads, each, rate = 4000, 0.002, 99
+    spent = threads * each
     set_phase_length(lab, spent)
     embedded("thread_per_request", engine)
-    # Five standard deviations of some 400 samples. Each thread's last moments go unseen as well.
-    chance = 5 / math.sqrt(99 * spent)
-    assert 0.75 - chance < lab.profile().seconds("request") / spent < 1.1 + chance
+    # Each thread has a sample or none, by chance.
+    tolerance = threads * share_tolerance(threads, each * rate) / rate
+    # perf misses short threads until the library has noticed them.
+    unnoticed = 0 if engine == "signal" else READ_DELAY
+    # If it must then make do, at 2,000 Hz, it misses each thread's last part of an interval.
+    last_moments = threads / 2000 if engine == "perf" else 0
+    # spin() overshoots by up to one of its rounds.
+    overshoot = threads * 0.0001
+    error = lab.profile().seconds("request") - spent
+    assert -unnoticed - last_moments - tolerance < error < overshoot + tolerance + lab.stolen()
 
 
 def test_a_server_with_few_requests_that_mostly_wait_is_visible(lab, embedded):

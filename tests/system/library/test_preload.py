@@ -8,8 +8,8 @@ import pytest
 
 from conftest import DENIED, IS_ROOT, PARANOID, PROGRAMS, chooses_perf, needs_libraries, needs_root
 from firefox import share_tolerance
-from phases import IN_TICKS, in_order, sample_count
-from test_accuracy import is_exact, own_clocks
+from phases import IN_TICKS, TICK_RATE, about_seconds, in_order, sample_count, seconds_tolerance
+from test_accuracy import is_exact, own_clocks, own_total
 
 pytestmark = needs_libraries
 
@@ -35,13 +35,13 @@ def test_split_has_true_shares_total_and_stacks(lab, where):
         "perf" if where == "perf" else "signal"
     )
     # The signal engine's rate is the kernel's tick rate, which is at least 100 Hz.
-    fewest_samples = 2 * length * (1000 if where == "perf" else 100)
-    bound = share_tolerance(fewest_samples)
-    assert profile.count() > 0.9 * fewest_samples
+    rate = 1000 if where == "perf" else 100
+    bound = share_tolerance(2 * length * rate)
+    assert profile.count() / rate > 2 * length - seconds_tolerance(2 * length, rate)
     for name, seconds in clocks.items():
         share = profile.weight("work", name) / profile.weight()
         assert share == pytest.approx(seconds / sum(clocks.values()), abs=bound)
-    assert profile.seconds() == lab.cpu_time(sum(clocks.values()), rel=0.05)
+    assert profile.seconds() == about_seconds(lab, sum(clocks.values()), rate)
     exact = sum(w for stack, w in profile.stacks().items() if is_exact(below_worker(stack)))
     assert exact >= 0.995 * profile.weight() and profile.cut() <= 0.002 * profile.weight()
 
@@ -176,10 +176,11 @@ def test_rotation_loses_nothing_at_the_boundaries(lab, hostile, engine):
 @pytest.mark.statistical
 def test_rotated_files_add_up_to_the_cpu_time(lab, engine):
     lab.cc("split")
-    clocks = own_clocks(lab.preload("./split", 1.5, rotate=0.2, engine=engine, rate=250).out)
+    samples, rate = 1600, TICK_RATE if engine == "signal" else 1000
+    out = lab.preload("./split", samples / rate, rotate=0.2, engine=engine, rate=rate).out
     names = lab.names("profile*")
     total = sum(lab.profile(name).seconds() for name in names)
-    assert len(names) >= 7 and total == lab.cpu_time(sum(clocks.values()), rel=0.05)
+    assert len(names) >= 7 and total == about_seconds(lab, own_total(out), rate)
 
 
 def test_rotation_deletes_only_its_own_oldest_files(lab, hostile):
@@ -326,7 +327,8 @@ def test_record_ends_after_its_duration_and_passes_on_the_status(lab):
 def test_record_ends_on_time_and_keeps_the_samples_of_the_command_that_it_kills(lab):
     lab.cc("split")
     profile = lab.record("--engine", "signal", "--duration", "1", "./split", "30")
-    assert 0.5 < profile.seconds("work") < 1.5
+    # It computes for the whole second, unless a host takes its CPU.
+    assert profile.seconds("work") == about_seconds(lab, 1, TICK_RATE, short_by=lab.stolen())
 
 
 def test_record_on_a_compiler(lab):

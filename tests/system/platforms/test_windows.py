@@ -7,6 +7,7 @@ import pytest
 
 from conftest import WATCHDOG, needs_profiler_cli, wait_for
 from firefox import having
+from phases import seconds_tolerance
 from processes import let_work, state_of, tasks_of
 from test_accuracy import own_clocks
 from test_elsewhere import build_dll, instructions_of, site, write_profile  # noqa: F401
@@ -88,10 +89,12 @@ def test_waiting_time(win):
 
 @pytest.mark.statistical
 def test_waiting_and_running_have_their_wall_time(win):
-    profile = win.record(*SUSPEND, "--off-cpu", "target", "naps", "3")
+    profile = win.record(*SUSPEND, "--off-cpu", "target", "naps", "10")
+    # Under Wine a sample can be 40 ms late.
+    lowest_rate = 1 / 0.04
     for function, seconds in own_clocks(profile.out).items():
-        # Each of three stretches has two ends, and under Wine a sample can be 40 ms late.
-        assert profile.seconds("wmain", function) == pytest.approx(seconds, abs=6 * 0.04)
+        tolerance = seconds_tolerance(seconds, lowest_rate)
+        assert profile.seconds("wmain", function) == pytest.approx(seconds, abs=tolerance)
 
 
 def test_libraries_that_take_turns_at_one_address(win):

@@ -6,6 +6,7 @@ import pytest
 
 from conftest import PARANOID, needs_root, unsanitized
 from firefox import having, share_tolerance
+from phases import about_seconds
 
 SPLIT_STACK = ("main", "worker", "bulge", *["descend"] * 40, "work")
 
@@ -13,6 +14,10 @@ SPLIT_STACK = ("main", "worker", "bulge", *["descend"] * 40, "work")
 def own_clocks(output):
     words = output.split()
     return dict(zip(words[::2], map(float, words[1::2])))
+
+
+def own_total(output):
+    return sum(own_clocks(output).values())
 
 
 def is_exact(stack):
@@ -42,7 +47,7 @@ def test_split_has_true_shares_total_and_stacks(anyone):
     anyone.cc("split")
     profile = anyone.record("./split", "6")
     assert_true_split(profile, 6000)
-    assert profile.seconds() == anyone.cpu_time(sum(own_clocks(profile.out).values()), rel=0.05)
+    assert profile.seconds() == about_seconds(anyone, own_total(profile.out), 1000)
 
 
 def test_split_has_exact_stacks_and_a_summary(anyone):
@@ -77,7 +82,10 @@ def test_rings_fit_a_small_locked_memory_limit(box):
 def test_the_recorder_keeps_up_with_small_rings(box):
     box.cc("split")
     lock_no_memory(box)
-    assert box.record("./split", "1").count(*SPLIT_STACK) > 500
+    profile = box.record("./split", "2")
+    # The rings overflow while a host has the recorder's CPU.
+    expected = about_seconds(box, own_total(profile.out), 1000, short_by=box.stolen())
+    assert profile.count(*SPLIT_STACK) / 1000 == expected
 
 
 @pytest.mark.statistical
@@ -86,20 +94,19 @@ def test_weights_add_up_when_the_rate_is_more_than_the_timer_gives(box):
     box.cc("split")
     profile = box.record("--rate", "500000", "--stack-copy", "2048", "./split", "1", "2")
     assert "the nearest that" in profile.err
-    assert profile.seconds() == box.cpu_time(sum(own_clocks(profile.out).values()), rel=0.1)
+    # The nearest rate depends on the kernel's settings, but is no less than the default.
+    assert profile.seconds() == about_seconds(box, own_total(profile.out), 1000)
 
 
 @pytest.mark.statistical
 def test_serial_and_parallel_phases_get_equal_shares(box):
     box.cc("threads")
     profile = box.record("./threads", "phases")
-    # A sample comes every millisecond of each thread's time, so only the ends are uncertain.
-    assert profile.weight("serial") / profile.weight() == pytest.approx(0.5, abs=0.03)
-    assert profile.weight("parallel") / profile.weight() == pytest.approx(0.5, abs=0.03)
+    assert profile.seconds("serial") == about_seconds(box, 1.5, 1000)
+    assert profile.seconds("parallel") == about_seconds(box, 1.5, 1000)
     assert sorted(thread["name"] for thread in profile.threads) == ["threads"] + ["worker"] * 4
-    assert sum(sum(t["samples"]["threadCPUDelta"]) for t in profile.threads) == pytest.approx(
-        3e9, rel=0.1
-    )
+    nanoseconds = sum(sum(t["samples"]["threadCPUDelta"]) for t in profile.threads)
+    assert nanoseconds / 1e9 == about_seconds(box, 3, 1000)
 
 
 def test_threads_too_short_to_sample_are_reported_as_missing_time(box):

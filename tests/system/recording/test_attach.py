@@ -12,6 +12,7 @@ import pytest
 from clocks import stop_the_clock
 from conftest import NOBODY, needs_root, slow, unsanitized, wait_for
 from firefox import having, share_tolerance
+from phases import KERNEL_SHARE, about_seconds, seconds_tolerance
 from processes import await_sleep, state_of, status_of, tasks_of
 from test_accuracy import SPLIT_STACK
 
@@ -49,15 +50,20 @@ def test_present_and_later_threads_and_children(anyone, sampler, serve):
 @pytest.mark.statistical
 def test_later_threads_and_children_have_all_of_their_time(anyone, sampler, serve):
     target = serve("./service", "grows", "0.3")
-    recorder = attach(anyone, "-p", target.pid)
+    rate = 2000
+    recorder = attach(anyone, "-r", rate, "-p", target.pid)
     target.stdin.write(b"\n")
     assert target.stdout.readline() == b"ready\n"
     profile = anyone.interrupt(recorder)
     for function in "late_thread", "late_child":
         # What the timer engine could not sample is in the same thread, under a cut.
         (thread,) = profile.threads_with(function)
-        assert sum(thread["samples"]["weight"]) / 1000 == anyone.cpu_time(0.3, abs=0.03)
-        assert profile.seconds(function) > 0.15
+        assert sum(thread["samples"]["weight"]) / rate == about_seconds(anyone, 0.3, rate)
+        if sampler == "timer":
+            # It gives up samples that could do harm, but must take most.
+            assert profile.seconds(function) > 0.3 / 2
+        else:
+            assert profile.seconds(function) == about_seconds(anyone, 0.3, rate, KERNEL_SHARE * 0.3)
 
 
 CHAINS = {f"chain{n}" for n in range(8)}
@@ -269,7 +275,10 @@ def test_attaching_falls_back_where_descriptors_run_out(box, serve):
 def test_a_crowd_that_is_attached_to_without_perf_has_all_of_its_time(box, serve):
     profile = attach_to_a_crowd(box, serve, CROWD_SECONDS)
     used = profile.json["meta"]["sonde"]["cpuTime"] / 1000
-    assert profile.seconds() == pytest.approx(used, rel=0.05)
+    # Idle threads take turns to be polled, so each can gain or lose a burst at either end.
+    bursts_at_the_ends = 2 * 1000 * 60e-6
+    tolerance = seconds_tolerance(used, 1000) + bursts_at_the_ends
+    assert profile.seconds() == pytest.approx(used, abs=tolerance)
 
 
 @pytest.mark.skipif(os.cpu_count() > 4, reason="the hard limit may not suffice for so many CPUs")

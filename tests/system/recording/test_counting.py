@@ -22,6 +22,7 @@ from conftest import (
     needs_root,
     wait_for,
 )
+from phases import about_seconds
 
 pytestmark = pytest.mark.skipif(PARANOID > 2 and not IS_ROOT, reason=DENIED)
 
@@ -239,7 +240,7 @@ def test_a_clock_gives_cpu_time(box):
 @pytest.mark.statistical
 def test_a_clocks_samples_add_up(box):
     profile = box.record("-e", "task-clock", "-c", "500000", "./split", "0.3")
-    assert profile.seconds("work") == box.cpu_time(0.3, rel=0.15)
+    assert profile.seconds("work") == about_seconds(box, 0.3, 2000)
 
 
 @needs_root

@@ -6,6 +6,7 @@ import pytest
 
 from conftest import BRIEF
 from firefox import having
+from phases import KERNEL_SHARE, about_seconds
 from test_accuracy import SPLIT_STACK
 
 
@@ -129,7 +130,10 @@ def test_mappings_survive_a_ring_full_of_samples(plugins):
 @pytest.mark.statistical
 def test_lost_and_kept_samples_add_up(plugins):
     profile, lost = overflow_the_ring(plugins, 1000, 30)
-    assert lost + profile.weight("first") == plugins.cpu_time(900, rel=0.15, per_second=1000)
+    # The next phase loses samples too, until the recorder has woken and emptied the ring.
+    waking = 0.06
+    expected = about_seconds(plugins, 30 * 0.03, 1000, KERNEL_SHARE * 0.9, over_by=waking)
+    assert (lost + profile.weight("first")) / 1000 == expected
 
 
 def test_lost_mapping_records_mean_no_names_until_a_rescan(plugins):
@@ -162,7 +166,7 @@ def test_each_process_has_its_own_name_and_mappings(anyone):
 def test_each_process_has_its_own_time(anyone):
     profile, names = record_three_programs(anyone, 0.3)
     for name, seconds in zip(names, [0.3, 0.9, 0.3]):
-        assert profile.seconds(process=name) == anyone.cpu_time(seconds, rel=0.15)
+        assert profile.seconds(process=name) == about_seconds(anyone, seconds, 1000)
 
 
 def test_a_fork_without_exec_keeps_its_parents_mappings(box):

@@ -9,14 +9,15 @@ import pytest
 
 from conftest import BRIEF, WATCHDOG, needs_root
 from firefox import having
+from phases import about_seconds
 from processes import read_to_end
 
 
-def started(box):
+def started(box, seconds=BRIEF):
     """A recording whose command has worked for a moment, and now sleeps."""
     box.cc("split")
     process = box.start(
-        "record", "sh", "-c", f"./split {BRIEF} >/dev/null; echo $$; exec sleep 600"
+        "record", "sh", "-c", f"./split {seconds} >/dev/null; echo $$; exec sleep 600"
     )
     process.command_pid = int(process.stdout.readline())
     return process
@@ -153,12 +154,12 @@ def test_after_sigkill_the_journal_is_readable_reported_and_kept(box):
 
 @pytest.mark.statistical
 def test_sigkill_loses_at_most_the_last_second(box):
-    process = started(box)
+    process = started(box, 0.5)
     time.sleep(1)
     process.kill()
     process.wait()
     os.kill(process.command_pid, signal.SIGKILL)
-    assert box.convert("profile.json.gz.sonde").seconds("work") >= 0.9 * float(BRIEF)
+    assert box.convert("profile.json.gz.sonde").seconds("work") == about_seconds(box, 0.5, 1000)
 
 
 @pytest.mark.parametrize("output", ["out/p.json", "out/p.sonde"])

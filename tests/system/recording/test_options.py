@@ -7,6 +7,7 @@ import pytest
 
 from conftest import BRIEF, TESTS, needs_libraries
 from firefox import having
+from phases import TICK_RATE, about_seconds
 from test_accuracy import SPLIT_STACK
 
 
@@ -41,8 +42,9 @@ def test_iterations_start_alike_and_are_all_sampled(box, engine):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_iterations_add_up(box, engine):
     box.cc("split")
-    profile = box.record("--engine", engine, "--iteration-count", "3", "./split", "0.2")
-    assert profile.seconds(*SPLIT_STACK) == box.cpu_time(0.6, abs=0.06)
+    profile = box.record("--engine", engine, "--iteration-count", "3", "./split", "0.6")
+    rate = TICK_RATE if engine == "signal" else 1000
+    assert profile.seconds(*SPLIT_STACK) == about_seconds(box, 3 * 0.6, rate)
     assert float(re.search(r"CPU time \(([\d.]+)%", profile.err)[1]) > 85
 
 
@@ -79,10 +81,10 @@ def test_reused_threads_never_overlap(box):
 def test_reused_threads_have_the_time_of_all_runs(box):
     box.cc("split")
     profile = box.record(
-        "--reuse-threads", "--iteration-count", "3", "./split", "0.1", "4", "16", "3"
+        "--reuse-threads", "--iteration-count", "3", "./split", "0.2", "4", "16", "3"
     )
-    times = [sum(thread["samples"]["weight"]) for thread in profile.threads]
-    assert times == [box.cpu_time(300, rel=0.1, per_second=1000)] * 3
+    times = [sum(thread["samples"]["weight"]) / 1000 for thread in profile.threads]
+    assert times == [about_seconds(box, 3 * 0.2, 1000)] * 3
 
 
 def test_main_thread_only(box):
@@ -95,8 +97,8 @@ def test_main_thread_only(box):
 @pytest.mark.statistical
 def test_main_thread_only_takes_the_others_time_for_none_that_is_missing(box):
     box.cc("split")
-    profile = box.record("--main-thread-only", "./split", "0.3", "4", "16", "3")
-    assert len(profile.threads) == 1 and profile.seconds() == box.cpu_time(0.3, rel=0.1)
+    profile = box.record("--main-thread-only", "./split", "0.5", "4", "16", "3")
+    assert len(profile.threads) == 1 and profile.seconds() == about_seconds(box, 0.5, 1000)
     assert "missing" not in profile.err
 
 

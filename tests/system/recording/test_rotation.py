@@ -12,8 +12,9 @@ import pytest
 from conftest import BRIEF, needs_libraries, needs_root, unsanitized, wait_for
 from firefox import having
 from heaps import MIB, Amounts
+from phases import TICK_RATE, about_seconds, seconds_tolerance
 from processes import Reader
-from test_accuracy import SPLIT_STACK, own_clocks
+from test_accuracy import SPLIT_STACK, own_total
 from test_attach import attach
 from test_jit import PHASES
 
@@ -74,12 +75,13 @@ def test_each_period_stands_alone(box, engine):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_no_time_is_lost_between_periods(box, engine):
     box.cc("split")
-    options = "--engine", engine, "--rotate", "0.4", "-r", "250", *UNLIMITED
-    total = sum(own_clocks(box.run("record", *options, "./split", "2").out).values())
+    samples, rate = 2500, TICK_RATE if engine == "signal" else 1000
+    options = "--engine", engine, "--rotate", "0.4", "-r", str(rate), *UNLIMITED
+    total = own_total(box.run("record", *options, "./split", str(samples / rate)).out)
     profiles = periods(box)
     assert len(profiles) >= 4
     assert all(profile.weight(*SPLIT_STACK) > 0.9 * profile.weight() for profile in profiles[1:-1])
-    assert sum(profile.seconds() for profile in profiles) == box.cpu_time(total, rel=0.04)
+    assert sum(profile.seconds() for profile in profiles) == about_seconds(box, total, rate)
 
 
 @needs_libraries
@@ -111,14 +113,17 @@ def test_an_attached_process_and_its_waits_until_sigterm(box, serve, sampler):
 @unsanitized
 def test_a_long_wait_fills_each_period(box, serve, sampler):
     service = serve("./service", "varied")
-    recorder = attach(box, "-p", service.pid, "--rotate", 0.5, "--off-cpu", *UNLIMITED)
+    rate = 5000
+    recorder = attach(box, "-p", service.pid, "-r", rate, "--rotate", 0.5, "--off-cpu", *UNLIMITED)
     wait_for(lambda: len(numbered(box)) >= 3)
     recorder.terminate()
     box.finish(recorder)
     second = periods(box)[1]
     duration = second.json["meta"]["profilingEndTime"] - second.json["meta"]["profilingStartTime"]
-    # A long wait is written in parts of up to 0.15 s, and a boundary does not divide one.
-    assert second.seconds("sleeper") == pytest.approx(duration / 1000, abs=0.17)
+    # A long wait is written in parts, and a boundary does not divide one.
+    longest_part = 0.15
+    tolerance = longest_part + seconds_tolerance(0.5, rate)
+    assert second.seconds("sleeper") == pytest.approx(duration / 1000, abs=tolerance)
 
 
 def test_processes_that_have_ended_are_in_no_later_period(box):
@@ -246,6 +251,11 @@ def test_the_log_of_a_rotation_says_once_that_the_rate_was_lowered(box):
     assert box.finish(recorder).err.count("the rate was lowered") == 1
 
 
+def error_of_steps(rate, seconds):
+    """The budget can quarter the rate each second, and each end of a step errs by an interval."""
+    return sum(2 * 4**step / rate for step in range(seconds))
+
+
 @pytest.mark.statistical
 @unsanitized
 @pytest.mark.parametrize("engine", ["perf", "suspend"])
@@ -254,7 +264,8 @@ def test_over_its_budget_the_rate_falls_and_the_weights_stay_true(box, engine):
     options = "--engine", engine, "-r", "2000", "--cpu-budget", "0.01"
     profile = box.record(*options, "./split", "3")
     assert "the rate was lowered" in profile.err and profile.count() < 0.6 * profile.weight()
-    assert profile.seconds() == box.cpu_time(sum(own_clocks(profile.out).values()), rel=0.06)
+    tolerance = seconds_tolerance(3, 2000) + error_of_steps(2000, 3)
+    assert profile.seconds() == box.cpu_time(own_total(profile.out), abs=tolerance)
 
 
 @pytest.mark.statistical
@@ -265,7 +276,7 @@ def test_the_library_has_the_same_guard(lab, engine):
     profile = lab.convert("profile.json.gz")
     # The rate falls to a quarter within two seconds, which leaves at most 0.75 of the samples.
     assert "the rate was lowered" in profile.err and profile.count() < 0.8 * profile.weight()
-    assert profile.seconds() == lab.cpu_time(sum(own_clocks(out).values()), rel=0.08)
+    assert profile.seconds() == lab.cpu_time(own_total(out), abs=error_of_steps(250, 3))
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ import pytest
 
 from conftest import BRIEF, LIBRARIES, PROGRAMS, TESTS, WATCHDOG, needs_root, unsanitized
 from firefox import IN_KERNEL, having, share_tolerance
+from phases import KERNEL_SHARE, THREAD_START, TICK_RATE, about_seconds, seconds_tolerance
 from processes import await_sleep
 from workloads import compiled
 
@@ -199,6 +200,11 @@ def test_lines_that_a_jit_leaves_stale_are_marked(box, ruby, name):
     assert re.search(r"cases.rb:~\d+" if "yjit" in name else r"cases.rb:1[234]\b", text)
 
 
+def about_burnt(box, seconds, short_by=0):
+    """What a function that computes for that long should have, at the default rate."""
+    return about_seconds(box, seconds, 1000, KERNEL_SHARE * seconds + short_by)
+
+
 def burning(*functions):
     return [(f"Object#{function}", "Object#burn") for function in functions]
 
@@ -220,7 +226,7 @@ def test_threads_fibers_and_ractors(box, ruby, name):
 def test_threads_fibers_and_ractors_have_their_time(box, ruby, name):
     profile = box.record(*ruby(name), "spreads", "1")
     for run in SPREAD:
-        assert profile.seconds(*run) == pytest.approx(0.25, abs=0.06)
+        assert profile.seconds(*run) == about_burnt(box, 0.25, THREAD_START)
     assert profile.cut() < 0.02 * profile.weight()
 
 
@@ -232,7 +238,10 @@ FOLLOWING = burning("in_thread", "in_other_thread", "in_ractor")
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_thread_on_the_stack_of_an_ended_one_has_its_time(box, ruby, version):
     profile = box.record("--off-cpu", *ruby(version), "follows_on", "0.2")
-    assert all(profile.seconds(*run) > 0.14 for run in FOLLOWING)
+    # Four threads share each function's time. Their waits for the GVL and for a CPU come on top.
+    least = 0.2 * (1 - KERNEL_SHARE) - 4 * THREAD_START - seconds_tolerance(0.2, 1000)
+    for run in FOLLOWING:
+        assert profile.seconds(*run) > least
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -272,8 +281,10 @@ def test_the_collector_has_the_time_that_ruby_counts(box, ruby, name):
     profile = box.record(*ruby(name), "collects", "0.8")
     # Ruby's own count includes the collector's page faults.
     sampled, real = profile.seconds("[GC]"), float(profile.out)
-    assert 0.4 * real < sampled < 1.15 * real and sampled + profile.seconds(IN_KERNEL) > 0.85 * real
-    assert profile.seconds("burn_unlocked") > 0.1
+    tolerance = seconds_tolerance(real, 1000)
+    assert 0.4 * real < sampled < real + tolerance
+    assert sampled + profile.seconds(IN_KERNEL) > real - tolerance
+    assert profile.seconds("burn_unlocked") == about_burnt(box, 0.2, THREAD_START)
 
 
 GVL = "[waiting for the GVL]"
@@ -304,9 +315,13 @@ def test_waiting_for_the_gvl_is_told_from_io_and_sleep(box, ruby, name):
 @pytest.mark.parametrize("name", ONE_EACH)
 def test_each_kind_of_wait_has_its_time(box, ruby, name):
     seconds = waits_of(box.record("--off-cpu", *ruby(name), "contends", "1"))
-    assert seconds["Object#competes", True] > 0.6
-    assert seconds["Kernel#sleep", False] == pytest.approx(1, abs=0.2)
-    assert seconds["IO#read", False] > 0.8 and seconds["IO#read", True] < 0.3
+    tolerance = seconds_tolerance(1, 1000) + THREAD_START
+    # Ruby passes the lock on this often. Nothing waits in the function in the first or last turn.
+    time_slice = 0.1
+    assert seconds["Object#competes", True] > 1 - 2 * time_slice - tolerance
+    assert seconds["Kernel#sleep", False] == pytest.approx(1, abs=tolerance)
+    assert seconds["IO#read", False] > 1 - tolerance
+    assert seconds["IO#read", True] < time_slice + tolerance
 
 
 @pytest.mark.parametrize("name", ["3.1", "3.4", "4.0 --yjit"])
@@ -342,12 +357,14 @@ def test_a_thousand_frames_and_exceptions(box, ruby):
 @unsanitized
 def test_a_thousand_frames_and_exceptions_have_their_time(box, ruby):
     profile = box.record(*ruby("3.4 --yjit"), "goes_deep", "0.5")
-    assert profile.seconds(*DEEP) == pytest.approx(0.5, abs=0.1)
+    assert profile.seconds(*DEEP) == about_burnt(box, 0.5)
     profile = box.record(*ruby("4.0"), "raises", "0.5")
     # It reads its CPU clock after each exception, which is a system call.
-    assert profile.seconds("<main>", "Object#raises") + profile.seconds(IN_KERNEL) > 0.4
+    seen = profile.seconds("<main>", "Object#raises") + profile.seconds(IN_KERNEL)
+    most_cut = 0.02
+    assert seen > 0.5 * (1 - most_cut) - seconds_tolerance(0.5, 1000)
     assert profile.weight("Object#raises") > profile.weight(IN_KERNEL)
-    assert profile.cut() < 0.02 * profile.weight()
+    assert profile.cut() < most_cut * profile.weight()
 
 
 @pytest.mark.parametrize("engine", ["auto", "suspend"])
@@ -376,11 +393,14 @@ def test_a_tree_of_ruby_and_other_programs_counts_each_moment_once(box, ruby, en
     box.cc("split")
     script = f"./split 0.3 >/dev/null & {' '.join(ruby('3.4'))} forks 1.2 ./split 0.3; wait"
     profile = box.record("--engine", engine, "sh", "-c", script)
+    # A Ruby's first milliseconds have native frames only. See docs/ruby.md.
+    handover = 0.015
     for function in "Object#in_parent", "Object#in_child":
-        assert profile.seconds(function, "Object#burn") == pytest.approx(0.3, abs=0.07)
-    assert profile.seconds("worker", process="split") == box.cpu_time(0.6, abs=0.1)
+        assert profile.seconds(function, "Object#burn") == about_burnt(box, 0.3, handover)
+    assert profile.seconds("worker", process="split") == about_burnt(box, 0.6)
     real = profile.json["meta"]["sonde"]["cpuTime"] / 1000
-    assert 0.85 * real < profile.seconds() < 1.02 * real + box.stolen()
+    least = real * (1 - KERNEL_SHARE) - 2 * handover - seconds_tolerance(real, 1000)
+    assert least < profile.seconds() < 1.02 * real + box.stolen()
 
 
 @needs_root
@@ -428,7 +448,9 @@ def test_a_new_thread_waits_for_the_gvl(box, ruby, version):
 def test_a_new_threads_wait_for_the_gvl_has_its_time(box, ruby, version):
     profile = box.record("--off-cpu", "--ruby", "only", *ruby(version), "queues_up", "0.6")
     # The program also counts a thread's start, and its wait for a CPU once it has the lock.
-    assert 0.6 < profile.stacks()[GVL,] / 1000 / float(profile.out) < 1.2
+    other_waits = 10 * (THREAD_START + 2 / TICK_RATE)
+    expected = about_seconds(box, float(profile.out), 1000, short_by=other_waits)
+    assert profile.stacks()[GVL,] / 1000 == expected
 
 
 @pytest.mark.parametrize("engine", ["auto", "suspend"])

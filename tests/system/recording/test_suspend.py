@@ -6,9 +6,10 @@ import signal
 import pytest
 
 from conftest import IS_ROOT, NOBODY, WATCHDOG, needs_libraries, needs_root, repeated, unsanitized
-from firefox import UNSAMPLED, having, is_cut
+from firefox import UNSAMPLED, having, is_cut, share_tolerance
+from phases import about_seconds, seconds_tolerance
 from processes import let_work
-from test_accuracy import SPLIT_STACK, assert_true_split, own_clocks
+from test_accuracy import SPLIT_STACK, assert_true_split, own_clocks, own_total
 from test_hazards import TOGETHER, assert_plugins_are_told_apart, built  # noqa: F401
 from test_identity import assert_each_under_its_own_name, plugins  # noqa: F401
 from test_identity import replace_between_runs, take_turns
@@ -29,7 +30,8 @@ def test_it_is_accurate_where_seccomp_denies_perf(box):
     profile = box.record("./split", "7")
     # Intervals vary by half, which makes the samples worth a twelfth fewer.
     assert_true_split(profile, 7000 * 12 / 13)
-    assert profile.seconds() == pytest.approx(sum(own_clocks(profile.out).values()), rel=0.05)
+    total = own_total(profile.out)
+    assert profile.seconds() == pytest.approx(total, abs=seconds_tolerance(total, 1000))
 
 
 def test_it_works_where_seccomp_denies_perf(box):
@@ -45,10 +47,15 @@ def test_more_threads_than_cpus_keep_their_shares(box):
     box.cc("split")
     box.prefix = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
     profile = box.record("./split", "1.5", "40", "16", "6")
-    # The scheduler likes to switch where the program reads its clock. Where timers fire late,
-    # that leaves a share of 0.55, with a standard deviation of 0.015.
-    assert 0.485 < profile.weight("work", "heavy") / profile.weight() < 0.66
-    assert profile.seconds() == pytest.approx(9, rel=0.05)
+    total = own_total(profile.out)
+    share = own_clocks(profile.out)["heavy"] / total
+    # The scheduler likes to switch where the program reads its clock. See docs/engines.md.
+    bias_of_switches = 0.08
+    # Uneven weights widen the spread by up to a half.
+    tolerance = 1.5 * share_tolerance(1000 * total, share)
+    error = profile.weight("work", "heavy") / profile.weight() - share
+    assert -bias_of_switches - tolerance < error < tolerance
+    assert profile.seconds() == pytest.approx(total, abs=seconds_tolerance(total, 1000))
 
 
 @pytest.mark.parametrize("depth, bulge", [(2000, 16), (40, 200000), (20000, 16)])
@@ -108,7 +115,10 @@ def test_hostile_threads_keep_their_time_and_their_names(box, built):  # noqa: F
     duration = float(os.environ.get("SONDE_SOAK_SECONDS", 3))
     cases = [*TOGETHER, "loads", "loads_slowly", "blocks", "sleeps"]
     profile = box.record("./hostile_threads", str(duration), *cases)
-    assert profile.seconds() > duration / 2
+    used = profile.json["meta"]["sonde"]["cpuTime"] / 1000
+    # Two cases start threads and processes that live for less than an interval, and may go unseen.
+    unseen = 2 / len(cases) * used
+    assert used >= duration and profile.seconds() == about_seconds(box, used, 1000, unseen)
     assert_plugins_are_told_apart(profile)
 
 

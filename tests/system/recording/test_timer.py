@@ -9,7 +9,8 @@ import pytest
 
 from conftest import WATCHDOG, build, wait_for
 from firefox import having
-from processes import call_of, let_work, status_of, tasks_of
+from phases import TICK_RATE, seconds_tolerance
+from processes import call_of, cpu_seconds, let_work, status_of, tasks_of
 from test_attach import attach
 
 
@@ -111,9 +112,12 @@ def test_a_sandbox_gets_no_timer_and_its_time_is_marked(box, serve):
 def test_a_sandbox_keeps_its_time(box, serve):
     target = serve("./steady", "confined")
     box.prefix = ["./deny_perf"]
+    before = cpu_seconds(target.pid)
     recorder = attach(box, "-p", target.pid)
     let_work(target.pid, 0.4)
-    assert box.interrupt(recorder).seconds(SANDBOXED) > 0.3
+    seen = box.interrupt(recorder).seconds(SANDBOXED)
+    tolerance = seconds_tolerance(0.4, TICK_RATE)
+    assert 0.4 - tolerance < seen < cpu_seconds(target.pid) - before + tolerance
 
 
 def wait_until_all_sleep(pid):

@@ -9,6 +9,7 @@ import pytest
 
 from conftest import repeated, unsanitized, wait_for
 from firefox import having, share_tolerance
+from phases import KERNEL_SHARE, about_seconds, seconds_tolerance
 from processes import await_sleep, state_of
 from test_accuracy import own_clocks
 from test_attach import attach
@@ -17,14 +18,16 @@ from test_attach import attach
 BIAS_OF_SHORT_WAITS = 0.03
 
 
-def assert_true_shares(profile):
+def assert_true_shares(box, profile, unit):
     clocks = own_clocks(profile.out)
     total = sum(clocks.values())
     for name, seconds in clocks.items():
         share = seconds / total
         tolerance = BIAS_OF_SHORT_WAITS + share_tolerance(1000 * total, share)
         assert profile.weight(name) / profile.weight() == pytest.approx(share, abs=tolerance)
-    assert profile.seconds() == pytest.approx(total, rel=0.05)
+    # The main thread does not time its wait for the last turns: three holds, a nap and some work.
+    last_turns = (3 * 3 + 1.5) * unit
+    assert profile.seconds() == about_seconds(box, total, 1000, over_by=last_turns)
     assert profile.cut() <= 0.05 * profile.weight()
     assert profile.weight("start_thread", "contend", "nap") == profile.weight("nap")
 
@@ -36,7 +39,7 @@ def assert_true_shares(profile):
 def test_wall_shares_of_a_lock_bound_program(anyone, sampler, flags, microseconds):
     anyone.cc("locks", flags)
     profile = anyone.record("--off-cpu", "./locks", "1.5", microseconds)
-    assert_true_shares(profile)
+    assert_true_shares(anyone, profile, int(microseconds) / 1e6)
     # One stop starts its time-out again, and a stop at each look would never let it end.
     assert own_clocks(profile.out)["wait_in_epoll"] < 1.7
 
@@ -88,8 +91,9 @@ def test_both_metrics_agree_with_the_programs_clocks(box):
     profile = box.record("--off-cpu", "./locks", "2", "5000")
     wall = collapsed(box, "profile.json.gz")
     cpu = collapsed(box, "profile.json.gz", "--metric", "cpu")
-    waited = 1000 * own_clocks(profile.out)["wait_in_epoll"]
-    assert wall("wait_in_epoll") == pytest.approx(waited, rel=0.05) and cpu("wait_in_epoll") <= 2
+    waited = own_clocks(profile.out)["wait_in_epoll"]
+    assert wall("wait_in_epoll") / 1000 == pytest.approx(waited, abs=seconds_tolerance(2, 1000))
+    assert cpu("wait_in_epoll") <= 2
     # Each turn works for 2.5 intervals, so it has two samples or three.
     worked = 1000 * float(re.search(r"work on a CPU: (\S+)", profile.err)[1])
     turns = worked / 2.5
@@ -105,6 +109,7 @@ def test_a_long_wait_is_spread_over_the_firefox_timeline(box, sampler):
     waits = [w for w, cpu in zip(samples["weight"], samples["threadCPUDelta"]) if cpu == 0]
     assert len(waits) >= 5 and max(waits) < 300
     part = collapsed(box, "profile.json.gz", "--time-range", "0.33-0.58")
+    # The range lies within one wait, whose length comes from clocks, so chance has no part in this.
     assert part("wait_in_epoll") == pytest.approx(250, abs=15)
 
 
@@ -129,8 +134,9 @@ def test_threads_that_were_waiting_have_the_whole_duration(anyone, sampler, serv
     anyone.cc("service", "-fno-omit-frame-pointer")
     target = serve("./service", "varied")
     profile = anyone.record("--off-cpu", "-p", str(target.pid), "-d", "0.5")
-    for run in *WAITS, ("early",):
-        assert profile.seconds(*run) == pytest.approx(0.5, abs=0.1)
+    for run in WAITS:
+        assert profile.seconds(*run) == about_seconds(anyone, 0.5, 1000)
+    assert profile.seconds("early") == about_seconds(anyone, 0.5, 1000, KERNEL_SHARE * 0.5)
     assert target.poll() is None
 
 

@@ -8,6 +8,14 @@ from firefox import having
 
 # A flag for the compiler, for programs that the signal engine samples.
 IN_TICKS = "-include $P/tick_clock.h"
+# The kernel's usual tick rate, which limits the engines that sample with CPU timers.
+TICK_RATE = 250
+# Clock reads and stops are kernel time, which `timer` and a user's `perf` give to no function.
+KERNEL_SHARE = 0.05
+# `timer` finds a new thread by polling, and traces nothing younger than 2 ms.
+THREAD_START = 0.003
+# The library's worker reads perf's samples up to this late, and only then can change the engine.
+READ_DELAY = 0.2
 
 
 def set_phase_length(box, seconds):
@@ -15,13 +23,19 @@ def set_phase_length(box, seconds):
     box.env["PHASE_SECONDS"] = str(seconds)
 
 
-def about_seconds(box, seconds, rate):
-    """What samples at that rate should add up to, on an idle machine.
+def seconds_tolerance(seconds, rate):
+    """How far samples at that rate may be from the seconds that they stand for, on an idle machine.
 
     A periodic timer errs only at the ends of a phase and when it is late, which is far less than
     the two standard deviations of a random count that this allows.
     """
-    return box.cpu_time(seconds, abs=2 * math.sqrt(seconds * rate) / rate)
+    return 2 * math.sqrt(seconds * rate) / rate
+
+
+def about_seconds(box, seconds, rate, short_by=0, over_by=0):
+    """What samples at that rate should add up to. A known bias widens only its own side."""
+    tolerance = seconds_tolerance(seconds, rate) + (short_by + over_by) / 2
+    return box.cpu_time(seconds + (over_by - short_by) / 2, abs=tolerance)
 
 
 def total(box, function, pattern="profile*.gz"):
