@@ -160,7 +160,9 @@ def test_signals_in_quick_succession_arrive_in_order_and_unmerged(launch, clock,
 
 @pytest.mark.parametrize("tool", TOOLS)
 @pytest.mark.parametrize("place", [[], ["apart"]], ids=["together", "apart"])
-def test_a_signal_to_many_processes_reaches_the_command_once(launch, clock, signal_log, tool, place):
+def test_a_signal_to_many_processes_reaches_the_command_once(
+    launch, clock, signal_log, tool, place
+):
     process = launch(tool, signal_log, *place)
     process.reader.line()
     assert signals_until_last(process) == []
