@@ -139,13 +139,13 @@ sonde_layer(engines/timer/external
     USES os in_process/signals engines engines/perf engines/timer engines/preload
         engines/suspend/external
     ONLY_LINUX)
-sonde_layer(engines/perf/external
-    USES perf debugger engines engines/perf engines/suspend engines/timer os/cgroup
-        engines/suspend/external
-    ONLY_LINUX)
 sonde_layer(engines/stub/external
     USES base os object unwind in_process/signals engines engines/suspend engines/timer engines/stub
         engines/preload engines/suspend/external engines/timer/external
+    ONLY_LINUX)
+sonde_layer(engines/perf/external
+    USES os perf in_process/signals debugger engines engines/perf engines/suspend engines/timer os/cgroup
+        engines/stub engines/suspend/external engines/stub/external
     ONLY_LINUX)
 sonde_layer(engines/etw USES base os object decoders/etl engines)
 # The tests link a fake in its place.

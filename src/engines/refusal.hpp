@@ -7,14 +7,16 @@ namespace sonde::engines {
 /// Why an engine does not serve a request, for the cases that a caller tells apart.
 enum class Obstacle : uint8_t {
     kOther,
-    kDenied,         // the system does not permit it
-    kSeccomp,        // a filter is in force, and might kill the process for trying
-    kOverBudget,     // it would take too many descriptors, or too much locked memory
-    kHiddenThreads,  // the threads cannot be listed
-    kShortProcess,   // the process may exit before the first sample
-    kShortThreads,   // too many threads exit before their first sample
-    kFastLabels,     // labels are overwritten before the samples are read
-    kStaticProgram,  // the program loads no library
+    kDenied,          // the system does not permit it
+    kSeccomp,         // a filter is in force, and might kill the process for trying
+    kOverBudget,      // it would take too many descriptors, or too much locked memory
+    kHiddenThreads,   // the threads cannot be listed
+    kShortProcess,    // the process may exit before the first sample
+    kShortThreads,    // too many threads exit before their first sample
+    kFastLabels,      // labels are overwritten before the samples are read
+    kKernelExcluded,  // the time in the kernel would have no stacks
+    kDeepStacks,      // too many stacks need more than the engine copies
+    kStaticProgram,   // the program loads no library
 };
 
 /// Code acts on `obstacle`. `error` is only for the user to read.

@@ -49,11 +49,14 @@ struct RecordingEvent {
     /// The mean number of bytes between heap samples; 0 if the heap is not sampled.
     uint64_t heap_interval = 0;
     Method method;
+    /// The cause to give for the time by which the UsageEvent exceeds all samples and thread usage.
+    /// kRoot if they are not meant to add up to it.
+    WalkEnd cause_of_rest = WalkEnd::kRoot;
 
     static auto fields(auto& e) {
         return std::tie(e.start, e.wall_start, e.interval, e.engine, e.command, e.samples_kernel,
                         e.has_waits, e.name, e.views, e.heap_interval, e.method.engine,
-                        e.method.has_fixed_period, e.method.samples_one_mode);
+                        e.method.has_fixed_period, e.method.samples_one_mode, e.cause_of_rest);
     }
 };
 
@@ -366,6 +369,15 @@ struct CounterEvent {
 
     static auto fields(auto& e) { return std::tie(e.id, e.name); }
 };
+
+/// A balance is a CPU clock minus the weights of the samples, and may be negative. A reader nets
+/// the balances, as profile/balancer.hpp explains.
+enum class UsageKind : uint8_t {
+    kUnsampled = 0,
+    kThreadBalance = 1,
+    kProcessBalance = 2,  // of the whole process, though the event names one of its threads
+};
+
 /// CPU time that one thread has used, and that no sample stands for. With its samples, these add up
 /// to the thread's usage. A reader gives the time the stack "[cut: CAUSE]".
 struct ThreadUsageEvent {
@@ -375,8 +387,11 @@ struct ThreadUsageEvent {
     Nanoseconds cpu = 0;
     WalkEnd cause = WalkEnd::kBetweenSamples;
     Index labels = 0;
+    UsageKind kind = UsageKind::kUnsampled;
 
-    static auto fields(auto& e) { return std::tie(e.thread, e.time, e.cpu, e.cause, e.labels); }
+    static auto fields(auto& e) {
+        return std::tie(e.thread, e.time, e.cpu, e.cause, e.labels, e.kind);
+    }
 };
 
 /// Shows that the recorder has seen the text of a script that the samples have lines in.

@@ -47,6 +47,9 @@ Result<RawProfile> Builder::finish() {
     if (raw_.profile.metrics.empty())
         return fail("it is truncated: it ends before its first event");
 
+    if (has(raw_.views, journal::View::kPerCpuThreads)) balancer_.expect_cpus();
+    balancer_.apply(raw_.profile, cause_of_rest_,
+                    [this](journal::WalkEnd cause) { return stack_for_unsampled(cause); });
     raw_.frames = frames_.release();
     for (const journal::FrameEvent& frame : raw_.frames) {
         if (frame.kind == journal::FrameKind::kCode)
@@ -100,6 +103,7 @@ void Builder::add(const journal::RecordingEvent& event) {
     segment_frames_.clear();
     segment_stacks_.clear();
     segment_labels_ = {0};
+    cause_of_rest_ = event.cause_of_rest;
     journal::Method method = event.method.engine != journal::EngineId::kUnknown
                                  ? event.method
                                  : migrate_method(event.engine);
@@ -230,11 +234,27 @@ void Builder::add(const journal::SampleEvent& event) {
     add_sample(event, declared(segment_stacks_, event.stack, "stack"));
 }
 
+Index Builder::stack_for_unsampled(journal::WalkEnd cause) {
+    return add_stack(
+        {kNone, frames_.intern({.kind = journal::FrameKind::kCut, .value = raw(cause)})});
+}
+
 void Builder::add(const journal::ThreadUsageEvent& event) {
-    Index frame = frames_.intern({.kind = journal::FrameKind::kCut, .value = raw(event.cause)});
+    if (event.kind != journal::UsageKind::kUnsampled) {
+        Balancer::Balance balance{declared(threads_, event.thread, "thread"),
+                                  since_start(event.time),
+                                  event.cpu,
+                                  event.cause,
+                                  declared(segment_labels_, event.labels, "label set"),
+                                  event.kind == journal::UsageKind::kThreadBalance};
+        if (status_) balancer_.add(balance);
+        return;
+    }
+    Index stack = stack_for_unsampled(event.cause);
+    balancer_.note_unsampled(stack);
     add_sample(
         {.thread = event.thread, .time = event.time, .weight = event.cpu, .labels = event.labels},
-        add_stack({kNone, frame}));
+        stack);
 }
 
 void Builder::add_sample(const journal::SampleEvent& event, Index stack) {

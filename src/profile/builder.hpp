@@ -1,5 +1,6 @@
 #pragma once
 
+#include "profile/balancer.hpp"
 #include "profile/heap_builder.hpp"
 #include "profile/jit_code.hpp"
 #include "profile/profile.hpp"
@@ -54,6 +55,7 @@ private:
     /// `stack` is one of the profile's, and stands in for the event's.
     void add_sample(const journal::SampleEvent& event, Index stack);
     Index add_stack(Stack stack);
+    Index stack_for_unsampled(journal::WalkEnd cause);
     void add(const journal::LossEvent& event);
     void add(const journal::UsageEvent& event);
     void add(const journal::SymbolsEvent& event);
@@ -83,6 +85,8 @@ private:
     RawProfile raw_;
     JitCode jit_code_;
     HeapBuilder heap_;
+    Balancer balancer_;
+    journal::WalkEnd cause_of_rest_ = journal::WalkEnd::kRoot;
     Result<> status_;
     Nanoseconds start_ = 0;
     Interned<journal::FrameEvent> frames_;

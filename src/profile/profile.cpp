@@ -34,7 +34,9 @@ bool Library::matches(const object::Ids& ids) const {
            (identity.names == 0 || identity.names == ids.stamp);
 }
 
-std::string Cut::function_name() const { return format("[cut: {}]", text); }
+std::string Cut::function_name() const {
+    return cause == journal::WalkEnd::kInKernel ? "[kernel]" : format("[cut: {}]", text);
+}
 
 const Cut* Profile::cut_of(Index function) const {
     auto found = cuts.find(function);

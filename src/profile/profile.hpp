@@ -50,14 +50,15 @@ struct Function {
 };
 
 /// Why a stack does not reach its root, or why some time has no sample at all. The stack's root is
-/// then a function that stands for the cut.
+/// then a function that stands for the cut. The one for time in the kernel can also be a leaf,
+/// below the code that entered the kernel.
 struct Cut {
     journal::WalkEnd cause = journal::WalkEnd::kUnknown;
     /// The cause in words, only for display.
     std::string text;
 
     static Cut of(journal::WalkEnd cause) { return {cause, std::string(describe(cause))}; }
-    /// "[cut: TEXT]".
+    /// "[cut: TEXT]", or "[kernel]".
     std::string function_name() const;
 };
 

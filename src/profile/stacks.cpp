@@ -33,6 +33,8 @@ Index add_label_frame(Profile& profile, std::string_view name) {
 Index add_cut_frame(Profile& profile, const Cut& cut) {
     Index frame = add_label_frame(profile, cut.function_name());
     profile.cuts.try_emplace(profile.frames[frame].function, cut);
+    if (cut.cause == journal::WalkEnd::kInKernel)
+        profile.frames[frame].category = Category::kKernel;
     return frame;
 }
 

@@ -29,7 +29,9 @@ void RotatingJournal::Present::write(const journal::Event& event) {
         cpu += sample->weight;
         if (!journal) lost_samples++;
     }
-    if (const auto* usage = std::get_if<journal::ThreadUsageEvent>(&event)) cpu += usage->cpu;
+    if (const auto* usage = std::get_if<journal::ThreadUsageEvent>(&event);
+        usage != nullptr && usage->cause != journal::WalkEnd::kPaused)
+        cpu += usage->cpu;
     if (journal) journal->write(event);
 }
 

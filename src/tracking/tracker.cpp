@@ -147,6 +147,7 @@ void Tracker::fork(Moment child, uint32_t parent_pid, uint32_t parent_tid) {
     process.space = parent.space;
     process.labels = parent.labels;
     if (parent.handed_over_at < child.time) process.handed_over_at = child.time - 1;
+    process.keeps_kernel_samples = parent.keeps_kernel_samples;
     if (parent.trusted_from > child.time) process.trusted_from = kNever;
     begin_thread(process, child, std::move(name));
 }
@@ -311,13 +312,22 @@ Index Tracker::intern_labels(std::string_view own) {
     return index + 1;
 }
 
-void Tracker::add_unsampled(Moment moment, Nanoseconds cpu, journal::WalkEnd cause) {
-    if (cpu <= 0) return;
+void Tracker::write_usage(Moment moment, journal::ThreadUsageEvent usage) {
     begin_segment_if_full();
     Process& process = process_of(moment);
-    uint32_t thread = thread_of(process, moment).id;
-    sink_.write(
-        journal::ThreadUsageEvent{thread, moment.time, cpu, cause, intern_labels(process.labels)});
+    usage.thread = thread_of(process, moment).id;
+    usage.time = moment.time;
+    usage.labels = intern_labels(process.labels);
+    sink_.write(usage);
+}
+
+void Tracker::add_unsampled(Moment moment, Nanoseconds cpu, journal::WalkEnd cause) {
+    if (cpu > 0) write_usage(moment, {.cpu = cpu, .cause = cause});
+}
+
+void Tracker::add_balance(Moment moment, Nanoseconds cpu, journal::WalkEnd cause,
+                          journal::UsageKind kind) {
+    if (cpu != 0) write_usage(moment, {.cpu = cpu, .cause = cause, .kind = kind});
 }
 
 void Tracker::mark(Moment moment, journal::MarkerEvent marker, std::string_view labels) {
@@ -379,6 +389,9 @@ void Tracker::sample(Process& process, Moment moment, const RawStack& stack, Wei
                               : frame_in(modules_.kernel(), address));
     }
     if (frames_.empty()) frames_.push_back({.kind = journal::FrameKind::kUnknown});
+    if (stack.is_in_kernel)
+        frames_.push_back(
+            {.kind = journal::FrameKind::kCut, .value = raw(journal::WalkEnd::kInKernel)});
     uint32_t thread = thread_of(process, moment).id;
     sink_.write(journal::SampleEvent{thread, moment.time, stacks_.intern(frames_, sink_),
                                      weight.cpu, cpu,

@@ -29,6 +29,8 @@ struct RawStack {
     std::span<const MixedFrame> mixed;
     /// Where the kernel is made of binaries, their mappings.
     const AddressSpace* kernel_space = nullptr;
+    /// The thread was in the kernel, whose frames are not known.
+    bool is_in_kernel = false;
 };
 
 /// A RawStack that owns its frames.
@@ -76,6 +78,8 @@ public:
         AddressSpace lasting;
         /// From this time on, a second engine samples it.
         Nanoseconds handed_over_at = INT64_MAX;
+        /// The second engine leaves its time in the kernel to the first.
+        bool keeps_kernel_samples = false;
         /// For its samples that have none of their own.
         std::string labels;
     };
@@ -139,6 +143,10 @@ public:
                 std::string_view labels = {});
     /// Keeps `cpu`, which the thread has used and no sample stands for, in the totals.
     void add_unsampled(Moment moment, Nanoseconds cpu, journal::WalkEnd cause);
+    /// Says that the thread has used `cpu` more than its samples and unsampled time stand for, or
+    /// less if that is negative.
+    void add_balance(Moment moment, Nanoseconds cpu, journal::WalkEnd cause,
+                     journal::UsageKind kind = journal::UsageKind::kThreadBalance);
     /// Fills in the marker's thread and labels.
     void mark(Moment moment, journal::MarkerEvent marker, std::string_view labels);
 
@@ -179,6 +187,7 @@ private:
     journal::ThreadEvent& thread_of(Process& process, Moment moment);
     void end_thread(journal::ThreadEvent& thread, Nanoseconds time);
     void add_mapping(Process& process, MappedFile file, uint32_t tid);
+    void write_usage(Moment moment, journal::ThreadUsageEvent usage);
     void begin_segment();
     void begin_segment_if_full();
     Index intern_labels(std::string_view own);

@@ -43,11 +43,13 @@ void PerfDecoder::on_sample(perf::Sample& sample, size_t stream, Nanoseconds tim
     source_.on_sample(stream, sample, {sample.pid, sample.tid, time});
 }
 
-void PerfDecoder::add_sample(const perf::Sample& sample, tracking::Weight weight, uint32_t cpu,
-                             std::string_view labels) {
+journal::WalkEnd PerfDecoder::add_sample(const perf::Sample& sample, tracking::Weight weight,
+                                         uint32_t cpu, std::string_view labels) {
     Moment moment{sample.pid, sample.tid, static_cast<Nanoseconds>(sample.time)};
     tracking::Tracker::Process& process = tracker_.process_for_sample(moment);
-    tracker_.sample(process, moment, unwinder_.unwind(sample, process), weight, cpu, labels);
+    tracking::RawStack stack = unwinder_.unwind(sample, process);
+    tracker_.sample(process, moment, stack, weight, cpu, labels);
+    return stack.end;
 }
 
 void PerfDecoder::on_other(const perf::Decoded& decoded, const perf::Record& record,
@@ -69,6 +71,7 @@ void PerfDecoder::on_other(const perf::Decoded& decoded, const perf::Record& rec
         if (!options_.is_replay)
             tracker_.sink().write(journal::LossEvent{LossCause::kDropped, dropped->count});
     } else if (const auto* throttle = std::get_if<perf::Throttle>(&decoded)) {
+        source_.on_throttle();
         if (throttle->stopped) tracker_.sink().write(journal::LossEvent{LossCause::kThrottled, 1});
     } else if (stream.reports_tasks) {
         on_task(decoded, record.header.misc, time);
@@ -119,6 +122,7 @@ void PerfDecoder::on_task(const perf::Decoded& decoded, uint16_t misc, Nanosecon
         Moment moment{name->pid, name->tid, time};
         if (!name->by_exec) return tracker_.rename(moment, name->name.text());
         exits_.before_reuse(moment.tid);
+        source_.on_exec(moment);
         tracker_.exec(moment, name->name.text());
     } else if (const auto* fork = std::get_if<perf::Fork>(&decoded)) {
         // `perf record` makes up a fork for each thread that is running already, and then names it.
@@ -126,6 +130,7 @@ void PerfDecoder::on_task(const perf::Decoded& decoded, uint16_t misc, Nanosecon
         if (is_made_up || (options_.only_pid != 0 && fork->pid != options_.only_pid)) return;
         exits_.before_reuse(fork->tid);
         tracker_.fork({fork->pid, fork->tid, time}, fork->parent_pid, fork->parent_tid);
+        source_.on_fork({fork->pid, fork->tid, time}, fork->parent_tid);
     } else if (const auto* exit = std::get_if<perf::Exit>(&decoded)) {
         on_exit({exit->pid, exit->tid, time});
     }
@@ -136,7 +141,7 @@ void PerfDecoder::on_exit(Moment moment) {
     markers_.on_exit(moment.tid);
     for (size_t stream = 0; stream < stream_count_; stream++)
         counted_event_.erase({moment.tid, stream});
-    source_.on_exit(moment.tid);
+    source_.on_exit(moment);
     options_.defers_exits ? exits_.add(moment) : tracker_.exit(moment);
 }
 

@@ -35,7 +35,11 @@ public:
 
         // The decoder also does its own part for these.
         virtual void on_switch(tracking::Moment /*moment*/, bool /*out*/) {}
-        virtual void on_exit(uint32_t /*tid*/) {}
+        virtual void on_fork(tracking::Moment /*child*/, uint32_t /*parent_tid*/) {}
+        /// The tracker still has the old program, or the thread, during these two.
+        virtual void on_exec(tracking::Moment /*moment*/) {}
+        virtual void on_exit(tracking::Moment /*moment*/) {}
+        virtual void on_throttle() {}
         /// Only `perf record` writes these.
         virtual void on_kernel_mapping(const perf::Mapping& /*mapping*/) {}
     };
@@ -74,9 +78,9 @@ public:
 
     /// `time` is the record's, on the tracker's clock.
     void decode(const perf::Record& record, const PerfStream& stream, Nanoseconds time);
-    /// Unwinds a sample, and writes it.
-    void add_sample(const perf::Sample& sample, tracking::Weight weight, uint32_t cpu,
-                    std::string_view labels = {});
+    /// Unwinds a sample, and writes it. Returns how the walk ended.
+    journal::WalkEnd add_sample(const perf::Sample& sample, tracking::Weight weight, uint32_t cpu,
+                                std::string_view labels = {});
     /// Ends the threads whose deferred exits are due by `now`.
     void advance(Nanoseconds now) { exits_.advance(now); }
     /// Writes the waits and exits that are still pending.

@@ -14,6 +14,7 @@ constexpr uint64_t kLongestPath = 4096;
 /// The poll interval for waits when context switch samples carry stacks, which leaves few stacks to
 /// read from outside.
 constexpr Nanoseconds kSlowWaitPoll = 10 * kMillisecond;
+constexpr Nanoseconds kSettleEvery = 200 * kMillisecond;
 
 Nanoseconds busy_time_of_system(perf::Kernel& kernel) {
     // User, nice, system, idle, waiting for I/O, and two kinds of interrupt.
@@ -45,6 +46,8 @@ PerfEngine::PerfEngine(PerfEvents events, tracking::Tracker& tracker, perf::Kern
     }
     if (events_.options.counts_events())
         counter_ = tracker.add_counter(events_.options.event->name);
+    if (events_.options.keeps_accounts)
+        accounts_.emplace(tracker, events_.interval, events_.samples_kernel);
 }
 
 bool PerfEngine::is_cpu_wide() const {
@@ -72,13 +75,17 @@ void PerfEngine::adopt(uint32_t pid, std::span<const uint32_t> threads, Nanoseco
     for (uint32_t tid : threads) waits_->add_old({pid, tid, time});
 }
 
-bool PerfEngine::is_handed_over(tracking::Moment moment) {
+bool PerfEngine::is_handed_over(tracking::Moment moment, bool is_in_kernel) {
     const tracking::Tracker::Process* process = tracker_.find(moment.pid);
-    return process != nullptr && moment.time >= process->handed_over_at;
+    return process != nullptr && moment.time >= process->handed_over_at &&
+           !(is_in_kernel && process->keeps_kernel_samples);
 }
 
-void PerfEngine::hand_over(tracking::Moment moment) {
-    if (waits_) waits_->on_exit(moment);
+void PerfEngine::hand_over(const tracking::Tracker::Process& process, Nanoseconds time) {
+    if (accounts_) accounts_->settle_process(process.event.pid, time, 0);
+    if (!waits_) return;
+    for (const auto& [tid, thread] : process.threads)
+        waits_->on_exit({process.event.pid, tid, time});
 }
 
 // A thread that is being created can inherit events that are still disabled, miss the enabling, and
@@ -130,9 +137,10 @@ void PerfEngine::poll(int wake, Nanoseconds timeout) {
     if (next_enabling_ && monotonic_now() >= *next_enabling_) enable();
     if (next_enabling_) timeout = std::min(timeout, *next_enabling_ - monotonic_now());
     if (waits_) timeout = std::min(timeout, next_wait_poll_ - monotonic_now());
+    if (assistant_ != nullptr) assistant_->before_wait();
     wait_for_records(wake, records_left_ ? 0 : timeout);
     Nanoseconds now = monotonic_now();
-    drain();
+    now >= next_settling_ ? settle() : drain();
     decoder_.advance(now);
     if (!waits_ || now < next_wait_poll_) return;
     waits_->poll(now);
@@ -140,8 +148,25 @@ void PerfEngine::poll(int wake, Nanoseconds timeout) {
                                                     : events_.interval);
 }
 
+void PerfEngine::settle() {
+    if (accounts_) accounts_->read_clocks();
+    Nanoseconds now = monotonic_now();
+    next_settling_ = now + kSettleEvery;
+    drain();
+    if (accounts_) accounts_->settle(now);
+}
+
+// The assistant's samples must come between perf's records in time order. It collects them after
+// the rings have been polled, so none that precedes a record is missed. One that is later than the
+// start of the round waits, since a record that precedes it may not have been seen.
 void PerfEngine::drain() {
+    Nanoseconds start = monotonic_now();
+    has_collected_ = false;
     records_left_ = merger_.drain(*this);
+    if (assistant_ != nullptr) {
+        if (!has_collected_) assistant_->collect();
+        assistant_->advance(start);
+    }
     if (std::exchange(saw_gap_, false)) tracker_.end_lost_mappings(monotonic_now());
 }
 
@@ -151,6 +176,10 @@ void PerfEngine::on_gap(size_t /*ring*/) {
 }
 
 void PerfEngine::on_record(size_t ring, const perf::Record& record, uint64_t time) {
+    if (assistant_ != nullptr) {
+        if (!std::exchange(has_collected_, true)) assistant_->collect();
+        assistant_->advance(static_cast<Nanoseconds>(time) + events_.clock_offset);
+    }
     decoder_.decode(record,
                     {ring, owner_of(ring).layout(), cpu_number(ring),
                      events_.kind_of(ring) == RingKind::kChanges},
@@ -164,7 +193,7 @@ void PerfEngine::on_lost(size_t ring, uint64_t count, uint64_t time) {
 }
 
 void PerfEngine::on_sample(size_t ring, perf::Sample& sample, tracking::Moment moment) {
-    if (is_handed_over(moment)) return;
+    if (is_handed_over(moment, sample.in_kernel && events_.samples_kernel)) return;
     decoders::Waits* waits = sample.user_registers.abi != PERF_SAMPLE_REGS_ABI_NONE
                                  ? decoder_.waits_of(moment)
                                  : nullptr;
@@ -176,8 +205,56 @@ void PerfEngine::on_sample(size_t ring, perf::Sample& sample, tracking::Moment m
     }
     if (!thinning_.keeps_next()) return;
     tracking::Weight weight = weigh(ring, sample);
-    if (waits != nullptr) weight.waited = waits->take_delay(moment);
-    decoder_.add_sample(sample, weight, cpu_number(ring));
+    tracking::RawStack stack =
+        decoder_.unwinder().unwind(sample, tracker_.process_for_sample(moment));
+    if (assistant_ != nullptr &&
+        assistant_->replaces(moment, weight.cpu, sample.in_kernel, stack.end))
+        return;
+    if (!sample.in_kernel && accounts_) watch_cuts(moment.pid, stack.end);
+    add_sample(moment, stack, weight, cpu_number(ring));
+}
+
+void PerfEngine::add_sample(tracking::Moment moment, const tracking::RawStack& stack,
+                            tracking::Weight weight, uint32_t cpu) {
+    if (decoders::Waits* waits = decoder_.waits_of(moment); waits != nullptr && !stack.user.empty())
+        weight.waited = waits->take_delay(moment);
+    if (accounts_) accounts_->count(moment, weight.cpu);
+    tracker_.sample(tracker_.process_for_sample(moment), moment, stack, weight, cpu);
+}
+
+void PerfEngine::watch_cuts(uint32_t pid, journal::WalkEnd end) {
+    if (!lacks_memory(end) && !cut_watches_.contains(pid)) return;
+    CutWatch& watch = cut_watches_[pid];
+    watch.add(lacks_memory(end));
+    if (watch.has_seen_enough()) deep_processes_.push_back(pid);
+    if (watch.has_seen_enough() || watch.is_clear()) cut_watches_.erase(pid);
+}
+
+void PerfEngine::on_switch(tracking::Moment moment, bool out) {
+    if (accounts_) accounts_->on_switch(moment, out);
+}
+
+void PerfEngine::on_fork(tracking::Moment child, uint32_t parent_tid) {
+    if (accounts_) accounts_->on_fork(child);
+    if (!is_cpu_wide()) parent_guard_.on_fork(parent_tid);
+}
+
+void PerfEngine::on_exec(tracking::Moment moment) {
+    if (accounts_) accounts_->on_exec(moment);
+    if (assistant_ != nullptr) assistant_->forget(moment, true);
+    cut_watches_.erase(moment.pid);
+    std::erase(deep_processes_, moment.pid);
+}
+
+void PerfEngine::on_exit(tracking::Moment moment) {
+    if (accounts_) accounts_->on_exit(moment);
+    if (assistant_ != nullptr) assistant_->forget(moment, false);
+    parent_guard_.on_exit(moment.tid);
+    cut_watches_.erase(moment.tid);
+}
+
+void PerfEngine::on_throttle() {
+    if (accounts_) accounts_->on_loss(journal::WalkEnd::kThrottled);
 }
 
 tracking::Weight PerfEngine::weigh(size_t ring, const perf::Sample& sample) {
@@ -239,6 +316,16 @@ void PerfEngine::count_loss(size_t ring, uint64_t count) {
     auto cause = events_.kind_of(ring) == RingKind::kChanges ? journal::LossCause::kMappingRecords
                                                              : journal::LossCause::kRingFull;
     tracker_.sink().write(journal::LossEvent{cause, count});
+    if (cause != journal::LossCause::kRingFull || counter_ != 0) return;
+    if (accounts_) accounts_->on_loss(journal::WalkEnd::kNoSpace);
+    // Nothing says whose samples a whole CPU has lost. The other records would count too.
+    if (!is_cpu_wide() || events_.attributes[raw(RingKind::kSamples)].context_switch) return;
+    tracking::Moment nobody{0, 0, monotonic_now()};
+    if (!tracker_.follows(0)) tracker_.attach(nobody, "[unknown]");
+    tracker_.rename(nobody, "[unknown]");
+    tracker_.add_unsampled(nobody,
+                           static_cast<Nanoseconds>(count) * events_.interval * period_multiplier_,
+                           journal::WalkEnd::kNoSpace);
 }
 
 perf::Reading PerfEngine::read_ring(size_t ring) {
@@ -255,8 +342,7 @@ Nanoseconds PerfEngine::measure_cpu_time() {
         size_t first_ring = i * events_.attributes.size();
         total +=
             static_cast<Nanoseconds>(read_ring(first_ring + raw(RingKind::kChanges)).time_running);
-        // System-wide, idle time adds no cycles, and would look like a lower clock frequency.
-        if (events_.cycle_time == 0 || events_.options.scope == PerfScope::kSystem) continue;
+        if (events_.cycle_time == 0) continue;
         CpuState& cpu = cpus_[i];
         perf::Reading now = read_ring(first_ring + raw(RingKind::kSamples));
         if (now.raw_count <= cpu.last_reading.raw_count ||
@@ -264,15 +350,10 @@ Nanoseconds PerfEngine::measure_cpu_time() {
             continue;
         cpu.cycle_time = static_cast<double>(now.time_running - cpu.last_reading.time_running) /
                          static_cast<double>(now.raw_count - cpu.last_reading.raw_count);
-        // If the kernel is excluded, its time adds no cycles, and would look like a lower clock
-        // frequency.
-        constexpr double kMaxSlowdown = 1.5;
-        if (!events_.samples_kernel)
-            cpu.cycle_time = std::min(cpu.cycle_time, kMaxSlowdown * events_.cycle_time);
         cpu.last_reading = now;
     }
     if (events_.options.scope == PerfScope::kSystem) total = busy_time_of_system(kernel_);
-    return total - cpu_time_at_start_;
+    return total + (accounts_ ? accounts_->correction() : 0) - cpu_time_at_start_;
 }
 
 void PerfEngine::stop() {
@@ -282,8 +363,8 @@ void PerfEngine::stop() {
         // Disabling can fail only for an event that has stopped already.
         for (perf::Event& event : target) std::ignore = event.disable();
     }
+    if (accounts_) accounts_->read_clocks();
     drain();
-    decoder_.finish(now);
     if (counter_ != 0) compare_with_count();
     // A loss at the very end has no later record to announce it.
     for (size_t ring = 0; ring < rings_.size(); ring++) {
@@ -298,6 +379,8 @@ void PerfEngine::stop() {
                 journal::LossEvent{journal::LossCause::kSkipped, lost - announced});
         }
     }
+    if (accounts_) accounts_->settle(now);
+    decoder_.finish(now);
 }
 
 }  // namespace sonde::engines

@@ -1,8 +1,11 @@
 #pragma once
 
 #include "decoders/perf/decoder.hpp"
+#include "engines/perf/accounts.hpp"
+#include "engines/perf/cut_watch.hpp"
 #include "engines/perf/events.hpp"
 #include "engines/perf/merger.hpp"
+#include "engines/perf/parent_guard.hpp"
 #include "engines/perf/thinning.hpp"
 
 namespace sonde::engines {
@@ -10,16 +13,44 @@ namespace sonde::engines {
 /// Samples other processes with perf_event. One thread drives it.
 class PerfEngine final : private RingMerger::Reader, private decoders::PerfDecoder::Source {
 public:
+    /// A second source of samples, for the time that perf cannot sample well.
+    class Assistant {
+    public:
+        virtual ~Assistant() = default;
+        /// The engine is about to wait for records.
+        virtual void before_wait() = 0;
+        /// Takes in the samples that are complete now.
+        virtual void collect() = 0;
+        /// Passes those up to `time` to `add_sample`.
+        virtual void advance(Nanoseconds time) = 0;
+        /// Whether its own samples stand for the time of this one of perf's.
+        virtual bool replaces(tracking::Moment moment, Nanoseconds weight, bool is_in_kernel,
+                              journal::WalkEnd end) = 0;
+        /// The thread has exited, or called exec.
+        virtual void forget(tracking::Moment moment, bool is_exec) = 0;
+    };
+
     /// `wait_source` is used only if the events record waits, and may be null.
     PerfEngine(PerfEvents events, tracking::Tracker& tracker, perf::Kernel& kernel,
                decoders::WaitSource* wait_source = nullptr);
     PerfEngine(const PerfEngine&) = delete;
     PerfEngine& operator=(const PerfEngine&) = delete;
 
+    /// Null unless the options ask for them.
+    CpuAccounts* accounts() { return accounts_ ? &*accounts_ : nullptr; }
+    /// It needs the accounts, and must outlive the last `poll` or `stop`.
+    void set_assistant(Assistant& assistant) { assistant_ = &assistant; }
+    void add_sample(tracking::Moment moment, const tracking::RawStack& stack,
+                    tracking::Weight weight, uint32_t cpu);
+    /// The processes whose stacks have been found to need more than perf copies, since the last
+    /// call.
+    std::vector<uint32_t> take_deep_processes() { return std::exchange(deep_processes_, {}); }
+
     /// Adds a process that is already running. Its RingKind::kChanges events must be enabled.
     void adopt(uint32_t pid, std::span<const uint32_t> threads, Nanoseconds time);
-    /// Ends the waits of a thread whose process has been handed over to another engine.
-    void hand_over(tracking::Moment moment);
+    /// Ends the waits and settles the accounts of a process that is being handed over to another
+    /// engine.
+    void hand_over(const tracking::Tracker::Process& process, Nanoseconds time);
     /// Enables sampling, for targets whose events are not enabled by an exec.
     void start();
     /// Adds another command, which is sampled from its next exec.
@@ -28,6 +59,8 @@ public:
     /// Waits until there are records, `wake` is readable or `timeout` has passed, and then passes
     /// on what the rings hold.
     void poll(int wake, Nanoseconds timeout);
+    /// Passes on what the rings hold, and brings the accounts up to date.
+    void settle();
     /// Whether every target process has exited.
     bool targets_gone() const { return watched_ == events_.targets.size(); }
     /// The time that the targets have spent on a CPU, by the kernel's count. Reading the count
@@ -53,7 +86,7 @@ private:
     bool is_cpu_wide() const;
     decoders::PerfDecoder::Options decoding(decoders::WaitSource* wait_source) const;
     uint32_t cpu_number(size_t ring) const;
-    bool is_handed_over(tracking::Moment moment);
+    bool is_handed_over(tracking::Moment moment, bool is_in_kernel);
     void enable();
     void wait_for_records(int wake, Nanoseconds timeout);
     void drain();
@@ -62,6 +95,12 @@ private:
     void on_gap(size_t ring) override;
     void on_sample(size_t ring, perf::Sample& sample, tracking::Moment moment) override;
     void on_lost(size_t ring, uint64_t count, uint64_t time) override;
+    void on_switch(tracking::Moment moment, bool out) override;
+    void on_fork(tracking::Moment child, uint32_t parent_tid) override;
+    void on_exec(tracking::Moment moment) override;
+    void on_exit(tracking::Moment moment) override;
+    void on_throttle() override;
+    void watch_cuts(uint32_t pid, journal::WalkEnd end);
     tracking::Weight weigh(size_t ring, const perf::Sample& sample);
     void compare_with_count();
     void count_loss(size_t ring, uint64_t count);
@@ -74,6 +113,14 @@ private:
     RingMerger merger_;
     /// Null unless waits are recorded.
     decoders::Waits* waits_ = decoder_.waits();
+    std::optional<CpuAccounts> accounts_;
+    Nanoseconds next_settling_ = 0;
+    Assistant* assistant_ = nullptr;
+    bool has_collected_ = false;
+    ParentGuard parent_guard_{kernel_};
+    /// By pid, for the processes that have had a cut stack lately.
+    HashMap<uint32_t, CutWatch> cut_watches_;
+    std::vector<uint32_t> deep_processes_;
     std::vector<CpuState> cpus_;
     std::vector<Ring> rings_;
     /// The index of the target whose events are polled. All earlier targets have exited, and so

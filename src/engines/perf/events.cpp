@@ -99,7 +99,8 @@ perf_event_attr sample_attributes(const Plan& plan) {
     attributes.exclude_callchain_user = true;
     if (!attributes.inherit && attributes.type == PERF_TYPE_SOFTWARE)
         attributes.exclude_idle = true;
-    attributes.context_switch = plan.options.records_waits || plan.options.marks_switches;
+    attributes.context_switch =
+        plan.options.records_waits || plan.options.marks_switches || plan.options.keeps_accounts;
     // Marker files may be mapped as data. Their mmap records go to this ring, where they do not
     // wake the recorder at once.
     attributes.mmap_data = true;
@@ -193,6 +194,8 @@ Result<std::vector<perf::Event>> open_all(Plan& plan, std::span<const int> cpus,
          probe = open(RingKind::kChanges, cpus[0])) {
         if (!relax(plan, probe.error().code)) return probe.error();
     }
+    // Time in the kernel would add no cycles, and so look like a slower clock.
+    if (!plan.kernel) plan.cycles = false;
     std::vector<perf::Event> opened;
     while (opened.size() < cpus.size() * plan.kinds()) {
         auto event = open(static_cast<RingKind>(opened.size() % plan.kinds()),
@@ -224,8 +227,7 @@ journal::Method PerfEvents::method() const {
     const perf_event_attr& chosen = options.event->attributes;
     return {.engine = journal::EngineId::kPerf,
             .has_fixed_period = options.counts_events() && !chosen.freq,
-            .samples_one_mode =
-                options.event->is_clock && (chosen.exclude_user || chosen.exclude_kernel)};
+            .samples_one_mode = options.event->is_clock && !options.event->counts_all_time()};
 }
 
 Result<> PerfEvents::add_target(int tid, perf::Kernel& kernel) {
@@ -279,7 +281,10 @@ Nanoseconds clock_offset(perf::Kernel& kernel) {
 Result<PerfEvents> open_perf_events(const PerfOptions& options, perf::Kernel& kernel,
                                     Feedback& feedback) {
     SONDE_ASSIGN(std::vector<int> cpus, perf::online_cpus(kernel));
-    double cycle_time = options.event ? 0 : measure_cycle_time(kernel);
+    // The length of a cycle varies, and is learnt by comparing cycles with the time that the
+    // targets have run. A whole CPU also runs while it is idle, when it counts no cycles.
+    bool may_use_cycles = !options.event && options.scope != PerfScope::kSystem;
+    double cycle_time = may_use_cycles ? measure_cycle_time(kernel) : 0;
     Plan plan{.options = options,
               .interval = choose_interval(options.rate, kernel, feedback),
               .cycles = cycle_time > 0,

@@ -22,6 +22,10 @@ struct ChosenEvent {
     bool is_clock = false;
     /// Leaving out the kernel would leave no samples.
     bool needs_kernel = false;
+
+    bool counts_all_time() const {
+        return is_clock && !attributes.exclude_user && !attributes.exclude_kernel;
+    }
 };
 
 struct PerfOptions {
@@ -33,6 +37,8 @@ struct PerfOptions {
     bool records_waits = false;
     bool marks_switches = false;
     std::optional<ChosenEvent> event;
+    /// Whether to record context switches for CpuAccounts.
+    bool keeps_accounts = false;
 
     bool counts_events() const { return event && !event->is_clock; }
 };
@@ -76,9 +82,9 @@ struct PerfEvents {
     void enable(size_t target, RingKind kind);
 };
 
-/// Opens the best events available: cycles before the CPU clock, the kernel included if permitted,
-/// and the largest rings that fit in locked memory. Tells `feedback` if the rate or the size of the
-/// stack copy must be lowered.
+/// Opens the best events available: the kernel included if permitted, cycles where they can be
+/// turned into time, and the largest rings that fit in locked memory. Tells `feedback` if the rate
+/// or the size of the stack copy must be lowered.
 Result<PerfEvents> open_perf_events(const PerfOptions& options, perf::Kernel& kernel,
                                     Feedback& feedback);
 

@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "engines/perf/events.hpp"
+#include "in_process/signals/cpu_timer.hpp"
 #include "in_process/signals/seccomp.hpp"
 #include "in_process/signals/system_call.hpp"
 #include "in_process/state/threads.hpp"
@@ -38,6 +39,9 @@ Opened InProcessPerfEngine::open(const Request& request, Feedback& /*feedback*/)
     perf::Kernel& kernel = perf::Kernel::system();
     Result<bool> samples_kernel = probe_in_process_perf(kernel);
     if (!samples_kernel) return Refusal(Obstacle::kDenied, samples_kernel.error());
+    // Up to the tick rate, a CPU timer takes as many samples, and shows who called the kernel.
+    if (has_fallback && !*samples_kernel && interval_of(request.rate) >= in_process::tick())
+        return Refusal(Obstacle::kKernelExcluded, fail("this user may not sample the kernel"));
     InProcessPerfOptions options{interval_of(request.rate), *samples_kernel, has_fallback};
     if (Result<> fits = check_in_process_budget(options, kernel); !fits)
         return Refusal(Obstacle::kOverBudget, fits.error());
@@ -57,6 +61,7 @@ void InProcessPerfEngine::describe(journal::RecordingEvent& recording) const {
     recording.engine = format("perf, CPU clock at {:.5g} Hz", rate_of(interval_));
     recording.method.engine = journal::EngineId::kPerf;
     recording.samples_kernel = options_.samples_kernel;
+    recording.cause_of_rest = journal::WalkEnd::kUnseen;
 }
 
 void InProcessPerfEngine::set_interval(Nanoseconds wanted) {
@@ -96,7 +101,9 @@ Result<> InProcessPerfEngine::start(tracking::Tracker& tracker) {
     for (const tracking::Mapping& mapping : process_->space.mappings()) {
         if (in_process::is_never_unloaded(mapping)) process_->lasting.map(mapping);
     }
-    tracker_->keep_threads(*process_, in_process::host_threads(), began);
+    std::vector<uint32_t> threads = in_process::host_threads();
+    tracker_->keep_threads(*process_, threads, began);
+    if (!options_.samples_kernel) balances_.begin(in_process::cpu_times_of(threads));
     next_read_ = monotonic_now() + events_->read_every;
     return {};
 }
@@ -104,7 +111,7 @@ Result<> InProcessPerfEngine::start(tracking::Tracker& tracker) {
 void InProcessPerfEngine::stop() {
     if (!events_) return;
     events_->sources.clear();
-    drain();
+    drain_and_settle();
     events_.reset();
     in_process::keep_slots_since(in_process::kForever);
 }
@@ -128,8 +135,15 @@ Nanoseconds InProcessPerfEngine::poll(int /*wake*/, Nanoseconds /*timeout*/) {
 }
 
 std::optional<Nanoseconds> InProcessPerfEngine::flush() {
-    drain();
+    drain_and_settle();
     return monotonic_now();
+}
+
+void InProcessPerfEngine::drain_and_settle() {
+    if (!events_ || options_.samples_kernel) return drain();
+    ThreadBalances::Clocks clocks = in_process::cpu_times_of(in_process::host_threads());
+    drain();
+    balances_.settle(*tracker_, {pid_, 0, monotonic_now()}, clocks, journal::WalkEnd::kInKernel);
 }
 
 void InProcessPerfEngine::drain() {
@@ -177,8 +191,11 @@ void InProcessPerfEngine::on_sample(size_t ring, perf::Sample& sample, tracking:
         tracker_->sink().write(journal::LossEvent{journal::LossCause::kLabels, 1});
         if (options_.has_fallback) shortcoming_ = Obstacle::kFastLabels;
     }
-    decoder_->add_sample(sample, {interval_}, static_cast<uint32_t>(events_->cpus[ring]),
-                         labels.value_or(""));
+    if (!options_.samples_kernel) balances_.count(moment.tid, interval_);
+    journal::WalkEnd end = decoder_->add_sample(
+        sample, {interval_}, static_cast<uint32_t>(events_->cpus[ring]), labels.value_or(""));
+    cut_watch_.add(lacks_memory(end));
+    if (options_.has_fallback && cut_watch_.has_seen_enough()) shortcoming_ = Obstacle::kDeepStacks;
 }
 
 }  // namespace sonde::engines

@@ -2,9 +2,11 @@
 
 #include "decoders/perf/decoder.hpp"
 #include "engines/engine.hpp"
+#include "engines/perf/cut_watch.hpp"
 #include "engines/perf/in_process_events.hpp"
 #include "engines/perf/merger.hpp"
 #include "engines/perf/thinning.hpp"
+#include "engines/thread_balances.hpp"
 #include "in_process/state/label_clock.hpp"
 #include "in_process/state/labels.hpp"
 
@@ -31,11 +33,13 @@ public:
 
 private:
     void drain();
+    /// Drains, and then reports the time in the kernel if that is not sampled.
+    void drain_and_settle();
     void on_record(size_t ring, const perf::Record& record, uint64_t time) override;
     void on_gap(size_t ring) override;
     void on_sample(size_t ring, perf::Sample& sample, tracking::Moment moment) override;
     void on_lost(size_t ring, uint64_t count, uint64_t time) override;
-    void on_exit(uint32_t /*tid*/) override { recent_exits_++; }
+    void on_exit(tracking::Moment /*moment*/) override { recent_exits_++; }
     void detect_short_threads(Nanoseconds now);
 
     uint32_t pid_;
@@ -58,6 +62,9 @@ private:
     Nanoseconds next_halving_ = 0;
     bool has_short_threads_ = false;
     Thinning thinning_;
+    CutWatch cut_watch_;
+    /// Used only where the kernel is excluded.
+    ThreadBalances balances_;
     std::optional<Obstacle> shortcoming_;
 };
 

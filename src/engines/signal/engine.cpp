@@ -16,6 +16,7 @@ void SignalEngine::describe(journal::RecordingEvent& recording) const {
     recording.method.engine = journal::EngineId::kSignal;
     // Time in the kernel goes to the code that made the call.
     recording.samples_kernel = true;
+    recording.cause_of_rest = journal::WalkEnd::kByChance;
 }
 
 void SignalEngine::set_interval(Nanoseconds wanted) {
@@ -37,9 +38,7 @@ Result<> SignalEngine::start(tracking::Tracker& tracker) {
     std::ignore = in_process::take_timer_error();
     std::optional<Error> error;
     if (in_process::start_timers(interval_, take_sample) || in_process::are_timers_retired()) {
-        accounted_.clear();
-        for (uint32_t tid : scanner_.emplace(!threads_register_).update())
-            accounted_[tid] = in_process::thread_cpu_time(tid);
+        balances_.begin(in_process::cpu_times_of(scanner_.emplace(!threads_register_).update()));
         error = scanner_->take_error();
     } else {
         error = fail("a seccomp filter forbids the timers or their signal");
@@ -83,8 +82,7 @@ void SignalEngine::update_threads() {
     drain_and_settle();
     if (alive) {
         tracker_->keep_threads(*process_, *alive, now);
-        erase_if(accounted_,
-                 [&](auto entry) { return !std::ranges::binary_search(*alive, entry.first); });
+        balances_.keep(*alive);
     }
     if (auto error = scanner_->take_error())
         tracker_->sink().write(
@@ -95,23 +93,14 @@ void SignalEngine::drain_and_settle() {
     bool is_retired = in_process::are_timers_retired();
     if (!is_retired && in_process::samples_kernel_time()) return drain();
     // Read the clocks before draining, so that no sample of the time that they show arrives later.
-    std::vector<std::pair<uint32_t, Nanoseconds>> clocks;
-    for (uint32_t tid : in_process::host_threads())
-        clocks.emplace_back(tid, in_process::thread_cpu_time(tid));
+    ThreadBalances::Clocks clocks = in_process::cpu_times_of(in_process::host_threads());
     drain();
-    for (auto [tid, clock] : clocks) {
-        // The last interval belongs to the next sample.
-        Nanoseconds missing = clock - accounted_[tid] - (is_retired ? 0 : interval_);
-        if (missing <= 0) continue;
-        accounted_[tid] += missing;
-        tracker_->add_unsampled(
-            {process_->event.pid, tid, monotonic_now()}, missing,
-            is_retired ? journal::WalkEnd::kSandboxed : journal::WalkEnd::kNoHarmlessStop);
-    }
+    balances_.settle(*tracker_, {pid_, 0, monotonic_now()}, clocks,
+                     is_retired ? journal::WalkEnd::kSandboxed : journal::WalkEnd::kInKernel);
 }
 
 std::optional<Nanoseconds> SignalEngine::flush() {
-    if (keeper_) drain();
+    if (keeper_) scanner_ ? drain_and_settle() : drain();
     return monotonic_now();
 }
 
@@ -134,7 +123,7 @@ void SignalEngine::pass_on(Bytes record) {
     const tracking::AddressSpace* space = keeper_->space_of(header.stack.version);
     if (space == nullptr && !header.was_blocked) return;
     tracking::Moment moment{process_->event.pid, header.tid, header.time};
-    accounted_[header.tid] += header.weight;
+    balances_.count(header.tid, header.weight);
     if (header.was_blocked)
         return tracker_->add_unsampled(moment, header.weight, journal::WalkEnd::kSignalBlocked);
     if (!header.name.view().empty()) tracker_->rename(moment, header.name.view());

@@ -4,6 +4,7 @@
 #include "engines/signal/io_uring_watch.hpp"
 #include "engines/signal/sampler.hpp"
 #include "engines/signal/thread_scanner.hpp"
+#include "engines/thread_balances.hpp"
 #include "in_process/walking/map_keeper.hpp"
 
 namespace sonde::engines::signal {
@@ -47,8 +48,7 @@ private:
     bool threads_register_;
     Nanoseconds interval_ = 0;
     IoUringWatch io_uring_watch_;
-    /// For each thread, the reading of its CPU clock up to which its time is in the profile.
-    HashMap<uint32_t, Nanoseconds> accounted_;
+    ThreadBalances balances_;
     std::optional<ThreadScanner> scanner_;
     std::optional<in_process::MapKeeper> keeper_;
     Nanoseconds next_round_ = 0;

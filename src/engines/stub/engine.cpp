@@ -12,14 +12,6 @@ namespace {
 constexpr Nanoseconds kPollAllEvery = 200 * kMillisecond;
 constexpr Nanoseconds kWatchEvery = 10 * kMillisecond;
 
-template <class Record>
-std::optional<Record> record_in(const RecordHeader& header, Bytes body) {
-    Record record;
-    if (header.kind != Record::kKind || body.size() < sizeof record) return std::nullopt;
-    std::memcpy(&record, body.data(), sizeof record);
-    return record;
-}
-
 }  // namespace
 
 StubEngine::StubEngine(Segments segments, tracking::Tracker& tracker)
@@ -59,17 +51,10 @@ void StubEngine::drain(bool polls_all, bool is_last) {
             polled.push_back(id);
         }
     }
-    // A process moves only to later segments. Taking the ends in reverse order ensures that its
-    // records in an earlier segment are read first.
-    std::vector<uint64_t> ends(segments_.all().size());
-    for (size_t i = ends.size(); i-- > 0;) ends[i] = segments_.all()[i]->shared().sequence;
+    Segments::Ends ends = segments_.ends();
     now_ = monotonic_now();
-    size_t count = 0;
-    for (size_t i = 0; i < ends.size(); i++) {
-        Segment& segment = *segments_.all()[i];
-        count += segment.drain(
-            ends[i], [&](const RecordHeader& header, Bytes body) { take(segment, header, body); });
-    }
+    size_t count = segments_.drain(ends, [&](Segment& segment, const RecordHeader& header,
+                                             Bytes body) { take(segment, header, body); });
     was_idle_ = count == 0;
     for (uint64_t id : polled) {
         Program* program = find(id);
@@ -87,12 +72,10 @@ void StubEngine::drain(bool polls_all, bool is_last) {
 
 void StubEngine::tidy(Nanoseconds now) {
     constexpr Nanoseconds kLongestFork = 5 * kSecond;
-    constexpr size_t kMostCredits = 4096;
     next_poll_ = now + kPollAllEvery;
     std::erase_if(parents_,
                   [&](const auto& entry) { return entry.second.moment.time + kLongestFork < now; });
     while (!spawns_.empty() && spawns_.front() + kLongestFork < now) spawns_.pop_front();
-    if (credits_.size() > kMostCredits) credits_.clear();
     for (const auto& segment : segments_.all())
         segment->reclaim_lanes([&](uint64_t id) { return programs_.contains(id); });
 }
@@ -138,16 +121,10 @@ void StubEngine::on_will_fork(const RecordHeader& header, const WillForkRecord& 
 }
 
 void StubEngine::on_wants_segment(const RecordHeader& header, const WantsSegmentRecord& request) {
-    // Only root's processes become other users. In a user namespace the ids are the namespace's.
     const Program* program = find(header.program);
-    auto owner = program != nullptr ? os::owner_of(program->pid()) : std::nullopt;
-    uint32_t user = ::geteuid();
-    // A child of vfork that has changed its user reports under its parent's program id.
-    if (user == 0) user = owner && owner->real_user != 0 ? owner->real_user : request.user;
-    if (Result<> added = segments_.add_guest(request.user, user); !added) {
-        tracker_.sink().write(journal::NoteEvent{
-            format("programs that user {} ran are not recorded: {}", user, added.error().message)});
-    }
+    if (Result<> added = segments_.add_guest(request, program != nullptr ? program->pid() : 0);
+        !added)
+        tracker_.sink().write(journal::NoteEvent{added.error().message});
 }
 
 std::optional<uint32_t> StubEngine::find_nested(uint32_t inner_pid) const {
@@ -203,8 +180,6 @@ void StubEngine::on_start(Segment& segment, const RecordHeader& header, const St
     }
     tracking::Tracker::Process& process = *tracker_.find(origin.pid);
     process.started = true;
-    std::shared_ptr<Nanoseconds>& credit = credits_[process.event.name];
-    origin.credit = credit = credit ? credit : std::make_shared<Nanoseconds>();
     // The recorder may have enabled parking for this pid's previous program after that had ended.
     if (start.fork == 0 && pid == start.pid) segment.shared().set_parking(start.pid, false);
     ids_[origin.pid] = header.program;

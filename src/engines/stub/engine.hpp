@@ -100,8 +100,6 @@ private:
     std::map<uint64_t, Parent> parents_;
     /// The announcement times of the spawned processes that have not started yet.
     std::deque<Nanoseconds> spawns_;
-    /// By the names of processes, as CpuAccount explains.
-    std::map<std::string, std::shared_ptr<Nanoseconds>> credits_;
     Nanoseconds start_;
     Nanoseconds now_ = 0;
     Nanoseconds ended_cpu_time_ = 0;

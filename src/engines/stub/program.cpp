@@ -28,7 +28,7 @@ Program::Program(Context& context, Shared& shared, Origin origin)
       is_visible_(origin.is_visible),
       start_(origin.start),
       code_(std::move(origin.code)),
-      cpu_(tracker_, pid_, std::move(origin.credit)),
+      cpu_(tracker_, pid_),
       carried_cpu_(origin.carried_cpu),
       moment_{pid_, pid_, origin.time} {
     threads_[pid_];
@@ -85,9 +85,7 @@ tracking::RawStack Program::unwind(const StackHead& head, bool is_for_heap) {
                               space.mapping_at(head.registers.instruction) == nullptr;
     if (meets_unknown_code && moment_.time >= scanned_at_ && scan())
         outcome = context_.unwinder.unwind(head, parts, space);
-    if (uint32_t size = shared_->fallback_copy_size;
-        outcome.needs_longer_copy && size < kMaxStackCopy / 4)
-        shared_->fallback_copy_size = 4 * size;
+    if (outcome.needs_longer_copy) shared_->lengthen_fallback_copy();
     parts.clear();
     return outcome.stack;
 }
@@ -100,6 +98,7 @@ void Program::on(const SampleRecord& sample, Bytes labels) {
     constexpr uint64_t kMostCpus = 1 << 13;
     tracker_.sample(*process(), moment_, stack, {weight},
                     static_cast<uint32_t>(sample.cpu % kMostCpus), labels_in(labels));
+    cpu_.settle_thread(moment_, sample.thread_cpu);
 }
 
 void Program::count_parked(uint32_t tid, Nanoseconds weight) {
@@ -110,7 +109,7 @@ void Program::on(const UnsampledRecord& unsampled, Bytes /*rest*/) {
     Nanoseconds cpu = bounded_weight(unsampled.cpu);
     if (unsampled.cause == UnsampledRecord::kSandboxed) cpu_.set_cause(WalkEnd::kSandboxed);
     if (unsampled.cause == UnsampledRecord::kUserTimeOnly) cpu_.set_cause(WalkEnd::kInKernel);
-    if (unsampled.cause == UnsampledRecord::kPaused) cpu_.count(moment_.tid, cpu);
+    if (unsampled.cause == UnsampledRecord::kPaused) cpu_.add_paused(moment_, cpu);
     if (unsampled.cause == UnsampledRecord::kBlocked)
         cpu_.add_unsampled(moment_, cpu, WalkEnd::kSignalBlocked);
     if (unsampled.cause == UnsampledRecord::kNoSpace)
@@ -234,7 +233,8 @@ void Program::begin_period(Nanoseconds start) {
 
 void Program::end(Nanoseconds time) {
     if (process() == nullptr) return;
-    if (process_clock_ > cpu_.total()) cpu_.settle_process({pid_, pid_, time}, process_clock_);
+    // A poll from before the LeaveRecord is out of date.
+    if (process_clock_ > cpu_.settled()) cpu_.settle_process({pid_, pid_, time}, process_clock_);
     warn_of_heap(0);
     settle_heap();
 }

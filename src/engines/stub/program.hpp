@@ -26,7 +26,6 @@ public:
         Nanoseconds time = 0;
         /// The CPU time of the process's earlier programs that is accounted for.
         Nanoseconds carried_cpu = 0;
-        std::shared_ptr<Nanoseconds> credit;
         LoadedCode code;
     };
     /// The tracker must already know the process.
@@ -68,7 +67,7 @@ public:
     bool is_known_alive() const { return is_ours_ && !has_ended_ && !leaving_; }
     bool reports_to(const Shared& shared) const { return &shared == shared_; }
     const LoadedCode& code() const { return code_; }
-    Nanoseconds cpu_time() const { return std::max(cpu_.total(), process_clock_) - carried_cpu_; }
+    Nanoseconds cpu_time() const { return std::max(cpu_.settled(), process_clock_) - carried_cpu_; }
     Nanoseconds accounted_cpu() const { return cpu_.total(); }
 
 private:

@@ -1,21 +1,11 @@
 // What the recorder finds out about a program from outside: its end, its time and its JIT code.
 #include <unistd.h>
 
-#include <ctime>
-
 #include "engines/stub/program.hpp"
 #include "os/clock.hpp"
 
 namespace sonde::engines::stub {
 namespace {
-
-/// Any user may read a process's CPU clock, until the process has been reaped.
-Nanoseconds read_process_clock(uint32_t pid) {
-    constexpr uint32_t kSchedulerTime = 2;
-    timespec time{};
-    std::ignore = ::clock_gettime(static_cast<clockid_t>(~pid << 3 | kSchedulerTime), &time);
-    return time.tv_sec * kSecond + time.tv_nsec;
-}
 
 Nanoseconds read_thread_clock(uint32_t pid, uint32_t tid) {
     auto text = read_system_file(format("/proc/{}/task/{}/schedstat", pid, tid));
@@ -72,7 +62,7 @@ void Program::poll(bool is_last) {
         has_ended_ = now > moment_.time + kLongestExec;
         return;
     }
-    Nanoseconds clock = read_process_clock(pid_);
+    Nanoseconds clock = os::process_cpu_clock(pid_);
     auto status = clock != 0 ? os::process_status(pid_) : std::nullopt;
     if (!status_) status_ = status;
     // The main thread may end before the others.
@@ -129,11 +119,11 @@ void Program::settle(bool is_last) {
     for (auto [tid, clock] : std::exchange(thread_clocks_, {})) {
         // A thread that has reported its end since the poll is already accounted for.
         if (!threads_.contains(tid) && read_thread_clock(pid_, tid) == 0) continue;
-        is_last ? cpu_.settle_thread({pid_, tid, now}, clock)
-                : cpu_.catch_up({pid_, tid, now}, clock);
+        cpu_.settle_thread({pid_, tid, now}, clock);
     }
     if (has_ended_ || (!is_last && now < next_routine_)) return;
     next_routine_ = now + 200 * kMillisecond;
+    if (process_clock_ > cpu_.settled()) cpu_.settle_process({pid_, pid_, now}, process_clock_);
     settle_heap();
     forget_ended_threads(now);
     if (is_last && is_ours()) warn_of_heap(read_private_memory(pid_));

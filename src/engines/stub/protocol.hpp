@@ -32,6 +32,8 @@ struct Settings {
     uint64_t token = 0;
     uint32_t recorder_pid = 0;
     uint32_t counts_mappings = 0;
+    /// The perf engine follows the processes, and needs only the timers' samples from the stub.
+    uint64_t assists_perf = 0;
     /// 0 to leave the heap alone.
     uint64_t heap_interval = 0;
     /// The dynamic loader that the stub is known to work with.
@@ -75,6 +77,7 @@ struct alignas(64) ParkingSlot {
     unwind::Registers registers;
 };
 constexpr size_t kParkingSlotCount = 256;
+constexpr uint64_t kMaxStackCopy = 8 * kMiB;
 
 struct Shared {
     enum Bell : uint32_t { kAwake, kAsleep, kRung };
@@ -103,7 +106,7 @@ struct Shared {
     std::array<Lane, kLaneCount> lanes;
     std::array<ParkingSlot, kParkingSlotCount> parking_slots;
     std::array<std::atomic<uint64_t>, 512> last_changes;
-    /// A bit for each pid.
+    /// A bit for each pid. Where the stub assists perf, it tells the process to stop its timers.
     std::array<std::atomic<uint64_t>, kMaxPid / 64> parking;
     alignas(4096) std::array<std::array<uint8_t, Lane::kSize>, kLaneCount> records;
 
@@ -111,6 +114,10 @@ struct Shared {
     /// an exec.
     std::atomic<uint64_t>& last_change_of(uint32_t pid) noexcept {
         return last_changes[pid % last_changes.size()];
+    }
+    void lengthen_fallback_copy() noexcept {
+        if (uint32_t size = fallback_copy_size; size < kMaxStackCopy / 4)
+            fallback_copy_size = 4 * size;
     }
     bool parks(uint32_t pid) const noexcept {
         return pid < kMaxPid && (parking[pid / 64].load() >> pid % 64 & 1) != 0;
@@ -250,7 +257,6 @@ struct StackPartRecord {
     uint32_t index = 0;
     uint32_t is_for_heap = 0;
 };
-constexpr uint64_t kMaxStackCopy = 8 * kMiB;
 
 /// The registers and flags for the preceding StackPartRecords. The thread's packed labels follow
 /// the enclosing record.
@@ -272,6 +278,13 @@ struct SampleRecord {
     StackHead stack;
     Nanoseconds weight = 0;
     uint64_t cpu = 0;
+    /// The part of `weight` that the thread spent in the kernel. It is known only where the stub
+    /// assists perf, and every tick is a sample.
+    Nanoseconds in_kernel = kUnknown;
+    /// The thread's precise CPU clock, for some of its samples; 0 for the others.
+    Nanoseconds thread_cpu = 0;
+
+    static constexpr Nanoseconds kUnknown = -1;
 };
 
 struct UnsampledRecord {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstring>
 #include <functional>
 #include <memory>
 
@@ -53,6 +54,15 @@ private:
     std::array<uint64_t, kLaneCount> last_holders_{};
     std::vector<Found> found_;
 };
+
+/// The struct at the start of `body`, if the record is of that kind.
+template <class Record>
+std::optional<Record> record_in(const RecordHeader& header, Bytes body) {
+    Record record;
+    if (header.kind != Record::kKind || body.size() < sizeof record) return std::nullopt;
+    std::memcpy(&record, body.data(), sizeof record);
+    return record;
+}
 
 void wake_all(const std::atomic<uint32_t>& futex);
 

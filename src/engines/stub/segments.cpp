@@ -114,7 +114,37 @@ Result<> Segments::start_janitor() {
     return {};
 }
 
-Result<> Segments::add_guest(uint32_t name, uint32_t user) {
+Segments::Ends Segments::ends() const {
+    // A process moves only to later segments. Taking the ends in reverse order ensures that its
+    // records in an earlier segment are read first.
+    Ends ends(segments_.size());
+    for (size_t i = ends.size(); i-- > 0;) ends[i] = segments_[i]->shared().sequence;
+    return ends;
+}
+
+size_t Segments::drain(const Ends& ends,
+                       const std::function<void(Segment&, const RecordHeader&, Bytes)>& read) {
+    size_t count = 0;
+    for (size_t i = 0; i < ends.size(); i++) {
+        Segment& segment = *segments_[i];
+        count += segment.drain(
+            ends[i], [&](const RecordHeader& header, Bytes body) { read(segment, header, body); });
+    }
+    return count;
+}
+
+Result<> Segments::add_guest(const WantsSegmentRecord& request, uint32_t pid) {
+    // Only root's processes become other users. In a user namespace the ids are the namespace's.
+    auto owner = pid != 0 ? os::owner_of(pid) : std::nullopt;
+    uint32_t user = ::geteuid();
+    // A child of vfork that has changed its user reports under its parent's program id.
+    if (user == 0) user = owner && owner->real_user != 0 ? owner->real_user : request.user;
+    Result<> created = create_guest(request.user, user);
+    if (created) return {};
+    return within(format("programs that user {} ran are not recorded", user), created.error());
+}
+
+Result<> Segments::create_guest(uint32_t name, uint32_t user) {
     if (guests_.contains(name)) return {};
     if (guests_.size() == kMostGuests) return fail("the command has over {} users", kMostGuests);
     guests_.insert(name);

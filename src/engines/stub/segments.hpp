@@ -24,13 +24,22 @@ public:
     /// For the command.
     Invitation invitation() const;
     void set_interval(Nanoseconds interval);
-    /// Creates a segment that `user` owns. `name` is that user's id in the user namespace of the
-    /// processes that will open the segment.
-    Result<> add_guest(uint32_t name, uint32_t user);
+    /// Creates a segment for the user that the process `pid` has become. `pid` is 0 if unknown.
+    Result<> add_guest(const WantsSegmentRecord& request, uint32_t pid);
+
+    /// For each segment, the number of its next record.
+    using Ends = std::vector<uint64_t>;
+    Ends ends() const;
+    /// Passes on the records before `ends`, in order for each process, and returns their number.
+    size_t drain(const Ends& ends,
+                 const std::function<void(Segment&, const RecordHeader&, Bytes body)>& read);
 
 private:
     Segments() = default;
     Result<> start_janitor();
+    /// Creates a segment that `user` owns. `name` is that user's id in the user namespace of the
+    /// processes that will open the segment.
+    Result<> create_guest(uint32_t name, uint32_t user);
 
     Settings settings_;
     Nanoseconds interval_ = 0;

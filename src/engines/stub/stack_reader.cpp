@@ -38,6 +38,21 @@ void StackParts::add(const StackPartRecord& part, Bytes bytes) {
         stretch.bytes.insert(stretch.bytes.end(), bytes.begin(), bytes.end());
 }
 
+unwind::StackCopy StackParts::part_from(Address start, size_t size) const {
+    Bytes bytes = stretches_[0].bytes;
+    bytes = bytes.subspan(std::min<uint64_t>(start - stretches_[0].start, bytes.size()));
+    return {start, bytes.first(std::min(size, bytes.size()))};
+}
+
+bool StackUnwinder::needs_more_than(size_t size, const StackHead& head, const StackParts& parts,
+                                    const tracking::AddressSpace& space) {
+    Address pointer = head.registers.get(unwind::NativeArch::kRoles.stack_pointer).value_or(0);
+    Address missed = 0;
+    TwoRangeReader stack{parts.part_from(pointer, size), {0, {}}, &missed};
+    return lacks_memory(
+        unwind::walk<unwind::NativeArch>(head.registers, stack, space, *cache_, frames_).end);
+}
+
 StackUnwinder::Outcome StackUnwinder::unwind(const StackHead& head, const StackParts& parts,
                                              const tracking::AddressSpace& space) {
     using journal::WalkEnd;

@@ -16,6 +16,8 @@ public:
     unwind::StackCopy stretch(size_t index) const {
         return {stretches_[index].start, stretches_[index].bytes};
     }
+    /// At most `size` bytes of the first range, from `start` on.
+    unwind::StackCopy part_from(Address start, size_t size) const;
     Address end() const { return stretches_[last_].start + stretches_[last_].bytes.size(); }
     void clear();
 
@@ -39,6 +41,9 @@ public:
     /// The frames are valid until the next call.
     Outcome unwind(const StackHead& head, const StackParts& parts,
                    const tracking::AddressSpace& space);
+    /// Whether the walk needs other memory than `size` bytes from the stack pointer on.
+    bool needs_more_than(size_t size, const StackHead& head, const StackParts& parts,
+                         const tracking::AddressSpace& space);
 
 private:
     static constexpr size_t kMaxFrames = 16384;

@@ -214,17 +214,23 @@ void SuspendEngine::note_obstacle(Thread& thread, Nanoseconds now) {
 Nanoseconds SuspendEngine::without_kernel_time(Thread& thread, Nanoseconds cpu, Nanoseconds time) {
     Nanoseconds part = thread.account.take_kernel_part(cpu);
     thread.in_kernel += part;
-    if (thread.in_kernel >= kUnsampledBatch)
-        tracker_.add_unsampled({thread.id.pid, thread.id.tid, time},
-                               std::exchange(thread.in_kernel, 0), journal::WalkEnd::kInKernel);
+    if (thread.in_kernel >= kUnsampledBatch) write_kernel_time(thread, time);
     return cpu - part;
+}
+
+void SuspendEngine::write_kernel_time(Thread& thread, Nanoseconds time) {
+    Nanoseconds cpu = std::exchange(thread.in_kernel, 0);
+    const tracking::Tracker::Process* process = tracker_.find(thread.id.pid);
+    if (process == nullptr || !process->keeps_kernel_samples)
+        tracker_.add_unsampled({thread.id.pid, thread.id.tid, time}, cpu,
+                               journal::WalkEnd::kInKernel);
 }
 
 void SuspendEngine::write_unsampled_time(Thread& thread, Nanoseconds time) {
     if (debugger_.interrupts()) return;
     tracking::Moment moment{thread.id.pid, thread.id.tid, time};
     Nanoseconds rest = without_kernel_time(thread, thread.account.take_rest(thread.seen), time);
-    tracker_.add_unsampled(moment, std::exchange(thread.in_kernel, 0), journal::WalkEnd::kInKernel);
+    write_kernel_time(thread, time);
     tracker_.add_unsampled(moment, rest,
                            thread.obstacle.value_or(journal::WalkEnd::kBetweenSamples));
 }
@@ -382,7 +388,9 @@ void SuspendEngine::sample(Thread& thread, const debugger::Stop& stop) {
     thread.seen = activity;
     thread.alive_at = start;
     thread.account.note_stop(activity, start, end);
-    thread.no_stop_before = end + std::min(debugger::kRunsPerStop * held, kLongestWait);
+    Nanoseconds least_gap = runtimes_.of(thread.id.pid) == nullptr ? options_.native_gap : 0;
+    thread.no_stop_before =
+        end + std::clamp(debugger::kRunsPerStop * held, least_gap, kLongestWait);
     if (counts && size) stack = decode();
     if (!stack) return;
 

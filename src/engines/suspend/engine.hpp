@@ -22,6 +22,8 @@ public:
         bool is_guest = false;
         /// Called for stops that other users of the debugger have requested.
         std::function<void(const debugger::Stop&)> on_other_stop;
+        /// The least time between two stops of a thread whose process has no runtime.
+        Nanoseconds native_gap = 0;
     };
     /// A stop takes tens of microseconds.
     static constexpr double kMaxRate = 10'000;
@@ -114,6 +116,7 @@ private:
     void note_obstacle(Thread& thread, Nanoseconds now);
     /// Returns the part of `cpu` that a sample can stand for.
     Nanoseconds without_kernel_time(Thread& thread, Nanoseconds cpu, Nanoseconds time);
+    void write_kernel_time(Thread& thread, Nanoseconds time);
     /// Writes the CPU time that no sample stands for, so that the totals stay correct.
     void write_unsampled_time(Thread& thread, Nanoseconds time);
     void sample(Thread& thread, const debugger::Stop& stop);

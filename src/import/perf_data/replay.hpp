@@ -27,7 +27,7 @@ private:
     void on_sample(size_t stream, perf::Sample& sample, tracking::Moment moment) override;
     void on_lost(size_t /*stream*/, uint64_t count, uint64_t /*time*/) override { lost_ += count; }
     void on_switch(tracking::Moment moment, bool out) override { weights_.on_switch(moment, out); }
-    void on_exit(uint32_t tid) override { weights_.on_exit(tid); }
+    void on_exit(tracking::Moment moment) override { weights_.on_exit(moment.tid); }
     void on_kernel_mapping(const perf::Mapping& mapping) override;
 
     void add_sample(Index event, uint64_t period, const tracking::RawStack& stack,

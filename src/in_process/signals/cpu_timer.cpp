@@ -9,7 +9,6 @@
 #include <cerrno>
 #include <charconv>
 #include <ctime>
-#include <utility>
 
 #include "in_process/signals/cpu.hpp"
 #include "in_process/signals/signal.hpp"
@@ -20,7 +19,6 @@ namespace {
 
 constinit std::atomic<Nanoseconds> known_tick = 0;
 constinit std::atomic<uint64_t> draws = 0;
-SONDE_STATIC_TLS int last_timer = -1;
 
 /// Identifies this copy of the code within the process, since each copy's data lies on different
 /// pages.
@@ -39,19 +37,6 @@ timespec as_timespec(Nanoseconds time) noexcept { return {time / kSecond, time %
 bool set_timer(int timer, Nanoseconds first, Nanoseconds interval) noexcept {
     itimerspec times{as_timespec(interval), as_timespec(first)};
     return system_call(SYS_timer_settime, timer, 0, &times, nullptr) == 0;
-}
-
-/// For an `early` timer: picks at random the expiry that lay before the timer was set, and moves
-/// the timer to that phase. Returns how many expiries count.
-int64_t settle_early(const siginfo_t& info, Nanoseconds interval) noexcept {
-    itimerspec left{};
-    if (system_call(SYS_timer_gettime, info.si_timerid, &left) != 0) return 0;
-    Nanoseconds ran = (int64_t{info.si_overrun} + 1) * interval - left.it_value.tv_sec * kSecond -
-                      left.it_value.tv_nsec;
-    Nanoseconds since_expiry =
-        std::max<Nanoseconds>(ran, 0) + random_below(tick(), static_cast<uint64_t>(ran));
-    set_timer(info.si_timerid, interval - since_expiry % interval, interval);
-    return since_expiry / interval + (since_expiry < tick() ? 1 : 0);
 }
 
 }  // namespace
@@ -75,30 +60,24 @@ bool kernel_defers_timers() noexcept {
     return known_tick.load(std::memory_order_relaxed);
 }
 
-int cpu_clock_of(uint32_t tid, bool user_time_only) noexcept {
+int cpu_clock_of(uint32_t tid, CpuClock clock) noexcept {
     constexpr uint32_t kOneThread = 4;
-    constexpr uint32_t kUserTicks = 1;
-    constexpr uint32_t kSchedulerTime = 2;
-    return static_cast<int>(~tid << 3 | kOneThread |
-                            (user_time_only ? kUserTicks : kSchedulerTime));
+    return static_cast<int>(~tid << 3 | kOneThread | static_cast<uint32_t>(clock));
 }
 
-// For a short thread to be sampled without bias, each tick that it runs through must be a sample
-// with the probability tick / interval. A tick at CPU time x fires if an expiry lies in (x - tick,
-// x], so the expiries must be spread evenly from -tick on. No timer can expire before it is set:
-// such an "early" timer fires on the first tick, and `settle_early` then decides whether that
-// expiry counts.
+// The timer counts ticks. On the precise clock, a signal that waits for the end of a system call
+// would also count the time after the call's last tick, and so favour calls over other code. The
+// first expiry is random, so that every tick of a short thread is as likely as any to be a sample.
 //
-// User time advances in whole ticks, so for a user-time clock x is at least one tick. But an expiry
-// that equals the clock's value can be delayed to the next tick, which may fall in a system call.
-// Ticks are even numbers of nanoseconds, so these expiries are odd, and more than a tick apart.
+// An expiry that equals the clock's value can be delayed to the next tick, which for a timer on
+// user time may fall in a system call. Ticks are even numbers of nanoseconds, so expiries are odd,
+// and on user time more than a tick apart.
 int create_timer(uint32_t tid, TimerKind kind) noexcept {
     auto interval = static_cast<Nanoseconds>(kind.interval);
-    if (kind.user_time_only) interval = std::max(interval, tick() + tick() / 256) / 2 * 2;
-    Nanoseconds phase = random_below(interval, tid);
-    Nanoseconds first = kind.user_time_only ? phase | 1 : phase - tick();
+    if (kind.user_time_only) interval = std::max(interval, tick() + tick() / 256);
+    interval = interval / 2 * 2;
+    Nanoseconds first = random_below(interval, tid) | 1;
     kind.interval = static_cast<uint64_t>(interval) & ((uint64_t{1} << 40) - 1);
-    kind.early = first <= 0;
     kind.owner = own_mark() & 0x1fffff;
     sigevent event{};
     event.sigev_notify = SIGEV_THREAD_ID;
@@ -106,10 +85,10 @@ int create_timer(uint32_t tid, TimerKind kind) noexcept {
     event.sigev_value = std::bit_cast<sigval>(kind);
     event._sigev_un._tid = static_cast<pid_t>(tid);
     int timer = -1;
-    long result =
-        system_call(SYS_timer_create, cpu_clock_of(tid, kind.user_time_only), &event, &timer);
+    CpuClock clock = kind.user_time_only ? CpuClock::kUserTicks : CpuClock::kAllTicks;
+    long result = system_call(SYS_timer_create, cpu_clock_of(tid, clock), &event, &timer);
     if (result != 0) return static_cast<int>(result);
-    if (set_timer(timer, std::max<Nanoseconds>(first, 1), interval)) return timer;
+    if (set_timer(timer, first, interval)) return timer;
     delete_timer(timer);
     return -ESRCH;
 }
@@ -125,14 +104,5 @@ void delete_timer(int timer) noexcept {
 [[gnu::hot]] bool is_from_own_timer(const siginfo_t& info) noexcept {
     return info.si_code == SI_TIMER && kind_of(info).owner == own_mark();
 }
-
-[[gnu::hot]] int64_t count_expiries(const siginfo_t& info) noexcept {
-    TimerKind kind = kind_of(info);
-    bool is_first = std::exchange(last_timer, info.si_timerid) != info.si_timerid;
-    return is_first && kind.early ? settle_early(info, static_cast<Nanoseconds>(kind.interval))
-                                  : int64_t{info.si_overrun} + 1;
-}
-
-void forget_timer_after_fork() noexcept { last_timer = -1; }
 
 }  // namespace sonde::in_process

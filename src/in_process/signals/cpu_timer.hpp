@@ -13,8 +13,11 @@ Nanoseconds tick() noexcept;
 /// Whether a timer that expires in a system call sends its signal only when the call returns.
 bool kernel_defers_timers() noexcept;
 
+/// A thread's CPU clocks, as the kernel numbers them. The first two advance by a whole tick
+/// whenever a tick finds the thread running.
+enum class CpuClock : uint8_t { kAllTicks = 0, kUserTicks = 1, kPrecise = 2 };
 /// The id of the clock of a thread of this process.
-int cpu_clock_of(uint32_t tid, bool user_time_only = false) noexcept;
+int cpu_clock_of(uint32_t tid, CpuClock clock = CpuClock::kPrecise) noexcept;
 
 /// A timer's settings. They travel in the signal's `si_value`, so a late signal needs no state that
 /// may be gone.
@@ -25,10 +28,8 @@ struct TimerKind {
     uint64_t user_time_only : 1;
     /// The thread had not registered, and another thread created this timer for it.
     uint64_t adopted : 1;
-    /// The timer's first expiry lay before the timer was set.
-    uint64_t early : 1;
     /// Which copy of this code in the process owns the timer.
-    uint64_t owner : 21;
+    uint64_t owner : 22;
 };
 
 /// Returns the running timer, or a negated error number.
@@ -37,8 +38,5 @@ void delete_timer(int timer) noexcept;
 
 bool is_from_own_timer(const siginfo_t& info) noexcept;
 TimerKind kind_of(const siginfo_t& info) noexcept;
-/// How many intervals the signal stands for, which may be none. Call it once, in the handler.
-int64_t count_expiries(const siginfo_t& info) noexcept;
-void forget_timer_after_fork() noexcept;
 
 }  // namespace sonde::in_process

@@ -13,7 +13,8 @@ struct StubLink {
     /// the size of ThreadLabels::Packed, and returns their size.
     void (*read_labels_with)(size_t (*reader)(char* buffer) noexcept);
     void (*mark)(std::string_view name, std::string_view text, Nanoseconds start, Nanoseconds end);
-    void (*set_paused)(bool is_paused);
+    /// False if the recording does not follow the program's pauses.
+    bool (*set_paused)(bool is_paused);
 
     /// The calls of sonde.h for pools. Each is null unless the stub samples the heap.
     struct Pools {

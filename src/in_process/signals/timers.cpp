@@ -252,14 +252,13 @@ void reset_after_fork() noexcept {
     });
     if (long tid = own_entry != nullptr ? system_call(SYS_gettid) : 0; tid > 0)
         own_entry->tid = static_cast<uint32_t>(tid);
-    forget_timer_after_fork();
 }
 
 [[gnu::hot]] void on_expiry(const siginfo_t& info, ucontext_t& context) noexcept {
     TimerKind kind = kind_of(info);
     auto interval = static_cast<Nanoseconds>(kind.interval);
     // A thread can be adopted just before it registers.
-    int64_t count = kind.adopted && own_entry != nullptr ? 0 : count_expiries(info);
+    int64_t count = kind.adopted && own_entry != nullptr ? 0 : int64_t{info.si_overrun} + 1;
     // If a signal of the host's arrived with ours, its handler has not run yet. Sample the code
     // that it interrupted.
     const ucontext_t* running = &context;

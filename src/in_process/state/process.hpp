@@ -20,6 +20,14 @@ uint32_t own_tid() noexcept;
 bool thread_exists(uint32_t tid) noexcept;
 /// The CPU time of a thread of this process; 0 if the thread has exited.
 Nanoseconds thread_cpu_time(uint32_t tid) noexcept;
+/// The same for several threads, each beside its id. It is not signal-safe.
+inline std::vector<std::pair<uint32_t, Nanoseconds>> cpu_times_of(
+    const std::vector<uint32_t>& tids) {
+    std::vector<std::pair<uint32_t, Nanoseconds>> times;
+    times.reserve(tids.size());
+    for (uint32_t tid : tids) times.emplace_back(tid, thread_cpu_time(tid));
+    return times;
+}
 Nanoseconds process_cpu_time() noexcept;
 /// Whether the calling thread has a real-time priority, and so should wait for no other.
 bool is_real_time() noexcept;

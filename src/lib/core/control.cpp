@@ -160,10 +160,9 @@ Result<> with_session(const std::function<Result<>(Session&)>& request) {
 
 Result<> set_paused(bool paused) {
     Lock lock;
-    if (const auto* stub = in_process::stub_link()) {
-        stub->set_paused(paused);
-        if (!is_running()) return {};
-    }
+    if (const auto* stub = in_process::stub_link();
+        stub != nullptr && stub->set_paused(paused) && !is_running())
+        return {};
     SONDE_TRY(check_running());
     Settings* settings = running;
     if (paused) sample_heap(nullptr);

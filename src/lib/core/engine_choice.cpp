@@ -41,6 +41,8 @@ const char* reason_for(const engines::Choice& choice) {
         case kShortProcess: return "a child may be too short for perf";
         case kShortThreads: return "threads are too short for perf";
         case kFastLabels: return "labels change too fast for perf";
+        case kKernelExcluded: return "perf may not sample the kernel";
+        case kDeepStacks: return "stacks are too deep for perf";
         case kStaticProgram:
         case kOther: break;
     }

@@ -24,6 +24,9 @@ inline bool is_recording() noexcept {
     return channel.shared != nullptr &&
            channel.shared->is_over.load(std::memory_order_relaxed) == 0;
 }
+inline bool assists_perf() noexcept {
+    return channel.shared != nullptr && channel.shared->settings.assists_perf != 0;
+}
 /// False in a child of vfork or clone, which has its parent's `channel`.
 bool is_own_process() noexcept;
 

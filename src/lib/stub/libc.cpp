@@ -11,6 +11,8 @@
 #include <csignal>
 #include <ctime>
 
+#include "in_process/signals/cpu_timer.hpp"
+
 namespace sonde::stub {
 namespace {
 
@@ -71,6 +73,9 @@ Nanoseconds now() noexcept {
 }
 
 Nanoseconds thread_cpu_time() noexcept { return cpu_clock(CLOCK_THREAD_CPUTIME_ID); }
+Nanoseconds thread_user_time() noexcept {
+    return cpu_clock(in_process::cpu_clock_of(0, in_process::CpuClock::kUserTicks));
+}
 Nanoseconds process_cpu_time() noexcept { return cpu_clock(CLOCK_PROCESS_CPUTIME_ID); }
 
 uint32_t own_tid() noexcept {

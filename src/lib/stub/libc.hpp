@@ -28,6 +28,8 @@ void find_libc() noexcept;
 Nanoseconds now() noexcept;
 Nanoseconds thread_cpu_time() noexcept;
 Nanoseconds process_cpu_time() noexcept;
+/// The time of the ticks that have found this thread in user mode.
+Nanoseconds thread_user_time() noexcept;
 uint32_t own_tid() noexcept;
 Name own_name() noexcept;
 uint64_t page_size() noexcept;

@@ -135,7 +135,7 @@ bool needs_libc(const dl_phdr_info& program, const ElfW(Phdr) & dynamic) noexcep
 constinit Layout layout;
 
 void report_libraries() noexcept {
-    if (is_recording()) visit_libraries(report_changes, nullptr);
+    if (is_recording() && !assists_perf()) visit_libraries(report_changes, nullptr);
 }
 
 bool has_unreported_code() noexcept { return is_report_missing.load(std::memory_order_relaxed); }

@@ -125,6 +125,7 @@ void satisfy_asan_link_order() noexcept {
 [[gnu::destructor]] void end() { report_leaving(LeaveRecord::kExit); }
 
 void mark(std::string_view name, std::string_view text, Nanoseconds start, Nanoseconds end) {
+    if (assists_perf()) return;
     MarkerRecord marker{start, end, static_cast<uint32_t>(name.size()),
                         static_cast<uint32_t>(text.size())};
     send_with_labels(marker.kKind, &marker, sizeof marker, {name, text});
@@ -140,7 +141,8 @@ void report_leaving(LeaveRecord::Way way) noexcept {
     bool samples_heap = channel.shared->settings.heap_interval != 0;
     send(LeaveRecord{way, process_cpu_time(), samples_heap ? read_own_status().private_memory : 0,
                      unreported, own_name()});
-    wake_recorder();
+    // perf's own record of the exit or exec wakes the recorder.
+    if (!assists_perf()) wake_recorder();
 }
 
 bool is_traced() noexcept { return is_other_tracer(read_own_status().tracer); }
@@ -154,8 +156,8 @@ extern "C" {
 const sonde::in_process::StubLink sonde_stub_link{
     [](sonde::stub::LabelReader reader) { sonde::stub::label_reader = reader; }, sonde::stub::mark,
     [](bool is_paused) {
-        sonde::stub::set_paused(is_paused);
         sonde::stub::pause_heap(is_paused);
+        return sonde::stub::set_paused(is_paused);
     },
     &sonde::stub::kPools};
 

@@ -16,30 +16,53 @@ constinit std::atomic<Nanoseconds> armed_interval = 0;
 constinit std::atomic<bool> program_has_paused = false;
 constinit std::atomic<bool> has_told_of_user_time = false;
 SONDE_THREAD_LOCAL Nanoseconds missed_time = 0;
+SONDE_THREAD_LOCAL Nanoseconds last_user_time = 0;
+constexpr uint8_t kSamplesPerClock = 16;
+SONDE_THREAD_LOCAL uint8_t samples_sent = 0;
 
 uint32_t own_cpu() noexcept {
     // sched_getcpu makes a system call only where there is neither rseq nor a vDSO.
     return may_call(SYS_getcpu) ? static_cast<uint32_t>(std::max(::sched_getcpu(), 0)) : 0;
 }
 
-bool send_sample(const ucontext_t& context, Nanoseconds weight) noexcept {
-    SampleRecord sample{{in_process::read_registers(context)}, weight, own_cpu()};
+/// Whether perf has no use for this process's timers: another engine samples it, or its thread ids
+/// are not those that perf reports.
+bool is_left_to_others() noexcept {
+    return assists_perf() && (channel.invitation.is_nested || channel.shared->parks(channel.pid));
+}
+
+/// The part of a signal's `weight` that is not ticks in user mode. Call it for each signal.
+Nanoseconds take_kernel_time(Nanoseconds weight) noexcept {
+    Nanoseconds tick = in_process::tick();
+    if (!assists_perf() || armed_interval != tick || !in_process::samples_kernel_time())
+        return SampleRecord::kUnknown;
+    Nanoseconds total = thread_user_time();
+    // The kernel takes stolen time out of a tick.
+    Nanoseconds ticks = (total - std::exchange(last_user_time, total) + tick / 2) / tick;
+    return std::clamp<Nanoseconds>(weight - ticks * tick, 0, weight);
+}
+
+bool send_sample(const ucontext_t& context, Nanoseconds weight, Nanoseconds in_kernel) noexcept {
+    SampleRecord sample{{in_process::read_registers(context)}, weight, own_cpu(), in_kernel};
     if (!channel.invitation.is_nested && channel.shared->parks(channel.pid))
         return park(sample.stack.registers, weight);
+    if (!assists_perf() && ++samples_sent % kSamplesPerClock == 0)
+        sample.thread_cpu = thread_cpu_time();
     return send_stack(sample.stack, false, context.uc_stack) &&
            send_with_labels(sample.kKind, &sample, sizeof sample);
 }
 
 [[gnu::hot]] void take_sample(const ucontext_t& context, Nanoseconds weight,
                               bool was_blocked) noexcept {
-    if (!is_recording()) return in_process::stop_timers();
+    if (!is_recording() || is_left_to_others()) return in_process::stop_timers();
+    Nanoseconds in_kernel = take_kernel_time(weight);
     report_missed_time();
     if (!in_process::samples_kernel_time() && !has_told_of_user_time)
         has_told_of_user_time = send(UnsampledRecord{UnsampledRecord::kUserTimeOnly});
     if (program_has_paused) {
         send(UnsampledRecord{UnsampledRecord::kPaused, weight});
     } else if (was_blocked ? !send(UnsampledRecord{UnsampledRecord::kBlocked, weight})
-                           : !send_sample(context, weight)) {
+                           : !send_sample(context, weight, in_kernel)) {
         missed_time += weight;
     }
     // The recorder lowers the rate to keep within its budget.
@@ -53,8 +76,10 @@ bool send_sample(const ucontext_t& context, Nanoseconds weight) noexcept {
 
 bool start_sampling() noexcept {
     Nanoseconds interval = channel.shared->interval;
-    bool has_started = interval != 0 && may_call(SYS_timer_create) && may_call(SYS_timer_settime) &&
-                       in_process::register_thread() &&
+    // The clock runs on through an exec.
+    if (assists_perf()) last_user_time = thread_user_time();
+    bool has_started = interval != 0 && !is_left_to_others() && may_call(SYS_timer_create) &&
+                       may_call(SYS_timer_settime) && in_process::register_thread() &&
                        in_process::start_timers(interval, take_sample);
     armed_interval = has_started ? interval : 0;
     return has_started;
@@ -62,7 +87,11 @@ bool start_sampling() noexcept {
 
 bool is_sampling() noexcept { return armed_interval != 0; }
 
-void set_paused(bool is_paused) noexcept { program_has_paused = is_paused; }
+bool set_paused(bool is_paused) noexcept {
+    if (!is_recording() || assists_perf()) return false;
+    program_has_paused = is_paused;
+    return true;
+}
 
 void report_missed_time() noexcept {
     if (missed_time != 0 && send(UnsampledRecord{UnsampledRecord::kNoSpace, missed_time}))

@@ -9,8 +9,8 @@ namespace sonde::stub {
 bool start_sampling() noexcept;
 /// Whether new threads should register.
 bool is_sampling() noexcept;
-/// The program's own sonde_pause and sonde_resume.
-void set_paused(bool is_paused) noexcept;
+/// The program's own sonde_pause and sonde_resume. False if the recording does not follow them.
+bool set_paused(bool is_paused) noexcept;
 /// Reports the calling thread's CPU time whose samples found no buffer space. Call it before the
 /// thread ends.
 void report_missed_time() noexcept;

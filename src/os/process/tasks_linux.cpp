@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ctime>
 
 #include "base/hash_map.hpp"
 #include "os/files/file.hpp"
@@ -114,6 +115,13 @@ std::vector<std::string> arguments_of(uint32_t pid) {
     for (std::string_view rest = text ? std::string_view(*text) : ""; !rest.empty();)
         words.emplace_back(take_until(rest, '\0'));
     return words;
+}
+
+Nanoseconds process_cpu_clock(uint32_t pid) {
+    constexpr uint32_t kSchedulerTime = 2;
+    timespec time{};
+    std::ignore = ::clock_gettime(static_cast<clockid_t>(~pid << 3 | kSchedulerTime), &time);
+    return time.tv_sec * kSecond + time.tv_nsec;
 }
 
 bool has_unshared_pids() {

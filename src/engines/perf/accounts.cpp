@@ -1,0 +1,186 @@
+#include "engines/perf/accounts.hpp"
+
+#include <cmath>
+
+#include "os/process/tasks.hpp"
+
+namespace sonde::engines {
+
+using journal::WalkEnd;
+using tracking::Moment;
+
+CpuAccounts::Thread& CpuAccounts::thread_of(Moment moment) {
+    // A lost record can hide the exit of the tid's last owner.
+    if (uint32_t pid = pid_of(moment.tid); pid != 0 && pid != moment.pid) remove(moment.tid);
+    auto [entry, added] = threads_.try_emplace(moment.tid, Thread{moment.pid});
+    if (added) processes_[moment.pid].thread_count++;
+    return entry->second;
+}
+
+CpuAccounts::Thread& CpuAccounts::activate(Moment moment) {
+    Thread& thread = thread_of(moment);
+    processes_[moment.pid].active.insert(moment.tid);
+    return thread;
+}
+
+void CpuAccounts::remove(uint32_t tid) {
+    auto process = processes_.find(threads_.at(tid).pid);
+    threads_.erase(tid);
+    process->second.active.erase(tid);
+    if (--process->second.thread_count == 0) processes_.erase(process);
+}
+
+uint32_t CpuAccounts::pid_of(uint32_t tid) const {
+    auto found = threads_.find(tid);
+    return found != threads_.end() ? found->second.pid : 0;
+}
+
+Nanoseconds CpuAccounts::age(Moment moment) const {
+    auto found = threads_.find(moment.tid);
+    if (found == threads_.end()) return 0;
+    return found->second.ran + moment.time - found->second.running_since.value_or(moment.time);
+}
+
+void CpuAccounts::on_fork(Moment child) {
+    if (threads_.contains(child.tid)) remove(child.tid);
+    thread_of(child);
+    if (child.pid == child.tid) processes_[child.pid].expected_clock = 0;
+}
+
+void CpuAccounts::on_switch(Moment moment, bool out) {
+    Thread& thread = activate(moment);
+    if (out) thread.ran += moment.time - thread.running_since.value_or(moment.time);
+    thread.running_since = out ? std::nullopt : std::optional(moment.time);
+    thread.switches++;
+}
+
+void CpuAccounts::count(Moment moment, Nanoseconds weight) {
+    Thread& thread = activate(moment);
+    thread.sampled += weight;
+    // It was on the CPU before the first record, or the record is lost.
+    if (thread.running_since) return;
+    thread.running_since = moment.time;
+    thread.ran += weight;
+}
+
+void CpuAccounts::on_exec(Moment moment) {
+    thread_of(moment);
+    // The thread that calls exec takes over the main thread's id, and has no record of its exit.
+    const auto& active = processes_[moment.pid].active;
+    for (uint32_t tid : std::vector(active.begin(), active.end())) {
+        Thread& thread = threads_.at(tid);
+        write({moment.pid, tid, moment.time}, take_balance(thread, moment.time),
+              thread.has_ticks ? cause_for(thread) : WalkEnd::kBetweenSamples);
+        if (tid != moment.tid) remove(tid);
+    }
+    Thread& thread = activate(moment);
+    thread.running_since = moment.time;
+    thread.has_ticks = false;
+}
+
+void CpuAccounts::on_exit(Moment moment) {
+    if (pid_of(moment.tid) != moment.pid) return;
+    Thread& thread = threads_.at(moment.tid);
+    Nanoseconds balance = take_balance(thread, moment.time);
+    // perf's clock starts a whole interval from its first sample, and the rest is never sampled.
+    Nanoseconds tail =
+        thread.has_ticks ? 0 : std::clamp<Nanoseconds>(balance, 0, thread.ran % interval_);
+    write(moment, balance - tail, cause_for(thread));
+    write(moment, tail, WalkEnd::kBetweenSamples);
+    remove(moment.tid);
+}
+
+void CpuAccounts::on_loss(WalkEnd cause) {
+    loss_ = cause;
+    if (cause != WalkEnd::kNoSpace) return;
+    // The ring held the context switches too. The process's clock makes up for them.
+    for (auto& [pid, process] : processes_) {
+        for (uint32_t tid : process.active) threads_.at(tid).running_since.reset();
+    }
+}
+
+void CpuAccounts::begin_ticks(Moment moment) {
+    Thread& thread = activate(moment);
+    write(moment, take_balance(thread, moment.time), WalkEnd::kStarting);
+    thread.has_ticks = true;
+}
+
+void CpuAccounts::end_ticks(Moment moment) {
+    if (pid_of(moment.tid) != moment.pid) return;
+    Thread& thread = threads_.at(moment.tid);
+    settle_thread(moment, thread);
+    thread.has_ticks = false;
+}
+
+WalkEnd CpuAccounts::cause_for(const Thread& thread) const {
+    return loss_.value_or(samples_kernel_ || thread.has_ticks ? WalkEnd::kByChance
+                                                              : WalkEnd::kInKernel);
+}
+
+void CpuAccounts::write(Moment moment, Nanoseconds balance, WalkEnd cause) {
+    // The engine that a process is handed over to keeps its own accounts.
+    const tracking::Tracker::Process* process = tracker_.find(moment.pid);
+    if (process != nullptr && moment.time < process->handed_over_at &&
+        process->threads.contains(moment.tid))
+        tracker_.add_balance(moment, balance, cause);
+}
+
+Nanoseconds CpuAccounts::take_balance(Thread& thread, Nanoseconds time) {
+    if (thread.running_since) thread.ran += time - *std::exchange(thread.running_since, time);
+    Nanoseconds ran = thread.ran - std::exchange(thread.settled, thread.ran);
+    if (auto& expected = processes_[thread.pid].expected_clock) *expected += ran;
+    return ran - std::exchange(thread.sampled, 0);
+}
+
+void CpuAccounts::settle_thread(Moment moment, Thread& thread) {
+    write(moment, take_balance(thread, moment.time), cause_for(thread));
+}
+
+void CpuAccounts::read_clocks() {
+    for (auto& [pid, process] : processes_)
+        process.clock = !process.active.empty() || !process.expected_clock || loss_
+                            ? os::process_cpu_clock(pid)
+                            : 0;
+}
+
+void CpuAccounts::settle(Nanoseconds now) {
+    for (auto& [pid, process] : processes_)
+        settle_process(pid, now, std::exchange(process.clock, 0));
+    loss_.reset();
+}
+
+void CpuAccounts::settle_process(uint32_t pid, Nanoseconds time, Nanoseconds clock) {
+    auto found = processes_.find(pid);
+    if (found == processes_.end()) return;
+    Process& process = found->second;
+    std::vector<std::pair<uint32_t, double>> shares;
+    for (uint32_t tid : process.active) {
+        Thread& thread = threads_.at(tid);
+        // What the records leave out is the cost of switching, unless some of them are lost.
+        Nanoseconds share = loss_ ? thread.ran - thread.settled : Nanoseconds{thread.switches};
+        shares.emplace_back(tid, static_cast<double>(std::max<Nanoseconds>(share, 1)));
+        thread.switches = 0;
+        settle_thread({pid, tid, time}, thread);
+    }
+    erase_if(process.active, [&](uint32_t tid) { return !threads_.at(tid).running_since; });
+    process.clock = 0;
+    if (clock <= 0 || (shares.empty() && process.expected_clock)) return;
+    correct(pid, time, shares,
+            clock - std::exchange(process.expected_clock, clock).value_or(clock));
+}
+
+void CpuAccounts::correct(uint32_t pid, Nanoseconds time,
+                          std::span<const std::pair<uint32_t, double>> shares,
+                          Nanoseconds difference) {
+    double sum = 0;
+    for (auto [tid, share] : shares) sum += share;
+    for (auto [tid, share] : shares) {
+        // Ticks fall in the scheduler too, but only without perf's kernel samples do they count.
+        bool is_sampled = !samples_kernel_ && threads_.at(tid).has_ticks;
+        write({pid, tid, time}, std::llround(static_cast<double>(difference) * share / sum),
+              loss_.value_or(is_sampled ? WalkEnd::kByChance : WalkEnd::kInKernel));
+    }
+    correction_ += difference;
+}
+
+}  // namespace sonde::engines

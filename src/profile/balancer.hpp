@@ -1,0 +1,79 @@
+#pragma once
+
+#include <functional>
+
+#include "profile/profile.hpp"
+
+namespace sonde::profile {
+
+/// Makes the CPU time of each process add up to what its clocks have counted.
+///
+/// Engines report balances: a thread's CPU clock minus the weights of its samples. A sample may
+/// weigh more than a short thread ran in all, while most such threads get none, so balances mean
+/// something only in sum. A surplus, or a shortfall within the error of sampling, changes the
+/// weights of the samples. Any other shortfall becomes rows whose stack gives the cause.
+///
+/// Weights are first fitted to each long thread's own clock, and to that of the short threads
+/// together. What is left is netted over each process, or over all short processes of one name.
+class Balancer {
+public:
+    struct Balance {
+        Index thread = 0;
+        Nanoseconds time = 0;
+        Nanoseconds cpu = 0;
+        journal::WalkEnd cause = journal::WalkEnd::kByChance;
+        Index labels = 0;
+        /// False if only the whole process is known to have it.
+        bool is_of_thread = false;
+    };
+    /// Returns the profile's stack for time without a sample.
+    using StackFor = std::function<Index(journal::WalkEnd)>;
+
+    /// A thread's balances must come in time order.
+    void add(const Balance& balance);
+    /// Says that rows with this stack are measured time, which is never scaled.
+    void note_unsampled(Index stack) { unsampled_stacks_.insert(stack); }
+    /// `cause_of_rest` is that of journal::RecordingEvent.
+    void apply(Profile& profile, journal::WalkEnd cause_of_rest, const StackFor& stack_for);
+    /// Says that each row needs the number of a CPU.
+    void expect_cpus() { has_cpus_ = true; }
+
+private:
+    /// The threads whose balances are netted.
+    struct Group {
+        std::vector<Index> threads;
+        std::vector<Balance> balances;
+    };
+    struct Sums {
+        /// Of all rows, and of those that are samples.
+        double recorded = 0;
+        double sampled = 0;
+        /// The largest shortfall that the error of sampling explains.
+        double error = 0;
+    };
+
+    void add_rest(Profile& profile, journal::WalkEnd cause);
+    std::vector<Group> make_groups(const Profile& profile) const;
+    /// Returns the time that it has added to the samples.
+    double fit_threads(Profile& profile, const Group& group) const;
+    void settle(Profile& profile, Group& group, const StackFor& stack_for) const;
+    void add_rows(Profile& profile, std::span<const Balance> shortfalls,
+                  const StackFor& stack_for) const;
+    Sums add_up(const Profile& profile, std::span<const Index> threads) const;
+    /// Changes the weights of the threads' samples alike, by `change` in all as far as possible.
+    /// Returns the change that it has made.
+    double scale(Profile& profile, std::span<const Index> threads, Sums sums, double change) const;
+    bool is_sampled(const Samples& samples, size_t row) const;
+
+    std::vector<Balance> balances_;
+    boost::unordered_flat_set<Index> unsampled_stacks_;
+    bool was_paused_ = false;
+    bool has_cpus_ = false;
+    /// Those of the latest balance, which has the labels that are common to all samples.
+    Index common_labels_ = 0;
+    /// The metrics. `wall_` is kNone unless waits were recorded.
+    Index cpu_ = kNone;
+    Index wall_ = kNone;
+};
+
+}  // namespace sonde::profile
