@@ -1,11 +1,12 @@
 #pragma once
 
+#include <set>
+
 #include "tracking/tracker.hpp"
 
 namespace sonde::engines {
 
-/// Compares the samples of an in-process engine with its threads' CPU clocks, while the engine is
-/// known to miss some of their time.
+/// Compares the samples of an in-process engine with its threads' CPU clocks.
 class ThreadBalances {
 public:
     /// Pairs of a tid and a reading of its CPU clock.
@@ -13,17 +14,27 @@ public:
 
     /// Leaves out all time up to these readings.
     void begin(const Clocks& clocks) { accounted_ = {clocks.begin(), clocks.end()}; }
-    void count(uint32_t tid, Nanoseconds cpu) { accounted_[tid] += cpu; }
-    /// Reports each thread's balance. The samples up to the readings must have been counted.
+    void count(uint32_t tid, Nanoseconds cpu) {
+        accounted_[tid] += cpu;
+        sampled_.insert(tid);
+    }
+    /// The threads that have had a sample since the last `settle`.
+    std::vector<uint32_t> sampled() const { return {sampled_.begin(), sampled_.end()}; }
+
+    /// Reports the balances of these threads. Their samples up to the readings must have been
+    /// counted.
     void settle(tracking::Tracker& tracker, tracking::Moment process, const Clocks& clocks,
                 journal::WalkEnd cause) {
         for (auto [tid, clock] : clocks) {
-            // The clock of a thread that has just exited reads 0.
-            if (clock != 0)
-                tracker.add_balance({process.pid, tid, process.time}, clock - accounted_[tid],
-                                    cause);
+            // The clock of a thread that has exited reads 0.
+            if (clock == 0) {
+                accounted_.erase(tid);
+                continue;
+            }
+            tracker.add_balance({process.pid, tid, process.time},
+                                clock - std::exchange(accounted_[tid], clock), cause);
         }
-        begin(clocks);
+        sampled_.clear();
     }
     /// Forgets the threads that are not in `alive`, which is sorted.
     void keep(std::span<const uint32_t> alive) {
@@ -34,6 +45,7 @@ public:
 private:
     /// For each thread, the reading of its clock up to which its time is in the profile.
     HashMap<uint32_t, Nanoseconds> accounted_;
+    std::set<uint32_t> sampled_;
 };
 
 }  // namespace sonde::engines

@@ -106,6 +106,7 @@ void Balancer::apply(Profile& profile, WalkEnd cause_of_rest, const StackFor& st
     cpu_ = profile.metric_named("cpu");
     wall_ = profile.metric_named("wall");
     if (cpu_ == kNone || profile.metrics[cpu_].interval == 0) return;
+    interval_ = profile.metrics[cpu_].interval;
     // The system's total includes the time for which a program has paused the recording.
     if (is_unsampled(cause_of_rest) && !was_paused_) add_rest(profile, cause_of_rest);
     if (balances_.empty()) return;
@@ -166,69 +167,97 @@ std::vector<Balancer::Group> Balancer::make_groups(const Profile& profile) const
     return groups;
 }
 
-Balancer::Sums Balancer::add_up(const Profile& profile, std::span<const Index> threads) const {
+double Balancer::Sums::error() const {
+    constexpr double kDeviations = 3;
+    return kDeviations * square_root(variance);
+}
+
+Balancer::Sums Balancer::add_up(std::span<const Rows> rows) const {
     // A heavier sample stands for a long system call, whose length is not in doubt.
-    double longest_interval = real(std::max(profile.metrics[cpu_].interval, 10 * kMillisecond));
+    double longest_interval = real(std::max(interval_, 10 * kMillisecond));
     Sums sums;
-    double variance = 0;
-    for (Index thread : threads) {
-        const Samples& samples = profile.threads[thread].samples;
-        sums.recorded += sum_of(samples.values[cpu_]);
-        for (size_t row = 0; row < samples.time.size(); row++) {
-            double weight = is_sampled(samples, row) ? real(samples.values[cpu_][row]) : 0;
+    for (auto [samples, begin, end] : rows) {
+        for (size_t row = begin; row < end; row++) {
+            double weight = real(samples->values[cpu_][row]);
+            sums.recorded += weight;
+            if (!is_sampled(*samples, row)) continue;
             sums.sampled += weight;
-            variance += weight * std::min(weight, longest_interval);
+            sums.variance += weight * std::min(weight, longest_interval);
         }
     }
-    constexpr double kDeviations = 3;
-    sums.error = kDeviations * square_root(variance);
     return sums;
 }
 
-double Balancer::scale(Profile& profile, std::span<const Index> threads, Sums sums,
-                       double change) const {
+double Balancer::scale(std::span<const Rows> rows, Sums sums, double change) const {
     if (sums.sampled == 0 || change == 0) return 0;
     // Samples keep some weight even if the clocks deny all of it.
     constexpr double kLeastFactor = 0.01;
     double factor = std::max(1 + change / sums.sampled, kLeastFactor);
-    for (Index thread : threads) {
-        Samples& samples = profile.threads[thread].samples;
-        for (size_t row = 0; row < samples.time.size(); row++) {
-            if (!is_sampled(samples, row)) continue;
-            int64_t& weight = samples.values[cpu_][row];
+    for (auto [samples, begin, end] : rows) {
+        for (size_t row = begin; row < end; row++) {
+            if (!is_sampled(*samples, row)) continue;
+            int64_t& weight = samples->values[cpu_][row];
             int64_t old = std::exchange(weight, std::max<int64_t>(whole(real(weight) * factor), 1));
-            if (wall_ != kNone)
-                samples.values[wall_][row] = bounded(samples.values[wall_][row] - old) + weight;
+            if (wall_ == kNone) continue;
+            int64_t& wall = samples->values[wall_][row];
+            wall = bounded(wall - old) + weight;
         }
     }
     return (factor - 1) * sums.sampled;
 }
 
-double Balancer::fit_threads(Profile& profile, const Group& group) const {
-    auto fit = [&](std::span<const Index> threads, double balance) {
-        Sums sums = add_up(profile, threads);
-        bool is_close = std::abs(balance) <= kTolerance * sums.recorded;
-        return is_close ? 0 : scale(profile, threads, sums, std::min(balance, sums.error));
-    };
+double Balancer::fit(std::span<const Rows> rows, Sums sums, double balance) const {
+    bool is_close = std::abs(balance) <= kTolerance * sums.recorded;
+    return is_close ? 0 : scale(rows, sums, std::min(balance, sums.error()));
+}
+
+// Ticks can miss one phase of a program more than another, as when the scheduler lets its short
+// bursts begin just after a tick. Fitting each stretch by itself keeps that time in its phase.
+double Balancer::fit_stretches(Samples& samples, std::span<const Balance> balances) const {
     double change = 0;
-    std::vector<Index> short_threads;
+    double balance = 0;
+    Rows stretch{&samples};
+    Sums sums;
+    for (size_t i = 0; i < balances.size(); i++) {
+        bool is_last = i + 1 == balances.size();
+        Rows more{&samples, stretch.end, stretch.end};
+        while (more.end < samples.time.size() && samples.time[more.end] <= balances[i].time)
+            more.end++;
+        Sums added = add_up({&more, 1});
+        sums = {sums.recorded + added.recorded, sums.sampled + added.sampled,
+                sums.variance + added.variance};
+        stretch.end = more.end;
+        balance += real(balances[i].cpu);
+        // A larger balance may be a system call whose sample is still to come.
+        if (!is_last && (sums.sampled < kShort || std::abs(balance) > sums.error())) continue;
+        change += fit({&stretch, 1}, std::exchange(sums, {}), std::exchange(balance, 0));
+        stretch.begin = stretch.end;
+    }
+    return change;
+}
+
+double Balancer::fit_threads(Profile& profile, const Group& group) const {
+    double change = 0;
+    std::vector<Rows> short_threads;
     double short_balance = 0;
-    auto next = group.balances.begin();
-    for (Index thread : group.threads) {
-        std::optional<double> balance;
-        for (; next != group.balances.end() && next->thread == thread; ++next) {
-            if (next->is_of_thread && next->cause == WalkEnd::kByChance)
-                balance = balance.value_or(0) + real(next->cpu);
+    std::vector<Balance> own;
+    for (auto next = group.balances.begin(); next != group.balances.end();) {
+        Index thread = next->thread;
+        double balance = 0;
+        for (own.clear(); next != group.balances.end() && next->thread == thread; ++next) {
+            if (!next->is_of_thread || next->cause != WalkEnd::kByChance) continue;
+            own.push_back(*next);
+            balance += real(next->cpu);
         }
-        if (!balance) continue;
-        if (sum_of(profile.threads[thread].samples.values[cpu_]) + *balance >= kShort) {
-            change += fit({&thread, 1}, *balance);
-        } else {
-            short_threads.push_back(thread);
-            short_balance += *balance;
+        Samples& samples = profile.threads[thread].samples;
+        if (sum_of(samples.values[cpu_]) + balance >= kShort) {
+            change += fit_stretches(samples, own);
+        } else if (!own.empty()) {
+            short_threads.push_back({&samples, 0, samples.time.size()});
+            short_balance += balance;
         }
     }
-    return change + fit(short_threads, short_balance);
+    return change + fit(short_threads, add_up(short_threads), short_balance);
 }
 
 void Balancer::settle(Profile& profile, Group& group, const StackFor& stack_for) const {
@@ -240,17 +269,22 @@ void Balancer::settle(Profile& profile, Group& group, const StackFor& stack_for)
         if (balance.cause == WalkEnd::kByChance && !balance.is_of_thread)
             of_process += real(balance.cpu);
     }
-    Sums sums = add_up(profile, group.threads);
+    std::vector<Rows> rows;
+    for (Index thread : group.threads) {
+        Samples& samples = profile.threads[thread].samples;
+        rows.push_back({&samples, 0, samples.time.size()});
+    }
+    Sums sums = add_up(rows);
     double net = by_chance + explained;
     double negligible = kTolerance * (sums.recorded + net);
     if (std::abs(net) <= negligible) return;
 
-    by_chance -= std::clamp(of_process, 0.0, sums.error);
+    by_chance -= std::clamp(of_process, 0.0, sums.error());
     by_chance = by_chance > (sums.sampled > 0 ? negligible : 0) ? by_chance : 0;
     explained = std::max(explained, 0.0);
     double change = net - by_chance - explained;
     // A surplus that the samples cannot give up comes out of the rows.
-    double left = change - scale(profile, group.threads, sums, change);
+    double left = change - scale(rows, sums, change);
     explained = std::max(explained + std::min(left, 0.0), 0.0);
     turn_into_shortfalls(group.balances, by_chance, explained);
     add_rows(profile, group.balances, stack_for);

@@ -13,8 +13,9 @@ namespace sonde::profile {
 /// something only in sum. A surplus, or a shortfall within the error of sampling, changes the
 /// weights of the samples. Any other shortfall becomes rows whose stack gives the cause.
 ///
-/// Weights are first fitted to each long thread's own clock, and to that of the short threads
-/// together. What is left is netted over each process, or over all short processes of one name.
+/// Weights are first fitted to each long thread's own clock, a stretch at a time, and to the clocks
+/// of the short threads together. What is left is netted over each process, or over all short
+/// processes of one name.
 class Balancer {
 public:
     struct Balance {
@@ -44,25 +45,35 @@ private:
         std::vector<Index> threads;
         std::vector<Balance> balances;
     };
+    /// Some consecutive rows of one thread.
+    struct Rows {
+        Samples* samples = nullptr;
+        size_t begin = 0;
+        size_t end = 0;
+    };
     struct Sums {
         /// Of all rows, and of those that are samples.
         double recorded = 0;
         double sampled = 0;
+        double variance = 0;
+
         /// The largest shortfall that the error of sampling explains.
-        double error = 0;
+        double error() const;
     };
 
     void add_rest(Profile& profile, journal::WalkEnd cause);
     std::vector<Group> make_groups(const Profile& profile) const;
-    /// Returns the time that it has added to the samples.
+    /// These return the time that they have added to the samples.
     double fit_threads(Profile& profile, const Group& group) const;
+    double fit_stretches(Samples& samples, std::span<const Balance> balances) const;
+    double fit(std::span<const Rows> rows, Sums sums, double balance) const;
     void settle(Profile& profile, Group& group, const StackFor& stack_for) const;
     void add_rows(Profile& profile, std::span<const Balance> shortfalls,
                   const StackFor& stack_for) const;
-    Sums add_up(const Profile& profile, std::span<const Index> threads) const;
-    /// Changes the weights of the threads' samples alike, by `change` in all as far as possible.
-    /// Returns the change that it has made.
-    double scale(Profile& profile, std::span<const Index> threads, Sums sums, double change) const;
+    Sums add_up(std::span<const Rows> rows) const;
+    /// Changes the weights of the samples alike, by `change` in all as far as possible. Returns the
+    /// change that it has made.
+    double scale(std::span<const Rows> rows, Sums sums, double change) const;
     bool is_sampled(const Samples& samples, size_t row) const;
 
     std::vector<Balance> balances_;
@@ -74,6 +85,7 @@ private:
     /// The metrics. `wall_` is kNone unless waits were recorded.
     Index cpu_ = kNone;
     Index wall_ = kNone;
+    Nanoseconds interval_ = 0;
 };
 
 }  // namespace sonde::profile

@@ -330,6 +330,27 @@ void Tracker::add_balance(Moment moment, Nanoseconds cpu, journal::WalkEnd cause
     if (cpu != 0) write_usage(moment, {.cpu = cpu, .cause = cause, .kind = kind});
 }
 
+std::optional<Tracker::EndedThread> Tracker::remember(Moment exit) {
+    const Process* process = find(exit.pid);
+    if (process == nullptr || !process->threads.contains(exit.tid)) return std::nullopt;
+    EndedThread ended{process->event, process->threads.at(exit.tid), process->labels};
+    ended.thread.end = exit.time;
+    // Its JIT code has been inherited already.
+    ended.process.forked_from = kNone;
+    return ended;
+}
+
+void Tracker::add_late_balance(EndedThread& ended, Nanoseconds cpu, journal::WalkEnd cause) {
+    if (cpu == 0) return;
+    begin_segment_if_full();
+    ended.process.end = ended.thread.end += std::max<Nanoseconds>(cpu, 0);
+    sink_.write(ended.process);
+    sink_.write(ended.thread);
+    sink_.write(journal::ThreadUsageEvent{ended.thread.id, ended.thread.end, cpu, cause,
+                                          intern_labels(ended.labels),
+                                          journal::UsageKind::kThreadBalance});
+}
+
 void Tracker::mark(Moment moment, journal::MarkerEvent marker, std::string_view labels) {
     begin_segment_if_full();
     marker.thread = thread_of(process_of(moment), moment).id;

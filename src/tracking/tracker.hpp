@@ -83,6 +83,12 @@ public:
         /// For its samples that have none of their own.
         std::string labels;
     };
+    /// All that is needed to declare a thread again after its process has ended.
+    struct EndedThread {
+        journal::ProcessEvent process;
+        journal::ThreadEvent thread;
+        std::string labels;
+    };
     static constexpr Nanoseconds kNever = INT64_MAX;
     static constexpr size_t kSegmentRows = 1 << 18;
 
@@ -147,6 +153,10 @@ public:
     /// less if that is negative.
     void add_balance(Moment moment, Nanoseconds cpu, journal::WalkEnd cause,
                      journal::UsageKind kind = journal::UsageKind::kThreadBalance);
+    /// For the last thread of a process, just before its `exit`. Nothing if it is not followed.
+    std::optional<EndedThread> remember(Moment exit);
+    /// Adds a balance for time that the thread has used since, and moves its end by as much.
+    void add_late_balance(EndedThread& ended, Nanoseconds cpu, journal::WalkEnd cause);
     /// Fills in the marker's thread and labels.
     void mark(Moment moment, journal::MarkerEvent marker, std::string_view labels);
 

@@ -87,6 +87,9 @@ void CpuAccounts::on_exit(Moment moment) {
         thread.has_ticks ? 0 : std::clamp<Nanoseconds>(balance, 0, thread.ran % interval_);
     write(moment, balance - tail, cause_for(thread));
     write(moment, tail, WalkEnd::kBetweenSamples);
+    if (const Process& process = processes_.at(moment.pid);
+        process.thread_count == 1 && process.expected_clock && is_ours(moment))
+        exits_.add(moment, *process.expected_clock);
     remove(moment.tid);
 }
 
@@ -113,16 +116,19 @@ void CpuAccounts::end_ticks(Moment moment) {
 }
 
 WalkEnd CpuAccounts::cause_for(const Thread& thread) const {
-    return loss_.value_or(samples_kernel_ || thread.has_ticks ? WalkEnd::kByChance
-                                                              : WalkEnd::kInKernel);
+    // Ticks stand in for the samples that a full ring has lost.
+    if (thread.has_ticks && loss_ != WalkEnd::kThrottled) return WalkEnd::kByChance;
+    return loss_.value_or(samples_kernel_ ? WalkEnd::kByChance : WalkEnd::kInKernel);
+}
+
+bool CpuAccounts::is_ours(Moment moment) const {
+    const tracking::Tracker::Process* process = tracker_.find(moment.pid);
+    return process != nullptr && moment.time < process->handed_over_at &&
+           process->threads.contains(moment.tid);
 }
 
 void CpuAccounts::write(Moment moment, Nanoseconds balance, WalkEnd cause) {
-    // The engine that a process is handed over to keeps its own accounts.
-    const tracking::Tracker::Process* process = tracker_.find(moment.pid);
-    if (process != nullptr && moment.time < process->handed_over_at &&
-        process->threads.contains(moment.tid))
-        tracker_.add_balance(moment, balance, cause);
+    if (balance != 0 && is_ours(moment)) tracker_.add_balance(moment, balance, cause);
 }
 
 Nanoseconds CpuAccounts::take_balance(Thread& thread, Nanoseconds time) {
@@ -176,9 +182,9 @@ void CpuAccounts::correct(uint32_t pid, Nanoseconds time,
     for (auto [tid, share] : shares) sum += share;
     for (auto [tid, share] : shares) {
         // Ticks fall in the scheduler too, but only without perf's kernel samples do they count.
-        bool is_sampled = !samples_kernel_ && threads_.at(tid).has_ticks;
+        const Thread& thread = threads_.at(tid);
         write({pid, tid, time}, std::llround(static_cast<double>(difference) * share / sum),
-              loss_.value_or(is_sampled ? WalkEnd::kByChance : WalkEnd::kInKernel));
+              loss_ || !samples_kernel_ ? cause_for(thread) : WalkEnd::kInKernel);
     }
     correction_ += difference;
 }

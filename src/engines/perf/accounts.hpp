@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engines/perf/exit_watch.hpp"
 #include "tracking/tracker.hpp"
 
 namespace sonde::engines {
@@ -39,7 +40,9 @@ public:
     /// Settles one process, whose CPU clock shows `clock` at `time`. 0 means no reading.
     void settle_process(uint32_t pid, Nanoseconds time, Nanoseconds clock);
     /// What the processes' clocks have added in all to the time between context switches.
-    Nanoseconds correction() const { return correction_; }
+    Nanoseconds correction() const { return correction_ + exits_.total(); }
+    /// The caller polls it.
+    ExitWatch& exits() { return exits_; }
 
 private:
     struct Thread {
@@ -74,11 +77,14 @@ private:
                  std::span<const std::pair<uint32_t, double>> shares, Nanoseconds difference);
     void remove(uint32_t tid);
     journal::WalkEnd cause_for(const Thread& thread) const;
+    /// False after a handover, since the other engine keeps its own accounts.
+    bool is_ours(tracking::Moment moment) const;
     void write(tracking::Moment moment, Nanoseconds balance, journal::WalkEnd cause);
 
     tracking::Tracker& tracker_;
     Nanoseconds interval_;
     bool samples_kernel_;
+    ExitWatch exits_{tracker_};
     HashMap<uint32_t, Thread> threads_;
     HashMap<uint32_t, Process> processes_;
     std::optional<journal::WalkEnd> loss_;

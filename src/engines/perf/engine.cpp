@@ -15,6 +15,7 @@ constexpr uint64_t kLongestPath = 4096;
 /// read from outside.
 constexpr Nanoseconds kSlowWaitPoll = 10 * kMillisecond;
 constexpr Nanoseconds kSettleEvery = 200 * kMillisecond;
+constexpr Nanoseconds kFirstSamples = 64 * kMillisecond;
 
 Nanoseconds busy_time_of_system(perf::Kernel& kernel) {
     // User, nice, system, idle, waiting for I/O, and two kinds of interrupt.
@@ -42,7 +43,7 @@ PerfEngine::PerfEngine(PerfEvents events, tracking::Tracker& tracker, perf::Kern
         bool holds_changes = events_.kind_of(ring) == RingKind::kChanges;
         merger_.add(owner_of(ring),
                     kRecordOverhead + (holds_changes ? kLongestPath : events_.stack_copy),
-                    holds_changes);
+                    events_.kind_of(ring) != RingKind::kWaits);
     }
     if (events_.options.counts_events())
         counter_ = tracker.add_counter(events_.options.event->name);
@@ -102,7 +103,9 @@ void PerfEngine::enable() {
 
 void PerfEngine::start() {
     enable();
+    last_start_ = monotonic_now();
     cpu_time_at_start_ = measure_cpu_time();
+    settle();
     if (waits_) waits_->on_loss(monotonic_now());
 }
 
@@ -137,10 +140,15 @@ void PerfEngine::poll(int wake, Nanoseconds timeout) {
     if (next_enabling_ && monotonic_now() >= *next_enabling_) enable();
     if (next_enabling_) timeout = std::min(timeout, *next_enabling_ - monotonic_now());
     if (waits_) timeout = std::min(timeout, next_wait_poll_ - monotonic_now());
+    if (accounts_) timeout = std::min(timeout, accounts_->exits().due() - monotonic_now());
+    // A new program's first samples are read early, to learn soon whether its stacks are too deep.
+    if (accounts_ && monotonic_now() < last_start_ + kFirstSamples)
+        timeout = std::min(timeout, kFirstSamples / 8);
     if (assistant_ != nullptr) assistant_->before_wait();
     wait_for_records(wake, records_left_ ? 0 : timeout);
     Nanoseconds now = monotonic_now();
     now >= next_settling_ ? settle() : drain();
+    if (accounts_) accounts_->exits().poll(false);
     decoder_.advance(now);
     if (!waits_ || now < next_wait_poll_) return;
     waits_->poll(now);
@@ -170,7 +178,18 @@ void PerfEngine::drain() {
     if (std::exchange(saw_gap_, false)) tracker_.end_lost_mappings(monotonic_now());
 }
 
-void PerfEngine::on_gap(size_t /*ring*/) {
+bool PerfEngine::has_gap(uint32_t cpu, Nanoseconds time) const {
+    auto found = std::ranges::lower_bound(events_.cpus, static_cast<int>(cpu));
+    if (found == events_.cpus.end() || *found != static_cast<int>(cpu)) return false;
+    auto first_ring = static_cast<size_t>(found - events_.cpus.begin()) * events_.attributes.size();
+    return time < rings_[first_ring + raw(RingKind::kSamples)].gap_until;
+}
+
+void PerfEngine::on_gap(size_t ring) {
+    if (events_.kind_of(ring) == RingKind::kSamples) {
+        rings_[ring].gap_until = INT64_MAX;
+        return;
+    }
     saw_gap_ = true;
     tracker_.begin_lost_mappings();
 }
@@ -180,6 +199,11 @@ void PerfEngine::on_record(size_t ring, const perf::Record& record, uint64_t tim
         if (!std::exchange(has_collected_, true)) assistant_->collect();
         assistant_->advance(static_cast<Nanoseconds>(time) + events_.clock_offset);
     }
+    // A record of a loss says when its gap ended. Any other shows that nothing was lost after all.
+    if (rings_[ring].gap_until == INT64_MAX)
+        rings_[ring].gap_until =
+            static_cast<Nanoseconds>(perf::time_of(record, owner_of(ring).layout())) +
+            events_.clock_offset;
     decoder_.decode(record,
                     {ring, owner_of(ring).layout(), cpu_number(ring),
                      events_.kind_of(ring) == RingKind::kChanges},
@@ -240,6 +264,7 @@ void PerfEngine::on_fork(tracking::Moment child, uint32_t parent_tid) {
 }
 
 void PerfEngine::on_exec(tracking::Moment moment) {
+    last_start_ = moment.time;
     if (accounts_) accounts_->on_exec(moment);
     if (assistant_ != nullptr) assistant_->forget(moment, true);
     cut_watches_.erase(moment.pid);
@@ -380,6 +405,7 @@ void PerfEngine::stop() {
         }
     }
     if (accounts_) accounts_->settle(now);
+    if (accounts_) accounts_->exits().poll(true);
     decoder_.finish(now);
 }
 

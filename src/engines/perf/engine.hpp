@@ -42,6 +42,9 @@ public:
     void set_assistant(Assistant& assistant) { assistant_ = &assistant; }
     void add_sample(tracking::Moment moment, const tracking::RawStack& stack,
                     tracking::Weight weight, uint32_t cpu);
+    /// Whether that CPU's samples were being lost at `time`, up to which records have been passed
+    /// on.
+    bool has_gap(uint32_t cpu, Nanoseconds time) const;
     /// The processes whose stacks have been found to need more than perf copies, since the last
     /// call.
     std::vector<uint32_t> take_deep_processes() { return std::exchange(deep_processes_, {}); }
@@ -79,6 +82,8 @@ private:
     };
     struct Ring {
         uint64_t announced_losses = 0;
+        /// The ring was full, and took no samples from its last record until this time.
+        Nanoseconds gap_until = 0;
         /// The summed readings of the events that have been closed.
         perf::Reading closed;
     };
@@ -115,6 +120,8 @@ private:
     decoders::Waits* waits_ = decoder_.waits();
     std::optional<CpuAccounts> accounts_;
     Nanoseconds next_settling_ = 0;
+    /// Of the latest exec, or of the attaching.
+    Nanoseconds last_start_ = 0;
     Assistant* assistant_ = nullptr;
     bool has_collected_ = false;
     ParentGuard parent_guard_{kernel_};

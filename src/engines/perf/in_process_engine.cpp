@@ -140,10 +140,12 @@ std::optional<Nanoseconds> InProcessPerfEngine::flush() {
 }
 
 void InProcessPerfEngine::drain_and_settle() {
-    if (!events_ || options_.samples_kernel) return drain();
-    ThreadBalances::Clocks clocks = in_process::cpu_times_of(in_process::host_threads());
     drain();
-    balances_.settle(*tracker_, {pid_, 0, monotonic_now()}, clocks, journal::WalkEnd::kInKernel);
+    if (!events_ || options_.samples_kernel) return;
+    std::vector<uint32_t> threads = in_process::host_threads();
+    balances_.settle(*tracker_, {pid_, 0, monotonic_now()}, in_process::cpu_times_of(threads),
+                     journal::WalkEnd::kInKernel);
+    balances_.keep(threads);
 }
 
 void InProcessPerfEngine::drain() {

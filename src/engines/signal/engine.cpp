@@ -90,13 +90,16 @@ void SignalEngine::update_threads() {
 }
 
 void SignalEngine::drain_and_settle() {
-    bool is_retired = in_process::are_timers_retired();
-    if (!is_retired && in_process::samples_kernel_time()) return drain();
-    // Read the clocks before draining, so that no sample of the time that they show arrives later.
-    ThreadBalances::Clocks clocks = in_process::cpu_times_of(in_process::host_threads());
+    using journal::WalkEnd;
+    WalkEnd cause = in_process::are_timers_retired()     ? WalkEnd::kSandboxed
+                    : !in_process::samples_kernel_time() ? WalkEnd::kInKernel
+                                                         : WalkEnd::kByChance;
     drain();
-    balances_.settle(*tracker_, {pid_, 0, monotonic_now()}, clocks,
-                     is_retired ? journal::WalkEnd::kSandboxed : journal::WalkEnd::kInKernel);
+    // Reading every thread's clock is worth its cost only while the timers are known to miss time.
+    std::vector<uint32_t> threads =
+        cause == WalkEnd::kByChance ? balances_.sampled() : in_process::host_threads();
+    balances_.settle(*tracker_, {pid_, 0, monotonic_now()}, in_process::cpu_times_of(threads),
+                     cause);
 }
 
 std::optional<Nanoseconds> SignalEngine::flush() {

@@ -37,8 +37,7 @@ private:
     void stop_timers() noexcept;
     void pass_on(Bytes record);
     void update_threads();
-    /// Drains, and then records as unsampled the CPU time that the timers missed, because they
-    /// count only user time or have been retired.
+    /// Drains, and then compares the threads' samples with their clocks.
     void drain_and_settle();
 
     uint32_t pid_;

@@ -232,6 +232,11 @@ Lines take_unsampled(const Profile& profile, Index metric, Totals& totals, Count
         totals.samples -= is_unsampled(sum.cause) ? sum.amount : 0;
     auto value_of = [&](const Samples& samples, size_t row) { return samples.values[metric][row]; };
     int64_t whole = totals.sampled;
+    constexpr std::string_view kKernelRemedy =
+        ". To see its callers, run as root, or set kernel.perf_event_paranoid to 1";
+    auto lacks_permission = [&](WalkEnd cause) {
+        return cause == WalkEnd::kInKernel && !profile.recording.samples_kernel;
+    };
     Lines lines;
     for (auto [text, sum] : count_cuts(profile, value_of)) {
         if (!is_unsampled(sum.cause)) continue;
@@ -239,9 +244,10 @@ Lines take_unsampled(const Profile& profile, Index metric, Totals& totals, Count
         totals.sampled -= time;
         totals.unsampled += time;
         if (whole > 0 && time >= whole / kNoticeable)
-            lines.push_back(format("unsampled: {} ({:.1f}%): {}",
+            lines.push_back(format("unsampled: {} ({:.1f}%): {}{}",
                                    profile.metrics[metric].text(time), percent(time, whole),
-                                   printable(text)));
+                                   printable(text),
+                                   lacks_permission(sum.cause) ? kKernelRemedy : ""));
     }
     return lines;
 }

@@ -1,0 +1,46 @@
+#include "engines/perf/exit_watch.hpp"
+
+#include "os/clock.hpp"
+#include "os/process/tasks.hpp"
+
+namespace sonde::engines {
+
+void ExitWatch::add(tracking::Moment exit, Nanoseconds clock) {
+    if (auto thread = tracker_.remember(exit)) watched_.push_back({*std::move(thread), clock});
+}
+
+Nanoseconds ExitWatch::due() const {
+    auto first = std::ranges::min_element(watched_, {}, &Watched::due);
+    return first != watched_.end() ? first->due : INT64_MAX;
+}
+
+void ExitWatch::poll(bool reads_all) {
+    if (watched_.empty()) return;
+    Nanoseconds now = monotonic_now();
+    std::erase_if(watched_, [&](Watched& watched) {
+        return (reads_all || now >= watched.due) && !read(watched, now);
+    });
+}
+
+bool ExitWatch::read(Watched& watched, Nanoseconds now) {
+    // The clock goes when the parent reaps the process, so what follows the last reading is missed.
+    constexpr Nanoseconds kWhileExiting = 2 * kMillisecond;
+    constexpr Nanoseconds kWhileAlive = 10 * kMillisecond;
+    uint32_t pid = watched.thread.process.pid;
+    Nanoseconds clock = os::process_cpu_clock(pid);
+    // The pid may have been given to another process.
+    if (clock == 0 || tracker_.follows(pid) || (watched.due != 0 && clock < watched.clock))
+        return false;
+    // Most processes are gone by the second reading, so the first spares the look at /proc.
+    auto status = watched.due != 0 ? os::process_status(pid) : std::nullopt;
+    bool is_alive = status && status->mapped_size != 0;
+    Nanoseconds used = clock - std::exchange(watched.clock, clock);
+    tracker_.add_late_balance(
+        watched.thread, used,
+        is_alive ? journal::WalkEnd::kNotPermitted : journal::WalkEnd::kInKernel);
+    total_ += used;
+    watched.due = now + (is_alive ? kWhileAlive : kWhileExiting);
+    return !status || status->state != os::TaskStatus::State::kDead;
+}
+
+}  // namespace sonde::engines

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "tracking/tracker.hpp"
+
+namespace sonde::engines {
+
+/// Keeps the CPU time that a process uses after perf has reported its exit. That record comes
+/// before the kernel frees the process's memory, and also when the process starts a setuid program.
+class ExitWatch {
+public:
+    explicit ExitWatch(tracking::Tracker& tracker) : tracker_(tracker) {}
+
+    /// For a process's last thread, which the tracker must still have. Its time is accounted for up
+    /// to the reading `clock` of the process's CPU clock.
+    void add(tracking::Moment exit, Nanoseconds clock);
+    /// Reads the clocks that are due, or all of them.
+    void poll(bool reads_all);
+    /// When `poll` is next due.
+    Nanoseconds due() const;
+    /// All the time that it has reported.
+    Nanoseconds total() const { return total_; }
+
+private:
+    struct Watched {
+        tracking::Tracker::EndedThread thread;
+        Nanoseconds clock = 0;
+        Nanoseconds due = 0;
+    };
+    /// False once there is no more to learn.
+    bool read(Watched& watched, Nanoseconds now);
+
+    tracking::Tracker& tracker_;
+    std::vector<Watched> watched_;
+    Nanoseconds total_ = 0;
+};
+
+}  // namespace sonde::engines
