@@ -55,6 +55,8 @@ struct Engine : testing::Test, Feedback {
         RecordBytes record(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
         record.halves(pid, pid).word(time);
         if (period != 0) record.word(period);
+        if ((kernel.find(cpu, false).attributes.sample_type & PERF_SAMPLE_CALLCHAIN) != 0)
+            record.word(0);
         record.word(PERF_SAMPLE_REGS_ABI_64);
         for (int i = 0; i < std::popcount(kernel.find(cpu, false).attributes.sample_regs_user); i++)
             record.word(0x1010);
@@ -104,6 +106,7 @@ TEST_F(Engine, UsesCyclesAndTheKernelWhereItCan) {
 }
 
 TEST_F(Engine, FallsToTheClockIfOneCoreLacksCyclesOrTheCounterStandsStill) {
+    kernel.is_root = true;
     kernel.cpus_with_counters = 1;
     engines::PerfEvents events = must(open());
     EXPECT_EQ(kernel.find(0, false).attributes.type, PERF_TYPE_SOFTWARE);
@@ -112,8 +115,17 @@ TEST_F(Engine, FallsToTheClockIfOneCoreLacksCyclesOrTheCounterStandsStill) {
     EXPECT_EQ(must(open()).cycle_time, 0);
 }
 
+TEST_F(Engine, UsesTheClockWhereCyclesCannotBeTurnedIntoTime) {
+    kernel.cpus_with_counters = 2;
+    EXPECT_EQ(must(open()).cycle_time, 0) << "without the kernel";
+    kernel.is_root = true;
+    engines::PerfOptions system{.scope = engines::PerfScope::kSystem};
+    EXPECT_EQ(must(engines::open_perf_events(system, kernel, *this)).cycle_time, 0);
+}
+
 TEST_F(Engine, WeighsCycleSamplesByTheClockSpeedOfTheirCpu) {
     kernel.cpus_with_counters = 2;
+    kernel.is_root = true;
     start();
     sample(0, 10, kPid, 2'000'000);
     engine->poll(-1, 0);

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from conftest import PARANOID, needs_root, unsanitized
+from conftest import needs_root, unsanitized
 from firefox import having, share_tolerance
 from phases import about_seconds
 
@@ -109,21 +109,14 @@ def test_serial_and_parallel_phases_get_equal_shares(box):
     assert nanoseconds / 1e9 == about_seconds(box, 3, 1000)
 
 
-def test_threads_too_short_to_sample_are_reported_as_missing_time(box):
+def test_threads_too_short_to_sample_keep_their_time(box):
     box.cc("threads")
-    profile = box.record("--rate", "20", "./threads", "short")
-    assert re.search(r"missing: .* at the ends of 301 threads", profile.err)
+    profile = box.record("--engine", "perf", "--rate", "2", "./threads", "short")
+    assert len(profile.threads_with("[cut: ended before its next sample]")) >= 300
+    assert re.search(r"unsampled: .*: ended before its next sample", profile.err)
 
 
 IN_KERNEL = ["dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=40", "status=none"]
-
-
-@pytest.mark.skipif(PARANOID < 2, reason="every user may sample the kernel here")
-@pytest.mark.parametrize("least_percent", [2, pytest.param(80, marks=pytest.mark.statistical)])
-def test_kernel_time_that_cannot_be_sampled_is_reported(box, least_percent):
-    box.become_ordinary_user()
-    share = re.search(r"missing: .* \((\d+)%\) in the kernel", box.record(*IN_KERNEL).err)
-    assert int(share[1]) >= least_percent
 
 
 @needs_root

@@ -80,7 +80,7 @@ def test_plt_stubs_are_named_and_unwound(box, linker):
 @pytest.mark.parametrize("arguments", [["2000"], ["5", "200000"]], ids=["deep", "large-frame"])
 def test_a_stack_deeper_than_the_copy_is_marked_and_counted(box, arguments):
     box.cc("split")
-    profile = box.record("./split", BRIEF, *arguments)
+    profile = box.record("--engine", "perf", "./split", BRIEF, *arguments)
     cut = "[cut: deeper than the stack copy]"
     assert {stack[0] for stack in profile.during("work")} == {cut}
     assert not any("main" in stack for stack in profile.during("work"))

@@ -4,7 +4,7 @@ import gzip
 import json
 import math
 
-IN_KERNEL = "[cut: in the kernel, where a stop could do harm]"
+IN_KERNEL = "[kernel]"
 UNSAMPLED = {
     IN_KERNEL,
     "[cut: ended before its next sample]",
@@ -13,6 +13,10 @@ UNSAMPLED = {
     "[cut: no permission to sample]",
     "[cut: no room for the sample]",
     "[cut: the sampling signal is blocked]",
+    "[cut: sampling was throttled]",
+    "[cut: starting, before sampling could begin]",
+    "[cut: exiting, or too short to be seen]",
+    "[cut: missed by the samples]",
 }
 
 
@@ -85,6 +89,8 @@ class Profile:
         return stacks
 
     def user_stack(self, frames):
+        if len(frames) == 1 and self.name(frames[0]) == IN_KERNEL:
+            return (IN_KERNEL,)
         return tuple(self.name(f) for f in frames if self.category(f) != "Kernel")
 
     def tally(self, thread, numbers):
