@@ -52,11 +52,14 @@ struct RecordingEvent {
     /// The cause to give for the time by which the UsageEvent exceeds all samples and thread usage.
     /// kRoot if they are not meant to add up to it.
     WalkEnd cause_of_rest = WalkEnd::kRoot;
+    /// The labels for that time, as journal/labels.hpp packs them.
+    std::string labels_of_rest;
 
     static auto fields(auto& e) {
         return std::tie(e.start, e.wall_start, e.interval, e.engine, e.command, e.samples_kernel,
                         e.has_waits, e.name, e.views, e.heap_interval, e.method.engine,
-                        e.method.has_fixed_period, e.method.samples_one_mode, e.cause_of_rest);
+                        e.method.has_fixed_period, e.method.samples_one_mode, e.cause_of_rest,
+                        e.labels_of_rest);
     }
 };
 

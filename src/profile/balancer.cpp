@@ -92,7 +92,6 @@ Index add_unknown_process(Profile& profile) {
 }  // namespace
 
 void Balancer::add(const Balance& balance) {
-    common_labels_ = balance.labels;
     was_paused_ = was_paused_ || balance.cause == WalkEnd::kPaused;
     if (balance.cause != WalkEnd::kPaused) balances_.push_back(balance);
 }
@@ -102,18 +101,30 @@ bool Balancer::is_sampled(const Samples& samples, size_t row) const {
     return weight > 0 && weight <= kMaxAmount && !unsampled_stacks_.contains(samples.stack[row]);
 }
 
-void Balancer::apply(Profile& profile, WalkEnd cause_of_rest, const StackFor& stack_for) {
+void Balancer::apply(Profile& profile, const StackFor& stack_for) {
     cpu_ = profile.metric_named("cpu");
     wall_ = profile.metric_named("wall");
     if (cpu_ == kNone || profile.metrics[cpu_].interval == 0) return;
     interval_ = profile.metrics[cpu_].interval;
     // The system's total includes the time for which a program has paused the recording.
-    if (is_unsampled(cause_of_rest) && !was_paused_) add_rest(profile, cause_of_rest);
-    if (balances_.empty()) return;
-    for (Group& group : make_groups(profile)) settle(profile, group, stack_for);
+    bool has_total =
+        is_unsampled(cause_of_rest_) && !was_paused_ && profile.recording.cpu_time != 0;
+    if (has_total) add_rest(profile);
+    if (!balances_.empty()) {
+        for (Group& group : make_groups(profile)) settle(profile, group, stack_for);
+    }
+    if (has_total) remove_excess(profile);
 }
 
-void Balancer::add_rest(Profile& profile, WalkEnd cause) {
+void Balancer::remove_excess(Profile& profile) const {
+    std::vector<Rows> rows;
+    for (Thread& thread : profile.threads)
+        rows.push_back({&thread.samples, 0, thread.samples.time.size()});
+    Sums sums = add_up(rows);
+    fit(rows, sums, std::min(real(profile.recording.cpu_time) - sums.recorded, 0.0));
+}
+
+void Balancer::add_rest(Profile& profile) {
     // No clock of a process can be read after it has exited, so the end of each exit is in the
     // rest.
     constexpr double kLongestPlainExit = kMillisecond;
@@ -122,18 +133,18 @@ void Balancer::add_rest(Profile& profile, WalkEnd cause) {
     for (const Thread& thread : profile.threads) rest -= sum_of(thread.samples.values[cpu_]);
     for (const Balance& balance : balances_) rest -= real(balance.cpu);
     double negligible = kTolerance * real(recording.cpu_time);
-    if (recording.cpu_time == 0 || std::abs(rest) <= negligible) return;
+    if (rest <= negligible) return;
 
     auto charge = [&](Index thread, double cpu, WalkEnd why) {
         const Thread& owner = profile.threads[thread];
-        balances_.push_back({thread, owner.end.value_or(recording.duration),
-                             cpu < 0 ? -whole(-cpu) : whole(cpu), why, common_labels_});
+        balances_.push_back(
+            {thread, owner.end.value_or(recording.duration), whole(cpu), why, labels_of_rest_});
         rest -= cpu;
     };
     std::map<uint32_t, Index> threads = last_threads(profile);
-    if (recording.losses[raw(journal::LossCause::kNotWritten)] != 0) cause = WalkEnd::kNoSpace;
+    WalkEnd cause = recording.losses[raw(journal::LossCause::kNotWritten)] != 0 ? WalkEnd::kNoSpace
+                                                                                : cause_of_rest_;
     if (threads.size() == 1) return charge(threads.begin()->second, rest, cause);
-    if (rest < 0) return;
     std::erase_if(threads, [&](const auto& entry) {
         return !profile.processes[profile.threads[entry.second].process].end;
     });

@@ -34,10 +34,15 @@ public:
     void add(const Balance& balance);
     /// Says that rows with this stack are measured time, which is never scaled.
     void note_unsampled(Index stack) { unsampled_stacks_.insert(stack); }
-    /// `cause_of_rest` is that of journal::RecordingEvent.
-    void apply(Profile& profile, journal::WalkEnd cause_of_rest, const StackFor& stack_for);
+    /// Says how to show the time that only the recording's total has, as journal::RecordingEvent
+    /// does.
+    void expect_rest(journal::WalkEnd cause, Index labels) {
+        cause_of_rest_ = cause;
+        labels_of_rest_ = labels;
+    }
     /// Says that each row needs the number of a CPU.
     void expect_cpus() { has_cpus_ = true; }
+    void apply(Profile& profile, const StackFor& stack_for);
 
 private:
     /// The threads whose balances are netted.
@@ -61,7 +66,9 @@ private:
         double error() const;
     };
 
-    void add_rest(Profile& profile, journal::WalkEnd cause);
+    void add_rest(Profile& profile);
+    /// Scales all samples down if they still exceed the recording's total.
+    void remove_excess(Profile& profile) const;
     std::vector<Group> make_groups(const Profile& profile) const;
     /// These return the time that they have added to the samples.
     double fit_threads(Profile& profile, const Group& group) const;
@@ -80,8 +87,8 @@ private:
     boost::unordered_flat_set<Index> unsampled_stacks_;
     bool was_paused_ = false;
     bool has_cpus_ = false;
-    /// Those of the latest balance, which has the labels that are common to all samples.
-    Index common_labels_ = 0;
+    journal::WalkEnd cause_of_rest_ = journal::WalkEnd::kRoot;
+    Index labels_of_rest_ = 0;
     /// The metrics. `wall_` is kNone unless waits were recorded.
     Index cpu_ = kNone;
     Index wall_ = kNone;

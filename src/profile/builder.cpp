@@ -48,7 +48,7 @@ Result<RawProfile> Builder::finish() {
         return fail("it is truncated: it ends before its first event");
 
     if (has(raw_.views, journal::View::kPerCpuThreads)) balancer_.expect_cpus();
-    balancer_.apply(raw_.profile, cause_of_rest_,
+    balancer_.apply(raw_.profile,
                     [this](journal::WalkEnd cause) { return stack_for_unsampled(cause); });
     raw_.frames = frames_.release();
     for (const journal::FrameEvent& frame : raw_.frames) {
@@ -103,7 +103,8 @@ void Builder::add(const journal::RecordingEvent& event) {
     segment_frames_.clear();
     segment_stacks_.clear();
     segment_labels_ = {0};
-    cause_of_rest_ = event.cause_of_rest;
+    balancer_.expect_rest(event.cause_of_rest,
+                          raw_.profile.label_sets.intern(event.labels_of_rest));
     journal::Method method = event.method.engine != journal::EngineId::kUnknown
                                  ? event.method
                                  : migrate_method(event.engine);

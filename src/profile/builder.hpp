@@ -86,7 +86,6 @@ private:
     JitCode jit_code_;
     HeapBuilder heap_;
     Balancer balancer_;
-    journal::WalkEnd cause_of_rest_ = journal::WalkEnd::kRoot;
     Result<> status_;
     Nanoseconds start_ = 0;
     Interned<journal::FrameEvent> frames_;

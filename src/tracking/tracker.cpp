@@ -33,6 +33,11 @@ void Tracker::restart(journal::RecordingEvent recording) {
     begin_segment();
 }
 
+void Tracker::set_common_labels(std::string labels) {
+    common_labels_ = std::move(labels);
+    if (!common_labels_.empty()) begin_segment();
+}
+
 void Tracker::begin_period(Nanoseconds start, Nanoseconds wall_start) {
     recording_.start = start;
     recording_.wall_start = wall_start;
@@ -51,6 +56,7 @@ void Tracker::begin_segment() {
     labels_ = {};
     label_bytes_ = 0;
     stacks_ = {};
+    recording_.labels_of_rest = common_labels_;
     sink_.write(recording_);
     for (const journal::CounterEvent& counter : counters_) sink_.write(counter);
     for (const auto& [pid, process] : processes_) {
@@ -333,8 +339,8 @@ void Tracker::add_balance(Moment moment, Nanoseconds cpu, journal::WalkEnd cause
 std::optional<Tracker::EndedThread> Tracker::remember(Moment exit) {
     const Process* process = find(exit.pid);
     if (process == nullptr || !process->threads.contains(exit.tid)) return std::nullopt;
-    EndedThread ended{process->event, process->threads.at(exit.tid), process->labels};
-    ended.thread.end = exit.time;
+    EndedThread ended{process->event, process->threads.at(exit.tid), process->labels, segment_};
+    ended.process.end = ended.thread.end = exit.time;
     // Its JIT code has been inherited already.
     ended.process.forked_from = kNone;
     return ended;
@@ -343,8 +349,8 @@ std::optional<Tracker::EndedThread> Tracker::remember(Moment exit) {
 void Tracker::add_late_balance(EndedThread& ended, Nanoseconds cpu, journal::WalkEnd cause) {
     if (cpu == 0) return;
     begin_segment_if_full();
-    ended.process.end = ended.thread.end += std::max<Nanoseconds>(cpu, 0);
-    sink_.write(ended.process);
+    ended.thread.end += std::max<Nanoseconds>(cpu, 0);
+    if (std::exchange(ended.segment, segment_) != segment_) sink_.write(ended.process);
     sink_.write(ended.thread);
     sink_.write(journal::ThreadUsageEvent{ended.thread.id, ended.thread.end, cpu, cause,
                                           intern_labels(ended.labels),

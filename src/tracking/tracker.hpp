@@ -88,6 +88,8 @@ public:
         journal::ProcessEvent process;
         journal::ThreadEvent thread;
         std::string labels;
+        /// The last one that has declared the process.
+        uint64_t segment = 0;
     };
     static constexpr Nanoseconds kNever = INT64_MAX;
     static constexpr size_t kSegmentRows = 1 << 18;
@@ -107,7 +109,7 @@ public:
     /// Has the samples of each process that begins from now on name its container.
     void label_containers() { labels_containers_ = true; }
     /// For every sample and marker that has no label of the same key. Packed as in labels.hpp.
-    void set_common_labels(std::string labels) { common_labels_ = std::move(labels); }
+    void set_common_labels(std::string labels);
 
     /// Follows a process that is running already. It has no mappings until `rescan`.
     Process& attach(Moment moment, std::string name);

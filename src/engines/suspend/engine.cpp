@@ -203,7 +203,6 @@ bool SuspendEngine::poll_thread(Thread& thread) {
 }
 
 void SuspendEngine::note_obstacle(Thread& thread, Nanoseconds now) {
-    if (debugger_.interrupts()) return;
     thread.obstacle = debugger_.obstacle(thread.id);
     if (!thread.obstacle && thread.refusals >= kManyRefusals)
         thread.obstacle = journal::WalkEnd::kNotPermitted;
@@ -227,7 +226,6 @@ void SuspendEngine::write_kernel_time(Thread& thread, Nanoseconds time) {
 }
 
 void SuspendEngine::write_unsampled_time(Thread& thread, Nanoseconds time) {
-    if (debugger_.interrupts()) return;
     tracking::Moment moment{thread.id.pid, thread.id.tid, time};
     Nanoseconds rest = without_kernel_time(thread, thread.account.take_rest(thread.seen), time);
     write_kernel_time(thread, time);

@@ -40,6 +40,8 @@ asm(R"(
 sonde_return_from_signal:
     movq $15, %rax
     syscall
+    # A sample that finds the thread in this system call has the next address.
+    nop
     .cfi_endproc
     .size sonde_return_from_signal, . - sonde_return_from_signal
     .popsection

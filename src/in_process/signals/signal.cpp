@@ -38,8 +38,12 @@ bool is_function(Handler handler) noexcept {
 void pass_on(int signal, siginfo_t* info, void* context) noexcept {
     Handler next = displaced_handler;
     if (is_function(next)) return next(signal, info, context);
-    if (next != nullptr || info->si_code == SI_TIMER || info->si_code == kChainProbeCode) return;
-    // The signal is not from a timer, and had the default action. So let it kill the process.
+    // The timer engine has perf send this signal to a process that catches it.
+    bool is_from_perf = info->si_code >= POLL_IN && info->si_code <= POLL_HUP;
+    if (next != nullptr || is_from_perf || info->si_code == SI_TIMER ||
+        info->si_code == kChainProbeCode)
+        return;
+    // No profiler has sent the signal, and it had the default action. So let it kill the process.
     KernelAction by_default;
     change_action(&by_default, nullptr);
     system_call(SYS_tgkill, system_call(SYS_getpid), system_call(SYS_gettid), signal);

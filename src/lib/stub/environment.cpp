@@ -8,6 +8,8 @@
 namespace sonde::stub {
 namespace {
 
+constexpr std::string_view kSavedPreload = "SONDE_STUB_LD_PRELOAD=";
+
 bool begins_with(const char* entry, std::string_view prefix) noexcept {
     return std::ranges::all_of(prefix, [&](char letter) { return *entry++ == letter; });
 }
@@ -16,7 +18,7 @@ bool begins_with(const char* entry, std::string_view prefix) noexcept {
 char** remove_own_variables(char** variables, size_t& removed) noexcept {
     char* preload = find_variable(variables, kPreloadVariable);
     char* invitation = find_variable(variables, kInvitationVariable);
-    char* saved = find_variable(variables, "SONDE_STUB_LD_PRELOAD=");
+    char* saved = find_variable(variables, kSavedPreload);
     char** kept = variables;
     for (removed = 0; *variables != nullptr; variables++) {
         char* entry = *variables;
@@ -40,6 +42,15 @@ char* find_variable(char* const* variables, std::string_view prefix) noexcept {
         if (begins_with(*variables, prefix)) found = *variables;
     }
     return found;
+}
+
+std::string_view own_strings(char* const* variables) noexcept {
+    const char* preload = find_variable(variables, kPreloadVariable);
+    const char* invitation = find_variable(variables, kInvitationVariable);
+    if (preload == nullptr || invitation != preload + std::strlen(preload) + 1 ||
+        find_variable(variables, kSavedPreload) != nullptr)
+        return {};
+    return {preload, invitation + std::strlen(invitation) + 1};
 }
 
 bool take_invitation(char** variables, Invitation& invitation) noexcept {

@@ -9,6 +9,10 @@ namespace sonde::stub {
 /// `variables` is the array that the kernel made. False if it holds no invitation.
 bool take_invitation(char** variables, Invitation& invitation) noexcept;
 
+/// The strings of the stub's two variables, with their NULs, if they follow each other and the
+/// program has no LD_PRELOAD of its own. Call it before `take_invitation`.
+std::string_view own_strings(char* const* variables) noexcept;
+
 /// The last entry that begins with `prefix`, which is the one that the loader heeds; or null.
 char* find_variable(char* const* variables, std::string_view prefix) noexcept;
 

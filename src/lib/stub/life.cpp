@@ -9,6 +9,7 @@
 #include "lib/stub/heap.hpp"
 #include "lib/stub/libraries.hpp"
 #include "lib/stub/next.hpp"
+#include "lib/stub/proc_environment.hpp"
 #include "lib/stub/sampling.hpp"
 #include "lib/stub/stacks.hpp"
 
@@ -102,6 +103,7 @@ void satisfy_asan_link_order() noexcept {
     examine_layout();
     if (__asan_init != nullptr) satisfy_asan_link_order();
     Invitation& invitation = channel.invitation;
+    std::string_view strings = own_strings(variables);
     if (::getauxval(AT_SECURE) == 0 && take_invitation(variables, invitation) &&
         layout.links_libc) {
         in_process::forbid(invitation.forbidden);
@@ -110,6 +112,7 @@ void satisfy_asan_link_order() noexcept {
         if (status.filter_count <= invitation.filter_count)
             channel.shared = map_segment(invitation);
         if (is_recording()) {
+            if (status.filter_count == 0 && !strings.empty()) hide_from_proc(strings);
             start_flags =
                 examine_allocator() | (is_other_tracer(status.tracer) ? StartRecord::kTraced : 0U);
             own_stack = main_stack();

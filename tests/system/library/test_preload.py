@@ -283,7 +283,8 @@ def test_too_little_locked_memory_for_perf_means_signal(lab, hostile):
     # The kernel's allowance is for each user, and other tests need that of nobody.
     user = ["setpriv", "--reuid=65531", "--regid=65531", "--clear-groups"]
     lab.prefix = ["prlimit", "--memlock=0", *user]
-    hostile("nests", 8, output="p-%p.json.gz")
+    # At a lower rate, an ordinary user would get the signal engine anyway.
+    hostile("nests", 8, output="p-%p.json.gz", rate=1001)
     profiles = [p for p in map(lab.profile, lab.names("p-*")) if p.weight("nests", "after")]
     assert len(profiles) == 8
     assert any("would exceed its budget" in p.json["meta"]["sonde"]["engine"] for p in profiles)

@@ -230,8 +230,8 @@ def test_a_tracepoint(box):
 
 
 def test_a_clock_gives_cpu_time(box):
-    profile = box.record("-e", "task-clock", "-c", "500000", "./split", BRIEF)
-    assert "task-clock at 2000 Hz" in profile.err
+    assert "task-clock at 2000 Hz" in box.record("-e", "task-clock", "-c", "500000", "true").err
+    profile = box.record("-e", "task-clock:u", "-c", "500000", "./split", BRIEF)
     assert set(profile.cpu_times(profile.threads[0], "work")) == {500000}
     err = box.record("-e", "cpu-clock:u", "./faults", "10000").err
     assert "that the event's modifiers leave out" in err and "Run as root" not in err

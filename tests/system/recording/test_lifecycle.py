@@ -178,11 +178,11 @@ def test_the_journal_is_rescued_if_its_folder_is_gone(box):
 
 
 @needs_root
-def test_a_program_that_the_kernel_hides_is_counted_as_missing_and_ended_on_time(box):
+def test_a_program_that_the_kernel_hides_keeps_its_time_and_is_ended_on_time(box):
     box.cc("split")
     box.sh("chmod 711 split; install -m 711 /bin/sleep hidden")
     box.become_ordinary_user()
-    assert "in a setuid program" in box.record("sh", "-c", "./split 0.15 & wait").err
+    assert box.record("sh", "-c", "./split 0.15 & wait").unsampled() >= 145
     box.record("--duration", "0.7", "sh", "-c", "./hidden 600 & wait")
 
 

@@ -122,7 +122,8 @@ def test_tracks_for_cpus_and_markers_of_switches(box):
     # Reading it back counts each sample once, and keeps the tracks.
     again = box.convert("profile.json.gz")
     assert len(again.threads) == len(profile.threads)
-    assert f"{sum(t['samples']['length'] for t in threads):,} samples" in again.err
+    profile.threads = threads
+    assert f"{profile.taken():,} samples" in again.err
 
 
 @pytest.mark.statistical
@@ -138,7 +139,7 @@ def test_markers_of_switches_cover_the_cpu_time(box):
 
 def test_a_recursive_prefix_is_folded(box):
     box.cc("split")
-    profile = box.record("--fold-recursive-prefix", "./split", BRIEF, "2000")
+    profile = box.record("--engine", "perf", "--fold-recursive-prefix", "./split", BRIEF, "2000")
     cut = "[cut: deeper than the stack copy]"
     assert profile.weight(cut, "descend", "descend", "work") == profile.weight("work") > 0
 
@@ -171,7 +172,8 @@ def report(box):
     """Over a profile of split, and then of a copy named other that has three threads."""
     box.cc("split")
     script = f"./split {BRIEF} 2; cp split other; exec ./other {BRIEF} 2 16 3"
-    box.record("--stack-copy", "4096", "sh", "-c", script)
+    # On this event, every sample weighs exactly one interval, so no total is rounded.
+    box.record("-e", "cpu-clock:u", "--stack-copy", "4096", "sh", "-c", script)
 
     def run(*arguments, status=0):
         return box.run("report", "profile.json.gz", *arguments, status=status)

@@ -183,11 +183,11 @@ def test_a_process_that_cannot_be_traced_is_reported(box):
     box.prefix = NOBODY if IS_ROOT else []
     script = "import ctypes, os\nctypes.CDLL(None).prctl(4, 0)\nwhile os.path.exists('hold'): 0"
     profile = box.record_until(
-        lambda so_far: "undumpable" in so_far.err and "missing" in so_far.err,
+        lambda so_far: "undumpable" in so_far.err and "no permission" in so_far.err,
         *("/usr/bin/python3", "-c", script),
     )
     assert re.search(r"warning: cannot attach to \d+ \(python3\): .*undumpable", profile.err)
-    assert re.search(r"missing: .* may not be traced", profile.err)
+    assert re.search(r"unsampled: .* no permission to sample", profile.err)
 
 
 @needs_libraries
