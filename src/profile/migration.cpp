@@ -30,14 +30,15 @@ std::optional<Cut> cut_in_name(std::string_view name) {
     return cut;
 }
 
-/// Whether a function's name is "0x1f0" or "MODULE+0x1f0".
-bool is_address(std::string_view name) {
-    size_t at = name.rfind("0x");
-    return at != std::string_view::npos && (at == 0 || name[at - 1] == '+') &&
-           parse_number(name.substr(at + 2), 16);
-}
-
 }  // namespace
+
+std::optional<std::string_view> module_in_address(std::string_view name) {
+    size_t at = name.rfind("0x");
+    if (at == std::string_view::npos || (at != 0 && name[at - 1] != '+') ||
+        !parse_number(name.substr(at + 2), 16))
+        return std::nullopt;
+    return name.substr(0, at == 0 ? 0 : at - 1);
+}
 
 journal::Method migrate_method(std::string_view title) {
     journal::Method method;
@@ -63,7 +64,7 @@ void migrate_text(Profile& profile) {
     }
     if (!profile.lacks_symbols) return;
     for (Frame& frame : profile.frames)
-        frame.is_unnamed = is_address(profile.function_name(frame.function));
+        frame.is_unnamed = module_in_address(profile.function_name(frame.function)).has_value();
 }
 
 }  // namespace sonde::profile

@@ -66,9 +66,11 @@ Rates measure(Scenario scenario, int trials) {
         }
         diff::Differences found = comparison.judge();
         const diff::FunctionChange& first = found.functions[0];
-        if (found.total.exceeds_noise || first.amount.exceeds_noise || first.share.exceeds_noise)
+        if (found.total.exceeds_noise || first.amount.exceeds_noise || first.share.exceeds_noise ||
+            found.worst.growth > 0)
             rates.any += 1.0 / trials;
-        if (first.name == "3" && first.amount.exceeds_noise) rates.third += 1.0 / trials;
+        if (first.name == "3" && (first.amount.exceeds_noise || first.share.exceeds_noise))
+            rates.third += 1.0 / trials;
     }
     std::cout << scenario.old_runs << "+" << scenario.new_runs << " runs, x" << scenario.factor
               << ": any " << rates.any << ", the changed one " << rates.third << "\n";
@@ -76,8 +78,8 @@ Rates measure(Scenario scenario, int trials) {
 }
 
 TEST(Diff, RaisesFewFalseAlarms) {
-    for (Scenario scenario : {Scenario{1, 1}, Scenario{1, 5}, Scenario{3, 3, 0.03},
-                              Scenario{5, 5, 0.03}, Scenario{5, 2, 0.1}})
+    for (Scenario scenario : {Scenario{1, 1}, Scenario{1, 1, 0.03}, Scenario{1, 5},
+                              Scenario{3, 3, 0.03}, Scenario{5, 5, 0.03}, Scenario{5, 2, 0.1}})
         EXPECT_LE(measure(scenario, 200).any, diff::Comparison::kFalseAlarms);
 }
 

@@ -23,6 +23,10 @@ public:
 
     /// Fails, and says why, if nothing would be left.
     Result<> apply(profile::Profile& profile) const;
+    bool keeps_all_samples() const {
+        return processes_.is_empty() && threads_.is_empty() && !time_range_ && labels_.empty() &&
+               focus_.is_empty();
+    }
 
 private:
     /// Any of them may match.

@@ -68,6 +68,8 @@ public:
     Result<Loaded> load(std::span<const std::string> paths, Feedback& feedback,
                         const record::ImportOptions& import = {}) const;
     const debuginfo::Options& symbols() const { return symbols_; }
+    /// Whether no metric is named, and no filter drops samples.
+    bool selects_all() const { return metric_.empty() && selection_.keeps_all_samples(); }
 
 private:
     std::string metric_;

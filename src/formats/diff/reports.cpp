@@ -47,17 +47,37 @@ uint32_t color_of(double strength) {
 }  // namespace
 
 std::vector<std::string> summarize(const Differences& differences) {
-    const Change& total = differences.total;
-    const Metric& metric = differences.metric;
+    auto sentence = [](const Metric& metric, const Change& change) {
+        return format("{} went from {} to {} ({}), which is {} the noise", printable(metric.name),
+                      amount_text(metric, change.before), amount_text(metric, change.after),
+                      ratio_text(change), change.exceeds_noise ? "beyond" : "within");
+    };
+    std::vector<std::string> lines{sentence(differences.metric, differences.total)};
+    if (differences.elapsed) lines.push_back(sentence({"the elapsed time"}, *differences.elapsed));
     auto [old_runs, new_runs] = differences.runs;
-    return {format("{} went from {} to {} ({}), which is {} the noise", printable(metric.name),
-                   amount_text(metric, total.before), amount_text(metric, total.after),
-                   ratio_text(total), total.exceeds_noise ? "beyond" : "within"),
-            old_runs + new_runs > 2
-                ? format("* marks what exceeds the noise among {} old and {} new runs", old_runs,
-                         new_runs)
-                : "* marks what exceeds the noise of sampling. Runs differ by more than that: give "
-                  "several on each side"};
+    lines.push_back(
+        old_runs + new_runs > 2
+            ? format("* marks what exceeds the noise among {} old and {} new runs", old_runs,
+                     new_runs)
+        : differences.assumed_variation == 0
+            ? "* marks what exceeds the noise of sampling"
+            : format("* marks what exceeds the noise if runs vary by {:.0f}%. To measure how much "
+                     "they do, give several on each side",
+                     100 * differences.assumed_variation));
+    return lines;
+}
+
+std::string describe(const Regression& regression) {
+    double percent = 100 * regression.growth;
+    switch (regression.subject) {
+        case Regression::Subject::kTotal: break;
+        case Regression::Subject::kElapsed:
+            return format("a growth of {:.1f}% of the elapsed time", percent);
+        case Regression::Subject::kFunction:
+            return format("a growth of {:.1f}% of the old total, in {},", percent,
+                          printable(regression.function));
+    }
+    return format("a growth of {:.1f}% of the old total", percent);
 }
 
 Result<> write_table(const Differences& differences, const formats::TextOptions& options,
@@ -115,8 +135,9 @@ Result<> write_json(const Differences& differences, const formats::TextOptions& 
         json.key("unit").text(Metric::kUnitNames[raw(differences.metric.unit)]);
         json.key("runs").literal(
             format(R"({{"old":{},"new":{}}})", differences.runs[0], differences.runs[1]));
-        json.key("worstGrowthPercent").number(100 * differences.worst_growth());
+        json.key("worstGrowthPercent").number(100 * differences.worst.growth);
         write_change("total", differences.total);
+        if (differences.elapsed) write_change("elapsed", *differences.elapsed);
         auto rows = shown(differences, options.limit);
         json.key("functions").array(rows.size(), [&](size_t i) {
             json.object([&] {

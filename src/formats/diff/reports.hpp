@@ -15,5 +15,7 @@ Result<> write_flames(const Comparison& comparison, const Differences& differenc
 
 /// The total's change, and what noise was allowed for.
 std::vector<std::string> summarize(const Differences& differences);
+/// The subject of a sentence, such as "a growth of 7.5% of the old total".
+std::string describe(const Regression& regression);
 
 }  // namespace sonde::diff

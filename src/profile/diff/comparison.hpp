@@ -1,22 +1,11 @@
 #pragma once
 
-#include "profile/costs.hpp"
+#include "profile/diff/judge.hpp"
+#include "profile/diff/regression.hpp"
+#include "profile/diff/tree.hpp"
 
 /// What has changed between two sets of runs.
 namespace sonde::diff {
-
-enum class Side : uint8_t { kOld, kNew };
-
-/// Means over each side's runs.
-struct Change {
-    double before = 0;
-    double after = 0;
-    /// Of a difference this large if nothing had changed.
-    double chance = 1;
-    bool exceeds_noise = false;
-
-    double growth() const { return after - before; }
-};
 
 struct FunctionChange {
     std::string name;
@@ -29,57 +18,46 @@ struct FunctionChange {
 struct Differences {
     profile::Metric metric;
     std::array<size_t, 2> runs{};
+    /// See `Judge::assumed_variation`.
+    double assumed_variation = 0;
     Change total;
+    /// Only where it is compared.
+    std::optional<Change> elapsed;
     /// What exceeds the noise comes first, and then the largest change of amount.
     std::vector<FunctionChange> functions;
-
-    /// The largest growth beyond the noise, of the total or of one function, as a part of the old
-    /// total.
-    double worst_growth() const;
+    Regression worst;
 };
 
-/// Keeps of each run only its sums. Functions are matched by name alone, since the names of
-/// libraries often change with their versions.
+/// Keeps of each run only its sums.
 class Comparison {
 public:
-    /// The chance that anything at all is marked when nothing has changed.
-    static constexpr double kFalseAlarms = 0.05;
+    static constexpr double kFalseAlarms = Judge::kFalseAlarms;
 
-    /// With `is_inclusive`, a function's amount includes its callees'.
-    explicit Comparison(bool is_inclusive) : is_inclusive_(is_inclusive) {}
+    /// With `is_inclusive`, a function's amount includes its callees'. `is_whole` says that the
+    /// programs are to be compared as a whole, and not one metric or one part of them. CPU time
+    /// does not show waiting, so their elapsed times then count too.
+    explicit Comparison(bool is_inclusive, bool is_whole = false)
+        : is_inclusive_(is_inclusive), is_whole_(is_whole) {}
 
     /// Fails if the run is empty, or measures something else than the earlier ones.
-    Result<> add(Side side, const profile::Profile& profile, Index metric);
+    Result<> add(Side side, const profile::Profile& profile, Index metric) {
+        return runs_.add(side, profile, metric);
+    }
     /// Each side must have a run.
     Differences judge() const;
 
     /// One tree for the stacks of all runs, with the mean weights of one side. A node's frame is
     /// for `name`.
     profile::CallTree tree(Side side) const;
-    const std::string& name(Index key) const { return names_[key]; }
+    const std::string& name(Index code) const { return runs_.codes()[code].name; }
 
 private:
-    struct Run {
-        Side side = Side::kOld;
-        /// By name; it ends early where the rest are 0.
-        std::vector<double> amounts;
-        double total = 0;
-        /// The mean weight of a sample, in which each counts by its weight. Sampling gives an
-        /// amount a variance of this times that amount.
-        double grain = 0;
-    };
-
-    template <class ValueOf>
-    Change compare(ValueOf value_of, bool is_share) const;
-    size_t run_count(Side side) const;
+    Tree shown_tree() const;
+    bool compares_elapsed_times() const;
 
     bool is_inclusive_;
-    profile::Metric metric_;
-    StringTable names_;
-    HashMap<Index, std::string> libraries_;
-    std::vector<Run> runs_;
-    Interned<profile::Stack> nodes_;
-    std::array<std::vector<double>, 2> node_sums_;
+    bool is_whole_;
+    Runs runs_;
 };
 
 }  // namespace sonde::diff

@@ -21,12 +21,12 @@ double mean_of(std::span<const double> values) {
 }
 
 double chance_of_difference(std::span<const double> before, std::span<const double> after,
-                            double least_variance, double step) {
+                            double least_variance, double step, double bias) {
     if (before.size() < after.size()) std::swap(before, after);
     auto many = static_cast<double>(before.size());
     auto few = static_cast<double>(after.size());
     // Counts are whole, so a few samples more or less prove less than the normal curve says.
-    double gap = std::abs(mean_of(after) - mean_of(before)) - step / few;
+    double gap = std::abs(mean_of(after) - mean_of(before)) - step / few - bias;
     if (gap <= 0 || least_variance <= 0) return 1;
     if (many == 1) return std::erfc(gap / std::sqrt(4 * least_variance));
 

@@ -49,6 +49,43 @@ def test_a_regression_in_cpu_time_stands_out_from_the_noise(box):
     )
 
 
+VARIANTS = {
+    "renamed": "gcc -O2 -Dmany=plenty $P/faults.c -o old; gcc -O2 $P/faults.c -o new",
+    "inlined": "gcc -O2 $P/faults.c -o old; sed 's/^KEEP /static inline /' $P/faults.c >inlined.c;"
+    "gcc -O2 inlined.c -o new",
+    "stripped": "mkdir a b; gcc -O2 -s $P/faults.c -o a/app; gcc -O2 -s -falign-functions=256"
+    " $P/faults.c -o b/app; ln -s a/app old; ln -s b/app new",
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_the_same_work_under_other_names_passes_and_more_work_fails(box, variant):
+    box.sh(VARIANTS[variant])
+    options = "-e", "page-faults", "-c", "1", "--stack-copy", "512"
+    for name, program, pages in ("a", "old", "500"), ("b", "new", "500"), ("c", "new", "1000"):
+        box.run("record", *options, "-o", f"{name}.json.gz", f"./{program}", pages)
+    for sides in ("a.json.gz", "b.json.gz"), ("b.json.gz", "a.json.gz"):
+        box.run("diff", *sides, "--fail-above", "5")
+        box.run("diff", *sides, "--fail-above", "5", "--inclusive")
+    box.run("diff", "a.json.gz", "c.json.gz", "--fail-above", "80", status=3)
+    if variant == "stripped":
+        row = compare(box, "a.json.gz", "b.json.gz")["[code without names in app]"]["amount"]
+        assert row["old"] >= 2000 and not row["significant"]
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize("options", [[], ["--off-cpu"]], ids=["cpu", "wall"])
+@pytest.mark.parametrize("engine", ["perf", "signal"])
+@pytest.mark.parametrize("extra", [["0.5"], ["0", "200"]], ids=["waiting", "kernel"])
+def test_a_regression_in_waiting_or_in_the_kernel_fails(anyone, engine, options, extra):
+    anyone.cc("turns")
+    record = "record", "--engine", engine, *options
+    anyone.run(*record, "-o", "old.json.gz", "./turns", "2000")
+    anyone.run(*record, "-o", "new.json.gz", "./turns", "2000", *extra)
+    anyone.run("diff", "old.json.gz", "new.json.gz", "--fail-above", "50", status=3)
+    anyone.run("diff", "new.json.gz", "old.json.gz", "--fail-above", "50")
+
+
 def test_amount_and_share_are_judged_apart(box):
     write(box, "old", steady=10000, grows=10000, goes=500)
     write(box, "new", steady=10000, grows=30000, comes=500)

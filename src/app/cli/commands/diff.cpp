@@ -34,8 +34,8 @@ public:
             {"--new", "FILE", "The runs after it", Files{&sides_[1], false}},
             {"--inclusive", "", "Count each function's callees in its time", &is_inclusive_},
             {"--fail-above", "PERCENT",
-             "Exit with 3 if the total or a function grew beyond the noise, and by this much of "
-             "the old total",
+             "Exit with 3 if the total, the elapsed time or a function's work grew beyond the "
+             "noise, and by this much of the old total",
              Number{&threshold_, 0, 1e9}},
             {"--json", "", "Write JSON", &as_json_},
             {"-o,--output", "FILE", "Write to this file: .svg for flame graphs, .json or .txt",
@@ -54,11 +54,10 @@ public:
             return console.fail(usage.error().message, kUsageError);
         auto differences = compare(console);
         if (!differences) return console.fail(differences.error().message);
-        double growth = 100 * differences->worst_growth();
-        if (threshold_ < 0 || growth <= threshold_) return 0;
-        return console.fail(format("a growth of {:.1f}% of the old total is above --fail-above {}",
-                                   growth, threshold_),
-                            kRegression);
+        const diff::Regression& worst = differences->worst;
+        if (threshold_ < 0 || 100 * worst.growth <= threshold_) return 0;
+        return console.fail(
+            format("{} is above --fail-above {}", diff::describe(worst), threshold_), kRegression);
     }
 
 private:
@@ -96,7 +95,7 @@ private:
     Result<diff::Differences> compare(Console& console) const {
         launch::survive_file_size_limit();
         SONDE_TRY(check_output(output_, {&input_.symbols().program, 1}));
-        diff::Comparison comparison(is_inclusive_);
+        diff::Comparison comparison(is_inclusive_, input_.selects_all());
         for (diff::Side side : {diff::Side::kOld, diff::Side::kNew}) {
             SONDE_ASSIGN(std::vector<std::string> runs, list_runs(sides_[raw(side)]));
             SONDE_TRY(check_output(output_, runs));
