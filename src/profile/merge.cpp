@@ -1,6 +1,7 @@
 #include "profile/merge.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace sonde::profile {
 namespace {
@@ -122,7 +123,7 @@ Result<> merge(Profile& profile, Profile other) {
     auto labels =
         add_all(other.label_sets, [&](const auto& set) { return profile.label_sets.intern(set); });
     HashMap<std::string_view, std::vector<Index>> by_path;
-    profile.libraries.reserve(profile.libraries.size() + other.libraries.size());
+    profile.libraries.reserve(std::bit_ceil(profile.libraries.size() + other.libraries.size()));
     for (Index i = 0; i < profile.libraries.size(); i++)
         by_path[profile.libraries[i].path].push_back(i);
     auto libraries = add_all(other.libraries, [&](const Library& library) {
@@ -174,7 +175,7 @@ Result<> merge(Profile& profile, Profile other) {
     std::ranges::move(other.processes, std::back_inserter(profile.processes));
     std::ranges::move(other.threads, std::back_inserter(profile.threads));
     std::ranges::move(other.cpu_tracks, std::back_inserter(profile.cpu_tracks));
-    return check_limits(profile);
+    return {};
 }
 
 }  // namespace sonde::profile

@@ -31,7 +31,8 @@ void exercise(Bytes bytes) {
     MemoryInput again(bytes);
     auto second = formats::load(again);
     auto* copy = std::get_if<profile::Profile>(&*second);
-    if (copy != nullptr && merge(profile, std::move(*copy))) formats::summarize(profile, 0);
+    if (copy != nullptr && merge(profile, std::move(*copy)) && check_limits(profile))
+        formats::summarize(profile, 0);
 }
 
 }  // namespace

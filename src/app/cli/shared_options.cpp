@@ -174,6 +174,8 @@ Result<profile::Profile> InputFlags::read(std::span<const std::string> paths, Fe
         if (Result<> merged = merge(all, std::move(other)); !merged)
             return within("cannot add " + path, merged.error());
     }
+    if (Result<> checked = paths.size() > 1 ? check_limits(all) : Result<>(); !checked)
+        return within("cannot add the files up", checked.error());
     return all;
 }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "formats/text/excerpt.hpp"
 #include "formats/text/page.hpp"
 #include "profile/costs.hpp"
 #include "profile/stacks.hpp"
@@ -67,29 +68,21 @@ Result<> write_threads(const Profile& profile, const TextOptions& options, Outpu
     return write_groups(profile, Grouping::kThread, options, output);
 }
 
-Result<> write_sections(Profile& profile, Grouping grouping, const TextOptions& options,
+Result<> write_sections(const Profile& profile, Grouping grouping, const TextOptions& options,
                         Report report, Output& output) {
     std::vector<Group> groups = find_groups(profile, grouping, options.metric);
     int64_t total = 0;
     for (const Group& group : groups) total += group.weight;
     Page page(profile, options, output);
     size_t shown = page.limited(groups.size());
-    std::vector<Thread> all = std::exchange(profile.threads, {});
-    Result<> status;
-    for (size_t i = 0; i < shown && status; i++) {
+    for (size_t i = 0; i < shown; i++) {
         const Group& group = groups[i];
-        for (Index thread : group.threads) profile.threads.push_back(std::move(all[thread]));
-        status = output.write(as_bytes(
+        SONDE_TRY(output.write(as_bytes(
             format("{}{}: {}, {:.1f}%\n", i == 0 ? "" : "\n", printable(group.full_title()),
                    profile.metrics[options.metric].text(group.weight),
-                   100 * static_cast<double>(group.weight) / static_cast<double>(total))));
-        if (status) status = report(profile, options, output);
-        for (size_t k = 0; k < group.threads.size(); k++)
-            all[group.threads[k]] = std::move(profile.threads[k]);
-        profile.threads.clear();
+                   100 * static_cast<double>(group.weight) / static_cast<double>(total)))));
+        SONDE_TRY(report(excerpt(profile, group.threads), options, output));
     }
-    profile.threads = std::move(all);
-    if (!status) return status;
     page.omitted(groups.size() - shown, noun_for(grouping));
     return page.finish();
 }

@@ -40,8 +40,8 @@ Result<> write_json_report(const profile::Profile& profile, const TextOptions& o
 enum class Grouping : uint8_t { kProcess, kThread };
 using Report = Result<> (*)(const profile::Profile&, const TextOptions&, Output&);
 /// One report for each group, the busiest first, with shares of that group's own time.
-Result<> write_sections(profile::Profile& profile, Grouping grouping, const TextOptions& options,
-                        Report report, Output& output);
+Result<> write_sections(const profile::Profile& profile, Grouping grouping,
+                        const TextOptions& options, Report report, Output& output);
 /// Gives each stack its group as a new root.
 void put_groups_at_roots(profile::Profile& profile, Grouping grouping);
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "formats/text/inverted_tree.hpp"
 #include "formats/text/page.hpp"
 #include "profile/costs.hpp"
 
@@ -15,47 +16,15 @@ std::string indentation(size_t depth) {
                              : format("{:>{}} ", format("[{}]", depth), 2 * kDeepest);
 }
 
-/// The nearest caller that is a different function.
-Index caller_of(const Profile& profile, Index stack) {
-    Index function = profile.function_of(stack);
-    while (stack != kNone && profile.function_of(stack) == function)
-        stack = profile.stacks[stack].parent;
-    return stack;
-}
-
-/// The samples that have reached one function on their way from a leaf to the root.
-struct Branch {
-    Index function = 0;
-    size_t depth = 0;
-    int64_t weight = 0;
-    /// Each stack's frame is `function`.
-    std::vector<std::pair<Index, int64_t>> stacks;
-};
-
-/// Heaviest first.
-std::vector<Branch> group(const Profile& profile, std::span<const std::pair<Index, int64_t>> stacks,
-                          size_t depth) {
-    std::vector<Branch> branches;
-    Interned<Index> functions;
-    for (auto [stack, weight] : stacks) {
-        if (stack == kNone) continue;
-        Index index = functions.intern(profile.function_of(stack));
-        if (index == branches.size()) branches.push_back({functions[index], depth});
-        branches[index].weight += weight;
-        branches[index].stacks.emplace_back(stack, weight);
-    }
-    std::ranges::sort(branches, {}, [](const Branch& branch) {
-        return std::pair(-branch.weight, branch.function);
-    });
-    return branches;
+CallTree folded_tree(const Profile& profile, Index metric) {
+    return CallTree::of(
+        profile, metric, [](Index function) { return function; }, CallTree::Recursion::kFolded);
 }
 
 }  // namespace
 
 Result<> write_tree(const Profile& profile, const TextOptions& options, Output& output) {
-    CallTree tree = CallTree::of(
-        profile, options.metric, [](Index function) { return function; },
-        CallTree::Recursion::kFolded);
+    CallTree tree = folded_tree(profile, options.metric);
     std::vector<int64_t> totals = tree.self;
     accumulate(tree.nodes, totals);
     Page page(profile, options, output);
@@ -74,30 +43,24 @@ Result<> write_tree(const Profile& profile, const TextOptions& options, Output& 
 }
 
 Result<> write_callers(const Profile& profile, const TextOptions& options, Output& output) {
-    std::vector<std::pair<Index, int64_t>> leaves;
-    std::vector<int64_t> weights = stack_weights(profile, options.metric);
-    for (Index stack = 0; stack < weights.size(); stack++) {
-        if (weights[stack] > 0) leaves.emplace_back(stack, weights[stack]);
-    }
+    InvertedTree tree(folded_tree(profile, options.metric));
     Page page(profile, options, output);
     page.heading("Self", "", "Function, then its callers");
-    // Only branches that are shown get split, so the whole inverted tree is never built.
-    std::vector<Branch> pending = group(profile, leaves, 0);
+    std::vector<InvertedTree::Branch> pending = tree.leaves();
     size_t functions = pending.size();
     size_t shown = 0;
     pending.resize(page.limited(functions));
     std::ranges::reverse(pending);
     while (!pending.empty()) {
-        Branch branch = std::move(pending.back());
+        InvertedTree::Branch branch = pending.back();
         pending.pop_back();
         if (!page.is_significant(branch.weight)) continue;
         shown += branch.depth == 0 ? 1 : 0;
         page.row(branch.weight, std::nullopt,
                  indentation(branch.depth) + profile.function_name(branch.function),
                  profile.library_name(branch.function));
-        for (auto& [stack, weight] : branch.stacks) stack = caller_of(profile, stack);
-        std::vector<Branch> callers = group(profile, branch.stacks, branch.depth + 1);
-        std::move(callers.rbegin(), callers.rend(), std::back_inserter(pending));
+        std::vector<InvertedTree::Branch> callers = tree.callers_of(branch);
+        pending.insert(pending.end(), callers.rbegin(), callers.rend());
     }
     page.omitted(functions - shown, "function");
     return page.finish();

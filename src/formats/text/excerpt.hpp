@@ -1,0 +1,12 @@
+#pragma once
+
+#include "profile/profile.hpp"
+
+namespace sonde::formats {
+
+/// The samples of some threads, with only the stacks, functions and labels that they use. So a
+/// report on it takes time in proportion to those threads, and not to the whole profile. It has
+/// what the tables of functions, lines, labels and callers need, and no processes or markers.
+profile::Profile excerpt(const profile::Profile& whole, std::span<const Index> threads);
+
+}  // namespace sonde::formats
