@@ -6,6 +6,7 @@
 
 #include "profile/costs.hpp"
 #include "profile/stacks.hpp"
+#include "profile/wall_time.hpp"
 
 namespace sonde::profile {
 namespace {
@@ -202,6 +203,7 @@ void drop_empty_processes(Profile& profile) {
 }
 
 void apply_views(Profile& profile, uint32_t views) {
+    fit_waits_into_lives(profile);
     if (has(views, View::kMainThreadOnly)) keep_main_threads(profile);
     if (has(views, View::kSampledOnly)) {
         std::erase_if(profile.threads, [](const Thread& thread) {

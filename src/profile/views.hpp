@@ -10,7 +10,8 @@ namespace sonde::profile {
 /// Leaves one of each run of equal frames at a stack's root, or just above the mark of a cut.
 void fold_recursive_prefix(Profile& profile, const std::function<bool(Index frame)>& is_cut);
 
-/// Applies the other views, and gives waiting threads' last frames their category.
+/// Applies the other views. It also fits waits into their threads' lives, and gives their last
+/// frames a category.
 void apply_views(Profile& profile, uint32_t views);
 
 void drop_empty_processes(Profile& profile);

@@ -1,6 +1,10 @@
 #include "decoders/perf/waits.hpp"
 
+#include <numeric>
+
 #include "engines/suspend/account.hpp"
+#include "os/clock.hpp"
+#include "profile/wall_time.hpp"
 #include "support.hpp"
 
 namespace sonde::test {
@@ -41,6 +45,67 @@ TEST_F(Waits, BeingPreemptedGoesToTheNextSampleOnTheCpu) {
     EXPECT_EQ(waits.take_delay(at(1400)), 300);
     EXPECT_EQ(waits.take_delay(at(1500)), 0);
     EXPECT_THAT(written(), testing::IsEmpty());
+}
+
+TEST_F(Waits, BeingPreemptedIsNotChargedToWhatRunsAfterAWait) {
+    waits.on_switch_out(at(1000), true, 0);
+    waits.on_switch_in(at(1300));
+    block(1310, 2000);
+    EXPECT_EQ(waits.take_delay(at(2100)), 0);
+    waits.finish(2200);
+    EXPECT_THAT(written(), testing::ElementsAre(690, 300));
+}
+
+TEST_F(Waits, OneThatIsSeenStandsOnlyForUnseenOnesOfItsLength) {
+    struct Source final : decoders::WaitSource {
+        std::optional<tracking::RawStack> read(tracking::Moment /*moment*/,
+                                               const tracking::AddressSpace& /*space*/) override {
+            return tracking::RawStack{};
+        }
+        void forget(tracking::Moment /*moment*/) override {}
+    } source;
+    decoders::Waits polled(tracker, kMillisecond, &source);
+    // Far ahead, so that each stack is read before its wait ends.
+    Nanoseconds time = monotonic_now() + 3600 * kSecond;
+    auto wait = [&](Nanoseconds length, bool is_seen) {
+        polled.on_switch_out(at(time), false, 0);
+        if (is_seen) polled.poll(time);
+        polled.on_switch_in(at(time += length));
+    };
+    for (int turn = 0; turn < 10; turn++) {
+        wait(100'000, false);
+        wait(700'000, false);
+    }
+    wait(700'000, true);
+    polled.finish(time);
+    EXPECT_THAT(written(), testing::ElementsAre(11 * 700'000, 10 * 100'000));
+}
+
+TEST(WallTime, FitsIntoAThreadsLifeAtTheCostOfTheWaitsThatOverlapCpuTime) {
+    profile::Profile whole{.metrics = {{"wall"}, {"cpu"}}};
+    whole.recording.duration = 3000;
+    // For 1000 ns, each 100 have 70 of CPU time and 40 of waiting. Then it sleeps for 2000.
+    profile::Samples busy{.values = {{}, {}}};
+    auto add = [&](Nanoseconds time, int64_t wall, int64_t cpu) {
+        busy.time.push_back(time);
+        busy.values[0].push_back(wall);
+        busy.values[1].push_back(cpu);
+    };
+    for (Nanoseconds time = 0; time < 1000; time += 100) {
+        add(time + 70, 70, 70);
+        add(time + 100, 40, 0);
+    }
+    add(3000, 2000, 0);
+    whole.threads.push_back({.samples = busy});
+    add(3000, 230, 230);
+    whole.threads.push_back({.samples = busy});
+    profile::fit_waits_into_lives(whole);
+    for (const profile::Thread& thread : whole.threads) {
+        const std::vector<int64_t>& wall = thread.samples.values[0];
+        EXPECT_EQ(std::accumulate(wall.begin(), wall.end(), int64_t{0}), 3000);
+    }
+    EXPECT_EQ(whole.threads[0].samples.values[0].back(), 2000);
+    EXPECT_EQ(whole.threads[1].samples.values[1], busy.values[1]);
 }
 
 TEST_F(Waits, OneWithoutAStackSaysSo) {

@@ -1,6 +1,7 @@
 #include "decoders/perf/waits.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "os/clock.hpp"
 
@@ -11,37 +12,46 @@ namespace {
 constexpr Nanoseconds kLongestWait = 100 * kMillisecond;
 /// More unseen time than this many intervals is no longer chance, and is written as such.
 constexpr int kMostUnseen = 64;
+/// Nor is it chance if a wait of this many intervals goes unseen.
+constexpr int kLongestSampled = 16;
 
 }  // namespace
 
 Waits::Thread& Waits::thread_at(tracking::Moment moment) {
-    Thread& thread = threads_[moment.tid];
+    auto [entry, is_new] = threads_.try_emplace(moment.tid);
+    Thread& thread = entry->second;
     thread.pid = moment.pid;
+    if (is_new) thread.since = moment.time;
     return thread;
 }
 
 void Waits::add_old(tracking::Moment moment) { on_switch_out(moment, false, 0); }
 
-void Waits::set_running(uint32_t tid, Thread& thread) {
+void Waits::set_running(uint32_t tid, Thread& thread, Nanoseconds time) {
     thread.state = State::kRunning;
+    thread.since = time;
     thread.stack.reset();
     thread.read_at = 0;
+    thread.was_found = false;
     unread_.erase(tid);
 }
 
 void Waits::on_stack(tracking::Moment moment, const tracking::RawStack& stack) {
     Thread& thread = thread_at(moment);
-    set_running(moment.tid, thread);
+    set_running(moment.tid, thread, moment.time);
     thread.stack.emplace(stack);
 }
 
 void Waits::on_switch_out(tracking::Moment moment, bool preempted, uint32_t cpu) {
     Thread& thread = thread_at(moment);
-    if (thread.state != State::kRunning) set_running(moment.tid, thread);
+    if (thread.state != State::kRunning) set_running(moment.tid, thread, moment.time);
     thread.state = preempted ? State::kReady : State::kWaiting;
     thread.since = moment.time;
     thread.cpu = cpu;
-    if (!preempted && (!thread.stack || thread.stack->view().end == journal::WalkEnd::kStackCopy))
+    if (preempted) return;
+    // What runs after this wait has nothing to do with a delay before it.
+    thread.unknown += std::exchange(thread.delay, 0);
+    if (!thread.stack || thread.stack->view().end == journal::WalkEnd::kStackCopy)
         unread_.insert(moment.tid);
 }
 
@@ -50,38 +60,43 @@ void Waits::on_switch_in(tracking::Moment moment) {
     // The thread ran while its stack was being read.
     if (moment.time <= thread.read_at) thread.stack.reset();
     if (thread.state != State::kRunning) account(moment.tid, thread, moment.time);
-    set_running(moment.tid, thread);
+    set_running(moment.tid, thread, moment.time);
 }
 
 Nanoseconds Waits::take_delay(tracking::Moment moment) {
     Thread& thread = thread_at(moment);
-    if (thread.state != State::kRunning) set_running(moment.tid, thread);
+    if (thread.state != State::kRunning) set_running(moment.tid, thread, moment.time);
+    thread.since = moment.time;
     return std::exchange(thread.delay, 0);
+}
+
+/// The unseen time of waits within a factor of two of `length`. Null if those are not sampled.
+Nanoseconds* Waits::unseen_like(Thread& thread, Nanoseconds length) const {
+    Nanoseconds longest = kLongestSampled * interval_;
+    if (source_ == nullptr || length > longest) return nullptr;
+    auto halvings = static_cast<size_t>(
+        std::bit_width(static_cast<uint64_t>(longest / std::max<Nanoseconds>(length, 1))) - 1);
+    return &thread.unseen[std::min(halvings, thread.unseen.size() - 1)];
 }
 
 void Waits::account(uint32_t tid, Thread& thread, Nanoseconds time) {
     Nanoseconds length = std::max<Nanoseconds>(time - thread.since, 0);
     thread.since += length;
+    Nanoseconds* unseen = unseen_like(thread, length);
     if (!thread.stack) {
-        (thread.state == State::kReady ? thread.delay : thread.unseen) += length;
+        (thread.state == State::kReady ? thread.delay
+         : unseen != nullptr           ? *unseen
+                                       : thread.unknown) += length;
         return;
     }
-    if (thread.read_at != 0 && length < thread.poll_gap) {
-        // A poll finds a wait of this length with the probability length / poll_gap, so this one
-        // stands for the whole gap. The time that really went unseen corrects the estimate.
-        constexpr int kDrain = 16;
-        Nanoseconds extra = std::clamp<Nanoseconds>(thread.unseen + 2 * thread.poll_gap, 0,
-                                                    thread.poll_gap - length) +
-                            std::max<Nanoseconds>(thread.unseen, 0) / kDrain;
-        thread.unseen -= extra;
-        length += extra;
+    if (std::exchange(thread.was_found, false) && unseen != nullptr) {
+        length += std::exchange(*unseen, 0);
     } else if (thread.read_at == 0 && length < interval_) {
         // Short waits get one sample for each interval that they add up to, as a timer would take.
         thread.short_waits += length;
         if (thread.short_waits < interval_) return;
         thread.short_waits -= length = interval_;
     }
-    thread.poll_gap = 0;
     if (length > 0) write(tid, thread, thread.stack->view(), length, time);
 }
 
@@ -94,12 +109,13 @@ void Waits::write(uint32_t tid, const Thread& thread, const tracking::RawStack& 
 }
 
 void Waits::write_unseen(uint32_t tid, Thread& thread, Nanoseconds kept, Nanoseconds time) {
-    Nanoseconds amount = 0;
-    for (Nanoseconds* sum : {&thread.unseen, &thread.delay}) {
-        if (*sum <= kept) continue;
-        amount += *sum - kept / 2;
-        *sum = kept / 2;
-    }
+    auto give_up = [&](Nanoseconds& sum) {
+        if (sum > kept) thread.unknown += std::exchange(sum, kept / 2) - kept / 2;
+    };
+    give_up(thread.delay);
+    for (Nanoseconds& sum : thread.unseen) give_up(sum);
+    Nanoseconds amount =
+        thread.unknown >= std::min(kept, interval_) ? std::exchange(thread.unknown, 0) : 0;
     if (amount > 0) write(tid, thread, {.end = journal::WalkEnd::kWaitUnseen}, amount, time);
 }
 
@@ -118,7 +134,9 @@ void Waits::on_exit(tracking::Moment moment) {
 
 void Waits::on_loss(Nanoseconds time) {
     for (auto& [tid, thread] : threads_) {
-        set_running(tid, thread);
+        // Any CPU time in this stretch is taken out again when the profile is built.
+        thread.unknown += std::max<Nanoseconds>(time - thread.since, 0);
+        set_running(tid, thread, time);
         add_old({thread.pid, tid, time});
     }
 }
@@ -151,9 +169,7 @@ void Waits::read_stacks() {
             process.trusted_from <= now ? source_->read(moment, process.space) : std::nullopt;
         now = monotonic_now();
         if (!stack) return false;
-        // A wait that came with a cut stack from the kernel was not found by chance, so it stands
-        // only for itself.
-        thread.poll_gap = thread.stack ? 0 : gap;
+        thread.was_found = !thread.stack;
         thread.stack.emplace(*stack);
         thread.read_at = now;
         return true;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "tracking/tracker.hpp"
 
 namespace sonde::decoders {
@@ -17,6 +19,10 @@ public:
 /// Turns context switches into samples of waiting. The switches give each wait's length. A wait's
 /// stack comes with its switch where the kernel may be sampled, and is otherwise read during the
 /// wait. Calls must come in time order.
+///
+/// Most short waits end before their stacks can be read, and the shorter a wait is, the less its
+/// time is likely to be seen. So a wait that is seen stands only for unseen ones of a similar
+/// length.
 class Waits {
 public:
     Waits(tracking::Tracker& tracker, Nanoseconds interval, WaitSource* source)
@@ -30,7 +36,8 @@ public:
     void on_switch_in(tracking::Moment moment);
     /// Where nobody calls `poll`: writes a thread's time without a stack once it runs again.
     void write_unseen(tracking::Moment moment);
-    /// For a sample on the CPU: the time that the thread has been kept from one since the last.
+    /// For a sample on the CPU: the time that the thread has been kept from one, since its last
+    /// sample or wait.
     Nanoseconds take_delay(tracking::Moment moment);
     void on_exit(tracking::Moment moment);
     /// Switches have been lost, so no thread's state is known.
@@ -39,6 +46,7 @@ public:
     /// All switches up to `time` must have been reported. Writes the waits that have grown long,
     /// and reads the stacks that are lacking.
     void poll(Nanoseconds time);
+    /// Writes all waiting up to `time`, because the recording or one of its periods ends.
     void finish(Nanoseconds time);
 
 private:
@@ -47,20 +55,28 @@ private:
         uint32_t pid = 0;
         uint32_t cpu = 0;
         State state = State::kRunning;
+        /// When its state was last seen.
         Nanoseconds since = 0;
         std::optional<tracking::KeptStack> stack;
-        /// When a stack was read from outside, and how long before that the previous poll was.
+        /// When a stack was read from outside.
         Nanoseconds read_at = 0;
-        Nanoseconds poll_gap = 0;
-        /// Time that no sample stands for yet: of short waits with stacks, of waits without, and of
-        /// being ready to run.
+        /// The wait had no stack until a poll happened to find it.
+        bool was_found = false;
+
+        // Time that no sample stands for yet.
+        /// Of short waits with stacks.
         Nanoseconds short_waits = 0;
-        Nanoseconds unseen = 0;
+        /// Of being ready to run.
         Nanoseconds delay = 0;
+        /// Of short waits without stacks. Each entry is for waits half as long as the one before.
+        std::array<Nanoseconds, 12> unseen{};
+        /// Of waits that no other can stand for.
+        Nanoseconds unknown = 0;
     };
 
     Thread& thread_at(tracking::Moment moment);
-    void set_running(uint32_t tid, Thread& thread);
+    void set_running(uint32_t tid, Thread& thread, Nanoseconds time);
+    Nanoseconds* unseen_like(Thread& thread, Nanoseconds length) const;
     void account(uint32_t tid, Thread& thread, Nanoseconds time);
     void write_unseen(uint32_t tid, Thread& thread, Nanoseconds kept, Nanoseconds time);
     void write(uint32_t tid, const Thread& thread, const tracking::RawStack& stack,

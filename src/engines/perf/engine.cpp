@@ -140,6 +140,14 @@ void PerfEngine::poll(int wake, Nanoseconds timeout) {
                                                     : events_.interval);
 }
 
+Nanoseconds PerfEngine::flush_waits() {
+    Nanoseconds now = monotonic_now();
+    if (waits_ == nullptr) return now;
+    drain();
+    waits_->finish(now);
+    return monotonic_now();
+}
+
 void PerfEngine::drain() {
     records_left_ = merger_.drain(*this);
     if (std::exchange(saw_gap_, false)) tracker_.end_lost_mappings(monotonic_now());

@@ -36,6 +36,8 @@ public:
     Nanoseconds measure_cpu_time();
     /// Lowers the sample rate to the original rate divided by `divisor`.
     void slow_down(uint32_t divisor);
+    /// Writes the waits up to now, so that none is charged to the next period. Returns that time.
+    Nanoseconds flush_waits();
     /// Stops sampling, and passes on the last records.
     void stop();
 

@@ -44,6 +44,29 @@ def test_wall_shares_of_a_lock_bound_program(anyone, sampler, flags, microsecond
     assert own_clocks(profile.out)["wait_in_epoll"] < 1.7
 
 
+def test_a_threads_wall_time_never_exceeds_its_life(anyone, sampler):
+    anyone.cc("turns")
+    profile = anyone.record("--off-cpu", "./turns", "5000")
+    threads = json.loads(anyone.run("report", "profile.json.gz", "--json").out)["threads"]
+    cpu = json.loads(anyone.run("report", "profile.json.gz", "--json", "--metric", "cpu").out)
+    for thread in profile.threads:
+        life = (thread["unregisterTime"] or cpu["duration"] / 1e6) - thread["registerTime"]
+        wall, on_cpu = (
+            sum(row["total"] for row in rows if row["tid"] == thread["tid"]) / 1e6
+            for rows in (threads, cpu["threads"])
+        )
+        # The file rounds each row's times.
+        assert wall <= max(life, on_cpu) * 1.001 + 0.01
+
+
+@pytest.mark.statistical
+@unsanitized
+def test_a_long_wait_keeps_its_length_beside_many_short_ones(anyone, sampler):
+    anyone.cc("turns")
+    profile = anyone.record("--off-cpu", "./turns", "20000", "0.5")
+    assert profile.seconds("nap") == about_seconds(anyone, float(profile.out), 1000)
+
+
 def collapsed(box, *arguments):
     lines = box.run("report", *arguments, "-f", "collapsed").out.splitlines()
     return lambda name: sum(int(line.split()[-1]) for line in lines if f";{name}" in line)
