@@ -155,7 +155,7 @@ sonde_layer(app/launch SUBFOLDERS signals USES base os NOT_LINUX guardian_absent
 sonde_layer(app/record
     SUBFOLDERS output
     USES base os tracking tracking/side_files runtimes in_process/state debugger engines
-        engines/suspend engines/timer profile formats/collapsed formats/text formats/snapshot
+        engines/perf engines/suspend engines/timer profile formats/collapsed formats/text formats/snapshot
         formats/catalog session export debuginfo import/etl import/perf_data os/cgroup
         engines/preload engines/suspend/external engines/timer/external engines/perf/external
         engines/stub/external engines/etw app/launch

@@ -104,8 +104,7 @@ TEST_P(Etl, KernelAndUserPartsAreJoinedAndIdleSamplesAreLeftOut) {
     EXPECT_EQ(result.recording.wall_start, 1'577'836'800 * kSecond);
     EXPECT_EQ(result.libraries[0].path, R"(C:\Windows\ntdll.dll)");
     EXPECT_EQ(result.libraries[0].code_id, "5E0BE10010000");
-    EXPECT_EQ(result.libraries[0].cpu,
-              GetParam() == 8 ? journal::Cpu::kAmd64 : journal::Cpu::kI386);
+    EXPECT_EQ(result.libraries[0].cpu, journal::Cpu::kUnknown);
 }
 
 TEST_P(Etl, AKeyMeansTheStackThatIsNextDefinedForIt) {

@@ -164,6 +164,67 @@ TEST_F(Import, AClockFiresNoMoreOftenThanTheKernelAllows) {
     EXPECT_EQ(total("cpu"), 10'000);
 }
 
+/// Without user code.
+Builder in_kernel(Builder event) {
+    event.attributes().exclude_user = true;
+    return event;
+}
+
+TEST_F(Import, ClocksForUserCodeAndTheKernelAddUpButNoneCountsTwice) {
+    writer = {};
+    Builder clock = Builder::software(PERF_COUNT_SW_CPU_CLOCK).frequency(1000);
+    writer.add_event(Builder(clock).user_only());
+    writer.add_event(in_kernel(clock));
+    for (size_t event : {0, 1}) writer.sample(event, 1 + event, {.period = 100'000 + event});
+    must(read(writer.as_pipe()));
+    EXPECT_EQ(total("cpu"), 200'001);
+    EXPECT_TRUE(result.recording.samples_kernel);
+    writer.add_event(Builder::software(PERF_COUNT_SW_TASK_CLOCK).frequency(1000));
+    writer.sample(2, 3, {.period = 190'000});
+    must(read(writer.as_pipe()));
+    EXPECT_EQ(total("cpu"), 190'000);
+}
+
+TEST_F(Import, CyclesOfEachKindOfCoreAddUp) {
+    writer = {};
+    for (uint64_t pmu : {8, 4}) {
+        Builder cycles = Builder::hardware(PERF_COUNT_HW_CPU_CYCLES).frequency(1000);
+        cycles.attributes().config |= pmu << 32;
+        writer.add_event(cycles);
+    }
+    writer.sample(0, 1, {.period = 300});
+    writer.sample(1, 2, {.period = 5000});
+    must(read(writer.as_pipe()));
+    EXPECT_EQ(total(""), 5300);
+}
+
+TEST_F(Import, SwitchesShowTheKernelsTimeThatAClockLeavesOut) {
+    writer = {};
+    writer.add_event(
+        Builder::software(PERF_COUNT_SW_CPU_CLOCK).frequency(1000).user_only().track_switches());
+    writer.map(1, "/gone/a.so");
+    writer.change_cpu(10 * kMillisecond, false);
+    writer.sample(0, 11 * kMillisecond, {.period = kMillisecond});
+    writer.change_cpu(61 * kMillisecond, true);
+    must(read(writer.as_file()));
+    // Up to one interval may still lead to a sample.
+    EXPECT_EQ(total("cpu"), 50 * kMillisecond);
+}
+
+TEST_F(Import, LostSamplesStayInTheTotalsOfTheirEvents) {
+    writer.add_event(Builder::software(PERF_COUNT_SW_PAGE_FAULTS).period(7));
+    writer.map(1, "/gone/a.so");
+    writer.add(2, RecordBytes(PERF_RECORD_LOST).word(1).word(2));
+    for (uint64_t time : {3, 4, 5}) writer.sample(0, time, {.period = kMillisecond});
+    writer.sample(1, 6, {.period = 7});
+    writer.add(7, RecordBytes(PERF_RECORD_LOST).word(1).word(40));
+    writer.add(8, RecordBytes(PERF_RECORD_LOST_SAMPLES).word(46));
+    must(read(writer.as_pipe()));
+    EXPECT_EQ(total("cpu"), (2 + 3 + 30 + 3) * kMillisecond);
+    EXPECT_EQ(total("page-faults"), (1 + 10 + 1) * 7);
+    EXPECT_THAT(stacks(), Contains("[cut: no room for the sample]"));
+}
+
 TEST_F(Import, ALossThatPerfRepeatsAtTheEndCountsOnce) {
     writer.add(1, RecordBytes(PERF_RECORD_LOST).word(1).word(7));
     writer.add(2, RecordBytes(PERF_RECORD_LOST_SAMPLES).word(9));

@@ -1,6 +1,7 @@
 #include "app/launch/command.hpp"
 #include "app/record/perf_data_import.hpp"
 #include "debuginfo/finder.hpp"
+#include "engines/perf/access.hpp"
 #include "import/perf_data/perf_data.hpp"
 
 namespace sonde::record {
@@ -17,6 +18,7 @@ Result<profile::RawProfile> read_perf_data(Input& input, const File& file,
                                    return finder.find_elf(path, {build_id});
                                },
                                places.symbol_folders};
+    options.may_open_events = [] { return static_cast<bool>(engines::check_perf_survivable()); };
     SONDE_ASSIGN(auto imported, perf_data::read(input, &file, options, feedback));
     for (const std::string& warning : finder.take_warnings())
         imported.raw_profile.profile.recording.warn(warning);

@@ -296,8 +296,7 @@ Result<> replay(Input& input, const Options& options, journal::EventSink& sink) 
     Log log{.keeps_clock = options.live != nullptr};
     SONDE_TRY(log.read(input, "the log"));
     if (options.user_log != nullptr) SONDE_TRY(log.read(*options.user_log, "the second log"));
-    journal::Cpu usual = log.pointer_size == 8 ? journal::Cpu::kAmd64 : journal::Cpu::kI386;
-    Images images(log, options.cpu != journal::Cpu::kUnknown ? options.cpu : usual);
+    Images images(log, options.cpu);
     join_stacks(log);
     settle_changes(log);
     std::ranges::stable_sort(log.markers, {}, &Log::Marker::time);

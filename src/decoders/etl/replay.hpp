@@ -24,7 +24,7 @@ struct Options {
     /// Bits of journal::View.
     uint32_t views = 0;
     bool marks_switches = false;
-    /// The CPU that the recorded binaries are for. By default x86 of the log's pointer width.
+    /// The CPU that the recorded binaries are for. The width of a log's pointers does not tell it.
     journal::Cpu cpu = journal::Cpu::kUnknown;
     /// A second log of the same time, as of user-mode providers. May be null.
     Input* user_log = nullptr;

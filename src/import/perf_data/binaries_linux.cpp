@@ -7,6 +7,7 @@
 #include <ctime>
 
 #include "import/perf_data/binaries.hpp"
+#include "import/perf_data/record_clock.hpp"
 #include "os/clock.hpp"
 
 namespace sonde::perf_data {
@@ -26,6 +27,36 @@ bool is_older(const Elf& elf, Nanoseconds time) {
 }
 
 }  // namespace
+
+Binaries::Binaries(const Header& header, const Options& options,
+                   std::optional<Nanoseconds> written_at)
+    : header_(header),
+      options_(options),
+      is_stream_(!written_at),
+      written_at_(written_at.value_or(wall_now())) {}
+
+/// A time since 1970. A file that has changed after it is not the one that the record maps. The
+/// time of perf.data is not enough, since a stream has none, and a copy has a later one.
+Nanoseconds Binaries::latest_time_of_mapping() {
+    const perf_event_attr& first = header_.events[0].attributes;
+    if ((first.sample_type & PERF_SAMPLE_TIME) == 0) return is_stream_ ? 0 : written_at_;
+    if (!std::exchange(has_read_clock_, true)) {
+        auto now = read_record_clock(first, options_.may_open_events && options_.may_open_events());
+        // The monotonic clock is near the scheduler's, and a stream has nothing better.
+        if (now || is_stream_) clock_offset_ = wall_now() - now.value_or(monotonic_now());
+    }
+    std::optional<Nanoseconds> offset = header_.clock_offset ? header_.clock_offset : clock_offset_;
+    if (!offset) return written_at_;
+    Nanoseconds mapped_at = profile::bounded(profile::bounded(*offset) + time_);
+    // The time of day is steered, and the records' clock may not be.
+    constexpr Nanoseconds kDrift = 10'000;
+    Nanoseconds age = wall_now() - mapped_at;
+    if (age >= -kSecond)
+        return std::min(written_at_,
+                        mapped_at + kMillisecond + std::max<Nanoseconds>(age, 0) / kDrift);
+    // The record is from another boot.
+    return is_stream_ ? 0 : written_at_;
+}
 
 bool Binaries::has_inode_of(const File& file, const tracking::MappedFile& mapped) {
     // Overlay file systems put a number of their own in the upper half.
@@ -87,7 +118,8 @@ Result<Elf> Binaries::identify(const tracking::MappedFile& file, const std::stri
                    ? object::open_vdso()
                    : fail("it is another kernel's, and has no build id in perf.data");
     auto elf = Elf::open_isolated(path);
-    if (elf && has_inode_of(*elf->source().file(), file) && is_older(*elf, written_at_)) {
+    if (elf && has_inode_of(*elf->source().file(), file) &&
+        is_older(*elf, latest_time_of_mapping())) {
         has_found_inode_ = true;
         return elf;
     }

@@ -20,6 +20,8 @@ struct Options {
     std::vector<std::string> symbol_folders;
     /// The most bytes of records that wait in memory to be put in order.
     uint64_t backlog_size = 32 * kMiB;
+    /// Whether calling perf_event_open is harmless, which reading perf's clock takes. May be null.
+    std::function<bool()> may_open_events;
 };
 
 struct Imported {

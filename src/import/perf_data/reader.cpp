@@ -16,7 +16,8 @@ constexpr std::string_view kFirstMagic = "PERFFILE";
 /// Takes a recording's records in the order of the file.
 class Reader {
 public:
-    Reader(Header& header, const Options& options, Nanoseconds written_at, Feedback& feedback)
+    Reader(Header& header, const Options& options, std::optional<Nanoseconds> written_at,
+           Feedback& feedback)
         : header_(header),
           options_(options),
           written_at_(written_at),
@@ -135,7 +136,7 @@ private:
 
     Header& header_;
     const Options& options_;
-    Nanoseconds written_at_;
+    std::optional<Nanoseconds> written_at_;
     Feedback& feedback_;
     std::deque<File> parts_;
     Backlog backlog_;
@@ -190,9 +191,9 @@ Result<Imported> read(Input& input, const File* origin, const Options& options,
     if (!start.ok()) return fail("it is truncated within its header");
     auto status = origin != nullptr ? origin->status() : Error{};
     // A pipe has no size, and its time says nothing.
-    Nanoseconds written_at = status && status->size != 0
-                                 ? std::clamp<Nanoseconds>(status->modified, 0, wall_now())
-                                 : wall_now();
+    std::optional<Nanoseconds> written_at;
+    if (status && status->size != 0)
+        written_at = std::clamp<Nanoseconds>(status->modified, 0, wall_now());
     const File* source = status && starts_with(*origin, head) ? origin : nullptr;
     Header header;
     Reader reader(header, options, written_at, feedback);

@@ -2,7 +2,7 @@
 
 #include <ctime>
 
-#include "profile/merge.hpp"
+#include "os/clock.hpp"
 
 namespace sonde::perf_data {
 namespace {
@@ -19,11 +19,11 @@ journal::RecordingEvent describe(const Header& header, const Options& options,
 }  // namespace
 
 Replay::Replay(const Header& header, const Options& options, Nanoseconds start,
-               Nanoseconds written_at)
+               std::optional<Nanoseconds> written_at)
     : header_(header),
       options_(options),
       start_(start),
-      written_at_(written_at),
+      written_at_(written_at.value_or(wall_now())),
       // An end at 0 would mean none.
       now_(std::max<Nanoseconds>(start, 1)),
       binaries_(header, options, written_at),
@@ -38,8 +38,18 @@ Replay::Replay(const Header& header, const Options& options, Nanoseconds start,
 
 void Replay::take(const perf::Record& record, Index event, Nanoseconds time) {
     now_ = std::max(now_, time);
+    binaries_.set_time(now_);
     decoder_.advance(now_);
+    if (record.header.type != PERF_RECORD_LOST && record.header.type != PERF_RECORD_LOST_SAMPLES)
+        losses_.note_record();
     decoder_.decode(record, {event, header_.events[event].layout}, now_);
+}
+
+void Replay::on_lost(size_t /*stream*/, uint64_t count, uint64_t /*time*/) {
+    lost_ += count;
+    losses_.add(count, now_);
+    weights_.on_loss(now_);
+    if (decoders::Waits* waits = decoder_.waits()) waits->on_loss(now_);
 }
 
 void Replay::on_sample(size_t stream, perf::Sample& sample, tracking::Moment moment) {
@@ -58,9 +68,10 @@ void Replay::on_sample(size_t stream, perf::Sample& sample, tracking::Moment mom
         uint64_t period = (layout.sample_type & PERF_SAMPLE_PERIOD) != 0 ? sample.period
                           : described.attributes.freq ? weights_.period_at_frequency(event)
                                                       : described.attributes.sample_period;
-        return add_sample(event, period, stack, moment, sample.cpu);
+        return losses_.weigh_last(moment, add_sample(event, period, stack, moment, sample.cpu));
     }
-    // The sample stands for what each member of its group has counted since the last one.
+    // The sample stands for what each member of its group has counted since the last one, and so
+    // for any lost ones too.
     for (size_t i = 0; i < sample.readings.size(); i++) {
         perf::Reading reading = sample.readings[i];
         uint64_t last =
@@ -72,16 +83,17 @@ void Replay::on_sample(size_t stream, perf::Sample& sample, tracking::Moment mom
     }
 }
 
-void Replay::add_sample(Index event, uint64_t period, const tracking::RawStack& stack,
-                        tracking::Moment moment, uint32_t cpu) {
+tracking::Weight Replay::add_sample(Index event, uint64_t period, const tracking::RawStack& stack,
+                                    tracking::Moment moment, uint32_t cpu) {
     std::optional<tracking::Weight> weight = weights_.weigh(event, period, moment, tracker_);
     if (!weight) {
         left_out_++;
-        return;
+        return {};
     }
     if (decoders::Waits* waits = decoder_.waits_of(moment); waits != nullptr && weight->cpu != 0)
         weight->waited = waits->take_delay(moment);
     tracker_.sample(tracker_.process_for_sample(moment), moment, stack, *weight, cpu);
+    return *weight;
 }
 
 void Replay::on_kernel_mapping(const perf::Mapping& mapping) {
@@ -94,10 +106,16 @@ void Replay::notice_mapping(const tracking::MappedFile& file, uint32_t /*tid*/) 
     jit_files_.notice(file, tracker_.find(file.pid)->event);
 }
 
+/// At the end, perf repeats the rings' losses in the kind of record that drivers use.
+uint64_t Replay::other_losses() const {
+    uint64_t dropped = decoder_.totals().dropped;
+    return dropped - std::min(lost_, dropped);
+}
+
 void Replay::add_warnings() {
     auto warn = [&](std::string text) { write(journal::NoteEvent{std::move(text)}); };
     const perf_event_attr& first = header_.events[0].attributes;
-    auto [dropped, malformed] = decoder_.totals();
+    uint64_t malformed = decoder_.totals().malformed;
     bool has_waits = tracker_.recording().has_waits;
     if (!has_samples_) warn("perf has recorded no samples");
     if ((first.sample_type & PERF_SAMPLE_TIME) == 0)
@@ -105,10 +123,9 @@ void Replay::add_warnings() {
             "its records have no times, so there is no waiting time, and code may be unknown. Give "
             "perf record -T");
     write(journal::LossEvent{journal::LossCause::kRingFull, lost_});
-    // At the end, perf repeats the rings' losses in the kind of record that drivers use.
     write(journal::LossEvent{first.type == PERF_TYPE_SOFTWARE ? journal::LossCause::kSkipped
                                                               : journal::LossCause::kDropped,
-                             dropped - std::min(lost_, dropped)});
+                             other_losses()});
     if (malformed != 0)
         warn(format("skipped {} too short for its event's fields", counted(malformed, "record")));
     if (left_out_ != 0)
@@ -137,6 +154,7 @@ void Replay::describe_libraries(profile::RawProfile& raw_profile) const {
 }
 
 Result<Imported> Replay::finish() {
+    losses_.add(other_losses(), now_);
     decoder_.finish(now_);
     weights_.finish(tracker_);
     const perf_event_attr& first = header_.events[0].attributes;
@@ -150,11 +168,8 @@ Result<Imported> Replay::finish() {
     profile.recording.wall_start = header_.clock_offset
                                        ? *header_.clock_offset + start_
                                        : std::max<Nanoseconds>(written_at_ - (now_ - start_), 0);
-    if (Index chosen = profile.metric_named(weights_.first_metric()); chosen != kNone) {
-        std::vector<profile::Metric> metrics = profile.metrics;
-        std::rotate(metrics.begin(), metrics.begin() + chosen, metrics.begin() + chosen + 1);
-        keep_metrics(profile, metrics);
-    }
+    weights_.arrange_metrics(profile);
+    SONDE_TRY(check_limits(profile));
     return Imported{std::move(raw_profile), tracker_.modules().held_files()};
 }
 

@@ -3,6 +3,7 @@
 #include "decoders/perf/decoder.hpp"
 #include "import/perf_data/binaries.hpp"
 #include "import/perf_data/jit_files.hpp"
+#include "import/perf_data/losses.hpp"
 #include "import/perf_data/stacks.hpp"
 #include "import/perf_data/weights.hpp"
 
@@ -12,7 +13,9 @@ namespace sonde::perf_data {
 class Replay final : private journal::EventSink, private decoders::PerfDecoder::Source {
 public:
     /// The header must have all its events. `start` is the time of the first record that has one.
-    Replay(const Header& header, const Options& options, Nanoseconds start, Nanoseconds written_at);
+    /// `written_at` is the time of the file, which a stream lacks.
+    Replay(const Header& header, const Options& options, Nanoseconds start,
+           std::optional<Nanoseconds> written_at);
     Replay(const Replay&) = delete;
     Replay& operator=(const Replay&) = delete;
 
@@ -25,13 +28,16 @@ private:
     void notice_mapping(const tracking::MappedFile& file, uint32_t tid) override;
 
     void on_sample(size_t stream, perf::Sample& sample, tracking::Moment moment) override;
-    void on_lost(size_t /*stream*/, uint64_t count, uint64_t /*time*/) override { lost_ += count; }
-    void on_switch(tracking::Moment moment, bool out) override { weights_.on_switch(moment, out); }
-    void on_exit(uint32_t tid) override { weights_.on_exit(tid); }
+    void on_lost(size_t stream, uint64_t count, uint64_t time) override;
+    void on_switch(tracking::Moment moment, bool out) override {
+        weights_.on_switch(moment, out, tracker_);
+    }
+    void on_exit(uint32_t tid) override { weights_.on_exit(tid, now_, tracker_); }
     void on_kernel_mapping(const perf::Mapping& mapping) override;
 
-    void add_sample(Index event, uint64_t period, const tracking::RawStack& stack,
-                    tracking::Moment moment, uint32_t cpu);
+    tracking::Weight add_sample(Index event, uint64_t period, const tracking::RawStack& stack,
+                                tracking::Moment moment, uint32_t cpu);
+    uint64_t other_losses() const;
     void describe_libraries(profile::RawProfile& raw_profile) const;
     void add_warnings();
 
@@ -45,6 +51,7 @@ private:
     Weights weights_;
     tracking::Tracker tracker_;
     decoders::PerfDecoder decoder_;
+    Losses losses_{tracker_};
     Stacks stacks_{decoder_.unwinder(), header_};
     JitFiles jit_files_;
     /// By an event's id and a thread: the count that the last sample read.

@@ -18,6 +18,7 @@ CLOCK = "-e cpu-clock -c 1000000"
 # BPF's events, perf exits up to a second sooner.
 RECORD = "record -m 512 --no-bpf-event"
 DWARF = f"{CLOCK} --call-graph dwarf"
+LOST = "[cut: no room for the sample]"
 STACK = "main", "worker", "bulge", "descend", "descend", "work"
 
 
@@ -31,6 +32,7 @@ def programs(tmp_path_factory):
         "$P/split.c -o bare_leaves",
         "gcc -O1 -pthread -Dheavy=other $P/split.c -o other",
         "gcc -O2 $P/faults.c -o faults",
+        "gcc -O2 $P/turns.c -o turns",
     )
 
 
@@ -69,8 +71,9 @@ def check_against_perf_script(box, name="perf.data"):
     counts, leaves = perf_script(box)
     for event, count in counts.items():
         ours = report(box, name, event.replace("cpu-clock", "cpu"))
-        assert (ours["samples"], ours["total"]) == (count, sum(leaves[event].values()))
         own = {row["function"]: row["self"] for row in ours["functions"]}
+        sampled = ours["total"] - own.get(LOST, 0)
+        assert (ours["samples"], sampled) == (count, sum(leaves[event].values()))
         # In libc and the kernel, one address often has several names.
         for function in "heavy", "medium", "light", "many", "few":
             assert own.get(function, 0) == leaves[event][function]
@@ -98,6 +101,24 @@ def test_samples_and_leaves_match_perf_script(box, options, is_pipe):
     )
     record(box, options, command, is_pipe)
     check_against_perf_script(box)
+
+
+@needs_root
+def test_clocks_for_user_code_and_the_kernel_add_up(box):
+    record(box, "-e cpu-clock:u,cpu-clock:k -c 200000", "./turns 1000 0 10")
+    check_against_perf_script(box)
+    assert {"turns", "[kernel]"} <= {row["library"] for row in report(box)["functions"]}
+
+
+def test_lost_samples_stay_in_the_total(box):
+    # The command stops perf while it touches 8,000 pages, so that most samples find the ring full.
+    (box / "run").write_text("kill -STOP $1; ./faults 2000; kill -CONT $1; ./faults 100 0.001")
+    options = "--no-bpf-event -m 8 -e page-faults/period=2/"
+    perf(box, f"record {options} -o perf.data -- sh -c 'exec sh run $PPID'")
+    result = report(box, metric="page-faults")
+    assert result["lost"] > 2000
+    # The shell and the programs' starts add some, and a few lost records are no samples.
+    assert 8000 < result["total"] < 9600
 
 
 def test_an_ordinary_users_recording(box):
@@ -189,6 +210,9 @@ def test_without_a_build_id_only_the_very_same_file_serves(box, replace):
     box.sh(f"mkdir symbols; cp split symbols; sleep 0.02; {replace}")
     profile = box.convert("perf.data")
     assert profile.weight("other") == 0 and "has no build id in perf.data" in profile.err
+    # Neither a stream nor a copy has the time of the recording.
+    for command in "cat perf.data | ./sonde report -", "cp perf.data copy; ./sonde report copy":
+        assert ";work;" not in box.sh(f"{command} -f collapsed")
     assert box.convert("perf.data", "--symbol-dir", "symbols").weight(*STACK, "heavy") > 0
 
 
