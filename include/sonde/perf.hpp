@@ -4,5 +4,6 @@
 /// and flag. Tests can add sonde/perf/fake_kernel.hpp.
 
 #include "sonde/perf/builder.hpp"
+#include "sonde/perf/cores.hpp"
 #include "sonde/perf/counter.hpp"
 #include "sonde/perf/sampler.hpp"

@@ -15,7 +15,11 @@ Result<Counter> Counter::open(Builder event, const Scope& scope, Kernel& kernel)
     auto opened = open_across(scope, {&event, 1}, false, kernel);
     if (!opened) return opened.error();
     Counter counter;
-    for (Opened& target : *opened) counter.events_.push_back(std::move(target.events[0]));
+    for (Opened& target : *opened) {
+        counter.events_.push_back(std::move(target.events[0]));
+        counter.timings_.push_back(target.timing);
+    }
+    counter.is_one_event_ = counter.timings_ == std::vector{Timing::kWhole};
     return counter;
 }
 
@@ -31,10 +35,10 @@ Result<> Counter::reset() {
 
 Result<Reading> Counter::read_all() const {
     Reading sum;
-    for (const Event& event : events_) {
-        Result<Reading> reading = event.read();
+    for (size_t i = 0; i < events_.size(); i++) {
+        Result<Reading> reading = events_[i].read();
         if (!reading) return reading;
-        sum += settled(*reading, event);
+        sum += settled(*reading, timings_[i]);
     }
     return sum;
 }
@@ -46,6 +50,7 @@ Result<Group> Group::open(std::vector<Builder> members, const Scope& scope, Kern
     Group group;
     for (Opened& target : *opened) {
         group.leaders_.push_back(std::move(target.events[0]));
+        group.timings_.push_back(target.timing);
         std::move(target.events.begin() + 1, target.events.end(),
                   std::back_inserter(group.members_));
     }
@@ -75,12 +80,12 @@ Result<> Group::read(std::span<Reading> into) {
     if (into.size() != baseline_.size())
         return Error{"the group has " + std::to_string(baseline_.size()) + " members", 0,
                      Cause::kInvalid};
-    for (const Event& leader : leaders_) {
-        Result<Readings> part = leader.read(buffer_);
+    for (size_t leader = 0; leader < leaders_.size(); leader++) {
+        Result<Readings> part = leaders_[leader].read(buffer_);
         if (!part) return part.error();
         for (size_t i = 0; i < into.size(); i++) {
-            Reading reading = settled((*part)[i], leader);
-            into[i] = &leader == leaders_.data() ? reading : into[i] += reading;
+            Reading reading = settled((*part)[i], timings_[leader]);
+            into[i] = leader == 0 ? reading : into[i] += reading;
         }
     }
     for (size_t i = 0; i < into.size(); i++) into[i] = into[i] - baseline_[i];

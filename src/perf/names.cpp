@@ -46,23 +46,6 @@ std::optional<uint64_t> take_name(std::string_view& text, Names table) {
     return std::nullopt;
 }
 
-std::optional<Builder> parse_generic(std::string_view name) {
-    std::string_view rest = name;
-    if (auto event = take_name(rest, kHardware); event && rest.empty())
-        return Builder::hardware(static_cast<perf_hw_id>(*event));
-    if (auto event = take_name(rest = name, kSoftware); event && rest.empty())
-        return Builder::software(static_cast<perf_sw_ids>(*event));
-    if (auto cache = take_name(rest = name, kCaches)) {
-        auto operation = static_cast<perf_hw_cache_op_id>(take_name(rest, kOperations).value_or(0));
-        auto result =
-            static_cast<perf_hw_cache_op_result_id>(take_name(rest, kResults).value_or(0));
-        if (rest.empty())
-            return Builder::cache(static_cast<perf_hw_cache_id>(*cache), operation, result);
-    }
-    auto config = name.starts_with('r') ? number_in(name.substr(1), 16) : std::nullopt;
-    return config ? std::optional(Builder::raw(*config)) : std::nullopt;
-}
-
 /// "ADDRESS[/SIZE][:ACCESS]". What follows stays in `text`.
 Result<Builder> parse_breakpoint(std::string_view& text) {
     std::string_view place = cut_at(text, ':');
@@ -161,8 +144,13 @@ Result<Builder> parse_event(std::string_view& text, Kernel& kernel) {
     if (auto generic = parse_generic(first)) return *generic;
     if (!text.empty() && !are_modifiers(text))
         return find_tracepoint(first, cut_at(text, ':'), kernel);
-    if (std::string pmu = PmuEvent::owner_of(first, kernel); !pmu.empty())
-        return PmuEvent::parse(pmu, first, kernel);
+    if (std::vector<std::string> pmus = PmuEvent::owners_of(first, kernel); !pmus.empty()) {
+        // Each kind encodes it in its own way, and one of them would pass for the whole.
+        if (pmus.size() > 1 && PmuEvent::file_of(pmus[0], "cpus", kernel))
+            return invalid("each kind of core has its own. Name one, as in " + pmus[0] + "/" +
+                           std::string(first) + "/");
+        return PmuEvent::parse(pmus[0], first, kernel);
+    }
     return invalid(
         "there is no such event. Some are cycles, instructions, cache-misses, task-clock and "
         "page-faults");
@@ -174,6 +162,23 @@ std::string hex(uint64_t number) {
 }
 
 }  // namespace
+
+std::optional<Builder> parse_generic(std::string_view name) {
+    std::string_view rest = name;
+    if (auto event = take_name(rest, kHardware); event && rest.empty())
+        return Builder::hardware(static_cast<perf_hw_id>(*event));
+    if (auto event = take_name(rest = name, kSoftware); event && rest.empty())
+        return Builder::software(static_cast<perf_sw_ids>(*event));
+    if (auto cache = take_name(rest = name, kCaches)) {
+        auto operation = static_cast<perf_hw_cache_op_id>(take_name(rest, kOperations).value_or(0));
+        auto result =
+            static_cast<perf_hw_cache_op_result_id>(take_name(rest, kResults).value_or(0));
+        if (rest.empty())
+            return Builder::cache(static_cast<perf_hw_cache_id>(*cache), operation, result);
+    }
+    auto config = name.starts_with('r') ? number_in(name.substr(1), 16) : std::nullopt;
+    return config ? std::optional(Builder::raw(*config)) : std::nullopt;
+}
 
 Result<Builder> Builder::named(std::string_view name, Kernel& kernel) {
     if (name.empty() || name.size() > kLongestName)

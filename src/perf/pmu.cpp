@@ -22,9 +22,13 @@ __u64* field_named(std::string_view name, perf_event_attr& attributes) {
 
 PmuEvent::PmuEvent(std::string_view pmu, Kernel& kernel) : pmu_(pmu), kernel_(kernel) {}
 
+std::optional<std::string> PmuEvent::file_of(const std::string& pmu, const std::string& name,
+                                             Kernel& kernel) {
+    return kernel.setting((kDevices + ("/" + pmu) + "/" + name).c_str());
+}
+
 std::optional<std::string> PmuEvent::file(const std::string& name) const {
-    if (pmu_.empty()) return std::nullopt;
-    return kernel_.setting((kDevices + ("/" + pmu_) + "/" + name).c_str());
+    return pmu_.empty() ? std::nullopt : file_of(pmu_, name, kernel_);
 }
 
 Result<Builder> PmuEvent::parse(std::string_view pmu, std::string_view terms, Kernel& kernel) {
@@ -36,6 +40,12 @@ Result<Builder> PmuEvent::parse(std::string_view pmu, std::string_view terms, Ke
                      Cause::kUnsupported};
     event.builder_.attributes_.type = static_cast<uint32_t>(*type);
     event.builder_.cpus_ = parse_ranges(event.file("cpumask").value_or(""));
+    for (const CoreKind& kind : core_kinds(kernel)) {
+        if (kind.pmu != pmu) continue;
+        if (kind.cpus.empty())
+            return Error{"no CPU of the kind " + kind.pmu + " is online", 0, Cause::kUnsupported};
+        event.builder_.cpus_ = event.kind_.emplace(kind).cpus;
+    }
     if (Result<> added = event.add_terms(terms, false); !added) return added.error();
     for (const std::string& term : event.open_terms_) {
         if (std::ranges::count(event.given_terms_, term) == 0)
@@ -51,14 +61,30 @@ Result<Builder> PmuEvent::add_to(Builder event, std::string_view terms, Kernel& 
     return general.builder_;
 }
 
-std::string PmuEvent::owner_of(std::string_view alias, Kernel& kernel) {
+std::vector<std::string> PmuEvent::all_pmus(Kernel& kernel) {
     std::vector<std::string> pmus;
     kernel.list(kDevices, pmus);
     std::ranges::sort(pmus);
-    auto found = std::ranges::find_if(pmus, [&](const std::string& pmu) {
-        return is_plain_word(alias) && PmuEvent(pmu, kernel).file("events/" + std::string(alias));
+    return pmus;
+}
+
+std::vector<std::string> PmuEvent::owners_of(std::string_view alias, Kernel& kernel) {
+    std::vector<std::string> pmus = all_pmus(kernel);
+    std::erase_if(pmus, [&](const std::string& pmu) {
+        return !is_plain_word(alias) || !file_of(pmu, "events/" + std::string(alias), kernel);
     });
-    return found != pmus.end() ? *found : "";
+    return pmus;
+}
+
+/// For "cpu_atom/cycles/". False unless the unit is a core's, and `term` is such an event.
+bool PmuEvent::choose_generic(const std::string& term) {
+    bool is_core = pmu_ == "cpu" || file("cpus");
+    auto event = is_core && !file("format/" + term) ? parse_generic(term) : std::nullopt;
+    if (!event || event->attributes_.type == PERF_TYPE_SOFTWARE) return false;
+    perf_event_attr own = kind_ ? kind_->own_version_of(event->attributes_) : event->attributes_;
+    builder_.attributes_.type = own.type;
+    builder_.attributes_.config = own.config;
+    return true;
 }
 
 Result<> PmuEvent::add_terms(std::string_view terms, bool within_alias) {
@@ -68,6 +94,7 @@ Result<> PmuEvent::add_terms(std::string_view terms, bool within_alias) {
         std::string term(cut_at(text, '='));
         if (!is_plain_word(term)) return invalid("\"" + term + "\" is no term");
         auto alias = has_value || within_alias ? std::nullopt : file("events/" + term);
+        if (!alias && !has_value && !within_alias && choose_generic(term)) continue;
         auto value = has_value ? number_in(text) : 1;
         Result<> added;
         if (alias) {

@@ -28,6 +28,7 @@ struct Sampler::State {
 
     Kernel& kernel;
     std::vector<Event> leaders;
+    std::vector<Timing> timings;
     std::vector<Event> members;
     std::vector<Ring*> rings;
     /// The one that the caller's record lies in.
@@ -45,6 +46,7 @@ Result<> Sampler::State::map_rings(std::vector<Opened> opened, size_t ring_size)
     leaders.reserve(opened.size());
     for (Opened& target : opened) {
         Event& leader = leaders.emplace_back(std::move(target.events[0]));
+        timings.push_back(target.timing);
         std::move(target.events.begin() + 1, target.events.end(), std::back_inserter(members));
         auto [owner, is_new] = owners.try_emplace(target.cpu, &leader);
         if (Result<> mapped =
@@ -146,10 +148,10 @@ Result<Reading> Sampler::count() const {
     std::vector<uint64_t> buffer(Readings::size_for(layout().read_format, group_size) /
                                  sizeof(uint64_t));
     Reading sum;
-    for (const Event& leader : state_->leaders) {
-        Result<Readings> part = leader.read(buffer);
+    for (size_t i = 0; i < state_->leaders.size(); i++) {
+        Result<Readings> part = state_->leaders[i].read(buffer);
         if (!part) return part.error();
-        sum += settled((*part)[0], leader);
+        sum += settled((*part)[0], state_->timings[i]);
     }
     return sum;
 }

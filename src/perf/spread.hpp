@@ -1,14 +1,22 @@
 #pragma once
 
-#include "sonde/perf/builder.hpp"
-#include "sonde/perf/event.hpp"
-#include "sonde/perf/scope.hpp"
+#include "sonde/perf/counter.hpp"
 
 namespace sonde::perf {
 
-/// A group's events on one thread or CPU. The leader is first, and is disabled.
+/// What an event's `time_enabled` says. A thread's event stays enabled while the thread runs on a
+/// CPU that the event does not cover, which would pass for sharing the hardware.
+enum class Timing : uint8_t {
+    kWhole,    // the time that its target's events, taken together, should have run
+    kRepeat,   // the same again, from the target's event for a further kind of core
+    kPartial,  // nothing, since no event covers the other CPUs; the count is not scaled
+};
+
+/// A group's events on one thread or CPU, and one kind of core. The leader is first, and is
+/// disabled.
 struct Opened {
     int cpu = -1;
+    Timing timing = Timing::kWhole;
     std::vector<Event> events;
 };
 
@@ -17,12 +25,10 @@ struct Opened {
 Result<std::vector<Opened>> open_across(const Scope& scope, std::span<const Builder> members,
                                         bool has_rings, Kernel& kernel);
 
-/// A thread's event on one CPU stays enabled while the thread runs on others, which would pass for
-/// sharing the hardware. Nothing tells the two apart, so such a reading is not scaled.
-inline Reading settled(Reading reading, const Event& event) noexcept {
-    Target target = event.target();
-    if (target.cpu != -1 && target.pid != -1 && !target.is_cgroup)
-        reading.time_enabled = reading.time_running;
+/// A reading that can be added to those of the scope's other events.
+inline Reading settled(Reading reading, Timing timing) noexcept {
+    if (timing != Timing::kWhole)
+        reading.time_enabled = timing == Timing::kPartial ? reading.time_running : 0;
     return reading;
 }
 

@@ -34,7 +34,8 @@ Result<ThreadCounter> ThreadCounter::open(Builder event, Kernel& kernel) {
     if (!counter) return counter.error();
     ThreadCounter opened(*std::move(counter), kernel);
     // Without its page it still has read(2).
-    if (Event& own = opened.counter_.events()[0]; own.map_ring(0)) opened.page_ = own.page();
+    if (Event& own = opened.counter_.events()[0]; opened.counter_.is_one_event_ && own.map_ring(0))
+        opened.page_ = own.page();
     return opened;
 }
 

@@ -105,6 +105,27 @@ TEST_F(PerfCounter, AProcessIsTheSumOfItsThreadsAndNoneCountsTwice) {
     EXPECT_EQ(refusal(faults(), Scope::thread(-1)).cause, Cause::kNoTarget);
 }
 
+TEST_F(PerfCounter, NoThreadThatIsBornDuringTheOpeningIsMissed) {
+    struct Spawning : FakeKernel {
+        int open(const perf_event_attr& attributes, int pid, int cpu, int group,
+                 unsigned long flags) override {
+            if (pid == 7) files["/proc/7/task/" + std::to_string(++newest) + "/stat"] = "";
+            return FakeKernel::open(attributes, pid, cpu, group, flags);
+        }
+        int poll(std::span<pollfd> /*descriptors*/, int /*timeout_ms*/) override {
+            if (are_brief) files.erase("/proc/7/task/" + std::to_string(newest) + "/stat");
+            return 0;
+        }
+        int newest = 7;
+        bool are_brief = true;
+    } spawning;
+    spawning.files["/proc/7/task/7/stat"] = "";
+    EXPECT_EQ(must(Counter::open(faults(), Scope::process(7), spawning)).events().size(), 1U);
+    spawning.are_brief = false;
+    EXPECT_THAT(error_of(Counter::open(faults(), Scope::process(7), spawning)),
+                HasSubstr("starts threads so often"));
+}
+
 TEST_F(PerfCounter, CpusAndCgroups) {
     kernel.files["/sys/fs/cgroup/web/cgroup.procs"] = "";
     EXPECT_THAT(refusal(faults(), Scope::cpu(1)).message, HasSubstr("perf_event_paranoid=0"));

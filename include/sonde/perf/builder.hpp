@@ -70,7 +70,7 @@ public:
     bool is_clock() const noexcept;
     /// Whether it can only happen in the kernel, so that `user_only` would make it read zero.
     bool needs_kernel() const noexcept;
-    /// The CPUs that count for a whole socket, if it is such an event.
+    /// The only CPUs that it opens on, if it is an event of a whole socket or of one kind of core.
     const std::vector<int>& cpus() const noexcept { return cpus_; }
 
 private:

@@ -7,8 +7,11 @@
 #include "sonde/perf/scope.hpp"
 
 /// All of these open disabled. Enabling, disabling, resetting and reading each take one system call
-/// for each thread or CPU of the scope. The `kernel` must outlive them.
+/// for each thread or CPU of the scope, and each kind of core. The `kernel` must outlive them.
 namespace sonde::perf {
+
+/// Private to the library.
+enum class Timing : uint8_t;
 
 class Counter {
 public:
@@ -22,13 +25,12 @@ public:
     Result<> reset();
     /// Any thread may call it, but not during a `reset`.
     Result<Reading> read() const {
-        Result<Reading> reading =
-            events_.size() == 1 && events_[0].target().cpu == -1 ? events_[0].read() : read_all();
+        Result<Reading> reading = is_one_event_ ? events_[0].read() : read_all();
         if (reading) *reading = *reading - baseline_;
         return reading;
     }
 
-    /// One for each thread or CPU.
+    /// One for each thread or CPU, and each kind of core.
     std::span<Event> events() noexcept { return events_; }
 
 private:
@@ -37,6 +39,9 @@ private:
     Result<Reading> read_all() const;
 
     std::vector<Event> events_;
+    std::vector<Timing> timings_;
+    /// One event has the whole count, and the right times to scale it by.
+    bool is_one_event_ = false;
     Reading baseline_;
 };
 
@@ -61,6 +66,7 @@ public:
 private:
     Group() = default;
     std::vector<Event> leaders_;
+    std::vector<Timing> timings_;
     std::vector<Event> members_;
     std::vector<uint64_t> buffer_;
     std::vector<Reading> baseline_;
@@ -78,8 +84,9 @@ public:
     /// `read_in_user_space`, or else read(2).
     Result<Reading> read() const;
     /// With rdpmc. Nothing on another thread, for a software event, while the counter is off the
-    /// hardware, or where the kernel forbids it. Where the kernel offers no clock for user space,
-    /// as in many virtual machines, the times are those of when the thread last came onto its CPU.
+    /// hardware, on a CPU with several kinds of core, or where the kernel forbids it. Where the
+    /// kernel offers no clock for user space, as in many virtual machines, the times are those of
+    /// when the thread last came onto its CPU.
     std::optional<Reading> read_in_user_space() const noexcept;
 
 private:

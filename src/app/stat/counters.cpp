@@ -38,6 +38,7 @@ Result<Counters> Counters::open(std::span<EventGroup> groups, std::span<const pe
                                 perf::Kernel& kernel) {
     Counters counters;
     std::optional<Error> refusal;
+    std::vector<perf::CoreKind> kinds = perf::core_kinds(kernel);
     for (EventGroup& group : groups) {
         if (group.members.empty()) continue;
         auto parts = open_parts(group, scopes, kernel);
@@ -47,7 +48,11 @@ Result<Counters> Counters::open(std::span<EventGroup> groups, std::span<const pe
             if (second || second.error().cause != Cause::kInvalid) parts = std::move(second);
         }
         if (parts) {
-            counters.opened_.push_back({&group, *std::move(parts)});
+            const perf::CoreKind* kind = perf::kind_named_in(group.members, kinds);
+            counters.opened_.push_back(
+                {&group, *std::move(parts), kind != nullptr ? kind->pmu : ""});
+            if (kind != nullptr)
+                SONDE_TRY(counters.open_timers(*kind, group.members[0], scopes, kernel));
             continue;
         }
         Cause cause = parts.error().cause;
@@ -63,18 +68,50 @@ Result<Counters> Counters::open(std::span<EventGroup> groups, std::span<const pe
     return counters;
 }
 
+Result<> Counters::open_timers(const perf::CoreKind& kind, const perf::Builder& leader,
+                               std::span<const perf::Scope> scopes, perf::Kernel& kernel) {
+    auto [timers, is_new] = timers_.try_emplace(kind.pmu);
+    if (!is_new) return {};
+    perf::Builder event = perf::Builder::software(PERF_COUNT_SW_DUMMY).user_only();
+    event.attributes().inherit = leader.attributes().inherit;
+    event.attributes().enable_on_exec = leader.attributes().enable_on_exec;
+    for (const perf::Scope& scope : scopes) {
+        for (int cpu : kind.cpus) {
+            SONDE_ASSIGN(perf::Counter timer,
+                         perf::Counter::open(event, scope.on_cpu(cpu), kernel));
+            timers->second.push_back(std::move(timer));
+        }
+    }
+    return {};
+}
+
+uint64_t Counters::time_on(const std::string& core_kind) {
+    uint64_t time = 0;
+    for (const perf::Counter& timer : timers_[core_kind]) {
+        if (auto reading = timer.read()) time += reading->time_running;
+    }
+    return time;
+}
+
+// The timers start last and stop first, so that they make no count look incomplete.
 Result<> Counters::enable() {
     for (Opened& opened : opened_) {
         for (perf::Group& part : opened.parts) SONDE_TRY(part.enable());
+    }
+    for (auto& [kind, timers] : timers_) {
+        for (perf::Counter& timer : timers) SONDE_TRY(timer.enable());
     }
     return {};
 }
 
 void Counters::collect() {
+    for (auto& [kind, timers] : timers_) {
+        for (perf::Counter& timer : timers) std::ignore = timer.disable();
+    }
     for (Opened& opened : opened_) {
         for (perf::Group& part : opened.parts) std::ignore = part.disable();
     }
-    for (auto& [group, parts] : opened_) {
+    for (auto& [group, parts, core_kind] : opened_) {
         std::vector<perf::Reading> sums(group->rows.size());
         std::optional<Error> failure;
         for (perf::Group& part : parts) {
@@ -82,7 +119,9 @@ void Counters::collect() {
             if (!readings) failure = readings.error();
             for (size_t i = 0; readings && i < sums.size(); i++) sums[i] += (*readings)[i];
         }
+        uint64_t time_on_kind = core_kind.empty() ? 0 : time_on(core_kind);
         for (size_t i = 0; i < sums.size(); i++) {
+            sums[i].time_enabled = std::max(sums[i].time_enabled, time_on_kind);
             Row& row = group->rows[i];
             // A target that has slept all along has truly caused none.
             Result<uint64_t> value = failure                     ? *failure

@@ -144,6 +144,16 @@ perf_event_attr attributes_for(RingKind kind, const Plan& plan) {
     return kind == RingKind::kSamples ? sample_attributes(plan) : change_attributes(plan);
 }
 
+perf_event_attr fitted_to_cpu(perf_event_attr attributes, RingKind kind, const PerfOptions& options,
+                              int cpu) {
+    if (kind != RingKind::kSamples || !options.event) return attributes;
+    auto own = options.event->by_cpu.find(cpu);
+    if (own == options.event->by_cpu.end()) return attributes;
+    attributes.type = own->second.first;
+    attributes.config = own->second.second;
+    return attributes;
+}
+
 /// Measures nanoseconds per cycle over a short spin. 0 if there is no cycle counter, or if it opens
 /// but never counts, as on some virtual machines.
 double measure_cycle_time(perf::Kernel& kernel) {
@@ -187,7 +197,8 @@ Result<std::vector<perf::Event>> open_all(Plan& plan, std::span<const int> cpus,
         const PerfOptions& options = plan.options;
         perf::Target target{options.scope == PerfScope::kSystem ? -1 : options.pid, cpu,
                             options.scope == PerfScope::kCgroup};
-        return perf::Event::open(attributes_for(kind, plan), target, kernel);
+        return perf::Event::open(fitted_to_cpu(attributes_for(kind, plan), kind, options, cpu),
+                                 target, kernel);
     };
     for (Result<perf::Event> probe = open(RingKind::kChanges, cpus[0]); !probe;
          probe = open(RingKind::kChanges, cpus[0])) {
@@ -231,8 +242,10 @@ journal::Method PerfEvents::method() const {
 Result<> PerfEvents::add_target(int tid, perf::Kernel& kernel) {
     std::vector<perf::Event> opened;
     for (size_t ring = 0; ring < ring_count(); ring++) {
-        SONDE_ASSIGN(perf::Event event, perf::Event::open(attributes[raw(kind_of(ring))],
-                                                          {tid, cpus[cpu_of(ring)]}, kernel));
+        int cpu = cpus[cpu_of(ring)];
+        perf_event_attr own =
+            fitted_to_cpu(attributes[raw(kind_of(ring))], kind_of(ring), options, cpu);
+        SONDE_ASSIGN(perf::Event event, perf::Event::open(own, {tid, cpu}, kernel));
         SONDE_TRY(event.share_ring(targets.front()[ring]));
         opened.push_back(std::move(event));
     }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "base/feedback.hpp"
 #include "base/units.hpp"
 #include "journal/method.hpp"
@@ -22,6 +24,8 @@ struct ChosenEvent {
     bool is_clock = false;
     /// Leaving out the kernel would leave no samples.
     bool needs_kernel = false;
+    /// Where cores are of several kinds: the type and config that a CPU needs instead.
+    std::map<int, std::pair<uint32_t, uint64_t>> by_cpu;
 };
 
 struct PerfOptions {
