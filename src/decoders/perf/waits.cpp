@@ -31,7 +31,7 @@ void Waits::set_running(uint32_t tid, Thread& thread, Nanoseconds time) {
     thread.state = State::kRunning;
     thread.since = time;
     thread.stack.reset();
-    thread.read_at = 0;
+    thread.read_at = thread.missed_at = 0;
     thread.was_found = false;
     unread_.erase(tid);
 }
@@ -83,6 +83,12 @@ void Waits::account(uint32_t tid, Thread& thread, Nanoseconds time) {
     Nanoseconds length = std::max<Nanoseconds>(time - thread.since, 0);
     thread.since += length;
     Nanoseconds* unseen = unseen_like(thread, length);
+    if (!thread.stack && unseen != nullptr && thread.missed_at != 0 && thread.missed_at < time) {
+        // It is a fair sample of the waits that cannot be read, which no readable one may stand
+        // for.
+        thread.unknown += length + std::exchange(*unseen, 0);
+        return;
+    }
     if (!thread.stack) {
         (thread.state == State::kReady ? thread.delay
          : unseen != nullptr           ? *unseen
@@ -168,6 +174,7 @@ void Waits::read_stacks() {
         auto stack =
             process.trusted_from <= now ? source_->read(moment, process.space) : std::nullopt;
         now = monotonic_now();
+        if (!stack && thread.missed_at == 0) thread.missed_at = now;
         if (!stack) return false;
         thread.was_found = !thread.stack;
         thread.stack.emplace(*stack);

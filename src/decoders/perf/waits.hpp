@@ -62,6 +62,8 @@ private:
         Nanoseconds read_at = 0;
         /// The wait had no stack until a poll happened to find it.
         bool was_found = false;
+        /// When a poll first failed to read it, as it does once the thread is ready to run.
+        Nanoseconds missed_at = 0;
 
         // Time that no sample stands for yet.
         /// Of short waits with stacks.

@@ -194,6 +194,8 @@ tracking::Weight PerfEngine::weigh(size_t ring, const perf::Sample& sample) {
                              ? sample.period
                              : events_.options.event->attributes.sample_period;
         count *= thinning_.run();
+        if ((owner_of(ring).layout().sample_type & PERF_SAMPLE_STREAM_ID) != 0)
+            count = event_counts_.take(sample, tracker_);
         sampled_count_ += count;
         return {.counter = counter_, .count = static_cast<int64_t>(count)};
     }
@@ -231,6 +233,18 @@ void PerfEngine::compare_with_count() {
     // A smaller difference is ordinary sampling error.
     uint64_t noticeable = count / 50;
     if (std::max(count, sampled_count_) - std::min(count, sampled_count_) <= noticeable) return;
+    // In other scopes, the count can include threads that are left out, or have two events.
+    if (count > sampled_count_ && events_.options.scope == PerfScope::kCommand) {
+        tracking::Moment nobody{0, 0, monotonic_now()};
+        auto cause = std::ranges::count(rings_, 0U, &Ring::announced_losses) == std::ssize(rings_)
+                         ? journal::WalkEnd::kBetweenSamples
+                         : journal::WalkEnd::kNoSpace;
+        tracking::Tracker::Process& process = tracker_.attach(nobody, "[unknown]");
+        tracker_.rename(nobody, "[unknown]");
+        return tracker_.sample(
+            process, nobody, {.end = cause},
+            {.counter = counter_, .count = static_cast<int64_t>(count - sampled_count_)}, 0);
+    }
     tracker_.sink().write(
         journal::NoteEvent{format("the samples stand for {} events, and the kernel counted {}.{}",
                                   with_commas(sampled_count_), with_commas(count),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "decoders/perf/decoder.hpp"
+#include "engines/perf/event_counts.hpp"
 #include "engines/perf/events.hpp"
 #include "engines/perf/merger.hpp"
 #include "engines/perf/thinning.hpp"
@@ -86,6 +87,7 @@ private:
     /// samples stand for.
     uint32_t counter_ = 0;
     uint64_t sampled_count_ = 0;
+    EventCounts event_counts_;
     /// The events' periods have been multiplied by this.
     uint32_t period_multiplier_ = 1;
     Thinning thinning_;

@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "decoders/perf/registers.hpp"
+#include "engines/perf/event_counts.hpp"
 #include "os/clock.hpp"
 
 namespace sonde::engines {
@@ -34,6 +35,8 @@ struct Plan {
     /// Linux 5.12 and 6.0 added these.
     bool build_ids = true;
     bool lost_counts = true;
+    /// Linux 6.12 added counts to the samples of inherited events.
+    bool sampled_counts = true;
     uint64_t ring_size = 0;
     uint32_t stack_copy = 0;
 
@@ -76,6 +79,8 @@ perf_event_attr chosen_attributes(const Plan& plan, const ChosenEvent& event) {
     // A period of 1 still needs the field, since a tracepoint can count more than 1 at a time.
     if (attributes.freq || attributes.sample_period == 1)
         attributes.sample_type |= PERF_SAMPLE_PERIOD;
+    if (attributes.freq && attributes.inherit && plan.sampled_counts)
+        attributes.sample_type |= EventCounts::kSampleFields;
     return attributes;
 }
 
@@ -213,6 +218,10 @@ Result<std::vector<perf::Event>> open_all(Plan& plan, std::span<const int> cpus,
             continue;
         }
         int code = event.error().code;
+        if (code == EINVAL && plan.options.event && std::exchange(plan.sampled_counts, false)) {
+            opened.clear();
+            continue;
+        }
         if (code == EMFILE || code == ESRCH || !std::exchange(plan.cycles, false))
             return event.error();
         opened.clear();

@@ -61,10 +61,38 @@ public:
         return due;
     }
 
+    /// For a poll that has found the thread blocked, `gap` after the previous poll. The wait stands
+    /// for that gap, as a sample would. Taking exactly the time off the CPU would slight the short
+    /// waits that lie between stretches of work. That time only corrects the sum.
+    Nanoseconds take_polled_wait(debugger::Activity now, Nanoseconds time, Nanoseconds gap,
+                                 Nanoseconds interval) {
+        counted_.delay = now.delay;
+        stopped_ = 0;
+        Nanoseconds due = time - start_ - cpu_used(now) - waited_;
+        Nanoseconds share = std::max<Nanoseconds>(
+            std::clamp(gap + (due - gap) / (4 * kSettling), due - kSettling * interval,
+                       due + kSettling * interval),
+            0);
+        waited_ += share;
+        return share;
+    }
+
+    /// Polls have found the thread running, or ready to run, for `time`.
+    void note_runnable(Nanoseconds time) { runnable_ += time; }
+    /// For a thread that has blocked again: takes its time in the run queue that no sample has
+    /// taken. That is no part of the new wait.
+    Nanoseconds take_missed_delay(debugger::Activity now, Nanoseconds time) {
+        Nanoseconds due = std::min(
+            {take(counted_.delay, now.delay), std::exchange(runnable_, 0), unaccounted(now, time)});
+        waited_ += due;
+        return due;
+    }
+
     /// For a running thread: takes the time that it spent in the run queue, or stopped by us.
     Nanoseconds take_delay(debugger::Activity now, Nanoseconds time) {
         Nanoseconds due = std::min(take(counted_.delay, now.delay) + std::exchange(stopped_, 0),
                                    unaccounted(now, time));
+        runnable_ = 0;
         waited_ += due;
         return due;
     }
@@ -100,6 +128,7 @@ private:
     Nanoseconds start_;
     Nanoseconds waited_ = 0;
     Nanoseconds stopped_ = 0;
+    Nanoseconds runnable_ = 0;
     Nanoseconds owed_ = 0;
     std::optional<Nanoseconds> kernel_;
     Nanoseconds kernel_due_ = 0;

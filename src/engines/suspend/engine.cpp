@@ -162,6 +162,7 @@ void SuspendEngine::run_round() {
 bool SuspendEngine::poll_thread(Thread& thread) {
     Nanoseconds now = clock_.now();
     thread.poll_gap = now - std::exchange(thread.polled_at, now);
+    if (thread.is_running) thread.account.note_runnable(thread.poll_gap);
     if (debugger_.is_stopping(thread.id) || now < thread.no_stop_before) return true;
     auto activity = debugger_.activity(thread.id);
     if (!activity) return false;
@@ -178,11 +179,8 @@ bool SuspendEngine::poll_thread(Thread& thread) {
     if (status->state == State::kDead) return false;
     thread.alive_at = now;
     end_wait(thread, now);
-    if (options_.records_waits && was_recorder_stalled_) {
-        thread.wait.emplace(tracking::RawStack{.end = journal::WalkEnd::kWaitUnseen});
-        thread.waited = thread.account.take_wait(*activity, now);
-        end_wait(thread, now);
-    }
+    if (options_.records_waits && was_recorder_stalled_)
+        write_unseen_wait(thread, thread.account.take_wait(*activity, now), now);
     thread.has_just_woken = !std::exchange(thread.is_running, status->state == State::kRunning);
     thread.cpu = status->cpu;
     thread.shares_our_cpu = debugger_.shares_our_cpu(*status);
@@ -234,12 +232,21 @@ void SuspendEngine::poll_waiting(Thread& thread, Nanoseconds now) {
     // A runtime may finish starting, and begin to wait, between two attempts to attach.
     if (thread.id.tid == thread.id.pid) runtimes_.update(thread.id);
     if (thread.wait && has_wait_changed(thread)) end_wait(thread, now);
+    auto take_polled_wait = [&] {
+        return thread.account.take_polled_wait(thread.seen, now, thread.poll_gap,
+                                               options_.interval);
+    };
     if (!thread.wait) {
+        write_unseen_wait(thread, thread.account.take_missed_delay(thread.seen, now), now);
         auto stack =
             targets_.walk_revalidated(thread.id, true, [&](const tracking::AddressSpace& space) {
                 return wait_reader_.read(thread.id, space, true);
             });
-        if (!stack || debugger_.activity(thread.id) != thread.seen) return;
+        if (debugger_.activity(thread.id) != thread.seen) {
+            // The wait has ended already, and no later one may take its time.
+            return write_unseen_wait(thread, take_polled_wait(), now);
+        }
+        if (!stack) return;
         thread.wait.emplace(*stack);
         thread.waiting_tid = tid_for(thread, now);
         const runtimes::LogicalThread* logical = walker_.logical_thread();
@@ -247,8 +254,23 @@ void SuspendEngine::poll_waiting(Thread& thread, Nanoseconds now) {
         thread.logical_thread = logical != nullptr ? logical->id : 0;
         thread.waits_for_lock = logical != nullptr && logical->waits_for_lock;
     }
-    thread.waited += thread.account.take_wait(thread.seen, now);
-    if (thread.waited < kLongestWait) return;
+    thread.waited += take_polled_wait();
+    if (thread.waited >= kLongestWait) write_wait_so_far(thread, now);
+}
+
+void SuspendEngine::write_unseen_wait(const Thread& thread, Nanoseconds length, Nanoseconds now) {
+    if (length > 0)
+        tracker_.sample(targets_.process(thread.id), {thread.id.pid, thread.id.tid, now},
+                        {.end = journal::WalkEnd::kWaitUnseen}, {.waited = length}, thread.cpu);
+}
+
+void SuspendEngine::flush_waits() {
+    for (auto& [tid, thread] : threads_) {
+        if (thread.wait) write_wait_so_far(thread, clock_.now());
+    }
+}
+
+void SuspendEngine::write_wait_so_far(Thread& thread, Nanoseconds now) {
     tracking::KeptStack stack = *thread.wait;
     end_wait(thread, now);
     thread.wait = std::move(stack);

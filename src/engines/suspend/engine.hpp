@@ -37,6 +37,8 @@ public:
     std::vector<uint32_t> live_pids() const { return targets_.pids(); }
     /// Weights come from the threads' CPU clocks, so they stay correct when the interval changes.
     void set_interval(Nanoseconds interval);
+    /// Writes the waits up to now, so that none is charged to the next period.
+    void flush_waits();
     void stop();
 
     // For guest mode (`Options::is_guest`).
@@ -120,6 +122,8 @@ private:
     bool is_valid_cpu_sample(const Thread& thread, const debugger::Position& position,
                              debugger::Activity now, Nanoseconds time) const;
     Nanoseconds share_of_unseen_time(const Thread& thread, Nanoseconds own);
+    void write_unseen_wait(const Thread& thread, Nanoseconds length, Nanoseconds now);
+    void write_wait_so_far(Thread& thread, Nanoseconds now);
     void end_wait(Thread& thread, Nanoseconds time);
     /// The thread that the walker's last stack belongs to.
     uint32_t tid_for(const Thread& thread, Nanoseconds time);

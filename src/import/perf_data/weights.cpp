@@ -192,7 +192,10 @@ Index Weights::add_sum_of_first_event(profile::Profile& profile) const {
     }
     std::vector<Index> parts = choose_parts(header_, std::move(same));
     std::string name = perf::Builder(first).name();
-    if (parts.size() < 2 || profile.metric_named(name) != kNone) return kNone;
+    if (parts.size() < 2) return kNone;
+    // A file that names no events has given the first part this name.
+    if (Index taken = profile.metric_named(name); taken != kNone)
+        profile.metrics[taken].name += "#1";
     // The counters are the last metrics, and their ids count from 1.
     size_t before_counters = profile.metrics.size() - counters_.size();
     for (profile::Thread& thread : profile.threads) {

@@ -12,6 +12,15 @@ constexpr double kThird = Judge::kFalseAlarms / 3;
 /// Engines differ in how much they slow a program, and in where they charge that.
 constexpr double kBiasOfEngines = 0.05;
 
+/// A thread that is stopped loses its CPU to other programs, which can double its time. Then the
+/// difference is this part of the mean.
+constexpr double kBiasOfStops = 2.0 / 3;
+
+double bias_of(const Runs& runs, bool includes_waits) {
+    if (includes_waits && runs.differ_in_stops()) return kBiasOfStops;
+    return runs.are_recorded_alike() ? 0 : kBiasOfEngines;
+}
+
 double squared(double value) { return value * value; }
 
 Sum sum_of(const Series& series) {
@@ -23,7 +32,7 @@ Sum sum_of(const Series& series) {
 }  // namespace
 
 Judge::Judge(const Runs& runs, std::span<const Series> functions)
-    : runs_(runs), bias_(runs.are_recorded_alike() ? 0 : kBiasOfEngines) {
+    : runs_(runs), bias_(bias_of(runs, runs.metric().name == "wall")) {
     for (const Run& run : runs.all())
         mean_total_ += run.total.amount / static_cast<double>(runs.all().size());
     for (const Series& function : functions) {
@@ -86,7 +95,7 @@ Change Judge::elapsed() const {
     double variation = runs_.all().size() > 2 ? kLeastVariation : kAssumedVariationOfWaits;
     auto noise_at = [&](double mean) {
         return Noise{.variance = squared(variation * mean),
-                     .bias = bias_ == 0 ? kSlack : 2 * (kSlack + bias_ * mean)};
+                     .bias = kSlack + bias_of(runs_, true) * mean};
     };
     return compare([&](size_t run) { return static_cast<double>(runs_.all()[run].elapsed); },
                    noise_at, kThird);

@@ -156,6 +156,13 @@ bool Runs::are_recorded_alike() const {
     });
 }
 
+bool Runs::differ_in_stops() const {
+    auto has_stops = [](const Run& run) {
+        return run.engine == journal::EngineId::kTimer || run.engine == journal::EngineId::kSuspend;
+    };
+    return std::ranges::any_of(runs_, has_stops) && !std::ranges::all_of(runs_, has_stops);
+}
+
 Index Runs::shown_as(Index code) const {
     Index coarser = codes_[code].coarser;
     if (coarser == kNone) return code;

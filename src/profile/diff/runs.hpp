@@ -71,6 +71,8 @@ public:
 
     /// Whether all runs had the same engine, and the same view of the kernel.
     bool are_recorded_alike() const;
+    /// Whether some runs, but not all, had an engine that stops threads.
+    bool differ_in_stops() const;
     /// `code` itself, or the coarser one if its name does not mean the same in every run.
     Index shown_as(Index code) const;
 

@@ -24,6 +24,7 @@ from conftest import (
 )
 from phases import about_seconds
 
+KERNEL_VERSION = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 pytestmark = pytest.mark.skipif(PARANOID > 2 and not IS_ROOT, reason=DENIED)
 
 
@@ -181,6 +182,15 @@ def test_page_faults_are_weighted_by_their_period(anyone, period):
         assert profile.weight("main", name) == pytest.approx(pages, abs=remainders)
     assert re.search(r"samples cover [\d,]+ \(page-faults\), in", profile.err)
     assert "missing" not in profile.err
+
+
+@pytest.mark.skipif(KERNEL_VERSION < (6, 12), reason="needs counts in the samples of inherited events")
+@pytest.mark.parametrize("pages", [200, 3000])
+def test_at_a_rate_a_burst_has_the_kernels_total(box, pages):
+    profile = box.record("-e", "page-faults", "--stack-copy", "512", "./faults", str(pages))
+    # The program's start adds a few.
+    assert 0.98 * 4 * pages <= profile.weight() <= 4 * pages + 200
+    assert "warning" not in profile.err
 
 
 def test_at_a_rate_the_periods_add_up_or_the_difference_is_told(box):
