@@ -15,12 +15,14 @@ import perf_events
 import releases
 import rotation
 import ruby
+import scaling
 import viewing
 from harness import BIN, HERE, run
 
 
 def main() -> int:
-    groups = command, attaching, viewing, library, heap, ruby, perf_events, rotation, releases
+    groups = [command, scaling, attaching, viewing, library, heap, ruby, perf_events]
+    groups += [rotation, releases]
     benchmarks = {f.__name__: f for group in groups for f in group.BENCHMARKS}
     chosen = sys.argv[2:] or list(benchmarks)
     if not set(chosen) <= set(benchmarks):

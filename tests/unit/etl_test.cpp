@@ -200,6 +200,16 @@ TEST_P(Etl, ASecondLogsEventsBecomeMarkersByEitherClock) {
     }
 }
 
+TEST_P(Etl, LostSamplesStayInTheTotal) {
+    log = EtlWriter(GetParam(), 50);
+    log.process(20, 3, kProcessId, "app.exe");
+    log.thread(20, 3, kProcessId, kTid);
+    for (uint64_t time = 21; time <= 28; time++) log.sample(time, kTid, kApp);
+    EXPECT_EQ(stacks().back(), "[cut: no room for the sample]");
+    // Eight of the ten events are samples.
+    EXPECT_THAT(result.threads.back().samples.values[0], ElementsAre(40 * kMillisecond));
+}
+
 TEST_P(Etl, AFileCutAnywhereGivesWhatItHolds) {
     for (uint64_t time : {1, 2, 3}) log.sample(time, kTid, kApp, 0, 1);
     Buffer whole = log.done();

@@ -56,29 +56,60 @@ TEST_F(Waits, BeingPreemptedIsNotChargedToWhatRunsAfterAWait) {
     EXPECT_THAT(written(), testing::ElementsAre(690, 300));
 }
 
-TEST_F(Waits, OneThatIsSeenStandsOnlyForUnseenOnesOfItsLength) {
-    struct Source final : decoders::WaitSource {
-        std::optional<tracking::RawStack> read(tracking::Moment /*moment*/,
-                                               const tracking::AddressSpace& /*space*/) override {
-            return tracking::RawStack{};
-        }
-        void forget(tracking::Moment /*moment*/) override {}
-    } source;
-    decoders::Waits polled(tracker, kMillisecond, &source);
-    // Far ahead, so that each stack is read before its wait ends.
-    Nanoseconds time = monotonic_now() + 3600 * kSecond;
-    auto wait = [&](Nanoseconds length, bool is_seen) {
-        polled.on_switch_out(at(time), false, 0);
-        if (is_seen) polled.poll(time);
-        polled.on_switch_in(at(time += length));
-    };
-    for (int turn = 0; turn < 10; turn++) {
-        wait(100'000, false);
-        wait(700'000, false);
+/// Waits whose stacks are read from outside.
+struct PolledWaits : Waits, decoders::WaitSource {
+    enum class Poll : uint8_t { kNone, kReads, kFails };
+
+    std::optional<tracking::RawStack> read(tracking::Moment /*moment*/,
+                                           const tracking::AddressSpace& /*space*/) override {
+        return next_poll == Poll::kReads ? std::optional(tracking::RawStack{}) : std::nullopt;
     }
-    wait(700'000, true);
+    void forget(tracking::Moment /*moment*/) override {}
+    void wait(Nanoseconds length, Poll poll) {
+        next_poll = poll;
+        polled.on_switch_out(at(time), false, 0);
+        if (poll != Poll::kNone) polled.poll(time);
+        polled.on_switch_in(at(time += length));
+    }
+
+    decoders::Waits polled{tracker, kMillisecond, this};
+    Poll next_poll = Poll::kNone;
+    /// Far ahead, so that each poll comes before its wait ends.
+    Nanoseconds time = monotonic_now() + 3600 * kSecond;
+};
+
+TEST_F(PolledWaits, OneThatIsSeenStandsOnlyForUnseenOnesOfItsLength) {
+    for (int turn = 0; turn < 10; turn++) {
+        wait(100'000, Poll::kNone);
+        wait(700'000, Poll::kNone);
+    }
+    wait(700'000, Poll::kReads);
     polled.finish(time);
     EXPECT_THAT(written(), testing::ElementsAre(11 * 700'000, 10 * 100'000));
+}
+
+TEST_F(PolledWaits, OneThatIsSeenDoesNotStandForThoseThatCannotBeRead) {
+    for (Poll poll : {Poll::kNone, Poll::kNone, Poll::kFails, Poll::kNone, Poll::kReads})
+        wait(100'000, poll);
+    polled.finish(time);
+    EXPECT_THAT(written(), testing::ElementsAre(200'000, 300'000));
+}
+
+TEST(Account, AShortWaitBetweenWorkGetsItsShareFromPolls) {
+    // Each cycle has 200 of work, 400 of a short wait, 200 of work, and 2300 of a long wait.
+    constexpr Nanoseconds kCycle = 3100;
+    constexpr Nanoseconds kGap = 1009;
+    constexpr int kPolls = 31'000;
+    engines::suspend::Account account({}, 0);
+    Nanoseconds in_short_wait = 0;
+    for (Nanoseconds time = kGap; time < kPolls * kGap; time += kGap) {
+        Nanoseconds phase = time % kCycle;
+        if (phase < 200 || (phase >= 600 && phase < 800)) continue;
+        debugger::Activity now{time / kCycle * 400 + (phase < 600 ? 200 : 400)};
+        Nanoseconds waited = account.take_polled_wait(now, time, kGap, kGap);
+        in_short_wait += phase < 600 ? waited : 0;
+    }
+    EXPECT_NEAR(static_cast<double>(in_short_wait) / (kPolls * kGap), 400.0 / kCycle, 0.003);
 }
 
 TEST(WallTime, FitsIntoAThreadsLifeAtTheCostOfTheWaitsThatOverlapCpuTime) {

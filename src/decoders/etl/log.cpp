@@ -64,6 +64,7 @@ public:
         if (record.kind == Record::Kind::kModern) take_providers(record, payload);
         // Merging adds its events later.
         if (record.kind != Record::Kind::kClassic) last_ = std::max(last_, now_);
+        events_ += record.kind != Record::Kind::kClassic ? 1 : 0;
         log_.end = std::max(log_.end, last_);
         short_events_ += payload.ok() ? 0 : 1;
     }
@@ -72,6 +73,8 @@ public:
         if (frequency_ == 0) return fail("{} is truncated or damaged within its header", title);
         if (earlier_end_ != 0 && (began_ > earlier_end_ || last_ < log_.start))
             return fail("{} is from another time than the first", title);
+        log_.lost_samples += static_cast<double>(lost_events_) * static_cast<double>(samples_) /
+                             static_cast<double>(std::max<uint64_t>(events_, 1));
         auto warn = [&](const std::string& text) {
             log_.warnings.push_back(format("{} {}", title, text));
         };
@@ -108,6 +111,7 @@ private:
         stated_buffers_ = (mode & kCircular) != 0 ? 0 : buffers;
         was_closed_ = (end_low | end_high) != 0;
         lost_buffers_ = lost_buffers;
+        lost_events_ = lost;
         log_.lost_events += lost;
         auto wall = static_cast<Nanoseconds>(
                         std::min(start - std::min(start, kTicksTo1970), uint64_t{1} << 55)) *
@@ -232,8 +236,9 @@ private:
         Address ip = payload.pointer();
         auto [tid, flags] = payload.read<std::array<uint32_t, 2>>();
         // The idle thread does work only when it is interrupted.
-        if (payload.ok() && (tid != 0 || (flags & kInInterrupt) != 0))
-            log_.hits.push_back({.time = now_, .tid = tid, .cpu = cpu, .ip = ip});
+        if (!payload.ok() || (tid == 0 && (flags & kInInterrupt) == 0)) return;
+        log_.hits.push_back({.time = now_, .tid = tid, .cpu = cpu, .ip = ip});
+        samples_++;
     }
 
     void add_switch(uint16_t cpu, Payload& payload) {
@@ -344,6 +349,9 @@ private:
     Nanoseconds now_ = 0;
     uint64_t stated_buffers_ = 0;
     uint64_t lost_buffers_ = 0;
+    uint64_t lost_events_ = 0;
+    uint64_t events_ = 0;
+    uint64_t samples_ = 0;
     uint64_t short_events_ = 0;
     bool was_closed_ = false;
     Buffer frames_;

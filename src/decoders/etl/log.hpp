@@ -102,6 +102,8 @@ struct Log {
 
     Nanoseconds end = 0;
     uint64_t lost_events = 0;
+    /// How many of them were samples, if they were like the events that were kept.
+    double lost_samples = 0;
     std::vector<std::string> warnings;
 
     StringTable texts;

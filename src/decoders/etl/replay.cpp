@@ -52,6 +52,7 @@ public:
         catch_up(INT64_MAX);
         while (!threads_.empty()) end_thread(threads_.begin()->first);
         for (auto [pid, time] : process_ends_) tracker_.end_process(pid, time);
+        if (options_.live == nullptr) add_lost_samples();
         journal::EventSink& sink = tracker_.sink();
         sink.write(journal::LossEvent{journal::LossCause::kTraceEvents, log_.lost_events});
         for (const std::string& warning : log_.warnings) sink.write(journal::NoteEvent{warning});
@@ -79,6 +80,18 @@ private:
         auto later = log_.intervals.upper_bound(time);
         if (later != log_.intervals.begin()) --later;
         return later != log_.intervals.end() ? later->second : kMillisecond;
+    }
+
+    /// Nothing says whose they were.
+    void add_lost_samples() {
+        constexpr double kMostTime = 1e18;
+        double time = std::min(
+            log_.lost_samples * static_cast<double>(tracker_.recording().interval), kMostTime);
+        if (time < 1) return;
+        tracking::Moment nobody{UINT32_MAX, UINT32_MAX, log_.end};
+        tracker_.begin_process(nobody.pid, log_.start, "[unknown]");
+        tracker_.begin_thread({nobody.pid, nobody.tid, log_.start}, "");
+        tracker_.add_unsampled(nobody, static_cast<Nanoseconds>(time), WalkEnd::kNoSpace);
     }
 
     journal::RecordingEvent describe() const {

@@ -138,13 +138,18 @@ void Waits::on_exit(tracking::Moment moment) {
     if (source_ != nullptr) source_->forget(moment);
 }
 
-void Waits::on_loss(Nanoseconds time) {
+void Waits::on_start(Nanoseconds time) {
     for (auto& [tid, thread] : threads_) {
-        // Any CPU time in this stretch is taken out again when the profile is built.
-        thread.unknown += std::max<Nanoseconds>(time - thread.since, 0);
         set_running(tid, thread, time);
         add_old({thread.pid, tid, time});
     }
+}
+
+void Waits::on_loss(Nanoseconds time) {
+    // Any CPU time in this stretch is taken out again when the profile is built.
+    for (auto& [tid, thread] : threads_)
+        thread.unknown += std::max<Nanoseconds>(time - thread.since, 0);
+    on_start(time);
 }
 
 void Waits::poll(Nanoseconds time) {

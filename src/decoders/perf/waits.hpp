@@ -40,7 +40,9 @@ public:
     /// sample or wait.
     Nanoseconds take_delay(tracking::Moment moment);
     void on_exit(tracking::Moment moment);
-    /// Switches have been lost, so no thread's state is known.
+    /// Switches are reported from now on, so no thread's state is known.
+    void on_start(Nanoseconds time);
+    /// The same after switches have been lost. Until then, each thread may have waited anywhere.
     void on_loss(Nanoseconds time);
 
     /// All switches up to `time` must have been reported. Writes the waits that have grown long,

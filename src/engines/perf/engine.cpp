@@ -96,7 +96,7 @@ void PerfEngine::enable() {
 void PerfEngine::start() {
     enable();
     cpu_time_at_start_ = measure_cpu_time();
-    if (waits_) waits_->on_loss(monotonic_now());
+    if (waits_) waits_->on_start(monotonic_now());
 }
 
 Result<> PerfEngine::add_command(uint32_t pid) {

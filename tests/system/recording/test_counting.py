@@ -184,7 +184,9 @@ def test_page_faults_are_weighted_by_their_period(anyone, period):
     assert "missing" not in profile.err
 
 
-@pytest.mark.skipif(KERNEL_VERSION < (6, 12), reason="needs counts in the samples of inherited events")
+@pytest.mark.skipif(
+    KERNEL_VERSION < (6, 12), reason="needs counts in the samples of inherited events"
+)
 @pytest.mark.parametrize("pages", [200, 3000])
 def test_at_a_rate_a_burst_has_the_kernels_total(box, pages):
     profile = box.record("-e", "page-faults", "--stack-copy", "512", "./faults", str(pages))

@@ -14,7 +14,7 @@ from processes import await_sleep, state_of
 from test_accuracy import own_clocks
 from test_attach import attach
 
-# docs/waiting.md gives it.
+# Some of the time of short waits is marked as not seen.
 BIAS_OF_SHORT_WAITS = 0.03
 
 

@@ -1,9 +1,12 @@
 """sonde diff. tests/unit/diff_test.cpp measures its false alarms."""
+import itertools
 import json
 import re
 import xml.etree.ElementTree
 
 import pytest
+
+from conftest import needs_root
 
 
 def write(box, name, **counts):
@@ -84,6 +87,22 @@ def test_a_regression_in_waiting_or_in_the_kernel_fails(anyone, engine, options,
     anyone.run(*record, "-o", "new.json.gz", "./turns", "2000", *extra)
     anyone.run("diff", "old.json.gz", "new.json.gz", "--fail-above", "50", status=3)
     anyone.run("diff", "new.json.gz", "old.json.gz", "--fail-above", "50")
+
+
+@pytest.mark.statistical
+@needs_root
+def test_the_same_work_passes_with_every_engine_and_user(box):
+    box.cc("turns")
+    ways = [(engine, user) for user in ("root", "user") for engine in ("perf", "signal", "timer")]
+    for engine, user in ways:
+        if user == "user":
+            box.become_ordinary_user()
+        for run in range(3):
+            output = f"{engine}-{user}-{run}.json.gz"
+            box.run("record", "--engine", engine, "-o", output, "./turns", "0", "0", "100")
+    for old, new in itertools.permutations(ways, 2):
+        sides = [box.names(f"{engine}-{user}-*") for engine, user in (old, new)]
+        box.run("diff", "--old", *sides[0], "--new", *sides[1], "--fail-above", "10")
 
 
 def test_amount_and_share_are_judged_apart(box):
