@@ -126,7 +126,7 @@ TEST_F(Engine, WeighsCycleSamplesByTheClockSpeedOfTheirCpu) {
     EXPECT_THAT(result.threads[0].samples.values[0], ElementsAre(1'000'000, 500'000, 500));
 }
 
-TEST_F(Engine, WeighsAChosenEventByItsPeriodAndSaysWhatTheSamplesMiss) {
+TEST_F(Engine, WeighsAChosenEventByItsPeriodAndKeepsWhatTheSamplesMiss) {
     engines::PerfOptions options{1};
     options.event = {"page-faults",
                      perf::Builder::software(PERF_COUNT_SW_PAGE_FAULTS).frequency(1).attributes()};
@@ -137,10 +137,9 @@ TEST_F(Engine, WeighsAChosenEventByItsPeriodAndSaysWhatTheSamplesMiss) {
     sample(1, 20, kPid, 12);
     kernel.find(0, false).reading.raw_count = 100;
     finish();
-    EXPECT_THAT(result.threads[0].samples.values[result.metric_named("page-faults")],
-                ElementsAre(30, 12));
-    EXPECT_THAT(result.recording.warnings,
-                testing::Contains(HasSubstr("42 events, and the kernel counted 100")));
+    Index faults = result.metric_named("page-faults");
+    EXPECT_THAT(result.threads[0].samples.values[faults], ElementsAre(30, 12));
+    EXPECT_THAT(result.threads.back().samples.values[faults], ElementsAre(58));
 }
 
 TEST_F(Engine, RunsOnAKernelWithoutBuildIdsOrLostCounts) {

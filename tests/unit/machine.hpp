@@ -28,6 +28,8 @@ public:
         if (is_old && (attributes.build_id || attributes.inherit_thread ||
                        (attributes.read_format & PERF_FORMAT_LOST) != 0))
             return -EINVAL;
+        // As before Linux 6.12.
+        if (attributes.inherit && (attributes.sample_type & PERF_SAMPLE_READ) != 0) return -EINVAL;
         has_counters = std::max(cpu, 0) < cpus_with_counters;
         int descriptor = FakeKernel::open(attributes, pid, cpu, group, flags);
         if (descriptor >= 0 && cpu < 0)

@@ -61,6 +61,7 @@ void Waits::on_switch_in(tracking::Moment moment) {
     if (moment.time <= thread.read_at) thread.stack.reset();
     if (thread.state != State::kRunning) account(moment.tid, thread, moment.time);
     set_running(moment.tid, thread, moment.time);
+    write_unknown(moment.tid, thread, interval_, moment.time);
 }
 
 Nanoseconds Waits::take_delay(tracking::Moment moment) {
@@ -114,15 +115,19 @@ void Waits::write(uint32_t tid, const Thread& thread, const tracking::RawStack& 
                         thread.cpu);
 }
 
+void Waits::write_unknown(uint32_t tid, Thread& thread, Nanoseconds least, Nanoseconds time) {
+    if (thread.unknown >= least)
+        write(tid, thread, {.end = journal::WalkEnd::kWaitUnseen}, std::exchange(thread.unknown, 0),
+              time);
+}
+
 void Waits::write_unseen(uint32_t tid, Thread& thread, Nanoseconds kept, Nanoseconds time) {
     auto give_up = [&](Nanoseconds& sum) {
         if (sum > kept) thread.unknown += std::exchange(sum, kept / 2) - kept / 2;
     };
     give_up(thread.delay);
     for (Nanoseconds& sum : thread.unseen) give_up(sum);
-    Nanoseconds amount =
-        thread.unknown >= std::min(kept, interval_) ? std::exchange(thread.unknown, 0) : 0;
-    if (amount > 0) write(tid, thread, {.end = journal::WalkEnd::kWaitUnseen}, amount, time);
+    write_unknown(tid, thread, kept == 0 ? 1 : interval_, time);
 }
 
 void Waits::write_unseen(tracking::Moment moment) {

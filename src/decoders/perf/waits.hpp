@@ -83,6 +83,7 @@ private:
     Nanoseconds* unseen_like(Thread& thread, Nanoseconds length) const;
     void account(uint32_t tid, Thread& thread, Nanoseconds time);
     void write_unseen(uint32_t tid, Thread& thread, Nanoseconds kept, Nanoseconds time);
+    void write_unknown(uint32_t tid, Thread& thread, Nanoseconds least, Nanoseconds time);
     void write(uint32_t tid, const Thread& thread, const tracking::RawStack& stack,
                Nanoseconds waited, Nanoseconds time);
     void read_stacks();
