@@ -120,9 +120,7 @@ def test_a_long_wait_fills_each_period(box, serve, sampler):
     box.finish(recorder)
     second = periods(box)[1]
     duration = second.json["meta"]["profilingEndTime"] - second.json["meta"]["profilingStartTime"]
-    # A long wait is written in parts, and a boundary does not divide one.
-    longest_part = 0.15
-    tolerance = longest_part + seconds_tolerance(0.5, rate)
+    tolerance = seconds_tolerance(0.5, rate)
     assert second.seconds("sleeper") == pytest.approx(duration / 1000, abs=tolerance)
 
 
