@@ -71,20 +71,24 @@ Nanoseconds Waits::take_delay(tracking::Moment moment) {
     return std::exchange(thread.delay, 0);
 }
 
-/// The unseen time of waits within a factor of two of `length`. Null if those are not sampled.
+/// The unseen time of waits within a quarter of `length`. Null if those are not sampled.
 Nanoseconds* Waits::unseen_like(Thread& thread, Nanoseconds length) const {
     Nanoseconds longest = kLongestSampled * interval_;
     if (source_ == nullptr || length > longest) return nullptr;
-    auto halvings = static_cast<size_t>(
-        std::bit_width(static_cast<uint64_t>(longest / std::max<Nanoseconds>(length, 1))) - 1);
-    return &thread.unseen[std::min(halvings, thread.unseen.size() - 1)];
+    // The three highest bits of the ratio choose one of four entries for each halving.
+    auto ratio = static_cast<uint64_t>(4 * longest / std::max<Nanoseconds>(length, 1));
+    auto halvings = static_cast<size_t>(std::bit_width(ratio) - 3);
+    return &thread.unseen[std::min<size_t>(4 * halvings + (ratio >> halvings) % 4,
+                                           thread.unseen.size() - 1)];
 }
 
 void Waits::account(uint32_t tid, Thread& thread, Nanoseconds time) {
     Nanoseconds length = std::max<Nanoseconds>(time - thread.since, 0);
     thread.since += length;
     Nanoseconds* unseen = unseen_like(thread, length);
-    if (!thread.stack && unseen != nullptr && thread.missed_at != 0 && thread.missed_at < time) {
+    // A poll often comes just as a wait ends, since one interrupt serves the timers of both.
+    bool was_missed = thread.missed_at != 0 && time - thread.missed_at > length / 8;
+    if (!thread.stack && unseen != nullptr && was_missed) {
         // It is a fair sample of the waits that cannot be read, which no readable one may stand
         // for.
         thread.unknown += length + std::exchange(*unseen, 0);

@@ -72,8 +72,8 @@ private:
         Nanoseconds short_waits = 0;
         /// Of being ready to run.
         Nanoseconds delay = 0;
-        /// Of short waits without stacks. Each entry is for waits half as long as the one before.
-        std::array<Nanoseconds, 12> unseen{};
+        /// Of short waits without stacks. Each entry is for one range of lengths.
+        std::array<Nanoseconds, 40> unseen{};
         /// Of waits that no other can stand for.
         Nanoseconds unknown = 0;
     };
