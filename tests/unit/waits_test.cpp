@@ -1,6 +1,10 @@
 #include "decoders/perf/waits.hpp"
 
+#include <numeric>
+
 #include "engines/suspend/account.hpp"
+#include "os/clock.hpp"
+#include "profile/wall_time.hpp"
 #include "support.hpp"
 
 namespace sonde::test {
@@ -41,6 +45,98 @@ TEST_F(Waits, BeingPreemptedGoesToTheNextSampleOnTheCpu) {
     EXPECT_EQ(waits.take_delay(at(1400)), 300);
     EXPECT_EQ(waits.take_delay(at(1500)), 0);
     EXPECT_THAT(written(), testing::IsEmpty());
+}
+
+TEST_F(Waits, BeingPreemptedIsNotChargedToWhatRunsAfterAWait) {
+    waits.on_switch_out(at(1000), true, 0);
+    waits.on_switch_in(at(1300));
+    block(1310, 2000);
+    EXPECT_EQ(waits.take_delay(at(2100)), 0);
+    waits.finish(2200);
+    EXPECT_THAT(written(), testing::ElementsAre(690, 300));
+}
+
+/// Waits whose stacks are read from outside.
+struct PolledWaits : Waits, decoders::WaitSource {
+    enum class Poll : uint8_t { kNone, kReads, kFails };
+
+    std::optional<tracking::RawStack> read(tracking::Moment /*moment*/,
+                                           const tracking::AddressSpace& /*space*/) override {
+        return next_poll == Poll::kReads ? std::optional(tracking::RawStack{}) : std::nullopt;
+    }
+    void forget(tracking::Moment /*moment*/) override {}
+    void wait(Nanoseconds length, Poll poll) {
+        next_poll = poll;
+        polled.on_switch_out(at(time), false, 0);
+        if (poll != Poll::kNone) polled.poll(time);
+        polled.on_switch_in(at(time += length));
+    }
+
+    decoders::Waits polled{tracker, kMillisecond, this};
+    Poll next_poll = Poll::kNone;
+    /// Far ahead, so that each poll comes before its wait ends.
+    Nanoseconds time = monotonic_now() + 3600 * kSecond;
+};
+
+TEST_F(PolledWaits, OneThatIsSeenStandsOnlyForUnseenOnesOfItsLength) {
+    for (int turn = 0; turn < 10; turn++) {
+        wait(100'000, Poll::kNone);
+        wait(700'000, Poll::kNone);
+    }
+    wait(700'000, Poll::kReads);
+    polled.finish(time);
+    EXPECT_THAT(written(), testing::ElementsAre(11 * 700'000, 10 * 100'000));
+}
+
+TEST_F(PolledWaits, OneThatIsSeenDoesNotStandForThoseThatCannotBeRead) {
+    for (Poll poll : {Poll::kNone, Poll::kNone, Poll::kFails, Poll::kNone, Poll::kReads})
+        wait(100'000, poll);
+    polled.finish(time);
+    EXPECT_THAT(written(), testing::ElementsAre(200'000, 300'000));
+}
+
+TEST(Account, AShortWaitBetweenWorkGetsItsShareFromPolls) {
+    // Each cycle has 200 of work, 400 of a short wait, 200 of work, and 2300 of a long wait.
+    constexpr Nanoseconds kCycle = 3100;
+    constexpr Nanoseconds kGap = 1009;
+    constexpr int kPolls = 31'000;
+    engines::suspend::Account account({}, 0);
+    Nanoseconds in_short_wait = 0;
+    for (Nanoseconds time = kGap; time < kPolls * kGap; time += kGap) {
+        Nanoseconds phase = time % kCycle;
+        if (phase < 200 || (phase >= 600 && phase < 800)) continue;
+        debugger::Activity now{time / kCycle * 400 + (phase < 600 ? 200 : 400)};
+        Nanoseconds waited = account.take_polled_wait(now, time, kGap, kGap);
+        in_short_wait += phase < 600 ? waited : 0;
+    }
+    EXPECT_NEAR(static_cast<double>(in_short_wait) / (kPolls * kGap), 400.0 / kCycle, 0.003);
+}
+
+TEST(WallTime, FitsIntoAThreadsLifeAtTheCostOfTheWaitsThatOverlapCpuTime) {
+    profile::Profile whole{.metrics = {{"wall"}, {"cpu"}}};
+    whole.recording.duration = 3000;
+    // For 1000 ns, each 100 have 70 of CPU time and 40 of waiting. Then it sleeps for 2000.
+    profile::Samples busy{.values = {{}, {}}};
+    auto add = [&](Nanoseconds time, int64_t wall, int64_t cpu) {
+        busy.time.push_back(time);
+        busy.values[0].push_back(wall);
+        busy.values[1].push_back(cpu);
+    };
+    for (Nanoseconds time = 0; time < 1000; time += 100) {
+        add(time + 70, 70, 70);
+        add(time + 100, 40, 0);
+    }
+    add(3000, 2000, 0);
+    whole.threads.push_back({.samples = busy});
+    add(3000, 230, 230);
+    whole.threads.push_back({.samples = busy});
+    profile::fit_waits_into_lives(whole);
+    for (const profile::Thread& thread : whole.threads) {
+        const std::vector<int64_t>& wall = thread.samples.values[0];
+        EXPECT_EQ(std::accumulate(wall.begin(), wall.end(), int64_t{0}), 3000);
+    }
+    EXPECT_EQ(whole.threads[0].samples.values[0].back(), 2000);
+    EXPECT_EQ(whole.threads[1].samples.values[1], busy.values[1]);
 }
 
 TEST_F(Waits, OneWithoutAStackSaysSo) {

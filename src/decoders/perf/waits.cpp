@@ -1,6 +1,7 @@
 #include "decoders/perf/waits.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "os/clock.hpp"
 
@@ -11,37 +12,46 @@ namespace {
 constexpr Nanoseconds kLongestWait = 100 * kMillisecond;
 /// More unseen time than this many intervals is no longer chance, and is written as such.
 constexpr int kMostUnseen = 64;
+/// Nor is it chance if a wait of this many intervals goes unseen.
+constexpr int kLongestSampled = 16;
 
 }  // namespace
 
 Waits::Thread& Waits::thread_at(tracking::Moment moment) {
-    Thread& thread = threads_[moment.tid];
+    auto [entry, is_new] = threads_.try_emplace(moment.tid);
+    Thread& thread = entry->second;
     thread.pid = moment.pid;
+    if (is_new) thread.since = moment.time;
     return thread;
 }
 
 void Waits::add_old(tracking::Moment moment) { on_switch_out(moment, false, 0); }
 
-void Waits::set_running(uint32_t tid, Thread& thread) {
+void Waits::set_running(uint32_t tid, Thread& thread, Nanoseconds time) {
     thread.state = State::kRunning;
+    thread.since = time;
     thread.stack.reset();
-    thread.read_at = 0;
+    thread.read_at = thread.missed_at = 0;
+    thread.was_found = false;
     unread_.erase(tid);
 }
 
 void Waits::on_stack(tracking::Moment moment, const tracking::RawStack& stack) {
     Thread& thread = thread_at(moment);
-    set_running(moment.tid, thread);
+    set_running(moment.tid, thread, moment.time);
     thread.stack.emplace(stack);
 }
 
 void Waits::on_switch_out(tracking::Moment moment, bool preempted, uint32_t cpu) {
     Thread& thread = thread_at(moment);
-    if (thread.state != State::kRunning) set_running(moment.tid, thread);
+    if (thread.state != State::kRunning) set_running(moment.tid, thread, moment.time);
     thread.state = preempted ? State::kReady : State::kWaiting;
     thread.since = moment.time;
     thread.cpu = cpu;
-    if (!preempted && (!thread.stack || thread.stack->view().end == journal::WalkEnd::kStackCopy))
+    if (preempted) return;
+    // What runs after this wait has nothing to do with a delay before it.
+    thread.unknown += std::exchange(thread.delay, 0);
+    if (!thread.stack || thread.stack->view().end == journal::WalkEnd::kStackCopy)
         unread_.insert(moment.tid);
 }
 
@@ -50,38 +60,54 @@ void Waits::on_switch_in(tracking::Moment moment) {
     // The thread ran while its stack was being read.
     if (moment.time <= thread.read_at) thread.stack.reset();
     if (thread.state != State::kRunning) account(moment.tid, thread, moment.time);
-    set_running(moment.tid, thread);
+    set_running(moment.tid, thread, moment.time);
+    write_unknown(moment.tid, thread, interval_, moment.time);
 }
 
 Nanoseconds Waits::take_delay(tracking::Moment moment) {
     Thread& thread = thread_at(moment);
-    if (thread.state != State::kRunning) set_running(moment.tid, thread);
+    if (thread.state != State::kRunning) set_running(moment.tid, thread, moment.time);
+    thread.since = moment.time;
     return std::exchange(thread.delay, 0);
+}
+
+/// The unseen time of waits within a quarter of `length`. Null if those are not sampled.
+Nanoseconds* Waits::unseen_like(Thread& thread, Nanoseconds length) const {
+    Nanoseconds longest = kLongestSampled * interval_;
+    if (source_ == nullptr || length > longest) return nullptr;
+    // The three highest bits of the ratio choose one of four entries for each halving.
+    auto ratio = static_cast<uint64_t>(4 * longest / std::max<Nanoseconds>(length, 1));
+    auto halvings = static_cast<size_t>(std::bit_width(ratio) - 3);
+    return &thread.unseen[std::min<size_t>(4 * halvings + (ratio >> halvings) % 4,
+                                           thread.unseen.size() - 1)];
 }
 
 void Waits::account(uint32_t tid, Thread& thread, Nanoseconds time) {
     Nanoseconds length = std::max<Nanoseconds>(time - thread.since, 0);
     thread.since += length;
-    if (!thread.stack) {
-        (thread.state == State::kReady ? thread.delay : thread.unseen) += length;
+    Nanoseconds* unseen = unseen_like(thread, length);
+    // A poll often comes just as a wait ends, since one interrupt serves the timers of both.
+    bool was_missed = thread.missed_at != 0 && time - thread.missed_at > length / 8;
+    if (!thread.stack && unseen != nullptr && was_missed) {
+        // It is a fair sample of the waits that cannot be read, which no readable one may stand
+        // for.
+        thread.unknown += length + std::exchange(*unseen, 0);
         return;
     }
-    if (thread.read_at != 0 && length < thread.poll_gap) {
-        // A poll finds a wait of this length with the probability length / poll_gap, so this one
-        // stands for the whole gap. The time that really went unseen corrects the estimate.
-        constexpr int kDrain = 16;
-        Nanoseconds extra = std::clamp<Nanoseconds>(thread.unseen + 2 * thread.poll_gap, 0,
-                                                    thread.poll_gap - length) +
-                            std::max<Nanoseconds>(thread.unseen, 0) / kDrain;
-        thread.unseen -= extra;
-        length += extra;
+    if (!thread.stack) {
+        (thread.state == State::kReady ? thread.delay
+         : unseen != nullptr           ? *unseen
+                                       : thread.unknown) += length;
+        return;
+    }
+    if (std::exchange(thread.was_found, false) && unseen != nullptr) {
+        length += std::exchange(*unseen, 0);
     } else if (thread.read_at == 0 && length < interval_) {
         // Short waits get one sample for each interval that they add up to, as a timer would take.
         thread.short_waits += length;
         if (thread.short_waits < interval_) return;
         thread.short_waits -= length = interval_;
     }
-    thread.poll_gap = 0;
     if (length > 0) write(tid, thread, thread.stack->view(), length, time);
 }
 
@@ -93,14 +119,19 @@ void Waits::write(uint32_t tid, const Thread& thread, const tracking::RawStack& 
                         thread.cpu);
 }
 
+void Waits::write_unknown(uint32_t tid, Thread& thread, Nanoseconds least, Nanoseconds time) {
+    if (thread.unknown >= least)
+        write(tid, thread, {.end = journal::WalkEnd::kWaitUnseen}, std::exchange(thread.unknown, 0),
+              time);
+}
+
 void Waits::write_unseen(uint32_t tid, Thread& thread, Nanoseconds kept, Nanoseconds time) {
-    Nanoseconds amount = 0;
-    for (Nanoseconds* sum : {&thread.unseen, &thread.delay}) {
-        if (*sum <= kept) continue;
-        amount += *sum - kept / 2;
-        *sum = kept / 2;
-    }
-    if (amount > 0) write(tid, thread, {.end = journal::WalkEnd::kWaitUnseen}, amount, time);
+    auto give_up = [&](Nanoseconds& sum) {
+        if (sum > kept) thread.unknown += std::exchange(sum, kept / 2) - kept / 2;
+    };
+    give_up(thread.delay);
+    for (Nanoseconds& sum : thread.unseen) give_up(sum);
+    write_unknown(tid, thread, kept == 0 ? 1 : interval_, time);
 }
 
 void Waits::write_unseen(tracking::Moment moment) {
@@ -116,11 +147,18 @@ void Waits::on_exit(tracking::Moment moment) {
     if (source_ != nullptr) source_->forget(moment);
 }
 
-void Waits::on_loss(Nanoseconds time) {
+void Waits::on_start(Nanoseconds time) {
     for (auto& [tid, thread] : threads_) {
-        set_running(tid, thread);
+        set_running(tid, thread, time);
         add_old({thread.pid, tid, time});
     }
+}
+
+void Waits::on_loss(Nanoseconds time) {
+    // Any CPU time in this stretch is taken out again when the profile is built.
+    for (auto& [tid, thread] : threads_)
+        thread.unknown += std::max<Nanoseconds>(time - thread.since, 0);
+    on_start(time);
 }
 
 void Waits::poll(Nanoseconds time) {
@@ -150,10 +188,9 @@ void Waits::read_stacks() {
         auto stack =
             process.trusted_from <= now ? source_->read(moment, process.space) : std::nullopt;
         now = monotonic_now();
+        if (!stack && thread.missed_at == 0) thread.missed_at = now;
         if (!stack) return false;
-        // A wait that came with a cut stack from the kernel was not found by chance, so it stands
-        // only for itself.
-        thread.poll_gap = thread.stack ? 0 : gap;
+        thread.was_found = !thread.stack;
         thread.stack.emplace(*stack);
         thread.read_at = now;
         return true;

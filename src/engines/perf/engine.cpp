@@ -106,7 +106,7 @@ void PerfEngine::start() {
     last_start_ = monotonic_now();
     cpu_time_at_start_ = measure_cpu_time();
     settle();
-    if (waits_) waits_->on_loss(monotonic_now());
+    if (waits_) waits_->on_start(monotonic_now());
 }
 
 Result<> PerfEngine::add_command(uint32_t pid) {
@@ -154,6 +154,12 @@ void PerfEngine::poll(int wake, Nanoseconds timeout) {
     waits_->poll(now);
     next_wait_poll_ = now + (events_.samples_kernel ? std::max(events_.interval, kSlowWaitPoll)
                                                     : events_.interval);
+}
+
+void PerfEngine::flush() {
+    Nanoseconds now = monotonic_now();
+    settle();
+    if (waits_) waits_->finish(now);
 }
 
 void PerfEngine::settle() {
@@ -288,6 +294,8 @@ tracking::Weight PerfEngine::weigh(size_t ring, const perf::Sample& sample) {
                              ? sample.period
                              : events_.options.event->attributes.sample_period;
         count *= thinning_.run();
+        if ((owner_of(ring).layout().sample_type & PERF_SAMPLE_STREAM_ID) != 0)
+            count = event_counts_.take(sample, tracker_);
         sampled_count_ += count;
         return {.counter = counter_, .count = static_cast<int64_t>(count)};
     }
@@ -318,6 +326,13 @@ void PerfEngine::slow_down(uint32_t divisor) {
     period_multiplier_ = divisor;
 }
 
+tracking::Moment PerfEngine::unknown_thread() {
+    tracking::Moment nobody{0, 0, monotonic_now()};
+    if (!tracker_.follows(nobody.pid)) tracker_.attach(nobody, "[unknown]");
+    tracker_.rename(nobody, "[unknown]");
+    return nobody;
+}
+
 void PerfEngine::compare_with_count() {
     uint64_t count = 0;
     for (size_t ring = 0; ring < rings_.size(); ring++)
@@ -325,6 +340,16 @@ void PerfEngine::compare_with_count() {
     // A smaller difference is ordinary sampling error.
     uint64_t noticeable = count / 50;
     if (std::max(count, sampled_count_) - std::min(count, sampled_count_) <= noticeable) return;
+    // In other scopes, the count can include threads that are left out, or have two events.
+    if (count > sampled_count_ && events_.options.scope == PerfScope::kCommand) {
+        tracking::Moment nobody = unknown_thread();
+        auto cause = std::ranges::count(rings_, 0U, &Ring::announced_losses) == std::ssize(rings_)
+                         ? journal::WalkEnd::kBetweenSamples
+                         : journal::WalkEnd::kNoSpace;
+        return tracker_.sample(
+            *tracker_.find(nobody.pid), nobody, {.end = cause},
+            {.counter = counter_, .count = static_cast<int64_t>(count - sampled_count_)}, 0);
+    }
     tracker_.sink().write(
         journal::NoteEvent{format("the samples stand for {} events, and the kernel counted {}.{}",
                                   with_commas(sampled_count_), with_commas(count),
@@ -345,9 +370,7 @@ void PerfEngine::count_loss(size_t ring, uint64_t count) {
     if (accounts_) accounts_->on_loss(journal::WalkEnd::kNoSpace);
     // Nothing says whose samples a whole CPU has lost. The other records would count too.
     if (!is_cpu_wide() || events_.attributes[raw(RingKind::kSamples)].context_switch) return;
-    tracking::Moment nobody{0, 0, monotonic_now()};
-    if (!tracker_.follows(0)) tracker_.attach(nobody, "[unknown]");
-    tracker_.rename(nobody, "[unknown]");
+    tracking::Moment nobody = unknown_thread();
     tracker_.add_unsampled(nobody,
                            static_cast<Nanoseconds>(count) * events_.interval * period_multiplier_,
                            journal::WalkEnd::kNoSpace);

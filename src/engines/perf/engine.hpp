@@ -3,6 +3,7 @@
 #include "decoders/perf/decoder.hpp"
 #include "engines/perf/accounts.hpp"
 #include "engines/perf/cut_watch.hpp"
+#include "engines/perf/event_counts.hpp"
 #include "engines/perf/events.hpp"
 #include "engines/perf/merger.hpp"
 #include "engines/perf/parent_guard.hpp"
@@ -62,8 +63,6 @@ public:
     /// Waits until there are records, `wake` is readable or `timeout` has passed, and then passes
     /// on what the rings hold.
     void poll(int wake, Nanoseconds timeout);
-    /// Passes on what the rings hold, and brings the accounts up to date.
-    void settle();
     /// Whether every target process has exited.
     bool targets_gone() const { return watched_ == events_.targets.size(); }
     /// The time that the targets have spent on a CPU, by the kernel's count. Reading the count
@@ -72,6 +71,9 @@ public:
     Nanoseconds measure_cpu_time();
     /// Lowers the sample rate to the original rate divided by `divisor`.
     void slow_down(uint32_t divisor);
+    /// Writes the samples, balances and waits up to now, so that none is charged to the next
+    /// period.
+    void flush();
     /// Stops sampling, and passes on the last records.
     void stop();
 
@@ -95,6 +97,8 @@ private:
     void enable();
     void wait_for_records(int wake, Nanoseconds timeout);
     void drain();
+    /// Drains, and brings the accounts up to date.
+    void settle();
     perf::Reading read_ring(size_t ring);
     void on_record(size_t ring, const perf::Record& record, uint64_t time) override;
     void on_gap(size_t ring) override;
@@ -107,6 +111,8 @@ private:
     void on_throttle() override;
     void watch_cuts(uint32_t pid, journal::WalkEnd end);
     tracking::Weight weigh(size_t ring, const perf::Sample& sample);
+    /// Stands for the owner of what no record tells the owner of.
+    tracking::Moment unknown_thread();
     void compare_with_count();
     void count_loss(size_t ring, uint64_t count);
     perf::Event& owner_of(size_t ring) { return events_.targets.front()[ring]; }
@@ -138,6 +144,7 @@ private:
     /// samples stand for.
     uint32_t counter_ = 0;
     uint64_t sampled_count_ = 0;
+    EventCounts event_counts_;
     /// The events' periods have been multiplied by this.
     uint32_t period_multiplier_ = 1;
     Thinning thinning_;

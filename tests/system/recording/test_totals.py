@@ -86,7 +86,7 @@ def test_a_users_kernel_time_is_a_leaf_of_the_call(box):
     box.become_ordinary_user()
 
     def has_leaf(profile):
-        stacks = profile.frame_stacks(profile.threads[0])
+        stacks = [stack for thread in profile.threads for stack in profile.frame_stacks(thread)]
         leaves = {tuple(map(profile.name, frames[-3:])) for frames in stacks}
         return ("read_random", "read", IN_KERNEL) in leaves
 
@@ -152,7 +152,7 @@ def test_stacks_that_perf_cannot_copy_are_whole(everyone, case, flags):
 
 def test_deep_stacks_of_a_running_process_are_whole(everyone, serve):
     everyone.hold()
-    process = serve("./totals", "deep")
+    process = serve("./totals", "deep", prefix=[] if "./deny_perf" in everyone.prefix else None)
     recorder = everyone.start("record", "-p", str(process.pid))
     everyone.await_profile(having(3, *WHOLE["deep"]), recorder)
     assert_right_or_cut(everyone.interrupt(recorder), "deep")
