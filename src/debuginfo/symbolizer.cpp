@@ -17,10 +17,21 @@ using profile::SymbolSet;
 
 /// Raise the number whenever `resolve` would answer differently.
 #ifdef SONDE_WITH_LLVM
-constexpr std::string_view kCacheKeyPrefix = "addresses 4 llvm\n";
+constexpr std::string_view kCacheKeyPrefix = "addresses 5 llvm\n";
 #else
-constexpr std::string_view kCacheKeyPrefix = "addresses 4\n";
+constexpr std::string_view kCacheKeyPrefix = "addresses 5\n";
 #endif
+
+/// An entry of the cache is read whole. So that a lookup costs in proportion to its addresses,
+/// lookups of very different sizes have entries of their own, and this many addresses in each.
+/// Nothing for a lookup so large that storing it would cost more than it could save.
+std::optional<size_t> cached_addresses_for(size_t lookup_size) {
+    constexpr size_t kLeast = 256;
+    constexpr size_t kMost = 1 << 17;
+    size_t capacity = kLeast;
+    while (capacity < 2 * lookup_size) capacity *= 8;
+    return capacity <= kMost ? std::optional(capacity) : std::nullopt;
+}
 
 /// One library's addresses that the cache lacks, while a child looks them up.
 struct Batch {
@@ -32,6 +43,7 @@ struct Batch {
     std::optional<Result<IsolatedJob>> job;
     /// Differs between any two sets of files, even if their ids are the same.
     std::string cache_key;
+    std::optional<size_t> cache_capacity;
 
     void warn(std::string_view warning) const {
         result.warnings.push_back(format("{}: {}", path, warning));
@@ -98,14 +110,15 @@ private:
         }
         Batch batch{library.path, *std::move(source), result};
         for (const std::string& warning : batch.source.warnings) batch.warn(warning);
-        batch.cache_key = format("{}{} {}\n", kCacheKeyPrefix, to_hex(library.identity.build_id),
-                                 library.debug_id);
+        batch.cache_capacity = cached_addresses_for(addresses.size());
+        batch.cache_key = format("{}{} {} {}\n", kCacheKeyPrefix, to_hex(library.identity.build_id),
+                                 library.debug_id, batch.cache_capacity.value_or(0));
         for (const auto& file : batch.source.files) {
             const FileStatus& status = file->status();
             batch.cache_key += format("{} {} {} {} {}\n", status.device, status.inode, status.size,
                                       status.modified, status.changed);
         }
-        if (auto bytes = cache_.load(batch.cache_key)) {
+        if (auto bytes = batch.cache_capacity ? cache_.load(batch.cache_key) : std::nullopt) {
             if (auto decoded = SymbolSet::decode(*bytes)) batch.cached = *std::move(decoded);
         }
         for (uint64_t address : addresses) {
@@ -141,13 +154,25 @@ private:
         }
 
         for (const std::string& warning : found->warnings) batch.warn(warning);
-        size_t known = batch.cached.entries.size();
+        bool has_names = false;
         for (const auto& [address, entry] : found->entries) {
             batch.result.add(address, entry, *found);
-            if (is_complete && !entry.levels.empty()) batch.cached.add(address, entry, *found);
+            has_names = has_names || !entry.levels.empty();
         }
-        if (batch.cached.entries.size() > known)
-            cache_.store(batch.cache_key, batch.cached.encode());
+        if (is_complete && has_names && batch.cache_capacity) store(batch, *batch.cache_capacity);
+    }
+
+    /// This lookup's answers, and as many earlier ones as there is room for.
+    void store(const Batch& batch, size_t capacity) {
+        SymbolSet kept;
+        for (const SymbolSet* from : std::array<const SymbolSet*, 2>{&batch.result, &batch.cached}) {
+            for (const auto& [address, entry] : from->entries) {
+                if (kept.entries.size() < capacity && !entry.levels.empty() &&
+                    !kept.entries.contains(address))
+                    kept.add(address, entry, *from);
+            }
+        }
+        cache_.store(batch.cache_key, kept.encode());
     }
 
     Finder& finder_;

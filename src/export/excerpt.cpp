@@ -1,5 +1,7 @@
 #include "export/excerpt.hpp"
 
+#include "profile/namesakes.hpp"
+
 namespace sonde::exporter {
 namespace {
 
@@ -7,7 +9,7 @@ namespace {
 class StackCopier {
 public:
     StackCopier(const profile::Profile& source, profile::Profile& excerpt)
-        : source_(source), excerpt_(excerpt) {}
+        : source_(source), excerpt_(excerpt), names_(names_across_libraries(source)) {}
 
     Index copy(Index stack) {
         if (stack == kNone) return stacks_.intern({kNone, frame_named("[no stack]", "", 0)});
@@ -34,7 +36,7 @@ private:
         if (!is_new) return entry->second;
         const profile::Frame& frame = source_.frames[index];
         return entry->second =
-                   frame_named(source_.function_name(frame.function), source_.strings[frame.file],
+                   frame_named(names_[frame.function], source_.strings[frame.file],
                                frame.line, source_.cut_of(frame.function));
     }
 
@@ -51,6 +53,7 @@ private:
 
     const profile::Profile& source_;
     profile::Profile& excerpt_;
+    std::vector<std::string> names_;
     /// Each frame's function and line, in the order of the excerpt's frames.
     Interned<std::pair<Index, uint32_t>> lines_;
     Interned<profile::Stack> stacks_;

@@ -15,7 +15,7 @@ void SymbolTable::add(std::vector<Symbol> symbols) {
     symbols_.insert(symbols_.end(), symbols.begin(), symbols.end());
     auto rank = [](const Symbol& symbol) {
         return std::tuple(!symbol.sized, symbol.local, symbol.name.find_first_not_of('_'),
-                          symbol.name.size(), symbol.name);
+                          symbol.name.size(), symbol.name, symbol.source);
     };
     // The recorder waits for this, so names are compared only once for each alias.
     std::ranges::sort(symbols_, {}, kSymbolStart);
@@ -24,8 +24,12 @@ void SymbolTable::add(std::vector<Symbol> symbols) {
         end = std::find_if(first, symbols_.end(), [&](const Symbol& symbol) {
             return symbol.range.start != first->range.start;
         });
-        *kept++ = *std::ranges::min_element(first, end, {}, rank);
+        Symbol best = *std::ranges::min_element(first, end, {}, rank);
+        std::copy_if(first, end, std::back_inserter(aliases_),
+                     [&](const Symbol& other) { return other.sized && other.name != best.name; });
+        *kept++ = best;
     }
+    std::ranges::sort(aliases_, {}, kSymbolStart);
     symbols_.erase(kept, symbols_.end());
     for (size_t i = 0; i + 1 < symbols_.size(); i++) {
         Symbol& symbol = symbols_[i];
@@ -48,8 +52,12 @@ std::optional<Symbol> SymbolTable::find(ImageAddress address) const {
     return unsized;
 }
 
+std::span<const Symbol> SymbolTable::aliases_of(const Symbol& symbol) const {
+    return std::ranges::equal_range(aliases_, symbol.range.start, {}, kSymbolStart);
+}
+
 uint64_t SymbolTable::memory_size() const {
-    uint64_t size = symbols_.size() * sizeof(Symbol);
+    uint64_t size = (symbols_.size() + aliases_.size()) * sizeof(Symbol);
     for (const Buffer& text : text_) size += text.size();
     return size;
 }

@@ -17,6 +17,9 @@ struct Symbol {
     /// next symbol, which is only an upper bound.
     bool sized = true;
     bool local = false;
+    bool weak = false;
+    /// For a local symbol, which of the table's `sources` it was compiled from; 0 if unknown.
+    uint32_t source = 0;
     /// Where the function starts, if a PE file marks this as a separate part of it; otherwise 0.
     ImageAddress parent{};
 
@@ -35,11 +38,17 @@ public:
     std::optional<Symbol> find(ImageAddress address) const;
     /// Sorted by address.
     std::span<const Symbol> symbols() const { return symbols_; }
+    /// The other names of the code that `symbol` names. Some may occur twice.
+    std::span<const Symbol> aliases_of(const Symbol& symbol) const;
     uint64_t memory_size() const;
+
+    /// The names of the compiled files, which may repeat.
+    std::vector<std::string_view> sources{""};
 
 private:
     std::deque<Buffer> text_;
     std::vector<Symbol> symbols_;
+    std::vector<Symbol> aliases_;
 };
 
 }  // namespace sonde::object

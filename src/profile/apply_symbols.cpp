@@ -1,4 +1,5 @@
 #include "profile/builder.hpp"
+#include "profile/namesakes.hpp"
 #include "profile/stacks.hpp"
 #include "profile/views.hpp"
 
@@ -62,15 +63,21 @@ private:
         if (hides_address) frame.address = Frame::kNoAddress;
 
         if (found == set.entries.end() || found->second.levels.empty()) {
-            frame.function = kind == ModuleKind::kKernel ? function(module, library) : unnamed();
+            // Where these lie differs from run to run, and nothing says where a function begins.
+            bool is_placed_at_random = kind == ModuleKind::kKernel || kind == ModuleKind::kAnonymous;
+            frame.function = is_placed_at_random ? function(module, library) : unnamed();
             if (range.size != 0) frame.symbol = symbol(library, frame.function, range);
             profile_.frames.push_back(frame);
             return;
         }
         for (const SymbolSet::Level& level : found->second.levels) {
-            frame.function = level.function == 0 ? unnamed()
-                                                 : function(set.strings[level.function], library,
-                                                            set.strings[level.function_file]);
+            // Without a declaration, as in assembly, a function's file is that of each line.
+            Index home = level.function_file;
+            if (frame.inline_depth == 0 && range.size != 0)
+                home = homes_.try_emplace({library, range.start}, home).first->second;
+            frame.function = level.function == 0
+                                 ? unnamed()
+                                 : function(set.strings[level.function], library, set.strings[home]);
             frame.file = profile_.strings.intern(set.strings[level.file]);
             frame.line = level.line;
             if (frame.inline_depth == 0 && !hides_address)
@@ -84,6 +91,8 @@ private:
 
     const SymbolSet no_symbols_;
     HashMap<std::pair<Index, ImageAddress>, Index> symbols_;
+    /// The file of each function that has bounds, as its library's SymbolSet numbers it.
+    HashMap<std::pair<Index, ImageAddress>, Index> homes_;
 };
 
 /// The stacks' frame N has become the frames from `first_frame[N]` up to `first_frame[N + 1]`.
@@ -131,6 +140,7 @@ Profile apply_symbols(RawProfile raw_profile) {
     }
     expand_stacks(profile, first_frame);
     trim_allocator_frames(profile);
+    qualify_by_file(profile);
     apply_views(profile, raw_profile.views);
     return std::move(profile);
 }
@@ -156,6 +166,7 @@ void replace_symbols(Profile& profile, std::span<const SymbolSet> symbols) {
     }
     expand_stacks(profile, first_frame);
     trim_allocator_frames(profile);
+    qualify_by_file(profile);
 }
 
 }  // namespace sonde::profile

@@ -18,7 +18,7 @@ bool is_allocator(std::string_view name, std::string_view library) {
     }
     return name.starts_with("operator new") || name.starts_with("_Znw") ||
            name.starts_with("_Zna") ||
-           std::ranges::count(kNames, name.substr(0, name.find_first_of("(<"))) != 0;
+           std::ranges::count(kNames, name.substr(0, name.find_first_of("(< "))) != 0;
 }
 
 }  // namespace

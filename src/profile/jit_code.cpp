@@ -4,6 +4,8 @@
 
 #include "base/byte_reader.hpp"
 #include "profile/builder.hpp"
+#include "profile/jit_names.hpp"
+#include "profile/namesakes.hpp"
 
 namespace sonde::profile {
 namespace {
@@ -56,6 +58,7 @@ public:
         }
         follow_moves();
         index_codes();
+        find_namesakes();
         tallies_.resize(profile_.processes.size());
         for (Thread& thread : profile_.threads) name_samples(thread);
         advise();
@@ -109,6 +112,7 @@ private:
             if (std::ranges::any_of(history, [&](Index i) { return is_exact(codes_[i]); }))
                 std::erase_if(history, [&](Index i) { return !is_exact(codes_[i]); });
             std::ranges::sort(history, {}, [&](Index i) { return std::pair(codes_[i].time, i); });
+            drop_needless_blanks(history);
             if (history.size() == 1 && !is_exact(codes_[history[0]])) continue;
             for (Index i : history) {
                 for (Nanoseconds time : {codes_[i].earliest, codes_[i].time})
@@ -116,6 +120,48 @@ private:
             }
         }
         for (auto& [process, times] : changes_) std::ranges::sort(times);
+    }
+
+    /// A perf map that is written anew begins with a code without a name that covers everything.
+    /// It says that what the new map does not list has gone.
+    void drop_needless_blanks(std::vector<Index>& history) const {
+        size_t kept = 0;
+        for (size_t i = 0; i < history.size(); i++) {
+            const CodeEvent& code = codes_[history[i]];
+            bool is_listed_again = i + 1 < history.size() && !is_exact(code) && code.name.empty() &&
+                                   codes_[history[i + 1]].earliest == code.earliest;
+            if (!is_listed_again) history[kept++] = history[i];
+        }
+        history.resize(kept);
+    }
+
+    /// By all that the runtime has compiled, so that a name does not depend on what was sampled.
+    void find_namesakes() {
+        auto note = [](auto& known, auto key, std::string_view value) {
+            auto [entry, added] = known.try_emplace(key, value);
+            if (!added && entry->second != value) entry->second = kSeveral;
+        };
+        for (const CodeEvent& code : codes_) {
+            JitFunction function = JitFunction::of(code.name);
+            if (function.position.empty()) continue;
+            note(places_, std::pair(function.name, std::string_view()), function.file);
+            if (!function.file.empty())
+                note(places_, std::pair(function.name, function.file), function.position);
+        }
+    }
+
+    /// It has a file and a position only if it needs them, since those change when code moves.
+    std::string display_name(const JitFunction& function) const {
+        if (function.position.empty()) return std::string(function.name);
+        auto has_several = [&](std::string_view file) {
+            auto found = places_.find(std::pair(function.name, file));
+            return found != places_.end() && found->second == kSeveral;
+        };
+        std::string name(function.name.empty() ? "(anonymous)" : function.name);
+        std::string_view file = object::file_name(function.file);
+        if (function.name.empty() || function.file.empty() || has_several(function.file))
+            return qualified(name, format("{}:{}", file, function.position));
+        return has_several({}) ? qualified(name, file) : name;
     }
 
     const std::string& name_of(Index code) const { return codes_[origin_[code]].name; }
@@ -130,7 +176,9 @@ private:
                                                      [&](Index i) { return codes_[i].time; });
                 Index found = next != all.begin() ? next[-1] : kNone;
                 // A perf map has no times, and may be written long after the code first ran.
-                if (found == kNone && !is_exact(codes_[*next])) found = *next;
+                bool was_vacant = found == kNone || (next != all.end() && name_of(found).empty() &&
+                                                     codes_[*next].earliest <= time);
+                if (was_vacant && !is_exact(codes_[*next])) found = *next;
                 constexpr int kMostRivals = 16;
                 for (int rivals = 0;
                      found != kNone && next != all.end() && codes_[*next].earliest <= time;
@@ -147,7 +195,9 @@ private:
     }
 
     SymbolSet::Level level_at(const CodeEvent& code, uint64_t offset, SymbolSet& set) const {
-        SymbolSet::Level level{set.strings.intern(code.name)};
+        JitFunction function = JitFunction::of(code.name);
+        SymbolSet::Level level{set.strings.intern(display_name(function)),
+                               set.strings.intern(function.file)};
         std::string_view file;
         std::string_view file_at_offset;
         for (ByteReader reader(code.lines); !reader.done();) {
@@ -268,6 +318,7 @@ private:
     }
 
     static constexpr uint64_t kExampleEvery = 16;
+    static constexpr std::string_view kSeveral = "\n";
 
     std::vector<CodeEvent>& codes_;
     const HashMap<Index, Index>& parents_;
@@ -280,6 +331,8 @@ private:
     HashMap<std::pair<Index, Address>, std::vector<Index>> history_;
     /// By process, the times at which a sampled address may get another name.
     HashMap<Index, std::vector<Nanoseconds>> changes_;
+    /// By a function's name and file, its position. By its name alone, its file. Or kSeveral.
+    HashMap<std::pair<std::string_view, std::string_view>, std::string_view> places_;
     /// For the present thread, until the next of those.
     HashMap<Index, Named> named_;
     HashMap<Stack, Index> made_;

@@ -21,6 +21,8 @@ public:
         ImageRange range;
         /// Outermost first. Empty if only the function's bounds are known.
         std::vector<Level> levels;
+        /// While it is being looked up: the outermost name says more than the symbol table would.
+        bool is_better_than_symbol = false;
     };
 
     StringTable strings;

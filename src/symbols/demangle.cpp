@@ -11,6 +11,7 @@
 #include "base/checksum.hpp"
 #include "base/text.hpp"
 #include "symbols/expansion.hpp"
+#include "symbols/languages.hpp"
 
 namespace sonde::symbols {
 namespace {
@@ -82,9 +83,27 @@ std::string abridged(std::string_view text, std::string_view whole) {
     return std::string(text.substr(0, size)) + hash;
 }
 
+/// One function can have several local classes of one name. A discriminator counts them from the
+/// second: "_0", "_1" and so on. Demanglers drop it, so it is what can go without changing `text`.
+std::string discriminator_of(const std::string& name, std::string_view text,
+                             ItaniumDemangler demangler) {
+    constexpr size_t kMostTries = 8;
+    size_t at = name.starts_with("_ZZ") ? 0 : std::string::npos;
+    for (size_t i = 0; i < kMostTries && (at = name.find("E_", at)) != std::string::npos; i++) {
+        auto number = parse_number(std::string_view(name).substr(++at + 1, 1));
+        std::unique_ptr<char, decltype(&std::free)> without(
+            number ? demangler(std::string(name).erase(at, 2)) : nullptr, std::free);
+        if (without && without.get() == text) return format("#{}", *number + 2);
+    }
+    return {};
+}
+
 }  // namespace
 
-bool is_mangled(std::string_view name) { return name.starts_with("_Z") || name.starts_with("_R"); }
+bool is_mangled(std::string_view name) {
+    return name.starts_with("_Z") || name.starts_with("_R") ||
+           (name.starts_with("_D") && parse_number(name.substr(2, 1)));
+}
 
 std::string shortened(std::string name) {
     if (name.size() <= kMaxNameSize) return name;
@@ -97,13 +116,17 @@ std::optional<std::string> demangle_itanium(std::string_view name, ItaniumDemang
     std::unique_ptr<char, decltype(&std::free)> text(bounded ? demangler(*bounded) : nullptr,
                                                      std::free);
     if (!text) return std::nullopt;
-    return *bounded == name ? shortened(text.get()) : abridged(text.get(), name);
+    if (*bounded != name) return abridged(text.get(), name);
+    return shortened(text.get() + discriminator_of(*bounded, text.get(), demangler));
 }
 
 std::string demangle(std::string_view name) {
     if (size_t at = name.find('@'); is_mangled(name) && at != std::string_view::npos)
         return shortened(demangle(name.substr(0, at)) += name.substr(at));
-    if (auto rust = demangle_legacy_rust(name)) return shortened(*std::move(rust));
+    for (auto demangler : {demangle_legacy_rust, demangle_d, demangle_fortran, demangle_haskell,
+                           demangle_ocaml, demangle_pascal}) {
+        if (auto text = demangler(name)) return shortened(*std::move(text));
+    }
 
 #if __has_include(<cxxabi.h>)
     auto text = demangle_itanium(name, [](const std::string& symbol) {
@@ -115,6 +138,7 @@ std::string demangle(std::string_view name) {
 }
 
 std::string_view without_clone_suffix(std::string_view name) {
+    if (name.find('.') == std::string_view::npos) return name;
     for (std::string_view suffix :
          {".cold", ".part", ".isra", ".constprop", ".lto_priv", ".llvm", ".localalias"}) {
         size_t start = name.find(suffix);

@@ -14,8 +14,8 @@ std::string shortened(std::string name);
 
 bool is_mangled(std::string_view name);
 
-/// A C++ symbol, or one in Rust's older scheme, as its source spells it. Any other name comes back
-/// as it is. Its time and memory are bounded, and the result is shortened.
+/// A symbol of C++, of Rust's older scheme or of those in languages.hpp, as its source spells it.
+/// Any other name comes back as it is. Its time and memory are bounded, and the result is shortened.
 std::string demangle(std::string_view name);
 
 /// Returns memory from malloc, or null.

@@ -17,6 +17,7 @@ public:
 
     /// Gives each address its function's bounds, and its name if a symbol covers it. Lines and
     /// inlined frames that `set` has already are kept, and so are whole entries that have bounds.
+    /// Code that several functions share loses those, since they may be another function's.
     void look_up(std::span<const uint64_t> addresses, Demangler demangler, profile::SymbolSet& set);
 
     const object::SymbolTable& symbols() const { return symbols_; }
@@ -25,11 +26,13 @@ public:
 
 private:
     bool reaches(const object::Symbol& symbol, ImageAddress address);
+    std::string shared_name(const object::Symbol& symbol, Demangler demangler) const;
 
     object::SymbolTable symbols_;
     /// In ELF, only the unwind tables bound a function that has no symbol.
     unwind::Table unwind_tables_;
     uint64_t unwind_tables_size_ = 0;
+    bool linker_folds_ = false;
 };
 
 }  // namespace sonde::symbols

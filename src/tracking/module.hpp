@@ -76,6 +76,8 @@ inline bool is_side_file(std::string_view path) { return is_jitdump(path) || is_
 inline bool is_anonymous_code(std::string_view path) {
     if (path.starts_with('['))
         return path.starts_with("[anon") || path == "[heap]" || path == "[stack]";
+    // The kernel backs huge pages and System V's shared memory with files of its own.
+    if (path.starts_with("/anon_hugepage") || path.starts_with("/SYSV")) return true;
     // .NET maps its code twice, from a file in memory.
     return !path.starts_with('/') || path.starts_with("//") || path.starts_with("/dev/zero") ||
            path.starts_with("/memfd:doublemapper");

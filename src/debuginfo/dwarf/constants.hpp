@@ -7,16 +7,32 @@ namespace sonde::debuginfo::dwarf {
 
 enum class Tag : uint16_t {
     kNull = 0,  // ends a list of siblings
+    kArray = 0x01,
     kClass = 0x02,
+    kEnumeration = 0x04,
+    kParameter = 0x05,
     kLexicalBlock = 0x0b,
+    kPointer = 0x0f,
+    kReference = 0x10,
     kStructure = 0x13,
+    kFunctionType = 0x15,
+    kTypedef = 0x16,
     kUnion = 0x17,
+    kEllipsis = 0x18,
     kInlinedCall = 0x1d,
     kModule = 0x1e,
+    kMemberPointer = 0x1f,
+    kBaseType = 0x24,
     kCatchBlock = 0x25,
+    kConst = 0x26,
     kFunction = 0x2e,
     kTryBlock = 0x32,
+    kVolatile = 0x35,
+    kRestrict = 0x37,
     kNamespace = 0x39,
+    kUnspecifiedType = 0x3b,
+    kRvalueReference = 0x42,
+    kParameterPack = 0x4108,
 };
 
 enum class Attribute : uint16_t {
@@ -25,13 +41,22 @@ enum class Attribute : uint16_t {
     kLineProgram = 0x10,
     kLowPc = 0x11,
     kHighPc = 0x12,
+    kLanguage = 0x13,
     kCompilationFolder = 0x1b,
     kAbstractOrigin = 0x31,
+    kArtificial = 0x34,
+    kDeclarationColumn = 0x39,
     kDeclarationFile = 0x3a,
+    kDeclarationLine = 0x3b,
+    kDeclaration = 0x3c,
+    kExternal = 0x3f,
     kSpecification = 0x47,
+    kType = 0x49,
     kRanges = 0x55,
     kCallFile = 0x58,
     kCallLine = 0x59,
+    kObjectPointer = 0x64,
+    kSignature = 0x69,
     kLinkageName = 0x6e,
     kStringOffsetsBase = 0x72,
     kAddressBase = 0x73,
@@ -43,6 +68,36 @@ enum class Attribute : uint16_t {
     kGnuRangesBase = 0x2132,
     kGnuAddressBase = 0x2133,
 };
+
+/// Those whose functions are named in a way of their own.
+enum class Language : uint8_t { kUnstated, kOther, kAda, kCpp, kFortran, kObjectiveC, kRust };
+
+/// Each revision of a language has a number of its own.
+constexpr Language language_numbered(uint64_t number) {
+    switch (number) {
+        case 0: return Language::kUnstated;
+        case 0x03:
+        case 0x0d:
+        case 0x2e:
+        case 0x2f: return Language::kAda;
+        case 0x04:
+        case 0x11:
+        case 0x19:
+        case 0x1a:
+        case 0x21:
+        case 0x2a:
+        case 0x2b: return Language::kCpp;
+        case 0x07:
+        case 0x08:
+        case 0x0e:
+        case 0x22:
+        case 0x23:
+        case 0x2d: return Language::kFortran;
+        case 0x10: return Language::kObjectiveC;
+        case 0x1c: return Language::kRust;
+        default: return Language::kOther;
+    }
+}
 
 /// These keep the standard's abbreviated names.
 enum class Form : uint16_t {

@@ -36,15 +36,19 @@ DwarfFile::DwarfFile(const object::ObjectFile& file, Role role, DwarfFile* suppl
       role_(role),
       supplement_(supplement),
       steps_left_(kLeastSteps + kStepsPerByte * file.source().status().size) {
+    list_units(sections_.info, units_);
+}
+
+void DwarfFile::list_units(Section& section, std::deque<Unit>& units) {
     auto shares = read_package_index(sections_.package_index.whole());
     for (uint64_t offset = 0;;) {
-        Buffer start = sections_.info.read(offset, Unit::Header::kMaxSize);
+        Buffer start = section.read(offset, Unit::Header::kMaxSize);
         // Linkers pad the section with zeros.
         if (std::ranges::all_of(start, [](uint8_t byte) { return byte == 0; })) return;
-        std::optional<Unit::Header> header = Unit::Header::parse(start);
+        std::optional<Unit::Header> header = Unit::Header::parse(start, &section == &sections_.types);
         if (!header) break;
         auto share = shares.find(offset);
-        units_.emplace_back(*this, offset, *header,
+        units.emplace_back(*this, offset, *header,
                             share != shares.end() ? share->second : Unit::Shares{});
         offset += header->unit_size;
     }
@@ -58,9 +62,29 @@ Entry DwarfFile::entry_at(uint64_t offset) {
     return unit.entry_at(offset - unit.offset());
 }
 
+Entry DwarfFile::type_with(uint64_t signature) {
+    if (is_split()) return {};
+    if (!type_units_) {
+        type_units_.emplace();
+        list_units(sections_.types, older_type_units_);
+        for (std::deque<Unit>* units : {&units_, &older_type_units_}) {
+            for (Unit& unit : *units) {
+                if (unit.header().type_offset != 0)
+                    type_units_->try_emplace(unit.header().signature, &unit);
+            }
+        }
+    }
+    auto found = type_units_->find(signature);
+    if (found == type_units_->end()) return {};
+    return found->second->entry_at(found->second->header().type_offset);
+}
+
 Unit* DwarfFile::split_unit(uint64_t id) {
     if (split_units_.empty()) {
-        for (Unit& unit : units_) split_units_.try_emplace(unit.summary().split_id, &unit);
+        for (Unit& unit : units_) {
+            if (unit.header().type_offset == 0)
+                split_units_.try_emplace(unit.summary().split_id, &unit);
+        }
     }
     auto found = split_units_.find(id);
     return found != split_units_.end() ? found->second : nullptr;

@@ -26,6 +26,8 @@ public:
     std::deque<Unit>& units() { return units_; }
     /// The entry at `offset` in .debug_info.
     Entry entry_at(uint64_t offset);
+    /// The type of a type unit. Those of split files are not read.
+    Entry type_with(uint64_t signature);
     /// The unit that continues the skeleton with that id; null if there is none.
     Unit* split_unit(uint64_t id);
 
@@ -41,12 +43,18 @@ public:
     bool is_damaged = false;
 
 private:
+    void list_units(Section& section, std::deque<Unit>& units);
+
     Sections sections_;
     Role role_;
     DwarfFile* supplement_;
     uint64_t steps_left_;
     std::deque<Unit> units_;
     HashMap<uint64_t, Unit*> split_units_;
+    /// Those of .debug_types.
+    std::deque<Unit> older_type_units_;
+    /// By signature, once one is needed.
+    std::optional<HashMap<uint64_t, Unit*>> type_units_;
 };
 
 }  // namespace sonde::debuginfo::dwarf

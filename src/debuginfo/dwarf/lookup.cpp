@@ -182,10 +182,13 @@ private:
                 levels.back().line = row->line;
             }
             for (SymbolSet::Level& level : levels) {
-                // GCC does not say where a lambda is declared.
+                // Assembly, and code that has only line tables, have no declarations.
                 if (level.function_file == 0) level.function_file = level.file;
             }
-            set_.entries[covered[i]] = {.levels = std::move(levels)};
+            set_.entries[covered[i]] = {
+                .levels = std::move(levels),
+                .is_better_than_symbol =
+                    !chains[i].empty() && names_.function(chains[i][0]).is_better_than_symbol};
         }
     }
 

@@ -2,121 +2,148 @@
 
 #include "base/text.hpp"
 #include "debuginfo/demangle.hpp"
-#include "symbols/demangle.hpp"
+#include "debuginfo/dwarf/parameters.hpp"
+#include "debuginfo/dwarf/references.hpp"
+#include "symbols/languages.hpp"
 
 namespace sonde::debuginfo::dwarf {
 namespace {
 
-/// Of references that lead to a declaration, and of scopes around it. Hostile ones can loop.
-constexpr int kMaxHops = 64;
-
-bool is_scope(Tag tag) {
-    return tag == Tag::kNamespace || tag == Tag::kClass || tag == Tag::kStructure ||
-           tag == Tag::kUnion || tag == Tag::kFunction;
+std::string linkage_name(const Entry& entry) {
+    std::string name = inherited_text(entry, Attribute::kLinkageName);
+    return name.empty() ? inherited_text(entry, Attribute::kMipsLinkageName) : name;
 }
 
-/// An inlined call refers to its function, and a definition to its declaration.
-Entry next_toward_declaration(const Entry& entry) {
-    Value origin = entry.find(Attribute::kAbstractOrigin);
-    return entry.unit->follow(origin ? origin : entry.find(Attribute::kSpecification));
-}
-
-/// The first value of the attribute on the way from `entry` to its declaration, with its unit.
-std::pair<Unit*, Value> inherited(Entry entry, Attribute attribute) {
-    Unit* unit = entry.unit;
-    for (int i = 0; i < kMaxHops && entry; i++, entry = next_toward_declaration(entry)) {
-        if (Value value = entry.find(attribute)) return {entry.unit, value};
+bool is_closure(const Entry& type) {
+    for (Entry member = type.first_child(); member; member = member.next_sibling()) {
+        if (member.tag() == Tag::kFunction &&
+            member.unit->text(member.find(Attribute::kName)).starts_with("operator()"))
+            return true;
     }
-    return {unit, {}};
-}
-
-std::string inherited_text(const Entry& entry, Attribute attribute) {
-    auto [unit, value] = inherited(entry, attribute);
-    return unit->text(value);
-}
-
-/// The entry that stands inside the function's namespace or class.
-Entry declaration_of(Entry entry) {
-    for (int i = 0; i < kMaxHops; i++) {
-        Entry next = next_toward_declaration(entry);
-        if (!next) break;
-        entry = next;
-    }
-    return entry;
+    return false;
 }
 
 }  // namespace
 
 Names::Function Names::function(const Entry& entry) {
-    // The number counts in the unit that holds the attribute, which dwz and LTO make another one.
-    auto [unit, declared_in] = inherited(entry, Attribute::kDeclarationFile);
-    Index home = declared_in ? file(*unit, declared_in.number) : 0;
-    std::string linkage = inherited_text(entry, Attribute::kLinkageName);
-    if (linkage.empty()) linkage = inherited_text(entry, Attribute::kMipsLinkageName);
-    if (symbols::is_mangled(linkage)) {
-        auto [known, added] = demangled_.try_emplace(linkage);
-        if (added) known->second = strings_.intern(demangle(linkage));
-        return {known->second, home};
+    // All inlined calls of one function share its entry, and so its name.
+    Entry origin = entry.unit->follow(entry.find(Attribute::kAbstractOrigin));
+    const Entry& source = origin ? origin : entry;
+    HashMap<uint64_t, Function>& known = units_[source.unit].functions;
+    if (auto found = known.find(source.offset); found != known.end()) return found->second;
+
+    // Link-time optimization mixes languages in one unit, and dwz's shared units name none.
+    language_ = declaration_of(source).unit->summary().language;
+    if (language_ == Language::kUnstated) language_ = entry.unit->summary().language;
+    std::string linkage = linkage_name(source);
+    bool is_rust = language_ == Language::kRust && !symbols::rust_hash(linkage).empty();
+    bool has_cryptic_symbols = language_ == Language::kFortran || language_ == Language::kAda ||
+                               language_ == Language::kObjectiveC;
+    std::string name =
+        is_rust ? completed_rust_name(source, demangle(linkage)) : qualified_name(source);
+    return known[source.offset] = {
+               strings_.intern(symbols::shortened(std::move(name))), declaration_file(source),
+               is_rust || (has_cryptic_symbols && !source.find(Attribute::kArtificial))};
+}
+
+/// GCC does not say where a lambda's function is declared, but it does for the scopes around it.
+Index Names::declaration_file(Entry entry) {
+    for (int i = 0; i < kMaxHops && entry && entry.tag() != Tag::kNamespace; i++) {
+        // The number counts in the unit that holds the attribute, which dwz and LTO make another.
+        auto [unit, number] = inherited(entry, Attribute::kDeclarationFile);
+        if (number) return file(*unit, number.number);
+        entry = parent_of(declaration_of(entry));
+    }
+    return 0;
+}
+
+const Scopes& Names::scopes_of(Unit& unit) {
+    std::optional<Scopes>& scopes = units_[&unit].scopes;
+    return scopes ? *scopes : scopes.emplace(unit);
+}
+
+std::string Names::qualified_name(const Entry& entry) {
+    if (entry.tag() == Tag::kFunction && language_ != Language::kFortran) {
+        std::string linkage = linkage_name(entry);
+        if (symbols::is_mangled(linkage)) return demangle(linkage);
     }
     // GCC gives no linkage name to a function that only its own file can call.
-    std::string name = inherited_text(entry, Attribute::kName);
-    return {name.empty() ? 0 : qualified_name(declaration_of(entry), name), home};
+    Entry declaration = declaration_of(entry);
+    HashMap<uint64_t, std::string>& known = units_[declaration.unit].qualified;
+    auto [found, added] = known.try_emplace(declaration.offset);
+    if (!added || depth_ == kMaxHops) return found->second;
+    depth_++;
+    std::string name = symbols::shortened(name_in_scope(declaration));
+    depth_--;
+    return known[declaration.offset] = name;
 }
 
-/// Entries have no link to their parent, so one pass over the unit notes what each scope covers.
-std::vector<Names::Scope> Names::list_scopes(Unit& unit) {
-    struct Open {
-        /// The innermost scope at this depth, and whether it began here.
-        Index scope = kNone;
-        bool is_own = false;
-        uint32_t unnamed_children = 0;
-    };
-    std::vector<Scope> scopes;
-    std::vector<Open> open(1);
-    for (uint64_t offset = unit.root().end; !open.empty();) {
-        Entry entry = unit.entry_at(offset);
-        offset = entry.end;
-        Open& parent = open.back();
-        if (!entry) {
-            if (parent.is_own) scopes[parent.scope].end = offset;
-            open.pop_back();
-            continue;
+std::string Names::name_in_scope(const Entry& declaration) {
+    if (language_ == Language::kAda)
+        return symbols::decode_ada(inherited_text(declaration, Attribute::kName));
+    std::string name = unqualified_name(declaration);
+    Entry parent = parent_of(declaration);
+    // Clang's modules are no scopes.
+    bool has_scope = parent && (parent.tag() != Tag::kModule || language_ == Language::kFortran);
+    return has_scope && !name.empty() ? qualified_name(parent) + "::" + name : name;
+}
+
+/// A number tells it from others of its scope that would read the same.
+std::string Names::unqualified_name(const Entry& declaration) {
+    HashMap<uint64_t, std::string>& known = units_[declaration.unit].unqualified;
+    if (auto found = known.find(declaration.offset); found != known.end()) return found->second;
+    std::vector<Entry> namesakes = scopes_of(*declaration.unit).namesakes_of(declaration);
+    // A parameter's type may lead back to one of them, which must not start this loop again.
+    for (const Entry& namesake : namesakes)
+        known[namesake.offset] = inherited_text(namesake, Attribute::kName);
+    HashMap<std::string, uint32_t> counts;
+    for (const Entry& namesake : namesakes) {
+        std::string name = symbols::shortened(unnumbered_name(namesake));
+        uint32_t number = ++counts[name];
+        if (name == "{lambda}" || name == "{unnamed}") {
+            name.insert(name.size() - 1, format("#{}", number));
+        } else if (number > 1 && !name.empty()) {
+            name += format("#{}", number);
         }
-        uint32_t number = parent.unnamed_children + 1;
-        if (entry.tag() == Tag::kStructure && !entry.find(Attribute::kName))
-            parent.unnamed_children++;
-        if (!entry.has_children()) continue;
-        Open inside{parent.scope};
-        if (is_scope(entry.tag())) {
-            inside = {static_cast<Index>(scopes.size()), true};
-            scopes.push_back({entry.offset, 0, parent.scope, number});
-        }
-        open.push_back(inside);
+        known[namesake.offset] = std::move(name);
     }
-    return scopes;
+    return known[declaration.offset];
 }
 
-Index Names::qualified_name(const Entry& declaration, const std::string& name) {
-    Unit& unit = *declaration.unit;
-    UnitNames& known = units_[&unit];
-    auto [found, added] = known.qualified.try_emplace(declaration.offset);
-    if (!added) return found->second;
-    if (!known.scopes) known.scopes = list_scopes(unit);
-    const std::vector<Scope>& scopes = *known.scopes;
-    auto after = std::ranges::lower_bound(scopes, declaration.offset, {}, &Scope::offset);
-    Index index = after != scopes.begin() ? static_cast<Index>(after - scopes.begin() - 1) : kNone;
-    std::string whole = name;
-    for (int i = 0; i < kMaxHops && index != kNone; i++, index = scopes[index].parent) {
-        if (scopes[index].end <= declaration.offset) continue;
-        Entry scope = unit.entry_at(scopes[index].offset);
+std::string Names::unnumbered_name(const Entry& declaration) {
+    std::string name = inherited_text(declaration, Attribute::kName);
+    if (declaration.tag() == Tag::kFunction) {
+        // An external function without a linkage name is `main`, or has C's linkage.
+        bool can_be_overloaded = language_ == Language::kCpp && !name.empty() &&
+                                 (!declaration.find(Attribute::kExternal) ||
+                                  declaration.find(Attribute::kObjectPointer));
+        if (!can_be_overloaded || !scopes_of(*declaration.unit).has_parameters()) return name;
+        return name +
+               parameter_list(declaration, [&](const Entry& type) { return qualified_name(type); });
+    }
+    if (!name.empty()) return name;
+    if (declaration.tag() == Tag::kNamespace) return "(anonymous namespace)";
+    return is_closure(declaration) ? "{lambda}" : "{unnamed}";
+}
+
+/// Rust's older mangling calls every closure "{{closure}}", and leaves out generic arguments. Only
+/// its hash tells such functions apart, but the entries have both.
+std::string Names::completed_rust_name(const Entry& function, std::string name) {
+    constexpr std::string_view kClosure = "{{closure}}";
+    std::string own = inherited_text(function, Attribute::kName);
+    size_t arguments = std::min(own.find('<'), own.size());
+    // The few symbols that have arguments, such as drop_in_place's, do not number closures either.
+    if (size_t last = name.find("::" + own.substr(0, arguments) + "<");
+        last != std::string::npos && arguments != own.size() && name.ends_with('>'))
+        name.resize(name.find('<', last));
+    Entry scope = name.find(kClosure) != std::string::npos ? declaration_of(function) : Entry{};
+    for (int i = 0; i < kMaxHops && scope; i++, scope = parent_of(scope)) {
         std::string part = inherited_text(scope, Attribute::kName);
-        if (part.empty()) {
-            part = scope.tag() == Tag::kNamespace ? "(anonymous namespace)"
-                                                  : format("{{unnamed#{}}}", scopes[index].number);
-        }
-        whole.insert(0, part + "::");
+        size_t place = name.rfind(kClosure);
+        if (place != std::string::npos && part.starts_with('{') && !part.starts_with("{impl#"))
+            name.replace(place, kClosure.size(), part.substr(0, part.find('<')));
     }
-    return found->second = strings_.intern(symbols::shortened(whole));
+    return name + own.substr(arguments);
 }
 
 const LineProgram& Names::line_program(Unit& unit) {

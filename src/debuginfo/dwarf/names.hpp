@@ -3,6 +3,7 @@
 #include <map>
 
 #include "debuginfo/dwarf/line_program.hpp"
+#include "debuginfo/dwarf/scopes.hpp"
 
 namespace sonde::debuginfo::dwarf {
 
@@ -10,10 +11,12 @@ namespace sonde::debuginfo::dwarf {
 class Names {
 public:
     struct Function {
-        /// Demangled, and qualified by its namespaces and classes.
+        /// Demangled, and qualified by its scopes. No other function of its file has that name.
         Index name = 0;
         /// Where it is declared.
         Index file = 0;
+        /// The name says more than the function's symbol does.
+        bool is_better_than_symbol = false;
     };
 
     explicit Names(StringTable& strings) : strings_(strings) {}
@@ -27,29 +30,30 @@ public:
     void forget(const Unit& unit) { units_.erase(&unit); }
 
 private:
-    /// A namespace, a class or a function that has entries inside it.
-    struct Scope {
-        uint64_t offset = 0;
-        uint64_t end = 0;
-        Index parent = kNone;
-        /// Counts it among its unnamed siblings, which is all that tells lambdas apart.
-        uint32_t number = 0;
-    };
     struct UnitNames {
         std::optional<LineProgram> lines;
         HashMap<uint64_t, Index> files;
-        /// For functions without a linkage name, by the offset of their declaration.
-        HashMap<uint64_t, Index> qualified;
-        /// In the order of their offsets.
-        std::optional<std::vector<Scope>> scopes;
+        std::optional<Scopes> scopes;
+        /// These go by an entry's offset.
+        HashMap<uint64_t, Function> functions;
+        HashMap<uint64_t, std::string> qualified, unqualified;
     };
 
-    static std::vector<Scope> list_scopes(Unit& unit);
-    Index qualified_name(const Entry& declaration, const std::string& name);
+    const Scopes& scopes_of(Unit& unit);
+    Entry parent_of(const Entry& entry) { return scopes_of(*entry.unit).parent_of(entry); }
+    Index declaration_file(Entry entry);
+    std::string qualified_name(const Entry& entry);
+    std::string name_in_scope(const Entry& declaration);
+    std::string unqualified_name(const Entry& declaration);
+    std::string unnumbered_name(const Entry& declaration);
+    std::string completed_rust_name(const Entry& function, std::string name);
 
     StringTable& strings_;
     std::map<const Unit*, UnitNames> units_;
-    HashMap<std::string, Index> demangled_;
+    /// Of the function that is being named.
+    Language language_ = Language::kOther;
+    /// Of the calls of `qualified_name`.
+    int depth_ = 0;
 };
 
 }  // namespace sonde::debuginfo::dwarf

@@ -47,6 +47,7 @@ std::string Section::text_at(uint64_t offset) {
 
 Sections::Sections(const object::ObjectFile& file, const std::string& suffix)
     : info(file, ".debug_info" + suffix, error),
+      types(file, ".debug_types" + suffix, error),
       abbreviations(file, ".debug_abbrev" + suffix, error),
       strings(file, ".debug_str" + suffix, error),
       line_strings(file, ".debug_line_str", error),

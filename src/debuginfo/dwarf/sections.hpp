@@ -33,7 +33,7 @@ struct Sections {
 
     /// Why a section could not be read; empty if all could.
     std::string error;
-    Section info, abbreviations, strings, line_strings, string_offsets, addresses, ranges,
+    Section info, types, abbreviations, strings, line_strings, string_offsets, addresses, ranges,
         range_lists, lines, package_index;
 };
 

@@ -30,10 +30,15 @@ Value Entry::find(Attribute attribute) const {
     return read_value(reader, wanted->form, unit->encoding());
 }
 
-std::optional<Unit::Header> Unit::Header::parse(Bytes start) {
+Entry Entry::first_child() const { return has_children() ? unit->entry_at(end) : Entry{}; }
+
+Entry Entry::next_sibling() const { return unit->entry_at(unit->skip_tree(*this)); }
+
+std::optional<Unit::Header> Unit::Header::parse(Bytes start, bool is_in_types_section) {
     enum : uint8_t { kType = 2, kSkeleton = 4, kSplitCompile = 5, kSplitType = 6 };
     ByteReader reader(start);
-    Header header;
+    Header header{.is_in_types_section = is_in_types_section};
+    bool is_type_unit = is_in_types_section;
     Encoding& encoding = header.encoding;
     uint64_t length = read_initial_length(reader, encoding);
     header.unit_size = reader.position() + length;
@@ -43,16 +48,26 @@ std::optional<Unit::Header> Unit::Header::parse(Bytes start) {
         encoding.address_size = reader.read<uint8_t>();
         header.abbreviations = read_number(reader, encoding.offset_size);
         if (kind == kSkeleton || kind == kSplitCompile) header.split_id = reader.read<uint64_t>();
-        if (kind == kType || kind == kSplitType) reader.take(8U + encoding.offset_size);
+        is_type_unit = kind == kType || kind == kSplitType;
     } else {
         header.abbreviations = read_number(reader, encoding.offset_size);
         encoding.address_size = reader.read<uint8_t>();
+    }
+    if (is_type_unit) {
+        header.signature = reader.read<uint64_t>();
+        header.type_offset = read_number(reader, encoding.offset_size);
     }
     header.root_offset = reader.position();
     bool is_known = encoding.version >= 2 && encoding.version <= 5 &&
                     (encoding.address_size == 4 || encoding.address_size == 8);
     bool fits = length <= object::Source::kMaxRead && header.root_offset <= header.unit_size;
     return reader.ok() && is_known && fits ? std::optional(header) : std::nullopt;
+}
+
+Buffer Unit::read_start(uint64_t size) {
+    Sections& sections = file_.sections();
+    return (header_.is_in_types_section ? sections.types : sections.info)
+        .read(offset_, std::min(size, header_.unit_size));
 }
 
 Unit::Loaded& Unit::load() {
@@ -62,7 +77,7 @@ Unit::Loaded& Unit::load() {
         loaded_ = std::make_unique<Loaded>(
             Loaded{{sections.abbreviations.whole(), shares_.abbreviations + header_.abbreviations,
                     encoding()},
-                   sections.info.read(offset_, std::min(kUsualRootSize, header_.unit_size))});
+                   read_start(kUsualRootSize)});
     }
     return *loaded_;
 }
@@ -98,7 +113,7 @@ Entry Unit::entry_at(uint64_t offset) {
     // A unit may leave out the null entries at its end.
     if (offset >= header_.unit_size) return {.end = header_.unit_size};
     Loaded& loaded = load();
-    if (loaded.whole.empty()) loaded.whole = file_.sections().info.read(offset_, header_.unit_size);
+    if (loaded.whole.empty()) loaded.whole = read_start(header_.unit_size);
     Entry entry = parse_entry(loaded.whole, offset);
     if (entry.unit == nullptr) file_.is_damaged = true;
     return entry;
@@ -156,6 +171,7 @@ void Unit::read_summary(const Entry& root) {
         encoding().version >= 5 ? header_.split_id : root.find(Attribute::kGnuDwoId).number;
     if (Value lines = root.find(Attribute::kLineProgram)) summary.line_program = lines.number;
     summary.base_address = address(root.find(Attribute::kLowPc)).value_or(0);
+    summary.language = language_numbered(root.find(Attribute::kLanguage).number);
     summary.folder = text(root.find(Attribute::kCompilationFolder));
     summary.dwo_name = text(either(Attribute::kDwoName, Attribute::kGnuDwoName));
 }
@@ -212,6 +228,7 @@ Entry Unit::follow(const Value& reference) {
         case Form::kRef8:
         case Form::kRefUdata: return entry_at(reference.number);
         case Form::kRefAddr: return file_.entry_at(reference.number);
+        case Form::kRefSig8: return file_.type_with(reference.number);
         case Form::kRefSup4:
         case Form::kRefSup8:
         case Form::kGnuRefAlt:

@@ -24,6 +24,9 @@ struct Entry {
     Tag tag() const { return abbreviation->tag; }
     bool has_children() const { return abbreviation->has_children; }
     Value find(Attribute attribute) const;
+    /// These give a null entry where there is none.
+    Entry first_child() const;
+    Entry next_sibling() const;
 };
 
 /// A compilation unit, or a partial one that others share.
@@ -31,7 +34,7 @@ class Unit {
 public:
     struct Header {
         static constexpr uint64_t kMaxSize = 40;
-        static std::optional<Header> parse(Bytes start);
+        static std::optional<Header> parse(Bytes start, bool is_in_types_section = false);
 
         Encoding encoding;
         uint64_t unit_size = 0;
@@ -39,6 +42,11 @@ public:
         uint64_t abbreviations = 0;
         /// Since DWARF 5. Before, it is an attribute.
         uint64_t split_id = 0;
+        /// For a type unit: what other units call its type, and where the type's entry is.
+        uint64_t signature = 0;
+        uint64_t type_offset = 0;
+        /// DWARF 4 keeps type units in .debug_types.
+        bool is_in_types_section = false;
     };
     /// Where its parts of other sections begin, in a .dwp file.
     struct Shares {
@@ -49,6 +57,7 @@ public:
     /// What the root entry says about the whole unit.
     struct Summary {
         std::string folder;
+        Language language = Language::kUnstated;
         std::optional<uint64_t> line_program;
         /// For a skeleton unit: the .dwo file that has its tree.
         std::string dwo_name;
@@ -68,6 +77,7 @@ public:
 
     DwarfFile& file() { return file_; }
     uint64_t offset() const { return offset_; }
+    const Header& header() const { return header_; }
     Encoding encoding() const { return header_.encoding; }
     const Summary& summary();
     /// The unit that has the addresses and the line program: the skeleton, or else this one.
@@ -96,6 +106,7 @@ private:
         Buffer start, whole;
     };
 
+    Buffer read_start(uint64_t size);
     Loaded& load();
     Entry parse_entry(Bytes bytes, uint64_t offset);
     void read_summary(const Entry& root);

@@ -3,6 +3,7 @@
 
 #include "formats/collapsed/collapsed.hpp"
 #include "profile/costs.hpp"
+#include "profile/namesakes.hpp"
 
 namespace sonde::formats {
 namespace {
@@ -20,12 +21,10 @@ void write_line(std::string_view stack, int64_t count, TextWriter& out) {
 }  // namespace
 
 Result<> write_collapsed(const profile::Profile& profile, Index metric, Output& output) {
-    // Functions of one name in different libraries share a line, as the format cannot tell them
-    // apart.
     StringTable names;
     std::vector<Index> name_of;
-    for (Index function = 0; function < profile.functions.size(); function++) {
-        std::string name = printable(profile.function_name(function));
+    for (const std::string& distinct : names_across_libraries(profile)) {
+        std::string name = printable(distinct);
         std::ranges::replace(name, ';', ':');
         name_of.push_back(names.intern(name.empty() ? "[unnamed]" : name));
     }

@@ -210,7 +210,10 @@ private:
             spend(function->second.size());
             frame.line = static_cast<uint32_t>(number(*line, LineField::kLine));
             std::string_view name = text(number(function->second, FunctionField::kName));
-            add(name.empty() ? text(number(function->second, FunctionField::kSystemName)) : name,
+            std::string_view plain = text(number(function->second, FunctionField::kSystemName));
+            // The writer adds the library to a name that several have.
+            bool is_qualified = name.starts_with(plain) && name.substr(plain.size()).starts_with(" [");
+            add(name.empty() || (is_qualified && !plain.empty()) ? plain : name,
                 text(number(function->second, FunctionField::kFile)));
         }
         locations_[number(message, LocationField::kId)] = {first, next_index(profile_.frames)};

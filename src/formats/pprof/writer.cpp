@@ -7,6 +7,7 @@
 #include "formats/pprof/schema.hpp"
 #include "journal/labels.hpp"
 #include "profile/heap.hpp"
+#include "profile/namesakes.hpp"
 
 namespace sonde::formats {
 namespace {
@@ -242,12 +243,16 @@ private:
                 }
             });
         }
+        std::vector<std::string> names = names_across_libraries(profile_);
         for (Index i = 0; i < functions.size(); i++) {
             emit_message<FunctionField>(ProfileField::kFunction, [&](auto& function) {
-                Index name = strings_.intern(profile_.function_name(functions[i].first));
+                const std::string& name = names[functions[i].first];
+                const std::string& plain = profile_.function_name(functions[i].first);
                 function.add_uint32(FunctionField::kId, i + 1);
-                function.add_uint32(FunctionField::kName, name);
-                function.add_uint32(FunctionField::kSystemName, name);
+                function.add_uint32(FunctionField::kName, strings_.intern(name));
+                // Where the two are equal, pprof drops the parameters and so merges overloads.
+                if (plain != name)
+                    function.add_uint32(FunctionField::kSystemName, strings_.intern(plain));
                 function.add_uint32(FunctionField::kFile,
                                     strings_.intern(profile_.strings[functions[i].second]));
             });

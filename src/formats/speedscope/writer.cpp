@@ -3,6 +3,7 @@
 #include "base/json_writer.hpp"
 #include "formats/speedscope/speedscope.hpp"
 #include "profile/costs.hpp"
+#include "profile/namesakes.hpp"
 #include "profile/views.hpp"
 
 namespace sonde::formats {
@@ -50,6 +51,7 @@ Result<> write_speedscope(const Profile& profile, Index metric, Output& output) 
     }
     std::ranges::sort(threads);
     Interned<Index> functions;
+    std::vector<std::string> names = names_across_libraries(profile);
     JsonWriter json(output);
     json.object([&] {
         json.key("$schema").text("https://www.speedscope.app/file-format-schema.json");
@@ -63,7 +65,7 @@ Result<> write_speedscope(const Profile& profile, Index metric, Output& output) 
             json.key("frames").array(functions.size(), [&](size_t i) {
                 const Function& function = profile.functions[functions[static_cast<Index>(i)]];
                 json.object([&] {
-                    json.key("name").text(profile.strings[function.name]);
+                    json.key("name").text(names[functions[static_cast<Index>(i)]]);
                     if (function.file != 0) json.key("file").text(profile.strings[function.file]);
                 });
             });

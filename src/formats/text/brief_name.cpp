@@ -29,13 +29,16 @@ std::string brief_name(std::string_view name) {
         } else if (rest.starts_with(kOperator)) {
             length = kOperator.size() + operator_length(rest.substr(kOperator.size()));
             if (depth == 0) kept += rest.substr(0, length);
+        } else if (depth == 0 && rest.starts_with(" [") && !rest.starts_with(" [clone ")) {
+            return kept += rest;  // What tells it from its namesakes.
         } else if (rest[0] == '<' || rest[0] == '(' || rest[0] == '[') {
             has_parameters = has_parameters || (depth == 0 && rest[0] == '(' && kept != "decltype");
             depth++;
         } else if (rest[0] == '>' || rest[0] == ')' || rest[0] == ']') {
             depth -= depth > 0 ? 1 : 0;
         } else if (depth == 0 && rest[0] == ' ' && has_parameters) {
-            length = std::min(rest.find_first_of(":[@", 1), rest.size());  // As " const".
+            // As " const".
+            length = std::min({rest.find_first_of(":[@#", 1), rest.find(" [", 1), rest.size()});
         } else if (depth == 0 && rest[0] == ' ') {
             // What came before was the type of the result.
             if (!rest.starts_with(" <") && (kept != "decltype" || !rest.starts_with(" (")))

@@ -131,16 +131,24 @@ std::vector<std::optional<ImageRange>> find_exported(const Elf& elf,
 void add_symbol_tables(const Elf& elf, SymbolTable& table) {
     constexpr uint8_t kUntyped = 0;
     constexpr uint8_t kFunction = 2;
+    constexpr uint8_t kFile = 4;
     constexpr uint8_t kIndirectFunction = 10;
+    constexpr uint8_t kWeak = 2;
     std::vector<Symbol> symbols;
     for_sections(elf, {".symtab", ".dynsym"}, [&](const Section& section) {
         auto stored = read_table(elf, section);
         if (!stored) return;
         NameReader names(table.keep(std::move(stored->names)));
         symbols.reserve(symbols.size() + stored->symbols.size() / (elf.is_64_bit() ? 24 : 16));
+        uint32_t source = 0;
         for (ByteReader reader(stored->symbols); !reader.done();) {
             RawSymbol symbol = parse_symbol(reader, elf.is_64_bit());
             uint8_t type = symbol.info & 0xf;
+            if (type == kFile) {
+                // A file's local symbols follow its name.
+                table.sources.push_back(names.at(symbol.name));
+                source = table.sources.back().empty() ? 0 : static_cast<uint32_t>(table.sources.size() - 1);
+            }
             if (type != kUntyped && type != kFunction && type != kIndirectFunction) continue;
             if (!reader.ok() || symbol.section >= elf.sections().size()) continue;
             const Section& home = elf.sections()[symbol.section];
@@ -154,7 +162,9 @@ void add_symbol_tables(const Elf& elf, SymbolTable& table) {
                 if (section.type != Section::kSymbols) continue;
                 range.size = raw(home.range.start) + home.range.size - raw(range.start);
             }
-            symbols.push_back({name, range, symbol.size != 0, symbol.info >> 4 == 0});
+            bool is_local = symbol.info >> 4 == 0;
+            symbols.push_back({name, range, symbol.size != 0, is_local, symbol.info >> 4 == kWeak,
+                               is_local ? source : 0});
         }
     });
     if (elf.section(".symtab") == nullptr) {

@@ -31,6 +31,7 @@ size_t parse_lines(std::string_view text, int base, Take take) {
 enum RecordType : uint32_t { kLoad = 0, kMove = 1, kDebugInfo = 2 };
 constexpr size_t kFileHeaderSize = 40;
 constexpr size_t kRecordHeaderSize = 16;
+constexpr uint64_t kElfHeaderSize = 64;
 
 }  // namespace
 
@@ -58,7 +59,6 @@ size_t parse_markers(std::string_view text, const std::function<void(journal::Ma
 Result<size_t> Jitdump::parse_header(Bytes bytes) {
     constexpr uint32_t kMagic = 0x4a695444;
     constexpr uint32_t kPaddingOfV8 = 0xdeadbeef;
-    constexpr uint64_t kElfHeaderSize = 64;
     constexpr uint64_t kHasOwnClock = 1;
     ByteReader reader(bytes);
     auto [magic, version, size, machine, padding, pid] = reader.read<std::array<uint32_t, 6>>();
@@ -69,7 +69,7 @@ Result<size_t> Jitdump::parse_header(Bytes bytes) {
     if (size > bytes.size()) return size_t{0};
     has_header_ = true;
     has_times_ = (flags & kHasOwnClock) == 0;
-    line_shift_ = padding == kPaddingOfV8 ? kElfHeaderSize : 0;
+    if (padding == kPaddingOfV8) line_shift_ = kElfHeaderSize;
     return size_t{size};
 }
 
@@ -85,7 +85,9 @@ void Jitdump::read_lines(Bytes body) {
         // Node.js 24 writes freed memory in place of the name, and that can hold a NUL.
         if (!reader.ok() || offset > kMaxRecord || (file != "\xff" && printable(file) != file))
             return lines_.clear();
-        append_uleb(lines_, offset - std::min(offset, line_shift_));
+        // LLVM's header has no mark, but its first line is at the start of the function.
+        if (!line_shift_) line_shift_ = offset == kElfHeaderSize ? kElfHeaderSize : 0;
+        append_uleb(lines_, offset - std::min(offset, *line_shift_));
         append_uleb(lines_, line);
         // LLVM writes this one byte for "the same as before".
         bool is_same = file == last_file || file == "\xff";

@@ -42,8 +42,9 @@ private:
     uint64_t malformed_ = 0;
     bool has_header_ = false;
     bool has_times_ = false;
-    /// V8 gives each line's address as it will be in the ELF file that `perf inject` makes.
-    uint64_t line_shift_ = 0;
+    /// V8 and LLVM give each line's address as it will be in the ELF file that `perf inject` makes.
+    /// Nothing until the file has shown whether it does.
+    std::optional<uint64_t> line_shift_;
     /// For the code that is loaded next.
     Address lines_of_ = 0;
     Buffer lines_;

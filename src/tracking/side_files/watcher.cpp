@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "base/arguments.hpp"
+#include "base/checksum.hpp"
 #include "os/clock.hpp"
 #include "os/process/tasks.hpp"
 
@@ -14,6 +15,10 @@ constexpr Nanoseconds kPollEvery = 10 * kMillisecond;
 constexpr int kRestFactor = 50;
 /// Between two rounds of the engine.
 constexpr uint64_t kMostAtOnce = kMiB;
+
+constexpr ptrdiff_t kTailSize = 4096;
+
+std::string perf_map_name(const Home& home) { return format("perf-{}.map", home.inner_pid()); }
 
 /// An engine may stop before it has told of the end.
 bool has_ended(const journal::ProcessEvent& process) {
@@ -142,11 +147,10 @@ void Watcher::finish() {
 
 void Watcher::read_files(Process& process, bool to_the_end) {
     if (process.temporary) {
-        auto file =
-            process.temporary->open_file(format("perf-{}.map", process.temporary->inner_pid()));
+        auto file = process.temporary->open_file(perf_map_name(*process.temporary));
         if (file || file.error().code != ENOENT) {
-            process.temporary.reset();
-            file ? add_feed(process, {Feed::Kind::kPerfMap, *std::move(file)})
+            std::optional<Home> home = std::exchange(process.temporary, {});
+            file ? add_feed(process, {.file = *std::move(file), .home = std::move(home)})
                  : warn(process, file.error());
         }
     }
@@ -210,7 +214,8 @@ Result<> Watcher::parse_pending(Process& process, Feed& feed, Nanoseconds now) {
         feed.entries++;
         bool has_time = code.time > 0 && code.time <= now;
         code.process = process.event.id;
-        code.earliest = has_time ? code.time : feed.read_at;
+        code.earliest = has_time ? code.time : feed.previous_version_at.value_or(feed.read_at);
+        feed.newest_entry_at = now;
         if (!has_time) code.time = now;
         if (options_.marks_code && code.moved_from == 0)
             add_marker(process, feed,
@@ -246,16 +251,52 @@ Result<> Watcher::parse_pending(Process& process, Feed& feed, Nanoseconds now) {
     return {};
 }
 
+/// The JVM writes its whole map again each time that it is asked, and it is usually longer then.
+bool Watcher::is_rewritten(const Feed& feed, const FileStatus& status) {
+    if (status.size < feed.offset) return true;
+    if (feed.kind != Feed::Kind::kPerfMap || feed.offset == 0) return false;
+    if (status.size > feed.offset) {
+        Buffer tail(feed.tail.size());
+        return feed.file.read_at(FileOffset{feed.offset - tail.size()}, tail) && tail != feed.tail;
+    }
+    if (status.modified == feed.modified) return false;
+    uint32_t sum = 0;
+    for (uint64_t offset = 0; offset < feed.offset; offset += kMostAtOnce) {
+        Buffer part(std::min(feed.offset - offset, kMostAtOnce));
+        if (!feed.file.read_at(FileOffset{offset}, part)) return true;
+        sum = checksum(part, sum);
+    }
+    return sum != feed.checksum;
+}
+
+void Watcher::start_again(const Process& process, Feed& feed, Nanoseconds now) {
+    if (feed.kind == Feed::Kind::kPerfMap && feed.entries != 0) {
+        // A code without a name ends all earlier ones. The new map lists those that are left.
+        feed.previous_version_at = feed.newest_entry_at;
+        sink_.write(journal::CodeEvent{process.event.id, feed.newest_entry_at, now, 1,
+                                       UINT64_MAX - 1});
+        feed.entries = 0;
+    }
+    feed.offset = 0;
+    feed.checksum = 0;
+    feed.tail.clear();
+    feed.unparsed.clear();
+    feed.jitdump = {};
+}
+
 Result<> Watcher::read_on(Process& process, Feed& feed, bool to_the_end) {
     Nanoseconds before = monotonic_now();
     SONDE_ASSIGN(FileStatus status, feed.file.status());
     Nanoseconds now = monotonic_now();
-    // The JVM writes its map anew each time that it is asked.
-    if (status.size < feed.offset) {
-        feed.offset = 0;
-        feed.unparsed.clear();
-        feed.jitdump = {};
+    if (status.deleted && feed.home && feed.offset == status.size) {
+        if (auto successor = feed.home->open_file(perf_map_name(*feed.home))) {
+            feed.file = *std::move(successor);
+            SONDE_ASSIGN(status, feed.file.status());
+            start_again(process, feed, now);
+        }
     }
+    if (is_rewritten(feed, status)) start_again(process, feed, now);
+    feed.modified = status.modified;
     for (bool is_first = true; feed.offset < status.size && (is_first || to_the_end);
          is_first = false) {
         if (feed.offset >= kMaxFileSize || feed.entries >= kMaxEntries)
@@ -271,6 +312,11 @@ Result<> Watcher::read_on(Process& process, Feed& feed, bool to_the_end) {
             return {};
         }
         feed.offset += buffer.size();
+        feed.checksum = checksum(buffer, feed.checksum);
+        feed.tail.insert(feed.tail.end(), buffer.end() - std::min(std::ssize(buffer), kTailSize),
+                         buffer.end());
+        if (std::ssize(feed.tail) > kTailSize)
+            feed.tail.erase(feed.tail.begin(), feed.tail.end() - kTailSize);
         SONDE_TRY(parse_pending(process, feed, now));
     }
     if (feed.offset == status.size) feed.read_at = before;

@@ -52,6 +52,18 @@ private:
         Nanoseconds opened_at = 0;
         /// How many entries were of no use, by the reason.
         std::map<std::string_view, uint64_t> ignored;
+
+        // These show when the file has been written anew.
+        Nanoseconds modified = 0;
+        /// Of the bytes before `offset`, and the last of those.
+        uint32_t checksum = 0;
+        Buffer tail;
+        /// For a perf map, where another can take its place.
+        std::optional<Home> home;
+        /// When the newest entry was read.
+        Nanoseconds newest_entry_at = 0;
+        /// Once it has been written anew: its code may be as old as the previous version.
+        std::optional<Nanoseconds> previous_version_at;
     };
     struct Process {
         journal::ProcessEvent event;
@@ -71,6 +83,8 @@ private:
     void add_feed(Process& process, Feed feed);
     void read_files(Process& process, bool to_the_end);
     Result<> read_on(Process& process, Feed& feed, bool to_the_end);
+    static bool is_rewritten(const Feed& feed, const FileStatus& status);
+    void start_again(const Process& process, Feed& feed, Nanoseconds now);
     Result<> parse_pending(Process& process, Feed& feed, Nanoseconds now);
     void add_marker(const Process& process, Feed& feed, journal::MarkerEvent marker,
                     Nanoseconds now);

@@ -1,0 +1,134 @@
+#include "profile/namesakes.hpp"
+
+namespace sonde::profile {
+namespace {
+
+/// The last `parts` names of a path.
+std::string_view tail_of(std::string_view path, size_t parts) {
+    size_t start = path.size();
+    for (; parts != 0; parts--) {
+        start = start == 0 ? std::string_view::npos : path.find_last_of("/\\", start - 1);
+        if (start == std::string_view::npos) return path;
+    }
+    return path.substr(start + 1);
+}
+
+/// For each of `paths`, its shortest tail that no other path has.
+std::vector<std::string_view> distinct_tails(std::span<const std::string_view> paths) {
+    constexpr size_t kMostParts = 16;
+    std::vector<std::string_view> tails(paths.begin(), paths.end());
+    for (size_t parts = kMostParts; parts != 0; parts--) {
+        StringTable seen;
+        std::vector<Index> counts;
+        for (std::string_view path : paths) {
+            Index tail = seen.intern(tail_of(path, parts));
+            counts.resize(seen.size());
+            counts[tail]++;
+        }
+        for (size_t i = 0; i < paths.size(); i++) {
+            std::string_view tail = tail_of(paths[i], parts);
+            if (counts[seen.find(tail)] == 1) tails[i] = tail;
+        }
+    }
+    return tails;
+}
+
+/// Functions that have one name, by that name and their library.
+using Families = HashMap<std::pair<Index, Index>, std::vector<Index>>;
+
+}  // namespace
+
+std::string qualified(std::string_view name, std::string_view qualifier) {
+    return format("{} [{}]", name, qualifier);
+}
+
+void qualify_by_file(Profile& profile) {
+    StringTable& strings = profile.strings;
+    // By their plain names, so that an inlined copy of a function meets the one that has a symbol.
+    Interned<Function> plain;
+    std::vector<Index> plain_of;
+    std::vector<bool> is_qualified;
+    for (Function function : profile.functions) {
+        std::string name = strings[function.name];
+        std::string ending = qualified("", tail_of(strings[function.file], 1));
+        bool has_qualifier = function.file != 0 && name.ends_with(ending);
+        if (has_qualifier) function.name = strings.intern(name.erase(name.size() - ending.size()));
+        plain_of.push_back(plain.intern(function));
+        is_qualified.resize(plain.size());
+        if (has_qualifier) is_qualified[plain_of.back()] = true;
+    }
+
+    Families families;
+    for (Index i = 0; i < plain.size(); i++) {
+        if (plain[i].file != 0) families[{plain[i].name, plain[i].library}].push_back(i);
+    }
+    std::vector<Function> renamed = plain.release();
+    for (Function& function : renamed) {
+        // Only some of a function's code may have debug info, as only some of a JIT's tiers do.
+        auto family = families.find({function.name, function.library});
+        if (function.file == 0 && function.library != kNone && family != families.end() &&
+            family->second.size() == 1 && !is_qualified[family->second[0]])
+            function.file = renamed[family->second[0]].file;
+    }
+    for (const auto& [key, members] : families) {
+        if (members.size() == 1 && !is_qualified[members[0]]) continue;
+        // A global function keeps its name beside static ones, which come qualified.
+        bool has_one_plain =
+            std::ranges::count_if(members, [&](Index i) { return !is_qualified[i]; }) == 1;
+        std::vector<std::string_view> paths;
+        for (Index i : members) paths.emplace_back(strings[renamed[i].file]);
+        std::vector<std::string> names;
+        for (std::string_view tail : distinct_tails(paths))
+            names.push_back(qualified(strings[key.first], tail));
+        for (size_t i = 0; i < members.size(); i++) {
+            if (is_qualified[members[i]] || !has_one_plain)
+                renamed[members[i]].name = strings.intern(names[i]);
+        }
+    }
+
+    profile.functions = {};
+    std::vector<Index>& moved_to = plain_of;
+    for (Index& function : moved_to) function = profile.functions.intern(renamed[function]);
+    for (Frame& frame : profile.frames) frame.function = moved_to[frame.function];
+    for (auto& [function, cut] : std::exchange(profile.cuts, {}))
+        profile.cuts.try_emplace(moved_to[function], std::move(cut));
+}
+
+std::vector<std::string> names_across_libraries(const Profile& profile) {
+    auto path_of = [&](Index function) -> std::string_view {
+        Index library = profile.functions[function].library;
+        return library != kNone ? std::string_view(profile.libraries[library].path) : "";
+    };
+    auto is_program = [](std::string_view path) {
+        std::string name = to_upper(tail_of(path, 1));
+        return !name.starts_with('[') && name.find(".SO") == std::string::npos &&
+               !name.ends_with(".DLL") && !name.ends_with(".DYLIB");
+    };
+    std::vector<std::string> names;
+    Families families;
+    for (Index function = 0; function < profile.functions.size(); function++) {
+        names.push_back(profile.function_name(function));
+        if (!path_of(function).empty())
+            families[{profile.functions[function].name, kNone}].push_back(function);
+    }
+    for (const auto& [key, members] : families) {
+        if (members.size() == 1) continue;
+        // Two builds at one path are the same library.
+        StringTable known;
+        std::vector<std::string_view> paths;
+        for (Index function : members) {
+            if (known.intern(path_of(function)) > paths.size()) paths.push_back(path_of(function));
+        }
+        if (paths.size() == 1) continue;
+        std::vector<std::string_view> tails = distinct_tails(paths);
+        bool has_one_program = std::ranges::count_if(paths, is_program) == 1;
+        for (Index function : members) {
+            std::string_view path = path_of(function);
+            if (!has_one_program || !is_program(path))
+                names[function] = qualified(names[function], tails[known.find(path) - 1]);
+        }
+    }
+    return names;
+}
+
+}  // namespace sonde::profile

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "profile/profile.hpp"
+
+/// Many formats and tools know a function only by its name, and would merge two that have the same.
+/// Such a name gets a qualifier: "parse [json.c]" or "init [libssl.so.3]".
+namespace sonde::profile {
+
+std::string qualified(std::string_view name, std::string_view qualifier);
+
+/// Makes names unique within each library, and among scripts, with as much of their files' paths as
+/// that takes. A name that is qualified by its file already stays so.
+void qualify_by_file(Profile& profile);
+
+/// For a format that has no libraries: each function's name, qualified where another library has
+/// the same. Beside only shared libraries and the kernel, a program's own function stays plain.
+std::vector<std::string> names_across_libraries(const Profile& profile);
+
+}  // namespace sonde::profile
