@@ -32,15 +32,52 @@ bool is_system_header(std::string_view resolved) {
 }
 
 /// FNV-1a. Its 64 bits cannot be guessed by someone who does not have the text.
-uint64_t digest_of(std::string_view text) {
-    uint64_t digest = 0xcbf29ce484222325;
+uint64_t digest_of(std::string_view text, uint64_t digest = 0xcbf29ce484222325) {
     for (uint8_t byte : as_bytes(text)) digest = (digest ^ byte) * 0x100000001b3;
     return digest;
 }
 
+/// A profile has two digests of a file: this one, which says that the recorder has seen the file,
+/// and one that continues it over the text.
+uint64_t digest_of_path(std::string_view path) { return digest_of("\n", digest_of(path)); }
+
+/// No later than `recorded_at`.
+Nanoseconds time_of_build(const profile::Library& library, Nanoseconds recorded_at) {
+    bool has_file = library.kind == journal::ModuleKind::kBinary && is_trusted_place(library.path);
+    auto file = has_file ? File::open_untrusted(library.path) : Error{};
+    auto status = file ? file->status() : Error{};
+    return status ? std::min(status->modified, recorded_at) : recorded_at;
+}
+
+/// How many of the last names of two paths are the same.
+size_t common_tail(std::string_view one, std::string_view other) {
+    auto is_separator = [](char letter) { return letter == '/' || letter == '\\'; };
+    std::string padded = format("/{}", one);
+    std::string other_padded = format("/{}", other);
+    auto [end, other_end] = std::mismatch(
+        padded.rbegin(), padded.rend(), other_padded.rbegin(), other_padded.rend(),
+        [&](char a, char b) { return a == b || (is_separator(a) && is_separator(b)); });
+    return static_cast<size_t>(std::count_if(padded.rbegin(), end, is_separator));
+}
+
 }  // namespace
 
-SourceRoots::SourceRoots(std::span<const std::string> folders) : are_given_(!folders.empty()) {
+SourceRoots::SourceRoots(std::span<const std::string> folders, const profile::Profile& profile)
+    : are_given_(!folders.empty()), digests_(profile.recording.source_digests) {
+    Nanoseconds start = profile.recording.wall_start != 0 ? profile.recording.wall_start : INT64_MAX;
+    HashMap<Index, Nanoseconds> built{{kNone, start}};
+    HashMap<Index, Use> by_file;
+    for (const profile::Frame& frame : profile.frames) {
+        const profile::Function& function = profile.functions[frame.function];
+        if (frame.file == 0 && function.file == 0) continue;
+        auto [time, is_new] = built.try_emplace(function.library);
+        if (is_new) time->second = time_of_build(profile.libraries[function.library], start);
+        for (Index file : {frame.file, function.file})
+            by_file[file].read_by = std::min(by_file[file].read_by, time->second);
+        by_file[frame.file].last_line = std::max(by_file[frame.file].last_line, frame.line);
+    }
+    for (const auto& [file, use] : by_file) uses_[profile.strings[file]] = use;
+
     const std::vector<std::string> usual{".", kIncludeFolders[0], kIncludeFolders[1]};
     for (const std::string& folder : are_given_ ? folders : usual) {
         trust_place(folder);
@@ -58,26 +95,22 @@ bool SourceRoots::covers(std::string_view resolved) const {
     });
 }
 
-void SourceRoots::vouch_for_scripts(profile::Profile& profile) const {
+void SourceRoots::vouch(profile::Profile& profile) const {
     // A target chooses the paths, and may name one large file in many ways.
     uint64_t bytes_read = 0;
-    std::vector<bool> is_done(profile.strings.size());
-    for (const profile::Frame& frame : profile.frames) {
-        for (Index file : {frame.file, profile.functions[frame.function].file}) {
-            if (is_done[file] || bytes_read > kMaxEmbedded) continue;
-            is_done[file] = true;
-            const std::string& path = profile.strings[file];
-            auto text = has_ending_among(path, kScriptEndings) ? read(path) : Error{};
-            if (!text) continue;
-            bytes_read += text->size();
-            profile.recording.source_digests.insert(digest_of(*text));
-        }
+    for (const auto& [path, use] : uses_) {
+        bool is_source =
+            has_ending_among(path, kScriptEndings) || has_ending_among(path, kCompiledEndings);
+        auto text = is_source && !is_system_header(path) ? read(path) : Error{};
+        if (!text) continue;
+        uint64_t of_path = digest_of_path(path);
+        profile.recording.source_digests.insert({of_path, digest_of(*text, of_path)});
+        if ((bytes_read += text->size()) > kMaxEmbedded) break;
     }
 }
 
 void SourceRoots::distrust(const profile::Profile& profile, const Options& options) {
     if (are_given_) return;
-    script_digests_ = profile.recording.source_digests;
     // For each library, one address in each of its files.
     std::map<Index, std::map<Index, uint64_t>> claims;
     for (const profile::Frame& frame : profile.frames) {
@@ -116,15 +149,25 @@ bool SourceRoots::is_credible(const std::string& path, std::string_view resolved
                               std::string_view text) const {
     // The library may have come with the profile, so its word counts only for source code.
     return !unconfirmed_ || is_system_header(resolved) ||
-           (has_ending_among(resolved, kScriptEndings) &&
-            script_digests_.contains(digest_of(text))) ||
+           // Older profiles have the digests of their scripts' texts alone.
+           (has_ending_among(resolved, kScriptEndings) && digests_.contains(digest_of(text))) ||
            (!unconfirmed_->contains(path) && has_ending_among(resolved, kCompiledEndings));
 }
 
-Result<std::string> SourceRoots::read_exactly(const std::string& path) const {
+/// Whether another of the profile's files fits the file at `place` as well as `path` does.
+bool SourceRoots::has_rival(std::string_view path, std::string_view place) const {
+    size_t own = common_tail(path, place);
+    return std::ranges::any_of(uses_, [&](const auto& use) {
+        std::string_view other = use.first;
+        // A relative path may be another name for the same file.
+        return !other.ends_with(path) && !path.ends_with(other) && common_tail(other, place) >= own;
+    });
+}
+
+Result<std::string> SourceRoots::read_at(const std::string& path, const std::string& place) const {
     Error refusal = fail("it is no source file under {}",
                          are_given_ ? "a --source-dir" : "the working folder. Give --source-dir");
-    std::string resolved = is_trusted_place(path) ? resolved_path(path) : "";
+    std::string resolved = is_trusted_place(place) ? resolved_path(place) : "";
     if (!covers(resolved)) return refusal;
     SONDE_ASSIGN(File file, File::open_untrusted(resolved));
     // A folder on the way may have been swapped for a link meanwhile.
@@ -132,10 +175,23 @@ Result<std::string> SourceRoots::read_exactly(const std::string& path) const {
     SONDE_ASSIGN(Buffer bytes, read_up_to(file, kMaxFileSize + 1));
     if (bytes.size() > kMaxFileSize) return fail("it is over {}", size_text(kMaxFileSize));
     if (std::ranges::count(bytes, 0) != 0) return fail("it is not text");
-    if (!is_credible(path, resolved, as_text(bytes)))
+    std::string text(as_text(bytes));
+    if (digests_.contains(digest_of(text, digest_of_path(path)))) return text;
+    if (digests_.contains(digest_of_path(path))) return fail("it has changed since the recording");
+    if (!is_credible(path, resolved, text))
         return fail(
             "nothing shows that it is the source code that this program had. Give --source-dir");
-    return std::string(as_text(bytes));
+    auto use = uses_.find(path);
+    if (use == uses_.end()) return text;
+    if (use->second.last_line > std::ranges::count(text, '\n') + 1)
+        return fail("it has fewer lines than the program's source had");
+    if (place != path && has_rival(path, place))
+        return fail("{} could as well be another of the program's files", place);
+    // A fresh checkout is newer too, so the user's word counts for more.
+    SONDE_ASSIGN(FileStatus status, file.status());
+    if (!are_given_ && status.modified > use->second.read_by)
+        return fail("it is newer than the program. If it is unchanged, give --source-dir");
+    return text;
 }
 
 Result<std::string> SourceRoots::read(std::string_view path) const {
@@ -143,13 +199,13 @@ Result<std::string> SourceRoots::read(std::string_view path) const {
     if (path.size() > kMaxPath || path.find('\0') != std::string_view::npos)
         return fail("it is no path");
     std::string whole(path);
-    Result<std::string> text = read_exactly(whole);
+    Result<std::string> text = read_at(whole, whole);
     if (text || !are_given_) return text;
     // It was built elsewhere. The longest tail is the least likely to be another file.
     std::ranges::replace(whole, '\\', '/');
     for (std::string_view tail = whole; !tail.empty(); take_until(tail, '/')) {
         for (const std::string& root : roots_) {
-            if (auto moved = read_exactly(root + std::string(tail))) return moved;
+            if (auto moved = read_at(std::string(path), root + std::string(tail))) return moved;
         }
     }
     return text;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 
@@ -15,35 +16,46 @@ public:
     static constexpr uint64_t kMaxEmbedded = 64 * kMiB;
 
     /// With no `folders`: the working folder, unless that is "/", and the system's include folders.
-    explicit SourceRoots(std::span<const std::string> folders);
+    SourceRoots(std::span<const std::string> folders, const profile::Profile& profile);
 
     /// Call it only for a profile that has just been recorded. It gives the profile the digests of
-    /// its scripts that lie under the roots.
-    void vouch_for_scripts(profile::Profile& profile) const;
+    /// its source files that lie under the roots, so that a later change is noticed.
+    void vouch(profile::Profile& profile) const;
     /// Call it for a profile from a file, in which anyone may have named any path. Unless the user
-    /// gave the folders, the working folder then yields only scripts whose digests the profile has,
+    /// gave the folders, the working folder then yields only files whose digests the profile has,
     /// and source files that the debug info of a library on this machine names too.
     void distrust(const profile::Profile& profile, const Options& options);
 
     /// The text of a regular file that lies under a root once links are resolved, and has no hidden
     /// name below that root. In folders that the user gave, a path's tail is tried too.
+    /// It refuses a file that shows signs of not being the one that the program was made from.
     Result<std::string> read(std::string_view path) const;
 
     /// Fills the profile's `sources` for the files that its samples have lines in, costliest first.
     void embed(profile::Profile& profile, Index metric) const;
 
 private:
+    /// What the profile says about one source file.
+    struct Use {
+        /// When its code was compiled or loaded, at the latest.
+        Nanoseconds read_by = INT64_MAX;
+        uint32_t last_line = 0;
+    };
+
     bool covers(std::string_view resolved) const;
     bool is_credible(const std::string& path, std::string_view resolved,
                      std::string_view text) const;
-    Result<std::string> read_exactly(const std::string& path) const;
+    bool has_rival(std::string_view path, std::string_view place) const;
+    /// `path` is the profile's name for the file at `place`.
+    Result<std::string> read_at(const std::string& path, const std::string& place) const;
 
     /// Each ends in a slash.
     std::vector<std::string> roots_;
     bool are_given_ = false;
     /// After `distrust`, the paths for which there is only the profile's word.
     std::optional<std::set<std::string>> unconfirmed_;
-    std::set<uint64_t> script_digests_;
+    std::set<uint64_t> digests_;
+    std::map<std::string, Use, std::less<>> uses_;
 };
 
 }  // namespace sonde::debuginfo

@@ -69,7 +69,7 @@ public:
          std::string link)
         : profile_(profile),
           options_(options),
-          roots_(options.source_folders),
+          roots_(options.source_folders, profile),
           secrets_(std::move(secrets)),
           profiler_(std::move(profiler)),
           link_(std::move(link)) {

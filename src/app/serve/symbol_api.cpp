@@ -49,7 +49,8 @@ SymbolSet symbols_in(const Profile& profile, Index library) {
 void write_symbol(const SymbolSet& set, uint64_t address, JsonWriter& json) {
     auto found = set.entries.find(address);
     if (found == set.entries.end() || found->second.levels.empty()) return;
-    const auto& [range, levels] = found->second;
+    const ImageRange& range = found->second.range;
+    const auto& levels = found->second.levels;
     auto write_level = [&](const SymbolSet::Level& level) {
         json.key("function").text(set.strings[level.function]);
         if (level.file != 0) json.key("file").text(set.strings[level.file]);

@@ -79,7 +79,7 @@ private:
         for (const std::string& line : formats::summarize(profile, text_.metric))
             console.note(line);
         if (embeds_source_) {
-            debuginfo::SourceRoots roots(source_folders_);
+            debuginfo::SourceRoots roots(source_folders_, profile);
             roots.distrust(profile, input_.symbols());
             roots.embed(profile, text_.metric);
             console.note(format("the page has the text of {}",

@@ -62,8 +62,8 @@ Result<session::Destinations> destinations_for(const JournalFile& journal, const
     SONDE_ASSIGN(destinations.file, output_file_for(journal, options));
     bool embeds_source = options.embeds_source && !destinations.file->encoding.is_journal();
     destinations.annotate = [&options, embeds_source](profile::Profile& profile) {
-        debuginfo::SourceRoots roots(options.source_folders);
-        roots.vouch_for_scripts(profile);
+        debuginfo::SourceRoots roots(options.source_folders, profile);
+        roots.vouch(profile);
         if (embeds_source) roots.embed(profile, 0);
     };
     return destinations;
