@@ -1,5 +1,6 @@
 #include "debuginfo/resolve.hpp"
 
+#include "debuginfo/callees.hpp"
 #include "debuginfo/demangle.hpp"
 #include "debuginfo/dwarf/lookup.hpp"
 #include "debuginfo/readers/breakpad.hpp"
@@ -18,18 +19,19 @@ using Addresses = std::span<const uint64_t>;
 SymbolSet resolve_elf(const LibraryFiles& files, const std::string& folder, Addresses addresses,
                       bool use_dwarf) {
     SymbolSet set;
-    if (use_dwarf && files.has_usable_dwarf) {
-        dwarf::look_up({files.richest(), files.supplement ? &*files.supplement : nullptr,
-                        files.package ? &*files.package : nullptr, folder},
-                       addresses, set);
-    }
     symbols::FunctionNames names;
     if (files.debug) names.add(*files.debug);
     if (files.binary) {
         names.add(*files.binary);
         if (auto mini = read_mini_debug_info(*files.binary)) names.add(*mini);
     }
+    if (use_dwarf && files.has_usable_dwarf) {
+        dwarf::look_up({files.richest(), files.supplement ? &*files.supplement : nullptr,
+                        files.package ? &*files.package : nullptr, folder, true},
+                       addresses, set);
+    }
     names.look_up(addresses, demangle, set);
+    keep_callees_in_shared_code(names, set);
     return set;
 }
 

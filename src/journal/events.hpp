@@ -355,8 +355,10 @@ struct ScriptEvent {
     std::string file;
     /// As people spell it.
     std::string language;
+    /// Where it begins, which tells it from others of that name in the file. 0 if unknown.
+    uint32_t line = 0;
 
-    static auto fields(auto& e) { return std::tie(e.id, e.name, e.file, e.language); }
+    static auto fields(auto& e) { return std::tie(e.id, e.name, e.file, e.language, e.line); }
 };
 
 /// Declares something other than time that samples count, such as page faults.

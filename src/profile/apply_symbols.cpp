@@ -33,6 +33,29 @@ public:
         }
     }
 
+    /// Gives shared code the name of the function that its caller has called. Call it once the
+    /// stacks consist of the new frames.
+    void name_callees() {
+        if (callees_.empty()) return;
+        HashMap<std::pair<Index, Index>, Index> renamed;
+        for (Stack& stack : profile_.stacks) {
+            if (stack.parent == kNone) continue;
+            auto callee = callees_.find(profile_.stacks[stack.parent].frame);
+            Frame frame = profile_.frames[stack.frame];
+            if (callee == callees_.end() || frame.symbol == kNone) continue;
+            auto [function, start] = callee->second;
+            // After a tail call, it is in other code.
+            const NativeSymbol& code = profile_.symbols[frame.symbol];
+            if (code.range.start != start || code.library != profile_.functions[function].library)
+                continue;
+            frame.function = function;
+            auto [copy, added] =
+                renamed.try_emplace({stack.frame, function}, next_index(profile_.frames));
+            if (added) profile_.frames.push_back(frame);
+            stack.frame = copy->second;
+        }
+    }
+
 private:
     Index function(std::string_view name, Index library, std::string_view file = {}) {
         return profile_.functions.intern(
@@ -85,6 +108,9 @@ private:
             profile_.frames.push_back(frame);
             frame.inline_depth++;
         }
+        if (Index callee = found->second.callee; callee != 0)
+            callees_[next_index(profile_.frames) - 1] = {function(set.strings[callee], library),
+                                                         found->second.callee_start};
     }
 
     Profile& profile_;
@@ -93,6 +119,8 @@ private:
     HashMap<std::pair<Index, ImageAddress>, Index> symbols_;
     /// The file of each function that has bounds, as its library's SymbolSet numbers it.
     HashMap<std::pair<Index, ImageAddress>, Index> homes_;
+    /// By a frame that calls shared code: the function that it means, and where that code starts.
+    HashMap<Index, std::pair<Index, ImageAddress>> callees_;
 };
 
 /// The stacks' frame N has become the frames from `first_frame[N]` up to `first_frame[N + 1]`.
@@ -139,6 +167,7 @@ Profile apply_symbols(RawProfile raw_profile) {
         for (const std::string& warning : use.symbols->warnings) profile.recording.warn(warning);
     }
     expand_stacks(profile, first_frame);
+    namer.name_callees();
     trim_allocator_frames(profile);
     qualify_by_file(profile);
     apply_views(profile, raw_profile.views);
@@ -165,6 +194,7 @@ void replace_symbols(Profile& profile, std::span<const SymbolSet> symbols) {
         first_frame.push_back(next_index(profile.frames));
     }
     expand_stacks(profile, first_frame);
+    namer.name_callees();
     trim_allocator_frames(profile);
     qualify_by_file(profile);
 }

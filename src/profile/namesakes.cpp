@@ -33,13 +33,37 @@ std::vector<std::string_view> distinct_tails(std::span<const std::string_view> p
     return tails;
 }
 
-/// Functions that have one name, by that name and their library.
+/// Functions that have one name, by that name and their library or kNone.
 using Families = HashMap<std::pair<Index, Index>, std::vector<Index>>;
+
+/// The profile's functions, where only the scripts that need their position keep it.
+std::vector<Function> without_needless_positions(Profile& profile) {
+    std::vector<Function> functions(profile.functions.begin(), profile.functions.end());
+    HashMap<std::pair<Index, Index>, Index> owners;
+    for (Index i = 0; i < functions.size(); i++) {
+        if (functions[i].library != kNone || functions[i].file == 0) continue;
+        std::string name = profile.function_name(i);
+        size_t position = name.rfind(format(" [{}:", tail_of(profile.strings[functions[i].file], 1)));
+        if (position == std::string::npos) continue;
+        Index plain = profile.strings.intern(name.erase(position));
+        auto [owner, added] = owners.try_emplace({plain, functions[i].file}, i);
+        if (!added) owner->second = kNone;
+    }
+    for (const auto& [key, owner] : owners) {
+        if (owner != kNone) functions[owner].name = key.first;
+    }
+    return functions;
+}
 
 }  // namespace
 
 std::string qualified(std::string_view name, std::string_view qualifier) {
     return format("{} [{}]", name, qualifier);
+}
+
+std::string name_with_position(const journal::ScriptEvent& script) {
+    if (script.line == 0 || script.file.empty()) return script.name;
+    return qualified(script.name, format("{}:{}", tail_of(script.file, 1), script.line));
 }
 
 void qualify_by_file(Profile& profile) {
@@ -48,7 +72,7 @@ void qualify_by_file(Profile& profile) {
     Interned<Function> plain;
     std::vector<Index> plain_of;
     std::vector<bool> is_qualified;
-    for (Function function : profile.functions) {
+    for (Function function : without_needless_positions(profile)) {
         std::string name = strings[function.name];
         std::string ending = qualified("", tail_of(strings[function.file], 1));
         bool has_qualifier = function.file != 0 && name.ends_with(ending);

@@ -8,6 +8,10 @@ namespace sonde::profile {
 
 std::string qualified(std::string_view name, std::string_view qualifier);
 
+/// Such as "block in run [job.rb:12]". `qualify_by_file` removes that unless the file has another
+/// function of the name.
+std::string name_with_position(const journal::ScriptEvent& script);
+
 /// Makes names unique within each library, and among scripts, with as much of their files' paths as
 /// that takes. A name that is qualified by its file already stays so.
 void qualify_by_file(Profile& profile);

@@ -7,6 +7,7 @@ namespace sonde::profile {
 
 void SymbolSet::add(uint64_t address, const Entry& entry, const SymbolSet& from) {
     Entry& copy = entries[address] = entry;
+    copy.callee = strings.intern(from.strings[entry.callee]);
     for (Level& level : copy.levels) {
         for (Index* text : {&level.function, &level.function_file, &level.file}) {
             *text = strings.intern(from.strings[*text]);
@@ -41,6 +42,11 @@ Buffer SymbolSet::encode() const {
                 append_uleb(out, number);
         }
     }
+    for (const auto& [address, entry] : entries) {
+        if (entry.callee == 0) continue;
+        for (uint64_t number : {address, uint64_t{entry.callee}, raw(entry.callee_start)})
+            append_uleb(out, number);
+    }
     return out;
 }
 
@@ -68,6 +74,11 @@ Result<SymbolSet> SymbolSet::decode(Bytes bytes) {
             entry.levels.push_back({text(), text(), text(), static_cast<uint32_t>(reader.uleb())});
         });
     });
+    while (!reader.done()) {
+        Entry& entry = set.entries[reader.uleb()];
+        entry.callee = text();
+        entry.callee_start = ImageAddress{reader.uleb()};
+    }
     if (!reader.ok()) return fail("its symbols are malformed");
     return set;
 }

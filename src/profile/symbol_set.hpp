@@ -21,6 +21,10 @@ public:
         ImageRange range;
         /// Outermost first. Empty if only the function's bounds are known.
         std::vector<Level> levels;
+        /// If the instruction calls code that several functions share: the one that it means, and
+        /// where that code starts.
+        Index callee = 0;
+        ImageAddress callee_start{};
         /// While it is being looked up: the outermost name says more than the symbol table would.
         bool is_better_than_symbol = false;
     };

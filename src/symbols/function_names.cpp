@@ -29,7 +29,6 @@ bool FunctionNames::reaches(const object::Symbol& symbol, ImageAddress address) 
         {symbol.range.start, raw(address) - raw(symbol.range.start)});
 }
 
-/// Empty unless other functions share the symbol's code.
 std::string FunctionNames::shared_name(const object::Symbol& symbol, Demangler demangler) const {
     std::vector<std::string_view> others = functions_folded_into(symbol, symbols_, linker_folds_);
     if (others.empty()) return {};
@@ -93,7 +92,7 @@ void FunctionNames::look_up(std::span<const uint64_t> addresses, Demangler deman
         for (uint64_t number : covered[i]) {
             profile::SymbolSet::Entry& entry = set.entries[number];
             if (shared != 0) {
-                entry.levels = {{shared}};
+                entry = {entry.range, {{shared}}};
             } else if (!entry.is_better_than_symbol || entry.levels[0].function == 0) {
                 if (name == 0) name = set.strings.intern(name_in(entry));
                 if (entry.levels.empty()) entry.levels.emplace_back();

@@ -21,12 +21,13 @@ public:
     void look_up(std::span<const uint64_t> addresses, Demangler demangler, profile::SymbolSet& set);
 
     const object::SymbolTable& symbols() const { return symbols_; }
+    /// The name of code that other functions share with `symbol`. Empty if none does.
+    std::string shared_name(const object::Symbol& symbol, Demangler demangler) const;
     /// An estimate.
     uint64_t memory_size() const { return symbols_.memory_size() + unwind_tables_size_; }
 
 private:
     bool reaches(const object::Symbol& symbol, ImageAddress address);
-    std::string shared_name(const object::Symbol& symbol, Demangler demangler) const;
 
     object::SymbolTable symbols_;
     /// In ELF, only the unwind tables bound a function that has no symbol.

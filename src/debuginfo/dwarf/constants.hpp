@@ -14,6 +14,7 @@ enum class Tag : uint16_t {
     kLexicalBlock = 0x0b,
     kPointer = 0x0f,
     kReference = 0x10,
+    kCompilationUnit = 0x11,
     kStructure = 0x13,
     kFunctionType = 0x15,
     kTypedef = 0x16,
@@ -32,7 +33,9 @@ enum class Tag : uint16_t {
     kNamespace = 0x39,
     kUnspecifiedType = 0x3b,
     kRvalueReference = 0x42,
+    kCallSite = 0x48,
     kParameterPack = 0x4108,
+    kGnuCallSite = 0x4109,
 };
 
 enum class Attribute : uint16_t {
@@ -62,6 +65,8 @@ enum class Attribute : uint16_t {
     kAddressBase = 0x73,
     kRangeListsBase = 0x74,
     kDwoName = 0x76,
+    kCallReturnPc = 0x7d,
+    kCallOrigin = 0x7f,
     kMipsLinkageName = 0x2007,
     kGnuDwoName = 0x2130,
     kGnuDwoId = 0x2131,

@@ -77,6 +77,14 @@ LineTable::LineTable(const LineProgram& program, uint64_t dropped_up_to) {
                       [](const Row& row) { return std::pair(row.address, !row.ends_sequence); });
 }
 
+void LineTable::for_each_sequence(const Unit::RangeVisitor& visit) const {
+    const Row* first = nullptr;
+    for (const Row& row : rows_) {
+        if (first == nullptr) first = &row;
+        if (row.ends_sequence) visit(std::exchange(first, nullptr)->address, row.address);
+    }
+}
+
 const Row* LineTable::find(uint64_t address) const {
     auto after = std::ranges::upper_bound(rows_, address, {}, &Row::address);
     return after == rows_.begin() || (after - 1)->ends_sequence ? nullptr : &*(after - 1);

@@ -23,6 +23,7 @@ public:
 
     /// Null where no sequence covers `address`.
     const Row* find(uint64_t address) const;
+    void for_each_sequence(const Unit::RangeVisitor& visit) const;
 
 private:
     std::vector<Row> rows_;

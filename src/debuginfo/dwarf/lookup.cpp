@@ -26,19 +26,30 @@ struct Addresses {
     void for_each_in(const Entry& entry, const std::function<void(size_t)>& visit) const {
         if (!entry) return;
         entry.unit->for_each_range(entry, [&](uint64_t low, uint64_t high) {
-            if (low <= dropped_up_to() || high <= low) return;
-            auto at = std::ranges::lower_bound(sorted, low - image_base);
-            for (; at != sorted.end() && *at < high - image_base && entry.unit->file().spend(1);
-                 ++at)
-                visit(static_cast<size_t>(at - sorted.begin()));
+            for_each_between(low, high, entry.unit->file(), visit);
         });
+    }
+
+    void for_each_between(uint64_t low, uint64_t high, DwarfFile& file,
+                          const std::function<void(size_t)>& visit) const {
+        if (low <= dropped_up_to() || high <= low) return;
+        auto at = std::ranges::lower_bound(sorted, low - image_base);
+        for (; at != sorted.end() && *at < high - image_base && file.spend(1); ++at)
+            visit(static_cast<size_t>(at - sorted.begin()));
     }
 };
 
 /// Finds for each address the function that covers it, and then the calls that are inlined there.
 class ChainSearch {
 public:
-    using Chain = std::vector<Entry>;
+    struct Chain {
+        /// The function, and then the inlined calls.
+        std::vector<Entry> calls;
+        /// The function that the instruction calls, if the compiler has said.
+        Entry callee;
+
+        bool empty() const { return calls.empty(); }
+    };
 
     static std::vector<Chain> run(Unit& unit, Addresses addresses) {
         ChainSearch search(unit, addresses);
@@ -64,6 +75,7 @@ private:
             Entry entry = unit_.entry_at(offset);
             if (!entry) return entry.end;
             Tag tag = entry.tag();
+            if (tag == Tag::kCallSite || tag == Tag::kGnuCallSite) note_callee(entry);
             bool is_call = tag == Tag::kFunction || tag == Tag::kInlinedCall;
             bool enters = is_call ? extend_chains(entry, tag == Tag::kFunction ? 0 : caller) ||
                                         (is_thorough_ && tag == Tag::kFunction)
@@ -78,13 +90,25 @@ private:
                tag == Tag::kTryBlock || tag == Tag::kCatchBlock;
     }
 
+    /// A caller's address is the last byte of its call instruction.
+    void note_callee(const Entry& site) {
+        bool is_gnu = site.tag() == Tag::kGnuCallSite;
+        auto after = unit_.address(site.find(is_gnu ? Attribute::kLowPc : Attribute::kCallReturnPc));
+        if (!after || *after <= addresses_.dropped_up_to()) return;
+        uint64_t address = *after - 1 - addresses_.image_base;
+        auto found = std::ranges::lower_bound(addresses_.sorted, address);
+        if (found == addresses_.sorted.end() || *found != address) return;
+        chains_[found - addresses_.sorted.begin()].callee =
+            unit_.follow(site.find(is_gnu ? Attribute::kAbstractOrigin : Attribute::kCallOrigin));
+    }
+
     /// Adds `call` to the chains that it covers and that end in `caller`. False if there is none.
     bool extend_chains(const Entry& call, uint64_t caller) {
         bool has_extended = false;
         addresses_.for_each_in(call, [&](size_t i) {
             Chain& chain = chains_[i];
-            if ((chain.empty() ? 0 : chain.back().offset) != caller) return;
-            chain.push_back(call);
+            if ((chain.empty() ? 0 : chain.calls.back().offset) != caller) return;
+            chain.calls.push_back(call);
             has_extended = true;
         });
         return has_extended;
@@ -100,6 +124,7 @@ class Lookup {
 public:
     Lookup(const Inputs& inputs, std::span<const uint64_t> addresses, SymbolSet& set)
         : folder_(inputs.folder),
+          wants_callees_(inputs.wants_callees),
           addresses_{addresses, inputs.main.image_base()},
           set_(set),
           names_(set.strings) {
@@ -128,9 +153,19 @@ private:
     std::vector<uint64_t> open_addresses_in(Unit& unit) {
         // A set, since ranges can overlap.
         std::set<uint64_t> covered;
-        addresses_.for_each_in(unit.root(), [&](size_t i) {
+        auto cover = [&](size_t i) {
             if (!set_.entries.contains(addresses_.sorted[i])) covered.insert(addresses_.sorted[i]);
-        });
+        };
+        Entry root = unit.root();
+        addresses_.for_each_in(root, cover);
+        // Strict DWARF 2 cannot give the addresses of a unit whose code is in several sections.
+        if (root && root.tag() == Tag::kCompilationUnit && unit.encoding().version == 2 &&
+            !root.find(Attribute::kRanges) && !root.find(Attribute::kHighPc)) {
+            LineTable(LineProgram(unit), addresses_.dropped_up_to())
+                .for_each_sequence([&](uint64_t low, uint64_t high) {
+                    addresses_.for_each_between(low, high, unit.file(), cover);
+                });
+        }
         return {covered.begin(), covered.end()};
     }
 
@@ -176,11 +211,16 @@ private:
                                       : std::vector<ChainSearch::Chain>(covered.size());
         LineTable lines(names_.line_program(unit), addresses_.dropped_up_to());
         for (size_t i = 0; i < covered.size(); i++) {
-            std::vector<SymbolSet::Level> levels = levels_of(chains[i]);
+            const std::vector<Entry>& calls = chains[i].calls;
+            std::vector<SymbolSet::Level> levels = levels_of(calls);
             if (const LineTable::Row* row = lines.find(covered[i] + addresses_.image_base)) {
                 levels.back().file = names_.file(unit, row->file);
                 levels.back().line = row->line;
             }
+            // The line of the call stands for inlined code that has no name.
+            levels.erase(std::find_if(levels.begin() + 1, levels.end(),
+                                      [](const auto& level) { return level.function == 0; }),
+                         levels.end());
             for (SymbolSet::Level& level : levels) {
                 // Assembly, and code that has only line tables, have no declarations.
                 if (level.function_file == 0) level.function_file = level.file;
@@ -188,14 +228,16 @@ private:
             set_.entries[covered[i]] = {
                 .levels = std::move(levels),
                 .is_better_than_symbol =
-                    !chains[i].empty() && names_.function(chains[i][0]).is_better_than_symbol};
+                    !calls.empty() && names_.function(calls[0]).is_better_than_symbol};
+            if (wants_callees_ && chains[i].callee)
+                set_.entries[covered[i]].callee = names_.symbol(chains[i].callee);
         }
     }
 
     /// At least one level. The innermost has no line yet.
-    std::vector<SymbolSet::Level> levels_of(const ChainSearch::Chain& chain) {
+    std::vector<SymbolSet::Level> levels_of(std::span<const Entry> calls) {
         std::vector<SymbolSet::Level> levels;
-        for (const Entry& call : chain) {
+        for (const Entry& call : calls) {
             if (!levels.empty()) {
                 // A caller's line is where it calls the function that is inlined into it.
                 Value file = call.find(Attribute::kCallFile);
@@ -223,6 +265,7 @@ private:
     }
 
     std::string folder_;
+    bool wants_callees_;
     Addresses addresses_;
     SymbolSet& set_;
     std::optional<DwarfFile> supplement_, package_, main_;

@@ -15,6 +15,8 @@ struct Inputs {
     const object::ObjectFile* package = nullptr;
     /// Where `main` lies, which is the first place for .dwo files.
     std::string folder;
+    /// Whether an address in a call is to get the linkage name of its callee, as `Entry::callee`.
+    bool wants_callees = false;
 };
 
 /// Adds to `set` the functions, inlined functions and lines of `addresses`, which are sorted image

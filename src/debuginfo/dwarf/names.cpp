@@ -46,6 +46,11 @@ Names::Function Names::function(const Entry& entry) {
                is_rust || (has_cryptic_symbols && !source.find(Attribute::kArtificial))};
 }
 
+Index Names::symbol(const Entry& function) {
+    std::string linkage = linkage_name(function);
+    return linkage.empty() ? this->function(function).name : strings_.intern(linkage);
+}
+
 /// GCC does not say where a lambda's function is declared, but it does for the scopes around it.
 Index Names::declaration_file(Entry entry) {
     for (int i = 0; i < kMaxHops && entry && entry.tag() != Tag::kNamespace; i++) {
@@ -118,6 +123,9 @@ std::string Names::unnumbered_name(const Entry& declaration) {
                                  (!declaration.find(Attribute::kExternal) ||
                                   declaration.find(Attribute::kObjectPointer));
         if (!can_be_overloaded || !scopes_of(*declaration.unit).has_parameters()) return name;
+        // GCC lists no parameters in the stub of a class that it has moved to a type unit.
+        if (!declaration.has_children() && parent_of(declaration).find(Attribute::kSignature))
+            return name;
         return name +
                parameter_list(declaration, [&](const Entry& type) { return qualified_name(type); });
     }

@@ -23,6 +23,8 @@ public:
 
     /// For a function or an inlined call.
     Function function(const Entry& entry);
+    /// The function's linkage name, or else its name.
+    Index symbol(const Entry& function);
     /// A file of the unit's line program.
     Index file(Unit& unit, uint64_t number);
     const LineProgram& line_program(Unit& unit);

@@ -227,7 +227,10 @@ Entry Unit::follow(const Value& reference) {
         case Form::kRef4:
         case Form::kRef8:
         case Form::kRefUdata: return entry_at(reference.number);
-        case Form::kRefAddr: return file_.entry_at(reference.number);
+        case Form::kRefAddr:
+            // With link-time optimization, GCC refers from a .dwo file to a place that is lost.
+            file_.is_damaged |= file_.is_split();
+            return file_.is_split() ? Entry{} : file_.entry_at(reference.number);
         case Form::kRefSig8: return file_.type_with(reference.number);
         case Form::kRefSup4:
         case Form::kRefSup8:

@@ -30,6 +30,31 @@ bool has_checksum(const Source& source, uint32_t expected, uint64_t& budget) {
     return sum == expected;
 }
 
+/// What a binary says of the file that dwz has moved its shared debug info to.
+struct SupplementLink {
+    std::string name;
+    Buffer id;
+};
+
+/// DWARF 5's form, which the supplement has too, without a name.
+SupplementLink read_debug_sup(const Elf& elf) {
+    Buffer content = section_content(elf, ".debug_sup");
+    ByteReader reader(content);
+    reader.take(3);  // The version, and whether this is the supplement.
+    std::string name(reader.c_string());
+    Bytes id = reader.block();
+    return {std::move(name), {id.begin(), id.end()}};
+}
+
+SupplementLink read_supplement_link(const Elf& elf) {
+    Buffer content = section_content(elf, ".gnu_debugaltlink");
+    if (content.empty()) return read_debug_sup(elf);
+    ByteReader reader(content);
+    std::string name(reader.c_string());
+    Bytes id = reader.take(reader.remaining());
+    return {std::move(name), {id.begin(), id.end()}};
+}
+
 }  // namespace
 
 std::vector<std::string> DebugFiles::in_roots(
@@ -121,12 +146,8 @@ std::optional<Elf> DebugFiles::find(const std::string& path, const Buffer& build
 
 Result<std::optional<Elf>> DebugFiles::find_supplement(const Elf& debug,
                                                        const std::string& path) const {
-    Buffer link = section_content(debug, ".gnu_debugaltlink");
-    if (link.empty()) return std::optional<Elf>();
-    ByteReader reader(link);
-    std::string name(reader.c_string());
-    Bytes id = reader.take(reader.remaining());
-    Buffer build_id(id.begin(), id.end());
+    auto [name, build_id] = read_supplement_link(debug);
+    if (name.empty() && build_id.empty()) return std::optional<Elf>();
 
     std::vector<std::string> candidates = by_build_id(build_id);
     candidates.push_back(name.starts_with('/') ? name : format("{}/{}", folder_name(path), name));
@@ -135,9 +156,11 @@ Result<std::optional<Elf>> DebugFiles::find_supplement(const Elf& debug,
     }
     for (const std::string& candidate : candidates) {
         auto elf = Elf::open_isolated(candidate);
-        if (elf && !build_id.empty() && elf->build_id() == build_id) {
+        if (!elf || build_id.empty()) continue;
+        // The other binaries that share the supplement have its id too, but with its name.
+        SupplementLink own = read_debug_sup(*elf);
+        if (elf->build_id() == build_id || (own.name.empty() && own.id == build_id))
             return std::optional(*std::move(elf));
-        }
     }
     if (auto fetched = fetch_ && !build_id.empty() ? fetch_(build_id) : std::nullopt)
         return fetched;

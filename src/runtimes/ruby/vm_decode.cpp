@@ -66,15 +66,15 @@ const Method* Vm::method_of(Memory& memory, Environment environment) {
     return nullptr;
 }
 
-tracking::MixedFrame Vm::frame_named(std::string name, std::string_view file, uint32_t line) {
+tracking::MixedFrame Vm::frame_named(std::string name, std::string_view file, uint32_t line, uint32_t first_line) {
     constexpr size_t kMostKept = 1 << 16;
     if (scripts_.size() == kMostKept) scripts_.clear();
-    std::shared_ptr<tracking::Script>& script = scripts_[format("{}{}{}", name, '\0', file)];
+    std::shared_ptr<tracking::Script>& script = scripts_[format("{} {}{}{}", first_line, name, '\0', file)];
     if (!script)
         script = std::make_shared<tracking::Script>(
             tracking::Script{{.name = std::move(name),
                               .file = std::string(file),
-                              .language = std::string(kLanguage)}});
+                              .language = std::string(kLanguage), .line = first_line}});
     return {.script = script, .line = line};
 }
 
@@ -123,7 +123,7 @@ std::vector<ControlFrame> Vm::decode(Memory& memory) {
             if (is_known) {
                 frame.shown =
                     frame_named(name_of(*iseq, method_of(memory, environment), environment.flags),
-                                iseq->path, iseq->line_at(pc));
+                                iseq->path, iseq->line_at(pc), iseq->line_at(iseq->code));
                 frame.code = iseq->first_handler;
             }
         }

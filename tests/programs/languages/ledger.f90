@@ -14,6 +14,6 @@ program books
 end program
 
 subroutine audit(total)
-  real(8), volatile :: total
+  real(8) :: total
   total = total * 2
 end subroutine
