@@ -27,7 +27,7 @@ SymbolSet resolve_elf(const LibraryFiles& files, const std::string& folder, Addr
     }
     if (use_dwarf && files.has_usable_dwarf) {
         dwarf::look_up({files.richest(), files.supplement ? &*files.supplement : nullptr,
-                        files.package ? &*files.package : nullptr, folder, true},
+                        files.package ? &*files.package : nullptr, folder},
                        addresses, set);
     }
     names.look_up(addresses, demangle, set);
@@ -49,6 +49,7 @@ SymbolSet resolve_pe_or_mach_o(const ObjectFile* binary, const ObjectFile* debug
         dwarf::look_up({*debug}, addresses, set);
     }
     names.look_up(addresses, demangle, set);
+    keep_callees_in_shared_code(names, set);
     return set;
 }
 

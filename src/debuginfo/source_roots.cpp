@@ -64,7 +64,8 @@ size_t common_tail(std::string_view one, std::string_view other) {
 
 SourceRoots::SourceRoots(std::span<const std::string> folders, const profile::Profile& profile)
     : are_given_(!folders.empty()), digests_(profile.recording.source_digests) {
-    Nanoseconds start = profile.recording.wall_start != 0 ? profile.recording.wall_start : INT64_MAX;
+    Nanoseconds start =
+        profile.recording.wall_start != 0 ? profile.recording.wall_start : INT64_MAX;
     HashMap<Index, Nanoseconds> built{{kNone, start}};
     HashMap<Index, Use> by_file;
     for (const profile::Frame& frame : profile.frames) {

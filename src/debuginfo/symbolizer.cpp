@@ -165,7 +165,8 @@ private:
     /// This lookup's answers, and as many earlier ones as there is room for.
     void store(const Batch& batch, size_t capacity) {
         SymbolSet kept;
-        for (const SymbolSet* from : std::array<const SymbolSet*, 2>{&batch.result, &batch.cached}) {
+        for (const SymbolSet* from :
+             std::array<const SymbolSet*, 2>{&batch.result, &batch.cached}) {
             for (const auto& [address, entry] : from->entries) {
                 if (kept.entries.size() < capacity && !entry.levels.empty() &&
                     !kept.entries.contains(address))

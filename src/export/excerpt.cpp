@@ -35,9 +35,8 @@ private:
         auto [entry, is_new] = copied_frames_.try_emplace(index);
         if (!is_new) return entry->second;
         const profile::Frame& frame = source_.frames[index];
-        return entry->second =
-                   frame_named(names_[frame.function], source_.strings[frame.file],
-                               frame.line, source_.cut_of(frame.function));
+        return entry->second = frame_named(names_[frame.function], source_.strings[frame.file],
+                                           frame.line, source_.cut_of(frame.function));
     }
 
     Index frame_named(std::string_view name, std::string_view file_name, uint32_t line,

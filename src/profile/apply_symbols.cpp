@@ -87,7 +87,8 @@ private:
 
         if (found == set.entries.end() || found->second.levels.empty()) {
             // Where these lie differs from run to run, and nothing says where a function begins.
-            bool is_placed_at_random = kind == ModuleKind::kKernel || kind == ModuleKind::kAnonymous;
+            bool is_placed_at_random =
+                kind == ModuleKind::kKernel || kind == ModuleKind::kAnonymous;
             frame.function = is_placed_at_random ? function(module, library) : unnamed();
             if (range.size != 0) frame.symbol = symbol(library, frame.function, range);
             profile_.frames.push_back(frame);
@@ -98,9 +99,9 @@ private:
             Index home = level.function_file;
             if (frame.inline_depth == 0 && range.size != 0)
                 home = homes_.try_emplace({library, range.start}, home).first->second;
-            frame.function = level.function == 0
-                                 ? unnamed()
-                                 : function(set.strings[level.function], library, set.strings[home]);
+            frame.function = level.function == 0 ? unnamed()
+                                                 : function(set.strings[level.function], library,
+                                                            set.strings[home]);
             frame.file = profile_.strings.intern(set.strings[level.file]);
             frame.line = level.line;
             if (frame.inline_depth == 0 && !hides_address)

@@ -198,8 +198,9 @@ void Builder::add(const journal::FrameEvent& event) {
 
 void Builder::add(const journal::ScriptEvent& event) {
     Profile& profile = raw_.profile;
-    scripts_[event.id] = profile.functions.intern(
-        {profile.strings.intern(name_with_position(event)), kNone, profile.strings.intern(event.file)});
+    scripts_[event.id] =
+        profile.functions.intern({profile.strings.intern(name_with_position(event)), kNone,
+                                  profile.strings.intern(event.file)});
     raw_.script_languages[scripts_[event.id]] = profile.add_language(
         event.language.empty() ? journal::kDefaultLanguage : std::string_view(event.language));
 }

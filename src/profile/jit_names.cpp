@@ -18,7 +18,8 @@ size_t number_suffix(std::string_view text) {
 JitFunction v8_function(std::string_view text) {
     // Newer versions put an "o" first for code that replaces a running loop.
     if (text.starts_with("o*") || text.starts_with("o+")) text.remove_prefix(1);
-    if (text.find_first_of("~^+*") == 0) text.remove_prefix(text.substr(1).starts_with('\'') ? 2 : 1);
+    if (text.find_first_of("~^+*") == 0)
+        text.remove_prefix(text.substr(1).starts_with('\'') ? 2 : 1);
     for (std::string_view tier : {"-liftoff", "-turbofan"}) {
         if (text.ends_with(tier)) return {text.substr(0, text.size() - tier.size())};
     }
@@ -41,8 +42,9 @@ JitFunction JitFunction::of(std::string_view code_name) {
     constexpr std::array<std::string_view, 6> kKindsOfV8{
         "JS:", "LazyCompile:", "Function:", "InterpretedFunction:", "Script:", "Eval:"};
     constexpr std::array<std::string_view, 8> kTiersOfDotNet{
-        "[PreJIT]",         "[MinOptJitted]",      "[QuickJitted]",
-        "[Optimized]",      "[OptimizedTier1]",    "[OptimizedTier1OSR]",
+        "[PreJIT]",           "[MinOptJitted]",
+        "[QuickJitted]",      "[Optimized]",
+        "[OptimizedTier1]",   "[OptimizedTier1OSR]",
         "[InstrumentedTier]", "[InstrumentedTierOptimized]"};
     for (std::string_view kind : kKindsOfV8) {
         // A C++ name, as from LLVM's JIT, has a second colon.

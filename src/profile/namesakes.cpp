@@ -43,7 +43,8 @@ std::vector<Function> without_needless_positions(Profile& profile) {
     for (Index i = 0; i < functions.size(); i++) {
         if (functions[i].library != kNone || functions[i].file == 0) continue;
         std::string name = profile.function_name(i);
-        size_t position = name.rfind(format(" [{}:", tail_of(profile.strings[functions[i].file], 1)));
+        size_t position =
+            name.rfind(format(" [{}:", tail_of(profile.strings[functions[i].file], 1)));
         if (position == std::string::npos) continue;
         Index plain = profile.strings.intern(name.erase(position));
         auto [owner, added] = owners.try_emplace({plain, functions[i].file}, i);

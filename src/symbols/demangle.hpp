@@ -15,7 +15,8 @@ std::string shortened(std::string name);
 bool is_mangled(std::string_view name);
 
 /// A symbol of C++, of Rust's older scheme or of those in languages.hpp, as its source spells it.
-/// Any other name comes back as it is. Its time and memory are bounded, and the result is shortened.
+/// Any other name comes back as it is. Its time and memory are bounded, and the result is
+/// shortened.
 std::string demangle(std::string_view name);
 
 /// Returns memory from malloc, or null.

@@ -9,9 +9,9 @@
 namespace sonde::symbols {
 namespace {
 
-/// Follows the grammar in "Name Mangling" of D's specification, dlang.org/spec/abi.html. Each method
-/// reads the production of its name, and appends it to `out_`. LLVM's demangler for D reads neither
-/// templates nor functions, and the time that binutils' takes has no bound.
+/// Follows the grammar in "Name Mangling" of D's specification, dlang.org/spec/abi.html. Each
+/// method reads the production of its name, and appends it to `out_`. LLVM's demangler for D reads
+/// neither templates nor functions, and the time that binutils' takes has no bound.
 class DDemangler {
 public:
     explicit DDemangler(std::string_view symbol) : text_(symbol) {}
@@ -193,9 +193,7 @@ private:
                 if (kind == 'l' || kind == 'm') out_ += 'L';
                 return;
             }
-            case 'e':
-                out_.append("0x").append(take_while("0123456789ABCDEFINP"));
-                return;
+            case 'e': out_.append("0x").append(take_while("0123456789ABCDEFINP")); return;
             case 'a':
             case 'w':
             case 'd': return string_value();
@@ -241,8 +239,10 @@ private:
     void parameters() {
         has_failed_ = !is_calling_convention(next()) || has_failed_;
         // Attributes such as pure, by which functions cannot be overloaded.
-        constexpr std::array kAttributes{"Na", "Nb", "Nc", "Nd", "Ne", "Nf", "Ni", "Nj", "Nl", "Nm"};
-        while (std::ranges::any_of(kAttributes, [&](const char* code) { return take(code); })) {}
+        constexpr std::array kAttributes{"Na", "Nb", "Nc", "Nd", "Ne",
+                                         "Nf", "Ni", "Nj", "Nl", "Nm"};
+        while (std::ranges::any_of(kAttributes, [&](const char* code) { return take(code); })) {
+        }
         parameter_list();
     }
 
@@ -278,12 +278,13 @@ private:
     void type() {
         // By their letters, from "a".
         constexpr std::array kBasicTypes{
-            "char",    "bool",   "creal",   "double", "real",   "float", "byte",         "ubyte",
-            "int",     "ireal",  "uint",    "long",   "ulong",  "typeof(null)", "ifloat", "idouble",
-            "cfloat",  "cdouble", "short",  "ushort", "wchar",  "void",  "dchar"};
+            "char",   "bool",    "creal", "double", "real",  "float",        "byte",   "ubyte",
+            "int",    "ireal",   "uint",  "long",   "ulong", "typeof(null)", "ifloat", "idouble",
+            "cfloat", "cdouble", "short", "ushort", "wchar", "void",         "dchar"};
         constexpr Production kType = &DDemangler::type;
         if (follow_reference(kType)) return;
-        if (is_calling_convention(peek())) return wrapped("", &DDemangler::function_type, " function");
+        if (is_calling_convention(peek()))
+            return wrapped("", &DDemangler::function_type, " function");
         if (take("Ng")) return wrapped("inout(", kType, ")");
         if (take("Nh")) return wrapped("__vector(", kType, ")");
         if (take("Nn")) return out_.append("noreturn"), void();

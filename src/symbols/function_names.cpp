@@ -85,8 +85,8 @@ void FunctionNames::look_up(std::span<const uint64_t> addresses, Demangler deman
             // Only debug info knows that the copies of a header's function are one.
             Index file = has_debug_info ? entry.levels[0].function_file : 0;
             bool is_static = file != 0 && rust_hash(found[i].name).empty();
-            return profile::qualified(
-                name, is_static ? object::file_name(set.strings[file]) : qualifier);
+            return profile::qualified(name,
+                                      is_static ? object::file_name(set.strings[file]) : qualifier);
         };
         Index name = 0;
         for (uint64_t number : covered[i]) {

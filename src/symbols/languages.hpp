@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-/// How compilers other than C++'s spell their symbols. Each `demangle_` function gives nothing for a
-/// name that is not in its scheme.
+/// How compilers other than C++'s spell their symbols. Each `demangle_` function gives nothing for
+/// a name that is not in its scheme.
 namespace sonde::symbols {
 
 /// "shop.Cart!(long).Cart.total(long)". Its time and memory are bounded.

@@ -1,5 +1,5 @@
 // A JIT compiler that runs one loop under several names, and says so in a file.
-// Usage: jit map | dump | silent | markers
+// Usage: jit map | dump | rewritten | replaced | shared | silent | markers
 // Below first() the code is "one"; below second() it is "two", at the same address; below third()
 // it has moved; below fourth(), in a child, it is what the parent left. Each of the four takes
 // 30 ms, and goes on while a file such as "hold-first" exists.
@@ -7,12 +7,16 @@
 #include <fcntl.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 
 #include "cases.h"
 
 // push rbp; mov rbp, rsp; dec rdi; jnz back; pop rbp; ret
 static const char kCode[] = "\x55\x48\x89\xe5\x48\xff\xcf\x75\xfb\x5d\xc3";
-static int file = -1, is_dump;
+static int file = -1, is_dump, is_in_shared_memory;
+static char path[64];
+/// Begins a new version of the map, as a JVM does. Null if the map only grows.
+static void (*start_again)(void);
 static char* memory;
 
 static inline __attribute__((always_inline)) void run(char* code, const char* hold) {
@@ -32,6 +36,7 @@ static void put(const void* bytes, size_t size) {
 static void load(char* code, const char* name) {
     uint64_t at = (uint64_t)code, length = strlen(name) + 1;
     if (!is_dump) {
+        if (start_again) start_again();
         dprintf(file, "%lx %zx %s\n", at, sizeof kCode, name);
         return;
     }
@@ -44,6 +49,11 @@ static void load(char* code, const char* name) {
 static void compile(void) {
     memory =
         mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (is_in_shared_memory) {
+        int id = shmget(IPC_PRIVATE, 4096, IPC_CREAT | 0700);
+        memory = shmat(id, NULL, SHM_EXEC);
+        CHECK(shmctl(id, IPC_RMID, NULL) == 0);
+    }
     memcpy(memory, kCode, sizeof kCode), memcpy(memory + 64, kCode, sizeof kCode);
     load(memory, "one");
     first();
@@ -59,7 +69,6 @@ static void compile(void) {
 }
 
 static void create(const char* pattern, int protection) {
-    char path[64];
     snprintf(path, sizeof path, pattern, getpid());
     file = open(path, O_RDWR | O_CREAT | O_TRUNC, 0644);
     CHECK(file >= 0 &&
@@ -68,6 +77,17 @@ static void create(const char* pattern, int protection) {
 }
 
 static void map(void) { create("/tmp/perf-%d.map", 0), compile(); }
+static void shared(void) { is_in_shared_memory = 1, map(); }
+
+// The file never gets shorter, so only its content shows the change.
+static void rewind_map(void) { CHECK(lseek(file, 0, SEEK_SET) == 0); }
+static void rewritten(void) { start_again = rewind_map, map(); }
+
+static void replace_map(void) {
+    CHECK(unlink(path) == 0 && (file = open(path, O_WRONLY | O_CREAT | O_EXCL, 0644)) >= 0);
+}
+static void replaced(void) { start_again = replace_map, map(); }
+
 static void silent(void) { compile(); }
 
 static void dump(void) {
@@ -91,6 +111,9 @@ static void markers(void) {
 int main(int argc, char** argv) {
     CASE(map);
     CASE(dump);
+    CASE(rewritten);
+    CASE(replaced);
+    CASE(shared);
     CASE(silent);
     CASE(markers);
     return 2;

@@ -1,6 +1,7 @@
 #include "base/byte_writer.hpp"
 #include "profile/builder.hpp"
 #include "support.hpp"
+#include "tracking/module.hpp"
 #include "tracking/side_files/parsers.hpp"
 
 namespace sonde::test {
@@ -92,7 +93,7 @@ std::vector<std::string> names_under(std::initializer_list<CodeEvent> codes) {
 
 TEST(JitCode, AnExactTimeNamesOnlyLaterSamples) {
     EXPECT_THAT(names_under({{0, 150, 150, 0x10, 9, "old"}, {0, 250, 250, 0x18, 1, "new"}}),
-                ElementsAre("anon+0x18", "old", "new"));
+                ElementsAre("anon", "old", "new"));
 }
 
 TEST(JitCode, AMapThatIsWrittenAtTheEndNamesAllSamples) {
@@ -102,7 +103,54 @@ TEST(JitCode, AMapThatIsWrittenAtTheEndNamesAllSamples) {
 
 TEST(JitCode, ASampleThatCouldBeEitherFunctionGetsNoName) {
     EXPECT_THAT(names_under({{0, 0, 10, 0x10, 9, "old"}, {0, 150, 250, 0x10, 9, "new"}}),
-                ElementsAre("old", "anon+0x18", "new"));
+                ElementsAre("old", "anon", "new"));
+}
+
+/// What the watcher writes when it finds that a map has been written anew.
+CodeEvent blank(Nanoseconds previous_version, Nanoseconds time) {
+    return {0, previous_version, time, 1, UINT64_MAX - 1};
+}
+
+TEST(JitCode, ANewVersionOfAMapEndsTheCodeThatItLeavesOut) {
+    CodeEvent old{0, 140, 150, 0x10, 9, "old"};
+    EXPECT_THAT(names_under({old, blank(150, 250)}), ElementsAre("old", "anon", "anon"));
+    EXPECT_THAT(names_under({old, blank(150, 250), {0, 150, 260, 0x10, 9, "old"}}),
+                ElementsAre("old", "old", "old"));
+    EXPECT_THAT(names_under({old, blank(150, 250), {0, 150, 250, 0x10, 9, "new"}}),
+                ElementsAre("old", "anon", "new"));
+    EXPECT_THAT(names_under({blank(50, 150), blank(150, 250), {0, 150, 250, 0x10, 9, "new"}}),
+                ElementsAre("anon", "new", "new"));
+}
+
+std::vector<std::string> names_of_versions(std::string first, std::string second,
+                                           std::string third) {
+    return names_under({{0, 50, 50, 0x10, 9, std::move(first)},
+                        {0, 150, 150, 0x10, 9, std::move(second)},
+                        {0, 250, 250, 0x10, 9, std::move(third)}});
+}
+
+TEST(JitCode, AllTiersOfAFunctionHaveOneName) {
+    EXPECT_THAT(names_of_versions("JS:~get size /my app/a.js:3:5", "JS:+'get size /my app/a.js:3:5",
+                                  "LazyCompile:*get size /my app/a.js:3:5"),
+                testing::Each("get size"));
+    EXPECT_THAT(names_of_versions("JS:sum-2-liftoff", "JS:sum-2-turbofan", "JS:sum-2-turbofan"),
+                testing::Each("sum-2"));
+    EXPECT_THAT(names_of_versions("void [a] A::F()[QuickJitted]", "void [a] A::F()[PreJIT]",
+                                  "void [a] A::F()[OptimizedTier1]"),
+                testing::Each("void [a] A::F()"));
+}
+
+TEST(JitCode, NamesakesAndAnonymousFunctionsStayApart) {
+    EXPECT_THAT(names_of_versions("JS:*run /a.js:1:2", "JS:*run /a.js:7:2", "JS:*run /b.js:1:2"),
+                ElementsAre("run [a.js:1:2]", "run [a.js:7:2]", "run [b.js]"));
+    EXPECT_THAT(
+        names_of_versions("JS:* /a.js:1:2", "JS:*f /x/index.js:1:2", "JS:f /y/index.js:1:2"),
+        ElementsAre("(anonymous) [a.js:1:2]", "f [x/index.js]", "f [y/index.js]"));
+}
+
+TEST(JitCode, HugePagesAndSharedMemoryHoldNoBinary) {
+    EXPECT_TRUE(tracking::is_anonymous_code("/anon_hugepage (deleted)"));
+    EXPECT_TRUE(tracking::is_anonymous_code("/SYSV00000000 (deleted)"));
 }
 
 }  // namespace

@@ -32,6 +32,30 @@ TEST(Demangle, AgreesWithCxxfiltAndRustc) {
 #endif
 }
 
+TEST(Demangle, ReadsOtherLanguages) {
+    using Example = std::pair<const char*, const char*>;
+    // D's are as c++filt -s dlang has them.
+    for (auto [symbol, name] : std::initializer_list<Example>{
+             {"_D4bank__T4BookTiZQi4postMxFNbKAyaZv",
+              "bank.Book!(int).Book.post(ref immutable(char)[]) const"},
+             {"_D4bank4mainFZ9__lambda1MFSQz4NoteQjZv",
+              "bank.main().__lambda1(bank.Note, bank.Note)"},
+             {"__bank_MOD_post", "bank::post"},
+             {"camlBank__Book__$2b$21_81", "Bank.Book.+!_81"},
+             {"camlBank$add_12", "Bank.add_12"},
+             {"P$BANK$_$TBOOK_$__$$_POST$LONGINT$BYTE$$LONGINT", "BANK.TBOOK.POST(LONGINT, BYTE)"},
+             {"base_GHCziList_zdwlenAcc_info", "GHC.List.$wlenAcc"},
+             {"_ZZ4mainEN5Local3runE_0v", "main::Local::run()#2"}})
+        EXPECT_EQ(demangle(symbol), name);
+    for (const char* name :
+         {"X509_print_info", "caml_alloc", "camlidl", "_DYNAMIC", "__BN_MOD_exp"})
+        EXPECT_EQ(demangle(name), name);
+}
+
+TEST(Demangle, ADNameThatRefersToItselfStaysMangled) {
+    EXPECT_EQ(demangle("_D1fFHQbQdZv"), "_D1fFHQbQdZv");
+}
+
 TEST(Demangle, DropsOnlyTheSuffixesOfCompilers) {
     EXPECT_EQ(symbols::without_clone_suffix("parse.constprop.0.isra.0.cold"), "parse");
     EXPECT_EQ(symbols::without_clone_suffix("parse.cold"), "parse");

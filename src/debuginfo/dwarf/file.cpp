@@ -45,11 +45,12 @@ void DwarfFile::list_units(Section& section, std::deque<Unit>& units) {
         Buffer start = section.read(offset, Unit::Header::kMaxSize);
         // Linkers pad the section with zeros.
         if (std::ranges::all_of(start, [](uint8_t byte) { return byte == 0; })) return;
-        std::optional<Unit::Header> header = Unit::Header::parse(start, &section == &sections_.types);
+        std::optional<Unit::Header> header =
+            Unit::Header::parse(start, &section == &sections_.types);
         if (!header) break;
         auto share = shares.find(offset);
         units.emplace_back(*this, offset, *header,
-                            share != shares.end() ? share->second : Unit::Shares{});
+                           share != shares.end() ? share->second : Unit::Shares{});
         offset += header->unit_size;
     }
     is_damaged = true;

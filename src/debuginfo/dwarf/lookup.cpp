@@ -93,7 +93,8 @@ private:
     /// A caller's address is the last byte of its call instruction.
     void note_callee(const Entry& site) {
         bool is_gnu = site.tag() == Tag::kGnuCallSite;
-        auto after = unit_.address(site.find(is_gnu ? Attribute::kLowPc : Attribute::kCallReturnPc));
+        auto after =
+            unit_.address(site.find(is_gnu ? Attribute::kLowPc : Attribute::kCallReturnPc));
         if (!after || *after <= addresses_.dropped_up_to()) return;
         uint64_t address = *after - 1 - addresses_.image_base;
         auto found = std::ranges::lower_bound(addresses_.sorted, address);
@@ -124,7 +125,6 @@ class Lookup {
 public:
     Lookup(const Inputs& inputs, std::span<const uint64_t> addresses, SymbolSet& set)
         : folder_(inputs.folder),
-          wants_callees_(inputs.wants_callees),
           addresses_{addresses, inputs.main.image_base()},
           set_(set),
           names_(set.strings) {
@@ -229,8 +229,7 @@ private:
                 .levels = std::move(levels),
                 .is_better_than_symbol =
                     !calls.empty() && names_.function(calls[0]).is_better_than_symbol};
-            if (wants_callees_ && chains[i].callee)
-                set_.entries[covered[i]].callee = names_.symbol(chains[i].callee);
+            if (chains[i].callee) set_.entries[covered[i]].callee = names_.symbol(chains[i].callee);
         }
     }
 
@@ -265,7 +264,6 @@ private:
     }
 
     std::string folder_;
-    bool wants_callees_;
     Addresses addresses_;
     SymbolSet& set_;
     std::optional<DwarfFile> supplement_, package_, main_;

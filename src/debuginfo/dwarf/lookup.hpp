@@ -15,12 +15,11 @@ struct Inputs {
     const object::ObjectFile* package = nullptr;
     /// Where `main` lies, which is the first place for .dwo files.
     std::string folder;
-    /// Whether an address in a call is to get the linkage name of its callee, as `Entry::callee`.
-    bool wants_callees = false;
 };
 
 /// Adds to `set` the functions, inlined functions and lines of `addresses`, which are sorted image
 /// addresses. It reads each unit once, and only those that it needs. Run it in an IsolatedJob.
+/// An address in a direct call gets its callee's linkage name, for `keep_callees_in_shared_code`.
 void look_up(const Inputs& inputs, std::span<const uint64_t> addresses, profile::SymbolSet& set);
 
 }  // namespace sonde::debuginfo::dwarf

@@ -212,7 +212,8 @@ private:
             std::string_view name = text(number(function->second, FunctionField::kName));
             std::string_view plain = text(number(function->second, FunctionField::kSystemName));
             // The writer adds the library to a name that several have.
-            bool is_qualified = name.starts_with(plain) && name.substr(plain.size()).starts_with(" [");
+            bool is_qualified =
+                name.starts_with(plain) && name.substr(plain.size()).starts_with(" [");
             add(name.empty() || (is_qualified && !plain.empty()) ? plain : name,
                 text(number(function->second, FunctionField::kFile)));
         }

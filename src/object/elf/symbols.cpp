@@ -147,7 +147,9 @@ void add_symbol_tables(const Elf& elf, SymbolTable& table) {
             if (type == kFile) {
                 // A file's local symbols follow its name.
                 table.sources.push_back(names.at(symbol.name));
-                source = table.sources.back().empty() ? 0 : static_cast<uint32_t>(table.sources.size() - 1);
+                source = table.sources.back().empty()
+                             ? 0
+                             : static_cast<uint32_t>(table.sources.size() - 1);
             }
             if (type != kUntyped && type != kFunction && type != kIndirectFunction) continue;
             if (!reader.ok() || symbol.section >= elf.sections().size()) continue;

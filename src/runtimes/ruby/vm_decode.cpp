@@ -66,15 +66,18 @@ const Method* Vm::method_of(Memory& memory, Environment environment) {
     return nullptr;
 }
 
-tracking::MixedFrame Vm::frame_named(std::string name, std::string_view file, uint32_t line, uint32_t first_line) {
+tracking::MixedFrame Vm::frame_named(std::string name, std::string_view file, uint32_t line,
+                                     uint32_t first_line) {
     constexpr size_t kMostKept = 1 << 16;
     if (scripts_.size() == kMostKept) scripts_.clear();
-    std::shared_ptr<tracking::Script>& script = scripts_[format("{} {}{}{}", first_line, name, '\0', file)];
+    std::shared_ptr<tracking::Script>& script =
+        scripts_[format("{} {}{}{}", first_line, name, '\0', file)];
     if (!script)
-        script = std::make_shared<tracking::Script>(
-            tracking::Script{{.name = std::move(name),
-                              .file = std::string(file),
-                              .language = std::string(kLanguage), .line = first_line}});
+        script =
+            std::make_shared<tracking::Script>(tracking::Script{{.name = std::move(name),
+                                                                 .file = std::string(file),
+                                                                 .language = std::string(kLanguage),
+                                                                 .line = first_line}});
     return {.script = script, .line = line};
 }
 

@@ -255,11 +255,12 @@ Result<> Watcher::parse_pending(Process& process, Feed& feed, Nanoseconds now) {
 bool Watcher::is_rewritten(const Feed& feed, const FileStatus& status) {
     if (status.size < feed.offset) return true;
     if (feed.kind != Feed::Kind::kPerfMap || feed.offset == 0) return false;
-    if (status.size > feed.offset) {
+    constexpr uint64_t kLargestComparedWhole = 16 * kMiB;
+    if (status.size == feed.offset && status.modified == feed.modified) return false;
+    if (status.size > feed.offset || status.size > kLargestComparedWhole) {
         Buffer tail(feed.tail.size());
         return feed.file.read_at(FileOffset{feed.offset - tail.size()}, tail) && tail != feed.tail;
     }
-    if (status.modified == feed.modified) return false;
     uint32_t sum = 0;
     for (uint64_t offset = 0; offset < feed.offset; offset += kMostAtOnce) {
         Buffer part(std::min(feed.offset - offset, kMostAtOnce));
@@ -273,8 +274,8 @@ void Watcher::start_again(const Process& process, Feed& feed, Nanoseconds now) {
     if (feed.kind == Feed::Kind::kPerfMap && feed.entries != 0) {
         // A code without a name ends all earlier ones. The new map lists those that are left.
         feed.previous_version_at = feed.newest_entry_at;
-        sink_.write(journal::CodeEvent{process.event.id, feed.newest_entry_at, now, 1,
-                                       UINT64_MAX - 1});
+        sink_.write(
+            journal::CodeEvent{process.event.id, feed.newest_entry_at, now, 1, UINT64_MAX - 1});
         feed.entries = 0;
     }
     feed.offset = 0;
@@ -296,7 +297,9 @@ Result<> Watcher::read_on(Process& process, Feed& feed, bool to_the_end) {
         }
     }
     if (is_rewritten(feed, status)) start_again(process, feed, now);
-    feed.modified = status.modified;
+    // A write changes the time before the content, so a recent one is compared again.
+    if (status.size != feed.offset || wall_now() - status.modified > kSecond)
+        feed.modified = status.modified;
     for (bool is_first = true; feed.offset < status.size && (is_first || to_the_end);
          is_first = false) {
         if (feed.offset >= kMaxFileSize || feed.entries >= kMaxEntries)

@@ -1,5 +1,6 @@
 """Names for code that has no file, and the other files that a program writes for profilers."""
 import os
+import re
 
 import pytest
 
@@ -34,6 +35,36 @@ def test_code_that_is_replaced_moved_and_inherited(anyone, sampler, kind):
     assert_named_by_time(clean(anyone, anyone.record_until(ALL_NAMED, "./jit", kind)))
     if kind == "dump":
         assert "loop.js:42" in anyone.run("report", "profile.json.gz", "-f", "lines").out
+
+
+@pytest.mark.parametrize("kind", ["rewritten", "replaced"])
+def test_a_perf_map_that_is_written_anew_is_read_again(box, kind):
+    box.cc("jit")
+    profile = clean(box, box.record_until(ALL_NAMED, "./jit", kind))
+    assert profile.weight("first", "two") == 0
+    assert all(profile.weight(caller, "one") == 0 for caller in ("second", "third", "fourth"))
+
+
+def test_code_in_shared_memory_is_named(box):
+    box.cc("jit")
+    assert_named_by_time(clean(box, box.record_until(ALL_NAMED, "./jit", "shared")))
+
+
+def test_llvms_jit_has_the_right_lines(box):
+    source = """int access(const char*, int);
+        volatile unsigned long value;
+        int main(void) {
+            while (access("hold", 0) == 0) {
+                value = value * 3 + value / 7 + value % 11 + value * 13 + value / 17 + value % 19;
+                for (int i = 0; i < 10000000; i++) value++;
+                value = value * 3 + value / 7 + value % 11 + value * 13 + value / 17 + value % 19;
+            }
+        }"""
+    box.compile("clang-19 -g -S -emit-llvm loop.c", {"loop.c": source})
+    box.env["JITDUMPDIR"] = str(box.path)
+    box.record_until(in_compiled_code(30), "lli-19", "--jit-kind=mcjit", "loop.ll")
+    lines = box.run("report", "profile.json.gz", "-f", "lines", "--limit", "0").out
+    assert re.search(r"loop\.c:(\d+)", lines)[1] == "6"
 
 
 @needs_libraries
@@ -140,11 +171,18 @@ def record_node(box, flag, count):
     return clean(box, box.record_until(in_compiled_code(count), *command))
 
 
+def is_named(name, function):
+    return re.search(rf"^(JS:\W*)?{function}\b", name)
+
+
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_node(box, sampler, flag):
     profile = record_node(box, flag, 30)
     assert weight_with(profile, "node::Start", "outer", "leaf") > 0
     assert "has no names" not in profile.err
+    # It has compiled each of them several times.
+    for function in "outer", "leaf":
+        assert len({name for s in profile.stacks() for name in s if is_named(name, function)}) == 1
 
 
 @pytest.mark.statistical

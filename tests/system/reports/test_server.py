@@ -285,7 +285,7 @@ def test_a_script_is_shown_while_it_is_what_was_recorded(box, ending):
     box.finish(recorder)
     assert is_shown()
     (box / "a.rb").write_text("\n" + script)
-    assert not is_shown() and is_shown("--source-dir", ".")
+    assert not is_shown() and not is_shown("--source-dir", ".")
 
 
 def test_an_html_file_has_source_only_when_asked(box, recorded):

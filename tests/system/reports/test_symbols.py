@@ -38,6 +38,7 @@ VARIANTS = {
     ),
     "build-id": ("g++ -g", f"{SEPARATE}; {BY_BUILD_ID}"),
     "dwz": ("g++ -g", DWZ),
+    "dwz5": ("g++ -g", DWZ.replace("dwz", "dwz --dwarf-5")),
     "dwo4": ("g++ -g", "g++ -gdwarf-4 -gsplit-dwarf -O2 $P/inlined.cpp -o app"),
     "dwp4": ("g++ -g", f"g++ -gdwarf-4 {PACKAGED} app.dwp"),
     "dwp5": ("clang++-19 -gdwarf-4", f"clang++-19 -gdwarf-5 {PACKAGED} symbols/app.dwp"),
