@@ -30,11 +30,11 @@ def build_large_binary() -> pathlib.Path:
     return folder / "bin/sonde"
 
 
-def symbolicate() -> Iterator[Figure]:
-    binary = build_large_binary()
+def write_addresses(binary: pathlib.Path, count: int, name: str) -> list[int]:
+    """Writes a profile without symbols, with samples at random addresses of the binary's code."""
     sections = run("llvm-readelf-19", "-SWn", str(binary)).output
     start, _, size = (int(word, 16) for word in sections.split(" .text ")[1].split()[1:4])
-    addresses = random.Random(1).sample(range(start, start + size), 10_000)
+    addresses = random.Random(1).sample(range(start, start + size), count)
     rows = list(range(len(addresses)))
     thread = {
         "stringArray": [hex(address) for address in addresses],
@@ -49,7 +49,13 @@ def symbolicate() -> Iterator[Figure]:
         "libs": [{"path": str(binary), "codeId": sections.split("Build ID: ")[1].split()[0]}],
         "threads": [thread],
     }
-    pathlib.Path("addresses.json").write_text(json.dumps(profile))
+    pathlib.Path(name).write_text(json.dumps(profile))
+    return addresses
+
+
+def symbolicate() -> Iterator[Figure]:
+    binary = build_large_binary()
+    addresses = write_addresses(binary, 10_000, "addresses.json")
     ours = ["./sonde", "report", "addresses.json", "-f", "lines", "--limit", "0"]
     theirs = ["llvm-symbolizer-19", f"--obj={binary}", *map(hex, addresses)]
 
@@ -63,4 +69,34 @@ def symbolicate() -> Iterator[Figure]:
     yield Figure("symbols for 10,000 addresses, warm, ms", warm, peer / 5, f"0.2 x {basis}")
 
 
-BENCHMARKS = [viewer, symbolicate]
+def build_one_unit(functions: int) -> pathlib.Path:
+    """Each function has a type of its own and an inlined lambda, and all are in one file."""
+    binary = pathlib.Path(f"unit{functions}").resolve()
+    body = (
+        "{ struct S { int a, b; } s{v, v}; [&]() __attribute__((always_inline)) { v = s.b; }(); }"
+    )
+    lines = ["volatile int v;", *(f"void f{i}() {body}" for i in range(functions)), "int main() {}"]
+    binary.with_suffix(".cpp").write_text("\n".join(lines))
+    run("g++", "-g", f"{binary}.cpp", "-o", str(binary))
+    return binary
+
+
+def report_time(name: str, *variables: str) -> float:
+    command = "env", *variables, "./sonde", "report", name
+    return statistics.median(1000 * run(*command).seconds for _ in range(9))
+
+
+def large_unit() -> Iterator[Figure]:
+    for functions in 3_000, 30_000:
+        binary = build_one_unit(functions)
+        write_addresses(binary, 2 * functions, f"{functions}.json")
+    small, large = (report_time(f"{n}.json", "SONDE_CACHE_DIR=") for n in (3_000, 30_000))
+    yield Figure("a unit of 30,000 functions, ms", large, 15 * small, f"15 x {small:.4g} for 3,000")
+
+    run("./sonde", "report", "30000.json")
+    write_addresses(binary, 100, "few.json")
+    cached, uncached = report_time("few.json"), report_time("few.json", "SONDE_CACHE_DIR=")
+    yield Figure("100 addresses after 60,000 were cached, ms", cached, uncached, "without a cache")
+
+
+BENCHMARKS = [viewer, symbolicate, large_unit]

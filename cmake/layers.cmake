@@ -1,5 +1,5 @@
 # sonde_layer(FOLDER [SUBFOLDERS name...] [USES folder...] [USES_EXCEPT_ON_LINUX folder...]
-#             [LINKS target...] [ONLY_LINUX] [SMALL] [WITHOUT file...]
+#             [LINKS target...] [ONLY_LINUX] [SMALL] [SMALL_FILES file...] [WITHOUT file...]
 #             [LINUX file...] [NOT_LINUX file...] [NOT_MACOS file...])
 #
 # Makes the sources in src/FOLDER and its SUBFOLDERS a static library named sonde_FOLDER (slashes
@@ -10,9 +10,10 @@
 # the options list the other exceptions. A folder without sources for this system gets no library.
 #
 # SMALL optimizes for size, for a folder of libsonde's in which little time is spent.
+# SMALL_FILES does so for only some of its files.
 function(sonde_layer folder)
     cmake_parse_arguments(PARSE_ARGV 1 arg "ONLY_LINUX;SMALL" ""
-        "SUBFOLDERS;USES;USES_EXCEPT_ON_LINUX;LINKS;WITHOUT;LINUX;NOT_LINUX;NOT_MACOS")
+        "SUBFOLDERS;USES;USES_EXCEPT_ON_LINUX;LINKS;SMALL_FILES;WITHOUT;LINUX;NOT_LINUX;NOT_MACOS")
     set(root ${PROJECT_SOURCE_DIR}/src/${folder})
     string(REPLACE "/" "_" target "sonde_${folder}")
     set(files)
@@ -65,7 +66,16 @@ function(sonde_layer folder)
     list(REMOVE_DUPLICATES linked)
     set_target_properties(${target} PROPERTIES SONDE_FOLDERS "${linked}")
 
-    if(arg_SMALL AND LINUX AND NOT SONDE_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+    set(size_matters OFF)
+    if(LINUX AND NOT SONDE_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+        set(size_matters ON)
+    endif()
+    if(arg_SMALL_FILES AND size_matters)
+        list(TRANSFORM arg_SMALL_FILES PREPEND ${root}/)
+        set_source_files_properties(${arg_SMALL_FILES} PROPERTIES COMPILE_OPTIONS -Os
+            SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
+    endif()
+    if(arg_SMALL AND size_matters)
         # The precompiled header would not be valid with this option.
         target_compile_options(${target} PRIVATE -Os)
     elseif(folder STREQUAL "base")

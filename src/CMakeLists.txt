@@ -1,5 +1,5 @@
 # A folder may use only folders declared above it.
-sonde_layer(base LINKS ZLIB::ZLIB)
+sonde_layer(base SMALL_FILES text.cpp LINKS ZLIB::ZLIB)
 # It compiles fmt, and so must be the first to include it.
 set_source_files_properties(base/text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 sonde_layer(journal USES base)
@@ -7,11 +7,12 @@ sonde_layer(os SMALL SUBFOLDERS files process USES base)
 sonde_layer(object
     SUBFOLDERS elf mach_o pe
     USES base journal os
+    SMALL_FILES elf/debug_files.cpp mach_o/mach_o.cpp mach_o/symbols.cpp pe/pe.cpp pe/symbols.cpp
     NOT_LINUX identity_absent.cpp
     NOT_MACOS mach_o/system_library_absent.cpp)
 sonde_layer(unwind SUBFOLDERS aarch64 x86_64 USES base journal object)
 sonde_layer(perf ONLY_LINUX)
-sonde_layer(tracking USES base journal os object unwind)
+sonde_layer(tracking USES base journal os object unwind SMALL_FILES mach_images.cpp modules.cpp)
 sonde_layer(tracking/side_files USES base journal os tracking NOT_LINUX home_absent.cpp)
 sonde_layer(runtimes USES base unwind tracking)
 sonde_layer(sampling USES base os unwind tracking runtimes)
@@ -45,7 +46,8 @@ sonde_layer(engines/stub
     USES base os unwind tracking in_process/signals in_process/state heap
     ONLY_LINUX)
 
-sonde_layer(profile USES base journal object)
+sonde_layer(profile USES base journal object
+    SMALL_FILES heap.cpp jit_code.cpp jit_names.cpp merge.cpp namesakes.cpp symbol_set.cpp views.cpp)
 sonde_layer(profile/diff USES profile)
 sonde_layer(formats/callgrind USES base profile)
 sonde_layer(formats/collapsed USES base profile)
@@ -68,7 +70,7 @@ sonde_layer(formats/diff USES base profile/diff formats/text formats/svg)
 sonde_layer(formats/catalog SMALL
     USES base journal profile formats/callgrind formats/collapsed formats/speedscope formats/firefox
         formats/jemalloc formats/pprof formats/text formats/svg formats/html)
-sonde_layer(symbols USES base object unwind profile)
+sonde_layer(symbols SMALL USES base object unwind profile)
 sonde_layer(session SMALL USES base journal os profile formats/catalog)
 
 # libsonde uses only the folders above.

@@ -24,6 +24,8 @@ public:
 
 private:
     using Production = void (DDemangler::*)();
+    /// Its code, and its text.
+    using Keyword = std::pair<const char*, const char*>;
 
     static bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
     static bool is_calling_convention(char letter) {
@@ -236,19 +238,34 @@ private:
         out_ += of_this;
     }
 
-    void parameters() {
+    /// Reads what precedes the parameters of a function's type, and returns its attributes.
+    std::string attributes() {
+        constexpr std::array<Keyword, 10> kAttributes{{{"Na", " pure"},
+                                                       {"Nb", " nothrow"},
+                                                       {"Nc", " ref"},
+                                                       {"Nd", " @property"},
+                                                       {"Ne", " @trusted"},
+                                                       {"Nf", " @safe"},
+                                                       {"Ni", " @nogc"},
+                                                       {"Nj", " return"},
+                                                       {"Nl", " scope"},
+                                                       {"Nm", " @live"}}};
         has_failed_ = !is_calling_convention(next()) || has_failed_;
-        // Attributes such as pure, by which functions cannot be overloaded.
-        constexpr std::array kAttributes{"Na", "Nb", "Nc", "Nd", "Ne",
-                                         "Nf", "Ni", "Nj", "Nl", "Nm"};
-        while (std::ranges::any_of(kAttributes, [&](const char* code) { return take(code); })) {
+        std::string words;
+        for (size_t before = SIZE_MAX; std::exchange(before, at_) != at_;) {
+            for (auto [code, word] : kAttributes) words += take(code) ? word : "";
         }
+        return words;
+    }
+
+    /// A function cannot be overloaded by its own attributes, so they are left out.
+    void parameters() {
+        attributes();
         parameter_list();
     }
 
     void parameter_list() {
-        using Storage = std::pair<const char*, const char*>;
-        constexpr std::array<Storage, 7> kStorages{{{"M", "scope "},
+        constexpr std::array<Keyword, 7> kStorages{{{"M", "scope "},
                                                     {"Nk", "return "},
                                                     {"M", "scope "},
                                                     {"I", "in "},
@@ -270,9 +287,10 @@ private:
 
     void function_type() {
         if (follow_reference(&DDemangler::function_type)) return;
-        std::string list = apart(&DDemangler::parameters);
+        std::string words = attributes();
+        std::string list = apart(&DDemangler::parameter_list);
         nested(&DDemangler::type);
-        out_ += list;
+        out_.append(list).append(words);
     }
 
     void type() {
@@ -333,6 +351,11 @@ private:
 
 std::optional<std::string> demangle_d(std::string_view name) {
     if (name == "_Dmain") return "D main";
+    if (size_t target = name.find("_D", 2); name.starts_with("_DTi") && target < name.size()) {
+        auto text =
+            name.substr(target).starts_with("_DT") ? std::nullopt : demangle_d(name.substr(target));
+        return text ? std::optional("thunk to " + *text) : std::nullopt;
+    }
     if (name.size() < 3 || !name.starts_with("_D") || name[2] < '1' || name[2] > '9')
         return std::nullopt;
     // GCC's copies of a function have a suffix.

@@ -67,9 +67,9 @@ std::optional<std::string> demangle_ocaml(std::string_view name) {
     std::string text = replaced(name.substr(4), "__", ".");
     std::string out;
     for (size_t i = 0; i < text.size(); i++) {
-        auto code = text[i] == '$' ? parse_number(text.substr(i + 1, 2), 16) : std::nullopt;
-        if (code && kOperators.find(static_cast<char>(*code)) != kNowhere) {
-            out += static_cast<char>(*code);
+        Buffer code = from_hex(text[i] == '$' ? text.substr(i + 1, 2) : "");
+        if (!code.empty() && kOperators.find(as_text(code)) != kNowhere) {
+            out += as_text(code);
             i += 2;
         } else {
             out += text[i] == '$' ? '.' : text[i];

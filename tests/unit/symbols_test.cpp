@@ -38,7 +38,7 @@ TEST(Demangle, ReadsOtherLanguages) {
     for (auto [symbol, name] : std::initializer_list<Example>{
              {"_D4bank__T4BookTiZQi4postMxFNbKAyaZv",
               "bank.Book!(int).Book.post(ref immutable(char)[]) const"},
-             {"_D4bank4mainFZ9__lambda1MFSQz4NoteQjZv",
+             {"_D4bank4mainFZ9__lambda1MFSQz4NoteQiZv",
               "bank.main().__lambda1(bank.Note, bank.Note)"},
              {"__bank_MOD_post", "bank::post"},
              {"camlBank__Book__$2b$21_81", "Bank.Book.+!_81"},

@@ -117,7 +117,7 @@ std::string Names::unqualified_name(const Entry& declaration) {
 
 std::string Names::unnumbered_name(const Entry& declaration) {
     std::string name = inherited_text(declaration, Attribute::kName);
-    if (declaration.tag() == Tag::kFunction) {
+    if (declaration.tag() == Tag::kFunction || declaration.tag() == Tag::kInlinedCall) {
         // An external function without a linkage name is `main`, or has C's linkage.
         bool can_be_overloaded = language_ == Language::kCpp && !name.empty() &&
                                  (!declaration.find(Attribute::kExternal) ||
