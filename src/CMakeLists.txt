@@ -1,5 +1,5 @@
 # A folder may use only folders declared above it.
-sonde_layer(base SMALL_FILES text.cpp LINKS ZLIB::ZLIB)
+sonde_layer(base LINKS ZLIB::ZLIB)
 # It compiles fmt, and so must be the first to include it.
 set_source_files_properties(base/text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 sonde_layer(journal USES base)
@@ -50,11 +50,11 @@ sonde_layer(profile USES base journal object
     SMALL_FILES heap.cpp jit_code.cpp jit_names.cpp merge.cpp namesakes.cpp symbol_set.cpp views.cpp)
 sonde_layer(profile/diff USES profile)
 sonde_layer(formats/callgrind USES base profile)
-sonde_layer(formats/collapsed USES base profile)
+sonde_layer(formats/collapsed SMALL USES base profile)
 sonde_layer(formats/speedscope USES base profile)
-sonde_layer(formats/firefox USES base journal profile)
+sonde_layer(formats/firefox USES base journal profile SMALL_FILES heap.cpp writer.cpp)
 sonde_layer(formats/jemalloc SMALL USES base profile)
-sonde_layer(formats/pprof USES base journal profile)
+sonde_layer(formats/pprof USES base journal profile SMALL_FILES comments.cpp)
 sonde_layer(formats/text USES base journal profile)
 sonde_layer(formats/svg USES base profile formats/text)
 sonde_layer(formats/html USES base journal profile formats/text)

@@ -28,13 +28,14 @@ bool can_be_static(std::string_view name) {
 Namesakes::Namesakes(const object::SymbolTable& table, std::span<const object::Symbol> wanted)
     : table_(table) {
     for (const object::Symbol& symbol : wanted) {
-        if (symbol.source != 0 || !rust_hash(symbol.name).empty()) groups_[stem_of(symbol.name)];
+        if (symbol.local || !rust_hash(symbol.name).empty()) groups_[stem_of(symbol.name)];
     }
     if (groups_.empty()) return;
     for (const object::Symbol& symbol : table.symbols()) {
         auto found = groups_.find(stem_of(symbol.name));
         if (found == groups_.end()) continue;
         Group& group = found->second;
+        if (symbol.local && symbol.source == 0) group.sourceless.push_back(&symbol);
         if (std::string_view hash = rust_hash(symbol.name); !hash.empty()) {
             if (group.hash.empty()) group.hash = hash;
             group.has_other_hash = group.has_other_hash || hash != group.hash;
@@ -58,6 +59,17 @@ std::string Namesakes::qualifier(const object::Symbol& symbol) const {
     if (found == groups_.end()) return {};
     const Group& group = found->second;
     if (group.has_other_hash) return std::string(rust_hash(symbol.name).substr(0, kDigitsShown));
+    // Stripping debug info takes the names of the files too, and leaves only their order.
+    if (symbol.local && symbol.source == 0 &&
+        (symbol.name == found->first || can_be_static(symbol.name))) {
+        size_t number = 0;
+        size_t count = 0;
+        for (const object::Symbol* other : group.sourceless) {
+            count += other->name == symbol.name ? 1 : 0;
+            if (other->range.start == symbol.range.start) number = count;
+        }
+        return count > 1 ? format("#{}", number) : "";
+    }
     if (!group.sources.contains(symbol.source) || (group.sources.size() == 1 && !group.has_global))
         return {};
     // The table has only the last part of a file's path.

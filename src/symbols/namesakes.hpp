@@ -16,7 +16,7 @@ public:
     /// It answers only for `wanted`. The table must outlive it.
     Namesakes(const object::SymbolTable& table, std::span<const object::Symbol> wanted);
 
-    /// Such as "parser.c", "util.c #2" or a hash. Empty if `symbol` has no namesake.
+    /// Such as "parser.c", "util.c #2", "#2" or a hash. Empty if `symbol` has no namesake.
     std::string qualifier(const object::Symbol& symbol) const;
 
 private:
@@ -25,6 +25,8 @@ private:
         std::set<uint32_t> sources;
         /// The files that have a part or a copy of such a function.
         std::set<uint32_t> copying_sources;
+        /// The local symbols of no known file, in the order of their addresses.
+        std::vector<const object::Symbol*> sourceless;
         bool has_global = false;
         /// The first of Rust's hashes, and whether there is another.
         std::string_view hash;

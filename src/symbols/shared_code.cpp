@@ -22,7 +22,9 @@ std::vector<std::string_view> functions_folded_into(const object::Symbol& symbol
     // underscore, as a rule. Without the linker's help, only static functions are folded.
     auto is_own_function = [&](const object::Symbol& one) {
         if (is_mangled(one.name)) return true;
-        return !one.weak && !one.name.starts_with('_') && (linker_folds || one.source != 0);
+        // GNU ld makes hidden functions local too, but lists them under no file.
+        bool is_static = one.source != 0 || (one.local && table.sources.size() == 1);
+        return !one.weak && !one.name.starts_with('_') && (linker_folds || is_static);
     };
     std::set<std::string_view> others;
     for (const object::Symbol& alias : table.aliases_of(symbol)) {

@@ -83,6 +83,15 @@ TEST(KernelSymbols, NameOnlyAddressesInsideAFunction) {
     EXPECT_TRUE(KernelSymbols::parse("0000000000000000 T hidden\n", true).empty());
 }
 
+TEST(KernelSymbols, StaticFunctionsOfOneNameStayApart) {
+    auto symbols = KernelSymbols::parse(
+        "ffff1000 T _stext\nffff1100 t show\nffff1200 t show\nffff1300 T _etext\n", true);
+    profile::SymbolSet set;
+    symbols.resolve(std::array<uint64_t, 2>{0xffff1101, 0xffff1201}, set);
+    EXPECT_EQ(set.strings[set.entries[0xffff1101].levels.at(0).function], "show");
+    EXPECT_EQ(set.strings[set.entries[0xffff1201].levels.at(0).function], "show [#2]");
+}
+
 TEST(Cache, StaysWithinItsCapacityByDroppingTheLeastRecentlyUsed) {
     TemporaryFolder folder;
     Cache cache(folder.path + "/a/b", 200 * kKiB);

@@ -105,7 +105,13 @@ Address KernelSymbols::end() const { return ByteReader(packed_).read<std::array<
 bool KernelSymbols::resolve(std::span<const uint64_t> addresses, profile::SymbolSet& set,
                             uint64_t slide) const {
     set.base = base() + slide;
+    auto name_of = [&](uint64_t index) {
+        return string_at(packed_, kHeaderSize + count() * sizeof(Row) + row(index).name);
+    };
     bool all = true;
+    std::vector<std::pair<Address, uint64_t>> rows;
+    // Static functions share names, so each name has its rows in the order of their addresses.
+    HashMap<std::string_view, std::vector<uint64_t>> namesakes;
     for (Address recorded : addresses) {
         Address address = recorded - slide;
         uint64_t low = 0;
@@ -113,19 +119,29 @@ bool KernelSymbols::resolve(std::span<const uint64_t> addresses, profile::Symbol
             uint64_t middle = low + (high - low) / 2;
             (row(middle).start <= address ? low : high) = middle;
         }
-        Row found = row(low);
-        if (address - found.start >= found.size) {
+        if (address - row(low).start >= row(low).size) {
             all = false;
             continue;
         }
-        std::string_view name =
-            string_at(packed_, kHeaderSize + count() * sizeof(Row) + found.name);
+        rows.emplace_back(recorded, low);
+        namesakes.try_emplace(name_of(low));
+    }
+    for (uint64_t index = 0; index < count() && !rows.empty(); index++) {
+        if (auto known = namesakes.find(name_of(index)); known != namesakes.end())
+            known->second.push_back(index);
+    }
+    for (auto [recorded, index] : rows) {
+        Row found = row(index);
+        std::string name = demangle(name_of(index));
+        const std::vector<uint64_t>& others = namesakes[name_of(index)];
+        if (auto place = std::ranges::lower_bound(others, index); place != others.begin())
+            name += format(" [#{}]", place - others.begin() + 1);
         // Modules lie at nearly fixed addresses, so their distance would give the base away.
         bool is_in_module = found.start < base() || found.start >= end();
         set.entries[recorded] = {is_in_module
                                      ? ImageRange{}
                                      : ImageRange{ImageAddress{found.start - base()}, found.size},
-                                 {{set.strings.intern(demangle(name))}}};
+                                 {{set.strings.intern(name)}}};
     }
     return all;
 }

@@ -99,6 +99,8 @@ def test_namesakes_stay_apart_without_debug_info(box):
     box.compile(NAMESAKES.format("g++ -g"))
     box.sh("strip --strip-debug --keep-file-symbols app")
     assert names_in(every_instruction(box)) > STATIC_NAMES | LOCAL_NAMES
+    box.sh("strip --strip-debug app")
+    assert names_in(every_instruction(box)) > {"helper() [#1]", "helper() [#2]"}
 
 
 TWO_LIBRARIES = {
