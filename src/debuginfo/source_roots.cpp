@@ -160,6 +160,7 @@ bool SourceRoots::has_rival(std::string_view path, std::string_view place) const
     size_t own = common_tail(path, place);
     return std::ranges::any_of(uses_, [&](const auto& use) {
         std::string_view other = use.first;
+        if (!other.ends_with(object::file_name(path))) return false;
         // A relative path may be another name for the same file.
         return !other.ends_with(path) && !path.ends_with(other) && common_tail(other, place) >= own;
     });

@@ -91,8 +91,9 @@ std::string discriminator_of(const std::string& name, std::string_view text,
     size_t at = name.starts_with("_ZZ") ? 0 : std::string::npos;
     for (size_t i = 0; i < kMostTries && (at = name.find("E_", at)) != std::string::npos; i++) {
         auto number = parse_number(std::string_view(name).substr(++at + 1, 1));
-        std::unique_ptr<char, decltype(&std::free)> without(
-            number ? demangler(std::string(name).erase(at, 2)) : nullptr, std::free);
+        auto shorter = number ? bounded_itanium_name(std::string(name).erase(at, 2)) : std::nullopt;
+        std::unique_ptr<char, decltype(&std::free)> without(shorter ? demangler(*shorter) : nullptr,
+                                                            std::free);
         if (without && without.get() == text) return format("#{}", *number + 2);
     }
     return {};

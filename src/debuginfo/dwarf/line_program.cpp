@@ -80,8 +80,10 @@ std::string LineProgram::path(uint64_t file) const {
     if (name.empty()) return name;
     if (uint64_t folder = files_[file].folder; folder < folders_.size())
         name = join_source_path(unit_.text(folders_[folder].name), name);
-    // A reproducible build's folder is relative, and is then part of folder 0 already.
-    if (const std::string& folder = unit_.summary().folder; is_rooted(folder))
+    // A reproducible build's folder is relative. It is then part of folder 0 already, and of the
+    // other paths that were made relative in the same way, which begin with "./".
+    if (const std::string& folder = unit_.summary().folder;
+        is_rooted(folder) || (files_[file].folder != 0 && !name.starts_with("./")))
         name = join_source_path(folder, name);
     return normal_source_path(name);
 }

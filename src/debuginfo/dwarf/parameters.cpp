@@ -50,21 +50,29 @@ private:
         }
     }
 
-    /// The outermost const of a parameter is no part of the function's type.
     std::string type_of(const Entry& owner, bool is_outermost = false) {
+        constexpr int kMaxDepth = 24;
         auto [unit, reference] = inherited(owner, Attribute::kType);
         if (!reference) return "void";
-        Entry type = take_step() ? unit->follow(reference) : Entry{};
+        Entry type = take_step() && depth_ < kMaxDepth ? unit->follow(reference) : Entry{};
         if (!type) return "?";
+        depth_++;
+        std::string text = spelling_of(type, is_outermost);
+        depth_--;
+        return text;
+    }
+
+    /// The outermost const of a parameter is no part of the function's type.
+    std::string spelling_of(const Entry& type, bool is_outermost) {
         switch (type.tag()) {
             case Tag::kBaseType:
             case Tag::kUnspecifiedType:
                 return demanglers_spelling(inherited_text(type, Attribute::kName));
+            case Tag::kRestrict:
             case Tag::kTypedef: return type_of(type, is_outermost);
             case Tag::kConst: return type_of(type, is_outermost) + (is_outermost ? "" : " const");
             case Tag::kVolatile:
                 return type_of(type, is_outermost) + (is_outermost ? "" : " volatile");
-            case Tag::kRestrict: return type_of(type, is_outermost);
             case Tag::kPointer: return indirect(type, "*");
             case Tag::kReference: return indirect(type, "&");
             case Tag::kRvalueReference: return indirect(type, "&&");
@@ -87,6 +95,7 @@ private:
     const TypeNamer& name_of_;
     /// Hostile types can refer to themselves.
     int steps_left_ = 512;
+    int depth_ = 0;
 };
 
 }  // namespace

@@ -103,6 +103,21 @@ def test_namesakes_stay_apart_without_debug_info(box):
     assert names_in(every_instruction(box)) > {"helper() [#1]", "helper() [#2]"}
 
 
+def test_a_header_that_two_folders_of_a_reproducible_build_include_is_one_file(box):
+    sources = {
+        "shared.h": """extern volatile int value;
+            static inline void step(void) { value++; }""",
+        "inner.c": '#include "../shared.h"\nvoid inner(void) { step(); }',
+        "main.c": '#include "shared.h"\nvolatile int value; int main(void) { step(); }',
+    }
+    box.compile(
+        'flags="-O2 -g -ffile-prefix-map=$PWD=."; mkdir sub; mv inner.c sub;'
+        "(cd sub; gcc $flags -c inner.c); gcc $flags main.c sub/inner.o -o app",
+        sources,
+    )
+    assert {("inner", "step"), ("main", "step")} < set(every_instruction(box).stacks())
+
+
 TWO_LIBRARIES = {
     "work.c": """#include "spin.h"
         static KEEP void work(void) { spin(0.02); }
