@@ -59,6 +59,9 @@ std::vector<Function> without_needless_positions(Profile& profile) {
 }  // namespace
 
 std::string qualified(std::string_view name, std::string_view qualifier) {
+    // Such as "[vdso]".
+    if (qualifier.starts_with('[') && qualifier.ends_with(']'))
+        return format("{} {}", name, qualifier);
     return format("{} [{}]", name, qualifier);
 }
 

@@ -178,7 +178,7 @@ def test_a_forked_child_has_its_own_leaks(heap):
 def test_the_leaks_of_unloaded_plugins_keep_their_names(heap, ending):
     heap.preload("./allocations", "unloads", output=f"out.{ending}", heap_interval=1)
     live = Amounts(heap, f"out.{ending}")
-    assert live.at("unloads", "leak", "alpha") == live.at("unloads", "leak", "omega") == 3333
+    assert all(live.at("unloads", f"leak [{n}.so]", n) == 3333 for n in ("alpha", "omega"))
     assert live.at("set_up") == 0
     assert Amounts(heap, f"out.{ending}", "alloc-bytes").at("set_up") == 8888
 

@@ -281,7 +281,7 @@ def test_jit_code_gets_the_names_in_its_perf_map(box):
     perf(box, f"{RECORD} {CLOCK} -g -o perf.data -- {node} spin.js 2>log")
     pid = re.search(r"^\d+$", (box / "log").read_text(), re.M)[0]
     try:
-        assert any("spin " in name for stack in box.convert("perf.data").stacks() for name in stack)
+        assert box.convert("perf.data").weight("spin") > 0
     finally:
         box.sh(f"rm /tmp/perf-{pid}.map")
 
