@@ -106,7 +106,8 @@ void SourceRoots::vouch(profile::Profile& profile) const {
         if (!text) continue;
         uint64_t of_path = digest_of_path(path);
         profile.recording.source_digests.insert({of_path, digest_of(*text, of_path)});
-        if ((bytes_read += text->size()) > kMaxEmbedded) break;
+        bytes_read += text->size();
+        if (bytes_read > kMaxEmbedded) break;
     }
 }
 

@@ -90,7 +90,7 @@ private:
         return target.insert(hole != std::string::npos ? hole + 2 : target.size(), sign);
     }
 
-    bool take_step() { return steps_left_ != 0 && --steps_left_ != 0; }
+    bool take_step() { return --steps_left_ > 0; }
 
     const TypeNamer& name_of_;
     /// Hostile types can refer to themselves.

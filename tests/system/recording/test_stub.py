@@ -184,8 +184,8 @@ def test_16000_frames_are_whole(host):
 def test_plugins_at_one_address_keep_their_names(host):
     host.run("record", *EVERY_BLOCK, "./stub_host", "swaps_plugins")
     live = Amounts(host, "profile.json.gz")
-    assert live.at("swaps_plugins", "leak", "alpha") == 100
-    assert live.at("swaps_plugins", "leak", "omega") == 100_000
+    assert live.at("swaps_plugins", "leak [alpha.so]", "alpha") == 100
+    assert live.at("swaps_plugins", "leak [omega.so]", "omega") == 100_000
     assert Amounts(host, "profile.json.gz", "alloc-bytes").at("set_up") == 200 * 4444
 
 
