@@ -56,6 +56,55 @@ std::vector<Function> without_needless_positions(Profile& profile) {
     return functions;
 }
 
+/// All copies of one build have the path of the first.
+std::vector<std::string_view> paths_of_libraries(const Profile& profile) {
+    StringTable builds;
+    std::vector<std::string_view> path_of_build(1);
+    std::vector<std::string_view> paths;
+    for (const Library& library : profile.libraries) {
+        Index build = builds.intern(as_text(library.identity.build_id));
+        if (build == path_of_build.size()) path_of_build.emplace_back(library.path);
+        paths.push_back(build != 0 ? path_of_build[build] : library.path);
+    }
+    return paths;
+}
+
+bool is_program(std::string_view path) {
+    std::string name = to_upper(tail_of(path, 1));
+    return !name.empty() && !name.starts_with('[') && name.find(".SO") == std::string::npos &&
+           !name.ends_with(".DLL") && !name.ends_with(".DYLIB");
+}
+
+/// The path of the program that has over three quarters of all programs' samples, if one has.
+std::string_view main_program(const Profile& profile, std::span<const std::string_view> paths) {
+    StringTable programs;
+    std::vector<Index> program_of_library;
+    for (std::string_view path : paths)
+        program_of_library.push_back(is_program(path) ? programs.intern(path) : 0);
+    std::vector<Index> program_of_stack;
+    for (const Stack& stack : profile.stacks) {
+        Index library = profile.functions[profile.frames[stack.frame].function].library;
+        Index outer = stack.parent != kNone ? program_of_stack[stack.parent] : 0;
+        program_of_stack.push_back(outer != 0 || library == kNone ? outer
+                                                                  : program_of_library[library]);
+    }
+    std::vector<uint64_t> counts(programs.size());
+    uint64_t total = 0;
+    for (const Thread& thread : profile.threads) {
+        for (size_t row = 0; row < thread.samples.stack.size(); row++) {
+            Index stack = thread.samples.stack[row];
+            if (stack == kNone || program_of_stack[stack] == 0) continue;
+            uint64_t count = std::max<uint64_t>(thread.samples.count_at(row), 1);
+            counts[program_of_stack[stack]] += count;
+            total += count;
+        }
+    }
+    for (size_t library = 0; library < paths.size(); library++) {
+        if (4 * counts[program_of_library[library]] > 3 * total) return paths[library];
+    }
+    return {};
+}
+
 }  // namespace
 
 std::string qualified(std::string_view name, std::string_view qualifier) {
@@ -123,14 +172,10 @@ void qualify_by_file(Profile& profile) {
 }
 
 std::vector<std::string> names_across_libraries(const Profile& profile) {
-    auto path_of = [&](Index function) -> std::string_view {
+    std::vector<std::string_view> homes = paths_of_libraries(profile);
+    auto path_of = [&](Index function) {
         Index library = profile.functions[function].library;
-        return library != kNone ? std::string_view(profile.libraries[library].path) : "";
-    };
-    auto is_program = [](std::string_view path) {
-        std::string name = to_upper(tail_of(path, 1));
-        return !name.starts_with('[') && name.find(".SO") == std::string::npos &&
-               !name.ends_with(".DLL") && !name.ends_with(".DYLIB");
+        return library != kNone ? homes[library] : "";
     };
     std::vector<std::string> names;
     Families families;
@@ -139,6 +184,7 @@ std::vector<std::string> names_across_libraries(const Profile& profile) {
         if (!path_of(function).empty())
             families[{profile.functions[function].name, kNone}].push_back(function);
     }
+    std::optional<std::string_view> program;
     for (const auto& [key, members] : families) {
         if (members.size() == 1) continue;
         // Two builds at one path are the same library.
@@ -148,11 +194,10 @@ std::vector<std::string> names_across_libraries(const Profile& profile) {
             if (known.intern(path_of(function)) > paths.size()) paths.push_back(path_of(function));
         }
         if (paths.size() == 1) continue;
+        if (!program) program = main_program(profile, homes);
         std::vector<std::string_view> tails = distinct_tails(paths);
-        bool has_one_program = std::ranges::count_if(paths, is_program) == 1;
         for (Index function : members) {
-            std::string_view path = path_of(function);
-            if (!has_one_program || !is_program(path))
+            if (std::string_view path = path_of(function); path != *program)
                 names[function] = qualified(names[function], tails[known.find(path) - 1]);
         }
     }

@@ -17,7 +17,7 @@ std::string name_with_position(const journal::ScriptEvent& script);
 void qualify_by_file(Profile& profile);
 
 /// For a format that has no libraries: each function's name, qualified where another library has
-/// the same. Beside only shared libraries and the kernel, a program's own function stays plain.
+/// the same. Where one program has most of the samples, its own functions stay plain.
 std::vector<std::string> names_across_libraries(const Profile& profile);
 
 }  // namespace sonde::profile

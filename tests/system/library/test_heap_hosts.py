@@ -82,7 +82,7 @@ def test_real_programs_give_the_same_output(lab, program, interval):
     allocated = Amounts(lab, "profile.json.gz", "alloc-bytes")
     # The program does not wait for a recorder that gets no CPU.
     assert {s[0] for s in allocated if is_cut(s)} <= {"[cut: no room for the sample]"}
-    assert allocated.under("_start") > 0
+    assert allocated.under("__libc_start_main") > 0
 
 
 @pytest.mark.statistical

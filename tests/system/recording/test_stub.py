@@ -186,7 +186,8 @@ def test_plugins_at_one_address_keep_their_names(host):
     live = Amounts(host, "profile.json.gz")
     assert live.at("swaps_plugins", "leak [alpha.so]", "alpha") == 100
     assert live.at("swaps_plugins", "leak [omega.so]", "omega") == 100_000
-    assert Amounts(host, "profile.json.gz", "alloc-bytes").at("set_up") == 200 * 4444
+    allocated = Amounts(host, "profile.json.gz", "alloc-bytes")
+    assert allocated.at("set_up [alpha.so]") + allocated.at("set_up [omega.so]") == 200 * 4444
 
 
 def test_a_killed_process_loses_nothing(host):

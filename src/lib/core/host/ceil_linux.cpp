@@ -2,6 +2,9 @@
 // which is a call where the compiler optimizes for size.
 #include <cstdint>
 
+// The compiler knows the name, and so ignores -fvisibility for it.
+__asm__(".hidden ceilf");
+
 extern "C" float ceilf(float value) noexcept {
     // From here on, every float is a whole number.
     constexpr float kWholeFrom = 1 << 23;
