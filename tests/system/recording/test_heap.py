@@ -179,8 +179,9 @@ def test_the_leaks_of_unloaded_plugins_keep_their_names(heap, ending):
     heap.preload("./allocations", "unloads", output=f"out.{ending}", heap_interval=1)
     live = Amounts(heap, f"out.{ending}")
     assert all(live.at("unloads", f"leak [{n}.so]", n) == 3333 for n in ("alpha", "omega"))
-    assert live.at("set_up") == 0
-    assert Amounts(heap, f"out.{ending}", "alloc-bytes").at("set_up") == 8888
+    assert live.at("set_up [alpha.so]") == live.at("set_up [omega.so]") == 0
+    allocated = Amounts(heap, f"out.{ending}", "alloc-bytes")
+    assert allocated.at("set_up [alpha.so]") == allocated.at("set_up [omega.so]") == 4444
 
 
 def test_what_a_library_frees_at_exit_is_no_leak(heap):

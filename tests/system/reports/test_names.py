@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from conftest import PROGRAMS, needs_libraries, repeated, slow
-from firefox import having
+from firefox import having, share_tolerance
 from test_elsewhere import instructions_of, write_profile
 from test_symbols import our_levels
 
@@ -84,6 +84,21 @@ def test_gccs_inlined_functions_read_as_their_symbols_would(box):
         "main::{lambda#1}::operator()() const",
         "main::{lambda#2}::operator()() const",
     }
+
+
+@pytest.mark.statistical
+@needs_libraries
+def test_two_lambdas_have_their_own_shares(anyone, engine):
+    source = """#include <thread>
+        #include "spin.h"
+        int main(int count, char**) {
+            for (int i = 0; i < count; i++) std::thread([] { spin(0.5); }).join();
+            std::thread([] { spin(1.5); }).join();
+        }"""
+    anyone.compile("g++ -O2 -g -I$P shares.cpp -o app", {"shares.cpp": source})
+    profile = anyone.record("--engine", engine, "./app")
+    first, second = (profile.weight(f"main::{{lambda#{n}}}::operator()() const") for n in (1, 2))
+    assert first / (first + second) == pytest.approx(0.25, abs=share_tolerance(500, 0.25))
 
 
 def test_a_static_function_is_qualified_though_its_namesake_has_no_sample(box):
