@@ -2,8 +2,8 @@
 // which is a call where the compiler optimizes for size.
 #include <cstdint>
 
-// The compiler ignores a visibility attribute on a built-in function.
-asm(".hidden ceilf");
+// The compiler knows the name, and so ignores -fvisibility for it.
+__asm__(".hidden ceilf");
 
 extern "C" float ceilf(float value) noexcept {
     // From here on, every float is a whole number.
