@@ -46,7 +46,8 @@ Rotation::Rotation(const Options& options, session::FileSeries::Options series, 
       journal_(std::move(series), clock, feedback),
       finisher_(options, journal_.queue(), journal_.series().kept(), pushing, clock, feedback) {}
 
-Nanoseconds Rotation::poll(Subject& subject, Sampling& sampling, Nanoseconds now) {
+Nanoseconds Rotation::poll(Subject& subject, Sampling& sampling, side_files::Watcher& watcher,
+                           Nanoseconds now) {
     if (schedule_.boundary() == session::PeriodSchedule::kNever) {
         if (options_.duration > 0) schedule_.stop_at(now + options_.duration);
     } else if (!schedule_.is_due()) {
@@ -54,6 +55,8 @@ Nanoseconds Rotation::poll(Subject& subject, Sampling& sampling, Nanoseconds now
     } else if (schedule_.rotates()) {
         std::optional<Nanoseconds> end = sampling.engine().flush();
         if (!end) return now + 5 * kMillisecond;
+        // A JIT compiler may have reused an address since its files were last read.
+        watcher.poll_now();
         rotate(subject, sampling, *end);
     }
     schedule_.plan(journal_.queue().is_behind());

@@ -18,7 +18,8 @@ public:
              Clock& clock, Feedback& feedback);
 
     void write(const journal::Event& event) override { journal_.write(event); }
-    Nanoseconds poll(Subject& subject, Sampling& sampling, Nanoseconds now) override;
+    Nanoseconds poll(Subject& subject, Sampling& sampling, side_files::Watcher& watcher,
+                     Nanoseconds now) override;
     Result<> flush(journal::UsageEvent so_far) override;
     Result<> close(Sampling& sampling, journal::UsageEvent total) override;
 

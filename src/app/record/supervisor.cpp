@@ -22,7 +22,7 @@ Result<> supervise(Subject& subject, Sampling& sampling, side_files::Watcher& wa
     session::Budget budget(real_clock(), can_slow_down ? options.cpu_budget : 0, options.rotation,
                            Background::total_cpu_time());
     for (bool writable = true; writable && now < deadline && !subject.is_over(engine, now);) {
-        Nanoseconds due = journal.poll(subject, sampling, now);
+        Nanoseconds due = journal.poll(subject, sampling, watcher, now);
         due = std::min({next_flush, deadline, due, watcher.poll(now)});
         if (Nanoseconds next = engine.poll(signals.descriptor(), due - now);
             next != engines::Engine::kAtOnce)

@@ -38,7 +38,8 @@ public:
 class Journaling : public journal::EventSink {
 public:
     /// Called after each round of the engine. Returns when it wants the next call at the latest.
-    virtual Nanoseconds poll(Subject& /*subject*/, Sampling& /*sampling*/, Nanoseconds /*now*/) {
+    virtual Nanoseconds poll(Subject& /*subject*/, Sampling& /*sampling*/,
+                             side_files::Watcher& /*watcher*/, Nanoseconds /*now*/) {
         return INT64_MAX;
     }
     /// Called a few times a second, with the CPU time that the engine has measured. A failure ends

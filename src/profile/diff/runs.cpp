@@ -4,6 +4,7 @@
 
 #include "profile/heap.hpp"
 #include "profile/migration.hpp"
+#include "profile/namesakes.hpp"
 
 namespace sonde::diff {
 namespace {
@@ -71,6 +72,7 @@ std::vector<Index> Runs::add_codes(const Profile& profile) {
             (library != kNone && category_of(profile.libraries[library]) == Category::kKernel))
             in_kernel[frame.function] = true;
     }
+    std::vector<std::string> distinct_names = names_across_libraries(profile);
     std::vector<Index> codes;
     codes.reserve(profile.functions.size());
     for (Index function = 0; function < profile.functions.size(); function++) {
@@ -91,7 +93,7 @@ std::vector<Index> Runs::add_codes(const Profile& profile) {
                 known != build)
                 known.clear();
         }
-        codes.push_back(intern(kind, name));
+        codes.push_back(intern(kind, kind == kNamed ? distinct_names[function] : name));
         codes_[codes.back()].library = profile.library_name(function);
         codes_[codes.back()].coarser = coarser;
     }

@@ -141,6 +141,11 @@ Nanoseconds Watcher::poll(Nanoseconds now) {
     return polled_.empty() ? INT64_MAX : next_poll_;
 }
 
+void Watcher::poll_now() {
+    next_poll_ = 0;
+    poll(monotonic_now());
+}
+
 void Watcher::finish() {
     for (uint32_t id : polled_) read_files(processes_.at(id), true);
 }

@@ -33,6 +33,8 @@ public:
 
     /// Reads what has been added to the files, if that is due. Returns when it is next due.
     Nanoseconds poll(Nanoseconds now);
+    /// The same, whether or not it is due.
+    void poll_now();
     bool expects_more() const { return !polled_.empty(); }
     /// Reads them to their ends.
     void finish();
