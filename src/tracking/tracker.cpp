@@ -347,9 +347,9 @@ std::optional<Tracker::EndedThread> Tracker::remember(Moment exit) {
 }
 
 void Tracker::add_late_balance(EndedThread& ended, Nanoseconds cpu, journal::WalkEnd cause) {
-    if (cpu == 0) return;
+    if (cpu <= 0) return;
     begin_segment_if_full();
-    ended.thread.end += std::max<Nanoseconds>(cpu, 0);
+    ended.thread.end += cpu;
     if (std::exchange(ended.segment, segment_) != segment_) sink_.write(ended.process);
     sink_.write(ended.thread);
     sink_.write(journal::ThreadUsageEvent{ended.thread.id, ended.thread.end, cpu, cause,

@@ -145,7 +145,7 @@ void CpuAccounts::settle_thread(Moment moment, Thread& thread) {
 void CpuAccounts::read_clocks() {
     for (auto& [pid, process] : processes_)
         process.clock = !process.active.empty() || !process.expected_clock || loss_
-                            ? os::process_cpu_clock(pid)
+                            ? os::process_cpu_clock(pid).value_or(0)
                             : 0;
 }
 

@@ -27,14 +27,15 @@ bool ExitWatch::read(Watched& watched, Nanoseconds now) {
     constexpr Nanoseconds kWhileExiting = 2 * kMillisecond;
     constexpr Nanoseconds kWhileAlive = 10 * kMillisecond;
     uint32_t pid = watched.thread.process.pid;
-    Nanoseconds clock = os::process_cpu_clock(pid);
+    std::optional<Nanoseconds> clock = os::process_cpu_clock(pid);
     // The pid may have been given to another process.
-    if (clock == 0 || tracker_.follows(pid) || (watched.due != 0 && clock < watched.clock))
+    if (!clock || tracker_.follows(pid) || *clock < std::exchange(watched.last_reading, *clock))
         return false;
     // Most processes are gone by the second reading, so the first spares the look at /proc.
     auto status = watched.due != 0 ? os::process_status(pid) : std::nullopt;
     bool is_alive = status && status->mapped_size != 0;
-    Nanoseconds used = clock - std::exchange(watched.clock, clock);
+    Nanoseconds used = std::max<Nanoseconds>(*clock - watched.accounted, 0);
+    watched.accounted += used;
     tracker_.add_late_balance(
         watched.thread, used,
         is_alive ? journal::WalkEnd::kNotPermitted : journal::WalkEnd::kInKernel);

@@ -23,7 +23,8 @@ public:
 private:
     struct Watched {
         tracking::Tracker::EndedThread thread;
-        Nanoseconds clock = 0;
+        Nanoseconds accounted = 0;
+        Nanoseconds last_reading = 0;
         Nanoseconds due = 0;
     };
     /// False once there is no more to learn.

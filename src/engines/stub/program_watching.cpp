@@ -62,8 +62,9 @@ void Program::poll(bool is_last) {
         has_ended_ = now > moment_.time + kLongestExec;
         return;
     }
-    Nanoseconds clock = os::process_cpu_clock(pid_);
-    auto status = clock != 0 ? os::process_status(pid_) : std::nullopt;
+    auto reading = os::process_cpu_clock(pid_);
+    Nanoseconds clock = reading.value_or(0);
+    auto status = reading ? os::process_status(pid_) : std::nullopt;
     if (!status_) status_ = status;
     // The main thread may end before the others.
     has_ended_ =

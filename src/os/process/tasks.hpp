@@ -39,9 +39,9 @@ std::optional<TaskStatus> parse_task_status(std::string_view text);
 /// Nothing if it is gone. The times are the whole process's.
 std::optional<TaskStatus> process_status(uint32_t pid);
 
-/// Linux only: the precise CPU time of all its threads, which any user may read. 0 once it has been
-/// reaped.
-Nanoseconds process_cpu_clock(uint32_t pid);
+/// Linux only: the CPU time of all its threads, which any user may read. For a thread on another
+/// CPU it lags by up to a tick. Nothing once the process has been reaped.
+std::optional<Nanoseconds> process_cpu_clock(uint32_t pid);
 
 /// Whose a task is, and who watches it.
 struct TaskOwner {

@@ -117,10 +117,11 @@ std::vector<std::string> arguments_of(uint32_t pid) {
     return words;
 }
 
-Nanoseconds process_cpu_clock(uint32_t pid) {
+std::optional<Nanoseconds> process_cpu_clock(uint32_t pid) {
     constexpr uint32_t kSchedulerTime = 2;
     timespec time{};
-    std::ignore = ::clock_gettime(static_cast<clockid_t>(~pid << 3 | kSchedulerTime), &time);
+    if (::clock_gettime(static_cast<clockid_t>(~pid << 3 | kSchedulerTime), &time) != 0)
+        return std::nullopt;
     return time.tv_sec * kSecond + time.tv_nsec;
 }
 
