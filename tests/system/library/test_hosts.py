@@ -230,7 +230,10 @@ def test_a_journal_at_its_limit_ends_the_file_and_loses_no_marker(host):
 def test_a_full_journal_in_memory_merges_samples_and_keeps_their_time(host):
     sampled = int(host.execute("./linked", "outgrows_its_memory").out) / 1e9
     profile = host.convert("memory.json.gz")
-    assert profile.seconds() == pytest.approx(sampled) and "were merged" in profile.err
+    in_samples = profile.seconds() * (1 - profile.unsampled() / profile.weight())
+    # Samples that outweigh the process's clock are scaled down to it.
+    assert in_samples == pytest.approx(min(sampled, profile.seconds()))
+    assert "were merged" in profile.err
 
 
 def test_rotation_calls_no_allocator_behind_the_hosts_back(lab):

@@ -94,7 +94,8 @@ def test_every_block_of_a_child_and_of_libraries_that_come_and_go(win):
     }
     win.run(*exactly, "churn", "50")
     live = Amounts(win, "a.pb.gz")
-    assert live.at("churn", "run", "alpha") == live.at("churn", "run", "omega") == 25 * 1111
+    for name in "alpha", "omega":
+        assert live.at("churn", f"run [{name}.dll]", name) == 25 * 1111
     assert {stack[0] for stack in live if "churn" in stack} == {"RtlUserThreadStart"}
 
 

@@ -51,7 +51,10 @@ class Profile:
         # With a few binary digits after the point, sums of weights do not depend on their order.
         for samples in (thread["samples"] for thread in self.threads):
             if samples.get("weight"):
-                samples["weight"] = [round(w * 2**24) / 2**24 for w in samples["weight"]]
+                samples["weight"] = [
+                    w if isinstance(w, int) else round(w * 2**24) / 2**24
+                    for w in samples["weight"]
+                ]
 
     def frame_stacks(self, thread, rows=None):
         """Maps tuples of frame numbers, root first, to their weight.
