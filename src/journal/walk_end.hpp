@@ -23,7 +23,7 @@ enum class WalkEnd : uint8_t {
     kOutOfStep = 13,
     kNoFramePointer = 14,
     kNoCallGraph = 15,
-    // The rest say why there was no sample at all.
+    // Values from 16 to 31 say why there was no sample at all.
     kBetweenSamples = 16,  // the thread ended, or the recording did, before the next one
     kNoHarmlessStop = 17,
     kSandboxed = 18,
@@ -31,15 +31,24 @@ enum class WalkEnd : uint8_t {
     kNoSpace = 20,
     kSignalBlocked = 21,
     kInKernel = 22,
+    // More causes of cuts.
+    kBelowStackPointer = 32,  // the frame keeps data in the red zone, which perf does not copy
+    kOtherStack = 33,         // the callers are on a stack that the sample has no copy of
+    kMayLackFrames = 34,      // the next caller that can be found may not be the direct one
     // A file names a cause that this version does not know.
     kUnknown = 255,
 };
 
-constexpr WalkEnd kLastEnd = WalkEnd::kInKernel;
-
 /// Whether the stack stands for time that was measured, and not sampled.
 constexpr bool is_unsampled(WalkEnd end) {
-    return end >= WalkEnd::kBetweenSamples && end <= kLastEnd;
+    return end >= WalkEnd::kBetweenSamples && end < WalkEnd::kBelowStackPointer;
+}
+
+/// Whether the walk needed memory that it could not read. Over a copy of the stack, this means that
+/// a walk of the thread's own memory would get further.
+constexpr bool lacks_memory(WalkEnd end) {
+    return end == WalkEnd::kStackCopy || end == WalkEnd::kBelowStackPointer ||
+           end == WalkEnd::kOtherStack;
 }
 
 /// The CAUSE in "[cut: CAUSE]".
@@ -68,6 +77,9 @@ constexpr std::string_view describe(WalkEnd end) {
         case WalkEnd::kInKernel: return "in the kernel, where a stop could do harm";
         case WalkEnd::kPending: return "library not read yet";
         case WalkEnd::kUnsupportedCpu: return "unsupported instruction set";
+        case WalkEnd::kBelowStackPointer: return "needs data below the stack pointer";
+        case WalkEnd::kOtherStack: return "continues on another stack";
+        case WalkEnd::kMayLackFrames: return "callers may be missing";
         case WalkEnd::kUnknown: break;
     }
     return "unknown cause";

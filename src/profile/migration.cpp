@@ -24,7 +24,8 @@ std::optional<Cut> cut_in_name(std::string_view name) {
     constexpr std::string_view kStart = "[cut: ";
     if (!name.starts_with(kStart) || !name.ends_with(']')) return std::nullopt;
     Cut cut{.text = std::string(name.substr(kStart.size(), name.size() - kStart.size() - 1))};
-    for (uint8_t cause = 0; cause <= raw(journal::kLastEnd); cause++) {
+    if (cut.text == describe(journal::WalkEnd::kUnknown)) return cut;
+    for (uint8_t cause = 0; cause < raw(journal::WalkEnd::kUnknown); cause++) {
         if (cut.text == describe(journal::WalkEnd{cause})) cut.cause = journal::WalkEnd{cause};
     }
     return cut;

@@ -11,8 +11,6 @@ using unwind::NativeArch;
 
 constexpr size_t kFirstFetch = 8 * kKiB;
 constexpr size_t kLargestFetch = kMiB;
-/// A function that calls nothing may keep saved registers this far below the stack pointer.
-constexpr uint64_t kRedZone = 128;
 constexpr size_t kLeastGap = 4 * kKiB;
 
 }  // namespace
@@ -59,7 +57,8 @@ bool StackWalker::read(Address address, uint64_t& word) {
     }
     std::memcpy(&word, &held_[address - start_], sizeof word);
     // Hardly any frame is as large as 1 MiB, so such a jump means another stack.
-    changed_stacks_ |= address + kRedZone < thread_.stack_pointer() || address > top_ + kMiB;
+    changed_stacks_ |=
+        address + unwind::kRedZone < thread_.stack_pointer() || address > top_ + kMiB;
     top_ = std::max(top_, address + sizeof word);
     return true;
 }
@@ -110,7 +109,7 @@ tracking::RawStack StackWalker::walk(const tracking::AddressSpace& space) {
     }
     fell_short_ &= walk.end != WalkEnd::kRoot;
     // If the copy was not too small, the walk must have followed a bad pointer to unmapped memory.
-    if (walk.end == WalkEnd::kStackCopy && !fell_short_) walk.end = WalkEnd::kBadUnwindInfo;
+    if (lacks_memory(walk.end) && !fell_short_) walk.end = WalkEnd::kBadUnwindInfo;
     tracking::RawStack stack{.user = std::span(frames_).first(walk.frame_count), .end = walk.end};
     mixed_.reset();
     if (attached_ != nullptr && !fell_short_) add_runtime_frames(stack);

@@ -10,6 +10,9 @@ namespace sonde::unwind {
 
 using Registers = CpuRegisters;
 
+/// A function may keep data this far below the stack pointer.
+constexpr uint64_t kRedZone = 128;
+
 /// Gives the word at an address, or false where the stack is not available.
 template <class Stack>
 concept StackReader = requires(const Stack& stack, Address address, uint64_t& word) {

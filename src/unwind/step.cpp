@@ -43,6 +43,7 @@ WalkEnd failure(Basis basis, const Frame& frame, Address sp) noexcept {
     // A stack is at most this large by default. Further away, the address was never a stack's.
     constexpr uint64_t kPlausibleStack = 8 * kMiB;
     auto missed = frame.unreadable();
+    if (missed && *missed < sp && sp - *missed <= kRedZone) return WalkEnd::kBelowStackPointer;
     if (basis == Basis::kTable) return missed ? WalkEnd::kStackCopy : WalkEnd::kBadUnwindInfo;
     return missed && *missed - sp < kPlausibleStack ? WalkEnd::kStackCopy : WalkEnd::kNoUnwindInfo;
 }

@@ -101,6 +101,13 @@ TEST_F(Walker, EvaluatesThePltExpressionOnBothSidesOfThePush) {
     EXPECT_THAT(run(0x10b, {0x910, 0x920}), gives(WalkEnd::kRoot, 0x10b, 0x91f));
 }
 
+TEST_F(Walker, DoesNotBlameTheDepthForAReadBelowTheStackPointer) {
+    // *(rsp - 8) + 8, as in OpenSSL's SHA-512.
+    const Buffer expression{5, 0x77, 0x78, 0x06, 0x23, 8};
+    functions[1] = {Recipe::Basis::kTable, {Rule::Cfa::kExpression}, expression};
+    EXPECT_THAT(run(0x100, {0x910}), gives(WalkEnd::kBelowStackPointer, 0x100));
+}
+
 TEST_F(Walker, StopsAnExpressionThatLoops) {
     const Buffer expression{3, 0x2f, 0xfd, 0xff};
     functions[1] = {Recipe::Basis::kTable, {Rule::Cfa::kExpression}, expression};

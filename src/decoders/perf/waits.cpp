@@ -41,7 +41,7 @@ void Waits::on_switch_out(tracking::Moment moment, bool preempted, uint32_t cpu)
     thread.state = preempted ? State::kReady : State::kWaiting;
     thread.since = moment.time;
     thread.cpu = cpu;
-    if (!preempted && (!thread.stack || thread.stack->view().end == journal::WalkEnd::kStackCopy))
+    if (!preempted && (!thread.stack || lacks_memory(thread.stack->view().end)))
         unread_.insert(moment.tid);
 }
 

@@ -104,9 +104,9 @@ inline Walked walk(Exchange& exchange, Workspace& space, const unwind::Registers
         // The live stack is read, not a copy, so an unreadable stack word means that the unwind
         // info was wrong.
         walked = {map->version, static_cast<uint32_t>(revalidated),
-                  revalidated < walk.frame_count    ? WalkEnd::kPending
-                  : walk.end == WalkEnd::kStackCopy ? WalkEnd::kBadUnwindInfo
-                                                    : walk.end};
+                  revalidated < walk.frame_count ? WalkEnd::kPending
+                  : lacks_memory(walk.end)       ? WalkEnd::kBadUnwindInfo
+                                                 : walk.end};
         if (!reader.needs_worker) break;
         if (exchange.wait_for_worker(now + exchange.wait_limits.longest)) continue;
         if (walked.end == WalkEnd::kUnmappedCode) walked.end = WalkEnd::kPending;
