@@ -9,7 +9,7 @@ sonde_layer(object
     USES base journal os
     NOT_LINUX identity_absent.cpp
     NOT_MACOS mach_o/system_library_absent.cpp)
-sonde_layer(unwind SUBFOLDERS aarch64 x86_64 USES base journal object)
+sonde_layer(unwind SUBFOLDERS aarch64 go x86_64 USES base journal object)
 sonde_layer(perf ONLY_LINUX)
 sonde_layer(tracking USES base journal os object unwind)
 sonde_layer(tracking/side_files USES base journal os tracking NOT_LINUX home_absent.cpp)
@@ -141,7 +141,7 @@ sonde_layer(engines/timer/external
     ONLY_LINUX)
 sonde_layer(engines/perf/external
     USES perf debugger engines engines/perf engines/suspend engines/timer os/cgroup
-        engines/suspend/external
+        engines/suspend/external object engines/preload
     ONLY_LINUX)
 sonde_layer(engines/stub/external
     USES base os object unwind in_process/signals engines engines/suspend engines/timer engines/stub

@@ -3,6 +3,7 @@
 #include "debuginfo/demangle.hpp"
 #include "debuginfo/dwarf/lookup.hpp"
 #include "debuginfo/readers/breakpad.hpp"
+#include "debuginfo/readers/go_lines.hpp"
 #include "debuginfo/readers/mini_debug_info.hpp"
 #include "debuginfo/readers/pdb.hpp"
 #include "os/files/paths.hpp"
@@ -23,6 +24,7 @@ SymbolSet resolve_elf(const LibraryFiles& files, const std::string& folder, Addr
                         files.package ? &*files.package : nullptr, folder},
                        addresses, set);
     }
+    if (files.binary) add_go_lines(*files.binary, addresses, set);
     symbols::FunctionNames names;
     if (files.debug) names.add(*files.debug);
     if (files.binary) {

@@ -17,9 +17,9 @@ using profile::SymbolSet;
 
 /// Raise the number whenever `resolve` would answer differently.
 #ifdef SONDE_WITH_LLVM
-constexpr std::string_view kCacheKeyPrefix = "addresses 4 llvm\n";
+constexpr std::string_view kCacheKeyPrefix = "addresses 5 llvm\n";
 #else
-constexpr std::string_view kCacheKeyPrefix = "addresses 4\n";
+constexpr std::string_view kCacheKeyPrefix = "addresses 5\n";
 #endif
 
 /// One library's addresses that the cache lacks, while a child looks them up.

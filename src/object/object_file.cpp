@@ -143,20 +143,26 @@ Result<Buffer> read_image(const Source& source, std::span<const Segment> segment
 std::optional<ImageAddress> locate_mapping(std::span<const Segment> segments, FileOffset offset,
                                            uint64_t size) {
     // lld and mold pack several segments into one page of the file, each at a different distance
-    // from its address. The mapping is executable, so an executable segment decides.
+    // from its address. The mapping is executable, so an executable segment decides. A loader maps
+    // a segment's own pages, except that it may map the first one over the whole image.
+    constexpr uint64_t kPage = 4 * kKiB;
     const Segment* best = nullptr;
-    std::pair<bool, uint64_t> best_fit{false, 0};
+    std::tuple<bool, bool, bool, uint64_t> best_fit{};
     for (const Segment& segment : segments) {
-        uint64_t start = std::max(raw(offset), raw(segment.offset));
-        uint64_t end = std::min(raw(offset) + size, raw(segment.offset) + segment.range.size);
-        if (segment.type != Segment::kLoad || start >= end) continue;
-        if (std::pair fit{segment.executable, end - start}; fit > best_fit) {
+        if (!segment.overlaps(offset, size)) continue;
+        uint64_t end = raw(segment.offset) + segment.range.size;
+        bool starts_alike = raw(segment.offset) - raw(offset) < kPage;
+        bool ends_alike = raw(offset) + size - end < kPage;
+        uint64_t shared =
+            std::min(raw(offset) + size, end) - std::max(raw(offset), raw(segment.offset));
+        std::tuple fit{segment.executable, starts_alike, starts_alike && ends_alike,
+                       starts_alike ? 0 : shared};
+        if (best == nullptr || fit > best_fit) {
             best = &segment;
             best_fit = fit;
         }
     }
-    if (best == nullptr) return std::nullopt;
-    return ImageAddress{raw(best->range.start) + raw(offset) - raw(best->offset)};
+    return best != nullptr ? std::optional(best->address_of(offset)) : std::nullopt;
 }
 
 }  // namespace sonde::object

@@ -35,6 +35,15 @@ struct Segment {
     uint64_t alignment = 0;
 
     bool is_code() const { return type == kLoad && executable; }
+    /// Whether it is loaded from any of the `size` bytes at `start` in the file.
+    bool overlaps(FileOffset start, uint64_t size) const {
+        return type == kLoad && range.size != 0 && raw(start) < raw(offset) + range.size &&
+               raw(offset) < raw(start) + size;
+    }
+    /// Where a mapping of this segment puts the byte at `start` in the file.
+    ImageAddress address_of(FileOffset start) const {
+        return ImageAddress{raw(range.start) + raw(start) - raw(offset)};
+    }
     static auto fields(auto& s) {
         return std::tie(s.type, s.executable, s.offset, s.range, s.alignment);
     }

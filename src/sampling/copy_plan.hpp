@@ -29,7 +29,7 @@ public:
     }
 
     void learn(const StackWalker& walker, Address stack_pointer) {
-        constexpr int kLiveAfterCrossing = 100;
+        constexpr int kLiveAfterCrossing = 1000;
         live_walks_ = std::max({live_walks_ - 1, walker.fell_short() ? 1 : 0,
                                 walker.changed_stacks() ? kLiveAfterCrossing : 0});
         if (walker.fell_short() || walker.changed_stacks()) return;

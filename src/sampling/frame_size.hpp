@@ -8,14 +8,10 @@ namespace sonde::sampling {
 /// The walker's ModuleSet for a thread whose frame pointer is unknown, as /proc does not show it
 /// for a blocked thread. If a function's prologue shows a fixed frame size, the frame pointer
 /// follows from the stack pointer. Only x86-64 code is analysed.
-class FrameSizes {
+class FrameSizes : public tracking::SpaceView {
 public:
-    explicit FrameSizes(const tracking::AddressSpace& space) : space_(space) {}
+    explicit FrameSizes(const tracking::AddressSpace& space) : SpaceView(space) {}
 
-    unwind::Recipe find(Address address, bool interrupted) const {
-        return space_.find(address, interrupted);
-    }
-    uint64_t version() const { return space_.version(); }
     void before_step(Address address, const unwind::Frame& frame, const unwind::Recipe& recipe);
 
     /// The thread's frame pointer, if the walk needed it and could infer it.
@@ -25,7 +21,6 @@ private:
     /// Whether the call that returns to `address` can have entered the function at `entry`.
     bool may_call(Address address, Address entry) const;
 
-    const tracking::AddressSpace& space_;
     std::optional<Address> frame_pointer_;
 };
 

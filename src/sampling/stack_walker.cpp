@@ -46,7 +46,10 @@ bool StackWalker::read(Address address, uint64_t& word) {
         return held_.size() >= sizeof word && address - start_ <= held_.size() - sizeof word;
     };
     if (!is_held()) [[unlikely]] {
-        if (is_live_) fetch(address, std::clamp(2 * asked_, kFirstFetch, kLargestFetch));
+        // Fetches grow only along one stack.
+        bool is_further_up = address - start_ < 2 * asked_;
+        if (is_live_)
+            fetch(address, is_further_up ? std::min(2 * asked_, kLargestFetch) : kFirstFetch);
         if (!is_held()) {
             // A copy that came back short ended at unmapped memory, so a larger copy would not help
             // just past its end. An address further on may be in another stack.

@@ -1,6 +1,7 @@
 #include "symbols/function_names.hpp"
 
 #include "symbols/demangle.hpp"
+#include "unwind/x86_64/functions.hpp"
 
 namespace sonde::symbols {
 
@@ -8,6 +9,7 @@ void FunctionNames::add(const object::ObjectFile& file) {
     file.add_symbols(symbols_);
     const auto* elf = file.as<object::Elf>();
     if (elf == nullptr) return;
+    unwind::x86_64::add_functions_in_code(*elf, symbols_);
     unwind_tables_.add(*elf);
     for (std::string_view name : {".eh_frame", ".debug_frame"}) {
         if (const object::Section* section = elf->section(name))

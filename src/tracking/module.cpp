@@ -16,11 +16,26 @@ bool is_packaged(std::string_view path) {
 unwind::Recipe Module::find_recipe(ImageAddress address, bool interrupted) {
     if (image_) return image_->find(address, interrupted);
     if (description.kind == journal::ModuleKind::kAnonymous)
-        return unwind::with_arch(code_cpu, [](auto arch) { return arch.frame_pointer(); });
+        return unwind::with_arch(code_cpu, [](auto arch) { return generated_code_recipe(arch); });
     if (!file) return {.basis = unwind::Recipe::Basis::kFileMissing};
     if (elf() != nullptr && file->source().file() != nullptr && !is_packaged(description.path))
         name_tables_ = object::copy_name_tables(*elf());
     return load_image().find(address, interrupted);
+}
+
+bool Module::may_return_to(ImageAddress address) {
+    if (!file) return true;
+    constexpr size_t kMostRemembered = 1 << 16;
+    if (follows_call_.size() == kMostRemembered) follows_call_.clear();
+    auto [entry, added] = follows_call_.try_emplace(address);
+    if (added) {
+        Buffer code = file->read_or_empty(
+            {ImageAddress{raw(address) - unwind::kLongestCall}, unwind::kLongestCall});
+        entry->second =
+            code.size() != unwind::kLongestCall ||
+            unwind::with_arch(file->cpu(), [&](auto arch) { return arch.ends_in_call(code); });
+    }
+    return entry->second;
 }
 
 unwind::Image& Module::load_image() {

@@ -28,6 +28,8 @@ public:
     /// How to unwind from `address`, for a stack that is being sampled. The first call reads the
     /// unwind tables, and saves the names that the sample will need.
     unwind::Recipe find_recipe(ImageAddress address, bool interrupted);
+    /// Whether a call may end just before `address`. Any address in JIT code may be returned to.
+    bool may_return_to(ImageAddress address);
     /// The unwind tables of `file`, which must be set. The first call reads them.
     unwind::Image& load_image();
     /// Null until the tables have been read.
@@ -38,6 +40,7 @@ public:
 private:
     std::unique_ptr<unwind::Image> image_;
     std::optional<object::Elf> name_tables_;
+    HashMap<ImageAddress, bool> follows_call_;
 };
 
 /// An executable mapping, as the system reports it.
@@ -59,6 +62,8 @@ struct MappedFile {
     /// Set if the mapping is a whole image, as on Windows and macOS. For kPe, `inode` is the digest
     /// of its stamp. For kMachO, the mapping starts at the header, and `build_id` is the UUID.
     std::optional<object::Kind> image_kind;
+    /// The memory is anonymous, and holds a copy of this part of the file.
+    bool is_copy = false;
 
     bool is_image() const { return image_kind.has_value(); }
 };
@@ -71,6 +76,12 @@ inline bool is_marker_file(std::string_view path) {
     return path.ends_with(".txt") && base_name(path).starts_with("marker-");
 }
 inline bool is_side_file(std::string_view path) { return is_jitdump(path) || is_marker_file(path); }
+
+/// Linux adds a mark to the path of a file that has been deleted.
+inline std::string_view without_deleted_mark(std::string_view path) {
+    constexpr std::string_view kDeleted = " (deleted)";
+    return path.ends_with(kDeleted) ? path.substr(0, path.size() - kDeleted.size()) : path;
+}
 
 /// Whether code at a Linux mapping's `path` was made by the process itself.
 inline bool is_anonymous_code(std::string_view path) {

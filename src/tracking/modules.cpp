@@ -15,8 +15,6 @@ namespace {
 constexpr size_t kSweepEvery = 256;
 constexpr size_t kMaxRetired = 4096;
 
-bool has_no_file(std::string_view path) { return path.starts_with('[') || is_anonymous_code(path); }
-
 bool is_the_mapped_file(const object::Elf& elf, const MappedFile& file) {
     const FileStatus& status = elf.source().status();
     if (!file.build_id.empty()) {
@@ -35,21 +33,6 @@ bool is_untouched(const object::Source& source) {
     if (source.file() == nullptr) return true;
     auto now = source.file()->status();
     return now && now->changed == source.status().changed;
-}
-
-std::optional<object::Elf> open_mapped(const MappedFile& file, const std::string& path) {
-    if (path == object::kVdsoPath) {
-        // A 32-bit process has a different one.
-        auto vdso = object::open_vdso();
-        return vdso && file.start > UINT32_MAX ? std::optional(*std::move(vdso)) : std::nullopt;
-    }
-    for (const std::string& route : candidate_paths(file, path)) {
-        auto elf = object::Elf::open(route);
-        if (!elf || !is_the_mapped_file(*elf, file)) continue;
-        // That route is in our own mount namespace, which the process may not share.
-        if (route != path || !is_on_another_device(elf->source(), file)) return *std::move(elf);
-    }
-    return std::nullopt;
 }
 
 /// Containers can have different files with one path and build id, such as a stripped copy or a
@@ -77,6 +60,27 @@ void append_held_files(const Module& module, std::vector<HeldFile>& files) {
 
 }  // namespace
 
+bool has_no_file(const MappedFile& file) {
+    return !file.is_image() && file.path != object::kVdsoPath &&
+           (file.path.starts_with('[') || is_anonymous_code(file.path));
+}
+
+std::optional<object::Elf> open_mapped(const MappedFile& file) {
+    std::string path(without_deleted_mark(file.path));
+    if (path == object::kVdsoPath) {
+        // A 32-bit process has a different one.
+        auto vdso = object::open_vdso();
+        return vdso && file.start > UINT32_MAX ? std::optional(*std::move(vdso)) : std::nullopt;
+    }
+    for (const std::string& route : candidate_paths(file, path)) {
+        auto elf = object::Elf::open(route);
+        if (!elf || !is_the_mapped_file(*elf, file)) continue;
+        // That route is in our own mount namespace, which the process may not share.
+        if (route != path || !is_on_another_device(elf->source(), file)) return *std::move(elf);
+    }
+    return std::nullopt;
+}
+
 Modules::Modules(Archive* archive)
     : archive_(archive), anonymous_(std::make_shared<Module>()), sweep_at_(kSweepEvery) {
     kernel_.description = {.id = next_id_++,
@@ -90,15 +94,12 @@ Modules::Modules(Archive* archive)
 }
 
 std::shared_ptr<Module> Modules::identify(const MappedFile& file) {
-    if (!file.is_image() && file.path != object::kVdsoPath && has_no_file(file.path))
-        return anonymous_;
+    if (has_no_file(file)) return anonymous_;
     if (known_.size() >= sweep_at_) forget_unmapped();
     if (file.image_kind == object::Kind::kPe) return identify_pe(file);
     if (file.image_kind == object::Kind::kMachO) return identify_mach_o(file);
 
-    constexpr std::string_view kDeleted = " (deleted)";
-    std::string path = file.path;
-    if (path.ends_with(kDeleted)) path.resize(path.size() - kDeleted.size());
+    std::string path(without_deleted_mark(file.path));
     std::string key =
         format("{} {}:{} {} {} {} {}", to_hex(file.build_id), file.device_major, file.device_minor,
                file.inode, is_live() ? 0 : file.inode_generation, file.start > UINT32_MAX, path);
@@ -116,7 +117,7 @@ std::shared_ptr<Module> Modules::identify_elf(const MappedFile& file, const std:
     std::shared_ptr<Module>& module = known_[key];
     if (module && module->file && is_untouched(module->file->source())) return module;
 
-    auto elf = is_live() ? open_mapped(file, path) : archive_->find(file, path);
+    auto elf = is_live() ? open_mapped(file) : archive_->find(file, path);
     // Renamed or deleted since, but still the file that processes map.
     if (module && module->file && module->file->source().is_unchanged() &&
         (!elf || module->description.identity == object::identity_of(*elf)))

@@ -4,6 +4,10 @@
 
 namespace sonde::tracking {
 
+bool has_no_file(const MappedFile& file);
+/// The ELF file that a live process has mapped, if it can be reached and is certainly that one.
+std::optional<object::Elf> open_mapped(const MappedFile& file);
+
 /// Where the files of a recording are found once its processes are gone.
 class Archive {
 public:

@@ -20,6 +20,12 @@ std::vector<MappedFile> scan_process(uint32_t pid);
 /// Extracts the same mappings from the text of /proc/PID/maps.
 std::vector<MappedFile> parse_mappings(std::string_view text);
 
+/// Whether exactly this range is one mapping of the file at `path`. Only Linux can tell; the others
+/// say that it is.
+bool maps_file(uint32_t pid, Address start, Address end, std::string_view path);
+/// Copies up to the first byte that cannot be read, and returns that part. Only Linux gives any.
+Bytes read_code(uint32_t pid, Address start, std::span<uint8_t> buffer);
+
 /// Empty if it is gone.
 std::string thread_name(uint32_t pid, uint32_t tid);
 

@@ -1,10 +1,15 @@
+#include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include <climits>
+
 #include "os/clock.hpp"
 #include "os/process/tasks.hpp"
+#include "tracking/copied_code.hpp"
+#include "tracking/modules.hpp"
 #include "tracking/system.hpp"
 
 namespace sonde::tracking {
@@ -16,6 +21,72 @@ namespace {
 std::string folder_of(uint32_t pid, std::string_view own = "thread-self") {
     return pid == static_cast<uint32_t>(::getpid()) ? format("/proc/{}", own)
                                                     : format("/proc/{}", pid);
+}
+
+struct MapsLine {
+    MappedFile file;
+    bool is_executable = false;
+};
+
+std::optional<MapsLine> parse_maps_line(std::string_view line) {
+    auto start = parse_number(take_until(line, '-'), 16);
+    auto end = parse_number(take_word(line), 16);
+    bool is_executable = take_word(line).find('x') != std::string_view::npos;
+    auto offset = parse_number(take_word(line), 16);
+    std::string_view device = take_word(line);
+    auto major = static_cast<uint32_t>(parse_number(take_until(device, ':'), 16).value_or(0));
+    auto minor = static_cast<uint32_t>(parse_number(device, 16).value_or(0));
+    auto inode = parse_number(take_word(line));
+    if (!start || !end || !offset || !inode || *end <= *start) return std::nullopt;
+    line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
+    return MapsLine{{.start = *start,
+                     .size = *end - *start,
+                     .offset = FileOffset{*offset},
+                     .path = std::string(line),
+                     .inode = *inode,
+                     .device_major = major,
+                     .device_minor = minor},
+                    is_executable};
+}
+
+/// With a `pid`, it also looks into that process for copies of code.
+std::vector<MappedFile> mappings_in(std::string_view text, uint32_t pid) {
+    // The segments of one binary are at most this far apart.
+    constexpr uint64_t kLargestHole = 2 * kMiB;
+    Nanoseconds now = wall_now();
+    auto next_line = [&]() -> std::optional<MapsLine> {
+        while (!text.empty()) {
+            auto line = parse_maps_line(take_until(text, '\n'));
+            if (!line) continue;
+            line->file.pid = pid;
+            line->file.wall_time = now;
+            return line;
+        }
+        return std::nullopt;
+    };
+    auto copy_of = [&](const MappedFile& file, const std::optional<MapsLine>& other) {
+        const MappedFile* near = other && other->file.inode != 0 ? &other->file : nullptr;
+        // A copy may be in a file of huge pages, which is not a binary either.
+        bool may_be_copy = pid != 0 && near != nullptr && near->inode != file.inode &&
+                           (has_no_file(file) || file.path.ends_with(" (deleted)")) &&
+                           std::min(file.start - (near->start + near->size),
+                                    near->start - (file.start + file.size)) <= kLargestHole;
+        return may_be_copy ? recognize_copy(file, *near) : std::nullopt;
+    };
+    std::vector<MappedFile> files;
+    std::optional<MapsLine> before;
+    for (std::optional<MapsLine> line = next_line(); line;) {
+        std::optional<MapsLine> after = next_line();
+        if (line->is_executable) {
+            auto copy = copy_of(line->file, before);
+            if (!copy) copy = copy_of(line->file, after);
+            files.push_back(copy ? *std::move(copy) : line->file);
+        } else if (is_side_file(line->file.path)) {
+            files.push_back(line->file);
+        }
+        before = std::exchange(line, std::move(after));
+    }
+    return files;
 }
 
 }  // namespace
@@ -38,42 +109,11 @@ bool is_on_another_device(const object::Source& source, const MappedFile& file) 
            std::ranges::count(kTwoFaced, static_cast<uint32_t>(system.f_type)) == 0;
 }
 
-std::vector<MappedFile> parse_mappings(std::string_view text) {
-    std::vector<MappedFile> files;
-    while (!text.empty()) {
-        std::string_view line = take_until(text, '\n');
-        auto start = parse_number(take_until(line, '-'), 16);
-        auto end = parse_number(take_word(line), 16);
-        bool executable = take_word(line).find('x') != std::string_view::npos;
-        auto offset = parse_number(take_word(line), 16);
-        std::string_view device = take_word(line);
-        auto device_major =
-            static_cast<uint32_t>(parse_number(take_until(device, ':'), 16).value_or(0));
-        auto device_minor = static_cast<uint32_t>(parse_number(device, 16).value_or(0));
-        auto inode = parse_number(take_word(line));
-        if (!start || !end || !offset || !inode || *end <= *start) continue;
-        line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
-        if (!executable && !is_side_file(line)) continue;
-        files.push_back({.start = *start,
-                         .size = *end - *start,
-                         .offset = FileOffset{*offset},
-                         .path = std::string(line),
-                         .inode = *inode,
-                         .device_major = device_major,
-                         .device_minor = device_minor});
-    }
-    return files;
-}
+std::vector<MappedFile> parse_mappings(std::string_view text) { return mappings_in(text, 0); }
 
 std::vector<MappedFile> scan_mappings(uint32_t pid) {
     auto text = read_system_file(folder_of(pid) + "/maps");
-    if (!text) return {};
-    std::vector<MappedFile> files = parse_mappings(*text);
-    for (MappedFile& file : files) {
-        file.pid = pid;
-        file.wall_time = wall_now();
-    }
-    return files;
+    return text ? mappings_in(*text, pid) : std::vector<MappedFile>();
 }
 
 std::vector<MappedFile> scan_process(uint32_t pid) {
@@ -82,6 +122,21 @@ std::vector<MappedFile> scan_process(uint32_t pid) {
     std::vector<uint32_t> threads = os::threads_of(pid);
     std::erase(threads, pid);
     return threads.empty() ? files : scan_mappings(threads.front());
+}
+
+bool maps_file(uint32_t pid, Address start, Address end, std::string_view path) {
+    std::string link = format("{}/map_files/{:x}-{:x}", folder_of(pid, "self"), start, end);
+    std::array<char, PATH_MAX> text;
+    ssize_t size = ::readlinkat(AT_FDCWD, link.c_str(), text.data(), text.size());
+    return size > 0 && without_deleted_mark({text.data(), static_cast<size_t>(size)}) == path;
+}
+
+Bytes read_code(uint32_t pid, Address start, std::span<uint8_t> buffer) {
+    // Not process_vm_readv, which the seccomp filter of the library's host may forbid.
+    Handle memory(::open((folder_of(pid) + "/mem").c_str(), O_RDONLY | O_CLOEXEC));
+    ssize_t size =
+        memory ? ::pread(memory.get(), buffer.data(), buffer.size(), static_cast<off_t>(start)) : 0;
+    return buffer.first(static_cast<size_t>(std::max<ssize_t>(size, 0)));
 }
 
 size_t descriptor_limit() { return static_cast<size_t>(::sysconf(_SC_OPEN_MAX)); }

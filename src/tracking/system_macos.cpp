@@ -30,6 +30,12 @@ bool is_on_another_device(const object::Source& /*source*/, const MappedFile& /*
     return false;
 }
 
+bool maps_file(uint32_t /*pid*/, Address /*start*/, Address /*end*/, std::string_view /*path*/) {
+    return true;
+}
+
+Bytes read_code(uint32_t /*pid*/, Address /*start*/, std::span<uint8_t> /*buffer*/) { return {}; }
+
 size_t descriptor_limit() { return static_cast<size_t>(::sysconf(_SC_OPEN_MAX)); }
 
 std::string thread_name(uint32_t pid, uint32_t tid) {

@@ -145,6 +145,7 @@ void Tracker::fork(Moment child, uint32_t parent_pid, uint32_t parent_tid) {
     }
     Process& process = begin_process(child, parent.event.name, parent.event.id);
     process.space = parent.space;
+    if (modules_.is_live()) process.space.read_code_from(child.pid);
     process.labels = parent.labels;
     if (parent.handed_over_at < child.time) process.handed_over_at = child.time - 1;
     if (parent.trusted_from > child.time) process.trusted_from = kNever;
@@ -205,6 +206,15 @@ void Tracker::rescan(Process& process, std::span<const MappedFile> files) {
     // The old mappings keep their modules from being forgotten meanwhile.
     AddressSpace old = std::exchange(process.space, {});
     for (const MappedFile& file : files) add_mapping(process, file, process.event.pid);
+    process.space.note_replacements_since(old);
+}
+
+void Tracker::rescan_untrusted(Process& process, std::span<const MappedFile> files) {
+    // Reports still on their way are replayed over the scan, which leaves the same state by the
+    // time of the scan. Earlier samples may have seen other mappings.
+    process.trusted_from = monotonic_now();
+    process.unchanged = process.space.confirmed_by(files);
+    rescan(process, files);
 }
 
 void Tracker::keep_threads(Process& process, std::span<const uint32_t> alive, Nanoseconds time) {
@@ -244,26 +254,31 @@ void Tracker::complete_name(Process& process, const MappedFile& file) {
 void Tracker::add_mapping(Process& process, MappedFile file, uint32_t tid) {
     mapping_count_++;
     if (process.space.empty()) complete_name(process, file);
-    if (!is_side_file(file.path)) process.space.map(Mapping::of(file, modules_.identify(file)));
+    if (modules_.is_live()) process.space.read_code_from(process.event.pid);
+    if (!is_side_file(file.path)) process.space.map(file, modules_.identify(file));
     file.pid = process.event.pid;
     sink_.notice_mapping(file, tid);
 }
 
 void Tracker::begin_lost_mappings() {
     mappings_lost_until_ = kNever;
-    for (auto& [pid, process] : processes_) process.trusted_from = kNever;
+    for (auto& [pid, process] : processes_) {
+        process.trusted_from = kNever;
+        process.unchanged.reset();
+    }
 }
 
 void Tracker::end_lost_mappings(Nanoseconds time) { mappings_lost_until_ = time; }
 
 Tracker::Process& Tracker::process_for_sample(Moment moment) {
     Process& process = process_of(moment);
-    if (process.trusted_from != kNever || mappings_lost_until_ == kNever) return process;
+    bool is_losing = mappings_lost_until_ == kNever;
+    if (process.trusted_from != kNever || (is_losing && process.unchanged)) return process;
     std::vector<MappedFile> files = scan_process(moment.pid);
-    if (files.empty()) return process;
-    // Reports still on their way are replayed over the scan, which leaves the same state by the
-    // time of the scan. Earlier samples may have seen other mappings.
-    Nanoseconds scanned = monotonic_now();
+    if (is_losing || files.empty()) {
+        process.unchanged = process.space.confirmed_by(files);
+        return process;
+    }
     auto maps_program = [&] {
         // An exec among the lost reports would otherwise leave the new program under the old name.
         auto main = process.threads.find(moment.pid);
@@ -272,8 +287,7 @@ Tracker::Process& Tracker::process_for_sample(Moment moment) {
     };
     Process& current =
         maps_program() ? process : begin_process(moment, thread_name(moment.pid, moment.pid));
-    rescan(current, files);
-    current.trusted_from = scanned;
+    rescan_untrusted(current, files);
     current.started = true;
     return current;
 }

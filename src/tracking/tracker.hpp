@@ -78,6 +78,8 @@ public:
         Nanoseconds handed_over_at = INT64_MAX;
         /// For its samples that have none of their own.
         std::string labels;
+        /// For samples before `trusted_from`: the part of `space` that a later scan has confirmed.
+        std::optional<AddressSpace> unchanged;
     };
     static constexpr Nanoseconds kNever = INT64_MAX;
     static constexpr size_t kSegmentRows = 1 << 18;
@@ -106,6 +108,8 @@ public:
     void adopt(uint32_t pid, std::span<const uint32_t> threads, Nanoseconds time);
     /// Replaces the process's mappings with `files`, which were scanned just now.
     void rescan(Process& process, std::span<const MappedFile> files);
+    /// The same, for mappings that may have changed unreported. It trusts them from now on.
+    void rescan_untrusted(Process& process, std::span<const MappedFile> files);
     /// Ends the threads that began before `time` and are not in `alive`, which is sorted.
     void keep_threads(Process& process, std::span<const uint32_t> alive, Nanoseconds time);
 

@@ -15,6 +15,17 @@ using NativeArch = Amd64;
 constexpr journal::Cpu kNativeCpu = journal::Cpu::kAmd64;
 #endif
 
+/// `ends_in_call` needs this many bytes.
+constexpr size_t kLongestCall = 8;
+
+/// For JIT code.
+template <class Arch>
+Recipe generated_code_recipe(Arch /*arch*/) noexcept {
+    Recipe recipe = Arch::frame_pointer();
+    recipe.is_generated = true;
+    return recipe;
+}
+
 /// Calls `visit` with an Arm64 or an Amd64.
 template <class Visit>
 decltype(auto) with_arch(journal::Cpu cpu, Visit visit) {

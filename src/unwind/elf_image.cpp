@@ -4,6 +4,9 @@
 
 #include "object/elf/symbols.hpp"
 #include "unwind/arch.hpp"
+#include "unwind/go/code.hpp"
+#include "unwind/signal_return.hpp"
+#include "unwind/x86_64/functions.hpp"
 
 namespace sonde::unwind {
 
@@ -32,24 +35,16 @@ bool is_installing_call(ImageAddress address, const CodeReader& reader) {
     return false;
 }
 
-/// A goroutine's stack begins with a made-up call from goexit. The others start a thread's own
-/// stack, or switch to its top.
-bool is_go_root(std::string_view name) {
-    constexpr std::array<std::string_view, 5> kRoots{
-        "runtime.goexit", "runtime.mstart", "runtime.rt0_go", "runtime.mcall", "runtime.morestack"};
-    constexpr std::string_view kAssembly = ".abi0";
-    if (name.ends_with(kAssembly)) name.remove_suffix(kAssembly.size());
-    return std::ranges::count(kRoots, name) != 0;
-}
-
-/// The vDSO and musl have it. A handler returns to its first instruction.
-bool is_in_signal_return(ImageAddress address, bool interrupted, const CodeReader& code) {
-    std::array<uint8_t, 8> buffer{};
-    auto starts_at = [&](uint64_t start) {
-        return Arm64::is_signal_return(code.read(ImageAddress{start}, buffer));
-    };
-    return interrupted ? starts_at(raw(address)) || starts_at(raw(address) - 4)
-                       : starts_at(raw(address) + 1);
+/// Out of line, so that its buffer takes no room on the stack for other CPUs.
+[[gnu::noinline]] Recipe infer_on_arm64(const Site& site, ImageRange function) {
+    std::array<uint8_t, 16 * kKiB> buffer;
+    bool is_known = function.size != 0;
+    ImageRange range = is_known ? function : ImageRange{ImageAddress{raw(site.address) - 4}, 32};
+    Bytes bytes = site.code.read(
+        range.start, std::span(buffer).first(std::min<uint64_t>(range.size, buffer.size())));
+    if (bytes.empty()) return Arm64::frame_pointer();
+    return Arm64::infer({is_known ? BareCode::Kind::kFunction : BareCode::Kind::kUnknown, bytes,
+                         raw(site.address) - raw(range.start), site.interrupted});
 }
 
 }  // namespace
@@ -57,14 +52,17 @@ bool is_in_signal_return(ImageAddress address, bool interrupted, const CodeReade
 ElfImage::ElfImage(const object::Elf& elf, std::string path, object::DebugFiles debug_files)
     : elf_(elf), path_(std::move(path)), debug_files_(std::move(debug_files)) {
     table_.add(elf.charged_to(allowance_));
+    if (object::is_go(elf)) go_table_ = object::GoTable::read(elf.charged_to(allowance_));
     intact_ = !allowance_.has_refused() && elf.source().is_unchanged();
 }
 
-Recipe ElfImage::amend(Recipe recipe, ImageAddress address, bool interrupted,
-                       const CodeReader& code) const {
+Recipe ElfImage::amend(Recipe recipe, const Site& site) const {
+    const CodeReader& code = site.code;
+    ImageAddress address = site.address;
+    bool interrupted = site.interrupted;
     if (elf_.cpu() == journal::Cpu::kArm64) {
         // Before Linux 5.8 it had a table, which skipped the interrupted function.
-        if (recipe.rule.signal_frame && is_in_signal_return(address, interrupted, code))
+        if (recipe.rule.signal_frame && is_in_signal_return<Arm64>(site))
             return Arm64::signal_return();
         std::array<uint8_t, 32> buffer{};
         Location link = recipe.rule.registers[Arm64::kRoles.link_register];
@@ -83,29 +81,49 @@ Recipe ElfImage::amend(Recipe recipe, ImageAddress address, bool interrupted,
 Recipe ElfImage::peek(ImageAddress address, bool interrupted,
                       const CodeReader& code) const noexcept {
     if (!intact_) return {.basis = Basis::kFileMissing};
+    Site site{code, address, interrupted};
+    if (auto recipe = go_table_ ? go::find_recipe(*go_table_, elf_.cpu(), site) : std::nullopt)
+        return *recipe;
     auto recipe = table_.interpret(address);
     if (!recipe && !has_fallbacks_.load(std::memory_order_acquire))
         return {.basis = Basis::kPending};
     if (!recipe) recipe = fallbacks_.table.interpret(address);
-    return recipe ? amend(*recipe, address, interrupted, code) : infer(address, interrupted, code);
+    return recipe ? amend(*recipe, site) : infer(site);
+}
+
+template <class WorkOut>
+Recipe ElfImage::remembered(const Site& site, WorkOut work_out) {
+    constexpr size_t kMostRemembered = 16384;
+    std::pair key{site.address, site.interrupted};
+    if (auto known = remembered_.find(key); known != remembered_.end()) return known->second;
+    Recipe recipe = work_out();
+    // The caller goes on to look elsewhere.
+    if (recipe.basis == Basis::kUnmapped) return recipe;
+    if (!elf_.source().is_unchanged()) recipe = {.basis = Basis::kFileMissing};
+    if (remembered_.size() == kMostRemembered) remembered_.clear();
+    return remembered_[key] = recipe;
 }
 
 Recipe ElfImage::find(ImageAddress address, bool interrupted) {
     if (!intact_) return {.basis = Basis::kFileMissing};
+    Site site{*this, address, interrupted};
+    if (go_table_) {
+        Recipe recipe = remembered(
+            site, [&] { return go::find_recipe(*go_table_, elf_.cpu(), site).value_or(Recipe{}); });
+        if (recipe.basis != Basis::kUnmapped) return recipe;
+    }
     for (Table* table : {&table_, &fallbacks_.table}) {
         if (const Rule* rule = table->find(address))
-            return amend({Basis::kTable, *rule, table->expressions()}, address, interrupted, *this);
+            return amend({Basis::kTable, *rule, table->expressions()}, site);
         load_fallbacks();
     }
+    return remembered(site, [&] { return infer(site); });
+}
 
-    constexpr size_t kMaxInferred = 16384;
-    if (inferred_.size() == kMaxInferred) inferred_.clear();
-    auto [entry, added] = inferred_.try_emplace({address, interrupted});
-    if (added) {
-        entry->second = infer(address, interrupted, *this);
-        if (!elf_.source().is_unchanged()) entry->second = {.basis = Basis::kFileMissing};
-    }
-    return entry->second;
+std::optional<ImageAddress> ElfImage::find_skipped_caller(ImageAddress callee,
+                                                          ImageAddress next) const {
+    if (!go_table_ || elf_.cpu() != journal::Cpu::kAmd64) return std::nullopt;
+    return go::find_skipped_caller(*go_table_, *this, callee, next);
 }
 
 void ElfImage::load_fallbacks() {
@@ -120,6 +138,7 @@ void ElfImage::load_fallbacks() {
         fallbacks_.table.add(debug->charged_to(allowance_));
         object::add_symbol_tables_isolated(*debug, allowance_, fallbacks_.symbols);
     }
+    x86_64::add_functions_in_code(elf_.charged_to(allowance_), fallbacks_.symbols);
     has_fallbacks_.store(true, std::memory_order_release);
 }
 
@@ -142,42 +161,41 @@ bool ElfImage::is_entry_code(ImageAddress address) const {
            !has_function_in({*entry, raw(address) - raw(*entry)});
 }
 
-Recipe ElfImage::infer(ImageAddress address, bool interrupted, const CodeReader& code) const {
-    constexpr uint64_t kStubSize = 16;
-    constexpr uint64_t kMaxFunctionSize = 16 * kKiB;
-    bool is_arm = elf_.cpu() == journal::Cpu::kArm64;
-    if (is_arm && is_in_signal_return(address, interrupted, code)) return Arm64::signal_return();
-    auto symbol = fallbacks_.symbols.find(address);
-    if (symbol && !symbol->sized) symbol.reset();
-    bool is_root = symbol ? symbol->range.start == elf_.entry() || is_go_root(symbol->name)
-                          : is_entry_code(address);
-    if (is_root) return is_arm ? Arm64::root() : Amd64::root();
+Recipe ElfImage::infer_in_stubs(const Site& site, const object::Section& section) const {
+    if (elf_.cpu() == journal::Cpu::kArm64) {
+        bool calls_loader =
+            section.name == ".plt" &&
+            ImageRange{section.range.start, Arm64::kStubHeaderSize}.contains(site.address);
+        return calls_loader ? Recipe{.basis = Basis::kNone} : Arm64::leaf();
+    }
+    std::array<uint8_t, 16> stub{};
+    uint64_t offset = raw(site.address) % stub.size();
+    Bytes bytes = site.code.read(ImageAddress{raw(site.address) - offset}, stub);
+    return Amd64::infer({BareCode::Kind::kStubs, bytes, offset, site.interrupted});
+}
 
-    const object::Section* section = elf_.code_section_at(address);
+Recipe ElfImage::infer(const Site& site) const {
+    bool is_arm = elf_.cpu() == journal::Cpu::kArm64;
+    if (is_arm ? is_in_signal_return<Arm64>(site) : is_in_signal_return<Amd64>(site))
+        return is_arm ? Arm64::signal_return() : Amd64::signal_return();
+    auto symbol = fallbacks_.symbols.find(site.address);
+    bool is_guessed = !symbol || !symbol->sized || symbol->name.empty();
+    if (is_guessed ? is_entry_code(site.address) : symbol->range.start == elf_.entry())
+        return is_arm ? Arm64::root() : Amd64::root();
+
+    const object::Section* section = elf_.code_section_at(site.address);
     std::string_view name = section != nullptr ? std::string_view(section->name) : "";
-    BareCode bare{.interrupted = interrupted};
-    ImageRange range{ImageAddress{raw(address) - (is_arm ? 4 : 2)}, 2 * kStubSize};
-    if (name.starts_with(".plt") || name == ".iplt") {
-        if (is_arm && name == ".plt" &&
-            ImageRange{section->range.start, Arm64::kStubHeaderSize}.contains(address))
-            return {.basis = Basis::kNone};
-        bare.kind = BareCode::Kind::kStubs;
-        range = {ImageAddress{raw(address) / kStubSize * kStubSize}, kStubSize};
-    } else if (name == ".init" || name == ".fini") {
-        bare.kind = BareCode::Kind::kFunction;
-        range = section->range;
+    if (name.starts_with(".plt") || name == ".iplt") return infer_in_stubs(site, *section);
+    ImageRange function;
+    if (name == ".init" || name == ".fini") {
+        function = section->range;
+        is_guessed = false;
     } else if (symbol && !symbol->name.ends_with(".cold") && !has_function_in(symbol->range)) {
         // Not a cold part, nor a function that is partly described: those have no prologue to read.
-        bare.kind = BareCode::Kind::kFunction;
-        range = symbol->range;
+        function = symbol->range;
     }
-    std::array<uint8_t, kMaxFunctionSize> buffer;
-    bare.bytes =
-        code.read(range.start, std::span(buffer).first(std::min(range.size, kMaxFunctionSize)));
-    bare.offset = raw(address) - raw(range.start);
-    return with_arch(elf_.cpu(), [&]<class Arch>(Arch) {
-        return bare.bytes.empty() ? Arch::frame_pointer() : Arch::infer(bare);
-    });
+    return is_arm ? infer_on_arm64(site, is_guessed ? ImageRange{} : function)
+                  : Amd64::infer(site, function, is_guessed);
 }
 
 }  // namespace sonde::unwind

@@ -12,6 +12,8 @@ using Registers = CpuRegisters;
 
 /// A function may keep data this far below the stack pointer.
 constexpr uint64_t kRedZone = 128;
+/// A stack is at most this large by default. Further away, an address was never that stack's.
+constexpr uint64_t kPlausibleStack = 8 * kMiB;
 
 /// Gives the word at an address, or false where the stack is not available.
 template <class Stack>
@@ -57,13 +59,19 @@ class Frame {
 public:
     template <StackReader Stack>
     Frame(const Registers& registers, const Stack& stack) noexcept
-        : registers_(registers),
+        : registers_(&registers),
           stack_(&stack),
           read_([](const void* erased, Address address, uint64_t& word) {
               return static_cast<const Stack*>(erased)->read(address, word);
           }) {}
 
-    const Registers& registers() const noexcept { return registers_; }
+    const Registers& registers() const noexcept { return *registers_; }
+    /// The same memory, with other registers.
+    Frame with(const Registers& registers) const noexcept {
+        Frame other = *this;
+        other.registers_ = &registers;
+        return other;
+    }
 
     std::optional<uint64_t> read(Address address) noexcept {
         uint64_t word = 0;
@@ -75,7 +83,7 @@ public:
     std::optional<Address> unreadable() const noexcept { return unreadable_; }
 
 private:
-    const Registers& registers_;
+    const Registers* registers_;
     const void* stack_;
     bool (*read_)(const void*, Address, uint64_t&);
     std::optional<Address> unreadable_;

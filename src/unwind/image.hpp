@@ -22,6 +22,12 @@ public:
     virtual Recipe find(ImageAddress address, bool interrupted) = 0;
     /// The bounds of the function at `address`, which are known even in a stripped binary.
     virtual std::optional<ImageRange> function_at(ImageAddress address) = 0;
+    /// Where a chain of frame pointers goes from `callee` to `next`, the address in the function
+    /// between them, if the code leaves no doubt about it.
+    virtual std::optional<ImageAddress> find_skipped_caller(ImageAddress /*callee*/,
+                                                            ImageAddress /*next*/) const {
+        return std::nullopt;
+    }
 
 protected:
     Image() = default;

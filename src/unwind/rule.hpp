@@ -58,6 +58,18 @@ struct Rule {
     bool operator==(const Rule&) const = default;
 };
 
+/// The places where Go's runtime has left the stack that holds a frame's return address. The
+/// frame's rule holds on that stack, and each value says how to find it.
+enum class StackSwitch : uint8_t {
+    kNone,
+    kFramePointer,   // the frame pointer still points to the frame
+    kCgoCall,        // asmcgocall has called C code, and has noted the way back at `cgo_slot`
+    kAroundCgoCall,  // it is about to, or just has
+    kSystemStack,    // the goroutine has the stack pointer
+    kMoreStack,      // the goroutine has the caller's stack pointer and address
+    kScheduler,      // no switch, but from here on the thread may have another goroutine
+};
+
 /// What is known about leaving the code at one address.
 struct Recipe {
     enum class Basis : uint8_t {
@@ -74,6 +86,13 @@ struct Recipe {
     Rule rule;
     /// The rule's expressions are offsets into this: each a length, then DWARF operations.
     Bytes expressions;
+    /// It is for JIT code, whose instructions have not been looked at.
+    bool is_generated = false;
+    /// The frame pointer points to this frame, although the rule does not start from it.
+    bool has_frame_record = false;
+    StackSwitch stack_switch = StackSwitch::kNone;
+    /// An offset from the stack pointer.
+    uint8_t cgo_slot = 0;
 };
 
 }  // namespace sonde::unwind

@@ -27,7 +27,8 @@ struct Step {
     static Step from(const Recipe& recipe, RegisterRoles roles) noexcept {
         using enum Location::Kind;
         const Rule& rule = recipe.rule;
-        if (recipe.basis != Recipe::Basis::kTable) return {};
+        if (recipe.basis != Recipe::Basis::kTable || recipe.stack_switch != StackSwitch::kNone)
+            return {};
         if (rule.is_root()) return {.kind = Kind::kRoot};
         Location return_address = rule.registers[rule.return_register];
         Location frame_pointer = rule.registers[roles.frame_pointer];

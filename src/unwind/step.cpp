@@ -40,12 +40,11 @@ std::optional<uint64_t> recover(const Recipe& recipe, size_t number, Address cfa
 }
 
 WalkEnd failure(Basis basis, const Frame& frame, Address sp) noexcept {
-    // A stack is at most this large by default. Further away, the address was never a stack's.
-    constexpr uint64_t kPlausibleStack = 8 * kMiB;
     auto missed = frame.unreadable();
     if (missed && *missed < sp && sp - *missed <= kRedZone) return WalkEnd::kBelowStackPointer;
-    if (basis == Basis::kTable) return missed ? WalkEnd::kStackCopy : WalkEnd::kBadUnwindInfo;
-    return missed && *missed - sp < kPlausibleStack ? WalkEnd::kStackCopy : WalkEnd::kNoUnwindInfo;
+    if (missed && *missed - sp < kPlausibleStack) return WalkEnd::kStackCopy;
+    if (basis != Basis::kTable) return WalkEnd::kNoUnwindInfo;
+    return missed ? WalkEnd::kOtherStack : WalkEnd::kBadUnwindInfo;
 }
 
 }  // namespace

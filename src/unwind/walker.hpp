@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "unwind/frame_pointer.hpp"
+#include "unwind/go/switches.hpp"
 #include "unwind/rule_cache.hpp"
 
 namespace sonde::unwind {
@@ -75,6 +77,8 @@ std::optional<Walk> walk_fast(const Registers& registers, const Stack& shared_st
         uint64_t return_address = 0;
         if (!stack.read(base + static_cast<uint64_t>(step.return_slot), return_address))
             [[unlikely]] {
+            // The exact walk tells the other causes apart.
+            if (cfa - sp > kPlausibleStack) return std::nullopt;
             return Walk{count, WalkEnd::kStackCopy};
         }
         if (step.frame_slot != Step::kUnsaved &&
@@ -100,6 +104,16 @@ void try_narrower_addresses(Address& address, Modules& modules, Recipe& recipe) 
     }
 }
 
+/// Whether the caller is on another stack, as it can be for a signal handler or in Go's runtime.
+inline bool changes_stacks(const Recipe& recipe, const Registers& callee, const Registers& caller,
+                           RegisterRoles roles) noexcept {
+    constexpr uint64_t kLargestSignalFrame = 16 * kKiB;
+    uint64_t growth =
+        caller.get(roles.stack_pointer).value_or(0) - callee.get(roles.stack_pointer).value_or(0);
+    return (recipe.rule.signal_frame || recipe.stack_switch != StackSwitch::kNone) &&
+           growth > kLargestSignalFrame;
+}
+
 }  // namespace detail
 
 /// As `walk`, with no cache, and recovering every register of every frame. If `modules` has
@@ -108,13 +122,19 @@ template <class Arch, StackReader Stack, ModuleSet Modules>
 Walk walk_exactly(Registers registers, const Stack& stack, Modules& modules,
                   std::span<Address> frames) {
     using Basis = Recipe::Basis;
+    constexpr RegisterRoles kRoles = Arch::kRoles;
+    constexpr bool kHasLinkRegister = kRoles.link_register < kMaxRegisters;
     bool interrupted = true;
     Basis callee = Basis::kTable;
+    // The callee had no table, and was left through the frame pointer.
+    bool is_in_chain = false;
+    bool has_changed_stacks = false;
+    go::Switches switches;
     for (size_t count = 0;;) {
         // A call that never returns can be a function's last instruction, so look inside the call.
         Address address = registers.instruction - (interrupted ? 0 : 1);
         Recipe recipe = modules.find(address, interrupted);
-        if constexpr (Arch::kRoles.link_register < kMaxRegisters) {
+        if constexpr (kHasLinkRegister) {
             if (recipe.basis == Basis::kUnmapped && !interrupted) {
                 detail::try_narrower_addresses<Arch>(address, modules, recipe);
                 registers.instruction = address + 1;
@@ -125,24 +145,46 @@ Walk walk_exactly(Registers registers, const Stack& stack, Modules& modules,
             return {count,
                     callee == Basis::kTable ? WalkEnd::kUnmappedCode : WalkEnd::kNoUnwindInfo};
         }
+        if constexpr (CodeExaminer<Modules>) {
+            // Without a table, the callee's rule may have been wrong.
+            if (callee != Basis::kTable && !recipe.rule.signal_frame &&
+                !modules.may_return_to(registers.instruction))
+                return {count, WalkEnd::kNoUnwindInfo};
+        }
         if (count == frames.size()) return {count, WalkEnd::kTooManyFrames};
         // A handler returns to the start of the signal trampoline, which no call precedes.
         frames[count++] = recipe.rule.signal_frame ? registers.instruction : address;
         // The ABI ends a chain of frame pointers with a null. Elsewhere a null is just a value.
-        if (recipe.basis == Basis::kFramePointer && callee == Basis::kFramePointer &&
-            registers.get(Arch::kRoles.frame_pointer) == 0) {
+        if (recipe.basis == Basis::kFramePointer && is_in_chain && !recipe.is_generated &&
+            registers.get(kRoles.frame_pointer) == 0) {
             return {count, WalkEnd::kRoot};
         }
 
-        registers.set(Arch::kRoles.instruction_pointer, registers.instruction);
+        registers.set(kRoles.instruction_pointer, registers.instruction);
         Frame frame(registers, stack);
         if constexpr (requires { modules.before_step(address, frame, recipe); })
             modules.before_step(frames[count - 1], frame, recipe);
+        std::optional<WalkEnd> end;
+        if constexpr (CodeExaminer<Modules>) {
+            // On arm64, a callee's record may lie below its variables, which would be searched too.
+            if (recipe.basis == Basis::kFramePointer &&
+                !(kHasLinkRegister && callee == Basis::kFramePointer))
+                end = check_frame_pointer<Arch>(recipe, address, interrupted, !is_in_chain, frame,
+                                                modules);
+        }
         Registers caller;
-        if (auto end = step_exactly(recipe, Arch::kRoles, frame, caller)) return {count, *end};
+        if (!end) {
+            end = recipe.stack_switch == StackSwitch::kNone
+                      ? step_exactly(recipe, kRoles, frame, caller)
+                      : switches.step(recipe, frame, caller);
+        }
+        if (end == WalkEnd::kStackCopy && has_changed_stacks) end = WalkEnd::kOtherStack;
+        if (end) return {count, *end};
+        has_changed_stacks |= detail::changes_stacks(recipe, registers, caller, kRoles);
         registers = caller;
         interrupted = recipe.rule.signal_frame;
         callee = recipe.basis;
+        is_in_chain = callee != Basis::kTable && recipe.rule.cfa_register == kRoles.frame_pointer;
     }
 }
 

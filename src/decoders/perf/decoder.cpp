@@ -47,7 +47,10 @@ void PerfDecoder::add_sample(const perf::Sample& sample, tracking::Weight weight
                              std::string_view labels) {
     Moment moment{sample.pid, sample.tid, static_cast<Nanoseconds>(sample.time)};
     tracking::Tracker::Process& process = tracker_.process_for_sample(moment);
-    tracker_.sample(process, moment, unwinder_.unwind(sample, process), weight, cpu, labels);
+    tracking::RawStack stack = unwinder_.unwind(sample, process);
+    if (!options_.is_replay && moved_code_.correct(process, stack.user, moment.time))
+        stack = unwinder_.unwind(sample, process);
+    tracker_.sample(process, moment, stack, weight, cpu, labels);
 }
 
 void PerfDecoder::on_other(const perf::Decoded& decoded, const perf::Record& record,

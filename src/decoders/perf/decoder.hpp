@@ -3,6 +3,7 @@
 #include "decoders/perf/late_exits.hpp"
 #include "decoders/perf/unwinder.hpp"
 #include "decoders/perf/waits.hpp"
+#include "tracking/moved_code.hpp"
 #include "tracking/switch_markers.hpp"
 
 namespace sonde::decoders {
@@ -32,6 +33,8 @@ public:
         virtual void on_sample(size_t stream, perf::Sample& sample, tracking::Moment moment) = 0;
         /// The stream's ring was full until `time`, which is on the records' own clock.
         virtual void on_lost(size_t stream, uint64_t count, uint64_t time) = 0;
+        /// Whether records of mappings or execs may still be waiting to be decoded.
+        virtual bool has_unread_changes() { return true; }
 
         // The decoder also does its own part for these.
         virtual void on_switch(tracking::Moment /*moment*/, bool /*out*/) {}
@@ -104,6 +107,8 @@ private:
     Source& source_;
     Options options_;
     SampleUnwinder unwinder_{options_.cpu};
+    tracking::MovedCodeFinder moved_code_{tracker_,
+                                          [this] { return source_.has_unread_changes(); }};
     LateExits exits_{tracker_};
     tracking::SwitchMarkers markers_{tracker_};
     std::optional<Waits> waits_;

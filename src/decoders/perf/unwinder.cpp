@@ -6,15 +6,41 @@ namespace sonde::decoders {
 
 using journal::WalkEnd;
 
+namespace {
+
+/// The walker's ModuleSet. It notes the frame at which the walk ends.
+struct LastFrame : tracking::SpaceView {
+    using SpaceView::SpaceView;
+    void before_step(Address /*address*/, const unwind::Frame& frame, const unwind::Recipe& used) {
+        registers = frame.registers();
+        recipe = used;
+    }
+
+    unwind::Registers registers;
+    unwind::Recipe recipe;
+};
+
+}  // namespace
+
 tracking::RawStack SampleUnwinder::unwind(const perf::Sample& sample,
                                           tracking::Tracker::Process& process) {
     read_kernel_frames(sample);
     bool is_trusted = static_cast<Nanoseconds>(sample.time) >= process.trusted_from;
-    unwind::Walk walk = unwind::with_arch(
-        cpu_, [&](auto arch) { return read_user_frames(arch, sample, process, is_trusted); });
-    if (!is_trusted && walk.end != WalkEnd::kRoot) walk.end = WalkEnd::kMappingsLost;
+    const tracking::AddressSpace& space = is_trusted ? process.space
+                                          : process.unchanged && !process.unchanged->empty()
+                                              ? *process.unchanged
+                                              : process.lasting;
+    unwind::Walk walk = unwind::with_arch(cpu_, [&](auto arch) -> unwind::Walk {
+        if (sample.user_registers.abi == PERF_SAMPLE_REGS_ABI_NONE) return {};
+        if (!is_trusted && space.empty()) return {1, WalkEnd::kMappingsLost};
+        return read_user_frames(arch, sample, process, space);
+    });
+    // The other causes hold whatever the mappings were.
+    bool may_lack_mapping =
+        walk.end == WalkEnd::kUnmappedCode || walk.end == WalkEnd::kNoUnwindInfo;
+    if (!is_trusted && may_lack_mapping) walk.end = WalkEnd::kMappingsLost;
     return {kernel_frames_, std::span(user_frames_).first(walk.frame_count), walk.end,
-            is_trusted || process.lasting.empty() ? nullptr : &process.lasting};
+            is_trusted || space.empty() ? nullptr : &space};
 }
 
 void SampleUnwinder::read_kernel_frames(const perf::Sample& sample) {
@@ -31,9 +57,7 @@ void SampleUnwinder::read_kernel_frames(const perf::Sample& sample) {
 template <class Arch>
 unwind::Walk SampleUnwinder::read_user_frames(Arch arch, const perf::Sample& sample,
                                               tracking::Tracker::Process& process,
-                                              bool is_trusted) {
-    if (sample.user_registers.abi == PERF_SAMPLE_REGS_ABI_NONE) return {};
-    if (!is_trusted && process.lasting.empty()) return {1, WalkEnd::kMappingsLost};
+                                              const tracking::AddressSpace& space) {
     unwind::Registers registers = read_registers(arch, sample.user_registers);
     // Until exec finishes, the registers are the old program's and the mappings the new one's.
     process.started = process.started || !sample.in_kernel ||
@@ -46,8 +70,38 @@ unwind::Walk SampleUnwinder::read_user_frames(Arch arch, const perf::Sample& sam
     }
     unwind::StackCopy stack(registers.get(Arch::kRoles.stack_pointer).value_or(0),
                             sample.user_stack.first, sample.user_stack.second);
-    return unwind::walk<Arch>(registers, stack, is_trusted ? process.space : process.lasting,
-                              *cache_, user_frames_);
+    unwind::Walk walk = unwind::walk<Arch>(registers, stack, space, *cache_, user_frames_);
+    return walk.end == WalkEnd::kOtherStack
+               ? continue_along_chain<Arch>(walk, registers, stack, sample, space)
+               : walk;
+}
+
+/// The kernel followed the frame pointers while the thread stood still, onto stacks that it did not
+/// copy. If it came through the walk's last frame, the rest of its chain has that frame's callers.
+template <class Arch>
+unwind::Walk SampleUnwinder::continue_along_chain(unwind::Walk walk,
+                                                  const unwind::Registers& registers,
+                                                  const unwind::StackCopy& stack,
+                                                  const perf::Sample& sample,
+                                                  const tracking::AddressSpace& space) {
+    std::vector<Address> chain = user_chain_of(sample);
+    if (chain.empty()) return walk;
+    LastFrame last(space);
+    unwind::walk_exactly<Arch>(registers, stack, last, user_frames_);
+    size_t next = 1;
+    for (Address record = registers.get(Arch::kRoles.frame_pointer).value_or(0);
+         record != last.registers.get(Arch::kRoles.frame_pointer); next++) {
+        if (next == chain.size() || !stack.read(record, record)) return walk;
+    }
+    std::vector<Address> frames{user_frames_[walk.frame_count - 1]};
+    auto end =
+        chain_.append(frames, chain_.link_of(last.recipe), std::span(chain).subspan(next), space);
+    // Only a root shows that the chain has not gone astray.
+    if (end != WalkEnd::kRoot || std::ranges::count(frames, FrameChain::kGap) != 0 ||
+        walk.frame_count + frames.size() > user_frames_.size())
+        return walk;
+    std::ranges::copy(frames, &user_frames_[walk.frame_count - 1]);
+    return {walk.frame_count - 1 + frames.size(), WalkEnd::kRoot};
 }
 
 }  // namespace sonde::decoders

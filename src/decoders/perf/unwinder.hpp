@@ -1,5 +1,6 @@
 #pragma once
 
+#include "decoders/perf/frame_chain.hpp"
 #include "sonde/perf/record.hpp"
 #include "tracking/tracker.hpp"
 #include "unwind/walker.hpp"
@@ -18,13 +19,19 @@ private:
     void read_kernel_frames(const perf::Sample& sample);
     template <class Arch>
     unwind::Walk read_user_frames(Arch arch, const perf::Sample& sample,
-                                  tracking::Tracker::Process& process, bool is_trusted);
+                                  tracking::Tracker::Process& process,
+                                  const tracking::AddressSpace& space);
+    template <class Arch>
+    unwind::Walk continue_along_chain(unwind::Walk walk, const unwind::Registers& registers,
+                                      const unwind::StackCopy& stack, const perf::Sample& sample,
+                                      const tracking::AddressSpace& space);
 
     /// Every frame takes at least a word of the largest copy.
     static constexpr size_t kMaxFrames = 8192;
 
     journal::Cpu cpu_;
     std::unique_ptr<unwind::RuleCache> cache_ = std::make_unique<unwind::RuleCache>();
+    FrameChain chain_{cpu_};
     std::vector<Address> kernel_frames_;
     std::vector<Address> user_frames_ = std::vector<Address>(kMaxFrames);
 };

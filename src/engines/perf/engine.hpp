@@ -60,6 +60,7 @@ private:
     perf::Reading read_ring(size_t ring);
     void on_record(size_t ring, const perf::Record& record, uint64_t time) override;
     void on_gap(size_t ring) override;
+    bool has_unread_changes() override { return merger_.holds_changes(); }
     void on_sample(size_t ring, perf::Sample& sample, tracking::Moment moment) override;
     void on_lost(size_t ring, uint64_t count, uint64_t time) override;
     tracking::Weight weigh(size_t ring, const perf::Sample& sample);

@@ -95,8 +95,9 @@ perf_event_attr sample_attributes(const Plan& plan) {
         attributes.sample_period = static_cast<uint64_t>(plan.interval);
     }
     attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    if (plan.kernel) attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
-    attributes.exclude_callchain_user = true;
+    if (plan.kernel || plan.options.follows_frame_pointers)
+        attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    attributes.exclude_callchain_user = !plan.options.follows_frame_pointers;
     if (!attributes.inherit && attributes.type == PERF_TYPE_SOFTWARE)
         attributes.exclude_idle = true;
     attributes.context_switch = plan.options.records_waits || plan.options.marks_switches;

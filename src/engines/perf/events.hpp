@@ -33,6 +33,9 @@ struct PerfOptions {
     bool records_waits = false;
     bool marks_switches = false;
     std::optional<ChosenEvent> event;
+    /// Has the kernel follow the user's frame pointers too. That lengthens the pause, and only Go
+    /// needs it, whose callers can be on another stack than the one that is copied.
+    bool follows_frame_pointers = false;
 
     bool counts_events() const { return event && !event->is_clock; }
 };

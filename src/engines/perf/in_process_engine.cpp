@@ -76,6 +76,9 @@ Result<> InProcessPerfEngine::start(tracking::Tracker& tracker) {
                                                   interval_ / kPeriodForShortThreads, 1))
                                             : 1);
     options_.period = interval_ / static_cast<Nanoseconds>(thinning_.run());
+    // The events are not open yet, so the mappings are scanned again below.
+    tracker_->rescan(*process_, tracking::scan_mappings(process_->event.pid));
+    options_.follows_frame_pointers = process_->space.has_go_code();
     Nanoseconds began = monotonic_now();
     auto opened = open_in_process_events(options_, kernel_);
     if (!opened && options_.has_fallback)

@@ -33,6 +33,7 @@ private:
     void drain();
     void on_record(size_t ring, const perf::Record& record, uint64_t time) override;
     void on_gap(size_t ring) override;
+    bool has_unread_changes() override { return merger_.holds_changes(); }
     void on_sample(size_t ring, perf::Sample& sample, tracking::Moment moment) override;
     void on_lost(size_t ring, uint64_t count, uint64_t time) override;
     void on_exit(uint32_t /*tid*/) override { recent_exits_++; }

@@ -70,6 +70,8 @@ perf_event_attr source_attributes(const InProcessPerfOptions& options, uint32_t 
     attributes.sample_period = static_cast<uint64_t>(options.period);
     attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
                              PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    if (options.follows_frame_pointers) attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    attributes.exclude_callchain_kernel = true;
     attributes.sample_regs_user = decoders::kSampledRegisters;
     attributes.sample_stack_user = stack_copy;
     attributes.disabled = attributes.exclude_hv = true;

@@ -22,6 +22,8 @@ struct InProcessPerfOptions {
     /// Another engine can take over. So refuse rings that would cut stacks short or need reading
     /// very often, and report shortcomings instead of working round them.
     bool has_fallback = false;
+    /// As in PerfOptions.
+    bool follows_frame_pointers = false;
 };
 
 /// Fails with the cause if the present threads and CPUs are beyond the budget.

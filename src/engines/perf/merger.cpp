@@ -30,6 +30,22 @@ uint64_t RingMerger::newest_time() {
     return newest;
 }
 
+bool RingMerger::holds_changes() {
+    for (Source& source : sources_) {
+        if (!source.guarded) continue;
+        refresh(source);
+        const perf::Ring& ring = source.event->ring();
+        for (uint64_t position = ring.tail(); auto record = ring.at(position);) {
+            position += record->header.size;
+            uint32_t type = record->header.type;
+            if (type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM || type == PERF_RECORD_LOST)
+                return true;
+        }
+        if (source.gap) return true;
+    }
+    return false;
+}
+
 void RingMerger::enqueue(size_t ring, uint64_t horizon, Reader& reader) {
     Source& source = sources_[ring];
     auto record = source.event->ring().peek();

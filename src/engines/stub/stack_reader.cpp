@@ -50,7 +50,7 @@ StackUnwinder::Outcome StackUnwinder::unwind(const StackHead& head, const StackP
     unwind::Walk walk =
         unwind::walk<unwind::NativeArch>(head.registers, stack, space, *cache_, frames_);
     return {{{}, std::span(frames_).first(walk.frame_count), walk.end, &space},
-            walk.end == WalkEnd::kStackCopy && (head.flags & StackHead::kCopyLimited) != 0 &&
+            lacks_memory(walk.end) && (head.flags & StackHead::kCopyLimited) != 0 &&
                 missed + sizeof missed - parts.end() < kMaxStackCopy / 8};
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tracking/plugins.hpp"
+
 namespace sonde::engines::suspend {
 namespace {
 
@@ -27,7 +29,22 @@ Nanoseconds change_time(const tracking::Mapping* mapping) {
 
 }  // namespace
 
-bool Mappings::has_unloaded_lately(Nanoseconds now) const { return now < unloaded_lately_until_; }
+bool Mappings::has_unloaded_lately(Nanoseconds now) const {
+    return runs_plugin_ || now < unloaded_lately_until_;
+}
+
+bool Mappings::notice_plugin(const tracking::RawStack& stack, const tracking::AddressSpace& space) {
+    if (plugins_.empty()) return false;
+    const tracking::Mapping* mapping = nullptr;
+    for (Address address : stack.user) {
+        if (mapping != nullptr && mapping->contains(address)) continue;
+        mapping = space.mapping_at(address);
+        if (mapping != nullptr &&
+            std::ranges::binary_search(plugins_, mapping->module->description.id))
+            return runs_plugin_ = true;
+    }
+    return false;
+}
 
 Nanoseconds Mappings::last_load(Nanoseconds now) const {
     return now < loaded_at_ + kRecentPeriod ? loaded_at_ : 0;
@@ -72,6 +89,7 @@ Mappings::Change Mappings::scan(debugger::ThreadId id, debugger::Debugger& debug
         Nanoseconds changed = change_time(process.space.mapping_at(file.start));
         scanned_.push_back({std::move(file), changed});
     }
+    if (new_files != 0 && !runs_plugin_) plugins_ = tracking::find_plugins(process.space);
     if (has_lost_file) unloaded_lately_until_ = scanned_at_ + kRecentPeriod;
     if (new_files != 0) loaded_at_ = scanned_at_;
     if (has_lost_file) return Change::kRemoved;
@@ -98,7 +116,7 @@ bool Mappings::needs_rescan(debugger::ThreadId id, debugger::Debugger& debugger,
         auto scanned = std::ranges::lower_bound(
             scanned_, mapping->start, {}, [](const Scanned& entry) { return entry.file.start; });
         if (scanned == scanned_.end() || scanned->file.start != mapping->start) return true;
-        if (scanned->file.inode != 0 &&
+        if (scanned->file.inode != 0 && !mapping->is_copy &&
             (!debugger.is_mapped(id, scanned->file) || scanned->changed != change_time(mapping)))
             return true;
     }

@@ -21,9 +21,12 @@ public:
     explicit Mappings(uint64_t image) : image_(image) {}
     uint64_t image() const { return image_; }
     bool is_scanned() const { return scanned_at_ != 0; }
-    /// Whether the process has recently unloaded code. If so, a stack can be revalidated only while
-    /// its thread is stopped.
+    /// Whether the process has recently unloaded code, or runs code that it could unload. If so, a
+    /// stack can be revalidated only while its thread is stopped.
     bool has_unloaded_lately(Nanoseconds now) const;
+    /// Whether `stack` passes through a library that could be unloaded. Another could have been in
+    /// its place for a moment, so from then on the process's threads stay stopped for their walks.
+    bool notice_plugin(const tracking::RawStack& stack, const tracking::AddressSpace& space);
     /// When a scan last found a new file, or 0 if that was not recent.
     Nanoseconds last_load(Nanoseconds now) const;
     /// Whether a routine scan is due: the mapped size has changed, and the last scan is old enough.
@@ -44,6 +47,9 @@ private:
 
     uint64_t image_;
     std::vector<Scanned> scanned_;
+    /// As `tracking::find_plugins` gives them.
+    std::vector<uint32_t> plugins_;
+    bool runs_plugin_ = false;
     Nanoseconds scanned_at_ = 0;
     Nanoseconds scan_time_ = 0;
     Nanoseconds unloaded_lately_until_ = 0;

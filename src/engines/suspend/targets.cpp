@@ -82,8 +82,9 @@ std::optional<tracking::RawStack> Targets::walk_revalidated(
     const std::function<std::optional<tracking::RawStack>(const tracking::AddressSpace&)>& walk) {
     const tracking::AddressSpace& space = process(id).space;
     std::optional<tracking::RawStack> stack = walk(space);
-    if (!stack || !known_.at(id.pid).mappings.needs_rescan(id, debugger_, *stack, space))
-        return stack;
+    Mappings& mappings = known_.at(id.pid).mappings;
+    if (stack && !stands_still && mappings.notice_plugin(*stack, space)) return std::nullopt;
+    if (!stack || !mappings.needs_rescan(id, debugger_, *stack, space)) return stack;
     Change change = scan(id);
     // A file that is mapped now may have been loaded after the thread resumed.
     bool has_other_files = change == Change::kRemoved || change == Change::kLoaded;

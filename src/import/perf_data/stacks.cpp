@@ -6,7 +6,6 @@
 namespace sonde::perf_data {
 
 using journal::WalkEnd;
-using Kind = unwind::Step::Kind;
 
 namespace {
 
@@ -48,48 +47,24 @@ tracking::RawStack Stacks::read(perf::Sample& sample, const Header::Event& event
     return stack;
 }
 
-Kind Stacks::step_at(Address address, bool is_leaf, const tracking::AddressSpace& space) {
-    if (!can_unwind_) return Kind::kNeedsWholeRule;
-    unwind::RuleCache::Entry& entry = cache_->entry(address);
-    if (!entry.holds(address, space.version()))
-        unwind::with_arch(cpu_, [&]<class Arch>(Arch) {
-            unwind::detail::learn<Arch>(entry, space, address, is_leaf);
-        });
-    return entry.step.kind;
-}
-
 WalkEnd Stacks::read_chain(const perf::Sample& sample, const Header::Event& event,
                            const tracking::AddressSpace& space) {
     user_frames_.clear();
-    bool in_user_part = false;
-    bool skips_caller = false;
-    size_t depth = 0;
-    for (Address address : sample.callchain) {
-        if (address >= PERF_CONTEXT_MAX) {
-            in_user_part = address == PERF_CONTEXT_USER;
-            continue;
-        }
-        depth++;
-        if (!in_user_part) continue;
-        bool is_leaf = user_frames_.empty();
-        if (!is_leaf) address--;
-        // The kernel follows whatever the register holds.
-        if (!is_leaf && space.mapping_at(address) == nullptr) return WalkEnd::kNoFramePointer;
-        // A function that has set up no frame still has an outer one's in the register, so at least
-        // its caller is missing. The address 0 reads "[unknown]".
-        if (skips_caller) user_frames_.push_back(0);
-        user_frames_.push_back(address);
-        Kind step = step_at(address, is_leaf, space);
-        if (step == Kind::kRoot) return WalkEnd::kRoot;
-        // On arm64, a rule that starts from the stack pointer does not mean that there is no frame.
-        bool is_arm = cpu_ == journal::Cpu::kArm64;
-        skips_caller = step == (is_arm ? Kind::kFromLinkRegister : Kind::kFromStackPointer);
-        // perf samples the link register for this.
-        if (auto link = is_arm && is_leaf && skips_caller ? link_register(sample) : std::nullopt) {
-            user_frames_.push_back(*link - 1);
-            skips_caller = false;
-        }
+    std::vector<Address> chain = decoders::user_chain_of(sample);
+    if (chain.empty()) return WalkEnd::kNoFramePointer;
+    user_frames_.push_back(chain[0]);
+    auto link = chain_.link_at(chain[0], true, space);
+    // perf samples the link register for this.
+    bool is_frameless_arm =
+        cpu_ == journal::Cpu::kArm64 && link == decoders::FrameChain::Link::kOuterCaller;
+    if (auto caller = is_frameless_arm ? link_register(sample) : std::nullopt) {
+        user_frames_.push_back(*caller - 1);
+        link = decoders::FrameChain::Link::kCaller;
     }
+    if (auto end = chain_.append(user_frames_, link, std::span(chain).subspan(1), space))
+        return *end;
+    int64_t depth = 0;
+    for (Address address : sample.callchain) depth += address < PERF_CONTEXT_MAX ? 1 : 0;
     uint16_t limit = event.attributes.sample_max_stack;
     return depth >= (limit != 0 ? limit : PERF_MAX_STACK_DEPTH) ? WalkEnd::kTooManyFrames
                                                                 : WalkEnd::kNoFramePointer;

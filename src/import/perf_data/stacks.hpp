@@ -19,12 +19,11 @@ public:
 private:
     journal::WalkEnd read_chain(const perf::Sample& sample, const Header::Event& event,
                                 const tracking::AddressSpace& space);
-    unwind::Step::Kind step_at(Address address, bool is_leaf, const tracking::AddressSpace& space);
 
     decoders::SampleUnwinder& unwinder_;
     journal::Cpu cpu_;
     bool can_unwind_;
-    std::unique_ptr<unwind::RuleCache> cache_ = std::make_unique<unwind::RuleCache>();
+    decoders::FrameChain chain_{cpu_};
     std::vector<Address> user_frames_;
     Address leaf_ = 0;
 };

@@ -55,7 +55,7 @@ Region describe(const tracking::Mapping& mapping, const std::string& path) {
         module.description.kind == journal::ModuleKind::kAnonymous || is_never_unloaded(mapping);
     if (region.permanent) return region;
     // Use the worker's tid: the entries under the pid stop working when the main thread exits.
-    if (can_list_threads())
+    if (can_list_threads() && !mapping.is_copy)
         region.link = format("/proc/{}{}{:x}-{:x}", own_tid(), kLinks, mapping.start, mapping.end);
     if (module.file) take_fingerprint(region);
     return region;
@@ -70,7 +70,7 @@ bool is_same(const Region& region, const tracking::Mapping& mapping, const std::
 }  // namespace
 
 bool is_never_unloaded(const tracking::Mapping& mapping) {
-    if (mapping.module->description.path == object::kVdsoPath) return true;
+    if (mapping.is_vdso()) return true;
     if (!mapping.module->file) return false;
     // The entries before the loader's own belong to the program as it started. They are never
     // changed or freed, so reading them needs no lock.

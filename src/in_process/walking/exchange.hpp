@@ -7,6 +7,7 @@
 #include "in_process/state/threads.hpp"
 #include "in_process/walking/code_map.hpp"
 #include "in_process/walking/memory.hpp"
+#include "unwind/generated_rules.hpp"
 #include "unwind/rule_cache.hpp"
 
 /// Threads that walk their own stacks, in a signal handler or in malloc.
@@ -22,6 +23,7 @@ struct Workspace {
     Window window;
     ThreadLabels::Packed labels;
     unwind::RuleCache cache;
+    unwind::GeneratedRules generated_rules;
     std::array<Address, kMaxFrames> frames;
 };
 

@@ -42,8 +42,7 @@ std::unique_ptr<CodeMap> MapKeeper::scan() {
     std::vector<tracking::MappedFile> files = tracking::scan_mappings(own_pid());
     tracking::AddressSpace space = files.empty() && map_ ? map_->space : tracking::AddressSpace();
     for (const tracking::MappedFile& file : files) {
-        if (!tracking::is_side_file(file.path))
-            space.map(tracking::Mapping::of(file, modules_.identify(file)));
+        if (!tracking::is_side_file(file.path)) space.map(file, modules_.identify(file));
     }
     std::unique_ptr<CodeMap> map = CodeMap::of(space, files, map_.get());
     next_unasked_scan_ = start + kScanShare * (monotonic_now() - start);

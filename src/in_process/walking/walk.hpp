@@ -25,6 +25,8 @@ private:
 struct MapReader {
     Exchange& exchange;
     const CodeMap& map;
+    unwind::GeneratedRules& generated_rules;
+    Nanoseconds now = 0;
     bool needs_worker = false;
 
     uint64_t version() const noexcept { return map.version; }
@@ -42,7 +44,7 @@ struct MapReader {
         }
         const tracking::Module& module = *region->mapping.module;
         if (module.description.kind == journal::ModuleKind::kAnonymous)
-            return Arch::frame_pointer();
+            return generated_code_recipe(Arch{});
         if (!module.file) return {.basis = Recipe::Basis::kFileMissing};
         uint64_t bias = region->mapping.bias;
         Recipe recipe = region->image != nullptr ? region->image->peek(ImageAddress{address - bias},
@@ -54,6 +56,19 @@ struct MapReader {
             needs_worker = true;
         }
         return recipe;
+    }
+
+    bool may_return_to(Address address) const noexcept {
+        const Region* region = map.region_at(address - 1);
+        if (region == nullptr || !region->mapping.module->file) return region != nullptr;
+        std::array<uint8_t, unwind::kLongestCall> buffer{};
+        Bytes code = read_safely(address - buffer.size(), buffer);
+        return code.size() != buffer.size() || Arch::ends_in_call(code);
+    }
+
+    std::optional<unwind::Rule> examine_generated(Address address, bool interrupted) noexcept {
+        if (unwind::kNativeCpu != journal::Cpu::kAmd64) return std::nullopt;
+        return generated_rules.find({LiveCode(0), ImageAddress{address}, interrupted}, now);
     }
 
     void note_stale() noexcept {
@@ -97,7 +112,7 @@ inline Walked walk(Exchange& exchange, Workspace& space, const unwind::Registers
     Walked walked;
     for (const CodeMap* map = exchange.map; map != nullptr && map->version != walked.version;
          map = exchange.map) {
-        detail::MapReader reader{exchange, *map};
+        detail::MapReader reader{exchange, *map, space.generated_rules, now};
         unwind::Walk walk = unwind::walk<Arch>(registers, stack, reader, space.cache, space.frames);
         size_t revalidated =
             reader.count_revalidated(std::span(space.frames).first(walk.frame_count));

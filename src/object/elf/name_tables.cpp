@@ -28,7 +28,7 @@ std::optional<Elf> copy_name_tables(const Elf& elf) {
     std::vector<const Section*> sections;
     uint64_t size = 0;
     for (std::string_view name : {".symtab", ".strtab", ".dynsym", ".dynstr", ".eh_frame",
-                                  ".gopclntab", ".gnu_debugdata", ".gnu_debuglink"}) {
+                                  ".gopclntab", ".go.module", ".gnu_debugdata", ".gnu_debuglink"}) {
         const Section* section = elf.section(name);
         if (section == nullptr) continue;
         sections.push_back(section);

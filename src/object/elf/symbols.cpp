@@ -4,7 +4,7 @@
 
 #include "base/byte_reader.hpp"
 #include "base/hash_map.hpp"
-#include "object/elf/go_functions.hpp"
+#include "object/elf/go_table.hpp"
 #include "object/elf/name_reader.hpp"
 #include "object/elf/stubs.hpp"
 #include "object/isolated.hpp"
@@ -61,6 +61,33 @@ template <class Visit>
 void for_sections(const Elf& elf, std::initializer_list<std::string_view> names, Visit visit) {
     for (std::string_view name : names) {
         if (const Section* section = elf.section(name)) visit(*section);
+    }
+}
+
+/// Gives `visit` each symbol in code, and whether it is declared as a function. One without a size
+/// reaches to the end of its section. `table` keeps the names.
+template <class Visit>
+void for_code_symbols(const Elf& elf, const Section& section, SymbolTable& table, Visit visit) {
+    constexpr uint8_t kUntyped = 0;
+    constexpr uint8_t kFunction = 2;
+    constexpr uint8_t kIndirectFunction = 10;
+    auto stored = read_table(elf, section);
+    if (!stored) return;
+    NameReader names(table.keep(std::move(stored->names)));
+    for (ByteReader reader(stored->symbols); !reader.done();) {
+        RawSymbol symbol = parse_symbol(reader, elf.is_64_bit());
+        uint8_t type = symbol.info & 0xf;
+        if (type != kUntyped && type != kFunction && type != kIndirectFunction) continue;
+        if (!reader.ok() || symbol.section >= elf.sections().size()) continue;
+        const Section& home = elf.sections()[symbol.section];
+        ImageRange range{elf.from_link_address(symbol.value), symbol.size};
+        std::string_view name = without_version(names.at(symbol.name));
+        if (!home.executable || !home.range.contains(range.start)) continue;
+        // Names that start with "$" mark code and data on Arm.
+        if (name.empty() || name.starts_with('$')) continue;
+        if (symbol.size == 0)
+            range.size = raw(home.range.start) + home.range.size - raw(range.start);
+        visit(Symbol{name, range, symbol.size != 0, symbol.info >> 4 == 0}, type != kUntyped);
     }
 }
 
@@ -129,40 +156,30 @@ std::vector<std::optional<ImageRange>> find_exported(const Elf& elf,
 }
 
 void add_symbol_tables(const Elf& elf, SymbolTable& table) {
-    constexpr uint8_t kUntyped = 0;
-    constexpr uint8_t kFunction = 2;
-    constexpr uint8_t kIndirectFunction = 10;
     std::vector<Symbol> symbols;
     for_sections(elf, {".symtab", ".dynsym"}, [&](const Section& section) {
-        auto stored = read_table(elf, section);
-        if (!stored) return;
-        NameReader names(table.keep(std::move(stored->names)));
-        symbols.reserve(symbols.size() + stored->symbols.size() / (elf.is_64_bit() ? 24 : 16));
-        for (ByteReader reader(stored->symbols); !reader.done();) {
-            RawSymbol symbol = parse_symbol(reader, elf.is_64_bit());
-            uint8_t type = symbol.info & 0xf;
-            if (type != kUntyped && type != kFunction && type != kIndirectFunction) continue;
-            if (!reader.ok() || symbol.section >= elf.sections().size()) continue;
-            const Section& home = elf.sections()[symbol.section];
-            ImageRange range{elf.from_link_address(symbol.value), symbol.size};
-            std::string_view name = without_version(names.at(symbol.name));
-            if (!home.executable || !home.range.contains(range.start)) continue;
-            // Names that start with "$" mark code and data on Arm.
-            if (name.empty() || name.starts_with('$')) continue;
-            if (symbol.size == 0) {
-                // Among exported names alone, the next symbol may be many functions away.
-                if (section.type != Section::kSymbols) continue;
-                range.size = raw(home.range.start) + home.range.size - raw(range.start);
-            }
-            symbols.push_back({name, range, symbol.size != 0, symbol.info >> 4 == 0});
-        }
+        // Among exported names alone, the next symbol may be many functions away.
+        bool lists_all = section.type == Section::kSymbols;
+        for_code_symbols(elf, section, table, [&](const Symbol& symbol, bool /*is_function*/) {
+            if (symbol.sized || lists_all) symbols.push_back(symbol);
+        });
     });
-    if (elf.section(".symtab") == nullptr) {
-        Buffer text;
-        for (Symbol symbol : read_go_functions(elf, text)) symbols.push_back(symbol);
-        table.keep(std::move(text));
-    }
     table.add(std::move(symbols));
+    if (elf.section(".symtab") == nullptr) GoTable::add_symbols(elf, table);
+}
+
+std::vector<Symbol> read_unsized_exports(const Elf& elf, SymbolTable& table) {
+    std::vector<Symbol> symbols;
+    SymbolTable all_names;
+    for_sections(elf, {".dynsym"}, [&](const Section& section) {
+        for_code_symbols(elf, section, all_names, [&](Symbol symbol, bool is_function) {
+            constexpr size_t kMostSymbols = 4096;
+            if (symbol.sized || !is_function || symbols.size() == kMostSymbols) return;
+            symbol.name = as_text(table.keep({symbol.name.begin(), symbol.name.end()}));
+            symbols.push_back(symbol);
+        });
+    });
+    return symbols;
 }
 
 void add_symbol_tables_isolated(const Elf& elf, Allowance& allowance, SymbolTable& table) {

@@ -10,6 +10,9 @@ namespace sonde::object {
 void add_symbol_tables(const Elf& elf, SymbolTable& table);
 /// The same in isolation (see isolated.hpp), until `allowance` is used up.
 void add_symbol_tables_isolated(const Elf& elf, Allowance& allowance, SymbolTable& table);
+/// The exported functions that have no size, which `add_symbol_tables` leaves out. `table` keeps
+/// their names, and is otherwise unchanged.
+std::vector<Symbol> read_unsized_exports(const Elf& elf, SymbolTable& table);
 
 /// Where the binary defines each of `names` among its dynamic symbols, code or data. The search is
 /// quick if the binary lacks the first name.

@@ -25,6 +25,11 @@ bool Arm64::is_empty_function(Bytes code) noexcept {
     }
 }
 
+bool Arm64::ends_in_call(Bytes code) noexcept {
+    Instruction last = Instruction::at(code, code.size() - Instruction::kSize);
+    return last.is_direct_call() || last.is_indirect_call();
+}
+
 bool Arm64::enters_handler(Bytes code) noexcept {
     for (size_t at = 0; at < code.size(); at += Instruction::kSize) {
         Instruction next = Instruction::at(code, at);

@@ -15,6 +15,7 @@ struct Arm64 {
                                           .address_mask = (uint64_t{1} << 48) - 1};
     static constexpr size_t kInstructionAlignment = 4;
     static constexpr size_t kCallSize = 4;
+    static constexpr uint64_t kSignalReturnCallAt = 4;
     /// A return address may be signed in the bits that addresses do not use. Where those are fewer
     /// than the 48 of `kRoles`, they are one of these.
     static constexpr std::array kNarrowerAddresses{47, 42, 39};
@@ -24,6 +25,9 @@ struct Arm64 {
     static bool installs_handlers(const Rule& rule) noexcept;
     static std::optional<int64_t> call_target(Bytes code) noexcept;
     static bool is_empty_function(Bytes code) noexcept;
+    static bool ends_in_call(Bytes code) noexcept;
+    static bool is_signal_return(Bytes code) noexcept;
+    static Recipe signal_return() noexcept;
     static Recipe frame_pointer() noexcept;
     static Recipe root() noexcept;
     static Recipe infer(const BareCode& bare) noexcept;
@@ -36,9 +40,6 @@ struct Arm64 {
     static void mend_lazy_binding(Rule& rule, Bytes code) noexcept;
     /// For a function that has not touched the stack.
     static Recipe leaf() noexcept;
-    /// Whether `code` starts with Linux's return from a signal handler, which no table describes.
-    static bool is_signal_return(Bytes code) noexcept;
-    static Recipe signal_return() noexcept;
     /// A frame record may lie anywhere in its frame, so following one tells nothing exact of the
     /// caller's stack pointer. This has the caller's rule start from its own record instead.
     static void start_from_frame_pointer(Recipe& recipe) noexcept;

@@ -2,10 +2,10 @@
 #include "unwind/aarch64/flow.hpp"
 
 #include <bitset>
-#include <utility>
 
 #include "unwind/aarch64/arch.hpp"
 #include "unwind/aarch64/instruction.hpp"
+#include "unwind/agenda.hpp"
 
 namespace sonde::unwind::aarch64 {
 namespace {
@@ -112,35 +112,12 @@ struct State {
     }
 };
 
-/// The places still to be visited. A call may never return, and then what follows it has another
-/// state, so those places come last.
-class Agenda {
-public:
-    void add(const State& state, bool follows_call) noexcept {
-        if (size_ == kSize) return;
-        if (!follows_call) first_ = (first_ + kSize - 1) % kSize;
-        states_[follows_call ? (first_ + size_) % kSize : first_] = state;
-        size_++;
-    }
-    std::optional<State> take() noexcept {
-        if (size_ == 0) return std::nullopt;
-        size_--;
-        return states_[std::exchange(first_, (first_ + 1) % kSize)];
-    }
-
-private:
-    static constexpr size_t kSize = 96;
-    std::array<State, kSize> states_;
-    size_t first_ = 0;
-    size_t size_ = 0;
-};
-
 }  // namespace
 
 std::optional<Rule> follow_flow(Bytes function, uint64_t offset) noexcept {
     size_t size = std::min(function.size(), kMostInstructions * Instruction::kSize);
     std::bitset<kMostInstructions> seen;
-    Agenda agenda;
+    Agenda<State, 96> agenda;
     for (std::optional<State> state = State{}; state; state = agenda.take()) {
         while (state->offset < size && !seen[state->offset / Instruction::kSize]) {
             if (offset - state->offset < Instruction::kSize) return state->rule();

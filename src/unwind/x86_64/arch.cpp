@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/byte_reader.hpp"
+#include "unwind/x86_64/flow.hpp"
+#include "unwind/x86_64/instruction.hpp"
 
 namespace sonde::unwind {
 namespace {
@@ -11,36 +13,14 @@ using Basis = Recipe::Basis;
 constexpr size_t kAbsent = std::string_view::npos;
 
 constexpr std::string_view kEndBranch = "\xf3\x0f\x1e\xfa";
-constexpr std::string_view kPushRbp = "\x55";
-constexpr std::string_view kMoveRspToRbp = "\x48\x89\xe5";
-constexpr std::string_view kSetUpFrame = "\x55\x48\x89\xe5";
-/// lea rbp, [rsp + N], with one byte of N and with four.
-constexpr std::string_view kPointRbpNear = "\x48\x8d\x6c\x24";
-constexpr std::string_view kPointRbpFar = "\x48\x8d\xac\x24";
 constexpr std::string_view kReturn = "\xc3";
 constexpr std::string_view kJump = "\xe9";
 constexpr std::string_view kPushNumber = "\x68";
 constexpr std::string_view kPushFromMemory = "\xff\x35";
-constexpr std::string_view kSubtractByteFromRsp = "\x48\x83\xec";
-constexpr std::string_view kSubtractFromRsp = "\x48\x81\xec";
-/// syscall; test rax, rax; jl. glibc ends the table of `clone` here, as both threads pass through.
-constexpr std::string_view kAfterClone = "\x0f\x05\x48\x85\xc0\x7c";
-constexpr size_t kPrologueSize = 48;
-
-/// CFA = `base` + `offset`, with the return address just below it.
-Recipe relative_to(uint8_t base, int32_t offset, Basis basis) noexcept {
-    Recipe recipe{.basis = basis,
-                  .rule = {.cfa = Rule::Cfa::kRegister,
-                           .cfa_register = base,
-                           .return_register = Amd64::kRoles.instruction_pointer,
-                           .cfa_value = offset}};
-    recipe.rule.registers[recipe.rule.return_register] = {Location::Kind::kAtOffset, -8};
-    return recipe;
-}
 
 /// `bytes` lie on the stack above the return address's slot.
 Recipe after_pushing(int32_t bytes) noexcept {
-    return relative_to(Amd64::kRoles.stack_pointer, 8 + bytes, Basis::kInstructions);
+    return {Basis::kInstructions, Amd64::rule_from(Amd64::kRoles.stack_pointer, 8 + bytes)};
 }
 
 bool has_at(std::string_view code, uint64_t offset, std::string_view bytes) noexcept {
@@ -54,37 +34,26 @@ Recipe infer_in_stub(std::string_view code, uint64_t offset) noexcept {
     return after_pushing(has_pushed ? 8 : 0);
 }
 
-Recipe infer_without_frame(std::string_view code, const BareCode& bare) noexcept {
-    // This is the whole of _init and _fini: sub rsp, 8 at the start, and add rsp, 8 before ret.
-    if (has_at(code, 0, kSubtractByteFromRsp) && has_at(code, 3, "\x08")) return after_pushing(8);
-    // A function that calls must have moved the stack pointer; one that starts with a push has.
-    auto is_push = [&](size_t at) { return at < code.size() && (code[at] & 0xf8) == 0x50; };
-    bool moves_stack = !bare.interrupted || is_push(0) || (has_at(code, 0, "\x41") && is_push(1)) ||
-                       code.find(kSubtractByteFromRsp) != kAbsent ||
-                       code.find(kSubtractFromRsp) != kAbsent;
-    return moves_stack ? Recipe{.basis = Basis::kNone} : after_pushing(0);
-}
-
-Recipe infer_in_function(std::string_view code, const BareCode& bare) noexcept {
-    uint64_t skipped = code.starts_with(kEndBranch) ? kEndBranch.size() : 0;
-    if (bare.interrupted && bare.offset <= skipped) return after_pushing(0);
-    code.remove_prefix(skipped);
-    uint64_t offset = bare.offset - skipped;
-    // The compiler may schedule other instructions before and between the two.
-    size_t move = code.substr(0, kPrologueSize).find(kMoveRspToRbp);
-    size_t push = move == kAbsent ? kAbsent : code.substr(0, move).find(kPushRbp);
-    if (push == kAbsent) {
-        // Go before 1.21 allocates its frame first, then saves rbp and points it at the slot.
-        size_t point = std::min(code.substr(0, kPrologueSize).find(kPointRbpNear),
-                                code.substr(0, 2 * kPrologueSize).find(kPointRbpFar));
-        if (point != kAbsent)
-            return offset > point ? Amd64::frame_pointer() : Recipe{.basis = Basis::kNone};
-        // A function with a quick way out sets up its frame only after that.
-        return offset > code.find(kSetUpFrame) ? Amd64::frame_pointer()
-                                               : infer_without_frame(code, bare);
+class HeldCode final : public CodeReader {
+public:
+    explicit HeldCode(Bytes bytes) noexcept : bytes_(bytes) {}
+    Bytes read(ImageAddress start, std::span<uint8_t> buffer) const override {
+        Bytes rest = bytes_.subspan(std::min<uint64_t>(raw(start), bytes_.size()));
+        return rest.first(std::min(rest.size(), buffer.size()));
     }
-    if (offset > move) return Amd64::frame_pointer();
-    return after_pushing(offset > push ? 8 : 0);
+
+private:
+    Bytes bytes_;
+};
+
+/// The way to a return does not depend on the guess, so that is tried first.
+std::optional<Rule> follow_in_guessed(const Site& site, ImageRange function) noexcept {
+    if (auto rule = x86_64::follow_to_return(site)) return rule;
+    auto rule = x86_64::follow_from_entry(site, function);
+    // The stack is aligned at a call, unless the compiler knew that the callee would not mind.
+    if (!rule || rule->is_root() || site.interrupted || rule->cfa_value % 16 == 0) return rule;
+    auto other = x86_64::follow_to_return(site, function);
+    return other && other->cfa_value == rule->cfa_value ? other : std::nullopt;
 }
 
 }  // namespace
@@ -110,8 +79,44 @@ bool Amd64::is_empty_function(Bytes code) noexcept {
     return has_at(rest, rest.find_first_not_of('\x90'), kReturn);
 }
 
+bool Amd64::ends_in_call(Bytes code) noexcept {
+    for (size_t size = 2; size <= code.size(); size++) {
+        auto last = x86_64::Instruction::decode(code.last(size));
+        if (last && last->size == size && last->is_call()) return true;
+    }
+    return false;
+}
+
+bool Amd64::is_signal_return(Bytes code) noexcept {
+    // mov rax, 15; syscall
+    return as_text(code).starts_with(std::string_view("\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9));
+}
+
+Recipe Amd64::signal_return() noexcept {
+    // The stack holds a ucontext_t, which has the registers with these numbers from this offset on.
+    constexpr std::array<uint8_t, 17> kOrder{8, 9, 10, 11, 12, 13, 14, 15, 5,
+                                             4, 6, 3,  1,  0,  2,  7,  16};
+    int32_t offset = 40;
+    Recipe recipe{Basis::kTable, rule_from(kRoles.stack_pointer, 0)};
+    recipe.rule.signal_frame = true;
+    for (uint8_t number : kOrder) {
+        recipe.rule.registers[number] = {Location::Kind::kAtOffset, offset};
+        offset += 8;
+    }
+    return recipe;
+}
+
+Rule Amd64::rule_from(uint8_t base, int32_t offset) noexcept {
+    Rule rule{.cfa = Rule::Cfa::kRegister,
+              .cfa_register = base,
+              .return_register = kRoles.instruction_pointer,
+              .cfa_value = offset};
+    rule.registers[rule.return_register] = {Location::Kind::kAtOffset, -8};
+    return rule;
+}
+
 Recipe Amd64::frame_pointer() noexcept {
-    Recipe recipe = relative_to(kRoles.frame_pointer, 16, Basis::kFramePointer);
+    Recipe recipe{Basis::kFramePointer, rule_from(kRoles.frame_pointer, 16)};
     recipe.rule.registers[kRoles.frame_pointer] = {Location::Kind::kAtOffset, -16};
     return recipe;
 }
@@ -123,19 +128,17 @@ Recipe Amd64::root() noexcept {
 }
 
 Recipe Amd64::infer(const BareCode& bare) noexcept {
-    std::string_view code = as_text(bare.bytes);
-    uint64_t offset = bare.offset;
-    if (bare.kind == BareCode::Kind::kStubs) return infer_in_stub(code, offset);
-    if (bare.interrupted) {
-        if (has_at(code, offset, kReturn) || has_at(code, offset, kEndBranch) ||
-            has_at(code, offset - 2, kAfterClone) || has_at(code, offset, kSetUpFrame)) {
-            return after_pushing(0);
-        }
-        if (has_at(code, offset - 1, kSetUpFrame)) {
-            return after_pushing(8);
-        }
-    }
-    return bare.kind == BareCode::Kind::kFunction ? infer_in_function(code, bare) : frame_pointer();
+    if (bare.kind == BareCode::Kind::kStubs) return infer_in_stub(as_text(bare.bytes), bare.offset);
+    HeldCode code(bare.bytes);
+    ImageRange function{{}, bare.kind == BareCode::Kind::kFunction ? bare.bytes.size() : 0};
+    return infer({code, ImageAddress{bare.offset}, bare.interrupted}, function, false);
+}
+
+Recipe Amd64::infer(const Site& site, ImageRange function, bool is_guessed) noexcept {
+    auto rule =
+        is_guessed ? follow_in_guessed(site, function) : x86_64::follow_from_entry(site, function);
+    if (!rule && !is_guessed) rule = x86_64::follow_to_return(site, function);
+    return rule ? Recipe{Basis::kInstructions, *rule} : frame_pointer();
 }
 
 }  // namespace sonde::unwind
