@@ -174,7 +174,7 @@ get_from_conda() {
     local package folder
     for package in "$@"; do
         folder=$tools/${package/=/-}
-        if [[ -x $folder/bin/${package%=*} ]] || ! command -v micromamba >/dev/null; then continue; fi
+        if [[ -x $folder/bin/${package%%[-=]*} ]] || ! command -v micromamba >/dev/null; then continue; fi
         say "installing $package from conda-forge into build/tools"
         micromamba create -y -q -p "$folder" -c conda-forge "$package" >&2
     done

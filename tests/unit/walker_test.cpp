@@ -131,9 +131,43 @@ TEST(BareCode, FollowsTheFramePointerOnlyBetweenPrologueAndReturn) {
     EXPECT_THAT((std::array{cfa(0), cfa(1), cfa(4), cfa(6)}),
                 ElementsAre(std::pair(kRsp, 8), std::pair(kRsp, 16), std::pair(kRbp, 16),
                             std::pair(kRsp, 8)));
-    const Buffer no_frame{0x53, 0x90, 0x5b, 0xc3};  // push rbx; nop; pop rbx; ret
-    EXPECT_EQ(Amd64::infer({BareCode::Kind::kFunction, no_frame, 1, true}).basis,
-              Recipe::Basis::kNone);
+}
+
+Recipe infer_at(const Buffer& code, uint64_t offset, BareCode::Kind kind, bool interrupted = true) {
+    return Amd64::infer({kind, code, offset, interrupted});
+}
+
+TEST(BareCode, FindsTheFrameAndItsRegistersFromEitherEnd) {
+    // push rbx; sub rsp, 16; mov ebx, 1; add rsp, 16; pop rbx; ret
+    const Buffer code{0x53, 0x48, 0x83, 0xec, 16,   0xbb, 1,    0,
+                      0,    0,    0x48, 0x83, 0xc4, 16,   0x5b, 0xc3};
+    for (auto kind : {BareCode::Kind::kFunction, BareCode::Kind::kUnknown})
+        EXPECT_EQ(infer_at(code, 10, kind).rule, from(kRsp, 32, {{kRbx, -16}}).rule);
+}
+
+TEST(BareCode, DoesNotRunOnFromACallThatNeverReturns) {
+    // push rax; call exit; and the next function: ret
+    const Buffer code{0x50, 0xe8, 0, 1, 0, 0, 0xc3};
+    EXPECT_EQ(infer_at(code, 5, BareCode::Kind::kUnknown, false).basis,
+              Recipe::Basis::kFramePointer);
+    EXPECT_EQ(infer_at(code, 5, BareCode::Kind::kFunction, false).rule, from(kRsp, 16).rule);
+}
+
+TEST(BareCode, KnowsNoFrameWhoseSizeVaries) {
+    // 1: push rax; dec edi; jnz 1b; jmp rsi
+    const Buffer code{0x50, 0xff, 0xcf, 0x75, 0xfb, 0xff, 0xe6};
+    EXPECT_EQ(infer_at(code, 5, BareCode::Kind::kFunction).basis, Recipe::Basis::kFramePointer);
+}
+
+TEST_F(Walker, SaysWhenASignalHandlersCallersAreOnAnotherStack) {
+    functions[1] = from(kRsp, 8);
+    functions[2] = Amd64::signal_return();
+    std::vector<uint64_t> words(24, 0);
+    words[0] = 0x210;
+    // The interrupted rsp and rip in the ucontext_t.
+    words[21] = 0x7000'0000;
+    words[22] = 0x100;
+    EXPECT_THAT(run(0x100, words), gives(WalkEnd::kOtherStack, 0x100, 0x210, 0x100));
 }
 
 }  // namespace

@@ -184,6 +184,15 @@ def test_java(box, sampler, java):
     assert weight_with(clean(box, profile), *JAVA_STACK) > 0
 
 
+def test_java_without_frame_pointers_loses_no_caller_unmarked(box, java):
+    command = *TELLING_ITS_MAP, *java, "-XX:-PreserveFramePointer", *WITH_A_MAP, "Hot"
+    profile = clean(box, box.record_until(once_warm(30), *command))
+    assert weight_with(profile, *JAVA_STACK) > 0
+    for stack in profile.counts():
+        if not is_cut(stack) and "Hot.leaf" in stack[-1]:
+            assert "Hot.middle" in stack[-2] or stack[-2] == "Interpreter"
+
+
 @pytest.mark.statistical
 def test_most_of_javas_stacks_are_whole_and_named(box, sampler, java):
     profile = box.record_until(once_warm(1500), *TELLING_ITS_MAP, *java, *WITH_A_MAP, "Hot")

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from conftest import BRIEF
-from firefox import having, is_cut
+from conftest import BRIEF, needs_libraries
+from firefox import has_run, having, is_cut
 from test_accuracy import SPLIT_STACK
 
 NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
@@ -19,6 +19,7 @@ LAYOUTS = {
     "debug-frame": f"-g {NO_TABLES}",
     "compressed-debug-frame": f"-g -gz {NO_TABLES}",
     "frame-pointers": f"-fno-omit-frame-pointer {NO_TABLES}",
+    "neither": NO_TABLES,
 }
 
 
@@ -40,10 +41,52 @@ def test_debug_frame_in_a_separate_file_is_used(box):
     box.record("./split", BRIEF).assert_whole(*SPLIT_STACK)
 
 
-def test_code_with_neither_table_nor_frame_pointer_is_cut_not_guessed(box):
-    box.cc("split", NO_TABLES)
-    profile = box.record("./split", BRIEF)
-    assert profile.weight("[cut: no unwind info]", "work", "heavy") == profile.weight("heavy") > 0
+@pytest.mark.parametrize("flags", ["", "-static", "-static -fno-omit-frame-pointer"])
+def test_musl_has_whole_stacks_without_unwind_tables(box, sampler, flags):
+    box.compile(f"musl-gcc -O2 {flags} $P/libc_calls.c -o libc_calls")
+    copying = ("main", "copies", "memcpy"), ("works", "copies", "memcpy")
+    profile = box.record_until(having(3, *copying, "compares", "handles"), "./libc_calls")
+    for stack in profile.counts():
+        if stack[-1:] == ("compares",):
+            assert has_run(stack, ("works", "sorts", "qsort_r")) and not is_cut(stack)
+        if stack[-1:] == ("handles",):
+            assert has_run(stack, ("works", "raises", "raise")) and not is_cut(stack)
+        if stack[-1:] == ("memcpy",):
+            assert stack[-2] not in ("main", "works", "sorts") and not is_cut(stack)
+
+
+@pytest.mark.parametrize("engine", ["perf", "timer", pytest.param("signal", marks=needs_libraries)])
+def test_generated_code_without_a_frame_keeps_its_caller_or_is_cut(box, engine):
+    box.cc("frameless", "-fno-omit-frame-pointer")
+    box.options = ["--engine", engine]
+    plain = box.record_until(having(5, "inner"), "./frameless", "plain")
+    assert plain.count("main", "outer") > 0
+    obscure = box.record_until(having(5, "inner"), "./frameless", "obscure")
+    assert {s[0] for s in obscure.counts() if "inner" in s} == {"[cut: callers may be missing]"}
+    # The signal engine finds new code by polling.
+    assert all(is_cut(s) or has_run(s, ("main", "outer")) for s in plain.counts() if "inner" in s)
+
+
+def test_code_that_never_changed_is_whole_when_records_of_mappings_are_lost(box):
+    box.cc("floods")
+    goals = {"hold-before": having(1, "before"), "hold": having(1, "after")}
+    profile = box.record_until(goals, "--engine", "perf", "./floods")
+    assert "mapping" in profile.err
+    profile.assert_whole("main", "unseen")
+
+
+@pytest.mark.parametrize("way", ["away", "over", "copy", "remap"])
+@pytest.mark.parametrize("engine", ["perf", "timer", pytest.param("signal", marks=needs_libraries)])
+def test_code_that_is_moved_or_copied_keeps_its_own_name(box, engine, way):
+    box.cc("moves")
+    goal = having(5, ("main", "runs", "first"))
+    assert box.record_until(goal, "--engine", engine, "./moves", way).count("second") == 0
+
+
+@pytest.mark.parametrize("linker", ["", LAYOUTS["lld"], LAYOUTS["mold"]])
+def test_segments_of_code_that_share_a_page_of_the_file(box, sampler, linker):
+    box.cc("far_code", f"{linker} -Wl,-z,noseparate-code,--section-start=.far=0x800f00")
+    box.record_until(having(3, "far"), "./far_code").assert_called("main", "near", "far")
 
 
 @pytest.mark.parametrize(

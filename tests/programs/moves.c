@@ -1,0 +1,51 @@
+// Moves or copies its own code, and then runs that while the file "hold" exists.
+//   moves away   `first` is moved to a new address
+//   moves over   `first` is moved over `second`
+//   moves copy   `first` is replaced with a copy in new anonymous memory
+//   moves remap  a copy of `first` is moved over it, as programs do to get huge pages
+#define _GNU_SOURCE
+#include <string.h>
+#include <sys/mman.h>
+
+#include "spin.h"
+
+enum { kPage = 4096 };
+
+// Each has a page to itself, and runs at any address.
+#define COUNTER(name, code)                                                        \
+    void name(long rounds);                                                        \
+    __asm__(".pushsection .text\n.balign 4096\n.type " #name ", @function\n" #name \
+            ":\n.cfi_startproc\n" code "\n.cfi_endproc\n.size " #name ", .-" #name \
+            "\n.balign 4096\n.popsection")
+COUNTER(first, "1: dec %rdi; jnz 1b; ret");
+COUNTER(second, "1: sub $1, %rdi; jnz 1b; ret");
+
+static void* new_page(void* place) {
+    return mmap(place, kPage, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | (place != NULL ? MAP_FIXED : 0), -1, 0);
+}
+
+static void* move(void* from, void* to) {
+    return mremap(from, kPage, kPage, MREMAP_MAYMOVE | MREMAP_FIXED, to);
+}
+
+KEEP static void runs(void (*code)(long)) {
+    while (is_held("hold")) code(1000000);
+}
+
+int main(int count, char** words) {
+    const char* way = count > 1 ? words[1] : "";
+    void* code = first;
+    void* copy = memcpy(new_page(NULL), code, kPage);
+    if (strcmp(way, "away") == 0) code = move(code, copy);
+    if (strcmp(way, "over") == 0) code = move(code, second);
+    if (strcmp(way, "copy") == 0) {
+        mprotect(memcpy(new_page(code), copy, kPage), kPage, PROT_READ | PROT_EXEC);
+    }
+    if (strcmp(way, "remap") == 0) {
+        mprotect(copy, kPage, PROT_READ | PROT_EXEC);
+        move(copy, code);
+    }
+    runs(code);
+    return 0;
+}
