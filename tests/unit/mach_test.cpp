@@ -122,7 +122,9 @@ TEST_F(Mach, TheEngineStopsOnlyRunningThreadsAndWeighsThemByTheirClocks) {
     EXPECT_EQ(waited.size(), 2U);
     std::vector<uint64_t> frames;
     for (const auto& frame : log.all<journal::FrameEvent>()) frames.push_back(frame.value);
-    EXPECT_THAT(frames, testing::ElementsAre(0x400030, 0x400020, 0x400010));
+    // No thread begins in generated code, so the null that ends the chain there is no root.
+    EXPECT_THAT(frames, testing::ElementsAre(raw(journal::WalkEnd::kNoUnwindInfo), 0x400030,
+                                             0x400020, 0x400010));
 }
 
 TEST_F(Mach, ALibraryOfTheSharedCacheIsReadFromMemory) {

@@ -153,6 +153,12 @@ TEST(BareCode, DoesNotRunOnFromACallThatNeverReturns) {
     EXPECT_EQ(infer_at(code, 5, BareCode::Kind::kFunction, false).rule, from(kRsp, 16).rule);
 }
 
+TEST(BareCode, FindsAReturnAddressThatWasMovedBelowMoreArguments) {
+    // pop rax; push rbx; push rax; push rbp; mov rbp, rsp; nop; ud2
+    const Buffer code{0x58, 0x53, 0x50, 0x55, 0x48, 0x89, 0xe5, 0x90, 0x0f, 0x0b};
+    EXPECT_EQ(infer_at(code, 7, BareCode::Kind::kFunction).rule, Amd64::frame_pointer().rule);
+}
+
 TEST(BareCode, KnowsNoFrameWhoseSizeVaries) {
     // 1: push rax; dec edi; jnz 1b; jmp rsi
     const Buffer code{0x50, 0xff, 0xcf, 0x75, 0xfb, 0xff, 0xe6};

@@ -66,6 +66,16 @@ void FrameState::load(uint8_t number, Place slot) noexcept {
     }
 }
 
+void FrameState::push() noexcept {
+    sp_ = sp_.plus(-kWordSize);
+    if (sp_.base != highest_pushed_.base || sp_.offset > highest_pushed_.offset)
+        highest_pushed_ = sp_;
+}
+
+bool FrameState::has_pushed_over(Place slot) const noexcept {
+    return highest_pushed_.base == slot.base && highest_pushed_.offset >= slot.offset;
+}
+
 void FrameState::pop(uint8_t number) noexcept {
     Place slot = std::exchange(sp_, sp_.plus(kWordSize));
     has_left_frame_ |= number == Instruction::kRbp && slot == Place{Base::kFramePointer};
@@ -105,7 +115,7 @@ void FrameState::execute(const Instruction& code) noexcept {
     uint16_t opcode = code.opcode;
     if (code.is_wide && execute_wide(code)) return;
     if (opcode >> 3 == 0x50 >> 3) {
-        sp_ = sp_.plus(-kWordSize);
+        push();
         return store(code.rm, sp_);
     }
     if (opcode >> 3 == 0x58 >> 3) return pop(code.rm);
@@ -116,7 +126,7 @@ void FrameState::execute(const Instruction& code) noexcept {
     // The pushes and pops of numbers, flags and memory.
     if (opcode == 0x68 || opcode == 0x6a || opcode == 0x9c ||
         (opcode == 0xff && code.extension() == 6))
-        sp_ = sp_.plus(-kWordSize);
+        push();
     if (opcode == 0x9d || opcode == 0x8f) sp_ = sp_.plus(kWordSize);
     if (opcode == kEnter) sp_ = fp_ = kUnknownPlace;
     // The child of `clone` marks its outermost frame with `xor ebp, ebp`.
@@ -131,6 +141,9 @@ std::optional<Rule> FrameState::rule_at_end() const noexcept {
     if (is_new_thread_) return Amd64::root().rule;
     // Only a frame pointer points to its own saved value. It stays right if rsp varies.
     bool has_frame = fp_.base == Base::kStackPointer && fp_ == preserved_[kRbpIndex].saved_at;
+    // V8's builtins pop the return address, add arguments, and push it again.
+    if (has_pushed_over({Base::kStackPointer}))
+        return has_frame ? std::optional(Amd64::frame_pointer().rule) : std::nullopt;
     Place base = has_frame ? fp_ : sp_;
     if (base.base != Base::kStackPointer || base.offset > 0) return std::nullopt;
     Rule rule =
@@ -150,8 +163,8 @@ std::optional<Rule> FrameState::rule_at_end() const noexcept {
 
 std::optional<Rule> FrameState::rule_at_start(uint16_t popped) const noexcept {
     bool is_from_sp = sp_.base == Base::kStackPointer;
-    // Below the stack pointer lies only what the path has pushed itself.
-    if (!sp_.is_known() || sp_.offset < 0) return std::nullopt;
+    // The return address must have been there when the path began.
+    if (!sp_.is_known() || sp_.offset < 0 || has_pushed_over(sp_)) return std::nullopt;
     int32_t cfa = sp_.offset + kWordSize + popped;
     Rule rule = Amd64::rule_from(
         is_from_sp ? Amd64::kRoles.stack_pointer : Amd64::kRoles.frame_pointer, cfa);

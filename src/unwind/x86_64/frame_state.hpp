@@ -49,12 +49,15 @@ private:
     void assign(uint8_t number, Place value) noexcept;
     void store(uint8_t number, Place slot) noexcept;
     void load(uint8_t number, Place slot) noexcept;
+    void push() noexcept;
+    bool has_pushed_over(Place slot) const noexcept;
     void pop(uint8_t number) noexcept;
     bool execute_wide(const Instruction& code) noexcept;
 
     Place sp_{Place::Base::kStackPointer};
     Place fp_{Place::Base::kFramePointer};
     std::array<Preserved, kPreservedCount> preserved_{};
+    Place highest_pushed_;
     bool has_left_frame_ = false;
     bool has_called_kernel_ = false;
     bool is_new_thread_ = false;
