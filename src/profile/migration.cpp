@@ -22,6 +22,8 @@ journal::EngineId engine_in_title(std::string_view title) {
 /// The cut that a function named "[cut: TEXT]" stands for.
 std::optional<Cut> cut_in_name(std::string_view name) {
     constexpr std::string_view kStart = "[cut: ";
+    if (Cut kernel = Cut::of(journal::WalkEnd::kInKernel); name == kernel.function_name())
+        return kernel;
     if (!name.starts_with(kStart) || !name.ends_with(']')) return std::nullopt;
     Cut cut{.text = std::string(name.substr(kStart.size(), name.size() - kStart.size() - 1))};
     if (cut.text == describe(journal::WalkEnd::kUnknown)) return cut;

@@ -148,6 +148,7 @@ void Tracker::fork(Moment child, uint32_t parent_pid, uint32_t parent_tid) {
     if (modules_.is_live()) process.space.read_code_from(child.pid);
     process.labels = parent.labels;
     if (parent.handed_over_at < child.time) process.handed_over_at = child.time - 1;
+    process.keeps_kernel_samples = parent.keeps_kernel_samples;
     if (parent.trusted_from > child.time) process.trusted_from = kNever;
     begin_thread(process, child, std::move(name));
 }
@@ -325,13 +326,43 @@ Index Tracker::intern_labels(std::string_view own) {
     return index + 1;
 }
 
-void Tracker::add_unsampled(Moment moment, Nanoseconds cpu, journal::WalkEnd cause) {
-    if (cpu <= 0) return;
+void Tracker::write_usage(Moment moment, journal::ThreadUsageEvent usage) {
     begin_segment_if_full();
     Process& process = process_of(moment);
-    uint32_t thread = thread_of(process, moment).id;
-    sink_.write(
-        journal::ThreadUsageEvent{thread, moment.time, cpu, cause, intern_labels(process.labels)});
+    usage.thread = thread_of(process, moment).id;
+    usage.time = moment.time;
+    usage.labels = intern_labels(process.labels);
+    sink_.write(usage);
+}
+
+void Tracker::add_unsampled(Moment moment, Nanoseconds cpu, journal::WalkEnd cause) {
+    if (cpu > 0) write_usage(moment, {.cpu = cpu, .cause = cause});
+}
+
+void Tracker::add_balance(Moment moment, Nanoseconds cpu, journal::WalkEnd cause,
+                          journal::UsageKind kind) {
+    if (cpu != 0) write_usage(moment, {.cpu = cpu, .cause = cause, .kind = kind});
+}
+
+std::optional<Tracker::EndedThread> Tracker::remember(Moment exit) {
+    const Process* process = find(exit.pid);
+    if (process == nullptr || !process->threads.contains(exit.tid)) return std::nullopt;
+    EndedThread ended{process->event, process->threads.at(exit.tid), process->labels};
+    ended.thread.end = exit.time;
+    // Its JIT code has been inherited already.
+    ended.process.forked_from = kNone;
+    return ended;
+}
+
+void Tracker::add_late_balance(EndedThread& ended, Nanoseconds cpu, journal::WalkEnd cause) {
+    if (cpu == 0) return;
+    begin_segment_if_full();
+    ended.process.end = ended.thread.end += std::max<Nanoseconds>(cpu, 0);
+    sink_.write(ended.process);
+    sink_.write(ended.thread);
+    sink_.write(journal::ThreadUsageEvent{ended.thread.id, ended.thread.end, cpu, cause,
+                                          intern_labels(ended.labels),
+                                          journal::UsageKind::kThreadBalance});
 }
 
 void Tracker::mark(Moment moment, journal::MarkerEvent marker, std::string_view labels) {
@@ -393,6 +424,9 @@ void Tracker::sample(Process& process, Moment moment, const RawStack& stack, Wei
                               : frame_in(modules_.kernel(), address));
     }
     if (frames_.empty()) frames_.push_back({.kind = journal::FrameKind::kUnknown});
+    if (stack.is_in_kernel)
+        frames_.push_back(
+            {.kind = journal::FrameKind::kCut, .value = raw(journal::WalkEnd::kInKernel)});
     uint32_t thread = thread_of(process, moment).id;
     sink_.write(journal::SampleEvent{thread, moment.time, stacks_.intern(frames_, sink_),
                                      weight.cpu, cpu,

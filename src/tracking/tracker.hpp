@@ -29,6 +29,8 @@ struct RawStack {
     std::span<const MixedFrame> mixed;
     /// Where the kernel is made of binaries, their mappings.
     const AddressSpace* kernel_space = nullptr;
+    /// The thread was in the kernel, whose frames are not known.
+    bool is_in_kernel = false;
 };
 
 /// A RawStack that owns its frames.
@@ -76,10 +78,30 @@ public:
         AddressSpace lasting;
         /// From this time on, a second engine samples it.
         Nanoseconds handed_over_at = INT64_MAX;
+        /// The second engine leaves its time in the kernel to the first.
+        bool keeps_kernel_samples = false;
         /// For its samples that have none of their own.
         std::string labels;
         /// For samples before `trusted_from`: the part of `space` that a later scan has confirmed.
         std::optional<AddressSpace> unchanged;
+
+        /// The mappings that are known to have held at `time`.
+        const AddressSpace& space_at(Nanoseconds time) const {
+            if (time >= trusted_from) return space;
+            return unchanged && !unchanged->empty() ? *unchanged : lasting;
+        }
+        /// The true cause of a cut, for a walk in `space_at(time)`.
+        journal::WalkEnd cause_at(Nanoseconds time, journal::WalkEnd end) const {
+            using enum journal::WalkEnd;
+            bool may_lack_mapping = end == kUnmappedCode || end == kNoUnwindInfo;
+            return time < trusted_from && may_lack_mapping ? kMappingsLost : end;
+        }
+    };
+    /// All that is needed to declare a thread again after its process has ended.
+    struct EndedThread {
+        journal::ProcessEvent process;
+        journal::ThreadEvent thread;
+        std::string labels;
     };
     static constexpr Nanoseconds kNever = INT64_MAX;
     static constexpr size_t kSegmentRows = 1 << 18;
@@ -143,6 +165,14 @@ public:
                 std::string_view labels = {});
     /// Keeps `cpu`, which the thread has used and no sample stands for, in the totals.
     void add_unsampled(Moment moment, Nanoseconds cpu, journal::WalkEnd cause);
+    /// Says that the thread has used `cpu` more than its samples and unsampled time stand for, or
+    /// less if that is negative.
+    void add_balance(Moment moment, Nanoseconds cpu, journal::WalkEnd cause,
+                     journal::UsageKind kind = journal::UsageKind::kThreadBalance);
+    /// For the last thread of a process, just before its `exit`. Nothing if it is not followed.
+    std::optional<EndedThread> remember(Moment exit);
+    /// Adds a balance for time that the thread has used since, and moves its end by as much.
+    void add_late_balance(EndedThread& ended, Nanoseconds cpu, journal::WalkEnd cause);
     /// Fills in the marker's thread and labels.
     void mark(Moment moment, journal::MarkerEvent marker, std::string_view labels);
 
@@ -183,6 +213,7 @@ private:
     journal::ThreadEvent& thread_of(Process& process, Moment moment);
     void end_thread(journal::ThreadEvent& thread, Nanoseconds time);
     void add_mapping(Process& process, MappedFile file, uint32_t tid);
+    void write_usage(Moment moment, journal::ThreadUsageEvent usage);
     void begin_segment();
     void begin_segment_if_full();
     Index intern_labels(std::string_view own);

@@ -25,20 +25,15 @@ struct LastFrame : tracking::SpaceView {
 tracking::RawStack SampleUnwinder::unwind(const perf::Sample& sample,
                                           tracking::Tracker::Process& process) {
     read_kernel_frames(sample);
-    bool is_trusted = static_cast<Nanoseconds>(sample.time) >= process.trusted_from;
-    const tracking::AddressSpace& space = is_trusted ? process.space
-                                          : process.unchanged && !process.unchanged->empty()
-                                              ? *process.unchanged
-                                              : process.lasting;
+    auto time = static_cast<Nanoseconds>(sample.time);
+    bool is_trusted = time >= process.trusted_from;
+    const tracking::AddressSpace& space = process.space_at(time);
     unwind::Walk walk = unwind::with_arch(cpu_, [&](auto arch) -> unwind::Walk {
         if (sample.user_registers.abi == PERF_SAMPLE_REGS_ABI_NONE) return {};
         if (!is_trusted && space.empty()) return {1, WalkEnd::kMappingsLost};
         return read_user_frames(arch, sample, process, space);
     });
-    // The other causes hold whatever the mappings were.
-    bool may_lack_mapping =
-        walk.end == WalkEnd::kUnmappedCode || walk.end == WalkEnd::kNoUnwindInfo;
-    if (!is_trusted && may_lack_mapping) walk.end = WalkEnd::kMappingsLost;
+    walk.end = process.cause_at(time, walk.end);
     return {kernel_frames_, std::span(user_frames_).first(walk.frame_count), walk.end,
             is_trusted || space.empty() ? nullptr : &space};
 }

@@ -5,6 +5,7 @@
 #include "engines/stub/stack_reader.hpp"
 #include "heap/bookkeeper.hpp"
 #include "os/process/tasks.hpp"
+#include "tracking/moved_code.hpp"
 
 namespace sonde::engines::stub {
 
@@ -26,7 +27,6 @@ public:
         Nanoseconds time = 0;
         /// The CPU time of the process's earlier programs that is accounted for.
         Nanoseconds carried_cpu = 0;
-        std::shared_ptr<Nanoseconds> credit;
         LoadedCode code;
     };
     /// The tracker must already know the process.
@@ -68,7 +68,7 @@ public:
     bool is_known_alive() const { return is_ours_ && !has_ended_ && !leaving_; }
     bool reports_to(const Shared& shared) const { return &shared == shared_; }
     const LoadedCode& code() const { return code_; }
-    Nanoseconds cpu_time() const { return std::max(cpu_.total(), process_clock_) - carried_cpu_; }
+    Nanoseconds cpu_time() const { return std::max(cpu_.settled(), process_clock_) - carried_cpu_; }
     Nanoseconds accounted_cpu() const { return cpu_.total(); }
 
 private:
@@ -99,6 +99,9 @@ private:
     void rename(const Name& name);
     tracking::RawStack unwind(const StackHead& head, bool is_for_heap);
     bool scan();
+    /// Whether the process has reported no exec or change of libraries after the present record.
+    /// Otherwise a scan could show other code at the same addresses.
+    bool has_same_code();
     bool is_ours();
     /// Ends the threads that have exited and will send no ThreadEndRecord: those that libc started
     /// by itself, and those that sent another record after their ThreadEndRecord.
@@ -113,6 +116,8 @@ private:
     bool is_visible_;
     StartRecord start_;
     LoadedCode code_;
+    tracking::MovedCodeFinder moved_code_{
+        tracker_, [this] { return leaving_ || !is_ours() || !has_same_code(); }};
     CpuAccount cpu_;
     Nanoseconds carried_cpu_;
     /// The threads that have a timer or have reported.
