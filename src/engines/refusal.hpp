@@ -16,6 +16,7 @@ enum class Obstacle : uint8_t {
     kFastLabels,      // labels are overwritten before the samples are read
     kKernelExcluded,  // the time in the kernel would have no stacks
     kDeepStacks,      // too many stacks need more than the engine copies
+    kManyMappings,    // records of mappings leave no room for samples
     kStaticProgram,   // the program loads no library
 };
 

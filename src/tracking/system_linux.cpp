@@ -26,12 +26,13 @@ std::string folder_of(uint32_t pid, std::string_view own = "thread-self") {
 struct MapsLine {
     MappedFile file;
     bool is_executable = false;
+    bool is_private = false;
 };
 
 std::optional<MapsLine> parse_maps_line(std::string_view line) {
     auto start = parse_number(take_until(line, '-'), 16);
     auto end = parse_number(take_word(line), 16);
-    bool is_executable = take_word(line).find('x') != std::string_view::npos;
+    std::string_view rights = take_word(line);
     auto offset = parse_number(take_word(line), 16);
     std::string_view device = take_word(line);
     auto major = static_cast<uint32_t>(parse_number(take_until(device, ':'), 16).value_or(0));
@@ -46,7 +47,8 @@ std::optional<MapsLine> parse_maps_line(std::string_view line) {
                      .inode = *inode,
                      .device_major = major,
                      .device_minor = minor},
-                    is_executable};
+                    rights.find('x') != std::string_view::npos,
+                    rights.ends_with('p')};
 }
 
 /// With a `pid`, it also looks into that process for copies of code.
@@ -65,7 +67,8 @@ std::vector<MappedFile> mappings_in(std::string_view text, uint32_t pid) {
         return std::nullopt;
     };
     auto copy_of = [&](const MappedFile& file, const std::optional<MapsLine>& other) {
-        const MappedFile* near = other && other->file.inode != 0 ? &other->file : nullptr;
+        const MappedFile* near =
+            other && other->is_private && other->file.inode != 0 ? &other->file : nullptr;
         // A copy may be in a file of huge pages, which is not a binary either.
         bool may_be_copy = pid != 0 && near != nullptr && near->inode != file.inode &&
                            (has_no_file(file) || file.path.ends_with(" (deleted)")) &&

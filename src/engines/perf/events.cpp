@@ -97,6 +97,7 @@ perf_event_attr sample_attributes(const Plan& plan) {
     attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     if (plan.kernel || plan.options.follows_frame_pointers)
         attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    attributes.exclude_callchain_kernel = !plan.kernel;
     attributes.exclude_callchain_user = !plan.options.follows_frame_pointers;
     if (!attributes.inherit && attributes.type == PERF_TYPE_SOFTWARE)
         attributes.exclude_idle = true;

@@ -163,16 +163,25 @@ void InProcessPerfEngine::drain() {
 void InProcessPerfEngine::on_gap(size_t /*ring*/) {
     saw_gap_ = true;
     tracker_->begin_lost_mappings();
+    if (options_.has_fallback && recent_mappings_ > recent_samples_)
+        shortcoming_ = Obstacle::kManyMappings;
 }
 
 void InProcessPerfEngine::on_record(size_t ring, const perf::Record& record, uint64_t time) {
+    recent_mappings_ += record.header.type == PERF_RECORD_MMAP2 ? 1 : 0;
     decoder_->decode(record, {ring, events_->rings[ring].layout()},
                      static_cast<Nanoseconds>(time) + clock_offset_);
 }
 
 void InProcessPerfEngine::on_lost(size_t /*ring*/, uint64_t count, uint64_t /*time*/) {
-    tracker_->sink().write(journal::LossEvent{journal::LossCause::kRingFull,
-                                              (count + thinning_.run() - 1) / thinning_.run()});
+    // The kernel does not say what it has dropped, so that is taken to be like what came through.
+    uint64_t mappings = count * recent_mappings_ /
+                        std::max<uint64_t>(recent_mappings_ + recent_samples_ * thinning_.run(), 1);
+    uint64_t samples = (count - mappings + thinning_.run() - 1) / thinning_.run();
+    if (mappings != 0)
+        tracker_->sink().write(journal::LossEvent{journal::LossCause::kMappingRecords, mappings});
+    if (samples != 0)
+        tracker_->sink().write(journal::LossEvent{journal::LossCause::kRingFull, samples});
 }
 
 void InProcessPerfEngine::detect_short_threads(Nanoseconds now) {
@@ -180,6 +189,7 @@ void InProcessPerfEngine::detect_short_threads(Nanoseconds now) {
         next_halving_ = now + kHalfLife;
         recent_exits_ -= recent_exits_ / 2;
         recent_samples_ /= 2;
+        recent_mappings_ /= 2;
     }
     if (recent_exits_ < kFewestExits || recent_exits_ * kSamplesPerExit < recent_samples_) return;
     has_short_threads_ = true;

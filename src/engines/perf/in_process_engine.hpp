@@ -60,6 +60,7 @@ private:
     bool saw_gap_ = false;
     size_t recent_exits_ = 0;
     size_t recent_samples_ = 0;
+    size_t recent_mappings_ = 0;
     Nanoseconds next_halving_ = 0;
     bool has_short_threads_ = false;
     Thinning thinning_;

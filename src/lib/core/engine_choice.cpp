@@ -43,6 +43,7 @@ const char* reason_for(const engines::Choice& choice) {
         case kFastLabels: return "labels change too fast for perf";
         case kKernelExcluded: return "perf may not sample the kernel";
         case kDeepStacks: return "stacks are too deep for perf";
+        case kManyMappings: return "mappings change too fast for perf";
         case kStaticProgram:
         case kOther: break;
     }

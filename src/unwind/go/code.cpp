@@ -103,7 +103,7 @@ Recipe recipe_for(Amd64 /*arch*/, const Site& site, const Function& function,
     if (function.writes_stack_pointer) return switching_recipe(recipe, site, function);
     if (name == "schedule") recipe.stack_switch = StackSwitch::kScheduler;
     // A signal handler has made up the call of these two, from the interrupted instruction.
-    recipe.rule.signal_frame = name == "asyncPreempt" || name == "sigpanic0";
+    recipe.rule.signal_frame = name == "asyncPreempt" || name == "sigpanic";
     return recipe;
 }
 

@@ -76,6 +76,11 @@ def test_perf_follows_frame_pointers_to_the_other_stack(box, go):
     assert_true_callers(box.record_until(whole_with(*LINKED), "--engine", "perf", "./switching"))
 
 
+def test_the_default_engine_gives_whole_stacks_while_stacks_grow(anyone, go):
+    build_switching(anyone, go)
+    anyone.record_until(whole_with(*LINKED, GROWING), "./switching")
+
+
 @needs_perf
 def test_the_chains_of_perf_record_are_whole(box, go):
     box.compile(f"{go} $P/languages/nested.go")
