@@ -189,7 +189,7 @@ def test_java_without_frame_pointers_loses_no_caller_unmarked(box, java):
     profile = clean(box, box.record_until(once_warm(30), *command))
     assert weight_with(profile, *JAVA_STACK) > 0
     for stack in profile.counts():
-        if not is_cut(stack) and "Hot.leaf" in stack[-1]:
+        if stack and not is_cut(stack) and "Hot.leaf" in stack[-1]:
             assert "Hot.middle" in stack[-2] or stack[-2] == "Interpreter"
 
 
