@@ -5,27 +5,33 @@
 
 namespace sonde::tracking {
 
-bool MovedCodeFinder::may_have_moved(const Tracker::Process& process, Address address,
-                                     Nanoseconds time) {
+Nanoseconds& MovedCodeFinder::checked_until(const Tracker::Process& process, Address start) {
     constexpr size_t kMostChecked = 1 << 14;
-    const Mapping* mapping = process.space.mapping_at(address);
-    // Anonymous code is of interest only where it has taken the place of a binary's.
-    if (mapping != nullptr && (mapping->is_anonymous() ? !mapping->replaces_binary
-                                                       : mapping->is_copy || mapping->is_vdso()))
-        return false;
     if (checked_until_.size() == kMostChecked) checked_until_.clear();
-    Nanoseconds& until =
-        checked_until_[{process.event.id, mapping != nullptr ? mapping->start : 0}];
+    return checked_until_[{process.event.id, start}];
+}
+
+bool MovedCodeFinder::may_have_moved(const Tracker::Process& process, const Mapping* mapping,
+                                     Nanoseconds time) {
+    if (mapping == nullptr) return true;
+    // Anonymous code is of interest only where it has taken the place of a binary's.
+    if (mapping->is_anonymous()) return mapping->replaces_binary;
+    if (mapping->is_copy || mapping->is_vdso()) return false;
+    Nanoseconds& until = checked_until(process, mapping->start);
     if (time < until) return false;
-    until = monotonic_now();
-    return mapping == nullptr || mapping->is_anonymous() ||
-           !maps_file(process.event.pid, mapping->start, mapping->end,
-                      mapping->module->description.path);
+    Nanoseconds now = monotonic_now();
+    if (!maps_file(process.event.pid, mapping->start, mapping->end,
+                   mapping->module->description.path))
+        return true;
+    until = now;
+    return false;
 }
 
 bool MovedCodeFinder::rescan(Tracker::Process& process) {
+    Nanoseconds now = monotonic_now();
     std::vector<MappedFile> files = scan_process(process.event.pid);
-    if (files.empty() || has_unread_changes_()) return false;
+    if (!files.empty() && has_unread_changes_(process.event.pid)) return false;
+    checked_until(process, kAllMappings) = now;
     bool has_added = false;
     bool has_replaced = false;
     for (const MappedFile& file : files) {
@@ -46,17 +52,21 @@ bool MovedCodeFinder::rescan(Tracker::Process& process) {
 bool MovedCodeFinder::correct(Tracker::Process& process, std::span<const Address> frames,
                               Nanoseconds time) {
     constexpr int kScanShare = 50;
-    if (time < process.trusted_from || !process.started) return false;
+    if (time < process.trusted_from || !process.started ||
+        time < checked_until(process, kAllMappings))
+        return false;
     bool needs_scan = false;
-    for (const Mapping* last = nullptr; Address address : frames) {
-        if (last != nullptr && last->contains(address)) continue;
-        last = process.space.mapping_at(address);
-        needs_scan |= may_have_moved(process, address, time);
+    for (const Mapping* mapping = nullptr; Address address : frames) {
+        if (mapping != nullptr && mapping->contains(address)) continue;
+        mapping = process.space.mapping_at(address);
+        needs_scan = needs_scan || may_have_moved(process, mapping, time);
     }
-    Nanoseconds start = needs_scan ? monotonic_now() : 0;
-    if (!needs_scan || start < next_scan_) return false;
+    if (!needs_scan) return false;
+    Nanoseconds start = monotonic_now();
+    if (start < next_scan_) return false;
     if (rescan(process)) return true;
-    next_scan_ = start + kScanShare * (monotonic_now() - start);
+    // What a quiet second has left of the share can be used at once.
+    next_scan_ = std::max(next_scan_, start - kSecond) + kScanShare * (monotonic_now() - start);
     return false;
 }
 

@@ -19,7 +19,9 @@ public:
         std::array<uint8_t, 1> byte{};
         if (site.code.read(site.address, byte).empty())
             return entry.address == address ? entry.rule : std::nullopt;
-        entry = {address, now, x86_64::follow_to_return(site)};
+        // A JIT need not align the stack at calls, so that is no sign of where a function ends.
+        constexpr ImageRange kAllCode{ImageAddress{}, UINT64_MAX};
+        entry = {address, now, x86_64::follow_to_return(site, kAllCode)};
         return entry.rule;
     }
 

@@ -13,7 +13,7 @@ KEEP static void flood(void) {
 }
 
 KEEP static void before(void) { spin_while_held("hold-before"); }
-KEEP static void unseen(void) { spin(0.02); }
+KEEP static void unseen(void) { spin(0.01); }
 KEEP static void after(void) { spin_while_held("hold"); }
 
 int main(void) {

@@ -33,8 +33,8 @@ public:
         virtual void on_sample(size_t stream, perf::Sample& sample, tracking::Moment moment) = 0;
         /// The stream's ring was full until `time`, which is on the records' own clock.
         virtual void on_lost(size_t stream, uint64_t count, uint64_t time) = 0;
-        /// Whether records of mappings or execs may still be waiting to be decoded.
-        virtual bool has_unread_changes() { return true; }
+        /// Whether records of the process's mappings or execs may still be waiting to be decoded.
+        virtual bool has_unread_changes(uint32_t /*pid*/) { return true; }
 
         // The decoder also does its own part for these.
         virtual void on_switch(tracking::Moment /*moment*/, bool /*out*/) {}
@@ -113,8 +113,8 @@ private:
     Source& source_;
     Options options_;
     SampleUnwinder unwinder_{options_.cpu};
-    tracking::MovedCodeFinder moved_code_{tracker_,
-                                          [this] { return source_.has_unread_changes(); }};
+    tracking::MovedCodeFinder moved_code_{
+        tracker_, [this](uint32_t pid) { return source_.has_unread_changes(pid); }};
     LateExits exits_{tracker_};
     tracking::SwitchMarkers markers_{tracker_};
     std::optional<Waits> waits_;

@@ -30,7 +30,7 @@ uint64_t RingMerger::newest_time() {
     return newest;
 }
 
-bool RingMerger::holds_changes() {
+bool RingMerger::holds_changes(uint32_t pid) {
     for (Source& source : sources_) {
         if (!source.guarded) continue;
         refresh(source);
@@ -38,7 +38,9 @@ bool RingMerger::holds_changes() {
         for (uint64_t position = ring.tail(); auto record = ring.at(position);) {
             position += record->header.size;
             uint32_t type = record->header.type;
-            if (type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM || type == PERF_RECORD_LOST)
+            bool is_change = type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM;
+            if (type == PERF_RECORD_LOST ||
+                (is_change && perf::origin_of(*record, source.event->layout()).pid == pid))
                 return true;
         }
         if (source.gap) return true;

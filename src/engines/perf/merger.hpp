@@ -28,9 +28,9 @@ public:
     /// for a `guarded` ring being full already counts as a gap.
     void add(perf::Event& event, uint64_t largest_record, bool guarded);
     bool was_ever_full(size_t ring) const { return sources_[ring].was_ever_full; }
-    /// Whether a guarded ring has an undelivered record of a mapping or an exec, or may have lost
-    /// one.
-    bool holds_changes();
+    /// Whether a guarded ring has an undelivered record of a mapping or an exec by `pid`, or may
+    /// have lost one.
+    bool holds_changes(uint32_t pid);
 
     /// Delivers at least all the records that were complete when it was called. Returns whether
     /// some later ones are left.

@@ -117,7 +117,7 @@ private:
     StartRecord start_;
     LoadedCode code_;
     tracking::MovedCodeFinder moved_code_{
-        tracker_, [this] { return leaving_ || !is_ours() || !has_same_code(); }};
+        tracker_, [this](uint32_t /*pid*/) { return leaving_ || !is_ours() || !has_same_code(); }};
     CpuAccount cpu_;
     Nanoseconds carried_cpu_;
     /// The threads that have a timer or have reported.

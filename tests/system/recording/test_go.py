@@ -46,11 +46,11 @@ def whole_with(*runs):
     return goal
 
 
-def assert_true_callers(profile):
+def assert_true_callers(profile, may_be_cut=False):
     for stack in stacks_of(profile):
         assert stack[:1] not in [("runtime.systemstack",), ("runtime.asmcgocall",)]
         if stack[-1:] == ("c_work",):
-            assert has_run(stack, LINKED[1]) and not is_cut(stack)
+            assert has_run(stack, LINKED[1]) or (may_be_cut and is_cut(stack))
         if "main.calledBack" in stack and not is_cut(stack):
             assert has_run(stack, CALLING_BACK)
         if "main.descend" in stack and not is_cut(stack):
@@ -68,7 +68,9 @@ def assert_true_callers(profile):
 def test_stacks_are_whole_across_every_switch(box, go, engine):
     build_switching(box, go)
     goal = whole_with(*LINKED, GROWING, CALLING_BACK, ("main.calledBack",))
-    assert_true_callers(box.record_until(goal, "--engine", engine, "./switching"))
+    profile = box.record_until(goal, "--engine", engine, "./switching")
+    # The stub takes the first samples by itself, until the recorder has seen that this is Go.
+    assert_true_callers(profile, may_be_cut=engine == "signal")
 
 
 def test_perf_follows_frame_pointers_to_the_other_stack(box, go):
@@ -85,7 +87,7 @@ def test_the_default_engine_gives_whole_stacks_while_stacks_grow(anyone, go):
 def test_the_chains_of_perf_record_are_whole(box, go):
     box.compile(f"{go} $P/languages/nested.go")
     box.sh("perf record -q -g -e cpu-clock:u -o perf.data ./nested")
-    stacks = {stack for stack in stacks_of(box.convert("perf.data")) if stack[-1] == "main.inner"}
+    stacks = {s for s in stacks_of(box.convert("perf.data")) if s[-1:] == ("main.inner",)}
     assert stacks == {("runtime.goexit", *MAIN, "main.outer", "main.inner")}
 
 
