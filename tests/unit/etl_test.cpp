@@ -104,8 +104,7 @@ TEST_P(Etl, KernelAndUserPartsAreJoinedAndIdleSamplesAreLeftOut) {
     EXPECT_EQ(result.recording.wall_start, 1'577'836'800 * kSecond);
     EXPECT_EQ(result.libraries[0].path, R"(C:\Windows\ntdll.dll)");
     EXPECT_EQ(result.libraries[0].code_id, "5E0BE10010000");
-    EXPECT_EQ(result.libraries[0].cpu,
-              GetParam() == 8 ? journal::Cpu::kAmd64 : journal::Cpu::kI386);
+    EXPECT_EQ(result.libraries[0].cpu, journal::Cpu::kUnknown);
 }
 
 TEST_P(Etl, AKeyMeansTheStackThatIsNextDefinedForIt) {
@@ -199,6 +198,16 @@ TEST_P(Etl, ASecondLogsEventsBecomeMarkersByEitherClock) {
                 {"Shop/Order", "count=-3, who=Zoë 😀", 130 * kMillisecond, 150 * kMillisecond}}));
         EXPECT_EQ(result.recording.losses[raw(journal::LossCause::kTraceEvents)], 12U);
     }
+}
+
+TEST_P(Etl, LostSamplesStayInTheTotal) {
+    log = EtlWriter(GetParam(), 50);
+    log.process(20, 3, kProcessId, "app.exe");
+    log.thread(20, 3, kProcessId, kTid);
+    for (uint64_t time = 21; time <= 28; time++) log.sample(time, kTid, kApp);
+    EXPECT_EQ(stacks().back(), "[cut: no room for the sample]");
+    // Eight of the ten events are samples.
+    EXPECT_THAT(result.threads.back().samples.values[0], ElementsAre(40 * kMillisecond));
 }
 
 TEST_P(Etl, AFileCutAnywhereGivesWhatItHolds) {

@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "decoders/perf/registers.hpp"
+#include "engines/perf/event_counts.hpp"
 #include "os/clock.hpp"
 
 namespace sonde::engines {
@@ -34,6 +35,8 @@ struct Plan {
     /// Linux 5.12 and 6.0 added these.
     bool build_ids = true;
     bool lost_counts = true;
+    /// Linux 6.12 added counts to the samples of inherited events.
+    bool sampled_counts = true;
     uint64_t ring_size = 0;
     uint32_t stack_copy = 0;
 
@@ -76,6 +79,8 @@ perf_event_attr chosen_attributes(const Plan& plan, const ChosenEvent& event) {
     // A period of 1 still needs the field, since a tracepoint can count more than 1 at a time.
     if (attributes.freq || attributes.sample_period == 1)
         attributes.sample_type |= PERF_SAMPLE_PERIOD;
+    if (attributes.freq && attributes.inherit && plan.sampled_counts)
+        attributes.sample_type |= EventCounts::kSampleFields;
     return attributes;
 }
 
@@ -147,6 +152,16 @@ perf_event_attr attributes_for(RingKind kind, const Plan& plan) {
     return kind == RingKind::kSamples ? sample_attributes(plan) : change_attributes(plan);
 }
 
+perf_event_attr fitted_to_cpu(perf_event_attr attributes, RingKind kind, const PerfOptions& options,
+                              int cpu) {
+    if (kind != RingKind::kSamples || !options.event) return attributes;
+    auto own = options.event->by_cpu.find(cpu);
+    if (own == options.event->by_cpu.end()) return attributes;
+    attributes.type = own->second.first;
+    attributes.config = own->second.second;
+    return attributes;
+}
+
 /// Measures nanoseconds per cycle over a short spin. 0 if there is no cycle counter, or if it opens
 /// but never counts, as on some virtual machines.
 double measure_cycle_time(perf::Kernel& kernel) {
@@ -190,7 +205,8 @@ Result<std::vector<perf::Event>> open_all(Plan& plan, std::span<const int> cpus,
         const PerfOptions& options = plan.options;
         perf::Target target{options.scope == PerfScope::kSystem ? -1 : options.pid, cpu,
                             options.scope == PerfScope::kCgroup};
-        return perf::Event::open(attributes_for(kind, plan), target, kernel);
+        return perf::Event::open(fitted_to_cpu(attributes_for(kind, plan), kind, options, cpu),
+                                 target, kernel);
     };
     for (Result<perf::Event> probe = open(RingKind::kChanges, cpus[0]); !probe;
          probe = open(RingKind::kChanges, cpus[0])) {
@@ -207,6 +223,10 @@ Result<std::vector<perf::Event>> open_all(Plan& plan, std::span<const int> cpus,
             continue;
         }
         int code = event.error().code;
+        if (code == EINVAL && plan.options.event && std::exchange(plan.sampled_counts, false)) {
+            opened.clear();
+            continue;
+        }
         if (code == EMFILE || code == ESRCH || !std::exchange(plan.cycles, false))
             return event.error();
         opened.clear();
@@ -235,8 +255,10 @@ journal::Method PerfEvents::method() const {
 Result<> PerfEvents::add_target(int tid, perf::Kernel& kernel) {
     std::vector<perf::Event> opened;
     for (size_t ring = 0; ring < ring_count(); ring++) {
-        SONDE_ASSIGN(perf::Event event, perf::Event::open(attributes[raw(kind_of(ring))],
-                                                          {tid, cpus[cpu_of(ring)]}, kernel));
+        int cpu = cpus[cpu_of(ring)];
+        perf_event_attr own =
+            fitted_to_cpu(attributes[raw(kind_of(ring))], kind_of(ring), options, cpu);
+        SONDE_ASSIGN(perf::Event event, perf::Event::open(own, {tid, cpu}, kernel));
         SONDE_TRY(event.share_ring(targets.front()[ring]));
         opened.push_back(std::move(event));
     }
