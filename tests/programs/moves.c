@@ -3,11 +3,14 @@
 //   moves over   `first` is moved over `second`
 //   moves copy   `first` is replaced with a copy in new anonymous memory
 //   moves remap  a copy of `first` is moved over it, as programs do to get huge pages
+// With a second argument, it also goes on until a preloaded libsonde has that many samples.
 #define _GNU_SOURCE
 #include <string.h>
 #include <sys/mman.h>
 
 #include "spin.h"
+// This must come after spin.h.
+#include "sampled.h"
 
 enum { kPage = 4096 };
 
@@ -29,8 +32,8 @@ static void* move(void* from, void* to) {
     return mremap(from, kPage, kPage, MREMAP_MAYMOVE | MREMAP_FIXED, to);
 }
 
-KEEP static void runs(void (*code)(long)) {
-    while (is_held("hold")) code(1000000);
+KEEP static void runs(void (*code)(long), unsigned long long samples) {
+    while (is_held("hold") || (samples != 0 && library_stats().samples < samples)) code(10000000);
 }
 
 int main(int count, char** words) {
@@ -46,6 +49,6 @@ int main(int count, char** words) {
         mprotect(copy, kPage, PROT_READ | PROT_EXEC);
         move(copy, code);
     }
-    runs(code);
+    runs(code, count > 2 ? strtoull(words[2], NULL, 10) : 0);
     return 0;
 }

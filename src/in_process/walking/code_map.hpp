@@ -18,7 +18,7 @@ struct Region {
     tracking::Mapping mapping;
     /// Null until a stack has passed through it.
     const unwind::ElfImage* image = nullptr;
-    /// The loader never unloads it, so it needs no revalidation.
+    /// The loader never unloads it, so handlers do not revalidate it.
     bool permanent = false;
     /// To revalidate the mapping, a handler compares some bytes in memory, such as the build id,
     /// and the path that the kernel shows for it.
@@ -33,6 +33,8 @@ struct Region {
     /// Whether the same file is still mapped here. Signal-safe, and does not fault if nothing is
     /// mapped.
     bool is_current() const noexcept;
+    /// Whether the kernel still shows `path` for exactly this range, or cannot be asked.
+    bool has_its_path() const noexcept;
 };
 
 /// A snapshot of the process's code. It is immutable once signal handlers can see it, and owns all

@@ -51,13 +51,15 @@ void take_fingerprint(Region& region) {
 Region describe(const tracking::Mapping& mapping, const std::string& path) {
     Region region{.mapping = mapping, .path = path};
     const tracking::Module& module = *mapping.module;
-    region.permanent =
-        module.description.kind == journal::ModuleKind::kAnonymous || is_never_unloaded(mapping);
-    if (region.permanent) return region;
+    region.permanent = mapping.is_anonymous() || is_never_unloaded(mapping);
     // Use the worker's tid: the entries under the pid stop working when the main thread exits.
-    if (can_list_threads() && !mapping.is_copy)
+    if (can_list_threads() && !mapping.is_anonymous() && !mapping.is_copy && !mapping.is_vdso())
         region.link = format("/proc/{}{}{:x}-{:x}", own_tid(), kLinks, mapping.start, mapping.end);
-    if (module.file) take_fingerprint(region);
+    if (region.permanent || !module.file) return region;
+    take_fingerprint(region);
+    // Code that was moved has left the rest of its binary behind.
+    if (!region.link.empty() && !holds_safely(region.fingerprint_at, region.fingerprint))
+        region.fingerprint.clear();
     return region;
 }
 
@@ -84,11 +86,13 @@ bool is_never_unloaded(const tracking::Mapping& mapping) {
 }
 
 bool Region::is_current() const noexcept {
-    if (permanent) return true;
-    if (!holds_safely(fingerprint_at, fingerprint)) return false;
-    if (link.empty()) return true;
     // Compare the path too, since GNU ld gives one build id to files that differ only in their
     // function names.
+    return permanent || (holds_safely(fingerprint_at, fingerprint) && has_its_path());
+}
+
+bool Region::has_its_path() const noexcept {
+    if (link.empty()) return true;
     std::array<char, PATH_MAX> text;
     long size = system_call(SYS_readlinkat, AT_FDCWD, link.c_str(), text.data(), text.size());
     if (size > 0) return std::string_view(text.data(), static_cast<size_t>(size)) == path;

@@ -35,9 +35,13 @@ private:
         /// The ring's end after the last of `users` returned its lease. No later sample refers to
         /// the map.
         std::optional<uint64_t> last_sample;
+        /// Set if code was moved over some of the map's: the part that its samples can still trust.
+        std::optional<tracking::AddressSpace> unchanged;
     };
 
     std::unique_ptr<CodeMap> scan();
+    std::unique_ptr<CodeMap> map_of(std::span<const tracking::MappedFile> files);
+    void look_for_moved_code();
     void publish(std::unique_ptr<CodeMap> map);
 
     Exchange& exchange_;
@@ -45,6 +49,7 @@ private:
     std::unique_ptr<CodeMap> map_;
     std::list<Retired> retired_;
     Nanoseconds next_unasked_scan_ = 0;
+    Nanoseconds next_look_ = 0;
 };
 
 }  // namespace sonde::in_process

@@ -53,6 +53,13 @@ def test_signal_gives_whole_stacks_at_any_depth(lab, depth, bulge):
     lab.profile().assert_whole("worker", "bulge", *["descend"] * depth, "work")
 
 
+@pytest.mark.parametrize("way", ["away", "copy"])
+def test_code_that_is_moved_or_copied_keeps_its_name(lab, engine, way):
+    lab.cc("moves")
+    lab.preload("./moves", way, 20, engine=engine, rate=250)
+    assert lab.profile().count("main", "runs", "first") > 0
+
+
 def test_a_stack_beyond_the_cap_is_marked(lab):
     lab.cc("split", IN_TICKS)
     lab.preload("./split", 0.2, 17000, engine="signal", rate=20)
