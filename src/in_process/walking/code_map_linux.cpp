@@ -12,6 +12,7 @@
 #include "in_process/state/process.hpp"
 #include "in_process/walking/code_map.hpp"
 #include "in_process/walking/memory.hpp"
+#include "tracking/system.hpp"
 
 namespace sonde::in_process {
 namespace {
@@ -48,6 +49,15 @@ void take_fingerprint(Region& region) {
     }
 }
 
+/// Code that was moved has left its fingerprint behind, with the rest of its binary.
+bool was_moved(const Region& region) {
+    // Not `holds_safely`, which Valgrind reports as an error for its own code.
+    Buffer buffer(region.fingerprint.size());
+    return !std::ranges::equal(tracking::read_code(own_pid(), region.fingerprint_at, buffer),
+                               region.fingerprint) &&
+           !tracking::read_code(own_pid(), region.mapping.start, buffer).empty();
+}
+
 Region describe(const tracking::Mapping& mapping, const std::string& path) {
     Region region{.mapping = mapping, .path = path};
     const tracking::Module& module = *mapping.module;
@@ -57,9 +67,7 @@ Region describe(const tracking::Mapping& mapping, const std::string& path) {
         region.link = format("/proc/{}{}{:x}-{:x}", own_tid(), kLinks, mapping.start, mapping.end);
     if (region.permanent || !module.file) return region;
     take_fingerprint(region);
-    // Code that was moved has left the rest of its binary behind.
-    if (!region.link.empty() && !holds_safely(region.fingerprint_at, region.fingerprint))
-        region.fingerprint.clear();
+    if (!region.link.empty() && was_moved(region)) region.fingerprint.clear();
     return region;
 }
 
