@@ -1,4 +1,5 @@
 #include "profile/builder.hpp"
+#include "profile/namesakes.hpp"
 #include "profile/stacks.hpp"
 #include "profile/views.hpp"
 
@@ -32,6 +33,29 @@ public:
         }
     }
 
+    /// Gives shared code the name of the function that its caller has called. Call it once the
+    /// stacks consist of the new frames.
+    void name_callees() {
+        if (callees_.empty()) return;
+        HashMap<std::pair<Index, Index>, Index> renamed;
+        for (Stack& stack : profile_.stacks) {
+            if (stack.parent == kNone) continue;
+            auto callee = callees_.find(profile_.stacks[stack.parent].frame);
+            Frame frame = profile_.frames[stack.frame];
+            if (callee == callees_.end() || frame.symbol == kNone) continue;
+            auto [function, start] = callee->second;
+            // After a tail call, it is in other code.
+            const NativeSymbol& code = profile_.symbols[frame.symbol];
+            if (code.range.start != start || code.library != profile_.functions[function].library)
+                continue;
+            frame.function = function;
+            auto [copy, added] =
+                renamed.try_emplace({stack.frame, function}, next_index(profile_.frames));
+            if (added) profile_.frames.push_back(frame);
+            stack.frame = copy->second;
+        }
+    }
+
 private:
     Index function(std::string_view name, Index library, std::string_view file = {}) {
         return profile_.functions.intern(
@@ -62,15 +86,22 @@ private:
         if (hides_address) frame.address = Frame::kNoAddress;
 
         if (found == set.entries.end() || found->second.levels.empty()) {
-            frame.function = kind == ModuleKind::kKernel ? function(module, library) : unnamed();
+            // Where these lie differs from run to run, and nothing says where a function begins.
+            bool is_placed_at_random =
+                kind == ModuleKind::kKernel || kind == ModuleKind::kAnonymous;
+            frame.function = is_placed_at_random ? function(module, library) : unnamed();
             if (range.size != 0) frame.symbol = symbol(library, frame.function, range);
             profile_.frames.push_back(frame);
             return;
         }
         for (const SymbolSet::Level& level : found->second.levels) {
+            // Without a declaration, as in assembly, a function's file is that of each line.
+            Index home = level.function_file;
+            if (frame.inline_depth == 0 && range.size != 0)
+                home = homes_.try_emplace({library, range.start}, home).first->second;
             frame.function = level.function == 0 ? unnamed()
                                                  : function(set.strings[level.function], library,
-                                                            set.strings[level.function_file]);
+                                                            set.strings[home]);
             frame.file = profile_.strings.intern(set.strings[level.file]);
             frame.line = level.line;
             if (frame.inline_depth == 0 && !hides_address)
@@ -78,12 +109,19 @@ private:
             profile_.frames.push_back(frame);
             frame.inline_depth++;
         }
+        if (Index callee = found->second.callee; callee != 0)
+            callees_[next_index(profile_.frames) - 1] = {function(set.strings[callee], library),
+                                                         found->second.callee_start};
     }
 
     Profile& profile_;
 
     const SymbolSet no_symbols_;
     HashMap<std::pair<Index, ImageAddress>, Index> symbols_;
+    /// The file of each function that has bounds, as its library's SymbolSet numbers it.
+    HashMap<std::pair<Index, ImageAddress>, Index> homes_;
+    /// By a frame that calls shared code: the function that it means, and where that code starts.
+    HashMap<Index, std::pair<Index, ImageAddress>> callees_;
 };
 
 /// The stacks' frame N has become the frames from `first_frame[N]` up to `first_frame[N + 1]`.
@@ -130,7 +168,9 @@ Profile apply_symbols(RawProfile raw_profile) {
         for (const std::string& warning : use.symbols->warnings) profile.recording.warn(warning);
     }
     expand_stacks(profile, first_frame);
+    namer.name_callees();
     trim_allocator_frames(profile);
+    qualify_by_file(profile);
     apply_views(profile, raw_profile.views);
     return std::move(profile);
 }
@@ -155,7 +195,9 @@ void replace_symbols(Profile& profile, std::span<const SymbolSet> symbols) {
         first_frame.push_back(next_index(profile.frames));
     }
     expand_stacks(profile, first_frame);
+    namer.name_callees();
     trim_allocator_frames(profile);
+    qualify_by_file(profile);
 }
 
 }  // namespace sonde::profile

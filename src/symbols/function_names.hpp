@@ -17,9 +17,12 @@ public:
 
     /// Gives each address its function's bounds, and its name if a symbol covers it. Lines and
     /// inlined frames that `set` has already are kept, and so are whole entries that have bounds.
+    /// Code that several functions share loses those, since they may be another function's.
     void look_up(std::span<const uint64_t> addresses, Demangler demangler, profile::SymbolSet& set);
 
     const object::SymbolTable& symbols() const { return symbols_; }
+    /// The name of code that other functions share with `symbol`. Empty if none does.
+    std::string shared_name(const object::Symbol& symbol, Demangler demangler) const;
     /// An estimate.
     uint64_t memory_size() const { return symbols_.memory_size() + unwind_tables_size_; }
 
@@ -30,6 +33,7 @@ private:
     /// In ELF, only the unwind tables bound a function that has no symbol.
     unwind::Table unwind_tables_;
     uint64_t unwind_tables_size_ = 0;
+    bool linker_folds_ = false;
 };
 
 }  // namespace sonde::symbols

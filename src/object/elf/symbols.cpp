@@ -70,13 +70,22 @@ template <class Visit>
 void for_code_symbols(const Elf& elf, const Section& section, SymbolTable& table, Visit visit) {
     constexpr uint8_t kUntyped = 0;
     constexpr uint8_t kFunction = 2;
+    constexpr uint8_t kFile = 4;
     constexpr uint8_t kIndirectFunction = 10;
+    constexpr uint8_t kWeak = 2;
     auto stored = read_table(elf, section);
     if (!stored) return;
     NameReader names(table.keep(std::move(stored->names)));
+    uint32_t source = 0;
     for (ByteReader reader(stored->symbols); !reader.done();) {
         RawSymbol symbol = parse_symbol(reader, elf.is_64_bit());
         uint8_t type = symbol.info & 0xf;
+        if (type == kFile) {
+            // A file's local symbols follow its name.
+            table.sources.push_back(names.at(symbol.name));
+            source =
+                table.sources.back().empty() ? 0 : static_cast<uint32_t>(table.sources.size() - 1);
+        }
         if (type != kUntyped && type != kFunction && type != kIndirectFunction) continue;
         if (!reader.ok() || symbol.section >= elf.sections().size()) continue;
         const Section& home = elf.sections()[symbol.section];
@@ -87,7 +96,10 @@ void for_code_symbols(const Elf& elf, const Section& section, SymbolTable& table
         if (name.empty() || name.starts_with('$')) continue;
         if (symbol.size == 0)
             range.size = raw(home.range.start) + home.range.size - raw(range.start);
-        visit(Symbol{name, range, symbol.size != 0, symbol.info >> 4 == 0}, type != kUntyped);
+        bool is_local = symbol.info >> 4 == 0;
+        visit(Symbol{name, range, symbol.size != 0, is_local, symbol.info >> 4 == kWeak,
+                     is_local ? source : 0},
+              type != kUntyped);
     }
 }
 
