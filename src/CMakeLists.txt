@@ -10,7 +10,7 @@ sonde_layer(object
     SMALL_FILES elf/debug_files.cpp mach_o/mach_o.cpp mach_o/symbols.cpp pe/pe.cpp pe/symbols.cpp
     NOT_LINUX identity_absent.cpp
     NOT_MACOS mach_o/system_library_absent.cpp)
-sonde_layer(unwind SUBFOLDERS aarch64 x86_64 USES base journal object)
+sonde_layer(unwind SUBFOLDERS aarch64 go x86_64 USES base journal object)
 sonde_layer(perf ONLY_LINUX)
 sonde_layer(tracking USES base journal os object unwind SMALL_FILES mach_images.cpp modules.cpp)
 sonde_layer(tracking/side_files USES base journal os tracking NOT_LINUX home_absent.cpp)
@@ -147,7 +147,7 @@ sonde_layer(engines/stub/external
     ONLY_LINUX)
 sonde_layer(engines/perf/external
     USES os perf in_process/signals debugger engines engines/perf engines/suspend engines/timer os/cgroup
-        engines/stub engines/suspend/external engines/stub/external
+        engines/stub engines/suspend/external engines/stub/external object engines/preload
     ONLY_LINUX)
 sonde_layer(engines/etw USES base os object decoders/etl engines)
 # The tests link a fake in its place.

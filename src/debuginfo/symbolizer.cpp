@@ -17,9 +17,9 @@ using profile::SymbolSet;
 
 /// Raise the number whenever `resolve` would answer differently.
 #ifdef SONDE_WITH_LLVM
-constexpr std::string_view kCacheKeyPrefix = "addresses 5 llvm\n";
+constexpr std::string_view kCacheKeyPrefix = "addresses 6 llvm\n";
 #else
-constexpr std::string_view kCacheKeyPrefix = "addresses 5\n";
+constexpr std::string_view kCacheKeyPrefix = "addresses 6\n";
 #endif
 
 /// An entry of the cache is read whole. So that a lookup costs in proportion to its addresses,

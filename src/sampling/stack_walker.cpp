@@ -11,8 +11,6 @@ using unwind::NativeArch;
 
 constexpr size_t kFirstFetch = 8 * kKiB;
 constexpr size_t kLargestFetch = kMiB;
-/// A function that calls nothing may keep saved registers this far below the stack pointer.
-constexpr uint64_t kRedZone = 128;
 constexpr size_t kLeastGap = 4 * kKiB;
 
 }  // namespace
@@ -48,7 +46,10 @@ bool StackWalker::read(Address address, uint64_t& word) {
         return held_.size() >= sizeof word && address - start_ <= held_.size() - sizeof word;
     };
     if (!is_held()) [[unlikely]] {
-        if (is_live_) fetch(address, std::clamp(2 * asked_, kFirstFetch, kLargestFetch));
+        // Fetches grow only along one stack.
+        bool is_further_up = address - start_ < 2 * asked_;
+        if (is_live_)
+            fetch(address, is_further_up ? std::min(2 * asked_, kLargestFetch) : kFirstFetch);
         if (!is_held()) {
             // A copy that came back short ended at unmapped memory, so a larger copy would not help
             // just past its end. An address further on may be in another stack.
@@ -59,7 +60,8 @@ bool StackWalker::read(Address address, uint64_t& word) {
     }
     std::memcpy(&word, &held_[address - start_], sizeof word);
     // Hardly any frame is as large as 1 MiB, so such a jump means another stack.
-    changed_stacks_ |= address + kRedZone < thread_.stack_pointer() || address > top_ + kMiB;
+    changed_stacks_ |=
+        address + unwind::kRedZone < thread_.stack_pointer() || address > top_ + kMiB;
     top_ = std::max(top_, address + sizeof word);
     return true;
 }
@@ -110,7 +112,7 @@ tracking::RawStack StackWalker::walk(const tracking::AddressSpace& space) {
     }
     fell_short_ &= walk.end != WalkEnd::kRoot;
     // If the copy was not too small, the walk must have followed a bad pointer to unmapped memory.
-    if (walk.end == WalkEnd::kStackCopy && !fell_short_) walk.end = WalkEnd::kBadUnwindInfo;
+    if (lacks_memory(walk.end) && !fell_short_) walk.end = WalkEnd::kBadUnwindInfo;
     tracking::RawStack stack{.user = std::span(frames_).first(walk.frame_count), .end = walk.end};
     mixed_.reset();
     if (attached_ != nullptr && !fell_short_) add_runtime_frames(stack);

@@ -5,6 +5,7 @@
 #include "symbols/languages.hpp"
 #include "symbols/namesakes.hpp"
 #include "symbols/shared_code.hpp"
+#include "unwind/x86_64/functions.hpp"
 
 namespace sonde::symbols {
 
@@ -13,6 +14,7 @@ void FunctionNames::add(const object::ObjectFile& file) {
     const auto* elf = file.as<object::Elf>();
     if (elf == nullptr) return;
     linker_folds_ = linker_folds_ || is_from_folding_linker(file);
+    unwind::x86_64::add_functions_in_code(*elf, symbols_);
     unwind_tables_.add(*elf);
     for (std::string_view name : {".eh_frame", ".debug_frame"}) {
         if (const object::Section* section = elf->section(name))

@@ -82,6 +82,20 @@ public:
         bool keeps_kernel_samples = false;
         /// For its samples that have none of their own.
         std::string labels;
+        /// For samples before `trusted_from`: the part of `space` that a later scan has confirmed.
+        std::optional<AddressSpace> unchanged;
+
+        /// The mappings that are known to have held at `time`.
+        const AddressSpace& space_at(Nanoseconds time) const {
+            if (time >= trusted_from) return space;
+            return unchanged && !unchanged->empty() ? *unchanged : lasting;
+        }
+        /// The true cause of a cut, for a walk in `space_at(time)`.
+        journal::WalkEnd cause_at(Nanoseconds time, journal::WalkEnd end) const {
+            using enum journal::WalkEnd;
+            bool may_lack_mapping = end == kUnmappedCode || end == kNoUnwindInfo;
+            return time < trusted_from && may_lack_mapping ? kMappingsLost : end;
+        }
     };
     /// All that is needed to declare a thread again after its process has ended.
     struct EndedThread {
@@ -118,6 +132,8 @@ public:
     void adopt(uint32_t pid, std::span<const uint32_t> threads, Nanoseconds time);
     /// Replaces the process's mappings with `files`, which were scanned just now.
     void rescan(Process& process, std::span<const MappedFile> files);
+    /// The same, for mappings that may have changed unreported. It trusts them from now on.
+    void rescan_untrusted(Process& process, std::span<const MappedFile> files);
     /// Ends the threads that began before `time` and are not in `alive`, which is sorted.
     void keep_threads(Process& process, std::span<const uint32_t> alive, Nanoseconds time);
 

@@ -43,12 +43,18 @@ void PerfDecoder::on_sample(perf::Sample& sample, size_t stream, Nanoseconds tim
     source_.on_sample(stream, sample, {sample.pid, sample.tid, time});
 }
 
+tracking::RawStack PerfDecoder::unwind(const perf::Sample& sample, Moment moment) {
+    tracking::Tracker::Process& process = tracker_.process_for_sample(moment);
+    tracking::RawStack stack = unwinder_.unwind(sample, process);
+    bool has_moved = !options_.is_replay && moved_code_.correct(process, stack.user, moment.time);
+    return has_moved ? unwinder_.unwind(sample, process) : stack;
+}
+
 journal::WalkEnd PerfDecoder::add_sample(const perf::Sample& sample, tracking::Weight weight,
                                          uint32_t cpu, std::string_view labels) {
     Moment moment{sample.pid, sample.tid, static_cast<Nanoseconds>(sample.time)};
-    tracking::Tracker::Process& process = tracker_.process_for_sample(moment);
-    tracking::RawStack stack = unwinder_.unwind(sample, process);
-    tracker_.sample(process, moment, stack, weight, cpu, labels);
+    tracking::RawStack stack = unwind(sample, moment);
+    tracker_.sample(tracker_.process_for_sample(moment), moment, stack, weight, cpu, labels);
     return stack.end;
 }
 

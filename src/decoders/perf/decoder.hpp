@@ -3,6 +3,7 @@
 #include "decoders/perf/late_exits.hpp"
 #include "decoders/perf/unwinder.hpp"
 #include "decoders/perf/waits.hpp"
+#include "tracking/moved_code.hpp"
 #include "tracking/switch_markers.hpp"
 
 namespace sonde::decoders {
@@ -32,6 +33,8 @@ public:
         virtual void on_sample(size_t stream, perf::Sample& sample, tracking::Moment moment) = 0;
         /// The stream's ring was full until `time`, which is on the records' own clock.
         virtual void on_lost(size_t stream, uint64_t count, uint64_t time) = 0;
+        /// Whether records of the process's mappings or execs may still be waiting to be decoded.
+        virtual bool has_unread_changes(uint32_t /*pid*/) { return true; }
 
         // The decoder also does its own part for these.
         virtual void on_switch(tracking::Moment /*moment*/, bool /*out*/) {}
@@ -78,6 +81,8 @@ public:
 
     /// `time` is the record's, on the tracker's clock.
     void decode(const perf::Record& record, const PerfStream& stream, Nanoseconds time);
+    /// Valid until the next call, or the next record.
+    tracking::RawStack unwind(const perf::Sample& sample, tracking::Moment moment);
     /// Unwinds a sample, and writes it. Returns how the walk ended.
     journal::WalkEnd add_sample(const perf::Sample& sample, tracking::Weight weight, uint32_t cpu,
                                 std::string_view labels = {});
@@ -108,6 +113,8 @@ private:
     Source& source_;
     Options options_;
     SampleUnwinder unwinder_{options_.cpu};
+    tracking::MovedCodeFinder moved_code_{
+        tracker_, [this](uint32_t pid) { return source_.has_unread_changes(pid); }};
     LateExits exits_{tracker_};
     tracking::SwitchMarkers markers_{tracker_};
     std::optional<Waits> waits_;

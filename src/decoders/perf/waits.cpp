@@ -51,8 +51,7 @@ void Waits::on_switch_out(tracking::Moment moment, bool preempted, uint32_t cpu)
     if (preempted) return;
     // What runs after this wait has nothing to do with a delay before it.
     thread.unknown += std::exchange(thread.delay, 0);
-    if (!thread.stack || thread.stack->view().end == journal::WalkEnd::kStackCopy)
-        unread_.insert(moment.tid);
+    if (!thread.stack || lacks_memory(thread.stack->view().end)) unread_.insert(moment.tid);
 }
 
 void Waits::on_switch_in(tracking::Moment moment) {

@@ -235,8 +235,7 @@ void PerfEngine::on_sample(size_t ring, perf::Sample& sample, tracking::Moment m
     }
     if (!thinning_.keeps_next()) return;
     tracking::Weight weight = weigh(ring, sample);
-    tracking::RawStack stack =
-        decoder_.unwinder().unwind(sample, tracker_.process_for_sample(moment));
+    tracking::RawStack stack = decoder_.unwind(sample, moment);
     if (assistant_ != nullptr &&
         assistant_->replaces(moment, weight.cpu, sample.in_kernel, stack.end))
         return;

@@ -43,6 +43,9 @@ struct PerfOptions {
     std::optional<ChosenEvent> event;
     /// Whether to record context switches for CpuAccounts.
     bool keeps_accounts = false;
+    /// Has the kernel follow the user's frame pointers too. That lengthens the pause, and only Go
+    /// needs it, whose callers can be on another stack than the one that is copied.
+    bool follows_frame_pointers = false;
 
     bool counts_events() const { return event && !event->is_clock; }
 };

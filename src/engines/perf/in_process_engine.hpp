@@ -37,6 +37,7 @@ private:
     void drain_and_settle();
     void on_record(size_t ring, const perf::Record& record, uint64_t time) override;
     void on_gap(size_t ring) override;
+    bool has_unread_changes(uint32_t pid) override { return merger_.holds_changes(pid); }
     void on_sample(size_t ring, perf::Sample& sample, tracking::Moment moment) override;
     void on_lost(size_t ring, uint64_t count, uint64_t time) override;
     void on_exit(tracking::Moment /*moment*/) override { recent_exits_++; }
@@ -59,6 +60,7 @@ private:
     bool saw_gap_ = false;
     size_t recent_exits_ = 0;
     size_t recent_samples_ = 0;
+    size_t recent_mappings_ = 0;
     Nanoseconds next_halving_ = 0;
     bool has_short_threads_ = false;
     Thinning thinning_;

@@ -85,6 +85,15 @@ tracking::RawStack Program::unwind(const StackHead& head, bool is_for_heap) {
                               space.mapping_at(head.registers.instruction) == nullptr;
     if (meets_unknown_code && moment_.time >= scanned_at_ && scan())
         outcome = context_.unwinder.unwind(head, parts, space);
+    if (!is_for_heap) {
+        tracking::Tracker::Process& own = *process();
+        // Samples from before code was found to have moved may have seen it in either place.
+        if (moved_code_.correct(own, outcome.stack.user, moment_.time) ||
+            (own.unchanged && moment_.time < own.trusted_from)) {
+            outcome = context_.unwinder.unwind(head, parts, own.space_at(moment_.time));
+            outcome.stack.end = own.cause_at(moment_.time, outcome.stack.end);
+        }
+    }
     if (outcome.needs_longer_copy) shared_->lengthen_fallback_copy();
     parts.clear();
     return outcome.stack;

@@ -5,6 +5,7 @@
 #include "engines/stub/stack_reader.hpp"
 #include "heap/bookkeeper.hpp"
 #include "os/process/tasks.hpp"
+#include "tracking/moved_code.hpp"
 
 namespace sonde::engines::stub {
 
@@ -98,6 +99,9 @@ private:
     void rename(const Name& name);
     tracking::RawStack unwind(const StackHead& head, bool is_for_heap);
     bool scan();
+    /// Whether the process has reported no exec or change of libraries after the present record.
+    /// Otherwise a scan could show other code at the same addresses.
+    bool has_same_code();
     bool is_ours();
     /// Ends the threads that have exited and will send no ThreadEndRecord: those that libc started
     /// by itself, and those that sent another record after their ThreadEndRecord.
@@ -112,6 +116,8 @@ private:
     bool is_visible_;
     StartRecord start_;
     LoadedCode code_;
+    tracking::MovedCodeFinder moved_code_{
+        tracker_, [this](uint32_t /*pid*/) { return leaving_ || !is_ours() || !has_same_code(); }};
     CpuAccount cpu_;
     Nanoseconds carried_cpu_;
     /// The threads that have a timer or have reported.

@@ -34,19 +34,19 @@ bool Program::is_ours() {
     return is_ours_;
 }
 
+bool Program::has_same_code() {
+    auto status = os::process_status(pid_);
+    return shared_->last_change_of(start_.pid) <= sequence_ && status &&
+           (!status_ || status->image == status_->image);
+}
+
 bool Program::scan() {
     constexpr int kRestFactor = 20;
     Nanoseconds start = monotonic_now();
     if (start < next_scan_ || leaving_ || !is_ours()) return false;
-    // Use the scan only if the process has reported no exec or change of libraries after the
-    // present record. Otherwise the scan could show other code at the same addresses.
     bool is_current = false;
-    bool has_new_code = LoadedCode::scan(moment_, tracker_, [&] {
-        auto status = os::process_status(pid_);
-        is_current = shared_->last_change_of(start_.pid) <= sequence_ && status &&
-                     (!status_ || status->image == status_->image);
-        return is_current;
-    });
+    bool has_new_code =
+        LoadedCode::scan(moment_, tracker_, [&] { return is_current = has_same_code(); });
     if (is_current) scanned_at_ = start;
     if (!has_new_code) next_scan_ = start + kRestFactor * (monotonic_now() - start);
     return has_new_code;

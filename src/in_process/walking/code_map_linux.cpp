@@ -12,6 +12,7 @@
 #include "in_process/state/process.hpp"
 #include "in_process/walking/code_map.hpp"
 #include "in_process/walking/memory.hpp"
+#include "tracking/system.hpp"
 
 namespace sonde::in_process {
 namespace {
@@ -48,16 +49,25 @@ void take_fingerprint(Region& region) {
     }
 }
 
+/// Code that was moved has left its fingerprint behind, with the rest of its binary.
+bool was_moved(const Region& region) {
+    // Not `holds_safely`, which Valgrind reports as an error for its own code.
+    Buffer buffer(region.fingerprint.size());
+    return !std::ranges::equal(tracking::read_code(own_pid(), region.fingerprint_at, buffer),
+                               region.fingerprint) &&
+           !tracking::read_code(own_pid(), region.mapping.start, buffer).empty();
+}
+
 Region describe(const tracking::Mapping& mapping, const std::string& path) {
     Region region{.mapping = mapping, .path = path};
     const tracking::Module& module = *mapping.module;
-    region.permanent =
-        module.description.kind == journal::ModuleKind::kAnonymous || is_never_unloaded(mapping);
-    if (region.permanent) return region;
+    region.permanent = mapping.is_anonymous() || is_never_unloaded(mapping);
     // Use the worker's tid: the entries under the pid stop working when the main thread exits.
-    if (can_list_threads())
+    if (can_list_threads() && !mapping.is_anonymous() && !mapping.is_copy && !mapping.is_vdso())
         region.link = format("/proc/{}{}{:x}-{:x}", own_tid(), kLinks, mapping.start, mapping.end);
-    if (module.file) take_fingerprint(region);
+    if (region.permanent || !module.file) return region;
+    take_fingerprint(region);
+    if (!region.link.empty() && was_moved(region)) region.fingerprint.clear();
     return region;
 }
 
@@ -70,7 +80,7 @@ bool is_same(const Region& region, const tracking::Mapping& mapping, const std::
 }  // namespace
 
 bool is_never_unloaded(const tracking::Mapping& mapping) {
-    if (mapping.module->description.path == object::kVdsoPath) return true;
+    if (mapping.is_vdso()) return true;
     if (!mapping.module->file) return false;
     // The entries before the loader's own belong to the program as it started. They are never
     // changed or freed, so reading them needs no lock.
@@ -84,11 +94,13 @@ bool is_never_unloaded(const tracking::Mapping& mapping) {
 }
 
 bool Region::is_current() const noexcept {
-    if (permanent) return true;
-    if (!holds_safely(fingerprint_at, fingerprint)) return false;
-    if (link.empty()) return true;
     // Compare the path too, since GNU ld gives one build id to files that differ only in their
     // function names.
+    return permanent || (holds_safely(fingerprint_at, fingerprint) && has_its_path());
+}
+
+bool Region::has_its_path() const noexcept {
+    if (link.empty()) return true;
     std::array<char, PATH_MAX> text;
     long size = system_call(SYS_readlinkat, AT_FDCWD, link.c_str(), text.data(), text.size());
     if (size > 0) return std::string_view(text.data(), static_cast<size_t>(size)) == path;
