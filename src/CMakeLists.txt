@@ -47,7 +47,7 @@ sonde_layer(engines/stub
     ONLY_LINUX)
 
 sonde_layer(profile USES base journal object
-    SMALL_FILES heap.cpp jit_code.cpp jit_names.cpp merge.cpp namesakes.cpp symbol_set.cpp views.cpp)
+    SMALL_FILES balancer.cpp heap.cpp jit_code.cpp jit_names.cpp merge.cpp namesakes.cpp symbol_set.cpp views.cpp)
 sonde_layer(profile/diff USES profile)
 sonde_layer(formats/callgrind USES base profile)
 sonde_layer(formats/collapsed SMALL USES base profile)

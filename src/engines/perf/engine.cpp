@@ -236,8 +236,7 @@ void PerfEngine::on_sample(size_t ring, perf::Sample& sample, tracking::Moment m
     if (!thinning_.keeps_next()) return;
     tracking::Weight weight = weigh(ring, sample);
     tracking::RawStack stack = decoder_.unwind(sample, moment);
-    if (assistant_ != nullptr &&
-        assistant_->replaces(moment, weight.cpu, sample.in_kernel, stack.end))
+    if (assistant_ != nullptr && assistant_->replaces(moment, weight.cpu, sample.in_kernel, stack))
         return;
     if (!sample.in_kernel && accounts_) watch_cuts(moment.pid, stack.end);
     add_sample(moment, stack, weight, cpu_number(ring));

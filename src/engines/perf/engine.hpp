@@ -26,7 +26,7 @@ public:
         virtual void advance(Nanoseconds time) = 0;
         /// Whether its own samples stand for the time of this one of perf's.
         virtual bool replaces(tracking::Moment moment, Nanoseconds weight, bool is_in_kernel,
-                              journal::WalkEnd end) = 0;
+                              const tracking::RawStack& stack) = 0;
         /// The thread has exited, or called exec.
         virtual void forget(tracking::Moment moment, bool is_exec) = 0;
     };

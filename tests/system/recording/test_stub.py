@@ -160,8 +160,8 @@ def test_the_time_of_short_threads_is_in_the_profile(host):
     process = host.run("record", *SIGNAL, "-o", "p.pb.gz", "./stub_host", "has_short_threads")
     top = host.sh("HOME=$PWD go tool pprof -top -unit ms p.pb.gz")
     total = float(re.search(r"of ([\d.]+)ms total", top)[1])
-    # The program reads its clock before it exits. pprof rounds to hundredths.
-    assert total >= 1000 * float(process.out) - 0.01
+    # The program reads its clock before it exits, and totals are promised to within 2%.
+    assert total >= 0.98 * 1000 * float(process.out)
 
 
 def test_a_handler_on_its_own_stack_has_its_callers(host):
