@@ -121,6 +121,26 @@ static void busy_threads(void) {
     }
 }
 
+static int there[2], back[2];
+
+KEEP void* echo(void* unused) {
+    char byte;
+    while (read(there[0], &byte, 1) == 1) CHECK(write(back[1], &byte, 1) == 1);
+    return unused;
+}
+
+// Two threads that spend most of their time in switching to each other.
+static void switches(void) {
+    pthread_t thread;
+    CHECK(pipe(there) == 0 && pipe(back) == 0 && pthread_create(&thread, NULL, echo, NULL) == 0);
+    for (char byte = 0; goes_on(); main_time = cpu_now()) {
+        for (int i = 0; i < 100; i++)
+            CHECK(write(there[1], &byte, 1) == 1 && read(back[0], &byte, 1) == 1);
+    }
+    close(there[1]);
+    pthread_join(thread, NULL);
+}
+
 KEEP void descend(int depth) {
     volatile char frame[1000];
     frame[0] = 0;
@@ -166,6 +186,7 @@ static int run_case(int argc, char** argv) {
     CASE(short_processes);
     CASE(parent_of_threads);
     CASE(busy_threads);
+    CASE(switches);
     CASE(deep);
 #if defined(__x86_64__)
     CASE(red_zone);

@@ -57,10 +57,26 @@ void CpuAccounts::on_switch(Moment moment, bool out) {
 void CpuAccounts::count(Moment moment, Nanoseconds weight) {
     Thread& thread = activate(moment);
     thread.sampled += weight;
+    thread.sampled_by_perf += weight;
     // It was on the CPU before the first record, or the record is lost.
     if (thread.running_since) return;
     thread.running_since = moment.time;
     thread.ran += weight;
+}
+
+void CpuAccounts::count_tick(Moment moment, Nanoseconds weight) {
+    Thread& thread = activate(moment);
+    thread.sampled += weight;
+    // The records are being lost, so none would say when the thread stops running.
+    if (!thread.running_since) thread.ran += weight;
+}
+
+Nanoseconds CpuAccounts::total(Nanoseconds now) const {
+    Nanoseconds sum = settled_ + exits_.total();
+    for (const auto& [pid, process] : processes_) {
+        for (uint32_t tid : process.active) sum += age({pid, tid, now}) - threads_.at(tid).settled;
+    }
+    return sum;
 }
 
 void CpuAccounts::on_exec(Moment moment) {
@@ -116,9 +132,8 @@ void CpuAccounts::end_ticks(Moment moment) {
 }
 
 WalkEnd CpuAccounts::cause_for(const Thread& thread) const {
-    // Ticks stand in for the samples that a full ring has lost.
-    if (thread.has_ticks && loss_ != WalkEnd::kThrottled) return WalkEnd::kByChance;
-    return loss_.value_or(samples_kernel_ ? WalkEnd::kByChance : WalkEnd::kInKernel);
+    return loss_.value_or(samples_kernel_ || thread.has_ticks ? WalkEnd::kByChance
+                                                              : WalkEnd::kInKernel);
 }
 
 bool CpuAccounts::is_ours(Moment moment) const {
@@ -133,7 +148,11 @@ void CpuAccounts::write(Moment moment, Nanoseconds balance, WalkEnd cause) {
 
 Nanoseconds CpuAccounts::take_balance(Thread& thread, Nanoseconds time) {
     if (thread.running_since) thread.ran += time - *std::exchange(thread.running_since, time);
+    // perf's clock also runs for a part of each switch, which its samples then stand for.
+    thread.ran =
+        std::max(thread.ran, thread.settled + std::exchange(thread.sampled_by_perf, 0) - interval_);
     Nanoseconds ran = thread.ran - std::exchange(thread.settled, thread.ran);
+    settled_ += ran;
     if (auto& expected = processes_[thread.pid].expected_clock) *expected += ran;
     return ran - std::exchange(thread.sampled, 0);
 }
@@ -186,7 +205,7 @@ void CpuAccounts::correct(uint32_t pid, Nanoseconds time,
         write({pid, tid, time}, std::llround(static_cast<double>(difference) * share / sum),
               loss_ || !samples_kernel_ ? cause_for(thread) : WalkEnd::kInKernel);
     }
-    correction_ += difference;
+    settled_ += difference;
 }
 
 }  // namespace sonde::engines

@@ -21,8 +21,9 @@ public:
     void on_exit(tracking::Moment moment);
     /// Samples are missing for this cause, until the next `settle`.
     void on_loss(journal::WalkEnd cause);
-    /// For each sample that is written.
+    /// For each sample that is written: perf's own, or one of a CPU timer.
     void count(tracking::Moment moment, Nanoseconds weight);
+    void count_tick(tracking::Moment moment, Nanoseconds weight);
 
     /// From `begin_ticks` to `end_ticks`, a CPU timer samples what perf cannot.
     void begin_ticks(tracking::Moment moment);
@@ -39,8 +40,8 @@ public:
     void settle(Nanoseconds now);
     /// Settles one process, whose CPU clock shows `clock` at `time`. 0 means no reading.
     void settle_process(uint32_t pid, Nanoseconds time, Nanoseconds clock);
-    /// What the processes' clocks have added in all to the time between context switches.
-    Nanoseconds correction() const { return correction_ + exits_.total(); }
+    /// The CPU time of all threads up to `now`, until which the records must have been passed on.
+    Nanoseconds total(Nanoseconds now) const;
     /// The caller polls it.
     ExitWatch& exits() { return exits_; }
 
@@ -54,6 +55,7 @@ private:
         Nanoseconds settled = 0;
         /// Since the last settling.
         Nanoseconds sampled = 0;
+        Nanoseconds sampled_by_perf = 0;
         uint32_t switches = 0;
         bool has_ticks = false;
     };
@@ -88,7 +90,8 @@ private:
     HashMap<uint32_t, Thread> threads_;
     HashMap<uint32_t, Process> processes_;
     std::optional<journal::WalkEnd> loss_;
-    Nanoseconds correction_ = 0;
+    /// Of all threads, with the corrections.
+    Nanoseconds settled_ = 0;
 };
 
 }  // namespace sonde::engines

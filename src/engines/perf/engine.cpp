@@ -174,12 +174,12 @@ void PerfEngine::settle() {
 // the rings have been polled, so none that precedes a record is missed. One that is later than the
 // start of the round waits, since a record that precedes it may not have been seen.
 void PerfEngine::drain() {
-    Nanoseconds start = monotonic_now();
+    drained_at_ = monotonic_now();
     has_collected_ = false;
     records_left_ = merger_.drain(*this);
     if (assistant_ != nullptr) {
         if (!has_collected_) assistant_->collect();
-        assistant_->advance(start);
+        assistant_->advance(drained_at_);
     }
     if (std::exchange(saw_gap_, false)) tracker_.end_lost_mappings(monotonic_now());
 }
@@ -239,6 +239,7 @@ void PerfEngine::on_sample(size_t ring, perf::Sample& sample, tracking::Moment m
     if (assistant_ != nullptr && assistant_->replaces(moment, weight.cpu, sample.in_kernel, stack))
         return;
     if (!sample.in_kernel && accounts_) watch_cuts(moment.pid, stack.end);
+    if (accounts_) accounts_->count(moment, weight.cpu);
     add_sample(moment, stack, weight, cpu_number(ring));
 }
 
@@ -246,7 +247,6 @@ void PerfEngine::add_sample(tracking::Moment moment, const tracking::RawStack& s
                             tracking::Weight weight, uint32_t cpu) {
     if (decoders::Waits* waits = decoder_.waits_of(moment); waits != nullptr && !stack.user.empty())
         weight.waited = waits->take_delay(moment);
-    if (accounts_) accounts_->count(moment, weight.cpu);
     tracker_.sample(tracker_.process_for_sample(moment), moment, stack, weight, cpu);
 }
 
@@ -399,7 +399,7 @@ Nanoseconds PerfEngine::measure_cpu_time() {
         cpu.last_reading = now;
     }
     if (events_.options.scope == PerfScope::kSystem) total = busy_time_of_system(kernel_);
-    return total + (accounts_ ? accounts_->correction() : 0) - cpu_time_at_start_;
+    return accounts_ ? accounts_->total(drained_at_) : total - cpu_time_at_start_;
 }
 
 void PerfEngine::stop() {
@@ -425,6 +425,7 @@ void PerfEngine::stop() {
                 journal::LossEvent{journal::LossCause::kSkipped, lost - announced});
         }
     }
+    drained_at_ = now;
     if (accounts_) accounts_->settle(now);
     if (accounts_) accounts_->exits().poll(true);
     decoder_.finish(now);

@@ -41,6 +41,7 @@ public:
     CpuAccounts* accounts() { return accounts_ ? &*accounts_ : nullptr; }
     /// It needs the accounts, and must outlive the last `poll` or `stop`.
     void set_assistant(Assistant& assistant) { assistant_ = &assistant; }
+    /// The caller counts the sample in the accounts.
     void add_sample(tracking::Moment moment, const tracking::RawStack& stack,
                     tracking::Weight weight, uint32_t cpu);
     /// Whether that CPU's samples were being lost at `time`, up to which records have been passed
@@ -126,6 +127,7 @@ private:
     /// Null unless waits are recorded.
     decoders::Waits* waits_ = decoder_.waits();
     std::optional<CpuAccounts> accounts_;
+    Nanoseconds drained_at_ = 0;
     Nanoseconds next_settling_ = 0;
     /// Of the latest exec, or of the attaching.
     Nanoseconds last_start_ = 0;

@@ -180,8 +180,11 @@ void StubEngine::on_start(Segment& segment, const RecordHeader& header, const St
     }
     tracking::Tracker::Process& process = *tracker_.find(origin.pid);
     process.started = true;
-    // The recorder may have enabled parking for this pid's previous program after that had ended.
-    if (start.fork == 0 && pid == start.pid) segment.shared().set_parking(start.pid, false);
+    // The stub's own setting can be out of date: the recorder may have enabled parking for this
+    // pid's previous program after that had ended, or for the parent in the middle of the fork.
+    if (pid == start.pid)
+        segment.shared().set_parking(start.pid,
+                                     process.handed_over_at != tracking::Tracker::kNever);
     ids_[origin.pid] = header.program;
     programs_[header.program] =
         std::make_unique<Program>(context_, segment.shared(), std::move(origin));

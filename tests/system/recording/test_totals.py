@@ -42,11 +42,11 @@ def process_seconds(profile, pid):
 
 
 def assert_adds_up(profile, output):
-    """The process's clock was read before its exit, and the system's count after it."""
-    counted = re.search(r"of ([\d.]+) (m?s) CPU time", profile.err)
-    most = float(counted[1]) / (1000 if counted[2] == "ms" else 1)
+    """The process reads its clock before it exits, so that is only a lower bound."""
     seconds = process_seconds(profile, profile.threads[0]["pid"])
     assert seconds >= (1 - TOTAL_TOLERANCE) * own_clocks(output)["process"]
+    counted = re.search(r"of ([\d.]+) (m?s) CPU time", profile.err)
+    most = float(counted[1]) / (1000 if counted[2] == "ms" else 1)
     assert seconds <= (1 + TOTAL_TOLERANCE) * most
 
 
@@ -58,7 +58,7 @@ def assert_true_share(profile, output, function, expected_samples):
     assert measured == pytest.approx(share, abs=share_tolerance(expected_samples, share))
 
 
-@pytest.mark.parametrize("case", ["short_calls", "short_threads", "busy_threads"])
+@pytest.mark.parametrize("case", ["short_calls", "short_threads", "busy_threads", "switches"])
 def test_a_process_adds_up_to_its_clock(everyone, case):
     profile = everyone.record("./totals", case, "0.2")
     assert_adds_up(profile, profile.out)
@@ -78,6 +78,19 @@ def test_shares_and_totals_are_true(everyone, case):
     assert_true_share(profile, profile.out, TASKS[case], 3 * TICK_RATE)
     if case != "short_processes":
         assert_adds_up(profile, profile.out)
+
+
+@pytest.mark.statistical
+@unsanitized
+@pytest.mark.parametrize("case", ["switches", "busy_threads", "short_threads"])
+def test_no_time_is_invented(everyone, case):
+    profile = everyone.record("./totals", case, "1")
+    clocks = own_clocks(profile.out)
+    assert profile.seconds() == pytest.approx(clocks["process"], rel=TOTAL_TOLERANCE)
+    if case == "switches":
+        first = sum(profile.threads[0]["samples"]["weight"]) / profile.weight()
+        share = clocks["main"] / clocks["process"]
+        assert first == pytest.approx(share, abs=share_tolerance(2 * TICK_RATE))
 
 
 @excludes_kernel
