@@ -135,6 +135,7 @@ void Balancer::limit_wall_time(Thread& thread, Nanoseconds duration) const {
 
 void Balancer::remove_excess(Profile& profile) const {
     std::vector<Rows> rows;
+    rows.reserve(profile.threads.size());
     for (Thread& thread : profile.threads)
         rows.push_back({&thread.samples, 0, thread.samples.time.size()});
     Sums sums = add_up(rows);
