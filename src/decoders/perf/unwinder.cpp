@@ -22,22 +22,6 @@ struct LastFrame : tracking::SpaceView {
 
 }  // namespace
 
-tracking::RawStack SampleUnwinder::unwind(const perf::Sample& sample,
-                                          tracking::Tracker::Process& process) {
-    read_kernel_frames(sample);
-    auto time = static_cast<Nanoseconds>(sample.time);
-    bool is_trusted = time >= process.trusted_from;
-    const tracking::AddressSpace& space = process.space_at(time);
-    unwind::Walk walk = unwind::with_arch(cpu_, [&](auto arch) -> unwind::Walk {
-        if (sample.user_registers.abi == PERF_SAMPLE_REGS_ABI_NONE) return {};
-        if (!is_trusted && space.empty()) return {1, WalkEnd::kMappingsLost};
-        return read_user_frames(arch, sample, process, space);
-    });
-    walk.end = process.cause_at(time, walk.end);
-    return {kernel_frames_, std::span(user_frames_).first(walk.frame_count), walk.end,
-            is_trusted || space.empty() ? nullptr : &space};
-}
-
 void SampleUnwinder::read_kernel_frames(const perf::Sample& sample) {
     kernel_frames_.clear();
     // A counter's interrupt can land in the kernel although the event excludes it. Such a sample
@@ -97,6 +81,23 @@ unwind::Walk SampleUnwinder::continue_along_chain(unwind::Walk walk,
         return walk;
     std::ranges::copy(frames, &user_frames_[walk.frame_count - 1]);
     return {walk.frame_count - 1 + frames.size(), WalkEnd::kRoot};
+}
+
+// Clang instantiates a template that a generic lambda calls only if it is defined by then.
+tracking::RawStack SampleUnwinder::unwind(const perf::Sample& sample,
+                                          tracking::Tracker::Process& process) {
+    read_kernel_frames(sample);
+    auto time = static_cast<Nanoseconds>(sample.time);
+    bool is_trusted = time >= process.trusted_from;
+    const tracking::AddressSpace& space = process.space_at(time);
+    unwind::Walk walk = unwind::with_arch(cpu_, [&](auto arch) -> unwind::Walk {
+        if (sample.user_registers.abi == PERF_SAMPLE_REGS_ABI_NONE) return {};
+        if (!is_trusted && space.empty()) return {1, WalkEnd::kMappingsLost};
+        return read_user_frames(arch, sample, process, space);
+    });
+    walk.end = process.cause_at(time, walk.end);
+    return {kernel_frames_, std::span(user_frames_).first(walk.frame_count), walk.end,
+            is_trusted || space.empty() ? nullptr : &space};
 }
 
 }  // namespace sonde::decoders
