@@ -48,13 +48,6 @@ class Profile:
         self.json = json.loads(gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data)
         self.shared = self.json.get("shared", {})
         self.threads = self.json["threads"]
-        # With a few binary digits after the point, sums of weights do not depend on their order.
-        for samples in (thread["samples"] for thread in self.threads):
-            if samples.get("weight"):
-                samples["weight"] = [
-                    w if isinstance(w, int) else round(w * 2**24) / 2**24
-                    for w in samples["weight"]
-                ]
 
     def frame_stacks(self, thread, rows=None):
         """Maps tuples of frame numbers, root first, to their weight.
@@ -69,7 +62,10 @@ class Profile:
         if rows is None:
             rows = zip(thread["samples"]["stack"], thread["samples"]["weight"])
         for index, weight in rows:
-            weights[index] += weight
+            # With only a few binary digits after the point, sums do not depend on their order.
+            weights[index] += (
+                weight if isinstance(weight, int) else round(weight * 2**24) / 2**24
+            )
         stacks = collections.Counter()
         for index, weight in weights.items():
             frames = []
