@@ -40,6 +40,6 @@ function(sonde_stub_library name exports left_out)
         LINKER:--version-script=${exports},--gc-sections,-z,now,-z,nodelete,-z,defs,-z,initfirst,-z,separate-code)
     set(sonde_stubs ${sonde_stubs} ${target} PARENT_SCOPE)
 endfunction()
-sonde_stub_library(sonde-stub ${stub_exports} "heap(_system)?[.]")
-sonde_stub_library(sonde-stub-heap ${PROJECT_BINARY_DIR}/stub-heap.map heap_absent
+sonde_stub_library(sonde-stub ${stub_exports} "heap/(heap|system)[.]")
+sonde_stub_library(sonde-stub-heap ${PROJECT_BINARY_DIR}/stub-heap.map heap/absent
     $<TARGET_OBJECTS:sonde_stub_sampler> $<TARGET_OBJECTS:sonde_stub_allocation>)

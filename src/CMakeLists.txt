@@ -46,8 +46,11 @@ sonde_layer(engines/stub
     USES base os unwind tracking in_process/signals in_process/state heap
     ONLY_LINUX)
 
-sonde_layer(profile USES base journal object
-    SMALL_FILES balancer.cpp heap.cpp jit_code.cpp jit_names.cpp merge.cpp namesakes.cpp symbol_set.cpp views.cpp)
+sonde_layer(profile
+    SUBFOLDERS building
+    USES base journal object
+    SMALL_FILES building/balancer.cpp building/jit_code.cpp building/jit_names.cpp heap.cpp merge.cpp
+        namesakes.cpp symbol_set.cpp views.cpp)
 sonde_layer(profile/diff USES profile)
 sonde_layer(formats/callgrind USES base profile)
 sonde_layer(formats/collapsed SMALL USES base profile)
@@ -95,6 +98,7 @@ set_property(SOURCE lib/heap/dynamic_linux.cpp APPEND PROPERTY COMPILE_DEFINITIO
 if(SONDE_BUILD_COMMAND AND LINUX AND NOT SONDE_SANITIZE)
     # The stub takes only headers from these. cmake/stub.cmake links it.
     sonde_layer(lib/stub
+        SUBFOLDERS heap
         USES base unwind in_process/signals in_process/state in_process/walking heap engines/stub
             lib/core lib/heap)
     set_target_properties(sonde_lib_stub PROPERTIES UNITY_BUILD OFF)

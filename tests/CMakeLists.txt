@@ -12,7 +12,7 @@ target_link_libraries(unit_tests PRIVATE
     sonde_app_record sonde_app_stat sonde_lib_core sonde_formats_diff sonde_runtimes_ruby GTest::gmock GTest::gtest_main rapidcheck PkgConfig::LIBDW
     ${SONDE_ZSTD} ${CMAKE_DL_LIBS})
 # The names of sonde::perf would clash with the others.
-file(GLOB perf_sources unit/perf_*_test.cpp)
+file(GLOB perf_sources unit/perf/*.cpp)
 set_source_files_properties(${unit_sources} PROPERTIES UNITY_GROUP core)
 set_source_files_properties(${perf_sources} PROPERTIES UNITY_GROUP perf)
 file(GLOB session_sources unit/session/*.cpp)
@@ -34,9 +34,10 @@ gtest_discover_tests(unit_tests TEST_FILTER ${filter} PROPERTIES LABELS unit DIS
 
 if(NOT SONDE_SANITIZE)
     # The library's own tests again, on nothing but its sources.
-    file(GLOB covered CONFIGURE_DEPENDS unit/perf_*_test.cpp ${PROJECT_SOURCE_DIR}/src/perf/*.cpp)
+    file(GLOB covered CONFIGURE_DEPENDS unit/perf/*.cpp ${PROJECT_SOURCE_DIR}/src/perf/*.cpp)
     add_executable(perf_coverage EXCLUDE_FROM_ALL ${covered})
     target_link_libraries(perf_coverage PRIVATE sonde_options GTest::gmock GTest::gtest_main rapidcheck)
+    target_include_directories(perf_coverage PRIVATE unit)
     set_target_properties(perf_coverage PROPERTIES UNITY_BUILD OFF)
     target_compile_options(perf_coverage PRIVATE -O0 --coverage -fprofile-update=atomic)
     target_link_options(perf_coverage PRIVATE --coverage)

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "debuginfo/finder.hpp"
-#include "profile/builder.hpp"
+#include "profile/building/builder.hpp"
 
 namespace sonde::debuginfo {
 

@@ -376,7 +376,7 @@ struct CounterEvent {
 };
 
 /// A balance is a CPU clock minus the weights of the samples, and may be negative. A reader nets
-/// the balances, as profile/balancer.hpp explains.
+/// the balances, as profile/building/balancer.hpp explains.
 enum class UsageKind : uint8_t {
     kUnsampled = 0,
     kThreadBalance = 1,

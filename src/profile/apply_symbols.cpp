@@ -1,4 +1,4 @@
-#include "profile/builder.hpp"
+#include "profile/building/builder.hpp"
 #include "profile/namesakes.hpp"
 #include "profile/stacks.hpp"
 #include "profile/views.hpp"

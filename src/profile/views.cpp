@@ -4,9 +4,9 @@
 #include <map>
 #include <numeric>
 
+#include "profile/building/wall_time.hpp"
 #include "profile/costs.hpp"
 #include "profile/stacks.hpp"
-#include "profile/wall_time.hpp"
 
 namespace sonde::profile {
 namespace {

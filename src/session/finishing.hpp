@@ -2,7 +2,7 @@
 
 #include "base/feedback.hpp"
 #include "os/files/replacement.hpp"
-#include "profile/builder.hpp"
+#include "profile/building/builder.hpp"
 #include "session/encoding.hpp"
 #include "session/journal.hpp"
 #include "session/series.hpp"

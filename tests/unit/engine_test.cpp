@@ -2,7 +2,7 @@
 
 #include "machine.hpp"
 #include "os/clock.hpp"
-#include "profile/builder.hpp"
+#include "profile/building/builder.hpp"
 #include "sonde/perf/builder.hpp"
 #include "support.hpp"
 

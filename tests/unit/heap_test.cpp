@@ -4,7 +4,7 @@
 
 #include "heap/block_set.hpp"
 #include "heap/ledger.hpp"
-#include "profile/heap_builder.hpp"
+#include "profile/building/heap_builder.hpp"
 #include "support.hpp"
 
 namespace sonde::heap {

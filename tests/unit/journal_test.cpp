@@ -2,7 +2,7 @@
 
 #include "base/byte_writer.hpp"
 #include "base/checksum.hpp"
-#include "profile/builder.hpp"
+#include "profile/building/builder.hpp"
 #include "support.hpp"
 #include "tracking/tracker.hpp"
 

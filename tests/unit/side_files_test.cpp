@@ -1,5 +1,5 @@
 #include "base/byte_writer.hpp"
-#include "profile/builder.hpp"
+#include "profile/building/builder.hpp"
 #include "support.hpp"
 #include "tracking/module.hpp"
 #include "tracking/side_files/parsers.hpp"

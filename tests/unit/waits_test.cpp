@@ -4,7 +4,7 @@
 
 #include "engines/suspend/account.hpp"
 #include "os/clock.hpp"
-#include "profile/wall_time.hpp"
+#include "profile/building/wall_time.hpp"
 #include "support.hpp"
 
 namespace sonde::test {

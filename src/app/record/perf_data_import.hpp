@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/record/loading.hpp"
-#include "profile/builder.hpp"
+#include "profile/building/builder.hpp"
 
 namespace sonde::record {
 

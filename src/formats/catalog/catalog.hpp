@@ -4,7 +4,7 @@
 
 #include "formats/text/text.hpp"
 #include "journal/journal.hpp"
-#include "profile/builder.hpp"
+#include "profile/building/builder.hpp"
 
 /// Every format by name, by file ending and by content.
 namespace sonde::formats {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "formats/firefox/json_tree.hpp"
-#include "profile/heap_builder.hpp"
+#include "profile/building/heap_builder.hpp"
 
 namespace sonde::formats::firefox {
 

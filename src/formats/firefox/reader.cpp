@@ -5,7 +5,7 @@
 #include "formats/firefox/json_tree.hpp"
 #include "formats/firefox/numbers.hpp"
 #include "journal/labels.hpp"
-#include "profile/heap_builder.hpp"
+#include "profile/building/heap_builder.hpp"
 #include "profile/merge.hpp"
 #include "profile/migration.hpp"
 #include "profile/stacks.hpp"

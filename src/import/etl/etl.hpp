@@ -1,7 +1,7 @@
 #pragma once
 
 #include "decoders/etl/replay.hpp"
-#include "profile/builder.hpp"
+#include "profile/building/builder.hpp"
 
 namespace sonde::etl {
 

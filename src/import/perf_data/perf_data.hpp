@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "base/feedback.hpp"
-#include "profile/builder.hpp"
+#include "profile/building/builder.hpp"
 #include "tracking/module.hpp"
 
 /// Reads what `perf record` writes. tools/perf/Documentation/perf.data-file-format.txt in Linux's

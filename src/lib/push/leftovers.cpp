@@ -4,7 +4,7 @@
 #include "journal/journal.hpp"
 #include "os/files/own_files.hpp"
 #include "os/process/container.hpp"
-#include "profile/builder.hpp"
+#include "profile/building/builder.hpp"
 
 namespace sonde::push_library {
 namespace {

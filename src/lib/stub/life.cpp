@@ -6,7 +6,7 @@
 
 #include "in_process/signals/timers.hpp"
 #include "lib/stub/environment.hpp"
-#include "lib/stub/heap.hpp"
+#include "lib/stub/heap/heap.hpp"
 #include "lib/stub/libraries.hpp"
 #include "lib/stub/next.hpp"
 #include "lib/stub/proc_environment.hpp"

@@ -139,7 +139,7 @@ def test_pprof_and_the_firefox_profiler_read_its_files(lab, engine):
 
 @pytest.mark.parametrize("ending", ["pb.gz", "json.gz", "sonde"])
 def test_a_stripped_binary_gets_its_names_lines_and_inlined_frames_later(lab, ending):
-    lab.compile("g++ -g -O2 $P/inlined.cpp -o reference")
+    lab.compile("g++ -g -O2 $P/naming/inlined.cpp -o reference")
     lab.sh("strip reference -o app; mkdir -p symbols/v1; mv reference symbols/v1/some-name")
     lab.preload("./app", output=f"p.{ending}", engine="signal", rate=250)
     (lab / "app").unlink()
@@ -340,7 +340,7 @@ def test_record_ends_on_time_and_keeps_the_samples_of_the_command_that_it_kills(
 
 
 def test_record_on_a_compiler(lab):
-    profile = lab.record("--engine", "signal", "g++", "-O1", "-c", PROGRAMS / "inlined.cpp")
+    profile = lab.record("--engine", "signal", "g++", "-O1", "-c", PROGRAMS / "naming/inlined.cpp")
     assert profile.weight("main", process="cc1plus") > 0
     assert {stack[0] for stack in profile.stacks("cc1plus") if "main" in stack} == {"_start"}
 

@@ -11,11 +11,11 @@ from firefox import having, share_tolerance
 from test_elsewhere import instructions_of, write_profile
 from test_symbols import our_levels
 
-NAMESAKES = """cp $P/namesakes.cpp first.cpp; cp first.cpp second.cpp
+NAMESAKES = """cp $P/naming/namesakes.cpp first.cpp; cp first.cpp second.cpp
     {0} -O2 -DSECOND -c second.cpp; {0} -O2 -Wl,--build-id first.cpp second.o -o app"""
 DISTINCT_LINES = [
     number
-    for number, line in enumerate((PROGRAMS / "namesakes.cpp").read_text().splitlines(), 1)
+    for number, line in enumerate((PROGRAMS / "naming/namesakes.cpp").read_text().splitlines(), 1)
     if line.endswith("// DISTINCT")
 ]
 STATIC_NAMES = {"helper() [first.cpp]", "helper() [second.cpp]"}
@@ -204,7 +204,7 @@ def without_parameters(stack):
 
 @pytest.mark.parametrize("folder", FOLDERS)
 def test_folded_code_is_named_after_the_function_that_was_called(box, folder):
-    box.compile(f"{FOLDERS[folder]} -O2 -g $P/folded.c -o app")
+    box.compile(f"{FOLDERS[folder]} -O2 -g $P/naming/folded.c -o app")
     assert len({row.split()[0] for row in box.sh("nm app | grep its").splitlines()}) == 1
     expected = {("pay_in", "credits"), ("pay_out", "debits")}
 
@@ -220,7 +220,7 @@ def test_folded_code_is_named_after_the_function_that_was_called(box, folder):
 
 @pytest.mark.parametrize("folder", FOLDERS)
 def test_folded_code_without_a_known_call_says_that_it_is_shared(box, folder):
-    box.compile(f"{FOLDERS[folder]} -O2 -g $P/folded.c -o app")
+    box.compile(f"{FOLDERS[folder]} -O2 -g $P/naming/folded.c -o app")
     stacks = {without_parameters(stack) for stack in every_instruction(box).stacks()}
     assert {s for s in stacks if re.search("credit|debit", str(s))} == {
         ("debits [same code as credits]",)
@@ -229,7 +229,7 @@ def test_folded_code_without_a_known_call_says_that_it_is_shared(box, folder):
 
 @needs_libraries
 def test_the_library_marks_folded_code_too(lab):
-    lab.compile(f"{FOLDERS['gold']} -O2 -g $P/folded.c -o app")
+    lab.compile(f"{FOLDERS['gold']} -O2 -g $P/naming/folded.c -o app")
     lab.preload("./app")
     assert not {"credits", "debits"} & names_in(lab.profile())
 
@@ -267,12 +267,12 @@ def test_other_languages_have_readable_names(box, compiler, ending, expected):
 
 
 def test_strict_dwarf_2_has_lines(box):
-    box.compile("gcc -O2 -gdwarf-2 -gstrict-dwarf -ffunction-sections $P/folded.c -o app")
+    box.compile("gcc -O2 -gdwarf-2 -gstrict-dwarf -ffunction-sections $P/naming/folded.c -o app")
     assert {"add_credit", "add_debit"} < names_in(every_instruction(box))
 
 
 def test_gccs_split_dwarf_under_link_time_optimization_gives_no_false_names(box):
-    box.sh("gcc -O2 -g -flto -gsplit-dwarf $P/folded.c -o app")
+    box.sh("gcc -O2 -g -flto -gsplit-dwarf $P/naming/folded.c -o app")
     for stack in every_instruction(box).stacks():
         assert set(stack[1:]) <= {"add_credit", "add_debit"}
 
@@ -308,7 +308,7 @@ class TestSourceText:
 
     def test_a_file_of_the_same_name_does_not_stand_in_for_another(self, box):
         box.compile(
-            "mkdir a b; cp $P/namesakes.cpp a/x.cpp; cp a/x.cpp b;"
+            "mkdir a b; cp $P/naming/namesakes.cpp a/x.cpp; cp a/x.cpp b;"
             "g++ -O2 -g -DSECOND -c b/x.cpp; g++ -O2 -g a/x.cpp x.o -o app"
         )
         every_instruction(box)

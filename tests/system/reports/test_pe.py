@@ -13,8 +13,8 @@ pytestmark = unsanitized
 )
 def test_every_step_has_its_true_stack(box, compiler, flags):
     box.compile(
-        f"""{compiler} {flags} -c $P/frames.c -o frames.o
-        clang-19 --target=x86_64-pc-windows-msvc -c $P/frames.s -o by_hand.o
+        f"""{compiler} {flags} -c $P/unwinding/frames.c -o frames.o
+        clang-19 --target=x86_64-pc-windows-msvc -c $P/unwinding/frames.s -o by_hand.o
         lld-link-19 /lldmingw /dll /entry:start /base:0x10000000 /out:frames.dll *.o"""
     )
     steps, deepest, *wrong = box.sh(f"{LIBRARIES.parent}/bin/step_pe frames.dll").split()
@@ -25,7 +25,7 @@ def test_every_step_has_its_true_stack(box, compiler, flags):
 @pytest.mark.parametrize("names", ["/export:whole", "/debug"])
 def test_chained_parts_have_their_functions_name(box, names):
     box.compile(
-        f"""clang-19 --target=x86_64-pc-windows-msvc -c $P/chained.s
+        f"""clang-19 --target=x86_64-pc-windows-msvc -c $P/unwinding/chained.s
         lld-link-19 /dll /noentry /base:0x10000000 /out:chained.dll {names} chained.o"""
     )
     library = library_of(box, "chained.dll")

@@ -6,7 +6,7 @@ import pytest
 
 from conftest import LIBRARIES
 
-SOURCES = "$P/frames.c $P/leaves.c"
+SOURCES = "$P/unwinding/frames.c $P/unwinding/leaves.c"
 BASE = 1 << 32
 
 

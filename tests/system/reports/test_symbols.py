@@ -15,7 +15,9 @@ SEPARATE = "objcopy --only-keep-debug app app.debug; strip app"
 BY_BUILD_ID = """id=$(readelf -n app | sed -n 's/.*Build ID: //p')
     mkdir -p symbols/.build-id/${id:0:2}; mv app.debug symbols/.build-id/${id:0:2}/${id:2}.debug"""
 DWZ = "cp app twin; dwz -m shared.debug -M shared.debug app twin"
-PACKAGED = "-gsplit-dwarf -O2 $P/inlined.cpp -o app; trap 'rm *.dwo' EXIT; llvm-dwp-19 -e app -o"
+PACKAGED = (
+    "-gsplit-dwarf -O2 $P/naming/inlined.cpp -o app; trap 'rm *.dwo' EXIT; llvm-dwp-19 -e app -o"
+)
 COUNT_DISTINCT = (
     "app::count_distinct(std::vector<unsigned int, std::allocator<unsigned int> > const&)"
 )
@@ -25,12 +27,15 @@ VARIANTS = {
     "dwarf5": ("g++ -gdwarf-5", ""),
     "non-pie": ("g++ -g -no-pie", ""),
     "clang4": ("clang++-19 -gdwarf-4", ""),
-    "clang5": ("clang++-19 -gdwarf-4", "clang++-19 -gdwarf-5 -O2 $P/inlined.cpp -o app"),
+    "clang5": ("clang++-19 -gdwarf-4", "clang++-19 -gdwarf-5 -O2 $P/naming/inlined.cpp -o app"),
     "compressed": ("g++ -g", "objcopy --compress-debug-sections app"),
     "zstd": ("g++ -g", "objcopy --compress-debug-sections=zstd app"),
     "dwarf2": ("g++ -gdwarf-2", ""),
-    "dwarf64": ("g++ -g", "g++ -g -gdwarf64 -O2 $P/inlined.cpp -o app"),
-    "dwo-types": ("g++ -g", "g++ -g -gsplit-dwarf -fdebug-types-section -O2 $P/inlined.cpp -o app"),
+    "dwarf64": ("g++ -g", "g++ -g -gdwarf64 -O2 $P/naming/inlined.cpp -o app"),
+    "dwo-types": (
+        "g++ -g",
+        "g++ -g -gsplit-dwarf -fdebug-types-section -O2 $P/naming/inlined.cpp -o app",
+    ),
     "debuglink": ("g++ -g", f"{SEPARATE}; objcopy --add-gnu-debuglink=app.debug app"),
     "debuglink-crc": (
         "g++ -g -Wl,--build-id=none",
@@ -39,16 +44,16 @@ VARIANTS = {
     "build-id": ("g++ -g", f"{SEPARATE}; {BY_BUILD_ID}"),
     "dwz": ("g++ -g", DWZ),
     "dwz5": ("g++ -g", DWZ.replace("dwz", "dwz --dwarf-5")),
-    "dwo4": ("g++ -g", "g++ -gdwarf-4 -gsplit-dwarf -O2 $P/inlined.cpp -o app"),
+    "dwo4": ("g++ -g", "g++ -gdwarf-4 -gsplit-dwarf -O2 $P/naming/inlined.cpp -o app"),
     "dwp4": ("g++ -g", f"g++ -gdwarf-4 {PACKAGED} app.dwp"),
     "dwp5": ("clang++-19 -gdwarf-4", f"clang++-19 -gdwarf-5 {PACKAGED} symbols/app.dwp"),
-    "dwo5": ("g++ -g", "g++ -gdwarf-5 -gsplit-dwarf -O2 $P/inlined.cpp -o app"),
+    "dwo5": ("g++ -g", "g++ -gdwarf-5 -gsplit-dwarf -O2 $P/naming/inlined.cpp -o app"),
 }
 
 
 def build(box, variant):
     compiler, change = VARIANTS[variant]
-    box.compile(f"{compiler} -O2 $P/inlined.cpp -o reference")
+    box.compile(f"{compiler} -O2 $P/naming/inlined.cpp -o reference")
     # Debug info names .dwo files by the folder in which they were compiled.
     box.sh(f"mkdir symbols; cp reference app; {change}")
 
@@ -157,7 +162,7 @@ def test_lines_of_code_that_the_linker_dropped_are_not_given_to_live_code(box, f
 
 
 def test_two_inlined_lambdas_are_two_functions(box):
-    box.compile("g++ -O2 -g $P/lambdas.cpp -o app")
+    box.compile("g++ -O2 -g $P/naming/lambdas.cpp -o app")
     stacks = box.record("./app").stacks()
     assert len({stack[-1] for stack in stacks if stack and "operator()" in stack[-1]}) == 2
 

@@ -115,7 +115,7 @@ def test_root_leaves_debug_files_and_compressed_sections_to_a_child(box, variant
         # Its only unwind table is .debug_frame.
         box.compile(
             "mkdir symbols; g++ -O2 -g -gz -fno-exceptions "
-            "-fno-asynchronous-unwind-tables $P/inlined.cpp -o app"
+            "-fno-asynchronous-unwind-tables $P/naming/inlined.cpp -o app"
         )
     else:
         build(box, variant)

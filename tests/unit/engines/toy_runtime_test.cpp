@@ -5,7 +5,7 @@
 #include "engines/suspend/engine.hpp"
 #include "engines/suspend/snapshot.hpp"
 #include "os/files/paths.hpp"
-#include "profile/builder.hpp"
+#include "profile/building/builder.hpp"
 #include "virtual_process.hpp"
 
 namespace sonde::test::toy {

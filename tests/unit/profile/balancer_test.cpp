@@ -3,7 +3,7 @@
 
 #include "../support.hpp"
 #include "engines/perf/accounts.hpp"
-#include "profile/builder.hpp"
+#include "profile/building/builder.hpp"
 
 namespace sonde::test {
 namespace {

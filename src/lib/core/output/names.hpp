@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "base/hash_map.hpp"
-#include "profile/builder.hpp"
+#include "profile/building/builder.hpp"
 #include "tracking/module.hpp"
 
 namespace sonde::symbols {

@@ -1,4 +1,4 @@
-#include "lib/stub/heap.hpp"
+#include "lib/stub/heap/heap.hpp"
 
 namespace sonde::stub {
 

@@ -1,10 +1,10 @@
-#include "profile/jit_code.hpp"
+#include "profile/building/jit_code.hpp"
 
 #include <algorithm>
 
 #include "base/byte_reader.hpp"
-#include "profile/builder.hpp"
-#include "profile/jit_names.hpp"
+#include "profile/building/builder.hpp"
+#include "profile/building/jit_names.hpp"
 #include "profile/namesakes.hpp"
 
 namespace sonde::profile {

@@ -1,4 +1,4 @@
-#include "profile/balancer.hpp"
+#include "profile/building/balancer.hpp"
 
 #include <cmath>
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "profile/balancer.hpp"
-#include "profile/heap_builder.hpp"
-#include "profile/jit_code.hpp"
+#include "profile/building/balancer.hpp"
+#include "profile/building/heap_builder.hpp"
+#include "profile/building/jit_code.hpp"
 #include "profile/profile.hpp"
 #include "profile/symbol_set.hpp"
 

@@ -1,5 +1,5 @@
 // The stub's outlet for the heap sampler, which it shares with libsonde-heap.
-#include "lib/stub/heap.hpp"
+#include "lib/stub/heap/heap.hpp"
 
 #include <dlfcn.h>
 

@@ -1,4 +1,4 @@
-#include "profile/heap_builder.hpp"
+#include "profile/building/heap_builder.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "profile/wall_time.hpp"
+#include "profile/building/wall_time.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "profile/jit_names.hpp"
+#include "profile/building/jit_names.hpp"
 
 #include <algorithm>
 #include <array>
