@@ -56,6 +56,18 @@ else()
 endif()
 find_package(ZLIB REQUIRED)
 
+if(NOT SONDE_BUILD_COMMAND OR NOT LINUX)
+    set(SONDE_WITH_BPF OFF)
+endif()
+if(SONDE_WITH_BPF)
+    find_program(SONDE_BPF_CLANG NAMES clang-19 clang REQUIRED)
+    find_path(SONDE_BPF_INCLUDE bpf/libbpf.h REQUIRED)
+    # Static where there is a choice, since few machines have a libbpf of version 1.
+    find_library(SONDE_BPF NAMES libbpf.a bpf REQUIRED)
+    find_library(SONDE_ELF elf REQUIRED)
+    set(sonde_bpf_libraries ${SONDE_BPF} ${SONDE_ELF} ZLIB::ZLIB)
+endif()
+
 if(SONDE_WITH_LLVM)
     # LLVM's own CMake package wants every library that LLVM was built with; these parts need two.
     find_program(SONDE_LLVM_CONFIG NAMES llvm-config-19 llvm-config REQUIRED)

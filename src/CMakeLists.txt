@@ -153,6 +153,19 @@ sonde_layer(engines/perf/external
     USES os perf in_process/signals debugger engines engines/perf engines/suspend engines/timer os/cgroup
         engines/stub engines/suspend/external engines/stub/external object engines/preload
     ONLY_LINUX)
+set(unused_bpf_files engine_absent.cpp)
+if(NOT SONDE_WITH_BPF)
+    set(unused_bpf_files copied_stack.cpp engine.cpp programs.cpp ring.cpp stack_hints.cpp)
+endif()
+sonde_layer(engines/bpf
+    SUBFOLDERS kernel
+    USES base os object perf decoders/perf engines engines/perf/external
+    LINKS ${sonde_bpf_libraries}
+    WITHOUT ${unused_bpf_files}
+    ONLY_LINUX)
+if(SONDE_WITH_BPF)
+    sonde_embed_bpf(sonde_engines_bpf)
+endif()
 sonde_layer(engines/etw USES base os object decoders/etl engines)
 # The tests link a fake in its place.
 set_source_files_properties(engines/etw/api_windows.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -164,7 +177,7 @@ sonde_layer(app/record
         engines/perf engines/suspend engines/timer profile formats/collapsed formats/text formats/snapshot
         formats/catalog session export debuginfo import/etl import/perf_data os/cgroup
         engines/preload engines/suspend/external engines/timer/external engines/perf/external
-        engines/stub/external engines/etw app/launch
+        engines/stub/external engines/bpf engines/etw app/launch
     NOT_LINUX output/background_thread.cpp perf_data_import_absent.cpp output/shelter_absent.cpp)
 sonde_layer(app/doctor
     USES base perf debugger engines/perf engines/preload app/record

@@ -52,6 +52,9 @@ endif()
 add_executable(record_ruby tools/record_ruby.cpp)
 target_link_libraries(record_ruby PRIVATE sonde_debugger sonde_runtimes_ruby sonde_sampling)
 
+add_executable(print_bpf_pids tools/print_bpf_pids.cpp)
+target_link_libraries(print_bpf_pids PRIVATE sonde_engines_bpf)
+
 add_executable(step_pe tools/step_pe.cpp)
 target_link_libraries(step_pe PRIVATE sonde_unwind)
 

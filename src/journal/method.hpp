@@ -13,6 +13,7 @@ enum class EngineId : uint8_t {
     kSuspend = 4,
     kEtw = 5,
     kPerfRecord = 6,  // Linux's `perf record`, whose perf.data was imported
+    kBpf = 7,
 };
 
 /// How a recording was sampled. Reports choose their explanations and remedies by it.

@@ -40,6 +40,7 @@ enum class WalkEnd : uint8_t {
     kBelowStackPointer = 32,  // the frame keeps data in the red zone, which perf does not copy
     kOtherStack = 33,         // the callers are on a stack that the sample has no copy of
     kMayLackFrames = 34,      // the next caller that can be found may not be the direct one
+    kPageAbsent = 35,         // a page of the stack was swapped out, or not yet mapped in a child
     // A file names a cause that this version does not know.
     kUnknown = 255,
 };
@@ -53,7 +54,7 @@ constexpr bool is_unsampled(WalkEnd end) {
 /// a walk of the thread's own memory would get further.
 constexpr bool lacks_memory(WalkEnd end) {
     return end == WalkEnd::kStackCopy || end == WalkEnd::kBelowStackPointer ||
-           end == WalkEnd::kOtherStack;
+           end == WalkEnd::kOtherStack || end == WalkEnd::kPageAbsent;
 }
 
 /// The CAUSE in "[cut: CAUSE]".
@@ -89,6 +90,7 @@ constexpr std::string_view describe(WalkEnd end) {
         case WalkEnd::kUnsupportedCpu: return "unsupported instruction set";
         case WalkEnd::kBelowStackPointer: return "needs data below the stack pointer";
         case WalkEnd::kOtherStack: return "continues on another stack";
+        case WalkEnd::kPageAbsent: return "stack page not in memory";
         case WalkEnd::kMayLackFrames: return "callers may be missing";
         case WalkEnd::kUnknown: break;
     }

@@ -30,6 +30,9 @@ Result<Elf> open_vdso();
 
 /// The running kernel's build id; empty if it does not say.
 Buffer kernel_build_id();
+/// Its LINUX_VERSION_CODE, which unlike a distribution's name for it has the number of the stable
+/// release; 0 if it does not say.
+uint32_t kernel_version();
 /// Changes with every boot, as the kernel's addresses do.
 std::string boot_id();
 

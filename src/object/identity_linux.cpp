@@ -1,6 +1,7 @@
 #include <elf.h>
 #include <sys/auxv.h>
 
+#include "base/byte_reader.hpp"
 #include "object/identity.hpp"
 
 namespace sonde::object {
@@ -18,6 +19,13 @@ Result<Elf> open_vdso() {
 Buffer kernel_build_id() {
     auto notes = read_system_file("/sys/kernel/notes");
     return notes ? build_id_in_notes(as_bytes(*notes), 4) : Buffer{};
+}
+
+uint32_t kernel_version() {
+    auto vdso = open_vdso();
+    const Section* section = vdso ? vdso->section(".note") : nullptr;
+    auto notes = section != nullptr ? vdso->read(*section) : Buffer();
+    return notes ? ByteReader(find_note(*notes, 4, "Linux", 0)).read<uint32_t>() : 0;
 }
 
 std::string boot_id() {

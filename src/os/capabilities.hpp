@@ -14,5 +14,7 @@ bool drop_capabilities(const std::function<bool()>& reaches_its_files = nullptr)
 bool has_privileges();
 /// Whether this process may send signals to those of other users.
 bool can_signal_anyone();
+/// Whether this process may load BPF programs that read other processes.
+bool can_trace_with_bpf();
 
 }  // namespace sonde

@@ -18,6 +18,12 @@ bool exchange_capabilities(long call, CapabilitySets& sets) {
     return ::syscall(call, &header, sets.data()) == 0;
 }
 
+bool has_capability(int capability) {
+    CapabilitySets held{};
+    return exchange_capabilities(SYS_capget, held) &&
+           (held[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability)) != 0;
+}
+
 }  // namespace
 
 bool drop_capabilities(const std::function<bool()>& reaches_its_files) {
@@ -43,10 +49,11 @@ bool has_privileges() {
             (held[0].permitted | held[1].permitted) != 0);
 }
 
-bool can_signal_anyone() {
-    CapabilitySets held{};
-    return exchange_capabilities(SYS_capget, held) &&
-           (held[0].effective & CAP_TO_MASK(CAP_KILL)) != 0;
+bool can_signal_anyone() { return has_capability(CAP_KILL); }
+
+bool can_trace_with_bpf() {
+    return has_capability(CAP_SYS_ADMIN) ||
+           (has_capability(CAP_BPF) && has_capability(CAP_PERFMON));
 }
 
 }  // namespace sonde

@@ -113,7 +113,7 @@ TEST(Account, AShortWaitBetweenWorkGetsItsShareFromPolls) {
 }
 
 TEST(WallTime, FitsIntoAThreadsLifeAtTheCostOfTheWaitsThatOverlapCpuTime) {
-    profile::Profile whole{.metrics = {{"wall"}, {"cpu"}}};
+    profile::Profile whole{.metrics = {{"wall"}, {.name = "cpu", .interval = 50}}};
     whole.recording.duration = 3000;
     // For 1000 ns, each 100 have 70 of CPU time and 40 of waiting. Then it sleeps for 2000.
     profile::Samples busy{.values = {{}, {}}};
@@ -136,6 +136,8 @@ TEST(WallTime, FitsIntoAThreadsLifeAtTheCostOfTheWaitsThatOverlapCpuTime) {
         EXPECT_EQ(std::accumulate(wall.begin(), wall.end(), int64_t{0}), 3000);
     }
     EXPECT_EQ(whole.threads[0].samples.values[0].back(), 2000);
+    // CPU time that is reported late does not shorten the long wait either.
+    EXPECT_EQ(whole.threads[1].samples.values[0].end()[-2], 2000);
     EXPECT_EQ(whole.threads[1].samples.values[1], busy.values[1]);
 }
 

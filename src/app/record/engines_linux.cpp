@@ -1,5 +1,6 @@
 #include "app/record/engine_choice.hpp"
 #include "app/record/engines.hpp"
+#include "engines/bpf/engine.hpp"
 #include "engines/perf/external/engine.hpp"
 #include "engines/perf/external/event_choice.hpp"
 #include "engines/stub/external/engine.hpp"
@@ -19,6 +20,14 @@ using engines::MemoryAccess;
 using engines::Scope;
 
 constexpr std::array kEngineKinds{
+    EngineKind{"bpf",
+               {.scopes = {Scope::kCommand, Scope::kProcesses, Scope::kCgroup, Scope::kSystem},
+                .measures = {Measure::kTime},
+                .memory = MemoryAccess::kStackCopy,
+                .intrusion = Intrusion::kNone,
+                .features = {Feature::kKernelFrames, Feature::kWaits, Feature::kSwitchMarkers,
+                             Feature::kRateChanges}},
+               engines::bpf::open_engine},
     EngineKind{"perf",
                {.scopes = {Scope::kCommand, Scope::kProcesses, Scope::kCgroup, Scope::kSystem},
                 .measures = {Measure::kTime, Measure::kEvents},

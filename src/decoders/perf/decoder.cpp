@@ -43,11 +43,12 @@ void PerfDecoder::on_sample(perf::Sample& sample, size_t stream, Nanoseconds tim
     source_.on_sample(stream, sample, {sample.pid, sample.tid, time});
 }
 
-tracking::RawStack PerfDecoder::unwind(const perf::Sample& sample, Moment moment) {
+tracking::RawStack PerfDecoder::unwind(const perf::Sample& sample, Moment moment,
+                                       UserState* state) {
     tracking::Tracker::Process& process = tracker_.process_for_sample(moment);
-    tracking::RawStack stack = unwinder_.unwind(sample, process);
+    tracking::RawStack stack = unwinder_.unwind(sample, process, state);
     bool has_moved = !options_.is_replay && moved_code_.correct(process, stack.user, moment.time);
-    return has_moved ? unwinder_.unwind(sample, process) : stack;
+    return has_moved ? unwinder_.unwind(sample, process, state) : stack;
 }
 
 journal::WalkEnd PerfDecoder::add_sample(const perf::Sample& sample, tracking::Weight weight,

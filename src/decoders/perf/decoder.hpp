@@ -82,12 +82,14 @@ public:
     /// `time` is the record's, on the tracker's clock.
     void decode(const perf::Record& record, const PerfStream& stream, Nanoseconds time);
     /// Valid until the next call, or the next record.
-    tracking::RawStack unwind(const perf::Sample& sample, tracking::Moment moment);
+    tracking::RawStack unwind(const perf::Sample& sample, tracking::Moment moment,
+                              UserState* state = nullptr);
     /// Unwinds a sample, and writes it. Returns how the walk ended.
     journal::WalkEnd add_sample(const perf::Sample& sample, tracking::Weight weight, uint32_t cpu,
                                 std::string_view labels = {});
     /// Ends the threads whose deferred exits are due by `now`.
     void advance(Nanoseconds now) { exits_.advance(now); }
+    bool has_exited(uint32_t tid) const { return exits_.contains(tid); }
     /// Writes the waits and exits that are still pending.
     void finish(Nanoseconds now);
 

@@ -34,25 +34,28 @@ void SampleUnwinder::read_kernel_frames(const perf::Sample& sample) {
 }
 
 template <class Arch>
-unwind::Walk SampleUnwinder::read_user_frames(Arch arch, const perf::Sample& sample,
-                                              tracking::Tracker::Process& process,
-                                              const tracking::AddressSpace& space) {
-    unwind::Registers registers = read_registers(arch, sample.user_registers);
+tracking::RawStack SampleUnwinder::read_user_frames(Arch arch, const perf::Sample& sample,
+                                                    UserState* state,
+                                                    tracking::Tracker::Process& process,
+                                                    const tracking::AddressSpace& space) {
+    unwind::Registers registers =
+        state != nullptr ? state->registers() : read_registers(arch, sample.user_registers);
+    bool has_memory = state != nullptr ? state->has_memory() : sample.user_stack.size() != 0;
     // Until exec finishes, the registers are the old program's and the mappings the new one's.
     process.started = process.started || !sample.in_kernel ||
-                      (sample.user_stack.size() != 0 &&
-                       process.space.mapping_at(registers.instruction) != nullptr);
+                      (has_memory && process.space.mapping_at(registers.instruction) != nullptr);
     if (!process.started) return {};
     if (sample.user_registers.abi != PERF_SAMPLE_REGS_ABI_64) {
         user_frames_[0] = registers.instruction;
-        return {1, WalkEnd::kUnsupportedCpu};
+        return frames_of({1, WalkEnd::kUnsupportedCpu});
     }
+    if (state != nullptr) return state->walk(space, *cache_);
     unwind::StackCopy stack(registers.get(Arch::kRoles.stack_pointer).value_or(0),
                             sample.user_stack.first, sample.user_stack.second);
     unwind::Walk walk = unwind::walk<Arch>(registers, stack, space, *cache_, user_frames_);
-    return walk.end == WalkEnd::kOtherStack
-               ? continue_along_chain<Arch>(walk, registers, stack, sample, space)
-               : walk;
+    return frames_of(walk.end == WalkEnd::kOtherStack
+                         ? continue_along_chain<Arch>(walk, registers, stack, sample, space)
+                         : walk);
 }
 
 /// The kernel followed the frame pointers while the thread stood still, onto stacks that it did not
@@ -85,18 +88,17 @@ unwind::Walk SampleUnwinder::continue_along_chain(unwind::Walk walk,
 
 // Clang instantiates a template that a generic lambda calls only if it is defined by then.
 tracking::RawStack SampleUnwinder::unwind(const perf::Sample& sample,
-                                          tracking::Tracker::Process& process) {
+                                          tracking::Tracker::Process& process, UserState* state) {
     read_kernel_frames(sample);
     auto time = static_cast<Nanoseconds>(sample.time);
     bool is_trusted = time >= process.trusted_from;
     const tracking::AddressSpace& space = process.space_at(time);
-    unwind::Walk walk = unwind::with_arch(cpu_, [&](auto arch) -> unwind::Walk {
+    tracking::RawStack stack = unwind::with_arch(cpu_, [&](auto arch) -> tracking::RawStack {
         if (sample.user_registers.abi == PERF_SAMPLE_REGS_ABI_NONE) return {};
-        if (!is_trusted && space.empty()) return {1, WalkEnd::kMappingsLost};
-        return read_user_frames(arch, sample, process, space);
+        if (!is_trusted && space.empty()) return frames_of({1, WalkEnd::kMappingsLost});
+        return read_user_frames(arch, sample, state, process, space);
     });
-    walk.end = process.cause_at(time, walk.end);
-    return {kernel_frames_, std::span(user_frames_).first(walk.frame_count), walk.end,
+    return {kernel_frames_, stack.user, process.cause_at(time, stack.end),
             is_trusted || space.empty() ? nullptr : &space};
 }
 

@@ -7,20 +7,36 @@
 
 namespace sonde::decoders {
 
+/// A sample's registers and stack, where they have not come in perf's record.
+class UserState {
+public:
+    virtual ~UserState() = default;
+    virtual const unwind::Registers& registers() const = 0;
+    /// Whether any of the stack could be copied.
+    virtual bool has_memory() const = 0;
+    /// Gives the user's frames and their end, which are valid until the next call.
+    virtual tracking::RawStack walk(const tracking::AddressSpace& space,
+                                    unwind::RuleCache& cache) = 0;
+};
+
 /// Unwinds a sample's copy of the stack where it lies, in a ring or in a file.
 class SampleUnwinder {
 public:
     explicit SampleUnwinder(journal::Cpu cpu) : cpu_(cpu) {}
 
     /// Valid until the next call.
-    tracking::RawStack unwind(const perf::Sample& sample, tracking::Tracker::Process& process);
+    tracking::RawStack unwind(const perf::Sample& sample, tracking::Tracker::Process& process,
+                              UserState* state = nullptr);
 
 private:
     void read_kernel_frames(const perf::Sample& sample);
     template <class Arch>
-    unwind::Walk read_user_frames(Arch arch, const perf::Sample& sample,
-                                  tracking::Tracker::Process& process,
-                                  const tracking::AddressSpace& space);
+    tracking::RawStack read_user_frames(Arch arch, const perf::Sample& sample, UserState* state,
+                                        tracking::Tracker::Process& process,
+                                        const tracking::AddressSpace& space);
+    tracking::RawStack frames_of(unwind::Walk walk) const {
+        return {.user = std::span(user_frames_).first(walk.frame_count), .end = walk.end};
+    }
     template <class Arch>
     unwind::Walk continue_along_chain(unwind::Walk walk, const unwind::Registers& registers,
                                       const unwind::StackCopy& stack, const perf::Sample& sample,

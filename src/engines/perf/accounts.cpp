@@ -57,7 +57,7 @@ void CpuAccounts::on_switch(Moment moment, bool out) {
 void CpuAccounts::count(Moment moment, Nanoseconds weight) {
     Thread& thread = activate(moment);
     thread.sampled += weight;
-    thread.sampled_by_perf += weight;
+    if (coverage_ != Coverage::kEverything) thread.sampled_by_perf += weight;
     // It was on the CPU before the first record, or the record is lost.
     if (thread.running_since) return;
     thread.running_since = moment.time;
@@ -69,6 +69,13 @@ void CpuAccounts::count_tick(Moment moment, Nanoseconds weight) {
     thread.sampled += weight;
     // The records are being lost, so none would say when the thread stops running.
     if (!thread.running_since) thread.ran += weight;
+}
+
+void CpuAccounts::count_after_exit(uint32_t pid, Nanoseconds weight) {
+    settled_ += weight;
+    auto process = processes_.find(pid);
+    if (process != processes_.end() && process->second.expected_clock)
+        *process->second.expected_clock += weight;
 }
 
 Nanoseconds CpuAccounts::total(Nanoseconds now) const {
@@ -86,7 +93,7 @@ void CpuAccounts::on_exec(Moment moment) {
     for (uint32_t tid : std::vector(active.begin(), active.end())) {
         Thread& thread = threads_.at(tid);
         write({moment.pid, tid, moment.time}, take_balance(thread, moment.time),
-              thread.has_ticks ? cause_for(thread) : WalkEnd::kBetweenSamples);
+              is_sampled_to_its_end(thread) ? cause_for(thread) : WalkEnd::kBetweenSamples);
         if (tid != moment.tid) remove(tid);
     }
     Thread& thread = activate(moment);
@@ -99,19 +106,23 @@ void CpuAccounts::on_exit(Moment moment) {
     Thread& thread = threads_.at(moment.tid);
     Nanoseconds balance = take_balance(thread, moment.time);
     // perf's clock starts a whole interval from its first sample, and the rest is never sampled.
-    Nanoseconds tail =
-        thread.has_ticks ? 0 : std::clamp<Nanoseconds>(balance, 0, thread.ran % interval_);
+    Nanoseconds tail = is_sampled_to_its_end(thread)
+                           ? 0
+                           : std::clamp<Nanoseconds>(balance, 0, thread.ran % interval_);
     write(moment, balance - tail, cause_for(thread));
     write(moment, tail, WalkEnd::kBetweenSamples);
-    if (const Process& process = processes_.at(moment.pid);
-        process.thread_count == 1 && process.expected_clock && is_ours(moment))
+    // After its record, an exit takes about as long as this many context switches.
+    constexpr uint64_t kSwitchesPerExit = 20;
+    Process& process = processes_.at(moment.pid);
+    process.switches_of_exited += thread.switches + kSwitchesPerExit;
+    if (process.thread_count == 1 && process.expected_clock && is_ours(moment))
         exits_.add(moment, *process.expected_clock);
     remove(moment.tid);
 }
 
 void CpuAccounts::on_loss(WalkEnd cause) {
     loss_ = cause;
-    if (cause != WalkEnd::kNoSpace) return;
+    if (cause == WalkEnd::kThrottled) return;
     // The ring held the context switches too. The process's clock makes up for them.
     for (auto& [pid, process] : processes_) {
         for (uint32_t tid : process.active) threads_.at(tid).running_since.reset();
@@ -132,8 +143,9 @@ void CpuAccounts::end_ticks(Moment moment) {
 }
 
 WalkEnd CpuAccounts::cause_for(const Thread& thread) const {
-    return loss_.value_or(samples_kernel_ || thread.has_ticks ? WalkEnd::kByChance
-                                                              : WalkEnd::kInKernel);
+    return loss_.value_or(coverage_ != Coverage::kUserMode || thread.has_ticks
+                              ? WalkEnd::kByChance
+                              : WalkEnd::kInKernel);
 }
 
 bool CpuAccounts::is_ours(Moment moment) const {
@@ -189,21 +201,32 @@ void CpuAccounts::settle_process(uint32_t pid, Nanoseconds time, Nanoseconds clo
     }
     erase_if(process.active, [&](uint32_t tid) { return !threads_.at(tid).running_since; });
     process.clock = 0;
-    if (clock <= 0 || (shares.empty() && process.expected_clock)) return;
-    correct(pid, time, shares,
+    auto share_of_exited = static_cast<double>(process.switches_of_exited);
+    if (clock <= 0 || (shares.empty() && share_of_exited == 0 && process.expected_clock)) return;
+    process.switches_of_exited = 0;
+    correct(pid, time, shares, share_of_exited,
             clock - std::exchange(process.expected_clock, clock).value_or(clock));
 }
 
 void CpuAccounts::correct(uint32_t pid, Nanoseconds time,
                           std::span<const std::pair<uint32_t, double>> shares,
-                          Nanoseconds difference) {
-    double sum = 0;
+                          double share_of_exited, Nanoseconds difference) {
+    double sum = share_of_exited;
     for (auto [tid, share] : shares) sum += share;
+    // The process's first thread stands for those that are gone, lest a young one get their time.
+    const tracking::Tracker::Process* process = tracker_.find(pid);
+    if (share_of_exited != 0 && process != nullptr && !process->threads.empty()) {
+        uint32_t first = process->threads.contains(pid) ? pid : process->threads.begin()->first;
+        write({pid, first, time},
+              std::llround(static_cast<double>(difference) * share_of_exited / sum),
+              loss_.value_or(coverage_ == Coverage::kEverything ? WalkEnd::kByChance
+                                                                : WalkEnd::kUnseen));
+    }
     for (auto [tid, share] : shares) {
         // Ticks fall in the scheduler too, but only without perf's kernel samples do they count.
         const Thread& thread = threads_.at(tid);
         write({pid, tid, time}, std::llround(static_cast<double>(difference) * share / sum),
-              loss_ || !samples_kernel_ ? cause_for(thread) : WalkEnd::kInKernel);
+              loss_ || coverage_ != Coverage::kBothModes ? cause_for(thread) : WalkEnd::kInKernel);
     }
     settled_ += difference;
 }

@@ -11,19 +11,29 @@ namespace sonde::engines {
 /// own CPU clock corrects them.
 class CpuAccounts {
 public:
-    CpuAccounts(tracking::Tracker& tracker, Nanoseconds interval, bool samples_kernel)
-        : tracker_(tracker), interval_(interval), samples_kernel_(samples_kernel) {}
+    /// What the samples can fall in.
+    enum class Coverage : uint8_t {
+        kUserMode,    // a timer for each thread, which leaves out the kernel
+        kBothModes,   // the same with the kernel; it misses a thread's last part, and its switches
+        kEverything,  // a timer for each CPU
+    };
+
+    CpuAccounts(tracking::Tracker& tracker, Nanoseconds interval, Coverage coverage)
+        : tracker_(tracker), interval_(interval), coverage_(coverage) {}
 
     void on_fork(tracking::Moment child);
     void on_switch(tracking::Moment moment, bool out);
     /// The tracker must still have the old program, or the thread, during these two.
     void on_exec(tracking::Moment moment);
     void on_exit(tracking::Moment moment);
-    /// Samples are missing for this cause, until the next `settle`.
+    /// Samples are missing for this cause, until the next `settle`. kByChance means that only
+    /// records of context switches are.
     void on_loss(journal::WalkEnd cause);
     /// For each sample that is written: perf's own, or one of a CPU timer.
     void count(tracking::Moment moment, Nanoseconds weight);
     void count_tick(tracking::Moment moment, Nanoseconds weight);
+    /// For a sample of a thread that is still at work after the record of its exit.
+    void count_after_exit(uint32_t pid, Nanoseconds weight);
 
     /// From `begin_ticks` to `end_ticks`, a CPU timer samples what perf cannot.
     void begin_ticks(tracking::Moment moment);
@@ -66,6 +76,9 @@ private:
         /// What its CPU clock should show by the threads' settled time. Nothing before the first
         /// reading, for a process that is older than the recording.
         std::optional<Nanoseconds> expected_clock;
+        /// The kernel's work for the threads that have exited since the last settling, counted in
+        /// context switches.
+        uint64_t switches_of_exited = 0;
         /// From `read_clocks`.
         Nanoseconds clock = 0;
     };
@@ -76,8 +89,12 @@ private:
     Nanoseconds take_balance(Thread& thread, Nanoseconds time);
     void settle_thread(tracking::Moment moment, Thread& thread);
     void correct(uint32_t pid, Nanoseconds time,
-                 std::span<const std::pair<uint32_t, double>> shares, Nanoseconds difference);
+                 std::span<const std::pair<uint32_t, double>> shares, double share_of_exited,
+                 Nanoseconds difference);
     void remove(uint32_t tid);
+    bool is_sampled_to_its_end(const Thread& thread) const {
+        return thread.has_ticks || coverage_ == Coverage::kEverything;
+    }
     journal::WalkEnd cause_for(const Thread& thread) const;
     /// False after a handover, since the other engine keeps its own accounts.
     bool is_ours(tracking::Moment moment) const;
@@ -85,8 +102,8 @@ private:
 
     tracking::Tracker& tracker_;
     Nanoseconds interval_;
-    bool samples_kernel_;
-    ExitWatch exits_{tracker_};
+    Coverage coverage_;
+    ExitWatch exits_{tracker_, coverage_ == Coverage::kEverything};
     HashMap<uint32_t, Thread> threads_;
     HashMap<uint32_t, Process> processes_;
     std::optional<journal::WalkEnd> loss_;

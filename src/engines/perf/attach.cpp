@@ -44,7 +44,8 @@ public:
 private:
     Result<> check_descriptors(size_t threads) {
         SONDE_ASSIGN(std::vector<int> cpus, perf::online_cpus(kernel_));
-        size_t needed = threads * cpus.size() * (options_.records_waits ? 3 : 2);
+        size_t needed =
+            threads * cpus.size() * (options_.records_waits && options_.takes_samples ? 3 : 2);
         size_t limit = tracking::descriptor_limit();
         // The other file descriptors are left for opening binaries.
         if (needed <= limit - std::min<size_t>(limit / 2, kKiB)) return {};

@@ -38,7 +38,7 @@ PerfEngine::PerfEngine(PerfEvents events, tracking::Tracker& tracker, perf::Kern
       decoder_(tracker, *this, decoding(wait_source)),
       cpus_(events_.cpus.size(), {events_.cycle_time, {}}),
       rings_(events_.ring_count()),
-      polled_(rings_.size() + 1) {
+      polled_(rings_.size() + 2) {
     for (size_t ring = 0; ring < rings_.size(); ring++) {
         bool holds_changes = events_.kind_of(ring) == RingKind::kChanges;
         merger_.add(owner_of(ring),
@@ -47,19 +47,18 @@ PerfEngine::PerfEngine(PerfEvents events, tracking::Tracker& tracker, perf::Kern
     }
     if (events_.options.counts_events())
         counter_ = tracker.add_counter(events_.options.event->name);
+    using enum CpuAccounts::Coverage;
     if (events_.options.keeps_accounts)
-        accounts_.emplace(tracker, events_.interval, events_.samples_kernel);
-}
-
-bool PerfEngine::is_cpu_wide() const {
-    return events_.options.scope == PerfScope::kSystem ||
-           events_.options.scope == PerfScope::kCgroup;
+        accounts_.emplace(tracker, events_.interval,
+                          !events_.options.takes_samples ? kEverything
+                          : events_.samples_kernel       ? kBothModes
+                                                         : kUserMode);
 }
 
 decoders::PerfDecoder::Options PerfEngine::decoding(decoders::WaitSource* wait_source) const {
     return {.skips_hidden_tasks = is_cpu_wide(),
             .duplicates = decoders::PerfDecoder::Duplicates::kAll,
-            .defers_exits = is_cpu_wide(),
+            .defers_exits = is_cpu_wide() || !events_.options.takes_samples,
             .marks_switches = events_.options.marks_switches,
             .wait_interval = events_.options.records_waits ? events_.interval : 0,
             .wait_source = wait_source};
@@ -110,7 +109,7 @@ void PerfEngine::start() {
 }
 
 Result<> PerfEngine::add_command(uint32_t pid) {
-    wait_for_records(-1, 0);
+    wait_for_records(-1, -1, 0);
     // Close the events of targets that have exited, except the first target's, which own the rings.
     for (; watched_ > 1; watched_--) {
         for (size_t ring = 0; ring < rings_.size(); ring++) {
@@ -121,7 +120,7 @@ Result<> PerfEngine::add_command(uint32_t pid) {
     return events_.add_target(static_cast<int>(pid), kernel_);
 }
 
-void PerfEngine::wait_for_records(int wake, Nanoseconds timeout) {
+void PerfEngine::wait_for_records(int wake, int assistant, Nanoseconds timeout) {
     auto milliseconds =
         static_cast<int>((std::max<Nanoseconds>(timeout, 0) + kMillisecond - 1) / kMillisecond);
     // A ring wakes all events that write to it, so polling any one target's events is enough.
@@ -129,10 +128,11 @@ void PerfEngine::wait_for_records(int wake, Nanoseconds timeout) {
         for (size_t ring = 0; ring < rings_.size(); ring++)
             polled_[ring] = {targets_gone() ? -1 : events_.targets[watched_][ring].descriptor(),
                              POLLIN, 0};
-        polled_.back() = {wake, POLLIN, 0};
+        polled_[rings_.size()] = {wake, POLLIN, 0};
+        polled_.back() = {assistant, POLLIN, 0};
         kernel_.poll(polled_, milliseconds);
         auto has_hung_up = [](const pollfd& entry) { return (entry.revents & POLLHUP) != 0; };
-        if (!std::all_of(polled_.begin(), polled_.end() - 1, has_hung_up)) return;
+        if (!std::all_of(polled_.begin(), polled_.end() - 2, has_hung_up)) return;
     }
 }
 
@@ -144,8 +144,8 @@ void PerfEngine::poll(int wake, Nanoseconds timeout) {
     // A new program's first samples are read early, to learn soon whether its stacks are too deep.
     if (accounts_ && monotonic_now() < last_start_ + kFirstSamples)
         timeout = std::min(timeout, kFirstSamples / 8);
-    if (assistant_ != nullptr) assistant_->before_wait();
-    wait_for_records(wake, records_left_ ? 0 : timeout);
+    wait_for_records(wake, assistant_ != nullptr ? assistant_->before_wait() : -1,
+                     records_left_ ? 0 : timeout);
     Nanoseconds now = monotonic_now();
     now >= next_settling_ ? settle() : drain();
     if (accounts_) accounts_->exits().poll(false);
@@ -250,6 +250,38 @@ void PerfEngine::add_sample(tracking::Moment moment, const tracking::RawStack& s
     tracker_.sample(tracker_.process_for_sample(moment), moment, stack, weight, cpu);
 }
 
+bool PerfEngine::wants_sample(tracking::Moment moment, bool is_exiting) {
+    if (is_handed_over(moment, false)) return false;
+    if (is_cpu_wide()) return true;
+    const tracking::Tracker::Process* process = tracker_.find(moment.pid);
+    return process != nullptr && process->threads.contains(moment.tid) &&
+           (is_exiting || !has_exited(moment.tid));
+}
+
+void PerfEngine::count_sample(tracking::Moment moment, Nanoseconds weight) {
+    if (!accounts_) return;
+    has_exited(moment.tid) ? accounts_->count_after_exit(moment.pid, weight)
+                           : accounts_->count(moment, weight);
+}
+
+void PerfEngine::add_wait_stack(tracking::Moment moment, const tracking::RawStack& stack) {
+    if (decoders::Waits* waits = decoder_.waits_of(moment)) waits->on_stack(moment, stack);
+}
+
+void PerfEngine::add_lost_sample(tracking::Moment moment, Nanoseconds weight) {
+    tracker_.sink().write(journal::LossEvent{journal::LossCause::kRingFull, 1});
+    count_sample(moment, weight);
+    tracker_.process_for_sample(moment);
+    tracker_.add_unsampled(moment, weight, journal::WalkEnd::kNoSpace);
+}
+
+void PerfEngine::add_unowned_loss(uint64_t count, Nanoseconds weight) {
+    tracker_.sink().write(journal::LossEvent{journal::LossCause::kRingFull, count});
+    if (accounts_) return accounts_->on_loss(journal::WalkEnd::kNoSpace);
+    tracker_.add_unsampled(unknown_thread(), static_cast<Nanoseconds>(count) * weight,
+                           journal::WalkEnd::kNoSpace);
+}
+
 void PerfEngine::watch_cuts(uint32_t pid, journal::WalkEnd end) {
     if (!lacks_memory(end) && !cut_watches_.contains(pid)) return;
     CutWatch& watch = cut_watches_[pid];
@@ -264,7 +296,7 @@ void PerfEngine::on_switch(tracking::Moment moment, bool out) {
 
 void PerfEngine::on_fork(tracking::Moment child, uint32_t parent_tid) {
     if (accounts_) accounts_->on_fork(child);
-    if (!is_cpu_wide()) parent_guard_.on_fork(parent_tid);
+    if (!is_cpu_wide() && events_.options.takes_samples) parent_guard_.on_fork(parent_tid);
 }
 
 void PerfEngine::on_exec(tracking::Moment moment) {
@@ -307,6 +339,7 @@ tracking::Weight PerfEngine::weigh(size_t ring, const perf::Sample& sample) {
 
 void PerfEngine::slow_down(uint32_t divisor) {
     drain();
+    if (!events_.options.takes_samples) return;
     // A new period would not reach the copies of an event that threads have inherited.
     if (!is_cpu_wide() || counter_ != 0) {
         thinning_ = Thinning(divisor);
@@ -361,17 +394,18 @@ void PerfEngine::count_loss(size_t ring, uint64_t count) {
     // This loss is not reported: the wait's stack is read from outside instead, as it is for an
     // unprivileged user.
     if (events_.kind_of(ring) == RingKind::kWaits) return;
-    auto cause = events_.kind_of(ring) == RingKind::kChanges ? journal::LossCause::kMappingRecords
-                                                             : journal::LossCause::kRingFull;
-    tracker_.sink().write(journal::LossEvent{cause, count});
-    if (cause != journal::LossCause::kRingFull || counter_ != 0) return;
-    if (accounts_) accounts_->on_loss(journal::WalkEnd::kNoSpace);
-    // Nothing says whose samples a whole CPU has lost. The other records would count too.
-    if (!is_cpu_wide() || events_.attributes[raw(RingKind::kSamples)].context_switch) return;
-    tracking::Moment nobody = unknown_thread();
-    tracker_.add_unsampled(nobody,
-                           static_cast<Nanoseconds>(count) * events_.interval * period_multiplier_,
-                           journal::WalkEnd::kNoSpace);
+    if (events_.kind_of(ring) == RingKind::kChanges)
+        return tracker_.sink().write(
+            journal::LossEvent{journal::LossCause::kMappingRecords, count});
+    if (!events_.options.takes_samples) {
+        if (accounts_) accounts_->on_loss(journal::WalkEnd::kByChance);
+        return;
+    }
+    // The count would include the records of context switches, where there are any.
+    bool tells_time = is_cpu_wide() && !events_.options.records_switches();
+    if (counter_ == 0 && (accounts_ || tells_time))
+        return add_unowned_loss(count, events_.interval * period_multiplier_);
+    tracker_.sink().write(journal::LossEvent{journal::LossCause::kRingFull, count});
 }
 
 perf::Reading PerfEngine::read_ring(size_t ring) {

@@ -14,15 +14,16 @@ namespace sonde::engines {
 /// Samples other processes with perf_event. One thread drives it.
 class PerfEngine final : private RingMerger::Reader, private decoders::PerfDecoder::Source {
 public:
-    /// A second source of samples, for the time that perf cannot sample well.
+    /// A second source of samples: for the time that perf cannot sample well, or for all of it.
     class Assistant {
     public:
         virtual ~Assistant() = default;
-        /// The engine is about to wait for records.
-        virtual void before_wait() = 0;
+        /// The engine is about to wait for records. Returns a descriptor that ends the wait by
+        /// becoming readable, or -1.
+        virtual int before_wait() = 0;
         /// Takes in the samples that are complete now.
         virtual void collect() = 0;
-        /// Passes those up to `time` to `add_sample`.
+        /// Passes those up to `time` to the engine.
         virtual void advance(Nanoseconds time) = 0;
         /// Whether its own samples stand for the time of this one of perf's.
         virtual bool replaces(tracking::Moment moment, Nanoseconds weight, bool is_in_kernel,
@@ -39,11 +40,30 @@ public:
 
     /// Null unless the options ask for them.
     CpuAccounts* accounts() { return accounts_ ? &*accounts_ : nullptr; }
-    /// It needs the accounts, and must outlive the last `poll` or `stop`.
+    /// It must outlive the last `poll` or `stop`.
     void set_assistant(Assistant& assistant) { assistant_ = &assistant; }
     /// The caller counts the sample in the accounts.
     void add_sample(tracking::Moment moment, const tracking::RawStack& stack,
                     tracking::Weight weight, uint32_t cpu);
+
+    // For an assistant that takes all samples.
+    Nanoseconds clock_offset() const { return events_.clock_offset; }
+    /// False where the events do not report the thread's mappings, as before a command's exec and
+    /// in a setuid program, and for a process that has been handed over.
+    bool wants_sample(tracking::Moment moment, bool is_exiting);
+    void count_sample(tracking::Moment moment, Nanoseconds weight);
+    /// True for a thread that the tracker keeps only for the samples of its last moments.
+    bool has_exited(uint32_t tid) const { return decoder_.has_exited(tid); }
+    tracking::RawStack unwind(const perf::Sample& sample, tracking::Moment moment,
+                              decoders::UserState& state) {
+        return decoder_.unwind(sample, moment, &state);
+    }
+    /// The stack of a thread that is about to leave the CPU.
+    void add_wait_stack(tracking::Moment moment, const tracking::RawStack& stack);
+    /// Keep the time of samples for which there was no room, with and without their thread.
+    void add_lost_sample(tracking::Moment moment, Nanoseconds weight);
+    void add_unowned_loss(uint64_t count, Nanoseconds weight);
+
     /// Whether that CPU's samples were being lost at `time`, up to which records have been passed
     /// on.
     bool has_gap(uint32_t cpu, Nanoseconds time) const;
@@ -91,12 +111,12 @@ private:
         perf::Reading closed;
     };
 
-    bool is_cpu_wide() const;
+    bool is_cpu_wide() const { return events_.options.is_cpu_wide(); }
     decoders::PerfDecoder::Options decoding(decoders::WaitSource* wait_source) const;
     uint32_t cpu_number(size_t ring) const;
     bool is_handed_over(tracking::Moment moment, bool is_in_kernel);
     void enable();
-    void wait_for_records(int wake, Nanoseconds timeout);
+    void wait_for_records(int wake, int assistant, Nanoseconds timeout);
     void drain();
     /// Drains, and brings the accounts up to date.
     void settle();
@@ -142,6 +162,7 @@ private:
     /// The index of the target whose events are polled. All earlier targets have exited, and so
     /// have their descendants.
     size_t watched_ = 0;
+    /// The rings, and then the caller's and the assistant's descriptors.
     std::vector<pollfd> polled_;
     /// When sampling an event other than time: its counter id, and the number of events that the
     /// samples stand for.

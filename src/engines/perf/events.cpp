@@ -40,8 +40,12 @@ struct Plan {
     uint64_t ring_size = 0;
     uint32_t stack_copy = 0;
 
-    size_t kinds() const { return options.records_waits && kernel ? 3 : 2; }
+    size_t kinds() const {
+        return options.records_waits && options.takes_samples && kernel ? 3 : 2;
+    }
     uint64_t size_of(RingKind kind) const {
+        if (!options.takes_samples && kind == RingKind::kChanges)
+            return std::min(ring_size, kMaxChangesRingSize);
         return kind == RingKind::kChanges
                    ? std::clamp(ring_size / 8, kMinRingSize, kMaxChangesRingSize)
                    : ring_size;
@@ -106,11 +110,6 @@ perf_event_attr sample_attributes(const Plan& plan) {
     attributes.exclude_callchain_user = !plan.options.follows_frame_pointers;
     if (!attributes.inherit && attributes.type == PERF_TYPE_SOFTWARE)
         attributes.exclude_idle = true;
-    attributes.context_switch =
-        plan.options.records_waits || plan.options.marks_switches || plan.options.keeps_accounts;
-    // Marker files may be mapped as data. Their mmap records go to this ring, where they do not
-    // wake the recorder at once.
-    attributes.mmap_data = true;
     attributes.sample_regs_user = decoders::kSampledRegisters;
     attributes.sample_stack_user = plan.stack_copy;
     // Wake-ups are most of the recorder's cost, so take samples in batches as large as are safe.
@@ -119,6 +118,13 @@ perf_event_attr sample_attributes(const Plan& plan) {
     attributes.wakeup_watermark = static_cast<uint32_t>(
         std::clamp(std::min(batch, plan.ring_size - std::min(reserve, plan.ring_size)),
                    plan.ring_size / 8, plan.ring_size / 2));
+    return attributes;
+}
+
+perf_event_attr sampleless_attributes(const Plan& plan) {
+    perf_event_attr attributes = shared_attributes(plan);
+    attributes.config = PERF_COUNT_SW_DUMMY;
+    attributes.wakeup_watermark = static_cast<uint32_t>(plan.ring_size / 4);
     return attributes;
 }
 
@@ -149,7 +155,14 @@ perf_event_attr wait_attributes(const Plan& plan) {
 
 perf_event_attr attributes_for(RingKind kind, const Plan& plan) {
     if (kind == RingKind::kWaits) return wait_attributes(plan);
-    return kind == RingKind::kSamples ? sample_attributes(plan) : change_attributes(plan);
+    if (kind == RingKind::kChanges) return change_attributes(plan);
+    perf_event_attr attributes =
+        plan.options.takes_samples ? sample_attributes(plan) : sampleless_attributes(plan);
+    attributes.context_switch = plan.options.records_switches();
+    // Marker files may be mapped as data. Their mmap records go to this ring, where they do not
+    // wake the recorder at once.
+    attributes.mmap_data = true;
+    return attributes;
 }
 
 perf_event_attr fitted_to_cpu(perf_event_attr attributes, RingKind kind, const PerfOptions& options,
@@ -307,7 +320,8 @@ Result<PerfEvents> open_perf_events(const PerfOptions& options, perf::Kernel& ke
     SONDE_ASSIGN(std::vector<int> cpus, perf::online_cpus(kernel));
     // The length of a cycle varies, and is learnt by comparing cycles with the time that the
     // targets have run. A whole CPU also runs while it is idle, when it counts no cycles.
-    bool may_use_cycles = !options.event && options.scope != PerfScope::kSystem;
+    bool may_use_cycles =
+        options.takes_samples && !options.event && options.scope != PerfScope::kSystem;
     double cycle_time = may_use_cycles ? measure_cycle_time(kernel) : 0;
     Plan plan{.options = options,
               .interval = choose_interval(options.rate, kernel, feedback),
@@ -326,15 +340,19 @@ Result<PerfEvents> open_perf_events(const PerfOptions& options, perf::Kernel& ke
         static_cast<uint64_t>(std::max<Nanoseconds>(kWantedSlack / plan.interval, 16));
     plan.ring_size = std::min({std::bit_ceil(samples_per_ring * kMaxStackCopy), 32 * kMiB,
                                std::max(std::bit_floor(kMaxRingsSize / cpus.size()), kMiB)});
+    if (!options.takes_samples)
+        plan.ring_size =
+            std::min(plan.ring_size, options.records_switches() ? 2 * kMiB : kMaxChangesRingSize);
 
     // Locked memory is shared with the user's other processes, so only trying tells what fits.
     for (;; plan.ring_size /= 2) {
-        plan.stack_copy = choose_stack_copy(plan, options.stack_copy);
+        plan.stack_copy = options.takes_samples ? choose_stack_copy(plan, options.stack_copy) : 0;
         SONDE_ASSIGN(std::vector<perf::Event> opened, open_all(plan, cpus, kernel));
         Result<> mapped = map_rings(plan, opened, kernel.page_size());
         if (!mapped && plan.ring_size <= kMinRingSize) return mapped.error();
         if (!mapped) continue;
-        if (plan.stack_copy < (options.stack_copy != 0 ? options.stack_copy : kReducedStackCopy)) {
+        if (options.takes_samples &&
+            plan.stack_copy < (options.stack_copy != 0 ? options.stack_copy : kReducedStackCopy)) {
             feedback.note(
                 format("little locked memory is left, so samples copy only {} KiB of stack. "
                        "Raise ulimit -l for deeper stacks",

@@ -46,8 +46,13 @@ struct PerfOptions {
     /// Has the kernel follow the user's frame pointers too. That lengthens the pause, and only Go
     /// needs it, whose callers can be on another stack than the one that is copied.
     bool follows_frame_pointers = false;
+    /// False if another sampler takes them, and the events only report tasks, mappings and
+    /// switches.
+    bool takes_samples = true;
 
     bool counts_events() const { return event && !event->is_clock; }
+    bool is_cpu_wide() const { return scope == PerfScope::kSystem || scope == PerfScope::kCgroup; }
+    bool records_switches() const { return records_waits || marks_switches || keeps_accounts; }
 };
 
 /// A record's size is a 16-bit number, and the kernel trims the copy to fit.

@@ -6,7 +6,9 @@
 namespace sonde::engines {
 
 void ExitWatch::add(tracking::Moment exit, Nanoseconds clock) {
-    if (auto thread = tracker_.remember(exit)) watched_.push_back({*std::move(thread), clock});
+    Nanoseconds due = are_exits_sampled_ ? exit.time + kWhileAlive : 0;
+    if (auto thread = tracker_.remember(exit))
+        watched_.push_back({*std::move(thread), clock, 0, due});
 }
 
 Nanoseconds ExitWatch::due() const {
@@ -23,17 +25,16 @@ void ExitWatch::poll(bool reads_all) {
 }
 
 bool ExitWatch::read(Watched& watched, Nanoseconds now) {
-    // The clock goes when the parent reaps the process, so what follows the last reading is missed.
-    constexpr Nanoseconds kWhileExiting = 2 * kMillisecond;
-    constexpr Nanoseconds kWhileAlive = 10 * kMillisecond;
     uint32_t pid = watched.thread.process.pid;
     std::optional<Nanoseconds> clock = os::process_cpu_clock(pid);
     // The pid may have been given to another process.
-    if (!clock || tracker_.follows(pid) || *clock < std::exchange(watched.last_reading, *clock))
-        return false;
+    const tracking::Tracker::Process* owner = tracker_.find(pid);
+    bool is_reused = owner != nullptr && owner->event.id != watched.thread.process.id;
+    if (!clock || is_reused || *clock < std::exchange(watched.last_reading, *clock)) return false;
     // Most processes are gone by the second reading, so the first spares the look at /proc.
     auto status = watched.due != 0 ? os::process_status(pid) : std::nullopt;
     bool is_alive = status && status->mapped_size != 0;
+    if (are_exits_sampled_ && !is_alive) return false;
     Nanoseconds used = std::max<Nanoseconds>(*clock - watched.accounted, 0);
     watched.accounted += used;
     tracker_.add_late_balance(

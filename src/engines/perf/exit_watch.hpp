@@ -8,7 +8,9 @@ namespace sonde::engines {
 /// before the kernel frees the process's memory, and also when the process starts a setuid program.
 class ExitWatch {
 public:
-    explicit ExitWatch(tracking::Tracker& tracker) : tracker_(tracker) {}
+    /// If exits are sampled, it keeps only the time of setuid programs.
+    ExitWatch(tracking::Tracker& tracker, bool are_exits_sampled)
+        : tracker_(tracker), are_exits_sampled_(are_exits_sampled) {}
 
     /// For a process's last thread, which the tracker must still have. Its time is accounted for up
     /// to the reading `clock` of the process's CPU clock.
@@ -27,10 +29,15 @@ private:
         Nanoseconds last_reading = 0;
         Nanoseconds due = 0;
     };
+    // The clock goes when the parent reaps the process, so what follows the last reading is missed.
+    static constexpr Nanoseconds kWhileExiting = 2 * kMillisecond;
+    static constexpr Nanoseconds kWhileAlive = 10 * kMillisecond;
+
     /// False once there is no more to learn.
     bool read(Watched& watched, Nanoseconds now);
 
     tracking::Tracker& tracker_;
+    bool are_exits_sampled_;
     std::vector<Watched> watched_;
     Nanoseconds total_ = 0;
 };

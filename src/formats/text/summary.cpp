@@ -54,6 +54,7 @@ void add_losses(const Recording& recording, Lines& lines) {
     };
     add(LossCause::kRingFull, "sample",
         is_imported(recording) ? "because a ring was full. Give perf record a larger -m"
+        : recording.method.engine == EngineId::kBpf ? "because the ring was full. Lower --rate"
         : recording.method.has_fixed_period
             ? "because a ring was full. Raise --count or ulimit -l, or lower --stack-copy"
             : "because a ring was full. Lower --rate or --stack-copy, or raise ulimit -l");
@@ -130,6 +131,7 @@ void add_missing_time(const Profile& profile, Totals totals, Nanoseconds interva
             return add(missing,
                        "without samples: at the ends of threads, in bursts that fell between two "
                        "polls, or in processes that may not be traced. Raise --rate");
+        case EngineId::kBpf: return add(missing, "without samples, as when timers came late");
         case EngineId::kEtw:
             return add(missing, "without samples: in short threads, or while interrupts were off");
         default: break;
@@ -194,7 +196,7 @@ std::map<std::string_view, CutSum> count_cuts(const Profile& profile, AmountOf a
 std::string_view remedy_for(WalkEnd cause, const Recording& recording, bool is_time) {
     if (!is_imported(recording)) {
         // Only perf samples on events.
-        return cause == WalkEnd::kStackCopy && is_time
+        return cause == WalkEnd::kStackCopy && is_time && recording.method.engine != EngineId::kBpf
                    ? "--engine signal or timer, or for the library SONDE_ENGINE=signal"
                    : "";
     }

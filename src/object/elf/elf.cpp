@@ -215,23 +215,25 @@ std::optional<uint64_t> Elf::code_shift() const {
     return raw(code->range.start) - raw(code->offset);
 }
 
-Buffer build_id_in_notes(Bytes notes, uint64_t alignment) {
-    constexpr uint32_t kBuildId = 3;
+Bytes find_note(Bytes notes, uint64_t alignment, std::string_view owner, uint32_t type) {
     uint64_t mask = alignment == 8 ? 7 : 3;
     for (ByteReader reader(notes); !reader.done();) {
         auto name_size = reader.read<uint32_t>();
         auto size = reader.read<uint32_t>();
-        auto type = reader.read<uint32_t>();
+        bool has_type = reader.read<uint32_t>() == type;
         Bytes name = reader.take(name_size);
         reader.seek((reader.position() + mask) & ~mask);
-        Bytes id = reader.take(size);
-        if (reader.ok() && type == kBuildId && string_at(name, 0) == "GNU" &&
-            size <= kMaxBuildIdSize) {
-            return {id.begin(), id.end()};
-        }
+        Bytes content = reader.take(size);
+        if (reader.ok() && has_type && string_at(name, 0) == owner) return content;
         reader.seek((reader.position() + mask) & ~mask);
     }
     return {};
+}
+
+Buffer build_id_in_notes(Bytes notes, uint64_t alignment) {
+    constexpr uint32_t kBuildId = 3;
+    Bytes id = find_note(notes, alignment, "GNU", kBuildId);
+    return id.size() <= kMaxBuildIdSize ? Buffer(id.begin(), id.end()) : Buffer();
 }
 
 }  // namespace sonde::object

@@ -48,6 +48,8 @@ private:
     ImageAddress entry_{};
 };
 
+/// The content of the first ELF note of that owner and type; empty if there is none.
+Bytes find_note(Bytes notes, uint64_t alignment, std::string_view owner, uint32_t type);
 /// The GNU build id among ELF notes; empty if there is none.
 Buffer build_id_in_notes(Bytes notes, uint64_t alignment);
 

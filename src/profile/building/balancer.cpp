@@ -114,23 +114,6 @@ void Balancer::apply(Profile& profile, const StackFor& stack_for) {
         for (Group& group : make_groups(profile)) settle(profile, group, stack_for);
     }
     if (has_total) remove_excess(profile);
-    if (wall_ == kNone || balances_.empty()) return;
-    for (Thread& thread : profile.threads) limit_wall_time(thread, profile.recording.duration);
-}
-
-void Balancer::limit_wall_time(Thread& thread, Nanoseconds duration) const {
-    const std::vector<int64_t>& cpu = thread.samples.values[cpu_];
-    std::vector<int64_t>& wall = thread.samples.values[wall_];
-    double life = std::max(real(thread.end.value_or(duration) - thread.start), 0.0);
-    double running = sum_of(cpu);
-    double waiting = sum_of(wall) - running;
-    if (running + waiting <= life) return;
-    double running_factor = running > life ? life / running : 1;
-    double waiting_factor = running < life ? (life - running) / waiting : 0;
-    for (size_t row = 0; row < wall.size(); row++) {
-        wall[row] = whole(real(cpu[row]) * running_factor +
-                          (real(wall[row]) - real(cpu[row])) * waiting_factor);
-    }
 }
 
 void Balancer::remove_excess(Profile& profile) const {

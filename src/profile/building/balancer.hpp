@@ -69,8 +69,6 @@ private:
     void add_rest(Profile& profile);
     /// Scales all samples down if they still exceed the recording's total.
     void remove_excess(Profile& profile) const;
-    /// Keeps the wall time of a thread within its life, at the cost of its waits first.
-    void limit_wall_time(Thread& thread, Nanoseconds duration) const;
     std::vector<Group> make_groups(const Profile& profile) const;
     /// These return the time that they have added to the samples.
     double fit_threads(Profile& profile, const Group& group) const;

@@ -5,36 +5,45 @@
 namespace sonde::profile {
 namespace {
 
-void fit_waits(Thread& thread, Nanoseconds end, std::span<int64_t> wall,
+/// Takes up to `amount` out of `wall`, in proportion to `part_of(row)` and at most that much from
+/// each row. Returns what is left to take.
+template <class PartOf>
+double take_evenly(double amount, std::span<int64_t> wall, PartOf part_of) {
+    if (amount <= 0) return 0;
+    double sum = 0;
+    for (size_t row = 0; row < wall.size(); row++) sum += static_cast<double>(part_of(row));
+    for (size_t row = 0; row < wall.size() && amount > 0 && sum > 0; row++) {
+        int64_t part = part_of(row);
+        auto share = static_cast<int64_t>(static_cast<double>(part) * std::min(amount / sum, 1.0));
+        int64_t taken = std::min({share + 1, part, static_cast<int64_t>(std::min(amount, 1e18))});
+        wall[row] -= taken;
+        amount -= static_cast<double>(taken);
+        sum -= static_cast<double>(part);
+    }
+    return amount;
+}
+
+void fit_waits(Thread& thread, Nanoseconds end, Nanoseconds interval, std::span<int64_t> wall,
                std::span<const int64_t> cpu) {
     const std::vector<Nanoseconds>& times = thread.samples.time;
     // A thread that became known only with its first row is at least as old as that row is long.
     if (times[0] <= thread.start) thread.start = std::max<Nanoseconds>(times[0] - wall[0], 0);
-    Nanoseconds excess = thread.start - end;
-    for (int64_t amount : wall) excess += amount;
-    auto shorten = [&](size_t row, Nanoseconds wanted) {
-        Nanoseconds part =
-            std::max<Nanoseconds>(std::min({wanted, excess, wall[row] - cpu[row]}), 0);
-        wall[row] -= part;
-        excess -= part;
-    };
+    auto excess = static_cast<double>(thread.start - std::max(end, thread.start));
+    for (int64_t amount : wall) excess += static_cast<double>(amount);
 
-    // Each row ends at its time. Taking the excess where the sum gets ahead of the clock spares the
-    // long waits of a thread that has many short ones in another phase.
-    Nanoseconds reached = thread.start;
-    Nanoseconds waits = 0;
-    for (size_t row = 0; row < wall.size(); row++) {
-        shorten(row, reached + wall[row] - times[row]);
-        reached += wall[row];
-        waits += wall[row] - cpu[row];
-    }
-    // The rest is from CPU time that was reported late, and so cannot be placed.
-    for (size_t row = 0; row < wall.size() && excess > 0 && waits > 0; row++) {
-        Nanoseconds waited = wall[row] - cpu[row];
-        double part = std::min(static_cast<double>(excess) / static_cast<double>(waits), 1.0);
-        shorten(row, static_cast<Nanoseconds>(part * static_cast<double>(waited)) + 1);
-        waits -= waited;
-    }
+    auto waited = [&](size_t row) { return std::max<int64_t>(wall[row] - cpu[row], 0); };
+    // The overlap is in the rows that stand for many short waits. Each row ends at its time, so a
+    // row that is one long wait has hardly any other within it.
+    auto doubtful = [&](size_t row) {
+        if (waited(row) / 2 <= interval) return waited(row);
+        auto own = times.begin() + static_cast<ptrdiff_t>(row);
+        int64_t within = own - std::upper_bound(times.begin(), own, *own - waited(row));
+        return std::min(within, waited(row) / interval) * interval;
+    };
+    excess = take_evenly(excess, wall, doubtful);
+    excess = take_evenly(excess, wall, waited);
+    // One sample can weigh more than a short thread's whole life.
+    take_evenly(excess, wall, [&](size_t row) { return wall[row]; });
 }
 
 }  // namespace
@@ -43,11 +52,12 @@ void fit_waits_into_lives(Profile& profile) {
     Index wall = profile.metric_named("wall");
     Index cpu = profile.metric_named("cpu");
     if (wall == kNone || cpu == kNone) return;
+    Nanoseconds interval = std::max<Nanoseconds>(profile.metrics[cpu].interval, 1);
     for (Thread& thread : profile.threads) {
         Samples& samples = thread.samples;
         if (!samples.time.empty())
-            fit_waits(thread, thread.end.value_or(profile.recording.duration), samples.values[wall],
-                      samples.values[cpu]);
+            fit_waits(thread, thread.end.value_or(profile.recording.duration), interval,
+                      samples.values[wall], samples.values[cpu]);
     }
 }
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from conftest import LIBRARIES, TESTS, Sandbox, unsanitized
+from conftest import BUILD, LIBRARIES, TESTS, Sandbox, unsanitized
 from guests import boot, needs_kernel
 from test_accuracy import SPLIT_STACK
 
@@ -27,6 +27,36 @@ def guest(tmp_path_factory):
         "guests/guest_init.sh",
         f"sonde libsonde-stub.so split service transparent faults scopes {shutil.which('perf')}",
     )
+
+
+@pytest.fixture(scope="module")
+def filter_guest(tmp_path_factory):
+    """What each step of filter_init.sh printed. The address of its code tells a process's kind."""
+    box = Sandbox(tmp_path_factory.mktemp("filter"))
+    box.cc("split", "-no-pie -Wl,-Ttext-segment=0x44000000", "own-work")
+    box.cc("split", "-no-pie -Wl,-Ttext-segment=0x55000000", "stranger-work")
+    return boot(box, "guests/filter_init.sh", f"{BUILD}/bin/print_bpf_pids own-work stranger-work")
+
+
+def pids_after(word, text):
+    return set(re.findall(rf"^{word} (\d+)", text, re.M))
+
+
+@pytest.mark.parametrize("step", ["initial namespace", "nested namespace"])
+def test_bpf_passes_on_a_commands_processes_and_no_others(filter_guest, step):
+    text = filter_guest[step]
+    own, strangers = pids_after("own", text), pids_after("stranger", text)
+    assert len(own) == 3 and len(strangers) == 1, text
+    assert set(re.findall(r"^passed (\d+) 44$", text, re.M)) == own
+    assert not re.search(r"^passed \d+ 55$", text, re.M)
+    # Neither the strangers nor the recorder start a process after the command.
+    assert min(map(int, pids_after("passed", text))) > int(*strangers)
+
+
+def test_bpf_does_not_pass_on_the_next_owner_of_a_targets_pid(filter_guest):
+    text = filter_guest["reuse"]
+    assert pids_after("reused", text) == pids_after("stranger", text) != set()
+    assert pids_after("passed", text) and not re.search(r"^passed \d+ 55$", text, re.M)
 
 
 def weight(folded, process, *run):

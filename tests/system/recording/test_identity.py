@@ -116,7 +116,9 @@ def overflow_the_ring(box, rate, phases):
     """Returns the profile, and the number of lost samples. The largest ring holds 512."""
     script = f"stop load ./aaa.so {'first ' * phases} unload load ./bbb.so continue second"
     goals = {"hold-second": having(5, "second")}
-    profile = box.record_until(goals, "--rate", str(rate), *PINNED, "./host", *script.split())
+    profile = box.record_until(
+        goals, "--engine", "perf", "--rate", str(rate), *PINNED, "./host", *script.split()
+    )
     lost = re.search(r"lost: ([\d,]+) samples because a ring was full", profile.err)[1]
     return profile, int(lost.replace(",", ""))
 

@@ -183,6 +183,7 @@ def test_deep_stacks_have_true_callers(everyone, flags):
 
 
 TEMPLATES = """
+#include <array>
 #include <regex>
 #include <variant>
 template <int N> struct Nest { std::variant<std::array<char, N>, Nest<N - 1>> inner; };

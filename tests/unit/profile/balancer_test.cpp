@@ -126,7 +126,7 @@ TEST_F(Balancing, PausedTimeDoesNotComeBackAsTheRest) {
 }
 
 TEST_F(Balancing, ContextSwitchesGiveEachThreadItsKernelTime) {
-    engines::CpuAccounts accounts(tracker, kTick, false);
+    engines::CpuAccounts accounts(tracker, kTick, engines::CpuAccounts::Coverage::kUserMode);
     begin(1, "server");
     accounts.on_fork({1, 1, now});
     tracker.fork({1, 2, now}, 1, 1);

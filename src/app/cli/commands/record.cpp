@@ -25,7 +25,7 @@ std::vector<std::string> engine_names() {
     std::vector<std::string> names{"auto"};
     for (std::string_view name : record::engines_for(engines::Measure::kTime))
         names.emplace_back(name);
-    for (std::string_view name : {"perf", "signal", "timer", "etw"}) {
+    for (std::string_view name : {"bpf", "perf", "signal", "timer", "etw"}) {
         if (std::ranges::count(names, name) == 0) names.emplace_back(name);
     }
     return names;
@@ -74,7 +74,7 @@ public:
              {"--keep-etl", "", "With ETW, keep the kernel's log as OUTPUT.etl",
               &options_.keeps_etl},
              {"--stack-copy", "BYTES",
-              "Stack that perf copies with each sample (the most that fits, up to 65528)",
+              "The most stack to copy with a sample (all that is used; with perf, up to 65528)",
               Number{&stack_copy_, 512, 65536, true}},
              embed_source_option(options_.embeds_source),
              {"--iteration-count", "N", "Run the command this often, or until it fails",

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "decoders/perf/unwinder.hpp"
+#include "engines/bpf/kernel/protocol.h"
+
+namespace sonde::engines::bpf {
+
+/// Walks the registers and the memory that one record of the ring holds.
+class CopiedStack final : public decoders::UserState {
+public:
+    /// How much of the stack from `Sample::stack_start` on the last walk has needed.
+    struct Use {
+        /// The end of the highest word that it has read.
+        Address end = 0;
+        /// The last address that it could not read, or 0.
+        Address missed = 0;
+    };
+
+    /// `record` starts with a Sample, and must stay in place for as long as this is used.
+    void assign(Bytes record);
+    const Use& use() const { return use_; }
+
+    const unwind::Registers& registers() const override { return registers_; }
+    bool has_memory() const override { return !stretches_.empty(); }
+    tracking::RawStack walk(const tracking::AddressSpace& space, unwind::RuleCache& cache) override;
+
+private:
+    struct Reader;
+    /// A frame takes at least 16 bytes of the largest copy.
+    static constexpr size_t kMaxFrames = 1 << 19;
+
+    Bytes record_;
+    const Sample* sample_ = nullptr;
+    std::span<const Stretch> stretches_;
+    unwind::Registers registers_;
+    Use use_;
+    /// It is left uninitialized, so that only its used part takes memory.
+    std::unique_ptr<Address[]> frames_ = std::make_unique_for_overwrite<Address[]>(kMaxFrames);
+};
+
+}  // namespace sonde::engines::bpf

@@ -1,0 +1,120 @@
+#include "engines/bpf/engine.hpp"
+
+#include "engines/bpf/requirements.hpp"
+#include "engines/bpf/stack_hints.hpp"
+#include "engines/perf/external/engine.hpp"
+
+namespace sonde::engines::bpf {
+namespace {
+
+using tracking::Moment;
+
+/// Passes the records of the ring to the perf engine, each at its place among perf's own.
+class BpfSampler final : public ExternalPerfEngine::Sampler {
+public:
+    BpfSampler(Feedback& feedback, bool is_verbose)
+        : feedback_(feedback), is_verbose_(is_verbose) {}
+
+    journal::EngineId id() const override { return journal::EngineId::kBpf; }
+    std::string_view name() const override { return "bpf"; }
+
+    Result<> open(const PerfOptions& options, Nanoseconds interval) override {
+        SONDE_ASSIGN(
+            programs_,
+            Programs::load({.interval = interval,
+                            .samples_all = options.is_cpu_wide(),
+                            .cgroup = options.scope == PerfScope::kCgroup ? options.pid : -1,
+                            .records_waits = options.records_waits,
+                            .stack_copy = options.stack_copy}));
+        return {};
+    }
+    void follow(uint32_t pid) override { programs_.follow(pid); }
+    void set_interval(Nanoseconds interval) override { programs_.set_interval(interval); }
+
+    void start(PerfEngine& engine) override {
+        engine_ = &engine;
+        programs_.enable();
+    }
+    void stop() override { programs_.disable(); }
+    void finish() override {
+        if (!is_verbose_ || sample_count_ == 0) return;
+        feedback_.note(format("bpf: {} copied {} bytes of stack on average, into a ring of {}",
+                              counted(sample_count_, "sample"), copied_ / sample_count_,
+                              size_text(programs_.shared().ring_size)));
+    }
+
+    int before_wait() override { return programs_.prepare_wait(); }
+    void collect() override {
+        if (uint64_t lost = programs_.take_lost())
+            engine_->add_unowned_loss(lost, programs_.period());
+    }
+
+    // The ring is in the order of reservation, which on different CPUs can differ from that of the
+    // times. A thread stands still from its sample's time until its reservation, so a later time in
+    // between is as true.
+    void advance(Nanoseconds time) override {
+        Ring& ring = programs_.ring();
+        for (Bytes record = ring.peek(); !record.empty(); ring.pop(), record = ring.peek()) {
+            const auto& head = *reinterpret_cast<const SampleHead*>(record.data());
+            Nanoseconds taken = static_cast<Nanoseconds>(head.time) + engine_->clock_offset();
+            if (taken > time) break;
+            last_time_ = std::max(last_time_, taken);
+            take(record, head, {head.pid, head.tid, last_time_});
+        }
+    }
+
+    bool replaces(Moment /*moment*/, Nanoseconds /*weight*/, bool /*is_in_kernel*/,
+                  const tracking::RawStack& /*stack*/) override {
+        return false;
+    }
+    void forget(Moment moment, bool is_exec) override {
+        if (is_exec || moment.pid == moment.tid) hints_.forget(moment.pid);
+    }
+
+private:
+    void take(Bytes record, const SampleHead& head, Moment moment) {
+        if (!engine_->wants_sample(moment, (head.flags & kIsExiting) != 0)) return;
+        Nanoseconds weight = programs_.period() * head.weight;
+        if ((head.flags & kNoRoom) != 0) return engine_->add_lost_sample(moment, weight);
+
+        const auto& sample = *reinterpret_cast<const Sample*>(record.data());
+        perf::Sample fields;
+        fields.time = static_cast<uint64_t>(moment.time);
+        fields.in_kernel = (head.flags & (kInKernel | kOfWait)) != 0;
+        fields.callchain.bytes.first =
+            record.subspan(sizeof sample, sample.kernel_frame_count * sizeof(Address));
+        fields.user_registers.abi = (head.flags & kHasUserPart) == 0 ? PERF_SAMPLE_REGS_ABI_NONE
+                                    : (head.flags & kIs32Bit) != 0   ? PERF_SAMPLE_REGS_ABI_32
+                                                                     : PERF_SAMPLE_REGS_ABI_64;
+        stack_.assign(record);
+        tracking::RawStack stack = engine_->unwind(fields, moment, stack_);
+        hints_.learn(sample, stack_.use(), stack.end);
+        if ((head.flags & kOfWait) != 0) return engine_->add_wait_stack(moment, stack);
+
+        sample_count_++;
+        for (const Stretch& stretch : std::span(sample.stretches).first(sample.stretch_count))
+            copied_ += stretch.size;
+        engine_->count_sample(moment, weight);
+        engine_->add_sample(moment, stack, {weight}, head.cpu);
+    }
+
+    Feedback& feedback_;
+    bool is_verbose_;
+    Programs programs_;
+    StackHints hints_{programs_};
+    CopiedStack stack_;
+    PerfEngine* engine_ = nullptr;
+    Nanoseconds last_time_ = 0;
+    uint64_t sample_count_ = 0;
+    uint64_t copied_ = 0;
+};
+
+}  // namespace
+
+Opened open_engine(const Request& request, Feedback& feedback) {
+    SONDE_TRY(check_requirements());
+    return ExternalPerfEngine::open_with(std::make_unique<BpfSampler>(feedback, request.is_verbose),
+                                         request, feedback);
+}
+
+}  // namespace sonde::engines::bpf

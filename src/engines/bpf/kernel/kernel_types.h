@@ -1,0 +1,65 @@
+// The few fields of the kernel's structures that the programs read. libbpf finds their offsets in
+// the running kernel's BTF (CO-RE).
+#pragma once
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct pid_namespace;
+
+struct upid {
+    int nr;
+    struct pid_namespace* ns;
+};
+
+struct pid {
+    unsigned level;
+    struct upid numbers[];
+};
+
+struct mm_struct {
+    unsigned long start_stack;
+};
+
+struct thread_struct {
+#ifdef SONDE_TARGET_x86_64
+    unsigned long fsbase;
+#else
+    struct {
+        unsigned long tp_value;
+    } uw;
+#endif
+};
+
+struct task_struct {
+    unsigned flags;
+    int pid;
+    int tgid;
+    struct task_struct* group_leader;
+    struct pid* thread_pid;
+    struct mm_struct* mm;
+    unsigned long sas_ss_sp;
+    unsigned long sas_ss_size;
+    struct thread_struct thread;
+};
+
+#pragma clang attribute pop
+
+/// PF_IO_WORKER, PF_USER_WORKER and PF_KTHREAD: threads that never run in user mode.
+enum { kKernelOnlyThread = 0x10 | 0x4000 | 0x200000 };
+/// PF_EXITING.
+enum { kExitingThread = 0x4 };
+
+/// The word at `address` in the current process; 0 if its page is absent.
+static __always_inline __u64 user_word(__u64 address) {
+    __u64 word;
+    bpf_probe_read_user(&word, sizeof word, (const void*)address);
+    return word;
+}
+
+static __always_inline __u64 smaller(__u64 a, __u64 b) { return a < b ? a : b; }

@@ -1,0 +1,140 @@
+// What the BPF programs and the recorder exchange. It is both C and C++.
+#pragma once
+
+#include <linux/types.h>
+
+// NOLINTBEGIN(modernize-use-using): C has no `using`.
+#ifdef __cplusplus
+namespace sonde::engines::bpf {
+#endif
+
+enum {
+    /// PID_MAX_LIMIT, above which no setting of kernel.pid_max goes.
+    kPidLimit = 1 << 22,
+    /// Memory is copied in aligned blocks of this size, which is the smallest that a page can have.
+    kBlockSize = 4096,
+    kMaxStretches = 32,
+    kMaxKernelFrames = 127,
+};
+
+/// The start of the kernel's pt_regs, whose layout is part of ptrace's interface.
+#if defined(__x86_64__) || defined(SONDE_TARGET_x86_64)
+enum {
+    kRegisterCount = 21,
+    kGoroutineRegister = 1,
+    kFramePointer = 4,
+    kInstructionPointer = 16,
+    kCodeSegment = 17,
+    kStackPointer = 19,
+};
+#else
+enum {
+    kRegisterCount = 34,
+    kGoroutineRegister = 28,
+    kFramePointer = 29,
+    kStackPointer = 31,
+    kInstructionPointer = 32,
+    kProcessorState = 33,
+};
+#endif
+
+/// Memory that both sides have mapped.
+typedef struct {
+    /// The kernel's address of the recorder's pid namespace, and how deeply that is nested. All pids
+    /// here are those of that namespace.
+    __u64 pid_namespace;
+    __u64 pid_level;
+    /// Whether to sample every process that the events see, and not only `targets`.
+    __u32 samples_all;
+    /// Set by the recorder before it waits, and cleared by the program that wakes it.
+    __u32 is_asleep;
+    __u64 ring_size;
+    /// The most bytes to copy of one stack: for a sample on the CPU, and for one of a wait.
+    __u64 max_copy;
+    __u64 max_wait_copy;
+    /// A sample that costs N times this many bytes is taken at one in N interrupts.
+    __u64 copy_budget;
+    /// The intervals for which the ring had no room at all.
+    __u64 lost;
+    /// One bit for each pid.
+    __u64 targets[kPidLimit / 64];
+} Shared;
+
+enum SampleFlag {
+    kOfWait = 1,
+    kInKernel = 2,
+    /// The ring was nearly full, so the record ends after its head.
+    kNoRoom = 4,
+    /// A kernel thread has no registers or memory of a program.
+    kHasUserPart = 8,
+    kIs32Bit = 16,
+    /// A limit has ended the copy before the end of the stack.
+    kIsLimited = 32,
+    kIsExiting = 64,
+};
+
+/// How the end of a stack was found, where no runtime had it on record.
+enum StackBound {
+    kKnownEnd,
+    kThreadPointer,  // the C library puts a thread's own data just above its stack
+    kLearntEnd,      // from `PageKey`
+    kFirstAbsentPage,
+};
+
+typedef struct {
+    __u64 time;
+    __u32 pid;
+    __u32 tid;
+    __u32 cpu;
+    __u32 flags;
+    /// How many intervals it stands for.
+    __u32 weight;
+    __u32 bound;
+} SampleHead;
+
+/// Memory that was copied without a gap. `offset` counts from the start of the record.
+typedef struct {
+    __u64 address;
+    __u32 offset;
+    __u32 size;
+} Stretch;
+
+/// A record of the ring. The kernel's frames follow it, and then the bytes of the stretches.
+typedef struct {
+    SampleHead head;
+    __u64 registers[kRegisterCount];
+    __u64 thread_pointer;
+    /// The stack that `head.bound` is about, from its stack pointer to the end of its copy.
+    __u64 stack_start;
+    __u64 stack_end;
+    __u32 kernel_frame_count;
+    __u32 stretch_count;
+    Stretch stretches[kMaxStretches];
+} Sample;
+
+/// The key under which the recorder stores where a stack ends, once it has walked that stack.
+typedef struct {
+    /// The stack pointer, divided by kBlockSize.
+    __u64 block;
+    __u64 thread_pointer;
+    __u64 pid;
+} PageKey;
+
+/// What the recorder has learnt about a process's stacks. Zero means the default.
+typedef struct {
+    /// A thread pointer that is further above the stack pointer belongs to another stack.
+    __u32 thread_reach;
+    /// A stack of unknown size is copied for `least` bytes, and then up to its first absent page or
+    /// `most` bytes.
+    __u32 least;
+    __u32 most;
+    /// Its stacks are freed and laid out anew, so that the ends under `PageKey` do not hold.
+    __u32 reuses_stacks;
+} ProcessHints;
+
+enum { kDefaultGuess = 256 << 10, kLargestCopy = 8 << 20 };
+
+#ifdef __cplusplus
+}  // namespace sonde::engines::bpf
+#endif
+// NOLINTEND(modernize-use-using)

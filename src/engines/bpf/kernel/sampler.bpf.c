@@ -1,0 +1,186 @@
+// The BPF programs. They copy a thread's registers and the used part of its stack into a ring, and
+// leave the unwinding to the recorder.
+#include "stack_ranges.h"
+#include "targets.h"
+
+// The kernel lets only programs under a licence that is compatible with the GPL read user memory.
+char licence[] SEC("license") = "Dual MIT/GPL";
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+// The kernel never runs two programs of perf events at once on a CPU.
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, Draft);
+} drafts SEC(".maps");
+
+enum {
+    /// Reading an absent page causes a fault, which takes about as long as copying this much.
+    kBytesPerFault = 16 << 10,
+    /// This bounds the time for which one sample holds up other interrupts.
+    kMaxAbsentPages = 1024,
+};
+
+typedef struct {
+    struct bpf_dynptr record;
+    Draft* draft;
+} Copying;
+
+/// Copies up to the end of a block or of a range. An absent page is left out.
+static long copy_block(__u32 index, Copying* copying) {
+    Draft* draft = copying->draft;
+    Sample* sample = &draft->sample;
+    Range* range = &draft->ranges[draft->range_index % kMaxRanges];
+    __u64 address = range->start;
+    __u64 size = smaller(range->end, (address | (kBlockSize - 1)) + 1) - address;
+    void* place = bpf_dynptr_data(&copying->record, draft->record_offset, kBlockSize);
+    barrier_var(size);
+    if (!place || size > kBlockSize) return 1;
+    if (bpf_probe_read_user(place, size, (const void*)address) == 0) {
+        Stretch* last = &sample->stretches[(sample->stretch_count - 1) % kMaxStretches];
+        if (sample->stretch_count != 0 && last->address + last->size == address) {
+            last->size += size;
+        } else if (sample->stretch_count < kMaxStretches) {
+            sample->stretches[sample->stretch_count++ % kMaxStretches] =
+                (Stretch){address, draft->record_offset, size};
+        } else {
+            return 1;
+        }
+        draft->record_offset += size;
+    } else if (++draft->absent_pages == kMaxAbsentPages) {
+        return 1;
+    }
+    range->start += size;
+    return range->start == range->end && ++draft->range_index == draft->range_count;
+}
+
+static __always_inline bool is_32_bit(const __u64* registers) {
+#ifdef SONDE_TARGET_x86_64
+    const __u16 kCodeOf32Bits = 0x23;
+    return (__u16)registers[kCodeSegment] == kCodeOf32Bits;
+#else
+    const __u64 kMode32Bits = 0x10;
+    return (registers[kProcessorState] & kMode32Bits) != 0;
+#endif
+}
+
+static __always_inline void add_user_part(Draft* draft, struct task_struct* task) {
+    Sample* sample = &draft->sample;
+    if ((task->flags & kKernelOnlyThread) != 0 || !task->mm) return;
+    bpf_probe_read_kernel(sample->registers, sizeof sample->registers,
+                          (const void*)bpf_task_pt_regs(task));
+    sample->head.flags |= kHasUserPart;
+    if (is_32_bit(sample->registers)) {
+        sample->head.flags |= kIs32Bit;
+    } else {
+        find_stack_ranges(draft, task);
+    }
+}
+
+/// Whether to take a sample of this cost. Costly ones are taken less often and weigh more, which
+/// keeps both the shares and the program's speed.
+static __always_inline bool is_chosen(Draft* draft, const Shared* shared) {
+    SampleHead* head = &draft->sample.head;
+    __u64 faults = draft->last_tid == head->tid ? draft->absent_pages : 0;
+    head->weight = (draft->total_size + faults * kBytesPerFault) / shared->copy_budget + 1;
+    return head->weight == 1 || bpf_get_prandom_u32() % head->weight == 0;
+}
+
+static __always_inline void report_no_room(SampleHead* head, Shared* shared) {
+    if (head->flags & kOfWait) return;
+    head->flags |= kNoRoom;
+    if (bpf_ringbuf_output(&ring, head, sizeof *head, BPF_RB_NO_WAKEUP) != 0)
+        __sync_fetch_and_add(&shared->lost, head->weight);
+}
+
+static __always_inline void write_sample(void* context, Draft* draft, Shared* shared) {
+    Sample* sample = &draft->sample;
+    const __u64 kKernelFramesSize = kMaxKernelFrames * sizeof(__u64);
+    bool is_of_wait = sample->head.flags & kOfWait;
+    bool is_in_kernel = sample->head.flags & kInKernel;
+    draft->record_offset = sizeof *sample + (is_in_kernel ? kKernelFramesSize : 0);
+    // The verifier wants room for a whole block wherever a copy begins.
+    __u64 size = draft->record_offset + draft->total_size + kBlockSize;
+    __u64 filled = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) + size;
+    // Waits leave room for samples, and samples for the heads of those that do not fit.
+    if (filled > shared->ring_size - shared->ring_size / (is_of_wait ? 2 : 16))
+        return report_no_room(&sample->head, shared);
+
+    Copying copying = {.draft = draft};
+    if (bpf_ringbuf_reserve_dynptr(&ring, size, 0, &copying.record) != 0) {
+        bpf_ringbuf_discard_dynptr(&copying.record, BPF_RB_NO_WAKEUP);
+        return report_no_room(&sample->head, shared);
+    }
+    void* frames = bpf_dynptr_data(&copying.record, sizeof *sample, kKernelFramesSize);
+    long length = frames && is_in_kernel ? bpf_get_stack(context, frames, kKernelFramesSize, 0) : 0;
+    sample->kernel_frame_count = length > 0 ? length / sizeof(__u64) : 0;
+    draft->range_index = draft->absent_pages = sample->stretch_count = 0;
+    draft->last_tid = sample->head.tid;
+    if (draft->range_count != 0)
+        bpf_loop(draft->total_size / kBlockSize + 2 * kMaxRanges, copy_block, &copying, 0);
+    if (draft->range_index != draft->range_count) sample->head.flags |= kIsLimited;
+    bpf_dynptr_write(&copying.record, 0, sample, sizeof *sample, 0);
+
+    // A wake-up costs the sampled thread another interrupt, so the recorder mostly wakes by itself.
+    bool wakes = filled >= shared->ring_size / 4 && shared->is_asleep;
+    if (wakes) shared->is_asleep = 0;
+    bpf_ringbuf_submit_dynptr(&copying.record, wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline void take_sample(void* context, __u32 flags) {
+    Shared* shared = find_shared();
+    if (!shared) return;
+    struct task_struct* task = bpf_get_current_task_btf();
+    __u32 pid = target_pid(task, shared);
+    if (pid == 0) return;
+    __u32 only = 0;
+    Draft* draft = bpf_map_lookup_elem(&drafts, &only);
+    if (!draft) return;
+
+    if (task->flags & kExitingThread) flags |= kIsExiting;
+    draft->sample.head = (SampleHead){.time = bpf_ktime_get_ns(),
+                                      .pid = pid,
+                                      .tid = visible_id(task, shared),
+                                      .cpu = bpf_get_smp_processor_id(),
+                                      .flags = flags};
+    draft->sample.stack_start = draft->sample.stack_end = 0;
+    draft->range_count = draft->total_size = 0;
+    draft->max_copy = flags & kOfWait ? shared->max_wait_copy : shared->max_copy;
+    add_user_part(draft, task);
+    if (flags & kOfWait ? draft->range_count != 0 : is_chosen(draft, shared))
+        write_sample(context, draft, shared);
+}
+
+// Returning 0 keeps the perf event from writing a sample of its own.
+SEC("perf_event")
+int on_timer(const __s64* interrupted_registers) {
+    take_sample((void*)interrupted_registers,
+                interrupted_registers[kInstructionPointer] < 0 ? kInKernel : 0);
+    return 0;
+}
+
+SEC("perf_event")
+int on_switch(void* context) {
+    take_sample(context, kOfWait);
+    return 0;
+}
+
+// The recorder runs it once, on its own thread.
+SEC("raw_tp")
+int on_load(void* context) {
+    Shared* shared = find_shared();
+    if (shared) adopt_pid_namespace(shared);
+    return 0;
+}
+
+// It runs before the child does.
+SEC("tp_btf/sched_process_fork")
+int on_fork(const struct task_struct** parent_and_child) {
+    Shared* shared = find_shared();
+    if (shared) inherit_target(parent_and_child[0], parent_and_child[1], shared);
+    return 0;
+}

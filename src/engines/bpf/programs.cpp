@@ -1,0 +1,173 @@
+#include "engines/bpf/programs.hpp"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/epoll.h>
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+
+namespace sonde::engines::bpf {
+namespace {
+
+/// sampler.bpf.c, compiled.
+alignas(8) constexpr uint8_t kObject[] = {
+#include "sampler.inc"
+};
+
+/// Copying this much for each millisecond takes about 2% of the time.
+constexpr uint64_t kBytesPerMillisecond = 512 * kKiB;
+/// Context switches can be far more frequent than samples. A deeper stack is read from outside.
+constexpr uint64_t kMaxWaitCopy = 64 * kKiB;
+
+/// A timer that runs on the wall clock would keep in step with a program that wakes every so many
+/// milliseconds, and always or never find it at work. This one drifts through a whole period in 162
+/// interrupts. The fraction is the golden ratio's, which is the furthest from any simple one.
+Nanoseconds drifting_period(Nanoseconds interval) { return interval - interval * 618 / 100'000; }
+
+size_t choose_ring_size(Nanoseconds interval, size_t cpu_count) {
+    // The recorder may be descheduled for this long, or be reading a large binary.
+    constexpr Nanoseconds kSlack = 250 * kMillisecond;
+    constexpr uint64_t kLargeSample = 32 * kKiB;
+    uint64_t wanted = static_cast<uint64_t>(kSlack / interval) * kLargeSample * cpu_count;
+    return std::clamp(std::bit_ceil(wanted), 16 * kMiB, 128 * kMiB);
+}
+
+Error explain_load_failure(int code) {
+    if (code == EPERM) {
+        return fail(
+            "the kernel denies BPF programs to this process, as it does in a user namespace and "
+            "under a security module's policy");
+    }
+    if (code == ENOMEM || code == EMFILE) return system_error("cannot load its programs", code);
+    return system_error("this kernel does not accept its programs, as happens under lockdown",
+                        code);
+}
+
+}  // namespace
+
+void Programs::Closer::operator()(bpf_object* object) const { bpf_object__close(object); }
+
+int Programs::program(const char* name) const {
+    return bpf_program__fd(bpf_object__find_program_by_name(object_.get(), name));
+}
+
+int Programs::map(const char* name) const {
+    return bpf_object__find_map_fd_by_name(object_.get(), name);
+}
+
+Result<Programs> Programs::load(const Options& options) {
+    SONDE_ASSIGN(std::vector<int> cpus, perf::online_cpus());
+    size_t ring_size = choose_ring_size(options.interval, cpus.size());
+    Programs programs;
+    SONDE_TRY(programs.load_object(options, ring_size));
+    SONDE_TRY(programs.share_memory(options, ring_size));
+    SONDE_TRY(programs.open_events(options, cpus));
+    return programs;
+}
+
+Result<> Programs::load_object(const Options& options, size_t ring_size) {
+    if (std::getenv("SONDE_BPF_LOG") == nullptr) libbpf_set_print(nullptr);
+    // libbpf would otherwise raise the limit on locked memory, which the command inherits.
+    libbpf_set_memlock_rlim(0);
+    object_.reset(bpf_object__open_mem(kObject, sizeof kObject, nullptr));
+    if (!object_) return system_error("cannot open its programs", errno);
+    bpf_map__set_max_entries(bpf_object__find_map_by_name(object_.get(), "ring"),
+                             static_cast<uint32_t>(ring_size));
+    bpf_program__set_autoload(bpf_object__find_program_by_name(object_.get(), "on_switch"),
+                              options.records_waits);
+    bpf_program__set_autoload(bpf_object__find_program_by_name(object_.get(), "on_fork"),
+                              !options.samples_all);
+    if (int failure = bpf_object__load(object_.get())) return explain_load_failure(-failure);
+    return {};
+}
+
+Result<> Programs::share_memory(const Options& options, size_t ring_size) {
+    bpf_test_run_opts run{.sz = sizeof run};
+    if (bpf_prog_test_run_opts(program("on_load"), &run) != 0) return explain_load_failure(errno);
+    SONDE_ASSIGN(shared_, map_memory<Shared>(map("shared_memory"), 0, sizeof(Shared),
+                                             PROT_READ | PROT_WRITE));
+    if (shared_->pid_namespace == 0) return fail("its programs cannot read the kernel's memory");
+    shared_->samples_all = options.samples_all;
+    shared_->ring_size = ring_size;
+    shared_->max_copy = options.stack_copy != 0 ? options.stack_copy : uint32_t{kLargestCopy};
+    shared_->max_wait_copy = std::min<uint64_t>(shared_->max_copy, kMaxWaitCopy);
+    set_interval(options.interval);
+
+    SONDE_ASSIGN(ring_, Ring::map(map("ring"), ring_size));
+    wake_ups_ = Handle(::epoll_create1(EPOLL_CLOEXEC));
+    epoll_event wanted{.events = EPOLLIN | EPOLLET};
+    if (!wake_ups_ || ::epoll_ctl(wake_ups_.get(), EPOLL_CTL_ADD, map("ring"), &wanted) != 0)
+        return system_error("cannot wait for its ring", errno);
+    return {};
+}
+
+Result<> Programs::open_events(const Options& options, std::span<const int> cpus) {
+    if (!options.samples_all) {
+        fork_link_ = Handle(bpf_raw_tracepoint_open(nullptr, program("on_fork")));
+        if (!fork_link_) return system_error("cannot follow forks", errno);
+    }
+    auto open = [&](perf_sw_ids event, Nanoseconds period, const char* program_name,
+                    std::vector<perf::Event>& events) -> Result<> {
+        perf_event_attr attributes{.type = PERF_TYPE_SOFTWARE, .config = event};
+        attributes.sample_period = static_cast<uint64_t>(period);
+        attributes.disabled = attributes.exclude_idle = true;
+        for (int cpu : cpus) {
+            SONDE_ASSIGN(perf::Event opened,
+                         perf::Event::open(attributes, {options.cgroup, cpu, options.cgroup >= 0}));
+            SONDE_TRY(opened.control(PERF_EVENT_IOC_SET_BPF,
+                                     static_cast<unsigned long>(program(program_name))));
+            events.push_back(std::move(opened));
+        }
+        return {};
+    };
+    SONDE_TRY(open(PERF_COUNT_SW_CPU_CLOCK, period_, "on_timer", timers_));
+    if (!options.records_waits) return {};
+    return open(PERF_COUNT_SW_CONTEXT_SWITCHES, 1, "on_switch", switches_);
+}
+
+void Programs::follow(uint32_t pid) {
+    if (pid < kPidLimit) std::atomic_ref(shared_->targets[pid / 64]) |= uint64_t{1} << pid % 64;
+}
+
+// These requests can fail only for a CPU that has gone offline.
+void Programs::enable() {
+    for (perf::Event& event : switches_) std::ignore = event.enable();
+    for (perf::Event& event : timers_) std::ignore = event.enable();
+}
+
+void Programs::disable() {
+    for (perf::Event& event : timers_) std::ignore = event.disable();
+    for (perf::Event& event : switches_) std::ignore = event.disable();
+}
+
+void Programs::set_interval(Nanoseconds interval) {
+    period_ = drifting_period(interval);
+    shared_->copy_budget = kBytesPerMillisecond *
+                           static_cast<uint64_t>(std::max<Nanoseconds>(interval / kMillisecond, 1));
+    for (perf::Event& timer : timers_)
+        std::ignore = timer.control(PERF_EVENT_IOC_PERIOD, reinterpret_cast<uintptr_t>(&period_));
+}
+
+int Programs::prepare_wait() {
+    // A program has woken us since the last call, so its edge must be taken out.
+    if (std::atomic_ref(shared_->is_asleep).exchange(1) == 0) {
+        epoll_event ignored{};
+        ::epoll_wait(wake_ups_.get(), &ignored, 1, 0);
+    }
+    return wake_ups_.get();
+}
+
+uint64_t Programs::take_lost() { return std::atomic_ref(shared_->lost).exchange(0); }
+
+// A hint that cannot be stored costs only a longer copy, or a visible cut.
+void Programs::set_stack_end(const PageKey& key, uint64_t end) {
+    bpf_map_update_elem(map("stack_ends"), &key, &end, BPF_ANY);
+}
+
+void Programs::set_hints(uint32_t pid, const ProcessHints& hints) {
+    bpf_map_update_elem(map("process_hints"), &pid, &hints, BPF_ANY);
+}
+
+}  // namespace sonde::engines::bpf

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "base/units.hpp"
+#include "engines/bpf/kernel/protocol.h"
+#include "engines/bpf/ring.hpp"
+#include "os/files/file.hpp"
+#include "sonde/perf/event.hpp"
+
+struct bpf_object;
+
+namespace sonde::engines::bpf {
+
+/// The BPF programs in the kernel, with their maps and the timers that run them. Nothing is pinned,
+/// so the kernel removes all of it when the descriptors close, however Sonde ends.
+class Programs {
+public:
+    struct Options {
+        Nanoseconds interval = kMillisecond;
+        /// False to sample only the processes given to `follow`, and their descendants.
+        bool samples_all = false;
+        /// If not -1, a descriptor of the only cgroup in which the timers run.
+        int cgroup = -1;
+        bool records_waits = false;
+        /// The most bytes to copy of a stack; 0 for as many as the ring allows.
+        uint32_t stack_copy = 0;
+    };
+
+    /// Loads them, with their timers disabled.
+    static Result<Programs> load(const Options& options);
+
+    void follow(uint32_t pid);
+    void enable();
+    void disable();
+    void set_interval(Nanoseconds interval);
+    /// The time between a CPU's interrupts, which is slightly shorter than the interval.
+    Nanoseconds period() const { return period_; }
+
+    Ring& ring() { return ring_; }
+    /// A descriptor that becomes readable when the ring has filled to a quarter. Ask for it anew
+    /// before each wait.
+    int prepare_wait();
+    /// The intervals that have left no record in the ring since the last call.
+    uint64_t take_lost();
+    const Shared& shared() const { return *shared_; }
+
+    /// These tell the programs what the recorder has learnt about stacks.
+    void set_stack_end(const PageKey& key, uint64_t end);
+    void set_hints(uint32_t pid, const ProcessHints& hints);
+
+private:
+    struct Closer {
+        void operator()(bpf_object* object) const;
+    };
+
+    Result<> load_object(const Options& options, size_t ring_size);
+    Result<> share_memory(const Options& options, size_t ring_size);
+    Result<> open_events(const Options& options, std::span<const int> cpus);
+    int program(const char* name) const;
+    int map(const char* name) const;
+
+    std::unique_ptr<bpf_object, Closer> object_;
+    MapMemory<Shared> shared_;
+    Ring ring_;
+    /// An edge-triggered epoll, since the ring itself is readable whenever it is not empty.
+    Handle wake_ups_;
+    Handle fork_link_;
+    std::vector<perf::Event> timers_;
+    std::vector<perf::Event> switches_;
+    Nanoseconds period_ = 0;
+};
+
+}  // namespace sonde::engines::bpf
