@@ -14,7 +14,10 @@ namespace sonde::engines::bpf {
 namespace {
 
 /// The kernel refuses an unknown command as invalid, so any other answer comes from a filter.
-bool reaches_kernel() { return ::syscall(SYS_bpf, -1, nullptr, 0) < 0 && errno == EINVAL; }
+bool reaches_kernel() {
+    constexpr int kUnknownCommand = 0x7fff;
+    return ::syscall(SYS_bpf, kUnknownCommand, nullptr, 0) < 0 && errno == EINVAL;
+}
 
 }  // namespace
 

@@ -149,7 +149,7 @@ void Balancer::add_rest(Profile& profile) {
     std::erase_if(threads, [&](const auto& entry) {
         return !profile.processes[profile.threads[entry.second].process].end;
     });
-    if (cause == WalkEnd::kUnseen && !threads.empty()) {
+    if ((cause == WalkEnd::kUnseen || cause == WalkEnd::kByChance) && !threads.empty()) {
         double each = std::min(rest / static_cast<double>(threads.size()), kLongestPlainExit);
         for (auto [pid, thread] : threads) charge(thread, each, cause);
     }

@@ -30,29 +30,42 @@ typedef struct {
     Draft* draft;
 } Copying;
 
-/// Copies up to the end of a block or of a range. An absent page is left out.
-static long copy_block(__u32 index, Copying* copying) {
+/// Copies up to `limit` bytes to the end of the record. Returns their number, or 0 if it cannot.
+static __always_inline __u64 copy_part(Copying* copying, const Range* range, __u32 limit) {
+    __u64 size = smaller(range->end, (range->start & ~(kBlockSize - 1ULL)) + limit) - range->start;
+    void* place = bpf_dynptr_data(&copying->record, copying->draft->record_offset, limit);
+    barrier_var(size);
+    if (!place || size > limit) return 0;
+    if (bpf_probe_read_user(place, size, (const void*)range->start) == 0) return size;
+    copying->draft->has_faulted = true;
+    return 0;
+}
+
+/// Copies the next part of a range. An absent page is left out.
+static long copy_next(__u32 index, Copying* copying) {
     Draft* draft = copying->draft;
     Sample* sample = &draft->sample;
     Range* range = &draft->ranges[draft->range_index % kMaxRanges];
-    __u64 address = range->start;
-    __u64 size = smaller(range->end, (address | (kBlockSize - 1)) + 1) - address;
-    void* place = bpf_dynptr_data(&copying->record, draft->record_offset, kBlockSize);
-    barrier_var(size);
-    if (!place || size > kBlockSize) return 1;
-    if (bpf_probe_read_user(place, size, (const void*)address) == 0) {
+    // Long copies are faster, but a fault spoils all of one. The record may also be too short.
+    __u64 size = 0;
+    if (!draft->has_faulted) size = copy_part(copying, range, 16 * kBlockSize);
+    if (size == 0 && !draft->has_faulted) size = copy_part(copying, range, 4 * kBlockSize);
+    if (size == 0) size = copy_part(copying, range, kBlockSize);
+    if (size != 0) {
         Stretch* last = &sample->stretches[(sample->stretch_count - 1) % kMaxStretches];
-        if (sample->stretch_count != 0 && last->address + last->size == address) {
+        if (sample->stretch_count != 0 && last->address + last->size == range->start) {
             last->size += size;
         } else if (sample->stretch_count < kMaxStretches) {
             sample->stretches[sample->stretch_count++ % kMaxStretches] =
-                (Stretch){address, draft->record_offset, size};
+                (Stretch){range->start, draft->record_offset, size};
         } else {
             return 1;
         }
         draft->record_offset += size;
     } else if (++draft->absent_pages == kMaxAbsentPages) {
         return 1;
+    } else {
+        size = smaller(range->end, (range->start | (kBlockSize - 1)) + 1) - range->start;
     }
     range->start += size;
     return range->start == range->end && ++draft->range_index == draft->range_count;
@@ -118,10 +131,10 @@ static __always_inline void write_sample(void* context, Draft* draft, Shared* sh
     void* frames = bpf_dynptr_data(&copying.record, sizeof *sample, kKernelFramesSize);
     long length = frames && is_in_kernel ? bpf_get_stack(context, frames, kKernelFramesSize, 0) : 0;
     sample->kernel_frame_count = length > 0 ? length / sizeof(__u64) : 0;
-    draft->range_index = draft->absent_pages = sample->stretch_count = 0;
+    draft->range_index = draft->has_faulted = draft->absent_pages = sample->stretch_count = 0;
     draft->last_tid = sample->head.tid;
     if (draft->range_count != 0)
-        bpf_loop(draft->total_size / kBlockSize + 2 * kMaxRanges, copy_block, &copying, 0);
+        bpf_loop(draft->total_size / kBlockSize + 2 * kMaxRanges, copy_next, &copying, 0);
     if (draft->range_index != draft->range_count) sample->head.flags |= kIsLimited;
     bpf_dynptr_write(&copying.record, 0, sample, sizeof *sample, 0);
 

@@ -55,6 +55,7 @@ typedef struct {
     __u64 cursor;
     __u64 range_index;
     __u64 record_offset;
+    __u64 has_faulted;
     /// How many absent pages the last copy on this CPU has met, and whose copy that was.
     __u32 absent_pages;
     __u32 last_tid;
@@ -176,13 +177,16 @@ static __noinline __u64 go_thread_of(__u64 address) {
 static __always_inline __u64 last_stack_pointer(const GoStack* goroutine, __u64 frame_pointer) {
     const int kDeepestVdsoCall = 4;
     const __u64 kLargestSwitchingFrame = 256;
-    __u64 saved = goroutine->saved_stack_pointer;
-    if (!holds(goroutine->stack, saved)) saved = goroutine->stack.start;
+    __u64 lowest = goroutine->saved_stack_pointer;
+    if (!holds(goroutine->stack, lowest)) lowest = goroutine->stack.end;
     for (int depth = 0; depth < kDeepestVdsoCall && frame_pointer >= kBlockSize; depth++) {
-        if (holds(goroutine->stack, frame_pointer)) return frame_pointer - kLargestSwitchingFrame;
+        if (holds(goroutine->stack, frame_pointer)) {
+            lowest = smaller(lowest, frame_pointer);
+            break;
+        }
         frame_pointer = user_word(frame_pointer);
     }
-    return saved - kLargestSwitchingFrame;
+    return lowest < goroutine->stack.end ? lowest - kLargestSwitchingFrame : goroutine->stack.start;
 }
 
 /// Adds what Go's runtime knows of. False if the stack that is in use remains to be added.
