@@ -31,12 +31,12 @@ spec:
             readOnlyRootFilesystem: true
             # The runtimes' profile forbids looking at processes outside the container.
             appArmorProfile: { type: Unconfined }
-            # sonde.service says what the first five are for, and which kernels want SYS_ADMIN too.
+            # sonde.service says what the first six are for, and which kernels want SYS_ADMIN too.
             # IPC_LOCK stands in for a limit on locked memory, which a pod cannot set.
             # The processes that read debug info and that push give all of them up.
             capabilities:
               drop: [ALL]
-              add: [PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG, IPC_LOCK]
+              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG, IPC_LOCK]
           resources:
             requests: { cpu: 20m, memory: 128Mi }
           volumeMounts:

@@ -121,6 +121,18 @@ static void busy_threads(void) {
     }
 }
 
+// It wakes at the start of every millisecond, as a game or a control loop does.
+static void in_step(void) {
+    while (goes_on()) {
+        struct timespec next;
+        clock_gettime(CLOCK_MONOTONIC, &next);
+        next.tv_nsec = next.tv_nsec / 1000000 * 1000000 + 999999;
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &next, NULL);
+        TIMED(*task_time, task_work(600000));
+        TIMED(main_time, main_work(600000));
+    }
+}
+
 static int there[2], back[2];
 
 KEEP void* echo(void* unused) {
@@ -187,6 +199,7 @@ static int run_case(int argc, char** argv) {
     CASE(parent_of_threads);
     CASE(busy_threads);
     CASE(switches);
+    CASE(in_step);
     CASE(deep);
 #if defined(__x86_64__)
     CASE(red_zone);

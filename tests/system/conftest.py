@@ -45,6 +45,16 @@ chooses_perf = pytest.mark.skipif(
     or "Seccomp:\t0" not in pathlib.Path("/proc/self/status").read_text(),
     reason="the library does not choose perf here: it is denied, filtered, or over the budget",
 )
+HAS_BPF = (
+    IS_ROOT
+    and os.path.exists("/sys/kernel/btf/vmlinux")
+    and "Seccomp:\t0" in pathlib.Path("/proc/self/status").read_text()
+    and pathlib.Path("/proc/self/uid_map").read_text().split() == ["0", "0", "4294967295"]
+)
+needs_bpf = pytest.mark.skipif(
+    not HAS_BPF, reason="BPF needs root outside a container, and a kernel with BTF"
+)
+BPF = pytest.param("bpf", marks=needs_bpf)
 needs_profiler_cli = pytest.mark.skipif(
     not shutil.which("profiler-cli"),
     reason="profiler-cli is not installed; scripts/test gets it with npm",
@@ -110,6 +120,11 @@ class Sandbox:
             pytest.skip(DENIED)
         self.prefix = NOBODY if IS_ROOT else []
 
+    def deny_bpf(self):
+        """Has `auto` give root the perf engine."""
+        self.cc("wrappers/deny_perf", "-DONLY_BPF", "deny_bpf")
+        self.prefix = ["./deny_bpf"]
+
     def see_tracepoints(self):
         """Has commands run where tracefs is mounted, which leaves the machine's mounts alone."""
         mount = 'mount -t tracefs nodev /sys/kernel/tracing; exec "$@"'
@@ -143,6 +158,8 @@ class Sandbox:
     def start(self, *arguments, **options):
         if arguments[:1] == ("record",):
             arguments = ("record", *self.options, *arguments[1:])
+            if self.prefix == NOBODY and self.options == ["--engine", "bpf"]:
+                pytest.skip("an ordinary user cannot use the bpf engine")
             if PARANOID > 2 and not IS_ROOT and not {"suspend", "timer"} & set(arguments):
                 pytest.skip(DENIED)
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -366,7 +383,7 @@ def engine(request):
     return request.param
 
 
-@pytest.fixture(params=["perf", "timer"])
+@pytest.fixture(params=[BPF, "perf", "timer"])
 def sampler(request, box):
     """Has the sandbox record with each engine that `auto` can attach with."""
     box.options = ["--engine", request.param]

@@ -47,8 +47,14 @@ Error explain_scope(const engines::Request& request) {
 /// " Not perf: CAUSE. Not signal: CAUSE"
 std::string list_rejections(const engines::Choice& choice) {
     std::string text;
-    for (const auto& [kind, refusal] : choice.rejected)
-        text += format("{} Not {}: {}", text.empty() ? "" : ".", kind->name, refusal.error.message);
+    for (auto rejection = choice.rejected.begin(); rejection != choice.rejected.end();
+         ++rejection) {
+        std::string cause = rejection->refusal.error.message;
+        if (auto next = rejection + 1;
+            next != choice.rejected.end() && next->refusal.error.message == cause)
+            cause = format("as for {}", next->kind->name);
+        text += format("{} Not {}: {}", text.empty() ? "" : ".", rejection->kind->name, cause);
+    }
     return text;
 }
 

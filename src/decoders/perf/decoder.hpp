@@ -89,7 +89,7 @@ public:
                                 std::string_view labels = {});
     /// Ends the threads whose deferred exits are due by `now`.
     void advance(Nanoseconds now) { exits_.advance(now); }
-    bool has_exited(uint32_t tid) const { return exits_.contains(tid); }
+    LateExits& late_exits() { return exits_; }
     /// Writes the waits and exits that are still pending.
     void finish(Nanoseconds now);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 
 #include "tracking/tracker.hpp"
@@ -29,6 +30,17 @@ public:
             exiting_.erase(exits_.front().tid);
             tracker_.exit(exits_.front());
         }
+    }
+    /// The threads that have not been ended yet.
+    std::vector<uint32_t> threads() const { return {exiting_.begin(), exiting_.end()}; }
+    /// Ends these threads now. `tids` is sorted.
+    void end(std::span<const uint32_t> tids) {
+        std::erase_if(exits_, [&](tracking::Moment exit) {
+            if (!std::ranges::binary_search(tids, exit.tid)) return false;
+            exiting_.erase(exit.tid);
+            tracker_.exit(exit);
+            return true;
+        });
     }
     void finish() { advance(tracking::Tracker::kNever); }
 

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "os/clock.hpp"
+#include "os/process/tasks.hpp"
 
 namespace sonde::engines {
 namespace {
@@ -160,6 +161,16 @@ void PerfEngine::flush() {
     Nanoseconds now = monotonic_now();
     settle();
     if (waits_) waits_->finish(now);
+    // The next period must not list the threads that are gone, once their last samples are in.
+    std::vector<uint32_t> gone = decoder_.late_exits().threads();
+    std::erase_if(gone, [](uint32_t tid) {
+        auto status = os::process_status(tid);
+        return status && status->state != os::TaskStatus::State::kDead;
+    });
+    if (gone.empty()) return;
+    std::ranges::sort(gone);
+    drain();
+    decoder_.late_exits().end(gone);
 }
 
 void PerfEngine::settle() {

@@ -53,7 +53,7 @@ public:
     bool wants_sample(tracking::Moment moment, bool is_exiting);
     void count_sample(tracking::Moment moment, Nanoseconds weight);
     /// True for a thread that the tracker keeps only for the samples of its last moments.
-    bool has_exited(uint32_t tid) const { return decoder_.has_exited(tid); }
+    bool has_exited(uint32_t tid) { return decoder_.late_exits().contains(tid); }
     tracking::RawStack unwind(const perf::Sample& sample, tracking::Moment moment,
                               decoders::UserState& state) {
         return decoder_.unwind(sample, moment, &state);

@@ -92,6 +92,12 @@ bool Amd64::is_signal_return(Bytes code) noexcept {
     return as_text(code).starts_with(std::string_view("\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9));
 }
 
+bool Amd64::is_fiber_exit(Bytes code) noexcept {
+    // glibc's makecontext: mov rsp, rbx; mov rdi, [rsp]. Boost.Context: xor rdi, rdi; call _exit.
+    return as_text(code).starts_with("\x48\x89\xdc\x48\x8b\x3c\x24") ||
+           as_text(code).starts_with("\x48\x31\xff\xe8");
+}
+
 Recipe Amd64::signal_return() noexcept {
     // The stack holds a ucontext_t, which has the registers with these numbers from this offset on.
     constexpr std::array<uint8_t, 17> kOrder{8, 9, 10, 11, 12, 13, 14, 15, 5,

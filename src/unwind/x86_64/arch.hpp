@@ -27,6 +27,8 @@ struct Amd64 {
     /// Whether `code` starts with Linux's return from a signal handler.
     static bool is_signal_return(Bytes code) noexcept;
     static Recipe signal_return() noexcept;
+    /// Whether this is where a fiber's first function returns to, although nothing has called it.
+    static bool is_fiber_exit(Bytes code) noexcept;
 
     /// CFA = `base` + `offset`, with the return address just below it.
     static Rule rule_from(uint8_t base, int32_t offset) noexcept;

@@ -28,7 +28,7 @@ dd if=/dev/zero of=/dev/null bs=1M &
 show_parts() {
     for part in "$1"/*.part.pb.gz; do
         zcat "$part" | strings | grep -E '^(service_name|container)=' | tr '\n' ' '
-        sonde report "$part" -f collapsed 2>/dev/null
+        sonde report "$part" -f collapsed 2>&1
     done
     rm -rf "${1:?}"/*
 }

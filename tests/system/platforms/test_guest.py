@@ -87,7 +87,7 @@ def test_the_system_with_its_waits(guest):
 
 def test_a_cgroup(guest):
     assert weight(guest["cgroup"], "split", *SPLIT_STACK) > 50
-    assert weight(guest["cgroup"], "service") == 0 and "[perf" in guest["cgroup"]
+    assert weight(guest["cgroup"], "service") == 0 and "[bpf" in guest["cgroup"]
 
 
 def test_the_library_on_cpus_and_in_a_cgroup(guest):
@@ -115,7 +115,7 @@ def test_an_ordinary_user_is_refused_the_system(guest):
 
 def test_an_ordinary_user_records_a_command_without_perf(guest):
     stacks = guest["user command"]
-    assert re.search(r"using the signal engine. Not perf: .*perf_event_paranoid is 3", stacks)
+    assert re.search(r"using the signal engine. .*Not perf: .*perf_event_paranoid is 3", stacks)
     assert weight(stacks, "split", *SPLIT_STACK) > 0.8 * weight(stacks, "split") > 50
 
 

@@ -266,7 +266,7 @@ def attach_to_a_crowd(box, serve, seconds):
 
 def test_attaching_falls_back_where_descriptors_run_out(box, serve):
     err = attach_to_a_crowd(box, serve, 0.01).err
-    assert re.search(r"using the timer engine. Not perf: 1,001 threads .* ulimit -n is 256", err)
+    assert re.search(r"using the timer engine. .*Not perf: 1,001 threads .* ulimit -n is 256", err)
 
 
 @pytest.mark.statistical
@@ -286,7 +286,7 @@ def test_attaching_raises_the_descriptor_limit(box, serve):
     box.become_ordinary_user()
     target = serve("./service", "bursty", "200")
     box.prefix = ["prlimit", "--nofile=256:", *box.prefix]
-    assert "[perf" in box.record("-p", str(target.pid), "-d", "0.01").err
+    assert ", CPU clock" in box.record("-p", str(target.pid), "-d", "0.01").err
 
 
 def write_makefile(box, count, seconds):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from conftest import NOBODY, PROGRAMS, needs_libraries, needs_root, slow
+from conftest import BPF, NOBODY, PROGRAMS, needs_libraries, needs_root, slow
 from firefox import having, is_cut
 from test_stacks import assert_go_stacks
 from workloads import compiled
@@ -76,7 +76,9 @@ def test_the_signal_engine_names_jit_code_too(lab):
 
 @pytest.mark.statistical
 @pytest.mark.parametrize("kind", ["map", "dump"])
-@pytest.mark.parametrize("name", ["perf", "timer", pytest.param("signal", marks=needs_libraries)])
+@pytest.mark.parametrize(
+    "name", [BPF, "perf", "timer", pytest.param("signal", marks=needs_libraries)]
+)
 def test_few_samples_go_without_a_name(lab, name, kind):
     lab.cc("jit")
     goals = {f"hold-{caller}": having(100, caller) for caller in PHASES}

@@ -5,13 +5,13 @@ import re
 
 import pytest
 
-from conftest import BRIEF, TESTS, needs_libraries
+from conftest import BPF, BRIEF, TESTS, needs_libraries
 from firefox import having
 from phases import TICK_RATE, about_seconds
 from test_accuracy import SPLIT_STACK
 
 
-ENGINES = ["perf", "suspend", pytest.param("signal", marks=needs_libraries)]
+ENGINES = [BPF, "perf", "suspend", pytest.param("signal", marks=needs_libraries)]
 # The Nth run of this has N frames of descend(), and is held by the file "hold-N".
 NUMBERED_RUN = "echo >>runs; n=$(wc -l <runs); HOLD=hold-$n exec ./split 0 $n"
 

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from conftest import BRIEF, needs_libraries, needs_root, unsanitized, wait_for
+from conftest import BPF, BRIEF, needs_libraries, needs_root, unsanitized, wait_for
 from firefox import having
 from heaps import MIB, Amounts
 from phases import TICK_RATE, about_seconds, seconds_tolerance
@@ -20,7 +20,7 @@ from test_jit import PHASES
 
 UNLIMITED = "--cpu-budget", "0", "--max-files", "10000"
 SHORT_PERIODS = "--rotate", "0.1", *UNLIMITED
-ENGINES = ["perf", "suspend", pytest.param("signal", marks=needs_libraries)]
+ENGINES = [BPF, "perf", "suspend", pytest.param("signal", marks=needs_libraries)]
 
 
 def numbered(box, pattern="profile.*.json.gz"):

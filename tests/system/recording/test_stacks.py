@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from conftest import BRIEF, needs_libraries
+from conftest import BPF, BRIEF, needs_libraries
 from firefox import has_run, having, is_cut
 from test_accuracy import SPLIT_STACK
 
@@ -55,7 +55,9 @@ def test_musl_has_whole_stacks_without_unwind_tables(box, sampler, flags):
             assert stack[-2] not in ("main", "works", "sorts")
 
 
-@pytest.mark.parametrize("engine", ["perf", "timer", pytest.param("signal", marks=needs_libraries)])
+@pytest.mark.parametrize(
+    "engine", [BPF, "perf", "timer", pytest.param("signal", marks=needs_libraries)]
+)
 def test_generated_code_without_a_frame_keeps_its_caller_or_is_cut(box, engine):
     box.cc("frameless", "-fno-omit-frame-pointer")
     box.options = ["--engine", engine]
@@ -74,7 +76,9 @@ def test_code_that_never_changed_is_whole_when_records_of_mappings_are_lost(box)
 
 
 @pytest.mark.parametrize("way", ["away", "over", "copy", "remap"])
-@pytest.mark.parametrize("engine", ["perf", "timer", pytest.param("signal", marks=needs_libraries)])
+@pytest.mark.parametrize(
+    "engine", [BPF, "perf", "timer", pytest.param("signal", marks=needs_libraries)]
+)
 def test_code_that_is_moved_or_copied_keeps_its_own_name(box, engine, way):
     box.cc("moves")
     goal = having(5, ("main", "runs", "first"))

@@ -196,7 +196,7 @@ def test_auto_takes_signal_where_ptrace_is_forbidden_too(lab):
     lab.cc("wrappers/deny_perf", "-DAND_PTRACE")
     lab.options, lab.prefix = [], ["./deny_perf"]
     profile = lab.record_until(having(5, "work"), "./split", "0")
-    assert re.search(r"sonde: using the signal engine. Not perf: .*seccomp", profile.err)
+    assert re.search(r"sonde: using the signal engine. .*Not perf: .*seccomp", profile.err)
     profile.assert_whole(*SPLIT_STACK)
 
     doctor = lab.run("doctor").out

@@ -13,7 +13,7 @@ import threading
 import pytest
 
 from clocks import Clock
-from conftest import BRIEF, DENIED, IS_ROOT, PARANOID, WATCHDOG, build, needs_root, wait_for
+from conftest import BPF, BRIEF, DENIED, IS_ROOT, PARANOID, WATCHDOG, build, needs_root, wait_for
 from processes import Reader, await_sleep, children_of, signal_each
 
 pytestmark = pytest.mark.skipif(PARANOID > 2 and not IS_ROOT, reason=DENIED)
@@ -131,6 +131,8 @@ def signals_until_last(process):
 def test_every_signal_that_sonde_alone_gets_reaches_the_command_once(launch, signal_log, tool):
     process = launch(tool, signal_log)
     process.reader.line()
+    # The kernel would merge our SIGCHLD with one that Sonde's own helpers have left pending.
+    await_taken(process)
     # SIGCONT would cancel the signals that stop.
     left_out = {"KILL", "STOP", "URG", "CONT", "RTMAX"}
     numbers = signal.valid_signals() - {signal.Signals["SIG" + name] for name in left_out}
@@ -312,7 +314,7 @@ def test_a_failing_commands_status_wins_over_a_failure_to_save(box, tool, status
     box.run(*tool.split(), "sh", "-c", f"rm -r out; touch out; exit {status}", status=status or 1)
 
 
-@pytest.mark.parametrize("engine", ["perf", "signal", "timer"])
+@pytest.mark.parametrize("engine", [BPF, "perf", "signal", "timer"])
 def test_an_orphan_does_not_get_sonde_as_its_parent(launch, engine):
     script = "sh -c 'sleep 600 & echo $!'; echo; read line"
     process = launch(f"record --engine {engine}", "sh", "-c", script)

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from conftest import PARANOID, needs_libraries, needs_root, unsanitized
+from conftest import PARANOID, needs_bpf, needs_libraries, needs_root, unsanitized
 from firefox import IN_KERNEL, having, is_cut, share_tolerance
 from phases import TICK_RATE
 from test_accuracy import own_clocks
@@ -24,11 +24,20 @@ TASKS = {
 }
 
 
-@pytest.fixture(params=[pytest.param("root", marks=needs_root), "user", "no perf"])
+@pytest.fixture(
+    params=[
+        pytest.param("root", marks=needs_root),
+        pytest.param("no bpf", marks=needs_bpf),
+        "user",
+        "no perf",
+    ]
+)
 def everyone(request, lab):
     lab.cc("totals", "-Wl,-z,now")
     if request.param == "user":
         lab.become_ordinary_user()
+    if request.param == "no bpf":
+        lab.deny_bpf()
     if request.param == "no perf":
         lab.cc("wrappers/deny_perf")
         lab.prefix = ["./deny_perf"]
@@ -165,7 +174,11 @@ def test_stacks_that_perf_cannot_copy_are_whole(everyone, case, flags):
 
 def test_deep_stacks_of_a_running_process_are_whole(everyone, serve):
     everyone.hold()
-    process = serve("./totals", "deep", prefix=[] if "./deny_perf" in everyone.prefix else None)
+    process = serve(
+        "./totals",
+        "deep",
+        prefix=[] if {"./deny_perf", "./deny_bpf"} & set(everyone.prefix) else None,
+    )
     recorder = everyone.start("record", "-p", str(process.pid))
     everyone.await_profile(having(3, *WHOLE["deep"]), recorder)
     assert_right_or_cut(everyone.interrupt(recorder), "deep")

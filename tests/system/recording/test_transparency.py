@@ -108,9 +108,11 @@ PROGRAMS = {
     "killed": Program(f"$B/transparent {SCALE} copies; kill -USR1 $$"),
 }
 
-# What `auto` can choose for a command: perf, signal, and beside either of them the timer engine.
+# What `auto` can choose for a command: bpf, perf, signal, and beside any of them the timer engine.
 WAYS = {
     "root": Way(is_root=True),
+    "perf-root": Way(("--engine", "perf"), is_root=True),
+    "attached-root": Way(is_root=True, attaches=True),
     "user": Way(),
     "denied": Way(has_perf=False),
     "root-denied": Way(is_root=True, has_perf=False),
