@@ -4,8 +4,11 @@
 #include <time.h>
 
 static time_t seconds_of_samples(void) {
-    sonde_stats stats = {0};
-    sonde_get_stats(&stats, sizeof stats);
+    // Asking waits for the sampling thread, which would mostly find a program waiting that asked
+    // all the time.
+    static sonde_stats stats;
+    static unsigned calls;
+    if (calls++ % 256 == 0) sonde_get_stats(&stats, sizeof stats);
     return (time_t)(stats.samples / 20);
 }
 

@@ -137,6 +137,8 @@ def test_a_program_pushes_by_itself(win, server):
         f"{GCC} -I{TESTS.parent}/include {TESTS.parent}/examples/pushing.c -o pushing.exe "
         f"-include $P/windows/sample_clock.h -L{BUILD}/lib -lsonde -lsonde-push"
     )
-    assert win.program("pushing.exe", "1", push_url=server.url, push_spool="spool").err == ""
+    # On a busy machine, the budget would lower the rate until the samples took minutes.
+    variables = {"push_url": server.url, "push_spool": "spool", "cpu_budget": 0}
+    assert win.program("pushing.exe", "1", **variables).err == ""
     assert server.total("cpu", "serve_one_request") > 0
     assert {upload.labels["service_name"] for upload in server.uploads} == {"example"}
