@@ -17,13 +17,18 @@ NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
 def beside_samply(
-    what: str, factor: float, rounds: int, arguments: list[str], measure: Callable[[Run], float]
+    what: str,
+    factor: float,
+    rounds: int,
+    arguments: list[str],
+    measure: Callable[[Run], float],
+    sonde: list[str] = SONDE,
 ) -> Figure:
     """Medians of runs that take turns, after one each to warm the caches."""
     if not shutil.which("samply"):
         sys.exit("samply is not installed; scripts/bench gets it with micromamba")
     pairs = [
-        [measure(run(*tool, *arguments)) for tool in (SONDE, SAMPLY)] for _ in range(rounds + 1)
+        [measure(run(*tool, *arguments)) for tool in (sonde, SAMPLY)] for _ in range(rounds + 1)
     ]
     ours, theirs = (statistics.median(column) for column in zip(*pairs[1:]))
     return Figure(what, ours, factor * theirs, f"{factor} x samply's {theirs:.4g}")
@@ -43,10 +48,11 @@ def unwind() -> Iterator[Figure]:
 
 
 def pause() -> Iterator[Figure]:
-    arguments = ["-r", "5000", "./pause", "2", "60"]
-    yield beside_samply(
-        "pause per sample, us", 1, 11, arguments, lambda r: r.number_after("median_us")
-    )
+    arguments = ["-r", "5000", "./pause", "1", "60"]
+    as_user = [*NOBODY, *SONDE[:-1], "user.json.gz"]
+    for user, sonde in {"root": SONDE, "an ordinary user": as_user}.items():
+        what = f"pause per sample as {user}, us"
+        yield beside_samply(what, 1, 11, arguments, lambda r: r.number_after("median_us"), sonde)
 
 
 def recorder_cpu() -> Iterator[Figure]:
@@ -54,7 +60,7 @@ def recorder_cpu() -> Iterator[Figure]:
         workload = sum(result.number_after(name) for name in ("heavy", "medium", "light"))
         return 1000 * (result.cpu_seconds - workload)
 
-    yield beside_samply("recorder's CPU time over 10 s, ms", 0.5, 3, ["./split", "10"], own_cpu)
+    yield beside_samply("recorder's CPU time over 10 s, ms", 0.25, 3, ["./split", "10"], own_cpu)
 
 
 def short_program() -> Iterator[Figure]:

@@ -65,7 +65,8 @@ def rotation() -> Iterator[Figure]:
         )
     own = usage.ru_utime + usage.ru_stime
     basis = f"{own:.1f} s for {busy:.0f} s, symbols and files included"
-    yield Figure("recorder's CPU time, % of a core per busy core", 100 * own / busy, 0.5, basis)
+    yield Figure("recorder's CPU time, % of a core per busy core", 100 * own / busy, 0.4, basis)
+    yield Figure("recorder's largest memory, MB", max(megabytes), 50)
 
 
 BENCHMARKS = [rotation]

@@ -8,6 +8,7 @@ import sys
 import tempfile
 
 import attaching
+import bpf
 import command
 import heap
 import library
@@ -21,7 +22,7 @@ from harness import BIN, HERE, run
 
 
 def main() -> int:
-    groups = [command, scaling, attaching, viewing, library, heap, ruby, perf_events]
+    groups = [command, bpf, scaling, attaching, viewing, library, heap, ruby, perf_events]
     groups += [rotation, releases]
     benchmarks = {f.__name__: f for group in groups for f in group.BENCHMARKS}
     chosen = sys.argv[2:] or list(benchmarks)

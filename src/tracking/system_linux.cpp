@@ -95,6 +95,7 @@ std::vector<MappedFile> mappings_in(std::string_view text, uint32_t pid) {
 }  // namespace
 
 std::vector<std::string> candidate_paths(const MappedFile& file, const std::string& path) {
+    if (os::is_gone(file.pid)) return {path};
     // Only root may follow map_files. For others, `exe` still reaches a deleted program.
     return {format("{}/map_files/{:x}-{:x}", folder_of(file.pid, "self"), file.start,
                    file.start + file.size),
@@ -128,6 +129,7 @@ std::vector<MappedFile> scan_process(uint32_t pid) {
 }
 
 bool maps_file(uint32_t pid, Address start, Address end, std::string_view path) {
+    if (os::is_gone(pid)) return false;
     std::string link = format("{}/map_files/{:x}-{:x}", folder_of(pid, "self"), start, end);
     std::array<char, PATH_MAX> text;
     ssize_t size = ::readlinkat(AT_FDCWD, link.c_str(), text.data(), text.size());

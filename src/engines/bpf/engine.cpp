@@ -31,6 +31,8 @@ public:
     void follow(uint32_t pid) override { programs_.follow(pid); }
     void set_interval(Nanoseconds interval) override { programs_.set_interval(interval); }
 
+    void announce_new_code() override { programs_.announce_new_code(); }
+
     void start(PerfEngine& engine) override {
         engine_ = &engine;
         programs_.enable();

@@ -95,10 +95,11 @@ Result<> Programs::share_memory(const Options& options, size_t ring_size) {
     shared_->max_wait_copy = std::min<uint64_t>(shared_->max_copy, kMaxWaitCopy);
     set_interval(options.interval);
 
-    SONDE_ASSIGN(ring_, Ring::map(map("ring"), ring_size));
+    ring_descriptor_ = map("ring");
+    SONDE_ASSIGN(ring_, Ring::map(ring_descriptor_, ring_size));
     wake_ups_ = Handle(::epoll_create1(EPOLL_CLOEXEC));
     epoll_event wanted{.events = EPOLLIN | EPOLLET};
-    if (!wake_ups_ || ::epoll_ctl(wake_ups_.get(), EPOLL_CTL_ADD, map("ring"), &wanted) != 0)
+    if (!wake_ups_ || ::epoll_ctl(wake_ups_.get(), EPOLL_CTL_ADD, ring_descriptor_, &wanted) != 0)
         return system_error("cannot wait for its ring", errno);
     return {};
 }
@@ -151,12 +152,17 @@ void Programs::set_interval(Nanoseconds interval) {
 }
 
 int Programs::prepare_wait() {
-    // A program has woken us since the last call, so its edge must be taken out.
-    if (std::atomic_ref(shared_->is_asleep).exchange(1) == 0) {
-        epoll_event ignored{};
-        ::epoll_wait(wake_ups_.get(), &ignored, 1, 0);
-    }
-    return wake_ups_.get();
+    if (std::atomic_ref(shared_->is_asleep).exchange(1) != 0) return wake_ups_.get();
+    // A program has woken us. Taking that edge out could hide a later one, so this one wait ends at
+    // any record.
+    epoll_event ignored{};
+    ::epoll_wait(wake_ups_.get(), &ignored, 1, 0);
+    return ring_descriptor_;
+}
+
+void Programs::announce_new_code() {
+    std::ranges::fill(shared_->seen_code, 0);
+    shared_->announces_code = 1;
 }
 
 uint64_t Programs::take_lost() { return std::atomic_ref(shared_->lost).exchange(0); }

@@ -39,6 +39,9 @@ public:
     /// A descriptor that becomes readable when the ring has filled to a quarter. Ask for it anew
     /// before each wait.
     int prepare_wait();
+    /// Has that descriptor become readable at each program's first sample from now on too, and at
+    /// its first after the extent of its code has changed.
+    void announce_new_code();
     /// The intervals that have left no record in the ring since the last call.
     uint64_t take_lost();
     const Shared& shared() const { return *shared_; }
@@ -61,6 +64,7 @@ private:
     std::unique_ptr<bpf_object, Closer> object_;
     MapMemory<Shared> shared_;
     Ring ring_;
+    int ring_descriptor_ = -1;
     /// An edge-triggered epoll, since the ring itself is readable whenever it is not empty.
     Handle wake_ups_;
     Handle fork_link_;

@@ -18,6 +18,13 @@ constexpr Nanoseconds kSlowWaitPoll = 10 * kMillisecond;
 constexpr Nanoseconds kSettleEvery = 200 * kMillisecond;
 constexpr Nanoseconds kFirstSamples = 64 * kMillisecond;
 
+/// The smallest ring holds four times as many records of mappings.
+constexpr size_t kLargestBatch = 1000;
+
+int in_milliseconds(Nanoseconds timeout) {
+    return static_cast<int>((std::max<Nanoseconds>(timeout, 0) + kMillisecond - 1) / kMillisecond);
+}
+
 Nanoseconds busy_time_of_system(perf::Kernel& kernel) {
     // User, nice, system, idle, waiting for I/O, and two kinds of interrupt.
     std::string line = kernel.setting("/proc/stat").value_or("");
@@ -122,8 +129,7 @@ Result<> PerfEngine::add_command(uint32_t pid) {
 }
 
 void PerfEngine::wait_for_records(int wake, int assistant, Nanoseconds timeout) {
-    auto milliseconds =
-        static_cast<int>((std::max<Nanoseconds>(timeout, 0) + kMillisecond - 1) / kMillisecond);
+    int milliseconds = in_milliseconds(timeout);
     // A ring wakes all events that write to it, so polling any one target's events is enough.
     for (;; milliseconds = 0, watched_++) {
         for (size_t ring = 0; ring < rings_.size(); ring++)
@@ -137,16 +143,26 @@ void PerfEngine::wait_for_records(int wake, int assistant, Nanoseconds timeout) 
     }
 }
 
-void PerfEngine::poll(int wake, Nanoseconds timeout) {
-    if (next_enabling_ && monotonic_now() >= *next_enabling_) enable();
+void PerfEngine::wait_for_work(int wake, Nanoseconds timeout) {
+    int assistant = assistant_ != nullptr ? assistant_->before_wait() : -1;
+    if (records_left_) timeout = 0;
     if (next_enabling_) timeout = std::min(timeout, *next_enabling_ - monotonic_now());
+    if (reads_in_batches_ && !was_flooded_) {
+        std::array<pollfd, 2> others{{{wake, POLLIN, 0}, {assistant, POLLIN, 0}}};
+        kernel_.poll(others, in_milliseconds(timeout));
+        timeout = 0;
+    }
     if (waits_) timeout = std::min(timeout, next_wait_poll_ - monotonic_now());
     if (accounts_) timeout = std::min(timeout, accounts_->exits().due() - monotonic_now());
     // A new program's first samples are read early, to learn soon whether its stacks are too deep.
     if (accounts_ && monotonic_now() < last_start_ + kFirstSamples)
         timeout = std::min(timeout, kFirstSamples / 8);
-    wait_for_records(wake, assistant_ != nullptr ? assistant_->before_wait() : -1,
-                     records_left_ ? 0 : timeout);
+    wait_for_records(wake, assistant, timeout);
+}
+
+void PerfEngine::poll(int wake, Nanoseconds timeout) {
+    if (next_enabling_ && monotonic_now() >= *next_enabling_) enable();
+    wait_for_work(wake, timeout);
     Nanoseconds now = monotonic_now();
     now >= next_settling_ ? settle() : drain();
     if (accounts_) accounts_->exits().poll(false);
@@ -178,6 +194,7 @@ void PerfEngine::settle() {
     Nanoseconds now = monotonic_now();
     next_settling_ = now + kSettleEvery;
     drain();
+    was_flooded_ = std::exchange(record_count_, 0) > kLargestBatch * cpus_.size();
     if (accounts_) accounts_->settle(now);
 }
 
@@ -212,6 +229,7 @@ void PerfEngine::on_gap(size_t ring) {
 }
 
 void PerfEngine::on_record(size_t ring, const perf::Record& record, uint64_t time) {
+    record_count_++;
     if (assistant_ != nullptr) {
         if (!std::exchange(has_collected_, true)) assistant_->collect();
         assistant_->advance(static_cast<Nanoseconds>(time) + events_.clock_offset);

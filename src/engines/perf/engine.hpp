@@ -84,6 +84,9 @@ public:
     /// Waits until there are records, `wake` is readable or `timeout` has passed, and then passes
     /// on what the rings hold.
     void poll(int wake, Nanoseconds timeout);
+    /// Has `poll` sleep through perf's records while they are few. The assistant must then wake it
+    /// when a sample needs a binary that could be gone later.
+    void read_in_batches(bool is_on) { reads_in_batches_ = is_on; }
     /// Whether every target process has exited.
     bool targets_gone() const { return watched_ == events_.targets.size(); }
     /// The time that the targets have spent on a CPU, by the kernel's count. Reading the count
@@ -117,6 +120,7 @@ private:
     bool is_handed_over(tracking::Moment moment, bool is_in_kernel);
     void enable();
     void wait_for_records(int wake, int assistant, Nanoseconds timeout);
+    void wait_for_work(int wake, Nanoseconds timeout);
     void drain();
     /// Drains, and brings the accounts up to date.
     void settle();
@@ -176,6 +180,11 @@ private:
     Nanoseconds enable_delay_ = kMillisecond;
     std::optional<Nanoseconds> next_enabling_;
     Nanoseconds next_wait_poll_ = 0;
+    bool reads_in_batches_ = false;
+    /// Since the last settling.
+    size_t record_count_ = 0;
+    /// The records before that came so fast that a batch of them might not fit in the rings.
+    bool was_flooded_ = false;
     bool records_left_ = false;
     bool saw_gap_ = false;
 };

@@ -42,6 +42,9 @@ std::optional<TaskStatus> process_status(uint32_t pid);
 /// Linux only: the CPU time of all its threads, which any user may read. For a thread on another
 /// CPU it lags by up to a tick. Nothing once the process has been reaped.
 std::optional<Nanoseconds> process_cpu_clock(uint32_t pid);
+/// Linux only: whether another process or thread has been reaped. Asking is much faster than
+/// failing to open its files in /proc.
+bool is_gone(uint32_t pid);
 
 /// Whose a task is, and who watches it.
 struct TaskOwner {

@@ -1,7 +1,9 @@
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <ctime>
 
 #include "base/hash_map.hpp"
@@ -72,6 +74,11 @@ std::optional<TaskStatus> parse_task_status(std::string_view text) {
 std::optional<TaskStatus> process_status(uint32_t pid) {
     auto text = read_system_file(format("/proc/{}/stat", pid));
     return text ? parse_task_status(*text) : std::nullopt;
+}
+
+bool is_gone(uint32_t pid) {
+    return pid != static_cast<uint32_t>(::getpid()) &&
+           ::sched_getscheduler(static_cast<pid_t>(pid)) < 0 && errno == ESRCH;
 }
 
 std::optional<TaskOwner> owner_of(uint32_t tid) {

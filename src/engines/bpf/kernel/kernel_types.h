@@ -10,6 +10,7 @@
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
+struct css_set;
 struct pid_namespace;
 
 struct upid {
@@ -22,7 +23,20 @@ struct pid {
     struct upid numbers[];
 };
 
+struct inode {
+    unsigned long i_ino;
+    long long i_size;
+    unsigned i_generation;
+};
+
+struct file {
+    struct inode* f_inode;
+};
+
 struct mm_struct {
+    struct file* exe_file;
+    /// In pages.
+    unsigned long exec_vm;
     unsigned long start_stack;
 };
 
@@ -43,6 +57,7 @@ struct task_struct {
     struct task_struct* group_leader;
     struct pid* thread_pid;
     struct mm_struct* mm;
+    struct css_set* cgroups;
     unsigned long sas_ss_sp;
     unsigned long sas_ss_size;
     struct thread_struct thread;

@@ -15,6 +15,7 @@ enum {
     kBlockSize = 4096,
     kMaxStretches = 32,
     kMaxKernelFrames = 127,
+    kSeenCodeSize = 1024,
 };
 
 /// The start of the kernel's pt_regs, whose layout is part of ptrace's interface.
@@ -40,8 +41,8 @@ enum {
 
 /// Memory that both sides have mapped.
 typedef struct {
-    /// The kernel's address of the recorder's pid namespace, and how deeply that is nested. All pids
-    /// here are those of that namespace.
+    /// The kernel's address of the recorder's pid namespace, and how deeply that is nested. All
+    /// pids here are those of that namespace.
     __u64 pid_namespace;
     __u64 pid_level;
     /// Whether to sample every process that the events see, and not only `targets`.
@@ -56,6 +57,10 @@ typedef struct {
     __u64 copy_budget;
     /// The intervals for which the ring had no room at all.
     __u64 lost;
+    /// Whether to wake the recorder for the first sample in code that it may not have opened yet.
+    __u64 announces_code;
+    /// Hashes of the programs that have had such a sample, each with the extent of its code.
+    __u32 seen_code[kSeenCodeSize];
     /// One bit for each pid.
     __u64 targets[kPidLimit / 64];
 } Shared;

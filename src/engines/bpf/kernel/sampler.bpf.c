@@ -103,6 +103,24 @@ static __always_inline bool is_chosen(Draft* draft, const Shared* shared) {
     return head->weight == 1 || bpf_get_prandom_u32() % head->weight == 0;
 }
 
+/// Whether the recorder should look at this process soon, while its files and its entry in /proc
+/// still exist.
+static __always_inline bool runs_new_code(const struct task_struct* task, Shared* shared) {
+    const __u64 kMultiplier = 0x9e3779b97f4a7c15;
+    if (!shared->announces_code || !task->mm) return false;
+    const struct inode* program = task->mm->exe_file->f_inode;
+    __u64 hash = (__u64)BPF_CORE_READ(task, cgroups) * kMultiplier;
+    hash = (hash + task->mm->exec_vm) * kMultiplier;
+    hash = (hash + program->i_ino) * kMultiplier;
+    hash = (hash + program->i_generation) * kMultiplier;
+    hash = (hash + program->i_size) * kMultiplier >> 32;
+    barrier_var(hash);
+    __u32* seen = &shared->seen_code[hash % kSeenCodeSize];
+    if (*seen == hash) return false;
+    *seen = hash;
+    return true;
+}
+
 static __always_inline void report_no_room(SampleHead* head, Shared* shared) {
     if (head->flags & kOfWait) return;
     head->flags |= kNoRoom;
@@ -139,7 +157,8 @@ static __always_inline void write_sample(void* context, Draft* draft, Shared* sh
     bpf_dynptr_write(&copying.record, 0, sample, sizeof *sample, 0);
 
     // A wake-up costs the sampled thread another interrupt, so the recorder mostly wakes by itself.
-    bool wakes = filled >= shared->ring_size / 4 && shared->is_asleep;
+    bool wakes = (filled >= shared->ring_size / 4 && shared->is_asleep) ||
+                 runs_new_code(bpf_get_current_task_btf(), shared);
     if (wakes) shared->is_asleep = 0;
     bpf_ringbuf_submit_dynptr(&copying.record, wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
