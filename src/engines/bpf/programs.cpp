@@ -29,8 +29,9 @@ Nanoseconds drifting_period(Nanoseconds interval) { return interval - interval *
 size_t choose_ring_size(Nanoseconds interval, size_t cpu_count) {
     // The recorder may be descheduled for this long, or be reading a large binary.
     constexpr Nanoseconds kSlack = 250 * kMillisecond;
-    constexpr uint64_t kLargeSample = 32 * kKiB;
-    uint64_t wanted = static_cast<uint64_t>(kSlack / interval) * kLargeSample * cpu_count;
+    // A larger ring than needed lengthens the pause, since less of it stays in the cache.
+    constexpr uint64_t kUsualSample = 16 * kKiB;
+    uint64_t wanted = static_cast<uint64_t>(kSlack / interval) * kUsualSample * cpu_count;
     return std::clamp(std::bit_ceil(wanted), 16 * kMiB, 128 * kMiB);
 }
 
