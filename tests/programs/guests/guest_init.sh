@@ -40,6 +40,14 @@ killall sonde
 wait $!
 report
 
+echo '=== system stacks'
+$record -a &
+await_journal
+for kind in deep_thread fibers signal_stack; do as_user unusual_stacks $kind 1.5; done
+killall sonde
+wait $!
+report
+
 echo '=== system waits'
 $record -a -d 2 --off-cpu
 report
@@ -51,6 +59,13 @@ mkdir /sys/fs/cgroup/box
 sh -c 'echo $$ >/sys/fs/cgroup/box/cgroup.procs; exec split 100' &
 $record --cgroup /sys/fs/cgroup/box -d 2
 report
+
+echo '=== system perf'
+for scope in -a '--cgroup /sys/fs/cgroup/box'; do
+    # shellcheck disable=SC2086  # It may be two words.
+    $record --engine perf $scope -d 2
+    report
+done
 
 echo '=== scopes'
 scopes /sys/fs/cgroup/box

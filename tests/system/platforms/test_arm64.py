@@ -9,6 +9,7 @@ import pytest
 
 import arm64
 import test_accuracy
+import test_bpf
 import test_hazards
 import test_heap
 import test_ruby
@@ -17,6 +18,7 @@ import test_suspend
 from conftest import IS_ROOT, LIBRARIES, PROGRAMS, TESTS, Sandbox, unsanitized
 from firefox import is_cut, share_tolerance
 from test_accuracy import SPLIT_STACK, is_exact, own_clocks
+from test_bpf import stacks  # noqa: F401
 from test_hazards import built, host  # noqa: F401
 
 BUILDS = LIBRARIES.parent.parent
@@ -78,6 +80,7 @@ def borrow(module, *names):
 
 
 borrow(test_accuracy, "kernel_frames_continue_the_user_stack")
+borrow(test_bpf, "every_stack_is_whole", "a_page_that_cannot_be_read_gives_a_visible_cut")
 borrow(test_stacks, "a_stack_that_an_exception_is_rewriting_is_cut_not_wrong")
 borrow(
     test_hazards,
@@ -100,7 +103,11 @@ borrow(
 @pytest.mark.parametrize(
     "guest, way",
     [
-        *((name, f"--engine {engine}") for name in GUESTS for engine in ("suspend", "signal")),
+        *(
+            (name, f"--engine {engine}")
+            for name in GUESTS
+            for engine in ("bpf", "suspend", "signal")
+        ),
         ("4k", "-e cycles"),
         ("4k", "-e cpu-clock"),
         ("16k", "--engine perf"),

@@ -19,13 +19,15 @@ def guest(tmp_path_factory):
     box.cc("split")
     box.cc("service")
     box.cc("faults")
+    box.cc("unwinding/unusual_stacks")
     box.cc("hosts/transparent", "-static")
     library = f"-I{TESTS.parent}/include $P/scopes.cpp {LIBRARIES}/libsonde-perf.a"
     box.sh(f"g++ -std=c++20 {library} -o scopes")
     return boot(
         box,
         "guests/guest_init.sh",
-        f"sonde libsonde-stub.so split service transparent faults scopes {shutil.which('perf')}",
+        "sonde libsonde-stub.so split service transparent faults scopes unusual_stacks "
+        + shutil.which("perf"),
     )
 
 
@@ -74,6 +76,19 @@ def test_the_system_has_old_and_new_processes_of_all_users(guest):
     assert weight(stacks, "split", *SPLIT_STACK) > 0.8 * weight(stacks, "split") > 50
     assert weight(stacks, r"\w+", "vfs_read", "read_zero") > 10
     assert "status 0" in stacks and "swapper" not in stacks
+
+
+def test_the_system_has_whole_stacks_of_every_kind(guest):
+    stacks = guest["system stacks"]
+    for run in ("descend_in_thread", "descend"), ("fiber", "descend"), ("on_signal", "descend"):
+        assert weight(stacks, "unusual_stacks", *run) > 20
+    assert not re.search(r"\[cut: .*;work ", stacks) and "[bpf" in stacks
+
+
+def test_perf_alone_records_the_system_and_a_cgroup(guest):
+    stacks = guest["system perf"]
+    assert weight(stacks, "service", "early") > 50 and stacks.count("[perf") == 4
+    assert weight(stacks, "split", *SPLIT_STACK) > 50
 
 
 def test_idle_time_is_left_out_and_ctrl_c_saves(guest):
