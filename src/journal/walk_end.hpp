@@ -32,10 +32,11 @@ enum class WalkEnd : uint8_t {
     kSignalBlocked = 21,
     kInKernel = 22,
     kThrottled = 23,
-    kStarting = 24,  // a process was being created or loaded, before its timers existed
-    kUnseen = 25,    // only the system's total for the whole recording has this time
-    kByChance = 26,  // samples could fall anywhere in this time, and too few did
-    kPaused = 27,    // the program asked for this time to be left out, so it gets no stack
+    kStarting = 24,     // a process was being created or loaded, before its timers existed
+    kUnseen = 25,       // only the system's total for the whole recording has this time
+    kByChance = 26,     // samples could fall anywhere in this time, and too few did
+    kPaused = 27,       // the program asked for this time to be left out, so it gets no stack
+    kShortBursts = 28,  // next to context switches, which a timer of the whole CPU often misses
     // More causes of cuts.
     kBelowStackPointer = 32,  // the frame keeps data in the red zone, which perf does not copy
     kOtherStack = 33,         // the callers are on a stack that the sample has no copy of
@@ -85,6 +86,7 @@ constexpr std::string_view describe(WalkEnd end) {
         case WalkEnd::kStarting: return "starting, before sampling could begin";
         case WalkEnd::kUnseen: return "exiting, or too short to be seen";
         case WalkEnd::kByChance: return "missed by the samples";
+        case WalkEnd::kShortBursts: return "in short bursts between samples";
         case WalkEnd::kPaused: return "paused by the program";
         case WalkEnd::kPending: return "library not read yet";
         case WalkEnd::kUnsupportedCpu: return "unsupported instruction set";

@@ -133,6 +133,18 @@ static void in_step(void) {
     }
 }
 
+KEEP void nap_often(void) {
+    for (int i = 0; i < 300; i++) usleep(100);
+}
+
+// Its naps are so short that the profiler's own interrupts can end them.
+static void naps(void) {
+    while (goes_on()) {
+        TIMED(*task_time, nap_often());
+        TIMED(main_time, main_work(30000000));
+    }
+}
+
 static int there[2], back[2];
 
 KEEP void* echo(void* unused) {
@@ -200,6 +212,7 @@ static int run_case(int argc, char** argv) {
     CASE(busy_threads);
     CASE(switches);
     CASE(in_step);
+    CASE(naps);
     CASE(deep);
 #if defined(__x86_64__)
     CASE(red_zone);

@@ -65,8 +65,13 @@ tracking::RawStack CopiedStack::walk(const tracking::AddressSpace& space,
     std::span frames(frames_.get(), kMaxFrames);
     unwind::Walk walk = unwind::walk<unwind::NativeArch>(registers_, reader, space, cache, frames);
     Address reached = sample_->stack_end;
-    if ((sample_->head.flags & kIsLimited) != 0 && has_memory())
-        reached = stretches_.back().address;
+    if ((sample_->head.flags & kIsLimited) != 0) {
+        reached = 0;
+        for (const Stretch& stretch : stretches_) {
+            if (stretch.address < sample_->stack_end)
+                reached = std::max<Address>(reached, stretch.address);
+        }
+    }
     bool is_page_absent = use_.missed >= sample_->stack_start && use_.missed < reached;
     if (lacks_memory(walk.end) && is_page_absent) walk.end = journal::WalkEnd::kPageAbsent;
     return {.user = frames.first(walk.frame_count), .end = walk.end};

@@ -48,7 +48,7 @@ public:
     int before_wait() override { return programs_.prepare_wait(); }
     void collect() override {
         if (uint64_t lost = programs_.take_lost())
-            engine_->add_unowned_loss(lost, programs_.period());
+            engine_->add_unowned_loss(lost, programs_.interval());
     }
 
     // The ring is in the order of reservation, which on different CPUs can differ from that of the
@@ -75,8 +75,13 @@ public:
 
 private:
     void take(Bytes record, const SampleHead& head, Moment moment) {
-        if (!engine_->wants_sample(moment, (head.flags & kIsExiting) != 0)) return;
-        Nanoseconds weight = programs_.period() * head.weight;
+        Nanoseconds weight = programs_.interval() * head.weight;
+        if (!engine_->wants_sample(moment, (head.flags & kIsExiting) != 0)) {
+            // The command's first exec is in the kernel, and is no part of the recording.
+            if ((head.flags & (kOfWait | kInKernel)) == 0)
+                engine_->add_unfollowed_sample(moment, weight);
+            return;
+        }
         if ((head.flags & kNoRoom) != 0) return engine_->add_lost_sample(moment, weight);
 
         const auto& sample = *reinterpret_cast<const Sample*>(record.data());

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <cmath>
+#include <numbers>
 
 namespace sonde::engines::bpf {
 namespace {
@@ -16,15 +18,24 @@ alignas(8) constexpr uint8_t kObject[] = {
 #include "sampler.inc"
 };
 
-/// Copying this much for each millisecond takes about 2% of the time.
-constexpr uint64_t kBytesPerMillisecond = 512 * kKiB;
-/// Context switches can be far more frequent than samples. A deeper stack is read from outside.
-constexpr uint64_t kMaxWaitCopy = 64 * kKiB;
+/// Each CPU has two timers, whose rates add up to the wanted one and are in the golden ratio. One
+/// timer would keep in step with a program that wakes at round times, or that its own interrupts
+/// wake early, and would then always or never find that program at work.
+constexpr std::array kIntervalsPerPeriod{std::numbers::phi, std::numbers::phi + 1};
 
-/// A timer that runs on the wall clock would keep in step with a program that wakes every so many
-/// milliseconds, and always or never find it at work. This one drifts through a whole period in 162
-/// interrupts. The fraction is the golden ratio's, which is the furthest from any simple one.
-Nanoseconds drifting_period(Nanoseconds interval) { return interval - interval * 618 / 100'000; }
+Nanoseconds period_of(size_t timer, Nanoseconds interval) {
+    return std::llround(kIntervalsPerPeriod[timer] * static_cast<double>(interval));
+}
+
+uint64_t copy_budget_for(Nanoseconds interval) {
+    // A copy must not outlast the interval, or the timers would skip periods.
+    constexpr Nanoseconds kShortestFullInterval = kMillisecond / 4;
+    if (interval < kShortestFullInterval)
+        return uint64_t{kBytesPerMillisecond} * static_cast<uint64_t>(interval) /
+               kShortestFullInterval;
+    return uint64_t{kBytesPerMillisecond} *
+           static_cast<uint64_t>(std::max(interval, kMillisecond)) / kMillisecond;
+}
 
 size_t choose_ring_size(Nanoseconds interval, size_t cpu_count) {
     // The recorder may be descheduled for this long, or be reading a large binary.
@@ -93,7 +104,6 @@ Result<> Programs::share_memory(const Options& options, size_t ring_size) {
     shared_->samples_all = options.samples_all;
     shared_->ring_size = ring_size;
     shared_->max_copy = options.stack_copy != 0 ? options.stack_copy : uint32_t{kLargestCopy};
-    shared_->max_wait_copy = std::min<uint64_t>(shared_->max_copy, kMaxWaitCopy);
     set_interval(options.interval);
 
     ring_descriptor_ = map("ring");
@@ -124,7 +134,9 @@ Result<> Programs::open_events(const Options& options, std::span<const int> cpus
         }
         return {};
     };
-    SONDE_TRY(open(PERF_COUNT_SW_CPU_CLOCK, period_, "on_timer", timers_));
+    for (size_t timer = 0; timer < timers_.size(); timer++)
+        SONDE_TRY(
+            open(PERF_COUNT_SW_CPU_CLOCK, period_of(timer, interval_), "on_timer", timers_[timer]));
     if (!options.records_waits) return {};
     return open(PERF_COUNT_SW_CONTEXT_SWITCHES, 1, "on_switch", switches_);
 }
@@ -136,20 +148,27 @@ void Programs::follow(uint32_t pid) {
 // These requests can fail only for a CPU that has gone offline.
 void Programs::enable() {
     for (perf::Event& event : switches_) std::ignore = event.enable();
-    for (perf::Event& event : timers_) std::ignore = event.enable();
+    for (auto& timer : timers_) {
+        for (perf::Event& event : timer) std::ignore = event.enable();
+    }
 }
 
 void Programs::disable() {
-    for (perf::Event& event : timers_) std::ignore = event.disable();
+    for (auto& timer : timers_) {
+        for (perf::Event& event : timer) std::ignore = event.disable();
+    }
     for (perf::Event& event : switches_) std::ignore = event.disable();
 }
 
 void Programs::set_interval(Nanoseconds interval) {
-    period_ = drifting_period(interval);
-    shared_->copy_budget = kBytesPerMillisecond *
-                           static_cast<uint64_t>(std::max<Nanoseconds>(interval / kMillisecond, 1));
-    for (perf::Event& timer : timers_)
-        std::ignore = timer.control(PERF_EVENT_IOC_PERIOD, reinterpret_cast<uintptr_t>(&period_));
+    interval_ = interval;
+    shared_->copy_budget = copy_budget_for(interval);
+    for (size_t timer = 0; timer < timers_.size(); timer++) {
+        Nanoseconds period = period_of(timer, interval);
+        for (perf::Event& event : timers_[timer])
+            std::ignore =
+                event.control(PERF_EVENT_IOC_PERIOD, reinterpret_cast<uintptr_t>(&period));
+    }
 }
 
 int Programs::prepare_wait() {

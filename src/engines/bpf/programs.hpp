@@ -32,8 +32,7 @@ public:
     void enable();
     void disable();
     void set_interval(Nanoseconds interval);
-    /// The time between a CPU's interrupts, which is slightly shorter than the interval.
-    Nanoseconds period() const { return period_; }
+    Nanoseconds interval() const { return interval_; }
 
     Ring& ring() { return ring_; }
     /// A descriptor that becomes readable when the ring has filled to a quarter. Ask for it anew
@@ -68,9 +67,10 @@ private:
     /// An edge-triggered epoll, since the ring itself is readable whenever it is not empty.
     Handle wake_ups_;
     Handle fork_link_;
-    std::vector<perf::Event> timers_;
+    /// Each has an event for each CPU.
+    std::array<std::vector<perf::Event>, 2> timers_;
     std::vector<perf::Event> switches_;
-    Nanoseconds period_ = 0;
+    Nanoseconds interval_ = 0;
 };
 
 }  // namespace sonde::engines::bpf

@@ -143,6 +143,11 @@ void CpuAccounts::end_ticks(Moment moment) {
 }
 
 WalkEnd CpuAccounts::cause_for(const Thread& thread) const {
+    // Chance would make the thread's other samples heavier, which would move the time to other
+    // code.
+    constexpr uint32_t kFewSwitches = 16;
+    if (coverage_ == Coverage::kEverything && thread.switches > kFewSwitches)
+        return loss_.value_or(WalkEnd::kShortBursts);
     return loss_.value_or(coverage_ != Coverage::kUserMode || thread.has_ticks
                               ? WalkEnd::kByChance
                               : WalkEnd::kInKernel);
@@ -196,16 +201,20 @@ void CpuAccounts::settle_process(uint32_t pid, Nanoseconds time, Nanoseconds clo
         // What the records leave out is the cost of switching, unless some of them are lost.
         Nanoseconds share = loss_ ? thread.ran - thread.settled : Nanoseconds{thread.switches};
         shares.emplace_back(tid, static_cast<double>(std::max<Nanoseconds>(share, 1)));
-        thread.switches = 0;
         settle_thread({pid, tid, time}, thread);
     }
-    erase_if(process.active, [&](uint32_t tid) { return !threads_.at(tid).running_since; });
     process.clock = 0;
     auto share_of_exited = static_cast<double>(process.switches_of_exited);
-    if (clock <= 0 || (shares.empty() && share_of_exited == 0 && process.expected_clock)) return;
-    process.switches_of_exited = 0;
-    correct(pid, time, shares, share_of_exited,
-            clock - std::exchange(process.expected_clock, clock).value_or(clock));
+    if (clock > 0 && (!shares.empty() || share_of_exited != 0 || !process.expected_clock)) {
+        process.switches_of_exited = 0;
+        correct(pid, time, shares, share_of_exited,
+                clock - std::exchange(process.expected_clock, clock).value_or(clock));
+    }
+    erase_if(process.active, [&](uint32_t tid) {
+        Thread& thread = threads_.at(tid);
+        thread.switches = 0;
+        return !thread.running_since;
+    });
 }
 
 void CpuAccounts::correct(uint32_t pid, Nanoseconds time,

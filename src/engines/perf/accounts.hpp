@@ -26,7 +26,7 @@ public:
     /// The tracker must still have the old program, or the thread, during these two.
     void on_exec(tracking::Moment moment);
     void on_exit(tracking::Moment moment);
-    /// Samples are missing for this cause, until the next `settle`. kByChance means that only
+    /// Samples are missing for this cause, until the next `settle`. kShortBursts means that only
     /// records of context switches are.
     void on_loss(journal::WalkEnd cause);
     /// For each sample that is written: perf's own, or one of a CPU timer.

@@ -287,6 +287,13 @@ bool PerfEngine::wants_sample(tracking::Moment moment, bool is_exiting) {
            (is_exiting || !has_exited(moment.tid));
 }
 
+void PerfEngine::add_unfollowed_sample(tracking::Moment moment, Nanoseconds weight) {
+    if (!accounts_ || is_handed_over(moment, false) || accounts_->exits().watches(moment.pid))
+        return;
+    accounts_->count_after_exit(0, weight);
+    tracker_.add_unsampled(unknown_thread(), weight, journal::WalkEnd::kNotPermitted);
+}
+
 void PerfEngine::count_sample(tracking::Moment moment, Nanoseconds weight) {
     if (!accounts_) return;
     has_exited(moment.tid) ? accounts_->count_after_exit(moment.pid, weight)
@@ -427,7 +434,7 @@ void PerfEngine::count_loss(size_t ring, uint64_t count) {
         return tracker_.sink().write(
             journal::LossEvent{journal::LossCause::kMappingRecords, count});
     if (!events_.options.takes_samples) {
-        if (accounts_) accounts_->on_loss(journal::WalkEnd::kByChance);
+        if (accounts_) accounts_->on_loss(journal::WalkEnd::kShortBursts);
         return;
     }
     // The count would include the records of context switches, where there are any.

@@ -51,6 +51,9 @@ public:
     /// False where the events do not report the thread's mappings, as before a command's exec and
     /// in a setuid program, and for a process that has been handed over.
     bool wants_sample(tracking::Moment moment, bool is_exiting);
+    /// Keeps the time of a sample that is not wanted, if it is a setuid program's or its
+    /// descendants'.
+    void add_unfollowed_sample(tracking::Moment moment, Nanoseconds weight);
     void count_sample(tracking::Moment moment, Nanoseconds weight);
     /// True for a thread that the tracker keeps only for the samples of its last moments.
     bool has_exited(uint32_t tid) { return decoder_.late_exits().contains(tid); }

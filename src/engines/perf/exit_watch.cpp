@@ -11,6 +11,11 @@ void ExitWatch::add(tracking::Moment exit, Nanoseconds clock) {
         watched_.push_back({*std::move(thread), clock, 0, due});
 }
 
+bool ExitWatch::watches(uint32_t pid) const {
+    return std::ranges::any_of(
+        watched_, [&](const Watched& watched) { return watched.thread.process.pid == pid; });
+}
+
 Nanoseconds ExitWatch::due() const {
     auto first = std::ranges::min_element(watched_, {}, &Watched::due);
     return first != watched_.end() ? first->due : INT64_MAX;

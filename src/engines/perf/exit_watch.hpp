@@ -17,6 +17,7 @@ public:
     void add(tracking::Moment exit, Nanoseconds clock);
     /// Reads the clocks that are due, or all of them.
     void poll(bool reads_all);
+    bool watches(uint32_t pid) const;
     /// When `poll` is next due.
     Nanoseconds due() const;
     /// All the time that it has reported.

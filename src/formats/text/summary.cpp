@@ -210,14 +210,18 @@ std::string_view remedy_for(WalkEnd cause, const Recording& recording, bool is_t
 }
 
 template <class CountOf>
-void add_cuts(const Profile& profile, Lines& lines, Totals totals, CountOf count_of) {
+void add_cuts(const Profile& profile, Index metric, Lines& lines, Totals totals, CountOf count_of) {
+    // Samples differ in weight, and deep stacks have the heaviest. Waits are samples too.
+    Index wall = totals.waited > 0 ? profile.metric_named("wall") : metric;
+    auto weights = count_cuts(
+        profile, [&](const Samples& samples, size_t row) { return samples.values[wall][row]; });
+    int64_t whole = std::max<int64_t>(totals.sampled + totals.waited, 1);
     for (auto [text, sum] : count_cuts(profile, count_of)) {
         auto [cause, count] = sum;
         if (is_unsampled(cause)) continue;
-        lines.push_back(
-            format("cut: {} ({:.1f}%): {}", counted(count, "stack"),
-                   percent(static_cast<int64_t>(count), static_cast<int64_t>(totals.samples)),
-                   printable(text)));
+        lines.push_back(format("cut: {} ({:.1f}%): {}", counted(count, "stack"),
+                               percent(static_cast<int64_t>(weights[text].amount), whole),
+                               printable(text)));
         if (std::string_view remedy = remedy_for(
                 cause, profile.recording, profile.metrics[0].unit == Metric::Unit::kNanoseconds);
             !remedy.empty())
@@ -348,7 +352,7 @@ Lines summarize_time(const Profile& profile, Index metric) {
     if (profile.metrics[metric].unit == Metric::Unit::kNanoseconds)
         add_missing_time(profile, totals, profile.metrics[metric].interval, lines);
     add_coarseness(profile, metric, totals, lines);
-    add_cuts(profile, lines, totals, count_of);
+    add_cuts(profile, metric, lines, totals, count_of);
     if (has_several) lines.push_back("for --metric, it also has " + others);
     return lines;
 }

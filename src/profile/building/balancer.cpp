@@ -149,9 +149,20 @@ void Balancer::add_rest(Profile& profile) {
     std::erase_if(threads, [&](const auto& entry) {
         return !profile.processes[profile.threads[entry.second].process].end;
     });
-    if ((cause == WalkEnd::kUnseen || cause == WalkEnd::kByChance) && !threads.empty()) {
+    if (cause == WalkEnd::kUnseen && !threads.empty()) {
         double each = std::min(rest / static_cast<double>(threads.size()), kLongestPlainExit);
         for (auto [pid, thread] : threads) charge(thread, each, cause);
+    }
+    if (cause == WalkEnd::kShortBursts) {
+        // Each process has had some since its clock was last read.
+        std::vector<double> used(profile.processes.size());
+        for (const Thread& thread : profile.threads)
+            used[thread.process] += sum_of(thread.samples.values[cpu_]);
+        double sum = 0;
+        for (auto [pid, thread] : threads) sum += used[profile.threads[thread].process];
+        double share = sum > 0 ? rest / sum : 0;
+        for (auto [pid, thread] : threads)
+            charge(thread, share * used[profile.threads[thread].process], cause);
     }
     if (rest > negligible) charge(add_unknown_process(profile), rest, cause);
 }

@@ -31,6 +31,14 @@ KEEP int descend(int levels, void (*at_bottom)(void)) {
 
 KEEP void deep(void) { descend(20000, keep_working); }
 
+KEEP void keep_napping(void) {
+    do {
+        usleep(1000);
+    } while (goes_on());
+}
+
+KEEP void deep_naps(void) { descend(1000, keep_napping); }
+
 static void in_thread(void* (*body)(void*)) {
     pthread_t thread;
     CHECK(pthread_create(&thread, NULL, body, NULL) == 0 && pthread_join(thread, NULL) == 0);
@@ -127,6 +135,7 @@ KEEP void thread_of_fibers(void) {
 int main(int argc, char** argv) {
     until = wall_now() + (argc > 2 ? atof(argv[2]) : 0);
     CASE(deep);
+    CASE(deep_naps);
     CASE(deep_thread);
     CASE(untouched_buffer);
     CASE(unreadable_page);

@@ -57,7 +57,7 @@ def guest(tmp_path_factory):
 @needs_kernel
 @pytest.mark.parametrize("step", ["unit", "unit with SYS_ADMIN", "daemon set"])
 def test_its_privileges_reach_other_users_deleted_files_and_the_kernel(guest, step):
-    out = guest[step]
+    out = guest[step].replace("main [hidden]", "main")
     assert "[bpf, " in out and "Not bpf" not in out
     assert "container=0123456789ab service_name=hidden" in out
     assert ";".join([*SPLIT_STACK, "heavy"]) in out and ";vfs_read;read_zero" in out

@@ -66,6 +66,8 @@ def weight(folded, process, *run):
     for line in folded.splitlines():
         if re.fullmatch(rf"{process} \(\d+\);.* \d+", line):
             stack, count = line.rsplit(" ", 1)
+            # Functions of one name in several binaries have the binary's name after theirs.
+            stack = re.sub(r" \[[^];]*\]", "", stack)
             stacks[f"{stack};"] += int(count)
     return sum(count for stack, count in stacks.items() if ";".join(["", *run, ""]) in stack)
 

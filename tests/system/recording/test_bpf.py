@@ -9,8 +9,9 @@ import pytest
 
 from conftest import NOBODY, needs_bpf, unsanitized, wait_for
 from firefox import having, is_cut
+from phases import about_seconds
 from test_accuracy import own_clocks
-from test_totals import assert_true_share
+from test_totals import TOTAL_TOLERANCE, assert_true_share
 
 pytestmark = needs_bpf
 AT_WORK = ("keep_working", "work")
@@ -71,7 +72,7 @@ def test_only_the_used_part_of_a_signal_stack_is_copied(stacks):
 @pytest.mark.parametrize("case", ["fibers", "thread_of_fibers"])
 def test_only_the_used_part_of_a_fiber_is_copied(stacks, case):
     profile = stacks.record("-v", "./unusual_stacks", case, "3")
-    # Each uses 3 KiB. Those of the first 16 ms can take a guess of up to 4 MiB, one in eight times.
+    # Each uses 3 KiB. Those of the first 16 ms copy up to 512 KiB on average, before any is walked.
     assert mean_copy(profile) < (3 << 10) + 2 * (8 << 20) / 3000
 
 
@@ -171,3 +172,28 @@ def test_a_program_that_keeps_time_with_the_rate_has_its_shares(box):
     box.cc("totals")
     profile = box.record("--engine", "bpf", "./totals", "in_step", "1")
     assert_true_share(profile, profile.out, "task_work", 1000)
+
+
+@pytest.mark.statistical
+@unsanitized
+def test_the_time_of_short_naps_does_not_move_to_other_code(box):
+    box.cc("totals")
+    profile = box.record("--engine", "bpf", "./totals", "naps", "1")
+    clocks = own_clocks(profile.out)
+    assert profile.seconds("main_work") == about_seconds(box, clocks["main"], 1000)
+    assert profile.seconds() == pytest.approx(clocks["process"], rel=TOTAL_TOLERANCE)
+
+
+def test_a_setuid_commands_time_has_its_true_cause(box):
+    box.cc("totals")
+    box.sh("cp totals lowered; chown nobody lowered; chmod u+s lowered")
+    if os.statvfs(box.path).f_flag & os.ST_NOSUID:
+        pytest.skip("the sandbox's file system ignores setuid")
+    cause = "[cut: no permission to sample]"
+    profile = box.record_until(lambda so_far: so_far.seconds(cause) > 0.05, "./lowered", "deep")
+    assert profile.weight("task_work") == 0
+
+
+def test_a_short_wait_on_a_deep_stack_is_whole(stacks):
+    goal = having(3, ("main", "deep_naps", *["descend"] * 1000, "keep_napping"))
+    stacks.record_until(goal, "--off-cpu", "./unusual_stacks", "deep_naps")

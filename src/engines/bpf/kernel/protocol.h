@@ -50,9 +50,8 @@ typedef struct {
     /// Set by the recorder before it waits, and cleared by the program that wakes it.
     __u32 is_asleep;
     __u64 ring_size;
-    /// The most bytes to copy of one stack: for a sample on the CPU, and for one of a wait.
+    /// The most bytes to copy of one stack.
     __u64 max_copy;
-    __u64 max_wait_copy;
     /// A sample that costs N times this many bytes is taken at one in N interrupts.
     __u64 copy_budget;
     /// The intervals for which the ring had no room at all.
@@ -137,7 +136,12 @@ typedef struct {
     __u32 reuses_stacks;
 } ProcessHints;
 
-enum { kDefaultGuess = 256 << 10, kLargestCopy = 8 << 20 };
+enum {
+    kDefaultGuess = 1 << 20,
+    kLargestCopy = 8 << 20,
+    /// Copying this much for each millisecond takes about 2% of the time.
+    kBytesPerMillisecond = 512 << 10,
+};
 
 #ifdef __cplusplus
 }  // namespace sonde::engines::bpf

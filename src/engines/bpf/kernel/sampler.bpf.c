@@ -23,6 +23,8 @@ enum {
     kBytesPerFault = 16 << 10,
     /// This bounds the time for which one sample holds up other interrupts.
     kMaxAbsentPages = 1024,
+    /// Any context switch may copy this much.
+    kSmallCopy = 64 << 10,
 };
 
 typedef struct {
@@ -163,6 +165,14 @@ static __always_inline void write_sample(void* context, Draft* draft, Shared* sh
     bpf_ringbuf_submit_dynptr(&copying.record, wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
+/// Context switches can be far more frequent than samples, so they share one budget for large
+/// copies. The recorder reads the rest of a cut stack from outside.
+static __always_inline __u64 max_copy_of_wait(const Draft* draft) {
+    const __u64 kMillisecond = 1000000;
+    __u64 saved_for = smaller(draft->sample.head.time - draft->last_large_wait, 100 * kMillisecond);
+    return kSmallCopy + saved_for * kBytesPerMillisecond / kMillisecond;
+}
+
 static __always_inline void take_sample(void* context, __u32 flags) {
     Shared* shared = find_shared();
     if (!shared) return;
@@ -181,8 +191,11 @@ static __always_inline void take_sample(void* context, __u32 flags) {
                                       .flags = flags};
     draft->sample.stack_start = draft->sample.stack_end = 0;
     draft->range_count = draft->total_size = 0;
-    draft->max_copy = flags & kOfWait ? shared->max_wait_copy : shared->max_copy;
+    draft->max_copy = shared->max_copy;
+    if (flags & kOfWait) draft->max_copy = smaller(draft->max_copy, max_copy_of_wait(draft));
     add_user_part(draft, task);
+    if (flags & kOfWait && draft->total_size > kSmallCopy)
+        draft->last_large_wait = draft->sample.head.time;
     if (flags & kOfWait ? draft->range_count != 0 : is_chosen(draft, shared))
         write_sample(context, draft, shared);
 }

@@ -59,6 +59,8 @@ typedef struct {
     /// How many absent pages the last copy on this CPU has met, and whose copy that was.
     __u32 absent_pages;
     __u32 last_tid;
+    /// When this CPU last copied much for a wait.
+    __u64 last_large_wait;
 } Draft;
 
 static __always_inline bool holds(Range range, __u64 address) {
@@ -67,7 +69,10 @@ static __always_inline bool holds(Range range, __u64 address) {
 
 static __noinline void add_range(Draft* draft, __u64 start, __u64 end) {
     if (end <= start) return;
-    __u64 size = smaller(end - start, draft->max_copy - draft->total_size);
+    // A runtime's own structures are small, and come after the stacks that need them.
+    const __u64 kAlwaysCopied = 256;
+    __u64 room = draft->max_copy - smaller(draft->total_size, draft->max_copy);
+    __u64 size = end - start <= kAlwaysCopied ? end - start : smaller(end - start, room);
     if (size < end - start) draft->sample.head.flags |= kIsLimited;
     if (size == 0) return;
     draft->ranges[draft->range_count++ % kMaxRanges] = (Range){start, start + size};
