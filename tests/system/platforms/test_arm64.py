@@ -18,7 +18,7 @@ import test_suspend
 from conftest import IS_ROOT, LIBRARIES, PROGRAMS, TESTS, Sandbox, unsanitized
 from firefox import is_cut, share_tolerance
 from test_accuracy import SPLIT_STACK, is_exact, own_clocks
-from test_bpf import stacks  # noqa: F401
+from test_bpf import unusual  # noqa: F401
 from test_hazards import built, host  # noqa: F401
 
 BUILDS = LIBRARIES.parent.parent

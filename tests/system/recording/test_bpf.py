@@ -27,7 +27,7 @@ STACKS = {
 
 
 @pytest.fixture
-def stacks(box):
+def unusual(box):
     box.cc("unwinding/unusual_stacks")
     return box
 
@@ -41,28 +41,28 @@ def mean_copy(profile):
 
 
 @pytest.mark.parametrize("case", STACKS)
-def test_every_stack_is_whole(stacks, case):
-    profile = stacks.record_until(having(3, "work"), "./unusual_stacks", case)
+def test_every_stack_is_whole(unusual, case):
+    profile = unusual.record_until(having(3, "work"), "./unusual_stacks", case)
     assert "[bpf, CPU clock at 1000 Hz]" in profile.err
     (stack,) = at_work(profile)
     assert not is_cut(stack) and stack[-len(STACKS[case]) :] == STACKS[case]
     assert case != "signal_stack" or stack.count("descend") == 15 and "main" in stack
 
 
-def test_a_fiber_with_an_untouched_buffer_is_whole_once_its_size_is_known(stacks):
+def test_a_fiber_with_an_untouched_buffer_is_whole_once_its_size_is_known(unusual):
     goal = having(3, ("fiber_with_buffer", "below_buffer", *ON_FIBER))
-    profile = stacks.record_until(goal, "./unusual_stacks", "fibers_with_buffers")
+    profile = unusual.record_until(goal, "./unusual_stacks", "fibers_with_buffers")
     assert all(is_cut(stack) != ("fiber_with_buffer" in stack) for stack in at_work(profile))
 
 
-def test_a_page_that_cannot_be_read_gives_a_visible_cut(stacks):
-    profile = stacks.record_until(having(3, "work"), "./unusual_stacks", "unreadable_page")
+def test_a_page_that_cannot_be_read_gives_a_visible_cut(unusual):
+    profile = unusual.record_until(having(3, "work"), "./unusual_stacks", "unreadable_page")
     (stack,) = at_work(profile)
     assert stack[0] == "[cut: stack page not in memory]" and "main" not in stack
 
 
-def test_only_the_used_part_of_a_signal_stack_is_copied(stacks):
-    profile = stacks.record_until(having(3, "work"), "-v", "./unusual_stacks", "signal_stack")
+def test_only_the_used_part_of_a_signal_stack_is_copied(unusual):
+    profile = unusual.record_until(having(3, "work"), "-v", "./unusual_stacks", "signal_stack")
     # It has 1 MiB. The kernel's signal frame takes up to 12 KiB.
     assert mean_copy(profile) < 32 << 10
 
@@ -70,22 +70,24 @@ def test_only_the_used_part_of_a_signal_stack_is_copied(stacks):
 @pytest.mark.statistical
 @unsanitized
 @pytest.mark.parametrize("case", ["fibers", "thread_of_fibers"])
-def test_only_the_used_part_of_a_fiber_is_copied(stacks, case):
-    profile = stacks.record("-v", "./unusual_stacks", case, "3")
+def test_only_the_used_part_of_a_fiber_is_copied(unusual, case):
+    profile = unusual.record("-v", "./unusual_stacks", case, "3")
     # Each uses 3 KiB. Those of the first 16 ms copy up to 512 KiB on average, before any is walked.
     assert mean_copy(profile) < (3 << 10) + 2 * (8 << 20) / 3000
 
 
-def test_a_limit_on_the_copy_cuts_visibly(stacks):
+def test_a_limit_on_the_copy_cuts_visibly(unusual):
     options = "--stack-copy", "4096"
-    profile = stacks.record_until(having(3, "work"), *options, "./unusual_stacks", "deep")
+    profile = unusual.record_until(having(3, "work"), *options, "./unusual_stacks", "deep")
     assert {stack[0] for stack in at_work(profile)} == {"[cut: deeper than the stack copy]"}
 
 
-def test_a_full_ring_is_counted_and_its_time_stays_with_the_thread(stacks):
-    stacks.hold()
-    recorder = stacks.start("record", "--rate", "5000", "./unusual_stacks", "deep_thread")
-    (pid,) = {thread["pid"] for thread in stacks.await_profile(having(1, "work"), recorder).threads}
+def test_a_full_ring_is_counted_and_its_time_stays_with_the_thread(unusual):
+    unusual.hold()
+    recorder = unusual.start("record", "--rate", "5000", "./unusual_stacks", "deep_thread")
+    (pid,) = {
+        thread["pid"] for thread in unusual.await_profile(having(1, "work"), recorder).threads
+    }
 
     def seconds():
         fields = pathlib.Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
@@ -96,19 +98,19 @@ def test_a_full_ring_is_counted_and_its_time_stays_with_the_thread(stacks):
     until = seconds() + 0.6
     wait_for(lambda: seconds() >= until)
     recorder.send_signal(signal.SIGCONT)
-    stacks.release()
-    profile = stacks.profile_of(recorder)
+    unusual.release()
+    profile = unusual.profile_of(recorder)
     assert re.search(r"lost: [\d,]+ samples because the ring was full", profile.err)
     (thread,) = profile.threads_with("work")
     assert thread in profile.threads_with("[cut: no room for the sample]")
     assert profile.seconds() >= 0.98 * until
 
 
-def test_nothing_stays_in_the_kernel_after_sigkill(stacks):
-    stacks.hold()
-    recorder = stacks.start("record", "--off-cpu", "./unusual_stacks", "fibers")
-    stacks.await_profile(having(1, "work"), recorder)
-    info = stacks.sh(f"cat /proc/{recorder.pid}/fdinfo/* || true")
+def test_nothing_stays_in_the_kernel_after_sigkill(unusual):
+    unusual.hold()
+    recorder = unusual.start("record", "--off-cpu", "./unusual_stacks", "fibers")
+    unusual.await_profile(having(1, "work"), recorder)
+    info = unusual.sh(f"cat /proc/{recorder.pid}/fdinfo/* || true")
     objects = set(re.findall(r"^(prog|map|link)_id:\s+(\d+)$", info, re.M))
     assert {kind for kind, _ in objects} == {"prog", "map", "link"}
 
@@ -121,21 +123,21 @@ def test_nothing_stays_in_the_kernel_after_sigkill(stacks):
         # The command is still held, so it is not what keeps them.
         wait_for(lambda: all(exists(*one).returncode != 0 for one in objects))
     finally:
-        stacks.release()
+        unusual.release()
         recorder.communicate()
 
 
-def test_it_records_in_a_pid_namespace(stacks):
-    stacks.prefix = ["unshare", "--pid", "--fork", "--mount-proc"]
+def test_it_records_in_a_pid_namespace(unusual):
+    unusual.prefix = ["unshare", "--pid", "--fork", "--mount-proc"]
     inner = "unshare", "--pid", "--fork", "./unusual_stacks", "fibers"
-    profile = stacks.record_until(having(3, ON_FIBER), "--engine", "bpf", *inner)
-    assert all(int(thread["pid"]) < 100 for thread in profile.threads)
+    profile = unusual.record_until(having(3, ON_FIBER), "--engine", "bpf", *inner)
+    assert all(float(thread["pid"]) < 100 for thread in profile.threads)
 
 
-def test_two_capabilities_are_enough(stacks):
+def test_two_capabilities_are_enough(unusual):
     capabilities = "+bpf,+perfmon"
-    stacks.prefix = [*NOBODY, f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}"]
-    stacks.record_until(having(3, ON_FIBER), "--engine", "bpf", "./unusual_stacks", "fibers")
+    unusual.prefix = [*NOBODY, f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}"]
+    unusual.record_until(having(3, ON_FIBER), "--engine", "bpf", "./unusual_stacks", "fibers")
 
 
 @pytest.mark.parametrize(
@@ -194,6 +196,6 @@ def test_a_setuid_commands_time_has_its_true_cause(box):
     assert profile.weight("task_work") == 0
 
 
-def test_a_short_wait_on_a_deep_stack_is_whole(stacks):
+def test_a_short_wait_on_a_deep_stack_is_whole(unusual):
     goal = having(3, ("main", "deep_naps", *["descend"] * 1000, "keep_napping"))
-    stacks.record_until(goal, "--off-cpu", "./unusual_stacks", "deep_naps")
+    unusual.record_until(goal, "--off-cpu", "./unusual_stacks", "deep_naps")

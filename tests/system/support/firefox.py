@@ -17,6 +17,7 @@ UNSAMPLED = {
     "[cut: starting, before sampling could begin]",
     "[cut: exiting, or too short to be seen]",
     "[cut: missed by the samples]",
+    "[cut: in short bursts between samples]",
 }
 
 

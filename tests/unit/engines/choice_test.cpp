@@ -133,10 +133,10 @@ std::string order_of(std::span<const EngineKind> kinds, const Request& request) 
 // As docs/engines.md and docs/library.md give it.
 TEST(EngineChoice, LinuxTriesItsEnginesInTheDocumentedOrder) {
     auto command = record::engine_kinds();
-    EXPECT_EQ(order_of(command, {}), "perf signal timer");
-    EXPECT_EQ(order_of(command, {.scope = Scope::kProcesses}), "perf timer");
-    EXPECT_EQ(order_of(command, {.scope = Scope::kCgroup}), "perf timer");
-    EXPECT_EQ(order_of(command, {.scope = Scope::kSystem}), "perf");
+    EXPECT_EQ(order_of(command, {}), "bpf perf signal timer");
+    EXPECT_EQ(order_of(command, {.scope = Scope::kProcesses}), "bpf perf timer");
+    EXPECT_EQ(order_of(command, {.scope = Scope::kCgroup}), "bpf perf timer");
+    EXPECT_EQ(order_of(command, {.scope = Scope::kSystem}), "bpf perf");
     EXPECT_EQ(order_of(command, {.measure = Measure::kEvents}), "perf");
     EXPECT_EQ(order_of(command, {.measure = Measure::kTimeAndHeap}), "signal");
     EXPECT_EQ(order_of(command, {.measure = Measure::kHeap}), "signal");
