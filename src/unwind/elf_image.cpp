@@ -174,20 +174,21 @@ Recipe ElfImage::infer_in_stubs(const Site& site, const object::Section& section
     return Amd64::infer({BareCode::Kind::kStubs, bytes, offset, site.interrupted});
 }
 
+template <class Arch>
 static bool returns_to_fiber_exit(const Site& site) {
     constexpr size_t kLongest = 8;
     std::array<uint8_t, 2 * kLongest> buffer{};
     Bytes code = site.code.read(ImageAddress{raw(site.address) + 1 - kLongest}, buffer);
     return !site.interrupted && code.size() == buffer.size() &&
-           Amd64::is_fiber_exit(code.subspan(kLongest)) &&
-           !Amd64::ends_in_call(code.first(kLongest));
+           Arch::is_fiber_exit(code.subspan(kLongest)) && !Arch::ends_in_call(code.first(kLongest));
 }
 
 Recipe ElfImage::infer(const Site& site) const {
     bool is_arm = elf_.cpu() == journal::Cpu::kArm64;
     if (is_arm ? is_in_signal_return<Arm64>(site) : is_in_signal_return<Amd64>(site))
         return is_arm ? Arm64::signal_return() : Amd64::signal_return();
-    if (!is_arm && returns_to_fiber_exit(site)) return Amd64::root();
+    if (is_arm ? returns_to_fiber_exit<Arm64>(site) : returns_to_fiber_exit<Amd64>(site))
+        return is_arm ? Arm64::root() : Amd64::root();
     auto symbol = fallbacks_.symbols.find(site.address);
     bool is_guessed = !symbol || !symbol->sized || symbol->name.empty();
     if (is_guessed ? is_entry_code(site.address) : symbol->range.start == elf_.entry())

@@ -28,7 +28,10 @@ public:
                             .stack_copy = options.stack_copy}));
         return {};
     }
-    void follow(uint32_t pid) override { programs_.follow(pid); }
+    void follow(uint32_t pid) override {
+        command_ = pid;
+        programs_.follow(pid);
+    }
     void set_interval(Nanoseconds interval) override { programs_.set_interval(interval); }
 
     void announce_new_code() override { programs_.announce_new_code(); }
@@ -77,8 +80,9 @@ private:
     void take(Bytes record, const SampleHead& head, Moment moment) {
         Nanoseconds weight = programs_.interval() * head.weight;
         if (!engine_->wants_sample(moment, (head.flags & kIsExiting) != 0)) {
-            // The command's first exec is in the kernel, and is no part of the recording.
-            if ((head.flags & (kOfWait | kInKernel)) == 0)
+            // Sonde's own code starts the command, and is no part of the recording.
+            bool is_starting = head.pid == command_ && (head.flags & kIsBeforeExec) != 0;
+            if (!is_starting && (head.flags & (kOfWait | kInKernel)) == 0)
                 engine_->add_unfollowed_sample(moment, weight);
             return;
         }
@@ -111,6 +115,8 @@ private:
     StackHints hints_{programs_};
     CopiedStack stack_;
     PerfEngine* engine_ = nullptr;
+    /// The process that was last given to `follow`.
+    uint32_t command_ = 0;
     Nanoseconds last_time_ = 0;
     uint64_t sample_count_ = 0;
     uint64_t copied_ = 0;

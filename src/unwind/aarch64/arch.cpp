@@ -88,6 +88,13 @@ bool Arm64::is_signal_return(Bytes code) noexcept {
            Instruction::at(code, Instruction::kSize).word == Instruction::kSystemCall;
 }
 
+bool Arm64::is_fiber_exit(Bytes code) noexcept {
+    // glibc's makecontext: a nop, which may be the hint for branch targets; mov x0, x19.
+    constexpr std::string_view kMove = "\xe0\x03\x13\xaa";
+    std::string_view text = as_text(code);
+    return text.size() >= 8 && text.substr(2, 2) == "\x03\xd5" && text.substr(4, 4) == kMove;
+}
+
 Recipe Arm64::signal_return() noexcept {
     // The stack holds a siginfo_t, then a ucontext_t whose context has the fault's address first.
     constexpr int32_t kFirstRegister = 128 + 176 + 8;

@@ -28,6 +28,7 @@ struct Arm64 {
     static bool ends_in_call(Bytes code) noexcept;
     static bool is_signal_return(Bytes code) noexcept;
     static Recipe signal_return() noexcept;
+    static bool is_fiber_exit(Bytes code) noexcept;
     static Recipe frame_pointer() noexcept;
     static Recipe root() noexcept;
     static Recipe infer(const BareCode& bare) noexcept;

@@ -167,7 +167,7 @@ def test_awkward_frames(box, sampler, kind, stack):
 
 def test_a_stack_deeper_than_the_copy_is_marked(box):
     box.cc("split")
-    profile = box.record("./split", "1", "3000")
+    profile = box.record("--engine", "perf", "./split", "1", "3000")
     assert profile.cut("deeper than the stack copy") >= profile.weight("work") > 100
 
 

@@ -42,7 +42,7 @@ def mean_copy(profile):
 
 @pytest.mark.parametrize("case", STACKS)
 def test_every_stack_is_whole(unusual, case):
-    profile = unusual.record_until(having(3, "work"), "./unusual_stacks", case)
+    profile = unusual.record_until(having(3, "work"), "./unusual_stacks", case, unusual.length("0"))
     assert "[bpf, CPU clock at 1000 Hz]" in profile.err
     (stack,) = at_work(profile)
     assert not is_cut(stack) and stack[-len(STACKS[case]) :] == STACKS[case]
@@ -56,7 +56,9 @@ def test_a_fiber_with_an_untouched_buffer_is_whole_once_its_size_is_known(unusua
 
 
 def test_a_page_that_cannot_be_read_gives_a_visible_cut(unusual):
-    profile = unusual.record_until(having(3, "work"), "./unusual_stacks", "unreadable_page")
+    profile = unusual.record_until(
+        having(3, "work"), "./unusual_stacks", "unreadable_page", unusual.length("0")
+    )
     (stack,) = at_work(profile)
     assert stack[0] == "[cut: stack page not in memory]" and "main" not in stack
 
@@ -194,6 +196,14 @@ def test_a_setuid_commands_time_has_its_true_cause(box):
     cause = "[cut: no permission to sample]"
     profile = box.record_until(lambda so_far: so_far.seconds(cause) > 0.05, "./lowered", "deep")
     assert profile.weight("task_work") == 0
+
+
+def test_starting_the_command_is_no_part_of_its_profile(box):
+    options = "--engine", "bpf", "--rate", "20000", "--iteration-count", "30"
+    assert {
+        thread["processName"]
+        for thread in box.record(*options, "true").threads_with("[cut: no permission to sample]")
+    } == set()
 
 
 def test_a_short_wait_on_a_deep_stack_is_whole(unusual):

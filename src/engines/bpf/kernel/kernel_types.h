@@ -67,8 +67,8 @@ struct task_struct {
 
 /// PF_IO_WORKER, PF_USER_WORKER and PF_KTHREAD: threads that never run in user mode.
 enum { kKernelOnlyThread = 0x10 | 0x4000 | 0x200000 };
-/// PF_EXITING.
-enum { kExitingThread = 0x4 };
+/// PF_EXITING and PF_FORKNOEXEC.
+enum { kExitingThread = 0x4, kForkedThread = 0x40 };
 
 /// The word at `address` in the current process; 0 if its page is absent.
 static __always_inline __u64 user_word(__u64 address) {

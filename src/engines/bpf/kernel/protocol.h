@@ -75,6 +75,8 @@ enum SampleFlag {
     /// A limit has ended the copy before the end of the stack.
     kIsLimited = 32,
     kIsExiting = 64,
+    /// It still runs the program from which it was forked.
+    kIsBeforeExec = 128,
 };
 
 /// How the end of a stack was found, where no runtime had it on record.

@@ -184,6 +184,7 @@ static __always_inline void take_sample(void* context, __u32 flags) {
     if (!draft) return;
 
     if (task->flags & kExitingThread) flags |= kIsExiting;
+    if (task->flags & kForkedThread) flags |= kIsBeforeExec;
     draft->sample.head = (SampleHead){.time = bpf_ktime_get_ns(),
                                       .pid = pid,
                                       .tid = visible_id(task, shared),
