@@ -96,6 +96,8 @@ def test_no_thread_is_counted_twice_while_threads_come_and_go(box, serve):
 
 @pytest.mark.statistical
 @unsanitized
+# bpf has no event for each thread that could be doubled, and its samples of 5 ms vary by chance.
+@pytest.mark.parametrize("sampler", ["perf", "timer"], indirect=True)
 def test_no_thread_that_comes_and_goes_has_more_time_than_it_ran(box, sampler, serve):
     target = serve("./service", "relay")
     for _ in range(3):

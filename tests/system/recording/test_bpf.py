@@ -74,8 +74,9 @@ def test_only_the_used_part_of_a_signal_stack_is_copied(unusual):
 @pytest.mark.parametrize("case", ["fibers", "thread_of_fibers"])
 def test_only_the_used_part_of_a_fiber_is_copied(unusual, case):
     profile = unusual.record("-v", "./unusual_stacks", case, "3")
-    # Each uses 3 KiB. Those of the first 16 ms copy up to 512 KiB on average, before any is walked.
-    assert mean_copy(profile) < (3 << 10) + 2 * (8 << 20) / 3000
+    # Each of the 16 uses 3 KiB. Its first sample copies 1 MiB, and so may a second that is taken
+    # before the first is walked.
+    assert mean_copy(profile) < (3 << 10) + 2 * 16 * (1 << 20) / 3000
 
 
 def test_a_limit_on_the_copy_cuts_visibly(unusual):

@@ -1,4 +1,5 @@
 """sonde diff. tests/unit/diff_test.cpp measures its false alarms."""
+import os
 import itertools
 import json
 import re
@@ -83,8 +84,10 @@ def test_the_same_work_under_other_names_passes_and_more_work_fails(box, variant
 def test_a_regression_in_waiting_or_in_the_kernel_fails(anyone, engine, options, extra):
     anyone.cc("turns")
     record = "record", "--engine", engine, *options
-    anyone.run(*record, "-o", "old.json.gz", "./turns", "2000")
-    anyone.run(*record, "-o", "new.json.gz", "./turns", "2000", *extra)
+    # Turns cost twice as much when the two processes happen to run on different CPUs.
+    turns = "taskset", "-c", str(min(os.sched_getaffinity(0))), "./turns", "2000"
+    anyone.run(*record, "-o", "old.json.gz", *turns)
+    anyone.run(*record, "-o", "new.json.gz", *turns, *extra)
     anyone.run("diff", "old.json.gz", "new.json.gz", "--fail-above", "50", status=3)
     anyone.run("diff", "new.json.gz", "old.json.gz", "--fail-above", "50")
 
