@@ -1,7 +1,7 @@
 """sonde diff. tests/unit/diff_test.cpp measures its false alarms."""
-import os
 import itertools
 import json
+import os
 import re
 import xml.etree.ElementTree
 
