@@ -77,6 +77,12 @@ bool PerfEngine::is_handed_over(tracking::Moment moment, bool is_in_kernel) {
 
 void PerfEngine::hand_over(const tracking::Tracker::Process& process, Nanoseconds time) {
     if (accounts_) accounts_->settle_process(process.event.pid, time, 0);
+    std::vector<uint32_t> exited;
+    for (const auto& [tid, thread] : process.threads) {
+        if (has_exited(tid)) exited.push_back(tid);
+    }
+    // The other engine is to get only live threads. Ending them all would end `process` too.
+    if (exited.size() < process.threads.size()) decoder_.late_exits().end(exited);
     if (!waits_) return;
     for (const auto& [tid, thread] : process.threads)
         waits_->on_exit({process.event.pid, tid, time});

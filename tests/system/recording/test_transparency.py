@@ -50,6 +50,7 @@ class Program:
 class Way:
     options: tuple = ()
     is_root: bool = False
+    has_bpf: bool = True
     has_perf: bool = True
     attaches: bool = False
 
@@ -111,7 +112,7 @@ PROGRAMS = {
 # What `auto` can choose for a command: bpf, perf, signal, and beside any of them the timer engine.
 WAYS = {
     "root": Way(is_root=True),
-    "perf-root": Way(("--engine", "perf"), is_root=True),
+    "root-without-bpf": Way(is_root=True, has_bpf=False),
     "attached-root": Way(is_root=True, attaches=True),
     "user": Way(),
     "denied": Way(has_perf=False),
@@ -139,6 +140,7 @@ def built(tmp_path_factory):
         "gcc -O1 -pthread -fsanitize=address $P/hosts/stopped.c -o sanitized",
         "gcc -O2 -pthread $P/hosts/stopped.c -o stopped",
         "gcc -O2 $P/wrappers/deny_perf.c -o deny_perf",
+        "gcc -O2 -DONLY_BPF $P/wrappers/deny_perf.c -o deny_bpf",
         "gcc -O2 -static $P/wrappers/busy_then_exec.c -o busy-then-exec",
         "cp $P/orders.cpp $P/hosts/postgres.sh . && cp /usr/bin/id setuid-id",
         "! command -v git || { git init -q repository && cd repository && echo text >file && "
@@ -159,6 +161,8 @@ def prefix_for(way, built):
         pytest.skip("needs root")
     if way.has_perf and not way.is_root and PARANOID > 2:
         pytest.skip(DENIED)
+    if not way.has_bpf:
+        return [str(built / "deny_bpf")]
     user = NOBODY if IS_ROOT and not way.is_root else []
     return ([] if way.has_perf else [str(built / "deny_perf")]) + user
 
