@@ -149,10 +149,11 @@ void PerfDecoder::on_exit(Moment moment) {
     for (size_t stream = 0; stream < stream_count_; stream++)
         counted_event_.erase({moment.tid, stream});
     source_.on_exit(moment);
-    // The engine that has taken the process over must not go on trying to stop this thread.
+    // The engine that has taken the process over must not go on trying to stop this thread. But a
+    // late sample of a process that has ended may start a new one.
     const tracking::Tracker::Process* process = tracker_.find(moment.pid);
     bool is_urgent = process != nullptr && process->handed_over_at != tracking::Tracker::kNever &&
-                     process->threads.size() > 1;
+                     (process->threads.size() > 1 || !options_.samples_unknown_processes);
     options_.defers_exits && !is_urgent ? exits_.add(moment) : tracker_.exit(moment);
 }
 

@@ -60,6 +60,8 @@ public:
         Duplicates duplicates = Duplicates::kNone;
         /// For events that see whole CPUs; see LateExits. The source must call `advance`.
         bool defers_exits = false;
+        /// Whether a sample of a process that the tracker does not follow is kept.
+        bool samples_unknown_processes = true;
         bool marks_switches = false;
         /// If not 0, context switches become samples of waiting, at this interval.
         Nanoseconds wait_interval = 0;

@@ -53,6 +53,7 @@ decoders::PerfDecoder::Options PerfEngine::decoding(decoders::WaitSource* wait_s
     return {.skips_hidden_tasks = is_cpu_wide(),
             .duplicates = decoders::PerfDecoder::Duplicates::kAll,
             .defers_exits = is_cpu_wide() || !events_.options.takes_samples,
+            .samples_unknown_processes = is_cpu_wide(),
             .marks_switches = events_.options.marks_switches,
             .wait_interval = events_.options.records_waits ? events_.interval : 0,
             .wait_source = wait_source};
@@ -75,14 +76,20 @@ bool PerfEngine::is_handed_over(tracking::Moment moment, bool is_in_kernel) {
            !(is_in_kernel && process->keeps_kernel_samples);
 }
 
+bool PerfEngine::has_exited(const tracking::Tracker::Process& process) {
+    return !process.threads.empty() && std::ranges::all_of(process.threads, [&](const auto& entry) {
+        return has_exited(entry.first);
+    });
+}
+
 void PerfEngine::hand_over(const tracking::Tracker::Process& process, Nanoseconds time) {
     if (accounts_) accounts_->settle_process(process.event.pid, time, 0);
     std::vector<uint32_t> exited;
     for (const auto& [tid, thread] : process.threads) {
         if (has_exited(tid)) exited.push_back(tid);
     }
-    // The other engine is to get only live threads. Ending them all would end `process` too.
-    if (exited.size() < process.threads.size()) decoder_.late_exits().end(exited);
+    // The other engine is to get only live threads.
+    decoder_.late_exits().end(exited);
     if (!waits_) return;
     for (const auto& [tid, thread] : process.threads)
         waits_->on_exit({process.event.pid, tid, time});

@@ -57,6 +57,7 @@ public:
     void count_sample(tracking::Moment moment, Nanoseconds weight);
     /// True for a thread that the tracker keeps only for the samples of its last moments.
     bool has_exited(uint32_t tid) { return decoder_.late_exits().contains(tid); }
+    bool has_exited(const tracking::Tracker::Process& process);
     tracking::RawStack unwind(const perf::Sample& sample, tracking::Moment moment,
                               decoders::UserState& state) {
         return decoder_.unwind(sample, moment, &state);
@@ -77,7 +78,7 @@ public:
     /// Adds a process that is already running. Its RingKind::kChanges events must be enabled.
     void adopt(uint32_t pid, std::span<const uint32_t> threads, Nanoseconds time);
     /// Ends the waits and settles the accounts of a process that is being handed over to another
-    /// engine.
+    /// engine. It must not have exited.
     void hand_over(const tracking::Tracker::Process& process, Nanoseconds time);
     /// Enables sampling, for targets whose events are not enabled by an exec.
     void start();
