@@ -39,6 +39,10 @@ TimerDebugger::TimerDebugger(bool has_perf, ParkedThreadSource* parking)
           [this](uint32_t tid, const siginfo_t& info) {
               return RemoteTimers::has_sent(info) || overflows_.has_sent(tid, info);
           },
+          [this](ThreadId id) {
+              auto known = programs_.find(id.pid);
+              return known == programs_.end() || status_or_blank(id).image == known->second.image;
+          },
           may_inject_) {}
 
 TimerDebugger::~TimerDebugger() {
@@ -62,6 +66,7 @@ const TimerDebugger::Program& TimerDebugger::program_of(ThreadId id, const os::T
         (program.method == StopMethod::kParking || !parks(id.pid)))
         return program;
     auto lock = thread_.lock();
+    if (!added) tracees_.release(id.pid);
     timers_.forget_process(id.pid);
     overflows_.forget(id.pid);
     if (parks(id.pid)) return program = {image, StopMethod::kParking};
@@ -128,6 +133,8 @@ std::optional<WalkEnd> TimerDebugger::obstacle(ThreadId id) {
     if (found == programs_.end()) return std::nullopt;
     // The process has made itself undumpable, so its memory cannot be read at a stop.
     if (found->second.method == StopMethod::kTimers && status_or_blank(id).image == 0) {
+        auto lock = thread_.lock();
+        tracees_.release(id.pid);
         timers_.forget_process(id.pid);
         found->second = {0, StopMethod::kNone, WalkEnd::kNotPermitted};
     }

@@ -39,6 +39,7 @@ std::vector<uint32_t> Tracees::siblings_of(ThreadId id) const {
 
 int Tracees::seize(ThreadId id) {
     if (has(id.tid)) return 0;
+    if (!runs_known_program_(id)) return EAGAIN;
     if (::geteuid() != 0) images_[id.pid] = image_of(id.pid);
     if (!watchdog_ && may_use_timers_) watchdog_.emplace();
     if (watchdog_) watchdog_->feed();
@@ -48,7 +49,15 @@ int Tracees::seize(ThreadId id) {
     }
     if (traced_.empty()) should_end_thread_ = false;
     traced_[id.tid] = id;
-    return 0;
+    // From here on an exec causes a stop, so this check is the last that is needed.
+    if (runs_known_program_(id)) return 0;
+    release_all();
+    return EAGAIN;
+}
+
+void Tracees::release(uint32_t pid) {
+    if (std::ranges::any_of(traced_, [&](auto entry) { return entry.second.pid == pid; }))
+        release_all();
 }
 
 void Tracees::interrupt(uint32_t tid) {

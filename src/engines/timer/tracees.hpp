@@ -30,12 +30,17 @@ public:
         bool is_displaced = false;
     };
     using IsOwnSignal = std::function<bool(uint32_t tid, const siginfo_t&)>;
+    /// Whether the thread still runs the program that was found safe to trace. An untraced thread
+    /// can call exec at any moment.
+    using RunsKnownProgram = std::function<bool(ThreadId)>;
 
     /// `may_use_timers` is false if a seccomp filter forbids us POSIX timers.
-    Tracees(IsOwnSignal is_own_signal, bool may_use_timers)
-        : is_own_signal_(std::move(is_own_signal)), may_use_timers_(may_use_timers) {}
+    Tracees(IsOwnSignal is_own_signal, RunsKnownProgram runs_known_program, bool may_use_timers)
+        : is_own_signal_(std::move(is_own_signal)),
+          runs_known_program_(std::move(runs_known_program)),
+          may_use_timers_(may_use_timers) {}
 
-    /// Returns 0 or errno.
+    /// Returns 0 or errno, which is EAGAIN if the thread has begun another program.
     int seize(ThreadId id);
     bool has(uint32_t tid) const { return traced_.contains(tid); }
     const std::map<uint32_t, ThreadId>& all() const { return traced_; }
@@ -66,6 +71,8 @@ public:
     /// Makes `should_end_thread` true. The tracer thread's exit then detaches all threads,
     /// including running ones.
     void release_all() { should_end_thread_ = true; }
+    /// The same, if any thread of the process is traced.
+    void release(uint32_t pid);
     bool should_end_thread() const {
         return (should_end_thread_ && !traced_.empty()) || (watchdog_ && watchdog_->has_fired());
     }
@@ -89,6 +96,7 @@ private:
     Position undo_wakeup(debugger::Tracee& tracee, int signal, bool may_have_cut_transfer);
 
     IsOwnSignal is_own_signal_;
+    RunsKnownProgram runs_known_program_;
     bool may_use_timers_;
     /// Armed while any thread is traced.
     std::optional<Watchdog> watchdog_;
