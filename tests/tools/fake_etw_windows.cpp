@@ -96,12 +96,10 @@ public:
 
 private:
     void add_process(uint64_t time, uint8_t step, const os::ListedProcess& process) {
-        if (auto status = os::process_status(process.pid);
-            status && processes_.insert(process.pid).second) {
-            // The kernel logs it as it is created.
-            uint64_t age = step == 1 ? (wall_now() - status->born) / kMillisecond + 1 : 0;
-            writer_.process(time - age, step, process.pid, process.name, process.parent);
-        }
+        // The kernel logs it as it is created, which was after the previous poll began.
+        if (processes_.insert(process.pid).second)
+            writer_.process(step == 1 ? previous_poll_ : time, step, process.pid, process.name,
+                            process.parent);
         if (code_.contains(process.pid) || !process.name.starts_with("split")) return;
         std::optional<tracking::MappedFile> file = program_of(process.pid);
         auto source = file ? object::Source::open(file->path) : Error{};
@@ -135,11 +133,13 @@ private:
             }
         }
         std::ignore = log_.write(writer_.take_buffer());
+        previous_poll_ = time;
     }
 
     File log_;
     bool has_switches_;
     test::EtlWriter writer_;
+    uint64_t previous_poll_ = 0;
     std::set<uint32_t> processes_;
     std::set<std::pair<uint32_t, uint32_t>> threads_;
     std::map<uint32_t, Address> code_;

@@ -65,8 +65,9 @@ TEST_P(Etl, ALiveRecordingKeepsItsRootsAndTheirChildrenFromItsStartOn) {
     run(50, 200, "stranger with its id", 4);
     run(60, 300, "stranger's child", 200);
     run(70, 400, "second run", 4);
+    // A busy machine can take seconds to return from creating a process.
     etl::Live live{{.start = at(30), .interval = kMillisecond},
-                   {{kProcessId, at(0)}, {400, at(71)}}};
+                   {{kProcessId, at(0)}, {400, at(3000)}}};
     options.live = &live;
     must(read(log.done()));
     std::vector<std::pair<std::string, Nanoseconds>> sampled;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "decoders/etl/log.hpp"
 
@@ -22,6 +23,25 @@ private:
     std::map<std::pair<uint32_t, Nanoseconds>, bool> holders_;
 };
 
+/// A process: its id, and when it began. One that was there when the log began has the time 0.
+using Birth = std::pair<uint32_t, Nanoseconds>;
+
+/// For each root, the process that had its id at its time.
+std::set<Birth> births_of(std::span<const Live::Root> roots, const Log& log) {
+    std::set<Birth> all;
+    for (const Change& change : log.changes) {
+        if (change.step == Change::Step::kBegins && change.subject == Change::Subject::kProcess)
+            all.insert({change.pid, change.time});
+    }
+    std::set<Birth> births;
+    for (const Live::Root& root : roots) {
+        auto later = all.upper_bound({root.pid, root.time});
+        if (later != all.begin() && std::prev(later)->first == root.pid)
+            births.insert(*std::prev(later));
+    }
+    return births;
+}
+
 }  // namespace
 
 void narrow(Log& log, const Live& live) {
@@ -30,18 +50,13 @@ void narrow(Log& log, const Live& live) {
     std::erase_if(log.markers, [&](const Log::Marker& marker) { return marker.time < log.start; });
     if (live.roots.empty()) return;
 
+    std::set<Birth> roots = births_of(live.roots, log);
     Holders processes;
     Holders threads;
     std::erase_if(log.changes, [&](const Change& change) {
         bool begins = change.step == Change::Step::kBegins;
         if (begins && change.subject == Change::Subject::kProcess) {
-            // One that was there when the log began has the time 0.
-            bool is_root = std::ranges::any_of(live.roots, [&](const Live::Root& root) {
-                return root.pid == change.pid &&
-                       (change.time == 0
-                            ? root.time <= log.start
-                            : root.time >= change.time && root.time - change.time < kSecond);
-            });
+            bool is_root = roots.contains({change.pid, change.time});
             processes.set(
                 change.pid, change.time,
                 is_root || (change.time != 0 && processes.wants(change.parent, change.time)));

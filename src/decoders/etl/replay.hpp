@@ -13,7 +13,7 @@ struct Live {
     journal::RecordingEvent recording;
     struct Root {
         uint32_t pid = 0;
-        /// When it was running already, or had just been created.
+        /// A time at which the process had that id.
         Nanoseconds time = 0;
     };
     /// Only these and the children that they start are kept; all if there is none.

@@ -143,7 +143,8 @@ def test_lost_mapping_records_mean_no_names_until_a_rescan(plugins):
     goals = {"hold-second": having(1, ("second", "run", "bbb"))}
     options = "--stack-copy", "4096"
     profile = plugins.record_until(goals, *options, *PINNED, "./host", *script.split())
-    assert profile.weight("aaa") == profile.weight("first") == 0
+    # The host's own mapping never changes, so a sample in `first` itself keeps its name.
+    assert profile.weight("aaa") == profile.weight("first", "run") == 0
     assert profile.cut("mappings lost") > 0
     assert "of mappings and processes" in profile.err
 
