@@ -91,7 +91,7 @@ struct Recipe {
     /// The frame pointer points to this frame, although the rule does not start from it.
     bool has_frame_record = false;
     StackSwitch stack_switch = StackSwitch::kNone;
-    /// An offset from the stack pointer.
+    /// An offset from the stack pointer. The goroutine is in the word above, or on arm64 below.
     uint8_t cgo_slot = 0;
 };
 

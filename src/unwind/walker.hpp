@@ -176,7 +176,7 @@ Walk walk_exactly(Registers registers, const Stack& stack, Modules& modules,
         if (!end) {
             end = recipe.stack_switch == StackSwitch::kNone
                       ? step_exactly(recipe, kRoles, frame, caller)
-                      : switches.step(recipe, frame, caller);
+                      : switches.step(recipe, kRoles, frame, caller);
         }
         if (end == WalkEnd::kStackCopy && has_changed_stacks) end = WalkEnd::kOtherStack;
         if (end) return {count, *end};

@@ -53,7 +53,8 @@ tracking::RawStack SampleUnwinder::read_user_frames(Arch arch, const perf::Sampl
     unwind::StackCopy stack(registers.get(Arch::kRoles.stack_pointer).value_or(0),
                             sample.user_stack.first, sample.user_stack.second);
     unwind::Walk walk = unwind::walk<Arch>(registers, stack, space, *cache_, user_frames_);
-    return frames_of(walk.end == WalkEnd::kOtherStack
+    // On arm64, a walk does not recover the frame pointer from Go's frames.
+    return frames_of(walk.end == WalkEnd::kOtherStack && std::is_same_v<Arch, unwind::Amd64>
                          ? continue_along_chain<Arch>(walk, registers, stack, sample, space)
                          : walk);
 }

@@ -1,5 +1,6 @@
 #include "unwind/go/code.hpp"
 
+#include "unwind/aarch64/instruction.hpp"
 #include "unwind/arch.hpp"
 #include "unwind/signal_return.hpp"
 #include "unwind/x86_64/flow.hpp"
@@ -24,6 +25,11 @@ std::string_view name_in_runtime(const Function& function) noexcept {
 /// A goroutine's stack begins with a made-up call from goexit. The others start a thread.
 bool is_root(std::string_view name) noexcept {
     return name == "goexit" || name == "mstart" || name == "rt0_go";
+}
+
+/// A signal handler makes up the call of these two, from the interrupted instruction.
+bool is_called_by_signal(std::string_view name) noexcept {
+    return name == "asyncPreempt" || name == "sigpanic";
 }
 
 Recipe from_table(Rule rule) noexcept { return {.basis = Recipe::Basis::kTable, .rule = rule}; }
@@ -102,21 +108,85 @@ Recipe recipe_for(Amd64 /*arch*/, const Site& site, const Function& function,
     Recipe recipe = plain_recipe(site, frame_size);
     if (function.writes_stack_pointer) return switching_recipe(recipe, site, function);
     if (name == "schedule") recipe.stack_switch = StackSwitch::kScheduler;
-    // A signal handler has made up the call of these two, from the interrupted instruction.
-    recipe.rule.signal_frame = name == "asyncPreempt" || name == "sigpanic";
+    recipe.rule.signal_frame = is_called_by_signal(name);
+    return recipe;
+}
+
+/// Whether x29 points to the frame of the interrupted function, which has one. It does not for an
+/// instruction or two at either end.
+bool has_linked_frame(const Site& site) noexcept {
+    using Code = aarch64::Instruction;
+    constexpr uint32_t kSave = 0xf81f83fd;         // stur x29, [sp, #-8]
+    constexpr uint32_t kPoint = 0xd10023fd;        // sub x29, sp, #8
+    constexpr uint32_t kRestore = 0xf85f83fd;      // ldur x29, [sp, #-8]
+    constexpr uint32_t kRestoreBoth = 0xa97ffbfd;  // ldp x29, x30, [sp, #-8]
+    std::array<uint8_t, 2 * Code::kSize> buffer{};
+    Bytes code = site.code.read(ImageAddress{raw(site.address) - Code::kSize}, buffer);
+    uint32_t last = Code::at(code, 0).word;
+    uint32_t next = Code::at(code, Code::kSize).word;
+    return next != kSave && next != kPoint && last != kRestore && last != kRestoreBoth;
+}
+
+bool has_called_through_register(const Site& site) noexcept {
+    using Code = aarch64::Instruction;
+    std::array<uint8_t, Code::kSize> buffer{};
+    ImageAddress call{raw(site.address) + 1 - Code::kSize};
+    return !site.interrupted && Code::at(site.code.read(call, buffer), 0).is_indirect_call();
+}
+
+/// For a function that sets the stack pointer. `recipe` holds on the stack on which it was called.
+Recipe switching_recipe(Arm64 /*arch*/, Recipe recipe, const Site& site,
+                        std::string_view name) noexcept {
+    using enum StackSwitch;
+    int32_t frame_size = recipe.rule.cfa_value;
+    if (name == "mcall") return from_table(Arm64::root().rule);
+    if (name == "morestack" && !site.interrupted) {
+        recipe.stack_switch = kMoreStack;
+    } else if (name == "systemstack" || name == "asmcgocall") {
+        recipe.stack_switch = frame_size == 0                              ? kNone
+                              : name == "systemstack" && !site.interrupted ? kSystemStack
+                              : has_called_through_register(site)          ? kCgoCall
+                                                                           : kAroundCgoCall;
+        recipe.cgo_slot = 8;
+    } else if (name == "nanotime1" || name == "walltime" || name == "vgetrandom1") {
+        if (frame_size == 0 || (site.interrupted && !has_linked_frame(site))) return recipe;
+        recipe.stack_switch = kFramePointer;
+        recipe.rule.registers[Arm64::kRoles.frame_pointer] = {Location::Kind::kAtOffset,
+                                                              -frame_size - 8};
+    } else {
+        return {.basis = Recipe::Basis::kNone};
+    }
+    return recipe;
+}
+
+/// A signal handler has made up the call, after pushing 16 bytes with the interrupted link
+/// register. The function has then saved the interrupted instruction's address as its own.
+Recipe interrupting_recipe(int32_t frame_size) noexcept {
+    constexpr int32_t kPushed = 16;
+    constexpr RegisterRoles kRoles = Arm64::kRoles;
+    if (frame_size <= 0) return {.basis = Recipe::Basis::kNone};
+    Recipe recipe = from_table(Arm64::leaf().rule);
+    Rule& rule = recipe.rule;
+    rule.signal_frame = true;
+    rule.cfa_value = frame_size + kPushed;
+    rule.return_register = kRoles.instruction_pointer;
+    rule.registers[kRoles.instruction_pointer] = {Location::Kind::kAtOffset, -rule.cfa_value};
+    rule.registers[kRoles.link_register] = {Location::Kind::kAtOffset, -kPushed};
     return recipe;
 }
 
 /// A function that has a frame saves the link register at its lowest address.
-Recipe recipe_for(Arm64 /*arch*/, const Site& /*site*/, const Function& function,
+Recipe recipe_for(Arm64 arch, const Site& site, const Function& function,
                   int32_t frame_size) noexcept {
-    if (name_in_runtime(function) == "mcall") return from_table(Arm64::root().rule);
-    if (function.writes_stack_pointer) return {.basis = Recipe::Basis::kNone};
+    std::string_view name = name_in_runtime(function);
+    if (is_called_by_signal(name)) return interrupting_recipe(frame_size);
     Recipe recipe = from_table(Arm64::leaf().rule);
     recipe.rule.cfa_value = frame_size;
     if (frame_size != 0)
         recipe.rule.registers[Arm64::kRoles.link_register] = {Location::Kind::kAtOffset,
                                                               -frame_size};
+    if (function.writes_stack_pointer) return switching_recipe(arch, recipe, site, name);
+    if (name == "schedule") recipe.stack_switch = StackSwitch::kScheduler;
     return recipe;
 }
 

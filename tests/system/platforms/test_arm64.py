@@ -10,6 +10,7 @@ import pytest
 import arm64
 import test_accuracy
 import test_bpf
+import test_go as go_tests
 import test_hazards
 import test_heap
 import test_ruby
@@ -19,6 +20,7 @@ from conftest import IS_ROOT, LIBRARIES, PROGRAMS, TESTS, Sandbox, unsanitized
 from firefox import is_cut, share_tolerance
 from test_accuracy import SPLIT_STACK, is_exact, own_clocks
 from test_bpf import unusual  # noqa: F401
+from test_go import go  # noqa: F401
 from test_hazards import built, host  # noqa: F401
 
 BUILDS = LIBRARIES.parent.parent
@@ -202,6 +204,17 @@ def test_a_call_that_is_being_bound_has_its_callers(box):
 
 def test_go(box):
     test_stacks.test_go(box, "")
+
+
+@pytest.mark.parametrize("engine", ["bpf", "timer"])
+def test_go_has_whole_stacks_across_its_switches(box, go, engine):  # noqa: F811
+    go_tests.build_switching(box, go.replace("CGO_ENABLED=1", "CGO_ENABLED=1 CC=gcc"))
+    box.hold()
+    script = f"(sleep 12; rm hold) & exec ./sonde record --engine {engine} -r 250 ./switching"
+    box.execute("sh", "-c", script)
+    profile = box.profile()
+    assert go_tests.whole_with(*go_tests.LINKED, go_tests.GROWING)(profile)
+    go_tests.assert_true_callers(profile, may_be_cut=engine == "timer")
 
 
 @pytest.mark.parametrize("case", ["polls", "signals", "job_control", "execs_from_threads"])

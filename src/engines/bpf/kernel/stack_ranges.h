@@ -158,6 +158,9 @@ typedef struct {
     __u64 thread;
     __u64 saved_stack_pointer;
     __u64 saved_instruction;
+#ifndef SONDE_TARGET_x86_64
+    __u64 up_to_saved_link[4];
+#endif
 } GoStack;
 
 /// The runtime's `m`, which describes a thread, has its goroutine at one of these offsets.
@@ -200,13 +203,15 @@ static __always_inline bool add_go_stacks(Draft* draft) {
     const __u64 kLargestOwnSystemStack = 64 << 10;
     __u64 current = draft->sample.registers[kGoroutineRegister];
     __u64 thread = go_thread_of(current);
-#ifdef SONDE_TARGET_x86_64
     // C code may use the register for something else, but a thread-local variable has the same.
     for (__u64 offset = 8; thread == 0 && offset <= 32; offset += 8) {
+#ifdef SONDE_TARGET_x86_64
         current = user_word(draft->sample.thread_pointer - offset);
+#else
+        current = user_word(draft->sample.thread_pointer + 8 + offset);
+#endif
         thread = go_thread_of(current);
     }
-#endif
     if (thread == 0) return false;
 
     GoStack stack;
