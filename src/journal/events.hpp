@@ -363,8 +363,11 @@ struct ScriptEvent {
     std::string language;
     /// Where it begins, which tells it from others of that name in the file. 0 if unknown.
     uint32_t line = 0;
+    uint32_t column = 0;
 
-    static auto fields(auto& e) { return std::tie(e.id, e.name, e.file, e.language, e.line); }
+    static auto fields(auto& e) {
+        return std::tie(e.id, e.name, e.file, e.language, e.line, e.column);
+    }
 };
 
 /// Declares something other than time that samples count, such as page faults.

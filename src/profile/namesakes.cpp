@@ -1,5 +1,7 @@
 #include "profile/namesakes.hpp"
 
+#include <functional>
+
 namespace sonde::profile {
 namespace {
 
@@ -36,23 +38,37 @@ std::vector<std::string_view> distinct_tails(std::span<const std::string_view> p
 /// Functions that have one name, by that name and their library or kNone.
 using Families = HashMap<std::pair<Index, Index>, std::vector<Index>>;
 
-/// The profile's functions, where only the scripts that need their position keep it.
-std::vector<Function> without_needless_positions(Profile& profile) {
-    std::vector<Function> functions(profile.functions.begin(), profile.functions.end());
+/// Gives each script the name that `shorten` makes of its own, unless two in one file would then
+/// have the same. `shorten` also gets the place in the name at which the position begins.
+void shorten_if_distinct(std::span<Function> functions, StringTable& strings,
+                         const std::function<std::string(const std::string&, size_t)>& shorten) {
     HashMap<std::pair<Index, Index>, Index> owners;
     for (Index i = 0; i < functions.size(); i++) {
         if (functions[i].library != kNone || functions[i].file == 0) continue;
-        std::string name = profile.function_name(i);
-        size_t position =
-            name.rfind(format(" [{}:", tail_of(profile.strings[functions[i].file], 1)));
+        std::string name = strings[functions[i].name];
+        size_t position = name.rfind(format(" [{}:", tail_of(strings[functions[i].file], 1)));
         if (position == std::string::npos) continue;
-        Index plain = profile.strings.intern(name.erase(position));
-        auto [owner, added] = owners.try_emplace({plain, functions[i].file}, i);
+        Index shorter = strings.intern(shorten(name, position));
+        auto [owner, added] = owners.try_emplace({shorter, functions[i].file}, i);
         if (!added) owner->second = kNone;
     }
     for (const auto& [key, owner] : owners) {
         if (owner != kNone) functions[owner].name = key.first;
     }
+}
+
+/// The profile's functions, where scripts keep only as much of their position as they need.
+std::vector<Function> without_needless_positions(Profile& profile) {
+    std::vector<Function> functions(profile.functions.begin(), profile.functions.end());
+    shorten_if_distinct(functions, profile.strings, [](const std::string& name, size_t position) {
+        size_t last = name.rfind(':');
+        size_t before = name.find_last_not_of("0123456789", last - 1);
+        bool has_column = before > position && before + 1 < last && name[before] == ':';
+        return has_column ? name.substr(0, last) + "]" : name;
+    });
+    shorten_if_distinct(functions, profile.strings, [](const std::string& name, size_t position) {
+        return name.substr(0, position);
+    });
     return functions;
 }
 
@@ -116,7 +132,9 @@ std::string qualified(std::string_view name, std::string_view qualifier) {
 
 std::string name_with_position(const journal::ScriptEvent& script) {
     if (script.line == 0 || script.file.empty()) return script.name;
-    return qualified(script.name, format("{}:{}", tail_of(script.file, 1), script.line));
+    std::string position = format("{}:{}", tail_of(script.file, 1), script.line);
+    if (script.column != 0) position += format(":{}", script.column);
+    return qualified(script.name, position);
 }
 
 void qualify_by_file(Profile& profile) {

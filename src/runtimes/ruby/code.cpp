@@ -160,6 +160,7 @@ std::optional<Iseq> Code::read_iseq(Memory& memory, Memory& watched, Address add
     iseq.label = *std::move(label);
     iseq.base_label = objects_.string(memory, body.at(layout_.body_base_label)).value_or("");
     iseq.path = objects_.string(watched, path).value_or("");
+    iseq.column = body.at<uint32_t>(layout_.body_column) + 1;
     iseq.first_handler = memory.word(iseq.code);
     Fields lines = memory.fields(body.at(layout_.body_lines), line_count * layout_.line_entry_size);
     for (size_t at = 0; at < lines.bytes.size(); at += layout_.line_entry_size)

@@ -10,6 +10,8 @@ struct Iseq {
     std::string label;
     std::string base_label;
     std::string path;
+    /// Where its source begins, counted from 1.
+    uint32_t column = 0;
     Address code = 0;
     uint64_t words = 0;
     /// Where the interpreter runs its first instruction.

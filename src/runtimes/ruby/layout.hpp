@@ -24,8 +24,8 @@ struct Layout {
     uint32_t thread_native, native_handle, thread_queue_node;
     /// These move together.
     uint32_t thread_coroutine, thread_blocking_region, thread_interrupts, thread_name;
-    uint32_t iseq_body, body_words, body_code, body_path, body_base_label, body_label, body_lines,
-        body_line_count, body_ranks, line_entry_size;
+    uint32_t iseq_body, body_words, body_code, body_path, body_base_label, body_label, body_column,
+        body_lines, body_line_count, body_ranks, line_entry_size;
     uint32_t method_definition, method_owner, definition_function, definition_name;
     /// Before 3.3, a class's name is among its variables.
     uint32_t class_extension, class_variables;

@@ -71,7 +71,8 @@ private:
     const Method* method_of(Memory& memory, Environment environment);
     std::vector<ControlFrame> decode(Memory& memory);
     tracking::MixedFrame frame_named(std::string name, std::string_view file = {},
-                                     uint32_t line = 0, uint32_t first_line = 0);
+                                     uint32_t line = 0, uint32_t first_line = 0,
+                                     uint32_t column = 0);
     bool is_collecting() const;
     bool is_collector() const;
 

@@ -67,17 +67,18 @@ const Method* Vm::method_of(Memory& memory, Environment environment) {
 }
 
 tracking::MixedFrame Vm::frame_named(std::string name, std::string_view file, uint32_t line,
-                                     uint32_t first_line) {
+                                     uint32_t first_line, uint32_t column) {
     constexpr size_t kMostKept = 1 << 16;
     if (scripts_.size() == kMostKept) scripts_.clear();
     std::shared_ptr<tracking::Script>& script =
-        scripts_[format("{} {}{}{}", first_line, name, '\0', file)];
+        scripts_[format("{}:{} {}{}{}", first_line, column, name, '\0', file)];
     if (!script)
         script =
             std::make_shared<tracking::Script>(tracking::Script{{.name = std::move(name),
                                                                  .file = std::string(file),
                                                                  .language = std::string(kLanguage),
-                                                                 .line = first_line}});
+                                                                 .line = first_line,
+                                                                 .column = column}});
     return {.script = script, .line = line};
 }
 
@@ -124,9 +125,9 @@ std::vector<ControlFrame> Vm::decode(Memory& memory) {
             const Iseq* iseq = magic ? code_.iseq(memory, address) : nullptr;
             is_known = iseq != nullptr;
             if (is_known) {
-                frame.shown =
-                    frame_named(name_of(*iseq, method_of(memory, environment), environment.flags),
-                                iseq->path, iseq->line_at(pc), iseq->line_at(iseq->code));
+                frame.shown = frame_named(
+                    name_of(*iseq, method_of(memory, environment), environment.flags), iseq->path,
+                    iseq->line_at(pc), iseq->line_at(iseq->code), iseq->column);
                 frame.code = iseq->first_handler;
             }
         }

@@ -167,15 +167,17 @@ def test_pprof_keeps_overloads_apart(box):
 
 
 @pytest.mark.skipif(not shutil.which("ruby"), reason="ruby is not installed")
-def test_two_blocks_of_one_ruby_method_are_two_functions(box):
+def test_each_block_of_a_ruby_method_is_a_function(box):
     (box / "a.rb").write_text(
         """def work
           1000.times { 1000.times {} }
           1000.times { 1000.times {} }
+          1000.times { 1000.times {} }; 1000.times { 1000.times {} }
         end
         work while File.exist?('hold')"""
     )
-    blocks = [("Object#work", "Integer#times", f"block in Object#work [a.rb:{n}]") for n in (2, 3)]
+    places = "2", "3", "4:22", "4:52"
+    blocks = [("Object#work", "Integer#times", f"block in Object#work [a.rb:{n}]") for n in places]
     box.record_until(having(1, *blocks), "--ruby", "only", "ruby", "--disable-gems", "a.rb")
 
 

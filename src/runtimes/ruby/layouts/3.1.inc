@@ -29,6 +29,7 @@
 .body_path = 64,
 .body_base_label = 72,
 .body_label = 80,
+.body_column = 104,
 .body_lines = 120,
 .body_line_count = 136,
 .body_ranks = 144,

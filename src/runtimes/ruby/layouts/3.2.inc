@@ -30,6 +30,7 @@
 .body_path = 64,
 .body_base_label = 72,
 .body_label = 80,
+.body_column = 100,
 .body_lines = 112,
 .body_line_count = 128,
 .body_ranks = 136,

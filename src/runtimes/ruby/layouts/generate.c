@@ -60,6 +60,7 @@ static void print_code(void) {
     OFFSET(body_path, Body, location.pathobj);
     OFFSET(body_base_label, Body, location.base_label);
     OFFSET(body_label, Body, location.label);
+    OFFSET(body_column, Body, location.code_location.beg_pos.column);
     OFFSET(body_lines, Body, insns_info.body);
     OFFSET(body_line_count, Body, insns_info.size);
     OFFSET(body_ranks, Body, insns_info.succ_index_table);
