@@ -1,5 +1,7 @@
 #include "engines/bpf/engine.hpp"
 
+#include <set>
+
 #include "engines/bpf/requirements.hpp"
 #include "engines/bpf/stack_hints.hpp"
 #include "engines/perf/external/engine.hpp"
@@ -82,10 +84,13 @@ private:
         if (!engine_->wants_sample(moment, (head.flags & kIsExiting) != 0)) {
             // Sonde's own code starts the command, and is no part of the recording.
             bool is_starting = head.pid == command_ && (head.flags & kIsBeforeExec) != 0;
-            if (!is_starting && (head.flags & (kOfWait | kInKernel)) == 0)
-                engine_->add_unfollowed_sample(moment, weight);
+            if (is_starting || (head.flags & kOfWait) != 0) return;
+            // Only a sample in user code shows that a process is not merely starting or ending.
+            if ((head.flags & kInKernel) == 0) unfollowed_.insert(head.pid);
+            if (unfollowed_.contains(head.pid)) engine_->add_unfollowed_sample(moment, weight);
             return;
         }
+        unfollowed_.erase(head.pid);
         if ((head.flags & kNoRoom) != 0) return engine_->add_lost_sample(moment, weight);
 
         const auto& sample = *reinterpret_cast<const Sample*>(record.data());
@@ -117,6 +122,8 @@ private:
     PerfEngine* engine_ = nullptr;
     /// The process that was last given to `follow`.
     uint32_t command_ = 0;
+    /// The processes that run without perf's events, as setuid programs do.
+    std::set<uint32_t> unfollowed_;
     Nanoseconds last_time_ = 0;
     uint64_t sample_count_ = 0;
     uint64_t copied_ = 0;
