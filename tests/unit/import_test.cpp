@@ -225,6 +225,21 @@ TEST_F(Import, LostSamplesStayInTheTotalsOfTheirEvents) {
     EXPECT_THAT(stacks(), Contains("[cut: no room for the sample]"));
 }
 
+TEST_F(Import, TheTimeOfAThrottledClockStaysInTheTotals) {
+    auto add = [&](uint32_t type, uint64_t time) {
+        writer.add(time, RecordBytes(type).word(time).word(1).word(1));
+    };
+    writer.sample(0, 1, {.period = kMillisecond});
+    add(PERF_RECORD_THROTTLE, 2);
+    add(PERF_RECORD_UNTHROTTLE, 2 + 3 * kMillisecond);
+    // The thread has slept meanwhile.
+    add(PERF_RECORD_THROTTLE, kSecond);
+    add(PERF_RECORD_UNTHROTTLE, 2 * kSecond);
+    must(read(writer.as_pipe()));
+    EXPECT_EQ(total("cpu"), (1 + 3) * kMillisecond);
+    EXPECT_THAT(stacks(), Contains("[cut: sampling was throttled]"));
+}
+
 TEST_F(Import, ALossThatPerfRepeatsAtTheEndCountsOnce) {
     writer.add(1, RecordBytes(PERF_RECORD_LOST).word(1).word(7));
     writer.add(2, RecordBytes(PERF_RECORD_LOST_SAMPLES).word(9));

@@ -78,7 +78,7 @@ void PerfDecoder::on_other(const perf::Decoded& decoded, const perf::Record& rec
         if (!options_.is_replay)
             tracker_.sink().write(journal::LossEvent{LossCause::kDropped, dropped->count});
     } else if (const auto* throttle = std::get_if<perf::Throttle>(&decoded)) {
-        source_.on_throttle();
+        source_.on_throttle(stream.index, *throttle, {origin.pid, origin.tid, time});
         if (throttle->stopped) tracker_.sink().write(journal::LossEvent{LossCause::kThrottled, 1});
     } else if (stream.reports_tasks) {
         on_task(decoded, record.header.misc, time);

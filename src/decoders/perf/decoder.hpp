@@ -42,7 +42,9 @@ public:
         /// The tracker still has the old program, or the thread, during these two.
         virtual void on_exec(tracking::Moment /*moment*/) {}
         virtual void on_exit(tracking::Moment /*moment*/) {}
-        virtual void on_throttle() {}
+        /// The kernel has stopped an event that interrupts too often, or has started it again.
+        virtual void on_throttle(size_t /*stream*/, const perf::Throttle& /*throttle*/,
+                                 tracking::Moment /*moment*/) {}
         /// Only `perf record` writes these.
         virtual void on_kernel_mapping(const perf::Mapping& /*mapping*/) {}
     };

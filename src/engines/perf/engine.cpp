@@ -322,7 +322,8 @@ void PerfEngine::on_exit(tracking::Moment moment) {
     cut_watches_.erase(moment.tid);
 }
 
-void PerfEngine::on_throttle() {
+void PerfEngine::on_throttle(size_t /*ring*/, const perf::Throttle& /*throttle*/,
+                             tracking::Moment /*moment*/) {
     if (accounts_) accounts_->on_loss(journal::WalkEnd::kThrottled);
 }
 

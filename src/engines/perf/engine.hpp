@@ -138,7 +138,7 @@ private:
     void on_fork(tracking::Moment child, uint32_t parent_tid) override;
     void on_exec(tracking::Moment moment) override;
     void on_exit(tracking::Moment moment) override;
-    void on_throttle() override;
+    void on_throttle(size_t ring, const perf::Throttle& throttle, tracking::Moment moment) override;
     void watch_cuts(uint32_t pid, journal::WalkEnd end);
     tracking::Weight weigh(size_t ring, const perf::Sample& sample);
     /// Stands for the owner of what no record tells the owner of.

@@ -33,6 +33,10 @@ private:
         weights_.on_switch(moment, out, tracker_);
     }
     void on_exit(tracking::Moment moment) override { weights_.on_exit(moment.tid, now_, tracker_); }
+    void on_throttle(size_t stream, const perf::Throttle& throttle,
+                     tracking::Moment moment) override {
+        weights_.on_throttle(static_cast<Index>(stream), throttle, moment, tracker_);
+    }
     void on_kernel_mapping(const perf::Mapping& mapping) override;
 
     tracking::Weight add_sample(Index event, uint64_t period, const tracking::RawStack& stack,

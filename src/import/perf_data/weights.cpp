@@ -179,6 +179,26 @@ void Weights::on_exit(uint32_t tid, Nanoseconds time, tracking::Tracker& tracker
     threads_.erase(tid);
 }
 
+void Weights::on_throttle(Index event, const perf::Throttle& throttle, tracking::Moment moment,
+                          tracking::Tracker& tracker) {
+    // The kernel starts the clock again at its next tick, or else when the thread next runs.
+    constexpr Nanoseconds kLongestTick = 10 * kMillisecond;
+    if (!timer_is_clock_ || !is_timer(event)) return;
+    if (throttle.stopped) {
+        throttled_[throttle.stream_id] = moment;
+        return;
+    }
+    auto found = throttled_.find(throttle.stream_id);
+    if (found == throttled_.end()) return;
+    tracking::Moment stopped = found->second;
+    throttled_.erase(found);
+    Nanoseconds length = moment.time - stopped.time;
+    if (length > kLongestTick || !tracker.follows(stopped.pid)) return;
+    if (follows_switches()) threads_[stopped.tid].unsampled -= length;
+    tracker.add_unsampled({stopped.pid, stopped.tid, moment.time}, length,
+                          journal::WalkEnd::kThrottled);
+}
+
 void Weights::finish(tracking::Tracker& tracker) {
     if (interval_ == 0 && counters_.empty()) counter_of(first_, tracker);
 }

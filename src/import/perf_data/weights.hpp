@@ -27,6 +27,9 @@ public:
                                           tracking::Tracker& tracker);
     void on_switch(tracking::Moment moment, bool out, tracking::Tracker& tracker);
     void on_exit(uint32_t tid, Nanoseconds time, tracking::Tracker& tracker);
+    /// Keeps the time in which the kernel has stopped a clock in the totals.
+    void on_throttle(Index event, const perf::Throttle& throttle, tracking::Moment moment,
+                     tracking::Tracker& tracker);
     /// Switches may have been lost, so no thread is known to be on a CPU.
     void on_loss(Nanoseconds time) { lost_until_ = time; }
     /// Gives a recording without samples its metric.
@@ -64,6 +67,9 @@ private:
     Nanoseconds lost_until_ = 0;
     HashMap<Index, uint32_t> counters_;
     HashMap<uint32_t, OnCpu> threads_;
+    /// By the stream id of a clock that is throttled: when that began, and which thread was
+    /// running.
+    HashMap<uint64_t, tracking::Moment> throttled_;
 };
 
 }  // namespace sonde::perf_data
