@@ -93,7 +93,7 @@ Result<> ObjectFile::charge(Extent stored, uint64_t size) const {
     return fail("it has a table of {}, which is too large", size_text(size));
 }
 
-Result<Buffer> ObjectFile::read(const Section& section, Decompressor zstd) const {
+Result<Buffer> ObjectFile::read(const Section& section, Decompressors decompressors) const {
     if (section.type == Section::kNoBits) return Buffer{};
     Extent stored{section.offset, section.range.size};
     SONDE_TRY(charge(stored, stored.size));
@@ -101,13 +101,13 @@ Result<Buffer> ObjectFile::read(const Section& section, Decompressor zstd) const
     if (!section.is_compressed()) return bytes;
     ByteReader reader(bytes);
     uint64_t size = 0;
-    Decompressor decompress = inflate_isolated;
+    Decompressor decompress = decompressors.zlib != nullptr ? decompressors.zlib : inflate_isolated;
     if (section.has_compression_header) {
         constexpr uint32_t kZlib = 1;
         constexpr uint32_t kZstd = 2;
         auto method = reader.read<uint32_t>();
-        if (method == kZstd && zstd != nullptr) {
-            decompress = zstd;
+        if (method == kZstd && decompressors.zstd != nullptr) {
+            decompress = decompressors.zstd;
         } else if (method != kZlib) {
             return fail("{} is not compressed with zlib", section.name);
         }

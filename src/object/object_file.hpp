@@ -149,9 +149,14 @@ public:
 
     /// Gives exactly `size` bytes, or fails.
     using Decompressor = Result<Buffer> (*)(Bytes compressed, uint64_t size);
-    /// A section's content, decompressed. Only the command links zstd, so a caller that has it
-    /// passes it in, and sees to its isolation.
-    Result<Buffer> read(const Section& section, Decompressor zstd = nullptr) const;
+    /// Only the command links these, and it sees to their isolation. Without the first, zlib itself
+    /// is used, which takes three times as long.
+    struct Decompressors {
+        Decompressor zlib;
+        Decompressor zstd;
+    };
+    /// A section's content, decompressed.
+    Result<Buffer> read(const Section& section, Decompressors decompressors = {}) const;
     /// What is loaded at `range`; shorter if the segment ends first.
     Result<Buffer> read(ImageRange range) const;
     /// The same, but empty where that fails.

@@ -1,7 +1,7 @@
 #include "debuginfo/dwarf/sections.hpp"
 
 #include "base/byte_reader.hpp"
-#include "debuginfo/dwarf/zstd.hpp"
+#include "debuginfo/dwarf/decompressors.hpp"
 
 namespace sonde::debuginfo::dwarf {
 
@@ -28,7 +28,7 @@ Buffer Section::read(uint64_t offset, uint64_t size) {
 Bytes Section::whole() {
     if (!exists()) return {};
     if (!whole_) {
-        Result<Buffer> bytes = file_.read(*header_, zstd_decompressor());
+        Result<Buffer> bytes = file_.read(*header_, decompressors());
         if (!bytes && error_.empty()) error_ = bytes.error().message;
         whole_ = bytes ? *std::move(bytes) : Buffer();
     }
