@@ -2,6 +2,7 @@
 function(sonde_embed_bpf target)
     set(folder ${PROJECT_SOURCE_DIR}/src/engines/bpf/kernel)
     file(GLOB sources CONFIGURE_DEPENDS ${folder}/*)
+    list(APPEND sources ${PROJECT_SOURCE_DIR}/src/runtimes/plan_step.h)
     # Clang knows no system headers for BPF, so it gets those of the C++ compiler.
     list(TRANSFORM CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES PREPEND -idirafter OUTPUT_VARIABLE headers)
     set(script ${PROJECT_SOURCE_DIR}/cmake/embed_file.cmake)
@@ -9,7 +10,7 @@ function(sonde_embed_bpf target)
         COMMAND ${SONDE_BPF_CLANG} --target=bpfel -mcpu=v3 -O2 -g -Wall -Werror
                 -ffile-prefix-map=${PROJECT_SOURCE_DIR}=. -fdebug-compilation-dir=.
                 -DSONDE_TARGET_${CMAKE_SYSTEM_PROCESSOR} ${headers} -idirafter${SONDE_BPF_INCLUDE}
-                -c ${folder}/sampler.bpf.c -o sampler.bpf.o
+                -I${PROJECT_SOURCE_DIR}/src -c ${folder}/sampler.bpf.c -o sampler.bpf.o
         COMMAND ${CMAKE_COMMAND} -DINPUT=sampler.bpf.o -DOUTPUT=sampler.inc -P ${script}
         DEPENDS ${sources} ${script})
     add_custom_target(sonde_bpf_programs DEPENDS sampler.inc)

@@ -17,6 +17,7 @@ sonde_layer(tracking/side_files USES base journal os tracking NOT_LINUX home_abs
 sonde_layer(runtimes USES base unwind tracking)
 sonde_layer(sampling USES base os unwind tracking runtimes)
 sonde_layer(runtimes/ruby USES base object unwind tracking runtimes)
+sonde_layer(runtimes/python USES base object unwind tracking runtimes)
 sonde_layer(decoders/perf USES os unwind perf tracking ONLY_LINUX)
 sonde_layer(decoders/etl USES base journal object tracking)
 sonde_layer(in_process/signals USES base ONLY_LINUX)
@@ -128,7 +129,8 @@ sonde_layer(debuginfo
     LINKS ${sonde_debug_libraries} $<$<BOOL:${SONDE_WITH_LLVM}>:sonde_llvm>
     WITHOUT ${unused_readers}
     LINUX readers/mini_debug_info.cpp
-    NOT_LINUX dwarf/zstd_absent.cpp readers/mini_debug_info_absent.cpp isolation/isolation_absent.cpp)
+    NOT_LINUX dwarf/decompressors_absent.cpp readers/mini_debug_info_absent.cpp
+        isolation/isolation_absent.cpp)
 sonde_layer(import/etl USES decoders/etl profile)
 sonde_layer(import/perf_data
     USES base os object unwind perf tracking tracking/side_files decoders/perf profile
@@ -155,11 +157,12 @@ sonde_layer(engines/perf/external
     ONLY_LINUX)
 set(unused_bpf_files engine_absent.cpp)
 if(NOT SONDE_WITH_BPF)
-    set(unused_bpf_files copied_stack.cpp engine.cpp programs.cpp ring.cpp stack_hints.cpp)
+    set(unused_bpf_files copied_memory.cpp copied_stack.cpp engine.cpp interpreters.cpp programs.cpp
+        ring.cpp stack_hints.cpp)
 endif()
 sonde_layer(engines/bpf
     SUBFOLDERS kernel
-    USES base os object perf decoders/perf engines engines/perf/external
+    USES base os object perf runtimes sampling decoders/perf engines engines/perf/external
     LINKS ${sonde_bpf_libraries}
     WITHOUT ${unused_bpf_files}
     ONLY_LINUX)
@@ -188,8 +191,8 @@ sonde_layer(app/serve
 sonde_layer(app/stat USES base os perf debugger engines/perf app/launch ONLY_LINUX)
 sonde_layer(app/cli
     SUBFOLDERS commands
-    USES base journal os runtimes runtimes/ruby profile formats/text formats/diff formats/catalog
-        session export debuginfo engines/etw app/launch app/record app/doctor app/serve app/stat
+    USES base journal os runtimes runtimes/ruby runtimes/python profile formats/text formats/diff
+        formats/catalog session export debuginfo engines/etw app/launch app/record app/doctor app/serve app/stat
     LINKS sonde_cli11
     WITHOUT start_posix.cpp start_windows.cpp
     NOT_LINUX commands/stat_absent.cpp)

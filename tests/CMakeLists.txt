@@ -9,7 +9,8 @@ find_program(SONDE_PYTHON python3 HINTS /usr/bin REQUIRED)
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE
-    sonde_app_record sonde_app_stat sonde_lib_core sonde_formats_diff sonde_runtimes_ruby GTest::gmock GTest::gtest_main rapidcheck PkgConfig::LIBDW
+    sonde_app_record sonde_app_stat sonde_lib_core sonde_formats_diff sonde_runtimes_ruby sonde_runtimes_python
+    GTest::gmock GTest::gtest_main rapidcheck PkgConfig::LIBDW
     ${SONDE_ZSTD} ${CMAKE_DL_LIBS})
 # The names of sonde::perf would clash with the others.
 file(GLOB perf_sources unit/perf/*.cpp)

@@ -33,6 +33,7 @@ public:
     bool shares_our_cpu(const os::TaskStatus& status) override;
     std::optional<Position> peek(ThreadId id) override;
     Bytes read(ThreadId id, Address start, std::span<uint8_t> buffer) override;
+    uint32_t own_tid(ThreadId id) override;
     bool gather(ThreadId id, std::span<const MemoryPiece> pieces) override;
     bool is_mapped(ThreadId id, const tracking::MappedFile& file) override;
 

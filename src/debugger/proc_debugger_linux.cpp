@@ -93,6 +93,11 @@ Bytes ProcDebugger::read(ThreadId id, Address start, std::span<uint8_t> buffer) 
     return buffer.first(static_cast<size_t>(std::max<ssize_t>(size, 0)));
 }
 
+uint32_t ProcDebugger::own_tid(ThreadId id) {
+    auto owner = os::owner_of(id.tid);
+    return owner ? owner->inner_tid : id.tid;
+}
+
 bool ProcDebugger::gather(ThreadId id, std::span<const MemoryPiece> pieces) {
     if (!may_copy_) return MemoryReader::gather(id, pieces);
     while (!pieces.empty()) {

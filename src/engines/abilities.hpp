@@ -49,6 +49,7 @@ enum class Measure : uint8_t {
 enum class MemoryAccess : uint8_t {
     kNone,       // the system hands over a finished stack
     kStackCopy,  // the registers and the top of the stack
+    kPlan,       // those, and what a runtime's CapturePlan copies
     kLive,       // all of it, while the thread stands still
 };
 

@@ -42,6 +42,8 @@ enum class WalkEnd : uint8_t {
     kOtherStack = 33,         // the callers are on a stack that the sample has no copy of
     kMayLackFrames = 34,      // the next caller that can be found may not be the direct one
     kPageAbsent = 35,         // a page of the stack was swapped out, or not yet mapped in a child
+    kUnpaired = 36,           // the calls of an interpreter do not fit the native frames
+    kFramesUnreadable = 37,   // an interpreter's outer frames could not be read
     // A file names a cause that this version does not know.
     kUnknown = 255,
 };
@@ -94,6 +96,8 @@ constexpr std::string_view describe(WalkEnd end) {
         case WalkEnd::kOtherStack: return "continues on another stack";
         case WalkEnd::kPageAbsent: return "stack page not in memory";
         case WalkEnd::kMayLackFrames: return "callers may be missing";
+        case WalkEnd::kUnpaired: return "native frames do not fit the interpreter's";
+        case WalkEnd::kFramesUnreadable: return "interpreter's frames could not be read";
         case WalkEnd::kUnknown: break;
     }
     return "unknown cause";

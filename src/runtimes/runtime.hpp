@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "runtimes/capture_plan.hpp"
 #include "runtimes/memory.hpp"
 #include "tracking/address_space.hpp"
 #include "tracking/mixed_frame.hpp"
@@ -35,6 +36,12 @@ struct NativeThread {
     /// Root first. Empty if the stack will be walked only after the thread has gone on. The pause
     /// should then be short, so a runtime may give up on a thread that is costly to find.
     std::span<const NativeFrame> frames;
+    /// Its id as the process itself sees it, which differs from `tid` in a container.
+    uint32_t own_tid = 0;
+    /// The first argument of the system call in which it waits, such as the address of a futex.
+    Address wait_argument = 0;
+    /// If not 0, the result of the runtime's plan. The memory then has only what that has copied.
+    Address plan_result = 0;
 };
 
 /// A thread as the runtime sees it. Several may take turns on one native thread.
@@ -74,6 +81,9 @@ public:
     /// Whether the last `decode` may have read memory that was reused since the capture.
     virtual bool is_stale(Memory& /*memory*/) const { return false; }
 
+    /// For a kind that `has_plan`. Its result is 0 for a thread that is not the runtime's.
+    virtual CapturePlan plan() const { return {}; }
+
     /// Whether `natives` are known to run its code, so that a stack without its frames is wrong.
     virtual bool runs_in(std::span<const NativeFrame> /*natives*/) const { return false; }
     /// What to show for a thread that is not the runtime's; empty for its native frames.
@@ -100,6 +110,9 @@ class RuntimeBinary {
 public:
     virtual ~RuntimeBinary() = default;
 
+    /// False while the process merely has the runtime loaded, as an editor that could run scripts
+    /// may for its whole life. Such a process is sampled like any other.
+    virtual bool has_started(Memory& /*memory*/, Address /*bias*/) const { return true; }
     /// `bias` is where the process has loaded it. It fails while the runtime is starting, so it is
     /// tried again for a while, and the last error becomes a warning.
     virtual Result<std::unique_ptr<Runtime>> attach(Memory& memory, Address bias) = 0;
@@ -111,6 +124,10 @@ struct RuntimeKind {
     std::string language;
     /// Null if the module holds no such runtime, and an error if it holds one that cannot be read.
     std::function<Result<std::shared_ptr<RuntimeBinary>>(const tracking::Module&)> detect;
+    /// Its runtimes give a CapturePlan, so an engine that runs those need not stop their threads.
+    bool has_plan = false;
+    /// The user has named it, and so accepts stops even when recording a whole system.
+    bool is_asked_for = false;
 };
 using RuntimeKinds = std::vector<RuntimeKind>;
 

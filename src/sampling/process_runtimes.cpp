@@ -1,13 +1,14 @@
 #include "sampling/process_runtimes.hpp"
 
 #include "tracking/system.hpp"
+#include "unwind/arch.hpp"
 
 namespace sonde::sampling {
 namespace {
 
 constexpr Nanoseconds kLongestStart = 3 * kSecond;
 /// A process that ends after fewer tries may just have been starting.
-constexpr int kFailuresBeforeWarning = 20;
+constexpr int kFailuresBeforeWarning = 25;
 
 std::string warning_for(const tracking::Tracker::Process& process,
                         const runtimes::RuntimeKind& kind, const Error& cause) {
@@ -15,6 +16,20 @@ std::string warning_for(const tracking::Tracker::Process& process,
 }
 
 }  // namespace
+
+runtimes::NativeThread AttachedRuntime::describe(os::MemoryReader& reader, os::ThreadId id,
+                                                 const unwind::Registers& registers,
+                                                 bool is_waiting) {
+    // x0, or rdi.
+    constexpr uint8_t kFirstArgument = unwind::kNativeCpu == journal::Cpu::kArm64 ? 0 : 5;
+    uint32_t& own_tid = own_tids[id.tid];
+    if (own_tid == 0) own_tid = reader.own_tid(id);
+    return {.tid = id.tid,
+            .stack_pointer = registers.get(unwind::NativeArch::kRoles.stack_pointer).value_or(0),
+            .is_waiting = is_waiting,
+            .own_tid = own_tid,
+            .wait_argument = registers.get(kFirstArgument).value_or(0)};
+}
 
 void ProcessRuntimes::warn(const std::string& text) {
     if (warnings_.insert(text).second) tracker_.sink().write(journal::NoteEvent{text});
@@ -44,31 +59,43 @@ std::optional<ProcessRuntimes::Detected> ProcessRuntimes::detect(
     return std::nullopt;
 }
 
-void ProcessRuntimes::update(os::ThreadId id, bool is_last_try) {
+bool ProcessRuntimes::has_started(const Detected& detected, uint32_t pid) {
+    ThreadMemory memory(memory_, {pid, pid});
+    return detected.binary->has_started(memory, detected.bias);
+}
+
+// A runtime starts within a few milliseconds, or far later from a cold disk. Backing off in
+// proportion to the time tried bounds both the cost of retries and the share of the process's life
+// that lacks the runtime's frames.
+Nanoseconds ProcessRuntimes::next_try_after(Nanoseconds first_try) const {
+    Nanoseconds now = clock_.now();
+    return now + std::clamp((now - first_try) / 8, 2 * kMillisecond, kSecond);
+}
+
+Nanoseconds ProcessRuntimes::update(os::ThreadId id, bool is_last_try) {
+    constexpr Nanoseconds kNever = tracking::Tracker::kNever;
     const tracking::Tracker::Process* process = tracker_.find(id.pid);
-    if (process == nullptr) return;
+    if (process == nullptr) return kNever;
     Known& known = known_[id.pid];
     if (!known.detected &&
         std::exchange(known.space_version, process->space.version()) != process->space.version())
         known.detected = detect(*process);
-    if (!known.detected || known.attached.runtime ||
-        (!is_last_try && clock_.now() < known.next_try))
-        return;
-    ThreadMemory memory(memory_, id);
-    auto runtime = known.detected->binary->attach(memory, known.detected->bias);
-    if (runtime) {
-        known.attached = {*std::move(runtime), known.detected->module};
-        return;
+    if (!known.detected || known.attached.runtime) return kNever;
+    if (!is_last_try && clock_.now() < known.next_try) return known.next_try;
+    if (known.next_try == 0) known.first_try = clock_.now();
+    if (has_started(*known.detected, id.pid)) {
+        ThreadMemory memory(memory_, id);
+        auto runtime = known.detected->binary->attach(memory, known.detected->bias);
+        if (runtime) {
+            known.attached = {*std::move(runtime), known.detected->module};
+            return kNever;
+        }
+        known.failures++;
+        known.warning = warning_for(*process, *known.detected->kind, runtime.error());
+        if ((known.failures > 1 && clock_.now() - known.first_try > kLongestStart) || is_last_try)
+            warn(known.warning);
     }
-    // A runtime starts within a few milliseconds, or far later from a cold disk. Backing off in
-    // proportion to the time tried bounds both the cost of retries and the share of the process's
-    // life that lacks the runtime's frames.
-    Nanoseconds now = clock_.now();
-    if (known.failures++ == 0) known.first_try = now;
-    Nanoseconds tried_for = now - known.first_try;
-    known.next_try = now + std::clamp(tried_for / 8, 5 * kMillisecond, kSecond);
-    known.warning = warning_for(*process, *known.detected->kind, runtime.error());
-    if (tried_for > kLongestStart || is_last_try) warn(known.warning);
+    return known.next_try = next_try_after(known.first_try);
 }
 
 AttachedRuntime* ProcessRuntimes::of(uint32_t pid) {
@@ -112,6 +139,7 @@ void ProcessRuntimes::forget(os::ThreadId id) {
     auto found = known_.find(id.pid);
     if (found == known_.end()) return;
     found->second.occupants.erase(id.tid);
+    found->second.attached.own_tids.erase(id.tid);
     if (found->second.attached.runtime) found->second.attached.runtime->forget_thread(id.tid);
 }
 

@@ -24,6 +24,12 @@ struct AttachedRuntime {
     std::unique_ptr<runtimes::Runtime> runtime;
     /// The id of the module that contains the runtime.
     uint32_t module = 0;
+    /// By tid, the ids that the process itself sees.
+    HashMap<uint32_t, uint32_t> own_tids;
+
+    /// Describes a thread for `Runtime::capture`, but for its frames.
+    runtimes::NativeThread describe(os::MemoryReader& reader, os::ThreadId id,
+                                    const unwind::Registers& registers, bool is_waiting);
 };
 
 /// Finds the runtime of each process, attaches to it, and tells a Tracker of its logical threads.
@@ -49,8 +55,11 @@ public:
     std::optional<Detected> detect(const tracking::Tracker::Process& process);
     /// Attaches to the runtime of `id.pid`, if the process has one by now. Attaching is slow, so no
     /// thread should be stopped meanwhile. Warns after failing for a long time, or on failure if
-    /// `is_last_try`.
-    void update(os::ThreadId id, bool is_last_try = false);
+    /// `is_last_try`. Returns when to call it again; kNever if not before the mappings change.
+    Nanoseconds update(os::ThreadId id, bool is_last_try = false);
+    bool has_started(const Detected& detected, uint32_t pid);
+    /// When to look again at a runtime that has not been ready since `first_try`.
+    Nanoseconds next_try_after(Nanoseconds first_try) const;
     /// Null unless the process has a runtime that is attached.
     AttachedRuntime* of(uint32_t pid);
     /// The tid under which to record a sample of `logical`. Also gives that tid the runtime's name

@@ -28,7 +28,8 @@ void StackWalker::copy(const StoppedThread& thread, size_t size) {
     fetch(thread.stack_pointer(), size);
     ThreadMemory memory(memory_, thread.id);
     has_capture_ = attached_ != nullptr &&
-                   attached_->runtime->capture(memory, {thread.id.tid, thread.stack_pointer()});
+                   attached_->runtime->capture(
+                       memory, attached_->describe(memory_, thread.id, thread.registers, false));
 }
 
 void StackWalker::read_live(const StoppedThread& thread, bool is_waiting) {
@@ -86,8 +87,10 @@ void StackWalker::add_runtime_frames(tracking::RawStack& stack) {
     ThreadMemory memory(memory_, thread_.id);
     runtimes::Runtime& runtime = *attached_->runtime;
     if (is_live_) {
-        has_capture_ = runtime.capture(
-            memory, {thread_.id.tid, thread_.stack_pointer(), is_waiting_, natives_});
+        runtimes::NativeThread thread =
+            attached_->describe(memory_, thread_.id, thread_.registers, is_waiting_);
+        thread.frames = natives_;
+        has_capture_ = runtime.capture(memory, thread);
     }
     if (!has_capture_) {
         fell_short_ = !is_live_ && runtime.runs_in(natives_);

@@ -86,7 +86,7 @@ int main(int count, char** words) {
     if (!ruby::Vm::attach(real, image)) return 1;
     auto vm = ruby::Vm::attach(memory, image);
     if (!vm || !(*vm)->capture(memory, pid, natives.back().stack_pointer, true)) return 1;
-    (*vm)->merge(memory, natives, {}, ruby::Mode::kMixed, true);
+    (*vm)->merge(memory, natives, {}, runtimes::Mode::kMixed, true);
     std::puts(format("ruby {} {:x} {:x}", binary->version(), image.bias + raw(image.roots[0]),
                      image.bias + raw(image.roots[1]))
                   .c_str());

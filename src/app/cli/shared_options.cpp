@@ -5,6 +5,7 @@
 #include "profile/costs.hpp"
 #include "profile/merge.hpp"
 
+#include "runtimes/python/python.hpp"
 #include "runtimes/ruby/ruby.hpp"
 
 namespace sonde::cli {
@@ -86,25 +87,37 @@ Result<debuginfo::Options> SymbolFlags::settle() const {
 }
 
 void RuntimeFlags::add_to(std::vector<Option>& options) {
-    add_group(options, "Ruby",
-              {{"--ruby", "MODE", "Which frames of a Ruby process to show (mixed)",
-                Choice{&mode_, {ruby::kModeNames.begin(), ruby::kModeNames.end()}}},
+    using runtimes::kModeNames;
+    add_group(options, "Interpreters",
+              {{"--python", "MODE", "Which frames of a Python process to show (mixed)",
+                Choice{&python_mode_, {kModeNames.begin(), kModeNames.end()}}},
+               {"--ruby", "MODE", "Which frames of a Ruby process to show (mixed)",
+                Choice{&ruby_mode_, {kModeNames.begin(), kModeNames.end()}}},
                {"--force-version", "VERSION", "Read every Ruby as if it were this one, such as 3.4",
-                &version_}});
+                &ruby_version_}});
 }
 
 Result<runtimes::RuntimeKinds> RuntimeFlags::settle() const {
-    ruby::Options options;
-    if (!mode_.empty())
-        options.mode = static_cast<ruby::Mode>(std::ranges::find(ruby::kModeNames, mode_) -
-                                               ruby::kModeNames.begin());
-    if (!version_.empty()) {
-        auto layout = ruby::layout_for(version_);
+    using runtimes::kModeNames;
+    using runtimes::Mode;
+    auto mode_named = [](std::string_view name) {
+        return name.empty()
+                   ? Mode::kMixed
+                   : static_cast<Mode>(std::ranges::find(kModeNames, name) - kModeNames.begin());
+    };
+    ruby::Options for_ruby{mode_named(ruby_mode_)};
+    if (!ruby_version_.empty()) {
+        auto layout = ruby::layout_for(ruby_version_);
         if (!layout) return within("--force-version", layout.error());
-        options.forced = *layout;
+        for_ruby.forced = *layout;
     }
     runtimes::RuntimeKinds kinds;
-    if (options.mode != ruby::Mode::kOff) kinds.push_back(ruby::runtime_kind(options));
+    if (for_ruby.mode != Mode::kOff)
+        kinds.emplace_back(ruby::runtime_kind(for_ruby)).is_asked_for =
+            !ruby_mode_.empty() || !ruby_version_.empty();
+    if (Mode mode = mode_named(python_mode_); mode != Mode::kOff)
+        kinds.emplace_back(runtimes::python::runtime_kind(mode)).is_asked_for =
+            !python_mode_.empty();
     return kinds;
 }
 

@@ -25,12 +25,11 @@ class RuntimeFlags {
 public:
     void add_to(std::vector<Option>& options);
     Result<runtimes::RuntimeKinds> settle() const;
-    /// Whether either flag asks for Ruby's frames.
-    bool is_asked_for() const { return mode_.empty() ? !version_.empty() : mode_ != "off"; }
 
 private:
-    std::string mode_;
-    std::string version_;
+    std::string ruby_mode_;
+    std::string ruby_version_;
+    std::string python_mode_;
 };
 
 /// How threads and stacks are arranged.

@@ -152,9 +152,10 @@ std::vector<std::string_view> engines_for(Measure measure) {
     return names;
 }
 
-bool reads_live_memory(std::string_view engine) {
+bool can_read_runtime(std::string_view engine, const runtimes::RuntimeKind& runtime) {
+    auto needed = runtime.has_plan ? engines::MemoryAccess::kPlan : engines::MemoryAccess::kLive;
     return std::ranges::any_of(engine_kinds(), [&](const EngineKind& kind) {
-        return kind.name == engine && kind.abilities.memory == engines::MemoryAccess::kLive;
+        return kind.name == engine && kind.abilities.memory >= needed;
     });
 }
 

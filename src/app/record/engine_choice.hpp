@@ -16,8 +16,8 @@ Result<engines::Choice> choose_engine(const Options& options, engines::Launcher&
 
 /// The names of this system's engines that can record `measure`, each once.
 std::vector<std::string_view> engines_for(engines::Measure measure);
-/// Whether the engine of that name can read a process's memory at the moment of a sample.
-bool reads_live_memory(std::string_view engine);
+/// Whether the engine of that name can show the runtime's frames by itself.
+bool can_read_runtime(std::string_view engine, const runtimes::RuntimeKind& runtime);
 
 /// For `check_options` on systems that lack these options. `refuse_linux_options` also turns
 /// runtime frames off.

@@ -23,7 +23,7 @@ constexpr std::array kEngineKinds{
     EngineKind{"bpf",
                {.scopes = {Scope::kCommand, Scope::kProcesses, Scope::kCgroup, Scope::kSystem},
                 .measures = {Measure::kTime},
-                .memory = MemoryAccess::kStackCopy,
+                .memory = MemoryAccess::kPlan,
                 .intrusion = Intrusion::kNone,
                 .features = {Feature::kKernelFrames, Feature::kWaits, Feature::kSwitchMarkers,
                              Feature::kRateChanges}},

@@ -1,5 +1,7 @@
 #include "engines/bpf/copied_stack.hpp"
 
+#include "sampling/native_trail.hpp"
+
 namespace sonde::engines::bpf {
 namespace {
 
@@ -49,7 +51,9 @@ struct CopiedStack::Reader {
     }
 };
 
-void CopiedStack::assign(Bytes record) {
+void CopiedStack::assign(Bytes record, sampling::AttachedRuntime* runtime) {
+    runtime_ = runtime;
+    natives_.clear();
     record_ = record;
     sample_ = reinterpret_cast<const Sample*>(record.data());
     stretches_ = std::span(sample_->stretches).first(sample_->stretch_count);
@@ -63,7 +67,14 @@ tracking::RawStack CopiedStack::walk(const tracking::AddressSpace& space,
     Reader reader{this, Reader::copy_of(record_, has_memory() ? stretches_[0] : Stretch{}),
                   sample_->stack_end};
     std::span frames(frames_.get(), kMaxFrames);
-    unwind::Walk walk = unwind::walk<unwind::NativeArch>(registers_, reader, space, cache, frames);
+    unwind::Walk walk;
+    if (runtime_ == nullptr) {
+        walk = unwind::walk<unwind::NativeArch>(registers_, reader, space, cache, frames);
+    } else {
+        sampling::NativeTrail trail(space, *runtime_);
+        walk = unwind::walk_exactly<unwind::NativeArch>(registers_, reader, trail, frames);
+        natives_ = trail.finish();
+    }
     Address reached = sample_->stack_end;
     if ((sample_->head.flags & kIsLimited) != 0) {
         reached = 0;

@@ -2,6 +2,7 @@
 
 #include "decoders/perf/unwinder.hpp"
 #include "engines/bpf/kernel/protocol.h"
+#include "sampling/process_runtimes.hpp"
 
 namespace sonde::engines::bpf {
 
@@ -17,7 +18,10 @@ public:
     };
 
     /// `record` starts with a Sample, and must stay in place for as long as this is used.
-    void assign(Bytes record);
+    /// `runtime` is that of its process, or null.
+    void assign(Bytes record, sampling::AttachedRuntime* runtime);
+    /// The frames of the last walk, root first, if there is a runtime.
+    std::span<const runtimes::NativeFrame> natives() const { return natives_; }
     const Use& use() const { return use_; }
 
     const unwind::Registers& registers() const override { return registers_; }
@@ -34,6 +38,8 @@ private:
     std::span<const Stretch> stretches_;
     unwind::Registers registers_;
     Use use_;
+    sampling::AttachedRuntime* runtime_ = nullptr;
+    std::vector<runtimes::NativeFrame> natives_;
     /// It is left uninitialized, so that only its used part takes memory.
     std::unique_ptr<Address[]> frames_ = std::make_unique_for_overwrite<Address[]>(kMaxFrames);
 };

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "engines/bpf/interpreters.hpp"
 #include "engines/bpf/requirements.hpp"
 #include "engines/bpf/stack_hints.hpp"
 #include "engines/perf/external/engine.hpp"
@@ -38,6 +39,15 @@ public:
 
     void announce_new_code() override { programs_.announce_new_code(); }
 
+    void show_runtimes(sampling::ProcessRuntimes& runtimes, os::MemoryReader& memory,
+                       tracking::Tracker& tracker) override {
+        interpreters_.emplace(programs_, runtimes, memory, tracker);
+    }
+    Nanoseconds update_runtimes() override {
+        return interpreters_->update(
+            [&](const auto& process) { return !engine_->has_exited(process); });
+    }
+
     void start(PerfEngine& engine) override {
         engine_ = &engine;
         programs_.enable();
@@ -65,6 +75,10 @@ public:
             const auto& head = *reinterpret_cast<const SampleHead*>(record.data());
             Nanoseconds taken = static_cast<Nanoseconds>(head.time) + engine_->clock_offset();
             if (taken > time) break;
+            if ((head.flags & kOfPieces) != 0) {
+                interpreters_->add_pieces(record, head);
+                continue;
+            }
             last_time_ = std::max(last_time_, taken);
             take(record, head, {head.pid, head.tid, last_time_});
         }
@@ -76,6 +90,7 @@ public:
     }
     void forget(Moment moment, bool is_exec) override {
         if (is_exec || moment.pid == moment.tid) hints_.forget(moment.pid);
+        if (interpreters_) interpreters_->forget(moment, is_exec);
     }
 
 private:
@@ -102,16 +117,18 @@ private:
         fields.user_registers.abi = (head.flags & kHasUserPart) == 0 ? PERF_SAMPLE_REGS_ABI_NONE
                                     : (head.flags & kIs32Bit) != 0   ? PERF_SAMPLE_REGS_ABI_32
                                                                      : PERF_SAMPLE_REGS_ABI_64;
-        stack_.assign(record);
+        stack_.assign(record, interpreters_ ? interpreters_->runtime_of(sample) : nullptr);
         tracking::RawStack stack = engine_->unwind(fields, moment, stack_);
         hints_.learn(sample, stack_.use(), stack.end);
+        Moment shown =
+            interpreters_ ? interpreters_->add_frames(sample, stack_, moment, stack) : moment;
         if ((head.flags & kOfWait) != 0) return engine_->add_wait_stack(moment, stack);
 
         sample_count_++;
         for (const Stretch& stretch : std::span(sample.stretches).first(sample.stretch_count))
             copied_ += stretch.size;
         engine_->count_sample(moment, weight);
-        engine_->add_sample(moment, stack, {weight}, head.cpu);
+        engine_->add_sample(shown, stack, {weight}, head.cpu);
     }
 
     Feedback& feedback_;
@@ -119,6 +136,7 @@ private:
     Programs programs_;
     StackHints hints_{programs_};
     CopiedStack stack_;
+    std::optional<Interpreters> interpreters_;
     PerfEngine* engine_ = nullptr;
     /// The process that was last given to `follow`.
     uint32_t command_ = 0;

@@ -192,6 +192,12 @@ void Programs::set_stack_end(const PageKey& key, uint64_t end) {
     bpf_map_update_elem(map("stack_ends"), &key, &end, BPF_ANY);
 }
 
+bool Programs::set_plan(uint32_t pid, const Plan& plan) {
+    return bpf_map_update_elem(map("plans"), &pid, &plan, BPF_ANY) == 0;
+}
+
+void Programs::remove_plan(uint32_t pid) { bpf_map_delete_elem(map("plans"), &pid); }
+
 void Programs::set_hints(uint32_t pid, const ProcessHints& hints) {
     bpf_map_update_elem(map("process_hints"), &pid, &hints, BPF_ANY);
 }

@@ -21,7 +21,7 @@ public:
         /// If not -1, a descriptor of the only cgroup in which the timers run.
         int cgroup = -1;
         bool records_waits = false;
-        /// The most bytes to copy of a stack; 0 for as many as the ring allows.
+        /// The most bytes to copy of a stack; 0 for kLargestCopy.
         uint32_t stack_copy = 0;
     };
 
@@ -48,6 +48,9 @@ public:
     /// These tell the programs what the recorder has learnt about stacks.
     void set_stack_end(const PageKey& key, uint64_t end);
     void set_hints(uint32_t pid, const ProcessHints& hints);
+    /// Has the process's samples run that plan. False if the kernel has no room for it.
+    bool set_plan(uint32_t pid, const Plan& plan);
+    void remove_plan(uint32_t pid);
 
 private:
     struct Closer {

@@ -16,6 +16,8 @@ public:
 
     /// Copies up to the first byte that cannot be read, and returns that part of `buffer`.
     virtual Bytes read(ThreadId id, Address start, std::span<uint8_t> buffer) = 0;
+    /// The thread's id as its own process sees it, and keeps it in its memory.
+    virtual uint32_t own_tid(ThreadId id) { return id.tid; }
     /// False unless all pieces could be read.
     virtual bool gather(ThreadId id, std::span<const MemoryPiece> pieces) {
         for (const MemoryPiece& piece : pieces) {

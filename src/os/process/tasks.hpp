@@ -51,8 +51,9 @@ struct TaskOwner {
     /// The process that it is a thread of.
     uint32_t pid = 0;
     uint32_t parent = 0;
-    /// As the process itself sees it.
+    /// As the process itself sees them.
     uint32_t inner_pid = 0;
+    uint32_t inner_tid = 0;
     uint32_t real_user = 0;
     uint32_t user = 0;
     uint32_t tracer = 0;

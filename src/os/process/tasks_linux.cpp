@@ -84,7 +84,7 @@ bool is_gone(uint32_t pid) {
 std::optional<TaskOwner> owner_of(uint32_t tid) {
     auto text = read_system_file(format("/proc/{}/status", tid));
     if (!text) return std::nullopt;
-    TaskOwner owner;
+    TaskOwner owner{.inner_tid = tid};
     for (std::string_view rest = *text; !rest.empty();) {
         std::string_view line = take_until(rest, '\n');
         std::string_view key = take_word(line);
@@ -95,9 +95,10 @@ std::optional<TaskOwner> owner_of(uint32_t tid) {
             owner.real_user = take_id(line);
             owner.user = take_id(line);
         }
-        if (key != "NStgid:") continue;
-        while (uint32_t id = take_id(line)) owner.inner_pid = id;
-        break;
+        if (key != "NStgid:" && key != "NSpid:") continue;
+        while (uint32_t id = take_id(line))
+            (key == "NSpid:" ? owner.inner_tid : owner.inner_pid) = id;
+        if (key == "NSpid:") break;
     }
     return owner.pid != 0 ? std::optional(owner) : std::nullopt;
 }

@@ -1,13 +1,9 @@
 #pragma once
 
-#include <array>
-
+#include "runtimes/mode.hpp"
 #include "runtimes/ruby/layout.hpp"
 
 namespace sonde::runtimes::ruby {
-
-enum class Mode : uint8_t { kMixed, kOnly, kFull, kOff };
-constexpr std::array<std::string_view, 4> kModeNames{"mixed", "only", "full", "off"};
 
 constexpr std::string_view kLanguage = "Ruby";
 

@@ -217,8 +217,6 @@ private:
             return fail("-e, --heap and --off-cpu need a recording each");
         if (!engine_can_record(engines::Measure::kEvents))
             return fail("only the perf engine samples on events");
-        if (runtime_flags_.is_asked_for())
-            return fail("-e cannot show Ruby's frames, so leave one of them out");
         options_.event = events_[0];
         options_.period = static_cast<uint64_t>(period_);
         options_.has_rate = rate_ >= 0;
@@ -226,16 +224,19 @@ private:
     }
 
     Result<> choose_runtimes() {
-        SONDE_ASSIGN(options_.runtimes, runtime_flags_.settle());
-        bool cannot_stop =
-            has_heap_ || !options_.event.empty() ||
-            (!options_.engine.empty() && !record::reads_live_memory(options_.engine));
-        if (cannot_stop && runtime_flags_.is_asked_for())
-            return fail("{} cannot show Ruby's frames, so leave one of them out",
-                        has_heap_ ? "--heap" : "--engine " + engine_);
-        // Nobody has asked for the threads of a whole system to be stopped.
-        if (cannot_stop || (options_.whole_system && !runtime_flags_.is_asked_for()))
-            options_.runtimes.clear();
+        SONDE_ASSIGN(runtimes::RuntimeKinds kinds, runtime_flags_.settle());
+        for (runtimes::RuntimeKind& kind : kinds) {
+            std::string obstacle =
+                has_heap_                 ? "--heap"
+                : !options_.event.empty() ? "-e"
+                : !options_.engine.empty() && !record::can_read_runtime(options_.engine, kind)
+                    ? "--engine " + engine_
+                    : "";
+            if (!obstacle.empty() && kind.is_asked_for)
+                return fail("{} cannot show {}'s frames, so leave one of them out", obstacle,
+                            kind.language);
+            if (obstacle.empty()) options_.runtimes.push_back(std::move(kind));
+        }
         return {};
     }
 

@@ -3,9 +3,13 @@
 
 #include <linux/types.h>
 
+#include "runtimes/plan_step.h"
+
 // NOLINTBEGIN(modernize-use-using): C has no `using`.
 #ifdef __cplusplus
 namespace sonde::engines::bpf {
+using runtimes::kMaxPlanSteps;
+using runtimes::PlanStep;
 #endif
 
 enum {
@@ -16,6 +20,7 @@ enum {
     kMaxStretches = 32,
     kMaxKernelFrames = 127,
     kSeenCodeSize = 1024,
+    kPlanNoteCount = 1 << 15,
 };
 
 /// The start of the kernel's pt_regs, whose layout is part of ptrace's interface.
@@ -60,6 +65,10 @@ typedef struct {
     __u64 announces_code;
     /// Hashes of the programs that have had such a sample, each with the extent of its code.
     __u32 seen_code[kSeenCodeSize];
+    /// What plans have seen or remembered, by a hash of its key. An entry may replace another.
+    __u64 plan_notes[kPlanNoteCount];
+    /// Whenever it changes, plans have seen nothing.
+    __u64 plan_epoch;
     /// One bit for each pid.
     __u64 targets[kPidLimit / 64];
 } Shared;
@@ -77,6 +86,9 @@ enum SampleFlag {
     kIsExiting = 64,
     /// It still runs the program from which it was forked.
     kIsBeforeExec = 128,
+    /// The record is no sample. After its head it has pieces of memory that a plan has copied for
+    /// the CPU's next sample.
+    kOfPieces = 256,
 };
 
 /// How the end of a stack was found, where no runtime had it on record.
@@ -105,6 +117,19 @@ typedef struct {
     __u32 size;
 } Stretch;
 
+/// The bytes follow it, padded to whole words.
+typedef struct {
+    __u64 address;
+    __u64 size;
+} Piece;
+
+/// What the recorder stores for a process that has a runtime.
+typedef struct {
+    /// Not 0, and different for each.
+    __u64 id;
+    PlanStep steps[kMaxPlanSteps];
+} Plan;
+
 /// A record of the ring. The kernel's frames follow it, and then the bytes of the stretches.
 typedef struct {
     SampleHead head;
@@ -113,6 +138,9 @@ typedef struct {
     /// The stack that `head.bound` is about, from its stack pointer to the end of its copy.
     __u64 stack_start;
     __u64 stack_end;
+    /// Of the plan that has run, or 0.
+    __u64 plan_id;
+    __u64 plan_result;
     __u32 kernel_frame_count;
     __u32 stretch_count;
     Stretch stretches[kMaxStretches];

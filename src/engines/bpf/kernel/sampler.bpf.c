@@ -1,14 +1,11 @@
 // The BPF programs. They copy a thread's registers and the used part of its stack into a ring, and
 // leave the unwinding to the recorder.
+#include "plans.h"
 #include "stack_ranges.h"
 #include "targets.h"
 
 // The kernel lets only programs under a licence that is compatible with the GPL read user memory.
 char licence[] SEC("license") = "Dual MIT/GPL";
-
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-} ring SEC(".maps");
 
 // The kernel never runs two programs of perf events at once on a CPU.
 struct {
@@ -21,6 +18,8 @@ struct {
 enum {
     /// Reading an absent page causes a fault, which takes about as long as copying this much.
     kBytesPerFault = 16 << 10,
+    /// And a step of a plan as long as copying this much.
+    kBytesPerStep = 128,
     /// This bounds the time for which one sample holds up other interrupts.
     kMaxAbsentPages = 1024,
     /// Any context switch may copy this much.
@@ -100,8 +99,10 @@ static __always_inline void add_user_part(Draft* draft, struct task_struct* task
 /// keeps both the shares and the program's speed.
 static __always_inline bool is_chosen(Draft* draft, const Shared* shared) {
     SampleHead* head = &draft->sample.head;
-    __u64 faults = draft->last_tid == head->tid ? draft->absent_pages : 0;
-    head->weight = (draft->total_size + faults * kBytesPerFault) / shared->copy_budget + 1;
+    __u64 cost = draft->total_size;
+    if (draft->last_tid == head->tid)
+        cost += draft->absent_pages * kBytesPerFault + draft->plan_steps * kBytesPerStep;
+    head->weight = cost / shared->copy_budget + 1;
     return head->weight == 1 || bpf_get_prandom_u32() % head->weight == 0;
 }
 
@@ -143,8 +144,12 @@ static __always_inline void write_sample(void* context, Draft* draft, Shared* sh
     if (filled > shared->ring_size - shared->ring_size / (is_of_wait ? 2 : 16))
         return report_no_room(&sample->head, shared);
 
+    sample->plan_id = 0;
+    draft->plan_steps = draft->range_count != 0 ? run_plan(sample, shared) : 0;
     Copying copying = {.draft = draft};
     if (bpf_ringbuf_reserve_dynptr(&ring, size, 0, &copying.record) != 0) {
+        // The recorder will not see what the plan has copied.
+        shared->plan_epoch++;
         bpf_ringbuf_discard_dynptr(&copying.record, BPF_RB_NO_WAKEUP);
         return report_no_room(&sample->head, shared);
     }

@@ -56,7 +56,8 @@ typedef struct {
     __u64 range_index;
     __u64 record_offset;
     __u64 has_faulted;
-    /// How many absent pages the last copy on this CPU has met, and whose copy that was.
+    /// What the last sample on this CPU has cost beyond its size, and whose sample that was.
+    __u64 plan_steps;
     __u32 absent_pages;
     __u32 last_tid;
     /// When this CPU last copied much for a wait.

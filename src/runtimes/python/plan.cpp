@@ -1,0 +1,182 @@
+#include "runtimes/python/plan.hpp"
+
+#include "runtimes/python/objects.hpp"
+
+namespace sonde::runtimes::python {
+namespace {
+
+using Label = CapturePlan::Label;
+using Register = CapturePlan::Register;
+constexpr Register kZero = CapturePlan::kZero;
+
+/// Each part of the plan mirrors the function that reads what it copies.
+class PlanWriter {
+public:
+    PlanWriter(const Layout& layout, Address runtime) : layout_(layout), runtime_(runtime) {}
+
+    CapturePlan write() {
+        find_thread();
+        plan_.set(CapturePlan::kResult, thread_);
+        copy_thread();
+        copy_frames();
+        plan_.finish();
+        return std::move(plan_);
+    }
+
+private:
+    /// Goes on with the next step if `thread_` is the current thread's state and runs Python.
+    void check_thread(Label otherwise) {
+        // The thread pointer is the handle, or on arm64 lies just above the record at the handle.
+        constexpr uint64_t kLargestRecord = 4 * kKiB;
+        Label is_own = plan_.new_label();
+        plan_.load(length_, thread_, layout_.thread_handle);
+        plan_.set(scratch_, CapturePlan::kThreadPointer);
+        plan_.add(scratch_, length_, -1);
+        plan_.jump_if_below(scratch_, kLargestRecord, is_own);
+        plan_.jump(otherwise);
+        plan_.place(is_own);
+        plan_.load(frame_, thread_, layout_.thread_frame);
+        if (layout_.has_call_records()) plan_.load(frame_, frame_, layout_.call_frame);
+        plan_.jump_if_equal(frame_, kZero, otherwise);
+    }
+
+    /// As Threads::find.
+    void find_thread() {
+        Label search = plan_.new_label();
+        Label next_thread = plan_.new_label();
+        Label try_thread = plan_.new_label();
+        Label next_interpreter = plan_.new_label();
+        Label give_up = plan_.new_label();
+        Label found = plan_.new_label();
+        plan_.copy_and_load(interpreter_, kZero, runtime_ + layout_.runtime_interpreters);
+        plan_.jump_if_equal(interpreter_, kZero, give_up);
+        plan_.copy_and_load(scratch_, interpreter_, layout_.interpreter_next);
+        plan_.jump_if_below(kZero, scratch_, search);
+        plan_.recall(thread_);
+        plan_.jump_if_equal(thread_, kZero, search);
+        check_thread(search);
+        plan_.jump(found);
+
+        plan_.place(next_interpreter);
+        plan_.load(interpreter_, interpreter_, layout_.interpreter_next);
+        plan_.jump_if_below(kZero, interpreter_, search);
+        plan_.place(give_up);
+        plan_.finish();
+
+        plan_.place(next_thread);
+        plan_.load(thread_, thread_, layout_.thread_next);
+        plan_.jump(try_thread);
+
+        plan_.place(search);
+        plan_.load(thread_, interpreter_, layout_.interpreter_threads);
+        plan_.place(try_thread);
+        plan_.jump_if_equal(thread_, kZero, next_interpreter);
+        check_thread(next_thread);
+        plan_.remember(thread_);
+        plan_.place(found);
+    }
+
+    /// As ThreadState::read, `read_calls` and `read_interpreter`.
+    void copy_thread() {
+        plan_.copy(thread_, 0, layout_.thread_extent());
+        plan_.field(interpreter_, layout_.thread_interpreter);
+        if (layout_.has_call_records()) {
+            Label next_call = plan_.new_label();
+            plan_.field(scratch_, layout_.thread_frame);
+            plan_.place(next_call);
+            plan_.copy(scratch_, 0, layout_.call_extent());
+            if (layout_.minor == 11) {
+                plan_.field(scratch_, layout_.call_previous);
+                plan_.jump_if_below(kZero, scratch_, next_call);
+            }
+        }
+        plan_.copy(interpreter_, layout_.interpreter_collector + layout_.collector_running,
+                   sizeof(int32_t));
+        if (layout_.runtime_gil != 0) {
+            plan_.set(scratch_, kZero, runtime_ + layout_.runtime_gil);
+        } else {
+            plan_.copy_and_load(scratch_, interpreter_, layout_.interpreter_gil);
+        }
+        plan_.copy(scratch_, layout_.gil_holder, kWord);
+    }
+
+    /// As Stack::read.
+    void copy_frames() {
+        Label next_frame = plan_.new_label();
+        Label done = plan_.new_label();
+        plan_.place(next_frame);
+        plan_.jump_if_equal(frame_, kZero, done);
+        plan_.copy(frame_, 0, layout_.frame_extent());
+        plan_.field(frame_, layout_.frame_previous);
+        if (layout_.minor >= 12) {
+            plan_.field(scratch_, layout_.frame_owner);
+            plan_.mask(scratch_, UINT8_MAX);
+            plan_.set(length_, kZero, kOwnedByNativeCode - 1);
+            plan_.jump_if_below(length_, scratch_, next_frame);
+        }
+        plan_.field(scratch_, layout_.frame_code);
+        plan_.mask(scratch_, kWithoutTag);
+        plan_.jump_if_equal(scratch_, code_, next_frame);
+        plan_.set(code_, scratch_);
+        copy_identity();
+        plan_.jump_if_seen(code_, digest_, next_frame);
+        copy_content(name_, layout_.ascii_content, layout_.string_length, layout_.ascii_content);
+        copy_content(file_, layout_.ascii_content, layout_.string_length, layout_.ascii_content);
+        plan_.load(name_, code_, layout_.code_lines);
+        copy_content(name_, layout_.bytes_content, layout_.object_length, layout_.bytes_content);
+        plan_.jump(next_frame);
+        plan_.place(done);
+    }
+
+    /// As CodeIdentity::read.
+    void copy_identity() {
+        plan_.copy(code_, layout_.code_first_line, layout_.code_extent());
+        plan_.set(digest_, kZero);
+        plan_.digest(digest_);
+        plan_.field(name_, layout_.code_shown_name - layout_.code_first_line);
+        plan_.field(file_, layout_.code_file - layout_.code_first_line);
+        if (layout_.has_code_versions()) return;
+        plan_.field(scratch_, layout_.code_name - layout_.code_first_line);
+        plan_.copy(scratch_, layout_.string_hash, kWord);
+        plan_.digest(digest_);
+        plan_.copy_and_load(scratch_, file_, layout_.string_length);
+        plan_.add(scratch_, file_);
+        plan_.copy(scratch_, layout_.ascii_content - 2 * kWord, 2 * kWord);
+        plan_.digest(digest_);
+    }
+
+    /// For a string or a bytes object. The recorder itself reads the content of a long one, and of
+    /// a string that is not ASCII.
+    void copy_content(Register object, uint32_t header_size, uint32_t length, uint32_t content) {
+        constexpr uint64_t kLongest = 64 * kKiB;
+        Label skip = plan_.new_label();
+        plan_.copy(object, 0, header_size);
+        plan_.field(length_, length);
+        plan_.set(scratch_, kZero, kLongest);
+        plan_.jump_if_below(scratch_, length_, skip);
+        plan_.set(scratch_, object, content);
+        plan_.copy_range(scratch_, length_);
+        plan_.place(skip);
+    }
+
+    const Layout& layout_;
+    Address runtime_;
+    CapturePlan plan_;
+    Register interpreter_ = plan_.new_register();
+    Register thread_ = plan_.new_register();
+    Register frame_ = plan_.new_register();
+    Register code_ = plan_.new_register();
+    Register digest_ = plan_.new_register();
+    Register name_ = plan_.new_register();
+    Register file_ = plan_.new_register();
+    Register length_ = plan_.new_register();
+    Register scratch_ = plan_.new_register();
+};
+
+}  // namespace
+
+CapturePlan make_plan(const Layout& layout, Address runtime) {
+    return PlanWriter(layout, runtime).write();
+}
+
+}  // namespace sonde::runtimes::python
