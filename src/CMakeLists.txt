@@ -44,7 +44,7 @@ sonde_layer(engines/signal
     ONLY_LINUX)
 sonde_layer(heap USES base journal os tracking in_process/state in_process/walking)
 sonde_layer(engines/stub
-    USES base os unwind tracking in_process/signals in_process/state heap
+    USES base os unwind tracking sampling in_process/signals in_process/state heap
     ONLY_LINUX)
 
 sonde_layer(profile
@@ -80,8 +80,8 @@ sonde_layer(session SMALL USES base journal os profile formats/catalog)
 # libsonde uses only the folders above.
 sonde_layer(lib/core SMALL
     SUBFOLDERS host output
-    USES base journal os object tracking in_process/signals in_process/state in_process/walking
-        engines engines/perf engines/signal heap profile formats/catalog symbols session
+    USES base journal os object tracking runtimes in_process/signals in_process/state
+        in_process/walking engines engines/perf engines/signal heap profile formats/catalog symbols session
     USES_EXCEPT_ON_LINUX engines/suspend
     WITHOUT host/ceil_linux.cpp host/own_heap_linux.cpp
     NOT_LINUX engines_suspend.cpp)
@@ -90,7 +90,8 @@ set_property(SOURCE lib/core/api.cpp APPEND PROPERTY
 sonde_layer(lib/interposers SMALL
     USES os in_process/signals in_process/state in_process/walking heap lib/core
     ONLY_LINUX)
-sonde_layer(lib/preload SMALL USES os lib/core lib/interposers)
+sonde_layer(lib/preload SMALL
+    USES os runtimes/ruby runtimes/python sampling in_process/walking lib/core lib/interposers)
 sonde_layer(lib/linked SMALL USES lib/core lib/interposers ONLY_LINUX WITHOUT wrapped.cpp)
 sonde_layer(lib/heap USES base os in_process/walking heap lib/core NOT_LINUX none_elsewhere.cpp)
 # Each library takes only some of these files.

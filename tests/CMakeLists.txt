@@ -50,8 +50,9 @@ if(NOT SONDE_SANITIZE)
     set_tests_properties(coverage PROPERTIES LABELS "coverage;slow")
 endif()
 
-add_executable(record_ruby tools/record_ruby.cpp)
-target_link_libraries(record_ruby PRIVATE sonde_debugger sonde_runtimes_ruby sonde_sampling)
+add_executable(record_runtime tools/record_runtime.cpp)
+target_link_libraries(record_runtime PRIVATE
+    sonde_debugger sonde_runtimes_ruby sonde_runtimes_python sonde_sampling)
 
 add_executable(print_bpf_pids tools/print_bpf_pids.cpp)
 target_link_libraries(print_bpf_pids PRIVATE sonde_engines_bpf)

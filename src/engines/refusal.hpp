@@ -17,6 +17,7 @@ enum class Obstacle : uint8_t {
     kKernelExcluded,  // the time in the kernel would have no stacks
     kDeepStacks,      // too many stacks need more than the engine copies
     kManyMappings,    // records of mappings leave no room for samples
+    kInterpreter,     // a runtime's frames can be read only while their thread stands still
     kStaticProgram,   // the program loads no library
 };
 

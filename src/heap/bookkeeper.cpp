@@ -19,7 +19,11 @@ struct SiteHeader {
 /// A packed frame has its address in the module in the low bits, and the module's row plus one
 /// above them.
 constexpr int kAddressBits = 47;
-constexpr uint64_t kMostModules = (uint64_t{1} << (64 - kAddressBits)) - 1;
+constexpr uint64_t kMostModules = (uint64_t{1} << (64 - kAddressBits)) - 2;
+/// With this in place of a module, the low bits have the script's row, and below that its line and
+/// whether that is approximate.
+constexpr uint64_t kScriptMark = kMostModules + 1;
+constexpr int kLineBits = 24;
 /// The tracker's own ids never get this far. One tracker may serve the accounts of many processes.
 constinit std::atomic<uint32_t> next_module_id = 1U << 31;
 
@@ -36,6 +40,7 @@ Bookkeeper::Bookkeeper(Accounts& accounts, tracking::Tracker& tracker,
       books_{tracker.sink(), process.id,
              [this](const auto& event, std::string_view site) { declare(event, site); }} {
     for (tracking::Module& module : accounts.modules) module.declared_in = 0;
+    for (const auto& script : accounts.scripts) script->declared_in = 0;
 }
 
 uint64_t Bookkeeper::pack(const tracking::Mapping* mapping, Address address) {
@@ -55,13 +60,41 @@ uint64_t Bookkeeper::pack(const tracking::Mapping* mapping, Address address) {
     return uint64_t{entry->second} << kAddressBits | (address - mapping->bias);
 }
 
+uint64_t Bookkeeper::pack(const tracking::MixedFrame& frame) {
+    const journal::ScriptEvent& script = frame.script->description;
+    uint64_t row = accounts_.script_keys.intern(
+        format("{}:{} {}{}{}", script.line, script.column, script.name, '\0', script.file));
+    if (row > accounts_.scripts.size())
+        accounts_.scripts.push_back(std::make_shared<tracking::Script>(tracking::Script{script}));
+    uint64_t line = frame.line >> (kLineBits - 1) == 0 ? frame.line : 0;
+    if (row >> (kAddressBits - kLineBits) != 0) return 0;
+    return kScriptMark << kAddressBits | row << kLineBits | line << 1 |
+           (frame.is_approximate ? 1 : 0);
+}
+
+journal::FrameEvent Bookkeeper::unpack(uint64_t frame) {
+    uint64_t row = frame >> kAddressBits;
+    uint64_t rest = frame - (row << kAddressBits);
+    if (row == 0) return {.kind = journal::FrameKind::kUnknown};
+    if (row != kScriptMark) return tracker_.frame_in(accounts_.modules[row - 1], rest);
+    return tracker_.script_frame({.script = accounts_.scripts[(rest >> kLineBits) - 1],
+                                  .line = static_cast<uint32_t>(rest % (1 << kLineBits) >> 1),
+                                  .is_approximate = rest % 2 != 0});
+}
+
 void Bookkeeper::add(const Allocation& allocation, const tracking::RawStack& stack,
                      std::string_view labels) {
-    SiteHeader site{allocation.tid, next_index(stack.user), raw(stack.end), allocation.name};
-    site_.resize(sizeof site + stack.user.size_bytes());
+    size_t count = stack.mixed.empty() ? stack.user.size() : stack.mixed.size();
+    SiteHeader site{allocation.tid, static_cast<uint32_t>(count), raw(stack.end), allocation.name};
+    site_.resize(sizeof site + count * sizeof(uint64_t));
     std::memcpy(site_.data(), &site, sizeof site);
-    for (size_t i = 0; i < stack.user.size(); i++) {
-        uint64_t packed = pack(stack.space->mapping_at(stack.user[i]), stack.user[i]);
+    for (size_t i = 0; i < count; i++) {
+        const tracking::MixedFrame* mixed =
+            stack.mixed.empty() ? nullptr : &stack.mixed[count - 1 - i];
+        Address address = mixed != nullptr ? mixed->address : stack.user[i];
+        uint64_t packed = mixed != nullptr && mixed->script
+                              ? pack(*mixed)
+                              : pack(stack.space->mapping_at(address), address);
         std::memcpy(&site_[sizeof site + i * sizeof packed], &packed, sizeof packed);
     }
     append(site_, as_bytes(labels));
@@ -92,13 +125,9 @@ void Bookkeeper::declare(const journal::AllocationEvent& event, std::string_view
     auto name_frames = [&](std::vector<journal::FrameEvent>& frames) {
         if (header.end != raw(journal::WalkEnd::kRoot))
             frames.push_back({.kind = journal::FrameKind::kCut, .value = header.end});
-        for (size_t i = header.frame_count; i-- > 0;) {
-            auto frame = ByteReader(packed.subspan(i * sizeof(uint64_t))).read<uint64_t>();
-            uint64_t row = frame >> kAddressBits;
-            frames.push_back(row == 0 ? journal::FrameEvent{.kind = journal::FrameKind::kUnknown}
-                                      : tracker_.frame_in(accounts_.modules[row - 1],
-                                                          frame - (row << kAddressBits)));
-        }
+        for (size_t i = header.frame_count; i-- > 0;)
+            frames.push_back(
+                unpack(ByteReader(packed.subspan(i * sizeof(uint64_t))).read<uint64_t>()));
         if (frames.empty()) frames.push_back({.kind = journal::FrameKind::kUnknown});
     };
     tracker_.allocate({pid_, header.tid, event.time}, header.name.view(), event, name_frames,

@@ -17,6 +17,9 @@ struct Accounts {
     /// The code in the ledger's sites, which may have been unloaded since.
     std::deque<tracking::Module> modules;
     StringTable module_keys;
+    /// The same for the functions of interpreted languages.
+    std::vector<std::shared_ptr<tracking::Script>> scripts;
+    StringTable script_keys;
 };
 
 /// Enters one process's samples in its accounts, and writes them through a tracker.
@@ -50,6 +53,8 @@ public:
 
 private:
     uint64_t pack(const tracking::Mapping* mapping, Address address);
+    uint64_t pack(const tracking::MixedFrame& frame);
+    journal::FrameEvent unpack(uint64_t frame);
     void declare(const journal::AllocationEvent& event, std::string_view site);
 
     Accounts& accounts_;

@@ -11,7 +11,16 @@ HeapEngine::HeapEngine(Accounts& accounts, tracking::Tracker& tracker,
       process_(process),
       code_(make_code_history(tracker.modules())),
       bookkeeper_(accounts, tracker, process.event) {
+    if (in_process::make_held_reader != nullptr)
+        held_reader_ = in_process::make_held_reader(tracker, process.event.pid);
+    // Threads go on as soon as there is a map, which is before it can have been searched.
+    exchange.wants_holds = held_reader_ != nullptr;
     code_->begin();
+    look_for_runtime();
+}
+
+void HeapEngine::look_for_runtime() {
+    exchange.wants_holds = held_reader_ && held_reader_->has_runtime(*code_->present_space());
 }
 
 void HeapEngine::poll() {
@@ -31,6 +40,7 @@ void HeapEngine::poll() {
     // Serve requests after draining, since some of the requesting threads wait for space in the
     // ring.
     code_->serve();
+    look_for_runtime();
     if (uint64_t dropped = exchange.samples.take_dropped(); dropped != 0)
         tracker_.sink().write(journal::LossEvent{journal::LossCause::kAllocations, dropped});
 }
@@ -42,10 +52,13 @@ void HeapEngine::add_sample(Bytes record) {
     frames_.resize(header.stack.frame_count);
     for (Address& frame : frames_) frame = reader.read<Address>();
     const tracking::AddressSpace* space = code_->space_of(header.stack.version);
+    tracking::RawStack stack{.end = journal::WalkEnd::kPending};
+    if (space != nullptr) stack = {{}, frames_, header.stack.end, space};
+    if (header.stack.hold != 0 && held_reader_)
+        held_reader_->add_frames(exchange, header.stack,
+                                 {process_.event.pid, header.tid, header.time}, stack);
     bookkeeper_.add({header.id, header.size, header.time, header.tid, header.kind, header.name},
-                    space != nullptr ? tracking::RawStack{{}, frames_, header.stack.end, space}
-                                     : tracking::RawStack{.end = journal::WalkEnd::kPending},
-                    as_text(reader.take(reader.remaining())));
+                    stack, as_text(reader.take(reader.remaining())));
 }
 
 void HeapEngine::forget_ended_threads() {

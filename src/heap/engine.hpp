@@ -4,6 +4,7 @@
 #include "heap/sampler.hpp"
 #include "heap/worker_outlet.hpp"
 #include "in_process/walking/code_history.hpp"
+#include "in_process/walking/held_reader.hpp"
 
 namespace sonde::heap {
 
@@ -22,11 +23,14 @@ public:
 
 private:
     void add_sample(Bytes record);
+    void look_for_runtime();
     void forget_ended_threads();
 
     tracking::Tracker& tracker_;
     tracking::Tracker::Process& process_;
     std::unique_ptr<in_process::CodeHistory> code_;
+    /// Null where no runtime is known.
+    std::unique_ptr<in_process::HeldReader> held_reader_;
     Bookkeeper bookkeeper_;
     size_t most_threads_ = 0;
     Buffer record_;

@@ -15,9 +15,12 @@ void take_stack(Sample& sample, in_process::Workspace& space) noexcept {
     } job{sample, space};
     auto work = [](void* argument) {
         Job& given = *static_cast<Job*>(argument);
-        given.sample.header.stack = in_process::walk(
-            exchange, given.space, in_process::read_registers(given.registers), monotonic_now());
+        in_process::Walked& walked = given.sample.header.stack;
+        unwind::Registers registers = in_process::read_registers(given.registers);
+        walked = in_process::walk(exchange, given.space, registers, monotonic_now());
+        exchange.begin_hold(given.space, registers, walked);
         post_sample(given.sample, given.space);
+        exchange.end_hold(given.space);
     };
     in_process::save_registers(job.registers);
     in_process::call_on_stack(space.stack.data() + space.stack.size(), work, &job);

@@ -57,6 +57,7 @@ public:
         append(kJumpIfSeen, key, digest, 0, to.number);
     }
     void recall(Register a) { append(kRecall, a); }
+    void wake_recorder() { append(kWakeRecorder, kZero); }
     void remember(Register a) { append(kRemember, a); }
 
     /// The steps, with each jump's label replaced by its place.

@@ -10,7 +10,7 @@ enum {
     kMaxPlanSteps = 128,
     kPlanRegisterCount = 16,
     /// The most that kCopy copies.
-    kMaxPlanBlock = 512,
+    kMaxPlanBlock = 4096,
     /// How much of a block kDigest looks at.
     kMaxDigestedSize = 128,
 };
@@ -28,19 +28,20 @@ enum {
 /// `a` and `b` are the step's two registers. A word that cannot be read counts as 0.
 enum PlanOperation {
     kFinish,
-    kSet,          // a = b + number
-    kAdd,          // a += b * number
-    kMask,         // a = b & number
-    kLoad,         // a = the word at b + number
-    kCopy,         // copies `size` bytes from b + number, which become the block
-    kCopyRange,    // copies b bytes from a, and uses up both registers
-    kField,        // a = the word at offset `number` of the block
-    kDigest,       // mixes the block into a
-    kJumpIfEqual,  // to step `size`, if a == b
-    kJumpIfBelow,  // to step `size`, if a < b + number
-    kJumpIfSeen,   // to step `size`, if an earlier sample of the process has had b for the key a
-    kRecall,       // a = what an earlier sample of the thread has remembered, or any other number
-    kRemember,     // remembers a
+    kSet,           // a = b + number
+    kAdd,           // a += b * number
+    kMask,          // a = b & number
+    kLoad,          // a = the word at b + number
+    kCopy,          // copies `size` bytes from b + number, which become the block
+    kCopyRange,     // copies b bytes from a, and uses up both registers
+    kField,         // a = the word at offset `number` of the block
+    kDigest,        // mixes the block into a
+    kJumpIfEqual,   // to step `size`, if a == b
+    kJumpIfBelow,   // to step `size`, if a < b + number
+    kJumpIfSeen,    // to step `size`, if an earlier sample of the process has had b for the key a
+    kRecall,        // a = what an earlier sample of the thread has remembered, or any other number
+    kRemember,      // remembers a
+    kWakeRecorder,  // it must soon read more of the process's memory
 };
 
 typedef struct {

@@ -126,6 +126,9 @@ struct RuntimeKind {
     std::function<Result<std::shared_ptr<RuntimeBinary>>(const tracking::Module&)> detect;
     /// Its runtimes give a CapturePlan, so an engine that runs those need not stop their threads.
     bool has_plan = false;
+    /// A sleeping thread can begin to wait for its global lock without waking, which a plan does
+    /// not see.
+    bool queues_sleepers = false;
     /// The user has named it, and so accepts stops even when recording a whole system.
     bool is_asked_for = false;
 };

@@ -43,11 +43,11 @@ ProcessRuntimes::Verdict ProcessRuntimes::examine(const tracking::Module& module
 }
 
 std::optional<ProcessRuntimes::Detected> ProcessRuntimes::detect(
-    const tracking::Tracker::Process& process) {
+    const tracking::Tracker::Process& process, const tracking::AddressSpace& space) {
     if (kinds_.empty()) return std::nullopt;
     constexpr size_t kMostKept = 1 << 14;
     if (verdicts_.size() >= kMostKept) verdicts_.clear();
-    for (const tracking::Mapping& mapping : process.space.mappings()) {
+    for (const tracking::Mapping& mapping : space.mappings()) {
         auto [entry, added] = verdicts_.try_emplace(mapping.module->description.id);
         if (added) entry->second = examine(*mapping.module);
         const auto& [kind, binary] = entry->second;
@@ -72,30 +72,36 @@ Nanoseconds ProcessRuntimes::next_try_after(Nanoseconds first_try) const {
     return now + std::clamp((now - first_try) / 8, 2 * kMillisecond, kSecond);
 }
 
-Nanoseconds ProcessRuntimes::update(os::ThreadId id, bool is_last_try) {
+Nanoseconds ProcessRuntimes::update(os::ThreadId id, bool is_last_try,
+                                    const tracking::AddressSpace* space) {
     constexpr Nanoseconds kNever = tracking::Tracker::kNever;
     const tracking::Tracker::Process* process = tracker_.find(id.pid);
     if (process == nullptr) return kNever;
+    if (space == nullptr) space = &process->space;
     Known& known = known_[id.pid];
-    if (!known.detected &&
-        std::exchange(known.space_version, process->space.version()) != process->space.version())
-        known.detected = detect(*process);
+    if (!known.detected && std::exchange(known.space_version, space->version()) != space->version())
+        known.detected = detect(*process, *space);
     if (!known.detected || known.attached.runtime) return kNever;
     if (!is_last_try && clock_.now() < known.next_try) return known.next_try;
-    if (known.next_try == 0) known.first_try = clock_.now();
-    if (has_started(*known.detected, id.pid)) {
-        ThreadMemory memory(memory_, id);
-        auto runtime = known.detected->binary->attach(memory, known.detected->bias);
-        if (runtime) {
-            known.attached = {*std::move(runtime), known.detected->module};
-            return kNever;
-        }
-        known.failures++;
-        known.warning = warning_for(*process, *known.detected->kind, runtime.error());
-        if ((known.failures > 1 && clock_.now() - known.first_try > kLongestStart) || is_last_try)
-            warn(known.warning);
+    if (known.first_try == 0) known.first_try = clock_.now();
+    // This check is cheap, so it is made at every call.
+    if (!has_started(*known.detected, id.pid)) return next_try_after(known.first_try);
+    if (known.failures == 0) known.first_try = clock_.now();
+    ThreadMemory memory(memory_, id);
+    auto runtime = known.detected->binary->attach(memory, known.detected->bias);
+    if (runtime) {
+        known.attached = {*std::move(runtime), known.detected->module};
+        return kNever;
     }
+    known.failures++;
+    known.warning = warning_for(*process, *known.detected->kind, runtime.error());
+    if (clock_.now() - known.first_try > kLongestStart || is_last_try) warn(known.warning);
     return known.next_try = next_try_after(known.first_try);
+}
+
+const ProcessRuntimes::Detected* ProcessRuntimes::detected(uint32_t pid) const {
+    auto found = known_.find(pid);
+    return found != known_.end() && found->second.detected ? &*found->second.detected : nullptr;
 }
 
 AttachedRuntime* ProcessRuntimes::of(uint32_t pid) {

@@ -52,16 +52,24 @@ public:
 
     /// The runtime among the process's mappings, if it has a supported one. Warns of an unsupported
     /// runtime.
-    std::optional<Detected> detect(const tracking::Tracker::Process& process);
+    std::optional<Detected> detect(const tracking::Tracker::Process& process) {
+        return detect(process, process.space);
+    }
+    /// For a caller that keeps the process's mappings itself.
+    std::optional<Detected> detect(const tracking::Tracker::Process& process,
+                                   const tracking::AddressSpace& space);
     /// Attaches to the runtime of `id.pid`, if the process has one by now. Attaching is slow, so no
     /// thread should be stopped meanwhile. Warns after failing for a long time, or on failure if
     /// `is_last_try`. Returns when to call it again; kNever if not before the mappings change.
-    Nanoseconds update(os::ThreadId id, bool is_last_try = false);
+    Nanoseconds update(os::ThreadId id, bool is_last_try = false,
+                       const tracking::AddressSpace* space = nullptr);
     bool has_started(const Detected& detected, uint32_t pid);
     /// When to look again at a runtime that has not been ready since `first_try`.
     Nanoseconds next_try_after(Nanoseconds first_try) const;
     /// Null unless the process has a runtime that is attached.
     AttachedRuntime* of(uint32_t pid);
+    /// The runtime that `update` has found, attached or not. Null if there is none.
+    const Detected* detected(uint32_t pid) const;
     /// The tid under which to record a sample of `logical`. Also gives that tid the runtime's name
     /// for the thread.
     uint32_t tid_for(tracking::Moment moment, const runtimes::LogicalThread& logical);

@@ -180,6 +180,8 @@ public:
 
     /// The frame at `address` in `module`, which it declares if this segment has not.
     journal::FrameEvent frame_in(Module& module, uint64_t address);
+    /// The same for a line of a script.
+    journal::FrameEvent script_frame(const MixedFrame& frame);
     /// Fills in the allocation's thread, stack and labels. `thread_name` is for a thread that is
     /// not known. `name_frames` appends the frames from the root on, which `frame_in` has made.
     void allocate(Moment moment, std::string_view thread_name, journal::AllocationEvent allocation,
@@ -219,7 +221,6 @@ private:
     void begin_segment();
     void begin_segment_if_full();
     Index intern_labels(std::string_view own);
-    journal::FrameEvent script_frame(const MixedFrame& frame);
 
     journal::EventSink& sink_;
     journal::RecordingEvent recording_;

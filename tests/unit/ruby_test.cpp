@@ -1,10 +1,9 @@
-// Replays what tools/record_ruby.cpp has recorded of real Rubies.
-#include <fstream>
+// Replays what tools/record_runtime.cpp has recorded of real Rubies.
 #include <map>
 
 #include "base/poisson.hpp"
+#include "recorded_process.hpp"
 #include "runtimes/ruby/vm.hpp"
-#include "support.hpp"
 
 namespace sonde::runtimes::ruby {
 namespace {
@@ -12,39 +11,14 @@ namespace {
 using testing::ElementsAreArray;
 using testing::HasSubstr;
 
-class Replay : public testing::TestWithParam<const char*>, public Memory {
+class Replay : public testing::TestWithParam<const char*>, public test::RecordedProcess {
 public:
     void SetUp() override {
-        std::ifstream file(format("{}/ruby/{}.txt", SONDE_SAMPLES, GetParam()));
-        for (std::string line; std::getline(file, line);) {
-            std::string_view rest = line;
-            std::string_view kind = take_word(rest);
-            auto next = [&] { return parse_number(take_word(rest), 16).value_or(0); };
-            if (kind == "ruby") {
-                layout = *test::must(layout_for(take_word(rest)));
-                image.data = {{ImageAddress{next()}, kWord}, {ImageAddress{next()}, kWord}};
-            } else if (kind == "native") {
-                natives.push_back(
-                    {next(), next(), next(), next(), static_cast<NativeFrame::Origin>(next())});
-                names[natives.back().address] = take_word(rest);
-            } else {
-                Address address = next();
-                for (uint8_t byte : from_hex(take_word(rest))) bytes[address++] = byte;
-            }
-        }
-        ASSERT_FALSE(natives.empty());
-    }
-
-    /// What was never read is 0, unless that is all of it.
-    bool read(std::span<const MemoryPiece> pieces) override {
-        for (auto [address, buffer] : pieces) {
-            if (!buffer.empty() && !bytes.contains(address)) return false;
-            for (uint8_t& byte : buffer) {
-                auto found = bytes.find(address++);
-                byte = found != bytes.end() ? found->second : 0;
-            }
-        }
-        return true;
+        load(format("ruby/{}", GetParam()), [&](std::string_view /*kind*/, std::string_view rest) {
+            layout = *test::must(layout_for(take_word(rest)));
+            image.data = {{ImageAddress{take_hex(rest)}, kWord},
+                          {ImageAddress{take_hex(rest)}, kWord}};
+        });
     }
 
     std::vector<std::string> stack(Vm& vm, Mode mode, journal::WalkEnd end = {}) {
@@ -61,9 +35,6 @@ public:
 
     Layout layout{};
     Image image{&layout};
-    std::vector<NativeFrame> natives;
-    HashMap<Address, std::string> names;
-    HashMap<Address, uint8_t> bytes;
 };
 
 std::vector<std::string> true_stack() {

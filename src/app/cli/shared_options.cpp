@@ -98,14 +98,8 @@ void RuntimeFlags::add_to(std::vector<Option>& options) {
 }
 
 Result<runtimes::RuntimeKinds> RuntimeFlags::settle() const {
-    using runtimes::kModeNames;
     using runtimes::Mode;
-    auto mode_named = [](std::string_view name) {
-        return name.empty()
-                   ? Mode::kMixed
-                   : static_cast<Mode>(std::ranges::find(kModeNames, name) - kModeNames.begin());
-    };
-    ruby::Options for_ruby{mode_named(ruby_mode_)};
+    ruby::Options for_ruby{runtimes::mode_named(ruby_mode_).value_or(Mode::kOff)};
     if (!ruby_version_.empty()) {
         auto layout = ruby::layout_for(ruby_version_);
         if (!layout) return within("--force-version", layout.error());
@@ -115,7 +109,7 @@ Result<runtimes::RuntimeKinds> RuntimeFlags::settle() const {
     if (for_ruby.mode != Mode::kOff)
         kinds.emplace_back(ruby::runtime_kind(for_ruby)).is_asked_for =
             !ruby_mode_.empty() || !ruby_version_.empty();
-    if (Mode mode = mode_named(python_mode_); mode != Mode::kOff)
+    if (Mode mode = runtimes::mode_named(python_mode_).value_or(Mode::kOff); mode != Mode::kOff)
         kinds.emplace_back(runtimes::python::runtime_kind(mode)).is_asked_for =
             !python_mode_.empty();
     return kinds;

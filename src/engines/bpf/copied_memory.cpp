@@ -25,7 +25,8 @@ void CopiedMemory::add(Bytes record) {
     }
 }
 
-void CopiedMemory::finish(const SampleHead& head) {
+void CopiedMemory::finish(const SampleHead& head, const CopiedStack& stack) {
+    stack_ = &stack;
     begin(head);
     std::ranges::sort(parts_, {}, &Part::start);
     Address reached = 0;
@@ -48,6 +49,7 @@ bool CopiedMemory::read(std::span<const MemoryPiece> pieces) {
     for (auto [start, buffer] : pieces) {
         while (!buffer.empty()) {
             Bytes found = bytes_at(start);
+            if (found.empty()) found = stack_->bytes_at(start);
             if (found.empty()) return false;
             size_t size = std::min(found.size(), buffer.size());
             std::memcpy(buffer.data(), found.data(), size);

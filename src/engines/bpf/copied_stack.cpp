@@ -61,6 +61,14 @@ void CopiedStack::assign(Bytes record, sampling::AttachedRuntime* runtime) {
     use_ = {};
 }
 
+Bytes CopiedStack::bytes_at(Address address) const {
+    for (const Stretch& stretch : stretches_) {
+        if (uint64_t skipped = address - stretch.address; skipped < stretch.size)
+            return record_.subspan(stretch.offset + skipped, stretch.size - skipped);
+    }
+    return {};
+}
+
 tracking::RawStack CopiedStack::walk(const tracking::AddressSpace& space,
                                      unwind::RuleCache& cache) {
     use_ = {};

@@ -22,6 +22,8 @@ public:
     void assign(Bytes record, sampling::AttachedRuntime* runtime);
     /// The frames of the last walk, root first, if there is a runtime.
     std::span<const runtimes::NativeFrame> natives() const { return natives_; }
+    /// What follows `address` in the stretch that has it; empty if none does.
+    Bytes bytes_at(Address address) const;
     const Use& use() const { return use_; }
 
     const unwind::Registers& registers() const override { return registers_; }

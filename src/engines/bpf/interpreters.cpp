@@ -57,16 +57,22 @@ tracking::Moment Interpreters::add_frames(const Sample& sample, const CopiedStac
     thread.frames = copied.natives();
     thread.plan_result = sample.plan_result;
     CopiedMemory& instant = pieces_[sample.head.cpu];
-    instant.finish(sample.head);
+    instant.finish(sample.head, copied);
     if (thread.plan_result == 0 || !runtime.capture(instant, thread)) {
-        stack.mixed = runtime.frames_of_other_threads();
+        bool lacks_frames = thread.plan_result != 0;
+        if (lacks_frames) stack.end = journal::WalkEnd::kFramesUnreadable;
+        if (!lacks_frames) stack.mixed = runtime.frames_of_other_threads();
         return moment;
     }
     // The thread itself may be gone by now.
     sampling::ThreadMemory later(memory_, {moment.pid, moment.pid});
     mixed_ = runtime.decode(later, thread.frames, stack.end, is_waiting);
-    stack.mixed = mixed_.frames;
-    stack.end = mixed_.end;
+    if (runtime.is_stale(later)) {
+        stack.end = journal::WalkEnd::kFramesUnreadable;
+    } else {
+        stack.mixed = mixed_.frames;
+        stack.end = mixed_.end;
+    }
     return {moment.pid, runtimes_.tid_for(moment, mixed_.thread), moment.time};
 }
 

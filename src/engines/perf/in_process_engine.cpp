@@ -10,6 +10,7 @@
 #include "in_process/signals/system_call.hpp"
 #include "in_process/state/threads.hpp"
 #include "in_process/walking/code_map.hpp"
+#include "in_process/walking/held_reader.hpp"
 #include "tracking/system.hpp"
 
 namespace sonde::engines {
@@ -83,6 +84,11 @@ Result<> InProcessPerfEngine::start(tracking::Tracker& tracker) {
     options_.period = interval_ / static_cast<Nanoseconds>(thinning_.run());
     // The events are not open yet, so the mappings are scanned again below.
     tracker_->rescan(*process_, tracking::scan_mappings(process_->event.pid));
+    if (options_.has_fallback && in_process::make_held_reader != nullptr &&
+        in_process::make_held_reader(tracker, pid_)->has_runtime(process_->space)) {
+        shortcoming_ = Obstacle::kInterpreter;
+        return fail("the process has an interpreter");
+    }
     options_.follows_frame_pointers = process_->space.has_go_code();
     Nanoseconds began = monotonic_now();
     auto opened = open_in_process_events(options_, kernel_);

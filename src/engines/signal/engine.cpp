@@ -34,6 +34,9 @@ Result<> SignalEngine::start(tracking::Tracker& tracker) {
     if (!keeper_) keeper_.emplace(exchange, tracker.modules());
     if (!exchange.prepare()) return Error{"there is no memory for the signal engine", ENOMEM};
     keeper_->begin();
+    if (!held_reader_ && in_process::make_held_reader != nullptr)
+        held_reader_ = in_process::make_held_reader(tracker, pid_);
+    look_for_runtime();
     io_uring_watch_.poll();
     std::ignore = in_process::take_timer_error();
     std::optional<Error> error;
@@ -46,6 +49,10 @@ Result<> SignalEngine::start(tracking::Tracker& tracker) {
     if (!error) return {};
     stop();
     return *error;
+}
+
+void SignalEngine::look_for_runtime() {
+    exchange.wants_holds = held_reader_ && held_reader_->has_runtime(*keeper_->present_space());
 }
 
 void SignalEngine::stop_timers() noexcept {
@@ -64,7 +71,9 @@ void SignalEngine::stop() {
 
 Nanoseconds SignalEngine::poll(int /*wake*/, Nanoseconds /*timeout*/) {
     if (!scanner_) return in_process::kForever;
+    if (exchange.wants_holds) drain();
     keeper_->serve();
+    look_for_runtime();
     Nanoseconds next = std::min(scanner_->scan_if_due(), io_uring_watch_.poll());
     if (Nanoseconds now = monotonic_now(); now >= next_round_) {
         Nanoseconds every = threads_register_ ? kFlushEvery : kPollEvery;
@@ -129,9 +138,15 @@ void SignalEngine::pass_on(Bytes record) {
     balances_.count(header.tid, header.weight);
     if (header.was_blocked)
         return tracker_->add_unsampled(moment, header.weight, journal::WalkEnd::kSignalBlocked);
-    if (!header.name.view().empty()) tracker_->rename(moment, header.name.view());
-    tracker_->sample(*process_, moment, {.user = frames_, .end = header.stack.end, .space = space},
-                     {header.weight}, header.cpu, as_text(reader.take(reader.remaining())));
+    tracking::RawStack stack{.user = frames_, .end = header.stack.end, .space = space};
+    auto tid = header.stack.hold != 0 && held_reader_
+                   ? held_reader_->add_frames(exchange, header.stack, moment, stack)
+                   : std::nullopt;
+    // A runtime names its own threads.
+    if (!tid && !header.name.view().empty()) tracker_->rename(moment, header.name.view());
+    moment.tid = tid.value_or(moment.tid);
+    tracker_->sample(*process_, moment, stack, {header.weight}, header.cpu,
+                     as_text(reader.take(reader.remaining())));
 }
 
 }  // namespace sonde::engines::signal

@@ -5,6 +5,7 @@
 #include "engines/signal/sampler.hpp"
 #include "engines/signal/thread_scanner.hpp"
 #include "engines/thread_balances.hpp"
+#include "in_process/walking/held_reader.hpp"
 #include "in_process/walking/map_keeper.hpp"
 
 namespace sonde::engines::signal {
@@ -34,6 +35,7 @@ public:
 
 private:
     void drain();
+    void look_for_runtime();
     void stop_timers() noexcept;
     void pass_on(Bytes record);
     void update_threads();
@@ -50,6 +52,8 @@ private:
     ThreadBalances balances_;
     std::optional<ThreadScanner> scanner_;
     std::optional<in_process::MapKeeper> keeper_;
+    /// Null where no runtime is known.
+    std::unique_ptr<in_process::HeldReader> held_reader_;
     Nanoseconds next_round_ = 0;
     Nanoseconds handler_time_ = 0;
     Buffer record_;

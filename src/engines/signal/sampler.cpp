@@ -28,15 +28,17 @@ struct Job {
                         .tid = known_tid,
                         .cpu = static_cast<uint32_t>(::sched_getcpu())};
     if (samples_taken++ % kSamplesPerName == 0) header.name = in_process::ThreadName::current();
-    header.stack =
-        in_process::walk(exchange, space, in_process::read_registers(context), header.time);
+    unwind::Registers registers = in_process::read_registers(context);
+    header.stack = in_process::walk(exchange, space, registers, header.time);
     if (header.stack.version == 0) return;
+    exchange.begin_hold(space, registers, header.stack);
     header.cost = monotonic_now() - header.time;
     exchange.samples.push(
         {in_process::bytes_of(std::span(&header, 1)),
          in_process::bytes_of(std::span(space.frames).first(header.stack.frame_count)),
          as_bytes(in_process::own_labels(space))});
     if (exchange.samples.is_filling()) in_process::doorbell.ring();
+    if (header.stack.hold != 0) exchange.end_hold(space);
 }
 
 }  // namespace

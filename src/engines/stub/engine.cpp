@@ -20,6 +20,11 @@ StubEngine::StubEngine(Segments segments, tracking::Tracker& tracker)
       context_{tracker, segments_.settings()},
       start_(tracker.recording().start) {}
 
+void StubEngine::show_runtimes(runtimes::RuntimeKinds kinds, os::MemoryReader& memory) {
+    context_.memory = &memory;
+    context_.held_threads.emplace(std::move(kinds), memory, tracker_, real_clock());
+}
+
 void StubEngine::wait(Nanoseconds timeout) {
     if (timeout > 0) Segment::wait(segments_.all(), timeout);
 }

@@ -30,6 +30,10 @@ public:
     StubEngine(const StubEngine&) = delete;
     StubEngine& operator=(const StubEngine&) = delete;
 
+    /// Has the stacks of allocations show the frames of these runtimes. Call it before any stub
+    /// starts. `memory` must outlive the engine.
+    void show_runtimes(runtimes::RuntimeKinds kinds, os::MemoryReader& memory);
+
     /// Waits until a stub needs attention, `wake` is readable or `timeout` has passed, and drains.
     /// It notices `wake` up to 20 ms late.
     void poll(int wake, Nanoseconds timeout);

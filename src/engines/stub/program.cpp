@@ -61,6 +61,7 @@ void Program::take(Shared& shared, const RecordHeader& header, Bytes body) {
     if (process() == nullptr) return;
     moment_ = {pid_, outer_tid(header.tid), header.time};
     sequence_ = header.sequence;
+    own_tid_ = header.tid;
     dispatch<StackPartRecord, HeapChangesRecord, SampleRecord, AllocationRecord, CodeRecord,
              CodeEndRecord, UnsampledRecord, MarkerRecord, ThreadStartRecord, ThreadEndRecord,
              LeaveRecord, ExecFailedRecord>(header.kind, body);
@@ -125,6 +126,24 @@ void Program::on(const UnsampledRecord& unsampled, Bytes /*rest*/) {
         cpu_.add_unsampled(moment_, cpu, WalkEnd::kNoSpace);
 }
 
+void Program::add_runtime_frames(const AllocationRecord& allocation, tracking::RawStack& stack) {
+    sampling::HeldThreads& held = *context_.held_threads;
+    os::ThreadId id{pid_, moment_.tid};
+    // The other threads of a process in an inner pid namespace have ids that are not ours.
+    bool is_readable = is_visible_ && (!is_nested() || id.tid == pid_);
+    auto is_held = [&] {
+        return is_readable &&
+               sampling::ThreadMemory(*context_.memory, id).word(allocation.hold_address) ==
+                   allocation.hold;
+    };
+    bool has_runtime = is_visible_ && held.has_runtime({pid_, pid_}, process()->space);
+    const runtimes::LogicalThread* logical =
+        has_runtime ? held.add_frames({id, allocation.stack.registers}, is_held, stack) : nullptr;
+    if (logical != nullptr && !logical->name.empty() && !logical->is_lightweight)
+        tracker_.rename(moment_, logical->name);
+    shared_->hold_answer_for(own_tid_) = 2 * allocation.hold + (has_runtime ? 1 : 0);
+}
+
 void Program::on(const AllocationRecord& allocation, Bytes labels) {
     if (!bookkeeper_ || allocation.kind > raw(heap::Kind::kMapping)) return;
     tracking::RawStack stack = unwind(allocation.stack, true);
@@ -132,6 +151,7 @@ void Program::on(const AllocationRecord& allocation, Bytes labels) {
     stack.user = {std::ranges::find(stack.user, allocation.caller - 1), stack.user.end()};
     Address caller = allocation.caller - 1;
     if (stack.user.empty() && stack.space != nullptr) stack.user = {&caller, 1};
+    if (allocation.hold != 0 && context_.held_threads) add_runtime_frames(allocation, stack);
     in_process::ThreadName name{};
     text_of(threads_[moment_.tid].name).copy(name.text.data(), name.text.size() - 1);
     bookkeeper_->add({allocation.id, allocation.size, moment_.time, moment_.tid,
@@ -241,6 +261,7 @@ void Program::begin_period(Nanoseconds start) {
 }
 
 void Program::end(Nanoseconds time) {
+    if (context_.held_threads) context_.held_threads->runtimes().forget_process(pid_, time);
     if (process() == nullptr) return;
     // A poll from before the LeaveRecord is out of date.
     if (process_clock_ > cpu_.settled()) cpu_.settle_process({pid_, pid_, time}, process_clock_);

@@ -5,6 +5,7 @@
 #include "engines/stub/stack_reader.hpp"
 #include "heap/bookkeeper.hpp"
 #include "os/process/tasks.hpp"
+#include "sampling/held_threads.hpp"
 #include "tracking/moved_code.hpp"
 
 namespace sonde::engines::stub {
@@ -17,6 +18,9 @@ public:
         tracking::Tracker& tracker;
         Settings settings;
         StackUnwinder unwinder;
+        /// Both are set where allocations show the frames of runtimes.
+        os::MemoryReader* memory = nullptr;
+        std::optional<sampling::HeldThreads> held_threads;
     };
     struct Origin {
         /// The pid in the recorder's namespace. It is made up if a nested process could not be
@@ -98,6 +102,7 @@ private:
     uint32_t outer_tid(uint32_t tid) const { return tid == start_.pid ? pid_ : tid; }
     void rename(const Name& name);
     tracking::RawStack unwind(const StackHead& head, bool is_for_heap);
+    void add_runtime_frames(const AllocationRecord& allocation, tracking::RawStack& stack);
     bool scan();
     /// Whether the process has reported no exec or change of libraries after the present record.
     /// Otherwise a scan could show other code at the same addresses.
@@ -130,6 +135,8 @@ private:
     /// The moment and sequence number of the record that `take` is handling.
     tracking::Moment moment_;
     uint64_t sequence_ = 0;
+    /// As the process itself sees it.
+    uint32_t own_tid_ = 0;
     std::optional<LeaveRecord::Way> leaving_;
     Nanoseconds left_at_ = 0;
 

@@ -36,6 +36,8 @@ struct Settings {
     uint64_t assists_perf = 0;
     /// 0 to leave the heap alone.
     uint64_t heap_interval = 0;
+    /// The recorder shows the frames of runtimes in the stacks of allocations.
+    uint64_t reads_runtimes = 0;
     /// The dynamic loader that the stub is known to work with.
     uint64_t loader_device = 0;
     uint64_t loader_inode = 0;
@@ -106,6 +108,9 @@ struct Shared {
     std::array<Lane, kLaneCount> lanes;
     std::array<ParkingSlot, kParkingSlotCount> parking_slots;
     std::array<std::atomic<uint64_t>, 512> last_changes;
+    /// The recorder's answers to threads that hold still for an AllocationRecord: twice its
+    /// `hold`, plus 1 if the process has a runtime.
+    std::array<std::atomic<uint64_t>, 256> hold_answers;
     /// A bit for each pid. Where the stub assists perf, it tells the process to stop its timers.
     std::array<std::atomic<uint64_t>, kMaxPid / 64> parking;
     alignas(4096) std::array<std::array<uint8_t, Lane::kSize>, kLaneCount> records;
@@ -114,6 +119,9 @@ struct Shared {
     /// an exec.
     std::atomic<uint64_t>& last_change_of(uint32_t pid) noexcept {
         return last_changes[pid % last_changes.size()];
+    }
+    std::atomic<uint64_t>& hold_answer_for(uint32_t tid) noexcept {
+        return hold_answers[tid % hold_answers.size()];
     }
     void lengthen_fallback_copy() noexcept {
         if (uint32_t size = fallback_copy_size; size < kMaxStackCopy / 4)
@@ -312,6 +320,10 @@ struct AllocationRecord {
     Address caller = 0;
     /// A heap::Kind.
     uint64_t kind = 0;
+    /// If not 0, the thread waits for the recorder to read its runtime's frames. For that long, the
+    /// word at `hold_address` has this number, which is used only once.
+    uint64_t hold = 0;
+    Address hold_address = 0;
 };
 
 /// heap::Change structures follow.

@@ -17,6 +17,8 @@ public:
     /// Calls `read_samples`, which empties the ring, and then frees the versions that no sample can
     /// refer to.
     virtual void drain(const std::function<void()>& read_samples) = 0;
+    /// Null where a history has no single map of the present code.
+    virtual const tracking::AddressSpace* present_space() { return nullptr; }
     /// For a sample that has just been read. Null for a version from an earlier recording.
     virtual const tracking::AddressSpace* space_of(uint64_t version) = 0;
 };

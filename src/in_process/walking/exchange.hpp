@@ -20,6 +20,9 @@ constexpr size_t kMaxFrames = 16384;
 struct Workspace {
     alignas(64) std::array<uint8_t, 96 * kKiB> stack;
     bool is_ready;
+    /// While not 0, the thread that has these registers holds still for the worker.
+    std::atomic<uint32_t> hold;
+    unwind::Registers held_registers;
     Window window;
     ThreadLabels::Packed labels;
     unwind::RuleCache cache;
@@ -33,6 +36,9 @@ struct Walked {
     uint64_t version = 0;
     uint32_t frame_count = 0;
     journal::WalkEnd end = journal::WalkEnd::kPending;
+    /// If not 0, the thread has begun a hold with this number, in the workspace at `place`.
+    uint32_t hold = 0;
+    uint32_t place = 0;
 };
 
 /// The calling thread's labels, packed.
@@ -65,6 +71,10 @@ struct Exchange {
     /// Asks the worker to update the map.
     Requests requests;
     std::atomic<Nanoseconds> waits_paid_until = 0;
+    /// The process has a runtime, so threads hold still while the worker reads its frames.
+    std::atomic<bool> wants_holds = false;
+    std::atomic<uint32_t> last_hold = 0;
+    std::atomic<Nanoseconds> holds_paid_until = 0;
     /// One for each lease.
     Workspace* workspaces = nullptr;
     size_t workspace_count = 0;
@@ -73,7 +83,15 @@ struct Exchange {
     bool prepare() noexcept;
     void reset_after_fork() noexcept;
     /// False if the worker has not answered by `deadline`, or the wait would exceed `wait_limits`.
-    bool wait_for_worker(Nanoseconds deadline) noexcept;
+    bool wait_for_worker(Nanoseconds deadline) noexcept {
+        return wait_within(wait_limits.share, waits_paid_until, deadline);
+    }
+    /// Call these before and after pushing the sample that has `walked`. The second waits until the
+    /// worker has read the thread's frames, or that has taken too long.
+    void begin_hold(Workspace& space, const unwind::Registers& registers, Walked& walked) noexcept;
+    void end_hold(Workspace& space) noexcept;
+    bool wait_within(int64_t share, std::atomic<Nanoseconds>& paid_until,
+                     Nanoseconds deadline) noexcept;
 };
 
 }  // namespace sonde::in_process

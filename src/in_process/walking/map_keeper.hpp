@@ -26,6 +26,7 @@ public:
     bool withdraw() noexcept;
     void serve() override;
     void drain(const std::function<void()>& read_samples) override;
+    const tracking::AddressSpace* present_space() override { return map_ ? &map_->space : nullptr; }
     const tracking::AddressSpace* space_of(uint64_t version) override;
 
 private:

@@ -44,6 +44,7 @@ const char* reason_for(const engines::Choice& choice) {
         case kKernelExcluded: return "perf may not sample the kernel";
         case kDeepStacks: return "stacks are too deep for perf";
         case kManyMappings: return "mappings change too fast for perf";
+        case kInterpreter: return "perf cannot see an interpreter's frames";
         case kStaticProgram:
         case kOther: break;
     }

@@ -7,14 +7,16 @@
 
 #include "lib/core/heap.hpp"
 #include "lib/core/host/dump_signal.hpp"
+#include "runtimes/mode.hpp"
 
 namespace sonde::lib {
 namespace {
 
-constexpr std::array<std::string_view, 12> kNames{
+constexpr std::array<std::string_view, 14> kNames{
     "SONDE_OUTPUT",        "SONDE_RATE",      "SONDE_ENGINE",      "SONDE_ROTATE",
     "SONDE_LABELS",        "SONDE_MAX_FILES", "SONDE_MAX_BYTES",   "SONDE_RECORDING",
-    "SONDE_HEAP_INTERVAL", "SONDE_HEAP_MMAP", "SONDE_DUMP_SIGNAL", "SONDE_CPU_BUDGET"};
+    "SONDE_HEAP_INTERVAL", "SONDE_HEAP_MMAP", "SONDE_DUMP_SIGNAL", "SONDE_CPU_BUDGET",
+    "SONDE_PYTHON",        "SONDE_RUBY"};
 
 size_t edit_distance(std::string_view a, std::string_view b) {
     std::vector<size_t> row(b.size() + 1);
@@ -106,6 +108,10 @@ Result<std::optional<Settings>> read_environment(std::span<const std::string_vie
             static_cast<uint32_t>(std::ranges::find(kEngineNames, engine) - kEngineNames.begin());
         if (options.engine == kEngineNames.size())
             return fail("SONDE_ENGINE is auto, perf, signal or suspend, not \"{}\"", engine);
+    }
+    for (std::string_view name : {"SONDE_PYTHON", "SONDE_RUBY"}) {
+        if (!runtimes::mode_named(values[name]))
+            return fail("{} is mixed, only, full or off, not \"{}\"", name, values[name]);
     }
     SONDE_TRY(read_heap(values, options));
     if (const std::string& name = values["SONDE_DUMP_SIGNAL"]; !name.empty()) {

@@ -8,6 +8,7 @@
 #include "lib/interposers/functions.hpp"
 #include "lib/interposers/thread_sanitizer.hpp"
 #include "lib/interposers/threads.hpp"
+#include "lib/preload/runtimes_linux.hpp"
 #include "os/environment.hpp"
 
 namespace sonde::preload {
@@ -19,6 +20,7 @@ namespace {
         reinterpret_cast<decltype(&pthread_join)>(::dlsym(RTLD_NEXT, "pthread_join")));
     interposers::bypass_thread_sanitizer();
     lib::host::is_interposed = true;
+    show_runtimes();
     lib::start_from_environment();
     // A program that links this library may start the profiler at any time.
     if (environment_variable("LD_PRELOAD").find("libsonde") == std::string::npos)

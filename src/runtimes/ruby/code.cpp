@@ -65,7 +65,6 @@ void Code::check(Memory& memory, std::span<Entry* const> entries) {
             rest = rest.subspan(witness.bytes.size());
         }
     }
-    has_read_ |= !pieces.empty();
     if (pieces.empty() || !memory.read(pieces)) return;
     for (auto piece = pieces.begin(); Entry * entry : entries) {
         bool is_same = true;

@@ -47,8 +47,8 @@ public:
     const Iseq* iseq(Memory& memory, Address address);
     /// It looks through the special variables that can stand in a method's place.
     const Method* method(Memory& memory, Address address);
-    /// Whether an answer since `prepare` rests on memory as it is now, and not as it was in
-    /// `epoch`.
+    /// Whether an answer since `prepare` rests only on memory as it is now, and not as it was in
+    /// `epoch` or before.
     bool has_read() const { return has_read_; }
 
 private:

@@ -11,6 +11,10 @@ public:
         : binary_(std::move(binary)), vm_(std::move(vm)), mode_(mode) {}
 
     bool capture(Memory& memory, const NativeThread& thread) override {
+        if (thread.plan_result != 0) {
+            auto state = vm_->threads().read(memory, thread.plan_result);
+            return state && vm_->capture(memory, *std::move(state), true);
+        }
         // A thread that waits for its first turn has no frame of Ruby's yet.
         bool must_find = vm_->runs_ruby(thread.frames) ||
                          (thread.is_waiting && vm_->threads().is_dedicated(thread.tid));
@@ -21,6 +25,7 @@ public:
         return vm_->merge(memory, natives, end, mode_, is_waiting);
     }
     bool is_stale(Memory& memory) const override { return vm_->was_overtaken(memory); }
+    CapturePlan plan() const override { return vm_->plan(); }
 
     bool runs_in(std::span<const NativeFrame> natives) const override {
         return vm_->runs_ruby(natives);
@@ -81,8 +86,10 @@ Result<std::shared_ptr<RuntimeBinary>> detect(const tracking::Module& module, Op
 }  // namespace
 
 RuntimeKind runtime_kind(Options options) {
-    return {std::string(kLanguage),
-            [options](const tracking::Module& module) { return detect(module, options); }};
+    return {.language = std::string(kLanguage),
+            .detect = [options](const tracking::Module& module) { return detect(module, options); },
+            .has_plan = true,
+            .queues_sleepers = true};
 }
 
 }  // namespace sonde::runtimes::ruby

@@ -12,17 +12,15 @@ constexpr uint64_t kLargestRactor = 2 * kKiB;
 }  // namespace
 
 std::optional<ThreadState> Threads::read(Memory& memory, Address address, Address context) const {
-    size_t thread_size = layout_.thread_name + kWord;
-    size_t context_size = layout_.context_machine_stack + 3 * kWord;
     ThreadState state{address};
-    if (context == 0 || !memory.read(std::array{state.thread.from(address, thread_size),
-                                                state.context.from(context, context_size)})) {
-        state.thread = memory.fields(address, thread_size);
+    if (context == 0 || !memory.read(std::array{state.thread.from(address, thread_size()),
+                                                state.context.from(context, context_size())})) {
+        state.thread = memory.fields(address, thread_size());
         context = 0;
     }
     if (state.thread.at(layout_.thread_vm) != vm_) return std::nullopt;
     if (Address present = state.thread.at(layout_.thread_context); present != context)
-        state.context = memory.fields(present, context_size);
+        state.context = memory.fields(present, context_size());
     state.is_lightweight =
         layout_.thread_coroutine != 0 && state.thread.at(layout_.thread_coroutine) != 0;
     if (state.context.at(layout_.context_machine_stack) == 0)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/hash_map.hpp"
+#include "runtimes/capture_plan.hpp"
 #include "runtimes/memory.hpp"
 #include "runtimes/ruby/layout.hpp"
 
@@ -38,6 +39,11 @@ public:
     /// Of all ractors.
     std::vector<ThreadState> list(Memory& memory);
     bool waits_for_lock(Memory& memory, Address thread) const;
+    /// A right guess of its `context` saves a read.
+    std::optional<ThreadState> read(Memory& memory, Address address, Address context = 0) const;
+    /// Adds the steps that find the current thread as `find` does, and that copy what `read` and
+    /// `waits_for_lock` need. They end with its context as the block, or finish the plan.
+    void write_plan(CapturePlan& plan) const;
 
 private:
     struct Known {
@@ -53,8 +59,8 @@ private:
         bool is_dedicated = false;
     };
 
-    /// A right guess of its `context` saves a read.
-    std::optional<ThreadState> read(Memory& memory, Address address, Address context = 0) const;
+    unsigned thread_size() const { return layout_.thread_name + kWord; }
+    unsigned context_size() const { return layout_.context_machine_stack + 3 * kWord; }
     Known stack_of(const ThreadState& state) const;
 
     Layout& layout_;

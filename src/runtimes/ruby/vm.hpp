@@ -41,7 +41,9 @@ public:
     /// Copies the little that will change of a thread that stands still. False if it is no Ruby
     /// thread, or if finding out takes long and it need not.
     bool capture(Memory& memory, uint32_t tid, Address stack_pointer, bool must_find);
-    bool capture(Memory& memory, ThreadState state);
+    /// With `is_planned`, `memory` is what `plan` has copied.
+    bool capture(Memory& memory, ThreadState state, bool is_planned = false);
+    CapturePlan plan() const;
 
     /// For the last capture. The thread may have gone on, so this must follow soon. `natives` are
     /// root first, and empty for a thread that has no native one now.
@@ -66,6 +68,7 @@ private:
     };
 
     bool find_roots(Memory& memory, Image& image);
+    bool read_escaped(Memory& memory);
     void read_tags(Memory& memory);
     Environment environment_at(Memory& memory, Address pointer) const;
     const Method* method_of(Memory& memory, Environment environment);
@@ -100,6 +103,8 @@ private:
     Fields values_;
     HashMap<Address, Environment> escaped_;
     std::vector<Address> tags_;
+    /// Set for a planned capture, which has all environments in `escaped_`.
+    std::optional<bool> was_waiting_for_lock_;
 };
 
 }  // namespace sonde::runtimes::ruby

@@ -69,7 +69,7 @@ bool Vm::capture(Memory& memory, uint32_t tid, Address stack_pointer, bool must_
     return state && capture(memory, *std::move(state));
 }
 
-bool Vm::capture(Memory& memory, ThreadState state) {
+bool Vm::capture(Memory& memory, ThreadState state, bool is_planned) {
     state_ = std::move(state);
     Address stack = state_.context.at(layout_.context_stack);
     Address leaf = state_.context.at(layout_.context_frame);
@@ -81,9 +81,10 @@ bool Vm::capture(Memory& memory, ThreadState state) {
         return false;
     // The last capture's length is a good guess of how many values are needed.
     values_start_ = stack;
-    std::vector<MemoryPiece> pieces{frames_.from(leaf, stack + size - leaf),
-                                    values_.from(stack, std::min(values_used_ + kKiB, size)),
-                                    vm_fields_.from(address_, layout_.vm_lock_owner + kWord)};
+    std::vector<MemoryPiece> pieces{
+        frames_.from(leaf, stack + size - leaf),
+        values_.from(stack, is_planned ? 0 : std::min(values_used_ + kKiB, size)),
+        vm_fields_.from(address_, layout_.vm_lock_owner + kWord)};
     if (collector_) {
         pieces.push_back(collector_flags_.from(collector_address_ + collector_->flags, 1));
         pieces.push_back(collection_count_.from(collector_address_ + collector_->count, kWord));
@@ -93,7 +94,7 @@ bool Vm::capture(Memory& memory, ThreadState state) {
     escaped_.clear();
     for (size_t at = 0; at < frames_.bytes.size(); at += layout_.frame_size) {
         Address pointer = frames_.at(at + layout_.frame_ep);
-        if (pointer - stack < size) {
+        if (pointer - stack < size && !is_planned) {
             values_used_ = std::max(values_used_, pointer - stack + kWord);
         } else {
             escaped_[pointer];
@@ -102,9 +103,28 @@ bool Vm::capture(Memory& memory, ThreadState state) {
     if (values_used_ > values_.bytes.size() &&
         !memory.read(std::array{values_.from(stack, values_used_)}))
         return false;
+    was_waiting_for_lock_.reset();
+    if (is_planned) {
+        was_waiting_for_lock_ = threads_.waits_for_lock(memory, state_.address);
+        // The last frame may be half made.
+        if (!read_escaped(memory) && frames_.bytes.size() > layout_.frame_size) {
+            escaped_.erase(frames_.at(layout_.frame_ep));
+            frames_.bytes.erase(frames_.bytes.begin(), frames_.bytes.begin() + layout_.frame_size);
+            if (!read_escaped(memory)) return false;
+        }
+    }
     tags_.clear();
     if (interleaver_.wants_tags()) read_tags(memory);
     return true;
+}
+
+bool Vm::read_escaped(Memory& memory) {
+    std::vector<MemoryPiece> pieces;
+    pieces.reserve(escaped_.size());
+    for (auto& [pointer, environment] : escaped_)
+        pieces.push_back({pointer + kWord - sizeof environment,
+                          {reinterpret_cast<uint8_t*>(&environment), sizeof environment}});
+    return memory.read(pieces);
 }
 
 void Vm::read_tags(Memory& memory) {

@@ -84,12 +84,7 @@ tracking::MixedFrame Vm::frame_named(std::string name, std::string_view file, ui
 
 std::vector<ControlFrame> Vm::decode(Memory& memory) {
     // Those on the heap outlast their frames, until the next collection.
-    std::vector<MemoryPiece> pieces;
-    pieces.reserve(escaped_.size());
-    for (auto& [pointer, environment] : escaped_)
-        pieces.push_back({pointer + kWord - sizeof environment,
-                          {reinterpret_cast<uint8_t*>(&environment), sizeof environment}});
-    if (!memory.read(pieces)) escaped_.clear();
+    if (!was_waiting_for_lock_.has_value() && !read_escaped(memory)) escaped_.clear();
     std::vector<Environment> environments;
     std::vector<Address> addresses;
     for (size_t at = 0; at < frames_.bytes.size(); at += layout_.frame_size) {
@@ -172,7 +167,9 @@ MixedStack Vm::merge(Memory& memory, std::span<const NativeFrame> natives, journ
             .id = state_.address,
             .name = objects_.string(memory, state_.thread.at(layout_.thread_name)).value_or(""),
             .is_lightweight = state_.is_lightweight,
-            .waits_for_lock = is_waiting && threads_.waits_for_lock(memory, state_.address)}};
+            .waits_for_lock = is_waiting && (was_waiting_for_lock_ ? *was_waiting_for_lock_
+                                                                   : threads_.waits_for_lock(
+                                                                         memory, state_.address))}};
     std::vector<ControlFrame> frames = decode(memory);
     // The first is a dummy.
     stack.thread.has_begun = frames.size() > 1;

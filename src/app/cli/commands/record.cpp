@@ -226,12 +226,11 @@ private:
     Result<> choose_runtimes() {
         SONDE_ASSIGN(runtimes::RuntimeKinds kinds, runtime_flags_.settle());
         for (runtimes::RuntimeKind& kind : kinds) {
-            std::string obstacle =
-                has_heap_                 ? "--heap"
-                : !options_.event.empty() ? "-e"
-                : !options_.engine.empty() && !record::can_read_runtime(options_.engine, kind)
-                    ? "--engine " + engine_
-                    : "";
+            bool is_unable =
+                !options_.engine.empty() && !record::can_read_runtime(options_.engine, kind);
+            std::string obstacle = !options_.event.empty() ? "-e"
+                                   : is_unable             ? "--engine " + engine_
+                                                           : "";
             if (!obstacle.empty() && kind.is_asked_for)
                 return fail("{} cannot show {}'s frames, so leave one of them out", obstacle,
                             kind.language);

@@ -18,7 +18,7 @@ struct {
 
 enum {
     /// It bounds the time for which a plan holds up other interrupts, and so the depth of a stack.
-    kMaxPlanRun = 1 << 16,
+    kMaxPlanRun = 1 << 18,
     /// A record is written once it has this much.
     kPiecesSize = 16 << 10,
 };
@@ -33,6 +33,7 @@ typedef struct {
     __u64 block_size;
     __u64 size;
     bool has_lost_pieces;
+    bool wakes_recorder;
     /// These two are a record.
     SampleHead head;
     __u8 bytes[kPiecesSize + sizeof(Piece) + kBlockSize + 8];
@@ -152,6 +153,7 @@ static long run_step(__u32 index, Running* running) {
         }
         case kRecall: *a = *note_for(running, run->head.tid); break;
         case kRemember: *note_for(running, run->head.tid) = *a; break;
+        case kWakeRecorder: run->wakes_recorder = true; break;
         default: return 1;
     }
     if (jumps) run->next_step = step->size;
@@ -173,6 +175,7 @@ static __always_inline __u64 run_plan(Sample* sample, Shared* shared) {
     long count = bpf_loop(kMaxPlanRun, run_step, &running, 0);
     write_pieces(run, shared);
     if (run->has_lost_pieces) shared->plan_epoch++;
+    if (run->wakes_recorder) sample->head.flags |= kIsUrgent;
     sample->plan_id = plan->id;
     sample->plan_result = run->registers[kResultRegister];
     return count;

@@ -89,6 +89,8 @@ enum SampleFlag {
     /// The record is no sample. After its head it has pieces of memory that a plan has copied for
     /// the CPU's next sample.
     kOfPieces = 256,
+    /// Its plan has asked for the recorder.
+    kIsUrgent = 512,
 };
 
 /// How the end of a stack was found, where no runtime had it on record.

@@ -165,6 +165,7 @@ static __always_inline void write_sample(void* context, Draft* draft, Shared* sh
 
     // A wake-up costs the sampled thread another interrupt, so the recorder mostly wakes by itself.
     bool wakes = (filled >= shared->ring_size / 4 && shared->is_asleep) ||
+                 (sample->head.flags & kIsUrgent) != 0 ||
                  runs_new_code(bpf_get_current_task_btf(), shared);
     if (wakes) shared->is_asleep = 0;
     bpf_ringbuf_submit_dynptr(&copying.record, wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);

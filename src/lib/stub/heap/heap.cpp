@@ -23,6 +23,18 @@ Nanoseconds patience() noexcept {
                                                               : 100 * kMillisecond;
 }
 
+/// The process's `last_change_of` when the recorder found no runtime in it.
+constinit std::atomic<uint64_t> native_since = UINT64_MAX;
+
+/// Waits until the recorder has read the frames of the thread's runtime, if there is one.
+void hold_still(uint64_t hold, uint64_t last_change) noexcept {
+    std::atomic<uint64_t>& answer = channel.shared->hold_answer_for(own_tid());
+    // The round that is going on may have missed the record, and another thread can take the
+    // answer's place.
+    for (int rounds = 0; rounds < 2 && answer / 2 != hold && await_recorder(patience());) rounds++;
+    if (answer == 2 * hold) native_since = last_change;
+}
+
 bool try_to_add(heap::Kind kind, Address start, AllocationRecord& record) noexcept {
     auto post = [&](uint64_t id, Nanoseconds /*time*/) {
         record.id = id;
@@ -95,10 +107,18 @@ void outlet::take_sample(Kind kind, Address start, size_t size, Address caller) 
     in_process::SavedRegisters saved;
     in_process::save_registers(saved);
     AllocationRecord record{{in_process::read_registers(saved)}, 0, size, caller, raw(kind)};
+    uint64_t last_change = channel.shared->last_change_of(channel.pid);
+    bool holds = channel.shared->settings.reads_runtimes != 0 && native_since != last_change;
+    volatile uint64_t hold = record.hold = holds ? channel.shared->sequence.fetch_add(1) + 1 : 0;
+    record.hold_address = reinterpret_cast<Address>(&hold);
     // Other threads may take the buffer space that the recorder frees, so try several times.
     constexpr int kMostTries = 8;
     for (int tries = 0; tries < kMostTries; tries++) {
-        if (try_to_add(kind, start, record)) return;
+        if (try_to_add(kind, start, record)) {
+            if (holds) hold_still(record.hold, last_change);
+            hold = 0;
+            return;
+        }
         if (!await_recorder(patience())) break;
     }
     if (!registry.add_without_stack(kind, start, size, own_tid())) dropped_samples++;

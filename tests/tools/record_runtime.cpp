@@ -1,10 +1,12 @@
-// Prints what Sonde reads of a Ruby whose main thread waits, for unit/ruby_test.cpp to replay.
-// Usage: record_ruby PID. The samples are of `ruby cases.rb waits`.
+// Prints what Sonde reads of a Ruby or a Python whose main thread waits, for the unit tests to
+// replay. Usage: record_runtime PID. The samples are of `cases.rb waits` and `cases.py waits`.
 #include <cstdio>
 #include <set>
 
 #include "debugger/debugger.hpp"
 #include "object/symbol_table.hpp"
+#include "runtimes/python/image.hpp"
+#include "runtimes/python/python.hpp"
 #include "runtimes/ruby/binary.hpp"
 #include "runtimes/ruby/ruby.hpp"
 #include "sampling/native_trail.hpp"
@@ -51,6 +53,47 @@ void print_native(const NativeFrame& frame, const tracking::AddressSpace& space)
                   .c_str());
 }
 
+bool read_python(const tracking::Mapping& mapping, NativeThread thread, Memory& memory) {
+    std::optional<python::Image> image = python::Image::of(*mapping.module);
+    if (!image) return false;
+    auto runtime = (*python::make_binary(*image, Mode::kMixed))->attach(memory, mapping.bias);
+    // As for a plan, so that it reads nothing ahead that has no place in a sample.
+    python::Layout layout = *python::layout_for(image->version, image->table);
+    auto state =
+        python::Threads(layout, mapping.bias + raw(image->runtime)).find(memory, thread, true);
+    thread.plan_result = state ? state->address : 0;
+    if (!runtime || !state || !(*runtime)->capture(memory, thread)) return false;
+    (*runtime)->decode(memory, thread.frames, {}, true);
+    std::puts(format("python {:x} {:x} {:x} {:x} {}", image->version, thread.own_tid,
+                     mapping.bias + raw(image->runtime), mapping.bias + image->interleaving.loop,
+                     image->version >= 0x030d0000 ? to_hex(image->table) : "")
+                  .c_str());
+    for (Address target : image->interleaving.jump_targets) {
+        if (std::ranges::any_of(thread.frames, [&](const NativeFrame& frame) {
+                return mapping.bias + target - frame.function < frame.function_end - frame.function;
+            }))
+            std::puts(format("jump {:x}", mapping.bias + target).c_str());
+    }
+    return true;
+}
+
+bool read_ruby(const tracking::Mapping& mapping, NativeThread thread, LoggedMemory& memory) {
+    std::shared_ptr<ruby::Binary> binary = ruby::Binary::of(*mapping.module);
+    if (!binary) return false;
+    ruby::Image& image = binary->image();
+    image.bias = mapping.bias;
+    image.layout = *ruby::layout_for(binary->version());
+    // The search for the roots reads all of Ruby's variables, so it stays out of the log.
+    if (!ruby::Vm::attach(memory.real, image)) return false;
+    auto vm = ruby::Vm::attach(memory, image);
+    if (!vm || !(*vm)->capture(memory, thread.tid, thread.stack_pointer, true)) return false;
+    (*vm)->merge(memory, thread.frames, {}, Mode::kMixed, true);
+    std::puts(format("ruby {} {:x} {:x}", binary->version(), image.bias + raw(image.roots[0]),
+                     image.bias + raw(image.roots[1]))
+                  .c_str());
+    return true;
+}
+
 }  // namespace
 
 // NOLINTNEXTLINE(bugprone-exception-escape): the runtime has accepted the version already.
@@ -62,7 +105,8 @@ int main(int count, char** words) {
     Nowhere nowhere;
     tracking::Tracker tracker(nowhere, {});
     tracker.adopt(pid, std::array{pid}, 0);
-    ProcessRuntimes found({ruby::runtime_kind({})}, **debugger, tracker, real_clock());
+    ProcessRuntimes found({ruby::runtime_kind({}), python::runtime_kind(Mode::kMixed)}, **debugger,
+                          tracker, real_clock());
     found.update({pid, pid}, true);
     AttachedRuntime* attached = found.of(pid);
     if (attached == nullptr) return 1;
@@ -78,18 +122,9 @@ int main(int count, char** words) {
     LoggedMemory memory(real);
     const auto& mapping = *std::ranges::find(
         space.mappings(), attached->module, [](const auto& m) { return m.module->description.id; });
-    std::shared_ptr<ruby::Binary> binary = ruby::Binary::of(*mapping.module);
-    ruby::Image& image = binary->image();
-    image.bias = mapping.bias;
-    image.layout = *ruby::layout_for(binary->version());
-    // The search for the roots reads all of Ruby's variables, so it stays out of the log.
-    if (!ruby::Vm::attach(real, image)) return 1;
-    auto vm = ruby::Vm::attach(memory, image);
-    if (!vm || !(*vm)->capture(memory, pid, natives.back().stack_pointer, true)) return 1;
-    (*vm)->merge(memory, natives, {}, runtimes::Mode::kMixed, true);
-    std::puts(format("ruby {} {:x} {:x}", binary->version(), image.bias + raw(image.roots[0]),
-                     image.bias + raw(image.roots[1]))
-                  .c_str());
+    NativeThread thread = attached->describe(**debugger, {pid, pid}, position->registers, true);
+    thread.frames = natives;
+    if (!read_python(mapping, thread, memory) && !read_ruby(mapping, thread, memory)) return 1;
     for (const NativeFrame& frame : natives) print_native(frame, space);
     for (const std::string& line : memory.lines) std::puts(line.c_str());
 }
