@@ -11,6 +11,7 @@ import attaching
 import bpf
 import command
 import heap
+import interpreters
 import library
 import perf_events
 import releases
@@ -23,7 +24,7 @@ from harness import BIN, HERE, run
 
 def main() -> int:
     groups = [command, bpf, scaling, attaching, viewing, library, heap, ruby, perf_events]
-    groups += [rotation, releases]
+    groups += [interpreters, rotation, releases]
     benchmarks = {f.__name__: f for group in groups for f in group.BENCHMARKS}
     chosen = sys.argv[2:] or list(benchmarks)
     if not set(chosen) <= set(benchmarks):

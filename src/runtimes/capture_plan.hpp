@@ -33,16 +33,18 @@ public:
     void add(Register a, Register b, int64_t factor = 1) {
         append(kAdd, a, b, static_cast<uint64_t>(factor));
     }
-    void mask(Register a, uint64_t bits) { append(kMask, a, a, bits); }
     void load(Register a, Register base, uint64_t offset) { append(kLoad, a, base, offset); }
     void copy(Register base, uint64_t offset, unsigned size) {
         append(kCopy, kZero, base, offset, size);
     }
+    void copy_linked(Register start, unsigned size) { append(kCopyLinked, kZero, start, 0, size); }
     void copy_range(Register start, Register size) { append(kCopyRange, start, size); }
-    void field(Register a, uint64_t offset) { append(kField, a, kZero, offset); }
+    void field(Register a, unsigned offset, uint64_t mask = UINT64_MAX) {
+        append(kField, a, kZero, mask, offset);
+    }
     /// As `load`, and the word is part of the copy.
     void copy_and_load(Register a, Register base, uint64_t offset);
-    void digest(Register a) { append(kDigest, a); }
+    void digest(Register a, Register seed) { append(kDigest, a, seed); }
     void jump(Label to) { jump_if_equal(kZero, kZero, to); }
     void jump_if_equal(Register a, Register b, Label to) {
         append(kJumpIfEqual, a, b, 0, to.number);

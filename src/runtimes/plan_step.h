@@ -12,7 +12,7 @@ enum {
     /// The most that kCopy copies.
     kMaxPlanBlock = 4096,
     /// How much of a block kDigest looks at.
-    kMaxDigestedSize = 128,
+    kMaxDigestedSize = 96,
 };
 
 /// The first register always reads as 0, and the next two begin with the thread's own. The fourth
@@ -30,12 +30,12 @@ enum PlanOperation {
     kFinish,
     kSet,           // a = b + number
     kAdd,           // a += b * number
-    kMask,          // a = b & number
     kLoad,          // a = the word at b + number
     kCopy,          // copies `size` bytes from b + number, which become the block
+    kCopyLinked,    // the same, and some bytes below, where the next such block is likely to be
     kCopyRange,     // copies b bytes from a, and uses up both registers
-    kField,         // a = the word at offset `number` of the block
-    kDigest,        // mixes the block into a
+    kField,         // a = the word at offset `size` of the block, & number
+    kDigest,        // a = b, mixed with the block that kCopy has made
     kJumpIfEqual,   // to step `size`, if a == b
     kJumpIfBelow,   // to step `size`, if a < b + number
     kJumpIfSeen,    // to step `size`, if an earlier sample of the process has had b for the key a

@@ -100,30 +100,30 @@ private:
         plan_.copy(scratch_, layout_.gil_holder, kWord);
     }
 
-    /// As Stack::read.
+    /// As Stack::read. Each step of this loop lengthens the program's pause for every frame.
     void copy_frames() {
         Label next_frame = plan_.new_label();
         Label done = plan_.new_label();
+        Register last_python_owner = interpreter_;
+        plan_.set(last_python_owner, kZero, kOwnedByNativeCode - 1);
         plan_.place(next_frame);
         plan_.jump_if_equal(frame_, kZero, done);
-        plan_.copy(frame_, 0, layout_.frame_extent());
+        // From 3.11 on, a frame mostly lies just above its caller's.
+        layout_.minor >= 11 ? plan_.copy_linked(frame_, layout_.frame_extent())
+                            : plan_.copy(frame_, 0, layout_.frame_extent());
         plan_.field(frame_, layout_.frame_previous);
         if (layout_.minor >= 12) {
-            plan_.field(scratch_, layout_.frame_owner);
-            plan_.mask(scratch_, UINT8_MAX);
-            plan_.set(length_, kZero, kOwnedByNativeCode - 1);
-            plan_.jump_if_below(length_, scratch_, next_frame);
+            plan_.field(scratch_, layout_.frame_owner, UINT8_MAX);
+            plan_.jump_if_below(last_python_owner, scratch_, next_frame);
         }
-        plan_.field(scratch_, layout_.frame_code);
-        plan_.mask(scratch_, kWithoutTag);
+        plan_.field(scratch_, layout_.frame_code, kWithoutTag);
         plan_.jump_if_equal(scratch_, code_, next_frame);
         plan_.set(code_, scratch_);
         copy_identity();
         plan_.jump_if_seen(code_, digest_, next_frame);
-        copy_content(name_, layout_.ascii_content, layout_.string_length, layout_.ascii_content);
-        copy_content(file_, layout_.ascii_content, layout_.string_length, layout_.ascii_content);
-        plan_.load(name_, code_, layout_.code_lines);
-        copy_content(name_, layout_.bytes_content, layout_.object_length, layout_.bytes_content);
+        for (uint32_t string : {layout_.code_shown_name, layout_.code_file})
+            copy_content(string, layout_.string_length, layout_.ascii_content);
+        copy_content(layout_.code_lines, layout_.object_length, layout_.bytes_content);
         plan_.jump(next_frame);
         plan_.place(done);
     }
@@ -131,30 +131,34 @@ private:
     /// As CodeIdentity::read.
     void copy_identity() {
         plan_.copy(code_, layout_.code_first_line, layout_.code_extent());
-        plan_.set(digest_, kZero);
-        plan_.digest(digest_);
-        plan_.field(name_, layout_.code_shown_name - layout_.code_first_line);
-        plan_.field(file_, layout_.code_file - layout_.code_first_line);
+        plan_.digest(digest_, kZero);
         if (layout_.has_code_versions()) return;
-        plan_.field(scratch_, layout_.code_name - layout_.code_first_line);
-        plan_.copy(scratch_, layout_.string_hash, kWord);
-        plan_.digest(digest_);
+        Label has_file = plan_.new_label();
+        plan_.field(object_, layout_.code_name - layout_.code_first_line);
+        plan_.field(scratch_, layout_.code_file - layout_.code_first_line);
+        plan_.jump_if_equal(scratch_, file_, has_file);
+        plan_.set(file_, scratch_);
         plan_.copy_and_load(scratch_, file_, layout_.string_length);
         plan_.add(scratch_, file_);
         plan_.copy(scratch_, layout_.ascii_content - 2 * kWord, 2 * kWord);
-        plan_.digest(digest_);
+        plan_.digest(file_digest_, kZero);
+        plan_.place(has_file);
+        plan_.add(digest_, file_digest_);
+        plan_.copy(object_, layout_.string_hash, kWord);
+        plan_.digest(digest_, digest_);
     }
 
-    /// For a string or a bytes object. The recorder itself reads the content of a long one, and of
-    /// a string that is not ASCII.
-    void copy_content(Register object, uint32_t header_size, uint32_t length, uint32_t content) {
+    /// For the string or bytes object in a `member` of the code. The recorder itself reads the
+    /// content of a long one, and of a string that is not ASCII.
+    void copy_content(uint32_t member, uint32_t length, uint32_t content) {
         constexpr uint64_t kLongest = 64 * kKiB;
         Label skip = plan_.new_label();
-        plan_.copy(object, 0, header_size);
+        plan_.load(object_, code_, member);
+        plan_.copy(object_, 0, content);
         plan_.field(length_, length);
         plan_.set(scratch_, kZero, kLongest);
         plan_.jump_if_below(scratch_, length_, skip);
-        plan_.set(scratch_, object, content);
+        plan_.set(scratch_, object_, content);
         plan_.copy_range(scratch_, length_);
         plan_.place(skip);
     }
@@ -167,7 +171,8 @@ private:
     Register frame_ = plan_.new_register();
     Register code_ = plan_.new_register();
     Register digest_ = plan_.new_register();
-    Register name_ = plan_.new_register();
+    Register object_ = plan_.new_register();
+    Register file_digest_ = plan_.new_register();
     Register file_ = plan_.new_register();
     Register length_ = plan_.new_register();
     Register scratch_ = plan_.new_register();

@@ -241,7 +241,7 @@ def test_an_engine_that_cannot_read_python_is_refused(box):
 
 
 def leaked_bytes(box):
-    box.run("report", "profile.json.gz", "--metric", "inuse-bytes", "-o", "leaks.folded")
+    box.run("report", "profile.json.gz", "--metric", "live-bytes", "-o", "leaks.folded")
     lines = (box / "leaks.folded").read_text().splitlines()
     stacks = (line.rsplit(" ", 1) for line in lines if ";nest_leak " in line)
     return {stack.partition(";leaks;")[2]: int(size) for stack, size in stacks}

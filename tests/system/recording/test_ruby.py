@@ -383,7 +383,7 @@ def test_a_ruby_that_forks_and_becomes_another_program(box, ruby, engine):
     # Samples of perf's beside the other engine's would have the interpreter's frames alone.
     for function in "Object#in_parent", "Object#in_child":
         assert all("<main>" in s for s in profile.during(function) if "vm_exec_core" in s)
-    assert engine != "auto" or re.search(r"\[(bpf|perf), .*; timer for Ruby\]", profile.err)
+    assert engine != "auto" or re.search(r"\[(bpf, [^;]*|perf, .*; timer for Ruby)\]", profile.err)
 
 
 @pytest.mark.statistical

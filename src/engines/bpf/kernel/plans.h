@@ -27,8 +27,11 @@ enum {
 typedef struct {
     __u64 registers[kPlanRegisterCount];
     __u64 next_step;
-    __u64 result;
-    /// Where in `bytes` the last piece's content is, and how long.
+    /// The last piece that kCopyLinked has made, and where in `bytes` its content is.
+    __u64 linked_address;
+    __u64 linked_size;
+    __u64 linked;
+    /// Where in `bytes` the block is, and how long.
     __u64 block;
     __u64 block_size;
     __u64 size;
@@ -36,7 +39,7 @@ typedef struct {
     bool wakes_recorder;
     /// These two are a record.
     SampleHead head;
-    __u8 bytes[kPiecesSize + sizeof(Piece) + kBlockSize + 8];
+    __u8 bytes[kPiecesSize + sizeof(Piece) + kBlockSize + kMaxDigestedSize];
 } PlanRun;
 
 struct {
@@ -72,7 +75,7 @@ static __always_inline void write_pieces(PlanRun* run, const Shared* shared) {
         (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > shared->ring_size - shared->ring_size / 8 ||
          bpf_ringbuf_output(&ring, &run->head, sizeof run->head + size, BPF_RB_NO_WAKEUP) != 0))
         run->has_lost_pieces = true;
-    run->size = 0;
+    run->size = run->linked_size = 0;
 }
 
 /// Memory that cannot be read gives no piece, and an empty block.
@@ -82,6 +85,8 @@ static __always_inline void copy_piece(PlanRun* run, const Shared* shared, __u64
     Piece* piece = (Piece*)&run->bytes[at_most(run->size, kPiecesSize)];
     size = at_most(size, kBlockSize);
     run->block_size = 0;
+    // The padding is part of a digest.
+    ((__u64*)(piece + 1))[size / 8] = 0;
     if (address < kBlockSize || bpf_probe_read_user(piece + 1, size, (const void*)address) != 0)
         return;
     *piece = (Piece){address, size};
@@ -90,21 +95,35 @@ static __always_inline void copy_piece(PlanRun* run, const Shared* shared, __u64
     run->size = run->block + (size + 7) / 8 * 8;
 }
 
-/// Its bytes beyond the block's end are arbitrary.
-static __always_inline __u64 word_of_block(const PlanRun* run, __u64 offset) {
-    if (offset >= run->block_size) return 0;
-    __u64 word;
-    __builtin_memcpy(&word, &run->bytes[at_most(run->block + offset, sizeof run->bytes - 8)], 8);
-    return word;
+/// One read of several hundred bytes takes hardly longer than one of a few.
+static __always_inline void copy_linked(PlanRun* run, const Shared* shared, __u64 address,
+                                        __u64 size) {
+    const __u64 kLookBehind = 768;
+    __u64 skipped = address - run->linked_address;
+    if (skipped >= run->linked_size || skipped + size > run->linked_size) {
+        skipped = smaller(address % kBlockSize, kLookBehind);
+        copy_piece(run, shared, address - skipped, skipped + size);
+        run->linked_address = address - skipped;
+        run->linked_size = run->block_size;
+        run->linked = run->block;
+    }
+    run->block = run->linked + skipped;
+    run->block_size = run->linked_size != 0 ? size : 0;
 }
 
-static long digest_word(__u32 index, PlanRun** context) {
-    PlanRun* run = *context;
-    __u64 offset = 8 * (__u64)index;
-    __u64 word = word_of_block(run, offset);
-    if (run->block_size - offset < 8) word <<= 8 * (8 - (run->block_size - offset));
-    run->result = mix(run->result, word);
-    return 0;
+static __always_inline const __u64* words_of_block(const PlanRun* run, __u64 offset) {
+    return (const __u64*)&run
+        ->bytes[at_most(run->block + offset, sizeof run->bytes - kMaxDigestedSize)];
+}
+
+static __always_inline __u64 digest_of_block(const PlanRun* run, __u64 hash) {
+    const __u64* words = words_of_block(run, 0);
+    __u64 size = run->block_size;
+    for (__u64 i = 0; i < kMaxDigestedSize / 8; i++) {
+        if (8 * i >= size) break;
+        hash = mix(hash, words[i]);
+    }
+    return hash;
 }
 
 static __always_inline __u64* note_for(const Running* running, __u64 key) {
@@ -122,7 +141,6 @@ static long run_step(__u32 index, Running* running) {
     switch (step->operation) {
         case kSet: *a = *b + step->number; break;
         case kAdd: *a += *b * step->number; break;
-        case kMask: *a = *b & step->number; break;
         case kLoad: *a = *b != 0 ? user_word(*b + step->number) : 0; break;
         case kCopy: copy_piece(run, running->shared, *b + step->number, step->size); break;
         case kCopyRange: {
@@ -133,15 +151,11 @@ static long run_step(__u32 index, Running* running) {
             if (*b != 0 && run->block_size != 0) run->next_step--;
             break;
         }
-        case kField: *a = word_of_block(run, step->number); break;
-        case kDigest: {
-            PlanRun* context = run;
-            run->result = *a;
-            bpf_loop((smaller(run->block_size, kMaxDigestedSize) + 7) / 8, digest_word, &context,
-                     0);
-            *a = run->result;
+        case kCopyLinked: copy_linked(run, running->shared, *b + step->number, step->size); break;
+        case kField:
+            *a = step->size < run->block_size ? *words_of_block(run, step->size) & step->number : 0;
             break;
-        }
+        case kDigest: *a = digest_of_block(run, *b); break;
         case kJumpIfEqual: jumps = *a == *b; break;
         case kJumpIfBelow: jumps = *a < *b + step->number; break;
         case kJumpIfSeen: {
