@@ -31,7 +31,7 @@ const runtimes::LogicalThread* HeldThreads::add_frames(const StoppedThread& thre
     if (!whole || !is_held()) {
         if (std::ranges::any_of(stack.user, [&](Address address) {
                 const tracking::Mapping* mapping = stack.space->mapping_at(address);
-                return mapping != nullptr && mapping->module->description.id == attached->module;
+                return mapping != nullptr && attached->is_in(*mapping);
             }))
             stack.end = journal::WalkEnd::kFramesUnreadable;
         return nullptr;

@@ -17,7 +17,7 @@ void NativeTrail::before_step(Address address, const unwind::Frame& frame, unwin
         native.origin = NativeFrame::Origin::kJit;
         if (auto own = attached_.runtime->leave_jit_code(space_, frame)) recipe = *own;
     }
-    if (module.description.id == attached_.module) native.origin = NativeFrame::Origin::kRuntime;
+    if (attached_.is_in(*mapping)) native.origin = NativeFrame::Origin::kRuntime;
     if (!module.file) return;
     if (auto range = module.load_image().function_at(ImageAddress{address - mapping->bias})) {
         native.function = mapping->bias + raw(range->start);

@@ -52,7 +52,7 @@ std::optional<ProcessRuntimes::Detected> ProcessRuntimes::detect(
         if (added) entry->second = examine(*mapping.module);
         const auto& [kind, binary] = entry->second;
         if (kind == nullptr) continue;
-        if (binary) return Detected{kind, *binary, entry->first, mapping.bias};
+        if (binary) return Detected{kind, *binary, mapping.bias};
         warn(warning_for(process, *kind, binary.error()));
         break;
     }
@@ -90,7 +90,7 @@ Nanoseconds ProcessRuntimes::update(os::ThreadId id, bool is_last_try,
     ThreadMemory memory(memory_, id);
     auto runtime = known.detected->binary->attach(memory, known.detected->bias);
     if (runtime) {
-        known.attached = {*std::move(runtime), known.detected->module};
+        known.attached = {*std::move(runtime), known.detected->bias};
         return kNever;
     }
     known.failures++;
@@ -137,7 +137,7 @@ uint32_t ProcessRuntimes::tid_for(tracking::Moment moment, const runtimes::Logic
         occupant = {logical.id, tracking::thread_name(moment.pid, moment.tid), logical.has_begun};
         if (!occupant.name.empty()) tracker_.rename(moment, occupant.name);
     }
-    if (!logical.name.empty()) tracker_.rename(moment, occupant.name = logical.name);
+    if (!logical.name.empty()) tracker_.set_runtime_name(moment, logical.name);
     return moment.tid;
 }
 

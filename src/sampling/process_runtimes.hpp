@@ -22,11 +22,15 @@ private:
 /// A runtime whose frames can be read.
 struct AttachedRuntime {
     std::unique_ptr<runtimes::Runtime> runtime;
-    /// The id of the module that contains the runtime.
-    uint32_t module = 0;
+    /// Where the binary that contains it is loaded.
+    Address bias = 0;
     /// By tid, the ids that the process itself sees.
     HashMap<uint32_t, uint32_t> own_tids;
 
+    /// Not by its module, since a rescan can identify the same file as another.
+    bool is_in(const tracking::Mapping& mapping) const {
+        return mapping.bias == bias && !mapping.is_anonymous();
+    }
     /// Describes a thread for `Runtime::capture`, but for its frames.
     runtimes::NativeThread describe(os::MemoryReader& reader, os::ThreadId id,
                                     const unwind::Registers& registers, bool is_waiting);
@@ -42,7 +46,6 @@ public:
     struct Detected {
         const runtimes::RuntimeKind* kind = nullptr;
         std::shared_ptr<runtimes::RuntimeBinary> binary;
-        uint32_t module = 0;
         Address bias = 0;
     };
 

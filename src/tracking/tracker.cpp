@@ -109,6 +109,7 @@ Tracker::Process& Tracker::process_of(Moment moment) {
 journal::ThreadEvent& Tracker::begin_thread(Process& process, Moment moment, std::string name) {
     auto [entry, added] = process.threads.try_emplace(moment.tid);
     if (!added) end_thread(entry->second, moment.time);
+    process.system_names.erase(moment.tid);
     entry->second = {next_thread_++, process.event.id, moment.tid, std::move(name), moment.time};
     sink_.write(entry->second);
     return entry->second;
@@ -144,7 +145,7 @@ void Tracker::end_process(uint32_t pid, Nanoseconds time) {
 void Tracker::fork(Moment child, uint32_t parent_pid, uint32_t parent_tid) {
     Moment creator{parent_pid, parent_tid, child.time};
     Process& parent = process_of(creator);
-    std::string name = thread_of(parent, creator).name;
+    std::string name = parent.system_name_of(thread_of(parent, creator));
     if (child.pid == parent_pid) {
         begin_thread(parent, child, std::move(name));
         return;
@@ -174,10 +175,22 @@ void Tracker::rename(Moment moment, std::string_view name) {
     auto thread = process.threads.find(moment.tid);
     if (thread == process.threads.end()) {
         begin_thread(process, moment, std::string(name));
+    } else if (auto hidden = process.system_names.find(moment.tid);
+               hidden != process.system_names.end()) {
+        hidden->second = name;
     } else if (thread->second.name != name) {
         thread->second.name = name;
         sink_.write(thread->second);
     }
+}
+
+void Tracker::set_runtime_name(Moment moment, std::string_view name) {
+    Process& process = process_of(moment);
+    journal::ThreadEvent& thread = thread_of(process, moment);
+    process.system_names.try_emplace(moment.tid, thread.name);
+    if (thread.name == name) return;
+    thread.name = name;
+    sink_.write(thread);
 }
 
 Tracker::Process& Tracker::attach(Moment moment, std::string name) {
@@ -230,6 +243,7 @@ void Tracker::keep_threads(Process& process, std::span<const uint32_t> alive, Na
             return false;
         journal::ThreadEvent ended = entry.second;
         end_thread(ended, time);
+        process.system_names.erase(ended.tid);
         return true;
     });
 }
@@ -240,6 +254,7 @@ void Tracker::exit(Moment moment) {
     if (process->second.handed_over_at != kNever) before_thread_ends_(moment.tid);
     auto& threads = process->second.threads;
     if (auto thread = threads.extract(moment.tid)) end_thread(thread.mapped(), moment.time);
+    process->second.system_names.erase(moment.tid);
     if (threads.empty() && !process->second.attached) end_process(process->second, moment.time);
 }
 
@@ -290,7 +305,7 @@ Tracker::Process& Tracker::process_for_sample(Moment moment) {
         // An exec among the lost reports would otherwise leave the new program under the old name.
         auto main = process.threads.find(moment.pid);
         return process.attached || main == process.threads.end() ||
-               main->second.name == thread_name(moment.pid, moment.pid);
+               process.system_name_of(main->second) == thread_name(moment.pid, moment.pid);
     };
     Process& current =
         maps_program() ? process : begin_process(moment, thread_name(moment.pid, moment.pid));

@@ -85,6 +85,13 @@ public:
         /// For samples before `trusted_from`: the part of `space` that a later scan has confirmed.
         std::optional<AddressSpace> unchanged;
 
+        /// By tid, the system's names of the threads that show a runtime's name in their place.
+        std::map<uint32_t, std::string> system_names;
+
+        const std::string& system_name_of(const journal::ThreadEvent& thread) const {
+            auto found = system_names.find(thread.tid);
+            return found != system_names.end() ? found->second : thread.name;
+        }
         /// The mappings that are known to have held at `time`.
         const AddressSpace& space_at(Nanoseconds time) const {
             if (time >= trusted_from) return space;
@@ -153,6 +160,8 @@ public:
     void fork(Moment child, uint32_t parent_pid, uint32_t parent_tid);
     void exec(Moment moment, std::string name);
     void rename(Moment moment, std::string_view name);
+    /// Shows this in place of the system's name, which new threads still inherit.
+    void set_runtime_name(Moment moment, std::string_view name);
     void exit(Moment moment);
     void map(MappedFile file, Nanoseconds time, uint32_t tid = 0);
 

@@ -120,8 +120,8 @@ int main(int count, char** words) {
     std::vector<NativeFrame> natives = trail.finish();
 
     LoggedMemory memory(real);
-    const auto& mapping = *std::ranges::find(
-        space.mappings(), attached->module, [](const auto& m) { return m.module->description.id; });
+    const auto& mapping = *std::ranges::find_if(
+        space.mappings(), [&](const auto& candidate) { return attached->is_in(candidate); });
     NativeThread thread = attached->describe(**debugger, {pid, pid}, position->registers, true);
     thread.frames = natives;
     if (!read_python(mapping, thread, memory) && !read_ruby(mapping, thread, memory)) return 1;

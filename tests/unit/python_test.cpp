@@ -78,7 +78,7 @@ TEST_P(PythonReplay, LinesAreThoseOfTraceback) {
     MixedStack stack = sample(Mode::kOnly).value();
     for (const tracking::MixedFrame& frame : stack.frames) lines.push_back(frame.line);
     // The program printed these when it was recorded.
-    EXPECT_THAT(lines, ElementsAre(190, 73, 25, 28, 31, 34, 38, 43, 46, 51, 68));
+    EXPECT_THAT(lines, ElementsAre(237, 73, 25, 28, 31, 34, 38, 43, 46, 51, 68));
 }
 
 TEST_P(PythonReplay, ACutNativeStackKeepsAllPythonFrames) {

@@ -139,12 +139,9 @@ void SignalEngine::pass_on(Bytes record) {
     if (header.was_blocked)
         return tracker_->add_unsampled(moment, header.weight, journal::WalkEnd::kSignalBlocked);
     tracking::RawStack stack{.user = frames_, .end = header.stack.end, .space = space};
-    auto tid = header.stack.hold != 0 && held_reader_
-                   ? held_reader_->add_frames(exchange, header.stack, moment, stack)
-                   : std::nullopt;
-    // A runtime names its own threads.
-    if (!tid && !header.name.view().empty()) tracker_->rename(moment, header.name.view());
-    moment.tid = tid.value_or(moment.tid);
+    if (!header.name.view().empty()) tracker_->rename(moment, header.name.view());
+    if (header.stack.hold != 0 && held_reader_)
+        moment.tid = held_reader_->add_frames(exchange, header.stack, moment, stack);
     tracker_->sample(*process_, moment, stack, {header.weight}, header.cpu,
                      as_text(reader.take(reader.remaining())));
 }

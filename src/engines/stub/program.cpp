@@ -140,7 +140,7 @@ void Program::add_runtime_frames(const AllocationRecord& allocation, tracking::R
     const runtimes::LogicalThread* logical =
         has_runtime ? held.add_frames({id, allocation.stack.registers}, is_held, stack) : nullptr;
     if (logical != nullptr && !logical->name.empty() && !logical->is_lightweight)
-        tracker_.rename(moment_, logical->name);
+        tracker_.set_runtime_name(moment_, logical->name);
     shared_->hold_answer_for(own_tid_) = 2 * allocation.hold + (has_runtime ? 1 : 0);
 }
 

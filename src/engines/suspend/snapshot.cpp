@@ -99,7 +99,7 @@ private:
         tracking::Moment moment{id.pid, id.tid, clock_.now()};
         if (const auto* logical = is_unsampled(stack.end) ? nullptr : walker_.logical_thread()) {
             logical_threads_.insert(logical->id);
-            if (!logical->name.empty()) tracker_.rename(moment, logical->name);
+            if (!logical->name.empty()) tracker_.set_runtime_name(moment, logical->name);
         }
         tracker_.sample(targets_.process(id), moment, stack, {1}, 0);
     }

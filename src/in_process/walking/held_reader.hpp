@@ -13,10 +13,9 @@ public:
     /// Whether the process has a runtime that has started, or may be about to.
     virtual bool has_runtime(const tracking::AddressSpace& space) = 0;
     /// Adds the runtime's frames to a sample's `stack`, until the next call, and ends its hold.
-    /// Returns the tid to record it under, or nothing if the runtime does not know the thread.
-    virtual std::optional<uint32_t> add_frames(Exchange& exchange, const Walked& walked,
-                                               tracking::Moment moment,
-                                               tracking::RawStack& stack) = 0;
+    /// Returns the tid to record it under.
+    virtual uint32_t add_frames(Exchange& exchange, const Walked& walked, tracking::Moment moment,
+                                tracking::RawStack& stack) = 0;
 };
 
 /// `pid` is the one under which the tracker knows this process.

@@ -41,17 +41,15 @@ public:
                (held_.runtimes().of(pid_) != nullptr || monotonic_now() < start_ + kUsualStart);
     }
 
-    std::optional<uint32_t> add_frames(in_process::Exchange& exchange,
-                                       const in_process::Walked& walked, tracking::Moment moment,
-                                       tracking::RawStack& stack) override {
+    uint32_t add_frames(in_process::Exchange& exchange, const in_process::Walked& walked,
+                        tracking::Moment moment, tracking::RawStack& stack) override {
         in_process::Workspace& space = exchange.workspaces[walked.place];
         const runtimes::LogicalThread* logical = held_.add_frames(
             {{pid_, moment.tid}, space.held_registers}, [&] { return space.hold == walked.hold; },
             stack);
         uint32_t hold = walked.hold;
         space.hold.compare_exchange_strong(hold, 0);
-        if (logical == nullptr) return std::nullopt;
-        return held_.runtimes().tid_for(moment, *logical);
+        return logical != nullptr ? held_.runtimes().tid_for(moment, *logical) : moment.tid;
     }
 
 private:

@@ -39,14 +39,17 @@ std::optional<Interleaver::Places> Interleaver::place_by_anchors(const Input& in
                    natives[i].stack_pointer <= activation.anchor &&
                    activation.anchor < natives[i - 1].stack_pointer;
         };
+        size_t next = places.size() + 1;
+        bool runs_nothing = next < input.activations.size() &&
+                            input.activations[next].first_frame == activation.first_frame;
         size_t place = first;
         while (place < natives.size() && !holds_anchor(place)) place++;
         if (place < natives.size()) {
             loop_parts_.insert(natives[place].function);
             first = place + 1;
             places.push_back(first);
-        } else if (first == 1 && (input.end != WalkEnd::kRoot || activation.first_frame == 0)) {
-            // It is in the part that was cut, or on the stack from which a fiber was started.
+        } else if (first == 1 && (input.end != WalkEnd::kRoot || runs_nothing)) {
+            // It is in the part that was cut, or is only a mark at the base of the frames.
             places.push_back(0);
         } else {
             return std::nullopt;
@@ -69,19 +72,27 @@ std::optional<Interleaver::Places> Interleaver::place_by_counting(const Input& i
     return places.size() == count ? std::optional(std::move(places)) : std::nullopt;
 }
 
-// The collector's functions have no names in a stripped Python, and its flag is set for all
-// threads while one of them runs a finalizer. So they are the functions that never run without it.
+// The collector's functions have no names in a stripped Python, so they are learnt: they hardly
+// ever run while its flag is clear. The flag is also set while other threads run beside a finalizer
+// that waits, so among several threads, a function must have been seen in two collections.
 size_t Interleaver::find_collector(const Input& input, size_t first) {
-    for (size_t i = first; i < input.natives.size(); i++) {
-        const NativeFrame& frame = input.natives[i];
-        if (frame.origin != Origin::kRuntime) continue;
+    constexpr uint64_t kLeastRatio = 4;
+    size_t found = input.natives.size();
+    if (!input.may_collect) collection_++;
+    for (size_t i = input.natives.size(); i-- > first;) {
+        if (input.natives[i].origin != Origin::kRuntime) continue;
+        Sightings& seen = sightings_[input.natives[i].function];
         if (!input.may_collect) {
-            outside_collector_.insert(frame.function);
-        } else if (!outside_collector_.contains(frame.function)) {
-            return i;
+            seen.outside++;
+            continue;
         }
+        if (seen.in_collections++ == 0 || input.is_alone)
+            seen.first_collection = input.is_alone ? 0 : collection_;
+        if (seen.in_collections > kLeastRatio * seen.outside &&
+            seen.first_collection != collection_)
+            found = i;
     }
-    return input.natives.size();
+    return found;
 }
 
 WalkEnd Interleaver::merge(const Input& input, std::vector<tracking::MixedFrame>& merged) {

@@ -29,6 +29,8 @@ public:
         bool may_lack_callers = false;
         /// A collection is going on, and nothing shows that it is another thread's.
         bool may_collect = false;
+        /// The interpreter has no other thread.
+        bool is_alone = false;
         bool waits_for_gil = false;
     };
 
@@ -52,8 +54,16 @@ private:
     Options options_;
     /// The parts of the loop that have been found to hold an anchor.
     boost::unordered_flat_set<Address> loop_parts_;
-    /// The interpreter's functions that have run while no collection was going on.
-    boost::unordered_flat_set<Address> outside_collector_;
+    /// How one of the interpreter's functions has been seen.
+    struct Sightings {
+        uint64_t in_collections = 0;
+        uint64_t outside = 0;
+        /// The number of the first collection in which it was seen.
+        uint64_t first_collection = 0;
+    };
+    HashMap<Address, Sightings> sightings_;
+    /// It grows between any two collections that samples can tell apart.
+    uint64_t collection_ = 1;
     tracking::MixedFrame collecting_ = frame_named("[GC]");
     tracking::MixedFrame waiting_ = frame_named("[waiting for the GIL]");
 };

@@ -64,8 +64,8 @@ uint32_t Layout::thread_extent() const {
 }
 
 uint32_t Layout::frame_extent() const {
-    uint32_t last =
-        std::max({frame_previous, frame_code, frame_position, frame_owner, frame_code_copy});
+    uint32_t last = std::max(
+        {frame_previous, frame_code, frame_position, frame_running, frame_owner, frame_code_copy});
     return last - last % kWord + kWord;
 }
 

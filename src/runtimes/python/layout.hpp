@@ -21,7 +21,7 @@ struct Layout {
     /// In 3.11 and 3.12, each call of the interpreter has a record on the native stack, and
     /// `thread_frame` leads to the last of those.
     uint32_t call_frame, call_previous;
-    uint32_t frame_previous, frame_code, frame_position, frame_owner;
+    uint32_t frame_previous, frame_code, frame_position, frame_running, frame_owner;
     /// In a free-threaded 3.14, a thread can run a copy of its own of the instructions.
     uint32_t frame_code_copy, code_copies;
     uint32_t code_first_line, code_file, code_name, code_shown_name, code_lines, code_instructions;

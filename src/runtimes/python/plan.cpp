@@ -73,6 +73,8 @@ private:
         plan_.jump_if_equal(thread_, kZero, next_interpreter);
         check_thread(next_thread);
         plan_.remember(thread_);
+        // A new thread's name must be read before it ends.
+        plan_.wake_recorder();
         plan_.place(found);
     }
 
@@ -90,6 +92,7 @@ private:
                 plan_.jump_if_below(kZero, scratch_, next_call);
             }
         }
+        plan_.copy(interpreter_, layout_.interpreter_threads, kWord);
         plan_.copy(interpreter_, layout_.interpreter_collector + layout_.collector_running,
                    sizeof(int32_t));
         if (layout_.runtime_gil != 0) {

@@ -23,6 +23,9 @@ void PythonRuntime::read_interpreter(Memory& memory) {
     capture_.may_collect =
         memory.fields(flag, sizeof(int32_t)).at<int32_t>(0) == 1 &&
         (layout_.is_free_threaded != 0 || memory.word(gil + layout_.gil_holder) == state.address);
+    capture_.is_alone =
+        state.next == 0 &&
+        memory.word(state.interpreter + layout_.interpreter_threads) == state.address;
     capture_.has_several_interpreters = threads_.has_several_interpreters(memory);
 }
 
@@ -72,6 +75,7 @@ MixedStack PythonRuntime::decode(Memory& memory, std::span<const NativeFrame> na
          .activations = capture_.stack.activations,
          .may_lack_callers = capture_.has_several_interpreters,
          .may_collect = capture_.may_collect,
+         .is_alone = capture_.is_alone,
          .waits_for_gil = capture_.waits_for_gil},
         stack.frames);
     if (stack.frames.empty()) stack.frames.push_back(no_frame_);

@@ -35,6 +35,7 @@ private:
         std::optional<LogicalThread> task;
         bool has_several_interpreters = false;
         bool may_collect = false;
+        bool is_alone = false;
         bool waits_for_gil = false;
     };
 

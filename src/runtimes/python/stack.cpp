@@ -87,6 +87,9 @@ Stack Stack::read(Memory& memory, const Layout& layout, CodeCache& codes,
             if (layout.minor < 11) end_activation(0);
         }
         address = fields.at(layout.frame_previous);
+        // In 3.9, a generator that passes on an exception shows its frame without its callers.
+        if (layout.frame_running != 0 && address == 0 && stack.frames.size() > 1)
+            stack.is_whole = fields.at<uint8_t>(layout.frame_running) != 0;
     }
     if (!calls.empty()) end_activation(calls[next_call - 1].address);
     // Otherwise the walk began at a record that the interpreter had not filled in yet.

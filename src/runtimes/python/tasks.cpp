@@ -65,6 +65,18 @@ private:
         return type == "coroutine" || type == "generator" || type == "async_generator";
     }
 
+    /// Each of these types has what it drives as its first field.
+    Address unwrap(Address object) {
+        constexpr std::array<std::string_view, 4> kWrappers{
+            "anext_awaitable", "async_generator_asend", "async_generator_athrow",
+            "coroutine_wrapper"};
+        for (std::string_view wrapper : kWrappers) {
+            if (objects_.type_name(object) == wrapper)
+                object = memory_.word(object + layout_.object_size());
+        }
+        return object;
+    }
+
     std::vector<Frame> read_frames(Address node) {
         // A generator's states. The lower ones are suspended too, and the higher ones are not.
         constexpr int8_t kAwaiting = -1;
@@ -77,8 +89,8 @@ private:
             frames.push_back(Frame::read(memory_, layout_, codes_,
                                          memory_.fields(frame, layout_.frame_extent()), nullptr));
             if (state != kAwaiting) break;
-            generator =
-                memory_.word(memory_.word(frame + layout_.frame_stack_top) - kWord) & kWithoutTag;
+            generator = unwrap(memory_.word(memory_.word(frame + layout_.frame_stack_top) - kWord) &
+                               kWithoutTag);
         }
         return frames;
     }

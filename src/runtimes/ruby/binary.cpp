@@ -26,7 +26,7 @@ std::shared_ptr<Binary> Binary::of(const tracking::Module& module) {
     };
     if (!found[0] || !found[1]) return nullptr;
     auto binary = std::make_shared<Binary>();
-    binary->module_id_ = module.description.id;
+    binary->path_ = module.description.path;
     binary->version_ = string_at(content(0), 0);
     binary->image_.collector = read_collector(content(1), content(2));
     binary->image_.has_long_mutexes = elf.cpu() == journal::Cpu::kArm64;

@@ -24,7 +24,7 @@ private:
     /// Whether `address` follows a call of JIT code.
     bool is_return_from_jit(const tracking::AddressSpace& space, Address address);
 
-    uint32_t module_id_ = 0;
+    std::string path_;
     std::string version_;
     Image image_;
     HashMap<Address, bool> follows_indirect_call_;

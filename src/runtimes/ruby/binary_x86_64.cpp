@@ -57,8 +57,7 @@ bool Binary::is_return_from_jit(const tracking::AddressSpace& space, Address add
     constexpr uint64_t kLongestCall = 7;
     constexpr size_t kMostKept = 1 << 14;
     const tracking::Mapping* mapping = space.mapping_at(address);
-    if (mapping == nullptr || mapping->module->description.id != module_id_ ||
-        !mapping->module->file)
+    if (mapping == nullptr || mapping->module->description.path != path_ || !mapping->module->file)
         return false;
     if (follows_indirect_call_.size() == kMostKept) follows_indirect_call_.clear();
     auto [entry, added] = follows_indirect_call_.try_emplace(address - mapping->bias);

@@ -81,7 +81,7 @@ void Code::prepare(Memory& memory, std::span<const Address> addresses,
         size_ = 0;
     }
     is_collecting_ = is_collecting;
-    has_read_ = false;
+    fresh_.clear();
     if (!epoch || epoch != epoch_ || is_collecting) round_++;
     epoch_ = is_collecting ? std::nullopt : epoch;
     std::vector<Entry*> doubted;
@@ -101,7 +101,6 @@ Code::Entry* Code::find(Memory& memory, Address address, Type type) {
     if (old != nullptr && old->checked != round_) check(memory, {&old, 1});
     if (old != nullptr && old->checked == round_) return old;
 
-    has_read_ = true;
     Watched watched(memory);
     Entry entry{.checked = round_};
     if (auto iseq = type == Type::kIseq ? read_iseq(memory, watched, address) : std::nullopt) {
@@ -118,6 +117,7 @@ Code::Entry* Code::find(Memory& memory, Address address, Type type) {
                    ? old
                    : nullptr;
     }
+    fresh_.push_back(address);
     entry.witnesses = std::move(watched.witnesses);
     size_ += sizeof entry;
     for (const Witness& witness : entry.witnesses)

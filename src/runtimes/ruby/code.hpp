@@ -47,9 +47,9 @@ public:
     const Iseq* iseq(Memory& memory, Address address);
     /// It looks through the special variables that can stand in a method's place.
     const Method* method(Memory& memory, Address address);
-    /// Whether an answer since `prepare` rests only on memory as it is now, and not as it was in
-    /// `epoch` or before.
-    bool has_read() const { return has_read_; }
+    /// The objects that have been read since `prepare`. Their answers rest only on memory as it is
+    /// now, and not as it was in `epoch` or before.
+    const std::vector<Address>& fresh() const { return fresh_; }
 
 private:
     struct Witness {
@@ -76,7 +76,7 @@ private:
     std::optional<uint64_t> epoch_;
     uint64_t round_ = 0;
     bool is_collecting_ = false;
-    bool has_read_ = false;
+    std::vector<Address> fresh_;
 };
 
 }  // namespace sonde::runtimes::ruby

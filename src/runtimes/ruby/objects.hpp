@@ -19,8 +19,10 @@ enum class Type : uint16_t {
 
 /// The first words, which every object has.
 struct Object : Fields {
+    static constexpr unsigned kSize = 5 * kWord;
+
     Object(Memory& memory, Address address)
-        : Fields(address % kWord == 0 ? memory.fields(address, 5 * kWord) : Fields()) {}
+        : Fields(address % kWord == 0 ? memory.fields(address, kSize) : Fields()) {}
 
     uint64_t flags() const { return at(0); }
     Address klass() const { return at(kWord); }

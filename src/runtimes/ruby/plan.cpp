@@ -74,17 +74,23 @@ CapturePlan Vm::plan() const {
     plan.field(object, layout_.context_stack_words);
     plan.add(end, object, kWord);
     plan.copy(kZero, address_, layout_.vm_lock_owner + kWord);
-    if (collector_) {
-        plan.copy(kZero, collector_address_ + collector_->flags, 1);
-        plan.copy(kZero, collector_address_ + collector_->count, kWord);
-    }
     // The recorder reads iseqs and methods itself, and must do so before they can be collected.
     auto wake_if_new = [&] {
         Label is_known = plan.new_label();
+        plan.jump_if_equal(object, kZero, is_known);
         plan.jump_if_seen(object, kZero, is_known);
         plan.wake_recorder();
         plan.place(is_known);
     };
+    if (collector_) {
+        // After a collection it checks all that it knows.
+        Label is_same_epoch = plan.new_label();
+        plan.copy(kZero, collector_address_ + collector_->flags, 1);
+        plan.copy_and_load(object, kZero, collector_address_ + collector_->count);
+        plan.jump_if_seen(kZero, object, is_same_epoch);
+        plan.wake_recorder();
+        plan.place(is_same_epoch);
+    }
     Label next_frame = plan.new_label();
     Label has_frame = plan.new_label();
     plan.jump(has_frame);
@@ -95,6 +101,8 @@ CapturePlan Vm::plan() const {
     wake_if_new();
     plan.copy(environment, kWord - sizeof(Environment), sizeof(Environment));
     plan.field(object, offsetof(Environment, method));
+    // Special variables can stand in the method's place, and may soon be collected.
+    plan.copy(object, 0, Object::kSize);
     wake_if_new();
     plan.set(frame, frame, layout_.frame_size);
     plan.place(has_frame);

@@ -76,6 +76,8 @@ private:
     tracking::MixedFrame frame_named(std::string name, std::string_view file = {},
                                      uint32_t line = 0, uint32_t first_line = 0,
                                      uint32_t column = 0);
+    /// Whether the capture shows that the iseq or method at `address` is still the same.
+    bool is_proven(Memory& memory, Address address);
     bool is_collecting() const;
     bool is_collector() const;
 
@@ -105,6 +107,10 @@ private:
     std::vector<Address> tags_;
     /// Set for a planned capture, which has all environments in `escaped_`.
     std::optional<bool> was_waiting_for_lock_;
+    /// For a planned capture, the objects that were in the methods' places.
+    HashMap<Address, Fields> methods_;
+    /// The last `merge` has read an object that nothing in the capture vouches for.
+    bool has_unproven_code_ = false;
 };
 
 }  // namespace sonde::runtimes::ruby

@@ -104,6 +104,7 @@ bool Vm::capture(Memory& memory, ThreadState state, bool is_planned) {
         !memory.read(std::array{values_.from(stack, values_used_)}))
         return false;
     was_waiting_for_lock_.reset();
+    methods_.clear();
     if (is_planned) {
         was_waiting_for_lock_ = threads_.waits_for_lock(memory, state_.address);
         // The last frame may be half made.
@@ -111,6 +112,11 @@ bool Vm::capture(Memory& memory, ThreadState state, bool is_planned) {
             escaped_.erase(frames_.at(layout_.frame_ep));
             frames_.bytes.erase(frames_.bytes.begin(), frames_.bytes.begin() + layout_.frame_size);
             if (!read_escaped(memory)) return false;
+        }
+        for (auto& [pointer, environment] : escaped_) {
+            Object object(memory, environment.method);
+            if (object.is(Type::kSpecialVariables)) environment.method = object.klass();
+            if (object.is(Type::kMethod)) methods_[environment.method] = std::move(object);
         }
     }
     tags_.clear();

@@ -131,7 +131,26 @@ std::vector<ControlFrame> Vm::decode(Memory& memory) {
         if (!is_known) frame.shown = frame_named(std::string(kUnknown));
         frames.push_back(std::move(frame));
     }
+    has_unproven_code_ = !std::ranges::all_of(
+        std::vector(code_.fresh()), [&](Address address) { return is_proven(memory, address); });
     return frames;
+}
+
+bool Vm::is_proven(Memory& memory, Address address) {
+    // The flags of an object change as it ages.
+    if (auto found = methods_.find(address); found != methods_.end()) {
+        Object now(memory, address);
+        return !now.bytes.empty() && std::ranges::equal(Bytes(now.bytes).subspan(kWord),
+                                                        Bytes(found->second.bytes).subspan(kWord));
+    }
+    for (size_t at = 0; at < frames_.bytes.size(); at += layout_.frame_size) {
+        const Iseq* iseq =
+            frames_.at(at + layout_.frame_iseq) == address ? code_.iseq(memory, address) : nullptr;
+        if (iseq != nullptr &&
+            frames_.at(at + layout_.frame_pc) - iseq->code <= iseq->words * kWord)
+            return true;
+    }
+    return false;
 }
 
 bool Vm::is_collecting() const {
@@ -139,7 +158,7 @@ bool Vm::is_collecting() const {
 }
 
 bool Vm::was_overtaken(Memory& memory) const {
-    if (!collector_ || collector_->count == 0 || !code_.has_read()) return false;
+    if (!collector_ || collector_->count == 0 || !has_unproven_code_) return false;
     // Marking in steps can miss what has left the stack before its end.
     constexpr uint8_t kMarking = 1;
     return memory.word(collector_address_ + collector_->count) != collection_count_.at(0) ||

@@ -123,6 +123,46 @@ def collect_all():
     gc.collect()
 
 
+def innocent():
+    for _ in rounds():
+        7**100000
+
+
+def finalizes():
+    """The collector waits in a finalizer, for a thread that only computes."""
+
+    class Waiting:
+        def __del__(self):
+            worker = threading.Thread(target=innocent)
+            worker.start()
+            worker.join()
+
+    garbage = Waiting()
+    garbage.cycle = garbage
+    del garbage
+    gc.collect()
+
+
+def starts_unnamed():
+    import _thread
+
+    def work():
+        größe()
+        done.release()
+
+    def start():
+        for _ in range(20):
+            in_python()
+        done.acquire()
+        _thread.start_new_thread(work, ())
+        done.acquire()
+
+    done = threading.Lock()
+    boss = threading.Thread(target=start, name="boss")
+    boss.start()
+    boss.join()
+
+
 def compiles():
     """Each function is freed at once, so the next one is likely to get its addresses."""
     for number, _ in enumerate(rounds()):
@@ -163,6 +203,9 @@ def leak_much():
 
 
 def leaks():
+    # CPU samples come first, which have the recorder scan the mappings.
+    for _ in range(20):
+        in_python()
     for _ in range(5):
         leak_little()
         nest.calling(leak_much)
@@ -174,8 +217,12 @@ def awaits():
     async def fetch():
         await asyncio.Event().wait()
 
+    async def stream():
+        yield await fetch()
+
     async def serve():
-        await fetch()
+        async for _ in stream():
+            pass
 
     async def main():
         tasks = [asyncio.create_task(serve(), name="server"), asyncio.create_task(fetch())]

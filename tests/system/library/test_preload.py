@@ -98,7 +98,7 @@ set_label(b"phase", None)
 
 
 def test_real_programs_have_whole_stacks(lab, engine):
-    lab.preload("/usr/bin/python3", "-c", REAL_WORK, engine=engine, rate=250)
+    lab.preload("/usr/bin/python3", "-c", REAL_WORK, engine=engine, rate=250, python="off")
     # A sample in a library that was loaded a moment ago may be cut. The work uses no such library.
     stacks = lab.convert("profile.json.gz", "--label", "phase=work").stacks()
     assert {stack[0] for stack in stacks if not any("ffi" in name for name in stack)} == {"_start"}

@@ -124,7 +124,7 @@ def test_a_snapshot_shows_suspended_tasks(box, serve, version):
         if thread["tid"] != process.pid
     }
     assert tasks == {
-        "server": ["wait", "fetch", "serve"],
+        "server": ["wait", "fetch", "stream", "serve"],
         "Task-2": ["wait", "fetch"],
         "Task-1": ["main"],
     }
@@ -154,6 +154,25 @@ def test_threads_have_their_names_and_wait_for_the_gil(box, version, engine):
 def test_the_collector_is_a_frame(box, version, engine):
     goal = having(5, ("collects", "collect_all", "[GC]"), "in_python")
     box.record_until(goal, "--engine", engine, *cases(box, version), "collects", BRIEF)
+
+
+@each_engine
+def test_a_thread_that_runs_beside_a_finalizer_is_not_collecting(box, engine):
+    profile = box.record_until(having(50, "innocent"), "--engine", engine, *cases(box), "finalizes")
+    assert profile.count("innocent", "[GC]") == 0
+
+
+def test_a_thread_keeps_its_name_to_its_end(everyone):  # noqa: F811
+    names = {"a name of more than fifteen letters", "仕事"}
+    profile = everyone.record_until(
+        lambda so_far: names_of_threads_with(so_far, "größe") == names, *cases(everyone), "threads"
+    )
+    assert names_of_threads_with(profile, "größe") == names
+
+
+def test_a_thread_does_not_inherit_a_python_name(anyone):
+    profile = anyone.record_until(having(1, "größe"), *cases(anyone), "starts_unnamed")
+    assert names_of_threads_with(profile, "größe") == {"python3"}
 
 
 @each_version
@@ -257,7 +276,7 @@ def assert_leaks_have_their_callers(box):
 @pytest.mark.statistical
 @all_versions
 def test_a_leak_in_an_extension_has_its_python_callers(box, version):
-    box.record("--heap", "--heap-interval", "64K", *cases(box, version), "leaks")
+    box.record("--heap", "--heap-interval", "64K", "-r", "1000", *cases(box, version), "leaks")
     assert_leaks_have_their_callers(box)
 
 

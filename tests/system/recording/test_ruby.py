@@ -13,7 +13,16 @@ import urllib.request
 
 import pytest
 
-from conftest import BRIEF, LIBRARIES, PROGRAMS, TESTS, WATCHDOG, needs_root, unsanitized
+from conftest import (
+    BRIEF,
+    LIBRARIES,
+    PROGRAMS,
+    TESTS,
+    WATCHDOG,
+    needs_libraries,
+    needs_root,
+    unsanitized,
+)
 from firefox import IN_KERNEL, having, share_tolerance
 from phases import KERNEL_SHARE, THREAD_START, TICK_RATE, about_seconds, seconds_tolerance
 from processes import await_sleep
@@ -579,3 +588,24 @@ def test_a_script_that_is_run_by_a_relative_path_is_known_by_its_real_one(box):
     box.record_until(having(1, "block in <main>"), program_of("3.4"), "-C", "sub", "main.rb")
     files = {name for name in box.profile().shared["stringArray"] if name.endswith("main.rb")}
     assert files == {str(box / "sub/main.rb")}
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize("name", ONE_EACH)
+def test_a_ruby_that_collects_all_the_time_keeps_its_frames(box, name):
+    version, *flags = name.split()
+    script = 'stop = Time.now + 1; 300.times { "x" * 100 } while Time.now < stop'
+    profile = box.record(program_of(version), *flags, "--disable-gems", "-e", script)
+    assert profile.weight("[GC]") > 0
+    assert profile.cut() + profile.weight("[unknown Ruby frame]") <= at_most(0.002, 1000)
+
+
+@needs_libraries
+@pytest.mark.parametrize("name", ["3.1", "4.0 --yjit"])
+def test_allocations_have_ruby_frames(box, name):
+    version, *flags = name.split()
+    script = 'def hoard = "x" * 100_000; hoard while File.exist?("hold")'
+    box.record_until(
+        lambda profile: "Object#hoard" in profile.shared["stringArray"],
+        *("--heap", "--rate", "0", program_of(version), *flags, "--disable-gems", "-e", script),
+    )

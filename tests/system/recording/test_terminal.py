@@ -391,11 +391,13 @@ ECHO = "sh -c 'echo pid $$ $PPID.; while read line; do echo got $line; done'"
 )
 def test_ctrl_z_bg_and_fg(shell, tool, command):
     shell.type(f"sonde {tool.replace('record', 'record -s')} {command}\n")
-    shell.expect("pid")
+    reader = shell.expect(r"pid (\d+) ")[1]
     shell.type("one\n")
     shell.expect("got one")
     shell.type("\x1a")
     assert shell.prompt() == 128 + signal.SIGTSTP
+    # The shell waits only for its own child. A read that has not been stopped yet would take a key.
+    wait_for(lambda: status_of(reader, "State") in "Tt")
     if command == ECHO:
         assert shell.run("bg; wait %1") == 128 + signal.SIGTTIN
     shell.type("fg\n")

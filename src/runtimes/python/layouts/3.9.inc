@@ -15,6 +15,7 @@
 .frame_previous = 24,
 .frame_code = 32,
 .frame_position = 104,
+.frame_running = 116,
 .code_first_line = 40,
 .code_file = 104,
 .code_name = 112,

@@ -72,6 +72,9 @@ static void print_frames(void) {
     OFFSET(frame_previous, PyFrameObject, f_back);
     OFFSET(frame_code, PyFrameObject, f_code);
     OFFSET(frame_position, PyFrameObject, f_lasti);
+#if MINOR < 10
+    OFFSET(frame_running, PyFrameObject, f_executing);
+#endif
 #else
     LISTED(frame_previous, _PyInterpreterFrame, previous, interpreter_frame.previous);
     LISTED(frame_code, _PyInterpreterFrame, f_code, interpreter_frame.executable);
