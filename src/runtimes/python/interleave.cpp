@@ -1,6 +1,7 @@
 #include "runtimes/python/interleave.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace sonde::runtimes::python {
 
@@ -74,22 +75,24 @@ std::optional<Interleaver::Places> Interleaver::place_by_counting(const Input& i
 
 // The collector's functions have no names in a stripped Python, so they are learnt: they hardly
 // ever run while its flag is clear. The flag is also set while other threads run beside a finalizer
-// that waits, so among several threads, a function must have been seen in two collections.
+// that waits, so among several threads, a function must have been seen in other collections too.
 size_t Interleaver::find_collector(const Input& input, size_t first) {
     constexpr uint64_t kLeastRatio = 4;
+    constexpr uint64_t kLeastCollections = 3;
     size_t found = input.natives.size();
-    if (!input.may_collect) collection_++;
+    if (input.collecting == Collecting::kAnotherThread) return found;
+    if (input.collecting == Collecting::kNobody) collection_++;
     for (size_t i = input.natives.size(); i-- > first;) {
         if (input.natives[i].origin != Origin::kRuntime) continue;
         Sightings& seen = sightings_[input.natives[i].function];
-        if (!input.may_collect) {
+        if (input.collecting == Collecting::kNobody) {
             seen.outside++;
             continue;
         }
-        if (seen.in_collections++ == 0 || input.is_alone)
-            seen.first_collection = input.is_alone ? 0 : collection_;
-        if (seen.in_collections > kLeastRatio * seen.outside &&
-            seen.first_collection != collection_)
+        seen.inside++;
+        if (std::exchange(seen.last_collection, collection_) != collection_) seen.collections++;
+        if (seen.inside > kLeastRatio * seen.outside &&
+            (input.collecting == Collecting::kThisThread || seen.collections >= kLeastCollections))
             found = i;
     }
     return found;

@@ -5,6 +5,9 @@
 
 namespace sonde::runtimes::python {
 
+/// Who collects garbage at the time of a sample, as far as the interpreter's state tells.
+enum class Collecting : uint8_t { kNobody, kThisThread, kSomeThread, kAnotherThread };
+
 /// Puts the two stacks of one process's threads in their true order. Each activation of the
 /// interpreter has one native frame, and its Python frames follow that.
 class Interleaver {
@@ -27,10 +30,7 @@ public:
         std::span<const Activation> activations;
         /// The thread may have come from another interpreter, whose frames are missing.
         bool may_lack_callers = false;
-        /// A collection is going on, and nothing shows that it is another thread's.
-        bool may_collect = false;
-        /// The interpreter has no other thread.
-        bool is_alone = false;
+        Collecting collecting = Collecting::kNobody;
         bool waits_for_gil = false;
     };
 
@@ -56,10 +56,12 @@ private:
     boost::unordered_flat_set<Address> loop_parts_;
     /// How one of the interpreter's functions has been seen.
     struct Sightings {
-        uint64_t in_collections = 0;
+        /// Samples during collections, and between them.
+        uint64_t inside = 0;
         uint64_t outside = 0;
-        /// The number of the first collection in which it was seen.
-        uint64_t first_collection = 0;
+        /// In how many collections, and the number of the last.
+        uint64_t collections = 0;
+        uint64_t last_collection = 0;
     };
     HashMap<Address, Sightings> sightings_;
     /// It grows between any two collections that samples can tell apart.

@@ -20,12 +20,16 @@ void PythonRuntime::read_interpreter(Memory& memory) {
     capture_.waits_for_gil =
         capture_.thread.is_waiting && capture_.thread.wait_argument - gil < kLargestGil;
     Address flag = state.interpreter + layout_.interpreter_collector + layout_.collector_running;
-    capture_.may_collect =
-        memory.fields(flag, sizeof(int32_t)).at<int32_t>(0) == 1 &&
-        (layout_.is_free_threaded != 0 || memory.word(gil + layout_.gil_holder) == state.address);
-    capture_.is_alone =
-        state.next == 0 &&
-        memory.word(state.interpreter + layout_.interpreter_threads) == state.address;
+    if (memory.fields(flag, sizeof(int32_t)).at<int32_t>(0) != 1) {
+        capture_.collecting = Collecting::kNobody;
+    } else if (state.next == 0 &&
+               memory.word(state.interpreter + layout_.interpreter_threads) == state.address) {
+        capture_.collecting = Collecting::kThisThread;
+    } else {
+        bool can_run =
+            layout_.is_free_threaded != 0 || memory.word(gil + layout_.gil_holder) == state.address;
+        capture_.collecting = can_run ? Collecting::kSomeThread : Collecting::kAnotherThread;
+    }
     capture_.has_several_interpreters = threads_.has_several_interpreters(memory);
 }
 
@@ -74,8 +78,7 @@ MixedStack PythonRuntime::decode(Memory& memory, std::span<const NativeFrame> na
          .frames = frames,
          .activations = capture_.stack.activations,
          .may_lack_callers = capture_.has_several_interpreters,
-         .may_collect = capture_.may_collect,
-         .is_alone = capture_.is_alone,
+         .collecting = capture_.collecting,
          .waits_for_gil = capture_.waits_for_gil},
         stack.frames);
     if (stack.frames.empty()) stack.frames.push_back(no_frame_);

@@ -34,8 +34,7 @@ private:
         /// Set for one of asyncio's tasks.
         std::optional<LogicalThread> task;
         bool has_several_interpreters = false;
-        bool may_collect = false;
-        bool is_alone = false;
+        Collecting collecting = Collecting::kNobody;
         bool waits_for_gil = false;
     };
 

@@ -45,14 +45,16 @@ def test_calls_through_an_extension_are_in_true_order(box, version, engine):
 def test_fewer_than_one_stack_in_a_thousand_is_out_of_order(box, version, engine):
     nesting = named(version, *NESTING)
     profile = box.record("--engine", engine, "-r", "4000", *cases(box, version), "nests", "1.5")
+    making_the_generator = (*nesting[:3], nesting[4])
     good = bad = 0
     for stack, count in profile.during("nest_count").items():
         below = stack[stack.index("nests") + 1 :] if "nests" in stack else None
-        known = tuple(name for name in below or () if name in nesting)
+        names = (name.removesuffix(" [cases.py]") for name in below or ())
+        known = tuple(name for name in names if name in nesting)
         if (
             below is None
             or is_cut(stack)
-            or known != nesting[: len(known)]
+            or known not in (nesting[: len(known)], making_the_generator)
             or "[unknown" in str(stack)
         ):
             print(stack)
