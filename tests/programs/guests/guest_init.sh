@@ -71,6 +71,17 @@ echo '=== scopes'
 scopes /sys/fs/cgroup/box
 kill $!
 
+echo '=== interpreters system'
+sh -c 'echo $$ >/sys/fs/cgroup/box/cgroup.procs; exec python3 -S /spins.py 100' &
+sh -c 'echo $$ >/sys/fs/cgroup/box/cgroup.procs; exec ruby --disable-gems /spins.rb' &
+sleep 3
+$record -a -d 4
+report
+echo '=== interpreters cgroup'
+$record --cgroup /sys/fs/cgroup/box -d 4
+report
+killall -KILL python3 ruby
+
 echo '=== system event'
 sonde record --save-only -o p.json -a -e page-faults -c 10 --stack-copy 512 &
 await_journal

@@ -271,3 +271,11 @@ def test_mixed_ruby_stacks(box, ruby):
     test_ruby.assert_true_order(box.record(*ruby("3.1"), "nests", "4"))
     test_ruby.test_the_collector_is_a_frame_of_the_thread_that_runs_it(box, ruby, "3.1")
     test_ruby.test_waiting_for_the_gvl_is_told_from_io_and_sleep(box, ruby, "3.1")
+
+
+@pytest.mark.parametrize("engine", ["bpf", "timer"])
+def test_mixed_python_stacks(box, engine):
+    box.sh("cp $P/python/spins.py .")
+    profile = box.record("--engine", engine, "python3", "-S", "spins.py", "4")
+    assert profile.count("outer", "inner") > 0.9 * profile.count("<module>") > 50
+    assert profile.count("<module>") > 0.7 * profile.count()

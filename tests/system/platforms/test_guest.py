@@ -23,11 +23,12 @@ def guest(tmp_path_factory):
     box.cc("hosts/transparent", "-static")
     library = f"-I{TESTS.parent}/include $P/scopes.cpp {LIBRARIES}/libsonde-perf.a"
     box.sh(f"g++ -std=c++20 {library} -o scopes")
+    box.sh("mkdir root; cp $P/*/spins.* root; cp -r --parents /usr/lib/python3.11/encodings root")
     return boot(
         box,
         "guests/guest_init.sh",
         "sonde libsonde-stub.so split service transparent faults scopes unusual_stacks "
-        + shutil.which("perf"),
+        "/usr/bin/python3 /usr/bin/ruby " + shutil.which("perf"),
     )
 
 
@@ -105,6 +106,14 @@ def test_the_system_with_its_waits(guest):
 def test_a_cgroup(guest):
     assert weight(guest["cgroup"], "split", *SPLIT_STACK) > 50
     assert weight(guest["cgroup"], "service") == 0 and "[bpf" in guest["cgroup"]
+
+
+@pytest.mark.parametrize("scope", ["system", "cgroup"])
+def test_interpreters_that_were_already_running(guest, scope):
+    stacks = guest[f"interpreters {scope}"]
+    assert weight(stacks, "python3", "outer", "inner") > 0.9 * weight(stacks, "python3") > 50
+    ruby = "Array#each", "block in Object#outer", "Object#inner"
+    assert weight(stacks, "ruby", *ruby) > 0.9 * weight(stacks, "ruby") > 50
 
 
 def test_the_library_on_cpus_and_in_a_cgroup(guest):
