@@ -277,5 +277,5 @@ def test_mixed_ruby_stacks(box, ruby):
 def test_mixed_python_stacks(box, engine):
     box.sh("cp $P/python/spins.py .")
     profile = box.record("--engine", engine, "python3", "-S", "spins.py", "4")
-    assert profile.count("outer", "inner") > 0.9 * profile.count("<module>") > 50
-    assert profile.count("<module>") > 0.7 * profile.count()
+    assert profile.count("outer", "inner") > 0.9 * profile.count("outer") > 50
+    assert profile.count("outer") > 0.7 * profile.count()
