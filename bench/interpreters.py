@@ -13,7 +13,7 @@ FORGIVING = ["sh", "-c", '"$@" || true', "sh"]
 
 def compare(language: str, target: list[str], peer: list[str]) -> Iterator[Figure]:
     record = ["./sonde", "record", "-s", "-r", "1000", "-o"]
-    prefixes = {
+    prefixes: dict[str, list[str]] = {
         "plain": [],
         "perf": ["perf", "record", "-q", "-e", "cpu-clock", "-F", "1000", "-o", "rounds.data"],
         "root": [*record, "root.folded"],

@@ -168,9 +168,10 @@ def test_errno_is_kept(heap):
 
 def test_a_forked_child_has_its_own_leaks(heap):
     heap.run("record", "--heap-interval", "1", "./allocations", "forks")
-    # CPU time that no process is known to have used has the pid 0.
-    pids = sorted({int(thread["pid"]) for thread in heap.profile().threads} - {0})
-    both = [Amounts(heap, "profile.json.gz", "live-bytes", "--pid", str(pid)) for pid in pids]
+    # CPU time that no process is known to have used has the pid 0. A process that is slow to load
+    # has two tracks, such as "7" and "7.1".
+    pids = {thread["pid"].split(".")[0] for thread in heap.profile().threads} - {"0"}
+    both = [Amounts(heap, "profile.json.gz", "live-bytes", "--pid", pid) for pid in pids]
     leaks = {(live.at("forks", "in_parent"), live.at("forks", "in_child")) for live in both}
     assert leaks == {(1111, 0), (0, 2222)}
 
