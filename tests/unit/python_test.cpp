@@ -110,7 +110,8 @@ TEST_P(PythonReplay, DamagedMemoryEndsEveryRead) {
     HashMap<Address, uint8_t> whole = bytes;
     size_t changed = 0;
     for (int round = 0; round < 40; round++) {
-        for (int i = 0; i < 20; i++) bytes[addresses[random() % addresses.size()]] = random() % 256;
+        for (int i = 0; i < 20; i++)
+            bytes[addresses[random() % addresses.size()]] = static_cast<uint8_t>(random());
         auto stack = sample(Mode::kMixed);
         changed += !stack || names_in(*stack) != true_python_stack(true) ? 1 : 0;
         bytes = whole;
