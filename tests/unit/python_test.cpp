@@ -76,6 +76,7 @@ TEST_P(PythonReplay, FramesAreInTrueOrderAndTheThreadHasItsName) {
 TEST_P(PythonReplay, LinesAreThoseOfTraceback) {
     std::vector<uint32_t> lines;
     MixedStack stack = sample(Mode::kOnly).value();
+    lines.reserve(stack.frames.size());
     for (const tracking::MixedFrame& frame : stack.frames) lines.push_back(frame.line);
     // The program printed these when it was recorded.
     EXPECT_THAT(lines, ElementsAre(237, 73, 25, 28, 31, 34, 38, 43, 46, 51, 68));

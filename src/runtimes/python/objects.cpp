@@ -91,6 +91,7 @@ Address Objects::find(std::vector<Entry> entries, std::string_view key) {
     // One read of all their lengths rules out most keys.
     std::vector<uint64_t> lengths(entries.size());
     std::vector<MemoryPiece> pieces;
+    pieces.reserve(entries.size());
     for (size_t i = 0; i < entries.size(); i++) {
         pieces.push_back({entries[i].key + layout_.string_length,
                           {reinterpret_cast<uint8_t*>(&lengths[i]), kWord}});
