@@ -12,7 +12,8 @@ sonde_layer(object
     NOT_MACOS mach_o/system_library_absent.cpp)
 sonde_layer(unwind SUBFOLDERS aarch64 go x86_64 USES base journal object)
 sonde_layer(perf ONLY_LINUX)
-sonde_layer(tracking USES base journal os object unwind SMALL_FILES mach_images.cpp modules.cpp)
+sonde_layer(tracking USES base journal os object unwind
+    SMALL_FILES copied_functions.cpp mach_images.cpp modules.cpp)
 sonde_layer(tracking/side_files USES base journal os tracking NOT_LINUX home_absent.cpp)
 sonde_layer(runtimes USES base unwind tracking)
 sonde_layer(sampling USES base os unwind tracking runtimes)

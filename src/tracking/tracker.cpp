@@ -428,8 +428,14 @@ void Tracker::sample(Process& process, Moment moment, const RawStack& stack, Wei
             (mapping == nullptr || address < mapping->start || address >= mapping->end)) {
             mapping = space.mapping_at(address);
         }
-        return mapping != nullptr ? frame_in(*mapping->module, address - mapping->bias)
-                                  : journal::FrameEvent{.kind = journal::FrameKind::kUnknown};
+        if (mapping == nullptr) return journal::FrameEvent{.kind = journal::FrameKind::kUnknown};
+        const Mapping* original =
+            mapping->is_anonymous() && modules_.is_live()
+                ? process.copied_functions.find(process.event.pid, space, address, moment.time,
+                                                next_search_for_copies_)
+                : nullptr;
+        const Mapping& named = original != nullptr ? *original : *mapping;
+        return frame_in(*named.module, address - named.bias);
     };
     for (size_t i = stack.mixed.empty() ? stack.user.size() : 0; i-- > 0;)
         frames_.push_back(native_frame(stack.user[i]));

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "tracking/address_space.hpp"
+#include "tracking/copied_functions.hpp"
 #include "tracking/mixed_frame.hpp"
 #include "tracking/modules.hpp"
 #include "tracking/stack_interner.hpp"
@@ -87,6 +88,7 @@ public:
 
         /// By tid, the system's names of the threads that show a runtime's name in their place.
         std::map<uint32_t, std::string> system_names;
+        CopiedFunctions copied_functions;
 
         const std::string& system_name_of(const journal::ThreadEvent& thread) const {
             auto found = system_names.find(thread.tid);
@@ -250,6 +252,7 @@ private:
     uint64_t mapping_count_ = 0;
     std::function<void(uint32_t)> before_thread_ends_;
     Nanoseconds mappings_lost_until_ = 0;
+    Nanoseconds next_search_for_copies_ = 0;
     std::vector<journal::FrameEvent> frames_;
 };
 

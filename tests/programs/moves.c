@@ -3,6 +3,8 @@
 //   moves over   `first` is moved over `second`
 //   moves copy   `first` is replaced with a copy in new anonymous memory
 //   moves remap  a copy of `first` is moved over it, as programs do to get huge pages
+//   moves beside a copy of `first` runs at another address
+//   moves turns  copies of `first` and then of `second` run at one other address
 // With a second argument, it also goes on until a preloaded libsonde has that many samples.
 #define _GNU_SOURCE
 #include <string.h>
@@ -20,8 +22,8 @@ enum { kPage = 4096 };
     __asm__(".pushsection .text\n.balign 4096\n.type " #name ", @function\n" #name \
             ":\n.cfi_startproc\n" code "\n.cfi_endproc\n.size " #name ", .-" #name \
             "\n.balign 4096\n.popsection")
-COUNTER(first, "1: dec %rdi; jnz 1b; ret");
-COUNTER(second, "1: sub $1, %rdi; jnz 1b; ret");
+COUNTER(first, "mov $0x1234567, %eax; mov $1, %ecx; 1: dec %rdi; jnz 1b; ret");
+COUNTER(second, "mov $0x7654321, %eax; mov $2, %ecx; 1: sub $1, %rdi; jnz 1b; ret");
 
 static void* new_page(void* place) {
     return mmap(place, kPage, PROT_READ | PROT_WRITE,
@@ -36,6 +38,10 @@ KEEP static void runs(void (*code)(long), unsigned long long samples) {
     while (is_held("hold") || (samples != 0 && library_stats().samples < samples)) code(10000000);
 }
 
+KEEP static void runs_before(void (*code)(long)) {
+    while (is_held("hold") && !is_held("turn")) code(10000000);
+}
+
 int main(int count, char** words) {
     const char* way = count > 1 ? words[1] : "";
     void* code = first;
@@ -48,6 +54,14 @@ int main(int count, char** words) {
     if (strcmp(way, "remap") == 0) {
         mprotect(copy, kPage, PROT_READ | PROT_EXEC);
         move(copy, code);
+    }
+    if (strcmp(way, "beside") == 0 || strcmp(way, "turns") == 0) {
+        mprotect(copy, kPage, PROT_READ | PROT_WRITE | PROT_EXEC);
+        code = copy;
+    }
+    if (strcmp(way, "turns") == 0) {
+        runs_before(code);
+        memcpy(code, second, kPage);
     }
     runs(code, count > 2 ? strtoull(words[2], NULL, 10) : 0);
     return 0;

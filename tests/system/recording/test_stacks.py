@@ -75,7 +75,7 @@ def test_code_that_never_changed_is_whole_when_records_of_mappings_are_lost(box)
     profile.assert_whole("main", "unseen")
 
 
-@pytest.mark.parametrize("way", ["away", "over", "copy", "remap"])
+@pytest.mark.parametrize("way", ["away", "over", "copy", "remap", "beside"])
 @pytest.mark.parametrize(
     "engine", [BPF, "perf", "timer", pytest.param("signal", marks=needs_libraries)]
 )
@@ -83,6 +83,17 @@ def test_code_that_is_moved_or_copied_keeps_its_own_name(box, engine, way):
     box.cc("moves")
     goal = having(5, ("main", "runs", "first"))
     assert box.record_until(goal, "--engine", engine, "./moves", way).count("second") == 0
+
+
+def test_a_copy_that_is_overwritten_loses_its_name(box, sampler):
+    box.cc("moves")
+    box.hold()
+    recorder = box.start("record", "./moves", "turns")
+    box.await_profile(having(5, ("runs_before", "first")), recorder)
+    (box / "turn").touch()
+    box.await_profile(having(20, ("main", "runs")), recorder)
+    box.release()
+    assert box.profile_of(recorder).count("runs", "first") == 0
 
 
 @pytest.mark.parametrize("linker", ["", LAYOUTS["lld"], LAYOUTS["mold"]])
