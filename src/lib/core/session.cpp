@@ -350,8 +350,11 @@ Result<> Session::close(Boundary boundary, Durability durability) {
     if (journal_ && writer_.is_busy()) flush();
     writer_.wait();
     if (!journal_) return stored_;
+    // Less than this is hardly more than a fork and an exec take.
+    constexpr Nanoseconds kWorthAFile = 2 * kMillisecond;
+    bool has_worked = settings_.samples_cpu && sampling_->usage().cpu >= kWorthAFile;
     Period period = end_period();
-    if (period.journal->has_content() || settings_.serves_command ||
+    if (period.journal->has_content() || has_worked || settings_.serves_command ||
         (owes_file_ && boundary == Boundary::kRegular)) {
         store(period, durability);
         owes_file_ = false;

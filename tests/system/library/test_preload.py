@@ -1,6 +1,5 @@
 """libsonde-preload.so, and `sonde record --engine signal`, which uses it."""
 import json
-import math
 import re
 import shutil
 
@@ -209,12 +208,17 @@ def test_children_that_serve_one_request_are_visible_at_99_hz(lab, hostile):
     assert sample_count(lab, "p-*") >= 3
 
 
+def test_children_that_take_no_sample_keep_their_time(lab, hostile):
+    parent = hostile("forks_per_request", output="p-%p.json.gz", rate=1).pid
+    (lab / f"p-{parent}.json.gz").unlink()
+    assert len(lab.names("p-*")) == 60
+
+
 @pytest.mark.statistical
 def test_children_that_serve_one_request_get_their_share(lab, hostile):
     hostile("forks_per_request", output="p-%p.json.gz")
-    # Each of 60 children has a sample with the chance 0.79.
-    expected = pytest.approx(60 * 0.79, abs=5.5 * math.sqrt(60 * 0.79 * 0.21))
-    assert sum(lab.profile(name).weight() for name in lab.names("p-*")) == expected
+    seconds = sum(lab.profile(name).seconds() for name in lab.names("p-*"))
+    assert seconds == pytest.approx(60 * 0.008, rel=0.05)
 
 
 @chooses_perf
