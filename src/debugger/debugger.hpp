@@ -69,6 +69,9 @@ struct Stop {
     /// `position` is an unbiased sample of the thread's CPU time, whether or not the thread had a
     /// CPU when the stop was requested.
     bool is_unbiased = false;
+    /// If it is not 0, the stop stands for just this much time, which the thread has spent in the
+    /// kernel on behalf of the code at `position`.
+    Nanoseconds in_kernel = 0;
 };
 
 /// All that the suspend engine needs from an operating system. One thread uses it. An empty result

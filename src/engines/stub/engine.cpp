@@ -254,38 +254,22 @@ bool StubEngine::awaits_stub(uint32_t pid) const {
     return program != nullptr && program->is_leaving_by(LeaveRecord::kExecWithStub);
 }
 
-void StubEngine::set_parking(uint32_t pid, bool is_on) {
-    for (const auto& segment : segments_.all()) segment->shared().set_parking(pid, is_on);
-}
-
 std::optional<Parked> StubEngine::next_parked() {
     for (size_t i = 0; i < segments_.all().size(); i++) {
-        Shared& shared = segments_.all()[i]->shared();
-        shared.heartbeat++;
-        size_t used = std::min<size_t>(shared.parking_slots_used, kParkingSlotCount);
-        for (ParkingSlot& slot : std::span(shared.parking_slots).first(used)) {
-            uint32_t state = slot.state;
-            if (state % ParkingSlot::kPhases != ParkingSlot::kParked ||
-                !slot.state.compare_exchange_strong(state, state + 1))
-                continue;
-            Parked parked{slot.pid, slot.tid, slot.registers, slot.weight, &slot, state + 1};
-            slot.registers = {};
-            if (segments_.all()[i]->has_records()) drain(false, false);
+        Segment& segment = *segments_.all()[i];
+        while (auto parked = segment.next_parked()) {
+            if (segment.has_records()) drain(false, false);
             // The slot's pid is trusted only if that process reports to this segment.
-            const Program* program = find_by_pid(parked.pid);
-            if (program != nullptr && program->reports_to(shared)) return parked;
-            parked.weight = 0;
-            release(parked);
+            const Program* program = find_by_pid(parked->pid);
+            if (program != nullptr && program->reports_to(segment.shared())) return parked;
+            parked->release();
         }
     }
     return std::nullopt;
 }
 
 bool StubEngine::release(const Parked& parked) {
-    uint32_t state = parked.state;
-    if (!parked.slot->state.compare_exchange_strong(state, ParkingSlot::vacated(state)))
-        return false;
-    wake_all(parked.slot->state);
+    if (!parked.release()) return false;
     // A thread that has given up waiting reports its time itself.
     if (Program* program = find_by_pid(parked.pid))
         program->count_parked(parked.tid, parked.weight);

@@ -8,19 +8,6 @@
 
 namespace sonde::engines::stub {
 
-/// A thread that waits inside its signal handler, so that its memory can be read.
-struct Parked {
-    uint32_t pid = 0;
-    uint32_t tid = 0;
-    /// The full register set, as it was when the timer's signal arrived.
-    unwind::Registers registers;
-    /// The CPU time that its timer has counted since its last signal.
-    Nanoseconds weight = 0;
-
-    ParkingSlot* slot = nullptr;
-    uint32_t state = 0;
-};
-
 /// Records the processes that have the stub, from what they write to shared memory. It tells the
 /// tracker of their forks, execs, exits, names, mappings, samples and heaps. It leaves out the CPU
 /// samples and unsampled time of a process from its `handed_over_at` on. One thread drives it.
@@ -64,12 +51,11 @@ public:
     /// While parking is on, the process's threads wait in the handler at each timer signal, and
     /// copy no stack. A forked child inherits the setting, and an exec clears it. Processes in
     /// inner pid namespaces never park.
-    void set_parking(uint32_t pid, bool is_on);
+    void set_parking(uint32_t pid, bool is_on) { segments_.set_parking(pid, is_on); }
     /// Never blocks. The earlier records of the thread's process reach the tracker before this
     /// returns.
     std::optional<Parked> next_parked();
-    /// Resumes the thread. False if its wait has already timed out, which invalidates what was
-    /// read.
+    /// As `Parked::release`, and counts the thread's time as sampled.
     bool release(const Parked& parked);
 
 private:

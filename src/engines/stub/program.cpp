@@ -13,10 +13,6 @@ std::string_view labels_in(Bytes bytes) {
     return as_text(bytes).substr(0, sizeof(in_process::ThreadLabels::Packed));
 }
 
-Nanoseconds bounded_weight(Nanoseconds weight) {
-    return std::clamp<Nanoseconds>(weight, 0, 3600 * kSecond);
-}
-
 }  // namespace
 
 Program::Program(Context& context, Shared& shared, Origin origin)

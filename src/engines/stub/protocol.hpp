@@ -111,7 +111,7 @@ struct Shared {
     /// The recorder's answers to threads that hold still for an AllocationRecord: twice its
     /// `hold`, plus 1 if the process has a runtime.
     std::array<std::atomic<uint64_t>, 256> hold_answers;
-    /// A bit for each pid. Where the stub assists perf, it tells the process to stop its timers.
+    /// A bit for each pid. Where the stub assists perf, threads park only for time in the kernel.
     std::array<std::atomic<uint64_t>, kMaxPid / 64> parking;
     alignas(4096) std::array<std::array<uint8_t, Lane::kSize>, kLaneCount> records;
 

@@ -121,6 +121,28 @@ void Segment::reclaim_lanes(const std::function<bool(uint64_t)>& is_running) {
     }
 }
 
+std::optional<Parked> Segment::next_parked() {
+    shared_.heartbeat++;
+    size_t used = std::min<size_t>(shared_.parking_slots_used, kParkingSlotCount);
+    for (ParkingSlot& slot : std::span(shared_.parking_slots).first(used)) {
+        uint32_t state = slot.state;
+        if (state % ParkingSlot::kPhases != ParkingSlot::kParked ||
+            !slot.state.compare_exchange_strong(state, state + 1))
+            continue;
+        Parked parked{slot.pid, slot.tid, slot.registers, slot.weight, &slot, state + 1};
+        slot.registers = {};
+        return parked;
+    }
+    return std::nullopt;
+}
+
+bool Parked::release() const {
+    uint32_t taken = state;
+    if (!slot->state.compare_exchange_strong(taken, ParkingSlot::vacated(state))) return false;
+    wake_all(slot->state);
+    return true;
+}
+
 void Segment::wait(std::span<const std::unique_ptr<Segment>> segments, Nanoseconds timeout) {
     // As in <linux/futex.h> from Linux 5.16 on.
     struct Waiter {

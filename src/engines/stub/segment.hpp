@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <functional>
 #include <memory>
@@ -8,6 +9,23 @@
 #include "os/files/file.hpp"
 
 namespace sonde::engines::stub {
+
+/// A thread that waits inside its signal handler, so that its memory can be read.
+struct Parked {
+    uint32_t pid = 0;
+    uint32_t tid = 0;
+    /// The full register set, as it was when the timer's signal arrived.
+    unwind::Registers registers;
+    /// The CPU time that its timer has counted since its last signal.
+    Nanoseconds weight = 0;
+
+    ParkingSlot* slot = nullptr;
+    uint32_t state = 0;
+
+    /// Resumes the thread. False if its wait has already timed out, which invalidates what was
+    /// read.
+    bool release() const;
+};
 
 /// The recorder's end of one piece of shared memory.
 class Segment {
@@ -33,6 +51,9 @@ public:
     /// Unlocks each lane that a program which is no longer running has held since the previous
     /// call.
     void reclaim_lanes(const std::function<bool(uint64_t program)>& is_running);
+
+    /// Never blocks.
+    std::optional<Parked> next_parked();
 
     /// Returns once a stub wakes the recorder through any of the segments, or after `timeout`.
     static void wait(std::span<const std::unique_ptr<Segment>> segments, Nanoseconds timeout);
@@ -62,6 +83,11 @@ std::optional<Record> record_in(const RecordHeader& header, Bytes body) {
     if (header.kind != Record::kKind || body.size() < sizeof record) return std::nullopt;
     std::memcpy(&record, body.data(), sizeof record);
     return record;
+}
+
+/// The program can write anything to the shared memory.
+inline Nanoseconds bounded_weight(Nanoseconds weight) {
+    return std::clamp<Nanoseconds>(weight, 0, 3600 * kSecond);
 }
 
 void wake_all(const std::atomic<uint32_t>& futex);

@@ -99,6 +99,10 @@ Invitation Segments::invitation() const {
     return invitation;
 }
 
+void Segments::set_parking(uint32_t pid, bool is_on) {
+    for (const auto& segment : segments_) segment->shared().set_parking(pid, is_on);
+}
+
 void Segments::set_interval(Nanoseconds interval) {
     interval_ = interval;
     for (const auto& segment : segments_) segment->shared().interval = interval;

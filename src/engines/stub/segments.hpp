@@ -24,6 +24,7 @@ public:
     /// For the command.
     Invitation invitation() const;
     void set_interval(Nanoseconds interval);
+    void set_parking(uint32_t pid, bool is_on);
     /// Creates a segment for the user that the process `pid` has become. `pid` is 0 if unknown.
     Result<> add_guest(const WantsSegmentRecord& request, uint32_t pid);
 

@@ -16,7 +16,12 @@ public:
         return std::max<Nanoseconds>(now.cpu - before_.cpu, 0);
     }
     Nanoseconds uncounted_cpu(debugger::Activity now) const { return now.cpu - counted_.cpu; }
-    Nanoseconds take_cpu(debugger::Activity now) { return take(counted_.cpu, now.cpu); }
+    Nanoseconds take_cpu(debugger::Activity now) {
+        Nanoseconds cpu = take(counted_.cpu, now.cpu);
+        Nanoseconds settled = std::min(cpu, prepaid_);
+        prepaid_ -= settled;
+        return cpu - settled;
+    }
 
     /// Takes all remaining CPU time, for a thread that gets no sample.
     Nanoseconds take_rest(debugger::Activity now) {
@@ -28,10 +33,16 @@ public:
         kernel_due_ += std::max<Nanoseconds>(total - kernel_.value_or(total), 0);
         kernel_ = total;
     }
+    /// A sample has taken this much time in the kernel, ahead of the thread's clocks.
+    void prepay_kernel_time(Nanoseconds time) {
+        kernel_due_ -= time;
+        prepaid_ += time;
+    }
     /// Returns the part of the newly taken `cpu` to attribute to the kernel. Each coarse step of
     /// kernel time is spread over several samples, so that no sample's weight drops to zero.
     Nanoseconds take_kernel_part(Nanoseconds cpu) {
         constexpr double kSpread = 5 * kMillisecond;
+        if (kernel_due_ <= 0) return 0;
         auto due = static_cast<double>(kernel_due_);
         auto part = std::min(kernel_due_, static_cast<Nanoseconds>(static_cast<double>(cpu) * due /
                                                                    (due + kSpread)));
@@ -132,6 +143,7 @@ private:
     Nanoseconds owed_ = 0;
     std::optional<Nanoseconds> kernel_;
     Nanoseconds kernel_due_ = 0;
+    Nanoseconds prepaid_ = 0;
     int samples_since_sleep_ = kSettling;
     Nanoseconds sampled_at_;
     debugger::Activity sampled_;

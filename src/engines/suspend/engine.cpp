@@ -211,8 +211,25 @@ void SuspendEngine::note_obstacle(Thread& thread, Nanoseconds now) {
 Nanoseconds SuspendEngine::without_kernel_time(Thread& thread, Nanoseconds cpu, Nanoseconds time) {
     Nanoseconds part = thread.account.take_kernel_part(cpu);
     thread.in_kernel += part;
-    if (thread.in_kernel >= kUnsampledBatch) write_kernel_time(thread, time);
+    // Until then, a stop for time in the kernel may still claim it.
+    if (thread.in_kernel >= std::max(kUnsampledBatch, 2 * options_.interval))
+        write_kernel_time(thread, time);
     return cpu - part;
+}
+
+Nanoseconds SuspendEngine::claim_kernel_time(Thread& thread, Nanoseconds length) {
+    if (targets_.process(thread.id).keeps_kernel_samples) return 0;
+    Nanoseconds set_aside = std::min(length, thread.in_kernel);
+    thread.in_kernel -= set_aside;
+    thread.account.prepay_kernel_time(length - set_aside);
+    return length;
+}
+
+Nanoseconds SuspendEngine::claim_cpu_time(Thread& thread, debugger::Activity now,
+                                          Nanoseconds time) {
+    Nanoseconds cpu = without_kernel_time(thread, thread.account.take_cpu(now), time);
+    cpu = thread.account.even_out(cpu, options_.interval);
+    return cpu + share_of_unseen_time(thread, cpu);
 }
 
 void SuspendEngine::write_kernel_time(Thread& thread, Nanoseconds time) {
@@ -417,9 +434,9 @@ void SuspendEngine::sample(Thread& thread, const debugger::Stop& stop) {
     thread.copy_plan.learn(walker_, leaf);
     // Drop the truncated stack. Its time goes to the next sample, which is walked live.
     if (walker_.fell_short()) return;
-    Nanoseconds cpu = without_kernel_time(thread, thread.account.take_cpu(activity), start);
-    tracking::Weight weight{thread.account.even_out(cpu, options_.interval)};
-    weight.cpu += share_of_unseen_time(thread, weight.cpu);
+    stack->is_in_kernel = stop.in_kernel != 0;
+    tracking::Weight weight{stack->is_in_kernel ? claim_kernel_time(thread, stop.in_kernel)
+                                                : claim_cpu_time(thread, activity, start)};
     if (options_.records_waits) weight.waited = thread.account.take_delay(activity, start);
     if (weight.cpu + weight.waited == 0) return;
     tracker_.sample(targets_.process(thread.id), {thread.id.pid, tid_for(thread, start), start},

@@ -118,6 +118,9 @@ private:
     void note_obstacle(Thread& thread, Nanoseconds now);
     /// Returns the part of `cpu` that a sample can stand for.
     Nanoseconds without_kernel_time(Thread& thread, Nanoseconds cpu, Nanoseconds time);
+    /// Both return the CPU time that a sample stands for.
+    Nanoseconds claim_kernel_time(Thread& thread, Nanoseconds length);
+    Nanoseconds claim_cpu_time(Thread& thread, debugger::Activity now, Nanoseconds time);
     void write_kernel_time(Thread& thread, Nanoseconds time);
     /// Writes the CPU time that no sample stands for, so that the totals stay correct.
     void write_unsampled_time(Thread& thread, Nanoseconds time);

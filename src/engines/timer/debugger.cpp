@@ -243,8 +243,9 @@ void TimerDebugger::resume(const Stop& stop) {
 
 void TimerDebugger::warm_caches() {
     std::array<uint8_t, 16 * kKiB> buffer{};
-    const auto& [id, position, is_unbiased] = last_unasked_stop_;
-    if (position && activity(id)) read(id, debugger::stack_pointer(*position), buffer);
+    const Stop& last = last_unasked_stop_;
+    if (last.position && activity(last.id))
+        read(last.id, debugger::stack_pointer(*last.position), buffer);
 }
 
 bool TimerDebugger::await_tick(int wake, Nanoseconds timeout) {
@@ -284,9 +285,14 @@ void TimerDebugger::wait(int wake, Nanoseconds timeout) {
 
 void TimerDebugger::sleep_until_stop(int wake, Nanoseconds timeout) {
     bool traces = is_driving_ && !tracees_.all().empty();
-    bool may_park = std::ranges::any_of(
-        programs_, [](const auto& entry) { return entry.second.method == StopMethod::kParking; });
-    if (may_park && !traces) return parking_->await_parking(timeout);
+    auto is_parking = [](const auto& entry) { return entry.second.method == StopMethod::kParking; };
+    bool may_park = parking_ != nullptr && (parking_->parks_for_kernel_time() ||
+                                            std::ranges::any_of(programs_, is_parking));
+    if (may_park && !traces) {
+        // Ctrl-Z can stop us only here.
+        sleep(-1, 0, true);
+        return parking_->await_parking(timeout);
+    }
     // No single system call can wait for both a parked thread and a ptrace stop, so poll.
     sleep(wake, may_park ? std::min(timeout, kMillisecond / 5) : timeout, !traces);
 }

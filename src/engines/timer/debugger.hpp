@@ -17,7 +17,10 @@ namespace sonde::engines::timer {
 class ParkedThreadSource {
 public:
     virtual ~ParkedThreadSource() = default;
+    /// Whether all samples of the process come this way.
     virtual bool parks(uint32_t pid) = 0;
+    /// Whether threads of other processes may park too, for their time in the kernel.
+    virtual bool parks_for_kernel_time() const { return false; }
     virtual std::optional<debugger::Stop> next_parked() = 0;
     /// False if the parked thread had already timed out and gone on.
     virtual bool release_parked() = 0;

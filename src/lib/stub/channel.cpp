@@ -64,9 +64,10 @@ bool is_own_process() noexcept {
 void wake_recorder() noexcept {
     std::atomic<uint32_t>& bell = channel.shared->bell;
     if (bell.load() == Shared::kRung || bell.exchange(Shared::kRung) != Shared::kAsleep) return;
-    if (!assists_perf()) return futex_wake(bell);
-    // This recorder waits for perf's records, and gets one when a thread is given the name that it
-    // has already.
+    futex_wake(bell);
+    if (!assists_perf() || channel.shared->parks(channel.pid)) return;
+    // This recorder may wait for perf's records, and gets one when a thread is given the name that
+    // it has already.
     if (Name name = own_name(); name[0] != '\0')
         system_call(SYS_prctl, PR_SET_NAME, name.data(), 0, 0, 0);
 }

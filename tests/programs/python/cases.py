@@ -95,6 +95,22 @@ def splits():
     print(*times.values())
 
 
+def reads_zeros(file, buffer=bytearray(1 << 20)):
+    for _ in range(20):
+        file.readinto(buffer)
+
+
+def calls_the_kernel():
+    times = [0, 0]
+    with open("/dev/zero", "rb", buffering=0) as zeros:
+        for _ in rounds():
+            for number, part in enumerate([in_python, lambda: reads_zeros(zeros)]):
+                start = time.thread_time()
+                part()
+                times[number] += time.thread_time() - start
+    print(*times)
+
+
 def größe():
     for _ in rounds():
         in_python()

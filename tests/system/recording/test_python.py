@@ -8,7 +8,15 @@ import urllib.request
 
 import pytest
 
-from conftest import BRIEF, WATCHDOG, needs_bpf, needs_libraries, needs_root, unsanitized
+from conftest import (
+    BRIEF,
+    WATCHDOG,
+    needs_bpf,
+    needs_libraries,
+    needs_perf,
+    needs_root,
+    unsanitized,
+)
 from firefox import having, is_cut, share_tolerance
 from processes import await_sleep
 from pythons import DEBIAN, NESTING, OTHERS, VERSIONS, cases, named, program_of
@@ -76,6 +84,26 @@ def test_a_known_split(box, version, engine):
     assert [part / sum(seen) for part in seen] == pytest.approx(
         [part / sum(real) for part in real], abs=0.03
     )
+
+
+@needs_libraries
+@needs_perf
+@pytest.mark.parametrize("rate", ["99", "1000"])
+def test_an_ordinary_users_time_in_the_kernel_has_its_python_callers(box, rate):
+    def goal(profile):
+        return profile.weight("reads_zeros", "read") > 2 * profile.own_weight("read")
+
+    box.become_ordinary_user()
+    box.record_until(goal, "-r", rate, *cases(box), "calls_the_kernel", BRIEF)
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize("rate", ["199", "1000"])
+def test_a_known_split_between_python_and_the_kernel(everyone, rate):  # noqa: F811
+    profile = everyone.record("-r", rate, *cases(everyone), "calls_the_kernel", "6")
+    real = [float(word) for word in profile.out.split()]
+    seen = [profile.seconds("in_python"), profile.seconds("reads_zeros")]
+    assert seen == pytest.approx(real, abs=0.05 * sum(real))
 
 
 def start_waiting(box, serve, version):
