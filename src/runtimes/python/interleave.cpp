@@ -23,11 +23,14 @@ bool Interleaver::runs_python(std::span<const NativeFrame> natives) const {
     return std::ranges::any_of(natives, [&](const NativeFrame& frame) { return is_loop(frame); });
 }
 
-bool Interleaver::is_shown(const NativeFrame& frame, const Input& input) const {
+bool Interleaver::is_shown(size_t index, const Input& input) const {
     if (options_.mode != Mode::kMixed) return options_.mode == Mode::kFull;
     // Without Python frames, the interpreter is all that there is to see.
-    return frame.origin != Origin::kRuntime || input.frames.empty() ||
-           (options_.is_embedded && !is_loop(frame));
+    if (input.frames.empty()) return true;
+    // Generated code that the interpreter calls is its own: the JIT's, or a trampoline of -X perf.
+    while (index > 0 && input.natives[index].origin == Origin::kJit) index--;
+    const NativeFrame& frame = input.natives[index];
+    return frame.origin != Origin::kRuntime || (options_.is_embedded && !is_loop(frame));
 }
 
 std::optional<Interleaver::Places> Interleaver::place_by_anchors(const Input& input) {
@@ -103,8 +106,11 @@ WalkEnd Interleaver::merge(const Input& input, std::vector<tracking::MixedFrame>
     size_t frame = 0;
     auto add_natives = [&](size_t end) {
         for (; native < end; native++) {
-            if (is_shown(input.natives[native], input))
-                merged.push_back({input.natives[native].address});
+            // The JIT's code does not keep its frame's line up to date.
+            if (native > 0 && input.natives[native].origin == Origin::kJit && !merged.empty() &&
+                is_loop(input.natives[native - 1]))
+                merged.back().is_approximate = true;
+            if (is_shown(native, input)) merged.push_back({input.natives[native].address});
         }
     };
     auto add_frames = [&](size_t end) {

@@ -45,7 +45,7 @@ private:
     using Places = std::vector<size_t>;
 
     bool is_loop(const NativeFrame& frame) const;
-    bool is_shown(const NativeFrame& frame, const Input& input) const;
+    bool is_shown(size_t index, const Input& input) const;
     std::optional<Places> place_by_anchors(const Input& input);
     std::optional<Places> place_by_counting(const Input& input) const;
     /// The first native frame from `first` on that is the collector's; their number if none is.

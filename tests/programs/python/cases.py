@@ -95,6 +95,16 @@ def splits():
     print(*times.values())
 
 
+def loop():
+    for i in range(200000):
+        i &= 15
+
+
+def loops():
+    for _ in rounds():
+        loop()
+
+
 def reads_zeros(file, buffer=bytearray(1 << 20)):
     for _ in range(20):
         file.readinto(buffer)

@@ -15,6 +15,7 @@ from conftest import (
     needs_libraries,
     needs_perf,
     needs_root,
+    slow,
     unsanitized,
 )
 from firefox import having, is_cut, share_tolerance
@@ -128,6 +129,15 @@ def test_a_snapshot_has_the_lines_of_traceback_and_the_threads_name(box, serve, 
     assert [[frame["function"].split(".")[-1], frame["line"]] for frame in frames] == expected
     assert {frame["file"] for frame in frames} == {str(box / "cases.py")}
     assert thread["name"] == "Käufer 一"
+
+
+@slow
+@each_engine
+@pytest.mark.parametrize("variable", ["PYTHON_JIT=1", "PYTHONPERFSUPPORT=1"])
+def test_code_that_the_interpreter_generates_adds_no_frames(box, engine, variable):
+    command = "--engine", engine, variable, *cases(box, "3.14"), "loops"
+    profile = box.record_until(having(50, ("loops", "loop")), *command)
+    assert {stack[-2:] for stack in profile.counts() if "loop" in stack} == {("loops", "loop")}
 
 
 def test_the_modes(box, serve):
