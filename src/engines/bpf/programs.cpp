@@ -171,7 +171,20 @@ void Programs::set_interval(Nanoseconds interval) {
     }
 }
 
+// A copy into memory that is not in the cache pauses the program for about half as long again.
+void Programs::rewind_ring() {
+    constexpr uint64_t kCachedPart = kMiB;
+    // Until a skipped part has been read, samples have that much less room.
+    constexpr uint64_t kLongestSkip = 4 * kMiB;
+    while (ring_.peek().empty() && ring_.offset() > kCachedPart) {
+        uint64_t size = std::min<uint64_t>(shared_->ring_size - ring_.offset(), kLongestSkip);
+        bpf_test_run_opts run{.sz = sizeof run, .ctx_in = &size, .ctx_size_in = sizeof size};
+        if (bpf_prog_test_run_opts(program("on_skip"), &run) != 0) return;
+    }
+}
+
 int Programs::prepare_wait() {
+    rewind_ring();
     if (std::atomic_ref(shared_->is_asleep).exchange(1) != 0) return wake_ups_.get();
     // A program has woken us. Taking that edge out could hide a later one, so this one wait ends at
     // any record.

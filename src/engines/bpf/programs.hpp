@@ -60,6 +60,8 @@ private:
     Result<> load_object(const Options& options, size_t ring_size);
     Result<> share_memory(const Options& options, size_t ring_size);
     Result<> open_events(const Options& options, std::span<const int> cpus);
+    /// Has the next records written near the start of the ring, if that is empty.
+    void rewind_ring();
     int program(const char* name) const;
     int map(const char* name) const;
 

@@ -25,7 +25,7 @@ Result<Ring> Ring::map(int descriptor, size_t size) {
 
 Bytes Ring::peek() {
     while (position_ != load_acquire<uint64_t>(produced_.get())) {
-        Bytes rest = records_.subspan(position_ % records_.size());
+        Bytes rest = records_.subspan(offset());
         auto header = load_acquire<uint32_t>(rest.data());
         if ((header & BPF_RINGBUF_BUSY_BIT) != 0) {
             ::sched_yield();

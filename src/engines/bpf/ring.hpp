@@ -16,6 +16,8 @@ public:
     Bytes peek();
     /// Gives the space of the record from `peek` back to the kernel.
     void pop();
+    /// How far from the start of the ring the next record lies.
+    uint64_t offset() const { return position_ % records_.size(); }
 
 private:
     MapMemory<uint64_t> consumed_;

@@ -164,7 +164,7 @@ static __always_inline void write_sample(void* context, Draft* draft, Shared* sh
     bpf_dynptr_write(&copying.record, 0, sample, sizeof *sample, 0);
 
     // A wake-up costs the sampled thread another interrupt, so the recorder mostly wakes by itself.
-    bool wakes = (filled >= shared->ring_size / 4 && shared->is_asleep) ||
+    bool wakes = (filled >= shared->ring_size / 8 && shared->is_asleep) ||
                  (sample->head.flags & kIsUrgent) != 0 ||
                  runs_new_code(bpf_get_current_task_btf(), shared);
     if (wakes) shared->is_asleep = 0;
@@ -226,6 +226,15 @@ SEC("raw_tp")
 int on_load(void* context) {
     Shared* shared = find_shared();
     if (shared) adopt_pid_namespace(shared);
+    return 0;
+}
+
+// The recorder runs it, to move the ring's position on by `size` without touching its memory.
+SEC("raw_tp")
+int on_skip(const __u64* size) {
+    struct bpf_dynptr record;
+    bpf_ringbuf_reserve_dynptr(&ring, *size - BPF_RINGBUF_HDR_SZ, 0, &record);
+    bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
     return 0;
 }
 
