@@ -37,7 +37,10 @@ public:
     void copy(Register base, uint64_t offset, unsigned size) {
         append(kCopy, kZero, base, offset, size);
     }
-    void copy_linked(Register start, unsigned size) { append(kCopyLinked, kZero, start, 0, size); }
+    void copy_downward(Register base, uint64_t offset, unsigned size) {
+        append(kCopyDownward, kZero, base, offset, size);
+    }
+    void copy_upward(Register start, unsigned size) { append(kCopyUpward, kZero, start, 0, size); }
     void copy_range(Register start, Register size) { append(kCopyRange, start, size); }
     void field(Register a, unsigned offset, uint64_t mask = UINT64_MAX) {
         append(kField, a, kZero, mask, offset);

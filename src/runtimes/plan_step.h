@@ -32,7 +32,8 @@ enum PlanOperation {
     kAdd,           // a += b * number
     kLoad,          // a = the word at b + number
     kCopy,          // copies `size` bytes from b + number, which become the block
-    kCopyLinked,    // the same, and some bytes below, where the next such block is likely to be
+    kCopyDownward,  // the same, and some bytes below, where the next such block is likely to be
+    kCopyUpward,    // the same, with bytes above
     kCopyRange,     // copies b bytes from a, and uses up both registers
     kField,         // a = the word at offset `size` of the block, & number
     kDigest,        // a = b, mixed with the block that kCopy has made

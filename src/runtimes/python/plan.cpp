@@ -112,7 +112,7 @@ private:
         plan_.place(next_frame);
         plan_.jump_if_equal(frame_, kZero, done);
         // From 3.11 on, a frame mostly lies just above its caller's.
-        layout_.minor >= 11 ? plan_.copy_linked(frame_, layout_.frame_extent())
+        layout_.minor >= 11 ? plan_.copy_downward(frame_, 0, layout_.frame_extent())
                             : plan_.copy(frame_, 0, layout_.frame_extent());
         plan_.field(frame_, layout_.frame_previous);
         if (layout_.minor >= 12) {

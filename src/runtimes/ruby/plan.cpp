@@ -95,11 +95,11 @@ CapturePlan Vm::plan() const {
     Label has_frame = plan.new_label();
     plan.jump(has_frame);
     plan.place(next_frame);
-    plan.copy(frame, 0, layout_.frame_size);
+    plan.copy_upward(frame, layout_.frame_size);
     plan.field(environment, layout_.frame_ep);
     plan.field(object, layout_.frame_iseq);
     wake_if_new();
-    plan.copy(environment, kWord - sizeof(Environment), sizeof(Environment));
+    plan.copy_downward(environment, kWord - sizeof(Environment), sizeof(Environment));
     plan.field(object, offsetof(Environment, method));
     // Special variables can stand in the method's place, and may soon be collected.
     plan.copy(object, 0, Object::kSize);

@@ -21,16 +21,22 @@ enum {
     kMaxPlanRun = 1 << 18,
     /// A record is written once it has this much.
     kPiecesSize = 16 << 10,
+    kLeastObjectSize = 32,
 };
+
+/// Memory that has been copied, and where in the plan's `bytes` it is.
+typedef struct {
+    __u64 address;
+    __u64 size;
+    __u64 place;
+} Window;
 
 /// The state of a plan while it runs.
 typedef struct {
     __u64 registers[kPlanRegisterCount];
     __u64 next_step;
-    /// The last piece that kCopyLinked has made, and where in `bytes` its content is.
-    __u64 linked_address;
-    __u64 linked_size;
-    __u64 linked;
+    /// The last pieces that kCopyDownward and kCopyUpward have made.
+    Window windows[2];
     /// Where in `bytes` the block is, and how long.
     __u64 block;
     __u64 block_size;
@@ -75,7 +81,7 @@ static __always_inline void write_pieces(PlanRun* run, const Shared* shared) {
         (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > shared->ring_size - shared->ring_size / 8 ||
          bpf_ringbuf_output(&ring, &run->head, sizeof run->head + size, BPF_RB_NO_WAKEUP) != 0))
         run->has_lost_pieces = true;
-    run->size = run->linked_size = 0;
+    run->size = run->windows[0].size = run->windows[1].size = 0;
 }
 
 /// Memory that cannot be read gives no piece, and an empty block.
@@ -96,19 +102,20 @@ static __always_inline void copy_piece(PlanRun* run, const Shared* shared, __u64
 }
 
 /// One read of several hundred bytes takes hardly longer than one of a few.
-static __always_inline void copy_linked(PlanRun* run, const Shared* shared, __u64 address,
-                                        __u64 size) {
-    const __u64 kLookBehind = 768;
-    __u64 skipped = address - run->linked_address;
-    if (skipped >= run->linked_size || skipped + size > run->linked_size) {
-        skipped = smaller(address % kBlockSize, kLookBehind);
-        copy_piece(run, shared, address - skipped, skipped + size);
-        run->linked_address = address - skipped;
-        run->linked_size = run->block_size;
-        run->linked = run->block;
+static __always_inline void copy_with_neighbours(PlanRun* run, const Shared* shared, __u64 address,
+                                                 __u64 size, bool is_upward) {
+    const __u64 kReach = 768;
+    Window* window = &run->windows[is_upward];
+    __u64 below = address - window->address;
+    if (below >= window->size || below + size > window->size) {
+        // The next page may be absent.
+        below = is_upward ? 0 : smaller(address % kBlockSize, kReach);
+        __u64 above = is_upward ? smaller(-(address + size) % kBlockSize, kReach) : 0;
+        copy_piece(run, shared, address - below, below + size + above);
+        *window = (Window){address - below, run->block_size, run->block};
     }
-    run->block = run->linked + skipped;
-    run->block_size = run->linked_size != 0 ? size : 0;
+    run->block = window->place + below;
+    run->block_size = window->size != 0 ? size : 0;
 }
 
 static __always_inline const __u64* words_of_block(const PlanRun* run, __u64 offset) {
@@ -126,8 +133,10 @@ static __always_inline __u64 digest_of_block(const PlanRun* run, __u64 hash) {
     return hash;
 }
 
+/// Objects that are neighbours get notes that are neighbours, which spares misses of the cache.
 static __always_inline __u64* note_for(const Running* running, __u64 key) {
-    __u64 slot = mix(mix(0, running->plan->id), key);
+    __u64 place = key / kLeastObjectSize;
+    __u64 slot = mix(mix(0, running->plan->id), place / kPlanNoteCount) + place;
     barrier_var(slot);
     return &running->shared->plan_notes[slot % kPlanNoteCount];
 }
@@ -151,7 +160,11 @@ static long run_step(__u32 index, Running* running) {
             if (*b != 0 && run->block_size != 0) run->next_step--;
             break;
         }
-        case kCopyLinked: copy_linked(run, running->shared, *b + step->number, step->size); break;
+        case kCopyDownward:
+        case kCopyUpward:
+            copy_with_neighbours(run, running->shared, *b + step->number, step->size,
+                                 step->operation == kCopyUpward);
+            break;
         case kField:
             *a = step->size < run->block_size ? *words_of_block(run, step->size) & step->number : 0;
             break;
@@ -165,8 +178,8 @@ static long run_step(__u32 index, Running* running) {
             if (!jumps) *note = seen;
             break;
         }
-        case kRecall: *a = *note_for(running, run->head.tid); break;
-        case kRemember: *note_for(running, run->head.tid) = *a; break;
+        case kRecall: *a = *note_for(running, (run->head.tid + 1ULL) * kLeastObjectSize); break;
+        case kRemember: *note_for(running, (run->head.tid + 1ULL) * kLeastObjectSize) = *a; break;
         case kWakeRecorder: run->wakes_recorder = true; break;
         default: return 1;
     }
