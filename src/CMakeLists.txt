@@ -12,14 +12,16 @@ sonde_layer(object
     NOT_MACOS mach_o/system_library_absent.cpp)
 sonde_layer(unwind SUBFOLDERS aarch64 go x86_64 USES base journal object)
 sonde_layer(perf ONLY_LINUX)
-sonde_layer(tracking USES base journal os object unwind
+sonde_layer(tracking
+    SUBFOLDERS waits
+    USES base journal os object unwind
     SMALL_FILES copied_functions.cpp mach_images.cpp modules.cpp)
 sonde_layer(tracking/side_files USES base journal os tracking NOT_LINUX home_absent.cpp)
 sonde_layer(runtimes USES base unwind tracking)
 sonde_layer(sampling USES base os unwind tracking runtimes)
 sonde_layer(runtimes/ruby USES base object unwind tracking runtimes)
 sonde_layer(runtimes/python USES base object unwind tracking runtimes)
-sonde_layer(decoders/perf USES os unwind perf tracking ONLY_LINUX)
+sonde_layer(decoders/perf USES base os unwind perf tracking ONLY_LINUX)
 sonde_layer(decoders/etl USES base journal object tracking)
 sonde_layer(in_process/signals USES base ONLY_LINUX)
 sonde_layer(in_process/state USES base os in_process/signals)
@@ -33,7 +35,7 @@ sonde_layer(debugger
 
 sonde_layer(engines SMALL USES base os tracking runtimes)
 sonde_layer(engines/perf
-    USES base journal os perf tracking decoders/perf in_process/signals in_process/state
+    USES base journal os unwind perf tracking decoders/perf in_process/signals in_process/state
         in_process/walking engines
     ONLY_LINUX)
 sonde_layer(engines/suspend
@@ -49,10 +51,10 @@ sonde_layer(engines/stub
     ONLY_LINUX)
 
 sonde_layer(profile
-    SUBFOLDERS building
+    SUBFOLDERS building waits
     USES base journal object
     SMALL_FILES building/balancer.cpp building/jit_code.cpp building/jit_names.cpp heap.cpp merge.cpp
-        namesakes.cpp symbol_set.cpp views.cpp)
+        namesakes.cpp symbol_set.cpp views.cpp waits/blocking.cpp waits/kinds.cpp waits/waits.cpp)
 sonde_layer(profile/diff USES profile)
 sonde_layer(formats/callgrind USES base profile)
 sonde_layer(formats/collapsed SMALL USES base profile)
@@ -60,7 +62,7 @@ sonde_layer(formats/speedscope USES base profile)
 sonde_layer(formats/firefox USES base journal profile SMALL_FILES heap.cpp writer.cpp)
 sonde_layer(formats/jemalloc SMALL USES base profile)
 sonde_layer(formats/pprof USES base journal profile SMALL_FILES comments.cpp)
-sonde_layer(formats/text USES base journal profile)
+sonde_layer(formats/text USES base journal profile SMALL_FILES groups.cpp wait_summary.cpp)
 sonde_layer(formats/svg USES base profile formats/text)
 sonde_layer(formats/html USES base journal profile formats/text)
 file(GLOB viewer_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/viewer/*)

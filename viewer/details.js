@@ -1,8 +1,9 @@
-import { isChosen } from "./costs.js";
+import { Costs, isChosen } from "./costs.js";
 import { byId, element, fillRows, makeChoosable, offerFocus } from "./dom.js";
 import { functionHeading, functionRow } from "./functions.js";
 import { sourcePanel } from "./source.js";
 import { durationText, momentText } from "./text.js";
+/** @import {Data} from "./data.js" */
 /** @import {View} from "./view.js" */
 
 /**
@@ -64,6 +65,31 @@ function markersPanel(view) {
 }
 
 /**
+ * Each kind of wait with its amount. A row narrows the whole view to that kind, and back.
+ * @param {View} view
+ */
+function waitsPanel(view) {
+  const { data, stacks, state } = view;
+  const kinds = waitKinds(data).map((kind) => {
+    const label = `wait=${kind}`;
+    return { kind, label, amount: new Costs(data, stacks, { ...state, label }).sum };
+  });
+  const shown = kinds.filter(({ amount }) => amount > 0).sort((a, b) => b.amount - a.amount);
+  return listOf("Waits", shown, ({ kind, label, amount }) => {
+    const cells = [element("td", "number", view.amount(amount)), element("td", "wide", kind)];
+    const row = element("tr", "", ...cells);
+    row.ariaSelected = String(state.label === label);
+    return makeChoosable(row, () => view.update({ label: state.label === label ? "" : label }));
+  });
+}
+
+/** @param {Data} data */
+function waitKinds(data) {
+  const labels = data.labelSets.flat().filter(([key]) => key === "wait");
+  return [...new Set(labels.map(([, kind]) => kind))];
+}
+
+/**
  * Fills the tabs beside the table of functions.
  * @param {View} view
  */
@@ -71,6 +97,8 @@ export function renderDetails(view) {
   const { func, costs, state } = view;
   for (const tab of byId("tabs").querySelectorAll("button")) {
     tab.ariaSelected = String(tab.dataset.tab === state.tab);
+    tab.hidden =
+      tab.dataset.tab === "waits" && !view.data.metrics.some(({ name }) => name === "blocking");
     tab.onclick = () => view.update({ tab: tab.dataset.tab });
   }
   view.memo("details", [func, costs, state.tab], () => {
@@ -79,6 +107,7 @@ export function renderDetails(view) {
     const panels = {
       source: () => sourcePanel(view, func),
       calls: () => (func < 0 ? [] : callsPanel(view, func)),
+      waits: () => waitsPanel(view),
       markers: () => markersPanel(view),
       summary: () =>
         [view.data.title, ...summary].map((line, i) => element(i ? "p" : "h2", "", line)),

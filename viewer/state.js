@@ -16,7 +16,7 @@
  * @property {string} theme "" to follow the system
  */
 
-export const TABS = ["source", "calls", "markers", "summary"];
+export const TABS = ["source", "calls", "markers", "summary", "waits"];
 
 /**
  * Anything that makes no sense for this profile becomes its default.

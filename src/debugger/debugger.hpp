@@ -9,6 +9,7 @@
 #include "os/process/tasks.hpp"
 #include "tracking/module.hpp"
 #include "tracking/system.hpp"
+#include "tracking/waits/wait_cause.hpp"
 #include "unwind/arch.hpp"
 
 namespace sonde::debugger {
@@ -50,8 +51,9 @@ struct Position {
     unwind::Registers registers;
     Call call = Call::kNone;
     bool is_supported = true;
-    /// The system call's number, if the thread was seen blocked in the call.
+    /// The system call's number and arguments, if the thread was seen blocked in the call.
     int64_t call_number = -1;
+    std::array<uint64_t, 6> arguments{};
 };
 
 inline Address stack_pointer(const Position& position) {
@@ -127,6 +129,12 @@ public:
     virtual void set_interval(Nanoseconds /*interval*/) {}
     /// The registers of a blocked thread that can be read without waking it.
     virtual std::optional<Position> peek(ThreadId id) = 0;
+    /// Whether `examine_wait` can tell anything.
+    virtual bool examines_waits() const { return false; }
+    /// What a thread that `peek` has found at `position` waits for now.
+    virtual tracking::WaitCause examine_wait(ThreadId /*id*/, const Position& /*position*/) {
+        return {};
+    }
 
     virtual std::vector<tracking::MappedFile> scan_mappings(ThreadId id) {
         return tracking::scan_mappings(id.tid);

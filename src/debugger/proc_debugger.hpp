@@ -32,6 +32,8 @@ public:
     std::optional<os::TaskStatus> status(ThreadId id) override;
     bool shares_our_cpu(const os::TaskStatus& status) override;
     std::optional<Position> peek(ThreadId id) override;
+    bool examines_waits() const override { return true; }
+    tracking::WaitCause examine_wait(ThreadId id, const Position& position) override;
     Bytes read(ThreadId id, Address start, std::span<uint8_t> buffer) override;
     uint32_t own_tid(ThreadId id) override;
     bool gather(ThreadId id, std::span<const MemoryPiece> pieces) override;
@@ -49,7 +51,12 @@ private:
     /// it, so up to `most_held_` files stay open.
     std::string_view read_entry(ThreadId id, Entry entry);
 
+    /// Our id for the thread that the process of `id` knows as `inner`; 0 if there is none.
+    uint32_t outer_tid(ThreadId id, uint32_t inner);
+
     sigset_t usual_mask_{};
+    /// By pid, our ids of its threads by their own. It is empty where the two are the same.
+    HashMap<uint32_t, HashMap<uint32_t, uint32_t>> outer_tids_;
     Family family_;
     HashMap<std::pair<uint32_t, Entry>, Handle> held_;
     /// The other file descriptors are left for opening binaries.

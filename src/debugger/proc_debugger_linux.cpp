@@ -53,6 +53,7 @@ ProcDebugger::~ProcDebugger() { ::sigprocmask(SIG_SETMASK, &usual_mask_, nullptr
 void ProcDebugger::forget(ThreadId id) {
     for (Entry entry : {kSchedstat, kStat}) held_.erase({id.tid, entry});
     family_.forget(id);
+    outer_tids_.erase(id.pid);
 }
 
 std::optional<Activity> ProcDebugger::activity(ThreadId id) {

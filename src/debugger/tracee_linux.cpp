@@ -112,6 +112,7 @@ std::optional<Position> parse_waiting_position(std::string_view text) {
     if (number) {
         auto call = static_cast<int64_t>(*number);
         position.call_number = call;
+        std::copy_n(words.begin(), position.arguments.size(), position.arguments.begin());
         position.call = is_transfer(call, words) ? Call::kTransfer : kind_of_call(call);
         // Set the argument registers: on x86-64, vfork keeps its return address in the first of
         // them.

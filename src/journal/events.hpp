@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "journal/binary.hpp"
 #include "journal/method.hpp"
+#include "journal/waits.hpp"
 #include "journal/walk_end.hpp"
 
 namespace sonde::tracking {
@@ -54,12 +55,14 @@ struct RecordingEvent {
     WalkEnd cause_of_rest = WalkEnd::kRoot;
     /// The labels for that time, as journal/labels.hpp packs them.
     std::string labels_of_rest;
+    /// Whether waits have their kinds, and BlockEvents say who caused them.
+    bool explains_waits = false;
 
     static auto fields(auto& e) {
         return std::tie(e.start, e.wall_start, e.interval, e.engine, e.command, e.samples_kernel,
                         e.has_waits, e.name, e.views, e.heap_interval, e.method.engine,
                         e.method.has_fixed_period, e.method.samples_one_mode, e.cause_of_rest,
-                        e.labels_of_rest);
+                        e.labels_of_rest, e.explains_waits);
     }
 };
 
@@ -177,10 +180,14 @@ struct SampleEvent {
     /// It stands for `count` events of the CounterEvent with this id, if that is not 0.
     uint32_t counter = 0;
     int64_t count = 0;
+    WaitKind wait_kind = WaitKind::kUnknown;
+    GlobalLock global_lock = GlobalLock::kNone;
+    /// If not 0, the wait itself took only this long, and also stands for others.
+    Nanoseconds span = 0;
 
     static auto fields(auto& e) {
         return std::tie(e.thread, e.time, e.stack, e.weight, e.cpu, e.labels, e.waited, e.counter,
-                        e.count);
+                        e.count, e.wait_kind, e.global_lock, e.span);
     }
 };
 
@@ -409,13 +416,31 @@ struct SourceEvent {
     static auto fields(auto& e) { return std::tie(e.digest); }
 };
 
+/// From `start` to `end`, a thread has waited at `stack` for another. A reader charges that time to
+/// what the other thread's samples show it doing meanwhile.
+struct BlockEvent {
+    uint32_t thread = 0;
+    Index stack = 0;
+    WaitKind wait_kind = WaitKind::kUnknown;
+    Nanoseconds start = 0;
+    Nanoseconds end = 0;
+    /// The time that it stands for, which is more than its length if waits were sampled.
+    Nanoseconds weight = 0;
+    /// The other thread's tid; 0 if that is not known.
+    uint32_t culprit = 0;
+
+    static auto fields(auto& e) {
+        return std::tie(e.thread, e.stack, e.wait_kind, e.start, e.end, e.weight, e.culprit);
+    }
+};
+
 constexpr size_t kMaxCounters = 60;
 
 using Event = std::variant<RecordingEvent, ProcessEvent, ThreadEvent, ModuleEvent, FrameEvent,
                            StackEvent, SampleEvent, LossEvent, UsageEvent, SymbolsEvent, EndEvent,
                            LabelsEvent, MarkerEvent, NoteEvent, CodeEvent, HeapEvent,
                            AllocationEvent, FreeEvent, PeakEvent, HeapSizeEvent, ScriptEvent,
-                           CounterEvent, ThreadUsageEvent, SourceEvent>;
+                           CounterEvent, ThreadUsageEvent, SourceEvent, BlockEvent>;
 
 /// Takes events in order. A sink that can fail keeps its first error for its owner to ask about,
 /// so that the engines have no error path for each event.

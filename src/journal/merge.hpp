@@ -52,6 +52,7 @@ public:
         void add(const ScriptEvent& /*event*/) {}
         void add(const SourceEvent& /*event*/) {}
         void add(const CounterEvent& /*event*/) {}
+        void add(const BlockEvent& /*event*/) {}
         void add(const EndEvent& event) {
             last_time_ = event.time;
             is_complete_ = true;

@@ -1,7 +1,9 @@
 #include "profile/building/builder.hpp"
+#include "profile/building/wall_time.hpp"
 #include "profile/namesakes.hpp"
 #include "profile/stacks.hpp"
 #include "profile/views.hpp"
+#include "profile/waits/waits.hpp"
 
 namespace sonde::profile {
 namespace {
@@ -171,6 +173,8 @@ Profile apply_symbols(RawProfile raw_profile) {
     namer.name_callees();
     trim_allocator_frames(profile);
     qualify_by_file(profile);
+    fit_waits_into_lives(profile);
+    if (raw_profile.explains_waits) explain_waits(profile);
     apply_views(profile, raw_profile.views);
     return std::move(profile);
 }

@@ -5,6 +5,7 @@
 
 #include "profile/stacks.hpp"
 #include "profile/views.hpp"
+#include "profile/waits/waits.hpp"
 
 namespace sonde::profile {
 namespace {
@@ -56,6 +57,17 @@ void mark_as_part(Profile& profile) {
     // The system knows the time of the whole only, and the rest would pass for missing.
     profile.recording.cpu_time = profile.recording.kernel_time = 0;
     profile.cpu_tracks.clear();
+}
+
+template <class IsWanted>
+void keep_rows(Profile& profile, IsWanted is_wanted) {
+    for (Thread& thread : profile.threads) {
+        const Samples all = std::exchange(thread.samples, {});
+        thread.samples.values.resize(all.values.size());
+        for (size_t row = 0; row < all.time.size(); row++) {
+            if (is_wanted(all, row)) thread.samples.append(all, row);
+        }
+    }
 }
 
 /// `moved_to` gives each set's new row, or kNone.
@@ -126,15 +138,21 @@ Result<> focus_on(Profile& profile, const std::vector<bool>& functions) {
             return std::ranges::any_of(thread.samples.stack, is_in_focus);
         }))
         return fail("no sample has a function that matches");
-    for (Thread& thread : profile.threads) {
-        const Samples all = std::exchange(thread.samples, {});
-        thread.samples.values.resize(all.values.size());
-        for (size_t row = 0; row < all.time.size(); row++) {
-            if (is_in_focus(all.stack[row])) thread.samples.append(all, row);
-        }
-    }
+    keep_rows(profile, [&](const Samples& all, size_t row) { return is_in_focus(all.stack[row]); });
     mark_as_part(profile);
     return {};
+}
+
+void drop_idle_waits(Profile& profile) {
+    std::vector<std::string_view> idle = label_values(profile, kIdleLabel);
+    keep_rows(profile,
+              [&](const Samples& all, size_t row) { return idle[all.labels_at(row)].empty(); });
+}
+
+void keep_label_sets(Profile& profile, const std::vector<bool>& is_wanted) {
+    keep_rows(profile,
+              [&](const Samples& all, size_t row) { return is_wanted[all.labels_at(row)]; });
+    mark_as_part(profile);
 }
 
 void hide(Profile& profile, const std::vector<bool>& functions) {

@@ -13,6 +13,11 @@ Result<> keep_time_range(Profile& profile, Nanoseconds from, Nanoseconds until);
 /// Keeps the samples that pass through one of the functions that are marked.
 Result<> focus_on(Profile& profile, const std::vector<bool>& functions);
 
+/// Leaves out the waits for work, and what they are blamed on.
+void drop_idle_waits(Profile& profile);
+/// Keeps the samples whose sets of labels are marked.
+void keep_label_sets(Profile& profile, const std::vector<bool>& is_wanted);
+
 /// Takes the marked functions out of every stack, so that their time goes to their callers. The
 /// root of a cut stack stays.
 void hide(Profile& profile, const std::vector<bool>& functions);

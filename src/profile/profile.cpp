@@ -58,8 +58,8 @@ bool has_times(const Profile& profile) {
 }
 
 bool is_reserved_metric(std::string_view name) {
-    return name.empty() || name == "cpu" || name == "wall" || name == "samples" ||
-           std::ranges::count(kHeapMetricNames, name) != 0;
+    return name.empty() || name == "cpu" || name == "wall" || name == "blocking" ||
+           name == "samples" || std::ranges::count(kHeapMetricNames, name) != 0;
 }
 
 bool has_several_events(const Profile& profile) {
@@ -96,12 +96,27 @@ void Samples::append(const Samples& from, size_t row) {
         freed_at.resize(time.size());
         freed_at.push_back(from.freed_at.empty() ? 0 : from.freed_at[row]);
     }
+    if (!from.waits.empty() || !waits.empty()) {
+        waits.resize(time.size());
+        waits.push_back(from.waits.empty() ? WaitDetail{} : from.waits[row]);
+    }
     set_labels(time.size(), from.labels_at(row));
     time.push_back(from.time[row]);
     stack.push_back(from.stack[row]);
     values.resize(from.values.size());
     for (size_t metric = 0; metric < values.size(); metric++)
         values[metric].push_back(from.values[metric][row]);
+}
+
+void Samples::merge(const Samples& added) {
+    Samples old = std::exchange(*this, {});
+    values.resize(old.values.size());
+    size_t row = 0;
+    for (size_t i = 0; i < added.time.size(); i++) {
+        while (row < old.time.size() && old.time[row] <= added.time[i]) append(old, row++);
+        append(added, i);
+    }
+    while (row < old.time.size()) append(old, row++);
 }
 
 Index Profile::metric_named(std::string_view name) const {

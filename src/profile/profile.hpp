@@ -139,6 +139,18 @@ struct Metric {
     std::string text(int64_t amount) const;
 };
 
+/// What a journal says of a row beyond its values, from which `explain_waits` works.
+struct WaitDetail {
+    journal::WaitKind kind = journal::WaitKind::kUnknown;
+    journal::GlobalLock global_lock = journal::GlobalLock::kNone;
+    /// For a row that stands for a journal::BlockEvent: its culprit and its weight, which is not 0.
+    uint32_t culprit = 0;
+    Nanoseconds blocked = 0;
+    /// When the wait itself began and ended. Both are 0 for other rows.
+    Nanoseconds start = 0;
+    Nanoseconds end = 0;
+};
+
 /// Columns of equal length, in time order.
 struct Samples {
     std::vector<Nanoseconds> time;
@@ -154,12 +166,16 @@ struct Samples {
     std::vector<uint32_t> cpus;
     /// When the last of a group's freed blocks went. Empty unless there are groups with times.
     std::vector<Nanoseconds> freed_at;
+    /// Empty unless waits are still to be explained.
+    std::vector<WaitDetail> waits;
 
     Index labels_at(size_t row) const { return row < labels.size() ? labels[row] : 0; }
     uint64_t count_at(size_t row) const { return counts.empty() ? 1 : counts[row]; }
     void set_labels(size_t row, Index set);
     /// Adds a row of `from`, which has the same metrics.
     void append(const Samples& from, size_t row);
+    /// Adds all rows of `added` at their places in time.
+    void merge(const Samples& added);
 };
 
 /// Something that the program says it did.

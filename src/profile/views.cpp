@@ -4,9 +4,9 @@
 #include <map>
 #include <numeric>
 
-#include "profile/building/wall_time.hpp"
 #include "profile/costs.hpp"
 #include "profile/stacks.hpp"
+#include "profile/waits/waits.hpp"
 
 namespace sonde::profile {
 namespace {
@@ -124,6 +124,7 @@ void add_cpu_tracks(Profile& profile) {
     };
     Index cpu_metric = profile.metric_named("cpu");
     Index wall = profile.metric_named("wall");
+    Index blocking = profile.metric_named("blocking");
     std::map<uint32_t, std::vector<Place>> places;
     std::map<uint32_t, std::vector<Marker>> markers;
     std::vector<Index> roots;
@@ -132,8 +133,10 @@ void add_cpu_tracks(Profile& profile) {
         std::string title = title_of(thread);
         roots.push_back(add_label_frame(profile, title));
         for (size_t row = 0; row < thread.samples.cpus.size(); row++) {
-            if (wall == kNone || thread.samples.values[cpu_metric][row] != 0 ||
-                thread.samples.values[wall][row] == 0)
+            bool is_off_cpu = wall != kNone && thread.samples.values[cpu_metric][row] == 0 &&
+                              (thread.samples.values[wall][row] != 0 ||
+                               is_blocking_row(blocking, thread.samples, row));
+            if (!is_off_cpu)
                 places[thread.samples.cpus[row]].push_back({thread.samples.time[row], i, row});
         }
         for (const Marker& marker : thread.markers) {
@@ -203,7 +206,6 @@ void drop_empty_processes(Profile& profile) {
 }
 
 void apply_views(Profile& profile, uint32_t views) {
-    fit_waits_into_lives(profile);
     if (has(views, View::kMainThreadOnly)) keep_main_threads(profile);
     if (has(views, View::kSampledOnly)) {
         std::erase_if(profile.threads, [](const Thread& thread) {

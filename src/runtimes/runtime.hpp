@@ -56,6 +56,12 @@ struct LogicalThread {
     bool has_begun = false;
     /// It waits for the runtime's global lock.
     bool waits_for_lock = false;
+    bool holds_lock = false;
+
+    journal::GlobalLock global_lock() const {
+        using enum journal::GlobalLock;
+        return waits_for_lock ? kAwaited : holds_lock ? kHeld : kNone;
+    }
 };
 
 struct MixedStack {

@@ -101,6 +101,7 @@ void StackWalker::add_runtime_frames(tracking::RawStack& stack) {
     fell_short_ = !is_live_ && runtime.is_stale(memory);
     stack.mixed = mixed_->frames;
     stack.end = mixed_->end;
+    stack.global_lock = mixed_->thread.global_lock();
 }
 
 tracking::RawStack StackWalker::walk(const tracking::AddressSpace& space) {

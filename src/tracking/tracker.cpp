@@ -411,14 +411,10 @@ void Tracker::allocate(Moment moment, std::string_view thread_name,
     sink_.write(allocation);
 }
 
-void Tracker::sample(Process& process, Moment moment, const RawStack& stack, Weight weight,
-                     uint32_t cpu, std::string_view labels) {
-    begin_segment_if_full();
+Index Tracker::intern_stack(Process& process, Nanoseconds time, const RawStack& stack) {
     const AddressSpace& space = stack.space != nullptr ? *stack.space : process.space;
-    bool trusted =
-        stack.space != nullptr || stack.user.empty() || moment.time >= process.trusted_from;
+    bool trusted = stack.space != nullptr || stack.user.empty() || time >= process.trusted_from;
     journal::WalkEnd end = trusted ? stack.end : journal::WalkEnd::kMappingsLost;
-    cut_count_ += end != journal::WalkEnd::kRoot ? 1 : 0;
     frames_.clear();
     if (end != journal::WalkEnd::kRoot)
         frames_.push_back({.kind = journal::FrameKind::kCut, .value = raw(end)});
@@ -431,7 +427,7 @@ void Tracker::sample(Process& process, Moment moment, const RawStack& stack, Wei
         if (mapping == nullptr) return journal::FrameEvent{.kind = journal::FrameKind::kUnknown};
         const Mapping* original =
             mapping->is_anonymous() && modules_.is_live()
-                ? process.copied_functions.find(process.event.pid, space, address, moment.time,
+                ? process.copied_functions.find(process.event.pid, space, address, time,
                                                 next_search_for_copies_)
                 : nullptr;
         const Mapping& named = original != nullptr ? *original : *mapping;
@@ -454,11 +450,55 @@ void Tracker::sample(Process& process, Moment moment, const RawStack& stack, Wei
     if (stack.is_in_kernel)
         frames_.push_back(
             {.kind = journal::FrameKind::kCut, .value = raw(journal::WalkEnd::kInKernel)});
+    return stacks_.intern(frames_, sink_);
+}
+
+void Tracker::sample(Process& process, Moment moment, const RawStack& stack, Weight weight,
+                     uint32_t cpu, std::string_view labels) {
+    using journal::WaitKind;
+    begin_segment_if_full();
     uint32_t thread = thread_of(process, moment).id;
-    sink_.write(journal::SampleEvent{thread, moment.time, stacks_.intern(frames_, sink_),
-                                     weight.cpu, cpu,
-                                     intern_labels(labels.empty() ? process.labels : labels),
-                                     weight.waited, weight.counter, weight.count});
+    journal::SampleEvent event{thread,
+                               moment.time,
+                               intern_stack(process, moment.time, stack),
+                               weight.cpu,
+                               cpu,
+                               intern_labels(labels.empty() ? process.labels : labels),
+                               weight.waited,
+                               weight.counter,
+                               weight.count};
+    bool is_cut = frames_[0].kind == journal::FrameKind::kCut;
+    cut_count_ += is_cut ? 1 : 0;
+    if (recording_.explains_waits) {
+        event.wait_kind =
+            weight.cpu != 0 && weight.waited != 0 ? WaitKind::kReady : weight.wait_kind;
+        event.global_lock = stack.global_lock;
+        event.span = weight.span;
+        if (event.wait_kind == WaitKind::kReady &&
+            throttles_.was_throttled(process.event.pid,
+                                     weight.span != 0 ? weight.span : weight.waited))
+            event.wait_kind = WaitKind::kThrottled;
+    }
+    sink_.write(event);
+}
+
+void Tracker::blame(Moment moment, const RawStack& stack, journal::WaitKind kind,
+                    std::span<const Blame> parts, double scale) {
+    Process* process = find(moment.pid);
+    // The samples themselves tell who holds an interpreter's lock.
+    if (parts.empty() || process == nullptr || !recording_.explains_waits ||
+        stack.global_lock == journal::GlobalLock::kAwaited)
+        return;
+    begin_segment_if_full();
+    uint32_t thread = thread_of(*process, moment).id;
+    Index interned = intern_stack(*process, moment.time, stack);
+    for (auto [start, end, culprit] : parts) {
+        // An earlier period's file does not have the samples to charge its part to.
+        start = std::max(start, recording_.start);
+        auto weight = static_cast<Nanoseconds>(scale * static_cast<double>(end - start));
+        if (weight > 0)
+            sink_.write(journal::BlockEvent{thread, interned, kind, start, end, weight, culprit});
+    }
 }
 
 Tracker::Process* Tracker::find(uint32_t pid) {

@@ -8,6 +8,8 @@
 #include "tracking/mixed_frame.hpp"
 #include "tracking/modules.hpp"
 #include "tracking/stack_interner.hpp"
+#include "tracking/waits/owner_trail.hpp"
+#include "tracking/waits/throttle_watch.hpp"
 
 namespace sonde::tracking {
 
@@ -32,6 +34,7 @@ struct RawStack {
     const AddressSpace* kernel_space = nullptr;
     /// The thread was in the kernel, whose frames are not known.
     bool is_in_kernel = false;
+    journal::GlobalLock global_lock = journal::GlobalLock::kNone;
 };
 
 /// A RawStack that owns its frames.
@@ -41,14 +44,22 @@ public:
         : kernel_(stack.kernel.begin(), stack.kernel.end()),
           user_(stack.user.begin(), stack.user.end()),
           mixed_(stack.mixed.begin(), stack.mixed.end()),
-          end_(stack.end) {}
-    RawStack view() const { return {kernel_, user_, end_, nullptr, mixed_}; }
+          end_(stack.end),
+          global_lock_(stack.global_lock) {}
+    RawStack view() const {
+        return {.kernel = kernel_,
+                .user = user_,
+                .end = end_,
+                .mixed = mixed_,
+                .global_lock = global_lock_};
+    }
 
 private:
     std::vector<Address> kernel_;
     std::vector<Address> user_;
     std::vector<MixedFrame> mixed_;
     journal::WalkEnd end_;
+    journal::GlobalLock global_lock_;
 };
 
 /// What a sample stands for.
@@ -58,6 +69,9 @@ struct Weight {
     /// As `Tracker::add_counter` gave it, or 0.
     uint32_t counter = 0;
     int64_t count = 0;
+    /// As in journal::SampleEvent. Beside CPU time, `waited` is always time spent ready to run.
+    journal::WaitKind wait_kind = journal::WaitKind::kUnknown;
+    Nanoseconds span = 0;
 };
 
 /// Follows processes, threads and their mappings through time, and turns what an engine observes
@@ -176,6 +190,10 @@ public:
     Process& process_for_sample(Moment moment);
     void sample(Process& process, Moment moment, const RawStack& stack, Weight weight, uint32_t cpu,
                 std::string_view labels = {});
+    /// Says whom the thread has waited for at `stack`. Each part stands for `scale` times its
+    /// length.
+    void blame(Moment moment, const RawStack& stack, journal::WaitKind kind,
+               std::span<const Blame> parts, double scale = 1);
     /// Keeps `cpu`, which the thread has used and no sample stands for, in the totals.
     void add_unsampled(Moment moment, Nanoseconds cpu, journal::WalkEnd cause);
     /// Says that the thread has used `cpu` more than its samples and unsampled time stand for, or
@@ -231,6 +249,7 @@ private:
     void write_usage(Moment moment, journal::ThreadUsageEvent usage);
     void begin_segment();
     void begin_segment_if_full();
+    Index intern_stack(Process& process, Nanoseconds time, const RawStack& stack);
     Index intern_labels(std::string_view own);
 
     journal::EventSink& sink_;
@@ -252,6 +271,7 @@ private:
     uint64_t mapping_count_ = 0;
     std::function<void(uint32_t)> before_thread_ends_;
     Nanoseconds mappings_lost_until_ = 0;
+    ThrottleWatch throttles_;
     Nanoseconds next_search_for_copies_ = 0;
     std::vector<journal::FrameEvent> frames_;
 };

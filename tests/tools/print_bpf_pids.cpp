@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdio>
 #include <set>
+#include <string>
 
 #include "engines/bpf/programs.hpp"
 
@@ -28,10 +29,18 @@ int main(int /*argc*/, char** argv) {
     programs->enable();
     ::kill(command, SIGCONT);
     std::set<std::pair<uint32_t, uint64_t>> seen;
+    std::set<std::string> wakers;
     for (bool is_over = false; !is_over; ::usleep(10'000)) {
         is_over = ::waitpid(command, &status, WNOHANG) != 0;
         for (bpf::Ring& ring = programs->ring(); !ring.peek().empty(); ring.pop()) {
             const auto& sample = *reinterpret_cast<const bpf::Sample*>(ring.peek().data());
+            if ((sample.head.flags & bpf::kOfWakeUp) != 0) {
+                const auto& wake_up = *reinterpret_cast<const bpf::WakeUpRecord*>(&sample);
+                if (wake_up.waker_pid != 0) seen.emplace(wake_up.waker_pid, 0);
+                wakers.insert(wake_up.waker_pid != 0       ? "target"
+                              : wake_up.is_by_program != 0 ? "stranger"
+                                                           : "nobody");
+            }
             bool has_registers =
                 (sample.head.flags & (bpf::kHasUserPart | bpf::kNoRoom)) == bpf::kHasUserPart;
             seen.emplace(sample.head.pid,
@@ -39,5 +48,6 @@ int main(int /*argc*/, char** argv) {
         }
     }
     for (auto [pid, region] : seen) std::printf("passed %u %lx\n", pid, region);
+    for (const std::string& waker : wakers) std::printf("woken by %s\n", waker.c_str());
     return 0;
 }

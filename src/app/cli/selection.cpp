@@ -6,6 +6,7 @@
 
 #include "app/cli/subcommand.hpp"
 #include "profile/filter.hpp"
+#include "profile/waits/waits.hpp"
 
 namespace sonde::cli {
 namespace {
@@ -113,6 +114,8 @@ Result<Selection> Selection::parse(const Texts& texts) {
     SONDE_ASSIGN(selection.focus_, Matcher::parse("--focus", texts.focus, false));
     SONDE_ASSIGN(selection.hide_, Matcher::parse("--hide", texts.hide, false));
     SONDE_ASSIGN(selection.hide_paths_, Matcher::parse("--hide-path", texts.hide_paths, false));
+    SONDE_ASSIGN(selection.waiters_, Matcher::parse("--waiter", texts.waiters, false));
+    selection.hides_idle_ = texts.hides_idle;
     if (!texts.time_range.empty()) {
         SONDE_ASSIGN(selection.time_range_, parse_time_range(texts.time_range));
     }
@@ -143,7 +146,26 @@ Result<> Selection::select_threads(profile::Profile& profile) const {
     return {};
 }
 
+Result<> Selection::select_waiters(profile::Profile& profile) const {
+    std::vector<bool> is_wanted;
+    for (std::string_view functions : label_values(profile, profile::kWaiterLabel)) {
+        bool is_match = false;
+        while (!is_match && !functions.empty()) {
+            SONDE_ASSIGN(is_match, waiters_.matches(take_until(functions, ';')));
+        }
+        is_wanted.push_back(is_match);
+    }
+    if (std::ranges::count(is_wanted, true) == 0)
+        return fail(
+            "no function that matches has waited for another thread. "
+            "sonde report --metric blocking --format labels lists those that have");
+    keep_label_sets(profile, is_wanted);
+    return {};
+}
+
 Result<> Selection::apply(profile::Profile& profile) const {
+    if (!waiters_.is_empty()) SONDE_TRY(select_waiters(profile));
+    if (hides_idle_) drop_idle_waits(profile);
     if (!processes_.is_empty() || !threads_.is_empty()) SONDE_TRY(select_threads(profile));
     if (time_range_) SONDE_TRY(keep_time_range(profile, time_range_->first, time_range_->second));
     if (!labels_.empty()) SONDE_TRY(keep_labelled(profile, labels_));

@@ -17,6 +17,8 @@ public:
         std::vector<std::string> focus;
         std::vector<std::string> hide;
         std::vector<std::string> hide_paths;
+        std::vector<std::string> waiters;
+        bool hides_idle = false;
     };
     /// `texts` must outlive it.
     static Result<Selection> parse(const Texts& texts);
@@ -25,7 +27,7 @@ public:
     Result<> apply(profile::Profile& profile) const;
     bool keeps_all_samples() const {
         return processes_.is_empty() && threads_.is_empty() && !time_range_ && labels_.empty() &&
-               focus_.is_empty();
+               focus_.is_empty() && waiters_.is_empty() && !hides_idle_;
     }
 
 private:
@@ -43,6 +45,7 @@ private:
         Result<std::vector<bool>> mark_by_path(const profile::Profile& profile) const;
     };
     Result<> select_threads(profile::Profile& profile) const;
+    Result<> select_waiters(profile::Profile& profile) const;
 
     Matcher processes_;
     Matcher threads_;
@@ -51,6 +54,8 @@ private:
     Matcher focus_;
     Matcher hide_;
     Matcher hide_paths_;
+    Matcher waiters_;
+    bool hides_idle_ = false;
 };
 
 }  // namespace sonde::cli

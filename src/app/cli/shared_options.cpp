@@ -1,8 +1,10 @@
 #include "app/cli/shared_options.hpp"
 
 #include "debuginfo/servers/nt_symbol_path.hpp"
+#include "formats/text/excerpt.hpp"
 #include "os/environment.hpp"
 #include "profile/costs.hpp"
+#include "profile/filter.hpp"
 #include "profile/merge.hpp"
 
 #include "runtimes/python/python.hpp"
@@ -18,7 +20,10 @@ void print_summary(const profile::Profile& profile, Index metric, const std::str
     fit_to(Stream::kError, text);
     if (!profile.stacks.empty()) {
         std::ignore = console.write(as_bytes("\n"));
-        std::ignore = formats::write_top(profile, text, console);
+        std::optional<profile::Profile> at_work;
+        if (profile.metric_named("blocking") != kNone)
+            drop_idle_waits(at_work.emplace(formats::excerpt(profile)));
+        std::ignore = formats::write_top(at_work ? *at_work : profile, text, console);
         std::ignore = console.write(as_bytes("\n"));
     }
     for (const std::string& line : formats::summarize(profile, metric)) console.note(line);
@@ -139,7 +144,7 @@ uint32_t ViewFlags::views() const {
 
 void InputFlags::add_to(std::vector<Option>& options) {
     options.push_back({"--metric", "NAME",
-                       "What to count: cpu, wall, live-bytes, live-objects, peak-bytes, "
+                       "What to count: cpu, wall, blocking, live-bytes, live-objects, peak-bytes, "
                        "alloc-bytes, alloc-objects, or a sampled event",
                        &metric_});
     options.push_back(
@@ -156,6 +161,12 @@ void InputFlags::add_to(std::vector<Option>& options) {
           Texts{&texts_.labels}},
          {"--focus", "REGEX", "Keep only the stacks with a function that matches (repeatable)",
           Texts{&texts_.focus}},
+         {"--waiter", "REGEX",
+          "Show the stacks that a function that matches has waited for (repeatable)",
+          Texts{&texts_.waiters}},
+         {"--hide-idle", "",
+          "Leave out waits for work, such as sleeps, polls and condition variables",
+          &texts_.hides_idle},
          {"--hide", "REGEX", "Give the time of matching functions to their callers (repeatable)",
           Texts{&texts_.hide}},
          {"--hide-path", "REGEX",
@@ -166,6 +177,9 @@ void InputFlags::add_to(std::vector<Option>& options) {
 
 Result<> InputFlags::settle() {
     SONDE_ASSIGN(selection_, Selection::parse(texts_));
+    if (!texts_.waiters.empty() && metric_.empty()) metric_ = "blocking";
+    if (!texts_.waiters.empty() && metric_ != "blocking")
+        return fail("--waiter shows the metric blocking, and not {}", metric_);
     SONDE_ASSIGN(symbols_, symbol_flags_.settle());
     if (!program_.empty()) SONDE_TRY(File::open_untrusted(program_));
     symbols_.program = program_;

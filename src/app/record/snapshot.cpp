@@ -21,8 +21,12 @@ Result<formats::Snapshot> take_snapshot(uint32_t pid, debuginfo::Options options
         side_files::Watcher watcher(builder, {}, feedback);
         tracking::Tracker tracker(watcher, {.start = monotonic_now(), .interval = 1});
         // The callback reads the perf map first, so that its symbols are dated before the stacks.
-        snapshot.states =
+        auto [states, waits] =
             suspend::take_snapshot(pid, *debugger, tracker, kinds, [&] { watcher.finish(); });
+        snapshot.states = std::move(states);
+        for (const auto& [tid, wait] : waits)
+            snapshot.awaited[tid] = {wait.owner, wait.kind == journal::WaitKind::kJoin,
+                                     wait.timeout != INT64_MAX || wait.deadline != INT64_MAX};
         watcher.finish();
         options.held_files = tracker.modules().held_files();
     }

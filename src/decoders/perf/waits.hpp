@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "decoders/perf/wake_log.hpp"
 #include "tracking/tracker.hpp"
 
 namespace sonde::decoders {
@@ -13,6 +14,8 @@ public:
     /// Nothing if the stack cannot be read now. Valid until the next call.
     virtual std::optional<tracking::RawStack> read(tracking::Moment moment,
                                                    const tracking::AddressSpace& space) = 0;
+    /// What the thread waits for, if it is still in the wait that `read` last found.
+    virtual tracking::WaitCause examine(tracking::Moment /*moment*/) { return {}; }
     virtual void forget(tracking::Moment moment) = 0;
 };
 
@@ -30,8 +33,13 @@ public:
 
     /// A thread that is older than the recording. It counts as waiting until it is seen running.
     void add_old(tracking::Moment moment);
-    /// The kernel's sample of a thread that is about to leave the CPU.
-    void on_stack(tracking::Moment moment, const tracking::RawStack& stack);
+    /// Culprits are learnt from `on_wake_up` from now on, and not by looking at locks.
+    void expect_wake_ups() { has_wake_ups_ = true; }
+    /// The kernel's sample of a thread that is about to leave the CPU. If `is_thinned`, it was
+    /// chosen at random among others that get no stack.
+    void on_stack(tracking::Moment moment, const tracking::RawStack& stack,
+                  const tracking::WaitCause& cause = {}, bool is_thinned = false);
+    void on_wake_up(uint32_t tid, Nanoseconds time, WakeUp wake_up);
     void on_switch_out(tracking::Moment moment, bool preempted, uint32_t cpu);
     void on_switch_in(tracking::Moment moment);
     /// Where nobody calls `poll`: writes a thread's time without a stack once it runs again.
@@ -52,6 +60,9 @@ public:
     void finish(Nanoseconds time);
 
 private:
+    /// A thread that is killed in a wait has exited by this long after it.
+    static constexpr Nanoseconds kTimeToDie = 2 * kMillisecond;
+
     enum class State : uint8_t { kRunning, kWaiting, kReady };
     struct Thread {
         uint32_t pid = 0;
@@ -62,31 +73,57 @@ private:
         std::optional<tracking::KeptStack> stack;
         /// When a stack was read from outside.
         Nanoseconds read_at = 0;
-        /// The wait had no stack until a poll happened to find it.
-        bool was_found = false;
+        /// Chance has decided that the wait has a stack, so it also stands for others.
+        bool is_sampled = false;
+        tracking::OwnerTrail trail;
+        /// When it was woken, or 0, and whom that showed it to have waited for.
+        Nanoseconds woken_at = 0;
+        std::vector<tracking::Blame> blame;
+        bool may_be_killed = false;
+        /// The end of its last sample, or of the last wait that it has blamed on another thread.
+        Nanoseconds active_at = 0;
         /// When a poll first failed to read it, as it does once the thread is ready to run.
         Nanoseconds missed_at = 0;
 
         // Time that no sample stands for yet.
-        /// Of short waits with stacks.
+        /// Of short waits with stacks: while blocked, and while ready to run.
         Nanoseconds short_waits = 0;
-        /// Of being ready to run.
+        Nanoseconds short_delays = 0;
+        /// Of being ready to run, without a stack.
         Nanoseconds delay = 0;
         /// Of short waits without stacks. Each entry is for one range of lengths.
         std::array<Nanoseconds, 40> unseen{};
-        /// Of waits that no other can stand for.
+        /// Of waits, and of delays, that no other can stand for.
         Nanoseconds unknown = 0;
+        Nanoseconds unknown_delay = 0;
+    };
+    /// The end of a long wait, which counts only if the thread was not woken just to be killed.
+    struct HeldBlame {
+        tracking::Moment moment;
+        tracking::KeptStack stack;
+        journal::WaitKind kind;
+        std::vector<tracking::Blame> parts;
     };
 
     Thread& thread_at(tracking::Moment moment);
     void set_running(uint32_t tid, Thread& thread, Nanoseconds time);
     Nanoseconds* unseen_like(Thread& thread, Nanoseconds length) const;
-    void account(uint32_t tid, Thread& thread, Nanoseconds time);
+    /// Returns how many waits like it this one stands for; 0 if others stand for it.
+    double account(uint32_t tid, Thread& thread, Nanoseconds time);
+    void write_part(uint32_t tid, Thread& thread, journal::WaitKind kind, Nanoseconds start,
+                    Nanoseconds end, double scale);
     void write_unseen(uint32_t tid, Thread& thread, Nanoseconds kept, Nanoseconds time);
     void write_unknown(uint32_t tid, Thread& thread, Nanoseconds least, Nanoseconds time);
-    void write(uint32_t tid, const Thread& thread, const tracking::RawStack& stack,
-               Nanoseconds waited, Nanoseconds time);
+    void write(uint32_t tid, Thread& thread, const tracking::RawStack& stack,
+               tracking::Weight weight, Nanoseconds time);
     void read_stacks();
+
+    // In waits_blame.cpp.
+    void follow_owners();
+    void blame_ended_wait(tracking::Moment moment, Thread& thread, double scale);
+    /// For a wait that goes on.
+    void blame_owners(tracking::Moment moment, Thread& thread);
+    void write_held_blame(Nanoseconds before);
 
     tracking::Tracker& tracker_;
     Nanoseconds interval_;
@@ -94,6 +131,11 @@ private:
     HashMap<uint32_t, Thread> threads_;
     /// The threads that wait without a whole stack.
     boost::unordered_flat_set<uint32_t> unread_;
+    /// Those that wait for a lock whose owner can be read.
+    boost::unordered_flat_set<uint32_t> locked_out_;
+    bool has_wake_ups_ = false;
+    WakeLog wake_log_;
+    std::deque<HeldBlame> held_blame_;
     Nanoseconds last_poll_ = 0;
     Nanoseconds next_writing_ = 0;
 };

@@ -50,6 +50,7 @@ public:
 
     void start(PerfEngine& engine) override {
         engine_ = &engine;
+        if (engine.waits() != nullptr) engine.waits()->expect_wake_ups();
         programs_.enable();
     }
     void stop() override { programs_.disable(); }
@@ -80,7 +81,11 @@ public:
                 continue;
             }
             last_time_ = std::max(last_time_, taken);
-            take(record, head, {head.pid, head.tid, last_time_});
+            if ((head.flags & kOfWakeUp) != 0) {
+                take(*reinterpret_cast<const WakeUpRecord*>(record.data()));
+            } else {
+                take(record, head, {head.pid, head.tid, last_time_});
+            }
         }
     }
 
@@ -94,6 +99,25 @@ public:
     }
 
 private:
+    void take(const WakeUpRecord& record) {
+        using enum decoders::WakeUp::Waker;
+        engine_->waits()->on_wake_up(record.head.tid, last_time_,
+                                     {record.waker_tid != 0       ? kThread
+                                      : record.is_by_program != 0 ? kUnknown
+                                                                  : kNobody,
+                                      record.waker_pid, record.waker_tid, record.futex});
+    }
+
+    void add_wait(const Sample& sample, Moment moment, const tracking::RawStack& stack) {
+        const auto& registers = sample.registers;
+        tracking::SystemCall call{
+            (sample.head.flags & kIs32Bit) != 0 ? -1 : static_cast<int32_t>(registers[kCallNumber]),
+            {registers[kFirstArgument], registers[kSecondArgument], registers[kThirdArgument],
+             registers[kFourthArgument]}};
+        if (decoders::Waits* waits = engine_->waits_of(moment))
+            waits->on_stack(moment, stack, tracking::cause_of(call), sample.head.weight > 1);
+    }
+
     void take(Bytes record, const SampleHead& head, Moment moment) {
         Nanoseconds weight = programs_.interval() * head.weight;
         if (!engine_->wants_sample(moment, (head.flags & kIsExiting) != 0)) {
@@ -122,7 +146,7 @@ private:
         hints_.learn(sample, stack_.use(), stack.end);
         Moment shown =
             interpreters_ ? interpreters_->add_frames(sample, stack_, moment, stack) : moment;
-        if ((head.flags & kOfWait) != 0) return engine_->add_wait_stack(moment, stack);
+        if ((head.flags & kOfWait) != 0) return add_wait(sample, moment, stack);
 
         sample_count_++;
         for (const Stretch& stretch : std::span(sample.stretches).first(sample.stretch_count))

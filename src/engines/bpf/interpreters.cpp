@@ -67,6 +67,7 @@ tracking::Moment Interpreters::add_frames(const Sample& sample, const CopiedStac
     // The thread itself may be gone by now.
     sampling::ThreadMemory later(memory_, {moment.pid, moment.pid});
     mixed_ = runtime.decode(later, thread.frames, stack.end, is_waiting);
+    stack.global_lock = mixed_.thread.global_lock();
     if (runtime.is_stale(later)) {
         stack.end = journal::WalkEnd::kFramesUnreadable;
     } else {

@@ -87,8 +87,9 @@ Result<> Programs::load_object(const Options& options, size_t ring_size) {
     if (!object_) return system_error("cannot open its programs", errno);
     bpf_map__set_max_entries(bpf_object__find_map_by_name(object_.get(), "ring"),
                              static_cast<uint32_t>(ring_size));
-    bpf_program__set_autoload(bpf_object__find_program_by_name(object_.get(), "on_switch"),
-                              options.records_waits);
+    for (const char* name : {"on_switch", "on_wake_up", "on_packet"})
+        bpf_program__set_autoload(bpf_object__find_program_by_name(object_.get(), name),
+                                  options.records_waits);
     bpf_program__set_autoload(bpf_object__find_program_by_name(object_.get(), "on_fork"),
                               !options.samples_all);
     if (int failure = bpf_object__load(object_.get())) return explain_load_failure(-failure);
@@ -116,9 +117,10 @@ Result<> Programs::share_memory(const Options& options, size_t ring_size) {
 }
 
 Result<> Programs::open_events(const Options& options, std::span<const int> cpus) {
-    if (!options.samples_all) {
-        fork_link_ = Handle(bpf_raw_tracepoint_open(nullptr, program("on_fork")));
-        if (!fork_link_) return system_error("cannot follow forks", errno);
+    for (const char* name : {"on_fork", "on_wake_up", "on_packet"}) {
+        if (program(name) >= 0 &&
+            !links_.emplace_back(bpf_raw_tracepoint_open(nullptr, program(name))))
+            return system_error("cannot attach to the kernel's tracepoints", errno);
     }
     auto open = [&](perf_sw_ids event, Nanoseconds period, const char* program_name,
                     std::vector<perf::Event>& events) -> Result<> {

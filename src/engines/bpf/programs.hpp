@@ -71,7 +71,8 @@ private:
     int ring_descriptor_ = -1;
     /// An edge-triggered epoll, since the ring itself is readable whenever it is not empty.
     Handle wake_ups_;
-    Handle fork_link_;
+    /// To tracepoints.
+    std::vector<Handle> links_;
     /// Each has an event for each CPU.
     std::array<std::vector<perf::Event>, 2> timers_;
     std::vector<perf::Event> switches_;

@@ -37,8 +37,9 @@ PerfEngine::PerfEngine(PerfEvents events, tracking::Tracker& tracker, perf::Kern
         bool holds_changes = events_.kind_of(ring) == RingKind::kChanges;
         merger_.add(owner_of(ring),
                     kRecordOverhead + (holds_changes ? kLongestPath : events_.stack_copy),
-                    events_.kind_of(ring) != RingKind::kWaits);
+                    events_.kind_of(ring) < RingKind::kWaits);
     }
+    if (events_.has_wake_ups()) waits_->expect_wake_ups();
     if (events_.options.counts_events())
         counter_ = tracker.add_counter(events_.options.event->name);
     using enum CpuAccounts::Coverage;
@@ -100,7 +101,8 @@ void PerfEngine::hand_over(const tracking::Tracker::Process& process, Nanosecond
 // growing intervals.
 void PerfEngine::enable() {
     for (size_t target = 0; target < events_.targets.size(); target++) {
-        for (RingKind kind : {RingKind::kWaits, RingKind::kSamples}) events_.enable(target, kind);
+        for (RingKind kind : {RingKind::kWakeUps, RingKind::kWaits, RingKind::kSamples})
+            events_.enable(target, kind);
     }
     enable_delay_ *= 10;
     bool repeats = events_.options.scope == PerfScope::kProcesses && enable_delay_ <= kSecond;
@@ -251,14 +253,17 @@ void PerfEngine::on_lost(size_t ring, uint64_t count, uint64_t time) {
 }
 
 void PerfEngine::on_sample(size_t ring, perf::Sample& sample, tracking::Moment moment) {
+    if (events_.kind_of(ring) == RingKind::kWakeUps)
+        return scheduler_records_.on_wake_up(sample, moment, *waits_);
     if (is_handed_over(moment, sample.in_kernel && events_.samples_kernel)) return;
     decoders::Waits* waits = sample.user_registers.abi != PERF_SAMPLE_REGS_ABI_NONE
                                  ? decoder_.waits_of(moment)
                                  : nullptr;
     if (events_.kind_of(ring) == RingKind::kWaits) {
         if (waits != nullptr)
-            waits->on_stack(
-                moment, decoder_.unwinder().unwind(sample, tracker_.process_for_sample(moment)));
+            waits->on_stack(moment,
+                            decoder_.unwinder().unwind(sample, tracker_.process_for_sample(moment)),
+                            scheduler_records_.on_switch(sample));
         return;
     }
     if (!thinning_.keeps_next()) return;
@@ -284,10 +289,6 @@ bool PerfEngine::wants_sample(tracking::Moment moment, bool is_exiting) {
     const tracking::Tracker::Process* process = tracker_.find(moment.pid);
     return process != nullptr && process->threads.contains(moment.tid) &&
            (is_exiting || !has_exited(moment.tid));
-}
-
-void PerfEngine::add_wait_stack(tracking::Moment moment, const tracking::RawStack& stack) {
-    if (decoders::Waits* waits = decoder_.waits_of(moment)) waits->on_stack(moment, stack);
 }
 
 void PerfEngine::watch_cuts(uint32_t pid, journal::WalkEnd end) {
@@ -319,6 +320,7 @@ void PerfEngine::on_exit(tracking::Moment moment) {
     if (accounts_) accounts_->on_exit(moment);
     if (assistant_ != nullptr) assistant_->forget(moment, false);
     parent_guard_.on_exit(moment.tid);
+    scheduler_records_.forget(moment.tid);
     cut_watches_.erase(moment.tid);
 }
 

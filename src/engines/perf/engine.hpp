@@ -7,6 +7,7 @@
 #include "engines/perf/events.hpp"
 #include "engines/perf/merger.hpp"
 #include "engines/perf/parent_guard.hpp"
+#include "engines/perf/scheduler_records.hpp"
 #include "engines/perf/thinning.hpp"
 
 namespace sonde::engines {
@@ -62,8 +63,9 @@ public:
                               decoders::UserState& state) {
         return decoder_.unwind(sample, moment, &state);
     }
-    /// The stack of a thread that is about to leave the CPU.
-    void add_wait_stack(tracking::Moment moment, const tracking::RawStack& stack);
+    /// Null unless waits are recorded; the second also where those of this thread are not.
+    decoders::Waits* waits() { return waits_; }
+    decoders::Waits* waits_of(tracking::Moment moment) { return decoder_.waits_of(moment); }
     /// Keep the time of samples for which there was no room, with and without their thread.
     void add_lost_sample(tracking::Moment moment, Nanoseconds weight);
     void add_unowned_loss(uint64_t count, Nanoseconds weight);
@@ -154,6 +156,7 @@ private:
     RingMerger merger_;
     /// Null unless waits are recorded.
     decoders::Waits* waits_ = decoder_.waits();
+    SchedulerRecords scheduler_records_;
     std::optional<CpuAccounts> accounts_;
     Nanoseconds drained_at_ = 0;
     Nanoseconds next_settling_ = 0;

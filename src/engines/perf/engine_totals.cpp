@@ -98,7 +98,7 @@ void PerfEngine::count_loss(size_t ring, uint64_t count) {
     rings_[ring].announced_losses += count;
     // This loss is not reported: the wait's stack is read from outside instead, as it is for an
     // unprivileged user.
-    if (events_.kind_of(ring) == RingKind::kWaits) return;
+    if (events_.kind_of(ring) >= RingKind::kWaits) return;
     if (events_.kind_of(ring) == RingKind::kChanges)
         return tracker_.sink().write(
             journal::LossEvent{journal::LossCause::kMappingRecords, count});

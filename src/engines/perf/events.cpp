@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "decoders/perf/registers.hpp"
 #include "engines/perf/event_counts.hpp"
+#include "engines/perf/scheduler_records.hpp"
 #include "os/clock.hpp"
 
 namespace sonde::engines {
@@ -40,13 +41,16 @@ struct Plan {
     uint64_t ring_size = 0;
     uint32_t stack_copy = 0;
 
+    std::optional<SchedulerTracepoints> tracepoints;
+
     size_t kinds() const {
-        return options.records_waits && options.takes_samples && kernel ? 3 : 2;
+        if (!options.records_waits || !options.takes_samples || !kernel) return 2;
+        return tracepoints ? 4 : 3;
     }
     uint64_t size_of(RingKind kind) const {
         if (!options.takes_samples && kind == RingKind::kChanges)
             return std::min(ring_size, kMaxChangesRingSize);
-        return kind == RingKind::kChanges
+        return kind == RingKind::kChanges || kind == RingKind::kWakeUps
                    ? std::clamp(ring_size / 8, kMinRingSize, kMaxChangesRingSize)
                    : ring_size;
     }
@@ -146,14 +150,35 @@ perf_event_attr wait_attributes(const Plan& plan) {
     perf_event_attr attributes = shared_attributes(plan);
     attributes.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
     attributes.sample_period = 1;
-    attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    attributes.sample_regs_user = decoders::kSampledRegisters;
+    attributes.sample_type |=
+        PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attributes.exclude_callchain_user = true;
+    if (plan.tracepoints) {
+        // Its record has the id by which wake-ups name the thread.
+        attributes.type = PERF_TYPE_TRACEPOINT;
+        attributes.config = plan.tracepoints->switches;
+        attributes.sample_type |= PERF_SAMPLE_RAW;
+    }
+    attributes.sample_regs_user = decoders::kSampledRegisters | kArgumentRegisters;
     attributes.sample_stack_user = std::min(plan.stack_copy, kWaitStackCopy);
     attributes.wakeup_watermark = static_cast<uint32_t>(plan.ring_size / 4);
     return attributes;
 }
 
+perf_event_attr wake_up_attributes(const Plan& plan) {
+    perf_event_attr attributes = shared_attributes(plan, {.type = PERF_TYPE_TRACEPOINT});
+    attributes.config = plan.tracepoints->wake_ups;
+    attributes.sample_period = 1;
+    // Both the waker's event and the woken thread's report it, so its id says nothing of either.
+    attributes.sample_type &= ~uint64_t{PERF_SAMPLE_ID};
+    attributes.sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_REGS_USER;
+    attributes.sample_regs_user = kArgumentRegisters;
+    attributes.wakeup_watermark = static_cast<uint32_t>(plan.size_of(RingKind::kWakeUps) / 4);
+    return attributes;
+}
+
 perf_event_attr attributes_for(RingKind kind, const Plan& plan) {
+    if (kind == RingKind::kWakeUps) return wake_up_attributes(plan);
     if (kind == RingKind::kWaits) return wait_attributes(plan);
     if (kind == RingKind::kChanges) return change_attributes(plan);
     perf_event_attr attributes =
@@ -237,6 +262,11 @@ Result<std::vector<perf::Event>> open_all(Plan& plan, std::span<const int> cpus,
         }
         int code = event.error().code;
         if (code == EINVAL && plan.options.event && std::exchange(plan.sampled_counts, false)) {
+            opened.clear();
+            continue;
+        }
+        if (code != ESRCH && opened.size() % plan.kinds() >= raw(RingKind::kWaits) &&
+            std::exchange(plan.tracepoints, std::nullopt)) {
             opened.clear();
             continue;
         }
@@ -327,6 +357,8 @@ Result<PerfEvents> open_perf_events(const PerfOptions& options, perf::Kernel& ke
               .interval = choose_interval(options.rate, kernel, feedback),
               .cycles = cycle_time > 0,
               .kernel = !options.event || !options.event->attributes.exclude_kernel};
+    if (options.records_waits && options.takes_samples)
+        plan.tracepoints = SchedulerTracepoints::find(kernel);
     if (options.counts_events()) {
         // The event's rate is unknown, so size the rings for bursts.
         constexpr Nanoseconds kBurstInterval = kMillisecond / 10;

@@ -63,13 +63,14 @@ enum class RingKind : uint8_t {
     kSamples,  // and context switches
     kChanges,  // of mappings and processes
     kWaits,    // a stack at each context switch, where the kernel may be sampled
+    kWakeUps,  // where tracepoints may be used too
 };
 
 /// The open events, and the settings that this machine and user turned out to allow.
 struct PerfEvents {
     PerfOptions options;
     std::vector<int> cpus;
-    /// Indexed by RingKind. The entry for kWaits may be absent.
+    /// Indexed by RingKind. The last one or two may be absent.
     std::vector<perf_event_attr> attributes;
     /// For each target (a thread, or the whole scope), one event for each ring. The first target's
     /// events own the rings.
@@ -85,6 +86,8 @@ struct PerfEvents {
     RingKind kind_of(size_t ring) const { return static_cast<RingKind>(ring % attributes.size()); }
     /// An index into `cpus`.
     size_t cpu_of(size_t ring) const { return ring / attributes.size(); }
+
+    bool has_wake_ups() const { return attributes.size() > raw(RingKind::kWakeUps); }
 
     journal::Method method() const;
 

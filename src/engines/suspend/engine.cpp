@@ -18,8 +18,6 @@ constexpr size_t kLeastPolls = 32;
 constexpr Nanoseconds kUnsampledBatch = 20 * kMillisecond;
 /// A few refused stops are normal while a thread exits or calls exec.
 constexpr int kManyRefusals = 20;
-/// A long wait is written in parts, so that a crash loses little and the timeline shows it.
-constexpr Nanoseconds kLongestWait = 100 * kMillisecond;
 
 }  // namespace
 
@@ -30,7 +28,7 @@ SuspendEngine::SuspendEngine(debugger::Debugger& debugger, tracking::Tracker& tr
       options_(std::move(options)),
       targets_(debugger, tracker, runtimes_, [this](uint32_t pid) {
           for (auto& [tid, thread] : threads_) {
-              if (thread.id.pid == pid) end_wait(thread, clock_.now());
+              if (thread.id.pid == pid) drop_wait(thread, clock_.now());
           }
       }) {
     debugger_.set_interval(options_.interval);
@@ -68,7 +66,7 @@ void SuspendEngine::remove(uint32_t tid) {
     Thread& thread = threads_.at(tid);
     Nanoseconds now = thread.alive_at;
     debugger::ThreadId id = thread.id;
-    end_wait(thread, now);
+    drop_wait(thread, now);
     write_unsampled_time(thread, now);
     if (follows(id.pid)) ended_cpu_time_ += thread.account.cpu_used(thread.seen);
     threads_.erase(tid);
@@ -248,77 +246,10 @@ void SuspendEngine::write_unsampled_time(Thread& thread, Nanoseconds time) {
                            thread.obstacle.value_or(journal::WalkEnd::kBetweenSamples));
 }
 
-void SuspendEngine::poll_waiting(Thread& thread, Nanoseconds now) {
-    if (!options_.records_waits) return;
-    // A runtime may finish starting, and begin to wait, between two attempts to attach.
-    if (thread.id.tid == thread.id.pid) runtimes_.update(thread.id);
-    if (thread.wait && has_wait_changed(thread)) end_wait(thread, now);
-    auto take_polled_wait = [&] {
-        return thread.account.take_polled_wait(thread.seen, now, thread.poll_gap,
-                                               options_.interval);
-    };
-    if (!thread.wait) {
-        write_unseen_wait(thread, thread.account.take_missed_delay(thread.seen, now), now);
-        auto stack =
-            targets_.walk_revalidated(thread.id, true, [&](const tracking::AddressSpace& space) {
-                return wait_reader_.read(thread.id, space, true);
-            });
-        if (debugger_.activity(thread.id) != thread.seen) {
-            // The wait has ended already, and no later one may take its time.
-            return write_unseen_wait(thread, take_polled_wait(), now);
-        }
-        if (!stack) return;
-        thread.wait.emplace(*stack);
-        thread.waiting_tid = tid_for(thread, now);
-        const runtimes::LogicalThread* logical = walker_.logical_thread();
-        thread.predates_runtime = runtimes_.of(thread.id.pid) == nullptr;
-        thread.logical_thread = logical != nullptr ? logical->id : 0;
-        thread.waits_for_lock = logical != nullptr && logical->waits_for_lock;
-    }
-    thread.waited += take_polled_wait();
-    if (thread.waited >= kLongestWait) write_wait_so_far(thread, now);
-}
-
-void SuspendEngine::write_unseen_wait(const Thread& thread, Nanoseconds length, Nanoseconds now) {
-    if (length > 0)
-        tracker_.sample(targets_.process(thread.id), {thread.id.pid, thread.id.tid, now},
-                        {.end = journal::WalkEnd::kWaitUnseen}, {.waited = length}, thread.cpu);
-}
-
-void SuspendEngine::flush_waits() {
-    for (auto& [tid, thread] : threads_) {
-        if (thread.wait) write_wait_so_far(thread, clock_.now());
-    }
-}
-
-void SuspendEngine::write_wait_so_far(Thread& thread, Nanoseconds now) {
-    tracking::KeptStack stack = *thread.wait;
-    end_wait(thread, now);
-    thread.wait = std::move(stack);
-}
-
-bool SuspendEngine::has_wait_changed(const Thread& thread) {
-    sampling::AttachedRuntime* attached = runtimes_.of(thread.id.pid);
-    if (attached == nullptr) return false;
-    sampling::ThreadMemory memory(debugger_, thread.id);
-    return thread.predates_runtime ||
-           (thread.logical_thread != 0 && !thread.waits_for_lock &&
-            attached->runtime->waits_for_lock(memory, thread.logical_thread));
-}
-
 uint32_t SuspendEngine::tid_for(const Thread& thread, Nanoseconds time) {
     const runtimes::LogicalThread* logical = walker_.logical_thread();
     return logical != nullptr ? runtimes_.tid_for({thread.id.pid, thread.id.tid, time}, *logical)
                               : thread.id.tid;
-}
-
-void SuspendEngine::end_wait(Thread& thread, Nanoseconds time) {
-    if (thread.wait && thread.waited > 0) {
-        tracker_.sample(targets_.process(thread.id), {thread.id.pid, thread.waiting_tid, time},
-                        thread.wait->view(), {.waited = thread.waited}, thread.cpu);
-    }
-    thread.wait.reset();
-    thread.waited = 0;
 }
 
 void SuspendEngine::ask_to_stop(Thread& thread) {
@@ -473,7 +404,7 @@ void SuspendEngine::stop() {
         if (thread.wait && activity == thread.seen)
             thread.waited += thread.account.take_wait(activity, now);
         thread.seen = activity;
-        end_wait(thread, now);
+        drop_wait(thread, now);
         write_unsampled_time(thread, now);
     }
     // A runtime whose threads only wait may have had just one try to attach. Try again, or warn.

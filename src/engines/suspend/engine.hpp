@@ -60,6 +60,9 @@ public:
     sampling::ProcessRuntimes& process_runtimes() { return runtimes_; }
 
 private:
+    /// A long wait is written in parts, so that a crash loses little and the timeline shows it.
+    static constexpr Nanoseconds kLongestWait = 100 * kMillisecond;
+
     struct Thread {
         debugger::ThreadId id;
         Nanoseconds born = 0;
@@ -91,6 +94,9 @@ private:
         /// yet.
         std::optional<tracking::KeptStack> wait;
         Nanoseconds waited = 0;
+        tracking::OwnerTrail trail;
+        /// The owner that the wait was first seen to have was on a CPU.
+        bool awaits_running_owner = false;
         uint32_t waiting_tid = 0;
         /// The runtime's logical thread that is waiting, and whether it waits for the runtime's
         /// lock.
@@ -128,9 +134,15 @@ private:
     bool is_valid_cpu_sample(const Thread& thread, const debugger::Position& position,
                              debugger::Activity now, Nanoseconds time) const;
     Nanoseconds share_of_unseen_time(const Thread& thread, Nanoseconds own);
-    void write_unseen_wait(const Thread& thread, Nanoseconds length, Nanoseconds now);
+    /// False if the wait's stack cannot be read now.
+    bool begin_wait(Thread& thread, Nanoseconds now);
+    void write_unseen_wait(const Thread& thread, Nanoseconds length, Nanoseconds now,
+                           journal::WaitKind kind = journal::WaitKind::kUnknown);
     void write_wait_so_far(Thread& thread, Nanoseconds now);
+    /// For a wait that is over, as far as the thread is concerned.
     void end_wait(Thread& thread, Nanoseconds time);
+    /// For one that an exit or the end of the recording cuts off, and so no other thread has ended.
+    void drop_wait(Thread& thread, Nanoseconds time);
     /// The thread that the walker's last stack belongs to.
     uint32_t tid_for(const Thread& thread, Nanoseconds time);
     bool has_wait_changed(const Thread& thread);

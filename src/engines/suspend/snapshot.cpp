@@ -52,7 +52,10 @@ public:
                     targets_.walk_revalidated(id, true, [&](const tracking::AddressSpace& space) {
                         return wait_reader_.read(id, space, true);
                     });
-                if (stack && debugger_.activity(id) == activity) keep(id, *stack);
+                if (stack && activity && debugger_.activity(id) == activity) {
+                    keep(id, *stack);
+                    waiting_[id.tid] = *activity;
+                }
             } else if (!debugger_.is_stopping(id)) {
                 is_refused = !ask_to_stop(id);
             }
@@ -81,6 +84,18 @@ public:
             tracker_.sample(targets_.process(id), moment, {.mixed = stack.frames}, {1}, 0);
         });
         return tids;
+    }
+
+    /// Only for threads that have not run from before all owners were read until after. So these
+    /// waits all lasted at one instant, and a cycle of them is a deadlock.
+    HashMap<uint32_t, tracking::WaitCause> find_owners(uint32_t pid) {
+        HashMap<uint32_t, tracking::WaitCause> waits;
+        for (const auto& [tid, activity] : waiting_) waits[tid] = wait_reader_.examine({pid, tid});
+        boost::unordered::erase_if(waits, [&](const auto& entry) {
+            return entry.second.owner == 0 ||
+                   debugger_.activity({pid, entry.first}) != waiting_[entry.first];
+        });
+        return waits;
     }
 
 private:
@@ -142,15 +157,16 @@ private:
     bool stopped_in_wait_ = false;
     Nanoseconds patience_ = kLongestSnapshot;
     boost::unordered_flat_set<uint32_t> done_;
+    /// By tid, the activity of the threads whose stacks were read in a wait.
+    HashMap<uint32_t, debugger::Activity> waiting_;
     boost::unordered_flat_set<Address> logical_threads_;
 };
 
 }  // namespace
 
-HashMap<uint32_t, State> take_snapshot(uint32_t pid, debugger::Debugger& debugger,
-                                       tracking::Tracker& tracker,
-                                       const runtimes::RuntimeKinds& kinds,
-                                       const std::function<void()>& when_scanned) {
+ThreadStates take_snapshot(uint32_t pid, debugger::Debugger& debugger, tracking::Tracker& tracker,
+                           const runtimes::RuntimeKinds& kinds,
+                           const std::function<void()>& when_scanned) {
     debugger.follow(pid, true);
     Snapshot snapshot(debugger, tracker, kinds);
     HashMap<uint32_t, State> states;
@@ -159,7 +175,7 @@ HashMap<uint32_t, State> take_snapshot(uint32_t pid, debugger::Debugger& debugge
         if (auto state = snapshot.add(birth, when_scanned)) states[birth.id.tid] = *state;
     }
     for (uint32_t tid : snapshot.add_parked({pid, pid})) states[tid] = State::kWaiting;
-    return states;
+    return {std::move(states), snapshot.find_owners(pid)};
 }
 
 }  // namespace sonde::engines::suspend

@@ -32,6 +32,8 @@ std::optional<tracking::RawStack> WaitReader::read(debugger::ThreadId id,
     std::optional<debugger::Position> position =
         debugger_.is_stopping(id) ? std::nullopt : debugger_.peek(id);
     if (!position) return std::nullopt;
+    Thread& thread = threads_[id.tid];
+    thread.last_read = *position;
     auto walk_from = [&](const debugger::Position& start) {
         walker_.read_live(stopped_at(id, start), true);
         return walker_.walk(space);
@@ -39,7 +41,6 @@ std::optional<tracking::RawStack> WaitReader::read(debugger::ThreadId id,
     tracking::RawStack stack = walk_from(*position);
     if (stack.end != journal::WalkEnd::kRegisterMissing) return stack;
 
-    Thread& thread = threads_[id.tid];
     for (Known& known : thread.known) {
         if (!is_same_place(known.position.registers, position->registers)) continue;
         stack = walk_from(known.position);

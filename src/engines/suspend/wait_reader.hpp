@@ -19,6 +19,10 @@ public:
     /// that it has not run meanwhile. Valid until the walker's next walk.
     std::optional<tracking::RawStack> read(debugger::ThreadId id,
                                            const tracking::AddressSpace& space, bool may_stop);
+    /// What the thread waits for, if it is still in the wait that `read` last found.
+    tracking::WaitCause examine(debugger::ThreadId id) {
+        return debugger_.examine_wait(id, threads_[id.tid].last_read);
+    }
     /// Caches the registers of a stop that `read` requested. False for any other stop.
     bool take(const debugger::Stop& stop, const tracking::AddressSpace& space);
     void forget(debugger::ThreadId id) { threads_.erase(id.tid); }
@@ -30,6 +34,7 @@ private:
     };
     struct Thread {
         std::vector<Known> known;
+        debugger::Position last_read;
         bool is_asked = false;
         Nanoseconds next_stop = 0;
     };

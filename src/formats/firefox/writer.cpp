@@ -6,6 +6,7 @@
 #include "formats/firefox/json_tree.hpp"
 #include "journal/labels.hpp"
 #include "profile/costs.hpp"
+#include "profile/waits/waits.hpp"
 
 namespace sonde::formats {
 namespace {
@@ -37,10 +38,10 @@ std::string distinct_id(HashMap<uint32_t, uint32_t>& uses, uint32_t id) {
 }
 
 /// Each run of samples with the same labels, since the front end knows no labels.
-std::vector<Marker> label_runs(const Samples& samples, Index metric) {
+std::vector<Marker> label_runs(const Samples& samples, Index metric, Index blocking) {
     std::vector<Marker> runs;
     for (size_t row = 0; row < samples.labels.size(); row++) {
-        if (samples.labels[row] == 0) continue;
+        if (samples.labels[row] == 0 || is_blocking_row(blocking, samples, row)) continue;
         if (row == 0 || samples.labels[row - 1] != samples.labels[row]) {
             Nanoseconds earliest = row == 0 ? 0 : samples.time[row - 1];
             runs.push_back(
@@ -62,7 +63,9 @@ public:
         for (const Function& function : profile.functions) {
             if (function.file != 0) sources_.intern(function.file);
         }
-        for (Index other = 0; other < profile.metrics.size() && has_several_events(profile);
+        bool has_blocking = profile.metric_named("blocking") != kNone;
+        for (Index other = 0;
+             other < profile.metrics.size() && (has_blocking || has_several_events(profile));
              other++) {
             bool is_cpu_delta =
                 this->metric().name == "wall" && profile.metrics[other].name == "cpu";
@@ -371,8 +374,10 @@ private:
         }
         if (!thread.samples.freed_at.empty()) chosen.counts.clear();
         const Samples& samples = heap_.any() ? chosen : thread.samples;
-        write_markers(thread, is_heap_metric(metric()) ? std::vector<Marker>()
-                                                       : label_runs(samples, metric_));
+        write_markers(thread,
+                      is_heap_metric(metric())
+                          ? std::vector<Marker>()
+                          : label_runs(samples, metric_, profile_.metric_named("blocking")));
         table("samples", samples.time.size(), [&] { write_samples(samples); });
         firefox::write_allocations(profile_, thread, json_);
     }

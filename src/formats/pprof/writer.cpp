@@ -8,6 +8,7 @@
 #include "journal/labels.hpp"
 #include "profile/heap.hpp"
 #include "profile/namesakes.hpp"
+#include "profile/waits/waits.hpp"
 
 namespace sonde::formats {
 namespace {
@@ -147,7 +148,9 @@ private:
             sums.resize(keys.size() * width);
             for (Index column : columns_)
                 sums[at++] += column != kNone ? samples.values[column][row]
-                                              : static_cast<int64_t>(samples.count_at(row));
+                              : is_blocking_row(blocking_, samples, row)
+                                  ? 0
+                                  : static_cast<int64_t>(samples.count_at(row));
         }
         std::vector<uint32_t> ids;
         for (Index key = 0; key < keys.size(); key++) {
@@ -263,6 +266,7 @@ private:
     TextWriter out_;
     std::string pending_;
     StringTable strings_;
+    Index blocking_ = profile_.metric_named("blocking");
     /// The metrics in the order of the sample types; kNone for the count of samples.
     std::vector<Index> columns_;
     std::vector<Index> order_;

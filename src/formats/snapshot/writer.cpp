@@ -39,6 +39,35 @@ std::vector<Trace> traces_of(const Snapshot& snapshot) {
     return traces;
 }
 
+/// Each is the tids of threads that wait for the next, and the last for the first, without
+/// time-outs.
+std::vector<std::vector<uint32_t>> find_deadlocks(const Snapshot& snapshot) {
+    std::vector<std::vector<uint32_t>> cycles;
+    std::set<uint32_t> visited;
+    for (const auto& [first, ignored] : snapshot.awaited) {
+        std::vector<uint32_t> path;
+        uint32_t tid = first;
+        for (auto next = snapshot.awaited.find(tid);
+             next != snapshot.awaited.end() && !next->second.has_timeout &&
+             visited.insert(tid).second;
+             next = snapshot.awaited.find(tid))
+            path.push_back(std::exchange(tid, next->second.tid));
+        if (auto start = std::ranges::find(path, tid); start != path.end())
+            cycles.emplace_back(start, path.end());
+    }
+    return cycles;
+}
+
+/// By tid: "thread 12 (worker)".
+HashMap<uint32_t, std::string> thread_titles(const Snapshot& snapshot) {
+    HashMap<uint32_t, std::string> titles;
+    for (const auto& [tid, awaited] : snapshot.awaited)
+        titles[awaited.tid] = format("thread {}, which is not in this process", awaited.tid);
+    for (const Thread& thread : snapshot.profile.threads)
+        titles[thread.tid] = format("thread {} ({})", thread.tid, printable(thread.name));
+    return titles;
+}
+
 std::string_view library_of(const Profile& profile, const Frame& frame) {
     Index library = profile.functions[frame.function].library;
     return library != kNone ? std::string_view(profile.libraries[library].path) : "";
@@ -64,9 +93,19 @@ Result<> write_snapshot_text(const Snapshot& snapshot, Output& output) {
     const Process& process = profile.processes.back();
     out << format("Process {} ({}), {}\n", process.pid, printable(process.name),
                   counted(traces.size(), "thread"));
+    HashMap<uint32_t, std::string> titles = thread_titles(snapshot);
+    for (const std::vector<uint32_t>& cycle : find_deadlocks(snapshot)) {
+        out << "Deadlock: " << titles[cycle[0]] << " waits for ";
+        for (uint32_t tid : std::span(cycle).subspan(1)) out << titles[tid] << ", which waits for ";
+        out << (cycle.size() == 1 ? "itself" : titles[cycle[0]]) << "\n";
+    }
     for (const Trace& trace : traces) {
-        out << format("\nThread {} ({}), {}\n", trace.thread->tid, printable(trace.thread->name),
+        out << format("\nThread {} ({}), {}", trace.thread->tid, printable(trace.thread->name),
                       trace.state);
+        if (auto found = snapshot.awaited.find(trace.thread->tid); found != snapshot.awaited.end())
+            out << (found->second.is_joined ? " for the end of " : " for a lock held by ")
+                << titles[found->second.tid];
+        out << "\n";
         for (const Frame* frame : trace.frames) {
             std::string line = profile.function_name(frame->function);
             if (frame->inline_depth != 0) line += " (inlined)";
@@ -96,11 +135,20 @@ Result<> write_snapshot_json(const Snapshot& snapshot, Output& output) {
                 json.key("tid").integer(trace.thread->tid);
                 json.key("name").text(trace.thread->name);
                 json.key("state").text(trace.state);
+                auto awaited = snapshot.awaited.find(trace.thread->tid);
+                json.key("waits_for")
+                    .optional(awaited != snapshot.awaited.end()
+                                  ? std::optional<int64_t>(awaited->second.tid)
+                                  : std::nullopt);
                 json.key("cut").text_or_null(trace.cut);
                 json.key("frames").array(trace.frames.size(), [&](size_t k) {
                     json.object([&] { write_frame(profile, *trace.frames[k], json); });
                 });
             });
+        });
+        std::vector<std::vector<uint32_t>> cycles = find_deadlocks(snapshot);
+        json.key("deadlocks").array(cycles.size(), [&](size_t i) {
+            json.array(cycles[i].size(), [&](size_t k) { json.integer(cycles[i][k]); });
         });
         const std::vector<std::string>& warnings = profile.recording.warnings;
         json.key("warnings").array(warnings.size(), [&](size_t i) { json.text(warnings[i]); });

@@ -1,6 +1,7 @@
 #include "formats/text/excerpt.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace sonde::formats {
 namespace {
@@ -67,6 +68,12 @@ profile::Profile excerpt(const profile::Profile& whole, std::span<const Index> t
         for (Index& set : samples.labels) set = part.label_sets.intern(whole.label_sets[set]);
     }
     return part;
+}
+
+profile::Profile excerpt(const profile::Profile& whole) {
+    std::vector<Index> threads(whole.threads.size());
+    std::iota(threads.begin(), threads.end(), 0);
+    return excerpt(whole, threads);
 }
 
 }  // namespace sonde::formats

@@ -9,4 +9,7 @@ namespace sonde::formats {
 /// what the tables of functions, lines, labels and callers need, and no processes or markers.
 profile::Profile excerpt(const profile::Profile& whole, std::span<const Index> threads);
 
+/// The same for all threads.
+profile::Profile excerpt(const profile::Profile& whole);
+
 }  // namespace sonde::formats

@@ -2,8 +2,10 @@
 #include <map>
 
 #include "formats/text/text.hpp"
+#include "formats/text/wait_summary.hpp"
 #include "profile/costs.hpp"
 #include "profile/heap.hpp"
+#include "profile/waits/waits.hpp"
 
 namespace sonde::formats {
 namespace {
@@ -328,10 +330,14 @@ Lines summarize_time(const Profile& profile, Index metric) {
     Totals totals;
     Index wall = profile.metric_named("wall");
     Index cpu = profile.metric_named("cpu");
-    bool has_waits = wall != kNone && cpu != kNone && (metric == wall || metric == cpu);
+    Index blocking = profile.metric_named("blocking");
+    bool has_waits =
+        wall != kNone && cpu != kNone && (metric == wall || metric == cpu || metric == blocking);
     bool has_several = has_several_events(profile);
     auto count_of = [&, chosen = metric](const Samples& samples, size_t row) {
-        return has_several && samples.values[chosen][row] == 0 ? 0 : samples.count_at(row);
+        bool is_sample = has_several ? samples.values[chosen][row] != 0
+                                     : !is_blocking_row(blocking, samples, row);
+        return is_sample ? samples.count_at(row) : 0;
     };
     std::string others;
     for (const Metric& other : profile.metrics) {
@@ -353,6 +359,7 @@ Lines summarize_time(const Profile& profile, Index metric) {
         add_missing_time(profile, totals, profile.metrics[metric].interval, lines);
     add_coarseness(profile, metric, totals, lines);
     add_cuts(profile, metric, lines, totals, count_of);
+    std::ranges::move(summarize_waits(profile), std::back_inserter(lines));
     if (has_several) lines.push_back("for --metric, it also has " + others);
     return lines;
 }
@@ -364,7 +371,9 @@ SampleCounts count_samples(const Profile& profile, Index metric) {
     HeapColumns heap(profile);
     Index objects = profile.metric_named(heap.has(HeapMetric::kAllocObjects) ? "alloc-objects"
                                                                              : "live-objects");
+    Index blocking = profile.metric_named("blocking");
     auto count_of = [&](const Samples& samples, size_t row) -> uint64_t {
+        if (is_blocking_row(blocking, samples, row)) return 0;
         if (has_several && samples.values[metric][row] == 0) return 0;
         if (objects == kNone || heap.at(samples, row) == HeapValues{}) return samples.count_at(row);
         return std::llround(samples_behind(profile, samples, row, objects));

@@ -37,7 +37,7 @@ Result<> write_threads(const profile::Profile& profile, const TextOptions& optio
 Result<> write_json_report(const profile::Profile& profile, const TextOptions& options,
                            Output& output);
 
-enum class Grouping : uint8_t { kProcess, kThread };
+enum class Grouping : uint8_t { kProcess, kThread, kWait };
 using Report = Result<> (*)(const profile::Profile&, const TextOptions&, Output&);
 /// One report for each group, the busiest first, with shares of that group's own time.
 Result<> write_sections(const profile::Profile& profile, Grouping grouping,

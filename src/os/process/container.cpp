@@ -23,6 +23,31 @@ std::optional<std::string> container_of(uint32_t pid) {
     return groups ? std::optional(find_container_id(*groups)) : std::nullopt;
 }
 
+Nanoseconds throttled_time_of(uint32_t pid) {
+    auto groups = read_system_file(format("/proc/{}/cgroup", pid));
+    Nanoseconds total = 0;
+    for (std::string_view lines = groups ? std::string_view(*groups) : ""; !lines.empty();) {
+        std::string_view path = take_until(lines, '\n');
+        take_until(path, ':');
+        // Version 2 lists no controllers.
+        std::string_view controllers = take_until(path, ':');
+        if (!controllers.empty() && controllers != "cpu" && controllers != "cpu,cpuacct") continue;
+        // In a container, the mount may show only the lower part of the path.
+        for (;; path = path.substr(0, path.rfind('/'))) {
+            auto text = read_system_file(format("/sys/fs/cgroup/{}{}/cpu.stat", controllers, path));
+            for (std::string_view rest = text ? std::string_view(*text) : ""; !rest.empty();) {
+                std::string_view key = take_word(rest);
+                auto value = static_cast<Nanoseconds>(parse_number(take_word(rest)).value_or(0));
+                total += key == "throttled_usec"   ? 1000 * value
+                         : key == "throttled_time" ? value
+                                                   : 0;
+            }
+            if (path.size() <= 1 || !path.starts_with('/')) break;
+        }
+    }
+    return total;
+}
+
 std::string own_container() {
     std::string id = container_of(own_process_id()).value_or("");
     // A cgroup namespace hides the id. Docker and Podman show it in the source of a mount.

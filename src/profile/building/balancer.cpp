@@ -57,17 +57,6 @@ void turn_into_shortfalls(std::vector<Balance>& balances, double by_chance, doub
     std::erase_if(balances, [](const Balance& balance) { return balance.cpu == 0; });
 }
 
-/// Merges `added` into `samples` in time order.
-void merge_rows(Samples& samples, const Samples& added) {
-    Samples old = std::exchange(samples, {});
-    size_t row = 0;
-    for (size_t i = 0; i < added.time.size(); i++) {
-        while (row < old.time.size() && old.time[row] <= added.time[i]) samples.append(old, row++);
-        samples.append(added, i);
-    }
-    while (row < old.time.size()) samples.append(old, row++);
-}
-
 /// A thread for each pid: the main thread of the last program that ran under it, if that is known.
 std::map<uint32_t, Index> last_threads(const Profile& profile) {
     std::map<uint32_t, Index> last;
@@ -327,7 +316,7 @@ void Balancer::add_rows(Profile& profile, std::span<const Balance> shortfalls,
             for (Index metric = 0; metric < added.values.size(); metric++)
                 added.values[metric].push_back(metric == cpu_ || metric == wall_ ? next->cpu : 0);
         }
-        merge_rows(profile.threads[thread].samples, added);
+        profile.threads[thread].samples.merge(added);
     }
 }
 

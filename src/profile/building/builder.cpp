@@ -120,6 +120,7 @@ void Builder::add(const journal::RecordingEvent& event) {
     }
     start_ = bounded(event.start);
     raw_.views = event.views;
+    raw_.explains_waits = event.has_waits && event.explains_waits;
     // The first is the default.
     if (event.has_waits) raw_.profile.metrics.push_back({"wall", event.interval});
     raw_.profile.metrics.push_back({"cpu", event.interval});
@@ -235,7 +236,35 @@ Index Builder::add_stack(Stack stack) {
 }
 
 void Builder::add(const journal::SampleEvent& event) {
-    add_sample(event, declared(segment_stacks_, event.stack, "stack"));
+    Index stack = declared(segment_stacks_, event.stack, "stack");
+    if (!raw_.explains_waits) return add_sample(event, stack);
+    Nanoseconds time = since_start(event.time);
+    journal::SampleEvent part = event;
+    if (event.waited > 0) {
+        // A wait gets a row of its own, since it gets labels of its own.
+        part.weight = part.count = 0;
+        Nanoseconds span = bounded(event.span != 0 ? event.span : event.waited);
+        add_sample(part, stack,
+                   {.kind = event.wait_kind,
+                    .global_lock = event.global_lock,
+                    .start = time - span,
+                    .end = time});
+        if (event.weight == 0) return;
+    }
+    part = event;
+    part.waited = 0;
+    add_sample(part, stack, {.global_lock = event.global_lock});
+}
+
+void Builder::add(const journal::BlockEvent& event) {
+    WaitDetail detail{.kind = event.wait_kind,
+                      .culprit = event.culprit,
+                      .blocked = bounded(event.weight),
+                      .start = since_start(event.start),
+                      .end = since_start(event.end)};
+    Index stack = declared(segment_stacks_, event.stack, "stack");
+    if (raw_.explains_waits && detail.blocked != 0 && detail.start < detail.end)
+        add_sample({.thread = event.thread, .time = event.end}, stack, detail);
 }
 
 Index Builder::stack_for_unsampled(journal::WalkEnd cause) {
@@ -261,13 +290,14 @@ void Builder::add(const journal::ThreadUsageEvent& event) {
         stack);
 }
 
-void Builder::add_sample(const journal::SampleEvent& event, Index stack) {
+void Builder::add_sample(const journal::SampleEvent& event, Index stack, WaitDetail detail) {
     Index thread = declared(threads_, event.thread, "thread");
     if (thread == kNone) return;
     Samples& samples = raw_.profile.threads[thread].samples;
     samples.time.push_back(
         std::max(since_start(event.time), samples.time.empty() ? 0 : samples.time.back()));
     samples.stack.push_back(stack);
+    if (raw_.explains_waits) samples.waits.push_back(detail);
     for (std::vector<int64_t>& column : samples.values) column.push_back(0);
     size_t cpu_column = samples.values.size() - counters_.size() - 1;
     samples.values[cpu_column].back() = event.weight;

@@ -34,6 +34,8 @@ struct RawProfile {
     std::vector<LibraryUse> uses;
     /// Bits of journal::View.
     uint32_t views = 0;
+    /// Its samples have `waits`.
+    bool explains_waits = false;
 };
 
 /// Collects events, which may be hostile, from any number of segments.
@@ -51,9 +53,10 @@ private:
     void add(const journal::FrameEvent& event);
     void add(const journal::StackEvent& event);
     void add(const journal::SampleEvent& event);
+    void add(const journal::BlockEvent& event);
     void add(const journal::ThreadUsageEvent& event);
     /// `stack` is one of the profile's, and stands in for the event's.
-    void add_sample(const journal::SampleEvent& event, Index stack);
+    void add_sample(const journal::SampleEvent& event, Index stack, WaitDetail detail = {});
     Index add_stack(Stack stack);
     Index stack_for_unsampled(journal::WalkEnd cause);
     void add(const journal::LossEvent& event);

@@ -100,7 +100,7 @@ private:
         } else {
             plan_.copy_and_load(scratch_, interpreter_, layout_.interpreter_gil);
         }
-        plan_.copy(scratch_, layout_.gil_holder, kWord);
+        plan_.copy(scratch_, layout_.gil_holder, 2 * kWord);
     }
 
     /// As Stack::read. Each step of this loop lengthens the program's pause for every frame.

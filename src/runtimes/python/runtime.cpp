@@ -19,6 +19,10 @@ void PythonRuntime::read_interpreter(Memory& memory) {
                       : memory.word(state.interpreter + layout_.interpreter_gil);
     capture_.waits_for_gil =
         capture_.thread.is_waiting && capture_.thread.wait_argument - gil < kLargestGil;
+    // The last holder stays on record. The flag after it says whether it still has the GIL.
+    capture_.holds_gil =
+        memory.word(gil + layout_.gil_holder) == state.address &&
+        memory.fields(gil + layout_.gil_holder + kWord, sizeof(int32_t)).at<int32_t>(0) == 1;
     Address flag = state.interpreter + layout_.interpreter_collector + layout_.collector_running;
     if (memory.fields(flag, sizeof(int32_t)).at<int32_t>(0) != 1) {
         capture_.collecting = Collecting::kNobody;
@@ -71,7 +75,8 @@ MixedStack PythonRuntime::decode(Memory& memory, std::span<const NativeFrame> na
         .thread = {.id = capture_.state.handle,
                    .name = threads_.name_of(memory, capture_.state, thread.tid, thread.own_tid),
                    .has_begun = true,
-                   .waits_for_lock = capture_.waits_for_gil}};
+                   .waits_for_lock = capture_.waits_for_gil,
+                   .holds_lock = capture_.holds_gil}};
     stack.end = interleaver_.merge(
         {.natives = natives,
          .end = capture_.stack.is_whole ? end : journal::WalkEnd::kFramesUnreadable,

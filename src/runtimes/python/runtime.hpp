@@ -36,6 +36,7 @@ private:
         bool has_several_interpreters = false;
         Collecting collecting = Collecting::kNobody;
         bool waits_for_gil = false;
+        bool holds_gil = false;
     };
 
     bool capture_from(Memory& memory, const NativeThread& thread);

@@ -192,6 +192,7 @@ MixedStack Vm::merge(Memory& memory, std::span<const NativeFrame> natives, journ
     std::vector<ControlFrame> frames = decode(memory);
     // The first is a dummy.
     stack.thread.has_begun = frames.size() > 1;
+    stack.thread.holds_lock = !is_waiting && state_.thread.at(layout_.thread_blocking_region) == 0;
     Interleaver::Input input{natives, frames, tags_,
                              natives.empty() || end != journal::WalkEnd::kRoot};
     input.state_is_leaf = stack.thread.waits_for_lock;

@@ -21,14 +21,23 @@ cp /bin/own /bin/stranger
 # The command has a child, an orphan and a child in a pid namespace of its own.
 cat >command.sh <<'END'
 own 0.3
+echo >to_stranger
+read -r _ <to_command
 (own 0.3 &)
 unshare -p sh -c 'own 0.3; true'
 END
 cat >scene.sh <<'END'
+# Before any target starts: strangers that wake each other, and one that wakes the command.
+mkfifo to_stranger to_command chatter
+cat chatter >/dev/null &
+yes >chatter &
+talker=$!
+(read -r _ <to_stranger; sleep 0.2; echo >to_command) &
 stranger 100 &
 busy=$!
 print_bpf_pids sh command.sh
-kill $busy
+kill $busy $talker
+rm to_stranger to_command chatter
 END
 
 # A target's pid goes to a stranger.

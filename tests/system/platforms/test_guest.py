@@ -52,7 +52,8 @@ def test_bpf_passes_on_a_commands_processes_and_no_others(filter_guest, step):
     assert len(own) == 3 and len(strangers) == 1, text
     assert set(re.findall(r"^passed (\d+) 44$", text, re.M)) == own
     assert not re.search(r"^passed \d+ 55$", text, re.M)
-    # Neither the strangers nor the recorder start a process after the command.
+    assert "woken by target" in text and "woken by stranger" in text
+    # The strangers that take part in wake-ups have all started before the command.
     assert min(map(int, pids_after("passed", text))) > int(*strangers)
 
 

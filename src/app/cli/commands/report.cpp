@@ -16,8 +16,8 @@ public:
             {"-f,--format", "NAME", "What to write (top, or what the ending of -o says)",
              Choice{&format_, names}},
             {"--json", "", "Write the totals, functions, lines and threads as JSON", &as_json_},
-            {"--group-by", "WHAT", "Report on each process or thread apart",
-             Choice{&group_by_, {"process", "thread"}}},
+            {"--group-by", "WHAT", "Report on each process, thread or kind of wait apart",
+             Choice{&group_by_, {"process", "thread", "wait"}}},
             {"-o,--output", "FILE", "Write to this file", &output_},
             {"--limit", "N",
              "Rows of top and lines, functions of callers; 0 for all (30, and all in JSON)",
@@ -85,8 +85,10 @@ private:
             console.note(format("the page has the text of {}",
                                 counted(profile.sources.size(), "source file")));
         }
-        auto grouping =
-            group_by_ == "thread" ? formats::Grouping::kThread : formats::Grouping::kProcess;
+        using enum formats::Grouping;
+        auto grouping = group_by_ == "thread" ? kThread : group_by_ == "wait" ? kWait : kProcess;
+        if (grouping == kWait && profile.metric_named("blocking") == kNone)
+            return fail("the profile has no kinds of waits. Record it on Linux with --off-cpu");
         if (!group_by_.empty() && !chosen.has_sections)
             formats::put_groups_at_roots(profile, grouping);
         if (output_.empty()) fit_to(Stream::kOut, text_);

@@ -50,7 +50,21 @@ struct thread_struct {
 #endif
 };
 
+struct net_device {
+    unsigned flags;
+};
+
+struct sk_buff {
+    struct net_device* dev;
+};
+
+struct signal_struct {
+    unsigned flags;
+};
+
 struct task_struct {
+    void* stack;
+    struct signal_struct* signal;
     unsigned flags;
     int pid;
     int tgid;

@@ -21,6 +21,7 @@ enum {
     kMaxKernelFrames = 127,
     kSeenCodeSize = 1024,
     kPlanNoteCount = 1 << 15,
+    kLastWaitsSize = 4096,
 };
 
 /// The start of the kernel's pt_regs, whose layout is part of ptrace's interface.
@@ -29,18 +30,29 @@ enum {
     kRegisterCount = 21,
     kGoroutineRegister = 1,
     kFramePointer = 4,
+    kFourthArgument = 7,
+    kThirdArgument = 12,
+    kSecondArgument = 13,
+    kFirstArgument = 14,
+    kCallNumber = 15,
     kInstructionPointer = 16,
     kCodeSegment = 17,
     kStackPointer = 19,
 };
 #else
 enum {
-    kRegisterCount = 34,
+    kRegisterCount = 36,
+    kSecondArgument = 1,
+    kThirdArgument = 2,
+    kFourthArgument = 3,
     kGoroutineRegister = 28,
     kFramePointer = 29,
     kStackPointer = 31,
     kInstructionPointer = 32,
     kProcessorState = 33,
+    kFirstArgument = 34,
+    /// Only its lower half.
+    kCallNumber = 35,
 };
 #endif
 
@@ -69,6 +81,8 @@ typedef struct {
     __u64 plan_notes[kPlanNoteCount];
     /// Whenever it changes, plans have seen nothing.
     __u64 plan_epoch;
+    /// By a hash of its tid, when a thread last left the CPU.
+    __u64 last_waits[kLastWaitsSize];
     /// One bit for each pid.
     __u64 targets[kPidLimit / 64];
 } Shared;
@@ -91,6 +105,8 @@ enum SampleFlag {
     kOfPieces = 256,
     /// Its plan has asked for the recorder.
     kIsUrgent = 512,
+    /// The record is a WakeUpRecord.
+    kOfWakeUp = 1024,
 };
 
 /// How the end of a stack was found, where no runtime had it on record.
@@ -107,10 +123,22 @@ typedef struct {
     __u32 tid;
     __u32 cpu;
     __u32 flags;
-    /// How many intervals it stands for.
+    /// How many intervals it stands for, or how many waits.
     __u32 weight;
     __u32 bound;
 } SampleHead;
+
+/// The head is about the woken thread.
+typedef struct {
+    SampleHead head;
+    /// The word that it waited on, or 0.
+    __u64 futex;
+    /// Both are 0 unless a thread of a target has woken it.
+    __u32 waker_pid;
+    __u32 waker_tid;
+    /// Whether a program has woken it, which may be one that is not recorded.
+    __u64 is_by_program;
+} WakeUpRecord;
 
 /// Memory that was copied without a gap. `offset` counts from the start of the record.
 typedef struct {

@@ -3,6 +3,7 @@
 #include "plans.h"
 #include "stack_ranges.h"
 #include "targets.h"
+#include "wake_ups.h"
 
 // The kernel lets only programs under a licence that is compatible with the GPL read user memory.
 char licence[] SEC("license") = "Dual MIT/GPL";
@@ -135,7 +136,7 @@ static __always_inline void write_sample(void* context, Draft* draft, Shared* sh
     Sample* sample = &draft->sample;
     const __u64 kKernelFramesSize = kMaxKernelFrames * sizeof(__u64);
     bool is_of_wait = sample->head.flags & kOfWait;
-    bool is_in_kernel = sample->head.flags & kInKernel;
+    bool is_in_kernel = sample->head.flags & (kInKernel | kOfWait);
     draft->record_offset = sizeof *sample + (is_in_kernel ? kKernelFramesSize : 0);
     // The verifier wants room for a whole block wherever a copy begins.
     __u64 size = draft->record_offset + draft->total_size + kBlockSize;
@@ -179,6 +180,27 @@ static __always_inline __u64 max_copy_of_wait(const Draft* draft) {
     return kSmallCopy + saved_for * kBytesPerMillisecond / kMillisecond;
 }
 
+/// Where threads switch very often, only some switches get a stack, at random. Returns how many
+/// this one stands for, or 0. A thread that has not switched of late always gets one.
+static __always_inline __u32 weigh_switch(Draft* draft, Shared* shared, __u64 tid, __u64 now) {
+    const __u64 kStretch = 8000000;
+    const __u32 kStacksPerStretch = 16;
+    const __u64 kOfLate = 1000000;
+    draft->switch_count++;
+    if (now - draft->counted_since > kStretch) {
+        draft->switches_per_stack =
+            draft->switch_count * kStretch / (now - draft->counted_since) / kStacksPerStretch;
+        draft->counted_since = now;
+        draft->switch_count = 0;
+    }
+    barrier_var(tid);
+    __u64* last = &shared->last_waits[tid % kLastWaitsSize];
+    __u32 weight =
+        now - *last < kOfLate && draft->switches_per_stack > 1 ? draft->switches_per_stack : 1;
+    *last = now;
+    return weight == 1 || bpf_get_prandom_u32() % weight == 0 ? weight : 0;
+}
+
 static __always_inline void take_sample(void* context, __u32 flags) {
     Shared* shared = find_shared();
     if (!shared) return;
@@ -189,13 +211,17 @@ static __always_inline void take_sample(void* context, __u32 flags) {
     Draft* draft = bpf_map_lookup_elem(&drafts, &only);
     if (!draft) return;
 
+    __u64 now = bpf_ktime_get_ns();
+    __u32 weight = flags & kOfWait ? weigh_switch(draft, shared, task->pid, now) : 1;
+    if (weight == 0) return;
     if (task->flags & kExitingThread) flags |= kIsExiting;
     if (task->flags & kForkedThread) flags |= kIsBeforeExec;
-    draft->sample.head = (SampleHead){.time = bpf_ktime_get_ns(),
+    draft->sample.head = (SampleHead){.time = now,
                                       .pid = pid,
                                       .tid = visible_id(task, shared),
                                       .cpu = bpf_get_smp_processor_id(),
-                                      .flags = flags};
+                                      .flags = flags,
+                                      .weight = weight};
     draft->sample.stack_start = draft->sample.stack_end = 0;
     draft->range_count = draft->total_size = 0;
     draft->max_copy = shared->max_copy;
@@ -218,6 +244,20 @@ int on_timer(const __s64* interrupted_registers) {
 SEC("perf_event")
 int on_switch(void* context) {
     take_sample(context, kOfWait);
+    return 0;
+}
+
+SEC("tp_btf/sched_waking")
+int on_wake_up(struct task_struct** woken) {
+    Shared* shared = find_shared();
+    // The tracepoint has put its arguments on the stack.
+    if (shared) report_wake_up(*woken, as_number(woken), shared);
+    return 0;
+}
+
+SEC("tp_btf/netif_receive_skb")
+int on_packet(const struct sk_buff** packet) {
+    note_packet(*packet);
     return 0;
 }
 

@@ -62,6 +62,10 @@ typedef struct {
     __u32 last_tid;
     /// When this CPU last copied much for a wait.
     __u64 last_large_wait;
+    /// The context switches on this CPU since a recent time, and how many one stack stands for.
+    __u64 counted_since;
+    __u32 switch_count;
+    __u32 switches_per_stack;
 } Draft;
 
 static __always_inline bool holds(Range range, __u64 address) {

@@ -1,0 +1,222 @@
+#include "profile/waits/blocking.hpp"
+
+namespace sonde::profile {
+namespace {
+
+using journal::GlobalLock;
+using journal::WaitKind;
+
+double as_real(Nanoseconds time) { return static_cast<double>(time); }
+
+/// A row, with the time over which its weight is spread. A sample on the CPU is an instant.
+struct Stretch {
+    Nanoseconds start = 0;
+    Nanoseconds end = 0;
+    Nanoseconds weight = 0;
+    RowId row;
+};
+
+/// Stretches in the order of their ends.
+class Timeline {
+public:
+    /// Indexes. All stretches that meet some time are from `first` to `last`, and those from
+    /// `first_inside` to `last_inside` lie wholly within it.
+    struct Range {
+        size_t first, first_inside, last_inside, last;
+    };
+
+    void add(Stretch stretch) { stretches_.push_back(stretch); }
+    /// Call it after the last `add`.
+    void index() {
+        std::ranges::stable_sort(stretches_, {}, &Stretch::end);
+        earliest_starts_.resize(stretches_.size() + 1, INT64_MAX);
+        weights_after_.resize(stretches_.size() + 1);
+        for (size_t i = stretches_.size(); i-- > 0;) {
+            earliest_starts_[i] = std::min(earliest_starts_[i + 1], stretches_[i].start);
+            weights_after_[i] = weights_after_[i + 1] + stretches_[i].weight;
+        }
+    }
+    Range around(Nanoseconds start, Nanoseconds end) const {
+        auto ending_by = [&](Nanoseconds time) -> size_t {
+            return std::ranges::upper_bound(stretches_, time, {}, &Stretch::end) -
+                   stretches_.begin();
+        };
+        auto starting_by = [&](Nanoseconds time) -> size_t {
+            return std::ranges::upper_bound(earliest_starts_, time) - earliest_starts_.begin();
+        };
+        size_t first = ending_by(start);
+        size_t last = std::max(first, starting_by(end));
+        size_t first_inside = std::clamp(starting_by(start - 1), first, last);
+        return {first, first_inside, std::clamp(ending_by(end), first_inside, last), last};
+    }
+    const Stretch& operator[](size_t index) const { return stretches_[index]; }
+    Nanoseconds weight_of(size_t first, size_t last) const {
+        return first == last ? 0 : weights_after_[first] - weights_after_[last];
+    }
+
+private:
+    std::vector<Stretch> stretches_;
+    /// Both are of each stretch together with all after it.
+    std::vector<Nanoseconds> earliest_starts_;
+    std::vector<Nanoseconds> weights_after_;
+};
+
+/// Whether data is what it waits for. Whoever waits for data to pass it on is not to blame.
+bool awaits_data(WaitKind kind) {
+    return kind == WaitKind::kPipe || kind == WaitKind::kNetwork || kind == WaitKind::kPoll ||
+           kind == WaitKind::kInput;
+}
+
+class Charger {
+public:
+    Charger(const Profile& profile, const std::function<Index(RowId)>& group_of,
+            const std::function<void(const Charge&)>& add)
+        : profile_(profile), group_of_(group_of), add_(add) {
+        for_each_row([&](RowId id, const WaitDetail& wait) { file(id, wait); });
+        for (auto* timelines : {&activities_, &awaited_data_, &lock_holders_}) {
+            for (auto& [key, timeline] : *timelines) timeline.index();
+        }
+    }
+
+    void charge_all() {
+        for_each_row([&](RowId id, const WaitDetail& wait) {
+            bool awaits_global_lock =
+                wait.global_lock == GlobalLock::kAwaited && wait.kind == WaitKind::kLock;
+            Nanoseconds weight = awaits_global_lock ? wall_of(id) : wait.blocked;
+            if (weight == 0 || wait.end <= wait.start) return;
+            waiter_ = id;
+            group_ = group_of_(id);
+            scale_ = as_real(weight) / as_real(wait.end - wait.start);
+            if (awaits_global_lock) {
+                charge(lock_holders_, profile_.threads[id.thread].process, wait.start, wait.end);
+            } else if (awaits_data(wait.kind)) {
+                charge_source(wait.culprit, wait.start, wait.end, 0);
+            } else if (wait.kind == WaitKind::kLock || wait.kind == WaitKind::kJoin) {
+                charge_thread(wait.culprit, wait.start, wait.end);
+            }
+        });
+        for (auto& [key, steps] : steps_) add_steps(*key.first, key.second, steps);
+    }
+
+private:
+    using Timelines = HashMap<uint32_t, Timeline>;
+    /// From the stretch at `index` on, the number of waiters is greater by `waiters`.
+    struct Step {
+        size_t index = 0;
+        double waiters = 0;
+    };
+
+    template <class Visit>
+    void for_each_row(Visit visit) const {
+        for (Index thread = 0; thread < profile_.threads.size(); thread++) {
+            const std::vector<WaitDetail>& waits = profile_.threads[thread].samples.waits;
+            for (Index row = 0; row < waits.size(); row++) visit(RowId{thread, row}, waits[row]);
+        }
+    }
+    Nanoseconds wall_of(RowId id) const {
+        return profile_.threads[id.thread].samples.values[wall_][id.row];
+    }
+
+    void file(RowId id, const WaitDetail& wait) {
+        const Thread& thread = profile_.threads[id.thread];
+        if (wait.blocked != 0) {
+            if (awaits_data(wait.kind) && wait.culprit != 0)
+                awaited_data_[thread.tid].add({wait.start, wait.end, 0, id});
+            return;
+        }
+        Nanoseconds time = thread.samples.time[id.row];
+        Stretch stretch = wait.start < wait.end ? Stretch{wait.start, wait.end, wall_of(id), id}
+                                                : Stretch{time, time, wall_of(id), id};
+        if (thread.tid != 0) activities_[thread.tid].add(stretch);
+        if (wait.global_lock == GlobalLock::kHeld) lock_holders_[thread.process].add(stretch);
+    }
+
+    void add_steps(const Timeline& timeline, Index group, std::vector<Step>& steps) const {
+        // What rounding leaves once all waits have ended.
+        constexpr double kNoWaiter = 1e-6;
+        std::ranges::sort(steps, {}, &Step::index);
+        double waiters = 0;
+        for (size_t step = 0; step + 1 < steps.size(); step++) {
+            waiters += steps[step].waiters;
+            for (size_t i = steps[step].index; waiters > kNoWaiter && i < steps[step + 1].index;
+                 i++)
+                add_({timeline[i].row, true, group, waiters * as_real(timeline[i].weight)});
+        }
+    }
+
+    void charge(const Timelines& timelines, uint32_t key, Nanoseconds start, Nanoseconds end) {
+        double rest = as_real(end - start);
+        auto found = timelines.find(key);
+        if (found == timelines.end()) return add_({waiter_, false, group_, scale_ * rest});
+        const Timeline& timeline = found->second;
+        auto charge_part = [&](const Stretch& stretch) {
+            Nanoseconds overlap = std::min(stretch.end, end) - std::max(stretch.start, start);
+            if (overlap < 0) return;
+            double time = as_real(stretch.weight);
+            if (stretch.start < stretch.end)
+                time *= as_real(overlap) / as_real(stretch.end - stretch.start);
+            add_({stretch.row, true, group_, scale_ * time});
+            rest -= time;
+        };
+        auto [first, first_inside, last_inside, last] = timeline.around(start, end);
+        for (size_t i = first; i < first_inside; i++) charge_part(timeline[i]);
+        for (size_t i = last_inside; i < last; i++) charge_part(timeline[i]);
+        if (first_inside < last_inside) {
+            std::vector<Step>& steps = steps_[{&timeline, group_}];
+            steps.insert(steps.end(), {{first_inside, scale_}, {last_inside, -scale_}});
+            rest -= as_real(timeline.weight_of(first_inside, last_inside));
+        }
+        // More than this without a sample is no chance.
+        Nanoseconds noticeable =
+            std::max({(end - start) / 4, 10 * kMillisecond, 2 * profile_.metrics[wall_].interval});
+        if (rest > as_real(noticeable)) add_({waiter_, false, group_, scale_ * rest});
+    }
+
+    void charge_thread(uint32_t tid, Nanoseconds start, Nanoseconds end) {
+        charge(activities_, tid, start, end);
+    }
+
+    /// As `charge_thread`, but passes on the parts in which that thread has waited for data itself.
+    void charge_source(uint32_t tid, Nanoseconds start, Nanoseconds end, int depth) {
+        constexpr int kLongestChain = 8;
+        auto waits = depth < kLongestChain ? awaited_data_.find(tid) : awaited_data_.end();
+        auto range =
+            waits != awaited_data_.end() ? waits->second.around(start, end) : Timeline::Range{};
+        for (size_t i = range.first; i < range.last; i++) {
+            const Stretch& wait = waits->second[i];
+            Nanoseconds from = std::max(wait.start, start);
+            Nanoseconds until = std::min(wait.end, end);
+            if (from >= until) continue;
+            if (start < from) charge_thread(tid, start, from);
+            charge_source(profile_.threads[wait.row.thread].samples.waits[wait.row.row].culprit,
+                          from, until, depth + 1);
+            start = until;
+        }
+        if (start < end) charge_thread(tid, start, end);
+    }
+
+    const Profile& profile_;
+    const std::function<Index(RowId)>& group_of_;
+    const std::function<void(const Charge&)>& add_;
+    Index wall_ = profile_.metric_named("wall");
+    /// By tid: all rows, and the waits for data whose culprits are known.
+    Timelines activities_;
+    Timelines awaited_data_;
+    /// By process, the rows that hold its interpreter's lock.
+    Timelines lock_holders_;
+    /// By culprit and group.
+    std::map<std::pair<const Timeline*, Index>, std::vector<Step>> steps_;
+    /// The wait that is being charged, and how many like it that stands for.
+    RowId waiter_;
+    Index group_ = 0;
+    double scale_ = 1;
+};
+
+}  // namespace
+
+void find_charges(const Profile& profile, const std::function<Index(RowId wait)>& group_of,
+                  const std::function<void(const Charge&)>& add) {
+    Charger(profile, group_of, add).charge_all();
+}
+
+}  // namespace sonde::profile

@@ -1,0 +1,31 @@
+#include "tracking/waits/throttle_watch.hpp"
+
+#include "os/clock.hpp"
+#include "os/process/container.hpp"
+
+namespace sonde::tracking {
+
+bool ThrottleWatch::was_throttled(uint32_t pid, Nanoseconds length) {
+    // A quota's period is 100 ms by default, and most of it is either run or throttled.
+    constexpr Nanoseconds kShortest = 2 * kMillisecond;
+    constexpr Nanoseconds kReadEvery = 5 * kMillisecond;
+    constexpr Nanoseconds kReadUnthrottledEvery = 50 * kMillisecond;
+    constexpr size_t kMostProcesses = 4096;
+    constexpr size_t kMostReadings = 256;
+    if (length < kShortest) return false;
+    if (readings_.size() == kMostProcesses) readings_.clear();
+    std::deque<Reading>& readings = readings_[pid];
+    Nanoseconds now = monotonic_now();
+    if (readings.empty() ||
+        now - readings.back().time >=
+            (readings.back().throttled != 0 ? kReadEvery : kReadUnthrottledEvery))
+        readings.push_back({now, os::throttled_time_of(pid)});
+    // The kernel adds a stretch to its total when that ends.
+    Nanoseconds middle = now - length / 2 - kReadEvery;
+    while (readings.size() > kMostReadings || (readings.size() > 1 && readings[1].time < middle))
+        readings.pop_front();
+    Nanoseconds before = readings.front().time < middle ? readings.front().throttled : 0;
+    return readings.back().throttled - before >= length / 2;
+}
+
+}  // namespace sonde::tracking
