@@ -19,11 +19,12 @@ import rotation
 import ruby
 import scaling
 import viewing
+import waits
 from harness import BIN, HERE, run
 
 
 def main() -> int:
-    groups = [command, bpf, scaling, attaching, viewing, library, heap, ruby, perf_events]
+    groups = [command, bpf, scaling, attaching, viewing, waits, library, heap, ruby, perf_events]
     groups += [interpreters, rotation, releases]
     benchmarks = {f.__name__: f for group in groups for f in group.BENCHMARKS}
     chosen = sys.argv[2:] or list(benchmarks)

@@ -51,7 +51,7 @@ ProcDebugger::ProcDebugger() : has_schedstat_(has_schedstat()), may_copy_(may_co
 ProcDebugger::~ProcDebugger() { ::sigprocmask(SIG_SETMASK, &usual_mask_, nullptr); }
 
 void ProcDebugger::forget(ThreadId id) {
-    for (Entry entry : {kSchedstat, kStat}) held_.erase({id.tid, entry});
+    for (Entry entry : {kSchedstat, kStat, kSyscall}) held_.erase({id.tid, entry});
     family_.forget(id);
     outer_tids_.erase(id.pid);
 }
@@ -150,8 +150,7 @@ std::string_view ProcDebugger::read_entry(ThreadId id, Entry entry) {
                        O_RDONLY | O_CLOEXEC));
     if (!file) return {};
     std::string_view text = read_from(file);
-    if (entry != kSyscall && held_.size() < most_held_)
-        held_.emplace(std::pair(id.tid, entry), std::move(file));
+    if (held_.size() < most_held_) held_.emplace(std::pair(id.tid, entry), std::move(file));
     return text;
 }
 

@@ -32,6 +32,8 @@ public:
     void copy(const StoppedThread& thread, size_t size);
     /// Has `walk` read what it needs itself, so the thread must not run until that is done.
     void read_live(const StoppedThread& thread, bool is_waiting = false);
+    /// For the next walk of the same stack.
+    void replace_registers(const unwind::Registers& registers) { thread_.registers = registers; }
     /// Unwinds the thread given to `copy` or `read_live`. May be repeated with newer mappings. The
     /// result is valid until the next call.
     tracking::RawStack walk(const tracking::AddressSpace& space);
@@ -39,6 +41,9 @@ public:
     /// After a live walk that lacked the frame pointer, infers it from the code if possible.
     std::optional<Address> infer_frame_pointer(const tracking::AddressSpace& space);
 
+    bool has_runtime(uint32_t pid) const {
+        return runtimes_ != nullptr && runtimes_->detected(pid) != nullptr;
+    }
     /// The runtime's logical thread that the last walk belongs to, or null.
     const runtimes::LogicalThread* logical_thread() const {
         return mixed_ ? &mixed_->thread : nullptr;

@@ -1,11 +1,14 @@
 // Runs a command under the BPF programs alone, and prints the pids of the records that they pass
 // on, each with the 16 MiB regions in which it was running. Sonde itself would drop the records of
 // a process that it does not follow, and hide them. Usage: print_bpf_pids COMMAND [ARGUMENT]...
+// With the variable CGROUP, it records the cgroup in that folder instead.
+#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <set>
 #include <string>
 
@@ -13,7 +16,10 @@
 
 int main(int /*argc*/, char** argv) {
     using namespace sonde::engines;
-    auto programs = bpf::Programs::load({.records_waits = true});
+    const char* folder = std::getenv("CGROUP");
+    int cgroup = folder != nullptr ? ::open(folder, O_RDONLY) : -1;
+    auto programs =
+        bpf::Programs::load({.samples_all = cgroup >= 0, .cgroup = cgroup, .records_waits = true});
     if (!programs) {
         std::puts(programs.error().message.c_str());
         return 1;

@@ -92,7 +92,56 @@ TEST_F(PolledWaits, OneThatIsSeenDoesNotStandForThoseThatCannotBeRead) {
     for (Poll poll : {Poll::kNone, Poll::kNone, Poll::kFails, Poll::kNone, Poll::kReads})
         wait(100'000, poll);
     polled.finish(time);
-    EXPECT_THAT(written(), testing::ElementsAre(200'000, 300'000));
+    EXPECT_THAT(written(), testing::ElementsAre(100'000, 400'000));
+}
+
+struct WokenWaits : Waits {
+    WokenWaits() {
+        waits.expect_wake_ups();
+        tracker.restart({.interval = 100, .has_waits = true, .explains_waits = true});
+    }
+    void wake(uint32_t tid, Nanoseconds time, uint32_t waker) {
+        using enum decoders::WakeUp::Waker;
+        waits.on_wake_up(tid, time, {waker != 0 ? kThread : kNobody, kWaiter, waker, 0x1000});
+        waits.on_switch_in({kWaiter, tid, time + 200});
+    }
+    void wait(uint32_t tid, Nanoseconds time) {
+        waits.on_stack({kWaiter, tid, time}, {}, {journal::WaitKind::kLock});
+        waits.on_switch_out({kWaiter, tid, time}, false, 0);
+    }
+    /// The length and the culprit of each part.
+    std::vector<std::pair<Nanoseconds, uint32_t>> blamed() const {
+        std::vector<std::pair<Nanoseconds, uint32_t>> parts;
+        for (const auto& part : log.all<journal::BlockEvent>())
+            parts.emplace_back(part.weight, part.culprit);
+        return parts;
+    }
+};
+
+TEST_F(WokenWaits, ALateHolderIsBlamedOnlyForItsOwnTurn) {
+    using testing::Pair;
+    wait(21, 1000);
+    wait(22, 2000);
+    wake(21, 9000, 31);
+    wake(22, 9500, 32);
+    EXPECT_THAT(blamed(), testing::ElementsAre(Pair(8000, 31), Pair(7000, 31), Pair(500, 32)));
+}
+
+TEST_F(WokenWaits, ATimeOutBlamesNobodyAndTheTimeAfterItIsSpentReady) {
+    wait(21, 1000);
+    wake(21, 9000, 0);
+    EXPECT_THAT(blamed(), testing::IsEmpty());
+    EXPECT_THAT(written(), testing::ElementsAre(8000, 200));
+    EXPECT_EQ(log.all<journal::SampleEvent>().back().wait_kind, journal::WaitKind::kReady);
+}
+
+TEST(OwnerTrail, SplitsAWaitMidwayBetweenLooksThatFindDifferentOwners) {
+    using testing::FieldsAre;
+    tracking::OwnerTrail trail(100);
+    for (auto [time, owner] : {std::pair{200, 7U}, {300, 7U}, {350, 0U}, {400, 8U}})
+        trail.look({.kind = journal::WaitKind::kLock, .owner = owner}, time);
+    EXPECT_THAT(trail.take_rest(450),
+                testing::ElementsAre(FieldsAre(100, 350, 7), FieldsAre(350, 450, 8)));
 }
 
 TEST(Account, AShortWaitBetweenWorkGetsItsShareFromPolls) {

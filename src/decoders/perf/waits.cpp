@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "os/clock.hpp"
-
 namespace sonde::decoders {
 namespace {
 
@@ -13,7 +11,7 @@ using journal::WaitKind;
 /// A long wait is written in parts, so that a crash loses little and the timeline shows it.
 constexpr Nanoseconds kLongestWait = 100 * kMillisecond;
 /// More unseen time than this many intervals is no longer chance, and is written as such.
-constexpr int kMostUnseen = 64;
+constexpr int kMostUnseen = 256;
 /// Nor is it chance if a wait of this many intervals goes unseen.
 constexpr int kLongestSampled = 16;
 
@@ -34,7 +32,8 @@ void Waits::set_running(uint32_t tid, Thread& thread, Nanoseconds time) {
     thread.since = time;
     thread.stack.reset();
     thread.read_at = thread.missed_at = thread.woken_at = 0;
-    thread.is_sampled = thread.may_be_killed = false;
+    thread.chance = Chance::kNone;
+    thread.may_be_killed = false;
     if (thread.trail.cause().follows_owner) locked_out_.erase(tid);
     thread.trail = tracking::OwnerTrail(time);
     thread.blame.clear();
@@ -46,9 +45,8 @@ void Waits::on_stack(tracking::Moment moment, const tracking::RawStack& stack,
     Thread& thread = thread_at(moment);
     set_running(moment.tid, thread, moment.time);
     thread.stack.emplace(stack);
-    thread.is_sampled = is_thinned;
-    // The wake-up will tell who has ended it.
-    thread.trail.look({.kind = cause.kind, .futex = cause.futex}, moment.time);
+    thread.chance = is_thinned ? Chance::kDrawn : Chance::kNone;
+    thread.trail.look(cause, moment.time);
 }
 
 void Waits::on_switch_out(tracking::Moment moment, bool preempted, uint32_t cpu) {
@@ -62,12 +60,17 @@ void Waits::on_switch_out(tracking::Moment moment, bool preempted, uint32_t cpu)
     // What runs after this wait has nothing to do with a delay before it.
     if (!has_wake_ups_) thread.unknown_delay += std::exchange(thread.delay, 0);
     if (!thread.stack || lacks_memory(thread.stack->view().end)) unread_.insert(moment.tid);
+    if (auto reading = std::exchange(thread.early_reading, std::nullopt);
+        reading && reading->time > moment.time)
+        adopt(moment.tid, thread, *std::move(reading));
 }
 
 void Waits::on_switch_in(tracking::Moment moment) {
     Thread& thread = thread_at(moment);
-    // The thread ran while its stack was being read.
+    // The stack is that of a later wait.
     if (moment.time <= thread.read_at) {
+        thread.early_reading = {*std::move(thread.stack), thread.trail.cause(), thread.read_at,
+                                thread.chance};
         thread.stack.reset();
         locked_out_.erase(moment.tid);
         thread.trail = tracking::OwnerTrail(thread.trail.start());
@@ -82,19 +85,43 @@ Nanoseconds Waits::take_delay(tracking::Moment moment) {
     Thread& thread = thread_at(moment);
     if (thread.state != State::kRunning) set_running(moment.tid, thread, moment.time);
     thread.since = thread.active_at = moment.time;
-    // Where switches have stacks, one of those stands for short delays.
-    return has_wake_ups_ ? 0 : std::exchange(thread.delay, 0);
+    return std::exchange(thread.delay, 0);
 }
 
-/// The unseen time of waits within a quarter of `length`. Null if those are not sampled.
-Nanoseconds* Waits::unseen_like(Thread& thread, Nanoseconds length) const {
+// The lengths in one range are within a quarter of each other.
+std::optional<size_t> Waits::range_of(Nanoseconds length) const {
     Nanoseconds longest = kLongestSampled * interval_;
-    if (source_ == nullptr || length > longest) return nullptr;
+    if (source_ == nullptr || length > longest) return std::nullopt;
     // The three highest bits of the ratio choose one of four entries for each halving.
     auto ratio = static_cast<uint64_t>(4 * longest / std::max<Nanoseconds>(length, 1));
     auto halvings = static_cast<size_t>(std::bit_width(ratio) - 3);
-    return &thread.unseen[std::min<size_t>(4 * halvings + (ratio >> halvings) % 4,
-                                           thread.unseen.size() - 1)];
+    return std::min<size_t>(4 * halvings + (ratio >> halvings) % 4, kLengthRanges - 1);
+}
+
+void Waits::add_unseen(uint32_t tid, Thread& thread, Nanoseconds length, Nanoseconds time) {
+    std::optional<size_t> range = range_of(length);
+    (range ? thread.unseen[*range] : thread.unknown) += length;
+    // A poll often comes just as a wait ends, since one interrupt serves the timers of both.
+    if (!range || has_wake_ups_ || thread.missed_at == 0 || time - thread.missed_at <= length / 8)
+        return;
+    thread.is_elusive.set(*range);
+    elusive_.insert(tid);
+}
+
+Nanoseconds Waits::take_unseen(Thread& thread, Nanoseconds length) {
+    Chance chance = thread.chance;
+    std::optional<size_t> own = range_of(length);
+    if (chance == Chance::kNone || !own || (chance == Chance::kPolled && thread.is_elusive[*own]))
+        return 0;
+    Nanoseconds sum = std::exchange(thread.unseen[*own], 0);
+    if (chance == Chance::kPolled) return sum;
+    // Few are drawn, and an elusive wait's length is mostly the scheduler's doing.
+    constexpr size_t kNeighbours = 4;
+    for (size_t range = *own - std::min(*own, kNeighbours); range < kLengthRanges; range++) {
+        if (range <= *own + kNeighbours && thread.is_elusive[range])
+            sum += std::exchange(thread.unseen[range], 0);
+    }
+    return sum;
 }
 
 double Waits::account(uint32_t tid, Thread& thread, Nanoseconds time) {
@@ -102,51 +129,44 @@ double Waits::account(uint32_t tid, Thread& thread, Nanoseconds time) {
     Nanoseconds length = std::max<Nanoseconds>(time - start, 0);
     thread.since += length;
     bool is_ready = thread.state == State::kReady;
-    Nanoseconds* unseen =
-        is_ready && length < interval_ ? &thread.delay : unseen_like(thread, length);
-    // A poll often comes just as a wait ends, since one interrupt serves the timers of both.
-    bool was_missed = thread.missed_at != 0 && time - thread.missed_at > length / 8;
-    if (!thread.stack && unseen != nullptr && was_missed && !has_wake_ups_) {
-        // It is a fair sample of the waits that cannot be read, which no readable one may stand
-        // for.
-        thread.unknown += length + std::exchange(*unseen, 0);
-        return 0;
-    }
+    Nanoseconds ready_at = is_ready ? start
+                           : thread.woken_at != 0
+                               ? std::clamp(thread.woken_at, start, start + length)
+                               : start + length;
+    Nanoseconds blocked = ready_at - start;
+    Nanoseconds ready = length - blocked;
     if (!thread.stack) {
-        (is_ready ? (has_wake_ups_ && length >= interval_ ? thread.unknown_delay : thread.delay)
-         : unseen != nullptr ? *unseen
-                             : thread.unknown) += length;
-        return unseen == nullptr ? 1 : 0;
+        (is_ready ? thread.delay : thread.delay_after_waits) += ready;
+        if (!is_ready) add_unseen(tid, thread, blocked, time);
+        return range_of(blocked) ? 0 : 1;
     }
-    if (length == 0) return 1;
-    if (is_ready && length >= interval_) unseen = nullptr;
-    Nanoseconds others = std::exchange(thread.is_sampled, false) && unseen != nullptr
-                             ? std::exchange(*unseen, 0)
-                             : 0;
-    double scale = 1 + static_cast<double>(others) / static_cast<double>(length);
-    Nanoseconds ready_at = is_ready               ? start
-                           : thread.woken_at != 0 ? std::clamp(thread.woken_at, start, time)
-                                                  : time;
-    write_part(tid, thread, thread.trail.cause().kind, start, ready_at, scale);
-    write_part(tid, thread, WaitKind::kReady, ready_at, time, scale);
-    return scale;
+    Nanoseconds others = blocked != 0 ? take_unseen(thread, blocked) : 0;
+    if (!is_ready && thread.chance == Chance::kDrawn)
+        ready += std::exchange(thread.delay_after_waits, 0);
+    thread.chance = Chance::kNone;
+    write_part(
+        tid, thread,
+        {.waited = blocked + others, .wait_kind = thread.trail.cause().kind, .span = blocked},
+        ready_at);
+    write_part(tid, thread,
+               {.waited = ready,
+                .wait_kind = WaitKind::kReady,
+                .span = std::max<Nanoseconds>(length - blocked, 1)},
+               time);
+    return blocked != 0 ? 1 + static_cast<double>(others) / static_cast<double>(blocked) : 1;
 }
 
-void Waits::write_part(uint32_t tid, Thread& thread, WaitKind kind, Nanoseconds start,
-                       Nanoseconds end, double scale) {
-    auto waited = static_cast<Nanoseconds>(scale * static_cast<double>(end - start));
-    if (thread.read_at == 0 && waited < interval_) {
+void Waits::write_part(uint32_t tid, Thread& thread, tracking::Weight part, Nanoseconds end) {
+    if (thread.read_at == 0 && part.waited < interval_) {
         // Short waits get one sample for each interval that they add up to, as a timer would take.
-        Nanoseconds& sum = kind == WaitKind::kReady ? thread.short_delays : thread.short_waits;
-        sum += waited;
+        Nanoseconds& sum =
+            part.wait_kind == WaitKind::kReady ? thread.short_delays : thread.short_waits;
+        sum += part.waited;
         if (sum < interval_) return;
-        sum -= waited = interval_;
+        sum -= part.waited = interval_;
     }
-    if (waited > 0)
-        write(
-            tid, thread, thread.stack->view(),
-            {.waited = waited, .wait_kind = kind, .span = waited != end - start ? end - start : 0},
-            end);
+    if (part.span == part.waited) part.span = 0;
+    if (part.waited > 0) write(tid, thread, thread.stack->view(), part, end);
 }
 
 void Waits::write(uint32_t tid, Thread& thread, const tracking::RawStack& stack,
@@ -172,6 +192,7 @@ void Waits::write_unseen(uint32_t tid, Thread& thread, Nanoseconds kept, Nanosec
         if (sum > kept) unknown += std::exchange(sum, kept / 2) - kept / 2;
     };
     give_up(thread.delay, thread.unknown_delay);
+    give_up(thread.delay_after_waits, thread.unknown_delay);
     for (Nanoseconds& sum : thread.unseen) give_up(sum, thread.unknown);
     write_unknown(tid, thread, kept == 0 ? 1 : interval_, time);
 }
@@ -184,12 +205,10 @@ void Waits::on_exit(tracking::Moment moment) {
     auto found = threads_.find(moment.tid);
     if (found == threads_.end()) return;
     write_unseen(moment.tid, found->second, 0, moment.time);
-    std::erase_if(held_blame_, [&](const HeldBlame& held) {
-        return held.moment.tid == moment.tid && moment.time - held.moment.time < kTimeToDie;
-    });
-    write_held_blame(moment.time - kTimeToDie);
+    held_blame_.on_exit(moment);
     threads_.erase(found);
     locked_out_.erase(moment.tid);
+    elusive_.erase(moment.tid);
     unread_.erase(moment.tid);
     if (source_ != nullptr) source_->forget(moment);
 }
@@ -221,38 +240,11 @@ void Waits::poll(Nanoseconds time) {
         }
         wake_log_.tidy(time);
     }
-    write_held_blame(time - kTimeToDie);
+    held_blame_.advance(time);
     if (source_ == nullptr) return;
     follow_owners();
     read_stacks();
-}
-
-void Waits::read_stacks() {
-    Nanoseconds start = monotonic_now();
-    Nanoseconds gap = last_poll_ != 0 ? start - last_poll_ : interval_;
-    last_poll_ = start;
-    Nanoseconds now = start;
-    boost::unordered::erase_if(unread_, [&](uint32_t tid) {
-        if (now - start > gap / 2) return false;
-        Thread& thread = threads_.at(tid);
-        if (!tracker_.follows(thread.pid)) return true;
-        tracking::Moment moment{thread.pid, tid, now};
-        tracking::Tracker::Process& process = tracker_.process_for_sample(moment);
-        auto stack =
-            process.trusted_from <= now ? source_->read(moment, process.space) : std::nullopt;
-        now = monotonic_now();
-        if (!stack && thread.missed_at == 0) thread.missed_at = now;
-        if (!stack) return false;
-        thread.is_sampled |= !thread.stack;
-        thread.stack.emplace(*stack);
-        thread.read_at = now;
-        tracking::WaitCause cause = source_->examine(moment);
-        if (has_wake_ups_) cause = {.kind = cause.kind, .futex = cause.futex};
-        thread.trail = tracking::OwnerTrail(thread.trail.start());
-        thread.trail.look(cause, now);
-        if (cause.follows_owner) locked_out_.insert(tid);
-        return true;
-    });
+    draw_elusive_wait();
 }
 
 void Waits::finish(Nanoseconds time) {
@@ -261,7 +253,7 @@ void Waits::finish(Nanoseconds time) {
         if (thread.state == State::kWaiting) blame_owners({thread.pid, tid, time}, thread);
         write_unseen(tid, thread, 0, time);
     }
-    write_held_blame(INT64_MAX);
+    held_blame_.advance(INT64_MAX);
 }
 
 }  // namespace sonde::decoders

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <array>
+#include <bitset>
+#include <set>
 
 #include "decoders/perf/wake_log.hpp"
-#include "tracking/tracker.hpp"
+#include "os/clock.hpp"
+#include "tracking/waits/held_blame.hpp"
 
 namespace sonde::decoders {
 
@@ -14,6 +17,8 @@ public:
     /// Nothing if the stack cannot be read now. Valid until the next call.
     virtual std::optional<tracking::RawStack> read(tracking::Moment moment,
                                                    const tracking::AddressSpace& space) = 0;
+    /// When the thread was in the wait that `read` last found.
+    virtual Nanoseconds read_at() const { return monotonic_now(); }
     /// What the thread waits for, if it is still in the wait that `read` last found.
     virtual tracking::WaitCause examine(tracking::Moment /*moment*/) { return {}; }
     virtual void forget(tracking::Moment moment) = 0;
@@ -60,10 +65,22 @@ public:
     void finish(Nanoseconds time);
 
 private:
-    /// A thread that is killed in a wait has exited by this long after it.
-    static constexpr Nanoseconds kTimeToDie = 2 * kMillisecond;
+    static constexpr size_t kLengthRanges = 40;
 
     enum class State : uint8_t { kRunning, kWaiting, kReady };
+    /// Why a wait has a stack.
+    enum class Chance : uint8_t {
+        kNone,    // all waits like it have one
+        kPolled,  // it was blocked when a poll came
+        kDrawn,   // it was chosen among all waits alike, however soon they end
+    };
+    /// A wait as it was read from outside.
+    struct Reading {
+        tracking::KeptStack stack;
+        tracking::WaitCause cause;
+        Nanoseconds time = 0;
+        Chance chance = Chance::kPolled;
+    };
     struct Thread {
         uint32_t pid = 0;
         uint32_t cpu = 0;
@@ -73,8 +90,9 @@ private:
         std::optional<tracking::KeptStack> stack;
         /// When a stack was read from outside.
         Nanoseconds read_at = 0;
-        /// Chance has decided that the wait has a stack, so it also stands for others.
-        bool is_sampled = false;
+        Chance chance = Chance::kNone;
+        /// Of a wait whose context switch has not been reported yet.
+        std::optional<Reading> early_reading;
         tracking::OwnerTrail trail;
         /// When it was woken, or 0, and whom that showed it to have waited for.
         Nanoseconds woken_at = 0;
@@ -89,41 +107,46 @@ private:
         /// Of short waits with stacks: while blocked, and while ready to run.
         Nanoseconds short_waits = 0;
         Nanoseconds short_delays = 0;
-        /// Of being ready to run, without a stack.
+        /// Of being ready to run, without a stack: once preempted, and once woken.
         Nanoseconds delay = 0;
+        Nanoseconds delay_after_waits = 0;
         /// Of short waits without stacks. Each entry is for one range of lengths.
-        std::array<Nanoseconds, 40> unseen{};
+        std::array<Nanoseconds, kLengthRanges> unseen{};
+        /// The entries with waits that a poll could not read, as when the thread was woken and had
+        /// no CPU yet. The waits that polls can read are no fair sample of those.
+        std::bitset<kLengthRanges> is_elusive;
         /// Of waits, and of delays, that no other can stand for.
         Nanoseconds unknown = 0;
         Nanoseconds unknown_delay = 0;
     };
-    /// The end of a long wait, which counts only if the thread was not woken just to be killed.
-    struct HeldBlame {
-        tracking::Moment moment;
-        tracking::KeptStack stack;
-        journal::WaitKind kind;
-        std::vector<tracking::Blame> parts;
-    };
 
     Thread& thread_at(tracking::Moment moment);
     void set_running(uint32_t tid, Thread& thread, Nanoseconds time);
-    Nanoseconds* unseen_like(Thread& thread, Nanoseconds length) const;
+    /// An index into `Thread::unseen`; nothing for waits too long to be sampled.
+    std::optional<size_t> range_of(Nanoseconds length) const;
+    void add_unseen(uint32_t tid, Thread& thread, Nanoseconds length, Nanoseconds time);
+    /// The unseen time that the thread's present wait stands for.
+    Nanoseconds take_unseen(Thread& thread, Nanoseconds length);
     /// Returns how many waits like it this one stands for; 0 if others stand for it.
     double account(uint32_t tid, Thread& thread, Nanoseconds time);
-    void write_part(uint32_t tid, Thread& thread, journal::WaitKind kind, Nanoseconds start,
-                    Nanoseconds end, double scale);
+    void write_part(uint32_t tid, Thread& thread, tracking::Weight part, Nanoseconds end);
     void write_unseen(uint32_t tid, Thread& thread, Nanoseconds kept, Nanoseconds time);
     void write_unknown(uint32_t tid, Thread& thread, Nanoseconds least, Nanoseconds time);
     void write(uint32_t tid, Thread& thread, const tracking::RawStack& stack,
                tracking::Weight weight, Nanoseconds time);
+
+    // In waits_reading.cpp.
+    std::optional<Reading> read(uint32_t tid, const Thread& thread);
+    void adopt(uint32_t tid, Thread& thread, Reading reading);
     void read_stacks();
+    /// Watches one thread closely for a moment, to read a wait as soon as it begins.
+    void draw_elusive_wait();
 
     // In waits_blame.cpp.
     void follow_owners();
     void blame_ended_wait(tracking::Moment moment, Thread& thread, double scale);
     /// For a wait that goes on.
     void blame_owners(tracking::Moment moment, Thread& thread);
-    void write_held_blame(Nanoseconds before);
 
     tracking::Tracker& tracker_;
     Nanoseconds interval_;
@@ -133,9 +156,13 @@ private:
     boost::unordered_flat_set<uint32_t> unread_;
     /// Those that wait for a lock whose owner can be read.
     boost::unordered_flat_set<uint32_t> locked_out_;
+    /// Those that have elusive waits, which take turns from `last_watched_` on.
+    std::set<uint32_t> elusive_;
+    uint32_t last_watched_ = 0;
+    Nanoseconds next_watch_ = 0;
     bool has_wake_ups_ = false;
     WakeLog wake_log_;
-    std::deque<HeldBlame> held_blame_;
+    tracking::HeldBlame held_blame_{tracker_};
     Nanoseconds last_poll_ = 0;
     Nanoseconds next_writing_ = 0;
 };

@@ -1,6 +1,5 @@
 // The part of Waits that says whom a thread has waited for.
 #include "decoders/perf/waits.hpp"
-#include "os/clock.hpp"
 
 namespace sonde::decoders {
 
@@ -37,9 +36,11 @@ void Waits::follow_owners() {
 }
 
 void Waits::blame_ended_wait(tracking::Moment moment, Thread& thread, double scale) {
-    constexpr Nanoseconds kLongWait = 10 * kMillisecond;
     std::vector<tracking::Blame>& parts = thread.blame;
-    if (!has_wake_ups_) parts = thread.trail.take_rest(moment.time);
+    // perf's events have left a thread by the time that it wakes the one that joins it.
+    bool is_unreported_join =
+        thread.woken_at == 0 && thread.trail.cause().kind == journal::WaitKind::kJoin;
+    if (!has_wake_ups_ || is_unreported_join) parts = thread.trail.take_rest(moment.time);
     // A reader charges only samples that fall within a part, and most short parts have none. This
     // thread's own sample matters to those who wait for it in turn.
     std::erase_if(parts, [&](const tracking::Blame& part) {
@@ -55,8 +56,8 @@ void Waits::blame_ended_wait(tracking::Moment moment, Thread& thread, double sca
                                    : tracking::RawStack{.end = journal::WalkEnd::kWaitUnseen};
     journal::WaitKind kind = thread.trail.cause().kind;
     bool may_be_killed = has_wake_ups_ ? thread.may_be_killed : parts.back().culprit == 0;
-    if (may_be_killed && moment.time - thread.trail.start() >= kLongWait) {
-        held_blame_.push_back({moment, tracking::KeptStack(stack), kind, parts});
+    if (may_be_killed) {
+        held_blame_.add(moment, stack, kind, parts, scale);
     } else {
         tracker_.blame(moment, stack, kind, parts, scale);
     }
@@ -73,16 +74,6 @@ void Waits::blame_owners(tracking::Moment moment, Thread& thread) {
         thread.trail.look(cause, moment.time);
     }
     tracker_.blame(moment, thread.stack->view(), cause.kind, thread.trail.take_known(moment.time));
-}
-
-void Waits::write_held_blame(Nanoseconds before) {
-    for (; !held_blame_.empty() && held_blame_.front().moment.time < before;
-         held_blame_.pop_front()) {
-        const HeldBlame& held = held_blame_.front();
-        const tracking::Tracker::Process* process = tracker_.find(held.moment.pid);
-        if (process != nullptr && process->threads.contains(held.moment.tid))
-            tracker_.blame(held.moment, held.stack.view(), held.kind, held.parts);
-    }
 }
 
 }  // namespace sonde::decoders

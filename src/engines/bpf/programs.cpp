@@ -87,6 +87,10 @@ Result<> Programs::load_object(const Options& options, size_t ring_size) {
     if (!object_) return system_error("cannot open its programs", errno);
     bpf_map__set_max_entries(bpf_object__find_map_by_name(object_.get(), "ring"),
                              static_cast<uint32_t>(ring_size));
+    constexpr uint32_t kMostThreads = 1 << 15;
+    if (options.cgroup >= 0 && options.records_waits)
+        bpf_map__set_max_entries(bpf_object__find_map_by_name(object_.get(), "cgroup_threads"),
+                                 kMostThreads);
     for (const char* name : {"on_switch", "on_wake_up", "on_packet"})
         bpf_program__set_autoload(bpf_object__find_program_by_name(object_.get(), name),
                                   options.records_waits);
@@ -103,6 +107,7 @@ Result<> Programs::share_memory(const Options& options, size_t ring_size) {
                                              PROT_READ | PROT_WRITE));
     if (shared_->pid_namespace == 0) return fail("its programs cannot read the kernel's memory");
     shared_->samples_all = options.samples_all;
+    shared_->is_of_cgroup = options.cgroup >= 0;
     shared_->ring_size = ring_size;
     shared_->max_copy = options.stack_copy != 0 ? options.stack_copy : uint32_t{kLargestCopy};
     set_interval(options.interval);

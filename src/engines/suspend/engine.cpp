@@ -67,6 +67,7 @@ void SuspendEngine::remove(uint32_t tid) {
     Nanoseconds now = thread.alive_at;
     debugger::ThreadId id = thread.id;
     drop_wait(thread, now);
+    held_blame_.on_exit({id.pid, id.tid, now});
     write_unsampled_time(thread, now);
     if (follows(id.pid)) ended_cpu_time_ += thread.account.cpu_used(thread.seen);
     threads_.erase(tid);
@@ -154,6 +155,7 @@ void SuspendEngine::run_round() {
         last_idle_ = next->first;
         if (next->second.polled_at < round_start_) visit(last_idle_);
     }
+    held_blame_.advance(round_start_);
     has_poll_backlog_ = polls < count && count > kLeastPolls;
 }
 
@@ -183,6 +185,11 @@ bool SuspendEngine::poll_thread(Thread& thread) {
     thread.cpu = status->cpu;
     thread.shares_our_cpu = debugger_.shares_our_cpu(*status);
     thread.is_unseen = !targets_.update(thread.id, *status, now);
+    // Its state is out of date by now. To look only at threads that were waiting then would slight
+    // short waits.
+    if (thread.is_running && !thread.is_unseen && thread.has_waited_lately(now) &&
+        begin_wait(thread, now))
+        thread.is_running = false;
     if (thread.is_unseen) {
         note_refusal(thread);
     } else if (thread.is_running) {

@@ -7,6 +7,7 @@
 #include "engines/suspend/targets.hpp"
 #include "engines/suspend/wait_reader.hpp"
 #include "sampling/copy_plan.hpp"
+#include "tracking/waits/held_blame.hpp"
 
 namespace sonde::engines::suspend {
 
@@ -104,6 +105,10 @@ private:
         bool waits_for_lock = false;
         /// No runtime was attached when the wait was read.
         bool predates_runtime = false;
+
+        bool has_waited_lately(Nanoseconds now) const {
+            return trail.start() != 0 && now - trail.start() < kLongestWait;
+        }
     };
 
     void add_births();
@@ -155,6 +160,7 @@ private:
     sampling::StackWalker walker_{debugger_, &runtimes_};
     WaitReader wait_reader_{debugger_, walker_};
     Targets targets_;
+    tracking::HeldBlame held_blame_{tracker_};
     std::map<uint32_t, Thread> threads_;
     /// The threads that were running when last polled. The others are polled in rotation, starting
     /// after `last_idle_`.

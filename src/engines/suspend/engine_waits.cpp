@@ -17,13 +17,23 @@ void SuspendEngine::poll_waiting(Thread& thread, Nanoseconds now) {
 }
 
 bool SuspendEngine::begin_wait(Thread& thread, Nanoseconds now) {
-    write_unseen_wait(thread, thread.account.take_missed_delay(thread.seen, now), now,
-                      journal::WaitKind::kReady);
-    auto stack =
-        targets_.walk_revalidated(thread.id, true, [&](const tracking::AddressSpace& space) {
+    auto read = [&] {
+        return targets_.walk_revalidated(thread.id, true, [&](const tracking::AddressSpace& space) {
             return wait_reader_.read(thread.id, space, true);
         });
-    if (debugger_.activity(thread.id) != thread.seen) {
+    };
+    auto stack = read();
+    if (!stack && !wait_reader_.was_too_late()) return false;
+    // The last microseconds of every wait are too short to read. The next wait stands for them,
+    // which adds up the same, since each wait is next to one other.
+    constexpr Nanoseconds kLongestWatch = 100'000;
+    for (Nanoseconds end = clock_.now() + std::min(kLongestWatch, options_.interval / 8);
+         !stack && clock_.now() < end;)
+        stack = read();
+    thread.seen = wait_reader_.activity();
+    write_unseen_wait(thread, thread.account.take_missed_delay(thread.seen, now), now,
+                      journal::WaitKind::kReady);
+    if (!stack) {
         // The wait has ended already, and no later one may take its time.
         write_unseen_wait(
             thread,
@@ -31,7 +41,6 @@ bool SuspendEngine::begin_wait(Thread& thread, Nanoseconds now) {
             now);
         return false;
     }
-    if (!stack) return false;
     thread.wait.emplace(*stack);
     thread.waiting_tid = tid_for(thread, now);
     const runtimes::LogicalThread* logical = walker_.logical_thread();
@@ -87,8 +96,13 @@ void SuspendEngine::end_wait(Thread& thread, Nanoseconds time) {
         thread.awaits_running_owner) {
         for (tracking::Blame& part : parts) part.culprit = 0;
     }
-    tracker_.blame({thread.id.pid, thread.waiting_tid, time}, thread.wait->view(),
-                   thread.trail.cause().kind, parts);
+    tracking::Moment moment{thread.id.pid, thread.waiting_tid, time};
+    journal::WaitKind kind = thread.trail.cause().kind;
+    if (thread.trail.sightings() == 0) {
+        held_blame_.add(moment, thread.wait->view(), kind, std::move(parts));
+    } else {
+        tracker_.blame(moment, thread.wait->view(), kind, parts);
+    }
     drop_wait(thread, end);
 }
 

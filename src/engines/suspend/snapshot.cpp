@@ -33,7 +33,6 @@ public:
         awaited_ = id.tid;
         stopped_in_wait_ = false;
         for (Nanoseconds end = clock_.now() + patience_; !done_.contains(id.tid);) {
-            auto activity = debugger_.activity(id);
             auto status = debugger_.status(id);
             if (!status || status->state == State::kDead) return std::nullopt;
             if (!state) targets_.add(birth, *status, clock_.now());
@@ -52,9 +51,9 @@ public:
                     targets_.walk_revalidated(id, true, [&](const tracking::AddressSpace& space) {
                         return wait_reader_.read(id, space, true);
                     });
-                if (stack && activity && debugger_.activity(id) == activity) {
+                if (stack) {
                     keep(id, *stack);
-                    waiting_[id.tid] = *activity;
+                    waiting_[id.tid] = wait_reader_.activity();
                 }
             } else if (!debugger_.is_stopping(id)) {
                 is_refused = !ask_to_stop(id);

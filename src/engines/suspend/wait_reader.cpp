@@ -26,24 +26,46 @@ void WaitReader::remember(Thread& thread, const debugger::Position& position,
     thread.known.push_back({position, hash_frames(stack)});
 }
 
+bool WaitReader::has_not_run(debugger::ThreadId id) {
+    was_too_late_ = debugger_.activity(id) != activity_;
+    return !was_too_late_;
+}
+
 std::optional<tracking::RawStack> WaitReader::read(debugger::ThreadId id,
                                                    const tracking::AddressSpace& space,
                                                    bool may_stop) {
-    std::optional<debugger::Position> position =
-        debugger_.is_stopping(id) ? std::nullopt : debugger_.peek(id);
+    constexpr size_t kLargestCopy = 32 * kKiB;
+    was_too_late_ = false;
+    auto activity = debugger_.is_stopping(id) ? std::nullopt : debugger_.activity(id);
+    if (!activity) return std::nullopt;
+    activity_ = *activity;
+    std::optional<debugger::Position> position = debugger_.peek(id);
     if (!position) return std::nullopt;
+    read_at_ = debugger_.clock().now();
     Thread& thread = threads_[id.tid];
     thread.last_read = *position;
-    auto walk_from = [&](const debugger::Position& start) {
-        walker_.read_live(stopped_at(id, start), true);
-        return walker_.walk(space);
-    };
-    tracking::RawStack stack = walk_from(*position);
-    if (stack.end != journal::WalkEnd::kRegisterMissing) return stack;
+    // Most waits for a fast disk are over within the time that a walk takes, but outlast one copy.
+    if (thread.copy_size != 0 && !walker_.has_runtime(id.pid)) {
+        walker_.copy(stopped_at(id, *position), thread.copy_size);
+        if (!has_not_run(id)) return std::nullopt;
+        auto stack = walk_with_known(thread, space);
+        if (stack && !walker_.fell_short()) return stack;
+    }
+    auto stack = walk_live(id, thread, space, may_stop);
+    if (!stack || !has_not_run(id)) return std::nullopt;
+    size_t needed = walker_.top() - debugger::stack_pointer(*position) + kKiB;
+    thread.copy_size = needed <= kLargestCopy ? std::max(needed, thread.copy_size) : 0;
+    return stack;
+}
 
+std::optional<tracking::RawStack> WaitReader::walk_with_known(Thread& thread,
+                                                              const tracking::AddressSpace& space) {
+    tracking::RawStack stack = walker_.walk(space);
+    if (stack.end != journal::WalkEnd::kRegisterMissing) return stack;
     for (Known& known : thread.known) {
-        if (!is_same_place(known.position.registers, position->registers)) continue;
-        stack = walk_from(known.position);
+        if (!is_same_place(known.position.registers, thread.last_read.registers)) continue;
+        walker_.replace_registers(known.position.registers);
+        stack = walker_.walk(space);
         if (hash_frames(stack) != known.frames_hash) continue;
         // Do not reuse the link register again: nothing on the stack would show that the next wait
         // here has another caller.
@@ -52,6 +74,19 @@ std::optional<tracking::RawStack> WaitReader::read(debugger::ThreadId id,
             known.position.registers.set(kLink, std::nullopt);
         return stack;
     }
+    return std::nullopt;
+}
+
+std::optional<tracking::RawStack> WaitReader::walk_live(debugger::ThreadId id, Thread& thread,
+                                                        const tracking::AddressSpace& space,
+                                                        bool may_stop) {
+    const debugger::Position* position = &thread.last_read;
+    auto walk_from = [&](const debugger::Position& start) {
+        walker_.read_live(stopped_at(id, start), true);
+        return walker_.walk(space);
+    };
+    walker_.read_live(stopped_at(id, *position), true);
+    if (auto stack = walk_with_known(thread, space)) return stack;
     auto status = may_stop && position->call != debugger::Position::Call::kTransfer
                       ? debugger_.status(id)
                       : std::nullopt;
@@ -64,7 +99,7 @@ std::optional<tracking::RawStack> WaitReader::read(debugger::ThreadId id,
     if (auto pointer = walker_.infer_frame_pointer(space)) {
         debugger::Position inferred = *position;
         inferred.registers.set(unwind::NativeArch::kRoles.frame_pointer, pointer);
-        stack = walk_from(inferred);
+        tracking::RawStack stack = walk_from(inferred);
         if (stack.end == journal::WalkEnd::kRoot) {
             remember(thread, inferred, stack);
             return stack;

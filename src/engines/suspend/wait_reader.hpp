@@ -15,10 +15,16 @@ public:
     WaitReader(debugger::Debugger& debugger, sampling::StackWalker& walker)
         : debugger_(debugger), walker_(walker) {}
 
-    /// Nothing if the thread runs, or has been asked to stop. The caller must make sure afterwards
-    /// that it has not run meanwhile. Valid until the walker's next walk.
+    /// Nothing if the thread runs, has run meanwhile, or has been asked to stop. Valid until the
+    /// walker's next walk.
     std::optional<tracking::RawStack> read(debugger::ThreadId id,
                                            const tracking::AddressSpace& space, bool may_stop);
+    /// For the last stack that `read` gave: when the thread was in that wait, and its activity
+    /// then.
+    Nanoseconds read_at() const { return read_at_; }
+    debugger::Activity activity() const { return activity_; }
+    /// Whether the last `read` found the thread waiting, but the wait ended too soon.
+    bool was_too_late() const { return was_too_late_; }
     /// What the thread waits for, if it is still in the wait that `read` last found.
     tracking::WaitCause examine(debugger::ThreadId id) {
         return debugger_.examine_wait(id, threads_[id.tid].last_read);
@@ -35,16 +41,27 @@ private:
     struct Thread {
         std::vector<Known> known;
         debugger::Position last_read;
+        /// How much of its stack the last walk needed; 0 if a copy is of no use.
+        size_t copy_size = 4 * kKiB;
         bool is_asked = false;
         Nanoseconds next_stop = 0;
     };
 
+    /// Walks what the walker has been given. Nothing if that needs registers that are not known.
+    std::optional<tracking::RawStack> walk_with_known(Thread& thread,
+                                                      const tracking::AddressSpace& space);
+    std::optional<tracking::RawStack> walk_live(debugger::ThreadId id, Thread& thread,
+                                                const tracking::AddressSpace& space, bool may_stop);
+    bool has_not_run(debugger::ThreadId id);
     static void remember(Thread& thread, const debugger::Position& position,
                          const tracking::RawStack& stack);
 
     debugger::Debugger& debugger_;
     sampling::StackWalker& walker_;
     HashMap<uint32_t, Thread> threads_;
+    Nanoseconds read_at_ = 0;
+    debugger::Activity activity_;
+    bool was_too_late_ = false;
 };
 
 }  // namespace sonde::engines::suspend

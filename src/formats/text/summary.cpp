@@ -353,6 +353,9 @@ Lines summarize_time(const Profile& profile, Index metric) {
     }
     Lines unsampled = take_unsampled(profile, metric, totals, count_of);
     Lines lines{headline(profile, profile.metrics[metric], totals)};
+    // A filter can leave nothing but rows of blocking.
+    if (totals.samples == 0 && blocking != kNone && total_of(profile, blocking) != 0)
+        lines[0] = duration_text(total_of(profile, blocking)) + " of blocking";
     add_losses(profile.recording, lines);
     lines.insert(lines.end(), unsampled.begin(), unsampled.end());
     if (profile.metrics[metric].unit == Metric::Unit::kNanoseconds)

@@ -72,7 +72,9 @@ public:
     Charger(const Profile& profile, const std::function<Index(RowId)>& group_of,
             const std::function<void(const Charge&)>& add)
         : profile_(profile), group_of_(group_of), add_(add) {
+        for (const Thread& thread : profile.threads) activities_[thread.tid];
         for_each_row([&](RowId id, const WaitDetail& wait) { file(id, wait); });
+        activities_.erase(0);
         for (auto* timelines : {&activities_, &awaited_data_, &lock_holders_}) {
             for (auto& [key, timeline] : *timelines) timeline.index();
         }
@@ -82,7 +84,7 @@ public:
         for_each_row([&](RowId id, const WaitDetail& wait) {
             bool awaits_global_lock =
                 wait.global_lock == GlobalLock::kAwaited && wait.kind == WaitKind::kLock;
-            Nanoseconds weight = awaits_global_lock ? wall_of(id) : wait.blocked;
+            Nanoseconds weight = awaits_global_lock ? time_of(id) : wait.blocked;
             if (weight == 0 || wait.end <= wait.start) return;
             waiter_ = id;
             group_ = group_of_(id);
@@ -113,8 +115,11 @@ private:
             for (Index row = 0; row < waits.size(); row++) visit(RowId{thread, row}, waits[row]);
         }
     }
-    Nanoseconds wall_of(RowId id) const {
-        return profile_.threads[id.thread].samples.values[wall_][id.row];
+    Nanoseconds time_of(RowId id) const {
+        // A short thread's wall time is cut down to its life, while its sample stands for others
+        // too.
+        const Samples& samples = profile_.threads[id.thread].samples;
+        return std::max(samples.values[wall_][id.row], samples.values[cpu_][id.row]);
     }
 
     void file(RowId id, const WaitDetail& wait) {
@@ -125,9 +130,9 @@ private:
             return;
         }
         Nanoseconds time = thread.samples.time[id.row];
-        Stretch stretch = wait.start < wait.end ? Stretch{wait.start, wait.end, wall_of(id), id}
-                                                : Stretch{time, time, wall_of(id), id};
-        if (thread.tid != 0) activities_[thread.tid].add(stretch);
+        Stretch stretch = wait.start < wait.end ? Stretch{wait.start, wait.end, time_of(id), id}
+                                                : Stretch{time, time, time_of(id), id};
+        activities_[thread.tid].add(stretch);
         if (wait.global_lock == GlobalLock::kHeld) lock_holders_[thread.process].add(stretch);
     }
 
@@ -199,6 +204,7 @@ private:
     const std::function<Index(RowId)>& group_of_;
     const std::function<void(const Charge&)>& add_;
     Index wall_ = profile_.metric_named("wall");
+    Index cpu_ = profile_.metric_named("cpu");
     /// By tid: all rows, and the waits for data whose culprits are known.
     Timelines activities_;
     Timelines awaited_data_;

@@ -135,7 +135,8 @@ private:
 }  // namespace
 
 void explain_waits(Profile& profile) {
-    if (profile.metric_named("wall") != kNone) Explainer(profile).explain();
+    if (profile.metric_named("wall") != kNone && profile.metric_named("cpu") != kNone)
+        Explainer(profile).explain();
 }
 
 std::vector<std::string_view> label_values(const Profile& profile, std::string_view key) {

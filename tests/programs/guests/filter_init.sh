@@ -58,6 +58,13 @@ unshare -pf unshare -pf sh -c "$crowd; wait" &
 unshare -pf sh -c "$crowd; unshare -pf --mount-proc sh scene.sh"
 killall stranger-work
 
+echo '=== cgroup'
+mount -t cgroup2 none /sys/fs/cgroup
+echo +pids >/sys/fs/cgroup/cgroup.subtree_control
+mkdir /sys/fs/cgroup/box
+sed -i "1i echo 0 >/sys/fs/cgroup/box/cgroup.procs" command.sh
+CGROUP=/sys/fs/cgroup/box sh scene.sh
+
 echo '=== reuse'
 sh reuse.sh
 

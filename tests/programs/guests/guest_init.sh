@@ -7,6 +7,7 @@ mount -t sysfs none /sys
 mount -t cgroup2 none /sys/fs/cgroup
 mount -t devtmpfs none /dev
 chmod 1777 /tmp
+ifconfig lo up
 mkdir /etc
 echo 'user:x:1000:1000::/tmp:/bin/sh' >/etc/passwd
 cd /tmp || exit
@@ -66,6 +67,20 @@ for scope in -a '--cgroup /sys/fs/cgroup/box'; do
     $record --engine perf $scope -d 2
     report
 done
+
+echo '=== blocking'
+$record --off-cpu culprit tcp 3 200000
+sonde report p.json -f collapsed --group-by process --metric blocking
+rm p.json
+
+echo '=== throttled'
+echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
+echo '20000 100000' >/sys/fs/cgroup/box/cpu.max
+for engine in bpf timer; do
+    $record --engine $engine --off-cpu --cgroup /sys/fs/cgroup/box -d 3 2>&1 | grep 'waits:'
+    rm p.json
+done
+echo max >/sys/fs/cgroup/box/cpu.max
 
 echo '=== scopes'
 scopes /sys/fs/cgroup/box

@@ -137,6 +137,32 @@ def threads():
         worker.join()
 
 
+def hogs():
+    in_python()
+
+
+def wakes_often():
+    time.sleep(0.001)
+
+
+def starves():
+    """It prints for how long a thread that only sleeps has waited for the GIL."""
+    delays = []
+
+    def wake():
+        while True:
+            start = time.perf_counter()
+            wakes_often()
+            delays.append(time.perf_counter() - start - 0.001)
+
+    threading.Thread(target=wake, daemon=True).start()
+    threading.Thread(target=time.sleep, args=[1000], daemon=True).start()
+    for _ in rounds():
+        for _ in range(20):
+            hogs()
+    print(sum(delays))
+
+
 def collects():
     kept = [[i] for i in range(200000)]
     for _ in rounds():

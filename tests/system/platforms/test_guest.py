@@ -19,6 +19,7 @@ def guest(tmp_path_factory):
     box.cc("split")
     box.cc("service")
     box.cc("faults")
+    box.cc("culprit")
     box.cc("unwinding/unusual_stacks")
     box.cc("hosts/transparent", "-static")
     library = f"-I{TESTS.parent}/include $P/scopes.cpp {LIBRARIES}/libsonde-perf.a"
@@ -27,7 +28,7 @@ def guest(tmp_path_factory):
     return boot(
         box,
         "guests/guest_init.sh",
-        "sonde libsonde-stub.so split service transparent faults scopes unusual_stacks "
+        "sonde libsonde-stub.so split service transparent faults scopes unusual_stacks culprit "
         "/usr/bin/python3 /usr/bin/ruby " + shutil.which("perf"),
     )
 
@@ -57,6 +58,12 @@ def test_bpf_passes_on_a_commands_processes_and_no_others(filter_guest, step):
     assert min(map(int, pids_after("passed", text))) > int(*strangers)
 
 
+def test_bpf_passes_on_only_a_cgroups_wake_ups(filter_guest):
+    text = filter_guest["cgroup"]
+    assert "woken by target" in text and "woken by stranger" in text, text
+    assert min(map(int, pids_after("passed", text))) > int(*pids_after("stranger", text))
+
+
 def test_bpf_does_not_pass_on_the_next_owner_of_a_targets_pid(filter_guest):
     text = filter_guest["reuse"]
     assert pids_after("reused", text) == pids_after("stranger", text) != set()
@@ -72,6 +79,20 @@ def weight(folded, process, *run):
             stack = re.sub(r" \[[^];]*\]", "", stack)
             stacks[f"{stack};"] += int(count)
     return sum(count for stack, count in stacks.items() if ";".join(["", *run, ""]) in stack)
+
+
+def test_the_sender_of_a_local_packet_is_blamed(guest):
+    assert (
+        weight(guest["blocking"], "culprit", "culprit")
+        > 0.9 * weight(guest["blocking"], "culprit")
+        > 0
+    )
+
+
+def test_a_cgroups_quota_shows_as_throttling(guest):
+    assert len(re.findall(r"waits: throttled 2\.\d+ s", guest["throttled"])) == 2, guest[
+        "throttled"
+    ]
 
 
 def test_the_system_has_old_and_new_processes_of_all_users(guest):

@@ -1,6 +1,7 @@
 """Reads the Firefox Profiler's processed format without any of Sonde's code."""
 import collections
 import gzip
+import itertools
 import json
 import math
 
@@ -95,7 +96,9 @@ class Profile:
     def user_stack(self, frames):
         if len(frames) == 1 and self.name(frames[0]) == IN_KERNEL:
             return (IN_KERNEL,)
-        return tuple(self.name(f) for f in frames if self.category(f) != "Kernel")
+        # The last frame of a wait has a category of its own.
+        in_user_mode = itertools.takewhile(lambda frame: self.category(frame) != "Kernel", frames)
+        return tuple(map(self.name, in_user_mode))
 
     def tally(self, thread, numbers):
         """How often each tuple of names occurs among these numbers of the thread's stacks."""

@@ -64,6 +64,7 @@ struct signal_struct {
 
 struct task_struct {
     void* stack;
+    __u64 start_time;
     struct signal_struct* signal;
     unsigned flags;
     int pid;

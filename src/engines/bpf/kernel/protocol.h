@@ -64,6 +64,8 @@ typedef struct {
     __u64 pid_level;
     /// Whether to sample every process that the events see, and not only `targets`.
     __u32 samples_all;
+    /// The events see only a cgroup, while tracepoints see everything.
+    __u32 is_of_cgroup;
     /// Set by the recorder before it waits, and cleared by the program that wakes it.
     __u32 is_asleep;
     __u64 ring_size;

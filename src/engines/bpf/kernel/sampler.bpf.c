@@ -184,7 +184,7 @@ static __always_inline __u64 max_copy_of_wait(const Draft* draft) {
 /// this one stands for, or 0. A thread that has not switched of late always gets one.
 static __always_inline __u32 weigh_switch(Draft* draft, Shared* shared, __u64 tid, __u64 now) {
     const __u64 kStretch = 8000000;
-    const __u32 kStacksPerStretch = 16;
+    const __u32 kStacksPerStretch = 24;
     const __u64 kOfLate = 1000000;
     draft->switch_count++;
     if (now - draft->counted_since > kStretch) {
@@ -211,6 +211,7 @@ static __always_inline void take_sample(void* context, __u32 flags) {
     Draft* draft = bpf_map_lookup_elem(&drafts, &only);
     if (!draft) return;
 
+    if (flags & kOfWait && shared->is_of_cgroup) note_cgroup_thread(task);
     __u64 now = bpf_ktime_get_ns();
     __u32 weight = flags & kOfWait ? weigh_switch(draft, shared, task->pid, now) : 1;
     if (weight == 0) return;

@@ -23,6 +23,33 @@ struct {
     __type(value, LocalPacket);
 } local_packets SEC(".maps");
 
+/// The threads that have left a CPU within the recorded cgroup, by `key_of`.
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 1);  // The recorder raises it for a cgroup.
+    __type(key, __u64);
+    __type(value, __u8);
+} cgroup_threads SEC(".maps");
+
+/// It differs for the next thread that gets the same id.
+static __always_inline __u64 key_of(const struct task_struct* task) {
+    return mix(task->start_time, task->pid);
+}
+
+static __always_inline void note_cgroup_thread(const struct task_struct* task) {
+    __u64 key = key_of(task);
+    __u8 nothing = 0;
+    if (!bpf_map_lookup_elem(&cgroup_threads, &key))
+        bpf_map_update_elem(&cgroup_threads, &key, &nothing, BPF_ANY);
+}
+
+/// As `target_pid`, for a tracepoint.
+static __always_inline __u32 recorded_pid(const struct task_struct* task, Shared* shared) {
+    __u64 key = shared->is_of_cgroup ? key_of(task) : 0;
+    if (shared->is_of_cgroup && !bpf_map_lookup_elem(&cgroup_threads, &key)) return 0;
+    return target_pid(task, shared);
+}
+
 static __always_inline LocalPacket* find_local_packet(void) {
     __u32 only = 0;
     return bpf_map_lookup_elem(&local_packets, &only);
@@ -63,7 +90,7 @@ static __always_inline bool is_woken_by(struct task_struct* current, __u64 place
 
 static __always_inline void report_wake_up(struct task_struct* woken, __u64 place, Shared* shared) {
     const unsigned kGroupIsExiting = 0x4;
-    __u32 pid = target_pid(woken, shared);
+    __u32 pid = recorded_pid(woken, shared);
     // Most of the ring is kept for the samples.
     if (pid == 0 || (woken->flags & kKernelOnlyThread) ||
         bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > shared->ring_size - shared->ring_size / 4)
@@ -79,7 +106,7 @@ static __always_inline void report_wake_up(struct task_struct* woken, __u64 plac
     struct task_struct* current = bpf_get_current_task_btf();
     record.is_by_program =
         !(woken->signal->flags & kGroupIsExiting) && is_woken_by(current, place, record.head.time);
-    if (record.is_by_program) record.waker_pid = target_pid(current, shared);
+    if (record.is_by_program) record.waker_pid = recorded_pid(current, shared);
     if (record.waker_pid != 0) record.waker_tid = visible_id(current, shared);
     bpf_ringbuf_output(&ring, &record, sizeof record, BPF_RB_NO_WAKEUP);
 }
