@@ -44,7 +44,7 @@ static inline __attribute__((always_inline)) void take_long(void) {
 }
 
 // It ends in a tail call, so the stack that wakes a victim does not show it.
-__attribute__((noinline, optimize("optimize-sibling-calls"))) static int culprit(void) {
+__attribute__((noipa, optimize("optimize-sibling-calls"))) static int culprit(void) {
     if (is("mutex")) pthread_mutex_lock(&mutex);
     if (is("write-lock")) pthread_rwlock_wrlock(&rwlock);
     take_long();

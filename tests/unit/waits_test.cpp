@@ -127,6 +127,15 @@ TEST_F(WokenWaits, ALateHolderIsBlamedOnlyForItsOwnTurn) {
     EXPECT_THAT(blamed(), testing::ElementsAre(Pair(8000, 31), Pair(7000, 31), Pair(500, 32)));
 }
 
+TEST_F(WokenWaits, ASignalLeavesTheBlameToWhoeverEndsTheWaitThatIsTakenUpAgain) {
+    wait(21, 1000);
+    waits.on_wake_up(21, 5000, {.waker = decoders::WakeUp::Waker::kSignal, .futex = 0x1000});
+    waits.on_switch_in({kWaiter, 21, 5100});
+    wait(21, 5200);
+    wake(21, 9000, 31);
+    EXPECT_THAT(blamed(), testing::ElementsAre(testing::Pair(8000, 31)));
+}
+
 TEST_F(WokenWaits, ATimeOutBlamesNobodyAndTheTimeAfterItIsSpentReady) {
     wait(21, 1000);
     wake(21, 9000, 0);
@@ -138,9 +147,9 @@ TEST_F(WokenWaits, ATimeOutBlamesNobodyAndTheTimeAfterItIsSpentReady) {
 TEST(OwnerTrail, SplitsAWaitMidwayBetweenLooksThatFindDifferentOwners) {
     using testing::FieldsAre;
     tracking::OwnerTrail trail(100);
-    for (auto [time, owner] : {std::pair{200, 7U}, {300, 7U}, {350, 0U}, {400, 8U}})
+    for (auto [time, owner] : {std::pair{200, 7U}, {300, 7U}, {400, 8U}, {500, 0U}})
         trail.look({.kind = journal::WaitKind::kLock, .owner = owner}, time);
-    EXPECT_THAT(trail.take_rest(450),
+    EXPECT_THAT(trail.take_rest(900),
                 testing::ElementsAre(FieldsAre(100, 350, 7), FieldsAre(350, 450, 8)));
 }
 

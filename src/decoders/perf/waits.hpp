@@ -98,6 +98,12 @@ private:
         Nanoseconds woken_at = 0;
         std::vector<tracking::Blame> blame;
         bool may_be_killed = false;
+        /// The last wait that a signal has ended.
+        struct {
+            Nanoseconds start = 0;
+            Nanoseconds end = 0;
+            Address futex = 0;
+        } interrupted;
         /// The end of its last sample, or of the last wait that it has blamed on another thread.
         Nanoseconds active_at = 0;
         /// When a poll first failed to read it, as it does once the thread is ready to run.

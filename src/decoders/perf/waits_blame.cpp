@@ -8,15 +8,25 @@ void Waits::on_wake_up(uint32_t tid, Nanoseconds time, WakeUp wake_up) {
     if (found == threads_.end() || found->second.woken_at != 0) return;
     Thread& thread = found->second;
     if (wake_up.futex == 0) wake_up.futex = thread.trail.cause().futex;
+    // Whoever ends a wait on a futex names that futex, and one that does not has sent a signal.
+    if (wake_up.waker == WakeUp::Waker::kThread && wake_up.argument && wake_up.futex != 0 &&
+        *wake_up.argument != wake_up.futex && thread.trail.cause().kind != journal::WaitKind::kJoin)
+        wake_up.waker = WakeUp::Waker::kSignal;
     bool is_by_thread = wake_up.waker == WakeUp::Waker::kThread;
     if (is_by_thread && wake_up.futex != 0)
         wake_log_.add(thread.pid, wake_up.futex, time, wake_up.tid);
     if (thread.state != State::kWaiting) return;
     thread.woken_at = time;
-    thread.may_be_killed = wake_up.may_be_kill && wake_up.pid == thread.pid &&
-                           (wake_up.futex == 0 || wake_up.argument != wake_up.futex) &&
-                           thread.trail.cause().kind != journal::WaitKind::kJoin;
+    thread.may_be_killed = wake_up.argument && wake_up.pid == thread.pid && wake_up.futex == 0;
     Nanoseconds start = thread.trail.blamed_until();
+    constexpr Nanoseconds kLongestHandler = 5 * kMillisecond;
+    if (auto earlier = std::exchange(thread.interrupted, {});
+        earlier.end != 0 && earlier.futex == wake_up.futex && start - earlier.end < kLongestHandler)
+        start = earlier.start;
+    if (wake_up.waker == WakeUp::Waker::kSignal) {
+        thread.interrupted = {start, time, wake_up.futex};
+        return;
+    }
     if (wake_up.waker == WakeUp::Waker::kNobody || start >= time) return;
     if (is_by_thread && wake_up.futex != 0) {
         wake_log_.split(thread.pid, wake_up.futex, start, thread.blame);
@@ -31,7 +41,8 @@ void Waits::follow_owners() {
         tracking::Moment moment{thread.pid, tid, monotonic_now()};
         tracking::WaitCause cause = source_->examine(moment);
         // The wait may have ended since the last record.
-        if (cause.owner != tid) thread.trail.look(cause, moment.time);
+        if (cause.owner == tid) cause.owner = 0;
+        thread.trail.look(cause, moment.time);
     }
 }
 

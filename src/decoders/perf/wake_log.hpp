@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 
 #include "base/hash_map.hpp"
 #include "tracking/waits/owner_trail.hpp"
@@ -11,6 +12,7 @@ namespace sonde::decoders {
 struct WakeUp {
     enum class Waker : uint8_t {
         kNobody,  // a timer, a device, a thread of the kernel, or the end of the process
+        kSignal,  // the thread is likely to take up its wait again
         kUnknown,
         kThread,
     };
@@ -20,10 +22,9 @@ struct WakeUp {
     uint32_t tid = 0;
     /// The word that the woken thread waited on, if that is known.
     Address futex = 0;
-    /// The waker may also be ending the process, which the recorder learns only a moment later. It
-    /// is not if this first argument of its system call is the futex.
-    bool may_be_kill = false;
-    uint64_t argument = 0;
+    /// Set by an engine that cannot see whether the waker sends a signal or ends the process: the
+    /// first argument of its system call.
+    std::optional<uint64_t> argument;
 };
 
 /// Who has woken threads on each futex of late.

@@ -103,6 +103,7 @@ private:
         using enum decoders::WakeUp::Waker;
         engine_->waits()->on_wake_up(record.head.tid, last_time_,
                                      {record.waker_tid != 0       ? kThread
+                                      : record.is_by_signal != 0  ? kSignal
                                       : record.is_by_program != 0 ? kUnknown
                                                                   : kNobody,
                                       record.waker_pid, record.waker_tid, record.futex});

@@ -74,7 +74,6 @@ void SchedulerRecords::on_wake_up(const perf::Sample& sample, tracking::Moment w
                      {.waker = who,
                       .pid = waker.pid,
                       .tid = waker.tid,
-                      .may_be_kill = true,
                       .argument = arguments_of(sample).arguments[0]});
 }
 

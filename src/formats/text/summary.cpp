@@ -344,6 +344,7 @@ Lines summarize_time(const Profile& profile, Index metric) {
         if (has_several && &other != &profile.metrics[metric])
             others += (others.empty() ? "" : ", ") + printable(other.name);
     }
+    Lines waits = summarize_waits(profile, metric);
     if (has_waits) metric = cpu;
     for (const Thread& thread : profile.threads) {
         if (has_waits) totals.waited += thread_weight(thread, wall) - thread_weight(thread, cpu);
@@ -362,7 +363,7 @@ Lines summarize_time(const Profile& profile, Index metric) {
         add_missing_time(profile, totals, profile.metrics[metric].interval, lines);
     add_coarseness(profile, metric, totals, lines);
     add_cuts(profile, metric, lines, totals, count_of);
-    std::ranges::move(summarize_waits(profile), std::back_inserter(lines));
+    lines.insert(lines.end(), waits.begin(), waits.end());
     if (has_several) lines.push_back("for --metric, it also has " + others);
     return lines;
 }

@@ -44,11 +44,17 @@ std::pair<Index, Nanoseconds> find_culprit(const Profile& profile,
     innermost.reserve(profile.stacks.size());
     std::map<Index, Nanoseconds> own;
     for (Index stack = 0; stack < profile.stacks.size(); stack++) {
-        auto [parent, frame] = profile.stacks[stack];
-        innermost.push_back(is_programs_own(profile, profile.frames[frame])
-                                ? profile.function_of(stack)
-                            : parent != kNone ? innermost[parent]
-                                              : kNone);
+        Index parent = profile.stacks[stack].parent;
+        const Frame& frame = profile.frames[profile.stacks[stack].frame];
+        Index outer = parent != kNone ? innermost[parent] : kNone;
+        // What a script calls is mostly its interpreter.
+        auto is_script = [&](Index function) {
+            return profile.functions[function].library == kNone &&
+                   profile.functions[function].file != 0;
+        };
+        bool is_own = is_programs_own(profile, frame) &&
+                      (outer == kNone || !is_script(outer) || is_script(frame.function));
+        innermost.push_back(is_own ? frame.function : outer);
         if (weights[stack] != 0 && innermost.back() != kNone)
             own[innermost.back()] += weights[stack];
     }
@@ -59,7 +65,7 @@ std::pair<Index, Nanoseconds> find_culprit(const Profile& profile,
 
 }  // namespace
 
-std::vector<std::string> summarize_waits(const Profile& profile) {
+std::vector<std::string> summarize_waits(const Profile& profile, Index metric) {
     Index wall = profile.metric_named("wall");
     Index blocking = profile.metric_named("blocking");
     if (wall == kNone || blocking == kNone) return {};
@@ -70,6 +76,7 @@ std::vector<std::string> summarize_waits(const Profile& profile) {
     std::vector<int64_t> blocked(profile.stacks.size());
     Nanoseconds at_work = 0;
     Nanoseconds all_blocked = 0;
+    Nanoseconds unknown = 0;
     for (const Thread& thread : profile.threads) {
         const Samples& samples = thread.samples;
         for (size_t row = 0; row < samples.time.size(); row++) {
@@ -77,7 +84,12 @@ std::vector<std::string> summarize_waits(const Profile& profile) {
             bool is_idle = !idle[set].empty();
             if (!kinds[set].empty())
                 waits[is_idle ? 1 : 0][kinds[set]] += samples.values[wall][row];
-            if (is_idle || samples.stack[row] == kNone) continue;
+            if (samples.stack[row] == kNone) continue;
+            if (Nanoseconds time = metric == blocking ? samples.values[blocking][row] : 0;
+                time != 0 &&
+                profile.function_name(profile.function_of(samples.stack[row])) == kUnknownCause)
+                unknown += time;
+            if (is_idle) continue;
             at_work += samples.values[wall][row];
             all_blocked += samples.values[blocking][row];
             blocked[samples.stack[row]] += samples.values[blocking][row];
@@ -96,6 +108,10 @@ std::vector<std::string> summarize_waits(const Profile& profile) {
                    printable(brief_name(profile.function_name(culprit))), duration_text(time),
                    duration_text(all_blocked)));
     }
+    if (unknown > all_blocked / kMatters)
+        lines.push_back(format(
+            "blocking: the cause of {} is not known, so it is listed under the threads that waited",
+            duration_text(unknown)));
     return lines;
 }
 

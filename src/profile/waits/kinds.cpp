@@ -15,7 +15,7 @@ constexpr auto kKernelFunctions = std::to_array<std::pair<std::string_view, Wait
     {"sigsuspend", WaitKind::kSleep},
     {"sigtimedwait", WaitKind::kSleep},
     {"sys_pause", WaitKind::kSleep},
-    {"do_wait", WaitKind::kChild},
+    {"sys_wait", WaitKind::kChild},
     {"kernel_clone", WaitKind::kChild},
     {"sys_accept", WaitKind::kAccept},
     {"do_sys_poll", WaitKind::kPoll},
@@ -102,25 +102,40 @@ WaitKind WaitNames::kind_by_kernel_frames(Index stack) const {
 }
 
 WaitKind WaitNames::kind_of(WaitKind seen, Index stack) {
-    if (seen != WaitKind::kUnknown) return seen;
-    auto [entry, is_new] = kinds_.try_emplace(stack);
-    if (is_new) entry->second = kind_by_kernel_frames(stack);
-    return entry->second;
+    if (seen == WaitKind::kUnknown) {
+        auto [entry, is_new] = kinds_.try_emplace(stack);
+        if (is_new) entry->second = kind_by_kernel_frames(stack);
+        seen = entry->second;
+    }
+    // Ruby sleeps on a futex, or in a poll that another thread can end.
+    bool may_be_sleep = seen == WaitKind::kLock || seen == WaitKind::kPoll;
+    return may_be_sleep && waiting_script(stack) == "Kernel#sleep" ? WaitKind::kSleep : seen;
+}
+
+template <class IsWanted>
+Index WaitNames::find_near_leaf(Index stack, IsWanted is_wanted) const {
+    // A function further up may only have called back the code that waits.
+    constexpr int kDeepest = 12;
+    while (is_in_kernel(stack)) stack = profile_.stacks[stack].parent;
+    for (int depth = 0; stack != kNone && depth < kDeepest; depth++) {
+        if (is_wanted(stack)) return stack;
+        stack = profile_.stacks[stack].parent;
+    }
+    return kNone;
+}
+
+std::string_view WaitNames::waiting_script(Index stack) const {
+    Index found = find_near_leaf(stack, [&](Index at) {
+        return profile_.frames[profile_.stacks[at].frame].category == Category::kScript;
+    });
+    return found != kNone ? name_of(found) : "";
 }
 
 bool WaitNames::waits_for_condition(Index stack) const {
-    // A callback that runs inside such a function does not wait for it.
-    constexpr int kDeepest = 12;
-    while (is_in_kernel(stack)) stack = profile_.stacks[stack].parent;
-    bool is_found = false;
-    for (int depth = 0; stack != kNone && depth < kDeepest;
-         depth++, stack = profile_.stacks[stack].parent) {
-        std::string_view name = name_of(stack);
-        if (profile_.frames[profile_.stacks[stack].frame].category == Category::kScript)
-            return has_any(name, kScriptConditions);
-        is_found |= has_any(name, kNativeConditions);
-    }
-    return is_found;
+    if (std::string_view script = waiting_script(stack); !script.empty())
+        return has_any(script, kScriptConditions);
+    return find_near_leaf(
+               stack, [&](Index at) { return has_any(name_of(at), kNativeConditions); }) != kNone;
 }
 
 bool WaitNames::waits_for_work(const WaitDetail& wait, Index stack) {

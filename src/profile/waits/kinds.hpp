@@ -9,7 +9,7 @@ class WaitNames {
 public:
     explicit WaitNames(const Profile& profile) : profile_(profile) {}
 
-    /// `seen`, or if that is unknown, what the stack's kernel frames say.
+    /// `seen`, unless that is unknown or the names tell more.
     journal::WaitKind kind_of(journal::WaitKind seen, Index stack);
     /// Whether the thread has nothing to do, as opposed to being kept from its work.
     bool waits_for_work(const WaitDetail& wait, Index stack);
@@ -20,6 +20,10 @@ private:
     bool is_in_kernel(Index stack) const;
     std::string_view name_of(Index stack) const;
     journal::WaitKind kind_by_kernel_frames(Index stack) const;
+    template <class IsWanted>
+    Index find_near_leaf(Index stack, IsWanted is_wanted) const;
+    /// The interpreted function that has called the wait, if any.
+    std::string_view waiting_script(Index stack) const;
     bool waits_for_condition(Index stack) const;
 
     const Profile& profile_;

@@ -12,13 +12,13 @@ bool may_await_thread(journal::WaitKind kind) {
 }
 
 void OwnerTrail::look(const WaitCause& cause, Nanoseconds time) {
-    // A lock has no owner for a moment as it changes hands.
-    if (last_look_ != 0 && cause.owner == 0) return;
-    if (cause_.owner != 0 && cause.owner != cause_.owner) {
+    if (last_look_ != 0 && cause.owner != cause_.owner) {
         Nanoseconds change = std::max((last_look_ + time) / 2, blamed_until_);
-        earlier_.push_back({std::exchange(blamed_until_, change), change, cause_.owner});
+        if (cause_.owner != 0) earlier_.push_back({blamed_until_, change, cause_.owner});
+        if (sightings_ != 0) blamed_until_ = change;
     }
-    cause_ = cause;
+    if (last_look_ == 0) cause_ = cause;
+    cause_.owner = cause.owner;
     last_look_ = time;
     sightings_ += cause.owner != 0 ? 1 : 0;
 }
@@ -38,7 +38,8 @@ std::vector<Blame> OwnerTrail::take_rest(Nanoseconds time) {
         blamed_until_ = time;
         return earlier_ = {};
     }
-    if (cause_.owner != 0 || !may_await_thread(cause_.kind)) return take_known(time);
+    // Once its owner has let go of a lock, the thread only waits for a CPU.
+    if (sightings_ != 0 || !may_await_thread(cause_.kind)) return take_known(time);
     return {{std::exchange(blamed_until_, time), time}};
 }
 

@@ -92,7 +92,13 @@ WaitCause cause_if_futex(SystemCall call) {
     call.number = SYS_futex;
     // Anything less is a descriptor or a count.
     constexpr Address kLeastAddress = 1 << 16;
-    if (call.arguments[0] < kLeastAddress) return {};
+    // Where the second argument is a count, as for poll, it is seldom 0 or has one of the flags.
+    uint64_t operation = static_cast<uint32_t>(call.arguments[1]);
+    uint64_t command = operation & FUTEX_CMD_MASK;
+    bool is_wait =
+        command == FUTEX_WAIT ||
+        (command != operation && (command == FUTEX_WAIT_BITSET || command == FUTEX_LOCK_PI));
+    if (call.arguments[0] < kLeastAddress || !is_wait) return {};
     WaitCause cause = cause_of(call);
     if (cause.kind != WaitKind::kJoin) cause.kind = WaitKind::kUnknown;
     return cause;

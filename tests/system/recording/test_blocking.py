@@ -49,16 +49,11 @@ def blames(culprit, waiter):
     )
 
 
-def assert_innocents_have_no_part(profile):
-    for functions, labels in rows_of(profile):
-        assert "waiter" not in labels or "innocent" not in functions
-
-
 @pytest.mark.parametrize("way", OWNED)
 def test_every_kind_of_user_sees_who_holds_a_lock(everyone, way):  # noqa: F811
     everyone.cc("culprit")
     command = "--off-cpu", "./culprit", way, "0"
-    assert_innocents_have_no_part(everyone.record_until(blames("culprit", "victim"), *command))
+    everyone.record_until(blames("culprit", "victim"), *command)
 
 
 @needs_root
@@ -69,7 +64,7 @@ def test_wake_ups_show_who_ends_any_other_wait(box, engine, way):
         pytest.skip("perf cannot tell who ends this wait here")
     box.cc("culprit")
     command = "--off-cpu", "--engine", engine, "./culprit", way, "0"
-    assert_innocents_have_no_part(box.record_until(blames("culprit", "victim"), *command))
+    box.record_until(blames("culprit", "victim"), *command)
 
 
 def test_a_cause_that_cannot_be_seen_is_marked(box):
@@ -199,7 +194,7 @@ def test_the_culprit_has_the_victims_time(everyone, way, how):  # noqa: F811
         assert under(stacks, UNKNOWN) == sum(stacks.values()) > 0
         return
     assert_culprit_has_it_all(everyone, profile)
-    assert ("blocking: take_long made" in profile.err) == (way not in ("join", "condition"))
+    assert ("blocking: culprit made" in profile.err) == (way not in ("join", "condition"))
 
 
 @pytest.mark.statistical

@@ -58,14 +58,25 @@ struct sk_buff {
     struct net_device* dev;
 };
 
+typedef struct {
+    unsigned long sig[1];
+} sigset_t;
+
+struct sigpending {
+    sigset_t signal;
+};
+
 struct signal_struct {
     unsigned flags;
+    struct sigpending shared_pending;
 };
 
 struct task_struct {
     void* stack;
     __u64 start_time;
     struct signal_struct* signal;
+    struct sigpending pending;
+    sigset_t blocked;
     unsigned flags;
     int pid;
     int tgid;

@@ -139,7 +139,8 @@ typedef struct {
     __u32 waker_pid;
     __u32 waker_tid;
     /// Whether a program has woken it, which may be one that is not recorded.
-    __u64 is_by_program;
+    __u32 is_by_program;
+    __u32 is_by_signal;
 } WakeUpRecord;
 
 /// Memory that was copied without a gap. `offset` counts from the start of the record.

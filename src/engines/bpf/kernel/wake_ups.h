@@ -104,8 +104,10 @@ static __always_inline void report_wake_up(struct task_struct* woken, __u64 plac
                           (const __u64*)bpf_task_pt_regs(woken) + kFirstArgument);
     if ((__s32)argument_and_call[1] == kFutexCall) record.futex = argument_and_call[0];
     struct task_struct* current = bpf_get_current_task_btf();
-    record.is_by_program =
-        !(woken->signal->flags & kGroupIsExiting) && is_woken_by(current, place, record.head.time);
+    __u64 pending = woken->pending.signal.sig[0] | woken->signal->shared_pending.signal.sig[0];
+    record.is_by_signal = (pending & ~woken->blocked.sig[0]) != 0;
+    record.is_by_program = !record.is_by_signal && !(woken->signal->flags & kGroupIsExiting) &&
+                           is_woken_by(current, place, record.head.time);
     if (record.is_by_program) record.waker_pid = recorded_pid(current, shared);
     if (record.waker_pid != 0) record.waker_tid = visible_id(current, shared);
     bpf_ringbuf_output(&ring, &record, sizeof record, BPF_RB_NO_WAKEUP);
