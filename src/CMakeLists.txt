@@ -156,7 +156,8 @@ sonde_layer(engines/stub/external
         engines/preload engines/suspend/external engines/timer/external
     ONLY_LINUX)
 sonde_layer(engines/perf/external
-    USES os perf in_process/signals debugger engines engines/perf engines/suspend engines/timer os/cgroup
+    USES os perf decoders/perf in_process/signals debugger engines engines/perf engines/suspend
+        engines/timer os/cgroup
         engines/stub engines/suspend/external engines/stub/external object engines/preload
     ONLY_LINUX)
 set(unused_bpf_files engine_absent.cpp)

@@ -185,6 +185,15 @@ test("a heap shows its live memory over time, and its metrics", async () => {
   await assertTableIs(report(profile, "--metric", "peak-bytes"));
 });
 
+test("the tab of waits lists their kinds, and narrows the view to one", async () => {
+  const profile = `${TESTS}samples/blocking-v1.sonde`;
+  await show(profile, [], "#tab=waits");
+  const kinds = (await rowsOf("[aria-label=Waits]")).map((cells) => cells[1]);
+  assert.deepEqual(kinds.slice(0, 3), ["lock", "sleep", "poll"]);
+  await page.locator("[aria-label=Waits]").getByText("sleep").click();
+  await assertTableIs(report(profile, "--label", "wait=sleep"));
+});
+
 test("labels, threads and markers", async () => {
   const profile = `${TESTS}samples/labelled-v1.sonde`;
   await show(profile, [], "#tab=markers");

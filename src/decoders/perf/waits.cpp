@@ -33,10 +33,11 @@ void Waits::set_running(uint32_t tid, Thread& thread, Nanoseconds time) {
     thread.stack.reset();
     thread.read_at = thread.missed_at = thread.woken_at = 0;
     thread.chance = Chance::kNone;
-    thread.may_be_killed = false;
+    thread.may_be_killed = thread.is_reread = false;
     if (thread.trail.cause().follows_owner) locked_out_.erase(tid);
     thread.trail = tracking::OwnerTrail(time);
     thread.blame.clear();
+    if (!sleepers_.empty()) sleepers_.erase(tid);
     unread_.erase(tid);
 }
 
@@ -60,6 +61,7 @@ void Waits::on_switch_out(tracking::Moment moment, bool preempted, uint32_t cpu)
     // What runs after this wait has nothing to do with a delay before it.
     if (!has_wake_ups_) thread.unknown_delay += std::exchange(thread.delay, 0);
     if (!thread.stack || lacks_memory(thread.stack->view().end)) unread_.insert(moment.tid);
+    if (thread.stack) note_sleeper(moment.tid, thread);
     if (auto reading = std::exchange(thread.early_reading, std::nullopt);
         reading && reading->time > moment.time)
         adopt(moment.tid, thread, *std::move(reading));
@@ -209,6 +211,7 @@ void Waits::on_exit(tracking::Moment moment) {
     threads_.erase(found);
     locked_out_.erase(moment.tid);
     elusive_.erase(moment.tid);
+    sleepers_.erase(moment.tid);
     unread_.erase(moment.tid);
     if (source_ != nullptr) source_->forget(moment);
 }
@@ -231,6 +234,7 @@ void Waits::poll(Nanoseconds time) {
     if (time >= next_writing_) {
         next_writing_ = time + kLongestWait;
         for (auto& [tid, thread] : threads_) {
+            if (thread.state == State::kWaiting && source_ != nullptr) add_late_frames(tid, thread);
             if (thread.state != State::kRunning && thread.stack && thread.read_at < time &&
                 time - thread.since >= kLongestWait / 2) {
                 account(tid, thread, time);
@@ -242,8 +246,11 @@ void Waits::poll(Nanoseconds time) {
     }
     held_blame_.advance(time);
     if (source_ == nullptr) return;
+    Nanoseconds gap = last_poll_ != 0 ? monotonic_now() - last_poll_ : interval_;
+    last_poll_ = monotonic_now();
     follow_owners();
-    read_stacks();
+    read_stacks(gap);
+    follow_sleepers(gap);
     draw_elusive_wait();
 }
 

@@ -21,6 +21,13 @@ public:
     virtual Nanoseconds read_at() const { return monotonic_now(); }
     /// What the thread waits for, if it is still in the wait that `read` last found.
     virtual tracking::WaitCause examine(tracking::Moment /*moment*/) { return {}; }
+    /// Whether the stacks of the process get a runtime's frames by now.
+    virtual bool has_runtime(uint32_t /*pid*/) { return false; }
+    /// Whether a sleeping thread of the process can be queued for its runtime's lock without
+    /// waking.
+    virtual bool queues_sleepers(uint32_t /*pid*/) { return false; }
+    /// Whether that has happened to the thread that `read` last found.
+    virtual bool is_queued(tracking::Moment /*moment*/) { return false; }
     virtual void forget(tracking::Moment moment) = 0;
 };
 
@@ -91,6 +98,8 @@ private:
         /// When a stack was read from outside.
         Nanoseconds read_at = 0;
         Chance chance = Chance::kNone;
+        /// The wait has been read since its process has a runtime.
+        bool is_reread = false;
         /// Of a wait whose context switch has not been reported yet.
         std::optional<Reading> early_reading;
         tracking::OwnerTrail trail;
@@ -144,7 +153,13 @@ private:
     // In waits_reading.cpp.
     std::optional<Reading> read(uint32_t tid, const Thread& thread);
     void adopt(uint32_t tid, Thread& thread, Reading reading);
-    void read_stacks();
+    void read_stacks(Nanoseconds gap);
+    /// For a wait that may have begun before its runtime could be read.
+    void add_late_frames(uint32_t tid, Thread& thread);
+    /// Starts or stops following a thread whose wait has just got a stack.
+    void note_sleeper(uint32_t tid, const Thread& thread);
+    /// Splits the waits that have turned into waits for a runtime's lock within the last `gap`.
+    void follow_sleepers(Nanoseconds gap);
     /// Watches one thread closely for a moment, to read a wait as soon as it begins.
     void draw_elusive_wait();
 
@@ -162,6 +177,8 @@ private:
     boost::unordered_flat_set<uint32_t> unread_;
     /// Those that wait for a lock whose owner can be read.
     boost::unordered_flat_set<uint32_t> locked_out_;
+    /// Those that can be queued as they sleep, each with whether `source_` has read its wait.
+    HashMap<uint32_t, bool> sleepers_;
     /// Those that have elusive waits, which take turns from `last_watched_` on.
     std::set<uint32_t> elusive_;
     uint32_t last_watched_ = 0;

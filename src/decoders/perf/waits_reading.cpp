@@ -24,22 +24,51 @@ void Waits::adopt(uint32_t tid, Thread& thread, Reading reading) {
     thread.trail = tracking::OwnerTrail(thread.trail.start());
     thread.trail.look(reading.cause, reading.time);
     if (reading.cause.follows_owner) locked_out_.insert(tid);
+    note_sleeper(tid, thread);
     // A wait that was drawn stands for those that polls miss, and so only if they miss it too.
     if (reading.chance == Chance::kPolled) unread_.erase(tid);
 }
 
-void Waits::read_stacks() {
-    Nanoseconds start = monotonic_now();
-    Nanoseconds gap = last_poll_ != 0 ? start - last_poll_ : interval_;
-    last_poll_ = start;
+void Waits::read_stacks(Nanoseconds gap) {
     for (uint32_t tid : std::vector(unread_.begin(), unread_.end())) {
-        if (monotonic_now() - start > gap / 2) return;
+        if (monotonic_now() - last_poll_ > gap / 2) return;
         Thread& thread = threads_.at(tid);
         if (auto reading = read(tid, thread)) {
             adopt(tid, thread, *std::move(reading));
         } else if (thread.missed_at == 0) {
             thread.missed_at = monotonic_now();
         }
+    }
+}
+
+void Waits::add_late_frames(uint32_t tid, Thread& thread) {
+    if (!thread.stack || thread.is_reread || !thread.stack->view().mixed.empty() ||
+        !source_->has_runtime(thread.pid))
+        return;
+    std::optional<Reading> reading = read(tid, thread);
+    thread.is_reread = reading.has_value();
+    if (reading && !reading->stack.view().mixed.empty()) adopt(tid, thread, *std::move(reading));
+}
+
+void Waits::note_sleeper(uint32_t tid, const Thread& thread) {
+    if (source_ == nullptr || !source_->queues_sleepers(thread.pid)) return;
+    if (thread.stack->view().global_lock == journal::GlobalLock::kAwaited) {
+        sleepers_.erase(tid);
+    } else {
+        sleepers_[tid] = thread.read_at != 0;
+    }
+}
+
+void Waits::follow_sleepers(Nanoseconds gap) {
+    for (auto [tid, is_read] : std::vector(sleepers_.begin(), sleepers_.end())) {
+        Thread& thread = threads_.at(tid);
+        if (thread.woken_at != 0 || (is_read && !source_->is_queued({thread.pid, tid}))) continue;
+        std::optional<Reading> reading = read(tid, thread);
+        if (!reading) continue;
+        sleepers_[tid] = true;
+        if (reading->stack.view().global_lock != journal::GlobalLock::kAwaited) continue;
+        if (thread.stack) account(tid, thread, reading->time - gap / 2);
+        adopt(tid, thread, *std::move(reading));
     }
 }
 

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from conftest import BRIEF, needs_bpf, needs_perf, needs_root, unsanitized, wait_for
+from conftest import BRIEF, TESTS, needs_bpf, needs_perf, needs_root, unsanitized, wait_for
 from pythons import cases
 from test_totals import everyone  # noqa: F401
 
@@ -130,6 +130,17 @@ def test_a_waiting_function_leads_to_what_it_waited_for(box):
     assert under(stacks_of(box, "--waiter", "^victim$"), "culprit") > 0
     refusal = box.run("report", "profile.json.gz", "--waiter", "^nobody$", status=1)
     assert "no function that matches has waited" in refusal.err
+
+
+@pytest.mark.parametrize("ending", ["sonde", "json.gz", "pb.gz"])
+def test_a_stored_journal_keeps_its_blocking_in_every_format(box, ending):
+    """It is of `culprit mutex 0.1 20000 sleeps`."""
+    path = TESTS / "samples/blocking-v1.sonde"
+    if ending != "sonde":
+        box.run("report", path, "-o", path := f"copy.{ending}")
+    report = json.loads(box.run("report", path, "--metric", "blocking", "--json").out)
+    totals = {row["function"]: row["total"] for row in report["functions"]}
+    assert (report["total"], totals["culprit"]) == (239_398_862, 239_398_862)
 
 
 def test_the_holder_of_the_gil_is_blamed(everyone):  # noqa: F811
