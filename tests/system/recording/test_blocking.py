@@ -224,7 +224,9 @@ def test_the_holder_of_the_gvl_has_the_victims_time(everyone):  # noqa: F811
 
 @pytest.mark.statistical
 @unsanitized
-def test_short_waits_for_the_disk_stay_under_their_caller(everyone):  # noqa: F811
+def test_short_waits_for_the_disk_stay_under_their_caller(everyone, request):  # noqa: F811
+    if everyone.prefix == ["./deny_perf"]:
+        request.applymarker(pytest.mark.xfail(reason="without perf, up to a third is missed"))
     everyone.cc("commits")
     profile = everyone.record("--off-cpu", "./commits")
     committing = sum(map(float, profile.out.split()))

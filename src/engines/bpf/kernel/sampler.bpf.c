@@ -68,6 +68,7 @@ static long copy_next(__u32 index, Copying* copying) {
         return 1;
     } else {
         size = smaller(range->end, (range->start | (kBlockSize - 1)) + 1) - range->start;
+        note_absent_page(draft, (Range){range->start, range->start + size});
     }
     range->start += size;
     return range->start == range->end && ++draft->range_index == draft->range_count;
@@ -159,8 +160,10 @@ static __always_inline void write_sample(void* context, Draft* draft, Shared* sh
     sample->kernel_frame_count = length > 0 ? length / sizeof(__u64) : 0;
     draft->range_index = draft->has_faulted = draft->absent_pages = sample->stretch_count = 0;
     draft->last_tid = sample->head.tid;
+    draft->gap = draft->longest_gap = (Range){};
     if (draft->range_count != 0)
         bpf_loop(draft->total_size / kBlockSize + 2 * kMaxRanges, copy_next, &copying, 0);
+    remember_gap(draft);
     if (draft->range_index != draft->range_count) sample->head.flags |= kIsLimited;
     bpf_dynptr_write(&copying.record, 0, sample, sizeof *sample, 0);
 

@@ -36,6 +36,15 @@ typedef struct {
     __u64 end;
 } Range;
 
+/// By tid, a long run of pages in the thread's stack that were absent at its last sample. Ruby
+/// keeps a megabyte there, and finding out again for each page would take most of a sample's time.
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 1024);
+    __type(key, __u32);
+    __type(value, Range);
+} stack_gaps SEC(".maps");
+
 /// One sample in the making. The verifier does not follow the numbers in a map, so keeping them
 /// here, and not on the stack, keeps loading fast.
 typedef struct {
@@ -56,6 +65,9 @@ typedef struct {
     __u64 range_index;
     __u64 record_offset;
     __u64 has_faulted;
+    /// The run of absent pages that the copy is in, and the longest so far.
+    Range gap;
+    Range longest_gap;
     /// What the last sample on this CPU has cost beyond its size, and whose sample that was.
     __u64 plan_steps;
     __u32 absent_pages;
@@ -109,10 +121,14 @@ static __always_inline bool add_signal_stack(Draft* draft) {
     return !holds(draft->signal_stack, draft->stack_pointer);
 }
 
+static __always_inline bool is_absent(__u64 address) {
+    __u8 byte;
+    return bpf_probe_read_user(&byte, 1, (const void*)address) != 0;
+}
+
 static long pass_present_page(__u32 index, Draft** context) {
     Draft* draft = *context;
-    __u8 byte;
-    if (bpf_probe_read_user(&byte, 1, (const void*)draft->cursor) != 0) return 1;
+    if (is_absent(draft->cursor)) return 1;
     draft->cursor += kBlockSize;
     return 0;
 }
@@ -148,11 +164,40 @@ static __always_inline bool is_on_main_stack(const Draft* draft) {
     return draft->main_stack_end - draft->stack_pointer < kGapBelowStack;
 }
 
+/// A gap fills from its ends. Should it not, the stack is visibly cut until the next full copy.
+static __always_inline const Range* find_gap(const Draft* draft, __u64 end) {
+    const __u32 kSamplesPerFullCopy = 256;
+    const __u64 kLeastStack = 64 << 10;
+    if (end - draft->stack_pointer < kLeastStack) return 0;
+    const Range* gap = bpf_map_lookup_elem(&stack_gaps, &draft->sample.head.tid);
+    return gap && gap->start > draft->stack_pointer && gap->end < end &&
+                   bpf_get_prandom_u32() % kSamplesPerFullCopy != 0 && is_absent(gap->start) &&
+                   is_absent(gap->end - 1)
+               ? gap
+               : 0;
+}
+
+static __always_inline void note_absent_page(Draft* draft, Range page) {
+    if (draft->gap.end != page.start) draft->gap.start = page.start;
+    draft->gap.end = page.end;
+    if (draft->gap.end - draft->gap.start > draft->longest_gap.end - draft->longest_gap.start)
+        draft->longest_gap = draft->gap;
+}
+
+static __always_inline void remember_gap(const Draft* draft) {
+    if (draft->longest_gap.end - draft->longest_gap.start >= 8 * kBlockSize)
+        bpf_map_update_elem(&stack_gaps, &draft->sample.head.tid, &draft->longest_gap, BPF_ANY);
+}
+
 static __always_inline void add_native_stack(Draft* draft) {
     __u64 end = is_on_main_stack(draft) ? draft->main_stack_end : guess_stack_end(draft);
     draft->sample.stack_start = draft->stack_pointer;
     draft->sample.stack_end = end;
-    add_range(draft, draft->stack_pointer - kRedZone, end);
+    const Range* gap = find_gap(draft, end);
+    add_range(draft, draft->stack_pointer - kRedZone, gap ? gap->start : end);
+    if (!gap) return;
+    add_range(draft, gap->end, end);
+    draft->absent_pages = 0;
 }
 
 /// The start of the `g` with which Go's runtime describes a stack. unwind/go/switches.cpp reads the
