@@ -16,8 +16,9 @@ struct Blame {
 /// Who has kept one wait going, from repeated looks at the owner of its lock.
 class OwnerTrail {
 public:
+    OwnerTrail() = default;
     /// For a wait that began at `start`.
-    explicit OwnerTrail(Nanoseconds start = 0) : start_(start), blamed_until_(start) {}
+    explicit OwnerTrail(Nanoseconds start) : start_(start), blamed_until_(start) {}
 
     /// The first call for a wait says what it is.
     void look(const WaitCause& cause, Nanoseconds time);
@@ -34,8 +35,8 @@ public:
     Nanoseconds blamed_until() const { return blamed_until_; }
 
 private:
-    Nanoseconds start_;
-    Nanoseconds blamed_until_;
+    Nanoseconds start_ = 0;
+    Nanoseconds blamed_until_ = 0;
     Nanoseconds last_look_ = 0;
     uint32_t sightings_ = 0;
     WaitCause cause_;
