@@ -168,7 +168,7 @@ void Tracker::sample(Process& process, Moment moment, const RawStack& stack, Wei
         event.span = weight.span;
         if (event.wait_kind == WaitKind::kReady &&
             throttles_.was_throttled(process.event.pid,
-                                     weight.span != 0 ? weight.span : weight.waited))
+                                     weight.span != 0 ? weight.span : weight.waited, moment.time))
             event.wait_kind = WaitKind::kThrottled;
     }
     sink_.write(event);

@@ -5,7 +5,7 @@
 
 namespace sonde::tracking {
 
-bool ThrottleWatch::was_throttled(uint32_t pid, Nanoseconds length) {
+bool ThrottleWatch::was_throttled(uint32_t pid, Nanoseconds length, Nanoseconds end) {
     // A quota's period is 100 ms by default, and most of it is either run or throttled.
     constexpr Nanoseconds kShortest = 2 * kMillisecond;
     constexpr Nanoseconds kReadEvery = 5 * kMillisecond;
@@ -20,8 +20,9 @@ bool ThrottleWatch::was_throttled(uint32_t pid, Nanoseconds length) {
         now - readings.back().time >=
             (readings.back().throttled != 0 ? kReadEvery : kReadUnthrottledEvery))
         readings.push_back({now, os::throttled_time_of(pid)});
-    // The kernel adds a stretch to its total when that ends.
-    Nanoseconds middle = now - length / 2 - kReadEvery;
+    // The kernel adds a stretch to its total when that ends. The recorder can be many stretches
+    // behind, so the reading to compare with goes by the time of the wait.
+    Nanoseconds middle = end - length / 2;
     while (readings.size() > kMostReadings || (readings.size() > 1 && readings[1].time < middle))
         readings.pop_front();
     Nanoseconds before = readings.front().time < middle ? readings.front().throttled : 0;

@@ -11,8 +11,8 @@ namespace sonde::tracking {
 /// the CPU. To the scheduler's records, both are just ready to run.
 class ThrottleWatch {
 public:
-    /// For a thread of the live process `pid` that was ready for `length`, until about now.
-    bool was_throttled(uint32_t pid, Nanoseconds length);
+    /// For a thread of the live process `pid` that was ready for `length`, until `end`.
+    bool was_throttled(uint32_t pid, Nanoseconds length, Nanoseconds end);
 
 private:
     struct Reading {
