@@ -62,7 +62,11 @@ sonde_layer(formats/speedscope USES base profile)
 sonde_layer(formats/firefox USES base journal profile SMALL_FILES heap.cpp writer.cpp)
 sonde_layer(formats/jemalloc SMALL USES base profile)
 sonde_layer(formats/pprof USES base journal profile SMALL_FILES comments.cpp)
-sonde_layer(formats/text USES base journal profile SMALL_FILES groups.cpp wait_summary.cpp)
+sonde_layer(formats/text
+    SUBFOLDERS names
+    USES base journal profile
+    SMALL_FILES groups.cpp wait_summary.cpp names/distinguish.cpp names/fitted_name.cpp
+        names/outline.cpp names/short_names.cpp names/syntax.cpp names/typed_name.cpp)
 sonde_layer(formats/svg USES base profile formats/text)
 sonde_layer(formats/html USES base journal profile formats/text)
 file(GLOB viewer_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/viewer/*)

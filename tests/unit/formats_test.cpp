@@ -122,24 +122,6 @@ TEST(Firefox, DebugIdIsSamplys) {
               "8F3925C346091DC8755152BAA8602D870");
 }
 
-TEST(BriefName, KeepsOnlyWhatNamesTheFunction) {
-    for (auto [name, brief] : std::initializer_list<std::pair<const char*, const char*>>{
-             {"std::pair<int, int>* std::f<a<b>, c>(int (*)(), d) const", "std::f"},
-             {"bool std::operator< <char>(a const&, a const&)", "std::operator<"},
-             {"a::f(int) const@plt", "a::f@plt"},
-             {"a::operator>>(int)", "a::operator>>"},
-             {"operator new(unsigned long)", "operator new"},
-             {"(anonymous namespace)::f[abi:cxx11](int) [clone .cold]", "f"},
-             {"a::f() const::{lambda(int)#1}::operator()(int) const",
-              "a::f::{lambda#1}::operator()"},
-             {"decltype (g(x)) a::f<int>(int)", "a::f"},
-             {"<T as core::fmt::Debug>::fmt", "<T as core::fmt::Debug>::fmt"},
-             {"main.(*T).run", "main.(*T).run"},
-             {"worker (12)", "worker (12)"},
-             {"[cut: no unwind info]", "[cut: no unwind info]"}})
-        EXPECT_EQ(formats::brief_name(name), brief);
-}
-
 TEST(Firefox, DamageIsRefusedWithItsCause) {
     auto with = [](std::string_view before, std::string_view after) {
         std::string json = written(recursive(), "firefox");

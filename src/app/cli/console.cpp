@@ -8,7 +8,8 @@ namespace sonde::cli {
 void fit_to(Stream stream, formats::TextOptions& options) {
     if (!takes_escapes(stream)) return;
     options.color = environment_variable("NO_COLOR").empty();
-    options.width = width_of(stream);
+    // Who asks for full names does not want them cut.
+    if (!options.full_names) options.width = width_of(stream);
 }
 
 void Console::clear() {

@@ -40,6 +40,11 @@ Option embed_source_option(bool& embeds) {
     return {"--embed-source", "", "Put source text into an HTML file", &embeds};
 }
 
+Option full_names_option(bool& is_wanted) {
+    return {"--full-names", "", "Show C++ and Rust names with all their arguments and parameters",
+            &is_wanted};
+}
+
 void SymbolFlags::add_to(std::vector<Option>& options) {
     add_group(
         options, "Symbols",

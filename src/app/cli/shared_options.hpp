@@ -97,5 +97,6 @@ void print_summary(const profile::Profile& profile, Index metric, const std::str
 
 Option source_folders_option(std::vector<std::string>& folders);
 Option embed_source_option(bool& embeds);
+Option full_names_option(bool& is_wanted);
 
 }  // namespace sonde::cli

@@ -41,7 +41,7 @@ constexpr std::array kFormats{
     Format{"threads", "", write_threads},
     Format{"json", "", write_json_report},
     Format{"html", ".html", with_metric<write_html>},
-    Format{"svg", ".svg", with_metric<write_svg>},
+    Format{"svg", ".svg", write_svg},
     Format{"callgrind", ".callgrind", with_metric<write_callgrind>},
     Format{"speedscope", kSpeedscopeEnding, with_metric<write_speedscope>},
     kCollapsed,

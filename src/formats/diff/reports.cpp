@@ -4,7 +4,8 @@
 #include <cmath>
 
 #include "base/json_writer.hpp"
-#include "formats/svg/svg.hpp"
+#include "formats/diff/wording.hpp"
+#include "formats/text/names/names.hpp"
 #include "formats/text/page.hpp"
 
 namespace sonde::diff {
@@ -12,36 +13,13 @@ namespace {
 
 using profile::Metric;
 
-std::string amount_text(const Metric& metric, double amount) {
-    return metric.text(std::llround(amount));
-}
-
 std::string growth_text(const Metric& metric, const Change& change) {
     return (change.growth() < 0 ? "-" : "+") + amount_text(metric, std::abs(change.growth()));
-}
-
-std::string ratio_text(const Change& change) {
-    if (change.before == 0) return "new";
-    double percent = 100 * change.growth() / change.before;
-    return percent < 1000 ? format("{:+.1f}%", percent)
-                          : format("{:.0f}x", change.after / change.before);
 }
 
 std::span<const FunctionChange> shown(const Differences& differences, size_t limit) {
     size_t size = differences.functions.size();
     return std::span(differences.functions).first(limit == 0 ? size : std::min(size, limit));
-}
-
-/// From blue through grey to red, as `strength` goes from -1 to 1.
-uint32_t color_of(double strength) {
-    constexpr uint32_t kGrey = 0xe6e6e6;
-    uint32_t full = strength > 0 ? 0xf4503c : 0x4c8ef0;
-    double part = std::sqrt(std::abs(strength));
-    uint32_t color = 0;
-    for (int shift : {0, 8, 16})
-        color |= static_cast<uint32_t>(std::lerp(kGrey >> shift & 255, full >> shift & 255, part))
-                 << shift;
-    return color;
 }
 
 }  // namespace
@@ -104,12 +82,14 @@ Result<> write_table(const Differences& differences, const formats::TextOptions&
         << "\n"
         << amounts(differences.total) << format("{:28}[total]\n", "");
     auto rows = shown(differences, options.limit);
-    for (const FunctionChange& function : rows) {
+    std::vector<std::string> names = shown_names(differences, options);
+    for (size_t row = 0; row < rows.size(); row++) {
+        const FunctionChange& function = rows[row];
         const Change& share = function.share;
-        std::string name = printable(function.name);
+        std::string name = printable(names[row]);
         if (options.width != 0)
-            name = formats::shortened(name,
-                                      std::max(options.width, kFiguresWidth + 24) - kFiguresWidth);
+            name = formats::fitted_name(
+                name, std::max(options.width, kFiguresWidth + 24) - kFiguresWidth);
         out << amounts(function.amount)
             << format(" {:6.1f}% {:6.1f}% ", 100 * share.before, 100 * share.after)
             << marked(format("{:+7.1f}", 100 * share.growth()), share) << "  " << name << "\n";
@@ -150,46 +130,6 @@ Result<> write_json(const Differences& differences, const formats::TextOptions& 
     });
     SONDE_TRY(json.finish());
     return output.write(as_bytes("\n"));
-}
-
-Result<> write_flames(const Comparison& comparison, const Differences& differences,
-                      Output& output) {
-    profile::CallTree before = comparison.tree(Side::kOld);
-    profile::CallTree after = comparison.tree(Side::kNew);
-    // A box takes the larger of its two sizes, so that both what has gone and what is new show.
-    profile::CallTree widths = after;
-    for (size_t node = 0; node < widths.self.size(); node++)
-        widths.self[node] = std::max(before.self[node], after.self[node]);
-    for (profile::CallTree* tree : {&before, &after}) profile::accumulate(tree->nodes, tree->self);
-
-    auto describer = [&](bool is_share) {
-        return [&, is_share](Index node, int64_t /*weight*/) {
-            Change change{static_cast<double>(before.self[node]),
-                          static_cast<double>(after.self[node])};
-            std::string remark =
-                format("{} to {}, {}", amount_text(differences.metric, change.before),
-                       amount_text(differences.metric, change.after), ratio_text(change));
-            if (is_share) {
-                change = {100 * change.before / differences.total.before,
-                          100 * change.after / differences.total.after};
-                remark = format("{:.2f}% to {:.2f}%, {:+.2f} points", change.before, change.after,
-                                change.growth());
-            }
-            return formats::FlameGraph::Box{
-                comparison.name(widths.nodes[node].frame), std::move(remark),
-                color_of(change.growth() / std::max({change.before, change.after, 1e-9}))};
-        };
-    };
-    std::string key =
-        "Red grew and blue shrank, with their callees, noise included. Each stack is as wide as on "
-        "its larger side.";
-    return write_flame_graphs(
-        std::array{
-            formats::FlameGraph{format("{}: {}", formats::kAmounts[raw(differences.metric.unit)],
-                                       summarize(differences)[0]),
-                                key, &widths, describer(false)},
-            formats::FlameGraph{"Share of the total", key, &widths, describer(true)}},
-        output);
 }
 
 }  // namespace sonde::diff

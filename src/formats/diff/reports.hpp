@@ -11,7 +11,8 @@ Result<> write_table(const Differences& differences, const formats::TextOptions&
 Result<> write_json(const Differences& differences, const formats::TextOptions& options,
                     Output& output);
 /// An SVG of two flame graphs: one coloured by the changes of amount, and one by those of share.
-Result<> write_flames(const Comparison& comparison, const Differences& differences, Output& output);
+Result<> write_flames(const Comparison& comparison, const Differences& differences,
+                      const formats::TextOptions& options, Output& output);
 
 /// The total's change, and what noise was allowed for.
 std::vector<std::string> summarize(const Differences& differences);

@@ -3,6 +3,7 @@
 
 #include "base/json_writer.hpp"
 #include "formats/html/html.hpp"
+#include "formats/text/names/names.hpp"
 #include "journal/labels.hpp"
 #include "profile/costs.hpp"
 #include "profile/views.hpp"
@@ -153,9 +154,9 @@ private:
         json_.key("name").array(functions.size(), [&](size_t i) {
             json_.text(printable(profile_.function_name(functions[i])));
         });
-        json_.key("brief").array(functions.size(), [&](size_t i) {
-            json_.text(printable(brief_name(profile_.function_name(functions[i]))));
-        });
+        std::vector<std::string> brief = short_names(profile_);
+        json_.key("brief").array(functions.size(),
+                                 [&](size_t i) { json_.text(printable(brief[functions[i]])); });
         json_.key("library").array(functions.size(), [&](size_t i) {
             json_.text(printable(profile_.library_name(functions[i])));
         });

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "base/stream.hpp"
+#include "formats/text/text.hpp"
 #include "profile/costs.hpp"
 
 namespace sonde::formats {
@@ -10,10 +10,15 @@ namespace sonde::formats {
 /// One flame graph, with its roots at the top.
 struct FlameGraph {
     struct Box {
+        /// The full one, for the tooltip.
         std::string_view name;
+        /// What the box reads, as far as it fits.
+        std::string_view label;
         /// Follows the name in the tooltip.
         std::string remark;
         uint32_t color = 0;
+        /// It gets an outline.
+        bool is_marked = false;
     };
     std::string title;
     std::string subtitle;
@@ -28,6 +33,6 @@ struct FlameGraph {
 Result<> write_flame_graphs(std::span<const FlameGraph> graphs, Output& output);
 constexpr size_t kMaxFlameDepth = 2048;
 
-Result<> write_svg(const profile::Profile& profile, Index metric, Output& output);
+Result<> write_svg(const profile::Profile& profile, const TextOptions& options, Output& output);
 
 }  // namespace sonde::formats

@@ -2,7 +2,7 @@
 #include <numeric>
 
 #include "formats/svg/svg.hpp"
-#include "formats/text/text.hpp"
+#include "formats/text/names/names.hpp"
 #include "profile/views.hpp"
 
 namespace sonde::formats {
@@ -37,12 +37,10 @@ std::string escaped(std::string_view text) {
 
 std::string fitted(std::string_view name, double width) {
     auto length = static_cast<size_t>(std::max((width - 6) / kCharacterWidth, 0.0));
+    constexpr size_t kShortestCut = 3;
     std::string text = printable(name);
-    if (text.size() <= length) return text;
-    if (length < 3) return "";
-    for (length -= 2; length > 0 && utf8_length(std::string_view(text).substr(length)) == 0;)
-        length--;
-    return text.substr(0, length) + "..";
+    return length < kShortestCut && count_characters(text) > length ? ""
+                                                                    : fitted_name(text, length);
 }
 
 struct Layout {
@@ -92,14 +90,10 @@ void draw(const FlameGraph& graph, const Layout& layout, size_t top, TextWriter&
         FlameGraph::Box box = graph.describe(node, layout.weights[node]);
         size_t y = top + kHeadHeight + depth * kRowHeight;
         out << format(R"(<g><title>{} ({})</title>)", escaped(box.name), escaped(box.remark))
-            << format(R"(<rect x="{:.2f}" y="{}" width="{:.2f}" height="{}" fill="#{:06x}"/>)", x,
-                      y, width > 2 ? width - 0.5 : width, kRowHeight - 1, box.color);
-        if (std::string label =
-                fitted(static_cast<double>(box.name.size()) * kCharacterWidth > width
-                           ? brief_name(box.name)
-                           : std::string(box.name),
-                       width);
-            !label.empty())
+            << format(R"(<rect x="{:.2f}" y="{}" width="{:.2f}" height="{}" fill="#{:06x}"{}/>)", x,
+                      y, width > 2 ? width - 0.5 : width, kRowHeight - 1, box.color,
+                      box.is_marked && width > 2 ? R"( stroke="#222" stroke-width="0.5")" : "");
+        if (std::string label = fitted(box.label, width); !label.empty())
             out << format(R"(<text x="{:.2f}" y="{}">{}</text>)", x + 3, y + 12, escaped(label));
         out << "</g>\n";
     }
@@ -133,7 +127,9 @@ Result<> write_flame_graphs(std::span<const FlameGraph> graphs, Output& output) 
     return out.finish();
 }
 
-Result<> write_svg(const Profile& profile, Index metric, Output& output) {
+Result<> write_svg(const Profile& profile, const TextOptions& options, Output& output) {
+    Index metric = options.metric;
+    std::vector<std::string> labels = shown_names(profile, options);
     CallTree tree = CallTree::of(profile, metric, [](Index function) { return function; });
     std::vector<Category> categories(profile.functions.size(), Category::kWaiting);
     for (const Frame& frame : profile.frames) {
@@ -148,7 +144,7 @@ Result<> write_svg(const Profile& profile, Index metric, Output& output) {
         Index function = tree.nodes[node].frame;
         const std::string& name = profile.function_name(function);
         bool waits = !running.empty() && tree.self[node] - running[node] > weight / 2;
-        return FlameGraph::Box{name,
+        return FlameGraph::Box{name, labels[function],
                                format("{}, {:.2f}%", profile.metrics[metric].text(weight),
                                       100 * static_cast<double>(weight) / total),
                                color_of(waits ? Category::kWaiting : categories[function], name)};

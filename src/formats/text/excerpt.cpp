@@ -28,7 +28,8 @@ private:
 
 }  // namespace
 
-profile::Profile excerpt(const profile::Profile& whole, std::span<const Index> threads) {
+profile::Profile excerpt(const profile::Profile& whole, std::span<const Index> threads,
+                         std::span<const std::string> names) {
     UsedRows stacks;
     UsedRows frames;
     UsedRows functions;
@@ -49,8 +50,9 @@ profile::Profile excerpt(const profile::Profile& whole, std::span<const Index> t
     std::vector<Index> new_functions;
     for (Index row : functions.settle()) {
         const profile::Function& function = whole.functions[row];
+        Index name = names.empty() ? text(function.name) : part.strings.intern(names[row]);
         new_functions.push_back(part.functions.intern(
-            {text(function.name), libraries.place_of(function.library), text(function.file)}));
+            {name, libraries.place_of(function.library), text(function.file)}));
     }
     for (Index row : frames.settle()) {
         profile::Frame& frame = part.frames.emplace_back(whole.frames[row]);

@@ -102,6 +102,10 @@ Result<> write_sections(const Profile& whole, Grouping grouping, const TextOptio
     std::vector<Group> groups = find_groups(profile, grouping, options.metric);
     int64_t total = 0;
     for (const Group& group : groups) total += group.weight;
+    // A function has one name in all sections, so they get theirs from the whole.
+    std::vector<std::string> names = shown_names(profile, options);
+    TextOptions section_options = options;
+    section_options.full_names = true;
     Page page(profile, options, output);
     size_t shown = page.limited(groups.size());
     for (size_t i = 0; i < shown; i++) {
@@ -110,7 +114,7 @@ Result<> write_sections(const Profile& whole, Grouping grouping, const TextOptio
             format("{}{}: {}, {:.1f}%\n", i == 0 ? "" : "\n", printable(group.full_title()),
                    profile.metrics[options.metric].text(group.weight),
                    100 * static_cast<double>(group.weight) / static_cast<double>(total)))));
-        SONDE_TRY(report(excerpt(profile, group.threads), options, output));
+        SONDE_TRY(report(excerpt(profile, group.threads, names), section_options, output));
     }
     page.omitted(groups.size() - shown, noun_for(grouping));
     return page.finish();

@@ -1,20 +1,17 @@
 #include "formats/text/page.hpp"
 
+#include "formats/text/names/names.hpp"
 #include "profile/costs.hpp"
 
 namespace sonde::formats {
 constexpr size_t kFiguresWidth = 29;
 
-std::string shortened(std::string text, size_t width) {
-    if (text.size() > width) {
-        // A row of a tree is indented.
-        size_t indent = std::min(text.find_first_not_of(' '), text.size());
-        text = text.substr(0, indent) + brief_name(std::string_view(text).substr(indent));
-    }
-    if (text.size() <= width) return text;
-    size_t end = width - 3;
-    while (end > 0 && utf8_length(std::string_view(text).substr(end)) == 0) end--;
-    return text.substr(0, end) + "...";
+std::vector<std::string> shown_names(const profile::Profile& profile, const TextOptions& options) {
+    if (!options.full_names) return short_names(profile);
+    std::vector<std::string> names;
+    for (const profile::Function& function : profile.functions)
+        names.push_back(profile.strings[function.name]);
+    return names;
 }
 
 Page::Page(const profile::Profile& profile, const TextOptions& options, Output& output)
@@ -48,8 +45,13 @@ void Page::row(int64_t first, std::optional<int64_t> second, std::string_view la
     if (options_.width != 0) {
         size_t columns =
             std::max(options_.width, kFiguresWidth + 2 * kNarrowest) - kFiguresWidth - 2;
-        tail = shortened(tail, std::max(columns - std::min(columns, name.size()), kNarrowest - 4));
-        name = shortened(name, columns - tail.size());
+        tail = fitted_name(
+            tail, std::max(columns - std::min(columns, count_characters(name)), kNarrowest - 4));
+        columns -= count_characters(tail);
+        // A row of a tree is indented.
+        size_t indent = std::min(name.find_first_not_of(' '), name.size());
+        name = name.substr(0, indent) +
+               fitted_name(name.substr(indent), std::max(columns, indent + kNarrowest) - indent);
     }
     bool is_hot = first >= total_ / 10;
     out_ << (is_hot ? styled(options_, kRed, share(first)) : share(first))

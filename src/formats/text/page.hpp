@@ -10,8 +10,6 @@ constexpr std::string_view kRed = "31";
 constexpr std::string_view kGreen = "32";
 /// In one of those styles, if the options allow colour.
 std::string styled(const TextOptions& options, std::string_view code, std::string_view text);
-/// If it is wider than `width`: its brief name, with "..." for what is still beyond.
-std::string shortened(std::string text, size_t width);
 /// The headings of amounts, by unit.
 constexpr std::array<std::string_view, 3> kAmounts{"Time", "Size", "Count"};
 

@@ -11,12 +11,12 @@ using namespace profile;
 
 Result<> write_top(const Profile& profile, const TextOptions& options, Output& output) {
     std::vector<Cost> costs = function_costs(profile, options.metric);
+    std::vector<std::string> names = shown_names(profile, options);
     Page page(profile, options, output);
     page.heading("Self", "Total", "Function");
     size_t shown = page.limited(costs.size());
     for (const Cost& cost : std::span(costs).first(shown)) {
-        page.row(cost.self, cost.total, profile.function_name(cost.key),
-                 profile.library_name(cost.key));
+        page.row(cost.self, cost.total, names[cost.key], profile.library_name(cost.key));
     }
     page.omitted(costs.size() - shown, "function");
     return page.finish();
@@ -24,6 +24,7 @@ Result<> write_top(const Profile& profile, const TextOptions& options, Output& o
 
 Result<> write_lines(const Profile& profile, const TextOptions& options, Output& output) {
     std::vector<LineCost> costs = line_costs(profile, options.metric);
+    std::vector<std::string> names = shown_names(profile, options);
     Page page(profile, options, output);
     page.heading("Self", "Total", "Line");
     size_t shown = page.limited(costs.size());
@@ -32,7 +33,7 @@ Result<> write_lines(const Profile& profile, const TextOptions& options, Output&
         std::string place = library.empty() ? "(no line)" : format("(no line in {})", library);
         if (line != 0)
             place = format("{}:{}{}", profile.strings[file], is_approximate ? "~" : "", line);
-        page.row(cost.self, cost.total, place, profile.function_name(function));
+        page.row(cost.self, cost.total, place, names[function]);
     }
     page.omitted(costs.size() - shown, "line");
     return page.finish();

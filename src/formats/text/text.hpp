@@ -15,6 +15,8 @@ struct TextOptions {
     /// Cuts lines to this many columns; 0 for never.
     size_t width = 0;
     bool color = false;
+    /// Shows functions by the names that the profile has, and not by short ones.
+    bool full_names = false;
 };
 
 /// Functions by their own time.
@@ -45,9 +47,8 @@ Result<> write_sections(const profile::Profile& whole, Grouping grouping,
 /// Gives each stack its group as a new root.
 void put_groups_at_roots(profile::Profile& profile, Grouping grouping);
 
-/// For narrow columns and boxes: a function's name without its result, parameters and template
-/// arguments.
-std::string brief_name(std::string_view name);
+/// What a report calls each of the profile's functions: its short name, or its full one.
+std::vector<std::string> shown_names(const profile::Profile& profile, const TextOptions& options);
 
 struct SampleCounts {
     uint64_t all = 0;

@@ -27,6 +27,7 @@ Result<> write_tree(const Profile& profile, const TextOptions& options, Output& 
     CallTree tree = folded_tree(profile, options.metric);
     std::vector<int64_t> totals = tree.self;
     accumulate(tree.nodes, totals);
+    std::vector<std::string> names = shown_names(profile, options);
     Page page(profile, options, output);
     page.heading("Total", "Self", "Function");
     Children(tree.nodes, [&](Index a, Index b) {
@@ -34,8 +35,7 @@ Result<> write_tree(const Profile& profile, const TextOptions& options, Output& 
     }).visit([&](Index node, size_t depth) {
         if (!page.is_significant(totals[node])) return false;
         Index function = tree.nodes[node].frame;
-        page.row(totals[node], tree.self[node],
-                 indentation(depth) + profile.function_name(function),
+        page.row(totals[node], tree.self[node], indentation(depth) + names[function],
                  profile.library_name(function));
         return true;
     });
@@ -44,6 +44,7 @@ Result<> write_tree(const Profile& profile, const TextOptions& options, Output& 
 
 Result<> write_callers(const Profile& profile, const TextOptions& options, Output& output) {
     InvertedTree tree(folded_tree(profile, options.metric));
+    std::vector<std::string> names = shown_names(profile, options);
     Page page(profile, options, output);
     page.heading("Self", "", "Function, then its callers");
     std::vector<InvertedTree::Branch> pending = tree.leaves();
@@ -56,8 +57,7 @@ Result<> write_callers(const Profile& profile, const TextOptions& options, Outpu
         pending.pop_back();
         if (!page.is_significant(branch.weight)) continue;
         shown += branch.depth == 0 ? 1 : 0;
-        page.row(branch.weight, std::nullopt,
-                 indentation(branch.depth) + profile.function_name(branch.function),
+        page.row(branch.weight, std::nullopt, indentation(branch.depth) + names[branch.function],
                  profile.library_name(branch.function));
         std::vector<InvertedTree::Branch> callers = tree.callers_of(branch);
         pending.insert(pending.end(), callers.rbegin(), callers.rend());

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "formats/text/text.hpp"
+#include "formats/text/names/names.hpp"
 #include "profile/waits/waits.hpp"
 
 namespace sonde::formats {
@@ -105,7 +105,7 @@ std::vector<std::string> summarize_waits(const Profile& profile, Index metric) {
         lines.push_back(
             format("blocking: {} made other threads wait for {}, of {} in all. See: sonde report "
                    "--metric blocking --hide-idle -f tree",
-                   printable(brief_name(profile.function_name(culprit))), duration_text(time),
+                   printable(short_names(profile)[culprit]), duration_text(time),
                    duration_text(all_blocked)));
     }
     if (unknown > all_blocked / kMatters)

@@ -30,6 +30,24 @@ profile::CallTree Comparison::tree(Side side) const {
     return tree;
 }
 
+std::vector<StackChange> Comparison::judge_stacks() const {
+    Tree shown = shown_tree();
+    std::vector<Series> sums(shown.nodes().size(), Series(runs_.all().size()));
+    for (size_t run = 0; run < runs_.all().size(); run++) {
+        std::vector<Sum> weights = shown.weights(runs_.all()[run]);
+        for (size_t node = sums.size(); node-- > 0;) {
+            sums[node][run] = weights[node];
+            if (Index parent = shown.nodes()[node].parent; parent != kNone)
+                weights[parent] += weights[node];
+        }
+    }
+    Judge judge(runs_, sums);
+    std::vector<StackChange> changes;
+    changes.reserve(sums.size());
+    for (const Series& sum : sums) changes.push_back({judge.amount(sum), judge.share(sum)});
+    return changes;
+}
+
 bool Comparison::compares_elapsed_times() const {
     return is_whole_ && runs_.metric().name == "cpu" &&
            std::ranges::all_of(runs_.all(), [](const Run& run) { return run.elapsed > 0; });

@@ -28,6 +28,13 @@ struct Differences {
     Regression worst;
 };
 
+/// The samples that pass through one node of the call tree, so with its callees.
+struct StackChange {
+    Change amount;
+    /// From 0 to 1.
+    Change share;
+};
+
 /// Keeps of each run only its sums.
 class Comparison {
 public:
@@ -49,6 +56,8 @@ public:
     /// One tree for the stacks of all runs, with the mean weights of one side. A node's frame is
     /// for `name`.
     profile::CallTree tree(Side side) const;
+    /// For each node of that tree. The nodes are judged together, as the functions are.
+    std::vector<StackChange> judge_stacks() const;
     const std::string& name(Index code) const { return runs_.codes()[code].name; }
 
 private:

@@ -137,18 +137,41 @@ def test_runs_that_vary_widely_prove_nothing(box):
     assert "within the noise" in box.run("diff", "old", "new", "--fail-above", "1").err
 
 
+def redness_of_boxes(box, *arguments):
+    """By each box's tooltip, how far it leans from blue to red."""
+    box.run("diff", *arguments, "-o", "d.svg")
+    groups = xml.etree.ElementTree.parse(box / "d.svg").iterfind("{*}g")
+    colors = {g[0].text: bytes.fromhex(g[1].attrib["fill"][1:]) for g in groups}
+    return {title: color[0] - color[2] for title, color in colors.items()}
+
+
 def test_the_flame_graphs_show_what_has_come_and_gone(box):
     write(box, "old", steady=100, goes=100)
     write(box, "new", steady=100, comes=300)
-    box.run("diff", "old", "new", "-o", "d.svg")
-    groups = xml.etree.ElementTree.parse(box / "d.svg").iterfind("{*}g")
-    colors = {g[0].text: bytes.fromhex(g[1].attrib["fill"][1:]) for g in groups}
-    leaning = {
-        title: (color[0] > color[2]) - (color[0] < color[2]) for title, color in colors.items()
-    }
-    assert leaning["comes (0 to 300, new)"] == 1 and leaning["goes (100 to 0, -100.0%)"] == -1
-    assert leaning["steady (100 to 100, +0.0%)"] == 0
-    assert leaning["steady (50.00% to 25.00%, -25.00 points)"] == -1
+    redness = redness_of_boxes(box, "old", "new")
+    assert redness["comes (0 to 300, new, beyond the noise)"] > 100
+    assert redness["goes (100 to 0, -100.0%, beyond the noise)"] < -100
+    assert redness["steady (100 to 100, +0.0%, within the noise)"] == 0
+    assert redness["steady (50.00% to 25.00%, -25.00 points, beyond the noise)"] < -50
+
+
+def test_in_the_flame_graphs_a_regression_is_redder_than_any_noise(box):
+    write(box, "old", culprit=1000, steady=3000, **{f"rare{i}": 1 for i in range(50)})
+    write(box, "new", culprit=2000, steady=3000, **{f"rare{i}": 1 for i in range(50, 100)})
+    redness = redness_of_boxes(box, "old", "new")
+    culprit = redness["culprit (1,000 to 2,000, +100.0%, beyond the noise)"]
+    noise = [abs(red) for title, red in redness.items() if title.startswith("rare")]
+    assert len(noise) == 200 and 4 * max(noise) < culprit == max(redness.values())
+
+
+def test_a_regression_that_is_spread_over_many_stacks_is_marked_in_each(box):
+    write(box, "old", steady=3000, **{f"caller{i};copy": 2 for i in range(100)})
+    write(box, "new", steady=3000, **{f"caller{i};copy": 6 for i in range(100)})
+    redness = redness_of_boxes(box, "old", "new")
+    assert (
+        redness["copy (2 to 6, +200.0%, beyond the noise with the function's other stacks)"] > 100
+    )
+    assert redness["caller0 (2 to 6, +200.0%, within the noise)"] < 20
 
 
 @pytest.mark.parametrize(

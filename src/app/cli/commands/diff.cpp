@@ -41,7 +41,8 @@ public:
             {"-o,--output", "FILE", "Write to this file: .svg for flame graphs, .json or .txt",
              &output_},
             {"--limit", "N", "Rows; 0 for all (30, and all in JSON)",
-             Number{&limit_, 0, 1e9, true}}};
+             Number{&limit_, 0, 1e9, true}},
+            full_names_option(full_names_)};
         input_.add_to(options);
         return {"diff", "Compare profiles, and mark the changes that exceed the noise",
                 "Usage: sonde diff [OPTIONS] OLD NEW\n       sonde diff [OPTIONS] --old FILE... "
@@ -103,13 +104,13 @@ private:
                 SONDE_TRY(add_run(comparison, side, path, console));
         }
         diff::Differences differences = comparison.judge();
-        formats::TextOptions text;
+        formats::TextOptions text{.full_names = full_names_};
         if (limit_ >= 0 || as_json_) text.limit = static_cast<size_t>(std::max(limit_, 0.0));
         if (output_.empty()) fit_to(Stream::kOut, text);
         console.clear();
         bool draws = output_.ends_with(".svg");
         SONDE_TRY(write_out(output_, [&](Output& output) {
-            if (draws) return write_flames(comparison, differences, output);
+            if (draws) return write_flames(comparison, differences, text, output);
             return (as_json_ ? diff::write_json : diff::write_table)(differences, text, output);
         }));
         std::vector<std::string> summary = summarize(differences);
@@ -123,6 +124,7 @@ private:
     std::string output_;
     bool as_json_ = false;
     bool is_inclusive_ = false;
+    bool full_names_ = false;
     /// These are negative unless they are given.
     double threshold_ = -1;
     double limit_ = -1;

@@ -24,6 +24,7 @@ public:
              Number{&limit_, 0, 1e9, true}},
             {"--min-percent", "P", "Hide branches of tree and callers below this share (0.5)",
              Number{&text_.min_percent, 0, 100}},
+            full_names_option(text_.full_names),
             embed_source_option(embeds_source_),
             source_folders_option(source_folders_)};
         input_.add_to(options);
