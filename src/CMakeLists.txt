@@ -51,7 +51,7 @@ sonde_layer(engines/stub
     ONLY_LINUX)
 
 sonde_layer(profile
-    SUBFOLDERS building waits
+    SUBFOLDERS building listing waits
     USES base journal object
     SMALL_FILES building/balancer.cpp building/jit_code.cpp building/jit_names.cpp heap.cpp merge.cpp
         namesakes.cpp symbol_set.cpp views.cpp waits/blocking.cpp waits/kinds.cpp waits/waits.cpp)
@@ -77,6 +77,7 @@ add_custom_command(OUTPUT viewer.inc VERBATIM COMMENT "Embedding the viewer"
 target_sources(sonde_formats_html PRIVATE viewer.inc)
 target_include_directories(sonde_formats_html PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 sonde_layer(formats/snapshot USES base os profile)
+sonde_layer(formats/listing USES base profile formats/text)
 sonde_layer(formats/diff USES base profile/diff formats/text formats/svg)
 sonde_layer(formats/catalog SMALL
     USES base journal profile formats/callgrind formats/collapsed formats/speedscope formats/firefox
@@ -132,7 +133,7 @@ if(SONDE_WITH_LLVM OR WIN32)
     list(APPEND unused_readers readers/pdb_absent.cpp)
 endif()
 sonde_layer(debuginfo
-    SUBFOLDERS dwarf isolation readers servers
+    SUBFOLDERS dwarf isolation listing readers servers
     USES base journal os object tracking profile symbols http
     LINKS ${sonde_debug_libraries} $<$<BOOL:${SONDE_WITH_LLVM}>:sonde_llvm>
     WITHOUT ${unused_readers}
@@ -201,7 +202,8 @@ sonde_layer(app/stat USES base os perf debugger engines/perf app/launch ONLY_LIN
 sonde_layer(app/cli
     SUBFOLDERS commands
     USES base journal os runtimes runtimes/ruby runtimes/python profile formats/text formats/diff
-        formats/catalog session export debuginfo engines/etw app/launch app/record app/doctor app/serve app/stat
+        formats/listing formats/catalog session export debuginfo engines/etw
+        app/launch app/record app/doctor app/serve app/stat
     LINKS sonde_cli11
     WITHOUT start_posix.cpp start_windows.cpp
     NOT_LINUX commands/stat_absent.cpp)

@@ -227,10 +227,10 @@ Result<Code> Finder::find_code(Library library) {
     if (!library.debug_id.empty() || is_known_by_code_id(library)) {
         auto file = find_pe_or_mach_o(library, Role::kBinary);
         if (!file) return not_found(library);
-        return Code{file->shared_source(), file->segments(), file->cpu()};
+        return Code{file->shared_source(), file->segments(), file->cpu(), file};
     }
     SONDE_ASSIGN(Elf elf, find_elf(library.path, library.identity));
-    return Code{elf.shared_source(), elf.segments(), elf.cpu()};
+    return Code{elf.shared_source(), elf.segments(), elf.cpu(), std::make_shared<Elf>(elf)};
 }
 
 Result<Elf> Finder::find_elf(const std::string& path, const journal::Identity& identity) {

@@ -11,6 +11,8 @@ struct Code {
     std::shared_ptr<const object::Source> source;
     std::vector<object::Segment> segments;
     journal::Cpu cpu = journal::Cpu::kUnknown;
+    /// The file that the others are of.
+    object::ObjectPointer file;
 };
 
 /// Finds the files of libraries in all the places that the options name, the local ones first.

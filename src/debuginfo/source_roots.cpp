@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/utf16.hpp"
 #include "debuginfo/symbolizer.hpp"
 #include "os/files/paths.hpp"
 #include "profile/costs.hpp"
@@ -49,6 +50,25 @@ Nanoseconds time_of_build(const profile::Library& library, Nanoseconds recorded_
     return status ? std::min(status->modified, recorded_at) : recorded_at;
 }
 
+/// Compilers end a line at a lone CR too, and MSVC reads UTF-16 that has a byte-order mark.
+Result<std::string> read_text(File& file) {
+    constexpr uint64_t kLargest = SourceRoots::kMaxFileSize;
+    SONDE_ASSIGN(Buffer bytes, read_up_to(file, kLargest + 1));
+    if (bytes.size() > kLargest) return fail("it is over {}", size_text(kLargest));
+    std::string text(as_text(bytes));
+    if (bool is_big_endian = text.starts_with("\xfe\xff");
+        is_big_endian || text.starts_with("\xff\xfe")) {
+        std::u16string units;
+        for (size_t i = 2; i + 1 < bytes.size(); i += 2)
+            units += static_cast<char16_t>(is_big_endian ? bytes[i] << 8 | bytes[i + 1]
+                                                         : bytes[i + 1] << 8 | bytes[i]);
+        text = from_utf16(units);
+    }
+    if (text.find('\0') != std::string::npos) return fail("it is not text");
+    if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+    return text;
+}
+
 /// How many of the last names of two paths are the same.
 size_t common_tail(std::string_view one, std::string_view other) {
     auto is_separator = [](char letter) { return letter == '/' || letter == '\\'; };
@@ -63,16 +83,16 @@ size_t common_tail(std::string_view one, std::string_view other) {
 }  // namespace
 
 SourceRoots::SourceRoots(std::span<const std::string> folders, const profile::Profile& profile)
-    : are_given_(!folders.empty()), digests_(profile.recording.source_digests) {
-    Nanoseconds start =
-        profile.recording.wall_start != 0 ? profile.recording.wall_start : INT64_MAX;
-    HashMap<Index, Nanoseconds> built{{kNone, start}};
+    : are_given_(!folders.empty()),
+      recorded_at_(profile.recording.wall_start != 0 ? profile.recording.wall_start : INT64_MAX),
+      digests_(profile.recording.source_digests) {
+    HashMap<Index, Nanoseconds> built{{kNone, recorded_at_}};
     HashMap<Index, Use> by_file;
     for (const profile::Frame& frame : profile.frames) {
         const profile::Function& function = profile.functions[frame.function];
         if (frame.file == 0 && function.file == 0) continue;
         auto [time, is_new] = built.try_emplace(function.library);
-        if (is_new) time->second = time_of_build(profile.libraries[function.library], start);
+        if (is_new) time->second = time_of_build(profile.libraries[function.library], recorded_at_);
         for (Index file : {frame.file, function.file})
             by_file[file].read_by = std::min(by_file[file].read_by, time->second);
         by_file[frame.file].last_line = std::max(by_file[frame.file].last_line, frame.line);
@@ -85,6 +105,17 @@ SourceRoots::SourceRoots(std::span<const std::string> folders, const profile::Pr
         std::string root = resolved_path(folder);
         if (!root.empty() && (are_given_ || !base_name(root).empty()))
             roots_.push_back(join_path(root, ""));
+    }
+}
+
+void SourceRoots::add_uses(const profile::Profile& profile, const profile::Listing& listing) {
+    Nanoseconds built =
+        time_of_build(profile.libraries[profile.functions[listing.function].library], recorded_at_);
+    for (const profile::Listing::Instruction& instruction : listing.instructions) {
+        for (const profile::Listing::Level& level : instruction.levels) {
+            Use& use = uses_[listing.strings[level.file]];
+            use = {std::min(use.read_by, built), std::max(use.last_line, level.line)};
+        }
     }
 }
 
@@ -167,7 +198,7 @@ bool SourceRoots::has_rival(std::string_view path, std::string_view place) const
     });
 }
 
-Result<std::string> SourceRoots::read_at(const std::string& path, const std::string& place) const {
+Result<File> SourceRoots::open(const std::string& place) const {
     Error refusal = fail("it is no source file under {}",
                          are_given_ ? "a --source-dir" : "the working folder. Give --source-dir");
     std::string resolved = is_trusted_place(place) ? resolved_path(place) : "";
@@ -175,13 +206,15 @@ Result<std::string> SourceRoots::read_at(const std::string& path, const std::str
     SONDE_ASSIGN(File file, File::open_untrusted(resolved));
     // A folder on the way may have been swapped for a link meanwhile.
     if (resolved_path(file) != resolved) return refusal;
-    SONDE_ASSIGN(Buffer bytes, read_up_to(file, kMaxFileSize + 1));
-    if (bytes.size() > kMaxFileSize) return fail("it is over {}", size_text(kMaxFileSize));
-    if (std::ranges::count(bytes, 0) != 0) return fail("it is not text");
-    std::string text(as_text(bytes));
+    return file;
+}
+
+Result<std::string> SourceRoots::read_at(const std::string& path, const std::string& place) const {
+    SONDE_ASSIGN(File file, open(place));
+    SONDE_ASSIGN(std::string text, read_text(file));
     if (digests_.contains(digest_of(text, digest_of_path(path)))) return text;
     if (digests_.contains(digest_of_path(path))) return fail("it has changed since the recording");
-    if (!is_credible(path, resolved, text))
+    if (!is_credible(path, resolved_path(file), text))
         return fail(
             "nothing shows that it is the source code that this program had. Give --source-dir");
     auto use = uses_.find(path);
@@ -197,21 +230,45 @@ Result<std::string> SourceRoots::read_at(const std::string& path, const std::str
     return text;
 }
 
-Result<std::string> SourceRoots::read(std::string_view path) const {
+std::vector<std::string> SourceRoots::places_of(std::string_view path) const {
     constexpr size_t kMaxPath = 4 * kKiB;
-    if (path.size() > kMaxPath || path.find('\0') != std::string_view::npos)
-        return fail("it is no path");
+    if (path.size() > kMaxPath || path.find('\0') != std::string_view::npos) return {};
     std::string whole(path);
-    Result<std::string> text = read_at(whole, whole);
-    if (text || !are_given_) return text;
-    // It was built elsewhere. The longest tail is the least likely to be another file.
+    std::vector<std::string> places{whole};
+    // It may have been built elsewhere. The longest tail is the least likely to be another file.
     std::ranges::replace(whole, '\\', '/');
-    for (std::string_view tail = whole; !tail.empty(); take_until(tail, '/')) {
-        for (const std::string& root : roots_) {
-            if (auto moved = read_at(std::string(path), root + std::string(tail))) return moved;
-        }
+    for (std::string_view tail = whole; are_given_ && !tail.empty(); take_until(tail, '/')) {
+        for (const std::string& root : roots_) places.push_back(root + std::string(tail));
     }
-    return text;
+    return places;
+}
+
+Result<std::string> SourceRoots::read(std::string_view path) const {
+    std::optional<Error> refusal;
+    for (const std::string& place : places_of(path)) {
+        auto text = read_at(std::string(path), place);
+        if (text) return text;
+        // What is wrong with a file that is there says more than that another place has none.
+        if (!refusal || (place != path && !open(std::string(path)) && open(place)))
+            refusal = text.error();
+    }
+    return refusal.value_or(fail("it is no path"));
+}
+
+bool SourceRoots::is_newer(std::string_view path) const {
+    auto use = uses_.find(path);
+    if (use == uses_.end()) return false;
+    for (const std::string& place : places_of(path)) {
+        auto file = place == path || !has_rival(path, place) ? open(place) : Error{};
+        auto status = file ? file->status() : Error{};
+        if (!status) continue;
+        if (status->modified <= use->second.read_by) return false;
+        // A file that still has the text that the recorder saw may only have been checked out
+        // again.
+        auto text = status->modified > recorded_at_ ? read_text(*file) : Error{};
+        return !text || !digests_.contains(digest_of(*text, digest_of_path(path)));
+    }
+    return false;
 }
 
 void SourceRoots::embed(profile::Profile& profile, Index metric) const {

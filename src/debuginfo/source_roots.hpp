@@ -5,7 +5,7 @@
 #include <set>
 
 #include "debuginfo/options.hpp"
-#include "profile/profile.hpp"
+#include "profile/listing/listing.hpp"
 
 namespace sonde::debuginfo {
 
@@ -17,6 +17,9 @@ public:
 
     /// With no `folders`: the working folder, unless that is "/", and the system's include folders.
     SourceRoots(std::span<const std::string> folders, const profile::Profile& profile);
+
+    /// Has the files of a listing checked as the profile's own are.
+    void add_uses(const profile::Profile& profile, const profile::Listing& listing);
 
     /// Call it only for a profile that has just been recorded. It gives the profile the digests of
     /// its source files that lie under the roots, so that a later change is noticed.
@@ -30,6 +33,10 @@ public:
     /// name below that root. In folders that the user gave, a path's tail is tried too.
     /// It refuses a file that shows signs of not being the one that the program was made from.
     Result<std::string> read(std::string_view path) const;
+    /// Whether the file lies under a root and was changed after the program had been made from it,
+    /// so that the profile's lines may have moved. `read` gives such a file's text only from
+    /// folders that the user gave, so whoever shows that text must say so.
+    bool is_newer(std::string_view path) const;
 
     /// Fills the profile's `sources` for the files that its samples have lines in, costliest first.
     void embed(profile::Profile& profile, Index metric) const;
@@ -46,12 +53,16 @@ private:
     bool is_credible(const std::string& path, std::string_view resolved,
                      std::string_view text) const;
     bool has_rival(std::string_view path, std::string_view place) const;
+    /// Where the file may be, the most likely first.
+    std::vector<std::string> places_of(std::string_view path) const;
+    Result<File> open(const std::string& place) const;
     /// `path` is the profile's name for the file at `place`.
     Result<std::string> read_at(const std::string& path, const std::string& place) const;
 
     /// Each ends in a slash.
     std::vector<std::string> roots_;
     bool are_given_ = false;
+    Nanoseconds recorded_at_ = 0;
     /// After `distrust`, the paths for which there is only the profile's word.
     std::optional<std::set<std::string>> unconfirmed_;
     std::set<uint64_t> digests_;

@@ -79,9 +79,7 @@ private:
         ImageRange range =
             found != set.entries.end() ? found->second.range : ImageRange{frame.address, 0};
         std::string_view module = object::file_name(profile_.libraries[library].path);
-        auto unnamed = [&] {
-            return function(format("{}+{:#x}", module, raw(range.start)), library);
-        };
+        auto unnamed = [&] { return function(name_by_address(module, range.start), library); };
 
         // Only an address within the kernel's own functions says nothing of its random placement.
         bool hides_address = kind == ModuleKind::kKernel && range.size == 0;

@@ -130,6 +130,10 @@ std::string qualified(std::string_view name, std::string_view qualifier) {
     return format("{} [{}]", name, qualifier);
 }
 
+std::string name_by_address(std::string_view module, ImageAddress start) {
+    return format("{}+{:#x}", module, raw(start));
+}
+
 std::string name_with_position(const journal::ScriptEvent& script) {
     if (script.line == 0 || script.file.empty()) return script.name;
     std::string position = format("{}:{}", tail_of(script.file, 1), script.line);

@@ -8,6 +8,9 @@ namespace sonde::profile {
 
 std::string qualified(std::string_view name, std::string_view qualifier);
 
+/// What a function is called that no symbol names: "libc.so.6+0x2a1c0".
+std::string name_by_address(std::string_view module, ImageAddress start);
+
 /// Such as "block in run [job.rb:12]". `qualify_by_file` removes that unless the file has another
 /// function of the name.
 std::string name_with_position(const journal::ScriptEvent& script);

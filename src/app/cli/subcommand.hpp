@@ -94,6 +94,7 @@ public:
 
 std::unique_ptr<Subcommand> make_record();
 std::unique_ptr<Subcommand> make_report();
+std::unique_ptr<Subcommand> make_annotate();
 std::unique_ptr<Subcommand> make_snapshot();
 std::unique_ptr<Subcommand> make_doctor();
 std::unique_ptr<Subcommand> make_load();

@@ -16,4 +16,12 @@ Result<std::vector<Instruction>> decode_instructions(journal::Cpu cpu, Bytes cod
 /// The same, in an IsolatedJob.
 Result<std::vector<Instruction>> disassemble(journal::Cpu cpu, Bytes code, ImageAddress start);
 
+struct CodePiece {
+    ImageAddress start{};
+    Buffer bytes;
+};
+/// The instructions of each piece, all in one IsolatedJob.
+Result<std::vector<std::vector<Instruction>>> disassemble(journal::Cpu cpu,
+                                                          std::span<const CodePiece> pieces);
+
 }  // namespace sonde::debuginfo

@@ -103,43 +103,57 @@ void for_code_symbols(const Elf& elf, const Section& section, SymbolTable& table
     }
 }
 
-/// Maps each slot of the global offset table to the name of the function that it will hold.
-HashMap<uint64_t, std::string_view> slot_names(const Elf& elf, const RawTable& dynamic) {
+/// Gives `visit` each word that the loader sets to a symbol's address, or to one in the file.
+template <class Visit>
+void for_relocated_words(const Elf& elf, const RawTable& dynamic, Visit visit) {
     constexpr uint64_t kSymbolSize = 24;
-    HashMap<uint64_t, std::string_view> names;
+    constexpr uint32_t kRelativeOnAmd64 = 8;
+    constexpr uint32_t kRelativeOnArm64 = 1027;
+    uint32_t relative = elf.cpu() == Cpu::kArm64 ? kRelativeOnArm64 : kRelativeOnAmd64;
     NameReader texts(dynamic.names);
     for_sections(elf, {".rela.plt", ".rela.dyn"}, [&](const Section& section) {
         auto relocations = elf.read(section);
         if (!relocations) return;
         for (ByteReader reader(*relocations); !reader.done();) {
-            auto slot = reader.read<uint64_t>();
-            uint64_t index = reader.read<uint64_t>() >> 32;
-            reader.read<uint64_t>();  // Addend.
-            if (index == 0) continue;
+            ImageAddress address = elf.from_link_address(reader.read<uint64_t>());
+            auto type = reader.read<uint32_t>();
+            uint64_t index = reader.read<uint32_t>();
+            ImageAddress addend = elf.from_link_address(reader.read<uint64_t>());
+            if (index == 0) {
+                if (type == relative) visit(Slot{address, {}, addend});
+                continue;
+            }
             ByteReader symbol(dynamic.symbols);
             symbol.seek(index * kSymbolSize);
-            names[raw(elf.from_link_address(slot))] =
-                without_version(texts.at(symbol.read<uint32_t>()));
+            std::string_view name = without_version(texts.at(symbol.read<uint32_t>()));
+            if (!name.empty()) visit(Slot{address, name});
         }
     });
-    return names;
+}
+
+/// Fails for a CPU whose relocations and stubs are not known.
+Result<RawTable> read_dynamic_table(const Elf& elf) {
+    const Section* section = elf.section(".dynsym");
+    bool is_known_cpu = elf.cpu() == Cpu::kAmd64 || elf.cpu() == Cpu::kArm64;
+    if (!is_known_cpu || !elf.is_64_bit() || section == nullptr) return fail("no dynamic symbols");
+    return read_table(elf, *section);
 }
 
 /// Adds "NAME@plt" for the stubs through which the binary calls other libraries.
 void add_plt_stubs(const Elf& elf, SymbolTable& table) {
-    const Section* section_of_symbols = elf.section(".dynsym");
-    bool is_known_cpu = elf.cpu() == Cpu::kAmd64 || elf.cpu() == Cpu::kArm64;
-    if (!is_known_cpu || !elf.is_64_bit() || section_of_symbols == nullptr) return;
-    auto dynamic = read_table(elf, *section_of_symbols);
+    auto dynamic = read_dynamic_table(elf);
     if (!dynamic) return;
-    auto names = slot_names(elf, *dynamic);
+    HashMap<uint64_t, std::string_view> names;
+    for_relocated_words(elf, *dynamic, [&](const Slot& slot) {
+        if (!slot.name.empty()) names[raw(slot.address)] = slot.name;
+    });
     std::vector<Symbol> symbols;
     for_sections(elf, {".plt", ".plt.sec", ".plt.got"}, [&](const Section& section) {
         auto code = elf.read(section);
         if (!code) return;
         for (const Stub& stub : find_stubs(elf.cpu(), section, *code)) {
             auto name = names.find(stub.slot);
-            if (name == names.end() || name->second.empty()) continue;
+            if (name == names.end()) continue;
             std::string text = format("{}@plt", name->second);
             symbols.push_back({as_text(table.keep({text.begin(), text.end()})), stub.range});
         }
@@ -165,6 +179,19 @@ std::vector<std::optional<ImageRange>> find_exported(const Elf& elf,
         }
     });
     return found;
+}
+
+void for_each_slot(const Elf& elf, const std::function<void(const Slot&)>& visit) {
+    auto dynamic = read_dynamic_table(elf);
+    if (!dynamic) return;
+    std::vector<ImageRange> tables;
+    for_sections(elf, {".got", ".got.plt"},
+                 [&](const Section& section) { tables.push_back(section.range); });
+    for_relocated_words(elf, *dynamic, [&](const Slot& slot) {
+        if (std::ranges::any_of(tables,
+                                [&](ImageRange table) { return table.contains(slot.address); }))
+            visit(slot);
+    });
 }
 
 void add_symbol_tables(const Elf& elf, SymbolTable& table) {

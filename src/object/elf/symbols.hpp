@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "object/elf/elf.hpp"
 #include "object/symbol_table.hpp"
 
@@ -18,5 +20,14 @@ std::vector<Symbol> read_unsized_exports(const Elf& elf, SymbolTable& table);
 /// quick if the binary lacks the first name.
 std::vector<std::optional<ImageRange>> find_exported(const Elf& elf,
                                                      std::span<const std::string_view> names);
+
+/// An entry of the global offset table, and what the loader puts there.
+struct Slot {
+    ImageAddress address{};
+    /// A symbol's name, or if that is empty, an address in the same file.
+    std::string_view name;
+    ImageAddress target{};
+};
+void for_each_slot(const Elf& elf, const std::function<void(const Slot&)>& visit);
 
 }  // namespace sonde::object

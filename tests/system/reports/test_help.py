@@ -6,7 +6,7 @@ def test_the_man_page_has_every_option_of_the_help(box):
     page = box.sh("./sonde manual | MANWIDTH=200 LC_ALL=C man --warnings -l - 2>warnings")
     assert (box / "warnings").read_text() == ""
     commands = re.findall(r"^  (\w+)  ", box.run("--help").out, re.M)
-    assert {"record", "load", "diff"} < set(commands)
+    assert {"record", "load", "diff", "annotate"} < set(commands)
     for command in commands:
         assert f"sonde {command}\n" in page
         for option in set(re.findall(r"--[a-z-]+", box.run(command, "--help").out)) - {"--help"}:

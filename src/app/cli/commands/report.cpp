@@ -1,5 +1,5 @@
 #include "app/cli/shared_options.hpp"
-#include "debuginfo/source_roots.hpp"
+#include "app/cli/source_notes.hpp"
 #include "formats/catalog/catalog.hpp"
 
 namespace sonde::cli {
@@ -43,6 +43,17 @@ public:
     }
 
 private:
+    static bool shows_lines(const formats::Format& kind) {
+        return kind.name == "lines" || kind.name == "json" || kind.name == "callgrind";
+    }
+
+    void check_sources(const profile::Profile& profile, Console& console) const {
+        std::vector<std::string_view> paths;
+        for (const profile::LineCost& line : line_costs(profile, text_.metric))
+            paths.emplace_back(profile.strings[line.file]);
+        note_newer_sources({source_folders_, profile}, paths, console);
+    }
+
     Result<const formats::Format*> choose_format() {
         constexpr std::array<std::string_view, 6> kInJson{"",      "json",    "top",
                                                           "lines", "threads", "processes"};
@@ -62,8 +73,8 @@ private:
         }
         if (embeds_source_ && chosen->name != "html")
             return fail("--embed-source needs an HTML file, as in -o profile.html");
-        if (!embeds_source_ && !source_folders_.empty())
-            return fail("--source-dir needs --embed-source");
+        if (!embeds_source_ && !source_folders_.empty() && !shows_lines(*chosen))
+            return fail("--source-dir needs --embed-source, or a report of lines");
         if (limit_ >= 0 || chosen->name == "json")
             text_.limit = static_cast<size_t>(std::max(limit_, 0.0));
         return chosen;
@@ -79,6 +90,7 @@ private:
         text_.metric = loaded.metric;
         for (const std::string& line : formats::summarize(profile, text_.metric))
             console.note(line);
+        if (embeds_source_ || shows_lines(chosen)) check_sources(profile, console);
         if (embeds_source_) {
             debuginfo::SourceRoots roots(source_folders_, profile);
             roots.distrust(profile, input_.symbols());

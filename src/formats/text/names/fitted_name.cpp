@@ -40,6 +40,11 @@ size_t count_characters(std::string_view text) {
     return static_cast<size_t>(std::ranges::count_if(text, starts_character));
 }
 
+std::string cut_to_width(std::string_view text, size_t width) {
+    if (count_characters(text) <= width) return std::string(text);
+    return width == 0 ? "" : std::string(head_of(text, width - 1)) + std::string(names::kEllipsis);
+}
+
 std::string fitted_name(std::string_view name, size_t width) {
     size_t length = count_characters(name);
     if (length <= width) return std::string(name);
@@ -56,7 +61,7 @@ std::string fitted_name(std::string_view name, size_t width) {
     }
     std::string_view own = name.substr(starts.back());
     size_t own_length = count_characters(own);
-    if (own_length >= width) return std::string(head_of(own, width - 1)) + ellipsis;
+    if (own_length >= width) return cut_to_width(own, width);
     return std::string(head_of(name.substr(first_kept), width - 1 - own_length)) + ellipsis +
            std::string(own);
 }

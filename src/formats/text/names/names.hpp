@@ -25,6 +25,8 @@ std::string typed_name(std::string_view name);
 /// A name or a label in at most `width` characters. It loses its outer scopes first, and then its
 /// middle, so that the function's own name stays. An ellipsis stands for what is gone.
 std::string fitted_name(std::string_view name, size_t width);
+/// Any text in at most `width` characters. An ellipsis stands for its end if that is gone.
+std::string cut_to_width(std::string_view text, size_t width);
 /// The number of characters in UTF-8 text.
 size_t count_characters(std::string_view text);
 

@@ -1,0 +1,72 @@
+"""The instructions, targets and lines of sonde annotate, against binutils and LLVM's tools."""
+import json
+import re
+
+import pytest
+
+from test_elsewhere import write_profile
+
+SOURCE = """
+int elsewhere(int);
+int table[100];
+static inline int clamp(int n) { return n < 0 ? 0 : n; }
+__attribute__((noinline)) static int helper(int n) { return table[n & 63] * n; }
+int work(int count, unsigned flags) {
+    int sum = 0;
+    for (int i = 0; i < count; i++) {
+        if (flags & 4) sum += elsewhere(i);
+        if (table[i]) sum += clamp(helper(sum));
+    }
+    return helper(sum);
+}
+"""
+LINKED = "clang-19 -O2 -g -nostdlib -fuse-ld=lld -Wl,--build-id code.c -o code"
+BUILDS = {
+    "x86_64": f"{LINKED} -shared -fPIC",
+    "x86_64, without a PLT": f"{LINKED} -shared -fPIC -fno-plt",
+    "x86_64, at a fixed address": f"{LINKED} -static -fno-pic -Wl,-ework,--defsym=elsewhere=work",
+    "arm64": f"{LINKED} -shared -fPIC --target=aarch64-linux-gnu",
+}
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_instructions_targets_and_lines_are_those_of_llvms_tools(box, build):
+    box.compile(BUILDS[build], {"code.c": SOURCE})
+    syntax = "-M intel" if "x86" in build else ""
+    dump = box.sh(f"llvm-objdump-19 --disassemble-symbols=work --no-show-raw-insn {syntax} code")
+    theirs = re.findall(r"^ *([0-9a-f]+): +\t(\S+)(.*)", dump, re.M)
+    while theirs[-1][1] in ("nop", "int3"):
+        theirs.pop()  # The padding after the function.
+    headers = box.sh("readelf -lnW code")
+    base = int(re.search(r"LOAD +\S+ (\S+)", headers)[1], 16)
+    build_id = re.search(r"Build ID: (\w+)", headers)[1]
+    library = {"name": "code", "path": str(box / "code"), "codeId": build_id}
+    write_profile(box, library, [int(theirs[3][0], 16) - base])
+
+    ours = json.loads(box.run("annotate", "work", "in.json", "--json").out)["instructions"]
+    assert [(row["address"], row["text"].split()[0]) for row in ours] == [
+        (f"0x{address}", mnemonic) for address, mnemonic, _ in theirs
+    ]
+    assert [bool(row["self"]) for row in ours] == [i == 3 for i in range(len(ours))]
+    for row, (_, mnemonic, operands) in zip(ours, theirs):
+        target = re.search(r"(0x\w+) <([^>+]+)[^>]*>$", operands)
+        if target and "[" not in operands:
+            assert row["text"].endswith(target[1])
+            is_call = mnemonic in ("call", "bl")
+            if mnemonic != "adrp" and target[2] == "work" and not is_call:
+                assert row["jump"] == target[1]
+    named = {row["target"] for row in ours} - {None, "table"}
+    outside = {"without": "elsewhere", "fixed": "work"}
+    assert named == {"helper", next((v for k, v in outside.items() if k in build), "elsewhere@plt")}
+    assert sum(row["jump"] is not None for row in ours) >= 3
+
+    places = box.sh(
+        "llvm-symbolizer-19 --output-style=JSON --obj=code "
+        + " ".join(row["address"] for row in ours)
+    )
+    assert [
+        [(level["function"], level["line"] or 0) for level in row["source"]] for row in ours
+    ] == [
+        [(level["FunctionName"], level["Line"]) for level in reversed(answer["Symbol"])]
+        for answer in json.loads(places)
+    ]
