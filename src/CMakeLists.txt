@@ -53,8 +53,9 @@ sonde_layer(engines/stub
 sonde_layer(profile
     SUBFOLDERS building listing waits
     USES base journal object
-    SMALL_FILES building/balancer.cpp building/jit_code.cpp building/jit_names.cpp heap.cpp merge.cpp
-        namesakes.cpp symbol_set.cpp views.cpp waits/blocking.cpp waits/kinds.cpp waits/waits.cpp)
+    SMALL_FILES building/balancer.cpp building/jit_code.cpp building/jit_names.cpp heap.cpp
+        heap_period.cpp merge.cpp namesakes.cpp symbol_set.cpp views.cpp
+        waits/blocking.cpp waits/kinds.cpp waits/waits.cpp)
 sonde_layer(profile/diff USES profile)
 sonde_layer(formats/callgrind USES base profile)
 sonde_layer(formats/collapsed SMALL USES base profile)

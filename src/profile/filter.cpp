@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "profile/heap_period.hpp"
 #include "profile/stacks.hpp"
 #include "profile/views.hpp"
 #include "profile/waits/waits.hpp"
@@ -56,6 +57,7 @@ Error explain_no_match(const Profile& profile, std::span<const Label> wanted) {
 void mark_as_part(Profile& profile) {
     // The system knows the time of the whole only, and the rest would pass for missing.
     profile.recording.cpu_time = profile.recording.kernel_time = 0;
+    profile.recording.is_part = true;
     profile.cpu_tracks.clear();
 }
 
@@ -82,6 +84,16 @@ Samples select(const Samples& samples, std::span<const Index> moved_to) {
     return kept;
 }
 
+Result<> check_has_time(const Profile& profile, Nanoseconds from) {
+    if (!has_times(profile))
+        return fail("the profile sums its samples up, as pprof does, so they have no times");
+    if (from >= profile.recording.duration) {
+        return fail("the time range begins after the profile's end, at {}",
+                    duration_text(profile.recording.duration));
+    }
+    return {};
+}
+
 }  // namespace
 
 void keep_threads(Profile& profile, const std::vector<bool>& is_wanted) {
@@ -94,11 +106,15 @@ void keep_threads(Profile& profile, const std::vector<bool>& is_wanted) {
 }
 
 Result<> keep_time_range(Profile& profile, Nanoseconds from, Nanoseconds until) {
-    if (!has_times(profile))
-        return fail("the profile sums its samples up, as pprof does, so they have no times");
-    if (from >= profile.recording.duration) {
-        return fail("the time range begins after the profile's end, at {}",
-                    duration_text(profile.recording.duration));
+    SONDE_TRY(check_has_time(profile, from));
+    HeapColumns heap(profile);
+    bool restricts_heap = has_times_of_frees(profile);
+    if (restricts_heap) {
+        restrict_heap(profile, from, until);
+    } else if (heap.any()) {
+        profile.recording.warn(
+            "this profile does not say when blocks were freed, so the time range keeps those that "
+            "were allocated in it. Record it again to see what was live then");
     }
     Index wall = profile.metric_named("wall");
     Index cpu = profile.metric_named("cpu");
@@ -112,7 +128,8 @@ Result<> keep_time_range(Profile& profile, Nanoseconds from, Nanoseconds until) 
                            all.values[wall][row] != 0;
             Nanoseconds inside =
                 is_wait ? std::min(end, until) - std::max(end - all.values[wall][row], from) : 0;
-            if (is_wait ? inside <= 0 : end < from || end >= until) continue;
+            bool is_inside = is_wait ? inside > 0 : end >= from && end < until;
+            if (!is_inside && !(restricts_heap && heap.has_blocks(all, row))) continue;
             thread.samples.append(all, row);
             if (!is_wait) continue;
             thread.samples.time.back() = std::min(end, until);
@@ -122,6 +139,17 @@ Result<> keep_time_range(Profile& profile, Nanoseconds from, Nanoseconds until) 
             return marker.start >= until || marker.end.value_or(marker.start) < from;
         });
     }
+    mark_as_part(profile);
+    return {};
+}
+
+Result<> keep_allocated_in(Profile& profile, Nanoseconds from, Nanoseconds until) {
+    HeapColumns heap(profile);
+    if (!heap.any()) return fail("the profile has no heap. Record it with --heap");
+    SONDE_TRY(check_has_time(profile, from));
+    keep_rows(profile, [&](const Samples& all, size_t row) {
+        return !heap.has_blocks(all, row) || (all.time[row] >= from && all.time[row] < until);
+    });
     mark_as_part(profile);
     return {};
 }

@@ -7,8 +7,11 @@ namespace sonde::profile {
 
 void keep_threads(Profile& profile, const std::vector<bool>& is_wanted);
 
-/// A wait that crosses either end keeps the part that is inside.
+/// A wait that crosses either end keeps the part that is inside. A heap becomes what a recording of
+/// only that period would have shown: see `restrict_heap`.
 Result<> keep_time_range(Profile& profile, Nanoseconds from, Nanoseconds until);
+/// Keeps the heap's blocks that were allocated in that period, whenever they were freed.
+Result<> keep_allocated_in(Profile& profile, Nanoseconds from, Nanoseconds until);
 
 /// Keeps the samples that pass through one of the functions that are marked.
 Result<> focus_on(Profile& profile, const std::vector<bool>& functions);

@@ -49,6 +49,12 @@ HeapValues HeapColumns::at(const Samples& samples, size_t row) const {
     return values;
 }
 
+void HeapColumns::set(Samples& samples, size_t row, const HeapValues& values) const {
+    for (size_t i = 0; i < values.size(); i++) {
+        if (columns_[i] != kNone) samples.values[columns_[i]][row] = values[i];
+    }
+}
+
 double samples_behind(const Profile& profile, const Samples& samples, size_t row, Index metric) {
     using enum HeapMetric;
     const Metric& measured = profile.metrics[metric];
@@ -86,8 +92,7 @@ void trim_allocator_frames(Profile& profile) {
     for (Thread& thread : profile.threads) {
         for (size_t row = 0; row < thread.samples.stack.size(); row++) {
             Index& stack = thread.samples.stack[row];
-            if (stack != kNone && heap.at(thread.samples, row) != HeapValues{})
-                stack = trimmed[stack];
+            if (stack != kNone && heap.has_blocks(thread.samples, row)) stack = trimmed[stack];
         }
     }
 }

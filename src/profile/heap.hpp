@@ -32,6 +32,11 @@ public:
     bool has(HeapMetric which) const { return column(which) != kNone; }
     /// All 0 for a row that is not of the heap.
     HeapValues at(const Samples& samples, size_t row) const;
+    void set(Samples& samples, size_t row, const HeapValues& values) const;
+    /// A group from before the recording has no values once it is freed, but it still had blocks.
+    bool has_blocks(const Samples& samples, size_t row) const {
+        return at(samples, row) != HeapValues{} || !samples.frees_at(row).empty();
+    }
 
 private:
     std::array<Index, kHeapMetricNames.size()> columns_{};

@@ -110,6 +110,9 @@ void delay(Profile& profile, Nanoseconds by) {
         std::ranges::for_each(thread.markers, move_span);
         for (Nanoseconds& time : thread.samples.time) time = sum(time, by);
         for (Nanoseconds& time : thread.samples.freed_at) time = sum(time, by);
+        for (std::vector<Blocks>& frees : thread.samples.frees) {
+            for (Blocks& freed : frees) freed.time = sum(freed.time, by);
+        }
     });
     profile.recording.duration = sum(profile.recording.duration, by);
 }

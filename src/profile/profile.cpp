@@ -96,6 +96,10 @@ void Samples::append(const Samples& from, size_t row) {
         freed_at.resize(time.size());
         freed_at.push_back(from.freed_at.empty() ? 0 : from.freed_at[row]);
     }
+    if (!from.frees.empty() || !frees.empty()) {
+        frees.resize(time.size());
+        frees.emplace_back(from.frees_at(row).begin(), from.frees_at(row).end());
+    }
     if (!from.waits.empty() || !waits.empty()) {
         waits.resize(time.size());
         waits.push_back(from.waits.empty() ? WaitDetail{} : from.waits[row]);

@@ -109,6 +109,13 @@ struct HeapSize {
     int64_t bytes = 0;
 };
 
+/// Some of a heap's blocks, and when they were freed or counted.
+struct Blocks {
+    Nanoseconds time = 0;
+    int64_t bytes = 0;
+    int64_t objects = 0;
+};
+
 struct Process {
     uint32_t pid = 0;
     std::string name;
@@ -166,11 +173,19 @@ struct Samples {
     std::vector<uint32_t> cpus;
     /// When the last of a group's freed blocks went. Empty unless there are groups with times.
     std::vector<Nanoseconds> freed_at;
+    /// The steps in which a group's blocks were freed. Use these, through `live_at`, to tell what
+    /// was live at some time: they leave out the blocks that went while the group still grew, which
+    /// can be far more than was ever live at once. Empty like `freed_at`, and in a file of version
+    /// 0.1.
+    std::vector<std::vector<Blocks>> frees;
     /// Empty unless waits are still to be explained.
     std::vector<WaitDetail> waits;
 
     Index labels_at(size_t row) const { return row < labels.size() ? labels[row] : 0; }
     uint64_t count_at(size_t row) const { return counts.empty() ? 1 : counts[row]; }
+    std::span<const Blocks> frees_at(size_t row) const {
+        return frees.empty() ? std::span<const Blocks>() : frees[row];
+    }
     void set_labels(size_t row, Index set);
     /// Adds a row of `from`, which has the same metrics.
     void append(const Samples& from, size_t row);
@@ -213,6 +228,8 @@ struct Recording {
     Nanoseconds wall_start = 0;
     Nanoseconds duration = 0;
     bool samples_kernel = false;
+    /// A filter has left some samples out.
+    bool is_part = false;
     /// By the system's own count; 0 if unknown.
     Nanoseconds cpu_time = 0;
     Nanoseconds kernel_time = 0;

@@ -67,7 +67,7 @@ TEST(Reports, TreeFoldsRecursionAndPutsTheHeaviestFirst) {
 
 TEST(Reports, CallersSplitAFunctionsOwnTimeByWhoCalledIt) {
     EXPECT_EQ(written(recursive(), "callers", {.min_percent = 20}),
-              "   Self        Time          Function, then its callers\n"
+              "   Self        Time          Function, then the callers of that part of it\n"
               "  70.0%      7.0 ms          less\n"
               "  60.0%      6.0 ms            sort\n"
               "  60.0%      6.0 ms              main\n"

@@ -5,6 +5,7 @@
 #include "heap/block_set.hpp"
 #include "heap/ledger.hpp"
 #include "profile/building/heap_builder.hpp"
+#include "profile/heap_period.hpp"
 #include "support.hpp"
 
 namespace sonde::heap {
@@ -146,6 +147,44 @@ TEST(Ledger, LiveAndPeakBytesAreExactWheneverItSettlesOrRestates) {
         EXPECT_EQ(Reader::sums(rows, HeapMetric::kAllocBytes), allocated) << seed;
         EXPECT_EQ(Reader::sums(rows, HeapMetric::kPeakBytes), at_peak) << seed;
         EXPECT_LE(ledger.group_count(), blocks.size());
+    }
+}
+
+TEST(Ledger, WhatWasLiveIsKnownForEveryTimeAtWhichItSettled) {
+    for (uint64_t seed = 0; seed < 50; seed++) {
+        poisson::Random random(seed);
+        Reader reader;
+        Ledger ledger(1, seed, 0);
+        ledger.redeclare(reader.books, 0);
+        std::map<uint64_t, int64_t> blocks;
+        std::map<Nanoseconds, std::pair<int64_t, int64_t>> history;
+        int64_t total = 0;
+        for (uint64_t id = 1; id <= 300; id++) {
+            auto time = static_cast<Nanoseconds>(id);
+            if (auto block = blocks.lower_bound(random.next() % id * 2); block != blocks.end()) {
+                ledger.release(block->first, block->second, time);
+                total -= block->second;
+                blocks.erase(block);
+            } else {
+                total += blocks[id] = static_cast<int64_t>(id % 97 + 1);
+                ledger.allocate(id, blocks[id], time, id % 2 == 0 ? "a" : "b");
+            }
+            if (id % 20 != 0) continue;
+            ledger.settle(reader.books);
+            history[time] = {total, std::ssize(blocks)};
+        }
+        profile::Profile profile;
+        profile.threads.emplace_back();
+        add_heap_rows(profile, reader.builder.finish());
+        const profile::Samples& samples = profile.threads[0].samples;
+        for (auto [time, expected] : history) {
+            std::pair<int64_t, int64_t> sum;
+            for (size_t row = 0; row < samples.time.size(); row++) {
+                profile::Blocks live = live_at(profile::HeapColumns(profile), samples, row, time);
+                sum = {sum.first + live.bytes, sum.second + live.objects};
+            }
+            EXPECT_EQ(sum, expected) << seed << " at " << time;
+        }
     }
 }
 

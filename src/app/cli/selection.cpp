@@ -27,14 +27,14 @@ std::optional<Nanoseconds> parse_time(std::string_view text, Nanoseconds if_empt
     return std::llround(number * unit->second);
 }
 
-Result<std::pair<Nanoseconds, Nanoseconds>> parse_time_range(std::string_view text) {
+Result<std::pair<Nanoseconds, Nanoseconds>> parse_time_range(std::string_view option,
+                                                             std::string_view text) {
     size_t split = text.find_first_of("-+");
     auto from = parse_time(text.substr(0, split), 0);
     auto until = parse_time(split < text.size() ? text.substr(split + 1) : "", profile::kMaxAmount);
     if (!from || !until)
-        return fail(
-            "--time-range takes FROM-UNTIL or FROM+LENGTH, as in 1.5-3 or 2s+100ms, not \"{}\"",
-            text);
+        return fail("{} takes FROM-UNTIL or FROM+LENGTH, as in 1.5-3 or 2s+100ms, not \"{}\"",
+                    option, text);
     if (split < text.size() && text[split] == '+') *until += *from;
     if (*until <= *from) return fail("the time range {} ends before it begins", text);
     return std::pair(*from, *until);
@@ -117,7 +117,11 @@ Result<Selection> Selection::parse(const Texts& texts) {
     SONDE_ASSIGN(selection.waiters_, Matcher::parse("--waiter", texts.waiters, false));
     selection.hides_idle_ = texts.hides_idle;
     if (!texts.time_range.empty()) {
-        SONDE_ASSIGN(selection.time_range_, parse_time_range(texts.time_range));
+        SONDE_ASSIGN(selection.time_range_, parse_time_range("--time-range", texts.time_range));
+    }
+    if (!texts.allocated_in.empty()) {
+        SONDE_ASSIGN(selection.allocated_in_,
+                     parse_time_range("--allocated-in", texts.allocated_in));
     }
     for (std::string_view label : texts.labels) {
         size_t equals = label.find('=');
@@ -168,6 +172,8 @@ Result<> Selection::apply(profile::Profile& profile) const {
     if (hides_idle_) drop_idle_waits(profile);
     if (!processes_.is_empty() || !threads_.is_empty()) SONDE_TRY(select_threads(profile));
     if (time_range_) SONDE_TRY(keep_time_range(profile, time_range_->first, time_range_->second));
+    if (allocated_in_)
+        SONDE_TRY(keep_allocated_in(profile, allocated_in_->first, allocated_in_->second));
     if (!labels_.empty()) SONDE_TRY(keep_labelled(profile, labels_));
     if (!focus_.is_empty()) {
         SONDE_ASSIGN(std::vector<bool> functions, focus_.mark_functions(profile));

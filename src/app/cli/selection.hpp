@@ -13,6 +13,7 @@ public:
         std::vector<std::string> processes;
         std::vector<std::string> threads;
         std::string time_range;
+        std::string allocated_in;
         std::vector<std::string> labels;
         std::vector<std::string> focus;
         std::vector<std::string> hide;
@@ -26,8 +27,8 @@ public:
     /// Fails, and says why, if nothing would be left.
     Result<> apply(profile::Profile& profile) const;
     bool keeps_all_samples() const {
-        return processes_.is_empty() && threads_.is_empty() && !time_range_ && labels_.empty() &&
-               focus_.is_empty() && waiters_.is_empty() && !hides_idle_;
+        return processes_.is_empty() && threads_.is_empty() && !time_range_ && !allocated_in_ &&
+               labels_.empty() && focus_.is_empty() && waiters_.is_empty() && !hides_idle_;
     }
 
 private:
@@ -50,6 +51,7 @@ private:
     Matcher processes_;
     Matcher threads_;
     std::optional<std::pair<Nanoseconds, Nanoseconds>> time_range_;
+    std::optional<std::pair<Nanoseconds, Nanoseconds>> allocated_in_;
     std::vector<journal::Label> labels_;
     Matcher focus_;
     Matcher hide_;

@@ -162,6 +162,8 @@ void InputFlags::add_to(std::vector<Option>& options) {
           Texts{&texts_.threads}},
          {"--time-range", "FROM-UNTIL", "Keep only this time, as in 1.5-3, 2s-, -500ms or 2s+100ms",
           &texts_.time_range},
+         {"--allocated-in", "FROM-UNTIL",
+          "Of a heap, keep only the blocks that were allocated in this time", &texts_.allocated_in},
          {"--label", "KEY=VALUE", "Keep only the samples with this label (repeatable)",
           Texts{&texts_.labels}},
          {"--focus", "REGEX", "Keep only the stacks with a function that matches (repeatable)",

@@ -87,8 +87,8 @@ void PerfEngine::compare_with_count() {
             {.counter = counter_, .count = static_cast<int64_t>(count - sampled_count_)}, 0);
     }
     tracker_.sink().write(
-        journal::NoteEvent{format("the samples stand for {} events, and the kernel counted {}.{}",
-                                  with_commas(sampled_count_), with_commas(count),
+        journal::NoteEvent{format("the samples stand for {}, and the kernel counted {}.{}",
+                                  counted(sampled_count_, "event"), with_commas(count),
                                   events_.options.event->attributes.freq
                                       ? " A fixed --count follows bursts better than a rate does"
                                       : "")});

@@ -44,6 +44,15 @@ std::vector<Change> changes_of(const HeapColumns& heap, const Samples& samples,
     return changes;
 }
 
+/// Each has three numbers: its time, its bytes and its objects.
+void write_frees(std::span<const Blocks> frees, JsonWriter& json) {
+    json.array(frees.size(), [&](size_t i) {
+        json.number(milliseconds(frees[i].time));
+        json.integer(frees[i].bytes);
+        json.integer(frees[i].objects);
+    });
+}
+
 }  // namespace
 
 void write_allocations(const Profile& profile, const Thread& thread, JsonWriter& json) {
@@ -51,7 +60,7 @@ void write_allocations(const Profile& profile, const Thread& thread, JsonWriter&
     HeapColumns heap(profile);
     std::vector<size_t> rows;
     for (size_t row = 0; row < samples.time.size() && heap.any(); row++) {
-        if (heap.at(samples, row) != HeapValues{}) rows.push_back(row);
+        if (heap.has_blocks(samples, row)) rows.push_back(row);
     }
     if (rows.empty()) return;
     auto write_stack = [&](size_t row) {
@@ -83,6 +92,9 @@ void write_allocations(const Profile& profile, const Thread& thread, JsonWriter&
         column("labels", [&](size_t row) { return samples.labels_at(row); });
         if (!samples.freed_at.empty())
             column("freedAt", [&](size_t row) { return milliseconds(samples.freed_at[row]); });
+        if (!samples.frees.empty())
+            json.key("frees").array(rows.size(),
+                                    [&](size_t i) { write_frees(samples.frees[rows[i]], json); });
         for (size_t i = 0; i < kHeapMetricNames.size(); i++)
             column(kHeapMetricNames[i],
                    [&](size_t row) { return static_cast<double>(heap.at(samples, row)[i]); });

@@ -22,6 +22,14 @@ std::vector<HeapSize> read_heap_sizes(const Json& table) {
 
 }  // namespace
 
+std::vector<Blocks> read_frees(const Json& numbers) {
+    auto amount = [&](size_t i) { return bounded(whole(numbers.number_at(i).value_or(0))); };
+    std::vector<Blocks> frees;
+    for (size_t i = 0; i + 2 < numbers.size(); i += 3)
+        frees.push_back({nanoseconds(numbers.number_at(i)), amount(i + 1), amount(i + 2)});
+    return frees;
+}
+
 void add_heap(const Json& root, std::vector<HeapRow> rows,
               const HashMap<std::string, Index>& processes, Profile& profile) {
     const Json& extension = root["meta"]["sonde"];

@@ -10,4 +10,7 @@ namespace sonde::formats::firefox {
 void add_heap(const Json& root, std::vector<profile::HeapRow> rows,
               const HashMap<std::string, Index>& processes, profile::Profile& profile);
 
+/// One row of the column `frees` in a thread's `sondeHeap`.
+std::vector<profile::Blocks> read_frees(const Json& numbers);
+
 }  // namespace sonde::formats::firefox

@@ -333,7 +333,8 @@ private:
             for (size_t k = 0; k < row.values.size(); k++)
                 row.values[k] = static_cast<int64_t>(amount(table[kHeapMetricNames[k]], i));
             row.freed_at = nanoseconds(table["freedAt"].number_at(i));
-            heap_rows_.push_back(row);
+            if (!table["frees"].is_null()) row.frees = firefox::read_frees(table["frees"].at(i));
+            heap_rows_.push_back(std::move(row));
         }
     }
 

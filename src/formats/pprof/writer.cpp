@@ -138,9 +138,12 @@ private:
         size_t width = columns_.size();
         // Samples of different events stay apart, so that each event keeps its number of them.
         bool keeps_apart = has_several_events(profile_);
+        HeapColumns heap(profile_);
         Interned<std::tuple<Index, Index, uint64_t>> keys;
         std::vector<int64_t> sums;
         for (size_t row = 0; row < samples.stack.size(); row++) {
+            // A group that was freed in this period, and came from an earlier one, has no values.
+            if (!samples.frees_at(row).empty() && heap.at(samples, row) == HeapValues{}) continue;
             uint64_t events = 0;
             for (size_t metric = 0; keeps_apart && metric < samples.values.size(); metric++)
                 events = events << 1 | (samples.values[metric][row] != 0 ? 1 : 0);

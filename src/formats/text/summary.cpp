@@ -4,7 +4,7 @@
 #include "formats/text/text.hpp"
 #include "formats/text/wait_summary.hpp"
 #include "profile/costs.hpp"
-#include "profile/heap.hpp"
+#include "profile/heap_period.hpp"
 #include "profile/waits/waits.hpp"
 
 namespace sonde::formats {
@@ -294,9 +294,26 @@ std::string heap_headline(const Profile& profile) {
     return line;
 }
 
+/// Processes need not peak together, and a filter may have left only a part of a heap.
+void add_highest_sum(const Profile& profile, Lines& lines) {
+    constexpr int64_t kNegligiblePart = 50;
+    Index peak = HeapColumns(profile).column(HeapMetric::kPeakBytes);
+    int64_t highest = highest_sum_of_heaps(profile);
+    if (peak == kNone || highest == 0 ||
+        std::abs(total_of(profile, peak) - highest) <= highest / kNegligiblePart)
+        return;
+    auto heaps = std::ranges::count_if(
+        profile.processes, [](const Process& process) { return !process.heap_sizes.empty(); });
+    lines.push_back(
+        format("{} held at most {} at one time",
+               heaps > 1 ? format("the {} processes together", heaps) : "the whole heap",
+               size_text(static_cast<uint64_t>(highest))));
+}
+
 Lines summarize_heap(const Profile& profile, Index metric) {
     const Recording& recording = profile.recording;
     Lines lines{heap_headline(profile)};
+    add_highest_sum(profile, lines);
     add_losses(recording, lines);
     if (recording.losses[raw(LossCause::kNotWritten)] != 0)
         lines.emplace_back(
@@ -310,9 +327,16 @@ Lines summarize_heap(const Profile& profile, Index metric) {
                                printable(text)));
     }
     Index allocated = profile.metric_named("alloc-bytes");
-    if (total == 0 && allocated != kNone && total_of(profile, allocated) != 0) {
+    Index peak = profile.metric_named("peak-bytes");
+    if (total == 0 && peak != kNone && total_of(profile, peak) != 0 && metric != allocated) {
+        lines.emplace_back(
+            "no sampled block is live at the end. --metric peak-bytes shows the most that was, and "
+            "--metric alloc-bytes what was allocated");
+    } else if (total == 0 && allocated != kNone && total_of(profile, allocated) != 0) {
         lines.emplace_back(
             "no sampled block is live. --metric alloc-bytes shows what was allocated");
+    } else if (total == 0 && recording.is_part) {
+        lines.emplace_back("no sampled block is in this part of the profile");
     } else if (total == 0 && recording.heap_interval != 0 && recording.warnings.empty()) {
         lines.emplace_back(
             recording.heap_interval == 1

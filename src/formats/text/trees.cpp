@@ -46,7 +46,7 @@ Result<> write_callers(const Profile& profile, const TextOptions& options, Outpu
     InvertedTree tree(folded_tree(profile, options.metric));
     std::vector<std::string> names = shown_names(profile, options);
     Page page(profile, options, output);
-    page.heading("Self", "", "Function, then its callers");
+    page.heading("Self", "", "Function, then the callers of that part of it");
     std::vector<InvertedTree::Branch> pending = tree.leaves();
     size_t functions = pending.size();
     size_t shown = 0;

@@ -21,6 +21,8 @@ void merge_into(Samples& samples, std::span<const HeapRow> rows) {
         one.stack[0] = row.stack;
         one.set_labels(0, row.labels);
         one.freed_at[0] = row.freed_at;
+        one.frees.clear();
+        if (row.frees) one.frees.push_back(*row.frees);
         for (size_t i = 0; i < row.values.size(); i++) one.values[i][0] = row.values[i];
         samples.append(one, 0);
     }
@@ -75,6 +77,7 @@ void HeapBuilder::add(const journal::AllocationEvent& event, Index process) {
             rows_.emplace_back(HeapRow{event.thread, event.time, event.stack, event.labels});
         row.values[raw(kAllocBytes)] = bounded(event.bytes);
         row.values[raw(kAllocObjects)] = bounded(event.objects);
+        row.frees.emplace();
         stamps_.push_back({heap->second});
     }
     set(entry->second, event.live);
@@ -86,7 +89,11 @@ void HeapBuilder::add(const journal::FreeEvent& event) {
     auto& groups = heaps_[heap->second].groups;
     auto group = groups.find(event.group);
     if (group == groups.end()) return;
-    rows_[group->second].freed_at = event.time;
+    HeapRow& row = rows_[group->second];
+    row.freed_at = event.time;
+    Blocks freed{event.time, bounded(row.values[raw(kLiveBytes)] - bounded(event.live.bytes)),
+                 bounded(row.values[raw(kLiveObjects)] - bounded(event.live.objects))};
+    if (row.frees && (freed.bytes != 0 || freed.objects != 0)) row.frees->push_back(freed);
     set(group->second, event.live);
     if (event.live.objects == 0) groups.erase(group);
 }
@@ -108,7 +115,9 @@ std::vector<HeapRow> HeapBuilder::finish() {
             values[raw(kPeakBytes)] = was_gone_at_peak ? 0 : values[raw(kLiveBytes)];
         if (is_gone) values[raw(kLiveBytes)] = values[raw(kLiveObjects)] = 0;
     }
-    std::erase_if(rows_, [](const HeapRow& row) { return row.values == HeapValues{}; });
+    std::erase_if(rows_, [](const HeapRow& row) {
+        return row.values == HeapValues{} && (!row.frees || row.frees->empty());
+    });
     return std::move(rows_);
 }
 

@@ -12,6 +12,8 @@ struct HeapRow {
     Index labels = 0;
     HeapValues values{};
     Nanoseconds freed_at = 0;
+    /// Nothing if the file does not say.
+    std::optional<std::vector<Blocks>> frees;
 };
 
 /// Puts the heap's metrics in front of the profile's own, and the rows among its samples.

@@ -192,3 +192,12 @@ def test_refusals(box, arguments, status, message):
     write(box, "zero", work=0)
     (box / "empty").mkdir()
     assert message in box.run("diff", *arguments.split(), status=status).err
+
+
+def test_a_flame_graph_with_an_empty_side_goes_from_nothing_to_all(box):
+    header = "heap_v2/1\n  t*: {0}: {1} [0: 0]\n@ 0x10\n  t*: {0}: {1} [0: 0]\n"
+    (box / "old").write_text(header.format(0, 0))
+    (box / "new").write_text(header.format(500, 50000))
+    redness = redness_of_boxes(box, "old", "new")
+    assert "nan" not in (box / "d.svg").read_text() and min(redness.values()) > 0
+    assert any("0.00% to 100.00%" in title for title in redness)
