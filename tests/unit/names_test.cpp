@@ -50,6 +50,7 @@ TEST(ShortNames, AloneAFunctionHasOnlyItsScopesAndItsName) {
              {"<alloc::vec::Vec<T,A> as core::ops::drop::Drop>::drop", "<Vec as Drop>::drop"},
              {"core::iter::<impl core::iter::Iterator for core::ops::Range<A>>::next<u32>",
               "core::iter::<impl Iterator for Range>::next"},
+             {"<f64>::sin", "f64::sin"},
              {"<app::Table<u8>>::find", "app::Table::find"},
              {"`int __cdecl run(int)'::`2'::Local::find(void)", "run::Local::find"},
              {"app::call::<fn(u8) -> u8>::{closure#0}", "app::call::{closure#0}"},

@@ -30,6 +30,19 @@ bool has_as_last_parts(std::string_view name, std::string_view text) {
     return false;
 }
 
+/// Whether `text` is some of the scopes of `name` and then its last part, as "Square::area" is for
+/// Rust's "<Square as Shape>::area".
+bool has_scopes_and_last_part(std::string_view name, std::string_view text) {
+    size_t at = 0;
+    for (size_t end = 0; (end = text.find("::")) != std::string_view::npos;
+         text.remove_prefix(end + 2)) {
+        at = name.find(text.substr(0, end), at);
+        if (at == std::string_view::npos) return false;
+        at += end;
+    }
+    return at != 0 && name.substr(at).ends_with(format("::{}", text));
+}
+
 Match match_of(std::string_view full, std::string_view brief, std::string_view text) {
     std::array<std::string, 4> names{without_blanks(full), without_blanks(brief),
                                      without_blanks(formats::typed_name(full)),
@@ -42,7 +55,7 @@ Match match_of(std::string_view full, std::string_view brief, std::string_view t
     bool has_part = std::ranges::any_of(names, [&](const std::string& name) {
         return to_upper(name).find(upper) != std::string::npos;
     });
-    return has_part ? Match::kAnyPart : Match::kNone;
+    return has_part || has_scopes_and_last_part(names[3], text) ? Match::kAnyPart : Match::kNone;
 }
 
 }  // namespace

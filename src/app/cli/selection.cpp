@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "app/cli/subcommand.hpp"
+#include "formats/text/names/names.hpp"
 #include "profile/filter.hpp"
 #include "profile/waits/waits.hpp"
 
@@ -95,6 +96,16 @@ Result<std::vector<bool>> Selection::Matcher::mark_functions(
     return marks;
 }
 
+bool Selection::Matcher::matches_a_short_name(const profile::Profile& profile) const {
+    std::vector<std::string> names = formats::short_names(profile);
+    for (Index function = 0; function < names.size(); function++) {
+        auto is_match =
+            names[function] != profile.function_name(function) ? matches(names[function]) : false;
+        if (is_match && *is_match) return true;
+    }
+    return false;
+}
+
 Result<std::vector<bool>> Selection::Matcher::mark_by_path(const profile::Profile& profile) const {
     std::vector<bool> marks;
     for (const profile::Function& function : profile.functions) {
@@ -177,7 +188,11 @@ Result<> Selection::apply(profile::Profile& profile) const {
     if (!labels_.empty()) SONDE_TRY(keep_labelled(profile, labels_));
     if (!focus_.is_empty()) {
         SONDE_ASSIGN(std::vector<bool> functions, focus_.mark_functions(profile));
-        SONDE_TRY(focus_on(profile, functions));
+        if (Result<> focused = focus_on(profile, functions); !focused)
+            return focus_.matches_a_short_name(profile)
+                       ? fail("{}. Filters match full names, which --full-names shows",
+                              focused.error().message)
+                       : focused.error();
     }
     if (!hide_.is_empty()) {
         SONDE_ASSIGN(std::vector<bool> functions, hide_.mark_functions(profile));

@@ -42,6 +42,7 @@ private:
         bool is_empty() const { return ids.empty() && patterns.empty(); }
         Result<bool> matches(std::string_view name, uint32_t id = 0) const;
         Result<std::vector<bool>> mark_functions(const profile::Profile& profile) const;
+        bool matches_a_short_name(const profile::Profile& profile) const;
         /// By their source files and libraries.
         Result<std::vector<bool>> mark_by_path(const profile::Profile& profile) const;
     };

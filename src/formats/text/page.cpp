@@ -48,10 +48,14 @@ void Page::row(int64_t first, std::optional<int64_t> second, std::string_view la
         tail = fitted_name(
             tail, std::max(columns - std::min(columns, count_characters(name)), kNarrowest - 4));
         columns -= count_characters(tail);
-        // A row of a tree is indented.
+        // A row of a tree is indented, or starts with its depth in brackets.
         size_t indent = std::min(name.find_first_not_of(' '), name.size());
-        name = name.substr(0, indent) +
-               fitted_name(name.substr(indent), std::max(columns, indent + kNarrowest) - indent);
+        size_t depth_end = name.find_first_not_of("0123456789", indent + 1);
+        if (indent != 0 && depth_end < name.size() && name.compare(depth_end, 2, "] ") == 0)
+            indent = depth_end + 2;
+        name =
+            name.substr(0, indent) +
+            fitted_name(name.substr(indent), std::max(columns, indent + kNarrowest / 2) - indent);
     }
     bool is_hot = first >= total_ / 10;
     out_ << (is_hot ? styled(options_, kRed, share(first)) : share(first))

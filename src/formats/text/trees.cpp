@@ -9,11 +9,17 @@ namespace {
 
 using namespace profile;
 
-/// Beyond this depth a number stands in for more indentation.
-std::string indentation(size_t depth) {
-    constexpr size_t kDeepest = 40;
-    return depth <= kDeepest ? std::string(2 * depth, ' ')
-                             : format("{:>{}} ", format("[{}]", depth), 2 * kDeepest);
+/// Beyond some depth a number stands in for more indentation, sooner on a narrow page.
+std::string indentation(size_t depth, const TextOptions& options) {
+    // The columns that a row's figures, name and library need.
+    constexpr size_t kRestOfRow = 80;
+    constexpr size_t kLeastLevels = 4;
+    constexpr size_t kMostLevels = 40;
+    size_t room =
+        options.width == 0 ? SIZE_MAX : options.width - std::min(options.width, kRestOfRow);
+    size_t levels = std::clamp(room / 2, kLeastLevels, kMostLevels);
+    return depth <= levels ? std::string(2 * depth, ' ')
+                           : format("{:>{}} ", format("[{}]", depth), 2 * levels);
 }
 
 CallTree folded_tree(const Profile& profile, Index metric) {
@@ -35,7 +41,7 @@ Result<> write_tree(const Profile& profile, const TextOptions& options, Output& 
     }).visit([&](Index node, size_t depth) {
         if (!page.is_significant(totals[node])) return false;
         Index function = tree.nodes[node].frame;
-        page.row(totals[node], tree.self[node], indentation(depth) + names[function],
+        page.row(totals[node], tree.self[node], indentation(depth, options) + names[function],
                  profile.library_name(function));
         return true;
     });
@@ -57,7 +63,8 @@ Result<> write_callers(const Profile& profile, const TextOptions& options, Outpu
         pending.pop_back();
         if (!page.is_significant(branch.weight)) continue;
         shown += branch.depth == 0 ? 1 : 0;
-        page.row(branch.weight, std::nullopt, indentation(branch.depth) + names[branch.function],
+        page.row(branch.weight, std::nullopt,
+                 indentation(branch.depth, options) + names[branch.function],
                  profile.library_name(branch.function));
         std::vector<InvertedTree::Branch> callers = tree.callers_of(branch);
         pending.insert(pending.end(), callers.rbegin(), callers.rend());

@@ -146,6 +146,8 @@ def test_several_matches_are_listed_to_choose_from(lab):
         ("Table<int>::find", ["db::Table<int>::find"]),
         ("db::Table<db::Row>::find(db::Row const &)", ["db::Table<Row>::find"]),
         ("operator()", ["db::Table::find::{lambda#1}::operator()"]),
+        ("db::find", ["db::find_all"]),
+        ("Square::area", ["<Square as Shape>::area"]),
         ("std::string", ["db::find_all"]),
     ],
 )
@@ -153,10 +155,11 @@ def test_a_cpp_function_is_found_by_any_of_its_spellings(box, text, matches):
     (box / "p").write_text(
         "db::Table<int>::find(int const&) 4\ndb::Table<db::Row>::find(db::Row const&) 3\n"
         "db::Table<int>::find(int const&)::{lambda()#1}::operator()() const 2\n"
+        "<app::Square as app::Shape>::area 1\n"
         "db::find_all(std::basic_string<char, std::char_traits<char>, std::allocator<char> >) 1\n"
     )
     err = box.run("annotate", text, "p", status=1).err
-    assert re.findall(r"(?:\d\. |cannot annotate )(\S+?):?(?:\s|$)", err) == matches
+    assert re.findall(r"(?:\d\. |cannot annotate )(.+?)(?:: |$)", err, re.M) == matches
     assert len(matches) > 1 or "the profile has no addresses for it" in err
 
 

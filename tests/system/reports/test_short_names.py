@@ -42,6 +42,7 @@ def test_formats_for_programs_and_filters_have_full_names(lab):
         assert {row["function"] for row in functions} == {INTS, ROWS, LOAD}
     kept = lab.run("report", "p", "-f", "collapsed", "--focus", "allocator<int>").out
     assert kept == f"{LOAD};{INTS} 5\n"
+    assert "Filters match full names" in lab.run("report", "p", "--focus", SHORT[0], status=1).err
 
 
 def test_a_name_does_not_change_with_the_filter_or_the_section(lab):

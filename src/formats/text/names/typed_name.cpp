@@ -81,7 +81,8 @@ std::span<const Piece> unwrapped_scope(std::span<const Piece> rest) {
     size_t start = inner.size();
     while (start > 0 && inner[start - 1].kind != Piece::Kind::kSpace) start--;
     bool is_rust_type = piece.opening == "<" && start == 0 && inner[0].kind == Piece::Kind::kWord &&
-                        inner.size() > 1;
+                        !inner[0].text.starts_with("lambda") &&
+                        !inner[0].text.starts_with("unnamed");
     bool is_function = piece.opening == "`" && rest[2].opening == "`";
     return is_rust_type || is_function ? inner.subspan(start) : std::span<const Piece>();
 }
