@@ -1,8 +1,9 @@
-// The parsers of the kernel's text files, Rust's names and cached symbols.
+// The parsers of the kernel's text files, functions' names and cached symbols.
 #include <cstdlib>
 
 #include "debuginfo/demangle.hpp"
 #include "debuginfo/readers/kernel_symbols.hpp"
+#include "formats/text/names/names.hpp"
 #include "tracking/system.hpp"
 
 using namespace sonde;
@@ -20,6 +21,13 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
         debuginfo::KernelSymbols::parse(text, size % 2 == 0)
             .resolve(std::array<uint64_t, 3>{0, 1, 17}, set);
     }
+    std::string_view rest = text;
+    std::array<std::string_view, 2> pair{take_until(rest, '\n'), rest};
+    std::vector<std::string> shown = formats::short_names(pair);
+    if ((shown[0] == shown[1]) != (pair[0] == pair[1])) std::abort();
+    constexpr size_t kWidth = 12;
+    if (formats::count_characters(formats::fitted_name(printable(text), kWidth)) > kWidth)
+        std::abort();
     if (printable(text).find('\x1b') != std::string::npos) std::abort();
     return 0;
 }

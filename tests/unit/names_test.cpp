@@ -117,8 +117,8 @@ TEST(ShortNames, DifferentNamesNeverReadTheSame) {
 
 TEST(ShortNames, ANameThatIsNestedTooDeeplyIsKept) {
     std::string name;
-    for (int i = 0; i < 100'000; i++) name += "a<";
-    name += std::string(100'000, '>') + "::f()";
+    for (int i = 0; i < 2000; i++) name += "a<";
+    name += std::string(2000, '>') + "::f()";
     expect_short_names({{name, name}});
 }
 

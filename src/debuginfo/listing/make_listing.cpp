@@ -84,7 +84,13 @@ private:
         if (instruction.jump != kNone || found == code_.symbols.entries.end()) return;
         const SymbolSet::Entry& entry = found->second;
         if (!entry.levels.empty() && entry.levels[0].function != 0) {
-            instruction.target = text(entry.levels[0].function);
+            // Debug info gives a cold part and a clone the name of their function.
+            std::span<const SymbolSet::Level> own = levels_at(source.range.start);
+            bool is_other_part = !own.empty() && own[0].function == entry.levels[0].function &&
+                                 !entry.range.contains(source.range.start);
+            const std::string& name = code_.symbols.strings[entry.levels[0].function];
+            instruction.target = listing_.strings.intern(
+                is_other_part ? profile::qualified(name, "another part") : name);
         } else if (entry.range.size != 0) {
             instruction.target =
                 listing_.strings.intern(profile::name_by_address(module_, entry.range.start));

@@ -6,6 +6,22 @@
 #include "debuginfo/readers/llvm.hpp"
 
 namespace sonde::debuginfo {
+namespace {
+
+/// LLVM gives some of x86's prefixes as instructions of their own.
+bool ends_in_prefix(std::string_view text) {
+    constexpr std::array<std::string_view, 8> kPrefixes{"lock",  "rep",     "repne",    "data16",
+                                                        "rex64", "notrack", "xacquire", "xrelease"};
+    return std::ranges::count(kPrefixes, text.substr(text.rfind(' ') + 1)) != 0;
+}
+
+/// With one space between any two.
+void append_words(std::string_view words, std::string& text) {
+    for (std::string_view word = take_word(words); !word.empty(); word = take_word(words))
+        (text += text.empty() ? "" : " ") += word;
+}
+
+}  // namespace
 
 Result<std::vector<Instruction>> decode_instructions(journal::Cpu cpu, Bytes code,
                                                      ImageAddress start) {
@@ -37,9 +53,9 @@ Result<std::vector<Instruction>> decode_instructions(journal::Cpu cpu, Bytes cod
             text = ".byte";
             for (uint8_t byte : code.subspan(offset, size)) text += format(" {:#04x}", byte);
         }
-        std::ranges::replace(text, '\t', ' ');
-        text.erase(0, text.find_first_not_of(' '));
-        instructions.push_back({offset, std::move(text)});
+        if (instructions.empty() || !ends_in_prefix(instructions.back().text))
+            instructions.push_back({offset});
+        append_words(text, instructions.back().text);
     }
     return instructions;
 }

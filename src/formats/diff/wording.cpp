@@ -20,6 +20,7 @@ std::string ratio_text(const Change& change) {
 std::vector<std::string> shown_names(const Differences& differences,
                                      const formats::TextOptions& options) {
     std::vector<std::string_view> names;
+    names.reserve(differences.functions.size());
     for (const FunctionChange& function : differences.functions) names.emplace_back(function.name);
     return options.full_names ? std::vector<std::string>(names.begin(), names.end())
                               : formats::short_names(names);

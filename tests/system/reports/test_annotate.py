@@ -146,7 +146,7 @@ def test_several_matches_are_listed_to_choose_from(lab):
         ("Table<int>::find", ["db::Table<int>::find"]),
         ("db::Table<db::Row>::find(db::Row const &)", ["db::Table<Row>::find"]),
         ("operator()", ["db::Table::find::{lambda#1}::operator()"]),
-        ("db::find", ["db::find_all"]),
+        ("db::find", ["db::Table<int>::find", "db::Table<Row>::find", "db::find_all"]),
         ("Square::area", ["<Square as Shape>::area"]),
         ("std::string", ["db::find_all"]),
     ],

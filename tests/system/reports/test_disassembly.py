@@ -29,6 +29,34 @@ BUILDS = {
 }
 
 
+def annotate_work(box, address):
+    """The instructions of work() in the file `code`, for a profile with a sample at `address`."""
+    headers = box.sh("readelf -lnW code")
+    base = int(re.search(r"LOAD +\S+ (\S+)", headers)[1], 16)
+    build_id = re.search(r"Build ID: (\w+)", headers)[1]
+    library = {"name": "code", "path": str(box / "code"), "codeId": build_id}
+    write_profile(box, library, [int(address, 16) - base])
+    return json.loads(box.run("annotate", "work", "in.json", "--json").out)["instructions"]
+
+
+def test_prefixes_belong_to_their_instructions_and_a_cold_part_is_named_so(box):
+    source = """
+        __thread int own;
+        __attribute__((cold, noreturn)) void fail(int);
+        int work(int* shared) {
+            if (__atomic_fetch_add(shared, own, __ATOMIC_SEQ_CST) < 0) fail(own);
+            __asm__ volatile("rep stosb");
+            return own;
+        }"""
+    box.compile("gcc -O2 -g -shared -fPIC code.c -o code", {"code.c": source})
+    dump = box.sh("objdump --disassemble=work --no-show-raw-insn code")
+    theirs = re.findall(r"^ *([0-9a-f]+):\t", dump, re.M)
+    ours = annotate_work(box, theirs[0])
+    assert [row["address"] for row in ours] == [f"0x{address}" for address in theirs]
+    assert {"lock xadd", "rep stosb"} < {" ".join(row["text"].split()[:2]) for row in ours}
+    assert {"__tls_get_addr@plt", "work [another part]"} < {row["target"] for row in ours}
+
+
 @pytest.mark.parametrize("build", BUILDS)
 def test_instructions_targets_and_lines_are_those_of_llvms_tools(box, build):
     box.compile(BUILDS[build], {"code.c": SOURCE})
@@ -37,13 +65,7 @@ def test_instructions_targets_and_lines_are_those_of_llvms_tools(box, build):
     theirs = re.findall(r"^ *([0-9a-f]+): +\t(\S+)(.*)", dump, re.M)
     while theirs[-1][1] in ("nop", "int3"):
         theirs.pop()  # The padding after the function.
-    headers = box.sh("readelf -lnW code")
-    base = int(re.search(r"LOAD +\S+ (\S+)", headers)[1], 16)
-    build_id = re.search(r"Build ID: (\w+)", headers)[1]
-    library = {"name": "code", "path": str(box / "code"), "codeId": build_id}
-    write_profile(box, library, [int(theirs[3][0], 16) - base])
-
-    ours = json.loads(box.run("annotate", "work", "in.json", "--json").out)["instructions"]
+    ours = annotate_work(box, theirs[3][0])
     assert [(row["address"], row["text"].split()[0]) for row in ours] == [
         (f"0x{address}", mnemonic) for address, mnemonic, _ in theirs
     ]

@@ -64,6 +64,7 @@ std::vector<std::vector<Index>> find_repeats(std::span<const std::string> texts)
 void tell_family_apart(std::span<const Index> family, std::span<const std::string> typed,
                        std::span<std::string> shown) {
     std::vector<std::optional<Name>> members;
+    members.reserve(family.size());
     for (Index i : family) members.push_back(parse_folded(typed[i]));
     std::vector<Phrase*> functions;
     for (std::optional<Name>& member : members) {

@@ -10,6 +10,8 @@ namespace {
 using Kind = Piece::Kind;
 
 constexpr size_t kDeepestNesting = 100;
+/// Sonde stores no name of half this length, but another tool's file may have one.
+constexpr size_t kLongestName = 8192;
 constexpr std::string_view kOperator = "operator";
 /// How a name that was too long to store goes on after its cut.
 constexpr std::string_view kCutMark = "... [";
@@ -189,6 +191,7 @@ bool is_function(const Name& name) {
 }  // namespace
 
 std::optional<Name> parse_name(std::string_view text) {
+    if (text.size() > kLongestName) return std::nullopt;
     Name name;
     name.prefix =
         text.substr(0, length_of_any(text, {"non-virtual thunk to ", "virtual thunk to ",

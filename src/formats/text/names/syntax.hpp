@@ -65,7 +65,7 @@ struct Name {
     std::string_view suffix;
 };
 
-/// Nothing if `text` is no name of those languages, or is nested too deeply.
+/// Nothing if `text` is no name of those languages, or is too long or nested too deeply.
 std::optional<Name> parse_name(std::string_view text);
 
 }  // namespace sonde::formats::names
