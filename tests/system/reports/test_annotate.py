@@ -6,6 +6,7 @@ import re
 import pytest
 
 from conftest import PROGRAMS
+from firefox import having
 
 SOURCE = (PROGRAMS / "annotated.c").read_text()
 FAULTS = "-e", "page-faults:u", "-c", "1", "--stack-copy", "1024"
@@ -169,6 +170,17 @@ def test_code_comes_only_from_the_binary_that_was_recorded(lab):
     lab.sh("gcc -O0 -g annotated.c -o annotated")
     assert "has changed since it was recorded" in lab.run("annotate", "work", status=1).err
     assert costs_of(annotate(lab, "work", "--symbol-dir", "kept")["lines"])[0] == (300, 0)
+
+
+def test_scripts_and_jit_code_are_refused_with_the_reason(box):
+    (box / "p").write_text("main;compiled_[j] 1\n")
+    assert "made at run time" in box.run("annotate", "compiled", "p", status=1).err
+    (box / "s.py").write_text(
+        "import os\ndef spin():\n  while os.path.exists('hold'): pass\nspin()"
+    )
+    box.record_until(having(1, "spin"), "/usr/bin/python3", "s.py")
+    err = box.run("annotate", "spin", status=1).err
+    assert "a function of a script" in err and "--format lines" in err
 
 
 def test_without_debug_info_there_are_only_instructions(box):

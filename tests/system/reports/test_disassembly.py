@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from test_elsewhere import write_profile
+from test_elsewhere import build_dll, instructions_of, write_profile
 
 SOURCE = """
 int elsewhere(int);
@@ -92,3 +92,43 @@ def test_instructions_targets_and_lines_are_those_of_llvms_tools(box, build):
         [(level["FunctionName"], level["Line"]) for level in reversed(answer["Symbol"])]
         for answer in json.loads(places)
     ]
+
+
+def assert_areas_have_these_instructions(box, addresses, base):
+    """portable.cpp has two functions named area. `addresses` are all that its binary has."""
+    for choice in "1", "2":
+        options = "--choose", choice, "--symbol-dir", ".", "--json"
+        area = json.loads(box.run("annotate", "area", "in.json", *options).out)
+        sampled = [row for row in area["instructions"] if row["self"]]
+        assert {int(row["address"], 16) - base for row in sampled} < set(addresses)
+        assert area["self"] == area["total"] == len(sampled) * sampled[0]["self"]
+        assert {row["file"].rsplit("/")[-1] for row in area["lines"] if row["line"]} == {
+            "portable.cpp"
+        }
+
+
+@pytest.mark.parametrize("cpu", ["x86_64", "aarch64"])
+def test_a_windows_library_is_annotated(box, cpu):
+    library = build_dll(box, cpu)
+    addresses = instructions_of(box, "built/shapes.dll", 0x10000000)
+    write_profile(box, library, addresses)
+    assert_areas_have_these_instructions(box, addresses, 0x10000000)
+
+
+def test_a_macos_program_is_annotated(box):
+    box.compile(
+        """clang++-19 --target=arm64-apple-macos11 -O2 -g -c $P/portable.cpp
+        ld64.lld-19 -arch arm64 -platform_version macos 11 11 \\
+            -e __ZN6shapes4areaEii portable.o -o app
+        dsymutil-19 app"""
+    )
+    uuid = box.sh("llvm-dwarfdump-19 --uuid app").split()[1].replace("-", "")
+    addresses = instructions_of(box, "app", 1 << 32)
+    library = {
+        "path": str(box / "app"),
+        "debugName": "app",
+        "breakpadId": uuid + "0",
+        "codeId": uuid,
+    }
+    write_profile(box, library, addresses)
+    assert_areas_have_these_instructions(box, addresses, 1 << 32)
