@@ -54,6 +54,10 @@ else()
         # Static where there is a choice, since many machines lack it.
         find_library(SONDE_DEFLATE NAMES libdeflate.a deflate REQUIRED)
         set(sonde_debug_libraries LibLZMA::LibLZMA ${SONDE_ZSTD} ${SONDE_DEFLATE})
+        # Static too, so that only `sonde top` needs anything of ncurses: its terminal descriptions.
+        find_library(SONDE_CURSES NAMES libncursesw.a ncursesw REQUIRED)
+        find_library(SONDE_TERMINFO NAMES libtinfow.a libtinfo.a tinfow tinfo ncursesw REQUIRED)
+        set(sonde_curses_libraries ${SONDE_CURSES} ${SONDE_TERMINFO} ${CMAKE_DL_LIBS})
     endif()
 endif()
 find_package(ZLIB REQUIRED)

@@ -7,7 +7,7 @@ tools=$root/build/tools
 product_packages=(
     g++ cmake ninja-build pkg-config zlib1g-dev liblzma-dev
     libboost1.81-dev libcli11-dev libfmt-dev libprotozero-dev llvm-19-dev libzstd-dev
-    libdeflate-dev libcurl4-openssl-dev libbpf-dev clang-19
+    libdeflate-dev libcurl4-openssl-dev libbpf-dev libncurses-dev clang-19
 )
 
 brew_packages=(cmake ninja boost cli11 fmt protozero zstd llvm@19)
@@ -165,7 +165,7 @@ get_arm64_tools() {
     install_packages g++-aarch64-linux-gnu qemu-system-arm qemu-user
     unpack_arm64 arm64 bookworm zlib1g-dev liblzma-dev libzstd-dev libcurl4-openssl-dev libbpf-dev \
         libstdc++6 libc6-dbg linux-image-arm64 busybox-static dash coreutils grep util-linux \
-        libdeflate-dev linux-perf ruby ruby-dev python3-minimal
+        libdeflate-dev libncurses-dev linux-perf ruby ruby-dev python3-minimal
     unpack_arm64 arm64-16k trixie linux-image-arm64-16k
 }
 

@@ -200,14 +200,23 @@ sonde_layer(app/serve
     USES base os profile formats/firefox formats/html debuginfo app/launch
     LINKS $<$<BOOL:${WIN32}>:ws2_32>)
 sonde_layer(app/stat USES base os perf debugger engines/perf app/launch ONLY_LINUX)
+sonde_layer(app/top/figures USES base journal profile formats/text formats/catalog ONLY_LINUX)
+sonde_layer(app/top/pages USES base profile formats/text app/top/figures ONLY_LINUX)
+sonde_layer(app/top/terminal USES base os app/top/pages LINKS ${sonde_curses_libraries} ONLY_LINUX)
+# The headers of ncurses define macros with common names.
+set_source_files_properties(app/top/terminal/screen.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+sonde_layer(app/top
+    USES base journal os in_process/state profile session app/launch app/record
+        app/top/pages app/top/terminal
+    ONLY_LINUX)
 sonde_layer(app/cli
     SUBFOLDERS commands
     USES base journal os runtimes runtimes/ruby runtimes/python profile formats/text formats/diff
-        formats/listing formats/catalog session export debuginfo engines/etw
-        app/launch app/record app/doctor app/serve app/stat
+        formats/listing formats/catalog session export debuginfo engines engines/etw
+        app/launch app/record app/doctor app/serve app/stat app/top
     LINKS sonde_cli11
     WITHOUT start_posix.cpp start_windows.cpp
-    NOT_LINUX commands/stat_absent.cpp)
+    NOT_LINUX commands/stat_absent.cpp commands/top_absent.cpp)
 
 add_executable(sonde app/cli/start_$<IF:$<BOOL:${WIN32}>,windows,posix>.cpp)
 target_link_libraries(sonde PRIVATE sonde_app_cli)

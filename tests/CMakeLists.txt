@@ -9,7 +9,8 @@ find_program(SONDE_PYTHON python3 HINTS /usr/bin REQUIRED)
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE
-    sonde_app_record sonde_app_stat sonde_lib_core sonde_formats_diff sonde_runtimes_ruby sonde_runtimes_python
+    sonde_app_record sonde_app_stat sonde_app_top_pages sonde_lib_core sonde_formats_diff
+    sonde_runtimes_ruby sonde_runtimes_python
     GTest::gmock GTest::gtest_main rapidcheck PkgConfig::LIBDW
     ${SONDE_ZSTD} ${CMAKE_DL_LIBS})
 # The names of sonde::perf would clash with the others.
@@ -18,6 +19,7 @@ set_source_files_properties(${unit_sources} PROPERTIES UNITY_GROUP core)
 set_source_files_properties(${perf_sources} PROPERTIES UNITY_GROUP perf)
 file(GLOB session_sources unit/session/*.cpp)
 set_source_files_properties(${session_sources} PROPERTIES UNITY_GROUP session)
+set_source_files_properties(unit/top_test.cpp PROPERTIES UNITY_GROUP top)
 set_target_properties(unit_tests PROPERTIES UNITY_BUILD_MODE GROUP)
 target_compile_options(unit_tests PRIVATE -O0)
 target_include_directories(unit_tests PRIVATE unit)
@@ -74,7 +76,7 @@ endforeach()
 
 add_test(NAME viewer COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/viewer/viewer.test.js)
 set_tests_properties(viewer PROPERTIES LABELS viewer TIMEOUT 300 ENVIRONMENT "SONDE=$<TARGET_FILE:sonde>")
-set_tests_properties(system.guest PROPERTIES LABELS "guest;slow")
+set_tests_properties(system.guest system.top_guest PROPERTIES LABELS "guest;slow")
 set_tests_properties(system.deploy PROPERTIES LABELS "deploy;slow")
 set_tests_properties(system.macos PROPERTIES LABELS "macos;slow")
 set_tests_properties(system.arm64 PROPERTIES LABELS "arm64;slow" TIMEOUT 3600)

@@ -44,34 +44,41 @@ std::vector<journal::Event> symbol_events(const RawProfile& raw_profile) {
 }
 
 /// Returns the path, which has a suffix if another file has taken the output's name.
-Result<std::string> save_profile(const profile::Profile& profile, const OutputFile& file,
-                                 Journal& journal) {
-    std::string path;
-    auto save = [&](const std::function<Result<>(Output&)>& write) {
-        ReplaceOptions how = file.how;
-        how.replaces_only = how.replaces_only.value_or(FileVersion{});
-        auto claim = [&](const std::string& name) {
-            path = name;
-            if (name != file.path) how.replaces_only = FileVersion{};
-            return replace_file(name, how, write);
-        };
-        return claim_free_name(file.encoding.stem_of(file.path), file.encoding.ending, file.suffix,
-                               claim);
+Result<std::string> save_file(const OutputFile& file,
+                              const std::function<Result<>(Output&)>& write) {
+    ReplaceOptions how = file.how;
+    how.replaces_only = how.replaces_only.value_or(FileVersion{});
+    auto claim = [&](const std::string& name) -> Result<std::string> {
+        if (name != file.path) how.replaces_only = FileVersion{};
+        SONDE_TRY(replace_file(name, how, write));
+        return name;
     };
-    Result<> saved = save([&](Output& output) { return file.encoding.write(profile, output); });
-    if (saved) return path;
-    if (!file.may_borrow_journal_space || !is_out_of_space(saved.error())) return saved.error();
+    return claim_free_name(file.encoding.stem_of(file.path), file.encoding.ending, file.suffix,
+                           claim);
+}
+
+Result<std::string> save_period(const profile::Profile& profile, const OutputFile& file,
+                                Journal& journal) {
+    Result<std::string> saved = save_profile(profile, file);
+    if (saved || !file.may_borrow_journal_space || !is_out_of_space(saved.error())) return saved;
     MemoryOutput encoded;
-    auto save_encoded = [&] {
-        return save([&](Output& output) { return output.write(encoded.bytes); });
+    std::string path;
+    auto save_encoded = [&]() -> Result<> {
+        SONDE_ASSIGN(path,
+                     save_file(file, [&](Output& output) { return output.write(encoded.bytes); }));
+        return {};
     };
     if (file.encoding.write(profile, encoded) && encoded.bytes.size() <= journal.size_on_disk() &&
         journal.lend_disk_space(save_encoded))
         return path;
-    return saved.error();
+    return saved;
 }
 
 }  // namespace
+
+Result<std::string> save_profile(const profile::Profile& profile, const OutputFile& file) {
+    return save_file(file, [&](Output& output) { return file.encoding.write(profile, output); });
+}
 
 bool is_out_of_space(const Error& error) {
 #ifdef EDQUOT
@@ -100,7 +107,7 @@ Result<Finished> finish(const Period& period, const Destinations& destinations,
     if (!file) SONDE_TRY(finished.exported);
     if (file && !keeps_journal) {
         feedback.progress("saving", 0, 0);
-        SONDE_ASSIGN(finished.path, save_profile(finished.profile, *file, *period.journal));
+        SONDE_ASSIGN(finished.path, save_period(finished.profile, *file, *period.journal));
     }
     return finished;
 }

@@ -54,6 +54,9 @@ struct Finished {
 /// be a journal, the period's journal gets the symbols. It never deletes the journal.
 Result<Finished> finish(const Period& period, const Destinations& destinations, Feedback& feedback);
 
+/// Returns the path, which has a suffix if another file has the output's name.
+Result<std::string> save_profile(const profile::Profile& profile, const OutputFile& file);
+
 /// Adds the symbols to the journal of a period that has ended, so that it can be read without the
 /// binaries. Fails unless the journal is then whole on the disk.
 Result<> add_symbols_to_journal(const Period& period);

@@ -25,13 +25,8 @@ Result<> RotatingJournal::create_journal(Nanoseconds age) {
 }
 
 void RotatingJournal::Present::write(const journal::Event& event) {
-    if (const auto* sample = std::get_if<journal::SampleEvent>(&event)) {
-        cpu += sample->weight;
-        if (!journal) lost_samples++;
-    }
-    if (const auto* usage = std::get_if<journal::ThreadUsageEvent>(&event);
-        usage != nullptr && usage->cause != journal::WalkEnd::kPaused)
-        cpu += usage->cpu;
+    usage.count(event);
+    if (!journal && std::holds_alternative<journal::SampleEvent>(event)) lost_samples++;
     if (journal) journal->write(event);
 }
 
@@ -59,20 +54,8 @@ void RotatingJournal::flush() {
     if (!losses.empty()) flush();
 }
 
-journal::UsageEvent RotatingJournal::take_usage(journal::UsageEvent total) {
-    // The scheduler's sums move in steps and lag behind the samples, and they fall when it forgets
-    // an orphan. So a period is given at least the time of its samples, and the excess is taken
-    // from the next period.
-    constexpr Nanoseconds kLongestLag = 100 * kMillisecond;
-    total.cpu = std::clamp(used_before_.cpu + std::exchange(present_.cpu, 0), total.cpu,
-                           total.cpu + kLongestLag);
-    journal::UsageEvent before = std::exchange(used_before_, total);
-    Nanoseconds cpu = std::max<Nanoseconds>(total.cpu - before.cpu, 0);
-    return {total.time, cpu, std::clamp<Nanoseconds>(total.kernel - before.kernel, 0, cpu)};
-}
-
 void RotatingJournal::end_period(journal::UsageEvent total, Symbolizer symbolizer) {
-    std::array<journal::Event, 2> tail{take_usage(total), journal::EndEvent{total.time}};
+    std::array<journal::Event, 2> tail{present_.usage.take(total), journal::EndEvent{total.time}};
     lost_.samples += std::exchange(present_.lost_samples, 0);
     has_last_period_ = false;
     if (!present_.journal) return;

@@ -2,6 +2,7 @@
 
 #include "journal/lasting_code.hpp"
 #include "session/finish_queue.hpp"
+#include "session/period_usage.hpp"
 
 namespace sonde::session {
 
@@ -41,14 +42,11 @@ private:
         std::shared_ptr<Journal> journal;
         /// The samples that came while there was no journal.
         uint64_t lost_samples = 0;
-        /// The CPU time that the period's events stand for.
-        Nanoseconds cpu = 0;
+        PeriodUsage usage;
         bool has_receipt = false;
     };
 
     Result<> create_journal(Nanoseconds age);
-    /// The present period's part of `total`.
-    journal::UsageEvent take_usage(journal::UsageEvent total);
     /// Reports when writing begins to fail, and when it works again.
     void note_status(const Result<>& status);
 
@@ -63,8 +61,6 @@ private:
     bool has_last_period_ = false;
     /// The losses of earlier periods that no journal reports yet.
     EventCounts lost_;
-    /// What the earlier periods account for.
-    journal::UsageEvent used_before_;
 };
 
 }  // namespace sonde::session

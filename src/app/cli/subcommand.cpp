@@ -23,8 +23,8 @@ std::vector<Option> Subcommand::Description::shown_options() const {
 std::vector<std::unique_ptr<Subcommand>> make_subcommands() {
     std::vector<std::unique_ptr<Subcommand>> all;
     for (auto make :
-         {make_record, make_load, make_report, make_annotate, make_import, make_diff, make_stat,
-          make_snapshot, make_push, make_doctor, make_completions, make_manual})
+         {make_record, make_top, make_load, make_report, make_annotate, make_import, make_diff,
+          make_stat, make_snapshot, make_push, make_doctor, make_completions, make_manual})
         all.push_back(make());
     return all;
 }

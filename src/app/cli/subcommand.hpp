@@ -93,6 +93,7 @@ public:
 };
 
 std::unique_ptr<Subcommand> make_record();
+std::unique_ptr<Subcommand> make_top();
 std::unique_ptr<Subcommand> make_report();
 std::unique_ptr<Subcommand> make_annotate();
 std::unique_ptr<Subcommand> make_snapshot();

@@ -112,6 +112,9 @@ int Launched::conclude() {
         }
         return 0;
     }
+    // Most commands end at once on a signal, and that needs no message.
+    if (relay_->was_interrupted() && relay_->deadline() > monotonic_now())
+        relay_->await_exit(monotonic_now() + launch::Relay::kGrace);
     // The command may have the terminal, so wait for it as a shell would.
     if (!relay_->poll()) {
         feedback_.note(format("waiting for {} (pid {}), which is no longer recorded",

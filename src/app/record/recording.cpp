@@ -41,7 +41,8 @@ private:
     const Options& options_;
 };
 
-/// Everything whose setup can fail before the command runs. Either `journal` or `rotation` is set.
+/// Everything whose setup can fail before the command runs. At most one of `journal` and `rotation`
+/// is set.
 struct Prepared {
     launch::Signals signals;
     std::unique_ptr<Pushing> pushing;
@@ -60,8 +61,7 @@ void set_aside_for_command(const Options& options) {
         launch::withhold_variable(name);
 }
 
-Result<Prepared> prepare(const Options& options, Feedback& feedback) {
-    if (options.rotation == 0) SONDE_TRY(check_replaceable(options.output));
+Result<Prepared> prepare_engine(const Options& options, Feedback& feedback) {
     launch::remember_inheritance();
     bool has_command = !options.command.empty();
     if (has_command) set_aside_for_command(options);
@@ -75,13 +75,27 @@ Result<Prepared> prepare(const Options& options, Feedback& feedback) {
         SONDE_ASSIGN(prepared.pushing, Pushing::start(*options.push, feedback));
     }
     SONDE_ASSIGN(prepared.choice, choose_engine(options, *prepared.launcher, feedback));
+    return prepared;
+}
+
+Result<Prepared> prepare(const Options& options, Feedback& feedback) {
+    if (options.rotation == 0) SONDE_TRY(check_replaceable(options.output));
+    SONDE_ASSIGN(Prepared prepared, prepare_engine(options, feedback));
     if (options.rotation != 0) {
         SONDE_ASSIGN(prepared.rotation,
                      Rotation::open(options, prepared.pushing.get(), real_clock(), feedback));
     } else {
-        SONDE_ASSIGN(prepared.journal, JournalFile::create(options.output, has_command, feedback));
+        SONDE_ASSIGN(prepared.journal,
+                     JournalFile::create(options.output, !options.command.empty(), feedback));
     }
     return prepared;
+}
+
+std::unique_ptr<Subject> make_subject(Prepared& prepared, const Options& options,
+                                      Feedback& feedback) {
+    if (launch::Command* command = prepared.launcher->command())
+        return std::make_unique<Launched>(*command, options, prepared.signals, feedback);
+    return std::make_unique<Running>(options, feedback);
 }
 
 /// Fails if a command never started. The inner result tells whether the journal is whole.
@@ -157,14 +171,26 @@ int record(const Options& options, Feedback& feedback, const Done& done) {
         done(prepared.error());
         return kNoProfile;
     }
-    std::unique_ptr<Subject> subject;
-    if (launch::Command* command = prepared->launcher->command()) {
-        subject = std::make_unique<Launched>(*command, options, prepared->signals, feedback);
-    } else {
-        subject = std::make_unique<Running>(options, feedback);
-    }
+    std::unique_ptr<Subject> subject = make_subject(*prepared, options, feedback);
     return (prepared->rotation ? record_periods : record_once)(*prepared, *subject, options,
                                                                feedback, done);
+}
+
+int record_into(Journaling& journal, const Options& options, Feedback& feedback,
+                const std::function<int(Subject&, launch::Signals&)>& conclude) {
+    auto prepared = prepare_engine(options, feedback);
+    if (!prepared) {
+        feedback.note(prepared.error().message);
+        return kNoProfile;
+    }
+    std::unique_ptr<Subject> subject = make_subject(*prepared, options, feedback);
+    auto captured = capture(*prepared, journal, *subject, options, feedback);
+    if (!captured) {
+        feedback.note(captured.error().message);
+        return subject->failure_status();
+    }
+    if (!*captured) feedback.note(captured->error().message);
+    return exit_status(conclude(*subject, prepared->signals), static_cast<bool>(*captured));
 }
 
 }  // namespace sonde::record

@@ -4,6 +4,7 @@
 
 #include "app/record/options.hpp"
 #include "app/record/output/finish.hpp"
+#include "app/record/supervisor.hpp"
 
 namespace sonde::record {
 
@@ -13,5 +14,10 @@ namespace sonde::record {
 /// process: it takes over signals.
 int record(const Options& options, Feedback& feedback,
            const std::function<void(Result<Saved>)>& done);
+
+/// As `record`, but the events go to `journal`, no file is written, and failures go to `feedback`.
+/// Once sampling has ended, `conclude` must call the subject's, and return its status.
+int record_into(Journaling& journal, const Options& options, Feedback& feedback,
+                const std::function<int(Subject&, launch::Signals&)>& conclude);
 
 }  // namespace sonde::record

@@ -53,37 +53,28 @@ Nanoseconds Rotation::poll(Subject& subject, Sampling& sampling, side_files::Wat
     } else if (!schedule_.is_due()) {
         return schedule_.boundary();
     } else if (schedule_.rotates()) {
-        std::optional<Nanoseconds> end = sampling.engine().flush();
-        if (!end) return now + 5 * kMillisecond;
-        // A JIT compiler may have reused an address since its files were last read.
-        watcher.poll_now();
-        rotate(subject, sampling, *end);
+        if (!rotate(subject, sampling, watcher, clock_)) return now + kRetryAfter;
+        finisher_.poll();
+        if (pushing_ != nullptr) pushing_->poll();
     }
     schedule_.plan(journal_.queue().is_behind());
     sampling.engine().set_cutoff(schedule_.rotates() ? schedule_.boundary() : INT64_MAX);
     return schedule_.boundary();
 }
 
-void Rotation::rotate(Subject& subject, Sampling& sampling, Nanoseconds time) {
-    journal::UsageEvent total = subject.usage(sampling.engine());
-    total.time = time;
+void Rotation::end_period(Sampling& sampling, journal::UsageEvent total) {
     journal_.end_period(total, make_symbolizer(options_, sampling.held_files()));
-    journal_.begin_period(time);
+}
+
+void Rotation::begin_period(Sampling& sampling, Nanoseconds start) {
+    journal_.begin_period(start);
     counted_before_ = sampling.engine().measure_cpu_time();
-    sampling.begin_period(time, clock_.wall_time() - (clock_.now() - time));
-    finisher_.poll();
-    if (pushing_ != nullptr) pushing_->poll();
 }
 
 Result<> Rotation::flush(journal::UsageEvent so_far) {
     write(journal::UsageEvent{so_far.time, so_far.cpu - counted_before_});
     journal_.flush();
     finisher_.poll();
-    return {};
-}
-
-Result<> Rotation::close(Sampling& sampling, journal::UsageEvent total) {
-    journal_.end_period(total, make_symbolizer(options_, sampling.held_files()));
     return {};
 }
 

@@ -1,15 +1,15 @@
 #pragma once
 
 #include "app/record/output/finisher.hpp"
-#include "app/record/supervisor.hpp"
+#include "app/record/periodic.hpp"
 #include "session/rotating_journal.hpp"
 #include "session/schedule.hpp"
 
 namespace sonde::record {
 
 /// The command's driver of a rotating session: it ends the engine's periods when the schedule says
-/// so, and has them finished in the background. The engine never stops for that.
-class Rotation final : public Journaling {
+/// so, and has them finished in the background.
+class Rotation final : public Periodic {
 public:
     /// Its arguments must outlive it. `pushing` may be null.
     static Result<std::unique_ptr<Rotation>> open(const Options& options, Pushing* pushing,
@@ -21,7 +21,6 @@ public:
     Nanoseconds poll(Subject& subject, Sampling& sampling, side_files::Watcher& watcher,
                      Nanoseconds now) override;
     Result<> flush(journal::UsageEvent so_far) override;
-    Result<> close(Sampling& sampling, journal::UsageEvent total) override;
 
     /// Waits for all profiles. Fails if the last period has none.
     Result<> finish();
@@ -29,7 +28,8 @@ public:
     void discard() { journal_.discard(); }
 
 private:
-    void rotate(Subject& subject, Sampling& sampling, Nanoseconds time);
+    void end_period(Sampling& sampling, journal::UsageEvent total) override;
+    void begin_period(Sampling& sampling, Nanoseconds start) override;
 
     const Options& options_;
     Pushing* pushing_;

@@ -21,14 +21,18 @@ Result<> supervise(Subject& subject, Sampling& sampling, side_files::Watcher& wa
     Nanoseconds next_flush = now + kFlushEvery;
     session::Budget budget(real_clock(), can_slow_down ? options.cpu_budget : 0, options.rotation,
                            Background::total_cpu_time());
-    for (bool writable = true; writable && now < deadline && !subject.is_over(engine, now);) {
+    for (bool writable = true;
+         writable && now < deadline && !journal.has_enough() && !subject.is_over(engine, now);) {
         Nanoseconds due = journal.poll(subject, sampling, watcher, now);
         due = std::min({next_flush, deadline, due, watcher.poll(now)});
         if (Nanoseconds next = engine.poll(signals.descriptor(), due - now);
             next != engines::Engine::kAtOnce)
             wait_until_ready(signals.descriptor(),
                              std::max<Nanoseconds>(std::min(next, due) - monotonic_now(), 0));
-        while (auto request = signals.next()) subject.on_signal(*request);
+        while (auto request = signals.next()) {
+            journal.on_signal(*request);
+            subject.on_signal(*request);
+        }
         now = monotonic_now();
         if (now < next_flush) continue;
         next_flush = now + kFlushEvery;

@@ -42,6 +42,10 @@ public:
                              side_files::Watcher& /*watcher*/, Nanoseconds /*now*/) {
         return INT64_MAX;
     }
+    /// Whether the recording should end, though its subject goes on. It must be cheap.
+    virtual bool has_enough() const { return false; }
+    /// Called with each request, before the subject gets it.
+    virtual void on_signal(launch::Signals::Request /*request*/) {}
     /// Called a few times a second, with the CPU time that the engine has measured. A failure ends
     /// the recording.
     virtual Result<> flush(journal::UsageEvent so_far) = 0;
@@ -50,7 +54,7 @@ public:
 };
 
 /// Drives an engine, within the budget, until the subject is over, the duration has passed, or the
-/// journal cannot be written, which is the only error.
+/// journal has enough or cannot be written, which is the only error.
 Result<> supervise(Subject& subject, Sampling& sampling, side_files::Watcher& watcher,
                    Journaling& journal, launch::Signals& signals, const Options& options);
 

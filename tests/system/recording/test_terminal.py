@@ -14,7 +14,7 @@ import pytest
 
 from clocks import Clock
 from conftest import BPF, BRIEF, DENIED, IS_ROOT, PARANOID, WATCHDOG, build, needs_root, wait_for
-from processes import Reader, await_sleep, children_of, signal_each
+from processes import Reader, await_sleep, children_of, end_session, signal_each
 
 pytestmark = pytest.mark.skipif(PARANOID > 2 and not IS_ROOT, reason=DENIED)
 
@@ -36,23 +36,13 @@ def status_of(pid, key):
     return re.search(rf"^{key}:\s*(\S+)", pathlib.Path(f"/proc/{pid}/status").read_text(), re.M)[1]
 
 
-def members_of(session):
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(ProcessLookupError):
-            if os.getsid(int(name)) == session:
-                yield int(name)
-
-
 @pytest.fixture
 def sessions():
     """The leaders of the sessions that a test has started. What is left in them is killed."""
     leaders = []
     yield leaders
     for leader in leaders:
-        for pid in members_of(leader.pid):
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
-        leader.wait()
+        end_session(leader)
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import os
 import pathlib
 import re
 import select
+import signal
 
 from conftest import WATCHDOG, wait_for
 
@@ -59,6 +60,19 @@ def signal_each(pids, number):
         # A child that reads a debug file for Sonde lives only for a moment.
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, number)
+
+
+def members_of(session):
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(ProcessLookupError):
+            if os.getsid(int(name)) == session:
+                yield int(name)
+
+
+def end_session(leader):
+    """Kills what is left in the session of a process that the test has started."""
+    signal_each(members_of(leader.pid), signal.SIGKILL)
+    leader.wait()
 
 
 class Reader:

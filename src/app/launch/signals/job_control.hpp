@@ -14,6 +14,9 @@ namespace sonde::launch {
 bool is_stop_signal(int signal);
 /// Stops Sonde as this signal does by default, and returns once it is continued.
 void stop_with(int signal);
+/// Has `listener` called just before Sonde stops for job control, and again once it goes on. It
+/// must be signal-safe, and forked children call it too. Call this after any command has started.
+void announce_stops(void (*listener)(bool is_stopping));
 /// Whether the process is stopped, and has not been sent SIGCONT.
 bool stays_stopped(pid_t pid);
 

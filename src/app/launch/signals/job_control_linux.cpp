@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <csignal>
 
 #include "app/launch/command.hpp"
@@ -12,6 +13,8 @@
 
 namespace sonde::launch {
 namespace {
+
+void (*stop_listener)(bool is_stopping) = nullptr;
 
 /// Empty if the process is gone.
 std::string read_process_file(pid_t pid, std::string_view name) {
@@ -89,6 +92,7 @@ bool has_member_that_wants_terminal(pid_t group) {
 bool is_stop_signal(int signal) { return signal == SIGTSTP || is_for_terminal(signal); }
 
 void stop_with(int signal) {
+    if (stop_listener != nullptr) stop_listener(true);
     auto* before = std::signal(signal, SIG_DFL);
     sigset_t only{};
     ::sigaddset(&only, signal);
@@ -97,7 +101,19 @@ void stop_with(int signal) {
     std::ignore = std::raise(signal);
     ::pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
     ::pthread_sigmask(SIG_BLOCK, &only, nullptr);
-    if (before == SIG_IGN) std::ignore = std::signal(signal, SIG_IGN);
+    if (before != SIG_ERR) std::ignore = std::signal(signal, before);
+    if (stop_listener != nullptr) stop_listener(false);
+}
+
+void announce_stops(void (*listener)(bool is_stopping)) {
+    stop_listener = listener;
+    // Without a command, SIGTSTP is not read from the descriptor, and would stop Sonde unannounced.
+    auto stop = [](int signal) {
+        int error = errno;
+        stop_with(signal);
+        errno = error;
+    };
+    if (std::signal(SIGTSTP, stop) == SIG_IGN) std::ignore = std::signal(SIGTSTP, SIG_IGN);
 }
 
 bool stays_stopped(pid_t pid) {

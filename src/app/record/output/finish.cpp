@@ -40,7 +40,8 @@ Result<> check_readable(const Saved& saved, Feedback& feedback) {
     return {};
 }
 
-Result<session::OutputFile> output_file_for(const JournalFile& journal, const Options& options) {
+Result<session::OutputFile> output_file_for(const Options& options,
+                                            std::optional<FileVersion> replaces) {
     SONDE_ASSIGN(auto encoding, session::Encoding::of(options.output, formats::all_formats()));
     // Every user's processes, and the kernel's addresses, are not for every user to read.
     bool is_private = options.whole_system || !options.cgroup.empty();
@@ -49,8 +50,14 @@ Result<session::OutputFile> output_file_for(const JournalFile& journal, const Op
         .encoding = std::move(encoding),
         .how = {.access = is_private ? File::Access::kOwnerOnly : File::Access::kUsual,
                 .is_output = true,
-                .replaces_only = journal.replaces()},
+                .replaces_only = replaces},
         .may_borrow_journal_space = true};
+}
+
+void add_sources(profile::Profile& profile, const Options& options, bool embeds_text) {
+    debuginfo::SourceRoots roots(options.source_folders, profile);
+    roots.vouch(profile);
+    if (embeds_text) roots.embed(profile, 0);
 }
 
 Result<session::Destinations> destinations_for(const JournalFile& journal, const Options& options,
@@ -59,12 +66,10 @@ Result<session::Destinations> destinations_for(const JournalFile& journal, const
     if (pushing != nullptr)
         destinations.exporter = [pushing](const auto& profile) { return pushing->add(profile); };
     if (options.output.empty()) return destinations;
-    SONDE_ASSIGN(destinations.file, output_file_for(journal, options));
+    SONDE_ASSIGN(destinations.file, output_file_for(options, journal.replaces()));
     bool embeds_source = options.embeds_source && !destinations.file->encoding.is_journal();
     destinations.annotate = [&options, embeds_source](profile::Profile& profile) {
-        debuginfo::SourceRoots roots(options.source_folders, profile);
-        roots.vouch(profile);
-        if (embeds_source) roots.embed(profile, 0);
+        add_sources(profile, options, embeds_source);
     };
     return destinations;
 }
@@ -79,6 +84,16 @@ session::Symbolizer make_symbolizer(const Options& options,
         places.held_files = files;
         debuginfo::symbolicate(raw_profile, places, feedback);
     };
+}
+
+Result<std::string> save_as_new_file(profile::Profile& profile, const Options& options) {
+    SONDE_ASSIGN(session::OutputFile file, output_file_for(options, FileVersion{}));
+    // Whatever has the name keeps it: a link, a pipe, or a file that this user may not write.
+    for (int attempt = 1; file_size(file.path); attempt++)
+        file.path = session::suffixed_name(file.encoding.stem_of(options.output),
+                                           file.encoding.ending, file.suffix, attempt);
+    add_sources(profile, options, options.embeds_source);
+    return session::save_profile(profile, file);
 }
 
 Result<Saved> finish_recording(JournalFile& journal, const Options& options,
