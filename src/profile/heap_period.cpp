@@ -76,17 +76,24 @@ void restrict_heap(Profile& profile, Nanoseconds from, Nanoseconds until) {
 }
 
 int64_t highest_sum_of_heaps(const Profile& profile) {
-    std::vector<HeapSize> changes;
+    // The time, a number that keeps changes of one time in their order, and the growth.
+    std::vector<std::tuple<Nanoseconds, size_t, int64_t>> changes;
     for (const Process& process : profile.processes) {
         HeapSize last;
-        for (HeapSize size : process.heap_sizes)
-            changes.push_back({size.time, size.bytes - std::exchange(last, size).bytes});
-        if (process.end) changes.push_back({std::max(*process.end, last.time), -last.bytes});
+        auto move_to = [&](HeapSize size) {
+            changes.emplace_back(size.time, changes.size(), size.bytes - last.bytes);
+            last = size;
+        };
+        std::ranges::for_each(process.heap_sizes, move_to);
+        if (process.end) move_to({std::max(*process.end, last.time), 0});
     }
-    std::ranges::stable_sort(changes, {}, &HeapSize::time);
+    std::ranges::sort(changes);
     int64_t sum = 0;
     int64_t highest = 0;
-    for (HeapSize change : changes) highest = std::max(highest, sum = bounded(sum + change.bytes));
+    for (auto [time, order, growth] : changes) {
+        sum = bounded(sum + growth);
+        highest = std::max(highest, sum);
+    }
     return highest;
 }
 
