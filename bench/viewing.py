@@ -12,13 +12,17 @@ from harness import BIN, BUILD, HERE, Figure, run
 
 
 def viewer() -> Iterator[Figure]:
-    with open("million.sonde", "wb") as journal:
-        subprocess.run([BIN / "make_journal", "1000000"], stdout=journal, check=True)
-    run("./sonde", "report", "million.sonde", "-o", "million.html")
-    result = run("node", str(HERE / "viewer.js"), os.path.abspath("million.html"))
-    yield Figure("first paint of 1M samples, ms", result.number_after("paint_ms"), 2000)
-    zooms = f"the slowest of {result.number_after('zooms'):.0f}, upright and inverted"
-    yield Figure("zoom, ms", result.number_after("zoom_ms"), 100, zooms)
+    for millions, loads, target in (1, 5, 1000), (10, 3, 5000):
+        with open("many.sonde", "wb") as journal:
+            subprocess.run([BIN / "make_journal", f"{millions}000000"], stdout=journal, check=True)
+        run("./sonde", "report", "many.sonde", "-o", "many.html")
+        result = run("node", str(HERE / "viewer.js"), os.path.abspath("many.html"), str(loads))
+        paint = result.number_after("paint_ms")
+        yield Figure(f"first paint of {millions}M samples, ms", paint, target)
+    for kind in "search", "zoom", "transform", "range":
+        yield Figure(
+            f"the slowest {kind} in 10M samples, ms", result.number_after(f"{kind}_ms"), 200
+        )
 
 
 def build_large_binary() -> pathlib.Path:

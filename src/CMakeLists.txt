@@ -69,8 +69,8 @@ sonde_layer(formats/text
     SMALL_FILES groups.cpp wait_summary.cpp names/distinguish.cpp names/fitted_name.cpp
         names/outline.cpp names/short_names.cpp names/syntax.cpp names/typed_name.cpp)
 sonde_layer(formats/svg USES base profile formats/text)
-sonde_layer(formats/html USES base journal profile formats/text)
-file(GLOB viewer_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/viewer/*)
+sonde_layer(formats/html SMALL USES base journal profile formats/text)
+file(GLOB_RECURSE viewer_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/viewer/*)
 add_custom_command(OUTPUT viewer.inc VERBATIM COMMENT "Embedding the viewer"
     COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/viewer -DOUTPUT=viewer.inc
             -P ${PROJECT_SOURCE_DIR}/cmake/embed_viewer.cmake
@@ -79,7 +79,7 @@ target_sources(sonde_formats_html PRIVATE viewer.inc)
 target_include_directories(sonde_formats_html PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 sonde_layer(formats/snapshot USES base os profile)
 sonde_layer(formats/listing USES base profile formats/text)
-sonde_layer(formats/diff USES base profile/diff formats/text formats/svg)
+sonde_layer(formats/diff USES base profile/diff formats/text formats/svg formats/html)
 sonde_layer(formats/catalog SMALL
     USES base journal profile formats/callgrind formats/collapsed formats/speedscope formats/firefox
         formats/jemalloc formats/pprof formats/text formats/svg formats/html)

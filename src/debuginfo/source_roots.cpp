@@ -276,11 +276,28 @@ void SourceRoots::embed(profile::Profile& profile, Index metric) const {
     auto file_of = [&](Index frame) {
         return profile.frames[frame].line != 0 ? profile.frames[frame].file : 0;
     };
-    for (const profile::Cost& cost : costs_by(profile, metric, profile.strings.size(), file_of)) {
-        auto text = cost.key != 0 ? read(profile.strings[cost.key]) : Error{};
-        if (!text || text->size() > quota) continue;
+    Interned<Index> files;
+    auto add_files = [&](Index counted) {
+        for (const profile::Cost& cost :
+             costs_by(profile, counted, profile.strings.size(), file_of))
+            files.intern(cost.key);
+    };
+    add_files(metric);
+    for (Index other = 0; other < profile.metrics.size(); other++) {
+        if (other != metric) add_files(other);
+    }
+    for (Index file : files) {
+        if (file == 0) continue;
+        auto text = read(profile.strings[file]);
+        if (text && text->size() > quota)
+            text = fail("the page has {} of source text already", size_text(kMaxEmbedded));
+        if (!text) {
+            profile.source_refusals[file] = text.error().message;
+            continue;
+        }
         quota -= text->size();
-        profile.sources[cost.key] = *std::move(text);
+        profile.sources[file] = *std::move(text);
+        if (is_newer(profile.strings[file])) profile.newer_sources.insert(file);
     }
 }
 

@@ -38,7 +38,9 @@ public:
     /// folders that the user gave, so whoever shows that text must say so.
     bool is_newer(std::string_view path) const;
 
-    /// Fills the profile's `sources` for the files that its samples have lines in, costliest first.
+    /// Fills the profile's `sources`, `source_refusals` and `newer_sources` for the files that its
+    /// samples have lines in. The costliest in `metric` come first, and then those of the other
+    /// metrics.
     void embed(profile::Profile& profile, Index metric) const;
 
 private:

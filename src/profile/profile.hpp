@@ -246,6 +246,8 @@ struct Recording {
     void warn(std::string_view warning);
 };
 
+struct Listing;
+
 struct Profile {
     Recording recording;
     std::vector<Metric> metrics;
@@ -267,6 +269,15 @@ struct Profile {
     std::vector<Thread> cpu_tracks;
     /// The text of source files, by their names. No reader fills it.
     HashMap<Index, std::string> sources;
+    /// For each file whose text was asked for and is not in `sources`, the reason.
+    HashMap<Index, std::string> source_refusals;
+    /// Those of `sources` that were changed after the program had been made from them.
+    std::set<Index> newer_sources;
+    /// The machine code of some functions, and for others the reason why there is none.
+    std::map<Index, std::shared_ptr<const Listing>> listings;
+    HashMap<Index, std::string> listing_refusals;
+    /// The options that have filtered it since it was read, such as "--focus parse".
+    std::vector<std::string> filters;
     /// Another tool has left functions named after their addresses. See `Frame::is_unnamed`.
     bool lacks_symbols = false;
 

@@ -41,6 +41,25 @@ Result<std::pair<Nanoseconds, Nanoseconds>> parse_time_range(std::string_view op
     return std::pair(*from, *until);
 }
 
+std::vector<std::string> list_options(const Selection::Texts& texts) {
+    std::vector<std::string> options;
+    auto add = [&](std::string_view name, std::span<const std::string> values) {
+        for (const std::string& value : values) {
+            if (!value.empty()) options.push_back(format("{} {}", name, value));
+        }
+    };
+    add("--process", texts.processes);
+    add("--thread", texts.threads);
+    add("--time-range", {&texts.time_range, 1});
+    add("--label", texts.labels);
+    add("--focus", texts.focus);
+    add("--waiter", texts.waiters);
+    add("--hide", texts.hide);
+    add("--hide-path", texts.hide_paths);
+    if (texts.hides_idle) options.emplace_back("--hide-idle");
+    return options;
+}
+
 }  // namespace
 
 Result<std::vector<uint32_t>> parse_pids(std::span<const std::string> values) {
@@ -120,6 +139,7 @@ Result<std::vector<bool>> Selection::Matcher::mark_by_path(const profile::Profil
 
 Result<Selection> Selection::parse(const Texts& texts) {
     Selection selection;
+    selection.options_ = list_options(texts);
     SONDE_ASSIGN(selection.processes_, Matcher::parse("--process", texts.processes, true));
     SONDE_ASSIGN(selection.threads_, Matcher::parse("--thread", texts.threads, true));
     SONDE_ASSIGN(selection.focus_, Matcher::parse("--focus", texts.focus, false));
@@ -179,6 +199,7 @@ Result<> Selection::select_waiters(profile::Profile& profile) const {
 }
 
 Result<> Selection::apply(profile::Profile& profile) const {
+    profile.filters = options_;
     if (!waiters_.is_empty()) SONDE_TRY(select_waiters(profile));
     if (hides_idle_) drop_idle_waits(profile);
     if (!processes_.is_empty() || !threads_.is_empty()) SONDE_TRY(select_threads(profile));

@@ -49,6 +49,8 @@ private:
     Result<> select_threads(profile::Profile& profile) const;
     Result<> select_waiters(profile::Profile& profile) const;
 
+    /// Each option as it was given.
+    std::vector<std::string> options_;
     Matcher processes_;
     Matcher threads_;
     std::optional<std::pair<Nanoseconds, Nanoseconds>> time_range_;

@@ -30,6 +30,11 @@ void print_summary(const profile::Profile& profile, Index metric, const std::str
     console.note("saved " + path);
 }
 
+void print_address(const std::string& address) {
+    // A person has seen it already.
+    if (!is_terminal(Stream::kOut)) std::ignore = print_out(address + "\n");
+}
+
 Option source_folders_option(std::vector<std::string>& folders) {
     return {"--source-dir", "DIR",
             "Read source text only under here (repeatable; the working folder and /usr/include)",
@@ -37,7 +42,7 @@ Option source_folders_option(std::vector<std::string>& folders) {
 }
 
 Option embed_source_option(bool& embeds) {
-    return {"--embed-source", "", "Put source text into an HTML file", &embeds};
+    return {"--embed-source", "", "Put source text and assembly into an HTML file", &embeds};
 }
 
 Option full_names_option(bool& is_wanted) {

@@ -91,6 +91,9 @@ private:
     std::vector<std::string> source_folders_;
 };
 
+/// Gives a script the server's address, on standard output.
+void print_address(const std::string& address);
+
 /// What `record` and `import` show once they have saved a profile.
 void print_summary(const profile::Profile& profile, Index metric, const std::string& path,
                    Console& console);

@@ -2,6 +2,7 @@
 
 #include "app/serve/desktop.hpp"
 #include "app/serve/symbol_api.hpp"
+#include "debuginfo/listing/embedding.hpp"
 #include "formats/firefox/firefox.hpp"
 #include "formats/html/html.hpp"
 #include "os/environment.hpp"
@@ -112,6 +113,8 @@ private:
     }
 
     Response route(std::string_view path, const Request& request) {
+        if (options_.write_page && !path.empty())
+            return Response::refusal(404, "there is no such page");
         auto api = std::ranges::find(kApi, path, &Route::path);
         if (api != kApi.end())
             return request.method == "POST" ? call(*api, request.body)
@@ -120,14 +123,19 @@ private:
             return Response::refusal(404, "there is no such page");
         if (request.method != "GET" && request.method != "HEAD")
             return Response::refusal(405, "it takes GET");
-        if (path.empty()) roots_.embed(profile_, options_.metric);
         MemoryOutput body;
-        Result<> written = path.empty()
-                               ? formats::write_viewer(profile_, options_.metric, link_, body)
-                               : formats::write_firefox(profile_, options_.metric, body);
+        Result<> written = path.empty() ? write_page(body)
+                                        : formats::write_firefox(profile_, options_.metric, body);
         if (!written) return Response::refusal(500, written.error().message);
         return {200, path.empty() ? "text/html; charset=utf-8" : "application/json",
                 std::move(body.bytes)};
+    }
+
+    Result<> write_page(Output& output) {
+        if (options_.write_page) return options_.write_page(output);
+        roots_.embed(profile_, options_.metric);
+        debuginfo::embed_listings(profile_, options_.symbols);
+        return formats::write_viewer(profile_, {options_.metric, link_}, output);
     }
 
     /// The front end shows an error only if it comes with the status 200.
@@ -171,7 +179,7 @@ Result<> serve(profile::Profile& profile, const Options& options, Feedback& feed
     if (!listener.is_loopback())
         feedback.note("other machines can reach this server, and its traffic is not encrypted");
     feedback.note(format("the viewer is at {}/", base));
-    feedback.note(format("the Firefox Profiler is at {}", link));
+    if (!options.write_page) feedback.note(format("the Firefox Profiler is at {}", link));
     Browser browser;
     if (options.opens_browser && Browser::is_at_hand()) {
         if (Result<> opened = browser.open(base + "/"); !opened)

@@ -2,6 +2,7 @@
 
 #include "app/serve/listener.hpp"
 #include "base/feedback.hpp"
+#include "base/stream.hpp"
 #include "debuginfo/options.hpp"
 #include "profile/profile.hpp"
 
@@ -15,6 +16,8 @@ struct Options {
     Index metric = 0;
     /// The profile comes from a file, which anyone may have written.
     bool is_loaded = false;
+    /// If given, it writes the only page that is served, and the profile is not used.
+    std::function<Result<>(Output&)> write_page;
     /// Gets the viewer's address, once that works.
     std::function<void(const std::string&)> on_ready;
 };

@@ -41,6 +41,14 @@ std::vector<StackChange> Comparison::judge_stacks() const {
                 weights[parent] += weights[node];
         }
     }
+    return judge_together(sums);
+}
+
+std::vector<StackChange> Comparison::judge_functions(bool is_inclusive) const {
+    return judge_together(shown_tree().sums(is_inclusive));
+}
+
+std::vector<StackChange> Comparison::judge_together(std::span<const Series> sums) const {
     Judge judge(runs_, sums);
     std::vector<StackChange> changes;
     changes.reserve(sums.size());

@@ -58,10 +58,21 @@ public:
     profile::CallTree tree(Side side) const;
     /// For each node of that tree. The nodes are judged together, as the functions are.
     std::vector<StackChange> judge_stacks() const;
+    /// For each code, with its callees or without.
+    std::vector<StackChange> judge_functions(bool is_inclusive) const;
     const std::string& name(Index code) const { return runs_.codes()[code].name; }
+    /// The code under which a function of a run's profile counts. Runs are numbered as added.
+    Index shown_code(size_t run, Index function) const {
+        return runs_.shown_as(runs_.all()[run].codes[function]);
+    }
+    /// Whether that code stands for more than the function, such as for the whole kernel.
+    bool is_coarsened(size_t run, Index function) const {
+        return shown_code(run, function) != runs_.all()[run].codes[function];
+    }
 
 private:
     Tree shown_tree() const;
+    std::vector<StackChange> judge_together(std::span<const Series> sums) const;
     bool compares_elapsed_times() const;
 
     bool is_inclusive_;

@@ -138,6 +138,7 @@ Result<> Runs::add(Side side, const Profile& profile, Index metric) {
     // A heap may well be empty before it grows.
     if (run.total.amount == 0 && !is_heap_metric(measured)) return fail("it has no samples");
     run.weights.assign(weights.begin(), weights.end());
+    run.codes = std::move(codes);
     run.grain = run.total.variance / std::max(run.total.amount, 1.0);
     // A whole recording adds up to what the system has measured, however heavy its samples are.
     if (recording.cpu_time != 0 && measured.unit == Metric::Unit::kNanoseconds)

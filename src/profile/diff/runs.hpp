@@ -42,6 +42,8 @@ struct Run {
     Side side = Side::kOld;
     /// The own weights of the nodes of `Runs::nodes` that have any.
     std::vector<std::pair<Index, Sum>> weights;
+    /// The code of each of its profile's functions.
+    std::vector<Index> codes;
     Sum total;
     /// The mean weight of a sample, in which each counts by its weight.
     double grain = 0;

@@ -27,10 +27,7 @@ public:
             console.note(line);
         options->metric = loaded->metric;
         options->is_loaded = true;
-        options->on_ready = [](const std::string& address) {
-            // A person has seen it already.
-            if (!is_terminal(Stream::kOut)) std::ignore = print_out(address + "\n");
-        };
+        options->on_ready = print_address;
         Result<> served = serve::serve(loaded->profile, *options, console);
         return served ? 0 : console.fail(served.error().message);
     }

@@ -1,5 +1,6 @@
 #include "app/cli/shared_options.hpp"
 #include "app/cli/source_notes.hpp"
+#include "debuginfo/listing/embedding.hpp"
 #include "formats/catalog/catalog.hpp"
 
 namespace sonde::cli {
@@ -95,6 +96,7 @@ private:
             debuginfo::SourceRoots roots(source_folders_, profile);
             roots.distrust(profile, input_.symbols());
             roots.embed(profile, text_.metric);
+            debuginfo::embed_listings(profile, input_.symbols());
             console.note(format("the page has the text of {}",
                                 counted(profile.sources.size(), "source file")));
         }

@@ -1,6 +1,7 @@
 #include "app/record/output/finish.hpp"
 
 #include "app/record/loading.hpp"
+#include "debuginfo/listing/embedding.hpp"
 #include "debuginfo/source_roots.hpp"
 #include "debuginfo/symbolizer.hpp"
 #include "formats/catalog/catalog.hpp"
@@ -57,7 +58,9 @@ Result<session::OutputFile> output_file_for(const Options& options,
 void add_sources(profile::Profile& profile, const Options& options, bool embeds_text) {
     debuginfo::SourceRoots roots(options.source_folders, profile);
     roots.vouch(profile);
-    if (embeds_text) roots.embed(profile, 0);
+    if (!embeds_text) return;
+    roots.embed(profile, 0);
+    debuginfo::embed_listings(profile, options.symbols);
 }
 
 Result<session::Destinations> destinations_for(const JournalFile& journal, const Options& options,
