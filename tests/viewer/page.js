@@ -16,7 +16,7 @@ const faults = [];
 export const page = await browser.newPage();
 let visits = 0;
 
-page.setDefaultTimeout(Number(process.env.PATIENCE ?? 120000));
+page.setDefaultTimeout(120000);
 page.on("console", (message) => faults.push(message.text()));
 page.on("pageerror", (error) => faults.push(error.stack));
 page.on("dialog", (dialog) => faults.push(dialog.message()));

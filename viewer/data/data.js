@@ -17,9 +17,11 @@ import { unpackColumn } from "./columns.js";
  * @property {Float64Array[]} values one column for each metric
  * @property {Int32Array} labels rows of `labelSets`; empty if no sample has any
  * @property {Marker[]} markers
+ * @property {Record<"row" | "time" | "bytes" | "objects", Float64Array>} frees the steps in which the blocks of its rows were freed
  *
  * @typedef {object} Process
  * @property {string} title
+ * @property {number | null} end
  * @property {Float64Array} time with `bytes`, the size of its heap over time
  * @property {Float64Array} bytes
  *
@@ -52,6 +54,8 @@ import { unpackColumn } from "./columns.js";
  * @property {string} link to the Firefox Profiler, or empty
  * @property {string[]} filters the options that have filtered it before it came into the page
  * @property {number} duration 0 if the samples have no times
+ * @property {number} ticksInMicrosecond the unit in which columns of times are packed
+ * @property {boolean} hasTimesOfFrees
  * @property {number} samples
  * @property {number} lost
  * @property {number} cut
@@ -126,9 +130,15 @@ export function parseData(json) {
     unpackMembers(thread, Int32Array, ["stack", "labels"]);
     unpackMembers(thread, Float64Array, ["time"]);
     unpackMembers(thread.values, Float64Array);
+    unpackMembers(thread.frees, Float64Array);
   }
   for (const process of data.processes) unpackMembers(process, Float64Array, ["time", "bytes"]);
   for (const it of Object.values(data.listings)) unpackMembers(it, Int32Array, ["frames", "rows"]);
+  if (data.ticksInMicrosecond > 1) {
+    for (const table of [...data.threads.flatMap((it) => [it, it.frees]), ...data.processes]) {
+      table.time = table.time.map((ticks) => ticks / data.ticksInMicrosecond);
+    }
+  }
   if (data.comparison) prepareComparison(data, data.comparison);
   data.metric = firstMetric(data);
   return data;

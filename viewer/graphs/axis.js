@@ -70,6 +70,7 @@ export class Axis {
  * @property {Surface} surface
  * @property {Axis} axis
  * @property {() => void} paint
+ * @property {(range: [number, number], y: number) => void} choose after a drag that began at `y`
  * @property {(x: number, y: number, clicks: number) => void} click
  * @property {(x: number, y: number) => string[]} describe the lines of a tooltip
  */
@@ -82,11 +83,13 @@ export class RangeChooser {
   /** @param {TimeGraph} graph */
   constructor(graph) {
     this.graph = graph;
-    const { surface, view } = graph;
+    const { surface } = graph;
     const { canvas, scroller } = surface;
     let wasDragged = false;
+    let firstY = 0;
     canvas.onpointerdown = (event) => {
-      const { x } = surface.pointOf(event);
+      const { x, y } = surface.pointOf(event);
+      firstY = y;
       wasDragged = false;
       if (event.button !== 0 || x < TITLE_WIDTH) return;
       canvas.setPointerCapture(event.pointerId);
@@ -107,7 +110,7 @@ export class RangeChooser {
       const range = this.dragged;
       this.#drag = undefined;
       wasDragged = Boolean(range);
-      if (range) view.update({ range });
+      if (range) graph.choose(range, firstY);
     };
     canvas.onclick = (event) => {
       const { x, y } = surface.pointOf(event);

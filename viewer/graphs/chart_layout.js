@@ -32,7 +32,7 @@ const LONGEST_PAUSE = 30000;
 function pickSamples(view, thread, axis, metric) {
   const { selection } = view;
   const { time } = thread;
-  const values = thread.values[metric];
+  const values = metric === selection.metric ? selection.valuesOf(thread) : thread.values[metric];
   const isTime = view.data.metrics[metric].unit === "nanoseconds";
   const pixel = 1 / axis.scale;
   /** @type {(Span & {row: number})[]} */
@@ -42,10 +42,10 @@ function pickSamples(view, thread, axis, metric) {
     const first = row;
     while (row < time.length && !(values[row] > 0 && selection.hasRow(thread, row))) row++;
     if (row === time.length) return picked;
-    const length = isTime ? values[row] / 1000 : 0;
+    const length = isTime ? values[row] / 1000 : pixel;
     const start = time[row] - length;
     // A thread that waits a moment for a CPU stays in its calls. Other rows say what a gap is.
-    const slack = row > first ? 0 : Math.min(LONGEST_PAUSE, 30 * length);
+    const slack = row > first ? 0 : Math.min(LONGEST_PAUSE, isTime ? 30 * length : 0);
     const isJoined = picked.length > 0 && start - drawnUntil <= Math.max(slack, 2 * pixel);
     const from = isJoined ? drawnUntil : Math.max(start, drawnUntil);
     if (from >= axis.last) return picked;

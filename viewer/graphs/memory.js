@@ -1,3 +1,4 @@
+import { metricNamed } from "../data/data.js";
 import { amountText } from "../parts/text.js";
 import { AXIS_HEIGHT, TITLE_WIDTH } from "./axis.js";
 import { TRACK_INDENT } from "./track_painter.js";
@@ -20,9 +21,11 @@ export class MemoryTrack {
     return this.view.memo("memory changes", [state.thread], () => {
       const chosen = data.threads.filter((_, index) => selection.hasThread(index));
       return [...new Set(chosen.map(({ process }) => data.processes[process]))]
-        .flatMap(({ time, bytes }) =>
-          Array.from(time, (at, row) => [at, bytes[row] - (bytes[row - 1] ?? 0)]),
-        )
+        .flatMap(({ time, bytes, end }) => {
+          const changes = Array.from(time, (at, row) => [at, bytes[row] - (bytes[row - 1] ?? 0)]);
+          if (end === null) return changes;
+          return [...changes, [Math.max(end, time.at(-1) ?? 0), -(bytes.at(-1) ?? 0)]];
+        })
         .sort((a, b) => a[0] - b[0]);
     });
   }
@@ -71,6 +74,32 @@ export class MemoryTrack {
    * @param {number} x
    */
   describe(axis, x) {
-    return `${amountText(this.#heights(axis)[Math.floor(x - TITLE_WIDTH)] ?? 0, "bytes")} live`;
+    const live = amountText(this.#heights(axis)[Math.floor(x - TITLE_WIDTH)] ?? 0, "bytes");
+    const hint = "Click for what was live then, or drag over a hump for what made it.";
+    return [`${live} live`, ...(this.view.data.hasTimesOfFrees ? [hint] : [])];
+  }
+
+  /**
+   * Shows what was live at a moment, which is the end of a range.
+   * @param {number} time
+   */
+  showMoment(time) {
+    const { data, state } = this.view;
+    if (!data.hasTimesOfFrees || time === 0) return;
+    const isLive = data.metrics[state.metric].name.startsWith("live-");
+    this.view.update({
+      range: [0, time],
+      metric: isLive ? state.metric : metricNamed(data, "live-bytes"),
+    });
+  }
+
+  /**
+   * The end of a drag over a hump lies beyond it, so this shows what was live at its top.
+   * @param {[number, number]} range
+   */
+  showPeak(range) {
+    const { data, state } = this.view;
+    const isLive = data.hasTimesOfFrees && state.metric === metricNamed(data, "live-bytes");
+    this.view.update({ range, metric: isLive ? metricNamed(data, "peak-bytes") : state.metric });
   }
 }

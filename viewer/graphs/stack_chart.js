@@ -180,12 +180,12 @@ export class StackChart {
       const node = this.#upright.follow(path);
       if (node.depth < path.length) return 0;
       const marks = node.markChains();
-      const [from, until] = [Math.floor(span.from) + 1, Math.floor(span.until) + 1];
+      // A sample has the time of its end.
+      const [from, until] = [span.from + 1e-3, span.until + 1e-3];
       const range = [Math.max(from, this.axis.first), Math.min(until, this.axis.last)];
-      const selection = view.selectionWith({ range: [range[0], range[1]] });
       const thread = view.data.threads[this.#layout.index];
       const sums = new Float64Array(view.stacks.home.length);
-      selection.add(thread, thread.stack, sums);
+      view.selection.add(thread, thread.stack, sums, range);
       return sums.reduce((sum, weight, stack) => sum + weight * marks[view.stacks.home[stack]], 0);
     });
   }
@@ -215,6 +215,11 @@ export class StackChart {
     const waiter = this.#waiterOf(span);
     const hint = `In ${view.nameOf(waiter)}. Click to see what it waited for.`;
     return [`Waiting: ${span.kind}`, when, ...(waiter >= 0 ? [hint] : [])];
+  }
+
+  /** @param {[number, number]} range */
+  choose(range) {
+    this.view.update({ range });
   }
 
   /**

@@ -104,9 +104,20 @@ export class Timeline {
   click(x, y) {
     const { view } = this;
     const track = this.#trackAt(y);
-    if (x >= TITLE_WIDTH) view.update({ range: undefined });
+    const memory = this.#memoryAt(y);
+    if (x >= TITLE_WIDTH && memory) memory.showMoment(Math.ceil(this.axis.timeAt(x)));
+    else if (x >= TITLE_WIDTH) view.update({ range: undefined });
     else if (track && x < TRACK_INDENT && track.choice[0] === "p") this.#fold(track);
     else if (track) view.update({ thread: track.choice === view.state.thread ? "" : track.choice });
+  }
+
+  /**
+   * @param {[number, number]} range
+   * @param {number} y
+   */
+  choose(range, y) {
+    if (this.memory && this.#memoryAt(y)) this.memory.showPeak(range);
+    else this.view.update({ range });
   }
 
   /** @param {Track} track */
@@ -131,7 +142,7 @@ export class Timeline {
     const { view, axis } = this;
     const moment = momentText(Math.round(axis.timeAt(x)));
     const memory = x >= TITLE_WIDTH && this.#memoryAt(y);
-    if (memory) return [moment, memory.describe(axis, x)];
+    if (memory) return [moment, ...memory.describe(axis, x)];
     const track = this.#trackAt(y);
     if (!track) return [];
     const threads = track.threads.map((index) => view.data.threads[index]);

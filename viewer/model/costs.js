@@ -11,16 +11,15 @@ export class Costs {
    */
   constructor(stacks, weights, only) {
     const { count, home, parent } = stacks;
-    const self = new Float64Array(count);
-    let sum = 0;
-    for (let stack = 0; stack < weights.length; stack++) {
-      if (only && !only[home[stack]]) continue;
-      self[home[stack]] += weights[stack];
-      sum += weights[stack];
+    const self = stacks.isRecorded && !only ? weights : new Float64Array(count);
+    for (let stack = 0; self !== weights && stack < weights.length; stack++) {
+      if (!only || only[home[stack]]) self[home[stack]] += weights[stack];
     }
     const total = self.slice();
+    let sum = 0;
     for (let chain = count - 1; chain >= 0; chain--) {
       if (parent[chain] >= 0) total[parent[chain]] += total[chain];
+      else sum += total[chain];
     }
     this.stacks = stacks;
     /** Of the samples that end with each chain. */
@@ -42,9 +41,11 @@ export class Costs {
     const total = new Float64Array(keyCount);
     const countedUntil = new Int32Array(keyCount);
     const { count, nodes, start, stop, end } = this.stacks;
+    const { self: ownWeights, total: weights } = this;
     for (let chain = 0; chain < count; chain++) {
-      const weight = this.total[chain];
-      if (weight === 0 || (only && !only[chain])) continue;
+      if (only && !only[chain] && (chain = only.indexOf(1, chain)) < 0) break;
+      const weight = weights[chain];
+      if (weight === 0) continue;
       const until = end[chain];
       let key = -1;
       for (let node = start[chain], last = stop[chain]; node < last; node++) {
@@ -53,7 +54,7 @@ export class Costs {
         total[key] += weight;
         countedUntil[key] = until;
       }
-      if (key >= 0) self[key] += this.self[chain];
+      if (key >= 0) self[key] += ownWeights[chain];
     }
     return { self, total };
   }

@@ -1,5 +1,6 @@
 import { firstAtLeast } from "../data/columns.js";
 import { metricNamed } from "../data/data.js";
+import { isOfOneMoment, valuesInPeriod } from "./heap.js";
 /** @import {Data, Marker, Thread} from "../data/data.js" */
 /** @import {State} from "../state/state.js" */
 
@@ -42,6 +43,8 @@ export class Selection {
     this.range = state.range;
     this.label = state.label;
     this.kept = kept;
+    /** A range then changes the values, and leaves the rows from before it in. */
+    this.isOfOneMoment = isOfOneMoment(data, state.metric);
     this.hasLabels = labelFilter(data, state);
   }
 
@@ -58,6 +61,17 @@ export class Selection {
   hasRow({ labels, stack }, row) {
     if (!this.hasLabels[labels.length > 0 ? labels[row] : 0]) return false;
     return !this.kept || this.kept[stack[row]] === 1;
+  }
+
+  /**
+   * The metric's value in each row of a thread.
+   * @param {Thread} thread
+   */
+  valuesOf(thread) {
+    const { data, metric, range } = this;
+    return range && this.isOfOneMoment
+      ? valuesInPeriod(data, thread, metric, range)
+      : thread.values[metric];
   }
 
   /**
@@ -87,13 +101,14 @@ export class Selection {
    * @param {Thread} thread
    * @param {Int32Array} keys a column of the thread
    * @param {Float64Array} [sums]
+   * @param {number[]} [span] of the rows' times
    */
-  add(thread, keys, sums) {
+  add(thread, keys, sums, span = this.isOfOneMoment ? undefined : this.range) {
     const { time, labels, stack } = thread;
     const { hasLabels, kept } = this;
-    const [from, until] = this.range ?? [-Infinity, Infinity];
-    const values = thread.values[this.metric];
-    const cpu = this.range && this.cpuTimesOf(thread);
+    const [from, until] = span ?? [-Infinity, Infinity];
+    const values = this.valuesOf(thread);
+    const cpu = span && this.cpuTimesOf(thread);
     const isLabelled = labels.length > 0;
     if (!isLabelled && !hasLabels[0]) return 0;
     // A wait has the time of its end, which may lie beyond the range.

@@ -19,6 +19,9 @@ function bitOf(func) {
  * `end[N]`. A transform can leave a chain without nodes. Such a chain is nobody's `parent`.
  */
 export class Stacks {
+  /** Whether no transform has made it, so that each stack is its own `home`. */
+  isRecorded = false;
+
   /**
    * @param {Int32Array} funcOfFrame
    * @param {object} shape
@@ -59,7 +62,9 @@ export class Stacks {
       home[chain] = chain;
     }
     const [start, stop] = [bounds.subarray(0, count), bounds.subarray(1)];
-    return new Stacks(frames.func, { nodes, start, stop, parent, end, bits, home });
+    const stacks = new Stacks(frames.func, { nodes, start, stop, parent, end, bits, home });
+    stacks.isRecorded = true;
+    return stacks;
   }
 
   /**

@@ -25,7 +25,11 @@ export class StatusBar {
   #describe() {
     const { view } = this;
     const { cursor, state } = view;
-    if (view.costs.sum === 0) return "No sample matches these choices.";
+    if (view.costs.sum === 0) {
+      return view.selection.isOfOneMoment
+        ? "No sampled block was live then."
+        : "No sample matches these choices.";
+    }
     const { name } = view.data.functions;
     if (state.func >= 0 && state.func !== cursor.func) {
       const totals = view.functionCostsBySide.map(({ total }) => total[state.func]);

@@ -1,7 +1,7 @@
 import { setTrail } from "../state/actions.js";
 import { button, byId, element, refill } from "./dom.js";
 import { amountOf } from "./figures.js";
-import { spanText, withoutScopes } from "./text.js";
+import { momentText, spanText, withoutScopes } from "./text.js";
 /** @import {Step} from "../model/transforms.js" */
 /** @import {State} from "../state/state.js" */
 /** @import {View} from "../state/view.js" */
@@ -21,6 +21,20 @@ function stepText(view, { kind, func }) {
     recursion: `Collapse recursion of ${name}`,
     own: "Own code",
   }[kind];
+}
+
+/**
+ * For a heap, it says what the range means.
+ * @param {View} view
+ * @param {number[]} range
+ */
+function rangeText({ data, state, selection }, range) {
+  const { name } = data.metrics[state.metric];
+  if (!/^(live|peak|alloc)-(bytes|objects)$/.test(name)) return spanText(range);
+  if (!selection.isOfOneMoment) return `Allocated in the ${spanText(range)}`;
+  return name === "peak-bytes"
+    ? `The peak in the ${spanText(range)}`
+    : `Live at ${momentText(range[1])}`;
 }
 
 /**
@@ -44,7 +58,7 @@ function chipsOf(view) {
       Object.assign(element("span", "chip", text), { title: `The page was written with ${text}` }),
     ),
     ...filter("chosen-thread", owners[parseInt(state.thread.slice(1))]?.title, { thread: "" }),
-    ...filter("range", state.range && spanText(state.range), { range: undefined }),
+    ...filter("range", state.range && rangeText(view, state.range), { range: undefined }),
     ...filter("chosen-label", state.label, { label: "" }),
     ...filter("idle", state.hideIdle && "Without waits for work", { hideIdle: false }),
     ...filter("waiter", waiter, { waiter: -1 }),
@@ -66,7 +80,10 @@ export function renderTrail(view) {
   const sums = sides.map(({ sum }) => amountOf(view, sum)).join(" to ");
   const chips = chipsOf(view);
   const isWhole = chips.every(({ id }) => id === "zoom");
-  const total = `${isWhole ? "All" : "Filtered"} ${data.metrics[state.metric].name}: ${sums}`;
+  const { name } = data.metrics[state.metric];
+  const hasSeveralPeaks = name === "peak-bytes" && state.thread === "" && data.processes.length > 1;
+  const remark = hasSeveralPeaks ? ", each process at its own peak" : "";
+  const total = `${isWhole ? "All" : "Filtered"} ${name}${remark}: ${sums}`;
   refill(byId("trail"), [element("output", isWhole ? "faint" : "filtered", total), ...chips]);
   byId("trail").scrollLeft = byId("trail").scrollWidth;
 }

@@ -51,6 +51,7 @@ std::vector<std::string> list_options(const Selection::Texts& texts) {
     add("--process", texts.processes);
     add("--thread", texts.threads);
     add("--time-range", {&texts.time_range, 1});
+    add("--allocated-in", {&texts.allocated_in, 1});
     add("--label", texts.labels);
     add("--focus", texts.focus);
     add("--waiter", texts.waiters);

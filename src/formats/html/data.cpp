@@ -6,6 +6,7 @@
 #include "formats/html/code.hpp"
 #include "formats/html/columns.hpp"
 #include "journal/labels.hpp"
+#include "profile/heap_period.hpp"
 #include "profile/views.hpp"
 
 namespace sonde::formats::html {
@@ -22,7 +23,10 @@ int64_t microseconds(Nanoseconds time) { return time / 1000; }
 class DataWriter {
 public:
     DataWriter(const Profile& profile, Output& output)
-        : profile_(profile), json_(output), chains_(profile) {
+        : profile_(profile),
+          json_(output),
+          chains_(profile),
+          has_frees_(has_times_of_frees(profile)) {
         label_sets_.intern(0);
     }
 
@@ -30,6 +34,8 @@ public:
         json_.object([&] {
             json_.key("link").text(options.link);
             json_.key("metric").integer(options.metric);
+            json_.key("hasTimesOfFrees").literal(has_frees_ ? "true" : "false");
+            json_.key("ticksInMicrosecond").integer(has_frees_ ? 1000 : 1);
             write_recording();
             json_.key("chains").object([&] {
                 size_t size = chains_.depths.size();
@@ -49,6 +55,9 @@ private:
     void column(std::string_view key, size_t size, const std::function<int64_t(size_t)>& value_at) {
         write_column(json_.key(key), size, value_at);
     }
+
+    /// Microseconds take less room, but a block can come and go within the microsecond of a peak.
+    int64_t ticks(Nanoseconds time) const { return has_frees_ ? time : microseconds(time); }
 
     void write_texts(std::string_view key, std::span<const std::string> texts) {
         json_.key(key).array(texts.size(), [&](size_t i) { json_.text(texts[i]); });
@@ -89,6 +98,7 @@ private:
                 json_.key("title").text(printable(title_of(thread)));
                 json_.key("process").integer(processes_.intern(thread.process));
                 write_samples(thread.samples);
+                json_.key("frees").object([&] { write_frees(thread.samples); });
                 json_.key("markers").array(thread.markers.size(),
                                            [&](size_t k) { write_marker(thread.markers[k]); });
             });
@@ -97,7 +107,7 @@ private:
 
     void write_samples(const Samples& samples) {
         size_t size = samples.time.size();
-        column("time", size, [&](size_t i) { return microseconds(samples.time[i]); });
+        column("time", size, [&](size_t i) { return ticks(samples.time[i]); });
         column("stack", size, [&](size_t i) {
             Index stack = samples.stack[i];
             return stack == kNone ? Chains::kEmpty : chains_.chain_of_stack[stack];
@@ -107,6 +117,17 @@ private:
         json_.key("values").array(samples.values.size(), [&](size_t metric) {
             write_column(json_, size, [&](size_t i) { return samples.values[metric][i]; });
         });
+    }
+
+    void write_frees(const Samples& samples) {
+        std::vector<std::pair<size_t, Blocks>> frees;
+        for (size_t row = 0; row < samples.frees.size(); row++) {
+            for (const Blocks& freed : samples.frees[row]) frees.emplace_back(row, freed);
+        }
+        column("row", frees.size(), [&](size_t i) { return static_cast<int64_t>(frees[i].first); });
+        column("time", frees.size(), [&](size_t i) { return ticks(frees[i].second.time); });
+        column("bytes", frees.size(), [&](size_t i) { return frees[i].second.bytes; });
+        column("objects", frees.size(), [&](size_t i) { return frees[i].second.objects; });
     }
 
     void write_marker(const Marker& marker) {
@@ -122,12 +143,12 @@ private:
     void write_processes() {
         json_.key("processes").array(processes_.size(), [&](size_t i) {
             const Process& process = profile_.processes[processes_[static_cast<Index>(i)]];
-            std::vector<HeapSize> sizes = process.heap_sizes;
-            if (process.end && !sizes.empty())
-                sizes.push_back({std::max(*process.end, sizes.back().time), 0});
+            const std::vector<HeapSize>& sizes = process.heap_sizes;
             json_.object([&] {
                 json_.key("title").text(printable(title_of(process)));
-                column("time", sizes.size(), [&](size_t k) { return microseconds(sizes[k].time); });
+                json_.key("end").optional(process.end ? std::optional(microseconds(*process.end))
+                                                      : std::nullopt);
+                column("time", sizes.size(), [&](size_t k) { return ticks(sizes[k].time); });
                 column("bytes", sizes.size(), [&](size_t k) { return sizes[k].bytes; });
             });
         });
@@ -148,6 +169,7 @@ private:
     const Profile& profile_;
     JsonWriter json_;
     Chains chains_;
+    bool has_frees_;
     /// The profile's rows, in the order of the page's.
     Interned<Index> label_sets_;
     Interned<Index> processes_;

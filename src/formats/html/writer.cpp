@@ -1,10 +1,9 @@
-#include "base/gzip.hpp"
 #include "formats/html/data.hpp"
 
 namespace sonde::formats {
 namespace {
 
-constexpr uint8_t kGzippedPage[] = {
+constexpr uint8_t kPage[] = {
 #include <viewer.inc>
 };
 constexpr std::string_view kPlaceOfData = "<!-- DATA -->";
@@ -31,18 +30,14 @@ private:
 
 Result<> write_viewer(const profile::Profile& profile, const ViewerOptions& options,
                       Output& output) {
-    MemoryInput gzipped(kGzippedPage);
-    return read_gzip(gzipped, [&](Input& input) -> Result<> {
-        SONDE_ASSIGN(Buffer bytes, read_up_to(input, kGzipFreeSize));
-        std::string_view page = as_text(bytes);
-        size_t place = page.find(kPlaceOfData);
-        SONDE_TRY(output.write(as_bytes(page.substr(0, place))));
-        SONDE_TRY(output.write(as_bytes(R"(<script type="application/json" id="data">)")));
-        ScriptContent content(output);
-        SONDE_TRY(html::write_data(profile, options, content));
-        SONDE_TRY(output.write(as_bytes("</script>")));
-        return output.write(as_bytes(page.substr(place + kPlaceOfData.size())));
-    });
+    std::string_view page = as_text(kPage);
+    size_t place = page.find(kPlaceOfData);
+    SONDE_TRY(output.write(as_bytes(page.substr(0, place))));
+    SONDE_TRY(output.write(as_bytes(R"(<script type="application/json" id="data">)")));
+    ScriptContent content(output);
+    SONDE_TRY(html::write_data(profile, options, content));
+    SONDE_TRY(output.write(as_bytes("</script>")));
+    return output.write(as_bytes(page.substr(place + kPlaceOfData.size())));
 }
 
 }  // namespace sonde::formats

@@ -248,7 +248,7 @@ def test_a_strangers_profile_reads_only_source_under_the_roots(box, recorded, lo
     ]
     assert source(server, recorded, str(box / "work/unnamed.c")) is None
     page = server.request("").body
-    assert b"public\\u000a" in page and b"secret" not in page and b"root:" not in page
+    assert b"public\\u000a" in page and b"secret" not in page and b"root:x:" not in page
 
     box.prefix = ["env", "-C", "work"]
     assert not any(source(load("../stranger.json"), recorded, path) for path in paths)

@@ -21,7 +21,8 @@ test("zooming widens a box, keeps its numbers, and survives Back and a reload", 
   await page.goBack();
   await page.locator("#zoom:text-is('parse')").waitFor();
   await press("Escape");
-  assert.match(await textOf("#status"), /^1,000, 100.0% .* all$/);
+  assert.equal(await colorAt(3, 0.85), "none");
+  assert.match(await textOf("#status"), /^400, 40.0% in all its calls .* parse$/);
 });
 
 test("a double click zooms into the box under its first click, and hides the tooltip", async () => {
