@@ -54,8 +54,10 @@ TEST(ShortNames, AloneAFunctionHasOnlyItsScopesAndItsName) {
              {"<app::Table<u8>>::find", "app::Table::find"},
              {"`int __cdecl run(int)'::`2'::Local::find(void)", "run::Local::find"},
              {"app::call::<fn(u8) -> u8>::{closure#0}", "app::call::{closure#0}"},
-             {"app::sum [b53386da]", "app::sum"}})
+             {"app::sum [b53386da]", "app::sum"}}) {
         expect_short_names({pair});
+        EXPECT_EQ(formats::bare_name(pair.first), pair.second);
+    }
 }
 
 TEST(ShortNames, OtherLanguagesAndLabelsStayAsTheyAre) {

@@ -46,8 +46,8 @@ bool has_scopes_and_last_part(std::string_view name, std::string_view text) {
 Match match_of(std::string_view full, std::string_view brief, std::string_view text) {
     std::array<std::string, 4> names{without_blanks(full), without_blanks(brief),
                                      without_blanks(formats::typed_name(full)),
-                                     without_blanks(formats::short_names({&full, 1})[0])};
-    // The last is the name without any detail, which all instances of a template share.
+                                     without_blanks(formats::bare_name(full))};
+    // The bare name is no whole one, since all instances of a template share it.
     if (std::ranges::count(std::span(names).first(3), text) != 0) return Match::kWhole;
     if (has_as_last_parts(names[1], text) || has_as_last_parts(names[3], text))
         return Match::kLastParts;

@@ -17,6 +17,10 @@ std::vector<std::string> short_names(const profile::Profile& profile);
 /// The same for any list of names.
 std::vector<std::string> short_names(std::span<const std::string_view> names);
 
+/// The short name that a function would have if it were alone: "std::vector::at". All instances of
+/// a template and all overloads share it, so a search should try it too.
+std::string bare_name(std::string_view name);
+
 /// The whole name as a programmer would type it, for searching: "std::string" and
 /// "std::vector<std::vector<int>>". It has no default arguments of the standard library's
 /// templates, inline or anonymous namespaces, ABI tags, or MSVC's "class" and "struct".

@@ -127,6 +127,12 @@ std::vector<std::string> shorten(std::span<const std::string_view> all,
 }  // namespace
 }  // namespace names
 
+std::string bare_name(std::string_view name) {
+    std::string typed = typed_name(name);
+    std::optional<names::Name> parsed = names::parse_folded(typed);
+    return parsed ? names::text_of(*parsed, false) : std::string(name);
+}
+
 std::vector<std::string> short_names(std::span<const std::string_view> names) {
     return names::shorten(names, std::vector<bool>(names.size()));
 }
