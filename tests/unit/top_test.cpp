@@ -4,6 +4,7 @@
 
 #include "app/top/pace.hpp"
 #include "app/top/pages/browser.hpp"
+#include "formats/text/names/names.hpp"
 #include "profile/stacks.hpp"
 #include "stacks.hpp"
 
@@ -66,6 +67,10 @@ std::vector<std::string> texts_of(const std::vector<Row>& rows) {
     return texts;
 }
 
+std::vector<Row> functions_of(const profile::Profile& profile, Index metric) {
+    return list_functions(profile, formats::short_names(profile), metric);
+}
+
 Row row_named(const std::vector<Row>& rows, std::string_view name) {
     auto found = std::ranges::find(rows, name, &Row::name);
     return found != rows.end() ? *found : Row{};
@@ -75,7 +80,7 @@ TEST(TopHistory, TheRecentRangeHasTheLastPeriodsAndTheWholeRunAll) {
     History history(2 * kSecond);
     for (const char* stack : {"main;a", "main;b", "main;a", "main;c"})
         history.add(Second().sample(stack, 10).done());
-    EXPECT_THAT(texts_of(list_functions(history.sum_of(Range::kRecent).profile, 0)),
+    EXPECT_THAT(texts_of(functions_of(history.sum_of(Range::kRecent).profile, 0)),
                 ElementsAre("a 10 10", "c 10 10", "main 0 20"));
     Stretch whole = history.sum_of(Range::kWholeRun);
     EXPECT_THAT(test::stacks_of(whole.profile),
@@ -102,9 +107,9 @@ TEST(TopHistory, ALongRunOfFewStacksKeepsEverySum) {
             Second().sample("main;a", 3).sample("main;b", 1).sample("main;b", 9, true).done());
     Stretch whole = history.sum_of(Range::kWholeRun);
     EXPECT_LT(whole.profile.threads[0].samples.time.size(), 200);
-    EXPECT_THAT(texts_of(list_functions(whole.profile, 0)),
+    EXPECT_THAT(texts_of(functions_of(whole.profile, 0)),
                 ElementsAre("a 3000 3000", "b 10000 10000", "main 0 13000"));
-    EXPECT_THAT(texts_of(list_functions(whole.profile, 1)),
+    EXPECT_THAT(texts_of(functions_of(whole.profile, 1)),
                 ElementsAre("a 3000 3000", "b 1000 1000", "main 0 4000"));
     EXPECT_THAT(whole.profile.recording.warnings, ElementsAre(HasSubstr("no time line")));
 }
@@ -112,7 +117,7 @@ TEST(TopHistory, ALongRunOfFewStacksKeepsEverySum) {
 TEST(TopHistory, EndlessNewStacksAndThreadsStayWithinTheLimitAndKeepTheirShares) {
     constexpr size_t kLimit = 8000;
     History history(kSecond, kLimit);
-    std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+    std::mt19937 random(1);
     for (uint32_t second = 0; second < 300; second++) {
         Second period;
         period.thread(0, 7, "main").sample("main;steady", 100).sample("main;steady", 900, true);
@@ -126,12 +131,12 @@ TEST(TopHistory, EndlessNewStacksAndThreadsStayWithinTheLimitAndKeepTheirShares)
         ASSERT_LT(history.sum_of(Range::kWholeRun).profile.stacks.size(), kLimit);
     }
     Stretch whole = history.sum_of(Range::kWholeRun);
-    std::vector<Row> rows = list_functions(whole.profile, 1);
+    std::vector<Row> rows = functions_of(whole.profile, 1);
     EXPECT_EQ(row_named(rows, "steady").self, 30 * kSecond);
     EXPECT_EQ(row_named(rows, "start").total, 30 * kSecond);
     EXPECT_LT(std::abs(row_named(rows, "early").total / kMillisecond - 7500), 300);
     EXPECT_LT(std::abs(row_named(rows, "leaf0").self / kMillisecond - 7500), 2000);
-    EXPECT_EQ(row_named(list_functions(whole.profile, 0), "steady").self, 300 * kSecond);
+    EXPECT_EQ(row_named(functions_of(whole.profile, 0), "steady").self, 300 * kSecond);
     EXPECT_THAT(whole.profile.recording.warnings, Contains(HasSubstr("as at a lower rate")));
 }
 
@@ -143,13 +148,26 @@ TEST(TopCallers, ARecurringFunctionCountsForItsInnermostCaller) {
                          .sample("main;f;g;f;h", 8)
                          .sample("main;g;f", 16)
                          .done();
-    std::vector<Row> functions = list_functions(period.profile, 0);
+    std::vector<Row> functions = functions_of(period.profile, 0);
     std::vector<std::string> path{row_named(functions, "f").key};
-    EXPECT_THAT(texts_of(list_callers(period.profile, 0, path)),
-                ElementsAre("g 20 28", "main 1 3"));
+    EXPECT_THAT(
+        texts_of(list_callers(period.profile, formats::short_names(period.profile), 0, path)),
+        ElementsAre("g 20 28", "main 1 3"));
     path.push_back(row_named(functions, "g").key);
-    EXPECT_THAT(texts_of(list_callers(period.profile, 0, path)),
-                ElementsAre("f 4 12", "main 16 16"));
+    EXPECT_THAT(
+        texts_of(list_callers(period.profile, formats::short_names(period.profile), 0, path)),
+        ElementsAre("f 4 12", "main 16 16"));
+}
+
+TEST(TopNames, TheCacheGivesEachProfileTheShortNamesOfItsReport) {
+    ShortNameCache cache;
+    for (const char* stack :
+         {"main;Box<int>::get(int) const", "main;Box<int>::get(int) const;Box<Row>::get(int) const",
+          "Box<Row>::get(char) const;Box<Row>::get(int) const;run(int);run(int)",
+          "Box<Row>::get(int) const;run(int);run()"}) {
+        Stretch period = Second().sample(stack, 1).done();
+        EXPECT_EQ(cache.names_of(period.profile), formats::short_names(period.profile)) << stack;
+    }
 }
 
 class TopBrowser : public testing::Test {
@@ -211,7 +229,7 @@ TEST_F(TopBrowser, APauseHoldsBothRangesAndLosesNoPeriod) {
 
 TEST_F(TopBrowser, AnyKeysAtAnySizeLeaveAPageThatFits) {
     constexpr std::u32string_view kKeys = U"\n\n\x1b\x7f ftpromwzi?/jka";
-    std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+    std::mt19937 random(1);
     for (int step = 0; step < 5000; step++) {
         if (random() % 8 == 0)
             browser_.add_period(Second()

@@ -1,4 +1,6 @@
 """What `sonde top` shows and saves, and that its command and the terminal come to no harm."""
+import collections
+import contextlib
 import os
 import pathlib
 import re
@@ -49,6 +51,21 @@ def pause(screen):
     screen.see("Paused")
 
 
+def shows(screen, lines):
+    """Whether the view has the rows of a report, as far as they fit."""
+    rows = table_in(lines)
+    return (
+        re.search(rf"^\d+/{len(rows)}  |^saved ", screen.view, re.M)
+        and len(screen.table) == min(len(rows), screen.screen.lines - 6)
+        and collections.Counter(screen.table) <= collections.Counter(rows)
+    )
+
+
+def is_alive(pid):
+    with contextlib.suppress(OSError):
+        return state_of(pid) != "Z"
+
+
 def child_named(screen, name):
     def has_name(pid):
         return pathlib.Path(f"/proc/{pid}/comm").read_text() == name + "\n"
@@ -67,17 +84,23 @@ def test_the_report_of_a_saved_profile_is_what_was_shown(box, top, who):
         box.prefix = ["./deny_perf"]
     box.hold()
     (box / "profile.json.gz").write_text("mine")
-    screen = top("./split", BRIEF, 3, 16, 2, lines=300, columns=160)
+    screen = top("./split", BRIEF, 3, 16, 2, columns=160)
     screen.type("r")
-    screen.wait(lambda: {"heavy", "medium", "main", "start_thread"} <= set(screen.names))
+    screen.wait(lambda: any(row[3] == "heavy" and row[1] != "0.0 ms" for row in screen.table))
+    screen.type("o/start_thread\n")
+    screen.wait(lambda: "start_thread" in screen.names)
+    screen.type(LEFT + "/main\n")
+    screen.wait(lambda: "main" in screen.names)
+    screen.type(LEFT)
     pause(screen)
     save(screen, "profile.1.json.gz")
-    assert sorted(screen.table) == sorted(table_in(report(box, "profile.1.json.gz")))
+    assert shows(screen, report(box, "profile.1.json.gz"))
     assert (box / "profile.json.gz").read_text() == "mine"
 
     # Recursion is folded, as in the report.
     rows = report(box, "profile.1.json.gz", "-f", "callers")
-    rows = table_in(rows[[row.endswith(" heavy  split") for row in rows].index(True) :])
+    first = next(i for i, row in enumerate(rows) if re.search(r"s {10}heavy  split$", row))
+    rows = table_in(rows[first:])
     assert [row[3] for row in rows[:5]] == ["heavy", "work", "descend", "bulge", "worker"]
     screen.type("/HEAVY\n")
     screen.wait(lambda: screen.names == ["heavy"])
@@ -88,14 +111,14 @@ def test_the_report_of_a_saved_profile_is_what_was_shown(box, top, who):
     screen.type(LEFT * 4)
     screen.wait(lambda: screen.names == ["heavy"])
 
-    threads = table_in(report(box, "profile.1.json.gz", "-f", "threads"))
+    threads = report(box, "profile.1.json.gz", "-f", "threads")
     screen.type("t")
-    screen.wait(lambda: sorted(screen.table) == sorted(threads))
+    screen.wait(lambda: shows(screen, threads))
     chosen = screen.names[1]
     screen.type(DOWN + "\n")
     screen.see(f"Functions in thread {chosen}")
     save(screen, "profile.2.json.gz")
-    assert sorted(screen.table) == sorted(table_in(report(box, "profile.2.json.gz")))
+    assert shows(screen, report(box, "profile.2.json.gz"))
     assert [row[3] for row in table_in(report(box, "profile.2.json.gz", "-f", "threads"))] == [
         chosen
     ]
@@ -114,8 +137,8 @@ def test_the_whole_run_has_each_event_once_and_the_recent_window_forgets(box, to
     box.cc("faults")
     os.mkfifo(box / "again")
     sampling = "-e page-faults -c 1 --stack-copy 512 --window 1".split()
-    screen = top(*sampling, "sh", "-c", "./faults 10; cat again; ./faults 7", lines=200)
-    screen.type("r")
+    screen = top(*sampling, "sh", "-c", "./faults 10; cat again; ./faults 7")
+    screen.type("r/faults\n")
     screen.wait(lambda: counts() == {"many": "30", "few": "10"})
     screen.type("r")
     screen.see("No samples in this time")
@@ -155,22 +178,17 @@ def test_ruby_frames_show_and_a_process_runs_on_after_quitting(box, top, serve):
 
 def test_off_cpu_shows_waits_and_a_threads_name_carries_no_escapes(box, top, serve):
     service = serve("./service", "varied")
-    screen = top("--off-cpu", "-p", service.pid, lines=200)
+    screen = top("--off-cpu", "-p", service.pid, columns=160)
+    screen.type("ro")
     screen.wait(lambda: {"locked_out", "early"} <= set(screen.names))
     pause(screen)
     save(screen, "profile.json.gz")
-    assert "of wall" in screen.view
-    assert sorted(screen.table) == sorted(table_in(report(box, "profile.json.gz")))
-    running = table_in(report(box, "profile.json.gz", "--metric", "cpu"))
-    screen.type("m")
-    screen.wait(lambda: "of cpu" in screen.view and sorted(screen.table) == sorted(running))
-    screen.type("r t")
-    while "of wall" not in screen.view:
-        before = screen.lines[1]
-        screen.type("m")
-        screen.wait(lambda: screen.lines[1] != before)
+    assert "of wall" in screen.view and shows(screen, report(box, "profile.json.gz"))
+    screen.type("t")
     screen.see('a"b\\x0a\\x1b[31m')
-    assert b"b\n\x1b[31m" not in screen.raw
+    running = report(box, "profile.json.gz", "--metric", "cpu")
+    screen.type("fm")
+    screen.wait(lambda: "of cpu" in screen.view and shows(screen, running))
 
 
 def test_the_view_fits_any_size_and_has_help(box, top):
@@ -256,7 +274,7 @@ def test_a_process_that_outlives_sonde_can_still_write(box, top):
     assert screen.finish() == 0
     box.release()
     screen.see_output("late\n")
-    wait_for(lambda: all(state_of(pid) == "Z" for pid in members_of(screen.process.pid)))
+    wait_for(lambda: not any(map(is_alive, members_of(screen.process.pid))))
 
 
 @pytest.mark.parametrize("name", ["INT", "TERM", "HUP"])

@@ -41,6 +41,7 @@ profile::Profile& Figures::profile_of(const Scope& scope) {
     if (!scope.task.empty()) keep_task(scoped_, scope.task);
     if (scope.hides_idle) drop_idle_waits(scoped_.profile);
     qualify_by_file(scoped_.profile);
+    short_names_ = name_cache_.names_of(scoped_.profile);
     scope_ = scope;
     return scoped_.profile;
 }
@@ -57,8 +58,9 @@ const Answer& Figures::answer(const Question& question) {
     } else if (question.table == Table::kProcesses) {
         answer_.rows = list_processes(scoped_, metric);
     } else {
-        answer_.rows = question.path.empty() ? list_functions(profile, metric)
-                                             : list_callers(profile, metric, question.path);
+        answer_.rows = question.path.empty()
+                           ? list_functions(profile, short_names_, metric)
+                           : list_callers(profile, short_names_, metric, question.path);
     }
     question_ = question;
     return answer_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "app/top/figures/history.hpp"
+#include "app/top/figures/short_name_cache.hpp"
 #include "app/top/figures/tables.hpp"
 
 namespace sonde::top {
@@ -62,6 +63,8 @@ private:
     std::vector<Stretch> paused_;
     std::optional<Scope> scope_;
     Stretch scoped_;
+    std::vector<std::string> short_names_;
+    ShortNameCache name_cache_;
     std::optional<Question> question_;
     Answer answer_;
 };

@@ -21,8 +21,8 @@ std::string function_key(const Profile& profile, Index index) {
 std::string thread_key(uint64_t id) { return format("thread {}", id); }
 std::string process_key(uint64_t id) { return format("process {}", id); }
 
-std::vector<Row> function_rows(const Profile& profile, std::span<const profile::Cost> costs) {
-    std::vector<std::string> short_names = formats::short_names(profile);
+std::vector<Row> function_rows(const Profile& profile, std::span<const std::string> short_names,
+                               std::span<const profile::Cost> costs) {
     std::vector<Row> rows;
     for (const profile::Cost& cost : costs) {
         if (cost.total == 0) continue;
@@ -32,7 +32,7 @@ std::vector<Row> function_rows(const Profile& profile, std::span<const profile::
         std::string_view owner = function.library != kNone
                                      ? profile.library_name(cost.key)
                                      : base_name(profile.strings[function.file]);
-        rows.push_back({function_key(profile, cost.key), std::move(short_names[cost.key]), name,
+        rows.push_back({function_key(profile, cost.key), short_names[cost.key], name,
                         std::string(owner), cost.self, cost.total});
     }
     return rows;
@@ -49,12 +49,13 @@ const std::string& Row::typed_name() const {
     return typed_name_cache;
 }
 
-std::vector<Row> list_functions(const Profile& profile, Index metric) {
-    return function_rows(profile, function_costs(profile, metric));
+std::vector<Row> list_functions(const Profile& profile, std::span<const std::string> short_names,
+                                Index metric) {
+    return function_rows(profile, short_names, function_costs(profile, metric));
 }
 
-std::vector<Row> list_callers(const Profile& profile, Index metric,
-                              std::span<const std::string> path) {
+std::vector<Row> list_callers(const Profile& profile, std::span<const std::string> short_names,
+                              Index metric, std::span<const std::string> path) {
     std::vector<Index> functions(path.size(), kNone);
     for (Index function = 0; function < profile.functions.size(); function++) {
         std::string key = function_key(profile, function);
@@ -82,7 +83,7 @@ std::vector<Row> list_callers(const Profile& profile, Index metric,
         profile::Cost& cost = costs[tree.nodes[node].frame];
         cost = {tree.nodes[node].frame, cost.self + tree.self[call], cost.total + totals[call]};
     }
-    return function_rows(profile, costs);
+    return function_rows(profile, short_names, costs);
 }
 
 std::vector<Row> list_threads(const Stretch& stretch, Index metric) {

@@ -21,12 +21,15 @@ struct Row {
     const std::string& typed_name() const;
 };
 
-std::vector<Row> list_functions(const profile::Profile& profile, Index metric);
+/// `short_names` go beside the profile's functions.
+std::vector<Row> list_functions(const profile::Profile& profile,
+                                std::span<const std::string> short_names, Index metric);
 
 /// `path` has the key of a function, then that of one of its callers, and so on. Each row is a
 /// caller of the last, with the self and total cost that the first function has when it is called
 /// that way. Where the function recurs, its innermost call counts.
-std::vector<Row> list_callers(const profile::Profile& profile, Index metric,
+std::vector<Row> list_callers(const profile::Profile& profile,
+                              std::span<const std::string> short_names, Index metric,
                               std::span<const std::string> path);
 
 /// Each has its weight as both costs.

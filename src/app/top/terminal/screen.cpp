@@ -136,7 +136,6 @@ Screen::~Screen() {
     ::delscreen(state_->screen);
 }
 
-// NOLINTBEGIN(readability-convert-member-functions-to-static): ncurses keeps their state.
 void Screen::resize(Size size) {
     if (size.columns == 0 || size.lines == 0 || size == this->size()) return;
     ::resize_term(size.lines, size.columns);
@@ -197,6 +196,5 @@ std::optional<Key> Screen::next_key() {
     }
     return code == '\r' ? key::kEnter : code == '\b' ? key::kBackspace : static_cast<Key>(code);
 }
-// NOLINTEND(readability-convert-member-functions-to-static)
 
 }  // namespace sonde::top

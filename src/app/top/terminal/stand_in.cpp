@@ -57,6 +57,7 @@ void StandIn::release(const Terminal& terminal, bool keeps_last_line) {
     size_t last_break = keeps_last_line ? as_text(held).rfind('\n') : std::string_view::npos;
     size_t shown = last_break != std::string_view::npos ? last_break + 1 : held.size();
     terminal.write(Bytes(held).first(shown));
+    is_in_line_ = held[shown - 1] != '\n';
     std::ignore = held_.truncate(0);
     std::ignore = held_.write(Bytes(held).subspan(shown));
 }

@@ -27,6 +27,8 @@ public:
     /// Writes the held output. With `keeps_last_line`, an unfinished line stays if others precede
     /// it.
     void release(const Terminal& terminal, bool keeps_last_line = false);
+    /// Whether the output that was written last has left its line unfinished. It answers only once.
+    bool take_unfinished_line() { return std::exchange(is_in_line_, false); }
 
     /// Types `keys`, and removes them as far as there was room.
     void type(Buffer& keys) const;
@@ -41,6 +43,7 @@ private:
     Handle master_;
     /// A file in memory, so that it outlives a view's process that is killed.
     File held_;
+    bool is_in_line_ = false;
 };
 
 }  // namespace sonde::top

@@ -9,6 +9,14 @@
 #include "os/clock.hpp"
 
 namespace sonde::top {
+namespace {
+
+bool are_same(const termios& a, const termios& b) {
+    return a.c_iflag == b.c_iflag && a.c_oflag == b.c_oflag && a.c_lflag == b.c_lflag &&
+           std::ranges::equal(a.c_cc, b.c_cc);
+}
+
+}  // namespace
 
 void Switchboard::give_to(Use wanted) {
     // Beyond this, the view steps aside for a moment, and the output goes to the scrollback.
@@ -24,9 +32,14 @@ void Switchboard::give_to(Use wanted) {
             usual_modes_ = terminal_.modes();
             make_transparent();
             if (wanted != Use::kView || overflows) stand_in_.release(terminal_, overflows);
+            // ncurses leaves the cursor in the first column, where later output would cover that
+            // line.
+            if (wanted == Use::kView && stand_in_.take_unfinished_line())
+                terminal_.write(as_bytes("\r\n"));
             terminal_.set_modes(usual_modes_);
         }
         if (wanted == Use::kView) screen_ = Screen::open(terminal_.descriptor());
+        our_modes_ = terminal_.modes();
         use_ = wanted == Use::kView && !screen_ ? Use::kNobody : wanted;
     }
     yield_to_other_readers();
@@ -49,13 +62,14 @@ void Switchboard::yield_to_other_readers() {
     // The reader expects Enter to end a line. Echo stays off, since it may be reading a password.
     termios modes = terminal_.modes();
     modes.c_iflag |= ICRNL;
-    terminal_.set_modes(modes);
+    terminal_.set_modes(our_modes_ = modes);
 }
 
 void Switchboard::take_back() {
     if (std::exchange(use_, Use::kNobody) == Use::kNobody) return;
-    // A shell that has taken the terminal from us has set the modes that it wants.
-    termios modes = terminal_.is_ours() ? usual_modes_ : terminal_.modes();
+    // A shell that has taken the terminal from us may have set the modes that it wants.
+    termios modes = terminal_.modes();
+    if (terminal_.is_ours() || are_same(modes, our_modes_)) modes = usual_modes_;
     screen_.reset();
     terminal_.set_modes(modes);
 }
@@ -68,10 +82,8 @@ void Switchboard::make_transparent() {
     if (!stand_in_.wants_signals()) modes.c_lflag &= ~tcflag_t{ISIG};
     modes.c_cc[VMIN] = 1;
     modes.c_cc[VTIME] = 0;
-    if (termios now = terminal_.modes(); now.c_iflag != modes.c_iflag ||
-                                         now.c_oflag != modes.c_oflag ||
-                                         now.c_lflag != modes.c_lflag)
-        terminal_.set_modes(modes);
+    if (!are_same(terminal_.modes(), modes)) terminal_.set_modes(modes);
+    our_modes_ = modes;
 }
 
 void Switchboard::wait(std::span<const int> others, Nanoseconds timeout) {

@@ -48,7 +48,9 @@ private:
     const Terminal& terminal_;
     StandIn& stand_in_;
     Use use_ = Use::kNobody;
+    /// The terminal's modes before we took it, and since.
     termios usual_modes_{};
+    termios our_modes_{};
     std::unique_ptr<Screen> screen_;
     /// For which the stand-in has had no room yet.
     Buffer keys_;
