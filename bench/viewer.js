@@ -73,7 +73,6 @@ for (let load = Number(process.argv[3]); load > 0; load--) {
   for await (const kind of load === 1 ? takeSteps(page) : []) {
     const time = await page.evaluate("latest");
     assert.match(await page.locator("#matched").textContent(), /^$|functions?$/);
-    if (process.env.VERBOSE) console.error(kind, time.toFixed(0));
     slowest[kind] = Math.max(slowest[kind] ?? 0, time);
   }
   await page.close();

@@ -3,6 +3,7 @@
 import "./topics/flames.js";
 import "./topics/search.js";
 import "./topics/transforms.js";
+import "./topics/model.js";
 import "./topics/trees.js";
 import "./topics/time.js";
 import "./topics/heap.js";

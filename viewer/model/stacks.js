@@ -74,6 +74,8 @@ export class Stacks {
    * @param {Int32Array} stop
    */
   withNodes(nodes, start, stop) {
+    // A later transform may need this chain, whose node is the first of all.
+    [start[HIDDEN_CHAIN], stop[HIDDEN_CHAIN]] = [0, 1];
     const parent = new Int32Array(this.count);
     for (let chain = 0; chain < this.count; chain++) {
       const above = this.parent[chain];

@@ -37,7 +37,7 @@ function hideFrames(data, stacks, fateOf) {
     let previous = parent[chain] >= 0 ? lastFates[parent[chain]] : shown;
     let next = start[chain];
     for (let node = next, last = stop[chain]; node < last; node++) {
-      const frame = nodes[node];
+      const frame = stacks.nodes[node];
       const fate = fates[frame];
       if (fate === shown || (fate === hiddenInRun && previous !== fate)) nodes[next++] = frame;
       previous = fate;

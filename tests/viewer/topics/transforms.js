@@ -1,4 +1,4 @@
-// Transforms, against the filters of `sonde report` and against stacks that are rewritten here.
+// Transforms in the page, against the filters of `sonde report`.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { address, choose, page, press, report, rowsOf, show, textOf, write } from "../page.js";
@@ -53,38 +53,19 @@ test("a page says which filters it was written with", async () => {
   assert.equal(await textOf("#trail output"), "Filtered samples: 400");
 });
 
-/** What each key does to one stack. Nothing drops its samples. */
-const REWRITES = {
-  f: (stack, name) => stack.includes(name) && stack,
-  d: (stack, name) => !stack.includes(name) && stack,
-  r: (stack, name) => stack.includes(name) && stack.slice(stack.indexOf(name)),
-  m: (stack, name) =>
-    stack.some((it) => it !== name) ? stack.filter((it) => it !== name) : ["[hidden]"],
-  c: (stack, name) =>
-    stack.includes(name)
-      ? [...stack.slice(0, stack.indexOf(name)), ...stack.slice(stack.lastIndexOf(name))]
-      : stack,
-};
-
-test("each transform works on what those before it have left", async () => {
-  let seed = 1;
-  const random = (count) => (seed = (seed * 48271) % 2147483647) % count;
-  const recorded = Array.from({ length: 400 }, () => ({
-    stack: Array.from({ length: 1 + random(9) }, () => `fn_${"abcdefg"[random(7)]}`),
-    count: 1 + random(20),
-  }));
-  const folded = (rows) => rows.map(({ stack, count }) => `${stack.join(";")} ${count}\n`).join("");
-  await show(write("random.folded", folded(recorded)));
-  for (const steps of ["ca mb cc rd ce", "ma cb dc mb", "fa rb cb mc dd"]) {
-    let rows = recorded;
-    for (const [key, letter] of steps.split(" ")) {
-      await page.locator("#functions").getByText(`fn_${letter}`).click();
-      await press(key);
-      rows = rows
-        .map(({ stack, count }) => ({ stack: REWRITES[key](stack, `fn_${letter}`), count }))
-        .filter(({ stack }) => stack);
-      await assertTableIs(report(write("rewritten.folded", folded(rows))));
-    }
-    await press(...steps.split(" ").fill("u"));
+test("the keys drop, make a root and collapse a recursion", async () => {
+  await show(KNOWN);
+  for (const [name, key, left] of [
+    [
+      "walk",
+      "c",
+      "main;parse;read 300\nmain;parse 100\nmain;walk;read 500\n[cut: no unwind info];read_[k] 100",
+    ],
+    ["main", "r", "main;parse;read 300\nmain;parse 100\nmain;walk;read 500"],
+    ["parse", "d", "main;walk;read 500"],
+  ]) {
+    await choose(name);
+    await press(key);
+    await assertTableIs(report(write("left.folded", left)));
   }
 });
