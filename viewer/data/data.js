@@ -29,6 +29,7 @@ import { unpackColumn } from "./columns.js";
  * @property {string[]} name
  * @property {string[]} short it differs from that of any function with another name
  * @property {string[]} typed the name as a programmer would type it; empty if that is the same
+ * @property {string[]} bare without any template arguments; empty if that is the short name
  * @property {string[]} library
  * @property {Int32Array} origin one of `Origin`
  *

@@ -54,8 +54,8 @@ export class Search {
    * @param {Functions} functions
    * @param {() => void} onAnswer called when a regex has been answered
    */
-  constructor({ name, short, typed }, onAnswer) {
-    this.spellings = [short, typed, name];
+  constructor({ name, short, typed, bare }, onAnswer) {
+    this.spellings = [short, bare, typed, name];
     this.onAnswer = onAnswer;
   }
 

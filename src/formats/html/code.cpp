@@ -62,6 +62,10 @@ private:
             std::string typed = typed_name(name_of(function));
             return typed != name_of(function) ? typed : "";
         });
+        texts("bare", "", [&](Index function) {
+            std::string bare = bare_name(name_of(function));
+            return bare != shortened[function] ? bare : "";
+        });
         texts("library", "", [&](Index function) { return profile_.library_name(function); });
         write_column(json_.key("origin"), functions.size(), [&](size_t i) {
             Index function = functions[i];

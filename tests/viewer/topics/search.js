@@ -41,6 +41,8 @@ test("text is taken literally, in the spelling that a C++ programmer types", asy
   assert.equal(await search("operator|"), `50, ${percent(50, total)} in 1 function`);
   await search("std::vector<int>");
   assert.ok((await foundNames()).some((name) => name.startsWith("std::vector<int>::push_back")));
+  await search("Shelf::fill");
+  assert.deepEqual(await foundNames(), ["Shelf<int>::fill", "Shelf<std::string>::fill"]);
   await search("Shelf<std::string>");
   assert.deepEqual(await foundNames(), ["Shelf<std::string>::fill"]);
 
