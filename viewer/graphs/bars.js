@@ -60,7 +60,9 @@ function groupSamples(view, index, axis) {
 function highlightOf(view) {
   if (view.matched) return { chains: view.matched.chains, tone: TONES.indexOf("match") };
   const { func } = view.state;
-  return func >= 0 ? { chains: view.chainsOf(func), tone: TONES.indexOf("accent") } : undefined;
+  return func >= 0
+    ? { chains: view.stacks.chainsOf(func), tone: TONES.indexOf("accent") }
+    : undefined;
 }
 
 /**

@@ -45,16 +45,17 @@ export class Costs {
     for (let chain = 0; chain < count; chain++) {
       if (only && !only[chain] && (chain = only.indexOf(1, chain)) < 0) break;
       const weight = weights[chain];
-      if (weight === 0) continue;
+      const last = stop[chain];
+      if (weight === 0 || start[chain] === last) continue;
       const until = end[chain];
-      let key = -1;
-      for (let node = start[chain], last = stop[chain]; node < last; node++) {
+      let key = 0;
+      for (let node = start[chain]; node < last; node++) {
         key = keyOfFrame[nodes[node]];
         if (chain < countedUntil[key]) continue;
         total[key] += weight;
         countedUntil[key] = until;
       }
-      if (key >= 0) self[key] += ownWeights[chain];
+      self[key] += ownWeights[chain];
     }
     return { self, total };
   }

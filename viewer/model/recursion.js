@@ -102,7 +102,7 @@ function appendPieces(stacks, pieces) {
  * @param {number} func
  */
 export function collapseRecursion(stacks, func) {
-  const passes = stacks.through((other) => other === func);
+  const passes = stacks.chainsOf(func);
   const chains = withAncestors(stacks, passes);
   const { pieces, lastPiece } = cutAtCalls(stacks, chains, func);
   const { columns, chainOf } = appendPieces(stacks, pieces);

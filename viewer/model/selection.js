@@ -29,6 +29,24 @@ function labelFilter(data, { label, hideIdle, waiter }) {
   );
 }
 
+/**
+ * `Selection.add` for samples without labels or waits, which a loop of its own makes far quicker.
+ * @param {Float64Array} values
+ * @param {Int32Array} stacks
+ * @param {Float64Array} sums
+ * @param {Uint8Array} [kept]
+ */
+function addByStack(values, stacks, sums, kept) {
+  let all = 0;
+  for (let row = 0; row < values.length; row++) {
+    const stack = stacks[row];
+    if (kept !== undefined && kept[stack] === 0) continue;
+    all += values[row];
+    sums[stack] += values[row];
+  }
+  return all;
+}
+
 /** The samples that the state chooses, by the rules of src/profile/filter.cpp. */
 export class Selection {
   /**
@@ -111,10 +129,14 @@ export class Selection {
     const cpu = span && this.cpuTimesOf(thread);
     const isLabelled = labels.length > 0;
     if (!isLabelled && !hasLabels[0]) return 0;
+    const first = firstAtLeast(time, from);
     // A wait has the time of its end, which may lie beyond the range.
     const last = cpu ? time.length : firstAtLeast(time, until);
+    if (sums && !isLabelled && !cpu && keys === stack) {
+      return addByStack(values.subarray(first, last), stack.subarray(first, last), sums, kept);
+    }
     let all = 0;
-    for (let row = firstAtLeast(time, from); row < last; row++) {
+    for (let row = first; row < last; row++) {
       if ((isLabelled && !hasLabels[labels[row]]) || (kept && !kept[stack[row]])) continue;
       let value = values[row];
       if (cpu && cpu[row] === 0) {

@@ -21,6 +21,8 @@ function bitOf(func) {
 export class Stacks {
   /** Whether no transform has made it, so that each stack is its own `home`. */
   isRecorded = false;
+  /** The function that was asked for last is mostly the one that the next transform is about. */
+  #lastAsked = { func: -1, passes: new Uint8Array() };
 
   /**
    * @param {Int32Array} funcOfFrame
@@ -128,7 +130,18 @@ export class Stacks {
   }
 
   /**
-   * For each chain, whether the stack that ends with it passes through a wanted function.
+   * For each chain, whether the stack that ends with it passes through one function.
+   * @param {number} func
+   */
+  chainsOf(func) {
+    if (this.#lastAsked.func !== func) {
+      this.#lastAsked = { func, passes: this.through((other) => other === func) };
+    }
+    return this.#lastAsked.passes;
+  }
+
+  /**
+   * The same for any of several functions.
    * @param {(func: number) => number | boolean} isWanted
    */
   through(isWanted) {

@@ -21,23 +21,24 @@ const Fate = { shown: 0, hidden: 1, hiddenInRun: 2 };
  * @param {Data} data
  * @param {Stacks} stacks
  * @param {(func: number) => number} fateOf
+ * @param {Uint8Array} [only] the chains that can have such a frame
  */
-function hideFrames(data, stacks, fateOf) {
+function hideFrames(data, stacks, fateOf, only) {
   const { origin } = data.functions;
   const { shown, hiddenInRun } = Fate;
   const { marks: fates, wanted } = stacks.markFrames((func) =>
     origin[func] === Origin.cut ? shown : fateOf(func),
   );
-  const { count, start, parent, bits } = stacks;
-  const nodes = stacks.nodes.slice();
+  const { count, start, parent, bits, nodes: oldNodes } = stacks;
+  const nodes = oldNodes.slice();
   const stop = stacks.stop.slice();
   const lastFates = new Uint8Array(count);
   for (let chain = 0; chain < count; chain++) {
-    if ((bits[chain] & wanted) === 0) continue;
+    if (only ? !only[chain] : (bits[chain] & wanted) === 0) continue;
     let previous = parent[chain] >= 0 ? lastFates[parent[chain]] : shown;
     let next = start[chain];
     for (let node = next, last = stop[chain]; node < last; node++) {
-      const frame = stacks.nodes[node];
+      const frame = oldNodes[node];
       const fate = fates[frame];
       if (fate === shown || (fate === hiddenInRun && previous !== fate)) nodes[next++] = frame;
       previous = fate;
@@ -93,16 +94,16 @@ function startAt(stacks, func, passes) {
 export function applyStep(data, shape, { kind, func }) {
   const { stacks, kept } = shape;
   const { origin, library } = data.functions;
-  /** @type {(fate: number, isMeant: (other: number) => boolean) => Shape} */
-  const hide = (fate, isMeant) => ({
-    stacks: hideFrames(data, stacks, (other) => (isMeant(other) ? fate : Fate.shown)),
+  /** @type {(fate: number, isMeant: (other: number) => boolean, only?: Uint8Array) => Shape} */
+  const hide = (fate, isMeant, only) => ({
+    stacks: hideFrames(data, stacks, (other) => (isMeant(other) ? fate : Fate.shown), only),
     kept,
   });
-  if (kind === "merge") return hide(Fate.hidden, (other) => other === func);
+  if (kind === "merge") return hide(Fate.hidden, (other) => other === func, stacks.chainsOf(func));
   if (kind === "own") return hide(Fate.hidden, (other) => origin[other] === Origin.foreign);
   if (kind === "library") return hide(Fate.hiddenInRun, (it) => library[it] === library[func]);
   if (kind === "recursion") return { stacks: collapseRecursion(stacks, func), kept };
-  const passes = stacks.through((other) => other === func);
+  const passes = stacks.chainsOf(func);
   const narrowed = keepChains(shape, passes, kind === "drop" ? 0 : 1);
   return kind === "root" ? { ...narrowed, stacks: startAt(stacks, func, passes) } : narrowed;
 }

@@ -2,6 +2,8 @@
 
 /** A member of a node is three numbers: a node of `Stacks`, its chain, and the chain that weighs. */
 const MEMBER_SIZE = 3;
+/** By function, where its node may be among the children that are being found. A Map is slower. */
+let placeOfChild = new Int32Array();
 
 /**
  * A box of the flame graph, or a row of the call tree: all stacks that pass through the same
@@ -76,15 +78,20 @@ export class CallNode {
     if (this.#children) return this.#children;
     const { nodes, funcOfFrame } = this.costs.stacks;
     const weights = this.isInverted ? this.costs.self : this.costs.total;
-    /** @type {Map<number, CallNode>} */
-    const found = new Map();
+    // There are no more functions than frames.
+    if (placeOfChild.length < funcOfFrame.length) placeOfChild = new Int32Array(funcOfFrame.length);
+    /** @type {CallNode[]} */
+    const found = [];
     /** @type {(node: number, chain: number, weighing: number) => void} */
     const add = (node, chain, weighing) => {
       const weight = weights[weighing];
       if (weight === 0) return;
       const func = funcOfFrame[nodes[node]];
-      let child = found.get(func);
-      if (!child) found.set(func, (child = new CallNode(this.costs, this.isInverted, this, func)));
+      let child = found[placeOfChild[func]];
+      if (child?.func !== func) {
+        child = new CallNode(this.costs, this.isInverted, this, func);
+        placeOfChild[func] = found.push(child) - 1;
+      }
       child.#members.push(node, chain, weighing);
       child.weight += weight;
       if (weight <= child.#heaviest) return;
@@ -93,7 +100,7 @@ export class CallNode {
     };
     if (this.isInverted) this.#findCallers(add);
     else this.#findCallees(add);
-    this.#children = [...found.values()].sort((a, b) => b.weight - a.weight || a.func - b.func);
+    this.#children = found.sort((a, b) => b.weight - a.weight || a.func - b.func);
     return this.#children;
   }
 

@@ -10,7 +10,7 @@ import { fixedList } from "../parts/list.js";
  */
 export function callsPanel(view, func) {
   const { funcCount } = view;
-  const sides = view.sides.map((costs) => costs.calls(func, funcCount, view.chainsOf(func)));
+  const sides = view.sides.map((costs) => costs.calls(func, funcCount, view.stacks.chainsOf(func)));
   /** @type {(which: "callers" | "callees", label: string, heading: string, none: string) => HTMLElement} */
   const list = (which, label, heading, none) => {
     /** @type {(key: number, measure: "self" | "total") => number[]} */

@@ -31,7 +31,9 @@ export function costsByPlace(view, func, places) {
     keyOfFrame[frame] = keys.get(place) ?? keys.size + 1;
     keys.set(place, keyOfFrame[frame]);
   }
-  const sides = view.sides.map((costs) => costs.by(keyOfFrame, keys.size + 1, view.chainsOf(func)));
+  const sides = view.sides.map((costs) =>
+    costs.by(keyOfFrame, keys.size + 1, view.stacks.chainsOf(func)),
+  );
   /** @type {(key: number, measure: keyof Sums) => number[]} */
   const weightsOf = (key, measure) => sides.map((sums) => sums[measure][key]);
   /** @type {[Place, PlaceCost][]} */

@@ -45,7 +45,7 @@ export function goToMatch(view, direction) {
   const isThere = place >= 0 && view.cursor.func === view.state.func;
   const func = listed.at((isThere ? place + direction : Math.max(place, 0)) % listed.length);
   if (func === undefined) return;
-  const costs = new Costs(view.stacks, view.weights.byStack, view.chainsOf(func));
+  const costs = new Costs(view.stacks, view.weights.byStack, view.stacks.chainsOf(func));
   const node = view.root.find(func, costs);
   if (!node) return;
   const around = node.lineage.find(({ weight }) => node.weight >= NARROWEST_MATCH * weight);

@@ -166,15 +166,6 @@ export class View {
     this.update({ func: node.func }, { cursor: node.path });
   }
 
-  /**
-   * The chains whose stacks pass through a function.
-   * @param {number} func
-   */
-  chainsOf(func) {
-    const { stacks } = this;
-    return this.memo("chains", [stacks, func], () => stacks.through((other) => other === func));
-  }
-
   get found() {
     return this.#search.find(this.state.search, this.state.regex);
   }
