@@ -75,8 +75,10 @@ export class MemoryTrack {
    */
   describe(axis, x) {
     const live = amountText(this.#heights(axis)[Math.floor(x - TITLE_WIDTH)] ?? 0, "bytes");
-    const hint = "Click for what was live then, or drag over a hump for what made it.";
-    return [`${live} live`, ...(this.view.data.hasTimesOfFrees ? [hint] : [])];
+    const hint = this.view.data.hasTimesOfFrees
+      ? "Click for what was live then, or drag over a hump for what made it."
+      : "This profile does not say when blocks were freed. Record it again to see what was live.";
+    return [`${live} live`, hint];
   }
 
   /**
