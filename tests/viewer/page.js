@@ -17,6 +17,11 @@ export const page = await browser.newPage();
 let visits = 0;
 
 page.setDefaultTimeout(120000);
+// The page gives a regex up after 10 s, which must not depend on how busy the machine is.
+await page.addInitScript(() => {
+  const start = window.setTimeout;
+  window.setTimeout = (run, delay) => (delay >= 10000 ? 0 : start(run, delay));
+});
 page.on("console", (message) => faults.push(message.text()));
 page.on("pageerror", (error) => faults.push(error.stack));
 page.on("dialog", (dialog) => faults.push(dialog.message()));

@@ -26,8 +26,8 @@ function isOfTime({ data, state }) {
  */
 function groupSamples(view, index, axis) {
   const { data, selection, recorded } = view;
-  const { time, labels, stack, values: columns } = data.threads[index];
-  const values = columns[selection.metric];
+  const { time, labels, stack } = data.threads[index];
+  const values = selection.valuesOf(data.threads[index]);
   const cpu = selection.cpuTimesOf(data.threads[index]);
   const tones = tonesOfFrames(view);
   const waiting = TONES.indexOf("waiting");
@@ -66,34 +66,56 @@ function highlightOf(view) {
 }
 
 /**
- * The bars of some threads together. Time is spread over the bars that it has lasted for, so that a
- * thread which is busy throughout has 1 in each.
+ * Time is spread over the bars that it has lasted for, so a thread that is busy throughout has 1 in
+ * each.
+ * @param {View} view
+ * @param {Group[]} groups
+ * @param {number} count of bars
+ */
+function fillBars(view, groups, count) {
+  const { kept, stacks } = view.shape;
+  const highlight = highlightOf(view);
+  const isTime = isOfTime(view);
+  const bars = new Float64Array(count * TONES.length);
+  for (const { start, end, weight, stack, tone: own } of groups) {
+    if (kept && !kept[stack]) continue;
+    const tone = highlight?.chains[stacks.home[stack]] ? highlight.tone : own;
+    if (!isTime) bars[Math.floor(start) * TONES.length + tone] += weight;
+    for (let bar = Math.floor(start); isTime && bar < Math.min(end, count); bar++) {
+      bars[bar * TONES.length + tone] += Math.min(bar + 1, end) - Math.max(bar, start);
+    }
+  }
+  return bars;
+}
+
+/**
+ * The bars of some threads together.
  * @param {View} view
  * @param {Axis} axis
  * @param {number[]} threads
  */
 function sumBars(view, axis, threads) {
-  const { metric, label, hideIdle, waiter } = view.state;
-  const { kept, stacks } = view.shape;
-  const highlight = highlightOf(view);
-  const isTime = isOfTime(view);
+  const { metric, label, hideIdle, waiter, range } = view.state;
+  const inputs = [axis, metric, label, hideIdle, waiter, view.selection.isOfOneMoment && range];
   /** @type {Map<number, Group[]>} */
-  const known = view.memo("groups", [axis, metric, label, hideIdle, waiter], () => new Map());
+  const grouped = view.memo("groups", inputs, () => new Map());
+  /** @type {Map<number, Float64Array>} */
+  const filled = view.memo(
+    "bars",
+    [grouped, view.shape.kept, highlightOf(view)?.chains],
+    () => new Map(),
+  );
   const count = Math.ceil(axis.pixels / BAR_WIDTH);
-  const bars = new Float64Array(count * TONES.length);
+  const sum = new Float64Array(count * TONES.length);
   for (const index of threads) {
-    const groups = known.get(index) ?? groupSamples(view, index, axis);
-    known.set(index, groups);
-    for (const { start, end, weight, stack, tone: own } of groups) {
-      if (kept && !kept[stack]) continue;
-      const tone = highlight?.chains[stacks.home[stack]] ? highlight.tone : own;
-      if (!isTime) bars[Math.floor(start) * TONES.length + tone] += weight;
-      for (let bar = Math.floor(start); isTime && bar < Math.min(end, count); bar++) {
-        bars[bar * TONES.length + tone] += Math.min(bar + 1, end) - Math.max(bar, start);
-      }
-    }
+    const groups = grouped.get(index) ?? groupSamples(view, index, axis);
+    grouped.set(index, groups);
+    const bars = filled.get(index) ?? fillBars(view, groups, count);
+    // Thousands of short threads would need more memory for this than it saves them time.
+    if (groups.length > count) filled.set(index, bars);
+    for (let i = 0; i < sum.length; i++) sum[i] += bars[i];
   }
-  return bars;
+  return sum;
 }
 
 /** @param {Float64Array} bars */

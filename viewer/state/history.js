@@ -18,6 +18,8 @@ export class PageHistory {
   #fragment = location.hash || "#";
   #timer = 0;
   #writtenAt = -Infinity;
+  /** All that a key does while it is held down is one step. */
+  #isKeyHeld = false;
 
   /** @param {() => void} onTravel shows the state that the address now has */
   constructor(onTravel) {
@@ -29,7 +31,13 @@ export class PageHistory {
       this.restoreScrolling();
     });
     addEventListener("scroll", () => this.replace(this.#fragment), { capture: true });
-    addEventListener("beforeunload", () => this.#write());
+    for (const type of ["keydown", "keyup", "pointerdown"]) {
+      addEventListener(
+        type,
+        (event) => (this.#isKeyHeld = "repeat" in event && Boolean(event.repeat)),
+        { capture: true },
+      );
+    }
   }
 
   restoreScrolling() {
@@ -41,11 +49,12 @@ export class PageHistory {
   /**
    * Makes a step that Back undoes. Call it while the page still shows the old state.
    * @param {string} fragment
+   * @param {number[]} cursor the new one
    */
-  push(fragment) {
-    if (fragment === this.#fragment) return;
+  push(fragment, cursor = this.cursor) {
+    if (fragment === this.#fragment || this.#isKeyHeld) return;
     this.#write();
-    history.pushState(null, "", (this.#fragment = fragment));
+    history.pushState({ cursor }, "", (this.#fragment = fragment));
   }
 
   /** @param {string} fragment */

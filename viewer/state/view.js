@@ -53,7 +53,7 @@ export class View {
     if (this.functionCosts.total[state.func] === 0) state.func = -1;
     const fragment = formatState(state, this.data);
     isStep ??= Object.keys(change).some((key) => !SLIGHT_CHANGES.includes(key));
-    if (isStep) this.history.push(fragment);
+    if (isStep) this.history.push(fragment, cursor);
     if (cursor) this.history.cursor = cursor;
     this.notify();
     this.history.replace(fragment);

@@ -74,7 +74,7 @@ test("assembly has the costs of sonde annotate, beside its source", async (conte
   await show(profile, [...flags, "--embed-source"]);
   await choose("walk");
   await press("6");
-  if (/without LLVM/.test(await textOf(".assembly"))) return context.skip("built without LLVM");
+  if (/SONDE_WITH_LLVM/.test(await textOf(".assembly"))) return context.skip("built without LLVM");
   const { total } = report(profile, ...flags);
   const { instructions } = JSON.parse(sonde("annotate", "walk", profile, ...flags, "--json"));
   const expected = instructions.map((it) => [

@@ -62,6 +62,11 @@ test("Back and a reload restore the cursor and the scrolling, and the table foll
   assert.match(before[0], /f39$/);
   assert.ok(before[1] > 0 && before[2] > 0);
   assert.match(await textOf("#functions [aria-current]"), /f39/);
+  // The page keeps its place a moment after it has changed.
+  await page.waitForFunction(([, flames, functions]) => {
+    const { cursor, tops } = history.state;
+    return cursor.length === 40 && tops.flames === flames && tops.functions === functions;
+  }, before);
   await page.reload();
   assert.deepEqual(await place(), before);
   await press("i");

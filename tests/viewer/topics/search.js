@@ -57,7 +57,7 @@ test("a regex that never ends leaves the page working", async () => {
   await page.locator("#search").fill("(a+)+$");
   await page.locator("#invert").click();
   assert.equal(await page.locator("#invert").getAttribute("aria-pressed"), "true");
-  assert.match(await textOf("#matched"), /^Searching|takes too long/);
+  assert.match(await textOf("#matched"), /^Searching/);
   assert.equal(await search("qu.ck"), "3, 75.0% in 1 function");
 });
 
