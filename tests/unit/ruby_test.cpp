@@ -112,6 +112,30 @@ TEST_P(Replay, ANameThatChangesInPlaceIsReadAgain) {
     EXPECT_THAT(stack(*vm, Mode::kOnly), testing::Contains("Chop::Cart#called"));
 }
 
+TEST_P(Replay, CodeWhoseStringsWereCollectedFirstIsNeverShownWithoutThem) {
+    auto files_of_code = [&] {
+        std::map<std::pair<uint32_t, uint32_t>, std::string> files;
+        auto vm = Vm::attach(*this, image);
+        if (!vm || !(*vm)->capture(*this, 1, natives.back().stack_pointer, true)) return files;
+        for (const auto& frame : (*vm)->merge(*this, natives, {}, Mode::kOnly, false).frames) {
+            const auto& code = frame.script->description;
+            if (code.column != 0) files[{code.line, code.column}] = code.file;
+        }
+        return files;
+    };
+    const auto whole = files_of_code();
+    size_t losses = 0;
+    for (auto& [address, byte] : bytes) {
+        if (address % kWord != 0 || (byte & 0x1f) != raw(Type::kString)) continue;
+        uint8_t saved = std::exchange(byte, 0);
+        auto rest = files_of_code();
+        for (const auto& [place, file] : rest) EXPECT_NE(file, "");
+        losses += rest.size() < whole.size() ? 1 : 0;
+        byte = saved;
+    }
+    EXPECT_GT(losses, 0U);
+}
+
 TEST_P(Replay, TheCollectorIsReadWhenItsFirstWordIsZero) {
     constexpr Address kCollector = 0x10000;
     // The recording has no collector, so this adds one where nothing else lies.

@@ -153,12 +153,16 @@ std::optional<Iseq> Code::read_iseq(Memory& memory, Memory& watched, Address add
         path = is_relative && objects_.string(memory, real) ? real : given;
     }
     auto label = objects_.string(watched, body.at(layout_.body_label));
+    auto base_label = objects_.string(memory, body.at(layout_.body_base_label));
+    auto file = objects_.string(watched, path);
     Iseq iseq{.code = body.at(layout_.body_code), .words = body.at<uint32_t>(layout_.body_words)};
     uint64_t line_count = body.at<uint32_t>(layout_.body_line_count);
-    if (!label || std::max(iseq.words, line_count) > kMostWords) return std::nullopt;
+    // The collector can free or move these strings before it gets to the iseq itself.
+    if (!label || !base_label || !file || std::max(iseq.words, line_count) > kMostWords)
+        return std::nullopt;
     iseq.label = *std::move(label);
-    iseq.base_label = objects_.string(memory, body.at(layout_.body_base_label)).value_or("");
-    iseq.path = objects_.string(watched, path).value_or("");
+    iseq.base_label = *std::move(base_label);
+    iseq.path = *std::move(file);
     iseq.column = body.at<uint32_t>(layout_.body_column) + 1;
     iseq.first_handler = memory.word(iseq.code);
     Fields lines = memory.fields(body.at(layout_.body_lines), line_count * layout_.line_entry_size);
