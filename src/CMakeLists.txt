@@ -54,8 +54,8 @@ sonde_layer(profile
     SUBFOLDERS building listing waits
     USES base journal object
     SMALL_FILES building/balancer.cpp building/jit_code.cpp building/jit_names.cpp heap.cpp
-        heap_period.cpp merge.cpp namesakes.cpp symbol_set.cpp views.cpp
-        waits/blocking.cpp waits/kinds.cpp waits/waits.cpp)
+        heap_period.cpp merge.cpp namesakes.cpp symbol_set.cpp views.cpp waits/blocking.cpp
+        waits/glimpses.cpp waits/kinds.cpp waits/readers.cpp waits/waits.cpp)
 sonde_layer(profile/diff USES profile)
 sonde_layer(formats/callgrind USES base profile)
 sonde_layer(formats/collapsed SMALL USES base profile)

@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include <filesystem>
+
 #include "debugger/proc_debugger.hpp"
 #include "os/clock.hpp"
 
@@ -31,19 +33,26 @@ struct ReadWriteLock {
     uint32_t writer;
 };
 
+/// As in WaitCause.
+struct LockState {
+    uint32_t owner = 0;
+    bool is_contended = true;
+};
+
 /// Nothing unless the futex is that of a lock which records its owner. That is 0 for a moment as
 /// the lock changes hands.
-std::optional<uint32_t> find_owner(os::MemoryReader& memory, ThreadId id,
+std::optional<LockState> read_lock(os::MemoryReader& memory, ThreadId id,
                                    const Position& position) {
     constexpr uint32_t kContendedMutex = 2;
     constexpr uint32_t kContendedPhase = 3;
     constexpr uint32_t kMutexKindBits = 0x3f3;
     constexpr uint32_t kWriteLocked = 2;
+    constexpr uint32_t kOneReader = 8;
     Address futex = position.arguments[0];
     uint32_t operation = static_cast<uint32_t>(position.arguments[1]) & FUTEX_CMD_MASK;
     auto expected = static_cast<uint32_t>(position.arguments[2]);
     if (operation == FUTEX_LOCK_PI || operation == FUTEX_LOCK_PI2)
-        return read_value<uint32_t>(memory, id, futex).value_or(0) & FUTEX_TID_MASK;
+        return LockState{read_value<uint32_t>(memory, id, futex).value_or(0) & FUTEX_TID_MASK};
     bool is_robust = (expected & FUTEX_WAITERS) != 0;
     if ((expected == kContendedMutex || is_robust) && futex % alignof(Address) == 0) {
         auto mutex = read_value<Mutex>(memory, id, futex);
@@ -51,14 +60,16 @@ std::optional<uint32_t> find_owner(os::MemoryReader& memory, ThreadId id,
         if (!mutex || (mutex->kind & ~kMutexKindBits) != 0 || mutex->owner > FUTEX_TID_MASK ||
             (mutex->users == 0 && mutex->owner != 0))
             return std::nullopt;
-        return mutex->owner;
+        return LockState{mutex->owner, is_robust ? (mutex->lock & FUTEX_WAITERS) != 0
+                                                 : mutex->lock >= kContendedMutex};
     }
     if (expected != kContendedPhase) return std::nullopt;
     auto lock = read_value<ReadWriteLock>(
         memory, id,
         futex / sizeof(Address) * sizeof(Address) - offsetof(ReadWriteLock, phase_futex));
     if (!lock || lock->padding != 0 || lock->writer > FUTEX_TID_MASK) return std::nullopt;
-    return (lock->readers & kWriteLocked) != 0 ? lock->writer : 0;
+    if ((lock->readers & kWriteLocked) == 0) return LockState{0, lock->readers >= kOneReader};
+    return LockState{lock->writer};
 }
 
 void add_futex_timeout(os::MemoryReader& memory, ThreadId id, const Position& position,
@@ -85,11 +96,15 @@ bool has_descriptor(int64_t number) {
     return std::ranges::count(kCalls, number) != 0;
 }
 
-WaitKind kind_of_descriptor(ThreadId id, uint32_t descriptor) {
+bool is_timer(const std::string& link) {
+    std::error_code ignored;
+    return std::filesystem::read_symlink(link, ignored) == "anon_inode:[timerfd]";
+}
+
+WaitKind kind_of_descriptor(const std::string& link) {
     // Asking a network's file system could hold us up for as long as the thread.
     struct statx status{};
-    if (::statx(AT_FDCWD, format("/proc/{}/fd/{}", id.tid, descriptor).c_str(), AT_STATX_DONT_SYNC,
-                STATX_TYPE, &status) != 0)
+    if (::statx(AT_FDCWD, link.c_str(), AT_STATX_DONT_SYNC, STATX_TYPE, &status) != 0)
         return WaitKind::kUnknown;
     bool is_on_disk = S_ISBLK(status.stx_mode) || S_ISREG(status.stx_mode);
     return S_ISFIFO(status.stx_mode)   ? WaitKind::kPipe
@@ -115,11 +130,17 @@ tracking::WaitCause ProcDebugger::examine_wait(ThreadId id, const Position& posi
     tracking::WaitCause cause = tracking::cause_of({position.call_number, position.arguments});
     if (cause.futex != 0) {
         add_futex_timeout(*this, id, position, cause);
-        auto owner = cause.kind == WaitKind::kLock ? find_owner(*this, id, position) : std::nullopt;
-        cause.follows_owner = owner.has_value();
-        cause.owner = outer_tid(id, owner.value_or(cause.owner));
+        if (auto lock = awaits_lock(cause.kind) ? read_lock(*this, id, position) : std::nullopt) {
+            cause.follows_owner = true;
+            cause.owner = lock->owner;
+            cause.is_contended = lock->is_contended;
+        }
+        cause.owner = outer_tid(id, cause.owner);
     } else if (has_descriptor(position.call_number)) {
-        cause.kind = kind_of_descriptor(id, static_cast<uint32_t>(position.arguments[0]));
+        std::string link =
+            format("/proc/{}/fd/{}", id.tid, static_cast<int>(position.arguments[0]));
+        cause.kind = kind_of_descriptor(link);
+        if (cause.kind == WaitKind::kInput && is_timer(link)) cause.timeout = 0;
     } else if (auto now = cause.kind == WaitKind::kUnknown ? status(id) : std::nullopt) {
         // Outside any call, only a page fault or a signal makes a thread wait.
         using enum os::TaskStatus::State;

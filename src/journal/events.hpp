@@ -428,9 +428,13 @@ struct BlockEvent {
     Nanoseconds weight = 0;
     /// The other thread's tid; 0 if that is not known.
     uint32_t culprit = 0;
+    /// The other thread is known to have held the lock only from `start` to `end`, which may be too
+    /// short to have a sample. Its weight then goes to the next glimpse that has one.
+    bool is_glimpse = false;
 
     static auto fields(auto& e) {
-        return std::tie(e.thread, e.stack, e.wait_kind, e.start, e.end, e.weight, e.culprit);
+        return std::tie(e.thread, e.stack, e.wait_kind, e.start, e.end, e.weight, e.culprit,
+                        e.is_glimpse);
     }
 };
 

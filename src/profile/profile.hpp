@@ -150,7 +150,8 @@ struct Metric {
 struct WaitDetail {
     journal::WaitKind kind = journal::WaitKind::kUnknown;
     journal::GlobalLock global_lock = journal::GlobalLock::kNone;
-    /// For a row that stands for a journal::BlockEvent: its culprit and its weight, which is not 0.
+    /// These three are for a row that stands for a journal::BlockEvent, whose weight is not 0.
+    bool is_glimpse = false;
     uint32_t culprit = 0;
     Nanoseconds blocked = 0;
     /// When the wait itself began and ended. Both are 0 for other rows.

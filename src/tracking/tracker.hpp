@@ -72,6 +72,8 @@ struct Weight {
     /// As in journal::SampleEvent. Beside CPU time, `waited` is always time spent ready to run.
     journal::WaitKind wait_kind = journal::WaitKind::kUnknown;
     Nanoseconds span = 0;
+    /// The wait has not ended yet.
+    bool goes_on = false;
 };
 
 /// Follows processes, threads and their mappings through time, and turns what an engine observes

@@ -168,7 +168,8 @@ void Tracker::sample(Process& process, Moment moment, const RawStack& stack, Wei
         event.span = weight.span;
         if (event.wait_kind == WaitKind::kReady &&
             throttles_.was_throttled(process.event.pid,
-                                     weight.span != 0 ? weight.span : weight.waited, moment.time))
+                                     weight.span != 0 ? weight.span : weight.waited, moment.time,
+                                     weight.goes_on))
             event.wait_kind = WaitKind::kThrottled;
     }
     sink_.write(event);
@@ -184,12 +185,17 @@ void Tracker::blame(Moment moment, const RawStack& stack, journal::WaitKind kind
     begin_segment_if_full();
     uint32_t thread = thread_of(*process, moment).id;
     Index interned = intern_stack(*process, moment.time, stack);
-    for (auto [start, end, culprit] : parts) {
+    for (const Blame& part : parts) {
         // An earlier period's file does not have the samples to charge its part to.
-        start = std::max(start, recording_.start);
-        auto weight = static_cast<Nanoseconds>(scale * static_cast<double>(end - start));
-        if (weight > 0)
-            sink_.write(journal::BlockEvent{thread, interned, kind, start, end, weight, culprit});
+        Nanoseconds start = std::max(part.start, recording_.start);
+        auto weight = static_cast<Nanoseconds>(scale * static_cast<double>(part.end - start));
+        journal::BlockEvent event{thread, interned, kind, start, part.end, weight, part.culprit};
+        if (part.held_until != 0) {
+            event.end = part.held_until;
+            event.start = std::min(std::max(part.held_from, recording_.start), event.end);
+            event.is_glimpse = event.end - event.start < 2 * recording_.interval;
+        }
+        if (weight > 0) sink_.write(event);
     }
 }
 

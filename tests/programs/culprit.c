@@ -1,7 +1,8 @@
 // One culprit keeps three victims waiting, beside innocent sleepers. It prints how long the victims
 // have waited by their own clocks. It goes on for as long as the file "hold" exists too.
-// Usage: culprit WAY SECONDS [MICROSECONDS [sleeps]], where WAY is mutex, write-lock, condition,
-// join, pipe, unix, tcp or deadlock. The culprit works, or sleeps, for MICROSECONDS at a time.
+// Usage: culprit WAY SECONDS [MICROSECONDS [sleeps]], where WAY is mutex, write-lock, read-lock,
+// condition, join, pipe, unix, tcp or deadlock. The culprit works, or sleeps, for MICROSECONDS at a
+// time.
 #define _GNU_SOURCE
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -30,6 +31,7 @@ static long generation;
 static int channels[kVictims][2];
 
 static int is(const char* name) { return strcmp(way, name) == 0; }
+static int is_of_a_lock(void) { return is("mutex") || is("write-lock") || is("read-lock"); }
 
 static double now(void) {
     struct timespec time;
@@ -47,8 +49,9 @@ static inline __attribute__((always_inline)) void take_long(void) {
 __attribute__((noipa, optimize("optimize-sibling-calls"))) static int culprit(void) {
     if (is("mutex")) pthread_mutex_lock(&mutex);
     if (is("write-lock")) pthread_rwlock_wrlock(&rwlock);
+    if (is("read-lock")) pthread_rwlock_rdlock(&rwlock);
     take_long();
-    if (is("write-lock")) return pthread_rwlock_unlock(&rwlock);
+    if (is("write-lock") || is("read-lock")) return pthread_rwlock_unlock(&rwlock);
     return is("mutex") ? pthread_mutex_unlock(&mutex) : 0;
 }
 
@@ -62,7 +65,7 @@ static void* run_culprit_once(void* unused) {
 static void* run_culprit(void* unused) {
     while (!is_over) {
         culprit();
-        if (is("mutex") || is("write-lock")) between_turns();
+        if (is_of_a_lock()) between_turns();
         pthread_mutex_lock(&mutex);
         generation++;
         pthread_mutex_unlock(&mutex);
@@ -80,7 +83,7 @@ KEEP static void victim(int number) {
         for (long seen = generation; is("condition") && generation == seen;)
             pthread_cond_wait(&changed, &mutex);
         pthread_mutex_unlock(&mutex);
-    } else if (is("write-lock")) {
+    } else if (is_of_a_lock()) {
         number == 0 ? pthread_rwlock_wrlock(&rwlock) : pthread_rwlock_rdlock(&rwlock);
         pthread_rwlock_unlock(&rwlock);
     } else if (is("join")) {
@@ -97,7 +100,7 @@ static void* run_victim(void* number) {
         double start = now();
         victim((int)(long)number);
         waited_microseconds += (long)(1e6 * (now() - start));
-        if (is("mutex") || is("write-lock")) usleep(200);
+        if (is_of_a_lock()) usleep(200);
     }
     return NULL;
 }
@@ -159,8 +162,8 @@ int main(int count, char** words) {
         return pthread_join(thread, NULL);
     }
     for (long how = 0; how < 4; how++) pthread_create(&thread, NULL, innocent, (void*)how);
-    // Several helpers at once would compete for the CPUs.
-    for (long i = 0; i < (is("join") ? 1 : kVictims); i++) {
+    // Several helpers at once would compete for the CPUs, and several writers wait for each other.
+    for (long i = 0; i < (is("join") || is("read-lock") ? 1 : kVictims); i++) {
         open_channel(channels[i]);
         pthread_create(&thread, NULL, run_victim, (void*)i);
     }

@@ -144,13 +144,41 @@ TEST_F(WokenWaits, ATimeOutBlamesNobodyAndTheTimeAfterItIsSpentReady) {
     EXPECT_EQ(log.all<journal::SampleEvent>().back().wait_kind, journal::WaitKind::kReady);
 }
 
-TEST(OwnerTrail, SplitsAWaitMidwayBetweenLooksThatFindDifferentOwners) {
+TEST(OwnerTrail, EachLookStandsForTheTimeAroundItAndProvesOnlyWhatWasSeen) {
     using testing::FieldsAre;
     tracking::OwnerTrail trail(100);
     for (auto [time, owner] : {std::pair{200, 7U}, {300, 7U}, {400, 8U}, {500, 0U}})
-        trail.look({.kind = journal::WaitKind::kLock, .owner = owner}, time);
-    EXPECT_THAT(trail.take_rest(900),
-                testing::ElementsAre(FieldsAre(100, 350, 7), FieldsAre(350, 450, 8)));
+        trail.look({.kind = journal::WaitKind::kLock,
+                    .owner = owner,
+                    .follows_owner = true,
+                    .is_contended = owner != 0},
+                   time);
+    EXPECT_THAT(trail.take_rest(900), testing::ElementsAre(FieldsAre(100, 250, 7, 200, 200, true),
+                                                           FieldsAre(250, 350, 7, 200, 300, true),
+                                                           FieldsAre(350, 450, 8, 400, 400, true)));
+}
+
+TEST(OwnerTrail, ALongTurnTakesFewParts) {
+    tracking::OwnerTrail trail(0);
+    for (Nanoseconds time = 100; time <= 100'000; time += 100)
+        trail.look({.kind = journal::WaitKind::kLock, .owner = 7, .follows_owner = true}, time);
+    std::vector<tracking::Blame> parts = trail.take_rest(100'050);
+    ASSERT_LT(parts.size(), 12U);
+    EXPECT_EQ(parts.back().held_until, 100'000);
+    EXPECT_EQ(parts.back().end, 100'050);
+}
+
+TEST(HandoverLog, AnOwnerIsKnownToHaveHeldItsLockOnlySinceTheLastSwitch) {
+    decoders::HandoverLog log;
+    for (Nanoseconds time : {1000, 1950, 5000}) log.add(time);
+    std::vector<tracking::Blame> parts{{1000, 2500, 7, 2000, 2000},
+                                       {2500, 3500, 7, 3000, 3000},
+                                       {3500, 4500, 8, 4000, 4000, false},
+                                       {4500, 5500, 8, 4400, 5200}};
+    log.bound(parts, 800);
+    std::vector<Nanoseconds> starts(parts.size());
+    std::ranges::transform(parts, starts.begin(), &tracking::Blame::held_from);
+    EXPECT_THAT(starts, testing::ElementsAre(1950, 2900, 3999, 5000));
 }
 
 TEST(Account, AShortWaitBetweenWorkGetsItsShareFromPolls) {

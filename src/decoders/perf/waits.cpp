@@ -31,9 +31,9 @@ void Waits::set_running(uint32_t tid, Thread& thread, Nanoseconds time) {
     thread.state = State::kRunning;
     thread.since = time;
     thread.stack.reset();
-    thread.read_at = thread.missed_at = thread.woken_at = 0;
+    thread.read_at = thread.missed_at = thread.woken_at = thread.blamed_until = 0;
     thread.chance = Chance::kNone;
-    thread.may_be_killed = thread.is_reread = false;
+    thread.may_be_killed = thread.is_reread = thread.lacks_owner = false;
     if (thread.trail.cause().follows_owner) locked_out_.erase(tid);
     thread.trail = tracking::OwnerTrail(time);
     thread.blame.clear();
@@ -58,9 +58,12 @@ void Waits::on_switch_out(tracking::Moment moment, bool preempted, uint32_t cpu)
     thread.cpu = cpu;
     if (!thread.stack) thread.trail = tracking::OwnerTrail(moment.time);
     if (preempted) return;
+    if (!has_wake_ups_) handovers_.add(moment.time);
     // What runs after this wait has nothing to do with a delay before it.
     if (!has_wake_ups_) thread.unknown_delay += std::exchange(thread.delay, 0);
-    if (!thread.stack || lacks_memory(thread.stack->view().end)) unread_.insert(moment.tid);
+    bool needs_owner = !has_wake_ups_ && thread.trail.cause().futex != 0;
+    if (!thread.stack || lacks_memory(thread.stack->view().end) || needs_owner)
+        unread_.insert(moment.tid);
     if (thread.stack) note_sleeper(moment.tid, thread);
     if (auto reading = std::exchange(thread.early_reading, std::nullopt);
         reading && reading->time > moment.time)
@@ -69,6 +72,7 @@ void Waits::on_switch_out(tracking::Moment moment, bool preempted, uint32_t cpu)
 
 void Waits::on_switch_in(tracking::Moment moment) {
     Thread& thread = thread_at(moment);
+    if (!has_wake_ups_ && thread.state == State::kWaiting) handovers_.add(moment.time);
     // The stack is that of a later wait.
     if (moment.time <= thread.read_at) {
         thread.early_reading = {*std::move(thread.stack), thread.trail.cause(), thread.read_at,
@@ -77,7 +81,8 @@ void Waits::on_switch_in(tracking::Moment moment) {
         locked_out_.erase(moment.tid);
         thread.trail = tracking::OwnerTrail(thread.trail.start());
     }
-    double scale = thread.state != State::kRunning ? account(moment.tid, thread, moment.time) : 0;
+    double scale =
+        thread.state != State::kRunning ? account(moment.tid, thread, moment.time, false) : 0;
     if (thread.state == State::kWaiting && scale != 0) blame_ended_wait(moment, thread, scale);
     set_running(moment.tid, thread, moment.time);
     write_unknown(moment.tid, thread, interval_, moment.time);
@@ -126,7 +131,7 @@ Nanoseconds Waits::take_unseen(Thread& thread, Nanoseconds length) {
     return sum;
 }
 
-double Waits::account(uint32_t tid, Thread& thread, Nanoseconds time) {
+double Waits::account(uint32_t tid, Thread& thread, Nanoseconds time, bool goes_on) {
     Nanoseconds start = thread.since;
     Nanoseconds length = std::max<Nanoseconds>(time - start, 0);
     thread.since += length;
@@ -153,7 +158,8 @@ double Waits::account(uint32_t tid, Thread& thread, Nanoseconds time) {
     write_part(tid, thread,
                {.waited = ready,
                 .wait_kind = WaitKind::kReady,
-                .span = std::max<Nanoseconds>(length - blocked, 1)},
+                .span = std::max<Nanoseconds>(length - blocked, 1),
+                .goes_on = goes_on},
                time);
     return blocked != 0 ? 1 + static_cast<double>(others) / static_cast<double>(blocked) : 1;
 }
@@ -235,10 +241,12 @@ void Waits::poll(Nanoseconds time) {
         next_writing_ = time + kLongestWait;
         for (auto& [tid, thread] : threads_) {
             if (thread.state == State::kWaiting && source_ != nullptr) add_late_frames(tid, thread);
+            // Only its end shows whether a delay was for a cgroup's quota.
+            bool is_ready = thread.state == State::kReady || thread.woken_at != 0;
             if (thread.state != State::kRunning && thread.stack && thread.read_at < time &&
-                time - thread.since >= kLongestWait / 2) {
-                account(tid, thread, time);
-                if (!has_wake_ups_) blame_owners({thread.pid, tid, time}, thread);
+                time - thread.since >= (is_ready ? 8 * kLongestWait : kLongestWait / 2)) {
+                account(tid, thread, time, true);
+                blame_owners({thread.pid, tid, time}, thread);
             }
             write_unseen(tid, thread, kMostUnseen * interval_, time);
         }
@@ -256,8 +264,8 @@ void Waits::poll(Nanoseconds time) {
 
 void Waits::finish(Nanoseconds time) {
     for (auto& [tid, thread] : threads_) {
-        if (thread.state != State::kRunning) account(tid, thread, time);
-        if (thread.state == State::kWaiting) blame_owners({thread.pid, tid, time}, thread);
+        if (thread.state != State::kRunning) account(tid, thread, time, true);
+        blame_owners({thread.pid, tid, time}, thread);
         write_unseen(tid, thread, 0, time);
     }
     held_blame_.advance(INT64_MAX);

@@ -4,6 +4,7 @@
 #include <bitset>
 #include <set>
 
+#include "decoders/perf/handover_log.hpp"
 #include "decoders/perf/wake_log.hpp"
 #include "os/clock.hpp"
 #include "tracking/waits/held_blame.hpp"
@@ -19,8 +20,12 @@ public:
                                                    const tracking::AddressSpace& space) = 0;
     /// When the thread was in the wait that `read` last found.
     virtual Nanoseconds read_at() const { return monotonic_now(); }
-    /// What the thread waits for, if it is still in the wait that `read` last found.
+    /// What the thread waited for at that time.
+    virtual tracking::WaitCause cause(tracking::Moment /*moment*/) { return {}; }
+    /// What it waits for now, if it is still in that wait.
     virtual tracking::WaitCause examine(tracking::Moment /*moment*/) { return {}; }
+    /// What the thread waits for now, without reading its stack.
+    virtual tracking::WaitCause find_cause(tracking::Moment /*moment*/) { return {}; }
     /// Whether the stacks of the process get a runtime's frames by now.
     virtual bool has_runtime(uint32_t /*pid*/) { return false; }
     /// Whether a sleeping thread of the process can be queued for its runtime's lock without
@@ -47,6 +52,7 @@ public:
     void add_old(tracking::Moment moment);
     /// Culprits are learnt from `on_wake_up` from now on, and not by looking at locks.
     void expect_wake_ups() { has_wake_ups_ = true; }
+    bool has_wake_ups() const { return has_wake_ups_; }
     /// The kernel's sample of a thread that is about to leave the CPU. If `is_thinned`, it was
     /// chosen at random among others that get no stack.
     void on_stack(tracking::Moment moment, const tracking::RawStack& stack,
@@ -106,7 +112,11 @@ private:
         /// When it was woken, or 0, and whom that showed it to have waited for.
         Nanoseconds woken_at = 0;
         std::vector<tracking::Blame> blame;
+        /// Where wake-ups are reported: the wait's blame has been written up to this time, or 0.
+        Nanoseconds blamed_until = 0;
         bool may_be_killed = false;
+        /// Its wait is not for a lock whose owner can be read.
+        bool lacks_owner = false;
         /// The last wait that a signal has ended.
         struct {
             Nanoseconds start = 0;
@@ -143,7 +153,7 @@ private:
     /// The unseen time that the thread's present wait stands for.
     Nanoseconds take_unseen(Thread& thread, Nanoseconds length);
     /// Returns how many waits like it this one stands for; 0 if others stand for it.
-    double account(uint32_t tid, Thread& thread, Nanoseconds time);
+    double account(uint32_t tid, Thread& thread, Nanoseconds time, bool goes_on);
     void write_part(uint32_t tid, Thread& thread, tracking::Weight part, Nanoseconds end);
     void write_unseen(uint32_t tid, Thread& thread, Nanoseconds kept, Nanoseconds time);
     void write_unknown(uint32_t tid, Thread& thread, Nanoseconds least, Nanoseconds time);
@@ -166,14 +176,16 @@ private:
     // In waits_blame.cpp.
     void follow_owners();
     void blame_ended_wait(tracking::Moment moment, Thread& thread, double scale);
-    /// For a wait that goes on.
+    /// For a wait that goes on, and that nobody may ever end, as in a deadlock.
     void blame_owners(tracking::Moment moment, Thread& thread);
+    /// The same where wake-ups are reported.
+    std::vector<tracking::Blame> take_turns_so_far(tracking::Moment moment, Thread& thread);
 
     tracking::Tracker& tracker_;
     Nanoseconds interval_;
     WaitSource* source_;
     HashMap<uint32_t, Thread> threads_;
-    /// The threads that wait without a whole stack.
+    /// The threads that wait without a whole stack, or for a lock that has not been looked at.
     boost::unordered_flat_set<uint32_t> unread_;
     /// Those that wait for a lock whose owner can be read.
     boost::unordered_flat_set<uint32_t> locked_out_;
@@ -185,6 +197,8 @@ private:
     Nanoseconds next_watch_ = 0;
     bool has_wake_ups_ = false;
     WakeLog wake_log_;
+    /// Kept only where wake-ups are not reported.
+    HandoverLog handovers_;
     tracking::HeldBlame held_blame_{tracker_};
     Nanoseconds last_poll_ = 0;
     Nanoseconds next_writing_ = 0;

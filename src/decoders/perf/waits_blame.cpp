@@ -18,10 +18,11 @@ void Waits::on_wake_up(uint32_t tid, Nanoseconds time, WakeUp wake_up) {
     if (thread.state != State::kWaiting) return;
     thread.woken_at = time;
     thread.may_be_killed = wake_up.argument && wake_up.pid == thread.pid && wake_up.futex == 0;
-    Nanoseconds start = thread.trail.blamed_until();
+    Nanoseconds start = std::max(thread.trail.start(), thread.blamed_until);
     constexpr Nanoseconds kLongestHandler = 5 * kMillisecond;
     if (auto earlier = std::exchange(thread.interrupted, {});
-        earlier.end != 0 && earlier.futex == wake_up.futex && start - earlier.end < kLongestHandler)
+        earlier.end != 0 && thread.blamed_until == 0 && earlier.futex == wake_up.futex &&
+        start - earlier.end < kLongestHandler)
         start = earlier.start;
     if (wake_up.waker == WakeUp::Waker::kSignal) {
         thread.interrupted = {start, time, wake_up.futex};
@@ -41,8 +42,7 @@ void Waits::follow_owners() {
         tracking::Moment moment{thread.pid, tid, monotonic_now()};
         tracking::WaitCause cause = source_->examine(moment);
         // The wait may have ended since the last record.
-        if (cause.owner == tid) cause.owner = 0;
-        thread.trail.look(cause, moment.time);
+        if (cause.owner != tid) thread.trail.look(cause, moment.time);
     }
 }
 
@@ -52,6 +52,9 @@ void Waits::blame_ended_wait(tracking::Moment moment, Thread& thread, double sca
     bool is_unreported_join =
         thread.woken_at == 0 && thread.trail.cause().kind == journal::WaitKind::kJoin;
     if (!has_wake_ups_ || is_unreported_join) parts = thread.trail.take_rest(moment.time);
+    if (is_unreported_join && !parts.empty())
+        parts.front().start = std::max(parts.front().start, thread.blamed_until);
+    handovers_.bound(parts, interval_);
     // A reader charges only samples that fall within a part, and most short parts have none. This
     // thread's own sample matters to those who wait for it in turn.
     std::erase_if(parts, [&](const tracking::Blame& part) {
@@ -74,17 +77,28 @@ void Waits::blame_ended_wait(tracking::Moment moment, Thread& thread, double sca
     }
 }
 
+std::vector<tracking::Blame> Waits::take_turns_so_far(tracking::Moment moment, Thread& thread) {
+    Address futex = thread.trail.cause().futex;
+    if (futex == 0 || thread.woken_at != 0 || thread.lacks_owner || source_ == nullptr) return {};
+    tracking::WaitCause now = source_->find_cause(moment);
+    bool is_timed = now.timeout != INT64_MAX || now.deadline != INT64_MAX;
+    thread.lacks_owner = now.futex != futex || is_timed || (now.owner == 0 && !now.follows_owner);
+    if (thread.lacks_owner || now.owner == 0 || now.owner == moment.tid) return {};
+    Nanoseconds start = std::max(thread.trail.start(), thread.blamed_until);
+    if (start >= moment.time) return {};
+    std::vector<tracking::Blame> parts;
+    wake_log_.split(thread.pid, futex, start, parts);
+    parts.push_back({parts.empty() ? start : parts.back().end, moment.time, now.owner});
+    thread.blamed_until = moment.time;
+    return parts;
+}
+
 void Waits::blame_owners(tracking::Moment moment, Thread& thread) {
-    if (!thread.stack || !tracker_.follows(thread.pid)) return;
-    tracking::WaitCause cause = thread.trail.cause();
-    // No wake-up will come in time to tell, as in a deadlock.
-    if (has_wake_ups_ && cause.futex != 0 && thread.woken_at == 0 && source_ != nullptr &&
-        source_->read(moment, tracker_.process_for_sample(moment).space)) {
-        tracking::WaitCause now = source_->examine(moment);
-        if (now.futex == cause.futex) cause.owner = now.owner;
-        thread.trail.look(cause, moment.time);
-    }
-    tracker_.blame(moment, thread.stack->view(), cause.kind, thread.trail.take_known(moment.time));
+    if (thread.state != State::kWaiting || !thread.stack || !tracker_.follows(thread.pid)) return;
+    std::vector<tracking::Blame> parts =
+        has_wake_ups_ ? take_turns_so_far(moment, thread) : thread.trail.take_known(moment.time);
+    handovers_.bound(parts, interval_);
+    tracker_.blame(moment, thread.stack->view(), thread.trail.cause().kind, parts);
 }
 
 }  // namespace sonde::decoders

@@ -10,7 +10,7 @@ std::optional<Waits::Reading> Waits::read(uint32_t tid, const Thread& thread) {
     auto stack =
         process.trusted_from <= moment.time ? source_->read(moment, process.space) : std::nullopt;
     if (!stack) return std::nullopt;
-    Reading reading{tracking::KeptStack(*stack), source_->examine(moment), source_->read_at()};
+    Reading reading{tracking::KeptStack(*stack), source_->cause(moment), source_->read_at()};
     // A wake-up will tell who has ended it.
     if (has_wake_ups_ && reading.cause.follows_owner)
         reading.cause = {reading.cause.kind, reading.cause.futex};
@@ -67,7 +67,7 @@ void Waits::follow_sleepers(Nanoseconds gap) {
         if (!reading) continue;
         sleepers_[tid] = true;
         if (reading->stack.view().global_lock != journal::GlobalLock::kAwaited) continue;
-        if (thread.stack) account(tid, thread, reading->time - gap / 2);
+        if (thread.stack) account(tid, thread, reading->time - gap / 2, true);
         adopt(tid, thread, *std::move(reading));
     }
 }

@@ -17,7 +17,9 @@ void WakeLog::add(uint32_t pid, Address futex, Nanoseconds time, uint32_t waker)
 
 void WakeLog::split(uint32_t pid, Address futex, Nanoseconds start,
                     std::vector<tracking::Blame>& parts) const {
-    const std::deque<tracking::Blame>& turns = turns_.at({pid, futex});
+    auto found = turns_.find({pid, futex});
+    if (found == turns_.end()) return;
+    const std::deque<tracking::Blame>& turns = found->second;
     for (auto turn = std::ranges::upper_bound(turns, start, {}, &tracking::Blame::end);
          turn != turns.end(); ++turn)
         parts.push_back({std::max(turn->start, start), turn->end, turn->culprit});

@@ -35,7 +35,7 @@ struct WakeUp {
 class WakeLog {
 public:
     void add(uint32_t pid, Address futex, Nanoseconds time, uint32_t waker);
-    /// For a wait from `start` until the last `add` for that futex.
+    /// For a wait from `start` until the last `add` for that futex, if there was one.
     void split(uint32_t pid, Address futex, Nanoseconds start,
                std::vector<tracking::Blame>& parts) const;
     /// Forgets futexes if there are many.

@@ -9,7 +9,7 @@ namespace sonde::engines {
 namespace {
 
 constexpr uint64_t kLongestPath = 4096;
-/// The poll interval for waits when context switch samples carry stacks, which leaves few stacks to
+/// The poll interval for waits when the kernel reports stacks and wake-ups, which leaves little to
 /// read from outside.
 constexpr Nanoseconds kSlowWaitPoll = 10 * kMillisecond;
 constexpr Nanoseconds kSettleEvery = 200 * kMillisecond;
@@ -170,8 +170,7 @@ void PerfEngine::poll(int wake, Nanoseconds timeout) {
     decoder_.advance(now);
     if (!waits_ || now < next_wait_poll_) return;
     waits_->poll(now);
-    next_wait_poll_ = now + (events_.samples_kernel ? std::max(events_.interval, kSlowWaitPoll)
-                                                    : events_.interval);
+    next_wait_poll_ = now + std::max(events_.interval, waits_->has_wake_ups() ? kSlowWaitPoll : 0);
 }
 
 void PerfEngine::flush() {

@@ -75,15 +75,21 @@ public:
     /// For a poll that has found the thread blocked, `gap` after the previous poll. The wait stands
     /// for that gap, as a sample would. Taking exactly the time off the CPU would slight the short
     /// waits that lie between stretches of work. That time only corrects the sum.
+    ///
+    /// The recorder's own wake-up upsets brief waits for a device, so that polls find too few of
+    /// them. Where a thread has such waits, it is mostly they that take the correction.
     Nanoseconds take_polled_wait(debugger::Activity now, Nanoseconds time, Nanoseconds gap,
-                                 Nanoseconds interval) {
+                                 Nanoseconds interval, bool is_brief_device_wait = false) {
         counted_.delay = now.delay;
         stopped_ = 0;
+        polls_since_brief_ = is_brief_device_wait ? 0 : std::min(polls_since_brief_ + 1, kLately);
+        int patience = polls_since_brief_ < kLately ? 4 * kSettling : kSettling;
         Nanoseconds due = time - start_ - cpu_used(now) - waited_;
+        Nanoseconds correction = is_brief_device_wait
+                                     ? std::clamp((due - gap) / kSettling, -gap, gap)
+                                     : (due - gap) / (patience * patience / 2);
         Nanoseconds share = std::max<Nanoseconds>(
-            std::clamp(gap + (due - gap) / (4 * kSettling), due - kSettling * interval,
-                       due + kSettling * interval),
-            0);
+            std::clamp(gap + correction, due - patience * interval, due + patience * interval), 0);
         waited_ += share;
         return share;
     }
@@ -125,6 +131,7 @@ public:
 
 private:
     static constexpr int kSettling = 8;
+    static constexpr int kLately = 64;
 
     /// An exec by another thread can set the main thread's clocks back.
     static Nanoseconds take(Nanoseconds& counted, Nanoseconds total) {
@@ -145,6 +152,7 @@ private:
     Nanoseconds kernel_due_ = 0;
     Nanoseconds prepaid_ = 0;
     int samples_since_sleep_ = kSettling;
+    int polls_since_brief_ = kLately;
     Nanoseconds sampled_at_;
     debugger::Activity sampled_;
 };

@@ -175,6 +175,7 @@ bool SuspendEngine::poll_thread(Thread& thread) {
     }
     auto status = debugger_.status(thread.id);
     if (!status || status->born != thread.born) return false;
+    thread.switches_often = activity->timeslices > thread.seen.timeslices + 1;
     thread.seen = *activity;
     if (status->state == State::kDead) return false;
     thread.alive_at = now;
@@ -347,6 +348,7 @@ void SuspendEngine::sample(Thread& thread, const debugger::Stop& stop) {
         walker_.read_live(stopped_at(thread.id, position));
         stack = decode();
     }
+    auto waiters = thread.past_waiters.take_those_for_held_locks(debugger_, thread.id, start);
     // Measure before resuming, since the resumed thread may preempt us.
     Nanoseconds held = clock_.now() - start;
     debugger_.resume(stop);
@@ -379,6 +381,7 @@ void SuspendEngine::sample(Thread& thread, const debugger::Stop& stop) {
     if (weight.cpu + weight.waited == 0) return;
     tracker_.sample(targets_.process(thread.id), {thread.id.pid, tid_for(thread, start), start},
                     *stack, weight, thread.cpu);
+    blame_sample(thread, waiters, start);
 }
 
 bool SuspendEngine::targets_gone() {

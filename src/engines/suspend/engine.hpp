@@ -4,6 +4,7 @@
 #include <set>
 
 #include "engines/suspend/account.hpp"
+#include "engines/suspend/past_waiters.hpp"
 #include "engines/suspend/targets.hpp"
 #include "engines/suspend/wait_reader.hpp"
 #include "sampling/copy_plan.hpp"
@@ -72,6 +73,9 @@ private:
         debugger::Activity seen;
         bool is_unseen = true;
         bool is_running = false;
+        /// It has got a CPU more than once since the previous poll, and no wait has been polled
+        /// since.
+        bool switches_often = false;
         /// The thread was not running at the previous poll.
         bool has_just_woken = true;
         bool shares_our_cpu = false;
@@ -96,8 +100,7 @@ private:
         std::optional<tracking::KeptStack> wait;
         Nanoseconds waited = 0;
         tracking::OwnerTrail trail;
-        /// The owner that the wait was first seen to have was on a CPU.
-        bool awaits_running_owner = false;
+        PastWaiters past_waiters;
         uint32_t waiting_tid = 0;
         /// The runtime's logical thread that is waiting, and whether it waits for the runtime's
         /// lock.
@@ -144,6 +147,12 @@ private:
     void write_unseen_wait(const Thread& thread, Nanoseconds length, Nanoseconds now,
                            journal::WaitKind kind = journal::WaitKind::kUnknown);
     void write_wait_so_far(Thread& thread, Nanoseconds now);
+    /// Has the owners that `parts` has glimpses of checked for the lock at their next samples.
+    void watch_owners(const Thread& thread, std::span<const tracking::Blame> parts,
+                      Nanoseconds now);
+    /// Lets the sample that `holder` has had at `time` stand for those waits.
+    void blame_sample(const Thread& holder, std::span<const PastWaiters::Wait> waits,
+                      Nanoseconds time);
     /// For a wait that is over, as far as the thread is concerned.
     void end_wait(Thread& thread, Nanoseconds time);
     /// For one that an exit or the end of the recording cuts off, and so no other thread has ended.

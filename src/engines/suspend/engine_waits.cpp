@@ -11,8 +11,11 @@ void SuspendEngine::poll_waiting(Thread& thread, Nanoseconds now) {
     if (thread.wait && thread.trail.cause().follows_owner)
         thread.trail.look(wait_reader_.examine(thread.id), now);
     if (!thread.wait && !begin_wait(thread, now)) return;
-    thread.waited +=
-        thread.account.take_polled_wait(thread.seen, now, thread.poll_gap, options_.interval);
+    bool is_brief_device_wait =
+        thread.switches_often && thread.trail.cause().kind == journal::WaitKind::kDisk;
+    thread.waited += thread.account.take_polled_wait(thread.seen, now, thread.poll_gap,
+                                                     options_.interval, is_brief_device_wait);
+    thread.switches_often = false;
     if (thread.waited >= kLongestWait) write_wait_so_far(thread, now);
 }
 
@@ -41,6 +44,8 @@ bool SuspendEngine::begin_wait(Thread& thread, Nanoseconds now) {
             now);
         return false;
     }
+    auto waiters = thread.past_waiters.take_those_for_held_locks(debugger_, thread.id, now);
+    if (!waiters.empty() && debugger_.activity(thread.id) != thread.seen) waiters.clear();
     thread.wait.emplace(*stack);
     thread.waiting_tid = tid_for(thread, now);
     const runtimes::LogicalThread* logical = walker_.logical_thread();
@@ -49,9 +54,8 @@ bool SuspendEngine::begin_wait(Thread& thread, Nanoseconds now) {
     thread.waits_for_lock = logical != nullptr && logical->waits_for_lock;
     // Each poll stands for the gap around it.
     thread.trail = tracking::OwnerTrail(now - thread.poll_gap / 2);
-    thread.trail.look(wait_reader_.examine(thread.id), now);
-    auto owner = threads_.find(thread.trail.cause().owner);
-    thread.awaits_running_owner = owner != threads_.end() && !owner->second.wait;
+    thread.trail.look(wait_reader_.cause(thread.id), now);
+    blame_sample(thread, waiters, now);
     return true;
 }
 
@@ -75,7 +79,33 @@ void SuspendEngine::write_wait_so_far(Thread& thread, Nanoseconds now) {
     if (thread.waited > 0)
         tracker_.sample(targets_.process(thread.id), moment, thread.wait->view(),
                         {.waited = std::exchange(thread.waited, 0), .wait_kind = kind}, thread.cpu);
-    tracker_.blame(moment, thread.wait->view(), kind, thread.trail.take_known(now));
+    std::vector<tracking::Blame> parts = thread.trail.take_known(now);
+    watch_owners(thread, parts, now);
+    tracker_.blame(moment, thread.wait->view(), kind, parts);
+}
+
+void SuspendEngine::watch_owners(const Thread& thread, std::span<const tracking::Blame> parts,
+                                 Nanoseconds now) {
+    uint32_t last = 0;
+    for (const tracking::Blame& part : parts) {
+        auto owner = part.rests_on_one_look() ? threads_.find(part.culprit) : threads_.end();
+        if (thread.wait && owner != threads_.end() && owner->second.id.pid == thread.id.pid &&
+            std::exchange(last, part.culprit) != part.culprit)
+            owner->second.past_waiters.add({{thread.id.pid, thread.waiting_tid, now},
+                                            *thread.wait,
+                                            thread.trail.cause().kind,
+                                            wait_reader_.position_of(thread.id)});
+    }
+}
+
+void SuspendEngine::blame_sample(const Thread& holder, std::span<const PastWaiters::Wait> waits,
+                                 Nanoseconds time) {
+    // The glimpses have the weight already, and a reader passes that on to this one.
+    const tracking::Blame sample{time - 1, time, holder.id.tid, time - 1, time};
+    for (const PastWaiters::Wait& wait : waits) {
+        if (has(wait.moment.tid))
+            tracker_.blame(wait.moment, wait.stack.view(), wait.kind, {&sample, 1});
+    }
 }
 
 bool SuspendEngine::has_wait_changed(const Thread& thread) {
@@ -91,14 +121,10 @@ void SuspendEngine::end_wait(Thread& thread, Nanoseconds time) {
     if (!thread.wait) return;
     Nanoseconds end = time - thread.poll_gap / 2;
     std::vector<tracking::Blame> parts = thread.trail.take_rest(end);
-    // One look does not show which of a running thread's samples were taken with the lock held.
-    if (thread.trail.sightings() == 1 && thread.trail.cause().follows_owner &&
-        thread.awaits_running_owner) {
-        for (tracking::Blame& part : parts) part.culprit = 0;
-    }
+    watch_owners(thread, parts, time);
     tracking::Moment moment{thread.id.pid, thread.waiting_tid, time};
     journal::WaitKind kind = thread.trail.cause().kind;
-    if (thread.trail.sightings() == 0) {
+    if (!thread.trail.has_seen_owner()) {
         held_blame_.add(moment, thread.wait->view(), kind, std::move(parts));
     } else {
         tracker_.blame(moment, thread.wait->view(), kind, parts);

@@ -44,6 +44,9 @@ std::optional<tracking::RawStack> WaitReader::read(debugger::ThreadId id,
     read_at_ = debugger_.clock().now();
     Thread& thread = threads_[id.tid];
     thread.last_read = *position;
+    // A lock can change hands in the time that a walk takes.
+    early_cause_ = position->call == debugger::Position::Call::kWait ? std::optional(examine(id))
+                                                                     : std::nullopt;
     // Most waits for a fast disk are over within the time that a walk takes, but outlast one copy.
     if (thread.copy_size != 0 && !walker_.has_runtime(id.pid)) {
         walker_.copy(stopped_at(id, *position), thread.copy_size);

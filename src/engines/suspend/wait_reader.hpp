@@ -23,11 +23,18 @@ public:
     /// then.
     Nanoseconds read_at() const { return read_at_; }
     debugger::Activity activity() const { return activity_; }
+    /// And what it waited for then.
+    tracking::WaitCause cause(debugger::ThreadId id) {
+        return early_cause_ ? *early_cause_ : examine(id);
+    }
     /// Whether the last `read` found the thread waiting, but the wait ended too soon.
     bool was_too_late() const { return was_too_late_; }
+    const debugger::Position& position_of(debugger::ThreadId id) {
+        return threads_[id.tid].last_read;
+    }
     /// What the thread waits for, if it is still in the wait that `read` last found.
     tracking::WaitCause examine(debugger::ThreadId id) {
-        return debugger_.examine_wait(id, threads_[id.tid].last_read);
+        return debugger_.examine_wait(id, position_of(id));
     }
     /// Caches the registers of a stop that `read` requested. False for any other stop.
     bool take(const debugger::Stop& stop, const tracking::AddressSpace& space);
@@ -61,6 +68,7 @@ private:
     HashMap<uint32_t, Thread> threads_;
     Nanoseconds read_at_ = 0;
     debugger::Activity activity_;
+    std::optional<tracking::WaitCause> early_cause_;
     bool was_too_late_ = false;
 };
 

@@ -258,12 +258,14 @@ void Builder::add(const journal::SampleEvent& event) {
 
 void Builder::add(const journal::BlockEvent& event) {
     WaitDetail detail{.kind = event.wait_kind,
+                      .is_glimpse = event.is_glimpse,
                       .culprit = event.culprit,
                       .blocked = bounded(event.weight),
                       .start = since_start(event.start),
                       .end = since_start(event.end)};
     Index stack = declared(segment_stacks_, event.stack, "stack");
-    if (raw_.explains_waits && detail.blocked != 0 && detail.start < detail.end)
+    if (raw_.explains_waits && detail.blocked != 0 &&
+        (detail.start < detail.end || (event.is_glimpse && detail.start == detail.end)))
         add_sample({.thread = event.thread, .time = event.end}, stack, detail);
 }
 

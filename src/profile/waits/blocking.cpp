@@ -1,5 +1,8 @@
 #include "profile/waits/blocking.hpp"
 
+#include "profile/waits/glimpses.hpp"
+#include "profile/waits/readers.hpp"
+
 namespace sonde::profile {
 namespace {
 
@@ -7,65 +10,6 @@ using journal::GlobalLock;
 using journal::WaitKind;
 
 double as_real(Nanoseconds time) { return static_cast<double>(time); }
-
-/// A row, with the time over which its weight is spread. A sample on the CPU is an instant.
-struct Stretch {
-    Nanoseconds start = 0;
-    Nanoseconds end = 0;
-    Nanoseconds weight = 0;
-    RowId row;
-};
-
-/// Stretches in the order of their ends.
-class Timeline {
-public:
-    /// Indexes. All stretches that meet some time are from `first` to `last`, and those from
-    /// `first_inside` to `last_inside` lie wholly within it.
-    struct Range {
-        size_t first, first_inside, last_inside, last;
-    };
-
-    void add(Stretch stretch) { stretches_.push_back(stretch); }
-    /// Call it after the last `add`.
-    void index() {
-        std::ranges::stable_sort(stretches_, {}, &Stretch::end);
-        earliest_starts_.resize(stretches_.size() + 1, INT64_MAX);
-        weights_after_.resize(stretches_.size() + 1);
-        for (size_t i = stretches_.size(); i-- > 0;) {
-            earliest_starts_[i] = std::min(earliest_starts_[i + 1], stretches_[i].start);
-            weights_after_[i] = weights_after_[i + 1] + stretches_[i].weight;
-        }
-    }
-    Range around(Nanoseconds start, Nanoseconds end) const {
-        auto ending_by = [&](Nanoseconds time) -> size_t {
-            return std::ranges::upper_bound(stretches_, time, {}, &Stretch::end) -
-                   stretches_.begin();
-        };
-        auto starting_by = [&](Nanoseconds time) -> size_t {
-            return std::ranges::upper_bound(earliest_starts_, time) - earliest_starts_.begin();
-        };
-        size_t first = ending_by(start);
-        size_t last = std::max(first, starting_by(end));
-        size_t first_inside = std::clamp(starting_by(start - 1), first, last);
-        return {first, first_inside, std::clamp(ending_by(end), first_inside, last), last};
-    }
-    const Stretch& operator[](size_t index) const { return stretches_[index]; }
-    Nanoseconds weight_of(size_t first, size_t last) const {
-        return first == last ? 0 : weights_after_[first] - weights_after_[last];
-    }
-
-private:
-    std::vector<Stretch> stretches_;
-    /// Both are of each stretch together with all after it.
-    std::vector<Nanoseconds> earliest_starts_;
-    std::vector<Nanoseconds> weights_after_;
-};
-
-/// Whether data is what it waits for. Whoever waits for data to pass it on is not to blame.
-bool awaits_data(WaitKind kind) {
-    return kind == WaitKind::kPipe || kind == WaitKind::kNetwork || kind == WaitKind::kPoll ||
-           kind == WaitKind::kInput;
-}
 
 class Charger {
 public:
@@ -85,12 +29,15 @@ public:
             bool awaits_global_lock =
                 wait.global_lock == GlobalLock::kAwaited && wait.kind == WaitKind::kLock;
             Nanoseconds weight = awaits_global_lock ? time_of(id) : wait.blocked;
-            if (weight == 0 || wait.end <= wait.start) return;
+            if (weight == 0 || (wait.end <= wait.start && !wait.is_glimpse)) return;
             waiter_ = id;
             group_ = group_of_(id);
+            if (wait.is_glimpse) return glimpses_.charge(id, group_);
             scale_ = as_real(weight) / as_real(wait.end - wait.start);
             if (awaits_global_lock) {
                 charge(lock_holders_, profile_.threads[id.thread].process, wait.start, wait.end);
+            } else if (wait.kind == WaitKind::kReaders) {
+                charge_last_reader(wait);
             } else if (awaits_data(wait.kind)) {
                 charge_source(wait.culprit, wait.start, wait.end, 0);
             } else if (wait.kind == WaitKind::kLock || wait.kind == WaitKind::kJoin) {
@@ -98,10 +45,10 @@ public:
             }
         });
         for (auto& [key, steps] : steps_) add_steps(*key.first, key.second, steps);
+        glimpses_.finish();
     }
 
 private:
-    using Timelines = HashMap<uint32_t, Timeline>;
     /// From the stretch at `index` on, the number of waiters is greater by `waiters`.
     struct Step {
         size_t index = 0;
@@ -127,6 +74,7 @@ private:
         if (wait.blocked != 0) {
             if (awaits_data(wait.kind) && wait.culprit != 0)
                 awaited_data_[thread.tid].add({wait.start, wait.end, 0, id});
+            if (wait.kind == WaitKind::kReaders) last_readers_[group_of_(id)].add(wait.culprit);
             return;
         }
         Nanoseconds time = thread.samples.time[id.row];
@@ -181,7 +129,17 @@ private:
         charge(activities_, tid, start, end);
     }
 
-    /// As `charge_thread`, but passes on the parts in which that thread has waited for data itself.
+    void charge_last_reader(const WaitDetail& wait) {
+        auto reader = activities_.find(wait.culprit);
+        Nanoseconds start = wait.start;
+        if (reader != activities_.end() && !last_readers_[group_].is_always_the_same())
+            start = std::max(start, start_of_last_call(profile_, reader->second, wait));
+        if (wait.start < start) charge_thread(0, wait.start, start);
+        if (start < wait.end) charge_thread(wait.culprit, start, wait.end);
+    }
+
+    /// As `charge_thread`, but passes on the parts in which that thread has waited for data itself,
+    /// since a thread that only relays data is not to blame.
     void charge_source(uint32_t tid, Nanoseconds start, Nanoseconds end, int depth) {
         constexpr int kLongestChain = 8;
         auto waits = depth < kLongestChain ? awaited_data_.find(tid) : awaited_data_.end();
@@ -193,8 +151,7 @@ private:
             Nanoseconds until = std::min(wait.end, end);
             if (from >= until) continue;
             if (start < from) charge_thread(tid, start, from);
-            charge_source(profile_.threads[wait.row.thread].samples.waits[wait.row.row].culprit,
-                          from, until, depth + 1);
+            charge_source(detail_of(profile_, wait.row).culprit, from, until, depth + 1);
             start = until;
         }
         if (start < end) charge_thread(tid, start, end);
@@ -212,6 +169,9 @@ private:
     Timelines lock_holders_;
     /// By culprit and group.
     std::map<std::pair<const Timeline*, Index>, std::vector<Step>> steps_;
+    Glimpses glimpses_{profile_, activities_, add_};
+    /// By group.
+    HashMap<Index, LastReaders> last_readers_;
     /// The wait that is being charged, and how many like it that stands for.
     RowId waiter_;
     Index group_ = 0;

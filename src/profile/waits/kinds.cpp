@@ -69,8 +69,8 @@ bool has_any(std::string_view name, std::span<const std::string_view> parts) {
 
 std::string_view label_of(WaitKind kind) {
     constexpr std::array<std::string_view, journal::kWaitKinds> kLabels{
-        "other", "ready",      "throttled", "lock",    "child",   "child", "sleep",
-        "disk",  "page-fault", "pipe",      "network", "network", "poll",  "input"};
+        "other",      "ready", "throttled", "lock",    "child", "child", "sleep", "disk",
+        "page-fault", "pipe",  "network",   "network", "poll",  "input", "lock"};
     return kLabels[raw(kind) < kLabels.size() ? raw(kind) : 0];
 }
 
@@ -102,6 +102,7 @@ WaitKind WaitNames::kind_by_kernel_frames(Index stack) const {
 }
 
 WaitKind WaitNames::kind_of(WaitKind seen, Index stack) {
+    if (seen == WaitKind::kReaders && !waits_to_write(stack)) seen = WaitKind::kLock;
     if (seen == WaitKind::kUnknown) {
         auto [entry, is_new] = kinds_.try_emplace(stack);
         if (is_new) entry->second = kind_by_kernel_frames(stack);
@@ -129,6 +130,12 @@ std::string_view WaitNames::waiting_script(Index stack) const {
         return profile_.frames[profile_.stacks[at].frame].category == Category::kScript;
     });
     return found != kNone ? name_of(found) : "";
+}
+
+bool WaitNames::waits_to_write(Index stack) const {
+    return find_near_leaf(stack, [&](Index at) {
+               return name_of(at).find("wrlock") != std::string_view::npos;
+           }) != kNone;
 }
 
 bool WaitNames::waits_for_condition(Index stack) const {

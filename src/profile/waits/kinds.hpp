@@ -24,6 +24,7 @@ private:
     Index find_near_leaf(Index stack, IsWanted is_wanted) const;
     /// The interpreted function that has called the wait, if any.
     std::string_view waiting_script(Index stack) const;
+    bool waits_to_write(Index stack) const;
     bool waits_for_condition(Index stack) const;
 
     const Profile& profile_;

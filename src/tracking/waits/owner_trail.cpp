@@ -5,28 +5,45 @@
 
 namespace sonde::tracking {
 
-bool may_await_thread(journal::WaitKind kind) {
-    using enum journal::WaitKind;
-    return kind == kLock || kind == kJoin || kind == kPipe || kind == kNetwork || kind == kPoll ||
-           kind == kInput;
+void OwnerTrail::look(const WaitCause& cause, Nanoseconds time) {
+    constexpr uint32_t kMostGlimpses = 8;
+    if (last_look_ == 0) {
+        cause_ = cause;
+        first_look_ = time;
+    } else {
+        bool is_same = cause.owner == cause_.owner && cause.is_contended == cause_.is_contended;
+        repeats_ = is_same && (cause.is_contended || cause.owner == 0) ? repeats_ + 1 : 0;
+        if (repeats_ == 0 || (cause.owner != 0 && repeats_ <= kMostGlimpses)) {
+            end_part((last_look_ + time) / 2);
+            first_look_ = repeats_ == 0 ? time : last_look_;
+        }
+    }
+    cause_.owner = cause.owner;
+    cause_.is_contended = cause.is_contended;
+    last_look_ = time;
+    has_seen_owner_ |= cause.owner != 0;
 }
 
-void OwnerTrail::look(const WaitCause& cause, Nanoseconds time) {
-    if (last_look_ != 0 && cause.owner != cause_.owner) {
-        Nanoseconds change = std::max((last_look_ + time) / 2, blamed_until_);
-        if (cause_.owner != 0) earlier_.push_back({blamed_until_, change, cause_.owner});
-        if (sightings_ != 0) blamed_until_ = change;
+void OwnerTrail::end_part(Nanoseconds time) {
+    if (time <= blamed_until_) return;
+    Blame part{std::exchange(blamed_until_, time), time, cause_.owner};
+    // While its lock is free, the thread only waits for a CPU.
+    if (cause_.owner == 0 && !cause_.is_contended) return;
+    if (cause_.owner != 0 && cause_.follows_owner) {
+        part.held_from = std::exchange(first_look_, last_look_);
+        part.held_until = last_look_;
+        part.is_contended = cause_.is_contended;
     }
-    if (last_look_ == 0) cause_ = cause;
-    cause_.owner = cause.owner;
-    last_look_ = time;
-    sightings_ += cause.owner != 0 ? 1 : 0;
+    ended_.push_back(part);
+}
+
+std::vector<Blame> OwnerTrail::take(Nanoseconds time) {
+    end_part(time);
+    return std::exchange(ended_, {});
 }
 
 std::vector<Blame> OwnerTrail::take_known(Nanoseconds time) {
-    if (cause_.owner != 0 && time > blamed_until_)
-        earlier_.push_back({std::exchange(blamed_until_, time), time, cause_.owner});
-    return std::exchange(earlier_, {});
+    return has_seen_owner_ ? take(time) : std::vector<Blame>();
 }
 
 std::vector<Blame> OwnerTrail::take_rest(Nanoseconds time) {
@@ -34,13 +51,15 @@ std::vector<Blame> OwnerTrail::take_rest(Nanoseconds time) {
     constexpr Nanoseconds kSlack = 2 * kMillisecond;
     Nanoseconds length = time - start_;
     Nanoseconds slack = std::min(kSlack, length / 2);
-    if (length + slack >= cause_.timeout || time + slack >= cause_.deadline) {
-        blamed_until_ = time;
-        return earlier_ = {};
-    }
-    // Once its owner has let go of a lock, the thread only waits for a CPU.
-    if (sightings_ != 0 || !may_await_thread(cause_.kind)) return take_known(time);
-    return {{std::exchange(blamed_until_, time), time}};
+    bool has_timed_out = length + slack >= cause_.timeout || time + slack >= cause_.deadline;
+    bool may_await_thread = awaits_lock(cause_.kind) || awaits_data(cause_.kind) ||
+                            cause_.kind == journal::WaitKind::kJoin;
+    std::vector<Blame> parts = take(time);
+    if (has_timed_out || !(has_seen_owner_ || may_await_thread)) return {};
+    // The last looks may have come after the end.
+    for (Blame& part : parts) part.end = std::min(part.end, time);
+    std::erase_if(parts, [](const Blame& part) { return part.start >= part.end; });
+    return parts;
 }
 
 }  // namespace sonde::tracking

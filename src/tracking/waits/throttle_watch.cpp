@@ -1,12 +1,15 @@
 #include "tracking/waits/throttle_watch.hpp"
 
+#include <algorithm>
+
 #include "os/clock.hpp"
 #include "os/process/container.hpp"
 
 namespace sonde::tracking {
 
-bool ThrottleWatch::was_throttled(uint32_t pid, Nanoseconds length, Nanoseconds end) {
-    // A quota's period is 100 ms by default, and most of it is either run or throttled.
+bool ThrottleWatch::was_throttled(uint32_t pid, Nanoseconds length, Nanoseconds end, bool goes_on) {
+    // Most of a quota's period is either run or throttled.
+    constexpr Nanoseconds kUsualPeriod = 100 * kMillisecond;
     constexpr Nanoseconds kShortest = 2 * kMillisecond;
     constexpr Nanoseconds kReadEvery = 5 * kMillisecond;
     constexpr Nanoseconds kReadUnthrottledEvery = 50 * kMillisecond;
@@ -20,12 +23,13 @@ bool ThrottleWatch::was_throttled(uint32_t pid, Nanoseconds length, Nanoseconds 
         now - readings.back().time >=
             (readings.back().throttled != 0 ? kReadEvery : kReadUnthrottledEvery))
         readings.push_back({now, os::throttled_time_of(pid)});
-    // The kernel adds a stretch to its total when that ends. The recorder can be many stretches
-    // behind, so the reading to compare with goes by the time of the wait.
-    Nanoseconds middle = end - length / 2;
-    while (readings.size() > kMostReadings || (readings.size() > 1 && readings[1].time < middle))
-        readings.pop_front();
-    Nanoseconds before = readings.front().time < middle ? readings.front().throttled : 0;
+    if (readings.size() > kMostReadings) readings.pop_front();
+    // The kernel adds a stretch to its total when that ends, so one that goes on is judged by those
+    // just before it. The recorder can be many stretches behind, so the reading to compare with
+    // goes by the time of the wait.
+    Nanoseconds since = goes_on ? end - length - kUsualPeriod : end - length / 2;
+    auto next = std::ranges::lower_bound(readings, since, {}, &Reading::time);
+    Nanoseconds before = next != readings.begin() ? std::prev(next)->throttled : 0;
     return readings.back().throttled - before >= length / 2;
 }
 

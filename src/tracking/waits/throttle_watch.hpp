@@ -12,7 +12,7 @@ namespace sonde::tracking {
 class ThrottleWatch {
 public:
     /// For a thread of the live process `pid` that was ready for `length`, until `end`.
-    bool was_throttled(uint32_t pid, Nanoseconds length, Nanoseconds end);
+    bool was_throttled(uint32_t pid, Nanoseconds length, Nanoseconds end, bool goes_on);
 
 private:
     struct Reading {

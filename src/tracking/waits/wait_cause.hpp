@@ -16,6 +16,9 @@ struct WaitCause {
     uint32_t owner = 0;
     /// The owner can change while the wait lasts.
     bool follows_owner = false;
+    /// False if the lock is free, or if its owner has taken it without learning of any waiter, and
+    /// so can let go of it and take it again unnoticed.
+    bool is_contended = true;
     /// Unless something else ends it first, it ends this long after its start, or at this time.
     Nanoseconds timeout = INT64_MAX;
     Nanoseconds deadline = INT64_MAX;

@@ -13,9 +13,13 @@ WaitCause cause_of_futex(const SystemCall& call) {
     auto expected = static_cast<uint32_t>(call.arguments[2]);
     // pthread_join waits for the kernel to clear the thread's id. No lock's state is that large.
     constexpr uint32_t kLeastId = 4;
-    bool is_join = (operation & ~FUTEX_CLOCK_REALTIME) == FUTEX_WAIT_BITSET &&
-                   expected >= kLeastId && expected <= FUTEX_TID_MASK;
-    return {is_join ? WaitKind::kJoin : WaitKind::kLock, call.arguments[0], is_join ? expected : 0};
+    constexpr uint32_t kContendedReadPhase = 2;
+    if ((operation & ~FUTEX_CLOCK_REALTIME) == FUTEX_WAIT_BITSET && expected >= kLeastId &&
+        expected <= FUTEX_TID_MASK)
+        return {WaitKind::kJoin, call.arguments[0], expected};
+    bool may_await_readers =
+        (operation & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET && expected == kContendedReadPhase;
+    return {may_await_readers ? WaitKind::kReaders : WaitKind::kLock, call.arguments[0]};
 }
 
 /// `has_descriptors` is false where a program uses the call to sleep.
@@ -100,7 +104,7 @@ WaitCause cause_if_futex(SystemCall call) {
         (command != operation && (command == FUTEX_WAIT_BITSET || command == FUTEX_LOCK_PI));
     if (call.arguments[0] < kLeastAddress || !is_wait) return {};
     WaitCause cause = cause_of(call);
-    if (cause.kind != WaitKind::kJoin) cause.kind = WaitKind::kUnknown;
+    if (cause.kind == WaitKind::kLock) cause.kind = WaitKind::kUnknown;
     return cause;
 }
 

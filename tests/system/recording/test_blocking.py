@@ -12,7 +12,7 @@ from test_totals import everyone  # noqa: F401
 
 UNKNOWN = "[cause not known]"
 OWNED = ["mutex", "write-lock", "join"]
-WAYS = [*OWNED, "condition", "pipe", "unix", "tcp"]
+WAYS = [*OWNED, "read-lock", "condition", "pipe", "unix", "tcp"]
 PRIVILEGED = [pytest.param("bpf", marks=needs_bpf), pytest.param("perf", marks=needs_perf)]
 
 
@@ -185,6 +185,39 @@ def test_a_snapshot_names_holders_and_a_deadlock(anyone, serve):
     text = anyone.run("snapshot", "-p", str(process.pid)).out
     assert f"(left), waiting for a lock held by thread {tids['right']} (right)\n" in text
     assert re.search(r"^Deadlock: thread \d+ \(\w+\) waits for thread", text, re.M)
+
+
+@pytest.mark.statistical
+@unsanitized
+def test_a_deadlock_that_is_killed_keeps_its_blocking(everyone):  # noqa: F811
+    everyone.cc("culprit")
+    everyone.record("--off-cpu", "sh", "-c", "timeout 2 ./culprit deadlock; true")
+    stacks = stacks_of(everyone, "--metric", "blocking")
+    assert under(stacks, "lock_both") / 1e9 == pytest.approx(3 * 2, rel=0.15)
+
+
+@pytest.mark.statistical
+@unsanitized
+@pytest.mark.parametrize("turns", ["works 2 300 2", "works 2 3000 2", "sleeps 2 300 4"])
+def test_code_outside_a_briefly_held_lock_is_not_blamed(everyone, turns):  # noqa: F811
+    everyone.cc("contention")
+    profile = everyone.record("--off-cpu", "./contention", *turns.split())
+    stacks = stacks_of(everyone, "--metric", "blocking")
+    assert under(stacks, "inside") >= 0.9 * sum(stacks.values())
+    assert under(stacks, "outside") <= 0.03 * sum(stacks.values())
+    # The victims' clocks also count the time from each wake-up until the thread runs.
+    assert 0.6 < under(stacks, "inside") / 1e9 / float(profile.out) < 1.2
+
+
+@pytest.mark.statistical
+@unsanitized
+@pytest.mark.parametrize("turns", ["300 4", "3000 3", "20000 2"])
+def test_the_last_of_several_readers_is_blamed_only_for_its_own_turn(everyone, turns):  # noqa: F811
+    everyone.cc("contention")
+    profile = everyone.record("--off-cpu", "./contention", "readers", "3", *turns.split())
+    stacks = stacks_of(everyone, "--waiter", "write_often")
+    assert under(stacks, "outside") <= 0.05 * sum(stacks.values())
+    assert sum(stacks.values()) / 1e9 == pytest.approx(float(profile.out), rel=0.2)
 
 
 def assert_culprit_has_it_all(box, profile, culprit="culprit", *options):
