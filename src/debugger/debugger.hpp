@@ -74,6 +74,9 @@ struct Stop {
     /// If it is not 0, the stop stands for just this much time, which the thread has spent in the
     /// kernel on behalf of the code at `position`.
     Nanoseconds in_kernel = 0;
+    /// If it is not 0, the thread's own timer has stopped it, and does so once in this much CPU
+    /// time on average.
+    Nanoseconds period = 0;
 };
 
 /// All that the suspend engine needs from an operating system. One thread uses it. An empty result

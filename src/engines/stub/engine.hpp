@@ -20,6 +20,10 @@ public:
     /// Has the stacks of allocations show the frames of these runtimes. Call it before any stub
     /// starts. `memory` must outlive the engine.
     void show_runtimes(runtimes::RuntimeKinds kinds, os::MemoryReader& memory);
+    /// As in Program::Context.
+    void on_final_clock(std::function<void(tracking::Moment, Nanoseconds)> listener) {
+        context_.on_final_clock = std::move(listener);
+    }
 
     /// Waits until a stub needs attention, `wake` is readable or `timeout` has passed, and drains.
     /// It notices `wake` up to 20 ms late.

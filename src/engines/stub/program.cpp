@@ -194,6 +194,9 @@ void Program::on(const ThreadEndRecord& end, Bytes /*rest*/) {
     if (process()->threads.contains(moment_.tid)) {
         rename(end.name);
         cpu_.settle_thread(moment_, end.thread_cpu);
+        if (context_.on_final_clock &&
+            process()->threads.at(moment_.tid).start > process()->handed_over_at)
+            context_.on_final_clock(moment_, bounded_weight(end.thread_cpu));
         // The thread's last allocations must be written while the tracker still knows the thread.
         settle_heap();
         if (process()->threads.size() > 1) tracker_.exit(moment_);

@@ -21,6 +21,8 @@ public:
         /// Both are set where allocations show the frames of runtimes.
         os::MemoryReader* memory = nullptr;
         std::optional<sampling::HeldThreads> held_threads;
+        /// Gets the CPU clock of each exiting thread that only another engine has sampled.
+        std::function<void(tracking::Moment, Nanoseconds)> on_final_clock;
     };
     struct Origin {
         /// The pid in the recorder's namespace. It is made up if a nested process could not be

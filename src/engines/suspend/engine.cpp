@@ -80,6 +80,18 @@ void SuspendEngine::remove(uint32_t tid) {
     refused_.erase(id.pid);
 }
 
+void SuspendEngine::note_final_clock(tracking::Moment exit, Nanoseconds cpu, Nanoseconds period) {
+    auto found = threads_.find(exit.tid);
+    if (found == threads_.end())
+        return tracker_.add_balance(exit, cpu, journal::WalkEnd::kByChance);
+    Thread& thread = found->second;
+    thread.seen.cpu = std::max(thread.seen.cpu, cpu);
+    thread.alive_at = std::max(thread.alive_at, exit.time);
+    if (!thread.obstacle && thread.account.uncounted_cpu(thread.seen) < 2 * period)
+        tracker_.add_balance(exit, thread.account.take_rest(thread.seen),
+                             journal::WalkEnd::kByChance);
+}
+
 void SuspendEngine::abandon(uint32_t pid) {
     targets_.leave_to_other(pid);
     std::vector<uint32_t> tids;
@@ -139,7 +151,11 @@ void SuspendEngine::run_round() {
         // The other engine may have reported the thread's exit since the round began.
         if (!has(tid)) return;
         Thread& thread = threads_.at(tid);
-        if (!poll_thread(thread)) return remove(tid);
+        if (!poll_thread(thread)) {
+            // Give the other engine one round to report the exit, with the thread's last clock.
+            if (!options_.is_guest || std::exchange(thread.was_missed, true)) remove(tid);
+            return;
+        }
         thread.is_running ? static_cast<void>(running_.insert(tid))
                           : static_cast<void>(running_.erase(tid));
         if (debugger_.stopping_count() != 0) collect_stops();
@@ -231,10 +247,10 @@ Nanoseconds SuspendEngine::claim_kernel_time(Thread& thread, Nanoseconds length)
     return length;
 }
 
-Nanoseconds SuspendEngine::claim_cpu_time(Thread& thread, debugger::Activity now,
-                                          Nanoseconds time) {
+Nanoseconds SuspendEngine::claim_cpu_time(Thread& thread, debugger::Activity now, Nanoseconds time,
+                                          Nanoseconds period) {
     Nanoseconds cpu = without_kernel_time(thread, thread.account.take_cpu(now), time);
-    cpu = thread.account.even_out(cpu, options_.interval);
+    cpu = thread.account.even_out(cpu, std::max(options_.interval, period));
     return cpu + share_of_unseen_time(thread, cpu);
 }
 
@@ -285,6 +301,9 @@ void SuspendEngine::note_refusal(Thread& thread) {
 
 void SuspendEngine::collect_stops() {
     while (auto stop = debugger_.next_stop()) {
+        // A short thread can be gone before the other engine reports it.
+        if (stop->period != 0 && !has(stop->id.tid) && targets_.has(stop->id.pid))
+            add({stop->id, 0, false}, !follows(stop->id.pid));
         auto thread = threads_.find(stop->id.tid);
         if (thread != threads_.end() &&
             !wait_reader_.take(*stop, targets_.process(stop->id).space) && stop->position) {
@@ -375,10 +394,18 @@ void SuspendEngine::sample(Thread& thread, const debugger::Stop& stop) {
     // Drop the truncated stack. Its time goes to the next sample, which is walked live.
     if (walker_.fell_short()) return;
     stack->is_in_kernel = stop.in_kernel != 0;
-    tracking::Weight weight{stack->is_in_kernel ? claim_kernel_time(thread, stop.in_kernel)
-                                                : claim_cpu_time(thread, activity, start)};
+    tracking::Weight weight{stack->is_in_kernel
+                                ? claim_kernel_time(thread, stop.in_kernel)
+                                : claim_cpu_time(thread, activity, start, stop.period)};
     if (options_.records_waits) weight.waited = thread.account.take_delay(activity, start);
     if (weight.cpu + weight.waited == 0) return;
+    // A first stop comes half a period into a thread's life on average. It also stands for the time
+    // after the last stop, and for threads that are too short to get any.
+    if (!stack->is_in_kernel && thread.account.cpu_used(activity) < stop.period) {
+        tracker_.add_balance({thread.id.pid, thread.id.tid, start}, weight.cpu - stop.period,
+                             journal::WalkEnd::kByChance);
+        weight.cpu = stop.period;
+    }
     tracker_.sample(targets_.process(thread.id), {thread.id.pid, tid_for(thread, start), start},
                     *stack, weight, thread.cpu);
     blame_sample(thread, waiters, start);

@@ -49,6 +49,9 @@ public:
     /// `is_guest` says that the other engine reports the thread's process to the tracker.
     void add(const debugger::Birth& birth, bool is_guest);
     void remove(uint32_t tid);
+    /// A thread that was born under this engine, and may never have been added, is about to exit
+    /// after `cpu` in all. `period` is as in debugger::Stop.
+    void note_final_clock(tracking::Moment exit, Nanoseconds cpu, Nanoseconds period);
     /// Drops a process that the other engine has begun to follow.
     void abandon(uint32_t pid);
     bool has(uint32_t tid) const { return threads_.contains(tid); }
@@ -73,6 +76,8 @@ private:
         debugger::Activity seen;
         bool is_unseen = true;
         bool is_running = false;
+        /// A poll has found it gone.
+        bool was_missed = false;
         /// It has got a CPU more than once since the previous poll, and no wait has been polled
         /// since.
         bool switches_often = false;
@@ -134,7 +139,8 @@ private:
     Nanoseconds without_kernel_time(Thread& thread, Nanoseconds cpu, Nanoseconds time);
     /// Both return the CPU time that a sample stands for.
     Nanoseconds claim_kernel_time(Thread& thread, Nanoseconds length);
-    Nanoseconds claim_cpu_time(Thread& thread, debugger::Activity now, Nanoseconds time);
+    Nanoseconds claim_cpu_time(Thread& thread, debugger::Activity now, Nanoseconds time,
+                               Nanoseconds period);
     void write_kernel_time(Thread& thread, Nanoseconds time);
     /// Writes the CPU time that no sample stands for, so that the totals stay correct.
     void write_unsampled_time(Thread& thread, Nanoseconds time);

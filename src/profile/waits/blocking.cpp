@@ -40,11 +40,15 @@ public:
                 charge_last_reader(wait);
             } else if (awaits_data(wait.kind)) {
                 charge_source(wait.culprit, wait.start, wait.end, 0);
-            } else if (wait.kind == WaitKind::kLock || wait.kind == WaitKind::kJoin) {
+            } else if (wait.kind == WaitKind::kLock) {
                 charge_thread(wait.culprit, wait.start, wait.end);
+            } else if (wait.kind == WaitKind::kJoin) {
+                unexplained_joins_.try_emplace(group_, Charge{id, false, group_})
+                    .first->second.time += charge(activities_, wait.culprit, wait.start, wait.end);
             }
         });
         for (auto& [key, steps] : steps_) add_steps(*key.first, key.second, steps);
+        for (const auto& [group, rest] : unexplained_joins_) add_(rest);
         glimpses_.finish();
     }
 
@@ -97,10 +101,14 @@ private:
         }
     }
 
-    void charge(const Timelines& timelines, uint32_t key, Nanoseconds start, Nanoseconds end) {
+    /// Returns the time that the samples fall short by, or exceed it by, as may happen by chance.
+    double charge(const Timelines& timelines, uint32_t key, Nanoseconds start, Nanoseconds end) {
         double rest = as_real(end - start);
         auto found = timelines.find(key);
-        if (found == timelines.end()) return add_({waiter_, false, group_, scale_ * rest});
+        if (found == timelines.end()) {
+            add_({waiter_, false, group_, scale_ * rest});
+            return 0;
+        }
         const Timeline& timeline = found->second;
         auto charge_part = [&](const Stretch& stretch) {
             Nanoseconds overlap = std::min(stretch.end, end) - std::max(stretch.start, start);
@@ -122,7 +130,9 @@ private:
         // More than this without a sample is no chance.
         Nanoseconds noticeable =
             std::max({(end - start) / 4, 10 * kMillisecond, 2 * profile_.metrics[wall_].interval});
-        if (rest > as_real(noticeable)) add_({waiter_, false, group_, scale_ * rest});
+        if (rest > as_real(noticeable))
+            add_({waiter_, false, group_, scale_ * std::exchange(rest, 0)});
+        return scale_ * rest;
     }
 
     void charge_thread(uint32_t tid, Nanoseconds start, Nanoseconds end) {
@@ -170,6 +180,8 @@ private:
     /// By culprit and group.
     std::map<std::pair<const Timeline*, Index>, std::vector<Step>> steps_;
     Glimpses glimpses_{profile_, activities_, add_};
+    /// By group. Threads can be too short for samples, so what they lack is added up.
+    std::map<Index, Charge> unexplained_joins_;
     /// By group.
     HashMap<Index, LastReaders> last_readers_;
     /// The wait that is being charged, and how many like it that stands for.
