@@ -36,6 +36,7 @@ int main(int /*argc*/, char** argv) {
     ::kill(command, SIGCONT);
     std::set<std::pair<uint32_t, uint64_t>> seen;
     std::set<std::string> wakers;
+    bool has_switches = false;
     for (bool is_over = false; !is_over; ::usleep(10'000)) {
         is_over = ::waitpid(command, &status, WNOHANG) != 0;
         for (bpf::Ring& ring = programs->ring(); !ring.peek().empty(); ring.pop()) {
@@ -47,6 +48,15 @@ int main(int /*argc*/, char** argv) {
                               : wake_up.is_by_program != 0 ? "stranger"
                                                            : "nobody");
             }
+            if ((sample.head.flags & bpf::kOfSwitch) != 0) {
+                const auto& change = *reinterpret_cast<const bpf::SwitchRecord*>(&sample);
+                for (auto [pid, tid] : {std::pair{change.head.pid, change.head.tid},
+                                        {change.next_pid, change.next_tid}}) {
+                    if (pid != 0 || tid != 0) seen.emplace(pid, 0);
+                }
+                has_switches = true;
+                continue;
+            }
             bool has_registers =
                 (sample.head.flags & (bpf::kHasUserPart | bpf::kNoRoom)) == bpf::kHasUserPart;
             seen.emplace(sample.head.pid,
@@ -55,5 +65,6 @@ int main(int /*argc*/, char** argv) {
     }
     for (auto [pid, region] : seen) std::printf("passed %u %lx\n", pid, region);
     for (const std::string& waker : wakers) std::printf("woken by %s\n", waker.c_str());
+    if (has_switches) std::puts("context switches");
     return 0;
 }

@@ -85,6 +85,8 @@ public:
 
     /// `time` is the record's, on the tracker's clock.
     void decode(const perf::Record& record, const PerfStream& stream, Nanoseconds time);
+    /// For a context switch that is not among the records.
+    void on_switch(perf::Switch change, tracking::Moment moment, uint32_t cpu);
     /// Valid until the next call, or the next record.
     tracking::RawStack unwind(const perf::Sample& sample, tracking::Moment moment,
                               UserState* state = nullptr);
@@ -110,7 +112,6 @@ private:
     void on_sample(perf::Sample& sample, size_t stream, Nanoseconds time);
     void on_other(const perf::Decoded& decoded, const perf::Record& record,
                   const PerfStream& stream, Nanoseconds time);
-    void on_switch(perf::Switch change, tracking::Moment moment, uint32_t cpu);
     void on_mapping(const perf::Mapping& mapping, uint16_t misc, Nanoseconds time);
     void on_task(const perf::Decoded& decoded, uint16_t misc, Nanoseconds time);
     void on_exit(tracking::Moment moment);

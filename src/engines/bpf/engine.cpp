@@ -6,6 +6,7 @@
 #include "engines/bpf/requirements.hpp"
 #include "engines/bpf/stack_hints.hpp"
 #include "engines/perf/external/engine.hpp"
+#include "os/clock.hpp"
 
 namespace sonde::engines::bpf {
 namespace {
@@ -65,6 +66,7 @@ public:
     void collect() override {
         if (uint64_t lost = programs_.take_lost())
             engine_->add_unowned_loss(lost, programs_.interval());
+        if (programs_.has_lost_switches()) switches_lost_until_ = monotonic_now();
     }
 
     // The ring is in the order of reservation, which on different CPUs can differ from that of the
@@ -81,7 +83,11 @@ public:
                 continue;
             }
             last_time_ = std::max(last_time_, taken);
-            if ((head.flags & kOfWakeUp) != 0) {
+            if (switches_lost_until_ != 0 && last_time_ >= switches_lost_until_)
+                engine_->on_lost_switches(std::exchange(switches_lost_until_, 0));
+            if ((head.flags & kOfSwitch) != 0) {
+                take(*reinterpret_cast<const SwitchRecord*>(record.data()));
+            } else if ((head.flags & kOfWakeUp) != 0) {
                 take(*reinterpret_cast<const WakeUpRecord*>(record.data()));
             } else {
                 take(record, head, {head.pid, head.tid, last_time_});
@@ -99,6 +105,13 @@ public:
     }
 
 private:
+    void take(const SwitchRecord& record) {
+        const SampleHead& head = record.head;
+        engine_->add_switch({.out = true, .preempted = (head.flags & kIsPreempted) != 0},
+                            {head.pid, head.tid, last_time_}, head.cpu);
+        engine_->add_switch({}, {record.next_pid, record.next_tid, last_time_}, head.cpu);
+    }
+
     void take(const WakeUpRecord& record) {
         using enum decoders::WakeUp::Waker;
         engine_->waits()->on_wake_up(record.head.tid, last_time_,
@@ -168,6 +181,8 @@ private:
     /// The processes that run without perf's events, as setuid programs do.
     std::set<uint32_t> unfollowed_;
     Nanoseconds last_time_ = 0;
+    /// When a gap in the context switches had ended, until the records get that far; otherwise 0.
+    Nanoseconds switches_lost_until_ = 0;
     uint64_t sample_count_ = 0;
     uint64_t copied_ = 0;
 };

@@ -91,11 +91,14 @@ Result<> Programs::load_object(const Options& options, size_t ring_size) {
     if (options.cgroup >= 0 && options.records_waits)
         bpf_map__set_max_entries(bpf_object__find_map_by_name(object_.get(), "cgroup_threads"),
                                  kMostThreads);
-    for (const char* name : {"on_switch", "on_wake_up", "on_packet"})
-        bpf_program__set_autoload(bpf_object__find_program_by_name(object_.get(), name),
-                                  options.records_waits);
-    bpf_program__set_autoload(bpf_object__find_program_by_name(object_.get(), "on_fork"),
-                              !options.samples_all);
+    auto load_if = [&](const char* name, bool is_wanted) {
+        bpf_program__set_autoload(bpf_object__find_program_by_name(object_.get(), name), is_wanted);
+    };
+    load_if("on_wake_up", options.records_waits);
+    load_if("on_packet", options.records_waits);
+    load_if("on_switch", options.records_waits && options.samples_all);
+    load_if("on_switch_tracepoint", options.records_waits && !options.samples_all);
+    load_if("on_fork", !options.samples_all);
     if (int failure = bpf_object__load(object_.get())) return explain_load_failure(-failure);
     return {};
 }
@@ -122,7 +125,7 @@ Result<> Programs::share_memory(const Options& options, size_t ring_size) {
 }
 
 Result<> Programs::open_events(const Options& options, std::span<const int> cpus) {
-    for (const char* name : {"on_fork", "on_wake_up", "on_packet"}) {
+    for (const char* name : {"on_fork", "on_wake_up", "on_packet", "on_switch_tracepoint"}) {
         if (program(name) >= 0 &&
             !links_.emplace_back(bpf_raw_tracepoint_open(nullptr, program(name))))
             return system_error("cannot attach to the kernel's tracepoints", errno);
@@ -144,7 +147,7 @@ Result<> Programs::open_events(const Options& options, std::span<const int> cpus
     for (size_t timer = 0; timer < timers_.size(); timer++)
         SONDE_TRY(
             open(PERF_COUNT_SW_CPU_CLOCK, period_of(timer, interval_), "on_timer", timers_[timer]));
-    if (!options.records_waits) return {};
+    if (program("on_switch") < 0) return {};
     return open(PERF_COUNT_SW_CONTEXT_SWITCHES, 1, "on_switch", switches_);
 }
 
@@ -154,6 +157,7 @@ void Programs::follow(uint32_t pid) {
 
 // These requests can fail only for a CPU that has gone offline.
 void Programs::enable() {
+    shared_->reports_switches = 1;
     for (perf::Event& event : switches_) std::ignore = event.enable();
     for (auto& timer : timers_) {
         for (perf::Event& event : timer) std::ignore = event.enable();
@@ -161,6 +165,7 @@ void Programs::enable() {
 }
 
 void Programs::disable() {
+    shared_->reports_switches = 0;
     for (auto& timer : timers_) {
         for (perf::Event& event : timer) std::ignore = event.disable();
     }
@@ -206,6 +211,10 @@ void Programs::announce_new_code() {
 }
 
 uint64_t Programs::take_lost() { return std::atomic_ref(shared_->lost).exchange(0); }
+
+bool Programs::has_lost_switches() {
+    return std::atomic_ref(shared_->lost_switches).exchange(0) != 0;
+}
 
 // A hint that cannot be stored costs only a longer copy, or a visible cut.
 void Programs::set_stack_end(const PageKey& key, uint64_t end) {

@@ -43,6 +43,8 @@ public:
     void announce_new_code();
     /// The intervals that have left no record in the ring since the last call.
     uint64_t take_lost();
+    /// Whether any context switch has left none since then.
+    bool has_lost_switches();
     const Shared& shared() const { return *shared_; }
 
     /// These tell the programs what the recorder has learnt about stacks.

@@ -290,6 +290,17 @@ bool PerfEngine::wants_sample(tracking::Moment moment, bool is_exiting) {
            (is_exiting || !has_exited(moment.tid));
 }
 
+void PerfEngine::add_switch(perf::Switch change, tracking::Moment moment, uint32_t cpu) {
+    const tracking::Tracker::Process* process = tracker_.find(moment.pid);
+    if (process != nullptr && process->threads.contains(moment.tid) && !has_exited(moment.tid))
+        decoder_.on_switch(change, moment, cpu);
+}
+
+void PerfEngine::on_lost_switches(Nanoseconds until) {
+    waits_->on_loss(until);
+    if (accounts_) accounts_->on_loss(journal::WalkEnd::kShortBursts);
+}
+
 void PerfEngine::watch_cuts(uint32_t pid, journal::WalkEnd end) {
     if (!lacks_memory(end) && !cut_watches_.contains(pid)) return;
     CutWatch& watch = cut_watches_[pid];

@@ -55,6 +55,9 @@ public:
     /// Keeps the time of a sample that is not wanted, if it is a setuid program's or its
     /// descendants'.
     void add_unfollowed_sample(tracking::Moment moment, Nanoseconds weight);
+    /// Where `PerfOptions::leaves_switches_to_sampler`.
+    void add_switch(perf::Switch change, tracking::Moment moment, uint32_t cpu);
+    void on_lost_switches(Nanoseconds until);
     void count_sample(tracking::Moment moment, Nanoseconds weight);
     /// True for a thread that the tracker keeps only for the samples of its last moments.
     bool has_exited(uint32_t tid) { return decoder_.late_exits().contains(tid); }

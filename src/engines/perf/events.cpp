@@ -183,7 +183,8 @@ perf_event_attr attributes_for(RingKind kind, const Plan& plan) {
     if (kind == RingKind::kChanges) return change_attributes(plan);
     perf_event_attr attributes =
         plan.options.takes_samples ? sample_attributes(plan) : sampleless_attributes(plan);
-    attributes.context_switch = plan.options.records_switches();
+    attributes.context_switch =
+        plan.options.records_switches() && !plan.options.leaves_switches_to_sampler();
     // Marker files may be mapped as data. Their mmap records go to this ring, where they do not
     // wake the recorder at once.
     attributes.mmap_data = true;

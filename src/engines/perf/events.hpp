@@ -53,6 +53,11 @@ struct PerfOptions {
     bool counts_events() const { return event && !event->is_clock; }
     bool is_cpu_wide() const { return scope == PerfScope::kSystem || scope == PerfScope::kCgroup; }
     bool records_switches() const { return records_waits || marks_switches || keeps_accounts; }
+    /// The other sampler sees each switch anyway, and reports it for less. For whole CPUs, they
+    /// would contend for its one ring.
+    bool leaves_switches_to_sampler() const {
+        return !takes_samples && records_waits && !is_cpu_wide();
+    }
 };
 
 /// A record's size is a 16-bit number, and the kernel trims the copy to fit.

@@ -53,7 +53,7 @@ def test_bpf_passes_on_a_commands_processes_and_no_others(filter_guest, step):
     assert len(own) == 3 and len(strangers) == 1, text
     assert set(re.findall(r"^passed (\d+) 44$", text, re.M)) == own
     assert not re.search(r"^passed \d+ 55$", text, re.M)
-    assert "woken by target" in text and "woken by stranger" in text
+    assert "woken by target" in text and "woken by stranger" in text and "context switches" in text
     # The strangers that take part in wake-ups have all started before the command.
     assert min(map(int, pids_after("passed", text))) > int(*strangers)
 

@@ -72,6 +72,7 @@ struct signal_struct {
 };
 
 struct task_struct {
+    unsigned __state;
     void* stack;
     __u64 start_time;
     struct signal_struct* signal;

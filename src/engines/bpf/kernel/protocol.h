@@ -66,6 +66,8 @@ typedef struct {
     __u32 samples_all;
     /// The events see only a cgroup, while tracepoints see everything.
     __u32 is_of_cgroup;
+    /// Whether `on_switch_tracepoint` is to report anything now.
+    __u32 reports_switches;
     /// Set by the recorder before it waits, and cleared by the program that wakes it.
     __u32 is_asleep;
     __u64 ring_size;
@@ -75,6 +77,8 @@ typedef struct {
     __u64 copy_budget;
     /// The intervals for which the ring had no room at all.
     __u64 lost;
+    /// The same for context switches.
+    __u64 lost_switches;
     /// Whether to wake the recorder for the first sample in code that it may not have opened yet.
     __u64 announces_code;
     /// Hashes of the programs that have had such a sample, each with the extent of its code.
@@ -109,6 +113,10 @@ enum SampleFlag {
     kIsUrgent = 512,
     /// The record is a WakeUpRecord.
     kOfWakeUp = 1024,
+    /// The record is a SwitchRecord.
+    kOfSwitch = 2048,
+    /// The thread that leaves the CPU is still ready to run.
+    kIsPreempted = 4096,
 };
 
 /// How the end of a stack was found, where no runtime had it on record.
@@ -142,6 +150,13 @@ typedef struct {
     __u32 is_by_program;
     __u32 is_by_signal;
 } WakeUpRecord;
+
+/// The head is about the thread that leaves the CPU. The ids of one that is no target's are 0.
+typedef struct {
+    SampleHead head;
+    __u32 next_pid;
+    __u32 next_tid;
+} SwitchRecord;
 
 /// Memory that was copied without a gap. `offset` counts from the start of the record.
 typedef struct {

@@ -2,13 +2,14 @@
 // leave the unwinding to the recorder.
 #include "plans.h"
 #include "stack_ranges.h"
+#include "switches.h"
 #include "targets.h"
 #include "wake_ups.h"
 
 // The kernel lets only programs under a licence that is compatible with the GPL read user memory.
 char licence[] SEC("license") = "Dual MIT/GPL";
 
-// The kernel never runs two programs of perf events at once on a CPU.
+// The programs that use it run with interrupts off, and so never two at once on a CPU.
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, 1);
@@ -204,18 +205,15 @@ static __always_inline __u32 weigh_switch(Draft* draft, Shared* shared, __u64 ti
     return weight == 1 || bpf_get_prandom_u32() % weight == 0 ? weight : 0;
 }
 
-static __always_inline void take_sample(void* context, __u32 flags) {
-    Shared* shared = find_shared();
-    if (!shared) return;
+/// For the current thread, which is of the target `pid`.
+static __always_inline void sample_target(void* context, __u32 flags, __u32 pid, __u64 now,
+                                          Shared* shared) {
     struct task_struct* task = bpf_get_current_task_btf();
-    __u32 pid = target_pid(task, shared);
-    if (pid == 0) return;
     __u32 only = 0;
     Draft* draft = bpf_map_lookup_elem(&drafts, &only);
     if (!draft) return;
 
     if (flags & kOfWait && shared->is_of_cgroup) note_cgroup_thread(task);
-    __u64 now = bpf_ktime_get_ns();
     __u32 weight = flags & kOfWait ? weigh_switch(draft, shared, task->pid, now) : 1;
     if (weight == 0) return;
     if (task->flags & kExitingThread) flags |= kIsExiting;
@@ -237,6 +235,12 @@ static __always_inline void take_sample(void* context, __u32 flags) {
         write_sample(context, draft, shared);
 }
 
+static __always_inline void take_sample(void* context, __u32 flags) {
+    Shared* shared = find_shared();
+    __u32 pid = shared ? target_pid(bpf_get_current_task_btf(), shared) : 0;
+    if (pid != 0) sample_target(context, flags, pid, bpf_ktime_get_ns(), shared);
+}
+
 // Returning 0 keeps the perf event from writing a sample of its own.
 SEC("perf_event")
 int on_timer(const __s64* interrupted_registers) {
@@ -245,9 +249,24 @@ int on_timer(const __s64* interrupted_registers) {
     return 0;
 }
 
+// For a cgroup or the whole system, where perf reports the switches themselves.
 SEC("perf_event")
 int on_switch(void* context) {
     take_sample(context, kOfWait);
+    return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch_tracepoint(Switch* change) {
+    const unsigned kDead = 0x80;
+    Shared* shared = find_shared();
+    if (!shared || !shared->reports_switches) return 0;
+    // The ids of a dead thread may be another's by now.
+    __u32 pid = change->previous->__state & kDead ? 0 : target_pid(change->previous, shared);
+    if (pid == 0 && target_pid(change->next, shared) == 0) return 0;
+    __u64 now = bpf_ktime_get_ns();
+    if (pid != 0) sample_target(change, kOfWait, pid, now, shared);
+    report_switch(change, pid, now, shared);
     return 0;
 }
 
