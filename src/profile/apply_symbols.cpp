@@ -173,6 +173,7 @@ Profile apply_symbols(RawProfile raw_profile) {
     qualify_by_file(profile);
     fit_waits_into_lives(profile);
     if (raw_profile.explains_waits) explain_waits(profile);
+    share_wall_time_of_short_threads(profile);
     apply_views(profile, raw_profile.views);
     return std::move(profile);
 }

@@ -227,6 +227,23 @@ TEST(WallTime, FitsIntoAThreadsLifeAtTheCostOfTheWaitsThatOverlapCpuTime) {
     EXPECT_EQ(whole.threads[1].samples.values[1], busy.values[1]);
 }
 
+TEST(WallTime, OfASampleThatOutweighsItsThreadGoesToThreadsWithoutOne) {
+    profile::Profile whole{.metrics = {{"wall"}, {.name = "cpu", .interval = 1000}}};
+    whole.processes.resize(2);
+    whole.threads.push_back(
+        {.end = 300, .samples = {.time = {200}, .stack = {7}, .values = {{1000}, {1000}}}});
+    for (Index process : {0, 1, 0, 0})
+        whole.threads.push_back({.process = process, .end = 400, .samples = {.values = {{}, {}}}});
+    profile::fit_waits_into_lives(whole);
+    profile::share_wall_time_of_short_threads(whole);
+    std::vector<int64_t> walls;
+    for (const profile::Thread& thread : whole.threads) {
+        walls.push_back(thread.samples.time.empty() ? 0 : thread.samples.values[0].at(0));
+        EXPECT_THAT(thread.samples.stack, testing::Each(7U));
+    }
+    EXPECT_THAT(walls, testing::ElementsAre(300, 400, 0, 300, 0));
+}
+
 TEST_F(Waits, OneWithoutAStackSaysSo) {
     waits.on_switch_out(at(1000), false, 0);
     waits.finish(1600);

@@ -14,6 +14,8 @@ constexpr Nanoseconds kLongestWait = 100 * kMillisecond;
 constexpr int kMostUnseen = 256;
 /// Nor is it chance if a wait of this many intervals goes unseen.
 constexpr int kLongestSampled = 16;
+/// Reading a wait from outside takes up to about this long, so shorter ones are seldom read.
+constexpr Nanoseconds kLongestRead = 40'000;
 
 }  // namespace
 
@@ -109,8 +111,8 @@ void Waits::add_unseen(uint32_t tid, Thread& thread, Nanoseconds length, Nanosec
     std::optional<size_t> range = range_of(length);
     (range ? thread.unseen[*range] : thread.unknown) += length;
     // A poll often comes just as a wait ends, since one interrupt serves the timers of both.
-    if (!range || has_wake_ups_ || thread.missed_at == 0 || time - thread.missed_at <= length / 8)
-        return;
+    bool was_missed = thread.missed_at != 0 && time - thread.missed_at > length / 8;
+    if (!range || has_wake_ups_ || (!was_missed && length > kLongestRead)) return;
     thread.is_elusive.set(*range);
     elusive_.insert(tid);
 }

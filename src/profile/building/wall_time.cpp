@@ -61,4 +61,45 @@ void fit_waits_into_lives(Profile& profile) {
     }
 }
 
+void share_wall_time_of_short_threads(Profile& profile) {
+    Index wall = profile.metric_named("wall");
+    Index cpu = profile.metric_named("cpu");
+    if (wall == kNone || cpu == kNone) return;
+    // By process: copies of the rows that were cut, each with the wall time that it has lost.
+    std::vector<Samples> cut_rows(profile.processes.size(),
+                                  {.values = decltype(Samples::values)(profile.metrics.size())});
+    // A thread that lives much longer than this would have had a sample of its own.
+    Nanoseconds heaviest = 0;
+    for (const Thread& thread : profile.threads) {
+        for (size_t row = 0; row < thread.samples.time.size(); row++) {
+            int64_t lost = thread.samples.values[cpu][row] - thread.samples.values[wall][row];
+            if (lost <= 0) continue;
+            cut_rows[thread.process].append(thread.samples, row);
+            cut_rows[thread.process].values[wall].back() = lost;
+            heaviest = std::max(heaviest, thread.samples.values[cpu][row]);
+        }
+    }
+    std::vector<size_t> next_rows(cut_rows.size());
+    for (Thread& thread : profile.threads) {
+        Samples& cut = cut_rows[thread.process];
+        size_t& row = next_rows[thread.process];
+        if (row == cut.time.size() || !thread.end) continue;
+        Nanoseconds life = *thread.end - thread.start;
+        if (life / 2 > heaviest) continue;
+        Nanoseconds room = life;
+        for (int64_t amount : thread.samples.values[wall]) room -= std::min(amount, room);
+        Samples added{.values = decltype(Samples::values)(profile.metrics.size())};
+        while (room > 0 && row < cut.time.size()) {
+            Nanoseconds part = std::min(room, cut.values[wall][row]);
+            added.append(cut, row);
+            added.time.back() = *thread.end;
+            for (Index metric = 0; metric < added.values.size(); metric++)
+                added.values[metric].back() = metric == wall ? part : 0;
+            room -= part;
+            if ((cut.values[wall][row] -= part) == 0) row++;
+        }
+        thread.samples.merge(added);
+    }
+}
+
 }  // namespace sonde::profile

@@ -189,6 +189,17 @@ def test_a_snapshot_names_holders_and_a_deadlock(anyone, serve):
 
 @pytest.mark.statistical
 @unsanitized
+def test_threads_shorter_than_a_tick_are_sampled_and_blamed(everyone):  # noqa: F811
+    everyone.cc("culprit")
+    profile = everyone.record("--off-cpu", "./culprit", "join", "2", "2000")
+    assert profile.seconds("culprit") == pytest.approx(float(profile.out), rel=0.25)
+    stacks = stacks_of(everyone, "--metric", "blocking")
+    assert sum(stacks.values()) / 1e9 == pytest.approx(float(profile.out), rel=0.1)
+    assert under(stacks, "culprit") > 0.7 * sum(stacks.values())
+
+
+@pytest.mark.statistical
+@unsanitized
 def test_a_deadlock_that_is_killed_keeps_its_blocking(everyone):  # noqa: F811
     everyone.cc("culprit")
     everyone.record("--off-cpu", "sh", "-c", "timeout 2 ./culprit deadlock; true")
@@ -257,9 +268,7 @@ def test_the_holder_of_the_gvl_has_the_victims_time(everyone):  # noqa: F811
 
 @pytest.mark.statistical
 @unsanitized
-def test_short_waits_for_the_disk_stay_under_their_caller(everyone, request):  # noqa: F811
-    if everyone.prefix == ["./deny_perf"]:
-        request.applymarker(pytest.mark.xfail(reason="without perf, up to a third is missed"))
+def test_short_waits_for_the_disk_stay_under_their_caller(everyone):  # noqa: F811
     everyone.cc("commits")
     profile = everyone.record("--off-cpu", "./commits")
     committing = sum(map(float, profile.out.split()))
