@@ -68,7 +68,7 @@ sonde_layer(formats/text
     USES base journal profile
     SMALL_FILES groups.cpp wait_summary.cpp names/distinguish.cpp names/fitted_name.cpp
         names/outline.cpp names/short_names.cpp names/syntax.cpp names/typed_name.cpp)
-sonde_layer(formats/svg USES base profile formats/text)
+sonde_layer(formats/svg USES profile formats/text)
 sonde_layer(formats/html USES base journal profile formats/text)
 file(GLOB_RECURSE viewer_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/viewer/*)
 add_custom_command(OUTPUT viewer.inc VERBATIM COMMENT "Embedding the viewer"
