@@ -8,7 +8,7 @@ namespace {
 using journal::WaitKind;
 using testing::ElementsAre;
 
-/// Three threads, whose ids are their tids less 1, and one stack.
+/// Three threads, whose ids are their tids less 1, and stacks of one and of two frames.
 struct Blocking : testing::Test {
     static constexpr Nanoseconds kMs = kMillisecond;
 
@@ -20,15 +20,20 @@ struct Blocking : testing::Test {
             builder.write(journal::ThreadEvent{id, 0, id + 1, "thread", 0, kSecond});
         builder.write(journal::FrameEvent{journal::FrameKind::kUnknown});
         builder.write(journal::StackEvent{});
+        builder.write(journal::StackEvent{0, 0});
     }
     void work(uint32_t tid, Nanoseconds from, Nanoseconds until) {
         for (Nanoseconds time = from + kMs / 2; time < until; time += kMs)
-            builder.write(journal::SampleEvent{tid - 1, time, 0, kMs});
+            builder.write(journal::SampleEvent{tid - 1, time, 1, kMs});
     }
     void wait(uint32_t tid, WaitKind kind, Nanoseconds from, Nanoseconds until, uint32_t culprit) {
         builder.write(journal::SampleEvent{
             .thread = tid - 1, .time = until, .waited = until - from, .wait_kind = kind});
         builder.write(journal::BlockEvent{tid - 1, 0, kind, from, until, until - from, culprit});
+    }
+    void glimpse(uint32_t tid, Nanoseconds time, Nanoseconds weight, uint32_t culprit) {
+        builder.write(journal::BlockEvent{tid - 1, 0, WaitKind::kLock, time - kMs / 10, time,
+                                          weight, culprit, true});
     }
     /// In milliseconds, for each thread.
     std::vector<Nanoseconds> charges() {
@@ -69,6 +74,33 @@ TEST_F(Blocking, TimeThatTheCulpritsSamplesDoNotShowStaysWithTheWaiter) {
     wait(2, WaitKind::kJoin, 0, 100 * kMs, 1);
     wait(3, WaitKind::kLock, 0, 5 * kMs, 0);
     EXPECT_THAT(charges(), ElementsAre(40, 60, 5));
+}
+
+TEST_F(Blocking, AGlimpseWithASampleStandsForThoseWithoutOne) {
+    work(1, 0, 100 * kMs);
+    glimpse(2, 10 * kMs, 3 * kMs, 1);
+    glimpse(2, 20 * kMs + kMs / 2, 4 * kMs, 1);
+    glimpse(2, 30 * kMs, 5 * kMs, 1);
+    profile::Profile whole = apply_symbols(must(builder.finish()));
+    const profile::Samples& samples = whole.threads.at(0).samples;
+    std::vector<std::pair<Nanoseconds, int64_t>> charged;
+    for (size_t row = 0; row < samples.time.size(); row++) {
+        if (int64_t time = samples.values[whole.metric_named("blocking")][row])
+            charged.emplace_back(samples.time[row], time);
+    }
+    EXPECT_THAT(charged, ElementsAre(testing::Pair(20 * kMs + kMs / 2, 12 * kMs)));
+}
+
+TEST_F(Blocking, SamplesThatAreOnlyNearAGlimpseAreNotBlamed) {
+    work(1, 0, 100 * kMs);
+    for (Nanoseconds time = kMs; time <= 20 * kMs; time += kMs) glimpse(2, time, kMs, 1);
+    EXPECT_THAT(charges(), ElementsAre(0, 20, 0));
+}
+
+TEST_F(Blocking, JoinsOfThreadsTooShortForSamplesKeepTheirTime) {
+    for (Nanoseconds time = 0; time < 20 * kMs; time += kMs)
+        wait(2, WaitKind::kJoin, time, time + kMs, 1);
+    EXPECT_THAT(charges(), ElementsAre(0, 20, 0));
 }
 
 TEST_F(Blocking, AWaitForAChildProcessBlamesNobody) {
