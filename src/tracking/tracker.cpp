@@ -122,8 +122,11 @@ journal::ThreadEvent& Tracker::thread_of(Process& process, Moment moment) {
 }
 
 void Tracker::end_thread(journal::ThreadEvent& thread, Nanoseconds time) {
+    constexpr size_t kMostKept = 1024;
     thread.end = time;
     sink_.write(thread);
+    if (ended_threads_.size() == kMostKept) ended_threads_.pop_front();
+    ended_threads_.push_back(thread);
 }
 
 Tracker::Process& Tracker::begin_process(uint32_t pid, Nanoseconds time, std::string name) {

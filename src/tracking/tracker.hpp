@@ -274,6 +274,8 @@ private:
     std::function<void(uint32_t)> before_thread_ends_;
     Nanoseconds mappings_lost_until_ = 0;
     ThrottleWatch throttles_;
+    /// The last ones to end, whose markers may still come.
+    std::deque<journal::ThreadEvent> ended_threads_;
     Nanoseconds next_search_for_copies_ = 0;
     std::vector<journal::FrameEvent> frames_;
 };

@@ -80,7 +80,17 @@ void Tracker::add_late_balance(EndedThread& ended, Nanoseconds cpu, journal::Wal
 
 void Tracker::mark(Moment moment, journal::MarkerEvent marker, std::string_view labels) {
     begin_segment_if_full();
-    marker.thread = thread_of(process_of(moment), moment).id;
+    Process& process = process_of(moment);
+    auto ended =
+        process.threads.contains(moment.tid)
+            ? ended_threads_.rend()
+            : std::find_if(ended_threads_.rbegin(), ended_threads_.rend(), [&](const auto& thread) {
+                  return thread.tid == moment.tid && thread.process == process.event.id &&
+                         moment.time <= thread.end;
+              });
+    // The segment may have begun since the thread ended.
+    if (ended != ended_threads_.rend()) sink_.write(*ended);
+    marker.thread = ended != ended_threads_.rend() ? ended->id : thread_of(process, moment).id;
     marker.labels = intern_labels(labels);
     sink_.write(std::move(marker));
 }

@@ -251,5 +251,18 @@ TEST_F(Engine, CountsLostAndThrottledOnceEachAndKeepsMappingsMeanwhile) {
     EXPECT_EQ(losses(journal::LossCause::kMappingRecords), 0U);
 }
 
+TEST(LateMarker, StaysWithItsThreadThoughThatHasEnded) {
+    // Above the kernel's limit, so that it is no real process.
+    constexpr uint32_t kOwner = 5'000'000;
+    EventLog log;
+    tracking::Tracker tracker{log, {.interval = 100}};
+    tracker.exec({kOwner, kOwner, 0}, "program");
+    tracker.fork({kOwner, kOwner + 1, 100}, kOwner, kOwner);
+    tracker.exit({kOwner, kOwner + 1, 300});
+    uint32_t ended = log.all<journal::ThreadEvent>().back().id;
+    tracker.mark({kOwner, kOwner + 1, 200}, {}, "");
+    EXPECT_EQ(log.all<journal::MarkerEvent>().at(0).thread, ended);
+}
+
 }  // namespace
 }  // namespace sonde::test

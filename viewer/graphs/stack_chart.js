@@ -234,7 +234,8 @@ export class StackChart {
     const span = this.#spanAt(x, y);
     if (!span || (clicks > 1 && !("func" in span))) return;
     const waiter = "kind" in span ? this.#waiterOf(span) : -1;
-    if (waiter >= 0) showCause(view, waiter, { range: rangeOf(span) });
+    if (waiter >= 0)
+      showCause(view, waiter, { range: rangeOf(span), thread: `t${this.#layout.index}` });
     else if (!("func" in span) || clicks > 1) view.update({ range: rangeOf(span) });
     else view.update({ func: span.func }, { cursor: view.state.invert ? [] : this.#pathOf(span) });
   }

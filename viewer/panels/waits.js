@@ -4,7 +4,12 @@ import { button, element } from "../parts/dom.js";
 import { nameCells, shareCell } from "../parts/figures.js";
 import { fixedList } from "../parts/list.js";
 import { durationText } from "../parts/text.js";
-import { showCause, waiterInLabels } from "../state/waiters.js";
+import {
+  isOfWaitingThread,
+  labelOfWaitingThread,
+  showCause,
+  waiterInLabels,
+} from "../state/waiters.js";
 /** @import {State} from "../state/state.js" */
 /** @import {View} from "../state/view.js" */
 
@@ -45,7 +50,8 @@ function waitHeads(...texts) {
 function kindsList(view) {
   const { data, state } = view;
   const metric = metricNamed(data, "wall");
-  const label = state.label.startsWith("wait=") ? "" : state.label;
+  const label =
+    state.label.startsWith("wait=") || isOfWaitingThread(state.label) ? "" : state.label;
   const kinds = sumByLabels(view, { metric, label }, (set) => labelValue(data, set, "wait") ?? "");
   const help = "Leave out sleeps, polls and other waits for work";
   const idle = button("switch", "Hide idle", help, () =>
@@ -76,11 +82,13 @@ function kindsList(view) {
  */
 function waitersList(view) {
   // The rows of this metric belong to the threads and stacks that were waited for.
-  const change = { metric: metricNamed(view.data, "blocking"), thread: "" };
+  const label = labelOfWaitingThread(view, view.state.thread);
+  const change = { metric: metricNamed(view.data, "blocking"), thread: "", label };
+  const scope = isOfWaitingThread(label) ? "this thread" : "any thread";
   const waiters = sumByLabels(view, change, (set) => waiterInLabels(view, set));
   return fixedList(
     "Waiters",
-    waitHeads("Who waited for a thread. Click for the cause."),
+    waitHeads(`What waited for others, in ${scope}. Click for the cause.`),
     waiters.filter(({ key }) => key >= 0),
     (sum) => ({
       cells: [...timeCells(sum), nameCells(view, sum.key)[0]],

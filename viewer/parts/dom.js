@@ -29,7 +29,9 @@ export function element(tag, className, ...children) {
  * @param {() => void} onclick
  */
 export function button(className, text, title, onclick) {
-  return Object.assign(element("button", className, text), { title, onclick });
+  // The second click of a double one may fall on a button that has taken this one's place.
+  const once = (/** @type {MouseEvent} */ event) => event.detail < 2 && onclick();
+  return Object.assign(element("button", className, text), { title, onclick: once });
 }
 
 /**

@@ -41,9 +41,9 @@ export class RowList {
     this.#body.role = "rowgroup";
     root.onscroll = () => this.paint();
     new ResizeObserver(() => this.paint()).observe(root);
-    this.#body.onclick = ({ clientY }) => {
+    this.#body.onclick = ({ clientY, detail }) => {
       const index = Math.floor((clientY - this.#body.getBoundingClientRect().top) / ROW_HEIGHT);
-      if (index < 0 || index >= this.#count) return;
+      if (detail > 1 || index < 0 || index >= this.#count) return;
       this.#moveTo(index);
       actions.open?.(index);
     };

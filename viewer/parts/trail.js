@@ -2,6 +2,7 @@ import { setTrail } from "../state/actions.js";
 import { button, byId, element, refill } from "./dom.js";
 import { amountOf } from "./figures.js";
 import { momentText, spanText, withoutScopes } from "./text.js";
+import { isOfWaitingThread } from "../state/waiters.js";
 /** @import {Step} from "../model/transforms.js" */
 /** @import {State} from "../state/state.js" */
 /** @import {View} from "../state/view.js" */
@@ -51,8 +52,9 @@ function chipsOf(view) {
     return chips.map((made) => Object.assign(made, { id }));
   };
   const owners = state.thread[0] === "p" ? data.processes : data.threads;
+  const scope = isOfWaitingThread(state.label) ? "" : ", in any thread";
   const waiter =
-    state.waiter >= 0 && `What ${withoutScopes(view.nameOf(state.waiter), 30)} waited for`;
+    state.waiter >= 0 && `What ${withoutScopes(view.nameOf(state.waiter), 30)} waited for${scope}`;
   return [
     ...data.filters.map((text) =>
       Object.assign(element("span", "chip", text), { title: `The page was written with ${text}` }),

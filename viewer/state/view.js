@@ -6,6 +6,7 @@ import { applyStep } from "../model/transforms.js";
 import { CallNode } from "../model/tree.js";
 import { PageHistory } from "./history.js";
 import { formatState, formatTrail, parseState } from "./state.js";
+import { isOfWaitingThread } from "./waiters.js";
 /** @import {Data} from "../data/data.js" */
 /** @import {Shape} from "../model/transforms.js" */
 /** @import {State} from "./state.js" */
@@ -47,7 +48,10 @@ export class View {
    */
   update(change, { isStep, cursor = change.zoom } = {}) {
     const state = (this.state = { ...this.state, ...change });
-    if (this.data.metrics[state.metric].name !== "blocking") state.waiter = -1;
+    if (this.data.metrics[state.metric].name !== "blocking") {
+      state.waiter = -1;
+      if (isOfWaitingThread(state.label)) state.label = "";
+    }
     // A filter can take away the stack that was zoomed into, and the chosen function.
     if (this.zoomed.depth < state.zoom.length) state.zoom = this.zoomed.path;
     if (this.functionCosts.total[state.func] === 0) state.func = -1;

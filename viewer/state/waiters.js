@@ -6,6 +6,8 @@ import { labelValue } from "../model/selection.js";
 /** @import {State} from "./state.js" */
 /** @import {View} from "./view.js" */
 
+const WAITING_THREAD = "waiting-thread";
+
 /**
  * For each set of labels, the functions that it names as waiters, from the root down.
  * @param {View} view
@@ -71,15 +73,34 @@ export function waiterOf(view, thread, row) {
 }
 
 /**
+ * The choice of a label that keeps only what one thread has waited for. It stays as it is where
+ * no one thread is chosen, another label is, or the profile does not tell waiting threads apart.
+ * @param {View} view
+ * @param {string} choice as in `State.thread`
+ */
+export function labelOfWaitingThread({ data, state }, choice) {
+  const thread = choice[0] === "t" ? data.threads[Number(choice.slice(1))] : undefined;
+  const isTold = data.labelSets.some((_, set) => labelValue(data, set, WAITING_THREAD));
+  const isFree = state.label === "" || state.label.startsWith("wait=");
+  return thread && isTold && isFree ? `${WAITING_THREAD}=${thread.title}` : state.label;
+}
+
+/** @param {string} label */
+export function isOfWaitingThread(label) {
+  return label.startsWith(`${WAITING_THREAD}=`);
+}
+
+/**
  * Shows what other threads did while a function waited for them, as `--waiter` does.
  * @param {View} view
  * @param {number} waiter
- * @param {Partial<State>} [change]
+ * @param {Partial<State>} [change] its `thread` is the one that waited, if not the chosen one
  */
 export function showCause(view, waiter, change) {
   const metric = metricNamed(view.data, "blocking");
   // These were about the thread that waited, and would hide the one that it waited for.
   const trail = view.state.trail.filter(({ kind }) => kind !== "focus" && kind !== "root");
+  const label = labelOfWaitingThread(view, change?.thread ?? view.state.thread);
   const reset = { thread: "", search: "", zoom: [], func: -1, graph: "flames" };
-  view.update({ metric, waiter, trail, ...reset, ...change });
+  view.update({ metric, waiter, trail, label, ...change, ...reset });
 }

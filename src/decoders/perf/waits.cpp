@@ -83,6 +83,8 @@ void Waits::on_switch_in(tracking::Moment moment) {
         locked_out_.erase(moment.tid);
         thread.trail = tracking::OwnerTrail(thread.trail.start());
     }
+    if (!has_wake_ups_ && thread.stack && thread.read_at != 0)
+        thread.final_delay = std::min(source_->delay_until(moment), moment.time - thread.read_at);
     double scale =
         thread.state != State::kRunning ? account(moment.tid, thread, moment.time, false) : 0;
     if (thread.state == State::kWaiting && scale != 0) blame_ended_wait(moment, thread, scale);
@@ -153,17 +155,25 @@ double Waits::account(uint32_t tid, Thread& thread, Nanoseconds time, bool goes_
     if (!is_ready && thread.chance == Chance::kDrawn)
         ready += std::exchange(thread.delay_after_waits, 0);
     thread.chance = Chance::kNone;
-    write_part(
-        tid, thread,
-        {.waited = blocked + others, .wait_kind = thread.trail.cause().kind, .span = blocked},
-        ready_at);
+    double scale =
+        blocked != 0 ? 1 + static_cast<double>(others) / static_cast<double>(blocked) : 1;
+    // The waits that this one stands for are taken to end in the same way.
+    Nanoseconds delay = std::min(std::exchange(thread.final_delay, 0), blocked);
+    auto delays = static_cast<Nanoseconds>(scale * static_cast<double>(delay));
+    ready += delays;
+    blocked -= delay;
+    write_part(tid, thread,
+               {.waited = blocked + delay + others - delays,
+                .wait_kind = thread.trail.cause().kind,
+                .span = blocked},
+               ready_at - delay);
     write_part(tid, thread,
                {.waited = ready,
                 .wait_kind = WaitKind::kReady,
                 .span = std::max<Nanoseconds>(length - blocked, 1),
                 .goes_on = goes_on},
                time);
-    return blocked != 0 ? 1 + static_cast<double>(others) / static_cast<double>(blocked) : 1;
+    return scale;
 }
 
 void Waits::write_part(uint32_t tid, Thread& thread, tracking::Weight part, Nanoseconds end) {

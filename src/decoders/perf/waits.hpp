@@ -22,6 +22,8 @@ public:
     virtual Nanoseconds read_at() const { return monotonic_now(); }
     /// What the thread waited for at that time.
     virtual tracking::WaitCause cause(tracking::Moment /*moment*/) { return {}; }
+    /// How long it has been kept from a CPU since then, at least, before it got one at that moment.
+    virtual Nanoseconds delay_until(tracking::Moment /*moment*/) { return 0; }
     /// What it waits for now, if it is still in that wait.
     virtual tracking::WaitCause examine(tracking::Moment /*moment*/) { return {}; }
     /// What the thread waits for now, without reading its stack.
@@ -125,6 +127,8 @@ private:
         } interrupted;
         /// The end of its last sample, or of the last wait that it has blamed on another thread.
         Nanoseconds active_at = 0;
+        /// Where wake-ups are not reported: how much of the wait's end it spent ready to run.
+        Nanoseconds final_delay = 0;
         /// When a poll first failed to read it, as it does once the thread is ready to run.
         Nanoseconds missed_at = 0;
 

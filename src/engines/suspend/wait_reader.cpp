@@ -44,6 +44,7 @@ std::optional<tracking::RawStack> WaitReader::read(debugger::ThreadId id,
     read_at_ = debugger_.clock().now();
     Thread& thread = threads_[id.tid];
     thread.last_read = *position;
+    thread.activity = activity_;
     // A lock can change hands in the time that a walk takes.
     early_cause_ = position->call == debugger::Position::Call::kWait ? std::optional(examine(id))
                                                                      : std::nullopt;
@@ -109,6 +110,14 @@ std::optional<tracking::RawStack> WaitReader::walk_live(debugger::ThreadId id, T
         }
     }
     return walk_from(*position);
+}
+
+Nanoseconds WaitReader::delay_until(debugger::ThreadId id, Nanoseconds time) {
+    debugger::Activity before = threads_[id.tid].activity;
+    debugger::Activity now = debugger_.activity(id).value_or(before);
+    // If it has got a CPU more than once, all the time since `time` may have been delay too.
+    Nanoseconds later = now.timeslices > before.timeslices + 1 ? debugger_.clock().now() - time : 0;
+    return std::max<Nanoseconds>(now.delay - before.delay - later, 0);
 }
 
 bool WaitReader::take(const debugger::Stop& stop, const tracking::AddressSpace& space) {

@@ -36,6 +36,9 @@ public:
     tracking::WaitCause examine(debugger::ThreadId id) {
         return debugger_.examine_wait(id, position_of(id));
     }
+    /// The least time for which the thread was ready to run, from the end of that wait until it got
+    /// a CPU at `time`.
+    Nanoseconds delay_until(debugger::ThreadId id, Nanoseconds time);
     /// Caches the registers of a stop that `read` requested. False for any other stop.
     bool take(const debugger::Stop& stop, const tracking::AddressSpace& space);
     void forget(debugger::ThreadId id) { threads_.erase(id.tid); }
@@ -48,6 +51,7 @@ private:
     struct Thread {
         std::vector<Known> known;
         debugger::Position last_read;
+        debugger::Activity activity;
         /// How much of its stack the last walk needed; 0 if a copy is of no use.
         size_t copy_size = 4 * kKiB;
         bool is_asked = false;

@@ -96,7 +96,8 @@ void share_wall_time_of_short_threads(Profile& profile) {
             for (Index metric = 0; metric < added.values.size(); metric++)
                 added.values[metric].back() = metric == wall ? part : 0;
             room -= part;
-            if ((cut.values[wall][row] -= part) == 0) row++;
+            cut.values[wall][row] -= part;
+            if (cut.values[wall][row] == 0) row++;
         }
         thread.samples.merge(added);
     }

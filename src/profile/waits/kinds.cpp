@@ -55,6 +55,8 @@ constexpr auto kNativeConditions = std::to_array<std::string_view>(
     {"cond_wait", "cond_timedwait", "cond_clockwait", "sem_wait", "sem_timedwait", "sem_clockwait",
      "condition_variable", "Condvar::wait", "thread::park", "Parker::park", "runtime.notesleep",
      "runtime.notetsleep", "thread::join", "pthread_join", "gomp_barrier", "gomp_team_barrier"});
+/// A thread that has been told to go on may then have to wait for the condition's mutex.
+constexpr auto kMutexWaits = std::to_array<std::string_view>({"lll_lock_wait", "mutex_cond_lock"});
 /// Interpreters make even their locks of those, so there the script's own function decides.
 constexpr auto kScriptConditions = std::to_array<std::string_view>(
     {"Condition.wait", "Thread.join", "_wait_for_tstate_lock", "Thread#join", "Thread#value",
@@ -141,8 +143,10 @@ bool WaitNames::waits_to_write(Index stack) const {
 bool WaitNames::waits_for_condition(Index stack) const {
     if (std::string_view script = waiting_script(stack); !script.empty())
         return has_any(script, kScriptConditions);
-    return find_near_leaf(
-               stack, [&](Index at) { return has_any(name_of(at), kNativeConditions); }) != kNone;
+    Index found = find_near_leaf(stack, [&](Index at) {
+        return has_any(name_of(at), kNativeConditions) || has_any(name_of(at), kMutexWaits);
+    });
+    return found != kNone && !has_any(name_of(found), kMutexWaits);
 }
 
 bool WaitNames::waits_for_work(const WaitDetail& wait, Index stack) {

@@ -2,6 +2,7 @@
 
 #include "journal/labels.hpp"
 #include "profile/stacks.hpp"
+#include "profile/views.hpp"
 #include "profile/waits/blocking.hpp"
 #include "profile/waits/kinds.hpp"
 
@@ -14,8 +15,10 @@ public:
 
     void explain() {
         for (Thread& thread : profile_.threads) name_kinds(thread.samples);
+        bool names_threads = has_few_waiters();
         auto labels_of_waiter = [&](RowId id) {
-            return labels_for(profile_.threads[id.thread].samples, id.row, true);
+            return labels_for(profile_.threads[id.thread].samples, id.row, true,
+                              names_threads ? id.thread : kNone);
         };
         find_charges(profile_, labels_of_waiter, [&](const Charge& charge) { add(charge); });
         profile_.metrics.push_back({"blocking", profile_.metrics[0].interval});
@@ -52,6 +55,17 @@ private:
         }
     }
 
+    /// Telling the waiting threads apart takes a copy of the culprit's rows for each.
+    bool has_few_waiters() const {
+        constexpr ptrdiff_t kMost = 16;
+        auto is_for_thread = [](const WaitDetail& wait) {
+            return wait.blocked != 0 || wait.global_lock == journal::GlobalLock::kAwaited;
+        };
+        return std::ranges::count_if(profile_.threads, [&](const Thread& thread) {
+                   return std::ranges::any_of(thread.samples.waits, is_for_thread);
+               }) <= kMost;
+    }
+
     /// Of a very deep stack, it has the innermost functions.
     std::string describe_waiter(Index stack) const {
         constexpr size_t kLongest = 8 * kKiB;
@@ -71,17 +85,19 @@ private:
     }
 
     /// The row's labels, with those of its wait.
-    Index labels_for(const Samples& samples, size_t row, bool names_waiter) {
+    Index labels_for(const Samples& samples, size_t row, bool names_waiter, Index thread = kNone) {
         const WaitDetail& wait = samples.waits[row];
         Index stack = samples.stack[row];
         bool is_idle = names_.waits_for_work(wait, stack);
-        auto [entry, is_new] = labels_.try_emplace(
-            {samples.labels_at(row), raw(wait.kind), is_idle, names_waiter ? stack : kNone});
+        auto [entry, is_new] = labels_.try_emplace({samples.labels_at(row), raw(wait.kind), is_idle,
+                                                    names_waiter ? stack : kNone, thread});
         if (!is_new) return entry->second;
         std::string set = profile_.label_sets[samples.labels_at(row)];
         journal::append_label(set, {kWaitLabel, label_of(wait.kind)});
         if (is_idle) journal::append_label(set, {kIdleLabel, "true"});
         if (names_waiter) journal::append_label(set, {kWaiterLabel, describe_waiter(stack)});
+        if (thread != kNone)
+            journal::append_label(set, {kWaitingThreadLabel, title_of(profile_.threads[thread])});
         return entry->second = profile_.label_sets.intern(set);
     }
 
@@ -125,8 +141,8 @@ private:
 
     Profile& profile_;
     WaitNames names_{profile_};
-    /// By the row's own labels, its kind, whether it is idle, and the stack to name as the waiter.
-    std::map<std::tuple<Index, uint8_t, bool, Index>, Index> labels_;
+    /// By the row's own labels, its kind, whether it is idle, and the waiter's stack and thread.
+    std::map<std::tuple<Index, uint8_t, bool, Index, Index>, Index> labels_;
     Sums sums_;
     Nanoseconds total_ = 0;
     Index unknown_cause_ = kNone;

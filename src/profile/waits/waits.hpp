@@ -11,6 +11,8 @@ constexpr std::string_view kWaitLabel = "wait";
 constexpr std::string_view kIdleLabel = "idle";
 /// Only for `blocking`: the functions of the stack that waited, root first, between semicolons.
 constexpr std::string_view kWaiterLabel = "waiter";
+/// And the thread that waited, if only a few did.
+constexpr std::string_view kWaitingThreadLabel = "waiting-thread";
 
 /// The one frame of `blocking` whose culprit could not be seen.
 constexpr std::string_view kUnknownCause = "[cause not known]";

@@ -134,7 +134,7 @@ test("kinds of wait narrow the view, and a waiter leads to what it waited for", 
   const cause = report(profile, "--waiter", `^${waiter}$`);
   assert.equal(time, durationText(cause.total));
   await assertTableIs(cause);
-  assert.equal(await textOf("#waiter"), `What ${waiter} waited for`);
+  assert.equal(await textOf("#waiter"), `What ${waiter} waited for, in any thread`);
 });
 
 test("a wait lies over its stack in the chart, and a click on it shows its cause", async () => {
@@ -154,11 +154,13 @@ test("a wait lies over its stack in the chart, and a click on it shows its cause
   assert.ok(below.includes(waiter));
   await page.mouse.click(...point);
   const [, from, until] = await address(/waiter=\d+&range=(\d+)-(\d+)/);
+  const thread = await textOf("#chosen-label");
+  assert.match(thread, /^waiting-thread=/);
   const filters = [
     "--waiter",
     `^${waiter}$`,
     "--label",
-    "wait=lock",
+    thread,
     "--hide-idle",
     "--time-range",
     `${from}us-${until}us`,

@@ -21,6 +21,7 @@ public:
         : terminal_(terminal), stand_in_(stand_in) {}
     Switchboard(const Switchboard&) = delete;
     Switchboard& operator=(const Switchboard&) = delete;
+    // NOLINTNEXTLINE(bugprone-exception-escape): only a lack of memory can throw here.
     ~Switchboard() { give_to(Use::kNobody); }
 
     /// Nobody gets it while Sonde is in the background. Call it after each wait, since it also

@@ -71,9 +71,9 @@ void tell_family_apart(std::span<const Index> family, std::span<const std::strin
         if (member) functions.push_back(&member->function);
     }
     distinguish(functions);
-    std::vector<std::string> texts;
+    std::vector<std::string> texts(family.size());
     for (size_t i = 0; i < family.size(); i++)
-        texts.push_back(members[i] ? text_of(*members[i], false) : shown[family[i]]);
+        texts[i] = members[i] ? text_of(*members[i], false) : shown[family[i]];
     for (const std::vector<Index>& repeats : find_repeats(texts)) {
         for (Index i : repeats) {
             if (members[i]) texts[i] = text_of(*members[i], true);
