@@ -135,6 +135,15 @@ Nanoseconds Waits::take_unseen(Thread& thread, Nanoseconds length) {
     return sum;
 }
 
+Nanoseconds Waits::take_unseen_delay(uint32_t tid, Thread& thread, Nanoseconds others) {
+    if (has_wake_ups_ || thread.read_at == 0) return 0;
+    Nanoseconds total = source_->total_delay({thread.pid, tid});
+    Nanoseconds counted = thread.counted_delay.value_or(total);
+    Nanoseconds taken = std::clamp<Nanoseconds>(total - counted, 0, others);
+    thread.counted_delay = counted + taken;
+    return taken;
+}
+
 double Waits::account(uint32_t tid, Thread& thread, Nanoseconds time, bool goes_on) {
     Nanoseconds start = thread.since;
     Nanoseconds length = std::max<Nanoseconds>(time - start, 0);
@@ -146,6 +155,7 @@ double Waits::account(uint32_t tid, Thread& thread, Nanoseconds time, bool goes_
                                : start + length;
     Nanoseconds blocked = ready_at - start;
     Nanoseconds ready = length - blocked;
+    if (thread.counted_delay) *thread.counted_delay += ready + thread.final_delay;
     if (!thread.stack) {
         (is_ready ? thread.delay : thread.delay_after_waits) += ready;
         if (!is_ready) add_unseen(tid, thread, blocked, time);
@@ -157,9 +167,8 @@ double Waits::account(uint32_t tid, Thread& thread, Nanoseconds time, bool goes_
     thread.chance = Chance::kNone;
     double scale =
         blocked != 0 ? 1 + static_cast<double>(others) / static_cast<double>(blocked) : 1;
-    // The waits that this one stands for are taken to end in the same way.
     Nanoseconds delay = std::min(std::exchange(thread.final_delay, 0), blocked);
-    auto delays = static_cast<Nanoseconds>(scale * static_cast<double>(delay));
+    Nanoseconds delays = delay + take_unseen_delay(tid, thread, others);
     ready += delays;
     blocked -= delay;
     write_part(tid, thread,

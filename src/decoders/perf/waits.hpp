@@ -22,6 +22,8 @@ public:
     virtual Nanoseconds read_at() const { return monotonic_now(); }
     /// What the thread waited for at that time.
     virtual tracking::WaitCause cause(tracking::Moment /*moment*/) { return {}; }
+    /// How long it had been kept from a CPU in all by then.
+    virtual Nanoseconds total_delay(tracking::Moment /*moment*/) { return 0; }
     /// How long it has been kept from a CPU since then, at least, before it got one at that moment.
     virtual Nanoseconds delay_until(tracking::Moment /*moment*/) { return 0; }
     /// What it waits for now, if it is still in that wait.
@@ -129,6 +131,8 @@ private:
         Nanoseconds active_at = 0;
         /// Where wake-ups are not reported: how much of the wait's end it spent ready to run.
         Nanoseconds final_delay = 0;
+        /// And how much of `WaitSource::total_delay` is accounted for, once that has been read.
+        std::optional<Nanoseconds> counted_delay;
         /// When a poll first failed to read it, as it does once the thread is ready to run.
         Nanoseconds missed_at = 0;
 
@@ -156,6 +160,9 @@ private:
     void add_unseen(uint32_t tid, Thread& thread, Nanoseconds length, Nanoseconds time);
     /// The unseen time that the thread's present wait stands for.
     Nanoseconds take_unseen(Thread& thread, Nanoseconds length);
+    /// How much of `others`, the unseen waits that the present one stands for, was spent ready to
+    /// run. The scheduler's count tells, where wake-ups do not.
+    Nanoseconds take_unseen_delay(uint32_t tid, Thread& thread, Nanoseconds others);
     /// Returns how many waits like it this one stands for; 0 if others stand for it.
     double account(uint32_t tid, Thread& thread, Nanoseconds time, bool goes_on);
     void write_part(uint32_t tid, Thread& thread, tracking::Weight part, Nanoseconds end);

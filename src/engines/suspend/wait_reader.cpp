@@ -113,7 +113,7 @@ std::optional<tracking::RawStack> WaitReader::walk_live(debugger::ThreadId id, T
 }
 
 Nanoseconds WaitReader::delay_until(debugger::ThreadId id, Nanoseconds time) {
-    debugger::Activity before = threads_[id.tid].activity;
+    debugger::Activity before = activity_of(id);
     debugger::Activity now = debugger_.activity(id).value_or(before);
     // If it has got a CPU more than once, all the time since `time` may have been delay too.
     Nanoseconds later = now.timeslices > before.timeslices + 1 ? debugger_.clock().now() - time : 0;

@@ -29,6 +29,8 @@ public:
     }
     /// Whether the last `read` found the thread waiting, but the wait ended too soon.
     bool was_too_late() const { return was_too_late_; }
+    /// These two are from when `read` last found that thread waiting.
+    debugger::Activity activity_of(debugger::ThreadId id) { return threads_[id.tid].activity; }
     const debugger::Position& position_of(debugger::ThreadId id) {
         return threads_[id.tid].last_read;
     }

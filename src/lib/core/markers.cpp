@@ -68,8 +68,10 @@ void drain_markers(tracking::Tracker& tracker, uint32_t pid) {
                                     .name = std::string(as_text(reader.take(header.name_size))),
                                     .text = std::string(as_text(reader.take(header.text_size)))};
         tracking::Moment moment{pid, header.tid, header.start};
-        if (!header.thread.view().empty()) tracker.rename(moment, header.thread.view());
         tracker.mark(moment, std::move(marker), as_text(reader.take(reader.remaining())));
+        // The thread may have ended by now.
+        if (!header.thread.view().empty() && tracker.find(pid)->threads.contains(header.tid))
+            tracker.rename(moment, header.thread.view());
     }
     if (uint64_t dropped = ring.take_dropped(); dropped != 0)
         tracker.sink().write(journal::LossEvent{journal::LossCause::kMarkers, dropped});
