@@ -115,21 +115,27 @@ void Waits::add_unseen(uint32_t tid, Thread& thread, Nanoseconds length, Nanosec
     // A poll often comes just as a wait ends, since one interrupt serves the timers of both.
     bool was_missed = thread.missed_at != 0 && time - thread.missed_at > length / 8;
     if (!range || has_wake_ups_ || (!was_missed && length > kLongestRead)) return;
-    thread.is_elusive.set(*range);
+    // It takes this many waits that are read to make up for one that is missed.
+    constexpr int kWeightOfMiss = 4;
+    thread.elusiveness[*range] =
+        std::min(thread.elusiveness[*range], 8 * kWeightOfMiss) + kWeightOfMiss;
     elusive_.insert(tid);
 }
 
 Nanoseconds Waits::take_unseen(Thread& thread, Nanoseconds length) {
     Chance chance = thread.chance;
     std::optional<size_t> own = range_of(length);
-    if (chance == Chance::kNone || !own || (chance == Chance::kPolled && thread.is_elusive[*own]))
+    if (chance == Chance::kNone || !own) return 0;
+    if (chance == Chance::kPolled && thread.elusiveness[*own] > 0) {
+        thread.elusiveness[*own]--;
         return 0;
+    }
     Nanoseconds sum = std::exchange(thread.unseen[*own], 0);
     if (chance == Chance::kPolled) return sum;
     // Few are drawn, and an elusive wait's length is mostly the scheduler's doing.
     constexpr size_t kNeighbours = 4;
     for (size_t range = *own - std::min(*own, kNeighbours); range < kLengthRanges; range++) {
-        if (range <= *own + kNeighbours && thread.is_elusive[range])
+        if (range <= *own + kNeighbours && thread.elusiveness[range] > 0)
             sum += std::exchange(thread.unseen[range], 0);
     }
     return sum;

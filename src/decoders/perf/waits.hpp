@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <bitset>
 #include <set>
 
 #include "decoders/perf/handover_log.hpp"
@@ -145,9 +144,9 @@ private:
         Nanoseconds delay_after_waits = 0;
         /// Of short waits without stacks. Each entry is for one range of lengths.
         std::array<Nanoseconds, kLengthRanges> unseen{};
-        /// The entries with waits that a poll could not read, as when the thread was woken and had
-        /// no CPU yet. The waits that polls can read are no fair sample of those.
-        std::bitset<kLengthRanges> is_elusive;
+        /// Positive for the entries with many waits that a poll could not read, as when the thread
+        /// was woken and had no CPU yet. The waits that polls can read are no fair sample of those.
+        std::array<int, kLengthRanges> elusiveness{};
         /// Of waits, and of delays, that no other can stand for.
         Nanoseconds unknown = 0;
         Nanoseconds unknown_delay = 0;

@@ -84,7 +84,7 @@ void Waits::draw_elusive_wait() {
     Thread& thread = threads_.at(tid);
     Nanoseconds waiting = 0;
     for (size_t range = 0; range < kLengthRanges; range++)
-        waiting += thread.is_elusive[range] ? thread.unseen[range] : 0;
+        waiting += thread.elusiveness[range] > 0 ? thread.unseen[range] : 0;
     if (waiting < kLeastIntervals * interval_) return static_cast<void>(elusive_.erase(tid));
     // A wait that has begun already would be more likely to be a long one.
     for (bool was_running = false; monotonic_now() < start + kLongestWatch;) {
