@@ -29,11 +29,11 @@ export function catalog() {
 
 /**
  * Writes a Firefox profile. A thread is its process's name and id, and the stack that it has in
- * each millisecond, as "root;leaf".
- * @param {{process: string, pid: number, stacks: string[]}[]} threads
+ * each millisecond, as "root;leaf". `lines` has the line of the leaf for some stacks.
+ * @param {{process: string, pid: number, stacks: string[], lines?: Record<string, number>}[]} threads
  */
 export function timedProfile(threads) {
-  const tables = threads.map(({ process, pid, stacks }, index) => {
+  const tables = threads.map(({ process, pid, stacks, lines = {} }, index) => {
     const prefixes = stacks.flatMap((stack) =>
       [...stack.matchAll(/;|$/g)].map((end) => stack.slice(0, end.index)),
     );
@@ -44,8 +44,12 @@ export function timedProfile(threads) {
     return {
       ...{ name: `worker ${index}`, processName: process, pid: String(pid), tid: 1000 + index },
       stringArray: paths.map((path) => path.split(";").at(-1)),
-      funcTable: { length, name: rows },
-      frameTable: { length, func: rows },
+      funcTable: {
+        length,
+        name: rows,
+        fileName: paths.map((path, row) => (lines[path] ? row : null)),
+      },
+      frameTable: { length, func: rows, line: paths.map((path) => lines[path] ?? null) },
       stackTable: {
         length,
         frame: rows,

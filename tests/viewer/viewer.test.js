@@ -2,6 +2,7 @@
 // All the tests are in one process, so that they share one browser and their recordings.
 import "./topics/flames.js";
 import "./topics/search.js";
+import "./topics/names.js";
 import "./topics/transforms.js";
 import "./topics/model.js";
 import "./topics/trees.js";

@@ -1,4 +1,5 @@
 // What the flame graph and the stack chart share: how a box looks, and what it says.
+import { nameWithin } from "../parts/names.js";
 import { TONES, tonesOfFrames } from "./tones.js";
 /** @import {CallNode} from "../model/tree.js" */
 /** @import {View} from "../state/view.js" */
@@ -18,6 +19,8 @@ import { TONES, tonesOfFrames } from "./tones.js";
 
 export const BOX_HEIGHT = 19;
 const NARROWEST_LABEL = 28;
+/** The mean width of a letter, in pixels. */
+const LETTER_WIDTH = 6.5;
 
 /** The callers that stay in sight above what a graph begins with. */
 export const CALLERS_SHOWN = 3;
@@ -77,7 +80,8 @@ export function paintBoxes(view, surface, boxes) {
     }
     if (width < NARROWEST_LABEL) continue;
     context.fillStyle = isFaded ? text : ink;
-    surface.writeName(view.nameOf(func), x + 4, y + BOX_HEIGHT / 2, width - 8);
+    const name = nameWithin(view, func, (width - 8) / LETTER_WIDTH);
+    surface.write(name, x + 4, y + BOX_HEIGHT / 2, width - 8);
   }
 }
 

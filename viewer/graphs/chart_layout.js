@@ -20,6 +20,8 @@ import { TITLE_WIDTH } from "./axis.js";
 const MOST_MARKER_LANES = 6;
 /** In microseconds, the longest time without a sample that is not drawn as a gap. */
 const LONGEST_PAUSE = 30000;
+/** So many rows after a gap are searched for one that began within it or earlier. */
+const ROWS_AFTER_GAP = 16;
 
 /**
  * The samples to draw, each with the span that it stands for. Where there are more samples than
@@ -38,16 +40,31 @@ function pickSamples(view, thread, axis, metric) {
   /** @type {(Span & {row: number})[]} */
   const picked = [];
   let drawnUntil = axis.first;
-  for (let row = firstAtLeast(time, axis.first); ;) {
-    const first = row;
-    while (row < time.length && !(values[row] > 0 && selection.hasRow(thread, row))) row++;
-    if (row === time.length) return picked;
+  /** @type {(row: number) => boolean} */
+  const isShown = (row) => values[row] > 0 && selection.hasRow(thread, row);
+  /** @type {(row: number, followsHidden: boolean) => number} */
+  const startOf = (row, followsHidden) => {
     const length = isTime ? values[row] / 1000 : pixel;
     const start = time[row] - length;
     // A thread that waits a moment for a CPU stays in its calls. Other rows say what a gap is.
-    const slack = row > first ? 0 : Math.min(LONGEST_PAUSE, isTime ? 30 * length : 0);
+    const slack = followsHidden ? 0 : Math.min(LONGEST_PAUSE, isTime ? 30 * length : 0);
     const isJoined = picked.length > 0 && start - drawnUntil <= Math.max(slack, 2 * pixel);
-    const from = isJoined ? drawnUntil : Math.max(start, drawnUntil);
+    return isJoined ? drawnUntil : Math.max(start, drawnUntil);
+  };
+  for (let row = firstAtLeast(time, axis.first); ;) {
+    const first = row;
+    while (row < time.length && !isShown(row)) row++;
+    if (row === time.length) return picked;
+    const from = startOf(row, row > first);
+    // Rows are in the order of their ends, so a wait comes after a sample that lies within it.
+    const isAfterGap = isTime && from > drawnUntil;
+    const last = isAfterGap ? Math.min(row + ROWS_AFTER_GAP, time.length - 1) : row;
+    for (let later = row + 1; later <= last; later++) {
+      if (!isShown(later) || time[later] - values[later] / 1000 >= from) continue;
+      const start = startOf(later, row > first);
+      if (start < axis.last) picked.push({ from: start, until: from, row: later });
+      break;
+    }
     if (from >= axis.last) return picked;
     const isNarrow = time[row] < from + pixel;
     drawnUntil = isNarrow ? from + pixel : time[row];

@@ -1,7 +1,7 @@
 import { byId, runKey, showTooltip } from "../parts/dom.js";
 import { figuresText } from "../parts/figures.js";
 import { showMenu } from "../parts/menu.js";
-import { isRealChange, weighNode } from "../state/ranking.js";
+import { isRealChange, verdictOnPart, verdictsOn, weighNode } from "../state/ranking.js";
 import {
   BOX_HEIGHT,
   CALLERS_SHOWN,
@@ -27,11 +27,19 @@ const NARROWEST = 0.5;
 function tintOf(view, node) {
   const total = weighNode(view, node, "total");
   const own = node.isInverted ? total : weighNode(view, node, "self");
-  const isCulprit = isRealChange(own.verdict) && (!node.isInverted || node.depth === 1);
-  const [before, after] = isCulprit ? own.weights : total.weights;
-  const part = Math.abs(after - before) / Math.max(...total.weights);
+  const canBeCulprit = node.isInverted ? node.depth === 1 : node.depth > 0;
+  const verdict = canBeCulprit ? verdictsOn(view, "self")(node.func) : "noise";
+  // The outer calls of a recursion have little time of their own, so a box's total counts too.
+  const changes = [own.weights, total.weights]
+    .filter((weights) => isRealChange(verdictOnPart(verdict, weights)))
+    .map(([before, after]) => Math.abs(after - before));
+  const whole = Math.max(...total.weights);
+  if (changes.length > 0) {
+    return { color: verdict, strength: Math.min(0.55 + Math.max(...changes) / whole, 1) };
+  }
+  const [before, after] = total.weights;
+  const part = Math.abs(after - before) / whole;
   const color = after > before ? "grew" : "shrank";
-  if (isCulprit) return { color, strength: Math.min(0.55 + part, 1) };
   if (isRealChange(total.verdict)) return { color, strength: 0.2 + 0.25 * part };
   return { color, strength: total.verdict === "unjudged" ? 0.2 * part : 0 };
 }
@@ -134,9 +142,10 @@ export class Flames {
       if (box.width > 2) fillBox(context, narrowCallees(box));
     }
     // A stripe shows how much of a box is found, even if the match itself is too narrow to see.
+    // It lies at the top, since at the bottom it would cover underscores.
     surface.use("stripe");
     for (const { x, y, width, found } of looks) {
-      if (found) context.fillRect(x, y + BOX_HEIGHT - 4, Math.max(found * width - 1, 3), 3);
+      if (found) context.fillRect(x, y, Math.max(found * width - 1, 3), 3);
     }
   }
 

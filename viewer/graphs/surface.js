@@ -1,8 +1,4 @@
 import { hideTooltip } from "../parts/dom.js";
-import { withoutScopes } from "../parts/text.js";
-
-/** The mean width of a letter, in pixels. */
-const LETTER_WIDTH = 6.5;
 
 /** A canvas that covers only the visible part of a tall, scrolling picture. */
 export class Surface {
@@ -133,17 +129,6 @@ export class Surface {
       shown = `${text.slice(0, length)}\u2026`;
     }
     this.context.fillText(shown, x, y);
-  }
-
-  /**
-   * The same for a function's name, which loses its scopes first.
-   * @param {string} name
-   * @param {number} x
-   * @param {number} y
-   * @param {number} available
-   */
-  writeName(name, x, y, available) {
-    this.write(withoutScopes(name, available / LETTER_WIDTH), x, y, available);
   }
 
   /** @param {MouseEvent} event */

@@ -1,3 +1,4 @@
+import { methodPaths, withQualifiersBehind } from "./spellings.js";
 /** @import {Functions} from "../data/data.js" */
 
 /**
@@ -20,7 +21,7 @@ function flagsFor(text) {
  * A pattern for the text itself, which cannot backtrack. Blanks count only between words.
  * @param {string} text
  */
-function literalPattern(text) {
+function literalSource(text) {
   const tokens = text.match(/[\p{L}\p{N}_]+(\s+(?=[\p{L}\p{N}_]))?|\S/gu) ?? [];
   const escaped = tokens.map((token) =>
     token.replace(/[\\^$.*+?()[\]{}|]/, "\\$&").replace(/\s+/, " "),
@@ -28,18 +29,32 @@ function literalPattern(text) {
   // "operator+" does not mean "operator++" or "operator+=".
   const isOperator = /operator\s*[-+*/%^&|!=<>]+$/i.test(text);
   const ending = isOperator ? "(?![-+*&|=>]|<[<(= ]|<$)" : "";
-  return new RegExp(escaped.join(" ?") + ending, flagsFor(text));
+  return escaped.join(" ?") + ending;
+}
+
+/** @param {string} text */
+function literalPattern(text) {
+  const texts = new Set([text, withQualifiersBehind(text)]);
+  return new RegExp([...texts].map(literalSource).join("|"), flagsFor(text));
+}
+
+/**
+ * For each function, all the spellings of its name.
+ * @param {Functions} functions
+ */
+function spellingsOf({ name, short, typed, bare }) {
+  return name.map((full, func) =>
+    [short[func], bare[func], typed[func], full, ...methodPaths(full)].filter(Boolean),
+  );
 }
 
 /**
  * The worker runs this too, so it may use nothing else of the page.
  * @param {RegExp} pattern
- * @param {string[][]} spellings lists of names by function, in which some are empty
+ * @param {string[][]} spellings by function
  */
 function matchNames(pattern, spellings) {
-  return Uint8Array.from(spellings[0], (_, func) =>
-    Number(spellings.some((names) => names[func] !== "" && pattern.test(names[func]))),
-  );
+  return Uint8Array.from(spellings, (names) => Number(names.some((name) => pattern.test(name))));
 }
 
 /** Finds functions by any spelling of their names. */
@@ -49,14 +64,20 @@ export class Search {
   #asked = "";
   /** @type {(() => void) | undefined} Stops the worker, if there is one. */
   #cancel;
+  /** @type {string[][] | undefined} */
+  #spellings;
 
   /**
    * @param {Functions} functions
    * @param {() => void} onAnswer called when a regex has been answered
    */
-  constructor({ name, short, typed, bare }, onAnswer) {
-    this.spellings = [short, bare, typed, name];
+  constructor(functions, onAnswer) {
+    this.functions = functions;
     this.onAnswer = onAnswer;
+  }
+
+  get spellings() {
+    return (this.#spellings ??= spellingsOf(this.functions));
   }
 
   /**

@@ -1,6 +1,7 @@
 import { element } from "../parts/dom.js";
 import { counted } from "../parts/text.js";
 import {
+  adviceOnCode,
   centerLine,
   costsByPlace,
   emptyListing,
@@ -17,11 +18,12 @@ import { sourcePanel } from "./source.js";
  * @param {View} view
  * @param {number} func
  */
-function whyNoAssembly({ data }, func) {
+function whyNoAssembly(view, func) {
+  const { data } = view;
   if (data.listingRefusals[func]) return `It has no assembly: ${data.listingRefusals[func]}.`;
   return Object.keys({ ...data.listings, ...data.listingRefusals }).length > 0
     ? "The page has the assembly of only the costliest functions. sonde annotate shows any."
-    : "To see its assembly, write this page with --embed-source, or use sonde load.";
+    : `To see its assembly, ${adviceOnCode(view)}`;
 }
 
 /**
@@ -35,7 +37,9 @@ function instructionListing(view, func, { instructions, parts, frames, rows }) {
     func,
     Array.from(frames, (frame, i) => [frame, rows[i]]),
   );
-  const listing = emptyListing(view, "Instruction");
+  // A recursive call always has the highest Total, so Self comes first.
+  const [hottest] = [...costs].sort(([, a], [, b]) => b.self[0] - a.self[0])[0] ?? [];
+  const listing = emptyListing(view, "Shares of the whole profile");
   const digits = instructions.at(-1)?.[0].length ?? 0;
   listing.style.setProperty("--place-width", `${Math.max(digits, 4) + 2}ch`);
   /** @type {(count: number) => void} */
@@ -54,7 +58,7 @@ function instructionListing(view, func, { instructions, parts, frames, rows }) {
       );
     }
     const [number, text, remark, place] = instructions[row];
-    const line = listingRow(view, costs, row, { number, text });
+    const line = listingRow(view, costs, row, { number, text, isHottest: row === hottest });
     const lineNumber =
       place && place !== instructions[row - 1]?.[3] ? `line ${place.split(":")[1]}` : "";
     line.append(element("span", "remark", [remark, lineNumber].filter(Boolean).join(", ")));

@@ -75,9 +75,9 @@ function marginOf(figures, number) {
  * @param {View} view
  * @param {Map<number, PlaceCost>} costs the hottest first
  * @param {number} place
- * @param {{number: string, text: string}} line
+ * @param {{number: string, text: string, isHottest?: boolean}} line by default, the hottest is the first of `costs`
  */
-export function listingRow(view, costs, place, { number, text }) {
+export function listingRow(view, costs, place, { number, text, isHottest }) {
   const cost = costs.get(place);
   const figures = view.data.comparison
     ? (cost?.total ?? [0, 0]).map((weight) => (weight ? amountOf(view, weight) : ""))
@@ -87,9 +87,18 @@ export function listingRow(view, costs, place, { number, text }) {
   const [hottest] = costs.values();
   row.title = `Self ${figuresText(view, cost.self)}\nTotal ${figuresText(view, cost.total)}`;
   row.style.setProperty("--heat-share", `${6 + (30 * heatOf(cost)) / (heatOf(hottest) || 1)}%`);
-  row.classList.toggle("hottest", cost === hottest);
+  row.classList.toggle("hottest", isHottest ?? cost === hottest);
   row.classList.toggle("cooled", cost.total[1] < cost.total[0]);
   return row;
+}
+
+/**
+ * How to get a page that has source text and assembly.
+ * @param {View} view
+ */
+export function adviceOnCode({ data }) {
+  const command = data.comparison ? "sonde diff --serve" : "sonde load";
+  return `write this page with --embed-source, or use ${command}.`;
 }
 
 /** @param {string} text says what is left out, or what follows */
@@ -104,8 +113,9 @@ export function listingGap(text) {
  * @param {HTMLElement[]} notes
  */
 export function emptyListing(view, title, notes = []) {
-  const names = view.data.comparison ? ["Old", "New"] : ["Self", "Total"];
-  const columns = element("div", "line", marginOf(names, ""), title);
+  const names = view.data.comparison ? ["Old total", "New total"] : ["Self", "Total"];
+  const heading = Object.assign(element("span", "title", element("bdi", "", title)), { title });
+  const columns = element("div", "line", marginOf(names, ""), heading);
   return element("div", "listing", element("div", "listing-head", columns, ...notes));
 }
 

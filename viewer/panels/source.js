@@ -1,5 +1,6 @@
 import { element } from "../parts/dom.js";
 import {
+  adviceOnCode,
   costsByPlace,
   emptyListing,
   listingGap,
@@ -12,10 +13,11 @@ import {
 /** @import {PlaceCost} from "./listing.js" */
 
 /**
+ * @param {View} view
  * @param {SourceFile} file
  * @param {boolean} isNative
  */
-function notesOn({ path, text, refusal, isNewer }, isNative) {
+function notesOn(view, { path, text, refusal, isNewer }, isNative) {
   /** @type {(note: string) => HTMLElement[]} */
   const faint = (note) => [element("p", "faint", note)];
   if (path === "")
@@ -23,9 +25,7 @@ function notesOn({ path, text, refusal, isNewer }, isNative) {
       `The profile has no line for this.${isNative ? " That needs debug info (-g)." : ""}`,
     );
   if (refusal) return faint(`Its text is not shown: ${refusal}.`);
-  if (text === undefined) {
-    return faint("To see its text, write this page with --embed-source, or use sonde load.");
-  }
+  if (text === undefined) return faint(`To see its text, ${adviceOnCode(view)}`);
   const warning = "This file is newer than the program, so its lines may have moved.";
   return isNewer ? [element("p", "warning", warning)] : [];
 }
@@ -39,7 +39,7 @@ function notesOn({ path, text, refusal, isNewer }, isNative) {
 function fileListing(view, file, costs, isNative) {
   const source = view.data.files[file];
   const texts = source.text?.split(/\r?\n/) ?? [];
-  const listing = emptyListing(view, source.path, notesOn(source, isNative));
+  const listing = emptyListing(view, source.path, notesOn(view, source, isNative));
   let previous = 0;
   for (const line of withContext(costs.keys(), 1, texts.length)) {
     if (texts.length > 0 && line > previous + 1) {

@@ -1,6 +1,7 @@
 // Weights as texts and cells. `weights` has one for each of `view.sides`.
 import { isRealChange } from "../state/ranking.js";
 import { element } from "./dom.js";
+import { nameParts } from "./names.js";
 import { amountText, percentText } from "./text.js";
 /** @import {Verdict} from "../state/ranking.js" */
 /** @import {View} from "../state/view.js" */
@@ -102,7 +103,12 @@ export function figureHeads(view, name, isMinor) {
  */
 export function nameCells(view, func) {
   const { name, library } = view.data.functions;
-  const cell = element("span", "wide", view.nameOf(func));
+  const [stem, shared, ending] = nameParts(view, func);
+  const [, rest, member = ""] = /^(.*?)(::[\w~]+|::operator\W+)?$/s.exec(ending) ?? [];
+  const parts = Object.entries({ stem, shared, rest, member }).filter(([, text]) => text !== "");
+  const cell = ending
+    ? element("span", "wide instance", ...parts.map(([part, text]) => element("span", part, text)))
+    : element("span", "wide", stem + shared);
   cell.title = name[func];
   return [cell, element("span", "library", library[func])];
 }

@@ -1,8 +1,9 @@
 import { setTrail } from "../state/actions.js";
+import { isOfWaitingThread } from "../state/waiters.js";
 import { button, byId, element, refill } from "./dom.js";
 import { amountOf } from "./figures.js";
-import { momentText, spanText, withoutScopes } from "./text.js";
-import { isOfWaitingThread } from "../state/waiters.js";
+import { nameWithin } from "./names.js";
+import { momentText, spanText } from "./text.js";
 /** @import {Step} from "../model/transforms.js" */
 /** @import {State} from "../state/state.js" */
 /** @import {View} from "../state/view.js" */
@@ -12,7 +13,7 @@ import { isOfWaitingThread } from "../state/waiters.js";
  * @param {Step} step
  */
 function stepText(view, { kind, func }) {
-  const name = withoutScopes(view.nameOf(func), 30);
+  const name = nameWithin(view, func, 30);
   return {
     focus: `Focus on ${name}`,
     root: `Root at ${name}`,
@@ -54,7 +55,7 @@ function chipsOf(view) {
   const owners = state.thread[0] === "p" ? data.processes : data.threads;
   const scope = isOfWaitingThread(state.label) ? "" : ", in any thread";
   const waiter =
-    state.waiter >= 0 && `What ${withoutScopes(view.nameOf(state.waiter), 30)} waited for${scope}`;
+    state.waiter >= 0 && `What ${nameWithin(view, state.waiter, 30)} waited for${scope}`;
   return [
     ...data.filters.map((text) =>
       Object.assign(element("span", "chip", text), { title: `The page was written with ${text}` }),

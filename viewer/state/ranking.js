@@ -1,4 +1,5 @@
 // Which functions come first, and in a comparison which changes are real.
+import { Origin } from "../data/data.js";
 import { Costs } from "../model/costs.js";
 import { Selection } from "../model/selection.js";
 /** @import {CallNode} from "../model/tree.js" */
@@ -119,8 +120,26 @@ export function listedFunctions(view) {
 }
 
 /**
+ * For each function, how much the tab Source can show: 0 without lines, 1 for lines of a library
+ * whose text was refused, and 2 for other lines.
+ * @param {View} view
+ */
+function sourceRanks(view) {
+  return view.memo("source ranks", [], () => {
+    const { frames, files, functions } = view.data;
+    const ranks = new Uint8Array(view.funcCount);
+    frames.func.forEach((func, frame) => {
+      if (!frames.line[frame]) return;
+      const isMissing = files[frames.file[frame]].refusal && functions.origin[func] !== Origin.own;
+      ranks[func] = Math.max(ranks[func], isMissing ? 1 : 2);
+    });
+    return ranks;
+  });
+}
+
+/**
  * The function whose details are shown. Until one is chosen, it is the most important of those that
- * the table lists; -1 if there is none.
+ * the table lists; -1 if there is none. Outside a search or a comparison, those with source come first.
  * @param {View} view
  */
 export function shownFunction(view) {
@@ -128,9 +147,10 @@ export function shownFunction(view) {
   const listed = listedFunctions(view);
   return view.memo("shown", [listed], () => {
     const values = importance(view, "self");
-    return listed.reduce(
-      (best, func) => (best < 0 || values[func] > values[best] ? func : best),
-      -1,
-    );
+    const ranks = view.found.matches || view.data.comparison ? undefined : sourceRanks(view);
+    /** @type {(a: number, b: number) => boolean} */
+    const isBefore = (a, b) =>
+      ranks && ranks[a] !== ranks[b] ? ranks[a] > ranks[b] : values[a] > values[b];
+    return listed.reduce((best, func) => (best < 0 || isBefore(func, best) ? func : best), -1);
   });
 }

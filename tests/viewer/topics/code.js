@@ -16,7 +16,7 @@ import {
   sonde,
   textOf,
 } from "../page.js";
-import { catalog, percent } from "../profiles.js";
+import { catalog, percent, timedProfile } from "../profiles.js";
 
 test("the server's page leads from a real program to its costliest line", async () => {
   const [profile, ...flags] = catalog();
@@ -84,6 +84,8 @@ test("assembly has the costs of sonde annotate, beside its source", async (conte
     it.text,
   ]);
   assert.deepEqual(await linesOf(".assembly .line[data-line]"), expected);
+  const most = Math.max(...instructions.map((it) => it.self));
+  assert.equal((await linesOf(".assembly .hottest"))[0][0], percent(most, total));
 
   await page.locator(".source").getByText("delete new volatile int").click();
   const related = (await linesOf(".assembly .related")).filter(([self]) => self !== "");
@@ -92,4 +94,24 @@ test("assembly has the costs of sonde annotate, beside its source", async (conte
     [percent(42, total)],
   );
   assert.match(await textOf(".assembly .related[title] .remark"), /<operator new/);
+});
+
+test("the page opens at a function that has lines", async () => {
+  const stacks = ["main;read", "main;read", "main;work"];
+  await show(
+    timedProfile([{ process: "app", pid: 1, stacks, lines: { main: 3, "main;work": 9 } }]),
+  );
+  assert.match(await textOf("#subject"), /^work/);
+});
+
+test("a narrow window leaves most of the assembly's pane to the instructions", async (context) => {
+  const [profile, ...flags] = catalog();
+  const viewport = { width: 960, height: 720 };
+  await show(profile, [...flags, "--embed-source"], "#tab=assembly", { viewport });
+  if (/SONDE_WITH_LLVM/.test(await textOf(".assembly"))) return context.skip("built without LLVM");
+  for (const name of [".source", ".assembly"]) {
+    const pane = await page.locator(name).boundingBox();
+    const margin = await page.locator(`${name} .hottest .margin`).boundingBox();
+    assert.ok(margin.width < 0.45 * pane.width, name);
+  }
 });

@@ -6,6 +6,7 @@ import {
   colorAt,
   linesOf,
   page,
+  pixelAt,
   press,
   rowsOf,
   serve,
@@ -138,4 +139,26 @@ test("source shows both sides, and each version of a changed file by itself", as
     ["100", "", line, text],
     ["", "1,000", String(Number(line) + 1), text],
   ]);
+});
+
+test("a recursive culprit is strong from its outermost call on, and its source says Total", async () => {
+  const words = Object.entries({ old: 1000, new: 4000 }).flatMap(([side, count]) => [
+    `--${side}`,
+    ...[0, 1, 2].map((run) => write(`${side}${run}.folded`, `main;fib;fib;fib ${count + run}\n`)),
+  ]);
+  sonde("diff", ...words, "-o", "diff.html");
+  await open("diff.html");
+  const greens = [];
+  for (const row of [1, 2, 4]) greens.push((await pixelAt("#flames", 0.5, 19 * row + 3))[1]);
+  assert.ok(greens[1] < greens[0]);
+  assert.equal(greens[1], greens[2]);
+  assert.deepEqual(await linesOf(".listing-head .line"), [["Old total", "New total", ""]]);
+});
+
+test("a comparison without source text names its own server", async () => {
+  const [profile, ...flags] = catalog();
+  sonde("diff", profile, profile, ...flags, "-o", "diff.html");
+  await open("diff.html");
+  await choose("index_titles");
+  assert.match(await textOf(".listing-head p"), /or use sonde diff --serve/);
 });

@@ -66,7 +66,8 @@ test("a match that is too narrow to see has a stripe, and keys lead to it", asyn
     write("narrow.folded", "main;wide 100000\nmain;inner;needle_one 2\nmain;needle_two 1\n"),
   );
   await search("needle");
-  assert.equal(await colorAt(1, 0.0005, 16), "purple");
+  assert.equal(await colorAt(1, 0.0005, 1), "purple");
+  assert.notEqual(await colorAt(1, 0.0005, 15), "purple", "it would cover underscores");
   await press("Enter");
   assert.match(await textOf("#status"), /^2, .* needle_one$/);
   assert.equal(await colorAt(3, 0.5), "purple");
@@ -83,4 +84,36 @@ test("Back undoes all that was typed in one go, and stays on the page", async ()
   await page.goBack();
   await page.waitForFunction(() => document.getElementById("search").value === "");
   assert.equal((await foundNames()).length, 7);
+});
+
+test("Rust's methods and qualified types are found as they are written in source", async () => {
+  const names = [
+    "<app::Square as app::Shape>::area",
+    "<alloc::vec::Vec<T,A> as core::ops::Drop>::drop",
+    "<app::Circle>::radius",
+    "app::<impl core::fmt::Debug for app::Point>::fmt",
+    "greet(std::string const&, int)",
+    "join(int, std::vector<char const*> const&)",
+    "read<*const u8>",
+  ];
+  await show(write("spelled.folded", names.map((name) => `${name} 1\n`).join("")));
+  for (const [text, ...found] of [
+    ["Square::area", 0],
+    ["Shape::area", 0],
+    ["Vec::drop", 1],
+    ["Circle::radius", 2],
+    ["Point::fmt", 3],
+    ["const std::string&", 4],
+    ["int, const std::vector<const char *> &", 5],
+    ["const u8", 6],
+    ["Square::radius"],
+  ]) {
+    await search(text);
+    const titles = (await rowsOf("Functions")).map((row) => row.title);
+    assert.deepEqual(
+      titles,
+      found.map((index) => names[index]),
+      text,
+    );
+  }
 });

@@ -1,6 +1,7 @@
 // The timeline, the stack chart, labels, markers and waits.
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { layOutWaits } from "../../../viewer/graphs/chart_layout.js";
 import { durationText } from "../../../viewer/parts/text.js";
 import { dragRange, pointInTime } from "../browser.js";
 import { address, page, press, report, rowsOf, show, textOf, tooltipAt } from "../page.js";
@@ -166,4 +167,26 @@ test("a wait lies over its stack in the chart, and a click on it shows its cause
     `${from}us-${until}us`,
   ];
   await assertTableIs(report(profile, ...filters));
+});
+
+test("a wait is drawn on both sides of a sample that lies within it", () => {
+  // In milliseconds, it waits from 0 to 20 and from 20 to 40, and has a sample from 29.9 to 30.
+  const thread = {
+    time: [20000, 30000, 40000],
+    values: [
+      [20e6, 1e5, 20e6],
+      [0, 1e5, 0],
+    ],
+    stack: [1, 2, 1],
+    labels: [],
+  };
+  const metrics = ["wall", "cpu"].map((name) => ({ name, unit: "nanoseconds" }));
+  const view = { data: { metrics, labelSets: [[]] }, selection: { hasRow: () => true } };
+  const waitsIn = (first, last) =>
+    layOutWaits(view, thread, { first, last, scale: 1 }).map(({ from, until }) => [from, until]);
+  assert.deepEqual(waitsIn(0, 40000), [
+    [0, 29900],
+    [30000, 40000],
+  ]);
+  assert.deepEqual(waitsIn(22000, 25000), [[22000, 29900]]);
 });
