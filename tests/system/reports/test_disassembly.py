@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from test_elsewhere import build_dll, instructions_of, write_profile
+from test_elsewhere import build_dll, instructions_of, mach_o_library, write_profile
 
 SOURCE = """
 int elsewhere(int);
@@ -122,13 +122,6 @@ def test_a_macos_program_is_annotated(box):
             -e __ZN6shapes4areaEii portable.o -o app
         dsymutil-19 app"""
     )
-    uuid = box.sh("llvm-dwarfdump-19 --uuid app").split()[1].replace("-", "")
     addresses = instructions_of(box, "app", 1 << 32)
-    library = {
-        "path": str(box / "app"),
-        "debugName": "app",
-        "breakpadId": uuid + "0",
-        "codeId": uuid,
-    }
-    write_profile(box, library, addresses)
+    write_profile(box, mach_o_library(box, "app", "app"), addresses)
     assert_areas_have_these_instructions(box, addresses, 1 << 32)

@@ -15,6 +15,12 @@ from test_accuracy import SPLIT_STACK
 from test_server import load  # noqa: F401
 
 
+def mach_o_library(box, binary, path):
+    """A profile's entry for the Mach-O file `binary`, as if that had run from `path`."""
+    uuid = box.sh(f"llvm-dwarfdump-19 --uuid {binary}").split()[1].replace("-", "")
+    return {"path": str(box / path), "debugName": "app", "breakpadId": uuid + "0", "codeId": uuid}
+
+
 def write_profile(box, library, addresses, copies=1):
     """As samply saves one without symbols: a sample at each address."""
     count = len(addresses)
@@ -214,14 +220,9 @@ def test_mach_o_with_dsym(box, cpu):
             -output app.dSYM/Contents/Resources/DWARF/app
         llvm-lipo-19 -create x86_64 arm64 -output app/app; llvm-strip-19 -x app/app"""
     )
-    uuid = box.sh(f"llvm-dwarfdump-19 --uuid {cpu}").split()[1].replace("-", "")
     addresses = instructions_of(box, cpu, 1 << 32)
-    library = {
-        "path": str(box / "app/app"),
-        "debugName": "app",
-        "breakpadId": uuid + "0",
-        "codeId": uuid,
-    }
+    library = mach_o_library(box, cpu, "app/app")
+    uuid = library["codeId"]
     write_profile(box, library, addresses)
     found = levels(box)
     assert {found[a][0][0].split("+")[0] for a in addresses} == {
